@@ -1,0 +1,213 @@
+"""Expressions."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from verifair.errors import unsupported
+from verifair.ir.semantics import containers, operators
+from verifair.ir.term import Term
+from verifair.ir.values import NONE, UNBOUND, Atom, Entry, Items, Table, Value, items
+from verifair_python import attributes, definitions, iteration, operations, targets
+from verifair_python.library import text
+from verifair_python.runtime import Keywords, Scope, Visit
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter import Interpreter
+
+_Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+
+
+def _named(run: Interpreter, node: ast.NamedExpr, scope: Scope) -> Value:
+    value = run.evaluate(node.value, scope)
+    run.store(node.target.id, value, scope)
+    return value
+
+
+def _unary(run: Interpreter, node: ast.UnaryOp, scope: Scope) -> Value:
+    if isinstance(node.op, ast.Not):
+        return run.terms.not_(run.test(node.operand, scope))
+    operand = run.heap.content(run.evaluate(node.operand, scope))
+    return operators.unary(run.machine, operations.SYMBOLS[type(node.op)], operand)
+
+
+def _binary(run: Interpreter, node: ast.BinOp, scope: Scope) -> Value:
+    left, right = run.evaluate(node.left, scope), run.evaluate(node.right, scope)
+    return operations.binary(run, operations.SYMBOLS[type(node.op)], left, right)
+
+
+def _boolean(run: Interpreter, node: ast.BoolOp, scope: Scope) -> Value:
+    operands = [functools.partial(run.evaluate, part, scope) for part in node.values]
+    return operators.short_circuit(run.machine, isinstance(node.op, ast.Or), operands, run.truth)
+
+
+def _conditional(run: Interpreter, node: ast.IfExp, scope: Scope) -> Value:
+    test = run.test(node.test, scope)
+    return run.machine.branch(
+        test, lambda: run.evaluate(node.body, scope), lambda: run.evaluate(node.orelse, scope)
+    )
+
+
+def _compare(run: Interpreter, node: ast.Compare, scope: Scope) -> Value:
+    def from_index(left: Value, index: int) -> Value:
+        right = run.evaluate(node.comparators[index], scope)
+        holds = operations.compare(run, operations.SYMBOLS[type(node.ops[index])], left, right)
+        if index == len(node.ops) - 1:
+            return holds
+        return run.machine.branch(holds, lambda: from_index(right, index + 1), lambda: run.terms.false)
+
+    return from_index(run.evaluate(node.left, scope), 0)
+
+
+def _entries(run: Interpreter, nodes: list[ast.expr], scope: Scope) -> tuple[Entry, ...]:
+    entries: list[Entry] = []
+    for node in nodes:
+        if isinstance(node, ast.Starred):
+            entries += iteration.collect(run, run.evaluate(node.value, scope))
+        else:
+            entries.append(Entry(run.terms.true, run.evaluate(node, scope)))
+    return containers.joined(tuple, tuple(entries)).entries
+
+
+def _set(run: Interpreter, node: ast.Set, scope: Scope) -> Value:
+    return run.heap.new(operations.set_of(run, set, _entries(run, node.elts, scope)))
+
+
+def _dict(run: Interpreter, node: ast.Dict, scope: Scope) -> Value:
+    entries: list[Entry] = []
+    for key_node, value_node in zip(node.keys, node.values, strict=True):
+        if key_node is None:
+            entries += operations.dict_entries(run, run.evaluate(value_node, scope))
+        else:
+            key = run.evaluate(key_node, scope)
+            entries.append(Entry(run.terms.true, run.evaluate(value_node, scope), key))
+    keyed = [entry._replace(key=run.heap.key(entry.key)) for entry in entries]
+    return run.heap.new(containers.updated(run.machine, Table(dict, ()), keyed))
+
+
+def _subscript(run: Interpreter, node: ast.Subscript, scope: Scope) -> Value:
+    container = run.evaluate(node.value, scope)
+    if isinstance(node.slice, ast.Slice):
+        parts = (node.slice.lower, node.slice.upper, node.slice.step)
+        return operations.sliced(
+            run, container, [run.evaluate(part, scope) if part else NONE for part in parts]
+        )
+    return operations.item(run, container, run.evaluate(node.slice, scope))
+
+
+def _call(run: Interpreter, node: ast.Call, scope: Scope) -> Value:
+    function = run.evaluate(node.func, scope)
+    given = Items(tuple, _entries(run, node.args, scope))
+    if not given.definite:
+        raise unsupported("`*` on a sequence whose length depends on an input")
+    keywords: Keywords = {}
+    for keyword in node.keywords:
+        value = run.evaluate(keyword.value, scope)
+        more = {keyword.arg: value} if keyword.arg else _spread_keywords(run, value)
+        if not keywords.keys().isdisjoint(more):
+            raise unsupported("giving a keyword twice")
+        keywords |= more
+    return run.call(function, [entry.value for entry in given.entries], keywords)
+
+
+def _spread_keywords(run: Interpreter, value: Value) -> Keywords:
+    keywords = {}
+    for guard, argument, key in operations.dict_entries(run, value):
+        if not (guard.is_const and isinstance(key, Term) and key.is_const and key.sort is str):
+            raise unsupported("`**` on a dict whose keys are not fixed strings")
+        keywords[key.value] = argument
+    return keywords
+
+
+def _formatted(run: Interpreter, node: ast.FormattedValue, scope: Scope) -> Value:
+    value = run.evaluate(node.value, scope)
+    spec = run.evaluate(node.format_spec, scope) if node.format_spec else run.terms.const("")
+    if node.conversion != -1:
+        value = text.converted(run, value, {"s": str, "r": repr, "a": ascii}[chr(node.conversion)])
+    return text.formatted(run, value, spec)
+
+
+def _joined(run: Interpreter, node: ast.JoinedStr, scope: Scope) -> Value:
+    whole = run.terms.const("")
+    for part in node.values:
+        whole = operators.concatenate(run.machine, whole, operators.as_term(run.evaluate(part, scope)))
+    return whole
+
+
+def _clauses(
+    run: Interpreter, node: _Comprehension, scope: Scope
+) -> Callable[[Callable[[Scope], object]], None]:
+    """Evaluates the first iterable now, as Python does, and gives a function that runs the loops."""
+    if any(clause.is_async for clause in node.generators):
+        raise unsupported("`async for`")
+    first = iteration.feeder(run, run.evaluate(node.generators[0].iter, scope))
+    bound = (n for clause in node.generators for n in ast.walk(clause.target) if isinstance(n, ast.Name))
+    names = [name.id for name in bound if isinstance(name.ctx, ast.Store)]
+    inner = scope.child({name: run.machine.new_cell(UNBOUND) for name in names})
+
+    def loop(depth: int, body: Callable[[Scope], object]) -> None:
+        if depth == len(node.generators):
+            body(inner)
+            return
+        clause = node.generators[depth]
+
+        def filtered(index: int) -> None:
+            if index == len(clause.ifs):
+                loop(depth + 1, body)
+            else:
+                run.machine.branch(run.test(clause.ifs[index], inner), lambda: filtered(index + 1))
+
+        def visit(item: Value) -> None:
+            targets.assign(run, clause.target, item, inner)
+            filtered(0)
+
+        (iteration.feeder(run, run.evaluate(clause.iter, inner)) if depth else first)(visit)
+
+    return functools.partial(loop, 0)
+
+
+def _comprehension(run: Interpreter, node: _Comprehension, scope: Scope) -> Value:
+    loops = _clauses(run, node, scope)
+
+    def element(inner: Scope) -> Value:
+        if not isinstance(node, ast.DictComp):
+            return run.evaluate(node.elt, inner)
+        return items(run.terms, tuple, [run.evaluate(node.key, inner), run.evaluate(node.value, inner)])
+
+    def feed(visit: Visit) -> None:
+        loops(lambda inner: visit(element(inner)))
+
+    if isinstance(node, ast.GeneratorExp):
+        return iteration.iterator(run, feed)
+    if isinstance(node, ast.ListComp):
+        return run.heap.new(Items(list, iteration.gather(run, feed)))
+    return run.heap.new(operations.table_from(run, dict if isinstance(node, ast.DictComp) else set, feed))
+
+
+RULES: dict[type, Callable[[Interpreter, Any, Scope], Value]] = {
+    ast.Constant: lambda run, node, scope: run.heap.lift(node.value),
+    ast.Name: lambda run, node, scope: run.load(node.id, scope),
+    ast.NamedExpr: _named,
+    ast.UnaryOp: _unary,
+    ast.BinOp: _binary,
+    ast.BoolOp: _boolean,
+    ast.IfExp: _conditional,
+    ast.Compare: _compare,
+    ast.Tuple: lambda run, node, scope: Items(tuple, _entries(run, node.elts, scope)),
+    ast.List: lambda run, node, scope: run.heap.new(Items(list, _entries(run, node.elts, scope))),
+    ast.Set: _set,
+    ast.Dict: _dict,
+    ast.Subscript: _subscript,
+    ast.Attribute: lambda run, node, scope: attributes.get(run, run.evaluate(node.value, scope), node.attr),
+    ast.Call: _call,
+    ast.Lambda: lambda run, node, scope: Atom(definitions.function(run, node, scope)),
+    ast.FormattedValue: _formatted,
+    ast.JoinedStr: _joined,
+    ast.ListComp: _comprehension,
+    ast.SetComp: _comprehension,
+    ast.DictComp: _comprehension,
+    ast.GeneratorExp: _comprehension,
+}

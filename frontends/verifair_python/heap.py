@@ -1,0 +1,212 @@
+"""Mutable objects and variables, and how real objects become values.
+
+A list, dict, set or instance is always a reference, `Atom(cell)`, so aliasing is right. The operators of
+`verifair.ir` work on what the cell holds, and `own` gives a new cell to each mutable thing that they make.
+"""
+
+import builtins
+import dataclasses
+import enum
+import types
+from typing import Any
+
+from verifair.errors import VerifairError, unsupported
+from verifair.ir.limits import MAX_NESTING, TooLarge, checked_count
+from verifair.ir.semantics.machine import Cell, Machine
+from verifair.ir.term import Term
+from verifair.ir.values import (
+    NONE,
+    UNBOUND,
+    Atom,
+    Choice,
+    Entry,
+    Items,
+    Record,
+    Table,
+    Value,
+    items,
+    map_parts,
+    one_of,
+    scalar_or_atom,
+)
+from verifair_python import classes
+from verifair_python.escapes import Escapes
+from verifair_python.runtime import IntegerRange, Shared, Skipped, held
+
+_MAX_COPIED_ITEMS = 20_000_000
+_IMMUTABLE_TYPE = 1 << 8  # the flag of a class that is written in C
+
+
+class Heap:
+    def __init__(self, machine: Machine, escapes: Escapes, vetting: bool) -> None:
+        self.machine = machine
+        self.terms = machine.terms
+        self.escapes = escapes
+        self.vetting = vetting  # a module-level statement may write to the module
+        self.removals: dict[Cell, int] = {}  # how often each dict has lost a key
+        self._lifted: dict[int, tuple[object, Value]] = {}
+        self._variables: dict[tuple[int, str], Shared] = {}
+        self._copied = 0
+
+    def read(self, cell: Cell) -> Value:
+        if isinstance(cell, Shared) and cell.load:
+            cell.value, cell.load = cell.load(), None
+        return cell.value
+
+    def write(self, cell: Cell, value: Value) -> None:
+        if isinstance(cell, Shared):
+            if not self.vetting:
+                message = f"this changes {cell.description}, which outlives the call"
+                hint = "one person's outcome could then depend on who came before; work on a copy"
+                raise VerifairError("persistent-write", message, hint)
+            cell.load = None
+        self.machine.write(cell, value)
+
+    def new(self, content: Items | Table | Record) -> Atom:
+        self._copied += 0 if isinstance(content, Record) else len(content.entries)
+        if self._copied > _MAX_COPIED_ITEMS:
+            raise TooLarge(f"copies more than {_MAX_COPIED_ITEMS:,} items")
+        return Atom(self.machine.new_cell(content))
+
+    def own(self, value: Value) -> Value:
+        if isinstance(value, Choice):
+            return map_parts(value, self.own)
+        return (
+            self.new(value) if isinstance(value, Items | Table) and value.cls in (list, dict, set) else value
+        )
+
+    def content(self, value: Value) -> Value:
+        """What a reference points to. Several references merge, so that reading them does not fork."""
+        if isinstance(value, Choice) and any(held(option, Cell) for _, option in value.alternatives):
+            return one_of(self.terms, [(guard, self.content(option)) for guard, option in value.alternatives])
+        return self.read(cell) if (cell := held(value, Cell)) else value
+
+    def snapshot(self, value: Value, as_result: bool = False) -> Value:
+        """The value with no reference left in it: as `==` sees it, or else with every attribute."""
+        done: dict[Value, Value] = {}
+
+        def copy(part: Value, depth: int) -> Value:
+            if isinstance(part, Term):
+                return part
+            if depth > MAX_NESTING:
+                raise TooLarge(f"nests containers more than {MAX_NESTING} deep")
+            if part not in done:
+                inner = self.read(cell) if (cell := held(part, Cell)) else part
+                if isinstance(inner, Record):
+                    if not cell:
+                        raise unsupported("using an exception as a value")
+                    inner = self._visible(inner, as_result) or part
+                if isinstance(inner, Choice):
+                    done[part] = one_of(
+                        self.terms, [(g, copy(option, depth)) for g, option in inner.alternatives]
+                    )
+                else:
+                    done[part] = map_parts(inner, lambda child: copy(child, depth + 1))
+            return done[part]
+
+        return copy(value, 0)
+
+    def _visible(self, record: Record, as_result: bool) -> Record | None:
+        if not as_result:
+            names = classes.compared_fields(record.cls)
+        elif dataclasses.is_dataclass(record.cls):
+            names = [field.name for field in dataclasses.fields(record.cls)]
+        else:
+            names = list(record.fields)
+        if names is None:
+            return None
+        for name in names:
+            member = classes.lookup(record.cls, name)
+            if hasattr(type(member), "__set__") and not isinstance(member, types.MemberDescriptorType):
+                raise unsupported(f"the descriptor `{record.cls.__name__}.{name}` as a field")
+        fields = {name: record.fields.get(name, UNBOUND) for name in names}
+        if dataclasses.is_dataclass(record.cls):
+            fields = {n: self.machine.throw_on(v, UNBOUND, AttributeError) for n, v in fields.items()}
+        return Record(record.cls, fields)
+
+    def global_variable(self, namespace: dict[str, Any], name: str) -> Shared:
+        def load() -> Value:
+            if isinstance(skipped := namespace.get(name), Skipped):
+                raise self.escapes.refusal(f"`{name}` comes from", skipped)
+            if name in namespace:
+                return self.lift(namespace[name])
+            self.escapes.check_builtin(name)
+            known = namespace.get("__builtins__", builtins)
+            known = known if isinstance(known, dict) else vars(known)
+            if name not in known:
+                raise VerifairError("unknown-name", f"`{name}` is not defined")
+            return self.lift(known[name])
+
+        return self._variables.setdefault((id(namespace), name), Shared(f"the global `{name}`", load))
+
+    def closure_variable(self, cell: types.CellType, name: str) -> Shared:
+        def load() -> Value:
+            self.escapes.check_object(cell)
+            try:
+                return self.lift(cell.cell_contents)
+            except ValueError:
+                return UNBOUND
+
+        return self._variables.setdefault((id(cell), ""), Shared(f"the closure's `{name}`", load))
+
+    def lift(self, obj: Any) -> Value:
+        """The value of a real object. Whatever is not understood is an atom, on which nothing works."""
+        if obj is None:
+            return NONE
+        if type(obj) in (bool, int, float, str):
+            return scalar_or_atom(self.terms, obj)
+        if id(obj) not in self._lifted:
+            self._lifted[id(obj)] = obj, self._lift_object(obj)
+        return self._lifted[id(obj)][1]
+
+    def _lift_object(self, obj: Any) -> Value:
+        cls = type(obj)
+        if issubclass(cls, enum.Enum):
+            classes.check_enum(cls)
+        elif cls in (tuple, frozenset) or classes.is_named_tuple(cls):
+            return self._content_of(obj)
+        elif cls is range:
+            return Atom(IntegerRange(self.terms.const(obj.start), self.terms.const(obj.stop), obj.step))
+        elif cls in (list, dict, set) or (classes.is_plain_class(cls) and not self.is_machinery(cls)):
+            return Atom(
+                Shared(f"a module-level or enclosing `{cls.__name__}`", lambda: self._content_of(obj))
+            )
+        return Atom(obj)
+
+    @staticmethod
+    def is_machinery(cls: type) -> bool:
+        """Built-in types, type annotations, and this frontend's own objects."""
+        package = str(cls.__module__).partition(".")[0]
+        return (
+            cls is object
+            or bool(cls.__flags__ & _IMMUTABLE_TYPE)
+            or package in ("typing", "annotated_types", __package__)
+        )
+
+    def _content_of(self, obj: Any) -> Value:
+        self.escapes.check_object(obj)
+        cls, true = type(obj), self.terms.true
+        if not isinstance(obj, list | tuple | dict | set | frozenset):
+            return Record(cls, {name: self.lift(part) for name, part in classes.instance_fields(obj).items()})
+        checked_count(len(obj))
+        if isinstance(obj, list | tuple):
+            return items(self.terms, cls, map(self.lift, obj))
+        pairs = obj.items() if isinstance(obj, dict) else dict.fromkeys(obj).items()
+        return Table(
+            cls, tuple(Entry(true, self.lift(value), self.key(self.lift(key))) for key, value in pairs)
+        )
+
+    def key(self, value: Value) -> Value:
+        """The value as a dict key or set member. Raises TypeError where it cannot be hashed."""
+        if isinstance(value, Term):
+            return value
+        if isinstance(value, Choice):
+            return self.machine.cases(value, self.key)
+        if isinstance(value, Items) and value.definite:
+            return map_parts(value, self.key)
+        if isinstance(value, Atom) and (value.obj is None or isinstance(value.obj, enum.Enum | type)):
+            return value
+        content = self.content(value)
+        if isinstance(content, Items | Table) and content.cls in (list, dict):
+            self.machine.throw(TypeError)
+        raise unsupported("a key that is not a number, string, enum member, None or tuple of these")

@@ -1,0 +1,137 @@
+"""Runs Python syntax on symbolic values. This is the hub; each kind of construct has its own module."""
+
+import ast
+import re
+from collections.abc import Iterable, Sequence
+from typing import NoReturn
+
+from verifair.errors import VerifairError, suggestion
+from verifair.ir.builder import Terms
+from verifair.ir.semantics import operators
+from verifair.ir.semantics.equality import truth
+from verifair.ir.semantics.machine import Cell, Machine
+from verifair.ir.term import Term
+from verifair.ir.values import UNBOUND, Choice, Value, holds_for
+from verifair_python import calls, expressions, iteration, statements
+from verifair_python.bindings import Bindings, FunctionNode, check_not_mangled
+from verifair_python.code_index import CodeIndex
+from verifair_python.escapes import Escapes
+from verifair_python.heap import Heap
+from verifair_python.runtime import Declaration, Function, IntegerRange, Keywords, Scope, View, held
+
+MAX_STEPS = 300_000  # calls and loop iterations, in all
+
+_SYNTAX_NAMES = {
+    "ClassDef": "a class inside a function or block",
+    "Import": "an `import` inside a function or block",
+    "ImportFrom": "an `import` inside a function or block",
+    "Starred": "`*` here",
+    "Slice": "a slice here",
+    "TryStar": "`except*`",
+}
+
+
+class Interpreter:
+    """With `unread_annotations`, it vets a module-level statement and collects there what it cannot read."""
+
+    def __init__(
+        self,
+        machine: Machine,
+        index: CodeIndex,
+        escapes: Escapes,
+        unread_annotations: set[ast.expr] | None = None,
+    ) -> None:
+        self.machine: Machine = machine
+        self.terms: Terms = machine.terms
+        self.index = index
+        self.escapes = escapes
+        self.unread_annotations = unread_annotations
+        self.heap: Heap = Heap(machine, escapes, vetting=unread_annotations is not None)
+        self.functions: dict[object, Function] = {}  # for real functions
+        self.bindings: dict[FunctionNode, Bindings] = {}
+        self.stack: list[FunctionNode] = []
+        self.open_iterators = 0  # made, and not yet consumed
+        self.running_iterators = 0
+        self._steps = 0
+
+    def step(self, cost: int = 1) -> None:
+        self.terms.tick()
+        self._steps += cost
+        if self._steps > MAX_STEPS:
+            self.machine.give_up(f"the program takes more than {MAX_STEPS:,} calls and loop iterations")
+
+    def evaluate(self, node: ast.expr, scope: Scope) -> Value:
+        terms = self.terms
+        outer, terms.here = terms.here, scope.source.site(node)
+        value = (expressions.RULES.get(type(node)) or _refuse(node))(self, node, scope)
+        terms.here = outer  # left as it is by an error, which then has its place
+        return value
+
+    def execute(self, body: Iterable[ast.stmt], scope: Scope) -> None:
+        for node in body:
+            self.terms.here = scope.source.site(node)
+            (statements.RULES.get(type(node)) or _refuse(node))(self, node, scope)
+
+    def call(self, function: Value, args: Sequence[Value] = (), keywords: Keywords | None = None) -> Value:
+        return self.machine.cases(
+            function, lambda callee: calls.call(self, callee, list(args), keywords or {})
+        )
+
+    def test(self, node: ast.expr, scope: Scope) -> Term:
+        """The truth of an expression. It leaves `terms.here` there, for the branch that follows."""
+        if isinstance(node, ast.BoolOp):
+            self.terms.here = scope.source.site(node)
+            operands = [lambda part=part: self.test(part, scope) for part in node.values]
+            value = operators.short_circuit(self.machine, isinstance(node.op, ast.Or), operands)
+        else:
+            value = self.evaluate(node, scope)
+        self.terms.here = scope.source.site(node)
+        return self.truth(value)
+
+    def truth(self, value: Value) -> Term:
+        terms = self.terms
+        if isinstance(value, Choice):
+            return operators.as_term(self.machine.cases(value, self.truth))
+        if held(value, (IntegerRange, View)):
+            return terms.lt(0, iteration.size(self, value))
+        if held(value, Declaration):
+            raise VerifairError("unsupported-operation", "a declaration is used as a condition")
+        return truth(terms, self.heap.content(value))
+
+    def variable(self, name: str, scope: Scope) -> Cell:
+        check_not_mangled(name)
+        current: Scope | None = scope
+        while current is not None and name not in current.declared_global:
+            if name in current.cells:
+                return current.cells[name]
+            current = current.parent
+        return self.heap.global_variable(scope.globals, name)
+
+    def load(self, name: str, scope: Scope) -> Value:
+        try:
+            value = self.heap.read(self.variable(name, scope))
+        except VerifairError as error:
+            if error.code == "unknown-name":
+                near = suggestion(
+                    name, [*scope.cells, *(scope.parent.cells if scope.parent else ()), *scope.globals]
+                )
+                error.message += near if "did you mean" in near else ""
+            raise
+        if name not in scope.cells:
+            # The class of this error differs between versions of Python.
+            unbound = holds_for(self.terms, value, lambda option: option is UNBOUND)
+            self.machine.give_up_if(unbound, f"`{name}` is read from an enclosing scope before it is set")
+        return self.machine.throw_on(value, UNBOUND, UnboundLocalError)
+
+    def store(self, name: str, value: Value, scope: Scope) -> None:
+        if scope.is_class and name not in scope.cells:
+            scope.cells[name] = self.machine.new_cell(value)
+        self.heap.write(self.variable(name, scope), value)
+
+
+def _refuse(node: ast.AST) -> NoReturn:
+    kind = type(node).__name__
+    what = _SYNTAX_NAMES.get(kind) or f"`{' '.join(re.findall('[A-Z][a-z]+', kind)).lower()}`"
+    raise VerifairError(
+        "unsupported-syntax", f"{what} is not supported", "docs/python-subset.md lists what is"
+    )

@@ -1,0 +1,135 @@
+"""What declares rather than computes: type expressions, and the decorators and helpers of class bodies."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import enum
+import functools
+import operator
+import types
+import typing
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import annotated_types
+
+from verifair.errors import unsupported
+from verifair.ir.semantics import operators
+from verifair.ir.semantics.machine import Cell
+from verifair.ir.values import Atom, Items, NotConstant, Value, constant, walk
+from verifair_python import classes
+from verifair_python.runtime import Declaration, Function, held
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter import Interpreter
+    from verifair_python.library import Model
+
+PROPERTY_PART = object()  # `.setter` and the like, on a property that is being declared
+_KEEP = object()  # what `functools.wraps(f)` gives: a decorator that changes only names and documentation
+_TYPING_MODULES = ("builtins", "typing", "types", "collections", "collections.abc", "dataclasses")
+
+
+def is_type(value: Value) -> bool:
+    obj = held(value)
+    return isinstance(obj, type | types.GenericAlias | types.UnionType) or type(obj).__module__ == "typing"
+
+
+def _constant(run: Interpreter, value: Value) -> Any:
+    """A real object that library code may hash, compare and print without reaching the user's methods."""
+    content = run.heap.content(value)
+    if isinstance(content, Items) and content.definite and content.cls in (list, tuple):
+        return content.cls(_constant(run, entry.value) for entry in content.entries)
+    try:
+        if any(held(part, Cell) for part in walk(value)):
+            raise NotConstant
+        return constant(value)
+    except NotConstant:
+        raise unsupported("a type expression with anything but constants and types in it") from None
+
+
+def type_expression(run: Interpreter, build: Callable[..., object], *args: Value, **keywords: Value) -> Value:
+    real = (
+        [_constant(run, value) for value in args],
+        {name: _constant(run, v) for name, v in keywords.items()},
+    )
+    if any(
+        isinstance(obj, type) and type(obj).__module__ not in ("builtins", "enum", "abc", "typing")
+        for obj in real[0]
+    ):
+        raise unsupported("a class with its own metaclass in a type expression")
+    try:
+        return Atom(build(*real[0], **real[1]))
+    except Exception as error:
+        raise unsupported(f"a type expression that fails ({error})") from None
+
+
+def subscripted(run: Interpreter, generic: Value, key: Value) -> Value:
+    if members := held(generic, enum.EnumType):
+        return operators.subscript(
+            run.machine, run.heap.content(run.heap.lift(dict(members.__members__))), run.heap.key(key)
+        )
+    if (cls := held(generic, type)) and cls.__module__ not in _TYPING_MODULES:
+        raise unsupported(f"indexing the class `{cls.__name__}`")
+    return type_expression(run, operator.getitem, generic, key)
+
+
+def _declares(by: object) -> Model:
+    def model(run: Interpreter, /, *args: Value, **keywords: Value) -> Value:
+        if not run.heap.vetting or run.stack:
+            raise unsupported(f"`{getattr(by, '__name__', by)}` inside a function")
+        if by is dataclasses.dataclass and args:
+            raise unsupported("`dataclass` other than as a decorator")
+        for value in (*args, *keywords.values()):
+            check_inert(run, value)
+        return Atom(Declaration(by))
+
+    return model
+
+
+def check_inert(run: Interpreter, value: Value) -> None:
+    """`dataclass` prints a default and `Enum` compares values, which must not reach the user's methods."""
+    for part in walk(run.heap.snapshot(value, as_result=True)):
+        cls = getattr(part, "cls", object)
+        if classes.written_methods(cls) & {"__repr__", "__eq__", "__hash__", "__iter__"}:
+            raise unsupported(f"declaring with a `{cls.__name__}`, which has its own special methods,")
+
+
+def _keep(run: Interpreter, function: Value, /) -> Value:
+    if not held(function, (Function, types.FunctionType)):
+        raise unsupported("`functools.wraps` on anything but a function")
+    return function
+
+
+def _built(cls: Callable[..., object]) -> Model:
+    return lambda run, /, *args, **keywords: type_expression(run, cls, *args, **keywords)
+
+
+_DECLARING = (
+    *(dataclasses.dataclass, dataclasses.field, enum.auto, enum.Enum, enum.IntEnum, enum.StrEnum),
+    *(staticmethod, classmethod, property, collections.namedtuple, typing.NamedTuple, typing.TypedDict),
+)
+_CONSTRAINTS = (
+    "Gt",
+    "Ge",
+    "Lt",
+    "Le",
+    "Interval",
+    "MultipleOf",
+    "MinLen",
+    "MaxLen",
+    "Len",
+    "Predicate",
+    "Not",
+    "Unit",
+)
+
+MODELS: dict[object, Model] = {
+    **{real: _declares(real) for real in _DECLARING},
+    **{getattr(annotated_types, name): _built(getattr(annotated_types, name)) for name in _CONSTRAINTS},
+    **{real: _built(real) for real in (typing.NewType, typing.TypeVar)},
+    PROPERTY_PART: _declares(property),
+    typing.cast: lambda run, hint, value, /: value,
+    functools.wraps: lambda run, wrapped, /: Atom(_KEEP),
+    _KEEP: _keep,
+}

@@ -1,0 +1,115 @@
+"""The things of a running Python program that are not plain data. Each travels inside an `Atom`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from verifair.errors import Span
+from verifair.ir.semantics.machine import Cell, Label
+from verifair.ir.term import Term
+from verifair.ir.values import Atom, Value
+from verifair_python.bindings import FunctionNode
+from verifair_python.source import Source
+
+Visit: TypeAlias = Callable[[Value], object]
+Keywords: TypeAlias = dict[str, Value]
+
+
+class Shared(Cell):
+    """State that exists before the call and outlives it. Its content is read from CPython on first use."""
+
+    __slots__ = ("description", "load")
+
+    def __init__(self, description: str, load: Callable[[], Value]) -> None:
+        super().__init__()
+        self.description = description
+        self.load: Callable[[], Value] | None = load
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A module-level statement that was not run. It also stands in the module for each name it may bind."""
+
+    span: Span
+    reason: str
+
+
+@dataclass(eq=False)
+class Scope:
+    """The variables of one call, comprehension or class body, and where to look for other names."""
+
+    source: Source
+    globals: dict[str, Any]
+    postponed_annotations: bool = False
+    parent: Scope | None = None
+    cells: dict[str, Cell] = field(default_factory=dict)
+    declared_global: frozenset[str] = frozenset()
+    is_class: bool = False
+    function: FunctionNode | None = None
+    returned: Label | None = None
+    loops: list[tuple[Label, Label]] = field(default_factory=list)  # where `break` and `continue` go
+    handling: list[Value] = field(default_factory=list)  # the exceptions that a bare `raise` raises again
+
+    def child(self, cells: dict[str, Cell]) -> Scope:
+        enclosing = self.parent if self.is_class else self
+        return Scope(self.source, self.globals, self.postponed_annotations, enclosing, cells)
+
+
+@dataclass(eq=False)
+class Function:
+    node: FunctionNode
+    scope: Scope
+    defaults: dict[str, Value]
+
+
+@dataclass(eq=False)
+class Iterator:
+    """A generator expression, `map`, `zip` or the like: it hands each item in turn to a visitor."""
+
+    feed: Callable[[Visit], None]
+    used: Cell
+
+
+# The classes below define `==`, so the interpreter refuses to compare them rather than going by identity.
+
+
+@dataclass
+class Method:
+    function: Value
+    receiver: Value
+
+
+@dataclass
+class BuiltinMethod:
+    receiver: Value
+    cls: type
+    name: str
+
+
+@dataclass
+class IntegerRange:
+    start: Term
+    stop: Term
+    step: int
+
+
+@dataclass
+class View:
+    """The keys, values or items of a dict."""
+
+    table: Cell
+    part: str
+
+
+@dataclass
+class Declaration:
+    """What `field()`, `property` and the like give while a module is vetted. CPython makes the real one."""
+
+    by: object
+
+
+def held(value: Value, cls: type | tuple[type, ...] = object) -> Any:
+    """The object in an atom if it is of the class, and otherwise None."""
+    return value.obj if isinstance(value, Atom) and isinstance(value.obj, cls) else None

@@ -1,0 +1,79 @@
+"""The left side of an assignment, and `del`."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING
+
+from verifair.errors import unsupported
+from verifair.ir.semantics import containers
+from verifair.ir.semantics.positions import length
+from verifair.ir.values import UNBOUND, Items, Value
+from verifair_python import attributes, iteration, operations
+from verifair_python.runtime import Scope
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter import Interpreter
+
+
+def assign(run: Interpreter, target: ast.expr, value: Value, scope: Scope) -> None:
+    if isinstance(target, ast.Name):
+        run.store(target.id, value, scope)
+    elif isinstance(target, ast.Attribute):
+        attributes.put(run, run.evaluate(target.value, scope), target.attr, value)
+    elif isinstance(target, ast.Subscript):
+        operations.change_item(
+            run, run.evaluate(target.value, scope), run.evaluate(target.slice, scope), value
+        )
+    else:
+        assert isinstance(target, ast.Tuple | ast.List)
+        stars = [index for index, part in enumerate(target.elts) if isinstance(part, ast.Starred)]
+        count = len(target.elts)
+        values = _unpack_around(run, value, count, stars[0]) if stars else iteration.unpack(run, value, count)
+        for part, item in zip(target.elts, values, strict=True):
+            assign(run, part.value if isinstance(part, ast.Starred) else part, item, scope)
+
+
+def _unpack_around(run: Interpreter, value: Value, count: int, star: int) -> list[Value]:
+    machine, terms = run.machine, run.terms
+    whole = Items(list, iteration.collect(run, value))
+    machine.throw_if(terms.lt(length(terms, whole.entries), count - 1), ValueError)
+    after = count - 1 - star
+    rest = containers.sliced(machine, whole, terms.const(star), terms.const(-after) if after else None, None)
+    before, behind = (
+        [containers.item_at(machine, whole, terms.const(index)) for index in indexes]
+        for indexes in (range(star), range(-after, 0))
+    )
+    return [*before, run.heap.new(rest), *behind]
+
+
+def update(run: Interpreter, node: ast.AugAssign, scope: Scope) -> None:
+    """`target += value`, with the parts of the target evaluated once."""
+    target = node.target
+
+    def combined(current: Value) -> Value:
+        return operations.in_place(
+            run, operations.SYMBOLS[type(node.op)], current, run.evaluate(node.value, scope)
+        )
+
+    if isinstance(target, ast.Name):
+        run.store(target.id, combined(run.load(target.id, scope)), scope)
+    elif isinstance(target, ast.Attribute):
+        owner = run.evaluate(target.value, scope)
+        attributes.put(run, owner, target.attr, combined(attributes.get(run, owner, target.attr)))
+    else:
+        container, key = run.evaluate(target.value, scope), run.evaluate(target.slice, scope)
+        operations.change_item(run, container, key, combined(operations.item(run, container, key)))
+
+
+def delete(run: Interpreter, node: ast.Delete, scope: Scope) -> None:
+    for target in node.targets:
+        if isinstance(target, ast.Name):
+            run.load(target.id, scope)
+            run.store(target.id, UNBOUND, scope)
+        elif isinstance(target, ast.Subscript):
+            operations.change_item(
+                run, run.evaluate(target.value, scope), run.evaluate(target.slice, scope), None
+            )
+        else:
+            raise unsupported("`del` on anything but a name or an item")

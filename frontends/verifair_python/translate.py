@@ -1,0 +1,206 @@
+"""Turns a source target or a live function into a `Program`."""
+
+import ast
+import os
+import types
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import annotated_types
+
+from verifair.errors import VerifairError
+from verifair.ir.inputs import Input, declare, matching_names, resolve_name
+from verifair.ir.limits import deep_recursion
+from verifair.ir.program import Behavior, LoadContext, Program
+from verifair.ir.semantics.machine import Machine
+from verifair.ir.term import Term
+from verifair.ir.values import Atom, Value, is_atom, items
+from verifair_python import asserts, calls, operations
+from verifair_python.code_index import CodeIndex, is_standard_library
+from verifair_python.entry import pick_function
+from verifair_python.escapes import Escapes
+from verifair_python.interpreter import Interpreter
+from verifair_python.locate import locate
+from verifair_python.module import load_module
+from verifair_python.runtime import Keywords
+from verifair_python.signature import Leaf, SignatureReader
+from verifair_python.source import read_source
+
+
+def translate(target: Any, context: LoadContext) -> Program:
+    translation = _Translation(context)
+    if isinstance(target, str | os.PathLike):
+        location = locate(os.fspath(target))
+        source = read_source(
+            location.path
+        )  # under the usual recursion limit, which guards the parser's stack
+    try:
+        with deep_recursion():
+            if not isinstance(target, str | os.PathLike):
+                return translation.of(target.__name__, target)
+            module = load_module(
+                source, location.module, translation.index, translation.escapes, context.terms.deadline
+            )
+            translation.notes += [
+                f"skipped line {s.span.line} of {s.span.file}, `{s.span.text.strip()[:60]}`: {s.reason}"
+                for s in module.skipped
+            ]
+            name, function = pick_function(
+                module,
+                location.function,
+                context.secrets,
+                translation.escapes,
+                lambda function: [leaf.name for leaf in translation.reader.read(function).leaves()],
+            )
+            return translation.of(name, function)
+    except RecursionError:
+        raise VerifairError("too-large", "the program is nested too deeply to follow") from None
+
+
+class _Translation:
+    def __init__(self, context: LoadContext) -> None:
+        self.context = context
+        self.terms = context.terms
+        self.index = CodeIndex()
+        self.escapes = Escapes(self.index)
+        self.reader = SignatureReader(self.terms, self.index, self.escapes)
+        self.notes: list[str] = []
+
+    def of(self, name: str, function: types.FunctionType | types.MethodType) -> Program:
+        code = getattr(function, "__code__", None)
+        if code is None or is_standard_library(code):
+            raise VerifairError("unsupported-target", f"`{name}` is wrapped by code that cannot be read")
+        signature = self.signature = self.reader.read(function)
+        inputs = self._declare(signature.leaves())
+        inputs, requires = self._narrow(function, inputs)
+        requires = self.terms.and_(requires, *self._checks(signature.leaves(), inputs))
+
+        def whole_call(run: Interpreter) -> Value:
+            self.terms.here = (signature.span,)
+            result = run.call(run.heap.lift(function), *self._arguments(run, inputs))
+            return run.heap.snapshot(result, as_result=True)
+
+        def run_for_real(person: Mapping[str, object]) -> object:
+            args, keywords = signature.arguments(dict(person), _real_record)
+            return function(*args, **keywords)
+
+        behavior = self._behavior(whole_call)
+        return Program(
+            name,
+            signature.span,
+            self.terms,
+            tuple(inputs),
+            behavior,
+            requires,
+            tuple(self.notes),
+            run_for_real,
+        )
+
+    def _behavior(self, body: Callable[[Interpreter], Value]) -> Behavior:
+        machine = Machine(self.terms, self.context.possible)
+        return machine.run(lambda: body(Interpreter(machine, self.index, self.escapes)))
+
+    def _arguments(self, run: Interpreter, inputs: list[Input]) -> tuple[list[Value], Keywords]:
+        def build(cls: type, fields: Keywords) -> Value:
+            return (
+                items(self.terms, tuple, fields.values()) if cls is tuple else run.call(Atom(cls), [], fields)
+            )
+
+        return self.signature.arguments({item.name: item.value for item in inputs}, build)
+
+    def _declare(self, leaves: list[Leaf]) -> list[Input]:
+        names = [leaf.name for leaf in leaves]
+        secrets = [resolve_name(secret, names, "--secret") for secret in self.context.secrets]
+        overrides = {}
+        for given, override in self.context.domains.items():
+            if (name := resolve_name(given, names, "--domain")) in overrides:
+                raise VerifairError("bad-option", f"--domain is given twice for `{name}`")
+            overrides[name] = override
+        inputs = []
+        for leaf in leaves:
+            if leaf.name in overrides:
+                inputs.append(declare(self.terms, leaf.name, overrides[leaf.name](leaf.domain), "--domain"))
+            elif leaf.domain is not None and leaf.domain.parts:
+                inputs.append(declare(self.terms, leaf.name, leaf.domain, leaf.source))
+            elif leaf.domain is not None:
+                raise VerifairError(
+                    "empty-domain", f"no value fits the annotation of `{leaf.name}`", span=leaf.span
+                )
+            elif leaf.has_default and leaf.name not in secrets:
+                self.notes.append(f"{leaf.name} keeps its default")
+            else:
+                hint = f"annotate it as a scalar, enum or dataclass, or give --domain '{leaf.name}=...'"
+                raise VerifairError(
+                    "missing-domain", f"`{leaf.name}` has no domain: {leaf.source}", hint, leaf.span
+                )
+        return inputs
+
+    def _narrow(
+        self, function: types.FunctionType | types.MethodType, inputs: list[Input]
+    ) -> tuple[list[Input], Term]:
+        real: Any = getattr(function, "__func__", function)
+        source, node = self.index.find(real.__code__, real.__globals__)
+
+        def behavior_of(test: ast.expr) -> Behavior:
+            def body(run: Interpreter) -> Value:
+                args, keywords = self._arguments(run, inputs)
+                receiver = (
+                    [run.heap.lift(function.__self__)] if isinstance(function, types.MethodType) else []
+                )
+                return run.test(
+                    test, calls.enter(run, calls.read_function(run, real), receiver + args, keywords)
+                )
+
+            return self._behavior(body)
+
+        names = [item.name for item in inputs]
+        secrets = {name for secret in self.context.secrets for name in matching_names(secret, names)}
+        statements = asserts.leading_asserts(node)
+        try:
+            narrowed = asserts.narrow(self.terms, inputs, secrets, statements, behavior_of)
+        except VerifairError as error:
+            error.span = source.span(statements[0])
+            raise
+        self.notes += [f"{ast.unparse(s.test)} (assert on line {s.lineno})" for s in narrowed.statements]
+        return narrowed.inputs, narrowed.requires
+
+    def _checks(self, leaves: list[Leaf], inputs: list[Input]) -> list[Term]:
+        """The constraints of annotations that are no simple bounds, as conditions."""
+        by_name, conditions = {item.name: item for item in inputs if item.source != "--domain"}, []
+        for leaf in leaves:
+            for check in leaf.checks if leaf.name in by_name else ():
+                self.terms.here = (leaf.span,)
+                behavior = self._behavior(lambda run: _passes(run, check, by_name[leaf.name].value))  # noqa: B023
+                self.terms.here = ()
+                if behavior.exceptions or behavior.cutoffs or not isinstance(behavior.result, Term):
+                    message = (
+                        f"the constraint {type(check).__name__} on `{leaf.name}` can fail to give an answer"
+                    )
+                    raise VerifairError("missing-domain", message, "give a --domain in its place", leaf.span)
+                conditions.append(behavior.result)
+                shown = "its predicate" if isinstance(check, annotated_types.Predicate) else repr(check)
+                self.notes.append(f"{leaf.name} meets {shown} (annotation)")
+        return conditions
+
+
+def _passes(run: Interpreter, check: Any, value: Value) -> Value:
+    lift = run.heap.lift
+
+    def apply(option: Value) -> Value:
+        if is_atom(option, None):
+            return run.terms.true
+        if isinstance(check, annotated_types.MultipleOf):
+            return run.terms.not_(run.truth(operations.binary(run, "%", option, lift(check.multiple_of))))
+        if isinstance(check, annotated_types.MinLen):
+            return operations.compare(run, ">=", run.call(Atom(len), [option]), lift(check.min_length))
+        if isinstance(check, annotated_types.MaxLen):
+            return operations.compare(run, "<=", run.call(Atom(len), [option]), lift(check.max_length))
+        negated = isinstance(check.func, annotated_types.Not)
+        holds = run.truth(run.call(lift(check.func.func if negated else check.func), [option]))
+        return run.terms.not_(holds) if negated else holds
+
+    return run.machine.cases(value, apply)
+
+
+def _real_record(cls: type, fields: dict[str, object]) -> object:
+    return tuple(fields.values()) if cls is tuple else cls(**fields)

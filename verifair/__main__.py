@@ -1,0 +1,5 @@
+"""`python -m verifair`."""
+
+from verifair.cli import main
+
+main()

@@ -1,0 +1,64 @@
+"""Writes results, errors and progress to the terminal."""
+
+import contextlib
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import TextIO
+
+from verifair.errors import VerifairError
+from verifair.results.encoding import dumps, error_report
+from verifair.results.page import Page, error_page
+
+STATUS = {"proved": 0, "violated": 1, "unknown": 3}
+BAD_INPUT = 2
+FAULT = 4
+
+_QUIET_SECONDS = 1.0  # most runs are over by then, and never import Rich for it
+
+
+def show(content: Page | str, stream: TextIO | None = None) -> None:
+    stream = stream or sys.stdout
+    with contextlib.suppress(BrokenPipeError):
+        if isinstance(content, str) or not stream.isatty():
+            print(content, file=stream)
+            return
+        from rich.console import Console
+        from rich.text import Text
+
+        console = Console(file=stream, soft_wrap=True)
+        for line in content.lines:
+            console.print(Text.assemble(*line))
+
+
+def show_error(command: str | None, error: VerifairError, as_json: bool) -> None:
+    if as_json:
+        show(dumps(error_report(command, error)))
+    else:
+        show(error_page(error), sys.stderr)
+
+
+@contextlib.contextmanager
+def progress(timeout: float) -> Iterator[Callable[[str], None]]:
+    """Gives a function that names the current stage. On a terminal, long work shows it with a spinner."""
+    stages, done, start = ["starting"], threading.Event(), time.monotonic()
+
+    def spin() -> None:
+        if done.wait(_QUIET_SECONDS):
+            return
+        from rich.console import Console
+
+        with Console(stderr=True).status("") as status:
+            while True:
+                status.update(f"{stages[0]} ({time.monotonic() - start:.0f} s of {timeout:g})")
+                if done.wait(0.2):
+                    return
+
+    spinner = threading.Thread(target=spin if sys.stderr.isatty() else None, daemon=True)
+    spinner.start()
+    try:
+        yield lambda stage: stages.insert(0, stage)
+    finally:
+        done.set()
+        spinner.join()

@@ -1,0 +1,23 @@
+"""The wall-clock budget of one command."""
+
+import math
+import time
+
+
+class Exhausted(Exception):
+    """Time or space ran out. The message is the reason that goes with the verdict `unknown`."""
+
+
+class Deadline:
+    def __init__(self, seconds: float = math.inf) -> None:
+        self.seconds = seconds
+        self._end = time.monotonic() + seconds
+
+    def remaining(self) -> float:
+        return max(0.0, self._end - time.monotonic())
+
+    def check(self) -> None:
+        if time.monotonic() >= self._end:
+            raise Exhausted(
+                f"the time limit of {self.seconds:g} s ran out; raise --timeout or narrow --domain"
+            )

@@ -1,0 +1,87 @@
+"""What goes wrong for a reason that the user can fix, each with a stable code and a place."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+Code = Literal[
+    "always-none",
+    "always-raises",
+    "ambiguous-name",
+    "ambiguous-target",
+    "bad-expression",
+    "bad-option",
+    "condition-raises",
+    "empty-domain",
+    "group-removed",
+    "internal-fault",
+    "missing-domain",
+    "module-raises",
+    "no-pair",
+    "no-source",
+    "outcome-not-comparable",
+    "outcome-not-ordered",
+    "outcome-raises",
+    "persistent-write",
+    "single-valued-secret",
+    "skipped-statement",
+    "source-changed",
+    "syntax-error",
+    "target-not-found",
+    "too-large",
+    "unknown-name",
+    "unreadable-file",
+    "unsupported-call",
+    "unsupported-operation",
+    "unsupported-syntax",
+    "unsupported-target",
+]
+
+
+class Span(NamedTuple):
+    """A stretch of one source line. Lines count from 1; `start` and `end` index into `text`."""
+
+    file: str
+    line: int
+    start: int
+    end: int
+    text: str
+
+
+class VerifairError(Exception):
+    """Bad usage, bad input or unsupported code. The command exits 2 on it."""
+
+    def __init__(self, code: Code, message: str, hint: str | None = None, span: Span | None = None) -> None:
+        super().__init__(code, message, hint, span)
+        self.code = code
+        self.message = message
+        self.hint = hint
+        self.span = span
+
+    @property
+    def file(self) -> str | None:
+        return self.span.file if self.span else None
+
+    @property
+    def line(self) -> int | None:
+        return self.span.line if self.span else None
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}: " if self.span else ""
+        return f"{place}{self.message} [{self.code}]" + (f"\nhelp: {self.hint}" if self.hint else "")
+
+
+def unsupported(what: str, hint: str | None = None) -> VerifairError:
+    return VerifairError("unsupported-operation", f"{what} is not supported", hint)
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """The end of a message about a name that does not exist: the nearest one, or else all of them."""
+    import difflib
+
+    names = list(known)
+    by_folded = {other.casefold(): other for other in names}
+    if close := difflib.get_close_matches(name.casefold(), by_folded, n=1):
+        return f"; did you mean `{by_folded[close[0]]}`?"
+    if not names:
+        return ""
+    return f"; choose from {', '.join(names[:12])}" + (", ..." if len(names) > 12 else "")

@@ -1,0 +1,1 @@
+"""The intermediate representation: terms, structured values, domains and programs."""

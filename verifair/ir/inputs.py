@@ -1,0 +1,90 @@
+"""A program's inputs: the variables that stand for each, and finding one by name."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from verifair.errors import VerifairError, suggestion
+from verifair.ir import ranges
+from verifair.ir.builder import Terms
+from verifair.ir.domains import AnyText, Domain, Interval, Part
+from verifair.ir.ops import Scalar
+from verifair.ir.ranges import Range
+from verifair.ir.term import Term, variables
+from verifair.ir.values import Atom, Value, one_of, terms_in
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """One named input. A domain of several kinds has a `selector` that picks among its `options`."""
+
+    name: str
+    domain: Domain
+    source: str  # where the domain came from
+    value: Value
+    selector: Term
+    options: tuple[Term | Atom, ...]
+
+    @property
+    def variables(self) -> list[Term]:
+        return variables([self.selector, *terms_in(self.value)])
+
+    def decode(self, assignment: Mapping[Term, Scalar]) -> Any:
+        option = self.options[int(assignment.get(self.selector, 0))]
+        if isinstance(option, Atom):
+            return option.obj
+        return option.value if option.is_const else assignment[option]
+
+
+def declare(terms: Terms, name: str, domain: Domain, source: str) -> Input:
+    if not domain.parts:
+        raise VerifairError("empty-domain", f"the domain of `{name}` is empty ({source})")
+    options = tuple(option for part in domain.parts for option in _options(terms, name, part))
+    selector = _variable(terms, f"{name}.kind", int, Range(0, len(options) - 1))
+    value = one_of(terms, [(terms.eq(selector, index), option) for index, option in enumerate(options)])
+    return Input(name, domain, source, value, selector, options)
+
+
+def _options(terms: Terms, name: str, part: Part) -> list[Term | Atom]:
+    if isinstance(part, AnyText):
+        return [terms.variable(name, str)]
+    if isinstance(part, Interval):
+        return [_variable(terms, name, part.sort, Range(*part.ends))]
+    options: list[Term | Atom] = []
+    for sort in (bool, int, float, str):
+        if values := tuple(value for value in part.values if type(value) is sort):
+            options.append(_variable(terms, name, sort, ranges.of_values(values)))
+    return options + [Atom(value) for value in part.values if type(value) not in (bool, int, float, str)]
+
+
+def _variable(terms: Terms, name: str, sort: type, domain: Range) -> Term:
+    if domain.choices and len(domain.choices) == 1:
+        return terms.const(domain.choices[0])
+    if domain.choices is None and domain.lo == domain.hi:
+        return terms.const(domain.lo)
+    return terms.variable(name, sort, domain)
+
+
+def matching_names(name: str, known: Iterable[str]) -> list[str]:
+    """The input of that name, or else the fields of records that end in it."""
+    names = list(known)
+    return [name] if name in names else [other for other in names if other.endswith(f".{name}")]
+
+
+def resolve_name(name: str, known: Iterable[str], where: str) -> str:
+    """The one input that a name means. `where` is the option that holds it."""
+    names = list(known)
+    matches = matching_names(name, names)
+    if len(matches) > 1:
+        raise VerifairError("ambiguous-name", f"{where}: `{name}` could be {' or '.join(matches)}")
+    if not matches:
+        fields = [other for other in names if other.startswith(f"{name}.")]
+        if fields:
+            raise VerifairError(
+                "unknown-name", f"{where}: `{name}` is a record; name one of {', '.join(fields)}"
+            )
+        last_parts = [other if "." in name else other.rpartition(".")[2] for other in names]
+        raise VerifairError(
+            "unknown-name", f"{where}: no input is named `{name}`{suggestion(name, last_parts)}"
+        )
+    return matches[0]

@@ -1,0 +1,43 @@
+"""The sizes past which verifair stops, so that any program ends in bounded memory."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+MAX_INT_BITS = 14_000  # just under the 4,300 digits that CPython will print
+MAX_EXPONENT = 2_000  # of a power or shift that depends on an input
+MAX_TEXT_LENGTH = 100_000
+MAX_ITEMS = 100_000  # in one container
+MAX_NESTING = 100  # of containers in containers
+MAX_TERMS = 1_000_000
+_MAX_FRAMES = 30_000
+
+
+class TooLarge(Exception):
+    """A value is past a limit. The message completes the sentence "the program ..."."""
+
+
+def checked_bits(bits: int) -> None:
+    if bits > MAX_INT_BITS:
+        raise TooLarge(f"computes an integer of more than {MAX_INT_BITS:,} bits")
+
+
+def checked_length(characters: int) -> None:
+    if characters > MAX_TEXT_LENGTH:
+        raise TooLarge(f"builds a string of more than {MAX_TEXT_LENGTH:,} characters")
+
+
+def checked_count(items: int) -> None:
+    if items > MAX_ITEMS:
+        raise TooLarge(f"builds a container of more than {MAX_ITEMS:,} items")
+
+
+@contextmanager
+def deep_recursion() -> Iterator[None]:
+    """Makes room to follow the deepest syntax tree that CPython compiles, such as a long `elif` chain."""
+    before = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(before, _MAX_FRAMES))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(before)

@@ -1,0 +1,307 @@
+"""Python's operators on any values that hold no references."""
+
+import enum
+import operator
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from verifair.errors import unsupported
+from verifair.ir.limits import TooLarge, checked_count, checked_length
+from verifair.ir.ranges import Range
+from verifair.ir.semantics import containers, numbers
+from verifair.ir.semantics.equality import equal, plain, same_item, truth
+from verifair.ir.semantics.machine import Machine
+from verifair.ir.semantics.positions import length
+from verifair.ir.semantics.pure import Pure, call_pure
+from verifair.ir.term import Term, possible_values
+from verifair.ir.values import NONE, Atom, Items, Table, Value, is_atom, merge, present, type_of
+
+BINARY: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "**": operator.pow,
+    "<<": operator.lshift,
+    ">>": operator.rshift,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "@": operator.matmul,
+}
+ORDER: dict[str, Callable[[Any, Any], Any]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+def as_term(value: Value) -> Term:
+    assert isinstance(value, Term)
+    return value
+
+
+def is_number(value: Value) -> bool:
+    return isinstance(value, Term) and value.sort is not str
+
+
+def is_text(value: Value) -> bool:
+    return isinstance(value, Term) and value.sort is str
+
+
+def mismatch(machine: Machine, what: str, function: Callable[..., object], *operands: Value) -> NoReturn:
+    """Raises TypeError where CPython does for operands of these built-in types, and refuses otherwise."""
+    samples: list[object] = []
+    for operand in operands:
+        if isinstance(operand, Term):
+            samples.append(operand.sort(1))
+        elif isinstance(operand, Items | Table):
+            samples.append(() if issubclass(operand.cls, tuple) else operand.cls())
+        elif isinstance(operand, Atom) and isinstance(operand.obj, enum.Enum | None):
+            samples.append(operand.obj)
+    if len(samples) == len(operands):
+        try:
+            function(*samples)
+        except TypeError:
+            machine.throw(TypeError)
+        except (ValueError, LookupError):
+            pass
+    raise unsupported(f"{what} on {' and '.join(f'`{type_of(operand).__name__}`' for operand in operands)}")
+
+
+def on_each(machine: Machine, value: Value, body: Callable[[Value], Value]) -> Value:
+    return machine.cases(value, lambda option: body(plain(machine.terms, option)))
+
+
+def _on_pairs(machine: Machine, left: Value, right: Value, body: Callable[[Any, Any], Value]) -> Value:
+    return on_each(machine, left, lambda one: on_each(machine, right, lambda other: body(one, other)))
+
+
+def unary(machine: Machine, symbol: str, operand: Value) -> Value:
+    """`-`, `+`, `~` or `abs`."""
+    terms = machine.terms
+
+    def apply(number: Any) -> Value:
+        if not is_number(number) or (symbol == "~" and number.sort is float):
+            mismatch(machine, f"`{symbol}`", operator.invert, number)
+        if symbol == "abs":
+            return numbers.absolute(terms, number)
+        if symbol == "+":
+            return numbers.as_int(terms, number)
+        negated = numbers.negate(terms, number)
+        return negated if symbol == "-" else terms.add(negated, -1)
+
+    return on_each(machine, operand, apply)
+
+
+def binary(machine: Machine, symbol: str, left: Value, right: Value) -> Value:
+    def apply(one: Any, other: Any) -> Value:
+        if is_number(one) and is_number(other):
+            return numbers.arithmetic(machine, symbol, one, other)
+        if symbol == "+" and is_text(one) and is_text(other):
+            return concatenate(machine, one, other)
+        both_items = isinstance(one, Items) and isinstance(other, Items)
+        if symbol == "+" and both_items and (one.cls is list) == (other.cls is list):
+            return containers.joined(list if one.cls is list else tuple, one.entries, other.entries)
+        if symbol == "*":
+            repeated, count = (other, one) if is_number(one) else (one, other)
+            if (is_text(repeated) or isinstance(repeated, Items)) and type_of(count) in (bool, int):
+                return _repeat(machine, repeated, numbers.as_int(machine.terms, count))
+        both_tables = isinstance(one, Table) and isinstance(other, Table)
+        if both_tables and (one.cls is dict) == (other.cls is dict):
+            if symbol == "|":
+                return containers.updated(machine, one, other.entries)
+            if symbol == "-" and one.cls is not dict:
+                return _difference(machine, one, other)
+        if symbol == "%" and is_text(one):
+            raise unsupported("`%` formatting here")
+        mismatch(machine, f"`{symbol}`", BINARY[symbol], one, other)
+
+    return _on_pairs(machine, left, right, apply)
+
+
+def concatenate(machine: Machine, left: Term, right: Term) -> Term:
+    empty = machine.terms.const("")
+    if empty in (left, right):
+        return right if left is empty else left
+    return as_term(call_pure(machine, Pure("concatenate", operator.add, str, ()), [left, right]))
+
+
+def checked_template(template: str) -> None:
+    """Keeps a width or precision from filling memory."""
+    if re.search(r"\d{5}", template):
+        raise TooLarge("formats text with a width or precision of five digits")
+
+
+def _repeat(machine: Machine, repeated: Value, count: Term) -> Value:
+    def times(value: Value) -> Value:
+        number = as_term(value).value
+        if abs(number) >= 2**31:
+            raise TooLarge("repeats a sequence billions of times")
+        if isinstance(repeated, Items):
+            checked_count(len(repeated.entries) * number)
+            return Items(list if repeated.cls is list else tuple, repeated.entries * number)
+        return call_pure(machine, Pure("repeat", _repeated_text, str, ()), [repeated, value])
+
+    counts = possible_values(count, 128)
+    if counts is None:
+        raise unsupported("repeating a sequence by a count with so many values", "narrow its --domain")
+    return machine.select([(machine.terms.eq(count, n), machine.terms.const(n)) for n in counts], times)
+
+
+def _repeated_text(text: str, count: int) -> str:
+    checked_length(len(text) * count)
+    return text * count
+
+
+def _difference(machine: Machine, left: Table, right: Table) -> Table:
+    terms = machine.terms
+    kept = (
+        entry._replace(
+            guard=terms.and_(entry.guard, terms.not_(containers.lookup(machine, right, entry.key)[0]))
+        )
+        for entry in left.entries
+    )
+    return Table(left.cls, present(kept))
+
+
+def compare(machine: Machine, symbol: str, left: Value, right: Value) -> Term:
+    """`==`, `!=` or an ordering."""
+    terms = machine.terms
+    if symbol in ("==", "!="):
+        same = equal(machine, left, right)
+        return same if symbol == "==" else terms.not_(same)
+
+    def apply(one: Any, other: Any) -> Value:
+        if is_number(one) and is_number(other):
+            low, high = (one, other) if "<" in symbol else (other, one)
+            return numbers.less(terms, low, high, "=" in symbol)
+        if is_text(one) and is_text(other):
+            return call_pure(machine, Pure(f"text{symbol}", ORDER[symbol], bool, ()), [one, other])
+        both_items = isinstance(one, Items) and isinstance(other, Items)
+        if both_items and one.definite and other.definite and (one.cls is list) == (other.cls is list):
+            return _lexicographic(machine, symbol, one, other, 0)
+        mismatch(machine, f"`{symbol}`", ORDER[symbol], one, other)
+
+    return as_term(_on_pairs(machine, left, right, apply))
+
+
+def _lexicographic(machine: Machine, symbol: str, left: Items, right: Items, index: int) -> Value:
+    sizes = len(left.entries), len(right.entries)
+    if index == min(sizes):
+        return machine.terms.const(ORDER[symbol](*sizes))
+    one, other = left.entries[index].value, right.entries[index].value
+    return machine.branch(
+        same_item(machine, one, other),
+        lambda: _lexicographic(machine, symbol, left, right, index + 1),
+        lambda: compare(machine, symbol, one, other),
+    )
+
+
+def identical(machine: Machine, left: Value, right: Value) -> Term:
+    """`left is right`, where the language defines it."""
+    terms = machine.terms
+
+    def apply(one: Value, other: Value) -> Term:
+        if isinstance(one, Atom) and isinstance(other, Atom):
+            return terms.const(one.obj is other.obj)
+        if type_of(one) is not type_of(other):
+            return terms.false
+        if type_of(one) is bool:
+            return terms.eq(as_term(one), as_term(other))
+        raise unsupported(f"`is` between two values of type `{type_of(one).__name__}`", "compare with `==`")
+
+    return as_term(machine.cases(left, lambda one: machine.cases(right, lambda other: apply(one, other))))
+
+
+def contains(machine: Machine, container: Value, item: Value) -> Term:
+    """`item in container`. For a dict or set, the caller has checked that the item can be hashed."""
+    terms = machine.terms
+
+    def apply(whole: Value) -> Value:
+        if isinstance(whole, Items):
+            found = (terms.and_(e.guard, same_item(machine, item, e.value, e.guard)) for e in whole.entries)
+            return terms.or_(*found)
+        if isinstance(whole, Table):
+            return containers.lookup(machine, whole, item)[0]
+        if is_text(whole):
+            return on_each(machine, item, lambda part: in_text(whole, part))
+        mismatch(machine, "`in`", len, whole)
+
+    def in_text(whole: Value, part: Value) -> Value:
+        if not is_text(part):
+            mismatch(machine, "`in`", operator.contains, whole, part)
+        return call_pure(machine, Pure("contains", operator.contains, bool, ()), [whole, part])
+
+    return as_term(on_each(machine, container, apply))
+
+
+def subscript(machine: Machine, container: Value, key: Value) -> Value:
+    """`container[key]`. For a dict, the caller has checked that the key can be hashed."""
+
+    def apply(whole: Value) -> Value:
+        if isinstance(whole, Items):
+            return containers.item_at(machine, whole, containers.as_index(machine, key))
+        if isinstance(whole, Table) and whole.cls is dict:
+            found, value = containers.lookup(machine, whole, key)
+            machine.throw_if(machine.terms.not_(found), KeyError)
+            return value
+        if is_text(whole):
+            character = Pure("character", operator.getitem, str, (IndexError,))
+            return call_pure(machine, character, [whole, containers.as_index(machine, key)])
+        mismatch(machine, "indexing", lambda sample: sample[0], whole)
+
+    return on_each(machine, container, apply)
+
+
+def size(machine: Machine, container: Value) -> Term:
+    def apply(whole: Value) -> Value:
+        if isinstance(whole, Items | Table):
+            return length(machine.terms, whole.entries)
+        if is_text(whole):
+            return call_pure(machine, Pure("len", len, int, (), lambda text: Range(0)), [whole])
+        mismatch(machine, "`len`", len, whole)
+
+    return as_term(on_each(machine, container, apply))
+
+
+def short_circuit(
+    machine: Machine,
+    is_or: bool,
+    operands: Sequence[Callable[[], Value]],
+    is_true: Callable[[Value], Term] | None = None,
+) -> Value:
+    """`a or b or c`, or the same with `and`."""
+    terms = machine.terms
+
+    def from_index(index: int) -> Value:
+        value = operands[index]()
+        if index == len(operands) - 1:
+            return value
+        holds = is_true(value) if is_true else truth(terms, value)
+        decisive = terms.const(is_or) if value is holds else value
+        return machine.branch(
+            holds if is_or else terms.not_(holds), lambda: decisive, lambda: from_index(index + 1)
+        )
+
+    return from_index(0)
+
+
+def extreme(machine: Machine, largest: bool, best: Value, challenger: Value) -> Value:
+    """One step of `max` or `min`. The earlier value wins a tie, and wins against NaN."""
+    return merge(machine.terms, compare(machine, ">" if largest else "<", challenger, best), challenger, best)
+
+
+def rounded(machine: Machine, number: Value, digits: Value = NONE) -> Value:
+    def apply(one: Any, places: Value) -> Value:
+        if not is_number(one):
+            mismatch(machine, "`round`", round, one)
+        if is_atom(places, None):
+            return numbers.to_integer(machine, one, "round")
+        return numbers.round_to_digits(machine, one, containers.as_index(machine, places))
+
+    return _on_pairs(machine, number, digits, apply)

@@ -1,0 +1,103 @@
+"""Calls of pure functions that are not modeled: computed where possible, and opaque otherwise."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from verifair.errors import unsupported
+from verifair.ir.builder import Terms
+from verifair.ir.limits import checked_bits, checked_length
+from verifair.ir.ops import Op
+from verifair.ir.ranges import Range
+from verifair.ir.semantics.machine import Machine
+from verifair.ir.term import Term, possible_values
+from verifair.ir.values import NotConstant, Value, constant, items, scalar_or_atom
+
+_FAILURES = (ValueError, OverflowError, ZeroDivisionError, TypeError, IndexError, KeyError, AttributeError)
+_MAX_TABLE = 64
+
+
+@dataclass(frozen=True)
+class Pure:
+    """A function whose result depends on its arguments alone, and that runs none of the user's code."""
+
+    name: str  # identifies the function
+    function: Callable[..., Any]
+    sort: type | None  # of its result; None if that is no scalar
+    raises: tuple[type[Exception], ...] = _FAILURES  # all that it can raise on arguments of the right types
+    bounds: Callable[..., Range] | None = None  # must hold the zero that stands in for a failure
+
+
+def call_pure(machine: Machine, pure: Pure, args: Sequence[Value]) -> Value:
+    """The arguments are scalars, or constants that hold nothing mutable."""
+    return machine.all_cases(args, lambda chosen: _call(machine, pure, chosen))
+
+
+def _call(machine: Machine, pure: Pure, args: list[Value]) -> Value:
+    terms = machine.terms
+    varying = {index: a for index, a in enumerate(args) if isinstance(a, Term) and not a.is_const}
+    try:
+        fixed = [None if index in varying else constant(argument) for index, argument in enumerate(args)]
+    except NotConstant:
+        raise unsupported(f"`{pure.name}` on a container that depends on an input") from None
+    if not varying:
+        try:
+            result = pure.function(*fixed)
+        except _FAILURES as error:
+            machine.throw(type(error))
+        return _lift(terms, result)
+    tables = {index: possible_values(term, _MAX_TABLE) for index, term in varying.items() if term.sort is str}
+    if tables and all(tables.values()) and math.prod(map(len, tables.values())) <= _MAX_TABLE:
+        index, values = next(iter(tables.items()))
+        options = [(terms.eq(varying[index], value), terms.const(value)) for value in values]
+        return machine.select(
+            options, lambda value: _call(machine, pure, [*args[:index], value, *args[index + 1 :]])
+        )
+    return _opaque(machine, pure, fixed, varying)
+
+
+def _lift(terms: Terms, result: Any) -> Value:
+    if type(result) in (list, tuple):
+        return items(terms, type(result), [_lift(terms, item) for item in result])
+    return scalar_or_atom(terms, result)
+
+
+def _opaque(machine: Machine, pure: Pure, fixed: list[Any], varying: dict[int, Term]) -> Term:
+    sort, terms = pure.sort, machine.terms
+    if sort is None:
+        raise unsupported(f"`{pure.name}` on a value that depends on an input")
+
+    def attempt(*values: Any) -> tuple[Any, int]:
+        """The result and 0, or a zero and the number of the exception's class."""
+        given = dict(zip(varying, values, strict=True))
+        try:
+            result = pure.function(*(given.get(index, value) for index, value in enumerate(fixed)))
+        except pure.raises as error:
+            return sort(), 1 + [isinstance(error, cls) for cls in pure.raises].index(True)
+        if sort is str:
+            checked_length(len(result))
+        elif sort is int:
+            checked_bits(result.bit_length())
+        return result, 0
+
+    def bounds(*known: Range) -> Range:
+        assert pure.bounds is not None
+        given = dict(zip(varying, known, strict=True))
+        return pure.bounds(*(given.get(i) or terms.const(value).range for i, value in enumerate(fixed)))
+
+    takes = tuple(term.sort for term in varying.values())
+    # The types and reprs tell 1 from True and 0.0 from -0.0, which compare equal but format differently.
+    key = (pure.name, takes, tuple(varying), tuple((type(value), repr(value)) for value in fixed))
+    value_op = Op(
+        pure.name, sort, lambda *v: attempt(*v)[0], takes, opaque=True, bounds=pure.bounds and bounds
+    )
+    if pure.raises:
+        codes = Range(0, len(pure.raises))
+        failure_op = Op(
+            f"{pure.name}.fails", int, lambda *v: attempt(*v)[1], takes, opaque=True, bounds=lambda *_: codes
+        )
+        failure = terms.apply(terms.opaque((key, "fails"), lambda: failure_op), *varying.values())
+        for number, exception in enumerate(pure.raises, 1):
+            machine.throw_if(terms.eq(failure, number), exception)
+    return terms.apply(terms.opaque(key, lambda: value_op), *varying.values())

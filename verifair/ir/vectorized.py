@@ -1,0 +1,108 @@
+"""Evaluates a term on many inputs at once, with exactly the results of `evaluate`.
+
+Integers are int64 only where they cannot wrap, and Python objects elsewhere. NumPy computes only what
+IEEE 754 fixes to the last bit; every other operator runs its own definition, element by element.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from verifair.deadline import Deadline
+from verifair.ir import ops
+from verifair.ir.ops import Op, Scalar
+from verifair.ir.term import Term, cone
+
+Column: TypeAlias = NDArray[Any]
+
+_SAFE = 1 << 62
+
+
+def column(values: Iterable[Scalar], sort: type) -> Column:
+    listed: list[Any] = list(values)
+    if sort is int and all(-_SAFE < value < _SAFE for value in listed):
+        return np.array(listed, dtype=np.int64)
+    return np.array(listed, dtype=sort if sort in (bool, float) else object)
+
+
+def evaluate_columns(root: Term, columns: Mapping[Term, Column], deadline: Deadline) -> Column:
+    """The root's value in each row. The result has one element if it reads no variable."""
+    order = cone([root])
+    last_use = {argument: term for term in order for argument in term.args}
+    values = dict(columns)
+    with np.errstate(all="ignore"):
+        for term in order:
+            if term.is_const:
+                values[term] = column([term.value], term.sort)
+            elif term.args:
+                deadline.check()
+                values[term] = _apply(term, [values[argument] for argument in term.args])
+                for argument in set(term.args):
+                    if last_use[argument] is term:
+                        del values[argument]
+    return values[root]
+
+
+def _apply(term: Term, args: list[Column]) -> Column:
+    kernel = _KERNELS.get(term.op)
+    if kernel and (term.op in (ops.ITE, ops.EQ, ops.LE) or _fits(term, args)):
+        return kernel(*args)
+    rows = zip(*(argument.tolist() for argument in np.broadcast_arrays(*args)), strict=True)
+    return column((term.op.meaning(*row) for row in rows), term.sort)
+
+
+def _fits(term: Term, args: list[Column]) -> bool:
+    """Whether machine integers hold the arguments and the result."""
+    if any(argument.dtype == object for argument in args):
+        return False
+    if term.op in (ops.ADD, ops.MUL):
+        # Partial sums may wrap: the total is still right modulo 2**64, so it is right if it fits.
+        if term.range.magnitude < _SAFE:
+            return True
+        sizes = [int(np.abs(argument).max()) for argument in args]
+        return (sum(sizes) if term.op is ops.ADD else math.prod(sizes)) < _SAFE
+    if term.op in (ops.FLOOR, ops.ROUND):
+        return bool((np.abs(args[0]) < _SAFE).all())
+    if term.op is ops.RATIO:
+        return all(int(np.abs(argument).max()) <= 2**53 for argument in args)
+    return True
+
+
+def _zero_on_zero(divide: Callable[[Column, Column], Column]) -> Callable[[Column, Column], Column]:
+    def kernel(left: Column, right: Column) -> Column:
+        quotient = divide(left, right)
+        return np.where(right == 0, quotient.dtype.type(0), quotient)
+
+    return kernel
+
+
+_KERNELS: dict[Op, Callable[..., Column]] = {
+    ops.ITE: np.where,
+    ops.EQ: np.equal,
+    ops.NOT: np.logical_not,
+    ops.AND: np.logical_and,
+    ops.OR: np.logical_or,
+    ops.ADD: lambda *numbers: functools.reduce(np.add, numbers),
+    ops.MUL: np.multiply,
+    ops.FLOORDIV: _zero_on_zero(np.floor_divide),
+    ops.MOD: _zero_on_zero(np.remainder),
+    ops.BITAND: np.bitwise_and,
+    ops.LE: np.less_equal,
+    ops.TO_FLOAT: lambda number: number.astype(np.float64),
+    ops.RATIO: _zero_on_zero(np.true_divide),
+    ops.FLOOR: lambda number: np.floor(number).astype(np.int64),
+    ops.ROUND: lambda number: np.rint(number).astype(np.int64),
+    ops.FADD: np.add,
+    ops.FMUL: np.multiply,
+    ops.FDIV: _zero_on_zero(np.true_divide),
+    ops.FNEG: np.negative,
+    ops.FABS: np.abs,
+    ops.FSQRT: lambda number: np.where(number < 0, 0.0, np.sqrt(number)),
+    ops.FLT: np.less,
+    ops.FLE: np.less_equal,
+    ops.IS_NAN: np.isnan,
+}

@@ -1,0 +1,1 @@
+"""Noninterference: whether the secret can change the outcome."""

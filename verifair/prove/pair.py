@@ -1,0 +1,148 @@
+"""Self-composition: two people who share every input but the secrets, and what makes them a violation."""
+
+import itertools
+import math
+from typing import Any
+
+from verifair.ir.semantics import numbers
+from verifair.ir.semantics.equality import plain, same_outcome, truth
+from verifair.ir.semantics.operators import is_number
+from verifair.ir.term import Assignment, Term, cone, possible_values
+from verifair.ir.values import Value, alternatives, holds_for, is_atom, replace_terms, terms_in
+from verifair.solve.candidates import completed
+from verifair.solve.decide import Case
+from verifair.targets.subject import Subject
+
+_MAX_CASES = 150
+_MAX_CASE_WORK = 400_000  # terms rebuilt
+
+
+class Pair:
+    """The first person is the subject's own terms. The second has a twin of each secret variable."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+        terms = self.terms = subject.terms
+        self.twins = {v: terms.variable(f"{v.value}'", v.sort, v.range) for v in subject.secret_variables}
+        self._second = dict(self.twins)
+        self.variables = [*subject.variables, *self.twins.values()]
+        self.admitted = self.both(subject.eligible)
+        if subject.given:
+            self.admitted = terms.and_(self.admitted, self._same(subject.given.value))
+        if subject.advantage:
+            advantaged = truth(terms, subject.advantage.value)
+            self.admitted = terms.and_(self.admitted, terms.not_(advantaged), self.second(advantaged))
+
+    def second(self, value: Any) -> Any:
+        """The term or value for the second person. What does not read a secret is shared."""
+        self._second = self.terms.rebuild(cone(terms_in(value)), self._second)
+        return replace_terms(value, self._second)
+
+    def both(self, condition: Term) -> Term:
+        return self.terms.and_(condition, self.second(condition))
+
+    def _same(self, value: Value) -> Term:
+        # Equal parts make equal wholes. Saying so lets the comparison vanish when the two runs coincide.
+        terms = self.terms
+        whole = same_outcome(terms, value, self.second(value))
+        parts = [same_outcome(terms, part, self._second[part]) for part in terms_in(value)]
+        return terms.or_(terms.and_(*parts), whole)
+
+    def distinct(self) -> Term:
+        """The people are to be compared, and they are in different groups."""
+        terms = self.terms
+        alike = terms.and_(*(self._same_group(item.selector, item.options) for item in self.subject.secrets))
+        return terms.and_(self.admitted, terms.not_(alike))
+
+    def _same_group(self, selector: Term, options: tuple[Value, ...]) -> Term:
+        terms = self.terms
+        same = [
+            terms.implies(terms.eq(selector, index), self._same(option))
+            for index, option in enumerate(options)
+        ]
+        return terms.and_(self._same(selector), *same)
+
+    def violation(self) -> Term:
+        subject, terms = self.subject, self.terms
+        worse = self._worse() if subject.advantage else terms.not_(self._same(subject.outcome))
+        differs = terms.and_(worse, self.both(subject.has_outcome))
+        if not subject.settings.ignore_exceptions:
+            if subject.advantage:
+                unlike = terms.and_(
+                    terms.eq(subject.raised, 0), terms.not_(terms.eq(self.second(subject.raised), 0))
+                )
+            else:
+                unlike = terms.not_(self._same(subject.raised))
+            ended = terms.or_(subject.has_outcome, terms.not_(terms.eq(subject.raised, 0)))
+            differs = terms.or_(differs, terms.and_(unlike, self.both(ended)))
+        return terms.and_(differs, self.admitted)
+
+    def _worse(self) -> Term:
+        """The second outcome is neither the same as the first nor above it, so NaN is never better."""
+        terms, outcome = self.terms, self.subject.outcome
+        one, other = (
+            [
+                (guard, number)
+                for guard, option in alternatives(terms, side)
+                if is_number(number := plain(terms, option))
+            ]
+            for side in (outcome, self.second(outcome))
+        )
+        falls = [
+            terms.and_(guard, other_guard, terms.not_(numbers.less(terms, first, second, False)))  # type: ignore[arg-type]
+            for (guard, first), (other_guard, second) in itertools.product(one, other)
+        ]
+        return terms.and_(terms.not_(self._same(outcome)), terms.or_(*falls))
+
+    def unordered(self) -> Term:
+        """Where the first person's outcome is not a number."""
+        terms, subject = self.terms, self.subject
+        odd = holds_for(terms, subject.outcome, lambda option: not is_number(plain(terms, option)))
+        return terms.and_(subject.eligible, subject.has_outcome, odd)
+
+    def informative(self) -> Term:
+        """The first person's run gives something other than None."""
+        terms, subject = self.terms, self.subject
+        values = (subject.program.behavior.result, subject.outcome)
+        return terms.and_(
+            *(holds_for(terms, value, lambda option: not is_atom(option, None)) for value in values)
+        )
+
+    def cases(self, violation: Term) -> list[Case]:
+        """The violation for each two groups, if they are few. Constants let the two runs simplify."""
+        terms, order = self.terms, cone([violation])
+        mentioned = set(order)
+        read = [
+            variable for variable, twin in self.twins.items() if variable in mentioned or twin in mentioned
+        ]
+        domains = [possible_values(variable, _MAX_CASES) for variable in read]
+        if None in domains or math.prod(map(len, domains)) > _MAX_CASES:
+            return [Case({}, violation)]
+        pairs = self._pairs(list(itertools.product(*domains)))
+        if len(pairs) > max(2, min(_MAX_CASES, _MAX_CASE_WORK // len(order))):
+            return [Case({}, violation)]
+        cases = []
+        for first, second in pairs:
+            fixed = dict(
+                zip([*read, *(self.twins[variable] for variable in read)], first + second, strict=True)
+            )
+            constants = {variable: terms.const(value) for variable, value in fixed.items()}
+            cases.append(Case(fixed, terms.rebuild(order, constants)[violation]))
+        return cases
+
+    def _pairs(self, groups: list[tuple[Any, ...]]) -> list[tuple[tuple[Any, ...], tuple[Any, ...]]]:
+        subject = self.subject
+        if subject.advantage:
+            return list(itertools.permutations(groups, 2))
+        # Where every group is always compared, equality is transitive: one group can stand against the rest.
+        filters = [subject.eligible, subject.cut, *(terms_in(subject.given.value) if subject.given else ())]
+        filters += [subject.raised] if subject.settings.ignore_exceptions else []
+        filters += [subject.measured.fails] if subject.measured else []
+        if self.twins.keys().isdisjoint(cone(filters)):
+            return [(groups[0], other) for other in groups[1:]]
+        return list(itertools.combinations(groups, 2))
+
+    def people(self, assignment: Assignment) -> tuple[Assignment, Assignment]:
+        """The two people's own assignments."""
+        first = completed(assignment, self.variables)
+        return first, first | {variable: first[twin] for variable, twin in self.twins.items()}

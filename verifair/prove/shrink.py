@@ -1,0 +1,48 @@
+"""Moves a witness toward ordinary, round values, while it stays a witness."""
+
+from typing import Any
+
+from verifair.deadline import Deadline
+from verifair.ir.evaluate import Predicate
+from verifair.ir.term import Assignment, Term
+from verifair.solve.candidates import allows, completed, ordinary, roundings, significant_digits
+
+_MAX_WORK = 400_000  # operator evaluations
+_SMALL = (0, 1, 2, 5, 10, 20, 50, 100, 1000, 10**4, 10**5, 10**6, -1, -10)
+
+
+def shrink(goal: Term, witness: Assignment, deadline: Deadline) -> Assignment:
+    """Variables that the goal does not read are dropped, and so get ordinary values."""
+    predicate = Predicate(goal)
+    point = completed(witness, predicate.variables)
+    tries = _MAX_WORK // predicate.size
+    for _ in range(3):
+        before = point
+        for variable in predicate.variables:
+            for value in _nicer(variable, point[variable]):
+                tries -= 1
+                if tries < 0 or not deadline.remaining():
+                    return point
+                if predicate.holds(attempt := {**point, variable: value}):
+                    point = attempt
+                    break
+        if point is before:
+            break
+    return point
+
+
+def _nicer(variable: Term, current: Any) -> list[Any]:
+    """Values that are nicer than the current one, the nicest first."""
+    usual = ordinary(variable)
+    if variable.range.choices is not None:
+        return list(variable.range.choices[: [*map(repr, variable.range.choices)].index(repr(current))][:8])
+    if current == usual or variable.sort in (bool, str):
+        return [] if current == usual else [usual]
+
+    def oddness(value: Any) -> tuple[bool, bool, int, Any]:
+        extreme = value != 0 and not 1e-4 < abs(value) < 1e9
+        return extreme, value < 0, significant_digits(value), abs(value - usual)
+
+    values = [usual, *map(variable.sort, _SMALL), *roundings(current), *roundings(-current)]
+    nicer = {value for value in values if allows(variable, value) and oddness(value) < oddness(current)}
+    return sorted(nicer, key=lambda value: (value != usual, oddness(value), value))

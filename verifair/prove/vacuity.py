@@ -1,0 +1,136 @@
+"""Makes sure that the absence of a violation means something, before it is called a proof."""
+
+from verifair.errors import VerifairError
+from verifair.ir.domains import literal
+from verifair.ir.evaluate import Evaluator
+from verifair.ir.term import Assignment, Term, variables
+from verifair.prove.pair import Pair
+from verifair.solve.candidates import completed
+from verifair.solve.decide import Decider
+from verifair.targets.subject import Expression, Subject
+
+_MAX_GROUP_ROUNDS = 300
+
+
+class Undecided(Exception):
+    """The message is the reason for the verdict `unknown`."""
+
+
+def example_of(decider: Decider, goal: Term, question: str) -> Assignment | None:
+    """An input that meets the goal, or None if there is none."""
+    answer = decider.find(goal)
+    if answer.status == "unknown":
+        raise Undecided(f"could not tell whether {question}: {answer.method}")
+    return answer.assignment
+
+
+def described(subject: Subject, assignment: Assignment, goal: Term | None = None) -> str:
+    """The inputs that matter to the goal, as in `age=3, sex="F"`."""
+    read = set(variables([goal]) if goal else assignment)
+    full = completed(assignment, subject.variables)
+    items = [item for item in subject.program.inputs if not read.isdisjoint(item.variables)]
+    return ", ".join(f"{item.name}={literal(item.decode(full))}" for item in items[:8]) or "every input"
+
+
+def check_conditions(subject: Subject, decider: Decider) -> None:
+    """The user's own options must leave something to compare, and must not raise."""
+    for secret in subject.secrets:
+        if secret.domain.is_single:
+            message = f"the secret `{secret.name}` has only one value, {secret.domain} ({secret.source})"
+            raise VerifairError(
+                "single-valued-secret", message, "give it at least two with --domain", subject.program.span
+            )
+    for expression, goal in subject.failures:
+        where = expression.condition.where
+        if (point := example_of(decider, goal, f"{where} can raise")) is not None:
+            message = f"{where} {_failure(subject, expression, point)} for {described(subject, point, goal)}"
+            if expression is subject.measured:
+                hint = "guard it, as in 'result is not None and result > 5', or use --assume"
+                raise VerifairError("outcome-raises", message, hint, subject.program.span)
+            raise VerifairError(
+                "condition-raises", message, "guard it, as in 'debt != 0 and income / debt > 2'"
+            )
+
+
+def _failure(subject: Subject, expression: Expression, point: Assignment) -> str:
+    full = completed(point, subject.variables)
+    evaluate = Evaluator([expression.behavior.raised])
+    number = evaluate(full)[expression.behavior.raised]
+    return f"raises {expression.behavior.exceptions[number - 1].__name__}" if number else "cannot be followed"
+
+
+def check_pairs(pair: Pair, decider: Decider) -> None:
+    if example_of(decider, pair.distinct(), "there are two people to compare") is None:
+        subject = pair.subject
+        conditions = [e.condition.where for e in (*subject.assumed, subject.given, subject.advantage) if e]
+        cause = " and ".join(conditions) or "the source's own constraints"
+        names = " or ".join(secret.name for secret in subject.secrets)
+        message = f"there is nobody to compare: under {cause}, no two people differ only in {names}"
+        hint = (
+            "--never-worse needs a condition that changing the secret can make true"
+            if subject.advantage
+            else None
+        )
+        raise VerifairError("no-pair", message, hint, subject.program.span)
+
+
+def returning_pair(pair: Pair, decider: Decider) -> Assignment:
+    """Two people who are compared and both get an outcome. It is an error if there are none."""
+    subject, terms = pair.subject, pair.terms
+    name, span = subject.program.name, subject.program.span
+    if (
+        subject.advantage
+        and (point := example_of(decider, pair.unordered(), "the outcome is a number")) is not None
+    ):
+        who = described(subject, point, pair.unordered())
+        message = f"--never-worse needs a number or a bool, and the outcome is neither for {who}"
+        raise VerifairError("outcome-not-ordered", message, "pick or compute one with --outcome", span)
+    if example_of(decider, terms.and_(subject.eligible, subject.returns), f"{name} can return") is None:
+        classes = " or ".join(cls.__name__ for cls in subject.program.behavior.exceptions)
+        raise VerifairError(
+            "always-raises", f"{name} raises {classes} for every input", "check the domains", span
+        )
+    if subject.settings.ignore_exceptions:
+        _check_groups_remain(pair, decider)
+    returning = terms.and_(pair.distinct(), pair.both(subject.has_outcome))
+    if (
+        point := example_of(decider, terms.and_(returning, pair.informative()), "a pair returns")
+    ) is not None:
+        return point
+    if example_of(decider, returning, "a pair returns") is not None:
+        message = f"the outcome of {name} is None for everybody who is compared"
+        raise VerifairError("always-none", message, "does it return its decision?", span)
+    names = " or ".join(secret.name for secret in subject.secrets)
+    raise VerifairError(
+        "no-pair", f"of any two people who differ only in {names}, {name} raises for one", span=span
+    )
+
+
+def _check_groups_remain(pair: Pair, decider: Decider) -> None:
+    """Each group must have someone for whom the function returns.
+
+    Each round finds a group that none of the people tried so far shows to remain, and then a person who does.
+    """
+    subject, terms = pair.subject, pair.terms
+    remains, unshown = terms.and_(subject.eligible, subject.returns), subject.eligible
+    if set(subject.secret_variables).isdisjoint(variables([remains])):
+        return
+    question = "--ignore-exceptions removes a whole group"
+    for _ in range(_MAX_GROUP_ROUNDS):
+        if (point := example_of(decider, unshown, question)) is None:
+            return
+        group = completed(point, subject.secret_variables)
+        in_group = terms.substitute([remains], {v: terms.const(value) for v, value in group.items()})[remains]
+        if (person := example_of(decider, in_group, question)) is None:
+            message = (
+                f"--ignore-exceptions would hide a group: everybody with {described(subject, group)} raises"
+            )
+            hint = "refusing a group treats it differently; leave an invalid value out with --domain"
+            raise VerifairError("group-removed", message, hint, subject.program.span)
+        others = {
+            v: terms.const(value)
+            for v, value in completed(person, subject.variables).items()
+            if v not in group
+        }
+        unshown = terms.and_(unshown, terms.not_(terms.substitute([remains], others)[remains]))
+    raise Undecided(f"could not tell whether {question}; narrow the secret's --domain")

@@ -1,0 +1,1 @@
+"""What analyses return, as text and as JSON."""

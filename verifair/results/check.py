@@ -1,0 +1,186 @@
+"""The result of `check`."""
+
+import dataclasses
+import html
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from verifair.errors import Span
+from verifair.ir.plain import comparable
+from verifair.results.encoding import dumps, envelope, jsonable, shown
+from verifair.results.page import Page, Piece
+
+_VERDICT_STYLES = {"proved": "bold green", "violated": "bold red", "unknown": "bold yellow"}
+_WIDE_OUTCOME = 32
+_MAX_DIFFERENCES = 6
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one real run gave: a value, or the class of an exception."""
+
+    returned: Any = None
+    raised: type[BaseException] | None = None
+
+
+@dataclass(frozen=True)
+class Witness:
+    """Two people who differ only in the secret, with their outcomes as replayed."""
+
+    inputs: tuple[Mapping[str, Any], Mapping[str, Any]]
+    outcomes: tuple[Outcome, Outcome]
+    flow: tuple[Span, ...] = ()  # every line on a path from the secret to the outcome
+    highlights: tuple[Span, ...] = field(default=(), repr=False)  # where the two runs part
+
+
+class InputDomain(NamedTuple):
+    spec: str
+    source: str
+
+
+@dataclass(frozen=True, repr=False)
+class CheckResult:
+    """True only if the verdict is `proved`."""
+
+    verdict: Literal["proved", "violated", "unknown"]
+    function: str
+    secrets: tuple[str, ...]
+    method: str
+    outcome: str | None = None
+    never_worse: str | None = None
+    reason: str | None = None
+    assumptions: tuple[str, ...] = ()
+    domains: Mapping[str, InputDomain] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+    witness: Witness | None = None
+    example: Witness | None = None  # with a proof: one pair that was compared, and returned alike
+
+    def __bool__(self) -> bool:
+        return self.verdict == "proved"
+
+    def __repr__(self) -> str:
+        return str(check_page(self))
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
+
+    def to_json(self) -> str:
+        """What `--format json` prints."""
+        return dumps(
+            envelope("check")
+            | {
+                "verdict": self.verdict,
+                "function": self.function,
+                "secrets": self.secrets,
+                "method": self.method,
+                "reason": self.reason,
+                "assumptions": self.assumptions,
+                "warnings": self.warnings,
+                "domains": {name: domain._asdict() for name, domain in self.domains.items()},
+                "witness": self.witness and _pair_report(self.witness),
+                "example": self.example and _pair_report(self.example),
+            }
+        )
+
+
+def _pair_report(pair: Witness) -> dict[str, Any]:
+    return {
+        "inputs": [jsonable(dict(person)) for person in pair.inputs],
+        "outcomes": [
+            {"raised": outcome.raised.__name__}
+            if outcome.raised
+            else {"returned": jsonable(outcome.returned)}
+            for outcome in pair.outcomes
+        ],
+        "flow": [{"file": span.file, "line": span.line} for span in pair.flow],
+    }
+
+
+def check_page(result: CheckResult) -> Page:
+    page = Page()
+    page.add((result.verdict, _VERDICT_STYLES[result.verdict]), (f": {_claim(result)}", "bold"))
+    page.add()
+    if pair := result.witness or result.example:
+        _people(page, pair, result)
+        page.add()
+        for span in pair.highlights:
+            page.source(span)
+            page.add()
+    page.listed("reason", [result.reason] if result.reason else [])
+    page.listed("proved by", [result.method] if result else [])
+    if result.witness and len(result.witness.flow) > len(result.witness.highlights):
+        page.listed("flow", _flow_lines(result.witness.flow))
+    page.listed("outcome", [result.outcome] if result.outcome else [])
+    page.listed("assuming", result.assumptions)
+    page.listed("warning", result.warnings)
+    if result:
+        page.add(
+            ("note: ", "bold"), "this does not rule out proxies: other inputs may still track the secret"
+        )
+    return page
+
+
+def _claim(result: CheckResult) -> str:
+    secrets, can = " and ".join(result.secrets), result.verdict != "proved"
+    if result.never_worse is None:
+        claim = f"{secrets} {'can' if can else 'cannot'} change the outcome of {result.function}"
+    else:
+        claim = f"{result.never_worse} {'can' if can else 'cannot'} lower the outcome of {result.function}"
+    return f"could not tell whether {claim}" if result.verdict == "unknown" else claim
+
+
+def _people(page: Page, pair: Witness, result: CheckResult) -> None:
+    first, second = pair.inputs
+    changed = [name for name in first if repr(jsonable(first[name])) != repr(jsonable(second[name]))]
+    note = "<- the only difference" if len(changed) == 1 else "<- a secret"
+    rows: list[list[Piece]] = [["", ("person A", "bold"), ("person B", "bold")]]
+    for name in first:
+        style = "bold" if name in changed else ""
+        row: list[Piece] = [(text, style) for text in (name, shown(first[name]), shown(second[name]))]
+        rows.append([*row, (note, "yellow")] if name in changed else row)
+    outcomes = list(_outcome_rows(*pair.outcomes))
+    replayed = "(replayed in CPython)" if result.witness else "(one pair of all, replayed in CPython)"
+    rows += [[(text, "bold") for text in row] for row in outcomes]
+    rows[-1].append((replayed, "dim"))
+    page.table(rows)
+
+
+def _outcome_rows(first: Outcome, second: Outcome) -> Iterator[tuple[str, str, str]]:
+    one, other = (f"raises {o.raised.__name__}" if o.raised else shown(o.returned) for o in (first, second))
+    parts = (
+        []
+        if first.raised or second.raised
+        else list(_differences("outcome", first.returned, second.returned))
+    )
+    if max(len(one), len(other)) > _WIDE_OUTCOME and parts:
+        yield from parts[:_MAX_DIFFERENCES]
+    else:
+        yield "outcome", one, other
+
+
+def _differences(path: str, one: Any, other: Any) -> Iterator[tuple[str, str, str]]:
+    """The parts in which two large outcomes differ, so that the reader need not hunt for them."""
+    if comparable(one) == comparable(other):
+        return
+    parts, other_parts = _named_parts(one), _named_parts(other)
+    if parts and type(one) is type(other) and parts.keys() == other_parts.keys():
+        for name in parts:
+            yield from _differences(path + name, parts[name], other_parts[name])
+    else:
+        yield path, shown(one), shown(other)
+
+
+def _named_parts(value: Any) -> dict[str, Any]:
+    if isinstance(value, dict):
+        return {f"[{shown(key)}]": part for key, part in value.items()}
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {f".{field.name}": getattr(value, field.name) for field in dataclasses.fields(value)}
+    return {f"[{index}]": part for index, part in enumerate(value)} if isinstance(value, list | tuple) else {}
+
+
+def _flow_lines(flow: tuple[Span, ...]) -> Iterator[str]:
+    for file in dict.fromkeys(span.file for span in flow):
+        numbers = [str(span.line) for span in flow if span.file == file]
+        listed = ", ".join(numbers[:20]) + ", ..." * (len(numbers) > 20)
+        yield f"{file}, line{'s' * (len(numbers) > 1)} {listed}"

@@ -1,0 +1,68 @@
+"""Real values and errors as JSON, and as short text."""
+
+import dataclasses
+import enum
+import json
+import math
+from typing import Any
+
+from verifair.errors import VerifairError
+from verifair.ir.domains import literal
+from verifair.results.page import shortened
+from verifair.version import __version__
+
+
+def envelope(command: str | None) -> dict[str, Any]:
+    return {"schema": 1, "command": command, "version": __version__}
+
+
+def error_report(command: str | None, error: VerifairError) -> dict[str, Any]:
+    details = {"code": error.code, "message": error.message, "file": error.file, "line": error.line}
+    return envelope(command) | {"error": details | {"help": error.hint}}
+
+
+def dumps(report: dict[str, Any]) -> str:
+    return json.dumps(report, indent=2, allow_nan=False)
+
+
+def jsonable(value: Any) -> Any:
+    if isinstance(value, enum.Enum):
+        return value.name
+    if isinstance(value, float) and not math.isfinite(value):
+        return repr(value)
+    if isinstance(value, bool | int | float | str | None):
+        return value
+    if isinstance(value, type):
+        return value.__name__
+    if dataclasses.is_dataclass(value):
+        return {field.name: jsonable(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    if isinstance(value, dict):
+        all_text = all(isinstance(key, str | enum.Enum) for key in value)
+        return {jsonable(key) if all_text else _full_text(key): jsonable(part) for key, part in value.items()}
+    return [
+        jsonable(part)
+        for part in (sorted(value, key=_full_text) if isinstance(value, set | frozenset) else value)
+    ]
+
+
+def shown(value: object) -> str:
+    return shortened(_full_text(value), 70)
+
+
+def _full_text(value: Any) -> str:
+    """Like `repr`, without calling any that the user wrote."""
+    if isinstance(value, type):
+        return value.__name__
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_full_text(key)}: {_full_text(part)}" for key, part in value.items()) + "}"
+    if isinstance(value, set | frozenset):
+        return "{" + ", ".join(sorted(map(_full_text, value))) + "}" if value else "set()"
+    if isinstance(value, enum.Enum):
+        return literal(value)
+    if dataclasses.is_dataclass(value) or hasattr(value, "_fields"):
+        names = getattr(value, "_fields", None) or [field.name for field in dataclasses.fields(value)]
+        return f"{type(value).__name__}({', '.join(f'{n}={_full_text(getattr(value, n))}' for n in names)})"
+    if isinstance(value, list | tuple):
+        inside = ", ".join(map(_full_text, value))
+        return f"[{inside}]" if isinstance(value, list) else f"({inside}{',' * (len(value) == 1)})"
+    return literal(value)

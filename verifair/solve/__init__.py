@@ -1,0 +1,1 @@
+"""Finds an input that meets a condition, or shows that there is none."""

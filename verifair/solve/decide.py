@@ -1,0 +1,250 @@
+"""Decides whether any input meets a condition, by the cheapest method that can tell."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, get_args
+
+from verifair.deadline import Deadline
+from verifair.ir import ops
+from verifair.ir.builder import Terms
+from verifair.ir.evaluate import Predicate
+from verifair.ir.limits import TooLarge
+from verifair.ir.linear import normalize
+from verifair.ir.ranges import Range
+from verifair.ir.term import Assignment, Term, cone, variables
+from verifair.solve.bits import bit_precise_query
+from verifair.solve.candidates import allows, completed
+from verifair.solve.exhaustive import enumerate_inputs, enumeration_cost
+from verifair.solve.process import SolverProcess
+from verifair.solve.query import Query
+from verifair.solve.search import quick_search, search_near, wide_search
+from verifair.solve.split import is_nonlinear, split_small_variables
+
+Step = Literal["dependence", "search", "composition", "arithmetic", "enumeration", "bits"]
+ALL_STEPS: frozenset[Step] = frozenset(get_args(Step))
+
+_CHEAP_ENUMERATION = 1e8  # nanoseconds: less than starting a solver
+_FIRST_SLICE = 2.0  # seconds for each method in the first round; each later round gives four times as much
+_CLAMP = 2**31
+
+
+class Answer(NamedTuple):
+    """`found` comes with an input on which the condition was evaluated. `impossible` is a proof."""
+
+    status: Literal["found", "impossible", "unknown"]
+    method: str  # for `unknown`, the reason
+    assignment: Assignment | None = None
+
+
+class Case(NamedTuple):
+    """What a condition becomes when some variables are fixed."""
+
+    fixed: Assignment
+    goal: Term
+
+
+_Method = Callable[[float], Answer | None]  # given seconds; None asks for more
+
+
+@dataclass
+class _OpenCase:
+    case: Case
+    methods: list[_Method]
+    reasons: list[str] = field(default_factory=list)
+
+
+class Decider:
+    """`steps` limits the methods, so that tests can hold each against the truth on its own."""
+
+    def __init__(
+        self,
+        terms: Terms,
+        solver: SolverProcess,
+        seed: int = 0,
+        steps: frozenset[Step] = ALL_STEPS,
+        progress: Callable[[str], None] = lambda stage: None,
+    ) -> None:
+        self.terms = terms
+        self.solver = solver
+        self.seed = seed
+        self.steps = steps
+        self.progress = progress
+
+    def possible(self, goal: Term) -> bool:
+        """False only if no input meets the goal. It gives up quickly."""
+        return self.find(goal, rounds=1).status != "impossible"
+
+    def find(
+        self, goal: Term, cases: Callable[[], Sequence[Case]] | None = None, rounds: float = math.inf
+    ) -> Answer:
+        """`cases` may give conditions that are easier, and of which one can be met if the goal can."""
+        if goal.is_const:
+            return (
+                Answer("found", "simplification", {})
+                if goal.value
+                else Answer("impossible", "simplification")
+            )
+        if "search" in self.steps and (point := quick_search(goal, self.seed)) is not None:
+            return Answer("found", "search", point)
+        left = self._simplified(goal, cases)
+        if not left:
+            return Answer("impossible", "self-composition")
+        if any(enumeration_cost(case.goal) > _CHEAP_ENUMERATION for case in left):
+            self.solver.start()  # it loads while the search runs
+            self.progress("searching")
+            if "search" in self.steps and (point := wide_search(goal, self.seed, self.terms.deadline)):
+                return Answer("found", "search", point)
+        return self._solve([_OpenCase(case, list(self._methods(case.goal))) for case in left], rounds)
+
+    def _simplified(self, goal: Term, cases: Callable[[], Sequence[Case]] | None) -> list[Case]:
+        if "composition" not in self.steps:
+            return [Case({}, goal)]
+        left: dict[Term, Case] = {}
+        try:
+            for fixed, part in {
+                case.goal: case for case in (cases() if cases else [Case({}, goal)])
+            }.values():
+                part = normalize(self.terms, part)
+                left.setdefault(part, Case(fixed, part))
+            splits = [(case, split_small_variables(self.terms, case.goal)) for case in left.values()]
+        except TooLarge:
+            return [Case({}, goal)]
+        # A split that settles little would only make the solver's work larger.
+        return [
+            case._replace(goal=split) if _hardness(split) < _hardness(case.goal) else case
+            for case, split in splits
+            if split is not self.terms.false
+        ]
+
+    def _solve(self, pending: list[_OpenCase], rounds: float) -> Answer:
+        """Gives every method on every case a turn, so that one hard case cannot starve an easy one."""
+        seconds, reasons = _FIRST_SLICE, []
+        proofs: dict[str, None] = {}
+        while pending and rounds > 0:
+            for entry in list(pending):
+                for method in list(entry.methods):
+                    self.terms.deadline.check()
+                    answer = method(seconds)
+                    if answer is None:
+                        continue
+                    if answer.assignment is not None:
+                        return answer._replace(assignment=answer.assignment | entry.case.fixed)
+                    entry.methods.remove(method)
+                    if answer.status == "impossible":
+                        proofs[answer.method] = None
+                        pending.remove(entry)
+                        break
+                    entry.reasons.append(answer.method)
+                else:
+                    if not entry.methods:
+                        pending.remove(entry)
+                        reasons.append(_why_undecided(entry))
+            seconds, rounds = seconds * 4, rounds - 1
+        if reasons or pending:
+            return Answer("unknown", reasons[0] if reasons else "the solvers needed more time")
+        return Answer("impossible", "; ".join(proofs))
+
+    def _methods(self, goal: Term) -> Iterator[_Method]:
+        if goal.is_const:
+            yield lambda seconds: Answer("found", "self-composition", {})
+            return
+        cost = enumeration_cost(goal) if "enumeration" in self.steps else math.inf
+        if cost <= _CHEAP_ENUMERATION:
+            yield self._enumeration(goal, 0)
+        order, deadline = cone([goal]), self.terms.deadline
+        if "arithmetic" in self.steps:
+            yield self._query(goal, lambda: _arithmetic(goal, False, deadline))
+            if any(map(is_nonlinear, order)):
+                yield self._query(goal, lambda: _arithmetic(goal, True, deadline))
+        if _CHEAP_ENUMERATION < cost < min(deadline.remaining(), 1e6) * 1e9:
+            yield self._enumeration(goal, cost / 1e9)
+        if "bits" in self.steps:
+            yield self._query(goal, lambda: bit_precise_query(goal, deadline))
+            if any(v.sort is int and not v.range.bounded for v in variables([goal])):
+                yield self._clamped(goal)
+
+    def _enumeration(self, goal: Term, expected_seconds: float) -> _Method:
+        def method(seconds: float) -> Answer | None:
+            if expected_seconds > 2 * seconds:
+                return None
+            self.progress("trying every input")
+            try:
+                point = enumerate_inputs(goal, self.terms.deadline)
+            except TooLarge as limit:
+                return Answer("unknown", f"on some inputs the program {limit}")
+            return Answer("impossible" if point is None else "found", "exhaustive evaluation", point)
+
+        return method
+
+    def _query(self, goal: Term, encode: Callable[[], Query]) -> _Method:
+        encoded: list[Query] = []
+
+        def method(seconds: float) -> Answer | None:
+            self.solver.start()
+            encoded[:] = encoded or [encode()]
+            query = encoded[0]
+            self.progress(f"solving with {query.method}")
+            reply = self.solver.solve(query, min(seconds, self.terms.deadline.remaining()), self.seed)
+            if reply.status == "unsat":
+                return Answer("impossible", query.method)
+            if reply.status == "error":
+                return Answer("unknown", f"{query.solver} failed: {reply.message}")
+            if reply.status == "unknown":
+                return None if seconds < 1e5 else Answer("unknown", f"{query.solver} gave up")
+            model = {v: value for v, value in query.assignment(reply.model).items() if allows(v, value)}
+            point = completed(model, variables([goal]))
+            if Predicate(goal).holds(point):
+                return Answer("found", query.method, point)
+            near = search_near(goal, point, self.seed) if "search" in self.steps else None
+            return Answer("unknown", "") if near is None else Answer("found", query.method, near)
+
+        return method
+
+    def _clamped(self, goal: Term) -> _Method:
+        """Looks among integers of ordinary size, where bit-vectors are exact. It never proves."""
+        terms, narrow = self.terms, {}
+        for variable in variables([goal]):
+            lo, hi = variable.range[:2]
+            if variable.sort is int and not variable.range.bounded:
+                anchor = min(max(0, lo), hi)
+                bounds = Range(max(lo, anchor - _CLAMP), min(hi, anchor + _CLAMP))
+                narrow[variable] = terms.variable(variable.value, int, bounds)
+        try:
+            smaller = terms.substitute([goal], narrow)[goal]
+        except TooLarge:
+            return lambda seconds: Answer("unknown", "")
+        query = self._query(smaller, lambda: bit_precise_query(smaller, terms.deadline))
+
+        def method(seconds: float) -> Answer | None:
+            answer = query(seconds)
+            if answer is None or answer.assignment is None:
+                return answer and Answer("unknown", "")
+            point = completed(answer.assignment, variables([smaller, *narrow.values()]))
+            return answer._replace(assignment=point | {wide: point[small] for wide, small in narrow.items()})
+
+        return method
+
+
+def _arithmetic(goal: Term, nonlinear: bool, deadline: Deadline) -> Query:
+    from verifair.solve.reals import arithmetic_query  # imports pySMT
+
+    return arithmetic_query(goal, nonlinear, deadline)
+
+
+def _hardness(goal: Term) -> int:
+    return sum(is_nonlinear(term) or term.op.opaque or term.op is ops.BITAND for term in cone([goal]))
+
+
+def _why_undecided(entry: _OpenCase) -> str:
+    if failures := [reason for reason in entry.reasons if reason]:
+        return failures[0]
+    opaque = sorted(
+        {term.op.name.removesuffix(".fails") for term in cone([entry.case.goal]) if term.op.opaque}
+    )
+    if opaque:
+        return (
+            f"the answer turns on what the solvers do not model ({', '.join(opaque[:5])});"
+            " give their inputs a small --domain, so that every value can be tried"
+        )
+    return "the answer turns on rounding or on very large integers; bound the inputs with --domain"

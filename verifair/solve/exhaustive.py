@@ -1,0 +1,51 @@
+"""Decides a condition over a small domain by evaluating it on every input."""
+
+import math
+
+from verifair.deadline import Deadline
+from verifair.ir.evaluate import Predicate
+from verifair.ir.term import Assignment, Term, cone, possible_values
+
+_MAX_VALUES = 10**10
+_BATCH_CELLS = 4_000_000  # rows times terms, which bounds the memory of one batch
+_SLOW_OPERATOR = 100  # how much more one evaluated in Python costs than a NumPy kernel
+
+
+def enumeration_cost(goal: Term) -> float:
+    """Roughly, in nanoseconds. It is infinite where a variable has too many values to list."""
+    predicate = Predicate(goal)
+    domains = [possible_values(variable, _MAX_VALUES) for variable in predicate.variables]
+    if any(domain is None for domain in domains):
+        return math.inf
+    points = math.prod(map(len, domains))
+    slow = sum(
+        t.op.opaque or t.sort is str or (t.sort is int and t.range.magnitude >= 2**62) for t in cone([goal])
+    )
+    return float(min(points, 10**30) * 2 * (predicate.size + _SLOW_OPERATOR * slow))
+
+
+def enumerate_inputs(goal: Term, deadline: Deadline) -> Assignment | None:
+    """The first input that meets the condition. None is a proof that no input does."""
+    import numpy as np
+
+    from verifair.ir.vectorized import column, evaluate_columns
+
+    predicate = Predicate(goal)
+    domains = {variable: possible_values(variable, _MAX_VALUES) for variable in predicate.variables}
+    listed = {v: column(values, v.sort) for v, values in domains.items() if not isinstance(values, range)}
+    total = math.prod(map(len, domains.values()))
+    batch = max(1024, min(65_536, _BATCH_CELLS // predicate.size))
+    for start in range(0, total, batch):
+        rest = np.arange(start, min(total, start + batch), dtype=np.int64)
+        columns = {}
+        for variable, values in domains.items():
+            rest, index = np.divmod(rest, len(values))
+            if variable in listed:
+                columns[variable] = listed[variable][index]
+            else:
+                fits = variable.range.magnitude < 2**62
+                columns[variable] = (index if fits else index.astype(object)) + values.start
+        found = np.flatnonzero(evaluate_columns(goal, columns, deadline))
+        if len(found):
+            return {variable: values.item(found[0]) for variable, values in columns.items()}
+    return None

@@ -1,0 +1,94 @@
+"""The process in which native solvers run. It reads one JSON request to a line, and answers each with one.
+
+It runs as a script and imports nothing of verifair, so that it starts quickly.
+"""
+
+import ctypes
+import json
+import os
+import queue
+import signal
+import sys
+import threading
+from typing import Any
+
+MAX_MEGABYTES = 2048
+_PR_SET_PDEATHSIG = 1
+
+
+def _solve_with_z3(request: dict[str, Any]) -> dict[str, Any]:
+    import z3
+
+    z3.set_param("memory_max_size", MAX_MEGABYTES)
+    solver = z3.Solver(ctx=z3.Context())  # a fresh context, so that earlier queries cannot sway this one
+    solver.set(timeout=request["milliseconds"], random_seed=request["seed"], ctrl_c=False)
+    solver.from_string(request["script"])
+    status = str(solver.check())
+    if status != "sat":
+        return {"status": status}
+    model, wanted = solver.model(), set(request["symbols"])
+    values = {symbol.name(): model[symbol] for symbol in model.decls() if symbol.name() in wanted}
+    return {"status": status, "model": {name: _z3_text(value) for name, value in values.items()}}
+
+
+def _z3_text(value: Any) -> str:
+    import z3
+
+    if z3.is_bool(value):
+        return "true" if z3.is_true(value) else "false"
+    if z3.is_fp(value):
+        if value.isNaN():
+            return "0" + "1" * 63
+        value = z3.simplify(z3.fpToIEEEBV(value, value.ctx))
+    if z3.is_bv(value):
+        return format(value.as_long(), f"0{value.size()}b")
+    return str((value.approx(20) if z3.is_algebraic_value(value) else value).as_string())
+
+
+def _solve_with_bitwuzla(request: dict[str, Any]) -> dict[str, Any]:
+    import bitwuzla
+
+    options = bitwuzla.Options()
+    options.set(bitwuzla.Option.PRODUCE_MODELS, True)
+    options.set(bitwuzla.Option.TIME_LIMIT_PER, request["milliseconds"])
+    options.set(bitwuzla.Option.MEMORY_LIMIT, MAX_MEGABYTES)
+    options.set(bitwuzla.Option.SEED, request["seed"])
+    manager = bitwuzla.TermManager()
+    parser = bitwuzla.Parser(manager, options)
+    parser.parse("(set-logic ALL)\n" + request["script"], True, False)
+    solver = parser.bitwuzla()
+    status = str(solver.check_sat())
+    if status != "sat":
+        return {"status": status}
+    values = {name: solver.get_value(parser.parse_term(name)).value() for name in request["symbols"]}
+    return {"status": status, "model": {name: str(value).lower() for name, value in values.items()}}
+
+
+def _read_until_parent_is_gone(requests: "queue.Queue[str]") -> None:
+    for line in sys.stdin:
+        requests.put(line)
+    os._exit(0)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C, by killing this process
+    if sys.platform == "linux":
+        # Bitwuzla keeps the interpreter's lock while it solves, so the thread below may not get to run.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # nothing that a solver prints can pass for an answer
+    requests: queue.Queue[str] = queue.Queue()
+    threading.Thread(target=_read_until_parent_is_gone, args=(requests,), daemon=True).start()
+    import z3  # noqa: F401  (while the parent is still encoding)
+
+    while True:
+        request = json.loads(requests.get())
+        try:
+            answer = (_solve_with_z3 if request["solver"] == "z3" else _solve_with_bitwuzla)(request)
+        except Exception as error:
+            answer = {"status": "error", "message": str(error)[:300]}
+        print(json.dumps(answer), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""Evaluates a condition on real Python values, so that a replay does not rest on the terms."""
+
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from verifair.ir.semantics.operators import BINARY, ORDER
+from verifair.spec.conditions import FUNCTIONS, Condition, Node
+
+_UNARY: dict[str, Callable[[Any], Any]] = {"-": operator.neg, "+": operator.pos, "~": operator.invert}
+_COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    **ORDER,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "is": operator.is_,
+    "is not": operator.is_not,
+    "in": lambda item, container: item in container,
+    "not in": lambda item, container: item not in container,
+}
+_STRICT: dict[str, Callable[..., Any]] = {
+    "inversion": lambda _, operand: not operand,
+    "unary": lambda symbol, operand: _UNARY[symbol](operand),
+    "binary": lambda symbol, left, right: BINARY[symbol](left, right),
+    "subscript": lambda _, container, key: container[key],
+    "attribute": lambda name, owner: getattr(owner, name),
+    "call": lambda name, *arguments: FUNCTIONS[name](*arguments),  # type: ignore[operator]
+    "tuple": lambda _, *items: items,
+    "list": lambda _, *items: list(items),
+    "set": lambda _, *items: set(items),
+    "constant": lambda value: value,
+}
+
+
+def value_of(condition: Condition, names: Mapping[str, object]) -> Any:
+    def evaluate(node: Node) -> Any:
+        if node.kind == "name":
+            return names[node.detail]
+        if node.kind in _STRICT:
+            return _STRICT[node.kind](node.detail, *map(evaluate, node.operands))
+        if node.kind == "conditional":
+            then, test, otherwise = node.operands
+            return evaluate(then if evaluate(test) else otherwise)
+        left = evaluate(node.operands[0])
+        for index, operand in enumerate(node.operands[1:]):
+            if node.kind == "comparison":
+                right = evaluate(operand)
+                if not _COMPARISONS[node.detail[index]](left, right):
+                    return False
+                left = right
+            elif bool(left) == (node.kind == "disjunction"):
+                return left
+            else:
+                left = evaluate(operand)
+        return True if node.kind == "comparison" else left
+
+    return evaluate(condition.root)

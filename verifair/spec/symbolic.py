@@ -1,0 +1,173 @@
+"""Evaluates a condition on symbolic values."""
+
+import difflib
+import enum
+import functools
+from collections.abc import Mapping
+
+from verifair.errors import VerifairError, suggestion, unsupported
+from verifair.ir.builder import Terms
+from verifair.ir.program import Behavior
+from verifair.ir.semantics import containers, operators
+from verifair.ir.semantics.equality import truth
+from verifair.ir.semantics.machine import Machine
+from verifair.ir.term import Term
+from verifair.ir.values import (
+    NONE,
+    UNBOUND,
+    Atom,
+    Entry,
+    Items,
+    Record,
+    Table,
+    Value,
+    alternatives,
+    is_atom,
+    items,
+    scalar_or_atom,
+    type_of,
+)
+from verifair.spec.conditions import Condition, Node
+
+
+def behavior_of(terms: Terms, condition: Condition, names: Mapping[str, Value]) -> Behavior:
+    machine = Machine(terms)
+    try:
+        return machine.run(lambda: _Evaluation(machine, names).of(condition.root))
+    except VerifairError as error:
+        raise VerifairError(error.code, f"{condition.where}: {error.message}", error.hint) from None
+
+
+class _Evaluation:
+    def __init__(self, machine: Machine, names: Mapping[str, Value]) -> None:
+        self.machine = machine
+        self.terms = machine.terms
+        self.names = names
+
+    def of(self, node: Node) -> Value:
+        machine, terms = self.machine, self.terms
+        if node.kind == "name":
+            return self.names[node.detail]
+        if node.kind == "constant":
+            return scalar_or_atom(terms, node.detail)
+        if node.kind == "conditional":
+            then, test, otherwise = node.operands
+            return machine.branch(
+                truth(terms, self.of(test)), lambda: self.of(then), lambda: self.of(otherwise)
+            )
+        if node.kind in ("conjunction", "disjunction"):
+            return operators.short_circuit(
+                machine,
+                node.kind == "disjunction",
+                [functools.partial(self.of, part) for part in node.operands],
+            )
+        if node.kind == "comparison":
+            return self._chain(self.of(node.operands[0]), node.detail, node.operands[1:])
+        return self._strict(node, [self.of(operand) for operand in node.operands])
+
+    def _strict(self, node: Node, values: list[Value]) -> Value:
+        machine, terms = self.machine, self.terms
+        match node.kind, node.detail:
+            case "inversion", _:
+                return terms.not_(truth(terms, values[0]))
+            case ("unary", symbol) | ("call", "abs" as symbol):
+                return operators.unary(machine, symbol, values[0])
+            case "binary", symbol:
+                return operators.binary(machine, symbol, *values)
+            case "subscript", _:
+                self._check_key(*values)
+                return operators.subscript(machine, *values)
+            case "attribute", name:
+                return machine.cases(values[0], lambda owner: self._attribute(owner, name))
+            case "call", "len":
+                return operators.size(machine, values[0])
+            case "call", "round":
+                return operators.rounded(machine, *values)
+            case "call", name:
+                return functools.reduce(functools.partial(operators.extreme, machine, name == "max"), values)
+            case "set", _:
+                return containers.updated(
+                    machine, Table(set, ()), [Entry(terms.true, NONE, v) for v in values]
+                )
+        return items(terms, list if node.kind == "list" else tuple, values)
+
+    def _chain(self, left: Value, symbols: tuple[str, ...], rest: tuple[Node, ...]) -> Value:
+        machine, terms, symbol = self.machine, self.terms, symbols[0]
+        right = self.of(rest[0])
+        if symbol in ("is", "is not"):
+            holds = operators.identical(machine, left, right)
+        elif symbol in ("in", "not in"):
+            for entry in right.entries if isinstance(right, Items | Table) else ():
+                self._check_spelling(left, entry.key if isinstance(right, Table) else entry.value)
+            holds = operators.contains(machine, right, left)
+        else:
+            if symbol in ("==", "!="):
+                self._check_spelling(left, right)
+                self._check_spelling(right, left)
+            holds = operators.compare(machine, symbol, left, right)
+        holds = terms.not_(holds) if "not" in symbol else holds
+        if len(rest) == 1:
+            return holds
+        return machine.branch(holds, lambda: self._chain(right, symbols[1:], rest[1:]), lambda: terms.false)
+
+    def _attribute(self, owner: Value, name: str) -> Value:
+        known: list[str] = []
+        if isinstance(owner, Record):
+            if name in owner.fields:
+                return self.machine.throw_on(owner.fields[name], UNBOUND, AttributeError)
+            known = list(owner.fields)
+        elif isinstance(owner, Items):
+            if field := containers.field_of(owner, name):
+                return field
+            known = list(getattr(owner.cls, "_fields", ()))
+        elif isinstance(owner, Atom) and isinstance(owner.obj, enum.Enum):
+            if name in ("name", "value"):
+                return scalar_or_atom(self.terms, getattr(owner.obj, name))
+            known = ["name", "value"]
+        elif is_atom(owner, None):
+            self.machine.throw(AttributeError)
+        message = f"a `{type_of(owner).__name__}` has no field `{name}`{suggestion(name, known)}"
+        hint = f'for a key, write ["{name}"]' if isinstance(owner, Table) else None
+        raise VerifairError("unknown-name", message, hint)
+
+    def _check_key(self, container: Value, key: Value) -> None:
+        tables = [option for _, option in alternatives(self.terms, container) if isinstance(option, Table)]
+        if isinstance(key, Items | Table | Record) and tables:
+            if type_of(key) is not tuple:
+                raise unsupported(f"a `{type_of(key).__name__}` as a key")
+            return
+        keys = [entry.key for table in tables for entry in table.entries]
+        if keys and _is_literal(key) and all(map(_is_literal, keys)) and key not in keys:
+            wanted, *known = (operators.as_term(text).value for text in (key, *keys))
+            raise VerifairError(
+                "outcome-raises", f"there is never a key `{wanted}`{suggestion(wanted, known)}"
+            )
+
+    def _check_spelling(self, subject: Value, other: Value) -> None:
+        """A comparison with a misspelled category is false for everybody, which would prove anything."""
+        if not _is_literal(other) or _is_literal(subject):
+            return
+        text, known = operators.as_term(other).value, []
+        for _, option in alternatives(self.terms, subject):
+            if isinstance(option, Atom) and isinstance(option.obj, enum.Enum):
+                if not isinstance(option.obj, str):
+                    hint = (
+                        f"name a member without quotes, as in {type(option.obj).__name__}.{option.obj.name}"
+                    )
+                    raise VerifairError(
+                        "bad-expression", f'an enum member never equals the text "{text}"', hint
+                    )
+                known.append(str.__str__(option.obj))
+            elif isinstance(option, Term) and option.sort is str:
+                if option.range.choices is None:
+                    return
+                known += option.range.choices
+        close = difflib.get_close_matches(
+            text.casefold(), [choice.casefold() for choice in known], cutoff=0.8
+        )
+        if close and text not in known:
+            raise VerifairError("unknown-name", f'the value is never "{text}"{suggestion(text, known)}')
+
+
+def _is_literal(value: Value) -> bool:
+    return isinstance(value, Term) and value.is_const and value.sort is str

@@ -1,0 +1,68 @@
+"""Parses the text of a domain or condition."""
+
+import ast
+import functools
+import unicodedata
+import warnings
+from importlib import resources
+from typing import Any, Literal, TypeAlias
+
+import lark
+
+from verifair.errors import VerifairError
+
+Tree: TypeAlias = "lark.Tree[lark.Token]"
+
+_MAX_LENGTH = 10_000
+_HINTS = {
+    "domain": 'a domain is like 18..70, 0.0..1e6, 0.., {"F", "M"}, bool, int, float, str or `0..9 | None`',
+    "condition": "write it as in Python, with backticks around a name that has spaces or dashes",
+}
+
+
+@functools.cache
+def _parser(start: str) -> lark.Lark:
+    grammar = resources.files(__package__).joinpath("grammar.lark").read_text(encoding="utf-8")
+    return lark.Lark(grammar, parser="lalr", start=start)
+
+
+def parse(text: str, start: Literal["domain", "condition"], where: str) -> Tree:
+    """`where` names the option and repeats its text, for messages."""
+    if len(text) > _MAX_LENGTH:
+        raise VerifairError("too-large", f"{where[:60]}... is longer than {_MAX_LENGTH:,} characters")
+    try:
+        return _parser(start).parse(text)
+    except lark.UnexpectedInput as error:
+        if isinstance(error, lark.UnexpectedToken) and error.token.type == "$END":
+            problem = "it ends too early"
+        else:
+            problem = f"cannot read it from `{text[error.pos_in_stream :][:20]}` on"
+        raise VerifairError("bad-expression", f"{where}: {problem}", _HINTS[start]) from None
+
+
+def number(text: str, where: str) -> int | float:
+    try:
+        return int(text) if text.replace("_", "").isdigit() else float(text)
+    except ValueError:
+        raise VerifairError("too-large", f"{where[:60]}... has a number with too many digits") from None
+
+
+def string(text: str, where: str) -> str:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            value: str = ast.literal_eval(text)
+    except (SyntaxError, ValueError):
+        raise VerifairError("bad-expression", f"{where}: {text} has a broken escape") from None
+    return value
+
+
+def identifier(text: str) -> str:
+    """The name as Python's parser would store it."""
+    return unicodedata.normalize("NFKC", text)
+
+
+def children(tree: Tree) -> list[Any]:
+    return [child for child in tree.children if child is not None]
+
+
+CONSTANTS = {"True": True, "False": False, "None": None}

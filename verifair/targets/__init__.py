@@ -1,0 +1,1 @@
+"""From a TARGET and settings to a `Program`, through a frontend."""

@@ -1,0 +1,131 @@
+"""A program together with the user's conditions: what happens to one person, as terms and for real."""
+
+import dataclasses
+import enum
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from verifair.errors import VerifairError
+from verifair.ir.inputs import resolve_name
+from verifair.ir.program import Behavior, Program
+from verifair.ir.semantics.equality import truth
+from verifair.ir.term import Assignment, Term
+from verifair.ir.values import Atom, Record, Value, walk
+from verifair.results.check import Outcome
+from verifair.targets.settings import Settings
+
+if TYPE_CHECKING:
+    from verifair.spec.conditions import Condition
+
+
+class Expression(NamedTuple):
+    """One of the user's conditions. `value` means something only where `fails` does not hold."""
+
+    condition: "Condition"
+    behavior: Behavior
+    fails: Term
+
+    @property
+    def value(self) -> Value:
+        return self.behavior.result
+
+    def on(self, names: Mapping[str, object]) -> Any:
+        from verifair.spec.concrete import value_of
+
+        return value_of(self.condition, names)
+
+
+class Subject:
+    def __init__(self, program: Program, settings: Settings) -> None:
+        self.program, self.settings = program, settings
+        terms = self.terms = program.terms
+        behavior = program.behavior
+        self._values = {item.name: item.value for item in program.inputs}
+        named = [resolve_name(name, self._values, "--secret") for name in settings.secrets]
+        self.secrets = [item for item in program.inputs if item.name in named]
+        self.secret_variables = [variable for item in self.secrets for variable in item.variables]
+        self.variables = [variable for item in program.inputs for variable in item.variables]
+        self.raised = behavior.raised
+        self.cut = terms.or_(*(guard for guard, _ in behavior.cutoffs))
+        self.returns = terms.and_(terms.not_(self.cut), terms.eq(self.raised, 0))
+
+        self.failures: list[
+            tuple[Expression, Term]
+        ] = []  # with the people for whom it matters that it raises
+        self.eligible = program.requires
+        self.assumed = []
+        for text in settings.assume:
+            self.assumed.append(assumption := self._on_inputs("--assume", text))
+            self.eligible = terms.and_(self.eligible, truth(terms, assumption.value))
+        self.given = None if settings.given is None else self._on_inputs("--given", settings.given)
+        self.advantage = (
+            None if settings.never_worse is None else self._on_inputs("--never-worse", settings.never_worse)
+        )
+
+        self.measured, self.outcome = None, behavior.result
+        self.has_outcome = self.returns
+        if settings.outcome is not None and self.returns is not terms.false:
+            self.measured = self._expression("--outcome", settings.outcome, {"result": behavior.result})
+            self.outcome = self.measured.value
+            self.failures.append(
+                (self.measured, terms.and_(self.eligible, self.returns, self.measured.fails))
+            )
+            self.has_outcome = terms.and_(self.returns, terms.not_(self.measured.fails))
+        _check_comparable(self.outcome, program)
+
+    def _on_inputs(self, option: str, text: str) -> Expression:
+        expression = self._expression(option, text, {})
+        self.failures.append((expression, self.terms.and_(self.eligible, expression.fails)))
+        self.eligible = self.terms.and_(self.eligible, self.terms.not_(expression.fails))
+        return expression
+
+    def _expression(self, option: str, text: str, more: dict[str, Value]) -> Expression:
+        from verifair.spec.conditions import read_condition  # imports Lark
+        from verifair.spec.symbolic import behavior_of
+
+        values = self._values | more
+        atoms = [part.obj for value in values.values() for part in walk(value) if isinstance(part, Atom)]
+        condition = read_condition(option, text, values, [obj for obj in atoms if isinstance(obj, enum.Enum)])
+        if more and "result" not in condition.reads:
+            message = f"{condition.where} does not read `result`, so the function could not affect it"
+            raise VerifairError("bad-expression", message, "write it as in --outcome 'result >= 650'")
+        behavior = behavior_of(self.terms, condition, values)
+        fails = self.terms.or_(
+            self.terms.not_(self.terms.eq(behavior.raised, 0)), *(g for g, _ in behavior.cutoffs)
+        )
+        return Expression(condition, behavior, fails)
+
+    def person(self, assignment: Assignment) -> dict[str, Any]:
+        return {item.name: item.decode(assignment) for item in self.program.inputs}
+
+    def is_eligible(self, person: Mapping[str, object]) -> bool:
+        return all(assumption.on(person) for assumption in self.assumed)
+
+    def replay(self, person: Mapping[str, object]) -> Outcome:
+        """Runs the real program. An exception from `--outcome` itself is passed on."""
+        try:
+            result = self.program.run(person)
+        except (Exception, SystemExit, GeneratorExit) as error:
+            return Outcome(raised=type(error))
+        return Outcome(returned=self.measured.on({**person, "result": result}) if self.measured else result)
+
+    def assumptions(self) -> list[str]:
+        settings = self.settings
+        listed = [f"{item.name} in {item.domain} ({item.source})" for item in self.program.inputs]
+        listed += [*self.program.assumptions, *(f"{text} (--assume)" for text in settings.assume)]
+        return listed
+
+
+def _check_comparable(outcome: Value, program: Program) -> None:
+    for part in walk(outcome):
+        if isinstance(part, Record) and not dataclasses.is_dataclass(part.cls):
+            what, hint = (
+                part.cls.__name__,
+                f"pick an attribute, as in --outcome result.{next(iter(part.fields), 'x')}",
+            )
+        elif isinstance(part, Atom) and not isinstance(part.obj, enum.Enum | type | None):
+            what, hint = type(part.obj).__name__, "pick a part with --outcome, or return plain data"
+        else:
+            continue
+        message = f"the outcome of {program.name} holds a `{what}`, which cannot be compared by value"
+        raise VerifairError("outcome-not-comparable", message, hint, program.span)
