@@ -38,17 +38,27 @@ def narrow(
     inputs: list[Input],
     secrets: Collection[str],
     statements: list[ast.Assert],
-    behavior_of: Callable[[ast.expr], Behavior],
+    behavior_of: Callable[[list[ast.expr]], Behavior],
 ) -> Narrowed:
+    """`behavior_of` evaluates expressions in turn at the start of the function, and gives the last."""
     owner = {variable: item for item in inputs for variable in item.variables}
     domains = {item.name: item.domain for item in inputs}
     rest: dict[Term, ast.Assert] = {}
-    for statement in statements:
+    for index, statement in enumerate(statements):
+        # Earlier tests may change the arguments, if they call anything.
+        effects = [
+            s.test for s in statements[:index] if any(isinstance(n, ast.Call) for n in ast.walk(s.test))
+        ]
         try:
-            behavior = behavior_of(statement.test)
+            behavior = behavior_of([*effects, statement.test])
+            failing = behavior_of([*effects, statement.test, statement.msg]) if statement.msg else behavior
         except VerifairError:
             break  # the translation proper will report it, if it can be reached
         if behavior.exceptions or behavior.cutoffs or not isinstance(behavior.result, Term):
+            continue
+        # A message that raises for one group alone tells the groups apart.
+        in_message = set(variables([failing.raised])).difference(variables([behavior.result]))
+        if failing.cutoffs or any(owner[variable].name in secrets for variable in in_message):
             continue
         parts = {part: [owner[v] for v in variables([part])] for part in _conjuncts(terms, behavior.result)}
         if any(_may_refuse_a_group(part, read, secrets) for part, read in parts.items()):

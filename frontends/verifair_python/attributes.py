@@ -34,7 +34,7 @@ def _get(run: Interpreter, owner: Value, name: str) -> Value:
     if isinstance(content, Record) and held(owner, Cell):
         return _of_instance(run, owner, content, name)
     if isinstance(content, Items) and content.cls not in (list, tuple):
-        run.escapes.check_attribute(name)
+        run.escapes.check_attribute(content.cls, name)
         return containers.field_of(content, name) or _from_class(run, owner, content.cls, name)
     if isinstance(content, Term | Items | Table) or is_atom(owner, None):
         if not hasattr(type_of(content), name):
@@ -49,8 +49,8 @@ def _get(run: Interpreter, owner: Value, name: str) -> Value:
 def _of_namespace(run: Interpreter, owner: Value, name: str) -> Value | None:
     """An attribute of a module, class or enum member."""
     obj = held(owner)
-    run.escapes.check_attribute(name)
     if type(obj) is types.ModuleType:
+        run.escapes.check_attribute(obj, name)
         if name not in vars(obj):
             raise VerifairError(
                 "unknown-name", f"`{obj.__name__}` has no `{name}`{suggestion(name, vars(obj))}"
@@ -58,8 +58,8 @@ def _of_namespace(run: Interpreter, owner: Value, name: str) -> Value | None:
         return run.heap.lift(vars(obj)[name])
     if isinstance(obj, enum.Enum):
         if name in ("name", "value") and classes.lookup(type(obj), name) is vars(enum.Enum)[name]:
-            run.escapes.check_attribute(f"_{name}_")
             return run.heap.lift(getattr(obj, f"_{name}_"))
+        run.escapes.check_attribute(obj, name)
         if name in vars(obj) and not isinstance(classes.lookup(type(obj), name), property):
             return run.heap.lift(vars(obj)[name])
         if isinstance(classes.lookup(type(obj), name), types.MethodDescriptorType):
@@ -75,6 +75,7 @@ def _of_namespace(run: Interpreter, owner: Value, name: str) -> Value | None:
 
 
 def _of_instance(run: Interpreter, owner: Value, record: Record, name: str) -> Value:
+    run.escapes.check_attribute(record.cls, name)
     member = classes.lookup(record.cls, name)
     if hasattr(type(member), "__set__") and not isinstance(member, types.MemberDescriptorType):
         return _from_class(run, owner, record.cls, name)
@@ -87,7 +88,7 @@ def _of_instance(run: Interpreter, owner: Value, record: Record, name: str) -> V
 
 
 def _from_class(run: Interpreter, instance: Value | None, cls: type, name: str) -> Value:
-    run.escapes.check_attribute(name)
+    run.escapes.check_attribute(cls, name)
     member, lift = classes.lookup(cls, name), run.heap.lift
     if member is classes.MISSING and (instance is None or issubclass(cls, enum.Enum | tuple)):
         known = [other for other in dir(cls) if not other.startswith("_")]
@@ -115,6 +116,7 @@ def put(run: Interpreter, owner: Value, name: str, value: Value, initializing: b
         cell, record = held(target, Cell), run.heap.content(target)
         if not (cell and isinstance(record, Record)) or name.startswith("__"):
             raise unsupported("setting an attribute of anything but an instance")
+        run.escapes.check_attribute(record.cls, name)
         if not initializing and _is_frozen(record.cls, name):
             run.machine.throw(dataclasses.FrozenInstanceError)
         member = classes.lookup(record.cls, name)

@@ -145,6 +145,7 @@ def _instantiate(run: Interpreter, cls: type, args: list[Value], keywords: Keywo
         return run.call(Atom(dict), args, keywords)
     if not classes.is_plain_class(cls) or run.heap.is_machinery(cls):
         return None
+    run.escapes.check_attribute(cls, "__init__")
     instance, initializer = run.heap.new(Record(cls, {})), classes.lookup(cls, "__init__")
     if classes.is_generated(initializer):
         _initialize_dataclass(run, instance, cls, _bind_real(run, initializer, args, keywords))
@@ -160,9 +161,10 @@ def _instantiate(run: Interpreter, cls: type, args: list[Value], keywords: Keywo
 
 def _exception(cls: type, keywords: Keywords) -> Value | None:
     """Only its class is kept, since that is all that an outcome or an `except` clause looks at."""
-    custom = classes.written_methods(cls) - {"__str__", "__repr__"} or any(
-        "__new__" in vars(base) for base in cls.__mro__ if base.__module__ != "builtins"
-    )
+    constructors = (vars(base) for base in cls.__mro__ if base.__module__ != "builtins")
+    if any("__new__" in own or "__init__" in own for own in constructors):
+        raise unsupported(f"an exception with its own constructor, such as `{cls.__name__}`,")
+    custom = classes.own_operators(cls)
     ordinary = cls is PermissionError or not issubclass(cls, _ODD_EXCEPTIONS)
     return Record(cls, {}) if ordinary and not custom and not keywords and type(cls) is type else None
 
@@ -211,10 +213,10 @@ def _initialize_dataclass(run: Interpreter, instance: Value, cls: type, given: d
     for name, field in fields.items():
         if field.default_factory is not dataclasses.MISSING and not isinstance(given.get(name), _Given):
             value = run.call(run.heap.lift(field.default_factory))
-        elif name in given or field.default is not dataclasses.MISSING:
+        elif name in given or (field.default is not dataclasses.MISSING and "__slots__" in vars(owner)):
             value = _value(run, given.get(name, field.default))
         else:
-            continue
+            continue  # any default stays an attribute of the class
         attributes.put(run, instance, name, value, initializing=owner.__dataclass_params__.frozen)
     if hasattr(owner, "__post_init__"):
         only_for_init = [name for name in owner.__dataclass_fields__ if name in given and name not in fields]

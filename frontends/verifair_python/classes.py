@@ -30,8 +30,9 @@ def is_generated(function: object) -> bool:
 def is_named_tuple(cls: type) -> bool:
     if not (issubclass(cls, tuple) and hasattr(cls, "_fields")):
         return False
-    generated = lookup(cls, "__new__")
-    return str(getattr(generated, "__module__", "")).startswith("namedtuple_") and not own_operators(cls)
+    generated = str(cls.__new__.__module__).startswith("namedtuple_")
+    overridden = any(type(lookup(cls, name)).__name__ != "_tuplegetter" for name in cls._fields)
+    return generated and not overridden and not own_operators(cls)
 
 
 def is_plain_class(cls: type) -> bool:
@@ -80,6 +81,8 @@ def check_enum(cls: type[enum.Enum]) -> None:
 
 def compared_fields(cls: type) -> list[str] | None:
     """The fields by which `==` compares instances, or None if it goes by identity."""
+    if lookup(cls, "__ne__") is not object.__ne__:
+        raise unsupported(f"comparing instances of `{cls.__name__}`, which defines `__ne__`,")
     owner = next(base for base in cls.__mro__ if "__eq__" in vars(base))
     if owner is object:
         return None

@@ -24,6 +24,8 @@ from verifair.ir.values import (
     Record,
     Table,
     Value,
+    checked_unfolded,
+    holds_for,
     items,
     map_parts,
     one_of,
@@ -104,7 +106,9 @@ class Heap:
                     done[part] = map_parts(inner, lambda child: copy(child, depth + 1))
             return done[part]
 
-        return copy(value, 0)
+        whole = copy(value, 0)
+        checked_unfolded(whole)
+        return whole
 
     def _visible(self, record: Record, as_result: bool) -> Record | None:
         if not as_result:
@@ -119,10 +123,18 @@ class Heap:
             member = classes.lookup(record.cls, name)
             if hasattr(type(member), "__set__") and not isinstance(member, types.MemberDescriptorType):
                 raise unsupported(f"the descriptor `{record.cls.__name__}.{name}` as a field")
-        fields = {name: record.fields.get(name, UNBOUND) for name in names}
+        fields = {name: self._field(record, name) for name in names}
         if dataclasses.is_dataclass(record.cls):
             fields = {n: self.machine.throw_on(v, UNBOUND, AttributeError) for n, v in fields.items()}
         return Record(record.cls, fields)
+
+    def _field(self, record: Record, name: str) -> Value:
+        self.escapes.check_attribute(record.cls, name)
+        own, member = record.fields.get(name, UNBOUND), classes.lookup(record.cls, name)
+        unset = holds_for(self.terms, own, lambda option: option is UNBOUND)
+        if unset is self.terms.false or member is classes.MISSING or hasattr(type(member), "__get__"):
+            return own
+        return self.machine.cases(own, lambda option: self.lift(member) if option is UNBOUND else option)
 
     def global_variable(self, namespace: dict[str, Any], name: str) -> Shared:
         def load() -> Value:
@@ -203,6 +215,7 @@ class Heap:
         if isinstance(value, Choice):
             return self.machine.cases(value, self.key)
         if isinstance(value, Items) and value.definite:
+            checked_unfolded(value)
             return map_parts(value, self.key)
         if isinstance(value, Atom) and (value.obj is None or isinstance(value.obj, enum.Enum | type)):
             return value

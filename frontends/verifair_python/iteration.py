@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from verifair.errors import unsupported
 from verifair.ir import ops
-from verifair.ir.limits import checked_count
+from verifair.ir.limits import MAX_ITEMS, checked_count
 from verifair.ir.semantics import containers, numbers, operators
 from verifair.ir.semantics.equality import plain
 from verifair.ir.semantics.machine import Cell, Label
@@ -209,6 +209,9 @@ def in_range(run: Interpreter, steps: IntegerRange, number: Value) -> Term:
         return terms.false
     if not isinstance(number, Term):
         raise unsupported("looking in a range for something that is not a number")
+    if number.sort is float:
+        long = terms.lt(MAX_ITEMS, size(run, Atom(steps)))
+        run.machine.give_up_if(long, f"a float is looked for in a range of more than {MAX_ITEMS:,} numbers")
     whole = terms.apply(ops.FLOOR, number) if number.sort is float else numbers.as_int(terms, number)
     if steps.step > 0:
         inside = terms.and_(terms.le(steps.start, whole), terms.lt(whole, steps.stop))

@@ -20,14 +20,9 @@ from verifair.ir.semantics.machine import Machine
 from verifair_python.code_index import POSTPONED_ANNOTATIONS, CodeIndex
 from verifair_python.escapes import TARGET_MODULE, Escapes
 from verifair_python.interpreter import Interpreter
+from verifair_python.mentions import TRUSTED_MODULES
 from verifair_python.runtime import Scope, Skipped
 from verifair_python.source import Source
-
-# Importing these runs none of the user's code, and the interpreter knows which of their members are safe.
-TRUSTED_MODULES = frozenset(
-    {"__future__", "annotated_types", "collections", "collections.abc", "dataclasses", "enum", "functools"}
-    | {"math", "typing"}
-)
 
 
 @dataclass
@@ -89,12 +84,12 @@ class _Loader:
         if name not in TRUSTED_MODULES:
             return f"the module `{name}` is not read"
         if isinstance(statement, ast.ImportFrom):
-            members = vars(importlib.import_module(name))
+            module = importlib.import_module(name)
             wanted = [alias.name for alias in statement.names]
             self.postponed |= name == "__future__" and "annotations" in wanted
             try:
-                for member in members if wanted == ["*"] else wanted:
-                    self.escapes.check_attribute(member)
+                for member in vars(module) if wanted == ["*"] else wanted:
+                    self.escapes.check_attribute(module, member)
             except VerifairError as error:
                 return error.message
         return None
@@ -107,7 +102,7 @@ class _Loader:
         try:
             behavior = machine.run(lambda: run.execute([statement], scope))
         except VerifairError as error:
-            return error.message.partition(", which is not run")[0]
+            return error.message.rpartition(", which is not run: ")[2]
         if behavior.cutoffs:
             return behavior.cutoffs[0][1].reason
         if behavior.exceptions:
@@ -118,7 +113,7 @@ class _Loader:
     def _run(self, statement: ast.stmt) -> None:
         source, namespace = self.module.source, self.module.namespace
         with source.compiling():
-            tree = ast.Module([self._with_annotations_quoted(statement)], [])
+            tree = ast.Module([_with_docstring(self._with_annotations_quoted(statement))], [])
             flags = POSTPONED_ANNOTATIONS if self.postponed else 0
             code = compile(tree, source.path, "exec", flags, dont_inherit=True, optimize=0)
         self.index.add(source, code)
@@ -147,3 +142,13 @@ class _Loader:
     def _failure(self, statement: ast.stmt, what: str) -> VerifairError:
         message = f"importing {self.module.source.name} would raise {what}"
         return VerifairError("module-raises", message, span=self.module.source.span(statement))
+
+
+def _with_docstring(statement: ast.stmt) -> ast.stmt:
+    """`dataclass` would make one up by printing the defaults, which may run the user's `__repr__`."""
+    if not isinstance(statement, ast.ClassDef) or ast.get_docstring(statement):
+        return statement
+    documented = copy.copy(statement)
+    docstring = ast.copy_location(ast.Expr(ast.copy_location(ast.Constant("-"), statement)), statement)
+    documented.body = [docstring, *statement.body]
+    return documented

@@ -1,11 +1,12 @@
 """Flattens a function's parameters into named inputs, and builds its arguments back from them."""
 
 import ast
+import enum
 import inspect
 import sys
 import types
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from verifair.errors import Span, VerifairError
@@ -22,6 +23,8 @@ from verifair_python.interpreter import Interpreter
 from verifair_python.runtime import Scope
 from verifair_python.source import Source
 
+INFERRED = "inferred from use"
+
 _MAX_RECORD_DEPTH = 10
 _EMPTY = inspect.Parameter.empty
 
@@ -35,13 +38,15 @@ class Leaf:
     domain: Domain | None
     source: str
     checks: tuple[object, ...] = ()
-    has_default: bool = False
+    has_default: bool = False  # and so can be left out of the call
+    default: tuple[object, ...] = ()  # its value, if that is in the domain
 
 
 @dataclass(frozen=True)
 class Compound:
     cls: type
     fields: dict[str, "Shape"]
+    has_default: bool = False
 
 
 Shape: TypeAlias = Leaf | Compound
@@ -51,13 +56,18 @@ Shape: TypeAlias = Leaf | Compound
 class Signature:
     shapes: dict[str, Shape]
     positional: int  # how many of the first parameters cannot be passed by name
+    in_order: tuple[str, ...]  # the parameters that can be passed by position
+    wrapped: bool  # these are the parameters of a function inside a wrapper that takes anything
     span: Span
 
     def leaves(self) -> list[Leaf]:
         return [leaf for shape in self.shapes.values() for leaf in _leaves(shape)]
 
     def arguments(
-        self, values: dict[str, Any], build: Callable[[type, dict[str, Any]], Any]
+        self,
+        values: dict[str, Any],
+        build: Callable[[type, dict[str, Any]], Any],
+        positional: int | None = None,
     ) -> tuple[list[Any], dict[str, Any]]:
         """The arguments of a call. An input that has no value is left to its default."""
 
@@ -71,7 +81,7 @@ class Signature:
             }
 
         keywords = made(self.shapes)
-        return [keywords.pop(name) for name in list(self.shapes)[: self.positional]], keywords
+        return [keywords.pop(name) for name in self.in_order[: positional or self.positional]], keywords
 
 
 def _leaves(shape: Shape) -> Iterator[Leaf]:
@@ -87,39 +97,45 @@ class SignatureReader:
         self.terms = terms
         self.index = index
         self.escapes = escapes
+        self._places: dict[FunctionNode, dict[str, Span]] = {}
 
     def read(self, target: types.FunctionType | types.MethodType) -> Signature:
-        function: Any = getattr(target, "__func__", target)
-        annotations = function.__annotations__
+        layers: list[Any] = [getattr(target, "__func__", target)]
         # A wrapper that passes everything on has the signature of what it wraps.
-        while _takes_anything(function) and isinstance(
-            getattr(function, "__wrapped__", None), types.FunctionType
-        ):
-            function = function.__wrapped__
+        while _takes_anything(layers[-1]) and len(layers) < _MAX_RECORD_DEPTH:
+            if not isinstance(inner := getattr(layers[-1], "__wrapped__", None), types.FunctionType):
+                break
+            layers.append(inner)
+        *wrappers, function = layers
+        listed = _real_parameters(function)[isinstance(target, types.MethodType) :]
+        shapes = {parameter.name: self._parameter(function, parameter) for parameter in listed}
+        for wrapper in wrappers:
+            own = [p for p in _real_parameters(wrapper) if p.kind is p.KEYWORD_ONLY and p.name not in shapes]
+            shapes |= {parameter.name: self._parameter(wrapper, parameter) for parameter in own}
         source, node = self.index.find(function.__code__, function.__globals__)
-        listed = list(inspect.signature(function, follow_wrapped=False).parameters.values())
-        places = {parameter.arg: source.span(parameter) for parameter in parameters(node.args)}
-        innermost = inspect.unwrap(function)
-        resolve = self._resolver(getattr(innermost, "__globals__", function.__globals__))
-        shapes: dict[str, Shape] = {}
-        positional = 0
-        for parameter in listed[isinstance(target, types.MethodType) :]:
-            name, span = parameter.name, places[parameter.name]
-            if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-                message = f"`{name}` stands for any number of inputs"
-                hint = "name each parameter, or in a decorator, use `functools.wraps`"
-                raise VerifairError("missing-domain", message, hint, span)
-            positional += parameter.kind is parameter.POSITIONAL_ONLY
-            can_be_left_out = (
-                parameter.default is not _EMPTY and parameter.kind is not parameter.POSITIONAL_ONLY
-            )
-            hint = function.__annotations__.get(name, annotations.get(name, Any))
-            if hint is Any:
-                shape: Shape = self._inferred(function, node, parameter, span)
-            else:
-                shape = self._shape(name, hint, resolve, span)
-            shapes[name] = _with_default(shape, parameter.default, can_be_left_out)
-        return Signature(shapes, positional, source.span(node))
+        positional = sum(parameter.kind is parameter.POSITIONAL_ONLY for parameter in listed)
+        in_order = tuple(
+            parameter.name for parameter in listed if parameter.kind is not parameter.KEYWORD_ONLY
+        )
+        return Signature(shapes, positional, in_order, bool(wrappers), source.span(node))
+
+    def _parameter(self, function: types.FunctionType, parameter: inspect.Parameter) -> Shape:
+        source, node = self.index.find(function.__code__, function.__globals__)
+        if node not in self._places:
+            self._places[node] = {argument.arg: source.span(argument) for argument in parameters(node.args)}
+        name, span = parameter.name, self._places[node].get(parameter.name) or source.span(node)
+        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            hint = "name each parameter, or in a decorator, use `functools.wraps`"
+            raise VerifairError("missing-domain", f"`{name}` stands for any number of inputs", hint, span)
+        annotation = function.__annotations__.get(name, Any)
+        if annotation is Any:
+            shape: Shape = self._inferred(function, node, parameter, span)
+        else:
+            # `functools.wraps` copies annotations, which then belong to the wrapped function's module.
+            namespace = getattr(inspect.unwrap(function), "__globals__", function.__globals__)
+            shape = self._shape(name, annotation, self._resolver(namespace), span)
+        can_be_left_out = parameter.default is not _EMPTY and parameter.kind is not parameter.POSITIONAL_ONLY
+        return replace(_with_default(shape, parameter.default), has_default=can_be_left_out)
 
     def _inferred(
         self, function: types.FunctionType, node: FunctionNode, parameter: inspect.Parameter, span: Span
@@ -133,7 +149,7 @@ class SignatureReader:
             parameter.name,
             span,
             domain,
-            "inferred from use" if domain else "it is used as a container or object",
+            INFERRED if domain else "it is used as a container or object",
         )
 
     def _syntax_of(self, function: types.FunctionType) -> FunctionNode | None:
@@ -156,8 +172,10 @@ class SignatureReader:
         cls, hints = record
         module = sys.modules.get(cls.__module__) if cls not in (dict, tuple) else None
         inner = self._resolver(vars(module)) if module else resolve
+        defaults = _field_defaults(cls)
+        fields = {field: self._shape(f"{name}.{field}", part, inner, span) for field, part in hints.items()}
         return Compound(
-            cls, {field: self._shape(f"{name}.{field}", part, inner, span) for field, part in hints.items()}
+            cls, {field: _with_default(shape, defaults.get(field, _EMPTY)) for field, shape in fields.items()}
         )
 
     def _resolver(self, namespace: dict[str, Any]) -> Resolve:
@@ -177,16 +195,27 @@ class SignatureReader:
         return resolve
 
 
+def _field_defaults(cls: type) -> dict[str, object]:
+    declared = getattr(cls, "__dataclass_fields__", {})
+    return {name: field.default for name, field in declared.items()} | getattr(cls, "_field_defaults", {})
+
+
 def _takes_anything(function: types.FunctionType) -> bool:
     return bool(function.__code__.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS))
 
 
-def _with_default(shape: Shape, default: object, can_be_left_out: bool) -> Shape:
+def _real_parameters(function: Any) -> list[inspect.Parameter]:
+    """Those of its code. `inspect.signature` would believe `__signature__` and `__wrapped__`."""
+    bare = types.FunctionType(function.__code__, {}, None, function.__defaults__, function.__closure__)
+    bare.__kwdefaults__ = function.__kwdefaults__
+    return list(inspect.signature(bare).parameters.values())
+
+
+def _with_default(shape: Shape, default: Any) -> Shape:
     """A default is always a possible input, as in `limit: int = None`."""
-    if not isinstance(shape, Leaf):
+    is_constant = type(default) in (*PLAIN, type(None)) or isinstance(default, enum.Enum)
+    if not (isinstance(shape, Leaf) and shape.domain and is_constant):
         return shape
-    domain = shape.domain
-    if domain and type(default) in (*PLAIN, type(None)) and default not in domain:
-        same_number = type(default) is int and abs(default) < 2**53 and float(default) in domain
-        domain = domain if same_number else domain | listing([default])
-    return Leaf(shape.name, shape.span, domain, shape.source, shape.checks, can_be_left_out)
+    as_float = type(default) is int and abs(default) < 2**53 and float(default) in shape.domain
+    domain = shape.domain if as_float or default in shape.domain else shape.domain | listing([default])
+    return replace(shape, domain=domain, default=(default,))

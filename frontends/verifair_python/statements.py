@@ -148,7 +148,8 @@ def _handle(run: Interpreter, handlers: list[ast.ExceptHandler], exception: Reco
         nodes = set(ast.walk(scope.function or handler))
         blocks = [node for node in nodes if isinstance(node, ast.ExceptHandler) and node.name == handler.name]
         outside = nodes.difference(*map(ast.walk, blocks))
-        if any(isinstance(node, ast.Name) and node.id == handler.name for node in outside):
+        nested = any(inner is not block and inner in blocks for block in blocks for inner in ast.walk(block))
+        if nested or any(isinstance(node, ast.Name) and node.id == handler.name for node in outside):
             raise unsupported(f"using `{handler.name}` both in `except ... as` and outside it")
         run.store(handler.name, exception, scope)
     scope.handling.append(exception)

@@ -1,6 +1,8 @@
 """Turns a source target or a live function into a `Program`."""
 
 import ast
+import functools
+import itertools
 import os
 import types
 from collections.abc import Callable, Mapping
@@ -14,7 +16,7 @@ from verifair.ir.limits import deep_recursion
 from verifair.ir.program import Behavior, LoadContext, Program
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.term import Term
-from verifair.ir.values import Atom, Value, is_atom, items
+from verifair.ir.values import Atom, Value, is_atom, is_same, items
 from verifair_python import asserts, calls, operations
 from verifair_python.code_index import CodeIndex, is_standard_library
 from verifair_python.entry import pick_function
@@ -23,7 +25,7 @@ from verifair_python.interpreter import Interpreter
 from verifair_python.locate import locate
 from verifair_python.module import load_module
 from verifair_python.runtime import Keywords
-from verifair_python.signature import Leaf, SignatureReader
+from verifair_python.signature import INFERRED, Compound, Leaf, SignatureReader
 from verifair_python.source import read_source
 
 
@@ -75,16 +77,18 @@ class _Translation:
         inputs, requires = self._narrow(function, inputs)
         requires = self.terms.and_(requires, *self._checks(signature.leaves(), inputs))
 
-        def whole_call(run: Interpreter) -> Value:
-            self.terms.here = (signature.span,)
-            result = run.call(run.heap.lift(function), *self._arguments(run, inputs))
-            return run.heap.snapshot(result, as_result=True)
-
         def run_for_real(person: Mapping[str, object]) -> object:
             args, keywords = signature.arguments(dict(person), _real_record)
             return function(*args, **keywords)
 
-        behavior = self._behavior(whole_call)
+        behavior = self._whole_call(function, inputs, signature.positional)
+        if signature.wrapped:
+            self._check_either_way_of_calling(name, behavior, function, inputs)
+        self.notes += [
+            f"{name} is always given"
+            for name, shape in signature.shapes.items()
+            if isinstance(shape, Compound) and shape.has_default
+        ]
         return Program(
             name,
             signature.span,
@@ -96,17 +100,41 @@ class _Translation:
             run_for_real,
         )
 
+    def _whole_call(self, function: object, inputs: list[Input], positional: int) -> Behavior:
+        def body(run: Interpreter) -> Value:
+            self.terms.here = (self.signature.span,)
+            result = run.call(run.heap.lift(function), *self._arguments(run, inputs, positional))
+            return run.heap.snapshot(result, as_result=True)
+
+        return self._behavior(body)
+
+    def _check_either_way_of_calling(
+        self, name: str, by_name: Behavior, function: object, inputs: list[Input]
+    ) -> None:
+        """A wrapper that takes `*args` can see how each argument was passed."""
+        given = {item.name.partition(".")[0] for item in inputs}
+        leading = len(list(itertools.takewhile(given.__contains__, self.signature.in_order)))
+        for count in range(self.signature.positional + 1, leading + 1):
+            other = self._whole_call(function, inputs, count)
+            ends = [(b.raised, b.exceptions, [guard for guard, _ in b.cutoffs]) for b in (by_name, other)]
+            if ends[0] != ends[1] or not is_same(by_name.result, other.result):
+                message = f"a decorator of `{name}` treats arguments differently by name and by position"
+                hint = "check a function that calls it the way your code does"
+                raise VerifairError("unsupported-target", message, hint, self.signature.span)
+
     def _behavior(self, body: Callable[[Interpreter], Value]) -> Behavior:
         machine = Machine(self.terms, self.context.possible)
         return machine.run(lambda: body(Interpreter(machine, self.index, self.escapes)))
 
-    def _arguments(self, run: Interpreter, inputs: list[Input]) -> tuple[list[Value], Keywords]:
+    def _arguments(
+        self, run: Interpreter, inputs: list[Input], positional: int | None = None
+    ) -> tuple[list[Value], Keywords]:
         def build(cls: type, fields: Keywords) -> Value:
             return (
                 items(self.terms, tuple, fields.values()) if cls is tuple else run.call(Atom(cls), [], fields)
             )
 
-        return self.signature.arguments({item.name: item.value for item in inputs}, build)
+        return self.signature.arguments({item.name: item.value for item in inputs}, build, positional)
 
     def _declare(self, leaves: list[Leaf]) -> list[Input]:
         names = [leaf.name for leaf in leaves]
@@ -119,7 +147,8 @@ class _Translation:
         inputs = []
         for leaf in leaves:
             if leaf.name in overrides:
-                inputs.append(declare(self.terms, leaf.name, overrides[leaf.name](leaf.domain), "--domain"))
+                declared = None if leaf.source == INFERRED else leaf.domain  # a guess must not color a spec
+                inputs.append(declare(self.terms, leaf.name, overrides[leaf.name](declared), "--domain"))
             elif leaf.domain is not None and leaf.domain.parts:
                 inputs.append(declare(self.terms, leaf.name, leaf.domain, leaf.source))
             elif leaf.domain is not None:
@@ -141,15 +170,14 @@ class _Translation:
         real: Any = getattr(function, "__func__", function)
         source, node = self.index.find(real.__code__, real.__globals__)
 
-        def behavior_of(test: ast.expr) -> Behavior:
+        def behavior_of(tests: list[ast.expr]) -> Behavior:
             def body(run: Interpreter) -> Value:
                 args, keywords = self._arguments(run, inputs)
                 receiver = (
                     [run.heap.lift(function.__self__)] if isinstance(function, types.MethodType) else []
                 )
-                return run.test(
-                    test, calls.enter(run, calls.read_function(run, real), receiver + args, keywords)
-                )
+                scope = calls.enter(run, calls.read_function(run, real), receiver + args, keywords)
+                return [run.test(test, scope) for test in tests][-1]
 
             return self._behavior(body)
 
@@ -170,7 +198,8 @@ class _Translation:
         for leaf in leaves:
             for check in leaf.checks if leaf.name in by_name else ():
                 self.terms.here = (leaf.span,)
-                behavior = self._behavior(lambda run: _passes(run, check, by_name[leaf.name].value))  # noqa: B023
+                value = by_name[leaf.name].value
+                behavior = self._behavior(functools.partial(_passes, check, value, leaf.default))
                 self.terms.here = ()
                 if behavior.exceptions or behavior.cutoffs or not isinstance(behavior.result, Term):
                     message = (
@@ -183,7 +212,7 @@ class _Translation:
         return conditions
 
 
-def _passes(run: Interpreter, check: Any, value: Value) -> Value:
+def _passes(check: Any, value: Value, default: tuple[object, ...], run: Interpreter) -> Value:
     lift = run.heap.lift
 
     def apply(option: Value) -> Value:
@@ -199,7 +228,8 @@ def _passes(run: Interpreter, check: Any, value: Value) -> Value:
         holds = run.truth(run.call(lift(check.func.func if negated else check.func), [option]))
         return run.terms.not_(holds) if negated else holds
 
-    return run.machine.cases(value, apply)
+    is_default = run.terms.or_(*(operations.compare(run, "==", value, lift(usual)) for usual in default))
+    return run.machine.branch(is_default, lambda: run.terms.true, lambda: run.machine.cases(value, apply))
 
 
 def _real_record(cls: type, fields: dict[str, object]) -> object:

@@ -12,7 +12,9 @@ Examples:
   verifair check loan.py:approve --secret sex --secret race --domain income=0..250000
   verifair check score.py --secret age --never-worse 'age >= 62'
 
-Exit status: 0 proved, 1 violated, 2 bad input or unsupported code, 3 unknown, 4 a fault in verifair.
+\b
+Exit status:
+  0 proved   1 violated   2 bad input   3 unknown   4 a fault in verifair
 """
 
 

@@ -1,7 +1,7 @@
 """Builds terms: type-checks, simplifies and shares them, and notes where in the source they came from."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from verifair.deadline import Deadline, Exhausted
 from verifair.errors import Span
@@ -13,13 +13,23 @@ from verifair.ir.simplify import simplify
 from verifair.ir.term import Term, cone
 
 
+class Choosing(NamedTuple):
+    """Statements that run only under a condition, and the terms built to merge what they did."""
+
+    condition: Term
+    statements: tuple[Span, ...]
+    merged: Any  # a `Value`
+
+
 class Terms:
     """The terms of one analysis."""
 
     def __init__(self, deadline: Deadline | None = None) -> None:
         self.deadline = deadline or Deadline()
-        self.here: tuple[Span, ...] = ()  # the source being translated
+        self.here: tuple[Span, ...] = ()  # the source being translated, if any
         self.sites: dict[tuple[Term, Span], None] = {}  # an ordered set
+        self.chosen: list[Choosing] = []
+        self.absorbed: list[tuple[Term, Term]] = []  # a simplified term, and one that went into it
         self._shared: dict[object, Term] = {}
         self._opaque: dict[object, Op] = {}
         self._count = 0
@@ -75,6 +85,8 @@ class Terms:
         if all(argument.op is ops.CONST for argument in args):
             return self.const(op.meaning(*[argument.value for argument in args]))
         if simpler := simplify(self, op, args):
+            if self.here and simpler.args and simpler not in args:
+                self.absorbed += [(simpler, argument) for argument in args if argument.args]
             return simpler
         bounds = ranges.of_application(op, sort, [argument.range for argument in args])
         if bounds.lo == bounds.hi and not bounds.nan and (sort is int or bounds.lo != 0):

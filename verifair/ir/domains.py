@@ -51,7 +51,7 @@ class Listed:
     def __str__(self) -> str:
         if self.values == (None,):
             return "None"
-        if [*map(repr, self.values)] == ["False", "True"]:
+        if [*map(_identity, self.values)] == [(bool, False), (bool, True)]:
             return "bool"
         return "{" + ", ".join(map(literal, self.values)) + "}"
 

@@ -60,7 +60,7 @@ def _options(terms: Terms, name: str, part: Part) -> list[Term | Atom]:
 def _variable(terms: Terms, name: str, sort: type, domain: Range) -> Term:
     if domain.choices and len(domain.choices) == 1:
         return terms.const(domain.choices[0])
-    if domain.choices is None and domain.lo == domain.hi:
+    if domain.choices is None and domain.lo == domain.hi and (sort is int or domain.lo != 0):  # 0.0 and -0.0
         return terms.const(domain.lo)
     return terms.variable(name, sort, domain)
 

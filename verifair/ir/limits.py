@@ -9,6 +9,7 @@ MAX_EXPONENT = 2_000  # of a power or shift that depends on an input
 MAX_TEXT_LENGTH = 100_000
 MAX_ITEMS = 100_000  # in one container
 MAX_NESTING = 100  # of containers in containers
+MAX_UNFOLDED = 1_000_000  # parts of one value
 MAX_TERMS = 1_000_000
 _MAX_FRAMES = 30_000
 

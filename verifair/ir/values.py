@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from verifair.ir.builder import Terms
+from verifair.ir.limits import MAX_UNFOLDED, TooLarge
 from verifair.ir.term import Term
 
 
@@ -202,8 +203,32 @@ def walk(value: Value) -> list[Value]:
     return list(seen)
 
 
+def checked_unfolded(value: Value) -> None:
+    """CPython compares, hashes and prints a shared part once for each way to reach it."""
+    sizes: dict[Value, int] = {}
+
+    def size(part: Value) -> int:
+        if isinstance(part, Term | Atom):
+            return 1
+        if part not in sizes:
+            sizes[part] = sum(map(size, parts(part)))
+        return sizes[part]
+
+    if size(value) > MAX_UNFOLDED:
+        raise TooLarge(f"builds a value of more than {MAX_UNFOLDED:,} parts")
+
+
 def terms_in(value: Value) -> list[Term]:
     return [part for part in walk(value) if isinstance(part, Term)]
+
+
+def is_same(left: Value, right: Value) -> bool:
+    """Whether two values are built alike from the same terms."""
+    if isinstance(left, Term) or type(left) is not type(right):
+        return left is right
+    alike = isinstance(left, Choice) or _shape(left) == _shape(right)
+    alike = alike and list(getattr(left, "fields", ())) == list(getattr(right, "fields", ()))
+    return alike and len(parts(left)) == len(parts(right)) and all(map(is_same, parts(left), parts(right)))
 
 
 def map_parts(value: Value, change: Callable[[Value], Any]) -> Value:

@@ -1,13 +1,15 @@
 """The source lines through which the secret reaches the outcome."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 from verifair.errors import Span
+from verifair.ir import ops
 from verifair.ir.builder import Terms
 from verifair.ir.evaluate import Evaluator
 from verifair.ir.term import Assignment, Term, cone
+from verifair.ir.values import Value, terms_in
 
 _MAX_HIGHLIGHTS = 3
 
@@ -25,11 +27,12 @@ def flow_between(
     order = cone(roots)
     graph = networkx.DiGraph((argument, term) for term in order for argument in term.args)
     graph.add_nodes_from(order)
+    _restore_absorbed(terms, graph)
     sources = [secret for secret in secrets if secret in graph]
     tainted: set[Term] = set(sources).union(*(networkx.descendants(graph, secret) for secret in sources))
-    sites = _live_sites(terms, [term for term in order if term in tainted])
+    sites = _live_sites(terms, sorted(tainted, key=lambda term: term.id))
     lines: dict[tuple[str, int], Span] = {}
-    for spans in sites.values():
+    for spans in (*sites.values(), *_controlled(terms, tainted)):
         for span in spans:
             lines.setdefault(span[:2], span)
 
@@ -47,6 +50,25 @@ def flow_between(
     return Flow(tuple(sorted(lines.values())), tuple(sorted(shown)))
 
 
+def _restore_absorbed(terms: Terms, graph: Any) -> None:
+    """Puts back the terms that a simplification folded into others, since their lines are on the path."""
+    for simplified, absorbed in reversed(terms.absorbed):
+        if simplified in graph and absorbed not in graph:
+            graph.add_edges_from((argument, absorbed) for argument in absorbed.args)
+
+
+def _controlled(terms: Terms, path: set[Term]) -> Iterator[tuple[Span, ...]]:
+    """Statements such as `cutoff = 700`, which matter because the secret decides whether they run."""
+    for condition, statements, merged in terms.chosen:
+        decides = condition in path or (condition.op is ops.NOT and condition.args[0] in path)
+        if statements and decides and (_reaches(merged, path)):
+            yield statements
+
+
+def _reaches(merged: Value, path: set[Term]) -> bool:
+    return any(term in path or (term.op is ops.NOT and term.args[0] in path) for term in terms_in(merged))
+
+
 def _live_sites(terms: Terms, path: list[Term]) -> dict[Term, list[Span]]:
     """Where each term on the path was computed.
 
@@ -59,7 +81,7 @@ def _live_sites(terms: Terms, path: list[Term]) -> dict[Term, list[Span]]:
     for term, span in terms.sites:
         spans[term].append(span)
         for argument in term.args:
-            if argument in on_path:
+            if argument in on_path and (term in on_path or term.op is not ops.NOT):  # `else` builds one
                 users[argument, span.file, span.line].append(term)
     live: dict[Term, list[Span]] = {}
     kept: set[tuple[Term, str, int]] = set()

@@ -145,4 +145,14 @@ class Pair:
     def people(self, assignment: Assignment) -> tuple[Assignment, Assignment]:
         """The two people's own assignments."""
         first = completed(assignment, self.variables)
-        return first, first | {variable: first[twin] for variable, twin in self.twins.items()}
+        second = first | {variable: first[twin] for variable, twin in self.twins.items()}
+        if self.subject.advantage:
+            return first, second
+        first, second = sorted((first, second), key=lambda person: [_rank(v, person[v]) for v in self.twins])
+        return first, second
+
+
+def _rank(variable: Term, value: Any) -> Any:
+    """Puts groups in the order of their domain."""
+    choices = variable.range.choices
+    return value if choices is None else [*map(repr, choices)].index(repr(value))

@@ -61,7 +61,12 @@ def _solve_with_bitwuzla(request: dict[str, Any]) -> dict[str, Any]:
     if status != "sat":
         return {"status": status}
     values = {name: solver.get_value(parser.parse_term(name)).value() for name in request["symbols"]}
-    return {"status": status, "model": {name: str(value).lower() for name, value in values.items()}}
+    return {"status": status, "model": {name: _bitwuzla_text(value) for name, value in values.items()}}
+
+
+def _bitwuzla_text(value: Any) -> str:
+    """A float comes as its sign, exponent and significand."""
+    return str(value).lower() if isinstance(value, bool) else "".join(value)
 
 
 def _read_until_parent_is_gone(requests: "queue.Queue[str]") -> None:

@@ -105,7 +105,9 @@ class Subject:
         """Runs the real program. An exception from `--outcome` itself is passed on."""
         try:
             result = self.program.run(person)
-        except (Exception, SystemExit, GeneratorExit) as error:
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
             return Outcome(raised=type(error))
         return Outcome(returned=self.measured.on({**person, "result": result}) if self.measured else result)
 

@@ -80,6 +80,8 @@ def _declares(by: object) -> Model:
             raise unsupported(f"`{getattr(by, '__name__', by)}` inside a function")
         if by is dataclasses.dataclass and args:
             raise unsupported("`dataclass` other than as a decorator")
+        if isinstance(by, enum.EnumType) and keywords.keys() - {"start"}:
+            raise unsupported("making an enum with these keywords")
         for value in (*args, *keywords.values()):
             check_inert(run, value)
         return Atom(Declaration(by))
@@ -91,7 +93,7 @@ def check_inert(run: Interpreter, value: Value) -> None:
     """`dataclass` prints a default and `Enum` compares values, which must not reach the user's methods."""
     for part in walk(run.heap.snapshot(value, as_result=True)):
         cls = getattr(part, "cls", object)
-        if classes.written_methods(cls) & {"__repr__", "__eq__", "__hash__", "__iter__"}:
+        if classes.written_methods(cls) & {"__repr__", "__str__", "__eq__", "__hash__", "__iter__"}:
             raise unsupported(f"declaring with a `{cls.__name__}`, which has its own special methods,")
 
 

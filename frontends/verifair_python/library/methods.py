@@ -9,7 +9,7 @@ from verifair.ir.semantics import containers
 from verifair.ir.semantics.equality import same_item
 from verifair.ir.semantics.positions import length, pick, positions
 from verifair.ir.term import Term
-from verifair.ir.values import NONE, Atom, Entry, Items, Table, Value, merge, present
+from verifair.ir.values import NONE, Atom, Entry, Items, Table, Value, alternatives, merge, present
 from verifair_python import iteration, operations
 from verifair_python.library.iterables import dict_from
 from verifair_python.library.sorting import sort_entries
@@ -93,7 +93,9 @@ def _setdefault(run: Interpreter, receiver: Atom, key: Value, default: Value = N
 
 
 def _pop_key(run: Interpreter, receiver: Atom, key: Value, default: Value | None = None, /) -> Value:
-    if not isinstance(key, Term | Atom) or run.heap.content(key) is not key:
+    if not all(
+        isinstance(option, Term | Atom) for _, option in alternatives(run.terms, run.heap.content(key))
+    ):
         raise unsupported("`pop` with a key that is not a scalar")  # an empty dict does not even hash it
     value = _get(run, receiver, key, default) if default else operations.item(run, receiver, key)
     operations.discard(run, receiver.obj, key)

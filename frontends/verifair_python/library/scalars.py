@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from verifair.errors import unsupported
 from verifair.ir.semantics import numbers, operators
 from verifair.ir.semantics.pure import Pure, call_pure
+from verifair.ir.term import Term
 from verifair.ir.values import NONE, Atom, NotConstant, Record, Value, constant, items, type_of
 from verifair_python import attributes, operations
 from verifair_python.library import text
@@ -78,6 +79,12 @@ def _isinstance(run: Interpreter, value: Value, classes: Value, /) -> Value:
     )
 
 
+def _getattr(run: Interpreter, owner: Value, name: Value, /) -> Value:
+    if not (isinstance(name, Term) and name.is_const and name.sort is str):
+        raise unsupported("`getattr` with a name that is not a constant")
+    return attributes.get(run, owner, name.value)
+
+
 def _replace(run: Interpreter, instance: Value, /, **changes: Value) -> Value:
     def apply(option: Value) -> Value:
         record: Any = run.heap.content(option)
@@ -106,6 +113,7 @@ MODELS: dict[object, Model] = {
     divmod: _divmod,
     pow: lambda run, /, base, exp: operations.binary(run, "**", base, exp),
     isinstance: _isinstance,
+    getattr: _getattr,
     type: lambda run, value, /: run.machine.cases(
         value, lambda option: run.heap.lift(_class_of(run, option))
     ),

@@ -12,7 +12,7 @@ from typing import NamedTuple, NoReturn, TypeAlias
 
 from verifair.errors import Span, VerifairError
 from verifair.ir import ops
-from verifair.ir.builder import Terms
+from verifair.ir.builder import Choosing, Terms
 from verifair.ir.limits import TooLarge
 from verifair.ir.program import Behavior, Cutoff
 from verifair.ir.term import Term
@@ -113,7 +113,7 @@ class Machine:
     def write(self, cell: Cell, value: Value, sites: tuple[Span, ...] | None = None) -> None:
         before = self._regions[-1].before
         first = before[cell][0] if cell in before else cell.value
-        before[cell] = first, self.terms.here[:1] if sites is None else sites
+        before[cell] = first, self.terms.here if sites is None else sites
         cell.value = value
 
     def decide(self, condition: Term) -> Term:
@@ -267,12 +267,12 @@ class Machine:
         raise _PathEnded
 
     def _cutoff(self, reason: str) -> Atom:
-        here = self.terms.here[:1]
+        here = self.terms.here
         return self._cutoffs.setdefault((reason, here), Atom(Cutoff(reason, here[0] if here else None)))
 
     def _record_exit(self, guard: Term, label: Label, value: Value) -> None:
         writes = {} if label is self._fatal else self._writes(self._regions[label.depth :], label.dead)
-        self._absorb({label: _Exit(guard, _State(value, writes, self.terms.here[:1]))})
+        self._absorb({label: _Exit(guard, _State(value, writes, self.terms.here))})
 
     def _absorb(self, exits: dict[Label, _Exit]) -> None:
         """Adds exits that happen at this point, if none of the region's earlier ones did."""
@@ -281,15 +281,14 @@ class Machine:
         for label, (guard, state) in exits.items():
             others = [exit.guard for other, exit in earlier.items() if other not in (label, self._fatal)]
             self.conditional_exits += not guard.is_const
-            here, terms.here = terms.here, terms.here[:1] + state.sites
+            terms.chosen.append(Choosing(guard, state.sites, guard))
             guard = terms.and_(terms.not_(terms.or_(*others)), guard)
             if prior := earlier.get(label):
                 guard = terms.or_(prior.guard, guard)
                 state = self._merge(prior.guard, prior.state, state) or state
-            if guard.args or guard.op is ops.VAR:
+            if guard.op is ops.VAR:
                 terms.note(guard)
             region.exits[label] = _Exit(guard, state)
-            terms.here = here
 
     def _enter(self, condition: Term, body: Body) -> tuple[_Region, _State | None]:
         """Runs the body in a new region and undoes it. The state is None if no input reaches the end."""
@@ -331,19 +330,21 @@ class Machine:
     def _merge(self, condition: Term, then: _State | None, otherwise: _State | None) -> _State | None:
         if then is None or otherwise is None:
             return then or otherwise
-        terms, here = self.terms, self.terms.here
+
+        def merged(one: Value, other: Value, sites: tuple[Span, ...]) -> Value:
+            value = merge(self.terms, condition, one, other)
+            if sites and one is not other:
+                self.terms.chosen.append(Choosing(condition, sites, value))
+            return value
+
         writes = then.writes | otherwise.writes
         for cell, (before, _, _) in writes.items():
             one, other = (side.writes.get(cell) or _Write(before, before, ()) for side in (then, otherwise))
             if one.after is other.after or other.after is _ABSENT:
                 writes[cell] = one
             elif one.after is not _ABSENT:
-                terms.here = here[:1] + one.sites + other.sites
-                writes[cell] = _Write(before, merge(terms, condition, one.after, other.after), ())
-        terms.here = here[:1] + then.sites + otherwise.sites
-        value = merge(terms, condition, then.value, otherwise.value)
-        terms.here = here
-        return _State(value, writes)
+                writes[cell] = _Write(before, merged(one.after, other.after, one.sites + other.sites), ())
+        return _State(merged(then.value, otherwise.value, then.sites + otherwise.sites), writes)
 
     def _resume(self, state: _State | None) -> Value:
         if state is None:

@@ -185,6 +185,12 @@ def compare(machine: Machine, symbol: str, left: Value, right: Value) -> Term:
         both_items = isinstance(one, Items) and isinstance(other, Items)
         if both_items and one.definite and other.definite and (one.cls is list) == (other.cls is list):
             return _lexicographic(machine, symbol, one, other, 0)
+        if isinstance(one, Table) and isinstance(other, Table) and dict not in (one.cls, other.cls):
+            small, large = (one, other) if "<" in symbol else (other, one)
+            extra, missing = (
+                truth(terms, _difference(machine, *pair)) for pair in ((small, large), (large, small))
+            )
+            return terms.and_(terms.not_(extra), terms.true if "=" in symbol else missing)
         mismatch(machine, f"`{symbol}`", ORDER[symbol], one, other)
 
     return as_term(_on_pairs(machine, left, right, apply))

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+GENERATED := tests/test_terms.py tests/test_generated_programs.py tests/test_conditions.py
+
+.PHONY: demo test lint campaign
+
+# The second check is meant to find a violation, which exits 1.
+demo: $(VENV)/.core
+	$(BIN)/verifair check examples/hire.py --secret gender
+	@echo
+	$(BIN)/verifair check examples/loan.py --secret gender; test $$? -eq 1
+
+test: $(VENV)/.test
+	$(BIN)/python -m pytest --quiet --numprocesses auto
+
+lint: $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+campaign: $(VENV)/.test
+	VERIFAIR_CAMPAIGN=20 $(BIN)/python -m pytest --quiet --numprocesses auto $(GENERATED)
+
+$(VENV)/.core: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/.%: $(VENV)/.core
+	$(INSTALL) --editable '.[$*]'
+	@touch $@

@@ -1,0 +1,124 @@
+"""`verifair check` beside CrossHair, as whole processes, and how it grows with the size of a program.
+
+    python benchmarks/check.py [FILE]
+
+FILE holds functions named `fair_*` and `unfair_*` whose first parameter is the secret.
+"""
+
+import ast
+import sys
+import tempfile
+from pathlib import Path
+
+from harness import BIN, Run, describe_machine, median_run, peak_megabytes, row, table
+
+CROSSHAIR_SECONDS = 10
+
+WRAPPER = '''
+
+def _outcome(*inputs):
+    try:
+        return {name}(*inputs)
+    except Exception as error:
+        return type(error)
+
+
+def two_runs(other: {kind}, {parameters}) -> bool:
+    """post: __return__"""
+    return _outcome({secret}, {rest}) == _outcome(other, {rest})
+'''
+
+
+def scorecard(rules: int, fair: bool) -> str:
+    """One input to a rule. The fair one scores the groups on different scales, and the other adds a point."""
+    lines = [f"def card(female: bool, {', '.join(f'x{k}: int' for k in range(rules))}) -> bool:"]
+    lines += ["    scale = 2 if female else 3", "    score = 0" if fair else "    score = scale * female"]
+    for k in range(rules):
+        lines += [f"    if x{k} > {100 + 37 * k % 800}:", f"        score += {3 + k * 17 % 37} * scale"]
+    return "\n".join([*lines, f"    return score >= {10 * rules} * scale\n"])
+
+
+def verifair(file: Path, name: str, secret: str) -> list[str]:
+    return [str(BIN / "verifair"), "check", f"{file}:{name}", "--secret", secret]
+
+
+def crosshair(folder: Path, source: str, function: ast.FunctionDef) -> Run:
+    secret, *rest = function.args.args
+    assert secret.annotation is not None
+    wrapper = WRAPPER.format(
+        name=function.name,
+        kind=ast.unparse(secret.annotation),
+        parameters=ast.unparse(function.args),
+        secret=secret.arg,
+        rest=", ".join(parameter.arg for parameter in rest),
+    )
+    (folder / "wrapped.py").write_text(source + wrapper)
+    options = ["--report_all", f"--per_condition_timeout={CROSSHAIR_SECONDS}"]
+    run = median_run(
+        [str(BIN / "crosshair"), "check", "wrapped.two_runs", *options], folder, 3 * CROSSHAIR_SECONDS
+    )
+    verdict = (
+        "proved" if "Confirmed over" in run.output else "violated" if "false when" in run.output else "none"
+    )
+    return Run(run.seconds, verdict)
+
+
+def compare(folder: Path, label: str, source: str, function: ast.FunctionDef) -> None:
+    (folder / "program.py").write_text(source)
+    command = verifair(folder / "program.py", function.name, function.args.args[0].arg)
+    ours, theirs = median_run(command, folder), crosshair(folder, source, function)
+    ratio, memory = ours.seconds / theirs.seconds, round(peak_megabytes(command, folder))
+    row(label, ours.output.partition(":")[0], ours.seconds, memory, theirs.output, theirs.seconds, ratio)
+
+
+def functions(source: str) -> list[ast.FunctionDef]:
+    return [node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)]
+
+
+def growth(folder: Path) -> None:
+    table(
+        "Scorecard",
+        "Verdict",
+        "200 rules, s",
+        "2,000 rules, s",
+        "Growth",
+        "200 rules, MB",
+        "2,000 rules, MB",
+        "Growth",
+    )
+    for fair in (True, False):
+        runs, sizes = [], []
+        for rules in (200, 2000):
+            (folder / "card.py").write_text(scorecard(rules, fair))
+            runs.append(median_run(command := verifair(folder / "card.py", "card", "female"), folder))
+            sizes.append(peak_megabytes(command, folder))
+        small, large = (run.seconds for run in runs)
+        verdict = runs[1].output.partition(":")[0]
+        row(
+            "fair" if fair else "unfair",
+            verdict,
+            small,
+            large,
+            large / small,
+            *map(round, sizes),
+            sizes[1] / sizes[0],
+        )
+
+
+def main(folder: Path) -> None:
+    describe_machine()
+    table("Program", "verifair", "Seconds", "MB", "CrossHair", "Seconds", "Ratio")
+    for path in sys.argv[1:]:
+        source = Path(path).read_text()
+        for function in functions(source):
+            if function.name.startswith(("fair_", "unfair_")):
+                compare(folder, function.name, source, function)
+    for rules in (16, 40):
+        source = scorecard(rules, fair=True)
+        compare(folder, f"scorecard of {rules} rules", source, functions(source)[0])
+    growth(folder)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))

@@ -1,0 +1,39 @@
+import os
+from textwrap import dedent
+
+import pytest
+from hypothesis import HealthCheck, Phase, settings
+
+from verifair.solve.process import SolverProcess
+
+# VERIFAIR_CAMPAIGN=30 runs thirty times as many generated cases, on fresh seeds.
+settings.register_profile(
+    "verifair",
+    deadline=None,
+    database=None,
+    derandomize="VERIFAIR_CAMPAIGN" not in os.environ,
+    phases=[Phase.explicit, Phase.generate],  # shrinking takes minutes on cases that call a solver
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("verifair")
+
+
+@pytest.fixture(scope="session")
+def solver():
+    with SolverProcess() as process:
+        yield process
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    """Writes a file into the working directory of the test, and gives its name."""
+    monkeypatch.chdir(tmp_path)
+
+    def write_file(source, name="rule.py"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(
+            source if isinstance(source, bytes) else dedent(source).lstrip("\n").encode()
+        )
+        return name
+
+    return write_file

@@ -1,0 +1,143 @@
+"""What several test files share: running programs in CPython, and comparing that with their terms."""
+
+import dataclasses
+import itertools
+import os
+import subprocess
+import sys
+import tempfile
+import types
+import warnings
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import verifair
+from verifair.deadline import Deadline
+from verifair.ir.builder import Terms
+from verifair.ir.evaluate import Evaluator
+from verifair.ir.limits import TooLarge
+from verifair.ir.plain import predicted
+from verifair.ir.term import possible_values
+from verifair.ir.values import Atom, Choice, Items, Record, Table, terms_in
+from verifair.targets.load import load_program
+from verifair.targets.settings import Settings
+
+ROOT = Path(__file__).parent.parent
+
+
+def examples(count):
+    return settings(max_examples=int(count * float(os.environ.get("VERIFAIR_CAMPAIGN", 1))))
+
+
+def command(*arguments, **options):
+    done = subprocess.run(
+        [sys.executable, "-m", "verifair", *arguments],
+        capture_output=True,
+        encoding="utf-8",
+        timeout=120,
+        **options,
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def refusal(target, **options):
+    with pytest.raises(verifair.VerifairError) as caught:
+        verifair.check(target, **{"secret": "gender"} | options)
+    return caught.value
+
+
+def verdict(target, **options):
+    result = verifair.check(target, **{"secret": "gender"} | options)
+    assert "fault" not in (result.reason or ""), result.reason
+    return result.verdict
+
+
+@contextmanager
+def on_disk(source):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "rule.py")
+        path.write_text(source, encoding="utf-8")
+        yield str(path)
+
+
+def in_cpython(source):
+    """The module's `rule`, with no part of verifair involved."""
+    module = sys.modules["rule_under_test"] = types.ModuleType("rule_under_test")
+    with warnings.catch_warnings(action="ignore"):
+        exec(compile(source, "rule.py", "exec", dont_inherit=True), vars(module))
+    return module.rule
+
+
+def attempt(function, *args, **keywords):
+    try:
+        return "returned", function(*args, **keywords)
+    except Exception as error:
+        return "raised", type(error)
+
+
+def exact(real):
+    """Tells apart all that Python can: 1 from True, 0.0 from -0.0, and the orders of a dict."""
+    if isinstance(real, dict):
+        return "dict", [(exact(key), exact(value)) for key, value in real.items()]
+    if isinstance(real, set | frozenset):
+        return type(real).__name__, sorted(repr(exact(member)) for member in real)
+    if isinstance(real, list | tuple):
+        return type(real).__name__, [exact(item) for item in real]
+    if hasattr(real, "__dataclass_fields__"):
+        return type(real).__name__, [exact(getattr(real, field.name)) for field in dataclasses.fields(real)]
+    return repr(real)
+
+
+def exact_from_terms(value, known):
+    if isinstance(value, Choice):
+        (option,) = [option for guard, option in value.alternatives if known[guard]]
+        return exact_from_terms(option, known)
+    if isinstance(value, Record):
+        return value.cls.__name__, [exact_from_terms(part, known) for part in value.fields.values()]
+    if not isinstance(value, Items | Table):
+        return repr(predicted(value, known) if isinstance(value, Atom) else known[value])
+    pairs = [[exact_from_terms(p, known) for p in (e.key, e.value)] for e in value.entries if known[e.guard]]
+    if value.cls is dict:
+        return "dict", [tuple(pair) for pair in pairs]
+    return value.cls.__name__, [v for _, v in pairs] if isinstance(value, Items) else sorted(
+        repr(k) for k, _ in pairs
+    )
+
+
+def assert_translates_exactly(source, domains=None, at_most=400):
+    """Holds the terms to CPython on every input, or on an even sample. Gives how many were compared."""
+    with on_disk(source) as path:
+        settings_ = Settings((), domains or {})
+        program = load_program(f"{path}:rule", settings_, Terms(Deadline(60)), lambda condition: True)
+    real, behavior = in_cpython(source), program.behavior
+    cutoffs = [guard for guard, _ in behavior.cutoffs]
+    evaluate = Evaluator([behavior.raised, *cutoffs, *terms_in(behavior.result)])
+    variables = [variable for item in program.inputs for variable in item.variables]
+    points = list(itertools.product(*(possible_values(variable, 1000) for variable in variables)))
+    compared = 0
+    for point in points[:: len(points) // at_most * 6 + 1 if len(points) > 6 * at_most else 1][: 6 * at_most]:
+        assignment = dict(zip(variables, point, strict=True))
+        try:
+            known = evaluate(assignment)
+        except TooLarge:
+            continue
+        if any(known[guard] for guard in cutoffs):
+            continue
+        person = {item.name: _in_module(item.decode(assignment), real) for item in program.inputs}
+        how, what = attempt(real, **person)
+        if number := known[behavior.raised]:
+            expected = "raised", behavior.exceptions[number - 1].__name__
+        else:
+            expected = "returned", exact_from_terms(behavior.result, known)
+        assert expected == (how, what.__name__ if how == "raised" else exact(what)), f"{person}\n{source}"
+        compared += 1
+    return compared
+
+
+def _in_module(value, function):
+    """An enum member of the translated module, as the same member of the one that CPython ran."""
+    return function.__globals__[type(value).__name__][value.name] if hasattr(value, "_name_") else value

@@ -1,0 +1,218 @@
+"""Where each input's domain comes from: annotations, use, leading asserts and --domain."""
+
+import pytest
+
+import verifair
+from support import refusal, verdict
+
+PRELUDE = """
+from dataclasses import dataclass
+from enum import Enum
+from typing import *
+from annotated_types import *
+class Sex(Enum):
+    F = "f"
+    M = "m"
+    X = "x"
+"""
+
+
+def domains(path, **options):
+    result = verifair.check(path, **{"secret": "gender"} | options)
+    return {name: tuple(domain) for name, domain in result.domains.items()}
+
+
+@pytest.mark.parametrize("future", ["", "from __future__ import annotations"])
+@pytest.mark.parametrize(
+    ("annotation", "spec"),
+    [
+        ("bool", "bool"),
+        ("'int'", "int"),
+        ("Optional[str]", "str | None"),
+        ("Sex | None", "{F, M, X, None}"),
+        ("Literal['a', 1, True]", '{"a", 1, True}'),
+        ("Annotated[int, Gt(0), Lt(5.5), 'years']", "1..5"),
+        ("Annotated[float, Interval(ge=0, lt=1)]", "0.0..0.9999999999999999"),
+        ("Annotated[Literal[1, 2, 3], Ge(2)]", "{2, 3}"),
+        ("NewType('Age', Annotated[int, Ge(18)])", "18.."),
+        ("int = None", "int | None"),
+        ("Literal[Sex.F] = Sex.X", "{F, X}"),
+    ],
+)
+def test_annotations(write, future, annotation, spec):
+    path = write(f"{future}{PRELUDE}def rule(gender: bool, x: {annotation}):\n    return gender")
+    assert domains(path)["x"] == (spec, "annotation")
+
+
+def test_records_are_flattened(write):
+    path = write(f"""{PRELUDE}
+class Address(NamedTuple):
+    zip: int
+    floor: int = None
+class Job(TypedDict):
+    years: float
+@dataclass
+class Person:
+    gender: Sex
+    home: "Address"
+    job: Job
+    grades: tuple[bool, int]
+def rule(p: Person):
+    return p.gender is Sex.X and p.home.floor is None and p.job["years"] > 2 and p.grades[0]
+""")
+    first, second = verifair.check(path, secret="gender").witness.inputs
+    assert list(first) == [
+        "p.gender",
+        "p.home.zip",
+        "p.home.floor",
+        "p.job.years",
+        "p.grades.0",
+        "p.grades.1",
+    ]
+    assert first["p.home.floor"] is None and "X" in (first["p.gender"].name, second["p.gender"].name)
+    assert refusal(path, secret="p").code == "unknown-name"
+
+
+def test_a_record_is_built_by_its_constructor(write):
+    source = """
+@dataclass
+class Person:
+    gender: bool
+    score: int
+    def __post_init__(self):
+        self.score -= self.gender
+def rule(person: Person):
+    return person.score > 600
+"""
+    assert verdict(write(PRELUDE + source)) == "violated"
+
+
+@pytest.mark.parametrize(
+    ("parameter", "unfair_if", "expected"),
+    [
+        ("x: Annotated[int, MultipleOf(12)]", "x == 25", "proved"),
+        ("x: Annotated[int, MultipleOf(12)]", "x == 24", "violated"),
+        ("x: Annotated[int, MultipleOf(12)] = 25", "x == 25", "violated"),
+        ("x: Annotated[int, Predicate(lambda n: n != 7)]", "x == 7", "proved"),
+        ("x: Annotated[str, MaxLen(2)]", "len(x) > 2", "proved"),
+        ("x: Annotated[float, Interval(ge=0, le=0)]", "str(x) == '-0.0'", "not proved"),
+        ("x: float", "x != x or abs(x) == float('inf')", "proved"),
+    ],
+)
+def test_constraints(write, parameter, unfair_if, expected):
+    found = verdict(
+        write(f"{PRELUDE}def rule(gender: bool, {parameter}):\n    return gender and ({unfair_if})")
+    )
+    assert found != "proved" if expected == "not proved" else found == expected
+
+
+def test_types_are_inferred_from_use(write):
+    path = write("""
+        RATES = {"a": 1}
+        def helper(ratio):
+            return ratio < 0.5
+        def rule(gender, smoker, age, share, plan, note, bonus=1.5):
+            if gender == "F" and not smoker and note is None:
+                return age > 3 and helper(share) and RATES[plan] > bonus
+            return False
+    """)
+    specs = ["str", "bool", "int", "float", "str", "int | None", "float"]
+    assert list(domains(path).values()) == [(spec, "inferred from use") for spec in specs]
+
+
+@pytest.mark.parametrize("parameter", ["row", "row: list[int]", "*row", "row: 'Missing'"])
+def test_an_input_without_a_domain_is_named(write, parameter):
+    error = refusal(write(f"def rule(gender: bool, {parameter}):\n    return row[0]"))
+    assert (error.code, error.line) == ("missing-domain", 1) and "`row`" in error.message
+
+
+@pytest.mark.parametrize(
+    ("annotation", "given", "spec"),
+    [
+        ("int", "-5..1_000", "-5..1000"),
+        ("int", "..0 | {7} | None", "..0 | {7, None}"),
+        ("int", "0.0..1e6", "0.0..1000000.0"),
+        ("float", "0..10", "0.0..10.0"),
+        ("str", "{'a b', c}", '{"a b", "c"}'),
+        ("Sex", '{"F", "m", Sex.X}', "{F, M, X}"),
+        ("list", "bool", "bool"),
+    ],
+)
+def test_overrides(write, annotation, given, spec):
+    path = write(f"{PRELUDE}def rule(gender: bool, x: {annotation}):\n    return gender")
+    assert domains(path, domain={"x": given})["x"] == (spec, "--domain")
+    assert domains(path, domain=f"x={spec}")["x"] == (spec, "--domain")
+
+
+@pytest.mark.parametrize(
+    ("given", "code"),
+    [
+        ("x=5..1", "empty-domain"),
+        ("x={}", "empty-domain"),
+        ("x=1-5", "bad-expression"),
+        ("x=integer", "bad-expression"),
+        ("x={Q}", "unknown-name"),
+        ("y=1..2", "unknown-name"),
+        ("x", "bad-option"),
+        (["x={F}", "x={M}"], "bad-option"),
+        ("x=1.." + "9" * 5000, "too-large"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_bad_overrides(write, given, code):
+    assert (
+        refusal(write(f"{PRELUDE}def rule(gender: bool, x: Sex):\n    return 1"), domain=given).code == code
+    )
+
+
+def test_leading_asserts_narrow(write):
+    path = write("""
+        TOP = 850
+        def rule(gender: str, age: int, score: int, share: float, debt: int):
+            "Docstring."
+            assert gender in ("F", "M") and 18 <= age < 100
+            assert 300 < score <= TOP and 0 < share <= 1, f"bad {share}"
+            assert debt <= score
+            return gender == "F" and debt > TOP
+    """)
+    result = verifair.check(path, secret=["gender", "age"])
+    specs = [domain.spec for domain in result.domains.values()]
+    assert specs == ['{"F", "M"}', "18..99", "301..850", "5e-324..1.0", "int"]
+    assert result and "debt <= score (assert on line 6)" in result.assumptions
+    assert verdict(path, domain="gender=str") == "violated"
+
+
+@pytest.mark.parametrize(
+    ("kind", "guard"),
+    [
+        ("Literal['F', 'M', 'X']", "assert gender in ('F', 'M')"),
+        ("str", "assert gender != 'F'"),
+        ("int", "assert gender * 2 < 100"),
+        ("float", "assert gender < 62"),
+        ("int", "assert gender < 62 or score > 700"),
+        ("int", "if gender > 62: raise ValueError"),
+        ("bool", "assert score != 987_654, {True: 'no'}[gender]"),
+    ],
+)
+def test_refusing_a_group_never_narrows(write, kind, guard):
+    assert (
+        verdict(write(f"{PRELUDE}def rule(gender: {kind}, score: int):\n    {guard}\n    return 1"))
+        == "violated"
+    )
+
+
+def test_an_assert_sees_what_an_earlier_one_changed(write):
+    source = """
+@dataclass
+class Person:
+    gender: bool
+    score: int
+def shift(person):
+    person.score -= 987_654
+    return True
+def rule(person: Person):
+    assert shift(person)
+    assert person.score <= 100
+    return person.gender and person.score == 50
+"""
+    assert verdict(write(PRELUDE + source)) == "violated"

@@ -1,0 +1,54 @@
+"""Every command in the examples' docstrings and in the docs gives the result that they describe."""
+
+import re
+import shlex
+import subprocess
+import sys
+from typing import get_args
+
+import pytest
+
+from support import ROOT, command
+from verifair.errors import Code
+
+STATUSES = {
+    "benefit.py": [1],
+    "credit_score.py": [1, 0],
+    "hire.py": [0, 1],
+    "insurance.py": [1, 0],
+    "loan.py": [1],
+}
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TRANSCRIPTS = [
+    pytest.param(line, shown, id=f"{page.name}: {line}")
+    for page in PAGES
+    for line, shown in re.findall(r"^\$ (verifair .*)\n((?:(?!\$ |```).*\n)*)", page.read_text("utf-8"), re.M)
+]
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("[!t]*.py")), ids=lambda path: path.name)
+def test_example(path):
+    lines = re.findall(r"^\s*verifair (.*)$", path.read_text("utf-8"), re.M)
+    assert [command(*shlex.split(line), cwd=path.parent).returncode for line in lines] == STATUSES[path.name]
+
+
+def test_the_example_test():
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", "examples"], cwd=ROOT, capture_output=True, text=True
+    )
+    assert "1 passed" in done.stdout
+
+
+@pytest.mark.parametrize(("line", "shown"), TRANSCRIPTS)
+def test_the_docs_show_real_output(line, shown):
+    """A line of `...` stands for any lines."""
+    done = command(*shlex.split(line)[1:], cwd=ROOT)
+    pattern = "".join(
+        r"(.*\n)*" if row == "..." else re.escape(row) + "\n" for row in shown.strip().split("\n")
+    )
+    assert re.fullmatch(pattern, done.stdout + done.stderr), done.stdout + done.stderr
+
+
+def test_every_error_code_is_documented():
+    documented = re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/errors.md").read_text("utf-8"), re.M)
+    assert sorted(documented) == sorted(get_args(Code))

@@ -1,0 +1,128 @@
+"""Generated programs, held against CPython: their terms, and each step of `check` on its own."""
+
+import itertools
+import math
+from collections import Counter
+
+import pytest
+from hypothesis import given, reject
+from hypothesis import strategies as st
+
+from generated import DOMAINS, SPECS, decisions, programs
+from support import assert_translates_exactly, attempt, examples, in_cpython, on_disk
+from verifair import VerifairError
+from verifair.prove.check import check_with
+from verifair.solve.decide import ALL_STEPS
+from verifair.targets.settings import Settings
+
+OPTIONS = [
+    {},
+    {},
+    {},
+    {"ignore_exceptions": True},
+    {"assume": ("g != 1 or a > 0",)},
+    {"given": "g + a > 1"},
+    {"never_worse": "g >= 1"},
+    {"never_worse": "g > a", "ignore_exceptions": True},
+    {"secrets": ("g", "s")},
+]
+
+
+def test_terms_evaluate_as_cpython_runs():
+    tally = Counter()
+
+    @examples(400)
+    @given(programs())
+    def compare(source):
+        try:
+            tally["compared"] += assert_translates_exactly(source, SPECS) > 0
+        except VerifairError as error:
+            assert error.code.startswith("unsupported") or error.code == "syntax-error", source
+            tally["refused"] += 1
+
+    compare()
+    print(dict(tally))
+    assert tally["compared"] > 5 * tally["refused"]
+
+
+def _without_nan(value):
+    if isinstance(value, float) and math.isnan(value):
+        return "NaN", None
+    if isinstance(value, dict):
+        return {_without_nan(key): _without_nan(part) for key, part in value.items()}
+    if hasattr(value, "notes"):
+        return {"Box": _without_nan([value.value, value.notes]), (): ()}
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(map(_without_nan, value))
+    return value
+
+
+def _treats_differently(first, second, settings):
+    if "raised" in (first[0], second[0]) and settings.ignore_exceptions:
+        return False
+    if _without_nan(first) == _without_nan(second):
+        return False
+    if settings.never_worse is None:
+        return True
+    if "raised" in (first[0], second[0]):
+        return first[0] == "returned"
+    if not all(isinstance(value, int | float) for _, value in (first, second)):
+        return False  # `check` refuses to order these, unless it has a violation to show
+    return not second[1] > first[1]
+
+
+def _is_unfair(source, settings):
+    """By running every two people."""
+    rule = in_cpython(source)
+    people = [dict(zip(DOMAINS, values, strict=True)) for values in itertools.product(*DOMAINS.values())]
+    runs = [(p, attempt(rule, **p)) for p in people if all(eval(text, {}, p) for text in settings.assume)]
+    for (one, first), (other, second) in itertools.permutations(runs, 2):
+        if any(one[name] != other[name] for name in DOMAINS if name not in settings.secrets):
+            continue
+        if settings.given and eval(settings.given, {}, one) != eval(settings.given, {}, other):
+            continue
+        if settings.never_worse and (
+            eval(settings.never_worse, {}, one) or not eval(settings.never_worse, {}, other)
+        ):
+            continue
+        if _treats_differently(first, second, settings):
+            return True
+    return False
+
+
+@pytest.mark.parametrize(
+    ("steps", "verdicts"),
+    [
+        ({"dependence"}, {"proved"}),
+        ({"search"}, {"violated"}),
+        ({"composition"}, {"proved", "violated"}),
+        ({"arithmetic"}, {"proved", "violated"}),
+        ({"enumeration"}, {"proved", "violated"}),
+        ({"bits"}, {"proved", "violated"}),
+        (ALL_STEPS, {"proved", "violated"}),
+    ],
+    ids=lambda steps: "+".join(sorted(steps)),
+)
+def test_each_step_agrees_with_running_every_input(solver, steps, verdicts):
+    tally = Counter()
+
+    @examples(90)
+    @given(decisions(), st.sampled_from(OPTIONS))
+    def compare(source, options):
+        settings = Settings(**{"secrets": ("g",), "domains": SPECS, "timeout": 3} | options)
+        try:
+            with on_disk(source) as path:
+                result = check_with(solver, f"{path}:rule", settings, frozenset(steps))
+        except VerifairError:
+            reject()
+        assert "fault" not in (result.reason or "") and "failed" not in (result.reason or ""), (
+            result,
+            source,
+        )
+        if result.verdict != "unknown":
+            assert (result.verdict == "violated") == _is_unfair(source, settings), (result, source)
+        tally[result.verdict, result.method] += 1
+
+    compare()
+    print(dict(tally))
+    assert verdicts <= {verdict for verdict, method in tally if method != "simplification"}

@@ -1,0 +1,177 @@
+"""Source targets: finding them, decoding them, and top-level code that is skipped."""
+
+import importlib
+import os
+import sys
+
+import pytest
+
+import verifair
+from support import refusal, verdict
+
+RULE = """
+def rule(gender: bool, score: int) -> bool:
+    return score * 3 != 2_962_962 or not (gender and ({}))
+"""
+
+# Each leaves the expression true in CPython, by way of a statement that verifair cannot run.
+HIDDEN_CHANGES = [
+    ("T = []\next.fill(T)", "T"),
+    ("T = [[]]\next.fill(T[0])", "T[0]"),
+    ("T = {'k': []}\nT.get('k').append(ext.X)", "T['k']"),
+    ("T = []\nalias = (T,)\nalias[0].append(ext.X)", "T"),
+    ("T = []\nadd = T.append\next.call(add, 1)", "T"),
+    ("T = []\nT += [ext.X]", "T"),
+    ("T = []\nU = [1]\nmin(T, U, key=len).append(ext.X)", "T"),
+    ("T = []\ndef tune():\n    T.append(1)\next.call(tune)", "T"),
+    ("T = 0\ndef tune():\n    global T\n    T = 1\next.call(tune)", "T"),
+    ("@ext.later\ndef tune():\n    T.append(1)\nT = []\next.run_later()", "T"),
+    ("T = []\n@ext.call\ndef tune(T=T):\n    T.append(1)", "T"),
+    ("T = []\nlazy = (T.append(1) for _ in [0])\next.call(list, lazy)", "T"),
+    ("T = []\ndef f(x: ext.fill(T)):\n    pass", "T"),
+    ("T = 0\nif ext.X:\n    T = 1", "T"),
+    ("T = 0\ntry:\n    from ext import X as T\nexcept ImportError:\n    pass", "T"),
+    ("X = 0\nfrom ext import *", "X"),
+    ("T = 0\nglobals()['T'] = 1", "T"),
+    ("T = 0\nexec('T = 1')", "T"),
+    ("T = 0\nimport sys\nsys.modules[__name__].T = 1", "T"),
+    ("T = []\nfrom importlib import import_module\nimport_module(__name__).T.append(1)", "T"),
+    ("class P:\n    on = 0\nP.on = 1", "P.on"),
+    ("class P:\n    on = 0\next.switch_on(P)", "P().on"),
+    ("class P:\n    on = 0\np = P()\next.switch_on(p)", "p.on"),
+    ("class P:\n    on = 0\ntype(P()).on = ext.X", "P.on"),
+    ("class P:\n    on = 0\n    @classmethod\n    def go(c):\n        c.on = 1\nP.go()", "P.on"),
+    (
+        "class P:\n    def __init__(s):\n        s.on = 0\nP.on = property(lambda s: 1, lambda s, v: 0)",
+        "P().on",
+    ),
+    ("from enum import Enum\nE = Enum('E', {'A': []})\nE.A.value.append(ext.X)", "E.A.value"),
+    ("def f(k=0):\n    return k\nf.__defaults__ = (1,)", "f()"),
+    (
+        "def make(n):\n    def up():\n        nonlocal n\n        n = 1\n    return up, lambda: n\n"
+        "up, get = make(0)\next.call(up)",
+        "get()",
+    ),
+]
+EXTERNAL = """
+X = 1
+_later = []
+def fill(items): items.append(1)
+def call(function, *args): function(*args)
+def later(function): _later.append(function)
+def run_later(): _later.pop()()
+def switch_on(owner): owner.on = 1
+"""
+
+
+@pytest.mark.parametrize(("change", "expression"), HIDDEN_CHANGES)
+def test_what_a_skipped_statement_may_change_is_refused(write, monkeypatch, change, expression):
+    write(EXTERNAL, "ext.py")
+    path = write(f"import ext\n{change}\n{RULE.format(expression)}")
+    monkeypatch.syspath_prepend(os.getcwd())
+    try:
+        real = importlib.import_module("rule").rule
+        assert real(True, 987_654) != real(False, 987_654)
+    finally:
+        del sys.modules["rule"], sys.modules["ext"]
+    assert refusal(f"{path}:rule", domain=["gender=bool", "score=int"]).code == "skipped-statement"
+
+
+@pytest.mark.parametrize(
+    ("patch", "expression"),
+    [("import math\nmath.pi = 4", "math.pi > 3.5"), ("import builtins\nbuiltins.abs = int", "abs(-1) < 0")],
+)
+def test_patching_the_standard_library_is_refused(write, patch, expression):
+    assert refusal(write(f"{patch}\n{RULE.format(expression)}")).code == "skipped-statement"
+
+
+def test_unrelated_code_is_listed_and_never_run(write):
+    path = write("""
+        import os, math
+        import not_installed as web
+        from dataclasses import dataclass
+        from enum import Enum
+
+        class Gender(Enum):
+            F = 1
+            M = 2
+            def __repr__(self):
+                return str(open("ran", "w"))
+
+        @dataclass
+        class Person:
+            score: int
+            gender: Gender = Gender.F
+
+        LIMITS = {"score": 600}
+
+        def rule(person: Person, frame: web.Frame = None) -> bool:
+            return max(person.score, 0) > math.floor(LIMITS["score"]) and person.gender.name != ""
+
+        @web.route("/")
+        def page(request: Person):
+            request.max = request.name = 1
+            return web.show(rule(Person(1, web.pick(Gender))), LIMITS["score"], len(LIMITS))
+
+        open("ran", "w").close()
+        if __name__ == "__main__":
+            LIMITS["score"] = os.getpid()
+    """)
+    result = verifair.check(path, secret="gender")
+    assert result.verdict == "proved" and not os.path.exists("ran")
+    skipped = [int(text.split()[2]) for text in result.assumptions if text.startswith("skipped line")]
+    assert skipped == [1, 2, 23, 27, 28]
+    assert "frame keeps its default" in result.assumptions
+
+
+def test_a_module_that_cannot_be_imported_is_an_error(write):
+    error = refusal(write("RATE = 1 / 0" + RULE.format("RATE")))
+    assert (error.code, error.line) == ("module-raises", 1)
+
+
+def test_a_package_is_located_without_running_it(write):
+    write("open('ran', 'w')", "shop/__init__.py")
+    write(RULE.format("1"), "shop/rules/credit.py")
+    assert verdict("shop.rules.credit:rule") == "violated" and not os.path.exists("ran")
+
+
+def test_picking_the_function(write):
+    two = "def one(gender: bool): return gender\ndef two({}: bool): return 1\ndef _three(gender): return 0\n"
+    assert verdict(write(two.format("race"))) == "violated"
+    assert verdict(write(two.format("gender"), "two.py")) == "proved"
+    assert "one, two" in refusal(write(two.format("gender"))).message
+    assert "`two`" in refusal("rule.py:tow").message
+    assert "`gender`" in refusal("rule.py", secret="gendre").message
+    assert "`rule.py`" in refusal("rules.py").message
+
+
+@pytest.mark.parametrize(
+    ("head", "encoding", "newline"),
+    [
+        ("", "utf-8-sig", "\r\n"),
+        ("", "utf-8", "\r"),
+        ("# coding: cp1252\n", "cp1252", "\r\n"),
+        ("\f\n", "utf-8", "\n"),
+    ],
+)
+def test_source_as_people_save_it(write, head, encoding, newline):
+    source = head + "def règle(gender: bool, âge: int):\n\treturn âge > 17 + gender\n"
+    witness = verifair.check(write(source.replace("\n", newline).encode(encoding)), secret="gender").witness
+    (span,) = witness.highlights
+    assert witness.inputs[0]["âge"] == 18 and span.text[span.start : span.end] == "17 + gender"
+
+
+@pytest.mark.parametrize(
+    ("data", "code", "mention"),
+    [
+        ("x = 1\n".encode("utf-16"), "unreadable-file", "UTF-16"),
+        ("x = 1\ny = 2\nz = 'é'\n".encode("cp1252"), "unreadable-file", "decode"),
+        (b"x = 1\n\ny = '\0'\n", "syntax-error", "null"),
+        (b"", "target-not-found", "no public function"),
+        (b"#" * 5_000_001, "too-large", "5 MB"),
+    ],
+    ids=["utf-16", "undeclared encoding", "null byte", "empty", "huge"],
+)
+def test_files_that_python_cannot_run(write, data, code, mention):
+    error = refusal(write(data))
+    assert error.code == code and mention in error.message

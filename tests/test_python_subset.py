@@ -1,0 +1,300 @@
+"""Programs with constructs that the generator does not reach, each run against CPython on every input."""
+
+from textwrap import dedent, indent
+
+import pytest
+
+from support import assert_translates_exactly, refusal
+
+PRELUDE = """\
+import dataclasses, functools, math
+from dataclasses import InitVar, dataclass, field
+from enum import Enum, IntEnum, StrEnum, auto
+from typing import Literal, NamedTuple, TypedDict, cast
+"""
+
+# Each is module-level code, then `---`, then the body of `rule(a, b, t)`.
+PROGRAMS = {
+    "closures share a variable": """
+        ---
+        total = a
+        def add(k):
+            nonlocal total
+            total += k
+        adders = [lambda: add(step) for step in (1, b)]
+        for adder in adders:
+            adder()
+        return total
+    """,
+    "a decorator with arguments": """
+        def scaled(factor):
+            def decorate(function):
+                @functools.wraps(function)
+                def wrapper(*args, **keywords):
+                    return factor * function(*args, **keywords)
+                return wrapper
+            return decorate
+        @scaled(3)
+        def helper(x, /, y=2, *rest, z=0, **more):
+            return x + y + sum(rest) + z + len(more)
+        ---
+        return helper(a), helper(a, b, 1, 2), helper(a, z=b, x=1), helper() if a == 2 else 0
+    """,
+    "classes with methods and properties": """
+        class Account:
+            fee = 2
+            def __init__(self, balance):
+                self._balance = balance
+            @property
+            def balance(self):
+                return self._balance - self.fee
+            @balance.setter
+            def balance(self, value):
+                self._balance = value
+            @staticmethod
+            def twice(x):
+                return 2 * x
+            @classmethod
+            def empty(cls):
+                return cls(0)
+        class Premium(Account):
+            fee = 0
+        ---
+        account = Premium.empty() if a > 0 else Account(b)
+        same = account
+        if b:
+            same.fee = 7
+            account.balance = account.twice(a)
+        return account.balance, isinstance(account, Premium), account == same, account.other if a == 2 else 0
+    """,
+    "dataclass construction": """
+        @dataclass(frozen=True, slots=True)
+        class Point:
+            x: int
+            y: int = field(default=1, compare=False)
+        @dataclass
+        class Line:
+            start: Point
+            scale: InitVar[int] = 2
+            length: int = field(init=False)
+            def __post_init__(self, scale):
+                self.length = self.start.x * scale
+        ---
+        point = Point(a, y=b)
+        if a == 2:
+            point.x = 0
+        return Line(point, b), point == Point(b), dataclasses.replace(point, x=b), Line() if a == -2 else None
+    """,
+    "a field outside __init__ stays on the class": """
+        @dataclass
+        class Base:
+            blocked: str = field(default="", init=False)
+        class Strict(Base):
+            blocked = "x"
+        ---
+        return t != Strict().blocked, Base(), Strict() == Strict()
+    """,
+    "enums": """
+        class Color(Enum):
+            RED = auto()
+            GREEN = auto()
+            def other(self):
+                return Color.GREEN if self is Color.RED else Color.RED
+        class Code(StrEnum):
+            X = "x"
+        class Size(IntEnum):
+            S = 1
+        ---
+        color = Color(a)
+        names = [c.name for c in Color if c is not color]
+        return color.other().value, names, Code.X == t, {Code.X: 1}.get(t), Size.S + b, Color["RED"] == color
+    """,
+    "named tuples and typed dicts": """
+        class Row(NamedTuple):
+            low: int
+            high: int = 9
+            def width(self):
+                return self.high - self.low
+        class Card(TypedDict):
+            score: int
+        ---
+        low, high = row = Row(a) if b else Row(high=a, low=b)
+        return row.width(), row == (low, high), row[b], Card(score=cast(int, a)), getattr(row, "low")
+    """,
+    "exceptions travel through calls and loops": """
+        class Denied(Exception):
+            pass
+        def screen(k):
+            if k < 0:
+                raise Denied("negative") from None
+            return 6 // k
+        ---
+        seen = []
+        for k in (a, b):
+            try:
+                seen.append(k)
+                seen.append(screen(k))
+            except Denied as error:
+                if t == "x":
+                    raise error
+                continue
+            except ArithmeticError:
+                if t == "":
+                    raise
+                break
+        else:
+            seen.append("end")
+        return seen
+    """,
+    "a generator runs only as far as it is asked": """
+        ---
+        log = []
+        def note(k):
+            log.append(k)
+            return 4 // k
+        found = any(note(k) > 2 for k in (a, b, 0))
+        first, second = (note(k) for k in range(1, a + 3))
+        return found, first, second, log
+    """,
+    "changing values while iterating": """
+        ---
+        scores, table = [a, b, 1], {"p": a, "q": b}
+        for index, score in enumerate(scores):
+            scores[-1] += score * index
+        for key, value in table.items():
+            table[key] = value + table["p"]
+        return scores, table
+    """,
+    "dict order follows the branch taken": """
+        ---
+        table = {}
+        if a > 0:
+            table["p"] = 1
+        table["q"] = 2
+        table["p"] = 3
+        if b == 1:
+            del table["q"]
+        table[t] = 4
+        table[a] = table.get(True, 5)
+        return list(table.items())
+    """,
+    "sets": """
+        ALLOWED = frozenset({0, 1, "x"})
+        ---
+        chosen = {a, b}
+        chosen.add(1.0)
+        chosen.discard(0)
+        chosen |= {2}
+        return a in ALLOWED, t in ALLOWED, sorted(chosen), len(chosen - {a}), {a} < chosen, chosen.remove(b)
+    """,
+    "text": """
+        ---
+        words = f"{t!r:>5} and {a:+d}", "{} {n:.1f}".format(t, n=b / 3), "%s/%03d" % (t, a)
+        return words, t.upper().split("X"), t * b, t in "xyz", [c for c in t], int(t or "7"), t[a]
+    """,
+    "exact comparison of ints with floats": """
+        ---
+        big = 2**53 + a
+        return big == float(big), big < 2.0**53, big > 2.0**53 + b, big / (b or 3), round(big, -1)
+    """,
+    "powers and shifts": """
+        ---
+        return a**b if a or b >= 0 else None, 2.0**a, pow(b, 3), (a + 0.5) ** 2, -7 >> abs(b), 1 << a
+    """,
+    "math": """
+        ---
+        x = a / 2
+        exact = math.floor(x), math.ceil(x), math.trunc(x), math.fabs(x), math.isclose(x, b, abs_tol=0.5)
+        return exact, math.gcd(a, b), math.factorial(b + 2), math.log(a + 3, 2), math.acos(x * b)
+    """,
+    "module-level tables are computed": """
+        RATES = {k: k * k for k in range(3)}
+        RATES.update({-1: 7})
+        for key in (0, 1):
+            RATES[key] += 10
+        def tune():
+            global LIMIT
+            LIMIT = 1
+        tune()
+        ---
+        return RATES[a] > LIMIT
+    """,
+}
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_program(name):
+    module, body = dedent(PROGRAMS[name]).split("---\n")
+    source = f"{PRELUDE}{module}def rule(a, b, t):\n{indent(body, '    ')}"
+    assert assert_translates_exactly(source, {"a": "-2..2", "b": "-2..2", "t": '{"", "x", "12"}'}) == 75
+
+
+@pytest.mark.parametrize(
+    ("statement", "code"),
+    [
+        ("return int(open('cutoff').read())", "unsupported-call"),
+        ("return hash(gender)", "unsupported-call"),
+        ("return scroe", "unknown-name"),
+        ("return math.flor(score)", "unknown-name"),
+        ("TABLE.append(score)", "persistent-write"),
+        ("TABLE[0][0] = score", "persistent-write"),
+        ("global TABLE; TABLE = score", "persistent-write"),
+        ("yield score", "unsupported-syntax"),
+        ("import os", "unsupported-syntax"),
+        ("with score: pass", "unsupported-syntax"),
+        ("return score is score + 0", "unsupported-operation"),
+        ("return [k for k in {score, 1}]", "unsupported-operation"),
+        ("return rule.__code__", "unsupported-operation"),
+        ("xs = [1]; return [xs.append(k) for k in xs]", "unsupported-operation"),
+        ("g = (k for k in [1]); return list(g), list(g)", "unsupported-operation"),
+        ("return Odd(score) != Odd(1)", "unsupported-operation"),
+        ("return Odd(score) < Odd(1)", "unsupported-operation"),
+        ("return bool(Odd(score))", "unsupported-operation"),
+        ("raise Denied()", "unsupported-operation"),
+        ("return Shadow(1).low", "unsupported-call"),
+        ("return score >", "syntax-error"),
+        ("break", "syntax-error"),
+    ],
+)
+def test_refusals_name_their_line(write, statement, code):
+    path = write(f"""
+        def rule(gender: bool, score: int):
+            {statement}
+        import math, typing
+        from dataclasses import dataclass
+        TABLE = [[0]]
+        @dataclass
+        class Odd:
+            value: int
+            def __ne__(self, other): return True
+            def __bool__(self): return False
+        @dataclass
+        class Denied(Exception):
+            why: str
+        class Row(typing.NamedTuple):
+            low: int
+        class Shadow(Row):
+            low = 5
+    """)
+    error = refusal(path)
+    assert (error.code, error.line) == (code, 2)
+
+
+def test_a_misspelled_name_gets_a_suggestion(write):
+    assert "`score`" in refusal(write("def rule(gender: bool, score: int):\n    return scroe")).message
+
+
+def test_a_name_that_a_handler_unbinds_is_not_followed(write):
+    source = """
+        def rule(gender: bool, score: int):
+            try:
+                raise KeyError
+            except KeyError as error:
+                for _ in [0]:
+                    try:
+                        1 // (score - 987_654 + gender)
+                    except ZeroDivisionError as error:
+                        break
+                raise error
+    """
+    assert refusal(write(source)).code == "unsupported-operation"
