@@ -23,9 +23,9 @@ def _outcome(*inputs):
         return type(error)
 
 
-def two_runs(other: {kind}, {parameters}) -> bool:
+def two_runs({parameters}) -> bool:
     """post: __return__"""
-    return _outcome({secret}, {rest}) == _outcome(other, {rest})
+    return _outcome({first}, {rest}) == _outcome({second}, {rest})
 '''
 
 
@@ -44,23 +44,29 @@ def verifair(file: Path, name: str, secret: str) -> list[str]:
 
 def crosshair(folder: Path, source: str, function: ast.FunctionDef) -> Run:
     secret, *rest = function.args.args
-    assert secret.annotation is not None
+    parameters = [ast.unparse(parameter) for parameter in rest]
+    # CrossHair cannot make a `Literal`, so it is handed the two groups wherever there are two.
+    kind = ast.unparse(secret.annotation) if secret.annotation else ""
+    groups = {"bool": ("False", "True"), "str": ("first", "second")}.get(kind)
+    first, second = groups or (f"{kind}.__args__[0]", f"{kind}.__args__[1]")
     wrapper = WRAPPER.format(
         name=function.name,
-        kind=ast.unparse(secret.annotation),
-        parameters=ast.unparse(function.args),
-        secret=secret.arg,
+        parameters=", ".join(["first: str", "second: str"] * (kind == "str") + parameters),
+        first=first,
+        second=second,
         rest=", ".join(parameter.arg for parameter in rest),
     )
     (folder / "wrapped.py").write_text(source + wrapper)
+    line = (source + wrapper).count("\n") - 1
     options = ["--report_all", f"--per_condition_timeout={CROSSHAIR_SECONDS}"]
     run = median_run(
-        [str(BIN / "crosshair"), "check", "wrapped.two_runs", *options], folder, 3 * CROSSHAIR_SECONDS
+        [str(BIN / "crosshair"), "check", f"wrapped.py:{line}", *options], folder, 3 * CROSSHAIR_SECONDS
     )
-    verdict = (
-        "proved" if "Confirmed over" in run.output else "violated" if "false when" in run.output else "none"
-    )
-    return Run(run.seconds, verdict)
+    verdicts = {"Confirmed over": "proved", "false when": "violated", "Not confirmed": "none"}
+    verdict = next((word for phrase, word in verdicts.items() if phrase in run.output), None)
+    if verdict is None and run.seconds < CROSSHAIR_SECONDS:
+        raise SystemExit(f"CrossHair failed on {function.name}: {run.output}")
+    return Run(run.seconds, verdict or "none")
 
 
 def compare(folder: Path, label: str, source: str, function: ast.FunctionDef) -> None:

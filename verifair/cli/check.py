@@ -1,15 +1,15 @@
 """`verifair check`."""
 
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 from verifair.cli import options, output
 
-EPILOG = """\b
+_EPILOG = """\b
 Examples:
   verifair check hire.py --secret gender
-  verifair check loan.py:approve --secret sex --secret race --domain income=0..250000
+  verifair check loan.py:approve --secret sex --secret race --domain age=18..70
   verifair check score.py --secret age --never-worse 'age >= 62'
 
 \b
@@ -18,52 +18,33 @@ Exit status:
 """
 
 
-def check(
-    target: options.Target,
-    secret: options.Secret = None,
-    domain: options.Domain = None,
-    outcome: options.Outcome = None,
-    assume: options.Assume = None,
-    given: options.Given = None,
-    never_worse: Annotated[
-        str | None,
-        typer.Option(
-            metavar="EXPR",
-            help="Where changing only the secret makes this true, the outcome must not fall.",
-        ),
-    ] = None,
-    ignore_exceptions: Annotated[
-        bool,
-        typer.Option(
-            "--ignore-exceptions",
-            help="Compare only runs that return. Otherwise an exception's class is an outcome.",
-        ),
-    ] = False,
-    timeout: options.Timeout = 60,
-    seed: options.Seed = 0,
-    format: options.FormatOption = options.Format.TEXT,
-) -> int:
+@click.command(epilog=_EPILOG)
+@options.question
+@click.option(
+    "--never-worse",
+    metavar="EXPR",
+    help="Where changing only the secret makes this true, the outcome must not fall.",
+)
+@click.option(
+    "--ignore-exceptions",
+    is_flag=True,
+    help="Compare only runs that return. Otherwise an exception's class is an outcome.",
+)
+@options.running
+def check(target: str, format: str, **given: Any) -> int:
     """Can the secret change the outcome?
 
     Gives a proof that it cannot, or two people who differ only in the secret and are treated differently.
-    Domains come from the function's annotations and leading asserts.
+
+    TARGET is hire.py, hire.py:function or package.module:function. It is read, not imported. Domains come
+    from the function's annotations and leading asserts.
     """
     from verifair.prove.check import run_check
     from verifair.results.check import check_page
     from verifair.targets.settings import read_settings
 
-    settings = read_settings(
-        secret or [],
-        domain or [],
-        assume or [],
-        outcome=outcome,
-        given=given,
-        never_worse=never_worse,
-        ignore_exceptions=ignore_exceptions,
-        timeout=timeout,
-        seed=seed,
-    )
-    with output.progress(timeout) as progress:
+    settings = read_settings(**given)
+    with output.progress(settings.timeout) as progress:
         result = run_check(target, settings, progress)
-    output.show(result.to_json() if format is options.Format.JSON else check_page(result))
+    output.show(result.to_json() if format == "json" else check_page(result))
     return output.STATUS[result.verdict]

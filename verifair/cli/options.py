@@ -1,46 +1,65 @@
 """The options that commands share."""
 
-import enum
-from typing import Annotated
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-import typer
+import click
 
+_Command = TypeVar("_Command", bound=Callable[..., Any])
 
-class Format(enum.StrEnum):
-    TEXT = "text"
-    JSON = "json"
-
-
-def _option(metavar: str, text: str) -> object:
-    return typer.Option(metavar=metavar, help=text, show_default=False)
-
-
-Target = Annotated[
-    str,
-    typer.Argument(
-        metavar="TARGET",
-        help="hire.py, hire.py:function or package.module:function. It is read, not imported.",
+_QUESTION = [
+    click.argument("target"),
+    click.option(
+        "--secret",
+        metavar="NAME",
+        multiple=True,
+        help="A protected input, such as gender or applicant.gender. Repeat it to vary several together.",
     ),
-]
-Secret = Annotated[
-    list[str] | None,
-    _option(
-        "NAME", "A protected input, such as gender or applicant.gender. Repeat it to vary several together."
-    ),
-]
-Domain = Annotated[
-    list[str] | None,
-    _option(
-        "NAME=SPEC",
-        "The values of an input, in place of what the source says. SPEC is 18..70, 0.0..1e6, 0..,"
+    click.option(
+        "--domain",
+        metavar="NAME=SPEC",
+        multiple=True,
+        help="The values of an input, in place of what the source says. SPEC is 18..70, 0.0..1e6, 0..,"
         ' {"F","M"}, bool, int, float or str. Repeatable.',
     ),
+    click.option(
+        "--outcome",
+        metavar="EXPR",
+        help="What is compared, such as 'result[\"approved\"]' or 'result <= 20'.",
+    ),
+    click.option(
+        "--assume",
+        metavar="EXPR",
+        multiple=True,
+        help="Consider only people for whom this holds. Repeatable.",
+    ),
+    click.option("--given", metavar="EXPR", help="Compare only people who have the same value of this."),
 ]
-Outcome = Annotated[
-    str | None, _option("EXPR", "What is compared, such as 'result[\"approved\"]' or 'result <= 20'.")
+_RUNNING = [
+    click.option(
+        "--timeout",
+        metavar="SECONDS",
+        default=60,
+        type=float,
+        show_default=True,
+        help="Wall time for the whole command.",
+    ),
+    click.option(
+        "--seed", metavar="N", default=0, show_default=True, help="The same seed gives the same result."
+    ),
+    click.option(
+        "--format", type=click.Choice(["text", "json"]), default="text", help="How to print the result."
+    ),
 ]
-Assume = Annotated[list[str] | None, _option("EXPR", "Consider only people for whom this holds. Repeatable.")]
-Given = Annotated[str | None, _option("EXPR", "Compare only people who have the same value of this.")]
-Timeout = Annotated[float, typer.Option(metavar="SECONDS", help="Wall time for the whole command.")]
-Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same result.")]
-FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
+
+
+def question(command: _Command) -> _Command:
+    for option in reversed(_QUESTION):
+        command = option(command)
+    return command
+
+
+def running(command: _Command) -> _Command:
+    for option in reversed(_RUNNING):
+        command = option(command)
+    return command
