@@ -9,6 +9,7 @@ import verifair
 from support import refusal, verdict
 from verifair.prove import check as proving
 from verifair.targets.load import load_program
+from verifair.targets.settings import Settings
 
 
 def rule(write, parameters, body):
@@ -70,6 +71,13 @@ def test_proofs(write, parameters, body, options, method):
 )
 def test_witnesses(write, parameters, body):
     assert verdict(rule(write, f"gender: bool, {parameters}", body)) == "violated"
+
+
+def test_the_search_steers_a_long_sum_to_its_cutoff(write, solver):
+    inputs = [f"x{k}" for k in range(60)]
+    body = "".join(f"score += {3 + k % 29} * ({name} % 10 == 7)\n" for k, name in enumerate(inputs))
+    path = rule(write, f"gender: bool, {', '.join(inputs)}", f"score = gender\n{body}return score >= 500")
+    assert proving.check_with(solver, path, Settings(("gender",))).method == "search"
 
 
 def test_equal_outcomes_of_different_types_are_the_same(write):

@@ -17,6 +17,7 @@ from verifair.ir.ranges import Range
 from verifair.ir.term import cone, show
 from verifair.ir.vectorized import column, evaluate_columns
 from verifair.solve.bits import bit_precise_query
+from verifair.solve.exhaustive import enumerate_inputs, enumeration_cost
 from verifair.solve.reals import arithmetic_query
 from verifair.solve.split import split_small_variables
 
@@ -138,6 +139,22 @@ def test_rewriting_a_condition_keeps_its_value(rewrite, graph):
             rewritten = rewrite(graph.terms, term)
             evaluate = Evaluator([rewritten])
             assert [evaluate(graph.row(index))[rewritten] for index in range(ROWS)] == values, show(term)
+
+
+@examples(300)
+@given(st.data())
+def test_one_value_stands_for_its_cell(data):
+    sort = data.draw(st.sampled_from([int, float, str]))
+    terms, pool = Terms(), [*VALUES[sort], *{str: ["other"], int: [], float: SPECIAL}[sort]]
+    variable = terms.variable("v", sort, Range(nan=sort is float))
+    operators = {int: [ops.LE, ops.EQ], float: [ops.FLE, ops.FLT, ops.EQ], str: [ops.EQ]}[sort]
+    value, goal = data.draw(st.sampled_from(pool)), terms.true
+    for mark in data.draw(st.lists(st.sampled_from(pool), min_size=1, max_size=5)):
+        test = terms.apply(
+            data.draw(st.sampled_from(operators)), *data.draw(st.permutations([variable, terms.const(mark)]))
+        )
+        goal = terms.and_(goal, test if Evaluator([test])({variable: value})[test] else terms.not_(test))
+    assert enumeration_cost(goal) == math.inf or enumerate_inputs(goal, Deadline()) is not None
 
 
 ENCODINGS = {

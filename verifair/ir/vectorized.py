@@ -31,8 +31,12 @@ def column(values: Iterable[Scalar], sort: type) -> Column:
 
 def evaluate_columns(root: Term, columns: Mapping[Term, Column], deadline: Deadline) -> Column:
     """The root's value in each row. The result has one element if it reads no variable."""
-    order = cone([root])
-    last_use = {argument: term for term in order for argument in term.args}
+    return evaluate_all([root], columns, deadline)[0]
+
+
+def evaluate_all(roots: list[Term], columns: Mapping[Term, Column], deadline: Deadline) -> list[Column]:
+    order = cone(roots)
+    last_use = {argument: term for term in order for argument in term.args} | dict.fromkeys(roots)
     values = dict(columns)
     with np.errstate(all="ignore"):
         for term in order:
@@ -44,7 +48,7 @@ def evaluate_columns(root: Term, columns: Mapping[Term, Column], deadline: Deadl
                 for argument in set(term.args):
                     if last_use[argument] is term:
                         del values[argument]
-    return values[root]
+    return [values[root] for root in roots]
 
 
 def _apply(term: Term, args: list[Column]) -> Column:

@@ -1,20 +1,33 @@
 """Decides a condition over a small domain by evaluating it on every input."""
 
 import math
+from typing import Any
 
 from verifair.deadline import Deadline
+from verifair.ir.cells import representatives, thresholds
 from verifair.ir.evaluate import Predicate
-from verifair.ir.term import Assignment, Term, cone, possible_values
+from verifair.ir.term import Assignment, Term, cone, possible_values, variables
 
 _MAX_VALUES = 10**10
 _BATCH_CELLS = 4_000_000  # rows times terms, which bounds the memory of one batch
 _SLOW_OPERATOR = 100  # how much more one evaluated in Python costs than a NumPy kernel
 
 
+def _values_to_try(goal: Term) -> dict[Term, Any]:
+    """Where a variable is only compared with constants, one value stands for all between two of them."""
+    marks = thresholds(cone([goal]))
+    return {
+        variable: representatives(variable, marks[variable])
+        if variable in marks and variable.range.choices is None
+        else possible_values(variable, _MAX_VALUES)
+        for variable in variables([goal])
+    }
+
+
 def enumeration_cost(goal: Term) -> float:
     """Roughly, in nanoseconds. It is infinite where a variable has too many values to list."""
     predicate = Predicate(goal)
-    domains = [possible_values(variable, _MAX_VALUES) for variable in predicate.variables]
+    domains = _values_to_try(goal).values()
     if any(domain is None for domain in domains):
         return math.inf
     points = math.prod(map(len, domains))
@@ -31,7 +44,7 @@ def enumerate_inputs(goal: Term, deadline: Deadline) -> Assignment | None:
     from verifair.ir.vectorized import column, evaluate_columns
 
     predicate = Predicate(goal)
-    domains = {variable: possible_values(variable, _MAX_VALUES) for variable in predicate.variables}
+    domains = _values_to_try(goal)
     listed = {v: column(values, v.sort) for v, values in domains.items() if not isinstance(values, range)}
     total = math.prod(map(len, domains.values()))
     batch = max(1024, min(65_536, _BATCH_CELLS // predicate.size))

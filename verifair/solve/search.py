@@ -1,14 +1,17 @@
 """Looks for an input that meets a condition by trying many. Finding none shows nothing."""
 
 from verifair.deadline import Deadline
+from verifair.ir import ops
 from verifair.ir.evaluate import Predicate
 from verifair.ir.limits import TooLarge
-from verifair.ir.term import Assignment, Term, cone
+from verifair.ir.term import Assignment, Term, cone, variables
 from verifair.solve.candidates import Candidates, completed
 
 _QUICK_WORK = 25_000  # operator evaluations
 _WIDE_WORK = 20_000_000
 _POOL = 256
+_MANY_INPUTS = 12
+_GENERATIONS = 24
 
 
 def quick_search(goal: Term, seed: int) -> Assignment | None:
@@ -24,25 +27,45 @@ def quick_search(goal: Term, seed: int) -> Assignment | None:
 
 
 def wide_search(goal: Term, seed: int, deadline: Deadline) -> Assignment | None:
-    """Thousands of inputs at once, each variable drawn from a pool of its own."""
+    """Thousands of inputs at once, each variable drawn from a pool of its own.
+
+    A sum of many inputs rarely lands on its cutoff by chance, so the rows that come closest are then bred.
+    """
     import numpy as np
 
-    from verifair.ir.vectorized import column, evaluate_columns
+    from verifair.ir.vectorized import column, evaluate_all
 
-    predicate = Predicate(goal)
-    candidates = Candidates(cone([goal]), seed)
+    order, inputs = cone([goal]), variables([goal])
+    candidates = Candidates(order, seed)
     generator = np.random.default_rng(abs(seed))
-    rows = max(256, min(8192, _WIDE_WORK // predicate.size))
-    pool_size = max(16, min(_POOL, 20_000 // max(1, len(predicate.variables))))
+    rows = max(256, min(8192, _WIDE_WORK // len(order)))
+    pool_size = max(16, min(_POOL, 20_000 // max(1, len(inputs))))
     columns = {}
-    for variable in predicate.variables:
+    for variable in inputs:
         pool = column([candidates.draw(variable) for _ in range(pool_size)], variable.sort)
         columns[variable] = pool[generator.integers(0, pool_size, rows)]
-    try:
-        found = np.flatnonzero(evaluate_columns(goal, columns, deadline))
-    except TooLarge:
-        return None
-    return {variable: values.item(found[0]) for variable, values in columns.items()} if len(found) else None
+    sides = _last_comparison(order) if len(inputs) >= _MANY_INPUTS else ()
+    for _ in range(_GENERATIONS):
+        try:
+            met, *values = evaluate_all([goal, *sides], columns, deadline)
+            if met.any():
+                return {variable: drawn.item(met.argmax()) for variable, drawn in columns.items()}
+            if not sides:
+                return None
+            with np.errstate(all="ignore"):
+                closest = np.argsort(np.abs(values[0].astype(float) - values[1].astype(float)))[: rows // 16]
+        except (TooLarge, OverflowError):
+            return None
+        parents = generator.choice(closest, (2, rows))
+        for variable, drawn in columns.items():
+            columns[variable] = drawn[np.where(generator.random(rows) < 0.5, *parents)]
+    return None
+
+
+def _last_comparison(order: list[Term]) -> tuple[Term, ...]:
+    """The two sides of the numeric comparison that is computed last, which is usually the decision."""
+    comparisons = (term for term in reversed(order) if term.op in (ops.LE, ops.FLE, ops.FLT))
+    return next((term.args for term in comparisons if any(side.args for side in term.args)), ())
 
 
 def search_near(goal: Term, start: Assignment, seed: int) -> Assignment | None:
