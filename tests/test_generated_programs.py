@@ -95,7 +95,7 @@ def _is_unfair(source, settings):
     [
         ({"dependence"}, {"proved"}),
         ({"search"}, {"violated"}),
-        ({"composition"}, {"proved", "violated"}),
+        ({"composition"}, {"proved"}),
         ({"arithmetic"}, {"proved", "violated"}),
         ({"enumeration"}, {"proved", "violated"}),
         ({"bits"}, {"proved", "violated"}),
