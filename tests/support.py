@@ -22,7 +22,7 @@ from verifair.ir.limits import TooLarge
 from verifair.ir.plain import predicted
 from verifair.ir.term import possible_values
 from verifair.ir.values import Atom, Choice, Items, Record, Table, terms_in
-from verifair.targets.load import load_program
+from verifair.targets.load import load_target
 from verifair.targets.settings import Settings
 
 ROOT = Path(__file__).parent.parent
@@ -112,7 +112,8 @@ def assert_translates_exactly(source, domains=None, at_most=400):
     """Holds the terms to CPython on every input, or on an even sample. Gives how many were compared."""
     with on_disk(source) as path:
         settings_ = Settings((), domains or {})
-        program = load_program(f"{path}:rule", settings_, Terms(Deadline(60)), lambda condition: True)
+        decider = types.SimpleNamespace(terms=Terms(Deadline(60)), possible=lambda condition: True)
+        program, _ = load_target(f"{path}:rule", settings_, decider)
     real, behavior = in_cpython(source), program.behavior
     cutoffs = [guard for guard, _ in behavior.cutoffs]
     evaluate = Evaluator([behavior.raised, *cutoffs, *terms_in(behavior.result)])

@@ -8,7 +8,7 @@ import pytest
 import verifair
 from support import refusal, verdict
 from verifair.prove import check as proving
-from verifair.targets.load import load_program
+from verifair.targets.load import load_target
 from verifair.targets.settings import Settings
 
 
@@ -225,8 +225,8 @@ def test_json_spells_out_what_json_lacks(write):
 @pytest.mark.parametrize("body", ["return gender", "return 1"])
 def test_nothing_is_claimed_that_the_real_program_contradicts(write, monkeypatch, body):
     def mistranslate(*arguments):
-        return dataclasses.replace(load_program(*arguments), run=lambda person: 2)
+        return dataclasses.replace(load_target(*arguments)[0], run=lambda person: 2), None
 
-    monkeypatch.setattr(proving, "load_program", mistranslate)
+    monkeypatch.setattr(proving, "load_target", mistranslate)
     result = verifair.check(rule(write, "gender: bool", body), secret="gender")
     assert result.verdict == "unknown" and result.witness is None and "fault" in result.reason

@@ -6,9 +6,19 @@ from verifair.errors import VerifairError
 from verifair.version import __version__
 
 if TYPE_CHECKING:
-    from verifair.api import CheckResult, Outcome, Witness, check
+    from verifair.api import CheckResult, Estimate, MeasureResult, Outcome, Witness, check, measure
 
-__all__ = ["CheckResult", "Outcome", "VerifairError", "Witness", "__version__", "check"]
+__all__ = [
+    "CheckResult",
+    "Estimate",
+    "MeasureResult",
+    "Outcome",
+    "VerifairError",
+    "Witness",
+    "__version__",
+    "check",
+    "measure",
+]
 
 
 def __getattr__(name: str) -> Any:

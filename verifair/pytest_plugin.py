@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import pytest
 
 if TYPE_CHECKING:
-    from verifair import CheckResult
+    from verifair import CheckResult, MeasureResult
 
 _Result = TypeVar("_Result")
 
@@ -18,6 +18,15 @@ class Fairness:
         from verifair import check
 
         return _required(lambda: check(target, **options))
+
+    def measure(self, target: Any, *, require: Any, **options: Any) -> "MeasureResult":
+        """Like `verifair.measure`, but fails the test unless every requirement holds."""
+        __tracebackhide__ = True
+        from verifair import measure
+
+        if not require:
+            pytest.fail("fairness.measure needs a requirement, such as 'parity_ratio >= 0.8'", pytrace=False)
+        return _required(lambda: measure(target, require=require, **options))
 
 
 def _required(analysis: Callable[[], _Result]) -> _Result:

@@ -1,18 +1,67 @@
-"""Picks the function that a source target means."""
+"""Gets from a target to the real function that it means."""
 
 import ast
 import os
 import types
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
 
 from verifair.errors import VerifairError, suggestion
+from verifair.ir.builder import Terms
 from verifair.ir.inputs import matching_names
+from verifair.ir.limits import deep_recursion
+from verifair_python.code_index import CodeIndex
 from verifair_python.escapes import Escapes
-from verifair_python.module import Module
+from verifair_python.locate import locate
+from verifair_python.module import Module, load_module
 from verifair_python.runtime import Skipped
+from verifair_python.signature import SignatureReader
+from verifair_python.source import Source, read_source
 
 
-def pick_function(
+@dataclass
+class Reading:
+    name: str
+    function: Any
+    index: CodeIndex
+    escapes: Escapes
+    notes: list[str]  # assumptions
+
+
+@contextmanager
+def reading(target: Any, terms: Terms, secrets: Sequence[str]) -> Iterator[Reading]:
+    """Inside the block, there is room to follow deeply nested code."""
+    index = CodeIndex()
+    escapes = Escapes(index)
+    location = locate(os.fspath(target)) if isinstance(target, str | os.PathLike) else None
+    source = location and read_source(location.path)  # under the usual limit, which guards the parser's stack
+    try:
+        with deep_recursion():
+            if location is None or not isinstance(source, Source):
+                yield Reading(target.__name__, target, index, escapes, [])
+                return
+            module = load_module(source, location.module, index, escapes, terms.deadline)
+            reader = SignatureReader(terms, index, escapes)
+            name, function = _pick_function(
+                module,
+                location.function,
+                secrets,
+                escapes,
+                lambda f: [leaf.name for leaf in reader.read(f).leaves()],
+            )
+            notes = [
+                f"skipped line {span.line} of {span.file}, `{span.text.strip()[:60]}`: {skipped.reason}"
+                for skipped in module.skipped
+                for span in [skipped.span]
+            ]
+            yield Reading(name, function, index, escapes, notes)
+    except RecursionError:
+        raise VerifairError("too-large", "the program is nested too deeply to follow") from None
+
+
+def _pick_function(
     module: Module,
     wanted: str | None,
     secrets: Sequence[str],

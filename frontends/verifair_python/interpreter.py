@@ -7,6 +7,7 @@ from typing import NoReturn
 
 from verifair.errors import VerifairError, suggestion
 from verifair.ir.builder import Terms
+from verifair.ir.laws import Law
 from verifair.ir.semantics import operators
 from verifair.ir.semantics.equality import truth
 from verifair.ir.semantics.machine import Cell, Machine
@@ -52,6 +53,7 @@ class Interpreter:
         self.stack: list[FunctionNode] = []
         self.open_iterators = 0  # made, and not yet consumed
         self.running_iterators = 0
+        self.laws: dict[Term, Law] | None = None  # set for a population, which alone may draw
         self._steps = 0
 
     def step(self, cost: int = 1) -> None:

@@ -15,7 +15,7 @@ CALL = "()"  # also a class that is only named, as a base, in an annotation or i
 # Importing these runs none of the user's code, and the interpreter knows which of their members are safe.
 TRUSTED_MODULES = frozenset(
     {"__future__", "abc", "annotated_types", "collections", "collections.abc", "dataclasses", "enum"}
-    | {"functools", "math", "typing"}
+    | {"functools", "math", "random", "typing"}
 )
 
 _READING_BUILTINS = {"len", "sum", "min", "max", "sorted", "list", "tuple", "enumerate", "print"}

@@ -3,7 +3,6 @@
 import ast
 import functools
 import itertools
-import os
 import types
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -11,62 +10,30 @@ from typing import Any
 import annotated_types
 
 from verifair.errors import VerifairError
+from verifair.ir.domains import Domain
 from verifair.ir.inputs import Input, declare, matching_names, resolve_name
-from verifair.ir.limits import deep_recursion
 from verifair.ir.program import Behavior, LoadContext, Program
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.term import Term
 from verifair.ir.values import Atom, Value, is_atom, is_same, items
 from verifair_python import asserts, calls, operations
-from verifair_python.code_index import CodeIndex, is_standard_library
-from verifair_python.entry import pick_function
-from verifair_python.escapes import Escapes
+from verifair_python.code_index import is_standard_library
+from verifair_python.entry import Reading
 from verifair_python.interpreter import Interpreter
-from verifair_python.locate import locate
-from verifair_python.module import load_module
 from verifair_python.runtime import Keywords
 from verifair_python.signature import INFERRED, Compound, Leaf, SignatureReader
-from verifair_python.source import read_source
 
 
-def translate(target: Any, context: LoadContext) -> Program:
-    translation = _Translation(context)
-    if isinstance(target, str | os.PathLike):
-        location = locate(os.fspath(target))
-        source = read_source(
-            location.path
-        )  # under the usual recursion limit, which guards the parser's stack
-    try:
-        with deep_recursion():
-            if not isinstance(target, str | os.PathLike):
-                return translation.of(target.__name__, target)
-            module = load_module(
-                source, location.module, translation.index, translation.escapes, context.terms.deadline
-            )
-            translation.notes += [
-                f"skipped line {s.span.line} of {s.span.file}, `{s.span.text.strip()[:60]}`: {s.reason}"
-                for s in module.skipped
-            ]
-            name, function = pick_function(
-                module,
-                location.function,
-                context.secrets,
-                translation.escapes,
-                lambda function: [leaf.name for leaf in translation.reader.read(function).leaves()],
-            )
-            return translation.of(name, function)
-    except RecursionError:
-        raise VerifairError("too-large", "the program is nested too deeply to follow") from None
+def translate(reading: Reading, context: LoadContext) -> Program:
+    return _Translation(reading, context).of(reading.name, reading.function)
 
 
 class _Translation:
-    def __init__(self, context: LoadContext) -> None:
+    def __init__(self, reading: Reading, context: LoadContext) -> None:
         self.context = context
         self.terms = context.terms
-        self.index = CodeIndex()
-        self.escapes = Escapes(self.index)
+        self.index, self.escapes, self.notes = reading.index, reading.escapes, reading.notes
         self.reader = SignatureReader(self.terms, self.index, self.escapes)
-        self.notes: list[str] = []
 
     def of(self, name: str, function: types.FunctionType | types.MethodType) -> Program:
         code = getattr(function, "__code__", None)
@@ -149,6 +116,10 @@ class _Translation:
             if leaf.name in overrides:
                 declared = None if leaf.source == INFERRED else leaf.domain  # a guess must not color a spec
                 inputs.append(declare(self.terms, leaf.name, overrides[leaf.name](declared), "--domain"))
+            elif (leaf.source == INFERRED or leaf.domain is None) and (
+                suggest := self._suggestion(leaf.name)
+            ):
+                inputs.append(declare(self.terms, leaf.name, suggest(), "population"))
             elif leaf.domain is not None and leaf.domain.parts:
                 inputs.append(declare(self.terms, leaf.name, leaf.domain, leaf.source))
             elif leaf.domain is not None:
@@ -163,6 +134,10 @@ class _Translation:
                     "missing-domain", f"`{leaf.name}` has no domain: {leaf.source}", hint, leaf.span
                 )
         return inputs
+
+    def _suggestion(self, name: str) -> Callable[[], Domain] | None:
+        suggested = self.context.suggested
+        return suggested.get(name) or suggested.get(name.rpartition(".")[2])
 
     def _narrow(
         self, function: types.FunctionType | types.MethodType, inputs: list[Input]

@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from verifair.cli import check, output
+from verifair.cli import check, measure, output
 from verifair.errors import VerifairError
 from verifair.version import __version__
 
@@ -16,7 +16,9 @@ _INTERRUPTED = 130
 _COLLECTION_THRESHOLD = 200_000  # imports and terms make many objects, and almost no garbage
 
 
-@click.group(commands=[check.check], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[check.check, measure.measure], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(__version__, message="verifair %(version)s")
 def _verifair() -> None:
     """Proves whether a protected attribute can change a decision.

@@ -34,6 +34,17 @@ _QUESTION = [
         help="Consider only people for whom this holds. Repeatable.",
     ),
     click.option("--given", metavar="EXPR", help="Compare only people who have the same value of this."),
+    click.option(
+        "--population",
+        metavar="FILE:FUNC",
+        help="A function that draws one person with `random`, or `uniform`.",
+    ),
+    click.option(
+        "--allow",
+        metavar="NAME",
+        multiple=True,
+        help="A variable of the population through which the secret may act. Repeatable.",
+    ),
 ]
 _RUNNING = [
     click.option(

@@ -11,7 +11,7 @@ from verifair.errors import VerifairError
 from verifair.results.encoding import dumps, error_report
 from verifair.results.page import Page, error_page
 
-STATUS = {"proved": 0, "violated": 1, "unknown": 3}
+STATUS = {None: 0, "proved": 0, "holds": 0, "violated": 1, "fails": 1, "unknown": 3}
 BAD_INPUT = 2
 FAULT = 4
 

@@ -8,6 +8,7 @@ from verifair.errors import VerifairError, suggestion
 from verifair.ir import ranges
 from verifair.ir.builder import Terms
 from verifair.ir.domains import AnyText, Domain, Interval, Part
+from verifair.ir.evaluate import Evaluator
 from verifair.ir.ops import Scalar
 from verifair.ir.ranges import Range
 from verifair.ir.term import Term, variables
@@ -30,10 +31,13 @@ class Input:
         return variables([self.selector, *terms_in(self.value)])
 
     def decode(self, assignment: Mapping[Term, Scalar]) -> Any:
-        option = self.options[int(assignment.get(self.selector, 0))]
-        if isinstance(option, Atom):
-            return option.obj
-        return option.value if option.is_const else assignment[option]
+        def value_of(term: Term) -> Any:
+            if term.is_const:
+                return term.value
+            return assignment[term] if term in assignment else Evaluator([term])(assignment)[term]
+
+        option = self.options[value_of(self.selector)]
+        return option.obj if isinstance(option, Atom) else value_of(option)
 
 
 def declare(terms: Terms, name: str, domain: Domain, source: str) -> Input:

@@ -1,13 +1,14 @@
 """What a frontend gives to the analyses, and what it is given to work with."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from verifair.errors import Span
 from verifair.ir.builder import Terms
 from verifair.ir.domains import Domain
 from verifair.ir.inputs import Input
+from verifair.ir.population import Population
 from verifair.ir.term import Term
 from verifair.ir.values import Value
 
@@ -42,7 +43,9 @@ class Program:
     behavior: Behavior
     requires: Term  # what the source assumes of its inputs, beyond their domains
     assumptions: tuple[str, ...]
-    run: Callable[[Mapping[str, object]], object]  # the real thing, on inputs by name
+    run: Callable[[Mapping[str, object]], object] | None  # the real thing, on inputs by name, if there is one
+    population: Population | None = None  # for a target that brings its own
+    secrets: tuple[str, ...] = ()  # likewise
 
 
 @dataclass(frozen=True)
@@ -51,9 +54,13 @@ class LoadContext:
     secrets: tuple[str, ...]  # as the user named them
     domains: Mapping[str, Callable[[Domain | None], Domain]]  # overrides, given what the source declares
     possible: Callable[[Term], bool]  # false only for a condition that no input meets
+    suggested: Mapping[str, Callable[[], Domain]] = field(default_factory=dict)  # where the source gives none
 
 
 class Frontend(Protocol):
     def accepts(self, target: object) -> bool: ...
 
     def load(self, target: object, context: LoadContext) -> Program: ...
+
+    def load_population(self, target: object, context: LoadContext, allowed: tuple[str, ...]) -> Population:
+        """The secrets and the allowed variables get mechanisms."""

@@ -89,6 +89,11 @@ def alternatives(terms: Terms, value: Value) -> tuple[tuple[Term, Value], ...]:
     return value.alternatives if isinstance(value, Choice) else ((terms.true, value),)
 
 
+def is_scalar(value: Value) -> bool:
+    options = [option for _, option in value.alternatives] if isinstance(value, Choice) else [value]
+    return all(isinstance(option, Term | Atom) for option in options)
+
+
 def holds_for(terms: Terms, value: Value, test: Callable[[Value], bool]) -> Term:
     """Where the value is one of the alternatives that pass the test."""
     options = alternatives(terms, value)

@@ -6,7 +6,7 @@ IEEE 754 fixes to the last bit; every other operator runs its own definition, el
 
 import functools
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -110,3 +110,25 @@ _KERNELS: dict[Op, Callable[..., Column]] = {
     ops.FLE: np.less_equal,
     ops.IS_NAN: np.isnan,
 }
+
+
+def grid(domains: Mapping[Term, Any], terms: int) -> Iterator[tuple[dict[Term, Column], dict[Term, Column]]]:
+    """Every combination of the variables' values, in batches: the values, and their places in the domains.
+
+    `terms` is the size of what will be evaluated on a batch, which bounds its memory.
+    """
+    listed = {v: column(values, v.sort) for v, values in domains.items() if not isinstance(values, range)}
+    total = math.prod(map(len, domains.values()))
+    batch = max(1024, min(65_536, 4_000_000 // terms))
+    for start in range(0, total, batch):
+        rest = np.arange(start, min(total, start + batch), dtype=np.int64)
+        columns, indexes = {}, {}
+        for variable, values in domains.items():
+            rest, index = np.divmod(rest, len(values))
+            indexes[variable] = index
+            if variable in listed:
+                columns[variable] = listed[variable][index]
+            else:
+                fits = variable.range.magnitude < _SAFE
+                columns[variable] = (index if fits else index.astype(object)) + values.start
+        yield columns, indexes

@@ -4,26 +4,25 @@ import dataclasses
 from collections.abc import Callable
 
 from verifair.deadline import Deadline, Exhausted
+from verifair.errors import VerifairError
 from verifair.ir.builder import Terms
-from verifair.ir.evaluate import Evaluator
 from verifair.ir.limits import TooLarge
 from verifair.ir.term import Assignment, Term, cone
 from verifair.ir.values import terms_in
 from verifair.prove import vacuity
 from verifair.prove.flow import flow_between
 from verifair.prove.pair import Pair
+from verifair.prove.proxies import behind_population, paths
 from verifair.prove.replay import is_violation, mispredicted, replay_pair
 from verifair.prove.shrink import shrink
-from verifair.prove.vacuity import Undecided
-from verifair.results.check import CheckResult, InputDomain
-from verifair.solve.candidates import completed
+from verifair.prove.vacuity import FAULT, Undecided
+from verifair.results.check import CheckResult
 from verifair.solve.decide import ALL_STEPS, Answer, Decider, Step
 from verifair.solve.process import SolverProcess
-from verifair.targets.load import load_program
+from verifair.targets.load import load_target
+from verifair.targets.people import People
 from verifair.targets.settings import Settings
-from verifair.targets.subject import Subject
-
-_FAULT = "this is a fault in verifair; please report it"
+from verifair.targets.subject import Subject, secrets_of
 
 
 def run_check(
@@ -47,12 +46,28 @@ def check_with(
     result = CheckResult("unknown", name, settings.secrets, "none", settings.outcome, settings.never_worse)
     try:
         progress("reading the program")
-        subject = Subject(load_program(target, settings, terms, decider.possible), settings)
+        program, population = load_target(target, settings, decider)
+        if program.run is None:
+            raise VerifairError(
+                "unsupported-target",
+                f"{target} cannot be run, so no witness could be replayed",
+                "use `verifair measure`",
+            )
+        if population:
+            people = People(program, population, decider.possible, measured=False)
+            program = behind_population(people, secrets_of(program, settings), settings.allow)
+        subject = Subject(program, settings)
         result = _described(result, subject)
         progress("comparing two runs")
-        return _Check(
+        result = _Check(
             subject, result, decider, Decider(terms, solver, settings.seed, steps, progress)
         ).decide()
+        if population and result.witness:
+            first, second = result.witness.inputs
+            proxies = [name for name in first if name not in result.secrets and first[name] != second[name]]
+            found = tuple(map(tuple, paths(population, result.secrets, proxies, settings.allow)))
+            result = dataclasses.replace(result, witness=dataclasses.replace(result.witness, paths=found))
+        return dataclasses.replace(result, population=population.name if population else None)
     except (Exhausted, Undecided) as stop:
         return dataclasses.replace(result, reason=str(stop))
     except TooLarge as limit:
@@ -80,7 +95,7 @@ def _described(result: CheckResult, subject: Subject) -> CheckResult:
         function=program.name,
         secrets=tuple(secret.name for secret in subject.secrets),
         assumptions=tuple(assumptions),
-        domains={item.name: InputDomain(str(item.domain), item.source) for item in program.inputs},
+        domains=subject.domains(),
         warnings=tuple(warnings),
     )
 
@@ -108,7 +123,7 @@ class _Check:
                 return self._violated(violation, answer.assignment, answer.method)
         vacuity.check_conditions(subject, self.decider)
         vacuity.check_pairs(pair, self.decider)
-        self._require_complete(cut_off)
+        vacuity.require_complete(subject, self.decider)
         example = vacuity.returning_pair(pair, self.decider)
         if answer.status == "unknown":
             raise Undecided(answer.method)
@@ -119,25 +134,12 @@ class _Check:
         roots = terms_in(subject.outcome) + ([] if subject.settings.ignore_exceptions else [subject.raised])
         return set(subject.secret_variables).isdisjoint(cone(roots))
 
-    def _require_complete(self, cut_off: Term) -> None:
-        """Past a cutoff anything may happen, so no input may reach one."""
-        cutoffs = self.subject.program.behavior.cutoffs
-        answer = self.decider.find(cut_off)
-        if answer.status == "unknown":
-            raise Undecided(f"could not rule out that {cutoffs[0][1]}: {answer.method}")
-        if answer.assignment is not None:
-            point = completed(answer.assignment, self.subject.variables)
-            known = Evaluator(guard for guard, _ in cutoffs)(point)
-            guard, cutoff = next(entry for entry in cutoffs if known[entry[0]])
-            advice = "" if guard.is_const else "; narrow --domain, so that no input gets there"
-            raise Undecided(f"{cutoff}, for {vacuity.described(self.subject, point, guard)}{advice}")
-
     def _violated(self, violation: Term, found: Assignment, method: str) -> CheckResult:
         subject = self.subject
         people = self.pair.people(shrink(violation, found, self.terms.deadline))
         witness = replay_pair(subject, people)
         if witness is None or not is_violation(subject, *witness.outcomes):
-            raise Undecided(f"a candidate witness did not replay; {_FAULT}")
+            raise Undecided(f"a candidate witness did not replay; {FAULT}")
         raised = any(outcome.raised for outcome in witness.outcomes)
         roots = [subject.raised] if raised else terms_in(subject.outcome)
         flow = flow_between(self.terms, subject.secret_variables, roots, people)
@@ -148,7 +150,7 @@ class _Check:
         people = self.pair.people(found)
         example = replay_pair(self.subject, people)
         if example is None or is_violation(self.subject, *example.outcomes):
-            raise Undecided(f"the pair that should bear out the proof did not replay; {_FAULT}")
+            raise Undecided(f"the pair that should bear out the proof did not replay; {FAULT}")
         if (person := mispredicted(self.subject, people)) is not None:
-            raise Undecided(f"the translation disagrees with the real program on {person}; {_FAULT}")
+            raise Undecided(f"the translation disagrees with the real program on {person}; {FAULT}")
         return dataclasses.replace(self.result, verdict="proved", method=method, example=example)

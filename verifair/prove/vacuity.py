@@ -9,6 +9,8 @@ from verifair.solve.candidates import completed
 from verifair.solve.decide import Decider
 from verifair.targets.subject import Expression, Subject
 
+FAULT = "this is a fault in verifair; please report it"
+
 _MAX_GROUP_ROUNDS = 300
 
 
@@ -74,6 +76,37 @@ def check_pairs(pair: Pair, decider: Decider) -> None:
         raise VerifairError("no-pair", message, hint, subject.program.span)
 
 
+def require_complete(subject: Subject, decider: Decider) -> None:
+    """Past a cutoff anything may happen, so no input may reach one."""
+    cutoffs = subject.program.behavior.cutoffs
+    answer = decider.find(subject.terms.and_(subject.eligible, subject.cut))
+    if answer.status == "unknown":
+        raise Undecided(f"could not rule out that {cutoffs[0][1]}: {answer.method}")
+    if answer.assignment is not None:
+        point = completed(answer.assignment, subject.variables)
+        known = Evaluator(guard for guard, _ in cutoffs)(point)
+        guard, cutoff = next(entry for entry in cutoffs if known[entry[0]])
+        advice = "" if guard.is_const else "; narrow --domain, so that no input gets there"
+        raise Undecided(f"{cutoff}, for {described(subject, point, guard)}{advice}")
+
+
+def check_returns(subject: Subject, decider: Decider) -> None:
+    program = subject.program
+    if (
+        example_of(
+            decider, subject.terms.and_(subject.eligible, subject.returns), f"{program.name} can return"
+        )
+        is None
+    ):
+        classes = " or ".join(cls.__name__ for cls in program.behavior.exceptions)
+        raise VerifairError(
+            "always-raises",
+            f"{program.name} raises {classes} for every input",
+            "check the domains",
+            program.span,
+        )
+
+
 def returning_pair(pair: Pair, decider: Decider) -> Assignment:
     """Two people who are compared and both get an outcome. It is an error if there are none."""
     subject, terms = pair.subject, pair.terms
@@ -85,11 +118,7 @@ def returning_pair(pair: Pair, decider: Decider) -> Assignment:
         who = described(subject, point, pair.unordered())
         message = f"--never-worse needs a number or a bool, and the outcome is neither for {who}"
         raise VerifairError("outcome-not-ordered", message, "pick or compute one with --outcome", span)
-    if example_of(decider, terms.and_(subject.eligible, subject.returns), f"{name} can return") is None:
-        classes = " or ".join(cls.__name__ for cls in subject.program.behavior.exceptions)
-        raise VerifairError(
-            "always-raises", f"{name} raises {classes} for every input", "check the domains", span
-        )
+    check_returns(subject, decider)
     if subject.settings.ignore_exceptions:
         _check_groups_remain(pair, decider)
     returning = terms.and_(pair.distinct(), pair.both(subject.has_outcome))

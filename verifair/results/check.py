@@ -1,7 +1,6 @@
 """The result of `check`."""
 
 import dataclasses
-import html
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -9,9 +8,8 @@ from typing import Any, Literal, NamedTuple
 from verifair.errors import Span
 from verifair.ir.plain import comparable
 from verifair.results.encoding import dumps, envelope, jsonable, shown
-from verifair.results.page import Page, Piece
+from verifair.results.page import VERDICT_STYLES, Page, Piece, Printed
 
-_VERDICT_STYLES = {"proved": "bold green", "violated": "bold red", "unknown": "bold yellow"}
 _WIDE_OUTCOME = 32
 _MAX_DIFFERENCES = 6
 
@@ -32,6 +30,7 @@ class Witness:
     outcomes: tuple[Outcome, Outcome]
     flow: tuple[Span, ...] = ()  # every line on a path from the secret to the outcome
     highlights: tuple[Span, ...] = field(default=(), repr=False)  # where the two runs part
+    paths: tuple[tuple[str, ...], ...] = ()  # with a population: the variables from the secret to each proxy
 
 
 class InputDomain(NamedTuple):
@@ -40,7 +39,7 @@ class InputDomain(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class CheckResult:
+class CheckResult(Printed):
     """True only if the verdict is `proved`."""
 
     verdict: Literal["proved", "violated", "unknown"]
@@ -55,15 +54,13 @@ class CheckResult:
     warnings: tuple[str, ...] = ()
     witness: Witness | None = None
     example: Witness | None = None  # with a proof: one pair that was compared, and returned alike
+    population: str | None = None
 
     def __bool__(self) -> bool:
         return self.verdict == "proved"
 
     def __repr__(self) -> str:
         return str(check_page(self))
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"
 
     def to_json(self) -> str:
         """What `--format json` prints."""
@@ -93,13 +90,14 @@ def _pair_report(pair: Witness) -> dict[str, Any]:
             else {"returned": jsonable(outcome.returned)}
             for outcome in pair.outcomes
         ],
+        "paths": pair.paths,
         "flow": [{"file": span.file, "line": span.line} for span in pair.flow],
     }
 
 
 def check_page(result: CheckResult) -> Page:
     page = Page()
-    page.add((result.verdict, _VERDICT_STYLES[result.verdict]), (f": {_claim(result)}", "bold"))
+    page.add((result.verdict, VERDICT_STYLES[result.verdict]), (f": {_claim(result)}", "bold"))
     page.add()
     if pair := result.witness or result.example:
         _people(page, pair, result)
@@ -107,6 +105,7 @@ def check_page(result: CheckResult) -> Page:
         for span in pair.highlights:
             page.source(span)
             page.add()
+    page.listed("path", [" -> ".join(path) for path in (result.witness.paths if result.witness else ())])
     page.listed("reason", [result.reason] if result.reason else [])
     page.listed("proved by", [result.method] if result else [])
     if result.witness and len(result.witness.flow) > len(result.witness.highlights):
@@ -114,7 +113,11 @@ def check_page(result: CheckResult) -> Page:
     page.listed("outcome", [result.outcome] if result.outcome else [])
     page.listed("assuming", result.assumptions)
     page.listed("warning", result.warnings)
-    if result:
+    if result.witness and result.never_worse is None:
+        page.add(("help: ", "bold"), "`verifair measure` tells how many people this affects")
+    if result and result.population:
+        page.add(("note: ", "bold"), f"this rules out only the proxies that {result.population} models")
+    elif result:
         page.add(
             ("note: ", "bold"), "this does not rule out proxies: other inputs may still track the secret"
         )
@@ -138,7 +141,8 @@ def _people(page: Page, pair: Witness, result: CheckResult) -> None:
     for name in first:
         style = "bold" if name in changed else ""
         row: list[Piece] = [(text, style) for text in (name, shown(first[name]), shown(second[name]))]
-        rows.append([*row, (note, "yellow")] if name in changed else row)
+        mark = note if name in result.secrets else "<- follows from the secret"
+        rows.append([*row, (mark, "yellow")] if name in changed else row)
     outcomes = list(_outcome_rows(*pair.outcomes))
     replayed = "(replayed in CPython)" if result.witness else "(one pair of all, replayed in CPython)"
     rows += [[(text, "bold") for text in row] for row in outcomes]

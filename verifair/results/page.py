@@ -1,5 +1,6 @@
 """Text for a person to read, with styles that a terminal may apply. Users' text can never act as markup."""
 
+import html
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
@@ -7,6 +8,13 @@ from typing import TypeAlias
 from verifair.errors import Span, VerifairError
 
 Piece: TypeAlias = str | tuple[str, str]  # text, or text with a Rich style
+
+VERDICT_STYLES = {
+    **dict.fromkeys(("proved", "holds"), "bold green"),
+    **dict.fromkeys(("violated", "fails"), "bold red"),
+    "unknown": "bold yellow",
+    "measured": "bold",
+}
 
 _SOURCE_WIDTH = 110
 _LABEL_WIDTH = 10
@@ -27,6 +35,13 @@ def width(text: str) -> int:
 
 def shortened(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit * 2 // 3]} ... {text[-(limit // 3 - 5) :]}"
+
+
+class Printed:
+    """A result that a notebook shows as a terminal does."""
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
 
 
 class Page:

@@ -9,7 +9,6 @@ from verifair.ir.evaluate import Predicate
 from verifair.ir.term import Assignment, Term, cone, possible_values, variables
 
 _MAX_VALUES = 10**10
-_BATCH_CELLS = 4_000_000  # rows times terms, which bounds the memory of one batch
 _SLOW_OPERATOR = 100  # how much more one evaluated in Python costs than a NumPy kernel
 
 
@@ -41,23 +40,9 @@ def enumerate_inputs(goal: Term, deadline: Deadline) -> Assignment | None:
     """The first input that meets the condition. None is a proof that no input does."""
     import numpy as np
 
-    from verifair.ir.vectorized import column, evaluate_columns
+    from verifair.ir.vectorized import evaluate_columns, grid
 
-    predicate = Predicate(goal)
-    domains = _values_to_try(goal)
-    listed = {v: column(values, v.sort) for v, values in domains.items() if not isinstance(values, range)}
-    total = math.prod(map(len, domains.values()))
-    batch = max(1024, min(65_536, _BATCH_CELLS // predicate.size))
-    for start in range(0, total, batch):
-        rest = np.arange(start, min(total, start + batch), dtype=np.int64)
-        columns = {}
-        for variable, values in domains.items():
-            rest, index = np.divmod(rest, len(values))
-            if variable in listed:
-                columns[variable] = listed[variable][index]
-            else:
-                fits = variable.range.magnitude < 2**62
-                columns[variable] = (index if fits else index.astype(object)) + values.start
+    for columns, _ in grid(_values_to_try(goal), len(cone([goal]))):
         found = np.flatnonzero(evaluate_columns(goal, columns, deadline))
         if len(found):
             return {variable: values.item(found[0]) for variable, values in columns.items()}

@@ -7,7 +7,7 @@ import queue
 import subprocess
 import sys
 import threading
-from typing import IO, Literal, NamedTuple, Self
+from typing import IO, Any, Literal, NamedTuple, Self
 
 from verifair.solve.query import Query
 
@@ -62,6 +62,10 @@ class SolverProcess:
             "milliseconds": max(1, int(min(seconds, 1e6) * 1000)),
             "seed": seed % 2**31,
         }
+        answer = self.ask(request, seconds)
+        return Reply(answer["status"], answer.get("model", {}), answer.get("message", ""))
+
+    def ask(self, request: dict[str, Any], seconds: float) -> dict[str, Any]:
         child = self.start()
         assert child.stdin is not None
         line = None
@@ -70,16 +74,16 @@ class SolverProcess:
             child.stdin.flush()
             line = self._lines.get(timeout=min(seconds, 1e6) + _GRACE)
         except queue.Empty:
-            return Reply("unknown", {})
+            return {"status": "unknown"}
         except OSError:
             pass
         finally:
             if not line:  # a late answer must never be taken for the answer to the next query
                 self.stop()
-        if not line:
-            return Reply("error", {}, "its process ended")
-        answer = json.loads(line)
-        return Reply(answer["status"], answer.get("model", {}), answer.get("message", ""))
+        answer: dict[str, Any] = (
+            json.loads(line) if line else {"status": "error", "message": "its process ended"}
+        )
+        return answer
 
 
 def _forward(stream: IO[str], lines: "queue.Queue[str]") -> None:

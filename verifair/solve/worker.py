@@ -1,9 +1,10 @@
 """The process in which native solvers run. It reads one JSON request to a line, and answers each with one.
 
-It runs as a script and imports nothing of verifair, so that it starts quickly.
+It runs as a script, so that it starts quickly. A request may name a module to handle it.
 """
 
 import ctypes
+import importlib
 import json
 import os
 import queue
@@ -89,7 +90,10 @@ def main() -> None:
     while True:
         request = json.loads(requests.get())
         try:
-            answer = (_solve_with_z3 if request["solver"] == "z3" else _solve_with_bitwuzla)(request)
+            if "handler" in request:
+                answer = importlib.import_module(request["handler"]).handle(request)
+            else:
+                answer = (_solve_with_z3 if request["solver"] == "z3" else _solve_with_bitwuzla)(request)
         except Exception as error:
             answer = {"status": "error", "message": str(error)[:300]}
         print(json.dumps(answer), file=answers, flush=True)

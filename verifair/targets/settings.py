@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, get_args
 
 from verifair.errors import VerifairError
+
+Method = Literal["auto", "exact", "approxmc", "sample"]
 
 
 @dataclass(frozen=True)
@@ -18,13 +20,33 @@ class Settings:
     ignore_exceptions: bool = False
     timeout: float = 60
     seed: int = 0
+    population: object = None  # a function or FILE:FUNC; None is uniform
+    allow: tuple[str, ...] = ()
+    group: tuple[str, ...] = ()
+    require: tuple[str, ...] = ()
+    precision: float = 0.001
+    confidence: float = 0.99
+    method: Method = "auto"
 
 
-def read_settings(secret: Any, domain: Any = (), assume: Any = (), **options: Any) -> Settings:
+def read_settings(secret: Any, domain: Any = (), **options: Any) -> Settings:
     secrets = tuple(dict.fromkeys(_name(name) for name in texts("secret", secret)))
-    settings = Settings(secrets, _domains(domain), assume=texts("assume", assume), **options)
-    if not secrets:
-        raise VerifairError("bad-option", "no secret is named", "add --secret NAME, as in --secret gender")
+    for name in options.keys() & {"assume", "allow", "group", "require"}:
+        options[name] = texts(name, options[name])
+    if options.get("population") == "uniform":
+        options["population"] = None
+    settings = Settings(secrets, _domains(domain), **options)
+    if settings.allow and settings.population is None:
+        raise VerifairError(
+            "bad-option", "--allow names a variable of a population", "add --population FILE:FUNC"
+        )
+    if settings.method not in get_args(Method):
+        raise VerifairError("bad-option", f"--method must be one of {', '.join(get_args(Method))}")
+    for name in ("precision", "confidence"):
+        _expect(name, value := getattr(settings, name), int | float, "a number")
+        if not 0 < value < 1:
+            hint = "for sure bounds only, use --method exact" if value in (0, 1) else "write 1% as 0.01"
+            raise VerifairError("bad-option", f"--{name} must lie between 0 and 1, and is {value}", hint)
     for name in ("outcome", "given", "never_worse"):
         _expect(name, getattr(settings, name), str | None, "an expression in a string")
     _expect("ignore_exceptions", settings.ignore_exceptions, bool, "True or False")

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from verifair.errors import VerifairError
-from verifair.ir.inputs import resolve_name
+from verifair.ir.inputs import Input, resolve_name
 from verifair.ir.program import Behavior, Program
 from verifair.ir.semantics.equality import truth
 from verifair.ir.term import Assignment, Term
 from verifair.ir.values import Atom, Record, Value, walk
-from verifair.results.check import Outcome
+from verifair.results.check import InputDomain, Outcome
 from verifair.targets.settings import Settings
 
 if TYPE_CHECKING:
@@ -35,16 +35,31 @@ class Expression(NamedTuple):
         return value_of(self.condition, names)
 
 
+def secrets_of(program: Program, settings: Settings) -> list[Input]:
+    by_name = {item.name: item for item in program.inputs}
+    named = [resolve_name(name, by_name, "--secret") for name in settings.secrets or program.secrets]
+    if not named:
+        raise VerifairError(
+            "bad-option",
+            "no secret is named",
+            f"add --secret NAME, with one of {', '.join(list(by_name)[:12])}",
+        )
+    if program.secrets and tuple(named) != program.secrets:
+        raise VerifairError(
+            "bad-option", f"the secret of this target is `{program.secrets[0]}`", "leave out --secret"
+        )
+    return [item for item in program.inputs if item.name in named]
+
+
 class Subject:
     def __init__(self, program: Program, settings: Settings) -> None:
         self.program, self.settings = program, settings
         terms = self.terms = program.terms
         behavior = program.behavior
         self._values = {item.name: item.value for item in program.inputs}
-        named = [resolve_name(name, self._values, "--secret") for name in settings.secrets]
-        self.secrets = [item for item in program.inputs if item.name in named]
+        self.secrets = secrets_of(program, settings)
         self.secret_variables = [variable for item in self.secrets for variable in item.variables]
-        self.variables = [variable for item in program.inputs for variable in item.variables]
+        self.variables = list(dict.fromkeys(v for item in program.inputs for v in item.variables))
         self.raised = behavior.raised
         self.cut = terms.or_(*(guard for guard, _ in behavior.cutoffs))
         self.returns = terms.and_(terms.not_(self.cut), terms.eq(self.raised, 0))
@@ -61,6 +76,14 @@ class Subject:
         self.advantage = (
             None if settings.never_worse is None else self._on_inputs("--never-worse", settings.never_worse)
         )
+
+        self.groups = {text: self._on_inputs("--group", text) for text in settings.group}
+        for expression in self.groups.values():
+            reads = expression.condition.reads
+            if not reads or not reads <= {secret.name for secret in self.secrets}:
+                raise VerifairError(
+                    "bad-expression", f"{expression.condition.where} must read secrets, and only them"
+                )
 
         self.measured, self.outcome = None, behavior.result
         self.has_outcome = self.returns
@@ -103,6 +126,7 @@ class Subject:
 
     def replay(self, person: Mapping[str, object]) -> Outcome:
         """Runs the real program. An exception from `--outcome` itself is passed on."""
+        assert self.program.run is not None
         try:
             result = self.program.run(person)
         except KeyboardInterrupt:
@@ -111,9 +135,16 @@ class Subject:
             return Outcome(raised=type(error))
         return Outcome(returned=self.measured.on({**person, "result": result}) if self.measured else result)
 
+    def domains(self) -> dict[str, InputDomain]:
+        return {item.name: InputDomain(str(item.domain), item.source) for item in self.program.inputs}
+
     def assumptions(self) -> list[str]:
         settings = self.settings
-        listed = [f"{item.name} in {item.domain} ({item.source})" for item in self.program.inputs]
+        listed = [
+            f"{item.name} in {item.domain} ({item.source})"
+            for item in self.program.inputs
+            if item.source != "population"
+        ]
         listed += [*self.program.assumptions, *(f"{text} (--assume)" for text in settings.assume)]
         return listed
 

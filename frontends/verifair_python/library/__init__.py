@@ -22,9 +22,9 @@ Model = Callable[..., Value | None]
 
 @functools.cache
 def _models() -> dict[int, Model]:
-    from verifair_python.library import declarations, iterables, mathematics, scalars
+    from verifair_python.library import declarations, draws, iterables, mathematics, scalars
 
-    tables = (declarations.MODELS, iterables.MODELS, mathematics.MODELS, scalars.MODELS)
+    tables = (declarations.MODELS, draws.MODELS, iterables.MODELS, mathematics.MODELS, scalars.MODELS)
     return {id(real): model for table in tables for real, model in table.items()}
 
 

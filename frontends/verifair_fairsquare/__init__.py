@@ -1,0 +1,23 @@
+"""The frontend for FairSquare's `.fr` files, which hold a population and a decision."""
+
+import os
+
+from verifair.errors import VerifairError
+from verifair.ir.population import Population
+from verifair.ir.program import LoadContext, Program
+
+
+class FairSquareFrontend:
+    def accepts(self, target: object) -> bool:
+        return isinstance(target, str | os.PathLike) and str(target).lower().endswith(".fr")
+
+    def load(self, target: object, context: LoadContext) -> Program:
+        from verifair_fairsquare.program import read_program
+
+        return read_program(str(target), context)
+
+    def load_population(self, target: object, context: LoadContext, allowed: tuple[str, ...]) -> Population:
+        raise VerifairError("bad-population", "a .fr file is a TARGET, and brings its own population")
+
+
+frontend = FairSquareFrontend()

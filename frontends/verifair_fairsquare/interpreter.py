@@ -1,0 +1,207 @@
+"""Runs the statements of a `.fr` file, whose numbers are real.
+
+A number that no draw feeds is exact. One that a draw feeds is a double, which agrees with the real number
+except on a share of people that every figure's margin covers.
+"""
+
+import ast
+import functools
+import math
+from fractions import Fraction
+from typing import NamedTuple, TypeAlias
+
+from verifair.errors import VerifairError, suggestion
+from verifair.ir import ops
+from verifair.ir.builder import Terms
+from verifair.ir.laws import Law, Normal, Steps
+from verifair.ir.ranges import Range
+from verifair.ir.semantics import numbers
+from verifair.ir.term import Term
+from verifair_python.source import Source
+
+MARKERS = ("sensitiveAttribute", "qualified", "fairnessTarget")
+_WEIGHT_TOLERANCE = 0.01
+
+
+class Exact(NamedTuple):
+    numerator: Term
+    denominator: int
+
+
+Number: TypeAlias = Exact | Term  # the term is a float, or a condition
+Variables: TypeAlias = dict[str, Number]
+
+
+class Interpreter:
+    def __init__(self, terms: Terms, source: Source) -> None:
+        self.terms = terms
+        self.source = source
+        self.laws: dict[Term, Law] = {}
+
+    def error(self, node: ast.AST, message: str) -> VerifairError:
+        return VerifairError("unsupported-syntax", f"{message} in a .fr file", span=self.source.span(node))
+
+    def execute(self, body: list[ast.stmt], variables: Variables) -> Variables:
+        """The variables afterward. A marker is kept among them under its own name."""
+        for node in body:
+            match node:
+                case ast.Assign(targets=[ast.Name(id=name)], value=value):
+                    variables[name] = self.evaluate(value, variables)
+                case ast.AugAssign(target=ast.Name(id=name), op=op, value=value):
+                    current = self._read(node, name, variables)
+                    variables[name] = self._arithmetic(node, op, current, self.evaluate(value, variables))
+                case ast.If(test=test, body=then, orelse=otherwise):
+                    holds = self.condition(test, variables)
+                    one, other = (self.execute(block, dict(variables)) for block in (then, otherwise))
+                    variables = {
+                        name: self._merge(holds, one[name], other[name]) for name in one if name in other
+                    }
+                    if lost := set(MARKERS) & (one.keys() ^ other.keys()):
+                        raise self.error(node, f"`{min(lost)}` on only one side of an `if` is not supported")
+                case ast.Expr(value=ast.Call(func=ast.Name(id=name), args=[test])) if name in MARKERS:
+                    variables[name] = self.condition(test, variables)
+                case ast.Return() | ast.Pass() | ast.Expr(value=ast.Constant()):
+                    pass
+                case _:
+                    raise self.error(node, "this statement is not supported")
+        return variables
+
+    def condition(self, node: ast.expr, variables: Variables) -> Term:
+        value = self.evaluate(node, variables)
+        if isinstance(value, Term) and value.sort is bool:
+            return value
+        raise self.error(node, "a number is not supported as a condition")
+
+    def evaluate(self, node: ast.expr, variables: Variables) -> Number:
+        terms = self.terms
+        match node:
+            case ast.Constant(value=bool(truth)):
+                return terms.const(truth)
+            case ast.Constant(value=int(number) | float(number)) if abs(number) < 1e300:
+                return self._exact(Fraction(repr(number)))
+            case ast.Name(id=name):
+                return self._read(node, name, variables)
+            case ast.UnaryOp(op=ast.Not(), operand=operand):
+                return terms.not_(self.condition(operand, variables))
+            case ast.UnaryOp(op=ast.USub(), operand=operand):
+                return self._negated(self.evaluate(operand, variables))
+            case ast.BinOp(left=left, op=op, right=right):
+                return self._arithmetic(
+                    node, op, self.evaluate(left, variables), self.evaluate(right, variables)
+                )
+            case ast.BoolOp(op=op, values=parts):
+                connect = terms.and_ if isinstance(op, ast.And) else terms.or_
+                return connect(*(self.condition(part, variables) for part in parts))
+            case ast.Compare(left=left, ops=relations, comparators=rest):
+                sides = [self.evaluate(side, variables) for side in (left, *rest)]
+                return terms.and_(*map(functools.partial(self._compare, node), relations, sides, sides[1:]))
+            case ast.Call(func=ast.Name(id="gaussian"), args=[mean, variance], keywords=[]):
+                center, spread = (self._constant(part, variables) for part in (mean, variance))
+                if spread <= 0:
+                    raise VerifairError(
+                        "bad-population", "a variance must be above 0", span=self.source.span(node)
+                    )
+                return self._draw(node, Normal(center, math.sqrt(spread)))
+            case ast.Call(func=ast.Name(id="step"), args=[ast.List(elts=bars)], keywords=[]):
+                return self._draw(node, self._steps(node, bars, variables))
+        raise self.error(node, "this expression is not supported")
+
+    def _read(self, node: ast.AST, name: str, variables: Variables) -> Number:
+        if name not in variables:
+            message = f"`{name}` is not set on every path to here{suggestion(name, variables)}"
+            raise VerifairError("unknown-name", message, span=self.source.span(node))
+        return variables[name]
+
+    def _constant(self, node: ast.expr, variables: Variables) -> float:
+        value = self.evaluate(node, variables)
+        if not (isinstance(value, Exact) and value.numerator.is_const):
+            raise self.error(node, "a parameter that is not a constant is not supported")
+        return ops.RATIO.meaning(value.numerator.value, value.denominator)  # type: ignore[no-any-return]
+
+    def _steps(self, node: ast.expr, given: list[ast.expr], variables: Variables) -> Steps:
+        bars = [[self._constant(part, variables) for part in getattr(bar, "elts", ())] for bar in given]
+        well_formed = all(len(bar) == 3 and bar[0] < bar[1] and bar[2] >= 0 for bar in bars)
+        if not well_formed or abs((total := sum(bar[2] for bar in bars)) - 1) > _WEIGHT_TOLERANCE:
+            message = (
+                "each bar must be (low, high, weight), with weights that are not negative and add up to 1"
+            )
+            raise VerifairError("bad-population", message, span=self.source.span(node))
+        return Steps(tuple((lo, hi, weight / total) for lo, hi, weight in bars))
+
+    def _draw(self, node: ast.expr, law: Law) -> Term:
+        variable = self.terms.variable(f"draw on line {node.lineno}", float, Range(*law.ends))
+        self.laws[variable] = law
+        return variable
+
+    def _exact(self, number: Fraction) -> Exact:
+        return Exact(self.terms.const(number.numerator), number.denominator)
+
+    def _as_number(self, value: Number) -> Number:
+        return (
+            Exact(self.terms.indicator(value), 1) if isinstance(value, Term) and value.sort is bool else value
+        )
+
+    def as_float(self, value: Number) -> Term:
+        value = self._as_number(value)
+        return (
+            value
+            if isinstance(value, Term)
+            else self.terms.apply(ops.RATIO, value.numerator, self.terms.const(value.denominator))
+        )
+
+    def _aligned(self, left: Number, right: Number) -> tuple[Term, Term, int | None]:
+        """Two numerators over one denominator, or else two floats."""
+        left, right = self._as_number(left), self._as_number(right)
+        if isinstance(left, Term) or isinstance(right, Term):
+            return self.as_float(left), self.as_float(right), None
+        common = math.lcm(left.denominator, right.denominator)
+        one, other = (self.terms.mul(side.numerator, common // side.denominator) for side in (left, right))
+        return one, other, common
+
+    def _merge(self, holds: Term, then: Number, otherwise: Number) -> Number:
+        if then is otherwise:
+            return then
+        if isinstance(then, Term) and isinstance(otherwise, Term) and then.sort is otherwise.sort:
+            return self.terms.ite(holds, then, otherwise)
+        one, other, denominator = self._aligned(then, otherwise)
+        merged = self.terms.ite(holds, one, other)
+        return Exact(merged, denominator) if denominator else merged
+
+    def _negated(self, value: Number) -> Number:
+        value = self._as_number(value)
+        if isinstance(value, Term):
+            return numbers.negate(self.terms, value)
+        return value._replace(numerator=self.terms.mul(value.numerator, -1))
+
+    def _arithmetic(self, node: ast.AST, op: ast.operator, left: Number, right: Number) -> Number:
+        terms = self.terms
+        if isinstance(op, ast.Div):
+            if not (isinstance(right, Exact) and right.numerator.is_const and right.numerator.value):
+                raise self.error(node, "dividing by anything but a constant other than 0 is not supported")
+            op, right = ast.Mult(), self._exact(Fraction(right.denominator, right.numerator.value))
+        one, other, denominator = self._aligned(
+            left, self._negated(right) if isinstance(op, ast.Sub) else right
+        )
+        if isinstance(op, ast.Add | ast.Sub):
+            return (
+                Exact(terms.add(one, other), denominator)
+                if denominator
+                else terms.apply(ops.FADD, one, other)
+            )
+        if isinstance(op, ast.Mult):
+            return (
+                Exact(terms.mul(one, other), denominator**2)
+                if denominator
+                else terms.apply(ops.FMUL, one, other)
+            )
+        raise self.error(node, "this operator is not supported")
+
+    def _compare(self, node: ast.AST, relation: ast.cmpop, left: Number, right: Number) -> Term:
+        one, other, _ = self._aligned(left, right)
+        if isinstance(relation, ast.Eq | ast.NotEq):
+            same = self.terms.eq(one, other)
+            return same if isinstance(relation, ast.Eq) else self.terms.not_(same)
+        if not isinstance(relation, ast.Lt | ast.LtE | ast.Gt | ast.GtE):
+            raise self.error(node, "this comparison is not supported")
+        low, high = (one, other) if isinstance(relation, ast.Lt | ast.LtE) else (other, one)
+        return numbers.less(self.terms, low, high, isinstance(relation, ast.LtE | ast.GtE))

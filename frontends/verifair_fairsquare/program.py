@@ -1,0 +1,135 @@
+"""Joins a `.fr` file's two functions into a program with its population."""
+
+import ast
+
+from verifair.errors import VerifairError
+from verifair.ir import ops
+from verifair.ir.binding import domain_of
+from verifair.ir.builder import Terms
+from verifair.ir.cells import cells, thresholds
+from verifair.ir.domains import PLAIN, Domain, Interval
+from verifair.ir.inputs import Input, declare
+from verifair.ir.limits import deep_recursion
+from verifair.ir.population import Population
+from verifair.ir.program import Behavior, LoadContext, Program
+from verifair.ir.semantics.operators import as_term
+from verifair.ir.term import Term, cone, variables
+from verifair_fairsquare.interpreter import MARKERS, Exact, Interpreter, Variables
+from verifair_python.source import Source, read_source
+
+SECRET = "minority"
+
+
+def read_program(path: str, context: LoadContext) -> Program:
+    source, terms = read_source(path), context.terms
+    if context.domains:
+        raise VerifairError(
+            "bad-option", "--domain does not apply to a .fr file, which has its own population"
+        )
+    run = Interpreter(terms, source)
+    drawing, deciding = _functions(source)
+    with deep_recursion():
+        drawn = run.execute(drawing.body, {})
+        inputs, fields, stand_ins = {}, {}, {}
+        for name, value in drawn.items():
+            if name not in MARKERS:
+                field = fields[name] = value.numerator if isinstance(value, Exact) else value
+                whole = (
+                    Domain((Interval(float, *field.range[:2]),))
+                    if field.sort is float
+                    else domain_of(terms, field)
+                )
+                item = inputs[name] = declare(terms, name, whole, "population")
+                read = as_term(item.value)
+                stand_ins[name] = value._replace(numerator=read) if isinstance(value, Exact) else read
+        decided = run.execute(deciding.body, stand_ins)
+    actual = {as_term(inputs[name].value): field for name, field in fields.items()}
+    markers = {
+        name: terms.substitute([test], actual)[test] for name, test in _markers(decided).items()
+    } | _markers(drawn)
+    for name, found in (("sensitiveAttribute", markers), ("fairnessTarget", _markers(decided))):
+        if name not in found:
+            raise VerifairError(
+                "bad-population", f"{source.name} never calls `{name}`", span=source.span(deciding)
+            )
+    secret = declare(terms, SECRET, PLAIN[bool], "sensitiveAttribute")
+    target, minority = _markers(decided)["fairnessTarget"], markers["sensitiveAttribute"]
+    sensitive = [
+        inputs[name] for name, field in fields.items() if field in cone([minority]) and not field.is_const
+    ]
+    rewritten = _through_secret(terms, target, minority, as_term(secret.value), sensitive, actual)
+    target = rewritten or target
+    population = Population(
+        drawing.name,
+        {**fields, SECRET: minority},
+        run.laws,
+        markers.get("qualified", terms.true),
+        assumptions=(
+            "numbers are real",
+            *["only those who are `qualified` count"] * ("qualified" in markers),
+        ),
+        is_causal=False,
+        secret_is_an_input=rewritten is not None,
+    )
+    read_inputs = set(variables([target]))
+    kept = (secret, *(item for name, item in inputs.items() if item.value in read_inputs and name != SECRET))
+    notes = ("the decision's own draws are held fixed in the spread",) * any(
+        v in run.laws for v in read_inputs
+    )
+    behavior = Behavior(target, terms.const(0), (), ())
+    return Program(
+        deciding.name,
+        source.span(deciding),
+        terms,
+        kept,
+        behavior,
+        terms.true,
+        notes,
+        None,
+        population,
+        (SECRET,),
+    )
+
+
+def _functions(source: Source) -> list[ast.FunctionDef]:
+    functions = [node for node in source.tree.body if isinstance(node, ast.FunctionDef)]
+    others = [
+        node
+        for node in source.tree.body
+        if not isinstance(node, ast.FunctionDef | ast.Import | ast.ImportFrom)
+    ]
+    if len(functions) != 2 or others:
+        message = f"{source.name} must hold just two functions: the population, and then the decision"
+        raise VerifairError("unsupported-target", message, span=source.span(others[0]) if others else None)
+    return functions
+
+
+def _markers(found: Variables) -> dict[str, Term]:
+    return {name: test for name, test in found.items() if name in MARKERS and isinstance(test, Term)}
+
+
+def _through_secret(
+    terms: Terms, target: Term, minority: Term, secret: Term, sensitive: list[Input], actual: dict[Term, Term]
+) -> Term | None:
+    """The decision as a function of `minority`, if that is all that it learns from the sensitive variable."""
+    read = [as_term(item.value) for item in sensitive if item.value in cone([target])]
+    if not read:
+        return target
+    stand_in, draw = read[0], actual[read[0]]
+    marks = thresholds(cone([target])).get(stand_in), thresholds(cone([minority])).get(draw)
+    if (
+        len(sensitive) > 1
+        or draw.op is not ops.VAR
+        or variables([minority]) != [draw]
+        or not (marks[0] and marks[1])
+    ):
+        return None
+    by_group: dict[Term, set[Term]] = {terms.true: set(), terms.false: set()}
+    for first, last in cells(draw, marks[0] + marks[1]):
+        if first < last:  # a single real number has no weight
+            value = terms.const(first / 2 + last / 2)
+            group = terms.substitute([minority], {draw: value})[minority]
+            by_group[group].add(terms.substitute([target], {stand_in: value})[target])
+    if any(len(decisions) != 1 for decisions in by_group.values()):
+        return None
+    return terms.ite(secret, by_group[terms.true].pop(), by_group[terms.false].pop())

@@ -1,0 +1,1 @@
+"""The probability of one event. `probability.Counter` is the entry point."""

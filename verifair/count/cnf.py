@@ -1,0 +1,59 @@
+"""Hands a discrete event to a model counter, in the solver's process."""
+
+import importlib.util
+import math
+from fractions import Fraction
+from typing import Any
+
+from verifair.deadline import Deadline
+from verifair.ir import ops
+from verifair.ir.bounds import Bounds, exactly
+from verifair.ir.term import Term, cone, variables
+from verifair.solve.bits import bit_precise_query, width
+from verifair.solve.process import SolverProcess
+
+TOLERANCE = 0.5  # ApproxMC's count is within a factor of 1.5
+
+
+def is_countable(event: Term) -> bool:
+    """Whether the bit-precise encoding has exactly the event's models, each as likely as any other."""
+    return all(
+        not term.op.opaque
+        and (term.sort is not int or width(term) is not None)
+        and (term.op is not ops.VAR or term.sort is int)
+        and (term.op is not ops.RATIO or all(side.range.magnitude <= 2**53 for side in term.args))
+        for term in cone([event])
+    )
+
+
+def has_ganak() -> bool:
+    return importlib.util.find_spec("pyganak") is not None
+
+
+def counting_request(event: Term, deadline: Deadline) -> dict[str, Any]:
+    """The script with a name for each input bit. Bit-blasting keeps only the count that is projected on them."""
+    lines, bits = [bit_precise_query(event, deadline).script], []
+    for variable in variables([event]):
+        for place in range(width(variable) or 0):
+            bits.append(bit := f"bit{variable.id}_{place}")
+            lines.append(f"(declare-const {bit} Bool)")
+            lines.append(f"(assert (= {bit} (= ((_ extract {place} {place}) t{variable.id}) #b1)))")
+    return {"handler": "verifair.count.native", "script": "\n".join(lines), "bits": bits}
+
+
+def model_count(
+    solver: SolverProcess, event: Term, risk: float | None, seed: int, seconds: float, deadline: Deadline
+) -> Bounds | None:
+    """By Ganak, or with a risk, by ApproxMC. None if it does not finish."""
+    request = counting_request(event, deadline) | {"risk": risk, "tolerance": TOLERANCE, "seed": seed % 2**31}
+    answer = solver.ask(request, min(seconds, deadline.remaining()))
+    if answer["status"] not in ("exact", "approximate"):
+        return None
+    total = math.prod(variable.range.hi - variable.range.lo + 1 for variable in variables([event]))
+    count = int(answer["count"], 16)
+    if answer["status"] == "exact":
+        return exactly(Fraction(count, total), answer["by"])
+    # The guarantee is for the count with its sentinel, which is one more.
+    factor = 1 + Fraction(TOLERANCE)
+    lo, hi = (count + 1) / factor - 1, (count + 1) * factor - 1
+    return Bounds(lo / total, hi / total, False, frozenset(["ApproxMC"])).clipped()

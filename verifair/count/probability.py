@@ -1,0 +1,144 @@
+"""The one entry point: bounds on the probability of an event, which tighten step by step."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+
+from verifair.count import cnf
+from verifair.count.boxes import Boxes, can_enclose
+from verifair.count.numeric import Numbering
+from verifair.count.sampling import Sampler
+from verifair.count.structure import OutOfReach, Structure
+from verifair.ir.bounds import ANY_PROBABILITY, Bounds, exactly
+from verifair.ir.laws import Laws
+from verifair.ir.limits import TooLarge
+from verifair.ir.term import Term
+from verifair.solve.decide import Decider
+from verifair.targets.settings import Method
+
+_FIRST_BUDGET = 1.5e9  # roughly nanoseconds, for counting by structure
+_BOX_ROUNDS = 8
+_BOX_STEPS = 8  # before sampling starts, so that what sure bounds can decide is decided by them
+_GANAK_SECONDS = 2.0
+_RARE_HITS = 4
+_LOOKS_BEFORE_RARE = 5
+_TIGHT = 1e-9
+
+
+class Probability:
+    """`bounds` is right at all times. `refine` takes one more step, and is false once none is left."""
+
+    def __init__(self, steps: Iterator[Bounds]) -> None:
+        self.bounds = ANY_PROBABILITY
+        self._steps = steps
+        self.is_final = False
+
+    def refine(self) -> bool:
+        found = None
+        if not self.is_final:
+            with contextlib.suppress(TooLarge):
+                found = next(self._steps, None)
+        if found is not None:
+            self.bounds = self.bounds.narrowed(found)
+        self.is_final = found is None or self.bounds.is_exact
+        return found is not None
+
+
+class Counter:
+    """Each variable is independent: continuous by its law, or else uniform over its values.
+
+    All bounds that are not sure hold together, except with probability `risk`.
+    """
+
+    def __init__(self, decider: Decider, laws: Laws, method: Method, risk: float) -> None:
+        self._decider, self._laws, self._method, self._risk = decider, laws, method, risk
+        self._terms = decider.terms
+        self._numbering = Numbering(self._terms)
+        self._structure = Structure(self._terms, laws)
+        self._events: dict[Term, Probability] = {}
+        self._shared_among: int | None = None
+
+    def probability(self, event: Term) -> Probability:
+        """Every event must be asked for before any is refined, since they share the risk."""
+        if event not in self._events:
+            assert self._shared_among is None
+            self._events[event] = Probability(self._steps(event, len(self._events)))
+        return self._events[event]
+
+    def _steps(self, event: Term, number: int) -> Iterator[Bounds]:
+        self._shared_among = sum(not other.is_const for other in self._events)
+        event = self._numbering.of(event)
+        if event.is_const:
+            yield exactly(int(event.value), "simplification")
+            return
+        # Half of an event's share goes to sampling, and half to ApproxMC.
+        risk = self._risk / self._shared_among / 2
+        sampler = Sampler(event, self._laws, risk, [abs(self._decider.seed), number], self._terms.deadline)
+        if self._method == "sample":
+            yield from iter(sampler.look, None)
+        elif self._method == "approxmc":
+            yield from self._by_counter(event, risk, math.inf)
+        else:
+            yield from self._cheapest_first(event, sampler, risk)
+
+    def _cheapest_first(self, event: Term, sampler: Sampler, risk: float) -> Iterator[Bounds]:
+        found, could_afford = self._by_structure(event, _FIRST_BUDGET)
+        if found:
+            yield found
+            if found.width < _TIGHT:
+                return
+        boxes = Boxes(event, self._laws, self._terms.deadline) if can_enclose(event) else None
+        if boxes:
+            yield from self._by_boxes(boxes, _BOX_STEPS)
+        budget = min(self._terms.deadline.seconds, 600) * 1e9 / 4 / (self._shared_among or 1)
+        if self._method == "exact":
+            yield from self._surely(event, boxes, could_afford, math.inf)
+            return
+        for _ in range(_LOOKS_BEFORE_RARE):
+            yield sampler.look()
+        if sampler.hits < _RARE_HITS:
+            yield from self._surely(event, None, could_afford, budget)
+            yield from self._by_counter(event, risk, math.inf)
+            if cnf.is_countable(event):
+                return
+        while True:
+            yield sampler.look()
+            if boxes and sampler.hits < _RARE_HITS:
+                yield from self._by_boxes(boxes, _BOX_STEPS)
+
+    def _surely(
+        self, event: Term, boxes: Boxes | None, could_afford: bool, budget: float
+    ) -> Iterator[Bounds]:
+        """The costly ways to a sure answer."""
+        if not self._decider.possible(event):
+            yield exactly(0, "solver")
+        if could_afford and (found := self._by_structure(event, max(budget, _FIRST_BUDGET))[0]):
+            yield found
+        if cnf.has_ganak():
+            yield from self._by_counter(event, None, _GANAK_SECONDS if budget < math.inf else math.inf)
+        if boxes:
+            yield from self._by_boxes(boxes, 10**9)
+
+    def _by_structure(self, event: Term, budget: float) -> tuple[Bounds | None, bool]:
+        try:
+            return self._structure.probability(event, budget), False
+        except OutOfReach as stop:
+            return None, stop.for_now
+        except TooLarge:
+            return None, False
+
+    def _by_boxes(self, boxes: Boxes, steps: int) -> Iterator[Bounds]:
+        for _ in range(steps):
+            boxes.refine(_BOX_ROUNDS)
+            yield boxes.bounds
+            if boxes.is_finished:
+                return
+
+    def _by_counter(self, event: Term, risk: float | None, seconds: float) -> Iterator[Bounds]:
+        decider = self._decider
+        if cnf.is_countable(event):
+            decider.progress("counting with " + ("Ganak" if risk is None else "ApproxMC"))
+            if found := cnf.model_count(
+                decider.solver, event, risk, decider.seed, seconds, self._terms.deadline
+            ):
+                yield found

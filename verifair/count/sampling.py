@@ -1,0 +1,62 @@
+"""Bounds from random draws, with exact binomial intervals that hold over every look at them."""
+
+import random
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from verifair.deadline import Deadline
+from verifair.ir.bounds import Bounds
+from verifair.ir.laws import Laws
+from verifair.ir.term import Term, cone, variables
+from verifair.ir.vectorized import Column, column, evaluate_columns
+
+FIRST_LOOK = 1 << 14
+_BATCH_CELLS = 4_000_000
+
+
+class Sampler:
+    """Look k doubles the draws and spends `risk / (k (k + 1))`, which adds up to at most `risk`."""
+
+    def __init__(self, event: Term, laws: Laws, risk: float, seed: list[int], deadline: Deadline) -> None:
+        self._event, self._laws, self._risk, self._deadline = event, laws, risk, deadline
+        self._variables = variables([event])
+        self._generator = np.random.default_rng(seed)
+        self._batch = max(1024, min(1 << 15, _BATCH_CELLS // len(cone([event]))))
+        self._looks = 0
+        self.draws = 0
+        self.hits = 0
+
+    def look(self) -> Bounds:
+        self._looks += 1
+        while (missing := (FIRST_LOOK << (self._looks - 1)) - self.draws) > 0:
+            count = min(missing, self._batch)
+            columns = {variable: self._draw(variable, count) for variable in self._variables}
+            self.hits += int(np.count_nonzero(evaluate_columns(self._event, columns, self._deadline)))
+            self.draws += count
+        return binomial_bounds(self.hits, self.draws, self._risk / (self._looks * (self._looks + 1)))
+
+    def _draw(self, variable: Term, count: int) -> Column:
+        if law := self._laws.get(variable):
+            drawn: Column = law.sample(self._generator, count)
+            return drawn
+        lo, hi = variable.range[:2]
+        if variable.range.magnitude < 2**62:
+            return self._generator.integers(lo, hi, count, endpoint=True)
+        wide = random.Random(int(self._generator.integers(2**62)))
+        return column((wide.randint(lo, hi) for _ in range(count)), int)
+
+
+def binomial_bounds(hits: int, draws: int, risk: float) -> Bounds:
+    """The Clopper-Pearson interval, with a little room for the error of the quantile function."""
+    from scipy.special import betaincinv
+
+    def lowest(count: int) -> Any:
+        return (
+            Fraction(float(betaincinv(count, draws - count + 1, risk / 2)) * (1 - 1e-9))
+            if count
+            else Fraction(0)
+        )
+
+    return Bounds(lowest(hits), 1 - lowest(draws - hits), False, frozenset(["sampling"]))

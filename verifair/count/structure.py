@@ -1,0 +1,118 @@
+"""Counts by the structure of an event: exactly, or for continuous draws, to within rounding."""
+
+import math
+from collections import defaultdict
+from fractions import Fraction
+from typing import Any
+
+from verifair.count.gaussian import gaussian_probability
+from verifair.count.sums import Sums
+from verifair.count.support import Supports
+from verifair.count.weights import Weighted, enumeration_cost, weighted_rows, weighted_variables
+from verifair.ir import ops
+from verifair.ir.bounds import ONE, ZERO, Bounds, exactly
+from verifair.ir.builder import Terms
+from verifair.ir.laws import Laws
+from verifair.ir.linear import normalize
+from verifair.ir.term import Term, cone
+
+# Costs are rough nanoseconds. They are counted and not timed, so that a result does not depend on the load.
+_CHEAP = 2e6
+_TERM_COST = 12_000
+_FEW_CELLS = 16
+_MAX_CELLS = 512
+_MAX_DEPTH = 100
+
+
+class OutOfReach(Exception):
+    """`for_now` tells whether a larger budget could help."""
+
+    def __init__(self, for_now: bool) -> None:
+        self.for_now = for_now
+
+
+class Structure:
+    def __init__(self, terms: Terms, laws: Laws) -> None:
+        self.terms = terms
+        self.laws = laws
+        self._supports = Supports()
+        self._sums = Sums(terms, laws, self._supports)
+        self._known: dict[Term, Bounds] = {terms.true: ONE, terms.false: ZERO}
+        self._budget = 0.0
+
+    def probability(self, event: Term, budget: float) -> Bounds:
+        self._budget = budget
+        return self._of(event, 0)
+
+    def _spend(self, cost: float) -> None:
+        self._budget -= cost
+        if self._budget < 0:
+            raise OutOfReach(for_now=True)
+
+    def _of(self, event: Term, depth: int) -> Bounds:
+        if event not in self._known:
+            if depth > _MAX_DEPTH:
+                raise OutOfReach(for_now=False)
+            if event.op is ops.NOT:
+                self._known[event] = ONE - self._of(event.args[0], depth)
+            else:
+                self._known[event] = self._factored(event, depth) or self._whole(event, depth)
+        return self._known[event]
+
+    def _factored(self, event: Term, depth: int) -> Bounds | None:
+        """Parts that share no variable multiply."""
+        if event.op not in (ops.AND, ops.OR):
+            return None
+        terms, parts, pending = self.terms, {}, [event]
+        while pending:
+            part = pending.pop()
+            if part not in parts:
+                parts[part] = part.op is not event.op
+                pending += part.args * (part.op is event.op)
+        groups = self._supports.components([part for part, is_leaf in parts.items() if is_leaf])
+        if len(groups) == 1:
+            return None
+        product = ONE
+        for group in groups:
+            whole = terms.and_(*group) if event.op is ops.AND else terms.not_(terms.or_(*group))
+            product = product * self._of(whole, depth + 1)
+        return product if event.op is ops.AND else ONE - product
+
+    def _whole(self, event: Term, depth: int) -> Bounds:
+        self._spend(_TERM_COST * len(cone([event])))
+        weighted = weighted_variables(event, self.laws)
+        listing = enumeration_cost(event, weighted)
+        if listing < _CHEAP:
+            return self._enumerated(event, weighted, listing)
+        if closed := gaussian_probability(self.terms, event, self.laws):
+            return closed
+        plan = self._sums.plan(event)
+        if plan and plan.cost <= min(listing, self._budget):
+            self._spend(plan.cost)
+            return self._sums.probability(plan)
+        finite = [(each.size, variable.id, variable, each) for variable, each in weighted.items() if each]
+        size, _, variable, each = min(finite) if finite else (math.inf, 0, event, Weighted((), None, 0))
+        if listing <= self._budget and (size > _FEW_CELLS or listing < 50 * _CHEAP):
+            return self._enumerated(event, weighted, listing)
+        if size > _MAX_CELLS:
+            raise OutOfReach(for_now=min(listing, plan.cost if plan else math.inf) < 1e12)
+        return self._split(event, variable, each, depth)
+
+    def _enumerated(self, event: Term, weighted: dict[Term, Any], cost: float) -> Bounds:
+        self._spend(cost)
+        count = sum(
+            int(weights[met].sum()) for met, weights in weighted_rows(event, weighted, self.terms.deadline)
+        )
+        share = Fraction(count, math.prod(each.total for each in weighted.values()))
+        return exactly(share, "enumeration").widened(sum(each.error for each in weighted.values()))
+
+    def _split(self, event: Term, variable: Term, each: Weighted, depth: int) -> Bounds:
+        terms, order = self.terms, cone([event])
+        self._spend(_TERM_COST * len(order) * each.size)
+        rests: dict[Term, int] = defaultdict(int)
+        for value, weight in zip(each.values, each.weights or [1] * each.size, strict=True):
+            rests[normalize(terms, terms.rebuild(order, {variable: terms.const(value)})[event])] += weight
+        total = exactly(0, "enumeration")
+        for rest, weight in rests.items():
+            total = total + exactly(Fraction(weight, each.total)) * self._of(rest, depth + 1)
+        return total.widened(each.error)

@@ -1,0 +1,80 @@
+"""Each variable as a few values with integer weights, and enumeration over them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from verifair.deadline import Deadline
+from verifair.ir import ops
+from verifair.ir.cells import cells, thresholds
+from verifair.ir.laws import Laws
+from verifair.ir.term import Term, cone
+from verifair.ir.vectorized import Column, evaluate_columns, grid
+
+_RESOLUTION = 2**62  # the total weight of a continuous variable
+_FITS = 2**62
+_SLOW = 40  # how much more an operator costs on Python objects
+
+
+class Weighted(NamedTuple):
+    values: Sequence[Any]
+    weights: list[int] | None  # None: one each
+    total: int
+    error: float = 0.0  # how far the weights, as shares, may be off in all
+
+    @property
+    def size(self) -> int:
+        return self.total if self.weights is None else len(self.weights)
+
+
+def weighted_variables(root: Term, laws: Laws) -> dict[Term, Weighted | None]:
+    """None for a continuous variable that is computed with, since no finite set stands for it."""
+    order = cone([root])
+    marks = thresholds(order)
+    return {v: _weighted(v, marks.get(v), laws) for v in order if v.op is ops.VAR}
+
+
+def _weighted(variable: Term, marks: list[Any] | None, laws: Laws) -> Weighted | None:
+    lo, hi = variable.range[:2]
+    if variable.sort is int:
+        if marks is None:
+            return Weighted(range(lo, hi + 1), None, hi - lo + 1)
+        pieces = cells(variable, marks)
+        return Weighted(
+            [first for first, _ in pieces], [last - first + 1 for first, last in pieces], hi - lo + 1
+        )
+    if marks is None:
+        return None
+    # A single double has no weight to speak of: `error` covers it.
+    law, pieces = laws[variable], [(first, last) for first, last in cells(variable, marks) if first < last]
+    weights = [max(0, round((law.cdf(last) - law.cdf(first)) * _RESOLUTION)) for first, last in pieces]
+    if not any(weights):
+        return None
+    error = 8 * (len(marks) + 1) * law.error
+    return Weighted([first / 2 + last / 2 for first, last in pieces], weights, sum(weights), error)
+
+
+def enumeration_cost(root: Term, weighted: dict[Term, Any]) -> float:
+    """Roughly, in nanoseconds."""
+    if None in weighted.values():
+        return math.inf
+    order = cone([root])
+    slow = sum(term.op.opaque or (term.sort is int and term.range.magnitude >= _FITS) for term in order)
+    slow += len(weighted) * (math.prod(each.total for each in weighted.values()) >= _FITS)
+    rows = min(math.prod(each.size for each in weighted.values()), 10**30)
+    return float((rows + 1000) * 2 * (len(order) + 4 * len(weighted) + _SLOW * slow))
+
+
+def weighted_rows(
+    root: Term, weighted: dict[Term, Any], deadline: Deadline
+) -> Iterator[tuple[Column, Column]]:
+    """In batches, the root's value on each combination of values, with its weight."""
+    kind = np.int64 if math.prod(each.total for each in weighted.values()) < _FITS else object
+    tables = {v: np.array(each.weights, dtype=kind) for v, each in weighted.items() if each.weights}
+    for columns, indexes in grid({v: each.values for v, each in weighted.items()}, len(cone([root]))):
+        weights = np.ones(len(next(iter(columns.values()))), dtype=kind)
+        for variable, table in tables.items():
+            weights = weights * table[indexes[variable]]
+        yield evaluate_columns(root, columns, deadline), weights

@@ -1,0 +1,1 @@
+"""Parity and spread, as the probabilities of events."""

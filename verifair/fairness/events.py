@@ -1,0 +1,165 @@
+"""Builds the events whose probabilities the metrics need."""
+
+import itertools
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from verifair.count.probability import Counter
+from verifair.errors import VerifairError
+from verifair.fairness.figures import Figures, Share
+from verifair.fairness.values import MAX_GROUPS, Level, favorable, found_levels, has_level, listed_levels
+from verifair.ir.binding import bind, substituted
+from verifair.ir.cells import representatives, thresholds
+from verifair.ir.inputs import Input
+from verifair.ir.semantics.equality import same_outcome
+from verifair.ir.term import Term, cone, variables
+from verifair.ir.values import Value
+from verifair.solve.decide import Decider
+from verifair.targets.people import People, World
+from verifair.targets.subject import Expression, Subject
+
+_MAX_SECRET_VALUES = 4096  # that the spread tries
+
+
+class Events:
+    def __init__(self, subject: Subject, people: People, decider: Decider, counter: Counter) -> None:
+        self.subject, self.people, self.decider, self.counter = subject, people, decider, counter
+        self.terms = subject.terms
+        self.favorable = favorable(subject, decider)
+
+    def share(self, event: Term, among: Term) -> Share:
+        """For terms over the program's variables."""
+        actual = self.people.actual
+        return self._share(self._in(actual, event), self._present(actual, among))
+
+    def _share(self, event: Term, among: Term) -> Share:
+        terms = self.terms
+        events = terms.and_(event, among), terms.and_(terms.not_(event), among), among
+        return Share(*map(self.counter.probability, events))
+
+    def _in(self, world: World, value: Any) -> Any:
+        return substituted(self.terms, value, world.replacements)
+
+    def _present(self, world: World, among: Term) -> Term:
+        return self.terms.and_(world.inside, self._in(world, among))
+
+    def figures(self, secrets: list[Input]) -> Figures:
+        subject, terms = self.subject, self.terms
+        groupings = self._groupings(secrets)
+        found = self._figures(secrets, groupings, subject.eligible)
+        if given := subject.given:
+            for level in self._levels_of(given):
+                stratum = terms.and_(subject.eligible, same_outcome(terms, given.value, level.value))
+                found.strata.append((level.real, self._figures(secrets, groupings, stratum)))
+        return found
+
+    def _levels_of(self, expression: Expression) -> list[Level]:
+        actual, where = self.people.actual, expression.condition.where
+        levels = found_levels(
+            self.decider,
+            self._in(actual, expression.value),
+            self._present(actual, self.subject.eligible),
+            where,
+        )
+        if levels is None:
+            hint = "compare or round it into a few bands, as in 'age >= 40' or 'income // 20000'"
+            raise VerifairError("too-many-groups", f"{where} has more than {MAX_GROUPS} values", hint)
+        return levels
+
+    def _groupings(self, secrets: list[Input]) -> dict[str, tuple[Value, list[Level]]]:
+        """For each thing that tells groups apart: its value, and its levels."""
+        names = {secret.name for secret in secrets}
+        groupings = {
+            text: (e.value, self._levels_of(e))
+            for text, e in self.subject.groups.items()
+            if e.condition.reads & names
+        }
+        grouped = {name for e in self.subject.groups.values() for name in e.condition.reads}
+        for secret in (secret for secret in secrets if secret.name not in grouped):
+            if (levels := self._secret_levels(secret, MAX_GROUPS)) is None:
+                message = f"the secret `{secret.name}` is in {secret.domain}, which is more than {MAX_GROUPS} groups"
+                hint = f"list them with --domain, or form them as in --group '{secret.name} >= 40'"
+                raise VerifairError("too-many-groups", message, hint, self.subject.program.span)
+            groupings[secret.name] = secret.value, levels
+        if math.prod(len(levels) for _, levels in groupings.values()) > MAX_GROUPS:
+            message = f"the secrets make more than {MAX_GROUPS} groups together"
+            raise VerifairError("too-many-groups", message, "measure fewer at once, or use --group")
+        return groupings
+
+    def _secret_levels(self, secret: Input, at_most: int, drawn: bool = False) -> list[Level] | None:
+        """Those of its domain. If that is too large or `drawn` is set, those that the population has."""
+        levels = None if drawn else listed_levels(self.terms, secret.value, at_most)
+        if levels is None and secret in self.people.fields:
+            actual = self.people.actual
+            value = self._in(actual, secret.value)
+            hull = listed_levels(self.terms, value, at_most) or []
+            present = (self.terms.and_(actual.inside, has_level(self.terms, value, level)) for level in hull)
+            return list(itertools.compress(hull, map(self.decider.possible, present))) or None
+        return levels
+
+    def _figures(
+        self, secrets: list[Input], groupings: dict[str, tuple[Value, list[Level]]], among: Term
+    ) -> Figures:
+        terms, population = self.terms, self.people.population
+        rates = []
+        for levels in itertools.product(*(levels for _, levels in groupings.values())):
+            chosen = dict(zip(groupings, levels, strict=True))
+            # An independent secret can simply be set, which leaves a smaller event and a likelier one.
+            independent = [s for s in secrets if s.name in chosen and s not in self.people.fields]
+            fixed = self._fixed((secret, chosen[secret.name]) for secret in independent)
+            member = terms.and_(
+                among, *(has_level(terms, groupings[name][0], level) for name, level in chosen.items())
+            )
+            share = self.share(*(substituted(terms, event, fixed) for event in (self.favorable, member)))
+            rates.append(({name: level.real for name, level in chosen.items()}, share))
+        spread = counterfactual = None
+        if population is None or population.secret_is_an_input:
+            spread = self.share(self.affected(secrets, among), among)
+        if population and population.is_causal:
+            world = self.people.counterfactual(secrets, self.subject.settings.allow)
+            event = self._differs(
+                secrets, self._in(world, self.favorable), self._present(world, among), drawn=True
+            )
+            counterfactual = self._share(event, self._present(self.people.actual, among))
+        return Figures(rates, spread, counterfactual)
+
+    def affected(self, secrets: list[Input], among: Term) -> Term:
+        """Where two values of the secrets, both among the people compared, get different outcomes."""
+        return self._differs(secrets, self.favorable, among, drawn=False)
+
+    def _differs(self, secrets: list[Input], wins: Term, among: Term, drawn: bool) -> Term:
+        terms = self.terms
+        sides = [terms.and_(among, wins), terms.and_(among, terms.not_(wins))]
+        order = cone(sides)
+        marks = thresholds([*order, terms.true])
+        each = [self._values_to_try(secret, order, marks, drawn) for secret in secrets]
+        if math.prod(map(len, each)) > _MAX_SECRET_VALUES:
+            raise VerifairError(
+                "too-many-groups", "the secrets have too many values together", "narrow their --domain"
+            )
+        runs = [
+            terms.rebuild(order, self._fixed(zip(secrets, levels, strict=True)))
+            for levels in itertools.product(*each)
+        ]
+        somebody_wins, somebody_loses = (
+            terms.or_(*dict.fromkeys(run[side] for run in runs)) for side in sides
+        )
+        return terms.and_(somebody_wins, somebody_loses)
+
+    def _values_to_try(
+        self, secret: Input, order: list[Term], marks: dict[Term, list[Any]], drawn: bool
+    ) -> list[Level]:
+        variable, terms = secret.value, self.terms
+        if levels := self._secret_levels(secret, _MAX_SECRET_VALUES, drawn and secret in self.people.fields):
+            return levels
+        if isinstance(variable, Term) and (variable in marks or variable not in variables(order)):
+            found = representatives(variable, marks.get(variable) or [variable.sort()])
+            return [Level(value, terms.const(value)) for value in found]
+        message = f"the spread tries every value of `{secret.name}`, and {secret.domain} has too many"
+        raise VerifairError(
+            "too-many-groups", message, f"give it at most {_MAX_SECRET_VALUES:,} with --domain"
+        )
+
+    def _fixed(self, levels: Iterable[tuple[Input, Level]]) -> dict[Term, Term]:
+        return {v: t for secret, level in levels for v, t in bind(self.terms, secret, level.value)[0].items()}

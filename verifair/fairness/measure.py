@@ -1,0 +1,252 @@
+"""Measures parity and spread, from the target to the result."""
+
+from collections.abc import Callable
+
+from verifair.count.probability import Counter, Probability
+from verifair.deadline import Deadline, Exhausted
+from verifair.errors import VerifairError
+from verifair.fairness.events import Events
+from verifair.fairness.figures import Figures, Share, is_precise
+from verifair.fairness.regions import Region, regions_of
+from verifair.ir.builder import Terms
+from verifair.ir.limits import TooLarge
+from verifair.prove import vacuity
+from verifair.prove.replay import mispredicted
+from verifair.prove.vacuity import Undecided
+from verifair.results import measure as results
+from verifair.results.estimate import Estimate, estimate_of
+from verifair.results.measure import MeasureResult
+from verifair.solve.decide import Decider
+from verifair.solve.process import SolverProcess
+from verifair.targets.load import load_target
+from verifair.targets.people import People
+from verifair.targets.settings import Settings
+from verifair.targets.subject import Subject
+
+_PARITY = ["parity_difference", "parity_ratio"]
+_SHOWN_REGIONS = 5
+
+
+def run_measure(
+    target: object, settings: Settings, progress: Callable[[str], None] = lambda stage: None
+) -> MeasureResult:
+    with SolverProcess() as solver:
+        return measure_with(solver, target, settings, progress)
+
+
+def measure_with(
+    solver: SolverProcess,
+    target: object,
+    settings: Settings,
+    progress: Callable[[str], None] = lambda stage: None,
+) -> MeasureResult:
+    decider = Decider(Terms(Deadline(settings.timeout)), solver, settings.seed, progress=progress)
+    try:
+        progress("reading the program")
+        program, population = load_target(target, settings, decider)
+        measurement = _Measurement(
+            Subject(program, settings), People(program, population, decider.possible), decider
+        )
+    except (Exhausted, Undecided, TooLarge) as stop:
+        reason = f"on some inputs the program {stop}" if isinstance(stop, TooLarge) else str(stop)
+        undecided = tuple(results.Requirement(text, "unknown") for text in settings.require)
+        name = getattr(target, "__name__", str(target))
+        return MeasureResult(
+            verdict="unknown", function=name, secrets=settings.secrets, reason=reason, requirements=undecided
+        )
+    progress("counting")
+    return measurement.result(measurement.refine())
+
+
+class _Measurement:
+    def __init__(self, subject: Subject, people: People, decider: Decider) -> None:
+        self.subject, self.people, self.settings = subject, people, subject.settings
+        terms, population = subject.terms, people.population
+        self.metrics = [*_PARITY, "spread", "vulnerability"]
+        self.metrics += ["counterfactual_spread"] if population and population.is_causal else []
+        self.metrics += ["minority_ratio"] if subject.program.population else []
+        self.requirements = []
+        if self.settings.require:
+            from verifair.spec.requirements import read_requirement  # imports Lark
+
+            self.requirements = [
+                read_requirement(text, [*self.metrics, "raises"]) for text in self.settings.require
+            ]
+        self._check_measurable(decider)
+        counter = Counter(decider, people.laws, self.settings.method, 1 - self.settings.confidence)
+        events, secrets = Events(subject, people, decider, counter), subject.secrets
+        self.figures = events.figures(secrets)
+        self.alone = {secret.name: events.figures([secret]) for secret in secrets if len(secrets) > 1}
+        self.raises = events.share(terms.not_(terms.eq(subject.raised, 0)), subject.eligible)
+        self.regions: list[tuple[Region, Share]] = []
+        if self.figures.spread and self.settings.method in ("auto", "exact"):
+            for region in regions_of(
+                terms, events.affected(secrets, subject.eligible), subject.program.inputs
+            ):
+                self.regions.append(
+                    (region, events.share(terms.and_(region.condition, region.rest), subject.eligible))
+                )
+
+    def _check_measurable(self, decider: Decider) -> None:
+        subject, terms, program = self.subject, self.subject.terms, self.subject.program
+        vacuity.check_conditions(subject, decider)
+        vacuity.require_complete(subject, decider)
+        actual = self.people.actual
+        somebody = terms.and_(
+            actual.inside, terms.substitute([subject.eligible], actual.replacements)[subject.eligible]
+        )
+        if not decider.possible(somebody):
+            cause = (
+                " and ".join(assumption.condition.where for assumption in subject.assumed) or "the domains"
+            )
+            raise VerifairError(
+                "no-pair", f"there is nobody to measure: no person meets {cause}", span=program.span
+            )
+        vacuity.check_returns(subject, decider)
+        if program.run and (person := mispredicted(subject, ())) is not None:
+            raise Undecided(f"the translation disagrees with the real program on {person}; {vacuity.FAULT}")
+
+    def _all_figures(self) -> list[Figures]:
+        tops = [self.figures, *self.alone.values()]
+        return [*tops, *(stratum for figures in tops for _, stratum in figures.strata)]
+
+    def _all_shares(self) -> list[Share]:
+        shares = [share for figures in self._all_figures() for _, share in figures.rates]
+        shares += [share for f in self._all_figures() for share in (f.spread, f.counterfactual) if share]
+        return [*shares, self.raises]
+
+    def _verdicts(self) -> list[results.Requirement]:
+        known = self.figures.metrics(for_requirements=True) | {"raises": self.raises.bounds}
+        return [results.Requirement(each.text, each.verdict(known)) for each in self.requirements]
+
+    def _unfinished(self) -> list[Share]:
+        """The shares that are still short of the precision, or with requirements, that those still wait for."""
+        precision = self.settings.precision
+        wanted = [share for share in self._all_shares() if not share.is_precise(precision)]
+        for figures in self._all_figures():
+            for name, bounds in figures.metrics().items():
+                if name in self.metrics and not is_precise(bounds, precision):
+                    wanted += figures.shares(name)
+        if not self.requirements:
+            return wanted
+        undecided = (
+            each
+            for each, now in zip(self.requirements, self._verdicts(), strict=True)
+            if now.verdict == "unknown"
+        )
+        names = {name for requirement in undecided for name in requirement.metrics}
+        needed = [
+            share
+            for name in sorted(names)
+            for share in ([self.raises] if name == "raises" else self.figures.shares(name))
+        ]
+        return needed if {*map(id, needed)} & {*map(id, wanted)} else []
+
+    def refine(self) -> str | None:
+        """Takes a step on every open probability in turn. Gives the reason if time runs out."""
+        try:
+            shares = self._all_shares()
+            while self._step(shares):
+                shares = self._unfinished()
+            self._refine_regions()
+        except Exhausted as stop:
+            return str(stop)
+        return None
+
+    def _refine_regions(self) -> None:
+        """They only illustrate the spread, so they need be no tighter than it is."""
+        spread = self.figures.spread and self.figures.spread.bounds
+        if spread and spread.lo > 0:
+            enough = max(spread.width, spread.lo / 50)
+            while self._step(
+                [share for _, share in self.regions if not is_precise(share.bounds, float(enough))]
+            ):
+                pass
+
+    def _step(self, shares: list[Share]) -> bool:
+        self.subject.terms.deadline.check()
+        open_now: dict[Probability, None] = {p: None for share in shares for p in share.open_probabilities()}
+        for probability in open_now:
+            probability.refine()
+        return bool(open_now)
+
+    def _estimate(self, share: Share) -> Estimate | None:
+        return estimate_of(share.bounds, self.settings.confidence)
+
+    def _reported(self, figures: Figures) -> results.Figures:
+        estimates = {
+            name: estimate_of(b, self.settings.confidence)
+            for name, b in figures.metrics().items()
+            if name in self.metrics
+        }
+        groups = tuple(results.Group(secret, self._estimate(share)) for secret, share in figures.rates)
+        strata = tuple(
+            results.Stratum(given=value, **vars(self._reported(stratum))) for value, stratum in figures.strata
+        )
+        return results.Figures(groups=groups, strata=strata, **estimates)
+
+    def result(self, stopped: str | None) -> MeasureResult:
+        subject, settings, population = self.subject, self.settings, self.people.population
+        verdicts = self._verdicts()
+        verdict = next(
+            (word for word in ("fails", "unknown", "holds") if any(v.verdict == word for v in verdicts)), None
+        )
+        regions = [
+            results.Region(" and ".join(region.words), estimate, region.rest.is_const)
+            for region, share in self.regions
+            if (estimate := self._estimate(share)) and estimate.lower > 0
+        ]
+        assumptions = [*subject.assumptions(), *self.people.assumptions]
+        assumptions += [f"the secret may act through {name} (--allow)" for name in settings.allow]
+        assumptions.append(f"the favorable outcome is that `{settings.outcome or 'result'}` is true or 1")
+        return MeasureResult(
+            **vars(self._reported(self.figures)),
+            verdict=verdict,  # type: ignore[arg-type]
+            function=subject.program.name,
+            secrets=tuple(secret.name for secret in subject.secrets),
+            reason=self._reason(stopped) if verdict == "unknown" else None,
+            requirements=tuple(verdicts),
+            population=results.Population("function", population.name)
+            if population
+            else results.Population("uniform"),
+            by_secret={name: self._reported(figures) for name, figures in self.alone.items()},
+            raises=self._estimate(self.raises),
+            regions=tuple(sorted(regions, key=lambda region: -region.share.value)[:_SHOWN_REGIONS]),
+            assumptions=tuple(assumptions),
+            warnings=tuple(self._warnings(stopped, verdict)),
+            domains=subject.domains(),
+            conditioned_on=settings.given,
+        )
+
+    def _reason(self, stopped: str | None) -> str:
+        known = self.figures.metrics(for_requirements=True)
+        undefined = sorted(
+            n for each in self.requirements for n in each.metrics if n != "raises" and not known[n]
+        )
+        if not stopped and undefined:
+            return f"{undefined[0]} is undefined, since nobody is selected or there are too few groups"
+        if not stopped and all(
+            bounds is None or bounds.is_exact for bounds in self.figures.metrics().values()
+        ):
+            return "a figure is undefined in some stratum, or the requirement divides by zero"
+        return stopped or "a requirement falls inside an interval; lower --precision, or try another --method"
+
+    def _warnings(self, stopped: str | None, verdict: str | None) -> list[str]:
+        subject, population, figures = self.subject, self.people.population, self.figures
+        warnings = []
+        if verdict is None and self._unfinished():
+            cause = stopped or f"--method {self.settings.method} can do no better here"
+            warnings.append(f"some figures are short of the precision: {cause}")
+        if empty := [results.group_name(secret) for secret, share in figures.rates if share.bounds is None]:
+            warnings.append(f"nobody is in {'; '.join(empty[:6])}, so parity is among the other groups")
+        if subject.given and any(secret.name in subject.given.condition.reads for secret in subject.secrets):
+            warnings.append("--given reads the secret, so parity within its strata can hide any difference")
+        if population and population.is_causal and (shared := self.people.confounded(subject.secrets)):
+            warnings.append(
+                f"{', '.join(shared)} shares a draw with the secret, which the counterfactual spread holds fixed"
+            )
+        if figures.spread is None:
+            warnings.append(
+                "the decision reads more of the sensitive variable than its group, so there is no spread"
+            )
+        return warnings

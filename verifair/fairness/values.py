@@ -1,0 +1,107 @@
+"""Lists the values that something takes among the people: the groups, the strata and the outcomes."""
+
+import enum
+from typing import Any, NamedTuple
+
+from verifair.errors import VerifairError
+from verifair.ir.binding import domain_of, substituted
+from verifair.ir.builder import Terms
+from verifair.ir.domains import Interval, literal
+from verifair.ir.evaluate import Evaluator
+from verifair.ir.plain import predicted
+from verifair.ir.semantics.equality import same_outcome
+from verifair.ir.term import Term, variables
+from verifair.ir.values import Value, holds_for, is_scalar, scalar_or_atom, terms_in
+from verifair.prove.vacuity import described, example_of
+from verifair.solve.candidates import completed
+from verifair.solve.decide import Decider
+from verifair.targets.subject import Subject
+
+MAX_GROUPS = 256
+
+
+class Level(NamedTuple):
+    real: Any
+    value: Value  # the same, as a constant
+
+
+def listed_levels(terms: Terms, value: Value, at_most: int = MAX_GROUPS) -> list[Level] | None:
+    """Every value that a scalar may take going by its form, or None if there are too many."""
+    if not is_scalar(value):
+        return None
+    reals: list[Any] = []
+    for part in domain_of(terms, value).parts:
+        if isinstance(part, Interval) and part.sort is int and abs(part.lo) + abs(part.hi) < 10**300:
+            reals += range(part.lo, min(part.hi, part.lo + at_most) + 1)
+        elif values := getattr(part, "values", None):
+            reals += values
+        else:
+            return None
+    return [Level(real, scalar_or_atom(terms, real)) for real in reals] if len(reals) <= at_most else None
+
+
+def found_levels(
+    decider: Decider, value: Value, among: Term, what: str, at_most: int = MAX_GROUPS
+) -> list[Level] | None:
+    """The values that somebody has, found one by one. None if there are more than `at_most`."""
+    terms = decider.terms
+    levels: list[Level] = []
+    inputs = variables([among, *terms_in(value)])
+    while (point := example_of(decider, among, f"{what} has another value")) is not None:
+        if len(levels) == at_most:
+            return None
+        point = completed(point, inputs)
+        level = substituted(terms, value, {variable: terms.const(part) for variable, part in point.items()})
+        levels.append(Level(predicted(level, Evaluator(terms_in(level))({})), level))
+        among = terms.and_(among, terms.not_(same_outcome(terms, value, level)))
+    return sorted(levels, key=lambda level: _order(level.real))
+
+
+def _order(real: Any) -> tuple[int, Any]:
+    if isinstance(real, enum.Enum):
+        return 2, list(type(real)).index(real)
+    return (
+        (0, real)
+        if isinstance(real, int | float)
+        else (1, real)
+        if isinstance(real, str)
+        else (3, repr(real))
+    )
+
+
+def has_level(terms: Terms, value: Value, level: Level) -> Term:
+    """Stricter than `==` for a scalar, since 1 and True may be different groups."""
+    if not isinstance(level.value, Term):
+        return same_outcome(terms, value, level.value)
+    sort = level.value.sort
+    alike = holds_for(terms, value, lambda option: isinstance(option, Term) and option.sort is sort)
+    return terms.and_(alike, same_outcome(terms, value, level.value))
+
+
+def favorable(subject: Subject, decider: Decider) -> Term:
+    """Where the run returns true or 1. It is an error if the outcome has more than one other value."""
+    terms = subject.terms
+    is_one = same_outcome(terms, subject.outcome, terms.const(1))
+    others = terms.and_(subject.eligible, subject.has_outcome, terms.not_(is_one))
+    if not (isinstance(subject.outcome, Term) and subject.outcome.sort is bool):
+        not_zero = terms.and_(others, terms.not_(same_outcome(terms, subject.outcome, terms.const(0))))
+        if (point := example_of(decider, not_zero, "the outcome is two-valued")) is not None:
+            levels = found_levels(decider, subject.outcome, others, "the outcome", at_most=1)
+            takes_one = (
+                decider.find(terms.and_(subject.eligible, subject.has_outcome, is_one)).assignment is not None
+            )
+            if not (levels and takes_one and isinstance(levels[0].real, int | float | None)):
+                full = completed(point, variables(terms_in(subject.outcome)))
+                seen = predicted(subject.outcome, Evaluator(terms_in(subject.outcome))(full))
+                shown = (
+                    literal(seen)
+                    if isinstance(seen, int | float | str | enum.Enum | None)
+                    else "not a scalar"
+                )
+                message = (
+                    f"the outcome must be true or false, and is {shown} for {described(subject, point, not_zero)};"
+                    " say which outcomes are favorable with --outcome"
+                )
+                hint = f"as in --outcome 'result {'>= 650' if isinstance(seen, int | float) else '== ...'}'"
+                raise VerifairError("outcome-not-two-valued", message, hint, subject.program.span)
+    return terms.and_(subject.has_outcome, is_one)

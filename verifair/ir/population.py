@@ -1,0 +1,31 @@
+"""A population as a frontend gives it: a causal model from independent draws to one person's inputs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from verifair.ir.inputs import Input
+from verifair.ir.laws import Laws
+from verifair.ir.term import Term
+from verifair.ir.values import Value
+
+
+@dataclass(frozen=True, eq=False)
+class Mechanism:
+    """A variable of the model that can be set from outside. Later terms read its stand-in."""
+
+    stand_in: Input
+    definition: Value
+
+
+@dataclass(frozen=True)
+class Population:
+    name: str
+    fields: Mapping[str, Value]  # by flat, dotted name
+    laws: Laws
+    requires: Term  # only those who meet it are in the population
+    failures: tuple[tuple[Term, str], ...] = ()  # where drawing a person goes wrong, and how
+    mechanisms: tuple[Mechanism, ...] = ()  # in the order of their definitions
+    causes: tuple[tuple[str, str], ...] = ()  # which variable is computed from which, by name
+    assumptions: tuple[str, ...] = ()
+    is_causal: bool = True  # whether setting the secret means anything to the other fields
+    secret_is_an_input: bool = True  # whether the decision reads the secret only as itself

@@ -1,0 +1,80 @@
+"""Puts a population in front of a program, so that `check` follows the secret through other inputs."""
+
+import dataclasses
+from collections.abc import Iterable
+
+from verifair.errors import VerifairError
+from verifair.ir.binding import substituted
+from verifair.ir.builder import Choosing
+from verifair.ir.inputs import Input
+from verifair.ir.population import Population
+from verifair.ir.program import Program
+from verifair.ir.term import Term
+from verifair.ir.values import Value, replace_terms, terms_in
+from verifair.targets.people import People
+
+
+def behind_population(people: People, secrets: list[Input], allowed: tuple[str, ...]) -> Program:
+    """The program as a function of the secrets and the population's draws."""
+    program, terms = people.program, people.terms
+    if shared := people.confounded(secrets):
+        message = f"`{shared[0]}` is decided by the same draw as the secret, so changing the secret would not change it"
+        raise VerifairError(
+            "bad-population", message, "assign the secret to a variable first, and then branch on it"
+        )
+    world = people.counterfactual(secrets, allowed)
+    _carry_sites(people, world.stand_ins)
+    _carry_sites(people, world.replacements)
+
+    def moved(value: Value) -> Term:
+        return substituted(terms, value, world.replacements)  # type: ignore[no-any-return]
+
+    inputs = tuple(
+        dataclasses.replace(
+            item,
+            value=moved(item.value),
+            selector=moved(item.selector),
+            options=tuple(map(moved, item.options)),
+        )
+        for item in program.inputs
+    )
+    before = program.behavior
+    cutoffs = tuple((moved(guard), cutoff) for guard, cutoff in before.cutoffs)
+    behavior = dataclasses.replace(
+        before, result=moved(before.result), raised=moved(before.raised), cutoffs=cutoffs
+    )
+    notes = [*people.assumptions, "the two people share every random draw of the population"]
+    notes += [f"{name} keeps the value that it has for the person's own group (--allow)" for name in allowed]
+    requires = terms.and_(world.inside, moved(program.requires))
+    return dataclasses.replace(
+        program,
+        inputs=inputs,
+        behavior=behavior,
+        requires=requires,
+        assumptions=(*program.assumptions, *notes),
+    )
+
+
+def _carry_sites(people: People, replacements: dict[Term, Term]) -> None:
+    """Lets the rebuilt terms keep the source lines of those that they came from."""
+    terms = people.terms
+    merged = [term for choosing in terms.chosen for term in (choosing.condition, *terms_in(choosing.merged))]
+    new = terms.substitute([*(term for term, _ in terms.sites), *merged], replacements)
+    terms.sites |= {(new[term], span): None for term, span in terms.sites if new[term].args}
+    terms.chosen += [
+        Choosing(new[c.condition], c.statements, replace_terms(c.merged, new)) for c in terms.chosen
+    ]
+
+
+def paths(
+    population: Population, secrets: Iterable[str], proxies: Iterable[str], allowed: tuple[str, ...]
+) -> list[list[str]]:
+    """For each proxy, the shortest chain of the population's variables from a secret to it."""
+    import networkx
+
+    graph = networkx.DiGraph(edge for edge in population.causes if edge[1] not in allowed)
+    starts = [name.rpartition(".")[2] for name in secrets]
+    graph.add_edges_from((field, read) for read, field in population.causes if field in starts)
+    graph.add_nodes_from(starts)
+    chains = networkx.multi_source_dijkstra_path(graph, starts)
+    return [[*chains.get(proxy.rpartition(".")[2], [starts[0], proxy])[:-1], proxy] for proxy in proxies]

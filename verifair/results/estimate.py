@@ -1,0 +1,64 @@
+"""A figure with its guarantee."""
+
+import math
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from fractions import Fraction
+from typing import Any
+
+from verifair.ir.bounds import Bounds
+
+_SHORT_FRACTION = 10_000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The truth lies from `lower` to `upper`, with that confidence. A confidence of 1 is a sure bound."""
+
+    value: float
+    lower: float
+    upper: float
+    exact: Fraction | None
+    confidence: float
+    method: str
+
+
+def estimate_of(bounds: Bounds | None, confidence: float) -> Estimate | None:
+    if bounds is None:
+        return None
+    lower, upper = float(bounds.lo), float(bounds.hi)
+    # Outward, going by the decimals that are printed: 1/5 is 0.2, although that double is a hair above it.
+    lower = math.nextafter(lower, -math.inf) if Fraction(repr(lower)) > bounds.lo else lower
+    upper = math.nextafter(upper, math.inf) if Fraction(repr(upper)) < bounds.hi else upper
+    methods = sorted(bounds.methods - {"simplification"}) or sorted(bounds.methods) or ["none"]
+    exact, middle = bounds.lo if bounds.is_exact else None, float((bounds.lo + bounds.hi) / 2)
+    return Estimate(middle, lower, upper, exact, 1 if bounds.sure else confidence, ", ".join(methods))
+
+
+def estimate_report(estimate: Estimate | None) -> dict[str, Any] | None:
+    if estimate is None:
+        return None
+    # `Decimal` prints integers past the 4,300 digits at which `str` gives up.
+    parts = () if estimate.exact is None else (estimate.exact.numerator, estimate.exact.denominator)
+    return vars(estimate) | {
+        "exact": "/".join(f"{Decimal(part):f}" for part in parts).removesuffix("/1") or None
+    }
+
+
+def _digits(number: float, scale: int, count: int, rounding: str | None = None) -> str:
+    rounded = Context(prec=count, rounding=rounding).multiply(Decimal(repr(number)), scale).normalize()
+    return f"{rounded:e}" if 0 < rounded < Decimal("0.0001") else f"{rounded:f}"
+
+
+def described(estimate: Estimate | None, percent: bool = True) -> tuple[str, str]:
+    """The figure, and its guarantee."""
+    if estimate is None:
+        return "undefined", ""
+    scale, unit = (100, "%") if percent else (1, "")
+    figure = _digits(estimate.value, scale, 3) + unit
+    if (exact := estimate.exact) is not None:
+        return figure, f"exactly {exact}" if 1 < exact.denominator < _SHORT_FRACTION else "exact"
+    ends = ((estimate.lower, ROUND_FLOOR), (estimate.upper, ROUND_CEILING))
+    interval = " to ".join(_digits(end, scale, 4, rounding) + unit for end, rounding in ends)
+    sureness = "sure" if estimate.confidence == 1 else f"{_digits(estimate.confidence, 100, 15)}% confidence"
+    return figure, f"{interval}, {sureness}"

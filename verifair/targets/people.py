@@ -1,0 +1,171 @@
+"""Who the people are: the program's variables as functions of independent draws."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+from verifair.errors import VerifairError, suggestion
+from verifair.ir.binding import bind, domain_of, substituted
+from verifair.ir.inputs import Input, matching_names
+from verifair.ir.laws import Law, uniform
+from verifair.ir.population import Mechanism, Population
+from verifair.ir.program import Program
+from verifair.ir.ranges import Range
+from verifair.ir.semantics.positions import pick
+from verifair.ir.term import Term, variables
+from verifair.ir.values import Value, is_same, terms_in
+
+
+@dataclasses.dataclass(frozen=True)
+class World:
+    """Terms for the program's variables. They mean something only where the person is `inside` the domains."""
+
+    replacements: dict[Term, Term]
+    inside: Term
+    stand_ins: dict[Term, Term]  # likewise, for the variables of the population that can be set
+
+
+def field_for(name: str, population: Population) -> str | None:
+    """The population's field for an input: the same name, or one that is the end of the other."""
+    matches = matching_names(name, population.fields) or [
+        f for f in population.fields if name.endswith(f".{f}")
+    ]
+    if len(matches) > 1:
+        raise VerifairError(
+            "ambiguous-name", f"the input `{name}` could be {' or '.join(matches)} in the population"
+        )
+    return matches[0] if matches else None
+
+
+class People:
+    def __init__(
+        self,
+        program: Program,
+        population: Population | None,
+        possible: Callable[[Term], bool],
+        measured: bool = True,
+    ) -> None:
+        """Unless they are `measured`, an input that the population leaves out needs no distribution."""
+        self.program, self.population = program, population
+        terms = self.terms = program.terms
+        self.laws: dict[Term, Law] = dict(population.laws) if population else {}
+        self.assumptions = list(population.assumptions) if population else []
+        self.fields = {
+            item: name for item in program.inputs if population and (name := field_for(item.name, population))
+        }
+        self._uniform: dict[Term, Term] = {}
+        left_out = [item for item in program.inputs if measured and item not in self.fields]
+        for item in left_out:
+            self._make_uniform(item)
+        self._actual = self._resolved({})
+        self.actual = self._world(self._actual, set())
+        if population is None:
+            self.assumptions.append("the inputs are independent, and uniform over their domains")
+            return
+        self.assumptions.insert(0, f"people are drawn by {population.name}")
+        self.assumptions += [f"{item.name} is independent, and uniform over its domain" for item in left_out]
+        for guard, how in population.failures:
+            if possible(substituted(terms, guard, self._actual)):
+                raise VerifairError("bad-population", f"{population.name} cannot always draw a person: {how}")
+        for item, name in self.fields.items():
+            value = substituted(terms, population.fields[name], self._actual)
+            inside = bind(terms, item, value)[1]
+            if not possible(inside):
+                message = f"{population.name} gives `{name}` in {domain_of(terms, value)}, and its domain is {item.domain}"
+                raise VerifairError(
+                    "bad-population", message, f"convert it, or give --domain '{item.name}=...'"
+                )
+            if possible(terms.not_(inside)):
+                self.assumptions.append(f"people whose {item.name} is outside its domain are left out")
+
+    def _make_uniform(self, item: Input) -> None:
+        terms = self.terms
+        sizes: list[Any] = [_size(option) for option in item.options]
+        first, *others = item.options
+        if isinstance(first, Term) and first.sort is float and sizes[0] is None and not others:
+            lo, hi = first.range[:2]
+            if max(-lo, hi) < 1e300:
+                self.laws[first] = uniform(lo, hi)
+                return
+        if None in sizes or len(item.domain.parts) - bool(item.domain.listed) > 1:
+            source = f", and {self.population.name} does not draw it" if self.population else ""
+            near = suggestion(item.name, self.population.fields) if self.population else ""
+            message = f"`{item.name}` is in {item.domain}, which has no uniform distribution{source}{near}"
+            hint = f"bound it, as in --domain {item.name}=0..100, or draw it in a --population"
+            raise VerifairError("missing-population", message, hint, self.program.span)
+        if len(set(sizes)) > 1:  # each value is as likely as any other, whatever its kind
+            rank = terms.variable(item.name, int, Range(0, sum(sizes) - 1))
+            ends = enumerate(itertools.accumulate(sizes))
+            kind: Any = pick(terms, [(terms.lt(rank, end), terms.const(index)) for index, end in ends])
+            self._uniform[item.selector] = kind
+
+    def _resolved(self, settings: dict[Mechanism, Value]) -> dict[Term, Term]:
+        """Terms for the stand-ins: what they are set to, or else what they are defined as."""
+        replacements: dict[Term, Term] = {}
+        for mechanism in self.population.mechanisms if self.population else ():
+            value = settings.get(mechanism) or substituted(self.terms, mechanism.definition, replacements)
+            replacements |= bind(self.terms, mechanism.stand_in, value)[0]
+        return replacements
+
+    def _world(self, stand_ins: dict[Term, Term], free: set[Input]) -> World:
+        terms, population = self.terms, self.population
+        replacements, inside = dict(self._uniform), terms.true
+        if population:
+            inside = substituted(terms, population.requires, stand_ins)
+            for item, name in self.fields.items():
+                if item not in free:
+                    bound, fits = bind(terms, item, substituted(terms, population.fields[name], stand_ins))
+                    replacements, inside = replacements | bound, terms.and_(inside, fits)
+        return World(
+            {v: t for v, t in replacements.items() if all(v not in item.variables for item in free)},
+            inside,
+            stand_ins,
+        )
+
+    def counterfactual(self, secrets: list[Input], allowed: tuple[str, ...]) -> World:
+        """The draws held fixed and the secrets left free, so that setting them acts through the model."""
+        assert self.population is not None
+        terms, drawable = self.terms, []
+        settings = {
+            m: substituted(terms, m.definition, self._actual)
+            for m in self.population.mechanisms
+            if m.stand_in.name in allowed
+        }
+        for secret in secrets:
+            if mechanism := self._mechanism_of(secret):
+                settings[mechanism] = secret.value
+                drawable.append(bind(terms, mechanism.stand_in, secret.value)[1])
+        stand_ins = self._resolved(settings)
+        world = self._world(stand_ins, set(secrets))
+        failing = terms.or_(*(substituted(terms, guard, stand_ins) for guard, _ in self.population.failures))
+        return dataclasses.replace(world, inside=terms.and_(world.inside, *drawable, terms.not_(failing)))
+
+    def _mechanism_of(self, secret: Input) -> Mechanism | None:
+        if self.population is None or secret not in self.fields:
+            return None
+        value = self.population.fields[self.fields[secret]]
+        return next((m for m in self.population.mechanisms if is_same(m.stand_in.value, value)), None)
+
+    def confounded(self, secrets: list[Input]) -> list[str]:
+        """The inputs that share a draw with a secret, and so track it without being caused by it."""
+        assert self.population is not None
+        fields, kept = (
+            self.population.fields,
+            {m: m.stand_in.value for m in map(self._mechanism_of, secrets) if m},
+        )
+        downstream = self._resolved(dict(kept))
+
+        def draws(item: Input, stand_ins: dict[Term, Term]) -> set[Term]:
+            return set(variables(terms_in(substituted(self.terms, fields[self.fields[item]], stand_ins))))
+
+        behind = {draw for secret in secrets if secret in self.fields for draw in draws(secret, self._actual)}
+        return [item.name for item in self.fields if item not in secrets and draws(item, downstream) & behind]
+
+
+def _size(option: Value) -> int | None:
+    if not isinstance(option, Term):
+        return 1
+    if option.range.choices:
+        return len(option.range.choices)
+    return option.range.hi - option.range.lo + 1 if option.sort is int and option.range.bounded else None
