@@ -1,6 +1,7 @@
 """A loan rule that asks more of women, in one narrow band of incomes.
 
 verifair check loan.py --secret gender
+verifair measure loan.py --secret gender
 """
 
 from typing import Literal

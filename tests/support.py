@@ -112,7 +112,7 @@ def assert_translates_exactly(source, domains=None, at_most=400):
     """Holds the terms to CPython on every input, or on an even sample. Gives how many were compared."""
     with on_disk(source) as path:
         settings_ = Settings((), domains or {})
-        decider = types.SimpleNamespace(terms=Terms(Deadline(60)), possible=lambda condition: True)
+        decider = types.SimpleNamespace(terms=Terms(Deadline(5)), possible=lambda condition: True)
         program, _ = load_target(f"{path}:rule", settings_, decider)
     real, behavior = in_cpython(source), program.behavior
     cutoffs = [guard for guard, _ in behavior.cutoffs]

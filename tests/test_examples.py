@@ -13,10 +13,12 @@ from verifair.errors import Code
 
 STATUSES = {
     "benefit.py": [1],
+    "city.py": [0, 1, 0, 1],
     "credit_score.py": [1, 0],
     "hire.py": [0, 1],
     "insurance.py": [1, 0],
-    "loan.py": [1],
+    "model.fr": [1],
+    "loan.py": [1, 0],
 }
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TRANSCRIPTS = [
@@ -26,9 +28,9 @@ TRANSCRIPTS = [
 ]
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("[!t]*.py")), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("[!t_]*.*")), ids=lambda path: path.name)
 def test_example(path):
-    lines = re.findall(r"^\s*verifair (.*)$", path.read_text("utf-8"), re.M)
+    lines = re.findall(r"^[#\s]*verifair (.*)$", path.read_text("utf-8"), re.M)
     assert [command(*shlex.split(line), cwd=path.parent).returncode for line in lines] == STATUSES[path.name]
 
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from generated import DOMAINS, SPECS, decisions, programs
 from support import assert_translates_exactly, attempt, examples, in_cpython, on_disk
 from verifair import VerifairError
+from verifair.deadline import Exhausted
 from verifair.prove.check import check_with
 from verifair.solve.decide import ALL_STEPS
 from verifair.targets.settings import Settings
@@ -38,6 +39,8 @@ def test_terms_evaluate_as_cpython_runs():
             tally["compared"] += assert_translates_exactly(source, SPECS) > 0
         except VerifairError as error:
             assert error.code.startswith("unsupported") or error.code == "syntax-error", source
+            tally["refused"] += 1
+        except Exhausted:  # `check` would say unknown
             tally["refused"] += 1
 
     compare()

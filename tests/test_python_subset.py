@@ -207,6 +207,10 @@ PROGRAMS = {
         exact = math.floor(x), math.ceil(x), math.trunc(x), math.fabs(x), math.isclose(x, b, abs_tol=0.5)
         return exact, math.gcd(a, b), math.factorial(b + 2), math.log(a + 3, 2), math.acos(x * b)
     """,
+    "the edge of exp": """
+        ---
+        return math.exp(709.782712893384 + a * 2**-43), math.exp(b * math.inf), math.exp(-745.0 - b)
+    """,
     "module-level tables are computed": """
         RATES = {k: k * k for k in range(3)}
         RATES.update({-1: 7})

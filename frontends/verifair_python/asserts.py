@@ -9,7 +9,7 @@ from verifair.errors import VerifairError
 from verifair.ir import ops
 from verifair.ir.builder import Terms
 from verifair.ir.domains import PLAIN, Domain, Interval, Listed, listing, union
-from verifair.ir.inputs import Input, declare
+from verifair.ir.inputs import FROM_OUTSIDE, Input, declare
 from verifair.ir.program import Behavior
 from verifair.ir.term import Term, variables
 from verifair_python.bindings import FunctionNode
@@ -64,7 +64,7 @@ def narrow(
         if any(_may_refuse_a_group(part, read, secrets) for part, read in parts.items()):
             continue
         for part, read in parts.items():
-            if not read or any(item.source == "--domain" for item in read):
+            if not read or any(item.source in FROM_OUTSIDE for item in read):
                 continue
             if (domain := _restricted(part, read, domains[read[0].name])) is not None:
                 domains[read[0].name] = domain
@@ -83,7 +83,7 @@ def narrow(
 def _may_refuse_a_group(part: Term, read: list[Input], secrets: Collection[str]) -> bool:
     if not any(item.name in secrets for item in read):
         return False
-    is_plain = read[0].domain in (PLAIN[int], PLAIN[str]) and read[0].source != "--domain"
+    is_plain = read[0].domain in (PLAIN[int], PLAIN[str]) and read[0].source not in FROM_OUTSIDE
     return not is_plain or _restricted(part, read, read[0].domain) is None
 
 

@@ -1,6 +1,7 @@
 """Reads a function that draws one person with `random`."""
 
 import ast
+import enum
 import types
 from collections.abc import Iterator
 
@@ -13,7 +14,7 @@ from verifair.ir.population import Mechanism, Population
 from verifair.ir.program import LoadContext
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.term import Term
-from verifair.ir.values import UNBOUND, Items, Record, Table, Value
+from verifair.ir.values import Atom, Items, Record, Table, Value, alternatives
 from verifair_python import calls
 from verifair_python.bindings import FunctionNode, bindings
 from verifair_python.entry import Reading
@@ -38,16 +39,21 @@ def read_population(reading: Reading, context: LoadContext, allowed: tuple[str, 
         if name not in last_set:
             message = f"--allow: {reading.name} has no variable `{name}`{suggestion(name, last_set)}"
             raise VerifairError("unknown-name", message, span=source.span(node))
-    sources = _returned_variables(node)
-    secrets = [secret.rpartition(".")[2] for secret in context.secrets]
-    settable = {*allowed, *(sources.get(secret, secret) for secret in secrets)}
+    # Any variable that is returned as it stands may turn out to be the secret.
+    settable = {*allowed, *(secret.rpartition(".")[2] for secret in context.secrets), *_returned_names(node)}
 
     def statements(scope: Scope) -> None:
         for statement in body:
             run.execute([statement], scope)
             for name in sorted(name for name in settable if last_set.get(name) is statement):
                 terms.here = source.site(statement)
-                value = machine.throw_on(scope.cells[name].value, UNBOUND, UnboundLocalError)
+                value = scope.cells[name].value
+                if not _can_be_set(terms, value):
+                    if name in allowed:
+                        raise VerifairError(
+                            "bad-population", f"--allow: `{name}` is not always a finite scalar"
+                        )
+                    continue
                 mechanisms.append(
                     Mechanism(declare(terms, name, domain_of(terms, value), "population"), value)
                 )
@@ -75,7 +81,7 @@ def read_population(reading: Reading, context: LoadContext, allowed: tuple[str, 
         terms.true,
         tuple(failures),
         tuple(mechanisms),
-        tuple(_causes(node)),
+        tuple(edge for edge in _causes(node) if edge[0] in last_set),
         tuple(reading.notes),
     )
 
@@ -120,8 +126,21 @@ def _returned(node: FunctionNode) -> Iterator[tuple[str, ast.expr]]:
             yield part.arg, part.value
 
 
-def _returned_variables(node: FunctionNode) -> dict[str, str]:
-    return {field: value.id for field, value in _returned(node) if isinstance(value, ast.Name)}
+def _returned_names(node: FunctionNode) -> set[str]:
+    given = [value for _, value in _returned(node)]
+    for part in ast.walk(node):
+        if isinstance(part, ast.Return) and isinstance(part.value, ast.Call):
+            given += part.value.args
+    return {value.id for value in given if isinstance(value, ast.Name)}
+
+
+def _can_be_set(terms: Terms, value: Value) -> bool:
+    return all(
+        option.sort is not float or option.range.finite
+        if isinstance(option, Term)
+        else isinstance(option, Atom) and isinstance(option.obj, enum.Enum | None)
+        for _, option in alternatives(terms, value)
+    )
 
 
 def _reads(node: ast.AST) -> list[str]:

@@ -10,8 +10,9 @@ from typing import Any
 import annotated_types
 
 from verifair.errors import VerifairError
+from verifair.ir.binding import covering
 from verifair.ir.domains import Domain
-from verifair.ir.inputs import Input, declare, matching_names, resolve_name
+from verifair.ir.inputs import FROM_OUTSIDE, Input, declare, field_for, matching_names, resolve_name
 from verifair.ir.program import Behavior, LoadContext, Program
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.term import Term
@@ -105,6 +106,10 @@ class _Translation:
 
     def _declare(self, leaves: list[Leaf]) -> list[Input]:
         names = [leaf.name for leaf in leaves]
+        # A secret that only the population knows is an input that the function never reads.
+        unread = [s for s in self.context.secrets if not matching_names(s, names) and self._drawn(s)]
+        leaves = [*(Leaf(name, self.signature.span, None, "") for name in unread), *leaves]
+        names = [*unread, *names]
         secrets = [resolve_name(secret, names, "--secret") for secret in self.context.secrets]
         overrides = {}
         for given, override in self.context.domains.items():
@@ -116,10 +121,9 @@ class _Translation:
             if leaf.name in overrides:
                 declared = None if leaf.source == INFERRED else leaf.domain  # a guess must not color a spec
                 inputs.append(declare(self.terms, leaf.name, overrides[leaf.name](declared), "--domain"))
-            elif (leaf.source == INFERRED or leaf.domain is None) and (
-                suggest := self._suggestion(leaf.name)
-            ):
-                inputs.append(declare(self.terms, leaf.name, suggest(), "population"))
+            elif drawn := self._drawn(leaf.name):
+                declared = None if leaf.source == INFERRED else leaf.domain
+                inputs.append(declare(self.terms, leaf.name, covering(drawn(), declared), "population"))
             elif leaf.domain is not None and leaf.domain.parts:
                 inputs.append(declare(self.terms, leaf.name, leaf.domain, leaf.source))
             elif leaf.domain is not None:
@@ -135,9 +139,9 @@ class _Translation:
                 )
         return inputs
 
-    def _suggestion(self, name: str) -> Callable[[], Domain] | None:
-        suggested = self.context.suggested
-        return suggested.get(name) or suggested.get(name.rpartition(".")[2])
+    def _drawn(self, name: str) -> Callable[[], Domain] | None:
+        field = field_for(name, self.context.drawn)
+        return self.context.drawn[field] if field else None
 
     def _narrow(
         self, function: types.FunctionType | types.MethodType, inputs: list[Input]
@@ -169,7 +173,7 @@ class _Translation:
 
     def _checks(self, leaves: list[Leaf], inputs: list[Input]) -> list[Term]:
         """The constraints of annotations that are no simple bounds, as conditions."""
-        by_name, conditions = {item.name: item for item in inputs if item.source != "--domain"}, []
+        by_name, conditions = {item.name: item for item in inputs if item.source not in FROM_OUTSIDE}, []
         for leaf in leaves:
             for check in leaf.checks if leaf.name in by_name else ():
                 self.terms.here = (leaf.span,)

@@ -223,7 +223,7 @@ def _remainder(left: _Enclosure, right: _Enclosure) -> tuple[Any, Any]:
 def _sum(*parts: _Enclosure) -> tuple[Any, Any]:
     if len(parts) == 2:
         return parts[0].lo + parts[1].lo, parts[0].hi + parts[1].hi
-    # Partial sums of integers may pass 2**53, where doubles would round. Machine integers may wrap and recover.
+    # Partial sums may pass 2**53, where doubles would round. Machine integers may wrap, and recover.
     lo, hi = (sum(np.asarray(part[end]).astype(np.int64) for part in parts) * 1.0 for end in (0, 1))
     return lo, hi
 

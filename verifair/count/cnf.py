@@ -13,6 +13,7 @@ from verifair.solve.bits import bit_precise_query, width
 from verifair.solve.process import SolverProcess
 
 TOLERANCE = 0.5  # ApproxMC's count is within a factor of 1.5
+FEW_MODELS = 500  # so few are listed one by one, which is exact, and quicker than hashing
 
 
 def is_countable(event: Term) -> bool:
@@ -31,14 +32,14 @@ def has_ganak() -> bool:
 
 
 def counting_request(event: Term, deadline: Deadline) -> dict[str, Any]:
-    """The script with a name for each input bit. Bit-blasting keeps only the count that is projected on them."""
+    """The script with a name for each input bit. Bit-blasting keeps only the count projected on them."""
     lines, bits = [bit_precise_query(event, deadline).script], []
     for variable in variables([event]):
         for place in range(width(variable) or 0):
             bits.append(bit := f"bit{variable.id}_{place}")
             lines.append(f"(declare-const {bit} Bool)")
             lines.append(f"(assert (= {bit} (= ((_ extract {place} {place}) t{variable.id}) #b1)))")
-    return {"handler": "verifair.count.native", "script": "\n".join(lines), "bits": bits}
+    return {"handler": "verifair.count.native", "script": "\n".join(lines), "few": FEW_MODELS, "bits": bits}
 
 
 def model_count(

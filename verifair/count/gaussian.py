@@ -74,7 +74,7 @@ def _combined(left: _Affine, right: _Affine, factor: float, rounding: float) -> 
 
 
 def _along_one_direction(tests: dict[Term, _Affine]) -> dict[Term, tuple[float, bool, float]] | None:
-    """Each test as a cut of one standard normal: its place, whether the form rises there, and how far it may be off."""
+    """Each test as a cut of one standard normal: its place, whether the form rises, and its error."""
     cuts, direction = {}, None
     for test, (weights, mean, error) in tests.items():
         size = math.hypot(*weights.values())

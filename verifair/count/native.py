@@ -2,8 +2,6 @@
 
 from typing import Any, NamedTuple
 
-FEW_MODELS = 32
-
 
 class Formula(NamedTuple):
     clauses: list[list[int]]
@@ -13,7 +11,7 @@ class Formula(NamedTuple):
 
 def handle(request: dict[str, Any]) -> dict[str, Any]:
     formula = bit_blasted(request["script"], request["bits"])
-    if (few := enumerated(formula, FEW_MODELS)) is not None:
+    if (few := enumerated(formula, request["few"])) is not None:
         return {"status": "exact", "count": hex(few), "by": "SAT enumeration"}
     if request["risk"] is None:
         return {"status": "exact", "count": hex(ganak(formula)), "by": "Ganak"}
@@ -28,9 +26,20 @@ def bit_blasted(script: str, bits: list[str]) -> Formula:
     context = z3.Context()
     goal = z3.Goal(ctx=context)
     goal.add(z3.parse_smt2_string(script, ctx=context))
-    (blasted,) = z3.Then("simplify", "fpa2bv", "simplify", "bit-blast", "tseitin-cnf", ctx=context)(goal)
+    (blasted,) = z3.Then(
+        "simplify",
+        "fpa2bv",
+        "simplify",
+        "ackermannize_bv",
+        "simplify",
+        "bit-blast",
+        "tseitin-cnf",
+        ctx=context,
+    )(goal)
     if blasted.inconsistent():
         return Formula([[]], [], 0)
+    if not z3.Probe("is-propositional", context)(blasted):
+        raise ValueError("part of the formula was not turned into clauses")
     clauses, numbers, size = [], {}, 0
     for words in map(str.split, blasted.dimacs(include_names=True).splitlines()):
         if words[0] == "p":
@@ -39,8 +48,6 @@ def bit_blasted(script: str, bits: list[str]) -> Formula:
             numbers[words[2]] = int(words[1])
         else:
             clauses.append([int(word) for word in words[:-1]])
-    if not all(name in bits or name.startswith(("k!", "aux!", "t", "fresh", "z3name")) for name in numbers):
-        raise ValueError("part of the formula was not turned into clauses")
     for bit in bits:
         if bit not in numbers:
             numbers[bit] = size = size + 1

@@ -22,6 +22,7 @@ _BOX_STEPS = 8  # before sampling starts, so that what sure bounds can decide is
 _GANAK_SECONDS = 2.0
 _RARE_HITS = 4
 _LOOKS_BEFORE_RARE = 5
+_MAX_EMPTY_DRAWS = 1 << 24  # an event that these never meet may well be impossible
 _TIGHT = 1e-9
 
 
@@ -98,10 +99,10 @@ class Counter:
             yield sampler.look()
         if sampler.hits < _RARE_HITS:
             yield from self._surely(event, None, could_afford, budget)
-            yield from self._by_counter(event, risk, math.inf)
-            if cnf.is_countable(event):
+            for found in self._by_counter(event, risk, math.inf):
+                yield found
                 return
-        while True:
+        while sampler.hits or sampler.draws < _MAX_EMPTY_DRAWS:
             yield sampler.look()
             if boxes and sampler.hits < _RARE_HITS:
                 yield from self._by_boxes(boxes, _BOX_STEPS)

@@ -32,10 +32,14 @@ class Sampler:
         self._looks += 1
         while (missing := (FIRST_LOOK << (self._looks - 1)) - self.draws) > 0:
             count = min(missing, self._batch)
-            columns = {variable: self._draw(variable, count) for variable in self._variables}
-            self.hits += int(np.count_nonzero(evaluate_columns(self._event, columns, self._deadline)))
+            self.hits += int(
+                np.count_nonzero(evaluate_columns(self._event, self.columns(count), self._deadline))
+            )
             self.draws += count
         return binomial_bounds(self.hits, self.draws, self._risk / (self._looks * (self._looks + 1)))
+
+    def columns(self, count: int) -> dict[Term, Column]:
+        return {variable: self._draw(variable, count) for variable in self._variables}
 
     def _draw(self, variable: Term, count: int) -> Column:
         if law := self._laws.get(variable):

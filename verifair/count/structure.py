@@ -12,8 +12,10 @@ from verifair.count.weights import Weighted, enumeration_cost, weighted_rows, we
 from verifair.ir import ops
 from verifair.ir.bounds import ONE, ZERO, Bounds, exactly
 from verifair.ir.builder import Terms
+from verifair.ir.cells import cells, thresholds
 from verifair.ir.laws import Laws
 from verifair.ir.linear import normalize
+from verifair.ir.ranges import Range
 from verifair.ir.term import Term, cone
 
 # Costs are rough nanoseconds. They are counted and not timed, so that a result does not depend on the load.
@@ -80,6 +82,8 @@ class Structure:
 
     def _whole(self, event: Term, depth: int) -> Bounds:
         self._spend(_TERM_COST * len(cone([event])))
+        if (coarser := self._coarsened(event)) is not event:
+            return self._of(coarser, depth + 1)
         weighted = weighted_variables(event, self.laws)
         listing = enumeration_cost(event, weighted)
         if listing < _CHEAP:
@@ -94,9 +98,41 @@ class Structure:
         size, _, variable, each = min(finite) if finite else (math.inf, 0, event, Weighted((), None, 0))
         if listing <= self._budget and (size > _FEW_CELLS or listing < 50 * _CHEAP):
             return self._enumerated(event, weighted, listing)
+        if size > _FEW_CELLS and (stretches := self._stretches(event)):
+            return self._split(event, *stretches, depth)
         if size > _MAX_CELLS:
             raise OutOfReach(for_now=min(listing, plan.cost if plan else math.inf) < 1e12)
-        return self._split(event, variable, each, depth)
+        values = zip(map(self.terms.const, each.values), each.weights or [1] * each.size, strict=True)
+        return self._split(event, variable, list(values), depth).widened(each.error)
+
+    def _stretches(self, event: Term) -> tuple[Term, list[tuple[Term, int]]] | None:
+        """An integer that has thresholds and is also computed with, as one variable between each two.
+
+        Its thresholds then fold away, which often leaves a single sum.
+        """
+        marks = {v: found for v, found in thresholds(cone([event]), only=False).items() if v.sort is int}
+        variable = min(marks, key=lambda v: (len(marks[v]), v.id), default=None)
+        if variable is None or len(marks[variable]) > _FEW_CELLS:
+            return None
+        terms = self.terms
+        return variable, [
+            (terms.variable(variable.value, int, Range(lo, hi)) if lo < hi else terms.const(lo), hi - lo + 1)
+            for lo, hi in cells(variable, marks[variable])
+        ]
+
+    def _coarsened(self, event: Term) -> Term:
+        """A variable that is read only as `v // k` need only take every k-th value."""
+        order, new = cone([event]), {}
+        steps = {v: v.range.hi + 1 for v in order if v.op is ops.VAR and v.sort is int and v.range.lo == 0}
+        for term in order:
+            for variable in steps.keys() & term.args:
+                divides = term.op is ops.FLOORDIV and term.args[1].is_const and term.args[1].value > 0
+                steps[variable] = math.gcd(steps[variable], term.args[1].value) if divides else 1
+        for variable, step in steps.items():
+            if step > 1:
+                coarse = self.terms.variable(variable.value, int, Range(0, variable.range.hi // step))
+                new[variable] = self.terms.mul(coarse, step)
+        return self.terms.rebuild(order, new)[event] if new else event
 
     def _enumerated(self, event: Term, weighted: dict[Term, Any], cost: float) -> Bounds:
         self._spend(cost)
@@ -106,13 +142,14 @@ class Structure:
         share = Fraction(count, math.prod(each.total for each in weighted.values()))
         return exactly(share, "enumeration").widened(sum(each.error for each in weighted.values()))
 
-    def _split(self, event: Term, variable: Term, each: Weighted, depth: int) -> Bounds:
+    def _split(self, event: Term, variable: Term, cases: list[tuple[Term, int]], depth: int) -> Bounds:
+        """Each case is what the variable is there, with its weight."""
         terms, order = self.terms, cone([event])
-        self._spend(_TERM_COST * len(order) * each.size)
+        self._spend(_TERM_COST * len(order) * len(cases))
         rests: dict[Term, int] = defaultdict(int)
-        for value, weight in zip(each.values, each.weights or [1] * each.size, strict=True):
-            rests[normalize(terms, terms.rebuild(order, {variable: terms.const(value)})[event])] += weight
-        total = exactly(0, "enumeration")
+        for value, weight in cases:
+            rests[normalize(terms, terms.rebuild(order, {variable: value})[event])] += weight
+        total, whole = exactly(0, "enumeration"), sum(rests.values())
         for rest, weight in rests.items():
-            total = total + exactly(Fraction(weight, each.total)) * self._of(rest, depth + 1)
-        return total.widened(each.error)
+            total = total + exactly(Fraction(weight, whole)) * self._of(rest, depth + 1)
+        return total

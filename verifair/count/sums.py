@@ -106,7 +106,7 @@ class Sums:
         )
 
     def _digits(self, sums: list[Term]) -> list[tuple[Term, int | None]]:
-        """Each sum, or its difference from an earlier one where that varies less, as in two runs of a scorecard."""
+        """Each sum, or its difference from an earlier one where that varies less, as between two runs."""
         terms = self.terms
         whole = [terms.indicator(term) if term.sort is bool else term for term in sums]
         digits = []

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from verifair.count.probability import Counter
@@ -15,6 +15,7 @@ from verifair.ir.inputs import Input
 from verifair.ir.semantics.equality import same_outcome
 from verifair.ir.term import Term, cone, variables
 from verifair.ir.values import Value
+from verifair.solve.candidates import ordinary
 from verifair.solve.decide import Decider
 from verifair.targets.people import People, World
 from verifair.targets.subject import Expression, Subject
@@ -30,8 +31,7 @@ class Events:
 
     def share(self, event: Term, among: Term) -> Share:
         """For terms over the program's variables."""
-        actual = self.people.actual
-        return self._share(self._in(actual, event), self._present(actual, among))
+        return self._share(self._in(self.people.actual, event), self.people.having(among))
 
     def _share(self, event: Term, among: Term) -> Share:
         terms = self.terms
@@ -59,11 +59,11 @@ class Events:
         levels = found_levels(
             self.decider,
             self._in(actual, expression.value),
-            self._present(actual, self.subject.eligible),
+            self.people.having(self.subject.eligible),
             where,
         )
         if levels is None:
-            hint = "compare or round it into a few bands, as in 'age >= 40' or 'income // 20000'"
+            hint = "compare or round it into a few bands, as in 'age >= 40' or 'round(income / 20000)'"
             raise VerifairError("too-many-groups", f"{where} has more than {MAX_GROUPS} values", hint)
         return levels
 
@@ -77,8 +77,8 @@ class Events:
         }
         grouped = {name for e in self.subject.groups.values() for name in e.condition.reads}
         for secret in (secret for secret in secrets if secret.name not in grouped):
-            if (levels := self._secret_levels(secret, MAX_GROUPS)) is None:
-                message = f"the secret `{secret.name}` is in {secret.domain}, which is more than {MAX_GROUPS} groups"
+            if (levels := listed_levels(self.terms, secret.value)) is None:
+                message = f"`{secret.name}` is in {secret.domain}, which makes more than {MAX_GROUPS} groups"
                 hint = f"list them with --domain, or form them as in --group '{secret.name} >= 40'"
                 raise VerifairError("too-many-groups", message, hint, self.subject.program.span)
             groupings[secret.name] = secret.value, levels
@@ -86,17 +86,6 @@ class Events:
             message = f"the secrets make more than {MAX_GROUPS} groups together"
             raise VerifairError("too-many-groups", message, "measure fewer at once, or use --group")
         return groupings
-
-    def _secret_levels(self, secret: Input, at_most: int, drawn: bool = False) -> list[Level] | None:
-        """Those of its domain. If that is too large or `drawn` is set, those that the population has."""
-        levels = None if drawn else listed_levels(self.terms, secret.value, at_most)
-        if levels is None and secret in self.people.fields:
-            actual = self.people.actual
-            value = self._in(actual, secret.value)
-            hull = listed_levels(self.terms, value, at_most) or []
-            present = (self.terms.and_(actual.inside, has_level(self.terms, value, level)) for level in hull)
-            return list(itertools.compress(hull, map(self.decider.possible, present))) or None
-        return levels
 
     def _figures(
         self, secrets: list[Input], groupings: dict[str, tuple[Value, list[Level]]], among: Term
@@ -106,7 +95,7 @@ class Events:
         for levels in itertools.product(*(levels for _, levels in groupings.values())):
             chosen = dict(zip(groupings, levels, strict=True))
             # An independent secret can simply be set, which leaves a smaller event and a likelier one.
-            independent = [s for s in secrets if s.name in chosen and s not in self.people.fields]
+            independent = [s for s in secrets if s.name in chosen and population is None]
             fixed = self._fixed((secret, chosen[secret.name]) for secret in independent)
             member = terms.and_(
                 among, *(has_level(terms, groupings[name][0], level) for name, level in chosen.items())
@@ -114,52 +103,55 @@ class Events:
             share = self.share(*(substituted(terms, event, fixed) for event in (self.favorable, member)))
             rates.append(({name: level.real for name, level in chosen.items()}, share))
         spread = counterfactual = None
-        if population is None or population.secret_is_an_input:
-            spread = self.share(self.affected(secrets, among), among)
-        if population and population.is_causal:
+        if (population is None or population.secret_is_an_input) and (event := self.affected(secrets, among)):
+            spread = self.share(event, among)
+        if population and population.is_causal and not self.people.confounded(secrets):
             world = self.people.counterfactual(secrets, self.subject.settings.allow)
-            event = self._differs(
-                secrets, self._in(world, self.favorable), self._present(world, among), drawn=True
-            )
-            counterfactual = self._share(event, self._present(self.people.actual, among))
-        return Figures(rates, spread, counterfactual)
+            wins, compared = self._in(world, self.favorable), self._present(world, among)
+            if event := self._differs(secrets, wins, compared, lambda pair: pair):
+                counterfactual = self._share(event, self.people.having(among))
+        on_everybody = {v for secret in secrets for v in secret.variables}.isdisjoint(variables([among]))
+        return Figures(
+            rates, spread, counterfactual, on_everybody and list(groupings) == [s.name for s in secrets]
+        )
 
-    def affected(self, secrets: list[Input], among: Term) -> Term:
+    def affected(self, secrets: list[Input], among: Term) -> Term | None:
         """Where two values of the secrets, both among the people compared, get different outcomes."""
-        return self._differs(secrets, self.favorable, among, drawn=False)
+        return self._differs(secrets, self.favorable, among, self.people.having)
 
-    def _differs(self, secrets: list[Input], wins: Term, among: Term, drawn: bool) -> Term:
+    def _differs(
+        self, secrets: list[Input], wins: Term, among: Term, over_draws: Callable[[Term], Term]
+    ) -> Term | None:
+        """None if the values are too many to try, or if no two are ever compared."""
         terms = self.terms
         sides = [terms.and_(among, wins), terms.and_(among, terms.not_(wins))]
-        order = cone(sides)
+        order = cone([*sides, among])
         marks = thresholds([*order, terms.true])
-        each = [self._values_to_try(secret, order, marks, drawn) for secret in secrets]
-        if math.prod(map(len, each)) > _MAX_SECRET_VALUES:
-            raise VerifairError(
-                "too-many-groups", "the secrets have too many values together", "narrow their --domain"
-            )
+        each = [self._values_to_try(secret, order, marks) for secret in secrets]
+        if not 0 < math.prod(map(len, each)) <= _MAX_SECRET_VALUES:
+            return None
         runs = [
             terms.rebuild(order, self._fixed(zip(secrets, levels, strict=True)))
             for levels in itertools.product(*each)
         ]
+        one = two = terms.false
+        for run in runs:
+            one, two = terms.or_(one, run[among]), terms.or_(two, terms.and_(one, run[among]))
+        if not self.decider.possible(over_draws(two)):
+            return None
         somebody_wins, somebody_loses = (
             terms.or_(*dict.fromkeys(run[side] for run in runs)) for side in sides
         )
         return terms.and_(somebody_wins, somebody_loses)
 
-    def _values_to_try(
-        self, secret: Input, order: list[Term], marks: dict[Term, list[Any]], drawn: bool
-    ) -> list[Level]:
+    def _values_to_try(self, secret: Input, order: list[Term], marks: dict[Term, list[Any]]) -> list[Level]:
         variable, terms = secret.value, self.terms
-        if levels := self._secret_levels(secret, _MAX_SECRET_VALUES, drawn and secret in self.people.fields):
+        if levels := listed_levels(terms, variable, _MAX_SECRET_VALUES):
             return levels
-        if isinstance(variable, Term) and (variable in marks or variable not in variables(order)):
-            found = representatives(variable, marks.get(variable) or [variable.sort()])
+        if isinstance(variable, Term) and (variable in marks or variable not in order):
+            found = representatives(variable, marks.get(variable) or [ordinary(variable)])
             return [Level(value, terms.const(value)) for value in found]
-        message = f"the spread tries every value of `{secret.name}`, and {secret.domain} has too many"
-        raise VerifairError(
-            "too-many-groups", message, f"give it at most {_MAX_SECRET_VALUES:,} with --domain"
-        )
+        return []
 
     def _fixed(self, levels: Iterable[tuple[Input, Level]]) -> dict[Term, Term]:
         return {v: t for secret, level in levels for v, t in bind(self.terms, secret, level.value)[0].items()}

@@ -8,7 +8,6 @@ from verifair.count.probability import Probability
 from verifair.ir.bounds import ANY_PROBABILITY, ONE, Bounds, exactly
 
 _RARE_FACTOR = Fraction(18, 10) ** 2  # an interval within a factor of 1.8 of its middle
-_NEGLIGIBLE = 1e-12  # where the margin for rounding is all that is left
 _TIGHT = Fraction(1, 10**6)
 
 
@@ -50,11 +49,11 @@ class Share:
         wanted = [self.meeting] if self._knows_the_whole else [self.meeting, self.failing]
         return [probability for probability in wanted if not probability.is_final]
 
-    def is_precise(self, precision: float) -> bool:
+    def is_precise(self, precision: float, negligible: float) -> bool:
         bounds = self.bounds
         if bounds is None:
             return True
-        away_from_zero = bounds.hi <= bounds.lo * _RARE_FACTOR or (bounds.sure and bounds.hi < _NEGLIGIBLE)
+        away_from_zero = bounds.hi <= bounds.lo * _RARE_FACTOR or (bounds.sure and bounds.hi < negligible)
         return is_precise(bounds, precision) and away_from_zero
 
 
@@ -69,6 +68,7 @@ class Figures:
     rates: list[tuple[dict[str, Any], Share]]
     spread: Share | None
     counterfactual: Share | None
+    tries_each_group: bool  # whether the spread tries one value for each group, on everybody
     strata: list[tuple[Any, "Figures"]] = field(default_factory=list)
 
     def shares(self, metric: str) -> list[Share]:
@@ -90,7 +90,9 @@ class Figures:
             "parity_ratio": _ratio(rates, for_requirements),
             "spread": spread,
             # Of the two outcomes, one is within reach of everybody, and both of those in the spread.
-            "vulnerability": spread and (ONE + spread) * exactly(Fraction(1, len(self.rates))),
+            "vulnerability": (ONE + spread) * exactly(Fraction(1, len(self.rates)))
+            if spread and self.tries_each_group
+            else None,
             "counterfactual_spread": self.counterfactual.bounds if self.counterfactual else None,
             "minority_ratio": self._minority_ratio(),
         }

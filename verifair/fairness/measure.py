@@ -25,6 +25,7 @@ from verifair.targets.subject import Subject
 
 _PARITY = ["parity_difference", "parity_ratio"]
 _SHOWN_REGIONS = 5
+_NEGLIGIBLE = 1e-9  # with continuous draws, little but the margin for rounding is left below it
 
 
 def run_measure(
@@ -44,8 +45,9 @@ def measure_with(
     try:
         progress("reading the program")
         program, population = load_target(target, settings, decider)
+        subject = Subject(program, settings)
         measurement = _Measurement(
-            Subject(program, settings), People(program, population, decider.possible), decider
+            subject, People(program, subject.secrets, population, decider.possible), decider
         )
     except (Exhausted, Undecided, TooLarge) as stop:
         reason = f"on some inputs the program {stop}" if isinstance(stop, TooLarge) else str(stop)
@@ -81,7 +83,7 @@ class _Measurement:
         self.regions: list[tuple[Region, Share]] = []
         if self.figures.spread and self.settings.method in ("auto", "exact"):
             for region in regions_of(
-                terms, events.affected(secrets, subject.eligible), subject.program.inputs
+                terms, events.affected(secrets, subject.eligible) or terms.false, subject.program.inputs
             ):
                 self.regions.append(
                     (region, events.share(terms.and_(region.condition, region.rest), subject.eligible))
@@ -91,18 +93,16 @@ class _Measurement:
         subject, terms, program = self.subject, self.subject.terms, self.subject.program
         vacuity.check_conditions(subject, decider)
         vacuity.require_complete(subject, decider)
-        actual = self.people.actual
-        somebody = terms.and_(
-            actual.inside, terms.substitute([subject.eligible], actual.replacements)[subject.eligible]
-        )
-        if not decider.possible(somebody):
+        if not decider.possible(self.people.having(subject.eligible)):
             cause = (
                 " and ".join(assumption.condition.where for assumption in subject.assumed) or "the domains"
             )
             raise VerifairError(
                 "no-pair", f"there is nobody to measure: no person meets {cause}", span=program.span
             )
-        vacuity.check_returns(subject, decider)
+        vacuity.check_returns(
+            subject, decider, self.people.having(terms.and_(subject.eligible, subject.returns))
+        )
         if program.run and (person := mispredicted(subject, ())) is not None:
             raise Undecided(f"the translation disagrees with the real program on {person}; {vacuity.FAULT}")
 
@@ -113,16 +113,18 @@ class _Measurement:
     def _all_shares(self) -> list[Share]:
         shares = [share for figures in self._all_figures() for _, share in figures.rates]
         shares += [share for f in self._all_figures() for share in (f.spread, f.counterfactual) if share]
-        return [*shares, self.raises]
+        return shares
 
     def _verdicts(self) -> list[results.Requirement]:
         known = self.figures.metrics(for_requirements=True) | {"raises": self.raises.bounds}
         return [results.Requirement(each.text, each.verdict(known)) for each in self.requirements]
 
     def _unfinished(self) -> list[Share]:
-        """The shares that are still short of the precision, or with requirements, that those still wait for."""
+        """The shares that are short of the precision, or with requirements, that those still wait for."""
         precision = self.settings.precision
-        wanted = [share for share in self._all_shares() if not share.is_precise(precision)]
+        negligible = _NEGLIGIBLE if self.people.laws else 0
+        wanted = [share for share in self._all_shares() if not share.is_precise(precision, negligible)]
+        wanted += [self.raises] * (not is_precise(self.raises.bounds, precision))
         for figures in self._all_figures():
             for name, bounds in figures.metrics().items():
                 if name in self.metrics and not is_precise(bounds, precision):
@@ -145,7 +147,7 @@ class _Measurement:
     def refine(self) -> str | None:
         """Takes a step on every open probability in turn. Gives the reason if time runs out."""
         try:
-            shares = self._all_shares()
+            shares = [self.raises, *self._all_shares()]
             while self._step(shares):
                 shares = self._unfinished()
             self._refine_regions()
@@ -224,7 +226,7 @@ class _Measurement:
             n for each in self.requirements for n in each.metrics if n != "raises" and not known[n]
         )
         if not stopped and undefined:
-            return f"{undefined[0]} is undefined, since nobody is selected or there are too few groups"
+            return f"{undefined[0]} is undefined here: nobody is selected, or there is nobody to compare"
         if not stopped and all(
             bounds is None or bounds.is_exact for bounds in self.figures.metrics().values()
         ):
@@ -243,10 +245,10 @@ class _Measurement:
             warnings.append("--given reads the secret, so parity within its strata can hide any difference")
         if population and population.is_causal and (shared := self.people.confounded(subject.secrets)):
             warnings.append(
-                f"{', '.join(shared)} shares a draw with the secret, which the counterfactual spread holds fixed"
+                f"{', '.join(shared)} shares a draw with the secret, so there is no counterfactual spread"
             )
         if figures.spread is None:
             warnings.append(
-                "the decision reads more of the sensitive variable than its group, so there is no spread"
+                "there is no spread: it needs two values of the secret to compare, and few enough to try"
             )
         return warnings

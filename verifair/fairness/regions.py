@@ -16,6 +16,7 @@ from verifair.ir.term import Term, cone
 
 _MAX_REGIONS = 16
 _MAX_CONDITIONS = 6  # in one region
+_MAX_SUBJECTS = 16  # with more, as in a long scorecard, no few conditions tell where the event lies
 _MAX_TERMS = 2000
 _COMPARISONS = (ops.LE, ops.FLE, ops.FLT, ops.EQ)
 
@@ -28,7 +29,7 @@ class Region(NamedTuple):
 
 def regions_of(terms: Terms, event: Term, inputs: Sequence[Input]) -> list[Region]:
     """Splits on one subject at a time, breadth first, while the regions stay few and short."""
-    if len(cone([event])) > _MAX_TERMS:
+    if len(cone([event])) > _MAX_TERMS or len(_tests(event)) > _MAX_SUBJECTS:
         return []
     wording = Wording(inputs)
     done: list[Region] = []

@@ -99,8 +99,8 @@ def favorable(subject: Subject, decider: Decider) -> Term:
                     else "not a scalar"
                 )
                 message = (
-                    f"the outcome must be true or false, and is {shown} for {described(subject, point, not_zero)};"
-                    " say which outcomes are favorable with --outcome"
+                    f"the outcome must be true or false, and is {shown}"
+                    f" for {described(subject, point, not_zero)}; say what is favorable with --outcome"
                 )
                 hint = f"as in --outcome 'result {'>= 650' if isinstance(seen, int | float) else '== ...'}'"
                 raise VerifairError("outcome-not-two-valued", message, hint, subject.program.span)

@@ -10,7 +10,7 @@ from verifair.ir.inputs import Input
 from verifair.ir.term import Term, cone, possible_values
 from verifair.ir.values import Atom
 
-_MAX_LENGTH = 70
+_MAX_LENGTH = 56
 _MAX_TERMS = 40
 _INFIX = {ops.MUL: "*", ops.FMUL: "*", ops.FDIV: "/", ops.RATIO: "/", ops.FLOORDIV: "//", ops.MOD: "%"}
 _RELATIONS = {ops.LE: "<=", ops.FLE: "<=", ops.FLT: "<", ops.EQ: "=="}

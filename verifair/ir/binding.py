@@ -71,6 +71,29 @@ def _parts(terms: Terms, option: Value) -> Iterator[Part]:
         yield Listed((math.nan,) * option.range.nan)
 
 
+def covering(drawn: Domain, declared: Domain | None) -> Domain:
+    """The domain of an input that a population draws. Python runs the function on whatever it is given.
+
+    Listed values stay as declared where they are enough, so that a group with nobody in it is still seen.
+    """
+    listed = declared.listed if declared else ()
+    if any(isinstance(value, enum.Enum) for value in listed):
+        others = Listed(tuple(value for value in drawn.listed if not isinstance(value, enum.Enum)))
+        return union(
+            [*(part for part in drawn.parts if not isinstance(part, Listed)), Listed(listed), others]
+        )
+    if declared and len(declared.parts) == 1 and all(_is_among(part, listed) for part in drawn.parts):
+        return declared
+    return drawn
+
+
+def _is_among(part: Part, listed: tuple[Any, ...]) -> bool:
+    values: Any = part.values if isinstance(part, Listed) else [...]
+    if isinstance(part, Interval) and part.sort is int and -1e6 < part.lo <= part.hi < 1e6:
+        values = range(part.lo, part.hi + 1)
+    return all(not isinstance(value, float) and value in listed for value in values)
+
+
 def bind(terms: Terms, item: Input, value: Value) -> tuple[dict[Term, Term], Term]:
     """The terms that stand for the input's variables, and where the value is in the input's domain."""
     sorts = {option.sort for option in item.options if isinstance(option, Term)}

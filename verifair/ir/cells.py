@@ -10,8 +10,8 @@ from verifair.ir.term import Term
 _COMPARISONS = (ops.LE, ops.FLE, ops.FLT, ops.EQ)
 
 
-def thresholds(order: list[Term]) -> dict[Term, list[Any]]:
-    """The constants that each variable is compared with, for those that are used in no other way."""
+def thresholds(order: list[Term], only: bool = True) -> dict[Term, list[Any]]:
+    """The constants that each variable is compared with: by default, if it is used in no other way."""
     found: dict[Term, list[Any]] = defaultdict(list)
     computed_with = {order[-1]}
     for term in order:
@@ -21,7 +21,7 @@ def thresholds(order: list[Term]) -> dict[Term, list[Any]]:
                     found[argument].append(term.args[1 - index].value)
                 else:
                     computed_with.add(argument)
-    return {variable: marks for variable, marks in found.items() if variable not in computed_with}
+    return {variable: marks for variable, marks in found.items() if not (only and variable in computed_with)}
 
 
 def cells(variable: Term, marks: list[Any]) -> list[tuple[Any, Any]]:

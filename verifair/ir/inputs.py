@@ -1,6 +1,6 @@
 """A program's inputs: the variables that stand for each, and finding one by name."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,9 @@ from verifair.ir.ops import Scalar
 from verifair.ir.ranges import Range
 from verifair.ir.term import Term, variables
 from verifair.ir.values import Atom, Value, one_of, terms_in
+
+# Sources of a domain that say who really calls the program, so that nothing in its source narrows them.
+FROM_OUTSIDE = ("--domain", "population")
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +76,14 @@ def matching_names(name: str, known: Iterable[str]) -> list[str]:
     """The input of that name, or else the fields of records that end in it."""
     names = list(known)
     return [name] if name in names else [other for other in names if other.endswith(f".{name}")]
+
+
+def field_for(name: str, fields: Collection[str]) -> str | None:
+    """A population's field for an input: the same name, or one that is the end of the other."""
+    matches = matching_names(name, fields) or [field for field in fields if name.endswith(f".{field}")]
+    if len(matches) > 1:
+        raise VerifairError("ambiguous-name", f"`{name}` could be {' or '.join(matches)} in the population")
+    return matches[0] if matches else None
 
 
 def resolve_name(name: str, known: Iterable[str], where: str) -> str:

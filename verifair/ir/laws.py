@@ -1,6 +1,6 @@
 """How continuous draws are distributed. A draw is a real number, rounded to a double.
 
-Every other variable of a population is uniform over its values, so a weight is a stretch of a uniform integer.
+Every other variable is uniform over its values, so a weight is a stretch of a uniform integer.
 """
 
 import math

@@ -54,7 +54,9 @@ class LoadContext:
     secrets: tuple[str, ...]  # as the user named them
     domains: Mapping[str, Callable[[Domain | None], Domain]]  # overrides, given what the source declares
     possible: Callable[[Term], bool]  # false only for a condition that no input meets
-    suggested: Mapping[str, Callable[[], Domain]] = field(default_factory=dict)  # where the source gives none
+    drawn: Mapping[str, Callable[[], Domain]] = field(
+        default_factory=dict
+    )  # by the population, if there is one
 
 
 class Frontend(Protocol):

@@ -131,6 +131,13 @@ def _mul(terms: Terms, left: Term, right: Term) -> Term | None:
     return None
 
 
+def _floordiv(terms: Terms, left: Term, right: Term) -> Term | None:
+    if right.is_const and right.value and left.op is ops.MUL and left.args[1].is_const:
+        factor, remainder = divmod(left.args[1].value, right.value)
+        return None if remainder else terms.mul(left.args[0], factor)
+    return _by_one(terms, left, right)
+
+
 def _mod(terms: Terms, left: Term, right: Term) -> Term | None:
     return left if left.range.lo >= 0 and left.range.hi < right.range.lo else None
 
@@ -201,7 +208,7 @@ _RULES: dict[Op, Callable[..., Term | None]] = {
     ops.ITE: _ite,
     ops.ADD: _add,
     ops.MUL: _mul,
-    ops.FLOORDIV: _by_one,
+    ops.FLOORDIV: _floordiv,
     ops.MOD: _mod,
     ops.LE: _le,
     ops.EQ: _eq,

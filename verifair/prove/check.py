@@ -54,8 +54,9 @@ def check_with(
                 "use `verifair measure`",
             )
         if population:
-            people = People(program, population, decider.possible, measured=False)
-            program = behind_population(people, secrets_of(program, settings), settings.allow)
+            secrets = secrets_of(program, settings)
+            people = People(program, secrets, population, decider.possible, measured=False)
+            program = behind_population(people, secrets, settings.allow)
         subject = Subject(program, settings)
         result = _described(result, subject)
         progress("comparing two runs")

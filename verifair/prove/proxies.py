@@ -18,7 +18,7 @@ def behind_population(people: People, secrets: list[Input], allowed: tuple[str, 
     """The program as a function of the secrets and the population's draws."""
     program, terms = people.program, people.terms
     if shared := people.confounded(secrets):
-        message = f"`{shared[0]}` is decided by the same draw as the secret, so changing the secret would not change it"
+        message = f"`{shared[0]}` shares a draw with the secret, so changing the secret would not change it"
         raise VerifairError(
             "bad-population", message, "assign the secret to a variable first, and then branch on it"
         )

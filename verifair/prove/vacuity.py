@@ -90,14 +90,9 @@ def require_complete(subject: Subject, decider: Decider) -> None:
         raise Undecided(f"{cutoff}, for {described(subject, point, guard)}{advice}")
 
 
-def check_returns(subject: Subject, decider: Decider) -> None:
+def check_returns(subject: Subject, decider: Decider, returns: Term) -> None:
     program = subject.program
-    if (
-        example_of(
-            decider, subject.terms.and_(subject.eligible, subject.returns), f"{program.name} can return"
-        )
-        is None
-    ):
+    if example_of(decider, returns, f"{program.name} can return") is None:
         classes = " or ".join(cls.__name__ for cls in program.behavior.exceptions)
         raise VerifairError(
             "always-raises",
@@ -118,7 +113,7 @@ def returning_pair(pair: Pair, decider: Decider) -> Assignment:
         who = described(subject, point, pair.unordered())
         message = f"--never-worse needs a number or a bool, and the outcome is neither for {who}"
         raise VerifairError("outcome-not-ordered", message, "pick or compute one with --outcome", span)
-    check_returns(subject, decider)
+    check_returns(subject, decider, terms.and_(subject.eligible, subject.returns))
     if subject.settings.ignore_exceptions:
         _check_groups_remain(pair, decider)
     returning = terms.and_(pair.distinct(), pair.both(subject.has_outcome))

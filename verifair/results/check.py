@@ -136,7 +136,7 @@ def _claim(result: CheckResult) -> str:
 def _people(page: Page, pair: Witness, result: CheckResult) -> None:
     first, second = pair.inputs
     changed = [name for name in first if repr(jsonable(first[name])) != repr(jsonable(second[name]))]
-    note = "<- the only difference" if len(changed) == 1 else "<- a secret"
+    note = "<- the only difference" if len(changed) == 1 else "<- secret"
     rows: list[list[Piece]] = [["", ("person A", "bold"), ("person B", "bold")]]
     for name in first:
         style = "bold" if name in changed else ""

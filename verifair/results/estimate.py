@@ -57,7 +57,10 @@ def described(estimate: Estimate | None, percent: bool = True) -> tuple[str, str
     scale, unit = (100, "%") if percent else (1, "")
     figure = _digits(estimate.value, scale, 3) + unit
     if (exact := estimate.exact) is not None:
-        return figure, f"exactly {exact}" if 1 < exact.denominator < _SHORT_FRACTION else "exact"
+        if 1 < exact.denominator < _SHORT_FRACTION:
+            return figure, f"exactly {exact}"
+        longer = _digits(estimate.value, scale, 8) + unit  # so that 0.79996 does not pass for 0.8
+        return figure, "exact" if longer == figure else f"exact, about {longer}"
     ends = ((estimate.lower, ROUND_FLOOR), (estimate.upper, ROUND_CEILING))
     interval = " to ".join(_digits(end, scale, 4, rounding) + unit for end, rounding in ends)
     sureness = "sure" if estimate.confidence == 1 else f"{_digits(estimate.confidence, 100, 15)}% confidence"

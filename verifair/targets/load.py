@@ -40,8 +40,8 @@ def load_target(target: object, settings: Settings, decider: Decider) -> tuple[P
             settings.population, context, settings.allow
         )
         scalars = {name: value for name, value in population.fields.items() if is_scalar(value)}
-        suggested = {name: functools.partial(domain_of, terms, value) for name, value in scalars.items()}
-        context = dataclasses.replace(context, suggested=suggested)
+        drawn = {name: functools.partial(domain_of, terms, value) for name, value in scalars.items()}
+        context = dataclasses.replace(context, drawn=drawn)
     program = frontend.load(target, context)
     if population and program.population:
         raise VerifairError("bad-option", f"{target} brings its own population", "leave out --population")

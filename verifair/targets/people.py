@@ -7,7 +7,7 @@ from typing import Any
 
 from verifair.errors import VerifairError, suggestion
 from verifair.ir.binding import bind, domain_of, substituted
-from verifair.ir.inputs import Input, matching_names
+from verifair.ir.inputs import Input, field_for
 from verifair.ir.laws import Law, uniform
 from verifair.ir.population import Mechanism, Population
 from verifair.ir.program import Program
@@ -19,65 +19,70 @@ from verifair.ir.values import Value, is_same, terms_in
 
 @dataclasses.dataclass(frozen=True)
 class World:
-    """Terms for the program's variables. They mean something only where the person is `inside` the domains."""
+    """Terms for the program's variables. They hold only where the person is `inside` the domains."""
 
     replacements: dict[Term, Term]
     inside: Term
     stand_ins: dict[Term, Term]  # likewise, for the variables of the population that can be set
 
 
-def field_for(name: str, population: Population) -> str | None:
-    """The population's field for an input: the same name, or one that is the end of the other."""
-    matches = matching_names(name, population.fields) or [
-        f for f in population.fields if name.endswith(f".{f}")
-    ]
-    if len(matches) > 1:
-        raise VerifairError(
-            "ambiguous-name", f"the input `{name}` could be {' or '.join(matches)} in the population"
-        )
-    return matches[0] if matches else None
-
-
 class People:
     def __init__(
         self,
         program: Program,
+        secrets: list[Input],
         population: Population | None,
         possible: Callable[[Term], bool],
         measured: bool = True,
     ) -> None:
         """Unless they are `measured`, an input that the population leaves out needs no distribution."""
         self.program, self.population = program, population
-        terms = self.terms = program.terms
+        self.terms = program.terms
         self.laws: dict[Term, Law] = dict(population.laws) if population else {}
         self.assumptions = list(population.assumptions) if population else []
         self.fields = {
-            item: name for item in program.inputs if population and (name := field_for(item.name, population))
+            item: name
+            for item in program.inputs
+            if population and (name := field_for(item.name, population.fields))
         }
+        self._actual = self._resolved({})
+        if population:
+            self._check(population, secrets, possible)
         self._uniform: dict[Term, Term] = {}
         left_out = [item for item in program.inputs if measured and item not in self.fields]
         for item in left_out:
             self._make_uniform(item)
-        self._actual = self._resolved({})
         self.actual = self._world(self._actual, set())
         if population is None:
             self.assumptions.append("the inputs are independent, and uniform over their domains")
             return
         self.assumptions.insert(0, f"people are drawn by {population.name}")
         self.assumptions += [f"{item.name} is independent, and uniform over its domain" for item in left_out]
+
+    def _check(self, population: Population, secrets: list[Input], possible: Callable[[Term], bool]) -> None:
+        terms = self.terms
         for guard, how in population.failures:
             if possible(substituted(terms, guard, self._actual)):
-                raise VerifairError("bad-population", f"{population.name} cannot always draw a person: {how}")
+                raise VerifairError("bad-population", f"{population.name} may fail to draw a person: {how}")
+        for secret in secrets:
+            if secret not in self.fields:
+                message = f"{population.name} does not draw the secret `{secret.name}`"
+                hint = f"return it beside {', '.join(population.fields) or 'the other inputs'}"
+                raise VerifairError("bad-population", message, hint)
         for item, name in self.fields.items():
             value = substituted(terms, population.fields[name], self._actual)
-            inside = bind(terms, item, value)[1]
-            if not possible(inside):
-                message = f"{population.name} gives `{name}` in {domain_of(terms, value)}, and its domain is {item.domain}"
-                raise VerifairError(
-                    "bad-population", message, f"convert it, or give --domain '{item.name}=...'"
+            # Leaving such people out could leave out just those who are treated differently.
+            if possible(terms.not_(bind(terms, item, value)[1])):
+                message = (
+                    f"{population.name} draws `{name}` in {domain_of(terms, value)}, beyond {item.domain}"
                 )
-            if possible(terms.not_(inside)):
-                self.assumptions.append(f"people whose {item.name} is outside its domain are left out")
+                raise VerifairError("bad-population", message, "drop its --domain, and narrow with --assume")
+
+    def having(self, condition: Term) -> Term:
+        """The draws that give a person who meets a condition on the program's variables."""
+        return self.terms.and_(
+            self.actual.inside, substituted(self.terms, condition, self.actual.replacements)
+        )
 
     def _make_uniform(self, item: Input) -> None:
         terms = self.terms
@@ -92,7 +97,9 @@ class People:
             source = f", and {self.population.name} does not draw it" if self.population else ""
             near = suggestion(item.name, self.population.fields) if self.population else ""
             message = f"`{item.name}` is in {item.domain}, which has no uniform distribution{source}{near}"
-            hint = f"bound it, as in --domain {item.name}=0..100, or draw it in a --population"
+            hint = (
+                f"give it one bounded range, as in --domain {item.name}=0..100, or draw it in a --population"
+            )
             raise VerifairError("missing-population", message, hint, self.program.span)
         if len(set(sizes)) > 1:  # each value is as likely as any other, whatever its kind
             rank = terms.variable(item.name, int, Range(0, sum(sizes) - 1))

@@ -9,7 +9,7 @@ from verifair.errors import VerifairError
 from verifair.ir.inputs import Input, resolve_name
 from verifair.ir.program import Behavior, Program
 from verifair.ir.semantics.equality import truth
-from verifair.ir.term import Assignment, Term
+from verifair.ir.term import Assignment, Term, variables
 from verifair.ir.values import Atom, Record, Value, walk
 from verifair.results.check import InputDomain, Outcome
 from verifair.targets.settings import Settings
@@ -59,7 +59,8 @@ class Subject:
         self._values = {item.name: item.value for item in program.inputs}
         self.secrets = secrets_of(program, settings)
         self.secret_variables = [variable for item in self.secrets for variable in item.variables]
-        self.variables = list(dict.fromkeys(v for item in program.inputs for v in item.variables))
+        listed = [variable for item in program.inputs for variable in item.variables]
+        self.variables = list(dict.fromkeys([*listed, *variables([program.requires])]))
         self.raised = behavior.raised
         self.cut = terms.or_(*(guard for guard, _ in behavior.cutoffs))
         self.returns = terms.and_(terms.not_(self.cut), terms.eq(self.raised, 0))

@@ -173,6 +173,7 @@ MODELS: dict[object, Model] = {
     random.choice: _choice,
     random.choices: _choices,
     random.gauss: _gauss,
+    random.lognormvariate: lambda run, /, mu, sigma: run.call(Atom(math.exp), [_gauss(run, mu, sigma)]),
     random.normalvariate: _gauss,
     random.randint: _randint,
     random.random: _random,

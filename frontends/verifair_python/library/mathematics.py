@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _DOMAIN_ERRORS = (ValueError, OverflowError, ZeroDivisionError, TypeError)
 _MAX_FACTORIAL = 1500
+_LARGEST_EXPONENT = 709.782712893384  # the last double whose `exp` is finite
 
 
 def _on_numbers(run: Interpreter, args: tuple[Value, ...], body: Callable[..., Value]) -> Value:
@@ -54,6 +55,19 @@ def _sqrt(machine: Machine, number: Term) -> Value:
     number = numbers.as_float(machine, number)
     machine.throw_if(machine.terms.apply(ops.FLT, number, machine.terms.const(0.0)), ValueError)
     return machine.terms.apply(ops.FSQRT, number)
+
+
+def _exp(machine: Machine, number: Term) -> Value:
+    """Its overflow is modeled, so that a moderate argument is known not to raise."""
+    terms, number = machine.terms, numbers.as_float(machine, number)
+    large = terms.apply(ops.FLT, terms.const(_LARGEST_EXPONENT), number)
+    machine.throw_if(terms.and_(large, terms.not_(numbers.is_infinite(terms, number))), OverflowError)
+
+    def bounds(exponent: Range) -> Range:
+        return Range(0.0, 2 * math.exp(max(exponent.hi, -700)) if exponent.hi < 700 else INF, exponent.nan)
+
+    total = Pure("math.exp", lambda x: INF if x > _LARGEST_EXPONENT else math.exp(x), float, (), bounds)
+    return call_pure(machine, total, [number])
 
 
 def _logarithm(function: Callable[..., float]) -> Model:
@@ -153,7 +167,7 @@ MODELS: dict[object, Model] = {
     **{real: _counting(real) for real in (math.factorial, math.comb, math.perm)},
     **{real: _logarithm(real) for real in (math.log, math.log2, math.log10)},
     **{real: _rounding(real.__name__) for real in (math.floor, math.ceil, math.trunc)},
-    math.exp: _opaque(math.exp, float, _between(0.0, INF)),
+    math.exp: _exact(_exp),
     math.isclose: _opaque(math.isclose, bool),
     math.sqrt: _exact(_sqrt),
     math.fabs: _of_float(numbers.absolute),

@@ -70,9 +70,11 @@ def _opaque(machine: Machine, pure: Pure, fixed: list[Any], varying: dict[int, T
 
     def attempt(*values: Any) -> tuple[Any, int]:
         """The result and 0, or a zero and the number of the exception's class."""
-        given = dict(zip(varying, values, strict=True))
+        arguments = fixed.copy()
+        for index, value in zip(varying, values, strict=False):
+            arguments[index] = value
         try:
-            result = pure.function(*(given.get(index, value) for index, value in enumerate(fixed)))
+            result = pure.function(*arguments)
         except pure.raises as error:
             return sort(), 1 + [isinstance(error, cls) for cls in pure.raises].index(True)
         if sort is str:

@@ -1,0 +1,230 @@
+"""Each way of counting against brute force or a known distribution, and the coverage of the intervals."""
+
+import itertools
+import math
+from collections import Counter as Tally
+from fractions import Fraction
+from statistics import NormalDist
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from support import examples
+from verifair.count import cnf, native
+from verifair.count.boxes import Boxes, can_enclose
+from verifair.count.probability import Counter
+from verifair.count.sampling import Sampler, binomial_bounds
+from verifair.count.structure import Structure
+from verifair.count.sums import Sums
+from verifair.count.support import Supports
+from verifair.deadline import Deadline
+from verifair.ir import ops
+from verifair.ir.builder import Terms
+from verifair.ir.evaluate import Predicate
+from verifair.ir.laws import Normal, Steps, uniform
+from verifair.ir.ranges import Range
+from verifair.ir.term import show
+from verifair.solve.decide import Decider
+
+INTEGER_OPS = [ops.ADD] * 4 + [ops.MUL, ops.FLOORDIV, ops.MOD]
+
+
+class Event:
+    """A random condition on four small integers, with its probability by brute force."""
+
+    def __init__(self, random):
+        self.random, self.terms = random, Terms()
+        ends = [(-4, 5), (0, 6), (3, 7), (0, 2)]
+        self.inputs = [self.terms.variable(f"v{n}", int, Range(*pair)) for n, pair in enumerate(ends)]
+        self.term = self.terms.true
+        while self.term.is_const:
+            self.term = self.condition(3)
+        points = list(itertools.product(*(range(lo, hi + 1) for lo, hi in ends)))
+        predicate = Predicate(self.term)
+        met = sum(predicate.holds(dict(zip(self.inputs, point, strict=True))) for point in points)
+        self.truth = Fraction(met, len(points))
+
+    def number(self, depth):
+        random, terms, kind = self.random, self.terms, self.random.random()
+        if depth == 0:
+            return terms.mul(random.choice(self.inputs), random.choice([1, 1, 2, -3]))
+        if kind < 0.2:
+            return terms.ite(
+                self.condition(depth - 1), self.number(depth - 1), terms.const(random.randint(-3, 9))
+            )
+        if kind < 0.3:
+            return terms.apply(random.choice([ops.FLOOR, ops.ROUND]), self.real(depth - 1))
+        right = terms.const(random.randint(-3, 5)) if random.random() < 0.3 else self.number(depth - 1)
+        return terms.apply(random.choice(INTEGER_OPS), self.number(depth - 1), right)
+
+    def real(self, depth):
+        terms, left = self.terms, self.terms.apply(ops.TO_FLOAT, self.number(depth))
+        op = self.random.choice([ops.FADD, ops.FMUL, ops.FDIV, ops.FABS, ops.FNEG, ops.FSQRT])
+        right = self.random.choice(
+            [terms.const(0.3), terms.const(-2.5), terms.apply(ops.TO_FLOAT, self.number(0))]
+        )
+        return terms.apply(op, *[left, right][: len(op.takes)])
+
+    def condition(self, depth):
+        random, terms, kind = self.random, self.terms, self.random.random()
+        if depth and kind < 0.45:
+            parts = self.condition(depth - 1), terms.not_(self.condition(depth - 1))
+            return terms.apply(random.choice([ops.AND, ops.OR, ops.EQ]), *parts)
+        if kind < 0.55:
+            sides = random.sample([self.real(0), terms.const(random.choice([0.9, 2.0]))], 2)
+            return terms.apply(random.choice([ops.FLT, ops.FLE]), *sides)
+        right = terms.const(random.randint(-2, 8)) if random.random() < 0.7 else self.number(0)
+        return terms.apply(
+            random.choice([ops.LE, ops.LE, ops.EQ]), self.number(random.randint(0, depth)), right
+        )
+
+
+EVENTS = st.randoms(use_true_random=True).map(Event)
+
+
+def assert_exact(bounds, event):
+    assert bounds.is_exact and bounds.lo == event.truth, show(event.term)
+
+
+@examples(150)
+@given(EVENTS)
+def test_structure(event):
+    assert_exact(Structure(event.terms, {}).probability(event.term, 1e10), event)
+
+
+@examples(100)
+@given(EVENTS)
+def test_structure_without_plain_enumeration(event):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("verifair.count.structure._CHEAP", 0)
+        patch.setattr("verifair.count.structure._FEW_CELLS", event.random.choice([2, 16]))
+        assert_exact(Structure(event.terms, {}).probability(event.term, 1e12), event)
+
+
+def test_convolution():
+    planned = []
+
+    @examples(200)
+    @given(EVENTS)
+    def compare(event):
+        sums = Sums(event.terms, {}, Supports())
+        if (plan := sums.plan(event.term)) and plan.cost < 1e8:
+            assert_exact(sums.probability(plan), event)
+            planned.append(plan)
+
+    compare()
+    assert len(planned) > 100
+
+
+@examples(150)
+@given(EVENTS)
+def test_boxes_hold_the_truth_at_every_step_and_close_in_on_it(event):
+    if can_enclose(event.term):
+        boxes = Boxes(event.term, {}, Deadline())
+        while not boxes.is_finished:
+            assert boxes.bounds.lo <= event.truth <= boxes.bounds.hi, show(event.term)
+            boxes.refine(1)
+        assert boxes.bounds.lo <= event.truth <= boxes.bounds.hi < boxes.bounds.lo + 1e-8, show(event.term)
+
+
+@pytest.mark.parametrize("risk", [None, 0.01], ids=["Ganak", "ApproxMC"])
+def test_model_counters_on_events(solver, monkeypatch, risk):
+    if risk is None and not cnf.has_ganak():
+        pytest.skip("pyganak has no wheel for this platform")
+    monkeypatch.setattr(cnf, "FEW_MODELS", 4)
+    methods = Tally()
+
+    @examples(30)
+    @given(EVENTS)
+    def compare(event):
+        if bounds := cnf.model_count(solver, event.term, risk, 0, 1, Deadline()):
+            assert bounds.lo <= event.truth <= bounds.hi and (risk or bounds.is_exact), show(event.term)
+            methods.update(bounds.methods)
+
+    compare()
+    assert methods["ApproxMC" if risk else "Ganak"] >= 5 and methods["SAT enumeration"]
+
+
+@examples(150)
+@given(st.randoms(use_true_random=True))
+def test_the_counter_wrappers_on_formulas(random):
+    """Few clauses leave inputs that do not matter, which some releases of pyapproxmc miscount."""
+    size = random.randint(2, 9)
+    clauses = [
+        [
+            variable * random.choice([1, -1])
+            for variable in random.sample(range(1, size + 1), random.randint(1, 2))
+        ]
+        for _ in range(random.randint(1, 6))
+    ]
+    inputs = random.sample(range(1, size + 1), random.randint(1, size))
+    rows = (dict(enumerate(row, 1)) for row in itertools.product([False, True], repeat=size))
+    models = [row for row in rows if all(any(row[abs(x)] == (x > 0) for x in clause) for clause in clauses)]
+    truth = len({tuple(row[variable] for variable in inputs) for row in models})
+    formula = native.Formula(clauses, inputs, size)
+    assert native.enumerated(formula, 32) == (truth if truth <= 32 else None)
+    if truth > 1:
+        assert (truth + 1) / 1.5 <= native.approxmc(formula, 0.5, 1e-3, 1) + 1 <= (truth + 1) * 1.5
+    if truth and cnf.has_ganak():
+        assert native.ganak(formula) == truth
+
+
+def _continuous(name):
+    """An event on continuous draws, their laws, and its probability from a formula."""
+    terms, normal = Terms(), NormalDist()
+    laws = {"x": Normal(10.0, 2.0), "y": Normal(-1.0, 3.0), "u": uniform(0.0, 1.0), "v": uniform(0.0, 1.0)}
+    laws["s"] = Steps(((0.0, 1.0, 0.25), (2.0, 4.0, 0.75)))
+    x, y, u, v, s = drawn = [terms.variable(key, float, Range(*law.ends)) for key, law in laws.items()]
+
+    def below(term, cutoff):
+        return terms.apply(ops.FLT, term, terms.const(cutoff))
+
+    form = terms.apply(ops.FADD, terms.apply(ops.FMUL, x, terms.const(2.0)), terms.apply(ops.FNEG, y))
+    events = {
+        "box": (terms.and_(below(x, 11.0), terms.not_(below(s, 2.5))), normal.cdf(0.5) * 0.5625),
+        "slab": (terms.and_(below(form, 26.0), terms.not_(below(form, 21.0))), normal.cdf(1) - 0.5),
+        "mirrored": (
+            terms.or_(below(form, 16.0), below(terms.apply(ops.FNEG, form), -31.0)),
+            normal.cdf(-1) + normal.cdf(-2),
+        ),
+        "product": (below(terms.apply(ops.FMUL, u, v), 0.5), 0.5 + 0.5 * math.log(2)),
+        "quotient": (below(terms.apply(ops.FDIV, u, v), 0.4), 0.2),
+        "quadrant": (terms.and_(below(terms.apply(ops.FADD, u, v), 1.0), below(u, 0.5)), 0.375),
+    }
+    return terms, dict(zip(drawn, laws.values(), strict=True)), *events[name]
+
+
+@pytest.mark.parametrize("name", ["box", "slab", "mirrored", "product", "quotient", "quadrant"])
+def test_continuous_events(solver, name):
+    terms, laws, event, truth = _continuous(name)
+    boxes = Boxes(event, laws, Deadline())
+    boxes.refine(30)
+    probability = Counter(Decider(terms, solver), laws, "auto", 0.01).probability(event)
+    probability.refine()
+    sampled = Sampler(event, laws, 1e-6, [0], Deadline()).look()
+    for bounds, width in ((boxes.bounds, 0.02), (probability.bounds, 1), (sampled, 0.05)):
+        assert bounds.lo <= truth <= bounds.hi < bounds.lo + Fraction(width) and not bounds.is_exact
+    assert probability.bounds.sure and (probability.bounds.width < 1e-9) == (
+        name in ("box", "slab", "mirrored")
+    )
+
+
+@pytest.mark.parametrize("share", [0.003, 0.3, 0.5])
+def test_one_interval_covers(share):
+    """By the binomial distribution itself, with no sampling."""
+    draws, risk = 300, 0.05
+    missing = [k for k in range(draws + 1) if not (b := binomial_bounds(k, draws, risk)).lo <= share <= b.hi]
+    assert (
+        risk / 10 < sum(math.comb(draws, k) * share**k * (1 - share) ** (draws - k) for k in missing) <= risk
+    )
+
+
+def test_intervals_cover_over_every_look_and_many_seeds():
+    terms = Terms()
+    event = terms.le(terms.variable("x", int, Range(1, 1000)), 300)
+    samplers = [Sampler(event, {}, 0.2, [seed], Deadline()) for seed in range(400)]
+    missed = sum(
+        any(not b.lo <= 0.3 <= b.hi for b in [sampler.look() for _ in range(4)]) for sampler in samplers
+    )
+    assert 0 < missed <= 0.2 * len(samplers)

@@ -1,0 +1,260 @@
+"""Populations, held against running them in CPython, and against the published causal figures."""
+
+import os
+import random
+from fractions import Fraction
+from pathlib import Path
+from textwrap import indent
+
+import pytest
+
+import verifair
+from support import in_cpython, refusal, verdict
+
+RULE = """
+import random
+from random import choice, choices, gauss, randint, uniform
+def rule(gender, x):
+    return x >= (3 if gender else 2)
+"""
+
+
+def with_population(write, body, rule=RULE):
+    path = write(f"{rule}def people():\n{indent(body, '    ')}\n")
+    return f"{path}:rule", {"secret": "gender", "population": f"{path}:people"}
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        "randint(0, 9)",
+        "randint(-gender, 3 + 2 * gender)",
+        "random.randrange(0, 10, 3)",
+        "choice([1, 2, 2, 7] if gender else [0, 3])",
+        "choices(range(5), weights=[0.1, 0.2, 0, 0.3, 0.4 + gender])[0]",
+        "sum(choices([0, 1, 2], k=3))",
+        "randint(0, randint(1, 6))",
+        "random.random() * 4",
+        "uniform(1, 5)",
+        "uniform(gender, 4.5)",
+        "gauss(2.5, 1)",
+        "gauss(2 + gender, 1.5 if gender else 0.5) + gauss(0, 1)",
+        "max(gauss(2, 1), uniform(0, 4))",
+        "round(gauss(2, 2))",
+        "random.lognormvariate(1, 0.5)",
+        "max(0, min(10, gauss(2, 2)))",
+        "randint(0, randint(0, 52))",
+    ],
+)
+def test_rates_and_spread_match_a_simulation(write, draw):
+    target, options = with_population(
+        write, f"gender = random.random() < 0.3\nreturn dict(gender=gender, x={draw})"
+    )
+    result = verifair.measure(target, **options, precision=0.01, confidence=0.9999)
+    rule = in_cpython(Path("rule.py").read_text())
+    random.seed(0)
+    people = [rule.__globals__["people"]() for _ in range(40_000)]
+    groups = [[rule(**person) for person in people if person["gender"] == gender] for gender in (False, True)]
+    flips = [rule(True, person["x"]) != rule(False, person["x"]) for person in people]
+    for figure, runs in zip(
+        [*(group.rate for group in result.groups), result.spread], [*groups, flips], strict=True
+    ):
+        assert (
+            figure.lower - 0.02 < sum(runs) / len(runs) < figure.upper + 0.02
+            and figure.upper - figure.lower <= 0.02
+        )
+
+
+NEIGHBORHOODS = """gender = choice([5, 6])
+income = randint(0, 9)
+if gender >= 6:
+    zip_rank = randint(-1, 5)
+else:
+    zip_rank = randint(-3, 3)
+return {"gender": gender, "x": income + zip_rank}"""
+
+
+@pytest.mark.parametrize(
+    ("cutoff", "total", "path_specific"),
+    [("8", "131/490", "0"), ("(8 if gender >= 6 else 6)", "8/35", "27/140")],
+)
+def test_the_published_causal_figures(write, cutoff, total, path_specific):
+    target, options = with_population(write, NEIGHBORHOODS, RULE.replace("(3 if gender else 2)", cutoff))
+    assert verifair.measure(target, **options).counterfactual_spread.exact == Fraction(total)
+    assert verifair.measure(target, **options, allow="zip_rank").counterfactual_spread.exact == Fraction(
+        path_specific
+    )
+
+
+def test_check_follows_a_proxy_and_names_the_path(write):
+    target, options = with_population(write, NEIGHBORHOODS, RULE.replace("(3 if gender else 2)", "8"))
+    witness = verifair.check(target, **options).witness
+    assert witness.paths == (("gender", "zip_rank", "x"),) and {4, 8} <= {span.line for span in witness.flow}
+    assert sorted(person["x"] >= 8 for person in witness.inputs) == [False, True]
+    assert verdict(target) == verdict(target, **options, allow="zip_rank") == "proved"
+
+
+def test_a_proxy_that_never_changes_the_outcome(write):
+    body = "g = choice('FM')\nreturn {'gender': g, 'x': 10 * randint(0, 5) + (g == 'F')}"
+    target, options = with_population(write, body, RULE.replace("(3 if gender else 2)", "20"))
+    assert verdict(target, **options) == "proved"
+    assert verdict(target, **options, assume="x > 0", outcome="result and x % 2") == "violated"
+
+
+def test_a_shared_draw_is_not_mistaken_for_independence(write):
+    body = "g, x = (True, 9) if random.random() < 0.5 else (False, 0)\nreturn dict(gender=g, x=x)"
+    target, options = with_population(write, body, RULE.replace("(3 if gender else 2)", "5"))
+    assert refusal(target, **options).code == "bad-population"
+    result = verifair.measure(target, **options)
+    assert result.parity_difference.lower > 0.999 and "shares a draw" in result.warnings[0]
+    assert verifair.measure(target, **options, require="counterfactual_spread <= 0.5").verdict == "unknown"
+
+
+def test_records_enums_and_an_empty_group(write):
+    rule = """
+import random
+from dataclasses import dataclass
+from enum import Enum
+Sex = Enum("Sex", "F M X")
+@dataclass
+class Person:
+    gender: Sex
+    savings: float | None
+def rule(person: Person, urgent: bool):
+    return urgent and person.savings is not None and person.gender is not Sex.F
+"""
+    body = "return Person(random.choice([Sex.F, Sex.M]), random.choice([None, 1, 2, 3]))"
+    target, options = with_population(write, body, rule)
+    result = verifair.measure(target, **options)
+    assert [group.rate and group.rate.exact for group in result.groups] == [0, Fraction(3, 8), None]
+    assert (
+        "X" in result.warnings[0]
+        and "urgent is independent, and uniform over its domain" in result.assumptions
+    )
+
+
+def test_people_outside_the_declared_domain_are_run_like_anybody():
+    def rule(gender: bool, score: int):
+        assert score < 5
+        return True
+
+    def people():
+        gender = random.randint(0, 1)
+        return {"gender": gender, "score": random.uniform(0, 5) + 4 * gender}
+
+    options = {"secret": "gender", "population": people}
+    assert [round(group.rate.value, 2) for group in verifair.measure(rule, **options).groups] == [1, 0.2]
+    assert verdict(rule, **options) == "violated"
+    assert refusal(rule, **options, domain="score=0.0..5.0").code == "bad-population"
+
+
+def test_a_secret_that_only_the_population_knows(write):
+    rule = (
+        "import random\nfrom typing import NamedTuple\nclass Row(NamedTuple):\n    gender: str\n    x: int\n"
+    )
+    body = "g = random.choice('FM')\nreturn Row(g, random.randint(0, 4) + 5 * (g == 'M'))"
+    target, options = with_population(write, body, rule + "def rule(x: int):\n    return x >= 5\n")
+    assert (
+        verifair.check(target, **options).witness.paths
+        and verifair.measure(target, **options).counterfactual_spread.exact == 1
+    )
+
+
+def test_a_numeric_secret_acts_through_the_population(write):
+    body = "age = randint(18, 70)\nreturn dict(gender=age, x=9 if age > 40 else 0)"
+    target, options = with_population(write, body, RULE.replace("(gender, x)", "(gender: float, x)"))
+    result = verifair.measure(target, **options, group="gender > 40")
+    assert (result.spread.exact, result.counterfactual_spread.exact, result.vulnerability) == (0, 1, None)
+
+
+def test_a_population_of_one_group_has_no_counterfactual(write):
+    target, options = with_population(
+        write,
+        "gender = True\nreturn dict(gender=gender, x=randint(0, 5))",
+        RULE.replace("(gender, x)", "(gender: bool, x)"),
+    )
+    assert verifair.measure(target, **options, require="counterfactual_spread <= 0.5").verdict == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("body", "code", "mention"),
+    [
+        ("return dict(gender=choices([0, 1], [2, -1])[0], x=1)", "bad-population", "negative"),
+        (
+            "g = randint(0, 1)\nreturn dict(gender=g, x=choices([0, 1], [1, g - 1])[0])",
+            "bad-population",
+            "negative",
+        ),
+        ("return dict(gender=choices([0, 1], [1])[0], x=1)", "bad-population", "weights"),
+        ("return dict(gender=randint(0, 1), x=1 // randint(0, 3))", "bad-population", "ZeroDivisionError"),
+        ("return dict(sex=randint(0, 1), x=1)", "bad-population", "secret"),
+        ("return dict(gender=randint(0, 1), x=None)", "always-raises", "TypeError"),
+        ("return randint(0, 1), 5", "bad-population", "named inputs"),
+        ("return dict(gender=randint(0, 1), y=1)", "missing-population", "`x`"),
+        ("return dict(gender=randint(0, 1), x=random.expovariate(1))", "unsupported-call", "expovariate"),
+    ],
+)
+def test_bad_populations(write, body, code, mention):
+    target, options = with_population(write, body)
+    with pytest.raises(verifair.VerifairError) as caught:
+        verifair.measure(target, **options)
+    assert caught.value.code == code and mention in caught.value.message
+
+
+def test_a_decision_may_not_draw(write):
+    assert refusal(write(RULE.replace("(3 if", "(randint(1, 3) if"))).code == "unsupported-call"
+
+
+FAIRSQUARE = """
+def popModel():
+    sex = step([(0, 1, 0.25), (1, 2, 0.75)])
+    if sex < 1:
+        income = gaussian(10, 4)
+    else:
+        income = gaussian(12, 4)
+    sensitiveAttribute(sex < 1)
+    qualified(income > -100)
+
+def F():
+    t = 0.1
+    if sex > 1:
+        t = 0.2
+    hired = income > 12 or (t + 0.2 == 0.3 and income > 10)
+    return hired
+    fairnessTarget(hired)
+"""
+
+
+def test_a_fairsquare_file_is_over_the_reals(write):
+    """In doubles, 0.1 + 0.2 is not 0.3, and the minority's rate would be 16%."""
+    result = verifair.measure(write(FAIRSQUARE, "model.fr"), require="minority_ratio > 0.85")
+    assert (
+        result and result.minority_ratio.confidence == 1 and result.minority_ratio.value == pytest.approx(1)
+    )
+    assert result.spread.value == pytest.approx(0.3413447460685429)  # within one deviation, on one side
+    assert refusal("model.fr", secret=[]).code == "unsupported-target"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line"),
+    [
+        ("0.75", "-0.75", 2),
+        ("gaussian(12, 4)", "gaussian(12, 0)", 6),
+        ("> 12", "> cutof", 14),
+        ("t = 0.2", "print(t)", 13),
+    ],
+)
+def test_mistakes_in_a_fairsquare_file(write, old, new, line):
+    with pytest.raises(verifair.VerifairError) as caught:
+        verifair.measure(write(FAIRSQUARE.replace(old, new), "model.fr"))
+    assert caught.value.line == line
+
+
+@pytest.mark.skipif("VERIFAIR_DATA" not in os.environ, reason="VERIFAIR_DATA does not name the data folder")
+def test_fairsquare_trees_and_svms_are_decided_by_sure_bounds():
+    folder = Path(os.environ["VERIFAIR_DATA"], "fairsquare")
+    rows = [line.split(",") for line in (folder / "estimates.csv").read_text().splitlines()[1:]]
+    for name, *_, estimate, _ in (row[:7] for row in rows if "_NN_" not in row[0]):
+        result = verifair.measure(folder / name, require="minority_ratio > 0.85")
+        assert bool(result) == (float(estimate) > 0.85) and result.verdict != "unknown", name
+        assert result.minority_ratio.confidence == 1, name
