@@ -28,6 +28,7 @@ def rule(write, parameters, body):
         ("x: float", "return x > 100 and x * 1.1 + gender > 50", {}, "reals"),
         ("x: float, n: int", "return x * 0.3 + 5 * gender >= n", {"never_worse": "gender"}, "reals"),
         ("x: float, y: float", "return x / y + gender > 0.4", {"never_worse": "gender"}, "reals"),
+        ("x: float", "assert 0 <= x <= 1e6\nreturn x // 1000 >= 50 if gender else x >= 50_000", {}, "reals"),
         ("x: float", "return x + x if gender else x * 2", {}, "reals"),
         ("a: int", "assert 1 <= a <= 5000\nreturn math.log(a) > 2 if gender else a > 7", {}, "exhaustive"),
         (

@@ -126,6 +126,13 @@ def test_conditional_parity_takes_the_worst_stratum(write):
     assert result.verdict == "fails" and result.parity_ratio.exact == Fraction(7, 8)
 
 
+def test_a_stratum_of_one_point_is_named_and_helps_nothing_hold(write):
+    path = write("def rule(gender: bool, x: float):\n    return x > 1 + gender")
+    result = measure(path, domain="x=0..8", given="x // 4", require="parity_difference <= 0.5")
+    assert result.parity_difference.value == pytest.approx(0.25, abs=0.01) and result.verdict == "unknown"
+    assert "2.0" in result.warnings[0] and "time" not in result.reason
+
+
 def test_a_run_that_raises_is_not_favorable(write):
     result = measure(
         write("def rule(gender: bool, x: int):\n    return 1 // (x * gender - 2) > -9"), domain="x=0..3"

@@ -65,6 +65,22 @@ def test_rates_and_spread_match_a_simulation(write, draw):
         )
 
 
+@pytest.mark.parametrize("method", ["exact", "approxmc", "sample"])
+def test_weights_hold_under_every_method(write, method):
+    body = "return dict(gender=randint(0, 1), x=choices([0, 2, 5], [0.9001, 0.0997, 0.0002])[0])"
+    target, options = with_population(write, body)
+    spread = verifair.measure(target, **options, method=method, precision=0.01, confidence=0.9999).spread
+    assert 0.04 < spread.lower <= 0.0997 <= spread.upper < 0.23
+
+
+def test_when_time_runs_out_the_wider_interval_is_reported(write):
+    target, options = with_population(
+        write, "gender = randint(0, 1)\nreturn dict(gender=gender, x=randint(0, 3))"
+    )
+    result = verifair.measure(target, **options, method="sample", precision=1e-9, timeout=3)
+    assert result.spread.lower < 0.25 < result.spread.upper and "time limit" in result.warnings[0]
+
+
 NEIGHBORHOODS = """gender = choice([5, 6])
 income = randint(0, 9)
 if gender >= 6:

@@ -233,6 +233,13 @@ def test_program(name):
     assert assert_translates_exactly(source, {"a": "-2..2", "b": "-2..2", "t": '{"", "x", "12"}'}) == 75
 
 
+def test_floats_divided_by_whole_numbers():
+    sizes = [0.0, 5e-324, 1e-20, 0.5, 2.9999999999999996, 3.0, 6.000000000000001, 2.0**52, 2.0**52 + 1, 1e300]
+    values = ", ".join(repr(sign * size) for size in sizes for sign in (1, -1))
+    source = "def rule(x):\n    return [(x // c, x % c) for c in (1, 3, 1000.0, 2**52 - 1, 2**52, 0.1, -3)]"
+    assert assert_translates_exactly(source, {"x": f"{{{values}, nan, inf}}"}) == 22
+
+
 @pytest.mark.parametrize(
     ("statement", "code"),
     [

@@ -117,8 +117,9 @@ def _only_taker(
         raise VerifairError("target-not-found", f"{file} defines no public function")
     hint = f"name one, as in {file}:{candidates[0]}"
     if takers:
+        which = "that take the secret" if secrets else "to choose from"
         raise VerifairError(
-            "ambiguous-target", f"several functions in {file} take the secret: {', '.join(takers)}", hint
+            "ambiguous-target", f"{file} has several functions {which}: {', '.join(takers)}", hint
         )
     known = sorted({name.rpartition(".")[2] for inputs in public.values() for name in inputs})
     unknown = next((secret for secret in secrets if secret.rpartition(".")[2] not in known), None)

@@ -99,7 +99,7 @@ class Counter:
             yield sampler.look()
         if sampler.hits < _RARE_HITS:
             yield from self._surely(event, None, could_afford, budget)
-            for found in self._by_counter(event, risk, math.inf):
+            for found in self._by_counter(event, risk, self._terms.deadline.remaining() / 2):
                 yield found
                 return
         while sampler.hits or sampler.draws < _MAX_EMPTY_DRAWS:

@@ -20,6 +20,7 @@ from verifair.solve.decide import Decider
 from verifair.targets.people import People, World
 from verifair.targets.subject import Expression, Subject
 
+_NEGLIGIBLE = 1e-9  # where there are continuous draws
 _MAX_SECRET_VALUES = 4096  # that the spread tries
 
 
@@ -36,7 +37,8 @@ class Events:
     def _share(self, event: Term, among: Term) -> Share:
         terms = self.terms
         events = terms.and_(event, among), terms.and_(terms.not_(event), among), among
-        return Share(*map(self.counter.probability, events))
+        meeting, failing, whole = map(self.counter.probability, events)
+        return Share(meeting, failing, whole, _NEGLIGIBLE if self.people.laws else 0)
 
     def _in(self, world: World, value: Any) -> Any:
         return substituted(self.terms, value, world.replacements)
@@ -63,7 +65,7 @@ class Events:
             where,
         )
         if levels is None:
-            hint = "compare or round it into a few bands, as in 'age >= 40' or 'round(income / 20000)'"
+            hint = "compare or round it into a few bands, as in 'age >= 40' or 'income // 20000'"
             raise VerifairError("too-many-groups", f"{where} has more than {MAX_GROUPS} values", hint)
         return levels
 

@@ -18,12 +18,13 @@ class Share:
     meeting: Probability
     failing: Probability
     among: Probability
+    negligible: float  # below it, nothing but the margin for rounding may be left
 
     @property
     def bounds(self) -> Bounds | None:
-        """None if there are no such people."""
+        """None if there are no such people, or too few to measure."""
         part, rest, whole = self.meeting.bounds, self.failing.bounds, self.among.bounds
-        if whole.hi == 0 or part.hi == rest.hi == 0:
+        if self.is_empty or (not self.has_people and min(whole.hi, part.hi + rest.hi) < self.negligible):
             return None
         found = ANY_PROBABILITY
         if whole.lo > 0:
@@ -33,6 +34,10 @@ class Share:
                 part.derived(part.lo / (part.lo + rest.hi), part.hi / (part.hi + rest.lo), rest)
             )
         return found
+
+    @property
+    def is_empty(self) -> bool:
+        return self.among.bounds.hi == 0 or self.meeting.bounds.hi == self.failing.bounds.hi == 0
 
     @property
     def has_people(self) -> bool:
@@ -47,13 +52,15 @@ class Share:
         if self.among.bounds is ANY_PROBABILITY:
             self.among.refine()
         wanted = [self.meeting] if self._knows_the_whole else [self.meeting, self.failing]
-        return [probability for probability in wanted if not probability.is_final]
+        return [probability for probability in wanted if self.bounds and not probability.is_final]
 
-    def is_precise(self, precision: float, negligible: float) -> bool:
+    def is_precise(self, precision: float) -> bool:
         bounds = self.bounds
         if bounds is None:
             return True
-        away_from_zero = bounds.hi <= bounds.lo * _RARE_FACTOR or (bounds.sure and bounds.hi < negligible)
+        away_from_zero = bounds.hi <= bounds.lo * _RARE_FACTOR or (
+            bounds.sure and bounds.hi < self.negligible
+        )
         return is_precise(bounds, precision) and away_from_zero
 
 
@@ -83,7 +90,7 @@ class Figures:
         """For requirements, a parity figure that may yet turn out undefined is taken as undefined."""
         spread = self.spread.bounds if self.spread else None
         rates = [bounds for _, share in self.rates if (bounds := share.bounds)]
-        if for_requirements and not all(share.has_people for _, share in self.rates if share.bounds):
+        if for_requirements and not all(share.has_people or share.is_empty for _, share in self.rates):
             rates = []
         found = {
             "parity_difference": _difference(rates),

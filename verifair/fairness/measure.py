@@ -14,6 +14,7 @@ from verifair.prove import vacuity
 from verifair.prove.replay import mispredicted
 from verifair.prove.vacuity import Undecided
 from verifair.results import measure as results
+from verifair.results.encoding import shown
 from verifair.results.estimate import Estimate, estimate_of
 from verifair.results.measure import MeasureResult
 from verifair.solve.decide import Decider
@@ -25,7 +26,6 @@ from verifair.targets.subject import Subject
 
 _PARITY = ["parity_difference", "parity_ratio"]
 _SHOWN_REGIONS = 5
-_NEGLIGIBLE = 1e-9  # with continuous draws, little but the margin for rounding is left below it
 
 
 def run_measure(
@@ -77,6 +77,7 @@ class _Measurement:
         self._check_measurable(decider)
         counter = Counter(decider, people.laws, self.settings.method, 1 - self.settings.confidence)
         events, secrets = Events(subject, people, decider, counter), subject.secrets
+        self.confounded = people.confounded(secrets) if population and population.is_causal else []
         self.figures = events.figures(secrets)
         self.alone = {secret.name: events.figures([secret]) for secret in secrets if len(secrets) > 1}
         self.raises = events.share(terms.not_(terms.eq(subject.raised, 0)), subject.eligible)
@@ -122,8 +123,7 @@ class _Measurement:
     def _unfinished(self) -> list[Share]:
         """The shares that are short of the precision, or with requirements, that those still wait for."""
         precision = self.settings.precision
-        negligible = _NEGLIGIBLE if self.people.laws else 0
-        wanted = [share for share in self._all_shares() if not share.is_precise(precision, negligible)]
+        wanted = [share for share in self._all_shares() if not share.is_precise(precision)]
         wanted += [self.raises] * (not is_precise(self.raises.bounds, precision))
         for figures in self._all_figures():
             for name, bounds in figures.metrics().items():
@@ -234,16 +234,18 @@ class _Measurement:
         return stopped or "a requirement falls inside an interval; lower --precision, or try another --method"
 
     def _warnings(self, stopped: str | None, verdict: str | None) -> list[str]:
-        subject, population, figures = self.subject, self.people.population, self.figures
+        subject, figures = self.subject, self.figures
         warnings = []
         if verdict is None and self._unfinished():
             cause = stopped or f"--method {self.settings.method} can do no better here"
             warnings.append(f"some figures are short of the precision: {cause}")
         if empty := [results.group_name(secret) for secret, share in figures.rates if share.bounds is None]:
             warnings.append(f"nobody is in {'; '.join(empty[:6])}, so parity is among the other groups")
+        if void := [shown(v) for v, stratum in figures.strata if not any(s.bounds for _, s in stratum.rates)]:
+            warnings.append(f"too few people to measure have a --given of {', '.join(void)}; use --assume")
         if subject.given and any(secret.name in subject.given.condition.reads for secret in subject.secrets):
             warnings.append("--given reads the secret, so parity within its strata can hide any difference")
-        if population and population.is_causal and (shared := self.people.confounded(subject.secrets)):
+        if shared := self.confounded:
             warnings.append(
                 f"{', '.join(shared)} shares a draw with the secret, so there is no counterfactual spread"
             )

@@ -12,7 +12,7 @@ from verifair.ir.values import terms_in
 from verifair.prove import vacuity
 from verifair.prove.flow import flow_between
 from verifair.prove.pair import Pair
-from verifair.prove.proxies import behind_population, paths
+from verifair.prove.proxies import behind_population, with_paths
 from verifair.prove.replay import is_violation, mispredicted, replay_pair
 from verifair.prove.shrink import shrink
 from verifair.prove.vacuity import FAULT, Undecided
@@ -48,11 +48,8 @@ def check_with(
         progress("reading the program")
         program, population = load_target(target, settings, decider)
         if program.run is None:
-            raise VerifairError(
-                "unsupported-target",
-                f"{target} cannot be run, so no witness could be replayed",
-                "use `verifair measure`",
-            )
+            message = f"{target} cannot be run, so no witness could be replayed"
+            raise VerifairError("unsupported-target", message, "use `verifair measure`")
         if population:
             secrets = secrets_of(program, settings)
             people = People(program, secrets, population, decider.possible, measured=False)
@@ -60,15 +57,9 @@ def check_with(
         subject = Subject(program, settings)
         result = _described(result, subject)
         progress("comparing two runs")
-        result = _Check(
-            subject, result, decider, Decider(terms, solver, settings.seed, steps, progress)
-        ).decide()
-        if population and result.witness:
-            first, second = result.witness.inputs
-            proxies = [name for name in first if name not in result.secrets and first[name] != second[name]]
-            found = tuple(map(tuple, paths(population, result.secrets, proxies, settings.allow)))
-            result = dataclasses.replace(result, witness=dataclasses.replace(result.witness, paths=found))
-        return dataclasses.replace(result, population=population.name if population else None)
+        main = Decider(terms, solver, settings.seed, steps, progress)
+        result = _Check(subject, result, decider, main).decide()
+        return with_paths(result, population, settings.allow) if population else result
     except (Exhausted, Undecided) as stop:
         return dataclasses.replace(result, reason=str(stop))
     except TooLarge as limit:

@@ -1,7 +1,6 @@
 """Puts a population in front of a program, so that `check` follows the secret through other inputs."""
 
 import dataclasses
-from collections.abc import Iterable
 
 from verifair.errors import VerifairError
 from verifair.ir.binding import substituted
@@ -11,6 +10,7 @@ from verifair.ir.population import Population
 from verifair.ir.program import Program
 from verifair.ir.term import Term
 from verifair.ir.values import Value, replace_terms, terms_in
+from verifair.results.check import CheckResult
 from verifair.targets.people import People
 
 
@@ -66,15 +66,22 @@ def _carry_sites(people: People, replacements: dict[Term, Term]) -> None:
     ]
 
 
-def paths(
-    population: Population, secrets: Iterable[str], proxies: Iterable[str], allowed: tuple[str, ...]
-) -> list[list[str]]:
-    """For each proxy, the shortest chain of the population's variables from a secret to it."""
+def with_paths(result: CheckResult, population: Population, allowed: tuple[str, ...]) -> CheckResult:
+    """Names, for each proxy in a witness, the shortest chain of the population's variables from a secret."""
+    result = dataclasses.replace(result, population=population.name)
+    if result.witness is None:
+        return result
     import networkx
 
+    starts = [name.rpartition(".")[2] for name in result.secrets]
     graph = networkx.DiGraph(edge for edge in population.causes if edge[1] not in allowed)
-    starts = [name.rpartition(".")[2] for name in secrets]
+    # The variable that is returned as a secret may have another name.
     graph.add_edges_from((field, read) for read, field in population.causes if field in starts)
     graph.add_nodes_from(starts)
     chains = networkx.multi_source_dijkstra_path(graph, starts)
-    return [[*chains.get(proxy.rpartition(".")[2], [starts[0], proxy])[:-1], proxy] for proxy in proxies]
+    first, second = result.witness.inputs
+    proxies = [name for name in first if name not in result.secrets and first[name] != second[name]]
+    paths = tuple(
+        (*chains.get(proxy.rpartition(".")[2], [starts[0], proxy])[:-1], proxy) for proxy in proxies
+    )
+    return dataclasses.replace(result, witness=dataclasses.replace(result.witness, paths=paths))

@@ -149,24 +149,20 @@ class People:
         return dataclasses.replace(world, inside=terms.and_(world.inside, *drawable, terms.not_(failing)))
 
     def _mechanism_of(self, secret: Input) -> Mechanism | None:
-        if self.population is None or secret not in self.fields:
-            return None
+        assert self.population is not None
         value = self.population.fields[self.fields[secret]]
         return next((m for m in self.population.mechanisms if is_same(m.stand_in.value, value)), None)
 
     def confounded(self, secrets: list[Input]) -> list[str]:
         """The inputs that share a draw with a secret, and so track it without being caused by it."""
         assert self.population is not None
-        fields, kept = (
-            self.population.fields,
-            {m: m.stand_in.value for m in map(self._mechanism_of, secrets) if m},
-        )
-        downstream = self._resolved(dict(kept))
+        fields = self.population.fields
+        downstream = self._resolved({m: m.stand_in.value for m in map(self._mechanism_of, secrets) if m})
 
         def draws(item: Input, stand_ins: dict[Term, Term]) -> set[Term]:
             return set(variables(terms_in(substituted(self.terms, fields[self.fields[item]], stand_ins))))
 
-        behind = {draw for secret in secrets if secret in self.fields for draw in draws(secret, self._actual)}
+        behind = {draw for secret in secrets for draw in draws(secret, self._actual)}
         return [item.name for item in self.fields if item not in secrets and draws(item, downstream) & behind]
 
 

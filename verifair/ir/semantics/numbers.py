@@ -279,11 +279,42 @@ def _float_quotient_bounds(left: Range, right: Range) -> Range:
     return Range(0.0 if left.lo >= 0 else -size, size) if size < INF else ANY_FLOAT
 
 
-def _opaque_division(
-    function: Callable[[float, float], float], bounds: Callable[..., Range]
+def _whole_quotient(terms: Terms, number: Term, divisor: Term) -> Term:
+    """For a positive integer divisor, the floor of a quotient is the quotient of the floor."""
+    return terms.apply(ops.FLOORDIV, terms.apply(ops.FLOOR, number), divisor)
+
+
+def _float_quotient(terms: Terms, number: Term, divisor: Term) -> Term:
+    quotient = terms.apply(ops.TO_FLOAT, _whole_quotient(terms, number, divisor))
+    return terms.ite(terms.eq(number, 0.0), number, quotient)  # a zero keeps its sign
+
+
+def _float_remainder(terms: Terms, number: Term, divisor: Term) -> Term:
+    multiple = terms.mul(_whole_quotient(terms, number, divisor), -divisor.value)
+    return terms.apply(ops.FADD, number, terms.apply(ops.TO_FLOAT, multiple))
+
+
+def _float_division(
+    function: Callable[[float, float], float],
+    bounds: Callable[..., Range],
+    by_integer: Callable[[Terms, Term, Term], Term],
 ) -> Callable[[Machine, Term, Term], Value]:
+    """Modeled by a whole constant, while all the integers involved are doubles. Opaque elsewhere."""
     total = Pure(f"float_{function.__name__}", lambda a, b: function(a, b) if b else 0.0, float, (), bounds)
-    return _dividing(lambda machine, left, right: call_pure(machine, total, [left, right]))
+
+    def divide(machine: Machine, left: Term, right: Term) -> Value:
+        terms, limit = machine.terms, _EXACT / 2
+        is_whole = right.is_const and 0 < right.value <= limit and right.value.is_integer()
+        moderate = (
+            terms.apply(ops.FLE, absolute(terms, left), terms.const(limit)) if is_whole else terms.false
+        )
+        return machine.branch(
+            moderate,
+            lambda: by_integer(terms, left, terms.const(int(right.value))),
+            lambda: call_pure(machine, total, [left, right]),
+        )
+
+    return _dividing(divide)
 
 
 _ON_INTEGERS: dict[str, Callable[[Machine, Term, Term], Value]] = {
@@ -306,7 +337,7 @@ _ON_FLOATS: dict[str, Callable[[Machine, Term, Term], Value]] = {
     "-": lambda machine, left, right: machine.terms.apply(ops.FADD, left, negate(machine.terms, right)),
     "*": _applying(ops.FMUL),
     "/": _dividing(_applying(ops.FDIV)),
-    "//": _opaque_division(operator.floordiv, _float_quotient_bounds),
-    "%": _opaque_division(operator.mod, _float_remainder_bounds),
+    "//": _float_division(operator.floordiv, _float_quotient_bounds, _float_quotient),
+    "%": _float_division(operator.mod, _float_remainder_bounds, _float_remainder),
     "**": _float_power,
 }
