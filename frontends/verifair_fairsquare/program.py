@@ -4,7 +4,7 @@ import ast
 
 from verifair.errors import VerifairError
 from verifair.ir import ops
-from verifair.ir.binding import domain_of
+from verifair.ir.binding import domain_of, substituted
 from verifair.ir.builder import Terms
 from verifair.ir.cells import cells, thresholds
 from verifair.ir.domains import PLAIN, Domain, Interval
@@ -44,9 +44,9 @@ def read_program(path: str, context: LoadContext) -> Program:
                 stand_ins[name] = value._replace(numerator=read) if isinstance(value, Exact) else read
         decided = run.execute(deciding.body, stand_ins)
     actual = {as_term(inputs[name].value): field for name, field in fields.items()}
-    markers = {
-        name: terms.substitute([test], actual)[test] for name, test in _markers(decided).items()
-    } | _markers(drawn)
+    markers = {name: substituted(terms, test, actual) for name, test in _markers(decided).items()} | _markers(
+        drawn
+    )
     for name, found in (("sensitiveAttribute", markers), ("fairnessTarget", _markers(decided))):
         if name not in found:
             raise VerifairError(
@@ -128,8 +128,8 @@ def _through_secret(
     for first, last in cells(draw, marks[0] + marks[1]):
         if first < last:  # a single real number has no weight
             value = terms.const(first / 2 + last / 2)
-            group = terms.substitute([minority], {draw: value})[minority]
-            by_group[group].add(terms.substitute([target], {stand_in: value})[target])
+            group = substituted(terms, minority, {draw: value})
+            by_group[group].add(substituted(terms, target, {stand_in: value}))
     if any(len(decisions) != 1 for decisions in by_group.values()):
         return None
     return terms.ite(secret, by_group[terms.true].pop(), by_group[terms.false].pop())

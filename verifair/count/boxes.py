@@ -21,7 +21,6 @@ _BATCH = 2048
 _SLACK = 1e-13  # relative; lets the same bounds hold over the reals, and for constants that are decimals
 _TAIL = 8.0  # deviations; the mass beyond is within the error of the law
 _RAW = np.inf  # in place of a cut: the term is a variable itself, so a threshold on it is the place to cut
-_COMPARISONS = (ops.LE, ops.FLE, ops.FLT, ops.EQ)
 
 
 class _Enclosure(NamedTuple):
@@ -153,7 +152,7 @@ def _enclose(term: Term, args: list[_Enclosure]) -> _Enclosure:
             np.where(undecided, np.maximum(then.hi, otherwise.hi), taken.hi),
         )
         return _Enclosure(lo, hi, *_either(undecided, test, taken))
-    if op in _COMPARISONS:
+    if op in ops.COMPARISONS:
         return _compared(term, *args)
     lo, hi = _ARITHMETIC[op](*args)
     if term.sort is float and op not in (ops.TO_FLOAT, ops.FNEG, ops.FABS):

@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from verifair.ir import ops
+from verifair.ir.binding import substituted
 from verifair.ir.bounds import Bounds, exactly
 from verifair.ir.builder import Terms
 from verifair.ir.laws import Laws, Normal
@@ -40,7 +41,7 @@ def gaussian_probability(terms: Terms, event: Term, laws: Laws) -> Bounds | None
     share = 0.0
     for low, high in itertools.pairwise(edges):
         truths = {test: terms.const((high <= place) == rises) for test, (place, rises, _) in cuts.items()}
-        if low < high and terms.substitute([event], truths)[event].value:
+        if low < high and substituted(terms, event, truths).value:
             share += _STANDARD.cdf(high) - _STANDARD.cdf(low)
     # The density of a standard normal is under 1, so a cut that is off by `slack` moves less mass than that.
     error = sum(2 * slack + 4 * _STANDARD.error for _, _, slack in cuts.values())

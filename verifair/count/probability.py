@@ -27,14 +27,14 @@ _TIGHT = 1e-9
 
 
 class Probability:
-    """`bounds` is right at all times. `refine` takes one more step, and is false once none is left."""
+    """`bounds` is right at all times. `refine` takes one more step, until it `is_final`."""
 
     def __init__(self, steps: Iterator[Bounds]) -> None:
         self.bounds = ANY_PROBABILITY
         self._steps = steps
         self.is_final = False
 
-    def refine(self) -> bool:
+    def refine(self) -> None:
         found = None
         if not self.is_final:
             with contextlib.suppress(TooLarge):
@@ -42,7 +42,6 @@ class Probability:
         if found is not None:
             self.bounds = self.bounds.narrowed(found)
         self.is_final = found is None or self.bounds.is_exact
-        return found is not None
 
 
 class Counter:

@@ -43,9 +43,6 @@ class Events:
     def _in(self, world: World, value: Any) -> Any:
         return substituted(self.terms, value, world.replacements)
 
-    def _present(self, world: World, among: Term) -> Term:
-        return self.terms.and_(world.inside, self._in(world, among))
-
     def figures(self, secrets: list[Input]) -> Figures:
         subject, terms = self.subject, self.terms
         groupings = self._groupings(secrets)
@@ -109,7 +106,7 @@ class Events:
             spread = self.share(event, among)
         if population and population.is_causal and not self.people.confounded(secrets):
             world = self.people.counterfactual(secrets, self.subject.settings.allow)
-            wins, compared = self._in(world, self.favorable), self._present(world, among)
+            wins, compared = self._in(world, self.favorable), self.people.having(among, world)
             if event := self._differs(secrets, wins, compared, lambda pair: pair):
                 counterfactual = self._share(event, self.people.having(among))
         on_everybody = {v for secret in secrets for v in secret.variables}.isdisjoint(variables([among]))

@@ -243,7 +243,7 @@ class _Measurement:
             warnings.append(f"nobody is in {'; '.join(empty[:6])}, so parity is among the other groups")
         if void := [shown(v) for v, stratum in figures.strata if not any(s.bounds for _, s in stratum.rates)]:
             warnings.append(f"too few people to measure have a --given of {', '.join(void)}; use --assume")
-        if subject.given and any(secret.name in subject.given.condition.reads for secret in subject.secrets):
+        if subject.given_reads_a_secret:
             warnings.append("--given reads the secret, so parity within its strata can hide any difference")
         if shared := self.confounded:
             warnings.append(

@@ -18,7 +18,6 @@ _MAX_REGIONS = 16
 _MAX_CONDITIONS = 6  # in one region
 _MAX_SUBJECTS = 16  # with more, as in a long scorecard, no few conditions tell where the event lies
 _MAX_TERMS = 2000
-_COMPARISONS = (ops.LE, ops.FLE, ops.FLT, ops.EQ)
 
 
 class Region(NamedTuple):
@@ -53,7 +52,7 @@ def _tests(event: Term) -> dict[Term, list[Term]]:
     while pending:
         term = pending.pop()
         if (
-            term.op in _COMPARISONS
+            term.op in ops.COMPARISONS
             and term.args[0].sort is not bool
             and any(side.is_const for side in term.args)
         ):

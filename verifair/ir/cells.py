@@ -7,8 +7,6 @@ from typing import Any
 from verifair.ir import ops
 from verifair.ir.term import Term
 
-_COMPARISONS = (ops.LE, ops.FLE, ops.FLT, ops.EQ)
-
 
 def thresholds(order: list[Term], only: bool = True) -> dict[Term, list[Any]]:
     """The constants that each variable is compared with: by default, if it is used in no other way."""
@@ -17,7 +15,7 @@ def thresholds(order: list[Term], only: bool = True) -> dict[Term, list[Any]]:
     for term in order:
         for index, argument in enumerate(term.args):
             if argument.op is ops.VAR:
-                if term.op in _COMPARISONS and term.args[1 - index].is_const:
+                if term.op in ops.COMPARISONS and term.args[1 - index].is_const:
                     found[argument].append(term.args[1 - index].value)
                 else:
                     computed_with.add(argument)

@@ -80,3 +80,5 @@ FSQRT = Op("fsqrt", float, lambda number: 0.0 if number < 0 else math.sqrt(numbe
 FLT = Op("flt", bool, operator.lt, (float, float))
 FLE = Op("fle", bool, operator.le, (float, float))
 IS_NAN = Op("is_nan", bool, math.isnan, (float,))
+
+COMPARISONS = (EQ, LE, FLE, FLT)

@@ -75,7 +75,7 @@ def _described(result: CheckResult, subject: Subject) -> CheckResult:
         assumptions.append("a higher outcome is the favorable one, and raising is lowest (--never-worse)")
     if settings.ignore_exceptions:
         assumptions.append("runs that raise are not compared (--ignore-exceptions)")
-    if subject.given and any(secret.name in subject.given.condition.reads for secret in subject.secrets):
+    if subject.given_reads_a_secret:
         warnings.append(
             "--given reads the secret, so people on different sides of it are never compared,"
             " and this says nothing about parity"

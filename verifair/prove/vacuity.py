@@ -1,6 +1,7 @@
 """Makes sure that the absence of a violation means something, before it is called a proof."""
 
 from verifair.errors import VerifairError
+from verifair.ir.binding import substituted
 from verifair.ir.domains import literal
 from verifair.ir.evaluate import Evaluator
 from verifair.ir.term import Assignment, Term, variables
@@ -144,7 +145,7 @@ def _check_groups_remain(pair: Pair, decider: Decider) -> None:
         if (point := example_of(decider, unshown, question)) is None:
             return
         group = completed(point, subject.secret_variables)
-        in_group = terms.substitute([remains], {v: terms.const(value) for v, value in group.items()})[remains]
+        in_group = substituted(terms, remains, {v: terms.const(value) for v, value in group.items()})
         if (person := example_of(decider, in_group, question)) is None:
             message = (
                 f"--ignore-exceptions would hide a group: everybody with {described(subject, group)} raises"
@@ -156,5 +157,5 @@ def _check_groups_remain(pair: Pair, decider: Decider) -> None:
             for v, value in completed(person, subject.variables).items()
             if v not in group
         }
-        unshown = terms.and_(unshown, terms.not_(terms.substitute([remains], others)[remains]))
+        unshown = terms.and_(unshown, terms.not_(substituted(terms, remains, others)))
     raise Undecided(f"could not tell whether {question}; narrow the secret's --domain")

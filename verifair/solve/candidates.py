@@ -9,7 +9,6 @@ from typing import Any
 from verifair.ir import ops
 from verifair.ir.term import Assignment, Term
 
-_COMPARISONS = (ops.EQ, ops.LE, ops.FLE, ops.FLT)
 _MAX_CONSTANTS = 300
 
 
@@ -80,7 +79,7 @@ class Candidates:
         self._own: dict[Term, list[Any]] = defaultdict(list)
         self._edges: dict[Term, list[Any]] = {}
         for term in order:
-            if term.op in _COMPARISONS:
+            if term.op in ops.COMPARISONS:
                 for subject, threshold in (term.args, term.args[::-1]):
                     if threshold.is_const:
                         self._own[subject.args[0] if subject.op is ops.TO_FLOAT else subject].append(

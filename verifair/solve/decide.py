@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, get_args
 
 from verifair.deadline import Deadline
 from verifair.ir import ops
+from verifair.ir.binding import substituted
 from verifair.ir.builder import Terms
 from verifair.ir.evaluate import Predicate
 from verifair.ir.limits import TooLarge
@@ -211,7 +212,7 @@ class Decider:
                 bounds = Range(max(lo, anchor - _CLAMP), min(hi, anchor + _CLAMP))
                 narrow[variable] = terms.variable(variable.value, int, bounds)
         try:
-            smaller = terms.substitute([goal], narrow)[goal]
+            smaller = substituted(terms, goal, narrow)
         except TooLarge:
             return lambda seconds: Answer("unknown", "")
         query = self._query(smaller, lambda: bit_precise_query(smaller, terms.deadline))

@@ -78,11 +78,10 @@ class People:
                 )
                 raise VerifairError("bad-population", message, "drop its --domain, and narrow with --assume")
 
-    def having(self, condition: Term) -> Term:
+    def having(self, condition: Term, world: World | None = None) -> Term:
         """The draws that give a person who meets a condition on the program's variables."""
-        return self.terms.and_(
-            self.actual.inside, substituted(self.terms, condition, self.actual.replacements)
-        )
+        world = world or self.actual
+        return self.terms.and_(world.inside, substituted(self.terms, condition, world.replacements))
 
     def _make_uniform(self, item: Input) -> None:
         terms = self.terms

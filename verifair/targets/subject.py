@@ -119,6 +119,10 @@ class Subject:
         )
         return Expression(condition, behavior, fails)
 
+    @property
+    def given_reads_a_secret(self) -> bool:
+        return self.given is not None and any(s.name in self.given.condition.reads for s in self.secrets)
+
     def person(self, assignment: Assignment) -> dict[str, Any]:
         return {item.name: item.decode(assignment) for item in self.program.inputs}
 
