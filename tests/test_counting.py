@@ -102,6 +102,30 @@ def test_structure_without_plain_enumeration(event):
         assert_exact(Structure(event.terms, {}).probability(event.term, 1e12), event)
 
 
+@pytest.mark.parametrize("last", [359, 360, 363])
+def test_a_variable_read_through_quotients(last):
+    """Skipping values is right only where the divisors' common step also divides the range."""
+    terms = Terms()
+    rank = terms.variable("rank", int, Range(0, last))
+    total = terms.add(*(terms.apply(ops.FLOORDIV, rank, terms.const(step)) for step in (12, 20)))
+    truth = Fraction(sum(value // 12 + value // 20 <= 30 for value in range(last + 1)), last + 1)
+    bounds = Structure(terms, {}).probability(terms.le(total, 30), 1e10)
+    assert bounds.is_exact and bounds.lo == truth
+
+
+@pytest.mark.parametrize("remainder", [0, 1])
+def test_an_event_that_sampling_never_meets_is_zero_only_if_it_is_impossible(solver, remainder):
+    terms, size = Terms(), 2**24
+    x, y = (terms.variable(name, int, Range(0, size - 1)) for name in "xy")
+    # A product of 1 needs both factors to be 1, which makes their sum even and not odd.
+    parity = terms.eq(terms.apply(ops.MOD, terms.add(x, y), terms.const(2)), remainder)
+    event = terms.and_(terms.eq(terms.mul(x, y), 1), parity)
+    probability = Counter(Decider(terms, solver), {}, "auto", 0.01).probability(event)
+    while not probability.is_final:
+        probability.refine()
+    assert probability.bounds.is_exact and probability.bounds.lo == Fraction(1 - remainder, size**2)
+
+
 def test_convolution():
     planned = []
 
