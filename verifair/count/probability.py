@@ -1,6 +1,7 @@
 """The one entry point: bounds on the probability of an event, which tighten step by step."""
 
 import contextlib
+import itertools
 import math
 from collections.abc import Iterator
 
@@ -12,7 +13,7 @@ from verifair.count.structure import OutOfReach, Structure
 from verifair.ir.bounds import ANY_PROBABILITY, Bounds, exactly
 from verifair.ir.laws import Laws
 from verifair.ir.limits import TooLarge
-from verifair.ir.term import Term
+from verifair.ir.term import Term, models_in
 from verifair.solve.decide import Decider
 from verifair.targets.settings import Method
 
@@ -24,6 +25,8 @@ _RARE_HITS = 4
 _LOOKS_BEFORE_RARE = 5
 _MAX_EMPTY_DRAWS = 1 << 24  # an event that these never meet may well be impossible
 _TIGHT = 1e-9
+_MAX_PREDICTIONS = 200_000  # inputs, for which it is quicker to call a model on all than to reason
+_TREE_LOOKS = 10  # before sampling starts
 
 
 class Probability:
@@ -42,6 +45,12 @@ class Probability:
         if found is not None:
             self.bounds = self.bounds.narrowed(found)
         self.is_final = found is None or self.bounds.is_exact
+
+
+def known(bounds: Bounds) -> Probability:
+    probability = Probability(iter([bounds]))
+    probability.refine()
+    return probability
 
 
 class Counter:
@@ -78,8 +87,35 @@ class Counter:
             yield from iter(sampler.look, None)
         elif self._method == "approxmc":
             yield from self._by_counter(event, risk, math.inf)
+        elif models_in(event):
+            yield from self._with_models(event, sampler)
         else:
             yield from self._cheapest_first(event, sampler, risk)
+
+    def _with_models(self, event: Term, sampler: Sampler) -> Iterator[Bounds]:
+        from verifair.count.trees import tree_bounds
+        from verifair.ir.models.ensemble import Ensemble
+
+        if listed := self._structure.by_listing(event, _MAX_PREDICTIONS):
+            yield listed
+            return
+        has_trees = any(
+            term.op.model and isinstance(term.op.model.scorer, Ensemble) for term in models_in(event)
+        )
+        sure = _until_too_large(tree_bounds(self._terms, event, self._laws)) if has_trees else iter(())
+        looks = list(itertools.islice(sure, _TREE_LOOKS))
+        yield from looks[-1:]
+        if looks and looks[-1].width < _TIGHT:
+            return
+        if self._method != "exact":
+            for _ in range(_LOOKS_BEFORE_RARE):
+                yield sampler.look()
+        if sampler.hits < _RARE_HITS:
+            if not self._decider.possible(event):
+                yield exactly(0, "solver")
+            yield from sure
+        while self._method != "exact" and (sampler.hits or sampler.draws < _MAX_EMPTY_DRAWS):
+            yield sampler.look()
 
     def _cheapest_first(self, event: Term, sampler: Sampler, risk: float) -> Iterator[Bounds]:
         found, could_afford = self._by_structure(event, _FIRST_BUDGET)
@@ -142,3 +178,8 @@ class Counter:
                 decider.solver, event, risk, decider.seed, seconds, self._terms.deadline
             ):
                 yield found
+
+
+def _until_too_large(steps: Iterator[Bounds]) -> Iterator[Bounds]:
+    with contextlib.suppress(TooLarge):
+        yield from steps

@@ -46,6 +46,13 @@ class Structure:
         self._budget = budget
         return self._of(event, 0)
 
+    def by_listing(self, event: Term, at_most: int) -> Bounds | None:
+        """By evaluation alone, if there are so few inputs to try."""
+        weighted = weighted_variables(event, self.laws)
+        if math.prod(each.size if each else math.inf for each in weighted.values()) > at_most:
+            return None
+        return self._enumerated(event, weighted, self._budget)
+
     def _spend(self, cost: float) -> None:
         self._budget -= cost
         if self._budget < 0:

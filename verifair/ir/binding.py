@@ -1,5 +1,6 @@
 """Puts computed values in the place of inputs."""
 
+import dataclasses
 import enum
 import math
 from collections.abc import Iterator, Mapping
@@ -7,9 +8,10 @@ from typing import Any
 
 from verifair.errors import unsupported
 from verifair.ir import ops
-from verifair.ir.builder import Terms
+from verifair.ir.builder import Choosing, Terms
 from verifair.ir.domains import AnyText, Domain, Interval, Listed, Part, union
 from verifair.ir.inputs import Input
+from verifair.ir.program import Program
 from verifair.ir.semantics import numbers
 from verifair.ir.semantics.positions import pick
 from verifair.ir.term import Term, cone, possible_values
@@ -21,6 +23,35 @@ _MAX_CASES = 256
 def substituted(terms: Terms, value: Any, replacements: Mapping[Term, Term]) -> Any:
     """A term or value with variables replaced."""
     return replace_terms(value, terms.substitute(terms_in(value), replacements)) if replacements else value
+
+
+def with_replacements(program: Program, replacements: Mapping[Term, Term]) -> Program:
+    """The program with variables replaced in all that it computes, and with its source lines kept."""
+    terms, before = program.terms, program.behavior
+
+    def moved(value: Value) -> Any:
+        return substituted(terms, value, replacements)
+
+    carry_sites(terms, replacements)
+    cutoffs = tuple((moved(guard), cutoff) for guard, cutoff in before.cutoffs)
+    return dataclasses.replace(
+        program,
+        behavior=dataclasses.replace(
+            before, result=moved(before.result), raised=moved(before.raised), cutoffs=cutoffs
+        ),
+        requires=moved(program.requires),
+        extras={name: extra._replace(value=moved(extra.value)) for name, extra in program.extras.items()},
+    )
+
+
+def carry_sites(terms: Terms, replacements: Mapping[Term, Term]) -> None:
+    """Lets the rebuilt terms keep the source lines of those that they came from."""
+    merged = [term for choosing in terms.chosen for term in (choosing.condition, *terms_in(choosing.merged))]
+    new = terms.substitute([*(term for term, _ in terms.sites), *merged], replacements)
+    terms.sites |= {(new[term], span): None for term, span in terms.sites if new[term].args}
+    terms.chosen += [
+        Choosing(new[c.condition], c.statements, replace_terms(c.merged, new)) for c in terms.chosen
+    ]
 
 
 def constant_cases(terms: Terms, roots: list[Term]) -> list[tuple[Term, list[Any]]] | None:

@@ -129,6 +129,7 @@ def literal(value: object) -> str:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
 
 
+NUMBER = Domain((Interval(int), Interval(float)))
 PLAIN: dict[type, Domain] = {
     bool: Domain((Listed((False, True)),)),
     int: Domain((Interval(int),)),

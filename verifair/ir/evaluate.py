@@ -8,11 +8,13 @@ from verifair.ir.limits import TooLarge
 from verifair.ir.ops import Scalar
 from verifair.ir.term import Term, cone
 
+MODEL_COST = 3_000  # of one call of `predict`, in operators
+
 
 class Evaluator:
     def __init__(self, roots: Iterable[Term]) -> None:
         order = cone(roots)
-        self.size = len(order)
+        self.size = len(order) + MODEL_COST * sum(term.op.model is not None for term in order)
         self.variables = [term for term in order if term.op is ops.VAR]
         self._constants = {term: term.value for term in order if term.is_const}
         self._steps = [(term, term.op.meaning, term.args) for term in order if term.args]

@@ -9,9 +9,12 @@ import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from verifair.ir.limits import checked_bits
+
+if TYPE_CHECKING:
+    from verifair.ir.models.output import Output
 
 Scalar: TypeAlias = bool | int | float | str
 
@@ -25,6 +28,9 @@ class Op:
     commutative: bool = False
     opaque: bool = False  # solvers know only its range, and that equal arguments give equal results
     bounds: Callable[..., Any] | None = None  # for an opaque operator, its range from those of its arguments
+    kernel: Callable[..., Any] | None = None  # its meaning on whole columns
+    model: "Output | None" = None  # if it is an output of a trained model
+    sums: Any = None  # if it is a weighted sum of a network's exact scores: the network and the weights
 
     def __repr__(self) -> str:
         return self.name

@@ -1,16 +1,19 @@
 """What a frontend gives to the analyses, and what it is given to work with."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from verifair.errors import Span
+from verifair.errors import Span, VerifairError
 from verifair.ir.builder import Terms
 from verifair.ir.domains import Domain
-from verifair.ir.inputs import Input
+from verifair.ir.inputs import Input, matching_names, resolve_name
 from verifair.ir.population import Population
 from verifair.ir.term import Term
 from verifair.ir.values import Value
+
+if TYPE_CHECKING:
+    from verifair.ir.semantics.machine import Machine
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +37,13 @@ class Behavior:
     cutoffs: tuple[tuple[Term, Cutoff], ...]
 
 
+class Extra(NamedTuple):
+    """Something beside the result that `--outcome` may read, such as a model's probability."""
+
+    value: Value
+    run: Callable[[Mapping[str, object]], object]
+
+
 @dataclass(frozen=True)
 class Program:
     name: str
@@ -46,6 +56,42 @@ class Program:
     run: Callable[[Mapping[str, object]], object] | None  # the real thing, on inputs by name, if there is one
     population: Population | None = None  # for a target that brings its own
     secrets: tuple[str, ...] = ()  # likewise
+    extras: Mapping[str, Extra] = field(default_factory=dict)
+    runner: str = "in CPython"  # how a person is replayed
+    unprovable: str | None = None  # why nothing may be proved, if part of it is only called and not read
+    is_probed: bool = False  # whether its frontend has already compared it with the real thing
+    unread: tuple[str, ...] = ()  # inputs that are columns of the data, which the program does not take
+
+
+class Rows(Protocol):
+    """The user's data."""
+
+    name: str
+    columns: list[str]
+
+    def find(self, name: str) -> str | None:
+        """The column for an input, if there is one."""
+
+    def domain(self, name: str, expected: Domain | None) -> Domain:
+        """The values in an input's column, read as the kind of thing that is expected."""
+
+
+class Prediction(NamedTuple):
+    """What a method of a model returns for one person: a value, or a row of them, with NumPy's type."""
+
+    values: Value | list[Term]
+    dtype: type
+
+
+class Predictor(Protocol):
+    """A trained model, as a rule that calls it sees it."""
+
+    assumptions: list[str]
+    unprovable: str | None
+
+    def call(
+        self, machine: "Machine", method: str, row: Sequence[Value], names: Sequence[str] | None
+    ) -> Prediction: ...
 
 
 @dataclass(frozen=True)
@@ -54,9 +100,23 @@ class LoadContext:
     secrets: tuple[str, ...]  # as the user named them
     domains: Mapping[str, Callable[[Domain | None], Domain]]  # overrides, given what the source declares
     possible: Callable[[Term], bool]  # false only for a condition that no input meets
-    drawn: Mapping[str, Callable[[], Domain]] = field(
-        default_factory=dict
-    )  # by the population, if there is one
+    drawn: Mapping[str, Callable[[], Domain]] = field(default_factory=dict)  # by the population
+    rows: Rows | None = None
+    rows_are_people: bool = False  # and so replace what the source declares
+    set_aside: tuple[str, ...] = ()  # columns that are no inputs, such as the label
+    trust: bool = False  # whether a pickle may be loaded
+    predictor: Callable[[object], Predictor | None] = lambda obj: None  # for an object that is a model
+
+    def resolved(self, given: Iterable[str], names: Sequence[str], option: str) -> dict[str, str]:
+        """The input that each name means. A name is left out if it means another column of the data."""
+        taken = {self.rows.find(name) for name in names} if self.rows else set()
+        found: dict[str, str] = {}
+        for name in given:
+            if matching_names(name, names) or not self.rows or self.rows.find(name) in (None, *taken):
+                if (full := resolve_name(name, names, option)) in found and option == "--domain":
+                    raise VerifairError("bad-option", f"--domain is given twice for `{full}`")
+                found[full] = name
+        return found
 
 
 class Frontend(Protocol):

@@ -56,6 +56,11 @@ def variables(roots: Iterable[Term]) -> list[Term]:
     return [term for term in cone(roots) if term.op is ops.VAR]
 
 
+def models_in(root: Term) -> list[Term]:
+    """The outputs of trained models that a term reads."""
+    return [term for term in cone([root]) if term.op.model]
+
+
 def possible_values(term: Term, at_most: int) -> Any:
     """A sequence of all the values that the term can take, or None if there may be more than `at_most`."""
     values: Any = term.range.choices

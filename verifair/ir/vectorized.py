@@ -52,6 +52,9 @@ def evaluate_all(roots: list[Term], columns: Mapping[Term, Column], deadline: De
 
 
 def _apply(term: Term, args: list[Column]) -> Column:
+    if term.op.kernel:
+        computed: Column = term.op.kernel(*args)
+        return computed
     kernel = _KERNELS.get(term.op)
     if kernel and (term.op in (ops.ITE, ops.EQ, ops.LE) or _fits(term, args)):
         return kernel(*args)

@@ -3,13 +3,12 @@
 import dataclasses
 
 from verifair.errors import VerifairError
-from verifair.ir.binding import substituted
-from verifair.ir.builder import Choosing
+from verifair.ir.binding import carry_sites, substituted, with_replacements
 from verifair.ir.inputs import Input
 from verifair.ir.population import Population
 from verifair.ir.program import Program
 from verifair.ir.term import Term
-from verifair.ir.values import Value, replace_terms, terms_in
+from verifair.ir.values import Value
 from verifair.results.check import CheckResult
 from verifair.targets.people import People
 
@@ -23,8 +22,8 @@ def behind_population(people: People, secrets: list[Input], allowed: tuple[str, 
             "bad-population", message, "assign the secret to a variable first, and then branch on it"
         )
     world = people.counterfactual(secrets, allowed)
-    _carry_sites(people, world.stand_ins)
-    _carry_sites(people, world.replacements)
+    carry_sites(terms, world.stand_ins)
+    program = with_replacements(program, world.replacements)
 
     def moved(value: Value) -> Term:
         return substituted(terms, value, world.replacements)  # type: ignore[no-any-return]
@@ -38,32 +37,15 @@ def behind_population(people: People, secrets: list[Input], allowed: tuple[str, 
         )
         for item in program.inputs
     )
-    before = program.behavior
-    cutoffs = tuple((moved(guard), cutoff) for guard, cutoff in before.cutoffs)
-    behavior = dataclasses.replace(
-        before, result=moved(before.result), raised=moved(before.raised), cutoffs=cutoffs
-    )
     notes = [*people.assumptions, "the two people share every random draw of the population"]
     notes += [f"{name} keeps the value that it has for the person's own group (--allow)" for name in allowed]
-    requires = terms.and_(world.inside, moved(program.requires))
+    requires = terms.and_(world.inside, program.requires)
     return dataclasses.replace(
         program,
         inputs=inputs,
-        behavior=behavior,
         requires=requires,
         assumptions=(*program.assumptions, *notes),
     )
-
-
-def _carry_sites(people: People, replacements: dict[Term, Term]) -> None:
-    """Lets the rebuilt terms keep the source lines of those that they came from."""
-    terms = people.terms
-    merged = [term for choosing in terms.chosen for term in (choosing.condition, *terms_in(choosing.merged))]
-    new = terms.substitute([*(term for term, _ in terms.sites), *merged], replacements)
-    terms.sites |= {(new[term], span): None for term, span in terms.sites if new[term].args}
-    terms.chosen += [
-        Choosing(new[c.condition], c.statements, replace_terms(c.merged, new)) for c in terms.chosen
-    ]
 
 
 def with_paths(result: CheckResult, population: Population, allowed: tuple[str, ...]) -> CheckResult:

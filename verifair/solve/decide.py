@@ -13,7 +13,8 @@ from verifair.ir.evaluate import Predicate
 from verifair.ir.limits import TooLarge
 from verifair.ir.linear import normalize
 from verifair.ir.ranges import Range
-from verifair.ir.term import Assignment, Term, cone, variables
+from verifair.ir.term import Assignment, Term, cone, models_in, variables
+from verifair.solve.answer import Answer, Method
 from verifair.solve.bits import bit_precise_query
 from verifair.solve.candidates import allows, completed
 from verifair.solve.exhaustive import enumerate_inputs, enumeration_cost
@@ -28,14 +29,7 @@ ALL_STEPS: frozenset[Step] = frozenset(get_args(Step))
 _CHEAP_ENUMERATION = 1e8  # nanoseconds: less than starting a solver
 _FIRST_SLICE = 2.0  # seconds for each method in the first round; each later round gives four times as much
 _CLAMP = 2**31
-
-
-class Answer(NamedTuple):
-    """`found` comes with an input on which the condition was evaluated. `impossible` is a proof."""
-
-    status: Literal["found", "impossible", "unknown"]
-    method: str  # for `unknown`, the reason
-    assignment: Assignment | None = None
+_MAX_MODEL_CASES = 12  # each is set up on its own, so beyond this the secret stays a variable
 
 
 class Case(NamedTuple):
@@ -45,13 +39,10 @@ class Case(NamedTuple):
     goal: Term
 
 
-_Method = Callable[[float], Answer | None]  # given seconds; None asks for more
-
-
 @dataclass
 class _OpenCase:
     case: Case
-    methods: list[_Method]
+    methods: list[Method]
     reasons: list[str] = field(default_factory=list)
 
 
@@ -86,6 +77,8 @@ class Decider:
                 if goal.value
                 else Answer("impossible", "simplification")
             )
+        if models_in(goal):
+            return self._with_models(goal, cases, rounds)
         if "search" in self.steps and (point := quick_search(goal, self.seed)) is not None:
             return Answer("found", "search", point)
         left = self._simplified(goal, cases)
@@ -96,7 +89,17 @@ class Decider:
             self.progress("searching")
             if "search" in self.steps and (point := wide_search(goal, self.seed, self.terms.deadline)):
                 return Answer("found", "search", point)
-        return self._solve([_OpenCase(case, list(self._methods(case.goal))) for case in left], rounds)
+        return self._solve([_OpenCase(case, list(self.methods(case.goal))) for case in left], rounds)
+
+    def _with_models(self, goal: Term, cases: Callable[[], Sequence[Case]] | None, rounds: float) -> Answer:
+        from verifair.solve.models.methods import model_methods  # imports NumPy
+
+        listed = {case.goal: case for case in (cases() if cases else ())}
+        few = list(listed.values()) if 0 < len(listed) <= _MAX_MODEL_CASES else [Case({}, goal)]
+        left = [case for case in few if case.goal is not self.terms.false]
+        if not left:
+            return Answer("impossible", "self-composition")
+        return self._solve([_OpenCase(case, list(model_methods(self, case.goal))) for case in left], rounds)
 
     def _simplified(self, goal: Term, cases: Callable[[], Sequence[Case]] | None) -> list[Case]:
         if "composition" not in self.steps:
@@ -146,26 +149,28 @@ class Decider:
             return Answer("unknown", reasons[0] if reasons else "the solvers needed more time")
         return Answer("impossible", "; ".join(proofs))
 
-    def _methods(self, goal: Term) -> Iterator[_Method]:
+    def methods(self, goal: Term, stricter: Term | None = None) -> Iterator[Method]:
+        """If the goal only relaxes a `stricter` one, a solver's model is tried on that."""
         if goal.is_const:
-            yield lambda seconds: Answer("found", "self-composition", {})
+            found = Answer("found", "self-composition", {})
+            yield lambda seconds: found if goal.value else Answer("impossible", "self-composition")
             return
         cost = enumeration_cost(goal) if "enumeration" in self.steps else math.inf
         if cost <= _CHEAP_ENUMERATION:
             yield self._enumeration(goal, 0)
         order, deadline = cone([goal]), self.terms.deadline
         if "arithmetic" in self.steps:
-            yield self._query(goal, lambda: _arithmetic(goal, False, deadline))
+            yield self._query(stricter or goal, lambda: _arithmetic(goal, False, deadline))
             if any(map(is_nonlinear, order)):
-                yield self._query(goal, lambda: _arithmetic(goal, True, deadline))
+                yield self._query(stricter or goal, lambda: _arithmetic(goal, True, deadline))
         if _CHEAP_ENUMERATION < cost < min(deadline.remaining(), 1e6) * 1e9:
             yield self._enumeration(goal, cost / 1e9)
-        if "bits" in self.steps:
+        if "bits" in self.steps and not models_in(stricter or goal):
             yield self._query(goal, lambda: bit_precise_query(goal, deadline))
             if any(v.sort is int and not v.range.bounded for v in variables([goal])):
                 yield self._clamped(goal)
 
-    def _enumeration(self, goal: Term, expected_seconds: float) -> _Method:
+    def _enumeration(self, goal: Term, expected_seconds: float) -> Method:
         def method(seconds: float) -> Answer | None:
             if expected_seconds > 2 * seconds:
                 return None
@@ -178,7 +183,7 @@ class Decider:
 
         return method
 
-    def _query(self, goal: Term, encode: Callable[[], Query]) -> _Method:
+    def _query(self, goal: Term, encode: Callable[[], Query]) -> Method:
         encoded: list[Query] = []
 
         def method(seconds: float) -> Answer | None:
@@ -202,7 +207,7 @@ class Decider:
 
         return method
 
-    def _clamped(self, goal: Term) -> _Method:
+    def _clamped(self, goal: Term) -> Method:
         """Looks among integers of ordinary size, where bit-vectors are exact. It never proves."""
         terms, narrow = self.terms, {}
         for variable in variables([goal]):
@@ -240,6 +245,11 @@ def _hardness(goal: Term) -> int:
 def _why_undecided(entry: _OpenCase) -> str:
     if failures := [reason for reason in entry.reasons if reason]:
         return failures[0]
+    if models_in(entry.case.goal):
+        return (
+            "the answer turns on how the model rounds, or on arithmetic with its output;"
+            " narrow --domain, or compare the output with a cutoff"
+        )
     opaque = sorted(
         {term.op.name.removesuffix(".fails") for term in cone([entry.case.goal]) if term.op.opaque}
     )

@@ -56,6 +56,7 @@ class _RealEncoding(IntegerEncoding):
         self._shapes: dict[Term, int] = {}
         self._roundings: list[_Rounding] = []
         self._zero = self.smt.Real(0)
+        self._networks: Any = None
         compared = (side for term in order if term.op in (ops.FLT, ops.FLE, ops.EQ) for side in term.args)
         cutoffs = {side.value: None for side in compared if side.is_const and side.sort is float}
         self._anchors = [value for value in cutoffs if math.isfinite(value) and value][:_MAX_ANCHORS]
@@ -123,6 +124,8 @@ class _RealEncoding(IntegerEncoding):
             node, nan = self.variable(term), smt.Symbol(f"nan{term.id}", BOOL)
             if term.range.choices:
                 self.facts.append(smt.Or([smt.Equals(node, self._real(c)) for c in term.range.choices]))
+        elif term.op.sums:
+            return self._layers().sum_of(term), smt.FALSE()
         elif term.op.opaque:
             arguments = self.opaque_arguments(term)
             node, nan = (
@@ -134,6 +137,12 @@ class _RealEncoding(IntegerEncoding):
         inside = smt.And(smt.LE(self._real(term.range.lo), node), smt.LE(node, self._real(term.range.hi)))
         self.facts.append(smt.Or(nan, inside) if term.range.nan else inside)
         return node, nan
+
+    def _layers(self) -> Any:
+        from verifair.solve.models.layers import LayerEncoding  # imports NumPy
+
+        self._networks = self._networks or LayerEncoding(self.smt, self.nodes, self.nan)
+        return self._networks
 
     def _choose(self, term: Term, condition: Term, then: Term, otherwise: Term) -> tuple[Node, Node]:
         node, nan = (

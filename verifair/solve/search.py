@@ -26,7 +26,7 @@ def quick_search(goal: Term, seed: int) -> Assignment | None:
     return None
 
 
-def wide_search(goal: Term, seed: int, deadline: Deadline) -> Assignment | None:
+def wide_search(goal: Term, seed: int, deadline: Deadline, at_most: int = 8192) -> Assignment | None:
     """Thousands of inputs at once, each variable drawn from a pool of its own.
 
     A sum of many inputs rarely lands on its cutoff by chance, so the rows that come closest are then bred.
@@ -38,13 +38,13 @@ def wide_search(goal: Term, seed: int, deadline: Deadline) -> Assignment | None:
     order, inputs = cone([goal]), variables([goal])
     candidates = Candidates(order, seed)
     generator = np.random.default_rng(abs(seed))
-    rows = max(256, min(8192, _WIDE_WORK // len(order)))
-    pool_size = max(16, min(_POOL, 20_000 // max(1, len(inputs))))
+    rows = max(256, min(at_most, _WIDE_WORK // len(order)))
+    pool_size = max(16, min(_POOL, at_most // 8, 20_000 // max(1, len(inputs))))
     columns = {}
     for variable in inputs:
         pool = column([candidates.draw(variable) for _ in range(pool_size)], variable.sort)
         columns[variable] = pool[generator.integers(0, pool_size, rows)]
-    sides = _last_comparison(order) if len(inputs) >= _MANY_INPUTS else ()
+    sides = _last_comparison(order) if len(inputs) >= _MANY_INPUTS and at_most > _POOL else ()
     for _ in range(_GENERATIONS):
         try:
             met, *values = evaluate_all([goal, *sides], columns, deadline)

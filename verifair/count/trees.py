@@ -1,0 +1,85 @@
+"""Counts an event that reads ensembles of trees, by halving boxes until each is in it or out of it."""
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from verifair.ir.bounds import Bounds
+from verifair.ir.builder import Terms
+from verifair.ir.laws import Laws
+from verifair.ir.models.ensemble import Ensemble
+from verifair.ir.term import Term
+from verifair.solve.models.branching import Branching
+from verifair.solve.models.cubes import cubes_of
+from verifair.solve.models.leaves import Leaves
+from verifair.solve.models.space import Piece, Space
+
+_RESOLUTION = 2**62  # the total weight of a continuous variable
+_WORK_PER_LOOK = 30_000_000  # words; counted and not timed, so that a result does not depend on the load
+_METHOD = frozenset(["bounds on the trees"])
+
+
+def tree_bounds(terms: Terms, event: Term, laws: Laws) -> Iterator[Bounds]:
+    """Sure bounds that tighten. The last are exact if the draws are discrete and only compared."""
+    space = Space(terms, event)
+    if space.stand_ins:  # nothing tells how a computed argument is distributed
+        return
+    weights = np.array(
+        [
+            math.prod(
+                _weight(variable, piece, laws)
+                for variable, piece in zip(dimension.variables, cell, strict=True)
+            )
+            for dimension in space.dimensions
+            for cell in dimension.cells
+        ],
+        dtype=object,
+    )
+    everybody = math.prod(
+        _RESOLUTION if variable in laws else variable.range.hi - variable.range.lo + 1
+        for dimension in space.dimensions
+        for variable in dimension.variables
+    )
+    error = sum(
+        4 * (len(dimension.cells) + 1) * laws[variable].error
+        for dimension in space.dimensions
+        for variable in dimension.variables
+        if variable in laws
+    )
+    cubes, leaves = [] if space.is_empty else cubes_of(terms, space.goal, Ensemble), Leaves(space)
+    met = unsettled = work = 0
+
+    def bounds(open_weight: int) -> Bounds:
+        lo, hi = (Fraction(count, everybody) for count in (met, met + unsettled + open_weight))
+        return Bounds(lo, hi, True, _METHOD).widened(error).clipped()
+
+    while cubes:
+        search = Branching(leaves, cubes.pop(), counting=True)
+        of_stretch = search.halves.fold(weights, np.add)
+        work += search.setup_work
+        while search.pending:
+            step = search.step()
+            met, unsettled = (
+                met + _total(of_stretch, step.met),
+                unsettled + _total(of_stretch, step.unsettled),
+            )
+            if (work := work + step.work) > _WORK_PER_LOOK:
+                work = 0
+                yield bounds(
+                    everybody if cubes else sum(_total(of_stretch, boxes) for boxes in search.pending)
+                )
+    yield bounds(0)
+
+
+def _total(of_stretch: Any, boxes: Any) -> int:
+    return int(of_stretch[boxes].prod(axis=1).sum())
+
+
+def _weight(variable: Term, piece: Piece, laws: Laws) -> int:
+    first, last = piece
+    if law := laws.get(variable):
+        return max(0, round((law.cdf(last) - law.cdf(first)) * _RESOLUTION))
+    return int(last - first + 1)

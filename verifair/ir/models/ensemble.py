@@ -1,0 +1,141 @@
+"""A sum of decision trees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from verifair.ir.ranges import Range
+
+_BATCH = 200_000  # pairs of a row and a tree
+_MAX_OUTCOMES = 30_000_000  # pairs of a row and a test
+
+
+class Hole(NamedTuple):
+    """The numbers that a library takes for missing, because it does not store zeros."""
+
+    above: float
+    up_to: float
+    goes_left: bool
+
+    def matters_at(self, threshold: float) -> bool:
+        return self.above < self.up_to and (
+            threshold < self.up_to if self.goes_left else threshold > self.above
+        )
+
+
+class Test(NamedTuple):
+    """Sends a person left if the argument is at most the threshold, or is one of the members."""
+
+    argument: int
+    threshold: float
+    missing_left: bool
+    members: frozenset[int] | None = None
+    hole: Hole | None = None
+
+    def goes_left(self, values: Any) -> Any:
+        """For one value, or an array of them."""
+        if self.members is not None:
+            return values in self.members if np.isscalar(values) else np.isin(values, list(self.members))
+        left = (values <= self.threshold) | ((values != values) & self.missing_left)
+        if self.hole is None:
+            return left
+        inside = (self.hole.above < values) & (values <= self.hole.up_to)
+        return left | inside if self.hole.goes_left else left > inside
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """Each score is its base plus one leaf of each tree in turn, over the divisor.
+
+    The arrays run over all nodes. A tree's nodes lie together, from its root on.
+    """
+
+    tests: list[Test]
+    roots: Any
+    test: Any  # -1 at a leaf
+    left: Any
+    right: Any
+    values: Any  # a row of scores for each node, zero unless it is a leaf
+    base: Any
+    divisor: int = 1
+    single: bool = False  # whether the library adds in float32
+
+    @property
+    def width(self) -> int:
+        return len(self.base)
+
+    @cached_property
+    def _error(self) -> float:
+        """Each addition is off by half an ulp of its partial sum. The factor covers our own sums too."""
+        partial = np.abs(self.base) + np.maximum.reduceat(np.abs(self.values), self.roots).cumsum(axis=0)
+        total = (partial.sum(axis=0) + 4 * partial[-1]).max() / self.divisor
+        return float(total * (2.0**-23 if self.single else 2.0**-49) + 1e-30)
+
+    def error(self, arguments: Sequence[Range]) -> float:
+        """How far the library's scores may be from the exact sums."""
+        return self._error
+
+    @cached_property
+    def thresholds(self) -> dict[int, list[float]]:
+        found: dict[int, list[float]] = {}
+        for test in self.tests:
+            if test.members is None:
+                found.setdefault(test.argument, []).extend([test.threshold, *(test.hole or ())[:2]])
+        return found
+
+    @cached_property
+    def as_lists(self) -> tuple[list[int], list[int], list[int]]:
+        """The tests and the children, for walking one node at a time."""
+        return self.test.tolist(), self.left.tolist(), self.right.tolist()
+
+    def trees_reading(self, arguments: set[int]) -> Any:
+        reads = np.array([test.argument in arguments for test in self.tests] + [False])
+        return np.logical_or.reduceat(reads[self.test], self.roots)
+
+    def scores(self, columns: Sequence[Any]) -> Any:
+        """One row for each row of the columns."""
+        rows = len(columns[0]) if columns else 1
+        step = max(1, min(_BATCH // len(self.roots), _MAX_OUTCOMES // max(1, len(self.tests))))
+        return np.concatenate(
+            [
+                self._scores([column[start : start + step] for column in columns], min(step, rows - start))
+                for start in range(0, rows, step)
+            ]
+        )
+
+    def _scores(self, columns: Sequence[Any], rows: int) -> Any:
+        goes_left = np.empty((len(self.tests), rows), bool)
+        for argument, (numbers, thresholds, missing_left) in self._plain_tests.items():
+            values = columns[argument]
+            goes_left[numbers] = (values <= thresholds[:, None]) | (np.isnan(values) & missing_left[:, None])
+        for number, test in self._other_tests:
+            goes_left[number] = test.goes_left(columns[test.argument])
+        nodes, row = np.repeat(self.roots, rows), np.tile(np.arange(rows), len(self.roots))
+        moving = np.flatnonzero(self.test[nodes] >= 0)
+        while len(moving):
+            here = nodes[moving]
+            here = self._children[2 * here + goes_left.ravel()[self.test[here] * rows + row[moving]]]
+            nodes[moving] = here
+            moving = moving[self.test[here] >= 0]
+        return (self.base + self.values[nodes].reshape(-1, rows, self.width).sum(axis=0)) / self.divisor
+
+    @cached_property
+    def _children(self) -> Any:
+        return np.stack([self.right, self.left], axis=1).ravel()
+
+    @cached_property
+    def _other_tests(self) -> list[tuple[int, Test]]:
+        return [
+            (number, test) for number, test in enumerate(self.tests) if test.hole or test.members is not None
+        ]
+
+    @cached_property
+    def _plain_tests(self) -> dict[int, list[Any]]:
+        found: dict[int, list[Any]] = {}
+        for number, test in enumerate(self.tests):
+            if test.members is None:
+                found.setdefault(test.argument, []).append((number, test.threshold, test.missing_left))
+        return {argument: [*map(np.array, zip(*tests, strict=True))] for argument, tests in found.items()}

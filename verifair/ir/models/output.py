@@ -1,0 +1,119 @@
+"""How one output of a model follows from its scores."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from verifair.ir.models.ensemble import Ensemble
+from verifair.ir.models.network import Network
+
+# class: the position of the highest score, or with one score, whether it is positive
+# vote: the class that wins the most pairs, with one score for each pair
+# other: some function of the scores
+Link = Literal["class", "vote", "identity", "logistic", "exp", "softmax", "other"]
+
+
+class Side(NamedTuple):
+    """A weighted sum of the scores. Where a fact holds it is at least `needed`. Above `enough`, it holds."""
+
+    weights: Any
+    needed: float
+    enough: float
+
+
+Options = list[list[Side]]  # all the sides of at least one option
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """Without a scorer, nothing is known but what `predict` returns."""
+
+    scorer: Ensemble | Network | None
+    link: Link
+    index: int = 0  # of the score
+    factor: float = 1.0  # by which the score is multiplied before a logistic link
+
+    @property
+    def _width(self) -> int:
+        assert self.scorer is not None
+        return self.scorer.width
+
+    @property
+    def _tolerance(self) -> float:
+        """How far the library's link function may be off."""
+        assert self.scorer is not None
+        return (2.0**-21 if self.scorer.single else 2.0**-49) * (self._width + 1)
+
+    @property
+    def is_monotone(self) -> bool:
+        """Whether it moves one way with each score, rounding included."""
+        return self.link in ("identity", "logistic", "exp") or (self.link == "class" and self._width == 1)
+
+    def unit(self, index: int | None = None) -> Any:
+        return np.eye(self._width)[self.index if index is None else index]
+
+    def being(self, chosen: int) -> Options:
+        """For a class."""
+        margin = 4 * self._tolerance * max(1, 1 / abs(self.factor))  # a class may come from probabilities
+        if self._width == 1:
+            return [[Side(self.unit(0) * (1 if chosen else -1), -margin, margin)]]
+        if self.link == "class":
+            rivals = (rival for rival in range(self._width) if rival != chosen)
+            return [[Side(self.unit(chosen) - self.unit(rival), -margin, margin) for rival in rivals]]
+        pairs = list(itertools.combinations(range(math.isqrt(2 * self._width) + 1), 2))
+        return [
+            [
+                Side(self.unit(place) * (-1 if second else 1), -margin, margin)
+                for place, second in enumerate(won)
+            ]
+            for won in itertools.product((0, 1), repeat=len(pairs))
+            if np.bincount([pair[second] for pair, second in zip(pairs, won, strict=True)]).argmax() == chosen
+        ]
+
+    def beyond(self, cutoff: float, sign: int) -> Options:
+        """For a number that is above the cutoff, or with a negative sign, below it."""
+        low, high = (self._inverse(cutoff, way) for way in (-1, 1))
+        needed, enough = (low, high) if sign > 0 else (-high, -low)
+        if self.link == "other":
+            return [[]]
+        if self.link != "softmax":
+            return [[Side(self.unit() * sign * math.copysign(1, self.factor), needed, enough)]]
+        leads = [self.unit() - self.unit(rival) for rival in range(self._width) if rival != self.index]
+        if sign > 0:
+            return [[Side(lead, needed, math.inf) for lead in leads]]
+        return [[Side(-lead, needed - math.log(len(leads)) - 1e-9, math.inf)] for lead in leads]
+
+    def _inverse(self, value: float, way: int) -> float:
+        if self.link == "identity":
+            return value
+        if self.link == "exp":
+            value += way * 1e-30  # it may underflow
+            return -math.inf if value <= 0 else math.log(value) + way * 4 * self._tolerance
+        value += way * 2 * self._tolerance
+        odds = -math.inf if value <= 0 else math.inf if value >= 1 else math.log(value / (1 - value))
+        return odds / abs(self.factor)
+
+    def enclose(self, lo: Any, hi: Any) -> tuple[Any, Any]:
+        """Bounds on a number, from rows of bounds on the scores."""
+        low, high, tolerance = lo[:, self.index], hi[:, self.index], self._tolerance
+        with np.errstate(all="ignore"):
+            if self.link == "identity":
+                return low, high
+            if self.link == "exp":
+                return np.exp(low - tolerance) - 1e-30, np.exp(high + tolerance) + 1e-30
+            if self.link == "logistic":
+                ends = np.sort([1 / (1 + np.exp(-self.factor * end)) for end in (low, high)], axis=0)
+            elif self.link == "softmax":
+                rivals = (np.delete(bound, self.index, axis=1) for bound in (hi, lo))
+                ends = np.array(
+                    [
+                        1 / (1 + np.exp(others - own[:, None]).sum(axis=1))
+                        for others, own in zip(rivals, (low, high), strict=True)
+                    ]
+                )
+            else:
+                return np.full(len(low), -np.inf), np.full(len(low), np.inf)
+        return ends[0] - tolerance, ends[1] + tolerance

@@ -1,0 +1,1 @@
+"""Reasoning about conditions that read trained models."""
