@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 GENERATED := tests/test_terms.py tests/test_generated_programs.py tests/test_conditions.py \
-	tests/test_counting.py tests/test_measure.py
+	tests/test_counting.py tests/test_measure.py tests/test_models.py
 
 .PHONY: demo test lint campaign
 

@@ -26,10 +26,11 @@ from verifair.targets.load import load_target
 from verifair.targets.settings import Settings
 
 ROOT = Path(__file__).parent.parent
+CAMPAIGN = float(os.environ.get("VERIFAIR_CAMPAIGN", 1))
 
 
 def examples(count):
-    return settings(max_examples=int(count * float(os.environ.get("VERIFAIR_CAMPAIGN", 1))))
+    return settings(max_examples=int(count * CAMPAIGN))
 
 
 def command(*arguments, **options):

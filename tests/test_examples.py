@@ -38,7 +38,7 @@ def test_the_example_test():
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "examples"], cwd=ROOT, capture_output=True, text=True
     )
-    assert "1 passed" in done.stdout
+    assert "2 passed" in done.stdout
 
 
 @pytest.mark.parametrize(("line", "shown"), TRANSCRIPTS)

@@ -6,7 +6,7 @@ from verifair.errors import VerifairError
 from verifair.version import __version__
 
 if TYPE_CHECKING:
-    from verifair.api import CheckResult, Estimate, MeasureResult, Outcome, Witness, check, measure
+    from verifair.api import CheckResult, Estimate, MeasureResult, Outcome, Witness, check, export, measure
 
 __all__ = [
     "CheckResult",
@@ -17,6 +17,7 @@ __all__ = [
     "Witness",
     "__version__",
     "check",
+    "export",
     "measure",
 ]
 

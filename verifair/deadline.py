@@ -16,6 +16,10 @@ class Deadline:
     def remaining(self) -> float:
         return max(0.0, self._end - time.monotonic())
 
+    def lift(self) -> None:
+        """Lets a little closing work run after time is up."""
+        self._end = math.inf
+
     def check(self) -> None:
         if time.monotonic() >= self._end:
             raise Exhausted(

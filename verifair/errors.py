@@ -1,22 +1,28 @@
 """What goes wrong for a reason that the user can fix, each with a stable code and a place."""
 
+import importlib
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 Code = Literal[
     "always-none",
     "always-raises",
     "ambiguous-name",
     "ambiguous-target",
+    "bad-data",
     "bad-expression",
+    "bad-model",
     "bad-option",
     "bad-population",
     "condition-raises",
     "empty-domain",
     "group-removed",
     "internal-fault",
+    "missing-column",
     "missing-domain",
+    "missing-extra",
     "missing-population",
+    "model-mismatch",
     "module-raises",
     "no-pair",
     "no-source",
@@ -25,6 +31,7 @@ Code = Literal[
     "outcome-not-two-valued",
     "outcome-raises",
     "persistent-write",
+    "secret-not-taken",
     "single-valued-secret",
     "skipped-statement",
     "source-changed",
@@ -35,9 +42,11 @@ Code = Literal[
     "unknown-name",
     "unreadable-file",
     "unsupported-call",
+    "unsupported-model",
     "unsupported-operation",
     "unsupported-syntax",
     "unsupported-target",
+    "untrusted-file",
 ]
 
 
@@ -76,6 +85,17 @@ class VerifairError(Exception):
 
 def unsupported(what: str, hint: str | None = None) -> VerifairError:
     return VerifairError("unsupported-operation", f"{what} is not supported", hint)
+
+
+def require_extra(module: str, extra: str, purpose: str) -> Any:
+    """Imports an optional library."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        hint = f"pip install 'verifair[{extra}]'"
+        raise VerifairError(
+            "missing-extra", f"{purpose} needs {module.partition('.')[0]}, which is not installed", hint
+        ) from None
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -15,7 +15,7 @@ from verifair.ir.term import Term
 from verifair.ir.values import UNBOUND, Atom, Items, Record, Table, Value, holds_for, is_atom, type_of
 from verifair_python import classes
 from verifair_python.bindings import check_not_mangled
-from verifair_python.library import declarations
+from verifair_python.library import declarations, predictions
 from verifair_python.runtime import BuiltinMethod, Declaration, Method, held
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def _get(run: Interpreter, owner: Value, name: str) -> Value:
             run.machine.throw(AttributeError)
         if isinstance(classes.lookup(type_of(content), name), types.MethodDescriptorType):
             return Atom(BuiltinMethod(owner, type_of(content), name))
-    elif member := _of_namespace(run, owner, name):
+    elif member := predictions.attribute(run, owner, name) or _of_namespace(run, owner, name):
         return member
     raise unsupported(f"the attribute `{name}` of a `{type_of(content).__name__}`")
 

@@ -18,7 +18,7 @@ from verifair.ir.values import UNBOUND, Atom, Entry, Record, Table, Value, holds
 from verifair_python import attributes, classes, library
 from verifair_python.bindings import check_not_mangled, function_bindings
 from verifair_python.code_index import POSTPONED_ANNOTATIONS, is_standard_library
-from verifair_python.runtime import BuiltinMethod, Function, Keywords, Method, Scope
+from verifair_python.runtime import BuiltinMethod, Function, Keywords, Method, ModeledMethod, Scope
 
 if TYPE_CHECKING:
     from verifair_python.interpreter import Interpreter
@@ -38,6 +38,8 @@ def call(run: Interpreter, callee: Value, args: list[Value], keywords: Keywords)
         return run.call(target.function, [target.receiver, *args], keywords)
     if isinstance(target, BuiltinMethod):
         return library.call_method(run, target, args, keywords)
+    if isinstance(target, ModeledMethod):
+        return library.call_model(run, target.model, target.name, args, keywords)
     if model := library.model_of(target):
         return library.call_model(run, model, _name(target), args, keywords)
     if isinstance(target, types.MethodType):

@@ -12,8 +12,8 @@ from verifair.ir.semantics import containers, operators
 from verifair.ir.term import Term
 from verifair.ir.values import NONE, UNBOUND, Atom, Entry, Items, Table, Value, items
 from verifair_python import attributes, definitions, iteration, operations, targets
-from verifair_python.library import text
-from verifair_python.runtime import Keywords, Scope, Visit
+from verifair_python.library import numpy_scalars, predictions, text
+from verifair_python.runtime import Array, Frame, Keywords, Scope, Visit, held
 
 if TYPE_CHECKING:
     from verifair_python.interpreter import Interpreter
@@ -30,8 +30,7 @@ def _named(run: Interpreter, node: ast.NamedExpr, scope: Scope) -> Value:
 def _unary(run: Interpreter, node: ast.UnaryOp, scope: Scope) -> Value:
     if isinstance(node.op, ast.Not):
         return run.terms.not_(run.test(node.operand, scope))
-    operand = run.heap.content(run.evaluate(node.operand, scope))
-    return operators.unary(run.machine, operations.SYMBOLS[type(node.op)], operand)
+    return operations.unary(run, operations.SYMBOLS[type(node.op)], run.evaluate(node.operand, scope))
 
 
 def _binary(run: Interpreter, node: ast.BinOp, scope: Scope) -> Value:
@@ -54,7 +53,12 @@ def _conditional(run: Interpreter, node: ast.IfExp, scope: Scope) -> Value:
 def _compare(run: Interpreter, node: ast.Compare, scope: Scope) -> Value:
     def from_index(left: Value, index: int) -> Value:
         right = run.evaluate(node.comparators[index], scope)
-        holds = operations.compare(run, operations.SYMBOLS[type(node.ops[index])], left, right)
+        symbol = operations.SYMBOLS[type(node.ops[index])]
+        if symbol[0] in "=!<>" and numpy_scalars.is_among(run, left, right):
+            answer = numpy_scalars.compare(run, symbol, left, right)
+            rest = [lambda: from_index(right, index + 1)] * (index < len(node.ops) - 1)
+            return operators.short_circuit(run.machine, False, [lambda: answer, *rest], run.truth)
+        holds = operations.compare(run, symbol, left, right)
         if index == len(node.ops) - 1:
             return holds
         return run.machine.branch(holds, lambda: from_index(right, index + 1), lambda: run.terms.false)
@@ -90,6 +94,8 @@ def _dict(run: Interpreter, node: ast.Dict, scope: Scope) -> Value:
 
 def _subscript(run: Interpreter, node: ast.Subscript, scope: Scope) -> Value:
     container = run.evaluate(node.value, scope)
+    if held(container, (Array, Frame)):
+        return predictions.subscript(run, container, node.slice, scope)
     if isinstance(node.slice, ast.Slice):
         parts = (node.slice.lower, node.slice.upper, node.slice.step)
         return operations.sliced(

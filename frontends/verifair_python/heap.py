@@ -8,6 +8,7 @@ import builtins
 import dataclasses
 import enum
 import types
+from collections.abc import Callable
 from typing import Any
 
 from verifair.errors import VerifairError, unsupported
@@ -33,17 +34,20 @@ from verifair.ir.values import (
 )
 from verifair_python import classes
 from verifair_python.escapes import Escapes
-from verifair_python.runtime import IntegerRange, Shared, Skipped, held
+from verifair_python.runtime import IntegerRange, NumpyScalar, Shared, Skipped, Trained, held
 
 _MAX_COPIED_ITEMS = 20_000_000
 _IMMUTABLE_TYPE = 1 << 8  # the flag of a class that is written in C
 
 
 class Heap:
-    def __init__(self, machine: Machine, escapes: Escapes, vetting: bool) -> None:
+    def __init__(
+        self, machine: Machine, escapes: Escapes, vetting: bool, trained: Callable[[object], Trained | None]
+    ) -> None:
         self.machine = machine
         self.terms = machine.terms
         self.escapes = escapes
+        self._trained = trained
         self.vetting = vetting  # a module-level statement may write to the module
         self.removals: dict[Cell, int] = {}  # how often each dict has lost a key
         self._lifted: dict[int, tuple[object, Value]] = {}
@@ -90,6 +94,8 @@ class Heap:
         def copy(part: Value, depth: int) -> Value:
             if isinstance(part, Term):
                 return part
+            if as_result and (scalar := held(part, NumpyScalar)):
+                return scalar.value  # type: ignore[no-any-return]
             if depth > MAX_NESTING:
                 raise TooLarge(f"nests containers more than {MAX_NESTING} deep")
             if part not in done:
@@ -177,6 +183,8 @@ class Heap:
             classes.check_enum(cls)
         elif cls in (tuple, frozenset) or classes.is_named_tuple(cls):
             return self._content_of(obj)
+        elif classes.lookup(cls, "predict") is not classes.MISSING and (trained := self._trained(obj)):
+            return Atom(trained)
         elif cls is range:
             return Atom(IntegerRange(self.terms.const(obj.start), self.terms.const(obj.stop), obj.step))
         elif cls in (list, dict, set) or (classes.is_plain_class(cls) and not self.is_machinery(cls)):

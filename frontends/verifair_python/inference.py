@@ -18,13 +18,13 @@ def inferred_domain(
     default: object,
     namespace: dict[str, Any],
     syntax_of: Callable[[types.FunctionType], FunctionNode | None],
-) -> Domain | None:
-    """None if it is used as a container or object, which needs an annotation."""
+) -> tuple[Domain | None, bool]:
+    """None if it is used as a container or object, which needs an annotation. Then whether any use told."""
     hints = set(_Uses(namespace, syntax_of).hints(node, name)) | {type(default)}
     if object in hints:
-        return None
+        return None, False
     domain = PLAIN[next((sort for sort in _PRECEDENCE if sort in hints), int)]
-    return domain | listing([None]) if type(None) in hints else domain
+    return domain | listing([None]) if type(None) in hints else domain, not hints.isdisjoint(_PRECEDENCE)
 
 
 class _Uses:

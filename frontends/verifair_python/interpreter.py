@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NoReturn
 
 from verifair.errors import VerifairError, suggestion
@@ -18,7 +18,17 @@ from verifair_python.bindings import Bindings, FunctionNode, check_not_mangled
 from verifair_python.code_index import CodeIndex
 from verifair_python.escapes import Escapes
 from verifair_python.heap import Heap
-from verifair_python.runtime import Declaration, Function, IntegerRange, Keywords, Scope, View, held
+from verifair_python.runtime import (
+    Declaration,
+    Function,
+    IntegerRange,
+    Keywords,
+    NumpyScalar,
+    Scope,
+    Trained,
+    View,
+    held,
+)
 
 MAX_STEPS = 300_000  # calls and loop iterations, in all
 
@@ -41,13 +51,14 @@ class Interpreter:
         index: CodeIndex,
         escapes: Escapes,
         unread_annotations: set[ast.expr] | None = None,
+        trained: Callable[[object], Trained | None] = lambda obj: None,
     ) -> None:
         self.machine: Machine = machine
         self.terms: Terms = machine.terms
         self.index = index
         self.escapes = escapes
         self.unread_annotations = unread_annotations
-        self.heap: Heap = Heap(machine, escapes, vetting=unread_annotations is not None)
+        self.heap: Heap = Heap(machine, escapes, unread_annotations is not None, trained)
         self.functions: dict[object, Function] = {}  # for real functions
         self.bindings: dict[FunctionNode, Bindings] = {}
         self.stack: list[FunctionNode] = []
@@ -96,6 +107,8 @@ class Interpreter:
             return operators.as_term(self.machine.cases(value, self.truth))
         if held(value, (IntegerRange, View)):
             return terms.lt(0, iteration.size(self, value))
+        if scalar := held(value, NumpyScalar):
+            return truth(terms, scalar.value)
         if held(value, Declaration):
             raise VerifairError("unsupported-operation", "a declaration is used as a condition")
         return truth(terms, self.heap.content(value))

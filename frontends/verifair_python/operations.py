@@ -16,7 +16,7 @@ from verifair.ir.semantics.pure import Pure, call_pure
 from verifair.ir.term import Term
 from verifair.ir.values import NONE, Entry, Items, Table, Value, is_atom, type_of
 from verifair_python import iteration
-from verifair_python.library import declarations, text
+from verifair_python.library import declarations, numpy_scalars, text
 from verifair_python.runtime import IntegerRange, Iterator, View, Visit, held
 
 if TYPE_CHECKING:
@@ -52,7 +52,15 @@ SYMBOLS: dict[type, str] = {
 }
 
 
+def unary(run: Interpreter, symbol: str, operand: Value) -> Value:
+    if numpy_scalars.is_among(run, operand):
+        return numpy_scalars.unary(run, symbol, operand)
+    return operators.unary(run.machine, symbol, run.heap.content(operand))
+
+
 def binary(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
+    if numpy_scalars.is_among(run, left, right):
+        return numpy_scalars.binary(run, symbol, left, right)
     if symbol == "|" and (declarations.is_type(left) or declarations.is_type(right)):
         return declarations.type_expression(run, operators.BINARY["|"], left, right)
     if symbol == "%" and operators.is_text(left):
@@ -98,8 +106,11 @@ def extend(run: Interpreter, cell: Cell, iterable: Value) -> None:
 
 def compare(run: Interpreter, symbol: str, left: Value, right: Value) -> Term:
     if symbol in ("is", "is not"):
+        if numpy_scalars.is_among(run, left) and numpy_scalars.is_among(run, right):
+            raise unsupported("`is` between two NumPy values", "compare with `==`")
         holds = operators.identical(run.machine, left, right)
     elif symbol in ("in", "not in"):
+        left = numpy_scalars.as_key(run, left)
         holds = operators.as_term(run.machine.cases(right, lambda container: _contains(run, container, left)))
     else:
         return operators.compare(run.machine, symbol, run.heap.snapshot(left), run.heap.snapshot(right))
@@ -124,6 +135,7 @@ def _contains(run: Interpreter, container: Value, wanted: Value) -> Value:
 def item(run: Interpreter, container: Value, key: Value) -> Value:
     if declarations.is_type(container):
         return declarations.subscripted(run, container, key)
+    key = numpy_scalars.as_key(run, key)
 
     def apply(whole: Value) -> Value:
         is_dict = isinstance(whole, Table) and whole.cls is dict

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from verifair.errors import Span
+from verifair.ir.program import Predictor
 from verifair.ir.semantics.machine import Cell, Label
 from verifair.ir.term import Term
 from verifair.ir.values import Atom, Value
@@ -108,6 +109,47 @@ class Declaration:
     """What `field()`, `property` and the like give while a module is vetted. CPython makes the real one."""
 
     by: object
+
+
+@dataclass
+class ModeledMethod:
+    name: str
+    model: Callable[..., Value]
+
+
+@dataclass
+class Trained:
+    real: Any
+    predictor: Predictor
+
+
+class _Foreign:
+    """Of a library that gives every operator a meaning of its own."""
+
+    def __bool__(self) -> bool:
+        return True  # having the method makes the interpreter refuse to take its truth
+
+
+@dataclass
+class NumpyScalar(_Foreign):
+    value: Value
+    dtype: type
+
+
+@dataclass
+class Array(_Foreign):
+    """Some values, or a table of one row of them."""
+
+    cells: list[Value]
+    dtype: type | None
+    is_table: bool = False
+
+
+@dataclass
+class Frame(_Foreign):
+    """A data frame of one row."""
+
+    row: dict[str, Value]
 
 
 def held(value: Value, cls: type | tuple[type, ...] = object) -> Any:

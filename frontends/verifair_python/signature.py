@@ -40,6 +40,7 @@ class Leaf:
     checks: tuple[object, ...] = ()
     has_default: bool = False  # and so can be left out of the call
     default: tuple[object, ...] = ()  # its value, if that is in the domain
+    has_hints: bool = True  # whether anything in the source speaks for the domain
 
 
 @dataclass(frozen=True)
@@ -144,12 +145,15 @@ class SignatureReader:
         if default is not _EMPTY and type(default) not in (*PLAIN, type(None)):
             declared = declared_by(type(default), lambda text: Any)
             return Leaf(parameter.name, span, declared and declared.domain, "inferred from its default")
-        domain = inferred_domain(node, parameter.name, default, function.__globals__, self._syntax_of)
+        domain, has_hints = inferred_domain(
+            node, parameter.name, default, function.__globals__, self._syntax_of
+        )
         return Leaf(
             parameter.name,
             span,
             domain,
             INFERRED if domain else "it is used as a container or object",
+            has_hints=has_hints,
         )
 
     def _syntax_of(self, function: types.FunctionType) -> FunctionNode | None:

@@ -4,6 +4,7 @@ import ast
 import functools
 import itertools
 import types
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -11,8 +12,8 @@ import annotated_types
 
 from verifair.errors import VerifairError
 from verifair.ir.binding import covering
-from verifair.ir.domains import Domain
-from verifair.ir.inputs import FROM_OUTSIDE, Input, declare, field_for, matching_names, resolve_name
+from verifair.ir.domains import NUMBER, Domain, Interval, listing
+from verifair.ir.inputs import FROM_OUTSIDE, Input, declare, field_for, matching_names
 from verifair.ir.program import Behavior, LoadContext, Program
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.term import Term
@@ -21,7 +22,8 @@ from verifair_python import asserts, calls, operations
 from verifair_python.code_index import is_standard_library
 from verifair_python.entry import Reading
 from verifair_python.interpreter import Interpreter
-from verifair_python.runtime import Keywords
+from verifair_python.library import numpy_scalars
+from verifair_python.runtime import Keywords, Trained
 from verifair_python.signature import INFERRED, Compound, Leaf, SignatureReader
 
 
@@ -34,6 +36,7 @@ class _Translation:
         self.context = context
         self.terms = context.terms
         self.index, self.escapes, self.notes = reading.index, reading.escapes, reading.notes
+        self._models: dict[int, Trained | None] = {}
         self.reader = SignatureReader(self.terms, self.index, self.escapes)
 
     def of(self, name: str, function: types.FunctionType | types.MethodType) -> Program:
@@ -47,11 +50,16 @@ class _Translation:
 
         def run_for_real(person: Mapping[str, object]) -> object:
             args, keywords = signature.arguments(dict(person), _real_record)
-            return function(*args, **keywords)
+            if not predictors:
+                return function(*args, **keywords)
+            with warnings.catch_warnings(action="ignore"):
+                return numpy_scalars.as_plain_data(function(*args, **keywords))
 
         behavior = self._whole_call(function, inputs, signature.positional)
         if signature.wrapped:
             self._check_either_way_of_calling(name, behavior, function, inputs)
+        predictors = [trained.predictor for trained in self._models.values() if trained]
+        self.notes += [assumption for predictor in predictors for assumption in predictor.assumptions]
         self.notes += [
             f"{name} is always given"
             for name, shape in signature.shapes.items()
@@ -66,6 +74,7 @@ class _Translation:
             requires,
             tuple(self.notes),
             run_for_real,
+            unprovable=next(filter(None, (predictor.unprovable for predictor in predictors)), None),
         )
 
     def _whole_call(self, function: object, inputs: list[Input], positional: int) -> Behavior:
@@ -92,7 +101,15 @@ class _Translation:
 
     def _behavior(self, body: Callable[[Interpreter], Value]) -> Behavior:
         machine = Machine(self.terms, self.context.possible)
-        return machine.run(lambda: body(Interpreter(machine, self.index, self.escapes)))
+        return machine.run(
+            lambda: body(Interpreter(machine, self.index, self.escapes, trained=self._trained))
+        )
+
+    def _trained(self, obj: object) -> Trained | None:
+        if id(obj) not in self._models:
+            predictor = self.context.predictor(obj)
+            self._models[id(obj)] = Trained(obj, predictor) if predictor else None
+        return self._models[id(obj)]
 
     def _arguments(
         self, run: Interpreter, inputs: list[Input], positional: int | None = None
@@ -110,12 +127,12 @@ class _Translation:
         unread = [s for s in self.context.secrets if not matching_names(s, names) and self._drawn(s)]
         leaves = [*(Leaf(name, self.signature.span, None, "") for name in unread), *leaves]
         names = [*unread, *names]
-        secrets = [resolve_name(secret, names, "--secret") for secret in self.context.secrets]
-        overrides = {}
-        for given, override in self.context.domains.items():
-            if (name := resolve_name(given, names, "--domain")) in overrides:
-                raise VerifairError("bad-option", f"--domain is given twice for `{name}`")
-            overrides[name] = override
+        context = self.context
+        secrets = context.resolved(context.secrets, names, "--secret")
+        overrides = {
+            name: context.domains[given]
+            for name, given in context.resolved(context.domains, names, "--domain").items()
+        }
         inputs = []
         for leaf in leaves:
             if leaf.name in overrides:
@@ -124,6 +141,10 @@ class _Translation:
             elif drawn := self._drawn(leaf.name):
                 declared = None if leaf.source == INFERRED else leaf.domain
                 inputs.append(declare(self.terms, leaf.name, covering(drawn(), declared), "population"))
+            elif item := self._from_rows(leaf):
+                inputs.append(item)
+            elif context.rows_are_people and leaf.has_default and leaf.name not in secrets:
+                self.notes.append(f"{leaf.name} keeps its default")
             elif leaf.domain is not None and leaf.domain.parts:
                 inputs.append(declare(self.terms, leaf.name, leaf.domain, leaf.source))
             elif leaf.domain is not None:
@@ -138,6 +159,18 @@ class _Translation:
                     "missing-domain", f"`{leaf.name}` has no domain: {leaf.source}", hint, leaf.span
                 )
         return inputs
+
+    def _from_rows(self, leaf: Leaf) -> Input | None:
+        """Data gives a domain where the source has none. As a population, it replaces the source's."""
+        rows, are_people = self.context.rows, self.context.rows_are_people
+        is_guessed = leaf.source.startswith("inferred")
+        if not rows or not rows.find(leaf.name) or not (are_people or is_guessed or leaf.domain is None):
+            return None
+        expected = leaf.domain if leaf.has_hints else None
+        if is_guessed and expected and any(isinstance(part, Interval) for part in expected.parts):
+            expected = NUMBER | listing(expected.listed)  # whether they are whole is for the data to say
+        domain = covering(rows.domain(leaf.name, expected), None if is_guessed else leaf.domain)
+        return declare(self.terms, leaf.name, domain, "population" if are_people else "data")
 
     def _drawn(self, name: str) -> Callable[[], Domain] | None:
         field = field_for(name, self.context.drawn)

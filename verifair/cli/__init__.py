@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from verifair.cli import check, measure, output
+from verifair.cli import check, export, measure, output
 from verifair.errors import VerifairError
 from verifair.version import __version__
 
@@ -17,7 +17,8 @@ _COLLECTION_THRESHOLD = 200_000  # imports and terms make many objects, and almo
 
 
 @click.group(
-    commands=[check.check, measure.measure], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[check.check, measure.measure, export.export],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="verifair %(version)s")
 def _verifair() -> None:

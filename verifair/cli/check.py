@@ -10,6 +10,7 @@ _EPILOG = """\b
 Examples:
   verifair check hire.py --secret gender
   verifair check loan.py:approve --secret sex --secret race --domain age=18..70
+  verifair check model.skops --data rows.csv --secret sex
   verifair check score.py --secret age --never-worse 'age >= 62'
 
 \b
@@ -19,6 +20,7 @@ Exit status:
 
 
 @click.command(epilog=_EPILOG)
+@click.argument("target")
 @options.question
 @click.option(
     "--never-worse",
@@ -38,6 +40,8 @@ def check(target: str, format: str, **given: Any) -> int:
 
     TARGET is hire.py, hire.py:function or package.module:function. It is read, not imported. Domains come
     from the function's annotations and leading asserts.
+
+    TARGET may also be a trained model: a skops, XGBoost or LightGBM file, or with --trust, a pickle.
     """
     from verifair.prove.check import run_check
     from verifair.results.check import check_page

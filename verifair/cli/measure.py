@@ -12,6 +12,8 @@ Examples:
   verifair measure loan.py --secret gender
   verifair measure loan.py --secret gender --require 'parity_ratio >= 0.8'
   verifair measure loan.py --secret gender --population city.py:resident
+  verifair measure model.skops --data rows.csv --secret sex --label repaid
+  verifair measure --data hires.xlsx --decision hired --secret sex
 
 \b
 Exit status:
@@ -20,7 +22,16 @@ Exit status:
 
 
 @click.command(epilog=_EPILOG)
+@click.argument("target", required=False)
 @options.question
+@click.option(
+    "--label",
+    metavar="COLUMN",
+    help="The true outcome in --data, or a condition on it. Adds equal opportunity and equalized odds.",
+)
+@click.option(
+    "--decision", metavar="COLUMN", help="In place of a TARGET: decisions in --data that were already made."
+)
 @click.option(
     "--group", metavar="EXPR", multiple=True, help="Form groups from a numeric secret, as in 'age >= 40'."
 )
@@ -44,7 +55,7 @@ Exit status:
     "--method", type=click.Choice(get_args(Method)), default="auto", show_default=True, help="How to count."
 )
 @options.running
-def measure(target: str, format: str, **given: Any) -> int:
+def measure(target: str | None, format: str, **given: Any) -> int:
     """For how many people does the secret matter?
 
     Gives each group's rate of the favorable outcome, demographic parity, and the fairness spread: the share

@@ -7,14 +7,7 @@ import click
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
-_QUESTION = [
-    click.argument("target"),
-    click.option(
-        "--secret",
-        metavar="NAME",
-        multiple=True,
-        help="A protected input, such as gender or applicant.gender. Repeat it to vary several together.",
-    ),
+_MODEL_INPUTS = [
     click.option(
         "--domain",
         metavar="NAME=SPEC",
@@ -23,9 +16,31 @@ _QUESTION = [
         ' {"F","M"}, bool, int, float or str. Repeatable.',
     ),
     click.option(
+        "--data",
+        metavar="FILE",
+        help="Real rows, as CSV, TSV, Excel or Parquet. They give domains where the target has none.",
+    ),
+    click.option("--trust", is_flag=True, help="Load a joblib or pickle file, which can run any code."),
+]
+_QUESTION = [
+    click.option(
+        "--secret",
+        metavar="NAME",
+        multiple=True,
+        help="A protected input, such as gender or applicant.gender. Repeat it to vary several together.",
+    ),
+    *_MODEL_INPUTS,
+    click.option(
+        "--one-hot",
+        metavar="NAME=PATTERN",
+        multiple=True,
+        help="Treat encoded columns as one input, as in 'race=race_*'. Repeatable.",
+    ),
+    click.option(
         "--outcome",
         metavar="EXPR",
-        help="What is compared, such as 'result[\"approved\"]' or 'result <= 20'.",
+        help="What is compared, such as 'result[\"approved\"]' or 'result <= 20'."
+        " A model also has result.probability, result.probabilities[CLASS] and result.score.",
     ),
     click.option(
         "--assume",
@@ -37,7 +52,10 @@ _QUESTION = [
     click.option(
         "--population",
         metavar="FILE:FUNC",
-        help="A function that draws one person with `random`, or `uniform`.",
+        help=(
+            "A function that draws one person with `random`, or `uniform`."
+            " The default is the rows of --data, else uniform."
+        ),
     ),
     click.option(
         "--allow",
@@ -64,13 +82,13 @@ _RUNNING = [
 ]
 
 
-def question(command: _Command) -> _Command:
-    for option in reversed(_QUESTION):
-        command = option(command)
-    return command
+def _together(options: list[Any]) -> Callable[[_Command], _Command]:
+    def decorate(command: _Command) -> _Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
 
 
-def running(command: _Command) -> _Command:
-    for option in reversed(_RUNNING):
-        command = option(command)
-    return command
+model_inputs, question, running = _together(_MODEL_INPUTS), _together(_QUESTION), _together(_RUNNING)

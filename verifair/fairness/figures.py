@@ -7,6 +7,7 @@ from typing import Any
 from verifair.count.probability import Probability
 from verifair.ir.bounds import ANY_PROBABILITY, ONE, Bounds, exactly
 
+PARITY = ("parity_difference", "parity_ratio")
 _RARE_FACTOR = Fraction(18, 10) ** 2  # an interval within a factor of 1.8 of its middle
 _TIGHT = Fraction(1, 10**6)
 

@@ -1,12 +1,14 @@
 """Measures parity and spread, from the target to the result."""
 
+import dataclasses
 from collections.abc import Callable
+from typing import Any
 
 from verifair.count.probability import Counter, Probability
 from verifair.deadline import Deadline, Exhausted
 from verifair.errors import VerifairError
 from verifair.fairness.events import Events
-from verifair.fairness.figures import Figures, Share, is_precise
+from verifair.fairness.figures import PARITY, Figures, Share, is_precise
 from verifair.fairness.regions import Region, regions_of
 from verifair.ir.builder import Terms
 from verifair.ir.limits import TooLarge
@@ -19,12 +21,11 @@ from verifair.results.estimate import Estimate, estimate_of
 from verifair.results.measure import MeasureResult
 from verifair.solve.decide import Decider
 from verifair.solve.process import SolverProcess
-from verifair.targets.load import load_target
+from verifair.targets.load import load_data, load_target, target_name
 from verifair.targets.people import People
 from verifair.targets.settings import Settings
 from verifair.targets.subject import Subject
 
-_PARITY = ["parity_difference", "parity_ratio"]
 _SHOWN_REGIONS = 5
 
 
@@ -44,27 +45,35 @@ def measure_with(
     decider = Decider(Terms(Deadline(settings.timeout)), solver, settings.seed, progress=progress)
     try:
         progress("reading the program")
-        program, population = load_target(target, settings, decider)
+        table = load_data(settings)
+        on_rows = table is not None and settings.population is None and not settings.uniform
+        program, population = load_target(target, settings, decider, table, on_rows)
         subject = Subject(program, settings)
+        if table and on_rows:
+            from verifair.fairness.observed import Observation  # imports pandas
+
+            progress("running the rows")
+            return Observation(subject, table).result()
         measurement = _Measurement(
             subject, People(program, subject.secrets, population, decider.possible), decider
         )
     except (Exhausted, Undecided, TooLarge) as stop:
         reason = f"on some inputs the program {stop}" if isinstance(stop, TooLarge) else str(stop)
         undecided = tuple(results.Requirement(text, "unknown") for text in settings.require)
-        name = getattr(target, "__name__", str(target))
+        name = settings.decision or target_name(target)
         return MeasureResult(
             verdict="unknown", function=name, secrets=settings.secrets, reason=reason, requirements=undecided
         )
     progress("counting")
-    return measurement.result(measurement.refine())
+    result = measurement.result(measurement.refine())
+    return dataclasses.replace(result, warnings=(*table.notes, *result.warnings)) if table else result
 
 
 class _Measurement:
     def __init__(self, subject: Subject, people: People, decider: Decider) -> None:
         self.subject, self.people, self.settings = subject, people, subject.settings
         terms, population = subject.terms, people.population
-        self.metrics = [*_PARITY, "spread", "vulnerability"]
+        self.metrics = [*PARITY, "spread", "vulnerability"]
         self.metrics += ["counterfactual_spread"] if population and population.is_causal else []
         self.metrics += ["minority_ratio"] if subject.program.population else []
         self.requirements = []
@@ -176,7 +185,7 @@ class _Measurement:
         return estimate_of(share.bounds, self.settings.confidence)
 
     def _reported(self, figures: Figures) -> results.Figures:
-        estimates = {
+        estimates: dict[str, Any] = {
             name: estimate_of(b, self.settings.confidence)
             for name, b in figures.metrics().items()
             if name in self.metrics
@@ -190,9 +199,7 @@ class _Measurement:
     def result(self, stopped: str | None) -> MeasureResult:
         subject, settings, population = self.subject, self.settings, self.people.population
         verdicts = self._verdicts()
-        verdict = next(
-            (word for word in ("fails", "unknown", "holds") if any(v.verdict == word for v in verdicts)), None
-        )
+        verdict = results.overall(verdicts)
         regions = [
             results.Region(" and ".join(region.words), estimate, region.rest.is_const)
             for region, share in self.regions
@@ -203,7 +210,7 @@ class _Measurement:
         assumptions.append(f"the favorable outcome is that `{settings.outcome or 'result'}` is true or 1")
         return MeasureResult(
             **vars(self._reported(self.figures)),
-            verdict=verdict,  # type: ignore[arg-type]
+            verdict=verdict,
             function=subject.program.name,
             secrets=tuple(secret.name for secret in subject.secrets),
             reason=self._reason(stopped) if verdict == "unknown" else None,

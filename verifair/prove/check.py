@@ -1,13 +1,16 @@
 """Decides noninterference, from the target to the result."""
 
 import dataclasses
+import itertools
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from verifair.deadline import Deadline, Exhausted
 from verifair.errors import VerifairError
 from verifair.ir.builder import Terms
 from verifair.ir.limits import TooLarge
-from verifair.ir.term import Assignment, Term, cone
+from verifair.ir.program import Program
+from verifair.ir.term import Assignment, Term, cone, models_in
 from verifair.ir.values import terms_in
 from verifair.prove import vacuity
 from verifair.prove.flow import flow_between
@@ -17,12 +20,20 @@ from verifair.prove.replay import is_violation, mispredicted, replay_pair
 from verifair.prove.shrink import shrink
 from verifair.prove.vacuity import FAULT, Undecided
 from verifair.results.check import CheckResult
-from verifair.solve.decide import ALL_STEPS, Answer, Decider, Step
+from verifair.solve.answer import Answer
+from verifair.solve.decide import ALL_STEPS, Decider, Step
 from verifair.solve.process import SolverProcess
-from verifair.targets.load import load_target
+from verifair.targets.load import load_data, load_target, target_name
+from verifair.targets.one_hot import sibling_warnings
 from verifair.targets.people import People
 from verifair.targets.settings import Settings
 from verifair.targets.subject import Subject, secrets_of
+
+if TYPE_CHECKING:
+    from verifair.tables.table import Table
+    from verifair.targets.rows import RowValues
+
+_MAX_REPLAYS = 8
 
 
 def run_check(
@@ -42,23 +53,26 @@ def check_with(
     """`steps` limits how the main question is decided. Side questions, such as vacuity, use them all."""
     terms = Terms(Deadline(settings.timeout))
     decider = Decider(terms, solver, settings.seed, progress=progress)
-    name = getattr(target, "__name__", str(target))
+    name = target_name(target)
     result = CheckResult("unknown", name, settings.secrets, "none", settings.outcome, settings.never_worse)
     try:
         progress("reading the program")
-        program, population = load_target(target, settings, decider)
+        table = load_data(settings)
+        program, population = load_target(target, settings, decider, table)
         if program.run is None:
             message = f"{target} cannot be run, so no witness could be replayed"
             raise VerifairError("unsupported-target", message, "use `verifair measure`")
+        _check_secrets_are_taken(program, settings)
         if population:
             secrets = secrets_of(program, settings)
             people = People(program, secrets, population, decider.possible, measured=False)
             program = behind_population(people, secrets, settings.allow)
         subject = Subject(program, settings)
-        result = _described(result, subject)
+        rows = _rows_of(program, table) if table and not population else None
+        result = _described(result, subject, table)
         progress("comparing two runs")
         main = Decider(terms, solver, settings.seed, steps, progress)
-        result = _Check(subject, result, decider, main).decide()
+        result = _Check(subject, result, decider, main, rows).decide()
         return with_paths(result, population, settings.allow) if population else result
     except (Exhausted, Undecided) as stop:
         return dataclasses.replace(result, reason=str(stop))
@@ -66,9 +80,30 @@ def check_with(
         return dataclasses.replace(result, reason=f"on some inputs the program {limit}; narrow --domain")
 
 
-def _described(result: CheckResult, subject: Subject) -> CheckResult:
+def _check_secrets_are_taken(program: Program, settings: Settings) -> None:
+    for secret in set(settings.secrets).intersection(program.unread):
+        message = (
+            f"{program.name} does not take `{secret}`, so there is nothing to prove;"
+            " `verifair measure` gives its rates"
+        )
+        raise VerifairError(
+            "secret-not-taken", message, "other inputs may still track it, or encode it; see --one-hot"
+        )
+
+
+def _rows_of(program: Program, table: "Table") -> "RowValues | None":
+    from verifair.targets.rows import RowValues  # imports NumPy
+
+    if absent := [item.name for item in program.inputs if not table.has(item.name)]:
+        table.notes.append(f"{table.name} has no column `{absent[0]}`, so none of its rows can be a witness")
+        return None
+    return RowValues(program, table)
+
+
+def _described(result: CheckResult, subject: Subject, table: "Table | None") -> CheckResult:
     settings, program = subject.settings, subject.program
-    assumptions, warnings = subject.assumptions(), []
+    assumptions, warnings = subject.assumptions(), list(table.notes if table else ())
+    warnings += sibling_warnings(program, subject.secrets)
     if settings.given is not None:
         assumptions.append(f"only people with the same value of {settings.given} are compared (--given)")
     if settings.never_worse is not None:
@@ -89,16 +124,21 @@ def _described(result: CheckResult, subject: Subject) -> CheckResult:
         assumptions=tuple(assumptions),
         domains=subject.domains(),
         warnings=tuple(warnings),
+        runner=program.runner,
+        data=table.name if table else None,
     )
 
 
 class _Check:
-    def __init__(self, subject: Subject, result: CheckResult, decider: Decider, main: Decider) -> None:
+    def __init__(
+        self, subject: Subject, result: CheckResult, decider: Decider, main: Decider, rows: "RowValues | None"
+    ) -> None:
         self.subject = subject
         self.terms = subject.terms
         self.result = result
         self.decider = decider
         self.main = main
+        self.rows = rows
         self.pair = Pair(subject)
 
     def decide(self) -> CheckResult:
@@ -108,12 +148,16 @@ class _Check:
             answer = Answer("impossible", "dependence")
         else:
             violation = pair.violation()
+            if (found := self._among_rows(violation)) is not None:
+                return found
             # Where a proof is out of reach anyway, a witness is worth only so much of a search.
             rounds = 2 if self.decider.find(cut_off, rounds=1).status == "found" else float("inf")
             answer = self.main.find(violation, lambda: pair.cases(violation), rounds)
             if answer.assignment is not None:
                 return self._violated(violation, answer.assignment, answer.method)
         vacuity.check_conditions(subject, self.decider)
+        if subject.program.unprovable:
+            raise Undecided(f"no witness was found, and {subject.program.unprovable}")
         vacuity.check_pairs(pair, self.decider)
         vacuity.require_complete(subject, self.decider)
         example = vacuity.returning_pair(pair, self.decider)
@@ -127,15 +171,38 @@ class _Check:
         return set(subject.secret_variables).isdisjoint(cone(roots))
 
     def _violated(self, violation: Term, found: Assignment, method: str) -> CheckResult:
+        for point in (shrink(violation, found, self.terms.deadline), found):
+            if (result := self._replayed(self.pair.people(point), method)) is not None:
+                return result
+        if models_in(violation):  # alone, a row may be summed in another order than in a batch
+            raise Undecided("the only witness found lies within the model's rounding, and did not replay")
+        raise Undecided(f"a candidate witness did not replay; {FAULT}")
+
+    def _among_rows(self, violation: Term) -> CheckResult | None:
+        if self.rows is None:
+            return None
+        from verifair.prove.rows import row_pairs
+
+        self.decider.progress("trying the rows")
+        for people, numbers in itertools.islice(row_pairs(self.pair, violation, self.rows), _MAX_REPLAYS):
+            if (result := self._replayed(people, "search among the rows", numbers)) is not None:
+                return result
+        return None
+
+    def _replayed(
+        self,
+        people: tuple[Assignment, Assignment],
+        method: str,
+        rows: tuple[int | None, int | None] = (None, None),
+    ) -> CheckResult | None:
         subject = self.subject
-        people = self.pair.people(shrink(violation, found, self.terms.deadline))
         witness = replay_pair(subject, people)
         if witness is None or not is_violation(subject, *witness.outcomes):
-            raise Undecided(f"a candidate witness did not replay; {FAULT}")
+            return None
         raised = any(outcome.raised for outcome in witness.outcomes)
         roots = [subject.raised] if raised else terms_in(subject.outcome)
         flow = flow_between(self.terms, subject.secret_variables, roots, people)
-        witness = dataclasses.replace(witness, flow=flow.lines, highlights=flow.highlights)
+        witness = dataclasses.replace(witness, flow=flow.lines, highlights=flow.highlights, rows=rows)
         return dataclasses.replace(self.result, verdict="violated", method=method, witness=witness)
 
     def _proved(self, found: Assignment, method: str) -> CheckResult:

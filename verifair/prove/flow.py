@@ -22,6 +22,8 @@ class Flow(NamedTuple):
 def flow_between(
     terms: Terms, secrets: Iterable[Term], roots: list[Term], people: tuple[Assignment, Assignment]
 ) -> Flow:
+    if not terms.sites:
+        return Flow((), ())
     import networkx
 
     order = cone(roots)

@@ -45,6 +45,8 @@ def mispredicted(subject: Subject, people: tuple[Assignment, ...]) -> dict[str, 
     roots = [subject.eligible, subject.cut, subject.raised, subject.has_outcome, *terms_in(subject.outcome)]
     evaluate, candidates = Evaluator(roots), Candidates(cone(roots), subject.settings.seed)
     draws = min(12, _SPOT_CHECK_WORK // (evaluate.size + len(subject.variables)))
+    if subject.program.is_probed:
+        people, draws = people[:1], 0
     drawn = [{variable: candidates.draw(variable) for variable in subject.variables} for _ in range(draws)]
     for assignment in (*people, *drawn):
         try:
@@ -60,6 +62,6 @@ def mispredicted(subject: Subject, people: tuple[Assignment, ...]) -> dict[str, 
                 agrees = real.raised is None and comparable(real.returned) == predicted(
                     subject.outcome, known
                 )
-            if not agrees:
+            if not agrees and not subject.program.unprovable:  # what is only called may raise anything
                 return person
     return None

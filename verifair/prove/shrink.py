@@ -1,10 +1,11 @@
 """Moves a witness toward ordinary, round values, while it stays a witness."""
 
+import itertools
 from typing import Any
 
 from verifair.deadline import Deadline
 from verifair.ir.evaluate import Predicate
-from verifair.ir.term import Assignment, Term
+from verifair.ir.term import Assignment, Term, models_in
 from verifair.solve.candidates import allows, completed, ordinary, roundings, significant_digits
 
 _MAX_WORK = 400_000  # operator evaluations
@@ -19,7 +20,7 @@ def shrink(goal: Term, witness: Assignment, deadline: Deadline) -> Assignment:
     for _ in range(3):
         before = point
         for variable in predicate.variables:
-            for value in _nicer(variable, point[variable]):
+            for value in _worth_trying(goal, point, variable, deadline):
                 tries -= 1
                 if tries < 0 or not deadline.remaining():
                     return point
@@ -29,6 +30,19 @@ def shrink(goal: Term, witness: Assignment, deadline: Deadline) -> Assignment:
         if point is before:
             break
     return point
+
+
+def _worth_trying(goal: Term, point: Assignment, variable: Term, deadline: Deadline) -> list[Any]:
+    """A model is asked about all the values at once, since each call of it is slow."""
+    values = _nicer(variable, point[variable])
+    if len(values) < 2 or not models_in(goal) or not deadline.remaining():
+        return values
+    from verifair.ir.vectorized import column, evaluate_columns
+
+    columns = {
+        v: column(values if v is variable else [value] * len(values), v.sort) for v, value in point.items()
+    }
+    return list(itertools.compress(values, evaluate_columns(goal, columns, Deadline())))[:1]
 
 
 def _nicer(variable: Term, current: Any) -> list[Any]:

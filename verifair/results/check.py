@@ -31,6 +31,7 @@ class Witness:
     flow: tuple[Span, ...] = ()  # every line on a path from the secret to the outcome
     highlights: tuple[Span, ...] = field(default=(), repr=False)  # where the two runs part
     paths: tuple[tuple[str, ...], ...] = ()  # with a population: the variables from the secret to each proxy
+    rows: tuple[int | None, int | None] = (None, None)  # for a person who is in the data, the row, from 0
 
 
 class InputDomain(NamedTuple):
@@ -55,6 +56,8 @@ class CheckResult(Printed):
     witness: Witness | None = None
     example: Witness | None = None  # with a proof: one pair that was compared, and returned alike
     population: str | None = None
+    data: str | None = None  # the name of the file
+    runner: str = field(default="in CPython", repr=False)
 
     def __bool__(self) -> bool:
         return self.verdict == "proved"
@@ -91,6 +94,7 @@ def _pair_report(pair: Witness) -> dict[str, Any]:
             for outcome in pair.outcomes
         ],
         "paths": pair.paths,
+        "rows": pair.rows,
         "flow": [{"file": span.file, "line": span.line} for span in pair.flow],
     }
 
@@ -105,6 +109,16 @@ def check_page(result: CheckResult) -> Page:
         for span in pair.highlights:
             page.source(span)
             page.add()
+    if result.witness and result.data:
+        real = [
+            f"person {who} is row {row} of {result.data}, counting from 0"
+            for who, row in zip("AB", result.witness.rows, strict=True)
+            if row is not None
+        ]
+        page.listed(
+            "found",
+            real or [f"these people are constructed; no row of {result.data} was found to be a witness"],
+        )
     page.listed("path", [" -> ".join(path) for path in (result.witness.paths if result.witness else ())])
     page.listed("reason", [result.reason] if result.reason else [])
     page.listed("proved by", [result.method] if result else [])
@@ -130,6 +144,8 @@ def _claim(result: CheckResult) -> str:
         claim = f"{secrets} {'can' if can else 'cannot'} change the outcome of {result.function}"
     else:
         claim = f"{result.never_worse} {'can' if can else 'cannot'} lower the outcome of {result.function}"
+    if result and any(domain.source == "data" for domain in result.domains.values()):
+        claim += f", within the ranges of {result.data}"
     return f"could not tell whether {claim}" if result.verdict == "unknown" else claim
 
 
@@ -144,7 +160,7 @@ def _people(page: Page, pair: Witness, result: CheckResult) -> None:
         mark = note if name in result.secrets else "<- follows from the secret"
         rows.append([*row, (mark, "yellow")] if name in changed else row)
     outcomes = list(_outcome_rows(*pair.outcomes))
-    replayed = "(replayed in CPython)" if result.witness else "(one pair of all, replayed in CPython)"
+    replayed = f"({'' if result.witness else 'one pair of all, '}replayed {result.runner})"
     rows += [[(text, "bold") for text in row] for row in outcomes]
     rows[-1].append((replayed, "dim"))
     page.table(rows)

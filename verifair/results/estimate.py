@@ -50,6 +50,12 @@ def _digits(number: float, scale: int, count: int, rounding: str | None = None) 
     return f"{rounded:e}" if 0 < rounded < Decimal("0.0001") else f"{rounded:f}"
 
 
+def ends(estimate: Estimate, percent: bool, digits: int) -> str:
+    scale, unit = (100, "%") if percent else (1, "")
+    outward = ((estimate.lower, ROUND_FLOOR), (estimate.upper, ROUND_CEILING))
+    return " to ".join(_digits(end, scale, digits, rounding) + unit for end, rounding in outward)
+
+
 def described(estimate: Estimate | None, percent: bool = True) -> tuple[str, str]:
     """The figure, and its guarantee."""
     if estimate is None:
@@ -61,7 +67,5 @@ def described(estimate: Estimate | None, percent: bool = True) -> tuple[str, str
             return figure, f"exactly {exact}"
         longer = _digits(estimate.value, scale, 8) + unit  # so that 0.79996 does not pass for 0.8
         return figure, "exact" if longer == figure else f"exact, about {longer}"
-    ends = ((estimate.lower, ROUND_FLOOR), (estimate.upper, ROUND_CEILING))
-    interval = " to ".join(_digits(end, scale, 4, rounding) + unit for end, rounding in ends)
     sureness = "sure" if estimate.confidence == 1 else f"{_digits(estimate.confidence, 100, 15)}% confidence"
-    return figure, f"{interval}, {sureness}"
+    return figure, f"{ends(estimate, percent, 4)}, {sureness}"

@@ -45,6 +45,15 @@ def read_condition(option: str, text: str, names: Iterable[str], members: Iterab
     return Condition(where, root, frozenset(resolver.reads))
 
 
+def names_in(text: str) -> set[str]:
+    """The plain names in a condition. There are none in one that cannot be parsed."""
+    try:
+        tree = syntax.parse(text, "condition", text)
+    except VerifairError:
+        return set()
+    return {name for node in tree.iter_subtrees() if (name := _dotted(node)) is not None}
+
+
 class _Resolver:
     def __init__(self, where: str, names: list[str], members: Mapping[str, enum.Enum]) -> None:
         self.where = where

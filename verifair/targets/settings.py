@@ -1,5 +1,6 @@
 """The options of an analysis, checked once, whether they come from the command line or from a call."""
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
@@ -7,6 +8,7 @@ from typing import Any, Literal, get_args
 from verifair.errors import VerifairError
 
 Method = Literal["auto", "exact", "approxmc", "sample"]
+_EXAMPLES = {"domain": ("age", "18..70"), "one_hot": ("race", "race_*")}
 
 
 @dataclass(frozen=True)
@@ -27,15 +29,21 @@ class Settings:
     precision: float = 0.001
     confidence: float = 0.99
     method: Method = "auto"
+    data: object = None  # a path or a data frame
+    uniform: bool = False  # whether that population was asked for by name, in place of the data's rows
+    one_hot: Mapping[str, str] = field(default_factory=dict)
+    trust: bool = False
+    label: str | None = None
+    decision: str | None = None
 
 
-def read_settings(secret: Any, domain: Any = (), **options: Any) -> Settings:
+def read_settings(secret: Any, domain: Any = (), one_hot: Any = (), **options: Any) -> Settings:
     secrets = tuple(dict.fromkeys(_name(name) for name in texts("secret", secret)))
     for name in options.keys() & {"assume", "allow", "group", "require"}:
         options[name] = texts(name, options[name])
     if options.get("population") == "uniform":
-        options["population"] = None
-    settings = Settings(secrets, _domains(domain), **options)
+        options |= {"population": None, "uniform": True}
+    settings = Settings(secrets, _by_name("domain", domain), one_hot=_by_name("one_hot", one_hot), **options)
     if settings.allow and settings.population is None:
         raise VerifairError(
             "bad-option", "--allow names a variable of a population", "add --population FILE:FUNC"
@@ -49,7 +57,14 @@ def read_settings(secret: Any, domain: Any = (), **options: Any) -> Settings:
             raise VerifairError("bad-option", f"--{name} must lie between 0 and 1, and is {value}", hint)
     for name in ("outcome", "given", "never_worse"):
         _expect(name, getattr(settings, name), str | None, "an expression in a string")
-    _expect("ignore_exceptions", settings.ignore_exceptions, bool, "True or False")
+    for name in ("label", "decision"):
+        _expect(name, value := getattr(settings, name), str | None, "the name of a column")
+        if value is not None and (
+            settings.data is None or settings.uniform or settings.population is not None
+        ):
+            raise VerifairError("bad-option", f"--{name} needs the rows of --data as the population")
+    for name in ("ignore_exceptions", "trust"):
+        _expect(name, getattr(settings, name), bool, "True or False")
     _expect("seed", settings.seed, int, "an integer")
     _expect("timeout", settings.timeout, int | float, "a number of seconds")
     if not settings.timeout > 0:
@@ -73,20 +88,20 @@ def _name(text: str) -> str:
     return text.strip().removeprefix("`").removesuffix("`")
 
 
-def _domains(given: Any) -> dict[str, str]:
+def _by_name(option: str, given: Any) -> dict[str, str]:
+    flag, (name, spec) = f"--{option.replace('_', '-')}", _EXAMPLES[option]
     if isinstance(given, Mapping):
         for part in (*given, *given.values()):
-            _expect("domain", part, str, 'names and specs as strings, as in {"age": "18..70"}')
+            _expect(option, part, str, f'names and specs as strings, as in {{"{name}": "{spec}"}}')
         return dict(given)
-    domains: dict[str, str] = {}
-    for text in texts("domain", given):
+    specs: dict[str, str] = {}
+    example = f"write it as {flag} {shlex.quote(f'{name}={spec}')}"
+    for text in texts(option, given):
         name, equals, spec = text.partition("=")
         if not equals or not _name(name):
-            raise VerifairError(
-                "bad-option", f"--domain {text} is not NAME=SPEC", "write it as --domain age=18..70"
-            )
-        if _name(name) in domains:
+            raise VerifairError("bad-option", f"{flag} {text} is not NAME=SPEC", example)
+        if _name(name) in specs:
             hint = "put quotes around a spec with braces, so that the shell leaves it alone"
-            raise VerifairError("bad-option", f"--domain is given twice for `{_name(name)}`", hint)
-        domains[_name(name)] = spec
-    return domains
+            raise VerifairError("bad-option", f"{flag} is given twice for `{_name(name)}`", hint)
+        specs[_name(name)] = spec
+    return specs

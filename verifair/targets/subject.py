@@ -89,7 +89,11 @@ class Subject:
         self.measured, self.outcome = None, behavior.result
         self.has_outcome = self.returns
         if settings.outcome is not None and self.returns is not terms.false:
-            self.measured = self._expression("--outcome", settings.outcome, {"result": behavior.result})
+            self.measured = self._expression(
+                "--outcome",
+                settings.outcome,
+                {"result": behavior.result} | {name: extra.value for name, extra in program.extras.items()},
+            )
             self.outcome = self.measured.value
             self.failures.append(
                 (self.measured, terms.and_(self.eligible, self.returns, self.measured.fails))
@@ -110,7 +114,7 @@ class Subject:
         values = self._values | more
         atoms = [part.obj for value in values.values() for part in walk(value) if isinstance(part, Atom)]
         condition = read_condition(option, text, values, [obj for obj in atoms if isinstance(obj, enum.Enum)])
-        if more and "result" not in condition.reads:
+        if more and condition.reads.isdisjoint(more):
             message = f"{condition.where} does not read `result`, so the function could not affect it"
             raise VerifairError("bad-expression", message, "write it as in --outcome 'result >= 650'")
         behavior = behavior_of(self.terms, condition, values)
@@ -138,7 +142,11 @@ class Subject:
             raise
         except BaseException as error:
             return Outcome(raised=type(error))
-        return Outcome(returned=self.measured.on({**person, "result": result}) if self.measured else result)
+        if self.measured is None:
+            return Outcome(returned=result)
+        reads = self.measured.condition.reads
+        extras = {name: extra.run(person) for name, extra in self.program.extras.items() if name in reads}
+        return Outcome(returned=self.measured.on({**person, "result": result, **extras}))
 
     def domains(self) -> dict[str, InputDomain]:
         return {item.name: InputDomain(str(item.domain), item.source) for item in self.program.inputs}

@@ -29,7 +29,9 @@ def _models() -> dict[int, Model]:
 
 
 def model_of(real: object) -> Model | None:
-    return _models().get(id(real))
+    from verifair_python.library import predictions
+
+    return _models().get(id(real)) or predictions.model_of(real)
 
 
 def call_model(run: Interpreter, model: Model, name: str, args: list[Value], keywords: Keywords) -> Value:

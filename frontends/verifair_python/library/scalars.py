@@ -14,7 +14,7 @@ from verifair.ir.semantics.pure import Pure, call_pure
 from verifair.ir.term import Term
 from verifair.ir.values import NONE, Atom, NotConstant, Record, Value, constant, items, type_of
 from verifair_python import attributes, operations
-from verifair_python.library import text
+from verifair_python.library import numpy_scalars, text
 from verifair_python.runtime import Keywords
 
 if TYPE_CHECKING:
@@ -38,10 +38,18 @@ def _converter(sort: type) -> Model:
             )
 
         return (
-            operators.on_each(machine, run.heap.content(value), convert) if value else run.terms.const(sort())
+            operators.on_each(machine, run.heap.content(numpy_scalars.unwrapped(run, value)), convert)
+            if value
+            else run.terms.const(sort())
         )
 
     return model
+
+
+def _round(run: Interpreter, /, number: Value, ndigits: Value = NONE) -> Value:
+    if numpy_scalars.is_among(run, number):
+        return numpy_scalars.rounded(run, number, ndigits)
+    return operators.rounded(run.machine, run.heap.content(number), ndigits)
 
 
 def _divmod(run: Interpreter, left: Value, right: Value, /) -> Value:
@@ -103,13 +111,11 @@ def _replace(run: Interpreter, instance: Value, /, **changes: Value) -> Value:
 
 
 MODELS: dict[object, Model] = {
-    abs: lambda run, value, /: operators.unary(run.machine, "abs", run.heap.content(value)),
+    abs: lambda run, value, /: operations.unary(run, "abs", value),
     bool: lambda run, value=NONE, /: run.truth(value),
     int: _converter(int),
     float: _converter(float),
-    round: lambda run, /, number, ndigits=NONE: operators.rounded(
-        run.machine, run.heap.content(number), ndigits
-    ),
+    round: _round,
     divmod: _divmod,
     pow: lambda run, /, base, exp: operations.binary(run, "**", base, exp),
     isinstance: _isinstance,

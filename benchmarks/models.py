@@ -1,0 +1,195 @@
+"""Trained models on Adult: witnesses, proofs beside plain z3 and Veritas, and `measure` on a million rows.
+
+    VERIFAIR_DATA=FOLDER python benchmarks/models.py [witness] [proofs] [rows]
+
+The folder holds `adult.data`. Times are within one process, from the fitted model to the answer.
+"""
+
+import multiprocessing
+import os
+import pickle
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from harness import BIN, describe_machine, peak_megabytes, row, table, timed
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+from tree_baselines import Box, plain_z3, with_veritas
+from xgboost import XGBClassifier
+
+import verifair
+
+LIMIT = 60
+COLUMNS = [
+    *("age", "workclass", "weight", "education", "schooling", "marital", "occupation", "relationship"),
+    *("race", "sex", "gain", "loss", "hours", "country", "income"),
+]
+NUMERIC = ["age", "schooling", "gain", "loss", "hours"]
+FEATURES = {6: [*NUMERIC, "sex"], 10: [*NUMERIC, "sex", "workclass", "marital", "occupation", "race"]}
+SIZES = [(100, 6), (300, 6), (800, 8)]
+# Each family widens with its step. The widest domain on which a model is fair is the one that is timed.
+MODEST = {"gain": (0, 2500), "loss": (0, 1200)}
+FAMILIES: dict[str, Callable[[int], Box]] = {
+    "young": lambda step: MODEST | {"age": (17, 17 + step)},
+    "part-time": lambda step: MODEST | {"hours": (1, 30), "schooling": (1, 9), "age": (17, 18 + 2 * step)},
+    "investors": lambda step: {
+        "gain": (8000, 20000),
+        "age": (30, 55),
+        "hours": (40, 60),
+        "schooling": (16 - step, 16),
+    },
+}
+
+
+def adult() -> tuple[Any, Any, Any]:
+    """The rows, the same with every text as a number, and whether each income is high."""
+    rows = pd.read_csv(Path(os.environ["VERIFAIR_DATA"], "adult.data"), names=COLUMNS, skipinitialspace=True)
+    coded = rows.apply(lambda cells: cells if cells.dtype.kind == "i" else pd.factorize(cells, sort=True)[0])
+    return rows, coded, coded.income
+
+
+def median_seconds(work: Callable[[], Any]) -> tuple[float, Any]:
+    """Of five runs, or a single one if it is slow."""
+    times = []
+    while len(times) < 5 and sum(times[:1]) < 3:
+        start = time.perf_counter()
+        answer = work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times), answer
+
+
+def with_verifair(model: Any, box: Box, seconds: float) -> str:
+    domain = {name: f"{lo}..{hi}" for name, (lo, hi) in box.items()}
+    return verifair.check(model, secret="sex", domain=domain, timeout=seconds).verdict
+
+
+def _in_child(tool: Any, model: bytes, box: Box, answers: Any) -> None:
+    loaded = pickle.loads(model)
+    tool(loaded, dict.fromkeys(box, (0, 1)), 1)  # so that imports are not timed
+    answers.put(median_seconds(lambda: tool(loaded, box, LIMIT)))
+
+
+def contained(tool: Any, model: Any, box: Box) -> tuple[float, str]:
+    """In a process of its own, since a baseline may overrun its limit or run out of memory."""
+    context = multiprocessing.get_context("spawn")
+    answers = context.Queue()
+    child = context.Process(target=_in_child, args=(tool, pickle.dumps(model), box, answers))
+    child.start()
+    child.join(LIMIT + 40)
+    child.kill()
+    seconds, verdict = (LIMIT, "unknown") if answers.empty() else answers.get()
+    return (seconds, verdict) if verdict != "unknown" and seconds <= LIMIT else (LIMIT, "unknown")
+
+
+def whole_box(rows: Any) -> Box:
+    return {name: (int(cells.min()), int(cells.max())) for name, cells in rows.items()}
+
+
+def witnesses() -> None:
+    _, coded, high = adult()
+    rows = coded[FEATURES[6]]
+    table("Trees", "Depth", "With rows", "Domain only", "Plain z3", "Speed-up", "Whole command", "MB")
+    for trees, depth in (SIZES[0], SIZES[-1]):
+        model = XGBClassifier(n_estimators=trees, max_depth=depth).fit(rows, high)
+        with_rows, result = median_seconds(lambda model=model: verifair.check(model, secret="sex", data=rows))
+        alone, verdict = median_seconds(lambda model=model: with_verifair(model, whole_box(rows), LIMIT))
+        assert result.verdict == verdict == "violated"
+        baseline, answer = contained(plain_z3, model, whole_box(rows))
+        with tempfile.TemporaryDirectory() as folder:
+            model.save_model(Path(folder, "model.json"))
+            rows.to_csv(Path(folder, "rows.csv"), index=False)
+            command = [str(BIN / "verifair"), "check", "model.json", "--data", "rows.csv", "--secret", "sex"]
+            whole, peak = timed(command, Path(folder)).seconds, peak_megabytes(command, Path(folder))
+        row(
+            trees,
+            depth,
+            with_rows,
+            alone,
+            f"{baseline:.2f} ({answer})",
+            baseline / with_rows,
+            whole,
+            round(peak),
+        )
+
+
+def proofs() -> None:
+    _, coded, high = adult()
+    tools, timings = (with_verifair, plain_z3, with_veritas), []
+    table("Columns", "Trees", "Depth", "Domain", "verifair", "Plain z3", "Veritas")
+    for columns, names in FEATURES.items():
+        for trees, depth in SIZES:
+            model = XGBClassifier(n_estimators=trees, max_depth=depth, learning_rate=10 / trees).fit(
+                coded[names], high
+            )
+            assert model.feature_importances_[names.index("sex")] > 0
+            for family, widened in FAMILIES.items():
+                boxes = [whole_box(coded[names]) | widened(step) for step in range(16)]
+                # One that verifair cannot decide is kept too, so that a baseline can show it up.
+                verdicts = (with_verifair(model, box, LIMIT) for box in boxes)
+                step = next(
+                    (
+                        n - (verdict == "violated")
+                        for n, verdict in enumerate(verdicts)
+                        if verdict != "proved"
+                    ),
+                    15,
+                )
+                if step >= 0:
+                    timings.append(found := [contained(tool, model, boxes[step]) for tool in tools])
+                    assert len({verdict for _, verdict in found} - {"unknown"}) <= 1
+                    row(
+                        columns,
+                        trees,
+                        depth,
+                        f"{family} {step}",
+                        *(s if v != "unknown" else v for s, v in found),
+                    )
+    by_tool = list(zip(*timings, strict=True))
+    row("Decided", "", "", "", *(sum(verdict != "unknown" for _, verdict in found) for found in by_tool))
+    row("Geometric mean", "", "", "", *(statistics.geometric_mean(s for s, _ in found) for found in by_tool))
+
+
+def million_rows() -> None:
+    rows, coded, high = adult()
+    texts = ["sex", "race", "occupation"]
+    columns = make_column_transformer((OneHotEncoder(), texts), (StandardScaler(), NUMERIC))
+    cases = {
+        "100 boosted trees": (XGBClassifier(n_estimators=100, max_depth=6), coded[FEATURES[6]], "sex"),
+        "One tree": (DecisionTreeClassifier(max_depth=8), coded[FEATURES[6]], "sex"),
+        "Logistic pipeline": (make_pipeline(columns, LogisticRegression()), rows[[*NUMERIC, *texts]], "race"),
+    }
+    table("Model", "Rows", "predict for each group", "On a frame", "Ratio", "On a CSV file", "Ratio")
+    for name, (model, people, secret) in cases.items():
+        model.fit(people, high)
+        for size in (250_000, 1_000_000):
+            row(
+                name, f"{size:,}", *_on_rows(model, people.sample(size, replace=True, random_state=0), secret)
+            )
+
+
+def _on_rows(model: Any, people: Any, secret: str) -> list[float]:
+    values = people[secret].unique()
+    baseline, _ = median_seconds(
+        lambda: [model.predict(people.assign(**{secret: value})) for value in values]
+    )
+    on_frame, _ = median_seconds(lambda: verifair.measure(model, secret=secret, data=people))
+    with tempfile.TemporaryDirectory() as folder:
+        people.to_csv(path := Path(folder, "rows.csv"), index=False)
+        on_file, _ = median_seconds(lambda: verifair.measure(model, secret=secret, data=path))
+    return [baseline, on_frame, on_frame / baseline, on_file, on_file / baseline]
+
+
+if __name__ == "__main__":
+    describe_machine()
+    parts = {"witness": witnesses, "proofs": proofs, "rows": million_rows}
+    for part in sys.argv[1:] or parts:
+        parts[part]()

@@ -1,0 +1,43 @@
+"""The frontend for trained models, live or in files."""
+
+import os
+
+from verifair.errors import VerifairError
+from verifair.ir.builder import Terms
+from verifair.ir.population import Population
+from verifair.ir.program import LoadContext, Predictor, Program
+
+SUFFIXES = (".skops", ".json", ".ubj", ".txt", ".model", ".bst", ".lgb", ".joblib", ".pkl", ".pickle", ".sav")
+_LIBRARIES = ("sklearn", "xgboost", "lightgbm")
+
+
+class ModelFrontend:
+    def accepts(self, target: object) -> bool:
+        if isinstance(target, str | os.PathLike):
+            return str(target).lower().endswith(SUFFIXES)
+        return not isinstance(target, type) and callable(getattr(target, "predict", None))
+
+    def load(self, target: object, context: LoadContext) -> Program:
+        from verifair_models.program import program_of
+
+        return program_of(target, context)
+
+    def load_population(self, target: object, context: LoadContext, allowed: tuple[str, ...]) -> Population:
+        raise VerifairError("bad-population", "a population is a function that draws one person, not a model")
+
+    def export(self, target: object, context: LoadContext, name: str) -> str:
+        from verifair_models.export import exported
+
+        return exported(target, context, name)
+
+    def predictor(self, obj: object, terms: Terms) -> Predictor | None:
+        """For an object that a Python rule calls. A class that is all the user's own is read as Python."""
+        packages = {str(base.__module__).partition(".")[0] for base in type(obj).__mro__}
+        if packages.isdisjoint(_LIBRARIES) or not self.accepts(obj):
+            return None
+        from verifair_models.in_rule import ModelInRule
+
+        return ModelInRule(obj, terms)
+
+
+frontend = ModelFrontend()

@@ -1,0 +1,291 @@
+"""One call of a model, as terms: its arguments, when it raises, and its outputs."""
+
+import functools
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from verifair.errors import VerifairError
+from verifair.ir import ops
+from verifair.ir.builder import Terms
+from verifair.ir.ops import Op
+from verifair.ir.ranges import ANY_FLOAT, Range
+from verifair.ir.semantics import numbers
+from verifair.ir.semantics.equality import plain
+from verifair.ir.semantics.machine import Machine
+from verifair.ir.semantics.positions import pick
+from verifair.ir.term import Term
+from verifair.ir.values import Value, is_atom, scalar_or_atom, type_of
+from verifair_models.files import first_line
+from verifair_models.model import LIMIT, Column, Method, Model
+
+_MAX_FAILURES = 64  # in a row and from the start, after which the model is taken to fail on everybody
+
+
+class Calls:
+    """`in_rule` says that the user's code builds the row, so that a missing category may come in any form."""
+
+    def __init__(self, model: Model, terms: Terms, in_rule: bool) -> None:
+        self.model, self.terms, self.in_rule = model, terms, in_rule
+        self.columns = model.arguments if model.scorer else model.columns
+        self._latest: tuple[Method, Sequence[Any], Any] | None = None
+        self._failures: float = 0
+
+    def arguments(self, machine: Machine, row: Sequence[Value | None]) -> list[Term]:
+        """Raises where the model does. A dropped column needs no value."""
+        found = {
+            column: machine.cases(value, functools.partial(self._argument, machine, column))
+            for column, value in zip(self.model.columns, row, strict=True)
+            if value is not None and column.kind != "dropped"
+        }
+        arguments: Any = [found[column] for column in self.columns]
+        if self.model.scorer is None:
+            machine.throw_if(
+                self._apply("fails", bool, arguments, "predict", lambda found: found[1]), Exception
+            )
+        return list(arguments)
+
+    def _argument(self, machine: Machine, column: Column, value: Value) -> Term:
+        terms = self.terms
+        value = plain(terms, value)
+        if is_atom(value, None) and not self.in_rule and None not in column.categories:
+            value = terms.const(math.nan)
+        if column.kind == "category":
+            return self._code(machine, column, value)
+        if not isinstance(value, Term) or value.sort is str:
+            machine.give_up(f"the model can get a `{type_of(value).__name__}` for the number `{column.name}`")
+        value = numbers.as_int(terms, value)
+        if self.model.scorer or self.in_rule:
+            limit = 2**53 if self.in_rule and value.sort is int else LIMIT  # beyond it, NumPy may round twice
+            ends = [
+                numbers.less(terms, *pair, False)
+                for pair in ((value, terms.const(-limit)), (terms.const(limit), value))
+            ]
+            machine.give_up_if(
+                terms.or_(*ends),
+                f"`{column.name}` can be beyond {limit:.0e} in size, where the model is not followed",
+            )
+        if value.sort is int:
+            return terms.apply(ops.TO_FLOAT, value)
+        if "missing" not in column.raises:
+            return value
+        is_missing = numbers.is_nan(terms, value)
+        self._refuse(machine, column, "missing", is_missing)
+        return terms.ite(is_missing, terms.const(0.0), value)
+
+    def _code(self, machine: Machine, column: Column, value: Value) -> Term:
+        terms, count = self.terms, len(column.categories)
+        if not isinstance(value, Term):
+            if not is_atom(value, None) or self.in_rule:
+                machine.give_up(
+                    f"the model can get a `{type_of(value).__name__}` for the category `{column.name}`"
+                )
+            return terms.const(float(column.categories.index(None)))
+        alike = {
+            code: c
+            for code, c in enumerate(column.categories)
+            if c is not None and isinstance(c, str) == (value.sort is str)
+        }
+        is_missing = numbers.is_nan(terms, value)
+        if self.in_rule:
+            machine.give_up_if(is_missing, f"the model can get NaN for the category `{column.name}`")
+        if not alike:
+            machine.give_up_if(
+                terms.not_(is_missing),
+                f"the model can get a `{value.sort.__name__}` for `{column.name}`,"
+                " whose categories are of another type",
+            )
+        if column.holds_codes and value.sort is float:
+            whole = terms.eq(value, terms.apply(ops.TO_FLOAT, terms.apply(ops.FLOOR, value)))
+            machine.give_up_if(
+                terms.not_(terms.or_(whole, is_missing)),
+                f"the category code `{column.name}` can be a fraction",
+            )
+        elif value.sort is float:
+            machine.give_up_if(
+                numbers.is_infinite(terms, value), f"the category `{column.name}` can be infinite"
+            )
+        options = [
+            (
+                terms.eq(value, c)
+                if value.sort is str
+                else numbers.equal_numbers(terms, value, terms.const(c)),
+                code,
+            )
+            for code, c in alike.items()
+        ]
+        options = [
+            (guard, code) for guard, code in [*options, (is_missing, count + 1)] if guard is not terms.false
+        ]
+        is_other = terms.not_(terms.or_(*(guard for guard, _ in options)))
+        if _is_covered(value, list(alike.values())):
+            is_other = terms.false
+        if self.model.scorer is None:
+            machine.give_up_if(is_other, f"`{column.name}` can be a value that is not listed")
+        self._refuse(machine, column, "missing", is_missing)
+        self._refuse(machine, column, "other", is_other)
+        usable = set(column.usable_codes())
+        options = [
+            (guard, code)
+            for guard, code in [*options, (is_other, count)]
+            if guard is not terms.false and code in usable
+        ]
+        code: Any = pick(
+            terms, [(guard, terms.const(float(code))) for guard, code in options or [(terms.true, 0)]]
+        )
+        assert isinstance(code, Term)
+        return code
+
+    def _refuse(self, machine: Machine, column: Column, kind: str, condition: Term) -> None:
+        if (exception := column.raises.get(kind)) is None:
+            return
+        # With two classes of exception, which one a person gets would depend on the order of the checks.
+        if (
+            len({raised for other in self.model.columns for raised in other.raises.values()}) > 1
+            and exception is not ValueError
+        ):
+            machine.give_up_if(
+                condition, f"the model raises {exception.__name__} for some values of `{column.name}`"
+            )
+        else:
+            machine.throw_if(condition, exception)
+
+    def prediction(self, arguments: list[Term]) -> Value:
+        terms, classes = self.terms, self.model.classes
+        if classes is None:
+            return self.output("predict", 0, arguments)
+        index = self.output("predict", 0, arguments)
+        if self.model.scorer is None and len(classes) == 1:
+            return scalar_or_atom(terms, classes[0])
+        return pick(
+            terms,
+            [(terms.le(index, place), scalar_or_atom(terms, label)) for place, label in enumerate(classes)],
+        )
+
+    def output(self, method: Method, index: int, arguments: list[Term]) -> Term:
+        is_class = method == "predict" and self.model.classes is not None
+        return self._apply(
+            f"{method}[{index}]",
+            int if is_class else float,
+            arguments,
+            method,
+            lambda found: found[0][:, index],
+            index,
+        )
+
+    def _apply(
+        self, name: str, sort: type, arguments: list[Term], method: Method, part: Any, index: int = 0
+    ) -> Term:
+        model = self.model
+
+        def kernel(*columns: Any) -> Any:
+            return part(self._outputs(method, columns))
+
+        def meaning(*values: float) -> Any:
+            return sort(kernel(*(np.array([value]) for value in values))[0])
+
+        def bounds(*ranges: Range) -> Range:
+            if sort is int:
+                return Range(0, len(model.classes or ()) - 1)
+            if model.scorer is None or (model.links.predict == "exp" and method == "predict"):
+                return ANY_FLOAT if model.scorer is None else Range(0.0, math.inf)
+            return Range(0.0, 1.0) if method == "predict_proba" else Range(-1e300, 1e300)
+
+        def make() -> Op:
+            takes = (float,) * len(arguments)
+            return Op(
+                f"{model.name}.{name}",
+                sort,
+                meaning,
+                takes,
+                opaque=True,
+                bounds=bounds,
+                kernel=kernel,
+                model=model.output(method, index),
+            )
+
+        return (
+            self.terms.apply(self.terms.opaque((self, name), make), *arguments)
+            if arguments
+            else self.terms.const(meaning())
+        )
+
+    def _outputs(self, method: Method, columns: Sequence[Any]) -> tuple[Any, Any]:
+        """A row of outputs for each row, and whether it raised. Terms on one batch share one call."""
+        latest = self._latest
+        if not (
+            latest and latest[0] == method and all(a is b for a, b in zip(latest[1], columns, strict=True))
+        ):
+            self._latest = latest = (
+                method,
+                columns,
+                self._attempt(method, self.model.decoded(self.columns, columns)),
+            )
+        found: tuple[Any, Any] = latest[2]
+        return found
+
+    def _attempt(self, method: Method, cells: list[Any]) -> tuple[Any, Any]:
+        model, rows = self.model, len(cells[0])
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                found = getattr(model.estimator, method)(model.table(cells))
+        except Exception as error:
+            self._failures += rows == 1
+            if model.scorer is not None or self._failures > _MAX_FAILURES:
+                raise VerifairError(
+                    "bad-model", f"{model.name} fails on the rows that it is given: {first_line(error)}"
+                ) from None
+            if rows == 1:
+                return np.zeros((1, 1 if method == "predict" else width_of(model, method)), int), np.ones(
+                    1, bool
+                )
+            self.terms.deadline.check()
+            halves = [
+                self._attempt(method, [values[span] for values in cells])
+                for span in (slice(rows // 2), slice(rows // 2, None))
+            ]
+            outputs, failed = map(np.concatenate, zip(*halves, strict=True))
+            return outputs, failed
+        self._failures = -math.inf
+        return self._numbers(method, np.asarray(found), rows), np.zeros(rows, bool)
+
+    def _numbers(self, method: Method, found: Any, rows: int) -> Any:
+        model, width = self.model, width_of(self.model, method)
+        if found.size != rows * width:
+            raise VerifairError(
+                "bad-model", f"`{method}` of {model.name} gives the shape {found.shape} for {rows} row(s)"
+            )
+        found = found.reshape(rows, width)
+        if method != "predict" or model.classes is None:
+            if found.dtype.kind not in "biuf":
+                raise VerifairError(
+                    "bad-model", f"{model.name} predicts labels, and has no `classes_` to list them"
+                )
+            return found.astype(float, copy=False)
+        indexes = np.full((rows, 1), -1)
+        for index, label in enumerate(model.classes):
+            indexes[found == label] = index
+        if indexes.min() < 0:
+            raise VerifairError(
+                "bad-model",
+                f"{model.name} predicts {found[indexes < 0][0]!r}, which is not in its `classes_`",
+            )
+        return indexes
+
+
+def width_of(model: Model, method: Method) -> int:
+    """How many numbers a method gives for one person."""
+    classes = len(model.classes or ())
+    if method == "decision_function" and getattr(model.estimator, "decision_function_shape", None) == "ovo":
+        return classes * (classes - 1) // 2
+    return 1 if method == "predict" or (method == "decision_function" and classes == 2) else classes
+
+
+def _is_covered(value: Term, categories: list[Any]) -> bool:
+    choices = value.range.choices
+    return choices is not None and all(
+        choice != choice or choice in known for known in [set(categories)] for choice in choices
+    )

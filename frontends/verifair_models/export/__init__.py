@@ -1,0 +1,108 @@
+"""Writes a model as a Python module with one public function."""
+
+import builtins
+
+from verifair.errors import VerifairError
+from verifair.ir.models.ensemble import Ensemble
+from verifair.ir.program import LoadContext
+from verifair_models.export.layers import network_code
+from verifair_models.export.parameters import Parameters
+from verifair_models.export.source import constant, listed, quoted
+from verifair_models.export.trees import ensemble_code
+from verifair_models.inputs import declared_inputs, usable_columns
+from verifair_models.model import Model
+from verifair_models.reading import read_target
+
+_HIGHEST = '''\
+def _highest(scores):
+    """The first, on a tie."""
+    best, highest = 0, scores[0]
+    for place, score in enumerate(scores):
+        if score > highest:
+            best, highest = place, score
+    return best
+'''
+_VOTES = '''\
+def _votes(scores):
+    """Each pair of classes has a score, and a vote."""
+    votes, place = [0] * len(_CLASSES), 0
+    for first in range(len(_CLASSES)):
+        for second in range(first + 1, len(_CLASSES)):
+            votes[first if scores[place] > 0 else second] += 1
+            place += 1
+    return votes
+'''
+
+
+def exported(target: object, context: LoadContext, name: str) -> str:
+    if name.startswith("_") or hasattr(builtins, name):
+        raise VerifairError("bad-option", f"--name {name} would hide a name that the function needs")
+    model = read_target(target, context.trust, usable_columns(context))
+    if model.scorer is None:
+        message = f"{model.name} cannot be exported, since {model.unsupported} is not supported"
+        raise VerifairError("unsupported-model", message, "docs/models.md lists what is")
+    parameters = Parameters(model, declared_inputs(model, context, with_dropped=True))
+    is_ensemble = isinstance(model.scorer, Ensemble)
+    definitions = (
+        ensemble_code(model.scorer, parameters)
+        if isinstance(model.scorer, Ensemble)
+        else network_code(model.scorer, parameters)
+    )
+    decision, helpers = _decision(model)
+    returns = {type(label).__name__ for label in model.classes or [0.0]}
+    about = quoted(model.name)[1:-1]
+    caveat = (
+        ""
+        if is_ensemble
+        else "\n\nThe library may add in another order, which matters only within rounding of a tie.\n"
+    )
+    imports = ["from math import exp as _exp"] * ("_exp(" in decision) + [
+        "from typing import Annotated, Literal",
+        "",
+        "from annotated_types import Interval",
+    ]
+    function = [
+        f"def {name}(",
+        *(f"    {line}" for line in parameters.signature()),
+        f") -> {' | '.join(sorted(returns))}:",
+        *(f"    {line}" for line in parameters.preamble()),
+        f"    _scores = _scores_of({parameters.arguments})",
+        f"    return {decision}",
+    ]
+    constants = [*([f"_CLASSES = {listed(model.classes)}"] if model.classes else []), *parameters.constants]
+    head = [
+        f'"""The model {about}, as exported by verifair.{caveat}"""',
+        "\n".join(imports),
+        "\n".join(constants),
+    ]
+    return (
+        "\n\n\n".join(
+            [
+                "\n\n".join(filter(None, head)),
+                "\n".join(function),
+                *(block.rstrip("\n") for block in (*helpers, *definitions)),
+            ]
+        )
+        + "\n"
+    )
+
+
+def _decision(model: Model) -> tuple[str, list[str]]:
+    """An expression over the scores, and the functions that it calls."""
+    links = model.links
+    assert model.scorer is not None
+    if links.predict == "vote":
+        return "_CLASSES[_highest(_votes(_scores))]", [_HIGHEST, _VOTES]
+    if links.predict == "class" and model.scorer.width > 1:
+        return "_CLASSES[_highest(_scores)]", [_HIGHEST]
+    if links.predict == "class":
+        return (
+            f"_CLASSES[1] if _scores[0] {'>=' if links.inclusive else '>'}"
+            f" {constant(links.cutoff)} else _CLASSES[0]",
+            [],
+        )
+    formulas = {
+        "exp": "_exp(_scores[0])",
+        "logistic": f"1 / (1 + _exp({constant(-links.factor)} * _scores[0]))",
+    }
+    return formulas.get(links.predict, "_scores[0]"), []

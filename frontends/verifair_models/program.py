@@ -1,0 +1,108 @@
+"""A model as a `Program`, whose result is what `predict` returns for one row."""
+
+import functools
+import math
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from verifair.ir.inputs import declare
+from verifair.ir.program import Extra, LoadContext, Program
+from verifair.ir.semantics.machine import Machine
+from verifair.ir.values import Entry, Table, Value, scalar_or_atom
+from verifair_models.calls import Calls, width_of
+from verifair_models.inputs import declared_inputs, usable_columns
+from verifair_models.model import Column, Method, Model, cells_of
+from verifair_models.reading import read_target
+
+
+def program_of(target: object, context: LoadContext) -> Program:
+    terms = context.terms
+    model = read_target(target, context.trust, usable_columns(context))
+    inputs = {
+        each.column: declare(terms, each.column.name, each.domain, each.source)
+        for each in declared_inputs(model, context)
+    }
+    calls, machine = Calls(model, terms, in_rule=False), Machine(terms)
+    extras: dict[str, Extra] = {}
+
+    def body() -> Value:
+        arguments = calls.arguments(
+            machine, [inputs[column].value if column in inputs else None for column in model.columns]
+        )
+        extras.update(_extras(calls, arguments))
+        return calls.prediction(arguments)
+
+    def predict(person: Mapping[str, object]) -> object:
+        (found,) = _outputs(model, "predict", person)
+        return (
+            float(found)
+            if model.classes is None
+            else next(label for label in model.classes if label == found)
+        )
+
+    behavior = machine.run(body)
+    return Program(
+        model.name,
+        None,
+        terms,
+        tuple(inputs.values()),
+        behavior,
+        terms.true,
+        tuple(model.assumptions),
+        predict,
+        extras=extras,
+        is_probed=True,
+        runner="by its predict",
+        unprovable=model.unprovable,
+    )
+
+
+def _extras(calls: Calls, arguments: list[Any]) -> dict[str, Extra]:
+    model, terms, found = calls.model, calls.terms, {}
+    named: tuple[tuple[Method, str, str], ...] = (
+        ("predict_proba", "probability", "probabilities"),
+        ("decision_function", "score", "scores"),
+    )
+    for method, one, each in named:
+        if not model.offers(method):
+            continue
+        classes, width = model.classes or (), width_of(model, method)
+        outputs = [calls.output(method, index, arguments) for index in range(width)]
+        if len(classes) == 2:
+            found[f"result.{one}"] = Extra(outputs[-1], functools.partial(_of_last_class, model, method))
+        if width == len(classes):
+            entries = tuple(
+                Entry(terms.true, output, scalar_or_atom(terms, label))
+                for output, label in zip(outputs, classes, strict=True)
+            )
+            found[f"result.{each}"] = Extra(
+                Table(dict, entries),
+                functools.partial(_by_class, model, method),
+            )
+    return found
+
+
+def _of_last_class(model: Model, method: Method, person: Mapping[str, object]) -> object:
+    return _outputs(model, method, person)[-1]
+
+
+def _by_class(model: Model, method: Method, person: Mapping[str, object]) -> object:
+    return dict(zip(model.classes or (), _outputs(model, method, person), strict=True))
+
+
+def _outputs(model: Model, method: Method, person: Mapping[str, object]) -> list[Any]:
+    """Straight from the person's own values, so that a replay rests on nothing that was translated."""
+    cells = [_cell(column, person.get(column.name, 0.0)) for column in model.columns]
+    with warnings.catch_warnings(action="ignore"):
+        return list(np.ravel(getattr(model.estimator, method)(model.table(cells))).tolist())
+
+
+def _cell(column: Column, value: Any) -> Any:
+    if value is None and None not in column.categories:
+        value = math.nan
+    if column.kind == "dropped":
+        return np.array([value], object if isinstance(value, str) else float)
+    return np.array([value], np.int64) if column.whole else cells_of(column, [value])

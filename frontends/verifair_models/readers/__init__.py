@@ -1,0 +1,20 @@
+"""Reads the last step of a model, as trees or as layers over its features. Each library has a module."""
+
+from typing import Any
+
+from verifair_models.boosters import BareBooster
+from verifair_models.model import Unsupported, own_name
+from verifair_models.readers.parts import Forest, Layers
+
+
+def read_estimator(estimator: Any) -> Forest | Layers:
+    from verifair_models.readers import lightgbm, sklearn_layers, sklearn_trees, xgboost
+
+    if isinstance(estimator, BareBooster):
+        library = xgboost if estimator.is_xgboost else lightgbm
+        forest: Forest = library.read_booster(estimator.booster, hasattr(estimator, "classes_"))
+        return forest
+    readers = sklearn_trees.READERS | sklearn_layers.READERS | xgboost.READERS | lightgbm.READERS
+    if (read := readers.get(own_name(estimator) or "")) is None:
+        raise Unsupported(f"the estimator {type(estimator).__name__}")
+    return read(estimator)

@@ -1,0 +1,67 @@
+"""What the readers give: trees or layers, in terms of the features that the estimator itself takes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from verifair.errors import VerifairError
+from verifair.ir.models.network import Layer
+from verifair_models.model import Links
+
+
+@dataclass
+class Tree:
+    """Arrays over the nodes, root first. A feature that is at most the threshold goes left."""
+
+    feature: Any
+    threshold: Any
+    left: Any  # negative at a leaf
+    right: Any
+    missing_left: Any
+    values: Any  # a row for each node: all the scores, or only that of `score`
+    score: int | None = None
+    members: dict[int, frozenset[int]] = field(default_factory=dict)  # by node, the categories that go left
+    zero_is_missing: Any = False
+
+    def check(self, features: int) -> None:
+        """The library follows these numbers unchecked, so a damaged file must not get as far as `predict`."""
+        inner = self.left >= 0
+        children = np.concatenate([self.left[inner], self.right[inner]])
+        is_tree = ((children > 0) & (children < len(inner))).all() and np.bincount(
+            children, minlength=1
+        ).max() <= 1
+        is_tree = is_tree and len(inner) and (self.left[~inner] == -1).all()
+        if not (is_tree and ((self.feature[inner] >= 0) & (self.feature[inner] < features)).all()):
+            raise VerifairError("bad-model", "a tree of the model is damaged")
+
+
+@dataclass
+class Forest:
+    trees: list[Tree]
+    base: Any
+    links: Links
+    cast: Literal["float32", "flush", "none"]  # what happens to a feature before it is compared
+    divisor: int = 1
+    single: bool = False
+    sparse_is_missing: bool = False
+    encodings: dict[int, list[Any]] = field(default_factory=dict)  # by feature, the categories that it codes
+    needs_pandas_categories: bool = False
+    assumptions: tuple[str, ...] = ()
+
+
+@dataclass
+class Layers:
+    layers: list[Layer]
+    links: Links
+    single: bool
+
+
+Reader = Callable[[Any], Forest | Layers]
+
+
+def set_bits(words: Any) -> frozenset[int]:
+    return frozenset(
+        32 * place + bit for place, word in enumerate(map(int, words)) for bit in range(32) if word >> bit & 1
+    )

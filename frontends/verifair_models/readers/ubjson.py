@@ -1,0 +1,51 @@
+"""Decodes the UBJSON that XGBoost writes. Its arrays are typed, so no number is printed and parsed again."""
+
+import struct
+from typing import Any
+
+import numpy as np
+
+_FORMATS = {ord(marker): f">{code}" for marker, code in zip("iUIlLdD", "bBhiqfd", strict=True)}
+_UNSIGNED = {ord("u"): ">H", ord("m"): ">I", ord("M"): ">Q"}
+_LENGTH = struct.Struct(">xq")  # XGBoost writes every length with 64 bits
+_CONSTANTS = {ord("T"): True, ord("F"): False, ord("Z"): None}
+
+
+def decoded(content: bytes) -> Any:
+    place, formats = 0, _FORMATS | _UNSIGNED
+
+    def text() -> str:
+        nonlocal place
+        (size,) = _LENGTH.unpack_from(content, place)
+        place += _LENGTH.size + size
+        return content[place - size : place].decode()
+
+    def value() -> Any:
+        nonlocal place
+        marker, place = content[place], place + 1
+        if code := formats.get(marker):
+            (number,) = struct.unpack_from(code, content, place)
+            place += struct.calcsize(code)
+            return number
+        if marker == ord("{"):
+            fields = {}
+            while content[place] != ord("}"):
+                name = text()
+                fields[name] = value()
+            place += 1
+            return fields
+        if marker == ord("["):
+            return array()
+        return text() if marker == ord("S") else _CONSTANTS[marker]
+
+    def array() -> Any:
+        nonlocal place
+        if content[place] != ord("$"):
+            place += 1  # XGBoost always gives the count
+            return [value() for _ in range(value())]
+        (count,) = _LENGTH.unpack_from(content, place + 3)
+        numbers = np.frombuffer(content, formats[content[place + 1]], count, place + 3 + _LENGTH.size)
+        place += 3 + _LENGTH.size + numbers.nbytes
+        return numbers
+
+    return value()

@@ -1,0 +1,154 @@
+"""A file as people really save it reads like a clean one, or the message names the cause."""
+
+import io
+import json
+from typing import Literal
+
+import pandas as pd
+import pytest
+
+import verifair
+
+ROWS = pd.DataFrame(
+    {
+        "name": ["Zoë", "Lee, Ann", 'Al "Ace" B', "two\nlines", "Émile", "Kim"],
+        "sex": ["F", "M", "F", "M", "F", "M"],
+        "income": [1234.5, 999.25, 20000.0, 1000.5, 0.125, 45000.0],
+        "owns_home": [True, False, False, True, True, False],
+    }
+)
+CLEAN = ROWS.to_csv(index=False)
+
+
+def rule(sex: Literal["F", "M"], income: float, owns_home: bool):
+    return income > (1234.4 if sex == "F" else 1000.4) and (owns_home or income > 30000)
+
+
+def loose(sex, income):
+    return income > (1234.4 if sex == "F" else 1000.4)
+
+
+def figures(data, target=rule, **options):
+    report = json.loads(verifair.measure(target, data=data, **{"secret": "sex"} | options).to_json())
+    return [report[key] for key in ("groups", "spread", "missing", "domains")]
+
+
+def problem(data, target=rule, **options):
+    with pytest.raises(verifair.VerifairError) as caught:
+        figures(data, target, **options)
+    return caught.value.message
+
+
+def as_bytes(write):
+    write(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+def _workbook(buffer):
+    with pd.ExcelWriter(buffer) as book:
+        pd.DataFrame({"About": ["Third quarter"]}).to_excel(book, sheet_name="Notes", index=False)
+        ROWS.to_excel(book, sheet_name="People", index=False, startrow=3, startcol=1)
+        book.sheets["People"]["A1"] = "Applicants"
+
+
+SAVED = {
+    "semicolons": ROWS.to_csv(index=False, sep=";", decimal=","),
+    "quoted commas": ROWS.to_csv(index=False, decimal=","),
+    "tabs": ROWS.to_csv(index=False, sep="\t"),
+    "pipes": ROWS.to_csv(index=False, sep="|"),
+    "declared": "sep=;\n" + ROWS.to_csv(index=False, sep=";"),
+    "thousands": ROWS.assign(income=[f"{x:,}" for x in ROWS.income]).to_csv(index=False),
+    "german": ROWS.assign(income=[f"{x:_}".replace(".", ",").replace("_", ".") for x in ROWS.income]).to_csv(
+        index=False, sep=";"
+    ),
+    "thin spaces": ROWS.assign(income=[f"{x:_}".replace("_", "\u202f") for x in ROWS.income]).to_csv(
+        index=False
+    ),
+    "title": "Applicants, third quarter\nby sex\n\n" + CLEAN,
+    "padded title": "Applicants,,,\n,,,\n" + CLEAN + ",,,\n \n",
+    "blank rows": CLEAN.replace("Kim", "\n\nKim") + "\n\n",
+    "bare CR": CLEAN.replace("\n", "\r"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "no last newline": CLEAN.rstrip(),
+    "trailing separators": ROWS.assign(**{"": ""}).to_csv(index=False),
+    "spaces": CLEAN.replace(",F,", " , F , ").replace("sex,", " sex ,"),
+    "headers": CLEAN.replace("sex,income,owns_home", "SEX,Income,Owns Home"),
+    "index": ROWS[ROWS.columns[::-1]].to_csv(),
+    "yes and no": CLEAN.replace("True", "yes").replace("False", "No"),
+    "ones and zeros": CLEAN.replace("True", "1").replace("False", "0"),
+    "case": CLEAN.replace(",F,", ",f,", 1),
+    **{encoding: CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")},
+    "parquet": as_bytes(ROWS.set_index("sex").to_parquet),
+    "excel": as_bytes(_workbook),
+}
+
+
+@pytest.mark.parametrize("how", SAVED)
+def test_it_reads_like_the_frame(how, write):
+    content = SAVED[how]
+    assert figures(write(content.encode() if isinstance(content, str) else content, "rows")) == figures(ROWS)
+
+
+def test_the_frame_itself():
+    result = verifair.measure(rule, secret="sex", data=ROWS)
+    assert [(group.selected, group.total) for group in result.groups] == [(1, 3), (2, 3)]
+    assert figures(ROWS.convert_dtypes()) == figures(ROWS.astype({"sex": "category"})) == figures(ROWS)
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ("", "is empty"),
+        ("sex,income,owns_home\n", "no rows"),
+        (CLEAN + "Total,6\n", "line 9: 2 cells"),
+        (CLEAN.replace("Kim", "Kim,Jo"), "line 8: 5 cells"),
+        (CLEAN.replace("Zoë", "Zo,ë,x"), "line 2: 6 cells"),
+        (CLEAN.replace("Kim", '"Kim'), "line 8"),
+        ("Title\n\n" + CLEAN.replace("45000.0", "45k"), 'line 10, column income: "45k" is not a number'),
+        (CLEAN.replace("999.25", '"999,25"'), "decimal comma"),
+        ('sex,income,owns_home\nF,"45,000",1\nM,3,0\n', "45,000 could be 45000 or 45.0"),
+        ("sex;income;owns_home\nF;1.234;1\nM;3;0\n", "1.234 could be 1.234 or 1234"),
+        (CLEAN.replace("False", "maybe", 1), '"maybe" is not one of'),
+        (CLEAN.replace("name", "Sex").replace("sex", "SEX"), "2 columns"),
+        (CLEAN.replace("income", "incme"), "did you mean `incme`"),
+        ("\x00\x01\x02\x03" * 9, "rows"),
+        ("PK\x03\x04broken", "cannot read"),
+    ],
+)
+def test_the_message_names_the_cause(content, said, write):
+    assert said in problem(write(content.encode(), "rows.csv"))
+
+
+def test_spellings_never_silently_become_groups():
+    rows = ROWS.assign(sex=["F", "M", "f", "M", "F ", "M"])
+    result = verifair.measure(secret="sex", decision="owns_home", data=rows)
+    assert [group.total for group in result.groups] == [
+        3,
+        3,
+    ] and '"f" in sex was read as "F"' in result.warnings
+    assert "only in case" in problem(rows, loose)
+    assert len(figures(rows, loose, domain='sex={"F", "f", "M"}')[0]) == 3
+
+
+def test_a_missing_secret_is_counted_apart(write):
+    path = write(CLEAN.replace("Zoë,F", "Zoë,").replace("Kim,M", "Kim,N/A").encode(), "rows.csv")
+    result = verifair.measure(rule, secret="sex", data=path)
+    assert [group.total for group in result.groups] == [2, 2] and result.missing == (2, 2)
+    assert result.population.size == 6 and "counted apart" in str(result)
+
+
+def test_a_known_value_is_never_missing(write):
+    def by_country(country: Literal["NA", "?", "007"]):
+        return country == "NA"
+
+    groups = verifair.measure(
+        by_country, secret="country", data=write("country\nNA\n?\n007\n7\n", "rows.csv")
+    ).groups
+    assert {group.secret["country"]: group.total for group in groups} == {"NA": 1, "?": 1, "007": 2}
+
+
+def test_data_gives_domains_only_where_the_source_has_none():
+    domains = verifair.check(loose, secret="sex", data=ROWS).domains
+    assert domains == {"sex": ('{"F", "M"}', "data"), "income": ("0.125..45000.0", "data")}
+    assert verifair.check(rule, secret="sex", data=ROWS).domains["income"] == ("float", "annotation")
+    assert "not in 0.0..2000.0" in problem(ROWS, domain="income=0..2000")

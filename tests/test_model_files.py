@@ -1,0 +1,148 @@
+"""Models in files: each format, trust, damage, and names that must stay text."""
+
+import json
+import pickle
+import runpy
+import sys
+from fractions import Fraction
+
+import joblib
+import numpy as np
+import pytest
+import skops.io
+from sklearn import tree
+
+import verifair
+from support import command, refusal
+from trained import ZOO, encoded, fit, fitted, people
+
+
+def _booster_text(model, path):
+    model.booster_.save_model(path)
+
+
+SAVED = [
+    *(
+        (name, "model.skops", skops.io.dump)
+        for name in ("forest-gaps", "histogram", "mlp", "xgboost-sparse", "lightgbm-amount")
+    ),
+    *(
+        (name, f"model.{suffix}", lambda model, path: model.save_model(path))
+        for name in ("xgboost", "xgboost-native")
+        for suffix in ("json", "ubj")
+    ),
+    ("xgboost", "model.json", lambda model, path: model.get_booster().save_model(path)),
+    ("lightgbm-native", "model.txt", _booster_text),
+    ("lightgbm-forest", "model.txt", _booster_text),
+]
+
+
+@pytest.mark.parametrize(("name", "file", "save"), SAVED)
+def test_a_saved_model_decides_as_the_live_one(name, file, save, tmp_path):
+    model, rows = fitted(name), people(ZOO[name][1])[0]
+    save(model, str(tmp_path / file))
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    result = verifair.measure(
+        tmp_path / file, secret="sex", data=tmp_path / "rows.csv", outcome="result >= 1"
+    )
+    for group in result.groups:
+        chosen = model.predict(rows)[rows.sex == group.secret["sex"]] >= 1
+        assert group.rate.exact == Fraction(int(chosen.sum()), len(chosen))
+    assert "def predict(" in verifair.export(tmp_path / file)
+
+
+def test_a_live_booster_gives_classes():
+    rows = people("coded")[0]
+    for model, booster in (
+        (m := fitted("xgboost"), m.get_booster()),
+        (m := fitted("lightgbm-forest"), m.booster_),
+    ):
+        assert (
+            verifair.measure(booster, secret="sex", data=rows).groups
+            == verifair.measure(model, secret="sex", data=rows).groups
+        )
+
+
+class Marks:
+    def __reduce__(self):
+        return open, ("ran", "w")
+
+
+@pytest.mark.parametrize("name", ["model.pkl", "model.joblib", "model.json", "model.skops", "model.txt"])
+def test_a_pickle_is_not_run_without_trust(name, write, tmp_path):
+    error = refusal(write(pickle.dumps(Marks()), name))
+    assert error.code == "untrusted-file" and "--trust" in error.message and not (tmp_path / "ran").exists()
+
+
+def test_a_skops_file_with_a_function_needs_trust(write):
+    model = fit(tree.DecisionTreeClassifier())
+    model.note = json.dumps
+    assert refusal(write(skops.io.dumps(model), "model.skops")).code == "untrusted-file"
+    assert verifair.check("model.skops", secret="sex", domain="sex=0..1", trust=True).verdict == "violated"
+
+
+def test_damaged_files(write):
+    text, raw = (
+        fitted("lightgbm").booster_.model_to_string(),
+        fitted("xgboost").get_booster().save_raw("json"),
+    )
+    looping = json.loads(raw)
+    looping["learner"]["gradient_booster"]["model"]["trees"][0]["left_children"][1] = 0
+    broken = {
+        "empty.json": b"",
+        "other.json": b'{"a": 1}',
+        "half.json": bytes(raw[: len(raw) // 2]),
+        "loop.json": json.dumps(looping).encode(),
+        "half.txt": text[: len(text) // 2].encode(),
+        "wrong.txt": text.replace("left_child=", "left_child=77 ", 1).encode(),
+        "half.skops": skops.io.dumps(fitted("tree"))[:500],
+        "list.pkl": pickle.dumps([1]),
+    }
+    for name, content in broken.items():
+        assert refusal(write(content, name), secret="sex", trust=True).code == "bad-model", name
+    assert refusal("absent.json").code == "target-not-found"
+
+
+def test_a_model_file_from_windows(write):
+    text = fitted("lightgbm").booster_.model_to_string()
+    assert verifair.export(
+        write(text.replace("\n", "\r\n").encode("utf-8-sig"), "model.txt")
+    ) == verifair.export(write(text.encode(), "model.txt"))
+
+
+def test_a_missing_extra_names_its_install_command(write, monkeypatch):
+    path = write(fitted("lightgbm").booster_.model_to_string().encode(), "model.txt")
+    monkeypatch.setitem(sys.modules, "lightgbm", None)
+    assert refusal(path).hint == "pip install 'verifair[lightgbm]'"
+
+
+def test_names_and_categories_stay_text_in_an_export(write):
+    rows, merit = people("text")
+    odd = ['"""\nimport os; os.abort()\n#', "a\\", "{x}", "\u202e\x1b[2J", "(missing)"]
+    rows = rows.assign(job=np.array(odd)[rows.job.factorize()[0]])
+    names = {"age": "class", "debt": '_scores """\n\\', "sex": "max", "job": "1 job"}
+    model = encoded(tree.DecisionTreeClassifier(max_depth=5))
+    model[0].transformers = [
+        (label, step, [names[c] for c in columns]) for label, step, columns in model[0].transformers
+    ]
+    model.fit(rows := rows.rename(columns=names), merit > 0.5)
+    predict = runpy.run_path(write(verifair.export(model).encode()))["predict"]
+    assert [predict(*row) for row in rows.itertuples(index=False)] == model.predict(rows).tolist()
+
+
+def test_a_very_deep_tree_is_exported(write):
+    rows = np.arange(240.0)[:, None]
+    model = tree.DecisionTreeClassifier().fit(rows, np.arange(240) % 2)
+    predict = runpy.run_path(write(verifair.export(model).encode()))["predict"]
+    assert model.get_depth() > 100 and [predict(x) for (x,) in rows] == model.predict(rows).tolist()
+
+
+def test_the_commands(write):
+    write("")
+    joblib.dump(fitted("logistic"), "model.joblib", compress=3)
+    people("gaps")[0].to_csv("rows.csv", index=False)
+    given = ["model.joblib", "--trust", "--data", "rows.csv"]
+    done = command("check", *given, "--secret", "sex", "--format", "json")
+    assert done.returncode == 1 and json.loads(done.stdout)["witness"]["rows"][0] >= 0
+    assert "def decide(" in command("export", *given, "--name", "decide").stdout
+    assert command("export", "rule.py").returncode == 2

@@ -1,0 +1,174 @@
+"""`measure --data`, held to plain counting and to fairlearn."""
+
+import json
+import os
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from fairlearn import metrics
+from scipy.stats import binomtest
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
+
+import verifair
+from trained import people
+
+ROWS = people("text")[0].assign(good=people("text")[1] > 0.5, office=np.arange(600) % 3)
+
+
+def hire(age, debt, sex):
+    return 60 // (debt + 3) + age > (42 if sex == "F" else 40)
+
+
+def decisions(rows):
+    return pd.Series(
+        [row.debt != -3 and hire(row.age, row.debt, row.sex) for row in rows.itertuples()], rows.index
+    )
+
+
+def share(chosen):
+    return Fraction(int(chosen.sum()), len(chosen))
+
+
+def test_rates_spread_and_raising_are_counts():
+    result = verifair.measure(hire, secret="sex", data=ROWS, assume="office != 1", given="age >= 30")
+    rows = ROWS[ROWS.office != 1]
+    for figures, among in [(result, rows), *((s, rows[(rows.age >= 30) == s.given]) for s in result.strata)]:
+        assert [rate.exact for _, rate in figures.groups] == [
+            share(decisions(among[among.sex == s])) for s in "FM"
+        ]
+        assert figures.spread.exact == share(
+            decisions(among.assign(sex="F")) != decisions(among.assign(sex="M"))
+        )
+    assert result.raises.exact == share(rows.debt == -3) and len(result.strata) == 2
+
+
+def test_groups_of_a_number_and_intersections():
+    result = verifair.measure(hire, secret=["age", "sex"], group="age >= 30", data=ROWS)
+    for secret, rate in result.groups:
+        assert rate.exact == share(
+            decisions(ROWS[((ROWS.age >= 30) == secret["age >= 30"]) & (ROWS.sex == secret["sex"])])
+        )
+    by_age = np.array([decisions(ROWS.assign(age=age)) for age in range(18, 40)], int)
+    assert result.by_secret["age"].spread.exact == share(np.ptp(by_age, axis=0))
+
+
+def test_sampling_intervals_share_the_confidence():
+    result = verifair.measure(hire, secret="sex", data=ROWS, confidence=0.9)
+    for group in result.groups:
+        interval = group.sampling_interval
+        assert (interval.lower, interval.upper) == pytest.approx(
+            binomtest(group.selected, group.total).proportion_ci(0.95)
+        )
+    ratio = result.sampling_intervals["parity_ratio"]
+    assert ratio.lower < result.parity_ratio.value == ratio.value < ratio.upper
+    report = json.loads(result.to_json())
+    assert report["population"]["size"] == 600 and report["groups"][0]["total"] == result.groups[0].total
+
+
+def test_a_secret_that_is_not_taken_has_rates_and_no_spread():
+    result = verifair.measure(hire, secret="office", data=ROWS, require="spread <= 0.5")
+    assert result.groups[2].rate.exact == share(decisions(ROWS[ROWS.office == 2]))
+    assert (result.spread, result.verdict) == (None, "unknown")
+
+
+def test_text_decisions_need_an_outcome_and_the_label_follows_it():
+    rows = ROWS.assign(said=np.where(ROWS.sex == "M", "hire", "no"), truth=np.where(ROWS.good, "hire", "no"))
+    with pytest.raises(verifair.VerifairError, match="--outcome"):
+        verifair.measure(secret="sex", decision="said", data=rows)
+    result = verifair.measure(
+        secret="sex", decision="said", label="truth", data=rows, outcome="result == 'hire'"
+    )
+    assert result.parity_difference.exact == result.equal_opportunity_difference.exact == 1
+
+
+def test_one_group_or_nobody_selected_meets_no_requirement():
+    for rows in (ROWS[ROWS.sex == "F"], ROWS.assign(good=False)):
+        assert (
+            verifair.measure(secret="sex", decision="good", data=rows, require="parity_ratio >= 0.8").verdict
+            == "unknown"
+        )
+
+
+@pytest.mark.parametrize(
+    ("target", "options", "code"),
+    [
+        (None, {}, "bad-option"),
+        (hire, {"decision": "good"}, "bad-option"),
+        (hire, {"label": "good", "population": "uniform"}, "bad-option"),
+        (hire, {"label": "job"}, "bad-data"),
+        (hire, {"label": "job == 'pilot'"}, "bad-data"),
+        (hire, {"label": "goood"}, "missing-column"),
+        (hire, {"require": "equalized_odds_difference < 0.1"}, "unknown-name"),
+        (hire, {"assume": "1 / debt > 0"}, "condition-raises"),
+        (hire, {"assume": "age > 99"}, "no-pair"),
+        (hire, {"data": ROWS.assign(debt=-3)}, "always-raises"),
+        (None, {"decision": "office"}, "outcome-not-two-valued"),
+        (None, {"decision": "good", "secret": "gender"}, "missing-column"),
+    ],
+)
+def test_bad_input(target, options, code):
+    with pytest.raises(verifair.VerifairError) as caught:
+        verifair.measure(target, **{"secret": "sex", "data": ROWS} | options)
+    assert caught.value.code == code
+
+
+def public(name):
+    """The features, with the column of true outcomes, its favorable value, and the secrets."""
+    if "VERIFAIR_DATA" not in os.environ:
+        pytest.skip("VERIFAIR_DATA does not name the folder of public data")
+    folder = Path(os.environ["VERIFAIR_DATA"])
+    if name == "adult":
+        chosen = {
+            0: "age",
+            1: "work",
+            4: "schooling",
+            8: "race",
+            9: "sex",
+            10: "gain",
+            13: "country",
+            14: "income",
+        }
+        rows = pd.read_csv(folder / "adult.data", header=None, skipinitialspace=True)[list(chosen)].rename(
+            columns=chosen
+        )
+        return rows, "income", ">50K", ["race", "sex"]
+    if name == "german":
+        return pd.read_csv(folder / "german_processed.csv"), "GoodCustomer", 1, ["Gender"]
+    columns = ["age", "sex", "race", "priors_count", "c_charge_degree", "two_year_recid"]
+    return pd.read_csv(folder / "compas.csv")[columns], "two_year_recid", 0, ["race"]
+
+
+@pytest.mark.parametrize("name", ["adult", "german", "compas"])
+def test_agreement_with_fairlearn(name, tmp_path):
+    rows, label, good, secrets = public(name)
+    texts = make_column_selector(dtype_exclude="number")
+    columns = make_column_transformer((OneHotEncoder(), texts), remainder="passthrough")
+    model = make_pipeline(columns, DecisionTreeClassifier(max_depth=7, random_state=0)).fit(
+        rows.drop(columns=label), rows[label]
+    )
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    result = verifair.measure(
+        model, secret=secrets, data=tmp_path / "rows.csv", label=label, outcome=f"result == {good!r}"
+    )
+    arguments = {
+        "y_true": rows[label] == good,
+        "y_pred": model.predict(rows) == good,
+        "sensitive_features": rows[secrets],
+    }
+    for ours, theirs in (
+        ("parity", "demographic_parity"),
+        ("equal_opportunity",) * 2,
+        ("equalized_odds",) * 2,
+    ):
+        for kind in ("difference", "ratio"):
+            assert getattr(result, f"{ours}_{kind}").value == pytest.approx(
+                getattr(metrics, f"{theirs}_{kind}")(**arguments)
+            )
+    rates = metrics.MetricFrame(metrics=metrics.selection_rate, **arguments).by_group
+    assert [group.rate.value for group in result.groups] == pytest.approx(rates.tolist())

@@ -1,0 +1,274 @@
+"""Measures on the rows of the data. Every figure is a count, and so exact for those rows."""
+
+import dataclasses
+import itertools
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from verifair.count.probability import known
+from verifair.count.sampling import binomial_bounds
+from verifair.deadline import Exhausted
+from verifair.fairness.figures import PARITY, Figures, Share
+from verifair.fairness.labels import Labels, read_labels
+from verifair.fairness.sample import Affected, Sample
+from verifair.ir.bounds import ONE, Bounds, exactly
+from verifair.ir.inputs import Input
+from verifair.results import measure as results
+from verifair.results.estimate import Estimate, estimate_of
+from verifair.results.measure import MeasureResult
+from verifair.spec.requirements import read_requirement
+from verifair.tables.column import Categories
+from verifair.tables.table import Table
+from verifair.targets.one_hot import sibling_warnings
+from verifair.targets.rows import RowValues
+from verifair.targets.subject import Subject
+
+_ERROR_METRICS = [
+    f"{name}_{kind}" for name in ("equal_opportunity", "equalized_odds") for kind in ("difference", "ratio")
+]
+_METHOD = "counting rows"
+
+
+def _share(count: Any, total: Any) -> Share:
+    whole = Fraction(1, int(total) or 1)
+    meeting, failing, among = (known(exactly(int(n) * whole, _METHOD)) for n in (count, total - count, total))
+    return Share(meeting, failing, among, 0)
+
+
+@dataclasses.dataclass
+class _Tally:
+    """For one way of forming groups, among some rows."""
+
+    groups: list[dict[str, Any]]
+    counts: Any  # selected and total, by group: among all, then with labels, among the deserving and the rest
+    spread: Share | None
+    tries_each_group: bool
+    missing: results.Missing
+    strata: list[tuple[Any, "_Tally"]] = dataclasses.field(default_factory=list)
+
+    def figures(self, among: int = 0, risk: float | None = None) -> Figures:
+        """With a risk, for the population that the rows were drawn from."""
+        shares = [
+            _share(count, total) if risk is None or not total else _sampled(count, total, risk)
+            for count, total in self.counts[among].tolist()
+        ]
+        strata = [(value, stratum.figures(among, risk)) for value, stratum in self.strata]
+        return Figures(
+            list(zip(self.groups, shares, strict=True)), self.spread, None, self.tries_each_group, strata
+        )
+
+    def metrics(self, for_requirements: bool = False) -> dict[str, Bounds | None]:
+        every = self.figures().metrics(for_requirements)
+        found = {name: every[name] for name in (*PARITY, "spread", "vulnerability")}
+        if len(self.counts) > 1:
+            sides = [self.figures(among).metrics(for_requirements) for among in (1, 2)]
+            for kind, worst in (("difference", max), ("ratio", min)):
+                one, other = (side[f"parity_{kind}"] for side in sides)
+                found[f"equal_opportunity_{kind}"] = one
+                found[f"equalized_odds_{kind}"] = (
+                    one and other and one.derived(worst(one.lo, other.lo), worst(one.hi, other.hi))
+                )
+        return found
+
+
+def _sampled(count: int, total: int, risk: float) -> Share:
+    bounds = binomial_bounds(count, total, risk)
+    return Share(known(bounds), known(ONE - bounds), known(ONE), 0)
+
+
+class Observation:
+    def __init__(self, subject: Subject, table: Table) -> None:
+        self.subject, self.settings, self.table = subject, subject.settings, table
+        metrics = [
+            *PARITY,
+            "spread",
+            "vulnerability",
+            *_ERROR_METRICS * (self.settings.label is not None),
+            "raises",
+        ]
+        self.requirements = [read_requirement(text, metrics) for text in self.settings.require]
+        self.labels: Labels | None = (
+            None if self.settings.label is None else read_labels(subject, table, self.settings.label)
+        )
+        rows = RowValues(subject.program, table)
+        rows.require_inside()
+        self.sample = Sample(subject, rows)
+        self.warnings: list[str] = []
+        self._stopped: str | None = None
+        secrets = subject.secrets
+        self.joint = self._tally(secrets)
+        self.alone = {secret.name: self._tally([secret]) for secret in secrets if len(secrets) > 1}
+        tops = [self.joint, *self.alone.values()]
+        intervals = sum(len(top.groups) * (1 + len(top.strata)) for top in tops)
+        self._risk = (1 - self.settings.confidence) / intervals
+
+    def _tally(self, secrets: list[Input]) -> _Tally:
+        sample, given = self.sample, self.subject.given
+        unknown = np.logical_or.reduce([sample.missing[secret] for secret in secrets])
+        counted = sample.eligible & ~unknown
+        groupings = sample.groupings(secrets, counted)
+        overall, within = self._affected(secrets)
+        is_plain = list(groupings) == [secret.name for secret in secrets]
+        found = self._count(groupings, counted, sample.eligible & unknown, overall, is_plain)
+        if given:
+            strata = sample.levels_of(given, counted)
+            nobody = np.zeros(len(counted), bool)
+            for code, level in enumerate(strata.levels):
+                found.strata.append(
+                    (
+                        level,
+                        self._count(groupings, counted & (strata.codes == code), nobody, within, is_plain),
+                    )
+                )
+        return found
+
+    def _affected(self, secrets: list[Input]) -> list[Affected | None]:
+        program = self.subject.program
+        if self.settings.decision is not None:
+            why = "decisions that were already made cannot be made again for another group"
+        elif self._stopped:
+            why = self._stopped
+        elif unread := [secret.name for secret in secrets if secret.name in program.unread]:
+            why = f"{program.name} does not take {unread[0]}, though other inputs may track it"
+        else:
+            try:
+                found = list(self.sample.affected(secrets))
+            except Exhausted as stop:
+                why = self._stopped = str(stop)
+                self.subject.terms.deadline.lift()  # what is left to do is counting
+            else:
+                if found[0]:
+                    return found
+                why = "it needs two values of the secret to compare, and few enough to try"
+        self.warnings.append(f"there is no spread: {why}")
+        return [None, None]
+
+    def _count(
+        self,
+        groupings: dict[str, Categories],
+        counted: Any,
+        apart: Any,
+        affected: Affected | None,
+        is_plain: bool,
+    ) -> _Tally:
+        favorable, codes = self.sample.favorable, np.zeros(len(counted), np.intp)
+        for values in groupings.values():
+            codes = codes * len(values.levels) + values.codes
+        groups = [
+            dict(zip(groupings, levels, strict=True))
+            for levels in itertools.product(*(v.levels for v in groupings.values()))
+        ]
+        subsets = [
+            counted,
+            *([counted & self.labels.deserving, counted & self.labels.undeserving] if self.labels else ()),
+        ]
+        both = [
+            np.bincount((2 * codes + favorable)[rows], minlength=2 * len(groups)).reshape(-1, 2)
+            for rows in subsets
+        ]
+        counts = np.array([np.stack([pairs[:, 1], pairs.sum(axis=1)], axis=1) for pairs in both])
+        spread = affected and _share(np.count_nonzero(affected.rows & counted), np.count_nonzero(counted))
+        missing = results.Missing(int(np.count_nonzero(apart & favorable)), int(np.count_nonzero(apart)))
+        return _Tally(groups, counts, spread, is_plain and bool(affected and affected.on_everybody), missing)
+
+    def _estimate(self, bounds: Bounds | None) -> Estimate | None:
+        return estimate_of(bounds, self.settings.confidence)
+
+    def _interval(self, bounds: Bounds | None, observed: Bounds | None) -> Estimate | None:
+        interval = self._estimate(bounds)
+        return dataclasses.replace(interval, value=float(observed.lo)) if interval and observed else None
+
+    def _reported(self, tally: _Tally) -> results.Figures:
+        metrics, sampled = tally.metrics(), tally.figures(risk=self._risk)
+        groups = []
+        for number, (secret, share) in enumerate(sampled.rates):
+            rate, *error_rates = (_share(*pair).bounds for pair in tally.counts[:, number].tolist())
+            group = results.ObservedGroup(secret, self._estimate(rate))
+            group.selected, group.total = tally.counts[0, number].tolist()
+            group.sampling_interval = self._interval(share.bounds, rate)
+            if error_rates:
+                group.true_positive_rate, group.false_positive_rate = map(self._estimate, error_rates)
+            groups.append(group)
+        intervals = {name: self._interval(sampled.metrics()[name], metrics[name]) for name in PARITY}
+        return results.Figures(
+            groups=tuple(groups),
+            strata=tuple(
+                results.Stratum(given=value, **vars(self._reported(stratum)))
+                for value, stratum in tally.strata
+            ),
+            missing=tally.missing,
+            sampling_intervals={name: interval for name, interval in intervals.items() if interval},
+            is_labeled=self.labels is not None,
+            **{name: self._estimate(bounds) for name, bounds in metrics.items()},
+        )
+
+    def result(self) -> MeasureResult:
+        subject, settings, sample = self.subject, self.settings, self.sample
+        raises = _share(
+            np.count_nonzero(sample.raises & sample.eligible), np.count_nonzero(sample.eligible)
+        ).bounds
+        figures = self.joint.metrics(for_requirements=True) | {"raises": raises}
+        verdicts = tuple(results.Requirement(each.text, each.verdict(figures)) for each in self.requirements)
+        verdict = results.overall(verdicts)
+        undefined = sorted(name for each in self.requirements for name in each.metrics if not figures[name])
+        reason = (
+            f"{undefined[0]} is undefined here: nobody is selected, or there is nobody to compare"
+            if undefined
+            else "a figure is undefined in some stratum, or the requirement divides by zero"
+        )
+        assumptions = [
+            f"the people are the {self.table.size:,} rows of {self.table.name}",
+            *subject.assumptions(),
+        ]
+        assumptions.append(f"the favorable outcome is that `{settings.outcome or 'result'}` is true or 1")
+        assumptions += [f"a person deserves it where {self.labels.meaning} (--label)"] if self.labels else []
+        assumptions.append(
+            f"for the sampling intervals, which hold together at {settings.confidence * 100:g}%"
+            " confidence, rows are independent draws"
+        )
+        population = results.DataPopulation("data", self.table.name)
+        population.size = self.table.size
+        return MeasureResult(
+            **vars(self._reported(self.joint)),
+            verdict=verdict,
+            function=subject.program.name,
+            secrets=tuple(secret.name for secret in subject.secrets),
+            reason=(self._stopped or reason) if verdict == "unknown" else None,
+            requirements=verdicts,
+            population=population,
+            by_secret={name: self._reported(tally) for name, tally in self.alone.items()},
+            raises=self._estimate(raises),
+            assumptions=tuple(assumptions),
+            warnings=tuple(dict.fromkeys(self._warnings())),
+            domains=subject.domains(),
+            conditioned_on=settings.given,
+        )
+
+    def _warnings(self) -> list[str]:
+        warnings, tally = [*self.table.notes, *self.warnings], self.joint
+        for item, column in self.sample.rows.columns.items():
+            if item not in self.subject.secrets and (count := np.count_nonzero(column.missing)):
+                value = column.value(int(column.missing.argmax()))
+                warnings.append(f"{item.name} is missing in {count:,} of the rows, and is {value} there")
+        consequences = (
+            "is in {}, so parity is",
+            "in {} deserves it, so true positive rates are",
+            "in {} is undeserving, so false positive rates are",
+        )
+        for number, (counts, consequence) in enumerate(zip(tally.counts, consequences, strict=False)):
+            is_empty = (counts[:, 1] == 0) & ((tally.counts[0, :, 1] > 0) | (number == 0))
+            if empty := [results.group_name(group) for group in itertools.compress(tally.groups, is_empty)]:
+                warnings.append(f"nobody {consequence.format('; '.join(empty[:6]))} among the other groups")
+        if self.labels and (
+            unlabeled := np.count_nonzero(
+                self.sample.eligible & ~self.labels.deserving & ~self.labels.undeserving
+            )
+        ):
+            warnings.append(
+                f"{unlabeled:,} rows have no label, and count only toward the rates and the spread"
+            )
+        if self.subject.given_reads_a_secret:
+            warnings.append("--given reads the secret, so parity within its strata can hide any difference")
+        return warnings + list(sibling_warnings(self.subject.program, self.subject.secrets))

@@ -1,0 +1,62 @@
+"""Looks for a witness among real people: a row of the data, and the same row with another secret."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from verifair.ir.limits import TooLarge
+from verifair.ir.term import Assignment, Term
+from verifair.prove.pair import Pair
+from verifair.solve.candidates import completed
+from verifair.targets.rows import RowValues
+
+_FIRST_BATCH = 1024  # most witnesses are among the first few rows, so batches start small
+_MAX_GROUPS = 32
+_SHARE_OF_TIME = 0.3
+
+Found = tuple[tuple[Assignment, Assignment], tuple[int | None, int | None]]
+
+
+def row_pairs(pair: Pair, violation: Term, rows: RowValues) -> Iterator[Found]:
+    """Candidates to replay, each with the row that one of its people is."""
+    terms, deadline = pair.terms, pair.terms.deadline
+    swapped = {**pair.twins, **{twin: variable for variable, twin in pair.twins.items()}}
+    # Under --never-worse the order matters, and the row may be either person.
+    goals = [violation, *[terms.substitute([violation], swapped)[violation]] * bool(pair.subject.advantage)]
+    known = ~np.logical_or.reduce([rows.columns[secret].missing for secret in pair.subject.secrets])
+    groups = _groups(pair, rows, known)
+    leave, start = deadline.remaining() * (1 - _SHARE_OF_TIME), 0
+    while start < rows.table.size and groups and deadline.remaining() >= leave:
+        batch = range(start, min(rows.table.size, max(_FIRST_BATCH, min(4 * start, start + 100_000))))
+        usable, start = (rows.inside & known)[batch.start : batch.stop], batch.stop
+        if not usable.any():
+            continue
+        cases = list(itertools.product(groups, range(len(goals))))
+        roots = [
+            terms.substitute(
+                [goals[side]], {pair.twins[v]: terms.const(value) for v, value in group.items()}
+            )[goals[side]]
+            for group, side in cases
+        ]
+        try:
+            met = np.array(rows.evaluate(roots, rows=batch.start + np.flatnonzero(usable)))
+        except TooLarge:
+            return
+        for place, case in np.argwhere(met.T).tolist():
+            row, (group, side) = batch.start + int(np.flatnonzero(usable)[place]), cases[case]
+            person = completed(rows.assignment(row), pair.variables)
+            yield ((person | group, person), (None, row)) if side else ((person, person | group), (row, None))
+
+
+def _groups(pair: Pair, rows: RowValues, known: Any) -> list[Assignment]:
+    """Values of the secrets that people in the data have, evenly chosen if they are many."""
+    candidates = np.flatnonzero(rows.inside & known)
+    codes = np.zeros(len(candidates), np.int64)
+    for secret in pair.subject.secrets:
+        values = rows.columns[secret].as_categories()
+        codes = np.unique(codes * len(values.levels) + values.codes[candidates], return_inverse=True)[1]
+    firsts = candidates[np.unique(codes, return_index=True)[1]]
+    chosen = firsts[np.linspace(0, len(firsts) - 1, min(len(firsts), _MAX_GROUPS)).astype(int)]
+    return [{variable: rows.assignment(row)[variable] for variable in pair.twins} for row in chosen.tolist()]

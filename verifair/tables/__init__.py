@@ -1,0 +1,1 @@
+"""Data files and data frames, read as people really save them."""

@@ -1,0 +1,27 @@
+"""Finds the row of column names below any titles, and matches names as people vary them."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+LOOKED_AT = 200  # rows
+
+
+def folded(name: str) -> str:
+    """The same for names that differ only in case, spacing, dashes and underscores."""
+    visible = "".join(c for c in unicodedata.normalize("NFKC", name) if unicodedata.category(c) != "Cf")
+    return re.sub(r"[\s_-]+", "_", visible.strip().casefold())
+
+
+def header_position(rows: Sequence[Sequence[str]], anchors: Collection[str]) -> int | None:
+    """The first row that is about as full as the data. One that names an anchor, such as the secret, wins."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    counts = Counter(count for count in filled if count)
+    if not counts:
+        return None
+    usual = max(counts, key=lambda count: (counts[count] * count, count))
+    full = [position for position, count in enumerate(filled) if 2 * count > usual]
+    wanted = {folded(anchor.rpartition(".")[2]) for anchor in anchors} | set(map(folded, anchors))
+    named = [position for position in full if not wanted.isdisjoint(map(folded, rows[position]))]
+    return (named or full)[0]

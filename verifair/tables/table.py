@@ -1,0 +1,82 @@
+"""The user's data, with each column read once, for the input that it belongs to."""
+
+import functools
+from collections.abc import Collection
+
+from verifair.errors import VerifairError, suggestion
+from verifair.ir.domains import Domain
+from verifair.tables.column import Column
+from verifair.tables.files import read_grid
+from verifair.tables.header import folded
+from verifair.tables.numbers import Mark, is_number, telling
+from verifair.tables.reading import ColumnReader
+
+_SAMPLED_ROWS = 2000  # for the decimal mark of the file
+
+
+class Table:
+    """`anchors` are names that the header is likely to hold."""
+
+    def __init__(self, source: object, anchors: Collection[str] = ()) -> None:
+        grid = self._grid = read_grid(source, anchors)
+        self.name, self.size, self.place, self.notes = grid.name, len(grid.cells), grid.place, grid.notes
+        self._headers = [header.strip() for header in grid.headers]
+        self.columns = [header for header in self._headers if header]
+        self._anchors = {folded(anchor.rpartition(".")[2]) for anchor in anchors}
+        self._read: dict[str, Column] = {}
+        if not self.size:
+            raise VerifairError("bad-data", f"{self.name} has no rows")
+
+    def find(self, name: str) -> str | None:
+        """The header that is the name, or failing that, like it, or like its last part."""
+        for form in (name, name.rpartition(".")[2]):
+            matches = [header for header in self.columns if header == form.strip()]
+            matches = matches or [header for header in self.columns if folded(header) == folded(form)]
+            if len(matches) > 1:
+                message = (
+                    f"{self.name} has {len(matches)} columns that could be `{name}`: {', '.join(matches)}"
+                )
+                raise VerifairError("bad-data", message, "rename or remove all but one")
+            if matches:
+                return matches[0]
+        return None
+
+    def has(self, name: str) -> bool:
+        return name in self._read or self.find(name) is not None
+
+    def domain(self, name: str, expected: Domain | None) -> Domain:
+        return self.column(name, expected).domain
+
+    def column(self, name: str, expected: Domain | None = None) -> Column:
+        if name not in self._read:
+            reader = ColumnReader(
+                self._grid,
+                self._headers.index(self.header(name)),
+                expected,
+                folded(name.rpartition(".")[2]) in self._anchors,
+                lambda: self._marks,
+            )
+            self._read[name] = reader.read()
+            self.notes += reader.notes[:5]
+        return self._read[name]
+
+    def define(self, name: str, column: Column) -> None:
+        self._read[name] = column
+
+    def header(self, name: str) -> str:
+        if (header := self.find(name)) is None:
+            looks_like_data = sum(map(is_number, self.columns)) * 4 > len(self.columns)
+            hint = "its first row looks like data; add a row of column names" if looks_like_data else None
+            message = f"{self.name} has no column `{name}`{suggestion(name, self.columns)}"
+            raise VerifairError("missing-column", message, hint)
+        return header
+
+    @functools.cached_property
+    def _marks(self) -> dict[Mark, str]:
+        sample = self._grid.cells.iloc[:_SAMPLED_ROWS]
+        columns = [
+            {cell.strip() for cell in cells if isinstance(cell, str)} - {""} for _, cells in sample.items()
+        ]
+        return telling(
+            text for texts in columns if 2 * sum(map(is_number, texts)) > len(texts) for text in texts
+        )

@@ -1,0 +1,151 @@
+"""Evaluates a program's terms on the rows of the data."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from verifair.errors import VerifairError
+from verifair.ir.domains import literal
+from verifair.ir.inputs import Input
+from verifair.ir.program import Program
+from verifair.ir.term import Assignment, Term, cone
+from verifair.ir.values import Atom
+from verifair.ir.vectorized import Column, column, evaluate_all
+from verifair.solve.candidates import allows, ordinary
+from verifair.tables.column import Categories, Numbers
+from verifair.tables.table import Table
+
+_BATCH = 250_000
+
+
+class RowValues:
+    """A row is `inside` if all its values are in the domains. Nothing that is computed on another counts."""
+
+    def __init__(self, program: Program, table: Table) -> None:
+        self.table, self.terms = table, program.terms
+        self.columns = {item: table.column(item.name, item.domain) for item in program.inputs}
+        self.inside = np.ones(table.size, bool)
+        self._outside: dict[Input, Any] = {}
+        self._by_row: dict[Term, Column] = {}
+        self._by_level: dict[
+            Term, tuple[Any, dict[Term, Column]]
+        ] = {}  # the codes, and each variable by level
+        for item, values in self.columns.items():
+            if isinstance(values, Numbers) and (option := _range_for(item, values)) is not None:
+                fits = self._add_numbers(item, values, option)
+            else:
+                fits = self._add_categories(item, values.as_categories())
+            if not fits.all():
+                self._outside[item], self.inside = ~fits, self.inside & fits
+
+    def _add_numbers(self, item: Input, numbers: Numbers, index: int) -> Any:
+        variable: Any = item.options[index]
+        values, kind = numbers.values, np.int64 if variable.sort is int else float
+        fits = (variable.range.lo <= values) & (values <= variable.range.hi)
+        if fits.all() and item.selector.is_const:
+            self._by_row[variable] = values.astype(kind, copy=False)
+            return fits
+        others = np.flatnonzero(~fits)
+        rest = Numbers(values[others], numbers.sort, numbers.absent).as_categories()
+        by_level, allowed = _encoded(item, rest.levels)
+        for part in item.variables:
+            usual = column([index if part is item.selector else ordinary(part)], part.sort)
+            self._by_row[part] = (
+                np.where(fits, values, 0).astype(kind) if part is variable else usual.repeat(len(values))
+            )
+            self._by_row[part][others] = by_level[part][rest.codes]
+        fits[others] = allowed[rest.codes]
+        return fits
+
+    def _add_categories(self, item: Input, values: Categories) -> Any:
+        by_level, allowed = _encoded(item, values.levels)
+        self._by_level |= dict.fromkeys(by_level, (values.codes, by_level))
+        return allowed if allowed.all() else allowed[values.codes]
+
+    def require_inside(self) -> None:
+        """Leaving a row out could leave out just the person who is treated differently."""
+        for item, outside in self._outside.items():
+            row = int(outside.argmax())
+            message = (
+                f"{self.table.name}, {self.table.place(row)}: {item.name} is"
+                f" {literal(self.columns[item].value(row))}, which is not in {item.domain} ({item.source})"
+            )
+            raise VerifairError("bad-data", message, "drop its --domain, and narrow with --assume")
+
+    def person(self, row: int) -> dict[str, Any]:
+        return {item.name: values.value(row) for item, values in self.columns.items()}
+
+    def assignment(self, row: int) -> Assignment:
+        listed = {v: by_level[v].item(codes[row]) for v, (codes, by_level) in self._by_level.items()}
+        return listed | {variable: values.item(row) for variable, values in self._by_row.items()}
+
+    def evaluate(self, roots: list[Term], fixed: Mapping[Term, Term] = {}, rows: Any = None) -> list[Column]:
+        """With some variables replaced by constants, on all rows or on those of an array of numbers."""
+        terms, count = self.terms, self.table.size if rows is None else len(rows)
+        new = terms.substitute(roots, fixed)
+        roots, tables = self._tabulated([new[root] for root in roots])
+        read = set(cone(roots))
+        batches = []
+        for start in range(0, count, _BATCH):
+            span = slice(start, start + _BATCH) if rows is None else rows[start : start + _BATCH]
+            columns = {
+                variable: values[span] for variable, values in self._by_row.items() if variable in read
+            }
+            columns |= {variable: table[codes[span]] for variable, (codes, table) in tables.items()}
+            terms.deadline.check()
+            values = evaluate_all(roots, columns, terms.deadline)
+            batches.append([np.broadcast_to(each, min(_BATCH, count - start)) for each in values])
+        return [np.concatenate(parts) for parts in zip(*batches, strict=True)]
+
+    def _tabulated(self, roots: list[Term]) -> tuple[list[Term], dict[Term, tuple[Any, Column]]]:
+        """What reads only one column of categories is computed once for each level, not for each row."""
+        terms, order = self.terms, cone(roots)
+        source: dict[Term, Any] = {}
+        for term in order:
+            reads = {
+                id(source.get(argument)): source.get(argument)
+                for argument in term.args
+                if not argument.is_const
+            }
+            source[term] = self._by_level.get(term) or (
+                next(iter(reads.values())) if len(reads) == 1 else None
+            )
+        used = [*roots, *(argument for term in order if not source[term] for argument in term.args)]
+        stand_ins = {term: terms.variable("by level", term.sort, term.range) for term in used if source[term]}
+        tables = {
+            variable: (source[term][0], evaluate_all([term], source[term][1], terms.deadline)[0])
+            for term, variable in stand_ins.items()
+        }
+        new = terms.rebuild([term for term in order if not source[term]], stand_ins)
+        return [new[root] for root in roots], tables
+
+
+def _range_for(item: Input, numbers: Numbers) -> int | None:
+    """The option that holds a range of such numbers."""
+    for index, option in enumerate(item.options):
+        if isinstance(option, Term) and option.sort is numbers.sort and option.range.choices is None:
+            return index
+    return None
+
+
+def _encoded(item: Input, levels: list[Any]) -> tuple[dict[Term, Column], Any]:
+    """The input's variables for each value, and whether the value is in its domain."""
+    usual = {variable: ordinary(variable) for variable in item.variables}
+    assignments = [_assignment(item, level) for level in levels]
+    columns = {v: column(((found or {}).get(v, usual[v]) for found in assignments), v.sort) for v in usual}
+    return columns, np.array([found is not None for found in assignments], bool)
+
+
+def _assignment(item: Input, value: Any) -> dict[Term, Any] | None:
+    for index, option in enumerate(item.options):
+        if isinstance(option, Atom):
+            if option.obj is value:
+                return {item.selector: index}
+        elif (
+            value in option.range.choices
+            if isinstance(value, str) and option.range.choices
+            else allows(option, value)
+        ):
+            return {item.selector: index, option: value}
+    return None
