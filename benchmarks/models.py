@@ -5,6 +5,8 @@
 The folder holds `adult.data`. Times are within one process, from the fitted model to the answer.
 """
 
+import bisect
+import itertools
 import multiprocessing
 import os
 import pickle
@@ -12,7 +14,7 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -121,39 +123,35 @@ def witnesses() -> None:
         )
 
 
-def proofs() -> None:
+def fair_instances() -> Iterator[tuple[tuple[object, ...], Any, Box]]:
     _, coded, high = adult()
-    tools, timings = (with_verifair, plain_z3, with_veritas), []
-    table("Columns", "Trees", "Depth", "Domain", "verifair", "Plain z3", "Veritas")
-    for columns, names in FEATURES.items():
-        for trees, depth in SIZES:
-            model = XGBClassifier(n_estimators=trees, max_depth=depth, learning_rate=10 / trees).fit(
-                coded[names], high
-            )
-            assert model.feature_importances_[names.index("sex")] > 0
-            for family, widened in FAMILIES.items():
-                boxes = [whole_box(coded[names]) | widened(step) for step in range(16)]
-                # One that verifair cannot decide is kept too, so that a baseline can show it up.
-                verdicts = (with_verifair(model, box, LIMIT) for box in boxes)
-                step = next(
-                    (
-                        n - (verdict == "violated")
-                        for n, verdict in enumerate(verdicts)
-                        if verdict != "proved"
-                    ),
-                    15,
+    for (columns, names), (trees, depth) in itertools.product(FEATURES.items(), SIZES):
+        model = XGBClassifier(n_estimators=trees, max_depth=depth, learning_rate=10 / trees).fit(
+            coded[names], high
+        )
+        assert model.feature_importances_[names.index("sex")] > 0
+        for family, widened in FAMILIES.items():
+            boxes = [whole_box(coded[names]) | widened(step) for step in range(16)]
+            # One that verifair cannot decide is kept too, so that a baseline can show it up.
+            step = (
+                bisect.bisect(
+                    boxes, False, key=lambda box, m=model: with_verifair(m, box, LIMIT) == "violated"
                 )
-                if step >= 0:
-                    timings.append(found := [contained(tool, model, boxes[step]) for tool in tools])
-                    assert len({verdict for _, verdict in found} - {"unknown"}) <= 1
-                    row(
-                        columns,
-                        trees,
-                        depth,
-                        f"{family} {step}",
-                        *(s if v != "unknown" else v for s, v in found),
-                    )
-    by_tool = list(zip(*timings, strict=True))
+                - 1
+            )
+            if step >= 0:
+                yield (columns, trees, depth, f"{family} {step}"), model, boxes[step]
+
+
+def proofs() -> None:
+    instances, by_tool = list(fair_instances()), []
+    for tool in (with_verifair, with_veritas, plain_z3):
+        by_tool.append([contained(tool, model, box) for _, model, box in instances])
+        print(tool.__name__, [round(seconds, 2) for seconds, _ in by_tool[-1]], file=sys.stderr)
+    table("Columns", "Trees", "Depth", "Domain", "verifair", "Veritas", "Plain z3")
+    for (labels, _, _), *found in zip(instances, *by_tool, strict=True):
+        assert {verdict for _, verdict in found} <= {"proved", "unknown"}, found
+        row(*labels, *(seconds if verdict == "proved" else verdict for seconds, verdict in found))
     row("Decided", "", "", "", *(sum(verdict != "unknown" for _, verdict in found) for found in by_tool))
     row("Geometric mean", "", "", "", *(statistics.geometric_mean(s for s, _ in found) for found in by_tool))
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+from dataclasses import dataclass
 from typing import Literal
 
 import pandas as pd
@@ -69,6 +70,8 @@ SAVED = {
     "blank rows": CLEAN.replace("Kim", "\n\nKim") + "\n\n",
     "bare CR": CLEAN.replace("\n", "\r"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
+    "two files": CLEAN.replace("Kim", CLEAN.splitlines()[0] + "\nKim"),
+    "semicolons in cells": ROWS.assign(name="a (b; c)").to_csv(index=False),
     "no last newline": CLEAN.rstrip(),
     "trailing separators": ROWS.assign(**{"": ""}).to_csv(index=False),
     "spaces": CLEAN.replace(",F,", " , F , ").replace("sex,", " sex ,"),
@@ -108,6 +111,7 @@ def test_the_frame_itself():
         (CLEAN.replace("999.25", '"999,25"'), "decimal comma"),
         ('sex,income,owns_home\nF,"45,000",1\nM,3,0\n', "45,000 could be 45000 or 45.0"),
         ("sex;income;owns_home\nF;1.234;1\nM;3;0\n", "1.234 could be 1.234 or 1234"),
+        ("sex;income;owns_home;since\nF;1.234;1;03.2021\nM;3;0;11.2019\n", "1.234 could be"),
         (CLEAN.replace("False", "maybe", 1), '"maybe" is not one of'),
         (CLEAN.replace("name", "Sex").replace("sex", "SEX"), "2 columns"),
         (CLEAN.replace("income", "incme"), "did you mean `incme`"),
@@ -152,3 +156,68 @@ def test_data_gives_domains_only_where_the_source_has_none():
     assert domains == {"sex": ('{"F", "M"}', "data"), "income": ("0.125..45000.0", "data")}
     assert verifair.check(rule, secret="sex", data=ROWS).domains["income"] == ("float", "annotation")
     assert "not in 0.0..2000.0" in problem(ROWS, domain="income=0..2000")
+
+
+def test_a_frame_keeps_its_text():
+    def padded(sex, zip_code):
+        return sex == " M" and zip_code == "94110"
+
+    assert verifair.check(
+        padded, secret="sex", data=pd.DataFrame({"sex": [" F", " M"], "zip_code": "94110"})
+    ).witness
+
+
+def test_an_excel_date_reads_as_in_a_text_file(write):
+    def since(sex: str, start: str):
+        return start <= "2020-01-01"
+
+    rows = pd.DataFrame({"sex": ["F", "M"], "start": pd.to_datetime(["2020-01-01", "2021-01-01"])})
+    assert figures(write(as_bytes(rows.to_excel), "rows.xlsx"), since) == figures(
+        write(rows.to_csv(), "rows.csv"), since
+    )
+
+
+@dataclass
+class Person:
+    income: int
+
+
+def test_two_inputs_never_share_a_column():
+    def together(sex: str, applicant: Person, cosigner: Person):
+        return applicant.income + cosigner.income > 100
+
+    rows = pd.DataFrame({"sex": ["F", "M"], "income": [60, 10], "cosigner_income": [0, 200]})
+    assert [group["selected"] for group in figures(rows, together)[0]] == [0, 1]
+    assert "would both be" in problem(rows.drop(columns="cosigner_income"), together)
+
+
+def test_a_column_of_decisions(write):
+    def selected(content, **options):
+        return [
+            (g["selected"], g["total"])
+            for g in figures(write(content, "rows.csv"), None, decision="ok", **options)[0]
+        ]
+
+    assert selected("sex,ok\nF,1\nF,\nM,0", outcome="result != 0") == [(1, 1), (0, 1)]
+    assert selected("sex,ok\nF,None\nM,Fired", outcome="result == 'None'", domain='ok={"None", "Fired"}') == [
+        (1, 1),
+        (0, 1),
+    ]
+    for content, said in (("F,1\nF,1\nM,0\nM,pending", "word among numbers"), ("F,1\nM,pending", "is text")):
+        assert said in problem(
+            write("sex,ok\n" + content, "rows.csv"), None, decision="ok", outcome="result == 1"
+        )
+
+
+def test_what_cannot_be_told_is_said(write):
+    swallowed = write('sex\tnote\tok\nF\t"late\t0\nF\tx\t0\nF\t5"\t1\nM\ty\t1\n', "rows.tsv")
+    assert "lines 2 to 4" in str(verifair.measure(secret="sex", decision="ok", data=swallowed))
+    assert "not single values" in problem(ROWS.assign(income=[[1]] * 6))
+
+
+def test_one_hot_columns_that_the_target_does_not_take():
+    rows = pd.get_dummies(ROWS, columns=["sex"])
+    assert (
+        figures(rows, None, decision="owns_home", one_hot="sex=sex_*")[0]
+        == figures(ROWS, None, decision="owns_home")[0]
+    )

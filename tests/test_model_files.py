@@ -14,7 +14,7 @@ from sklearn import tree
 
 import verifair
 from support import command, refusal
-from trained import ZOO, encoded, fit, fitted, people
+from trained import ZOO, encoded, fit, fitted, people, xgboost
 
 
 def _booster_text(model, path):
@@ -61,6 +61,15 @@ def test_a_live_booster_gives_classes():
             verifair.measure(booster, secret="sex", data=rows).groups
             == verifair.measure(model, secret="sex", data=rows).groups
         )
+
+
+def test_a_file_stops_early_only_if_what_saved_it_does(tmp_path):
+    rows, merit = people("coded")
+    model = xgboost(n_estimators=60, max_depth=6, early_stopping_rounds=10, learning_rate=0.9)
+    model.fit(rows[:300], merit[:300] > 0, eval_set=[(rows[300:], merit[300:] > 0)], verbose=False)
+    for saver, trees in ((model, model.best_iteration + 1), (model.get_booster(), model.best_iteration + 11)):
+        saver.save_model(tmp_path / "model.json")
+        assert verifair.export(tmp_path / "model.json").count("def _tree_") == trees
 
 
 class Marks:

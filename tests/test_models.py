@@ -236,6 +236,67 @@ def test_any_model_is_measured_and_searched_but_never_proved(estimator, kind, na
         verifair.export(model)
 
 
+def _selected(model, rows, **options):
+    groups = verifair.measure(model, secret="sex", data=rows, **options).groups
+    return [group.selected for group in groups], [
+        int(model.predict(rows)[rows.sex == sex].sum()) for sex in sorted(set(rows.sex))
+    ]
+
+
+def _as_text(rows):
+    return rows.astype(str)
+
+
+def test_a_model_that_is_only_called_gets_the_frame_in_its_own_types():
+    rows, merit = people("text")
+    rows = rows.assign(
+        sex=" " + rows.sex,
+        job=rows.job == "cook",
+        age=pd.cut(rows.age, 3),
+        debt=rows.debt.astype("Int64").mask(rows.debt == 0),
+    )
+    steps = preprocessing.FunctionTransformer(_as_text), preprocessing.OneHotEncoder(handle_unknown="ignore")
+    found, truth = _selected(
+        make_pipeline(*steps, tree.DecisionTreeClassifier()).fit(rows, merit > 0.5), rows
+    )
+    assert found == truth
+
+
+def test_float32_columns_are_scaled_in_float32():
+    for seed in range(6):
+        chance = np.random.default_rng(seed)
+        rows = pd.DataFrame(
+            {"age": chance.integers(18, 70, 300), "sex": chance.integers(0, 2, 300)}, dtype="float32"
+        )
+        model = make_pipeline(preprocessing.StandardScaler(), xgboost()).fit(
+            rows, (rows.sex == 1) & (rows.age > 30)
+        )
+        found, truth = _selected(model, rows)
+        assert found == truth and verifair.check(model, secret="sex", data=rows).verdict == "violated"
+
+
+def test_none_and_nan_are_two_categories():
+    rows = pd.DataFrame({"sex": ["F", "M"] * 30, "job": pd.Series(["cook", None, np.nan] * 20, dtype=object)})
+    wins = (rows.sex == "M") & np.array([job != job for job in rows.job])
+    found, truth = _selected(
+        make_pipeline(preprocessing.OneHotEncoder(), tree.DecisionTreeClassifier()).fit(rows, wins), rows
+    )
+    assert found == truth == [0, 10]
+
+
+def test_categories_that_are_matched_with_the_wrong_column_are_noticed():
+    rows, merit = people("coded")
+    rows = rows.assign(age=(rows.age // 10).astype("category"), job=rows.job % 3 + 1)
+    model = lightgbm().fit(rows, merit > 0.5, categorical_feature=["job"])
+    assert refusal(model, secret="sex", data=rows).code == "model-mismatch"
+
+
+def test_a_linear_model_is_proved_where_a_number_may_be_missing():
+    assert verifair.check(
+        fitted("logistic"), secret="sex", domain=everybody("gaps", range(90, 99), range(3))[1]
+    )
+
+
 def test_rows_on_which_any_model_raises_are_counted():
     rows = people("coded")[0].astype({"debt": float})
     rows.loc[[3, 77], "debt"] = np.nan

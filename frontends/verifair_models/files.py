@@ -103,16 +103,14 @@ def _from_skops(path: str, content: bytes, trust: bool) -> Any:
 
 
 def _from_xgboost(content: bytes) -> Any:
-    """As the estimator for its objective, which keeps to the best iteration, unlike a bare booster."""
+    """As whatever saved it: an estimator keeps to the best iteration, and a bare booster does not."""
     xgboost = require_extra("xgboost", "xgboost", "reading an XGBoost model")
-    is_classifier = b"binary:" in content or b"multi:soft" in content
-    for estimator in (xgboost.XGBClassifier, xgboost.XGBRegressor)[:: 1 if is_classifier else -1]:
-        try:
-            (model := estimator()).load_model(bytearray(content))
-        except TypeError:  # it was saved by the other kind
-            continue
-        return model
-    return xgboost.Booster(model_file=bytearray(content))
+    booster = xgboost.Booster(model_file=bytearray(content))
+    if (saved_by := booster.attr("scikit_learn")) is None:
+        return booster
+    model = xgboost.XGBClassifier() if "classifier" in saved_by.lower() else xgboost.XGBRegressor()
+    model.load_model(bytearray(content))
+    return model
 
 
 def _from_lightgbm(path: str, text: str) -> Any:

@@ -8,8 +8,9 @@ from verifair.ir.binding import covering
 from verifair.ir.domains import NUMBER, AnyText, Domain, Interval, Listed, listing, literal
 from verifair.ir.inputs import field_for
 from verifair.ir.models.network import Network
-from verifair.ir.program import LoadContext, Rows
+from verifair.ir.program import LoadContext, Rows, Stored
 from verifair_models.model import LIMIT, Column, Model
+from verifair_models.probes import COMPARED_ROWS, compare_on_rows
 
 _NETWORK_LIMIT = 1e9  # rounding errors grow with the inputs, and would soon drown the weights
 
@@ -52,10 +53,28 @@ def declared_inputs(model: Model, context: LoadContext, with_dropped: bool = Fal
             )
         if name in overrides:
             domain, source = context.domains[overrides[name]](domain), "--domain"
-        domain = domain or _own_domain(model, column, name in secrets)
-        _fit(model, column, domain)
-        found.append(Declared(column, domain, source))
+        found.append(Declared(column, domain or _own_domain(model, column, name in secrets), source))
+    stored = (
+        {each.column: rows.stored(each.column.name, COMPARED_ROWS) for each in found}
+        if (rows := context.rows)
+        else {}
+    )
+    typed = {column: cells for column, cells in stored.items() if cells is not None}
+    if model.scorer and (
+        narrow := [c.name for c, held in typed.items() if _rounds_in_float32(model, c, held)]
+    ):
+        model.only_call(f"arithmetic on the float32 column `{narrow[0]}` (convert it to float64)")
+        return declared_inputs(model, context, with_dropped)
+    for column, domain, source in found:
+        _fit(model, column, domain, typed.get(column) if source != "--domain" and not context.drawn else None)
+    if typed and len(typed) == len(found):
+        compare_on_rows(model, typed)
     return found
+
+
+def _rounds_in_float32(model: Model, column: Column, held: Stored) -> bool:
+    is_narrow = str(held.cells.dtype).lower().startswith(("float32", "float16", "float[", "halffloat"))
+    return is_narrow and column.kind == "number" and (column.is_scaled or isinstance(model.scorer, Network))
 
 
 def _name_by_position(model: Model, context: LoadContext, rows: Rows) -> None:
@@ -82,7 +101,8 @@ def _name_by_position(model: Model, context: LoadContext, rows: Rows) -> None:
 def _expected(column: Column) -> Domain | None:
     if column.holds_codes or column.kind == "number":
         return NUMBER
-    return listing(column.categories) if column.kind == "category" else None
+    known = [*column.categories, *[math.nan] * (None in column.categories)]  # an encoder tells None from NaN
+    return listing(known) if column.kind == "category" else None
 
 
 def _own_domain(model: Model, column: Column, is_secret: bool) -> Domain:
@@ -97,12 +117,18 @@ def _own_domain(model: Model, column: Column, is_secret: bool) -> Domain:
     return Domain((Interval(float, -limit, limit),))
 
 
-def _fit(model: Model, column: Column, domain: Domain) -> None:
+def _fit(model: Model, column: Column, domain: Domain, held: Stored | None) -> None:
     """Checks that the model can take such values. One that is only called takes what it is given."""
     given = [value for value in domain.listed if value is not None and value == value]
     has_text = any(isinstance(value, str) for value in given) or AnyText() in domain.parts
+    if model.scorer is None and held is not None:
+        column.dtype, column.originals = held.cells.dtype, held.originals
     if model.scorer is None and not column.holds_codes:
-        if all(isinstance(part, Listed) for part in domain.parts) and (has_text or column.kind == "category"):
+        if (
+            all(isinstance(part, Listed) for part in domain.parts)
+            and given
+            and (has_text or column.originals or column.kind == "category")
+        ):
             column.kind, column.categories = "category", tuple(dict.fromkeys([*column.categories, *given]))
             column.as_pandas_category |= has_text and model.is_booster
         elif has_text:

@@ -30,6 +30,10 @@ class Column:
     as_pandas_category: bool = False
     holds_codes: bool = False  # the library cuts a fraction off, and takes the rest for a category
     whole: bool = False  # of a model that is only called: the data has integers there
+    is_scaled: bool = False
+    # Of a model that is only called: the type of the column in the user's frame, and its own categories.
+    dtype: Any = None
+    originals: dict[Any, Any] = field(default_factory=dict)
     raises: dict[str, type[BaseException]] = field(default_factory=dict)  # on "other" and on "missing"
 
     @property
@@ -97,7 +101,14 @@ class Model:
     @property
     def _takes_an_array(self) -> bool:
         """These two libraries read an array as they do a frame of numbers, and much sooner."""
-        return self.is_booster and not any(column.as_pandas_category for column in self.columns)
+        return self.is_booster and not any(
+            column.as_pandas_category or column.dtype is not None for column in self.columns
+        )
+
+    def only_call(self, unsupported: str) -> None:
+        self.scorer, self.unsupported = None, unsupported
+        for column in self.columns:
+            column.raises, column.kind = {}, "category" if column.kind == "category" else "unknown"
 
     def offers(self, method: Method) -> bool:
         return method == "predict" or (self.classes is not None and hasattr(self.estimator, method))
@@ -122,6 +133,16 @@ class Model:
             return np.stack(values, axis=1)
         series = {}
         for place, (column, cells) in enumerate(zip(self.columns, values, strict=True)):
+            if column.dtype is not None:
+                cells = (
+                    [column.originals.get(cell, cell) for cell in cells.tolist()]
+                    if column.originals
+                    else cells
+                )
+                series[column.name if self.is_named else place] = pd.Series(
+                    cells, dtype=object if column.originals else None
+                ).astype(column.dtype)
+                continue
             if column.as_pandas_category:
                 known = [cell for cell in pd.unique(cells) if cell == cell] or list(column.categories[:1])
                 known = [
@@ -155,6 +176,14 @@ def cells_of(column: Column, values: Sequence[Any]) -> Any:
         isinstance(value, str) for value in values
     )
     return np.array(values, float if is_numeric and not column.as_pandas_category else object)
+
+
+def given_cells(column: Column, values: Sequence[Any]) -> Any:
+    """For people's own values, as against codes."""
+    values = [math.nan if value is None and None not in column.categories else value for value in values]
+    if column.kind == "dropped":
+        return np.array(values, object if any(isinstance(value, str) for value in values) else float)
+    return np.array(values, np.int64) if column.whole else cells_of(column, values)
 
 
 def plain(value: Any) -> Any:

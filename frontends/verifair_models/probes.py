@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 import random
+import warnings
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,12 @@ import numpy as np
 from verifair.errors import VerifairError
 from verifair.ir.models.ensemble import Ensemble, Test
 from verifair.ir.models.network import Network
+from verifair.ir.program import Stored
 from verifair.ir.ranges import Range
-from verifair_models.model import LIMIT, Column, Method, Model
+from verifair_models.model import LIMIT, Column, Method, Model, given_cells
 
 MAX_TESTS = 2000  # with more distinct ones, a sample
+COMPARED_ROWS = 500
 _RANDOM_ROWS = 64
 
 
@@ -62,6 +65,51 @@ def compare_with_predict(model: Model) -> None:
             for index, values in enumerate(real(method).T):
                 lo, hi = model.output(method, index).enclose(scores - error, scores + error)
                 require((lo <= values) & (values <= hi), method)
+
+
+def compare_on_rows(model: Model, stored: dict[Column, Stored]) -> None:
+    """The user's own frame must get the predictions that its rows get as they are passed here."""
+    import pandas as pd
+
+    frame = pd.DataFrame(
+        {
+            column.name: held.cells.iloc[: len(held.values)].reset_index(drop=True)
+            for column, held in stored.items()
+        }
+    )
+    is_unchanged = np.ones(len(frame), bool)  # a spelling that was corrected is meant to differ
+    for column, held in stored.items():
+        if column.kind == "category" and not column.originals:
+            is_unchanged &= [
+                pd.isna(cell) or cell == value
+                for cell, value in zip(frame[column.name].tolist(), held.values, strict=True)
+            ]
+    cells = [
+        given_cells(column, stored[column].values if column in stored else [0.0] * len(frame))[is_unchanged]
+        for column in model.columns
+    ]
+    frame = frame.reindex(columns=[column.name for column in model.columns], fill_value=0.0)[is_unchanged]
+    method = "predict_proba" if model.offers("predict_proba") else "predict"
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            own, ours = (
+                np.asarray(getattr(model.estimator, method)(table))
+                for table in (frame if model.is_named else frame.to_numpy(), model.table(cells))
+            )
+    except Exception:  # the frame is not as the model takes it, or has rows that it refuses
+        return
+    agrees = np.isclose(own, ours, 1e-5, 1e-6, equal_nan=True) if own.dtype.kind == "f" else own == ours
+    if not agrees.all():
+        row = np.flatnonzero(is_unchanged)[np.argwhere(~agrees)[0][0]]
+        message = (
+            f"{model.name} treats row {row} of the data differently from the same values as verifair"
+            " passes them"
+        )
+        raise VerifairError(
+            "model-mismatch",
+            message,
+            "give each column the type that it had in training, with float64 for numbers",
+        )
 
 
 def _is_possible_class(model: Model, predicted: Any, scores: Any, error: float) -> Any:

@@ -1,7 +1,6 @@
 """A model as a `Program`, whose result is what `predict` returns for one row."""
 
 import functools
-import math
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +13,7 @@ from verifair.ir.semantics.machine import Machine
 from verifair.ir.values import Entry, Table, Value, scalar_or_atom
 from verifair_models.calls import Calls, width_of
 from verifair_models.inputs import declared_inputs, usable_columns
-from verifair_models.model import Column, Method, Model, cells_of
+from verifair_models.model import Method, Model, given_cells
 from verifair_models.reading import read_target
 
 
@@ -95,14 +94,6 @@ def _by_class(model: Model, method: Method, person: Mapping[str, object]) -> obj
 
 def _outputs(model: Model, method: Method, person: Mapping[str, object]) -> list[Any]:
     """Straight from the person's own values, so that a replay rests on nothing that was translated."""
-    cells = [_cell(column, person.get(column.name, 0.0)) for column in model.columns]
+    cells = [given_cells(column, [person.get(column.name, 0.0)]) for column in model.columns]
     with warnings.catch_warnings(action="ignore"):
         return list(np.ravel(getattr(model.estimator, method)(model.table(cells))).tolist())
-
-
-def _cell(column: Column, value: Any) -> Any:
-    if value is None and None not in column.categories:
-        value = math.nan
-    if column.kind == "dropped":
-        return np.array([value], object if isinstance(value, str) else float)
-    return np.array([value], np.int64) if column.whole else cells_of(column, [value])

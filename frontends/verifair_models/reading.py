@@ -39,10 +39,7 @@ def read_model(name: str, estimator: Any, data_columns: list[str] | None = None)
         with warnings.catch_warnings(action="ignore"):
             _translate(model)
     except Unsupported as what:
-        model.scorer, model.unsupported = None, str(what)
-        for column in model.columns:
-            column.raises = {}
-            column.kind = "category" if column.kind == "category" else "unknown"
+        model.only_call(str(what))
     return model
 
 
@@ -99,11 +96,19 @@ def _translate(model: Model) -> None:
     if isinstance(parts, Forest):
         features = _with_native_categories(parts, features)
         model.assumptions += parts.assumptions
-        if parts.assumptions:
+        coded = [
+            c.name for c in model.columns if c.as_pandas_category and not isinstance(c.categories[0], str)
+        ]
+        if coded and parts.cast == "flush":  # LightGBM does not store which columns those were
+            model.assumptions.append(
+                f"the columns that were pandas categories in training include {', '.join(coded)}"
+            )
+        if getattr(last, "n_jobs", None) not in (None, 1) and type(last).__module__.startswith("sklearn"):
             model.estimator = _in_one_job(model.estimator)
     for feature in features:
         if feature.column.kind != "category":
             feature.column.kind = "number"
+            feature.column.is_scaled |= bool(feature.steps) and not feature.is_flag
         elif not (feature.is_encoded or feature.is_flag):
             raise Unsupported(f"`{feature.column.name}` both as a category and as a number")
     if model.classes is not None and len(model.classes) < 2:

@@ -70,6 +70,9 @@ def _by_value(levels: list[Any], name: str) -> tuple[list[bool], str]:
     if len(others) > 1 or (others and others[0] not in UNFAVORABLE):
         message = f"--label {name} must be true or false, and holds {', '.join(map(shown, levels[:6]))}"
         raise VerifairError(
-            "bad-data", message, f"say which is favorable, as in --label '{name} == {shown(levels[-1])}'"
+            "bad-data",
+            message,
+            "say which is favorable, as in --label"
+            f" '{name if name.isidentifier() else f'`{name}`'} == {shown(levels[-1])}'",
         )
     return [level == 1 for level in levels], "{} is true or 1"

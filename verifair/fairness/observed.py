@@ -251,7 +251,8 @@ class Observation:
         for item, column in self.sample.rows.columns.items():
             if item not in self.subject.secrets and (count := np.count_nonzero(column.missing)):
                 value = column.value(int(column.missing.argmax()))
-                warnings.append(f"{item.name} is missing in {count:,} of the rows, and is {value} there")
+                passed = f", and is {value} there" * (self.settings.decision is None)
+                warnings.append(f"{item.name} is missing in {count:,} of the rows{passed}")
         consequences = (
             "is in {}, so parity is",
             "in {} deserves it, so true positive rates are",

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from verifair.errors import Span, VerifairError
 from verifair.ir.builder import Terms
@@ -74,6 +74,17 @@ class Rows(Protocol):
 
     def domain(self, name: str, expected: Domain | None) -> Domain:
         """The values in an input's column, read as the kind of thing that is expected."""
+
+    def stored(self, name: str, rows: int) -> "Stored | None":
+        """For a column that has been read, if the data has types of its own."""
+
+
+class Stored(NamedTuple):
+    """A column as a data frame holds it."""
+
+    cells: Any  # a pandas series
+    values: list[Any]  # what its first rows were read as
+    originals: dict[Any, Any]  # for each category, a cell that was read as it
 
 
 class Prediction(NamedTuple):

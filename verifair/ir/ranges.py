@@ -58,6 +58,9 @@ def of_application(op: Op, sort: type, arguments: list[Range]) -> Range:
 
 
 def _either(sort: type, left: Range, right: Range) -> Range:
+    for one, other in ((left, right), (right, left)) if sort is float else ():
+        if one.nan and one.choices and len(one.choices) == 1:  # NaN alone has no ends
+            return Range(other.lo, other.hi, True)
     if sort is not str:
         return Range(min(left.lo, right.lo), max(left.hi, right.hi), left.nan or right.nan)
     if left.choices is None or right.choices is None:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from verifair.errors import VerifairError, suggestion, unsupported
 from verifair.ir.builder import Terms
+from verifair.ir.domains import literal
 from verifair.ir.program import Behavior
 from verifair.ir.semantics import containers, operators
 from verifair.ir.semantics.equality import truth
@@ -145,6 +146,24 @@ class _Evaluation:
 
     def _check_spelling(self, subject: Value, other: Value) -> None:
         """A comparison with a misspelled category is false for everybody, which would prove anything."""
+        options = [
+            option
+            for _, option in alternatives(self.terms, subject)
+            if isinstance(option, Term) and not (option.is_const and option.range.nan)
+        ]
+        is_constant = isinstance(other, Term) and other.is_const
+        is_plain = all(isinstance(option, Term) for _, option in alternatives(self.terms, subject))
+        if (
+            is_constant
+            and is_plain
+            and not all(option.is_const for option in options)
+            and all((option.sort is str) != _is_literal(other) for option in options)
+        ):
+            kind = "text" if options[0].sort is str else "a bool" if options[0].sort is bool else "a number"
+            raise VerifairError(
+                "bad-expression",
+                f"the value is {kind}, and so never {literal(operators.as_term(other).value)}",
+            )
         if not _is_literal(other) or _is_literal(subject):
             return
         text, known = operators.as_term(other).value, []

@@ -12,7 +12,7 @@ import pandas as pd
 
 from verifair.errors import VerifairError
 from verifair.tables.grid import Grid, without_blank_rows
-from verifair.tables.header import LOOKED_AT, header_position
+from verifair.tables.header import LOOKED_AT, header_position, names_an_anchor
 
 _SEPARATORS = "\t;|,"  # on a tie the comma loses, since it may be a decimal mark
 _SAMPLE = 1_000_000  # characters
@@ -22,7 +22,7 @@ def read_delimited(name: str, content: bytes, anchors: Collection[str]) -> Grid:
     text, notes = _decoded(name, content)
     text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
     sample = text[:_SAMPLE]
-    separator = _separator(sample)
+    separator = _separator(sample, anchors)
     start = list(itertools.islice(_records(sample, separator), LOOKED_AT))
     position = header_position([record for _, _, record in start], anchors)
     if position is None:
@@ -46,6 +46,18 @@ def read_delimited(name: str, content: bytes, anchors: Collection[str]) -> Grid:
     cells = without_blank_rows(cells)
     if (cells[len(headers)] != "").any() or (cells[len(headers) - 1] == "").any():
         _check_widths(name, body, separator, headers, skipped)
+
+    repeated = cells[cells[0] == headers[0]]
+    if len(repeated := repeated[(repeated.iloc[:, :-1] == headers).all(axis=1)]):
+        cells = cells.drop(index=repeated.index)
+        notes.append(f"the header of {name} is repeated further down, where it was skipped")
+    if re.search(
+        rf"(?m)(^|{re.escape(separator)}) +\S|\S +({re.escape(separator)}|$)",
+        re.sub(r'"[^"]*"', "q", body[:_SAMPLE]),
+    ):
+        notes.append(f"spaces around the cells of {name} were removed")
+    if body.count("\n") > (cells.index[-1] if len(cells) else 0) and '"' in body:
+        notes += itertools.islice(_swallowed_rows(name, body, separator, len(headers), skipped), 1)
 
     def place(row: int) -> str:
         record = next(itertools.islice(_records(body, separator), cells.index[row] - 1, None))
@@ -77,20 +89,32 @@ def _records(text: str, separator: str) -> Iterator[tuple[int, int, list[str]]]:
         return
 
 
-def _separator(sample: str) -> str:
+def _separator(sample: str, anchors: Collection[str]) -> str:
     """The one that cuts the most lines into the same number of cells."""
     if declared := re.match(r'"?sep=(.)"?\n', sample):
         return declared[1]
 
     def agreement(separator: str) -> int:
-        records = itertools.islice(_records(sample, separator), LOOKED_AT)
-        return max(Counter(len(record) for _, _, record in records if len(record) > 1).values(), default=0)
+        records = [
+            record
+            for _, _, record in itertools.islice(_records(sample, separator), LOOKED_AT)
+            if len(record) > 1
+        ]
+        widths = Counter(map(len, records))
+        named = [widths[len(record)] for record in records if names_an_anchor(record, anchors)]
+        return LOOKED_AT * bool(named) + max(named or widths.values(), default=0)
 
     agreements = {separator: agreement(separator) for separator in _SEPARATORS}
-    best = max(agreements.values())
-    return (
-        next(separator for separator in _SEPARATORS if agreements[separator] >= 0.9 * best) if best else ","
-    )
+    return max(_SEPARATORS, key=agreements.__getitem__) if any(agreements.values()) else ","
+
+
+def _swallowed_rows(name: str, body: str, separator: str, width: int, skipped: int) -> Iterator[str]:
+    for first, last, record in _records(body, separator):
+        if last > first and any("\n" in cell and cell.count(separator) >= width - 1 for cell in record):
+            yield (
+                f"lines {skipped + first} to {skipped + last} of {name} are one row,"
+                " because of their quotation marks"
+            )
 
 
 def _check_widths(name: str, body: str, separator: str, headers: list[str], skipped: int) -> None:

@@ -12,7 +12,7 @@ import pandas as pd
 from verifair.errors import VerifairError, require_extra
 from verifair.tables.delimited import read_delimited
 from verifair.tables.grid import Grid, without_blank_rows
-from verifair.tables.header import LOOKED_AT, folded, header_position
+from verifair.tables.header import LOOKED_AT, header_position, names_an_anchor
 
 MAX_BYTES = 2 * 1024**3
 
@@ -70,10 +70,9 @@ def _of_workbook(name: str, content: bytes, anchors: Collection[str]) -> Grid:
     grids = {
         title: grid for title, cells in sheets.items() if (grid := _of_sheet(name, title, cells, anchors))
     }
-    wanted = set(map(folded, anchors))
-    fitting = [
-        title for title, grid in grids.items() if not wanted.isdisjoint(map(folded, grid.headers))
-    ] or list(grids)
+    fitting = [title for title, grid in grids.items() if names_an_anchor(grid.headers, anchors)] or list(
+        grids
+    )
     if not fitting:
         raise VerifairError("bad-data", f"{name} is empty")
     if len(fitting) > 1:

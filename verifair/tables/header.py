@@ -14,6 +14,11 @@ def folded(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", visible.strip().casefold())
 
 
+def names_an_anchor(row: Sequence[str], anchors: Collection[str]) -> bool:
+    wanted = {folded(form) for anchor in anchors for form in (anchor, anchor.rpartition(".")[2])}
+    return not wanted.isdisjoint(map(folded, row))
+
+
 def header_position(rows: Sequence[Sequence[str]], anchors: Collection[str]) -> int | None:
     """The first row that is about as full as the data. One that names an anchor, such as the secret, wins."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
@@ -22,6 +27,5 @@ def header_position(rows: Sequence[Sequence[str]], anchors: Collection[str]) -> 
         return None
     usual = max(counts, key=lambda count: (counts[count] * count, count))
     full = [position for position, count in enumerate(filled) if 2 * count > usual]
-    wanted = {folded(anchor.rpartition(".")[2]) for anchor in anchors} | set(map(folded, anchors))
-    named = [position for position in full if not wanted.isdisjoint(map(folded, rows[position]))]
+    named = [position for position in full if names_an_anchor(rows[position], anchors)]
     return (named or full)[0]

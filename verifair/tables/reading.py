@@ -26,14 +26,14 @@ def _spelling(text: str) -> str:
 
 
 class ColumnReader:
-    """An anchor is a secret, label or decision. `file_marks` gives the other columns' decimal marks."""
+    """`file_marks` gives the other columns' decimal marks."""
 
     def __init__(
         self,
         grid: Grid,
         position: int,
         expected: Domain | None,
-        is_anchor: bool,
+        is_secret: bool,
         file_marks: Callable[[], dict[Mark, str]],
     ) -> None:
         self._grid, self._header, self._file_marks = grid, grid.headers[position].strip(), file_marks
@@ -41,12 +41,15 @@ class ColumnReader:
         parts, listed = (expected.parts, expected.listed) if expected else ((), ())
         sorts = {part.sort for part in parts if isinstance(part, Interval)}
         self._is_free = expected is None
-        self._absent = None if None in listed else math.nan
+        takes_nan = any(value != value for value in listed)
+        self._absent = None if None in listed and not takes_nan else math.nan
+        self._tells_none = None in listed and takes_nan  # as an encoder does that has seen both
         self._known = [value for value in listed if value is not None and value == value]
         self._takes_text = any(isinstance(part, AnyText) for part in parts)
+        self._takes_only_integers = sorts == {int}
         self._takes_range, self._as_floats = bool(sorts), sorts == {float}
         # "NA" may be a country. It stays text for code that takes any, and where a frame has its own NaN.
-        keeps_text = not is_anchor and (self._takes_text or (self._is_free and grid.is_typed))
+        keeps_text = not is_secret and (self._takes_text or (self._is_free and grid.is_typed))
         self._markers = frozenset([""]) if keeps_text else _MISSING
         self._codes: Any = None
         self.notes: list[str] = []
@@ -56,12 +59,23 @@ class ColumnReader:
         if cells.dtype.kind in "iuf" and (self._takes_range or self._is_free):
             values = cells.to_numpy(float, na_value=np.nan) if cells.hasnans else cells.to_numpy()
             return numbers(values, self._as_floats, self._absent)
-        self._codes, distinct = pd.factorize(cells.to_numpy() if cells.dtype == object else cells)
+        try:
+            self._codes, distinct = pd.factorize(cells.to_numpy() if cells.dtype == object else cells)
+        except (TypeError, NotImplementedError):
+            raise VerifairError(
+                "bad-data", f"{self._grid.name}: the cells of {self._header} are not single values"
+            ) from None
         raw = [cell.item() if isinstance(cell, np.generic) else cell for cell in distinct.tolist()]
         raw += [""] * bool(self._codes.min() < 0)  # code -1
         if self._takes_range and not self._known and (quick := self._plain_numbers(raw)) is not None:
             return numbers(quick[self._codes], self._as_floats, self._absent)
         values = self._meanings(raw)
+        if self._tells_none and cells.dtype == object and (nones := np.equal(cells.to_numpy(), None)).any():  # type: ignore[call-overload]
+            self._codes = np.where(nones, len(values), self._codes % len(values))
+            present, self._codes = np.unique(self._codes, return_inverse=True)
+            values = [[*values, None][code] for code in present]
+        if self._is_free and isinstance(cells.dtype, pd.CategoricalDtype):
+            return categories(self._codes, values)
         given = [value for value in values if value is not self._absent]
         is_numeric = all(
             type(value) in (int, float) or (self._takes_range and type(value) is bool) for value in given
@@ -92,7 +106,7 @@ class ColumnReader:
         texts: dict[int, str] = {}
         for code, cell in enumerate(raw):
             if not isinstance(cell, bool | int | float | str | enum.Enum):
-                cell = str(cell)
+                cell = str(cell).removesuffix(" 00:00:00")  # a spreadsheet keeps a date as its midnight
             if not isinstance(cell, str) or isinstance(cell, enum.Enum):
                 values[code] = self._of_value(cell, spellings)
             elif found := self._known_as(code, cell, spellings):
@@ -102,7 +116,7 @@ class ColumnReader:
                 if cell.strip():
                     self.notes.append(f"{literal(cell.strip())} in {self._header} was read as missing")
             else:
-                texts[code] = cell.strip()
+                texts[code] = cell if self._grid.is_typed and not self._takes_range else cell.strip()
         values |= self._of_texts(texts, spellings)
         return [values[code] for code in range(len(raw))]
 
@@ -155,13 +169,23 @@ class ColumnReader:
 
     def _of_texts(self, texts: dict[int, str], spellings: dict[Any, list[Any]]) -> dict[int, Any]:
         """For those that are neither known nor missing."""
-        words = {code: text for code, text in texts.items() if not is_number(text)}
+        words = {code: text for code, text in texts.items() if not is_number(text.strip())}
         truths = {
             code: _TRUTHS[text.lower()] for code, text in words.items() if text.lower() in ("true", "false")
         }
         takes_words = self._takes_text or any(isinstance(value, str) for value in self._known)
         if self._is_free:
             has_leading_zeros = any(text[0] == "0" and text[1:2].isdigit() for text in texts.values())
+            if self._grid.is_typed:
+                return self._spelled_alike(texts)
+            counts = np.bincount(self._codes[self._codes >= 0])
+            if words and 2 * counts[list(words)].sum() < counts[list(texts)].sum():
+                code, text = next(iter(words.items()))
+                raise self._error(
+                    code,
+                    f"{literal(text)} is a word among numbers",
+                    "correct it, or if the column holds categories, give it a --domain",
+                )
             if len(truths) == len(texts) or not (words or has_leading_zeros):
                 return truths | self._numbers({c: t for c, t in texts.items() if c not in truths})
             return self._spelled_alike(texts)
@@ -212,11 +236,22 @@ class ColumnReader:
         has_commas = any("," in text for text in doubtful.values())
         if shown or not doubtful:
             return next(iter(shown), ".")
-        if len(elsewhere := self._file_marks()) == 1:
-            return next(iter(elsewhere))
-        if not (has_commas or elsewhere or self._grid.separator == ";"):
-            return "."
         code, text = next(iter(doubtful.items()))
+        elsewhere, separator = self._file_marks(), self._grid.separator
+        if (
+            not has_commas
+            and "," not in elsewhere
+            and separator != ";"
+            and (separator == "," or not self._takes_only_integers)
+        ):
+            return "."
+        for mark, example in elsewhere.items() if len(elsewhere) == 1 else ():
+            if separator != (";" if mark == "." else ","):  # a dotted date or a list can look like a number
+                self.notes.append(
+                    f"{text} in {self._header} was read as {number_in(text, mark)},"
+                    f" going by {example} in another column"
+                )
+                return mark
         readings = " or ".join(repr(number_in(text, mark)) for mark in (".", ","))
         raise self._error(
             code,

@@ -3,9 +3,12 @@
 import functools
 from collections.abc import Collection
 
+import numpy as np
+
 from verifair.errors import VerifairError, suggestion
 from verifair.ir.domains import Domain
-from verifair.tables.column import Column
+from verifair.ir.program import Stored
+from verifair.tables.column import Categories, Column
 from verifair.tables.files import read_grid
 from verifair.tables.header import folded
 from verifair.tables.numbers import Mark, is_number, telling
@@ -15,14 +18,15 @@ _SAMPLED_ROWS = 2000  # for the decimal mark of the file
 
 
 class Table:
-    """`anchors` are names that the header is likely to hold."""
+    """The secrets and the `anchors` are names that the header is likely to hold."""
 
-    def __init__(self, source: object, anchors: Collection[str] = ()) -> None:
-        grid = self._grid = read_grid(source, anchors)
+    def __init__(self, source: object, secrets: Collection[str] = (), anchors: Collection[str] = ()) -> None:
+        grid = self._grid = read_grid(source, [*secrets, *anchors])
         self.name, self.size, self.place, self.notes = grid.name, len(grid.cells), grid.place, grid.notes
         self._headers = [header.strip() for header in grid.headers]
         self.columns = [header for header in self._headers if header]
-        self._anchors = {folded(anchor.rpartition(".")[2]) for anchor in anchors}
+        self._secrets = {folded(secret.rpartition(".")[2]) for secret in secrets}
+        self._readers: dict[str, str] = {}
         self._read: dict[str, Column] = {}
         if not self.size:
             raise VerifairError("bad-data", f"{self.name} has no rows")
@@ -31,7 +35,11 @@ class Table:
         """The header that is the name, or failing that, like it, or like its last part."""
         for form in (name, name.rpartition(".")[2]):
             matches = [header for header in self.columns if header == form.strip()]
-            matches = matches or [header for header in self.columns if folded(header) == folded(form)]
+            matches = matches or [
+                header
+                for header in self.columns
+                if folded(header) == folded(form.replace(".", "_") if "." not in header else form)
+            ]
             if len(matches) > 1:
                 message = (
                     f"{self.name} has {len(matches)} columns that could be `{name}`: {', '.join(matches)}"
@@ -49,16 +57,33 @@ class Table:
 
     def column(self, name: str, expected: Domain | None = None) -> Column:
         if name not in self._read:
+            header = self.header(name)
+            other = self._readers.setdefault(header, name)
+            if other != name and "." in other and "." in name:
+                message = f"`{other}` and `{name}` would both be the column {header} of {self.name}"
+                raise VerifairError(
+                    "bad-data", message, f"name the columns in full, as in {name.replace('.', '_')}"
+                )
             reader = ColumnReader(
                 self._grid,
                 self._headers.index(self.header(name)),
                 expected,
-                folded(name.rpartition(".")[2]) in self._anchors,
+                folded(name.rpartition(".")[2]) in self._secrets,
                 lambda: self._marks,
             )
             self._read[name] = reader.read()
             self.notes += reader.notes[:5]
         return self._read[name]
+
+    def stored(self, name: str, rows: int) -> Stored | None:
+        if not self._grid.is_typed or name not in self._read or self.find(name) is None:
+            return None
+        cells, column = self._grid.cells.iloc[:, self._headers.index(self.header(name))], self._read[name]
+        originals = {}
+        if isinstance(column, Categories):
+            codes, firsts = np.unique(column.codes, return_index=True)
+            originals = dict(zip((column.levels[code] for code in codes), cells.iloc[firsts], strict=True))
+        return Stored(cells, [column.value(row) for row in range(min(rows, self.size))], originals)
 
     def define(self, name: str, column: Column) -> None:
         self._read[name] = column

@@ -1,29 +1,78 @@
 """Makes inputs of columns that the program does not take: a secret, a condition's, or a past decision."""
 
 import dataclasses
+import fnmatch
+import math
 from typing import TYPE_CHECKING
 
 from verifair.ir.builder import Terms
-from verifair.ir.inputs import declare, matching_names
+from verifair.ir.inputs import Input, declare, matching_names
 from verifair.ir.program import Behavior, Program
+from verifair.ir.semantics.equality import same_outcome
+from verifair.ir.values import scalar_or_atom
 from verifair.targets.settings import Settings
 
 if TYPE_CHECKING:
     from verifair.tables.table import Table
 
 
-def recorded_decisions(terms: Terms, table: "Table", name: str) -> Program:
-    """A program that gives each person the decision that was already made."""
-    item = declare(terms, name, table.domain(name, None), "population")
+def label_columns(settings: Settings) -> tuple[str, ...]:
+    if settings.label is None:
+        return ()
+    from verifair.spec.conditions import names_in  # imports Lark
+
+    return settings.label, *names_in(settings.label)
+
+
+def _column_input(terms: Terms, table: "Table", name: str, settings: Settings, source: str) -> Input:
+    if name not in settings.domains:
+        return declare(terms, name, table.domain(name, None), source)
+    from verifair.spec.domains import read_domain  # imports Lark
+
+    return declare(terms, name, read_domain(name, settings.domains[name], None), "--domain")
+
+
+def recorded_decisions(terms: Terms, table: "Table", name: str, settings: Settings) -> Program:
+    """A program that gives each person the decision that was already made. Who has none is left out."""
+    item = _column_input(terms, table, name, settings, "population")
+    nothing = (scalar_or_atom(terms, value) for value in (None, math.nan))
+    is_missing = terms.or_(*(same_outcome(terms, item.value, value) for value in nothing))
+    notes = ("rows with no decision are left out",) * (is_missing is not terms.false)
     behavior = Behavior(item.value, terms.const(0), (), ())
     return Program(
-        table.header(name), None, terms, (item,), behavior, terms.true, (), lambda person: person[name]
+        table.header(name),
+        None,
+        terms,
+        (item,),
+        behavior,
+        terms.not_(is_missing),
+        notes,
+        lambda person: person[name],
+        is_probed=True,
+    )
+
+
+def with_matching_columns(program: Program, pattern: str, table: "Table") -> Program:
+    """Adds the levels of a one-hot attribute that the program does not take."""
+    taken = {table.find(item.name) for item in program.inputs}
+    names = [
+        name
+        for name in table.columns
+        if name not in taken and any(fnmatch.fnmatchcase(name, part.strip()) for part in pattern.split(","))
+    ]
+    domains = {name: table.domain(name, None) for name in names}
+    flags = [
+        declare(program.terms, name, domain, "data")
+        for name, domain in domains.items()
+        if any(bit in domain for bit in (0, 1, False, True))
+    ]
+    return dataclasses.replace(
+        program, inputs=(*program.inputs, *flags), unread=(*program.unread, *(flag.name for flag in flags))
     )
 
 
 def with_other_columns(program: Program, settings: Settings, table: "Table", are_people: bool) -> Program:
     from verifair.spec.conditions import names_in  # imports Lark
-    from verifair.spec.domains import read_domain
 
     names = [item.name for item in program.inputs]
     taken = {table.find(name) for name in names}
@@ -35,18 +84,12 @@ def with_other_columns(program: Program, settings: Settings, table: "Table", are
     inputs = []
     for name in dict.fromkeys(wanted):
         is_secret = name in settings.secrets
-        if is_secret and settings.decision:
+        if is_secret and settings.decision and name not in names:
             table.header(name)
         if matching_names(name, [*names, *program.extras]) or table.find(name) in (None, *taken):
             continue
-        if name in settings.domains:
-            inputs.append(
-                declare(program.terms, name, read_domain(name, settings.domains[name], None), "--domain")
-            )
-        else:
-            inputs.append(
-                declare(program.terms, name, table.domain(name, None), "population" if are_people else "data")
-            )
-    return dataclasses.replace(
-        program, inputs=(*program.inputs, *inputs), unread=tuple(item.name for item in inputs)
-    )
+        inputs.append(
+            _column_input(program.terms, table, name, settings, "population" if are_people else "data")
+        )
+    unread = (*program.unread, *(item.name for item in inputs))
+    return dataclasses.replace(program, inputs=(*program.inputs, *inputs), unread=unread)

@@ -17,7 +17,12 @@ from verifair.ir.program import Frontend, LoadContext, Predictor, Program
 from verifair.ir.term import Term
 from verifair.ir.values import is_scalar
 from verifair.solve.decide import Decider
-from verifair.targets.columns import recorded_decisions, with_other_columns
+from verifair.targets.columns import (
+    label_columns,
+    recorded_decisions,
+    with_matching_columns,
+    with_other_columns,
+)
 from verifair.targets.one_hot import combined
 from verifair.targets.settings import Settings
 
@@ -46,7 +51,7 @@ def load_data(settings: Settings) -> "Table | None":
         return None
     from verifair.tables.table import Table  # imports pandas
 
-    return Table(settings.data, [*settings.secrets, *filter(None, [settings.decision, settings.label])])
+    return Table(settings.data, settings.secrets, [*filter(None, [settings.decision, settings.label])])
 
 
 def target_name(target: object) -> str:
@@ -76,7 +81,7 @@ def load_target(
             "bad-option", "give either a TARGET, or --data with --decision COLUMN for decisions already made"
         )
     if table and settings.decision is not None:
-        program = recorded_decisions(terms, table, settings.decision)
+        program = recorded_decisions(terms, table, settings.decision, settings)
     else:
         program = frontend_for(target).load(target, context)
     if (population or table) and program.population:
@@ -86,6 +91,7 @@ def load_target(
         override = (
             functools.partial(_override, name, settings.domains[name]) if name in settings.domains else None
         )
+        program = with_matching_columns(program, pattern, table) if table else program
         program = combined(program, name, pattern, override, table, rows_are_people)
     if table:
         program = with_other_columns(program, settings, table, rows_are_people)
@@ -116,7 +122,7 @@ def load_context(
         possible,
         rows=table,
         rows_are_people=rows_are_people,
-        set_aside=tuple(filter(None, [settings.label])),
+        set_aside=label_columns(settings),
         trust=settings.trust,
         predictor=predictor,
     )

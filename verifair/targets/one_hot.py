@@ -68,6 +68,7 @@ def combined(
     return dataclasses.replace(
         program,
         inputs=inputs,
+        unread=(*program.unread, *[name] * all(item.name in program.unread for item in members.values())),
         run=program.run and spread_out(program.run),
         extras={key: Extra(extra.value, spread_out(extra.run)) for key, extra in program.extras.items()},
         assumptions=(

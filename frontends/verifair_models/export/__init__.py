@@ -10,7 +10,7 @@ from verifair_models.export.parameters import Parameters
 from verifair_models.export.source import constant, listed, quoted
 from verifair_models.export.trees import ensemble_code
 from verifair_models.inputs import declared_inputs, usable_columns
-from verifair_models.model import Model
+from verifair_models.model import LIMIT, Model
 from verifair_models.reading import read_target
 
 _HIGHEST = '''\
@@ -38,10 +38,19 @@ def exported(target: object, context: LoadContext, name: str) -> str:
     if name.startswith("_") or hasattr(builtins, name):
         raise VerifairError("bad-option", f"--name {name} would hide a name that the function needs")
     model = read_target(target, context.trust, usable_columns(context))
+    declared = declared_inputs(model, context, with_dropped=True) if model.scorer else []
     if model.scorer is None:
         message = f"{model.name} cannot be exported, since {model.unsupported} is not supported"
         raise VerifairError("unsupported-model", message, "docs/models.md lists what is")
-    parameters = Parameters(model, declared_inputs(model, context, with_dropped=True))
+    for column, domain, _ in declared:
+        if column.kind == "number" and any(
+            isinstance(value, float) and abs(value) > LIMIT for value in domain.listed
+        ):
+            raise VerifairError(
+                "unsupported-model",
+                f"`{column.name}` is in {domain}, and a model is not followed beyond {LIMIT:g}",
+            )
+    parameters = Parameters(model, declared)
     is_ensemble = isinstance(model.scorer, Ensemble)
     definitions = (
         ensemble_code(model.scorer, parameters)
