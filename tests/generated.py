@@ -249,16 +249,18 @@ _STATEMENTS = [
 _EXITS = ["return {V}", "return {V}", "raise ValueError('no')", "raise KeyError"]
 
 
-class _Writer:
+class Writer:
+    forms, leaves, statements, blocks = _FORMS, _LEAVES, _STATEMENTS, ()
+
     def __init__(self, random, numeric):
         self.random = random
         self.numeric = numeric
 
     def expression(self, kind, depth):
         if depth <= 0 or self.random.random() < 0.25:
-            leaves = _LEAVES[kind]
+            leaves = self.leaves[kind]
             return self.random.choice(leaves[:-3] if self.numeric and kind == "N" else leaves)
-        forms = _FORMS[kind]
+        forms = self.forms[kind]
         if self.numeric:
             forms = [form for form in forms if not any(mark in form for mark in _NOT_NUMERIC)]
         return self.fill(self.random.choice(forms), depth - 1)
@@ -266,7 +268,7 @@ class _Writer:
     def fill(self, template, depth):
         pieces, index = [], 0
         while index < len(template):
-            if template[index : index + 3] in _HOLES:
+            if re.match(r"\{[A-Z]\}", template[index : index + 3]):
                 pieces.append(self.expression(template[index + 1], depth))
                 index += 3
             else:
@@ -289,6 +291,14 @@ class _Writer:
         def maybe(head):
             return nested(head) if self.random.random() < 0.4 else []
 
+        if self.blocks and depth > 0 and self.random.random() < 0.3:
+            heads = self.random.choice(self.blocks)
+            if heads[0].startswith("match"):
+                return [
+                    self.fill(heads[0], 1),
+                    *(f"    {line}" for head in heads[1:] for line in nested(head)),
+                ]
+            return [line for head in heads for line in nested(head)]
         kind = self.random.randrange(12) if depth > 0 else 11
         if kind < 3:
             return nested("if {B}:") + maybe("elif {B}:") + maybe("else:")
@@ -306,10 +316,9 @@ class _Writer:
         if kind == 5:
             caught = self.random.choice(["Exception", "(LookupError, ValueError)", "ArithmeticError"])
             return nested("try:") + nested(f"except {caught}:") + maybe("else:")
-        return [self.fill(self.random.choice(_STATEMENTS[:7] if self.numeric else _STATEMENTS), 2)]
+        return [self.fill(self.random.choice(_STATEMENTS[:7] if self.numeric else self.statements), 2)]
 
 
-_HOLES = {f"{{{kind}}}" for kind in _FORMS}
 _NOT_NUMERIC = (
     "{L}",
     "{T}",
@@ -338,15 +347,15 @@ _START = [
 ]
 
 
-def _function(lines):
-    return PRELUDE + "def rule(g, a, x, s):\n" + "".join(f"    {line}\n" for line in _START + lines)
+def function_of(lines, prelude=PRELUDE):
+    return prelude + "def rule(g, a, x, s):\n" + "".join(f"    {line}\n" for line in _START + lines)
 
 
 @st.composite
 def programs(draw):
     """Programs that return all their state, so that any wrong step shows."""
-    writer = _Writer(draw(st.randoms(use_true_random=True)), numeric=False)
-    return _function([*writer.block(2), f"return {writer.expression('V', 3)}, p, q, xs, ys, d, box"])
+    writer = Writer(draw(st.randoms(use_true_random=True)), numeric=False)
+    return function_of([*writer.block(2), f"return {writer.expression('V', 3)}, p, q, xs, ys, d, box"])
 
 
 # Two ways to compute nearly the same thing from ints u and v and a number w. Some pairs always agree,
@@ -393,10 +402,10 @@ _BLURRED = [
 def decisions(draw):
     """Programs that read the secret `g`, of which about half are fair all the same."""
     random = draw(st.randoms(use_true_random=True))
-    writer = _Writer(random, numeric=random.random() < 0.8)
+    writer = Writer(random, numeric=random.random() < 0.8)
     body = writer.block(2) if random.random() < 0.3 else []
     body.append(writer.fill("u, v, w = {I}, {I}, {N}", 2))
     if random.random() < 0.85:
         body = [re.sub(r"\bg\b", "p", line) for line in body]
     ending = "({}) if g == 1 else ({})".format(*random.choice(_TWINS))
-    return _function([*body, f"return {random.choice([ending] * 16 + _BLURRED + ['u'])}"])
+    return function_of([*body, f"return {random.choice([ending] * 16 + _BLURRED + ['u'])}"])

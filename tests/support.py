@@ -1,6 +1,7 @@
 """What several test files share: running programs in CPython, and comparing that with their terms."""
 
 import dataclasses
+import decimal
 import itertools
 import os
 import subprocess
@@ -16,6 +17,7 @@ from hypothesis import settings
 
 import verifair
 from verifair.deadline import Deadline
+from verifair.ir.boxed import Boxed, real_of
 from verifair.ir.builder import Terms
 from verifair.ir.evaluate import Evaluator
 from verifair.ir.limits import TooLarge
@@ -88,6 +90,8 @@ def exact(real):
         return type(real).__name__, sorted(repr(exact(member)) for member in real)
     if isinstance(real, list | tuple):
         return type(real).__name__, [exact(item) for item in real]
+    if type(real).__module__ == "numpy":
+        return repr(real.item())
     if hasattr(real, "__dataclass_fields__"):
         return type(real).__name__, [exact(getattr(real, field.name)) for field in dataclasses.fields(real)]
     return repr(real)
@@ -99,6 +103,8 @@ def exact_from_terms(value, known):
         return exact_from_terms(option, known)
     if isinstance(value, Record):
         return value.cls.__name__, [exact_from_terms(part, known) for part in value.fields.values()]
+    if isinstance(value, Boxed):
+        return repr(real_of(value, [known[term] for term in value.terms]))
     if not isinstance(value, Items | Table):
         return repr(predicted(value, known) if isinstance(value, Atom) else known[value])
     pairs = [[exact_from_terms(p, known) for p in (e.key, e.value)] for e in value.entries if known[e.guard]]
@@ -115,7 +121,8 @@ def assert_translates_exactly(source, domains=None, at_most=400):
         settings_ = Settings((), domains or {})
         decider = types.SimpleNamespace(terms=Terms(Deadline(5)), possible=lambda condition: True)
         program, _ = load_target(f"{path}:rule", settings_, decider)
-    real, behavior = in_cpython(source), program.behavior
+    with decimal.localcontext() as context:
+        real, behavior = in_cpython(source), program.behavior
     cutoffs = [guard for guard, _ in behavior.cutoffs]
     evaluate = Evaluator([behavior.raised, *cutoffs, *terms_in(behavior.result)])
     variables = [variable for item in program.inputs for variable in item.variables]
@@ -130,12 +137,15 @@ def assert_translates_exactly(source, domains=None, at_most=400):
         if any(known[guard] for guard in cutoffs):
             continue
         person = {item.name: _in_module(item.decode(assignment), real) for item in program.inputs}
-        how, what = attempt(real, **person)
+        with decimal.localcontext(context), warnings.catch_warnings(action="ignore"):
+            how, what = attempt(real, **person)
         if number := known[behavior.raised]:
             expected = "raised", behavior.exceptions[number - 1].__name__
         else:
             expected = "returned", exact_from_terms(behavior.result, known)
-        assert expected == (how, what.__name__ if how == "raised" else exact(what)), f"{person}\n{source}"
+        assert expected == (how, what.__name__ if how == "raised" else exact(what)), (
+            f"{person}: {expected} but {what!r}\n{source}"
+        )
         compared += 1
     return compared
 

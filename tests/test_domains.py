@@ -120,7 +120,7 @@ def test_types_are_inferred_from_use(write):
     assert list(domains(path).values()) == [(spec, "inferred from use") for spec in specs]
 
 
-@pytest.mark.parametrize("parameter", ["row", "row: list[int]", "*row", "row: 'Missing'"])
+@pytest.mark.parametrize("parameter", ["row: bytes", "row: list[int]", "*row", "row: 'Missing'"])
 def test_an_input_without_a_domain_is_named(write, parameter):
     error = refusal(write(f"def rule(gender: bool, {parameter}):\n    return row[0]"))
     assert (error.code, error.line) == ("missing-domain", 1) and "`row`" in error.message

@@ -1,9 +1,11 @@
 """Every command in the examples' docstrings and in the docs gives the result that they describe."""
 
+import os
 import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 from typing import get_args
 
 import pytest
@@ -28,10 +30,19 @@ TRANSCRIPTS = [
 ]
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("[!t_]*.*")), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("[!tw_]*.*")), ids=lambda path: path.name)
 def test_example(path):
     lines = re.findall(r"^[#\s]*verifair (.*)$", path.read_text("utf-8"), re.M)
     assert [command(*shlex.split(line), cwd=path.parent).returncode for line in lines] == STATUSES[path.name]
+
+
+@pytest.mark.skipif("VERIFAIR_DATA" not in os.environ, reason="needs the official XML file")
+def test_the_wage_tax():
+    specification = Path(os.environ["VERIFAIR_DATA"], "Lohnsteuer2023.xml")
+    done = subprocess.run(
+        [sys.executable, ROOT / "examples/wage_tax.py", specification], capture_output=True, text=True
+    )
+    assert done.returncode == 0 and done.stdout.startswith("proved: religion against 14 outputs"), done
 
 
 def test_the_example_test():

@@ -9,6 +9,7 @@ from hypothesis import given, reject
 from hypothesis import strategies as st
 
 from generated import DOMAINS, SPECS, decisions, programs
+from generated_real import real_decisions, real_programs
 from support import assert_translates_exactly, attempt, examples, in_cpython, on_disk
 from verifair import VerifairError
 from verifair.deadline import Exhausted
@@ -29,11 +30,12 @@ OPTIONS = [
 ]
 
 
-def test_terms_evaluate_as_cpython_runs():
+@pytest.mark.parametrize(("strategy", "count"), [(programs, 300), (real_programs, 120)])
+def test_terms_evaluate_as_cpython_runs(strategy, count):
     tally = Counter()
 
-    @examples(400)
-    @given(programs())
+    @examples(count)
+    @given(strategy())
     def compare(source):
         try:
             tally["compared"] += assert_translates_exactly(source, SPECS) > 0
@@ -94,23 +96,24 @@ def _is_unfair(source, settings):
 
 
 @pytest.mark.parametrize(
-    ("steps", "verdicts"),
+    ("steps", "verdicts", "strategy"),
     [
-        ({"dependence"}, {"proved"}),
-        ({"search"}, {"violated"}),
-        ({"composition"}, {"proved"}),
-        ({"arithmetic"}, {"proved", "violated"}),
-        ({"enumeration"}, {"proved", "violated"}),
-        ({"bits"}, {"proved", "violated"}),
-        (ALL_STEPS, {"proved", "violated"}),
+        *((steps, {"proved", "violated"}, real_decisions) for steps in ({"arithmetic"}, ALL_STEPS)),
+        ({"dependence"}, {"proved"}, decisions),
+        ({"search"}, {"violated"}, decisions),
+        ({"composition"}, {"proved"}, decisions),
+        ({"arithmetic"}, {"proved", "violated"}, decisions),
+        ({"enumeration"}, {"proved", "violated"}, decisions),
+        ({"bits"}, {"proved", "violated"}, decisions),
+        (ALL_STEPS, {"proved", "violated"}, decisions),
     ],
-    ids=lambda steps: "+".join(sorted(steps)),
+    ids=lambda part: getattr(part, "__name__", None) or "+".join(sorted(part)),
 )
-def test_each_step_agrees_with_running_every_input(solver, steps, verdicts):
+def test_each_step_agrees_with_running_every_input(solver, steps, verdicts, strategy):
     tally = Counter()
 
-    @examples(90)
-    @given(decisions(), st.sampled_from(OPTIONS))
+    @examples(90 if strategy is decisions else 50)
+    @given(strategy(), st.sampled_from(OPTIONS))
     def compare(source, options):
         settings = Settings(**{"secrets": ("g",), "domains": SPECS, "timeout": 3} | options)
         try:

@@ -63,7 +63,11 @@ def test_a_decorator_is_part_of_the_function():
         return not (args and args[0]) and blind(*args, **keywords)
 
     assert [verdict(passing), verdict(with_a_switch)] == ["proved", "violated"]
-    assert refusal(peeking).code == refusal(functools.cache(blind)).code == "unsupported-target"
+    assert refusal(peeking).code == refusal(functools.singledispatch(blind)).code == "unsupported-target"
+    assert (
+        "the cache of blind gives what blind would"
+        in verifair.check(functools.cache(blind), secret="gender").assumptions
+    )
 
 
 def test_a_declared_signature_cannot_hide_an_input():

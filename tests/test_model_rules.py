@@ -97,10 +97,8 @@ def test_a_rule_around_a_model_that_is_not_read_is_never_proved(rule):
     [
         "return model.predict(row) == 1",
         "return 1 if model.predict(row) else 0",
-        "return max(model.predict_proba(row)[0, 1], 0.5)",
         "return (model.predict(row)[0] == 1) + (model.predict(row)[0] == 1)",
         "return (model.predict(row)[0] == 1) is (model.predict(row)[0] == 1)",
-        "return isinstance(model.predict(row)[0], int)",
         "row['sex'] = 0\nreturn model.predict(row)[0]",
         "return model.fit(row, [sex])",
         "return model.predict(row, iteration_range=(0, 1))[0]",

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import py_compile
 import sys
 
 import pytest
@@ -65,8 +66,12 @@ def switch_on(owner): owner.on = 1
 
 
 @pytest.mark.parametrize(("change", "expression"), HIDDEN_CHANGES)
-def test_what_a_skipped_statement_may_change_is_refused(write, monkeypatch, change, expression):
+@pytest.mark.parametrize("has_source", [False, True])
+def test_no_change_at_the_top_level_is_missed(write, monkeypatch, change, expression, has_source):
     write(EXTERNAL, "ext.py")
+    if not has_source:
+        py_compile.compile("ext.py", "ext.pyc")
+        os.remove("ext.py")
     path = write(f"import ext\n{change}\n{RULE.format(expression)}")
     monkeypatch.syspath_prepend(os.getcwd())
     try:
@@ -74,7 +79,14 @@ def test_what_a_skipped_statement_may_change_is_refused(write, monkeypatch, chan
         assert real(True, 987_654) != real(False, 987_654)
     finally:
         del sys.modules["rule"], sys.modules["ext"]
-    assert refusal(f"{path}:rule", domain=["gender=bool", "score=int"]).code == "skipped-statement"
+    assert_not_missed(f"{path}:rule", may_follow=has_source or "ext" not in change)
+
+
+def assert_not_missed(target, may_follow=True):
+    try:
+        assert verdict(target, domain=["gender=bool", "score=int"]) == "violated" and may_follow
+    except verifair.VerifairError as error:
+        assert error.code == "skipped-statement"
 
 
 @pytest.mark.parametrize(

@@ -250,18 +250,18 @@ def test_floats_divided_by_whole_numbers():
         ("TABLE.append(score)", "persistent-write"),
         ("TABLE[0][0] = score", "persistent-write"),
         ("global TABLE; TABLE = score", "persistent-write"),
-        ("yield score", "unsupported-syntax"),
-        ("import os", "unsupported-syntax"),
-        ("with score: pass", "unsupported-syntax"),
+        ("class Local: pass", "unsupported-syntax"),
+        ("import os", "skipped-statement"),
+        ("with score: pass", "unsupported-operation"),
+        ("Odd.value = score", "persistent-write"),
+        ("print(score, file=TABLE)", "unsupported-operation"),
         ("return score is score + 0", "unsupported-operation"),
         ("return [k for k in {score, 1}]", "unsupported-operation"),
         ("return rule.__code__", "unsupported-operation"),
         ("xs = [1]; return [xs.append(k) for k in xs]", "unsupported-operation"),
         ("g = (k for k in [1]); return list(g), list(g)", "unsupported-operation"),
-        ("return Odd(score) != Odd(1)", "unsupported-operation"),
-        ("return Odd(score) < Odd(1)", "unsupported-operation"),
-        ("return bool(Odd(score))", "unsupported-operation"),
-        ("raise Denied()", "unsupported-operation"),
+        ("return [Odd(score)] != [Odd(1)]", "unsupported-operation"),
+        ("return sorted([Odd(score), Odd(1)])", "unsupported-operation"),
         ("return Shadow(1).low", "unsupported-call"),
         ("return score >", "syntax-error"),
         ("break", "syntax-error"),
@@ -278,10 +278,6 @@ def test_refusals_name_their_line(write, statement, code):
         class Odd:
             value: int
             def __ne__(self, other): return True
-            def __bool__(self): return False
-        @dataclass
-        class Denied(Exception):
-            why: str
         class Row(typing.NamedTuple):
             low: int
         class Shadow(Row):

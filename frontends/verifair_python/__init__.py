@@ -1,5 +1,6 @@
 """The frontend for Python source files and live functions."""
 
+import functools
 import os
 import types
 
@@ -9,21 +10,20 @@ from verifair.ir.program import LoadContext, Program
 
 class PythonFrontend:
     def accepts(self, target: object) -> bool:
-        return isinstance(target, str | os.PathLike | types.FunctionType | types.MethodType)
+        kinds = (str, os.PathLike, types.FunctionType, types.MethodType, functools._lru_cache_wrapper)
+        return isinstance(target, kinds)
 
     def load(self, target: object, context: LoadContext) -> Program:
-        from verifair_python.entry import reading
+        from verifair_python.entry import read
         from verifair_python.translate import translate
 
-        with reading(target, context.terms, context.secrets) as found:
-            return translate(found, context)
+        return read(target, context.terms, context.secrets, lambda found: translate(found, context))
 
     def load_population(self, target: object, context: LoadContext, allowed: tuple[str, ...]) -> Population:
-        from verifair_python.entry import reading
+        from verifair_python.entry import read
         from verifair_python.population import read_population
 
-        with reading(target, context.terms, ()) as found:
-            return read_population(found, context, allowed)
+        return read(target, context.terms, (), lambda found: read_population(found, context, allowed))
 
 
 frontend = PythonFrontend()

@@ -4,8 +4,6 @@ import ast
 from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
-from verifair.errors import VerifairError
-
 FunctionNode: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
@@ -62,10 +60,3 @@ def bindings(body: Iterable[ast.AST], given: Iterable[str] = ()) -> Bindings:
     return Bindings(
         tuple(n for n in names if n not in outer), frozenset(declared[ast.Global]), captures, suspends
     )
-
-
-def check_not_mangled(name: str) -> None:
-    if name.startswith("__") and not name.endswith("__"):
-        raise VerifairError(
-            "unsupported-syntax", f"the private name `{name}` is not supported", "use one underscore"
-        )

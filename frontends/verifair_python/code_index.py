@@ -5,7 +5,6 @@ import __future__
 import ast
 import linecache
 import os
-import sysconfig
 import types
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,9 +12,12 @@ from typing import Any
 
 from verifair.errors import Span, VerifairError
 from verifair_python.bindings import FunctionNode
+from verifair_python.modules.finding import is_installed
+from verifair_python.modules.trusted import LIBRARIES
 from verifair_python.source import Source, read_source
 
 POSTPONED_ANNOTATIONS = __future__.annotations.compiler_flag
+_STANDARD_LIBRARY = os.path.join(os.path.dirname(os.__file__), "")
 
 
 class CodeIndex:
@@ -85,9 +87,12 @@ class CodeIndex:
         return self._nodes[source]
 
 
-def is_standard_library(code: types.CodeType) -> bool:
-    path = code.co_filename
-    inside = path.startswith(os.path.join(sysconfig.get_path("stdlib"), ""))
+def is_library(function: types.FunctionType) -> bool:
+    """Whether it is in the standard library, or in another that is modeled and not read."""
+    path, package = function.__code__.co_filename, str(function.__globals__.get("__name__")).partition(".")[0]
+    if package in ("verifair", __package__) or (package in LIBRARIES and is_installed(path)):
+        return True
+    inside = path.startswith(_STANDARD_LIBRARY)
     return path.startswith("<frozen") or (
         inside and "site-packages" not in path and "dist-packages" not in path
     )

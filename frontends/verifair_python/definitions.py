@@ -1,29 +1,18 @@
-"""`def`, `lambda` and `class`."""
+"""`def` and `lambda`."""
 
 from __future__ import annotations
 
-import abc
 import ast
-import dataclasses
-import enum
-import typing
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from verifair.errors import VerifairError, unsupported
 from verifair.ir.values import Atom, Value
-from verifair_python import classes
 from verifair_python.bindings import FunctionNode, parameters
-from verifair_python.library.declarations import check_inert
-from verifair_python.runtime import Declaration, Function, Scope, held
+from verifair_python.library import model_classes, validated_calls
+from verifair_python.runtime import Function, Scope
 
 if TYPE_CHECKING:
     from verifair_python.interpreter import Interpreter
-
-_CLASS_DECORATORS = (dataclasses.dataclass, enum.unique, typing.final)
-_CLASS_STATEMENTS = (ast.Assign, ast.AnnAssign, ast.FunctionDef, ast.AsyncFunctionDef, ast.Expr, ast.Pass)
-# CPython calls these while it creates a class, which would run code that was never vetted.
-_CREATION_HOOKS = {"__init_subclass__", "__class_getitem__", "__set_name__", "__get__", "__prepare__"}
-_ENUM_HOOKS = {"__new__", "__init__", "_generate_next_value_", "__hash__", "__eq__", "__setattr__"}
 
 
 def function(run: Interpreter, node: FunctionNode, scope: Scope) -> Function:
@@ -36,67 +25,41 @@ def function(run: Interpreter, node: FunctionNode, scope: Scope) -> Function:
         *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
     ]
     defaults = {parameter.arg: run.evaluate(default, scope) for parameter, default in pairs if default}
-    if not isinstance(node, ast.Lambda):
-        for hint in [*(parameter.annotation for parameter in parameters(arguments)), node.returns]:
-            if hint:
-                annotation(run, hint, scope)
-    return Function(node, scope, defaults)
+    hints = {parameter.arg: parameter.annotation for parameter in parameters(arguments)} | {
+        "return": getattr(node, "returns", None)
+    }
+    values: dict[str, Any] = {name: _annotation(run, hint, scope) for name, hint in hints.items() if hint}
+    return Function(node, scope, defaults, values if all(values.values()) else None)
 
 
 def define(run: Interpreter, node: ast.FunctionDef | ast.AsyncFunctionDef, scope: Scope) -> None:
     decorators = [run.evaluate(decorator, scope) for decorator in node.decorator_list]
     value: Value = Atom(function(run, node, scope))
+    if any(validated_calls.is_decorator(decorator) for decorator in decorators):
+        hints = [*(parameter.annotation for parameter in parameters(node.args)), node.returns]
+        model_classes.vet_annotations(run, [run.evaluate(hint, scope) for hint in hints if hint], scope)
     for decorator in reversed(decorators):
         value = run.call(decorator, [value])
     run.store(node.name, value, scope)
 
 
-def annotation(run: Interpreter, node: ast.expr, scope: Scope) -> None:
+def variable_annotation(run: Interpreter, node: ast.expr, scope: Scope) -> None:
+    if scope.is_model:  # pydantic evaluates even those that are postponed or quoted
+        model_classes.vet_annotations(run, [run.evaluate(node, scope)], scope)
+    else:
+        _annotation(run, node, scope)
+
+
+def _annotation(run: Interpreter, node: ast.expr, scope: Scope) -> Value | None:
     """Evaluates an annotation for its effects. At module level, one that cannot be read is set aside."""
     if scope.postponed_annotations:
-        return
+        return None
     here = run.terms.here
     try:
-        run.evaluate(node, scope)
+        return run.evaluate(node, scope)
     except VerifairError:
         if run.unread_annotations is None or run.stack:
             raise
         run.unread_annotations.add(node)
         run.terms.here = here
-
-
-def vet_class(run: Interpreter, node: ast.ClassDef, scope: Scope) -> None:
-    """Makes sure that CPython can create the class without running any code that was not vetted."""
-    if node not in scope.source.tree.body:
-        raise VerifairError("unsupported-syntax", "a class inside a function or block is not supported")
-    for decorator in (run.evaluate(part, scope) for part in node.decorator_list):
-        declared = held(decorator, Declaration)
-        if not any(known is (declared.by if declared else held(decorator)) for known in _CLASS_DECORATORS):
-            raise unsupported("this class decorator")
-    bases = [held(run.evaluate(base, scope)) for base in node.bases]
-    for keyword in node.keywords:
-        run.evaluate(keyword.value, scope)
-    if any(keyword.arg != "total" for keyword in node.keywords) or getattr(node, "type_params", None):
-        raise unsupported("a metaclass, class keyword or type parameter")
-    if not all(map(_is_quiet_base, bases)):
-        raise unsupported("this base class")
-    body = scope.child({})
-    body.is_class = True
-    for statement in node.body:
-        if not isinstance(statement, _CLASS_STATEMENTS):
-            raise unsupported(f"`{type(statement).__name__.lower()}` in a class body")
-        run.execute([statement], body)
-    is_enum = any(isinstance(base, enum.EnumType) for base in bases)
-    inherited = {name for base in bases if is_enum for name in classes.written_methods(base)}
-    if hooks := (_CREATION_HOOKS | (_ENUM_HOOKS if is_enum else set())) & {*body.cells, *inherited}:
-        raise unsupported(f"a class that defines `{min(hooks)}`")
-    for cell in body.cells.values():
-        check_inert(run, cell.value)
-
-
-def _is_quiet_base(base: object) -> bool:
-    if base is typing.NamedTuple or base is typing.TypedDict or base is abc.ABC:
-        return True
-    return isinstance(base, type) and (
-        type(base) in (type, enum.EnumType, abc.ABCMeta) or typing.is_typeddict(base)
-    )
+        return None

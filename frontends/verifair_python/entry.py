@@ -1,73 +1,91 @@
 """Gets from a target to the real function that it means."""
 
 import ast
+import functools
 import os
 import types
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from verifair.errors import VerifairError, suggestion
 from verifair.ir.builder import Terms
 from verifair.ir.inputs import matching_names
 from verifair.ir.limits import deep_recursion
-from verifair_python.code_index import CodeIndex
-from verifair_python.escapes import Escapes
-from verifair_python.locate import locate
-from verifair_python.module import Module, load_module
+from verifair_python import classes
+from verifair_python.inputs.signature import SignatureReader
+from verifair_python.library import caches
+from verifair_python.modules.codebase import Codebase
+from verifair_python.modules.finding import is_installed
+from verifair_python.modules.loader import Module
+from verifair_python.modules.locate import Location, locate
+from verifair_python.modules.sources import Sources
+from verifair_python.real_runs import under
 from verifair_python.runtime import Skipped
-from verifair_python.signature import SignatureReader
 from verifair_python.source import Source, read_source
+
+_MAX_READINGS = 8
+
+Result = TypeVar("Result")
 
 
 @dataclass
 class Reading:
     name: str
     function: Any
-    index: CodeIndex
-    escapes: Escapes
+    codebase: Codebase
     notes: list[str]  # assumptions
+    owner: type | None = None  # for a method, the class whose instance is its first argument
 
 
-@contextmanager
-def reading(target: Any, terms: Terms, secrets: Sequence[str]) -> Iterator[Reading]:
-    """Inside the block, there is room to follow deeply nested code."""
-    index = CodeIndex()
-    escapes = Escapes(index)
+def read(target: Any, terms: Terms, secrets: Sequence[str], use: Callable[[Reading], Result]) -> Result:
+    """`use` runs with room to follow deeply nested code, and again if it needs a module that was left out."""
     location = locate(os.fspath(target)) if isinstance(target, str | os.PathLike) else None
     source = location and read_source(location.path)  # under the usual limit, which guards the parser's stack
     try:
         with deep_recursion():
-            if location is None or not isinstance(source, Source):
-                yield Reading(target.__name__, target, index, escapes, [])
-                return
-            module = load_module(source, location.module, index, escapes, terms.deadline)
-            reader = SignatureReader(terms, index, escapes)
-            name, function = _pick_function(
-                module,
-                location.function,
-                secrets,
-                escapes,
-                lambda f: [leaf.name for leaf in reader.read(f).leaves()],
-            )
-            notes = [
-                f"skipped line {span.line} of {span.file}, `{span.text.strip()[:60]}`: {skipped.reason}"
-                for skipped in module.skipped
-                for span in [skipped.span]
-            ]
-            yield Reading(name, function, index, escapes, notes)
+            if location and source:
+                return _read_source(location, source, terms, secrets, use)
+            codebase = Codebase()
+            with under(codebase.decimal_context):
+                return use(_reading(target.__name__, target, codebase, [], _owner(target)))
     except RecursionError:
         raise VerifairError("too-large", "the program is nested too deeply to follow") from None
 
 
-def _pick_function(
-    module: Module,
-    wanted: str | None,
-    secrets: Sequence[str],
-    escapes: Escapes,
-    input_names: Callable[[types.FunctionType], list[str]],
-) -> tuple[str, types.FunctionType]:
+def _read_source(
+    location: Location, source: Source, terms: Terms, secrets: Sequence[str], use: Callable[[Reading], Result]
+) -> Result:
+    wanted: set[str] = set()
+    first: VerifairError | None = None
+    for _ in range(_MAX_READINGS):
+        codebase = Sources(location, wanted, terms.deadline)
+        try:
+            with under(codebase.decimal_context):
+                module = codebase.load_target(source)
+                return use(_picked(module, location.function, secrets, codebase, terms))
+        except VerifairError as error:
+            first, last = first or error, error
+            if codebase.escapes.blocking <= wanted:
+                break
+            wanted = wanted | codebase.escapes.blocking
+    assert first is not None
+    if last.span and first.span and is_installed(last.span.file) and not is_installed(first.span.file):
+        # The user can change only their own line.
+        last.message, last.span = f"{last.message} (in {last.file}:{last.line})", first.span
+    raise last
+
+
+def _owner(function: Any) -> type | None:
+    """The class of a live method that was taken from it, as in `Policy.premium`."""
+    name = function.__qualname__.rpartition(".")[0]
+    cls = getattr(function, "__globals__", {}).get(name) if isinstance(function, types.FunctionType) else None
+    return cls if isinstance(cls, type) and classes.lookup(cls, function.__name__) is function else None
+
+
+def _picked(
+    module: Module, wanted: str | None, secrets: Sequence[str], codebase: Sources, terms: Terms
+) -> Reading:
     namespace, file = module.namespace, module.source.name
     definitions = {s.name: s for s in module.source.tree.body if isinstance(s, ast.FunctionDef)}
     functions = [
@@ -77,9 +95,12 @@ def _pick_function(
     ]
 
     def inputs_of(name: str) -> list[str]:
-        if isinstance(namespace[name], types.FunctionType):
+        if isinstance(function := caches.uncached(namespace[name]), types.FunctionType):
             try:
-                return input_names(namespace[name])
+                signature = SignatureReader(terms, codebase).read(function)
+                return [leaf.name for leaf in signature.leaves()] + _keys_in(definitions.get(name)) * bool(
+                    signature.open_records()
+                )
             except VerifairError:
                 pass
         return (
@@ -89,20 +110,96 @@ def _pick_function(
         )
 
     stem = os.path.splitext(os.path.basename(file))[0]
+    if (
+        not wanted
+        and not any(not name.startswith("_") for name in functions)
+        and (methods := _methods(module))
+    ):
+        raise VerifairError(
+            "target-not-found",
+            f"{file} defines no public function",
+            f"name a method, as in {file}:{methods[0]}",
+        )
     name = wanted or (stem if stem in functions else _only_taker(file, functions, secrets, inputs_of))
-    found = namespace.get(name.partition(".")[0])
+    head, *rest = name.split(".")
+    codebase.escapes.check_global(namespace, head)
+    found, owner = namespace.get(head), None
     if isinstance(found, Skipped):
-        error = escapes.refusal(f"`{name}` comes from", found)
+        error = codebase.escapes.refusal(f"`{name}` comes from", found)
         error.span = found.span
         raise error
-    if name not in functions and found is None:
+    if found is None:
         raise VerifairError(
-            "target-not-found", f"{file} has no function `{name}`{suggestion(name, functions)}"
+            "target-not-found",
+            f"{file} has no function `{name}`{suggestion(name, functions + _methods(module))}",
         )
-    if "." in name or not isinstance(found, types.FunctionType):
-        hint = "write a function that takes the inputs and calls it"
+    if len(rest) == 1:
+        found, owner = _method(found, name, codebase)
+    if len(rest) > 1 or not isinstance(caches.uncached(found), types.FunctionType | types.MethodType):
+        is_class = isinstance(found, type)
+        hint = (
+            f"name a method, as in {name}.METHOD"
+            if is_class
+            else "write a function that takes the inputs and calls it"
+        )
         raise VerifairError("unsupported-target", f"`{name}` in {file} is not a plain function", hint)
-    return name, found
+    is_cached = owner and type(classes.lookup(owner, rest[0])) is functools.cached_property
+    return _reading(
+        name, found, codebase, codebase.notes() + [caches.assumption(name)] * bool(is_cached), owner
+    )
+
+
+def _reading(name: str, function: Any, codebase: Codebase, notes: list[str], owner: type | None) -> Reading:
+    notes = notes + [caches.assumption(name)] * caches.is_cache(function)
+    return Reading(name, caches.uncached(function), codebase, notes, owner)
+
+
+def _keys_in(function: ast.FunctionDef | None) -> list[str]:
+    """What may be the fields of a row."""
+    nodes = list(ast.walk(function)) if function else []
+    keys = [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
+    rows = [parameter.arg for parameter in function.args.args] if function else []
+    return [
+        f"{row}.{key}"
+        for row in rows
+        for key in keys + [n.attr for n in nodes if isinstance(n, ast.Attribute)]
+    ]
+
+
+def _methods(module: Module) -> list[str]:
+    owners = [node for node in module.source.tree.body if isinstance(node, ast.ClassDef)]
+    return [
+        f"{c.name}.{m.name}"
+        for c in owners
+        for m in c.body
+        if isinstance(m, ast.FunctionDef) and not m.name.startswith("_")
+    ]
+
+
+def _method(holder: object, name: str, codebase: Codebase) -> tuple[object, type | None]:
+    """A method of a class, or of a module-level instance."""
+    cls, (head, _, last) = holder if isinstance(holder, type) else type(holder), name.partition(".")
+    codebase.escapes.check_attribute(cls, last)
+    member = classes.lookup(cls, last)
+    if member is classes.MISSING:
+        near = suggestion(last, [other for other in dir(cls) if not other.startswith("_")])
+        raise VerifairError("target-not-found", f"`{head}` has no method `{last}`{near}")
+    if isinstance(member, staticmethod | classmethod):
+        return member.__func__ if isinstance(member, staticmethod) else types.MethodType(
+            member.__func__, cls
+        ), None
+    member = (
+        member.fget
+        if type(member) is property
+        else member.func
+        if type(member) is functools.cached_property
+        else member
+    )
+    if holder is cls:
+        return member, cls
+    codebase.escapes.check_object(holder)
+    is_plain = isinstance(member, types.FunctionType) and last not in getattr(holder, "__dict__", {})
+    return types.MethodType(cast(Any, member), holder) if is_plain else None, None
 
 
 def _only_taker(

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 from verifair.errors import unsupported
 from verifair.ir.semantics import containers, operators
 from verifair.ir.term import Term
-from verifair.ir.values import NONE, UNBOUND, Atom, Entry, Items, Table, Value, items
+from verifair.ir.values import NONE, UNBOUND, Atom, Entry, Items, Table, Value, is_atom, items
 from verifair_python import attributes, definitions, iteration, operations, targets
-from verifair_python.library import numpy_scalars, predictions, text
+from verifair_python.inputs.guesses import Revised
+from verifair_python.library import formatting, predictions
 from verifair_python.runtime import Array, Frame, Keywords, Scope, Visit, held
 
 if TYPE_CHECKING:
@@ -54,14 +55,9 @@ def _compare(run: Interpreter, node: ast.Compare, scope: Scope) -> Value:
     def from_index(left: Value, index: int) -> Value:
         right = run.evaluate(node.comparators[index], scope)
         symbol = operations.SYMBOLS[type(node.ops[index])]
-        if symbol[0] in "=!<>" and numpy_scalars.is_among(run, left, right):
-            answer = numpy_scalars.compare(run, symbol, left, right)
-            rest = [lambda: from_index(right, index + 1)] * (index < len(node.ops) - 1)
-            return operators.short_circuit(run.machine, False, [lambda: answer, *rest], run.truth)
-        holds = operations.compare(run, symbol, left, right)
-        if index == len(node.ops) - 1:
-            return holds
-        return run.machine.branch(holds, lambda: from_index(right, index + 1), lambda: run.terms.false)
+        answer = operations.rich_compare(run, symbol, left, right)
+        rest = [lambda: from_index(right, index + 1)] * (index < len(node.ops) - 1)
+        return operators.short_circuit(run.machine, False, [lambda: answer, *rest], run.truth)
 
     return from_index(run.evaluate(node.left, scope), 0)
 
@@ -94,18 +90,61 @@ def _dict(run: Interpreter, node: ast.Dict, scope: Scope) -> Value:
 
 def _subscript(run: Interpreter, node: ast.Subscript, scope: Scope) -> Value:
     container = run.evaluate(node.value, scope)
-    if held(container, (Array, Frame)):
+    array = held(container, Array)
+    is_vector = (
+        array and array.dtype and not array.is_table and not isinstance(node.slice, ast.Slice | ast.Tuple)
+    )
+    if held(container, (Array, Frame)) and not is_vector:
         return predictions.subscript(run, container, node.slice, scope)
     if isinstance(node.slice, ast.Slice):
         parts = (node.slice.lower, node.slice.upper, node.slice.step)
         return operations.sliced(
             run, container, [run.evaluate(part, scope) if part else NONE for part in parts]
         )
-    return operations.item(run, container, run.evaluate(node.slice, scope))
+    key = run.evaluate(node.slice, scope)
+    return _placed(run, node, scope, lambda: operations.item(run, container, key))
+
+
+def _placed(run: Interpreter, node: ast.expr, scope: Scope, read: Callable[[], Value]) -> Value:
+    """Tells a newly found field where it is read, which suggests its type."""
+    try:
+        return read()
+    except Revised as revised:
+        revised.at(node, scope)
+        raise
+
+
+def _attribute(run: Interpreter, node: ast.Attribute, scope: Scope) -> Value:
+    owner = run.evaluate(node.value, scope)
+    return _placed(run, node, scope, lambda: attributes.get(run, owner, node.attr))
+
+
+def _yield(run: Interpreter, node: ast.Yield | ast.YieldFrom, scope: Scope) -> Value:
+    value = run.evaluate(node.value, scope) if node.value else NONE
+    assert scope.yields is not None
+    if isinstance(node, ast.Yield):
+        scope.yields(value)
+        return NONE
+    if not any(
+        isinstance(part, ast.Expr) and part.value is node for part in ast.walk(scope.function or node)
+    ):
+        raise unsupported("using the result of `yield from`")
+    iteration.feeder(run, value)(scope.yields)
+    return NONE
+
+
+def _own_super(run: Interpreter, scope: Scope) -> list[Value]:
+    """The arguments that `super()` finds by itself."""
+    first = scope.function and [*scope.function.args.posonlyargs, *scope.function.args.args][:1]
+    if not first:
+        raise unsupported("`super()` anywhere but directly in a method")
+    return [run.load("__class__", scope), run.load(first[0].arg, scope)]
 
 
 def _call(run: Interpreter, node: ast.Call, scope: Scope) -> Value:
     function = run.evaluate(node.func, scope)
+    if is_atom(function, super) and not node.args:
+        return run.call(function, _own_super(run, scope))
     given = Items(tuple, _entries(run, node.args, scope))
     if not given.definite:
         raise unsupported("`*` on a sequence whose length depends on an input")
@@ -116,7 +155,9 @@ def _call(run: Interpreter, node: ast.Call, scope: Scope) -> Value:
         if not keywords.keys().isdisjoint(more):
             raise unsupported("giving a keyword twice")
         keywords |= more
-    return run.call(function, [entry.value for entry in given.entries], keywords)
+    return _placed(
+        run, node, scope, lambda: run.call(function, [entry.value for entry in given.entries], keywords)
+    )
 
 
 def _spread_keywords(run: Interpreter, value: Value) -> Keywords:
@@ -131,16 +172,11 @@ def _spread_keywords(run: Interpreter, value: Value) -> Keywords:
 def _formatted(run: Interpreter, node: ast.FormattedValue, scope: Scope) -> Value:
     value = run.evaluate(node.value, scope)
     spec = run.evaluate(node.format_spec, scope) if node.format_spec else run.terms.const("")
-    if node.conversion != -1:
-        value = text.converted(run, value, {"s": str, "r": repr, "a": ascii}[chr(node.conversion)])
-    return text.formatted(run, value, spec)
+    return formatting.field(run, value, chr(node.conversion) if node.conversion != -1 else None, spec)
 
 
 def _joined(run: Interpreter, node: ast.JoinedStr, scope: Scope) -> Value:
-    whole = run.terms.const("")
-    for part in node.values:
-        whole = operators.concatenate(run.machine, whole, operators.as_term(run.evaluate(part, scope)))
-    return whole
+    return formatting.concatenated(run, [run.evaluate(part, scope) for part in node.values])
 
 
 def _clauses(
@@ -207,7 +243,9 @@ RULES: dict[type, Callable[[Interpreter, Any, Scope], Value]] = {
     ast.Set: _set,
     ast.Dict: _dict,
     ast.Subscript: _subscript,
-    ast.Attribute: lambda run, node, scope: attributes.get(run, run.evaluate(node.value, scope), node.attr),
+    ast.Attribute: _attribute,
+    ast.Yield: _yield,
+    ast.YieldFrom: _yield,
     ast.Call: _call,
     ast.Lambda: lambda run, node, scope: Atom(definitions.function(run, node, scope)),
     ast.FormattedValue: _formatted,

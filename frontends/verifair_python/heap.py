@@ -6,13 +6,19 @@ A list, dict, set or instance is always a reference, `Atom(cell)`, so aliasing i
 
 import builtins
 import dataclasses
+import decimal
 import enum
+import gc
 import types
 from collections.abc import Callable
 from typing import Any
 
 from verifair.errors import VerifairError, unsupported
+from verifair.ir import boxed
+from verifair.ir.boxed import Boxed, is_numpy
 from verifair.ir.limits import MAX_NESTING, TooLarge, checked_count
+from verifair.ir.plain import field_names
+from verifair.ir.semantics import containers, decimals
 from verifair.ir.semantics.machine import Cell, Machine
 from verifair.ir.term import Term
 from verifair.ir.values import (
@@ -22,6 +28,7 @@ from verifair.ir.values import (
     Choice,
     Entry,
     Items,
+    OpenKeys,
     Record,
     Table,
     Value,
@@ -33,11 +40,21 @@ from verifair.ir.values import (
     scalar_or_atom,
 )
 from verifair_python import classes
-from verifair_python.escapes import Escapes
-from verifair_python.runtime import IntegerRange, NumpyScalar, Shared, Skipped, Trained, held
+from verifair_python.modules.escapes import Escapes
+from verifair_python.modules.trusted import LIBRARIES
+from verifair_python.runtime import OPEN_FIELDS, Array, IntegerRange, Shared, Skipped, Trained, held
 
 _MAX_COPIED_ITEMS = 20_000_000
-_IMMUTABLE_TYPE = 1 << 8  # the flag of a class that is written in C
+
+
+class _View(Cell):
+    """A dict that shows another object. It holds while that one does not change."""
+
+    __slots__ = ("behind", "seen")
+
+    def __init__(self, content: Table, behind: Cell) -> None:
+        super().__init__(content)
+        self.behind, self.seen = behind, behind.value
 
 
 class Heap:
@@ -50,23 +67,43 @@ class Heap:
         self._trained = trained
         self.vetting = vetting  # a module-level statement may write to the module
         self.removals: dict[Cell, int] = {}  # how often each dict has lost a key
+        self.written: set[int] = set()  # while vetting: the namespaces that are changed, and 0 for any object
+        self.reassigned: set[str] = set()  # while vetting: attributes of classes, which keep their old value
+        self.has_seen_shared_objects = False
+        self.has_changed_something = False  # as against binding new globals
         self._lifted: dict[int, tuple[object, Value]] = {}
         self._variables: dict[tuple[int, str], Shared] = {}
         self._copied = 0
 
     def read(self, cell: Cell) -> Value:
+        if isinstance(cell, _View) and cell.behind.value is not cell.seen:
+            raise unsupported("changing an object while its `__dict__` or a proxy of it is in use")
         if isinstance(cell, Shared) and cell.load:
             cell.value, cell.load = cell.load(), None
+            self.has_seen_shared_objects |= not cell.owner
         return cell.value
 
+    def view_of(self, cell: Cell, content: Table) -> Atom:
+        return Atom(_View(content, cell))
+
+    def is_view(self, value: Value) -> bool:
+        return held(value, _View) is not None
+
     def write(self, cell: Cell, value: Value) -> None:
+        if isinstance(cell, _View):
+            raise unsupported("writing to a `__dict__` or a read-only mapping")
         if isinstance(cell, Shared):
-            if not self.vetting:
-                message = f"this changes {cell.description}, which outlives the call"
-                hint = "one person's outcome could then depend on who came before; work on a copy"
-                raise VerifairError("persistent-write", message, hint)
+            self.check_may_outlive(cell.description)
+            self.written.add(cell.owner)
+            self.has_changed_something |= not cell.is_new or cell.load is None
             cell.load = None
         self.machine.write(cell, value)
+
+    def check_may_outlive(self, description: str) -> None:
+        if not self.vetting:
+            message = f"this changes {description}, which outlives the call"
+            hint = "one person's outcome could then depend on who came before; work on a copy"
+            raise VerifairError("persistent-write", message, hint)
 
     def new(self, content: Items | Table | Record) -> Atom:
         self._copied += 0 if isinstance(content, Record) else len(content.entries)
@@ -94,16 +131,16 @@ class Heap:
         def copy(part: Value, depth: int) -> Value:
             if isinstance(part, Term):
                 return part
-            if as_result and (scalar := held(part, NumpyScalar)):
-                return scalar.value  # type: ignore[no-any-return]
+            if isinstance(part, Boxed):
+                return part.terms[0] if as_result and is_numpy(part) else part
             if depth > MAX_NESTING:
                 raise TooLarge(f"nests containers more than {MAX_NESTING} deep")
             if part not in done:
                 inner = self.read(cell) if (cell := held(part, Cell)) else part
                 if isinstance(inner, Record):
-                    if not cell:
-                        raise unsupported("using an exception as a value")
                     inner = self._visible(inner, as_result) or part
+                if isinstance(inner, Table) and as_result:
+                    inner = containers.closed(inner)
                 if isinstance(inner, Choice):
                     done[part] = one_of(
                         self.terms, [(g, copy(option, depth)) for g, option in inner.alternatives]
@@ -119,15 +156,15 @@ class Heap:
     def _visible(self, record: Record, as_result: bool) -> Record | None:
         if not as_result:
             names = classes.compared_fields(record.cls)
-        elif dataclasses.is_dataclass(record.cls):
-            names = [field.name for field in dataclasses.fields(record.cls)]
-        else:
-            names = list(record.fields)
+        elif (names := field_names(record.cls)) is None:
+            names = [name for name in record.fields if name != OPEN_FIELDS]
         if names is None:
             return None
         for name in names:
             member = classes.lookup(record.cls, name)
-            if hasattr(type(member), "__set__") and not isinstance(member, types.MemberDescriptorType):
+            if hasattr(type(member), "__set__") and not isinstance(
+                member, types.MemberDescriptorType | types.GetSetDescriptorType
+            ):
                 raise unsupported(f"the descriptor `{record.cls.__name__}.{name}` as a field")
         fields = {name: self._field(record, name) for name in names}
         if dataclasses.is_dataclass(record.cls):
@@ -146,16 +183,25 @@ class Heap:
         def load() -> Value:
             if isinstance(skipped := namespace.get(name), Skipped):
                 raise self.escapes.refusal(f"`{name}` comes from", skipped)
+            self.escapes.check_global(namespace, name)
             if name in namespace:
                 return self.lift(namespace[name])
-            self.escapes.check_builtin(name)
+            self.escapes.check_builtin(namespace, name)
             known = namespace.get("__builtins__", builtins)
             known = known if isinstance(known, dict) else vars(known)
             if name not in known:
                 raise VerifairError("unknown-name", f"`{name}` is not defined")
             return self.lift(known[name])
 
-        return self._variables.setdefault((id(namespace), name), Shared(f"the global `{name}`", load))
+        return self._variables.setdefault(
+            (id(namespace), name),
+            Shared(
+                f"the global `{name}`",
+                load,
+                id(namespace),
+                name not in namespace and name not in vars(builtins),
+            ),
+        )
 
     def closure_variable(self, cell: types.CellType, name: str) -> Shared:
         def load() -> Value:
@@ -185,9 +231,30 @@ class Heap:
             return self._content_of(obj)
         elif classes.lookup(cls, "predict") is not classes.MISSING and (trained := self._trained(obj)):
             return Atom(trained)
+        elif issubclass(cls, decimal.Decimal):
+            classes.check_decimal(cls, obj)
+            return boxed.lifted(self.terms, obj) or Atom(obj)
+        elif box := boxed.lifted(self.terms, obj):
+            return box
+        elif cls is types.MappingProxyType and type(behind := gc.get_referents(obj)[0]) is dict:
+            cell = held(self.lift(behind))
+            return self.view_of(cell, self.read(cell))  # type: ignore[arg-type]
+        elif (
+            cls.__name__ == "ndarray"
+            and cls.__module__ == "numpy"
+            and obj.ndim == 1
+            and obj.dtype.name in ("float64", "int64")
+        ):
+            self.escapes.check_object(obj)
+            checked_count(len(obj))
+            return Atom(Array([self.terms.const(cell) for cell in obj.tolist()], obj.dtype.type))
         elif cls is range:
             return Atom(IntegerRange(self.terms.const(obj.start), self.terms.const(obj.stop), obj.step))
-        elif cls in (list, dict, set) or (classes.is_plain_class(cls) and not self.is_machinery(cls)):
+        elif (
+            cls in (list, dict, set)
+            or cls is types.SimpleNamespace
+            or ((classes.is_plain_class(cls) or classes.is_plain_model(cls)) and not self.is_machinery(cls))
+        ):
             return Atom(
                 Shared(f"a module-level or enclosing `{cls.__name__}`", lambda: self._content_of(obj))
             )
@@ -199,15 +266,16 @@ class Heap:
         package = str(cls.__module__).partition(".")[0]
         return (
             cls is object
-            or bool(cls.__flags__ & _IMMUTABLE_TYPE)
-            or package in ("typing", "annotated_types", __package__)
+            or classes.is_built_in(cls)
+            or package in ("typing", "annotated_types", "logging", *LIBRARIES, __package__)
         )
 
     def _content_of(self, obj: Any) -> Value:
         self.escapes.check_object(obj)
         cls, true = type(obj), self.terms.true
         if not isinstance(obj, list | tuple | dict | set | frozenset):
-            return Record(cls, {name: self.lift(part) for name, part in classes.instance_fields(obj).items()})
+            fields = vars(obj) if classes.is_plain_model(cls) else classes.instance_fields(obj)
+            return Record(cls, {name: self.lift(part) for name, part in fields.items()})
         checked_count(len(obj))
         if isinstance(obj, list | tuple):
             return items(self.terms, cls, map(self.lift, obj))
@@ -218,6 +286,9 @@ class Heap:
 
     def key(self, value: Value) -> Value:
         """The value as a dict key or set member. Raises TypeError where it cannot be hashed."""
+        if isinstance(value, Boxed) and not is_numpy(value):
+            decimals.check_quiet(self.machine, value)
+            return value
         if isinstance(value, Term):
             return value
         if isinstance(value, Choice):
@@ -225,7 +296,9 @@ class Heap:
         if isinstance(value, Items) and value.definite:
             checked_unfolded(value)
             return map_parts(value, self.key)
-        if isinstance(value, Atom) and (value.obj is None or isinstance(value.obj, enum.Enum | type)):
+        if isinstance(value, Atom) and (
+            value.obj is None or isinstance(value.obj, enum.Enum | type | OpenKeys)
+        ):
             return value
         content = self.content(value)
         if isinstance(content, Items | Table) and content.cls in (list, dict):

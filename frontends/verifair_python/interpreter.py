@@ -5,25 +5,30 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NoReturn
 
-from verifair.errors import VerifairError, suggestion
+from verifair.errors import Span, VerifairError, suggestion
 from verifair.ir.builder import Terms
 from verifair.ir.laws import Law
-from verifair.ir.semantics import operators
+from verifair.ir.semantics import containers, operators
 from verifair.ir.semantics.equality import truth
 from verifair.ir.semantics.machine import Cell, Machine
 from verifair.ir.term import Term
-from verifair.ir.values import UNBOUND, Choice, Value, holds_for
-from verifair_python import calls, expressions, iteration, statements
-from verifair_python.bindings import Bindings, FunctionNode, check_not_mangled
+from verifair.ir.values import UNBOUND, Choice, Table, Value, holds_for, is_open
+from verifair_python import calls, expressions, iteration, special, statements
+from verifair_python.bindings import Bindings, FunctionNode
 from verifair_python.code_index import CodeIndex
-from verifair_python.escapes import Escapes
 from verifair_python.heap import Heap
+from verifair_python.inputs.guesses import Guesses
+from verifair_python.inputs.shapes import OTHER_KEY
+from verifair_python.library.decimal_contexts import DecimalContexts
+from verifair_python.mangling import check_not_private
+from verifair_python.modules.codebase import Codebase
+from verifair_python.modules.escapes import Escapes
 from verifair_python.runtime import (
     Declaration,
     Function,
     IntegerRange,
     Keywords,
-    NumpyScalar,
+    Pieces,
     Scope,
     Trained,
     View,
@@ -34,8 +39,6 @@ MAX_STEPS = 300_000  # calls and loop iterations, in all
 
 _SYNTAX_NAMES = {
     "ClassDef": "a class inside a function or block",
-    "Import": "an `import` inside a function or block",
-    "ImportFrom": "an `import` inside a function or block",
     "Starred": "`*` here",
     "Slice": "a slice here",
     "TryStar": "`except*`",
@@ -48,23 +51,28 @@ class Interpreter:
     def __init__(
         self,
         machine: Machine,
-        index: CodeIndex,
-        escapes: Escapes,
+        codebase: Codebase,
         unread_annotations: set[ast.expr] | None = None,
         trained: Callable[[object], Trained | None] = lambda obj: None,
+        guesses: Guesses | None = None,
     ) -> None:
         self.machine: Machine = machine
         self.terms: Terms = machine.terms
-        self.index = index
-        self.escapes = escapes
+        self.codebase = codebase
+        self.index: CodeIndex = codebase.index
+        self.escapes: Escapes = codebase.escapes
+        self.guesses: Guesses = guesses or Guesses()
+        machine.on_mismatch = self.guesses.mismatched
         self.unread_annotations = unread_annotations
-        self.heap: Heap = Heap(machine, escapes, unread_annotations is not None, trained)
+        self.heap: Heap = Heap(machine, self.escapes, unread_annotations is not None, trained)
         self.functions: dict[object, Function] = {}  # for real functions
         self.bindings: dict[FunctionNode, Bindings] = {}
         self.stack: list[FunctionNode] = []
         self.open_iterators = 0  # made, and not yet consumed
         self.running_iterators = 0
         self.laws: dict[Term, Law] | None = None  # set for a population, which alone may draw
+        self.ignored: dict[Span, None] = {}  # the calls that print or log
+        self.decimals = DecimalContexts(self)
         self._steps = 0
 
     def step(self, cost: int = 1) -> None:
@@ -105,16 +113,22 @@ class Interpreter:
         terms = self.terms
         if isinstance(value, Choice):
             return operators.as_term(self.machine.cases(value, self.truth))
-        if held(value, (IntegerRange, View)):
+        if held(value, (IntegerRange, View, Pieces)):
             return terms.lt(0, iteration.size(self, value))
-        if scalar := held(value, NumpyScalar):
-            return truth(terms, scalar.value)
+        if own := special.truth(self, value):
+            return own
         if held(value, Declaration):
             raise VerifairError("unsupported-operation", "a declaration is used as a condition")
-        return truth(terms, self.heap.content(value))
+        content = self.heap.content(value)
+        if (
+            isinstance(content, Table)
+            and any(map(is_open, content.entries))
+            and truth(terms, content) is not terms.true
+        ):
+            containers.lookup(self.machine, content, terms.const(OTHER_KEY), may_miss=True)
+        return truth(terms, content)
 
     def variable(self, name: str, scope: Scope) -> Cell:
-        check_not_mangled(name)
         current: Scope | None = scope
         while current is not None and name not in current.declared_global:
             if name in current.cells:
@@ -139,6 +153,8 @@ class Interpreter:
         return self.machine.throw_on(value, UNBOUND, UnboundLocalError)
 
     def store(self, name: str, value: Value, scope: Scope) -> None:
+        if not scope.is_class and (scope.function or scope.parent):
+            check_not_private(name)
         if scope.is_class and name not in scope.cells:
             scope.cells[name] = self.machine.new_cell(value)
         self.heap.write(self.variable(name, scope), value)

@@ -18,7 +18,9 @@ from verifair.ir.semantics.positions import length
 from verifair.ir.semantics.pure import Pure, call_pure
 from verifair.ir.term import Term
 from verifair.ir.values import Atom, Choice, Entry, Items, Table, Value, alternatives, is_atom, items
-from verifair_python.runtime import IntegerRange, Iterator, View, Visit, held
+from verifair_python import special
+from verifair_python.library import numpy_scalars, splitting
+from verifair_python.runtime import Array, IntegerRange, Iterator, Pieces, View, Visit, held
 
 if TYPE_CHECKING:
     from verifair_python.interpreter import Interpreter
@@ -63,6 +65,10 @@ def feeder(run: Interpreter, iterable: Value, any_order: bool = False) -> Callab
         return lambda visit: _ignore(machine.select(options, lambda option: feeders[option](visit)))
     if lazy := held(iterable, Iterator):
         return lambda visit: _consume(run, lazy, visit)
+    if own := special.called(run, iterable, "__iter__"):
+        if not held(own, Iterator):
+            raise unsupported("an `__iter__` that gives anything but a generator or `iter(...)`")
+        return feeder(run, own)
     if steps := held(iterable, IntegerRange):
 
         def value(count: int) -> Term:
@@ -78,7 +84,9 @@ def feeder(run: Interpreter, iterable: Value, any_order: bool = False) -> Callab
     cell = view.table if view else held(iterable, Cell)
     content = run.heap.read(cell) if cell else _fixed_items(run, iterable)
     if not isinstance(content, Items | Table):
+        run.guesses.used_as(content, list)
         operators.mismatch(machine, "iterating", iter, content)
+    containers.check_closed(content)
     if content.cls in (set, frozenset) and not any_order and len(content.entries) > 1:
         raise unsupported("iterating over a set, whose order is arbitrary,", "use `sorted`, or a tuple")
     part = view.part if view else "keys" if isinstance(content, Table) else "values"
@@ -92,12 +100,20 @@ def _ignore(value: object) -> None:
 def _fixed_items(run: Interpreter, iterable: Value) -> Value:
     if members := held(iterable, enum.EnumType):
         return items(run.terms, tuple, map(run.heap.lift, members))
+    if pieces := held(iterable, Pieces):
+        return splitting.every(run, pieces)
+    if (array := held(iterable, Array)) and array.dtype and not array.is_table:
+        return of_array(run, array)
     text = plain(run.terms, iterable)
     return (
         call_pure(run.machine, Pure("iterating", tuple, None), [text])
         if operators.is_text(text)
         else iterable
     )
+
+
+def of_array(run: Interpreter, array: Any) -> Items:
+    return items(run.terms, tuple, [numpy_scalars.wrapped(cell, array.dtype) for cell in array.cells])
 
 
 def _consume(run: Interpreter, lazy: Iterator, visit: Visit) -> None:
@@ -180,6 +196,8 @@ def unpack(run: Interpreter, iterable: Value, count: int) -> list[Value]:
             feeder(run, iterable)(one)
 
         whole = Items(tuple, gather(run, counted))
+    elif pieces := held(iterable, Pieces):
+        whole = splitting.first(run, pieces, count + 1)
     else:
         whole = Items(tuple, collect(run, iterable))
     machine.throw_if(terms.not_(terms.eq(length(terms, whole.entries), count)), ValueError)
@@ -188,17 +206,27 @@ def unpack(run: Interpreter, iterable: Value, count: int) -> list[Value]:
 
 def size(run: Interpreter, value: Value) -> Term:
     terms = run.terms
+    if special.is_defined(run, value, "__len__"):
+        return operators.as_term(
+            run.machine.cases(value, lambda option: special.size(run, option) or size(run, option))
+        )
 
     def apply(sized: Value) -> Value:
+        if not operators.is_text(sized):
+            run.guesses.used_as(sized, list)
         if steps := held(sized, IntegerRange):
             distance = terms.mul(terms.sub(steps.stop, steps.start), 1 if steps.step > 0 else -1)
             count = terms.apply(
                 ops.FLOORDIV, terms.add(distance, abs(steps.step) - 1), terms.const(abs(steps.step))
             )
             return terms.ite(terms.lt(0, distance), count, terms.const(0))
+        if pieces := held(sized, Pieces):
+            return splitting.count(run, pieces)
         if view := held(sized, View):
             sized = run.heap.read(view.table)
-        return operators.size(run.machine, _fixed_items(run, sized) if held(sized, enum.EnumType) else sized)
+        return operators.size(
+            run.machine, _fixed_items(run, sized) if held(sized, (enum.EnumType, Array)) else sized
+        )
 
     return operators.as_term(run.machine.cases(run.heap.content(value), apply))
 

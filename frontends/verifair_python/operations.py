@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import datetime
+import enum
 import operator
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
@@ -14,13 +16,15 @@ from verifair.ir.semantics.machine import Cell
 from verifair.ir.semantics.positions import hits
 from verifair.ir.semantics.pure import Pure, call_pure
 from verifair.ir.term import Term
-from verifair.ir.values import NONE, Entry, Items, Table, Value, is_atom, type_of
-from verifair_python import iteration
-from verifair_python.library import declarations, numpy_scalars, text
-from verifair_python.runtime import IntegerRange, Iterator, View, Visit, held
+from verifair.ir.values import NONE, Entry, Items, Record, Table, Value, holds_for, is_atom, type_of
+from verifair_python import classes, iteration, special
+from verifair_python.library import calendar, declarations, formatting, numpy_scalars, splitting
+from verifair_python.runtime import Array, IntegerRange, Iterator, Pieces, View, Visit, held
 
 if TYPE_CHECKING:
     from verifair_python.interpreter import Interpreter
+
+Operation = Callable[["Interpreter", str, Value, Value], Value]
 
 SYMBOLS: dict[type, str] = {
     ast.Add: "+",
@@ -53,20 +57,42 @@ SYMBOLS: dict[type, str] = {
 
 
 def unary(run: Interpreter, symbol: str, operand: Value) -> Value:
-    if numpy_scalars.is_among(run, operand):
-        return numpy_scalars.unary(run, symbol, operand)
+    if special.classes_among(run, operand) or numpy_scalars.is_among(run, operand):
+        return run.machine.cases(
+            operand,
+            lambda option: (
+                special.called(run, option, special.UNARY[symbol]) or numpy_scalars.unary(run, symbol, option)
+            ),
+        )
     return operators.unary(run.machine, symbol, run.heap.content(operand))
 
 
 def binary(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
-    if numpy_scalars.is_among(run, left, right):
-        return numpy_scalars.binary(run, symbol, left, right)
-    if symbol == "|" and (declarations.is_type(left) or declarations.is_type(right)):
-        return declarations.type_expression(run, operators.BINARY["|"], left, right)
-    if symbol == "%" and operators.is_text(left):
-        return text.interpolated(run, left, right)
     heap = run.heap
+    if symbol == "%" and operators.is_text(left):
+        return formatting.interpolated(run, left, right)
+    if not (isinstance(left, Term) and isinstance(right, Term)):
+        if numpy_scalars.is_among(run, left, right):
+            return numpy_scalars.binary(run, symbol, left, right)
+        if special.classes_among(run, left, right):
+            return _on_instances(run, symbol, left, right, special.binary, binary)
+        if symbol == "|" and (declarations.is_type(left) or declarations.is_type(right)):
+            return declarations.type_expression(run, operators.BINARY["|"], left, right)
+        if symbol == "-" and held(left, datetime.datetime):
+            return run.machine.cases(right, lambda start: calendar.elapsed(run, held(left), start))
+        if symbol == "+" and formatting.may_be_unknown(run, left, right):
+            return formatting.concatenated(run, [left, right])
+    if symbol != "*" or not any(map(operators.is_text, (left, right))):
+        run.guesses.met(left, right)
     return heap.own(operators.binary(run.machine, symbol, heap.content(left), heap.content(right)))
+
+
+def _on_instances(
+    run: Interpreter, symbol: str, left: Value, right: Value, own: Operation, usual: Operation
+) -> Value:
+    return run.machine.all_cases(
+        [left, right], lambda pair: (own if special.classes_among(run, *pair) else usual)(run, symbol, *pair)
+    )
 
 
 def in_place(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
@@ -75,6 +101,8 @@ def in_place(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
     def apply(target: Value) -> Value:
         cell = held(target, Cell)
         content = run.heap.content(target)
+        if isinstance(content, Record):
+            return special.in_place(run, symbol, target, right)
         if not (cell and isinstance(content, Items | Table)):
             return binary(run, symbol, target, right)
         if symbol == "+" and isinstance(content, Items):
@@ -105,40 +133,92 @@ def extend(run: Interpreter, cell: Cell, iterable: Value) -> None:
 
 
 def compare(run: Interpreter, symbol: str, left: Value, right: Value) -> Term:
+    """The truth of a comparison."""
+    return run.truth(rich_compare(run, symbol, left, right))
+
+
+def rich_compare(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
     if symbol in ("is", "is not"):
-        if numpy_scalars.is_among(run, left) and numpy_scalars.is_among(run, right):
-            raise unsupported("`is` between two NumPy values", "compare with `==`")
+        if (formatting.may_be_unknown(run, left) and formatting.may_be_text(run, right)) or (
+            formatting.may_be_unknown(run, right) and formatting.may_be_text(run, left)
+        ):
+            raise unsupported("`is` between two strings", "compare with `==`")
         holds = operators.identical(run.machine, left, right)
+        if holds is run.terms.false and (is_atom(left, None) or is_atom(right, None)):
+            run.guesses.compared_with_none(right if is_atom(left, None) else left)
     elif symbol in ("in", "not in"):
         left = numpy_scalars.as_key(run, left)
         holds = operators.as_term(run.machine.cases(right, lambda container: _contains(run, container, left)))
+    elif numpy_scalars.is_among(run, left, right):
+        return numpy_scalars.compare(run, symbol, left, right)
+    elif any(
+        symbol not in ("==", "!=") or classes.own_operators(cls) & {"__eq__", "__ne__"}
+        for cls in special.classes_among(run, left, right)
+    ):
+        return _on_instances(run, symbol, left, right, special.compare, rich_compare)
     else:
+        run.guesses.met(left, right)
         return operators.compare(run.machine, symbol, run.heap.snapshot(left), run.heap.snapshot(right))
     return run.terms.not_(holds) if "not" in symbol else holds
 
 
 def _contains(run: Interpreter, container: Value, wanted: Value) -> Value:
     machine, heap = run.machine, run.heap
+    if own := special.called(run, container, "__contains__", wanted):
+        return run.truth(own)
+    if pieces := held(container, Pieces):
+        return splitting.has(run, pieces, wanted)
     if steps := held(container, IntegerRange):
         return operators.on_each(machine, wanted, lambda number: iteration.in_range(run, steps, number))
+    if members := held(container, enum.EnumType):
+        if holds_for(run.terms, wanted, lambda option: not held(option, enum.Enum)) is not run.terms.false:
+            raise unsupported(
+                "looking for a plain value in an enum, which differs between versions of Python,"
+            )
+        return holds_for(run.terms, wanted, lambda option: held(option, members) is not None)
     if view := held(container, View):
         if view.part == "items":
             raise unsupported("`in` on a dict's items")
         container = (
             heap.read(view.table) if view.part == "keys" else Items(tuple, iteration.collect(run, container))
         )
-    if isinstance(table := heap.content(container), Table):
-        return operators.contains(machine, table, heap.key(wanted))
+    elif held(container, Iterator):
+        raise unsupported("`in` on an iterator", "make it a list")
+    run.guesses.used_as(container, str if operators.is_text(wanted) else list)
+    run.guesses.met(wanted, content := heap.content(container))
+    if isinstance(content, Table):
+        return containers.lookup(machine, content, heap.key(wanted), may_miss=True)[0]
     return operators.contains(machine, heap.snapshot(container), heap.snapshot(wanted))
 
 
 def item(run: Interpreter, container: Value, key: Value) -> Value:
     if declarations.is_type(container):
         return declarations.subscripted(run, container, key)
+    if special.is_defined(run, container, "__getitem__"):
+        return run.machine.cases(
+            container,
+            lambda option: special.called(run, option, "__getitem__", key) or item(run, option, key),
+        )
     key = numpy_scalars.as_key(run, key)
 
     def apply(whole: Value) -> Value:
+        if pieces := held(whole, Pieces):
+            return splitting.item(run, pieces, key)
+        if (
+            (array := held(whole, Array))
+            and array.dtype
+            and not array.is_table
+            and isinstance(key, Term)
+            and key.sort is int
+        ):
+            return containers.item_at(
+                run.machine, iteration.of_array(run, array), containers.as_index(run.machine, key)
+            )
         is_dict = isinstance(whole, Table) and whole.cls is dict
+        if not (isinstance(whole, Term) and whole.sort is str) or operators.is_text(key):
+            run.guesses.used_as(whole, dict, operators.is_text(key))
+        if is_dict:
+            run.guesses.met(key, whole)
         return operators.subscript(
             run.machine, whole, run.heap.key(key) if is_dict else run.heap.content(key)
         )
@@ -169,7 +249,9 @@ def change_item(run: Interpreter, container: Value, key: Value, value: Value | N
 
     def apply(target: Value) -> None:
         content, cell = plain(run.terms, heap.content(target)), held(target, Cell)
-        if cell and isinstance(content, Items):
+        if own := special.method(run, target, "__setitem__" if value else "__delitem__"):
+            run.call(own, [key, value] if value else [key])
+        elif cell and isinstance(content, Items):
             index = containers.as_index(machine, heap.content(key))
             if value is None:
                 remove_at(run, cell, index)
@@ -197,6 +279,7 @@ def remove_at(run: Interpreter, cell: Cell, index: Term) -> None:
 def discard(run: Interpreter, cell: Cell, key: Value) -> Term:
     """Removes the key from a dict or set, and tells where it was there."""
     table: Any = run.heap.read(cell)
+    containers.lookup(run.machine, table, run.heap.key(key))  # an input then learns of the key
     found = containers.matches(run.machine, table, run.heap.key(key))
     run.heap.removals[cell] = run.heap.removals.get(cell, 0) + 1
     run.heap.write(cell, containers.without(run.machine, table, found))

@@ -26,9 +26,9 @@ def read_population(reading: Reading, context: LoadContext, allowed: tuple[str, 
     function, terms = reading.function, context.terms
     if not isinstance(function, types.FunctionType):
         raise VerifairError("bad-population", "a population must be a plain function")
-    source, node = reading.index.find(function.__code__, function.__globals__)
+    source, node = reading.codebase.index.find(function.__code__, function.__globals__)
     machine = Machine(terms, context.possible)
-    run, mechanisms = Interpreter(machine, reading.index, reading.escapes), []
+    run, mechanisms = Interpreter(machine, reading.codebase), []
     laws: dict[Term, Law] = {}
     run.laws = laws
     body = (

@@ -10,21 +10,27 @@ from verifair.errors import Span
 from verifair.ir.program import Predictor
 from verifair.ir.semantics.machine import Cell, Label
 from verifair.ir.term import Term
-from verifair.ir.values import Atom, Value
+from verifair.ir.values import Atom, Record, Value
 from verifair_python.bindings import FunctionNode
 from verifair_python.source import Source
 
 Visit: TypeAlias = Callable[[Value], object]
 Keywords: TypeAlias = dict[str, Value]
 
+OPEN_FIELDS = ""  # the field in which an input whose attributes are found from use keeps its `OpenKeys`
+
 
 class Shared(Cell):
     """State that exists before the call and outlives it. Its content is read from CPython on first use."""
 
-    __slots__ = ("description", "load")
+    __slots__ = ("description", "is_new", "load", "owner")
 
-    def __init__(self, description: str, load: Callable[[], Value]) -> None:
+    def __init__(
+        self, description: str, load: Callable[[], Value], owner: int = 0, is_new: bool = False
+    ) -> None:
         super().__init__()
+        self.is_new = is_new  # a global that is not bound yet
+        self.owner = owner  # for a global, the identity of its namespace
         self.description = description
         self.load: Callable[[], Value] | None = load
 
@@ -35,6 +41,7 @@ class Skipped:
 
     span: Span
     reason: str
+    module: str | None = None  # one that is not read, if that is the reason
 
 
 @dataclass(eq=False)
@@ -48,10 +55,12 @@ class Scope:
     cells: dict[str, Cell] = field(default_factory=dict)
     declared_global: frozenset[str] = frozenset()
     is_class: bool = False
+    is_model: bool = False  # the body of a pydantic model
     function: FunctionNode | None = None
     returned: Label | None = None
     loops: list[tuple[Label, Label]] = field(default_factory=list)  # where `break` and `continue` go
     handling: list[Value] = field(default_factory=list)  # the exceptions that a bare `raise` raises again
+    yields: Visit | None = None  # in a generator, who gets its items
 
     def child(self, cells: dict[str, Cell]) -> Scope:
         enclosing = self.parent if self.is_class else self
@@ -63,6 +72,7 @@ class Function:
     node: FunctionNode
     scope: Scope
     defaults: dict[str, Value]
+    annotations: dict[str, Value] | None = None  # where all could be evaluated
 
 
 @dataclass(eq=False)
@@ -105,6 +115,20 @@ class View:
 
 
 @dataclass
+class Manager:
+    """A modeled context manager. `exit` is told of the exception, if any, and says whether to swallow it."""
+
+    enter: Callable[[], Value]
+    exit: Callable[[Record | None], Value]
+
+
+@dataclass
+class Super:
+    after: type
+    receiver: Value
+
+
+@dataclass
 class Declaration:
     """What `field()`, `property` and the like give while a module is vetted. CPython makes the real one."""
 
@@ -114,7 +138,7 @@ class Declaration:
 @dataclass
 class ModeledMethod:
     name: str
-    model: Callable[..., Value]
+    model: Callable[..., Value | None]
 
 
 @dataclass
@@ -124,16 +148,38 @@ class Trained:
 
 
 class _Foreign:
-    """Of a library that gives every operator a meaning of its own."""
+    """What no operator may take at face value."""
 
     def __bool__(self) -> bool:
         return True  # having the method makes the interpreter refuse to take its truth
 
 
 @dataclass
-class NumpyScalar(_Foreign):
-    value: Value
-    dtype: type
+class _UnknownText(_Foreign):
+    """A string that is not modeled, such as a built-in exception's message. It can only be passed along."""
+
+
+@dataclass
+class Unmodeled(_Foreign):
+    """A part of a modeled object that nothing can be done with."""
+
+
+@dataclass
+class Pieces(_Foreign):
+    """The list that free text splits into."""
+
+    text: Term
+    name: str
+    split: Callable[[str], Any]
+    is_never_empty: bool
+    samples: tuple[str, ...]  # texts that split, for a search to try
+
+
+@dataclass
+class Elapsed(_Foreign):
+    """The time from a midnight until now, of which only the days are known."""
+
+    days: Term
 
 
 @dataclass
@@ -150,6 +196,15 @@ class Frame(_Foreign):
     """A data frame of one row."""
 
     row: dict[str, Value]
+
+
+UNKNOWN_TEXT = Atom(_UnknownText())
+# As messages name them.
+_UnknownText.__name__, Pieces.__name__, Elapsed.__name__ = (
+    "text that is not modeled",
+    "list of split text",
+    "timedelta up to now",
+)
 
 
 def held(value: Value, cls: type | tuple[type, ...] = object) -> Any:

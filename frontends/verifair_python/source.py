@@ -1,6 +1,7 @@
 """A parsed source file, and places in it."""
 
 import ast
+import functools
 import io
 import os
 import re
@@ -10,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from verifair.errors import Span, VerifairError
+from verifair_python.mangling import mangle
 
 MAX_SOURCE_BYTES = 5_000_000
 
@@ -23,12 +25,18 @@ class Source:
         self._spans: dict[ast.AST, tuple[Span]] = {}
         with self.compiling():
             self.tree = ast.parse(self.text, path)
+        if re.search(r"\b__\w*[^\W_]_?\b", self.text):
+            mangle(self.tree)
+
+    @functools.cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        return {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
 
     def site(self, node: ast.AST) -> tuple[Span]:
         """The first line of a node, in the form that `Terms.here` takes."""
         site = self._spans.get(node)
         if site is None:
-            assert isinstance(node, ast.expr | ast.stmt | ast.arg | ast.excepthandler)
+            assert isinstance(node, ast.expr | ast.stmt | ast.arg | ast.excepthandler | ast.pattern)
             text = self.lines[node.lineno - 1]
             end = node.end_col_offset if node.end_lineno == node.lineno else None
             start, end = (_characters(text, offset) for offset in (node.col_offset, end))

@@ -6,12 +6,21 @@ import ast
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import VerifairError, unsupported
+from verifair.errors import unsupported
 from verifair.ir.semantics.machine import Label
 from verifair.ir.term import Term
-from verifair.ir.values import NONE, UNBOUND, Record, Value, constant, is_atom
-from verifair_python import definitions, iteration, targets
-from verifair_python.runtime import Scope, held
+from verifair.ir.values import NONE, Atom, Value
+from verifair_python import (
+    class_bodies,
+    cleanup,
+    definitions,
+    exceptions,
+    importing,
+    iteration,
+    patterns,
+    targets,
+)
+from verifair_python.runtime import Scope
 
 if TYPE_CHECKING:
     from verifair_python.interpreter import Interpreter
@@ -34,10 +43,12 @@ def _assign(run: Interpreter, node: ast.Assign, scope: Scope) -> None:
 def _annotated(run: Interpreter, node: ast.AnnAssign, scope: Scope) -> None:
     if node.value:
         targets.assign(run, node.target, _passed_on(run, node.value, scope), scope)
+    elif isinstance(node.target, ast.Attribute):
+        run.evaluate(node.target.value, scope)
     elif not isinstance(node.target, ast.Name):
-        raise unsupported("annotating an attribute or item without assigning to it")
+        raise unsupported("annotating an item without assigning to it")
     if scope.returned is None:  # a function does not evaluate the annotations of its variables
-        definitions.annotation(run, node.annotation, scope)
+        definitions.variable_annotation(run, node.annotation, scope)
 
 
 def _return(run: Interpreter, node: ast.Return, scope: Scope) -> None:
@@ -84,88 +95,10 @@ def _loop(run: Interpreter, node: ast.For | ast.While, scope: Scope) -> None:
 
 def _assert(run: Interpreter, node: ast.Assert, scope: Scope) -> None:
     def fail() -> None:
-        if node.msg:
-            run.evaluate(node.msg, scope)
-        run.machine.throw(AssertionError)
+        made = run.call(Atom(AssertionError), [run.evaluate(node.msg, scope)] if node.msg else [])
+        run.machine.leave(run.machine.handler, exceptions.travelling(run, made))
 
     run.machine.branch(run.test(node.test, scope), lambda: None, fail)
-
-
-def _raise(run: Interpreter, node: ast.Raise, scope: Scope) -> None:
-    machine = run.machine
-    if node.exc is None:
-        if not scope.handling:
-            raise unsupported("a bare `raise` outside an `except` block")
-        machine.leave(machine.handler, scope.handling[-1])
-    raised = run.evaluate(node.exc, scope)
-    cause = run.evaluate(node.cause, scope) if node.cause else NONE
-
-    def instance(value: Value) -> Value:
-        cls = held(value, type)
-        value = run.call(value) if cls and issubclass(cls, BaseException) else value
-        if not isinstance(value, Record):
-            raise unsupported("raising anything but an exception")
-        return value
-
-    exception = machine.cases(raised, instance)
-    if not is_atom(cause, None):
-        machine.cases(cause, instance)
-    machine.leave(machine.handler, exception)
-
-
-def _try(run: Interpreter, node: ast.Try, scope: Scope) -> None:
-    if node.finalbody:
-        raise VerifairError(
-            "unsupported-syntax", "`finally` is not supported", "repeat its code on both paths"
-        )
-    machine, caught = run.machine, Label()
-
-    def guarded() -> None:
-        outer, machine.handler = machine.handler, caught
-        try:
-            run.execute(node.body, scope)
-        finally:
-            machine.handler = outer
-
-    def after(exception: Value) -> None:
-        if isinstance(exception, Record):
-            _handle(run, node.handlers, exception, scope)
-        else:
-            run.execute(node.orelse, scope)
-
-    machine.cases(machine.catch(caught, guarded), after)
-
-
-def _handle(run: Interpreter, handlers: list[ast.ExceptHandler], exception: Record, scope: Scope) -> None:
-    matching = (
-        h for h in handlers if h.type is None or issubclass(exception.cls, _caught(run, h.type, scope))
-    )
-    handler = next(matching, None)
-    if handler is None:
-        run.machine.leave(run.machine.handler, exception)
-    if handler.name:
-        # Python unbinds the name on every way out of the block. That can only be seen from outside it.
-        nodes = set(ast.walk(scope.function or handler))
-        blocks = [node for node in nodes if isinstance(node, ast.ExceptHandler) and node.name == handler.name]
-        outside = nodes.difference(*map(ast.walk, blocks))
-        nested = any(inner is not block and inner in blocks for block in blocks for inner in ast.walk(block))
-        if nested or any(isinstance(node, ast.Name) and node.id == handler.name for node in outside):
-            raise unsupported(f"using `{handler.name}` both in `except ... as` and outside it")
-        run.store(handler.name, exception, scope)
-    scope.handling.append(exception)
-    try:
-        run.execute(handler.body, scope)
-    finally:
-        scope.handling.pop()
-    if handler.name:
-        run.store(handler.name, UNBOUND, scope)
-
-
-def _caught(run: Interpreter, node: ast.expr, scope: Scope) -> tuple[type, ...]:
-    listed = [run.evaluate(part, scope) for part in (node.elts if isinstance(node, ast.Tuple) else [node])]
-    if not all((cls := held(value, type)) and issubclass(cls, BaseException) for value in listed):
-        raise unsupported("`except` with anything but exception classes, written out,")
-    return tuple(map(constant, listed))
 
 
 def _nothing(run: Interpreter, node: ast.stmt, scope: Scope) -> None:
@@ -185,11 +118,15 @@ RULES: dict[type, Callable[[Interpreter, Any, Scope], object]] = {
     ast.Break: lambda run, node, scope: run.machine.leave(scope.loops[-1][0]),
     ast.Continue: lambda run, node, scope: run.machine.leave(scope.loops[-1][1]),
     ast.Assert: _assert,
-    ast.Raise: _raise,
-    ast.Try: _try,
+    ast.Raise: lambda run, node, scope: exceptions.raise_statement(run, node, scope),
+    ast.Try: lambda run, node, scope: cleanup.try_statement(run, node, scope),
+    ast.With: lambda run, node, scope: cleanup.with_statement(run, node, scope),
+    ast.Match: lambda run, node, scope: patterns.execute(run, node, scope),
+    ast.Import: lambda run, node, scope: importing.execute(run, node, scope),
+    ast.ImportFrom: lambda run, node, scope: importing.execute(run, node, scope),
     ast.FunctionDef: lambda run, node, scope: definitions.define(run, node, scope),
     ast.AsyncFunctionDef: lambda run, node, scope: definitions.define(run, node, scope),
-    ast.ClassDef: lambda run, node, scope: definitions.vet_class(run, node, scope),
+    ast.ClassDef: lambda run, node, scope: class_bodies.vet(run, node, scope),
     ast.Pass: _nothing,
     ast.Global: _nothing,
     ast.Nonlocal: _nothing,

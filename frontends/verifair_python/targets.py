@@ -28,13 +28,14 @@ def assign(run: Interpreter, target: ast.expr, value: Value, scope: Scope) -> No
     else:
         assert isinstance(target, ast.Tuple | ast.List)
         stars = [index for index, part in enumerate(target.elts) if isinstance(part, ast.Starred)]
-        count = len(target.elts)
-        values = _unpack_around(run, value, count, stars[0]) if stars else iteration.unpack(run, value, count)
+        values = unpacked(run, value, len(target.elts), stars[0] if stars else None)
         for part, item in zip(target.elts, values, strict=True):
             assign(run, part.value if isinstance(part, ast.Starred) else part, item, scope)
 
 
-def _unpack_around(run: Interpreter, value: Value, count: int, star: int) -> list[Value]:
+def unpacked(run: Interpreter, value: Value, count: int, star: int | None) -> list[Value]:
+    if star is None:
+        return iteration.unpack(run, value, count)
     machine, terms = run.machine, run.terms
     whole = Items(list, iteration.collect(run, value))
     machine.throw_if(terms.lt(length(terms, whole.entries), count - 1), ValueError)

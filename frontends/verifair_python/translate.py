@@ -3,68 +3,86 @@
 import ast
 import functools
 import itertools
+import sys
 import types
-import warnings
 from collections.abc import Callable, Mapping
-from typing import Any
 
-import annotated_types
-
-from verifair.errors import VerifairError
-from verifair.ir.binding import covering
-from verifair.ir.domains import NUMBER, Domain, Interval, listing
-from verifair.ir.inputs import FROM_OUTSIDE, Input, declare, field_for, matching_names
+from verifair.errors import Span, VerifairError
+from verifair.ir.inputs import FROM_OUTSIDE, Input, matching_names
 from verifair.ir.program import Behavior, LoadContext, Program
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.term import Term
-from verifair.ir.values import Atom, Value, is_atom, is_same, items
-from verifair_python import asserts, calls, operations
-from verifair_python.code_index import is_standard_library
+from verifair.ir.values import Value, is_same
+from verifair_python import calls
+from verifair_python.code_index import is_library
 from verifair_python.entry import Reading
+from verifair_python.inputs import asserts, constraints
+from verifair_python.inputs.arguments import Arguments, SymbolicArguments
+from verifair_python.inputs.declaring import Declarer
+from verifair_python.inputs.guesses import Guesses, Revised
+from verifair_python.inputs.shapes import Leaf
+from verifair_python.inputs.signature import SignatureReader
 from verifair_python.interpreter import Interpreter
-from verifair_python.library import numpy_scalars
+from verifair_python.library import numpy_scalars, validated_calls
+from verifair_python.real_runs import silenced, under
 from verifair_python.runtime import Keywords, Trained
-from verifair_python.signature import INFERRED, Compound, Leaf, SignatureReader
 
 
 def translate(reading: Reading, context: LoadContext) -> Program:
-    return _Translation(reading, context).of(reading.name, reading.function)
+    terms, guesses = context.terms, Guesses()
+    models: dict[int, Trained | None] = {}
+    sites, chosen, assumptions = dict(terms.sites), list(terms.chosen), dict(terms.assumptions)
+    while True:
+        try:
+            return _Translation(reading, context, guesses, models).of(
+                reading.name, reading.function, reading.owner
+            )
+        except Revised:
+            terms.sites, terms.chosen, terms.assumptions = dict(sites), list(chosen), dict(assumptions)
+            terms.deadline.check()
 
 
 class _Translation:
-    def __init__(self, reading: Reading, context: LoadContext) -> None:
-        self.context = context
+    def __init__(
+        self, reading: Reading, context: LoadContext, guesses: Guesses, models: dict[int, Trained | None]
+    ) -> None:
+        self.context, self.guesses = context, guesses
         self.terms = context.terms
-        self.index, self.escapes, self.notes = reading.index, reading.escapes, reading.notes
-        self._models: dict[int, Trained | None] = {}
-        self.reader = SignatureReader(self.terms, self.index, self.escapes)
+        self.codebase, self.index, self.notes = reading.codebase, reading.codebase.index, list(reading.notes)
+        self._models = models
+        self._ignored: dict[Span, None] = {}
 
-    def of(self, name: str, function: types.FunctionType | types.MethodType) -> Program:
-        code = getattr(function, "__code__", None)
-        if code is None or is_standard_library(code):
+    def of(self, name: str, function: types.FunctionType | types.MethodType, owner: type | None) -> Program:
+        context, real = self.context, validated_calls.unwrapped(getattr(function, "__func__", function))
+        if not isinstance(real, types.FunctionType) or is_library(real):
             raise VerifairError("unsupported-target", f"`{name}` is wrapped by code that cannot be read")
-        signature = self.signature = self.reader.read(function)
-        inputs = self._declare(signature.leaves())
-        inputs, requires = self._narrow(function, inputs)
+        reader = SignatureReader(self.terms, self.codebase, self.guesses, context.domains, context.secrets)
+        signature = self.signature = reader.read(function, owner)
+        declarer = Declarer(context, signature, self.guesses)
+        inputs, requires = self._narrow(function, real, declarer.inputs())
+        declarer.watch(inputs)
+        self.guesses.watched_containers.clear()
         requires = self.terms.and_(requires, *self._checks(signature.leaves(), inputs))
+        decimal_context = self.codebase.decimal_context
 
         def run_for_real(person: Mapping[str, object]) -> object:
-            args, keywords = signature.arguments(dict(person), _real_record)
-            if not predictors:
-                return function(*args, **keywords)
-            with warnings.catch_warnings(action="ignore"):
-                return numpy_scalars.as_plain_data(function(*args, **keywords))
+            with silenced(), under(decimal_context.copy()):
+                args, keywords = Arguments(person).of(signature)
+                result = function(*args, **keywords)
+            return numpy_scalars.as_plain_data(result) if "numpy" in sys.modules else result
 
         behavior = self._whole_call(function, inputs, signature.positional)
+        declarer.check_names()
         if signature.wrapped:
             self._check_either_way_of_calling(name, behavior, function, inputs)
+            self.notes.append(f"the decorators of {name} get no other arguments")
         predictors = [trained.predictor for trained in self._models.values() if trained]
-        self.notes += [assumption for predictor in predictors for assumption in predictor.assumptions]
         self.notes += [
-            f"{name} is always given"
-            for name, shape in signature.shapes.items()
-            if isinstance(shape, Compound) and shape.has_default
+            *declarer.notes,
+            *(assumption for predictor in predictors for assumption in predictor.assumptions),
         ]
+        if places := list(dict.fromkeys(f"{span.file}:{span.line}" for span in self._ignored)):
+            self.notes.append(f"printing and logging are ignored ({', '.join(places)})")
         return Program(
             name,
             signature.span,
@@ -79,7 +97,7 @@ class _Translation:
 
     def _whole_call(self, function: object, inputs: list[Input], positional: int) -> Behavior:
         def body(run: Interpreter) -> Value:
-            self.terms.here = (self.signature.span,)
+            self.terms.here, run.ignored = (self.signature.span,), self._ignored
             result = run.call(run.heap.lift(function), *self._arguments(run, inputs, positional))
             return run.heap.snapshot(result, as_result=True)
 
@@ -89,7 +107,9 @@ class _Translation:
         self, name: str, by_name: Behavior, function: object, inputs: list[Input]
     ) -> None:
         """A wrapper that takes `*args` can see how each argument was passed."""
-        given = {item.name.partition(".")[0] for item in inputs}
+        given = {item.name.partition(".")[0] for item in inputs} | {
+            name for name, shape in self.signature.shapes.items() if not isinstance(shape, Leaf)
+        }
         leading = len(list(itertools.takewhile(given.__contains__, self.signature.in_order)))
         for count in range(self.signature.positional + 1, leading + 1):
             other = self._whole_call(function, inputs, count)
@@ -102,7 +122,7 @@ class _Translation:
     def _behavior(self, body: Callable[[Interpreter], Value]) -> Behavior:
         machine = Machine(self.terms, self.context.possible)
         return machine.run(
-            lambda: body(Interpreter(machine, self.index, self.escapes, trained=self._trained))
+            lambda: body(Interpreter(machine, self.codebase, trained=self._trained, guesses=self.guesses))
         )
 
     def _trained(self, obj: object) -> Trained | None:
@@ -114,72 +134,13 @@ class _Translation:
     def _arguments(
         self, run: Interpreter, inputs: list[Input], positional: int | None = None
     ) -> tuple[list[Value], Keywords]:
-        def build(cls: type, fields: Keywords) -> Value:
-            return (
-                items(self.terms, tuple, fields.values()) if cls is tuple else run.call(Atom(cls), [], fields)
-            )
-
-        return self.signature.arguments({item.name: item.value for item in inputs}, build, positional)
-
-    def _declare(self, leaves: list[Leaf]) -> list[Input]:
-        names = [leaf.name for leaf in leaves]
-        # A secret that only the population knows is an input that the function never reads.
-        unread = [s for s in self.context.secrets if not matching_names(s, names) and self._drawn(s)]
-        leaves = [*(Leaf(name, self.signature.span, None, "") for name in unread), *leaves]
-        names = [*unread, *names]
-        context = self.context
-        secrets = context.resolved(context.secrets, names, "--secret")
-        overrides = {
-            name: context.domains[given]
-            for name, given in context.resolved(context.domains, names, "--domain").items()
-        }
-        inputs = []
-        for leaf in leaves:
-            if leaf.name in overrides:
-                declared = None if leaf.source == INFERRED else leaf.domain  # a guess must not color a spec
-                inputs.append(declare(self.terms, leaf.name, overrides[leaf.name](declared), "--domain"))
-            elif drawn := self._drawn(leaf.name):
-                declared = None if leaf.source == INFERRED else leaf.domain
-                inputs.append(declare(self.terms, leaf.name, covering(drawn(), declared), "population"))
-            elif item := self._from_rows(leaf):
-                inputs.append(item)
-            elif context.rows_are_people and leaf.has_default and leaf.name not in secrets:
-                self.notes.append(f"{leaf.name} keeps its default")
-            elif leaf.domain is not None and leaf.domain.parts:
-                inputs.append(declare(self.terms, leaf.name, leaf.domain, leaf.source))
-            elif leaf.domain is not None:
-                raise VerifairError(
-                    "empty-domain", f"no value fits the annotation of `{leaf.name}`", span=leaf.span
-                )
-            elif leaf.has_default and leaf.name not in secrets:
-                self.notes.append(f"{leaf.name} keeps its default")
-            else:
-                hint = f"annotate it as a scalar, enum or dataclass, or give --domain '{leaf.name}=...'"
-                raise VerifairError(
-                    "missing-domain", f"`{leaf.name}` has no domain: {leaf.source}", hint, leaf.span
-                )
-        return inputs
-
-    def _from_rows(self, leaf: Leaf) -> Input | None:
-        """Data gives a domain where the source has none. As a population, it replaces the source's."""
-        rows, are_people = self.context.rows, self.context.rows_are_people
-        is_guessed = leaf.source.startswith("inferred")
-        if not rows or not rows.find(leaf.name) or not (are_people or is_guessed or leaf.domain is None):
-            return None
-        expected = leaf.domain if leaf.has_hints else None
-        if is_guessed and expected and any(isinstance(part, Interval) for part in expected.parts):
-            expected = NUMBER | listing(expected.listed)  # whether they are whole is for the data to say
-        domain = covering(rows.domain(leaf.name, expected), None if is_guessed else leaf.domain)
-        return declare(self.terms, leaf.name, domain, "population" if are_people else "data")
-
-    def _drawn(self, name: str) -> Callable[[], Domain] | None:
-        field = field_for(name, self.context.drawn)
-        return self.context.drawn[field] if field else None
+        return SymbolicArguments(run, {item.name: item.value for item in inputs}).of(
+            self.signature, positional
+        )
 
     def _narrow(
-        self, function: types.FunctionType | types.MethodType, inputs: list[Input]
+        self, function: object, real: types.FunctionType, inputs: list[Input]
     ) -> tuple[list[Input], Term]:
-        real: Any = getattr(function, "__func__", function)
         source, node = self.index.find(real.__code__, real.__globals__)
 
         def behavior_of(tests: list[ast.expr]) -> Behavior:
@@ -195,7 +156,8 @@ class _Translation:
 
         names = [item.name for item in inputs]
         secrets = {name for secret in self.context.secrets for name in matching_names(secret, names)}
-        statements = asserts.leading_asserts(node)
+        # Under `validate_call`, the asserts see other values than those that are given.
+        statements = asserts.leading_asserts(node) if getattr(function, "__func__", function) is real else []
         try:
             narrowed = asserts.narrow(self.terms, inputs, secrets, statements, behavior_of)
         except VerifairError as error:
@@ -211,7 +173,7 @@ class _Translation:
             for check in leaf.checks if leaf.name in by_name else ():
                 self.terms.here = (leaf.span,)
                 value = by_name[leaf.name].value
-                behavior = self._behavior(functools.partial(_passes, check, value, leaf.default))
+                behavior = self._behavior(functools.partial(constraints.passes, check, value, leaf.default))
                 self.terms.here = ()
                 if behavior.exceptions or behavior.cutoffs or not isinstance(behavior.result, Term):
                     message = (
@@ -219,30 +181,5 @@ class _Translation:
                     )
                     raise VerifairError("missing-domain", message, "give a --domain in its place", leaf.span)
                 conditions.append(behavior.result)
-                shown = "its predicate" if isinstance(check, annotated_types.Predicate) else repr(check)
-                self.notes.append(f"{leaf.name} meets {shown} (annotation)")
+                self.notes.append(f"{leaf.name} meets {constraints.shown(check)} (annotation)")
         return conditions
-
-
-def _passes(check: Any, value: Value, default: tuple[object, ...], run: Interpreter) -> Value:
-    lift = run.heap.lift
-
-    def apply(option: Value) -> Value:
-        if is_atom(option, None):
-            return run.terms.true
-        if isinstance(check, annotated_types.MultipleOf):
-            return run.terms.not_(run.truth(operations.binary(run, "%", option, lift(check.multiple_of))))
-        if isinstance(check, annotated_types.MinLen):
-            return operations.compare(run, ">=", run.call(Atom(len), [option]), lift(check.min_length))
-        if isinstance(check, annotated_types.MaxLen):
-            return operations.compare(run, "<=", run.call(Atom(len), [option]), lift(check.max_length))
-        negated = isinstance(check.func, annotated_types.Not)
-        holds = run.truth(run.call(lift(check.func.func if negated else check.func), [option]))
-        return run.terms.not_(holds) if negated else holds
-
-    is_default = run.terms.or_(*(operations.compare(run, "==", value, lift(usual)) for usual in default))
-    return run.machine.branch(is_default, lambda: run.terms.true, lambda: run.machine.cases(value, apply))
-
-
-def _real_record(cls: type, fields: dict[str, object]) -> object:
-    return tuple(fields.values()) if cls is tuple else cls(**fields)

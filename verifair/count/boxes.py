@@ -8,7 +8,7 @@ import numpy as np
 from verifair.deadline import Deadline
 from verifair.ir import ops
 from verifair.ir.bounds import Bounds
-from verifair.ir.enclosure import RAW, Enclosure, enclose, is_enclosable
+from verifair.ir.enclosure import enclose_all, halved, is_enclosable
 from verifair.ir.laws import Laws, Normal
 from verifair.ir.term import Term, cone
 
@@ -60,17 +60,10 @@ class Boxes:
             self._settle(*self._halves(*chosen))
 
     def _halves(self, lo: Any, hi: Any, shares: Any, blame: Any, cut: Any) -> tuple[Any, Any, Any]:
-        boxes = np.arange(len(blame))
-        first, last, integer = lo[blame, boxes], hi[blame, boxes], self._integer[blame]
-        cut = np.where((first <= cut) & (cut < last), cut, first / 2 + last / 2)
-        cut = np.where(integer, np.floor(cut), np.minimum(cut, np.nextafter(last, -np.inf)))
-        after = np.where(integer, cut + 1, np.nextafter(cut, np.inf))
-        halves = []
-        for start, end in ((first, cut), (after, last)):
-            half = lo.copy(), hi.copy(), shares.copy()
-            half[0][blame, boxes], half[1][blame, boxes] = start, end
-            half[2][blame, boxes] = self._shares(blame, start, end)
-            halves.append(half)
+        boxes, halves = np.arange(len(blame)), []
+        for start, end in halved(lo, hi, blame, cut, self._integer):
+            halves.append((start, end, own := shares.copy()))
+            own[blame, boxes] = self._shares(blame, start[blame, boxes], end[blame, boxes])
         return tuple(np.concatenate(pair, axis=1) for pair in zip(*halves, strict=True))  # type: ignore[return-value]
 
     def _shares(self, variables: Any, start: Any, end: Any) -> Any:
@@ -81,15 +74,8 @@ class Boxes:
         return shares
 
     def _settle(self, lo: Any, hi: Any, shares: Any) -> None:
-        known = {v: Enclosure(lo[index], hi[index], index, RAW) for index, v in enumerate(self._variables)}
-        with np.errstate(all="ignore"):
-            for term in self._order:
-                if term.is_const:
-                    known[term] = Enclosure(*[np.float64(term.value)] * 2)
-                elif term.args:
-                    known[term] = enclose(term, [known[argument] for argument in term.args])
         mass = shares.prod(axis=0)
-        surely, maybe, blame, cut = (np.broadcast_to(part, mass.shape) for part in known[self._order[-1]])
+        surely, maybe, blame, cut = enclose_all(self._order, self._variables, lo, hi)
         boxes = np.arange(len(mass))
         undecided, divisible = surely < maybe, lo[blame, boxes] < hi[blame, boxes]
         self._evaluated += len(mass)

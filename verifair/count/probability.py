@@ -7,12 +7,12 @@ from collections.abc import Iterator
 
 from verifair.count import cnf
 from verifair.count.boxes import Boxes, can_enclose
-from verifair.count.numeric import Numbering
 from verifair.count.sampling import Sampler
 from verifair.count.structure import OutOfReach, Structure
 from verifair.ir.bounds import ANY_PROBABILITY, Bounds, exactly
 from verifair.ir.laws import Laws
 from verifair.ir.limits import TooLarge
+from verifair.ir.numbering import Numbering
 from verifair.ir.term import Term, models_in
 from verifair.solve.decide import Decider
 from verifair.targets.settings import Method

@@ -8,6 +8,7 @@ from typing import Any
 
 from verifair.errors import unsupported
 from verifair.ir import ops
+from verifair.ir.boxed import Boxed
 from verifair.ir.builder import Choosing, Terms
 from verifair.ir.domains import AnyText, Domain, Interval, Listed, Part, union
 from verifair.ir.inputs import Input
@@ -130,6 +131,10 @@ def bind(terms: Terms, item: Input, value: Value) -> tuple[dict[Term, Term], Ter
     sorts = {option.sort for option in item.options if isinstance(option, Term)}
     replacements, matches = {}, []
     for option in item.options:
+        if isinstance(option, Boxed):
+            raise unsupported(
+                f"setting `{item.name}`, a `{option.cls.__name__}`, from a population or as a group"
+            )
         if isinstance(option, Atom):
             given = alternatives(terms, value)
             matches.append(terms.or_(*(guard for guard, other in given if _is_same_atom(option, other))))

@@ -30,6 +30,8 @@ class Terms:
         self.sites: dict[tuple[Term, Span], None] = {}  # an ordered set
         self.chosen: list[Choosing] = []
         self.absorbed: list[tuple[Term, Term]] = []  # a simplified term, and one that went into it
+        self.assumptions: dict[str, None] = {}  # that some translation rests on; an ordered set
+        self.reordered: set[type] = set()  # classes of which a merged instance has no one order of fields
         self._shared: dict[object, Term] = {}
         self._opaque: dict[object, Op] = {}
         self._count = 0
@@ -54,6 +56,10 @@ class Terms:
                 checked_length(len(value))
             term = self._shared[key] = self._new(ops.CONST, (), sort, ranges.of_values((value,)), value)
         return term
+
+    def texts(self) -> list[str]:
+        """The constant strings so far."""
+        return [term.value for term in self._shared.values() if term.is_const and term.sort is str]
 
     def variable(self, name: str, sort: type, domain: Range = ranges.ANY) -> Term:
         """A new variable, distinct from any other of the same name."""

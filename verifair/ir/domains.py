@@ -6,6 +6,9 @@ import math
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import date, timedelta
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any, TypeAlias
 
 _LARGEST = sys.float_info.max
@@ -62,7 +65,37 @@ class AnyText:
         return "str"
 
 
-Part: TypeAlias = Interval | Listed | AnyText
+@dataclass(frozen=True)
+class Stepped:
+    """Every date, or every decimal with so many places, between two ends. The ends count days or units."""
+
+    kind: type
+    lo: Any = -math.inf
+    hi: Any = math.inf
+    places: int = 0
+
+    def __str__(self) -> str:
+        lo, hi = ("" if abs(end) == math.inf else literal(self.at(end)) for end in self.ends)
+        return f"{lo}..{hi}" if lo or hi else f"Decimal({self.places})"
+
+    @property
+    def ends(self) -> tuple[Any, Any]:
+        return self.lo, self.hi
+
+    def at(self, count: int) -> Any:
+        return date.fromordinal(count) if self.kind is date else Decimal(f"{count}e-{self.places}")
+
+    def count(self, value: Any) -> Fraction:
+        return Fraction(value.toordinal()) if self.kind is date else Fraction(value) * 10**self.places
+
+
+class Absence(enum.Enum):
+    """The value of an optional key that a dict does not have."""
+
+    absent = enum.auto()
+
+
+Part: TypeAlias = Interval | Listed | AnyText | Stepped
 
 
 @dataclass(frozen=True)
@@ -97,6 +130,11 @@ def _has(part: Part, value: Any) -> bool:
         return _identity(value) in map(_identity, part.values)
     if isinstance(part, AnyText):
         return type(value) is str
+    if isinstance(part, Stepped):
+        is_alike = type(value) is part.kind and (
+            not isinstance(value, Decimal) or value.as_tuple().exponent == -part.places
+        )
+        return is_alike and bool(part.lo <= part.count(value) <= part.hi)
     return type(value) is part.sort and bool(part.ends[0] <= value <= part.ends[1])
 
 
@@ -126,9 +164,19 @@ def literal(value: object) -> str:
     """A constant as users write it in a SPEC or a condition."""
     if isinstance(value, enum.Enum):
         return value.name
+    if isinstance(value, Decimal):
+        return (
+            format(Decimal(value), "f")
+            if value.is_finite() and abs(value.adjusted()) < 40
+            else str(Decimal(value))
+        )
+    if isinstance(value, date | timedelta):
+        return str(value)
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
 
 
+DECIMALS = Domain((Stepped(Decimal, places=2), Stepped(Decimal, places=28)))  # the first only reads better
+DATES = Domain((Stepped(date, date(1900, 1, 1).toordinal(), date(2099, 12, 31).toordinal()),))
 NUMBER = Domain((Interval(int), Interval(float)))
 PLAIN: dict[type, Domain] = {
     bool: Domain((Listed((False, True)),)),

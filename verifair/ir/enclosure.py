@@ -32,7 +32,31 @@ def is_enclosable(term: Term, as_given: bool = False) -> bool:
     `as_given` asks only whether an interval can hold the value, not whether it can be computed.
     """
     fits = not term.range.nan and (term.sort is not int or term.range.magnitude < 2**53)
-    return fits and (as_given or not (term.op.opaque or term.op is ops.BITAND))
+    return fits and (as_given or term.op.curve is not None or not (term.op.opaque or term.op is ops.BITAND))
+
+
+def enclose_all(order: list[Term], variables: list[Term], lo: Any, hi: Any) -> Enclosure:
+    """The last term over boxes, which are columns with a row for each variable."""
+    known = {v: Enclosure(lo[index], hi[index], index, RAW) for index, v in enumerate(variables)}
+    with np.errstate(all="ignore"):
+        for term in order:
+            if term.is_const:
+                known[term] = Enclosure(*[np.float64(term.value)] * 2)
+            elif term.args:
+                known[term] = enclose(term, [known[argument] for argument in term.args])
+    return Enclosure(*(np.broadcast_to(part, lo.shape[1:]) for part in known[order[-1]]))
+
+
+def halved(lo: Any, hi: Any, blame: Any, cut: Any, is_integer: Any) -> list[tuple[Any, Any]]:
+    """The ends of the lower halves of the boxes, and of the upper ones."""
+    boxes = np.arange(len(blame))
+    first, last, integer = lo[blame, boxes], hi[blame, boxes], is_integer[blame]
+    cut = np.where((first <= cut) & (cut < last), cut, first / 2 + last / 2)
+    cut = np.where(integer, np.floor(cut), np.minimum(cut, np.nextafter(last, -np.inf)))
+    lower_end, upper_start = hi.copy(), lo.copy()
+    lower_end[blame, boxes] = cut
+    upper_start[blame, boxes] = np.where(integer, cut + 1, np.nextafter(cut, np.inf))
+    return [(lo, lower_end), (upper_start, hi)]
 
 
 def _either(first: Any, one: Enclosure, other: Enclosure) -> tuple[Any, Any]:
@@ -59,7 +83,7 @@ def enclose(term: Term, args: list[Enclosure]) -> Enclosure:
         return Enclosure(lo, hi, *_either(undecided, test, taken))
     if op in ops.COMPARISONS:
         return _compared(term, *args)
-    lo, hi = _ARITHMETIC[op](*args)
+    lo, hi = _on_curve(term, *args) if op.curve else _ARITHMETIC[op](*args)
     if term.sort is float and op not in (ops.TO_FLOAT, ops.FNEG, ops.FABS):
         slack = np.where(lo < hi, _SLACK, 0.0)
         lo, hi = lo - np.abs(lo) * slack, hi + np.abs(hi) * slack
@@ -69,6 +93,14 @@ def enclose(term: Term, args: list[Enclosure]) -> Enclosure:
     varying = [argument for argument, part in zip(args, term.args, strict=True) if not part.is_const]
     widest = functools.reduce(functools.partial(_wider, op not in (ops.ADD, ops.FADD)), varying)
     return Enclosure(lo, hi, widest.blame, np.where(widest.cut == RAW, np.nan, widest.cut))
+
+
+def _on_curve(term: Term, number: Enclosure) -> tuple[Any, Any]:
+    sort, (lows, highs) = term.args[0].sort, np.broadcast_arrays(np.atleast_1d(number.lo), number.hi)
+    least, most = map(float, term.args[0].range[:2])
+    lows, highs = (ends.clip(least, most).tolist() for ends in (lows, highs))
+    lo, hi = np.array([term.op.curve.between(sort(a), sort(b)) for a, b in zip(lows, highs, strict=True)]).T
+    return lo, hi
 
 
 def _wider(relative: bool, one: Enclosure, other: Enclosure) -> Enclosure:

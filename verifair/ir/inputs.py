@@ -1,18 +1,21 @@
 """A program's inputs: the variables that stand for each, and finding one by name."""
 
+import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 from verifair.errors import VerifairError, suggestion
 from verifair.ir import ranges
+from verifair.ir.boxed import LONG_INTEGERS, Boxed, date_of_ordinal, decimal_of_units, real_of
 from verifair.ir.builder import Terms
-from verifair.ir.domains import AnyText, Domain, Interval, Part
+from verifair.ir.domains import AnyText, Domain, Interval, Part, Stepped
 from verifair.ir.evaluate import Evaluator
 from verifair.ir.ops import Scalar
 from verifair.ir.ranges import Range
 from verifair.ir.term import Term, variables
-from verifair.ir.values import Atom, Value, one_of, terms_in
+from verifair.ir.values import Atom, Value, one_of, scalar_or_atom, terms_in
 
 # Sources of a domain that say who really calls the program, so that nothing in its source narrows them.
 FROM_OUTSIDE = ("--domain", "population")
@@ -27,7 +30,7 @@ class Input:
     source: str  # where the domain came from
     value: Value
     selector: Term
-    options: tuple[Term | Atom, ...]
+    options: tuple[Term | Atom | Boxed, ...]
 
     @property
     def variables(self) -> list[Term]:
@@ -40,6 +43,8 @@ class Input:
             return assignment[term] if term in assignment else Evaluator([term])(assignment)[term]
 
         option = self.options[value_of(self.selector)]
+        if isinstance(option, Boxed):
+            return real_of(option, [value_of(term) for term in option.terms])
         return option.obj if isinstance(option, Atom) else value_of(option)
 
 
@@ -47,21 +52,33 @@ def declare(terms: Terms, name: str, domain: Domain, source: str) -> Input:
     if not domain.parts:
         raise VerifairError("empty-domain", f"the domain of `{name}` is empty ({source})")
     options = tuple(option for part in domain.parts for option in _options(terms, name, part))
+    if any(isinstance(part, Stepped) and math.inf in map(abs, part.ends) for part in domain.parts):
+        terms.assumptions[LONG_INTEGERS] = None
     selector = _variable(terms, f"{name}.kind", int, Range(0, len(options) - 1))
     value = one_of(terms, [(terms.eq(selector, index), option) for index, option in enumerate(options)])
     return Input(name, domain, source, value, selector, options)
 
 
-def _options(terms: Terms, name: str, part: Part) -> list[Term | Atom]:
+def _options(terms: Terms, name: str, part: Part) -> list[Any]:
     if isinstance(part, AnyText):
         return [terms.variable(name, str)]
+    if isinstance(part, Stepped):
+        start = part.lo if part.kind is date else 0  # so that a round number of days is an ordinary date
+        count = _variable(terms, name, int, Range(part.lo - start, part.hi - start))
+        return [
+            date_of_ordinal(terms, terms.add(count, start))
+            if part.kind is date
+            else decimal_of_units(terms, count, part.places)
+        ]
     if isinstance(part, Interval):
         return [_variable(terms, name, part.sort, Range(*part.ends))]
-    options: list[Term | Atom] = []
+    options: list[Any] = []
     for sort in (bool, int, float, str):
         if values := tuple(value for value in part.values if type(value) is sort):
             options.append(_variable(terms, name, sort, ranges.of_values(values)))
-    return options + [Atom(value) for value in part.values if type(value) not in (bool, int, float, str)]
+    return options + [
+        scalar_or_atom(terms, value) for value in part.values if type(value) not in (bool, int, float, str)
+    ]
 
 
 def _variable(terms: Terms, name: str, sort: type, domain: Range) -> Term:

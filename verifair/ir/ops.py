@@ -30,6 +30,8 @@ class Op:
     bounds: Callable[..., Any] | None = None  # for an opaque operator, its range from those of its arguments
     kernel: Callable[..., Any] | None = None  # its meaning on whole columns
     model: "Output | None" = None  # if it is an output of a trained model
+    curve: Any = None  # a `Curve`, if it is one
+    texts: tuple[str, ...] = ()  # the constant strings that it was built with, which a search should try
     sums: Any = None  # if it is a weighted sum of a network's exact scores: the network and the weights
 
     def __repr__(self) -> str:

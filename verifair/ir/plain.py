@@ -2,8 +2,10 @@
 
 import dataclasses
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
+from verifair.ir.boxed import Boxed, real_of
 from verifair.ir.term import Term
 from verifair.ir.values import Atom, Choice, Items, Record, Value
 
@@ -16,15 +18,23 @@ class _Record:
     fields: dict[str, object]
 
 
+def is_pydantic(cls: type) -> bool:
+    return any(base.__name__ == "BaseModel" and base.__module__ == "pydantic.main" for base in cls.__mro__)
+
+
+def field_names(cls: Any) -> list[str] | None:
+    """For a dataclass or a pydantic model, which as outcomes compare by their fields."""
+    if dataclasses.is_dataclass(cls):
+        return [field.name for field in dataclasses.fields(cls)]
+    return list(cls.model_fields) if is_pydantic(cls) else None
+
+
 def comparable(real: Any) -> Any:
     """NaN equals NaN, and dataclasses compare by class and by every field."""
-    if isinstance(real, float) and real != real:
+    if (isinstance(real, float) and real != real) or (isinstance(real, Decimal) and real.is_nan()):
         return _NAN
-    if dataclasses.is_dataclass(real) and not isinstance(real, type):
-        return _Record(
-            type(real),
-            {field.name: comparable(getattr(real, field.name)) for field in dataclasses.fields(real)},
-        )
+    if (names := field_names(type(real))) is not None:
+        return _Record(type(real), {name: comparable(getattr(real, name)) for name in names})
     if isinstance(real, dict):
         return {comparable(key): comparable(value) for key, value in real.items()}
     for cls in (list, tuple, set, frozenset):
@@ -39,6 +49,8 @@ def predicted(value: Value, known: Mapping[Term, Any]) -> Any:
         return comparable(known[value])
     if isinstance(value, Atom):
         return value.obj
+    if isinstance(value, Boxed):
+        return comparable(real_of(value, [known[term] for term in value.terms]))
     if isinstance(value, Choice):
         return next(predicted(option, known) for guard, option in value.alternatives if known[guard])
     if isinstance(value, Record):

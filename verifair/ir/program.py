@@ -115,6 +115,7 @@ class LoadContext:
     rows: Rows | None = None
     rows_are_people: bool = False  # and so replace what the source declares
     set_aside: tuple[str, ...] = ()  # columns that are no inputs, such as the label
+    used_domains: set[str] = field(default_factory=set)  # the overrides that stand for several inputs
     trust: bool = False  # whether a pickle may be loaded
     predictor: Callable[[object], Predictor | None] = lambda obj: None  # for an object that is a model
 

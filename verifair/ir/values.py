@@ -6,6 +6,8 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
+from verifair.ir import boxed
+from verifair.ir.boxed import Boxed
 from verifair.ir.builder import Terms
 from verifair.ir.limits import MAX_UNFOLDED, TooLarge
 from verifair.ir.term import Term
@@ -62,10 +64,22 @@ class Choice:
     alternatives: tuple[tuple[Term, Value], ...]
 
 
-Value: TypeAlias = Term | Atom | Items | Table | Record | Choice
+Value: TypeAlias = Term | Atom | Items | Table | Record | Boxed | Choice
 
 NONE = Atom(None)
 UNBOUND = Atom(object())  # a variable or field that has no value
+
+
+@dataclass
+class OpenKeys:
+    """The key of an entry that stands for all that an input dict may have beyond its known keys."""
+
+    name: str
+    ask: Callable[[Any, bool], None]  # told of each key that is looked up, and whether it may be missing
+
+
+def is_open(entry: Entry) -> bool:
+    return isinstance(entry.key, Atom) and isinstance(entry.key.obj, OpenKeys)
 
 
 def is_atom(value: Value, obj: object) -> bool:
@@ -73,7 +87,7 @@ def is_atom(value: Value, obj: object) -> bool:
 
 
 def scalar_or_atom(terms: Terms, obj: Any) -> Value:
-    return terms.const(obj) if type(obj) in (bool, int, float, str) else Atom(obj)
+    return terms.const(obj) if type(obj) in (bool, int, float, str) else boxed.lifted(terms, obj) or Atom(obj)
 
 
 def items(terms: Terms, cls: type, values: Iterable[Value]) -> Items:
@@ -156,11 +170,18 @@ def _merge_alike(terms: Terms, condition: Term, then: Value, otherwise: Any) -> 
         return then
     if isinstance(then, Term):
         return terms.ite(condition, then, otherwise)
+    if isinstance(then, Boxed):
+        return boxed.merged(terms, condition, then, otherwise)
     if isinstance(then, Record):
         sides = then.fields, otherwise.fields
         names = {**sides[0], **sides[1]}
+        if list(sides[0]) != list(sides[1]):
+            terms.reordered.add(then.cls)
         merged = {
-            name: merge(terms, condition, *(side.get(name, UNBOUND) for side in sides)) for name in names
+            name: one
+            if (one := sides[0].get(name, UNBOUND)) is (other := sides[1].get(name, UNBOUND))
+            else merge(terms, condition, one, other)
+            for name in names
         }
         return Record(then.cls, merged)
     assert isinstance(then, Items | Table)
@@ -192,6 +213,8 @@ def parts(value: Value) -> list[Value]:
         return [part for entry in value.entries for part in entry]
     if isinstance(value, Record):
         return list(value.fields.values())
+    if isinstance(value, Boxed):
+        return list(value.terms)
     if isinstance(value, Choice):
         return [part for alternative in value.alternatives for part in alternative]
     return []
@@ -242,6 +265,8 @@ def map_parts(value: Value, change: Callable[[Value], Any]) -> Value:
         return type(value)(value.cls, present(Entry(*map(change, entry)) for entry in value.entries))
     if isinstance(value, Record):
         return Record(value.cls, {name: change(part) for name, part in value.fields.items()})
+    if isinstance(value, Boxed):
+        return Boxed(value.cls, tuple(map(change, value.terms)), value.form)
     if isinstance(value, Choice):
         return _choice([(change(guard), change(option)) for guard, option in value.alternatives])
     return value
@@ -268,6 +293,8 @@ def constant(value: Value) -> Any:
         return value.obj
     if isinstance(value, Term) and value.is_const:
         return value.value
+    if isinstance(value, Boxed):
+        return boxed.real_of(value, [constant(term) for term in value.terms])
     if isinstance(value, Items) and value.definite:
         build = getattr(value.cls, "_make", value.cls)
         return build([constant(entry.value) for entry in value.entries])

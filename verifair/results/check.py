@@ -1,12 +1,11 @@
 """The result of `check`."""
 
-import dataclasses
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from verifair.errors import Span
-from verifair.ir.plain import comparable
+from verifair.ir.plain import comparable, field_names
 from verifair.results.encoding import dumps, envelope, jsonable, shown
 from verifair.results.page import VERDICT_STYLES, Page, Piece, Printed
 
@@ -194,8 +193,8 @@ def _differences(path: str, one: Any, other: Any) -> Iterator[tuple[str, str, st
 def _named_parts(value: Any) -> dict[str, Any]:
     if isinstance(value, dict):
         return {f"[{shown(key)}]": part for key, part in value.items()}
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {f".{field.name}": getattr(value, field.name) for field in dataclasses.fields(value)}
+    if (names := field_names(type(value))) is not None:
+        return {f".{name}": getattr(value, name) for name in names}
     return {f"[{index}]": part for index, part in enumerate(value)} if isinstance(value, list | tuple) else {}
 
 

@@ -1,13 +1,15 @@
 """Real values and errors as JSON, and as short text."""
 
-import dataclasses
+import datetime
 import enum
 import json
 import math
+from decimal import Decimal
 from typing import Any
 
 from verifair.errors import VerifairError
 from verifair.ir.domains import literal
+from verifair.ir.plain import field_names
 from verifair.results.page import shortened
 from verifair.version import __version__
 
@@ -34,8 +36,10 @@ def jsonable(value: Any) -> Any:
         return value
     if isinstance(value, type):
         return value.__name__
-    if dataclasses.is_dataclass(value):
-        return {field.name: jsonable(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    if isinstance(value, Decimal | datetime.date | datetime.timedelta):
+        return literal(value)
+    if (names := field_names(type(value))) is not None:
+        return {name: jsonable(getattr(value, name)) for name in names}
     if isinstance(value, dict):
         all_text = all(isinstance(key, str | enum.Enum) for key in value)
         return {jsonable(key) if all_text else _full_text(key): jsonable(part) for key, part in value.items()}
@@ -59,8 +63,7 @@ def _full_text(value: Any) -> str:
         return "{" + ", ".join(sorted(map(_full_text, value))) + "}" if value else "set()"
     if isinstance(value, enum.Enum):
         return literal(value)
-    if dataclasses.is_dataclass(value) or hasattr(value, "_fields"):
-        names = getattr(value, "_fields", None) or [field.name for field in dataclasses.fields(value)]
+    if (names := getattr(type(value), "_fields", None) or field_names(type(value))) is not None:
         return f"{type(value).__name__}({', '.join(f'{n}={_full_text(getattr(value, n))}' for n in names)})"
     if isinstance(value, list | tuple):
         inside = ", ".join(map(_full_text, value))

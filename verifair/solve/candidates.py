@@ -86,9 +86,15 @@ class Candidates:
                             threshold.value
                         )
         constants = [term.value for term in order if term.is_const and term.sort is not bool]
+        constants += dict.fromkeys(text for term in order for text in term.op.texts)
         if len(constants) > _MAX_CONSTANTS:
             constants = self.random.sample(constants, _MAX_CONSTANTS)
         self._texts = [value for value in constants if isinstance(value, str)]
+        for term in order:  # a number that is compared as text
+            if term.op.name == "str" and term.args[0].sort is int:
+                self._own[term.args[0]] += [
+                    int(text) for text in self._texts if text.isdecimal() and len(text) < 19
+                ]
         self._numbers = [value for value in constants if not isinstance(value, str)] or [1]
 
     def edges(self, variable: Term) -> list[Any]:
@@ -109,6 +115,8 @@ class Candidates:
     def draw(self, variable: Term) -> Any:
         chance, rng = self.random.random(), self.random
         lo, hi, _, choices = variable.range
+        if variable.sort is str and choices is None and chance < 0.6 and self._own[variable]:
+            return rng.choice(self._own[variable])
         if chance < 0.3 or choices is not None or variable.sort in (bool, str):
             return rng.choice(self.edges(variable))
         if chance < 0.85 and lo > -1e18 and hi < 1e18:

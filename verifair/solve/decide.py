@@ -1,5 +1,6 @@
 """Decides whether any input meets a condition, by the cheapest method that can tell."""
 
+import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -159,16 +160,26 @@ class Decider:
         if cost <= _CHEAP_ENUMERATION:
             yield self._enumeration(goal, 0)
         order, deadline = cone([goal]), self.terms.deadline
+        if "search" in self.steps and stricter is None and any(term.op.opaque for term in order):
+            yield self._climbing(goal)
         if "arithmetic" in self.steps:
             yield self._query(stricter or goal, lambda: _arithmetic(goal, False, deadline))
             if any(map(is_nonlinear, order)):
                 yield self._query(stricter or goal, lambda: _arithmetic(goal, True, deadline))
+            if any(term.op.curve or (term.sort is float and is_nonlinear(term)) for term in order):
+                yield _halving(self.terms, goal)
         if _CHEAP_ENUMERATION < cost < min(deadline.remaining(), 1e6) * 1e9:
             yield self._enumeration(goal, cost / 1e9)
         if "bits" in self.steps and not models_in(stricter or goal):
             yield self._query(goal, lambda: bit_precise_query(goal, deadline))
             if any(v.sort is int and not v.range.bounded for v in variables([goal])):
                 yield self._clamped(goal)
+
+    def _climbing(self, goal: Term) -> Method:
+        from verifair.solve.climbing import Climbing  # imports NumPy
+
+        started = functools.cache(lambda: Climbing(goal, self.seed, self.terms.deadline))
+        return lambda seconds: started()(seconds)
 
     def _enumeration(self, goal: Term, expected_seconds: float) -> Method:
         def method(seconds: float) -> Answer | None:
@@ -238,6 +249,13 @@ def _arithmetic(goal: Term, nonlinear: bool, deadline: Deadline) -> Query:
     return arithmetic_query(goal, nonlinear, deadline)
 
 
+def _halving(terms: Terms, goal: Term) -> Method:
+    from verifair.solve.intervals import Halving  # imports NumPy
+
+    started = functools.cache(lambda: Halving(terms, goal))
+    return lambda seconds: started()(min(seconds, terms.deadline.remaining()))
+
+
 def _hardness(goal: Term) -> int:
     return sum(is_nonlinear(term) or term.op.opaque or term.op is ops.BITAND for term in cone([goal]))
 
@@ -251,7 +269,11 @@ def _why_undecided(entry: _OpenCase) -> str:
             " narrow --domain, or compare the output with a cutoff"
         )
     opaque = sorted(
-        {term.op.name.removesuffix(".fails") for term in cone([entry.case.goal]) if term.op.opaque}
+        {
+            term.op.name.removesuffix(".fails").partition(" {")[0]
+            for term in cone([entry.case.goal])
+            if term.op.opaque
+        }
     )
     if opaque:
         return (

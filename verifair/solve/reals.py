@@ -21,6 +21,7 @@ from verifair.ir.ops import Op
 from verifair.ir.term import Term, cone
 from verifair.solve.integers import IntegerEncoding, Node
 from verifair.solve.query import Query
+from verifair.solve.shapes import CurveEncoding
 
 _INFINITY = Fraction(2**1024)
 _LARGEST = Fraction(sys.float_info.max)
@@ -60,6 +61,7 @@ class _RealEncoding(IntegerEncoding):
         compared = (side for term in order if term.op in (ops.FLT, ops.FLE, ops.EQ) for side in term.args)
         cutoffs = {side.value: None for side in compared if side.is_const and side.sort is float}
         self._anchors = [value for value in cutoffs if math.isfinite(value) and value][:_MAX_ANCHORS]
+        self._curves = CurveEncoding(self, self._real, self._anchors)
         self._float_rules: dict[Op, Callable[..., tuple[Node, Node]]] = {
             ops.TO_FLOAT: self._to_float,
             ops.RATIO: self._ratio,
@@ -124,6 +126,9 @@ class _RealEncoding(IntegerEncoding):
             node, nan = self.variable(term), smt.Symbol(f"nan{term.id}", BOOL)
             if term.range.choices:
                 self.facts.append(smt.Or([smt.Equals(node, self._real(c)) for c in term.range.choices]))
+        elif term.op.curve:
+            nan = self.nan.get(term.args[0], smt.FALSE())
+            node = self._curves.value(term, nan)
         elif term.op.sums:
             return self._layers().sum_of(term), smt.FALSE()
         elif term.op.opaque:
@@ -331,6 +336,7 @@ class _RealEncoding(IntegerEncoding):
 
     def relate_roundings(self) -> None:
         """Adds instances of one fact: rounding is monotone."""
+        self.facts += self._curves.orders()
         few = len(self._roundings) <= _FEW_ROUNDINGS
         groups = defaultdict(list)
         for rounding in self._roundings:

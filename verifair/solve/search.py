@@ -9,6 +9,7 @@ from verifair.solve.candidates import Candidates, completed
 
 _QUICK_WORK = 25_000  # operator evaluations
 _WIDE_WORK = 20_000_000
+_OPAQUE_COST = 500  # it is called row by row
 _POOL = 256
 _MANY_INPUTS = 12
 _GENERATIONS = 24
@@ -38,7 +39,8 @@ def wide_search(goal: Term, seed: int, deadline: Deadline, at_most: int = 8192) 
     order, inputs = cone([goal]), variables([goal])
     candidates = Candidates(order, seed)
     generator = np.random.default_rng(abs(seed))
-    rows = max(256, min(at_most, _WIDE_WORK // len(order)))
+    cost = len(order) + _OPAQUE_COST * sum(term.op.opaque and not term.op.model for term in order)
+    rows = max(256, min(at_most, _WIDE_WORK // cost))
     pool_size = max(16, min(_POOL, at_most // 8, 20_000 // max(1, len(inputs))))
     columns = {}
     for variable in inputs:

@@ -5,17 +5,21 @@ import math
 from typing import Any
 
 from verifair.errors import VerifairError, suggestion
-from verifair.ir.domains import PLAIN, Domain, Interval, Listed, Part, union
-from verifair.spec import syntax
+from verifair.ir.domains import PLAIN, Absence, Domain, Interval, Listed, Part, Stepped, union
+from verifair.spec import stepped, syntax
 from verifair.spec.syntax import Tree
 
 _KINDS = {sort.__name__: domain.parts for sort, domain in PLAIN.items()} | {"None": (Listed((None,)),)}
-_WORDS: dict[str, object] = {**syntax.CONSTANTS, "nan": math.nan, "inf": math.inf}
+_WORDS: dict[str, object] = {**syntax.CONSTANTS, "nan": math.nan, "inf": math.inf, "absent": Absence.absent}
 
 
 def read_domain(name: str, spec: str, declared: Domain | None) -> Domain:
     """`declared` is what the source says. It tells which enum is meant, and whether `0..9` means floats."""
     reader = _Reader(f"--domain {name}={spec}", declared or Domain(()))
+    if any(
+        isinstance(part, Stepped) for part in (declared.parts if declared else ())
+    ) or stepped.is_plainly_stepped(spec):
+        return stepped.read_stepped(reader.where, spec)
     tree = syntax.parse(spec, "domain", reader.where)
     return union(part for child in syntax.children(tree) for part in reader.parts(child))
 
@@ -25,7 +29,12 @@ class _Reader:
         self.where = where
         sorts = {part.sort for part in declared.parts if isinstance(part, Interval)}
         self._floats = float in sorts and int not in sorts
-        enums = {type(value): None for value in declared.listed if isinstance(value, enum.Enum)}
+        self._may_be_absent = Absence.absent in declared.listed
+        enums = {
+            type(value): None
+            for value in declared.listed
+            if isinstance(value, enum.Enum) and value is not Absence.absent
+        }
         self._members = {name: member for cls in enums for name, member in cls.__members__.items()}
 
     def parts(self, tree: Tree) -> tuple[Part, ...]:
@@ -75,7 +84,7 @@ class _Reader:
             text = syntax.string(str(tree.children[0]), self.where)
             return self._enum_member(text) if self._members else text
         word = syntax.identifier(str(tree.children[-1]))
-        if word in _WORDS:
+        if word in _WORDS and (word != "absent" or self._may_be_absent):
             return _WORDS[word]
         # A shell often strips the quotes from {"F","M"}.
         return self._enum_member(word) if self._members else ".".join(map(str, tree.children))

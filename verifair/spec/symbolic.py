@@ -9,7 +9,7 @@ from verifair.errors import VerifairError, suggestion, unsupported
 from verifair.ir.builder import Terms
 from verifair.ir.domains import literal
 from verifair.ir.program import Behavior
-from verifair.ir.semantics import containers, operators
+from verifair.ir.semantics import containers, dates, operators
 from verifair.ir.semantics.equality import truth
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.term import Term
@@ -125,6 +125,8 @@ class _Evaluation:
             if name in ("name", "value"):
                 return scalar_or_atom(self.terms, getattr(owner.obj, name))
             known = ["name", "value"]
+        elif part := dates.part_of(owner, name):
+            return part
         elif is_atom(owner, None):
             self.machine.throw(AttributeError)
         message = f"a `{type_of(owner).__name__}` has no field `{name}`{suggestion(name, known)}"

@@ -95,7 +95,9 @@ def load_target(
         program = combined(program, name, pattern, override, table, rows_are_people)
     if table:
         program = with_other_columns(program, settings, table, rows_are_people)
-    for name in settings.domains:  # the frontend may have left it to a column that nothing reads
+    for name in (
+        settings.domains.keys() - context.used_domains
+    ):  # the frontend may have left it to a column that nothing reads
         resolve_name(name, [item.name for item in program.inputs], "--domain")
     return program, population or program.population
 

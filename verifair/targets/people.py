@@ -7,6 +7,7 @@ from typing import Any
 
 from verifair.errors import VerifairError, suggestion
 from verifair.ir.binding import bind, domain_of, substituted
+from verifair.ir.boxed import Boxed
 from verifair.ir.inputs import Input, field_for
 from verifair.ir.laws import Law, uniform
 from verifair.ir.population import Mechanism, Population
@@ -166,6 +167,8 @@ class People:
 
 
 def _size(option: Value) -> int | None:
+    if isinstance(option, Boxed) and (counts := variables(option.terms)):
+        return _size(counts[0])
     if not isinstance(option, Term):
         return 1
     if option.range.choices:

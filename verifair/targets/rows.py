@@ -142,7 +142,7 @@ def _assignment(item: Input, value: Any) -> dict[Term, Any] | None:
         if isinstance(option, Atom):
             if option.obj is value:
                 return {item.selector: index}
-        elif (
+        elif isinstance(option, Term) and (
             value in option.range.choices
             if isinstance(value, str) and option.range.choices
             else allows(option, value)

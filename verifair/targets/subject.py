@@ -1,12 +1,12 @@
 """A program together with the user's conditions: what happens to one person, as terms and for real."""
 
-import dataclasses
 import enum
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from verifair.errors import VerifairError
 from verifair.ir.inputs import Input, resolve_name
+from verifair.ir.plain import field_names
 from verifair.ir.program import Behavior, Program
 from verifair.ir.semantics.equality import truth
 from verifair.ir.term import Assignment, Term, variables
@@ -158,13 +158,17 @@ class Subject:
             for item in self.program.inputs
             if item.source != "population"
         ]
-        listed += [*self.program.assumptions, *(f"{text} (--assume)" for text in settings.assume)]
+        listed += [
+            *self.program.assumptions,
+            *self.terms.assumptions,
+            *(f"{text} (--assume)" for text in settings.assume),
+        ]
         return listed
 
 
 def _check_comparable(outcome: Value, program: Program) -> None:
     for part in walk(outcome):
-        if isinstance(part, Record) and not dataclasses.is_dataclass(part.cls):
+        if isinstance(part, Record) and field_names(part.cls) is None:
             what, hint = (
                 part.cls.__name__,
                 f"pick an attribute, as in --outcome result.{next(iter(part.fields), 'x')}",

@@ -102,6 +102,6 @@ def _annotation(domain: Domain) -> str:
             )
         elif isinstance(part, AnyText):
             options.append("str")
-        elif given := [value for value in part.values if value is not None and value == value]:
+        elif given := [value for value in domain.listed if value is not None and value == value]:
             options.append(f"Literal[{', '.join(map(constant, given))}]")
     return " | ".join(options + ["None"] * any(value is None or value != value for value in domain.listed))

@@ -6,9 +6,10 @@ A model takes the interpreter and then the arguments, and its signature says whi
 from __future__ import annotations
 
 import functools
+import importlib
 import inspect
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from verifair.errors import VerifairError
 from verifair.ir.values import NONE, Value
@@ -21,17 +22,44 @@ Model = Callable[..., Value | None]
 
 
 @functools.cache
-def _models() -> dict[int, Model]:
-    from verifair_python.library import declarations, draws, iterables, mathematics, scalars
+def _module(name: str) -> Any:
+    """They import the interpreter's parts, which import this."""
+    return importlib.import_module(f"{__name__}.{name}")
 
-    tables = (declarations.MODELS, draws.MODELS, iterables.MODELS, mathematics.MODELS, scalars.MODELS)
-    return {id(real): model for table in tables for real, model in table.items()}
+
+@functools.cache
+def _models() -> dict[int, Model]:
+    names = (
+        "caches",
+        "calendar",
+        "copies",
+        "decimal_contexts",
+        "decimal_numbers",
+        "declarations",
+        "draws",
+        "functional",
+        "iterables",
+        "mathematics",
+        "output",
+        "reflection",
+        "regular",
+        "scalars",
+        "type_hints",
+    )
+    return {id(real): model for name in names for real, model in _module(name).MODELS.items()}
 
 
 def model_of(real: object) -> Model | None:
-    from verifair_python.library import predictions
+    optional = ("predictions", "numpy_functions", "model_classes")  # of libraries that may not be installed
+    return _models().get(id(real)) or next(
+        filter(None, (_module(name).model_of(real) for name in optional)), None
+    )
 
-    return _models().get(id(real)) or predictions.model_of(real)
+
+def attribute(run: Interpreter, owner: Value, name: str) -> Value | None:
+    """Of an object of a library's class."""
+    names = ("calendar", "decimal_contexts", "output", "predictions", "reflection", "regular")
+    return next(filter(None, (_module(each).attribute(run, owner, name) for each in names)), None)
 
 
 def call_model(run: Interpreter, model: Model, name: str, args: list[Value], keywords: Keywords) -> Value:

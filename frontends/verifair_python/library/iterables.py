@@ -106,6 +106,10 @@ def _until(decisive: bool) -> Model:
     return model
 
 
+def _iter(run: Interpreter, iterable: Value, /) -> Value:
+    return iterable if held(iterable, Iterator) else iteration.iterator(run, iteration.feeder(run, iterable))
+
+
 def _next(run: Interpreter, lazy: Value, default: Value | None = None, /) -> Value:
     if not held(lazy, Iterator) or (default is None and run.running_iterators):
         raise unsupported("`next` other than on a new generator, or inside another without a default,")
@@ -263,6 +267,7 @@ MODELS: dict[object, Model] = {
     max: _extreme(True),
     any: _until(True),
     all: _until(False),
+    iter: _iter,
     next: _next,
     enumerate: _enumerate,
     map: _map,

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import decimal
 import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from verifair.ir import ops
+from verifair.errors import unsupported
+from verifair.ir import curves, ops
+from verifair.ir.boxed import Boxed, is_decimal, is_numpy
 from verifair.ir.limits import TooLarge
-from verifair.ir.ranges import INF, Range
-from verifair.ir.semantics import numbers, operators
+from verifair.ir.ranges import Range
+from verifair.ir.semantics import decimals, numbers, operators, powers
 from verifair.ir.semantics.equality import plain
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.semantics.pure import Pure, call_pure
 from verifair.ir.term import Term
-from verifair.ir.values import Value, merge
+from verifair.ir.values import Value, alternatives, merge
 from verifair_python import iteration, operations
 
 if TYPE_CHECKING:
@@ -26,11 +29,17 @@ _MAX_FACTORIAL = 1500
 _LARGEST_EXPONENT = 709.782712893384  # the last double whose `exp` is finite
 
 
+def _as_number(run: Interpreter, value: Any) -> Value:
+    if is_numpy(value) and value.terms[0].sort is float:
+        return value.terms[0]
+    return decimals.to_float(run.machine, value) if is_decimal(value) else plain(run.terms, value)
+
+
 def _on_numbers(run: Interpreter, args: tuple[Value, ...], body: Callable[..., Value]) -> Value:
     """Runs the body on the arguments as numbers, for each shape that they can have."""
 
     def apply(chosen: list[Value]) -> Value:
-        given = [plain(run.terms, value) for value in chosen]
+        given = [_as_number(run, value) for value in chosen]
         for value in given:
             if not operators.is_number(value):
                 operators.mismatch(run.machine, "a `math` function", math.fabs, value)
@@ -48,7 +57,16 @@ def _of_float(body: Callable[[Any, Term], Value]) -> Model:
 
 
 def _rounding(name: str) -> Model:
-    return _exact(lambda machine, number: numbers.to_integer(machine, number, name))
+    mode = {"floor": decimal.ROUND_FLOOR, "ceil": decimal.ROUND_CEILING, "trunc": decimal.ROUND_DOWN}[name]
+
+    def apply(run: Interpreter, value: Any) -> Value | None:
+        if is_decimal(value):
+            return decimals.to_integer(run.machine, value, mode)
+        if is_numpy(value) and not issubclass(value.cls, float):
+            raise unsupported(f"`math.{name}` on this NumPy value", "convert it first, with float()")
+        return _exact(lambda machine, number: numbers.to_integer(machine, number, name))(run, value)
+
+    return lambda run, value, /: run.machine.cases(value, lambda option: apply(run, option))
 
 
 def _sqrt(machine: Machine, number: Term) -> Value:
@@ -63,29 +81,40 @@ def _exp(machine: Machine, number: Term) -> Value:
     large = terms.apply(ops.FLT, terms.const(_LARGEST_EXPONENT), number)
     machine.throw_if(terms.and_(large, terms.not_(numbers.is_infinite(terms, number))), OverflowError)
 
-    def bounds(exponent: Range) -> Range:
-        return Range(0.0, 2 * math.exp(max(exponent.hi, -700)) if exponent.hi < 700 else INF, exponent.nan)
-
-    total = Pure("math.exp", lambda x: INF if x > _LARGEST_EXPONENT else math.exp(x), float, (), bounds)
-    return call_pure(machine, total, [number])
+    return curves.on_curve(terms, curves.exponential("math.exp", math.exp), number)
 
 
 def _logarithm(function: Callable[..., float]) -> Model:
     """Its domain is modeled, so that a positive argument is known not to raise."""
+    curve = curves.logarithm(f"math.{function.__name__}", function)
 
-    def bounds(number: Range) -> Range:
-        largest = 1e300 if number.hi != INF else INF
-        return Range(0.0 if number.lo >= 1 else -1100.0, largest, number.nan)
-
-    total = Pure(f"math.{function.__name__}", lambda x: 0.0 if x <= 0 else function(x), float, (), bounds)
-
-    def one_argument(machine: Machine, number: Term) -> Value:
+    def of(machine: Machine, number: Term) -> Term:
         machine.throw_if(numbers.less(machine.terms, number, machine.terms.const(0), True), ValueError)
-        return call_pure(machine, total, [number])
+        return curves.on_curve(machine.terms, curve, numbers.as_int(machine.terms, number))
 
-    return lambda run, value, /, *base: (
-        _opaque(function)(run, value, *base) if base else _exact(one_argument)(run, value)
-    )
+    def model(run: Interpreter, value: Value, base: Value | None = None, /) -> Value:
+        if base is None or function is not math.log:
+            return (
+                _opaque(function)(run, value, base)
+                if base
+                else _on_numbers(run, (value,), lambda number: of(run.machine, number))
+            )
+        return _on_numbers(
+            run,
+            (value, base),
+            lambda *pair: numbers.arithmetic(run.machine, "/", *(of(run.machine, number) for number in pair)),
+        )
+
+    return model
+
+
+def _pow(run: Interpreter, base: Value, exponent: Value, /) -> Value:
+    def apply(*pair: Term) -> Value:
+        one, other = (numbers.as_float(run.machine, number) for number in pair)
+        run.machine.throw_if(numbers.is_complex_power(run.terms, one, other), ValueError)
+        return powers.float_power(run.machine, powers.MATH, one, other)
+
+    return _on_numbers(run, (base, exponent), apply)
 
 
 def _opaque(
@@ -99,6 +128,10 @@ def _opaque(
 
         name = f"math.{function.__name__}" + (f"({', '.join(names)})" if names else "")
         pure = Pure(name, apply, sort, _DOMAIN_ERRORS, bounds)
+        if sort is int or function is math.ldexp:  # these take no float, and so nothing that becomes one
+            for value in args:
+                if any(isinstance(option, Boxed) for _, option in alternatives(run.terms, value)):
+                    raise unsupported(f"`{name}` on this", "convert it first, with int()")
         return _on_numbers(
             run, (*args, *keywords.values()), lambda *values: call_pure(run.machine, pure, values)
         )
@@ -156,7 +189,7 @@ def _prod(run: Interpreter, iterable: Value, /, *, start: Value | None = None) -
 
 _OPAQUE = (
     *("acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "cosh", "degrees", "erfc", "exp2"),
-    *("expm1", "fmod", "gamma", "hypot", "ldexp", "lgamma", "log1p", "pow", "radians", "remainder", "sinh"),
+    *("expm1", "fmod", "gamma", "hypot", "ldexp", "lgamma", "log1p", "radians", "remainder", "sinh"),
     *("tan", "ulp"),
 )
 
@@ -168,6 +201,7 @@ MODELS: dict[object, Model] = {
     **{real: _logarithm(real) for real in (math.log, math.log2, math.log10)},
     **{real: _rounding(real.__name__) for real in (math.floor, math.ceil, math.trunc)},
     math.exp: _exact(_exp),
+    math.pow: _pow,
     math.isclose: _opaque(math.isclose, bool),
     math.sqrt: _exact(_sqrt),
     math.fabs: _of_float(numbers.absolute),

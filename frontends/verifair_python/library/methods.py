@@ -82,7 +82,8 @@ def _clear(run: Interpreter, receiver: Atom, /) -> None:
 
 
 def _get(run: Interpreter, receiver: Value, key: Value, default: Value = NONE, /) -> Value:
-    found, value = containers.lookup(run.machine, _content(run, receiver), run.heap.key(key))
+    run.guesses.met(key, table := _content(run, receiver))
+    found, value = containers.lookup(run.machine, table, run.heap.key(key), may_miss=True)
     return merge(run.terms, run.machine.decide(found), value, default)
 
 

@@ -7,11 +7,12 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from verifair.errors import unsupported
+from verifair.ir.boxed import is_numpy
 from verifair.ir.semantics import numbers, operators
 from verifair.ir.term import Term
 from verifair.ir.values import NONE, Atom, Items, Table, Value, is_atom, is_scalar, items
 from verifair_python.library import numpy_scalars
-from verifair_python.runtime import Array, Frame, ModeledMethod, NumpyScalar, Scope, Trained, held
+from verifair_python.runtime import Array, Frame, ModeledMethod, Scope, Trained, held
 
 if TYPE_CHECKING:
     from verifair_python.interpreter import Interpreter
@@ -38,7 +39,7 @@ def attribute(run: Interpreter, owner: Value, name: str) -> Value | None:
                     sys.modules["numpy"].object_,
                 )
             )
-    if held(owner, NumpyScalar) and name == "item":
+    if is_numpy(owner) and name == "item":
         return Atom(ModeledMethod(name, lambda run: numpy_scalars.unwrapped(run, owner)))
     if (array := held(owner, Array)) and name in _ARRAY_METHODS:
         return Atom(ModeledMethod(name, lambda run, /, *args: _ARRAY_METHODS[name](run, array, *args)))

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-import abc
-import dataclasses
-import enum
-import types
+import decimal
 from typing import TYPE_CHECKING, Any
 
 from verifair.errors import unsupported
-from verifair.ir.semantics import numbers, operators
+from verifair.ir.boxed import is_decimal
+from verifair.ir.semantics import decimals, numbers, operators
 from verifair.ir.semantics.pure import Pure, call_pure
-from verifair.ir.term import Term
-from verifair.ir.values import NONE, Atom, NotConstant, Record, Value, constant, items, type_of
-from verifair_python import attributes, operations
-from verifair_python.library import numpy_scalars, text
-from verifair_python.runtime import Keywords
+from verifair.ir.values import (
+    NONE,
+    Value,
+    alternatives,
+    is_atom,
+    items,
+)
+from verifair_python import operations, special
+from verifair_python.library import formatting, numpy_scalars, text
 
 if TYPE_CHECKING:
     from verifair_python.interpreter import Interpreter
@@ -29,8 +31,16 @@ def _converter(sort: type) -> Model:
         def convert(option: Any) -> Value:
             if operators.is_text(option):
                 return call_pure(machine, Pure(sort.__name__, sort, sort, (ValueError,)), [option])
+            if is_decimal(option):
+                return (
+                    decimals.to_float(machine, option)
+                    if sort is float
+                    else decimals.to_integer(machine, option, decimal.ROUND_DOWN)
+                )
+            if own := special.called(run, option, name := f"__{sort.__name__}__"):
+                return special.giving(run, own, sort, name)  # type: ignore[no-any-return]
             if not operators.is_number(option):
-                operators.mismatch(machine, f"`{sort.__name__}`", sort, option)
+                operators.mismatch(machine, f"`{sort.__name__}`", sort, run.heap.content(option))
             return (
                 numbers.to_integer(machine, option, "trunc")
                 if sort is int
@@ -38,7 +48,7 @@ def _converter(sort: type) -> Model:
             )
 
         return (
-            operators.on_each(machine, run.heap.content(numpy_scalars.unwrapped(run, value)), convert)
+            operators.on_each(machine, numpy_scalars.unwrapped(run, value), convert)
             if value
             else run.terms.const(sort())
         )
@@ -47,67 +57,26 @@ def _converter(sort: type) -> Model:
 
 
 def _round(run: Interpreter, /, number: Value, ndigits: Value = NONE) -> Value:
+    if special.is_defined(run, number, "__round__"):
+        return run.machine.cases(
+            number,
+            lambda option: (
+                special.called(run, option, "__round__", *([] if is_atom(ndigits, None) else [ndigits]))
+                or _round(run, option, ndigits)
+            ),
+        )
     if numpy_scalars.is_among(run, number):
         return numpy_scalars.rounded(run, number, ndigits)
     return operators.rounded(run.machine, run.heap.content(number), ndigits)
 
 
 def _divmod(run: Interpreter, left: Value, right: Value, /) -> Value:
+    if any(is_decimal(option) for side in (left, right) for _, option in alternatives(run.terms, side)):
+        raise unsupported("`divmod` on a Decimal", "use `//` and `%`")
     parts = [
         operators.binary(run.machine, s, run.heap.content(left), run.heap.content(right)) for s in ("//", "%")
     ]
     return items(run.terms, tuple, parts)
-
-
-def _class_of(run: Interpreter, value: Value) -> type:
-    content = run.heap.content(value)
-    if isinstance(content, Atom) and not isinstance(content.obj, enum.Enum | None):
-        raise unsupported("asking for the type of anything but data")
-    return type_of(content)
-
-
-def _isinstance(run: Interpreter, value: Value, classes: Value, /) -> Value:
-    try:
-        wanted = [constant(classes)]
-    except NotConstant:
-        wanted = [None]
-    flat = []
-    while wanted:
-        part = wanted.pop()
-        if isinstance(part, tuple | types.UnionType):
-            wanted += part if isinstance(part, tuple) else part.__args__
-        elif type(part) in (type, enum.EnumType) or (
-            type(part) is abc.ABCMeta and part.__module__ == "collections.abc"
-        ):
-            flat.append(part)
-        else:
-            raise unsupported("`isinstance` with anything but plain classes")
-    return run.machine.cases(
-        value, lambda option: run.terms.const(issubclass(_class_of(run, option), tuple(flat)))
-    )
-
-
-def _getattr(run: Interpreter, owner: Value, name: Value, /) -> Value:
-    if not (isinstance(name, Term) and name.is_const and name.sort is str):
-        raise unsupported("`getattr` with a name that is not a constant")
-    return attributes.get(run, owner, name.value)
-
-
-def _replace(run: Interpreter, instance: Value, /, **changes: Value) -> Value:
-    def apply(option: Value) -> Value:
-        record: Any = run.heap.content(option)
-        if not (isinstance(record, Record) and dataclasses.is_dataclass(record.cls)):
-            raise unsupported("`dataclasses.replace` on anything but a dataclass")
-        fields = dataclasses.fields(record.cls)
-        if len(fields) < len(record.cls.__dataclass_fields__) or any(
-            f.name in changes for f in fields if not f.init
-        ):
-            raise unsupported("`dataclasses.replace` with fields that `__init__` does not store")
-        names = [field.name for field in fields if field.init and field.name not in changes]
-        kept: Keywords = {name: attributes.get(run, option, name) for name in names}
-        return run.call(run.heap.lift(record.cls), [], changes | kept)
-
-    return run.machine.cases(instance, apply)
 
 
 MODELS: dict[object, Model] = {
@@ -118,15 +87,9 @@ MODELS: dict[object, Model] = {
     round: _round,
     divmod: _divmod,
     pow: lambda run, /, base, exp: operations.binary(run, "**", base, exp),
-    isinstance: _isinstance,
-    getattr: _getattr,
-    type: lambda run, value, /: run.machine.cases(
-        value, lambda option: run.heap.lift(_class_of(run, option))
-    ),
-    str: lambda run, value=None, /: text.converted(run, value, str) if value else run.terms.const(""),
-    repr: lambda run, value, /: text.converted(run, value, repr),
-    format: lambda run, value, spec=None, /: text.formatted(run, value, spec or run.terms.const("")),
+    str: lambda run, value=None, /: formatting.converted(run, value, str) if value else run.terms.const(""),
+    repr: lambda run, value, /: formatting.converted(run, value, repr),
+    format: lambda run, value, spec=None, /: formatting.formatted(run, value, spec or run.terms.const("")),
     ord: lambda run, value, /: text.on_plain_data(run, Pure("ord", ord, int), [value]),
     chr: lambda run, value, /: text.on_plain_data(run, Pure("chr", chr, str), [value]),
-    dataclasses.replace: _replace,
 }

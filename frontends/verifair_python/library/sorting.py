@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 from verifair.errors import unsupported
+from verifair.ir.boxed import Boxed, is_numpy
 from verifair.ir.semantics import numbers, operators
 from verifair.ir.semantics.equality import plain
 from verifair.ir.term import Term
@@ -65,10 +67,16 @@ def _kind(run: Interpreter, key: Value) -> Any:
         option = plain(run.terms, option)
         if isinstance(option, Term):
             kinds.add("text" if option.sort is str else "number")
+        elif (
+            isinstance(option, Boxed)
+            and not is_numpy(option)
+            and (not option.form or option.form.reach < math.inf)
+        ):
+            kinds.add("number" if option.form else option.cls.__name__)
         elif isinstance(option, Items) and option.definite:
             kinds.add((option.cls is list, *(_kind(run, entry.value) for entry in option.entries)))  # type: ignore[arg-type]
         else:
-            raise unsupported("sorting by anything but numbers, strings and tuples of them")
+            raise unsupported("sorting by anything but numbers, strings, dates and tuples of them")
     if len(kinds) > 1:
         raise unsupported("sorting values of different types")
     return kinds.pop()

@@ -1,4 +1,4 @@
-"""Formatting, and the methods of strings. They are computed for categories, and opaque for free text."""
+"""The methods of strings. They are computed for categories, and opaque for free text."""
 
 from __future__ import annotations
 
@@ -10,16 +10,17 @@ from verifair.errors import unsupported
 from verifair.ir.limits import checked_length
 from verifair.ir.semantics import operators
 from verifair.ir.semantics.pure import Pure, call_pure
-from verifair.ir.term import Term
+from verifair.ir.term import Term, possible_values
 from verifair.ir.values import Atom, Choice, Items, Value, holds_for, merge, walk
 from verifair_python import classes, iteration
+from verifair_python.library import formatting, splitting
 
 if TYPE_CHECKING:
     from verifair_python.interpreter import Interpreter
     from verifair_python.library import Model
 
 
-def _is_plain_data(value: Value) -> bool:
+def is_plain_data(value: Value) -> bool:
     if isinstance(value, Atom):
         return value.obj is None or (
             isinstance(value.obj, enum.Enum) and not classes.has_own_text(type(value.obj))
@@ -30,7 +31,7 @@ def _is_plain_data(value: Value) -> bool:
 def on_plain_data(run: Interpreter, pure: Pure, args: list[Value]) -> Value:
     copies = [run.heap.snapshot(argument) for argument in args]
     for copy in copies:
-        if not all(map(_is_plain_data, walk(copy))):
+        if not all(map(is_plain_data, walk(copy))):
             raise unsupported(
                 f"`{pure.name}` on anything but numbers, strings, None, enums, lists and tuples"
             )
@@ -50,92 +51,13 @@ def _check_size(value: Value) -> None:
     checked_length(size(value))
 
 
-def _may_be_too_long(value: Value) -> bool:
-    """CPython refuses to print an int of over 4,300 digits, or to format one past 1e308 as a float."""
-    return isinstance(value, Term) and value.sort is int and value.range.magnitude > 10**300
-
-
-def converted(run: Interpreter, value: Value, convert: Callable[[Any], str]) -> Value:
-    def apply(option: Value) -> Value:
-        if convert is str and operators.is_text(option):
-            return option
-        raises = (ValueError,) if _may_be_too_long(option) else ()
-        return on_plain_data(
-            run, Pure(convert.__name__ + "_of_any_int" * bool(raises), convert, str, raises), [option]
-        )
-
-    return run.machine.cases(value, apply)
-
-
-def _template(value: Value) -> str:
-    if not (isinstance(value, Term) and value.is_const and value.sort is str):
-        raise unsupported("a format that depends on an input")
-    operators.checked_template(value.value)
-    return str(value.value)
-
-
-def formatted(run: Interpreter, value: Value, spec: Value) -> Value:
-    text = _template(spec)
-
-    def apply(option: Value) -> Value:
-        if not text and isinstance(option, Term):
-            return converted(run, option, str)
-        pure = Pure("format", format, str)
-        if isinstance(option, Term) and not _may_be_too_long(option) and "c" not in text:
-            try:
-                format(option.sort(), text)  # a spec that suits one value of the type suits them all
-            except ValueError:
-                run.machine.throw(ValueError)
-            pure = Pure("format_valid", format, str, ())
-        return on_plain_data(run, pure, [option, spec])
-
-    return run.machine.cases(value, apply)
-
-
-def interpolated(run: Interpreter, template: Value, values: Value) -> Value:
-    """`template % values`."""
-    if "*" in _template(template):
-        raise unsupported("`*` in a format")
-
-    def apply(option: Value) -> Value:
-        parts = [option]
-        if isinstance(option, Items):
-            if not option.definite:
-                raise unsupported("`%` with a tuple whose length depends on an input")
-            parts = [entry.value for entry in option.entries]
-        elif not isinstance(run.heap.content(option), Term | Atom):
-            raise unsupported("`%` with anything but a scalar or a tuple")
-        return on_plain_data(
-            run, Pure("interpolate", lambda text, *parts: text % parts, str), [template, *parts]
-        )
-
-    return run.machine.cases(values, apply)
-
-
-def _format(run: Interpreter, template: Value, /, *args: Value, **keywords: Value) -> Value:
-    import string
-
-    try:
-        fields = list(string.Formatter().parse(_template(template)))
-    except ValueError:
-        raise unsupported("a malformed format") from None
-    if any("{" in (spec or "") or not set(name or "").isdisjoint(".[") for _, name, spec, _ in fields):
-        raise unsupported("a format with nested fields, attributes or items", "use an f-string")
-    count, names = len(args), list(keywords)
-
-    def apply(text: str, *values: object) -> str:
-        return text.format(*values[:count], **dict(zip(names, values[count:], strict=True)))
-
-    pure = Pure(f"str.format({', '.join(names)})", apply, str)
-    return on_plain_data(run, pure, [template, *args, *keywords.values()])
-
-
 def _join(run: Interpreter, separator: Any, iterable: Value, /) -> Value:
     machine, terms = run.machine, run.terms
-    whole, started = terms.const(""), terms.false
+    whole: Value = terms.const("")
+    started = terms.false
 
     def as_text(value: Value) -> Value:
-        if not operators.is_text(value):
+        if not formatting.may_be_text(run, value):
             operators.mismatch(machine, "`join`", lambda sample: "".join([sample]), value)
         return value
 
@@ -143,10 +65,8 @@ def _join(run: Interpreter, separator: Any, iterable: Value, /) -> Value:
         part = operators.on_each(
             machine, merge(terms, guard, run.heap.content(item), terms.const("")), as_text
         )
-        piece = operators.concatenate(
-            machine, terms.ite(started, separator, terms.const("")), operators.as_term(part)
-        )
-        whole = terms.ite(guard, operators.concatenate(machine, whole, piece), whole)
+        piece = formatting.concatenated(run, [terms.ite(started, separator, terms.const("")), part])
+        whole = merge(terms, guard, formatting.concatenated(run, [whole, piece]), whole)
         started = terms.or_(started, guard)
     return whole
 
@@ -157,13 +77,24 @@ def _replace(text: str, old: str, new: str, count: int = -1) -> str:
     return text.replace(old, new, count)
 
 
+def _narrow(width: Any) -> Any:
+    checked_length(width if isinstance(width, int) else 0)
+    return width
+
+
+def _padding(name: str) -> Callable[..., Any]:
+    return lambda text, width, *fill: getattr(text, name)(_narrow(width), *fill)
+
+
 def _method(name: str, sort: type | None, fewest: int, most: int, function: Any = None) -> Model:
     def model(run: Interpreter, text: Value, /, *args: Value) -> Value:
+        if sort is None and isinstance(text, Term) and not possible_values(text, 64):
+            return splitting.split(run, name, text, args)
         # With the right number of strings, none of these can raise.
         safe = (
             sort is not None
             and fewest <= len(args) <= most
-            and all(_is_text(run, argument) for argument in args)
+            and all(_is_text(run, part) for argument in args for part in _options(name, argument))
         )
         pure = (
             Pure(f"str.{name}", function or getattr(str, name), sort, ())
@@ -173,6 +104,11 @@ def _method(name: str, sort: type | None, fewest: int, most: int, function: Any 
         return on_plain_data(run, pure, [text, *args])
 
     return model
+
+
+def _options(name: str, argument: Value) -> list[Value]:
+    takes_several = name in ("startswith", "endswith") and isinstance(argument, Items) and argument.definite
+    return [entry.value for entry in argument.entries] if takes_several else [argument]  # type: ignore[union-attr]
 
 
 def _is_text(run: Interpreter, value: Value) -> bool:
@@ -204,6 +140,8 @@ METHODS: dict[str, Model] = {
         for name in ("split", "rsplit", "partition", "rpartition", "splitlines")
     },
     "replace": _method("replace", str, 2, 2, _replace),
-    "format": _format,
+    "zfill": _method("zfill", str, 0, -1, lambda text, width: text.zfill(_narrow(width))),
+    **{name: _method(name, str, 0, -1, _padding(name)) for name in ("ljust", "rjust", "center")},
+    "format": lambda run, /, *args, **keywords: formatting.by_fields(run, *args, **keywords),
     "join": _join,
 }

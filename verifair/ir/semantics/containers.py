@@ -4,13 +4,29 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from verifair.errors import unsupported
+from verifair.ir.boxed import is_decimal
 from verifair.ir.limits import checked_count
 from verifair.ir.semantics.equality import candidates, constant_key, key_positions, plain, same_item
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.semantics.numbers import as_int
 from verifair.ir.semantics.positions import element, hits, length, pick, positions
-from verifair.ir.term import Term
-from verifair.ir.values import Entry, Items, NotConstant, Table, Value, is_atom, merge, present, type_of
+from verifair.ir.term import Term, possible_values
+from verifair.ir.values import (
+    Entry,
+    Items,
+    NotConstant,
+    Table,
+    Value,
+    alternatives,
+    constant,
+    is_atom,
+    is_open,
+    merge,
+    present,
+    type_of,
+)
+
+_CLOSE_IT = "annotate it as a TypedDict or a dataclass"
 
 
 def as_index(machine: Machine, value: Value) -> Term:
@@ -20,7 +36,7 @@ def as_index(machine: Machine, value: Value) -> Term:
         option = plain(machine.terms, option)
         if isinstance(option, Term) and option.sort in (bool, int):
             return as_int(machine.terms, option)
-        if isinstance(option, Term | Items | Table) or is_atom(option, None):
+        if isinstance(option, Term | Items | Table) or is_atom(option, None) or is_decimal(option):
             machine.throw(TypeError)
         raise unsupported(f"a `{type_of(option).__name__}` as an integer")
 
@@ -103,18 +119,48 @@ def matches(machine: Machine, table: Table, key: Value) -> dict[int, Term]:
     """For each entry that may have the key, by its index, where it is present and has it."""
     terms, found = machine.terms, {}
     for index in candidates(table, key):
-        entry = table.entries[index]
+        if is_open(entry := table.entries[index]):
+            continue
         match = terms.and_(entry.guard, same_item(machine, key, entry.key, entry.guard))
         if match is not terms.false:
             found[index] = match
     return found
 
 
-def lookup(machine: Machine, table: Table, key: Value) -> tuple[Term, Value]:
-    """Where the key is present, and its value there."""
+def lookup(machine: Machine, table: Table, key: Value, may_miss: bool = False) -> tuple[Term, Value]:
+    """Where the key is present, and its value there. `may_miss` if the code expects that it can be absent."""
     found = matches(machine, table, key)
+    for entry in filter(is_open, table.entries if table.positions is None else ()):
+        for name in _spellings(machine, key):
+            stored = [e for e in table.entries if e.key is machine.terms.const(name)]
+            if may_miss or machine.is_handling or not any(e.guard is machine.terms.true for e in stored):
+                entry.key.obj.ask(name, may_miss or machine.is_handling)  # type: ignore[union-attr]
     value = pick(machine.terms, [(match, table.entries[index].value) for index, match in found.items()])
     return _any_match(machine, table, key, found), value
+
+
+def _spellings(machine: Machine, key: Value) -> list[Any]:
+    options = [plain(machine.terms, option) for _, option in alternatives(machine.terms, key)]
+    names: list[Any] = [
+        isinstance(option, Term) and option.sort in (int, str) and possible_values(option, 64)
+        for option in options
+    ]
+    if not all(names):
+        raise unsupported(
+            "a key that is not a fixed string, in an input whose keys are found from use,", _CLOSE_IT
+        )
+    return [name for values in names for name in values]
+
+
+def closed(table: Table) -> Table:
+    return Table(table.cls, tuple(entry for entry in table.entries if not is_open(entry)))
+
+
+def check_closed(container: Items | Table) -> None:
+    for entry in filter(is_open, container.entries if isinstance(container, Table) else ()):
+        name = constant(entry.key).name
+        hint = f"{_CLOSE_IT}; for a list, state its length, as in --domain {name}.length=0..3"
+        raise unsupported(f"using all of `{name}`, whose keys are found from use,", hint)
 
 
 def _any_match(machine: Machine, table: Table, key: Value, found: dict[int, Term]) -> Term:
@@ -155,6 +201,11 @@ def updated(machine: Machine, table: Table, entries: Iterable[Entry]) -> Table:
         checked_count(len(distinct))
         return Table(table.cls, (*table.entries, *added), distinct)
     for entry in added:
+        if is_open(entry):  # it comes before its dict's known keys, and may have any that are there already
+            for key in (earlier.key for earlier in table.entries if not is_open(earlier)):
+                lookup(machine, Table(dict, (entry,)), key, may_miss=True)
+            table = Table(table.cls, (*table.entries, entry))
+            continue
         stored = merge(terms, entry.guard, with_key(machine, table, entry.key, entry.value), table)
         assert isinstance(stored, Table)
         table = stored

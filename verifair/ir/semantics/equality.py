@@ -1,11 +1,15 @@
 """Python's `==` and truth on structured values."""
 
 import enum
+import math
 from collections.abc import Hashable
+from datetime import date
 from typing import Any
 
 from verifair.errors import unsupported
+from verifair.ir.boxed import Boxed, is_decimal, is_numpy
 from verifair.ir.builder import Terms
+from verifair.ir.semantics import decimals
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.semantics.numbers import equal_numbers, is_nan
 from verifair.ir.semantics.positions import element, length
@@ -21,6 +25,7 @@ from verifair.ir.values import (
     Value,
     alternatives,
     constant,
+    is_open,
     type_of,
 )
 
@@ -40,9 +45,13 @@ def truth(terms: Terms, value: Value) -> Term:
     if isinstance(value, Choice):
         return terms.or_(*(terms.and_(guard, truth(terms, option)) for guard, option in value.alternatives))
     if isinstance(value, Items | Table):
-        return terms.or_(*(entry.guard for entry in value.entries))
+        return terms.or_(*(entry.guard for entry in value.entries if not is_open(entry)))
     if isinstance(value, Atom) and (value.obj is None or isinstance(value.obj, enum.Enum)):
         return terms.const(bool(value.obj))
+    if isinstance(value, Boxed) and value.form:
+        return terms.not_(decimals.equal(terms, value, terms.const(0), False))
+    if isinstance(value, Boxed):
+        return terms.true if issubclass(value.cls, date) else truth(terms, value.terms[0])
     cls = type_of(value)
     if any("__bool__" in vars(base) or "__len__" in vars(base) for base in cls.__mro__):
         raise unsupported(f"the truth value of a `{cls.__name__}`")
@@ -51,6 +60,7 @@ def truth(terms: Terms, value: Value) -> Term:
 
 def equal(machine: Machine, left: Value, right: Value) -> Term:
     """`left == right`."""
+    decimals.check_quiet(machine, left, right)
     if isinstance(left, Choice) or isinstance(right, Choice):
         terms = machine.terms
         pairs = [(a, b) for a in alternatives(terms, left) for b in alternatives(terms, right)]
@@ -59,7 +69,7 @@ def equal(machine: Machine, left: Value, right: Value) -> Term:
         result = machine.cases(left, lambda a: machine.cases(right, lambda b: equal(machine, a, b)))
         assert isinstance(result, Term)
         return result
-    if isinstance(left, Term) or isinstance(right, Term):
+    if isinstance(left, Term | Boxed) or isinstance(right, Term | Boxed):
         return _Equality(machine.terms, nan_equal=False).of(left, right)
     return same_item(machine, left, right)
 
@@ -143,6 +153,8 @@ class _Equality:
                 if isinstance(side, Atom) and not _compares_by_identity(side.obj):
                     raise unsupported(f"comparing a `{type(side.obj).__name__}`")
             return terms.const(isinstance(left, Atom) and isinstance(right, Atom) and left.obj is right.obj)
+        if isinstance(left, Boxed) or isinstance(right, Boxed):
+            return self._boxed(left, right)
         if isinstance(left, Term) and isinstance(right, Term):
             return self._scalars(left, right)
         if isinstance(left, Items) and isinstance(right, Items) and (left.cls is list) == (right.cls is list):
@@ -152,6 +164,21 @@ class _Equality:
         if isinstance(left, Record) and isinstance(right, Record) and left.cls is right.cls:
             return terms.and_(*(self.of(part, right.fields[name]) for name, part in left.fields.items()))
         return terms.false
+
+    def _boxed(self, left: Any, right: Any) -> Term:
+        terms, sides = self.terms, (left, right)
+        for side in sides:
+            if is_numpy(side):
+                raise unsupported(
+                    f"comparing a NumPy `{side.cls.__name__}` here", "convert it first, with float()"
+                )
+        if all(is_decimal(side) or (isinstance(side, Term) and side.sort is not str) for side in sides):
+            self.met_nan |= all(
+                side.form.reach == math.inf if is_decimal(side) else side.range.nan for side in sides
+            )
+            return decimals.equal(terms, left, right, self.nan_equal)
+        is_alike = all(isinstance(side, Boxed) for side in sides) and left.cls is right.cls
+        return terms.eq(left.terms[0], right.terms[0]) if is_alike else terms.false
 
     def _scalars(self, left: Term, right: Term) -> Term:
         terms = self.terms
@@ -187,6 +214,10 @@ class _Equality:
 
     def _tables(self, left: Table, right: Table) -> Term:
         terms = self.terms
+        if any(map(is_open, (*left.entries, *right.entries))):
+            raise unsupported(
+                "comparing an input whose keys are found from use", "annotate it as a TypedDict"
+            )
         conditions = [terms.eq(length(terms, left.entries), length(terms, right.entries))]
         for entry in left.entries:
             matches = [

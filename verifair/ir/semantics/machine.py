@@ -6,6 +6,7 @@ which travels outward with its guard and its writes until that label's `catch` m
 Guards are relative to their region, so a helper builds the same terms wherever it is called.
 """
 
+import decimal
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, NoReturn, TypeAlias
@@ -83,6 +84,8 @@ class Machine:
         # exits need not exclude them, and a result does not come to depend on what might have raised.
         self._fatal = Label()
         self.handler = self._fatal
+        self.decimal_context: Callable[[], tuple[int, str]] = lambda: (28, decimal.ROUND_HALF_EVEN)
+        self.on_mismatch: Callable[[Callable[..., object], Sequence[Value], list[object]], None] | None = None
         self.conditional_exits = 0  # a count, by which a loop notices that inputs may be leaving it
 
     def run(self, body: Body) -> Behavior:
@@ -104,6 +107,14 @@ class Machine:
     def is_handling(self) -> bool:
         """Whether an exception raised here may be caught."""
         return self.handler is not self._fatal
+
+    @property
+    def is_unconditional(self) -> bool:
+        """Whether every input gets here, unless its run has ended."""
+        return all(
+            region.condition is self.terms.true and region.exits.keys() <= {self._fatal}
+            for region in self._regions
+        )
 
     def new_cell(self, value: Value) -> Cell:
         cell = Cell()
@@ -249,7 +260,14 @@ class Machine:
         if value is not missing and not isinstance(value, Choice):
             return value
         self.throw_if(holds_for(self.terms, value, lambda option: option is missing), exception)
-        assert isinstance(value, Choice)
+        return self.assuming_not(value, missing)
+
+    def assuming_not(self, value: Value, missing: Atom) -> Value:
+        """Where no input that gets here has that alternative."""
+        if value is missing:
+            self.unreachable()
+        if not isinstance(value, Choice):
+            return value
         rest = [option for option in value.alternatives if option[1] is not missing]
         rest = [option for option in rest if self.decide(option[0]) is not self.terms.false] or rest[:1]
         return rest[0][1] if len(rest) == 1 else Choice(tuple(rest))

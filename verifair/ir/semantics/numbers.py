@@ -1,14 +1,14 @@
 """Python's arithmetic and comparisons on bools, ints and floats."""
 
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
-from verifair.ir import ops
+from verifair.ir import curves, ops
 from verifair.ir.builder import Terms
 from verifair.ir.limits import MAX_EXPONENT, checked_bits
 from verifair.ir.ranges import ANY, ANY_FLOAT, INF, Range
+from verifair.ir.semantics import powers
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.semantics.pure import Pure, call_pure
 from verifair.ir.term import Term
@@ -71,6 +71,8 @@ def round_to_digits(machine: Machine, number: Term, digits: Term) -> Value:
     terms = machine.terms
     digits = as_int(terms, digits)
     machine.give_up_if(terms.lt(digits, -300), "the program rounds to more than 300 places before the point")
+    if number.sort is float and digits.is_const and 0 <= digits.value <= 30:
+        return curves.on_curve(terms, curves.rounding(digits.value), number)
     if number.sort is float:
         overflow = (OverflowError,) if digits.range.lo < 0 else ()
         return call_pure(machine, Pure("round", round, float, overflow, _rounded_bounds), [number, digits])
@@ -244,28 +246,19 @@ def _shifting(op: ops.Op) -> Callable[[Machine, Term, Term], Value]:
     return shift
 
 
-def _real_power(base: float, exponent: float) -> float:
-    complex_result = -INF < base < 0 and math.isfinite(exponent) and exponent != math.floor(exponent)
-    return 0.0 if complex_result else float(base**exponent)
-
-
-def _power_bounds(base: Range, exponent: Range) -> Range:
-    even = exponent.lo == exponent.hi and exponent.finite and exponent.lo % 2 == 0
-    return Range(0.0 if base.lo >= 0 or even else -INF, INF, base.nan or exponent.nan)
+def is_complex_power(terms: Terms, base: Term, exponent: Term) -> Term:
+    if exponent.op is ops.TO_FLOAT:
+        return terms.false
+    whole = terms.eq(exponent, terms.apply(ops.TO_FLOAT, terms.apply(ops.FLOOR, exponent)))
+    special = terms.or_(is_nan(terms, exponent), is_infinite(terms, exponent), terms.eq(base, -INF))
+    return terms.and_(terms.apply(ops.FLT, base, terms.const(0.0)), terms.not_(terms.or_(whole, special)))
 
 
 def _float_power(machine: Machine, base: Term, exponent: Term) -> Value:
-    terms = machine.terms
-    if exponent.op is not ops.TO_FLOAT:
-        whole = terms.eq(exponent, terms.apply(ops.TO_FLOAT, terms.apply(ops.FLOOR, exponent)))
-        special = terms.or_(is_nan(terms, exponent), is_infinite(terms, exponent), terms.eq(base, -INF))
-        negative = terms.apply(ops.FLT, base, terms.const(0.0))
-        machine.give_up_if(
-            terms.and_(negative, terms.not_(terms.or_(whole, special))),
-            "a negative number to a fractional power is complex",
-        )
-    pure = Pure("power", _real_power, float, (OverflowError, ZeroDivisionError), _power_bounds)
-    return call_pure(machine, pure, [base, exponent])
+    machine.give_up_if(
+        is_complex_power(machine.terms, base, exponent), "a negative number to a fractional power is complex"
+    )
+    return powers.float_power(machine, powers.OPERATOR, base, exponent)
 
 
 def _float_remainder_bounds(left: Range, right: Range) -> Range:

@@ -1,15 +1,18 @@
 """Python's operators on any values that hold no references."""
 
+import decimal
 import enum
 import operator
 import re
 from collections.abc import Callable, Sequence
+from datetime import timedelta
 from typing import Any, NoReturn
 
 from verifair.errors import unsupported
+from verifair.ir.boxed import Boxed, is_decimal
 from verifair.ir.limits import TooLarge, checked_count, checked_length
 from verifair.ir.ranges import Range
-from verifair.ir.semantics import containers, numbers
+from verifair.ir.semantics import containers, dates, decimals, numbers
 from verifair.ir.semantics.equality import equal, plain, same_item, truth
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.semantics.positions import length
@@ -61,12 +64,16 @@ def mismatch(machine: Machine, what: str, function: Callable[..., object], *oper
             samples.append(operand.sort(1))
         elif isinstance(operand, Items | Table):
             samples.append(() if issubclass(operand.cls, tuple) else operand.cls())
+        elif is_decimal(operand):
+            samples.append(decimal.Decimal(1))
         elif isinstance(operand, Atom) and isinstance(operand.obj, enum.Enum | None):
             samples.append(operand.obj)
     if len(samples) == len(operands):
         try:
             function(*samples)
         except TypeError:
+            if machine.on_mismatch:
+                machine.on_mismatch(function, operands, samples)
             machine.throw(TypeError)
         except (ValueError, LookupError):
             pass
@@ -86,6 +93,10 @@ def unary(machine: Machine, symbol: str, operand: Value) -> Value:
     terms = machine.terms
 
     def apply(number: Any) -> Value:
+        if is_decimal(number) and symbol != "~":
+            return decimals.negated(machine, {"-": "minus", "+": "plus"}.get(symbol, symbol), number)
+        if type_of(number) is timedelta and symbol != "~":
+            return dates.duration(machine, as_term(apply(number.terms[0])))
         if not is_number(number) or (symbol == "~" and number.sort is float):
             mismatch(machine, f"`{symbol}`", operator.invert, number)
         if symbol == "abs":
@@ -102,6 +113,12 @@ def binary(machine: Machine, symbol: str, left: Value, right: Value) -> Value:
     def apply(one: Any, other: Any) -> Value:
         if is_number(one) and is_number(other):
             return numbers.arithmetic(machine, symbol, one, other)
+        if any(map(is_decimal, (one, other))) and all(
+            is_decimal(side) or is_number(side) for side in (one, other)
+        ):
+            return decimals.arithmetic(machine, symbol, one, other)
+        if dates.is_temporal(one) or dates.is_temporal(other):
+            return dates.arithmetic(machine, symbol, one, other)
         if symbol == "+" and is_text(one) and is_text(other):
             return concatenate(machine, one, other)
         both_items = isinstance(one, Items) and isinstance(other, Items)
@@ -117,6 +134,8 @@ def binary(machine: Machine, symbol: str, left: Value, right: Value) -> Value:
                 return containers.updated(machine, one, other.entries)
             if symbol == "-" and one.cls is not dict:
                 return _difference(machine, one, other)
+            if symbol == "&" and one.cls is not dict and _all_text(one, other):  # 1 and 1.0 would differ
+                return _difference(machine, one, _difference(machine, one, other))
         if symbol == "%" and is_text(one):
             raise unsupported("`%` formatting here")
         mismatch(machine, f"`{symbol}`", BINARY[symbol], one, other)
@@ -158,6 +177,14 @@ def _repeated_text(text: str, count: int) -> str:
     return text * count
 
 
+def _all_text(*tables: Table) -> bool:
+    return all(
+        is_text(entry.key) or (isinstance(entry.key, Atom) and type(entry.key.obj).__base__ is enum.Enum)
+        for table in tables
+        for entry in table.entries
+    )
+
+
 def _difference(machine: Machine, left: Table, right: Table) -> Table:
     terms = machine.terms
     kept = (
@@ -177,9 +204,13 @@ def compare(machine: Machine, symbol: str, left: Value, right: Value) -> Term:
         return same if symbol == "==" else terms.not_(same)
 
     def apply(one: Any, other: Any) -> Value:
+        low, high = (one, other) if "<" in symbol else (other, one)
         if is_number(one) and is_number(other):
-            low, high = (one, other) if "<" in symbol else (other, one)
             return numbers.less(terms, low, high, "=" in symbol)
+        if all(is_decimal(side) or is_number(side) for side in (one, other)):
+            return decimals.less(machine, low, high, "=" in symbol)
+        if dates.is_temporal(one) and type_of(one) is type_of(other):
+            return numbers.less(terms, low.terms[0], high.terms[0], "=" in symbol)
         if is_text(one) and is_text(other):
             return call_pure(machine, Pure(f"text{symbol}", ORDER[symbol], bool, ()), [one, other])
         both_items = isinstance(one, Items) and isinstance(other, Items)
@@ -267,6 +298,7 @@ def subscript(machine: Machine, container: Value, key: Value) -> Value:
 def size(machine: Machine, container: Value) -> Term:
     def apply(whole: Value) -> Value:
         if isinstance(whole, Items | Table):
+            containers.check_closed(whole)
             return length(machine.terms, whole.entries)
         if is_text(whole):
             return call_pure(machine, Pure("len", len, int, (), lambda text: Range(0)), [whole])
@@ -304,6 +336,8 @@ def extreme(machine: Machine, largest: bool, best: Value, challenger: Value) -> 
 
 def rounded(machine: Machine, number: Value, digits: Value = NONE) -> Value:
     def apply(one: Any, places: Value) -> Value:
+        if is_decimal(one):
+            return _rounded_decimal(machine, one, places)
         if not is_number(one):
             mismatch(machine, "`round`", round, one)
         if is_atom(places, None):
@@ -311,3 +345,13 @@ def rounded(machine: Machine, number: Value, digits: Value = NONE) -> Value:
         return numbers.round_to_digits(machine, one, containers.as_index(machine, places))
 
     return _on_pairs(machine, number, digits, apply)
+
+
+def _rounded_decimal(machine: Machine, number: Boxed, places: Value) -> Value:
+    if is_atom(places, None):
+        return decimals.to_integer(machine, number, decimal.ROUND_HALF_EVEN)
+    count = containers.as_index(machine, places)
+    if (counts := possible_values(count, 32)) is None or count.range.magnitude > 1000:
+        raise unsupported("rounding a Decimal to so many different places", "narrow their --domain")
+    options = [(machine.terms.eq(count, n), machine.terms.const(n)) for n in counts]
+    return machine.select(options, lambda n: decimals.quantized(machine, number, -as_term(n).value, None))

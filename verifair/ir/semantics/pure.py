@@ -27,6 +27,7 @@ class Pure:
     sort: type | None  # of its result; None if that is no scalar
     raises: tuple[type[Exception], ...] = _FAILURES  # all that it can raise on arguments of the right types
     bounds: Callable[..., Range] | None = None  # must hold the zero that stands in for a failure
+    samples: tuple[str, ...] = ()  # texts that a search should try
 
 
 def call_pure(machine: Machine, pure: Pure, args: Sequence[Value]) -> Value:
@@ -91,8 +92,16 @@ def _opaque(machine: Machine, pure: Pure, fixed: list[Any], varying: dict[int, T
     takes = tuple(term.sort for term in varying.values())
     # The types and reprs tell 1 from True and 0.0 from -0.0, which compare equal but format differently.
     key = (pure.name, takes, tuple(varying), tuple((type(value), repr(value)) for value in fixed))
+    flat = [part for value in fixed for part in (value if isinstance(value, tuple) else [value])]
+    texts = (*pure.samples, *(text for text in flat if type(text) is str and pure.sort is not str))
     value_op = Op(
-        pure.name, sort, lambda *v: attempt(*v)[0], takes, opaque=True, bounds=pure.bounds and bounds
+        pure.name,
+        sort,
+        lambda *v: attempt(*v)[0],
+        takes,
+        opaque=True,
+        bounds=pure.bounds and bounds,
+        texts=texts,
     )
     if pure.raises:
         codes = Range(0, len(pure.raises))

@@ -4,7 +4,7 @@ from verifair.ir import ops
 from verifair.ir.builder import Terms
 from verifair.ir.linear import normalize
 from verifair.ir.ranges import Range
-from verifair.ir.term import Term, cone, possible_values
+from verifair.ir.term import Assignment, Term, cone, possible_values
 
 
 class Numbering:
@@ -12,6 +12,12 @@ class Numbering:
         self.terms = terms
         self._indexes: dict[Term, Term] = {}
         self._codes: dict[str, int] = {}
+
+    def original(self, assignment: Assignment) -> Assignment:
+        listed = {
+            v: possible_values(v, 10**9)[assignment[i]] for v, i in self._indexes.items() if i in assignment
+        }
+        return assignment | listed
 
     def of(self, event: Term) -> Term:
         terms, order = self.terms, cone([event])

@@ -6,18 +6,32 @@ import math
 import operator
 import types
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from datetime import date
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import annotated_types
 
 from verifair.errors import VerifairError
-from verifair.ir.domains import PLAIN, Domain, Interval, Listed, Part, listing, union
+from verifair.ir.domains import (
+    DATES,
+    DECIMALS,
+    PLAIN,
+    Domain,
+    Interval,
+    Listed,
+    Part,
+    Stepped,
+    listing,
+    union,
+)
 from verifair_python import classes
 
 Resolve = Callable[[str], object]  # evaluates an annotation that is written as a string
 
-_WRAPPERS = (typing.Final, typing.Required)
+_WRAPPERS = (typing.Final, typing.Required, typing.NotRequired)
 
 
 class Declared(NamedTuple):
@@ -50,6 +64,8 @@ def declared_by(hint: Any, resolve: Resolve) -> Declared | None:
         return Declared(listing([None]))
     if isinstance(hint, type) and hint in PLAIN:
         return Declared(PLAIN[hint])
+    if hint is Decimal or hint is date:
+        return Declared(DECIMALS if hint is Decimal else DATES)
     if isinstance(hint, enum.EnumType):
         classes.check_enum(hint)  # type: ignore[arg-type]
         return Declared(listing(hint))
@@ -70,16 +86,23 @@ def declared_by(hint: Any, resolve: Resolve) -> Declared | None:
         domain = union(part for member in known for part in member.domain.parts)
         return Declared(domain, others[0].checks if len(others) == 1 else ())
     if origin is typing.Annotated and (inner := declared_by(arguments[0], resolve)):
-        for constraint in _flattened(arguments[1:]):
+        for constraint in flattened(arguments[1:]):
             inner = _constrained(inner, constraint)
         return inner
     return None
 
 
-def _flattened(metadata: tuple[object, ...]) -> list[object]:
-    grouped = (annotated_types.Interval, annotated_types.Len)
-    parts = [list(item) if isinstance(item, grouped) else [item] for item in metadata]
-    return [part for group in parts for part in group]
+def flattened(metadata: Iterable[Any]) -> Iterator[object]:
+    for item in metadata:
+        is_pydantic = type(item).__module__.startswith("pydantic.")
+        if is_pydantic and type(item).__name__ == "FieldInfo":
+            yield from flattened(item.metadata)
+        elif isinstance(item, annotated_types.Interval | annotated_types.Len) or (
+            is_pydantic and isinstance(item, annotated_types.GroupedMetadata)
+        ):
+            yield from item
+        else:
+            yield item
 
 
 def _constrained(declared: Declared, constraint: object) -> Declared:
@@ -87,11 +110,16 @@ def _constrained(declared: Declared, constraint: object) -> Declared:
     if kind in (annotated_types.Ge, annotated_types.Gt, annotated_types.Le, annotated_types.Lt):
         name = kind.__name__.lower()
         bound = getattr(constraint, name)
-        if type(bound) not in (int, float) or bound != bound:
+        if type(bound) not in (int, float, Decimal, date) or bound != bound:
             raise VerifairError(
                 "missing-domain", f"the bound in `{constraint}` is not a number", "give a --domain"
             )
         return declared._replace(domain=union(_bounded(part, name, bound) for part in declared.domain.parts))
+    if (
+        type(constraint).__module__.startswith("pydantic.")
+        and (places := getattr(constraint, "decimal_places", None)) is not None
+    ):
+        return declared._replace(domain=union(_with_places(part, places) for part in declared.domain.parts))
     checked = (
         annotated_types.MultipleOf,
         annotated_types.MinLen,
@@ -101,13 +129,44 @@ def _constrained(declared: Declared, constraint: object) -> Declared:
     return declared._replace(checks=(*declared.checks, constraint)) if kind in checked else declared
 
 
-def _bounded(part: Part, name: str, bound: int | float) -> Part:
+def _with_places(part: Part, places: int) -> Part:
+    if not (isinstance(part, Stepped) and part.kind is Decimal) or part.places <= places:
+        return part
+    step = 10 ** (part.places - places)
+    lo, hi = (
+        end if abs(end) == math.inf else sign * (sign * end // step)
+        for sign, end in ((-1, part.lo), (1, part.hi))
+    )
+    return Stepped(Decimal, lo, hi, places)
+
+
+def _stepped_within(part: Stepped, name: str, bound: Any) -> Part:
+    if (part.kind is date) != (type(bound) is date) or bound in (math.inf, -math.inf):
+        return part
+    count: Fraction = part.count(Decimal(repr(bound)) if type(bound) is float else bound)
+    if name.startswith("g"):
+        return dataclasses.replace(
+            part, lo=max(part.lo, math.floor(count) + 1 if name == "gt" else math.ceil(count))
+        )
+    return dataclasses.replace(
+        part, hi=min(part.hi, math.ceil(count) - 1 if name == "lt" else math.floor(count))
+    )
+
+
+def _bounded(part: Part, name: str, bound: Any) -> Part:
+    if isinstance(part, Stepped):
+        return _stepped_within(part, name, bound)
+    if type(bound) is date:
+        return part
     if isinstance(part, Listed):
         compare = getattr(operator, name)
         return Listed(tuple(v for v in part.values if not isinstance(v, int | float) or compare(v, bound)))
     if not isinstance(part, Interval):
         return part
-    lower = name.startswith("g")
+    lower, bound = (
+        name.startswith("g"),
+        Fraction(bound) if type(bound) is Decimal and bound.is_finite() else bound,
+    )
     part = part.narrowed(lo=bound) if lower else part.narrowed(hi=bound)
     end = part.lo if lower else part.hi
     if name.endswith("t") and end == bound and abs(end) != math.inf:
@@ -118,26 +177,3 @@ def _bounded(part: Part, name: str, bound: int | float) -> Part:
         )
         return part.narrowed(lo=inside) if lower else part.narrowed(hi=inside)
     return part
-
-
-def record_fields(hint: Any, resolve: Resolve) -> tuple[type, dict[str, Any]] | None:
-    """For a record type, the class that builds one, and its fields' annotations."""
-    hint = unwrapped(hint, resolve)
-    if typing.get_origin(hint) is typing.Annotated:
-        return record_fields(hint.__origin__, resolve)
-    if typing.get_origin(hint) is tuple and Ellipsis not in hint.__args__:
-        return tuple, {str(index): part for index, part in enumerate(hint.__args__)}
-    if not isinstance(hint, type):
-        return None
-    if typing.is_typeddict(hint):
-        return (dict, dict(hint.__annotations__)) if not getattr(hint, "__optional_keys__", None) else None
-    if classes.is_named_tuple(hint):
-        hints = classes.lookup(hint, "__annotations__")
-        return hint, {name: hints.get(name, Any) if isinstance(hints, dict) else Any for name in hint._fields}  # type: ignore[attr-defined]
-    if dataclasses.is_dataclass(hint) and classes.is_generated(
-        initializer := classes.lookup(hint, "__init__")
-    ):
-        code = initializer.__code__
-        names = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount]
-        return hint, {name: hint.__dataclass_fields__[name].type for name in names}
-    return None

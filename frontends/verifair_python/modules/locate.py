@@ -1,17 +1,17 @@
 """Finds the file and the function name that a TARGET means, without importing anything."""
 
-import importlib.machinery
-import importlib.util
 import os
 from typing import NamedTuple
 
 from verifair.errors import VerifairError, suggestion
+from verifair_python.modules import finding
 
 
 class Location(NamedTuple):
     path: str
     module: str
     function: str | None
+    folders: tuple[str, ...]  # where imports are looked for first
 
 
 def locate(target: str) -> Location:
@@ -19,10 +19,11 @@ def locate(target: str) -> Location:
     if not colon or os.path.isfile(target) or not all(map(str.isidentifier, function.split("."))):
         place, function = target, ""
     if os.path.isfile(place):
-        return Location(place, os.path.splitext(os.path.basename(place))[0], function or None)
+        return _in_its_package(place, function or None)
     is_module_name = all(map(str.isidentifier, place.split("."))) and not place.endswith(".py")
-    if is_module_name and (path := _module_file(place)):
-        return Location(path, place, function or None)
+    spec = finding.find(place, [os.getcwd()]) if is_module_name else None
+    if spec and spec.origin and spec.origin.endswith(".py"):
+        return Location(spec.origin, place, function or None, (os.getcwd(),))
     if os.path.isdir(place):
         raise VerifairError(
             "target-not-found", f"{place} is a folder", "name a file in it, as in rules/hire.py"
@@ -36,17 +37,12 @@ def locate(target: str) -> Location:
     raise VerifairError("target-not-found", f"there is no {kind} {place}{near}")
 
 
-def _module_file(name: str) -> str | None:
-    first, *rest = name.split(".")
-    finder = importlib.machinery.PathFinder
-    try:
-        # For a top-level name, `find_spec` runs nothing. For a dotted one it would import the parents.
-        spec = finder.find_spec(first, [os.getcwd()])
-        if spec is None or spec.origin is None:
-            spec = importlib.util.find_spec(first) or spec
-        for part in rest:
-            folders = spec and spec.submodule_search_locations
-            spec = finder.find_spec(part, list(folders)) if folders else None
-    except (ImportError, ValueError):
-        return None
-    return spec.origin if spec and spec.origin and spec.origin.endswith(".py") else None
+def _in_its_package(path: str, function: str | None) -> Location:
+    """Imports are looked for above the file's package, beside the file, and in the working folder."""
+    root, file = os.path.split(os.path.abspath(path))
+    parts, beside = [os.path.splitext(file)[0].replace(".", "_")], root
+    while os.path.isfile(os.path.join(root, "__init__.py")) and os.path.basename(root).isidentifier():
+        root, package = os.path.split(root)
+        parts.insert(0, package)
+    name = ".".join(parts).removesuffix(".__init__")
+    return Location(path, name, function, tuple(dict.fromkeys([root, beside, os.getcwd()])))

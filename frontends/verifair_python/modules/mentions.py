@@ -6,17 +6,15 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from verifair_python.bindings import parameters
+from verifair_python.modules.trusted import TRUSTED_MODULES
+from verifair_python.runtime import Skipped
 
 # A name with what is done to it before anything else sees it: `T[k].rate` is ("T", ITEM, "rate").
 Use: TypeAlias = tuple[str, ...]
 ITEM = "[]"
 CALL = "()"  # also a class that is only named, as a base, in an annotation or in `isinstance`
 
-# Importing these runs none of the user's code, and the interpreter knows which of their members are safe.
-TRUSTED_MODULES = frozenset(
-    {"__future__", "abc", "annotated_types", "collections", "collections.abc", "dataclasses", "enum"}
-    | {"functools", "math", "random", "typing"}
-)
+STORE = "="  # followed by the attribute that is set
 
 _READING_BUILTINS = {"len", "sum", "min", "max", "sorted", "list", "tuple", "enumerate", "print"}
 _REFLECTIVE_NAMES = {
@@ -26,8 +24,21 @@ _REFLECTIVE_NAMES = {
 _REFLECTIVE_ATTRIBUTES = {
     *("__dict__", "__globals__", "__code__", "__defaults__", "__kwdefaults__", "__closure__", "__builtins__"),
     *("__setattr__", "__delattr__", "__subclasses__", "f_globals", "f_locals", "modules", "_member_map_"),
-    *("import_module", "setattr"),
+    *("import_module", "exec_module", "setattr"),
 }
+_PATCHERS = ("`unittest`", "`unittest.mock`", "`mock`", "`runpy`")  # they reach things by their names as text
+WAYS_TO_ANY_MODULE = {
+    "patch",
+    "exec_module",
+    "exec",
+    "eval",
+    "__import__",
+    "import_module",
+    "modules",
+    "f_globals",
+    "__builtins__",
+}
+_WAYS_TO_THE_DECIMAL_CONTEXT = {"getcontext", "setcontext", "DefaultContext"}
 _WAYS_TO_A_CLASS = {"type", "classmethod", "__class__", "__mro__", "__base__", "__bases__", "mro", "getattr"}
 
 
@@ -37,7 +48,10 @@ class Mentions:
     rebound: set[str] = field(default_factory=set)  # by `global`
     stored_attributes: set[str] = field(default_factory=set)
     reaches_unnamed: bool = False
-    reflection: str | None = None
+    reflection: dict[str, None] = field(default_factory=dict)
+    imports: list[ast.Import | ast.ImportFrom] = field(default_factory=list)
+    sets_decimals: bool = False
+    moves_imports: bool = False
 
 
 def mentions_in(code: ast.AST, namespace: dict[str, Any]) -> Mentions:
@@ -45,9 +59,14 @@ def mentions_in(code: ast.AST, namespace: dict[str, Any]) -> Mentions:
     parents = {child: node for node in ast.walk(code) for child in ast.iter_child_nodes(node)}
     found.rebound = {name for node in ast.walk(code) if isinstance(node, ast.Global) for name in node.names}
     local = _parameter_uses(code) if not found.rebound else set()
+    found.imports = [node for node in ast.walk(code) if isinstance(node, ast.Import | ast.ImportFrom)]
     for node in ast.walk(code):
         if isinstance(node, ast.Name) and node not in local:
             word, reflective = node.id, node.id in _REFLECTIVE_NAMES
+            if isinstance(origin := namespace.get(word), Skipped) and any(
+                name in origin.reason for name in _PATCHERS
+            ):
+                word, reflective = "patch", True
             if isinstance(node.ctx, ast.Load) or isinstance(parents.get(node), ast.AugAssign):
                 found.uses[node.id, *_steps(node, parents, namespace)] = None
         elif isinstance(node, ast.Attribute):
@@ -66,7 +85,15 @@ def mentions_in(code: ast.AST, namespace: dict[str, Any]) -> Mentions:
         else:
             continue
         found.reaches_unnamed |= word in _WAYS_TO_A_CLASS
-        found.reflection = found.reflection or (word if reflective else None)
+        found.reflection |= {word: None} if reflective else {}
+        is_path = word == "path" and (
+            (isinstance(node, ast.alias) and getattr(parents[node], "module", "") == "sys")
+            or (isinstance(node, ast.Attribute) and ast.unparse(node.value).endswith("sys"))
+        )
+        found.moves_imports |= word in ("__path__", "meta_path", "path_hooks") or (
+            is_path and getattr(parents.get(node), "attr", "") != "append"
+        )
+        found.sets_decimals |= word in _WAYS_TO_THE_DECIMAL_CONTEXT
     return found
 
 
@@ -83,6 +110,7 @@ def _parameter_uses(code: ast.AST) -> set[ast.AST]:
 def _steps(node: ast.AST, parents: dict[ast.AST, ast.AST], namespace: dict[str, Any]) -> Iterator[str]:
     while isinstance(parent := parents.get(node), ast.Subscript | ast.Attribute) and parent.value is node:
         if not isinstance(parent.ctx, ast.Load):
+            yield from (STORE, parent.attr) if isinstance(parent, ast.Attribute) else ()
             return
         yield parent.attr if isinstance(parent, ast.Attribute) else ITEM
         if isinstance(parent, ast.Subscript) and isinstance(parent.slice, ast.Slice):

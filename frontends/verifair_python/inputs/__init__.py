@@ -1,0 +1,1 @@
+"""From a function's parameters to named inputs with domains, and back."""

@@ -1,0 +1,158 @@
+"""Gives each input its domain: from the user, the population, the data or the source, in that order."""
+
+from collections.abc import Callable, Iterable
+
+from verifair.errors import VerifairError
+from verifair.ir.binding import covering
+from verifair.ir.domains import NUMBER, Absence, Domain, Interval, Listed, Stepped, listing, union
+from verifair.ir.inputs import Input, declare, field_for, matching_names
+from verifair.ir.program import LoadContext
+from verifair.ir.term import Term
+from verifair_python.inputs.guesses import Guesses
+from verifair_python.inputs.shapes import INFERRED, Compound, Leaf, Maybe, Row, Shape, Signature
+
+
+class Declarer:
+    def __init__(self, context: LoadContext, signature: Signature, guesses: Guesses) -> None:
+        self.context, self.terms, self.signature, self.guesses = context, context.terms, signature, guesses
+        self.notes = [note for part in signature.parts() for note in _assumed_of(part)]
+        self._leaves = signature.leaves()
+        self._unknown_name: VerifairError | None = None
+
+    def inputs(self) -> list[Input]:
+        context, names = self.context, [leaf.name for leaf in self._leaves]
+        # A secret that only the population knows is an input that the function never reads.
+        unread = [s for s in context.secrets if not matching_names(s, names) and self._drawn(s)]
+        names = [*unread, *names]
+        secrets = self._resolved(context.secrets, names, "--secret")
+        # The name of a list, or of its items' field, stands for that of every item.
+        patterns = {
+            leaf.pattern.replace(".*", ""): leaf.pattern for leaf in self._leaves if "*" in leaf.pattern
+        }
+        shared = {
+            patterns[found[0]]: given
+            for given in context.domains
+            if len(found := matching_names(given, patterns)) == 1 and given not in names
+        }
+        own = self._resolved(
+            [given for given in context.domains if given not in shared.values()], names, "--domain"
+        )
+        context.used_domains.update(shared.values())
+        inputs = []
+        for leaf in [*(Leaf(name, self.signature.span, None, "") for name in unread), *self._leaves]:
+            given = own.get(leaf.name) or shared.get(leaf.pattern)
+            if item := self._input(leaf, context.domains[given] if given else None, leaf.name in secrets):
+                inputs.append(item)
+        return inputs
+
+    def _resolved(self, given: Iterable[str], names: list[str], option: str) -> dict[str, str]:
+        """Where inputs may yet turn up, an unknown name is an error only at the end."""
+        try:
+            return self.context.resolved(given, names, option)
+        except VerifairError as error:
+            is_hidden = any(leaf.domain is None and not leaf.has_default for leaf in self._leaves)
+            if error.code != "unknown-name" or not (
+                is_hidden or self.signature.open_records() or any(not leaf.is_sure for leaf in self._leaves)
+            ):
+                raise
+            if rows := self.signature.open_records():
+                error.hint = f"add a key that is never read with --domain {rows[0].name}.KEY=SPEC"
+            self._unknown_name = self._unknown_name or error
+        return self.context.resolved([name for name in given if matching_names(name, names)], names, option)
+
+    def check_names(self) -> None:
+        if self._unknown_name:
+            raise self._unknown_name
+
+    def watch(self, inputs: list[Input]) -> None:
+        """Lets running the function correct the types that were guessed."""
+        guessed = {leaf.name: leaf for leaf in self._leaves if leaf.source == INFERRED}
+        self.guesses.watched = {
+            option: (leaf.name, leaf.is_sure)
+            for item in inputs
+            if item.source in (INFERRED, "assert") and (leaf := guessed.get(item.name))
+            for option in item.options
+            if isinstance(option, Term) and not option.is_const
+        }
+
+    def _input(
+        self, leaf: Leaf, override: Callable[[Domain | None], Domain] | None, is_secret: bool
+    ) -> Input | None:
+        declared = leaf.domain
+        if leaf.source == INFERRED and declared:  # a guess must not color a spec
+            declared = (
+                listing(value for value in declared.listed if value is Absence.absent)
+                if Absence.absent in declared
+                else None
+            )
+        if override:
+            return declare(self.terms, leaf.name, override(declared), "--domain")
+        if drawn := self._drawn(leaf.name):
+            return declare(
+                self.terms,
+                leaf.name,
+                covering(drawn(), None if leaf.source == INFERRED else declared),
+                "population",
+            )
+        if leaf.source == "optional" and self.context.rows_are_people:
+            return declare(self.terms, leaf.name, listing([True]), leaf.source)
+        if item := self._from_rows(leaf):
+            return item
+        if leaf.has_default and not is_secret and (self.context.rows_are_people or leaf.domain is None):
+            self.notes.append(f"{leaf.name} keeps its default")
+            return None
+        if leaf.domain is None:
+            hint = (
+                leaf.hint or f"annotate it as a scalar, enum or dataclass, or give --domain '{leaf.name}=...'"
+            )
+            raise VerifairError(
+                "missing-domain", f"`{leaf.name}` has no domain: {leaf.source}", hint, leaf.span
+            )
+        if not leaf.domain.parts:
+            raise VerifairError(
+                "empty-domain", f"no value fits the annotation of `{leaf.name}`", span=leaf.span
+            )
+        return declare(self.terms, leaf.name, leaf.domain, leaf.source)
+
+    def _from_rows(self, leaf: Leaf) -> Input | None:
+        """Data gives a domain where the source has none. As a population, it replaces the source's."""
+        rows, are_people = self.context.rows, self.context.rows_are_people
+        is_guessed = leaf.source.startswith("inferred")
+        if not rows or not rows.find(leaf.name) or not (are_people or is_guessed or leaf.domain is None):
+            return None
+        if leaf.domain and any(isinstance(part, Stepped) for part in leaf.domain.parts):
+            hint = "check a function that takes numbers, and converts them"
+            raise VerifairError(
+                "unsupported-operation",
+                f"`{leaf.name}` is a date or a Decimal, which data cannot give yet",
+                hint,
+                leaf.span,
+            )
+        expected = leaf.domain if leaf.has_hints else None
+        if expected and Absence.absent in expected:
+            expected = union(
+                Listed(tuple(v for v in part.values if v is not Absence.absent))
+                if isinstance(part, Listed)
+                else part
+                for part in expected.parts
+            )
+        if is_guessed and expected and any(isinstance(part, Interval) for part in expected.parts):
+            expected = NUMBER | listing(expected.listed)  # whether they are whole is for the data to say
+        domain = covering(rows.domain(leaf.name, expected), None if is_guessed else leaf.domain)
+        return declare(self.terms, leaf.name, domain, "population" if are_people else "data")
+
+    def _drawn(self, name: str) -> Callable[[], Domain] | None:
+        field = field_for(name, self.context.drawn)
+        return self.context.drawn[field] if field else None
+
+
+def _assumed_of(shape: Shape) -> list[str]:
+    notes = (
+        [f"{shape.name} is always given"] if shape.has_default and not isinstance(shape, Leaf | Maybe) else []
+    )
+    if isinstance(shape, Compound) and shape.is_open:
+        kind = "an object with just the attributes" if shape.cls is Row else "a dict with just the keys"
+        notes.append(f"{shape.name} is {kind} that are read")
+    elif isinstance(shape, Compound) and shape.only_on_request:
+        notes.append(f"{shape.name} is a new {shape.cls.__name__}")
+    return notes

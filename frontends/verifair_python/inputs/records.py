@@ -1,0 +1,176 @@
+"""Reads the annotations that stand for several inputs: records, lists and mappings."""
+
+import collections.abc
+import dataclasses
+import inspect
+import types
+import typing
+from typing import Any, NamedTuple
+
+import annotated_types
+
+from verifair.ir.domains import Interval
+from verifair.ir.plain import is_pydantic
+from verifair_python import classes
+from verifair_python.code_index import is_library
+from verifair_python.heap import Heap
+from verifair_python.inputs.annotations import Resolve, flattened, unwrapped
+
+_EMPTY = inspect.Parameter.empty
+_SEQUENCES = (list, collections.abc.Sequence, collections.abc.Iterable, collections.abc.Collection)
+_MAPPINGS = (dict, collections.abc.Mapping, collections.abc.MutableMapping)
+
+
+class Field(NamedTuple):
+    name: str
+    hint: Any
+    default: Any = _EMPTY
+    is_optional: bool = False  # a key that may be absent
+    is_like_default: bool = False  # if it is absent, it is as if its default had been given
+
+
+class RecordType(NamedTuple):
+    cls: type  # what builds one
+    fields: dict[str, Field] | None  # by the keyword that takes each; None to go by `__init__`
+    declared_in: type | None = None  # whose module its annotations belong to
+
+
+def _split(hint: Any, resolve: Resolve) -> tuple[Any, list[Any]]:
+    """The type, and its constraints."""
+    if typing.get_origin(hint) is not typing.Annotated:
+        return hint, []
+    inner, constraints = _split(unwrapped(hint.__origin__, resolve), resolve)
+    return inner, [*constraints, *flattened(hint.__metadata__)]
+
+
+def without_none(hint: Any, resolve: Resolve) -> Any:
+    """For `X | None`, the `X`, with any constraints."""
+    inner, constraints = _split(hint, resolve)
+    options = typing.get_args(inner) if typing.get_origin(inner) in (typing.Union, types.UnionType) else ()
+    if len(options) != 2 or type(None) not in options:
+        return None
+    other = options[options[0] is type(None)]
+    return typing.Annotated[other, *constraints] if constraints else other
+
+
+def sequence_of(hint: Any, resolve: Resolve) -> tuple[type, Any, Interval | None] | None:
+    """Its class, the type of its items, and its lengths if they are bounded."""
+    hint, constraints = _split(hint, resolve)
+    origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
+    if origin not in _SEQUENCES and not (origin is tuple and (not arguments or Ellipsis in arguments)):
+        return None
+    shortest = max((c.min_length for c in constraints if isinstance(c, annotated_types.MinLen)), default=0)
+    longest = min((c.max_length for c in constraints if isinstance(c, annotated_types.MaxLen)), default=None)
+    return (
+        tuple if origin is tuple else list,
+        arguments[0] if arguments else Any,
+        None if longest is None else Interval(int, shortest, longest),
+    )
+
+
+def values_of_mapping(hint: Any, resolve: Resolve) -> Any:
+    """The type of its values. A row of a data frame is taken as a dict."""
+    hint = _split(hint, resolve)[0]
+    if getattr(hint, "__name__", "") == "Series" and hint.__module__.startswith("pandas"):
+        return Any
+    return (typing.get_args(hint) or [Any])[-1] if (typing.get_origin(hint) or hint) in _MAPPINGS else None
+
+
+def record_of(hint: Any, resolve: Resolve) -> RecordType | None:
+    hint = _split(hint, resolve)[0]
+    if typing.get_origin(hint) is tuple:
+        return RecordType(
+            tuple, {str(index): Field(str(index), part) for index, part in enumerate(hint.__args__)}
+        )
+    if not isinstance(hint, type):
+        return None
+    cls: Any = hint
+    if classes.is_typed_dict(cls):
+        return RecordType(
+            dict,
+            {
+                name: Field(name, part, is_optional=_is_optional(cls, name, part, resolve))
+                for name, part in cls.__annotations__.items()
+            },
+            cls,
+        )
+    if is_pydantic(cls):
+        return RecordType(
+            cls,
+            {
+                _keyword(name, field): _model_field(cls, name, field)
+                for name, field in cls.model_fields.items()
+            },
+            cls,
+        )
+    if classes.is_named_tuple(cls):
+        hints = classes.lookup(cls, "__annotations__")
+        hints = hints if isinstance(hints, dict) else {}
+        return RecordType(
+            cls,
+            {
+                name: Field(name, hints.get(name, Any), cls._field_defaults.get(name, _EMPTY))
+                for name in cls._fields
+            },
+            cls,
+        )
+    initializer = classes.lookup(cls, "__init__")
+    if dataclasses.is_dataclass(hint) and classes.is_generated(initializer):
+        code, declared = initializer.__code__, cls.__dataclass_fields__
+        names = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount]
+        return RecordType(
+            cls, {name: Field(name, declared[name].type, _default_of(declared[name])) for name in names}, cls
+        )
+    is_readable = initializer is object.__init__ or (
+        isinstance(initializer, types.FunctionType) and not is_library(initializer)
+    )
+    return (
+        RecordType(cls, None)
+        if classes.is_plain_class(cls) and not Heap.is_machinery(cls) and is_readable
+        else None
+    )
+
+
+def _is_optional(cls: Any, name: str, hint: Any, resolve: Resolve) -> bool:
+    """`TypedDict` itself cannot see a qualifier in an annotation that is postponed."""
+    hint = resolve(hint.__forward_arg__) if isinstance(hint, typing.ForwardRef) else hint
+    hint = hint.__origin__ if typing.get_origin(hint) is typing.Annotated else hint
+    return {typing.NotRequired: True, typing.Required: False}.get(
+        typing.get_origin(hint), name in cls.__optional_keys__
+    )
+
+
+def _default_of(field: Any) -> Any:
+    if field.default is not dataclasses.MISSING:
+        return field.default
+    return _EMPTY if field.default_factory is dataclasses.MISSING else ...
+
+
+def _keyword(name: str, field: Any) -> str:
+    return field.validation_alias if isinstance(field.validation_alias, str) else name
+
+
+def _model_field(cls: type, name: str, field: Any) -> Field:
+    hint = typing.Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation
+    default = _EMPTY if field.is_required() else ... if field.default_factory else field.default
+    return Field(
+        name, hint, default, default is not _EMPTY, is_like_default=_takes_as_given(cls, name, field)
+    )
+
+
+def _takes_as_given(cls: Any, name: str, field: Any) -> bool:
+    """A default is not validated, so giving it is like leaving it out only if validation does nothing."""
+    decorators, bounds = (
+        cls.__pydantic_decorators__,
+        (annotated_types.Ge, annotated_types.Gt, annotated_types.Le, annotated_types.Lt),
+    )
+    of_fields = [*decorators.field_validators.values(), *decorators.validators.values()]
+    if any({name, "*"} & set(each.info.fields) for each in of_fields) or decorators.root_validators:
+        return False
+    if any(each.info.mode != "after" for each in decorators.model_validators.values()):
+        return False
+    return (
+        not any(key.startswith(("str_", "use_enum")) for key in cls.model_config)
+        and all(isinstance(each, bounds) for each in field.metadata)
+        and "Annotated" not in str(field.annotation)
+    )

@@ -1,0 +1,310 @@
+"""Asking about objects: their class, their attributes by name, and their fields as data."""
+
+from __future__ import annotations
+
+import abc
+import dataclasses
+import enum
+import types
+from typing import TYPE_CHECKING, Any
+
+from verifair.errors import unsupported
+from verifair.ir.plain import is_pydantic
+from verifair.ir.semantics import containers
+from verifair.ir.semantics.machine import Cell
+from verifair.ir.term import Term, possible_values
+from verifair.ir.values import (
+    UNBOUND,
+    Atom,
+    Entry,
+    Items,
+    NotConstant,
+    Record,
+    Table,
+    Value,
+    constant,
+    holds_for,
+    type_of,
+)
+from verifair_python import attributes, classes, exceptions, special
+from verifair_python.library import declarations
+from verifair_python.runtime import (
+    OPEN_FIELDS,
+    UNKNOWN_TEXT,
+    Function,
+    Keywords,
+    Method,
+    ModeledMethod,
+    Pieces,
+    Super,
+    held,
+)
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter import Interpreter
+    from verifair_python.library import Model
+
+
+def class_of(run: Interpreter, value: Value) -> type:
+    content = run.heap.content(value)
+    if run.heap.is_view(value):
+        raise unsupported("asking for the type of a `__dict__` or a read-only mapping")
+    if content is UNKNOWN_TEXT:
+        return str
+    if held(content, Pieces):
+        return list
+    if isinstance(content, Atom) and not isinstance(content.obj, enum.Enum | None):
+        raise unsupported("asking for the type of anything but data")
+    return type_of(content)
+
+
+def described(run: Interpreter, owner: Value, name: str) -> Value:
+    """An attribute with two underscores at each end. Those that lead into the interpreter are refused."""
+    obj, lift = held(owner), run.heap.lift
+    if name == "__class__":
+        return lift(class_of(run, owner))
+    if name == "__name__" and isinstance(obj, type | types.FunctionType):
+        return lift(obj.__name__)
+    if name == "__name__" and isinstance(obj, Function):
+        return UNKNOWN_TEXT  # `functools.wraps` may have changed it
+    if name == "__members__" and isinstance(obj, enum.EnumType):
+        return lift(types.MappingProxyType(dict(obj.__members__)))
+    if (
+        name in ("__metadata__", "__origin__", "__args__")
+        and declarations.is_type(owner)
+        and not isinstance(obj, type)
+    ):
+        return lift(getattr(obj, name)) if hasattr(obj, name) else run.machine.throw(AttributeError)
+    if name == "__dict__" and special.class_of(run, owner):
+        return _vars(run, owner)
+    if obj is object and name == "__setattr__":
+        return lift(object.__setattr__)
+    if isinstance(obj, Super) or (isinstance(obj, types.ModuleType) and name in ("__version__", "__all__")):
+        return attributes.ordinary(run, owner, name)
+    member = classes.lookup(obj if isinstance(obj, type) else special.class_of(run, owner) or object, name)
+    if isinstance(obj, type) and name == "__init__" and not isinstance(member, types.FunctionType):
+        return lift(member)
+    if isinstance(member, types.FunctionType):
+        return attributes.ordinary(run, owner, name)
+    raise unsupported(f"the attribute `{name}`")
+
+
+def _vars(run: Interpreter, instance: Value, /) -> Value:
+    """A copy that cannot be written to, since the real one would change the instance."""
+    record = run.heap.content(instance)
+    if (
+        not (isinstance(record, Record) and classes.is_plain_class(record.cls))
+        or OPEN_FIELDS in record.fields
+        or any("__slots__" in vars(base) for base in record.cls.__mro__ if base is not abc.ABC)
+    ):
+        raise unsupported("the `__dict__` of this")
+    if record.cls in run.terms.reordered or any(
+        holds_for(run.terms, part, lambda option: option is UNBOUND) is not run.terms.false
+        for part in record.fields.values()
+    ):
+        raise unsupported("the `__dict__` of an instance whose attributes depend on an input")
+    return run.heap.view_of(held(instance, Cell), named(run, record.fields))
+
+
+def named(run: Interpreter, fields: Any) -> Table:
+    return Table(
+        dict, tuple(Entry(run.terms.true, part, run.terms.const(name)) for name, part in fields.items())
+    )
+
+
+def _classes(value: Value) -> tuple[type, ...]:
+    try:
+        wanted = [constant(value)]
+    except NotConstant:
+        wanted = [None]
+    flat = []
+    while wanted:
+        part = wanted.pop()
+        if isinstance(part, tuple | types.UnionType):
+            wanted += part if isinstance(part, tuple) else part.__args__
+        elif (
+            type(part) in (type, enum.EnumType)
+            or (isinstance(part, type) and is_pydantic(part))
+            or (type(part) is abc.ABCMeta and "__subclasshook__" not in _own_names(part))
+        ):
+            flat.append(part)
+        else:
+            raise unsupported("`isinstance` with anything but plain classes")
+    return tuple(flat)
+
+
+def _own_names(cls: type) -> set[str]:
+    return {
+        name
+        for base in cls.__mro__
+        if base.__module__ not in ("builtins", "collections.abc")
+        for name in vars(base)
+    }
+
+
+def is_instance(run: Interpreter, value: Value, kinds: Value, /) -> Value:
+    wanted = _classes(kinds)
+    for cls in wanted:
+        if type(cls) is abc.ABCMeta:
+            run.escapes.check_registry(cls)
+    return run.machine.cases(value, lambda option: run.terms.const(issubclass(class_of(run, option), wanted)))
+
+
+def _is_subclass(run: Interpreter, cls: Value, kinds: Value, /) -> Value:
+    if not all(type(each) is type for each in (held(cls), *_classes(kinds))):
+        raise unsupported("`issubclass` with anything but plain classes")
+    return run.terms.const(issubclass(held(cls), _classes(kinds)))
+
+
+def _by_name(run: Interpreter, name: Value, body: Any) -> Value:
+    names = possible_values(name, 64) if isinstance(name, Term) and name.sort is str else None
+    if not (names and isinstance(name, Term)):
+        raise unsupported("an attribute's name that is not a constant")
+    options = [(run.terms.eq(name, each), run.terms.const(each)) for each in names]
+    return run.machine.select(options, lambda chosen: body(constant(chosen)))
+
+
+def attribute_or(run: Interpreter, owner: Value, name: str, default: Value) -> Value:
+    def apply(option: Value) -> Value:
+        if (
+            isinstance(cls := held(option), type)
+            and type(cls) in (type, abc.ABCMeta, enum.EnumType)
+            and not hasattr(type(cls), name)
+            and classes.lookup(cls, name) is classes.MISSING
+            and name not in run.heap.reassigned
+        ):
+            run.escapes.check_attribute(cls, name)
+            return default
+        return exceptions.except_for(
+            run, lambda: attributes.get(run, option, name), AttributeError, lambda: default
+        )
+
+    return run.machine.cases(owner, apply)
+
+
+def _getattr(run: Interpreter, owner: Value, name: Value, default: Value | None = None, /) -> Value:
+    return _by_name(
+        run,
+        name,
+        lambda text: attribute_or(run, owner, text, default) if default else attributes.get(run, owner, text),
+    )
+
+
+def _hasattr(run: Interpreter, owner: Value, name: Value, /) -> Value:
+    return holds_for(run.terms, _getattr(run, owner, name, UNBOUND), lambda option: option is not UNBOUND)
+
+
+def _setattr(initializing: bool) -> Model:
+    return lambda run, owner, name, value, /: _by_name(
+        run, name, lambda text: attributes.put(run, owner, text, value, initializing)
+    )
+
+
+def _callable(run: Interpreter, value: Value, /) -> Value:
+    def apply(option: Value) -> Value:
+        is_function = held(option, (Function, Method, type, types.FunctionType, types.BuiltinFunctionType))
+        return run.terms.const(
+            bool(is_function) or classes.lookup(class_of(run, option), "__call__") is not classes.MISSING
+        )
+
+    return run.machine.cases(value, apply)
+
+
+def _super(run: Interpreter, cls: Value, receiver: Value, /) -> Value:
+    if not held(cls, type):
+        raise unsupported("`super` with anything but a fixed class")
+    return Atom(Super(held(cls), receiver))
+
+
+def _initialize_object(run: Interpreter, instance: Value, /, *args: Value, **keywords: Value) -> None:
+    if args or keywords:
+        raise unsupported("giving arguments to `object.__init__`")
+
+
+def _initialize_exception(run: Interpreter, instance: Value, /, *args: Value) -> None:
+    record: Any = run.heap.content(instance)
+    if not (isinstance(record, Record) and issubclass(record.cls, BaseException)):
+        raise unsupported("an exception's `__init__` on anything else")
+    run.heap.write(
+        held(instance, Cell),
+        Record(
+            record.cls,
+            {
+                **record.fields,
+                "args": containers.joined(tuple, tuple(Entry(run.terms.true, part) for part in args)),
+            },
+        ),
+    )
+
+
+def _replace(run: Interpreter, instance: Value, /, **changes: Value) -> Value:
+    def apply(option: Value) -> Value:
+        record: Any = run.heap.content(option)
+        if not (isinstance(record, Record) and dataclasses.is_dataclass(record.cls)):
+            raise unsupported("`dataclasses.replace` on anything but a dataclass")
+        fields = dataclasses.fields(record.cls)
+        if len(fields) < len(record.cls.__dataclass_fields__) or any(
+            f.name in changes for f in fields if not f.init
+        ):
+            raise unsupported("`dataclasses.replace` with fields that `__init__` does not store")
+        names = [field.name for field in fields if field.init and field.name not in changes]
+        kept: Keywords = {name: attributes.get(run, option, name) for name in names}
+        return run.call(run.heap.lift(record.cls), [], changes | kept)
+
+    return run.machine.cases(instance, apply)
+
+
+def attribute(run: Interpreter, owner: Value, name: str) -> Value | None:
+    """The methods that every named tuple has."""
+    if not (isinstance(owner, Items) and name in ("_asdict", "_replace")) or classes.is_written(
+        classes.lookup(owner.cls, name)
+    ):
+        return None
+
+    fields = dict(zip(owner.cls._fields, (entry.value for entry in owner.entries), strict=True))  # type: ignore[attr-defined]
+
+    def replaced(run: Interpreter, /, **changes: Value) -> Value:
+        if not changes.keys() <= fields.keys():
+            raise unsupported("`_replace` with an unknown field")
+        return run.call(Atom(owner.cls), [], fields | changes)
+
+    return Atom(
+        ModeledMethod(name, replaced if name == "_replace" else lambda run: run.heap.new(named(run, fields)))
+    )
+
+
+_EXCEPTION_BASES = (
+    BaseException,
+    Exception,
+    ValueError,
+    TypeError,
+    KeyError,
+    LookupError,
+    IndexError,
+    ArithmeticError,
+    RuntimeError,
+    NotImplementedError,
+    AssertionError,
+    ZeroDivisionError,
+    OverflowError,
+)
+
+MODELS: dict[object, Any] = {
+    object.__init__: _initialize_object,
+    object.__setattr__: _setattr(True),
+    isinstance: is_instance,
+    issubclass: _is_subclass,
+    getattr: _getattr,
+    hasattr: _hasattr,
+    setattr: _setattr(False),
+    callable: _callable,
+    super: _super,
+    vars: _vars,
+    type: lambda run, value, /: run.machine.cases(value, lambda option: run.heap.lift(class_of(run, option))),
+    dataclasses.replace: _replace,
+}
+MODELS.update(
+    dict.fromkeys(
+        (vars(cls)["__init__"] for cls in _EXCEPTION_BASES if "__init__" in vars(cls)), _initialize_exception
+    )
+)

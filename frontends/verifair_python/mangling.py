@@ -1,0 +1,34 @@
+"""Private names: inside `class C`, Python reads `__x` as `_C__x`."""
+
+import ast
+
+from verifair.errors import VerifairError
+
+_FIELDS: dict[type, str] = {ast.Name: "id", ast.Attribute: "attr", ast.arg: "arg"}
+
+
+def _is_private(name: str) -> bool:
+    return name.startswith("__") and not name.endswith("__")
+
+
+def mangle(tree: ast.AST) -> None:
+    """Rewrites the tree, which then compiles to the same code. Other ways to bind such a name are refused."""
+    pending = [(tree, "")]
+    while pending:
+        node, owner = pending.pop()
+        if owner and (field := _FIELDS.get(type(node))) and _is_private(name := getattr(node, field)):
+            setattr(node, field, f"_{owner}{name}")
+        if owner and isinstance(node, ast.Global | ast.Nonlocal):
+            node.names = [f"_{owner}{name}" if _is_private(name) else name for name in node.names]
+        for child in ast.iter_child_nodes(node):
+            is_in_body = isinstance(node, ast.ClassDef) and isinstance(child, ast.stmt)
+            pending.append((child, getattr(node, "name", "").lstrip("_") if is_in_body else owner))
+
+
+def check_not_private(name: str) -> None:
+    if _is_private(name):
+        raise VerifairError(
+            "unsupported-syntax",
+            f"binding the private name `{name}` in this way is not supported",
+            "use one underscore",
+        )

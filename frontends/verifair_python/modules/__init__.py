@@ -1,0 +1,1 @@
+"""Reading source files as modules, without running anything that has not been vetted."""

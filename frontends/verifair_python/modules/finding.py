@@ -1,0 +1,44 @@
+"""Finds the file of a module the way `import` would, without running any package."""
+
+import importlib.machinery
+import importlib.util
+import os
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+
+
+def find(name: str, folders: Sequence[str]) -> ModuleSpec | None:
+    """Looks in the folders, and then among what is installed."""
+    first, *rest = name.split(".")
+    try:
+        spec = in_folders(first, folders)
+        if spec is None or spec.origin is None:
+            # For a top-level name, `find_spec` runs nothing. For a dotted one it would import the parents.
+            installed = importlib.util.find_spec(first)
+            spec = installed if spec is None or (installed and installed.origin) else spec
+        for part in rest:
+            inside = spec and spec.submodule_search_locations
+            spec = in_folders(part, list(inside)) if inside else None
+    except (ImportError, ValueError):
+        return None
+    return spec
+
+
+def in_folders(name: str, folders: Sequence[str]) -> ModuleSpec | None:
+    """Each look is fresh, since a cached listing can miss a file that was just written."""
+    machinery, portions = importlib.machinery, []
+    kinds = [
+        (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
+        (machinery.SourceFileLoader, machinery.SOURCE_SUFFIXES),
+    ]
+    for folder in folders:
+        if (spec := machinery.FileFinder(folder, *kinds).find_spec(name)) and spec.origin:
+            return spec
+        portions += (spec and spec.submodule_search_locations) or []
+    namespace_package = ModuleSpec(name, None)
+    namespace_package.submodule_search_locations = portions
+    return namespace_package if portions else None
+
+
+def is_installed(path: str) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(os.path.abspath(path).split(os.sep))

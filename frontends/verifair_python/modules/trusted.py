@@ -1,0 +1,49 @@
+"""The modules that are really imported: they run none of the user's code, and what is called is modeled."""
+
+import collections
+import importlib
+import io
+import sys
+import types
+
+from verifair.errors import unsupported
+
+LIBRARIES = frozenset({"numpy", "pandas", "pydantic", "pydantic_core", "typing_extensions"})
+TRUSTED_MODULES = frozenset(
+    {"__future__", "abc", "annotated_types", "bisect", "collections", "collections.abc", "contextlib", "copy"}
+    | {"dataclasses", "datetime", "decimal", "enum", "functools", "itertools", "logging", "math", "numbers"}
+    | {"operator", "random", "re", "statistics", "string", "sys", "types", "typing", "warnings"}
+    | {"numpy.typing", "pydantic.alias_generators", "pydantic.types", *LIBRARIES}
+)
+ON_DEMAND = frozenset({"pandas"})  # slow to import, and often there only for a batch version of the rule
+
+
+class Sink(io.TextIOBase):
+    """Where ignored output goes."""
+
+    def write(self, text: str) -> int:
+        return len(text)
+
+
+def imported(name: str) -> types.ModuleType:
+    return _constant_sys() if name == "sys" else importlib.import_module(name)
+
+
+def _constant_sys() -> types.ModuleType:
+    """The parts of `sys` that say nothing of this process."""
+    module, names = (
+        types.ModuleType("sys"),
+        [name for name in dir(sys.float_info) if name not in dir(()) and name[0] != "_"],
+    )
+    facts = collections.namedtuple("float_info", names)(*(getattr(sys.float_info, n) for n in names))
+    vars(module).update(maxsize=sys.maxsize, float_info=facts, version_info=tuple(sys.version_info))
+    vars(module).update(exit=sys.exit, stdout=Sink(), stderr=Sink())
+    return module
+
+
+def check_member(module: types.ModuleType, name: str) -> None:
+    """A real module's state belongs to this process, so code that is only being read must not reach it."""
+    member = vars(module).get(name)
+    is_foreign = isinstance(member, types.ModuleType) and member.__name__ not in TRUSTED_MODULES - {"sys"}
+    if is_foreign or name.startswith("_") or isinstance(member, list | dict | set):
+        raise unsupported(f"`{module.__name__}.{name}`")

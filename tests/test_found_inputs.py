@@ -1,0 +1,281 @@
+"""Inputs that are rows, lists, objects and pydantic models, and methods as targets."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import verifair
+from support import in_cpython, refusal, verdict
+
+
+def specs(result):
+    return {name: domain.spec for name, domain in result.domains.items()}
+
+
+def test_the_keys_of_a_row_are_found_wherever_they_are_read(write):
+    source = """
+        WEIGHTS = {"priors": 2, "charges": 1.5}
+
+        class Scorer:
+            def bonus(self, person):
+                return person["address"]["zip"] == "02139" and person.get("veteran")
+
+        def rule(row):
+            merged = {"limit": 7, **row}
+            age = row["age"]
+            points = sum(weight * row[key] for key, weight in WEIGHTS.items())
+            if age < 23.5 and "flag" in row and Scorer().bonus(row):
+                points += row["sex"].lower() == "m"
+            return points > merged["limit"]
+    """
+    result = verifair.check(path := write(source), secret="sex")
+    assert specs(result) == {
+        "row.limit": "int | {absent}",
+        "row.age": "float",
+        "row.priors": "int",
+        "row.charges": "int",
+        "row.flag": "int | {absent}",
+        "row.address.zip": "str",
+        "row.veteran": "{False, True, absent}",
+        "row.sex": "str",
+    }
+    rule, outcomes = in_cpython(Path(path).read_text()), set()
+    for person in json.loads(result.to_json())["witness"]["inputs"]:
+        row = {name[4:]: value for name, value in person.items() if value != "absent"}
+        outcomes.add(rule(row | {"address": {"zip": row["address.zip"]}}))
+    assert outcomes == {False, True}
+
+
+@pytest.mark.parametrize(
+    ("parameter", "body", "expected"),
+    [
+        ("row", "row.get('sex', 'F') == 'F' or 'sex' in row", "proved"),
+        ("row", "row.get('sex') is None and row['score'] == 987_654", "violated"),
+        ("row: dict", "dict(row).get('vip') and row['sex'] == 'F' and row['score'] == 987_654", "violated"),
+        ("row: dict[str, int]", "row['sex'] * 2 % 2 + row['score']", "proved"),
+        ("row: pd.Series", "row['sex'] == 'F' and row['score'] == 987_654", "violated"),
+        ("row", "row.sex == 'F' and getattr(row, 'score', 0) == 987_654", "violated"),
+        ("sex", "{'M': 1, 'F': 2}.get(*[sex])", "violated"),
+        ("sex", "(lambda **k: k['s'] in ('F', 'X'))(s=sex)", "violated"),
+    ],
+)
+def test_use_decides_the_type(write, parameter, body, expected):
+    path = write(f"import pandas as pd\ndef rule({parameter}):\n    return {body}")
+    assert verdict(path, secret="sex") == expected
+
+
+@pytest.mark.parametrize(
+    "body", ["len(row)", "list(row)", "[v for v in row.values()]", "row == {}", "dict(**row)"]
+)
+def test_using_all_of_a_row_is_refused(write, body):
+    error = refusal(write(f"def rule(row):\n    row['gender']\n    return {body}"))
+    assert (error.code, error.line) == ("unsupported-operation", 3)
+
+
+def test_a_misspelled_key_is_not_proved_fair(write):
+    path = write("def rule(row):\n    return row['gender'] == 'F'")
+    assert "did you mean `gender`" in refusal(path, secret="gendre").message
+    assert verdict(path, secret="race", domain="row.race=bool") == "proved"
+
+
+def test_a_row_is_measured_on_data(write):
+    path = write("def rule(row):\n    return row['age'] >= (30 if row.get('sex') == 'F' else 20)")
+    frame = pd.DataFrame({"sex": list("FFMM"), "age": [25, 35, 25, 35]})
+    assert verifair.measure(path, secret="sex", data=frame).parity_difference.lower == 0.5
+
+
+LISTS = """
+    from dataclasses import dataclass
+    from typing import Annotated, NotRequired, TypedDict
+    from annotated_types import Len, MaxLen
+
+    @dataclass
+    class Child:
+        age: int
+
+    class Case(TypedDict):
+        children: Annotated[list[Child], Len(1, {})]
+        income: NotRequired[float]
+
+    def rule(gender: bool, case: Case):
+        young = [child for child in case["children"] if child.age < 6]
+        return min(len(young), 2 + gender) + ("income" in case)
+
+    def plain(gender: bool, debts):
+        return sum(debts) > 100 + gender
+"""
+
+
+def test_lists_of_a_stated_length(write):
+    assert verdict(write(LISTS.format(2)) + ":rule") == "proved"
+    path = write(LISTS.format(3))
+    result = verifair.check(f"{path}:rule", secret="gender")
+    assert result.witness.inputs[0]["case.children.length"] == 3
+    assert specs(result)["case.income"] == "float | {absent}"
+    assert verdict(f"{path}:rule", domain="children.age=6..17") == "proved"
+    assert "debts.length=0..3" in refusal(f"{path}:plain").hint
+    assert verdict(f"{path}:plain", domain=["debts.length=0..3", "debts=0..33"]) == "proved"
+    assert verdict(f"{path}:plain", domain=["debts.length=0..4", "debts=0..33"]) == "violated"
+    assert refusal(f"{path}:plain", domain="debts.length=0..").code == "too-large"
+
+
+POLICY = """
+    class Policy:
+        def __init__(self, gender, base: int = 3):
+            self.gender, self.base = gender, base
+        def premium(self, age: int):
+            return self.base + (self.gender == "F" and age == 987_654)
+        @property
+        def floor(self):
+            return self.base
+        @staticmethod
+        def fee(gender: bool):
+            return 1 + gender
+        @classmethod
+        def usual(cls, gender: str):
+            return cls(gender).premium(30)
+
+    class Flat(Policy):
+        def premium(self, age: int):
+            return super().premium(age % 100)
+
+    DEFAULT = Policy("F")
+
+    def rule(policy: Flat):
+        return policy.premium(987_654)
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "secret", "expected"),
+    [
+        ("Policy.premium", "gender", "violated"),
+        ("Flat.premium", "gender", "proved"),
+        ("Flat.floor", "gender", "proved"),
+        ("Policy.fee", "gender", "violated"),
+        ("Policy.usual", "gender", "proved"),
+        ("DEFAULT.premium", "age", "violated"),
+        ("rule", "gender", "proved"),
+    ],
+)
+def test_a_method_is_a_target(write, name, secret, expected):
+    assert verdict(f"{write(POLICY)}:{name}", secret=secret) == expected
+
+
+def test_a_missing_method_is_named(write):
+    assert "did you mean `premium`" in refusal(f"{write(POLICY)}:Flat.premum").message
+    assert "Policy.METHOD" in refusal("rule.py:Policy").hint
+
+
+MODEL = """
+    from __future__ import annotations
+    from datetime import date
+    from decimal import Decimal
+    from typing import Literal
+    from pydantic import BaseModel, Field, field_validator
+
+    class Address(BaseModel):
+        zip: str = Field(alias="postCode")
+
+    class Person(BaseModel):
+        gender: Literal["F", "M"]
+        age: int = Field(ge=18, lt=100)
+        income: Decimal = Field(gt=0, le=5000, decimal_places=2)
+        born: date
+        address: Address
+        scores: list[int] = Field(default_factory=list, max_length=1)
+
+        @field_validator("age")
+        @classmethod
+        def adjusted(cls, age, info):
+            {}
+            return age
+
+    def rule(person: Person):
+        return person.age >= 65
+"""
+
+
+def test_a_pydantic_model_gives_domains_and_runs_its_validators(write):
+    result = verifair.check(write(MODEL.format("pass")), secret="gender")
+    assert result.verdict == "proved"
+    assert specs(result) == {
+        "person.gender": '{"F", "M"}',
+        "person.age": "18..99",
+        "person.income": "0.01..5000.00",
+        "person.born": "1900-01-01..2099-12-31",
+        "person.address.zip": "str",
+        "person.scores.given": "{True, absent}",
+        "person.scores.length": "0..1",
+        "person.scores.0": "int",
+    }
+    raised = verifair.check(write(MODEL.format("age += info.data['gender'] == 'F'")), secret="gender")
+    assert raised.witness.inputs[0]["person.age"] == 64
+    refused = verifair.check(
+        write(MODEL.format("assert (age, info.data['gender']) != (77, 'F')")), secret="gender"
+    )
+    assert {outcome.raised and outcome.raised.__name__ for outcome in refused.witness.outcomes} == {
+        None,
+        "ValidationError",
+    }
+
+
+def test_a_decorator_without_wraps_has_the_inputs_of_what_it_wraps(write):
+    source = """
+        from typing import Annotated, get_type_hints
+
+        class Cap:
+            def __init__(self, most):
+                self.most = most
+
+        def capped(function):
+            hints = get_type_hints(function, include_extras=True)
+            def wrapper(*args, **keywords):
+                given = dict(zip(hints, args)) | keywords
+                return function(given["gender"], min(given["age"], hints["age"].__metadata__[0].most))
+            return wrapper
+
+        @capped
+        def rule(gender: bool, age: Annotated[int, Cap({})]):
+            return age > 90 and gender
+    """
+    assert [verdict(write(source.format(most)) + ":rule") for most in (90, 91)] == ["proved", "violated"]
+
+
+RARE = "score * 3 == 2_962_962 and gender"
+
+
+@pytest.mark.parametrize(
+    ("parameter", "lines"),
+    [
+        ("row", ["if not row: return False", "return row['vip'] and {}"]),
+        ("row: dict", ["if not row: return {}", "return row['vip']"]),
+        ("row", ["spouse = row.get('spouse')", "return spouse['age'] if spouse else {}"]),
+        ("row", ["return (lambda p: {} if p is None else p['age'])(row.spouse)"]),
+        ("pair: tuple[int, int] | None", ["return pair is None and {}"]),
+        ("name: str", ["match name.split():", "    case [_, _]: return {}", "return False"]),
+        ("name: str", ["return {} and name.splitlines(False)[0] is None"]),
+    ],
+)
+def test_empty_and_missing_inputs_are_covered(write, parameter, lines):
+    body = "".join(f"    {line.format(RARE)}\n" for line in lines)
+    assert verdict(write(f"def rule(gender: bool, score: int, {parameter}):\n{body}")) == "violated"
+
+
+@pytest.mark.parametrize(
+    ("body", "condition"),
+    [
+        ("x: str = None", "m.x is None"),
+        ("x: int = Field(default=-1, ge=0)", "m.x < 0"),
+        ("x: float = 0", "isinstance(m.x, int)"),
+        ("x: int = 0\n    _up = field_validator('x')(lambda x: max(x, 1))", "m.x == 0"),
+        ("x: int\n    @model_validator(mode='after')\n    def forgetful(self): pass", "M(x=1) is not None"),
+    ],
+)
+def test_pydantic_does_not_validate_a_default_or_replace_an_instance(write, body, condition):
+    head = f"from pydantic import *\nclass M(BaseModel):\n    {body}\n"
+    page = "import fastapi\n@fastapi.post('/')\ndef page(m: M): return rule(True, 1, m)\n"
+    source = f"{head}def rule(gender: bool, score: int, m: M):\n    return {condition} and {RARE}\n{page}"
+    assert verdict(write(source) + ":rule", ignore_exceptions=True) == "violated"

@@ -1,0 +1,210 @@
+"""Imports: read and not run, with nothing that they change missed."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+import verifair
+from support import refusal, verdict
+
+RULE = """
+def rule(gender: bool, score: int) -> bool:
+    return score * 3 != 2_962_962 or not (gender and ({}))
+"""
+TABLES = "T = []\nLIMIT = 0\ndef get():\n    return T or LIMIT\n"
+
+
+def differs_in_cpython(module="rule"):
+    code = f"from {module} import rule; print(rule(True, 987_654) != rule(False, 987_654))"
+    return subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout.endswith("True\n")
+
+
+@pytest.mark.parametrize(
+    ("head", "files", "expression"),
+    [
+        ("import helpers", {"helpers.py": "ON = 2 ** 3 > 7"}, "helpers.ON"),
+        (
+            "from shop import *",
+            {"shop/__init__.py": "from .a import on\n__all__ = ['on']", "shop/a.py": "on = 1"},
+            "on",
+        ),
+        (
+            "import shop.a.b as b",
+            {"shop/a/b.py": "from .. import c\nON = c.ON", "shop/c.py": "ON = 1"},
+            "b.ON",
+        ),
+        ("import tables, patch", {"patch.py": "from tables import T\nT.append(1)"}, "tables.get()"),
+        ("import tables, patch", {"patch.py": "import tables\ntables.LIMIT = 1"}, "tables.get()"),
+        ("import a", {"a.py": "X = 1\nimport b\nON = b.ON", "b.py": "import a\nON = a.X"}, "a.ON"),
+        ("try:\n    from .tables import T\nexcept ImportError:\n    from tables import T", {}, "not T"),
+        ("def late():\n    from tables import T\n    return not T", {}, "late()"),
+        ("from web import ON", {"web.py": "import os\nON = 1\nos.getpid()\nprint('loaded')"}, "ON"),
+    ],
+)
+def test_modules_beside_the_target_are_followed(write, head, files, expression):
+    for name, text in {"tables.py": TABLES, **files}.items():
+        write(text, name)
+    path = write(head + RULE.format(expression))
+    assert differs_in_cpython() and verdict(f"{path}:rule") == "violated"
+
+
+@pytest.mark.parametrize(
+    ("head", "files"),
+    [
+        ("import patch", {"patch.py": "import os, tables\ntables.LIMIT = os.getpid()"}),
+        ("import patch", {"patch.py": "import os\nfrom tables import T\nT.append(os.getpid())"}),
+        ("import patch", {"patch.py": "import os, tables\nsetattr(tables, 'LIMIT', os.getpid())"}),
+        ("import patch", {"patch.py": "import sys\nsys.modules['tables'].LIMIT = 1"}),
+        ("import os\nif os.getpid():\n    import patch", {"patch.py": "import tables\ntables.T.append(1)"}),
+        (
+            "import os\nif os.getpid():\n    from other import T\nT.append(1)",
+            {"other.py": "from tables import T"},
+        ),
+        ("import os\ndef go():\n    import tables\n    tables.LIMIT = os.getpid()\ngo()", {}),
+        (
+            "import plugins",
+            {
+                "plugins/__init__.py": "import importlib\nimportlib.import_module('plugins.one')",
+                "plugins/one.py": "import tables\ntables.T.append(1)",
+            },
+        ),
+    ],
+)
+def test_what_skipped_code_does_to_another_module_is_refused(write, head, files):
+    for name, text in {"tables.py": TABLES, **files}.items():
+        write(text, name)
+    path = write(f"import tables\n{head}" + RULE.format("tables.get()"))
+    assert differs_in_cpython() and refusal(f"{path}:rule").code == "skipped-statement"
+
+
+def test_an_import_inside_the_function_may_have_no_effects(write):
+    write(TABLES, "tables.py")
+    write("import tables\ntables.T.append(1)", "patch.py")
+    path = write("import tables\ndef late():\n    import patch\n" + RULE.format("late() or tables.T"))
+    assert refusal(f"{path}:rule").code == "persistent-write"
+
+
+def test_an_installed_package_is_read_only_if_it_is_needed(write, monkeypatch):
+    write("open('ran', 'w')\nfrom .rates import ON", "lib/site-packages/vendor/__init__.py")
+    write("ON = True", "lib/site-packages/vendor/rates.py")
+    monkeypatch.syspath_prepend("lib/site-packages")
+    unused = verifair.check(write("import vendor" + RULE.format("False")), secret="gender")
+    used = verifair.check(write("import vendor" + RULE.format("vendor.ON")), secret="gender")
+    assert (unused.verdict, used.verdict) == ("proved", "violated") and not os.path.exists("ran")
+    assert any("`vendor` is not read" in text for text in unused.assumptions)
+    assert {"read with it: vendor, vendor.rates", "skipped line 1 of vendor"} <= set(used.assumptions)
+    assert "vendor" not in sys.modules
+
+
+def test_a_file_in_a_package_can_import_relatively(write):
+    write("", "shop/__init__.py")
+    write("ON = 1", "shop/rates.py")
+    assert verdict(write("from . import rates" + RULE.format("rates.ON"), "shop/credit.py")) == "violated"
+
+
+def test_a_broken_neighbor_blocks_only_what_needs_it(write):
+    write("def (", "broken.py")
+    write("X = 1\nY = 1 / 0", "failing.py")
+    head = "import broken\nfrom failing import X, Y"
+    assert verdict(write(head + RULE.format("X"))) == "violated"
+    assert "ZeroDivisionError" in refusal(write(head + RULE.format("Y"))).message
+
+
+def test_a_file_that_hides_a_standard_module_is_not_taken_for_it(write):
+    write("def randint(a, b): return 1", "random.py")
+    assert (
+        "name of a standard module"
+        in refusal(write("import random" + RULE.format("random.randint(0, 0)"))).message
+    )
+
+
+def test_reading_leaves_this_process_as_it_was(write, capsys):
+    import decimal
+    import logging
+
+    source = """
+        import decimal, logging, sys
+        decimal.getcontext().prec = 3
+        logging.basicConfig(filename="ran")
+        sys.path.append("elsewhere")
+        print("loading")
+
+        def rule(gender: bool, score: int):
+            print("deciding", score, file=sys.stderr)
+            logging.warning("gender is %s", gender)
+            return decimal.Decimal(1000 + gender) + 0
+    """
+    result = verifair.check(write(source), secret="gender")
+    assert (
+        result.verdict == "proved"
+        and "printing and logging are ignored (rule.py:8, rule.py:9)" in result.assumptions
+    )
+    assert "Decimal computes with 3 digits and ROUND_HALF_EVEN" in result.assumptions
+    assert decimal.getcontext().prec == 28 and logging.root.manager.disable == 0
+    assert capsys.readouterr() == ("", "") and not os.path.exists("ran") and "elsewhere" not in sys.path
+
+
+@pytest.mark.parametrize(
+    "definition",
+    [
+        "class P(BaseModel):\n    x: \"open('ran', 'w')\"",
+        "class P(BaseModel):\n    x: list[\"open('ran', 'w')\"]",
+        "class P(BaseModel):\n    model_config = ConfigDict(alias_generator=lambda n:"
+        " open('ran', 'w'))\n    x: int",
+        "@validate_call\ndef f(x: \"open('ran', 'w')\"): pass",
+        "class Mix:\n    x: \"open('ran', 'w')\"\nclass P(Mix, BaseModel): pass",
+        "class K:\n    t = property(lambda s: open('ran',"
+        " 'w'))\nk = K()\nclass P(BaseModel):\n    x: 'list[k.t]'",
+        "class P:\n    x = __name__ == 'rule' or open('ran', 'w')",
+        "def f(x: \"open('ran', 'w')\"): pass\ntyping.get_type_hints(f)",
+        "class E(enum.Enum):\n    A = 1\n    def __init__(self, value): open('ran', 'w')",
+        "class P:\n    def __str__(self): return str(open('ran', 'w'))\nprint([1], P())",
+    ],
+)
+def test_libraries_are_not_handed_code_that_was_not_vetted(write, definition):
+    head = "import enum, typing\nfrom pydantic import BaseModel, ConfigDict, validate_call\n"
+    assert verdict(write(head + definition + RULE.format("1")) + ":rule") == "violated"
+    assert not os.path.exists("ran")
+
+
+@pytest.mark.parametrize(
+    ("head", "files"),
+    [
+        (
+            "try:\n    from fast import ON\nexcept ImportError:\n    ON = 1",
+            {"fast.py": "import not_installed\nON = 0"},
+        ),
+        (
+            "import os, sys\nsys.path.insert(0, os.environ.get('X', 'lib'))\nfrom a import ON",
+            {"a.py": "ON = 0", "lib/a.py": "ON = 1"},
+        ),
+        (
+            "from unittest.mock import patch\nimport a\npatch('a.ON', 1).start()\nON = a.ON",
+            {"a.py": "ON = 0"},
+        ),
+        ("import functools\nX = 1\n@functools.cache\ndef get(): return X\nget()\nX = 0\nON = get()", {}),
+        (
+            "import os, a\nclass C:\n    on = 0\n    @classmethod\n    def load(c, v): a.put(c,"
+            " v)\nC.load(os.sep)\nON = C.on",
+            {"a.py": "def put(owner, value): setattr(owner, 'on', value)"},
+        ),
+    ],
+)
+def test_what_depends_on_skipped_code_is_refused(write, head, files):
+    for name, text in files.items():
+        write(text, name)
+    path = write(head + RULE.format("ON"))
+    assert differs_in_cpython() and refusal(f"{path}:rule").code == "skipped-statement"
+
+
+@pytest.mark.parametrize("folder", ["os.path.join(os.path.dirname(__file__), 'lib')", "str(ROOT / 'lib')"])
+def test_a_folder_that_is_added_to_the_search_path_is_followed(write, folder):
+    write("ON = 0", "a.py")
+    write("ON = 1", "lib/a.py")
+    head = "import os, sys\nfrom pathlib import Path\nROOT = Path(__file__).resolve().parent\n"
+    path = write(f"{head}sys.path.insert(0, {folder})\nfrom a import ON" + RULE.format("ON"))
+    assert differs_in_cpython() and verdict(path) == "violated"
