@@ -6,19 +6,50 @@ from verifair.errors import VerifairError
 from verifair.version import __version__
 
 if TYPE_CHECKING:
-    from verifair.api import CheckResult, Estimate, MeasureResult, Outcome, Witness, check, export, measure
+    from verifair.api import (
+        CheckResult,
+        Estimate,
+        MeasureResult,
+        Outcome,
+        PoisoningResult,
+        Recourse,
+        RecourseResult,
+        SimulationResult,
+        TheoremsResult,
+        VerifyResult,
+        Witness,
+        check,
+        check_poisoning,
+        export,
+        find_recourse,
+        measure,
+        prove_poisoning,
+        simulate_poisoning,
+        verify,
+    )
 
 __all__ = [
     "CheckResult",
     "Estimate",
     "MeasureResult",
     "Outcome",
+    "PoisoningResult",
+    "Recourse",
+    "RecourseResult",
+    "SimulationResult",
+    "TheoremsResult",
     "VerifairError",
+    "VerifyResult",
     "Witness",
     "__version__",
     "check",
+    "check_poisoning",
     "export",
+    "find_recourse",
     "measure",
+    "prove_poisoning",
+    "simulate_poisoning",
+    "verify",
 ]
 
 

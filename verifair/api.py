@@ -2,15 +2,40 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from typing import Literal
 
 from verifair.prove.check import run_check
 from verifair.results.check import CheckResult, Outcome, Witness
 from verifair.results.estimate import Estimate
 from verifair.results.measure import MeasureResult
+from verifair.results.poisoning import PoisoningResult, TheoremsResult
+from verifair.results.recourse import Recourse, RecourseResult
+from verifair.results.simulation import SimulationResult
+from verifair.results.verify import VerifyResult
 from verifair.targets.export import exported
 from verifair.targets.settings import Method, read_settings
 
-__all__ = ["CheckResult", "Estimate", "MeasureResult", "Outcome", "Witness", "check", "export", "measure"]
+__all__ = [
+    "CheckResult",
+    "Estimate",
+    "MeasureResult",
+    "Outcome",
+    "PoisoningResult",
+    "Recourse",
+    "RecourseResult",
+    "SimulationResult",
+    "TheoremsResult",
+    "VerifyResult",
+    "Witness",
+    "check",
+    "check_poisoning",
+    "export",
+    "find_recourse",
+    "measure",
+    "prove_poisoning",
+    "simulate_poisoning",
+    "verify",
+]
 
 _Target = Callable[..., object] | str | os.PathLike[str]
 _Names = Mapping[str, str] | str | Sequence[str]
@@ -79,6 +104,97 @@ def measure(
     from verifair.fairness.measure import run_measure  # imports NumPy
 
     return run_measure(target, read_settings(**options))
+
+
+def find_recourse(
+    target: object,
+    *,
+    data: object,
+    rows: int | Sequence[int] | None = None,
+    immutable: str | Sequence[str] = (),
+    constraint: str | Sequence[str] = (),
+    norm: Literal["l0", "l1", "l2", "linf"] = "l1",
+    scale: Literal["range", "mad", "none"] = "range",
+    count: int = 1,
+    secret: str | Sequence[str] = (),
+    group: str | Sequence[str] = (),
+    domain: _Names = (),
+    outcome: str | None = None,
+    one_hot: _Names = (),
+    trust: bool = False,
+    timeout: float = 60,
+    seed: int = 0,
+) -> RecourseResult:
+    """For each rejected row, the cheapest change that wins the favorable outcome, or a proof that none does.
+
+    The keywords are the options of `verifair recourse`.
+    """
+    options = {name: value for name, value in locals().items() if name != "target"}
+    from verifair.recourse.run import run_recourse  # imports NumPy
+
+    return run_recourse(target, read_settings(**options))
+
+
+def prove_poisoning(*, timeout: float = 60) -> TheoremsResult:
+    """Proves or refutes the published claims on poisoning recourse."""
+    from verifair.poisoning.theorems import prove_all  # imports z3
+
+    return prove_all(read_settings((), timeout=timeout).timeout)
+
+
+def check_poisoning(
+    source: object,
+    *,
+    model: Literal["1nn", "svm"] | None = None,
+    norm: Literal["l1", "l2", "linf"] | None = None,
+    ties: Literal["favorable", "unfavorable"] | None = None,
+    C: float | str | None = None,
+    poison: object = None,
+    queries: object = None,
+    data: object = None,
+    label: str | None = None,
+    rows: int | Sequence[int] | None = None,
+    plot: str | os.PathLike[str] | None = None,
+    trust: bool = False,
+    timeout: float = 60,
+) -> PoisoningResult:
+    """The exact costs of recourse before and after poisoning one instance, with a certificate.
+
+    `source` is a mapping or JSON file, a data file or frame, or a fitted 1-NN or linear `SVC`.
+    """
+    options = dict(locals())
+    from verifair.poisoning.run import run_check as run  # imports NumPy
+
+    return run(**options)
+
+
+def simulate_poisoning(
+    data: object,
+    *,
+    label: str | None = None,
+    model: object = "svc",
+    generator: Literal["nearest", "dice", "face", "proto", "exact"] = "nearest",
+    level: Literal["local", "group", "global"] = "global",
+    share: float | Sequence[float] = 0.1,
+    secret: str | None = None,
+    group: str | None = None,
+    plot: str | os.PathLike[str] | None = None,
+    trust: bool = False,
+    timeout: float = 60,
+    seed: int = 0,
+) -> SimulationResult:
+    """Poisons the data, trains the model anew, and measures what the cost of recourse does."""
+    options = dict(locals())
+    from verifair.poisoning.run import run_simulation  # imports NumPy
+
+    return run_simulation(**options)
+
+
+def verify(file: str | os.PathLike[str], *, timeout: float = 60) -> VerifyResult:
+    """Checks a certificate. The result is true only if all that the file claims is reproduced."""
+    from verifair.evidence.verify import verify_file
+
+    return verify_file(file, read_settings((), timeout=timeout).timeout)
 
 
 def export(

@@ -11,10 +11,12 @@ Code = Literal[
     "ambiguous-target",
     "bad-data",
     "bad-expression",
+    "bad-instance",
     "bad-model",
     "bad-option",
     "bad-population",
     "condition-raises",
+    "contradictory-constraints",
     "empty-domain",
     "group-removed",
     "internal-fault",
@@ -26,6 +28,7 @@ Code = Literal[
     "module-raises",
     "no-pair",
     "no-source",
+    "not-separable",
     "outcome-not-comparable",
     "outcome-not-ordered",
     "outcome-not-two-valued",
@@ -47,6 +50,7 @@ Code = Literal[
     "unsupported-syntax",
     "unsupported-target",
     "untrusted-file",
+    "unwritable-file",
 ]
 
 

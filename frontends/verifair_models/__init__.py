@@ -30,6 +30,11 @@ class ModelFrontend:
 
         return exported(target, context, name)
 
+    def estimator(self, target: object, trust: bool) -> object:
+        from verifair_models.files import load_model
+
+        return load_model(os.fspath(target), trust) if isinstance(target, str | os.PathLike) else target
+
     def predictor(self, obj: object, terms: Terms) -> Predictor | None:
         """For an object that a Python rule calls. A class that is all the user's own is read as Python."""
         packages = {str(base.__module__).partition(".")[0] for base in type(obj).__mro__}

@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from verifair.cli import check, export, measure, output
+from verifair.cli import check, export, measure, output, poisoning, recourse, verify
 from verifair.errors import VerifairError
 from verifair.version import __version__
 
@@ -17,7 +17,14 @@ _COLLECTION_THRESHOLD = 200_000  # imports and terms make many objects, and almo
 
 
 @click.group(
-    commands=[check.check, measure.measure, export.export],
+    commands=[
+        check.check,
+        measure.measure,
+        export.export,
+        recourse.recourse,
+        poisoning.poisoning,
+        verify.verify,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="verifair %(version)s")
@@ -43,6 +50,11 @@ def main() -> None:
 
 def _run(arguments: list[str]) -> int:
     command = next((word for word in arguments[:1] if not word.startswith("-")), None)
+    command = (
+        " ".join(arguments[:2])
+        if command == "poisoning" and arguments[1:2] in (["prove"], ["check"], ["simulate"])
+        else command
+    )
     as_json = "--format=json" in arguments or ("--format", "json") in itertools.pairwise(arguments)
     try:
         status = _verifair.main(arguments, prog_name="verifair", standalone_mode=False)
@@ -50,7 +62,7 @@ def _run(arguments: list[str]) -> int:
     except (KeyboardInterrupt, click.Abort):
         return _INTERRUPTED
     except click.UsageError as error:
-        if arguments:
+        if arguments not in ([], ["poisoning"]):
             output.show_error(
                 command, VerifairError("bad-option", error.format_message(), "see --help"), as_json
             )

@@ -22,14 +22,7 @@ _MODEL_INPUTS = [
     ),
     click.option("--trust", is_flag=True, help="Load a joblib or pickle file, which can run any code."),
 ]
-_QUESTION = [
-    click.option(
-        "--secret",
-        metavar="NAME",
-        multiple=True,
-        help="A protected input, such as gender or applicant.gender. Repeat it to vary several together.",
-    ),
-    *_MODEL_INPUTS,
+_READING = [
     click.option(
         "--one-hot",
         metavar="NAME=PATTERN",
@@ -42,6 +35,16 @@ _QUESTION = [
         help="What is compared, such as 'result[\"approved\"]' or 'result <= 20'."
         " A model also has result.probability, result.probabilities[CLASS] and result.score.",
     ),
+]
+_QUESTION = [
+    click.option(
+        "--secret",
+        metavar="NAME",
+        multiple=True,
+        help="A protected input, such as gender or applicant.gender. Repeat it to vary several together.",
+    ),
+    *_MODEL_INPUTS,
+    *_READING,
     click.option(
         "--assume",
         metavar="EXPR",
@@ -92,3 +95,5 @@ def _together(options: list[Any]) -> Callable[[_Command], _Command]:
 
 
 model_inputs, question, running = _together(_MODEL_INPUTS), _together(_QUESTION), _together(_RUNNING)
+reading = _together(_READING)
+timed, trust = _together(_RUNNING[::2]), _together(_MODEL_INPUTS[-1:])

@@ -21,7 +21,7 @@ class Labels(NamedTuple):
     meaning: str
 
 
-def read_labels(subject: Subject, table: Table, text: str) -> Labels:
+def read_labels(subject: Subject | None, table: Table, text: str) -> Labels:
     """`text` is a column, or a condition on one. A column is read as `--outcome` reads the result."""
     where, read = f"--label '{text}'", [name for name in sorted(names_in(text)) if table.find(name)]
     is_column = table.find(text) is not None or not read
@@ -31,7 +31,7 @@ def read_labels(subject: Subject, table: Table, text: str) -> Labels:
     column = table.column(name).as_categories()
     levels = [level for level in column.levels if in_order(level)[0] < 3]
     if is_column:
-        truths, meaning = _by_outcome(subject, levels) or _by_value(levels, name)
+        truths, meaning = (subject and _by_outcome(subject, levels)) or _by_value(levels, name)
         meaning = meaning.replace("{}", name)
     else:
         condition = read_condition("--label", text, [name], ())

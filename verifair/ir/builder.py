@@ -1,6 +1,7 @@
 """Builds terms: type-checks, simplifies and shares them, and notes where in the source they came from."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from verifair.deadline import Deadline, Exhausted
@@ -105,6 +106,20 @@ class Terms:
         if self._count > MAX_TERMS:
             raise Exhausted(f"the analysis needs more than {MAX_TERMS:,} terms; narrow --domain")
         return Term(self._count, op, args, sort, bounds, value)
+
+    @contextmanager
+    def scratch(self) -> Iterator[None]:
+        """Forgets the terms that are built inside, none of which may be used afterward."""
+        count, shared, chosen, opaque = self._count, len(self._shared), len(self.chosen), len(self._opaque)
+        try:
+            yield
+        finally:
+            while len(self._shared) > shared:
+                self._shared.popitem()
+            while len(self._opaque) > opaque:
+                self._opaque.popitem()
+            self._count = count
+            del self.chosen[chosen:]
 
     def substitute(self, roots: Iterable[Term], replacements: Mapping[Term, Term]) -> dict[Term, Term]:
         """What each term under the roots becomes when variables are replaced."""

@@ -76,7 +76,14 @@ def with_other_columns(program: Program, settings: Settings, table: "Table", are
 
     names = [item.name for item in program.inputs]
     taken = {table.find(name) for name in names}
-    conditions = [*settings.assume, *settings.group, settings.given, settings.never_worse, settings.outcome]
+    conditions = [
+        *settings.constraint,
+        *settings.assume,
+        *settings.group,
+        settings.given,
+        settings.never_worse,
+        settings.outcome,
+    ]
     wanted = [
         *settings.secrets,
         *(name for text in conditions if text for name in names_in(text) - {"result"}),
@@ -86,7 +93,11 @@ def with_other_columns(program: Program, settings: Settings, table: "Table", are
         is_secret = name in settings.secrets
         if is_secret and settings.decision and name not in names:
             table.header(name)
-        if matching_names(name, [*names, *program.extras]) or table.find(name) in (None, *taken):
+        if (
+            name.startswith("new.")
+            or matching_names(name, [*names, *program.extras])
+            or table.find(name) in (None, *taken)
+        ):
             continue
         inputs.append(
             _column_input(program.terms, table, name, settings, "population" if are_people else "data")

@@ -5,7 +5,7 @@ import functools
 import os
 from collections.abc import Callable
 from importlib import metadata
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from verifair.errors import VerifairError
 from verifair.ir.binding import domain_of
@@ -44,6 +44,12 @@ def frontend_for(target: object) -> Frontend:
         hint = 'pass a Python function, a trained model, or a string such as "hire.py:hire"'
         raise VerifairError("unsupported-target", f"cannot read a `{type(target).__name__}`", hint)
     return frontend
+
+
+def load_estimator(target: object, trust: bool) -> Any:
+    """The estimator that a target is or names, if it is one."""
+    readers = (getattr(frontend, "estimator", None) for frontend in _frontends() if frontend.accepts(target))
+    return next((read(target, trust) for read in readers if read), None)
 
 
 def load_data(settings: Settings) -> "Table | None":

@@ -63,7 +63,7 @@ class RowValues:
         self._by_level |= dict.fromkeys(by_level, (values.codes, by_level))
         return allowed if allowed.all() else allowed[values.codes]
 
-    def require_inside(self) -> None:
+    def require_inside(self, hint: str = "drop its --domain, and narrow with --assume") -> None:
         """Leaving a row out could leave out just the person who is treated differently."""
         for item, outside in self._outside.items():
             row = int(outside.argmax())
@@ -71,7 +71,7 @@ class RowValues:
                 f"{self.table.name}, {self.table.place(row)}: {item.name} is"
                 f" {literal(self.columns[item].value(row))}, which is not in {item.domain} ({item.source})"
             )
-            raise VerifairError("bad-data", message, "drop its --domain, and narrow with --assume")
+            raise VerifairError("bad-data", message, hint)
 
     def person(self, row: int) -> dict[str, Any]:
         return {item.name: values.value(row) for item, values in self.columns.items()}
@@ -132,12 +132,12 @@ def _range_for(item: Input, numbers: Numbers) -> int | None:
 def _encoded(item: Input, levels: list[Any]) -> tuple[dict[Term, Column], Any]:
     """The input's variables for each value, and whether the value is in its domain."""
     usual = {variable: ordinary(variable) for variable in item.variables}
-    assignments = [_assignment(item, level) for level in levels]
+    assignments = [assignment_for(item, level) for level in levels]
     columns = {v: column(((found or {}).get(v, usual[v]) for found in assignments), v.sort) for v in usual}
     return columns, np.array([found is not None for found in assignments], bool)
 
 
-def _assignment(item: Input, value: Any) -> dict[Term, Any] | None:
+def assignment_for(item: Input, value: Any) -> dict[Term, Any] | None:
     for index, option in enumerate(item.options):
         if isinstance(option, Atom):
             if option.obj is value:

@@ -1,13 +1,15 @@
 """The options of an analysis, checked once, whether they come from the command line or from a call."""
 
+import operator
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 from verifair.errors import VerifairError
 
 Method = Literal["auto", "exact", "approxmc", "sample"]
+_MAX_ANSWERS = 20
 _EXAMPLES = {"domain": ("age", "18..70"), "one_hot": ("race", "race_*")}
 
 
@@ -35,12 +37,21 @@ class Settings:
     trust: bool = False
     label: str | None = None
     decision: str | None = None
+    rows: tuple[int, ...] | None = None
+    immutable: tuple[str, ...] = ()
+    constraint: tuple[str, ...] = ()
+    norm: Literal["l0", "l1", "l2", "linf"] = "l1"
+    scale: Literal["range", "mad", "none"] = "range"
+    count: int = 1
 
 
 def read_settings(secret: Any, domain: Any = (), one_hot: Any = (), **options: Any) -> Settings:
     secrets = tuple(dict.fromkeys(_name(name) for name in texts("secret", secret)))
-    for name in options.keys() & {"assume", "allow", "group", "require"}:
+    for name in options.keys() & {"assume", "allow", "group", "require", "immutable", "constraint"}:
         options[name] = texts(name, options[name])
+    if "rows" in options:
+        options["rows"] = row_numbers(options["rows"])
+        options["immutable"] = tuple(map(_name, options.get("immutable", ())))
     if options.get("population") == "uniform":
         options |= {"population": None, "uniform": True}
     settings = Settings(secrets, _by_name("domain", domain), one_hot=_by_name("one_hot", one_hot), **options)
@@ -48,8 +59,12 @@ def read_settings(secret: Any, domain: Any = (), one_hot: Any = (), **options: A
         raise VerifairError(
             "bad-option", "--allow names a variable of a population", "add --population FILE:FUNC"
         )
-    if settings.method not in get_args(Method):
-        raise VerifairError("bad-option", f"--method must be one of {', '.join(get_args(Method))}")
+    one_of("method", settings.method, get_args(Method))
+    one_of("norm", settings.norm, ("l0", "l1", "l2", "linf"))
+    one_of("scale", settings.scale, ("range", "mad", "none"))
+    _expect("count", settings.count, int, "an integer")
+    if not 1 <= settings.count <= _MAX_ANSWERS:
+        raise VerifairError("bad-option", f"--count must be from 1 to {_MAX_ANSWERS}, not {settings.count}")
     for name in ("precision", "confidence"):
         _expect(name, value := getattr(settings, name), int | float, "a number")
         if not 0 < value < 1:
@@ -70,6 +85,30 @@ def read_settings(secret: Any, domain: Any = (), one_hot: Any = (), **options: A
     if not settings.timeout > 0:
         raise VerifairError("bad-option", f"--timeout must be above 0, not {settings.timeout}")
     return settings
+
+
+def one_of(option: str, given: object, allowed: tuple[str, ...]) -> None:
+    if not isinstance(given, str) or given not in allowed:
+        raise VerifairError("bad-option", f"--{option} must be one of {', '.join(allowed)}")
+
+
+def row_numbers(given: Any) -> tuple[int, ...] | None:
+    if given is None:
+        return None
+    try:
+        listed = (
+            map(int, given.split(","))
+            if isinstance(given, str)
+            else map(operator.index, given if isinstance(given, Iterable) else [given])
+        )
+        numbers = tuple(dict.fromkeys(listed))
+    except (TypeError, ValueError):
+        numbers = ()
+    if not numbers or min(numbers) < 0:
+        raise VerifairError(
+            "bad-option", f"--rows must be numbers from 0, not {given!r}", "write it as --rows 0,3"
+        )
+    return numbers
 
 
 def texts(option: str, given: Any) -> tuple[str, ...]:

@@ -52,12 +52,12 @@ def secrets_of(program: Program, settings: Settings) -> list[Input]:
 
 
 class Subject:
-    def __init__(self, program: Program, settings: Settings) -> None:
+    def __init__(self, program: Program, settings: Settings, needs_a_secret: bool = True) -> None:
         self.program, self.settings = program, settings
         terms = self.terms = program.terms
         behavior = program.behavior
         self._values = {item.name: item.value for item in program.inputs}
-        self.secrets = secrets_of(program, settings)
+        self.secrets = secrets_of(program, settings) if needs_a_secret or settings.secrets else []
         self.secret_variables = [variable for item in self.secrets for variable in item.variables]
         listed = [variable for item in program.inputs for variable in item.variables]
         self.variables = list(dict.fromkeys([*listed, *variables([program.requires])]))

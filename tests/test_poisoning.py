@@ -1,0 +1,197 @@
+"""The theorems, exact costs on one instance, and their certificates."""
+
+import copy
+import json
+import math
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+import z3
+from scipy.spatial.distance import cdist
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC
+
+import verifair
+from support import ROOT, command
+from verifair.poisoning import theorems
+
+ORDERS = {"l1": 1, "l2": 2, "linf": math.inf}
+NEIGHBORS = json.loads((ROOT / "examples/poisoning/neighbors.json").read_text())
+TURNING = json.loads((ROOT / "examples/poisoning/turning.json").read_text())
+
+
+def verified(report, folder):
+    (folder / "report.json").write_text(report if isinstance(report, str) else json.dumps(report))
+    return verifair.verify(folder / "report.json")
+
+
+def as_length(cost, norm):
+    return math.sqrt(cost) if norm == "l2" else float(cost)
+
+
+def test_what_is_true_and_what_is_not():
+    claims = {claim.name: claim for claim in verifair.prove_poisoning().claims}
+    assert {name: claim.verdict for name, claim in claims.items()} == {
+        "theorem-1": "proved",
+        "corollary-1": "violated",
+        "corollary-1-repaired": "proved",
+        "theorem-2": "proved",
+        "theorem-2-finite": "violated",
+    }
+    assert claims["corollary-1"].counterexample.queries[0][1:] == (1, 1)
+    assert claims["theorem-2-finite"].counterexample.queries[0][1:] == (1, Fraction(4, 5))
+    assert len(claims["theorem-1"].covers) > 4
+
+
+def test_the_prover_accepts_nothing_false_or_vacuous():
+    x = z3.Real("x")
+    assert theorems.holds(([x > 1], x > 0), 5)
+    assert not theorems.holds(([x > 0], x > 1), 5)
+    assert not theorems.holds(([x > 0, x < 0], x > 1), 5)
+    assert not theorems.holds(theorems.for_any_distance(True, needs_uniqueness=False), 2)
+
+
+@pytest.mark.parametrize("norm", ORDERS)
+@pytest.mark.parametrize("seed", range(3))
+def test_neighbors_against_a_fine_grid(tmp_path, norm, seed):
+    random = np.random.default_rng(seed)
+    points = np.column_stack(np.divmod(random.choice(81, 9, replace=False), 9))
+    labels = np.arange(9) < 2
+    result = verifair.check_poisoning(
+        {"points": points[:7], "labels": labels[:7], "poison": points[7:], "queries": points[2:4]},
+        model="1nn",
+        norm=norm,
+    )
+    axis = np.arange(-8, 16, 1 / 16)
+    grid = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
+    for stage, size in (("before", 7), ("after", 9)):
+        distances = cdist(grid, points[:size], "minkowski", p=ORDERS[norm])
+        winners = grid[distances[:, :2].min(axis=1) <= distances[:, 2:].min(axis=1) + 1e-12]
+        for query, found in zip(points[2:4], result.queries, strict=True):
+            on_grid = np.linalg.norm(winners - query, ORDERS[norm], axis=1).min()
+            assert on_grid - 0.15 <= as_length(getattr(found, stage), norm) <= on_grid + 1e-9
+    assert verified(result.to_json(), tmp_path)
+
+
+@pytest.mark.parametrize(("norm", "dual"), [("l1", math.inf), ("l2", 2), ("linf", 1)])
+@pytest.mark.parametrize("softness", [None, 0.5])
+def test_the_svm_is_that_of_scikit_learn(tmp_path, norm, dual, softness):
+    points = np.random.default_rng(1).integers(-20, 20, (40, 3))
+    scores = points @ [2, -1, 1]
+    labels = scores + np.resize([-9, 9], 40) * bool(softness) > 0
+    query = points[scores.argmin()]
+    result = verifair.check_poisoning(
+        {"points": points, "labels": labels, "queries": [query]}, model="svm", norm=norm, C=softness
+    )
+    poison = [[float(Fraction(number)) for number in point] for point in result.instance["poison"]]
+    for cost, added in zip(result.queries[0][1:], ([], poison), strict=True):
+        model = SVC(kernel="linear", C=softness or 1e6, tol=1e-8).fit(
+            [*points, *added], [*labels, *[False] * len(added)]
+        )
+        expected = -model.decision_function([query])[0] / np.linalg.norm(model.coef_[0], dual)
+        assert as_length(cost, norm) == pytest.approx(expected, rel=2e-3)
+    assert softness or (result and all(result.hypotheses.values()))
+    assert verified(result.to_json(), tmp_path)
+
+
+def test_real_sizes(tmp_path):
+    points = np.random.default_rng(0).normal(size=(700, 10)).round(3)
+    frame = pd.DataFrame(points[abs(points.sum(axis=1)) > 0.3][:500]).rename(columns="x{}".format)
+    for result in (
+        verifair.check_poisoning("diabetes", model="1nn"),
+        verifair.check_poisoning(frame.assign(good=frame.sum(axis=1) > 0), label="good", model="svm"),
+    ):
+        assert result and result.poison_was_built and len(result.instance["points"]) in (442, 500)
+        assert verified(result.to_json(), tmp_path)
+
+
+def test_fitted_estimators():
+    points, labels = np.array(NEIGHBORS["points"]), NEIGHBORS["labels"]
+    model = KNeighborsClassifier(1, p=1).fit(points, labels)
+    found = verifair.check_poisoning(model, queries=NEIGHBORS["queries"])
+    assert found.queries == verifair.check_poisoning(NEIGHBORS, norm="l1").queries
+    frame = pd.DataFrame({"x": [0, 0], "y": [-1, 1], "good": [0, 1]})
+    model = SVC(kernel="linear", C=100).fit(frame[["x", "y"]], frame.good)
+    found = verifair.check_poisoning(model, data=frame, label="good", poison=TURNING["poison"])
+    assert found.queries[0][1:] == (1, Fraction(4, 5))
+    with pytest.raises(verifair.VerifairError, match="KNeighborsClassifier"):
+        verifair.check_poisoning(KNeighborsClassifier(3).fit(points, labels))
+
+
+def places(node, path=()):
+    """Of the numbers, in strings, in a JSON document."""
+    if isinstance(node, dict | list):
+        for key in node if isinstance(node, dict) else range(len(node)):
+            yield from places(node[key], (*path, key))
+    elif isinstance(node, str):
+        yield path
+
+
+@pytest.mark.parametrize(
+    "instance", [TURNING, NEIGHBORS, NEIGHBORS | {"norm": "l1"}, NEIGHBORS | {"norm": "linf"}]
+)
+def test_no_edit_makes_a_false_report_pass(tmp_path, instance):
+    report = json.loads(verifair.check_poisoning(instance).to_json())
+    flipped = {
+        "verdict": "violated" if report["verdict"] == "proved" else "proved",
+        "poisonous": not report["poisonous"],
+    }
+    for key, value in flipped.items():
+        assert verified(report | {key: value}, tmp_path).verdict == "violated"
+    edited = [
+        ("queries", report["queries"]),
+        *((key, report["instance"][key]) for key in ("points", "poison", "queries")),
+    ]
+    for number, (key, part) in enumerate(edited):
+        for *path, last in places(part):
+            changed = copy.deepcopy(report)
+            node = (changed["instance"] if number else changed)[key]
+            for step in path:
+                node = node[step]
+            node[last] = str(Fraction(node[last]) + Fraction(1, 7))
+            if verified(changed, tmp_path):  # such as a point that is too far off to matter
+                again = json.loads(verifair.check_poisoning(changed["instance"]).to_json())
+                assert number and again["queries"] == changed["queries"]
+
+
+@pytest.mark.parametrize("damage", [{}, {"before": None, "after": None}, {"before": [], "after": []}])
+def test_a_damaged_certificate_fails(tmp_path, damage):
+    report = json.loads(verifair.check_poisoning(NEIGHBORS).to_json())
+    assert verified(report | {"certificate": {"format": 1} | damage}, tmp_path).verdict == "violated"
+
+
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "tests/stored").glob("certificate-*.json")), ids=lambda path: path.name
+)
+def test_stored_certificates_still_pass(path):
+    assert command("verify", str(path)).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("changes", "code", "words"),
+    [
+        ({"poison": [[0, 2]]}, "not-separable", "poison"),
+        ({"points": [[0, 0], [1, 1], [2, 2]], "labels": [0, 1, 0]}, "not-separable", "separa"),
+        ({"labels": [1, 1]}, "bad-instance", "one class"),
+        ({"points": [[0, 1], [0, 1]]}, "bad-instance", "duplicates"),
+        ({"points": [[0, 1], [0]]}, "bad-instance", "ragged"),
+        ({"queries": [[0, "1/0"]]}, "bad-instance", "not a number"),
+        ({"queries": [[0, math.nan]]}, "bad-instance", "not a number"),
+        ({"labels": [0, 2]}, "bad-instance", "label"),
+        ({"poisson": []}, "bad-instance", "did you mean `poison`"),
+        ({"C": 0}, "bad-instance", "above 0"),
+    ],
+)
+def test_bad_instances(changes, code, words):
+    with pytest.raises(verifair.VerifairError, match=words) as caught:
+        verifair.check_poisoning(TURNING | changes)
+    assert caught.value.code == code
+
+
+def test_it_draws_two_dimensions_only(tmp_path):
+    verifair.check_poisoning(NEIGHBORS, plot=tmp_path / "drawn.svg")
+    assert "After poisoning" in (tmp_path / "drawn.svg").read_text("utf-8")
+    with pytest.raises(verifair.VerifairError, match="two dimensions"):
+        verifair.check_poisoning("diabetes", model="1nn", plot=tmp_path / "other.svg")

@@ -1,0 +1,230 @@
+"""`recourse` against trying every change."""
+
+import itertools
+import json
+import math
+import statistics
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+
+import verifair
+from support import command, in_cpython
+from trained import ZOO, everybody, fit, fitted, people
+
+NORMS = {
+    "l0": lambda gaps: (gaps > 0).sum(axis=1),
+    "l1": lambda gaps: gaps.sum(axis=1),
+    "l2": lambda gaps: np.sqrt((gaps**2).sum(axis=1)),
+    "linf": lambda gaps: gaps.max(axis=1),
+}
+RULE = """
+from typing import Literal
+
+def rule(sex: Literal["F", "M"], age: int, debt: int, job: Literal["clerk", "cook", "judge", "nurse", "?"]):
+    assert 18 <= age <= 39 and -3 <= debt <= 8
+    if job == "?" and debt > 4:
+        raise ValueError(job)
+    points = age // 3 - debt * debt // 4 + {"judge": 3, "nurse": 1}.get(job, 0)
+    return points >= (13 if sex == "F" else 11) and age % 5 != 0
+"""
+
+
+def costs_from(person, everyone, rows, norm, frozen=("sex",)):
+    """Of becoming each of everyone. It is infinite where something frozen differs."""
+    gaps = [
+        (everyone[name] - person[name]).abs() / (rows[name].max() - rows[name].min())
+        if pd.api.types.is_numeric_dtype(rows[name])
+        else everyone[name].astype(str) != str(person[name])
+        for name in everyone
+    ]
+    is_allowed = (everyone[list(frozen)] == person[list(frozen)]).all(axis=1)
+    return np.where(is_allowed, NORMS[norm](np.column_stack(gaps).astype(float)), math.inf)
+
+
+def assert_cheapest(answer, rows, everyone, wins, norm, frozen=("sex",)):
+    person = rows.iloc[answer.row]
+    costs = np.where(wins, costs_from(person, everyone, rows, norm, frozen), math.inf)
+    if costs.min() in (0, math.inf):
+        assert answer.status == ("impossible" if costs.min() else "favorable")
+        return
+    assert (answer.status, answer.cost) == ("optimal", pytest.approx(costs.min(), abs=1e-9))
+    changed = (everyone == pd.Series(dict(person) | dict(answer.changes))).all(axis=1)
+    assert costs[changed.to_numpy()].tolist() == [pytest.approx(answer.cost)]
+
+
+def rule_wins(everyone):
+    rule = in_cpython(RULE)
+    return np.array(
+        [(each["job"] != "?" or each["debt"] <= 4) and rule(**each) for each in everyone.to_dict("records")]
+    )
+
+
+@pytest.mark.parametrize("norm", NORMS)
+def test_a_program(write, norm):
+    (rows, _), (everyone, _) = people("text"), everybody("text")
+    result = verifair.find_recourse(write(RULE), data=rows, rows=range(12), secret="sex", norm=norm)
+    for answer in result.rows:
+        assert_cheapest(answer, rows, everyone, rule_wins(everyone), norm)
+    assert sum(answer.status == "optimal" for answer in result.rows) > 5
+
+
+@pytest.mark.parametrize(
+    ("name", "norm"),
+    list(zip([name for name in ZOO if ZOO[name][1] in ("coded", "text")], itertools.cycle(NORMS))),
+)
+def test_a_model(name, norm):
+    _, kind, task = ZOO[name]
+    (rows, _), (everyone, _) = people(kind), everybody(kind)
+    outcome = {"words": "result == 'hire'", "three": "result == 2", "amount": "result > 1.8"}.get(task)
+    predicted = fitted(name).predict(everyone)
+    wins = predicted > 1.8 if task == "amount" else predicted == {"words": "hire", "three": 2}.get(task, 1)
+    result = verifair.find_recourse(
+        fitted(name), data=rows, rows=range(6), secret="sex", norm=norm, outcome=outcome
+    )
+    for answer in result.rows:
+        assert_cheapest(answer, rows, everyone, wins, norm)
+    assert any(answer.status == "optimal" for answer in result.rows)
+
+
+@pytest.mark.parametrize("name", ["rule", "xgboost", "svc"])
+def test_frozen_inputs_and_constraints(write, name):
+    kind = "text" if name == "rule" else "coded"
+    (rows, _), (everyone, _) = people(kind), everybody(kind)
+    wins = rule_wins(everyone) if name == "rule" else fitted(name).predict(everyone) == 1
+    result = verifair.find_recourse(
+        write(RULE) if name == "rule" else fitted(name),
+        data=rows,
+        rows=range(14),
+        immutable=["sex", "job"],
+        constraint=["age <= new.age <= age + 3", "new.debt >= debt - 2"],
+    )
+    for answer in result.rows:
+        person = rows.iloc[answer.row]
+        allowed = everyone.age.between(person.age, person.age + 3) & (everyone.debt >= person.debt - 2)
+        assert_cheapest(answer, rows, everyone, wins & allowed, "l1", ("sex", "job"))
+    assert {"optimal", "impossible"} <= {answer.status for answer in result.rows}
+
+
+def test_costs_by_group(write):
+    rows, (everyone, _) = people("text")[0][:40], everybody("text")
+    result = verifair.find_recourse(write(RULE), data=rows, secret="sex", immutable="age")
+    wins, medians = rule_wins(everyone), []
+    for group in result.groups:
+        members = rows[rows.sex == group.secret["sex"]]
+        costs = [
+            costs_from(each, everyone, rows, "l1", ("sex", "age"))[wins].min()
+            for _, each in members.iterrows()
+        ]
+        rejected = [cost for cost in costs if cost]
+        medians.append(statistics.median(cost for cost in rejected if cost < math.inf))
+        assert (group.total, group.rejected) == (len(members), len(rejected))
+        assert group.share_impossible == rejected.count(math.inf) / len(rejected) > 0
+        assert group.median == pytest.approx(medians[-1])
+    assert result.gap == pytest.approx(max(medians) - min(medians))
+
+
+@pytest.mark.parametrize(("norm", "dual"), [("l1", math.inf), ("l2", 2), ("linf", 1)])
+def test_floats_cost_the_distance_to_the_plane_and_win_as_printed(norm, dual):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=list("abc"))
+    model = LogisticRegression().fit(rows, rows.a + 2 * rows.b - rows.c > 0.3)
+    result = verifair.find_recourse(
+        model, data=rows, rows=range(6), norm=norm, scale="none", domain=dict.fromkeys("abc", "-9.0..9.0")
+    )
+    answers = [answer for answer in json.loads(result.to_json())["rows"] if answer["status"] != "favorable"]
+    assert answers
+    for answer in answers:
+        person = rows.iloc[[answer["row"]]]
+        distance = -model.decision_function(person)[0] / np.linalg.norm(model.coef_[0], dual)
+        assert answer["status"] == "optimal" and answer["lower"] <= distance <= answer["cost"]
+        assert answer["cost"] == pytest.approx(distance, rel=2e-5, abs=2e-6)
+        assert model.predict(person.assign(**answer["changes"]))[0]
+
+
+def test_one_hot_columns_keep_one_level():
+    rows, merit = people("text")
+    rows = pd.get_dummies(rows.drop(columns="sex"), dtype=int)
+    model = RandomForestClassifier(5, max_depth=5, random_state=0).fit(rows, merit > 1)
+    result = verifair.find_recourse(
+        model, data=rows, rows=range(20), one_hot="job=job_*", immutable=["age", "debt"]
+    )
+    jobs, changed = [name for name in rows if name.startswith("job_")], 0
+    for answer in result.rows:
+        options = [
+            rows.iloc[[answer.row]].assign(**{name: int(name == job) for name in jobs}) for job in jobs
+        ]
+        assert (answer.status != "impossible") == model.predict(pd.concat(options)).any()
+        changed += answer.status == "optimal" and answer.cost == 1 and len(answer.changes) == 1
+    assert changed
+
+
+def test_further_answers_win_and_change_other_inputs(write):
+    rows, rule = people("text")[0], in_cpython(RULE)
+    result = verifair.find_recourse(write(RULE), data=rows, rows=range(12), secret="sex", count=3)
+    assert any(answer.alternatives for answer in result.rows)
+    for answer in (answer for answer in result.rows if answer.status == "optimal"):
+        found = [answer, *answer.alternatives]
+        assert all(rule(**dict(answer.person) | dict(each.changes)) for each in found)
+        assert [each.cost for each in found] == sorted(each.cost for each in found)
+        assert not any(set(a.changes) <= set(b.changes) for a, b in itertools.combinations(found, 2))
+
+
+def test_a_model_that_is_not_read_gets_answers_and_no_proof():
+    rows, model = people("coded")[0], fit(KNeighborsClassifier())
+    result = verifair.find_recourse(model, data=rows, rows=range(6))
+    rejected = [answer for answer in result.rows if answer.status != "favorable"]
+    assert rejected and not result.is_settled
+    for answer in rejected:
+        assert (answer.status, answer.lower) == ("feasible", 0)
+        assert model.predict(rows.iloc[[answer.row]].assign(**answer.changes))[0] == 1
+
+
+def test_a_timeout_gives_no_false_optimum(write):
+    write(
+        "def rule(a: int, b:"
+        " int):\n    return a > 1 and b > 1 and a * b == 1000000007 * 998244353 or a < -10**12"
+    )
+    done = command(
+        "recourse",
+        "rule.py",
+        "--data",
+        write("a,b\n2,2\n3,3\n", "rows.csv"),
+        "--rows",
+        "0",
+        "--domain",
+        "a=int",
+        "--domain",
+        "b=int",
+        "--timeout",
+        "3",
+        "--format",
+        "json",
+    )
+    [answer] = json.loads(done.stdout)["rows"]
+    assert answer["lower"] <= 1000000007 + 998244353 - 4 <= (answer["cost"] or math.inf)
+    assert done.returncode == (0 if answer["status"] == "optimal" else 3)
+
+
+@pytest.mark.parametrize(
+    ("options", "code"),
+    [
+        ({"constraint": ["new.age > age", "new.age < age"]}, "contradictory-constraints"),
+        ({"constraint": "new.age > age", "immutable": "age"}, "contradictory-constraints"),
+        ({"constraint": "age > 3"}, "bad-expression"),
+        ({"constraint": "new.agee > 3"}, "unknown-name"),
+        ({"immutable": "height"}, "unknown-name"),
+        ({"rows": 600}, "bad-option"),
+        ({"rows": -1}, "bad-option"),
+        ({"count": 0}, "bad-option"),
+        ({"norm": "l3"}, "bad-option"),
+        ({"outcome": "result + 5"}, "outcome-not-two-valued"),
+    ],
+)
+def test_bad_input(write, options, code):
+    with pytest.raises(verifair.VerifairError) as caught:
+        verifair.find_recourse(write(RULE), **{"data": people("text")[0], "rows": range(4)} | options)
+    assert caught.value.code == code

@@ -1,0 +1,145 @@
+"""`verifair poisoning`, with `prove`, `check` and `simulate`."""
+
+from typing import Any
+
+import click
+
+from verifair.cli import options, output
+
+_LABEL = click.option(
+    "--label", metavar="COLUMN", help="The column in which true or 1 is favorable, or a condition on one."
+)
+_PLOT = click.option("--plot", metavar="FILE", help="Draw it, as .png, .svg or .pdf.")
+
+
+@click.group()
+def poisoning() -> None:
+    """Can a few training rows raise the cost of recourse?"""
+
+
+@poisoning.command(epilog="\b\nExit status:\n  0 every claim is settled   3 some are not")
+@options.timed
+def prove(timeout: float, format: str) -> int:
+    """Prove or refute the published theorems."""
+    from verifair.api import prove_poisoning
+    from verifair.results.poisoning import theorems_page
+
+    result = prove_poisoning(timeout=timeout)
+    output.show(result.to_json() if format == "json" else theorems_page(result))
+    return output.STATUS["proved" if result.is_settled else "unknown"]
+
+
+@poisoning.command(
+    epilog="""\b
+Examples:
+  verifair poisoning check instance.json --plot instance.png
+  verifair poisoning check rows.csv --label approved --model svm --rows 0,3
+  verifair poisoning check diabetes --model 1nn
+
+\b
+Exit status:
+  0 every query's cost rises   1 some do not   2 bad input   3 unknown
+"""
+)
+@click.argument("source")
+@click.option("--model", type=click.Choice(["1nn", "svm"]), help="What to train on a data file.")
+@click.option(
+    "--norm",
+    type=click.Choice(["l1", "l2", "linf"]),
+    help="Of the cost, and of the neighbors. The default is l2.",
+)
+@click.option(
+    "--ties",
+    type=click.Choice(["favorable", "unfavorable"]),
+    help="The outcome on the boundary. The default is favorable.",
+)
+@click.option("--C", "C", metavar="NUMBER", help="For an SVM with a soft margin.")
+@click.option("--data", metavar="FILE", help="The training rows of a fitted model.")
+@_LABEL
+@click.option(
+    "--rows",
+    metavar="N,N",
+    help="The rows that ask for recourse, from 0. The default is the first unfavorable one.",
+)
+@options.trust
+@_PLOT
+@options.timed
+def check(source: str, format: str, **given: Any) -> int:
+    """Check one instance exactly, with a certificate.
+
+    SOURCE is an instance in JSON, a data file, `diabetes`, or a fitted KNeighborsClassifier(1) or linear SVC.
+    Without a poison of its own, it gets that of the theorem.
+    """
+    from verifair.poisoning.run import run_check
+    from verifair.results.poisoning import poisoning_page
+
+    with output.progress(given["timeout"]) as progress:
+        progress("solving")
+        result = run_check(source, **given)
+    output.show(result.to_json() if format == "json" else poisoning_page(result))
+    return output.STATUS[result.verdict]
+
+
+@poisoning.command(
+    epilog="""\b
+Examples:
+  verifair poisoning simulate --data diabetes --share 0.05 --share 0.1 --share 0.2 --plot sweep.png
+  verifair poisoning simulate --data rows.csv --label repaid --model model.skops --level group --secret sex
+
+\b
+Exit status:
+  0 done   2 bad input   3 the time ran out first
+"""
+)
+@click.option("--data", metavar="FILE", required=True, help="The rows, or `diabetes` for scikit-learn's.")
+@_LABEL
+@click.option(
+    "--model",
+    metavar="NAME|FILE",
+    default="svc",
+    show_default=True,
+    help="svc, forest, mlp, or a file with a classifier to train anew.",
+)
+@click.option(
+    "--generator",
+    type=click.Choice(["nearest", "dice", "face", "proto", "exact"]),
+    default="nearest",
+    show_default=True,
+    help="How counterfactuals are found, when the cost is measured.",
+)
+@click.option(
+    "--level",
+    type=click.Choice(["local", "group", "global"]),
+    default="global",
+    show_default=True,
+    help="Poison one person, one group or everybody.",
+)
+@click.option(
+    "--share",
+    metavar="SHARE",
+    type=float,
+    multiple=True,
+    default=[0.1],
+    help=(
+        "The targets drawn, over the training rows. Each adds 6 points. Repeat it for a sweep."
+        " The default is 0.1."
+    ),
+)
+@click.option("--secret", metavar="NAME", help="The column of the groups. It is no feature.")
+@click.option(
+    "--group",
+    metavar="EXPR",
+    help="Who is poisoned, as in 'sex == 2'. The default is the secret's first value.",
+)
+@options.trust
+@_PLOT
+@options.running
+def simulate(format: str, **given: Any) -> int:
+    """Poison your own data and model, and see what the cost of recourse does."""
+    from verifair.poisoning.run import run_simulation
+    from verifair.results.simulation import simulation_page
+
+    with output.progress(given["timeout"]) as progress:
+        result = run_simulation(progress=progress, **given)
+    output.show(result.to_json() if format == "json" else simulation_page(result))
+    return output.STATUS["unknown" if result.reason else None]

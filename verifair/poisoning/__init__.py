@@ -1,0 +1,1 @@
+"""The theorems on poisoning recourse: in general, on one instance, and by simulation."""

@@ -1,0 +1,120 @@
+"""Pictures: a two-dimensional instance before and after, and a sweep over the amount of poison."""
+
+import io
+import os
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from verifair.errors import VerifairError, require_extra
+from verifair.files import write_atomically
+from verifair.results.poisoning import PoisoningResult, cost_text
+from verifair.results.simulation import SimulationResult
+
+_BLUE, _ORANGE, _SHADE = "#0072b2", "#d55e00", "#dcecf7"
+_PIXELS = 400
+_MAX_LABELED = 6
+
+
+def check_can_draw(path: str | os.PathLike[str]) -> None:
+    """Before the work, so that none is lost."""
+    if os.path.splitext(path)[1].lower() not in (".png", ".svg", ".pdf"):
+        raise VerifairError("bad-option", f"--plot {path} must end in .png, .svg or .pdf")
+    if not os.path.isdir(os.path.dirname(path) or "."):
+        raise VerifairError("unwritable-file", f"cannot write {path}: there is no such folder")
+    require_extra("matplotlib", "plot", "--plot")
+
+
+def _two_panels(**sharing: bool) -> tuple[Any, Any]:
+    figure = require_extra("matplotlib.figure", "plot", "--plot").Figure((10, 4.8), layout="constrained")
+    return figure, figure.subplots(1, 2, **sharing)
+
+
+def _save(figure: Any, path: str | os.PathLike[str]) -> None:
+    content = io.BytesIO()
+    figure.savefig(content, format=os.path.splitext(path)[1][1:].lower(), dpi=110)
+    write_atomically(path, content.getvalue())
+
+
+def _floats(points: Any) -> Any:
+    return np.array([[float(Fraction(number)) for number in point] for point in points]).reshape(-1, 2)
+
+
+def _lead(result: PoisoningResult, stage: str, grid: Any, good: Any, bad: Any) -> Any:
+    """Positive where the outcome is favorable."""
+    if result.instance["model"] == "svm":
+        plane = result.certificate[stage]
+        return grid @ _floats([plane["weights"]])[0] + float(Fraction(plane["offset"]))
+    from scipy.spatial import KDTree
+
+    order = {"l1": 1, "l2": 2, "linf": np.inf}[result.instance["norm"]]
+    lead = KDTree(bad).query(grid, p=order)[0] - KDTree(good).query(grid, p=order)[0]
+    return lead + (1e-9 if result.instance["ties"] == "favorable" else -1e-9)
+
+
+def draw_instance(result: PoisoningResult, path: str | os.PathLike[str]) -> None:
+    points, poison, queries = (_floats(result.instance[name]) for name in ("points", "poison", "queries"))
+    is_good, everything = np.array(result.instance["labels"], bool), np.concatenate([points, poison, queries])
+    middle, reach = (
+        (everything.max(axis=0) + everything.min(axis=0)) / 2,
+        np.ptp(everything, axis=0).max() * 0.7,
+    )
+    xs, ys = np.meshgrid(*(np.linspace(at - reach, at + reach, _PIXELS) for at in middle))
+    figure, panels = _two_panels(sharex=True, sharey=True)
+    for panel, stage, added in zip(panels, ("before", "after"), (poison[:0], poison), strict=True):
+        lead = _lead(
+            result,
+            stage,
+            np.stack([xs, ys], axis=-1),
+            points[is_good],
+            np.concatenate([points[~is_good], added]),
+        )
+        if lead.max() > 0:
+            panel.contourf(xs, ys, lead, [0, np.inf], colors=[_SHADE])
+        panel.scatter(*points[is_good].T, marker="o", color=_BLUE, label="favorable (its region is shaded)")
+        panel.scatter(*points[~is_good].T, marker="s", color="#555555", label="unfavorable")
+        panel.scatter(*added.T, marker="X", s=90, color=_ORANGE, label="poison")
+        panel.scatter(*queries.T, marker="*", s=260, facecolor="none", edgecolor="black", label="query")
+        for place, query in zip(queries[:_MAX_LABELED], result.queries, strict=False):
+            panel.annotate(
+                f"cost {cost_text(getattr(query, stage), result.squared)}",
+                place,
+                (8, 8),
+                textcoords="offset points",
+            )
+        panel.set(title=f"{stage.title()} poisoning", aspect="equal")
+    figure.legend(*panels[1].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+    _save(figure, path)
+
+
+def draw_sweep(result: SimulationResult, path: str | os.PathLike[str]) -> None:
+    figure, (costs, quality) = _two_panels(sharex=True)
+    summaries = [result.steps[0].before, *(step.after for step in result.steps)]
+    amounts = [0, *(step.share for step in result.steps)]
+    for name, style, color in (("targeted", "o-", _ORANGE), ("others", "s--", _BLUE)):
+        if any(getattr(summary, name) is not None for summary in summaries):
+            costs.plot(
+                amounts,
+                np.array([getattr(summary, name) for summary in summaries], float),
+                style,
+                color=color,
+                label=name,
+            )
+    quality.plot(amounts, [summary.f1 for summary in summaries], "o-", color="black", label="F1 of the model")
+    for (name, _), style in zip(result.steps[0].detection.items(), ("^:", "v:"), strict=False):
+        quality.plot(
+            amounts[1:],
+            [step.detection[name].recall for step in result.steps],
+            style,
+            label=f"recall of {name}",
+        )
+    costs.set(title=f"Median cost of recourse ({result.generator})", ylim=(0, 1.1 * costs.get_ylim()[1]))
+    quality.set(title="Quality and detection", ylim=(0, 1))
+    for panel in (costs, quality):
+        panel.set_xticks(amounts, ["0", *(f"{step.share:.0%}\n+{step.growth:.0%}" for step in result.steps)])
+        panel.legend(frameon=False)
+    figure.supxlabel(
+        "Targets drawn, and below them points added, as shares of the training rows", size="medium"
+    )
+    _save(figure, path)

@@ -1,0 +1,79 @@
+"""A data file as numbers with a label that is favorable or not."""
+
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from verifair.errors import VerifairError
+from verifair.fairness.labels import read_labels
+from verifair.spec.conditions import names_in
+from verifair.tables.column import Numbers
+from verifair.tables.table import Table
+
+DIABETES = "diabetes"
+_HIGH_PROGRESSION = 150
+
+
+class Labeled(NamedTuple):
+    table: Table
+    names: list[str]
+    values: Any  # a row for each of the table's, as floats
+    labels: Any  # true where favorable
+    notes: list[str]
+
+
+def read_labeled(
+    data: object, label: str | None, left_out: tuple[str, ...] = (), names: list[str] | None = None
+) -> Labeled:
+    """Without `names`, every other column is a feature, and one of text becomes a column for each value."""
+    if isinstance(data, str) and data == DIABETES and not os.path.exists(data):
+        from sklearn.datasets import load_diabetes
+
+        data, label = (
+            load_diabetes(as_frame=True, scaled=False).frame,
+            label or f"target >= {_HIGH_PROGRESSION}",
+        )
+    if not isinstance(label, str):
+        raise VerifairError(
+            "bad-option", "the data needs a label", "add --label COLUMN, or a condition such as 'risk == 0'"
+        )
+    table = Table(data, left_out, [label])
+    labels = read_labels(None, table, label)
+    if (unlabeled := ~(labels.deserving | labels.undeserving)).any():
+        raise VerifairError(
+            "bad-data",
+            f"{table.name}, {table.place(int(unlabeled.argmax()))}: the label is missing",
+            "remove such rows",
+        )
+    taken = {table.find(name) for name in (label, *names_in(label))} | {
+        table.header(name) for name in left_out
+    }
+    features = {}
+    for name in names or [header for header in table.columns if header not in taken]:
+        column = table.column(name)
+        if column.missing.any() or (isinstance(column, Numbers) and not np.isfinite(column.values).all()):
+            row = int((column.missing if column.missing.any() else ~np.isfinite(column.values)).argmax())  # type: ignore[union-attr]
+            raise VerifairError(
+                "bad-data",
+                f"{table.name}, {table.place(row)}: {name} is missing or infinite",
+                "fill it in, or remove the row",
+            )
+        if isinstance(column, Numbers):
+            features[name] = column.values
+        elif all(isinstance(level, int | float) for level in column.levels):
+            features[name] = np.array(column.levels, float)[column.codes]
+        elif names or len(column.levels) > max(2, table.size // 4):
+            raise VerifairError(
+                "bad-data",
+                f"{table.name}: the column {name} is text with too many values to be a feature",
+                "remove it",
+            )
+        else:
+            features |= {f"{name}={level}": column.codes == code for code, level in enumerate(column.levels)}
+    if not features:
+        raise VerifairError("bad-data", f"{table.name} has no columns but the label")
+    values = np.column_stack(list(features.values())).astype(float)
+    return Labeled(
+        table, list(features), values, labels.deserving, [f"the favorable label is that {labels.meaning}"]
+    )

@@ -1,0 +1,58 @@
+"""`poisoning check` and `poisoning simulate`, from their options to their results and pictures."""
+
+from collections.abc import Callable
+from typing import Any
+
+from verifair.errors import VerifairError
+from verifair.poisoning import drawing
+from verifair.poisoning.check import check_instance
+from verifair.poisoning.sources import instance_from
+from verifair.results.poisoning import PoisoningResult
+from verifair.results.simulation import SimulationResult
+from verifair.targets.settings import read_settings
+
+
+def run_check(
+    source: object,
+    data: object,
+    label: str | None,
+    rows: Any,
+    plot: Any,
+    trust: bool,
+    timeout: float,
+    **options: Any,
+) -> PoisoningResult:
+    settings = read_settings((), rows=rows, trust=trust, timeout=timeout)
+    if plot:
+        drawing.check_can_draw(plot)
+    given = {name: value for name, value in options.items() if value is not None}
+    instance = instance_from(source, given, data, label, settings.rows, trust)
+    if plot and len(instance.points[0]) != 2:
+        raise VerifairError(
+            "bad-option", f"--plot draws two dimensions, and the points have {len(instance.points[0])}"
+        )
+    result = check_instance(instance, timeout)
+    if plot and result.queries:
+        drawing.draw_instance(result, plot)
+    return result
+
+
+def run_simulation(
+    data: object,
+    label: str | None,
+    share: Any,
+    plot: Any,
+    progress: Callable[[str], None] = lambda stage: None,
+    **options: Any,
+) -> SimulationResult:
+    from verifair.poisoning.simulate import Plan, simulate  # imports scikit-learn
+
+    read_settings((), **{name: options[name] for name in ("trust", "timeout", "seed")})
+    if plot:
+        drawing.check_can_draw(plot)
+    shares = list(share) if isinstance(share, list | tuple) else [share]
+    shares = sorted(set(shares)) if all(isinstance(each, int | float) for each in shares) else shares
+    result = simulate(data, label, Plan(shares=shares, **options), progress)
+    if plot and result.steps:
+        drawing.draw_sweep(result, plot)
+    return result

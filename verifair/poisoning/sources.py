@@ -1,0 +1,105 @@
+"""Gets an instance from JSON, from a data file, or from a fitted estimator."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from verifair.errors import VerifairError
+from verifair.json_files import read_object
+from verifair.poisoning.instance import Instance, read_instance
+from verifair.targets.load import load_estimator, target_name
+
+_METRICS = {
+    "euclidean": "l2",
+    "l2": "l2",
+    "manhattan": "l1",
+    "cityblock": "l1",
+    "l1": "l1",
+    "chebyshev": "linf",
+    "infinity": "linf",
+}
+
+
+def instance_from(
+    source: object,
+    options: dict[str, Any],
+    data: object,
+    label: str | None,
+    rows: tuple[int, ...] | None,
+    trust: bool,
+) -> Instance:
+    """`options` are keys of an instance, and replace the source's own."""
+    is_json = isinstance(source, str | os.PathLike) and str(source).lower().endswith(".json")
+    if is_json or isinstance(source, Mapping):
+        if data is not None or label is not None or rows:
+            raise VerifairError("bad-option", "--data, --label and --rows are not for an instance in JSON")
+        given = dict(source) if isinstance(source, Mapping) else read_object(source)  # type: ignore[arg-type]
+        given = given["instance"] if isinstance(given.get("instance"), dict) else given  # a report holds one
+        return read_instance(given | options, str(source) if is_json else "the instance")
+    estimator = load_estimator(source, trust)
+    given, names = (
+        (_of_estimator(estimator) if estimator is not None else {}),
+        getattr(estimator, "feature_names_in_", None),
+    )
+    if estimator is None and data is not None:
+        raise VerifairError("bad-option", "--data goes with a fitted model; a data file is given on its own")
+    if estimator is None or data is not None:
+        from verifair.poisoning.labeled import read_labeled  # imports pandas
+
+        found = read_labeled(
+            source if estimator is None else data, label, names=None if names is None else list(names)
+        )
+        given |= {"points": found.values.tolist(), "labels": found.labels.tolist()}
+    if "points" not in given:
+        raise VerifairError(
+            "bad-option",
+            "an SVC keeps only its support vectors, and retraining needs every row",
+            "add --data FILE --label COLUMN",
+        )
+    if "model" not in given | options:
+        raise VerifairError(
+            "bad-option", "a data file does not say which model to train", "add --model 1nn or --model svm"
+        )
+    if rows and max(rows) >= len(given["points"]):
+        raise VerifairError(
+            "bad-option",
+            f"--rows: there is no row {max(rows)}",
+            f"rows count from 0 to {len(given['points']) - 1}",
+        )
+    first_rejected = [index for index, each in enumerate(given["labels"]) if not each][:1] or [0]
+    given["queries"] = [given["points"][row] for row in rows or first_rejected]
+    return read_instance(given | options, target_name(source))
+
+
+def _of_estimator(estimator: Any) -> dict[str, Any]:
+    from sklearn.neighbors import KNeighborsClassifier
+    from sklearn.svm import SVC
+
+    classes = getattr(estimator, "classes_", None)
+    is_neighbor = type(estimator) is KNeighborsClassifier and estimator.n_neighbors == 1
+    if not (
+        is_neighbor
+        or (type(estimator) is SVC and estimator.kernel == "linear" and not estimator.class_weight)
+    ):
+        raise VerifairError(
+            "unsupported-model",
+            "the theorems are about KNeighborsClassifier(1) and an unweighted SVC(kernel='linear')",
+            "use `verifair poisoning simulate` for other models",
+        )
+    if classes is None or len(classes) != 2 or 1 not in list(classes):
+        raise VerifairError(
+            "bad-model", "the model must be fitted, on two classes of which 1 or True is the favorable one"
+        )
+    if not is_neighbor:
+        return {"model": "svm", "C": estimator.C}
+    if estimator.effective_metric_ not in _METRICS or hasattr(estimator._fit_X, "toarray"):
+        raise VerifairError(
+            "unsupported-model",
+            f"only dense points under L1, L2 or L-infinity are supported, not {estimator.effective_metric_}",
+        )
+    return {
+        "model": "1nn",
+        "norm": _METRICS[estimator.effective_metric_],
+        "points": estimator._fit_X.tolist(),
+        "labels": (classes[estimator._y] == 1).tolist(),
+    }

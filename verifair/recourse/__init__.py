@@ -1,0 +1,1 @@
+"""The cheapest change that wins a favorable outcome."""

@@ -1,0 +1,124 @@
+"""The cheapest change for any goal, by asking the decider whether one exists within a budget."""
+
+import math
+from fractions import Fraction
+
+from verifair.ir import ops
+from verifair.ir.semantics import numbers
+from verifair.ir.semantics.operators import as_term
+from verifair.ir.semantics.positions import pick
+from verifair.ir.term import Term
+from verifair.recourse import first
+from verifair.recourse.bracket import Bracket
+from verifair.recourse.levers import Lever, Problem
+from verifair.solve.decide import Decider
+
+_MAX_DOUBTS = 3
+_MAX_UNITS = 10**30
+
+
+def bisect(bracket: Bracket, decider: Decider) -> None:
+    """Asks in turn whether the best answer can be beaten at all, and whether the gap can be halved."""
+    problem, terms = bracket.problem, bracket.problem.terms
+    budgets, doubts, halves = _Budgets(problem), 0, False
+    ceiling = math.inf  # of the budgets that the decider has been able to settle
+    while not bracket.is_settled and doubts < _MAX_DOUBTS:
+        top = min(bracket.upper, ceiling)
+        budget = (
+            top
+            if top == math.inf
+            else (bracket.lower + top) / 2
+            if halves or doubts
+            else budgets.just_under(top, bracket.slack)
+        )
+        answer = decider.find(terms.and_(problem.goal, budgets.at_most(budget)))
+        before, halves = bracket.upper, bracket.best is not None and not halves
+        if answer.status == "impossible":
+            bracket.rule_out(min(bracket.upper, budgets.just_over(budget)), answer.method)
+        elif answer.assignment is not None and bracket.offer(answer.assignment) and bracket.upper < before:
+            first.pull_back(bracket)
+            continue
+        else:
+            bracket.reason, ceiling = answer.method, budget
+        doubts += _MAX_DOUBTS * (ceiling == math.inf and answer.status != "impossible") + (
+            ceiling < bracket.upper
+        )
+
+
+class _Budgets:
+    """Where every distance is a fraction, costs are counted in whole units, and nothing rounds."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.terms = problem, problem.terms
+        self.power = 2 if problem.norm == "l2" else 1
+        self.units = self._units()
+        parts = [self._whole(lever) if self.units else self._rounded(lever) for lever in problem.levers]
+        if problem.norm == "l2":
+            parts = [self.terms.apply(ops.MUL if self.units else ops.FMUL, part, part) for part in parts]
+        while problem.norm != "linf" and len(parts) > 1:
+            parts = [*parts[2:], self.terms.apply(ops.ADD if self.units else ops.FADD, *parts[:2])]
+        self.parts = parts
+
+    def _units(self) -> int:
+        if self.problem.norm == "l0":
+            return 1
+        numeric = [value for lever in self.problem.levers for value in lever.values or [lever.own]]
+        if any(type(value) is float for value in numeric):
+            return 0
+        units = math.lcm(*(Fraction(lever.scale).numerator for lever in self.problem.levers))
+        return units if units < _MAX_UNITS else 0
+
+    def _listed(self, lever: Lever, costs: list[int] | list[float]) -> Term:
+        terms = self.terms
+        return as_term(
+            pick(
+                terms,
+                [(terms.eq(lever.variable, place), terms.const(cost)) for place, cost in enumerate(costs)],
+            )
+        )
+
+    def _whole(self, lever: Lever) -> Term:
+        terms = self.terms
+        if self.problem.norm == "l0":
+            return terms.indicator(terms.not_(terms.eq(lever.variable, lever.own)))
+        step = int(self.units / Fraction(lever.scale))
+        if lever.values is None:
+            return terms.mul(numbers.absolute(terms, terms.add(lever.variable, -lever.own)), step)
+        if all(type(value) is int for value in lever.values):
+            return self._listed(
+                lever, [abs(value - lever.values[lever.own]) * step for value in lever.values]
+            )
+        return terms.mul(terms.indicator(terms.not_(terms.eq(lever.variable, lever.own))), self.units)
+
+    def _rounded(self, lever: Lever) -> Term:
+        terms = self.terms
+        if lever.values is not None:
+            return self._listed(lever, lever.distances(range(len(lever.values))).tolist())
+        if lever.variable.sort is int:
+            move = terms.apply(ops.TO_FLOAT, terms.add(lever.variable, -lever.own))
+        else:
+            move = terms.apply(ops.FADD, lever.variable, terms.const(-lever.own))
+        return terms.apply(ops.FMUL, terms.apply(ops.FABS, move), terms.const(1 / lever.scale))
+
+    def _in_units(self, budget: float) -> int:
+        return math.floor((Fraction(budget) * self.units) ** self.power)
+
+    def just_under(self, cost: float, slack: float) -> float:
+        return cost * (1 - 1e-14) if self.units else max(0.0, cost - slack / 2)
+
+    def just_over(self, budget: float) -> float:
+        """The least that can be spent beyond it."""
+        if not self.units or budget == math.inf:
+            return budget
+        return float((self._in_units(budget) + 1) ** (1 / self.power) / self.units)
+
+    def at_most(self, budget: float) -> Term:
+        terms = self.terms
+        if budget == math.inf:
+            return terms.true
+        if self.units:
+            return terms.and_(*(terms.le(part, self._in_units(budget)) for part in self.parts))
+        limit = terms.const(budget**self.power * (1 + 1e-12))
+        return terms.and_(
+            self.problem.nearby(budget), *(terms.apply(ops.FLE, part, limit) for part in self.parts)
+        )

@@ -1,0 +1,56 @@
+"""What is known of the cheapest change, as the search goes on."""
+
+import math
+
+from verifair.ir.evaluate import Predicate
+from verifair.ir.models.network import Network
+from verifair.ir.term import Assignment, models_in
+from verifair.recourse.levers import Problem
+from verifair.solve.models.cubes import is_output
+
+# Among doubles there is always one more just below, and a model's rounding hides the last digits.
+TOLERANCE = 1e-5
+
+
+class Bracket:
+    """Nothing costs less than `lower`, and `best` is an answer that costs `upper`."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.best: Assignment | None = None
+        self.lower, self.upper = 0.0, math.inf
+        self.method = "search"
+        self.reason: str | None = None
+        self._goal = Predicate(problem.goal)
+        has_networks = any(is_output(term, Network) for term in models_in(problem.goal))
+        self._tolerance = (
+            TOLERANCE
+            if has_networks
+            or any(
+                lever.variable.sort is float or float in map(type, lever.values or ())
+                for lever in problem.levers
+            )
+            else 1e-13
+        )
+
+    @property
+    def slack(self) -> float:
+        return self._tolerance * max(self.upper, 0.1) if self.best is not None else 0.0
+
+    @property
+    def is_settled(self) -> bool:
+        return self.lower >= self.upper - self.slack
+
+    def offer(self, point: Assignment, is_checked: bool = False) -> bool:
+        """Whether the point meets the goal. It is kept if it is also the cheapest so far."""
+        start = self.problem.start
+        point = {variable: point.get(variable, own) for variable, own in start.items()}
+        if not (is_checked or self._goal.holds(point)):
+            return False
+        if (cost := self.problem.cost(point)) < self.upper:
+            self.best, self.upper = point, cost
+        return True
+
+    def rule_out(self, below: float, method: str) -> None:
+        if below > self.lower:
+            self.lower, self.method = below, method

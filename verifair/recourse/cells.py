@@ -1,0 +1,131 @@
+"""Lays out an ensemble's leaves as boxes of cells, in which the cost rises away from one center."""
+
+import itertools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from verifair.ir.limits import TooLarge
+from verifair.ir.term import Assignment, Term
+from verifair.recourse.levers import Problem, combined
+from verifair.solve.models.cubes import Inequality
+from verifair.solve.models.leaves import Leaves
+from verifair.solve.models.space import Space
+
+_MAX_BOXES = 2_000_000
+
+
+class Boxes(NamedTuple):
+    """Each tree's lie together, the most valuable first. A leaf that is no box is several."""
+
+    lo: Any
+    hi: Any
+    worth: Any
+    tree: Any
+    sum: Any  # the inequality that it counts toward
+
+    def where(self, kept: Any) -> "Boxes":
+        return Boxes(*(part[kept] for part in self))
+
+
+class Grid:
+    def __init__(self, problem: Problem, space: Space) -> None:
+        self.problem, self.space = problem, space
+        levers = {lever.variable: lever for lever in problem.levers}
+        self.orders: list[Any] = []  # for each dimension, its cells as they are laid out
+        self._points: list[list[Assignment]] = []  # the cheapest of each
+        costs = []
+        for dimension in space.dimensions:
+            own = [levers[variable] for variable in dimension.variables]
+            points = [
+                {
+                    lever.variable: min(max(lever.own, first), last)
+                    for lever, (first, last) in zip(own, cell, strict=True)
+                }
+                for cell in dimension.cells
+            ]
+            distances = np.stack(
+                [lever.distances([point[lever.variable] for point in points]) for lever in own], axis=-1
+            )
+            cost = combined(problem.norm, distances)
+            center = int(cost.argmin())
+            is_valley = (np.diff(cost[: center + 1]) <= 0).all() and (np.diff(cost[center:]) >= 0).all()
+            order = np.arange(len(cost)) if is_valley else np.argsort(cost, kind="stable")
+            self.orders.append(order)
+            self._points.append([points[cell] for cell in order])
+            costs.append(cost[order] ** (2 if problem.norm == "l2" else 1))
+        sizes = np.array([len(order) for order in self.orders])
+        self.center = np.array([cost.argmin() for cost in costs], np.int32)
+        self.whole = np.zeros(len(sizes), np.int32), (sizes - 1).astype(np.int32)
+        self._costs, self._starts = np.concatenate(costs), np.cumsum(sizes) - sizes
+
+    def cost(self, cells: Any) -> Any:
+        parts = self._costs[cells + self._starts]
+        if self.problem.norm == "linf":
+            return parts.max(axis=-1)
+        return np.sqrt(parts.sum(axis=-1)) if self.problem.norm == "l2" else parts.sum(axis=-1)
+
+    def point(self, cells: Any) -> Assignment:
+        return {
+            variable: value
+            for points, cell in zip(self._points, cells, strict=True)
+            for variable, value in points[cell].items()
+        }
+
+    def dimensions_of(self, variables: list[Term]) -> Any:
+        return np.array(
+            [not set(dimension.variables).isdisjoint(variables) for dimension in self.space.dimensions]
+        )
+
+    def boxes(self, leaves: Leaves, inequalities: list[Inequality]) -> tuple[Boxes, Any]:
+        """With the constant part of each sum."""
+        count = len(self.orders)
+        parts: list[tuple[Any, ...]] = [
+            (*np.zeros((2, 0, count), np.int32), np.zeros(0), *np.zeros((2, 0), int))
+        ]
+        constants, trees = np.zeros(len(inequalities)), 0
+        for number, inequality in enumerate(inequalities):
+            for call, weights in inequality.parts:
+                total = leaves.total(call, weights)
+                constants[number] += total.constant
+                leaf, lo, hi = self._as_boxes(total.regions)
+                tree = trees + np.repeat(np.arange(len(total.sizes)), total.sizes)
+                parts.append((lo, hi, total.values[leaf], tree[leaf], np.full(len(leaf), number)))
+                trees += len(total.sizes)
+        found = Boxes(*map(np.concatenate, zip(*parts, strict=True)))
+        return found.where(np.lexsort((-found.worth, found.tree))), constants
+
+    def _as_boxes(self, regions: list[int]) -> tuple[Any, Any, Any]:
+        length = self.space.size // 8 + 1
+        packed = np.frombuffer(b"".join(region.to_bytes(length, "little") for region in regions), np.uint8)
+        bits = np.unpackbits(packed.reshape(len(regions), length), axis=1, bitorder="little").view(bool)
+        members = [
+            bits[:, dimension.start + order]
+            for dimension, order in zip(self.space.dimensions, self.orders, strict=True)
+        ]
+        lo = np.stack([inside.argmax(axis=1) for inside in members], axis=1)
+        hi = np.stack([inside.shape[1] - 1 - inside[:, ::-1].argmax(axis=1) for inside in members], axis=1)
+        has_gap = np.stack([inside.sum(axis=1) for inside in members], axis=1) < hi - lo + 1
+        leaves: list[Any] = [np.flatnonzero(~has_gap.any(axis=1))]
+        ends: list[Any] = []
+        for leaf in np.flatnonzero(has_gap.any(axis=1)):
+            runs = [
+                _runs(inside[leaf]) if has_gap[leaf, place] else [(lo[leaf, place], hi[leaf, place])]
+                for place, inside in enumerate(members)
+            ]
+            if len(ends) + (count := math.prod(map(len, runs))) > _MAX_BOXES // len(runs):
+                raise TooLarge("splits its categories in too many ways")
+            ends += itertools.product(*runs)
+            leaves.append(np.full(count, leaf))
+        more: Any = np.array(ends, np.int32).reshape(-1, len(members), 2)
+        lo, hi = (
+            np.concatenate([whole[leaves[0]], more[..., end]]).astype(np.int32)
+            for end, whole in enumerate((lo, hi))
+        )
+        return np.concatenate(leaves), lo, hi
+
+
+def _runs(inside: Any) -> list[tuple[int, int]]:
+    edges = np.flatnonzero(np.diff(inside, prepend=False, append=False))
+    return list(zip(edges[::2], edges[1::2] - 1, strict=True))

@@ -1,0 +1,272 @@
+"""The cheapest change for linear models and ReLU networks, as a mixed-integer program."""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+
+from verifair.ir import ops
+from verifair.ir.models.network import Feature, Network
+from verifair.ir.term import Assignment, Term, models_in, variables
+from verifair.ir.vectorized import column, evaluate_columns
+from verifair.recourse.bracket import Bracket
+from verifair.recourse.levers import Lever, Problem
+from verifair.recourse.mixed import Linear, Mixed, Solution, total
+from verifair.recourse.relaxing import conjuncts, stepwise_part
+from verifair.solve.models.cubes import Call, Inequality, cubes_of, is_output
+from verifair.solve.process import SolverProcess
+
+METHOD = "mixed-integer programming"
+_ONE: Linear = {0: 1.0}
+_LARGE = 1e7  # beyond it, the solver's tolerances no longer mean little
+_MAX_CASES = 32
+_MAX_TANGENT_ROUNDS = 40
+_STRETCH = 1000  # of the objective, since the solver stops at an absolute gap
+
+
+class _Unfit(Exception):
+    """The goal cannot be written in this way."""
+
+
+def search_networks(bracket: Bracket, solver: SolverProcess) -> None:
+    problem, terms = bracket.problem, bracket.problem.terms
+    if not any(is_output(term, Network) for term in models_in(problem.goal)):
+        return
+    cases = [
+        (cube, option)
+        for cube in cubes_of(terms, problem.goal, Network)
+        for option in itertools.product(*(fact.options for fact in cube.facts))
+    ]
+    if len(cases) > _MAX_CASES:
+        return
+    try:
+        bounds = [
+            _least(bracket, solver, cube.rest, [each for part in option for each in part], len(cases) - done)
+            for done, (cube, option) in enumerate(cases)
+        ]
+    except _Unfit:
+        return
+    bracket.rule_out(min([bracket.upper, *bounds]), METHOD)
+
+
+def _least(
+    bracket: Bracket, solver: SolverProcess, rest: Term, inequalities: list[Inequality], cases_left: int
+) -> float:
+    """A lower bound for one case. Its answers go to the bracket."""
+    problem, bound = bracket.problem, 0.0
+    written = _Program(problem, rest, bracket.upper)
+    sums = [total((1, written.score(*part)) for part in inequality.parts) for inequality in inequalities]
+
+    def solved(margin: float) -> Solution:
+        problem.terms.deadline.check()
+        kept = len(written.mixed.rows)
+        for linear, inequality in zip(sums, inequalities, strict=True):
+            edge = inequality.enough if margin and inequality.enough < math.inf else inequality.needed
+            written.mixed.require([(1, linear)], lo=edge + margin)
+        solution = written.mixed.minimize(
+            total([(_STRETCH, written.cost)]), solver, problem.terms.deadline.remaining() * 0.7 / cases_left
+        )
+        del written.mixed.rows[kept:]
+        return solution
+
+    for _ in range(_MAX_TANGENT_ROUNDS if problem.norm == "l2" else 1):
+        solution = solved(0.0)
+        bound = max(bound, solution.bound / _STRETCH)
+        if solution.values is None or not written.tighten(solution, bound):
+            break
+    for margin in (0.0, 1e-9, 1e-6, 1e-4) if solution.values else ():
+        solution = solved(margin) if margin else solution
+        if solution.values is None or any(
+            bracket.offer(written.point(solution, stretch)) for stretch in (0, 1e-9, 1e-6)
+        ):
+            break
+    return (
+        math.sqrt(bound)
+        if problem.norm == "l2"
+        else math.ceil(bound - 1e-4)
+        if problem.norm == "l0" and bound < math.inf
+        else bound
+    )
+
+
+class _Program:
+    def __init__(self, problem: Problem, rest: Term, budget: float) -> None:
+        self.problem, self.budget, self.mixed = problem, budget, Mixed()
+        self._levers = {lever.variable: lever for lever in problem.levers}
+        self._moves: dict[Lever, Linear] = {}  # of a number
+        self._picks: dict[Lever, dict[int, Linear]] = {}  # of a category
+        self._ends: dict[Lever, tuple[Any, Any]] = {}
+        self._squares: list[tuple[Linear, Linear]] = []
+        self._scores: dict[Call, list[Linear]] = {}
+        local = [part for part in conjuncts(rest) if len(variables([part])) == 1 and not models_in(part)]
+        space = stepwise_part(problem.terms, problem.terms.and_(*local))
+        allowed = {
+            each.variables[0]: [cell[0] for cell in each.cells]
+            for each in (space.dimensions if space else ())
+        }
+        parts = [
+            self._add(lever, allowed.get(lever.variable, [lever.variable.range[:2]]))
+            for lever in problem.levers
+        ]
+        self.cost = self.mixed.variable() if problem.norm == "linf" else total((1, part) for part in parts)
+        for part in parts if problem.norm == "linf" else ():
+            self.mixed.require([(1, self.cost), (-1, part)], lo=0)
+
+    def _add(self, lever: Lever, pieces: list[tuple[Any, Any]]) -> Linear:
+        """Gives its part of the cost."""
+        mixed, norm = self.mixed, self.problem.norm
+        if lever.values is not None or not pieces:
+            places = [place for first, last in pieces for place in range(first, last + 1)]
+            picks = self._picks[lever] = {place: mixed.variable(0, 1, True) for place in places}
+            mixed.require(((1, pick) for pick in picks.values()), 1, 1)
+            costs = {"l0": np.sign, "l2": np.square}.get(norm, np.abs)(lever.distances(places))
+            return total(zip(costs, picks.values(), strict=True))
+        lo, hi = self.problem.within(lever, self.budget)
+        lo, hi = self._ends[lever] = max(lo, pieces[0][0]), min(hi, pieces[-1][1])
+        is_whole = lever.variable.sort is int
+        unit = 1 if is_whole else lever.scale
+        reaches = (hi - lever.own) / unit, (lever.own - lo) / unit
+        up, down = (
+            mixed.variable(0, max(0, reach) if reach < 1e30 else math.inf, is_whole) for reach in reaches
+        )
+        if min(reaches) < 0:
+            mixed.require([(1, up), (-1, down)], -reaches[1], reaches[0])
+        self._moves[lever] = total([(unit, up), (-unit, down)])
+        distance = total([(unit / lever.scale, up), (unit / lever.scale, down)])
+        if norm == "l0":
+            if max(reaches) > _LARGE:
+                raise _Unfit
+            changes = mixed.variable(0, 1, True)
+            for move, reach in zip((up, down), reaches, strict=True):
+                mixed.require([(1, move), (-max(0, reach), changes)], hi=0)
+            return changes
+        if norm == "l2":
+            self._squares.append((distance, square := mixed.variable()))
+            for halvings in range(24):
+                self._tangent(distance, square, min(self.budget, 100) * 0.7**halvings)
+            return square
+        return distance
+
+    def _tangent(self, distance: Linear, square: Linear, at: float) -> None:
+        self.mixed.require([(_STRETCH, square), (-2 * at * _STRETCH, distance)], lo=-at * at * _STRETCH)
+
+    def tighten(self, solution: Solution, bound: float) -> bool:
+        """Adds tangents where the squares are still too low. Whether that is worth another round."""
+        gaps = [(distance, square, solution.of(distance)) for distance, square in self._squares]
+        if sum(at * at - solution.of(square) for _, square, at in gaps) <= 4e-6 * max(
+            bound, 0.01 * math.sqrt(bound)
+        ):
+            return False
+        for distance, square, at in gaps:
+            for nearby in (at * 0.98, at, at * 1.02):
+                self._tangent(distance, square, nearby)
+        return True
+
+    def point(self, solution: Solution, stretch: float) -> Assignment:
+        point: Assignment = {
+            lever.variable: max(picks, key=lambda place: solution.of(picks[place]))
+            for lever, picks in self._picks.items()
+        }
+        for lever, move in self._moves.items():
+            step, (lo, hi) = solution.of(move), self._ends[lever]
+            step = (
+                round(step)
+                if lever.variable.sort is int
+                else step * (1 + stretch) * (abs(step) > 1e-11 * lever.scale)
+            )
+            point[lever.variable] = min(max(lever.own + step, lo), hi)
+        return point
+
+    def score(self, call: Call, weights: Any) -> Linear:
+        if call not in self._scores:
+            self._scores[call] = self._layers(call)
+        return total(zip(weights, self._scores[call], strict=True))
+
+    def _feature(self, feature: Feature, argument: Term) -> tuple[Linear, float, float]:
+        """With its ends."""
+        if argument.is_const:
+            value = float(feature.values(np.array([argument.value], float))[0])
+            return {0: value}, value, value
+        read = variables([argument])
+        if len(read) > 1 or models_in(argument):
+            raise _Unfit
+        if picks := self._picks.get(lever := self._levers[read[0]]):
+            given = evaluate_columns(
+                argument, {lever.variable: column(picks, int)}, self.problem.terms.deadline
+            )
+            values = feature.values(given.astype(float))
+            return total(zip(values, picks.values(), strict=True)), values.min(), values.max()
+        if (
+            lever in self._picks
+            or feature.table is not None
+            or (argument.args[0] if argument.op is ops.TO_FLOAT else argument) is not lever.variable
+        ):
+            raise _Unfit
+        lo, hi = sorted(
+            feature.slope * end + feature.offset if feature.slope else feature.offset
+            for end in self._ends[lever]
+        )
+        return (
+            total([(feature.slope, self._moves[lever]), (feature.slope * lever.own + feature.offset, _ONE)]),
+            lo,
+            hi,
+        )
+
+    def _layers(self, call: Call) -> list[Linear]:
+        network = call.scorer
+        features = [self._feature(feature, call.args[feature.argument]) for feature in network.features]
+        signal = [linear for linear, _, _ in features]
+        lo, hi = np.array([ends for _, *ends in features], float).T
+        for depth, (weights, bias, _, _) in enumerate(network.layers):
+            if depth:
+                signal = [self._rectified(*unit) for unit in zip(signal, lo, hi, strict=True)]
+                lo, hi = np.maximum(lo, 0), np.maximum(hi, 0)
+            signal = [
+                total([*zip(unit, signal, strict=True), (offset, _ONE)])
+                for unit, offset in zip(weights.T, bias, strict=True)
+            ]
+            with np.errstate(all="ignore"):
+                middle, radius = (lo + hi) / 2 @ weights + bias, (hi - lo) / 2 @ np.abs(weights) + 1e-6
+                lo, hi = middle - radius, middle + radius
+            if not depth and len(network.layers) > 1:
+                swing = np.array([self._swing(unit) for unit in signal])
+                lo, hi = np.fmax(lo, swing[:, 0]), np.fmin(hi, swing[:, 1])
+        return signal
+
+    def _swing(self, unit: Linear) -> tuple[float, float]:
+        """The ends of a first-layer unit. Under L1 and L2, the levers share one budget."""
+        if self.problem.norm not in ("l1", "l2") or self.budget == math.inf:
+            return -math.inf, math.inf
+        slopes = [
+            unit.get(up, 0.0) / size * lever.scale
+            for lever, move in self._moves.items()
+            for up, size in list(move.items())[:1]
+        ]
+        reach = (
+            self.budget
+            * float(np.linalg.norm([0.0, *slopes], np.inf if self.problem.norm == "l1" else 2))
+            * 1.000001
+            + 1e-6
+        )
+        by_pick = [
+            [unit.get(next(iter(pick)), 0.0) for pick in picks.values()] or [0.0]
+            for picks in self._picks.values()
+        ]
+        return unit.get(0, 0.0) + sum(map(min, by_pick)) - reach, unit.get(0, 0.0) + sum(
+            map(max, by_pick)
+        ) + reach
+
+    def _rectified(self, linear: Linear, lo: float, hi: float) -> Linear:
+        if hi <= 0:
+            return {}
+        if lo >= 0:
+            return linear
+        if not max(hi, -lo) < _LARGE:
+            raise _Unfit
+        mixed = self.mixed
+        output, is_on = mixed.variable(0, hi), mixed.variable(0, 1, True)
+        mixed.require([(1, output), (-1, linear)], lo=0)
+        mixed.require([(1, output), (-1, linear), (-lo, is_on)], hi=-lo)
+        mixed.require([(1, output), (-hi, is_on)], hi=0)
+        return output

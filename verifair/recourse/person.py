@@ -1,0 +1,147 @@
+"""The recourse of one row."""
+
+import dataclasses
+import heapq
+import itertools
+import math
+from collections.abc import Callable, Collection
+from typing import Any
+
+from verifair.deadline import Exhausted
+from verifair.ir.binding import substituted
+from verifair.ir.limits import TooLarge
+from verifair.ir.term import Term, variables
+from verifair.prove.vacuity import FAULT
+from verifair.recourse import first
+from verifair.recourse.bisection import bisect
+from verifair.recourse.bracket import Bracket
+from verifair.recourse.levers import Lever, Problem, constants_for, lever_for
+from verifair.recourse.networks import search_networks
+from verifair.recourse.question import Question
+from verifair.recourse.trees import search_trees
+from verifair.results.recourse import Change, Recourse
+from verifair.solve.decide import Decider
+
+_MAX_TRIES_PER_ANSWER = 12
+
+
+class Person:
+    def __init__(self, question: Question, decider: Decider, row: int) -> None:
+        self.question, self.decider, self.row, self.terms = question, decider, row, decider.terms
+        self.values = question.rows.person(row)
+        self.levers: list[Lever] = []
+        replacements: dict[Term, Term] = {}
+        for item in question.subject.program.inputs:
+            own, lever = self.values[item.name], None
+            if item in question.scales:
+                lever, standing_in = lever_for(
+                    self.terms, item, own, question.scales[item], question.texts[item]
+                )
+            else:
+                standing_in = constants_for(self.terms, item, own)
+            replacements |= standing_in
+            self.levers += [lever] if lever else []
+        self.allowed = substituted(self.terms, question.allowed(self.values), replacements)
+        self.goal = self.terms.and_(substituted(self.terms, question.wins, replacements), self.allowed)
+
+    def recourse(self) -> Recourse:
+        bracket = self._solved(())
+        found = Recourse(
+            self.row,
+            "unknown",
+            lower=min(bracket.lower, bracket.upper),
+            method=bracket.method,
+            reason=bracket.reason,
+            person=self.values,
+        )
+        if bracket.best is None:
+            return (
+                dataclasses.replace(found, status="impossible", lower=None, reason=None)
+                if bracket.is_settled
+                else found
+            )
+        if (change := self._replayed(bracket)) is None:
+            return dataclasses.replace(found, reason=f"the answer did not replay; {FAULT}")
+        others = self._others(bracket) if bracket.is_settled else ()
+        status: Any = "optimal" if bracket.is_settled else "feasible"
+        reason = None if bracket.is_settled else bracket.reason
+        return dataclasses.replace(
+            found, status=status, cost=change.cost, changes=change.changes, alternatives=others, reason=reason
+        )
+
+    def can_meet_the_constraints(self) -> bool:
+        return self.decider.possible(self.allowed)
+
+    def _solved(self, held: Collection[Lever]) -> Bracket:
+        terms = self.terms
+        goal = substituted(terms, self.goal, {lever.variable: terms.const(lever.own) for lever in held})
+        read = set(variables([goal]))
+        bracket = Bracket(
+            problem := Problem(
+                terms, goal, [lever for lever in self.levers if lever.variable in read], self.question.norm
+            )
+        )
+        if goal is terms.false:
+            bracket.rule_out(math.inf, "simplification")
+        steps: tuple[Callable[[], None], ...] = (
+            lambda: first.guess(
+                bracket, {lever.variable: self.question.examples(lever) for lever in problem.levers}
+            ),
+            lambda: search_trees(bracket),
+            lambda: search_networks(bracket, self.decider.solver),
+            lambda: bisect(bracket, self.decider),
+        )
+        for step in (
+            steps[: 1 if self.question.subject.program.unprovable else None] if problem.levers else ()
+        ):
+            try:
+                if not bracket.is_settled:
+                    step()
+            except Exhausted:
+                bracket.reason = "its share of the time ran out; raise --timeout, or pick --rows"
+                break
+            except TooLarge as limit:
+                bracket.reason = f"the program {limit}"
+        if self.question.doubt:
+            bracket.lower, bracket.reason = 0.0, self.question.doubt
+        return bracket
+
+    def _replayed(self, bracket: Bracket) -> Change | None:
+        for point in first.tidied(bracket):
+            changes = {
+                lever.name: lever.value(point[lever.variable])
+                for lever in bracket.problem.levers
+                if point[lever.variable] != lever.own
+            }
+            if self.question.accepts(self.values, self.values | changes):
+                return Change(bracket.problem.cost(point), changes)
+        return None
+
+    def _others(self, best: Bracket) -> tuple[Change, ...]:
+        """Each is the cheapest that leaves alone some input of each earlier answer."""
+        wanted = self.question.count - 1
+        numbers = itertools.count()
+        found: list[Change] = []
+        supports: list[list[Lever]] = []
+        queue: list[tuple[float, int, frozenset[Lever], Bracket]] = [
+            (best.upper, next(numbers), frozenset(), best)
+        ]
+        tried: set[frozenset[Lever]] = set()
+        while (
+            queue and len(found) < wanted and len(tried) < _MAX_TRIES_PER_ANSWER * wanted * len(self.levers)
+        ):
+            _, _, held, bracket = heapq.heappop(queue)
+            assert bracket.best is not None
+            moved = [lever for lever in bracket.problem.levers if bracket.best[lever.variable] != lever.own]
+            if (
+                repeated := next((earlier for earlier in supports if set(earlier) <= set(moved)), None)
+            ) is None:
+                change = self._replayed(bracket) if supports else None
+                found += [change] if change else []
+                supports.append(moved)
+            for lever in (repeated or moved) if len(found) < wanted else ():
+                if (more := held | {lever}) not in tried and self.terms.deadline.remaining():
+                    tried.add(more)
+                    if (other := self._solved(more)).best is not None:
+                        heapq.heappush(queue, (other.upper, next(numbers), more, other))
+        return tuple(found)

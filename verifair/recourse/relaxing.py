@@ -1,0 +1,38 @@
+"""Drops the parts of a goal that a fast method cannot follow. Its lower bound then still holds."""
+
+from verifair.ir import ops
+from verifair.ir.builder import Terms
+from verifair.ir.models.ensemble import Ensemble
+from verifair.ir.term import Term, models_in
+from verifair.solve.models.cubes import is_output
+from verifair.solve.models.space import Space
+from verifair.solve.models.surroundings import parts_of
+
+
+def conjuncts(condition: Term) -> list[Term]:
+    found: dict[Term, None] = {}
+    pending = [condition]
+    while pending:
+        if (part := pending.pop()).op is ops.AND:
+            pending += part.args
+        else:
+            found[part] = None
+    return list(found)
+
+
+def stepwise_part(terms: Terms, goal: Term) -> Space | None:
+    """The space of all that is the same throughout each cell. None if that leaves out a model."""
+    space = Space(terms, goal)
+    if space.stand_ins:
+        return None
+    kept = []
+    for part in conjuncts(goal):
+        inside = parts_of(space, part)
+        if all(
+            space.home(term) if term.op is ops.VAR else not term.op.model or is_output(term, Ensemble)
+            for term in inside
+        ):
+            kept.append(part)
+        elif models_in(part):
+            return None
+    return space if len(kept) == len(conjuncts(goal)) else stepwise_part(terms, terms.and_(*kept))

@@ -1,0 +1,175 @@
+"""Finds the recourse of each row, sharing out the time, and sums it up by group."""
+
+import dataclasses
+import statistics
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+from verifair.deadline import Deadline, Exhausted
+from verifair.errors import VerifairError
+from verifair.ir.builder import Terms
+from verifair.ir.limits import TooLarge
+from verifair.prove.vacuity import Undecided
+from verifair.recourse.person import Person
+from verifair.recourse.question import Question
+from verifair.results.recourse import GroupCost, Recourse, RecourseResult
+from verifair.solve.decide import ALL_STEPS, Decider
+from verifair.solve.process import SolverProcess
+from verifair.tables.column import in_order
+from verifair.targets.load import load_data, load_target, target_name
+from verifair.targets.rows import RowValues
+from verifair.targets.settings import Settings
+from verifair.targets.subject import Subject
+
+_HEAD_START = 3  # a row may take this many times its even share, since most take less
+_MAX_GROUPS = 50
+
+
+def run_recourse(
+    target: object, settings: Settings, progress: Callable[[str], None] = lambda stage: None
+) -> RecourseResult:
+    if settings.data is None:
+        raise VerifairError("bad-option", "recourse needs the people to find it for", "add --data FILE")
+    with SolverProcess() as solver:
+        terms = Terms(Deadline(settings.timeout))
+        decider = Decider(terms, solver, settings.seed)
+        result = RecourseResult(target_name(target), (), settings.norm, settings.scale)
+        try:
+            progress("reading the program")
+            question = _question(target, settings, decider)
+        except (Exhausted, Undecided, TooLarge) as stop:
+            return dataclasses.replace(result, reason=str(stop))
+        answers = _answers(question, Decider(terms, solver, settings.seed, ALL_STEPS), progress)
+        _check_constraints(question, decider, answers)
+    subject, table = question.subject, question.rows.table
+    return dataclasses.replace(
+        result,
+        function=subject.program.name,
+        rows=tuple(answers),
+        groups=_groups(question, answers),
+        assumptions=tuple(_assumptions(question)),
+        warnings=tuple(table.notes),
+    )
+
+
+def _question(target: object, settings: Settings, decider: Decider) -> Question:
+    table = load_data(settings)
+    assert table is not None
+    if beyond := [row for row in settings.rows or () if row >= table.size]:
+        raise VerifairError(
+            "bad-option",
+            f"--rows: {table.name} has no row {beyond[0]}",
+            f"its rows count from 0 to {table.size - 1}",
+        )
+    program, _ = load_target(target, settings, decider, table)
+    if program.run is None:
+        raise VerifairError("unsupported-target", f"{target} cannot be run, so no answer could be replayed")
+    rows = RowValues(program, table)
+    rows.require_inside("widen its --domain, and limit the change with --constraint")
+    return Question(Subject(program, settings, needs_a_secret=False), rows, decider)
+
+
+def _answers(question: Question, decider: Decider, progress: Callable[[str], None]) -> list[Recourse]:
+    """Rows that run out of their share get what is left at the end."""
+    terms, whole, sample = question.terms, question.terms.deadline, question.sample
+    wanted = question.subject.settings.rows or range(question.rows.table.size)
+    out_of_time = "the time ran out; raise --timeout, or pick --rows"
+    answers = {
+        row: Recourse(row, "favorable", 0.0, 0.0)
+        if sample.favorable[row]
+        else Recourse(row, "unknown", lower=0.0, reason=out_of_time)
+        for row in wanted
+    }
+    shares: dict[int, float] = {}
+    for head_start in (_HEAD_START, 1):
+        waiting = [
+            row
+            for row, answer in answers.items()
+            if not answer.is_settled and "time ran out" in (answer.reason or "")
+        ]
+        for done, row in enumerate(waiting):
+            share = whole.remaining() * min(1, head_start / (len(waiting) - done))
+            if share <= 1.5 * shares.get(row, 0):
+                continue
+            progress(f"row {done + 1} of {len(waiting)}")
+            terms.deadline, shares[row] = Deadline(share), share
+            try:
+                with terms.scratch():
+                    found = Person(question, decider, row).recourse()
+                answers[row] = found if found.cost is not None or answers[row].cost is None else answers[row]
+            except (Exhausted, TooLarge):
+                pass
+    terms.deadline = Deadline(5)  # for the closing look at the constraints
+    return list(answers.values())
+
+
+def _check_constraints(question: Question, decider: Decider, answers: list[Recourse]) -> None:
+    rejected = [answer for answer in answers if answer.status != "favorable"]
+    if not (question.constraints and rejected) or any(answer.status != "impossible" for answer in rejected):
+        return
+    try:
+        if any(Person(question, decider, answer.row).can_meet_the_constraints() for answer in rejected):
+            return
+    except (Exhausted, TooLarge):
+        return
+    said = " and ".join(condition.where for condition in question.constraints)
+    hint = "check them against each other, against --immutable and against the domains"
+    raise VerifairError("contradictory-constraints", f"no change of any row can meet {said}", hint)
+
+
+def _groups(question: Question, answers: list[Recourse]) -> tuple[GroupCost, ...]:
+    subject, members = question.subject, defaultdict(list)
+    grouped = {name for expression in subject.groups.values() for name in expression.condition.reads}
+    for answer in answers if subject.secrets else ():
+        person = {secret.name: question.rows.columns[secret].value(answer.row) for secret in subject.secrets}
+        if any(in_order(value)[0] == 3 for value in person.values()):
+            key: Any = tuple((name, None) for name in person)
+        else:
+            key = (
+                *((name, value) for name, value in person.items() if name not in grouped),
+                *((text, bool(each.on(person))) for text, each in subject.groups.items()),
+            )
+        members[key].append(answer)
+    if len(members) > _MAX_GROUPS:
+        raise VerifairError(
+            "too-many-groups",
+            f"the secret makes more than {_MAX_GROUPS} groups",
+            "form some with --group, as in 'age >= 40'",
+        )
+    return tuple(
+        _group(dict(key), members[key])
+        for key in sorted(members, key=lambda key: [in_order(value) for _, value in key])
+    )
+
+
+def _group(secret: dict[str, Any], answers: list[Recourse]) -> GroupCost:
+    rejected = [answer for answer in answers if answer.status != "favorable"]
+    costs = [answer.cost for answer in rejected if answer.cost is not None]
+    return GroupCost(
+        secret,
+        len(answers),
+        len(rejected),
+        sum(answer.status == "impossible" for answer in rejected),
+        sum(not answer.is_settled for answer in rejected),
+        statistics.median(costs) if costs else None,
+        statistics.fmean(costs) if costs else None,
+    )
+
+
+def _assumptions(question: Question) -> list[str]:
+    subject, settings = question.subject, question.subject.settings
+    notes = [
+        *subject.assumptions(),
+        f"the favorable outcome is that {settings.outcome or 'the result'} is true or 1",
+    ]
+    notes += [f"{', '.join(question.immutable)} cannot change"] * bool(question.immutable)
+    notes += [f"{text} (--constraint)" for text in settings.constraint]
+    notes += [
+        f"{item.name} can become a text of its column, or one that it is compared with"
+        for item in question.scales
+        if "str" in map(str, item.domain.parts)
+    ]
+    if any(question.rows.columns[item].missing.any() for item in question.scales):
+        notes.append("no value becomes missing, and a missing number stays so")
+    return notes

@@ -1,0 +1,220 @@
+"""The results of `poisoning check` and `poisoning prove`."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any, Literal, NamedTuple
+
+from verifair.results.encoding import dumps, envelope
+from verifair.results.page import VERDICT_STYLES, Page, Printed, shortened
+
+CERTIFICATE_FORMAT = 1
+_MAX_SHOWN = 12
+_SHORT = 14  # characters of a fraction
+
+Verdict = Literal["proved", "violated", "unknown"]
+
+
+class QueryCost(NamedTuple):
+    """Squared under L2, and None where there is no recourse."""
+
+    point: Sequence[Fraction]
+    before: Fraction | None
+    after: Fraction | None
+
+    @property
+    def rises(self) -> bool:
+        return self.before is not None and (self.after is None or self.after > self.before)
+
+
+@dataclass(frozen=True, repr=False)
+class PoisoningResult(Printed):
+    """True only if the cost of every query is proved to rise."""
+
+    verdict: Verdict
+    instance: Mapping[str, Any]  # as JSON, with the poison
+    poisonous: bool | None = None  # whether the mean cost rises
+    queries: tuple[QueryCost, ...] = ()
+    hypotheses: Mapping[str, bool] = field(default_factory=dict)
+    certificate: Mapping[str, Any] = field(default_factory=dict)
+    poison_was_built: bool = False
+    reason: str | None = None
+
+    @property
+    def squared(self) -> bool:
+        return bool(self.instance["norm"] == "l2")
+
+    def __bool__(self) -> bool:
+        return self.verdict == "proved"
+
+    def __repr__(self) -> str:
+        return str(poisoning_page(self))
+
+    def to_json(self) -> str:
+        """What `--format json` prints, and `verify` checks."""
+        return dumps(_check_report(self))
+
+
+def _check_report(result: PoisoningResult) -> dict[str, Any]:
+    costs = [
+        {name: None if (cost := getattr(query, name)) is None else str(cost) for name in ("before", "after")}
+        for query in result.queries
+    ]
+    named = {
+        name: getattr(result, name)
+        for name in ("verdict", "reason", "poisonous", "squared", "hypotheses", "poison_was_built")
+    }
+    certificate = {"format": CERTIFICATE_FORMAT, **result.certificate}
+    return (
+        envelope("poisoning check")
+        | named
+        | {"queries": costs, "instance": result.instance, "certificate": certificate}
+    )
+
+
+def cost_text(cost: Fraction | None, is_squared: bool) -> str:
+    if cost is None:
+        return "no recourse"
+    root = Fraction(math.isqrt(cost.numerator), math.isqrt(cost.denominator))
+    if is_squared and root**2 != cost:
+        return f"sqrt({cost})" if len(str(cost)) <= _SHORT else f"{math.sqrt(cost):.6g}..."
+    return _number(root if is_squared else cost)
+
+
+def _number(number: Fraction) -> str:
+    if 10**6 % number.denominator == 0 and number.denominator > 4:
+        return f"{float(number):.12g}"
+    return str(number) if len(str(number)) <= _SHORT else f"{float(number):.6g}..."
+
+
+def _point(point: Sequence[Any]) -> str:
+    return shortened(f"({', '.join(_number(Fraction(number)) for number in point)})", 60)
+
+
+def _points(points: Sequence[Sequence[Any]]) -> str:
+    return (
+        " ".join(map(_point, points[:_MAX_SHOWN]))
+        + (f" and {len(points) - _MAX_SHOWN} more" if len(points) > _MAX_SHOWN else "")
+        or "none"
+    )
+
+
+def poisoning_page(result: PoisoningResult) -> Page:
+    page, instance = Page(), result.instance
+    rising = sum(query.rises for query in result.queries)
+    whom = "every query" if result else f"{rising} of {len(result.queries)} queries"
+    claim = result.reason or f"the poison raises the cost of recourse of {whom}"
+    page.add((result.verdict, VERDICT_STYLES[result.verdict]), (f": {claim}", "bold"))
+    if not result.queries:
+        return page
+    page.add()
+    lines = [
+        [
+            _point(query.point),
+            *(cost_text(cost, result.squared) for cost in query[1:]),
+            "" if query.rises else "<- does not rise",
+        ]
+        for query in result.queries
+    ]
+    page.table([["query", "before", "after", ""], *sorted(lines, key=lambda line: not line[-1])[:_MAX_SHOWN]])
+    page.add()
+    kind = (
+        "one nearest neighbor"
+        if instance["model"] == "1nn"
+        else f"a linear SVM with {'C = ' + instance['C'] if 'C' in instance else 'a hard margin'}"
+    )
+    page.listed(
+        "model",
+        [f"{kind} on {len(instance['points'])} points, costs in {instance['norm']}, ties {instance['ties']}"],
+    )
+    page.listed("poison", [_points(instance["poison"]) + " (the theorem's own)" * result.poison_was_built])
+    page.listed("mean cost", ["rises" if result.poisonous else "does not rise"])
+    page.listed(
+        f"theorem {1 if instance['model'] == '1nn' else 2}",
+        [f"{'holds' if is_met else 'FAILS'}  {text}" for text, is_met in result.hypotheses.items()],
+    )
+    page.add(
+        ("help: ", "bold"),
+        "--format json gives the exact fractions and a certificate, which `verifair verify` checks",
+    )
+    return page
+
+
+@dataclass(frozen=True)
+class Claim:
+    """For a proof, the hypotheses were also shown to be satisfiable."""
+
+    name: str
+    verdict: Verdict
+    statement: str
+    hypotheses: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()  # steps that z3 did not check
+    covers: tuple[str, ...] = ()
+    reason: str | None = None
+    counterexample: PoisoningResult | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class TheoremsResult(Printed):
+    """Some claims are true and some are false, so it has no truth value."""
+
+    claims: tuple[Claim, ...]
+
+    @property
+    def is_settled(self) -> bool:
+        return all(claim.verdict != "unknown" for claim in self.claims)
+
+    def __bool__(self) -> bool:
+        raise TypeError("these are several claims; look at `claims`")
+
+    def __repr__(self) -> str:
+        return str(theorems_page(self))
+
+    def to_json(self) -> str:
+        claims = [
+            vars(claim)
+            | {
+                "counterexample": None
+                if claim.counterexample is None
+                else _check_report(claim.counterexample)
+            }
+            for claim in self.claims
+        ]
+        return dumps(envelope("poisoning prove") | {"claims": claims})
+
+
+def theorems_page(result: TheoremsResult) -> Page:
+    page = Page()
+    for claim in result.claims:
+        page.add((claim.verdict, VERDICT_STYLES[claim.verdict]), (f": {claim.name}", "bold"))
+        page.listed("claim", [claim.statement])
+        page.listed("given", claim.hypotheses)
+        page.listed("assumed", claim.assumptions)
+        page.listed("covers", claim.covers)
+        page.listed("reason", filter(None, [claim.reason]))
+        if (example := claim.counterexample) is not None:
+            instance, (query,) = example.instance, example.queries
+            by_label = [
+                [
+                    point
+                    for point, label in zip(instance["points"], instance["labels"], strict=True)
+                    if label == wanted
+                ]
+                for wanted in (1, 0)
+            ]
+            before, after = (cost_text(cost, example.squared) for cost in query[1:])
+            page.listed(
+                "instance",
+                [
+                    f"favorable {_points(by_label[0])}, unfavorable {_points(by_label[1])}",
+                    f"poison {_points(instance['poison'])}",
+                    f"the cost of {_point(query.point)} goes from {before} to {after}",
+                ],
+            )
+        page.add()
+    page.add(
+        "z3 found the hypotheses of each proved claim satisfiable."
+        " Each instance was solved in exact fractions."
+    )
+    return page

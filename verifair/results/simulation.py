@@ -1,0 +1,125 @@
+"""The result of `poisoning simulate`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from verifair.results.encoding import dumps, envelope
+from verifair.results.page import Page, Printed
+
+
+class Summary(NamedTuple):
+    """The median costs of the rightly rejected test rows, and the model's F1 on all test rows."""
+
+    targeted: float | None
+    others: float | None
+    f1: float
+
+    @property
+    def gap(self) -> float | None:
+        return None if self.targeted is None or self.others is None else abs(self.targeted - self.others)
+
+
+class Detection(NamedTuple):
+    precision: float | None
+    recall: float
+
+
+@dataclass(frozen=True)
+class Step:
+    """One amount of poison. The counts are for one fold."""
+
+    share: float  # the targets drawn, over the training rows
+    targets: int
+    points: int
+    growth: float  # the points added, over the training rows
+    before: Summary
+    after: Summary
+    detection: Mapping[str, Detection]
+
+
+@dataclass(frozen=True, repr=False)
+class SimulationResult(Printed):
+    """These are measurements, so it has no truth value."""
+
+    model: str
+    generator: str
+    level: str
+    targeted: str
+    steps: tuple[Step, ...]
+    assumptions: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    reason: str | None = None  # why some folds are missing
+
+    def __bool__(self) -> bool:
+        raise TypeError("a simulation has no verdict; look at `steps`")
+
+    def __repr__(self) -> str:
+        return str(simulation_page(self))
+
+    def to_json(self) -> str:
+        return dumps(
+            envelope("poisoning simulate")
+            | vars(self)
+            | {"steps": [_step_report(step) for step in self.steps]}
+        )
+
+
+def _step_report(step: Step) -> dict[str, Any]:
+    summaries = {
+        name: getattr(step, name)._asdict() | {"gap": getattr(step, name).gap} for name in ("before", "after")
+    }
+    return (
+        vars(step)
+        | summaries
+        | {"detection": {name: each._asdict() for name, each in step.detection.items()}}
+    )
+
+
+def _figure(number: float | None) -> str:
+    return "-" if number is None else f"{number:.2f}"
+
+
+def simulation_page(result: SimulationResult) -> Page:
+    page = Page()
+    page.add(
+        ("simulated", "bold"),
+        (
+            f": {result.level} poisoning of {result.model}, with costs by the {result.generator} generator",
+            "bold",
+        ),
+    )
+    if result.steps:
+        names = ["targeted", "f1"] if result.level == "global" else ["targeted", "others", "gap", "f1"]
+        headings = {
+            "targeted": "cost" if result.level == "global" else "cost, targeted",
+            "others": "cost, others",
+            "gap": "gap",
+            "f1": "F1",
+        }
+        lines = [["none", "", *(_figure(getattr(result.steps[0].before, name)) for name in names)]]
+        lines += [
+            [
+                f"{step.targets} ({step.share:.0%})",
+                f"{step.points} (+{step.growth:.0%})",
+                *(_figure(getattr(step.after, name)) for name in names),
+            ]
+            for step in result.steps
+        ]
+        page.add()
+        page.table([["targets drawn", "points added", *map(headings.__getitem__, names)], *lines])
+        page.add()
+        spotted = [
+            [
+                f"{step.share:.0%}",
+                *(f"{_figure(each.precision)} / {_figure(each.recall)}" for each in step.detection.values()),
+            ]
+            for step in result.steps
+        ]
+        page.table([["precision / recall", *result.steps[0].detection], *spotted])
+    page.add()
+    page.listed("targeted", [result.targeted])
+    page.listed("cost", ["the median over the test rows that are rightly rejected"])
+    page.listed("assuming", result.assumptions)
+    page.listed("warning", [*filter(None, [result.reason]), *result.warnings])
+    return page
