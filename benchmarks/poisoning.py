@@ -65,4 +65,4 @@ def main(seeds: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 6)
+    main(int(sys.argv[1]) if sys.argv[1:] else 10)

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -26,6 +27,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TRANSCRIPTS = [
     pytest.param(line, shown, id=f"{page.name}: {line}")
     for page in PAGES
+    if page.name != "tutorial.md"
     for line, shown in re.findall(r"^\$ (verifair .*)\n((?:(?!\$ |```).*\n)*)", page.read_text("utf-8"), re.M)
 ]
 
@@ -54,10 +56,32 @@ def test_the_example_test():
 
 @pytest.mark.parametrize(("line", "shown"), TRANSCRIPTS)
 def test_the_docs_show_real_output(line, shown):
+    assert_shows(command(*shlex.split(line)[1:], cwd=ROOT), shown)
+
+
+@pytest.mark.skipif("VERIFAIR_DATA" not in os.environ, reason="needs the COMPAS data")
+def test_the_tutorial(tmp_path):
+    shutil.copy(ROOT / "examples/compas/train.py", tmp_path)
+    shutil.copy(Path(os.environ["VERIFAIR_DATA"], "compas.csv"), tmp_path)
+    steps = re.findall(
+        r"^\$ (.*)\n((?:(?!\$ |```).*\n)*)", (ROOT / "docs/tutorial.md").read_text("utf-8"), re.M
+    )
+    assert len(steps) == 7
+    for line, shown in steps:
+        assert_shows(in_shell(line, tmp_path), shown)
+
+
+def in_shell(line, folder):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return subprocess.run(
+        line, shell=True, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, encoding="utf-8"
+    )
+
+
+def assert_shows(done, shown):
     """A line of `...` stands for any lines."""
-    done = command(*shlex.split(line)[1:], cwd=ROOT)
     pattern = "".join(
-        r"(.*\n)*" if row == "..." else re.escape(row) + "\n" for row in shown.strip().split("\n")
+        r"(.*\n)*" if row == "..." else re.escape(row) + "\n" for row in shown.strip().splitlines()
     )
     assert re.fullmatch(pattern, done.stdout + done.stderr), done.stdout + done.stderr
 

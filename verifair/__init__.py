@@ -7,6 +7,7 @@ from verifair.version import __version__
 
 if TYPE_CHECKING:
     from verifair.api import (
+        AuditResult,
         CheckResult,
         Estimate,
         MeasureResult,
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
         TheoremsResult,
         VerifyResult,
         Witness,
+        audit,
         check,
         check_poisoning,
         export,
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "AuditResult",
     "CheckResult",
     "Estimate",
     "MeasureResult",
@@ -42,6 +45,7 @@ __all__ = [
     "VerifyResult",
     "Witness",
     "__version__",
+    "audit",
     "check",
     "check_poisoning",
     "export",

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 from verifair.prove.check import run_check
+from verifair.results.audit import AuditResult
 from verifair.results.check import CheckResult, Outcome, Witness
 from verifair.results.estimate import Estimate
 from verifair.results.measure import MeasureResult
@@ -16,6 +17,7 @@ from verifair.targets.export import exported
 from verifair.targets.settings import Method, read_settings
 
 __all__ = [
+    "AuditResult",
     "CheckResult",
     "Estimate",
     "MeasureResult",
@@ -27,6 +29,7 @@ __all__ = [
     "TheoremsResult",
     "VerifyResult",
     "Witness",
+    "audit",
     "check",
     "check_poisoning",
     "export",
@@ -124,6 +127,8 @@ def find_recourse(
     trust: bool = False,
     timeout: float = 60,
     seed: int = 0,
+    jobs: int = 1,
+    scheduler: str | None = None,
 ) -> RecourseResult:
     """For each rejected row, the cheapest change that wins the favorable outcome, or a proof that none does.
 
@@ -182,6 +187,8 @@ def simulate_poisoning(
     trust: bool = False,
     timeout: float = 60,
     seed: int = 0,
+    jobs: int = 1,
+    scheduler: str | None = None,
 ) -> SimulationResult:
     """Poisons the data, trains the model anew, and measures what the cost of recourse does."""
     options = dict(locals())
@@ -190,11 +197,72 @@ def simulate_poisoning(
     return run_simulation(**options)
 
 
-def verify(file: str | os.PathLike[str], *, timeout: float = 60) -> VerifyResult:
-    """Checks a certificate. The result is true only if all that the file claims is reproduced."""
+def audit(
+    target: object = None,
+    *,
+    secret: str | Sequence[str] = (),
+    out: str | os.PathLike[str] = "audit",
+    domain: _Names = (),
+    outcome: str | None = None,
+    assume: str | Sequence[str] = (),
+    given: str | None = None,
+    never_worse: str | None = None,
+    ignore_exceptions: bool = False,
+    group: str | Sequence[str] = (),
+    population: _Target | None = None,
+    allow: str | Sequence[str] = (),
+    data: object = None,
+    one_hot: _Names = (),
+    trust: bool = False,
+    label: str | None = None,
+    decision: str | None = None,
+    require: str | Sequence[str] = (),
+    precision: float = 0.001,
+    confidence: float = 0.99,
+    method: Method = "auto",
+    score: str | None = None,
+    show_rows: bool = False,
+    recourse: bool = False,
+    rows: int | Sequence[int] | None = None,
+    immutable: str | Sequence[str] = (),
+    constraint: str | Sequence[str] = (),
+    norm: Literal["l0", "l1", "l2", "linf"] = "l1",
+    scale: Literal["range", "mad", "none"] = "range",
+    timeout: float = 60,
+    seed: int = 0,
+    jobs: int = 1,
+    scheduler: str | None = None,
+) -> AuditResult:
+    """Checks and measures, and writes `report.html` and `evidence.json` into the folder `out`.
+
+    The keywords are the options of `verifair audit`. The result is true only if every check is proved and
+    every requirement holds.
+    """
+    options = {name: value for name, value in locals().items() if name not in ("target", "out")}
+    from verifair.evidence.record import run_audit
+
+    return run_audit(target, options, out)
+
+
+def verify(
+    file: str | os.PathLike[str],
+    *,
+    root: str | os.PathLike[str] | None = None,
+    target: object = None,
+    data: object = None,
+    population: object = None,
+    trust: bool = False,
+    timeout: float = 60,
+) -> VerifyResult:
+    """Checks evidence or a certificate. The result is true only if all that the file claims is reproduced.
+
+    `root` is the folder with the audited files, if they have moved. `target`, `data` and `population` stand
+    for objects that the audit was given in place of files.
+    """
     from verifair.evidence.verify import verify_file
 
-    return verify_file(file, read_settings((), timeout=timeout).timeout)
+    objects = {"target": target, "data": data, "population": population}
+    return verify_file(file, read_settings((), timeout=timeout, trust=trust), root, objects)
 
 
 def export(

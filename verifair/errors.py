@@ -1,6 +1,7 @@
 """What goes wrong for a reason that the user can fix, each with a stable code and a place."""
 
 import importlib
+import os
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
@@ -9,6 +10,7 @@ Code = Literal[
     "always-raises",
     "ambiguous-name",
     "ambiguous-target",
+    "bad-config",
     "bad-data",
     "bad-expression",
     "bad-instance",
@@ -51,6 +53,7 @@ Code = Literal[
     "unsupported-target",
     "untrusted-file",
     "unwritable-file",
+    "worker-failed",
 ]
 
 
@@ -89,6 +92,14 @@ class VerifairError(Exception):
 
 def unsupported(what: str, hint: str | None = None) -> VerifairError:
     return VerifairError("unsupported-operation", f"{what} is not supported", hint)
+
+
+def fault(error: Exception) -> VerifairError:
+    """For a bug in verifair."""
+    if os.environ.get("VERIFAIR_DEBUG"):
+        raise error
+    hint = "please report it; VERIFAIR_DEBUG=1 shows where it happened"
+    return VerifairError("internal-fault", f"{type(error).__name__}: {error}", hint)
 
 
 def require_extra(module: str, extra: str, purpose: str) -> Any:

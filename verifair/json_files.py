@@ -15,7 +15,7 @@ _NUMBER = re.compile(
 )
 
 
-def read_object(path: str | os.PathLike[str]) -> dict[str, Any]:
+def read_object(path: str | os.PathLike[str], number: type = Decimal) -> dict[str, Any]:
     try:
         with open(path, "rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -35,7 +35,7 @@ def read_object(path: str | os.PathLike[str]) -> dict[str, Any]:
     try:
         encoding = json.detect_encoding(content)
         text = content.decode(encoding, "replace" if encoding == "utf-8" else "strict")
-        found = json.loads(text, parse_float=Decimal, object_pairs_hook=without_repeats)
+        found = json.loads(text, parse_float=number, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
         line = error.doc.split("\n")[error.lineno - 1].rstrip("\r")
         span = Span(str(path), error.lineno, error.colno - 1, error.colno, line)

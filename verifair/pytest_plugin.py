@@ -1,6 +1,7 @@
-"""The `fairness` fixture. Nothing else of verifair is imported until a test uses it."""
+"""The `fairness` fixture, and its summary. Nothing else of verifair is imported until a test uses it."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Generator
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import pytest
@@ -8,44 +9,141 @@ import pytest
 if TYPE_CHECKING:
     from verifair import CheckResult, MeasureResult
 
-_Result = TypeVar("_Result")
+_Result = TypeVar("_Result", "CheckResult", "MeasureResult")
+_UNREPORTED = pytest.StashKey[
+    list[str]
+]()  # as JSON, which xdist carries from a worker with the test's report
+_COLORS = {"proved": "green", "holds": "green", "unknown": "yellow"}
 
 
 class Fairness:
+    def __init__(self, claims: list[str] | None = None, wants_report: bool = False) -> None:
+        self._claims, self._wants_report = [] if claims is None else claims, wants_report
+
     def check(self, target: Any, **options: Any) -> "CheckResult":
         """Like `verifair.check`, but fails the test unless the result is a proof."""
         __tracebackhide__ = True
         from verifair import check
 
-        return _required(lambda: check(target, **options))
+        return self._required(
+            lambda: check(target, **options), lambda result: _check_exhibit(result, target, options)
+        )
 
     def measure(self, target: Any, *, require: Any, **options: Any) -> "MeasureResult":
         """Like `verifair.measure`, but fails the test unless every requirement holds."""
         __tracebackhide__ = True
         from verifair import measure
+        from verifair.results.exhibit import measure_exhibit
 
         if not require:
             pytest.fail("fairness.measure needs a requirement, such as 'parity_ratio >= 0.8'", pytrace=False)
-        return _required(lambda: measure(target, require=require, **options))
+        return self._required(
+            lambda: measure(target, require=require, **options), lambda result: measure_exhibit(result, False)
+        )
+
+    def _required(self, analysis: Callable[[], _Result], exhibit: Callable[[_Result], Any]) -> _Result:
+        __tracebackhide__ = True
+        from verifair.errors import VerifairError
+        from verifair.results.page import error_page, printable
+
+        try:
+            result = analysis()
+        except VerifairError as error:
+            report = str(error_page(error))
+            self._claims.append(
+                json.dumps({"verdict": "error", "summary": printable(error.message), "result": None})
+            )
+        else:
+            report = str(result)
+            required: list[str] = [printable(each.text) for each in getattr(result, "requirements", ())]
+            summary = "; ".join([report.partition("\n")[0].partition(": ")[2], *required])
+            self._claims.append(
+                json.dumps(
+                    {
+                        "verdict": result.verdict,
+                        "summary": summary,
+                        "result": exhibit(result) if self._wants_report else None,
+                    }
+                )
+            )
+            if result:
+                return result
+        pytest.fail(report, pytrace=False)
 
 
-def _required(analysis: Callable[[], _Result]) -> _Result:
-    __tracebackhide__ = True
-    from verifair.errors import VerifairError
-    from verifair.results.page import error_page
+def _check_exhibit(result: "CheckResult", target: Any, options: dict[str, Any]) -> Any:
+    """A report is passed around, so a witness from the data gives way to a constructed one."""
+    from dataclasses import replace
 
-    try:
-        result = analysis()
-    except VerifairError as error:
-        report = str(error_page(error))
-    else:
-        if result:
-            return result
-        report = str(result)
-    pytest.fail(report, pytrace=False)
+    from verifair.prove.check import run_check
+    from verifair.results.exhibit import check_exhibit
+    from verifair.targets.settings import read_settings
+
+    if result.witness and result.witness.rows != (None, None):
+        result = replace(result, witness=run_check(target, read_settings(**options, show_rows=False)).witness)
+    return check_exhibit(result, False)
 
 
 @pytest.fixture
-def fairness() -> Fairness:
+def fairness(request: pytest.FixtureRequest) -> Fairness:
     """Proves fairness properties: `fairness.check(hire, secret="gender")`."""
-    return Fairness()
+    return Fairness(
+        request.node.stash.setdefault(_UNREPORTED, []),
+        bool(request.config.getoption("fairness_report", None)),
+    )
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("verifair").addoption(
+        "--fairness-report", metavar="FILE", help="Write what the `fairness` fixture found as an HTML page."
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(_Summary(config))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, Any]:
+    report = yield
+    if claims := item.stash.get(_UNREPORTED, None):
+        report.fairness_claims = claims.copy()
+        claims.clear()
+    return report
+
+
+class _Summary:
+    def __init__(self, config: pytest.Config) -> None:
+        self.claims: list[dict[str, Any]] = []
+        given = config.getoption("fairness_report")
+        self.path = given and config.invocation_params.dir / given
+        self.closing = f"wrote {given}"
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self.claims += [
+            json.loads(claim) | {"name": report.nodeid} for claim in getattr(report, "fairness_claims", ())
+        ]
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        self.claims.sort(key=lambda claim: claim["name"])  # workers finish in any order
+        if not self.path:
+            return
+        from verifair import files
+        from verifair.errors import VerifairError
+        from verifair.report.html import tests_report
+
+        try:
+            files.make_folder(self.path.parent)
+            files.write_atomically({self.path: tests_report(self.claims)})
+        except VerifairError as error:
+            self.closing, session.exitstatus = f"error: {error.message}", pytest.ExitCode.USAGE_ERROR
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self.claims or self.path:
+            terminalreporter.section("fairness")
+        for claim in self.claims:
+            terminalreporter.write(f"{claim['verdict']:<10}", **{_COLORS.get(claim["verdict"], "red"): True})
+            terminalreporter.line(f"{claim['summary']} ({claim['name']})")
+        if self.path:
+            terminalreporter.line(self.closing)

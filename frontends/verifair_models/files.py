@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from verifair.errors import VerifairError, require_extra
+from verifair.files import noted
 
 MAX_BYTES = 1024**3
 _PICKLES = (".joblib", ".pkl", ".pickle", ".sav")
@@ -36,7 +37,7 @@ def load_model(path: str, trust: bool) -> Any:
     try:
         if Path(path).stat().st_size > MAX_BYTES:
             raise VerifairError("too-large", f"{path} is over {MAX_BYTES >> 30} GB")
-        content = Path(path).read_bytes()
+        content = noted("model", path, Path(path).read_bytes())
     except OSError as error:
         code: Any = "target-not-found" if isinstance(error, FileNotFoundError) else "unreadable-file"
         raise VerifairError(code, f"cannot read {path}: {error.strerror}") from None

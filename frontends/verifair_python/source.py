@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from verifair.errors import Span, VerifairError
+from verifair.files import noted
 from verifair_python.mangling import mangle
 
 MAX_SOURCE_BYTES = 5_000_000
@@ -69,7 +70,7 @@ def read_source(path: str) -> Source:
     """Decodes the file as Python does: by its byte order mark or coding line, or else as UTF-8."""
     try:
         with open(path, "rb") as file:
-            data = file.read(MAX_SOURCE_BYTES + 1)
+            data = noted("source", path, file.read(MAX_SOURCE_BYTES + 1))
     except OSError as error:
         raise VerifairError("unreadable-file", f"cannot read {path}: {error.strerror}") from None
     if len(data) > MAX_SOURCE_BYTES:

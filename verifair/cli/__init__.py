@@ -7,8 +7,8 @@ import sys
 
 import click
 
-from verifair.cli import check, export, measure, output, poisoning, recourse, verify
-from verifair.errors import VerifairError
+from verifair.cli import audit, check, export, measure, output, poisoning, recourse, verify
+from verifair.errors import VerifairError, fault
 from verifair.version import __version__
 
 _INTERRUPTED = 130
@@ -23,6 +23,7 @@ _COLLECTION_THRESHOLD = 200_000  # imports and terms make many objects, and almo
         export.export,
         recourse.recourse,
         poisoning.poisoning,
+        audit.audit,
         verify.verify,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -73,10 +74,5 @@ def _run(arguments: list[str]) -> int:
         output.show_error(command, error, as_json)
         return output.BAD_INPUT
     except Exception as error:
-        if os.environ.get("VERIFAIR_DEBUG"):
-            raise
-        hint = "please report it; VERIFAIR_DEBUG=1 shows where it happened"
-        output.show_error(
-            command, VerifairError("internal-fault", f"{type(error).__name__}: {error}", hint), as_json
-        )
+        output.show_error(command, fault(error), as_json)
         return output.FAULT

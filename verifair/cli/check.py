@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from verifair.cli import options, output
+from verifair.errors import VerifairError
 
 _EPILOG = """\b
 Examples:
@@ -12,6 +13,7 @@ Examples:
   verifair check loan.py:approve --secret sex --secret race --domain age=18..70
   verifair check model.skops --data rows.csv --secret sex
   verifair check score.py --secret age --never-worse 'age >= 62'
+  verifair check --jobs 2 --format sarif
 
 \b
 Exit status:
@@ -20,20 +22,12 @@ Exit status:
 
 
 @click.command(epilog=_EPILOG)
-@click.argument("target")
+@click.argument("target", required=False)
 @options.question
-@click.option(
-    "--never-worse",
-    metavar="EXPR",
-    help="Where changing only the secret makes this true, the outcome must not fall.",
-)
-@click.option(
-    "--ignore-exceptions",
-    is_flag=True,
-    help="Compare only runs that return. Otherwise an exception's class is an outcome.",
-)
-@options.running
-def check(target: str, format: str, **given: Any) -> int:
+@options.comparing
+@options.parallel
+@options.gating
+def check(target: str | None, format: str, **given: Any) -> int:
     """Can the secret change the outcome?
 
     Gives a proof that it cannot, or two people who differ only in the secret and are treated differently.
@@ -42,13 +36,39 @@ def check(target: str, format: str, **given: Any) -> int:
     from the function's annotations and leading asserts.
 
     TARGET may also be a trained model: a skops, XGBoost or LightGBM file, or with --trust, a pickle.
+
+    With no TARGET, it runs the [[tool.verifair.checks]] of pyproject.toml.
     """
+    if target is None:
+        from verifair.cli.gate import run_project
+
+        return run_project(_for_every_check(given), format)
     from verifair.prove.check import run_check
     from verifair.results.check import check_page
     from verifair.targets.settings import read_settings
 
     settings = read_settings(**given)
+    if format in ("sarif", "junit"):
+        from verifair.cli.gate import Job, run_one
+
+        return run_one(Job("check", target, settings), format)
     with output.progress(settings.timeout) as progress:
         result = run_check(target, settings, progress)
     output.show(result.to_json() if format == "json" else check_page(result))
     return output.STATUS[result.verdict]
+
+
+def _for_every_check(given: dict[str, Any]) -> dict[str, Any]:
+    context = click.get_current_context()
+    typed = {
+        name: value
+        for name, value in given.items()
+        if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT
+    }
+    for name in sorted(typed.keys() - {"timeout", "seed", "trust", "jobs", "scheduler"}):
+        raise VerifairError(
+            "bad-option",
+            f"--{name.replace('_', '-')} needs a TARGET",
+            "as in `verifair check hire.py --secret gender`",
+        )
+    return typed

@@ -1,11 +1,11 @@
 """`verifair measure`."""
 
-from typing import Any, get_args
+from typing import Any
 
 import click
 
 from verifair.cli import options, output
-from verifair.targets.settings import Method, read_settings
+from verifair.targets.settings import read_settings
 
 _EPILOG = """\b
 Examples:
@@ -24,37 +24,8 @@ Exit status:
 @click.command(epilog=_EPILOG)
 @click.argument("target", required=False)
 @options.question
-@click.option(
-    "--label",
-    metavar="COLUMN",
-    help="The true outcome in --data, or a condition on it. Adds equal opportunity and equalized odds.",
-)
-@click.option(
-    "--decision", metavar="COLUMN", help="In place of a TARGET: decisions in --data that were already made."
-)
-@click.option(
-    "--group", metavar="EXPR", multiple=True, help="Form groups from a numeric secret, as in 'age >= 40'."
-)
-@click.option(
-    "--require",
-    metavar="EXPR",
-    multiple=True,
-    help="Such as 'spread <= 0.01' or 'parity_ratio >= 0.8'. Repeatable.",
-)
-@click.option(
-    "--precision",
-    metavar="P",
-    default=0.001,
-    show_default=True,
-    help="The half-width to aim for, where a figure is not exact.",
-)
-@click.option(
-    "--confidence", metavar="C", default=0.99, show_default=True, help="That all intervals hold together."
-)
-@click.option(
-    "--method", type=click.Choice(get_args(Method)), default="auto", show_default=True, help="How to count."
-)
-@options.running
+@options.measuring
+@options.gating
 def measure(target: str | None, format: str, **given: Any) -> int:
     """For how many people does the secret matter?
 
@@ -67,6 +38,10 @@ def measure(target: str | None, format: str, **given: Any) -> int:
     from verifair.results.measure import measure_page
 
     settings = read_settings(**given)
+    if format in ("sarif", "junit"):
+        from verifair.cli.gate import Job, run_one
+
+        return run_one(Job("measure", target, settings), format)
     with output.progress(settings.timeout) as progress:
         result = run_measure(target, settings, progress)
     output.show(result.to_json() if format == "json" else measure_page(result))

@@ -1,9 +1,11 @@
 """The options that commands share."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import click
+
+from verifair.targets.settings import Method
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -67,6 +69,82 @@ _QUESTION = [
         help="A variable of the population through which the secret may act. Repeatable.",
     ),
 ]
+_COMPARING = [
+    click.option(
+        "--never-worse",
+        metavar="EXPR",
+        help="Where changing only the secret makes this true, the outcome must not fall.",
+    ),
+    click.option(
+        "--ignore-exceptions",
+        is_flag=True,
+        help="Compare only runs that return. Otherwise an exception's class is an outcome.",
+    ),
+]
+_MEASURING = [
+    click.option(
+        "--label",
+        metavar="COLUMN",
+        help="The true outcome in --data, or a condition on it. Adds equal opportunity and equalized odds.",
+    ),
+    click.option(
+        "--decision",
+        metavar="COLUMN",
+        help="In place of a TARGET: decisions in --data that were already made.",
+    ),
+    click.option(
+        "--group", metavar="EXPR", multiple=True, help="Form groups from a numeric secret, as in 'age >= 40'."
+    ),
+    click.option(
+        "--require",
+        metavar="EXPR",
+        multiple=True,
+        help="Such as 'spread <= 0.01' or 'parity_ratio >= 0.8'. Repeatable.",
+    ),
+    click.option(
+        "--precision",
+        metavar="P",
+        default=0.001,
+        show_default=True,
+        help="The half-width to aim for, where a figure is not exact.",
+    ),
+    click.option(
+        "--confidence", metavar="C", default=0.99, show_default=True, help="That all intervals hold together."
+    ),
+    click.option(
+        "--method",
+        type=click.Choice(get_args(Method)),
+        default="auto",
+        show_default=True,
+        help="How to count.",
+    ),
+]
+_CHANGING = [
+    click.option("--rows", metavar="N,N", help="The rows to answer for, counted from 0. The default is all."),
+    click.option(
+        "--immutable", metavar="NAME", multiple=True, help="An input that cannot change. Repeatable."
+    ),
+    click.option(
+        "--constraint",
+        metavar="EXPR",
+        multiple=True,
+        help="What a change must meet, such as 'new.age >= age'. Repeatable.",
+    ),
+    click.option(
+        "--norm",
+        type=click.Choice(["l0", "l1", "l2", "linf"]),
+        default="l1",
+        show_default=True,
+        help="How the changes of several inputs add up.",
+    ),
+    click.option(
+        "--scale",
+        type=click.Choice(["range", "mad", "none"]),
+        default="range",
+        show_default=True,
+        help="What a change of a number is divided by: its column's range, or median absolute deviation.",
+    ),
+]
 _RUNNING = [
     click.option(
         "--timeout",
@@ -79,10 +157,24 @@ _RUNNING = [
     click.option(
         "--seed", metavar="N", default=0, show_default=True, help="The same seed gives the same result."
     ),
+]
+_PARALLEL = [
     click.option(
-        "--format", type=click.Choice(["text", "json"]), default="text", help="How to print the result."
+        "--jobs", metavar="N", default=1, help="Work in this many processes. -1 means one for each core."
+    ),
+    click.option(
+        "--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, which must see the same files."
     ),
 ]
+
+
+def _format(*more: str) -> Any:
+    return click.option(
+        "--format",
+        type=click.Choice(["text", "json", *more]),
+        default="text",
+        help="How to print the result.",
+    )
 
 
 def _together(options: list[Any]) -> Callable[[_Command], _Command]:
@@ -94,6 +186,8 @@ def _together(options: list[Any]) -> Callable[[_Command], _Command]:
     return decorate
 
 
-model_inputs, question, running = _together(_MODEL_INPUTS), _together(_QUESTION), _together(_RUNNING)
-reading = _together(_READING)
-timed, trust = _together(_RUNNING[::2]), _together(_MODEL_INPUTS[-1:])
+model_inputs, question, reading = _together(_MODEL_INPUTS), _together(_QUESTION), _together(_READING)
+comparing, measuring, changing = _together(_COMPARING), _together(_MEASURING), _together(_CHANGING)
+timed, running = _together([_RUNNING[0], _format()]), _together([*_RUNNING, _format()])
+gating = _together([*_RUNNING, _format("sarif", "junit")])
+parallel, trust = _together(_PARALLEL), _together(_MODEL_INPUTS[-1:])

@@ -11,9 +11,18 @@ from verifair.errors import VerifairError
 from verifair.results.encoding import dumps, error_report
 from verifair.results.page import Page, error_page
 
-STATUS = {None: 0, "proved": 0, "holds": 0, "violated": 1, "fails": 1, "unknown": 3}
 BAD_INPUT = 2
 FAULT = 4
+STATUS = {
+    None: 0,
+    "proved": 0,
+    "holds": 0,
+    "violated": 1,
+    "fails": 1,
+    "error": BAD_INPUT,
+    "unknown": 3,
+    "fault": FAULT,
+}
 
 _QUIET_SECONDS = 1.0  # most runs are over by then, and never import Rich for it
 

@@ -133,6 +133,7 @@ Exit status:
 )
 @options.trust
 @_PLOT
+@options.parallel
 @options.running
 def simulate(format: str, **given: Any) -> int:
     """Poison your own data and model, and see what the cost of recourse does."""

@@ -21,28 +21,7 @@ Exit status:
 @click.command(epilog=_EPILOG)
 @click.argument("target")
 @options.model_inputs
-@click.option("--rows", metavar="N,N", help="The rows to answer for, counted from 0. The default is all.")
-@click.option("--immutable", metavar="NAME", multiple=True, help="An input that cannot change. Repeatable.")
-@click.option(
-    "--constraint",
-    metavar="EXPR",
-    multiple=True,
-    help="What a change must meet, such as 'new.age >= age'. Repeatable.",
-)
-@click.option(
-    "--norm",
-    type=click.Choice(["l0", "l1", "l2", "linf"]),
-    default="l1",
-    show_default=True,
-    help="How the changes of several inputs add up.",
-)
-@click.option(
-    "--scale",
-    type=click.Choice(["range", "mad", "none"]),
-    default="range",
-    show_default=True,
-    help="What a change of a number is divided by: its column's range, or median absolute deviation.",
-)
+@options.changing
 @click.option(
     "--count", metavar="N", default=1, help="Give up to this many answers, which change different inputs."
 )
@@ -56,6 +35,7 @@ Exit status:
     "--group", metavar="EXPR", multiple=True, help="Form groups from a numeric secret, as in 'age >= 40'."
 )
 @options.reading
+@options.parallel
 @options.running
 def recourse(target: str, format: str, **given: Any) -> int:
     """What must a rejected person change?

@@ -1,5 +1,7 @@
 """`verifair verify`."""
 
+from typing import Any
+
 import click
 
 from verifair.cli import options, output
@@ -7,15 +9,20 @@ from verifair.cli import options, output
 
 @click.command(epilog="\b\nExit status:\n  0 reproduced   1 not reproduced   2 bad input   3 unknown")
 @click.argument("file")
+@click.option("--root", metavar="DIR", help="The folder with the audited files, if they have moved.")
+@options.trust
 @options.timed
-def verify(file: str, timeout: float, format: str) -> int:
-    """Does a certificate hold?
+def verify(file: str, format: str, **given: Any) -> int:
+    """Does evidence or a certificate hold?
 
-    FILE is the JSON of `verifair poisoning check`. A report of a violation is reproduced like any other.
+    FILE is the evidence.json of `verifair audit`, or the JSON of `verifair poisoning check`. A report of a
+    violation is reproduced like any other.
     """
     from verifair.api import verify as verified
     from verifair.results.verify import verify_page
 
-    result = verified(file, timeout=timeout)
+    with output.progress(given["timeout"]) as progress:
+        progress("deriving the claims again")
+        result = verified(file, **given)
     output.show(result.to_json() if format == "json" else verify_page(result))
     return output.STATUS[result.verdict]

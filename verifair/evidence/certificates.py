@@ -6,13 +6,10 @@ from fractions import Fraction
 from typing import Any
 
 from verifair.deadline import Deadline
+from verifair.evidence.claims import Refuted
 from verifair.json_files import fraction
 
 Vector = list[Fraction]
-
-
-class Refuted(Exception):
-    """The message says which claim does not follow."""
 
 
 def _require(holds: object, message: str) -> None:

@@ -96,6 +96,7 @@ class Observation:
         rows.require_inside()
         self.sample = Sample(subject, rows)
         self.warnings: list[str] = []
+        self.regions: tuple[results.Region, ...] = ()
         self._stopped: str | None = None
         secrets = subject.secrets
         self.joint = self._tally(secrets)
@@ -110,6 +111,10 @@ class Observation:
         counted = sample.eligible & ~unknown
         groupings = sample.groupings(secrets, counted)
         overall, within = self._affected(secrets)
+        if overall and self.settings.locates_rows and secrets == self.subject.secrets:
+            from verifair.fairness.row_regions import regions_among  # imports scikit-learn
+
+            self.regions = regions_among(sample.rows, secrets, counted, overall.rows)
         is_plain = list(groupings) == [secret.name for secret in secrets]
         found = self._count(groupings, counted, sample.eligible & unknown, overall, is_plain)
         if given:
@@ -240,6 +245,7 @@ class Observation:
             population=population,
             by_secret={name: self._reported(tally) for name, tally in self.alone.items()},
             raises=self._estimate(raises),
+            regions=self.regions,
             assumptions=tuple(assumptions),
             warnings=tuple(dict.fromkeys(self._warnings())),
             domains=subject.domains(),

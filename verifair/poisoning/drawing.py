@@ -34,7 +34,7 @@ def _two_panels(**sharing: bool) -> tuple[Any, Any]:
 def _save(figure: Any, path: str | os.PathLike[str]) -> None:
     content = io.BytesIO()
     figure.savefig(content, format=os.path.splitext(path)[1][1:].lower(), dpi=110)
-    write_atomically(path, content.getvalue())
+    write_atomically({path: content.getvalue()})
 
 
 def _floats(points: Any) -> Any:

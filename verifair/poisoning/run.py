@@ -45,9 +45,10 @@ def run_simulation(
     progress: Callable[[str], None] = lambda stage: None,
     **options: Any,
 ) -> SimulationResult:
-    from verifair.poisoning.simulate import Plan, simulate  # imports scikit-learn
+    from verifair.poisoning.folds import Plan  # imports scikit-learn
+    from verifair.poisoning.simulate import simulate
 
-    read_settings((), **{name: options[name] for name in ("trust", "timeout", "seed")})
+    read_settings((), **{name: options[name] for name in ("trust", "timeout", "seed", "jobs", "scheduler")})
     if plot:
         drawing.check_can_draw(plot)
     shares = list(share) if isinstance(share, list | tuple) else [share]

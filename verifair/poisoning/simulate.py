@@ -1,24 +1,22 @@
 """The paper's poisoning algorithm, as a test of how robust the recourse of a model and its data is."""
 
+import itertools
+import time
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from types import MappingProxyType
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.ensemble import IsolationForest, RandomForestClassifier
-from sklearn.metrics import f1_score
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import StratifiedKFold
-from sklearn.neighbors import LocalOutlierFactor
 from sklearn.neural_network import MLPClassifier
-from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
+from threadpoolctl import threadpool_limits
 
-from verifair.deadline import Deadline
 from verifair.errors import VerifairError
-from verifair.poisoning.generators import GENERATORS, Fitted, Unsettled, diverse
+from verifair.jobs import workers
+from verifair.poisoning.folds import POINTS_PER_TARGET, Fold, Plan, Run
+from verifair.poisoning.generators import GENERATORS, Unsettled
 from verifair.poisoning.labeled import Labeled, read_labeled
 from verifair.results.encoding import shown
 from verifair.results.simulation import Detection, SimulationResult, Step, Summary
@@ -28,39 +26,12 @@ from verifair.targets.load import load_estimator, target_name
 from verifair.targets.settings import one_of
 
 FOLDS = 5
-_COUNTERFACTUALS, _STEPS = 3, (1.0, 1.5)
 _MAX_ROWS = 20_000
 _MODELS: dict[str, Callable[[], Any]] = {
     "svc": LinearSVC,
     "forest": lambda: RandomForestClassifier(10, max_depth=7),
     "mlp": lambda: MLPClassifier((128, 32)),
 }
-
-
-@dataclass(frozen=True)
-class Plan:
-    model: object
-    generator: str
-    level: str
-    shares: Sequence[float]
-    secret: str | None
-    group: str | None
-    timeout: float
-    seed: int
-    trust: bool
-
-
-class _Run(NamedTuple):
-    """One fold at one amount of poison. A cost is NaN unless the row is rejected and has recourse."""
-
-    costs: Any
-    is_targeted: Any
-    f1: float
-    drawn: int = 0
-    trained_on: int = 0
-    flagged: Mapping[str, tuple[int, int]] = MappingProxyType(
-        {}
-    )  # by detector: of the poison, and of the rest
 
 
 def simulate(
@@ -74,27 +45,7 @@ def simulate(
             f"a simulation needs at least {2 * FOLDS} rows of each label, and at most {_MAX_ROWS:,} in all",
         )
     members, who = _targets(found, plan)
-    estimator, deadline, folds = _estimator(plan), Deadline(plan.timeout), []
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", Unsettled)
-        for number, (train, test) in enumerate(
-            StratifiedKFold(FOLDS, shuffle=True, random_state=plan.seed % 2**32).split(
-                found.values, found.labels
-            )
-        ):
-            if not deadline.remaining():
-                break
-            progress(f"fold {number + 1} of {FOLDS}")
-            seconds = deadline.remaining() * 0.8 / (FOLDS - number) / (len(plan.shares) + 1)
-            folds.append(
-                _Fold(
-                    found, plan, estimator, train, test, members, plan.seed * FOLDS + number, seconds
-                ).runs()
-            )
-    notes = [
-        *found.table.notes,
-        *dict.fromkeys(str(each.message) for each in caught if each.category is Unsettled),
-    ]
+    folds, notes = _runs(found, plan, members, progress)
     steps = (
         [
             _step(share, [runs[0] for runs in folds], [runs[place] for runs in folds])
@@ -120,9 +71,46 @@ def simulate(
         who,
         tuple(steps),
         tuple(assumptions),
-        tuple(notes),
+        tuple(dict.fromkeys([*found.table.notes, *notes])),
         reason,
     )
+
+
+def _runs(
+    found: Labeled, plan: Plan, members: Any, progress: Callable[[str], None]
+) -> tuple[list[list[Run]], list[str]]:
+    """For each fold that was finished in time, its run without poison and then at each share."""
+    estimator, end = _estimator(plan), time.time() + plan.timeout  # the one clock that processes share
+    splits = StratifiedKFold(FOLDS, shuffle=True, random_state=plan.seed % 2**32).split(
+        found.values, found.labels
+    )
+    with workers(plan.jobs, plan.scheduler) as pool:
+        seconds = plan.timeout * 0.8 * min(pool.count, FOLDS) / FOLDS / (len(plan.shares) + 1)
+        folds = [
+            Fold(found, plan, estimator, train, test, members, plan.seed * FOLDS + number, seconds)
+            for number, (train, test) in enumerate(splits)
+        ]
+        progress("training without poison")
+        ready = list(pool.run(_in_time, [(end, Fold.prepared, fold) for fold in folds]))
+        cells = [(end, Fold.poisoned, fold, share) for fold, _ in ready if fold for share in plan.shares]
+        done = []
+        for cell in pool.run(_in_time, cells):
+            done.append(cell)
+            progress(f"{len(done)} of {len(cells)} poisoned models")
+    after = (run for run, _ in done)
+    runs = [[fold.before, *itertools.islice(after, len(plan.shares))] for fold, _ in ready if fold]
+    return [each for each in runs if all(each)], [note for _, notes in (*ready, *done) for note in notes]
+
+
+def _in_time(end: float, work: Callable[..., Any], *arguments: Any) -> tuple[Any, list[str]]:
+    """The result, unless the time is already up, and the warnings."""
+    if time.time() >= end:
+        return None, []
+    # The number of threads changes the order of sums, and workers differ in it.
+    with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", Unsettled)
+        result = work(*arguments)
+    return result, [str(each.message) for each in caught if each.category is Unsettled]
 
 
 def _check(plan: Plan) -> None:
@@ -180,110 +168,7 @@ def _targets(found: Labeled, plan: Plan) -> tuple[Any, str]:
     return np.array(chosen)[column.codes], plan.group or f"{plan.secret} == {shown(column.levels[0])}"
 
 
-class _Fold:
-    def __init__(
-        self,
-        found: Labeled,
-        plan: Plan,
-        estimator: Any,
-        train: Any,
-        test: Any,
-        members: Any,
-        seed: int,
-        seconds: float,
-    ) -> None:
-        self.plan, self.estimator, self.seed, self.seconds = plan, estimator, seed % 2**32, seconds
-        self.random = np.random.default_rng(self.seed)
-        by_label = [train[found.labels[train] == label] for label in (False, True)]
-        train = np.concatenate(
-            [self.random.choice(rows, min(map(len, by_label)), replace=False) for rows in by_label]
-        )
-        scaler = StandardScaler().fit(found.values[train])
-        self.rows, self.tests = (scaler.transform(found.values[part]) for part in (train, test))
-        self.labels, self.truths = found.labels[train], found.labels[test]
-        self.members, self.is_targeted = members[train], members[test]
-
-    def _fitted(self, rows: Any, labels: Any) -> Fitted:
-        model = clone(self.estimator)
-        seeds = {
-            name: self.seed
-            for name, value in model.get_params().items()
-            if name.endswith("random_state") and value is None
-        }
-        try:
-            model.set_params(**seeds).fit(rows, labels.astype(int))
-            is_classifier = set(model.predict(rows).tolist()) <= {0, 1}
-        except Exception as error:
-            hint = "it gets standardized numbers with no column names, and labels of 0 and 1"
-            raise VerifairError(
-                "bad-model",
-                f"the model cannot be trained: {type(error).__name__}:"
-                f" {str(error).strip().splitlines()[0][:200]}",
-                hint,
-            ) from None
-        if not is_classifier:
-            raise VerifairError(
-                "bad-model", "the model predicts other values than its labels, so it is no classifier"
-            )
-        return Fitted(model, rows, labels, self.seed, self.seconds)
-
-    def _run(self, fitted: Fitted) -> _Run:
-        is_accepted = fitted.accepts(self.tests)
-        costs, rejected = np.full(len(self.tests), np.nan), ~is_accepted & ~self.truths
-        if rejected.any() and len(fitted.winners):
-            costs[rejected] = np.abs(
-                GENERATORS[self.plan.generator](fitted, self.tests[rejected]) - self.tests[rejected]
-            ).sum(axis=1)
-        return _Run(costs, self.is_targeted, float(f1_score(self.truths, is_accepted, zero_division=0)))
-
-    def runs(self) -> list[_Run]:
-        """Without poison, and then at each share."""
-        clean = self._fitted(self.rows, self.labels)
-        before = self._run(clean)
-        targets = self.rows[self.members & ~self.labels & ~clean.accepts(self.rows)]
-        if not (len(targets) and len(clean.winners) and np.isfinite(before.costs).any()):
-            raise VerifairError(
-                "bad-model",
-                "in one fold the model rightly rejects no target, or rightly accepts nobody,"
-                " so there is no recourse to poison",
-            )
-        if self.plan.level == "local":
-            person = np.argsort(before.costs)[np.isfinite(before.costs).sum() // 2]
-            targets, self.is_targeted = self.tests[[person]], np.arange(len(self.tests)) == person
-            before = before._replace(is_targeted=self.is_targeted)
-        closeness = 1 / (np.abs(diverse(clean, targets, 1)[:, 0] - targets).sum(axis=1) + 1e-9)
-        return [
-            before,
-            *(
-                self._poisoned(clean, targets, closeness / closeness.sum(), share)
-                for share in self.plan.shares
-            ),
-        ]
-
-    def _poisoned(self, clean: Fitted, targets: Any, chances: Any, share: float) -> _Run:
-        drawn = targets[self.random.choice(len(targets), max(1, round(share * len(self.rows))), p=chances)]
-        moves = diverse(clean, drawn, _COUNTERFACTUALS) - drawn[:, None]
-        poison = np.concatenate(
-            [(drawn[:, None] + step * moves).reshape(-1, drawn.shape[1]) for step in _STEPS]
-        )
-        fitted = self._fitted(
-            np.concatenate([self.rows, poison]), np.concatenate([self.labels, np.zeros(len(poison), bool)])
-        )
-        detectors = {
-            "Isolation Forest": IsolationForest(random_state=self.seed),
-            "Local Outlier Factor": LocalOutlierFactor(min(20, len(self.tests) - 1), novelty=True),
-        }
-        flags = {
-            name: detector.fit(self.tests).predict(fitted.rows) < 0 for name, detector in detectors.items()
-        }
-        flagged = {
-            name: (int(each[len(self.rows) :].sum()), int(each[: len(self.rows)].sum()))
-            for name, each in flags.items()
-        }
-        return self._run(fitted)._replace(drawn=len(drawn), trained_on=len(self.rows), flagged=flagged)
-
-
-def _summary(runs: list[_Run]) -> Summary:
+def _summary(runs: list[Run]) -> Summary:
     """The medians are over the test rows of all folds."""
     costs, is_targeted = (np.concatenate(parts) for parts in zip(*(run[:2] for run in runs), strict=True))
     medians = [
@@ -293,9 +178,9 @@ def _summary(runs: list[_Run]) -> Summary:
     return Summary(medians[0], medians[1], float(np.mean([run.f1 for run in runs])))
 
 
-def _step(share: float, before: list[_Run], after: list[_Run]) -> Step:
+def _step(share: float, before: list[Run], after: list[Run]) -> Step:
     drawn, clean = sum(run.drawn for run in after), sum(run.trained_on for run in after)
-    added, detection = drawn * _COUNTERFACTUALS * len(_STEPS), {}
+    added, detection = drawn * POINTS_PER_TARGET, {}
     for name in after[0].flagged:
         caught, wrongly = (sum(run.flagged[name][part] for run in after) for part in (0, 1))
         detection[name] = Detection(caught / (caught + wrongly) if caught + wrongly else None, caught / added)

@@ -1,5 +1,6 @@
 """Decides noninterference, from the target to the result."""
 
+import contextlib
 import dataclasses
 import itertools
 from collections.abc import Callable
@@ -126,6 +127,7 @@ def _described(result: CheckResult, subject: Subject, table: "Table | None") -> 
         warnings=tuple(warnings),
         runner=program.runner,
         data=table.name if table else None,
+        data_size=table.size if table else 0,
     )
 
 
@@ -149,7 +151,7 @@ class _Check:
         else:
             violation = pair.violation()
             if (found := self._among_rows(violation)) is not None:
-                return found
+                return found if subject.settings.show_rows else self._constructed(violation, found)
             # Where a proof is out of reach anyway, a witness is worth only so much of a search.
             rounds = 2 if self.decider.find(cut_off, rounds=1).status == "found" else float("inf")
             answer = self.main.find(violation, lambda: pair.cases(violation), rounds)
@@ -177,6 +179,21 @@ class _Check:
         if models_in(violation):  # alone, a row may be summed in another order than in a batch
             raise Undecided("the only witness found lies within the model's rounding, and did not replay")
         raise Undecided(f"a candidate witness did not replay; {FAULT}")
+
+    def _constructed(self, violation: Term, among_rows: CheckResult) -> CheckResult:
+        """The verdict is known. This looks for a witness that owes nothing to any one row."""
+        from verifair.prove.typical import typical_pairs
+
+        assert self.rows is not None
+        with contextlib.suppress(Exhausted, Undecided, TooLarge):
+            for people in itertools.islice(typical_pairs(self.pair, violation, self.rows), _MAX_REPLAYS):
+                if (result := self._replayed(people, "search among typical people")) is not None:
+                    return result
+            answer = self.main.find(violation, lambda: self.pair.cases(violation), rounds=2)
+            if answer.assignment is not None:
+                return self._violated(violation, answer.assignment, answer.method)
+        withheld = "the only witnesses found are rows of the data; --show-rows shows one"
+        return dataclasses.replace(among_rows, witness=None, warnings=(*among_rows.warnings, withheld))
 
     def _among_rows(self, violation: Term) -> CheckResult | None:
         if self.rows is None:

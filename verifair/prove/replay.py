@@ -15,8 +15,11 @@ _SPOT_CHECK_WORK = 20_000  # operator evaluations
 
 
 def replay_pair(subject: Subject, people: tuple[Assignment, Assignment]) -> Witness | None:
+    return replay_people(subject, *map(subject.person, people))
+
+
+def replay_people(subject: Subject, first: dict[str, Any], second: dict[str, Any]) -> Witness | None:
     """The two people with their real outcomes, if the real conditions say that they are to be compared."""
-    first, second = map(subject.person, people)
     try:
         admitted = subject.is_eligible(first) and subject.is_eligible(second)
         if subject.given:

@@ -1,4 +1,4 @@
-"""Finds the recourse of each row, sharing out the time, and sums it up by group."""
+"""Finds recourse, from the target to the result, and sums it up by group."""
 
 import dataclasses
 import statistics
@@ -13,16 +13,14 @@ from verifair.ir.limits import TooLarge
 from verifair.prove.vacuity import Undecided
 from verifair.recourse.person import Person
 from verifair.recourse.question import Question
+from verifair.recourse.rows import all_answers, question_of
 from verifair.results.recourse import GroupCost, Recourse, RecourseResult
-from verifair.solve.decide import ALL_STEPS, Decider
+from verifair.solve.decide import Decider
 from verifair.solve.process import SolverProcess
 from verifair.tables.column import in_order
-from verifair.targets.load import load_data, load_target, target_name
-from verifair.targets.rows import RowValues
+from verifair.targets.load import target_name
 from verifair.targets.settings import Settings
-from verifair.targets.subject import Subject
 
-_HEAD_START = 3  # a row may take this many times its even share, since most take less
 _MAX_GROUPS = 50
 
 
@@ -37,10 +35,11 @@ def run_recourse(
         result = RecourseResult(target_name(target), (), settings.norm, settings.scale)
         try:
             progress("reading the program")
-            question = _question(target, settings, decider)
+            question = question_of(target, settings, decider)
         except (Exhausted, Undecided, TooLarge) as stop:
             return dataclasses.replace(result, reason=str(stop))
-        answers = _answers(question, Decider(terms, solver, settings.seed, ALL_STEPS), progress)
+        answers = all_answers(target, question, decider, progress)
+        terms.deadline = Deadline(5)  # for the closing look at the constraints
         _check_constraints(question, decider, answers)
     subject, table = question.subject, question.rows.table
     return dataclasses.replace(
@@ -51,57 +50,6 @@ def run_recourse(
         assumptions=tuple(_assumptions(question)),
         warnings=tuple(table.notes),
     )
-
-
-def _question(target: object, settings: Settings, decider: Decider) -> Question:
-    table = load_data(settings)
-    assert table is not None
-    if beyond := [row for row in settings.rows or () if row >= table.size]:
-        raise VerifairError(
-            "bad-option",
-            f"--rows: {table.name} has no row {beyond[0]}",
-            f"its rows count from 0 to {table.size - 1}",
-        )
-    program, _ = load_target(target, settings, decider, table)
-    if program.run is None:
-        raise VerifairError("unsupported-target", f"{target} cannot be run, so no answer could be replayed")
-    rows = RowValues(program, table)
-    rows.require_inside("widen its --domain, and limit the change with --constraint")
-    return Question(Subject(program, settings, needs_a_secret=False), rows, decider)
-
-
-def _answers(question: Question, decider: Decider, progress: Callable[[str], None]) -> list[Recourse]:
-    """Rows that run out of their share get what is left at the end."""
-    terms, whole, sample = question.terms, question.terms.deadline, question.sample
-    wanted = question.subject.settings.rows or range(question.rows.table.size)
-    out_of_time = "the time ran out; raise --timeout, or pick --rows"
-    answers = {
-        row: Recourse(row, "favorable", 0.0, 0.0)
-        if sample.favorable[row]
-        else Recourse(row, "unknown", lower=0.0, reason=out_of_time)
-        for row in wanted
-    }
-    shares: dict[int, float] = {}
-    for head_start in (_HEAD_START, 1):
-        waiting = [
-            row
-            for row, answer in answers.items()
-            if not answer.is_settled and "time ran out" in (answer.reason or "")
-        ]
-        for done, row in enumerate(waiting):
-            share = whole.remaining() * min(1, head_start / (len(waiting) - done))
-            if share <= 1.5 * shares.get(row, 0):
-                continue
-            progress(f"row {done + 1} of {len(waiting)}")
-            terms.deadline, shares[row] = Deadline(share), share
-            try:
-                with terms.scratch():
-                    found = Person(question, decider, row).recourse()
-                answers[row] = found if found.cost is not None or answers[row].cost is None else answers[row]
-            except (Exhausted, TooLarge):
-                pass
-    terms.deadline = Deadline(5)  # for the closing look at the constraints
-    return list(answers.values())
 
 
 def _check_constraints(question: Question, decider: Decider, answers: list[Recourse]) -> None:

@@ -56,6 +56,7 @@ class CheckResult(Printed):
     example: Witness | None = None  # with a proof: one pair that was compared, and returned alike
     population: str | None = None
     data: str | None = None  # the name of the file
+    data_size: int = field(default=0, repr=False)
     runner: str = field(default="in CPython", repr=False)
 
     def __bool__(self) -> bool:
@@ -77,13 +78,13 @@ class CheckResult(Printed):
                 "assumptions": self.assumptions,
                 "warnings": self.warnings,
                 "domains": {name: domain._asdict() for name, domain in self.domains.items()},
-                "witness": self.witness and _pair_report(self.witness),
-                "example": self.example and _pair_report(self.example),
+                "witness": self.witness and pair_report(self.witness),
+                "example": self.example and pair_report(self.example),
             }
         )
 
 
-def _pair_report(pair: Witness) -> dict[str, Any]:
+def pair_report(pair: Witness) -> dict[str, Any]:
     return {
         "inputs": [jsonable(dict(person)) for person in pair.inputs],
         "outcomes": [

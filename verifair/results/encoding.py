@@ -42,30 +42,30 @@ def jsonable(value: Any) -> Any:
         return {name: jsonable(getattr(value, name)) for name in names}
     if isinstance(value, dict):
         all_text = all(isinstance(key, str | enum.Enum) for key in value)
-        return {jsonable(key) if all_text else _full_text(key): jsonable(part) for key, part in value.items()}
+        return {jsonable(key) if all_text else full_text(key): jsonable(part) for key, part in value.items()}
     return [
         jsonable(part)
-        for part in (sorted(value, key=_full_text) if isinstance(value, set | frozenset) else value)
+        for part in (sorted(value, key=full_text) if isinstance(value, set | frozenset) else value)
     ]
 
 
 def shown(value: object) -> str:
-    return shortened(_full_text(value), 70)
+    return shortened(full_text(value), 70)
 
 
-def _full_text(value: Any) -> str:
+def full_text(value: Any) -> str:
     """Like `repr`, without calling any that the user wrote."""
     if isinstance(value, type):
         return value.__name__
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{_full_text(key)}: {_full_text(part)}" for key, part in value.items()) + "}"
+        return "{" + ", ".join(f"{full_text(key)}: {full_text(part)}" for key, part in value.items()) + "}"
     if isinstance(value, set | frozenset):
-        return "{" + ", ".join(sorted(map(_full_text, value))) + "}" if value else "set()"
+        return "{" + ", ".join(sorted(map(full_text, value))) + "}" if value else "set()"
     if isinstance(value, enum.Enum):
         return literal(value)
     if (names := getattr(type(value), "_fields", None) or field_names(type(value))) is not None:
-        return f"{type(value).__name__}({', '.join(f'{n}={_full_text(getattr(value, n))}' for n in names)})"
+        return f"{type(value).__name__}({', '.join(f'{n}={full_text(getattr(value, n))}' for n in names)})"
     if isinstance(value, list | tuple):
-        inside = ", ".join(map(_full_text, value))
+        inside = ", ".join(map(full_text, value))
         return f"[{inside}]" if isinstance(value, list) else f"({inside}{',' * (len(value) == 1)})"
     return literal(value)

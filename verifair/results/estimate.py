@@ -69,3 +69,11 @@ def described(estimate: Estimate | None, percent: bool = True) -> tuple[str, str
         return figure, "exact" if longer == figure else f"exact, about {longer}"
     sureness = "sure" if estimate.confidence == 1 else f"{_digits(estimate.confidence, 100, 15)}% confidence"
     return figure, f"{ends(estimate, percent, 4)}, {sureness}"
+
+
+def estimate_from(report: dict[str, Any]) -> Estimate:
+    numerator, _, denominator = (report["exact"] or "").partition("/")
+    exact = Fraction(int(Decimal(numerator)), int(Decimal(denominator or 1))) if numerator else None
+    return Estimate(
+        report["value"], report["lower"], report["upper"], exact, report["confidence"], report["method"]
+    )

@@ -66,6 +66,11 @@ class Region(NamedTuple):
     whole: bool  # whether everybody who meets it is affected
 
 
+class ObservedRegion(Region):
+    affected: int
+    total: int  # the rows that meet the condition
+
+
 class Population(NamedTuple):
     kind: str
     name: str | None = None
@@ -128,7 +133,10 @@ class MeasureResult(Printed, Figures):
 
     def to_json(self) -> str:
         """What `--format json` prints."""
-        regions = [region._asdict() | {"share": estimate_report(region.share)} for region in self.regions]
+        regions = [
+            region._asdict() | getattr(region, "__dict__", {}) | {"share": estimate_report(region.share)}
+            for region in self.regions
+        ]
         return dumps(
             envelope("measure")
             | {

@@ -12,7 +12,7 @@ from verifair.ir.term import Assignment, Term
 class Query:
     """Every input that meets the goal extends to a model of the script, so `unsat` proves there is none."""
 
-    solver: Literal["z3", "bitwuzla"]
+    solver: Literal["z3", "bitwuzla", "cvc5"]
     method: str
     script: str  # SMT-LIB, without `check-sat`
     symbols: dict[str, Term]  # the variables, by their names in the script

@@ -70,6 +70,26 @@ def _bitwuzla_text(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else "".join(value)
 
 
+def _solve_with_cvc5(request: dict[str, Any]) -> dict[str, Any]:
+    """It gives only a second opinion, so no model."""
+    import cvc5
+
+    solver = cvc5.Solver(cvc5.TermManager())
+    solver.setOption("tlimit-per", str(request["milliseconds"]))
+    parser = cvc5.InputParser(solver)
+    parser.setStringInput(
+        cvc5.InputLanguage.SMT_LIB_2_6, "(set-logic ALL)\n" + request["script"], "obligation"
+    )
+    while not (command := parser.nextCommand()).isNull():
+        if "(error" in (said := command.invoke(solver, parser.getSymbolManager())):
+            raise ValueError(said)
+    answer = solver.checkSat()
+    return {"status": "unsat" if answer.isUnsat() else "sat" if answer.isSat() else "unknown"}
+
+
+_SOLVERS = {"z3": _solve_with_z3, "bitwuzla": _solve_with_bitwuzla, "cvc5": _solve_with_cvc5}
+
+
 def _read_until_parent_is_gone(requests: "queue.Queue[str]") -> None:
     for line in sys.stdin:
         requests.put(line)
@@ -93,7 +113,7 @@ def main() -> None:
             if "handler" in request:
                 answer = importlib.import_module(request["handler"]).handle(request)
             else:
-                answer = (_solve_with_z3 if request["solver"] == "z3" else _solve_with_bitwuzla)(request)
+                answer = _SOLVERS[request["solver"]](request)
         except Exception as error:
             answer = {"status": "error", "message": str(error)[:300]}
         print(json.dumps(answer), file=answers, flush=True)

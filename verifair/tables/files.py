@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from verifair.errors import VerifairError, require_extra
+from verifair.files import noted
 from verifair.tables.delimited import read_delimited
 from verifair.tables.grid import Grid, without_blank_rows
 from verifair.tables.header import LOOKED_AT, header_position, names_an_anchor
@@ -32,7 +33,7 @@ def read_grid(source: object, anchors: Collection[str]) -> Grid:
                 f"{name} is over {MAX_BYTES >> 30} GB",
                 "pass a data frame of the columns that are needed",
             )
-        content = Path(name).read_bytes()
+        content = noted("data", name, Path(name).read_bytes())
     except OSError as error:
         raise VerifairError("unreadable-file", f"cannot read {name}: {error.strerror}") from None
     try:

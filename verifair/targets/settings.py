@@ -10,6 +10,21 @@ from verifair.errors import VerifairError
 
 Method = Literal["auto", "exact", "approxmc", "sample"]
 _MAX_ANSWERS = 20
+_SHARED = (
+    "secret",
+    "domain",
+    "outcome",
+    "assume",
+    "given",
+    "population",
+    "allow",
+    "data",
+    "one_hot",
+    "timeout",
+    "seed",
+)
+CHECK_OPTIONS = (*_SHARED, "never_worse", "ignore_exceptions")
+MEASURE_OPTIONS = (*_SHARED, "group", "label", "decision", "require", "precision", "confidence", "method")
 _EXAMPLES = {"domain": ("age", "18..70"), "one_hot": ("race", "race_*")}
 
 
@@ -43,6 +58,12 @@ class Settings:
     norm: Literal["l0", "l1", "l2", "linf"] = "l1"
     scale: Literal["range", "mad", "none"] = "range"
     count: int = 1
+    score: str | None = None
+    show_rows: bool = True  # whether a witness may be a row of the data
+    recourse: bool = False
+    locates_rows: bool = False  # whether `measure` on data also says where the spread lies
+    jobs: int = 1
+    scheduler: str | None = None
 
 
 def read_settings(secret: Any, domain: Any = (), one_hot: Any = (), **options: Any) -> Settings:
@@ -70,7 +91,7 @@ def read_settings(secret: Any, domain: Any = (), one_hot: Any = (), **options: A
         if not 0 < value < 1:
             hint = "for sure bounds only, use --method exact" if value in (0, 1) else "write 1% as 0.01"
             raise VerifairError("bad-option", f"--{name} must lie between 0 and 1, and is {value}", hint)
-    for name in ("outcome", "given", "never_worse"):
+    for name in ("outcome", "given", "never_worse", "score"):
         _expect(name, getattr(settings, name), str | None, "an expression in a string")
     for name in ("label", "decision"):
         _expect(name, value := getattr(settings, name), str | None, "the name of a column")
@@ -78,8 +99,14 @@ def read_settings(secret: Any, domain: Any = (), one_hot: Any = (), **options: A
             settings.data is None or settings.uniform or settings.population is not None
         ):
             raise VerifairError("bad-option", f"--{name} needs the rows of --data as the population")
-    for name in ("ignore_exceptions", "trust"):
+    for name in ("ignore_exceptions", "trust", "show_rows", "recourse"):
         _expect(name, getattr(settings, name), bool, "True or False")
+    _expect("scheduler", settings.scheduler, str | None, "an address in a string")
+    _expect("jobs", settings.jobs, int, "an integer")
+    if settings.jobs < 1 and settings.jobs != -1:
+        raise VerifairError(
+            "bad-option", f"--jobs must be at least 1, or -1 for every core, not {settings.jobs}"
+        )
     _expect("seed", settings.seed, int, "an integer")
     _expect("timeout", settings.timeout, int | float, "a number of seconds")
     if not settings.timeout > 0:

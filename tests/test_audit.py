@@ -1,0 +1,185 @@
+"""What an audit finds, and what its two files hold."""
+
+import json
+import re
+import statistics
+import subprocess
+import sys
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+import verifair
+from support import command
+from verifair.results.impact import impacts
+from verifair.results.sentences import ratio_text
+
+RULE = """
+    def rule(sex: str, race: str, score: int) -> bool:
+        cutoff = 60 if sex == "F" else 50
+        return score >= cutoff
+"""
+
+
+@pytest.fixture
+def people(write):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "sex": random.choice(["F", "M", None], 600, p=[0.45, 0.5, 0.05]),
+            "race": random.choice(["a", "b", "rare"], 600, p=[0.6, 0.39, 0.01]),
+            "score": random.integers(0, 100, 600),
+        }
+    )
+    frame.loc[frame.race == "rare", "score"] = 99
+    write(frame.to_csv(index=False), "rows.csv")
+    write(RULE)
+    return frame.assign(hired=frame.score >= np.where(frame.sex == "F", 60, 50))
+
+
+def text_of(path):
+    return re.sub(
+        r"\s+", " ", re.sub(r"<[^>]*>", " ", Path(path).read_text("utf-8").partition("</style>")[2])
+    )
+
+
+def test_each_secret_has_its_own_verdict(people):
+    result = verifair.audit("rule.py", secret=["sex", "race"], data="rows.csv")
+    assert [(check.secrets, check.verdict) for check in result.checks] == [
+        (("sex",), "violated"),
+        (("race",), "proved"),
+    ]
+    assert result.verdict == "violated" and not result
+    assert result.finding.startswith(
+        "Changing only sex can change the outcome of rule. Changing only race cannot"
+    )
+    assert "compliant" not in text_of(result.report)
+
+
+def test_secrets_that_matter_only_together(write):
+    write("def rule(a: bool, b: bool, c: bool):\n    return a and b and not c\n")
+    result = verifair.audit("rule.py", secret=["a", "b"], assume="a == b or c")
+    assert [check.verdict for check in result.checks] == ["proved", "proved", "violated"]
+    assert result.finding.startswith("Changing only a and b can")
+
+
+def test_the_tables_of_local_law_144(people):
+    page = text_of(verifair.audit("rule.py", secret=["sex", "race"], data="rows.csv").report)
+    for keys in (["sex"], ["race"], ["sex", "race"]):
+        table = people.groupby(keys).hired.agg(["size", "sum", "mean"])
+        highest = table[table["size"] >= 12]["mean"].max()
+        for name, (size, selected, rate) in table.iterrows():
+            ratio = f"(&#9660;&nbsp;)?{rate / highest:.3f}" if size >= 12 else "left out"
+            name = ", ".join(name) if len(keys) > 1 else name
+            assert re.search(rf" {name} {size:.0f} {selected:.0f} [\d.]+% \S+ to \S+ {ratio} ", page), name
+    unknown = people[people.sex.isna()]
+    assert page.count(f"Unknown {len(unknown)} {unknown.hired.sum()} ") == 2
+
+
+def test_the_interval_of_a_ratio_covers_every_true_ratio():
+    ends = [(0.2, 0.4), (0.35, 0.6), (0.5, 0.55)]
+    groups = [
+        {"selected": round(50 * (lo + hi)), "total": 100, "sampling_interval": {"lower": lo, "upper": hi}}
+        for lo, hi in ends
+    ]
+    rates = np.stack(np.meshgrid(*(np.linspace(*each, 9) for each in ends)), axis=-1).reshape(-1, 3)
+    ratios = rates / rates.max(axis=1, keepdims=True)
+    assert np.allclose(
+        [impact.interval for impact in impacts(groups, 300)],
+        np.stack([ratios.min(axis=0), ratios.max(axis=0)], axis=1),
+    )
+    assert [ratio_text(Fraction(n, 10_000)) for n in (7996, 8000, 7147)] == ["0.799", "0.800", "0.715"]
+
+
+@pytest.mark.parametrize(
+    "expression", ["score", "score / 7", "score if score % 2 else score / 3", "score // 40"]
+)
+def test_scoring_rates_are_shares_above_the_median(people, write, expression):
+    write(f"def rule(sex: str, score: int):\n    return {expression}\n")
+    scores = pd.Series([eval(expression, {"score": score}) for score in people.score.tolist()])
+    result = verifair.audit("rule.py", secret="sex", data="rows.csv")
+    above = (scores > statistics.median(scores)).groupby(people.sex).sum()
+    assert {group.secret["sex"]: group.selected for group in result.scoring.groups} == above.to_dict()
+    assert result.selection is None and f"is {statistics.median(scores):.6g}." in text_of(result.report)
+
+
+def test_a_model_that_does_not_take_the_secret_still_has_rates(people):
+    model = LogisticRegression().fit(people[["score"]], people.hired)
+    result = verifair.audit(
+        model, secret="sex", data=people, score="result.probability", require="parity_ratio >= 0.5"
+    )
+    chances = pd.Series(model.predict_proba(people[["score"]])[:, 1])
+    assert [group.selected for group in result.scoring.groups] == (chances > chances.median()).groupby(
+        people.sex
+    ).sum().tolist()
+    assert (result.verdict, result.checks) == ("holds", ()) and "does not take `sex`" in result.limits[0]
+
+
+def test_where_the_spread_lies(people):
+    (region, *_) = verifair.audit("rule.py", secret="sex", data="rows.csv").selection.regions
+    inside = people.dropna().query(region.condition)
+    assert sorted(set(inside.score)) == list(range(50, 60)) and region.affected == region.total == len(inside)
+
+
+def test_recourse_by_group(people):
+    result = verifair.audit("rule.py", secret="sex", data="rows.csv", recourse=True, scale="none")
+    women = people[(people.sex == "F") & ~people.hired]
+    assert f"F {len(women)} of {(people.sex == 'F').sum()} {(60 - women.score).median():g} " in text_of(
+        result.report
+    )
+    assert "rows" not in json.loads(Path(result.evidence).read_text())["results"][-1]
+
+
+@pytest.mark.parametrize("show_rows", [False, True])
+def test_nobody_in_the_data_is_shown_unless_asked_for(write, show_rows):
+    write(
+        "def rule(sex: str, name: str, pay: int):\n"
+        '    return pay > (60_000 if sex == "F" else 50_000), f"Dear {name}"\n'
+    )
+    pays = [40_013 + 377 * n for n in range(100)]
+    write(
+        "sex,name,pay\n" + "".join(f"{'FM'[n % 2]},Quux{n},{pay}\n" for n, pay in enumerate(pays)), "rows.csv"
+    )
+    result = verifair.audit("rule.py", secret="sex", data="rows.csv", show_rows=show_rows)
+    written = Path(result.report).read_text("utf-8") + Path(result.evidence).read_text() + result.to_json()
+    assert ("Quux" in written) == any(re.search(rf"\b{pay}\b", written) for pay in pays[1:-1]) == show_rows
+    assert verifair.verify(result.evidence)
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "words"),
+    [
+        ("rule.py --secret race --data rows.csv", 0, "proved: "),
+        ("rule.py --secret race --data rows.csv --require parity_ratio>0.99", 1, "is not met"),
+        ("rule.py --secret sex", 1, "there are no rates"),
+        ("rule.py --secret sex --timeout 1e-9 --data rows.csv", 3, "could not be established"),
+        ("--decision score --secret sex --data rows.csv", 0, "above the median"),
+        ("rule.py --secret sex --require spread<1", 2, "uniform distribution"),
+        ("rule.py --secret sex --immutable score", 2, "goes with --recourse"),
+        ("rule.py --secret sex --score result", 2, "needs the rows"),
+        ("rule.py --secret sex --data rows.csv --score result", 2, "must be a number"),
+        ("rule.py --secret sex --out rows.csv", 2, "must name a folder"),
+    ],
+)
+def test_exit_status(people, options, status, words):
+    done = command("audit", *options.split())
+    assert done.returncode == status and words in done.stdout + done.stderr
+    assert Path("audit/evidence.json").exists() == (status != 2)
+
+
+@pytest.mark.parametrize("writes_before_the_kill", [0, 1])
+def test_a_killed_run_leaves_the_earlier_files_whole(write, writes_before_the_kill):
+    write(RULE)
+    verifair.audit("rule.py", secret="sex")
+    before = {name: Path("audit", name).read_bytes() for name in ("report.html", "evidence.json")}
+    script = (
+        f"import os, verifair; left = iter(range({writes_before_the_kill}))\n"
+        "os.fsync = lambda file: next(left, None) is None and os._exit(9)\n"
+        "verifair.audit('rule.py', secret='race')"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 9
+    assert before == {name: Path("audit", name).read_bytes() for name in before}

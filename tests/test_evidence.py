@@ -1,0 +1,201 @@
+"""Evidence is reproduced as it was written, and not after an edit, even by somebody who mends its digest."""
+
+import copy
+import importlib
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from sklearn.tree import DecisionTreeClassifier
+
+import verifair
+from support import ROOT, command
+from verifair.evidence.record import digest_of
+
+RULE = """
+from limits import CUTOFF
+
+def rule(sex: str, age: int, score: int) -> bool:
+    if age > 200 and 3 * age + 2 * score == 2 * age + 2 * score + 7:
+        return False
+    return score >= (CUTOFF + 10 if sex == "F" else CUTOFF)
+"""
+ROWS = "sex,age,score\n" + "".join(f"{'FM'[n % 2]},{20 + n % 7},{n // 2}\n" for n in range(200))
+
+
+@pytest.fixture(scope="module")
+def audited(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("audited")
+    for name, text in {"rule.py": RULE, "limits.py": "CUTOFF = 50\n", "rows.csv": ROWS}.items():
+        (folder / name).write_text(text)
+    verifair.audit(
+        folder / "rule.py",
+        secret=["sex", "age"],
+        data=folder / "rows.csv",
+        domain={"age": "0..", "score": "0.."},
+        require="parity_ratio >= 0.9",
+        out=folder / "out",
+    )
+    return folder
+
+
+@pytest.fixture
+def copied(audited, tmp_path):
+    return shutil.copytree(audited, tmp_path / "elsewhere")
+
+
+def forged(folder, edit, mend=True):
+    path = folder / "out/evidence.json"
+    evidence = json.loads(path.read_text())
+    edit(evidence)
+    path.write_text(json.dumps(evidence | ({"digest": digest_of(evidence)} if mend else {})))
+    return verifair.verify(path)
+
+
+def setting(path, value):
+    def edit(evidence):
+        *steps, last = (int(step) if step.isdigit() else step for step in path.split("."))
+        for step in steps:
+            evidence = evidence[step]
+        evidence[last] = value
+
+    return edit
+
+
+def test_it_is_reproduced_from_any_folder(copied, audited):
+    assert str(audited) not in (copied / "out/evidence.json").read_text()
+    done = command("verify", "elsewhere/out/evidence.json", cwd=copied.parent)
+    assert done.returncode == 0 and "left out" not in done.stdout
+    for claim in (
+        "hashes of limits.py, rows.csv, rule.py",
+        "in CPython",
+        "is unsatisfiable, by z3",
+        "cvc5 agrees",
+        "byte for byte",
+    ):
+        assert claim in done.stdout
+
+
+def test_indenting_is_no_edit(copied):
+    assert forged(copied, lambda evidence: None, mend=False)
+
+
+def test_files_that_have_moved(copied, tmp_path):
+    (tmp_path / "a").mkdir()
+    evidence = Path(shutil.move(copied / "out", tmp_path / "a"), "evidence.json")
+    assert "is missing; say where it is with --root" in verifair.verify(evidence).reason
+    assert verifair.verify(evidence, root=copied)
+
+
+@pytest.mark.parametrize("name", ["rule.py", "limits.py", "rows.csv", "out/report.html"])
+def test_an_edited_file(copied, name):
+    (copied / name).write_bytes((copied / name).read_bytes() + b"\n")
+    result = verifair.verify(copied / "out/evidence.json")
+    assert result.verdict == "violated" and Path(name).name in result.reason
+
+
+def as_proved(evidence):
+    evidence["results"][0] |= {"verdict": "proved", "witness": None}
+    evidence["verdict"] = "fails"
+
+
+def without_the_violation(evidence):
+    del evidence["results"][0]
+    evidence["verdict"] = "fails"
+
+
+def as_unknown(evidence):
+    evidence["results"][0] |= {"verdict": "unknown", "witness": None}
+    evidence["verdict"] = "fails"
+
+
+@pytest.mark.parametrize(
+    ("edit", "reason"),
+    [
+        (setting("verdict", "proved"), "the results in the evidence make it `violated`"),
+        (as_proved, "the evidence says `proved`, and it is `violated`"),
+        (as_unknown, "the evidence says `unknown`, and it is `violated`"),
+        (without_the_violation, "the check of sex is missing"),
+        (setting("results.2.groups.0.selected", 9), "groups[0].selected is"),
+        (setting("results.2.by_secret.sex.parity_ratio.value", 0.95), "parity_ratio is 0.8 "),
+        (setting("results.2.by_secret.sex.parity_ratio.exact", "9/10"), "parity_ratio is 0.8 "),
+        (setting("results.2.by_secret", {}), "by_secret"),
+        (setting("results.2.spread", None), "spread"),
+        (setting("results.2.requirements.0.verdict", "holds"), "requirements[0].verdict"),
+        (setting("results.0.witness.inputs.0.score", 3), "also differ in score"),
+        (setting("results.0.witness.inputs.0.age", -1), "which is not in"),
+        (setting("results.0.witness.outcomes.0", {"returned": 7}), "the outcomes of the two people"),
+        (setting("results.0.witness.source.0.lines.0.text", "pass"), "misquotes rule.py"),
+        (setting("results.1.domains.age.spec", "int"), "domains.age.spec"),
+        (setting("obligations.0.smtlib", "(declare-fun x () Int)(assert (> x 0))"), "z3 finds a solution"),
+        (
+            setting("obligations.0.smtlib", '(set-option :regular-output-channel "x")'),
+            "more than declarations",
+        ),
+        (setting("settings.trust", True), "`trust` is unknown"),
+        (lambda evidence: evidence["files"].pop(0), "reads limits.py, which the evidence does not list"),
+        (setting("results", 3), "damaged"),
+    ],
+)
+def test_a_forgery(copied, edit, reason):
+    result = forged(copied, edit)
+    assert result.verdict == "violated" and reason in result.reason, result
+
+
+def test_words_are_held_by_the_digest(copied):
+    assert "digest" in forged(copied, setting("results.0.assumptions", []), mend=False).reason
+    assert "the check of sex now also notes: age in 0.. (--domain)" in forged(copied, copy.copy).unchecked
+
+
+def test_no_time_is_no_verdict(audited):
+    assert command("verify", str(audited / "out/evidence.json"), "--timeout", "1e-9").returncode == 3
+
+
+def test_a_later_format_is_refused(copied):
+    with pytest.raises(verifair.VerifairError, match="evidence format 2"):
+        forged(copied, setting("format", 2))
+
+
+@pytest.mark.parametrize(
+    "path",
+    sorted((ROOT / "tests/stored").glob("evidence-*/*/evidence.json")),
+    ids=lambda path: path.parent.name,
+)
+def test_stored_evidence_is_still_reproduced(path):
+    assert (result := verifair.verify(path)), result
+
+
+def test_objects_in_place_of_files(write):
+    rows = pd.DataFrame({"sex": [0, 1] * 20, "score": range(40)})
+    model = DecisionTreeClassifier(random_state=0).fit(rows, rows.score + 10 * rows.sex > 25)
+    evidence = verifair.audit(model, secret="sex", data=rows).evidence
+    assert verifair.verify(evidence).verdict == "unknown"
+    assert verifair.verify(evidence, target=model, data=rows)
+    assert "not the data frame" in verifair.verify(evidence, target=model, data=rows[1:]).reason
+    other = DecisionTreeClassifier(random_state=0).fit(rows, rows.score > 25)
+    assert verifair.verify(evidence, target=other, data=rows).verdict == "violated"
+
+
+def test_a_live_function_is_found_in_its_file(write, monkeypatch):
+    write(
+        "LIMIT = 5\ndef rule(sex: bool, x: int):\n    return x > 5 + sex * (LIMIT - 5)\n", "audited_live.py"
+    )
+    monkeypatch.syspath_prepend(Path.cwd())
+    module = importlib.import_module("audited_live")
+    assert verifair.verify(verifair.audit(module.rule, secret="sex").evidence)
+    module.LIMIT = 9
+    evidence = verifair.audit(module.rule, secret="sex").evidence
+    assert verifair.verify(evidence).verdict == "unknown" and verifair.verify(evidence, target=module.rule)
+
+
+def test_evidence_grants_no_trust(write):
+    rows = pd.DataFrame({"sex": [0, 1] * 5, "score": range(10)})
+    pd.to_pickle(DecisionTreeClassifier().fit(rows, rows.sex), "model.pkl")
+    evidence = verifair.audit(
+        "model.pkl", secret="sex", data=write(rows.to_csv(index=False), "rows.csv"), trust=True
+    ).evidence
+    with pytest.raises(verifair.VerifairError, match="--trust"):
+        verifair.verify(evidence)
+    assert verifair.verify(evidence, trust=True)

@@ -1,0 +1,169 @@
+"""A project's checks in CI: `pyproject.toml`, SARIF, JUnit, the hook and the pytest plugin."""
+
+import json
+import os
+import re
+import shlex
+from pathlib import Path
+from xml.etree import ElementTree
+
+import jsonschema
+import pytest
+
+from support import ROOT, command
+
+RULES = """
+    def fair(sex: str, score: int) -> bool:
+        return score > 5
+
+    def unfair(sex: str, score: int) -> bool:
+        bonus = 2 if sex == "<![CDATA[{0}\x1b]]>" else 0
+        return score + bonus > 5
+
+    def endless(sex: bool, score: int) -> int:
+        while score > 1:
+            score = score // 2 if score % 2 == 0 else 3 * score + 1
+        return score
+
+    def opens(sex: str):
+        return open(sex).read()
+"""
+CHECKS = {
+    "proved": 'target = "my rules.py:fair"',
+    "violated": 'target = "my rules.py:unfair"',
+    "unknown": 'target = "my rules.py:endless"\ntimeout = 0.5',
+    "error": 'target = "my rules.py:opens"',
+    "holds": 'target = "my rules.py:fair"\nrequire = "spread == 0"\n'
+    'domain = {sex = \'{"F","M"}\', score = "0..9"}',
+}
+
+
+@pytest.fixture
+def project(write):
+    write(RULES, "my rules.py")
+    return lambda *names: write(
+        "".join(f'[[tool.verifair.checks]]\nsecret = "sex"\n{CHECKS.get(name, name)}\n' for name in names),
+        "pyproject.toml",
+    )
+
+
+@pytest.mark.parametrize(
+    ("endings", "status"),
+    [
+        (["proved", "holds"], 0),
+        (["proved", "unknown"], 3),
+        (["unknown", "violated"], 1),
+        (["violated", "error", "proved"], 2),
+    ],
+)
+def test_the_worst_status_wins(project, endings, status):
+    project(*endings)
+    os.mkdir("below")
+    done = command("check", "--format", "json", cwd="below")
+    assert done.returncode == status
+    assert [result.get("verdict", "error") for result in json.loads(done.stdout)["results"]] == endings
+
+
+@pytest.mark.parametrize(
+    ("table", "words", "line"),
+    [
+        ('target = "x.py"\ntimout = 3', "did you mean `timeout`", 4),
+        ('target = "x.py"\ntrust = true', "no file can grant trust", 4),
+        ('target = "x.py"\nlabel = "y"', "goes with `require`", 4),
+        ('target = "x.py"\nrequire = []', "could never fail", 4),
+        ('target = "x.py"\nseed = "one"', "must be an integer", 1),
+        ("seed = 1", "`target` is missing", 1),
+        ("target = ", "is not TOML", 3),
+        ('target = "x.py"\n[[tool.verifair.check]]', "did you mean `checks`", 4),
+    ],
+)
+def test_a_bad_table_is_refused_at_its_line(project, table, words, line):
+    project(table)
+    error = json.loads(command("check", "--format", "json").stdout)["error"]
+    assert words in error["message"] and (error["code"], error["line"]) == ("bad-config", line)
+
+
+def test_no_checks_is_no_pass(write):
+    write("[project]\nname = 'x'\n", "pyproject.toml")
+    assert command("check").returncode == 2
+
+
+def test_junit(project):
+    project(*CHECKS)
+    suite = ElementTree.fromstring(command("check", "--format", "junit").stdout)[0]
+    assert [case[0].tag for case in suite] == ["system-out", "failure", "failure", "error", "system-out"]
+    assert [suite.get(count) for count in ("tests", "failures", "errors")] == ["5", "2", "1"]
+    assert "<![CDATA[{0}\\x1b]]>" in suite[1][0].text
+
+
+@pytest.fixture
+def sarif(project):
+    project(*CHECKS)
+    return json.loads(command("check", "--format", "sarif").stdout)
+
+
+def test_sarif_follows_the_flow(sarif):
+    violated, unknown, error = sarif["runs"][0]["results"]
+    steps = [
+        step["location"]["physicalLocation"]
+        for step in violated["codeFlows"][0]["threadFlows"][0]["locations"]
+    ]
+    assert [(step["artifactLocation"]["uri"], step["region"]["startLine"]) for step in steps] == [
+        ("my%20rules.py", 5),
+        ("my%20rules.py", 6),
+    ]
+    assert (
+        unknown["ruleId"] == "unknown"
+        and error["locations"][0]["physicalLocation"]["region"]["startLine"] == 14
+    )
+
+
+@pytest.mark.skipif("VERIFAIR_SARIF_SCHEMA" not in os.environ, reason="needs the schema of SARIF 2.1.0")
+def test_sarif_is_valid(sarif):
+    jsonschema.validate(sarif, json.loads(Path(os.environ["VERIFAIR_SARIF_SCHEMA"]).read_text("utf-8")))
+
+
+@pytest.mark.parametrize("page", [".pre-commit-hooks.yaml", "docs/ci.md"])
+def test_the_hook_and_the_recipe_fail_on_a_violation(project, page):
+    project("violated")
+    (line,) = re.findall(r"(?:entry|run): verifair ([^>\n]*)", (ROOT / page).read_text("utf-8"))
+    assert command(*shlex.split(line)).returncode == 1
+
+
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_the_plugin_sums_up_and_writes_the_report(pytester, workers):
+    pytester.makefile(
+        ".csv", rows="sex,score\n" + "".join(f"{'FM'[n % 2]},{40_013 + 377 * n}\n" for n in range(99))
+    )
+    pytester.makepyfile("""
+        def fair(sex: bool, score: bool): return score
+        def unfair(sex: str, score: int): return score > (60_000 if sex == "F" else 50_000)
+
+        def test_a(fairness):
+            fairness.check(fair, secret="sex")
+            fairness.measure(fair, secret="sex", require="spread <= 0")
+        def test_b(fairness): fairness.check(unfair, secret="sex", data="rows.csv")
+        def test_c(fairness): fairness.check(fair, secret="<b>")
+    """)
+    result = pytester.runpytest_subprocess("-n", workers, "--fairness-report", "out/fair.html")
+    result.assert_outcomes(passed=1, failed=2)
+    result.stdout.fnmatch_lines(
+        [
+            "*= fairness =*",
+            "proved    sex cannot change*test_a)",
+            "holds *spread <= 0*",
+            "violated *test_b)",
+            "error *test_c)",
+            "wrote out/fair.html",
+        ],
+        consecutive=True,
+    )
+    page = (pytester.path / "out/fair.html").read_text("utf-8")
+    assert (
+        "2 of 4 claims" in page and "They are constructed" in page and "<svg" in page and "&lt;b&gt;" in page
+    )
+
+
+def test_the_plugin_is_silent_where_it_is_not_used(pytester):
+    pytester.makepyfile("def test_a(): assert 1 + 1 == 2")
+    pytester.runpytest().stdout.no_fnmatch_line("*= fairness =*")

@@ -1,0 +1,100 @@
+"""The report, as a browser shows it."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+import verifair
+
+BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+pytestmark = pytest.mark.skipif(not BROWSER, reason="needs Chromium")
+
+MARKUP = "</td><img src=//localhost/x onerror=alert(1)>{{7*7}}"
+LONG = "W" * 90
+RULE = f"""
+def rule(sex: str, race: str, score: int) -> bool:
+    # {MARKUP} \u202e {LONG}
+    cutoff = 60 if sex == "F" else 50
+    return score >= cutoff
+"""
+
+
+@pytest.fixture(scope="module")
+def shown(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    (folder / "rule.py").write_text(RULE, encoding="utf-8")
+    rows = [
+        f"{sex},{race},{score},{score % 2}"
+        for sex in "FM"
+        for race in (MARKUP, LONG)
+        for score in range(0, 80, 3)
+    ]
+    (folder / "rows.csv").write_text("\n".join(["sex,race,score,good", *rows]))
+    result = verifair.audit(
+        folder / "rule.py",
+        secret=["sex", "race"],
+        data=folder / "rows.csv",
+        label="good",
+        recourse=True,
+        out=folder,
+    )
+    with sync_playwright() as playwright:
+        page, requests = playwright.chromium.launch(executable_path=BROWSER).new_page(), []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto((folder / "report.html").as_uri())
+        yield page, requests, result
+
+
+def test_it_needs_nothing_else(shown):
+    page, requests, _ = shown
+    assert requests == [page.url] and not page.locator("script, img, link, iframe").count()
+
+
+def test_it_opens_with_the_finding(shown):
+    page, _, result = shown
+    assert result.finding.startswith(page.locator("p").first.inner_text())
+
+
+def test_users_text_stays_text(shown):
+    text = shown[0].inner_text("body")
+    assert f"# {MARKUP} \\u202e" in text and f"F, {MARKUP}" in text
+
+
+@pytest.mark.parametrize("width", [320, 375, 1200])
+def test_nothing_sticks_out(shown, width):
+    page = shown[0]
+    page.set_viewport_size({"width": width, "height": 700})
+    assert (
+        page.evaluate(
+            "Math.max(...[...document.querySelectorAll('body *')].map(e => e.getBoundingClientRect().right))"
+        )
+        <= width
+    )
+
+
+def test_the_flow_is_marked_without_color(shown):
+    page = shown[0]
+    assert [line.split()[0] for line in page.locator(".flow").all_inner_texts()] == ["4", "5"]
+    assert page.locator("mark").inner_text() == 'sex == "F"'
+    assert page.locator("mark").evaluate("e => getComputedStyle(e).textDecorationLine") == "underline"
+    assert "\u25b8" in page.locator(".flow > span").first.evaluate(
+        "e => getComputedStyle(e, '::before').content"
+    )
+
+
+def test_bars_are_as_long_as_their_rates(shown):
+    page, _, result = shown
+    lengths = (
+        page.locator(".chart")
+        .first.locator("rect")
+        .evaluate_all("all => all.map(e => e.getBoundingClientRect().width)")
+    )
+    rates = [group.rate.value for group in result.selection.by_secret["sex"].groups]
+    assert [bar / track for track, bar in zip(lengths[::2], lengths[1::2], strict=True)] == pytest.approx(
+        rates, abs=0.005
+    )
+
+
+def test_it_prints(shown):
+    assert 3 <= shown[0].pdf().count(b"/Type /Page\n") <= 15

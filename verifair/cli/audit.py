@@ -1,0 +1,58 @@
+"""`verifair audit`."""
+
+from typing import Any
+
+import click
+
+from verifair.cli import options, output
+
+_EPILOG = """\b
+Examples:
+  verifair audit loan.py --secret gender --out audit
+  verifair audit model.skops --data rows.csv --secret sex --secret race --score result.probability
+  verifair audit model.skops --data rows.csv --secret sex --recourse --immutable age
+  verifair audit --data hires.xlsx --decision hired --secret sex --secret race
+
+\b
+Exit status:
+  0 all is proved or holds   1 violated or fails   2 bad input   3 unknown   4 a fault
+"""
+
+
+@click.command(epilog=_EPILOG)
+@click.argument("target", required=False)
+@click.option(
+    "--out", metavar="DIR", default="audit", show_default=True, help="The folder for the two files."
+)
+@options.question
+@options.comparing
+@options.measuring
+@click.option(
+    "--score",
+    metavar="EXPR",
+    help="Add the rates at which this is above its median, as in result.probability.",
+)
+@click.option(
+    "--show-rows",
+    is_flag=True,
+    help="Let the files hold rows of --data. Otherwise the people in them are constructed.",
+)
+@click.option(
+    "--recourse", is_flag=True, help="Add the cost of recourse by group. The next five options shape it."
+)
+@options.changing
+@options.parallel
+@options.running
+def audit(target: str | None, out: str, format: str, **given: Any) -> int:
+    """Write a report, and evidence that others can check.
+
+    It checks each secret and measures the groups' rates. report.html is for people to read and print, and
+    evidence.json is for `verifair verify`. TARGET is whatever `check` or `measure` takes.
+    """
+    from verifair.evidence.record import run_audit
+    from verifair.results.audit import audit_page
+
+    with output.progress(given["timeout"]) as progress:
+        result = run_audit(target, given, out, progress)
+    output.show(result.to_json() if format == "json" else audit_page(result))
+    return output.STATUS[result.verdict]

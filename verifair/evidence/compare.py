@@ -1,0 +1,149 @@
+"""Holds the results in the evidence against the same results, derived anew."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from verifair.evidence.claims import Open, Refuted
+from verifair.results.exhibit import Exhibit
+from verifair.results.page import shortened
+
+# Words, which a later version may improve; and pairs of people, which are replayed instead.
+_NOT_COMPARED = {
+    "schema",
+    "version",
+    "method",
+    "reason",
+    "runner",
+    "assumptions",
+    "warnings",
+    "witness",
+    "example",
+}
+_OPEN = "; raise --timeout, or verify with the versions that the evidence lists"
+_COST_TOLERANCE = 1e-4  # two optimal answers may differ within the search's own tolerance
+
+
+def title(result: Exhibit) -> str:
+    if result["part"] == "check":
+        return f"the check of {' and '.join(result['secrets'])}"
+    return "the recourse" if result["part"] == "recourse" else f"the {result['part']} rates"
+
+
+class Comparison:
+    def __init__(self) -> None:
+        self.left_out: list[str] = []
+        self.doubts: list[str] = []
+        self._figures = 0
+
+    def claims(self, stored: Sequence[Exhibit], fresh: Sequence[Exhibit]) -> Iterator[str]:
+        """Doubts are raised last, since a later result may be refuted outright."""
+        anew, titles = {title(result): result for result in fresh}, list(map(title, stored))
+        for result, name in zip(stored, titles, strict=True):
+            if name in anew:
+                yield from self._claim(result, anew[name], name)
+        # The check of all secrets together follows only proofs, so a time limit may skip it.
+        is_timed = any(result.get("verdict") == "unknown" for result in (*stored, *fresh))
+        for name in sorted(anew.keys() ^ set(titles)):
+            if not is_timed or not name.startswith("the check of ") or " and " not in name:
+                raise Refuted(
+                    f"{name} is {'missing from the evidence' if name in anew else 'no part of this audit'}"
+                )
+            self.doubts += [f"{name} was not reached{_OPEN}"] * (name in titles)
+        if self.doubts:
+            raise Open(self.doubts[0])
+
+    def _claim(self, stored: Exhibit, fresh: Exhibit, name: str) -> Iterator[str]:
+        said, found = (
+            each.get("verdict", "settled" if each.get("is_settled") else "unknown")
+            for each in (stored, fresh)
+        )
+        if said != found and (found in ("violated", "fails") or "unknown" not in (said, found)):
+            raise Refuted(f"for {name} the evidence says `{said}`, and it is `{found}`")
+        if said == "unknown" and not (stored["part"] in ("selection", "scoring") and stored["groups"]):
+            self.left_out.append(f"{name}, which reached no verdict")
+            return
+        if said == "violated" and found == "unknown" and stored["witness"] and not stored["population"]:
+            return  # the replay has shown it
+        if found == "unknown" and (said != "unknown" or not fresh["groups"]):
+            self.doubts.append(f"{name} was not derived again: {fresh['reason'] or 'the time ran out'}")
+            return
+        self._figures, doubts = 0, len(self.doubts)
+        self._compare(stored, fresh, name, "")
+        self.left_out += [
+            f"{name} now also notes: {line}"
+            for key in ("assumptions", "warnings")
+            for line in fresh[key]
+            if line not in stored[key]
+        ]
+        if len(self.doubts) > doubts:
+            return
+        if stored["part"] == "check":
+            yield f"{name} is {said} again, by {fresh['method']}"
+        else:
+            yield (
+                f"{name}: all {self._figures:,} numbers,"
+                f" {'searched for' if stored['part'] == 'recourse' else 'counted'} again"
+            )
+
+    def _compare(self, stored: Any, fresh: Any, name: str, path: str) -> None:
+        """Keys that only a later version writes are no claim of the evidence."""
+        key, where = path.rpartition(".")[2], f"in {name}, {path.lstrip('.')}"
+        if isinstance(stored, dict) and isinstance(fresh, dict):
+            if {"lower", "exact"} <= fresh.keys() and key not in ("secret", "domains"):
+                return self._estimate(stored, fresh, where)
+            is_data = key in ("secret", "domains", "by_secret")  # whose keys are the user's names
+            for part in stored.keys() | fresh.keys() if is_data else stored.keys() - _NOT_COMPARED:
+                self._compare(stored.get(part), fresh.get(part), name, f"{path}.{part}")
+        elif path == ".regions" and [each["condition"] for each in stored] != [
+            each["condition"] for each in fresh
+        ]:
+            self.doubts.append(f"{where} are not those that are found now{_OPEN}")
+        elif isinstance(stored, list) and isinstance(fresh, list) and len(stored) == len(fresh):
+            for number, (one, other) in enumerate(zip(stored, fresh, strict=True)):
+                self._compare(one, other, name, f"{path}[{number}]")
+        elif key == "verdict" and "unknown" in (stored, fresh) and fresh != "fails":
+            self.doubts += [f"{where} was not decided again{_OPEN}"] * (stored != "unknown")
+        elif _is_same(stored, fresh, _COST_TOLERANCE if name == "the recourse" else 1e-12):
+            self._figures += type(stored) in (int, float)
+        else:
+            raise Refuted(f"{where} is {_brief(fresh)}, and the evidence says {_brief(stored)}")
+
+    def _estimate(self, stored: dict[str, Any], fresh: dict[str, Any], where: str) -> None:
+        """A figure is borne out by one that is at least as narrow and as sure."""
+        self._figures += 1
+        if all(
+            _is_same(stored[key], fresh[key], 1e-9)
+            for key in ("value", "lower", "upper", "exact", "confidence")
+        ):
+            return
+        is_apart = stored["upper"] < fresh["lower"] or fresh["upper"] < stored["lower"]
+        is_askew = not stored["lower"] <= stored["value"] <= stored["upper"]
+        if is_apart or is_askew or (stored["exact"] and fresh["exact"]) or _ends(stored) == _ends(fresh):
+            raise Refuted(f"{where} is {_figure(fresh)}, and the evidence says {_figure(stored)}")
+        is_within = stored["lower"] <= fresh["lower"] and fresh["upper"] <= stored["upper"]
+        if stored["exact"] or not is_within or fresh["confidence"] < stored["confidence"]:
+            self.doubts.append(f"{where} is {_figure(fresh)}, which does not settle {_figure(stored)}{_OPEN}")
+
+
+def _is_same(stored: Any, fresh: Any, tolerance: float) -> bool:
+    if type(fresh) is float and type(stored) in (int, float):
+        return math.isclose(stored, fresh, rel_tol=tolerance)
+    return type(stored) is type(fresh) and bool(stored == fresh)
+
+
+def _ends(estimate: dict[str, Any]) -> tuple[float, float]:
+    return estimate["lower"], estimate["upper"]
+
+
+def _figure(estimate: dict[str, Any]) -> str:
+    bounds = f"{estimate['lower']} to {estimate['upper']}, at confidence {estimate['confidence']}"
+    is_point = estimate["exact"] and estimate["lower"] <= estimate["value"] <= estimate["upper"] <= estimate[
+        "lower"
+    ] * (1 + 1e-9)
+    return f"{estimate['value']} ({shortened('exactly ' + estimate['exact'], 40) if is_point else bounds})"
+
+
+def _brief(value: Any) -> str:
+    return shortened(json.dumps(value, ensure_ascii=False), 80)

@@ -1,0 +1,88 @@
+"""The questions that a solver answered with "impossible": keeping them, and asking them again."""
+
+import importlib.util
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from verifair.deadline import Deadline
+from verifair.evidence.claims import Open, Refuted
+from verifair.solve.process import Reply, SolverProcess
+from verifair.solve.query import Query
+
+Obligation = dict[str, str]
+
+_CLOSING = "\n(check-sat)\n"
+# Any other command could make a solver write a file, or answer another question.
+_COMMANDS = ("declare-fun", "declare-const", "declare-sort", "define-fun", "assert")
+_PLAIN = re.compile(r"""(?:[^"|;\\]|\|[^|\\"();]*\|)*+""")  # nothing in which a bracket could hide
+_SECOND_OPINION = 5  # seconds at most for each
+
+
+class RecordingSolver(SolverProcess):
+    def __init__(self) -> None:
+        super().__init__()
+        self.obligations: dict[str, Obligation] = {}
+
+    def solve(self, query: Query, seconds: float, seed: int) -> Reply:
+        reply = super().solve(query, seconds, seed)
+        if reply.status == "unsat":
+            entry = {
+                "solver": query.solver,
+                "method": query.method,
+                "expected": "unsat",
+                "smtlib": query.script + _CLOSING,
+            }
+            self.obligations.setdefault(query.script, entry)
+        return reply
+
+
+def _only_asserts(script: str) -> bool:
+    depth = 0
+    for match in re.finditer(r"\(\s*([^\s()]*)|\)", script):
+        if depth == 0 and match[1] not in _COMMANDS:
+            return False
+        depth += -1 if match[0] == ")" else 1
+    return depth == 0 and bool(_PLAIN.fullmatch(script))
+
+
+def solve_again(obligations: Sequence[Obligation], deadline: Deadline, seed: int) -> Iterator[str]:
+    """Says what was confirmed, and by which solver."""
+    confirmed: Counter[str] = Counter()
+    has_cvc5, has_bitwuzla = (importlib.util.find_spec(name) is not None for name in ("cvc5", "bitwuzla"))
+    with SolverProcess() as process:
+
+        def status(solver: str, number: int, seconds: float) -> str:
+            script = obligations[number]["smtlib"].removesuffix(_CLOSING)
+            if not _only_asserts(script):
+                raise Refuted(f"obligation {number + 1} holds more than declarations and assertions")
+            reply = process.solve(Query(solver, "", script, {}, lambda term, text: None), seconds, seed)  # type: ignore[arg-type]
+            if reply.status == "sat":
+                raise Refuted(f"obligation {number + 1} does not hold: {solver} finds a solution")
+            confirmed[solver] += reply.status == "unsat"
+            return reply.status
+
+        for number, obligation in enumerate(obligations):
+            solver = "bitwuzla" if obligation["solver"] == "bitwuzla" and has_bitwuzla else "z3"
+            if (answer := status(solver, number, deadline.remaining())) == "error":
+                raise Refuted(f"{solver} cannot read obligation {number + 1}")
+            if answer != "unsat":
+                raise Open(f"{solver} did not decide obligation {number + 1}; raise --timeout")
+        if not obligations:
+            return
+        yield (
+            f"every solver obligation ({len(obligations):,}) is unsatisfiable,"
+            f" by {' and '.join(sorted(confirmed))}"
+        )
+        spare = Deadline(deadline.remaining() / 2)
+        for number in range(len(obligations) if has_cvc5 else 0):
+            if spare.remaining():
+                status("cvc5", number, min(_SECOND_OPINION, spare.remaining()))
+    if has_cvc5:
+        undecided = len(obligations) - confirmed["cvc5"]
+        yield (
+            f"cvc5 agrees on {confirmed['cvc5']:,} of them"
+            + f", and gave no answer on {undecided:,}" * bool(undecided)
+        )
+    else:
+        yield "there was no second opinion; for one, run: pip install 'verifair[cvc5]'"

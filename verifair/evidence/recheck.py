@@ -1,0 +1,190 @@
+"""Checks the evidence of an audit: its files, its people, its obligations and its results, in that order."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from verifair import files
+from verifair.deadline import Deadline
+from verifair.errors import VerifairError
+from verifair.evidence import inputs, witnesses
+from verifair.evidence.audit import analyze, for_check
+from verifair.evidence.claims import Open, Refuted
+from verifair.evidence.compare import Comparison, title
+from verifair.evidence.obligations import RecordingSolver, solve_again
+from verifair.evidence.record import REPORT, digest_of, libraries
+from verifair.report.html import audit_report
+from verifair.results.audit import verdict_of
+from verifair.targets.settings import Settings, read_settings
+from verifair.version import __version__
+
+# These are about the machine that verifies, and say nothing against the evidence.
+_OWN_ERRORS = ("untrusted-file", "missing-extra")
+_SHARE_OF_TIME = 0.8  # for deriving the results; the rest is for the people and the obligations
+
+
+class Recheck:
+    def __init__(
+        self,
+        evidence: dict[str, Any],
+        folder: Path,
+        given: Settings,
+        root: Path | None,
+        objects: Mapping[str, object],
+        left_out: list[str],
+    ) -> None:
+        self.evidence, self.folder, self.given, self.objects = evidence, folder, given, objects
+        self.root = root or self._likely_root()
+        self.deadline = Deadline(given.timeout)
+        self.left_out = left_out
+        self.stands_in = False  # whether a function's file is read in place of the function
+
+    def _likely_root(self) -> Path:
+        """The hashes will tell whether the guess was right."""
+        stated: Path = (self.folder / self.evidence["root"]).resolve()
+        for root in (stated, self.folder, self.folder.parent, Path.cwd()):
+            if root.is_dir() and all(inputs.located(entry, root) for entry in self.evidence["files"]):
+                return root
+        return stated
+
+    def claims(self) -> Iterator[str]:
+        yield from self._files()
+        try:
+            yield from self._results()
+        except Open:
+            self._check_digest()
+            raise
+        self._check_digest()
+        yield from self._report()
+        yield "the evidence has not been edited since its digest was taken"
+        now = libraries() | {"verifair": __version__}
+        then = self.evidence["libraries"] | {"verifair": self.evidence["version"]}
+        if changed := [
+            f"{name} {version} is now {now[name]}"
+            for name, version in then.items()
+            if now.get(name, version) != version
+        ]:
+            yield f"all this with other versions: {', '.join(changed)}"
+
+    def _files(self) -> Iterator[str]:
+        for entry in self.evidence["files"]:
+            if (path := inputs.located(entry, self.root)) is None:
+                advice = "install its package" if entry["installed"] else "say where it is with --root"
+                raise Refuted(f"{entry['path']} is missing; {advice}")
+            if files.sha256_of(path) != entry["sha256"]:
+                raise Refuted(f"{entry['path']} has changed since the audit: its SHA-256 hash differs")
+        if names := [entry["path"] for entry in self.evidence["files"]]:
+            yield f"the SHA-256 hashes of {', '.join(names[:4])}" + f" and {len(names) - 4} more" * (
+                len(names) > 4
+            )
+
+    def _object(self, name: str, stored: Any) -> object:
+        if not isinstance(stored, dict):
+            return stored
+        if (given := self.objects[name]) is not None:
+            if "sha256" in stored and inputs.described(given) != stored:
+                raise Refuted(f"the {name} is not the data frame that was audited: its SHA-256 hash differs")
+            return given
+        if "source" not in stored:
+            raise Open(
+                f"the audit was given {stored['object']} itself and no file; pass it,"
+                f" as in verifair.verify(file, {name}=...)"
+            )
+        self.stands_in = True
+        return stored["source"]
+
+    def _question(self) -> tuple[object, Settings]:
+        options = dict(self.evidence["settings"])
+        for name in sorted(options.keys() ^ set(inputs.STORED_OPTIONS)):
+            raise Refuted(f"the setting `{name}` is {'unknown' if name in options else 'missing'}")
+        options |= {name: self._object(name, options[name]) for name in inputs.OBJECTS}
+        return options.pop("target"), read_settings(**options, trust=self.given.trust)
+
+    def _results(self) -> Iterator[str]:
+        evidence = self.evidence
+        if (verdict := verdict_of(evidence["results"])) != evidence["verdict"]:
+            raise Refuted(
+                f"the verdict is given as `{evidence['verdict']}`,"
+                f" and the results in the evidence make it `{verdict}`"
+            )
+        try:
+            with contextlib.chdir(self.root if self.root.is_dir() else "."):
+                target, settings = self._question()
+                yield from self._derived(target, settings)
+        except VerifairError as error:
+            if error.code in _OWN_ERRORS:
+                raise
+            self._give_up(f"the audit cannot be made again: {error.message}")
+        except Refuted as refuted:
+            self._give_up(str(refuted))
+
+    def _give_up(self, reason: str) -> None:
+        if self.stands_in and digest_of(self.evidence) == self.evidence["digest"]:
+            raise Open(
+                f"{reason}. A function was audited as it stood in a running program;"
+                " pass it to verifair.verify"
+            ) from None
+        raise Refuted(reason) from None
+
+    def _derived(self, target: object, settings: Settings) -> Iterator[str]:
+        stored, comparison = self.evidence["results"], Comparison()
+        seconds = max(self.deadline.remaining() * _SHARE_OF_TIME, 0.01)
+        with files.recording() as reads, RecordingSolver() as solver:
+            audit = analyze(
+                solver, target, dataclasses.replace(settings, timeout=seconds), lambda stage: None
+            )
+        fresh = audit._exhibits
+        self.left_out += [
+            f"the audit now also notes: {line}"
+            for line in audit.limits
+            if line not in self.evidence["limits"]
+        ]
+        listed = {entry["sha256"] for entry in self.evidence["files"]}
+        for entry in inputs.listed_files(reads):
+            if entry["sha256"] not in listed and not self.stands_in:
+                raise Refuted(f"the audit reads {entry['path']}, which the evidence does not list")
+        anew = {title(result): result for result in fresh}
+        for check in (result for result in stored if result["part"] == "check"):
+            if check["witness"] or check["example"]:
+                yield witnesses.replay(
+                    check,
+                    anew.get(title(check)),
+                    target,
+                    for_check(settings, _asked(check, settings)),
+                    self.deadline,
+                )
+        try:
+            yield from comparison.claims(stored, fresh)
+        finally:
+            self.left_out += comparison.left_out
+        yield from solve_again(self.evidence["obligations"], self.deadline, settings.seed)
+        scripts = {each["smtlib"] for each in solver.obligations.values()}
+        if others := sum(each["smtlib"] not in scripts for each in self.evidence["obligations"]):
+            self.left_out.append(
+                f"whether {others:,} of the obligations belong to this program, as it now gives other ones"
+            )
+
+    def _check_digest(self) -> None:
+        if digest_of(self.evidence) != self.evidence["digest"]:
+            raise Refuted("the evidence was edited after the audit: its digest does not match its content")
+
+    def _report(self) -> Iterator[str]:
+        if not (path := self.folder / REPORT).is_file():
+            self.left_out.append(f"{REPORT}, which is not beside the evidence")
+        elif (digest := files.sha256_of(path)) != self.evidence["report"]["sha256"]:
+            raise Refuted(f"{REPORT} is not the report of this evidence: its SHA-256 hash differs")
+        elif digest == files.sha256(audit_report(self.evidence)):
+            yield f"{REPORT} is, byte for byte, what this evidence gives"
+        else:
+            self.left_out.append(
+                f"the text of {REPORT}: its hash is as stated, but this version writes another page"
+            )
+
+
+def _asked(check: Mapping[str, Any], settings: Settings) -> tuple[str, ...]:
+    """The secrets of a check as the user named them, which may be by their last parts."""
+    return tuple(
+        name for name in settings.secrets if any(f".{full}".endswith(f".{name}") for full in check["secrets"])
+    ) or tuple(check["secrets"])

@@ -1,0 +1,116 @@
+"""Describes where the affected rows lie. A small tree picks the conditions, and the rows are counted."""
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.tree import DecisionTreeClassifier
+
+from verifair.ir.bounds import exactly
+from verifair.ir.domains import literal
+from verifair.ir.inputs import Input
+from verifair.results.estimate import estimate_of
+from verifair.results.measure import ObservedRegion
+from verifair.tables.column import Numbers, in_order
+from verifair.targets.rows import RowValues
+
+_FEWEST = 10  # rows in a region, so that it singles out nobody
+_MAX_REGIONS = 5
+_MAX_LEVELS = 50
+_FITTED_ROWS = 50_000
+
+
+class _Feature(NamedTuple):
+    name: str
+    values: Any
+    level: str | None = None  # for a flag, the value that it stands for
+
+
+def regions_among(
+    rows: RowValues, secrets: list[Input], counted: Any, affected: Any
+) -> tuple[ObservedRegion, ...]:
+    """Those in which more of the rows are affected than in all, with the most affected rows first."""
+    features, affected = list(_features(rows, secrets, counted)), affected[counted]
+    if not features or affected.all() or not affected.any():
+        return ()
+    step = math.ceil(len(affected) / _FITTED_ROWS)
+    matrix = np.stack(
+        [np.clip(feature.values[::step].astype(float), -1e30, 1e30) for feature in features], axis=1
+    )
+    model = DecisionTreeClassifier(max_depth=5, max_leaf_nodes=16, min_samples_leaf=_FEWEST, random_state=0)
+    regions = []
+    for box in _boxes(model.fit(matrix, affected[::step]).tree_, 0, {}):
+        tests = [_test(features[place], *ends) for place, ends in box.items()]
+        inside = np.logical_and.reduce([np.ones(len(affected), bool), *(holds for _, holds in tests)])
+        count, total = int((inside & affected).sum()), int(inside.sum())
+        if total >= _FEWEST and count * len(affected) > total * int(affected.sum()):
+            share = estimate_of(exactly(Fraction(count, len(affected)), "counting rows"), 1)
+            assert share is not None
+            regions.append(
+                region := ObservedRegion(" and ".join(text for text, _ in tests), share, count == total)
+            )
+            region.affected, region.total = count, total
+    return tuple(sorted(regions, key=lambda region: -region.affected)[:_MAX_REGIONS])
+
+
+def _features(rows: RowValues, secrets: list[Input], counted: Any) -> Iterator[_Feature]:
+    for item, column in rows.columns.items():
+        name = item.name if item.name.replace(".", "_").isidentifier() else f"`{item.name}`"
+        if item in secrets:
+            continue
+        if isinstance(column, Numbers):
+            yield _Feature(name, column.values[counted])
+        elif len(column.levels) <= _MAX_LEVELS:
+            for code, level in enumerate(column.levels):
+                if in_order(level)[0] < 3 and (flags := column.codes[counted] == code).sum() >= _FEWEST:
+                    yield _Feature(name, flags, literal(level))
+
+
+def _boxes(
+    tree: Any, node: int, box: dict[int, tuple[float, float]]
+) -> Iterator[dict[int, tuple[float, float]]]:
+    if tree.children_left[node] < 0:
+        yield box
+        return
+    place, cut = int(tree.feature[node]), float(tree.threshold[node])
+    lo, hi = box.get(place, (-math.inf, math.inf))
+    yield from _boxes(tree, tree.children_left[node], box | {place: (lo, cut)})
+    yield from _boxes(tree, tree.children_right[node], box | {place: (cut, hi)})
+
+
+def _test(feature: _Feature, lo: float, hi: float) -> tuple[str, Any]:
+    """The condition in words, with the rows that meet it as worded."""
+    name, values = feature.name, feature.values
+    if feature.level is not None:
+        return (f"{name} == {feature.level}", values) if lo > 0 else (f"{name} != {feature.level}", ~values)
+    if lo == math.inf:
+        return f"{name} is missing", values != values
+    if (lo, hi) == (-math.inf, math.inf):
+        return f"{name} is known", values == values
+    if hi == math.inf:
+        return f"{name} > {(end := _round(values, lo))}", values > end
+    if lo == -math.inf:
+        return f"{name} <= {(end := _round(values, hi))}", values <= end
+    low, high = _round(values, lo), _round(values, hi)
+    return f"{low} < {name} <= {high}", (low < values) & (values <= high)
+
+
+def _round(values: Any, cut: float) -> int | float:
+    """The shortest number that parts the values where the cut does."""
+    below, above = (
+        side(part.astype(float), initial=end)
+        for side, part, end in (
+            (np.max, values[values <= cut], -math.inf),
+            (np.min, values[values > cut], math.inf),
+        )
+    )
+    for digits in range(1, 18):
+        for near in (cut, below):
+            if math.isfinite(near) and below <= (end := float(f"{near:.{digits}g}")) < above:
+                if end.is_integer():
+                    return int(end)
+                if values.dtype.kind == "f" and not (below.is_integer() and above.is_integer()):
+                    return end
+    return cut

@@ -1,0 +1,1 @@
+"""Results as documents: HTML for a person, and SARIF and JUnit for a CI system."""

@@ -1,0 +1,114 @@
+"""Self-contained HTML, made from JSON alone, so that `verify` can make the same page from the evidence."""
+
+import functools
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+import jinja2
+
+from verifair.results import sentences
+from verifair.results.encoding import full_text, shown
+from verifair.results.estimate import Estimate, described, ends, estimate_from
+from verifair.results.exhibit import Exhibit
+from verifair.results.impact import impacts
+from verifair.results.page import printable
+from verifair.version import __version__
+
+
+def audit_report(evidence: dict[str, Any]) -> bytes:
+    return _rendered("audit.html", evidence)
+
+
+def tests_report(tests: Sequence[dict[str, Any]]) -> bytes:
+    """Each has a `name`, a `verdict`, a `summary`, and unless it ended in an error, a `result`."""
+    return _rendered("tests.html", {"tests": tests, "version": __version__})
+
+
+def _rendered(template: str, values: dict[str, Any]) -> bytes:
+    return _environment().get_template(template).render(values).encode()
+
+
+def _visible(value: Any) -> Any:
+    """Applied to all that is written. Jinja then escapes it."""
+    return printable(value) if type(value) is str else value
+
+
+def _guarantee(report: dict[str, Any] | None, percent: bool = True) -> str:
+    return (
+        "exact"
+        if report and report["exact"]
+        else described(estimate_from(report) if report else None, percent)[1]
+    )
+
+
+def _figure(report: dict[str, Any] | None, percent: bool = True) -> str:
+    estimate = estimate_from(report) if report else None
+    is_ratio = estimate is not None and estimate.exact is not None and not percent
+    return sentences.ratio_text(estimate and estimate.exact) if is_ratio else described(estimate, percent)[0]
+
+
+def _interval(lower: float, upper: float) -> str:
+    return ends(Estimate(lower, lower, upper, None, 1, ""), False, 3)
+
+
+def _differing(pair: Exhibit) -> list[str]:
+    first, second = pair["inputs"]
+    return [name for name in first if repr(first[name]) != repr(second[name])]
+
+
+def _outcome(outcome: dict[str, Any]) -> str:
+    return f"stops with {outcome['raised']}" if "raised" in outcome else full_text(outcome["returned"])
+
+
+def _axis(groups: Sequence[Exhibit]) -> float:
+    """Where a chart of rates ends, so that rare outcomes still show."""
+    highest = max(
+        ((group.get("sampling_interval") or group["rate"] or {}).get("upper", 0) for group in groups),
+        default=1,
+    )
+    return next((end for end in (0.001, 0.01, 0.1, 0.5) if highest <= end), 1.0)
+
+
+def _pieces(line: dict[str, Any]) -> list[str]:
+    """Before the mark, in it, and after it."""
+    text, (start, end) = line["text"], line["mark"] or (0, 0)
+    return [piece.replace("\t", "    ") for piece in (text[:start], text[start:end], text[end:])]
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("verifair.report"),
+        autoescape=True,
+        finalize=_visible,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {
+        "figure": _figure,
+        "guarantee": _guarantee,
+        "ends": lambda report, percent=True: ends(estimate_from(report), percent, 3),
+        "count": lambda number: f"{number:,}",
+        "number": lambda number: "none" if number is None else f"{number:.4g}",
+        "along": lambda value, end: f"{100 * value / end:.2f}%",
+        "shown": shown,
+        "plain": sentences.plain,
+        "category": sentences.category,
+        "listing": sentences.listing,
+        "ratio": sentences.ratio_text,
+        "outcome": _outcome,
+        "differing": _differing,
+        "pieces": _pieces,
+        "axis": _axis,
+    }
+    environment.globals |= {
+        "finding": sentences.finding,
+        "claim": sentences.claim,
+        "impacts": impacts,
+        "interval": _interval,
+        "FOUR_FIFTHS": Fraction(4, 5),
+    }
+    return environment

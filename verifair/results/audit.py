@@ -1,0 +1,69 @@
+"""The result of `audit`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from verifair.results.check import CheckResult
+from verifair.results.encoding import dumps, envelope
+from verifair.results.exhibit import Exhibit
+from verifair.results.finding import worst
+from verifair.results.measure import MeasureResult
+from verifair.results.page import VERDICT_STYLES, Page, Printed
+from verifair.results.recourse import RecourseResult
+from verifair.results.sentences import finding
+
+
+@dataclass(frozen=True, repr=False)
+class AuditResult(Printed):
+    """True only if every check is proved and every requirement holds."""
+
+    verdict: Literal["proved", "holds", "violated", "fails", "unknown"] | None
+    checks: tuple[CheckResult, ...] = ()
+    selection: MeasureResult | None = None  # the rates of the favorable outcome
+    scoring: MeasureResult | None = None  # the rates of a score above its median
+    recourse: RecourseResult | None = None
+    limits: tuple[str, ...] = ()  # what was left out, and why
+    report: str = ""  # the paths of the two files
+    evidence: str = ""
+    _exhibits: tuple[Exhibit, ...] = field(default=(), compare=False)
+
+    @property
+    def finding(self) -> str:
+        return " ".join(finding(self._exhibits))
+
+    def __bool__(self) -> bool:
+        if self.verdict is None:
+            raise TypeError("this audit has no verdict; pass require=..., as in 'parity_ratio >= 0.8'")
+        return self.verdict in ("proved", "holds")
+
+    def __repr__(self) -> str:
+        return str(audit_page(self))
+
+    def to_json(self) -> str:
+        """What `--format json` prints."""
+        own = {name: getattr(self, name) for name in ("verdict", "finding", "report", "evidence", "limits")}
+        return dumps(envelope("audit") | own | {"results": self._exhibits})
+
+
+def verdict_of(results: Sequence[Exhibit]) -> Any:
+    return worst(result.get("verdict", None if result.get("is_settled") else "unknown") for result in results)
+
+
+def audit_page(result: AuditResult) -> Page:
+    page, word = Page(), result.verdict or "measured"
+    first, *rest = finding(result._exhibits)
+    page.add((word, VERDICT_STYLES[word]), (f": {first}", "bold"))
+    page.add()
+    page.listed("also", rest)
+    reasons = [each["reason"] for each in result._exhibits if each["reason"]]
+    if result.recourse is not None and not result.recourse.is_settled:
+        reasons.append("the recourse of some rows is not settled; raise --timeout, or pick --rows")
+    page.listed("reason", dict.fromkeys(reasons))
+    page.listed("left out", result.limits)
+    page.listed("warning", dict.fromkeys(text for each in result._exhibits for text in each["warnings"]))
+    page.listed(
+        "wrote",
+        [f"{result.report}, which lists every assumption", f"{result.evidence}, for `verifair verify`"],
+    )
+    return page

@@ -1,0 +1,137 @@
+"""Results as they enter a report: their JSON, with the source that they cite and nobody's name."""
+
+import json
+import linecache
+import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from verifair.results.check import CheckResult, Witness
+from verifair.results.measure import MeasureResult
+from verifair.results.recourse import RecourseResult
+
+Exhibit = dict[str, Any]
+StandIns = Mapping[str, Mapping[str, str]]  # by input: for each text of the data, what is shown in its place
+
+_TEXT = re.compile(r'"(?:[^"\\]|\\.)*"')
+_MAX_CATEGORIES = 100
+_ROWS_PER_CATEGORY = 5  # a column with fewer may well hold names
+_CONTEXT = 2
+_MAX_FLOW = 60
+
+
+def stand_ins(domains: Mapping[str, Any], secrets: tuple[str, ...], size: int) -> StandIns:
+    """For the columns of text that could identify people."""
+    found = {}
+    for name, (spec, source) in domains.items():
+        texts = (
+            [json.loads(text) for text in _TEXT.findall(spec)]
+            if size and source in ("data", "population")
+            else []
+        )
+        if name not in secrets and len(texts) > min(_MAX_CATEGORIES, size // _ROWS_PER_CATEGORY):
+            found[name] = {text: f"<{name} {number}>" for number, text in enumerate(texts, 1)}
+    return found
+
+
+def masked(pair: dict[str, Any], hidden: StandIns) -> dict[str, Any]:
+    """The JSON of two people, with the stand-ins, also where an outcome repeats a text."""
+    used = {
+        person[name]: texts[person[name]]
+        for person in pair["inputs"]
+        for name, texts in hidden.items()
+        if person.get(name) in texts
+    }
+    pattern = "|".join(
+        rf"(?<!\w){re.escape(text)}(?!\w)" for text in sorted(used, key=len, reverse=True) if text
+    )
+
+    def scrubbed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: scrubbed(part) for key, part in value.items()}
+        if isinstance(value, list):
+            return list(map(scrubbed, value))
+        return (
+            re.sub(pattern, lambda match: used[match[0]], value)
+            if pattern and isinstance(value, str)
+            else value
+        )
+
+    inputs = [
+        {name: hidden.get(name, {}).get(value, value) for name, value in person.items()}
+        for person in pair["inputs"]
+    ]
+    return pair | {"inputs": inputs, "outcomes": scrubbed(pair["outcomes"])}
+
+
+def _without_texts(report: Exhibit, hidden: StandIns) -> Exhibit:
+    for name, texts in hidden.items():
+        domain, summary = report["domains"][name], f"{len(texts):,} texts of the data, not shown"
+        report["assumptions"] = [line.replace(domain["spec"], summary) for line in report["assumptions"]]
+        domain["spec"] = summary
+    return report
+
+
+def check_exhibit(result: CheckResult, show_rows: bool) -> Exhibit:
+    hidden = {} if show_rows else stand_ins(result.domains, result.secrets, result.data_size)
+    report = _without_texts(json.loads(result.to_json()), hidden)
+    for key in filter(report.get, ("witness", "example")):
+        report[key] = masked(report[key], hidden)
+    if result.witness:
+        report["witness"]["source"] = _excerpts(result.witness)
+    more = {
+        name: getattr(result, name) for name in ("outcome", "never_worse", "data", "population", "runner")
+    }
+    return {"part": "check"} | report | more
+
+
+def measure_exhibit(result: MeasureResult, show_rows: bool, part: str = "selection", **more: Any) -> Exhibit:
+    hidden = (
+        {} if show_rows else stand_ins(result.domains, result.secrets, getattr(result.population, "size", 0))
+    )
+    return (
+        {"part": part}
+        | _without_texts(json.loads(result.to_json()), hidden)
+        | {"conditioned_on": result.conditioned_on, **more}
+    )
+
+
+def recourse_exhibit(result: RecourseResult, show_rows: bool, checked: list[Exhibit]) -> Exhibit:
+    """The other results have already stated the domains."""
+    report = json.loads(result.to_json())
+    report["statuses"] = dict(sorted(Counter(row.status for row in result.rows).items()))
+    if not show_rows:
+        del report["rows"]
+        stated = tuple(f"{name} in " for each in checked for name in each["domains"])
+        report["assumptions"] = [line for line in report["assumptions"] if not line.startswith(stated)]
+    return {"part": "recourse", **report, "is_settled": result.is_settled}
+
+
+def source_line(file: str, number: int) -> str:
+    return linecache.getline(file, number).rstrip("\n")
+
+
+def _excerpts(witness: Witness) -> list[dict[str, Any]]:
+    """Each line of the flow among its neighbors. `mark` is where the two runs part."""
+    spans = [*witness.highlights, *witness.flow][:_MAX_FLOW]
+    excerpts = []
+    for file in dict.fromkeys(span.file for span in spans):
+        linecache.checkcache(file)
+        flow = {span.line for span in (*witness.highlights, *witness.flow) if span.file == file}
+        marks = {span.line: [span.start, span.end] for span in witness.highlights if span.file == file}
+        near = {
+            span.line + step for span in spans if span.file == file for step in range(-_CONTEXT, _CONTEXT + 1)
+        }
+        lines = [
+            {
+                "number": number,
+                "text": source_line(file, number),
+                "in_flow": number in flow,
+                "mark": marks.get(number),
+            }
+            for number in sorted(near)
+            if linecache.getline(file, number)
+        ]
+        excerpts.append({"file": file, "lines": lines})
+    return excerpts
