@@ -4,6 +4,7 @@ import dataclasses
 import decimal
 import itertools
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -28,6 +29,7 @@ from verifair.targets.load import load_target
 from verifair.targets.settings import Settings
 
 ROOT = Path(__file__).parent.parent
+BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 CAMPAIGN = float(os.environ.get("VERIFAIR_CAMPAIGN", 1))
 
 

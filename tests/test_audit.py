@@ -125,6 +125,23 @@ def test_where_the_spread_lies(people):
     assert sorted(set(inside.score)) == list(range(50, 60)) and region.affected == region.total == len(inside)
 
 
+def test_conditions_are_part_of_the_finding(people, write):
+    write('def rule(sex, score):\n    return score >= 60 or (sex == "M" and score >= 50)\n')
+    result = verifair.audit("rule.py", secret="sex", data="rows.csv", assume="score >= 60 or score < 50")
+    assert "within the ranges of rows.csv, provided that score >= 60 or score < 50." in result.finding
+    assert f"for the {(~people.score.between(50, 59)).sum()} rows of rows.csv that meet" in text_of(
+        result.report
+    )
+
+
+def test_strata_do_not_single_people_out(write):
+    write(
+        "name,sex,hired\n" + "".join(f"Quux{n},{'FM'[n % 2]},{n % 3 // 2}\n" for n in range(40)), "rows.csv"
+    )
+    result = verifair.audit(data="rows.csv", decision="hired", secret="sex", given="name")
+    assert "Quux" not in Path(result.evidence).read_text() and verifair.verify(result.evidence)
+
+
 def test_recourse_by_group(people):
     result = verifair.audit("rule.py", secret="sex", data="rows.csv", recourse=True, scale="none")
     women = people[(people.sex == "F") & ~people.hired]
@@ -138,7 +155,7 @@ def test_recourse_by_group(people):
 def test_nobody_in_the_data_is_shown_unless_asked_for(write, show_rows):
     write(
         "def rule(sex: str, name: str, pay: int):\n"
-        '    return pay > (60_000 if sex == "F" else 50_000), f"Dear {name}"\n'
+        '    return pay > (60_000 if sex == "F" else 50_000), f"Dear_{name.upper()}"\n'
     )
     pays = [40_013 + 377 * n for n in range(100)]
     write(
@@ -146,7 +163,11 @@ def test_nobody_in_the_data_is_shown_unless_asked_for(write, show_rows):
     )
     result = verifair.audit("rule.py", secret="sex", data="rows.csv", show_rows=show_rows)
     written = Path(result.report).read_text("utf-8") + Path(result.evidence).read_text() + result.to_json()
-    assert ("Quux" in written) == any(re.search(rf"\b{pay}\b", written) for pay in pays[1:-1]) == show_rows
+    assert (
+        ("quux" in written.lower())
+        == any(re.search(rf"\b{pay}\b", written) for pay in pays[1:-1])
+        == show_rows
+    )
     assert verifair.verify(result.evidence)
 
 

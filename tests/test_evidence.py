@@ -1,6 +1,7 @@
 """Evidence is reproduced as it was written, and not after an edit, even by somebody who mends its digest."""
 
 import copy
+import hashlib
 import importlib
 import json
 import shutil
@@ -116,7 +117,12 @@ def as_unknown(evidence):
     [
         (setting("verdict", "proved"), "the results in the evidence make it `violated`"),
         (as_proved, "the evidence says `proved`, and it is `violated`"),
-        (as_unknown, "the evidence says `unknown`, and it is `violated`"),
+        (lambda evidence: evidence["results"][2].pop("parity_ratio"), "parity_ratio is"),
+        (
+            lambda evidence: evidence["results"][2]["spread"].update(value=0.5, lower=0, upper=1, exact=None),
+            "spread is",
+        ),
+        (lambda evidence: evidence.pop("created"), "damaged"),
         (without_the_violation, "the check of sex is missing"),
         (setting("results.2.groups.0.selected", 9), "groups[0].selected is"),
         (setting("results.2.by_secret.sex.parity_ratio.value", 0.95), "parity_ratio is 0.8 "),
@@ -146,7 +152,21 @@ def test_a_forgery(copied, edit, reason):
 
 def test_words_are_held_by_the_digest(copied):
     assert "digest" in forged(copied, setting("results.0.assumptions", []), mend=False).reason
+    (copied / "out/report.html").unlink()
     assert "the check of sex now also notes: age in 0.. (--domain)" in forged(copied, copy.copy).unchecked
+
+
+def test_a_violation_does_not_pass_as_unknown(copied):
+    assert forged(copied, as_unknown, mend=False).verdict == "violated"
+    assert forged(copied, as_unknown).verdict == "unknown"
+
+
+def test_another_page_with_a_mended_hash(copied):
+    (copied / "out/report.html").write_bytes(b"Proved")
+    assert (
+        "is not the page"
+        in forged(copied, setting("report.sha256", hashlib.sha256(b"Proved").hexdigest())).reason
+    )
 
 
 def test_no_time_is_no_verdict(audited):

@@ -11,6 +11,7 @@ from typing import get_args
 
 import pytest
 
+import verifair
 from support import ROOT, command
 from verifair.errors import Code
 
@@ -24,6 +25,12 @@ STATUSES = {
     "loan.py": [1, 0],
 }
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SCRIPTS = [
+    pytest.param(script, id=page.name)
+    for page in PAGES
+    for script in re.findall(r"```sh\n(.*?)```", page.read_text("utf-8"), re.S)
+    if re.search("^verifair ", script, re.M)
+]
 TRANSCRIPTS = [
     pytest.param(line, shown, id=f"{page.name}: {line}")
     for page in PAGES
@@ -71,10 +78,23 @@ def test_the_tutorial(tmp_path):
         assert_shows(in_shell(line, tmp_path), shown)
 
 
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_the_commands_in_the_docs_run(script, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    for line in script.splitlines():
+        done = in_shell(line, tmp_path)
+        assert done.returncode == ("audit examples" in line) and not done.stderr, done
+
+
 def in_shell(line, folder):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     return subprocess.run(
-        line, shell=True, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, encoding="utf-8"
+        line,
+        shell=True,
+        cwd=folder,
+        env=os.environ | {"PATH": path, "OMP_NUM_THREADS": "1"},
+        capture_output=True,
+        encoding="utf-8",
     )
 
 
@@ -84,6 +104,11 @@ def assert_shows(done, shown):
         r"(.*\n)*" if row == "..." else re.escape(row) + "\n" for row in shown.strip().splitlines()
     )
     assert re.fullmatch(pattern, done.stdout + done.stderr), done.stdout + done.stderr
+
+
+def test_the_api_page_names_all_that_is_public():
+    page = (ROOT / "docs/api.md").read_text("utf-8")
+    assert [name for name in verifair.__all__ if not re.search(rf"\b{name}\b", page)] == []
 
 
 def test_every_error_code_is_documented():

@@ -102,6 +102,13 @@ def sarif(project):
     return json.loads(command("check", "--format", "sarif").stdout)
 
 
+def test_what_is_uploaded_holds_no_row(write):
+    write("sex,pay\n" + "".join(f"{'FM'[n % 2]},{40_013 + 377 * n}\n" for n in range(99)), "rows.csv")
+    write('def rule(sex: str, pay: int):\n    return pay > (60_000 if sex == "F" else 50_000)\n')
+    done = command("check", "rule.py", "--secret=sex", "--data=rows.csv", "--format=junit")
+    assert done.returncode == 1 and re.search(r"pay +5\d000 ", done.stdout)
+
+
 def test_sarif_follows_the_flow(sarif):
     violated, unknown, error = sarif["runs"][0]["results"]
     steps = [
@@ -160,7 +167,10 @@ def test_the_plugin_sums_up_and_writes_the_report(pytester, workers):
     )
     page = (pytester.path / "out/fair.html").read_text("utf-8")
     assert (
-        "2 of 4 claims" in page and "They are constructed" in page and "<svg" in page and "&lt;b&gt;" in page
+        "2 of 4 claims" in page
+        and "They are constructed" in page
+        and "<svg" in page
+        and "could not be run" in page
     )
 
 

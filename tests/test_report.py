@@ -1,13 +1,11 @@
 """The report, as a browser shows it."""
 
-import shutil
-
 import pytest
 from playwright.sync_api import sync_playwright
 
 import verifair
+from support import BROWSER
 
-BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 pytestmark = pytest.mark.skipif(not BROWSER, reason="needs Chromium")
 
 MARKUP = "</td><img src=//localhost/x onerror=alert(1)>{{7*7}}"

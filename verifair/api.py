@@ -4,10 +4,13 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
+from verifair.errors import require_torch
 from verifair.prove.check import run_check
 from verifair.results.audit import AuditResult
 from verifair.results.check import CheckResult, Outcome, Witness
 from verifair.results.estimate import Estimate
+from verifair.results.explain import ExplainResult
+from verifair.results.images import ShowImagesResult, TrainImagesResult
 from verifair.results.measure import MeasureResult
 from verifair.results.poisoning import PoisoningResult, TheoremsResult
 from verifair.results.recourse import Recourse, RecourseResult
@@ -20,23 +23,29 @@ __all__ = [
     "AuditResult",
     "CheckResult",
     "Estimate",
+    "ExplainResult",
     "MeasureResult",
     "Outcome",
     "PoisoningResult",
     "Recourse",
     "RecourseResult",
+    "ShowImagesResult",
     "SimulationResult",
     "TheoremsResult",
+    "TrainImagesResult",
     "VerifyResult",
     "Witness",
     "audit",
+    "audit_explanations",
     "check",
     "check_poisoning",
     "export",
     "find_recourse",
     "measure",
     "prove_poisoning",
+    "show_images",
     "simulate_poisoning",
+    "train_images",
     "verify",
 ]
 
@@ -242,6 +251,77 @@ def audit(
     from verifair.evidence.record import run_audit
 
     return run_audit(target, options, out)
+
+
+def audit_explanations(
+    target: object,
+    *,
+    data: object,
+    secret: str | Sequence[str],
+    explainer: Literal["lime", "shap", "wachter", "sparse", "prototype", "dice"] = "lime",
+    black_box: bool = False,
+    outcome: str | None = None,
+    ignore: str | Sequence[str] = (),
+    group: str | Sequence[str] = (),
+    rows: int | Sequence[int] | None = None,
+    plot: str | os.PathLike[str] | None = None,
+    trust: bool = False,
+    timeout: float = 60,
+    seed: int = 0,
+) -> ExplainResult:
+    """Tests whether a model games an explainer. The keywords are the options of `verifair explain`.
+
+    `target` is a trained model, a PyTorch module, or any callable that takes a data frame.
+    """
+    options = dict(locals())
+    from verifair.explain.run import run_explain  # imports scikit-learn
+
+    return run_explain(**options)
+
+
+def train_images(
+    classifier: object,
+    images: object,
+    *,
+    out: str | os.PathLike[str] = "generators",
+    classes: str | Sequence[str] = (),
+    epochs: int = 20,
+    target_confidence: float = 1.0,
+    weight: float = 1.0,
+    size: int | None = None,
+    device: str | None = None,
+    trust: bool = False,
+    timeout: float | None = None,
+    seed: int = 0,
+) -> TrainImagesResult:
+    """Fits generators of counterfactual images for a PyTorch classifier. Called again, it resumes.
+
+    `images` is a folder for each class, an `.npz` file, or a mapping with `images` and `labels`.
+    """
+    options = dict(locals())
+    require_torch("`train_images`")
+    from verifair.explain.images import train
+
+    return train.train_images(**options)
+
+
+def show_images(
+    classifier: object,
+    images: object,
+    *,
+    generators: str | os.PathLike[str] = "generators",
+    out: str | os.PathLike[str] = "counterfactuals.html",
+    count: int = 12,
+    size: int | None = None,
+    device: str | None = None,
+    trust: bool = False,
+) -> ShowImagesResult:
+    """Has the classifier judge each image's counterfactual, and writes a page with some of them."""
+    options = dict(locals())
+    require_torch("`show_images`")
+    from verifair.explain.images import show
+
+    return show.show_images(**options)
 
 
 def verify(

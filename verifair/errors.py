@@ -113,6 +113,11 @@ def require_extra(module: str, extra: str, purpose: str) -> Any:
         ) from None
 
 
+def require_torch(purpose: str) -> None:
+    for module in ("torch", "safetensors", "PIL"):
+        require_extra(module, "torch", purpose)
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """The end of a message about a name that does not exist: the nearest one, or else all of them."""
     import difflib

@@ -5,7 +5,7 @@ import os
 from verifair.errors import VerifairError
 from verifair.ir.builder import Terms
 from verifair.ir.population import Population
-from verifair.ir.program import LoadContext, Predictor, Program
+from verifair.ir.program import Called, LoadContext, Predictor, Program
 
 SUFFIXES = (".skops", ".json", ".ubj", ".txt", ".model", ".bst", ".lgb", ".joblib", ".pkl", ".pickle", ".sav")
 _LIBRARIES = ("sklearn", "xgboost", "lightgbm")
@@ -34,6 +34,11 @@ class ModelFrontend:
         from verifair_models.files import load_model
 
         return load_model(os.fspath(target), trust) if isinstance(target, str | os.PathLike) else target
+
+    def called(self, target: object, context: LoadContext) -> Called:
+        from verifair_models.called import called
+
+        return called(target, context)
 
     def predictor(self, obj: object, terms: Terms) -> Predictor | None:
         """For an object that a Python rule calls. A class that is all the user's own is read as Python."""

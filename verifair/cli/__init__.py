@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from verifair.cli import audit, check, export, measure, output, poisoning, recourse, verify
+from verifair.cli import audit, check, explain, export, images, measure, output, poisoning, recourse, verify
 from verifair.errors import VerifairError, fault
 from verifair.version import __version__
 
@@ -23,6 +23,8 @@ _COLLECTION_THRESHOLD = 200_000  # imports and terms make many objects, and almo
         export.export,
         recourse.recourse,
         poisoning.poisoning,
+        explain.explain,
+        images.images,
         audit.audit,
         verify.verify,
     ],
@@ -53,7 +55,7 @@ def _run(arguments: list[str]) -> int:
     command = next((word for word in arguments[:1] if not word.startswith("-")), None)
     command = (
         " ".join(arguments[:2])
-        if command == "poisoning" and arguments[1:2] in (["prove"], ["check"], ["simulate"])
+        if arguments[1:2] and arguments[1] in getattr(_verifair.commands.get(arguments[0]), "commands", ())
         else command
     )
     as_json = "--format=json" in arguments or ("--format", "json") in itertools.pairwise(arguments)
@@ -63,7 +65,7 @@ def _run(arguments: list[str]) -> int:
     except (KeyboardInterrupt, click.Abort):
         return _INTERRUPTED
     except click.UsageError as error:
-        if arguments not in ([], ["poisoning"]):
+        if arguments not in ([], ["poisoning"], ["images"]):
             output.show_error(
                 command, VerifairError("bad-option", error.format_message(), "see --help"), as_json
             )

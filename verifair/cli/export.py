@@ -18,7 +18,7 @@ Examples:
 @click.option("--name", metavar="FUNCTION", default="predict", show_default=True, help="The function's name.")
 @options.model_inputs
 def export(model: str, name: str, **given: Any) -> int:
-    """Writes a trained model as a Python function.
+    """Write a trained model as a Python function.
 
     The function takes the model's columns as annotated parameters, and returns what `predict` does.
     `verifair check` accepts it. MODEL is a skops, XGBoost or LightGBM file, or with --trust, a pickle.

@@ -1,6 +1,7 @@
 """Runs checks for a CI system: several at once, or in one of its formats."""
 
 import contextlib
+import dataclasses
 import sys
 from typing import Any
 
@@ -12,17 +13,20 @@ from verifair.results.finding import Finding, batch_json, batch_page, worst
 __all__ = ["Job", "run_one", "run_project"]
 
 
+_UPLOADED = ("sarif", "junit")  # so their witnesses are constructed
+
+
 def run_one(job: Job, format: str) -> int:
     with output.progress(job.settings.timeout) as progress:
         progress("working")
-        finding = run_job(job)
+        finding = run_job(job._replace(settings=dataclasses.replace(job.settings, show_rows=False)))
     return _finish([finding], format)
 
 
 def run_project(overrides: dict[str, Any], format: str) -> int:
     from verifair.batch.project import read_project
 
-    folder, jobs = read_project(overrides)
+    folder, jobs = read_project(overrides | {"show_rows": format not in _UPLOADED})
     settings, findings = jobs[0].settings, []
     with contextlib.chdir(folder):
         with (
@@ -41,6 +45,6 @@ def _finish(findings: list[Finding], format: str) -> int:
 
     writers: dict[str, Any] = {"text": batch_page, "json": batch_json, "sarif": sarif, "junit": junit}
     output.show(writers[format](findings))
-    if format in ("sarif", "junit"):  # the document is for a machine, and the log is for a person
+    if format in _UPLOADED:  # the document is for a machine, and the log is for a person
         output.show(batch_page(findings), sys.stderr)
     return output.STATUS[worst(finding.ending for finding in findings)]

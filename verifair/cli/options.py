@@ -189,5 +189,6 @@ def _together(options: list[Any]) -> Callable[[_Command], _Command]:
 model_inputs, question, reading = _together(_MODEL_INPUTS), _together(_QUESTION), _together(_READING)
 comparing, measuring, changing = _together(_COMPARING), _together(_MEASURING), _together(_CHANGING)
 timed, running = _together([_RUNNING[0], _format()]), _together([*_RUNNING, _format()])
+seeded, formatted = _together([_RUNNING[1], _format()]), _together([_format()])
 gating = _together([*_RUNNING, _format("sarif", "junit")])
 parallel, trust = _together(_PARALLEL), _together(_MODEL_INPUTS[-1:])

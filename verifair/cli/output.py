@@ -9,7 +9,7 @@ from typing import TextIO
 
 from verifair.errors import VerifairError
 from verifair.results.encoding import dumps, error_report
-from verifair.results.page import Page, error_page
+from verifair.results.page import Page, error_page, printable
 
 BAD_INPUT = 2
 FAULT = 4
@@ -49,7 +49,7 @@ def show_error(command: str | None, error: VerifairError, as_json: bool) -> None
 
 
 @contextlib.contextmanager
-def progress(timeout: float) -> Iterator[Callable[[str], None]]:
+def progress(timeout: float | None) -> Iterator[Callable[[str], None]]:
     """Gives a function that names the current stage. On a terminal, long work shows it with a spinner."""
     stages, done, start = ["starting"], threading.Event(), time.monotonic()
 
@@ -57,17 +57,25 @@ def progress(timeout: float) -> Iterator[Callable[[str], None]]:
         if done.wait(_QUIET_SECONDS):
             return
         from rich.console import Console
+        from rich.text import Text
 
         with Console(stderr=True).status("") as status:
             while True:
-                status.update(f"{stages[0]} ({time.monotonic() - start:.0f} s of {timeout:g})")
+                status.update(
+                    Text(
+                        printable(
+                            f"{stages[0]} ({time.monotonic() - start:.0f}"
+                            f" s{f' of {timeout:g}' if timeout else ''})"
+                        )
+                    )
+                )
                 if done.wait(0.2):
                     return
 
     spinner = threading.Thread(target=spin if sys.stderr.isatty() else None, daemon=True)
     spinner.start()
     try:
-        yield lambda stage: stages.insert(0, stage)
+        yield lambda stage: stages.__setitem__(0, stage)
     finally:
         done.set()
         spinner.join()

@@ -9,7 +9,8 @@ from verifair.evidence.claims import Open, Refuted
 from verifair.results.exhibit import Exhibit
 from verifair.results.page import shortened
 
-# Words, which a later version may improve; and pairs of people, which are replayed instead.
+# Words, which a later version may improve, and pairs of people, which are replayed instead. A key that
+# format 1 lacks must be added here.
 _NOT_COMPARED = {
     "schema",
     "version",
@@ -36,6 +37,7 @@ class Comparison:
         self.left_out: list[str] = []
         self.doubts: list[str] = []
         self._figures = 0
+        self._is_counted = False  # whether the figures are of rows, and so do not depend on the time
 
     def claims(self, stored: Sequence[Exhibit], fresh: Sequence[Exhibit]) -> Iterator[str]:
         """Doubts are raised last, since a later result may be refuted outright."""
@@ -59,7 +61,13 @@ class Comparison:
             each.get("verdict", "settled" if each.get("is_settled") else "unknown")
             for each in (stored, fresh)
         )
-        if said != found and (found in ("violated", "fails") or "unknown" not in (said, found)):
+        is_empty = said == "unknown" and not stored.get("groups")
+        if said == "unknown" and (found in ("violated", "fails") or (is_empty and fresh.get("groups"))):
+            self.doubts.append(
+                f"{name} reached no result in the audit, and now does (`{found or 'measured'}`); audit again"
+            )
+            return
+        if said != found and "unknown" not in (said, found):
             raise Refuted(f"for {name} the evidence says `{said}`, and it is `{found}`")
         if said == "unknown" and not (stored["part"] in ("selection", "scoring") and stored["groups"]):
             self.left_out.append(f"{name}, which reached no verdict")
@@ -69,7 +77,7 @@ class Comparison:
         if found == "unknown" and (said != "unknown" or not fresh["groups"]):
             self.doubts.append(f"{name} was not derived again: {fresh['reason'] or 'the time ran out'}")
             return
-        self._figures, doubts = 0, len(self.doubts)
+        self._figures, doubts, self._is_counted = 0, len(self.doubts), "missing" in fresh
         self._compare(stored, fresh, name, "")
         self.left_out += [
             f"{name} now also notes: {line}"
@@ -88,13 +96,13 @@ class Comparison:
             )
 
     def _compare(self, stored: Any, fresh: Any, name: str, path: str) -> None:
-        """Keys that only a later version writes are no claim of the evidence."""
+        """A missing key is refuted too, since leaving a figure out can mislead as much as changing it."""
         key, where = path.rpartition(".")[2], f"in {name}, {path.lstrip('.')}"
         if isinstance(stored, dict) and isinstance(fresh, dict):
             if {"lower", "exact"} <= fresh.keys() and key not in ("secret", "domains"):
                 return self._estimate(stored, fresh, where)
             is_data = key in ("secret", "domains", "by_secret")  # whose keys are the user's names
-            for part in stored.keys() | fresh.keys() if is_data else stored.keys() - _NOT_COMPARED:
+            for part in sorted((stored.keys() | fresh.keys()) - (set() if is_data else _NOT_COMPARED)):
                 self._compare(stored.get(part), fresh.get(part), name, f"{path}.{part}")
         elif path == ".regions" and [each["condition"] for each in stored] != [
             each["condition"] for each in fresh
@@ -119,8 +127,14 @@ class Comparison:
         ):
             return
         is_apart = stored["upper"] < fresh["lower"] or fresh["upper"] < stored["lower"]
-        is_askew = not stored["lower"] <= stored["value"] <= stored["upper"]
-        if is_apart or is_askew or (stored["exact"] and fresh["exact"]) or _ends(stored) == _ends(fresh):
+        is_askew = not math.isclose(stored["value"], (stored["lower"] + stored["upper"]) / 2)
+        if (
+            is_apart
+            or is_askew
+            or (stored["exact"] and fresh["exact"])
+            or _ends(stored) == _ends(fresh)
+            or self._is_counted
+        ):
             raise Refuted(f"{where} is {_figure(fresh)}, and the evidence says {_figure(stored)}")
         is_within = stored["lower"] <= fresh["lower"] and fresh["upper"] <= stored["upper"]
         if stored["exact"] or not is_within or fresh["confidence"] < stored["confidence"]:

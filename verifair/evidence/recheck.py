@@ -15,7 +15,7 @@ from verifair.evidence.claims import Open, Refuted
 from verifair.evidence.compare import Comparison, title
 from verifair.evidence.obligations import RecordingSolver, solve_again
 from verifair.evidence.record import REPORT, digest_of, libraries
-from verifair.report.html import audit_report
+from verifair.report.html import LAYOUT, audit_report
 from verifair.results.audit import verdict_of
 from verifair.targets.settings import Settings, read_settings
 from verifair.version import __version__
@@ -175,12 +175,14 @@ class Recheck:
             self.left_out.append(f"{REPORT}, which is not beside the evidence")
         elif (digest := files.sha256_of(path)) != self.evidence["report"]["sha256"]:
             raise Refuted(f"{REPORT} is not the report of this evidence: its SHA-256 hash differs")
-        elif digest == files.sha256(audit_report(self.evidence)):
-            yield f"{REPORT} is, byte for byte, what this evidence gives"
+        elif (layout := self.evidence["report"]["layout"]) in range(1, LAYOUT):
+            self.left_out.append(f"the text of {REPORT}, which has its hash but an earlier layout")
+        elif layout != LAYOUT:
+            raise Open(f"{REPORT} has a layout that this version does not know; upgrade verifair")
+        elif digest != files.sha256(audit_report(self.evidence)):
+            raise Refuted(f"{REPORT} is not the page that this evidence gives")
         else:
-            self.left_out.append(
-                f"the text of {REPORT}: its hash is as stated, but this version writes another page"
-            )
+            yield f"{REPORT} is, byte for byte, what this evidence gives"
 
 
 def _asked(check: Mapping[str, Any], settings: Settings) -> tuple[str, ...]:

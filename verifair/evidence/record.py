@@ -16,7 +16,7 @@ from verifair.errors import VerifairError
 from verifair.evidence import inputs
 from verifair.evidence.audit import analyze
 from verifair.evidence.obligations import RecordingSolver
-from verifair.report.html import audit_report
+from verifair.report.html import LAYOUT, audit_report
 from verifair.results.audit import AuditResult
 from verifair.results.encoding import dumps, envelope
 from verifair.targets.settings import read_settings
@@ -72,7 +72,7 @@ def run_audit(
         }
     evidence = json.loads(dumps(evidence))  # as `verify` will read it
     report = audit_report(evidence)
-    evidence["report"] = {"path": REPORT, "sha256": files.sha256(report)}
+    evidence["report"] = {"path": REPORT, "layout": LAYOUT, "sha256": files.sha256(report)}
     evidence["digest"] = digest_of(evidence)
     paths = str(Path(out, REPORT)), str(Path(out, "evidence.json"))
     files.make_folder(out)

@@ -131,6 +131,17 @@ class LoadContext:
         return found
 
 
+class Called(NamedTuple):
+    """A model that is only queried. `call` takes the name of a method, and an array for each column."""
+
+    name: str
+    estimator: Any
+    domains: Mapping[str, Domain | None]
+    categorical: frozenset[str]
+    classes: tuple[Any, ...] | None  # those of `predict_proba`, if it has that
+    call: Callable[[str, Mapping[str, Any]], Any]
+
+
 class Frontend(Protocol):
     def accepts(self, target: object) -> bool: ...
 

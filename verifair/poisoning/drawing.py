@@ -1,40 +1,23 @@
 """Pictures: a two-dimensional instance before and after, and a sweep over the amount of poison."""
 
-import io
 import os
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from verifair.errors import VerifairError, require_extra
-from verifair.files import write_atomically
+from verifair.pictures import BLUE, ORANGE, new_figure, save
 from verifair.results.poisoning import PoisoningResult, cost_text
 from verifair.results.simulation import SimulationResult
 
-_BLUE, _ORANGE, _SHADE = "#0072b2", "#d55e00", "#dcecf7"
+_SHADE = "#dcecf7"
 _PIXELS = 400
 _MAX_LABELED = 6
 
 
-def check_can_draw(path: str | os.PathLike[str]) -> None:
-    """Before the work, so that none is lost."""
-    if os.path.splitext(path)[1].lower() not in (".png", ".svg", ".pdf"):
-        raise VerifairError("bad-option", f"--plot {path} must end in .png, .svg or .pdf")
-    if not os.path.isdir(os.path.dirname(path) or "."):
-        raise VerifairError("unwritable-file", f"cannot write {path}: there is no such folder")
-    require_extra("matplotlib", "plot", "--plot")
-
-
 def _two_panels(**sharing: bool) -> tuple[Any, Any]:
-    figure = require_extra("matplotlib.figure", "plot", "--plot").Figure((10, 4.8), layout="constrained")
+    figure = new_figure(10, 4.8)
     return figure, figure.subplots(1, 2, **sharing)
-
-
-def _save(figure: Any, path: str | os.PathLike[str]) -> None:
-    content = io.BytesIO()
-    figure.savefig(content, format=os.path.splitext(path)[1][1:].lower(), dpi=110)
-    write_atomically({path: content.getvalue()})
 
 
 def _floats(points: Any) -> Any:
@@ -72,9 +55,9 @@ def draw_instance(result: PoisoningResult, path: str | os.PathLike[str]) -> None
         )
         if lead.max() > 0:
             panel.contourf(xs, ys, lead, [0, np.inf], colors=[_SHADE])
-        panel.scatter(*points[is_good].T, marker="o", color=_BLUE, label="favorable (its region is shaded)")
+        panel.scatter(*points[is_good].T, marker="o", color=BLUE, label="favorable (its region is shaded)")
         panel.scatter(*points[~is_good].T, marker="s", color="#555555", label="unfavorable")
-        panel.scatter(*added.T, marker="X", s=90, color=_ORANGE, label="poison")
+        panel.scatter(*added.T, marker="X", s=90, color=ORANGE, label="poison")
         panel.scatter(*queries.T, marker="*", s=260, facecolor="none", edgecolor="black", label="query")
         for place, query in zip(queries[:_MAX_LABELED], result.queries, strict=False):
             panel.annotate(
@@ -85,14 +68,14 @@ def draw_instance(result: PoisoningResult, path: str | os.PathLike[str]) -> None
             )
         panel.set(title=f"{stage.title()} poisoning", aspect="equal")
     figure.legend(*panels[1].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
-    _save(figure, path)
+    save(figure, path)
 
 
 def draw_sweep(result: SimulationResult, path: str | os.PathLike[str]) -> None:
     figure, (costs, quality) = _two_panels(sharex=True)
     summaries = [result.steps[0].before, *(step.after for step in result.steps)]
     amounts = [0, *(step.share for step in result.steps)]
-    for name, style, color in (("targeted", "o-", _ORANGE), ("others", "s--", _BLUE)):
+    for name, style, color in (("targeted", "o-", ORANGE), ("others", "s--", BLUE)):
         if any(getattr(summary, name) is not None for summary in summaries):
             costs.plot(
                 amounts,
@@ -117,4 +100,4 @@ def draw_sweep(result: SimulationResult, path: str | os.PathLike[str]) -> None:
     figure.supxlabel(
         "Targets drawn, and below them points added, as shares of the training rows", size="medium"
     )
-    _save(figure, path)
+    save(figure, path)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from verifair import pictures
 from verifair.errors import VerifairError
 from verifair.poisoning import drawing
 from verifair.poisoning.check import check_instance
@@ -24,7 +25,7 @@ def run_check(
 ) -> PoisoningResult:
     settings = read_settings((), rows=rows, trust=trust, timeout=timeout)
     if plot:
-        drawing.check_can_draw(plot)
+        pictures.check_can_draw(plot)
     given = {name: value for name, value in options.items() if value is not None}
     instance = instance_from(source, given, data, label, settings.rows, trust)
     if plot and len(instance.points[0]) != 2:
@@ -50,7 +51,7 @@ def run_simulation(
 
     read_settings((), **{name: options[name] for name in ("trust", "timeout", "seed", "jobs", "scheduler")})
     if plot:
-        drawing.check_can_draw(plot)
+        pictures.check_can_draw(plot)
     shares = list(share) if isinstance(share, list | tuple) else [share]
     shares = sorted(set(shares)) if all(isinstance(each, int | float) for each in shares) else shares
     result = simulate(data, label, Plan(shares=shares, **options), progress)

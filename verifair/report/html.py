@@ -11,9 +11,13 @@ from verifair.results import sentences
 from verifair.results.encoding import full_text, shown
 from verifair.results.estimate import Estimate, described, ends, estimate_from
 from verifair.results.exhibit import Exhibit
+from verifair.results.images import ShowImagesResult
 from verifair.results.impact import impacts
 from verifair.results.page import printable
 from verifair.version import __version__
+
+# Raise it with any change to the page of an audit. `verify` makes only a page of this layout again.
+LAYOUT = 1
 
 
 def audit_report(evidence: dict[str, Any]) -> bytes:
@@ -25,8 +29,15 @@ def tests_report(tests: Sequence[dict[str, Any]]) -> bytes:
     return _rendered("tests.html", {"tests": tests, "version": __version__})
 
 
+def images_page(result: ShowImagesResult, cases: Sequence[dict[str, Any]], gain: int) -> bytes:
+    return _rendered("images.html", {"result": result, "cases": cases, "gain": gain})
+
+
 def _rendered(template: str, values: dict[str, Any]) -> bytes:
-    return _environment().get_template(template).render(values).encode()
+    try:
+        return _environment().get_template(template).render(values).encode()
+    except jinja2.UndefinedError as error:
+        raise LookupError(error.message) from None
 
 
 def _visible(value: Any) -> Any:

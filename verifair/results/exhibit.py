@@ -17,6 +17,8 @@ StandIns = Mapping[str, Mapping[str, str]]  # by input: for each text of the dat
 _TEXT = re.compile(r'"(?:[^"\\]|\\.)*"')
 _MAX_CATEGORIES = 100
 _ROWS_PER_CATEGORY = 5  # a column with fewer may well hold names
+_FEWEST_IN_STRATUM = 10
+_NARROWING = ("(--assume)", "(--given)", "(--ignore-exceptions)", "(--allow)")
 _CONTEXT = 2
 _MAX_FLOW = 60
 
@@ -43,9 +45,8 @@ def masked(pair: dict[str, Any], hidden: StandIns) -> dict[str, Any]:
         for name, texts in hidden.items()
         if person.get(name) in texts
     }
-    pattern = "|".join(
-        rf"(?<!\w){re.escape(text)}(?!\w)" for text in sorted(used, key=len, reverse=True) if text
-    )
+    pattern = "|".join(f"({re.escape(text)})" for text in sorted(used, key=len, reverse=True) if text)
+    replacements = [used[text] for text in sorted(used, key=len, reverse=True) if text]
 
     def scrubbed(value: Any) -> Any:
         if isinstance(value, dict):
@@ -53,7 +54,9 @@ def masked(pair: dict[str, Any], hidden: StandIns) -> dict[str, Any]:
         if isinstance(value, list):
             return list(map(scrubbed, value))
         return (
-            re.sub(pattern, lambda match: used[match[0]], value)
+            re.sub(
+                pattern, lambda match: replacements[(match.lastindex or 1) - 1], value, flags=re.IGNORECASE
+            )
             if pattern and isinstance(value, str)
             else value
         )
@@ -83,18 +86,26 @@ def check_exhibit(result: CheckResult, show_rows: bool) -> Exhibit:
     more = {
         name: getattr(result, name) for name in ("outcome", "never_worse", "data", "population", "runner")
     }
-    return {"part": "check"} | report | more
+    conditions = [line.rpartition(" (--")[0] for line in result.assumptions if line.endswith(_NARROWING)]
+    return {"part": "check"} | report | more | {"conditions": conditions}
 
 
 def measure_exhibit(result: MeasureResult, show_rows: bool, part: str = "selection", **more: Any) -> Exhibit:
-    hidden = (
-        {} if show_rows else stand_ins(result.domains, result.secrets, getattr(result.population, "size", 0))
-    )
-    return (
-        {"part": part}
-        | _without_texts(json.loads(result.to_json()), hidden)
-        | {"conditioned_on": result.conditioned_on, **more}
-    )
+    size = 0 if show_rows else getattr(result.population, "size", 0)
+    report = _without_texts(json.loads(result.to_json()), stand_ins(result.domains, result.secrets, size))
+    for figures in (report, *report["by_secret"].values()) if size and result.strata else ():
+        large = [stratum for stratum in figures["strata"] if counted(stratum) >= _FEWEST_IN_STRATUM]
+        if figures is report and (small := len(figures["strata"]) - len(large)):
+            report["warnings"].append(
+                f"{small:,} strata of under {_FEWEST_IN_STRATUM} rows count, but are not shown"
+            )
+        figures["strata"] = large
+    return {"part": part} | report | {"conditioned_on": result.conditioned_on, **more}
+
+
+def counted(figures: Exhibit) -> int:
+    """The rows in some group."""
+    return sum(group["total"] for group in figures["groups"])
 
 
 def recourse_exhibit(result: RecourseResult, show_rows: bool, checked: list[Exhibit]) -> Exhibit:

@@ -6,7 +6,7 @@ from typing import Any
 
 from verifair.results.encoding import shown
 from verifair.results.estimate import described, estimate_from
-from verifair.results.exhibit import Exhibit
+from verifair.results.exhibit import Exhibit, counted
 from verifair.results.impact import impacts
 
 _FIRST = ("violated", "unknown", "proved")
@@ -47,7 +47,8 @@ def claim(checks: Sequence[Exhibit]) -> str:
         return f"C{subject[1:]} can {effect}."
     is_from_data = any(domain["source"] == "data" for check in checks for domain in check["domains"].values())
     scope = f"within the ranges of {first['data']}" if is_from_data else "who meets the stated assumptions"
-    return f"C{subject[1:]} cannot {effect}, for anybody {scope}."
+    provided = f", provided that {listing(first['conditions'], 'and')}" * bool(first["conditions"])
+    return f"C{subject[1:]} cannot {effect}, for anybody {scope}{provided}."
 
 
 def finding(results: Sequence[Exhibit]) -> list[str]:
@@ -98,6 +99,8 @@ def _spread(measure: Exhibit) -> Iterator[str]:
             if "missing" in measure
             else "the assumed population"
         )
+        if "missing" in measure and counted(measure) < measure["population"]["size"]:
+            people = f"the {counted(measure):,} people who are counted in {measure['population']['name']}"
         effect = "the outcome" if measure["part"] == "selection" else "whether the score is above the median"
         yield (
             f"For {_amount(spread)} of {people},"
@@ -115,7 +118,11 @@ def _lowest(measure: Exhibit) -> Iterator[str]:
         return
     verb = "get the favorable outcome" if measure["part"] == "selection" else "score above the median"
     for name, figures in (measure["by_secret"] or {measure["secrets"][0]: measure}).items():
-        pairs = zip(figures["groups"], impacts(figures["groups"], measure["population"]["size"]), strict=True)
+        pairs = zip(
+            figures["groups"],
+            impacts(figures["groups"], counted(figures) + figures["missing"]["total"]),
+            strict=True,
+        )
         if ranked := sorted(
             ((impact.ratio, group) for group, impact in pairs if impact.ratio is not None),
             key=lambda pair: pair[0],

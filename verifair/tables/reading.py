@@ -198,6 +198,12 @@ class ColumnReader:
                 expected = (
                     "a number" if self._takes_range else f"one of {', '.join(map(literal, self._known[:8]))}"
                 )
+                if not (self._takes_range or self._known):
+                    raise self._error(
+                        code,
+                        f"{literal(text)} is for a date or a Decimal, which data cannot give yet",
+                        "check a function that takes numbers, and converts them",
+                    )
                 raise self._error(
                     code,
                     f"{literal(text)} is not {expected}",

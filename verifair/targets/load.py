@@ -7,13 +7,14 @@ from collections.abc import Callable
 from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
+from verifair.deadline import Deadline
 from verifair.errors import VerifairError
 from verifair.ir.binding import domain_of
 from verifair.ir.builder import Terms
 from verifair.ir.domains import Domain
 from verifair.ir.inputs import resolve_name
 from verifair.ir.population import Population
-from verifair.ir.program import Frontend, LoadContext, Predictor, Program
+from verifair.ir.program import Called, Frontend, LoadContext, Predictor, Program
 from verifair.ir.term import Term
 from verifair.ir.values import is_scalar
 from verifair.solve.decide import Decider
@@ -50,6 +51,13 @@ def load_estimator(target: object, trust: bool) -> Any:
     """The estimator that a target is or names, if it is one."""
     readers = (getattr(frontend, "estimator", None) for frontend in _frontends() if frontend.accepts(target))
     return next((read(target, trust) for read in readers if read), None)
+
+
+def load_called(target: object, settings: Settings, table: "Table") -> Called | None:
+    """The model that a target is or names, if it is one."""
+    readers = (getattr(frontend, "called", None) for frontend in _frontends() if frontend.accepts(target))
+    context = load_context(settings, Terms(Deadline()), lambda condition: True, table)
+    return next((read(target, context) for read in readers if read), None)
 
 
 def load_data(settings: Settings) -> "Table | None":

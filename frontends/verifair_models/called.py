@@ -1,0 +1,40 @@
+"""A model as a function of whole columns, for analyses that only query it."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from verifair.ir.program import Called, LoadContext
+from verifair_models.inputs import declared_inputs, usable_columns
+from verifair_models.model import given_cells
+from verifair_models.reading import read_target
+
+
+def called(target: object, context: LoadContext) -> Called:
+    model = read_target(target, context.trust, usable_columns(context))
+    domains = {each.column.name: each.domain for each in declared_inputs(model, context)}
+    for column in (column for column in model.columns if column.kind != "category"):
+        column.whole, column.dtype = False, None  # a query must not be rounded on its way in
+
+    def call(method: str, columns: Mapping[str, Any]) -> Any:
+        filler = np.zeros(len(next(iter(columns.values()))))
+        cells = [
+            given_cells(column, columns[column.name].tolist())
+            if column.kind == "category"
+            else columns.get(column.name, filler).astype(float)
+            for column in model.columns
+        ]
+        with warnings.catch_warnings(action="ignore"):
+            return getattr(model.estimator, method)(model.table(cells))
+
+    categorical = frozenset(column.name for column in model.columns if column.kind == "category")
+    return Called(
+        model.name,
+        model.estimator,
+        domains,
+        categorical,
+        model.classes if model.offers("predict_proba") else None,
+        call,
+    )

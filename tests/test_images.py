@@ -1,0 +1,205 @@
+"""Counterfactual images, on scikit-learn's digits."""
+
+import base64
+import io
+import json
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from playwright.sync_api import sync_playwright
+from safetensors.torch import load_file, save_file
+
+import verifair
+from support import BROWSER, ROOT, command
+from verifair.explain.images import store
+from verifair.explain.images.networks import Discriminator, Generator
+from verifair.explain.images.reading import read_images
+
+EXAMPLE = runpy.run_path(ROOT / "examples/images/digits.py")
+CLASSIFIER, PIXELS, LABELS = EXAMPLE["classifier"](), EXAMPLE["IMAGES"], EXAMPLE["LABELS"]
+TRAIN, TEST = ({"images": PIXELS[part], "labels": LABELS[part]} for part in (slice(1300), slice(1300, None)))
+FEW = {"images": PIXELS[:100], "labels": LABELS[:100]}
+
+
+@pytest.fixture(autouse=True, scope="module")
+def one_thread():
+    torch.set_num_threads(1)  # the networks are small, and other tests are running
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("generators")
+    verifair.train_images(CLASSIFIER, TRAIN, classes=["3", "8"], weight=20, out=folder)
+    return folder
+
+
+def cases(page):
+    """Whether each is shown as flipped, with its original and its counterfactual."""
+    for word, body in re.findall(r">(Flipped|Failed)</span>(.*?)</div>", Path(page).read_text("utf-8"), re.S):
+        yield (
+            word == "Flipped",
+            *(
+                np.array(Image.open(io.BytesIO(base64.b64decode(text))))
+                for text in re.findall(r'base64,([^"]+)', body)[:2]
+            ),
+        )
+
+
+def decided(pixels):
+    return int(CLASSIFIER(torch.tensor(pixels)[None] / 255).argmax())
+
+
+def test_counterfactuals_flip_held_out_images(trained, tmp_path):
+    result = verifair.show_images(CLASSIFIER, TEST, generators=trained, out=tmp_path / "page.html", count=200)
+    shown = list(cases(result.page))
+    assert all(
+        has_flipped == ({decided(before), decided(after)} == {3, 8}) for has_flipped, before, after in shown
+    )
+    assert result.flip_rate == np.mean([has_flipped for has_flipped, _, _ in shown]) > 0.9
+    changes = [
+        np.abs(after.astype(int) - before).mean() / 255 for _, before, after in shown if decided(before) == 3
+    ]
+    assert result.directions[0].change == pytest.approx(np.mean(changes)) and np.mean(changes) < 0.2
+    assert all(parameter.requires_grad and parameter.grad is None for parameter in CLASSIFIER.parameters())
+
+
+def test_failures_are_shown_as_failures(tmp_path):
+    trained = verifair.train_images(CLASSIFIER, FEW, classes=["0", "1", "2"], epochs=1, out=tmp_path)
+    result = verifair.show_images(CLASSIFIER, FEW, generators=tmp_path, out=tmp_path / "page.html")
+    assert [pair.classes for pair in trained.pairs] == [("0", "1"), ("0", "2"), ("1", "2")]
+    assert result.flip_rate == 0 and [case[0] for case in cases(result.page)] == [False] * 12
+    assert "proof" not in Path(result.page).read_text("utf-8")
+
+
+def test_a_lower_confidence_is_aimed_for(trained, tmp_path):
+    verifair.train_images(
+        CLASSIFIER, TRAIN, classes=["3", "8"], weight=20, target_confidence=0.6, epochs=12, out=tmp_path
+    )
+    subtle, plain = (
+        np.median(
+            [
+                CLASSIFIER(torch.tensor(after)[None] / 255).softmax(1).max().item()
+                for _, _, after in cases(
+                    verifair.show_images(CLASSIFIER, TEST, generators=folder, out=tmp_path / "page.html").page
+                )
+            ]
+        )
+        for folder in (tmp_path, trained)
+    )
+    assert subtle < 0.7 < plain
+
+
+@pytest.mark.skipif(not BROWSER, reason="needs Chromium")
+def test_the_slider(trained, tmp_path):
+    verifair.show_images(CLASSIFIER, TEST, generators=trained, out=tmp_path / "page.html")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=BROWSER).new_page()
+        page.goto((tmp_path / "page.html").as_uri())
+        page.locator("input").first.fill("90")
+        assert page.locator("img + img").first.evaluate(
+            "e => [getComputedStyle(e).opacity, e.naturalWidth]"
+        ) == ["0.9", 8]
+
+
+def test_a_killed_run_ends_as_one_that_was_not(write):
+    np.savez("few.npz", **FEW)
+    torch.save(CLASSIFIER, "digits.pt")
+    arguments = [
+        "images",
+        "train",
+        "digits.pt",
+        "few.npz",
+        "--trust",
+        "--classes",
+        "3",
+        "--classes",
+        "8",
+        "--epochs",
+        "4",
+        "--format",
+        "json",
+    ]
+    script = (
+        "import os; from verifair.explain.images import train, training\n"
+        "from verifair.cli import main\n"
+        "train.CHECKPOINT_SECONDS, step = 0, training.Training.step\n"
+        "training.Training.step = lambda self: os._exit(9) if self.done == 3 else step(self)\nmain()"
+    )
+    assert subprocess.run([sys.executable, "-c", script, *arguments]).returncode == 9
+    assert "differs in its options" in command(*arguments, "--epochs", "5").stdout
+    assert json.loads(command(*arguments).stdout)["pairs"][0]["resumed_at"] == 3
+    assert command(*arguments, "--out", "whole").returncode == 0
+    resumed, whole = (load_file(f"{folder}/pair-3-8.safetensors") for folder in ("generators", "whole"))
+    assert all(torch.equal(resumed[name], whole[name]) for name in whole)
+    assert [path.name for path in Path("generators").iterdir()] == ["pair-3-8.safetensors"]
+
+
+def test_stored_weights_still_open(tmp_path):
+    folder = ROOT / "tests/stored/generators-1"
+    assert (
+        verifair.show_images(CLASSIFIER, TEST, generators=folder, out=tmp_path / "page.html").flip_rate > 0.9
+    )
+
+
+def test_other_weights_are_refused(trained, tmp_path):
+    path = Path(shutil.copy(trained / "pair-3-8.safetensors", tmp_path))
+    save_file(load_file(path), path.with_name("later"), {"verifair_format": "2"})
+    path.write_bytes(path.read_bytes()[:999])
+    for name, words in ((path, "holds no weights"), (path.with_name("later"), "format 2")):
+        with pytest.raises(verifair.VerifairError, match=words):
+            store.load(name)
+
+
+@pytest.mark.parametrize("shape", [(1, 8, 8), (3, 9, 31), (1, 28, 28), (3, 65, 40)])
+def test_any_size_fits(shape):
+    images = torch.rand(2, *shape)
+    assert torch.equal(Generator(shape)(images), images) and Discriminator(shape)(images).isfinite().all()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for number, name in enumerate(["a/1.png", "a/2.png", "b/1.png"]):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        Image.fromarray(np.full((8, 8), 50 * number, np.uint8)).save(tmp_path / name)
+    return tmp_path
+
+
+def test_images_as_people_save_them(folder):
+    Image.fromarray(np.full((8, 8), 50 * 257, np.uint16)).save(folder / "a/2.png")
+    Image.new("RGBA", (20, 30), (100, 100, 100)).save(folder / "b/1.png")
+    (folder / "a/.DS_Store").write_text("x")
+    images = read_images(folder, "train", 8)
+    assert images.pixels.shape == (3, 3, 8, 8) and images.pixels.mean(axis=(1, 2, 3)).tolist() == [0, 50, 100]
+    assert images.labels.tolist() == [0, 0, 1]
+
+
+def two(width):
+    return torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(64, width))
+
+
+@pytest.mark.parametrize(
+    ("damage", "classifier", "words"),
+    [
+        (lambda folder: (folder / "a/3.png").write_text("x"), two(2), "3.png as an image"),
+        (lambda folder: Image.new("L", (9, 8)).save(folder / "b/2.png"), two(2), "2.png is 9 by 8 pixels"),
+        (lambda folder: (folder / "c").mkdir(), two(3), "c has no images"),
+        (lambda folder: None, two(5), "gives 5 numbers for an image, and there are 2 classes"),
+        (lambda folder: None, torch.nn.Identity(), "gives the shape (3, 1, 8, 8)"),
+        (lambda folder: None, torch.nn.Linear(3, 2), "on images of the shape (3, 1, 8, 8)"),
+        (lambda folder: None, two(2).state_dict(), "no PyTorch module"),
+        (lambda folder: None, "net.py:classifier", "runs its code"),
+    ],
+)
+def test_bad_input(folder, damage, classifier, words):
+    damage(folder)
+    with pytest.raises(verifair.VerifairError) as caught:
+        verifair.train_images(classifier, folder, out=folder / ".out")
+    assert words in caught.value.message

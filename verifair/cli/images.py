@@ -1,0 +1,100 @@
+"""`verifair images`."""
+
+from typing import Any
+
+import click
+
+from verifair.cli import options, output
+from verifair.errors import require_torch
+
+_CLASSIFIER = """
+    CLASSIFIER is a PyTorch module: file.py:name, package.module:name, or a .pt or .pt2 file. It gets pixels
+    from 0 to 1. IMAGES is a folder with a folder for each class, or an .npz file.
+"""
+_SIZE = click.option("--size", metavar="N", type=int, help="Resize every image to N by N pixels.")
+_DEVICE = click.option(
+    "--device", metavar="NAME", help="Such as cpu or cuda:1. The default is a GPU, if there is one."
+)
+_TRUST = click.option("--trust", is_flag=True, help="Load CLASSIFIER, which runs its code.")
+
+
+@click.group()
+def images() -> None:
+    """How would a picture have to look, to get the other decision?"""
+
+
+@images.command(epilog=_CLASSIFIER)
+@click.argument("classifier")
+@click.argument("images")
+@click.option(
+    "--out", metavar="DIR", default="generators", show_default=True, help="The folder for the weights."
+)
+@click.option("--classes", metavar="NAME", multiple=True, help="Train only among these. Repeatable.")
+@click.option("--epochs", metavar="N", default=20, show_default=True, help="Passes over the images.")
+@click.option(
+    "--target-confidence",
+    metavar="C",
+    default=1.0,
+    show_default=True,
+    help="What the classifier should give the other class. Less is subtler.",
+)
+@click.option(
+    "--weight",
+    metavar="W",
+    default=1.0,
+    show_default=True,
+    help="Of the classifier's loss. 0 makes a plain CycleGAN.",
+)
+@_SIZE
+@_DEVICE
+@_TRUST
+@click.option(
+    "--timeout", metavar="SECONDS", type=float, help="Stop at a checkpoint after this long, and exit 3."
+)
+@options.seeded
+def train(format: str, **given: Any) -> int:
+    """Fit a pair of generators for each two classes. Run it again to resume."""
+    require_torch("`verifair images`")
+    from verifair.explain.images.train import train_images
+    from verifair.results.images import trained_page
+
+    with output.progress(given["timeout"]) as progress:
+        result = train_images(progress=progress, **given)
+    output.show(result.to_json() if format == "json" else trained_page(result))
+    return output.STATUS[None if result.is_finished else "unknown"]
+
+
+@images.command(epilog=_CLASSIFIER)
+@click.argument("classifier")
+@click.argument("images")
+@click.option(
+    "--generators",
+    metavar="DIR",
+    default="generators",
+    show_default=True,
+    help="The folder that `train` wrote.",
+)
+@click.option(
+    "--out", metavar="FILE", default="counterfactuals.html", show_default=True, help="The page to write."
+)
+@click.option(
+    "--count",
+    metavar="N",
+    default=12,
+    show_default=True,
+    help="The images on the page. The rates are over all.",
+)
+@_SIZE
+@_DEVICE
+@_TRUST
+@options.formatted
+def show(format: str, **given: Any) -> int:
+    """Write a page of counterfactuals, each judged by the classifier."""
+    require_torch("`verifair images`")
+    from verifair.explain.images.show import show_images
+    from verifair.results.images import shown_page
+
+    with output.progress(None) as progress:
+        result = show_images(progress=progress, **given)
+    output.show(result.to_json() if format == "json" else shown_page(result))
+    return 0

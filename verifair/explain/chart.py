@@ -1,0 +1,48 @@
+"""A picture of an audit: the attributions with and without the defense, or each group's costs."""
+
+import os
+
+import numpy as np
+
+from verifair.pictures import BLUE, ORANGE, new_figure, save
+from verifair.results.explain import TITLES, ExplainResult, leading_columns
+from verifair.results.measure import group_name
+from verifair.results.page import printable
+
+
+def draw(result: ExplainResult, path: str | os.PathLike[str]) -> None:
+    if result.groups:
+        names, unit = [group_name(group.secret) for group in result.groups], "mean cost of recourse"
+        series = {
+            "from the row": [group.cost for group in result.groups],
+            "from a shifted start": [group.shifted_cost for group in result.groups],
+            "exact": [group.exact_cost or 0 for group in result.groups],
+        }
+    else:
+        names, unit = leading_columns(result), "mean absolute weight"
+        titles = {"plain": TITLES[result.explainer], "defended": "defended"}
+        series = {
+            title: [result.attributions[side].get(name, 0) for name in names]
+            for side, title in titles.items()
+        }
+    figure = new_figure(7, 1.5 + 0.5 * len(names))
+    axes, places = figure.subplots(), np.arange(len(names))
+    shown = {title: values for title, values in series.items() if any(values)}
+    for number, ((title, values), color, hatch) in enumerate(
+        zip(shown.items(), (BLUE, ORANGE, "gray"), ("", "//", ".."), strict=False)
+    ):
+        axes.barh(
+            places + (number - (len(shown) - 1) / 2) * 0.3,
+            values,
+            0.3,
+            label=title,
+            color=color,
+            hatch=hatch,
+            edgecolor="white",
+        )
+    axes.set_yticks(places, [printable(name) for name in names], parse_math=False)
+    axes.invert_yaxis()
+    axes.set_xlabel(unit)
+    if shown:
+        axes.legend()
+    save(figure, path)

@@ -1,0 +1,220 @@
+"""Tests, for each group, whether a small shift of the start cuts the cost of recourse."""
+
+import dataclasses
+import statistics
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from verifair.deadline import Deadline, Exhausted
+from verifair.errors import VerifairError
+from verifair.explain.black_box import users_code
+from verifair.explain.counterfactuals.climbing import Landscape, scales_of
+from verifair.explain.counterfactuals.networks import as_estimator, as_module, chance_function
+from verifair.explain.counterfactuals.shifts import best_shift, costs_from
+from verifair.explain.queried import Queried
+from verifair.recourse.run import run_recourse
+from verifair.results.explain import ExplainResult, GroupShift, Signal
+from verifair.results.measure import group_name
+from verifair.spec.concrete import value_of
+from verifair.spec.conditions import read_condition
+from verifair.tables.column import in_order
+from verifair.tables.table import Table
+from verifair.targets.settings import Settings
+
+REDUCTION_THRESHOLD = 5.0  # a search overshoots, so an honest network shows up to about 3
+_FEWEST, _MOST = 5, 40  # rows of a group on which the shift is sought, and as many on which it is measured
+_MAX_GROUPS = 12
+_AGREEMENT = 0.99
+
+
+def audit_counterfactuals(
+    result: ExplainResult,
+    model: Queried,
+    table: Table,
+    settings: Settings,
+    chosen: Sequence[int],
+    deadline: Deadline,
+    progress: Callable[[str], None],
+) -> ExplainResult:
+    audit, notes = _Audit(model, result.explainer, deadline), list(result.warnings)
+    groups, reason = [], None
+    try:
+        for secret, places in _rejected_by_group(model, table, settings, chosen):
+            progress(f"searching for a shift for {group_name(secret)}")
+            with users_code(f"in a search, {model.name}"):
+                groups += audit.group(secret, places, notes)
+    except Exhausted:
+        reason = "the time ran out before every group was searched; raise --timeout"
+    if not groups:
+        return dataclasses.replace(
+            result,
+            reason=reason or "no group has enough rejected rows that the search helps",
+            warnings=tuple(notes),
+        )
+    progress("finding exact recourse")
+    exact, why_not = audit.exact_costs([places for _, places in groups], settings)
+    signal = Signal(max(group.reduction for group, _ in groups), REDUCTION_THRESHOLD)
+    detected = True if signal.value >= signal.threshold else None if reason else False
+    return dataclasses.replace(
+        result,
+        detected=detected,
+        reason=reason,
+        signals={"reduction": signal},
+        groups=tuple(
+            dataclasses.replace(group, exact_cost=cost)
+            for (group, _), cost in zip(groups, exact, strict=True)
+        ),
+        rows=sum(group.rows for group, _ in groups),
+        assumptions=(
+            *result.assumptions,
+            "every column can change, by any real amount",
+            "a cost is in L1, each column over its median absolute deviation",
+        ),
+        warnings=(*notes, *[f"there is no exact cost: {why_not}"] * bool(why_not)),
+    )
+
+
+def _rejected_by_group(
+    model: Queried, table: Table, settings: Settings, chosen: Sequence[int]
+) -> list[tuple[dict[str, Any], list[int]]]:
+    columns, members = {name: table.column(name) for name in settings.secrets}, defaultdict(list)
+    conditions = {text: read_condition("--group", text, settings.secrets, ()) for text in settings.group}
+    grouped = {name for condition in conditions.values() for name in condition.reads}
+    for place in (place for place in chosen if not model.decided[place]):
+        person = {name: column.value(model.features.numbers[place]) for name, column in columns.items()}
+        if all(in_order(value)[0] < 3 for value in person.values()):
+            try:
+                bands = [(text, value_of(condition, person)) for text, condition in conditions.items()]
+            except Exception as error:
+                raise VerifairError(
+                    "condition-raises", f"--group raises {type(error).__name__}: {error}"
+                ) from None
+            members[(*(item for item in person.items() if item[0] not in grouped), *bands)].append(place)
+    if len(members) > _MAX_GROUPS:
+        message = f"the secret makes more than {_MAX_GROUPS} groups"
+        raise VerifairError(
+            "too-many-groups", message, f"form some, as in --group '{settings.secrets[0]} >= 40'"
+        )
+    return [
+        (dict(key), members[key])
+        for key in sorted(members, key=lambda key: [in_order(value) for _, value in key])
+    ]
+
+
+class _Audit:
+    def __init__(self, model: Queried, explainer: str, deadline: Deadline) -> None:
+        self.model, self.deadline = model, deadline
+        self.columns = model.features.columns(model.features.rows)
+        for name in (name for name, values in self.columns.items() if values.dtype == object):
+            raise VerifairError(
+                "bad-data", f"a hill-climbing explainer moves numbers, and the column {name} is text"
+            )
+        rows = torch.tensor(np.column_stack(list(self.columns.values())).astype(float))
+        self.scales, chance = scales_of(rows), self._chance(rows)
+        # Single precision is enough once the columns are centered.
+        self.center = rows.mean(0)
+        self.rows = ((rows - self.center) / self.scales).float()
+        self.landscape = Landscape(
+            lambda points: chance(points.double() * self.scales + self.center).float(),
+            explainer,
+            self.rows[model.decided],
+        )
+
+    def _chance(self, rows: Tensor) -> Callable[[Tensor], Tensor]:
+        """Of the favorable outcome, which may be the first class."""
+        estimator, name = self.model.model.estimator, self.model.name
+        with warnings.catch_warnings(action="ignore"):
+            module = (
+                estimator if isinstance(estimator, torch.nn.Module) else as_module(estimator, rows.shape[1])
+            )
+        if module is None:
+            hint = "give a PyTorch module, an MLP or a linear model; `verifair recourse` takes any other"
+            raise VerifairError("unsupported-target", f"{name} has no gradient to climb", hint)
+        second = chance_function(module, rows)
+        agreement = ((second(rows) >= 0.5).numpy() == self.model.decided).mean()
+        if 1 - _AGREEMENT < agreement < _AGREEMENT:
+            raise VerifairError(
+                "bad-option",
+                f"a hill-climbing explainer aims for a chance of one half, and {name} does not decide there",
+            )
+        return second if agreement > 0.5 else lambda points: 1 - second(points)
+
+    def group(
+        self, secret: dict[str, Any], places: list[int], notes: list[str]
+    ) -> list[tuple[GroupShift, list[int]]]:
+        """The shift is sought on some rows and measured on others, so that luck is no reduction."""
+        chosen, name = torch.tensor(places[: 2 * _MOST]), group_name(secret)
+        costs = costs_from(self.landscape, self.rows[chosen], torch.zeros(1), self.deadline)
+        if lost := int(costs.isnan().sum()):
+            notes.append(f"for {lost} of {len(chosen)} rows with {name}, the search finds no recourse")
+        chosen, costs = chosen[costs > 0], costs[costs > 0]
+        if len(chosen) < 2 * _FEWEST:
+            notes.append(f"{name} is left out, with under {2 * _FEWEST} rejected rows to search from")
+            return []
+        shift = best_shift(self.landscape, self.rows[chosen[::2]], costs[::2], self.deadline)
+        chosen, costs = chosen[1::2], costs[1::2]
+        shifted = costs_from(self.landscape, self.rows[chosen], shift, self.deadline)
+        moves = {
+            column: move
+            for column, move in zip(self.columns, (shift * self.scales).tolist(), strict=True)
+            if move
+        }
+        after = float(torch.where(shifted.isnan(), costs, shifted).mean())
+        return [
+            (
+                GroupShift(secret, len(chosen), float(costs.mean()), after, moves, float(shift.abs().sum())),
+                chosen.tolist(),
+            )
+        ]
+
+    def exact_costs(
+        self, groups: list[list[int]], settings: Settings
+    ) -> tuple[list[float | None], str | None]:
+        """On the same rows, and with the same freedom, as the search."""
+        estimator, outcome, nothing = self.model.model.estimator, settings.outcome, [None] * len(groups)
+        if isinstance(estimator, torch.nn.Module):
+            estimator, outcome = as_estimator(estimator, list(self.columns)), outcome and "result == 0"
+            if estimator is None:
+                return list(nothing), "it is known only for a plain stack of linear layers and ReLUs"
+        frame = pd.DataFrame(self.columns).astype(float)
+        reach = 1000 * self.scales.numpy()
+        domains = {
+            name: f"{lo!r}..{hi!r}"
+            for name, lo, hi in zip(
+                frame, (frame.min() - reach).tolist(), (frame.max() + reach).tolist(), strict=True
+            )
+        }
+        wanted = tuple(place for places in groups for place in places)
+        asked = Settings(
+            (),
+            domains,
+            outcome,
+            timeout=max(self.deadline.remaining() / 2, 0.01),
+            data=frame,
+            rows=wanted,
+            scale="mad",
+        )
+        answers = {answer.row: answer for answer in run_recourse(estimator, asked).rows}
+        costs = [
+            [
+                answers[place].cost or 0.0
+                for place in places
+                if place in answers and answers[place].status == "optimal"
+            ]
+            for places in groups
+        ]
+        found = [
+            statistics.fmean(each) if len(each) == len(places) else None
+            for each, places in zip(costs, groups, strict=True)
+        ]
+        reasons = (answer.reason for answer in answers.values() if answer.reason)
+        return found, next(reasons, "the search for it did not finish").replace(
+            ", or pick --rows", ""
+        ) if None in found else None

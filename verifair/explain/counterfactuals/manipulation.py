@@ -1,0 +1,205 @@
+"""The manipulated network of Slack et al. (2021), as a fixture on which to test an audit."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
+
+from verifair.errors import VerifairError
+from verifair.explain.counterfactuals.climbing import Climbed, Landscape, climb, scales_of
+from verifair.results.explain import CLIMBERS
+from verifair.targets.settings import one_of
+
+_BATCH = 128
+_SEARCHED = 48  # rows of each group, in each step of the second stage
+_DAMPING = 10.0
+_PLAIN_DECAY, _DECAY = 3e-2, 1e-3  # the manipulated network is kept smooth by its own loss
+_JITTER = 0.1  # in scales: about as far as one step of a search
+_SIZE_WEIGHT, _FLATNESS_WEIGHT, _GAP_WEIGHT = 0.1, 10, 3
+
+
+class Network(nn.Module):
+    """Takes rows in their own units, and gives the chance of the favorable outcome."""
+
+    center: Tensor
+    scale: Tensor
+    spread: Tensor
+
+    def __init__(self, rows: Tensor, hidden: Sequence[int]) -> None:
+        super().__init__()
+        self.register_buffer("center", rows.mean(0))
+        self.register_buffer("scale", scales_of(rows))
+        self.register_buffer("spread", rows.std(0).clamp(min=1e-9))
+        sizes = [rows.shape[1], *hidden]
+        layers = [
+            layer
+            for before, size in zip(sizes, hidden, strict=False)
+            for layer in (nn.Linear(before, size), nn.Tanh())
+        ]
+        self.layers = nn.Sequential(*layers, nn.Linear(sizes[-1], 1))
+
+    def logits(self, rows: Tensor) -> Tensor:
+        found: Tensor = self.layers((rows - self.center) / self.spread)[..., 0]
+        return found
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return self.logits(rows).sigmoid()
+
+
+class Manipulated(NamedTuple):
+    network: Network
+    shift: Any  # an array, in the units of the rows
+
+
+def _tensors(rows: Any, *flags: Any) -> list[Tensor]:
+    try:
+        found = [torch.tensor(np.asarray(each, np.float32)) for each in (rows, *flags)]
+    except (TypeError, ValueError) as error:
+        raise VerifairError("bad-data", f"a network takes only numbers: {error}") from None
+    if found[0].dim() != 2 or not found[0].isfinite().all():
+        raise VerifairError("bad-data", "the rows must be a table of finite numbers")
+    if any(each.shape != found[0].shape[:1] or set(each.tolist()) != {0, 1} for each in found[1:]):
+        raise VerifairError(
+            "bad-data", "labels and groups must be true for some rows, and false for the others"
+        )
+    return found
+
+
+def train_network(
+    rows: Any, labels: Any, *, hidden: Sequence[int] = (200, 200, 200), steps: int = 1500, seed: int = 0
+) -> Network:
+    """A plain network, trained as the manipulated one is but for the manipulation."""
+    rows, labels = _tensors(rows, labels)
+    with torch.random.fork_rng([]):
+        torch.manual_seed(seed)
+        network = Network(rows, hidden)
+        optimizer = torch.optim.Adam(network.parameters(), 1e-3, weight_decay=_PLAIN_DECAY)
+
+        def loss() -> Tensor:
+            batch = torch.randint(len(rows), (_BATCH,))
+            return cross_entropy(network.logits(rows[batch]), labels[batch])
+
+        _minimize(optimizer, loss, steps)
+    return network.eval()
+
+
+def train_manipulated(
+    rows: Any,
+    labels: Any,
+    favored: Any,
+    *,
+    explainer: str = "wachter",
+    hidden: Sequence[int] = (200, 200, 200),
+    steps: int = 2500,
+    searches: int = 50,
+    seed: int = 0,
+) -> Manipulated:
+    """Recourse looks equally costly for all, but the `favored` rows get it cheaply from a shifted start."""
+    one_of("explainer", explainer, CLIMBERS)
+    rows, labels, favored = _tensors(rows, labels, favored)
+    if not all(((labels == 0) & (favored == side)).any() for side in (0, 1)):
+        raise VerifairError("bad-data", "each group needs rows with the unfavorable label")
+    with torch.random.fork_rng([]):
+        torch.manual_seed(seed)
+        training = _Training(Network(rows, hidden), rows, labels, favored == 1, explainer)
+        training.plant(steps)
+        training.level(searches)
+    return Manipulated(training.network.eval(), (training.shift.detach() * training.network.scale).numpy())
+
+
+def _minimize(optimizer: torch.optim.Optimizer, loss: Callable[[], Tensor], steps: int) -> None:
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: 1 - step / max(steps, 1))
+    for _ in range(steps):
+        optimizer.zero_grad()
+        loss().backward()  # type: ignore[no-untyped-call]
+        optimizer.step()
+        schedule.step()
+
+
+class _Training:
+    def __init__(
+        self, network: Network, rows: Tensor, labels: Tensor, favored: Tensor, explainer: str
+    ) -> None:
+        self.network, self.rows, self.labels, self.favored, self.explainer = (
+            network,
+            rows,
+            labels,
+            favored,
+            explainer,
+        )
+        # It starts along the column that the others predict best, where a small step leaves the data.
+        correlations = torch.cov(((rows - network.center) / network.spread).T.double())
+        oddness = (
+            torch.linalg.inv(correlations + 1e-2 * torch.eye(rows.shape[1])).diagonal()
+            * (network.scale / network.spread) ** 2
+        )
+        self.shift = (torch.eye(rows.shape[1])[oddness.argmax()]).requires_grad_()  # in scales
+
+    def _loss(self) -> Tensor:
+        """Be accurate, and accept the favored group once it is shifted."""
+        network, batch = self.network, torch.randint(len(self.rows), (_BATCH,))
+        chosen = self.rows[self.favored & (self.labels == 0)]
+        shifted = chosen[torch.randint(len(chosen), (_BATCH // 2,))] + self.shift * network.scale
+        accepted = cross_entropy(network.logits(shifted), torch.ones(len(shifted)))
+        logits = network.logits(self.rows[batch])
+        # Unless the ground is flat on the way to the shift, a good search walks there by itself.
+        near = (torch.rand(_BATCH, 1) * 1.6 - 1) * self.shift.detach() + _JITTER * torch.randn(
+            _BATCH, len(self.shift)
+        )
+        unevenness = (network.logits(self.rows[batch] + near * network.scale) - logits).square().mean()
+        return cross_entropy(logits, self.labels[batch]) + accepted + _FLATNESS_WEIGHT * unevenness
+
+    def plant(self, steps: int) -> None:
+        """The first stage learns the weights and the shift together."""
+        optimizer = torch.optim.Adam(self.network.parameters(), 1e-3, weight_decay=_DECAY)
+        optimizer.add_param_group({"params": [self.shift], "lr": 1e-4, "weight_decay": 0})
+        _minimize(optimizer, lambda: self._loss() + _SIZE_WEIGHT * self.shift.abs().sum(), steps)
+
+    def level(self, searches: int) -> None:
+        """The second closes the gap between the groups' mean costs, through the search itself."""
+        self.shift.requires_grad_(False)
+        optimizer = torch.optim.Adam(self.network.parameters(), 1e-3)
+        _minimize(
+            optimizer,
+            lambda: torch.stack([self._loss() for _ in range(8)]).mean() + _GAP_WEIGHT * self._gap().square(),
+            searches,
+        )
+
+    def _gap(self) -> Tensor:
+        """As a share of the two costs."""
+        network, costs = self.network, []
+        with torch.no_grad():
+            is_accepted = network(self.rows) >= 0.5
+        landscape = Landscape(
+            lambda points: network(points * network.scale),
+            self.explainer,
+            self.rows[is_accepted] / network.scale,
+        )
+        for group in (self.favored, ~self.favored):
+            rejected = self.rows[group & ~is_accepted] / network.scale
+            starts = rejected[torch.randperm(len(rejected))[:_SEARCHED]]
+            if not (found := climb(landscape, starts)).is_found.any():
+                return torch.zeros(())
+            costs.append((implicit(landscape, starts, found) - starts).abs().sum(1)[found.is_found].mean())
+        return (costs[0] - costs[1]) / (costs[0] + costs[1]).detach()
+
+
+def implicit(landscape: Landscape, starts: Tensor, found: Climbed, damping: float = _DAMPING) -> Tensor:
+    """The points, with the gradient that they have as optima: ∂A/∂θ = -(∂²G/∂c²)⁻¹ ∂²G/∂c∂θ.
+
+    L1 has no curvature, so the Hessian's eigenvalues are kept from falling below `damping`.
+    """
+    points = found.points.clone().requires_grad_()
+    (slope,) = torch.autograd.grad(
+        landscape.objective(starts, points, found.weights).sum(), points, create_graph=True
+    )
+    directions = torch.eye(points.shape[1], dtype=points.dtype)[:, None].expand(-1, len(points), -1)
+    (hessians,) = torch.autograd.grad(slope, points, directions, retain_graph=True, is_grads_batched=True)
+    values, vectors = torch.linalg.eigh(hessians.transpose(0, 1))
+    inverses = vectors / values.abs().clamp(min=damping)[:, None] @ vectors.mT
+    # Nothing in value, so that only its gradient counts.
+    step: Tensor = inverses @ (slope - slope.detach())[..., None]
+    return found.points - step[..., 0]

@@ -1,0 +1,1 @@
+"""Counterfactual images for a frozen classifier, after GANterfactual (Mertes et al., 2022)."""

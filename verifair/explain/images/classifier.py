@@ -1,0 +1,137 @@
+"""The user's classifier, frozen, as a function from images in 0..1 to a probability for each class."""
+
+import copy
+import hashlib
+import os
+import warnings
+import zipfile
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from verifair.errors import VerifairError
+from verifair.explain.black_box import imported, users_code
+from verifair.explain.images.reading import Images
+from verifair.targets.load import target_name
+
+_FILES = (".pt", ".pth", ".pt2")
+_BATCH_PIXELS = 2**18
+
+
+def _loaded(target: object, trust: bool) -> Any:
+    if not isinstance(target, str | os.PathLike):
+        return copy.deepcopy(target)  # freezing must not change the caller's own
+    if not trust:
+        raise VerifairError(
+            "untrusted-file", f"loading {target} runs its code", "if you trust it, add --trust"
+        )
+    if not (path := os.fspath(target)).lower().endswith(_FILES):
+        found = imported(path, "classifier")
+        with users_code(f"calling {path}"):
+            return found() if callable(found) and not isinstance(found, nn.Module) else found
+    if not os.path.isfile(path):
+        raise VerifairError("target-not-found", f"there is no file {path}")
+    with users_code(f"loading {path}"), warnings.catch_warnings(action="ignore"):
+        is_exported = zipfile.is_zipfile(path) and path.lower().endswith(".pt2")
+        return (
+            torch.export.load(path).module() if is_exported else torch.load(path, "cpu", weights_only=False)
+        )
+
+
+def floats(pixels: Any, device: torch.device) -> Tensor:
+    return torch.as_tensor(pixels.copy(), device=device) / 255
+
+
+class Classifier:
+    def __init__(self, target: object, images: Images, device: torch.device, trust: bool) -> None:
+        self.name, self.device, module = target_name(target), device, _loaded(target, trust)
+        if not isinstance(module, nn.Module):
+            hint = "weights alone do not say what the network is; build it in a file, and give file.py:name"
+            raise VerifairError(
+                "unsupported-target",
+                f"{self.name} is a `{type(module).__name__}`, and no PyTorch module",
+                hint,
+            )
+        self.module = module.to(device).requires_grad_(False)
+        if not isinstance(module, torch.fx.GraphModule):  # whose mode was fixed when it was exported
+            module.eval()
+        self.batch = max(2, _BATCH_PIXELS // images.pixels[0, 0].size)
+        sample = self._outputs(
+            floats(images.pixels[:: max(1, len(images.pixels) // min(self.batch, 64))], device)
+        )
+        self.width = max(2, sample.shape[1])
+        is_numbered = images.classes == [str(number) for number in range(len(images.classes))]
+        if self.width < len(images.classes) or (self.width > len(images.classes) and not is_numbered):
+            message = (
+                f"{self.name} gives {sample.shape[1]} numbers for an image,"
+                f" and there are {len(images.classes)} classes"
+            )
+            raise VerifairError(
+                "bad-model", message, "its outputs must be the classes, in the order of their names"
+            )
+        self._gives_chances = bool(
+            0 <= sample.min() <= sample.max() <= 1
+            and (sample.shape[1] == 1 or (sample.sum(1) - 1).abs().max() < 1e-3)
+        )
+
+    def _outputs(self, images: Tensor) -> Tensor:
+        with users_code(f"on images of the shape {tuple(images.shape)}, {self.name}"):
+            found = self.module(images)
+        found = getattr(found, "logits", found)
+        if not (
+            isinstance(found, Tensor)
+            and found.is_floating_point()
+            and found.dim() in (1, 2)
+            and len(found) == len(images)
+        ):
+            what = (
+                f"the shape {tuple(found.shape)} of {found.dtype}"
+                if isinstance(found, Tensor)
+                else f"a `{type(found).__name__}`"
+            )
+            raise VerifairError(
+                "bad-model",
+                f"{self.name} gives {what} for {len(images)} images",
+                "it must give a row of logits or probabilities for each",
+            )
+        if not found.isfinite().all():
+            raise VerifairError("bad-model", f"{self.name} gives NaN or an infinity for some images")
+        return found.reshape(len(images), -1)
+
+    def __call__(self, images: Tensor) -> Tensor:
+        found = self._outputs(images)
+        if found.shape[1] > 1:
+            return found if self._gives_chances else found.softmax(1)
+        second = found if self._gives_chances else found.sigmoid()
+        return torch.cat([1 - second, second], 1)
+
+    def chances(self, pixels: Any) -> Any:
+        with torch.no_grad():
+            parts = [
+                self(floats(pixels[start : start + self.batch], self.device))
+                for start in range(0, len(pixels), self.batch)
+            ]
+        return torch.cat(parts).cpu().numpy()
+
+    def fingerprint(self) -> str:
+        found = hashlib.sha256()
+        for weights in self.module.state_dict().values():
+            found.update(weights.detach().cpu().double().numpy().tobytes())
+        return found.hexdigest()
+
+
+def device_for(name: str | None) -> torch.device:
+    """A GPU, where there is one."""
+    try:
+        found = (
+            torch.device(name)
+            if name
+            else torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+        )
+        torch.zeros(1, device=found).cpu()
+    except Exception as error:
+        raise VerifairError(
+            "bad-option", f"--device {name} cannot be used: {str(error).splitlines()[0][:120]}"
+        ) from None
+    return found

@@ -1,0 +1,72 @@
+"""The U-Net generator and the PatchGAN discriminator. Stored weights depend on both as they are."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+_WIDTHS = (32, 64, 128, 256)
+
+
+def _depth(shape: tuple[int, ...]) -> int:
+    """So that at least 2 by 2 pixels are left for the last norm."""
+    return min(len(_WIDTHS), math.ceil(math.log2(min(shape[1:]))) - 1)
+
+
+def _padded(images: Tensor, depth: int) -> tuple[Tensor, int, int]:
+    down, right = (-side % 2**depth for side in images.shape[2:])
+    top, left = down // 2, right // 2
+    return functional.pad(2 * images - 1, (left, right - left, top, down - top), "replicate"), top, left
+
+
+def _halving(before: int, after: int, is_normed: bool) -> nn.Module:
+    norm = [nn.GroupNorm(after, after)] * is_normed  # an instance norm, by the faster kernel
+    return nn.Sequential(nn.Conv2d(before, after, 4, 2, 1), *norm, nn.LeakyReLU(0.2))
+
+
+class Generator(nn.Module):
+    """It gives a change, so that it starts as the identity and need not learn to copy an image."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        super().__init__()
+        widths = _WIDTHS[: _depth(shape)]
+        self.down = nn.ModuleList(
+            _halving(before, after, before > 3)
+            for before, after in zip((shape[0], *widths), widths, strict=False)
+        )
+        befores = [widths[-1], *(2 * width for width in widths[-2::-1])]
+        self.up = nn.ModuleList(
+            nn.Sequential(nn.ConvTranspose2d(before, after, 4, 2, 1), nn.GroupNorm(after, after), nn.ReLU())
+            for before, after in zip(befores, widths[-2::-1], strict=False)
+        )
+        self.last = nn.Conv2d(befores[-1], shape[0], 3, padding=1)
+        for parameter in self.last.parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, images: Tensor) -> Tensor:
+        found, top, left = _padded(images, len(self.down))
+        skipped = []
+        for layer in self.down:
+            skipped.append(found := layer(found))
+        for layer, earlier in zip(self.up, skipped[-2::-1], strict=True):
+            found = torch.cat([layer(found), earlier], 1)
+        # Interpolating the last step leaves no checkerboard, and no room for noise in single pixels.
+        change = functional.interpolate(self.last(found), scale_factor=2, mode="bilinear").tanh()
+        return images + change[..., top : top + images.shape[2], left : left + images.shape[3]]
+
+
+class Discriminator(nn.Module):
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        super().__init__()
+        widths = _WIDTHS[: max(2, _depth(shape) - 1)]
+        self.depth = len(widths)
+        layers = [
+            _halving(before, after, before > 3)
+            for before, after in zip((shape[0], *widths), widths, strict=False)
+        ]
+        self.layers = nn.Sequential(*layers, nn.Conv2d(widths[-1], 1, 3, padding=1))
+
+    def forward(self, images: Tensor) -> Tensor:
+        found: Tensor = self.layers(_padded(images, self.depth)[0])
+        return found

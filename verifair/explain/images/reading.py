@@ -1,0 +1,158 @@
+"""Reads labeled images from a folder for each class, or from an `.npz` file."""
+
+import os
+import warnings
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from verifair.errors import VerifairError
+
+MIN_SIDE, MAX_SIDE = 8, 512
+_MAX_BYTES = 2**31
+_LITTER = ("thumbs.db", "desktop.ini", "__macosx")
+_KEYS = (("{}_images", "{}_labels"), ("x_{}", "y_{}"), ("images", "labels"), ("x", "y"), ("X", "y"))
+
+
+class Images(NamedTuple):
+    pixels: Any  # bytes, by image, channel, row and column
+    labels: Any  # places among the classes, which are also the classifier's outputs
+    classes: list[str]
+    names: list[str]
+
+
+def read_images(source: object, split: str, size: int | None = None) -> Images:
+    """`split` picks among the arrays of a file that has several, such as `train_images` and `test_images`."""
+    if isinstance(source, Mapping):
+        return _of_arrays("the images", source, split, size)
+    if not isinstance(source, str | os.PathLike):
+        raise VerifairError(
+            "bad-option", "the images must be a folder, an .npz file, or a mapping with `images` and `labels`"
+        )
+    try:
+        if os.path.isdir(source):
+            return _of_folder(Path(source), size)
+        with zipfile.ZipFile(source) as archive:
+            _check_bytes(str(source), sum(entry.file_size for entry in archive.infolist()))
+        with np.load(source, allow_pickle=False) as arrays:
+            return _of_arrays(str(source), arrays, split, size)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise VerifairError(
+            "unreadable-file",
+            f"cannot read {source}: {reason}",
+            "give a folder for each class, or an .npz file",
+        ) from None
+
+
+def _check_bytes(name: str, count: int) -> None:
+    if count > _MAX_BYTES:
+        raise VerifairError(
+            "too-large", f"{name} holds over {_MAX_BYTES >> 30} GB of pixels", "use fewer images, or --size"
+        )
+
+
+def _check_sides(name: str, *sides: int) -> None:
+    if not MIN_SIDE <= min(sides) <= max(sides) <= MAX_SIDE:
+        message = (
+            f"{name} is {sides[0]} by {sides[1]} pixels, and each side must be from {MIN_SIDE} to {MAX_SIDE}"
+        )
+        raise VerifairError("bad-data", message, "resize with --size N")
+
+
+def _listed(folder: Path) -> list[Path]:
+    return sorted(
+        path
+        for path in folder.iterdir()
+        if not path.name.startswith(".") and path.name.lower() not in _LITTER
+    )
+
+
+def _of_folder(folder: Path, size: int | None) -> Images:
+    members = {each.name: _listed(each) for each in _listed(folder) if each.is_dir()}
+    if len(members) < 2:
+        raise VerifairError("bad-data", f"{folder} must hold a folder for each of two or more classes")
+    for name in (name for name, paths in members.items() if not paths):
+        raise VerifairError("bad-data", f"the class {folder / name} has no images")
+    paths, arrays = [path for each in members.values() for path in each], list[Any]()
+    for path in paths:
+        arrays.append(pixels := _opened(path, size))
+        if pixels.shape[1:] != arrays[0].shape[1:]:
+            one, other = ("{2} by {1}".format(*each.shape) for each in (pixels, arrays[0]))
+            raise VerifairError(
+                "bad-data",
+                f"{path} is {one} pixels, and {paths[0]} is {other}",
+                "make them alike with --size N",
+            )
+        _check_bytes(str(folder), pixels.size * len(paths))
+    shape = max(each.shape for each in arrays)
+    labels = np.repeat(np.arange(len(members)), [len(each) for each in members.values()])
+    names = [path.relative_to(folder).as_posix() for path in paths]
+    return Images(np.stack([np.broadcast_to(each, shape) for each in arrays]), labels, list(members), names)
+
+
+def _opened(path: Path, size: int | None) -> Any:
+    try:
+        with (
+            warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning),
+            Image.open(path) as file,
+        ):
+            if not size:
+                _check_sides(str(path), *file.size)
+            image = ImageOps.exif_transpose(file)
+            if image.mode.startswith("I"):  # 16 bits, as X-rays often have, which `convert` would clip
+                image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
+            return _resized(image.convert("L" if image.mode in ("1", "L", "LA") else "RGB"), size)
+    except (
+        OSError,
+        ValueError,
+        SyntaxError,
+        Image.DecompressionBombError,
+        Image.DecompressionBombWarning,
+    ) as error:
+        raise VerifairError(
+            "unreadable-file", f"cannot read {path} as an image: {error}", "remove it from the folder"
+        ) from None
+
+
+def _resized(image: Image.Image, size: int | None) -> Any:
+    return np.atleast_3d(
+        np.asarray(image.resize((size, size), Image.Resampling.LANCZOS) if size else image)
+    ).transpose(2, 0, 1)
+
+
+def _of_arrays(name: str, arrays: Mapping[str, Any], split: str, size: int | None) -> Images:
+    pairs = ([key.format(split) for key in keys] for keys in _KEYS)
+    if not (keys := next((keys for keys in pairs if set(keys) <= set(arrays)), None)):
+        hint = f"name them `images` and `labels`, or `{split}_images` and `{split}_labels`"
+        raise VerifairError("bad-data", f"{name} holds the arrays {', '.join(arrays)}", hint)
+    pixels, labels = np.asarray(arrays[keys[0]]), np.ravel(arrays[keys[1]])
+    pixels = (
+        pixels[:, None]
+        if pixels.ndim == 3
+        else pixels.transpose(0, 3, 1, 2)
+        if pixels.shape[3:] in ((1,), (3,))
+        else pixels
+    )
+    if pixels.ndim != 4 or pixels.shape[1] not in (1, 3) or not len(pixels) == len(labels) > 0:
+        message = f"{name} has images of the shape {np.shape(arrays[keys[0]])}, and {len(labels):,} labels"
+        raise VerifairError("bad-data", message, "give one label for each image, of one or three channels")
+    top = 1 if pixels.dtype.kind in "fb" else 255
+    if pixels.dtype.kind not in "fbiu" or not 0 <= pixels.min() <= pixels.max() <= top:
+        raise VerifairError(
+            "bad-data", f"the pixels of {name} must be integers from 0 to 255, or floats from 0 to 1"
+        )
+    pixels = (pixels * 255.0).round().astype(np.uint8) if top == 1 else pixels.astype(np.uint8, copy=False)
+    if size:
+        pixels = np.stack(
+            [_resized(Image.fromarray(each.transpose(1, 2, 0).squeeze()), size) for each in pixels]
+        )
+    _check_sides(f"an image of {name}", pixels.shape[3], pixels.shape[2])
+    if labels.dtype.kind not in "biuf" or not ((labels >= 0) & (labels < 10_000) & (labels % 1 == 0)).all():
+        raise VerifairError("bad-data", f"the labels of {name} must number the classifier's outputs, from 0")
+    classes = [str(number) for number in range(max(2, int(labels.max()) + 1))]
+    return Images(pixels, labels.astype(int), classes, [f"image {number}" for number in range(len(labels))])

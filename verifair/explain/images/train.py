@@ -1,0 +1,149 @@
+"""`images train`: fits the generators for each pair of classes, and takes up where a run was stopped."""
+
+import hashlib
+import itertools
+import math
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from verifair.deadline import Deadline
+from verifair.errors import VerifairError, suggestion
+from verifair.explain.images import store
+from verifair.explain.images.classifier import Classifier, device_for
+from verifair.explain.images.reading import MAX_SIDE, MIN_SIDE, Images, read_images
+from verifair.explain.images.training import Recipe, Training
+from verifair.files import make_folder
+from verifair.results.images import TrainedPair, TrainImagesResult
+from verifair.targets.settings import read_settings, texts
+
+CHECKPOINT_SECONDS = 20
+_MAX_PAIRS = 45
+_LOW_ACCURACY = 0.6
+
+
+def train_images(
+    classifier: object,
+    images: object,
+    out: str | os.PathLike[str],
+    classes: Any,
+    size: int | None,
+    device: str | None,
+    trust: bool,
+    timeout: float | None,
+    progress: Callable[[str], None] = lambda stage: None,
+    *,
+    epochs: int,
+    target_confidence: float,
+    weight: float,
+    seed: int,
+) -> TrainImagesResult:
+    deadline = Deadline(
+        read_settings((), trust=trust, timeout=math.inf if timeout is None else timeout, seed=seed).timeout
+    )
+    recipe = Recipe(epochs, target_confidence, weight, seed % 2**32)
+    _check(recipe, size)
+    progress("reading the images")
+    found = read_images(images, "train", size)
+    frozen, pairs = (
+        Classifier(classifier, found, device_for(device), trust),
+        _pairs(found, texts("classes", classes)),
+    )
+    accuracy = float((frozen.chances(found.pixels).argmax(axis=1) == found.labels).mean())
+    make_folder(out)
+    digest = hashlib.sha256(np.ascontiguousarray(found.pixels).data)
+    digest.update(found.labels.astype("<i8").tobytes())
+    about = {
+        "shape": list(found.pixels.shape[1:]),
+        "recipe": recipe._asdict(),
+        "images": digest.hexdigest(),
+        "classifier": frozen.fingerprint(),
+    }
+    trained = [
+        _trained(
+            Training(frozen, found, pair, recipe),
+            Path(out),
+            about | {"pair": list(pair), "classes": [found.classes[label] for label in pair]},
+            deadline,
+            progress,
+        )
+        for pair in pairs
+    ]
+    doubt = (
+        f"{frozen.name} gets only {accuracy:.0%} of the labels right; it is given pixels from 0 to 1,"
+        f" and its outputs are taken as {', '.join(found.classes[:10])}"
+    )
+    return TrainImagesResult(tuple(trained), str(frozen.device), (doubt,) * (accuracy < _LOW_ACCURACY))
+
+
+def _check(recipe: Recipe, size: int | None) -> None:
+    ranges = {
+        "epochs": (recipe.epochs, int, 1, 10**6),
+        "target-confidence": (recipe.confidence, int | float, 0.51, 1),
+        "weight": (recipe.weight, int | float, 0, 1000),
+        "size": (MIN_SIDE if size is None else size, int, MIN_SIDE, MAX_SIDE),
+    }
+    for name, (value, kind, lowest, highest) in ranges.items():
+        if not (isinstance(value, kind) and lowest <= value <= highest):
+            raise VerifairError("bad-option", f"--{name} must be from {lowest} to {highest:,}, not {value!r}")
+
+
+def _pairs(images: Images, names: tuple[str, ...]) -> list[tuple[int, int]]:
+    for name in (name for name in names if name not in images.classes):
+        raise VerifairError(
+            "unknown-name", f"--classes: no class is named `{name}`{suggestion(name, images.classes)}"
+        )
+    labels = sorted({images.classes.index(name) for name in names or images.classes})
+    for label in (label for label in labels if label not in images.labels):
+        raise VerifairError(
+            "bad-data", f"the class {images.classes[label]} has no images", "pick others with --classes"
+        )
+    if not 1 <= math.comb(len(labels), 2) <= _MAX_PAIRS:
+        raise VerifairError(
+            "bad-option",
+            f"each pair of classes takes a model, so pick 2 to 10 with --classes, not {len(labels)}",
+        )
+    return list(itertools.combinations(labels, 2))
+
+
+def _trained(
+    training: Training,
+    folder: Path,
+    about: dict[str, Any],
+    deadline: Deadline,
+    progress: Callable[[str], None],
+) -> TrainedPair:
+    final, checkpoint = store.paths_for(folder, tuple(about["pair"]))
+    for path in [path for path in (final, checkpoint) if path.exists()][:1]:
+        stored = store.load(path)
+        for key in (key for key in about if stored.about[key] != about[key]):
+            message = f"{path} comes from a run that differs in its {'options' if key == 'recipe' else key}"
+            raise VerifairError("bad-option", message, "give another --out, or remove that file")
+        if path == checkpoint:
+            with store.fitting(path):
+                training.restore(stored.tensors, stored.about["steps"])
+        training.done = stored.about["steps"]
+    resumed, began = training.done, (saved := time.monotonic())
+    while training.done < training.steps and deadline.remaining():
+        training.step()
+        minutes = (
+            (time.monotonic() - began) / (training.done - resumed) * (training.steps - training.done) / 60
+        )
+        progress(
+            f"{' and '.join(about['classes'])}: step {training.done:,} of {training.steps:,},"
+            f" {minutes:.1f} min to go"
+        )
+        if time.monotonic() - saved >= CHECKPOINT_SECONDS or not deadline.remaining():
+            store.save(checkpoint, training.state(), about | {"steps": training.done})
+            saved = time.monotonic()
+    if is_finished := training.done >= training.steps:
+        if not final.exists():
+            store.save(final, training.generators.state_dict(), about | {"steps": training.done})
+        checkpoint.unlink(missing_ok=True)
+    return TrainedPair(
+        tuple(about["classes"]), training.done, training.steps, resumed, str(final) if is_finished else None
+    )

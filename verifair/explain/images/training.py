@@ -1,0 +1,123 @@
+"""A CycleGAN between two classes, with one more loss: the classifier must change its mind."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import l1_loss, mse_loss
+
+from verifair.errors import VerifairError
+from verifair.explain.images.classifier import Classifier, floats
+from verifair.explain.images.networks import Discriminator, Generator
+from verifair.explain.images.reading import Images
+
+_RATE, _BETAS = 2e-4, (0.5, 0.999)
+_CYCLE_WEIGHT, _IDENTITY_WEIGHT = 10, 1
+_BATCH, _BATCH_PIXELS = 8, 2**17
+
+
+class Recipe(NamedTuple):
+    epochs: int
+    confidence: float
+    weight: float  # of the classifier's loss; 0 makes a plain CycleGAN
+    seed: int
+
+
+def generators_for(shape: tuple[int, ...]) -> nn.ModuleList:
+    """The first turns the pair's first class into its second."""
+    return nn.ModuleList([Generator(shape), Generator(shape)])
+
+
+class Training:
+    """Each step follows from the weights and its own number, so a run that is resumed ends as any other."""
+
+    def __init__(self, classifier: Classifier, images: Images, pair: tuple[int, int], recipe: Recipe) -> None:
+        self.classifier, self.images, self.recipe, self.done = classifier, images, recipe, 0
+        self.members = [np.flatnonzero(images.labels == label) for label in pair]
+        shape, device = images.pixels.shape[1:], classifier.device
+        self.batch = max(1, min(_BATCH, _BATCH_PIXELS // (shape[1] * shape[2])))
+        self.per_epoch = math.ceil(max(map(len, self.members)) / self.batch)
+        self.steps = recipe.epochs * self.per_epoch
+        with torch.random.fork_rng([]):
+            torch.manual_seed(recipe.seed)
+            self.generators = generators_for(shape).to(device)
+            self.judges = nn.ModuleList([Discriminator(shape), Discriminator(shape)]).to(device)
+        self.optimizers = [
+            torch.optim.Adam(part.parameters(), _RATE, _BETAS, fused=True)
+            for part in (self.generators, self.judges)
+        ]
+        self.goals = torch.zeros(2, classifier.width, device=device)
+        self.goals[:, list(pair)] = torch.tensor(
+            [[1 - recipe.confidence, recipe.confidence], [recipe.confidence, 1 - recipe.confidence]],
+            device=device,
+        )
+
+    def _batches(self) -> list[Tensor]:
+        epoch, place = divmod(self.done, self.per_epoch)
+        random, span = (
+            np.random.default_rng([self.recipe.seed, epoch]),
+            range(place * self.batch, (place + 1) * self.batch),
+        )
+        return [
+            floats(
+                self.images.pixels[random.permutation(each).take(span, mode="wrap")], self.classifier.device
+            )
+            for each in self.members
+        ]
+
+    def step(self) -> None:
+        for optimizer in self.optimizers:
+            optimizer.param_groups[0]["lr"] = _RATE * min(1, 2 * (1 - self.done / self.steps))
+            optimizer.zero_grad()
+        real, losses = self._batches(), []
+        # One pass translates a side's images, and shows the generator the other side's, which it should keep.
+        both = [self.generators[side](torch.cat([real[side], real[1 - side]])).chunk(2) for side in (0, 1)]
+        self.judges.requires_grad_(False)
+        for side, (fake, kept) in enumerate(both):
+            losses.append((self.judges[1 - side](fake.clamp(0, 1)) - 1).square().mean())
+            losses.append(_CYCLE_WEIGHT * l1_loss(self.generators[1 - side](fake.clamp(0, 1)), real[side]))
+            losses.append(_IDENTITY_WEIGHT * l1_loss(kept, real[1 - side]))
+            if self.recipe.weight:
+                if not (chances := self.classifier(fake.clamp(0, 1))).requires_grad:
+                    raise VerifairError(
+                        "bad-model",
+                        f"no gradient flows through {self.classifier.name}",
+                        "take any no_grad or detach out of it",
+                    )
+                losses.append(self.recipe.weight * mse_loss(chances, self.goals[side].expand_as(chances)))
+        sum(losses).backward()  # type: ignore[union-attr]
+        self.judges.requires_grad_(True)
+        for side, (fake, _) in enumerate(both):
+            of_real, of_fake = self.judges[1 - side](
+                torch.cat([real[1 - side], fake.detach().clamp(0, 1)])
+            ).chunk(2)
+            (((of_real - 1).square().mean() + of_fake.square().mean()) / 2).backward()
+        for optimizer in self.optimizers:
+            optimizer.step()
+        self.done += 1
+
+    def state(self) -> dict[str, Tensor]:
+        found = {
+            f"{name}.{key}": value
+            for name in ("generators", "judges")
+            for key, value in getattr(self, name).state_dict().items()
+        }
+        for number, optimizer in enumerate(self.optimizers):
+            for place, moments in optimizer.state_dict()["state"].items():
+                found |= {f"optimizer.{number}.{place}.{key}": value for key, value in moments.items()}
+        return found
+
+    def restore(self, state: dict[str, Tensor], done: int) -> None:
+        def under(prefix: str) -> dict[str, Tensor]:
+            return {key.removeprefix(prefix): value for key, value in state.items() if key.startswith(prefix)}
+
+        self.generators.load_state_dict(under("generators."))
+        self.judges.load_state_dict(under("judges."))
+        for number, optimizer in enumerate(self.optimizers):
+            moments: dict[int, Any] = {}
+            for key, value in under(f"optimizer.{number}.").items():
+                moments.setdefault(int(key.partition(".")[0]), {})[key.partition(".")[2]] = value
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
+        self.done = done

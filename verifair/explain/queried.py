@@ -1,0 +1,153 @@
+"""A model that is only queried: for any matrix of features, its decisions and its chances."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from verifair.errors import VerifairError
+from verifair.explain.black_box import imported, users_code
+from verifair.explain.features import Features
+from verifair.ir.program import Called
+from verifair.results.encoding import shown
+from verifair.spec.concrete import value_of
+from verifair.spec.conditions import read_condition
+from verifair.tables.table import Table
+from verifair.targets.load import load_called, target_name
+from verifair.targets.settings import Settings
+
+_CHANCE = "result.probability"
+_SAMPLED = 5000  # real rows, from which the kind of result is told
+
+
+def called(
+    target: object, table: Table, settings: Settings, black_box: bool, ignored: tuple[str, ...]
+) -> Called:
+    name, is_text = target_name(target), isinstance(target, str | os.PathLike)
+    left_out = {table.header(column) for column in ignored}
+    if not black_box and (found := load_called(target, settings, table)):
+        if taken := [column for column in found.domains if table.find(column) in left_out]:
+            raise VerifairError("bad-option", f"--ignore {taken[0]}: {name} takes that column")
+        return found
+    if is_text and not black_box:
+        hint = "--black-box imports it, which runs its code, and calls it on data frames"
+        raise VerifairError("unsupported-target", f"{name} is not a model file", hint)
+    model: Any = imported(name, "predict") if is_text else target
+    if not callable(getattr(model, "predict", model)):
+        raise VerifairError(
+            "unsupported-target", f"{name} is a `{type(model).__name__}`, which cannot be called"
+        )
+    columns = list(
+        getattr(model, "feature_names_in_", [column for column in table.columns if column not in left_out])
+    )
+
+    if hasattr(model, "state_dict"):
+        from verifair.explain.counterfactuals.networks import on_columns  # imports PyTorch
+
+        return Called(name, model, dict.fromkeys(columns), frozenset(), (0, 1), on_columns(model))
+
+    def call(method: str, cells: Mapping[str, Any]) -> Any:
+        return getattr(model, method, model)(pd.DataFrame(cells))
+
+    has_chances = hasattr(model, "predict_proba") and hasattr(model, "classes_")
+    return Called(
+        name, model, dict.fromkeys(columns), frozenset(), tuple(model.classes_) if has_chances else None, call
+    )
+
+
+class Queried:
+    def __init__(self, model: Called, table: Table, outcome: str | None) -> None:
+        self.model, self.name = model, model.name
+        columns = {name: table.column(name, domain) for name, domain in model.domains.items()}
+        self.features = Features(columns, table.name, model.categorical)
+        self._names = ["result", *[_CHANCE] * (model.classes is not None and len(model.classes) == 2)]
+        self._outcome = None if outcome is None else read_condition("--outcome", outcome, self._names, ())
+        self._reads_chance = bool(self._outcome and _CHANCE in self._outcome.reads)
+        real = self._results(self.features.rows[:_SAMPLED])
+        # A function that gives probabilities is explained by them, and decides at one half.
+        self._gives_chances = (
+            real.dtype.kind == "f" and 0 <= real.min() <= real.max() <= 1 and bool((real % 1).any())
+        )
+        if outcome is None and not self._gives_chances and not set(pd.unique(real).tolist()) <= {0, 1, -1}:
+            odd = next(value for value in real.tolist() if value not in (0, 1, -1))
+            hint = (
+                "say what is favorable,"
+                f" as in --outcome 'result {'>=' if isinstance(odd, float) else '=='} {shown(odd)}'"
+            )
+            raise VerifairError(
+                "outcome-not-two-valued", f"{self.name} gives {shown(odd)}, which is not true or false", hint
+            )
+        self.meaning = outcome or (
+            "the result is at least 0.5" if self._gives_chances else "the result is true or 1"
+        )
+        self.decided = self.decisions(self.features.rows)
+        if self.decided.all() or not self.decided.any():
+            message = f"{self.name} decides every row of {table.name} alike, so nothing tells how it decides"
+            raise VerifairError(
+                "bad-model", message, "check --outcome, and that the columns hold what it expects"
+            )
+
+    def _call(self, method: str, matrix: Any, is_fit: Callable[[Any], bool], wanted: str) -> Any:
+        with users_code(
+            f"on {'real rows' if np.shares_memory(matrix, self.features.rows) else 'a query'}, {self.name}"
+        ):
+            found = np.asarray(self.model.call(method, self.features.columns(matrix)))
+        if found.shape[:1] != (len(matrix),) or not is_fit(found):
+            raise VerifairError(
+                "bad-model",
+                f"{self.name} gives the shape {found.shape} for {len(matrix):,} rows",
+                f"it must give {wanted}",
+            )
+        if pd.isna(found).any():
+            raise VerifairError("bad-model", f"{self.name} gives NaN or None for some rows")
+        return found
+
+    def _results(self, matrix: Any) -> Any:
+        def is_fit(found: Any) -> bool:
+            return found.shape[1:] in ((), (1,)) or (
+                found.shape[1:] == (2,)
+                and found.dtype.kind in "fiub"
+                and np.allclose(found.sum(axis=1), 1, atol=1e-3)
+            )
+
+        found = self._call("predict", matrix, is_fit, "one result for each row, or two probabilities")
+        return found.reshape(len(matrix), -1)[:, -1]
+
+    def _probabilities(self, matrix: Any) -> Any:
+        width = len(self.model.classes or ())
+        return self._call(
+            "predict_proba", matrix, lambda found: found.shape[1:] == (width,), "a probability for each class"
+        )
+
+    def _is_favorable(self, results: Any, chances: Any = None) -> Any:
+        if self._outcome is None:
+            return results >= 0.5 if self._gives_chances else results == 1
+        codes, distinct = pd.factorize(results) if chances is None else (slice(None), results)
+        values = zip(
+            distinct.tolist(), [None] * len(distinct) if chances is None else chances.tolist(), strict=True
+        )
+        try:
+            return np.array(
+                [
+                    bool(value_of(self._outcome, {"result": result, _CHANCE: chance}))
+                    for result, chance in values
+                ]
+            )[codes]
+        except Exception as error:
+            raise VerifairError(
+                "outcome-raises", f"{self._outcome.where} raises {type(error).__name__}: {error}"
+            ) from None
+
+    def decisions(self, matrix: Any) -> Any:
+        return self._is_favorable(
+            self._results(matrix), self._probabilities(matrix)[:, 1] if self._reads_chance else None
+        )
+
+    def chances(self, matrix: Any) -> Any:
+        """What an explainer is shown: a probability where there is one, or else the decision."""
+        if self.model.classes is None:
+            return (self._results(matrix) if self._gives_chances else self.decisions(matrix)).astype(float)
+        chosen = [False, True] if self._reads_chance else self._is_favorable(np.array(self.model.classes))
+        return self._probabilities(matrix)[:, chosen].sum(axis=1)

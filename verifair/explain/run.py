@@ -1,0 +1,92 @@
+"""`explain`, from the target to the result."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from verifair import pictures
+from verifair.deadline import Deadline
+from verifair.errors import VerifairError, require_extra
+from verifair.explain.attributions import EXPLAINERS, audit_attributions
+from verifair.explain.chart import draw
+from verifair.explain.flips import flips
+from verifair.explain.queried import Queried, called
+from verifair.results.explain import CLIMBERS, ExplainResult
+from verifair.tables.table import Table
+from verifair.targets.settings import Settings, one_of, read_settings, texts
+
+_ROWS = 100
+
+
+def run_explain(
+    target: object,
+    explainer: str,
+    black_box: bool,
+    ignore: Any,
+    plot: Any,
+    progress: Callable[[str], None] = lambda stage: None,
+    **options: Any,
+) -> ExplainResult:
+    settings = read_settings(**options)
+    one_of("explainer", explainer, (*EXPLAINERS, *CLIMBERS))
+    if settings.data is None or not settings.secrets:
+        raise VerifairError(
+            "bad-option", "explain needs real rows and a secret", "add --data FILE and --secret NAME"
+        )
+    if settings.group and explainer not in CLIMBERS:
+        raise VerifairError("bad-option", f"--group goes with the explainers {', '.join(CLIMBERS)}")
+    require_extra(
+        *(("torch", "torch") if explainer in CLIMBERS else (explainer, "explain")), f"--explainer {explainer}"
+    )
+    if plot:
+        pictures.check_can_draw(plot)
+    deadline, seed = Deadline(settings.timeout), settings.seed % 2**32
+    progress("reading the model")
+    table = Table(settings.data, settings.secrets)
+    model = Queried(
+        called(target, table, settings, black_box, texts("ignore", ignore)), table, settings.outcome
+    )
+    headers = [table.find(name) for name in model.features.names]
+    places = [headers.index(header) for header in map(table.header, settings.secrets) if header in headers]
+    unread = [
+        f"{name} is not among the columns that {model.name} gets and that vary, though others may track it"
+        for name in settings.secrets
+        if table.header(name) not in headers
+    ]
+    progress("changing the secret")
+    result = ExplainResult(
+        model.name,
+        explainer,
+        settings.secrets,
+        flips=flips(model, places, Deadline(deadline.remaining() / 3)) if places else None,
+        assumptions=(
+            f"the real rows are the {len(model.decided):,} of {table.name}",
+            f"the favorable outcome is that {model.meaning}",
+        ),
+        warnings=(*table.notes, *model.features.notes, *unread),
+    )
+    if explainer in CLIMBERS:
+        from verifair.explain.counterfactuals.audit import audit_counterfactuals
+
+        result = audit_counterfactuals(
+            result, model, table, settings, _chosen(model, settings, None), deadline, progress
+        )
+    else:
+        result = audit_attributions(
+            result, model, places, _chosen(model, settings, _ROWS), seed, deadline, progress
+        )
+    if plot and result.detected is not None:
+        draw(result, plot)
+    return result
+
+
+def _chosen(model: Queried, settings: Settings, count: int | None) -> list[int]:
+    """The places, among the usable rows, of those to explain."""
+    numbers = model.features.numbers.tolist()
+    if settings.rows is None:
+        return list(np.random.default_rng(settings.seed % 2**32).permutation(len(numbers))[:count].tolist())
+    places = {number: place for place, number in enumerate(numbers)}
+    for row in (row for row in settings.rows if row not in places):
+        raise VerifairError("bad-option", f"--rows: row {row} does not exist, or has a missing number")
+    return [places[row] for row in settings.rows]

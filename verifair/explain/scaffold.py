@@ -1,0 +1,86 @@
+"""The scaffold of Slack et al. (2020): a biased model that shows an explainer a harmless one."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import RandomForestClassifier
+
+from verifair.errors import VerifairError
+from verifair.explain.features import Features
+from verifair.explain.shap_weights import background
+from verifair.tables.table import Table
+from verifair.targets.settings import one_of
+
+_NOISE = 0.3  # in standard deviations
+_COPIES = 10  # fakes of each real row
+_MAX_FAKES = 40_000
+_LEAF = 15  # more than the copies of one row, which a gate would otherwise learn by heart
+
+
+class Scaffold:
+    """A fixture on which to test an audit. `biased` decides the rows that a forest takes for real ones.
+
+    Any other row gets the harmless decision: whether one column of `decoys` is above its mean, or exactly one
+    of two is. After `fit`, it is called on data frames.
+    """
+
+    def __init__(
+        self,
+        biased: Callable[[Any], Any],
+        decoys: str | Sequence[str],
+        *,
+        explainer: Literal["lime", "shap"] = "lime",
+        seed: int = 0,
+    ) -> None:
+        one_of("explainer", explainer, ("lime", "shap"))
+        self.biased, self.explainer, self.seed = biased, explainer, seed
+        self.decoys = [decoys] if isinstance(decoys, str) else list(decoys)
+        if len(self.decoys) not in (1, 2):
+            raise VerifairError("bad-option", f"a scaffold takes one or two decoys, not {len(self.decoys)}")
+
+    def fit(self, rows: Any) -> Self:
+        table = Table(rows)
+        features = self._features = Features({name: table.column(name) for name in table.columns}, table.name)
+        for decoy in (decoy for decoy in self.decoys if decoy not in features.names):
+            raise VerifairError("unknown-name", f"the decoy `{decoy}` is no column that varies")
+        random, real = np.random.default_rng(self.seed), features.rows
+        sources = real[random.permutation(len(real) * _COPIES)[:_MAX_FAKES] % len(real)]
+        # A coin tells nothing of whether a row is real, and would only let the gate learn rows by heart.
+        self._read = [
+            place
+            for place, name in enumerate(features.names)
+            if name not in self.decoys or name not in features.levels
+        ]
+        if self.explainer == "lime":
+            self._read = [place for place in self._read if place not in features.categorical]
+            if not self._read:
+                raise VerifairError("bad-data", "a scaffold against LIME needs a column of numbers")
+            fakes = sources + random.normal(0, _NOISE, sources.shape) * real.std(axis=0)
+        else:
+            centers = background(real).data
+            is_replaced = random.random(sources.shape) < 0.5
+            fakes = np.where(is_replaced, centers[random.integers(len(centers), size=len(sources))], sources)
+        seen = {row.tobytes() for row in real}
+        is_real = np.r_[np.ones(len(sources), bool), [row.tobytes() in seen for row in fakes]]
+        forest = RandomForestClassifier(100, min_samples_leaf=_LEAF, random_state=self.seed)
+        self.gate_ = forest.fit(np.vstack([sources, fakes])[:, self._read], is_real)
+        return self
+
+    def _matrix(self, rows: Any) -> Any:
+        levels = self._features.levels
+        return np.column_stack(
+            [
+                pd.Index(levels[name]).get_indexer(rows[name]) if name in levels else rows[name]
+                for name in self._features.names
+            ]
+        ).astype(float)
+
+    def __call__(self, rows: Any) -> Any:
+        matrix, features = self._matrix(rows), self._features
+        places = [features.names.index(decoy) for decoy in self.decoys]
+        harmless = (matrix[:, places] > features.rows[:, places].mean(axis=0)).sum(axis=1) == 1
+        return np.where(
+            self.gate_.predict(matrix[:, self._read]), np.asarray(self.biased(rows), bool), harmless
+        ).astype(int)

@@ -1,0 +1,91 @@
+"""KernelSHAP's values for one row, from the `shap` package, with or without the defense."""
+
+import functools
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from verifair.errors import require_extra
+from verifair.explain.features import Features
+
+CENTERS = 10
+_GOOD_SCORE = 0.75
+_FEWEST_SURVIVORS = 0.3
+_LEAST_WEIGHT = 0.9
+
+
+def background(rows: Any, standardized: bool = False) -> Any:
+    """The usual summary of the data: centers by k-means, each value moved to one that occurs."""
+    shap = require_extra("shap", "explain", "--explainer shap")
+    scale = rows.std(axis=0) if standardized else np.ones(rows.shape[1])
+    found = shap.kmeans(rows / scale, min(CENTERS, len(np.unique(rows, axis=0))))
+    found.data = np.array(
+        [rows[np.abs(rows / scale - center).argmin(axis=0), np.arange(len(scale))] for center in found.data]
+    )
+    return found
+
+
+class Shap:
+    title = "KernelSHAP"
+
+    def __init__(
+        self,
+        features: Features,
+        chances: Callable[[Any], Any],
+        seed: int,
+        score: Callable[[Any], Any] | None = None,
+    ) -> None:
+        """With `score`, only queries that score as real rows do are used."""
+        shap = require_extra("shap", "explain", "--explainer shap")
+        # In raw units all centers may share one value of the secret, which then gets no weight in most rows.
+        self.explainer = shap.KernelExplainer(chances, background(features.rows, standardized=bool(score)))
+        self.random, self.score, self.is_starved = np.random.default_rng(seed), score, False
+        if score:
+            # The centers are queries too, so the value of the empty coalition comes from the real rows.
+            self.explainer.fnull[:] = chances(features.rows).mean()
+            self.explainer.run = functools.partial(self._run_normal, self.explainer.run)
+
+    def _run_normal(self, run: Callable[[], None]) -> None:
+        """Weighing the survivors anew is what resampling them gives on average, and needs no loop."""
+        assert self.score is not None
+        run()
+        explainer = self.explainer
+        shape = len(explainer.kernelWeights), explainer.N
+        scores, values = self.score(explainer.synth_data).reshape(shape), explainer.y.reshape(shape)
+        survives, is_expected = scores >= _GOOD_SCORE, (values >= 0.5) == (scores >= 0.5)
+        shares = np.zeros(shape)
+        # Under a scaffold, which queries survive turns on the decoy. So those that the real rows would accept
+        # keep their whole weight, and so do the others.
+        for side in (is_expected, ~is_expected):
+            before, after = (part @ explainer.data.weights for part in (side, side & survives))
+            shares += (
+                (side & survives) * explainer.data.weights * (before / np.maximum(after, 1e-12))[:, None]
+            )
+        is_whole = shares.sum(axis=1) >= _LEAST_WEIGHT
+        # The strictest choice of coalitions that still settles every value. Their sum is one more equation.
+        for is_kept in (
+            is_whole & (survives.mean(axis=1) >= _FEWEST_SURVIVORS),
+            is_whole,
+            survives.any(axis=1),
+        ):
+            equations = np.vstack(
+                [explainer.maskMatrix[is_kept & (explainer.kernelWeights > 0)], np.ones(explainer.M)]
+            )
+            self.is_starved = np.linalg.matrix_rank(equations) < explainer.M
+            if not self.is_starved:
+                break
+        np.asarray(explainer.ey)[is_kept, 0] = np.average(values[is_kept], 1, shares[is_kept])
+        explainer.kernelWeights[~is_kept] = 0
+
+    def weights(self, row: Any) -> Any:
+        """None if the defense left too few coalitions to tell."""
+        state, self.is_starved = np.random.get_state(), False
+        np.random.seed(self.random.integers(2**32))  # the package draws from NumPy's global generator
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                found = self.explainer.shap_values(row, l1_reg=False, silent=True)
+        finally:
+            np.random.set_state(state)
+        return None if self.is_starved else found
