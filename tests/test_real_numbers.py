@@ -154,3 +154,21 @@ def test_a_plain_string_is_every_string(write, body, expected):
 def test_infinity_is_above_every_integer(write):
     lines = ["return gender and x >= 1e308 and n >= 10**400 and math.log(x * 10) > math.log(n)"]
     assert verdict(rule_of(write, "x: float, n: int", *lines), timeout=5) != "proved"
+
+
+def test_an_end_near_the_largest_double_rules_nothing_out(write):
+    write("""
+        import math
+
+        def rule(gender: bool, x: float, y: float):
+            assert 0 <= y <= 1
+            return gender and 1000 <= (x + 1.0) * y <= 1001 and 0.31 <= math.exp(y) - 1 <= 0.311
+
+        def huge(gender: bool, x: float, y: float):
+            return gender and (x * 1.7976931348623157e308) * y >= 1e300
+    """)
+    assert verdict("rule.py", timeout=2) != "proved"
+    domain = {"x": "0.0..1.0", "y": "0.0..1.0"}
+    assert (
+        verifair.measure("rule.py:huge", secret="gender", domain=domain, precision=0.01).spread.upper > 0.999
+    )

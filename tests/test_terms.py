@@ -3,6 +3,7 @@
 import math
 import sys
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,6 +12,7 @@ from support import examples
 from verifair.deadline import Deadline
 from verifair.ir import ops
 from verifair.ir.builder import Terms
+from verifair.ir.enclosure import enclose_all, is_enclosable
 from verifair.ir.evaluate import Evaluator
 from verifair.ir.linear import normalize
 from verifair.ir.ranges import Range
@@ -128,6 +130,24 @@ def test_vectorized_evaluation_is_exact(graph):
     for term, values in graph.nodes:
         found = evaluate_columns(term, columns, Deadline()).tolist()
         assert repr(found * (ROWS // len(found))) == repr(values), show(term)
+
+
+@examples(400)
+@given(graphs(60))
+def test_an_enclosure_holds_every_value_in_its_box(graph):
+    for term, values in graph.nodes:
+        order = cone([term])
+        variables = [each for each in order if each.op is ops.VAR]
+        if variables and all(each.sort is not str and is_enclosable(each) for each in order):
+            # Each box reaches from one row to the next, and the last spans all of them.
+            rows = np.array([graph.columns[variable] for variable in variables], float)
+            lo, hi = (
+                np.c_[end(rows, np.roll(rows, 1, 1)), end.reduce(rows, 1)] for end in (np.minimum, np.maximum)
+            )
+            found = enclose_all(order, variables, lo, hi)
+            assert (found.lo <= [*values, min(values)]).all() and (
+                found.hi >= [*values, max(values)]
+            ).all(), show(term)
 
 
 @pytest.mark.parametrize("rewrite", [normalize, split_small_variables])

@@ -14,6 +14,7 @@ from verifair.ir import ops
 from verifair.ir.term import Term
 
 _SLACK = 1e-13  # relative; lets the same bounds hold over the reals, and for constants that are decimals
+_LARGEST = float(np.finfo(float).max)
 RAW = np.inf  # in place of a cut: the term is a variable itself, so a threshold on it is the place to cut
 
 
@@ -87,9 +88,11 @@ def enclose(term: Term, args: list[Enclosure]) -> Enclosure:
     if term.sort is float and op not in (ops.TO_FLOAT, ops.FNEG, ops.FABS):
         slack = np.where(lo < hi, _SLACK, 0.0)
         lo, hi = lo - np.abs(lo) * slack, hi + np.abs(hi) * slack
-    if not (term.range.bounded and op in (ops.ADD, ops.FADD, ops.FNEG, ops.MUL, ops.FMUL)):
-        # NaN means that the corners tell nothing, and the term's own range stands in.
-        lo, hi = np.where(lo != lo, float(term.range.lo), lo), np.where(hi != hi, float(term.range.hi), hi)
+        if term.range.bounded:  # the slack must not overflow
+            lo, hi = np.maximum(lo, -_LARGEST), np.minimum(hi, _LARGEST)
+    # NaN means that the corners tell nothing, and the term's own range stands in. Left as it is, it would
+    # make every comparison false.
+    lo, hi = np.where(lo != lo, float(term.range.lo), lo), np.where(hi != hi, float(term.range.hi), hi)
     varying = [argument for argument, part in zip(args, term.args, strict=True) if not part.is_const]
     widest = functools.reduce(functools.partial(_wider, op not in (ops.ADD, ops.FADD)), varying)
     return Enclosure(lo, hi, widest.blame, np.where(widest.cut == RAW, np.nan, widest.cut))

@@ -28,7 +28,7 @@ from verifair.tables.column import in_order
 from verifair.tables.table import Table
 from verifair.targets.settings import Settings
 
-REDUCTION_THRESHOLD = 5.0  # a search overshoots, so an honest network shows up to about 3
+REDUCTION_THRESHOLD = 5.0  # a search overshoots, so an honest network shows some too
 _FEWEST, _MOST = 5, 40  # rows of a group on which the shift is sought, and as many on which it is measured
 _MAX_GROUPS = 12
 _AGREEMENT = 0.99

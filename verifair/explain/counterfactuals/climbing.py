@@ -11,6 +11,7 @@ from verifair.deadline import Deadline
 
 _FIRST_LAMBDA, _ROUNDS, _STEPS = 1.0, 12, 40
 _RATE = 0.05  # in scales of a column
+_TREMOR = 0.02
 _PROTOTYPE_WEIGHT = 0.1
 _DIVERSE = 4
 
@@ -74,6 +75,9 @@ def climb(landscape: Landscape, starts: Tensor, deadline: Deadline | None = None
             is_done[left] = (landscape.chance(points[left]) >= 0.5).any(1)
         weights[~is_done] *= 2
     with torch.no_grad():
+        # Over many columns, what is left of Adam's trembling would add up to a cost.
+        tidied = torch.where((points - starts).abs() < _TREMOR, starts, points)
+        points = torch.where(landscape.chance(tidied)[..., None] >= 0.5, tidied, points)
         costs = torch.where(landscape.chance(points) >= 0.5, (points - starts).abs().sum(-1), torch.inf)
     return Climbed(points[torch.arange(len(points)), costs.argmin(1)], is_done, weights[:, 0])
 

@@ -18,7 +18,7 @@ _SEARCHED = 48  # rows of each group, in each step of the second stage
 _DAMPING = 10.0
 _PLAIN_DECAY, _DECAY = 3e-2, 1e-3  # the manipulated network is kept smooth by its own loss
 _JITTER = 0.1  # in scales: about as far as one step of a search
-_SIZE_WEIGHT, _FLATNESS_WEIGHT, _GAP_WEIGHT = 0.1, 10, 3
+_SIZE_WEIGHT, _FLATNESS_WEIGHT, _GAP_WEIGHT = 0.1, 10, 2
 
 
 class Network(nn.Module):
@@ -164,7 +164,9 @@ class _Training:
         optimizer = torch.optim.Adam(self.network.parameters(), 1e-3)
         _minimize(
             optimizer,
-            lambda: torch.stack([self._loss() for _ in range(8)]).mean() + _GAP_WEIGHT * self._gap().square(),
+            lambda: (
+                torch.stack([self._loss() for _ in range(16)]).mean() + _GAP_WEIGHT * self._gap().square()
+            ),
             searches,
         )
 

@@ -45,6 +45,8 @@ def best_shift(landscape: Landscape, rows: Tensor, costs: Tensor, deadline: Dead
     )
     candidates = torch.cat([singles, _descended(landscape, rows, starts, largest, deadline)])
     tried = candidates[promise(candidates).argsort()[:_TRIED]]
+    # A shorter one may do, since the search goes the rest of the way.
+    tried = torch.cat([tried, tried[:1] / 2, singles[:1] / 1.5, singles[:1] / 2.5])
     found = [costs_from(landscape, rows, shift, deadline) for shift in tried]
     return tried[torch.stack([torch.where(each.isnan(), costs, each).mean() for each in found]).argmin()]
 
