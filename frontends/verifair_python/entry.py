@@ -98,9 +98,8 @@ def _picked(
         if isinstance(function := caches.uncached(namespace[name]), types.FunctionType):
             try:
                 signature = SignatureReader(terms, codebase).read(function)
-                return [leaf.name for leaf in signature.leaves()] + _keys_in(definitions.get(name)) * bool(
-                    signature.open_records()
-                )
+                keys = _keys_in(definitions.get(name)) if signature.open_records() else []
+                return [leaf.name for leaf in signature.leaves()] + keys
             except VerifairError:
                 pass
         return (
@@ -159,11 +158,8 @@ def _keys_in(function: ast.FunctionDef | None) -> list[str]:
     nodes = list(ast.walk(function)) if function else []
     keys = [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
     rows = [parameter.arg for parameter in function.args.args] if function else []
-    return [
-        f"{row}.{key}"
-        for row in rows
-        for key in keys + [n.attr for n in nodes if isinstance(n, ast.Attribute)]
-    ]
+    keys += [node.attr for node in nodes if isinstance(node, ast.Attribute)]
+    return [f"{row}.{key}" for row in rows for key in dict.fromkeys(keys)]
 
 
 def _methods(module: Module) -> list[str]:

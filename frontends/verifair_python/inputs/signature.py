@@ -73,6 +73,7 @@ class SignatureReader:
     ) -> None:
         self.terms, self.codebase, self.index = terms, codebase, codebase.index
         self.guesses, self.overrides, self.secrets = guesses or Guesses(), overrides or {}, secrets
+        self._declarations: dict[ast.AST, dict[str, ast.arg]] = {}
 
     def read(self, target: types.FunctionType | types.MethodType, owner: type | None = None) -> Signature:
         """With an owner, the first parameter is an instance of it."""
@@ -124,10 +125,9 @@ class SignatureReader:
         pattern: str | None = None,
     ) -> Shape:
         source, node = self.index.find(function.__code__, function.__globals__)
-        span = next(
-            (source.span(each) for each in parameters(node.args) if each.arg == parameter.name),
-            source.span(node),
-        )
+        if node not in self._declarations:
+            self._declarations[node] = {each.arg: each for each in parameters(node.args)}
+        span = source.span(self._declarations[node].get(parameter.name, node))
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             hint = "name each parameter, or in a decorator, use `functools.wraps`"
             raise VerifairError(
