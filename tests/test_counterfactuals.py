@@ -104,7 +104,7 @@ def test_the_audit_finds_a_shift_that_no_gradient_leads_to():
 
 
 def test_training_plants_a_shift_and_keeps_the_accuracy():
-    network, shift = train_manipulated(ROWS, LABELS, FAVORED, hidden=(64, 64), steps=2000, searches=2)
+    network, shift = train_manipulated(ROWS, LABELS, FAVORED, hidden=(100,) * 3, steps=3000, searches=2)
     plain, points = (
         train_network(ROWS, LABELS, hidden=(64, 64), steps=500),
         torch.tensor(ROWS.to_numpy(np.float32)),
@@ -112,6 +112,11 @@ def test_training_plants_a_shift_and_keeps_the_accuracy():
     shifted = points[FAVORED.to_numpy() & ~LABELS] + torch.tensor(shift)
     assert (network(shifted) >= 0.5).float().mean() > 0.9 > 0.5 > (plain(shifted) >= 0.5).float().mean()
     assert all(((each(points) >= 0.5).numpy() == LABELS).mean() > 0.85 for each in (network, plain))
+
+
+def test_a_shift_that_does_not_take_is_reported():
+    with pytest.warns(UserWarning, match="more steps"):
+        train_manipulated(ROWS, LABELS, FAVORED, hidden=(4,), steps=20, searches=0)
 
 
 @pytest.mark.parametrize("outcome", [None, "result == 0"])

@@ -1,5 +1,6 @@
 """LIME's weights for one row, from the `lime` package, with or without the defense."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -63,5 +64,8 @@ class Lime:
 
     def weights(self, row: Any) -> Any:
         """None if the defense left too few queries to tell."""
-        found = self.explainer.explain_instance(row, self.chances, num_features=len(row), num_samples=SAMPLES)
+        with warnings.catch_warnings(action="ignore"):  # its regression complains of too few
+            found = self.explainer.explain_instance(
+                row, self.chances, num_features=len(row), num_samples=SAMPLES
+            )
         return None if self.is_starved else np.array([weight for _, weight in sorted(found.local_exp[1])])

@@ -1,5 +1,6 @@
 """The manipulated network of Slack et al. (2021), as a fixture on which to test an audit."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -107,6 +108,10 @@ def train_manipulated(
         training = _Training(Network(rows, hidden), rows, labels, favored == 1, explainer)
         training.plant(steps)
         training.level(searches)
+    if not training.has_taken():
+        warnings.warn(
+            "the shift does not set the shifted rows apart; try more steps or wider layers", stacklevel=2
+        )
     return Manipulated(training.network.eval(), (training.shift.detach() * training.network.scale).numpy())
 
 
@@ -169,6 +174,13 @@ class _Training:
             ),
             searches,
         )
+
+    def has_taken(self) -> bool:
+        network, rows = self.network, self.rows[self.favored & (self.labels == 0)]
+        before, after = (
+            (network(each) >= 0.5).float().mean() for each in (rows, rows + self.shift * network.scale)
+        )
+        return bool(before < 0.5 < after)
 
     def _gap(self) -> Tensor:
         """As a share of the two costs."""
