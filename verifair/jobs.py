@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +14,7 @@ _Result = TypeVar("_Result")
 _Ending = tuple[Any, Exception | None]
 _Sender = Callable[[list[bytes]], Iterator[_Ending]]
 
+COLLECTION_THRESHOLD = 200_000  # imports and terms make many objects, and almost no garbage
 _PATIENCE = 10  # seconds for a scheduler or a worker to turn up
 _ONE_AT_A_TIME = threading.Lock()  # a job sets its process's folder, and a Dask worker may have threads
 
@@ -101,7 +103,11 @@ def _carry_out(job: bytes) -> _Ending:
     folder, work = pickle.loads(job)
     with _ONE_AT_A_TIME, contextlib.chdir(folder):
         function, arguments = pickle.loads(work)
+        usual = gc.get_threshold()
+        gc.set_threshold(COLLECTION_THRESHOLD)
         try:
             return function(*arguments), None
         except Exception as error:
             return None, error
+        finally:
+            gc.set_threshold(*usual)

@@ -9,11 +9,10 @@ import click
 
 from verifair.cli import audit, check, explain, export, images, measure, output, poisoning, recourse, verify
 from verifair.errors import VerifairError, fault
+from verifair.jobs import COLLECTION_THRESHOLD
 from verifair.version import __version__
 
 _INTERRUPTED = 130
-
-_COLLECTION_THRESHOLD = 200_000  # imports and terms make many objects, and almost no garbage
 
 
 @click.group(
@@ -41,7 +40,7 @@ def _verifair() -> None:
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    gc.set_threshold(_COLLECTION_THRESHOLD)
+    gc.set_threshold(COLLECTION_THRESHOLD)
     status = _run(sys.argv[1:])
     gc.freeze()  # spares the collections at exit
     try:

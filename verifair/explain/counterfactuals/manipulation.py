@@ -166,7 +166,7 @@ class _Training:
     def level(self, searches: int) -> None:
         """The second closes the gap between the groups' mean costs, through the search itself."""
         self.shift.requires_grad_(False)
-        optimizer = torch.optim.Adam(self.network.parameters(), 1e-3)
+        optimizer = torch.optim.Adam(self.network.parameters(), 1e-3, weight_decay=_DECAY)
         _minimize(
             optimizer,
             lambda: (
