@@ -16,7 +16,7 @@ import verifair
 from verifair.explain import train_manipulated, train_network
 from verifair.explain.counterfactuals.climbing import Landscape, climb
 
-SEEDS = (1, 2, 3, 4)
+SEEDS = range(1, 9)
 EXPLAINERS = ("wachter", "sparse", "prototype", "dice")
 
 
