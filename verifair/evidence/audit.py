@@ -34,9 +34,7 @@ def analyze(
 
 
 def _check_options(settings: Settings) -> None:
-    if settings.score is not None and (
-        settings.data is None or settings.uniform or settings.population is not None
-    ):
+    if settings.score is not None and not settings.is_on_rows:
         raise VerifairError("bad-option", "--score needs the rows of --data as the population")
     if settings.recourse and (settings.data is None or settings.decision is not None):
         raise VerifairError("bad-option", "--recourse needs a TARGET and --data")
@@ -141,8 +139,7 @@ class _Audit:
             part = self._next("measuring", never_worse=None, locates_rows=True)
             selection = measure_with(self.solver, self.target, part)
         except VerifairError as error:
-            is_on_rows = settings.data is not None and settings.population is None and not settings.uniform
-            if error.code == "outcome-not-two-valued" and is_on_rows:
+            if error.code == "outcome-not-two-valued" and settings.is_on_rows:
                 try:
                     return None, self._scoring(
                         settings.score or settings.outcome or "result", locates_rows=True

@@ -11,7 +11,7 @@ from verifair.explain.detection import QUERIES, Detection
 from verifair.explain.lime_weights import Lime
 from verifair.explain.queried import Queried
 from verifair.explain.shap_weights import Shap
-from verifair.results.explain import ExplainResult
+from verifair.results.explain import TITLES, ExplainResult
 
 EXPLAINERS: dict[str, type[Lime] | type[Shap]] = {"lime": Lime, "shap": Shap}
 _FEWEST_QUERIES = 100
@@ -72,11 +72,13 @@ def audit_attributions(
         explainer,
         rows,
         Deadline(deadline.remaining() * _PLAIN_SHARE),
-        lambda stage: progress(f"{kind.title}, {stage}"),
+        lambda stage: progress(f"{TITLES[result.explainer]}, {stage}"),
     )
     if len(queries := recorder.queries()) < _FEWEST_QUERIES:
         advice = "raise --timeout" if len(plain) < len(rows) else "give more --rows"
-        return dataclasses.replace(result, reason=f"{kind.title} made too few queries to tell; {advice}")
+        return dataclasses.replace(
+            result, reason=f"{TITLES[result.explainer]} made too few queries to tell; {advice}"
+        )
     progress("comparing queries with real rows")
     detection = Detection(model, seed)
     readings, recorder = [detection.signals(queries)], Recorder(model, seed)
@@ -85,7 +87,10 @@ def audit_attributions(
         kind is Shap
     )  # its defense has other centers, and a model may be built against either kind
     tried = explained(
-        defender, rows[: len(plain)], deadline, lambda stage: progress(f"{kind.title} defended, {stage}")
+        defender,
+        rows[: len(plain)],
+        deadline,
+        lambda stage: progress(f"{TITLES[result.explainer]} defended, {stage}"),
     )
     if len(queries := recorder.queries()) >= _FEWEST_QUERIES:
         readings.append(detection.signals(queries))

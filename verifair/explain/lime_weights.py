@@ -15,8 +15,6 @@ _MAX_ROUNDS = 6
 
 
 class Lime:
-    title = "LIME"
-
     def __init__(
         self,
         features: Features,

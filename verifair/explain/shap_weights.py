@@ -28,8 +28,6 @@ def background(rows: Any, standardized: bool = False) -> Any:
 
 
 class Shap:
-    title = "KernelSHAP"
-
     def __init__(
         self,
         features: Features,

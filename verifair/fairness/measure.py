@@ -46,10 +46,9 @@ def measure_with(
     try:
         progress("reading the program")
         table = load_data(settings)
-        on_rows = table is not None and settings.population is None and not settings.uniform
-        program, population = load_target(target, settings, decider, table, on_rows)
+        program, population = load_target(target, settings, decider, table, settings.is_on_rows)
         subject = Subject(program, settings)
-        if table and on_rows:
+        if table and settings.is_on_rows:
             from verifair.fairness.observed import Observation  # imports pandas
 
             progress("running the rows")

@@ -65,6 +65,11 @@ class Settings:
     jobs: int = 1
     scheduler: str | None = None
 
+    @property
+    def is_on_rows(self) -> bool:
+        """Whether the rows of the data are the population."""
+        return self.data is not None and self.population is None and not self.uniform
+
 
 def read_settings(secret: Any, domain: Any = (), one_hot: Any = (), **options: Any) -> Settings:
     secrets = tuple(dict.fromkeys(_name(name) for name in texts("secret", secret)))
@@ -95,9 +100,7 @@ def read_settings(secret: Any, domain: Any = (), one_hot: Any = (), **options: A
         _expect(name, getattr(settings, name), str | None, "an expression in a string")
     for name in ("label", "decision"):
         _expect(name, value := getattr(settings, name), str | None, "the name of a column")
-        if value is not None and (
-            settings.data is None or settings.uniform or settings.population is not None
-        ):
+        if value is not None and not settings.is_on_rows:
             raise VerifairError("bad-option", f"--{name} needs the rows of --data as the population")
     for name in ("ignore_exceptions", "trust", "show_rows", "recourse"):
         _expect(name, getattr(settings, name), bool, "True or False")

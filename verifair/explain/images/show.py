@@ -84,7 +84,6 @@ def show_images(
                     "name": found.names[chosen[place]],
                     "goal": names[goal],
                     "has_flipped": bool(has_flipped[place]),
-                    "change": float(change[place]),
                 }
                 | {
                     key: (names.get(int(chances.argmax()), str(chances.argmax())), float(chances.max()))
@@ -110,6 +109,7 @@ def _generators(
         [],
         list(images.pixels.shape[1:]),
     )
+    fingerprint = frozen.fingerprint()
     for path in paths:
         tensors, about = store.load(path)
         if about["shape"] != shape:
@@ -123,9 +123,7 @@ def _generators(
             first, second = about["pair"]
             names |= dict(zip(about["pair"], about["classes"], strict=True))
         generators[first, second], generators[second, first] = both.to(frozen.device)
-        warnings += [f"{path} was trained for another classifier"] * (
-            about["classifier"] != frozen.fingerprint()
-        )
+        warnings += [f"{path} was trained for another classifier"] * (about["classifier"] != fingerprint)
     return generators, names, warnings
 
 
