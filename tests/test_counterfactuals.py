@@ -172,3 +172,19 @@ def test_bad_input(target, options, words):
 
 def test_too_few_rejected_rows_is_no_all_clear():
     assert audit(LogisticRegression().fit(ROWS, LABELS), rows=range(8)).detected is None
+
+
+def test_no_time_is_unknown_and_no_fault_of_the_model():
+    result = audit(Trap(0), timeout=1e-9)
+    assert result.detected is None and "time ran out" in result.reason
+
+
+def test_the_exact_cost_of_a_module_is_for_the_outcome_that_was_named():
+    layer = torch.nn.Linear(13, 1)
+    layer.load_state_dict({"weight": torch.eye(13)[:1], "bias": torch.tensor([-1.0])})
+    result = audit(torch.nn.Sequential(layer), outcome="result == 1", rows=range(60))
+    deviation = (ROWS.x0 - ROWS.x0.median()).abs().median()
+    for group in result.groups:
+        own = ROWS.x0[:60][(FAVORED[:60] == group.secret["favored"]) & (ROWS.x0[:60] < 1)][1::2]
+        assert group.exact_cost == pytest.approx((1 - own).mean() / deviation, rel=1e-3)
+    assert len(result.groups) == 2

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from verifair.deadline import Exhausted
 from verifair.errors import VerifairError, suggestion
 
 
@@ -17,7 +18,7 @@ def users_code(what: str) -> Iterator[None]:
     try:
         with contextlib.redirect_stdout(sys.stderr):
             yield
-    except VerifairError:
+    except (VerifairError, Exhausted):
         raise
     except (Exception, SystemExit) as error:
         first_line = str(error).strip().partition("\n")[0][:300]

@@ -180,7 +180,7 @@ class _Audit:
         """On the same rows, and with the same freedom, as the search."""
         estimator, outcome, nothing = self.model.model.estimator, settings.outcome, [None] * len(groups)
         if isinstance(estimator, torch.nn.Module):
-            estimator, outcome = as_estimator(estimator, list(self.columns)), outcome and "result == 0"
+            estimator = as_estimator(estimator, list(self.columns))
             if estimator is None:
                 return list(nothing), "it is known only for a plain stack of linear layers and ReLUs"
         frame = pd.DataFrame(self.columns).astype(float)
