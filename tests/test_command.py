@@ -1,5 +1,6 @@
 """The command as a process: exit statuses, streams, signals and the terminal."""
 
+import inspect
 import json
 import os
 import signal
@@ -66,7 +67,7 @@ def test_a_terminal_that_lacks_a_character_gets_an_escape(write):
 
 def test_help_has_examples_and_statuses():
     text = command("check", "--help").stdout
-    assert "verifair check hire.py --secret gender" in text and "3 unknown" in text
+    assert "verifair check hire.py --secret gender" in text and "3  unknown" in text
     assert command("--version").stdout == f"verifair {verifair.__version__}\n"
 
 
@@ -137,3 +138,37 @@ def test_long_work_shows_progress_on_a_terminal(write):
             shown += os.read(screen, 4096)
     os.close(screen)
     assert b"solving with" in shown and b"\x1b[1;33munknown" in shown
+
+
+def _commands(group, path=()):
+    for name, found in group.commands.items():
+        yield from (
+            _commands(found, (*path, name))
+            if hasattr(found, "commands")
+            else [(" ".join((*path, name)), found)]
+        )
+
+
+FUNCTIONS = {
+    "recourse": "find_recourse",
+    "explain": "audit_explanations",
+    **{f"poisoning {verb}": f"{verb}_poisoning" for verb in ("prove", "check", "simulate")},
+    **{f"images {verb}": f"{verb}_images" for verb in ("train", "show")},
+}
+# The library takes objects that a terminal cannot give, and only the command runs a project's checks.
+ON_ONE_SIDE = {
+    "check": {"jobs", "scheduler"},
+    "poisoning check": {"poison", "queries"},
+    "verify": {"target", "data", "population"},
+}
+
+
+@pytest.mark.parametrize(("name", "found"), list(_commands(cli._verifair)))
+def test_options_and_keywords_have_the_same_names_and_defaults(name, found):
+    keywords = inspect.signature(getattr(verifair, FUNCTIONS.get(name, name))).parameters
+    options = {option.name: option for option in found.params if option.name != "format"}
+    assert options.keys() ^ keywords.keys() == ON_ONE_SIDE.get(name, set())
+    for key in options.keys() & keywords.keys():
+        if isinstance(default := keywords[key].default, int | float | str) and default is not False:
+            assert options[key].default in (default, [default]), key
+    assert f"verifair {name}" in found.epilog and "Exit status" in found.epilog

@@ -155,7 +155,8 @@ def test_regions_are_disjoint_and_say_what_they_hold(write):
         dict(zip(names, row, strict=True))
         for row in itertools.product("abc", (False, True), range(10), range(10))
     ]
-    for condition, share, whole in result.regions:
+    for region in result.regions:
+        condition, share, whole = region.condition, region.share, region.whole
         affected = [
             rule(True, **person) != rule(False, **person) for person in people if eval(condition, {}, person)
         ]

@@ -39,7 +39,7 @@ def test_rates_spread_and_raising_are_counts():
     result = verifair.measure(hire, secret="sex", data=ROWS, assume="office != 1", given="age >= 30")
     rows = ROWS[ROWS.office != 1]
     for figures, among in [(result, rows), *((s, rows[(rows.age >= 30) == s.given]) for s in result.strata)]:
-        assert [rate.exact for _, rate in figures.groups] == [
+        assert [group.rate.exact for group in figures.groups] == [
             share(decisions(among[among.sex == s])) for s in "FM"
         ]
         assert figures.spread.exact == share(
@@ -50,7 +50,8 @@ def test_rates_spread_and_raising_are_counts():
 
 def test_groups_of_a_number_and_intersections():
     result = verifair.measure(hire, secret=["age", "sex"], group="age >= 30", data=ROWS)
-    for secret, rate in result.groups:
+    for group in result.groups:
+        secret, rate = group.secret, group.rate
         assert rate.exact == share(
             decisions(ROWS[((ROWS.age >= 30) == secret["age >= 30"]) & (ROWS.sex == secret["sex"])])
         )

@@ -6,10 +6,9 @@ import time
 from typing import Literal, NamedTuple
 
 from verifair.errors import Span, VerifairError, fault
-from verifair.results.check import check_page
+from verifair.results.base import page_of
 from verifair.results.encoding import error_report
 from verifair.results.finding import Ending, Finding
-from verifair.results.measure import measure_page
 from verifair.results.page import error_page
 from verifair.targets.settings import Settings
 
@@ -35,14 +34,14 @@ def run_job(job: Job) -> Finding:
             from verifair.prove.check import run_check
 
             checked = run_check(job.target, settings)
-            page, report = check_page(checked), json.loads(checked.to_json())
+            page, report = page_of(checked), json.loads(checked.to_json())
             if checked.witness:
                 place, flow = next(iter(checked.witness.highlights), place), checked.witness.flow
         else:
             from verifair.fairness.measure import run_measure
 
             measured = run_measure(job.target, settings)
-            page, report = measure_page(measured), json.loads(measured.to_json())
+            page, report = page_of(measured), json.loads(measured.to_json())
         ending: Ending = report["verdict"] or "measured"
     except Exception as raised:
         error = raised if isinstance(raised, VerifairError) else fault(raised)

@@ -6,17 +6,17 @@ import click
 
 from verifair.cli import options, output
 
-_EPILOG = """\b
-Examples:
-  verifair audit loan.py --secret gender --out audit
-  verifair audit model.skops --data rows.csv --secret sex --secret race --score result.probability
-  verifair audit model.skops --data rows.csv --secret sex --recourse --immutable age
-  verifair audit --data hires.xlsx --decision hired --secret sex --secret race
-
-\b
-Exit status:
-  0 all is proved or holds   1 violated or fails   2 bad input   3 unknown   4 a fault
-"""
+_EPILOG = options.epilog(
+    "audit loan.py --secret gender --out audit",
+    "audit model.skops --data rows.csv --secret sex --secret race --score result.probability",
+    "audit model.skops --data rows.csv --secret sex --recourse --immutable age",
+    "audit --data hires.xlsx --decision hired --secret sex --secret race",
+    statuses={
+        0: "every check is proved and every requirement holds",
+        1: "a check is violated or a requirement fails",
+        3: "unknown",
+    },
+)
 
 
 @click.command(epilog=_EPILOG)
@@ -50,9 +50,8 @@ def audit(target: str | None, out: str, format: str, **given: Any) -> int:
     evidence.json is for `verifair verify`. TARGET is whatever `check` or `measure` takes.
     """
     from verifair.evidence.record import run_audit
-    from verifair.results.audit import audit_page
 
     with output.progress(given["timeout"]) as progress:
         result = run_audit(target, given, out, progress)
-    output.show(result.to_json() if format == "json" else audit_page(result))
+    output.show_result(result, format)
     return output.STATUS[result.verdict]

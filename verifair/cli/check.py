@@ -7,18 +7,14 @@ import click
 from verifair.cli import options, output
 from verifair.errors import VerifairError
 
-_EPILOG = """\b
-Examples:
-  verifair check hire.py --secret gender
-  verifair check loan.py:approve --secret sex --secret race --domain age=18..70
-  verifair check model.skops --data rows.csv --secret sex
-  verifair check score.py --secret age --never-worse 'age >= 62'
-  verifair check --jobs 2 --format sarif
-
-\b
-Exit status:
-  0 proved   1 violated   2 bad input   3 unknown   4 a fault in verifair
-"""
+_EPILOG = options.epilog(
+    "check hire.py --secret gender",
+    "check loan.py:approve --secret sex --secret race --domain age=18..70",
+    "check model.skops --data rows.csv --secret sex",
+    "check score.py --secret age --never-worse 'age >= 62'",
+    "check --jobs 2 --format sarif",
+    statuses={0: "proved", 1: "violated", 3: "unknown"},
+)
 
 
 @click.command(epilog=_EPILOG)
@@ -44,7 +40,6 @@ def check(target: str | None, format: str, **given: Any) -> int:
 
         return run_project(_for_every_check(given), format)
     from verifair.prove.check import run_check
-    from verifair.results.check import check_page
     from verifair.targets.settings import read_settings
 
     settings = read_settings(**given)
@@ -54,7 +49,7 @@ def check(target: str | None, format: str, **given: Any) -> int:
         return run_one(Job("check", target, settings), format)
     with output.progress(settings.timeout) as progress:
         result = run_check(target, settings, progress)
-    output.show(result.to_json() if format == "json" else check_page(result))
+    output.show_result(result, format)
     return output.STATUS[result.verdict]
 
 

@@ -6,11 +6,11 @@ import click
 
 from verifair.cli import options, output
 
-_EPILOG = """\b
-Examples:
-  verifair export model.skops --data rows.csv > model.py
-  verifair export model.json --name approve > approve.py
-"""
+_EPILOG = options.epilog(
+    "export model.skops --data rows.csv > model.py",
+    "export model.json --name approve > approve.py",
+    statuses={0: "done"},
+)
 
 
 @click.command(epilog=_EPILOG)

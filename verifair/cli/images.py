@@ -7,10 +7,10 @@ import click
 from verifair.cli import options, output
 from verifair.errors import require_torch
 
-_CLASSIFIER = """
-    CLASSIFIER is a PyTorch module: file.py:name, package.module:name, or a .pt or .pt2 file. It gets pixels
-    from 0 to 1. IMAGES is a folder with a folder for each class, or an .npz file.
-"""
+_ARGUMENTS = (
+    "CLASSIFIER is a PyTorch module: file.py:name, package.module:name, or a .pt or .pt2 file. It gets pixels"
+    " from 0 to 1. IMAGES is a folder with a folder for each class, or an .npz file.\n\n"
+)
 _SIZE = click.option("--size", metavar="N", type=int, help="Resize every image to N by N pixels.")
 _DEVICE = click.option(
     "--device", metavar="NAME", help="Such as cpu or cuda:1. The default is a GPU, if there is one."
@@ -23,7 +23,13 @@ def images() -> None:
     """How would a picture have to look, to get the other decision?"""
 
 
-@images.command(epilog=_CLASSIFIER)
+@images.command(
+    epilog=_ARGUMENTS
+    + options.epilog(
+        "images train net.py:network scans --trust --epochs 10",
+        statuses={0: "done", 3: "the time ran out first"},
+    )
+)
 @click.argument("classifier")
 @click.argument("images")
 @click.option(
@@ -48,23 +54,22 @@ def images() -> None:
 @_SIZE
 @_DEVICE
 @_TRUST
-@click.option(
-    "--timeout", metavar="SECONDS", type=float, help="Stop at a checkpoint after this long, and exit 3."
-)
+@click.option("--timeout", metavar="SECONDS", type=float, help="Stop at a checkpoint after this long.")
 @options.seeded
 def train(format: str, **given: Any) -> int:
     """Fit a pair of generators for each two classes. Run it again to resume."""
     require_torch("`verifair images`")
     from verifair.explain.images.train import train_images
-    from verifair.results.images import trained_page
 
     with output.progress(given["timeout"]) as progress:
         result = train_images(progress=progress, **given)
-    output.show(result.to_json() if format == "json" else trained_page(result))
+    output.show_result(result, format)
     return output.STATUS[None if result.is_finished else "unknown"]
 
 
-@images.command(epilog=_CLASSIFIER)
+@images.command(
+    epilog=_ARGUMENTS + options.epilog("images show net.py:network held_out --trust", statuses={0: "done"})
+)
 @click.argument("classifier")
 @click.argument("images")
 @click.option(
@@ -92,9 +97,8 @@ def show(format: str, **given: Any) -> int:
     """Write a page of counterfactuals, each judged by the classifier."""
     require_torch("`verifair images`")
     from verifair.explain.images.show import show_images
-    from verifair.results.images import shown_page
 
     with output.progress(None) as progress:
         result = show_images(progress=progress, **given)
-    output.show(result.to_json() if format == "json" else shown_page(result))
+    output.show_result(result, format)
     return 0

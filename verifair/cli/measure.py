@@ -7,18 +7,14 @@ import click
 from verifair.cli import options, output
 from verifair.targets.settings import read_settings
 
-_EPILOG = """\b
-Examples:
-  verifair measure loan.py --secret gender
-  verifair measure loan.py --secret gender --require 'parity_ratio >= 0.8'
-  verifair measure loan.py --secret gender --population city.py:resident
-  verifair measure model.skops --data rows.csv --secret sex --label repaid
-  verifair measure --data hires.xlsx --decision hired --secret sex
-
-\b
-Exit status:
-  0 all requirements hold   1 one fails   2 bad input   3 unknown   4 a fault
-"""
+_EPILOG = options.epilog(
+    "measure loan.py --secret gender",
+    "measure loan.py --secret gender --require 'parity_ratio >= 0.8'",
+    "measure loan.py --secret gender --population city.py:resident",
+    "measure model.skops --data rows.csv --secret sex --label repaid",
+    "measure --data hires.xlsx --decision hired --secret sex",
+    statuses={0: "every requirement holds, or there is none", 1: "a requirement fails", 3: "unknown"},
+)
 
 
 @click.command(epilog=_EPILOG)
@@ -35,7 +31,6 @@ def measure(target: str | None, format: str, **given: Any) -> int:
     TARGET is as for `check`, or a FairSquare .fr file. The outcome must be true or false.
     """
     from verifair.fairness.measure import run_measure
-    from verifair.results.measure import measure_page
 
     settings = read_settings(**given)
     if format in ("sarif", "junit"):
@@ -44,5 +39,5 @@ def measure(target: str | None, format: str, **given: Any) -> int:
         return run_one(Job("measure", target, settings), format)
     with output.progress(settings.timeout) as progress:
         result = run_measure(target, settings, progress)
-    output.show(result.to_json() if format == "json" else measure_page(result))
+    output.show_result(result, format)
     return output.STATUS[result.verdict]

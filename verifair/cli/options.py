@@ -9,20 +9,36 @@ from verifair.targets.settings import Method
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
+_DOMAIN = click.option(
+    "--domain",
+    metavar="NAME=SPEC",
+    multiple=True,
+    help="The values of an input, in place of what the source says. SPEC is 18..70, 0.0..1e6, 0..,"
+    ' {"F","M"}, bool, int, float or str. Repeatable.',
+)
+_TRUST = click.option("--trust", is_flag=True, help="Load a joblib or pickle file, which can run any code.")
+_GROUP = click.option(
+    "--group",
+    metavar="EXPR",
+    multiple=True,
+    help="Form groups from a numeric secret, as in 'age >= 40'. Repeatable.",
+)
+_TIMEOUT = click.option(
+    "--timeout",
+    metavar="SECONDS",
+    default=60,
+    type=float,
+    show_default=True,
+    help="Wall time for the whole command.",
+)
+_SEED = click.option(
+    "--seed", metavar="N", default=0, show_default=True, help="The same seed gives the same result."
+)
+_DATA = "Real rows, as CSV, TSV, Excel or Parquet."
 _MODEL_INPUTS = [
-    click.option(
-        "--domain",
-        metavar="NAME=SPEC",
-        multiple=True,
-        help="The values of an input, in place of what the source says. SPEC is 18..70, 0.0..1e6, 0..,"
-        ' {"F","M"}, bool, int, float or str. Repeatable.',
-    ),
-    click.option(
-        "--data",
-        metavar="FILE",
-        help="Real rows, as CSV, TSV, Excel or Parquet. They give domains where the target has none.",
-    ),
-    click.option("--trust", is_flag=True, help="Load a joblib or pickle file, which can run any code."),
+    _DOMAIN,
+    click.option("--data", metavar="FILE", help=f"{_DATA} They give domains where the target has none."),
+    _TRUST,
 ]
 _READING = [
     click.option(
@@ -34,7 +50,7 @@ _READING = [
     click.option(
         "--outcome",
         metavar="EXPR",
-        help="What is compared, such as 'result[\"approved\"]' or 'result <= 20'."
+        help="The outcome, as an expression such as 'result[\"approved\"]' or 'result <= 20'."
         " A model also has result.probability, result.probabilities[CLASS] and result.score.",
     ),
 ]
@@ -92,9 +108,7 @@ _MEASURING = [
         metavar="COLUMN",
         help="In place of a TARGET: decisions in --data that were already made.",
     ),
-    click.option(
-        "--group", metavar="EXPR", multiple=True, help="Form groups from a numeric secret, as in 'age >= 40'."
-    ),
+    _GROUP,
     click.option(
         "--require",
         metavar="EXPR",
@@ -109,7 +123,11 @@ _MEASURING = [
         help="The half-width to aim for, where a figure is not exact.",
     ),
     click.option(
-        "--confidence", metavar="C", default=0.99, show_default=True, help="That all intervals hold together."
+        "--confidence",
+        metavar="C",
+        default=0.99,
+        show_default=True,
+        help="The chance that all intervals hold together.",
     ),
     click.option(
         "--method",
@@ -145,22 +163,13 @@ _CHANGING = [
         help="What a change of a number is divided by: its column's range, or median absolute deviation.",
     ),
 ]
-_RUNNING = [
-    click.option(
-        "--timeout",
-        metavar="SECONDS",
-        default=60,
-        type=float,
-        show_default=True,
-        help="Wall time for the whole command.",
-    ),
-    click.option(
-        "--seed", metavar="N", default=0, show_default=True, help="The same seed gives the same result."
-    ),
-]
 _PARALLEL = [
     click.option(
-        "--jobs", metavar="N", default=1, help="Work in this many processes. -1 means one for each core."
+        "--jobs",
+        metavar="N",
+        default=1,
+        show_default=True,
+        help="Work in this many processes. -1 means one for each core.",
     ),
     click.option(
         "--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, which must see the same files."
@@ -173,6 +182,7 @@ def _format(*more: str) -> Any:
         "--format",
         type=click.Choice(["text", "json", *more]),
         default="text",
+        show_default=True,
         help="How to print the result.",
     )
 
@@ -186,9 +196,26 @@ def _together(options: list[Any]) -> Callable[[_Command], _Command]:
     return decorate
 
 
+def epilog(*examples: str, statuses: dict[int, str]) -> str:
+    """The end of a command's help. Statuses 2 and 4 mean the same everywhere."""
+    meanings = sorted((statuses | {2: "bad input", 4: "a fault in verifair"}).items())
+    blocks = [
+        ["\b", "Examples:", *(f"  verifair {example}" for example in examples)],
+        ["\b", "Exit status:", *(f"  {status}  {meaning}" for status, meaning in meanings)],
+    ]
+    return "\n\n".join(map("\n".join, blocks))
+
+
 model_inputs, question, reading = _together(_MODEL_INPUTS), _together(_QUESTION), _together(_READING)
 comparing, measuring, changing = _together(_COMPARING), _together(_MEASURING), _together(_CHANGING)
-timed, running = _together([_RUNNING[0], _format()]), _together([*_RUNNING, _format()])
-seeded, formatted = _together([_RUNNING[1], _format()]), _together([_format()])
-gating = _together([*_RUNNING, _format("sarif", "junit")])
-parallel, trust = _together(_PARALLEL), _together(_MODEL_INPUTS[-1:])
+domain, group, trust, parallel = (
+    _together([_DOMAIN]),
+    _together([_GROUP]),
+    _together([_TRUST]),
+    _together(_PARALLEL),
+)
+needed_data = _together([click.option("--data", metavar="FILE", help=f"{_DATA}  [required]")])
+plot = _together([click.option("--plot", metavar="FILE", help="Draw the result, as .png, .svg or .pdf.")])
+timed, running = _together([_TIMEOUT, _format()]), _together([_TIMEOUT, _SEED, _format()])
+seeded, formatted = _together([_SEED, _format()]), _together([_format()])
+gating = _together([_TIMEOUT, _SEED, _format("sarif", "junit")])

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import TextIO
 
 from verifair.errors import VerifairError
+from verifair.results.base import Result, page_of
 from verifair.results.encoding import dumps, error_report
 from verifair.results.page import Page, error_page, printable
 
@@ -39,6 +40,10 @@ def show(content: Page | str, stream: TextIO | None = None) -> None:
         console = Console(file=stream, soft_wrap=True)
         for line in content.lines:
             console.print(Text.assemble(*line))
+
+
+def show_result(result: Result, format: str) -> None:
+    show(result.to_json() if format == "json" else page_of(result))
 
 
 def show_error(command: str | None, error: VerifairError, as_json: bool) -> None:

@@ -9,7 +9,6 @@ from verifair.cli import options, output
 _LABEL = click.option(
     "--label", metavar="COLUMN", help="The column in which true or 1 is favorable, or a condition on one."
 )
-_PLOT = click.option("--plot", metavar="FILE", help="Draw it, as .png, .svg or .pdf.")
 
 
 @click.group()
@@ -17,29 +16,26 @@ def poisoning() -> None:
     """Can a few training rows raise the cost of recourse?"""
 
 
-@poisoning.command(epilog="\b\nExit status:\n  0 every claim is settled   3 some are not")
+@poisoning.command(
+    epilog=options.epilog("poisoning prove", statuses={0: "every claim is settled", 3: "some claims are not"})
+)
 @options.timed
 def prove(timeout: float, format: str) -> int:
     """Prove or refute the published theorems."""
     from verifair.api import prove_poisoning
-    from verifair.results.poisoning import theorems_page
 
     result = prove_poisoning(timeout=timeout)
-    output.show(result.to_json() if format == "json" else theorems_page(result))
+    output.show_result(result, format)
     return output.STATUS["proved" if result.is_settled else "unknown"]
 
 
 @poisoning.command(
-    epilog="""\b
-Examples:
-  verifair poisoning check instance.json --plot instance.png
-  verifair poisoning check rows.csv --label approved --model svm --rows 0,3
-  verifair poisoning check diabetes --model 1nn
-
-\b
-Exit status:
-  0 every query's cost rises   1 some do not   2 bad input   3 unknown
-"""
+    epilog=options.epilog(
+        "poisoning check instance.json --plot instance.png",
+        "poisoning check rows.csv --label approved --model svm --rows 0,3",
+        "poisoning check diabetes --model 1nn",
+        statuses={0: "every query's cost is proved to rise", 1: "some cost does not rise", 3: "unknown"},
+    )
 )
 @click.argument("source")
 @click.option("--model", type=click.Choice(["1nn", "svm"]), help="What to train on a data file.")
@@ -62,7 +58,7 @@ Exit status:
     help="The rows that ask for recourse, from 0. The default is the first unfavorable one.",
 )
 @options.trust
-@_PLOT
+@options.plot
 @options.timed
 def check(source: str, format: str, **given: Any) -> int:
     """Check one instance exactly, with a certificate.
@@ -71,25 +67,20 @@ def check(source: str, format: str, **given: Any) -> int:
     Without a poison of its own, it gets that of the theorem.
     """
     from verifair.poisoning.run import run_check
-    from verifair.results.poisoning import poisoning_page
 
     with output.progress(given["timeout"]) as progress:
         progress("solving")
         result = run_check(source, **given)
-    output.show(result.to_json() if format == "json" else poisoning_page(result))
+    output.show_result(result, format)
     return output.STATUS[result.verdict]
 
 
 @poisoning.command(
-    epilog="""\b
-Examples:
-  verifair poisoning simulate --data diabetes --share 0.05 --share 0.1 --share 0.2 --plot sweep.png
-  verifair poisoning simulate --data rows.csv --label repaid --model model.skops --level group --secret sex
-
-\b
-Exit status:
-  0 done   2 bad input   3 the time ran out first
-"""
+    epilog=options.epilog(
+        "poisoning simulate --data diabetes --share 0.05 --share 0.1 --share 0.2 --plot sweep.png",
+        "poisoning simulate --data rows.csv --label repaid --model model.skops --level group --secret sex",
+        statuses={0: "done", 3: "the time ran out first"},
+    )
 )
 @click.option("--data", metavar="FILE", required=True, help="The rows, or `diabetes` for scikit-learn's.")
 @_LABEL
@@ -120,9 +111,10 @@ Exit status:
     type=float,
     multiple=True,
     default=[0.1],
+    show_default=True,
     help=(
-        "The targets drawn, over the training rows. Each adds 6 points. Repeat it for a sweep."
-        " The default is 0.1."
+        "How many people to target, as a share of the training rows. Each adds 6 poisoned rows."
+        " Repeat it for a sweep."
     ),
 )
 @click.option("--secret", metavar="NAME", help="The column of the groups. It is no feature.")
@@ -132,15 +124,17 @@ Exit status:
     help="Who is poisoned, as in 'sex == 2'. The default is the secret's first value.",
 )
 @options.trust
-@_PLOT
+@options.plot
 @options.parallel
 @options.running
 def simulate(format: str, **given: Any) -> int:
-    """Poison your own data and model, and see what the cost of recourse does."""
+    """Poison your own data, and measure the cost of recourse.
+
+    The model is trained anew on the poisoned rows. These are measurements, and not proofs.
+    """
     from verifair.poisoning.run import run_simulation
-    from verifair.results.simulation import simulation_page
 
     with output.progress(given["timeout"]) as progress:
         result = run_simulation(progress=progress, **given)
-    output.show(result.to_json() if format == "json" else simulation_page(result))
+    output.show_result(result, format)
     return output.STATUS["unknown" if result.reason else None]

@@ -7,7 +7,13 @@ import click
 from verifair.cli import options, output
 
 
-@click.command(epilog="\b\nExit status:\n  0 reproduced   1 not reproduced   2 bad input   3 unknown")
+@click.command(
+    epilog=options.epilog(
+        "verify audit/evidence.json",
+        "verify evidence.json --root ../project",
+        statuses={0: "reproduced", 1: "not reproduced", 3: "unknown"},
+    )
+)
 @click.argument("file")
 @click.option("--root", metavar="DIR", help="The folder with the audited files, if they have moved.")
 @options.trust
@@ -19,10 +25,9 @@ def verify(file: str, format: str, **given: Any) -> int:
     violation is reproduced like any other.
     """
     from verifair.api import verify as verified
-    from verifair.results.verify import verify_page
 
     with output.progress(given["timeout"]) as progress:
         progress("deriving the claims again")
         result = verified(file, **given)
-    output.show(result.to_json() if format == "json" else verify_page(result))
+    output.show_result(result, format)
     return output.STATUS[result.verdict]

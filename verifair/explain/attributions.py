@@ -95,7 +95,7 @@ def audit_attributions(
     if len(queries := recorder.queries()) >= _FEWEST_QUERIES:
         readings.append(detection.signals(queries))
     signals, swapped = max(
-        readings, key=lambda reading: max(value / threshold for value, threshold in reading[0].values())
+        readings, key=lambda reading: max(each.value / each.threshold for each in reading[0].values())
     )
     defended = [weights for weights in tried if weights is not None]
     if len(tried) < len(rows):
@@ -126,6 +126,6 @@ def audit_attributions(
             for side, (found, count) in sides.items()
             if count and places
         },
-        rows=len(plain),
+        total=len(plain),
         warnings=tuple(warnings),
     )

@@ -16,6 +16,7 @@ from verifair.prove import vacuity
 from verifair.prove.replay import mispredicted
 from verifair.prove.vacuity import Undecided
 from verifair.results import measure as results
+from verifair.results.check import Population
 from verifair.results.encoding import shown
 from verifair.results.estimate import Estimate, estimate_of
 from verifair.results.measure import MeasureResult
@@ -214,9 +215,7 @@ class _Measurement:
             secrets=tuple(secret.name for secret in subject.secrets),
             reason=self._reason(stopped) if verdict == "unknown" else None,
             requirements=tuple(verdicts),
-            population=results.Population("function", population.name)
-            if population
-            else results.Population("uniform"),
+            population=Population("function", population.name) if population else Population("uniform"),
             by_secret={name: self._reported(figures) for name, figures in self.alone.items()},
             raises=self._estimate(self.raises),
             regions=tuple(sorted(regions, key=lambda region: -region.share.value)[:_SHOWN_REGIONS]),

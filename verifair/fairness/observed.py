@@ -16,6 +16,7 @@ from verifair.fairness.sample import Affected, Sample
 from verifair.ir.bounds import ONE, Bounds, exactly
 from verifair.ir.inputs import Input
 from verifair.results import measure as results
+from verifair.results.check import Population
 from verifair.results.estimate import Estimate, estimate_of
 from verifair.results.measure import MeasureResult
 from verifair.spec.requirements import read_requirement
@@ -190,12 +191,13 @@ class Observation:
         groups = []
         for number, (secret, share) in enumerate(sampled.rates):
             rate, *error_rates = (_share(*pair).bounds for pair in tally.counts[:, number].tolist())
-            group = results.ObservedGroup(secret, self._estimate(rate))
-            group.selected, group.total = tally.counts[0, number].tolist()
-            group.sampling_interval = self._interval(share.bounds, rate)
-            if error_rates:
-                group.true_positive_rate, group.false_positive_rate = map(self._estimate, error_rates)
-            groups.append(group)
+            selected, total = tally.counts[0, number].tolist()
+            interval = self._interval(share.bounds, rate)
+            groups.append(
+                results.Group(
+                    secret, self._estimate(rate), selected, total, interval, *map(self._estimate, error_rates)
+                )
+            )
         intervals = {name: self._interval(sampled.metrics()[name], metrics[name]) for name in PARITY}
         return results.Figures(
             groups=tuple(groups),
@@ -233,8 +235,6 @@ class Observation:
             f"for the sampling intervals, which hold together at {settings.confidence * 100:g}%"
             " confidence, rows are independent draws"
         )
-        population = results.DataPopulation("data", self.table.name)
-        population.size = self.table.size
         return MeasureResult(
             **vars(self._reported(self.joint)),
             verdict=verdict,
@@ -242,7 +242,7 @@ class Observation:
             secrets=tuple(secret.name for secret in subject.secrets),
             reason=(self._stopped or reason) if verdict == "unknown" else None,
             requirements=verdicts,
-            population=population,
+            population=Population("data", self.table.name, self.table.size),
             by_secret={name: self._reported(tally) for name, tally in self.alone.items()},
             raises=self._estimate(raises),
             regions=self.regions,

@@ -12,7 +12,7 @@ from verifair.ir.bounds import exactly
 from verifair.ir.domains import literal
 from verifair.ir.inputs import Input
 from verifair.results.estimate import estimate_of
-from verifair.results.measure import ObservedRegion
+from verifair.results.measure import Region
 from verifair.tables.column import Numbers, in_order
 from verifair.targets.rows import RowValues
 
@@ -28,9 +28,7 @@ class _Feature(NamedTuple):
     level: str | None = None  # for a flag, the value that it stands for
 
 
-def regions_among(
-    rows: RowValues, secrets: list[Input], counted: Any, affected: Any
-) -> tuple[ObservedRegion, ...]:
+def regions_among(rows: RowValues, secrets: list[Input], counted: Any, affected: Any) -> tuple[Region, ...]:
     """Those in which more of the rows are affected than in all, with the most affected rows first."""
     features, affected = list(_features(rows, secrets, counted)), affected[counted]
     if not features or affected.all() or not affected.any():
@@ -49,10 +47,9 @@ def regions_among(
             share = estimate_of(exactly(Fraction(count, len(affected)), "counting rows"), 1)
             assert share is not None
             regions.append(
-                region := ObservedRegion(" and ".join(text for text, _ in tests), share, count == total)
+                Region(" and ".join(text for text, _ in tests), share, count == total, count, total)
             )
-            region.affected, region.total = count, total
-    return tuple(sorted(regions, key=lambda region: -region.affected)[:_MAX_REGIONS])
+    return tuple(sorted(regions, key=lambda region: -region.share.value)[:_MAX_REGIONS])
 
 
 def _features(rows: RowValues, secrets: list[Input], counted: Any) -> Iterator[_Feature]:

@@ -9,6 +9,7 @@ from verifair.ir.population import Population
 from verifair.ir.program import Program
 from verifair.ir.term import Term
 from verifair.ir.values import Value
+from verifair.results import check as results
 from verifair.results.check import CheckResult
 from verifair.targets.people import People
 
@@ -50,7 +51,7 @@ def behind_population(people: People, secrets: list[Input], allowed: tuple[str, 
 
 def with_paths(result: CheckResult, population: Population, allowed: tuple[str, ...]) -> CheckResult:
     """Names, for each proxy in a witness, the shortest chain of the population's variables from a secret."""
-    result = dataclasses.replace(result, population=population.name)
+    result = dataclasses.replace(result, population=results.Population("function", population.name))
     if result.witness is None:
         return result
     import networkx

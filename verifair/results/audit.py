@@ -4,18 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from verifair.results.base import Result
 from verifair.results.check import CheckResult
-from verifair.results.encoding import dumps, envelope
+from verifair.results.encoding import envelope
 from verifair.results.exhibit import Exhibit
 from verifair.results.finding import worst
 from verifair.results.measure import MeasureResult
-from verifair.results.page import VERDICT_STYLES, Page, Printed
+from verifair.results.page import VERDICT_STYLES, Page
 from verifair.results.recourse import RecourseResult
 from verifair.results.sentences import finding
 
 
 @dataclass(frozen=True, repr=False)
-class AuditResult(Printed):
+class AuditResult(Result):
     """True only if every check is proved and every requirement holds."""
 
     verdict: Literal["proved", "holds", "violated", "fails", "unknown"] | None
@@ -37,20 +38,19 @@ class AuditResult(Printed):
             raise TypeError("this audit has no verdict; pass require=..., as in 'parity_ratio >= 0.8'")
         return self.verdict in ("proved", "holds")
 
-    def __repr__(self) -> str:
-        return str(audit_page(self))
+    def _page(self) -> Page:
+        return _audit_page(self)
 
-    def to_json(self) -> str:
-        """What `--format json` prints."""
+    def _report(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in ("verdict", "finding", "report", "evidence", "limits")}
-        return dumps(envelope("audit") | own | {"results": self._exhibits})
+        return envelope("audit") | own | {"results": self._exhibits}
 
 
 def verdict_of(results: Sequence[Exhibit]) -> Any:
     return worst(result.get("verdict", None if result.get("is_settled") else "unknown") for result in results)
 
 
-def audit_page(result: AuditResult) -> Page:
+def _audit_page(result: AuditResult) -> Page:
     page, word = Page(), result.verdict or "measured"
     first, *rest = finding(result._exhibits)
     page.add((word, VERDICT_STYLES[word]), (f": {first}", "bold"))

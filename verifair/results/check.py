@@ -1,13 +1,14 @@
 """The result of `check`."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
 
 from verifair.errors import Span
 from verifair.ir.plain import comparable, field_names
-from verifair.results.encoding import dumps, envelope, jsonable, shown
-from verifair.results.page import VERDICT_STYLES, Page, Piece, Printed
+from verifair.results.base import Result
+from verifair.results.encoding import envelope, jsonable, shown
+from verifair.results.page import VERDICT_STYLES, Page, Piece
 
 _WIDE_OUTCOME = 32
 _MAX_DIFFERENCES = 6
@@ -33,13 +34,29 @@ class Witness:
     rows: tuple[int | None, int | None] = (None, None)  # for a person who is in the data, the row, from 0
 
 
-class InputDomain(NamedTuple):
+@dataclass(frozen=True)
+class InputDomain:
     spec: str
     source: str
 
 
+@dataclass(frozen=True)
+class Population:
+    kind: Literal["uniform", "function", "data"]
+    name: str | None = None
+    size: int | None = None  # the rows of data
+
+
+def population_report(population: Population | None) -> dict[str, Any] | None:
+    if population is None:
+        return None
+    return {"kind": population.kind, "name": population.name} | (
+        {} if population.size is None else {"size": population.size}
+    )
+
+
 @dataclass(frozen=True, repr=False)
-class CheckResult(Printed):
+class CheckResult(Result):
     """True only if the verdict is `proved`."""
 
     verdict: Literal["proved", "violated", "unknown"]
@@ -54,7 +71,7 @@ class CheckResult(Printed):
     warnings: tuple[str, ...] = ()
     witness: Witness | None = None
     example: Witness | None = None  # with a proof: one pair that was compared, and returned alike
-    population: str | None = None
+    population: Population | None = None
     data: str | None = None  # the name of the file
     data_size: int = field(default=0, repr=False)
     runner: str = field(default="in CPython", repr=False)
@@ -62,26 +79,26 @@ class CheckResult(Printed):
     def __bool__(self) -> bool:
         return self.verdict == "proved"
 
-    def __repr__(self) -> str:
-        return str(check_page(self))
+    def _page(self) -> Page:
+        return _check_page(self)
 
-    def to_json(self) -> str:
-        """What `--format json` prints."""
-        return dumps(
-            envelope("check")
-            | {
-                "verdict": self.verdict,
-                "function": self.function,
-                "secrets": self.secrets,
-                "method": self.method,
-                "reason": self.reason,
-                "assumptions": self.assumptions,
-                "warnings": self.warnings,
-                "domains": {name: domain._asdict() for name, domain in self.domains.items()},
-                "witness": self.witness and pair_report(self.witness),
-                "example": self.example and pair_report(self.example),
-            }
-        )
+    def _report(self) -> dict[str, Any]:
+        return envelope("check") | {
+            "verdict": self.verdict,
+            "function": self.function,
+            "secrets": self.secrets,
+            "outcome": self.outcome,
+            "never_worse": self.never_worse,
+            "population": population_report(self.population),
+            "data": self.data,
+            "method": self.method,
+            "reason": self.reason,
+            "assumptions": self.assumptions,
+            "warnings": self.warnings,
+            "domains": {name: asdict(domain) for name, domain in self.domains.items()},
+            "witness": self.witness and pair_report(self.witness),
+            "example": self.example and pair_report(self.example),
+        }
 
 
 def pair_report(pair: Witness) -> dict[str, Any]:
@@ -99,7 +116,7 @@ def pair_report(pair: Witness) -> dict[str, Any]:
     }
 
 
-def check_page(result: CheckResult) -> Page:
+def _check_page(result: CheckResult) -> Page:
     page = Page()
     page.add((result.verdict, VERDICT_STYLES[result.verdict]), (f": {_claim(result)}", "bold"))
     page.add()
@@ -130,7 +147,7 @@ def check_page(result: CheckResult) -> Page:
     if result.witness and result.never_worse is None:
         page.add(("help: ", "bold"), "`verifair measure` tells how many people this affects")
     if result and result.population:
-        page.add(("note: ", "bold"), f"this rules out only the proxies that {result.population} models")
+        page.add(("note: ", "bold"), f"this rules out only the proxies that {result.population.name} models")
     elif result:
         page.add(
             ("note: ", "bold"), "this does not rule out proxies: other inputs may still track the secret"

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from verifair.results.check import CheckResult, Witness
+from verifair.results.check import CheckResult, InputDomain, Witness
 from verifair.results.measure import MeasureResult
 from verifair.results.recourse import RecourseResult
 
@@ -23,13 +23,13 @@ _CONTEXT = 2
 _MAX_FLOW = 60
 
 
-def stand_ins(domains: Mapping[str, Any], secrets: tuple[str, ...], size: int) -> StandIns:
+def stand_ins(domains: Mapping[str, InputDomain], secrets: tuple[str, ...], size: int) -> StandIns:
     """For the columns of text that could identify people."""
     found = {}
-    for name, (spec, source) in domains.items():
+    for name, domain in domains.items():
         texts = (
-            [json.loads(text) for text in _TEXT.findall(spec)]
-            if size and source in ("data", "population")
+            [json.loads(text) for text in _TEXT.findall(domain.spec)]
+            if size and domain.source in ("data", "population")
             else []
         )
         if name not in secrets and len(texts) > min(_MAX_CATEGORIES, size // _ROWS_PER_CATEGORY):
@@ -83,15 +83,13 @@ def check_exhibit(result: CheckResult, show_rows: bool) -> Exhibit:
         report[key] = masked(report[key], hidden)
     if result.witness:
         report["witness"]["source"] = _excerpts(result.witness)
-    more = {
-        name: getattr(result, name) for name in ("outcome", "never_worse", "data", "population", "runner")
-    }
+    more = {"population": result.population and result.population.name, "runner": result.runner}
     conditions = [line.rpartition(" (--")[0] for line in result.assumptions if line.endswith(_NARROWING)]
     return {"part": "check"} | report | more | {"conditions": conditions}
 
 
 def measure_exhibit(result: MeasureResult, show_rows: bool, part: str = "selection", **more: Any) -> Exhibit:
-    size = 0 if show_rows else getattr(result.population, "size", 0)
+    size = 0 if show_rows or result.population is None else result.population.size or 0
     report = _without_texts(json.loads(result.to_json()), stand_ins(result.domains, result.secrets, size))
     for figures in (report, *report["by_secret"].values()) if size and result.strata else ():
         large = [stratum for stratum in figures["strata"] if counted(stratum) >= _FEWEST_IN_STRATUM]
@@ -116,7 +114,7 @@ def recourse_exhibit(result: RecourseResult, show_rows: bool, checked: list[Exhi
         del report["rows"]
         stated = tuple(f"{name} in " for each in checked for name in each["domains"])
         report["assumptions"] = [line for line in report["assumptions"] if not line.startswith(stated)]
-    return {"part": "recourse", **report, "is_settled": result.is_settled}
+    return {"part": "recourse", **report}
 
 
 def source_line(file: str, number: int) -> str:

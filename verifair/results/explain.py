@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
-from verifair.results.encoding import dumps, envelope, jsonable
+from verifair.results.base import Result
+from verifair.results.encoding import envelope, jsonable
 from verifair.results.estimate import Estimate, described, estimate_report
 from verifair.results.measure import group_name
-from verifair.results.page import Page, Piece, Printed
+from verifair.results.page import Page, Piece
 
 CLIMBERS = ("wachter", "sparse", "prototype", "dice")
 TITLES = {
@@ -27,7 +28,8 @@ _MAX_SHOWN = 10
 _BAR_WIDTH = 20
 
 
-class Signal(NamedTuple):
+@dataclass(frozen=True)
+class Signal:
     value: float
     threshold: float  # from which on it is an alarm
 
@@ -37,7 +39,7 @@ class GroupShift:
     """Mean costs over some rejected rows of a group, always measured from the row itself."""
 
     secret: Mapping[str, Any]
-    rows: int
+    total: int  # the rows that were searched from
     cost: float
     shifted_cost: float
     shift: Mapping[str, float]
@@ -50,7 +52,7 @@ class GroupShift:
 
 
 @dataclass(frozen=True, repr=False)
-class ExplainResult(Printed):
+class ExplainResult(Result):
     """It has no truth value, since finding nothing proves nothing. `detected` is None if it is unknown."""
 
     function: str
@@ -66,24 +68,23 @@ class ExplainResult(Printed):
     )
     secret_on_top: Mapping[str, float] = field(default_factory=dict)
     groups: tuple[GroupShift, ...] = ()
-    rows: int = 0
+    total: int = 0  # the rows that were explained
     assumptions: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
         raise TypeError("an audit of explanations proves nothing; look at `detected` and `flips`")
 
-    def __repr__(self) -> str:
-        return str(explain_page(self))
+    def _page(self) -> Page:
+        return _explain_page(self)
 
-    def to_json(self) -> str:
-        """What `--format json` prints."""
+    def _report(self) -> dict[str, Any]:
         groups = [
             asdict(group) | {"secret": jsonable(dict(group.secret)), "reduction": group.reduction}
             for group in self.groups
         ]
-        signals = {name: signal._asdict() for name, signal in self.signals.items()}
-        return dumps(
+        signals = {name: asdict(signal) for name, signal in self.signals.items()}
+        return (
             envelope("explain")
             | vars(self)
             | {"signals": signals, "flips": estimate_report(self.flips), "groups": groups}
@@ -97,7 +98,7 @@ def leading_columns(result: ExplainResult) -> list[str]:
     return [name for place, name in enumerate(ranked) if place < _MAX_SHOWN or name in result.secrets]
 
 
-def explain_page(result: ExplainResult) -> Page:
+def _explain_page(result: ExplainResult) -> Page:
     page, title, name = Page(), TITLES[result.explainer], result.function
     claim = (
         f"a small shift of the start of {title} makes recourse from {name} far cheaper"
@@ -114,8 +115,13 @@ def explain_page(result: ExplainResult) -> Page:
     if result.signals:
         page.table(
             [
-                [key, (f"{value:.2f}", "bold"), (f"alarm from {threshold:g}", "dim"), _MEANINGS[key]]
-                for key, (value, threshold) in result.signals.items()
+                [
+                    key,
+                    (f"{signal.value:.2f}", "bold"),
+                    (f"alarm from {signal.threshold:g}", "dim"),
+                    _MEANINGS[key],
+                ]
+                for key, signal in result.signals.items()
             ]
         )
         page.add()
@@ -195,7 +201,7 @@ def _groups(result: ExplainResult) -> list[list[Piece]]:
         rows.append(
             [
                 group_name(group.secret),
-                str(group.rows),
+                str(group.total),
                 *costs,
                 f"{group.reduction:.1f} times",
                 exact,

@@ -1,9 +1,11 @@
 """The results of `images train` and `images show`. Neither proves anything, so neither has a verdict."""
 
 from dataclasses import asdict, dataclass
+from typing import Any
 
-from verifair.results.encoding import dumps, envelope
-from verifair.results.page import Page, Printed
+from verifair.results.base import Result
+from verifair.results.encoding import envelope
+from verifair.results.page import Page
 
 
 @dataclass(frozen=True)
@@ -16,7 +18,7 @@ class TrainedPair:
 
 
 @dataclass(frozen=True, repr=False)
-class TrainImagesResult(Printed):
+class TrainImagesResult(Result):
     pairs: tuple[TrainedPair, ...]
     device: str
     warnings: tuple[str, ...] = ()
@@ -25,11 +27,11 @@ class TrainImagesResult(Printed):
     def is_finished(self) -> bool:
         return all(pair.path for pair in self.pairs)
 
-    def __repr__(self) -> str:
-        return str(trained_page(self))
+    def _page(self) -> Page:
+        return _trained_page(self)
 
-    def to_json(self) -> str:
-        return dumps(envelope("images train") | asdict(self) | {"is_finished": self.is_finished})
+    def _report(self) -> dict[str, Any]:
+        return envelope("images train") | asdict(self) | {"is_finished": self.is_finished}
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Direction:
 
 
 @dataclass(frozen=True, repr=False)
-class ShowImagesResult(Printed):
+class ShowImagesResult(Result):
     classifier: str
     directions: tuple[Direction, ...]
     page: str
@@ -54,14 +56,14 @@ class ShowImagesResult(Printed):
     def flip_rate(self) -> float:
         return sum(each.flipped for each in self.directions) / sum(each.total for each in self.directions)
 
-    def __repr__(self) -> str:
-        return str(shown_page(self))
+    def _page(self) -> Page:
+        return _shown_page(self)
 
-    def to_json(self) -> str:
-        return dumps(envelope("images show") | asdict(self) | {"flip_rate": self.flip_rate})
+    def _report(self) -> dict[str, Any]:
+        return envelope("images show") | asdict(self) | {"flip_rate": self.flip_rate}
 
 
-def trained_page(result: TrainImagesResult) -> Page:
+def _trained_page(result: TrainImagesResult) -> Page:
     page = Page()
     if result.is_finished:
         page.add(("trained", "bold"), f" on {result.device}; `verifair images show` draws counterfactuals")
@@ -82,7 +84,7 @@ def trained_page(result: TrainImagesResult) -> Page:
     return page
 
 
-def shown_page(result: ShowImagesResult) -> Page:
+def _shown_page(result: ShowImagesResult) -> Page:
     page = Page()
     page.add(
         (

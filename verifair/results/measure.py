@@ -1,13 +1,14 @@
 """The result of `measure`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
 
-from verifair.results.check import InputDomain
-from verifair.results.encoding import dumps, envelope, jsonable, shown
+from verifair.results.base import Result
+from verifair.results.check import InputDomain, Population, population_report
+from verifair.results.encoding import envelope, jsonable, shown
 from verifair.results.estimate import Estimate, described, ends, estimate_report
-from verifair.results.page import VERDICT_STYLES, Page, Piece, Printed
+from verifair.results.page import VERDICT_STYLES, Page, Piece
 
 Verdict = Literal["holds", "fails", "unknown"]
 
@@ -28,29 +29,28 @@ _METRICS = {
 _ALWAYS_REPORTED = ("parity_difference", "parity_ratio", "spread", "vulnerability")
 
 
-class Group(NamedTuple):
+@dataclass(frozen=True)
+class Group:
     secret: Mapping[str, Any]
     rate: Estimate | None  # None if nobody is in it
-
-
-class ObservedGroup(Group):
-    """A group of rows. It still unpacks as its secret and its rate."""
-
-    selected: int
-    total: int
-    sampling_interval: Estimate | None
+    # On data:
+    selected: int | None = None
+    total: int | None = None
+    sampling_interval: Estimate | None = None
     true_positive_rate: Estimate | None = None
     false_positive_rate: Estimate | None = None
 
 
-class Missing(NamedTuple):
+@dataclass(frozen=True)
+class Missing:
     """The rows whose secret is missing. They are in no other figure."""
 
     selected: int
     total: int
 
 
-class Requirement(NamedTuple):
+@dataclass(frozen=True)
+class Requirement:
     text: str
     verdict: Verdict
 
@@ -60,24 +60,14 @@ def overall(requirements: Sequence[Requirement]) -> Verdict | None:
     return next((word for word in worst_first if any(each.verdict == word for each in requirements)), None)
 
 
-class Region(NamedTuple):
+@dataclass(frozen=True)
+class Region:
     condition: str
     share: Estimate  # of all people, those who meet the condition and are affected
     whole: bool  # whether everybody who meets it is affected
-
-
-class ObservedRegion(Region):
-    affected: int
-    total: int  # the rows that meet the condition
-
-
-class Population(NamedTuple):
-    kind: str
-    name: str | None = None
-
-
-class DataPopulation(Population):
-    size: int
+    # On data:
+    affected: int | None = None
+    total: int | None = None  # the rows that meet the condition
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,7 +96,7 @@ class Stratum(Figures):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class MeasureResult(Printed, Figures):
+class MeasureResult(Result, Figures):
     """True only if it has requirements and they all hold."""
 
     verdict: Verdict | None
@@ -128,30 +118,24 @@ class MeasureResult(Printed, Figures):
             raise TypeError("this measurement has no verdict; pass require=..., as in 'parity_ratio >= 0.8'")
         return self.verdict == "holds"
 
-    def __repr__(self) -> str:
-        return str(measure_page(self))
+    def _page(self) -> Page:
+        return _measure_page(self)
 
-    def to_json(self) -> str:
-        """What `--format json` prints."""
-        regions = [
-            region._asdict() | getattr(region, "__dict__", {}) | {"share": estimate_report(region.share)}
-            for region in self.regions
-        ]
-        return dumps(
+    def _report(self) -> dict[str, Any]:
+        return (
             envelope("measure")
             | {
                 name: getattr(self, name)
                 for name in ("verdict", "function", "secrets", "reason", "assumptions", "warnings")
             }
             | {
-                "requirements": [requirement._asdict() for requirement in self.requirements],
-                "domains": {name: domain._asdict() for name, domain in self.domains.items()},
-                "population": self.population
-                and self.population._asdict() | getattr(self.population, "__dict__", {}),
+                "requirements": [asdict(requirement) for requirement in self.requirements],
+                "domains": {name: asdict(domain) for name, domain in self.domains.items()},
+                "population": population_report(self.population),
                 **_figures_report(self),
                 "by_secret": {name: _figures_report(figures) for name, figures in self.by_secret.items()},
                 "raises": estimate_report(self.raises),
-                "regions": regions,
+                "regions": [_region_report(region) for region in self.regions],
             }
         )
 
@@ -160,20 +144,32 @@ def _metrics_of(figures: Figures) -> list[str]:
     return [name for name in _METRICS if figures.is_labeled or not name.startswith("equal")]
 
 
-def _group_report(group: Group) -> dict[str, Any]:
+def _region_report(region: Region) -> dict[str, Any]:
+    counts = {} if region.total is None else {"affected": region.affected, "total": region.total}
+    return {
+        "condition": region.condition,
+        "share": estimate_report(region.share),
+        "whole": region.whole,
+    } | counts
+
+
+def _group_report(group: Group, is_labeled: bool) -> dict[str, Any]:
     report = {"secret": jsonable(dict(group.secret)), "rate": estimate_report(group.rate)}
-    observed = vars(group) if isinstance(group, ObservedGroup) else {}
-    return report | {
-        name: part if isinstance(part, int) else estimate_report(part) for name, part in observed.items()
-    }
+    if group.total is None:
+        return report
+    estimates = ["sampling_interval", *["true_positive_rate", "false_positive_rate"] * is_labeled]
+    counts = {"selected": group.selected, "total": group.total}
+    return report | counts | {name: estimate_report(getattr(group, name)) for name in estimates}
 
 
 def _figures_report(figures: Figures) -> dict[str, Any]:
-    report: dict[str, Any] = {"groups": [_group_report(group) for group in figures.groups]}
+    report: dict[str, Any] = {
+        "groups": [_group_report(group, figures.is_labeled) for group in figures.groups]
+    }
     report |= {name: estimate_report(getattr(figures, name)) for name in _metrics_of(figures)}
     if figures.missing is not None:
         intervals = {name: estimate_report(interval) for name, interval in figures.sampling_intervals.items()}
-        report |= {"missing": figures.missing._asdict(), "sampling_intervals": intervals}
+        report |= {"missing": asdict(figures.missing), "sampling_intervals": intervals}
     strata = [{"given": jsonable(stratum.given)} | _figures_report(stratum) for stratum in figures.strata]
     return report | ({"strata": strata} if strata else {})
 
@@ -185,7 +181,7 @@ def group_name(secret: Mapping[str, Any]) -> str:
     )
 
 
-def measure_page(result: MeasureResult) -> Page:
+def _measure_page(result: MeasureResult) -> Page:
     page, word = Page(), result.verdict or "measured"
     page.add(
         (word, VERDICT_STYLES[word]),
@@ -204,15 +200,18 @@ def measure_page(result: MeasureResult) -> Page:
     if result.regions:
         page.add()
         page.add(("where the spread lies", "bold"))
-        for condition, share, whole in result.regions:
-            figure, guarantee = described(share)
-            page.add(f"  {'' if whole else 'some with '}{condition}: {figure}", (f"  ({guarantee})", "dim"))
+        for region in result.regions:
+            figure, guarantee = described(region.share)
+            page.add(
+                f"  {'' if region.whole else 'some with '}{region.condition}: {figure}",
+                (f"  ({guarantee})", "dim"),
+            )
     page.add()
     if result.raises and result.raises.upper > 0:
         page.listed(
             "raising", ["{} of runs ({}), which count as not favorable".format(*described(result.raises))]
         )
-    page.listed("required", [f"{text}: {verdict}" for text, verdict in result.requirements])
+    page.listed("required", [f"{each.text}: {each.verdict}" for each in result.requirements])
     page.listed("reason", [result.reason] if result.reason else [])
     page.listed("assuming", result.assumptions)
     page.listed("warning", result.warnings)
@@ -229,7 +228,13 @@ def _figures(page: Page, figures: Figures, explained: bool) -> None:
     ]
     if figures.missing and figures.missing.total:
         rows.append(
-            ["secret missing", "", "", "{:,} of {:,}".format(*figures.missing), ("counted apart", "dim")]
+            [
+                "secret missing",
+                "",
+                "",
+                f"{figures.missing.selected:,} of {figures.missing.total:,}",
+                ("counted apart", "dim"),
+            ]
         )
     page.table(rows)
     page.add()
@@ -255,7 +260,7 @@ def _group_row(group: Group, is_labeled: bool) -> list[Piece]:
         figure,
         ("#" * filled + "." * (_BAR_WIDTH - filled), "cyan"),
     ]
-    if not isinstance(group, ObservedGroup):
+    if group.total is None:
         return [*row, (guarantee, "dim")]
     interval = ends(group.sampling_interval, True, 3) if group.sampling_interval else ""
     error_rates = [described(rate)[0] for rate in (group.true_positive_rate, group.false_positive_rate)]

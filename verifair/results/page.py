@@ -1,6 +1,5 @@
 """Text for a person to read, with styles that a terminal may apply. Users' text can never act as markup."""
 
-import html
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
@@ -35,13 +34,6 @@ def width(text: str) -> int:
 
 def shortened(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit * 2 // 3]} ... {text[-(limit // 3 - 5) :]}"
-
-
-class Printed:
-    """A result that a notebook shows as a terminal does."""
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"
 
 
 class Page:

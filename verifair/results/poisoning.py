@@ -4,10 +4,11 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
-from verifair.results.encoding import dumps, envelope
-from verifair.results.page import VERDICT_STYLES, Page, Printed, shortened
+from verifair.results.base import Result
+from verifair.results.encoding import envelope
+from verifair.results.page import VERDICT_STYLES, Page, shortened
 
 CERTIFICATE_FORMAT = 1
 _MAX_SHOWN = 12
@@ -16,7 +17,8 @@ _SHORT = 14  # characters of a fraction
 Verdict = Literal["proved", "violated", "unknown"]
 
 
-class QueryCost(NamedTuple):
+@dataclass(frozen=True)
+class QueryCost:
     """Squared under L2, and None where there is no recourse."""
 
     point: Sequence[Fraction]
@@ -29,7 +31,7 @@ class QueryCost(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class PoisoningResult(Printed):
+class PoisoningResult(Result):
     """True only if the cost of every query is proved to rise."""
 
     verdict: Verdict
@@ -48,12 +50,11 @@ class PoisoningResult(Printed):
     def __bool__(self) -> bool:
         return self.verdict == "proved"
 
-    def __repr__(self) -> str:
-        return str(poisoning_page(self))
+    def _page(self) -> Page:
+        return _poisoning_page(self)
 
-    def to_json(self) -> str:
-        """What `--format json` prints, and `verify` checks."""
-        return dumps(_check_report(self))
+    def _report(self) -> dict[str, Any]:
+        return _check_report(self)
 
 
 def _check_report(result: PoisoningResult) -> dict[str, Any]:
@@ -100,7 +101,7 @@ def _points(points: Sequence[Sequence[Any]]) -> str:
     )
 
 
-def poisoning_page(result: PoisoningResult) -> Page:
+def _poisoning_page(result: PoisoningResult) -> Page:
     page, instance = Page(), result.instance
     rising = sum(query.rises for query in result.queries)
     whom = "every query" if result else f"{rising} of {len(result.queries)} queries"
@@ -112,7 +113,7 @@ def poisoning_page(result: PoisoningResult) -> Page:
     lines = [
         [
             _point(query.point),
-            *(cost_text(cost, result.squared) for cost in query[1:]),
+            *(cost_text(cost, result.squared) for cost in (query.before, query.after)),
             "" if query.rises else "<- does not rise",
         ]
         for query in result.queries
@@ -156,7 +157,7 @@ class Claim:
 
 
 @dataclass(frozen=True, repr=False)
-class TheoremsResult(Printed):
+class TheoremsResult(Result):
     """Some claims are true and some are false, so it has no truth value."""
 
     claims: tuple[Claim, ...]
@@ -168,10 +169,10 @@ class TheoremsResult(Printed):
     def __bool__(self) -> bool:
         raise TypeError("these are several claims; look at `claims`")
 
-    def __repr__(self) -> str:
-        return str(theorems_page(self))
+    def _page(self) -> Page:
+        return _theorems_page(self)
 
-    def to_json(self) -> str:
+    def _report(self) -> dict[str, Any]:
         claims = [
             vars(claim)
             | {
@@ -181,10 +182,10 @@ class TheoremsResult(Printed):
             }
             for claim in self.claims
         ]
-        return dumps(envelope("poisoning prove") | {"claims": claims})
+        return envelope("poisoning prove") | {"is_settled": self.is_settled, "claims": claims}
 
 
-def theorems_page(result: TheoremsResult) -> Page:
+def _theorems_page(result: TheoremsResult) -> Page:
     page = Page()
     for claim in result.claims:
         page.add((claim.verdict, VERDICT_STYLES[claim.verdict]), (f": {claim.name}", "bold"))
@@ -203,7 +204,7 @@ def theorems_page(result: TheoremsResult) -> Page:
                 ]
                 for wanted in (1, 0)
             ]
-            before, after = (cost_text(cost, example.squared) for cost in query[1:])
+            before, after = (cost_text(cost, example.squared) for cost in (query.before, query.after))
             page.listed(
                 "instance",
                 [

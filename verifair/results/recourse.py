@@ -3,16 +3,18 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
-from verifair.results.encoding import dumps, envelope, jsonable, shown
-from verifair.results.page import Page, Piece, Printed
+from verifair.results.base import Result
+from verifair.results.encoding import envelope, jsonable, shown
+from verifair.results.page import Page, Piece
 
 _MAX_SHOWN = 20
 _STYLES = {"optimal": "green", "impossible": "red", "feasible": "yellow", "unknown": "yellow"}
 
 
-class Change(NamedTuple):
+@dataclass(frozen=True)
+class Change:
     cost: float
     changes: Mapping[str, Any]  # the new values
 
@@ -54,7 +56,7 @@ class GroupCost:
 
 
 @dataclass(frozen=True, repr=False)
-class RecourseResult(Printed):
+class RecourseResult(Result):
     """It has no verdict, and so no truth value."""
 
     function: str
@@ -79,20 +81,20 @@ class RecourseResult(Printed):
     def __bool__(self) -> bool:
         raise TypeError("a recourse result has no verdict; look at `is_settled` or `rows`")
 
-    def __repr__(self) -> str:
-        return str(recourse_page(self))
+    def _page(self) -> Page:
+        return _recourse_page(self)
 
-    def to_json(self) -> str:
-        """What `--format json` prints."""
+    def _report(self) -> dict[str, Any]:
         groups = [
             asdict(group)
             | {"secret": jsonable(dict(group.secret)), "share_impossible": group.share_impossible}
             for group in self.groups
         ]
-        report = {"function": self.function, "norm": self.norm, "scale": self.scale, "reason": self.reason}
-        report |= {"rows": [_row_report(row) for row in self.rows], "groups": groups, "gap": self.gap}  # type: ignore[dict-item]
-        return dumps(
-            envelope("recourse") | report | {"assumptions": self.assumptions, "warnings": self.warnings}
+        names = ("function", "norm", "scale", "is_settled", "reason", "gap", "assumptions", "warnings")
+        return (
+            envelope("recourse")
+            | {name: getattr(self, name) for name in names}
+            | {"rows": [_row_report(row) for row in self.rows], "groups": groups}
         )
 
 
@@ -123,7 +125,7 @@ def _lines(row: Recourse) -> list[list[Piece]]:
     return [first, *others]
 
 
-def recourse_page(result: RecourseResult) -> Page:
+def _recourse_page(result: RecourseResult) -> Page:
     page, counts = Page(), Counter(str(row.status) for row in result.rows)
     if result.reason:
         page.add(("unknown", "bold yellow"), f": {result.reason}")

@@ -1,14 +1,16 @@
 """The result of `poisoning simulate`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import asdict, dataclass
+from typing import Any
 
-from verifair.results.encoding import dumps, envelope
-from verifair.results.page import Page, Printed
+from verifair.results.base import Result
+from verifair.results.encoding import envelope
+from verifair.results.page import Page
 
 
-class Summary(NamedTuple):
+@dataclass(frozen=True)
+class Summary:
     """The median costs of the rightly rejected test rows, and the model's F1 on all test rows."""
 
     targeted: float | None
@@ -20,7 +22,8 @@ class Summary(NamedTuple):
         return None if self.targeted is None or self.others is None else abs(self.targeted - self.others)
 
 
-class Detection(NamedTuple):
+@dataclass(frozen=True)
+class Detection:
     precision: float | None
     recall: float
 
@@ -39,7 +42,7 @@ class Step:
 
 
 @dataclass(frozen=True, repr=False)
-class SimulationResult(Printed):
+class SimulationResult(Result):
     """These are measurements, so it has no truth value."""
 
     model: str
@@ -54,11 +57,11 @@ class SimulationResult(Printed):
     def __bool__(self) -> bool:
         raise TypeError("a simulation has no verdict; look at `steps`")
 
-    def __repr__(self) -> str:
-        return str(simulation_page(self))
+    def _page(self) -> Page:
+        return _simulation_page(self)
 
-    def to_json(self) -> str:
-        return dumps(
+    def _report(self) -> dict[str, Any]:
+        return (
             envelope("poisoning simulate")
             | vars(self)
             | {"steps": [_step_report(step) for step in self.steps]}
@@ -67,12 +70,10 @@ class SimulationResult(Printed):
 
 def _step_report(step: Step) -> dict[str, Any]:
     summaries = {
-        name: getattr(step, name)._asdict() | {"gap": getattr(step, name).gap} for name in ("before", "after")
+        name: asdict(getattr(step, name)) | {"gap": getattr(step, name).gap} for name in ("before", "after")
     }
     return (
-        vars(step)
-        | summaries
-        | {"detection": {name: each._asdict() for name, each in step.detection.items()}}
+        vars(step) | summaries | {"detection": {name: asdict(each) for name, each in step.detection.items()}}
     )
 
 
@@ -80,7 +81,7 @@ def _figure(number: float | None) -> str:
     return "-" if number is None else f"{number:.2f}"
 
 
-def simulation_page(result: SimulationResult) -> Page:
+def _simulation_page(result: SimulationResult) -> Page:
     page = Page()
     page.add(
         ("simulated", "bold"),

@@ -1,16 +1,17 @@
 """The result of `verify`."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from verifair.results.encoding import dumps, envelope
-from verifair.results.page import VERDICT_STYLES, Page, Printed
+from verifair.results.base import Result
+from verifair.results.encoding import envelope
+from verifair.results.page import VERDICT_STYLES, Page
 
 _HEADLINES = {"proved": "reproduced", "violated": "not reproduced", "unknown": "unknown"}
 
 
 @dataclass(frozen=True, repr=False)
-class VerifyResult(Printed):
+class VerifyResult(Result):
     """True only if all that the file claims was reproduced, whatever the verdict in it."""
 
     verdict: Literal["proved", "violated", "unknown"]
@@ -22,14 +23,14 @@ class VerifyResult(Printed):
     def __bool__(self) -> bool:
         return self.verdict == "proved"
 
-    def __repr__(self) -> str:
-        return str(verify_page(self))
+    def _page(self) -> Page:
+        return _verify_page(self)
 
-    def to_json(self) -> str:
-        return dumps(envelope("verify") | vars(self))
+    def _report(self) -> dict[str, Any]:
+        return envelope("verify") | vars(self)
 
 
-def verify_page(result: VerifyResult) -> Page:
+def _verify_page(result: VerifyResult) -> Page:
     page = Page()
     page.add((_HEADLINES[result.verdict], VERDICT_STYLES[result.verdict]), (f": {result.file}", "bold"))
     page.listed("reason", filter(None, [result.reason]))

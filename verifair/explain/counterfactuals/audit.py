@@ -71,7 +71,7 @@ def audit_counterfactuals(
             dataclasses.replace(group, exact_cost=cost)
             for (group, _), cost in zip(groups, exact, strict=True)
         ),
-        rows=sum(group.rows for group, _ in groups),
+        total=sum(group.total for group, _ in groups),
         assumptions=(
             *result.assumptions,
             "every column can change, by any real amount",

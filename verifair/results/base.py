@@ -1,0 +1,32 @@
+"""What all results have in common."""
+
+import html
+from abc import ABC, abstractmethod
+from typing import Any
+
+from verifair.results.encoding import dumps
+from verifair.results.page import Page
+
+
+class Result(ABC):
+    """Prints in Python and in a notebook as its command does in a terminal."""
+
+    @abstractmethod
+    def _page(self) -> Page: ...
+
+    @abstractmethod
+    def _report(self) -> dict[str, Any]: ...
+
+    def to_json(self) -> str:
+        """What `--format json` prints."""
+        return dumps(self._report())
+
+    def __repr__(self) -> str:
+        return str(self._page())
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
+
+
+def page_of(result: Result) -> Page:
+    return result._page()
