@@ -13,8 +13,9 @@ from sklearn.preprocessing import StandardScaler
 import verifair
 from verifair.explain import train_manipulated, train_network
 from verifair.explain.counterfactuals.climbing import Climbed, Landscape, climb
+from verifair.explain.counterfactuals.exact import as_estimator
 from verifair.explain.counterfactuals.manipulation import implicit
-from verifair.explain.counterfactuals.networks import as_estimator, as_module
+from verifair.explain.counterfactuals.networks import as_module
 from verifair.results.explain import CLIMBERS
 
 RANDOM = np.random.default_rng(0)

@@ -2,7 +2,7 @@
 
 import io
 import json
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Literal
 
 import pandas as pd
@@ -137,7 +137,10 @@ def test_spellings_never_silently_become_groups():
 def test_a_missing_secret_is_counted_apart(write):
     path = write(CLEAN.replace("Zoë,F", "Zoë,").replace("Kim,M", "Kim,N/A").encode(), "rows.csv")
     result = verifair.measure(rule, secret="sex", data=path)
-    assert [group.total for group in result.groups] == [2, 2] and result.missing == (2, 2)
+    assert [group.total for group in result.groups] == [2, 2] and vars(result.missing) == {
+        "selected": 2,
+        "total": 2,
+    }
     assert result.population.size == 6 and "counted apart" in str(result)
 
 
@@ -153,8 +156,11 @@ def test_a_known_value_is_never_missing(write):
 
 def test_data_gives_domains_only_where_the_source_has_none():
     domains = verifair.check(loose, secret="sex", data=ROWS).domains
-    assert domains == {"sex": ('{"F", "M"}', "data"), "income": ("0.125..45000.0", "data")}
-    assert verifair.check(rule, secret="sex", data=ROWS).domains["income"] == ("float", "annotation")
+    assert {name: astuple(domain) for name, domain in domains.items()} == {
+        "sex": ('{"F", "M"}', "data"),
+        "income": ("0.125..45000.0", "data"),
+    }
+    assert astuple(verifair.check(rule, secret="sex", data=ROWS).domains["income"]) == ("float", "annotation")
     assert "not in 0.0..2000.0" in problem(ROWS, domain="income=0..2000")
 
 

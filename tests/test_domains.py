@@ -1,5 +1,7 @@
 """Where each input's domain comes from: annotations, use, leading asserts and --domain."""
 
+from dataclasses import astuple
+
 import pytest
 
 import verifair
@@ -19,7 +21,7 @@ class Sex(Enum):
 
 def domains(path, **options):
     result = verifair.check(path, **{"secret": "gender"} | options)
-    return {name: tuple(domain) for name, domain in result.domains.items()}
+    return {name: astuple(domain) for name, domain in result.domains.items()}
 
 
 @pytest.mark.parametrize("future", ["", "from __future__ import annotations"])

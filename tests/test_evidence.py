@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import verifair
 from support import ROOT, command
-from verifair.evidence.record import digest_of
+from verifair.evidence.run import digest_of
 
 RULE = """
 from limits import CUTOFF

@@ -155,6 +155,10 @@ def test_reading_leaves_this_process_as_it_was(write, capsys):
         "class P(BaseModel):\n    x: list[\"open('ran', 'w')\"]",
         "class P(BaseModel):\n    model_config = ConfigDict(alias_generator=lambda n:"
         " open('ran', 'w'))\n    x: int",
+        "X = missing\nclass P(BaseModel):\n    x: \"(X, open('ran', 'w'), int)[2]\"",
+        "class P(BaseModel):\n    x: \"(P, open('ran', 'w'), int)[2]\"",
+        "def f():\n    try: missing\n    except NameError: open('ran',"
+        " 'w')\nclass P(BaseModel):\n    x: 'f()'",
         "@validate_call\ndef f(x: \"open('ran', 'w')\"): pass",
         "class Mix:\n    x: \"open('ran', 'w')\"\nclass P(Mix, BaseModel): pass",
         "class K:\n    t = property(lambda s: open('ran',"

@@ -173,3 +173,14 @@ def test_agreement_with_fairlearn(name, tmp_path):
             )
     rates = metrics.MetricFrame(metrics=metrics.selection_rate, **arguments).by_group
     assert [group.rate.value for group in result.groups] == pytest.approx(rates.tolist())
+
+
+@pytest.mark.parametrize(("other", "is_taken"), [(0, True), (-1, True), (2, True), (None, True), (3, False)])
+def test_the_same_outcomes_are_decisions_with_data_and_without(write, other, is_taken):
+    rule = write(f"def rule(gender: bool, x: bool):\n    return 1 if x else {other}\n")
+    for data in (None, pd.DataFrame({"gender": [True, False] * 2, "x": [True, True, False, False]})):
+        if is_taken:
+            assert verifair.measure(rule, secret="gender", data=data).groups[0].rate.value == 0.5
+        else:
+            with pytest.raises(verifair.VerifairError, match="outcome-not-two-valued"):
+                verifair.measure(rule, secret="gender", data=data)

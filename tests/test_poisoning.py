@@ -3,6 +3,7 @@
 import copy
 import json
 import math
+from dataclasses import astuple
 from fractions import Fraction
 
 import numpy as np
@@ -40,8 +41,8 @@ def test_what_is_true_and_what_is_not():
         "theorem-2": "proved",
         "theorem-2-finite": "violated",
     }
-    assert claims["corollary-1"].counterexample.queries[0][1:] == (1, 1)
-    assert claims["theorem-2-finite"].counterexample.queries[0][1:] == (1, Fraction(4, 5))
+    assert astuple(claims["corollary-1"].counterexample.queries[0])[1:] == (1, 1)
+    assert astuple(claims["theorem-2-finite"].counterexample.queries[0])[1:] == (1, Fraction(4, 5))
     assert len(claims["theorem-1"].covers) > 4
 
 
@@ -86,7 +87,7 @@ def test_the_svm_is_that_of_scikit_learn(tmp_path, norm, dual, softness):
         {"points": points, "labels": labels, "queries": [query]}, model="svm", norm=norm, C=softness
     )
     poison = [[float(Fraction(number)) for number in point] for point in result.instance["poison"]]
-    for cost, added in zip(result.queries[0][1:], ([], poison), strict=True):
+    for cost, added in zip(astuple(result.queries[0])[1:], ([], poison), strict=True):
         model = SVC(kernel="linear", C=softness or 1e6, tol=1e-8).fit(
             [*points, *added], [*labels, *[False] * len(added)]
         )
@@ -115,7 +116,7 @@ def test_fitted_estimators():
     frame = pd.DataFrame({"x": [0, 0], "y": [-1, 1], "good": [0, 1]})
     model = SVC(kernel="linear", C=100).fit(frame[["x", "y"]], frame.good)
     found = verifair.check_poisoning(model, data=frame, label="good", poison=TURNING["poison"])
-    assert found.queries[0][1:] == (1, Fraction(4, 5))
+    assert astuple(found.queries[0])[1:] == (1, Fraction(4, 5))
     with pytest.raises(verifair.VerifairError, match="KNeighborsClassifier"):
         verifair.check_poisoning(KNeighborsClassifier(3).fit(points, labels))
 

@@ -228,3 +228,14 @@ def test_bad_input(write, options, code):
     with pytest.raises(verifair.VerifairError) as caught:
         verifair.find_recourse(write(RULE), **{"data": people("text")[0], "rows": range(4)} | options)
     assert caught.value.code == code
+
+
+def test_bands_of_a_secret_are_the_groups_that_measure_has(write):
+    rule = write("def rule(age: int, income: int):\n    return income >= 5 + age // 10\n")
+    frame = pd.DataFrame({"age": [21, 25, 33, 47], "income": [0, 20, 0, 0]})
+    options = {"data": frame, "secret": "age", "group": "age // 10"}
+    found = verifair.find_recourse(rule, scale="none", **options)
+    assert [group.secret for group in found.groups] == [
+        g.secret for g in verifair.measure(rule, **options).groups
+    ]
+    assert [group.median for group in found.groups] == [7, 8, 9] and found.gap == 2

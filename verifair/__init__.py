@@ -7,21 +7,6 @@ from verifair.version import __version__
 
 if TYPE_CHECKING:
     from verifair.api import (
-        AuditResult,
-        CheckResult,
-        Estimate,
-        ExplainResult,
-        MeasureResult,
-        Outcome,
-        PoisoningResult,
-        Recourse,
-        RecourseResult,
-        ShowImagesResult,
-        SimulationResult,
-        TheoremsResult,
-        TrainImagesResult,
-        VerifyResult,
-        Witness,
         audit,
         audit_explanations,
         check,
@@ -35,6 +20,17 @@ if TYPE_CHECKING:
         train_images,
         verify,
     )
+    from verifair.results.audit import AuditResult
+    from verifair.results.check import CheckResult, Outcome, Witness
+    from verifair.results.estimate import Estimate
+    from verifair.results.explain import ExplainResult
+    from verifair.results.images import ShowImagesResult, TrainImagesResult
+    from verifair.results.measure import MeasureResult
+    from verifair.results.poisoning import PoisoningResult
+    from verifair.results.recourse import Recourse, RecourseResult
+    from verifair.results.simulation import SimulationResult
+    from verifair.results.theorems import TheoremsResult
+    from verifair.results.verify import VerifyResult
 
 __all__ = [
     "AuditResult",

@@ -1,4 +1,4 @@
-"""The public functions."""
+"""The public functions. The package takes the classes of their results from here too."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -7,47 +7,21 @@ from typing import Literal
 from verifair.errors import require_torch
 from verifair.prove.check import run_check
 from verifair.results.audit import AuditResult
-from verifair.results.check import CheckResult, Outcome, Witness
-from verifair.results.estimate import Estimate
+from verifair.results.check import CheckResult
+from verifair.results.check import Outcome as Outcome
+from verifair.results.check import Witness as Witness
+from verifair.results.estimate import Estimate as Estimate
 from verifair.results.explain import ExplainResult
 from verifair.results.images import ShowImagesResult, TrainImagesResult
 from verifair.results.measure import MeasureResult
-from verifair.results.poisoning import PoisoningResult, TheoremsResult
-from verifair.results.recourse import Recourse, RecourseResult
+from verifair.results.poisoning import PoisoningResult
+from verifair.results.recourse import Recourse as Recourse
+from verifair.results.recourse import RecourseResult
 from verifair.results.simulation import SimulationResult
+from verifair.results.theorems import TheoremsResult
 from verifair.results.verify import VerifyResult
 from verifair.targets.export import exported
-from verifair.targets.settings import Method, read_settings
-
-__all__ = [
-    "AuditResult",
-    "CheckResult",
-    "Estimate",
-    "ExplainResult",
-    "MeasureResult",
-    "Outcome",
-    "PoisoningResult",
-    "Recourse",
-    "RecourseResult",
-    "ShowImagesResult",
-    "SimulationResult",
-    "TheoremsResult",
-    "TrainImagesResult",
-    "VerifyResult",
-    "Witness",
-    "audit",
-    "audit_explanations",
-    "check",
-    "check_poisoning",
-    "export",
-    "find_recourse",
-    "measure",
-    "prove_poisoning",
-    "show_images",
-    "simulate_poisoning",
-    "train_images",
-    "verify",
-]
+from verifair.targets.settings import Explainer, Generator, Level, Method, Norm, Scale, read_settings
 
 _Target = Callable[..., object] | str | os.PathLike[str]
 _Names = Mapping[str, str] | str | Sequence[str]
@@ -125,8 +99,8 @@ def find_recourse(
     rows: int | Sequence[int] | None = None,
     immutable: str | Sequence[str] = (),
     constraint: str | Sequence[str] = (),
-    norm: Literal["l0", "l1", "l2", "linf"] = "l1",
-    scale: Literal["range", "mad", "none"] = "range",
+    norm: Norm = "l1",
+    scale: Scale = "range",
     count: int = 1,
     secret: str | Sequence[str] = (),
     group: str | Sequence[str] = (),
@@ -177,9 +151,9 @@ def check_poisoning(
     `source` is a mapping or JSON file, a data file or frame, or a fitted 1-NN or linear `SVC`.
     """
     options = dict(locals())
-    from verifair.poisoning.run import run_check as run  # imports NumPy
+    from verifair.poisoning.run import run_poisoning_check  # imports NumPy
 
-    return run(**options)
+    return run_poisoning_check(**options)
 
 
 def simulate_poisoning(
@@ -187,8 +161,8 @@ def simulate_poisoning(
     *,
     label: str | None = None,
     model: object = "svc",
-    generator: Literal["nearest", "dice", "face", "proto", "exact"] = "nearest",
-    level: Literal["local", "group", "global"] = "global",
+    generator: Generator = "nearest",
+    level: Level = "global",
     share: float | Sequence[float] = 0.1,
     secret: str | None = None,
     group: str | None = None,
@@ -235,8 +209,8 @@ def audit(
     rows: int | Sequence[int] | None = None,
     immutable: str | Sequence[str] = (),
     constraint: str | Sequence[str] = (),
-    norm: Literal["l0", "l1", "l2", "linf"] = "l1",
-    scale: Literal["range", "mad", "none"] = "range",
+    norm: Norm = "l1",
+    scale: Scale = "range",
     timeout: float = 60,
     seed: int = 0,
     jobs: int = 1,
@@ -248,7 +222,7 @@ def audit(
     every requirement holds.
     """
     options = {name: value for name, value in locals().items() if name not in ("target", "out")}
-    from verifair.evidence.record import run_audit
+    from verifair.evidence.run import run_audit
 
     return run_audit(target, options, out)
 
@@ -258,7 +232,7 @@ def audit_explanations(
     *,
     data: object,
     secret: str | Sequence[str],
-    explainer: Literal["lime", "shap", "wachter", "sparse", "prototype", "dice"] = "lime",
+    explainer: Explainer = "lime",
     black_box: bool = False,
     outcome: str | None = None,
     ignore: str | Sequence[str] = (),

@@ -57,6 +57,9 @@ Code = Literal[
 ]
 
 
+FAULT = "this is a fault in verifair; please report it"
+
+
 class Span(NamedTuple):
     """A stretch of one source line. Lines count from 1; `start` and `end` index into `text`."""
 
@@ -88,6 +91,19 @@ class VerifairError(Exception):
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}: " if self.span else ""
         return f"{place}{self.message} [{self.code}]" + (f"\nhelp: {self.hint}" if self.hint else "")
+
+
+class Undecided(Exception):
+    """The message is the reason for the verdict `unknown`."""
+
+
+def first_line(error: BaseException) -> str:
+    """An exception of a library or of the user's code, short enough to quote."""
+    return f"{type(error).__name__}: {next(iter(str(error).strip().splitlines()), '')[:240]}"
+
+
+def unreadable(path: object, error: OSError) -> VerifairError:
+    return VerifairError("unreadable-file", f"cannot read {path}: {error.strerror}")
 
 
 def unsupported(what: str, hint: str | None = None) -> VerifairError:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
 from typing import Literal, NamedTuple
 
-from verifair.errors import VerifairError
+from verifair.errors import VerifairError, unreadable
 
 Path = str | os.PathLike[str]
 Role = Literal["source", "model", "data"]
@@ -59,7 +59,7 @@ def sha256_of(path: Path) -> str:
         with open(path, "rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
-        raise VerifairError("unreadable-file", f"cannot read {path}: {error.strerror}") from None
+        raise unreadable(path, error) from None
 
 
 @contextlib.contextmanager
@@ -82,3 +82,11 @@ def noted(role: Role, path: str, content: bytes) -> bytes:
                 "source-changed", f"{path} changed while it was being analyzed", "run it again"
             )
     return content
+
+
+def file_in(given: object) -> tuple[str, str] | None:
+    """The file that it names, and what follows that."""
+    text = os.fspath(given) if isinstance(given, str | os.PathLike) else ""
+    return next(
+        ((path, text[len(path) :]) for path in (text, text.rpartition(":")[0]) if os.path.isfile(path)), None
+    )

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from verifair.errors import VerifairError, require_extra
+from verifair.errors import VerifairError, first_line, require_extra
 
 _Result = TypeVar("_Result")
 _Ending = tuple[Any, Exception | None]
@@ -89,11 +89,8 @@ def _or_lost(endings: Iterator[_Ending]) -> Iterator[_Ending]:
     try:
         yield from endings
     except Exception as error:
-        first_line = str(error).strip().partition("\n")[0][:200]
         hint = "it may have run out of memory; on a cluster, each needs this verifair and the same files"
-        raise VerifairError(
-            "worker-failed", f"a worker was lost: {type(error).__name__}: {first_line}", hint
-        ) from None
+        raise VerifairError("worker-failed", f"a worker was lost: {first_line(error)}", hint) from None
 
 
 def _carry_out(job: bytes) -> _Ending:

@@ -7,7 +7,7 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from verifair.errors import Span, VerifairError
+from verifair.errors import Span, VerifairError, unreadable
 
 MAX_BYTES = 200_000_000
 _NUMBER = re.compile(
@@ -20,7 +20,7 @@ def read_object(path: str | os.PathLike[str], number: type = Decimal) -> dict[st
         with open(path, "rb") as file:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise VerifairError("unreadable-file", f"cannot read {path}: {error.strerror}") from None
+        raise unreadable(path, error) from None
     if len(content) > MAX_BYTES:
         raise VerifairError("too-large", f"{path} is over {MAX_BYTES // 10**6} MB")
 

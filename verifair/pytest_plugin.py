@@ -10,15 +10,14 @@ if TYPE_CHECKING:
     from verifair import CheckResult, MeasureResult
 
 _Result = TypeVar("_Result", "CheckResult", "MeasureResult")
-_UNREPORTED = pytest.StashKey[
-    list[str]
-]()  # as JSON, which xdist carries from a worker with the test's report
+# As JSON, which xdist carries from a worker with the test's report.
+_UNREPORTED = pytest.StashKey[list[str]]()
 _COLORS = {"proved": "green", "holds": "green", "unknown": "yellow"}
 
 
 class Fairness:
-    def __init__(self, claims: list[str] | None = None, wants_report: bool = False) -> None:
-        self._claims, self._wants_report = [] if claims is None else claims, wants_report
+    def __init__(self, claims: list[str], wants_report: bool) -> None:
+        self._claims, self._wants_report = claims, wants_report
 
     def check(self, target: Any, **options: Any) -> "CheckResult":
         """Like `verifair.check`, but fails the test unless the result is a proof."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from verifair.errors import VerifairError
+from verifair.errors import VerifairError, first_line
 from verifair.ir import ops
 from verifair.ir.builder import Terms
 from verifair.ir.ops import Op
@@ -19,7 +19,6 @@ from verifair.ir.semantics.machine import Machine
 from verifair.ir.semantics.positions import pick
 from verifair.ir.term import Term
 from verifair.ir.values import Value, is_atom, scalar_or_atom, type_of
-from verifair_models.files import first_line
 from verifair_models.model import LIMIT, Column, Method, Model
 
 _MAX_FAILURES = 64  # in a row and from the start, after which the model is taken to fail on everybody

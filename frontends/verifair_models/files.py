@@ -6,7 +6,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from verifair.errors import VerifairError, require_extra
+from verifair.errors import VerifairError, first_line, require_extra
 from verifair.files import noted
 
 MAX_BYTES = 1024**3
@@ -60,10 +60,6 @@ def load_model(path: str, trust: bool) -> Any:
     if isinstance(model, type) or not callable(getattr(model, "predict", None)):
         raise VerifairError("bad-model", f"{path} holds a `{type(model).__name__}`, which has no `predict`")
     return model
-
-
-def first_line(error: BaseException) -> str:
-    return f"{type(error).__name__}: {next(iter(str(error).strip().splitlines()), '')[:240]}"
 
 
 def _loaded(path: str, content: bytes, trust: bool) -> Any:

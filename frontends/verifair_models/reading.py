@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from verifair.errors import VerifairError
+from verifair.errors import VerifairError, first_line
 from verifair_models.boosters import as_estimator
 from verifair_models.features import find_refusals, images_of
-from verifair_models.files import first_line, load_model
+from verifair_models.files import load_model
 from verifair_models.layers import network_of
 from verifair_models.model import Column, Model, Unsupported, own_name, plain, steps_of
 from verifair_models.preprocessing import Feature, Preprocessing, encoded

@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from verifair.errors import Span, VerifairError
+from verifair.errors import Span, VerifairError, unreadable
 from verifair.files import noted
 from verifair_python.mangling import mangle
 
@@ -72,7 +72,7 @@ def read_source(path: str) -> Source:
         with open(path, "rb") as file:
             data = noted("source", path, file.read(MAX_SOURCE_BYTES + 1))
     except OSError as error:
-        raise VerifairError("unreadable-file", f"cannot read {path}: {error.strerror}") from None
+        raise unreadable(path, error) from None
     if len(data) > MAX_SOURCE_BYTES:
         raise VerifairError("too-large", f"{path} is larger than {MAX_SOURCE_BYTES // 10**6} MB")
     if data[:2] in (b"\xff\xfe", b"\xfe\xff") or b"\0" in data[:2]:
@@ -100,3 +100,10 @@ def _characters(line: str, offset: int | None) -> int:
 def _short(path: str) -> str:
     inside = os.path.abspath(path).startswith(os.path.join(os.getcwd(), ""))
     return os.path.relpath(path) if inside and os.path.isabs(path) else path
+
+
+def quoted_expression(text: str) -> tuple[Source, ast.expr | None]:
+    """Parses an annotation in quotes. The node is None unless it is a single expression."""
+    source = Source("<annotation>", f"({text})")
+    statement, *rest = source.tree.body
+    return source, statement.value if isinstance(statement, ast.Expr) and not rest else None

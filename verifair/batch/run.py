@@ -1,15 +1,16 @@
 """Runs one check of a batch to a finding, so that an error in it does not stop the others."""
 
 import json
-import os
 import time
 from typing import Literal, NamedTuple
 
 from verifair.errors import Span, VerifairError, fault
+from verifair.files import file_in
 from verifair.results.base import page_of
+from verifair.results.batch import Finding
 from verifair.results.encoding import error_report
-from verifair.results.finding import Ending, Finding
 from verifair.results.page import error_page
+from verifair.results.verdicts import Ending
 from verifair.targets.settings import Settings
 
 
@@ -53,5 +54,5 @@ def run_job(job: Job) -> Finding:
 
 
 def _file_of(job: Job) -> Span | None:
-    paths = (job.target or "", (job.target or "").rpartition(":")[0], str(job.settings.data))
-    return next((Span(path, 1, 0, 0, "") for path in paths if os.path.isfile(path)), None)
+    found = file_in(job.target) or file_in(job.settings.data)
+    return found and Span(found[0], 1, 0, 0, "")

@@ -49,7 +49,7 @@ def audit(target: str | None, out: str, format: str, **given: Any) -> int:
     It checks each secret and measures the groups' rates. report.html is for people to read and print, and
     evidence.json is for `verifair verify`. TARGET is whatever `check` or `measure` takes.
     """
-    from verifair.evidence.record import run_audit
+    from verifair.evidence.run import run_audit
 
     with output.progress(given["timeout"]) as progress:
         result = run_audit(target, given, out, progress)

@@ -6,6 +6,7 @@ import click
 
 from verifair.cli import options, output
 from verifair.errors import VerifairError
+from verifair.targets.settings import read_settings
 
 _EPILOG = options.epilog(
     "check hire.py --secret gender",
@@ -40,10 +41,9 @@ def check(target: str | None, format: str, **given: Any) -> int:
 
         return run_project(_for_every_check(given), format)
     from verifair.prove.check import run_check
-    from verifair.targets.settings import read_settings
 
     settings = read_settings(**given)
-    if format in ("sarif", "junit"):
+    if format in options.CI_FORMATS:
         from verifair.cli.gate import Job, run_one
 
         return run_one(Job("check", target, settings), format)

@@ -1,10 +1,11 @@
 """`verifair explain`."""
 
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from verifair.cli import options, output
+from verifair.targets.settings import Explainer
 
 _EPILOG = options.epilog(
     "explain model.skops --data rows.csv --secret race --explainer shap",
@@ -20,7 +21,7 @@ _EPILOG = options.epilog(
 @click.option("--secret", metavar="NAME", multiple=True, help="A protected column. Repeatable.  [required]")
 @click.option(
     "--explainer",
-    type=click.Choice(["lime", "shap", "wachter", "sparse", "prototype", "dice"]),
+    type=click.Choice(get_args(Explainer)),
     default="lime",
     show_default=True,
     help="The last four search for counterfactuals, and need a network or a linear model.",

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from verifair.cli import options, output
+from verifair.targets.settings import read_settings
 
 _EPILOG = options.epilog(
     "export model.skops --data rows.csv > model.py",
@@ -24,7 +25,6 @@ def export(model: str, name: str, **given: Any) -> int:
     `verifair check` accepts it. MODEL is a skops, XGBoost or LightGBM file, or with --trust, a pickle.
     """
     from verifair.targets.export import exported
-    from verifair.targets.settings import read_settings
 
     output.show(exported(model, name, read_settings(secret=(), **given)).removesuffix("\n"))
     return 0

@@ -6,14 +6,12 @@ import sys
 from typing import Any
 
 from verifair.batch.run import Job, run_job
-from verifair.cli import output
+from verifair.cli import options, output
 from verifair.jobs import workers
-from verifair.results.finding import Finding, batch_json, batch_page, worst
+from verifair.results.batch import Finding, batch_json, batch_page
+from verifair.results.verdicts import worst
 
 __all__ = ["Job", "run_one", "run_project"]
-
-
-_UPLOADED = ("sarif", "junit")  # so their witnesses are constructed
 
 
 def run_one(job: Job, format: str) -> int:
@@ -26,7 +24,7 @@ def run_one(job: Job, format: str) -> int:
 def run_project(overrides: dict[str, Any], format: str) -> int:
     from verifair.batch.project import read_project
 
-    folder, jobs = read_project(overrides | {"show_rows": format not in _UPLOADED})
+    folder, jobs = read_project(overrides | {"show_rows": format not in options.CI_FORMATS})
     settings, findings = jobs[0].settings, []
     with contextlib.chdir(folder):
         with (
@@ -45,6 +43,6 @@ def _finish(findings: list[Finding], format: str) -> int:
 
     writers: dict[str, Any] = {"text": batch_page, "json": batch_json, "sarif": sarif, "junit": junit}
     output.show(writers[format](findings))
-    if format in _UPLOADED:  # the document is for a machine, and the log is for a person
+    if format in options.CI_FORMATS:  # the document is for a machine, and the log is for a person
         output.show(batch_page(findings), sys.stderr)
     return output.STATUS[worst(finding.ending for finding in findings)]

@@ -33,7 +33,7 @@ def measure(target: str | None, format: str, **given: Any) -> int:
     from verifair.fairness.measure import run_measure
 
     settings = read_settings(**given)
-    if format in ("sarif", "junit"):
+    if format in options.CI_FORMATS:
         from verifair.cli.gate import Job, run_one
 
         return run_one(Job("measure", target, settings), format)

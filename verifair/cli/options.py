@@ -5,7 +5,9 @@ from typing import Any, TypeVar, get_args
 
 import click
 
-from verifair.targets.settings import Method
+from verifair.targets.settings import Method, Norm, Scale
+
+CI_FORMATS = ("sarif", "junit")  # they are uploaded, so their witnesses are constructed
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -150,14 +152,14 @@ _CHANGING = [
     ),
     click.option(
         "--norm",
-        type=click.Choice(["l0", "l1", "l2", "linf"]),
+        type=click.Choice(get_args(Norm)),
         default="l1",
         show_default=True,
         help="How the changes of several inputs add up.",
     ),
     click.option(
         "--scale",
-        type=click.Choice(["range", "mad", "none"]),
+        type=click.Choice(get_args(Scale)),
         default="range",
         show_default=True,
         help="What a change of a number is divided by: its column's range, or median absolute deviation.",
@@ -218,4 +220,4 @@ needed_data = _together([click.option("--data", metavar="FILE", help=f"{_DATA}  
 plot = _together([click.option("--plot", metavar="FILE", help="Draw the result, as .png, .svg or .pdf.")])
 timed, running = _together([_TIMEOUT, _format()]), _together([_TIMEOUT, _SEED, _format()])
 seeded, formatted = _together([_SEED, _format()]), _together([_format()])
-gating = _together([_TIMEOUT, _SEED, _format("sarif", "junit")])
+gating = _together([_TIMEOUT, _SEED, _format(*CI_FORMATS)])

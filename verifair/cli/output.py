@@ -4,10 +4,11 @@ import contextlib
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import TextIO
 
 from verifair.errors import VerifairError
+from verifair.progress import Progress
 from verifair.results.base import Result, page_of
 from verifair.results.encoding import dumps, error_report
 from verifair.results.page import Page, error_page, printable
@@ -54,7 +55,7 @@ def show_error(command: str | None, error: VerifairError, as_json: bool) -> None
 
 
 @contextlib.contextmanager
-def progress(timeout: float | None) -> Iterator[Callable[[str], None]]:
+def progress(timeout: float | None) -> Iterator[Progress]:
     """Gives a function that names the current stage. On a terminal, long work shows it with a spinner."""
     stages, done, start = ["starting"], threading.Event(), time.monotonic()
 

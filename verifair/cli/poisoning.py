@@ -1,10 +1,11 @@
 """`verifair poisoning`, with `prove`, `check` and `simulate`."""
 
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from verifair.cli import options, output
+from verifair.targets.settings import Generator, Level
 
 _LABEL = click.option(
     "--label", metavar="COLUMN", help="The column in which true or 1 is favorable, or a condition on one."
@@ -66,11 +67,11 @@ def check(source: str, format: str, **given: Any) -> int:
     SOURCE is an instance in JSON, a data file, `diabetes`, or a fitted KNeighborsClassifier(1) or linear SVC.
     Without a poison of its own, it gets that of the theorem.
     """
-    from verifair.poisoning.run import run_check
+    from verifair.poisoning.run import run_poisoning_check
 
     with output.progress(given["timeout"]) as progress:
         progress("solving")
-        result = run_check(source, **given)
+        result = run_poisoning_check(source, **given)
     output.show_result(result, format)
     return output.STATUS[result.verdict]
 
@@ -93,14 +94,14 @@ def check(source: str, format: str, **given: Any) -> int:
 )
 @click.option(
     "--generator",
-    type=click.Choice(["nearest", "dice", "face", "proto", "exact"]),
+    type=click.Choice(get_args(Generator)),
     default="nearest",
     show_default=True,
     help="How counterfactuals are found, when the cost is measured.",
 )
 @click.option(
     "--level",
-    type=click.Choice(["local", "group", "global"]),
+    type=click.Choice(get_args(Level)),
     default="global",
     show_default=True,
     help="Poison one person, one group or everybody.",

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from verifair.cli import options, output
+from verifair.targets.settings import read_settings
 
 _EPILOG = options.epilog(
     "recourse loan.py --data rows.csv --immutable age",
@@ -44,7 +45,6 @@ def recourse(target: str, format: str, **given: Any) -> int:
     that there is none. TARGET is whatever `check` takes. True or 1 is favorable.
     """
     from verifair.recourse.run import run_recourse
-    from verifair.targets.settings import read_settings
 
     settings = read_settings(**given)
     with output.progress(settings.timeout) as progress:

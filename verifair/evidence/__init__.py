@@ -1,1 +1,1 @@
-"""Checking what verifair has reported, with none of the code that found it."""
+"""Audits, and checking stored evidence and certificates."""

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from verifair.files import Read, sha256
-from verifair.targets.load import target_name
+from verifair.files import Read, file_in, sha256
+from verifair.targets.frontends import target_name
 from verifair.targets.settings import CHECK_OPTIONS, MEASURE_OPTIONS, Settings
 
 OBJECTS = ("target", "data", "population")  # each is a path, or in the library, the thing itself
@@ -28,14 +28,6 @@ STORED_OPTIONS = (
 )
 
 
-def _file_in(given: object) -> tuple[str, str] | None:
-    """The file that it names, and what follows that."""
-    text = os.fspath(given) if isinstance(given, str | os.PathLike) else ""
-    return next(
-        ((path, text[len(path) :]) for path in (text, text.rpartition(":")[0]) if os.path.isfile(path)), None
-    )
-
-
 def relative(path: str | Path, start: str | Path) -> str:
     try:
         return Path(os.path.relpath(path, start)).as_posix()
@@ -45,13 +37,13 @@ def relative(path: str | Path, start: str | Path) -> str:
 
 def root_of(target: object, data: object) -> Path:
     """The working folder, which imports may start from, unless what is audited lies outside it."""
-    named = _file_in(data if target is None or hasattr(target, "predict") else target)
+    named = file_in(data if target is None or hasattr(target, "predict") else target)
     folder = Path(os.path.abspath(named[0])).parent if named else Path.cwd()
     return Path.cwd() if folder.is_relative_to(Path.cwd()) else folder
 
 
 def from_root(given: object, root: Path) -> object:
-    return relative(named[0], root) + named[1] if (named := _file_in(given)) else given
+    return relative(named[0], root) + named[1] if (named := file_in(given)) else given
 
 
 def stored_settings(target: object, settings: Settings) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Checks the evidence of an audit: its files, its people, its obligations and its results, in that order."""
+"""Checks the evidence of an audit: its files, people, results, obligations and report, in that order."""
 
 import contextlib
 import dataclasses
@@ -10,11 +10,12 @@ from verifair import files
 from verifair.deadline import Deadline
 from verifair.errors import VerifairError
 from verifair.evidence import inputs, witnesses
-from verifair.evidence.audit import analyze, for_check
 from verifair.evidence.claims import Open, Refuted
 from verifair.evidence.compare import Comparison, title
 from verifair.evidence.obligations import RecordingSolver, solve_again
-from verifair.evidence.record import REPORT, digest_of, libraries
+from verifair.evidence.parts import analyze, for_check
+from verifair.evidence.run import REPORT, digest_of, libraries
+from verifair.progress import quiet
 from verifair.report.html import LAYOUT, audit_report
 from verifair.results.audit import verdict_of
 from verifair.targets.settings import Settings, read_settings
@@ -132,10 +133,8 @@ class Recheck:
         stored, comparison = self.evidence["results"], Comparison()
         seconds = max(self.deadline.remaining() * _SHARE_OF_TIME, 0.01)
         with files.recording() as reads, RecordingSolver() as solver:
-            audit = analyze(
-                solver, target, dataclasses.replace(settings, timeout=seconds), lambda stage: None
-            )
-        fresh = audit._exhibits
+            audit = analyze(solver, target, dataclasses.replace(settings, timeout=seconds), quiet)
+        fresh = audit.exhibits
         self.left_out += [
             f"the audit now also notes: {line}"
             for line in audit.limits

@@ -10,7 +10,7 @@ from verifair.errors import VerifairError
 from verifair.evidence.certificates import Checker
 from verifair.evidence.claims import Open, Refuted
 from verifair.evidence.recheck import Recheck
-from verifair.evidence.record import EVIDENCE_FORMAT
+from verifair.evidence.run import EVIDENCE_FORMAT
 from verifair.json_files import read_object
 from verifair.results.poisoning import CERTIFICATE_FORMAT
 from verifair.results.verify import VerifyResult

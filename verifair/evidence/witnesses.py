@@ -9,7 +9,10 @@ from verifair.evidence.compare import title
 from verifair.ir.builder import Terms
 from verifair.prove.replay import is_violation, replay_people
 from verifair.results.check import pair_report
-from verifair.results.exhibit import Exhibit, masked, source_line, stand_ins
+from verifair.results.encoding import differing
+from verifair.results.excerpts import source_line
+from verifair.results.exhibit import Exhibit
+from verifair.results.masking import masked, stand_ins
 from verifair.solve.decide import Decider
 from verifair.solve.process import SolverProcess
 from verifair.targets.load import load_data, load_target
@@ -44,7 +47,7 @@ def replay(
         )
     except ValueError as error:
         raise Refuted(f"in {name}, {error}") from None
-    changed = {key for key in first if repr(first[key]) != repr(second[key])}
+    changed = set(differing(first, second))
     if settings.population is None and (others := changed - {secret.name for secret in subject.secrets}):
         raise Refuted(f"the two people of {name} also differ in {min(others)}")
     if (pair := replay_people(subject, first, second)) is None:

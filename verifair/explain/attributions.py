@@ -1,7 +1,7 @@
 """Runs LIME or KernelSHAP on some rows, as it is and defended, and tests how the model treats its queries."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from verifair.explain.detection import QUERIES, Detection
 from verifair.explain.lime_weights import Lime
 from verifair.explain.queried import Queried
 from verifair.explain.shap_weights import Shap
+from verifair.progress import Progress
 from verifair.results.explain import TITLES, ExplainResult
 
 EXPLAINERS: dict[str, type[Lime] | type[Shap]] = {"lime": Lime, "shap": Shap}
@@ -40,9 +41,7 @@ class Recorder:
         return np.concatenate([part[:each] for part in self.kept] or [np.zeros((0, 0))])
 
 
-def explained(
-    explainer: Lime | Shap, rows: Any, deadline: Deadline, progress: Callable[[str], None]
-) -> list[Any]:
+def explained(explainer: Lime | Shap, rows: Any, deadline: Deadline, progress: Progress) -> list[Any]:
     found: list[Any] = []
     for row in rows:
         if not deadline.remaining():
@@ -59,7 +58,7 @@ def audit_attributions(
     chosen: Sequence[int],
     seed: int,
     deadline: Deadline,
-    progress: Callable[[str], None],
+    progress: Progress,
 ) -> ExplainResult:
     if len(model.decided) < _FEW_ROWS:
         result = dataclasses.replace(

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from verifair.deadline import Exhausted
-from verifair.errors import VerifairError, suggestion
+from verifair.errors import VerifairError, first_line, suggestion
 
 
 @contextlib.contextmanager
@@ -21,8 +21,7 @@ def users_code(what: str) -> Iterator[None]:
     except (VerifairError, Exhausted):
         raise
     except (Exception, SystemExit) as error:
-        first_line = str(error).strip().partition("\n")[0][:300]
-        raise VerifairError("bad-model", f"{what} raises {type(error).__name__}: {first_line}") from None
+        raise VerifairError("bad-model", f"{what} raises {first_line(error)}") from None
 
 
 def imported(target: str, default: str) -> Any:

@@ -12,10 +12,12 @@ from verifair.explain.black_box import imported, users_code
 from verifair.explain.features import Features
 from verifair.ir.program import Called
 from verifair.results.encoding import shown
-from verifair.spec.concrete import value_of
+from verifair.spec.concrete import checked_value
 from verifair.spec.conditions import read_condition
 from verifair.tables.table import Table
-from verifair.targets.load import load_called, target_name
+from verifair.targets.favorable import UNFAVORABLE, outcome_hint
+from verifair.targets.frontends import target_name
+from verifair.targets.load import load_called
 from verifair.targets.settings import Settings
 
 _CHANCE = "result.probability"
@@ -70,15 +72,8 @@ class Queried:
         self._gives_chances = (
             real.dtype.kind == "f" and 0 <= real.min() <= real.max() <= 1 and bool((real % 1).any())
         )
-        if outcome is None and not self._gives_chances and not set(pd.unique(real).tolist()) <= {0, 1, -1}:
-            odd = next(value for value in real.tolist() if value not in (0, 1, -1))
-            hint = (
-                "say what is favorable,"
-                f" as in --outcome 'result {'>=' if isinstance(odd, float) else '=='} {shown(odd)}'"
-            )
-            raise VerifairError(
-                "outcome-not-two-valued", f"{self.name} gives {shown(odd)}, which is not true or false", hint
-            )
+        if outcome is None and not self._gives_chances:
+            self._require_decisions(pd.unique(real).tolist())
         self.meaning = outcome or (
             "the result is at least 0.5" if self._gives_chances else "the result is true or 1"
         )
@@ -88,6 +83,13 @@ class Queried:
             raise VerifairError(
                 "bad-model", message, "check --outcome, and that the columns hold what it expects"
             )
+
+    def _require_decisions(self, results: list[Any]) -> None:
+        others = sorted((each for each in results if each != 1), key=lambda each: each not in UNFAVORABLE)
+        if len(others) > 1 or (others and others[0] not in UNFAVORABLE):
+            message = f"{self.name} gives {shown(others[-1])}, which is not true or false"
+            hint = f"say what is favorable, {outcome_hint(others[-1], shown(others[-1]))}"
+            raise VerifairError("outcome-not-two-valued", message, hint)
 
     def _call(self, method: str, matrix: Any, is_fit: Callable[[Any], bool], wanted: str) -> Any:
         with users_code(
@@ -128,17 +130,11 @@ class Queried:
         values = zip(
             distinct.tolist(), [None] * len(distinct) if chances is None else chances.tolist(), strict=True
         )
-        try:
-            return np.array(
-                [
-                    bool(value_of(self._outcome, {"result": result, _CHANCE: chance}))
-                    for result, chance in values
-                ]
-            )[codes]
-        except Exception as error:
-            raise VerifairError(
-                "outcome-raises", f"{self._outcome.where} raises {type(error).__name__}: {error}"
-            ) from None
+        truths = [
+            bool(checked_value(self._outcome, {"result": result, _CHANCE: chance}))
+            for result, chance in values
+        ]
+        return np.array(truths)[codes]
 
     def decisions(self, matrix: Any) -> Any:
         return self._is_favorable(

@@ -1,6 +1,5 @@
 """`explain`, from the target to the result."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from verifair.explain.attributions import EXPLAINERS, audit_attributions
 from verifair.explain.chart import draw
 from verifair.explain.flips import flips
 from verifair.explain.queried import Queried, called
+from verifair.progress import Progress, quiet
 from verifair.results.explain import CLIMBERS, ExplainResult
 from verifair.tables.table import Table
 from verifair.targets.settings import Settings, one_of, read_settings, texts
@@ -25,7 +25,7 @@ def run_explain(
     black_box: bool,
     ignore: Any,
     plot: Any,
-    progress: Callable[[str], None] = lambda stage: None,
+    progress: Progress = quiet,
     **options: Any,
 ) -> ExplainResult:
     settings = read_settings(**options)

@@ -8,7 +8,17 @@ from typing import Any
 from verifair.count.probability import Counter
 from verifair.errors import VerifairError
 from verifair.fairness.figures import Figures, Share
-from verifair.fairness.values import MAX_GROUPS, Level, favorable, found_levels, has_level, listed_levels
+from verifair.fairness.values import (
+    MAX_GROUPS,
+    MAX_SECRET_VALUES,
+    Level,
+    favorable,
+    found_levels,
+    has_level,
+    listed_levels,
+    require_few_groups,
+    too_many_bands,
+)
 from verifair.ir.binding import bind, substituted
 from verifair.ir.cells import representatives, thresholds
 from verifair.ir.inputs import Input
@@ -21,7 +31,6 @@ from verifair.targets.people import People, World
 from verifair.targets.subject import Expression, Subject
 
 _NEGLIGIBLE = 1e-9  # where there are continuous draws
-_MAX_SECRET_VALUES = 4096  # that the spread tries
 
 
 class Events:
@@ -62,28 +71,20 @@ class Events:
             where,
         )
         if levels is None:
-            hint = "compare or round it into a few bands, as in 'age >= 40' or 'income // 20000'"
-            raise VerifairError("too-many-groups", f"{where} has more than {MAX_GROUPS} values", hint)
+            raise too_many_bands(where)
         return levels
 
     def _groupings(self, secrets: list[Input]) -> dict[str, tuple[Value, list[Level]]]:
         """For each thing that tells groups apart: its value, and its levels."""
-        names = {secret.name for secret in secrets}
-        groupings = {
-            text: (e.value, self._levels_of(e))
-            for text, e in self.subject.groups.items()
-            if e.condition.reads & names
-        }
-        grouped = {name for e in self.subject.groups.values() for name in e.condition.reads}
-        for secret in (secret for secret in secrets if secret.name not in grouped):
+        bands, plain = self.subject.groupers(secrets)
+        groupings = {text: (each.value, self._levels_of(each)) for text, each in bands.items()}
+        for secret in plain:
             if (levels := listed_levels(self.terms, secret.value)) is None:
                 message = f"`{secret.name}` is in {secret.domain}, which makes more than {MAX_GROUPS} groups"
                 hint = f"list them with --domain, or form them as in --group '{secret.name} >= 40'"
                 raise VerifairError("too-many-groups", message, hint, self.subject.program.span)
             groupings[secret.name] = secret.value, levels
-        if math.prod(len(levels) for _, levels in groupings.values()) > MAX_GROUPS:
-            message = f"the secrets make more than {MAX_GROUPS} groups together"
-            raise VerifairError("too-many-groups", message, "measure fewer at once, or use --group")
+        require_few_groups(len(levels) for _, levels in groupings.values())
         return groupings
 
     def _figures(
@@ -127,7 +128,7 @@ class Events:
         order = cone([*sides, among])
         marks = thresholds([*order, terms.true])
         each = [self._values_to_try(secret, order, marks) for secret in secrets]
-        if not 0 < math.prod(map(len, each)) <= _MAX_SECRET_VALUES:
+        if not 0 < math.prod(map(len, each)) <= MAX_SECRET_VALUES:
             return None
         runs = [
             terms.rebuild(order, self._fixed(zip(secrets, levels, strict=True)))
@@ -145,7 +146,7 @@ class Events:
 
     def _values_to_try(self, secret: Input, order: list[Term], marks: dict[Term, list[Any]]) -> list[Level]:
         variable, terms = secret.value, self.terms
-        if levels := listed_levels(terms, variable, _MAX_SECRET_VALUES):
+        if levels := listed_levels(terms, variable, MAX_SECRET_VALUES):
             return levels
         if isinstance(variable, Term) and (variable in marks or variable not in order):
             found = representatives(variable, marks.get(variable) or [ordinary(variable)])

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from verifair.errors import VerifairError
-from verifair.fairness.sample import UNFAVORABLE
 from verifair.results.encoding import shown
-from verifair.spec.concrete import value_of
+from verifair.spec.concrete import checked_value
 from verifair.spec.conditions import names_in, read_condition
-from verifair.tables.column import Categories, in_order
+from verifair.tables.column import Categories, is_missing
 from verifair.tables.table import Table
+from verifair.targets.favorable import UNFAVORABLE
 from verifair.targets.subject import Subject
 
 
@@ -29,18 +29,13 @@ def read_labels(subject: Subject | None, table: Table, text: str) -> Labels:
         raise VerifairError("bad-expression", f"{where} must read one column, and reads {', '.join(read)}")
     name = text if is_column else read[0]
     column = table.column(name).as_categories()
-    levels = [level for level in column.levels if in_order(level)[0] < 3]
+    levels = [level for level in column.levels if not is_missing(level)]
     if is_column:
         truths, meaning = (subject and _by_outcome(subject, levels)) or _by_value(levels, name)
         meaning = meaning.replace("{}", name)
     else:
         condition = read_condition("--label", text, [name], ())
-        try:
-            truths, meaning = [bool(value_of(condition, {name: level})) for level in levels], text
-        except Exception as error:
-            raise VerifairError(
-                "condition-raises", f"{where} raises {type(error).__name__}: {error}"
-            ) from None
+        truths, meaning = [bool(checked_value(condition, {name: level})) for level in levels], text
     if len(set(truths)) < 2:
         message = (
             f"{where} is the same for every row;"

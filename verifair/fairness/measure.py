@@ -1,28 +1,30 @@
 """Measures parity and spread, from the target to the result."""
 
 import dataclasses
-from collections.abc import Callable
 from typing import Any
 
 from verifair.count.probability import Counter, Probability
 from verifair.deadline import Deadline, Exhausted
-from verifair.errors import VerifairError
+from verifair.errors import FAULT, Undecided, VerifairError
+from verifair.fairness import notes
 from verifair.fairness.events import Events
 from verifair.fairness.figures import PARITY, Figures, Share, is_precise
 from verifair.fairness.regions import Region, regions_of
 from verifair.ir.builder import Terms
 from verifair.ir.limits import TooLarge
+from verifair.progress import Progress, quiet
 from verifair.prove import vacuity
 from verifair.prove.replay import mispredicted
-from verifair.prove.vacuity import Undecided
 from verifair.results import measure as results
 from verifair.results.check import Population
-from verifair.results.encoding import shown
+from verifair.results.encoding import group_name, shown
 from verifair.results.estimate import Estimate, estimate_of
 from verifair.results.measure import MeasureResult
 from verifair.solve.decide import Decider
 from verifair.solve.process import SolverProcess
-from verifair.targets.load import load_data, load_target, target_name
+from verifair.targets.favorable import favorable_note
+from verifair.targets.frontends import target_name
+from verifair.targets.load import load_data, load_target
 from verifair.targets.people import People
 from verifair.targets.settings import Settings
 from verifair.targets.subject import Subject
@@ -30,9 +32,7 @@ from verifair.targets.subject import Subject
 _SHOWN_REGIONS = 5
 
 
-def run_measure(
-    target: object, settings: Settings, progress: Callable[[str], None] = lambda stage: None
-) -> MeasureResult:
+def run_measure(target: object, settings: Settings, progress: Progress = quiet) -> MeasureResult:
     with SolverProcess() as solver:
         return measure_with(solver, target, settings, progress)
 
@@ -41,7 +41,7 @@ def measure_with(
     solver: SolverProcess,
     target: object,
     settings: Settings,
-    progress: Callable[[str], None] = lambda stage: None,
+    progress: Progress = quiet,
 ) -> MeasureResult:
     decider = Decider(Terms(Deadline(settings.timeout)), solver, settings.seed, progress=progress)
     try:
@@ -114,7 +114,7 @@ class _Measurement:
             subject, decider, self.people.having(terms.and_(subject.eligible, subject.returns))
         )
         if program.run and (person := mispredicted(subject, ())) is not None:
-            raise Undecided(f"the translation disagrees with the real program on {person}; {vacuity.FAULT}")
+            raise Undecided(f"the translation disagrees with the real program on {person}; {FAULT}")
 
     def _all_figures(self) -> list[Figures]:
         tops = [self.figures, *self.alone.values()]
@@ -207,7 +207,7 @@ class _Measurement:
         ]
         assumptions = [*subject.assumptions(), *self.people.assumptions]
         assumptions += [f"the secret may act through {name} (--allow)" for name in settings.allow]
-        assumptions.append(f"the favorable outcome is that `{settings.outcome or 'result'}` is true or 1")
+        assumptions.append(favorable_note(settings.outcome))
         return MeasureResult(
             **vars(self._reported(self.figures)),
             verdict=verdict,
@@ -227,15 +227,13 @@ class _Measurement:
 
     def _reason(self, stopped: str | None) -> str:
         known = self.figures.metrics(for_requirements=True)
-        undefined = sorted(
-            n for each in self.requirements for n in each.metrics if n != "raises" and not known[n]
-        )
-        if not stopped and undefined:
-            return f"{undefined[0]} is undefined here: nobody is selected, or there is nobody to compare"
+        required = (name for each in self.requirements for name in each.metrics)
+        if not stopped and (undefined := notes.undefined_reason(required, known)):
+            return undefined
         if not stopped and all(
             bounds is None or bounds.is_exact for bounds in self.figures.metrics().values()
         ):
-            return "a figure is undefined in some stratum, or the requirement divides by zero"
+            return notes.UNDEFINED_WITHIN
         return stopped or "a requirement falls inside an interval; lower --precision, or try another --method"
 
     def _warnings(self, stopped: str | None, verdict: str | None) -> list[str]:
@@ -244,18 +242,16 @@ class _Measurement:
         if verdict is None and self._unfinished():
             cause = stopped or f"--method {self.settings.method} can do no better here"
             warnings.append(f"some figures are short of the precision: {cause}")
-        if empty := [results.group_name(secret) for secret, share in figures.rates if share.bounds is None]:
+        if empty := [group_name(secret) for secret, share in figures.rates if share.bounds is None]:
             warnings.append(f"nobody is in {'; '.join(empty[:6])}, so parity is among the other groups")
         if void := [shown(v) for v, stratum in figures.strata if not any(s.bounds for _, s in stratum.rates)]:
             warnings.append(f"too few people to measure have a --given of {', '.join(void)}; use --assume")
         if subject.given_reads_a_secret:
-            warnings.append("--given reads the secret, so parity within its strata can hide any difference")
+            warnings.append(notes.GIVEN_READS_A_SECRET)
         if shared := self.confounded:
             warnings.append(
                 f"{', '.join(shared)} shares a draw with the secret, so there is no counterfactual spread"
             )
         if figures.spread is None:
-            warnings.append(
-                "there is no spread: it needs two values of the secret to compare, and few enough to try"
-            )
+            warnings.append(f"there is no spread: {notes.NO_SPREAD}")
         return warnings

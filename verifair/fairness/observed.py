@@ -10,6 +10,7 @@ import numpy as np
 from verifair.count.probability import known
 from verifair.count.sampling import binomial_bounds
 from verifair.deadline import Exhausted
+from verifair.fairness import notes
 from verifair.fairness.figures import PARITY, Figures, Share
 from verifair.fairness.labels import Labels, read_labels
 from verifair.fairness.sample import Affected, Sample
@@ -17,11 +18,13 @@ from verifair.ir.bounds import ONE, Bounds, exactly
 from verifair.ir.inputs import Input
 from verifair.results import measure as results
 from verifair.results.check import Population
+from verifair.results.encoding import group_name
 from verifair.results.estimate import Estimate, estimate_of
 from verifair.results.measure import MeasureResult
 from verifair.spec.requirements import read_requirement
 from verifair.tables.column import Categories
 from verifair.tables.table import Table
+from verifair.targets.favorable import favorable_note
 from verifair.targets.one_hot import sibling_warnings
 from verifair.targets.rows import RowValues
 from verifair.targets.subject import Subject
@@ -147,7 +150,7 @@ class Observation:
             else:
                 if found[0]:
                     return found
-                why = "it needs two values of the secret to compare, and few enough to try"
+                why = notes.NO_SPREAD
         self.warnings.append(f"there is no spread: {why}")
         return [None, None]
 
@@ -219,17 +222,13 @@ class Observation:
         figures = self.joint.metrics(for_requirements=True) | {"raises": raises}
         verdicts = tuple(results.Requirement(each.text, each.verdict(figures)) for each in self.requirements)
         verdict = results.overall(verdicts)
-        undefined = sorted(name for each in self.requirements for name in each.metrics if not figures[name])
-        reason = (
-            f"{undefined[0]} is undefined here: nobody is selected, or there is nobody to compare"
-            if undefined
-            else "a figure is undefined in some stratum, or the requirement divides by zero"
-        )
+        required = (name for each in self.requirements for name in each.metrics)
+        reason = notes.undefined_reason(required, figures) or notes.UNDEFINED_WITHIN
         assumptions = [
             f"the people are the {self.table.size:,} rows of {self.table.name}",
             *subject.assumptions(),
         ]
-        assumptions.append(f"the favorable outcome is that `{settings.outcome or 'result'}` is true or 1")
+        assumptions.append(favorable_note(settings.outcome))
         assumptions += [f"a person deserves it where {self.labels.meaning} (--label)"] if self.labels else []
         assumptions.append(
             f"for the sampling intervals, which hold together at {settings.confidence * 100:g}%"
@@ -266,7 +265,7 @@ class Observation:
         )
         for number, (counts, consequence) in enumerate(zip(tally.counts, consequences, strict=False)):
             is_empty = (counts[:, 1] == 0) & ((tally.counts[0, :, 1] > 0) | (number == 0))
-            if empty := [results.group_name(group) for group in itertools.compress(tally.groups, is_empty)]:
+            if empty := [group_name(group) for group in itertools.compress(tally.groups, is_empty)]:
                 warnings.append(f"nobody {consequence.format('; '.join(empty[:6]))} among the other groups")
         if self.labels and (
             unlabeled := np.count_nonzero(
@@ -277,5 +276,5 @@ class Observation:
                 f"{unlabeled:,} rows have no label, and count only toward the rates and the spread"
             )
         if self.subject.given_reads_a_secret:
-            warnings.append("--given reads the secret, so parity within its strata can hide any difference")
+            warnings.append(notes.GIVEN_READS_A_SECRET)
         return warnings + list(sibling_warnings(self.subject.program, self.subject.secrets))

@@ -13,7 +13,7 @@ from verifair.ir.domains import literal
 from verifair.ir.inputs import Input
 from verifair.results.estimate import estimate_of
 from verifair.results.measure import Region
-from verifair.tables.column import Numbers, in_order
+from verifair.tables.column import Numbers, is_missing
 from verifair.targets.rows import RowValues
 
 _FEWEST = 10  # rows in a region, so that it singles out nobody
@@ -61,7 +61,7 @@ def _features(rows: RowValues, secrets: list[Input], counted: Any) -> Iterator[_
             yield _Feature(name, column.values[counted])
         elif len(column.levels) <= _MAX_LEVELS:
             for code, level in enumerate(column.levels):
-                if in_order(level)[0] < 3 and (flags := column.codes[counted] == code).sum() >= _FEWEST:
+                if not is_missing(level) and (flags := column.codes[counted] == code).sum() >= _FEWEST:
                     yield _Feature(name, flags, literal(level))
 
 

@@ -8,22 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from verifair.errors import VerifairError
-from verifair.fairness.values import MAX_GROUPS
+from verifair.errors import FAULT, Undecided, VerifairError
+from verifair.fairness.values import MAX_GROUPS, MAX_SECRET_VALUES, require_few_groups, too_many_bands
 from verifair.ir.binding import bind, substituted
 from verifair.ir.domains import literal
 from verifair.ir.inputs import Input
 from verifair.ir.semantics.equality import same_outcome
 from verifair.ir.term import Term
 from verifair.ir.values import scalar_or_atom, terms_in
-from verifair.prove.vacuity import FAULT, Undecided
 from verifair.results.encoding import shown
-from verifair.tables.column import Categories, categories, in_order
+from verifair.tables.column import Categories, categories, is_missing
+from verifair.targets.favorable import UNFAVORABLE, outcome_hint
 from verifair.targets.rows import RowValues
 from verifair.targets.subject import Expression, Subject
 
-UNFAVORABLE = (0, -1, 2, None)  # one of them may stand beside 1
-_MAX_SECRET_VALUES = 4096
 _SPOT_CHECKS = 2
 
 
@@ -37,14 +35,13 @@ class Sample:
         self.subject, self.rows, self.terms = subject, rows, subject.terms
         terms = self.terms
         self.missing = {secret: rows.columns[secret].missing for secret in subject.secrets}
-        one, *others = (
+        others = (
             terms.and_(
                 subject.has_outcome, same_outcome(terms, subject.outcome, scalar_or_atom(terms, value))
             )
-            for value in (1, *UNFAVORABLE)
+            for value in UNFAVORABLE
         )
-        self._wins = one
-        roots = [subject.eligible, subject.cut, subject.has_outcome, one, *others]
+        roots = [subject.eligible, subject.cut, subject.has_outcome, subject.wins, *others]
         found = rows.evaluate([*roots, *(goal for _, goal in subject.failures)])
         self.eligible, cut, returns, self.favorable = found[:4]
         self.raises = ~returns
@@ -101,7 +98,7 @@ class Sample:
             f"the outcome must be true or false, and is {shown(seen)} for {self._where(odd)};"
             " say what is favorable with --outcome"
         )
-        hint = f"as in --outcome 'result {'>=' if isinstance(seen, float) else '=='} {shown(seen)}'"
+        hint = outcome_hint(seen, shown(seen))
         raise VerifairError("outcome-not-two-valued", message, hint, self.subject.program.span)
 
     def _spot_check(self) -> None:
@@ -113,29 +110,22 @@ class Sample:
 
     def groupings(self, secrets: list[Input], counted: Any) -> dict[str, Categories]:
         """For each thing that tells groups apart, each row's level. A declared level may have no rows."""
-        names = {secret.name for secret in secrets}
-        found = {
-            text: self.levels_of(e, counted)
-            for text, e in self.subject.groups.items()
-            if e.condition.reads & names
-        }
-        grouped = {name for e in self.subject.groups.values() for name in e.condition.reads}
-        for secret in (secret for secret in secrets if secret.name not in grouped):
+        bands, plain = self.subject.groupers(secrets)
+        found = {text: self.levels_of(expression, counted) for text, expression in bands.items()}
+        for secret in plain:
             found[secret.name] = self._values_of(secret)
             if len(found[secret.name].levels) > MAX_GROUPS:
                 message = f"`{secret.name}` has more than {MAX_GROUPS} values in {self.rows.table.name}"
                 raise VerifairError(
                     "too-many-groups", message, f"form groups, as in --group '{secret.name} >= 40'"
                 )
-        if math.prod(len(values.levels) for values in found.values()) > MAX_GROUPS:
-            message = f"the secrets make more than {MAX_GROUPS} groups together"
-            raise VerifairError("too-many-groups", message, "measure fewer at once, or use --group")
+        require_few_groups(len(values.levels) for values in found.values())
         return found
 
     def _values_of(self, secret: Input) -> Categories:
         seen = self.rows.columns[secret].as_categories()
         levels = [
-            level for level in dict.fromkeys([*secret.domain.listed, *seen.levels]) if in_order(level)[0] < 3
+            level for level in dict.fromkeys([*secret.domain.listed, *seen.levels]) if not is_missing(level)
         ]
         positions = {level: position for position, level in enumerate(levels)}
         return Categories(np.array([positions.get(level, 0) for level in seen.levels])[seen.codes], levels)
@@ -152,10 +142,7 @@ class Sample:
         if len(examples) <= 16 * MAX_GROUPS:
             levels = categories(kinds, [expression.on(self.rows.person(row)) for row in examples.tolist()])
         if levels is None or len(levels.levels) > MAX_GROUPS:
-            hint = "compare or round it into a few bands, as in 'age >= 40' or 'income // 20000'"
-            raise VerifairError(
-                "too-many-groups", f"{expression.condition.where} has more than {MAX_GROUPS} values", hint
-            )
+            raise too_many_bands(expression.condition.where)
         codes = np.zeros(len(counted), np.intp)
         codes[rows] = levels.codes
         return Categories(codes, levels.levels)
@@ -167,7 +154,7 @@ class Sample:
         """
         subject, terms = self.subject, self.terms
         values = [self._values_of(secret).levels for secret in secrets]
-        if math.prod(map(len, values)) > _MAX_SECRET_VALUES:
+        if math.prod(map(len, values)) > MAX_SECRET_VALUES:
             yield from (None, None)
             return
         tallies = np.zeros((2, 2, self.rows.table.size), np.int16)  # of runs that are compared, and that win
@@ -176,7 +163,7 @@ class Sample:
             for secret, value in zip(secrets, chosen, strict=True):
                 fixed |= bind(terms, secret, scalar_or_atom(terms, value))[0]
             compared, wins, cut = (
-                substituted(terms, term, fixed) for term in (subject.eligible, self._wins, subject.cut)
+                substituted(terms, term, fixed) for term in (subject.eligible, subject.wins, subject.cut)
             )
             alike = terms.true
             if subject.given:

@@ -1,6 +1,8 @@
 """Lists the values that something takes among the people: the groups, the strata and the outcomes."""
 
 import enum
+import math
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from verifair.errors import VerifairError
@@ -12,12 +14,14 @@ from verifair.ir.plain import predicted
 from verifair.ir.semantics.equality import same_outcome
 from verifair.ir.term import Term, variables
 from verifair.ir.values import Value, holds_for, is_scalar, scalar_or_atom, terms_in
-from verifair.prove.vacuity import described, example_of
+from verifair.prove.asking import described, example_of
 from verifair.solve.candidates import completed
 from verifair.solve.decide import Decider
+from verifair.targets.favorable import UNFAVORABLE
 from verifair.targets.subject import Subject
 
 MAX_GROUPS = 256
+MAX_SECRET_VALUES = 4096  # that the spread tries
 
 
 class Level(NamedTuple):
@@ -81,16 +85,13 @@ def has_level(terms: Terms, value: Value, level: Level) -> Term:
 def favorable(subject: Subject, decider: Decider) -> Term:
     """Where the run returns true or 1. It is an error if the outcome has more than one other value."""
     terms = subject.terms
-    is_one = same_outcome(terms, subject.outcome, terms.const(1))
-    others = terms.and_(subject.eligible, subject.has_outcome, terms.not_(is_one))
+    others = terms.and_(subject.eligible, subject.has_outcome, terms.not_(subject.wins))
     if not (isinstance(subject.outcome, Term) and subject.outcome.sort is bool):
         not_zero = terms.and_(others, terms.not_(same_outcome(terms, subject.outcome, terms.const(0))))
         if (point := example_of(decider, not_zero, "the outcome is two-valued")) is not None:
             levels = found_levels(decider, subject.outcome, others, "the outcome", at_most=1)
-            takes_one = (
-                decider.find(terms.and_(subject.eligible, subject.has_outcome, is_one)).assignment is not None
-            )
-            if not (levels and takes_one and isinstance(levels[0].real, int | float | None)):
+            takes_one = decider.find(terms.and_(subject.eligible, subject.wins)).assignment is not None
+            if not (levels and levels[0].real in UNFAVORABLE[: None if takes_one else 2]):
                 full = completed(point, variables(terms_in(subject.outcome)))
                 seen = predicted(subject.outcome, Evaluator(terms_in(subject.outcome))(full))
                 shown = (
@@ -104,4 +105,15 @@ def favorable(subject: Subject, decider: Decider) -> Term:
                 )
                 hint = f"as in --outcome 'result {'>= 650' if isinstance(seen, int | float) else '== ...'}'"
                 raise VerifairError("outcome-not-two-valued", message, hint, subject.program.span)
-    return terms.and_(subject.has_outcome, is_one)
+    return subject.wins
+
+
+def too_many_bands(where: str) -> VerifairError:
+    hint = "compare or round it into a few bands, as in 'age >= 40' or 'income // 20000'"
+    return VerifairError("too-many-groups", f"{where} has more than {MAX_GROUPS} values", hint)
+
+
+def require_few_groups(sizes: Iterable[int]) -> None:
+    if math.prod(sizes) > MAX_GROUPS:
+        message = f"the secrets make more than {MAX_GROUPS} groups together"
+        raise VerifairError("too-many-groups", message, "measure fewer at once, or use --group")

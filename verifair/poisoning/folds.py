@@ -11,7 +11,7 @@ from sklearn.metrics import f1_score
 from sklearn.neighbors import LocalOutlierFactor
 from sklearn.preprocessing import StandardScaler
 
-from verifair.errors import VerifairError
+from verifair.errors import VerifairError, first_line
 from verifair.poisoning.generators import GENERATORS, Fitted, diverse
 from verifair.poisoning.labeled import Labeled
 
@@ -83,8 +83,7 @@ class Fold:
             hint = "it gets standardized numbers with no column names, and labels of 0 and 1"
             raise VerifairError(
                 "bad-model",
-                f"the model cannot be trained: {type(error).__name__}:"
-                f" {str(error).strip().splitlines()[0][:200]}",
+                f"the model cannot be trained: {type(error).__name__}: {first_line(error)}",
                 hint,
             ) from None
         if not is_classifier:

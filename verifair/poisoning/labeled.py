@@ -17,7 +17,6 @@ _HIGH_PROGRESSION = 150
 
 class Labeled(NamedTuple):
     table: Table
-    names: list[str]
     values: Any  # a row for each of the table's, as floats
     labels: Any  # true where favorable
     notes: list[str]
@@ -74,6 +73,4 @@ def read_labeled(
     if not features:
         raise VerifairError("bad-data", f"{table.name} has no columns but the label")
     values = np.column_stack(list(features.values())).astype(float)
-    return Labeled(
-        table, list(features), values, labels.deserving, [f"the favorable label is that {labels.meaning}"]
-    )
+    return Labeled(table, values, labels.deserving, [f"the favorable label is that {labels.meaning}"])

@@ -1,6 +1,5 @@
 """`poisoning check` and `poisoning simulate`, from their options to their results and pictures."""
 
-from collections.abc import Callable
 from typing import Any
 
 from verifair import pictures
@@ -8,12 +7,13 @@ from verifair.errors import VerifairError
 from verifair.poisoning import drawing
 from verifair.poisoning.check import check_instance
 from verifair.poisoning.sources import instance_from
+from verifair.progress import Progress, quiet
 from verifair.results.poisoning import PoisoningResult
 from verifair.results.simulation import SimulationResult
 from verifair.targets.settings import read_settings
 
 
-def run_check(
+def run_poisoning_check(
     source: object,
     data: object,
     label: str | None,
@@ -43,7 +43,7 @@ def run_simulation(
     label: str | None,
     share: Any,
     plot: Any,
-    progress: Callable[[str], None] = lambda stage: None,
+    progress: Progress = quiet,
     **options: Any,
 ) -> SimulationResult:
     from verifair.poisoning.folds import Plan  # imports scikit-learn

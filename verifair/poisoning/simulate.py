@@ -18,11 +18,12 @@ from verifair.jobs import workers
 from verifair.poisoning.folds import POINTS_PER_TARGET, Fold, Plan, Run
 from verifair.poisoning.generators import GENERATORS, Unsettled
 from verifair.poisoning.labeled import Labeled, read_labeled
+from verifair.progress import Progress, quiet
 from verifair.results.encoding import shown
 from verifair.results.simulation import Detection, SimulationResult, Step, Summary
-from verifair.spec.concrete import value_of
+from verifair.spec.concrete import checked_value
 from verifair.spec.conditions import read_condition
-from verifair.targets.load import load_estimator, target_name
+from verifair.targets.frontends import load_estimator, target_name
 from verifair.targets.settings import one_of
 
 FOLDS = 5
@@ -34,9 +35,7 @@ _MODELS: dict[str, Callable[[], Any]] = {
 }
 
 
-def simulate(
-    data: object, label: str | None, plan: Plan, progress: Callable[[str], None] = lambda stage: None
-) -> SimulationResult:
+def simulate(data: object, label: str | None, plan: Plan, progress: Progress = quiet) -> SimulationResult:
     _check(plan)
     found = read_labeled(data, label, (plan.secret,) if plan.secret else ())
     if min(found.labels.sum(), (~found.labels).sum()) < 2 * FOLDS or len(found.labels) > _MAX_ROWS:
@@ -76,9 +75,7 @@ def simulate(
     )
 
 
-def _runs(
-    found: Labeled, plan: Plan, members: Any, progress: Callable[[str], None]
-) -> tuple[list[list[Run]], list[str]]:
+def _runs(found: Labeled, plan: Plan, members: Any, progress: Progress) -> tuple[list[list[Run]], list[str]]:
     """For each fold that was finished in time, its run without poison and then at each share."""
     estimator, end = _estimator(plan), time.time() + plan.timeout  # the one clock that processes share
     splits = StratifiedKFold(FOLDS, shuffle=True, random_state=plan.seed % 2**32).split(
@@ -150,15 +147,10 @@ def _targets(found: Labeled, plan: Plan) -> tuple[Any, str]:
             f"say who is poisoned, as in --group '{plan.secret} >= 40'",
         )
     condition = plan.group and read_condition("--group", plan.group, [plan.secret], ())
-    try:
-        chosen = [
-            bool(value_of(condition, {plan.secret: level})) if condition else level is column.levels[0]
-            for level in column.levels
-        ]
-    except Exception as error:
-        raise VerifairError(
-            "condition-raises", f"--group '{plan.group}' raises {type(error).__name__}: {error}"
-        ) from None
+    chosen = [
+        bool(checked_value(condition, {plan.secret: level})) if condition else level is column.levels[0]
+        for level in column.levels
+    ]
     if len(set(chosen)) < 2:
         raise VerifairError(
             "bad-option",

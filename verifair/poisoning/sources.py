@@ -7,7 +7,7 @@ from typing import Any
 from verifair.errors import VerifairError
 from verifair.json_files import read_object
 from verifair.poisoning.instance import Instance, read_instance
-from verifair.targets.load import load_estimator, target_name
+from verifair.targets.frontends import load_estimator, target_name
 
 _METRICS = {
     "euclidean": "l2",

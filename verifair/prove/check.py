@@ -3,28 +3,28 @@
 import contextlib
 import dataclasses
 import itertools
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from verifair.deadline import Deadline, Exhausted
-from verifair.errors import VerifairError
+from verifair.errors import FAULT, Undecided, VerifairError
 from verifair.ir.builder import Terms
 from verifair.ir.limits import TooLarge
 from verifair.ir.program import Program
 from verifair.ir.term import Assignment, Term, cone, models_in
 from verifair.ir.values import terms_in
+from verifair.progress import Progress, quiet
 from verifair.prove import vacuity
 from verifair.prove.flow import flow_between
 from verifair.prove.pair import Pair
 from verifair.prove.proxies import behind_population, with_paths
 from verifair.prove.replay import is_violation, mispredicted, replay_pair
 from verifair.prove.shrink import shrink
-from verifair.prove.vacuity import FAULT, Undecided
 from verifair.results.check import CheckResult
 from verifair.solve.answer import Answer
 from verifair.solve.decide import ALL_STEPS, Decider, Step
 from verifair.solve.process import SolverProcess
-from verifair.targets.load import load_data, load_target, target_name
+from verifair.targets.frontends import target_name
+from verifair.targets.load import load_data, load_target
 from verifair.targets.one_hot import sibling_warnings
 from verifair.targets.people import People
 from verifair.targets.settings import Settings
@@ -37,9 +37,7 @@ if TYPE_CHECKING:
 _MAX_REPLAYS = 8
 
 
-def run_check(
-    target: object, settings: Settings, progress: Callable[[str], None] = lambda stage: None
-) -> CheckResult:
+def run_check(target: object, settings: Settings, progress: Progress = quiet) -> CheckResult:
     with SolverProcess() as solver:
         return check_with(solver, target, settings, progress=progress)
 
@@ -49,7 +47,7 @@ def check_with(
     target: object,
     settings: Settings,
     steps: frozenset[Step] = ALL_STEPS,
-    progress: Callable[[str], None] = lambda stage: None,
+    progress: Progress = quiet,
 ) -> CheckResult:
     """`steps` limits how the main question is decided. Side questions, such as vacuity, use them all."""
     terms = Terms(Deadline(settings.timeout))
@@ -82,7 +80,7 @@ def check_with(
 
 
 def _check_secrets_are_taken(program: Program, settings: Settings) -> None:
-    for secret in set(settings.secrets).intersection(program.unread):
+    for secret in (secret for secret in settings.secrets if secret in program.unread):
         message = (
             f"{program.name} does not take `{secret}`, so there is nothing to prove;"
             " `verifair measure` gives its rates"

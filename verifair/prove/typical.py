@@ -13,7 +13,7 @@ from verifair.ir.term import Assignment, Term
 from verifair.ir.vectorized import column, evaluate_columns
 from verifair.prove.pair import Pair
 from verifair.solve.candidates import completed, ordinary
-from verifair.tables.column import Column, Numbers, in_order
+from verifair.tables.column import Column, Numbers, is_missing
 from verifair.targets.rows import RowValues, assignment_for
 
 _QUANTILES = (0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8, 0.1, 0.9, 0.03, 0.97)
@@ -58,5 +58,5 @@ def _options(item: Input, values: Column) -> list[Assignment]:
             for code in np.argsort(-counts, kind="stable")[: len(_QUANTILES)]
             if counts[code] >= _SHARED_BY
         ]
-        listed = [level for code in common if in_order(level := levels.levels[code])[0] < 3]
+        listed = [level for code in common if not is_missing(level := levels.levels[code])]
     return [found for value in dict.fromkeys(listed) if (found := assignment_for(item, value)) is not None]

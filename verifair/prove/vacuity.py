@@ -1,38 +1,16 @@
 """Makes sure that the absence of a violation means something, before it is called a proof."""
 
-from verifair.errors import VerifairError
+from verifair.errors import Undecided, VerifairError
 from verifair.ir.binding import substituted
-from verifair.ir.domains import literal
 from verifair.ir.evaluate import Evaluator
 from verifair.ir.term import Assignment, Term, variables
+from verifair.prove.asking import described, example_of
 from verifair.prove.pair import Pair
 from verifair.solve.candidates import completed
 from verifair.solve.decide import Decider
 from verifair.targets.subject import Expression, Subject
 
-FAULT = "this is a fault in verifair; please report it"
-
 _MAX_GROUP_ROUNDS = 300
-
-
-class Undecided(Exception):
-    """The message is the reason for the verdict `unknown`."""
-
-
-def example_of(decider: Decider, goal: Term, question: str) -> Assignment | None:
-    """An input that meets the goal, or None if there is none."""
-    answer = decider.find(goal)
-    if answer.status == "unknown":
-        raise Undecided(f"could not tell whether {question}: {answer.method}")
-    return answer.assignment
-
-
-def described(subject: Subject, assignment: Assignment, goal: Term | None = None) -> str:
-    """The inputs that matter to the goal, as in `age=3, sex="F"`."""
-    read = set(variables([goal]) if goal else assignment)
-    full = completed(assignment, subject.variables)
-    items = [item for item in subject.program.inputs if not read.isdisjoint(item.variables)]
-    return ", ".join(f"{item.name}={literal(item.decode(full))}" for item in items[:8]) or "every input"
 
 
 def check_conditions(subject: Subject, decider: Decider) -> None:

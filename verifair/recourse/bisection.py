@@ -10,7 +10,8 @@ from verifair.ir.semantics.positions import pick
 from verifair.ir.term import Term
 from verifair.recourse import first
 from verifair.recourse.bracket import Bracket
-from verifair.recourse.levers import Lever, Problem
+from verifair.recourse.levers import Lever
+from verifair.recourse.problem import Problem
 from verifair.solve.decide import Decider
 
 _MAX_DOUBTS = 3

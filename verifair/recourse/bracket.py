@@ -5,7 +5,7 @@ import math
 from verifair.ir.evaluate import Predicate
 from verifair.ir.models.network import Network
 from verifair.ir.term import Assignment, models_in
-from verifair.recourse.levers import Problem
+from verifair.recourse.problem import Problem
 from verifair.solve.models.cubes import is_output
 
 # Among doubles there is always one more just below, and a model's rounding hides the last digits.

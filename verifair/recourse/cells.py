@@ -8,7 +8,7 @@ import numpy as np
 
 from verifair.ir.limits import TooLarge
 from verifair.ir.term import Assignment, Term
-from verifair.recourse.levers import Problem, combined
+from verifair.recourse.problem import Problem, cost_in
 from verifair.solve.models.cubes import Inequality
 from verifair.solve.models.leaves import Leaves
 from verifair.solve.models.space import Space
@@ -48,7 +48,7 @@ class Grid:
             distances = np.stack(
                 [lever.distances([point[lever.variable] for point in points]) for lever in own], axis=-1
             )
-            cost = combined(problem.norm, distances)
+            cost = cost_in(problem.norm, distances)
             center = int(cost.argmin())
             is_valley = (np.diff(cost[: center + 1]) <= 0).all() and (np.diff(cost[center:]) >= 0).all()
             order = np.arange(len(cost)) if is_valley else np.argsort(cost, kind="stable")

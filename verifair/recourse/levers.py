@@ -1,25 +1,22 @@
 """What one person can change, and what each change costs."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from verifair.ir import ops
 from verifair.ir.builder import Terms
 from verifair.ir.domains import AnyText
 from verifair.ir.inputs import Input
 from verifair.ir.ranges import Range
 from verifair.ir.semantics.positions import pick
-from verifair.ir.term import Assignment, Term
+from verifair.ir.term import Term
 from verifair.solve.candidates import completed
-from verifair.tables.column import Column, Numbers, in_order
+from verifair.tables.column import Column, Numbers, in_order, is_missing
 from verifair.targets.rows import assignment_for
-
-Norm = Literal["l0", "l1", "l2", "linf"]
-Scale = Literal["range", "mad", "none"]
+from verifair.targets.settings import Scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,15 +51,6 @@ class Lever:
         )
 
 
-def combined(norm: Norm, distances: Any) -> Any:
-    """The cost, along the last axis."""
-    if norm == "l0":
-        return (distances > 0).sum(axis=-1).astype(float)
-    if norm == "l2":
-        return np.sqrt((distances**2).sum(axis=-1))
-    return distances.sum(axis=-1) if norm == "l1" else distances.max(axis=-1, initial=0.0)
-
-
 def scale_of(column: Column, scale: Scale) -> float:
     """A column with no spread by that measure falls back to its range, and then to 1."""
     if isinstance(column, Numbers):
@@ -76,10 +64,6 @@ def scale_of(column: Column, scale: Scale) -> float:
         return 1.0
     deviation = float(np.median(np.abs(values - np.median(values)))) if scale == "mad" else 0.0
     return deviation or float(values.max() - values.min()) or 1.0
-
-
-def _is_missing(value: Any) -> bool:
-    return in_order(value)[0] == 3
 
 
 def lever_for(
@@ -106,7 +90,7 @@ def lever_for(
     if not listed:  # a range of one number
         return None, at_present
     distinct = {
-        (type(value), repr(value)): value for value in [*(v for v in listed if not _is_missing(v)), own]
+        (type(value), repr(value)): value for value in [*(v for v in listed if not is_missing(v)), own]
     }
     values = tuple(sorted(distinct.values(), key=in_order))
     if len(values) < 2:
@@ -124,43 +108,3 @@ def lever_for(
 def constants_for(terms: Terms, item: Input, value: Any) -> dict[Term, Term]:
     known = completed(assignment_for(item, value) or {}, item.variables)
     return {variable: terms.const(each) for variable, each in known.items()}
-
-
-@dataclass(frozen=True, eq=False)
-class Problem:
-    """The goal reads only the levers' variables."""
-
-    terms: Terms
-    goal: Term
-    levers: list[Lever]
-    norm: Norm
-
-    @property
-    def start(self) -> Assignment:
-        return {lever.variable: lever.own for lever in self.levers}
-
-    def costs(self, columns: Mapping[Term, Any]) -> Any:
-        distances = [lever.distances(columns[lever.variable]) for lever in self.levers]
-        return combined(self.norm, np.stack(distances, axis=-1))
-
-    def cost(self, point: Assignment) -> float:
-        return float(self.costs(self.start | point)) if self.levers else 0.0
-
-    def within(self, lever: Lever, budget: float) -> tuple[Any, Any]:
-        """The ends of the numbers that a lever can reach, erring outward."""
-        lo, hi = lever.variable.range[:2]
-        if self.norm == "l0" or lever.values is not None or budget == math.inf:
-            return lo, hi
-        reach = budget * lever.scale * (1 + 1e-9) + abs(lever.own) * 1e-15
-        reach = math.floor(reach) if lever.variable.sort is int else reach
-        return max(lo, lever.own - reach), min(hi, lever.own + reach)
-
-    def nearby(self, budget: float) -> Term:
-        """A condition on each number alone, which all that costs no more than the budget meets."""
-        terms, sides = self.terms, []
-        for lever in self.levers:
-            at_most = ops.LE if lever.variable.sort is int else ops.FLE
-            lo, hi = self.within(lever, budget)
-            sides += [terms.apply(at_most, terms.const(lo), lever.variable)] if lo != -math.inf else []
-            sides += [terms.apply(at_most, lever.variable, terms.const(hi))] if hi != math.inf else []
-        return terms.and_(*sides)

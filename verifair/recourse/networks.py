@@ -11,8 +11,9 @@ from verifair.ir.models.network import Feature, Network
 from verifair.ir.term import Assignment, Term, models_in, variables
 from verifair.ir.vectorized import column, evaluate_columns
 from verifair.recourse.bracket import Bracket
-from verifair.recourse.levers import Lever, Problem
+from verifair.recourse.levers import Lever
 from verifair.recourse.mixed import Linear, Mixed, Solution, total
+from verifair.recourse.problem import Problem
 from verifair.recourse.relaxing import conjuncts, stepwise_part
 from verifair.solve.models.cubes import Call, Inequality, cubes_of, is_output
 from verifair.solve.process import SolverProcess

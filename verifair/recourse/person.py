@@ -8,21 +8,27 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from verifair.deadline import Exhausted
+from verifair.errors import FAULT
 from verifair.ir.binding import substituted
 from verifair.ir.limits import TooLarge
 from verifair.ir.term import Term, variables
-from verifair.prove.vacuity import FAULT
 from verifair.recourse import first
 from verifair.recourse.bisection import bisect
 from verifair.recourse.bracket import Bracket
-from verifair.recourse.levers import Lever, Problem, constants_for, lever_for
+from verifair.recourse.levers import Lever, constants_for, lever_for
 from verifair.recourse.networks import search_networks
+from verifair.recourse.problem import Problem
 from verifair.recourse.question import Question
 from verifair.recourse.trees import search_trees
 from verifair.results.recourse import Change, Recourse
 from verifair.solve.decide import Decider
 
+OUT_OF_TIME = "its share of the time ran out; raise --timeout, or pick --rows"
 _MAX_TRIES_PER_ANSWER = 12
+
+
+def has_run_out(answer: Recourse) -> bool:
+    return answer.reason == OUT_OF_TIME
 
 
 class Person:
@@ -98,7 +104,7 @@ class Person:
                 if not bracket.is_settled:
                     step()
             except Exhausted:
-                bracket.reason = "its share of the time ran out; raise --timeout, or pick --rows"
+                bracket.reason = OUT_OF_TIME
                 break
             except TooLarge as limit:
                 bracket.reason = f"the program {limit}"

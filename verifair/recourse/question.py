@@ -9,17 +9,20 @@ from verifair.errors import VerifairError
 from verifair.fairness.sample import Sample
 from verifair.ir import ops
 from verifair.ir.inputs import Input, matching_names, resolve_name
-from verifair.ir.semantics.equality import same_outcome, truth
+from verifair.ir.semantics.equality import truth
 from verifair.ir.term import Term, cone
 from verifair.ir.values import Value, scalar_or_atom
 from verifair.ir.vectorized import column
-from verifair.recourse.levers import Lever, Norm, scale_of
+from verifair.recourse.levers import Lever, scale_of
 from verifair.solve.decide import Decider
 from verifair.spec.concrete import value_of
 from verifair.spec.conditions import read_condition
 from verifair.spec.symbolic import behavior_of
 from verifair.tables.column import Categories
+from verifair.targets.load import load_data
+from verifair.targets.missing import load_with_missing_secrets
 from verifair.targets.rows import RowValues
+from verifair.targets.settings import Settings
 from verifair.targets.subject import Subject
 
 _MAX_EXAMPLES = 2000
@@ -29,12 +32,10 @@ class Question:
     def __init__(self, subject: Subject, rows: RowValues, decider: Decider) -> None:
         self.subject, self.rows, self.terms = subject, rows, subject.terms
         terms, program, settings = subject.terms, subject.program, subject.settings
-        self.norm: Norm = settings.norm
+        self.norm = settings.norm
         self.count = settings.count
         self.sample = Sample(subject, rows)
-        self.wins = terms.and_(
-            subject.eligible, subject.has_outcome, same_outcome(terms, subject.outcome, terms.const(1))
-        )
+        self.wins = terms.and_(subject.eligible, subject.wins)
         names = [item.name for item in program.inputs]
         fixed = {*(resolve_name(name, names, "--immutable") for name in settings.immutable), *program.unread}
         self.immutable = [
@@ -141,3 +142,17 @@ class Question:
         except Exception:
             return False
         return is_allowed and outcome.raised is None and bool(outcome.returned == 1)
+
+
+def question_of(target: object, settings: Settings, decider: Decider) -> Question:
+    table = load_data(settings)
+    assert table is not None
+    if beyond := [row for row in settings.rows or () if row >= table.size]:
+        hint = f"its rows count from 0 to {table.size - 1}"
+        raise VerifairError("bad-option", f"--rows: {table.name} has no row {beyond[0]}", hint)
+    program = load_with_missing_secrets(target, settings, decider, table)
+    if program.run is None:
+        raise VerifairError("unsupported-target", f"{target} cannot be run, so no answer could be replayed")
+    rows = RowValues(program, table)
+    rows.require_inside("widen its --domain, and limit the change with --constraint")
+    return Question(Subject(program, settings, needs_a_secret=False), rows, decider)

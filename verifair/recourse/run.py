@@ -2,31 +2,28 @@
 
 import dataclasses
 import statistics
-from collections import defaultdict
-from collections.abc import Callable
 from typing import Any
 
 from verifair.deadline import Deadline, Exhausted
-from verifair.errors import VerifairError
+from verifair.errors import Undecided, VerifairError
 from verifair.ir.builder import Terms
 from verifair.ir.limits import TooLarge
-from verifair.prove.vacuity import Undecided
+from verifair.progress import Progress, quiet
 from verifair.recourse.person import Person
-from verifair.recourse.question import Question
-from verifair.recourse.rows import all_answers, question_of
+from verifair.recourse.question import Question, question_of
+from verifair.recourse.sharing import all_answers
 from verifair.results.recourse import GroupCost, Recourse, RecourseResult
 from verifair.solve.decide import Decider
 from verifair.solve.process import SolverProcess
-from verifair.tables.column import in_order
-from verifair.targets.load import target_name
+from verifair.targets.favorable import favorable_note
+from verifair.targets.frontends import target_name
+from verifair.targets.groups import grouped
 from verifair.targets.settings import Settings
 
 _MAX_GROUPS = 50
 
 
-def run_recourse(
-    target: object, settings: Settings, progress: Callable[[str], None] = lambda stage: None
-) -> RecourseResult:
+def run_recourse(target: object, settings: Settings, progress: Progress = quiet) -> RecourseResult:
     if settings.data is None:
         raise VerifairError("bad-option", "recourse needs the people to find it for", "add --data FILE")
     with SolverProcess() as solver:
@@ -67,28 +64,13 @@ def _check_constraints(question: Question, decider: Decider, answers: list[Recou
 
 
 def _groups(question: Question, answers: list[Recourse]) -> tuple[GroupCost, ...]:
-    subject, members = question.subject, defaultdict(list)
-    grouped = {name for expression in subject.groups.values() for name in expression.condition.reads}
-    for answer in answers if subject.secrets else ():
-        person = {secret.name: question.rows.columns[secret].value(answer.row) for secret in subject.secrets}
-        if any(in_order(value)[0] == 3 for value in person.values()):
-            key: Any = tuple((name, None) for name in person)
-        else:
-            key = (
-                *((name, value) for name, value in person.items() if name not in grouped),
-                *((text, bool(each.on(person))) for text, each in subject.groups.items()),
-            )
-        members[key].append(answer)
-    if len(members) > _MAX_GROUPS:
-        raise VerifairError(
-            "too-many-groups",
-            f"the secret makes more than {_MAX_GROUPS} groups",
-            "form some with --group, as in 'age >= 40'",
-        )
-    return tuple(
-        _group(dict(key), members[key])
-        for key in sorted(members, key=lambda key: [in_order(value) for _, value in key])
+    subject, columns = question.subject, question.rows.columns
+    people = (
+        (answer, {secret.name: columns[secret].value(answer.row) for secret in subject.secrets})
+        for answer in (answers if subject.secrets else ())
     )
+    bands = {text: expression.condition for text, expression in subject.groups.items()}
+    return tuple(_group(secret, members) for secret, members in grouped(people, bands, _MAX_GROUPS))
 
 
 def _group(secret: dict[str, Any], answers: list[Recourse]) -> GroupCost:
@@ -109,7 +91,7 @@ def _assumptions(question: Question) -> list[str]:
     subject, settings = question.subject, question.subject.settings
     notes = [
         *subject.assumptions(),
-        f"the favorable outcome is that {settings.outcome or 'the result'} is true or 1",
+        favorable_note(settings.outcome),
     ]
     notes += [f"{', '.join(question.immutable)} cannot change"] * bool(question.immutable)
     notes += [f"{text} (--constraint)" for text in settings.constraint]

@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 
 from verifair.results import sentences
-from verifair.results.encoding import full_text, shown
+from verifair.results.encoding import differing, full_text
 from verifair.results.estimate import Estimate, described, ends, estimate_from
 from verifair.results.exhibit import Exhibit
 from verifair.results.images import ShowImagesResult
@@ -29,7 +29,7 @@ def tests_report(tests: Sequence[dict[str, Any]]) -> bytes:
     return _rendered("tests.html", {"tests": tests, "version": __version__})
 
 
-def images_page(result: ShowImagesResult, cases: Sequence[dict[str, Any]], gain: int) -> bytes:
+def images_report(result: ShowImagesResult, cases: Sequence[dict[str, Any]], gain: int) -> bytes:
     return _rendered("images.html", {"result": result, "cases": cases, "gain": gain})
 
 
@@ -64,8 +64,7 @@ def _interval(lower: float, upper: float) -> str:
 
 
 def _differing(pair: Exhibit) -> list[str]:
-    first, second = pair["inputs"]
-    return [name for name in first if repr(first[name]) != repr(second[name])]
+    return differing(*pair["inputs"])
 
 
 def _outcome(outcome: dict[str, Any]) -> str:
@@ -105,7 +104,6 @@ def _environment() -> jinja2.Environment:
         "count": lambda number: f"{number:,}",
         "number": lambda number: "none" if number is None else f"{number:.4g}",
         "along": lambda value, end: f"{100 * value / end:.2f}%",
-        "shown": shown,
         "plain": sentences.plain,
         "category": sentences.category,
         "listing": sentences.listing,

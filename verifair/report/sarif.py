@@ -8,8 +8,8 @@ from typing import Any
 from urllib.parse import quote
 
 from verifair.errors import Span
+from verifair.results.batch import Finding
 from verifair.results.encoding import dumps
-from verifair.results.finding import Finding
 from verifair.results.page import printable
 from verifair.version import __version__
 

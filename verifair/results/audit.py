@@ -8,11 +8,11 @@ from verifair.results.base import Result
 from verifair.results.check import CheckResult
 from verifair.results.encoding import envelope
 from verifair.results.exhibit import Exhibit
-from verifair.results.finding import worst
 from verifair.results.measure import MeasureResult
 from verifair.results.page import VERDICT_STYLES, Page
 from verifair.results.recourse import RecourseResult
 from verifair.results.sentences import finding
+from verifair.results.verdicts import worst
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,11 +27,11 @@ class AuditResult(Result):
     limits: tuple[str, ...] = ()  # what was left out, and why
     report: str = ""  # the paths of the two files
     evidence: str = ""
-    _exhibits: tuple[Exhibit, ...] = field(default=(), compare=False)
+    exhibits: tuple[Exhibit, ...] = field(default=(), compare=False)
 
     @property
     def finding(self) -> str:
-        return " ".join(finding(self._exhibits))
+        return " ".join(finding(self.exhibits))
 
     def __bool__(self) -> bool:
         if self.verdict is None:
@@ -43,7 +43,7 @@ class AuditResult(Result):
 
     def _report(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in ("verdict", "finding", "report", "evidence", "limits")}
-        return envelope("audit") | own | {"results": self._exhibits}
+        return envelope("audit") | own | {"results": self.exhibits}
 
 
 def verdict_of(results: Sequence[Exhibit]) -> Any:
@@ -52,16 +52,16 @@ def verdict_of(results: Sequence[Exhibit]) -> Any:
 
 def _audit_page(result: AuditResult) -> Page:
     page, word = Page(), result.verdict or "measured"
-    first, *rest = finding(result._exhibits)
+    first, *rest = finding(result.exhibits)
     page.add((word, VERDICT_STYLES[word]), (f": {first}", "bold"))
     page.add()
     page.listed("also", rest)
-    reasons = [each["reason"] for each in result._exhibits if each["reason"]]
+    reasons = [each["reason"] for each in result.exhibits if each["reason"]]
     if result.recourse is not None and not result.recourse.is_settled:
         reasons.append("the recourse of some rows is not settled; raise --timeout, or pick --rows")
     page.listed("reason", dict.fromkeys(reasons))
     page.listed("left out", result.limits)
-    page.listed("warning", dict.fromkeys(text for each in result._exhibits for text in each["warnings"]))
+    page.listed("warning", dict.fromkeys(text for each in result.exhibits for text in each["warnings"]))
     page.listed(
         "wrote",
         [f"{result.report}, which lists every assumption", f"{result.evidence}, for `verifair verify`"],

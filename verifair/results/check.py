@@ -7,8 +7,9 @@ from typing import Any, Literal
 from verifair.errors import Span
 from verifair.ir.plain import comparable, field_names
 from verifair.results.base import Result
-from verifair.results.encoding import envelope, jsonable, shown
+from verifair.results.encoding import differing, envelope, jsonable, shown
 from verifair.results.page import VERDICT_STYLES, Page, Piece
+from verifair.results.verdicts import Verdict
 
 _WIDE_OUTCOME = 32
 _MAX_DIFFERENCES = 6
@@ -59,7 +60,7 @@ def population_report(population: Population | None) -> dict[str, Any] | None:
 class CheckResult(Result):
     """True only if the verdict is `proved`."""
 
-    verdict: Literal["proved", "violated", "unknown"]
+    verdict: Verdict
     function: str
     secrets: tuple[str, ...]
     method: str
@@ -168,7 +169,7 @@ def _claim(result: CheckResult) -> str:
 
 def _people(page: Page, pair: Witness, result: CheckResult) -> None:
     first, second = pair.inputs
-    changed = [name for name in first if repr(jsonable(first[name])) != repr(jsonable(second[name]))]
+    changed = differing(first, second)
     note = "<- the only difference" if len(changed) == 1 else "<- secret"
     rows: list[list[Piece]] = [["", ("person A", "bold"), ("person B", "bold")]]
     for name in first:

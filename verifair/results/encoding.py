@@ -4,6 +4,7 @@ import datetime
 import enum
 import json
 import math
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -69,3 +70,15 @@ def full_text(value: Any) -> str:
         inside = ", ".join(map(full_text, value))
         return f"[{inside}]" if isinstance(value, list) else f"({inside}{',' * (len(value) == 1)})"
     return literal(value)
+
+
+def group_name(secret: Mapping[str, Any]) -> str:
+    return ", ".join(
+        f"{name} = {shown(value)}" if name.replace(".", "").isidentifier() else f"({name}) = {shown(value)}"
+        for name, value in secret.items()
+    )
+
+
+def differing(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:
+    """The inputs in which two people differ, as they are written: NaN is NaN, and 1 is not True."""
+    return [name for name in first if repr(jsonable(first[name])) != repr(jsonable(second[name]))]

@@ -5,9 +5,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from verifair.results.base import Result
-from verifair.results.encoding import envelope, jsonable
+from verifair.results.encoding import envelope, group_name, jsonable
 from verifair.results.estimate import Estimate, described, estimate_report
-from verifair.results.measure import group_name
 from verifair.results.page import Page, Piece
 
 CLIMBERS = ("wachter", "sparse", "prototype", "dice")

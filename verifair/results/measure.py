@@ -6,9 +6,10 @@ from typing import Any, Literal
 
 from verifair.results.base import Result
 from verifair.results.check import InputDomain, Population, population_report
-from verifair.results.encoding import envelope, jsonable, shown
+from verifair.results.encoding import envelope, group_name, jsonable, shown
 from verifair.results.estimate import Estimate, described, ends, estimate_report
 from verifair.results.page import VERDICT_STYLES, Page, Piece
+from verifair.results.verdicts import worst
 
 Verdict = Literal["holds", "fails", "unknown"]
 
@@ -56,8 +57,8 @@ class Requirement:
 
 
 def overall(requirements: Sequence[Requirement]) -> Verdict | None:
-    worst_first: tuple[Verdict, ...] = ("fails", "unknown", "holds")
-    return next((word for word in worst_first if any(each.verdict == word for each in requirements)), None)
+    found: Verdict | None = worst(each.verdict for each in requirements)
+    return found
 
 
 @dataclass(frozen=True)
@@ -172,13 +173,6 @@ def _figures_report(figures: Figures) -> dict[str, Any]:
         report |= {"missing": asdict(figures.missing), "sampling_intervals": intervals}
     strata = [{"given": jsonable(stratum.given)} | _figures_report(stratum) for stratum in figures.strata]
     return report | ({"strata": strata} if strata else {})
-
-
-def group_name(secret: Mapping[str, Any]) -> str:
-    return ", ".join(
-        f"{name} = {shown(value)}" if name.replace(".", "").isidentifier() else f"({name}) = {shown(value)}"
-        for name, value in secret.items()
-    )
 
 
 def _measure_page(result: MeasureResult) -> Page:

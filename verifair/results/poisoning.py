@@ -1,20 +1,19 @@
-"""The results of `poisoning check` and `poisoning prove`."""
+"""The result of `poisoning check`."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any, Literal
+from typing import Any
 
 from verifair.results.base import Result
 from verifair.results.encoding import envelope
 from verifair.results.page import VERDICT_STYLES, Page, shortened
+from verifair.results.verdicts import Verdict
 
 CERTIFICATE_FORMAT = 1
 _MAX_SHOWN = 12
 _SHORT = 14  # characters of a fraction
-
-Verdict = Literal["proved", "violated", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -54,10 +53,10 @@ class PoisoningResult(Result):
         return _poisoning_page(self)
 
     def _report(self) -> dict[str, Any]:
-        return _check_report(self)
+        return check_report(self)
 
 
-def _check_report(result: PoisoningResult) -> dict[str, Any]:
+def check_report(result: PoisoningResult) -> dict[str, Any]:
     costs = [
         {name: None if (cost := getattr(query, name)) is None else str(cost) for name in ("before", "after")}
         for query in result.queries
@@ -89,13 +88,13 @@ def _number(number: Fraction) -> str:
     return str(number) if len(str(number)) <= _SHORT else f"{float(number):.6g}..."
 
 
-def _point(point: Sequence[Any]) -> str:
+def point_text(point: Sequence[Any]) -> str:
     return shortened(f"({', '.join(_number(Fraction(number)) for number in point)})", 60)
 
 
-def _points(points: Sequence[Sequence[Any]]) -> str:
+def points_text(points: Sequence[Sequence[Any]]) -> str:
     return (
-        " ".join(map(_point, points[:_MAX_SHOWN]))
+        " ".join(map(point_text, points[:_MAX_SHOWN]))
         + (f" and {len(points) - _MAX_SHOWN} more" if len(points) > _MAX_SHOWN else "")
         or "none"
     )
@@ -112,7 +111,7 @@ def _poisoning_page(result: PoisoningResult) -> Page:
     page.add()
     lines = [
         [
-            _point(query.point),
+            point_text(query.point),
             *(cost_text(cost, result.squared) for cost in (query.before, query.after)),
             "" if query.rises else "<- does not rise",
         ]
@@ -129,7 +128,9 @@ def _poisoning_page(result: PoisoningResult) -> Page:
         "model",
         [f"{kind} on {len(instance['points'])} points, costs in {instance['norm']}, ties {instance['ties']}"],
     )
-    page.listed("poison", [_points(instance["poison"]) + " (the theorem's own)" * result.poison_was_built])
+    page.listed(
+        "poison", [points_text(instance["poison"]) + " (the theorem's own)" * result.poison_was_built]
+    )
     page.listed("mean cost", ["rises" if result.poisonous else "does not rise"])
     page.listed(
         f"theorem {1 if instance['model'] == '1nn' else 2}",
@@ -138,84 +139,5 @@ def _poisoning_page(result: PoisoningResult) -> Page:
     page.add(
         ("help: ", "bold"),
         "--format json gives the exact fractions and a certificate, which `verifair verify` checks",
-    )
-    return page
-
-
-@dataclass(frozen=True)
-class Claim:
-    """For a proof, the hypotheses were also shown to be satisfiable."""
-
-    name: str
-    verdict: Verdict
-    statement: str
-    hypotheses: tuple[str, ...] = ()
-    assumptions: tuple[str, ...] = ()  # steps that z3 did not check
-    covers: tuple[str, ...] = ()
-    reason: str | None = None
-    counterexample: PoisoningResult | None = None
-
-
-@dataclass(frozen=True, repr=False)
-class TheoremsResult(Result):
-    """Some claims are true and some are false, so it has no truth value."""
-
-    claims: tuple[Claim, ...]
-
-    @property
-    def is_settled(self) -> bool:
-        return all(claim.verdict != "unknown" for claim in self.claims)
-
-    def __bool__(self) -> bool:
-        raise TypeError("these are several claims; look at `claims`")
-
-    def _page(self) -> Page:
-        return _theorems_page(self)
-
-    def _report(self) -> dict[str, Any]:
-        claims = [
-            vars(claim)
-            | {
-                "counterexample": None
-                if claim.counterexample is None
-                else _check_report(claim.counterexample)
-            }
-            for claim in self.claims
-        ]
-        return envelope("poisoning prove") | {"is_settled": self.is_settled, "claims": claims}
-
-
-def _theorems_page(result: TheoremsResult) -> Page:
-    page = Page()
-    for claim in result.claims:
-        page.add((claim.verdict, VERDICT_STYLES[claim.verdict]), (f": {claim.name}", "bold"))
-        page.listed("claim", [claim.statement])
-        page.listed("given", claim.hypotheses)
-        page.listed("assumed", claim.assumptions)
-        page.listed("covers", claim.covers)
-        page.listed("reason", filter(None, [claim.reason]))
-        if (example := claim.counterexample) is not None:
-            instance, (query,) = example.instance, example.queries
-            by_label = [
-                [
-                    point
-                    for point, label in zip(instance["points"], instance["labels"], strict=True)
-                    if label == wanted
-                ]
-                for wanted in (1, 0)
-            ]
-            before, after = (cost_text(cost, example.squared) for cost in (query.before, query.after))
-            page.listed(
-                "instance",
-                [
-                    f"favorable {_points(by_label[0])}, unfavorable {_points(by_label[1])}",
-                    f"poison {_points(instance['poison'])}",
-                    f"the cost of {_point(query.point)} goes from {before} to {after}",
-                ],
-            )
-        page.add()
-    page.add(
-        "z3 found the hypotheses of each proved claim satisfiable."
-        " Each instance was solved in exact fractions."
     )
     return page

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from verifair.results.base import Result
-from verifair.results.encoding import envelope, jsonable, shown
+from verifair.results.encoding import envelope, group_name, jsonable, shown
 from verifair.results.page import Page, Piece
 
 _MAX_SHOWN = 20
@@ -180,7 +180,7 @@ def _recourse_page(result: RecourseResult) -> Page:
 
 
 def _group_line(group: GroupCost) -> list[Piece]:
-    name = ", ".join(f"{key}={shown(value)}" for key, value in group.secret.items())
+    name = group_name(group.secret)
     share = "-" if group.share_impossible is None else f"{group.share_impossible:.1%}"
     return [
         name,

@@ -1,11 +1,12 @@
 """The result of `verify`."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from verifair.results.base import Result
 from verifair.results.encoding import envelope
 from verifair.results.page import VERDICT_STYLES, Page
+from verifair.results.verdicts import Verdict
 
 _HEADLINES = {"proved": "reproduced", "violated": "not reproduced", "unknown": "unknown"}
 
@@ -14,7 +15,7 @@ _HEADLINES = {"proved": "reproduced", "violated": "not reproduced", "unknown": "
 class VerifyResult(Result):
     """True only if all that the file claims was reproduced, whatever the verdict in it."""
 
-    verdict: Literal["proved", "violated", "unknown"]
+    verdict: Verdict
     file: str
     checked: tuple[str, ...] = ()  # what was derived again, and how
     unchecked: tuple[str, ...] = ()

@@ -15,6 +15,7 @@ from verifair.ir.limits import TooLarge
 from verifair.ir.linear import normalize
 from verifair.ir.ranges import Range
 from verifair.ir.term import Assignment, Term, cone, models_in, variables
+from verifair.progress import Progress, quiet
 from verifair.solve.answer import Answer, Method
 from verifair.solve.bits import bit_precise_query
 from verifair.solve.candidates import allows, completed
@@ -56,7 +57,7 @@ class Decider:
         solver: SolverProcess,
         seed: int = 0,
         steps: frozenset[Step] = ALL_STEPS,
-        progress: Callable[[str], None] = lambda stage: None,
+        progress: Progress = quiet,
     ) -> None:
         self.terms = terms
         self.solver = solver

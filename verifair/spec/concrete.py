@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from verifair.errors import Code, VerifairError, first_line
 from verifair.ir.semantics.operators import BINARY, ORDER
 from verifair.spec.conditions import FUNCTIONS, Condition, Node
 
@@ -29,6 +30,15 @@ _STRICT: dict[str, Callable[..., Any]] = {
     "set": lambda _, *items: set(items),
     "constant": lambda value: value,
 }
+
+
+def checked_value(condition: Condition, names: Mapping[str, object]) -> Any:
+    """Where a condition that raises is the user's error."""
+    try:
+        return value_of(condition, names)
+    except Exception as error:
+        code: Code = "outcome-raises" if condition.where.startswith("--outcome") else "condition-raises"
+        raise VerifairError(code, f"{condition.where} raises {first_line(error)}") from None
 
 
 def value_of(condition: Condition, names: Mapping[str, object]) -> Any:

@@ -13,9 +13,13 @@ from verifair.ir.domains import AnyText, Domain, Interval, Listed, listing, unio
 _MAX_LISTED = 5_000  # texts; with more, the domain is every string
 
 
+def is_missing(value: Any) -> bool:
+    return value is None or bool(value != value)
+
+
 def in_order(value: Any) -> tuple[int, Any]:
     """A key that sorts values of any kinds, with the missing ones last."""
-    if value is None or value != value:
+    if is_missing(value):
         return 3, 0
     return (0, value) if isinstance(value, int | float) else (1, value) if isinstance(value, str) else (2, 0)
 
@@ -33,7 +37,7 @@ class Categories:
 
     @property
     def missing(self) -> Any:
-        return np.array([level is None or level != level for level in self.levels])[self.codes]
+        return np.array([is_missing(level) for level in self.levels])[self.codes]
 
     def value(self, row: int) -> Any:
         return self.levels[self.codes[row]]

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from verifair.errors import VerifairError, require_extra
+from verifair.errors import VerifairError, require_extra, unreadable
 from verifair.files import noted
 from verifair.tables.delimited import read_delimited
 from verifair.tables.grid import Grid, without_blank_rows
@@ -35,7 +35,7 @@ def read_grid(source: object, anchors: Collection[str]) -> Grid:
             )
         content = noted("data", name, Path(name).read_bytes())
     except OSError as error:
-        raise VerifairError("unreadable-file", f"cannot read {name}: {error.strerror}") from None
+        raise unreadable(name, error) from None
     try:
         if content.startswith(b"PAR1"):
             require_extra("pyarrow", "parquet", "reading Parquet")

@@ -6,11 +6,15 @@ import math
 from typing import TYPE_CHECKING
 
 from verifair.ir.builder import Terms
+from verifair.ir.domains import Domain
 from verifair.ir.inputs import Input, declare, matching_names
 from verifair.ir.program import Behavior, Program
 from verifair.ir.semantics.equality import same_outcome
 from verifair.ir.values import scalar_or_atom
 from verifair.targets.settings import Settings
+
+if TYPE_CHECKING:
+    from verifair.tables.table import Table
 
 if TYPE_CHECKING:
     from verifair.tables.table import Table
@@ -27,9 +31,7 @@ def label_columns(settings: Settings) -> tuple[str, ...]:
 def _column_input(terms: Terms, table: "Table", name: str, settings: Settings, source: str) -> Input:
     if name not in settings.domains:
         return declare(terms, name, table.domain(name, None), source)
-    from verifair.spec.domains import read_domain  # imports Lark
-
-    return declare(terms, name, read_domain(name, settings.domains[name], None), "--domain")
+    return declare(terms, name, domain_from(name, settings.domains[name], None), "--domain")
 
 
 def recorded_decisions(terms: Terms, table: "Table", name: str, settings: Settings) -> Program:
@@ -104,3 +106,9 @@ def with_other_columns(program: Program, settings: Settings, table: "Table", are
         )
     unread = (*program.unread, *(item.name for item in inputs))
     return dataclasses.replace(program, inputs=(*program.inputs, *inputs), unread=unread)
+
+
+def domain_from(name: str, spec: str, declared: Domain | None) -> Domain:
+    from verifair.spec.domains import read_domain  # imports Lark
+
+    return read_domain(name, spec, declared)

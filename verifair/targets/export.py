@@ -4,7 +4,8 @@ import keyword
 
 from verifair.errors import VerifairError
 from verifair.ir.builder import Terms
-from verifair.targets.load import frontend_for, load_context, load_data, target_name
+from verifair.targets.frontends import frontend_for, target_name
+from verifair.targets.load import load_context, load_data
 from verifair.targets.settings import Settings
 
 

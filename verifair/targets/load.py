@@ -1,29 +1,28 @@
-"""Finds the frontend for a target, and has it translate."""
+"""Has a frontend translate a target, and joins the program with its data and population."""
 
 import dataclasses
 import functools
-import os
 from collections.abc import Callable
-from importlib import metadata
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from verifair.deadline import Deadline
 from verifair.errors import VerifairError
 from verifair.ir.binding import domain_of
 from verifair.ir.builder import Terms
-from verifair.ir.domains import Domain
 from verifair.ir.inputs import resolve_name
 from verifair.ir.population import Population
-from verifair.ir.program import Called, Frontend, LoadContext, Predictor, Program
+from verifair.ir.program import Called, LoadContext, Predictor, Program
 from verifair.ir.term import Term
 from verifair.ir.values import is_scalar
 from verifair.solve.decide import Decider
 from verifair.targets.columns import (
+    domain_from,
     label_columns,
     recorded_decisions,
     with_matching_columns,
     with_other_columns,
 )
+from verifair.targets.frontends import all_frontends, frontend_for
 from verifair.targets.one_hot import combined
 from verifair.targets.settings import Settings
 
@@ -31,31 +30,9 @@ if TYPE_CHECKING:
     from verifair.tables.table import Table
 
 
-@functools.cache
-def _frontends() -> list[Frontend]:
-    entries = sorted(
-        metadata.entry_points(group="verifair.frontends"), key=lambda entry: entry.name == "python"
-    )
-    return [entry.load() for entry in entries]  # Python comes last, since it takes any string
-
-
-def frontend_for(target: object) -> Frontend:
-    frontend = next((frontend for frontend in _frontends() if frontend.accepts(target)), None)
-    if frontend is None:
-        hint = 'pass a Python function, a trained model, or a string such as "hire.py:hire"'
-        raise VerifairError("unsupported-target", f"cannot read a `{type(target).__name__}`", hint)
-    return frontend
-
-
-def load_estimator(target: object, trust: bool) -> Any:
-    """The estimator that a target is or names, if it is one."""
-    readers = (getattr(frontend, "estimator", None) for frontend in _frontends() if frontend.accepts(target))
-    return next((read(target, trust) for read in readers if read), None)
-
-
 def load_called(target: object, settings: Settings, table: "Table") -> Called | None:
     """The model that a target is or names, if it is one."""
-    readers = (getattr(frontend, "called", None) for frontend in _frontends() if frontend.accepts(target))
+    readers = (getattr(frontend, "called", None) for frontend in all_frontends() if frontend.accepts(target))
     context = load_context(settings, Terms(Deadline()), lambda condition: True, table)
     return next((read(target, context) for read in readers if read), None)
 
@@ -66,11 +43,6 @@ def load_data(settings: Settings) -> "Table | None":
     from verifair.tables.table import Table  # imports pandas
 
     return Table(settings.data, settings.secrets, [*filter(None, [settings.decision, settings.label])])
-
-
-def target_name(target: object) -> str:
-    is_path = isinstance(target, str | os.PathLike)
-    return str(target) if is_path else getattr(target, "__name__", type(target).__name__)
 
 
 def load_target(
@@ -103,15 +75,14 @@ def load_target(
         raise VerifairError("bad-option", f"{target} brings its own population", f"leave out {option}")
     for name, pattern in settings.one_hot.items():
         override = (
-            functools.partial(_override, name, settings.domains[name]) if name in settings.domains else None
+            functools.partial(domain_from, name, settings.domains[name]) if name in settings.domains else None
         )
         program = with_matching_columns(program, pattern, table) if table else program
         program = combined(program, name, pattern, override, table, rows_are_people)
     if table:
         program = with_other_columns(program, settings, table, rows_are_people)
-    for name in (
-        settings.domains.keys() - context.used_domains
-    ):  # the frontend may have left it to a column that nothing reads
+    # The frontend may have left it to a column that nothing reads.
+    for name in sorted(settings.domains.keys() - context.used_domains):
         resolve_name(name, [item.name for item in program.inputs], "--domain")
     return program, population or program.population
 
@@ -124,14 +95,14 @@ def load_context(
     rows_are_people: bool = False,
 ) -> LoadContext:
     def predictor(obj: object) -> Predictor | None:
-        readers = (getattr(frontend, "predictor", None) for frontend in _frontends())
+        readers = (getattr(frontend, "predictor", None) for frontend in all_frontends())
         return next((found for read in readers if read and (found := read(obj, terms))), None)
 
     return LoadContext(
         terms,
         tuple(name for name in settings.secrets if name not in settings.one_hot),
         {
-            name: functools.partial(_override, name, spec)
+            name: functools.partial(domain_from, name, spec)
             for name, spec in settings.domains.items()
             if name not in settings.one_hot
         },
@@ -142,9 +113,3 @@ def load_context(
         trust=settings.trust,
         predictor=predictor,
     )
-
-
-def _override(name: str, spec: str, declared: Domain | None) -> Domain:
-    from verifair.spec.domains import read_domain  # imports Lark
-
-    return read_domain(name, spec, declared)

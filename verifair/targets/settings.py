@@ -9,6 +9,11 @@ from typing import Any, Literal, get_args
 from verifair.errors import VerifairError
 
 Method = Literal["auto", "exact", "approxmc", "sample"]
+Norm = Literal["l0", "l1", "l2", "linf"]
+Scale = Literal["range", "mad", "none"]
+Explainer = Literal["lime", "shap", "wachter", "sparse", "prototype", "dice"]
+Generator = Literal["nearest", "dice", "face", "proto", "exact"]
+Level = Literal["local", "group", "global"]
 _MAX_ANSWERS = 20
 _SHARED = (
     "secret",
@@ -55,8 +60,8 @@ class Settings:
     rows: tuple[int, ...] | None = None
     immutable: tuple[str, ...] = ()
     constraint: tuple[str, ...] = ()
-    norm: Literal["l0", "l1", "l2", "linf"] = "l1"
-    scale: Literal["range", "mad", "none"] = "range"
+    norm: Norm = "l1"
+    scale: Scale = "range"
     count: int = 1
     score: str | None = None
     show_rows: bool = True  # whether a witness may be a row of the data
@@ -75,9 +80,8 @@ def read_settings(secret: Any, domain: Any = (), one_hot: Any = (), **options: A
     secrets = tuple(dict.fromkeys(_name(name) for name in texts("secret", secret)))
     for name in options.keys() & {"assume", "allow", "group", "require", "immutable", "constraint"}:
         options[name] = texts(name, options[name])
-    if "rows" in options:
-        options["rows"] = row_numbers(options["rows"])
-        options["immutable"] = tuple(map(_name, options.get("immutable", ())))
+    options["rows"] = row_numbers(options.get("rows"))
+    options["immutable"] = tuple(map(_name, options.get("immutable", ())))
     if options.get("population") == "uniform":
         options |= {"population": None, "uniform": True}
     settings = Settings(secrets, _by_name("domain", domain), one_hot=_by_name("one_hot", one_hot), **options)
@@ -86,8 +90,8 @@ def read_settings(secret: Any, domain: Any = (), one_hot: Any = (), **options: A
             "bad-option", "--allow names a variable of a population", "add --population FILE:FUNC"
         )
     one_of("method", settings.method, get_args(Method))
-    one_of("norm", settings.norm, ("l0", "l1", "l2", "linf"))
-    one_of("scale", settings.scale, ("range", "mad", "none"))
+    one_of("norm", settings.norm, get_args(Norm))
+    one_of("scale", settings.scale, get_args(Scale))
     _expect("count", settings.count, int, "an integer")
     if not 1 <= settings.count <= _MAX_ANSWERS:
         raise VerifairError("bad-option", f"--count must be from 1 to {_MAX_ANSWERS}, not {settings.count}")

@@ -2,13 +2,14 @@
 
 import enum
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from verifair.errors import VerifairError
 from verifair.ir.inputs import Input, resolve_name
 from verifair.ir.plain import field_names
 from verifair.ir.program import Behavior, Program
-from verifair.ir.semantics.equality import truth
+from verifair.ir.semantics.equality import same_outcome, truth
 from verifair.ir.term import Assignment, Term, variables
 from verifair.ir.values import Atom, Record, Value, walk
 from verifair.results.check import InputDomain, Outcome
@@ -65,9 +66,8 @@ class Subject:
         self.cut = terms.or_(*(guard for guard, _ in behavior.cutoffs))
         self.returns = terms.and_(terms.not_(self.cut), terms.eq(self.raised, 0))
 
-        self.failures: list[
-            tuple[Expression, Term]
-        ] = []  # with the people for whom it matters that it raises
+        # Each with the people for whom it matters that it raises.
+        self.failures: list[tuple[Expression, Term]] = []
         self.eligible = program.requires
         self.assumed = []
         for text in settings.assume:
@@ -122,6 +122,18 @@ class Subject:
             self.terms.not_(self.terms.eq(behavior.raised, 0)), *(g for g, _ in behavior.cutoffs)
         )
         return Expression(condition, behavior, fails)
+
+    @cached_property
+    def wins(self) -> Term:
+        """Where the run returns true or 1."""
+        return self.terms.and_(self.has_outcome, same_outcome(self.terms, self.outcome, self.terms.const(1)))
+
+    def groupers(self, secrets: list[Input]) -> tuple[dict[str, Expression], list[Input]]:
+        """What tells these secrets' groups apart: each --group on them, and the secrets with none."""
+        names = {secret.name for secret in secrets}
+        banded = {name for each in self.groups.values() for name in each.condition.reads}
+        bands = {text: each for text, each in self.groups.items() if each.condition.reads & names}
+        return bands, [secret for secret in secrets if secret.name not in banded]
 
     @property
     def given_reads_a_secret(self) -> bool:

@@ -40,7 +40,7 @@ from verifair_python.inputs.shapes import (
 from verifair_python.interpreter import Interpreter
 from verifair_python.modules.codebase import Codebase
 from verifair_python.runtime import Scope
-from verifair_python.source import Source
+from verifair_python.source import Source, quoted_expression
 
 MAX_LIST_LENGTH = 100
 _MAX_RECORD_DEPTH = 10
@@ -369,11 +369,11 @@ class SignatureReader:
 
     def _resolver(self, namespace: dict[str, Any]) -> Resolve:
         def resolve(text: str) -> object:
-            source = Source("<annotation>", f"({text})")
+            source, node = quoted_expression(text)
             machine = Machine(Terms(self.terms.deadline))
-            run, (statement, *rest) = Interpreter(machine, self.codebase), source.tree.body
-            if isinstance(statement, ast.Expr) and not rest:
-                behavior = machine.run(lambda: run.evaluate(statement.value, Scope(source, namespace)))
+            run = Interpreter(machine, self.codebase)
+            if node is not None:
+                behavior = machine.run(lambda: run.evaluate(node, Scope(source, namespace)))
                 if not behavior.exceptions and not behavior.cutoffs:
                     try:
                         return constant(behavior.result)

@@ -14,13 +14,14 @@ from verifair.ir.values import NONE, Atom, NotConstant, Value, constant, walk
 from verifair_python.code_index import is_library
 from verifair_python.library import declarations, validated_calls
 from verifair_python.runtime import Declaration, Function, ModeledMethod, Scope, held
-from verifair_python.source import Source
+from verifair_python.source import quoted_expression
 
 if TYPE_CHECKING:
     from verifair_python.interpreter import Interpreter
     from verifair_python.library import Model
 
 _MAX_HINTS = 5000
+_TYPE_SYNTAX = ast.Name | ast.Attribute | ast.Subscript | ast.Tuple | ast.List | ast.BinOp
 _TYPE_MAKERS = {
     "conint",
     "confloat",
@@ -80,17 +81,25 @@ def _as_hint(run: Interpreter, value: Value) -> Any:
 
 
 def _evaluated(run: Interpreter, text: str, scope: Scope) -> Any:
-    source, here = Source("<annotation>", f"({text})"), run.terms.here
-    if len(source.tree.body) > 1 or not isinstance(statement := source.tree.body[0], ast.Expr):
+    source, node = quoted_expression(text)
+    if node is None:
         raise unsupported("an annotation that is not a type")
+    here = run.terms.here
     try:
-        return _as_hint(run, run.evaluate(statement.value, dataclasses.replace(scope, source=source)))
-    except VerifairError as error:
-        if not error.message.startswith("`") or " is not defined" not in error.message:
-            raise
-        return None  # `eval` stops there too, and the model stays incomplete
+        return _hints_in(run, node, dataclasses.replace(scope, source=source))
     finally:
         run.terms.here = here
+
+
+def _hints_in(run: Interpreter, node: ast.expr, scope: Scope) -> Any:
+    """pydantic may know a name that is not defined yet, so whatever stands beside it is vetted too."""
+    try:
+        return _as_hint(run, run.evaluate(node, scope))
+    except VerifairError as error:
+        if error.code != "unknown-name" or not isinstance(node, _TYPE_SYNTAX):
+            raise
+    parts = (part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr))
+    return [_hints_in(run, part, scope) for part in parts]
 
 
 def check_no_callables(run: Interpreter, value: Value) -> None:

@@ -1,14 +1,11 @@
 """Tests, for each group, whether a small shift of the start cuts the cost of recourse."""
 
 import dataclasses
-import statistics
 import warnings
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 
@@ -16,16 +13,17 @@ from verifair.deadline import Deadline, Exhausted
 from verifair.errors import VerifairError
 from verifair.explain.black_box import users_code
 from verifair.explain.counterfactuals.climbing import Landscape, scales_of
-from verifair.explain.counterfactuals.networks import as_estimator, as_module, chance_function
+from verifair.explain.counterfactuals.exact import exact_costs
+from verifair.explain.counterfactuals.networks import as_module, chance_function
 from verifair.explain.counterfactuals.shifts import best_shift, costs_from
 from verifair.explain.queried import Queried
-from verifair.recourse.run import run_recourse
+from verifair.progress import Progress
+from verifair.results.encoding import group_name
 from verifair.results.explain import ExplainResult, GroupShift, Signal
-from verifair.results.measure import group_name
-from verifair.spec.concrete import value_of
 from verifair.spec.conditions import read_condition
-from verifair.tables.column import in_order
+from verifair.tables.column import is_missing
 from verifair.tables.table import Table
+from verifair.targets.groups import grouped
 from verifair.targets.settings import Settings
 
 REDUCTION_THRESHOLD = 5.0  # a search overshoots, so an honest network shows some too
@@ -41,7 +39,7 @@ def audit_counterfactuals(
     settings: Settings,
     chosen: Sequence[int],
     deadline: Deadline,
-    progress: Callable[[str], None],
+    progress: Progress,
 ) -> ExplainResult:
     audit, notes = _Audit(model, result.explainer, deadline), list(result.warnings)
     groups, reason = [], None
@@ -59,7 +57,14 @@ def audit_counterfactuals(
             warnings=tuple(notes),
         )
     progress("finding exact recourse")
-    exact, why_not = audit.exact_costs([places for _, places in groups], settings)
+    exact, why_not = exact_costs(
+        model.model.estimator,
+        audit.columns,
+        audit.scales.numpy(),
+        [places for _, places in groups],
+        settings.outcome,
+        deadline.remaining() / 2,
+    )
     signal = Signal(max(group.reduction for group, _ in groups), REDUCTION_THRESHOLD)
     detected = True if signal.value >= signal.threshold else None if reason else False
     return dataclasses.replace(
@@ -84,28 +89,15 @@ def audit_counterfactuals(
 def _rejected_by_group(
     model: Queried, table: Table, settings: Settings, chosen: Sequence[int]
 ) -> list[tuple[dict[str, Any], list[int]]]:
-    columns, members = {name: table.column(name) for name in settings.secrets}, defaultdict(list)
-    conditions = {text: read_condition("--group", text, settings.secrets, ()) for text in settings.group}
-    grouped = {name for condition in conditions.values() for name in condition.reads}
-    for place in (place for place in chosen if not model.decided[place]):
-        person = {name: column.value(model.features.numbers[place]) for name, column in columns.items()}
-        if all(in_order(value)[0] < 3 for value in person.values()):
-            try:
-                bands = [(text, value_of(condition, person)) for text, condition in conditions.items()]
-            except Exception as error:
-                raise VerifairError(
-                    "condition-raises", f"--group raises {type(error).__name__}: {error}"
-                ) from None
-            members[(*(item for item in person.items() if item[0] not in grouped), *bands)].append(place)
-    if len(members) > _MAX_GROUPS:
-        message = f"the secret makes more than {_MAX_GROUPS} groups"
-        raise VerifairError(
-            "too-many-groups", message, f"form some, as in --group '{settings.secrets[0]} >= 40'"
-        )
-    return [
-        (dict(key), members[key])
-        for key in sorted(members, key=lambda key: [in_order(value) for _, value in key])
-    ]
+    columns = {name: table.column(name) for name in settings.secrets}
+    bands = {text: read_condition("--group", text, settings.secrets, ()) for text in settings.group}
+    people = (
+        (place, {name: column.value(model.features.numbers[place]) for name, column in columns.items()})
+        for place in chosen
+        if not model.decided[place]
+    )
+    known = ((place, secrets) for place, secrets in people if not any(map(is_missing, secrets.values())))
+    return grouped(known, bands, _MAX_GROUPS)
 
 
 class _Audit:
@@ -173,48 +165,3 @@ class _Audit:
                 chosen.tolist(),
             )
         ]
-
-    def exact_costs(
-        self, groups: list[list[int]], settings: Settings
-    ) -> tuple[list[float | None], str | None]:
-        """On the same rows, and with the same freedom, as the search."""
-        estimator, outcome, nothing = self.model.model.estimator, settings.outcome, [None] * len(groups)
-        if isinstance(estimator, torch.nn.Module):
-            estimator = as_estimator(estimator, list(self.columns))
-            if estimator is None:
-                return list(nothing), "it is known only for a plain stack of linear layers and ReLUs"
-        frame = pd.DataFrame(self.columns).astype(float)
-        reach = 1000 * self.scales.numpy()
-        domains = {
-            name: f"{lo!r}..{hi!r}"
-            for name, lo, hi in zip(
-                frame, (frame.min() - reach).tolist(), (frame.max() + reach).tolist(), strict=True
-            )
-        }
-        wanted = tuple(place for places in groups for place in places)
-        asked = Settings(
-            (),
-            domains,
-            outcome,
-            timeout=max(self.deadline.remaining() / 2, 0.01),
-            data=frame,
-            rows=wanted,
-            scale="mad",
-        )
-        answers = {answer.row: answer for answer in run_recourse(estimator, asked).rows}
-        costs = [
-            [
-                answers[place].cost or 0.0
-                for place in places
-                if place in answers and answers[place].status == "optimal"
-            ]
-            for places in groups
-        ]
-        found = [
-            statistics.fmean(each) if len(each) == len(places) else None
-            for each, places in zip(costs, groups, strict=True)
-        ]
-        reasons = (answer.reason for answer in answers.values() if answer.reason)
-        return found, next(reasons, "the search for it did not finish").replace(
-            ", or pick --rows", ""
-        ) if None in found else None

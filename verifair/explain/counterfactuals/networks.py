@@ -1,4 +1,4 @@
-"""A model as a function that PyTorch can differentiate, or as one that exact recourse can read."""
+"""A model as a function that PyTorch can differentiate."""
 
 import copy
 from collections.abc import Callable, Mapping
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from verifair.errors import VerifairError
+from verifair.explain.logits import to_chances
 
 _ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "relu": nn.ReLU,
@@ -31,12 +32,8 @@ def chance_function(module: Any, rows: Any) -> Callable[[Tensor], Tensor]:
             raise VerifairError("bad-model", message, "it must give one or two numbers for each row")
         return found.reshape(*points.shape[:-1], -1).to(points.dtype)
 
-    real = outputs(torch.tensor(np.asarray(rows, float)))
-    if real.min() >= 0 and real.max() <= 1 and (real.shape[1] == 1 or (real.sum(1) - 1).abs().max() < 1e-3):
-        return lambda points: outputs(points)[..., -1]
-    return lambda points: (
-        found.sigmoid()[..., 0] if (found := outputs(points)).shape[-1] == 1 else found.softmax(-1)[..., 1]
-    )
+    chances = to_chances(outputs(torch.tensor(np.asarray(rows, float))))
+    return lambda points: chances(outputs(points))[..., 1]
 
 
 def on_columns(module: Any) -> Callable[[str, Mapping[str, Any]], Any]:
@@ -80,24 +77,3 @@ def as_module(estimator: Any, width: int) -> nn.Module | None:
         if is_linear
         else None
     )
-
-
-def as_estimator(module: Any, names: list[str]) -> Any:
-    """A plain stack of linear layers and ReLUs with one output, as scikit-learn's MLP. Otherwise None."""
-    from sklearn.neural_network import MLPClassifier
-
-    layers: list[Any] = list(module) if type(module) is nn.Sequential else []
-    layers = layers[:-1] if layers and type(layers[-1]) is nn.Sigmoid else layers
-    kinds = [nn.Linear, nn.ReLU] * (len(layers) // 2) + [nn.Linear]
-    if (
-        list(map(type, layers)) != kinds
-        or layers[-1].out_features != 1
-        or any(layer.bias is None for layer in layers[::2])
-    ):
-        return None
-    found = MLPClassifier([layer.out_features for layer in layers[:-1:2]])
-    found.partial_fit(np.zeros((2, len(names))), [0, 1], classes=[0, 1])
-    found.coefs_ = [layer.weight.detach().cpu().double().numpy().T for layer in layers[::2]]
-    found.intercepts_ = [layer.bias.detach().cpu().double().numpy() for layer in layers[::2]]
-    found.feature_names_in_ = np.array(names, object)
-    return found

@@ -10,10 +10,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from verifair.errors import VerifairError
+from verifair.errors import VerifairError, first_line
 from verifair.explain.black_box import imported, users_code
 from verifair.explain.images.reading import Images
-from verifair.targets.load import target_name
+from verifair.explain.logits import to_chances
+from verifair.targets.frontends import target_name
 
 _FILES = (".pt", ".pth", ".pt2")
 _BATCH_PIXELS = 2**18
@@ -70,10 +71,7 @@ class Classifier:
             raise VerifairError(
                 "bad-model", message, "its outputs must be the classes, in the order of their names"
             )
-        self._gives_chances = bool(
-            0 <= sample.min() <= sample.max() <= 1
-            and (sample.shape[1] == 1 or (sample.sum(1) - 1).abs().max() < 1e-3)
-        )
+        self._to_chances = to_chances(sample)
 
     def _outputs(self, images: Tensor) -> Tensor:
         with users_code(f"on images of the shape {tuple(images.shape)}, {self.name}"):
@@ -100,11 +98,7 @@ class Classifier:
         return found.reshape(len(images), -1)
 
     def __call__(self, images: Tensor) -> Tensor:
-        found = self._outputs(images)
-        if found.shape[1] > 1:
-            return found if self._gives_chances else found.softmax(1)
-        second = found if self._gives_chances else found.sigmoid()
-        return torch.cat([1 - second, second], 1)
+        return self._to_chances(self._outputs(images))
 
     def chances(self, pixels: Any) -> Any:
         with torch.no_grad():
@@ -131,7 +125,5 @@ def device_for(name: str | None) -> torch.device:
         )
         torch.zeros(1, device=found).cpu()
     except Exception as error:
-        raise VerifairError(
-            "bad-option", f"--device {name} cannot be used: {str(error).splitlines()[0][:120]}"
-        ) from None
+        raise VerifairError("bad-option", f"--device {name} cannot be used: {first_line(error)}") from None
     return found

@@ -4,7 +4,6 @@ import base64
 import io
 import itertools
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,8 @@ from verifair.explain.images.classifier import Classifier, device_for, floats
 from verifair.explain.images.reading import Images, read_images
 from verifair.explain.images.training import generators_for
 from verifair.files import write_atomically
-from verifair.report.html import images_page
+from verifair.progress import Progress, quiet
+from verifair.report.html import images_report
 from verifair.results.images import Direction, ShowImagesResult
 
 _GAIN = 4  # of a difference, as it is drawn
@@ -34,7 +34,7 @@ def show_images(
     size: int | None,
     device: str | None,
     trust: bool,
-    progress: Callable[[str], None] = lambda stage: None,
+    progress: Progress = quiet,
 ) -> ShowImagesResult:
     if not (isinstance(count, int) and 1 <= count <= _MAX_SHOWN):
         raise VerifairError("bad-option", f"--count must be from 1 to {_MAX_SHOWN}, not {count!r}")
@@ -96,7 +96,7 @@ def show_images(
         raise VerifairError("bad-data", warnings[-1])
     result = ShowImagesResult(frozen.name, tuple(directions), str(out), tuple(warnings))
     cases = [case for row in itertools.zip_longest(*queues) for case in row if case][:count]
-    write_atomically({out: images_page(result, cases, _GAIN)})
+    write_atomically({out: images_report(result, cases, _GAIN)})
     return result
 
 

@@ -5,7 +5,6 @@ import itertools
 import math
 import os
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ from verifair.explain.images.classifier import Classifier, device_for
 from verifair.explain.images.reading import MAX_SIDE, MIN_SIDE, Images, read_images
 from verifair.explain.images.training import Recipe, Training
 from verifair.files import make_folder
+from verifair.progress import Progress, quiet
 from verifair.results.images import TrainedPair, TrainImagesResult
 from verifair.targets.settings import read_settings, texts
 
@@ -35,7 +35,7 @@ def train_images(
     device: str | None,
     trust: bool,
     timeout: float | None,
-    progress: Callable[[str], None] = lambda stage: None,
+    progress: Progress = quiet,
     *,
     epochs: int,
     target_confidence: float,
@@ -115,7 +115,7 @@ def _trained(
     folder: Path,
     about: dict[str, Any],
     deadline: Deadline,
-    progress: Callable[[str], None],
+    progress: Progress,
 ) -> TrainedPair:
     final, checkpoint = store.paths_for(folder, tuple(about["pair"]))
     for path in [path for path in (final, checkpoint) if path.exists()][:1]:

@@ -6,7 +6,6 @@ import datetime
 import json
 import os
 import platform
-from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -14,8 +13,9 @@ from typing import Any
 from verifair import files
 from verifair.errors import VerifairError
 from verifair.evidence import inputs
-from verifair.evidence.audit import analyze
 from verifair.evidence.obligations import RecordingSolver
+from verifair.evidence.parts import analyze
+from verifair.progress import Progress, quiet
 from verifair.report.html import LAYOUT, audit_report
 from verifair.results.audit import AuditResult
 from verifair.results.encoding import dumps, envelope
@@ -45,7 +45,7 @@ def run_audit(
     target: object,
     options: dict[str, Any],
     out: str | os.PathLike[str],
-    progress: Callable[[str], None] = lambda stage: None,
+    progress: Progress = quiet,
 ) -> AuditResult:
     if not isinstance(out, str | os.PathLike) or not os.fspath(out) or os.path.isfile(out):
         raise VerifairError("unwritable-file", f"--out must name a folder, and {out!r} does not")
@@ -66,7 +66,7 @@ def run_audit(
             "settings": inputs.stored_settings(target, settings),
             "files": inputs.listed_files(reads),
             "libraries": libraries(),
-            "results": result._exhibits,
+            "results": result.exhibits,
             "limits": result.limits,
             "obligations": list(solver.obligations.values()),
         }

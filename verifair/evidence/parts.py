@@ -1,13 +1,13 @@
 """Runs the parts of an audit, and shares the time among them."""
 
 import dataclasses
-from collections.abc import Callable
 from typing import Any
 
 from verifair.deadline import Deadline, Exhausted
 from verifair.errors import VerifairError
 from verifair.fairness.measure import measure_with
 from verifair.ir.limits import TooLarge
+from verifair.progress import Progress
 from verifair.prove.check import check_with
 from verifair.results.audit import AuditResult, verdict_of
 from verifair.results.check import CheckResult
@@ -26,9 +26,7 @@ def for_check(settings: Settings, secrets: tuple[str, ...]) -> Settings:
     return dataclasses.replace(settings, secrets=secrets, group=())
 
 
-def analyze(
-    solver: SolverProcess, target: object, settings: Settings, progress: Callable[[str], None]
-) -> AuditResult:
+def analyze(solver: SolverProcess, target: object, settings: Settings, progress: Progress) -> AuditResult:
     _check_options(settings)
     return _Audit(solver, target, settings, progress).result()
 
@@ -45,9 +43,7 @@ def _check_options(settings: Settings) -> None:
 
 
 class _Audit:
-    def __init__(
-        self, solver: SolverProcess, target: object, settings: Settings, progress: Callable[[str], None]
-    ) -> None:
+    def __init__(self, solver: SolverProcess, target: object, settings: Settings, progress: Progress) -> None:
         self.solver, self.target, self.settings, self.progress = solver, target, settings, progress
         self.deadline = Deadline(settings.timeout)
         self.parts_left = (
@@ -103,7 +99,7 @@ class _Audit:
             scoring,
             recourse,
             tuple(self.limits),
-            _exhibits=tuple(exhibits),
+            exhibits=tuple(exhibits),
         )
 
     def _checks(self) -> list[CheckResult]:

@@ -1,15 +1,13 @@
 """How one check of a batch ended, as plain data that can leave the process that ran it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from verifair.errors import Span
 from verifair.results.encoding import dumps, envelope
 from verifair.results.page import VERDICT_STYLES, Page
-
-Ending = Literal["fault", "error", "violated", "fails", "unknown", "proved", "holds", "measured"]
-_WORST_FIRST: tuple[Ending, ...] = ("fault", "error", "violated", "fails", "unknown", "proved", "holds")
+from verifair.results.verdicts import Ending
 
 
 @dataclass(frozen=True)
@@ -26,12 +24,6 @@ class Finding:
     @property
     def has_passed(self) -> bool:
         return self.ending in ("proved", "holds", "measured")
-
-
-def worst(endings: Iterable[str | None]) -> Any:
-    """None if none of them is a verdict."""
-    seen = set(endings)
-    return next((ending for ending in _WORST_FIRST if ending in seen), None)
 
 
 def batch_json(findings: Sequence[Finding]) -> str:

@@ -6,65 +6,23 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from verifair.deadline import Deadline, Exhausted
-from verifair.errors import VerifairError
 from verifair.ir.builder import Terms
-from verifair.ir.domains import listing
 from verifair.ir.limits import TooLarge
-from verifair.ir.program import Program
 from verifair.jobs import Workers, workers
-from verifair.recourse.person import Person
-from verifair.recourse.question import Question
+from verifair.progress import Progress, quiet
+from verifair.recourse.person import OUT_OF_TIME, Person, has_run_out
+from verifair.recourse.question import Question, question_of
 from verifair.results.encoding import jsonable
 from verifair.results.recourse import Change, Recourse
 from verifair.solve.decide import Decider
 from verifair.solve.process import SolverProcess
-from verifair.targets.load import load_data, load_target
-from verifair.targets.rows import RowValues
 from verifair.targets.settings import Settings
 from verifair.targets.stored import restored
-from verifair.targets.subject import Subject, secrets_of
 
 _HEAD_START = 3  # a row may take this many times its even share, since most take less
 
 
-def question_of(target: object, settings: Settings, decider: Decider) -> Question:
-    table = load_data(settings)
-    assert table is not None
-    if beyond := [row for row in settings.rows or () if row >= table.size]:
-        raise VerifairError(
-            "bad-option",
-            f"--rows: {table.name} has no row {beyond[0]}",
-            f"its rows count from 0 to {table.size - 1}",
-        )
-    program, _ = load_target(target, settings, decider, table)
-    if program.run is None:
-        raise VerifairError("unsupported-target", f"{target} cannot be run, so no answer could be replayed")
-    rows = RowValues(program, table)
-    if wider := _with_missing_secrets(program, settings, rows):
-        program, _ = load_target(
-            target, dataclasses.replace(settings, domains={**settings.domains, **wider}), decider, table
-        )
-        rows = RowValues(program, table)
-    rows.require_inside("widen its --domain, and limit the change with --constraint")
-    return Question(Subject(program, settings, needs_a_secret=False), rows, decider)
-
-
-def _with_missing_secrets(program: Program, settings: Settings, rows: RowValues) -> dict[str, str]:
-    """Domains that admit the rows whose secret is missing, which form a group of their own."""
-    wider = {}
-    for secret in secrets_of(program, settings) if settings.secrets else ():
-        column = rows.columns[secret]
-        if (
-            column.missing.any()
-            and (value := column.value(int(column.missing.argmax()))) not in secret.domain
-        ):
-            wider[secret.name] = str(secret.domain | listing([value]))
-    return wider
-
-
-def all_answers(
-    target: object, question: Question, decider: Decider, progress: Callable[[str], None]
-) -> list[Recourse]:
+def all_answers(target: object, question: Question, decider: Decider, progress: Progress) -> list[Recourse]:
     settings, rows = question.subject.settings, question.rows
     firsts: dict[str, int] = {}  # rows that are alike have the same answer
     standing_for = {
@@ -106,7 +64,7 @@ def _portable_answers(target: object, settings: Settings) -> list[Recourse]:
             question = question_of(target, settings, decider)
         except Exhausted:
             return []
-        answers = _answers(question, settings.rows or (), decider, lambda stage: None)
+        answers = _answers(question, settings.rows or (), decider, quiet)
     return [_with_values(answer, lambda name, value: jsonable(value)) for answer in answers]
 
 
@@ -120,27 +78,22 @@ def _with_values(answer: Recourse, convert: Callable[[str, Any], Any]) -> Recour
 
 
 def _unexamined(question: Question, wanted: Sequence[int]) -> dict[int, Recourse]:
-    out_of_time = "the time ran out; raise --timeout, or pick --rows"
     return {
         row: Recourse(row, "favorable", 0.0, 0.0)
         if question.sample.favorable[row]
-        else Recourse(row, "unknown", lower=0.0, reason=out_of_time)
+        else Recourse(row, "unknown", lower=0.0, reason=OUT_OF_TIME)
         for row in wanted
     }
 
 
 def _answers(
-    question: Question, wanted: Sequence[int], decider: Decider, progress: Callable[[str], None]
+    question: Question, wanted: Sequence[int], decider: Decider, progress: Progress
 ) -> list[Recourse]:
     """Rows that run out of their share get what is left at the end."""
     terms, whole, answers = question.terms, question.terms.deadline, _unexamined(question, wanted)
     shares: dict[int, float] = {}
     for head_start in (_HEAD_START, 1):
-        waiting = [
-            row
-            for row, answer in answers.items()
-            if not answer.is_settled and "time ran out" in (answer.reason or "")
-        ]
+        waiting = [row for row, answer in answers.items() if has_run_out(answer)]
         for done, row in enumerate(waiting):
             share = whole.remaining() * min(1, head_start / (len(waiting) - done))
             if share <= 1.5 * shares.get(row, 0):
@@ -151,6 +104,8 @@ def _answers(
                 with terms.scratch():
                     found = Person(question, decider, row).recourse()
                 answers[row] = found if found.cost is not None or answers[row].cost is None else answers[row]
-            except (Exhausted, TooLarge):
+            except Exhausted:
                 pass
+            except TooLarge as limit:
+                answers[row] = dataclasses.replace(answers[row], reason=f"the program {limit}")
     return list(answers.values())

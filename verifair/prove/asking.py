@@ -1,0 +1,24 @@
+"""Asks the solvers for one input, and says who that is."""
+
+from verifair.errors import Undecided
+from verifair.ir.domains import literal
+from verifair.ir.term import Assignment, Term, variables
+from verifair.solve.candidates import completed
+from verifair.solve.decide import Decider
+from verifair.targets.subject import Subject
+
+
+def example_of(decider: Decider, goal: Term, question: str) -> Assignment | None:
+    """An input that meets the goal, or None if there is none."""
+    answer = decider.find(goal)
+    if answer.status == "unknown":
+        raise Undecided(f"could not tell whether {question}: {answer.method}")
+    return answer.assignment
+
+
+def described(subject: Subject, assignment: Assignment, goal: Term | None = None) -> str:
+    """The inputs that matter to the goal, as in `age=3, sex="F"`."""
+    read = set(variables([goal]) if goal else assignment)
+    full = completed(assignment, subject.variables)
+    items = [item for item in subject.program.inputs if not read.isdisjoint(item.variables)]
+    return ", ".join(f"{item.name}={literal(item.decode(full))}" for item in items[:8]) or "every input"

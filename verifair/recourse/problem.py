@@ -1,0 +1,63 @@
+"""One search for recourse: the levers, the goal, and what a change costs."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from verifair.ir import ops
+from verifair.ir.builder import Terms
+from verifair.ir.term import Assignment, Term
+from verifair.recourse.levers import Lever
+from verifair.targets.settings import Norm
+
+
+def cost_in(norm: Norm, distances: Any) -> Any:
+    """The cost, along the last axis."""
+    if norm == "l0":
+        return (distances > 0).sum(axis=-1).astype(float)
+    if norm == "l2":
+        return np.sqrt((distances**2).sum(axis=-1))
+    return distances.sum(axis=-1) if norm == "l1" else distances.max(axis=-1, initial=0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The goal reads only the levers' variables."""
+
+    terms: Terms
+    goal: Term
+    levers: list[Lever]
+    norm: Norm
+
+    @property
+    def start(self) -> Assignment:
+        return {lever.variable: lever.own for lever in self.levers}
+
+    def costs(self, columns: Mapping[Term, Any]) -> Any:
+        distances = [lever.distances(columns[lever.variable]) for lever in self.levers]
+        return cost_in(self.norm, np.stack(distances, axis=-1))
+
+    def cost(self, point: Assignment) -> float:
+        return float(self.costs(self.start | point)) if self.levers else 0.0
+
+    def within(self, lever: Lever, budget: float) -> tuple[Any, Any]:
+        """The ends of the numbers that a lever can reach, erring outward."""
+        lo, hi = lever.variable.range[:2]
+        if self.norm == "l0" or lever.values is not None or budget == math.inf:
+            return lo, hi
+        reach = budget * lever.scale * (1 + 1e-9) + abs(lever.own) * 1e-15
+        reach = math.floor(reach) if lever.variable.sort is int else reach
+        return max(lo, lever.own - reach), min(hi, lever.own + reach)
+
+    def nearby(self, budget: float) -> Term:
+        """A condition on each number alone, which all that costs no more than the budget meets."""
+        terms, sides = self.terms, []
+        for lever in self.levers:
+            at_most = ops.LE if lever.variable.sort is int else ops.FLE
+            lo, hi = self.within(lever, budget)
+            sides += [terms.apply(at_most, terms.const(lo), lever.variable)] if lo != -math.inf else []
+            sides += [terms.apply(at_most, lever.variable, terms.const(hi))] if hi != math.inf else []
+        return terms.and_(*sides)

@@ -1,0 +1,41 @@
+"""Finds the frontend for a target."""
+
+import functools
+import os
+from importlib import metadata
+from typing import TYPE_CHECKING, Any
+
+from verifair.errors import VerifairError
+from verifair.ir.program import Frontend
+
+if TYPE_CHECKING:
+    pass
+
+
+@functools.cache
+def all_frontends() -> list[Frontend]:
+    entries = sorted(
+        metadata.entry_points(group="verifair.frontends"), key=lambda entry: entry.name == "python"
+    )
+    return [entry.load() for entry in entries]  # Python comes last, since it takes any string
+
+
+def frontend_for(target: object) -> Frontend:
+    frontend = next((frontend for frontend in all_frontends() if frontend.accepts(target)), None)
+    if frontend is None:
+        hint = 'pass a Python function, a trained model, or a string such as "hire.py:hire"'
+        raise VerifairError("unsupported-target", f"cannot read a `{type(target).__name__}`", hint)
+    return frontend
+
+
+def load_estimator(target: object, trust: bool) -> Any:
+    """The estimator that a target is or names, if it is one."""
+    readers = (
+        getattr(frontend, "estimator", None) for frontend in all_frontends() if frontend.accepts(target)
+    )
+    return next((read(target, trust) for read in readers if read), None)
+
+
+def target_name(target: object) -> str:
+    is_path = isinstance(target, str | os.PathLike)
+    return str(target) if is_path else getattr(target, "__name__", type(target).__name__)

@@ -1,0 +1,32 @@
+"""Sorts a few people into the groups of their secrets, one by one."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+from verifair.errors import VerifairError
+from verifair.spec.concrete import checked_value
+from verifair.spec.conditions import Condition
+from verifair.tables.column import in_order, is_missing
+
+_Member = TypeVar("_Member")
+
+
+def grouped(
+    people: Iterable[tuple[_Member, Mapping[str, Any]]], bands: Mapping[str, Condition], at_most: int
+) -> list[tuple[dict[str, Any], list[_Member]]]:
+    """Each person comes with their secrets. Who lacks one is in a last group, whose secrets are all None."""
+    banded = {name for condition in bands.values() for name in condition.reads}
+    members = defaultdict(list)
+    for member, secrets in people:
+        if any(map(is_missing, secrets.values())):
+            key = dict.fromkeys(secrets)
+        else:
+            key = {name: value for name, value in secrets.items() if name not in banded}
+            key |= {text: checked_value(condition, secrets) for text, condition in bands.items()}
+        members[tuple(key.items())].append(member)
+        if len(members) > at_most:
+            hint = f"form some, as in --group '{next(iter(secrets))} >= 40'"
+            raise VerifairError("too-many-groups", f"the secret makes more than {at_most} groups", hint)
+    ordered = sorted(members, key=lambda key: [in_order(value) for _, value in key])
+    return [(dict(key), members[key]) for key in ordered]

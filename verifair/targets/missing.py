@@ -1,0 +1,34 @@
+"""Admits the rows whose secret is missing, where the program's own domain would not."""
+
+import dataclasses
+
+from verifair.ir.domains import listing
+from verifair.ir.program import Program
+from verifair.solve.decide import Decider
+from verifair.tables.table import Table
+from verifair.targets.load import load_target
+from verifair.targets.rows import RowValues
+from verifair.targets.settings import Settings
+from verifair.targets.subject import secrets_of
+
+
+def load_with_missing_secrets(target: object, settings: Settings, decider: Decider, table: Table) -> Program:
+    """The domains are known only after a first reading, so the program is read twice if one must grow."""
+    program, _ = load_target(target, settings, decider, table)
+    secrets = secrets_of(program, settings) if settings.secrets else []
+    columns = RowValues(program, table).columns if secrets else {}
+    wider, sources = {}, {}
+    for secret in secrets:
+        missing = columns[secret].missing
+        if missing.any() and (value := columns[secret].value(int(missing.argmax()))) not in secret.domain:
+            wider[secret.name] = str(secret.domain | listing([value]))
+            sources[secret.name] = f"{secret.source}, and missing in the data"
+    if not wider:
+        return program
+    program, _ = load_target(
+        target, dataclasses.replace(settings, domains={**settings.domains, **wider}), decider, table
+    )
+    inputs = (
+        dataclasses.replace(item, source=sources.get(item.name, item.source)) for item in program.inputs
+    )
+    return dataclasses.replace(program, inputs=tuple(inputs))
