@@ -252,3 +252,11 @@ def test_intervals_cover_over_every_look_and_many_seeds():
         any(not b.lo <= 0.3 <= b.hi for b in [sampler.look() for _ in range(4)]) for sampler in samplers
     )
     assert 0 < missed <= 0.2 * len(samplers)
+
+
+def test_a_box_too_small_for_a_double_is_not_nothing():
+    terms = Terms()
+    draws = [terms.variable(f"x{n}", int, Range(0, 10**14)) for n in range(25)]
+    boxes = Boxes(terms.and_(*(terms.le(draw, 0) for draw in draws)), {}, Deadline())
+    boxes.refine(2000)
+    assert boxes.is_finished and boxes.bounds.lo <= Fraction(1, (10**14 + 1) ** 25) <= boxes.bounds.hi

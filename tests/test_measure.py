@@ -293,3 +293,9 @@ def test_asks_nothing(fairness):
     run = pytester.runpytest_subprocess()
     run.assert_outcomes(passed=1, failed=2)
     run.stdout.fnmatch_lines(["*gender = True*35%*", "required*spread <= 0.01: fails"])
+
+
+def test_equal_values_of_two_types_are_one_group(write):
+    rule = write("def rule(age: int):\n    return age <= 41\n")
+    result = verifair.measure(rule, secret="age", domain="age=39..49", group="min(age, 40.0)")
+    assert [group.rate.exact for group in result.groups] == [1, Fraction(2, 10)]

@@ -7,8 +7,10 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import pytest
+from lightgbm import LGBMClassifier
 from sklearn import ensemble, linear_model, neighbors, preprocessing, tree
 from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 
 import verifair
@@ -359,3 +361,26 @@ def test_bad_input(model, options, code):
         refusal(fitted(model) if isinstance(model, str) else model, **{"secret": "sex"} | options).code
         == code
     )
+
+
+@pytest.mark.parametrize("marker", [-999, np.int64(-999), np.float32(-999)], ids=repr)
+def test_an_imputers_marker_is_a_value_of_its_own(marker):
+    rows = pd.DataFrame({"sex": [0, 1] * 4, "x": [-500, -500, -400, -400, 900, 900, 1000, 1000]})
+    imputer = SimpleImputer(missing_values=marker, strategy="constant", fill_value=950)
+    model = make_pipeline(imputer, tree.DecisionTreeClassifier()).fit(rows, [0, 0, 0, 0, 0, 1, 0, 1])
+    result = verifair.check(model, secret="sex", domain={"sex": "{0, 1}", "x": "-100000..0"})
+    assert result.witness.inputs[0]["x"] == -999
+
+
+@pytest.mark.parametrize("threshold", [0, 0.3], ids=["dense", "sparse"])
+def test_lightgbm_flushes_tiny_numbers_only_in_a_dense_matrix(threshold):
+    rows = pd.DataFrame({"k": list("abcdefghij") * 30, "x": np.repeat(np.arange(-5.0, 5), 30)})
+    columns = make_column_transformer(
+        (preprocessing.OneHotEncoder(), ["k"]), remainder="passthrough", sparse_threshold=threshold
+    )
+    model = make_pipeline(columns, LGBMClassifier(n_estimators=5, verbose=-1, n_jobs=1)).fit(
+        rows, rows.x >= 0
+    )
+    tiny = -float(np.float32(1e-35))
+    one, other = model.predict(pd.DataFrame({"k": "a", "x": [tiny, 0.0]}))
+    assert bool(verifair.check(model, secret="x", domain={"x": f"{tiny!r}..0.0"})) == (one == other)

@@ -184,3 +184,37 @@ def test_the_same_outcomes_are_decisions_with_data_and_without(write, other, is_
         else:
             with pytest.raises(verifair.VerifairError, match="outcome-not-two-valued"):
                 verifair.measure(rule, secret="gender", data=data)
+
+
+def test_equal_values_of_two_types_are_one_stratum():
+    rows = pd.DataFrame(
+        {"sex": list("FFFMFMMM"), "income": [60_000.5] * 4 + [90_000.5] * 4, "hired": [0] * 4 + [1] * 4}
+    )
+    result = verifair.measure(data=rows, decision="hired", secret="sex", given="min(income // 20000, 3)")
+    assert len(result.strata) == 1 and result.parity_difference.exact == Fraction(1, 2)
+
+
+def test_a_row_without_one_secret_still_counts_for_the_other(write):
+    rule = write("def rule(sex: str, age: int | None, x: int):\n    return x >= 5\n")
+    rows = pd.DataFrame({"sex": list("FFFMMF"), "age": [30, None, None, 30, 50, 50], "x": [9, 0, 0, 9, 9, 9]})
+    result = verifair.measure(rule, data=rows, secret=["sex", "age"], group="age >= 40")
+    assert result.missing.total == 2 and result.by_secret["sex"].parity_difference.exact == Fraction(1, 2)
+    assumed = verifair.measure(rule, data=rows, secret=["sex", "age"], assume="age >= 18")
+    assert any("2 rows with a missing secret" in warning for warning in assumed.warnings)
+
+
+def test_the_lowest_int64_does_not_wrap(write):
+    rows = pd.DataFrame({"g": [True, True, False, False], "x": [1, -(2**63), 1, 2]})
+    result = verifair.measure(
+        write("def rule(g: bool, x: int):\n    return abs(x) * 2 > 100\n"), secret="g", data=rows
+    )
+    assert result.parity_difference.exact == Fraction(1, 2)
+
+
+def test_one_column_is_not_two_inputs(write):
+    rule = write(
+        "import typing\nclass S(typing.NamedTuple):\n    age: int\ndef rule(g: bool, age: int,"
+        " spouse: S):\n    return spouse.age == age\n"
+    )
+    with pytest.raises(verifair.VerifairError, match="spouse_age"):
+        verifair.measure(rule, secret="g", data=pd.DataFrame({"g": [True, False], "age": [1, 2]}))

@@ -274,3 +274,67 @@ def test_fairsquare_trees_and_svms_are_decided_by_sure_bounds():
         result = verifair.measure(folder / name, require="minority_ratio > 0.85")
         assert bool(result) == (float(estimate) > 0.85) and result.verdict != "unknown", name
         assert result.minority_ratio.confidence == 1, name
+
+
+DRAWERS = """
+import dataclasses, functools, random, typing
+@dataclasses.dataclass
+class Profile:
+    top: int
+    def draw(self):
+        return random.randint(0, self.top)
+    @property
+    def drawn(self):
+        return random.randint(0, self.top)
+PROFILES = {False: Profile(9), True: Profile(19)}
+@functools.cache
+def luck():
+    return random.randint(0, 9)
+def rule(gender, x):
+    return x >= (10 if gender else 5)
+"""
+WITH_X = "gender = random.choice([False, True])\nx = {}\nreturn {{'gender': gender, 'x': x}}"
+
+
+def test_one_method_of_two_objects_keeps_a_persons_rank(write):
+    target, options = with_population(write, WITH_X.format("PROFILES[gender].draw()"), DRAWERS)
+    assert verifair.measure(target, **options).counterfactual_spread.exact == 0
+
+
+@pytest.mark.parametrize(
+    "draw", ["luck() - luck()", "PROFILES[gender].drawn", "random.randrange(0, 20, 1 + gender)"]
+)
+def test_a_draw_that_would_be_split_or_shared_is_refused(write, draw):
+    target, options = with_population(write, WITH_X.format(draw), DRAWERS)
+    assert refusal(target, **options).code == "unsupported-operation"
+
+
+def test_a_drawn_1_is_not_true(write):
+    rule = "import random\ndef rule(gender: bool):\n    return gender is True or gender == 0\n"
+    target, options = with_population(write, "return {'gender': random.randint(0, 1)}", rule)
+    assert verifair.measure(target, **options).spread.exact == 1
+
+
+def test_one_field_is_not_two_inputs(write):
+    head = "import random, typing\nclass S(typing.NamedTuple):\n    x: typing.Literal[0, 1, 2, 3]\n"
+    drawn = WITH_X.format("random.randint(0, 3)")
+    target, options = with_population(
+        write, drawn, head + "def rule(gender, x, s: S):\n    return gender or s.x == x\n"
+    )
+    assert verifair.measure(target, **options).spread.exact == Fraction(3, 4)
+    target, options = with_population(
+        write, drawn, head + "def rule(gender, r: S, s: S):\n    return s.x == r.x\n"
+    )
+    assert refusal(target, **options).code == "ambiguous-name"
+
+
+@pytest.mark.parametrize(
+    "clamp",
+    [
+        "return {'age': min(90, max(18, round(random.gauss(40, 15))))}",
+        "age = random.randint(0, 1000)\nif age < 18:\n    age = 18\nreturn {'age': age}",
+    ],
+)
+def test_the_spread_tries_no_value_beyond_a_clamp(write, clamp):
+    target, options = with_population(write, clamp, "import random\ndef rule(age):\n    return age >= 18\n")
+    assert verifair.measure(target, **options | {"secret": "age"}, group="age >= 40").spread.exact == 0

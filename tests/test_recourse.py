@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier
 
 import verifair
 from support import command, in_cpython
 from trained import ZOO, everybody, fit, fitted, people
+from verifair.recourse.bisection import bisect
 
 NORMS = {
     "l0": lambda gaps: (gaps > 0).sum(axis=1),
@@ -34,11 +36,11 @@ def rule(sex: Literal["F", "M"], age: int, debt: int, job: Literal["clerk", "coo
 """
 
 
-def costs_from(person, everyone, rows, norm, frozen=("sex",)):
+def costs_from(person, everyone, rows, norm, frozen=("sex",), coded=()):
     """Of becoming each of everyone. It is infinite where something frozen differs."""
     gaps = [
         (everyone[name] - person[name]).abs() / (rows[name].max() - rows[name].min())
-        if pd.api.types.is_numeric_dtype(rows[name])
+        if pd.api.types.is_numeric_dtype(rows[name]) and name not in coded
         else everyone[name].astype(str) != str(person[name])
         for name in everyone
     ]
@@ -46,9 +48,9 @@ def costs_from(person, everyone, rows, norm, frozen=("sex",)):
     return np.where(is_allowed, NORMS[norm](np.column_stack(gaps).astype(float)), math.inf)
 
 
-def assert_cheapest(answer, rows, everyone, wins, norm, frozen=("sex",)):
+def assert_cheapest(answer, rows, everyone, wins, norm, frozen=("sex",), coded=()):
     person = rows.iloc[answer.row]
-    costs = np.where(wins, costs_from(person, everyone, rows, norm, frozen), math.inf)
+    costs = np.where(wins, costs_from(person, everyone, rows, norm, frozen, coded), math.inf)
     if costs.min() in (0, math.inf):
         assert answer.status == ("impossible" if costs.min() else "favorable")
         return
@@ -86,8 +88,9 @@ def test_a_model(name, norm):
     result = verifair.find_recourse(
         fitted(name), data=rows, rows=range(6), secret="sex", norm=norm, outcome=outcome
     )
+    coded = ["job"] if name == "histogram-amount" else []  # it takes those numbers as categories
     for answer in result.rows:
-        assert_cheapest(answer, rows, everyone, wins, norm)
+        assert_cheapest(answer, rows, everyone, wins, norm, coded=coded)
     assert any(answer.status == "optimal" for answer in result.rows)
 
 
@@ -239,3 +242,91 @@ def test_bands_of_a_secret_are_the_groups_that_measure_has(write):
         g.secret for g in verifair.measure(rule, **options).groups
     ]
     assert [group.median for group in found.groups] == [7, 8, 9] and found.gap == 2
+
+
+def answer_for(write, signature, wins, columns, **options):
+    rule = write(f"from typing import Literal\ndef rule({signature}):\n    return {wins}\n")
+    return verifair.find_recourse(rule, data=pd.DataFrame(columns), rows=0, scale="none", **options).rows[0]
+
+
+@pytest.mark.parametrize(
+    ("signature", "wins", "columns", "options", "changes"),
+    [
+        ("x: int", "x >= 25", {"x": [3, 28]}, {"domain": "x=0..10 | 27..30"}, {"x": 27}),
+        ("x: int", "x >= 25", {"x": [-1, 5]}, {"domain": "x={-1} | 5..30"}, {"x": 25}),
+        ("x: int", "x >= 25", {"x": [3, 5]}, {"domain": "x={99} | 0..10"}, {"x": 99}),
+        ("x: int", "x >= 2**60 + 5", {"x": [2**60, 0]}, {}, {"x": 2**60 + 5}),
+        (
+            "x: int",
+            "x >= 5",
+            {"x": [3, 9], "age": [20, 60]},
+            {"constraint": "new.age - age >= new.x - x"},
+            {"x": 5, "age": 22},
+        ),
+        ("a: str", "(a or 'x') in ('gold', 'gold')", {"a": ["p", "q"]}, {}, {"a": "gold"}),
+        ("a: str", "a.lower() == 'gold'", {"a": ["p", "q"]}, {}, {"a": "gold"}),
+        ("a: str, b: str", "a == b", {"a": ["p", "q"], "b": ["r", "s"]}, {"immutable": "b"}, {"a": "r"}),
+        ("a: str", "a not in ('p', 'q')", {"a": ["p", "q"]}, {"constraint": "new.a == 'z'"}, {"a": "z"}),
+    ],
+)
+def test_every_allowed_value_can_be_reached(write, signature, wins, columns, options, changes):
+    answer = answer_for(write, signature, wins, columns, **options)
+    assert (answer.status, answer.changes) == ("optimal", changes)
+
+
+@pytest.mark.parametrize(
+    ("signature", "wins", "values", "options", "status"),
+    [
+        ("x: int | Literal['exempt']", "x == 'exempt'", [1, 2], {}, "unknown"),
+        ("x", "x > 3", [1.5, 2.5, math.inf], {}, "unknown"),
+        ("x: int", "x > 3", [0, 2], {"constraint": "new.x > 10**400"}, "unknown"),
+        ("x: Literal[1, 2, 3] | None", "x == 3", [None, 1], {}, "impossible"),
+        ("x: float", "x > 3", [-1e308, 0.5], {}, "optimal"),
+    ],
+)
+def test_impossible_is_said_only_where_all_was_tried(write, signature, wins, values, options, status):
+    assert answer_for(write, signature, wins, {"x": values}, **options).status == status
+
+
+@pytest.mark.parametrize("model", [LogisticRegression(), DecisionTreeClassifier()])
+def test_no_answer_lies_in_a_gap_of_the_domain(model):
+    rows = pd.DataFrame({"x": [0, 5, 27, 30]})
+    found = verifair.find_recourse(
+        model.fit(rows, [0, 0, 1, 1]), data=rows, rows=0, domain="x=0..10 | 27..30"
+    )
+    assert found.rows[0].changes == {"x": 27}
+
+
+@pytest.mark.parametrize("norm", ["l1", "l2", "linf"])
+@pytest.mark.parametrize("width", [10**3, 10**8, 10**12, 1e16])
+def test_a_linear_model_on_wide_columns_against_the_closed_form(width, norm):
+    rows = pd.DataFrame({"score": [0, 10**7], "assets": [0 if type(width) is int else 0.5, width]})
+    model = LogisticRegression().fit(rows / rows.max(), [0, 1])
+    model.coef_[0], model.intercept_[0] = [9e-7, 2 / width], -1.1
+    (answer,) = verifair.find_recourse(model, data=rows, rows=0, norm=norm).rows
+    dual = {"l1": 9, "l2": math.hypot(9, 2), "linf": 11}[norm]
+    assert answer.lower <= 1.1 / dual + 1e-4 * (width == 10**3) + 1e-7
+    assert answer.status == "optimal" and answer.cost == pytest.approx(
+        1.1 / dual, abs=1e-4 if width == 10**3 else 2e-6
+    )
+
+
+@pytest.mark.parametrize(("top", "rise"), [(10**10, 1), (1e16, 1e16)])
+def test_extreme_coefficients_are_not_taken_for_impossible(top, rise):
+    rows = pd.DataFrame({"x": [0 if type(top) is int else 0.5, top]})
+    model = LinearRegression().fit(rows, [0, rise])
+    found = verifair.find_recourse(
+        model, data=rows, rows=0, outcome=f"{0.512 * rise} < result < {0.513 * rise}"
+    )
+    assert found.rows[0].cost == pytest.approx(0.512, abs=1e-5)
+
+
+def test_a_further_answer_that_is_not_settled_is_left_out(write, monkeypatch):
+    monkeypatch.setattr(
+        "verifair.recourse.person.bisect",
+        lambda bracket, decider: len(bracket.problem.levers) > 1 and bisect(bracket, decider),
+    )
+    answer = answer_for(
+        write, "x: int, y: int", "x >= 5 or y == 7777 or y >= 10**5", {"x": [0, 9], "y": [0, 10**6]}, count=2
+    )
+    assert (answer.status, answer.alternatives) == ("optimal", ()) and "further answers" in answer.reason

@@ -4,7 +4,7 @@ import ast
 
 from verifair.errors import VerifairError
 from verifair.ir import ops
-from verifair.ir.binding import domain_of, substituted
+from verifair.ir.binding import substituted
 from verifair.ir.builder import Terms
 from verifair.ir.cells import cells, thresholds
 from verifair.ir.domains import PLAIN, Domain, Interval
@@ -14,6 +14,7 @@ from verifair.ir.population import Population
 from verifair.ir.program import Behavior, LoadContext, Program
 from verifair.ir.semantics.operators import as_term
 from verifair.ir.term import Term, cone, variables
+from verifair.ir.value_domains import domain_of
 from verifair_fairsquare.interpreter import MARKERS, Exact, Interpreter, Variables
 from verifair_python.source import Source, read_source
 

@@ -29,12 +29,11 @@ def called(target: object, context: LoadContext) -> Called:
         with warnings.catch_warnings(action="ignore"):
             return getattr(model.estimator, method)(model.table(cells))
 
-    categorical = frozenset(column.name for column in model.columns if column.kind == "category")
     return Called(
         model.name,
         model.estimator,
         domains,
-        categorical,
+        model.categorical,
         model.classes if model.offers("predict_proba") else None,
         call,
     )

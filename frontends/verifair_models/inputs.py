@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 from verifair.errors import VerifairError
-from verifair.ir.binding import covering
 from verifair.ir.domains import NUMBER, AnyText, Domain, Interval, Listed, listing, literal
 from verifair.ir.inputs import field_for
 from verifair.ir.models.network import Network
@@ -44,8 +43,8 @@ def declared_inputs(model: Model, context: LoadContext, with_dropped: bool = Fal
         ):
             continue
         domain, source = None, "model"
-        if field := field_for(name, context.drawn):
-            domain, source = covering(context.drawn[field](), None), "population"
+        if field := field_for(name, context.drawn, [each.name for each in model.columns]):
+            domain, source = context.drawn[field](), "population"
         elif rows and (is_in_data or name not in overrides):
             domain, source = (
                 rows.domain(name, _expected(column)),

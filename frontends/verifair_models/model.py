@@ -110,6 +110,10 @@ class Model:
         for column in self.columns:
             column.raises, column.kind = {}, "category" if column.kind == "category" else "unknown"
 
+    @property
+    def categorical(self) -> frozenset[str]:
+        return frozenset(column.name for column in self.columns if column.kind == "category")
+
     def offers(self, method: Method) -> bool:
         return method == "predict" or (self.classes is not None and hasattr(self.estimator, method))
 

@@ -112,17 +112,13 @@ class Preprocessing:
         return self._scaled(features, ("/", scaler.scale_), *clipping)
 
     def _SimpleImputer(self, imputer: Any, features: list[Feature]) -> list[Feature]:
-        marker = imputer.missing_values
+        marker = plain(imputer.missing_values)
         if self.is_sparse:
             raise Unsupported("a SimpleImputer on sparse input")
-        if (
-            marker is None
-            or isinstance(marker, str)
-            or (isinstance(marker, int | float) and marker == marker)
-        ):
+        if type(marker).__name__ != "NAType" and marker == marker:  # anything but NaN and pandas' NA
             for feature in features:
                 if feature.steps or not feature.is_encoded:
-                    self.markers.setdefault(feature.column, []).append(plain(marker))
+                    self.markers.setdefault(feature.column, []).append(marker)
         has_value = [imputer.keep_empty_features or value == value for value in imputer.statistics_]
         flagged = imputer.indicator_.features_ if imputer.add_indicator else ()
         flags = [replace(features[place], steps=(("*", 0.0),), is_flag=True) for place in flagged]

@@ -56,6 +56,7 @@ def program_of(target: object, context: LoadContext) -> Program:
         is_probed=True,
         runner="by its predict",
         unprovable=model.unprovable,
+        categorical=model.categorical,
     )
 
 

@@ -61,7 +61,7 @@ def ensemble_of(forest: Forest, images: list[Image], is_sparse: bool) -> tuple[E
     arguments = list(dict.fromkeys(images[int(place)].feature.column for place in np.unique(splits[0])))
     tests: dict[Test, int] = {}
     numbers = np.zeros(splits.shape[1], int)
-    cutter = _Cutter(images, _CASTS[forest.cast], splits)
+    cutter = _Cutter(images, forest.cast, is_sparse, splits)
     categories_by_number = list(sets)
     for number, (place, cut, goes_left, zero, listed) in enumerate(splits.T.tolist()):
         image = images[int(place)]
@@ -98,10 +98,11 @@ def _distinct(keys: list[Any]) -> tuple[Any, Any]:
 
 
 class _Cutter:
-    def __init__(self, images: list[Image], cast: Callable[[Any], Any], splits: Any) -> None:
-        self._cast = cast
+    def __init__(self, images: list[Image], kind: str, is_sparse: bool, splits: Any) -> None:
+        # LightGBM flushes a dense matrix as it reads it, and a sparse one not at all.
+        cast = self._cast = _CASTS["none" if kind == "flush" and is_sparse else kind]
         # LightGBM flushes before it looks for zeros. A sparse matrix has left them out before any cast.
-        self._as_stored = cast if cast is _CASTS["flush"] else _CASTS["none"]
+        self._as_stored = _CASTS["flush" if kind == "flush" else "none"]
         self._thresholds = np.zeros(splits.shape[1])
         self._zeros: dict[object, tuple[float, float]] = {}  # where a feature is 0, by its steps
         alike = defaultdict(list)

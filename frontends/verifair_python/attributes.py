@@ -6,17 +6,29 @@ import abc
 import dataclasses
 import enum
 import functools
+import inspect
 import types
 from typing import TYPE_CHECKING, Any
 
 from verifair.errors import VerifairError, suggestion, unsupported
 from verifair.ir.boxed import Boxed
-from verifair.ir.plain import is_pydantic
+from verifair.ir.records import is_generated, is_pydantic
 from verifair.ir.semantics import containers
 from verifair.ir.semantics.equality import plain
 from verifair.ir.semantics.machine import Cell
 from verifair.ir.term import Term
-from verifair.ir.values import UNBOUND, Atom, Items, Record, Table, Value, holds_for, is_atom, type_of
+from verifair.ir.values import (
+    UNBOUND,
+    Atom,
+    Items,
+    Record,
+    Table,
+    Value,
+    is_atom,
+    is_open,
+    is_unbound,
+    type_of,
+)
 from verifair_python import classes, importing, library
 from verifair_python.library import caches, decimal_contexts, declarations, reflection, validation
 from verifair_python.runtime import OPEN_FIELDS, BuiltinMethod, Declaration, Method, Shared, Super, held
@@ -48,6 +60,8 @@ def ordinary(run: Interpreter, owner: Value, name: str) -> Value:
             run.guesses.used_as(
                 owner, str if hasattr(str, name) else dict if hasattr(dict, name) else object, name == "get"
             )
+            if isinstance(content, Table) and any(map(is_open, content.entries)):  # it may be a pandas row
+                raise unsupported(f"the attribute `{name}` of a row that is read by key", f'write ["{name}"]')
             run.machine.throw(AttributeError)
         if isinstance(classes.lookup(type_of(content), name), types.MethodDescriptorType):
             return Atom(BuiltinMethod(owner, type_of(content), name))
@@ -97,6 +111,11 @@ def _of_super(run: Interpreter, proxy: Super, name: str) -> Value:
         member = next((vars(base)[name] for base in later if name in vars(base)), classes.MISSING)
         if member is classes.MISSING:
             run.machine.throw(AttributeError)
+        if type(member) is functools.cached_property and (
+            type(classes.lookup(cls, name)) is not functools.cached_property
+            or name in getattr(run.heap.content(receiver), "fields", ())
+        ):
+            raise unsupported(f"`super().{name}`, which may be cached,")
         return _bound(run, None if held(receiver, type) else receiver, cls, name, member)
 
     return run.machine.cases(proxy.receiver, apply)
@@ -110,10 +129,7 @@ def _of_instance(run: Interpreter, owner: Value, record: Record, name: str) -> V
         and member.__objclass__.__module__ == "builtins"
         and hasattr(member, "__set__")
     ):
-        if (
-            holds_for(run.terms, record.fields.get(name, UNBOUND), lambda option: option is UNBOUND)
-            is not run.terms.false
-        ):
+        if is_unbound(run.terms, record.fields.get(name, UNBOUND)) is not run.terms.false:
             raise unsupported(f"the attribute `{name}` of a built-in exception")
         return record.fields[name]
     if hasattr(type(member), "__set__") and not isinstance(member, types.MemberDescriptorType):
@@ -122,7 +138,7 @@ def _of_instance(run: Interpreter, owner: Value, record: Record, name: str) -> V
         held(record.fields[OPEN_FIELDS]).ask(name, run.machine.is_handling)
     own = record.fields.get(name, UNBOUND)
     return run.machine.branch(
-        holds_for(run.terms, own, lambda option: option is UNBOUND),
+        is_unbound(run.terms, own),
         lambda: from_class(run, owner, record.cls, name),
         lambda: run.machine.throw_on(own, UNBOUND, AttributeError),
     )
@@ -159,14 +175,15 @@ def _bound(run: Interpreter, instance: Value | None, cls: type, name: str, membe
         return Atom(Method(lift(member), instance)) if instance else lift(member)
     if type(member) is staticmethod:
         return lift(member.__func__)
-    if type(member) is classmethod:
+    if type(member) is classmethod and not inspect.isdatadescriptor(member.__func__):
         return Atom(Method(lift(member.__func__), lift(cls)))
     if type(member) is property and instance and member.fget:
         return run.call(lift(member.fget), [instance])
     if type(member) is functools.cached_property and instance and cls.__dictoffset__:
-        value = run.call(lift(member.func), [instance])
+        compute = functools.partial(run.call, lift(member.func), [instance])
         if isinstance(held(instance), Shared):
-            return caches.checked(run, name, value)
+            return caches.checked(run, name, caches.once(run, name, compute))
+        value = compute()
         put(run, instance, name, value, initializing=True)
         return value
     if hasattr(type(member), "__get__"):
@@ -224,7 +241,7 @@ def _put_in_namespace(run: Interpreter, obj: object, name: str, value: Value) ->
 
 
 def _is_frozen(cls: type, name: str) -> bool:
-    guards = [base for base in cls.__mro__ if classes.is_generated(vars(base).get("__setattr__"))]
+    guards = [base for base in cls.__mro__ if is_generated(vars(base).get("__setattr__"))]
     if any("__slots__" in vars(base) and name not in vars(base)["__dataclass_fields__"] for base in guards):
         raise unsupported("setting a new attribute on a frozen dataclass with slots")
     return any(base is cls or name in {field.name for field in dataclasses.fields(base)} for base in guards)

@@ -7,11 +7,12 @@ import types
 from typing import TYPE_CHECKING
 
 from verifair.errors import VerifairError, unsupported
+from verifair.ir.records import is_generated
 from verifair.ir.semantics import operators
 from verifair.ir.semantics.machine import Label
 from verifair.ir.term import Term
 from verifair.ir.values import NONE, UNBOUND, Atom, Entry, Table, Value, items
-from verifair_python import classes, instances, iteration, library, special
+from verifair_python import instances, iteration, library, special
 from verifair_python.bindings import FunctionNode, function_bindings
 from verifair_python.code_index import POSTPONED_ANNOTATIONS, is_library
 from verifair_python.library import caches, functional, validated_calls
@@ -42,7 +43,7 @@ def call(run: Interpreter, callee: Value, args: list[Value], keywords: Keywords)
         return library.call_model(run, model, _name(target), args, keywords)
     if isinstance(target, types.MethodType):
         return run.call(run.heap.lift(target.__func__), [run.heap.lift(target.__self__), *args], keywords)
-    if classes.is_generated(target) and args:
+    if is_generated(target) and args:
         run.machine.cases(
             args[0], lambda one: instances.initialize_dataclass(run, target, one, args[1:], keywords)
         )

@@ -11,7 +11,7 @@ import typing
 from typing import TYPE_CHECKING
 
 from verifair.errors import VerifairError, unsupported
-from verifair.ir.plain import is_pydantic
+from verifair.ir.records import is_pydantic
 from verifair.ir.values import Atom, Items, Record, Value
 from verifair_python import classes
 from verifair_python.library import model_classes

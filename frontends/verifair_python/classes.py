@@ -10,7 +10,7 @@ import typing
 from typing import Any
 
 from verifair.errors import unsupported
-from verifair.ir.plain import is_pydantic
+from verifair.ir.records import is_generated, is_pydantic
 
 MISSING = object()
 
@@ -27,13 +27,6 @@ def is_built_in(cls: type) -> bool:
 
 def lookup(cls: type, name: str) -> Any:
     return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), MISSING)
-
-
-def is_generated(function: object) -> bool:
-    """Whether `dataclass` wrote the method."""
-    return isinstance(function, types.FunctionType) and function.__code__.co_qualname.startswith(
-        "__create_fn__"
-    )
 
 
 def is_named_tuple(cls: type) -> bool:
@@ -91,10 +84,6 @@ def check_decimal(cls: type, instance: object = None) -> None:
     }
     if hooks or type(cls) is not type or getattr(instance, "__dict__", None):
         raise unsupported(f"`{cls.__name__}`, a `Decimal` with special methods or attributes of its own,")
-
-
-def compares_by_identity(cls: type) -> bool:
-    return all("__eq__" not in vars(base) for base in cls.__mro__[:-1])
 
 
 def written_methods(cls: type) -> set[str]:

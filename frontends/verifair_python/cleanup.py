@@ -88,7 +88,10 @@ def with_statement(run: Interpreter, node: ast.With, scope: Scope, index: int = 
             with_statement(run, node, scope, index + 1)
 
         def on_exception(exception: Record) -> None:
-            machine.leave_if(run.terms.not_(run.truth(manager.exit(exception))), machine.handler, exception)
+            # A handler further out sees what `__exit__` did to the instance.
+            told = Record(exception.cls, {"instance": exceptions.instance_of(run, exception)})
+            goes_on = run.terms.not_(run.truth(manager.exit(told)))
+            machine.leave_if(goes_on, machine.handler, told if machine.is_handling else exception)
 
         _guarded(run, scope, body, functools.partial(manager.exit, None), on_exception)
 

@@ -145,9 +145,13 @@ def _call(run: Interpreter, node: ast.Call, scope: Scope) -> Value:
     function = run.evaluate(node.func, scope)
     if is_atom(function, super) and not node.args:
         return run.call(function, _own_super(run, scope))
-    given = Items(tuple, _entries(run, node.args, scope))
-    if not given.definite:
-        raise unsupported("`*` on a sequence whose length depends on an input")
+    # Python unpacks a lone `*` argument only after it has evaluated the keywords.
+    lone = (
+        run.evaluate(node.args[0].value, scope)
+        if len(node.args) == 1 and isinstance(node.args[0], ast.Starred)
+        else None
+    )
+    entries = () if lone else _entries(run, node.args, scope)
     keywords: Keywords = {}
     for keyword in node.keywords:
         value = run.evaluate(keyword.value, scope)
@@ -155,6 +159,9 @@ def _call(run: Interpreter, node: ast.Call, scope: Scope) -> Value:
         if not keywords.keys().isdisjoint(more):
             raise unsupported("giving a keyword twice")
         keywords |= more
+    given = Items(tuple, iteration.collect(run, lone) if lone else entries)
+    if not given.definite:
+        raise unsupported("`*` on a sequence whose length depends on an input")
     return _placed(
         run, node, scope, lambda: run.call(function, [entry.value for entry in given.entries], keywords)
     )

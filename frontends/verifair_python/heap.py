@@ -17,7 +17,7 @@ from verifair.errors import VerifairError, unsupported
 from verifair.ir import boxed
 from verifair.ir.boxed import Boxed, is_numpy
 from verifair.ir.limits import MAX_NESTING, TooLarge, checked_count
-from verifair.ir.plain import field_names
+from verifair.ir.records import field_names
 from verifair.ir.semantics import containers, decimals
 from verifair.ir.semantics.machine import Cell, Machine
 from verifair.ir.term import Term
@@ -33,7 +33,7 @@ from verifair.ir.values import (
     Table,
     Value,
     checked_unfolded,
-    holds_for,
+    is_unbound,
     items,
     map_parts,
     one_of,
@@ -158,6 +158,11 @@ class Heap:
             names = classes.compared_fields(record.cls)
         elif (names := field_names(record.cls)) is None:
             names = [name for name in record.fields if name != OPEN_FIELDS]
+        elif "__eq__" in classes.written_methods(record.cls) and (
+            more := record.fields.keys() - {*names, OPEN_FIELDS}
+        ):
+            message = f"`{record.cls.__name__}` has its own `__eq__`, and `{min(more)}` is none of its fields"
+            raise VerifairError("outcome-not-comparable", message, "make it a field, or return plain data")
         if names is None:
             return None
         for name in names:
@@ -168,13 +173,19 @@ class Heap:
                 raise unsupported(f"the descriptor `{record.cls.__name__}.{name}` as a field")
         fields = {name: self._field(record, name) for name in names}
         if dataclasses.is_dataclass(record.cls):
-            fields = {n: self.machine.throw_on(v, UNBOUND, AttributeError) for n, v in fields.items()}
+            fields = {name: self._set(record, name, part) for name, part in fields.items()}
         return Record(record.cls, fields)
+
+    def _set(self, record: Record, name: str, value: Value) -> Value:
+        """Raising would be wrong: the record may be an alternative that is not taken, or never be read."""
+        unset = is_unbound(self.terms, value)
+        self.machine.give_up_if(unset, f"the field `{record.cls.__name__}.{name}` can be unset")
+        return value if unset is self.terms.false else self.machine.assuming_not(value, UNBOUND)
 
     def _field(self, record: Record, name: str) -> Value:
         self.escapes.check_attribute(record.cls, name)
         own, member = record.fields.get(name, UNBOUND), classes.lookup(record.cls, name)
-        unset = holds_for(self.terms, own, lambda option: option is UNBOUND)
+        unset = is_unbound(self.terms, own)
         if unset is self.terms.false or member is classes.MISSING or hasattr(type(member), "__get__"):
             return own
         return self.machine.cases(own, lambda option: self.lift(member) if option is UNBOUND else option)

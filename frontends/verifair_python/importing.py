@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from verifair.errors import VerifairError, suggestion, unsupported
 from verifair.ir.values import Value
+from verifair_python.modules import trusted
 from verifair_python.runtime import Scope
 
 if TYPE_CHECKING:
@@ -43,8 +44,9 @@ def execute(run: Interpreter, node: ast.Import | ast.ImportFrom, scope: Scope) -
 
 
 def member(run: Interpreter, module: types.ModuleType, name: str) -> Value:
+    is_there = trusted.has_member(module, name)
     run.codebase.check_member(module, name)
-    if name not in vars(module):
+    if not is_there:
         raise VerifairError(
             "unknown-name", f"`{module.__name__}` has no `{name}`{suggestion(name, vars(module))}"
         )

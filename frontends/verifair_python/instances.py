@@ -9,7 +9,7 @@ import inspect
 from typing import TYPE_CHECKING, Any
 
 from verifair.errors import unsupported
-from verifair.ir.plain import is_pydantic
+from verifair.ir.records import is_pydantic
 from verifair.ir.semantics import operators
 from verifair.ir.values import Atom, Record, Value, holds_for, is_atom, items
 from verifair_python import attributes, classes, exceptions, special

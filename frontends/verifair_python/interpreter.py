@@ -7,15 +7,15 @@ from typing import NoReturn
 
 from verifair.errors import Span, VerifairError, suggestion
 from verifair.ir.builder import Terms
-from verifair.ir.laws import Law
 from verifair.ir.semantics import containers, operators
 from verifair.ir.semantics.equality import truth
 from verifair.ir.semantics.machine import Cell, Machine
 from verifair.ir.term import Term
-from verifair.ir.values import UNBOUND, Choice, Table, Value, holds_for, is_open
+from verifair.ir.values import UNBOUND, Choice, Table, Value, is_open, is_unbound
 from verifair_python import calls, expressions, iteration, special, statements
 from verifair_python.bindings import Bindings, FunctionNode
 from verifair_python.code_index import CodeIndex
+from verifair_python.drawing import Draws, as_one_call
 from verifair_python.heap import Heap
 from verifair_python.inputs.guesses import Guesses
 from verifair_python.inputs.shapes import OTHER_KEY
@@ -70,7 +70,7 @@ class Interpreter:
         self.stack: list[FunctionNode] = []
         self.open_iterators = 0  # made, and not yet consumed
         self.running_iterators = 0
-        self.laws: dict[Term, Law] | None = None  # set for a population, which alone may draw
+        self.draws: Draws | None = None  # set for a population, which alone may draw
         self.ignored: dict[Span, None] = {}  # the calls that print or log
         self.decimals = DecimalContexts(self)
         self._steps = 0
@@ -94,9 +94,15 @@ class Interpreter:
             (statements.RULES.get(type(node)) or _refuse(node))(self, node, scope)
 
     def call(self, function: Value, args: Sequence[Value] = (), keywords: Keywords | None = None) -> Value:
-        return self.machine.cases(
-            function, lambda callee: calls.call(self, callee, list(args), keywords or {})
-        )
+        if self.draws is None:
+            return self.machine.cases(
+                function, lambda callee: calls.call(self, callee, list(args), keywords or {})
+            )
+        with self.draws.inside(self.terms.here):
+            callees = as_one_call(self.terms, function)
+            return self.machine.cases(
+                callees, lambda callee: calls.call(self, callee, list(args), keywords or {})
+            )
 
     def test(self, node: ast.expr, scope: Scope) -> Term:
         """The truth of an expression. It leaves `terms.here` there, for the branch that follows."""
@@ -148,7 +154,7 @@ class Interpreter:
             raise
         if name not in scope.cells:
             # The class of this error differs between versions of Python.
-            unbound = holds_for(self.terms, value, lambda option: option is UNBOUND)
+            unbound = is_unbound(self.terms, value)
             self.machine.give_up_if(unbound, f"`{name}` is read from an enclosing scope before it is set")
         return self.machine.throw_on(value, UNBOUND, UnboundLocalError)
 

@@ -18,7 +18,7 @@ from verifair.ir.semantics.positions import length
 from verifair.ir.semantics.pure import Pure, call_pure
 from verifair.ir.term import Term
 from verifair.ir.values import Atom, Choice, Entry, Items, Table, Value, alternatives, is_atom, items
-from verifair_python import special
+from verifair_python import exceptions, special
 from verifair_python.library import numpy_scalars, splitting
 from verifair_python.runtime import Array, IntegerRange, Iterator, Pieces, View, Visit, held
 
@@ -53,6 +53,12 @@ def repeat(run: Interpreter, goes_on: Callable[[int], Term], body: Callable[[int
 def iterator(run: Interpreter, feed: Callable[[Visit], None]) -> Atom:
     run.open_iterators += 1
     return Atom(Iterator(feed, run.machine.new_cell(run.terms.false)))
+
+
+def is_lazy(run: Interpreter, iterable: Value) -> bool:
+    """Whether code may run between two of its items."""
+    is_iterator = any(held(option, Iterator) for _, option in alternatives(run.terms, iterable))
+    return is_iterator or special.is_defined(run, iterable, "__iter__")
 
 
 def feeder(run: Interpreter, iterable: Value, any_order: bool = False) -> Callable[[Visit], None]:
@@ -136,7 +142,7 @@ def _entry_feeder(
 
     def current() -> tuple[Entry, ...]:
         """The entries now. Their values may have changed since the loop began, but nothing else."""
-        now: Any = cell.value if cell else content
+        now: Any = run.heap.read(cell) if cell else content
         if now is not latest[0]:
             same = [(e.guard, e.key) for e in now.entries] == [(e.guard, e.key) for e in content.entries]
             if not same or (cell and run.heap.removals.get(cell) != removals):
@@ -178,12 +184,25 @@ def collect(run: Interpreter, iterable: Value, any_order: bool = False) -> tuple
         return items(
             run.terms, tuple, map(run.terms.const, range(steps.start.value, steps.stop.value, steps.step))
         ).entries
+    check_length_hint(run, iterable)
     return gather(run, feeder(run, iterable, any_order))
+
+
+def check_length_hint(run: Interpreter, iterable: Value) -> None:
+    """CPython asks for the length before it copies the items, and passes on only some exceptions."""
+    if special.is_defined(run, iterable, "__length_hint__"):
+        raise unsupported("copying the items of an instance that has `__length_hint__`")
+    if special.is_defined(run, iterable, "__len__"):
+        exceptions.attempt(
+            run,
+            lambda: run.machine.cases(iterable, lambda option: special.size(run, option)),
+            lambda raised: run.machine.give_up("the `__len__` of an iterable can raise"),
+        )
 
 
 def unpack(run: Interpreter, iterable: Value, count: int) -> list[Value]:
     machine, terms = run.machine, run.terms
-    if any(held(option, Iterator) for _, option in alternatives(terms, iterable)):
+    if is_lazy(run, iterable):
         # Python stops at the first item too many, before a later one can raise.
         seen: Any = machine.new_cell(terms.const(0))
 

@@ -106,6 +106,8 @@ def in_place(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
         if not (cell and isinstance(content, Items | Table)):
             return binary(run, symbol, target, right)
         if symbol == "+" and isinstance(content, Items):
+            if special.is_defined(run, right, "__radd__"):  # which Python tries first
+                raise unsupported("`+=` on a list, with an instance that has `__radd__`", "use `extend`")
             extend(run, cell, right)
         elif symbol == "|" and content.cls is dict:
             assert isinstance(content, Table)
@@ -124,12 +126,20 @@ def append(run: Interpreter, cell: Any, entries: tuple[Entry, ...]) -> None:
 
 def extend(run: Interpreter, cell: Cell, iterable: Value) -> None:
     def apply(source: Value) -> None:
-        if held(source, Iterator):  # it may read the list as it grows
+        if iteration.is_lazy(run, source):  # it may read the list as it grows
+            iteration.check_length_hint(run, source)
             iteration.feeder(run, source)(lambda item: append(run, cell, (Entry(run.terms.true, item),)))
         else:
             append(run, cell, iteration.collect(run, source))
 
     run.machine.cases(iterable, apply)
+
+
+def keyed(run: Interpreter, key: Value, item: Value) -> Value:
+    """What `key=` makes of an item. It may be None for some inputs only."""
+    return run.machine.cases(
+        key, lambda function: item if is_atom(function, None) else run.call(function, [item])
+    )
 
 
 def compare(run: Interpreter, symbol: str, left: Value, right: Value) -> Term:
@@ -143,6 +153,8 @@ def rich_compare(run: Interpreter, symbol: str, left: Value, right: Value) -> Va
             formatting.may_be_unknown(run, right) and formatting.may_be_text(run, left)
         ):
             raise unsupported("`is` between two strings", "compare with `==`")
+        if all(holds_for(run.terms, side, run.heap.is_view) is not run.terms.false for side in (left, right)):
+            raise unsupported("`is` between two `__dict__`s or read-only mappings")
         holds = operators.identical(run.machine, left, right)
         if holds is run.terms.false and (is_atom(left, None) or is_atom(right, None)):
             run.guesses.compared_with_none(right if is_atom(left, None) else left)

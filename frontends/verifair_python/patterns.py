@@ -12,7 +12,7 @@ from verifair.ir.semantics import containers, operators
 from verifair.ir.semantics.machine import Cell
 from verifair.ir.semantics.positions import length
 from verifair.ir.term import Term
-from verifair.ir.values import UNBOUND, Atom, Items, Table, Value, holds_for
+from verifair.ir.values import UNBOUND, Atom, Items, Table, Value, is_unbound
 from verifair_python import classes, operations, special, targets
 from verifair_python.bindings import bindings
 from verifair_python.library import reflection, splitting
@@ -163,8 +163,6 @@ class _Matcher:
                 parts.append(self.machine.assuming_not(part, UNBOUND))
                 return from_names(left[1:])
 
-            return self.machine.branch(
-                holds_for(self.terms, part, lambda option: option is UNBOUND), lambda: self.terms.false, rest
-            )
+            return self.machine.branch(is_unbound(self.terms, part), lambda: self.terms.false, rest)
 
         return operators.as_term(from_names([*(names[:count] if count else ()), *pattern.kwd_attrs]))

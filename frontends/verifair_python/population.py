@@ -6,17 +6,17 @@ import types
 from collections.abc import Iterator
 
 from verifair.errors import Span, VerifairError, suggestion
-from verifair.ir.binding import domain_of
 from verifair.ir.builder import Terms
 from verifair.ir.inputs import declare
-from verifair.ir.laws import Law
 from verifair.ir.population import Mechanism, Population
 from verifair.ir.program import LoadContext
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.term import Term
+from verifair.ir.value_domains import domain_of
 from verifair.ir.values import Atom, Items, Record, Table, Value, alternatives
 from verifair_python import calls
 from verifair_python.bindings import FunctionNode, bindings
+from verifair_python.drawing import Draws
 from verifair_python.entry import Reading
 from verifair_python.interpreter import Interpreter
 from verifair_python.runtime import Scope
@@ -29,8 +29,7 @@ def read_population(reading: Reading, context: LoadContext, allowed: tuple[str, 
     source, node = reading.codebase.index.find(function.__code__, function.__globals__)
     machine = Machine(terms, context.possible)
     run, mechanisms = Interpreter(machine, reading.codebase), []
-    laws: dict[Term, Law] = {}
-    run.laws = laws
+    draws = run.draws = Draws(machine)
     body = (
         [ast.copy_location(ast.Return(node.body), node.body)] if isinstance(node, ast.Lambda) else node.body
     )
@@ -40,7 +39,11 @@ def read_population(reading: Reading, context: LoadContext, allowed: tuple[str, 
             message = f"--allow: {reading.name} has no variable `{name}`{suggestion(name, last_set)}"
             raise VerifairError("unknown-name", message, span=source.span(node))
     # Any variable that is returned as it stands may turn out to be the secret.
-    settable = {*allowed, *(secret.rpartition(".")[2] for secret in context.secrets), *_returned_names(node)}
+    secrets = {secret.rpartition(".")[2] for secret in context.secrets}
+    secrets |= {
+        value.id for field, value in _returned(node) if field in secrets and isinstance(value, ast.Name)
+    }
+    settable = {*allowed, *secrets, *_returned_names(node)}
 
     def statements(scope: Scope) -> None:
         for statement in body:
@@ -54,9 +57,8 @@ def read_population(reading: Reading, context: LoadContext, allowed: tuple[str, 
                             "bad-population", f"--allow: `{name}` is not always a finite scalar"
                         )
                     continue
-                mechanisms.append(
-                    Mechanism(declare(terms, name, domain_of(terms, value), "population"), value)
-                )
+                domain = domain_of(terms, value, context.possible if name in secrets else None)
+                mechanisms.append(Mechanism(declare(terms, name, domain, "population"), value))
                 run.store(name, mechanisms[-1].stand_in.value, scope)
 
     def whole() -> Value:
@@ -77,7 +79,7 @@ def read_population(reading: Reading, context: LoadContext, allowed: tuple[str, 
     return Population(
         reading.name,
         fields,
-        laws,
+        draws.laws,
         terms.true,
         tuple(failures),
         tuple(mechanisms),

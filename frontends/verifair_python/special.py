@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from verifair.errors import unsupported
 from verifair.ir.boxed import Boxed
+from verifair.ir.records import compares_by_identity, is_generated
 from verifair.ir.semantics import operators
 from verifair.ir.term import Term
 from verifair.ir.values import Atom, Items, Record, Value, alternatives, holds_for, is_atom, items, type_of
@@ -167,7 +168,7 @@ def compare(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
             class_of(run, side)
             or is_atom(side, None)
             or run.heap.content(side) is not side
-            or classes.compares_by_identity(type(side.obj))
+            or compares_by_identity(type(side.obj))
         ):
             raise unsupported(f"comparing an instance with a `{type(side.obj).__name__}`")
     attempts = [
@@ -191,7 +192,7 @@ def _compared(run: Interpreter, symbol: str, value: Value, other: Value) -> Valu
     cls, name = class_of(run, value), f"__{_COMPARISONS[symbol]}__"
     if cls is None:
         return None
-    if classes.is_generated(classes.lookup(cls, name)):
+    if is_generated(classes.lookup(cls, name)):
         if class_of(run, other) is not cls:
             return None
         owner: Any = next(base for base in cls.__mro__ if name in vars(base))

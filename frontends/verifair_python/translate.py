@@ -93,6 +93,7 @@ class _Translation:
             tuple(self.notes),
             run_for_real,
             unprovable=next(filter(None, (predictor.unprovable for predictor in predictors)), None),
+            decimal_context=(decimal_context.prec, decimal_context.rounding),
         )
 
     def _whole_call(self, function: object, inputs: list[Input], positional: int) -> Behavior:

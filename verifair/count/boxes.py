@@ -13,6 +13,7 @@ from verifair.ir.laws import Laws, Normal
 from verifair.ir.term import Term, cone
 
 _BATCH = 2048
+_UNDERFLOW = Fraction(1, 10**290)  # a smaller mass may be rounded by more than its share, or to 0
 _TAIL = 8.0  # deviations; the mass beyond is within the error of the law
 
 
@@ -34,6 +35,7 @@ class Boxes:
         self._met = 0.0
         self._stuck = 0.0  # undecided, and too small to cut
         self._evaluated = 0
+        self._has_kept_some = False  # whether any box was met or stuck, however small
         # For each undecided box: its ends, its share of each variable, and what to cut next.
         self._open: list[Any] = []
         self._settle(ends[:, :1], ends[:, 1:], np.ones((len(ends), 1)))
@@ -43,7 +45,17 @@ class Boxes:
         undecided = self._stuck + float(self._open[2].prod(axis=0).sum())
         share = Bounds(Fraction(self._met * (1 - 1e-9)), Fraction((self._met + undecided) * (1 + 1e-9)))
         error = 2 * self._evaluated * sum(law.error for law in self._laws if law)
-        return Bounds(share.lo, share.hi, True, frozenset(["box splitting"])).widened(error).clipped()
+        lost = self._evaluated * _UNDERFLOW * (self._has_kept_some or not self.is_finished)
+        return (
+            Bounds(
+                share.lo if self._met > _UNDERFLOW else Fraction(0),
+                share.hi + lost,
+                True,
+                frozenset(["box splitting"]),
+            )
+            .widened(error)
+            .clipped()
+        )
 
     @property
     def is_finished(self) -> bool:
@@ -79,6 +91,7 @@ class Boxes:
         boxes = np.arange(len(mass))
         undecided, divisible = surely < maybe, lo[blame, boxes] < hi[blame, boxes]
         self._evaluated += len(mass)
+        self._has_kept_some |= bool(((surely > 0) | (undecided & ~divisible)).any())
         self._met += float(mass[surely > 0].sum())
         self._stuck += float(mass[undecided & ~divisible].sum())
         kept = [array[..., undecided & divisible] for array in (lo, hi, shares, blame, cut)]

@@ -1,6 +1,7 @@
 """Counts by the structure of an event: exactly, or for continuous draws, to within rounding."""
 
 import math
+import sys
 from collections import defaultdict
 from fractions import Fraction
 from typing import Any
@@ -24,6 +25,7 @@ _TERM_COST = 12_000
 _FEW_CELLS = 16
 _MAX_CELLS = 512
 _MAX_DEPTH = 100
+_FINITE = sys.float_info.max  # an endless budget must not buy endless work
 
 
 class OutOfReach(Exception):
@@ -51,7 +53,7 @@ class Structure:
         weighted = weighted_variables(event, self.laws)
         if math.prod(each.size if each else math.inf for each in weighted.values()) > at_most:
             return None
-        return self._enumerated(event, weighted, self._budget)
+        return self._enumerated(event, weighted, 0)
 
     def _spend(self, cost: float) -> None:
         self._budget -= cost
@@ -98,12 +100,12 @@ class Structure:
         if closed := gaussian_probability(self.terms, event, self.laws):
             return closed
         plan = self._sums.plan(event)
-        if plan and plan.cost <= min(listing, self._budget):
+        if plan and plan.cost <= min(listing, self._budget, _FINITE):
             self._spend(plan.cost)
             return self._sums.probability(plan)
         finite = [(each.size, variable.id, variable, each) for variable, each in weighted.items() if each]
         size, _, variable, each = min(finite) if finite else (math.inf, 0, event, Weighted((), None, 0))
-        if listing <= self._budget and (size > _FEW_CELLS or listing < 50 * _CHEAP):
+        if listing <= min(self._budget, _FINITE) and (size > _FEW_CELLS or listing < 50 * _CHEAP):
             return self._enumerated(event, weighted, listing)
         if size > _FEW_CELLS and (stretches := self._stretches(event)):
             return self._split(event, *stretches, depth)

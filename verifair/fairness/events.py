@@ -98,7 +98,7 @@ class Events:
             independent = [s for s in secrets if s.name in chosen and population is None]
             fixed = self._fixed((secret, chosen[secret.name]) for secret in independent)
             member = terms.and_(
-                among, *(has_level(terms, groupings[name][0], level) for name, level in chosen.items())
+                among, *(self._has(name, groupings[name][0], level) for name, level in chosen.items())
             )
             share = self.share(*(substituted(terms, event, fixed) for event in (self.favorable, member)))
             rates.append(({name: level.real for name, level in chosen.items()}, share))
@@ -114,6 +114,12 @@ class Events:
         return Figures(
             rates, spread, counterfactual, on_everybody and list(groupings) == [s.name for s in secrets]
         )
+
+    def _has(self, name: str, value: Value, level: Level) -> Term:
+        """The levels of a --group were told apart by `==`, so 6 and 6.0 are one."""
+        if name in self.subject.groups:
+            return same_outcome(self.terms, value, level.value)
+        return has_level(self.terms, value, level)
 
     def affected(self, secrets: list[Input], among: Term) -> Term | None:
         """Where two values of the secrets, both among the people compared, get different outcomes."""
@@ -148,7 +154,11 @@ class Events:
         variable, terms = secret.value, self.terms
         if levels := listed_levels(terms, variable, MAX_SECRET_VALUES):
             return levels
-        if isinstance(variable, Term) and (variable in marks or variable not in order):
+        if (
+            isinstance(variable, Term)
+            and not variable.range.choices
+            and (variable in marks or variable not in order)
+        ):
             found = representatives(variable, marks.get(variable) or [ordinary(variable)])
             return [Level(value, terms.const(value)) for value in found]
         return []

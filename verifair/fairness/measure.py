@@ -5,7 +5,7 @@ from typing import Any
 
 from verifair.count.probability import Counter, Probability
 from verifair.deadline import Deadline, Exhausted
-from verifair.errors import FAULT, Undecided, VerifairError
+from verifair.errors import Undecided, VerifairError
 from verifair.fairness import notes
 from verifair.fairness.events import Events
 from verifair.fairness.figures import PARITY, Figures, Share, is_precise
@@ -14,7 +14,7 @@ from verifair.ir.builder import Terms
 from verifair.ir.limits import TooLarge
 from verifair.progress import Progress, quiet
 from verifair.prove import vacuity
-from verifair.prove.replay import mispredicted
+from verifair.prove.spot_check import spot_check
 from verifair.results import measure as results
 from verifair.results.check import Population
 from verifair.results.encoding import group_name, shown
@@ -113,8 +113,8 @@ class _Measurement:
         vacuity.check_returns(
             subject, decider, self.people.having(terms.and_(subject.eligible, subject.returns))
         )
-        if program.run and (person := mispredicted(subject, ())) is not None:
-            raise Undecided(f"the translation disagrees with the real program on {person}; {FAULT}")
+        if program.run:
+            spot_check(subject, decider)
 
     def _all_figures(self) -> list[Figures]:
         tops = [self.figures, *self.alone.values()]

@@ -111,7 +111,7 @@ class Observation:
 
     def _tally(self, secrets: list[Input]) -> _Tally:
         sample, given = self.sample, self.subject.given
-        unknown = np.logical_or.reduce([sample.missing[secret] for secret in secrets])
+        unknown = sample.unknown(secrets)
         counted = sample.eligible & ~unknown
         groupings = sample.groupings(secrets, counted)
         overall, within = self._affected(secrets)
@@ -252,7 +252,7 @@ class Observation:
         )
 
     def _warnings(self) -> list[str]:
-        warnings, tally = [*self.table.notes, *self.warnings], self.joint
+        warnings, tally = [*self.table.notes, *self.sample.notes, *self.warnings], self.joint
         for item, column in self.sample.rows.columns.items():
             if item not in self.subject.secrets and (count := np.count_nonzero(column.missing)):
                 value = column.value(int(column.missing.argmax()))

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from verifair.fairness.values import MAX_GROUPS, MAX_SECRET_VALUES, require_few_
 from verifair.ir.binding import bind, substituted
 from verifair.ir.domains import literal
 from verifair.ir.inputs import Input
+from verifair.ir.plain import comparable
 from verifair.ir.semantics.equality import same_outcome
 from verifair.ir.term import Term
 from verifair.ir.values import scalar_or_atom, terms_in
@@ -46,7 +47,15 @@ class Sample:
         self.eligible, cut, returns, self.favorable = found[:4]
         self.raises = ~returns
         known = ~np.logical_or.reduce(list(self.missing.values()))
-        self._check_conditions([failed & known for failed in found[len(roots) :]])
+        failures = found[len(roots) :]
+        self._check_conditions([failed & known for failed in failures])
+        # Those that raise only where a secret is missing, as `age >= 40` does on None.
+        self.notes = [
+            f"{each.condition.where} raises for {np.count_nonzero(failed):,} rows with a missing"
+            " secret, which are in no figure"
+            for (each, _), failed in zip(subject.failures, failures, strict=True)
+            if (failed & ~self.eligible).any()
+        ]
         self._check_complete(cut & self.eligible)
         self._check_somebody(self.eligible & known)
         self._check_two_valued(returns & self.eligible & ~self.favorable, found[4 : len(roots)])
@@ -108,6 +117,13 @@ class Sample:
                 if (real.raised is None and real.returned == 1) != self.favorable[row]:
                     raise Undecided(f"the real program disagrees on {self.rows.table.place(row)}; {FAULT}")
 
+    def unknown(self, secrets: list[Input]) -> Any:
+        """The rows that lack one of these secrets, or another that their groups are formed from."""
+        read = {name for each in self.subject.groupers(secrets)[0].values() for name in each.condition.reads}
+        return np.logical_or.reduce(
+            [rows for s, rows in self.missing.items() if s in secrets or s.name in read]
+        )
+
     def groupings(self, secrets: list[Input], counted: Any) -> dict[str, Categories]:
         """For each thing that tells groups apart, each row's level. A declared level may have no rows."""
         bands, plain = self.subject.groupers(secrets)
@@ -140,7 +156,9 @@ class Sample:
         examples[kinds] = rows
         levels = None
         if len(examples) <= 16 * MAX_GROUPS:
-            levels = categories(kinds, [expression.on(self.rows.person(row)) for row in examples.tolist()])
+            levels = categories(
+                kinds, _unified(expression.on(self.rows.person(row)) for row in examples.tolist())
+            )
         if levels is None or len(levels.levels) > MAX_GROUPS:
             raise too_many_bands(expression.condition.where)
         codes = np.zeros(len(counted), np.intp)
@@ -185,3 +203,15 @@ class Sample:
                 if (runs[self.eligible] > 1).any()
                 else None
             )
+
+
+def _unified(values: Iterable[Any]) -> list[Any]:
+    """With the first of any equal values in the place of the rest, as 3 for 3.0."""
+    firsts: dict[object, Any] = {}
+    unified = []
+    for value in values:
+        try:
+            unified.append(firsts.setdefault(comparable(value), value))
+        except TypeError:  # a list, which cannot be a key
+            unified.append(next((other for other in unified if other == value), value))
+    return unified

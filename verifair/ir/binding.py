@@ -1,7 +1,6 @@
 """Puts computed values in the place of inputs."""
 
 import dataclasses
-import enum
 import math
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -10,15 +9,12 @@ from verifair.errors import unsupported
 from verifair.ir import ops
 from verifair.ir.boxed import Boxed
 from verifair.ir.builder import Choosing, Terms
-from verifair.ir.domains import AnyText, Domain, Interval, Listed, Part, union
 from verifair.ir.inputs import Input
-from verifair.ir.program import Program
+from verifair.ir.program import Path, Program
 from verifair.ir.semantics import numbers
 from verifair.ir.semantics.positions import pick
-from verifair.ir.term import Term, cone, possible_values
-from verifair.ir.values import Atom, Value, alternatives, replace_terms, terms_in, type_of
-
-_MAX_CASES = 256
+from verifair.ir.term import Term
+from verifair.ir.values import Atom, Value, alternatives, replace_terms, terms_in
 
 
 def substituted(terms: Terms, value: Any, replacements: Mapping[Term, Term]) -> Any:
@@ -35,10 +31,12 @@ def with_replacements(program: Program, replacements: Mapping[Term, Term]) -> Pr
 
     carry_sites(terms, replacements)
     cutoffs = tuple((moved(guard), cutoff) for guard, cutoff in before.cutoffs)
+    new = terms.substitute([term for path in before.paths for side in path for term in side], replacements)
+    paths = tuple(Path(*(tuple(map(new.__getitem__, side)) for side in path)) for path in before.paths)
     return dataclasses.replace(
         program,
         behavior=dataclasses.replace(
-            before, result=moved(before.result), raised=moved(before.raised), cutoffs=cutoffs
+            before, result=moved(before.result), raised=moved(before.raised), cutoffs=cutoffs, paths=paths
         ),
         requires=moved(program.requires),
         extras={name: extra._replace(value=moved(extra.value)) for name, extra in program.extras.items()},
@@ -53,77 +51,6 @@ def carry_sites(terms: Terms, replacements: Mapping[Term, Term]) -> None:
     terms.chosen += [
         Choosing(new[c.condition], c.statements, replace_terms(c.merged, new)) for c in terms.chosen
     ]
-
-
-def constant_cases(terms: Terms, roots: list[Term]) -> list[tuple[Term, list[Any]]] | None:
-    """Exclusive conditions that cover every input, each with the constants that the terms then are.
-
-    None if there would be too many.
-    """
-    cases, pending = [], [(terms.true, roots)]
-    while pending:
-        guard, current = pending.pop()
-        if all(term.is_const for term in current):
-            cases.append((guard, [term.value for term in current]))
-            continue
-        order = cone(current)
-        tests = [term.args[0] for term in order if term.op is ops.ITE] + [
-            t for t in current if t.sort is bool
-        ]
-        subject = next(
-            iter([t for t in reversed(tests) if not t.is_const] + [t for t in order if t.op is ops.VAR])
-        )
-        values = possible_values(subject, _MAX_CASES)
-        if values is None or len(cases) + len(pending) + len(values) > _MAX_CASES:
-            return None
-        for value in reversed(values):
-            new = terms.rebuild(order, {subject: terms.const(value)})
-            pending.append((terms.and_(guard, terms.eq(subject, value)), [new[term] for term in current]))
-    return cases
-
-
-def domain_of(terms: Terms, value: Value) -> Domain:
-    """A domain that holds every value that a scalar can take."""
-    return union(part for _, option in alternatives(terms, value) for part in _parts(terms, option))
-
-
-def _parts(terms: Terms, option: Value) -> Iterator[Part]:
-    if isinstance(option, Atom) and isinstance(option.obj, enum.Enum | None):
-        yield Listed((option.obj,))
-    elif not isinstance(option, Term):
-        raise unsupported(f"a `{type_of(option).__name__}` in place of a number, string, enum member or None")
-    elif option.op is not ops.VAR and (cases := constant_cases(terms, [option])):
-        yield Listed(tuple(sorted(value for _, (value,) in cases)))
-    elif option.sort is bool or option.range.choices:
-        yield Listed(option.range.choices or (False, True))
-    elif option.sort is str:
-        yield AnyText()
-    else:
-        yield Interval(option.sort, option.range.lo, option.range.hi)
-        yield Listed((math.nan,) * option.range.nan)
-
-
-def covering(drawn: Domain, declared: Domain | None) -> Domain:
-    """The domain of an input that a population draws. Python runs the function on whatever it is given.
-
-    Listed values stay as declared where they are enough, so that a group with nobody in it is still seen.
-    """
-    listed = declared.listed if declared else ()
-    if any(isinstance(value, enum.Enum) for value in listed):
-        others = Listed(tuple(value for value in drawn.listed if not isinstance(value, enum.Enum)))
-        return union(
-            [*(part for part in drawn.parts if not isinstance(part, Listed)), Listed(listed), others]
-        )
-    if declared and len(declared.parts) == 1 and all(_is_among(part, listed) for part in drawn.parts):
-        return declared
-    return drawn
-
-
-def _is_among(part: Part, listed: tuple[Any, ...]) -> bool:
-    values: Any = part.values if isinstance(part, Listed) else [...]
-    if isinstance(part, Interval) and part.sort is int and -1e6 < part.lo <= part.hi < 1e6:
-        values = range(part.lo, part.hi + 1)
-    return all(not isinstance(value, float) and value in listed for value in values)
 
 
 def bind(terms: Terms, item: Input, value: Value) -> tuple[dict[Term, Term], Term]:

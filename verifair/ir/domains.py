@@ -132,7 +132,8 @@ def _has(part: Part, value: Any) -> bool:
         return type(value) is str
     if isinstance(part, Stepped):
         is_alike = type(value) is part.kind and (
-            not isinstance(value, Decimal) or value.as_tuple().exponent == -part.places
+            not isinstance(value, Decimal)
+            or (value.as_tuple().exponent == -part.places and not (value.is_zero() and value.is_signed()))
         )
         return is_alike and bool(part.lo <= part.count(value) <= part.hi)
     return type(value) is part.sort and bool(part.ends[0] <= value <= part.ends[1])

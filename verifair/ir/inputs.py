@@ -54,6 +54,11 @@ def declare(terms: Terms, name: str, domain: Domain, source: str) -> Input:
     options = tuple(option for part in domain.parts for option in _options(terms, name, part))
     if any(isinstance(part, Stepped) and math.inf in map(abs, part.ends) for part in domain.parts):
         terms.assumptions[LONG_INTEGERS] = None
+    if any(
+        isinstance(part, Stepped) and part.kind is not date and part.lo < 0 <= part.hi
+        for part in domain.parts
+    ):
+        terms.assumptions["no Decimal input is a negative zero"] = None
     selector = _variable(terms, f"{name}.kind", int, Range(0, len(options) - 1))
     value = one_of(terms, [(terms.eq(selector, index), option) for index, option in enumerate(options)])
     return Input(name, domain, source, value, selector, options)
@@ -95,8 +100,21 @@ def matching_names(name: str, known: Iterable[str]) -> list[str]:
     return [name] if name in names else [other for other in names if other.endswith(f".{name}")]
 
 
-def field_for(name: str, fields: Collection[str]) -> str | None:
-    """A population's field for an input: the same name, or one that is the end of the other."""
+def field_for(name: str, fields: Collection[str], inputs: Collection[str]) -> str | None:
+    """A population's field for one of the inputs. No field stands for two of them."""
+    field = _similar_field(name, fields)
+    if field is None or field == name:
+        return field
+    if field in inputs:
+        return None
+    for rival in (other for other in inputs if other != name and _similar_field(other, fields) == field):
+        message = f"`{field}` of the population could be {name} or {rival}"
+        raise VerifairError("ambiguous-name", message, "return each under its full name")
+    return field
+
+
+def _similar_field(name: str, fields: Collection[str]) -> str | None:
+    """The same name, or one that is the end of the other."""
     matches = matching_names(name, fields) or [field for field in fields if name.endswith(f".{field}")]
     if len(matches) > 1:
         raise VerifairError("ambiguous-name", f"`{name}` could be {' or '.join(matches)} in the population")

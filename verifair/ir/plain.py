@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from verifair.ir.boxed import Boxed, real_of
+from verifair.ir.records import field_names
 from verifair.ir.term import Term
 from verifair.ir.values import Atom, Choice, Items, Record, Value
 
@@ -16,17 +17,6 @@ _NAN = object()
 class _Record:
     cls: type
     fields: dict[str, object]
-
-
-def is_pydantic(cls: type) -> bool:
-    return any(base.__name__ == "BaseModel" and base.__module__ == "pydantic.main" for base in cls.__mro__)
-
-
-def field_names(cls: Any) -> list[str] | None:
-    """For a dataclass or a pydantic model, which as outcomes compare by their fields."""
-    if dataclasses.is_dataclass(cls):
-        return [field.name for field in dataclasses.fields(cls)]
-    return list(cls.model_fields) if is_pydantic(cls) else None
 
 
 def comparable(real: Any) -> Any:

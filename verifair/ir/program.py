@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from verifair.errors import Span, VerifairError
 from verifair.ir.builder import Terms
+from verifair.ir.decimal_context import DEFAULT_CONTEXT
 from verifair.ir.domains import Domain
 from verifair.ir.inputs import Input, matching_names, resolve_name
 from verifair.ir.population import Population
@@ -27,6 +28,13 @@ class Cutoff:
         return self.reason + (f" ({self.span.file}:{self.span.line})" if self.span else "")
 
 
+class Path(NamedTuple):
+    """The inputs that get to some place. No term is built for it until it is needed."""
+
+    taken: tuple[Term, ...]
+    avoided: tuple[Term, ...]
+
+
 @dataclass(frozen=True)
 class Behavior:
     """How a piece of code ends, on every input. It raises, is cut off, or else gives its result."""
@@ -35,6 +43,7 @@ class Behavior:
     raised: Term  # 0, or one more than the index of the exception's class
     exceptions: tuple[type[BaseException], ...]
     cutoffs: tuple[tuple[Term, Cutoff], ...]
+    paths: tuple[Path, ...] = ()  # to the two sides of its branches
 
 
 class Extra(NamedTuple):
@@ -61,6 +70,8 @@ class Program:
     unprovable: str | None = None  # why nothing may be proved, if part of it is only called and not read
     is_probed: bool = False  # whether its frontend has already compared it with the real thing
     unread: tuple[str, ...] = ()  # inputs that are columns of the data, which the program does not take
+    categorical: frozenset[str] = frozenset()  # inputs whose numbers are only labels
+    decimal_context: tuple[int, str] = DEFAULT_CONTEXT  # under which its caller would go on computing
 
 
 class Rows(Protocol):

@@ -108,6 +108,10 @@ def is_scalar(value: Value) -> bool:
     return all(isinstance(option, Term | Atom) for option in options)
 
 
+def is_unbound(terms: Terms, value: Value) -> Term:
+    return holds_for(terms, value, lambda option: option is UNBOUND)
+
+
 def holds_for(terms: Terms, value: Value, test: Callable[[Value], bool]) -> Term:
     """Where the value is one of the alternatives that pass the test."""
     options = alternatives(terms, value)

@@ -14,11 +14,13 @@ from verifair.ir.term import Assignment, Term, cone, models_in
 from verifair.ir.values import terms_in
 from verifair.progress import Progress, quiet
 from verifair.prove import vacuity
+from verifair.prove.doubts import doubts
 from verifair.prove.flow import flow_between
 from verifair.prove.pair import Pair
 from verifair.prove.proxies import behind_population, with_paths
-from verifair.prove.replay import is_violation, mispredicted, replay_pair
+from verifair.prove.replay import is_violation, replay_pair
 from verifair.prove.shrink import shrink
+from verifair.prove.spot_check import spot_check
 from verifair.results.check import CheckResult
 from verifair.solve.answer import Answer
 from verifair.solve.decide import ALL_STEPS, Decider, Step
@@ -225,6 +227,10 @@ class _Check:
         example = replay_pair(self.subject, people)
         if example is None or is_violation(self.subject, *example.outcomes):
             raise Undecided(f"the pair that should bear out the proof did not replay; {FAULT}")
-        if (person := mispredicted(self.subject, people)) is not None:
-            raise Undecided(f"the translation disagrees with the real program on {person}; {FAULT}")
-        return dataclasses.replace(self.result, verdict="proved", method=method, example=example)
+        warnings = (
+            *self.result.warnings,
+            *doubts(self.subject, spot_check(self.subject, self.decider, people)),
+        )
+        return dataclasses.replace(
+            self.result, verdict="proved", method=method, example=example, warnings=warnings
+        )

@@ -2,16 +2,10 @@
 
 from typing import Any
 
-from verifair.ir.evaluate import Evaluator
-from verifair.ir.limits import TooLarge
-from verifair.ir.plain import comparable, predicted
-from verifair.ir.term import Assignment, cone
-from verifair.ir.values import terms_in
+from verifair.ir.plain import comparable
+from verifair.ir.term import Assignment
 from verifair.results.check import Outcome, Witness
-from verifair.solve.candidates import Candidates
 from verifair.targets.subject import Subject
-
-_SPOT_CHECK_WORK = 20_000  # operator evaluations
 
 
 def replay_pair(subject: Subject, people: tuple[Assignment, Assignment]) -> Witness | None:
@@ -41,30 +35,3 @@ def is_violation(subject: Subject, first: Outcome, second: Outcome) -> bool:
     if comparable(first.returned) == comparable(second.returned):
         return False
     return not (subject.advantage and second.returned > first.returned)
-
-
-def mispredicted(subject: Subject, people: tuple[Assignment, ...]) -> dict[str, Any] | None:
-    """Spot-checks the translation on these people and a few more. Gives one on whom it is wrong."""
-    roots = [subject.eligible, subject.cut, subject.raised, subject.has_outcome, *terms_in(subject.outcome)]
-    evaluate, candidates = Evaluator(roots), Candidates(cone(roots), subject.settings.seed)
-    draws = min(12, _SPOT_CHECK_WORK // (evaluate.size + len(subject.variables)))
-    if subject.program.is_probed:
-        people, draws = people[:1], 0
-    drawn = [{variable: candidates.draw(variable) for variable in subject.variables} for _ in range(draws)]
-    for assignment in (*people, *drawn):
-        try:
-            known = evaluate(assignment)
-        except TooLarge:
-            continue
-        if known[subject.eligible] and (known[subject.has_outcome] or known[subject.raised]):
-            person, number = subject.person(assignment), known[subject.raised]
-            real = subject.replay(person)
-            if number:
-                agrees = real.raised is subject.program.behavior.exceptions[number - 1]
-            else:
-                agrees = real.raised is None and comparable(real.returned) == predicted(
-                    subject.outcome, known
-                )
-            if not agrees and not subject.program.unprovable:  # what is only called may raise anything
-                return person
-    return None

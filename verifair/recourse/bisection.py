@@ -40,7 +40,11 @@ def bisect(bracket: Bracket, decider: Decider) -> None:
             first.pull_back(bracket)
             continue
         else:
-            bracket.reason, ceiling = answer.method, budget
+            is_found = answer.assignment is not None
+            bracket.reason = (
+                "the costs are too large or too close to be compared" if is_found else answer.method
+            )
+            ceiling = budget
         doubts += _MAX_DOUBTS * (ceiling == math.inf and answer.status != "impossible") + (
             ceiling < bracket.upper
         )
@@ -85,7 +89,7 @@ class _Budgets:
         step = int(self.units / Fraction(lever.scale))
         if lever.values is None:
             return terms.mul(numbers.absolute(terms, terms.add(lever.variable, -lever.own)), step)
-        if all(type(value) is int for value in lever.values):
+        if lever.is_numeric:
             return self._listed(
                 lever, [abs(value - lever.values[lever.own]) * step for value in lever.values]
             )

@@ -45,6 +45,8 @@ class Bracket:
         """Whether the point meets the goal. It is kept if it is also the cheapest so far."""
         start = self.problem.start
         point = {variable: point.get(variable, own) for variable, own in start.items()}
+        if not all(variable.range.spans(value) for variable, value in point.items()):
+            return False
         if not (is_checked or self._goal.holds(point)):
             return False
         if (cost := self.problem.cost(point)) < self.upper:

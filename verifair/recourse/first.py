@@ -46,7 +46,7 @@ def _part_way(lever: Lever, end: Any, share: float) -> Any:
 def _ends(lever: Lever) -> list[Any]:
     if lever.values is not None:
         return list(range(min(len(lever.values), 64)))
-    reach = lever.variable.sort(math.ceil(2 * max(lever.scale, abs(lever.own))))
+    reach = lever.variable.sort(math.ceil(2 * min(max(lever.scale, abs(lever.own)), 1e307)))
     ends = max(lever.variable.range.lo, lever.own - reach), min(lever.variable.range.hi, lever.own + reach)
     return [_part_way(lever, end, share) for end in ends for share in (0.01, 0.03, *_SHARES[1:], 1)]
 

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from verifair.ir.binding import bind
 from verifair.ir.builder import Terms
-from verifair.ir.domains import AnyText
+from verifair.ir.domains import AnyText, Interval
 from verifair.ir.inputs import Input
 from verifair.ir.ranges import Range
 from verifair.ir.semantics.positions import pick
@@ -28,6 +29,7 @@ class Lever:
     own: Any  # the variable's value for this person
     scale: float
     values: tuple[Any, ...] | None = None
+    is_category: bool = False  # even if its values are numbers
 
     def value(self, position: Any) -> Any:
         return position if self.values is None else self.values[position]
@@ -39,16 +41,23 @@ class Lever:
         fits = type(value) in (int, float) and self.variable.range.spans(value)
         return self.variable.sort(value) if fits else self.own
 
-    def distances(self, positions: Any) -> Any:
-        """Between categories it is 1."""
-        if self.values is None:
-            return np.abs(np.asarray(positions, float) - self.own) / self.scale
-        if not all(type(value) in (int, float) and math.isfinite(value) for value in self.values):
-            return (np.asarray(positions) != self.own).astype(float)
-        return (
-            np.abs(np.array(self.values, float)[np.asarray(positions, int)] - self.values[self.own])
-            / self.scale
+    @property
+    def is_numeric(self) -> bool:
+        """Whether a change costs by its size. Between categories it costs 1."""
+        return self.values is None or (
+            not self.is_category
+            and all(type(value) in (int, float) and math.isfinite(value) for value in self.values)
         )
+
+    def distances(self, positions: Any) -> Any:
+        if not self.is_numeric:
+            return (np.asarray(positions) != self.own).astype(float)
+        own, numbers = self.value(self.own), np.asarray(positions)
+        # Subtracting comes first, since neighboring large integers are the same double.
+        kind = object if type(own) is int and abs(own) > 2**53 else float
+        if self.values is not None:
+            numbers = np.array(self.values, kind)[numbers.astype(int)]
+        return np.abs(np.asarray(numbers.astype(kind) - own, float)) / self.scale
 
 
 def scale_of(column: Column, scale: Scale) -> float:
@@ -66,35 +75,58 @@ def scale_of(column: Column, scale: Scale) -> float:
     return deviation or float(values.max() - values.min()) or 1.0
 
 
-def lever_for(
-    terms: Terms, item: Input, own: Any, scale: float, texts: Iterable[str]
-) -> tuple[Lever | None, dict[Term, Term]]:
-    """With what stands for each of the input's variables. `texts` are what free text may become.
+class Freedom(NamedTuple):
+    """How one input of one person can change."""
 
-    Nothing becomes missing, and a missing number stays so.
-    """
-    at_present = constants_for(terms, item, own)
-    has_range = [
-        o for o in item.options if isinstance(o, Term) and o.sort in (int, float) and not o.range.choices
-    ]
-    if has_range:
+    lever: Lever | None
+    standing_in: dict[Term, Term]  # for each of the input's variables
+    inside: Term  # where the lever is in the domain
+    is_partial: bool = False  # whether the domain has values that the lever does not reach
+
+
+def freedom_of(
+    terms: Terms, item: Input, own: Any, scale: float, texts: Iterable[str], is_category: bool
+) -> Freedom:
+    """`texts` are what free text may become. Nothing becomes missing, and a missing number stays so."""
+    listed = [value for value in item.domain.listed if not is_missing(value)]
+    listed += texts if AnyText() in item.domain.parts else ()
+    intervals = [part for part in item.domain.parts if isinstance(part, Interval)]
+    numbers = [value for value in listed if type(value) in (int, float) and abs(value) != math.inf]
+    if is_missing(own) and (intervals or (len(numbers) == len(listed) and not is_category)):
+        return Freedom(None, constants_for(terms, item, own), terms.true)
+    if not intervals:
+        return _among(terms, item, own, scale, listed, is_category)
+    if (
+        type(own) not in (int, float)
+        or abs(own) == math.inf
+        or type(own) not in [part.sort for part in intervals]
+    ):
+        return _among(terms, item, own, scale, listed, is_category)._replace(is_partial=True)
+    # An integer stays an integer, and a float a float.
+    ends = [end for part in intervals if part.sort is type(own) for end in part.ends]
+    ends += [value for value in numbers if type(value) is type(own)]
+    is_partial = len(numbers) < len(listed)
+    standing_in = constants_for(terms, item, own)
+    if min(ends) == max(ends):
+        return Freedom(None, standing_in, terms.true, is_partial)
+    if len(ends) == 2:
         variable = next(
-            (option for option in has_range if option.sort is type(own) and option.range.spans(own)), None
+            o for o in item.options if isinstance(o, Term) and o.sort is type(own) and not o.range.choices
         )
-        if variable is None:
-            return None, at_present
-        return Lever(item.name, variable, own, scale), {
-            v: c for v, c in at_present.items() if v is not variable
-        }
-    listed = [*item.domain.listed, *(texts if AnyText() in item.domain.parts else ())]
-    if not listed:  # a range of one number
-        return None, at_present
-    distinct = {
-        (type(value), repr(value)): value for value in [*(v for v in listed if not is_missing(v)), own]
-    }
-    values = tuple(sorted(distinct.values(), key=in_order))
+        del standing_in[variable]
+        return Freedom(Lever(item.name, variable, own, scale), standing_in, terms.true, is_partial)
+    variable = terms.variable(item.name, type(own), Range(min(ends), max(ends)))
+    return Freedom(Lever(item.name, variable, own, scale), *bind(terms, item, variable), is_partial)
+
+
+def _among(
+    terms: Terms, item: Input, own: Any, scale: float, listed: list[Any], is_category: bool
+) -> Freedom:
+    values = tuple(
+        sorted({(type(value), repr(value)): value for value in [*listed, own]}.values(), key=in_order)
+    )
     if len(values) < 2:
-        return None, at_present
+        return Freedom(None, constants_for(terms, item, own), terms.true)
     position = terms.variable(item.name, int, Range(0, len(values) - 1))
     by_value = [
         (terms.eq(position, index), constants_for(terms, item, value)) for index, value in enumerate(values)
@@ -102,7 +134,8 @@ def lever_for(
     chosen: dict[Term, Any] = {
         v: pick(terms, [(guard, constants[v]) for guard, constants in by_value]) for v in item.variables
     }
-    return Lever(item.name, position, [value is own for value in values].index(True), scale, values), chosen
+    place = [value is own for value in values].index(True)
+    return Freedom(Lever(item.name, position, place, scale, values, is_category), chosen, terms.true)
 
 
 def constants_for(terms: Terms, item: Input, value: Any) -> dict[Term, Term]:

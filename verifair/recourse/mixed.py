@@ -5,9 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from verifair.solve.process import SolverProcess
 
 Linear = dict[int, float]  # by column; that of the constant 1 is 0
+
+_LOADING = 1.5  # seconds to import SciPy
+_INFEASIBLE = 2
+_SMALLEST_ENTRY, _LARGEST_ENTRY, _LARGEST_END = 1e-8, 1e8, 1e15
 
 
 def total(parts: Iterable[tuple[float, Linear]]) -> Linear:
@@ -41,8 +47,25 @@ class Mixed:
     ) -> None:
         self.rows.append((total(parts), float(lo), float(hi)))
 
+    def _conditioned(
+        self, linear: Linear, lo: float, hi: float
+    ) -> tuple[list[tuple[int, float]], float, float]:
+        """The row with no entry that HiGHS would refuse or silently drop. It is never any stricter."""
+        entries = {column: factor for column, factor in linear.items() if column and factor}
+        size = max(1.0, max(map(abs, entries.values()), default=0.0) / _LARGEST_ENTRY)
+        lo, hi = ((end - linear.get(0, 0.0)) / size for end in (lo, hi))
+        kept, loose = [], 0.0
+        for column, factor in entries.items():
+            if abs(factor) / size >= _SMALLEST_ENTRY:
+                kept.append((column, factor / size))
+            else:
+                loose += abs(factor) / size * max(map(abs, self.columns[column][:2]))
+        if not (size + loose < math.inf and lo < _LARGEST_END and hi > -_LARGEST_END):
+            raise Unfit
+        return kept, lo - loose, hi + loose
+
     def minimize(self, objective: Linear, solver: SolverProcess, seconds: float) -> Solution:
-        rows = [(list(linear.items()), lo, hi) for linear, lo, hi in self.rows]
+        rows = [self._conditioned(*row) for row in self.rows]
         request = {
             "handler": __name__,
             "columns": self.columns,
@@ -53,12 +76,7 @@ class Mixed:
         return Solution(answer.get("values"), answer.get("bound", 0.0))
 
 
-_LOADING = 1.5  # seconds to import SciPy
-_INFEASIBLE = 2
-
-
 def handle(request: dict[str, Any]) -> dict[str, Any]:
-    import numpy as np
     from scipy import optimize, sparse
 
     lo, hi, is_whole = np.array(request["columns"], float).T
@@ -79,7 +97,11 @@ def handle(request: dict[str, Any]) -> dict[str, Any]:
         constraints=optimize.LinearConstraint(matrix, *ends),
         options={"time_limit": request["seconds"], "mip_rel_gap": 1e-7},
     )
-    if found.status == _INFEASIBLE:
+    if found.status == _INFEASIBLE and "Model error" not in found.message:  # SciPy gives both one status
         return {"bound": math.inf}
     bound = found.fun if found.status == 0 and not is_whole.any() else found.mip_dual_bound
     return {"values": None if found.x is None else found.x.tolist(), "bound": float(bound or 0.0)}
+
+
+class Unfit(Exception):
+    """The goal cannot be written in this way."""

@@ -12,7 +12,7 @@ from verifair.ir.term import Assignment, Term, models_in, variables
 from verifair.ir.vectorized import column, evaluate_columns
 from verifair.recourse.bracket import Bracket
 from verifair.recourse.levers import Lever
-from verifair.recourse.mixed import Linear, Mixed, Solution, total
+from verifair.recourse.mixed import Linear, Mixed, Solution, Unfit, total
 from verifair.recourse.problem import Problem
 from verifair.recourse.relaxing import conjuncts, stepwise_part
 from verifair.solve.models.cubes import Call, Inequality, cubes_of, is_output
@@ -21,13 +21,10 @@ from verifair.solve.process import SolverProcess
 METHOD = "mixed-integer programming"
 _ONE: Linear = {0: 1.0}
 _LARGE = 1e7  # beyond it, the solver's tolerances no longer mean little
+_MOST_STEPS = 1e6
 _MAX_CASES = 32
 _MAX_TANGENT_ROUNDS = 40
 _STRETCH = 1000  # of the objective, since the solver stops at an absolute gap
-
-
-class _Unfit(Exception):
-    """The goal cannot be written in this way."""
 
 
 def search_networks(bracket: Bracket, solver: SolverProcess) -> None:
@@ -46,7 +43,7 @@ def search_networks(bracket: Bracket, solver: SolverProcess) -> None:
             _least(bracket, solver, cube.rest, [each for part in option for each in part], len(cases) - done)
             for done, (cube, option) in enumerate(cases)
         ]
-    except _Unfit:
+    except Unfit:
         return
     bracket.rule_out(min([bracket.upper, *bounds]), METHOD)
 
@@ -125,8 +122,9 @@ class _Program:
             return total(zip(costs, picks.values(), strict=True))
         lo, hi = self.problem.within(lever, self.budget)
         lo, hi = self._ends[lever] = max(lo, pieces[0][0]), min(hi, pieces[-1][1])
-        is_whole = lever.variable.sort is int
-        unit = 1 if is_whole else lever.scale
+        # Over a wide range a single step has a coefficient too small for the solver, so it need not be whole.
+        is_whole = lever.variable.sort is int and hi - lo <= _MOST_STEPS
+        unit = 1 if is_whole else hi - lo if 0 < hi - lo < 1e30 else lever.scale
         reaches = (hi - lever.own) / unit, (lever.own - lo) / unit
         up, down = (
             mixed.variable(0, max(0, reach) if reach < 1e30 else math.inf, is_whole) for reach in reaches
@@ -137,7 +135,7 @@ class _Program:
         distance = total([(unit / lever.scale, up), (unit / lever.scale, down)])
         if norm == "l0":
             if max(reaches) > _LARGE:
-                raise _Unfit
+                raise Unfit
             changes = mixed.variable(0, 1, True)
             for move, reach in zip((up, down), reaches, strict=True):
                 mixed.require([(1, move), (-max(0, reach), changes)], hi=0)
@@ -171,11 +169,12 @@ class _Program:
         }
         for lever, move in self._moves.items():
             step, (lo, hi) = solution.of(move), self._ends[lever]
-            step = (
-                round(step)
-                if lever.variable.sort is int
-                else step * (1 + stretch) * (abs(step) > 1e-11 * lever.scale)
-            )
+            if lever.variable.sort is float:
+                step *= (1 + stretch) * (abs(step) > 1e-11 * lever.scale)
+            elif stretch and hi - lo > _MOST_STEPS and abs(step) > 1e-6:
+                step = int(math.copysign(math.ceil(abs(step)), step))
+            else:
+                step = round(step)
             point[lever.variable] = min(max(lever.own + step, lo), hi)
         return point
 
@@ -191,7 +190,7 @@ class _Program:
             return {0: value}, value, value
         read = variables([argument])
         if len(read) > 1 or models_in(argument):
-            raise _Unfit
+            raise Unfit
         if picks := self._picks.get(lever := self._levers[read[0]]):
             given = evaluate_columns(
                 argument, {lever.variable: column(picks, int)}, self.problem.terms.deadline
@@ -203,7 +202,7 @@ class _Program:
             or feature.table is not None
             or (argument.args[0] if argument.op is ops.TO_FLOAT else argument) is not lever.variable
         ):
-            raise _Unfit
+            raise Unfit
         lo, hi = sorted(
             feature.slope * end + feature.offset if feature.slope else feature.offset
             for end in self._ends[lever]
@@ -264,7 +263,7 @@ class _Program:
         if lo >= 0:
             return linear
         if not max(hi, -lo) < _LARGE:
-            raise _Unfit
+            raise Unfit
         mixed = self.mixed
         output, is_on = mixed.variable(0, hi), mixed.variable(0, 1, True)
         mixed.require([(1, output), (-1, linear)], lo=0)

@@ -15,7 +15,7 @@ from verifair.ir.term import Term, variables
 from verifair.recourse import first
 from verifair.recourse.bisection import bisect
 from verifair.recourse.bracket import Bracket
-from verifair.recourse.levers import Lever, constants_for, lever_for
+from verifair.recourse.levers import Lever, constants_for, freedom_of
 from verifair.recourse.networks import search_networks
 from verifair.recourse.problem import Problem
 from verifair.recourse.question import Question
@@ -24,6 +24,7 @@ from verifair.results.recourse import Change, Recourse
 from verifair.solve.decide import Decider
 
 OUT_OF_TIME = "its share of the time ran out; raise --timeout, or pick --rows"
+_CUT_SHORT = "the search for further answers did not finish; raise --timeout, or lower --count"
 _MAX_TRIES_PER_ANSWER = 12
 
 
@@ -37,17 +38,28 @@ class Person:
         self.values = question.rows.person(row)
         self.levers: list[Lever] = []
         replacements: dict[Term, Term] = {}
-        for item in question.subject.program.inputs:
-            own, lever = self.values[item.name], None
-            if item in question.scales:
-                lever, standing_in = lever_for(
-                    self.terms, item, own, question.scales[item], question.texts[item]
+        self.doubt, inside = question.doubt, []
+        program = question.subject.program
+        for item in program.inputs:
+            own = self.values[item.name]
+            if item not in question.scales:
+                replacements |= constants_for(self.terms, item, own)
+                continue
+            is_category = item.name in program.categorical
+            freedom = freedom_of(
+                self.terms, item, own, question.scales[item], question.texts[item], is_category
+            )
+            replacements |= freedom.standing_in
+            inside.append(freedom.inside)
+            self.levers += [freedom.lever] if freedom.lever else []
+            if freedom.is_partial and not self.doubt:
+                self.doubt = (
+                    f"{item.name} is in {item.domain}, and changes between its kinds of value are not tried;"
+                    " narrow its --domain, or make it --immutable"
                 )
-            else:
-                standing_in = constants_for(self.terms, item, own)
-            replacements |= standing_in
-            self.levers += [lever] if lever else []
-        self.allowed = substituted(self.terms, question.allowed(self.values), replacements)
+        self.allowed = self.terms.and_(
+            substituted(self.terms, question.allowed(self.values), replacements), *inside
+        )
         self.goal = self.terms.and_(substituted(self.terms, question.wins, replacements), self.allowed)
 
     def recourse(self) -> Recourse:
@@ -68,9 +80,8 @@ class Person:
             )
         if (change := self._replayed(bracket)) is None:
             return dataclasses.replace(found, reason=f"the answer did not replay; {FAULT}")
-        others = self._others(bracket) if bracket.is_settled else ()
+        others, reason = self._others(bracket) if bracket.is_settled else ((), bracket.reason)
         status: Any = "optimal" if bracket.is_settled else "feasible"
-        reason = None if bracket.is_settled else bracket.reason
         return dataclasses.replace(
             found, status=status, cost=change.cost, changes=change.changes, alternatives=others, reason=reason
         )
@@ -108,8 +119,10 @@ class Person:
                 break
             except TooLarge as limit:
                 bracket.reason = f"the program {limit}"
-        if self.question.doubt:
-            bracket.lower, bracket.reason = 0.0, self.question.doubt
+            except OverflowError:
+                bracket.reason = "a change is too large for its cost to be computed"
+        if self.doubt:
+            bracket.lower, bracket.reason = 0.0, self.doubt
         return bracket
 
     def _replayed(self, bracket: Bracket) -> Change | None:
@@ -123,8 +136,8 @@ class Person:
                 return Change(bracket.problem.cost(point), changes)
         return None
 
-    def _others(self, best: Bracket) -> tuple[Change, ...]:
-        """Each is the cheapest that leaves alone some input of each earlier answer."""
+    def _others(self, best: Bracket) -> tuple[tuple[Change, ...], str | None]:
+        """Each is the cheapest that leaves alone some input of each earlier one. Also why any are missing."""
         wanted = self.question.count - 1
         numbers = itertools.count()
         found: list[Change] = []
@@ -133,11 +146,14 @@ class Person:
             (best.upper, next(numbers), frozenset(), best)
         ]
         tried: set[frozenset[Lever]] = set()
+        unsettled = math.inf  # the least that an answer may cost which no search has found
         while (
             queue and len(found) < wanted and len(tried) < _MAX_TRIES_PER_ANSWER * wanted * len(self.levers)
         ):
             _, _, held, bracket = heapq.heappop(queue)
             assert bracket.best is not None
+            if bracket.upper - bracket.slack > unsettled:
+                break
             moved = [lever for lever in bracket.problem.levers if bracket.best[lever.variable] != lever.own]
             if (
                 repeated := next((earlier for earlier in supports if set(earlier) <= set(moved)), None)
@@ -146,8 +162,12 @@ class Person:
                 found += [change] if change else []
                 supports.append(moved)
             for lever in (repeated or moved) if len(found) < wanted else ():
-                if (more := held | {lever}) not in tried and self.terms.deadline.remaining():
-                    tried.add(more)
-                    if (other := self._solved(more)).best is not None:
-                        heapq.heappush(queue, (other.upper, next(numbers), more, other))
-        return tuple(found)
+                if (more := held | {lever}) in tried:
+                    continue
+                tried.add(more)
+                if not (other := self._solved(more)).is_settled:
+                    unsettled = min(unsettled, other.lower)
+                elif other.best is not None:
+                    heapq.heappush(queue, (other.upper, next(numbers), more, other))
+        is_complete = len(found) == wanted or not (queue or unsettled < math.inf)
+        return tuple(found), None if is_complete else _CUT_SHORT

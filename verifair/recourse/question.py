@@ -7,7 +7,7 @@ import numpy as np
 
 from verifair.errors import VerifairError
 from verifair.fairness.sample import Sample
-from verifair.ir import ops
+from verifair.ir.domains import AnyText
 from verifair.ir.inputs import Input, matching_names, resolve_name
 from verifair.ir.semantics.equality import truth
 from verifair.ir.term import Term, cone
@@ -16,7 +16,7 @@ from verifair.ir.vectorized import column
 from verifair.recourse.levers import Lever, scale_of
 from verifair.solve.decide import Decider
 from verifair.spec.concrete import value_of
-from verifair.spec.conditions import read_condition
+from verifair.spec.conditions import constants_in, read_condition
 from verifair.spec.symbolic import behavior_of
 from verifair.tables.column import Categories
 from verifair.targets.load import load_data
@@ -37,18 +37,6 @@ class Question:
         self.sample = Sample(subject, rows)
         self.wins = terms.and_(subject.eligible, subject.wins)
         names = [item.name for item in program.inputs]
-        fixed = {*(resolve_name(name, names, "--immutable") for name in settings.immutable), *program.unread}
-        self.immutable = [
-            item.name
-            for item in program.inputs
-            if item.name in fixed - {*program.unread} or item in subject.secrets
-        ]
-        self.scales = {
-            item: scale_of(rows.columns[item], settings.scale)
-            for item in program.inputs
-            if item.name not in fixed and item not in subject.secrets
-        }
-        self.texts = {item: self._texts(item) for item in self.scales}
         # A short name means the old value, so it must not also match the new one.
         self._items = {
             spelling: item
@@ -73,6 +61,22 @@ class Question:
                     f"{condition.where} says nothing of the change",
                     "name a new value, as in 'new.age >= age'",
                 )
+        frozen = {resolve_name(name, names, "--immutable") for name in settings.immutable}
+        frozen |= {secret.name for secret in subject.secrets}
+        self.immutable = [name for name in names if name in frozen]
+        spelled = (
+            name.removeprefix("new.")
+            for each in self.constraints
+            for name in each.reads
+            if name.startswith("new.")
+        )
+        idle = set(program.unread) - {self._items[name].name for name in spelled if name in self._items}
+        self.scales = {
+            item: scale_of(rows.columns[item], settings.scale)
+            for item in program.inputs
+            if item.name not in frozen | idle
+        }
+        self.texts = {item: self._texts(item) for item in self.scales}
         self.doubt = program.unprovable
         if program.behavior.cutoffs and decider.possible(terms.and_(subject.eligible, subject.cut)):
             self.doubt = f"{program.behavior.cutoffs[0][1]}; narrow --domain, so that no input gets there"
@@ -81,19 +85,26 @@ class Question:
         self._columns = {item.name: values for item, values in rows.columns.items()}
 
     def _texts(self, item: Input) -> list[str]:
-        """Those in its column, and those that the program compares it with."""
-        values = self.rows.columns[item]
-        own = {option for option in item.options if isinstance(option, Term) and option.sort is str}
-        marks = (
-            [term.args[1].value for term in cone([self.wins]) if term.op is ops.EQ and term.args[0] in own]
-            if own
-            else []
-        )
-        return [
-            text
-            for text in [*(values.levels if isinstance(values, Categories) else ()), *marks]
-            if type(text) is str
+        """For free text: those in its column, and those that meet it in the program or in a constraint."""
+        if AnyText() not in item.domain.parts:
+            return []
+        reached, beside = set(item.variables), set[Term]()
+        for term in cone([self.wins]):
+            if not reached.isdisjoint(term.args):
+                reached.add(term)
+                beside.update(side for side in term.args if side.sort is str)
+        beside = set(cone(beside))
+        columns = [
+            values
+            for other, values in self.rows.columns.items()
+            if other is item or beside & {*other.variables}
         ]
+        found = [level for values in columns if isinstance(values, Categories) for level in values.levels]
+        found += [term.value for term in beside if term.is_const]
+        for condition in self.constraints:
+            if any(self._items.get(name.removeprefix("new.")) is item for name in condition.reads):
+                found += constants_in(condition.root)
+        return sorted({text for text in found if type(text) is str})
 
     def examples(self, lever: Lever) -> Any:
         """The lever's positions for people who got the favorable outcome."""
@@ -105,7 +116,8 @@ class Question:
         if lever.values is not None:
             return column((lever.position(values.value(row)) for row in self._winners), int)
         found = values.values[self._winners]
-        return np.where(np.isfinite(found), found, lever.own).astype(
+        lo, hi = lever.variable.range[:2]
+        return np.where(np.isfinite(found) & (lo <= found) & (found <= hi), found, lever.own).astype(
             np.int64 if lever.variable.sort is int else float
         )
 
@@ -141,7 +153,10 @@ class Question:
             )
         except Exception:
             return False
-        return is_allowed and outcome.raised is None and bool(outcome.returned == 1)
+        is_inside = all(
+            new[item.name] in item.domain for item in self.scales if new[item.name] is not old[item.name]
+        )
+        return is_inside and is_allowed and outcome.raised is None and bool(outcome.returned == 1)
 
 
 def question_of(target: object, settings: Settings, decider: Decider) -> Question:

@@ -96,9 +96,14 @@ def _assumptions(question: Question) -> list[str]:
     notes += [f"{', '.join(question.immutable)} cannot change"] * bool(question.immutable)
     notes += [f"{text} (--constraint)" for text in settings.constraint]
     notes += [
-        f"{item.name} can become a text of its column, or one that it is compared with"
+        f"{item.name} can become a text of its column, or one that it is used with"
         for item in question.scales
         if "str" in map(str, item.domain.parts)
+    ]
+    notes += [
+        f"{item.name} stays an integer, or a float, as it is in the row"
+        for item in question.scales
+        if {int, float} <= {getattr(part, "sort", None) for part in item.domain.parts}
     ]
     if any(question.rows.columns[item].missing.any() for item in question.scales):
         notes.append("no value becomes missing, and a missing number stays so")

@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from verifair.errors import Span
-from verifair.ir.plain import comparable, field_names
+from verifair.ir.plain import comparable
+from verifair.ir.records import field_names
 from verifair.results.base import Result
 from verifair.results.encoding import differing, envelope, jsonable, shown
 from verifair.results.page import VERDICT_STYLES, Page, Piece

@@ -10,7 +10,7 @@ from typing import Any
 
 from verifair.errors import VerifairError
 from verifair.ir.domains import literal
-from verifair.ir.plain import field_names
+from verifair.ir.records import field_names
 from verifair.results.page import shortened
 from verifair.version import __version__
 

@@ -65,7 +65,7 @@ class CurveEncoding:
         (argument,) = term.args
         lo, hi = max(argument.range.lo, -1e15), min(argument.range.hi, 1e15)
         marks: list[Any] = [0, 1, *self._cutoffs]
-        if curve.places is None and argument.range.bounded:
+        if curve.places is None and argument.range.bounded and lo < hi:
             marks += [lo + (hi - lo) * step / _EVEN_ANCHORS for step in range(1, _EVEN_ANCHORS)]
         for cutoff in self._cutoffs if lo < hi else ():
             marks += [

@@ -1,10 +1,12 @@
 """Evaluates a condition on real Python values, so that a replay does not rest on the terms."""
 
+import decimal
 import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from verifair.errors import Code, VerifairError, first_line
+from verifair.ir.decimal_context import context_with
 from verifair.ir.semantics.operators import BINARY, ORDER
 from verifair.spec.conditions import FUNCTIONS, Condition, Node
 
@@ -63,4 +65,5 @@ def value_of(condition: Condition, names: Mapping[str, object]) -> Any:
                 left = evaluate(operand)
         return True if node.kind == "comparison" else left
 
-    return evaluate(condition.root)
+    with decimal.localcontext(context_with(*condition.decimal_context)):
+        return evaluate(condition.root)

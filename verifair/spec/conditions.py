@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from verifair.errors import VerifairError, suggestion
+from verifair.ir.decimal_context import DEFAULT_CONTEXT
 from verifair.ir.inputs import matching_names, resolve_name
 from verifair.spec import syntax
 from verifair.spec.syntax import Tree
@@ -29,6 +30,7 @@ class Condition:
     where: str  # the option with its text
     root: Node
     reads: frozenset[str]
+    decimal_context: tuple[int, str] = DEFAULT_CONTEXT
 
 
 def read_condition(option: str, text: str, names: Iterable[str], members: Iterable[enum.Enum]) -> Condition:
@@ -43,6 +45,14 @@ def read_condition(option: str, text: str, names: Iterable[str], members: Iterab
     resolver = _Resolver(where, list(names), by_name)
     root = resolver.node(syntax.parse(text, "condition", where), 0)
     return Condition(where, root, frozenset(resolver.reads))
+
+
+def constants_in(node: Node) -> list[Any]:
+    return (
+        [node.detail]
+        if node.kind == "constant"
+        else [each for part in node.operands for each in constants_in(part)]
+    )
 
 
 def names_in(text: str) -> set[str]:

@@ -7,8 +7,10 @@ from collections.abc import Mapping
 
 from verifair.errors import VerifairError, suggestion, unsupported
 from verifair.ir.builder import Terms
+from verifair.ir.decimal_context import context_note
 from verifair.ir.domains import literal
 from verifair.ir.program import Behavior
+from verifair.ir.records import equals_only_records
 from verifair.ir.semantics import containers, dates, operators
 from verifair.ir.semantics.equality import truth
 from verifair.ir.semantics.machine import Machine
@@ -27,12 +29,18 @@ from verifair.ir.values import (
     items,
     scalar_or_atom,
     type_of,
+    walk,
 )
 from verifair.spec.conditions import Condition, Node
 
 
 def behavior_of(terms: Terms, condition: Condition, names: Mapping[str, Value]) -> Behavior:
+    def decimal_context() -> tuple[int, str]:
+        terms.assumptions[context_note(*condition.decimal_context)] = None
+        return condition.decimal_context
+
     machine = Machine(terms)
+    machine.decimal_context = decimal_context
     try:
         return machine.run(lambda: _Evaluation(machine, names).of(condition.root))
     except VerifairError as error:
@@ -85,8 +93,10 @@ class _Evaluation:
             case "call", "round":
                 return operators.rounded(machine, *values)
             case "call", name:
+                _check_records(*values)
                 return functools.reduce(functools.partial(operators.extreme, machine, name == "max"), values)
             case "set", _:
+                _check_records(*values)
                 return containers.updated(
                     machine, Table(set, ()), [Entry(terms.true, NONE, v) for v in values]
                 )
@@ -95,6 +105,8 @@ class _Evaluation:
     def _chain(self, left: Value, symbols: tuple[str, ...], rest: tuple[Node, ...]) -> Value:
         machine, terms, symbol = self.machine, self.terms, symbols[0]
         right = self.of(rest[0])
+        if symbol not in ("is", "is not"):
+            _check_records(left, right)
         if symbol in ("is", "is not"):
             holds = operators.identical(machine, left, right)
         elif symbol in ("in", "not in"):
@@ -188,6 +200,14 @@ class _Evaluation:
         )
         if close and text not in known:
             raise VerifairError("unknown-name", f'the value is never "{text}"{suggestion(text, known)}')
+
+
+def _check_records(*operands: Value) -> None:
+    """A record in a result has all its attributes. `==` may go by fewer, by identity or by its own code."""
+    found = [[part.cls for part in walk(each) if isinstance(part, Record)] for each in operands]
+    classes = [cls for each in found for cls in each]
+    if sum(map(bool, found)) > 1 or not all(map(equals_only_records, classes)):
+        raise unsupported(f"comparing a `{classes[0].__name__}`", "compare its fields, or use `is None`")
 
 
 def _is_literal(value: Value) -> bool:

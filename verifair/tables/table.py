@@ -26,7 +26,6 @@ class Table:
         self._headers = [header.strip() for header in grid.headers]
         self.columns = [header for header in self._headers if header]
         self._secrets = {folded(secret.rpartition(".")[2]) for secret in secrets}
-        self._readers: dict[str, str] = {}
         self._read: dict[str, Column] = {}
         if not self.size:
             raise VerifairError("bad-data", f"{self.name} has no rows")
@@ -57,13 +56,6 @@ class Table:
 
     def column(self, name: str, expected: Domain | None = None) -> Column:
         if name not in self._read:
-            header = self.header(name)
-            other = self._readers.setdefault(header, name)
-            if other != name and "." in other and "." in name:
-                message = f"`{other}` and `{name}` would both be the column {header} of {self.name}"
-                raise VerifairError(
-                    "bad-data", message, f"name the columns in full, as in {name.replace('.', '_')}"
-                )
             reader = ColumnReader(
                 self._grid,
                 self._headers.index(self.header(name)),

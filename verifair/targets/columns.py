@@ -5,6 +5,7 @@ import fnmatch
 import math
 from typing import TYPE_CHECKING
 
+from verifair.errors import VerifairError
 from verifair.ir.builder import Terms
 from verifair.ir.domains import Domain
 from verifair.ir.inputs import Input, declare, matching_names
@@ -112,3 +113,13 @@ def domain_from(name: str, spec: str, declared: Domain | None) -> Domain:
     from verifair.spec.domains import read_domain  # imports Lark
 
     return read_domain(name, spec, declared)
+
+
+def require_own_columns(program: Program, table: "Table") -> None:
+    """A field is also found by its last part, and `spouse.age` must not silently be `age`."""
+    readers: dict[str, str] = {}
+    for name in (item.name for item in program.inputs):
+        if (header := table.find(name)) is not None and (other := readers.setdefault(header, name)) != name:
+            message = f"`{other}` and `{name}` would both be the column {header} of {table.name}"
+            longer = max(other, name, key=len).replace(".", "_")
+            raise VerifairError("bad-data", message, f"name the columns in full, as in {longer}")

@@ -7,18 +7,19 @@ from typing import TYPE_CHECKING
 
 from verifair.deadline import Deadline
 from verifair.errors import VerifairError
-from verifair.ir.binding import domain_of
 from verifair.ir.builder import Terms
 from verifair.ir.inputs import resolve_name
 from verifair.ir.population import Population
 from verifair.ir.program import Called, LoadContext, Predictor, Program
 from verifair.ir.term import Term
+from verifair.ir.value_domains import domain_of
 from verifair.ir.values import is_scalar
 from verifair.solve.decide import Decider
 from verifair.targets.columns import (
     domain_from,
     label_columns,
     recorded_decisions,
+    require_own_columns,
     with_matching_columns,
     with_other_columns,
 )
@@ -60,7 +61,14 @@ def load_target(
             settings.population, context, settings.allow
         )
         scalars = {name: value for name, value in population.fields.items() if is_scalar(value)}
-        drawn = {name: functools.partial(domain_of, terms, value) for name, value in scalars.items()}
+        # The spread tries every value of a secret, so its domain should hold no more than can be drawn.
+        secrets = {secret.rpartition(".")[2] for secret in settings.secrets}
+        drawn = {
+            name: functools.partial(
+                domain_of, terms, value, decider.possible if name.rpartition(".")[2] in secrets else None
+            )
+            for name, value in scalars.items()
+        }
         context = dataclasses.replace(context, drawn=drawn)
     if (target is None) == (settings.decision is None):
         raise VerifairError(
@@ -81,6 +89,7 @@ def load_target(
         program = combined(program, name, pattern, override, table, rows_are_people)
     if table:
         program = with_other_columns(program, settings, table, rows_are_people)
+        require_own_columns(program, table)
     # The frontend may have left it to a column that nothing reads.
     for name in sorted(settings.domains.keys() - context.used_domains):
         resolve_name(name, [item.name for item in program.inputs], "--domain")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from verifair.errors import VerifairError, suggestion
-from verifair.ir.binding import bind, domain_of, substituted
+from verifair.ir.binding import bind, substituted
 from verifair.ir.boxed import Boxed
 from verifair.ir.inputs import Input, field_for
 from verifair.ir.laws import Law, uniform
@@ -15,6 +15,7 @@ from verifair.ir.program import Program
 from verifair.ir.ranges import Range
 from verifair.ir.semantics.positions import pick
 from verifair.ir.term import Term, variables
+from verifair.ir.value_domains import domain_of
 from verifair.ir.values import Value, is_same, terms_in
 
 
@@ -41,10 +42,11 @@ class People:
         self.terms = program.terms
         self.laws: dict[Term, Law] = dict(population.laws) if population else {}
         self.assumptions = list(population.assumptions) if population else []
+        names = [item.name for item in program.inputs]
         self.fields = {
             item: name
             for item in program.inputs
-            if population and (name := field_for(item.name, population.fields))
+            if population and (name := field_for(item.name, population.fields, names))
         }
         self._actual = self._resolved({})
         if population:

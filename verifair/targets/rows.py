@@ -28,9 +28,8 @@ class RowValues:
         self.inside = np.ones(table.size, bool)
         self._outside: dict[Input, Any] = {}
         self._by_row: dict[Term, Column] = {}
-        self._by_level: dict[
-            Term, tuple[Any, dict[Term, Column]]
-        ] = {}  # the codes, and each variable by level
+        # The codes, and each variable by level.
+        self._by_level: dict[Term, tuple[Any, dict[Term, Column]]] = {}
         for item, values in self.columns.items():
             if isinstance(values, Numbers) and (option := _range_for(item, values)) is not None:
                 fits = self._add_numbers(item, values, option)
@@ -41,7 +40,10 @@ class RowValues:
 
     def _add_numbers(self, item: Input, numbers: Numbers, index: int) -> Any:
         variable: Any = item.options[index]
-        values, kind = numbers.values, np.int64 if variable.sort is int else float
+        values = numbers.values
+        kind: Any = np.int64 if variable.sort is int else float
+        if kind is np.int64 and values.dtype.kind == "i":  # the largest are computed on as Python's
+            kind = column([int(values.min()), int(values.max())], int).dtype
         fits = (variable.range.lo <= values) & (values <= variable.range.hi)
         if fits.all() and item.selector.is_const:
             self._by_row[variable] = values.astype(kind, copy=False)

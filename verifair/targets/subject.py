@@ -1,5 +1,6 @@
 """A program together with the user's conditions: what happens to one person, as terms and for real."""
 
+import dataclasses
 import enum
 from collections.abc import Mapping
 from functools import cached_property
@@ -7,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from verifair.errors import VerifairError
 from verifair.ir.inputs import Input, resolve_name
-from verifair.ir.plain import field_names
 from verifair.ir.program import Behavior, Program
+from verifair.ir.records import field_names
 from verifair.ir.semantics.equality import same_outcome, truth
 from verifair.ir.term import Assignment, Term, variables
 from verifair.ir.values import Atom, Record, Value, walk
@@ -78,8 +79,10 @@ class Subject:
             None if settings.never_worse is None else self._on_inputs("--never-worse", settings.never_worse)
         )
 
-        self.groups = {text: self._on_inputs("--group", text) for text in settings.group}
+        self.groups = {text: self._expression("--group", text, {}) for text in settings.group}
         for expression in self.groups.values():
+            # Who is in no group because their secret is missing is still among the people.
+            self.failures.append((expression, terms.and_(self.eligible, expression.fails)))
             reads = expression.condition.reads
             if not reads or not reads <= {secret.name for secret in self.secrets}:
                 raise VerifairError(
@@ -111,9 +114,15 @@ class Subject:
         from verifair.spec.conditions import read_condition  # imports Lark
         from verifair.spec.symbolic import behavior_of
 
-        values = self._values | more
+        # In --outcome, `result.score` is part of the result, even if an input has that name.
+        values = {
+            name: value
+            for name, value in self._values.items()
+            if more.keys().isdisjoint(name.split(".")[:-1])
+        } | more
         atoms = [part.obj for value in values.values() for part in walk(value) if isinstance(part, Atom)]
         condition = read_condition(option, text, values, [obj for obj in atoms if isinstance(obj, enum.Enum)])
+        condition = dataclasses.replace(condition, decimal_context=self.program.decimal_context)
         if more and condition.reads.isdisjoint(more):
             message = f"{condition.where} does not read `result`, so the function could not affect it"
             raise VerifairError("bad-expression", message, "write it as in --outcome 'result >= 650'")

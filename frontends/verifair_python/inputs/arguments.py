@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from verifair.ir.domains import Absence
-from verifair.ir.plain import is_pydantic
+from verifair.ir.records import is_pydantic
 from verifair.ir.semantics import containers
 from verifair.ir.values import (
     NONE,

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 
 from verifair.errors import VerifairError
-from verifair.ir.binding import covering
 from verifair.ir.domains import NUMBER, Absence, Domain, Interval, Listed, Stepped, listing, union
 from verifair.ir.inputs import Input, declare, field_for, matching_names
 from verifair.ir.program import LoadContext
 from verifair.ir.term import Term
+from verifair.ir.value_domains import covering
 from verifair_python.inputs.guesses import Guesses
 from verifair_python.inputs.shapes import INFERRED, Compound, Leaf, Maybe, Row, Shape, Signature
 
@@ -91,7 +91,7 @@ class Declarer:
             return declare(
                 self.terms,
                 leaf.name,
-                covering(drawn(), None if leaf.source == INFERRED else declared),
+                covering(drawn(), None if leaf.source == INFERRED else declared, is_converted=False),
                 "population",
             )
         if leaf.source == "optional" and self.context.rows_are_people:
@@ -112,6 +112,8 @@ class Declarer:
             raise VerifairError(
                 "empty-domain", f"no value fits the annotation of `{leaf.name}`", span=leaf.span
             )
+        for default in (each for each in leaf.default if type(each) is int and each not in leaf.domain):
+            self.notes.append(f"the default of {leaf.name} counts as {float(default)}")
         return declare(self.terms, leaf.name, leaf.domain, leaf.source)
 
     def _from_rows(self, leaf: Leaf) -> Input | None:
@@ -138,11 +140,13 @@ class Declarer:
             )
         if is_guessed and expected and any(isinstance(part, Interval) for part in expected.parts):
             expected = NUMBER | listing(expected.listed)  # whether they are whole is for the data to say
-        domain = covering(rows.domain(leaf.name, expected), None if is_guessed else leaf.domain)
+        domain = covering(
+            rows.domain(leaf.name, expected), None if is_guessed else leaf.domain, is_converted=True
+        )
         return declare(self.terms, leaf.name, domain, "population" if are_people else "data")
 
     def _drawn(self, name: str) -> Callable[[], Domain] | None:
-        field = field_for(name, self.context.drawn)
+        field = field_for(name, self.context.drawn, [leaf.name for leaf in self._leaves])
         return self.context.drawn[field] if field else None
 
 

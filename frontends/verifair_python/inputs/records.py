@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import annotated_types
 
 from verifair.ir.domains import Interval
-from verifair.ir.plain import is_pydantic
+from verifair.ir.records import is_generated, is_pydantic
 from verifair_python import classes
 from verifair_python.code_index import is_library
 from verifair_python.heap import Heap
@@ -115,7 +115,7 @@ def record_of(hint: Any, resolve: Resolve) -> RecordType | None:
             cls,
         )
     initializer = classes.lookup(cls, "__init__")
-    if dataclasses.is_dataclass(hint) and classes.is_generated(initializer):
+    if dataclasses.is_dataclass(hint) and is_generated(initializer):
         code, declared = initializer.__code__, cls.__dataclass_fields__
         names = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount]
         return RecordType(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from verifair.errors import unsupported
@@ -10,11 +11,26 @@ from verifair.ir.semantics.machine import Cell
 from verifair.ir.values import NONE, Atom, NotConstant, Value, constant, is_atom, walk
 from verifair_python import special
 from verifair_python.real_runs import silenced
-from verifair_python.runtime import Function, Iterator, Keywords, ModeledMethod, Shared, held
+from verifair_python.runtime import (
+    BuiltinMethod,
+    Function,
+    Iterator,
+    Keywords,
+    Manager,
+    Method,
+    ModeledMethod,
+    Shared,
+    Super,
+    View,
+    held,
+)
 
 if TYPE_CHECKING:
     from verifair_python.interpreter import Interpreter
     from verifair_python.library import Model
+
+
+_STATEFUL = (Cell, Iterator, Function, Method, BuiltinMethod, ModeledMethod, View, Super, Manager)
 
 
 def is_cache(obj: object) -> bool:
@@ -31,7 +47,7 @@ def assumption(name: str) -> str:
 
 
 def _is_fresh_and_mutable(value: Value) -> bool:
-    return any(held(part, (Cell, Iterator, Function)) and not held(part, Shared) for part in walk(value))
+    return any(held(part, _STATEFUL) and not held(part, Shared) for part in walk(value))
 
 
 def checked(run: Interpreter, name: str, result: Value) -> Value:
@@ -40,6 +56,17 @@ def checked(run: Interpreter, name: str, result: Value) -> Value:
             f"caching `{name}`, which gives a mutable object,", "return a tuple, or drop the cache"
         )
     run.terms.assumptions[assumption(name)] = None
+    return result
+
+
+def once(run: Interpreter, name: str, compute: Callable[[], Value]) -> Value:
+    """Runs what a cache that outlives the call would run only the first time."""
+    before = run.draws and run.draws.count
+    result = compute()
+    if run.draws and run.draws.count != before:
+        raise unsupported(
+            f"caching `{name}`, which draws,", "everybody would share that draw; drop the cache"
+        )
     return result
 
 
@@ -61,7 +88,7 @@ def call(run: Interpreter, cache: Any, args: list[Value], keywords: Keywords) ->
         )
     if run.heap.vetting:
         codebase.filled_caches[cache] = codebase.changes
-    result = run.call(run.heap.lift(cache.__wrapped__), args, keywords)
+    result = once(run, cache.__name__, lambda: run.call(run.heap.lift(cache.__wrapped__), args, keywords))
     if (
         not _is_fresh_and_mutable(result)
         or run.heap.written

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 
 from verifair.errors import unsupported
 from verifair.ir.limits import MAX_NESTING, TooLarge
-from verifair.ir.plain import field_names
+from verifair.ir.records import field_names
 from verifair.ir.semantics.machine import Cell
+from verifair.ir.term import Term
 from verifair.ir.values import UNBOUND, Atom, Choice, Items, Record, Table, Value, map_parts, one_of
 from verifair_python import attributes, classes
 from verifair_python.library import reflection
@@ -76,7 +77,17 @@ def _rebuilt(
     def inner(part: Value) -> Value:
         return _rebuilt(run, part, done, as_dict, depth + 1)
 
+    def under(guard: Term, part: Value) -> Value:
+        """Reading a field can raise, but only for a record that is there. A plain copy reads none."""
+        if done is not None:
+            return inner(part)
+        rebuilt: list[Value] = []  # where the entry is absent, its value is never used
+        run.machine.when(guard, lambda: rebuilt.append(inner(part)))
+        return rebuilt[0] if rebuilt else part
+
     if isinstance(value, Choice):
+        if done is None:
+            return run.machine.cases(value, inner)
         return one_of(run.terms, [(guard, inner(option)) for guard, option in value.alternatives])
     if (cell := held(value, Cell)) and done and cell in done:
         return done[cell]
@@ -89,7 +100,8 @@ def _rebuilt(
     content = _content(run, value)
     if isinstance(content, Items | Table):
         content = type(content)(
-            content.cls, tuple(entry._replace(value=inner(entry.value)) for entry in content.entries)
+            content.cls,
+            tuple(entry._replace(value=under(entry.guard, entry.value)) for entry in content.entries),
         )
     elif isinstance(content, Record):
         content = map_parts(content, inner)

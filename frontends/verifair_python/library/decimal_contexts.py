@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from verifair.errors import VerifairError, unsupported
+from verifair.ir.decimal_context import context_note, is_modeled
 from verifair.ir.semantics.decimals import ROUNDINGS
 from verifair.ir.semantics.machine import Cell
 from verifair.ir.term import Term
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from verifair_python.library import Model
 
 MAX_PRECISION = 1000
-_USUAL_TRAPS = {decimal.InvalidOperation, decimal.DivisionByZero, decimal.Overflow}
 
 
 @dataclass
@@ -41,14 +41,7 @@ class DecimalContexts:
         if skipped := run.escapes.decimals:
             raise run.escapes.refusal("the decimal context may be changed by", skipped)
         run.escapes.check_object(real)
-        traps = {signal for signal, is_on in real.traps.items() if is_on}
-        if (traps, real.Emin, real.Emax, real.clamp, real.capitals) != (
-            _USUAL_TRAPS,
-            -999_999,
-            999_999,
-            0,
-            1,
-        ) or real.prec > MAX_PRECISION:
+        if not is_modeled(real) or real.prec > MAX_PRECISION:
             raise unsupported("a decimal context with its own traps or limits")
         value = context.cells[name].value
         if not (isinstance(value, Term) and value.is_const):
@@ -63,7 +56,7 @@ class DecimalContexts:
             raise unsupported("a decimal context that depends on an input")
         precision, rounding = (self.read(context, name).value for name in ("prec", "rounding"))
         if context is self.outer:
-            self._run.terms.assumptions[f"Decimal computes with {precision} digits and {rounding}"] = None
+            self._run.terms.assumptions[context_note(precision, rounding)] = None
         return precision, rounding
 
 

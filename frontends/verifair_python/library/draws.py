@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING, Any
 
 from verifair.errors import VerifairError, unsupported
 from verifair.ir import ops
-from verifair.ir.binding import constant_cases
 from verifair.ir.laws import Law, Normal, uniform
 from verifair.ir.ranges import Range
 from verifair.ir.semantics import containers, numbers, operators
 from verifair.ir.semantics.positions import pick
 from verifair.ir.term import Term
+from verifair.ir.value_domains import constant_cases
 from verifair.ir.values import NONE, Atom, Items, Value, is_atom, items
 from verifair_python import iteration, operations
 from verifair_python.runtime import IntegerRange, held
@@ -32,14 +32,15 @@ _MAX_DRAWS_AT_ONCE = 1000
 
 
 def _variable(run: Interpreter, sort: type, lo: Any, hi: Any, law: Law | None = None) -> Term:
-    if run.laws is None:
+    if run.draws is None:
         hint = "make the random value an input; only a --population may draw"
         raise VerifairError("unsupported-call", "a decision that draws with `random` is not supported", hint)
     if lo == hi:
         return run.terms.const(lo)
+    run.draws.add()
     variable = run.terms.variable(f"draw on line {run.terms.here[0].line}", sort, Range(lo, hi))
     if law:
-        run.laws[variable] = law
+        run.draws.laws[variable] = law
     return variable
 
 

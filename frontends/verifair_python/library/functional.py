@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from verifair.errors import unsupported
 from verifair.ir.semantics import operators
 from verifair.ir.term import Term
-from verifair.ir.values import NONE, UNBOUND, Atom, Items, Record, Value, is_atom, items
+from verifair.ir.values import NONE, UNBOUND, Atom, Items, Record, Value, items
 from verifair_python import attributes, exceptions, iteration, operations
 from verifair_python.runtime import Manager, ModeledMethod, Visit
 
@@ -30,7 +30,7 @@ def _bisect(after_equals: bool) -> Model:
                 return run.terms.const(lo)
             middle = (lo + hi) // 2
             item = operations.item(run, table, run.terms.const(middle))
-            item = item if is_atom(key, None) else run.call(key, [item])
+            item = operations.keyed(run, key, item)
             is_left = (
                 operations.compare(run, "<", x, item)
                 if after_equals

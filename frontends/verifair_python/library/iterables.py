@@ -17,15 +17,16 @@ from verifair.ir.values import (
     Atom,
     Entry,
     Items,
+    Record,
     Table,
     Value,
     alternatives,
-    holds_for,
     is_atom,
+    is_unbound,
     items,
     merge,
 )
-from verifair_python import iteration, operations
+from verifair_python import iteration, operations, special
 from verifair_python.library import summation
 from verifair_python.library.sorting import sort_entries
 from verifair_python.runtime import IntegerRange, Iterator, View, Visit, held
@@ -68,13 +69,13 @@ def _extreme(largest: bool) -> Model:
         best, best_key = machine.new_cell(UNBOUND), machine.new_cell(UNBOUND)
 
         def visit(item: Value) -> None:
-            rank = item if is_atom(key, None) else run.call(key, [item])
+            rank = operations.keyed(run, key, item)
 
             def beats() -> Value:
                 leader = machine.throw_on(best_key.value, UNBOUND, ValueError)
                 return operations.compare(run, ">" if largest else "<", rank, leader)
 
-            is_first = holds_for(terms, best_key.value, lambda option: option is UNBOUND)
+            is_first = is_unbound(terms, best_key.value)
             wins = operators.as_term(machine.branch(is_first, lambda: terms.true, beats))
             for cell, value in ((best, item), (best_key, rank)):
                 machine.write(cell, merge(terms, wins, value, cell.value))
@@ -144,10 +145,7 @@ def _filter(run: Interpreter, function: Value, iterable: Value, /) -> Value:
     feed = iteration.feeder(run, iterable)
 
     def offer(visit: Visit, item: Value) -> None:
-        verdict = run.machine.cases(
-            function, lambda test: item if is_atom(test, None) else run.call(test, [item])
-        )
-        run.machine.when(run.truth(verdict), lambda: visit(item))
+        run.machine.when(run.truth(operations.keyed(run, function, item)), lambda: visit(item))
 
     return iteration.iterator(run, lambda visit: feed(lambda item: offer(visit, item)))
 
@@ -160,14 +158,14 @@ def _over_copies(
 ) -> Value:
     """An iterator over a rearrangement of the sources' items, which holds while they do not change."""
     options = [option for source in sources for _, option in alternatives(run.terms, source)]
-    if any(held(option, Iterator) for option in options):
-        raise unsupported("`zip` or `reversed` over an iterator", "make it a list")
+    if any(held(option, Iterator) for option in options) or special.classes_among(run, *sources):
+        raise unsupported("`zip` or `reversed` over an iterator or an instance", "make it a list")
     copies = [iteration.collect(run, source) for source in sources]
     cells = [view.table if (view := held(option, View)) else held(option, Cell) for option in options]
-    contents = {cell: cell.value for cell in cells if cell}
+    contents = {cell: run.heap.read(cell) for cell in cells if cell}
 
     def unchanged() -> None:
-        if any(cell.value is not content for cell, content in contents.items()):
+        if any(run.heap.read(cell) is not content for cell, content in contents.items()):
             raise unsupported(
                 "changing a container while `zip` or `reversed` goes over it", "iterate over a copy"
             )
@@ -233,6 +231,12 @@ def dict_from(run: Interpreter, source: Value = _EMPTY, /, **named: Value) -> Ta
         content = run.heap.content(option)
         if isinstance(content, Table) and content.cls is dict:
             return content
+        if isinstance(content, Record) and (
+            "keys" in content.fields or special.is_defined(run, option, "keys")
+        ):
+            raise unsupported(
+                f"making a dict of a `{content.cls.__name__}`, which has `keys`,", "use a comprehension"
+            )
         return operations.table_from(run, dict, iteration.feeder(run, option))
 
     table = run.machine.cases(source, convert)

@@ -17,7 +17,7 @@ from verifair.ir.semantics.equality import plain
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.semantics.pure import Pure, call_pure
 from verifair.ir.term import Term
-from verifair.ir.values import Value, alternatives, merge
+from verifair.ir.values import Value, alternatives, is_atom, merge
 from verifair_python import iteration, operations
 
 if TYPE_CHECKING:
@@ -152,6 +152,13 @@ def _counting(function: Callable[..., int]) -> Model:
     limited.__name__ = function.__name__
 
     def model(run: Interpreter, /, *args: Value) -> Value:
+        if function is math.perm and len(args) == 2:
+            return run.machine.cases(
+                args[1], lambda k: model(run, args[0]) if is_atom(k, None) else limited_call(run, args[0], k)
+            )
+        return limited_call(run, *args)
+
+    def limited_call(run: Interpreter, *args: Value) -> Value:
         for argument in args:
             large = operators.compare(run.machine, ">", argument, run.terms.const(_MAX_FACTORIAL))
             run.machine.give_up_if(

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 from verifair.errors import unsupported
 from verifair.ir import ops
 from verifair.ir.boxed import Boxed, is_numpy
-from verifair.ir.plain import field_names, is_pydantic
 from verifair.ir.ranges import ANY_FLOAT, Range
+from verifair.ir.records import field_names, is_pydantic
 from verifair.ir.semantics import numbers, operators, powers
 from verifair.ir.semantics.pure import Pure, call_pure
 from verifair.ir.term import Term

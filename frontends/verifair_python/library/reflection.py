@@ -9,13 +9,14 @@ import types
 from typing import TYPE_CHECKING, Any
 
 from verifair.errors import unsupported
-from verifair.ir.plain import is_pydantic
+from verifair.ir.records import is_pydantic
 from verifair.ir.semantics import containers
 from verifair.ir.semantics.machine import Cell
 from verifair.ir.term import Term, possible_values
 from verifair.ir.values import (
     UNBOUND,
     Atom,
+    Choice,
     Entry,
     Items,
     NotConstant,
@@ -24,6 +25,7 @@ from verifair.ir.values import (
     Value,
     constant,
     holds_for,
+    is_unbound,
     type_of,
 )
 from verifair_python import attributes, classes, exceptions, special
@@ -91,6 +93,8 @@ def described(run: Interpreter, owner: Value, name: str) -> Value:
 
 def _vars(run: Interpreter, instance: Value, /) -> Value:
     """A copy that cannot be written to, since the real one would change the instance."""
+    if isinstance(instance, Choice):
+        return run.machine.cases(instance, lambda option: _vars(run, option))
     record = run.heap.content(instance)
     if (
         not (isinstance(record, Record) and classes.is_plain_class(record.cls))
@@ -99,8 +103,7 @@ def _vars(run: Interpreter, instance: Value, /) -> Value:
     ):
         raise unsupported("the `__dict__` of this")
     if record.cls in run.terms.reordered or any(
-        holds_for(run.terms, part, lambda option: option is UNBOUND) is not run.terms.false
-        for part in record.fields.values()
+        is_unbound(run.terms, part) is not run.terms.false for part in record.fields.values()
     ):
         raise unsupported("the `__dict__` of an instance whose attributes depend on an input")
     return run.heap.view_of(held(instance, Cell), named(run, record.fields))

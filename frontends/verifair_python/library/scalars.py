@@ -58,13 +58,13 @@ def _converter(sort: type) -> Model:
 
 def _round(run: Interpreter, /, number: Value, ndigits: Value = NONE) -> Value:
     if special.is_defined(run, number, "__round__"):
-        return run.machine.cases(
-            number,
-            lambda option: (
-                special.called(run, option, "__round__", *([] if is_atom(ndigits, None) else [ndigits]))
-                or _round(run, option, ndigits)
-            ),
-        )
+
+        def apply(chosen: list[Value]) -> Value:
+            option, digits = chosen
+            given = [] if is_atom(digits, None) else [digits]
+            return special.called(run, option, "__round__", *given) or _round(run, option, digits)
+
+        return run.machine.all_cases([number, ndigits], apply)
     if numpy_scalars.is_among(run, number):
         return numpy_scalars.rounded(run, number, ndigits)
     return operators.rounded(run.machine, run.heap.content(number), ndigits)

@@ -21,6 +21,7 @@ from verifair.ir.values import (
     merge,
     terms_in,
 )
+from verifair_python import operations
 
 if TYPE_CHECKING:
     from verifair_python.interpreter import Interpreter
@@ -35,10 +36,9 @@ def sort_entries(
     descending = run.truth(reverse)
     if not (isinstance(reverse, Term) and reverse.sort in (bool, int)):
         raise unsupported("`reverse` that is not a bool")
-    keyed = []
-    for entry in entries:
-        found = entry.value if is_atom(key, None) else _key_of(run, key, entry)
-        keyed.append(entry._replace(key=run.heap.snapshot(found)))
+    found = [entry.value if is_atom(key, None) else _key_of(run, key, entry) for entry in entries]
+    # Only now, since a later call may change an earlier key.
+    keyed = [entry._replace(key=run.heap.snapshot(rank)) for entry, rank in zip(entries, found, strict=True)]
     # With a total order, every stable sort gives the same result, and none of its comparisons raises.
     if len({_kind(run, entry.key) for entry in keyed}) > 1:
         raise unsupported("sorting values of different types")
@@ -55,7 +55,7 @@ def sort_entries(
 def _key_of(run: Interpreter, key: Value, entry: Entry) -> Value:
     """Where the entry is absent its key is never used, so it need not be merged with anything."""
     computed: list[Value] = []
-    run.machine.branch(entry.guard, lambda: computed.append(run.heap.snapshot(run.call(key, [entry.value]))))
+    run.machine.branch(entry.guard, lambda: computed.append(operations.keyed(run, key, entry.value)))
     if not computed:
         raise unsupported("a sort key that raises for an item that may be absent")
     return computed[0]

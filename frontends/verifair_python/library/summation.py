@@ -22,7 +22,9 @@ _LONG = 2 ** (8 * struct.calcsize("l") - 1)
 def total(run: Interpreter, iterable: Value, /, start: Value | None = None) -> Value:
     machine, terms = run.machine, run.terms
     feed, start = iteration.feeder(run, iterable), start or terms.const(0)
-    machine.throw_if(holds_for(terms, start, operators.is_text), TypeError)
+    machine.throw_if(
+        holds_for(terms, start, lambda option: operators.is_text(plain(terms, option))), TypeError
+    )
     if sys.version_info >= (3, 12):
         compensated = _CompensatedSum(run, start)
         feed(compensated.add)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from verifair.errors import unsupported
-from verifair.ir.plain import is_pydantic
+from verifair.ir.records import is_pydantic
 from verifair.ir.semantics import containers
 from verifair.ir.semantics.machine import Cell, Label
 from verifair.ir.semantics.positions import length
@@ -25,8 +25,8 @@ from verifair.ir.values import (
     Record,
     Table,
     Value,
-    holds_for,
     is_atom,
+    is_unbound,
     merge,
     present,
 )
@@ -40,8 +40,17 @@ if TYPE_CHECKING:
 Schema = dict[str, Any]
 
 
+class _Refused:
+    """The interpreter reads no attribute that is a descriptor of an unknown kind."""
+
+    def __get__(self, instance: object, owner: type) -> _Refused:
+        return self
+
+
 class _Info:
-    """Stands for the `info` that a validator can ask for."""
+    """Stands for the `info` that a validator can ask for. What an instance is not given is refused."""
+
+    mode = config = data = field_name = _Refused()
 
 
 @dataclass(frozen=True)
@@ -80,7 +89,7 @@ class _Validator:
         return {name: self.run.machine.assuming_not(value, UNBOUND) for name, value in done.items()}
 
     def _is_missing(self, value: Value) -> Term:
-        return holds_for(self.run.terms, value, lambda option: option is UNBOUND)
+        return is_unbound(self.run.terms, value)
 
     def _any(self, schema: Schema, value: Value) -> Value:
         return value
@@ -265,7 +274,7 @@ def constructed(run: Interpreter, cls: Any, keywords: Table) -> Value:
     instance = run.machine.new_cell(UNBOUND)
     validated(run, cls, run.heap.new(keywords), instance)
     run.machine.give_up_if(
-        holds_for(run.terms, instance.value, lambda option: option is UNBOUND),
+        is_unbound(run.terms, instance.value),
         "a validator can take the place of a model's own",
     )
     return run.machine.assuming_not(instance.value, UNBOUND)

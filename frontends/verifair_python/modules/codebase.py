@@ -70,9 +70,7 @@ class Codebase:
             self.module(f"{name}.{alias.name}", is_late)
             if alias.name not in vars(module):  # it is still being loaded
                 return self.module(f"{name}.{alias.name}", is_late), None
-        if alias.name != "*" and alias.name not in vars(module):
-            if name.partition(".")[0] not in trusted.LIBRARIES or not hasattr(module, alias.name):
-                raise VerifairError("unknown-name", f"`{name}` has no `{alias.name}`")
-            vars(module)[alias.name] = getattr(module, alias.name)  # pydantic imports its members lazily
+        if alias.name != "*" and not trusted.has_member(module, alias.name):
+            raise VerifairError("unknown-name", f"`{name}` has no `{alias.name}`")
         self.check_member(module, alias.name)
         return module, alias.name

@@ -2,7 +2,6 @@
 
 import ast
 import builtins
-import decimal
 import importlib.util
 import os
 import sys
@@ -13,6 +12,7 @@ from typing import Any
 
 from verifair.deadline import Deadline
 from verifair.errors import VerifairError
+from verifair.ir.decimal_context import DEFAULT_CONTEXT, context_with
 from verifair_python.modules import finding, search_path, trusted
 from verifair_python.modules.codebase import Codebase
 from verifair_python.modules.escapes import Unread
@@ -28,16 +28,7 @@ class Sources(Codebase):
     def __init__(self, target: Location, wanted: Collection[str], deadline: Deadline) -> None:
         """`wanted` names the modules that an earlier reading left out and turned out to need."""
         super().__init__()
-        self.decimal_context = decimal.Context(
-            28,
-            decimal.ROUND_HALF_EVEN,
-            -999_999,
-            999_999,
-            1,
-            0,
-            [],
-            [decimal.InvalidOperation, decimal.DivisionByZero, decimal.Overflow],
-        )
+        self.decimal_context = context_with(*DEFAULT_CONTEXT)
         self._target, self._wanted, self._deadline = target, wanted, deadline
         self._wanted_packages = {name.partition(".")[0] for name in wanted}
         self._builtins = vars(builtins) | {"__import__": self._import_for_real}

@@ -41,6 +41,14 @@ def _constant_sys() -> types.ModuleType:
     return module
 
 
+def has_member(module: types.ModuleType, name: str) -> bool:
+    """pydantic imports its members only when they are asked for."""
+    is_library = module.__name__.partition(".")[0] in LIBRARIES and sys.modules.get(module.__name__) is module
+    if name not in vars(module) and is_library and not name.startswith("_") and hasattr(module, name):
+        vars(module)[name] = getattr(module, name)
+    return name in vars(module)
+
+
 def check_member(module: types.ModuleType, name: str) -> None:
     """A real module's state belongs to this process, so code that is only being read must not reach it."""
     member = vars(module).get(name)

@@ -21,6 +21,7 @@ from verifair.ir.boxed import (
     text_of,
 )
 from verifair.ir.builder import Terms
+from verifair.ir.decimal_context import TRAPS, context_with
 from verifair.ir.limits import checked_bits
 from verifair.ir.ops import Op
 from verifair.ir.ranges import ANY_FLOAT, Range
@@ -33,7 +34,6 @@ _SAFE_REACH = 400_000  # far from where a context overflows or underflows
 _FLOAT_REACH = 2200
 _GRID_PLACES, _GRID_END = 12, 10**30
 _LAST_RANK: int = 2 * _GRID_END * 10**_GRID_PLACES + 1
-_FAILURES = (decimal.InvalidOperation, decimal.DivisionByZero, decimal.Overflow)
 _NAMES = {
     "+": "add",
     "-": "subtract",
@@ -68,18 +68,18 @@ def _computed(
     terms, settings = machine.terms, machine.decimal_context()
 
     def make() -> Op:
-        context = decimal.Context(*settings, -999_999, 999_999, 1, 0, [], list(_FAILURES))
+        context = context_with(*settings)
 
         def meaning(*values: Any) -> str:
             try:
                 return text_of(function(context, *values))
-            except _FAILURES as error:
-                return f"!{next(cls for cls in _FAILURES if isinstance(error, cls)).__name__}"
+            except TRAPS as error:
+                return f"!{next(cls for cls in TRAPS if isinstance(error, cls)).__name__}"
 
         return Op(f"Decimal.{key[0]}", str, meaning, tuple(argument.sort for argument in args), opaque=True)
 
     text = terms.apply(terms.opaque((key, settings), make), *args)
-    for exception in may_fail if reach < _SAFE_REACH and not text.is_const else _FAILURES:
+    for exception in may_fail if reach < _SAFE_REACH and not text.is_const else TRAPS:
         machine.throw_if(terms.eq(text, f"!{exception.__name__}"), exception)
     return (
         decimal_constant(terms, Decimal, Decimal(text.value))
@@ -185,7 +185,7 @@ def arithmetic(machine: Machine, symbol: str, left: Any, right: Any) -> Value:
         else sum(sizes) + 2 * precision * (symbol != "*")
     )
     is_nonzero = right.is_exact and not right.terms[1].range.spans(0)
-    may_fail = () if symbol in ("+", "-", "*") or (symbol == "/" and is_nonzero) else _FAILURES[:2]
+    may_fail = () if symbol in ("+", "-", "*") or (symbol == "/" and is_nonzero) else TRAPS[:2]
     both_exact = left.is_exact and right.is_exact and reach < _SAFE_REACH
     if both_exact and symbol in ("/", "//", "%"):
         by_zero = terms.eq(right.terms[1], 0)
@@ -304,7 +304,7 @@ def quantized(machine: Machine, number: Boxed, exponent: int | None, rounding: s
         function,
         [number.terms[0]],
         reach,
-        () if fits else _FAILURES[:1],
+        () if fits else TRAPS[:1],
     )
     return (
         result

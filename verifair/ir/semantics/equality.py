@@ -9,6 +9,7 @@ from typing import Any
 from verifair.errors import unsupported
 from verifair.ir.boxed import Boxed, is_decimal, is_numpy
 from verifair.ir.builder import Terms
+from verifair.ir.records import compares_by_identity
 from verifair.ir.semantics import decimals
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.semantics.numbers import equal_numbers, is_nan
@@ -79,6 +80,7 @@ def same_item(machine: Machine, left: Value, right: Value, where: Term | None = 
     terms = machine.terms
     comparison = _Equality(terms, nan_equal=False)
     strict = comparison.of(left, right)
+    decimals.check_quiet(machine, *comparison.met_decimals)
     if comparison.met_nan:
         # A NaN equals itself here only if it is the same object, and terms do not track that.
         ambiguous = terms.and_(where or terms.true, same_outcome(terms, left, right), terms.not_(strict))
@@ -128,6 +130,7 @@ class _Equality:
         self.terms = terms
         self.nan_equal = nan_equal
         self.met_nan = False
+        self.met_decimals: list[Value] = []
         self._done: dict[tuple[Value, Value], Term] = {}
 
     def of(self, left: Value, right: Value) -> Term:
@@ -150,7 +153,7 @@ class _Equality:
             return terms.or_(*matches)
         if isinstance(left, Atom) or isinstance(right, Atom):
             for side in (left, right):
-                if isinstance(side, Atom) and not _compares_by_identity(side.obj):
+                if isinstance(side, Atom) and not compares_by_identity(type(side.obj)):
                     raise unsupported(f"comparing a `{type(side.obj).__name__}`")
             return terms.const(isinstance(left, Atom) and isinstance(right, Atom) and left.obj is right.obj)
         if isinstance(left, Boxed) or isinstance(right, Boxed):
@@ -173,6 +176,7 @@ class _Equality:
                     f"comparing a NumPy `{side.cls.__name__}` here", "convert it first, with float()"
                 )
         if all(is_decimal(side) or (isinstance(side, Term) and side.sort is not str) for side in sides):
+            self.met_decimals += sides
             self.met_nan |= all(
                 side.form.reach == math.inf if is_decimal(side) else side.range.nan for side in sides
             )
@@ -227,7 +231,3 @@ class _Equality:
             ]
             conditions.append(terms.implies(entry.guard, terms.or_(*matches)))
         return terms.and_(*conditions)
-
-
-def _compares_by_identity(obj: object) -> bool:
-    return obj is None or all("__eq__" not in vars(base) for base in type(obj).__mro__[:-1])

@@ -6,7 +6,6 @@ which travels outward with its guard and its writes until that label's `catch` m
 Guards are relative to their region, so a helper builds the same terms wherever it is called.
 """
 
-import decimal
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, NoReturn, TypeAlias
@@ -14,13 +13,15 @@ from typing import NamedTuple, NoReturn, TypeAlias
 from verifair.errors import Span, VerifairError
 from verifair.ir import ops
 from verifair.ir.builder import Choosing, Terms
+from verifair.ir.decimal_context import DEFAULT_CONTEXT
 from verifair.ir.limits import TooLarge
-from verifair.ir.program import Behavior, Cutoff
+from verifair.ir.program import Behavior, Cutoff, Path
 from verifair.ir.term import Term
 from verifair.ir.values import NONE, Atom, Choice, Record, Value, alternatives, holds_for, merge
 
 Body: TypeAlias = Callable[[], Value | None]
 
+_NOTED_VISITS = 3  # of one place in the source
 _ABSENT = Atom(object())  # the content of a cell on a path that never made it
 
 
@@ -79,12 +80,14 @@ class Machine:
         self._regions = [_Region(terms.true)]
         self._facts: dict[Term, bool] = {}
         self._cutoffs: dict[tuple[str, tuple[Span, ...]], Atom] = {}
+        self._paths: list[Path] = []
+        self._visits: dict[tuple[Span, ...], int] = {}
         self._reachable_error: VerifairError | None = None
         # Uncaught exceptions and cutoffs end the run. The first to happen wins, so the guards of other
         # exits need not exclude them, and a result does not come to depend on what might have raised.
         self._fatal = Label()
         self.handler = self._fatal
-        self.decimal_context: Callable[[], tuple[int, str]] = lambda: (28, decimal.ROUND_HALF_EVEN)
+        self.decimal_context: Callable[[], tuple[int, str]] = lambda: DEFAULT_CONTEXT
         self.on_mismatch: Callable[[Callable[..., object], Sequence[Value], list[object]], None] | None = None
         self.conditional_exits = 0  # a count, by which a loop notices that inputs may be leaving it
 
@@ -101,7 +104,9 @@ class Machine:
                 raised = terms.ite(guard, terms.const(len(exceptions)), raised)
             elif isinstance(ending, Atom):
                 cutoffs.append((guard, ending.obj))
-        return Behavior(state.value if state else NONE, raised, tuple(exceptions), tuple(cutoffs))
+        return Behavior(
+            state.value if state else NONE, raised, tuple(exceptions), tuple(cutoffs), tuple(self._paths)
+        )
 
     @property
     def is_handling(self) -> bool:
@@ -173,6 +178,7 @@ class Machine:
         if condition.is_const:
             return (then() if condition.value else otherwise()) or NONE
         terms = self.terms
+        self._note_paths(condition)
         left, left_state = self._enter(condition, then)
         right, right_state = self._enter(terms.not_(condition), otherwise)
         exits = {}
@@ -187,6 +193,14 @@ class Machine:
             for fact in (left if left_state else right).facts:
                 self._learn(*fact)
         return self._resume(self._merge(condition, left_state, right_state))
+
+    def _note_paths(self, condition: Term) -> None:
+        """So that a proof can be tried on both sides of the branch."""
+        visits = self._visits[self.terms.here] = self._visits.get(self.terms.here, 0) + 1
+        if visits <= _NOTED_VISITS:
+            taken = tuple(region.condition for region in self._regions)
+            avoided = tuple(exit.guard for region in self._regions for exit in region.exits.values())
+            self._paths += [Path((*taken, condition), avoided), Path(taken, (*avoided, condition))]
 
     def when(self, condition: Term, effect: Callable[[], object]) -> None:
         def then() -> None:

@@ -1,0 +1,304 @@
+"""Corners of Python. Each is translated exactly or not at all, whatever a spot check would notice."""
+
+from textwrap import dedent, indent
+
+import pytest
+
+import verifair
+from support import assert_translates_exactly, command, refusal, verdict
+from verifair_python import library
+
+HEAD = """\
+import bisect, dataclasses, enum, functools, math, pydantic, typing
+from dataclasses import dataclass, field
+from decimal import Decimal
+class Rows:
+    def __init__(self): self.rows = [1, 2, 3]
+    def __iter__(self):
+        for row in self.rows:
+            yield 6 // row
+class Pair:
+    def __init__(self, a=1): self.a, self.b = a, 0
+    def bump(self):
+        self.a += 1
+        return self.a
+@dataclass
+class Offer:
+    rate: int = field(init=False)
+"""
+# Each is module-level code, then `---`, then the body of `rule(gender)`.
+EXACT = {
+    "a key that may be None": """
+        ---
+        key = None if gender else abs
+        return max([-9, 2], key=key), sorted([-9, 2], key=key), bisect.bisect([-9, 2], 3, key=key)
+    """,
+    "digits that may be None": """
+        class Amount:
+            def __round__(self, digits=7): return digits
+        ---
+        return round(Amount(), None if gender else 1), math.perm(3, None if gender else 1)
+    """,
+    "extending by an instance that raises": """
+        ---
+        rows, out = Rows(), []
+        rows.rows[1] = 1 - gender
+        try:
+            out.extend(rows)
+        except ZeroDivisionError:
+            pass
+        return out
+    """,
+    "unpacking stops at the first item too many": """
+        ---
+        rows = Rows()
+        rows.rows[2] = 1 - gender
+        (a,) = rows
+    """,
+    "a lone star is unpacked after the keywords": """
+        def count(*args, last): return args
+        ---
+        items = [1, 2, gender]
+        return count(*items, last=items.pop(0))
+    """,
+    "__exit__ changes a built-in exception": """
+        class Marks(Pair):
+            def __enter__(self): pass
+            def __exit__(self, cls, error, trace): error.who = self.a
+        ---
+        try:
+            with Marks(gender):
+                1 // 0
+        except ZeroDivisionError as error:
+            return error.who
+    """,
+    "sort keys that are one list": """
+        ---
+        shared = [0]
+        def key(item):
+            shared[0] = -item
+            return shared
+        return sorted([1, 2 + gender], key=key)
+    """,
+    "a text enum as the start of a sum": """
+        class Word(enum.StrEnum):
+            A = "a"
+        ---
+        return sum([], Word.A if gender else 0)
+    """,
+    "the __dict__ of one of two objects": """
+        ---
+        return vars(Pair(1) if gender else Pair(2))["a"]
+    """,
+    "asdict reads only the record that is there": """
+        @dataclass
+        class Outer:
+            part: object
+            parts: list
+        ---
+        offer, parts = Offer(), []
+        if gender:
+            offer.rate = 5
+            parts.append(offer)
+        return dataclasses.asdict(Outer(offer if gender else 0, parts))
+    """,
+}
+NOT_FOLLOWED = {
+    "an unset field of a record that is not returned": """
+        ---
+        offer = Offer()
+        if gender:
+            offer.rate = 5
+        return offer if gender else 0
+    """,
+    "zip over an instance": "---\nreturn list(zip(Rows(), [1]))",
+    "reversed over an instance": "---\nreturn list(reversed(Rows()))",
+    "two __dict__s": "---\npair = Pair()\nreturn vars(pair) is vars(pair)",
+    "sNaN in a container": "---\nreturn Decimal('sNaN' if gender else '1') in (Decimal(2), Decimal(3))",
+    "a dict of an instance with keys": """
+        class Keyed(Rows):
+            def keys(self): return [0]
+            def __getitem__(self, key): return 5
+        ---
+        return dict(Keyed())
+    """,
+    "a __len__ that raises": """
+        class Broken(Rows):
+            def __len__(self): raise KeyError
+        ---
+        return list(Broken())
+    """,
+    "__radd__ comes before extending": """
+        class Added(Rows):
+            def __radd__(self, other): return 5
+        ---
+        out = []
+        out += Added()
+        return out
+    """,
+    "changing an object while going over its __dict__": """
+        ---
+        pair, total = Pair(), 0
+        for value in vars(pair).values():
+            pair.b, total = 5, total + value
+        return total
+    """,
+    "a class property": """
+        class Policy:
+            @classmethod
+            @property
+            def blind(cls): return False
+        ---
+        return 1 if Policy.blind else 2
+    """,
+    "a cached property through super": """
+        class Base(Pair):
+            @functools.cached_property
+            def value(self): return self.a
+        class Child(Base):
+            def base(self): return super().value
+        ---
+        child = Child()
+        child.value
+        child.a = 9
+        return child.base()
+    """,
+    "a cached method of a fresh object": """
+        @functools.cache
+        def tally(): return Pair().bump
+        ---
+        return tally()() + tally()()
+    """,
+    "a validator's info": """
+        class Model(pydantic.BaseModel):
+            n: int
+            @pydantic.field_validator("n")
+            @classmethod
+            def checked(cls, n, info): return n + (info.mode == "python")
+        ---
+        return Model(n=1).n
+    """,
+    "state beside a dataclass's fields": """
+        class Priced(Offer):
+            def __init__(self, fee): self.rate, self.fee = 1, fee
+            def __eq__(self, other): return self.fee == other.fee
+        ---
+        return Priced(gender)
+    """,
+}
+
+
+def source_of(program):
+    head, body = dedent(program).split("---\n")
+    return f"{HEAD}{head}def rule(gender: bool):\n{indent(body, '    ')}\n"
+
+
+@pytest.mark.parametrize("name", EXACT)
+def test_translated_exactly(name):
+    assert assert_translates_exactly(source_of(EXACT[name])) == 2
+
+
+@pytest.mark.parametrize("name", NOT_FOLLOWED)
+def test_refused_or_cut_off(name):
+    try:
+        compared = assert_translates_exactly(source_of(NOT_FOLLOWED[name]))
+    except verifair.VerifairError as error:
+        assert error.code in ("unsupported-operation", "persistent-write", "outcome-not-comparable")
+    else:
+        assert compared < 2
+
+
+def test_a_pandas_row_is_not_said_to_lack_an_attribute(write):
+    source = (
+        "import pandas\ndef rule(row:"
+        " pandas.Series):\n    return row['x'] > 5 and row.debt < (row['gender'] == 'F')\n"
+    )
+    assert refusal(write(source)).hint == 'write ["debt"]'
+
+
+@pytest.mark.parametrize(
+    ("returned", "outcome"),
+    [
+        ("Scored(gender)", "result == 1"),
+        ("Scored(gender)", "1 in [result]"),
+        ("Noted(gender, 1), Noted(1, 2)", "result[0] == result[1]"),
+    ],
+)
+def test_a_condition_does_not_guess_how_records_compare(write, returned, outcome):
+    classes = """
+        class Scored(Pair):
+            def __eq__(self, other): return self.a == other
+        @dataclass
+        class Noted:
+            amount: int
+            note: int = field(compare=False)
+        ---
+        """
+    error = refusal(write(source_of(f"{classes}return {returned}")), outcome=outcome)
+    assert error.code == "unsupported-operation" and "comparing a" in error.message
+
+
+def test_a_condition_rounds_as_the_module_does(write):
+    program = (
+        "import decimal\ndecimal.getcontext().rounding = 'ROUND_HALF_UP'\n---\nreturn"
+        " Decimal('0.125' if gender else '0.12')"
+    )
+    assert verdict(write(source_of(program)), outcome="round(result, 2)") == "violated"
+
+
+def test_an_input_named_result_is_not_the_result(write):
+    source = HEAD + dedent("""
+        @dataclass
+        class Exam:
+            score: int
+        def rule(gender: bool, result: Exam):
+            return Exam(result.score + gender)
+    """)
+    assert verdict(write(source), outcome="result is not None and result.score >= 50") == "violated"
+
+
+@pytest.mark.parametrize(
+    ("parameter", "body", "said"),
+    [
+        ("years: float = 3", "years > 1", "the default of years counts as 3.0"),
+        ("d: Decimal", "d > 1", "no Decimal input is a negative zero"),
+        ("x: int", "x == 987_654 and x.upper()", "raises AttributeError for"),
+        ("x: int", "Yes(x) if gender else No(x)", "are named tuples"),
+    ],
+)
+def test_a_proof_says_what_could_surprise(write, parameter, body, said):
+    named = "".join(f"class {name}(typing.NamedTuple):\n    x: int\n" for name in ("Yes", "No"))
+    result = verifair.check(
+        write(f"{HEAD}{named}def rule(gender: bool, {parameter}):\n    return {body}\n"), secret="gender"
+    )
+    assert result and said in str(result)
+
+
+def test_a_logarithm_past_the_doubles(write):
+    source = (
+        "import math\ndef rule(gender: bool, x: int, y:"
+        " float):\n    assert 0 <= x <= 10**9\n    return math.log(x + 10**400) + y + gender > 5\n"
+    )
+    assert verdict(write(source), never_worse="gender", timeout=3) != "violated"
+
+
+@pytest.mark.parametrize(
+    "guard", ["x % 1009 == 500 and x // 1009 == 77", "x * 7 == y + 3 and y // 1000 == 4321"]
+)
+def test_a_wrong_translation_is_noticed_on_a_path_that_few_take(write, monkeypatch, guard):
+    monkeypatch.setattr(
+        library, "model_of", lambda obj, real=library.model_of: real(min if obj is max else obj)
+    )
+    source = (
+        f"def rule(gender: bool, x: int, y: int):\n    if {guard}:\n        return max(0,"
+        " int(gender))\n    return 0\n"
+    )
+    assert "disagrees with the real program" in verifair.check(write(source), secret="gender").reason
+
+
+def test_a_lazy_member_of_pydantic_in_a_fresh_process(write):
+    source = (
+        "import pydantic\nclass P(pydantic.BaseModel):\n    gender: bool\ndef rule(p:"
+        " P):\n    return p.gender\n"
+    )
+    assert command("check", write(source), "--secret", "gender").returncode == 1

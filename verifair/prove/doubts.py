@@ -1,0 +1,42 @@
+"""Warnings for a proof that holds, but may not be what the user had in mind."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+from verifair.ir.evaluate import Evaluator
+from verifair.ir.limits import TooLarge
+from verifair.ir.term import Assignment
+from verifair.ir.values import Items, alternatives
+from verifair.prove.asking import described
+from verifair.targets.subject import Subject
+
+_SIGNS_OF_A_WRONG_TYPE = (AttributeError, TypeError)
+
+
+def doubts(subject: Subject, people: Sequence[Assignment]) -> Iterator[str]:
+    shapes = (option for _, option in alternatives(subject.terms, subject.outcome))
+    named = {
+        shape.cls.__name__: None
+        for shape in shapes
+        if isinstance(shape, Items) and hasattr(shape.cls, "_fields")
+    }
+    if len(named) > 1:
+        yield f"{' and '.join(named)} are named tuples, so two of them with equal items are the same outcome"
+    classes = subject.program.behavior.exceptions
+    if set(classes).isdisjoint(_SIGNS_OF_A_WRONG_TYPE):
+        return
+    evaluate = Evaluator([subject.eligible, subject.raised])
+    for person in people:
+        with contextlib.suppress(TooLarge):
+            known = evaluate(person)
+            if (
+                known[subject.eligible]
+                and (number := known[subject.raised])
+                and classes[number - 1] in _SIGNS_OF_A_WRONG_TYPE
+            ):
+                yield (
+                    f"{subject.program.name} raises {classes[number - 1].__name__} for"
+                    f" {described(subject, person)};"
+                    " if it does not in practice, a domain is wrong"
+                )
+                return

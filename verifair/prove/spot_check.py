@@ -1,0 +1,88 @@
+"""Holds the translation against the real program, on people who take each branch between them.
+
+A proof is only as good as the translation. This cannot show that it is right, but it turns most faults in
+it into `unknown`, even on a path that few people take.
+"""
+
+import contextlib
+from collections.abc import Sequence
+from typing import Any
+
+from verifair.deadline import Deadline, Exhausted
+from verifair.errors import FAULT, Undecided
+from verifair.ir.evaluate import Evaluator
+from verifair.ir.limits import TooLarge
+from verifair.ir.plain import comparable, predicted
+from verifair.ir.term import Assignment, Term, cone, models_in
+from verifair.ir.values import terms_in
+from verifair.solve.candidates import Candidates, completed
+from verifair.solve.decide import Decider
+from verifair.targets.subject import Subject
+
+_DRAWN_WORK = 20_000  # operator evaluations
+_COVERING_WORK = 200_000
+_MAX_DRAWN = 12
+_MAX_PATHS = 96
+_SECONDS = 1.0  # for finding people on the paths that no draw takes
+_SECRET_VALUES = 2
+
+
+def spot_check(subject: Subject, decider: Decider, people: Sequence[Assignment] = ()) -> list[Assignment]:
+    """Raises `Undecided` if the two disagree on somebody. Gives the people who were tried."""
+    roots = [subject.eligible, subject.cut, subject.raised, subject.has_outcome, *terms_in(subject.outcome)]
+    evaluate, candidates = Evaluator(roots), Candidates(cone(roots), subject.settings.seed)
+    tried = list(people[:1] if subject.program.is_probed else people)
+    if not subject.program.is_probed:
+        size = evaluate.size + len(subject.variables)
+        for _ in range(min(_MAX_DRAWN, _DRAWN_WORK // size)):
+            tried.append({variable: candidates.draw(variable) for variable in subject.variables})
+        # A fault may have dropped the secret from a path, so each person comes with some others of it.
+        for person in _covering(subject, decider, tuple(tried), _COVERING_WORK // size // 3):
+            tried.append(person)
+            for variable in subject.secret_variables:
+                others = [value for value in candidates.edges(variable) if value != person[variable]]
+                tried += [person | {variable: value} for value in others[:_SECRET_VALUES]]
+    for assignment in tried:
+        with contextlib.suppress(TooLarge):
+            _compare(subject, assignment, evaluate(assignment))
+    return tried
+
+
+def _compare(subject: Subject, assignment: Assignment, known: dict[Term, Any]) -> None:
+    number = known[subject.raised]
+    if not (known[subject.eligible] and (known[subject.has_outcome] or number)):
+        return
+    real = subject.replay(person := subject.person(assignment))
+    if number:
+        agrees = real.raised is subject.program.behavior.exceptions[number - 1]
+    else:
+        agrees = real.raised is None and comparable(real.returned) == predicted(subject.outcome, known)
+    if not agrees and not subject.program.unprovable:  # what is only called may raise anything
+        raise Undecided(f"the translation disagrees with the real program on {person}; {FAULT}")
+
+
+def _covering(
+    subject: Subject, decider: Decider, seen: Sequence[Assignment], at_most: int
+) -> list[Assignment]:
+    """People on the paths that nobody so far has taken, for as long as they are found quickly."""
+    terms, paths, whole = subject.terms, subject.program.behavior.paths, subject.terms.deadline
+    found: list[Assignment] = []
+    terms.deadline = Deadline(min(_SECONDS, whole.remaining() / 2))
+    try:
+        with contextlib.suppress(Exhausted, TooLarge):
+            built = (
+                terms.and_(subject.eligible, *path.taken, terms.not_(terms.or_(*path.avoided)))
+                for path in paths[:: len(paths) // _MAX_PATHS + 1]
+            )
+            goals = [goal for goal in dict.fromkeys(built) if not models_in(goal)]
+            while len(found) < at_most:
+                evaluate = Evaluator(goals)
+                for known in map(evaluate, seen):
+                    goals = [goal for goal in goals if not known[goal]]
+                if (point := decider.find(terms.or_(*goals), rounds=1).assignment) is None:
+                    break
+                seen = [completed(point, subject.variables)]
+                found += seen
+    finally:
+        terms.deadline = whole
+    return found
