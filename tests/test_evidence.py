@@ -14,6 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 import verifair
 from support import ROOT, command
 from verifair.evidence.run import digest_of
+from verifair.solve.process import SolverProcess
 
 RULE = """
 from limits import CUTOFF
@@ -219,3 +220,13 @@ def test_evidence_grants_no_trust(write):
     with pytest.raises(verifair.VerifairError, match="--trust"):
         verifair.verify(evidence)
     assert verifair.verify(evidence, trust=True)
+
+
+def test_a_second_solver_that_disagrees_refutes(copied, monkeypatch):
+    def solve(process, query, *more, real=SolverProcess.solve):
+        reply = real(process, query, *more)
+        return reply._replace(status="sat") if query.solver == "cvc5" else reply
+
+    monkeypatch.setattr(SolverProcess, "solve", solve)
+    result = verifair.verify(copied / "out/evidence.json")
+    assert result.verdict == "violated" and "cvc5 finds a solution" in result.reason

@@ -31,6 +31,11 @@ SCRIPTS = [
     for script in re.findall(r"```sh\n(.*?)```", page.read_text("utf-8"), re.S)
     if re.search("^verifair ", script, re.M)
 ]
+SNIPPETS = [
+    pytest.param(snippet, id=page.name)
+    for page in PAGES
+    for snippet in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)
+]
 TRANSCRIPTS = [
     pytest.param(line, shown, id=f"{page.name}: {line}")
     for page in PAGES
@@ -84,6 +89,21 @@ def test_the_commands_in_the_docs_run(script, tmp_path):
     for line in script.splitlines():
         done = in_shell(line, tmp_path)
         assert done.returncode == ("audit examples" in line) and not done.stderr, done
+
+
+@pytest.mark.parametrize("snippet", SNIPPETS)
+def test_the_python_in_the_docs_runs(snippet, tmp_path):
+    """A function is part of an example or can be checked, and anything else runs beside the examples."""
+    folder = shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    is_test = "def test_" in snippet
+    if snippet.startswith("def ") and not is_test:
+        if not any(snippet in path.read_text("utf-8") for path in folder.rglob("*.py")):
+            (folder / "snippet.py").write_text(f"{snippet}    return debt < 5\n")
+            assert verifair.check(folder / "snippet.py", secret="gender")
+        return
+    (folder / "snippet.py").write_text(f"from hire import hire\nfrom loan import approve\n{snippet}")
+    done = in_shell(f"python {'-m pytest' * is_test} snippet.py", folder)
+    assert done.returncode == 0 and done.stdout and not done.stderr, done
 
 
 def in_shell(line, folder):

@@ -222,3 +222,13 @@ def test_a_missing_extra_is_named(arguments, extra):
     )
     done = subprocess.run([sys.executable, "-c", script, *arguments.split()], capture_output=True, text=True)
     assert done.returncode == 2 and f"verifair[{extra}]" in done.stderr
+
+
+def test_flips_are_a_lower_bound_where_the_secret_has_many_values():
+    def model(rows):
+        return (rows.pay >= 70) | ((rows.pay == 10) & (rows.age < 40)) | ((rows.pay == 20) & (rows.age == 22))
+
+    flips = verifair.audit_explanations(model, data=NUMBERS, secret="age", rows=[0]).flips
+    outcomes = np.array([model(NUMBERS.assign(age=age)) for age in NUMBERS.age.unique()])
+    truth = (outcomes.min(axis=0) != outcomes.max(axis=0)).mean()
+    assert flips.exact is None and (NUMBERS.pay == 10).mean() <= flips.lower < truth <= flips.upper

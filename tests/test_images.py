@@ -203,3 +203,15 @@ def test_bad_input(folder, damage, classifier, words):
     with pytest.raises(verifair.VerifairError) as caught:
         verifair.train_images(classifier, folder, out=folder / ".out")
     assert words in caught.value.message
+
+
+def test_an_exported_program_decides_as_the_module_does(trained, tmp_path):
+    example, batch = torch.tensor(PIXELS[:4, None]) / 255, torch.export.Dim("batch")
+    torch.export.save(
+        torch.export.export(CLASSIFIER, (example,), dynamic_shapes=({0: batch},)), tmp_path / "net.pt2"
+    )
+    direct, loaded = (
+        verifair.show_images(each, TEST, generators=trained, out=tmp_path / "page.html", trust=True)
+        for each in (CLASSIFIER, tmp_path / "net.pt2")
+    )
+    assert loaded.directions == direct.directions

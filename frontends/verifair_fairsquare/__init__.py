@@ -3,8 +3,9 @@
 import os
 
 from verifair.errors import VerifairError
+from verifair.ir.frontend import LoadContext
 from verifair.ir.population import Population
-from verifair.ir.program import LoadContext, Program
+from verifair.ir.program import Program
 
 
 class FairSquareFrontend:

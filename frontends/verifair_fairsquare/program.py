@@ -8,10 +8,11 @@ from verifair.ir.binding import substituted
 from verifair.ir.builder import Terms
 from verifair.ir.cells import cells, thresholds
 from verifair.ir.domains import PLAIN, Domain, Interval
+from verifair.ir.frontend import LoadContext
 from verifair.ir.inputs import Input, declare
 from verifair.ir.limits import deep_recursion
 from verifair.ir.population import Population
-from verifair.ir.program import Behavior, LoadContext, Program
+from verifair.ir.program import Behavior, Program
 from verifair.ir.semantics.operators import as_term
 from verifair.ir.term import Term, cone, variables
 from verifair.ir.value_domains import domain_of

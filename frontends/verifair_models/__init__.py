@@ -4,11 +4,10 @@ import os
 
 from verifair.errors import VerifairError
 from verifair.ir.builder import Terms
+from verifair.ir.frontend import Called, LoadContext, Predictor
 from verifair.ir.population import Population
-from verifair.ir.program import Called, LoadContext, Predictor, Program
-
-SUFFIXES = (".skops", ".json", ".ubj", ".txt", ".model", ".bst", ".lgb", ".joblib", ".pkl", ".pickle", ".sav")
-_LIBRARIES = ("sklearn", "xgboost", "lightgbm")
+from verifair.ir.program import Program
+from verifair_models.names import LIBRARIES, SUFFIXES
 
 
 class ModelFrontend:
@@ -43,7 +42,7 @@ class ModelFrontend:
     def predictor(self, obj: object, terms: Terms) -> Predictor | None:
         """For an object that a Python rule calls. A class that is all the user's own is read as Python."""
         packages = {str(base.__module__).partition(".")[0] for base in type(obj).__mro__}
-        if packages.isdisjoint(_LIBRARIES) or not self.accepts(obj):
+        if packages.isdisjoint(LIBRARIES) or not self.accepts(obj):
             return None
         from verifair_models.in_rule import ModelInRule
 

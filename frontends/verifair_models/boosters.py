@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from verifair_models.names import BOOSTERS
+
 
 class BareBooster:
     def __init__(self, booster: Any) -> None:
@@ -51,7 +53,7 @@ class BareClassifier(BareBooster):
 
 
 def as_estimator(model: Any, with_classes: bool = True) -> Any:
-    if type(model).__name__ != "Booster" or not type(model).__module__.startswith(("xgboost", "lightgbm")):
+    if type(model).__name__ != "Booster" or not type(model).__module__.startswith(BOOSTERS):
         return model
     bare = BareBooster(model)
     is_classifier = bare.objective in (

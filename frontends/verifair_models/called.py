@@ -1,12 +1,11 @@
 """A model as a function of whole columns, for analyses that only query it."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from verifair.ir.program import Called, LoadContext
+from verifair.ir.frontend import Called, LoadContext
 from verifair_models.inputs import declared_inputs, usable_columns
 from verifair_models.model import given_cells
 from verifair_models.reading import read_target
@@ -26,8 +25,7 @@ def called(target: object, context: LoadContext) -> Called:
             else columns.get(column.name, filler).astype(float)
             for column in model.columns
         ]
-        with warnings.catch_warnings(action="ignore"):
-            return getattr(model.estimator, method)(model.table(cells))
+        return model.call(method, cells)
 
     return Called(
         model.name,

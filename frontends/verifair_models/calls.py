@@ -2,13 +2,11 @@
 
 import functools
 import math
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from verifair.errors import VerifairError, first_line
 from verifair.ir import ops
 from verifair.ir.builder import Terms
 from verifair.ir.ops import Op
@@ -19,9 +17,8 @@ from verifair.ir.semantics.machine import Machine
 from verifair.ir.semantics.positions import pick
 from verifair.ir.term import Term
 from verifair.ir.values import Value, is_atom, scalar_or_atom, type_of
+from verifair_models.batches import Batches
 from verifair_models.model import LIMIT, Column, Method, Model
-
-_MAX_FAILURES = 64  # in a row and from the start, after which the model is taken to fail on everybody
 
 
 class Calls:
@@ -30,8 +27,7 @@ class Calls:
     def __init__(self, model: Model, terms: Terms, in_rule: bool) -> None:
         self.model, self.terms, self.in_rule = model, terms, in_rule
         self.columns = model.arguments if model.scorer else model.columns
-        self._latest: tuple[Method, Sequence[Any], Any] | None = None
-        self._failures: float = 0
+        self._batches = Batches(model, self.columns, terms)
 
     def arguments(self, machine: Machine, row: Sequence[Value | None]) -> list[Term]:
         """Raises where the model does. A dropped column needs no value."""
@@ -154,11 +150,9 @@ class Calls:
 
     def prediction(self, arguments: list[Term]) -> Value:
         terms, classes = self.terms, self.model.classes
-        if classes is None:
-            return self.output("predict", 0, arguments)
         index = self.output("predict", 0, arguments)
-        if self.model.scorer is None and len(classes) == 1:
-            return scalar_or_atom(terms, classes[0])
+        if classes is None:
+            return index
         return pick(
             terms,
             [(terms.le(index, place), scalar_or_atom(terms, label)) for place, label in enumerate(classes)],
@@ -181,7 +175,7 @@ class Calls:
         model = self.model
 
         def kernel(*columns: Any) -> Any:
-            return part(self._outputs(method, columns))
+            return part(self._batches.outputs(method, columns))
 
         def meaning(*values: float) -> Any:
             return sort(kernel(*(np.array([value]) for value in values))[0])
@@ -211,76 +205,6 @@ class Calls:
             if arguments
             else self.terms.const(meaning())
         )
-
-    def _outputs(self, method: Method, columns: Sequence[Any]) -> tuple[Any, Any]:
-        """A row of outputs for each row, and whether it raised. Terms on one batch share one call."""
-        latest = self._latest
-        if not (
-            latest and latest[0] == method and all(a is b for a, b in zip(latest[1], columns, strict=True))
-        ):
-            self._latest = latest = (
-                method,
-                columns,
-                self._attempt(method, self.model.decoded(self.columns, columns)),
-            )
-        found: tuple[Any, Any] = latest[2]
-        return found
-
-    def _attempt(self, method: Method, cells: list[Any]) -> tuple[Any, Any]:
-        model, rows = self.model, len(cells[0])
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                found = getattr(model.estimator, method)(model.table(cells))
-        except Exception as error:
-            self._failures += rows == 1
-            if model.scorer is not None or self._failures > _MAX_FAILURES:
-                raise VerifairError(
-                    "bad-model", f"{model.name} fails on the rows that it is given: {first_line(error)}"
-                ) from None
-            if rows == 1:
-                return np.zeros((1, 1 if method == "predict" else width_of(model, method)), int), np.ones(
-                    1, bool
-                )
-            self.terms.deadline.check()
-            halves = [
-                self._attempt(method, [values[span] for values in cells])
-                for span in (slice(rows // 2), slice(rows // 2, None))
-            ]
-            outputs, failed = map(np.concatenate, zip(*halves, strict=True))
-            return outputs, failed
-        self._failures = -math.inf
-        return self._numbers(method, np.asarray(found), rows), np.zeros(rows, bool)
-
-    def _numbers(self, method: Method, found: Any, rows: int) -> Any:
-        model, width = self.model, width_of(self.model, method)
-        if found.size != rows * width:
-            raise VerifairError(
-                "bad-model", f"`{method}` of {model.name} gives the shape {found.shape} for {rows} row(s)"
-            )
-        found = found.reshape(rows, width)
-        if method != "predict" or model.classes is None:
-            if found.dtype.kind not in "biuf":
-                raise VerifairError(
-                    "bad-model", f"{model.name} predicts labels, and has no `classes_` to list them"
-                )
-            return found.astype(float, copy=False)
-        indexes = np.full((rows, 1), -1)
-        for index, label in enumerate(model.classes):
-            indexes[found == label] = index
-        if indexes.min() < 0:
-            raise VerifairError(
-                "bad-model",
-                f"{model.name} predicts {found[indexes < 0][0]!r}, which is not in its `classes_`",
-            )
-        return indexes
-
-
-def width_of(model: Model, method: Method) -> int:
-    """How many numbers a method gives for one person."""
-    classes = len(model.classes or ())
-    if method == "decision_function" and getattr(model.estimator, "decision_function_shape", None) == "ovo":
-        return classes * (classes - 1) // 2
-    return 1 if method == "predict" or (method == "decision_function" and classes == 2) else classes
 
 
 def _is_covered(value: Term, categories: list[Any]) -> bool:

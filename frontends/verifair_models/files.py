@@ -8,9 +8,9 @@ from typing import Any
 
 from verifair.errors import VerifairError, first_line, require_extra
 from verifair.files import noted
+from verifair_models.names import BOOSTERS, PICKLES
 
 MAX_BYTES = 1024**3
-_PICKLES = (".joblib", ".pkl", ".pickle", ".sav")
 # What skops leaves to its caller, among the parts of the models that are read. None calls what a file names.
 _HARMLESS = frozenset(
     [
@@ -50,7 +50,7 @@ def load_model(path: str, trust: bool) -> Any:
         library = str(error.name).partition(".")[0]
         hint = (
             f"pip install 'verifair[{library}]'"
-            if library in ("xgboost", "lightgbm")
+            if library in BOOSTERS
             else "install it, or put it on PYTHONPATH"
         )
         raise VerifairError("missing-extra", f"{path} needs the module `{error.name}`", hint) from None
@@ -67,7 +67,7 @@ def _loaded(path: str, content: bytes, trust: bool) -> Any:
         return _from_skops(path, content, trust)
     if content.startswith((b"{L", b"{i")):  # UBJSON
         return _from_xgboost(content)
-    if content.startswith(b"\x80") or path.lower().endswith(_PICKLES):
+    if content.startswith(b"\x80") or path.lower().endswith(PICKLES):
         if not trust:
             message = (
                 f"{path} is a pickle, and loading one can run any code; add --trust if you trust its source"

@@ -9,12 +9,13 @@ import numpy as np
 from verifair.errors import VerifairError, unsupported
 from verifair.ir import ops
 from verifair.ir.builder import Terms
-from verifair.ir.program import Prediction
+from verifair.ir.frontend import Prediction
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.term import Term
 from verifair.ir.values import Value, alternatives
+from verifair_models.batches import width_of
 from verifair_models.boosters import BareBooster, as_estimator
-from verifair_models.calls import Calls, width_of
+from verifair_models.calls import Calls
 from verifair_models.model import Column, Model
 from verifair_models.reading import read_model
 
@@ -55,7 +56,7 @@ class ModelInRule:
     def _sample(self, model: Model, method: Any) -> Any:
         """One real output, for its type and shape."""
         try:
-            sample = np.asarray(getattr(model.estimator, method)(model.table(model.decoded([], []))))
+            sample = np.asarray(model.call(method, model.decoded([], [])))
         except Exception:
             raise unsupported(f"a rule that calls {model.name}, which fails on a row of zeros,") from None
         if method == "predict" and sample.ndim != 1:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from verifair.errors import VerifairError
 from verifair.ir.domains import NUMBER, AnyText, Domain, Interval, Listed, listing, literal
+from verifair.ir.frontend import LoadContext, Rows, Stored
 from verifair.ir.inputs import field_for
 from verifair.ir.models.network import Network
-from verifair.ir.program import LoadContext, Rows, Stored
 from verifair_models.model import LIMIT, Column, Model
 from verifair_models.probes import COMPARED_ROWS, compare_on_rows
 

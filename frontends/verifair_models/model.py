@@ -1,6 +1,7 @@
 """What is known of a trained model, whichever library made it."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -11,6 +12,7 @@ from verifair.ir.models.ensemble import Ensemble
 from verifair.ir.models.network import Network
 from verifair.ir.models.output import Link, Output
 from verifair_models.boosters import BareBooster
+from verifair_models.names import BOOSTERS, LIBRARIES
 
 LIMIT = 1e20  # on the size of an input, so that nothing overflows in float32
 Method = Literal["predict", "predict_proba", "decision_function"]
@@ -96,7 +98,7 @@ class Model:
     @property
     def is_booster(self) -> bool:
         first = self.first_step
-        return isinstance(first, BareBooster) or type(first).__module__.startswith(("xgboost", "lightgbm"))
+        return isinstance(first, BareBooster) or type(first).__module__.startswith(BOOSTERS)
 
     @property
     def _takes_an_array(self) -> bool:
@@ -113,6 +115,11 @@ class Model:
     @property
     def categorical(self) -> frozenset[str]:
         return frozenset(column.name for column in self.columns if column.kind == "category")
+
+    def call(self, method: str, cells: Any, **keywords: bool) -> Any:
+        """The real thing, on an array for each column."""
+        with warnings.catch_warnings(action="ignore"):
+            return getattr(self.estimator, method)(self.table(cells), **keywords)
 
     def offers(self, method: Method) -> bool:
         return method == "predict" or (self.classes is not None and hasattr(self.estimator, method))
@@ -201,11 +208,7 @@ def own_name(estimator: Any) -> str | None:
         callable(part) and hasattr(cls, name) and callable(getattr(cls, name))
         for name, part in getattr(estimator, "__dict__", {}).items()
     )
-    return (
-        cls.__name__
-        if cls.__module__.partition(".")[0] in ("sklearn", "xgboost", "lightgbm") and not is_patched
-        else None
-    )
+    return cls.__name__ if cls.__module__.partition(".")[0] in LIBRARIES and not is_patched else None
 
 
 def steps_of(estimator: Any) -> list[Any]:

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from verifair.errors import VerifairError
+from verifair.ir.frontend import Stored
 from verifair.ir.models.ensemble import Ensemble, Test
 from verifair.ir.models.network import Network
-from verifair.ir.program import Stored
 from verifair.ir.ranges import Range
 from verifair_models.model import LIMIT, Column, Method, Model, given_cells
 
@@ -38,9 +38,7 @@ def compare_with_predict(model: Model) -> None:
     cells = model.decoded(model.arguments, arguments)
 
     def real(method: str, **keywords: bool) -> Any:
-        return np.asarray(getattr(model.estimator, method)(model.table(cells), **keywords)).reshape(
-            len(scores), -1
-        )
+        return np.asarray(model.call(method, cells, **keywords)).reshape(len(scores), -1)
 
     def require(agrees: Any, what: str) -> None:
         if not agrees.all():

@@ -1,17 +1,18 @@
 """A model as a `Program`, whose result is what `predict` returns for one row."""
 
 import functools
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from verifair.ir.frontend import LoadContext
 from verifair.ir.inputs import declare
-from verifair.ir.program import Extra, LoadContext, Program
+from verifair.ir.program import Extra, Program
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.values import Entry, Table, Value, scalar_or_atom
-from verifair_models.calls import Calls, width_of
+from verifair_models.batches import width_of
+from verifair_models.calls import Calls
 from verifair_models.inputs import declared_inputs, usable_columns
 from verifair_models.model import Method, Model, given_cells
 from verifair_models.reading import read_target
@@ -96,5 +97,4 @@ def _by_class(model: Model, method: Method, person: Mapping[str, object]) -> obj
 def _outputs(model: Model, method: Method, person: Mapping[str, object]) -> list[Any]:
     """Straight from the person's own values, so that a replay rests on nothing that was translated."""
     cells = [given_cells(column, [person.get(column.name, 0.0)]) for column in model.columns]
-    with warnings.catch_warnings(action="ignore"):
-        return list(np.ravel(getattr(model.estimator, method)(model.table(cells))).tolist())
+    return list(np.ravel(model.call(method, cells)).tolist())

@@ -4,8 +4,9 @@ import functools
 import os
 import types
 
+from verifair.ir.frontend import LoadContext
 from verifair.ir.population import Population
-from verifair.ir.program import LoadContext, Program
+from verifair.ir.program import Program
 
 
 class PythonFrontend:

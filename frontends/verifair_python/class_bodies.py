@@ -15,7 +15,7 @@ from verifair.ir.records import is_pydantic
 from verifair.ir.values import Atom, Items, Record, Value
 from verifair_python import classes
 from verifair_python.library import model_classes
-from verifair_python.library.declarations import check_inert
+from verifair_python.library.type_expressions import check_inert
 from verifair_python.runtime import Declaration, Function, Scope, held
 
 if TYPE_CHECKING:

@@ -64,7 +64,7 @@ def raise_statement(run: Interpreter, node: ast.Raise, scope: Scope) -> None:
 
 def travelling(run: Interpreter, value: Value) -> Record:
     value = run.call(value) if issubclass(held(value, type) or object, BaseException) else value
-    cls = special.class_of(run, value)
+    cls = special.instance_class(run, value)
     if not (cls and issubclass(cls, BaseException)):
         raise unsupported("raising anything but an exception")
     return Record(cls, {"instance": value} if run.machine.is_handling else {})

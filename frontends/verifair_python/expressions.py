@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from verifair.errors import unsupported
 from verifair.ir.semantics import containers, operators
-from verifair.ir.term import Term
-from verifair.ir.values import NONE, UNBOUND, Atom, Entry, Items, Table, Value, is_atom, items
-from verifair_python import attributes, definitions, iteration, operations, targets
+from verifair.ir.values import NONE, UNBOUND, Atom, Entry, Items, Table, Value, is_atom, is_constant, items
+from verifair_python import attributes, contents, definitions, iteration, operations, targets
 from verifair_python.inputs.guesses import Revised
 from verifair_python.library import formatting, predictions
 from verifair_python.runtime import Array, Frame, Keywords, Scope, Visit, held
@@ -73,14 +72,14 @@ def _entries(run: Interpreter, nodes: list[ast.expr], scope: Scope) -> tuple[Ent
 
 
 def _set(run: Interpreter, node: ast.Set, scope: Scope) -> Value:
-    return run.heap.new(operations.set_of(run, set, _entries(run, node.elts, scope)))
+    return run.heap.new(contents.set_of(run, set, _entries(run, node.elts, scope)))
 
 
 def _dict(run: Interpreter, node: ast.Dict, scope: Scope) -> Value:
     entries: list[Entry] = []
     for key_node, value_node in zip(node.keys, node.values, strict=True):
         if key_node is None:
-            entries += operations.dict_entries(run, run.evaluate(value_node, scope))
+            entries += contents.dict_entries(run, run.evaluate(value_node, scope))
         else:
             key = run.evaluate(key_node, scope)
             entries.append(Entry(run.terms.true, run.evaluate(value_node, scope), key))
@@ -98,11 +97,11 @@ def _subscript(run: Interpreter, node: ast.Subscript, scope: Scope) -> Value:
         return predictions.subscript(run, container, node.slice, scope)
     if isinstance(node.slice, ast.Slice):
         parts = (node.slice.lower, node.slice.upper, node.slice.step)
-        return operations.sliced(
+        return contents.sliced(
             run, container, [run.evaluate(part, scope) if part else NONE for part in parts]
         )
     key = run.evaluate(node.slice, scope)
-    return _placed(run, node, scope, lambda: operations.item(run, container, key))
+    return _placed(run, node, scope, lambda: contents.item(run, container, key))
 
 
 def _placed(run: Interpreter, node: ast.expr, scope: Scope, read: Callable[[], Value]) -> Value:
@@ -169,8 +168,8 @@ def _call(run: Interpreter, node: ast.Call, scope: Scope) -> Value:
 
 def _spread_keywords(run: Interpreter, value: Value) -> Keywords:
     keywords = {}
-    for guard, argument, key in operations.dict_entries(run, value):
-        if not (guard.is_const and isinstance(key, Term) and key.is_const and key.sort is str):
+    for guard, argument, key in contents.dict_entries(run, value):
+        if not (guard.is_const and is_constant(key, str)):
             raise unsupported("`**` on a dict whose keys are not fixed strings")
         keywords[key.value] = argument
     return keywords
@@ -233,7 +232,7 @@ def _comprehension(run: Interpreter, node: _Comprehension, scope: Scope) -> Valu
         return iteration.iterator(run, feed)
     if isinstance(node, ast.ListComp):
         return run.heap.new(Items(list, iteration.gather(run, feed)))
-    return run.heap.new(operations.table_from(run, dict if isinstance(node, ast.DictComp) else set, feed))
+    return run.heap.new(contents.table_from(run, dict if isinstance(node, ast.DictComp) else set, feed))
 
 
 RULES: dict[type, Callable[[Interpreter, Any, Scope], Value]] = {

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 from verifair.errors import unsupported
 from verifair.ir.records import is_pydantic
 from verifair.ir.semantics import operators
-from verifair.ir.values import Atom, Record, Value, holds_for, is_atom, items
+from verifair.ir.values import Atom, Record, Value, holds_for, is_atom, items, keyed_by_name
 from verifair_python import attributes, classes, exceptions, special
-from verifair_python.library import decimal_numbers, reflection, validation
+from verifair_python.library import decimal_numbers, validation
 from verifair_python.runtime import Keywords
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def instantiate(run: Interpreter, cls: type, args: list[Value], keywords: Keywor
     if classes.is_typed_dict(cls):
         return run.call(Atom(dict), args, keywords)
     if is_pydantic(cls):
-        return None if args else validation.constructed(run, cls, reflection.named(run, keywords))
+        return None if args else validation.constructed(run, cls, keyed_by_name(run.terms, keywords))
     if not classes.is_plain_class(cls) or run.heap.is_machinery(cls):
         return None
     if getattr(cls, "__abstractmethods__", None):
@@ -109,7 +109,7 @@ def bind_real(run: Interpreter, method: Any, args: list[Value], keywords: Keywor
 def initialize_dataclass(
     run: Interpreter, generated: object, instance: Value, args: list[Value], keywords: Keywords
 ) -> None:
-    bases = getattr(special.class_of(run, instance), "__mro__", ())
+    bases = getattr(special.instance_class(run, instance), "__mro__", ())
     owner: Any = next((base for base in bases if vars(base).get("__init__") is generated), None)
     if owner is None:
         raise unsupported("this use of a method that `dataclass` wrote")

@@ -38,7 +38,6 @@ from verifair_python.runtime import (
 MAX_STEPS = 300_000  # calls and loop iterations, in all
 
 _SYNTAX_NAMES = {
-    "ClassDef": "a class inside a function or block",
     "Starred": "`*` here",
     "Slice": "a slice here",
     "TryStar": "`except*`",

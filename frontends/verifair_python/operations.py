@@ -5,21 +5,23 @@ from __future__ import annotations
 import ast
 import datetime
 import enum
-import operator
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from verifair.errors import unsupported
 from verifair.ir.semantics import containers, operators
-from verifair.ir.semantics.equality import plain
 from verifair.ir.semantics.machine import Cell
-from verifair.ir.semantics.positions import hits
-from verifair.ir.semantics.pure import Pure, call_pure
 from verifair.ir.term import Term
-from verifair.ir.values import NONE, Entry, Items, Record, Table, Value, holds_for, is_atom, type_of
-from verifair_python import classes, iteration, special
-from verifair_python.library import calendar, declarations, formatting, numpy_scalars, splitting
-from verifair_python.runtime import Array, IntegerRange, Iterator, Pieces, View, Visit, held
+from verifair.ir.values import Items, Record, Table, Value, holds_for, is_atom
+from verifair_python import classes, contents, iteration, special
+from verifair_python.library import (
+    calendar,
+    formatting,
+    numpy_scalars,
+    splitting,
+    type_expressions,
+)
+from verifair_python.runtime import IntegerRange, Iterator, Pieces, View, held
 
 if TYPE_CHECKING:
     from verifair_python.interpreter import Interpreter
@@ -76,8 +78,8 @@ def binary(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
             return numpy_scalars.binary(run, symbol, left, right)
         if special.classes_among(run, left, right):
             return _on_instances(run, symbol, left, right, special.binary, binary)
-        if symbol == "|" and (declarations.is_type(left) or declarations.is_type(right)):
-            return declarations.type_expression(run, operators.BINARY["|"], left, right)
+        if symbol == "|" and (type_expressions.is_type(left) or type_expressions.is_type(right)):
+            return type_expressions.type_expression(run, operators.BINARY["|"], left, right)
         if symbol == "-" and held(left, datetime.datetime):
             return run.machine.cases(right, lambda start: calendar.elapsed(run, held(left), start))
         if symbol == "+" and formatting.may_be_unknown(run, left, right):
@@ -108,31 +110,15 @@ def in_place(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
         if symbol == "+" and isinstance(content, Items):
             if special.is_defined(run, right, "__radd__"):  # which Python tries first
                 raise unsupported("`+=` on a list, with an instance that has `__radd__`", "use `extend`")
-            extend(run, cell, right)
+            contents.extend(run, cell, right)
         elif symbol == "|" and content.cls is dict:
             assert isinstance(content, Table)
-            run.heap.write(cell, containers.updated(run.machine, content, dict_entries(run, right)))
+            run.heap.write(cell, containers.updated(run.machine, content, contents.dict_entries(run, right)))
         else:
             run.heap.write(cell, operators.binary(run.machine, symbol, content, run.heap.content(right)))
         return target
 
     return run.machine.cases(left, apply)
-
-
-def append(run: Interpreter, cell: Any, entries: tuple[Entry, ...]) -> None:
-    content: Any = run.heap.read(cell)
-    run.heap.write(cell, containers.joined(list, content.entries, entries))
-
-
-def extend(run: Interpreter, cell: Cell, iterable: Value) -> None:
-    def apply(source: Value) -> None:
-        if iteration.is_lazy(run, source):  # it may read the list as it grows
-            iteration.check_length_hint(run, source)
-            iteration.feeder(run, source)(lambda item: append(run, cell, (Entry(run.terms.true, item),)))
-        else:
-            append(run, cell, iteration.collect(run, source))
-
-    run.machine.cases(iterable, apply)
 
 
 def keyed(run: Interpreter, key: Value, item: Value) -> Value:
@@ -201,133 +187,3 @@ def _contains(run: Interpreter, container: Value, wanted: Value) -> Value:
     if isinstance(content, Table):
         return containers.lookup(machine, content, heap.key(wanted), may_miss=True)[0]
     return operators.contains(machine, heap.snapshot(container), heap.snapshot(wanted))
-
-
-def item(run: Interpreter, container: Value, key: Value) -> Value:
-    if declarations.is_type(container):
-        return declarations.subscripted(run, container, key)
-    if special.is_defined(run, container, "__getitem__"):
-        return run.machine.cases(
-            container,
-            lambda option: special.called(run, option, "__getitem__", key) or item(run, option, key),
-        )
-    key = numpy_scalars.as_key(run, key)
-
-    def apply(whole: Value) -> Value:
-        if pieces := held(whole, Pieces):
-            return splitting.item(run, pieces, key)
-        if (
-            (array := held(whole, Array))
-            and array.dtype
-            and not array.is_table
-            and isinstance(key, Term)
-            and key.sort is int
-        ):
-            return containers.item_at(
-                run.machine, iteration.of_array(run, array), containers.as_index(run.machine, key)
-            )
-        is_dict = isinstance(whole, Table) and whole.cls is dict
-        if not (isinstance(whole, Term) and whole.sort is str) or operators.is_text(key):
-            run.guesses.used_as(whole, dict, operators.is_text(key))
-        if is_dict:
-            run.guesses.met(key, whole)
-        return operators.subscript(
-            run.machine, whole, run.heap.key(key) if is_dict else run.heap.content(key)
-        )
-
-    return run.machine.cases(run.heap.content(container), apply)
-
-
-def sliced(run: Interpreter, container: Value, bounds: list[Value]) -> Value:
-    machine = run.machine
-
-    def apply(chosen: list[Value]) -> Value:
-        whole, *bounds = (plain(run.terms, value) for value in chosen)
-        if not (isinstance(whole, Items) or operators.is_text(whole)):
-            raise unsupported(f"slicing a `{type_of(whole).__name__}`")
-        ends = [None if is_atom(bound, None) else containers.as_index(machine, bound) for bound in bounds]
-        if isinstance(whole, Items):
-            return run.heap.own(containers.sliced(machine, whole, *ends))
-        raises = (ValueError,) if ends[2] else ()
-        cut = Pure("slice" + "_by_step" * bool(raises), lambda text, *ends: text[slice(*ends)], str, raises)
-        return call_pure(machine, cut, [whole, *(end or NONE for end in ends)])
-
-    return machine.all_cases([run.heap.content(container), *bounds], apply)
-
-
-def change_item(run: Interpreter, container: Value, key: Value, value: Value | None) -> None:
-    """Stores the value under the key, or with None, deletes the key."""
-    machine, heap = run.machine, run.heap
-
-    def apply(target: Value) -> None:
-        content, cell = plain(run.terms, heap.content(target)), held(target, Cell)
-        if own := special.method(run, target, "__setitem__" if value else "__delitem__"):
-            run.call(own, [key, value] if value else [key])
-        elif cell and isinstance(content, Items):
-            index = containers.as_index(machine, heap.content(key))
-            if value is None:
-                remove_at(run, cell, index)
-            else:
-                heap.write(cell, containers.with_item_at(machine, content, index, value))
-        elif cell and isinstance(content, Table) and content.cls is dict:
-            if value is None:
-                machine.throw_if(run.terms.not_(discard(run, cell, key)), KeyError)
-            else:
-                heap.write(cell, containers.with_key(machine, content, heap.key(key), value))
-        else:
-            operators.mismatch(
-                machine, "changing an item", lambda sample: operator.setitem(sample, 0, 0), content
-            )
-
-    machine.cases(container, apply)
-
-
-def remove_at(run: Interpreter, cell: Cell, index: Term) -> None:
-    content: Any = run.heap.read(cell)
-    found = hits(run.terms, content.entries, containers.checked_index(run.machine, content, index))
-    run.heap.write(cell, containers.without(run.machine, content, dict(enumerate(found))))
-
-
-def discard(run: Interpreter, cell: Cell, key: Value) -> Term:
-    """Removes the key from a dict or set, and tells where it was there."""
-    table: Any = run.heap.read(cell)
-    containers.lookup(run.machine, table, run.heap.key(key))  # an input then learns of the key
-    found = containers.matches(run.machine, table, run.heap.key(key))
-    run.heap.removals[cell] = run.heap.removals.get(cell, 0) + 1
-    run.heap.write(cell, containers.without(run.machine, table, found))
-    return run.terms.or_(*found.values())
-
-
-def dict_entries(run: Interpreter, value: Value) -> tuple[Entry, ...]:
-    def apply(content: Value) -> Value:
-        if not (isinstance(content, Table) and content.cls is dict):
-            raise unsupported(f"a `{type_of(content).__name__}` in place of a dict")
-        return content
-
-    table = run.machine.cases(run.heap.content(value), apply)
-    assert isinstance(table, Table)
-    return table.entries
-
-
-def set_of(run: Interpreter, cls: type, entries: Iterable[Entry]) -> Table:
-    def member(entry: Entry) -> Entry:
-        if isinstance(entry.value, Term):
-            return Entry(entry.guard, NONE, entry.value)
-        return Entry(entry.guard, NONE, run.machine.branch(entry.guard, lambda: run.heap.key(entry.value)))
-
-    return containers.updated(run.machine, Table(cls, ()), map(member, entries))
-
-
-def table_from(run: Interpreter, cls: type, feed: Callable[[Visit], None]) -> Table:
-    """A dict from pairs or a set from members, each stored before the next is computed."""
-    cell = run.machine.new_cell(Table(cls, ()))
-
-    def visit(item: Value) -> None:
-        key, value = iteration.unpack(run, item, 2) if cls is dict else (item, NONE)
-        key = run.heap.key(key)
-        assert isinstance(cell.value, Table)
-        run.machine.write(cell, containers.with_key(run.machine, cell.value, key, value))
-
-    feed(visit)
-    assert isinstance(cell.value, Table)
-    return cell.value

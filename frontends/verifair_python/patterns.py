@@ -13,7 +13,7 @@ from verifair.ir.semantics.machine import Cell
 from verifair.ir.semantics.positions import length
 from verifair.ir.term import Term
 from verifair.ir.values import UNBOUND, Atom, Items, Table, Value, is_unbound
-from verifair_python import classes, operations, special, targets
+from verifair_python import classes, contents, operations, special, targets
 from verifair_python.bindings import bindings
 from verifair_python.library import reflection, splitting
 from verifair_python.runtime import IntegerRange, Pieces, Scope, held
@@ -88,7 +88,7 @@ class _Matcher:
         return operators.as_term(machine.cases(value, functools.partial(by_shape[type(pattern)], pattern)))
 
     def _content(self, value: Value) -> Value:
-        cls = special.class_of(self.run, value)
+        cls = special.instance_class(self.run, value)
         if held(value, IntegerRange) or (cls and type(cls) is not type):  # it may be a registered collection
             raise unsupported("matching this against a sequence or mapping pattern")
         if not cls and isinstance(value, Atom) and not held(value, Cell):
@@ -129,7 +129,7 @@ class _Matcher:
         if pattern.rest:
             rest = run.heap.new(table)
             for key in keys:
-                operations.discard(run, rest.obj, key)
+                contents.discard(run, rest.obj, key)
             self.machine.write(self.captures[pattern.rest], rest)
         has_all = self.terms.and_(*(present for present, _ in found))
         return self.every(

@@ -7,18 +7,18 @@ from collections.abc import Iterator
 
 from verifair.errors import Span, VerifairError, suggestion
 from verifair.ir.builder import Terms
+from verifair.ir.frontend import LoadContext
 from verifair.ir.inputs import declare
 from verifair.ir.population import Mechanism, Population
-from verifair.ir.program import LoadContext
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.term import Term
 from verifair.ir.value_domains import domain_of
-from verifair.ir.values import Atom, Items, Record, Table, Value, alternatives
+from verifair.ir.values import Atom, Items, Record, Table, Value, alternatives, is_constant
 from verifair_python import calls
 from verifair_python.bindings import FunctionNode, bindings
 from verifair_python.drawing import Draws
-from verifair_python.entry import Reading
 from verifair_python.interpreter import Interpreter
+from verifair_python.picking import Reading
 from verifair_python.runtime import Scope
 
 
@@ -111,7 +111,7 @@ def _fields(terms: Terms, value: Value, path: str, span: Span) -> Iterator[tuple
 
 def _by_key(terms: Terms, table: Table) -> dict[str, Value] | None:
     keys = [entry.key for entry in table.entries]
-    if not all(isinstance(key, Term) and key.is_const and key.sort is str for key in keys):
+    if not all(is_constant(key, str) for key in keys):
         return None
     if not all(entry.guard is terms.true for entry in table.entries):
         return None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from verifair.errors import Span
-from verifair.ir.program import Predictor
+from verifair.ir.frontend import Predictor
 from verifair.ir.semantics.machine import Cell, Label
 from verifair.ir.term import Term
 from verifair.ir.values import Atom, Record, Value

@@ -39,7 +39,7 @@ UNARY = {"-": "__neg__", "+": "__pos__", "~": "__invert__", "abs": "__abs__"}
 _DECLINED = Atom(NotImplemented)
 
 
-def class_of(run: Interpreter, value: Value) -> type | None:
+def instance_class(run: Interpreter, value: Value) -> type | None:
     """For an instance, and not for any other value."""
     content = run.heap.content(value) if isinstance(value, Atom) else None
     return content.cls if isinstance(content, Record) else None
@@ -52,21 +52,17 @@ def classes_among(run: Interpreter, *values: Value) -> list[type]:
         if not isinstance(value, Term)
         for _, option in alternatives(run.terms, value)
     )
-    return [cls for option in options if (cls := class_of(run, option))]
+    return [cls for option in options if (cls := instance_class(run, option))]
 
 
-def is_defined(run: Interpreter, value: Value, *names: str) -> bool:
-    """Whether the value may be an instance with one of these methods."""
-    return any(
-        classes.lookup(cls, name) is not classes.MISSING
-        for cls in classes_among(run, value)
-        for name in names
-    )
+def is_defined(run: Interpreter, value: Value, name: str) -> bool:
+    """Whether the value may be an instance with that method."""
+    return any(classes.lookup(cls, name) is not classes.MISSING for cls in classes_among(run, value))
 
 
 def method(run: Interpreter, value: Value, name: str) -> Value | None:
     """One that the class defines in Python."""
-    if (cls := class_of(run, value)) is None:
+    if (cls := instance_class(run, value)) is None:
         return None
     run.escapes.check_attribute(cls, name)
     member = classes.lookup(cls, name)
@@ -123,7 +119,7 @@ def _no_operator(run: Interpreter, symbol: str, *operands: Value) -> Value:
     """A sequence may yet take an instance as a count, so only numbers are known to decline."""
     for operand in operands:
         if not (
-            class_of(run, operand)
+            instance_class(run, operand)
             or operators.is_number(operand)
             or isinstance(operand, Boxed)
             or is_atom(operand, None)
@@ -137,7 +133,7 @@ def _no_operator(run: Interpreter, symbol: str, *operands: Value) -> Value:
 
 def binary(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
     """At least one side is an instance."""
-    name, (one, other) = _ARITHMETIC[symbol], (class_of(run, side) for side in (left, right))
+    name, (one, other) = _ARITHMETIC[symbol], (instance_class(run, side) for side in (left, right))
     attempts = [lambda: called(run, left, f"__{name}__", right)]
     if one is not other:
         overrides = bool(
@@ -162,10 +158,10 @@ def in_place(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
 
 def compare(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
     """At least one side is an instance."""
-    one, other = (class_of(run, side) for side in (left, right))
+    one, other = (instance_class(run, side) for side in (left, right))
     for side in (left, right):
         if isinstance(side, Atom) and not (
-            class_of(run, side)
+            instance_class(run, side)
             or is_atom(side, None)
             or run.heap.content(side) is not side
             or compares_by_identity(type(side.obj))
@@ -189,11 +185,11 @@ def compare(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
 
 
 def _compared(run: Interpreter, symbol: str, value: Value, other: Value) -> Value | None:
-    cls, name = class_of(run, value), f"__{_COMPARISONS[symbol]}__"
+    cls, name = instance_class(run, value), f"__{_COMPARISONS[symbol]}__"
     if cls is None:
         return None
     if is_generated(classes.lookup(cls, name)):
-        if class_of(run, other) is not cls:
+        if instance_class(run, other) is not cls:
             return None
         owner: Any = next(base for base in cls.__mro__ if name in vars(base))
         names = [field.name for field in dataclasses.fields(owner) if field.compare]

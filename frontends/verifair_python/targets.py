@@ -9,7 +9,7 @@ from verifair.errors import unsupported
 from verifair.ir.semantics import containers
 from verifair.ir.semantics.positions import length
 from verifair.ir.values import UNBOUND, Items, Value
-from verifair_python import attributes, iteration, operations
+from verifair_python import attributes, contents, iteration, operations
 from verifair_python.runtime import Scope
 
 if TYPE_CHECKING:
@@ -22,9 +22,7 @@ def assign(run: Interpreter, target: ast.expr, value: Value, scope: Scope) -> No
     elif isinstance(target, ast.Attribute):
         attributes.put(run, run.evaluate(target.value, scope), target.attr, value)
     elif isinstance(target, ast.Subscript):
-        operations.change_item(
-            run, run.evaluate(target.value, scope), run.evaluate(target.slice, scope), value
-        )
+        contents.change_item(run, run.evaluate(target.value, scope), run.evaluate(target.slice, scope), value)
     else:
         assert isinstance(target, ast.Tuple | ast.List)
         stars = [index for index, part in enumerate(target.elts) if isinstance(part, ast.Starred)]
@@ -64,7 +62,7 @@ def update(run: Interpreter, node: ast.AugAssign, scope: Scope) -> None:
         attributes.put(run, owner, target.attr, combined(attributes.get(run, owner, target.attr)))
     else:
         container, key = run.evaluate(target.value, scope), run.evaluate(target.slice, scope)
-        operations.change_item(run, container, key, combined(operations.item(run, container, key)))
+        contents.change_item(run, container, key, combined(contents.item(run, container, key)))
 
 
 def delete(run: Interpreter, node: ast.Delete, scope: Scope) -> None:
@@ -73,7 +71,7 @@ def delete(run: Interpreter, node: ast.Delete, scope: Scope) -> None:
             run.load(target.id, scope)
             run.store(target.id, UNBOUND, scope)
         elif isinstance(target, ast.Subscript):
-            operations.change_item(
+            contents.change_item(
                 run, run.evaluate(target.value, scope), run.evaluate(target.slice, scope), None
             )
         else:

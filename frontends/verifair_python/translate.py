@@ -8,14 +8,14 @@ import types
 from collections.abc import Callable, Mapping
 
 from verifair.errors import Span, VerifairError
+from verifair.ir.frontend import LoadContext
 from verifair.ir.inputs import FROM_OUTSIDE, Input, matching_names
-from verifair.ir.program import Behavior, LoadContext, Program
+from verifair.ir.program import Behavior, Program
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.term import Term
 from verifair.ir.values import Value, is_same
 from verifair_python import calls
 from verifair_python.code_index import is_library
-from verifair_python.entry import Reading
 from verifair_python.inputs import asserts, constraints
 from verifair_python.inputs.arguments import Arguments, SymbolicArguments
 from verifair_python.inputs.declaring import Declarer
@@ -24,6 +24,7 @@ from verifair_python.inputs.shapes import Leaf
 from verifair_python.inputs.signature import SignatureReader
 from verifair_python.interpreter import Interpreter
 from verifair_python.library import numpy_scalars, validated_calls
+from verifair_python.picking import Reading
 from verifair_python.real_runs import silenced, under
 from verifair_python.runtime import Keywords, Trained
 

@@ -9,7 +9,7 @@ from verifair.deadline import Deadline
 from verifair.ir import ops
 from verifair.ir.bounds import Bounds, exactly
 from verifair.ir.term import Term, cone, variables
-from verifair.solve.bits import bit_precise_query, width
+from verifair.solve.bits import bit_precise_query, is_encoded_exactly, width
 from verifair.solve.process import SolverProcess
 
 TOLERANCE = 0.5  # ApproxMC's count is within a factor of 1.5
@@ -19,11 +19,7 @@ FEW_MODELS = 500  # so few are listed one by one, which is exact, and quicker th
 def is_countable(event: Term) -> bool:
     """Whether the bit-precise encoding has exactly the event's models, each as likely as any other."""
     return all(
-        not term.op.opaque
-        and (term.sort is not int or width(term) is not None)
-        and (term.op is not ops.VAR or term.sort is int)
-        and (term.op is not ops.RATIO or all(side.range.magnitude <= 2**53 for side in term.args))
-        for term in cone([event])
+        is_encoded_exactly(term) and (term.op is not ops.VAR or term.sort is int) for term in cone([event])
     )
 
 

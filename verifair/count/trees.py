@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from verifair.count.weights import RESOLUTION, weight_between
 from verifair.ir.bounds import Bounds
 from verifair.ir.builder import Terms
 from verifair.ir.laws import Laws
@@ -16,10 +17,10 @@ from verifair.solve.models.branching import Branching
 from verifair.solve.models.cubes import cubes_of
 from verifair.solve.models.leaves import Leaves
 from verifair.solve.models.space import Piece, Space
+from verifair.solve.models.trees import METHOD
 
-_RESOLUTION = 2**62  # the total weight of a continuous variable
 _WORK_PER_LOOK = 30_000_000  # words; counted and not timed, so that a result does not depend on the load
-_METHOD = frozenset(["bounds on the trees"])
+_METHOD = frozenset([METHOD])
 
 
 def tree_bounds(terms: Terms, event: Term, laws: Laws) -> Iterator[Bounds]:
@@ -39,7 +40,7 @@ def tree_bounds(terms: Terms, event: Term, laws: Laws) -> Iterator[Bounds]:
         dtype=object,
     )
     everybody = math.prod(
-        _RESOLUTION if variable in laws else variable.range.hi - variable.range.lo + 1
+        RESOLUTION if variable in laws else variable.range.hi - variable.range.lo + 1
         for dimension in space.dimensions
         for variable in dimension.variables
     )
@@ -81,5 +82,5 @@ def _total(of_stretch: Any, boxes: Any) -> int:
 def _weight(variable: Term, piece: Piece, laws: Laws) -> int:
     first, last = piece
     if law := laws.get(variable):
-        return max(0, round((law.cdf(last) - law.cdf(first)) * _RESOLUTION))
+        return weight_between(law, first, last)
     return int(last - first + 1)

@@ -9,12 +9,12 @@ import numpy as np
 from verifair.deadline import Deadline
 from verifair.ir import ops
 from verifair.ir.cells import cells, thresholds
-from verifair.ir.laws import Laws
+from verifair.ir.laws import Law, Laws
+from verifair.ir.limits import FITS_INT64
 from verifair.ir.term import Term, cone
 from verifair.ir.vectorized import Column, evaluate_columns, grid
 
-_RESOLUTION = 2**62  # the total weight of a continuous variable
-_FITS = 2**62
+RESOLUTION = 2**62  # the total weight of a continuous variable
 _SLOW = 40  # how much more an operator costs on Python objects
 
 
@@ -49,7 +49,7 @@ def _weighted(variable: Term, marks: list[Any] | None, laws: Laws) -> Weighted |
         return None
     # A single double has no weight to speak of: `error` covers it.
     law, pieces = laws[variable], [(first, last) for first, last in cells(variable, marks) if first < last]
-    weights = [max(0, round((law.cdf(last) - law.cdf(first)) * _RESOLUTION)) for first, last in pieces]
+    weights = [weight_between(law, first, last) for first, last in pieces]
     if not any(weights):
         return None
     error = 8 * (len(marks) + 1) * law.error
@@ -61,8 +61,8 @@ def enumeration_cost(root: Term, weighted: dict[Term, Any]) -> float:
     if None in weighted.values():
         return math.inf
     order = cone([root])
-    slow = sum(term.op.opaque or (term.sort is int and term.range.magnitude >= _FITS) for term in order)
-    slow += len(weighted) * (math.prod(each.total for each in weighted.values()) >= _FITS)
+    slow = sum(term.op.opaque or (term.sort is int and term.range.magnitude >= FITS_INT64) for term in order)
+    slow += len(weighted) * (math.prod(each.total for each in weighted.values()) >= FITS_INT64)
     rows = min(math.prod(each.size for each in weighted.values()), 10**30)
     return float((rows + 1000) * 2 * (len(order) + 4 * len(weighted) + _SLOW * slow))
 
@@ -71,10 +71,14 @@ def weighted_rows(
     root: Term, weighted: dict[Term, Any], deadline: Deadline
 ) -> Iterator[tuple[Column, Column]]:
     """In batches, the root's value on each combination of values, with its weight."""
-    kind = np.int64 if math.prod(each.total for each in weighted.values()) < _FITS else object
+    kind = np.int64 if math.prod(each.total for each in weighted.values()) < FITS_INT64 else object
     tables = {v: np.array(each.weights, dtype=kind) for v, each in weighted.items() if each.weights}
     for columns, indexes in grid({v: each.values for v, each in weighted.items()}, len(cone([root]))):
         weights = np.ones(len(next(iter(columns.values()))), dtype=kind)
         for variable, table in tables.items():
             weights = weights * table[indexes[variable]]
         yield evaluate_columns(root, columns, deadline), weights
+
+
+def weight_between(law: Law, first: float, last: float) -> int:
+    return max(0, round((law.cdf(last) - law.cdf(first)) * RESOLUTION))

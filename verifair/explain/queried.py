@@ -10,7 +10,7 @@ import pandas as pd
 from verifair.errors import VerifairError
 from verifair.explain.black_box import imported, users_code
 from verifair.explain.features import Features
-from verifair.ir.program import Called
+from verifair.ir.frontend import Called
 from verifair.results.encoding import shown
 from verifair.spec.concrete import checked_value
 from verifair.spec.conditions import read_condition

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from verifair.ir import ops
+from verifair.ir.limits import EXACT_INTEGERS
 from verifair.ir.term import Term
 
 _SLACK = 1e-13  # relative; lets the same bounds hold over the reals, and for constants that are decimals
@@ -32,7 +33,7 @@ def is_enclosable(term: Term, as_given: bool = False) -> bool:
 
     `as_given` asks only whether an interval can hold the value, not whether it can be computed.
     """
-    fits = not term.range.nan and (term.sort is not int or term.range.magnitude < 2**53)
+    fits = not term.range.nan and (term.sort is not int or term.range.magnitude < EXACT_INTEGERS)
     return fits and (as_given or term.op.curve is not None or not (term.op.opaque or term.op is ops.BITAND))
 
 

@@ -15,6 +15,8 @@ from verifair.ir.term import Term, cone
 # Each comparison is flattened on its own, so a long sum that is compared at every step costs its square.
 _WORK_PER_TERM = 40
 
+_MAX_BANDS = 32
+
 
 @dataclass
 class LinearForm:
@@ -77,7 +79,7 @@ def linear_form(terms: Terms, total: Term) -> LinearForm:
     return LinearForm({atom: weight for atom, weight in ordered if weight}, constant, work)
 
 
-def _bands(terms: Terms, term: Term, at_most: int = 32) -> list[tuple[Term, int]]:
+def _bands(terms: Terms, term: Term) -> list[tuple[Term, int]]:
     """A small tree of choices between constants, as exclusive conditions with their constants."""
     bands: list[tuple[Term, int]] = []
     pending = [(terms.true, term)]
@@ -85,7 +87,7 @@ def _bands(terms: Terms, term: Term, at_most: int = 32) -> list[tuple[Term, int]
         path, node = pending.pop()
         if node.is_const:
             bands.append((path, node.value))
-        elif node.op is ops.ITE and len(bands) + len(pending) < at_most:
+        elif node.op is ops.ITE and len(bands) + len(pending) < _MAX_BANDS:
             condition, then, otherwise = node.args
             pending += [
                 (terms.and_(path, terms.not_(condition)), otherwise),

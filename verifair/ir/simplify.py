@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from verifair.ir import ops
+from verifair.ir.limits import EXACT_INTEGERS
 from verifair.ir.ops import Op
 from verifair.ir.term import Term
 
@@ -198,7 +199,11 @@ def _fadd(terms: Terms, left: Term, right: Term) -> Term | None:
 
 
 def _to_integer(terms: Terms, number: Term) -> Term | None:
-    return number.args[0] if number.op is ops.TO_FLOAT and number.args[0].range.magnitude <= 2**53 else None
+    return (
+        number.args[0]
+        if number.op is ops.TO_FLOAT and number.args[0].range.magnitude <= EXACT_INTEGERS
+        else None
+    )
 
 
 _RULES: dict[Op, Callable[..., Term | None]] = {

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 from verifair.ir import boxed
 from verifair.ir.boxed import Boxed
@@ -106,6 +106,10 @@ def alternatives(terms: Terms, value: Value) -> tuple[tuple[Term, Value], ...]:
 def is_scalar(value: Value) -> bool:
     options = [option for _, option in value.alternatives] if isinstance(value, Choice) else [value]
     return all(isinstance(option, Term | Atom) for option in options)
+
+
+def is_constant(value: object, sort: type) -> TypeGuard[Term]:
+    return isinstance(value, Term) and value.is_const and value.sort is sort
 
 
 def is_unbound(terms: Terms, value: Value) -> Term:
@@ -310,3 +314,7 @@ def type_of(value: Value) -> type:
     if isinstance(value, Term):
         return value.sort
     return type(value.obj) if isinstance(value, Atom) else value.cls
+
+
+def keyed_by_name(terms: Terms, fields: Mapping[str, Value]) -> Table:
+    return Table(dict, tuple(Entry(terms.true, part, terms.const(name)) for name, part in fields.items()))

@@ -14,17 +14,16 @@ from numpy.typing import NDArray
 
 from verifair.deadline import Deadline
 from verifair.ir import ops
+from verifair.ir.limits import EXACT_INTEGERS, FITS_INT64
 from verifair.ir.ops import Op, Scalar
 from verifair.ir.term import Term, cone
 
 Column: TypeAlias = NDArray[Any]
 
-_SAFE = 1 << 62
-
 
 def column(values: Iterable[Scalar], sort: type) -> Column:
     listed: list[Any] = list(values)
-    if sort is int and all(-_SAFE < value < _SAFE for value in listed):
+    if sort is int and all(-FITS_INT64 < value < FITS_INT64 for value in listed):
         return np.array(listed, dtype=np.int64)
     return np.array(listed, dtype=sort if sort in (bool, float) else object)
 
@@ -68,14 +67,14 @@ def _fits(term: Term, args: list[Column]) -> bool:
         return False
     if term.op in (ops.ADD, ops.MUL):
         # Partial sums may wrap: the total is still right modulo 2**64, so it is right if it fits.
-        if term.range.magnitude < _SAFE:
+        if term.range.magnitude < FITS_INT64:
             return True
         sizes = [int(np.abs(argument).max()) for argument in args]
-        return (sum(sizes) if term.op is ops.ADD else math.prod(sizes)) < _SAFE
+        return (sum(sizes) if term.op is ops.ADD else math.prod(sizes)) < FITS_INT64
     if term.op in (ops.FLOOR, ops.ROUND):
-        return bool((np.abs(args[0]) < _SAFE).all())
+        return bool((np.abs(args[0]) < FITS_INT64).all())
     if term.op is ops.RATIO:
-        return all(int(np.abs(argument).max()) <= 2**53 for argument in args)
+        return all(int(np.abs(argument).max()) <= EXACT_INTEGERS for argument in args)
     return True
 
 
@@ -132,6 +131,6 @@ def grid(domains: Mapping[Term, Any], terms: int) -> Iterator[tuple[dict[Term, C
             if variable in listed:
                 columns[variable] = listed[variable][index]
             else:
-                fits = variable.range.magnitude < _SAFE
+                fits = variable.range.magnitude < FITS_INT64
                 columns[variable] = (index if fits else index.astype(object)) + values.start
         yield columns, indexes

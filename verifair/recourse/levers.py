@@ -11,6 +11,7 @@ from verifair.ir.binding import bind
 from verifair.ir.builder import Terms
 from verifair.ir.domains import AnyText, Interval
 from verifair.ir.inputs import Input
+from verifair.ir.limits import EXACT_INTEGERS
 from verifair.ir.ranges import Range
 from verifair.ir.semantics.positions import pick
 from verifair.ir.term import Term
@@ -54,7 +55,7 @@ class Lever:
             return (np.asarray(positions) != self.own).astype(float)
         own, numbers = self.value(self.own), np.asarray(positions)
         # Subtracting comes first, since neighboring large integers are the same double.
-        kind = object if type(own) is int and abs(own) > 2**53 else float
+        kind = object if type(own) is int and abs(own) > EXACT_INTEGERS else float
         if self.values is not None:
             numbers = np.array(self.values, kind)[numbers.astype(int)]
         return np.abs(np.asarray(numbers.astype(kind) - own, float)) / self.scale

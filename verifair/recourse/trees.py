@@ -19,8 +19,8 @@ from verifair.recourse.cells import Boxes, Grid
 from verifair.recourse.relaxing import conjuncts, stepwise_part
 from verifair.solve.models.cubes import Cube, cubes_of, is_output
 from verifair.solve.models.leaves import Leaves
+from verifair.solve.models.trees import METHOD
 
-METHOD = "bounds on the trees"
 _MAX_STORED = 30_000_000  # indexes of leaves in the queue; beyond it, the search goes deep first
 _MAX_OPTIONS = 64
 

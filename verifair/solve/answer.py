@@ -14,4 +14,5 @@ class Answer(NamedTuple):
     assignment: Assignment | None = None
 
 
+GIVEN_UP = Answer("unknown", "")  # by one method, which leaves the reason to the others
 Method = Callable[[float], Answer | None]  # given seconds; None asks for more

@@ -12,6 +12,7 @@ from typing import Any
 
 from verifair.deadline import Deadline
 from verifair.ir import ops
+from verifair.ir.limits import EXACT_INTEGERS
 from verifair.ir.ops import Op
 from verifair.ir.term import Term, cone
 from verifair.solve.query import Query, TextCodes
@@ -49,6 +50,15 @@ def bit_precise_query(goal: Term, deadline: Deadline, use_z3: bool = False) -> Q
     if use_z3 or importlib.util.find_spec("bitwuzla") is None:
         return Query("z3", "z3, bit for bit", script, encoding.symbols, encoding.decode)
     return Query("bitwuzla", "Bitwuzla, bit for bit", script, encoding.symbols, encoding.decode)
+
+
+def is_encoded_exactly(term: Term) -> bool:
+    """Otherwise the encoding leaves it free."""
+    return (
+        not term.op.opaque
+        and (term.sort is not int or width(term) is not None)
+        and (term.op is not ops.RATIO or all(side.range.magnitude <= EXACT_INTEGERS for side in term.args))
+    )
 
 
 def width(term: Term) -> int | None:
@@ -203,7 +213,7 @@ class _BitEncoding:
         return _resized(f"(ite (= {right} {zero}) {zero} {result})", bits, self._widths[term])
 
     def _ratio(self, term: Term) -> str | None:
-        if any(argument.range.magnitude > 2**53 for argument in term.args):
+        if not is_encoded_exactly(term):
             return None
         return _TEMPLATES[ops.FDIV].format(*(f"({_TO_DOUBLE} RNE t{argument.id})" for argument in term.args))
 

@@ -13,7 +13,7 @@ from verifair.ir import ops
 from verifair.ir.limits import TooLarge
 from verifair.ir.term import Term, cone, variables
 from verifair.ir.vectorized import column, evaluate_all
-from verifair.solve.answer import Answer
+from verifair.solve.answer import GIVEN_UP, Answer
 from verifair.solve.candidates import Candidates
 
 _ROWS, _POOL, _GENERATIONS = 256, 128, 60
@@ -54,7 +54,7 @@ class Climbing:
             stalled = 0 if faults.min() < self._fewest else stalled + 1
             self._fewest = min(self._fewest, faults.min())
             self._breed(faults)
-        return Answer("unknown", "")
+        return GIVEN_UP
 
     def _faults(self, values: dict[Term, Any]) -> Any:
         """0 where a claim holds. Of alternatives that all fail, each counts, so that any progress shows."""

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
 
 from verifair.deadline import Deadline
-from verifair.ir import ops
 from verifair.ir.binding import substituted
 from verifair.ir.builder import Terms
 from verifair.ir.evaluate import Predicate
@@ -16,14 +15,14 @@ from verifair.ir.linear import normalize
 from verifair.ir.ranges import Range
 from verifair.ir.term import Assignment, Term, cone, models_in, variables
 from verifair.progress import Progress, quiet
-from verifair.solve.answer import Answer, Method
+from verifair.solve.answer import GIVEN_UP, Answer, Method
 from verifair.solve.bits import bit_precise_query
 from verifair.solve.candidates import allows, completed
 from verifair.solve.exhaustive import enumerate_inputs, enumeration_cost
 from verifair.solve.process import SolverProcess
 from verifair.solve.query import Query
 from verifair.solve.search import quick_search, search_near, wide_search
-from verifair.solve.split import is_nonlinear, split_small_variables
+from verifair.solve.split import is_hard, is_nonlinear, split_small_variables
 
 Step = Literal["dependence", "search", "composition", "arithmetic", "enumeration", "bits"]
 ALL_STEPS: frozenset[Step] = frozenset(get_args(Step))
@@ -215,7 +214,7 @@ class Decider:
             if Predicate(goal).holds(point):
                 return Answer("found", query.method, point)
             near = search_near(goal, point, self.seed) if "search" in self.steps else None
-            return Answer("unknown", "") if near is None else Answer("found", query.method, near)
+            return GIVEN_UP if near is None else Answer("found", query.method, near)
 
         return method
 
@@ -231,13 +230,13 @@ class Decider:
         try:
             smaller = substituted(terms, goal, narrow)
         except TooLarge:
-            return lambda seconds: Answer("unknown", "")
+            return lambda seconds: GIVEN_UP
         query = self._query(smaller, lambda: bit_precise_query(smaller, terms.deadline))
 
         def method(seconds: float) -> Answer | None:
             answer = query(seconds)
             if answer is None or answer.assignment is None:
-                return answer and Answer("unknown", "")
+                return answer and GIVEN_UP
             point = completed(answer.assignment, variables([smaller, *narrow.values()]))
             return answer._replace(assignment=point | {wide: point[small] for wide, small in narrow.items()})
 
@@ -258,7 +257,7 @@ def _halving(terms: Terms, goal: Term) -> Method:
 
 
 def _hardness(goal: Term) -> int:
-    return sum(is_nonlinear(term) or term.op.opaque or term.op is ops.BITAND for term in cone([goal]))
+    return sum(is_hard(term) for term in cone([goal]))
 
 
 def _why_undecided(entry: _OpenCase) -> str:

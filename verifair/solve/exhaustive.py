@@ -6,6 +6,7 @@ from typing import Any
 from verifair.deadline import Deadline
 from verifair.ir.cells import representatives, thresholds
 from verifair.ir.evaluate import Predicate
+from verifair.ir.limits import FITS_INT64
 from verifair.ir.term import Assignment, Term, cone, possible_values, variables
 
 _MAX_VALUES = 10**10
@@ -31,7 +32,8 @@ def enumeration_cost(goal: Term) -> float:
         return math.inf
     points = math.prod(map(len, domains))
     slow = sum(
-        t.op.opaque or t.sort is str or (t.sort is int and t.range.magnitude >= 2**62) for t in cone([goal])
+        t.op.opaque or t.sort is str or (t.sort is int and t.range.magnitude >= FITS_INT64)
+        for t in cone([goal])
     )
     return float(min(points, 10**30) * 2 * (predicate.size + _SLOW_OPERATOR * slow))
 

@@ -14,7 +14,7 @@ from verifair.ir.enclosure import enclose_all, halved, is_enclosable
 from verifair.ir.evaluate import Predicate
 from verifair.ir.numbering import Numbering
 from verifair.ir.term import Term, cone, variables
-from verifair.solve.answer import Answer
+from verifair.solve.answer import GIVEN_UP, Answer
 from verifair.solve.candidates import completed
 
 METHOD = "interval arithmetic"
@@ -47,7 +47,7 @@ class Halving:
                 return None
             if found := self._step():
                 return found
-        return Answer("unknown", "") if self._is_stuck else Answer("impossible", METHOD)
+        return GIVEN_UP if self._is_stuck else Answer("impossible", METHOD)
 
     def _step(self) -> Answer | None:
         boxes = self._pending.pop()

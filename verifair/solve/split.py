@@ -17,10 +17,14 @@ def is_nonlinear(term: Term) -> bool:
     return (term.op in _PRODUCTS + _QUOTIENTS and not term.args[1].is_const) or term.op is ops.FSQRT
 
 
+def is_hard(term: Term) -> bool:
+    return is_nonlinear(term) or term.op.opaque or term.op is ops.BITAND
+
+
 def split_small_variables(terms: Terms, goal: Term) -> Term:
     """An equivalent condition: the disjunction of its cases."""
     order = cone([goal])
-    hard = [term for term in order if is_nonlinear(term) or term.op.opaque or term.op is ops.BITAND]
+    hard = [term for term in order if is_hard(term)]
     operands = [part for term in hard for part in (term.args[1:] if term.op in _QUOTIENTS else term.args)]
     domains = [(variable, possible_values(variable, _MAX_CASES)) for variable in variables(operands)]
     room = min(_MAX_CASES, _MAX_WORK // len(order))

@@ -26,6 +26,7 @@ from verifair.ir.values import (
     Value,
     alternatives,
     is_atom,
+    is_constant,
     items,
     scalar_or_atom,
     type_of,
@@ -165,10 +166,10 @@ class _Evaluation:
             for _, option in alternatives(self.terms, subject)
             if isinstance(option, Term) and not (option.is_const and option.range.nan)
         ]
-        is_constant = isinstance(other, Term) and other.is_const
+        is_fixed = isinstance(other, Term) and other.is_const
         is_plain = all(isinstance(option, Term) for _, option in alternatives(self.terms, subject))
         if (
-            is_constant
+            is_fixed
             and is_plain
             and not all(option.is_const for option in options)
             and all((option.sort is str) != _is_literal(other) for option in options)
@@ -211,4 +212,4 @@ def _check_records(*operands: Value) -> None:
 
 
 def _is_literal(value: Value) -> bool:
-    return isinstance(value, Term) and value.is_const and value.sort is str
+    return is_constant(value, str)

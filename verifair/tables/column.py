@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from verifair.ir.domains import AnyText, Domain, Interval, Listed, listing, union
+from verifair.ir.limits import EXACT_INTEGERS
 
 _MAX_LISTED = 5_000  # texts; with more, the domain is every string
 
@@ -93,7 +94,7 @@ def numbers(values: Any, as_floats: bool, absent: Any) -> Numbers:
     if values.dtype.kind in "iub" and not as_floats and (values.dtype != np.uint64 or values.max() < 2**63):
         return Numbers(values.astype(np.int64, copy=False), int, absent)
     values = values.astype(float, copy=False)
-    is_whole = not as_floats and not ((np.floor(values) < values) | (np.abs(values) > 2**53)).any()
+    is_whole = not as_floats and not ((np.floor(values) < values) | (np.abs(values) > EXACT_INTEGERS)).any()
     return Numbers(values, int if is_whole else float, absent)
 
 

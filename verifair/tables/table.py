@@ -7,7 +7,7 @@ import numpy as np
 
 from verifair.errors import VerifairError, suggestion
 from verifair.ir.domains import Domain
-from verifair.ir.program import Stored
+from verifair.ir.frontend import Stored
 from verifair.tables.column import Categories, Column
 from verifair.tables.files import read_grid
 from verifair.tables.header import folded

@@ -4,6 +4,7 @@ import keyword
 
 from verifair.errors import VerifairError
 from verifair.ir.builder import Terms
+from verifair.ir.frontend import ReadsModels
 from verifair.targets.frontends import frontend_for, target_name
 from verifair.targets.load import load_context, load_data
 from verifair.targets.settings import Settings
@@ -12,11 +13,9 @@ from verifair.targets.settings import Settings
 def exported(target: object, name: str, settings: Settings) -> str:
     if not (isinstance(name, str) and name.isidentifier() and name.isascii()) or keyword.iskeyword(name):
         raise VerifairError("bad-option", f"--name {name} is not a name for a Python function")
-    write = getattr(frontend_for(target), "export", None)
-    if write is None:
+    if not isinstance(frontend := frontend_for(target), ReadsModels):
         hint = "give a skops, XGBoost or LightGBM file, or a pickle with --trust"
         raise VerifairError("unsupported-target", f"{target_name(target)} is not a trained model", hint)
-    source: str = write(
+    return frontend.export(
         target, load_context(settings, Terms(), lambda condition: True, load_data(settings)), name
     )
-    return source

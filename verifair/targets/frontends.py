@@ -6,22 +6,27 @@ from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
 from verifair.errors import VerifairError
-from verifair.ir.program import Frontend
+from verifair.ir.frontend import Frontend, ReadsModels
 
 if TYPE_CHECKING:
     pass
 
 
 @functools.cache
-def all_frontends() -> list[Frontend]:
+def _all_frontends() -> list[Frontend]:
     entries = sorted(
         metadata.entry_points(group="verifair.frontends"), key=lambda entry: entry.name == "python"
     )
     return [entry.load() for entry in entries]  # Python comes last, since it takes any string
 
 
+@functools.cache
+def model_frontends() -> list[ReadsModels]:
+    return [frontend for frontend in _all_frontends() if isinstance(frontend, ReadsModels)]
+
+
 def frontend_for(target: object) -> Frontend:
-    frontend = next((frontend for frontend in all_frontends() if frontend.accepts(target)), None)
+    frontend = next((frontend for frontend in _all_frontends() if frontend.accepts(target)), None)
     if frontend is None:
         hint = 'pass a Python function, a trained model, or a string such as "hire.py:hire"'
         raise VerifairError("unsupported-target", f"cannot read a `{type(target).__name__}`", hint)
@@ -30,10 +35,7 @@ def frontend_for(target: object) -> Frontend:
 
 def load_estimator(target: object, trust: bool) -> Any:
     """The estimator that a target is or names, if it is one."""
-    readers = (
-        getattr(frontend, "estimator", None) for frontend in all_frontends() if frontend.accepts(target)
-    )
-    return next((read(target, trust) for read in readers if read), None)
+    return next((each.estimator(target, trust) for each in model_frontends() if each.accepts(target)), None)
 
 
 def target_name(target: object) -> str:

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 from verifair.deadline import Deadline
 from verifair.errors import VerifairError
 from verifair.ir.builder import Terms
+from verifair.ir.frontend import Called, LoadContext, Predictor
 from verifair.ir.inputs import resolve_name
 from verifair.ir.population import Population
-from verifair.ir.program import Called, LoadContext, Predictor, Program
+from verifair.ir.program import Program
 from verifair.ir.term import Term
 from verifair.ir.value_domains import domain_of
 from verifair.ir.values import is_scalar
@@ -23,7 +24,7 @@ from verifair.targets.columns import (
     with_matching_columns,
     with_other_columns,
 )
-from verifair.targets.frontends import all_frontends, frontend_for
+from verifair.targets.frontends import frontend_for, model_frontends
 from verifair.targets.one_hot import combined
 from verifair.targets.settings import Settings
 
@@ -33,9 +34,8 @@ if TYPE_CHECKING:
 
 def load_called(target: object, settings: Settings, table: "Table") -> Called | None:
     """The model that a target is or names, if it is one."""
-    readers = (getattr(frontend, "called", None) for frontend in all_frontends() if frontend.accepts(target))
     context = load_context(settings, Terms(Deadline()), lambda condition: True, table)
-    return next((read(target, context) for read in readers if read), None)
+    return next((each.called(target, context) for each in model_frontends() if each.accepts(target)), None)
 
 
 def load_data(settings: Settings) -> "Table | None":
@@ -104,8 +104,7 @@ def load_context(
     rows_are_people: bool = False,
 ) -> LoadContext:
     def predictor(obj: object) -> Predictor | None:
-        readers = (getattr(frontend, "predictor", None) for frontend in all_frontends())
-        return next((found for read in readers if read and (found := read(obj, terms))), None)
+        return next(filter(None, (each.predictor(obj, terms) for each in model_frontends())), None)
 
     return LoadContext(
         terms,

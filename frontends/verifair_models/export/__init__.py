@@ -3,8 +3,8 @@
 import builtins
 
 from verifair.errors import VerifairError
+from verifair.ir.frontend import LoadContext
 from verifair.ir.models.ensemble import Ensemble
-from verifair.ir.program import LoadContext
 from verifair_models.export.layers import network_code
 from verifair_models.export.parameters import Parameters
 from verifair_models.export.source import constant, listed, quoted
@@ -38,10 +38,10 @@ def exported(target: object, context: LoadContext, name: str) -> str:
     if name.startswith("_") or hasattr(builtins, name):
         raise VerifairError("bad-option", f"--name {name} would hide a name that the function needs")
     model = read_target(target, context.trust, usable_columns(context))
-    declared = declared_inputs(model, context, with_dropped=True) if model.scorer else []
     if model.scorer is None:
         message = f"{model.name} cannot be exported, since {model.unsupported} is not supported"
         raise VerifairError("unsupported-model", message, "docs/models.md lists what is")
+    declared = declared_inputs(model, context, with_dropped=True)
     for column, domain, _ in declared:
         if column.kind == "number" and any(
             isinstance(value, float) and abs(value) > LIMIT for value in domain.listed

@@ -24,7 +24,7 @@ from verifair.ir.values import (
     one_of,
     present,
 )
-from verifair_python import operations
+from verifair_python import contents
 from verifair_python.inputs.shapes import Compound, Leaf, Listing, Maybe, Row, Shape, Signature
 from verifair_python.interpreter import Interpreter
 from verifair_python.library import validation
@@ -101,7 +101,7 @@ class SymbolicArguments(Arguments):
         run, made = self.run, self.run.heap.new(Items(list, ()))
 
         def append(item: Shape) -> None:
-            operations.append(run, made.obj, (Entry(self.terms.true, self.made(item)),))
+            contents.append(run, made.obj, (Entry(self.terms.true, self.made(item)),))
 
         for index, item in enumerate(shape.items):
             run.machine.when(

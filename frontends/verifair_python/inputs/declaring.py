@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 
 from verifair.errors import VerifairError
 from verifair.ir.domains import NUMBER, Absence, Domain, Interval, Listed, Stepped, listing, union
+from verifair.ir.frontend import LoadContext
 from verifair.ir.inputs import Input, declare, field_for, matching_names
-from verifair.ir.program import LoadContext
 from verifair.ir.term import Term
 from verifair.ir.value_domains import covering
 from verifair_python.inputs.guesses import Guesses

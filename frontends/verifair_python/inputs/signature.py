@@ -3,7 +3,6 @@
 import ast
 import enum
 import functools
-import gc
 import inspect
 import types
 from collections.abc import Callable, Collection, Mapping
@@ -20,7 +19,6 @@ from verifair.ir.semantics.machine import Machine
 from verifair.ir.values import NotConstant, constant
 from verifair_python import classes
 from verifair_python.bindings import parameters
-from verifair_python.code_index import is_library
 from verifair_python.inputs import records
 from verifair_python.inputs.annotations import Resolve, declared_by, unwrapped
 from verifair_python.inputs.guesses import Guesses
@@ -37,6 +35,7 @@ from verifair_python.inputs.shapes import (
     Signature,
     within,
 )
+from verifair_python.inputs.wrappers import real_parameters, takes_anything, wrapped_by
 from verifair_python.interpreter import Interpreter
 from verifair_python.modules.codebase import Codebase
 from verifair_python.runtime import Scope
@@ -79,17 +78,17 @@ class SignatureReader:
         """With an owner, the first parameter is an instance of it."""
         layers: list[Any] = [getattr(target, "__func__", target)]
         # A wrapper that passes everything on has the signature of what it wraps.
-        while len(layers) < _MAX_RECORD_DEPTH and (inner := _wrapped_by(layers[-1])):
-            if not (_takes_anything(layers[-1]) or self._only_passes_on(layers[-1], inner)):
+        while len(layers) < _MAX_RECORD_DEPTH and (inner := wrapped_by(layers[-1])):
+            if not (takes_anything(layers[-1]) or self._only_passes_on(layers[-1], inner)):
                 break
             layers.append(inner)
         *wrappers, function = layers
-        listed = _real_parameters(function)[isinstance(target, types.MethodType) :]
+        listed = real_parameters(function)[isinstance(target, types.MethodType) :]
         shapes = {
             p.name: self._parameter(function, p, p.name, owner if p is listed[0] else None) for p in listed
         }
         for wrapper in wrappers:
-            own = [p for p in _real_parameters(wrapper) if p.kind is p.KEYWORD_ONLY and p.name not in shapes]
+            own = [p for p in real_parameters(wrapper) if p.kind is p.KEYWORD_ONLY and p.name not in shapes]
             shapes |= {
                 parameter.name: self._parameter(wrapper, parameter, parameter.name) for parameter in own
             }
@@ -104,11 +103,11 @@ class SignatureReader:
 
     def _only_passes_on(self, wrapper: types.FunctionType, inner: types.FunctionType) -> bool:
         """Whether it has the parameters of what it wraps, with annotations that give no domain."""
-        own, innermost = _real_parameters(wrapper), inner
+        own, innermost = real_parameters(wrapper), inner
         for _ in range(_MAX_RECORD_DEPTH):
-            innermost = (_takes_anything(innermost) and _wrapped_by(innermost)) or innermost
+            innermost = (takes_anything(innermost) and wrapped_by(innermost)) or innermost
         if [(p.name, p.kind, p.default is _EMPTY) for p in own] != [
-            (p.name, p.kind, p.default is _EMPTY) for p in _real_parameters(innermost)
+            (p.name, p.kind, p.default is _EMPTY) for p in real_parameters(innermost)
         ]:
             return False
         shapes = [self._parameter(wrapper, p, p.name) for p in own if p.default is _EMPTY]
@@ -353,7 +352,7 @@ class SignatureReader:
     def _constructed(self, place: _Place, cls: type) -> Shape:
         """An instance of a plain class, from the parameters of its `__init__`."""
         initializer = classes.lookup(cls, "__init__")
-        listed = [] if initializer is object.__init__ else _real_parameters(initializer)[1:]
+        listed = [] if initializer is object.__init__ else real_parameters(initializer)[1:]
         if any(p.kind not in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in listed):
             hint = "write a function that takes the inputs and makes one"
             return Leaf(
@@ -393,29 +392,6 @@ def _or(value: object, shape: Shape, span: Span) -> Shape:
     if shape.domain:
         return replace(shape, domain=shape.domain | listing([value]))
     return replace(shape, has_default=shape.has_default or value is Absence.absent)
-
-
-def _wrapped_by(function: types.FunctionType) -> types.FunctionType | None:
-    """What `functools.wraps` names, or else the one function in its closure."""
-    if not hasattr(function, "__wrapped__"):
-        inside = [
-            part
-            for part in gc.get_referents(*function.__closure__ or ())
-            if isinstance(part, types.FunctionType)
-        ]
-        return inside[0] if len(inside) == 1 and not is_library(inside[0]) else None
-    return function.__wrapped__ if isinstance(function.__wrapped__, types.FunctionType) else None
-
-
-def _takes_anything(function: types.FunctionType) -> bool:
-    return bool(function.__code__.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS))
-
-
-def _real_parameters(function: Any) -> list[inspect.Parameter]:
-    """Those of its code. `inspect.signature` would believe `__signature__` and `__wrapped__`."""
-    bare = types.FunctionType(function.__code__, {}, None, function.__defaults__, function.__closure__)
-    bare.__kwdefaults__ = function.__kwdefaults__
-    return list(inspect.signature(bare).parameters.values())
 
 
 def _is_constant(default: object) -> bool:

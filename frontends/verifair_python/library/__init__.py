@@ -38,11 +38,13 @@ def _models() -> dict[int, Model]:
         "declarations",
         "draws",
         "functional",
+        "initializers",
         "iterables",
         "mathematics",
         "output",
         "reflection",
         "regular",
+        "replacing",
         "scalars",
         "type_hints",
     )
@@ -58,7 +60,7 @@ def model_of(real: object) -> Model | None:
 
 def attribute(run: Interpreter, owner: Value, name: str) -> Value | None:
     """Of an object of a library's class."""
-    names = ("calendar", "decimal_contexts", "output", "predictions", "reflection", "regular")
+    names = ("calendar", "decimal_contexts", "output", "predictions", "regular", "replacing")
     return next(filter(None, (_module(each).attribute(run, owner, name) for each in names)), None)
 
 

@@ -13,9 +13,19 @@ from verifair.ir.limits import MAX_NESTING, TooLarge
 from verifair.ir.records import field_names
 from verifair.ir.semantics.machine import Cell
 from verifair.ir.term import Term
-from verifair.ir.values import UNBOUND, Atom, Choice, Items, Record, Table, Value, map_parts, one_of
+from verifair.ir.values import (
+    UNBOUND,
+    Atom,
+    Choice,
+    Items,
+    Record,
+    Table,
+    Value,
+    keyed_by_name,
+    map_parts,
+    one_of,
+)
 from verifair_python import attributes, classes
-from verifair_python.library import reflection
 from verifair_python.runtime import OPEN_FIELDS, UNKNOWN_TEXT, held
 
 if TYPE_CHECKING:
@@ -94,7 +104,7 @@ def _rebuilt(
     record = run.heap.content(value)
     if isinstance(record, Record) and as_dict(record.cls):
         fields = {name: inner(attributes.get(run, value, name)) for name in field_names(record.cls) or ()}
-        return run.heap.new(reflection.named(run, fields))
+        return run.heap.new(keyed_by_name(run.terms, fields))
     if isinstance(record, Record) and done is None:
         raise unsupported(f"a `{record.cls.__name__}` inside a record that becomes a dict")
     content = _content(run, value)

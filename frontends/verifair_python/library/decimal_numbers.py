@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from verifair.errors import unsupported
 from verifair.ir.boxed import Boxed, is_decimal, is_numpy
+from verifair.ir.limits import FEW_VALUES
 from verifair.ir.semantics import decimals, operators
 from verifair.ir.semantics.equality import plain
 from verifair.ir.term import Term, possible_values
@@ -53,11 +54,12 @@ def _on_decimals(run: Interpreter, operands: list[Value], body: Callable[..., Va
 
 
 def _for_each(run: Interpreter, term: Value, what: str, body: Callable[[Any], Value]) -> Value:
-    values = possible_values(term, 64) if isinstance(term, Term) else None
+    values = possible_values(term, FEW_VALUES) if isinstance(term, Term) else None
     if not (values and isinstance(term, Term)):
         raise unsupported(f"{what} that is not one of a few constants")
-    return run.machine.select(
-        [(run.terms.eq(term, each), run.terms.const(each)) for each in values],
+    return run.machine.for_each(
+        term,
+        values,
         lambda chosen: body(constant(chosen)),
     )
 

@@ -16,7 +16,18 @@ from verifair.ir.semantics import decimals, numbers, operators
 from verifair.ir.semantics.equality import plain
 from verifair.ir.semantics.pure import Pure, call_pure
 from verifair.ir.term import Term
-from verifair.ir.values import Atom, Choice, Items, Record, Value, alternatives, terms_in, type_of, walk
+from verifair.ir.values import (
+    Atom,
+    Choice,
+    Items,
+    Record,
+    Value,
+    alternatives,
+    is_constant,
+    terms_in,
+    type_of,
+    walk,
+)
 from verifair_python import classes, exceptions
 from verifair_python.library import text
 from verifair_python.runtime import UNKNOWN_TEXT, IntegerRange, Pieces, View, held
@@ -64,7 +75,7 @@ def _by_own_method(run: Interpreter, value: Value, names: tuple[str, ...], *args
     return result
 
 
-def _of_structure(run: Interpreter, value: Value, pure: Pure, *more: Value) -> Value:
+def _of_structure(run: Interpreter, value: Value, pure: Pure) -> Value:
     """Computed for plain constants. Otherwise, it is only known that none of the user's code runs."""
     whole = run.heap.snapshot(
         run.heap.read(view.table) if (view := held(value, View)) else value, as_result=True
@@ -85,7 +96,7 @@ def _of_structure(run: Interpreter, value: Value, pure: Pure, *more: Value) -> V
         map(text.is_plain_data, walk(run.heap.snapshot(value, as_result=True)))
     )
     is_fixed = is_fixed and not view and not _holds_numpy(run, value)
-    return text.on_plain_data(run, pure, [whole, *more]) if is_fixed else UNKNOWN_TEXT
+    return text.on_plain_data(run, pure, [whole]) if is_fixed else UNKNOWN_TEXT
 
 
 def _holds_numpy(run: Interpreter, value: Value) -> bool:
@@ -144,7 +155,7 @@ def converted(run: Interpreter, value: Value, convert: Callable[[Any], str]) -> 
 
 
 def _template(value: Value) -> str:
-    if not (isinstance(value, Term) and value.is_const and value.sort is str):
+    if not (is_constant(value, str)):
         raise unsupported("a format that depends on an input")
     operators.checked_template(value.value)
     return str(value.value)

@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING
 
 from verifair.errors import unsupported
 from verifair.ir.semantics import operators
-from verifair.ir.term import Term
-from verifair.ir.values import NONE, UNBOUND, Atom, Items, Record, Value, items
-from verifair_python import attributes, exceptions, iteration, operations
+from verifair.ir.values import NONE, UNBOUND, Atom, Items, Record, Value, is_constant, items
+from verifair_python import attributes, contents, exceptions, iteration, operations
 from verifair_python.runtime import Manager, ModeledMethod, Visit
 
 if TYPE_CHECKING:
@@ -29,7 +28,7 @@ def _bisect(after_equals: bool) -> Model:
             if lo == hi:
                 return run.terms.const(lo)
             middle = (lo + hi) // 2
-            item = operations.item(run, table, run.terms.const(middle))
+            item = contents.item(run, table, run.terms.const(middle))
             item = operations.keyed(run, key, item)
             is_left = (
                 operations.compare(run, "<", x, item)
@@ -46,8 +45,7 @@ def _bisect(after_equals: bool) -> Model:
                 raise unsupported("`bisect` on anything but a list or tuple")
             size = iteration.size(run, table)
             counts = [size.value] if size.is_const else range(len(content.entries) + 1)
-            options = [(run.terms.eq(size, count), run.terms.const(count)) for count in counts]
-            return run.machine.select(options, lambda count: search(table, 0, operators.as_term(count).value))
+            return run.machine.for_each(size, counts, lambda count: search(table, 0, count.value))
 
         return run.machine.cases(a, apply)
 
@@ -80,8 +78,8 @@ def _partial(run: Interpreter, function: Value, /, *first: Value, **usual: Value
 def _getter(by_attribute: bool) -> Model:
     def part(run: Interpreter, owner: Value, key: Value) -> Value:
         if not by_attribute:
-            return operations.item(run, owner, key)
-        if not (isinstance(key, Term) and key.is_const and key.sort is str):
+            return contents.item(run, owner, key)
+        if not (is_constant(key, str)):
             raise unsupported("an attribute's name that is not a constant")
         return functools.reduce(functools.partial(attributes.get, run), key.value.split("."), owner)
 

@@ -24,9 +24,10 @@ from verifair.ir.values import (
     is_atom,
     is_unbound,
     items,
+    keyed_by_name,
     merge,
 )
-from verifair_python import iteration, operations, special
+from verifair_python import contents, iteration, operations, special
 from verifair_python.library import summation
 from verifair_python.library.sorting import sort_entries
 from verifair_python.runtime import IntegerRange, Iterator, View, Visit, held
@@ -237,11 +238,11 @@ def dict_from(run: Interpreter, source: Value = _EMPTY, /, **named: Value) -> Ta
             raise unsupported(
                 f"making a dict of a `{content.cls.__name__}`, which has `keys`,", "use a comprehension"
             )
-        return operations.table_from(run, dict, iteration.feeder(run, option))
+        return contents.table_from(run, dict, iteration.feeder(run, option))
 
     table = run.machine.cases(source, convert)
     assert isinstance(table, Table)
-    more = [Entry(run.terms.true, value, run.terms.const(name)) for name, value in named.items()]
+    more = keyed_by_name(run.terms, named).entries
     return containers.updated(run.machine, table, more)
 
 
@@ -258,7 +259,7 @@ def _sequence(cls: type) -> Model:
 
 def _set(cls: type) -> Model:
     def model(run: Interpreter, iterable: Value = _EMPTY, /) -> Value:
-        return run.heap.own(operations.table_from(run, cls, iteration.feeder(run, iterable, any_order=True)))
+        return run.heap.own(contents.table_from(run, cls, iteration.feeder(run, iterable, any_order=True)))
 
     return model
 

@@ -10,7 +10,7 @@ from verifair.ir.semantics.equality import same_item
 from verifair.ir.semantics.positions import length, pick, positions
 from verifair.ir.term import Term
 from verifair.ir.values import NONE, Atom, Entry, Items, Table, Value, alternatives, merge, present
-from verifair_python import iteration, operations
+from verifair_python import contents, iteration
 from verifair_python.library.iterables import dict_from
 from verifair_python.library.sorting import sort_entries
 from verifair_python.runtime import View
@@ -48,7 +48,7 @@ def _pop_item(run: Interpreter, receiver: Atom, index: Value | None = None, /) -
     place = containers.as_index(run.machine, index) if index else run.terms.const(-1)
     run.machine.give_up_if(_is_huge(run, place), "`pop` gets an index that overflows")
     value = containers.item_at(run.machine, _content(run, receiver), place)
-    operations.remove_at(run, receiver.obj, place)
+    contents.remove_at(run, receiver.obj, place)
     return value
 
 
@@ -89,7 +89,7 @@ def _get(run: Interpreter, receiver: Value, key: Value, default: Value = NONE, /
 
 def _setdefault(run: Interpreter, receiver: Atom, key: Value, default: Value = NONE, /) -> Value:
     value = _get(run, receiver, key, default)
-    operations.change_item(run, receiver, key, value)
+    contents.change_item(run, receiver, key, value)
     return value
 
 
@@ -98,8 +98,8 @@ def _pop_key(run: Interpreter, receiver: Atom, key: Value, default: Value | None
         isinstance(option, Term | Atom) for _, option in alternatives(run.terms, run.heap.content(key))
     ):
         raise unsupported("`pop` with a key that is not a scalar")  # an empty dict does not even hash it
-    value = _get(run, receiver, key, default) if default else operations.item(run, receiver, key)
-    operations.discard(run, receiver.obj, key)
+    value = _get(run, receiver, key, default) if default else contents.item(run, receiver, key)
+    contents.discard(run, receiver.obj, key)
     return value
 
 
@@ -116,7 +116,7 @@ def _add(run: Interpreter, receiver: Atom, member: Value, /) -> None:
 
 
 def _discard(run: Interpreter, receiver: Atom, member: Value, /) -> None:
-    operations.discard(run, receiver.obj, member)
+    contents.discard(run, receiver.obj, member)
 
 
 def _add_all(run: Interpreter, receiver: Atom, iterable: Value, /) -> None:
@@ -136,13 +136,13 @@ METHODS: dict[tuple[type, str], Model] = {
         for cls in (list, dict, set)
     },
     **{(dict, part): _view(part) for part in ("keys", "values", "items")},
-    (list, "append"): lambda run, receiver, item, /: operations.append(
+    (list, "append"): lambda run, receiver, item, /: contents.append(
         run, receiver.obj, (Entry(run.terms.true, item),)
     ),
-    (list, "extend"): lambda run, receiver, iterable, /: operations.extend(run, receiver.obj, iterable),
+    (list, "extend"): lambda run, receiver, iterable, /: contents.extend(run, receiver.obj, iterable),
     (list, "insert"): _insert,
     (list, "pop"): _pop_item,
-    (list, "remove"): lambda run, receiver, item, /: operations.remove_at(
+    (list, "remove"): lambda run, receiver, item, /: contents.remove_at(
         run, receiver.obj, _index(run, receiver, item)
     ),
     (list, "reverse"): lambda run, receiver, /: run.heap.write(
@@ -156,7 +156,7 @@ METHODS: dict[tuple[type, str], Model] = {
     (set, "add"): _add,
     (set, "discard"): _discard,
     (set, "remove"): lambda run, receiver, member, /: run.machine.throw_if(
-        run.terms.not_(operations.discard(run, receiver.obj, member)), KeyError
+        run.terms.not_(contents.discard(run, receiver.obj, member)), KeyError
     ),
     (set, "update"): _add_all,
 }

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from verifair.errors import VerifairError, unsupported
 from verifair.ir.values import NONE, Atom, NotConstant, Value, constant, walk
 from verifair_python.code_index import is_library
-from verifair_python.library import declarations, validated_calls
+from verifair_python.library import declarations, type_expressions, validated_calls
 from verifair_python.runtime import Declaration, Function, ModeledMethod, Scope, held
 from verifair_python.source import quoted_expression
 
@@ -118,7 +118,7 @@ def _field(real: Any) -> Model:
                 check_no_callables(run, value)
         if run.heap.vetting and not run.stack:
             return declarations.declares(real)(run, *args, **keywords) or NONE
-        return declarations.type_expression(run, real, *args, **keywords)
+        return type_expressions.type_expression(run, real, *args, **keywords)
 
     return model
 
@@ -136,7 +136,7 @@ def model_of(real: object) -> Model | None:
         return None
     name = real.__name__
     if name in _TYPE_MAKERS:
-        return declarations.built(real)
+        return type_expressions.built(real)
     if name in _DECORATOR_MAKERS:
         return _decorator_maker
     return {

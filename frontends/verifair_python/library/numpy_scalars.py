@@ -17,7 +17,7 @@ from verifair.ir.records import field_names, is_pydantic
 from verifair.ir.semantics import numbers, operators, powers
 from verifair.ir.semantics.pure import Pure, call_pure
 from verifair.ir.term import Term
-from verifair.ir.values import Atom, Value, alternatives
+from verifair.ir.values import Atom, Value, alternatives, is_constant
 from verifair_python import operations
 
 if TYPE_CHECKING:
@@ -201,9 +201,7 @@ def rounded(run: Interpreter, value: Value, digits: Value) -> Value:
     def apply(operand: Value) -> Value:
         if not (scalar := _scalar(operand)):
             return operators.rounded(run.machine, run.heap.content(operand), digits)
-        if _kind(scalar.cls) != "f" or not (
-            isinstance(digits, Atom) or (isinstance(digits, Term) and digits.is_const and digits.sort is int)
-        ):
+        if _kind(scalar.cls) != "f" or not (isinstance(digits, Atom) or (is_constant(digits, int))):
             raise unsupported("`round` on this NumPy value", "convert it first, with float()")
         if isinstance(digits, Atom):
             return operators.rounded(run.machine, scalar.terms[0], digits)

@@ -11,8 +11,8 @@ from verifair.errors import unsupported
 from verifair.ir.semantics import operators
 from verifair.ir.semantics.machine import Cell
 from verifair.ir.term import Term
-from verifair.ir.values import NONE, Atom, Value, alternatives, is_atom
-from verifair_python import classes, exceptions, operations
+from verifair.ir.values import NONE, Atom, Value, alternatives, is_atom, is_constant
+from verifair_python import classes, contents, exceptions
 from verifair_python.library import call_model, formatting
 from verifair_python.modules.trusted import Sink
 from verifair_python.runtime import ModeledMethod, held
@@ -60,7 +60,7 @@ def _log(
     stack_info: Value = NONE,
     stacklevel: Value = NONE,
 ) -> None:
-    keys = [] if is_atom(extra, None) else [entry.key for entry in operations.dict_entries(run, extra)]
+    keys = [] if is_atom(extra, None) else [entry.key for entry in contents.dict_entries(run, extra)]
     if not all(isinstance(key, Term) and key.is_const and key.value not in _RECORD_FIELDS for key in keys):
         raise unsupported(
             "`extra` with a key that a log record may have already", "logging raises KeyError then"
@@ -78,9 +78,7 @@ def _warn(run: Interpreter, /, message: Value, category: Value = NONE, stackleve
     is_warning = is_atom(category, None) or (
         issubclass(cls := held(category, type) or object, Warning) and not classes.written_methods(cls)
     )
-    is_level = is_atom(stacklevel, None) or (
-        isinstance(stacklevel, Term) and stacklevel.is_const and stacklevel.sort is int
-    )
+    is_level = is_atom(stacklevel, None) or (is_constant(stacklevel, int))
     if not (
         all(formatting.may_be_text(run, option) for _, option in alternatives(run.terms, message))
         and is_warning

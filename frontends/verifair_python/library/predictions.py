@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 from verifair.errors import unsupported
 from verifair.ir.boxed import is_numpy
 from verifair.ir.semantics import numbers, operators
-from verifair.ir.term import Term
-from verifair.ir.values import NONE, Atom, Items, Table, Value, is_atom, is_scalar, items
+from verifair.ir.values import NONE, Atom, Items, Table, Value, is_atom, is_constant, is_scalar, items
 from verifair_python.library import numpy_scalars
 from verifair_python.runtime import Array, Frame, ModeledMethod, Scope, Trained, held
 
@@ -64,11 +63,7 @@ def _cells(values: list[Value] | None) -> list[Value]:
 
 
 def _names(values: list[Value] | None) -> list[str]:
-    names = [
-        value.value
-        for value in values or ()
-        if isinstance(value, Term) and value.is_const and value.sort is str
-    ]
+    names = [value.value for value in values or () if is_constant(value, str)]
     if values is None or len(set(names)) != len(values):
         raise unsupported("column names that are not fixed, distinct strings")
     return names
@@ -170,10 +165,7 @@ def subscript(run: Interpreter, container: Value, node: ast.expr, scope: Scope) 
     if (
         array.dtype is None
         or len(keys) > 1 + array.is_table
-        or not all(
-            isinstance(key, slice) or (isinstance(key, Term) and key.is_const and key.sort is int)
-            for key in keys
-        )
+        or not all(isinstance(key, slice) or (is_constant(key, int)) for key in keys)
     ):
         raise unsupported("indexing an array with anything but fixed integers and `:`")
     numpy = sys.modules["numpy"]

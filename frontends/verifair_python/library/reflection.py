@@ -3,40 +3,35 @@
 from __future__ import annotations
 
 import abc
-import dataclasses
 import enum
 import types
 from typing import TYPE_CHECKING, Any
 
 from verifair.errors import unsupported
+from verifair.ir.limits import FEW_VALUES
 from verifair.ir.records import is_pydantic
-from verifair.ir.semantics import containers
 from verifair.ir.semantics.machine import Cell
 from verifair.ir.term import Term, possible_values
 from verifair.ir.values import (
     UNBOUND,
     Atom,
     Choice,
-    Entry,
-    Items,
     NotConstant,
     Record,
-    Table,
     Value,
     constant,
     holds_for,
     is_unbound,
+    keyed_by_name,
     type_of,
 )
 from verifair_python import attributes, classes, exceptions, special
-from verifair_python.library import declarations
+from verifair_python.library import type_expressions
 from verifair_python.runtime import (
     OPEN_FIELDS,
     UNKNOWN_TEXT,
     Function,
-    Keywords,
     Method,
-    ModeledMethod,
     Pieces,
     Super,
     held,
@@ -73,17 +68,19 @@ def described(run: Interpreter, owner: Value, name: str) -> Value:
         return lift(types.MappingProxyType(dict(obj.__members__)))
     if (
         name in ("__metadata__", "__origin__", "__args__")
-        and declarations.is_type(owner)
+        and type_expressions.is_type(owner)
         and not isinstance(obj, type)
     ):
         return lift(getattr(obj, name)) if hasattr(obj, name) else run.machine.throw(AttributeError)
-    if name == "__dict__" and special.class_of(run, owner):
+    if name == "__dict__" and special.instance_class(run, owner):
         return _vars(run, owner)
     if obj is object and name == "__setattr__":
         return lift(object.__setattr__)
     if isinstance(obj, Super) or (isinstance(obj, types.ModuleType) and name in ("__version__", "__all__")):
         return attributes.ordinary(run, owner, name)
-    member = classes.lookup(obj if isinstance(obj, type) else special.class_of(run, owner) or object, name)
+    member = classes.lookup(
+        obj if isinstance(obj, type) else special.instance_class(run, owner) or object, name
+    )
     if isinstance(obj, type) and name == "__init__" and not isinstance(member, types.FunctionType):
         return lift(member)
     if isinstance(member, types.FunctionType):
@@ -106,13 +103,7 @@ def _vars(run: Interpreter, instance: Value, /) -> Value:
         is_unbound(run.terms, part) is not run.terms.false for part in record.fields.values()
     ):
         raise unsupported("the `__dict__` of an instance whose attributes depend on an input")
-    return run.heap.view_of(held(instance, Cell), named(run, record.fields))
-
-
-def named(run: Interpreter, fields: Any) -> Table:
-    return Table(
-        dict, tuple(Entry(run.terms.true, part, run.terms.const(name)) for name, part in fields.items())
-    )
+    return run.heap.view_of(held(instance, Cell), keyed_by_name(run.terms, record.fields))
 
 
 def _classes(value: Value) -> tuple[type, ...]:
@@ -160,11 +151,10 @@ def _is_subclass(run: Interpreter, cls: Value, kinds: Value, /) -> Value:
 
 
 def _by_name(run: Interpreter, name: Value, body: Any) -> Value:
-    names = possible_values(name, 64) if isinstance(name, Term) and name.sort is str else None
+    names = possible_values(name, FEW_VALUES) if isinstance(name, Term) and name.sort is str else None
     if not (names and isinstance(name, Term)):
         raise unsupported("an attribute's name that is not a constant")
-    options = [(run.terms.eq(name, each), run.terms.const(each)) for each in names]
-    return run.machine.select(options, lambda chosen: body(constant(chosen)))
+    return run.machine.for_each(name, names, lambda chosen: body(chosen.value))
 
 
 def attribute_or(run: Interpreter, owner: Value, name: str, default: Value) -> Value:
@@ -219,81 +209,7 @@ def _super(run: Interpreter, cls: Value, receiver: Value, /) -> Value:
     return Atom(Super(held(cls), receiver))
 
 
-def _initialize_object(run: Interpreter, instance: Value, /, *args: Value, **keywords: Value) -> None:
-    if args or keywords:
-        raise unsupported("giving arguments to `object.__init__`")
-
-
-def _initialize_exception(run: Interpreter, instance: Value, /, *args: Value) -> None:
-    record: Any = run.heap.content(instance)
-    if not (isinstance(record, Record) and issubclass(record.cls, BaseException)):
-        raise unsupported("an exception's `__init__` on anything else")
-    run.heap.write(
-        held(instance, Cell),
-        Record(
-            record.cls,
-            {
-                **record.fields,
-                "args": containers.joined(tuple, tuple(Entry(run.terms.true, part) for part in args)),
-            },
-        ),
-    )
-
-
-def _replace(run: Interpreter, instance: Value, /, **changes: Value) -> Value:
-    def apply(option: Value) -> Value:
-        record: Any = run.heap.content(option)
-        if not (isinstance(record, Record) and dataclasses.is_dataclass(record.cls)):
-            raise unsupported("`dataclasses.replace` on anything but a dataclass")
-        fields = dataclasses.fields(record.cls)
-        if len(fields) < len(record.cls.__dataclass_fields__) or any(
-            f.name in changes for f in fields if not f.init
-        ):
-            raise unsupported("`dataclasses.replace` with fields that `__init__` does not store")
-        names = [field.name for field in fields if field.init and field.name not in changes]
-        kept: Keywords = {name: attributes.get(run, option, name) for name in names}
-        return run.call(run.heap.lift(record.cls), [], changes | kept)
-
-    return run.machine.cases(instance, apply)
-
-
-def attribute(run: Interpreter, owner: Value, name: str) -> Value | None:
-    """The methods that every named tuple has."""
-    if not (isinstance(owner, Items) and name in ("_asdict", "_replace")) or classes.is_written(
-        classes.lookup(owner.cls, name)
-    ):
-        return None
-
-    fields = dict(zip(owner.cls._fields, (entry.value for entry in owner.entries), strict=True))  # type: ignore[attr-defined]
-
-    def replaced(run: Interpreter, /, **changes: Value) -> Value:
-        if not changes.keys() <= fields.keys():
-            raise unsupported("`_replace` with an unknown field")
-        return run.call(Atom(owner.cls), [], fields | changes)
-
-    return Atom(
-        ModeledMethod(name, replaced if name == "_replace" else lambda run: run.heap.new(named(run, fields)))
-    )
-
-
-_EXCEPTION_BASES = (
-    BaseException,
-    Exception,
-    ValueError,
-    TypeError,
-    KeyError,
-    LookupError,
-    IndexError,
-    ArithmeticError,
-    RuntimeError,
-    NotImplementedError,
-    AssertionError,
-    ZeroDivisionError,
-    OverflowError,
-)
-
 MODELS: dict[object, Any] = {
-    object.__init__: _initialize_object,
     object.__setattr__: _setattr(True),
     isinstance: is_instance,
     issubclass: _is_subclass,
@@ -304,10 +220,4 @@ MODELS: dict[object, Any] = {
     super: _super,
     vars: _vars,
     type: lambda run, value, /: run.machine.cases(value, lambda option: run.heap.lift(class_of(run, option))),
-    dataclasses.replace: _replace,
 }
-MODELS.update(
-    dict.fromkeys(
-        (vars(cls)["__init__"] for cls in _EXCEPTION_BASES if "__init__" in vars(cls)), _initialize_exception
-    )
-)

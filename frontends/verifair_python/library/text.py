@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from verifair.errors import unsupported
-from verifair.ir.limits import checked_length
+from verifair.ir.limits import FEW_VALUES, checked_length
 from verifair.ir.semantics import operators
 from verifair.ir.semantics.pure import Pure, call_pure
 from verifair.ir.term import Term, possible_values
@@ -88,7 +88,7 @@ def _padding(name: str) -> Callable[..., Any]:
 
 def _method(name: str, sort: type | None, fewest: int, most: int, function: Any = None) -> Model:
     def model(run: Interpreter, text: Value, /, *args: Value) -> Value:
-        if sort is None and isinstance(text, Term) and not possible_values(text, 64):
+        if sort is None and isinstance(text, Term) and not possible_values(text, FEW_VALUES):
             return splitting.split(run, name, text, args)
         # With the right number of strings, none of these can raise.
         safe = (

@@ -7,8 +7,8 @@ import typing
 from typing import TYPE_CHECKING, Any
 
 from verifair.errors import unsupported
-from verifair.ir.values import NotConstant, Value, constant
-from verifair_python.library import declarations, reflection
+from verifair.ir.values import NotConstant, Value, constant, keyed_by_name
+from verifair_python.library import type_expressions
 from verifair_python.runtime import Function, held
 
 if TYPE_CHECKING:
@@ -47,12 +47,12 @@ def _type_hints(run: Interpreter, /, obj: Value, include_extras: Value | None = 
     for part in (*owners, *written):
         run.escapes.check_object(part)
     hints = typing.get_type_hints(real, include_extras=keeps_extras)
-    return run.heap.new(reflection.named(run, {name: run.heap.lift(hint) for name, hint in hints.items()}))
+    return run.heap.new(keyed_by_name(run.terms, {name: run.heap.lift(hint) for name, hint in hints.items()}))
 
 
 def _part(function: Any) -> Model:
     def model(run: Interpreter, hint: Value, /) -> Value:
-        if not declarations.is_type(hint):
+        if not type_expressions.is_type(hint):
             raise unsupported(f"`{function.__name__}` on anything but a type")
         return run.heap.lift(function(held(hint)))
 

@@ -30,7 +30,7 @@ from verifair.ir.values import (
     merge,
     present,
 )
-from verifair_python import classes, exceptions, iteration, operations, special
+from verifair_python import classes, contents, exceptions, iteration, operations, special
 from verifair_python.library import copies, valid_scalars
 from verifair_python.runtime import Keywords, ModeledMethod
 
@@ -178,7 +178,7 @@ class _Validator:
             def visit(item: Value) -> None:
                 checked = self.apart(lambda inner: inner.valid(each, item))
                 run.machine.write(failed, terms.or_(failed.value, self._is_missing(checked)))
-                operations.append(run, made.obj, (Entry(terms.true, _without_unbound(checked)),))
+                contents.append(run, made.obj, (Entry(terms.true, _without_unbound(checked)),))
 
             iteration.feeder(run, option)(visit)
             self.fail_if(failed.value)
@@ -194,9 +194,9 @@ class _Validator:
         made = run.heap.new(Table(dict, ()))
 
         def store(key: Value, part: Value) -> None:
-            operations.change_item(run, made, self.valid(keys, key), self.valid(values, part))
+            contents.change_item(run, made, self.valid(keys, key), self.valid(values, part))
 
-        for guard, part, key in operations.dict_entries(run, value):
+        for guard, part, key in contents.dict_entries(run, value):
             run.machine.when(guard, functools.partial(store, key, part))
         return made
 
@@ -212,7 +212,7 @@ class _Validator:
             raise unsupported(f"`{cls.__name__}`, a model with private attributes, extra fields or hooks,")
 
         def apply(option: Value) -> Value:
-            if issubclass(special.class_of(run, option) or object, cls):
+            if issubclass(special.instance_class(run, option) or object, cls):
                 return option
             fields: Any = replace(self, config=config, so_far=None, field=None, instance=None).valid(
                 schema["schema"], option
@@ -226,7 +226,7 @@ class _Validator:
 
     def _model_fields(self, schema: Schema, value: Value) -> Value:
         run, terms = self.run, self.run.terms
-        table = Table(dict, operations.dict_entries(run, value))
+        table = Table(dict, contents.dict_entries(run, value))
         keys = {name: field.get("validation_alias", name) for name, field in schema["fields"].items()}
         by_name = self.config.get("validate_by_name") or self.config.get("populate_by_name")
         if (

@@ -5,7 +5,7 @@ from typing import Any
 
 from verifair.errors import unsupported
 from verifair.ir.boxed import is_decimal
-from verifair.ir.limits import checked_count
+from verifair.ir.limits import FEW_VALUES, checked_count
 from verifair.ir.semantics.equality import candidates, constant_key, key_positions, plain, same_item
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.semantics.numbers import as_int
@@ -136,13 +136,13 @@ def lookup(machine: Machine, table: Table, key: Value, may_miss: bool = False) -
             if may_miss or machine.is_handling or not any(e.guard is machine.terms.true for e in stored):
                 entry.key.obj.ask(name, may_miss or machine.is_handling)  # type: ignore[union-attr]
     value = pick(machine.terms, [(match, table.entries[index].value) for index, match in found.items()])
-    return _any_match(machine, table, key, found), value
+    return _any_match(machine, key, found), value
 
 
 def _spellings(machine: Machine, key: Value) -> list[Any]:
     options = [plain(machine.terms, option) for _, option in alternatives(machine.terms, key)]
     names: list[Any] = [
-        isinstance(option, Term) and option.sort in (int, str) and possible_values(option, 64)
+        isinstance(option, Term) and option.sort in (int, str) and possible_values(option, FEW_VALUES)
         for option in options
     ]
     if not all(names):
@@ -163,7 +163,7 @@ def check_closed(container: Items | Table) -> None:
         raise unsupported(f"using all of `{name}`, whose keys are found from use,", hint)
 
 
-def _any_match(machine: Machine, table: Table, key: Value, found: dict[int, Term]) -> Term:
+def _any_match(machine: Machine, key: Value, found: dict[int, Term]) -> Term:
     """Sees that a table with every value of a category cannot miss, so no KeyError depends on the key."""
     terms = machine.terms
     if isinstance(key, Term):
@@ -181,7 +181,7 @@ def with_key(machine: Machine, table: Table, key: Value, value: Value) -> Table:
         entries[index] = entries[index]._replace(
             value=merge(terms, whenever_present, value, entries[index].value)
         )
-    missing = terms.not_(_any_match(machine, table, key, found))
+    missing = terms.not_(_any_match(machine, key, found))
     if missing is terms.false:
         return Table(table.cls, tuple(entries), table.positions)
     checked_count(len(entries) + 1)

@@ -8,13 +8,14 @@ Guards are relative to their region, so a helper builds the same terms wherever 
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, NoReturn, TypeAlias
+from typing import NamedTuple, NoReturn, TypeAlias, cast
 
 from verifair.errors import Span, VerifairError
 from verifair.ir import ops
 from verifair.ir.builder import Choosing, Terms
 from verifair.ir.decimal_context import DEFAULT_CONTEXT
 from verifair.ir.limits import TooLarge
+from verifair.ir.ops import Scalar
 from verifair.ir.program import Behavior, Cutoff, Path
 from verifair.ir.term import Term
 from verifair.ir.values import NONE, Atom, Choice, Record, Value, alternatives, holds_for, merge
@@ -221,6 +222,11 @@ class Machine:
             return body(list(values))
         before, after = values[:index], values[index + 1 :]
         return self.cases(values[index], lambda option: self.all_cases([*before, option, *after], body))
+
+    def for_each(self, term: Term, values: Iterable[Scalar], body: Callable[[Term], Value | None]) -> Value:
+        """Runs the body on each value that the term can have, as a constant."""
+        options = [(self.terms.eq(term, value), self.terms.const(value)) for value in values]
+        return self.select(options, lambda constant: body(cast(Term, constant)))
 
     def select(self, options: Iterable[tuple[Term, Value]], body: Callable[[Value], Value | None]) -> Value:
         """Runs the body on each option under its guard. Exactly one guard must hold."""

@@ -6,15 +6,13 @@ from typing import Any
 
 from verifair.ir import curves, ops
 from verifair.ir.builder import Terms
-from verifair.ir.limits import MAX_EXPONENT, checked_bits
+from verifair.ir.limits import EXACT_INTEGERS, MAX_EXPONENT, checked_bits
 from verifair.ir.ranges import ANY, ANY_FLOAT, INF, Range
 from verifair.ir.semantics import powers
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.semantics.pure import Pure, call_pure
 from verifair.ir.term import Term
 from verifair.ir.values import Value
-
-_EXACT = 2**53  # integers up to this size are doubles
 
 
 def as_int(terms: Terms, number: Term) -> Term:
@@ -130,7 +128,7 @@ def _comparable(terms: Terms, left: Term, right: Term) -> tuple[Term, Term]:
             number.sort is int
             and other.sort is float
             and not other.is_const
-            and number.range.magnitude <= _EXACT
+            and number.range.magnitude <= EXACT_INTEGERS
         ):
             return terms.apply(ops.TO_FLOAT, number)
         return number
@@ -167,7 +165,7 @@ def _applying(op: ops.Op) -> Callable[[Machine, Term, Term], Value]:
 
 def _true_divide(machine: Machine, left: Term, right: Term) -> Term:
     terms = machine.terms
-    if max(left.range.magnitude, right.range.magnitude) <= _EXACT:
+    if max(left.range.magnitude, right.range.magnitude) <= EXACT_INTEGERS:
         return terms.apply(ops.FDIV, as_float(machine, left), as_float(machine, right))
     ratio = terms.apply(ops.RATIO, left, right)
     machine.throw_if(is_infinite(terms, ratio), OverflowError)
@@ -296,7 +294,7 @@ def _float_division(
     total = Pure(f"float_{function.__name__}", lambda a, b: function(a, b) if b else 0.0, float, (), bounds)
 
     def divide(machine: Machine, left: Term, right: Term) -> Value:
-        terms, limit = machine.terms, _EXACT / 2
+        terms, limit = machine.terms, EXACT_INTEGERS / 2
         is_whole = right.is_const and 0 < right.value <= limit and right.value.is_integer()
         moderate = (
             terms.apply(ops.FLE, absolute(terms, left), terms.const(limit)) if is_whole else terms.false

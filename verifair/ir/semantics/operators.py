@@ -169,7 +169,7 @@ def _repeat(machine: Machine, repeated: Value, count: Term) -> Value:
     counts = possible_values(count, 128)
     if counts is None:
         raise unsupported("repeating a sequence by a count with so many values", "narrow its --domain")
-    return machine.select([(machine.terms.eq(count, n), machine.terms.const(n)) for n in counts], times)
+    return machine.for_each(count, counts, times)
 
 
 def _repeated_text(text: str, count: int) -> str:
@@ -353,5 +353,4 @@ def _rounded_decimal(machine: Machine, number: Boxed, places: Value) -> Value:
     count = containers.as_index(machine, places)
     if (counts := possible_values(count, 32)) is None or count.range.magnitude > 1000:
         raise unsupported("rounding a Decimal to so many different places", "narrow their --domain")
-    options = [(machine.terms.eq(count, n), machine.terms.const(n)) for n in counts]
-    return machine.select(options, lambda n: decimals.quantized(machine, number, -as_term(n).value, None))
+    return machine.for_each(count, counts, lambda n: decimals.quantized(machine, number, -n.value, None))

@@ -7,7 +7,7 @@ from typing import Any
 
 from verifair.errors import unsupported
 from verifair.ir.builder import Terms
-from verifair.ir.limits import checked_bits, checked_length
+from verifair.ir.limits import FEW_VALUES, checked_bits, checked_length
 from verifair.ir.ops import Op
 from verifair.ir.ranges import Range
 from verifair.ir.semantics.machine import Machine
@@ -15,7 +15,6 @@ from verifair.ir.term import Term, possible_values
 from verifair.ir.values import NotConstant, Value, constant, items, scalar_or_atom
 
 _FAILURES = (ValueError, OverflowError, ZeroDivisionError, TypeError, IndexError, KeyError, AttributeError)
-_MAX_TABLE = 64
 
 
 @dataclass(frozen=True)
@@ -48,12 +47,13 @@ def _call(machine: Machine, pure: Pure, args: list[Value]) -> Value:
         except _FAILURES as error:
             machine.throw(type(error))
         return _lift(terms, result)
-    tables = {index: possible_values(term, _MAX_TABLE) for index, term in varying.items() if term.sort is str}
-    if tables and all(tables.values()) and math.prod(map(len, tables.values())) <= _MAX_TABLE:
+    tables = {index: possible_values(term, FEW_VALUES) for index, term in varying.items() if term.sort is str}
+    if tables and all(tables.values()) and math.prod(map(len, tables.values())) <= FEW_VALUES:
         index, values = next(iter(tables.items()))
-        options = [(terms.eq(varying[index], value), terms.const(value)) for value in values]
-        return machine.select(
-            options, lambda value: _call(machine, pure, [*args[:index], value, *args[index + 1 :]])
+        return machine.for_each(
+            varying[index],
+            values,
+            lambda value: _call(machine, pure, [*args[:index], value, *args[index + 1 :]]),
         )
     return _opaque(machine, pure, fixed, varying)
 

@@ -8,7 +8,7 @@ from verifair.ir.evaluate import Predicate
 from verifair.ir.models.ensemble import Ensemble
 from verifair.ir.models.network import Network
 from verifair.ir.term import Term, models_in, variables
-from verifair.solve.answer import Answer, Method
+from verifair.solve.answer import GIVEN_UP, Answer, Method
 from verifair.solve.candidates import completed
 from verifair.solve.models.cubes import output_of
 from verifair.solve.models.networks import Relaxation
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from verifair.solve.decide import Decider
 
 _FEW_ROWS, _MANY_ROWS = 256, 8192
-_NOTHING = Answer("unknown", "")
 
 
 def model_methods(decider: "Decider", goal: Term) -> Iterator[Method]:
@@ -27,7 +26,7 @@ def model_methods(decider: "Decider", goal: Term) -> Iterator[Method]:
 
     def search(rows: int, seconds: float) -> Answer:
         point = wide_search(goal, decider.seed, terms.deadline, rows) if "search" in decider.steps else None
-        return _NOTHING if point is None else Answer("found", "search", point)
+        return GIVEN_UP if point is None else Answer("found", "search", point)
 
     families = {type(output_of(term).scorer) for term in models_in(goal)}
     if Ensemble in families:
@@ -53,9 +52,9 @@ def _borne_out(method: Method, goal: Term, proves: bool) -> Method:
             return (
                 answer._replace(method=f"{answer.method}, for every order of the sums")
                 if proves
-                else _NOTHING
+                else GIVEN_UP
             )
         point = completed(answer.assignment, variables([goal]))
-        return answer._replace(assignment=point) if Predicate(goal).holds(point) else _NOTHING
+        return answer._replace(assignment=point) if Predicate(goal).holds(point) else GIVEN_UP
 
     return checked
