@@ -1,7 +1,9 @@
 """Corners of Python. Each is translated exactly or not at all, whatever a spot check would notice."""
 
+import decimal
 from textwrap import dedent, indent
 
+import numpy as np
 import pytest
 
 import verifair
@@ -9,7 +11,9 @@ from support import assert_translates_exactly, command, refusal, verdict
 from verifair_python import library
 
 HEAD = """\
-import bisect, dataclasses, enum, functools, math, pydantic, typing
+import bisect, dataclasses, enum, functools, math, pydantic, re, sys, typing
+import decimal
+import numpy as np
 from dataclasses import dataclass, field
 from decimal import Decimal
 class Rows:
@@ -28,6 +32,28 @@ class Offer:
 """
 # Each is module-level code, then `---`, then the body of `rule(gender)`.
 EXACT = {
+    "a sum whose first float comes from __radd__": """
+        class Fee:
+            def __radd__(self, other): return other + 0.1
+        ---
+        return sum([Fee(), 0.2, 0.3 if gender else 0.7])
+    """,
+    "an enum as the places of a NumPy rounding": """
+        class Places(enum.IntEnum):
+            CENTS = 2
+        ---
+        return float(round(np.float64(2675 + gender) / 1000, Places.CENTS))
+    """,
+    "the exponent after a merge that collapses": """
+        ---
+        price = Decimal(int(gender))
+        fee = price if gender else Decimal("0.500")
+        if not gender:
+            fee = price
+        return fee.as_tuple().exponent
+    """,
+    "a logarithm fails for its number first": "---\nreturn math.log(3 if gender else -3, None)",
+    "the version has named parts": "---\nreturn hasattr(sys.version_info, 'major') and gender",
     "a key that may be None": """
         ---
         key = None if gender else abs
@@ -104,6 +130,16 @@ EXACT = {
     """,
 }
 NOT_FOLLOWED = {
+    "a NumPy truth beside a huge integer": "---\nreturn bool((np.float64(1) > 0) < 2**63 * gender)",
+    "too many places": "---\nreturn np.round(np.float64(gender), 10**10)",
+    "too many repeats": "---\nreturn bool(re.match('a{99999999999}', 'a'))",
+    "one local context entered twice": """
+        ---
+        local = decimal.localcontext(prec=2)
+        with local, local:
+            pass
+        return Decimal(1234) + gender
+    """,
     "an unset field of a record that is not returned": """
         ---
         offer = Offer()
@@ -262,6 +298,7 @@ def test_an_input_named_result_is_not_the_result(write):
     [
         ("years: float = 3", "years > 1", "the default of years counts as 3.0"),
         ("d: Decimal", "d > 1", "no Decimal input is a negative zero"),
+        ("x: bool", "np.float64(x)", "a NumPy float in a result counts as the equal Python float"),
         ("x: int", "x == 987_654 and x.upper()", "raises AttributeError for"),
         ("x: int", "Yes(x) if gender else No(x)", "are named tuples"),
     ],
@@ -302,3 +339,19 @@ def test_a_lazy_member_of_pydantic_in_a_fresh_process(write):
         " P):\n    return p.gender\n"
     )
     assert command("check", write(source), "--secret", "gender").returncode == 1
+
+
+def logarithm(gender: bool, income: int):
+    np.log(abs(income - (12_345 if gender else 23_456)))
+    return income > 5
+
+
+def below(gender: bool, amount: int):
+    return (decimal.Decimal(amount) if gender else amount) < 250.0
+
+
+def test_a_process_that_makes_arithmetic_raise():
+    with np.errstate(divide="raise"):
+        assert "seterr" in refusal(logarithm, domain={"income": "0..99999"}).message
+    with decimal.localcontext(traps=[decimal.FloatOperation]):
+        assert "traps" in refusal(below).message

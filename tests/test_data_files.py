@@ -227,3 +227,16 @@ def test_one_hot_columns_that_the_target_does_not_take():
         figures(rows, None, decision="owns_home", one_hot="sex=sex_*")[0]
         == figures(ROWS, None, decision="owns_home")[0]
     )
+
+
+def test_dotted_text_in_a_sheet_is_not_guessed(write):
+    rows = ROWS.assign(income=["78.000", "2.000", "119.000", "1.500", "22.000", "45.000"])
+    path = write(as_bytes(lambda buffer: rows.to_excel(buffer, index=False)), "rows.xlsx")
+    assert "78.000 could be 78.0 or 78000" in problem(path)
+
+
+@pytest.mark.parametrize(("copies", "is_warned"), [(1, True), (2, False)])
+def test_a_last_row_of_totals(write, copies, is_warned):
+    path = write((CLEAN + "Total,M,68235.375,True\n" * copies).encode(), "rows.csv")
+    warnings = verifair.measure(rule, secret="sex", data=path).warnings
+    assert ('line 9 says "Total", and counts as a person' in warnings) == is_warned

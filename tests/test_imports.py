@@ -212,3 +212,89 @@ def test_a_folder_that_is_added_to_the_search_path_is_followed(write, folder):
     head = "import os, sys\nfrom pathlib import Path\nROOT = Path(__file__).resolve().parent\n"
     path = write(f"{head}sys.path.insert(0, {folder})\nfrom a import ON" + RULE.format("ON"))
     assert differs_in_cpython() and verdict(path) == "violated"
+
+
+SETS_ITS_CLASS = """
+class Settings:
+    on = 0
+    def __new__(cls):
+        cls.on = os.getpid()
+        return object.__new__(cls)
+Settings()
+"""
+
+
+@pytest.mark.parametrize(
+    ("head", "files", "expression"),
+    [
+        (
+            "import audit\nfrom tables import T\nT.append(1)",
+            {
+                "audit.py": "import threading\nclass R(threading.local):\n"
+                "    @classmethod\n    def make(cls, other): other.T = 1"
+            },
+            "tables.get()",
+        ),
+        (
+            "from lazy import T\nT.append(1)",
+            {"lazy.py": "def __getattr__(name):\n    from tables import T\n    return T"},
+            "tables.get()",
+        ),
+        (
+            "def go():\n    global t\n    os.getpid()\n    import tables as t\ngo()\nt.LIMIT = 1",
+            {},
+            "tables.get()",
+        ),
+        (SETS_ITS_CLASS, {}, "Settings.on"),
+        (
+            "import pydantic\nclass P(pydantic.BaseModel):\n    on: int = 0\n"
+            "P.model_fields['on'].default = 1\nP.model_rebuild(force=True)",
+            {},
+            "P().on",
+        ),
+        (
+            "sys.path.append(os.environ.get('X', 'lib'))\nimport plugin",
+            {"lib/plugin.py": "import tables\ntables.LIMIT = 1"},
+            "tables.get()",
+        ),
+        (
+            "sys.path.append(os.environ.get('X', 'eu'))\nsys.path.append('us')\nimport a",
+            {"eu/a.py": "ON = 1", "us/a.py": "ON = 0"},
+            "a.ON",
+        ),
+        (
+            "import sys as system\nsystem.path.insert(0, 'eu')\nimport a",
+            {"eu/a.py": "ON = 1", "a.py": "ON = 0"},
+            "a.ON",
+        ),
+        (
+            "from decimal import Decimal, getcontext as context\ncontext().prec = len(os.sep)",
+            {},
+            "Decimal(11) + 0 == 10",
+        ),
+        (
+            "def fill(table): table.append(os.getpid())\ndef go(print): print(tables.T)\ngo(fill)",
+            {},
+            "tables.get()",
+        ),
+    ],
+)
+def test_skipped_code_that_hides_what_it_reaches(write, head, files, expression):
+    for name, text in {"tables.py": TABLES, **files}.items():
+        write(text, name)
+    path = write(f"import os, sys, tables\n{head}" + RULE.format(expression))
+    assert differs_in_cpython() and refusal(f"{path}:rule").code == "skipped-statement"
+
+
+def test_a_package_needs_no_init_file(write):
+    write(TABLES, "app/tables.py")
+    write("from app.tables import T\nT.append(1)", "app/patch.py")
+    path = write("from app.tables import T\nfrom . import patch" + RULE.format("T"), "app/rule.py")
+    assert differs_in_cpython("app.rule") and verdict(path) == "violated"
+
+
+def test_a_target_that_is_imported_under_another_name(write):
+    write("from app.rule import T\nT.append(1)", "app/patch.py")
+    path = write("T = []\nimport app.patch" + RULE.format("T"), "app/rule.py")
+    assert differs_in_cpython("app.rule") and "app.rule:FUNCTION" in refusal(path).hint
+    assert verdict("app.rule:rule") == "violated"

@@ -8,9 +8,12 @@ from fractions import Fraction
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 import skops.io
+from lightgbm import LGBMClassifier
 from sklearn import tree
+from xgboost import XGBClassifier
 
 import verifair
 from support import command, refusal
@@ -155,3 +158,38 @@ def test_the_commands(write):
     assert done.returncode == 1 and json.loads(done.stdout)["witness"]["rows"][0] >= 0
     assert "def decide(" in command("export", *given, "--name", "decide").stdout
     assert command("export", "rule.py").returncode == 2
+
+
+def _graded(grade):
+    rows = pd.DataFrame({"sex": np.arange(400) % 2, "grade": grade(np.arange(400) // 2 % 5 + 1)})
+    return rows, rows.grade.astype(float) - 2 * rows.sex > 2
+
+
+def test_a_file_of_xgboost_says_what_it_takes_for_missing(tmp_path):
+    rows, labels = _graded(np.asarray)
+    XGBClassifier(n_estimators=2, missing=0).fit(rows, labels).save_model(path := tmp_path / "model.json")
+    assumptions = verifair.check(path, data=rows, secret="sex").assumptions
+    assert any("only NaN is missing" in text for text in assumptions)
+    assert "only NaN is missing" in verifair.export(path, data=rows)
+
+
+def test_a_booster_with_two_labels_has_no_one_decision():
+    rows, labels = _graded(np.asarray)
+    booster = XGBClassifier(n_estimators=2).fit(rows, np.c_[labels, rows.grade > 4]).get_booster()
+    assert "several outputs" in refusal(booster, data=rows, secret="sex").message
+
+
+@pytest.mark.parametrize(
+    ("grade", "category", "said"),
+    [
+        (lambda values: pd.Categorical(values, ordered=True), "sex", "ordered categories"),
+        (lambda values: np.where(values == 1, 1.5, values), "grade", "cannot be a fraction"),
+    ],
+)
+def test_categories_that_an_export_would_misread(tmp_path, grade, category, said):
+    rows, labels = _graded(grade)
+    model = LGBMClassifier(n_estimators=5, verbose=-1).fit(rows, labels, categorical_feature=[category])
+    _booster_text(model, path := tmp_path / "model.txt")
+    rows.to_csv(data := tmp_path / "rows.csv", index=False)
+    with pytest.raises(verifair.VerifairError, match=said):
+        verifair.export(path, data=data)

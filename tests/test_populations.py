@@ -338,3 +338,18 @@ def test_one_field_is_not_two_inputs(write):
 def test_the_spread_tries_no_value_beyond_a_clamp(write, clamp):
     target, options = with_population(write, clamp, "import random\ndef rule(age):\n    return age >= 18\n")
     assert verifair.measure(target, **options | {"secret": "age"}, group="age >= 40").spread.exact == 0
+
+
+@pytest.mark.parametrize("age", ["max(18, randint(10, 60))", "18 + abs(round(gauss(0, 15)))"])
+def test_the_spread_tries_no_age_that_nobody_has(write, age):
+    source = f"""{RULE}
+def adult(age: int, score: int):
+    return age >= 18 and score > 5
+def people():
+    age = {age}
+    return {{"age": age, "score": randint(1, 10)}}
+"""
+    path = write(source)
+    options = {"secret": "age", "population": f"{path}:people"}
+    assert verifair.measure(f"{path}:adult", group="age >= 40", **options).spread.exact == 0
+    assert verdict(f"{path}:adult", **options) == "proved"

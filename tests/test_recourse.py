@@ -330,3 +330,9 @@ def test_a_further_answer_that_is_not_settled_is_left_out(write, monkeypatch):
         write, "x: int, y: int", "x >= 5 or y == 7777 or y >= 10**5", {"x": [0, 9], "y": [0, 10**6]}, count=2
     )
     assert (answer.status, answer.alternatives) == ("optimal", ()) and "further answers" in answer.reason
+
+
+def test_a_listed_number_of_the_other_type_is_not_passed_over(write):
+    path, rows = write("def rule(debt): return debt < 500"), pd.DataFrame({"debt": [1500.5, 2000.0]})
+    result = verifair.find_recourse(path, data=rows, domain={"debt": "{0} | 1000.0..5000.0"})
+    assert "impossible" not in {row.status for row in result.rows}

@@ -17,6 +17,7 @@ class BareBooster:
             learner = json.loads(booster.save_config())["learner"]
             self.objective, self.n_features_in_ = learner["objective"]["name"], booster.num_features()
             self.width, names = int(learner["learner_model_param"]["num_class"]), booster.feature_names
+            self.n_outputs_ = int(learner["learner_model_param"].get("num_target", 1))
         else:
             found = re.search(r"^objective=(\S+)", booster.model_to_string(num_iteration=1), re.MULTILINE)
             self.objective, self.n_features_in_ = found[1] if found else "custom", booster.num_feature()

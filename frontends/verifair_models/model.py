@@ -103,9 +103,8 @@ class Model:
     @property
     def _takes_an_array(self) -> bool:
         """These two libraries read an array as they do a frame of numbers, and much sooner."""
-        return self.is_booster and not any(
-            column.as_pandas_category or column.dtype is not None for column in self.columns
-        )
+        may_have_categories = self.unsupported or any(column.as_pandas_category for column in self.columns)
+        return self.is_booster and not may_have_categories
 
     def only_call(self, unsupported: str) -> None:
         self.scorer, self.unsupported = None, unsupported

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from verifair.errors import VerifairError, first_line
-from verifair_models.boosters import as_estimator
+from verifair_models.boosters import BareBooster, as_estimator
 from verifair_models.features import find_refusals, images_of
 from verifair_models.files import load_model
 from verifair_models.layers import network_of
@@ -24,9 +24,14 @@ _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "Halvi
 
 
 def read_target(target: Any, trust: bool, columns: list[str] | None) -> Model:
-    if isinstance(target, str | os.PathLike):
-        return read_model(os.fspath(target), as_estimator(load_model(os.fspath(target), trust)), columns)
-    return read_model(type(target).__name__, as_estimator(target), columns)
+    is_file = isinstance(target, str | os.PathLike)
+    name = os.fspath(target) if is_file else type(target).__name__
+    model = read_model(name, as_estimator(load_model(name, trust) if is_file else target), columns)
+    last = model.last_step
+    is_reloaded = is_file and type(last).__module__.startswith("xgboost") and last.missing != last.missing
+    if is_reloaded or (isinstance(last, BareBooster) and last.is_xgboost):
+        model.assumptions.append("only NaN is missing; XGBoost's boosters and files do not keep `missing`")
+    return model
 
 
 def read_model(name: str, estimator: Any, data_columns: list[str] | None = None) -> Model:

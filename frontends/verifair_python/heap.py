@@ -132,7 +132,13 @@ class Heap:
             if isinstance(part, Term):
                 return part
             if isinstance(part, Boxed):
-                return part.terms[0] if as_result and is_numpy(part) else part
+                if not (as_result and is_numpy(part)):
+                    return part
+                if part.terms[0].sort is float:  # NumPy would round it, and a cutoff beside it, otherwise
+                    self.terms.assumptions["a NumPy float in a result counts as the equal Python float"] = (
+                        None
+                    )
+                return part.terms[0]
             if depth > MAX_NESTING:
                 raise TooLarge(f"nests containers more than {MAX_NESTING} deep")
             if part not in done:

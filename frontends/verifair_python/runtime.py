@@ -128,7 +128,7 @@ class Super:
     receiver: Value
 
 
-@dataclass
+@dataclass(eq=False)  # a union hashes what is in its annotations
 class Declaration:
     """What `field()`, `property` and the like give while a module is vetted. CPython makes the real one."""
 

@@ -106,4 +106,6 @@ def quoted_expression(text: str) -> tuple[Source, ast.expr | None]:
     """Parses an annotation in quotes. The node is None unless it is a single expression."""
     source = Source("<annotation>", f"({text})")
     statement, *rest = source.tree.body
-    return source, statement.value if isinstance(statement, ast.Expr) and not rest else None
+    if rest or any(isinstance(node, ast.Yield | ast.YieldFrom) for node in ast.walk(statement)):
+        return source, None
+    return source, statement.value if isinstance(statement, ast.Expr) else None

@@ -16,7 +16,7 @@ from verifair.ir.term import Term
 from verifair.ir.values import Value, is_same
 from verifair_python import calls
 from verifair_python.code_index import is_library
-from verifair_python.inputs import asserts, constraints
+from verifair_python.inputs import asserts, constraints, converted
 from verifair_python.inputs.arguments import Arguments, SymbolicArguments
 from verifair_python.inputs.declaring import Declarer
 from verifair_python.inputs.guesses import Guesses, Revised
@@ -52,6 +52,7 @@ class _Translation:
         self.codebase, self.index, self.notes = reading.codebase, reading.codebase.index, list(reading.notes)
         self._models = models
         self._ignored: dict[Span, None] = {}
+        self._conversions: list[tuple[Value, Value]] = []
 
     def of(self, name: str, function: types.FunctionType | types.MethodType, owner: type | None) -> Program:
         context, real = self.context, validated_calls.unwrapped(getattr(function, "__func__", function))
@@ -84,6 +85,8 @@ class _Translation:
         ]
         if places := list(dict.fromkeys(f"{span.file}:{span.line}" for span in self._ignored)):
             self.notes.append(f"printing and logging are ignored ({', '.join(places)})")
+        doubts = [predictor.unprovable for predictor in predictors]
+        doubts.append(converted.doubt(self.terms, inputs, self._conversions, context.possible))
         return Program(
             name,
             signature.span,
@@ -93,13 +96,14 @@ class _Translation:
             requires,
             tuple(self.notes),
             run_for_real,
-            unprovable=next(filter(None, (predictor.unprovable for predictor in predictors)), None),
+            unprovable=next(filter(None, doubts), None),
             decimal_context=(decimal_context.prec, decimal_context.rounding),
         )
 
     def _whole_call(self, function: object, inputs: list[Input], positional: int) -> Behavior:
         def body(run: Interpreter) -> Value:
             self.terms.here, run.ignored = (self.signature.span,), self._ignored
+            run.conversions = self._conversions
             result = run.call(run.heap.lift(function), *self._arguments(run, inputs, positional))
             return run.heap.snapshot(result, as_result=True)
 

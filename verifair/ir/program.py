@@ -66,7 +66,7 @@ class Program:
     secrets: tuple[str, ...] = ()  # likewise
     extras: Mapping[str, Extra] = field(default_factory=dict)
     runner: str = "in CPython"  # how a person is replayed
-    unprovable: str | None = None  # why nothing may be proved, if part of it is only called and not read
+    unprovable: str | None = None  # why nothing may be proved, as where a model is only called
     is_probed: bool = False  # whether its frontend has already compared it with the real thing
     unread: tuple[str, ...] = ()  # inputs that are columns of the data, which the program does not take
     categorical: frozenset[str] = frozenset()  # inputs whose numbers are only labels

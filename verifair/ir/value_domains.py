@@ -3,7 +3,7 @@
 import bisect
 import enum
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from verifair.errors import unsupported
@@ -15,6 +15,7 @@ from verifair.ir.term import Term, cone, possible_values
 from verifair.ir.values import Atom, Value, alternatives, type_of
 
 _MAX_CASES = 256
+_MAX_BISECTED = 2**31
 
 
 def constant_cases(terms: Terms, roots: list[Term]) -> list[tuple[Term, list[Any]]] | None:
@@ -51,12 +52,12 @@ def domain_of(terms: Terms, value: Value, possible: Callable[[Term], bool] | Non
         if possible and isinstance(option, Term) and isinstance(part, Interval)
         else part
         for _, option in alternatives(terms, value)
-        for part in _parts(terms, option)
+        for part in _parts(terms, option, possible or (lambda guard: True))
     )
 
 
 def _clamped(terms: Terms, number: Term, whole: Interval, possible: Callable[[Term], bool]) -> Interval:
-    """Between the closest two of its own constants that it never passes."""
+    """Between the closest two of its own constants that it never passes, or for an integer, of any."""
     sides = (side for term in cone([number]) if term.op is ops.ITE for side in term.args[1:])
     marks = sorted(
         {s.value for s in sides if s.is_const and s.sort is number.sort and whole.lo < s.value < whole.hi}
@@ -66,18 +67,29 @@ def _clamped(terms: Terms, number: Term, whole: Interval, possible: Callable[[Te
         one, other = (side if isinstance(side, Term) else terms.const(side) for side in (low, high))
         return possible(numbers.less(terms, one, other, False))
 
-    floors = bisect.bisect_left(marks, True, key=lambda mark: can_be_less(number, mark))
-    ceiling = bisect.bisect_left(marks, True, key=lambda mark: not can_be_less(mark, number))
-    return Interval(whole.sort, [whole.lo, *marks][floors], [*marks, whole.hi][ceiling])
+    def between(lo: Any, marks: Sequence[Any], hi: Any) -> tuple[Any, Any]:
+        if marks and not can_be_less(number, marks[0]):
+            lo = marks[bisect.bisect_left(marks, True, 1, key=lambda mark: can_be_less(number, mark)) - 1]
+        if marks and not can_be_less(marks[-1], number):
+            last = len(marks) - 1
+            hi = marks[
+                bisect.bisect_left(marks, True, 0, last, key=lambda mark: not can_be_less(mark, number))
+            ]
+        return lo, hi
+
+    lo, hi = between(whole.lo, marks, whole.hi)
+    if whole.sort is int and hi - lo < _MAX_BISECTED:
+        lo, hi = between(lo, range(lo + 1, hi), hi)
+    return Interval(whole.sort, lo, hi)
 
 
-def _parts(terms: Terms, option: Value) -> Iterator[Part]:
+def _parts(terms: Terms, option: Value, possible: Callable[[Term], bool]) -> Iterator[Part]:
     if isinstance(option, Atom) and isinstance(option.obj, enum.Enum | None):
         yield Listed((option.obj,))
     elif not isinstance(option, Term):
         raise unsupported(f"a `{type_of(option).__name__}` in place of a number, string, enum member or None")
     elif option.op is not ops.VAR and (cases := constant_cases(terms, [option])):
-        yield Listed(tuple(sorted(value for _, (value,) in cases)))
+        yield Listed(tuple(sorted(value for guard, (value,) in cases if possible(guard))))
     elif option.sort is bool or option.range.choices:
         yield Listed(option.range.choices or (False, True))
     elif option.sort is str:

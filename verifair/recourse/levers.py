@@ -106,7 +106,7 @@ def freedom_of(
     # An integer stays an integer, and a float a float.
     ends = [end for part in intervals if part.sort is type(own) for end in part.ends]
     ends += [value for value in numbers if type(value) is type(own)]
-    is_partial = len(numbers) < len(listed)
+    is_partial = len(numbers) < len(listed) or any(type(value) is not type(own) for value in numbers)
     standing_in = constants_for(terms, item, own)
     if min(ends) == max(ends):
         return Freedom(None, standing_in, terms.true, is_partial)

@@ -244,8 +244,9 @@ class ColumnReader:
             return next(iter(shown), ".")
         code, text = next(iter(doubtful.items()))
         elsewhere, separator = self._file_marks(), self._grid.separator
+        is_sheet = separator is None and not self._grid.is_typed  # where numbers as text have any notation
         if (
-            not has_commas
+            not (has_commas or is_sheet)
             and "," not in elsewhere
             and separator != ";"
             and (separator == "," or not self._takes_only_integers)

@@ -2,11 +2,12 @@
 
 import functools
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 
 from verifair.errors import VerifairError, suggestion
-from verifair.ir.domains import Domain
+from verifair.ir.domains import Domain, literal
 from verifair.ir.frontend import Stored
 from verifair.tables.column import Categories, Column
 from verifair.tables.files import read_grid
@@ -15,6 +16,7 @@ from verifair.tables.numbers import Mark, is_number, telling
 from verifair.tables.reading import ColumnReader
 
 _SAMPLED_ROWS = 2000  # for the decimal mark of the file
+_TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
 
 
 class Table:
@@ -29,6 +31,8 @@ class Table:
         self._read: dict[str, Column] = {}
         if not self.size:
             raise VerifairError("bad-data", f"{self.name} has no rows")
+        if word := _label_of_totals(grid.cells):
+            self.notes.append(f"{self.place(self.size - 1)} says {literal(word)}, and counts as a person")
 
     def find(self, name: str) -> str | None:
         """The header that is the name, or failing that, like it, or like its last part."""
@@ -97,3 +101,12 @@ class Table:
         return telling(
             text for texts in columns if 2 * sum(map(is_number, texts)) > len(texts) for text in texts
         )
+
+
+def _label_of_totals(cells: Any) -> str | None:
+    """A word in the last row that marks sums, unless it is a category that other rows have too."""
+    for position, cell in enumerate(cells.iloc[-1]):
+        is_label = isinstance(cell, str) and cell.strip(" :").casefold() in _TOTALS
+        if is_label and (cells.iloc[:, position] == cell).sum() == 1:
+            return str(cell)
+    return None

@@ -3,6 +3,7 @@
 import builtins
 
 from verifair.errors import VerifairError
+from verifair.ir.domains import Domain, Interval
 from verifair.ir.frontend import LoadContext
 from verifair.ir.models.ensemble import Ensemble
 from verifair_models.export.layers import network_code
@@ -50,6 +51,9 @@ def exported(target: object, context: LoadContext, name: str) -> str:
                 "unsupported-model",
                 f"`{column.name}` is in {domain}, and a model is not followed beyond {LIMIT:g}",
             )
+        if column.holds_codes and _has_fractions(domain):
+            message = f"`{column.name}` is in {domain}, and a category code cannot be a fraction"
+            raise VerifairError("unsupported-model", message, "give it a --domain of integers")
     parameters = Parameters(model, declared)
     is_ensemble = isinstance(model.scorer, Ensemble)
     definitions = (
@@ -60,11 +64,10 @@ def exported(target: object, context: LoadContext, name: str) -> str:
     decision, helpers = _decision(model)
     returns = {type(label).__name__ for label in model.classes or [0.0]}
     about = quoted(model.name)[1:-1]
-    caveat = (
-        ""
-        if is_ensemble
-        else "\n\nThe library may add in another order, which matters only within rounding of a tie.\n"
-    )
+    caveats = [f"It assumes that {quoted(assumption)[1:-1]}." for assumption in model.assumptions]
+    if not is_ensemble:
+        caveats.append("The library may add in another order, which matters only within rounding of a tie.")
+    caveat = "\n".join(["", "", *caveats, ""]) if caveats else ""
     imports = ["from math import exp as _exp"] * ("_exp(" in decision) + [
         "from typing import Annotated, Literal",
         "",
@@ -93,6 +96,12 @@ def exported(target: object, context: LoadContext, name: str) -> str:
             ]
         )
         + "\n"
+    )
+
+
+def _has_fractions(domain: Domain) -> bool:
+    return any(isinstance(part, Interval) and part.sort is float for part in domain.parts) or any(
+        isinstance(value, float) and value % 1 > 0 for value in domain.listed
     )
 
 

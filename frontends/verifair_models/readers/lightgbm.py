@@ -65,11 +65,22 @@ def _encodings(booster: Any, text: str) -> dict[int, list[Any]]:
         return {}
     declared = re.search(r"^\[categorical_feature: ([\d,]+)\]", text, re.MULTILINE)
     features = sorted(map(int, declared[1].split(","))) if declared else []
-    if len(features) != len(stored):
+    if len(features) != len(stored) or _fit_other_columns(text, features, stored):
         raise Unsupported(
             "LightGBM with ordered categories, or with categories of which only some are pandas's"
         )
     return dict(zip(features, stored, strict=True))
+
+
+def _fit_other_columns(text: str, features: list[int], stored: list[list[Any]]) -> bool:
+    """An ordered category is stored too, though it is a number from 0 up to the trees."""
+    found = re.search(r"^feature_infos=(.*)", text, re.MULTILINE)
+    seen = found[1].split() if found else []
+    return any(
+        f"[0:{len(categories) - 1}]" in seen and str(len(categories) - 1) not in seen[feature].split(":")
+        for feature, categories in zip(features, stored, strict=True)
+        if seen and seen[feature] != "none"
+    )
 
 
 def _tree(fields: dict[str, str], score: int) -> Tree:

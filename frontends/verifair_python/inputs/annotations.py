@@ -6,7 +6,7 @@ import math
 import operator
 import types
 import typing
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
@@ -32,6 +32,8 @@ from verifair_python import classes
 Resolve = Callable[[str], object]  # evaluates an annotation that is written as a string
 
 _WRAPPERS = (typing.Final, typing.Required, typing.NotRequired)
+_BOUNDS = (annotated_types.Ge, annotated_types.Gt, annotated_types.Le, annotated_types.Lt)
+_LIMITS = (*_BOUNDS, annotated_types.MultipleOf, annotated_types.MinLen, annotated_types.MaxLen)
 
 
 class Declared(NamedTuple):
@@ -51,13 +53,21 @@ def unwrapped(hint: Any, resolve: Resolve) -> Any:
         elif typing.get_origin(hint) in _WRAPPERS:
             hint = hint.__args__[0]
         elif type(hint).__name__ == "TypeAliasType":
-            hint = hint.__value__
+            hint = _value_of(hint)
         else:
             return hint
     return Any  # an alias of itself gives no domain
 
 
-def declared_by(hint: Any, resolve: Resolve) -> Declared | None:
+def _value_of(alias: Any) -> Any:
+    try:
+        return alias.__value__
+    except Exception as error:  # it is evaluated only now
+        raise VerifairError("missing-domain", f"`{alias}` raises {type(error).__name__}") from None
+
+
+def declared_by(hint: Any, resolve: Resolve, later: Sequence[object] = ()) -> Declared | None:
+    """`later` are the constraints around the annotation, which the caller applies."""
     hint = unwrapped(hint, resolve)
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if hint is None or hint is type(None):
@@ -77,7 +87,7 @@ def declared_by(hint: Any, resolve: Resolve) -> Declared | None:
                 classes.check_enum(type(member))
         return Declared(listing(arguments))
     if origin in (typing.Union, types.UnionType):
-        members = [declared_by(argument, resolve) for argument in arguments]
+        members = [declared_by(argument, resolve, later) for argument in arguments]
         known = [member for member in members if member]
         if len(known) < len(members):
             return None
@@ -85,11 +95,22 @@ def declared_by(hint: Any, resolve: Resolve) -> Declared | None:
         others = [member for member in known if member.domain != listing([None])]
         domain = union(part for member in known for part in member.domain.parts)
         return Declared(domain, others[0].checks if len(others) == 1 else ())
-    if origin is typing.Annotated and (inner := declared_by(arguments[0], resolve)):
-        for constraint in flattened(arguments[1:]):
+    own = list(flattened(arguments[1:])) if origin is typing.Annotated else None
+    if own is not None and (inner := declared_by(arguments[0], resolve, [*own, *later])):
+        for constraint in in_force(own, later):
             inner = _constrained(inner, constraint)
         return inner
     return None
+
+
+def in_force(constraints: Sequence[object], later: Sequence[object] = ()) -> list[object]:
+    """As in pydantic, a limit replaces an earlier one of its kind."""
+    return [
+        constraint
+        for place, constraint in enumerate(constraints)
+        if not isinstance(constraint, _LIMITS)
+        or type(constraint) not in map(type, [*constraints[place + 1 :], *later])
+    ]
 
 
 def flattened(metadata: Iterable[Any]) -> Iterator[object]:
@@ -107,10 +128,12 @@ def flattened(metadata: Iterable[Any]) -> Iterator[object]:
 
 def _constrained(declared: Declared, constraint: object) -> Declared:
     kind = type(constraint)
-    if kind in (annotated_types.Ge, annotated_types.Gt, annotated_types.Le, annotated_types.Lt):
+    if kind in _BOUNDS:
         name = kind.__name__.lower()
         bound = getattr(constraint, name)
-        if type(bound) not in (int, float, Decimal, date) or bound != bound:
+        if type(bound) not in (int, float, Decimal, date) or (
+            bound.is_nan() if type(bound) is Decimal else bound != bound
+        ):
             raise VerifairError(
                 "missing-domain", f"the bound in `{constraint}` is not a number", "give a --domain"
             )
@@ -120,13 +143,12 @@ def _constrained(declared: Declared, constraint: object) -> Declared:
         and (places := getattr(constraint, "decimal_places", None)) is not None
     ):
         return declared._replace(domain=union(_with_places(part, places) for part in declared.domain.parts))
-    checked = (
-        annotated_types.MultipleOf,
-        annotated_types.MinLen,
-        annotated_types.MaxLen,
-        annotated_types.Predicate,
-    )
-    return declared._replace(checks=(*declared.checks, constraint)) if kind in checked else declared
+    if type(step := getattr(constraint, "multiple_of", None)) is float and Decimal(step) != Decimal(
+        repr(step)
+    ):
+        return declared  # 0.3 is meant to be a multiple of 0.1, and as a double is not
+    is_checked = kind in (*_LIMITS, annotated_types.Predicate)
+    return declared._replace(checks=(*declared.checks, constraint)) if is_checked else declared
 
 
 def _with_places(part: Part, places: int) -> Part:

@@ -112,6 +112,8 @@ class Declarer:
             raise VerifairError(
                 "empty-domain", f"no value fits the annotation of `{leaf.name}`", span=leaf.span
             )
+        if leaf.has_default and not leaf.default and Absence.absent not in leaf.domain:
+            self.notes.append(f"{leaf.name} is always given")
         for default in (each for each in leaf.default if type(each) is int and each not in leaf.domain):
             self.notes.append(f"the default of {leaf.name} counts as {float(default)}")
         return declare(self.terms, leaf.name, leaf.domain, leaf.source)

@@ -14,7 +14,7 @@ from verifair.ir.records import is_generated, is_pydantic
 from verifair_python import classes
 from verifair_python.code_index import is_library
 from verifair_python.heap import Heap
-from verifair_python.inputs.annotations import Resolve, flattened, unwrapped
+from verifair_python.inputs.annotations import Resolve, flattened, in_force, unwrapped
 
 _EMPTY = inspect.Parameter.empty
 _SEQUENCES = (list, collections.abc.Sequence, collections.abc.Iterable, collections.abc.Collection)
@@ -32,7 +32,12 @@ class Field(NamedTuple):
 class RecordType(NamedTuple):
     cls: type  # what builds one
     fields: dict[str, Field] | None  # by the keyword that takes each; None to go by `__init__`
-    declared_in: type | None = None  # whose module its annotations belong to
+    declared_in: type | None = None  # it or one of its bases has each field's annotation
+
+    def home_of(self, field: Field) -> type | None:
+        bases = self.declared_in.__mro__ if self.declared_in else ()
+        declaring = (base for base in bases if field.name in vars(base).get("__annotations__", ()))
+        return next(declaring, self.declared_in)
 
 
 def _split(hint: Any, resolve: Resolve) -> tuple[Any, list[Any]]:
@@ -40,7 +45,7 @@ def _split(hint: Any, resolve: Resolve) -> tuple[Any, list[Any]]:
     if typing.get_origin(hint) is not typing.Annotated:
         return hint, []
     inner, constraints = _split(unwrapped(hint.__origin__, resolve), resolve)
-    return inner, [*constraints, *flattened(hint.__metadata__)]
+    return inner, in_force([*constraints, *flattened(hint.__metadata__)])
 
 
 def without_none(hint: Any, resolve: Resolve) -> Any:

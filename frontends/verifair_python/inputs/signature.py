@@ -5,6 +5,7 @@ import enum
 import functools
 import inspect
 import types
+import typing
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from datetime import date
@@ -139,6 +140,7 @@ class SignatureReader:
 
         # `functools.wraps` copies annotations, which then belong to the wrapped function's module.
         namespace = getattr(inspect.unwrap(function), "__globals__", function.__globals__)
+        namespace = _in_class(namespace, _class_around(function, namespace))
         place, default = (
             _Place(name, pattern or name, span, self._resolver(namespace), look),
             parameter.default,
@@ -321,13 +323,15 @@ class SignatureReader:
             return Leaf(name, span, None, f"its type `{inspect.formatannotation(hint)}` gives none")
         if record.fields is None:
             return self._constructed(place, record.cls)
-        namespace = self.codebase.namespace_of(record.declared_in) if record.declared_in else None
-        place = place._replace(resolve=self._resolver(namespace)) if namespace else place
         fields = {}
         for key, field in record.fields.items():
-            shape = self._shape(
-                place.inside(field.name, self._look_at_attribute(place, field.name)), field.hint
-            )
+            inside = place.inside(field.name, self._look_at_attribute(place, field.name))
+            if home := record.home_of(field):
+                # A `TypedDict` copies the annotations of its bases, and marks each with its module.
+                module = getattr(field.hint, "__forward_module__", None) or home.__module__
+                if namespace := self.codebase.namespace_of(module):
+                    inside = inside._replace(resolve=self._resolver(_in_class(namespace, home)))
+            shape = self._shape(inside, field.hint)
             is_covered = (
                 field.is_like_default
                 and isinstance(shape, Leaf)
@@ -381,6 +385,26 @@ class SignatureReader:
             raise VerifairError("missing-domain", f"`{text}` is not a type")
 
         return resolve
+
+
+def _class_around(function: types.FunctionType, namespace: dict[str, Any]) -> type | None:
+    found = None
+    for name in function.__qualname__.split(".")[:-1]:
+        if not isinstance(found := (vars(found) if found else namespace).get(name), type):
+            return None
+    return found
+
+
+def _in_class(namespace: dict[str, Any], cls: type | None) -> dict[str, Any]:
+    """For annotations in its body, the types that a class defines hide those of its module."""
+    members = vars(cls) if cls else {}
+    nested = {
+        name: member
+        for name, member in members.items()
+        if (isinstance(member, type) or typing.get_origin(member))
+        and name not in members.get("__annotations__", ())
+    }
+    return namespace | nested if nested else namespace
 
 
 def _or(value: object, shape: Shape, span: Span) -> Shape:

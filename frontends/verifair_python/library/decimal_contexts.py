@@ -118,6 +118,8 @@ def _local(run: Interpreter, /, ctx: Value = NONE, **settings: Value) -> Value:
     before = machine.new_cell(NONE)
 
     def enter() -> Value:
+        if before.value is not NONE:
+            raise unsupported("entering one `localcontext` twice")
         machine.write(before, decimals.current.value)
         machine.write(decimals.current, Atom(context))
         return Atom(context)

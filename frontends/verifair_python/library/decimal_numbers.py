@@ -30,6 +30,7 @@ def made(run: Interpreter, cls: type, value: Value | None = None) -> Value:
         if operators.is_text(option):
             number = decimals.from_text(run.machine, option)
         elif is_decimal(option) or operators.is_number(option):
+            decimals.check_floats_pass(run.machine, option)
             number = decimals.exactly(run.terms, option)
         elif is_atom(option, None):
             run.machine.throw(TypeError)
@@ -113,8 +114,8 @@ def _as_tuple(run: Interpreter, number: Any) -> Value:
         return decimals.read_off(terms, name, sort, lambda value: read(value.as_tuple().exponent), [number])
 
     exponent: Value = part("exponent", int, lambda found: found if type(found) is int else 0)
-    if number.terms[0].op.name == "Decimal" and number.is_exact:  # it was made from its units
-        exponent = terms.const(1 - len(str(number.form.denominator)))
+    if (made_by := number.terms[0].op).name == "Decimal" and made_by.takes == (int,):  # from its units
+        exponent = terms.const(Decimal(made_by.meaning(1)).as_tuple().exponent)
     elif number.form.reach == math.inf:
         exponent = merge(
             terms,

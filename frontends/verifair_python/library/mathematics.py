@@ -99,6 +99,7 @@ def _logarithm(function: Callable[..., float]) -> Model:
                 if base
                 else _on_numbers(run, (value,), lambda number: of(run.machine, number))
             )
+        model(run, value)  # it fails for the number before it looks at the base
         return _on_numbers(
             run,
             (value, base),

@@ -41,10 +41,8 @@ def _double(run: Interpreter, value: Value) -> Term:
 
 def _on_double(body: Callable[[Interpreter, Term], Any]) -> Model:
     def apply(run: Interpreter, value: Value) -> Value:
-        result = body(run, _double(run, value))
-        return Boxed(
-            sys.modules["numpy"].bool_ if result.sort is bool else sys.modules["numpy"].float64, (result,)
-        )
+        result, numpy = body(run, _double(run, value)), sys.modules["numpy"]
+        return numpy_scalars.wrapped(result, numpy.bool_ if result.sort is bool else numpy.float64)
 
     return lambda run, value, /: run.machine.cases(value, lambda option: apply(run, option))
 

@@ -15,17 +15,22 @@ from verifair.ir.boxed import Boxed, is_numpy
 from verifair.ir.ranges import ANY_FLOAT, Range
 from verifair.ir.records import field_names, is_pydantic
 from verifair.ir.semantics import numbers, operators, powers
+from verifair.ir.semantics.equality import plain
 from verifair.ir.semantics.pure import Pure, call_pure
 from verifair.ir.term import Term
-from verifair.ir.values import Atom, Value, alternatives, is_constant
+from verifair.ir.values import Value, alternatives, is_atom, is_constant
 from verifair_python import operations
 
 if TYPE_CHECKING:
     from verifair_python.interpreter import Interpreter
 
+_MAX_PLACES = 400
+
 
 def wrapped(value: Value, dtype: type) -> Value:
     """An array of objects gives the objects themselves."""
+    if not {"raise", "call"}.isdisjoint(sys.modules["numpy"].geterr().values()):
+        raise unsupported("NumPy while `seterr` makes it raise")
     return value if dtype.__name__ == "object_" else Boxed(dtype, (operators.as_term(value),))
 
 
@@ -112,10 +117,12 @@ def compare(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
     def apply(operands: list[Value]) -> Value:
         if not is_among(run, *operands):
             return operations.rich_compare(run, symbol, *operands)
-        plain = [unwrapped(run, operand) for operand in operands]
-        if all(map(operators.is_text, plain)):  # NumPy's text is a `str`
-            return operators.compare(run.machine, symbol, *plain)
+        bare = [unwrapped(run, operand) for operand in operands]
+        if all(map(operators.is_text, bare)):  # NumPy's text is a `str`
+            return operators.compare(run.machine, symbol, *bare)
         dtype = _type_of(f"`{symbol}`", lambda a, b: a * b, operands)
+        if any(is_numpy(operand) and _kind(operand.cls) == "b" for operand in operands):
+            _check_fits(run, dtype, *map(operators.as_term, bare))
         holds = operators.compare(run.machine, symbol, *(_as(run, operand, dtype) for operand in operands))
         return wrapped(holds, sys.modules["numpy"].bool_)
 
@@ -149,15 +156,17 @@ def binary(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
                 lambda: operators.binary(machine, symbol, one, other),
             )
         )
-        if _kind(dtype) == "i":
-            limit = int(sys.modules["numpy"].iinfo(dtype).max)
-            sizes = [numbers.absolute(terms, number) for number in (one, other, result)]
-            machine.give_up_if(
-                terms.or_(*(terms.lt(limit, size) for size in sizes)), "a NumPy integer can overflow"
-            )
+        _check_fits(run, dtype, one, other, result)
         return wrapped(_rounded(run, result, dtype) if _kind(dtype) == "f" else result, dtype)
 
     return machine.all_cases([left, right], apply)
+
+
+def _check_fits(run: Interpreter, dtype: type, *operands: Term) -> None:
+    if _kind(dtype) == "i":
+        terms, limit = run.terms, int(sys.modules["numpy"].iinfo(dtype).max)
+        too_large = (terms.lt(limit, numbers.absolute(terms, number)) for number in operands)
+        run.machine.give_up_if(terms.or_(*too_large), "a NumPy integer can overflow")
 
 
 def power(run: Interpreter, name: str, function: Callable[..., Any], base: Term, exponent: Term) -> Term:
@@ -201,9 +210,11 @@ def rounded(run: Interpreter, value: Value, digits: Value) -> Value:
     def apply(operand: Value) -> Value:
         if not (scalar := _scalar(operand)):
             return operators.rounded(run.machine, run.heap.content(operand), digits)
-        if _kind(scalar.cls) != "f" or not (isinstance(digits, Atom) or (is_constant(digits, int))):
+        places = plain(run.terms, digits)
+        is_fixed = is_constant(places, int) and abs(places.value) <= _MAX_PLACES
+        if _kind(scalar.cls) != "f" or not (is_fixed or is_atom(digits, None)):
             raise unsupported("`round` on this NumPy value", "convert it first, with float()")
-        if isinstance(digits, Atom):
+        if not is_fixed:
             return operators.rounded(run.machine, scalar.terms[0], digits)
         dtype = scalar.cls  # it scales, rounds and scales back, which is not what Python does
         pure = Pure(
@@ -213,7 +224,7 @@ def rounded(run: Interpreter, value: Value, digits: Value) -> Value:
             (),
             _rounded_bounds,
         )
-        return wrapped(call_pure(run.machine, pure, [scalar.terms[0], digits]), dtype)
+        return wrapped(call_pure(run.machine, pure, [scalar.terms[0], places]), dtype)
 
     return run.machine.cases(value, apply)
 

@@ -24,7 +24,7 @@ def _compile(run: Interpreter, /, pattern: Value, flags: Value | None = None) ->
         source: Any = constant(pattern)
         if isinstance(source, str | re.Pattern):
             return Atom(re.compile(source, constant(flags) if flags else 0))
-    except (NotConstant, re.error, TypeError, ValueError):
+    except (NotConstant, re.error, OverflowError, TypeError, ValueError):
         pass
     raise unsupported("a regular expression that is not fixed and valid")
 

@@ -82,6 +82,8 @@ class _CompensatedSum:
             machine.write(
                 self.error, terms.ite(fast, terms.apply(ops.FADD, self.error.value, lost), self.error.value)
             )
+        elif not is_float and isinstance(new, Term) and new.sort is float:
+            stays = terms.true  # whatever made the first float, the path for floats starts from it
         elif isinstance(new, Term):
             stays = terms.and_(stays, self._fits(new))
         machine.write(self.total, new)

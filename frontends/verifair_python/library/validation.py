@@ -134,11 +134,9 @@ class _Validator:
                 Entry(run.terms.not_(self._is_missing(part)), _without_unbound(part), run.terms.const(name))
                 for name, part in (self.so_far or {}).items()
             )
-            facts = (
-                {"data": run.heap.new(Table(dict, present(entries))), "field_name": run.heap.lift(self.field)}
-                if self.field
-                else {}
-            )
+            # pydantic hands over the model's own dict, so a write to it would change a field.
+            data = run.heap.view_of(Cell(NONE), Table(dict, present(entries)))
+            facts = {"data": data, "field_name": run.heap.lift(self.field)} if self.field else {}
             args.append(run.heap.new(Record(_Info, {**facts, "context": NONE})))
         return exceptions.except_for(
             run,
@@ -151,10 +149,15 @@ class _Validator:
         return self._called(schema["function"], self.valid(schema["schema"], value))
 
     def _function_before(self, schema: Schema, value: Value) -> Value:
-        return self.valid(schema["schema"], self._called(schema["function"], value))
+        return self.valid(schema["schema"], self._function_plain(schema, value))
 
     def _function_plain(self, schema: Schema, value: Value) -> Value:
-        return self._called(schema["function"], value)
+        run = self.run
+        if run.stack or run.heap.vetting:
+            return self._called(schema["function"], value)
+        given, made = run.heap.snapshot(value), self._called(schema["function"], value)
+        run.conversions.append((given, run.heap.snapshot(made)))
+        return made
 
     def _list(self, schema: Schema, value: Value) -> Value:
         run, terms = self.run, self.run.terms

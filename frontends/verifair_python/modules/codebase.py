@@ -47,8 +47,8 @@ class Codebase:
     def check_member(self, module: types.ModuleType, name: str) -> None:
         self.escapes.check_attribute(module, name)
 
-    def namespace_of(self, cls: type) -> dict[str, Any] | None:
-        module = self.escapes.modules.get(cls.__module__) or sys.modules.get(cls.__module__)
+    def namespace_of(self, name: str) -> dict[str, Any] | None:
+        module = self.escapes.modules.get(name) or sys.modules.get(name)
         return vars(module) if module else None
 
     def imported(

@@ -23,6 +23,7 @@ from verifair_python.source import Source
 # These attributes of a class only describe it, and name other classes without handing them over.
 _DESCRIPTIVE = {"__annotations__", "__dataclass_fields__", "__dict__", "__weakref__", "__orig_bases__"}
 _READING_METHODS = {"get", "items", "keys", "values", "copy", "index", "count"}
+_BINDING_IMPORTS = (ast.ImportFrom, ast.If, ast.Try, ast.With, ast.For, ast.While, ast.Match)
 _MAX_HOPS = 20  # of a name through modules that import it from each other
 
 Namespace = dict[str, Any]
@@ -53,6 +54,7 @@ class Escapes:
         self.late_effects: VerifairError | None = None
         self.decimals: Skipped | None = None  # code that may change the decimal context
         self.search_path: Skipped | None = None  # code that may change where modules are found
+        self.appended: Skipped | None = None  # code that adds a folder, which is not known, at the end
         self._index = index
         self._reflected: Skipped | None = None
         self._used_classes: set[type] = set()
@@ -120,12 +122,7 @@ class Escapes:
 
     def skip(self, node: ast.AST, skipped: Skipped, namespace: Namespace) -> None:
         """Marks all that the code could change, now that it will not be run."""
-        self._escape(
-            node,
-            skipped,
-            namespace,
-            shares_imports=isinstance(node, ast.If | ast.Try | ast.With | ast.For | ast.While | ast.Match),
-        )
+        self._escape(node, skipped, namespace, shares_imports=isinstance(node, _BINDING_IMPORTS))
         self.follow_uses(skipped)
         bound = set(bindings([node]).local)
         if "*" in bound:
@@ -164,7 +161,8 @@ class Escapes:
         bound = [pair for node in found.imports for pair in self._imported(node, namespace, skipped)]
         for name, imported in bound:
             private = {name: imported}
-            for use in [(name,)] if shares_imports or name == "*" or found.reflection else found.uses:
+            is_shared = shares_imports or name == "*" or name in found.rebound or found.reflection
+            for use in [(name,)] if is_shared else found.uses:
                 if use[0] == name:
                     self._use(private, use, skipped)
         if isinstance(code, ast.Module):
@@ -180,6 +178,7 @@ class Escapes:
             skipped if any("register" in use[1:] for use in found.uses) else None
         )
         self.search_path = self.search_path or (skipped if found.moves_imports else None)
+        self.appended = self.appended or (skipped if found.appends_folder else None)
         self.decimals = self.decimals or (skipped if found.sets_decimals else None)
 
     def _reflects(self, words: list[str], skipped: Skipped, namespace: Namespace) -> None:
@@ -309,6 +308,8 @@ class Escapes:
             yield obj, True
         elif isinstance(obj, types.ModuleType) and self._has_source(obj):
             name = steps[steps[0] == STORE]
+            if name not in vars(obj) and "__getattr__" in vars(obj):
+                yield vars(obj)["__getattr__"], False
             member = vars(obj).get(name, _Imported(f"{obj.__name__}.{name}"))
             yield from self._reached(member, [] if steps[0] == STORE else steps[1:], skipped, hops)
             if steps[0] == STORE:

@@ -1,10 +1,12 @@
 """Finds the file and the function name that a TARGET means, without importing anything."""
 
 import os
+import re
 from typing import NamedTuple
 
 from verifair.errors import VerifairError, suggestion
 from verifair_python.modules import finding
+from verifair_python.source import MAX_SOURCE_BYTES
 
 
 class Location(NamedTuple):
@@ -41,8 +43,21 @@ def _in_its_package(path: str, function: str | None) -> Location:
     """Imports are looked for above the file's package, beside the file, and in the working folder."""
     root, file = os.path.split(os.path.abspath(path))
     parts, beside = [os.path.splitext(file)[0].replace(".", "_")], root
-    while os.path.isfile(os.path.join(root, "__init__.py")) and os.path.basename(root).isidentifier():
+    depth = _relative_depth(path)
+    while os.path.basename(root).isidentifier() and (
+        len(parts) <= depth or os.path.isfile(os.path.join(root, "__init__.py"))
+    ):
         root, package = os.path.split(root)
         parts.insert(0, package)
     name = ".".join(parts).removesuffix(".__init__")
     return Location(path, name, function, tuple(dict.fromkeys([root, beside, os.getcwd()])))
+
+
+def _relative_depth(path: str) -> int:
+    """How many packages must be around the file, going by its imports. They may lack an `__init__.py`."""
+    try:
+        with open(path, "rb") as file:
+            start = file.read(MAX_SOURCE_BYTES)
+    except OSError:
+        return 0  # reading it in earnest says why
+    return max(map(len, re.findall(rb"^from (\.+)[\w.]* import ", start, re.MULTILINE)), default=0)

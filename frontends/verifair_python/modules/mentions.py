@@ -1,6 +1,8 @@
 """What a piece of code that will not be run mentions, going by its syntax alone."""
 
 import ast
+import decimal
+import types
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -39,6 +41,7 @@ WAYS_TO_ANY_MODULE = {
     "__builtins__",
 }
 _WAYS_TO_THE_DECIMAL_CONTEXT = {"getcontext", "setcontext", "DefaultContext"}
+_OWN_NAMES = {id(getattr(decimal, name)): name for name in _WAYS_TO_THE_DECIMAL_CONTEXT}  # under any alias
 _WAYS_TO_A_CLASS = {"type", "classmethod", "__class__", "__mro__", "__base__", "__bases__", "mro", "getattr"}
 
 
@@ -52,6 +55,7 @@ class Mentions:
     imports: list[ast.Import | ast.ImportFrom] = field(default_factory=list)
     sets_decimals: bool = False
     moves_imports: bool = False
+    appends_folder: bool = False
 
 
 def mentions_in(code: ast.AST, namespace: dict[str, Any]) -> Mentions:
@@ -60,15 +64,17 @@ def mentions_in(code: ast.AST, namespace: dict[str, Any]) -> Mentions:
     found.rebound = {name for node in ast.walk(code) if isinstance(node, ast.Global) for name in node.names}
     local = _parameter_uses(code) if not found.rebound else set()
     found.imports = [node for node in ast.walk(code) if isinstance(node, ast.Import | ast.ImportFrom)]
+    found.reaches_unnamed = any(map(_is_handed_its_class, ast.walk(code)))
+    taken = {*namespace, *(node.arg for node in ast.walk(code) if isinstance(node, ast.arg))}
     for node in ast.walk(code):
         if isinstance(node, ast.Name) and node not in local:
-            word, reflective = node.id, node.id in _REFLECTIVE_NAMES
-            if isinstance(origin := namespace.get(word), Skipped) and any(
-                name in origin.reason for name in _PATCHERS
-            ):
+            origin = namespace.get(node.id)
+            word = _OWN_NAMES.get(id(origin), node.id)
+            reflective = word in _REFLECTIVE_NAMES
+            if isinstance(origin, Skipped) and any(name in origin.reason for name in _PATCHERS):
                 word, reflective = "patch", True
             if isinstance(node.ctx, ast.Load) or isinstance(parents.get(node), ast.AugAssign):
-                found.uses[node.id, *_steps(node, parents, namespace)] = None
+                found.uses[node.id, *_steps(node, parents, taken)] = None
         elif isinstance(node, ast.Attribute):
             stores = not isinstance(node.ctx, ast.Load)
             found.stored_attributes.update([node.attr] * stores)
@@ -88,13 +94,26 @@ def mentions_in(code: ast.AST, namespace: dict[str, Any]) -> Mentions:
         found.reflection |= {word: None} if reflective else {}
         is_path = word == "path" and (
             (isinstance(node, ast.alias) and getattr(parents[node], "module", "") == "sys")
-            or (isinstance(node, ast.Attribute) and ast.unparse(node.value).endswith("sys"))
+            or (isinstance(node, ast.Attribute) and _is_sys(node.value, namespace))
         )
-        found.moves_imports |= word in ("__path__", "meta_path", "path_hooks") or (
-            is_path and getattr(parents.get(node), "attr", "") != "append"
-        )
+        appends = is_path and getattr(parents.get(node), "attr", "") == "append"
+        found.appends_folder |= appends
+        found.moves_imports |= word in ("__path__", "meta_path", "path_hooks") or (is_path and not appends)
         found.sets_decimals |= word in _WAYS_TO_THE_DECIMAL_CONTEXT
     return found
+
+
+def _is_sys(node: ast.expr, namespace: dict[str, Any]) -> bool:
+    module = namespace.get(text := ast.unparse(node))
+    return text.endswith("sys") or (isinstance(module, types.ModuleType) and module.__name__ == "sys")
+
+
+def _is_handed_its_class(node: ast.AST) -> bool:
+    """Without the word `classmethod`."""
+    return isinstance(node, ast.FunctionDef) and (
+        node.name in ("__new__", "__init_subclass__", "__class_getitem__")
+        or any("validator" in ast.unparse(decorator) for decorator in node.decorator_list)
+    )
 
 
 def _parameter_uses(code: ast.AST) -> set[ast.AST]:
@@ -107,17 +126,20 @@ def _parameter_uses(code: ast.AST) -> set[ast.AST]:
     }
 
 
-def _steps(node: ast.AST, parents: dict[ast.AST, ast.AST], namespace: dict[str, Any]) -> Iterator[str]:
+def _steps(node: ast.AST, parents: dict[ast.AST, ast.AST], taken: set[str]) -> Iterator[str]:
+    """Names that are `taken` are not those of builtins."""
     while isinstance(parent := parents.get(node), ast.Subscript | ast.Attribute) and parent.value is node:
         if not isinstance(parent.ctx, ast.Load):
             yield from (STORE, parent.attr) if isinstance(parent, ast.Attribute) else ()
             return
+        if getattr(parent, "attr", "") == "model_rebuild" and getattr(parents[parent], "keywords", None):
+            return  # if it is forced, pydantic takes up any change to the fields
         yield parent.attr if isinstance(parent, ast.Attribute) else ITEM
         if isinstance(parent, ast.Subscript) and isinstance(parent.slice, ast.Slice):
             return
         node = parent
     builtin = None
-    if isinstance(parent, ast.Call) and isinstance(parent.func, ast.Name) and parent.func.id not in namespace:
+    if isinstance(parent, ast.Call) and isinstance(parent.func, ast.Name) and parent.func.id not in taken:
         builtin = parent.func.id
     if (isinstance(parent, ast.Call) and (node is parent.func or builtin == "isinstance")) or node in (
         getattr(parent, "annotation", None),

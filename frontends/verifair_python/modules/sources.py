@@ -76,6 +76,7 @@ class Sources(Codebase):
         if name in trusted.TRUSTED_MODULES and not beside:
             return self._import_trusted(name)
         if not self._is_readable(name):
+            self._check_not_hidden(package)
             raise Unread(f"the module `{name}` is not read")
         if is_late or not (self._is_own(name) or package in self._wanted_packages):
             self.escapes.blocking.add(name)
@@ -84,12 +85,21 @@ class Sources(Codebase):
             raise self.escapes.refusal(f"where `{name}` is found may be changed by", moved)
         return self._load(name)
 
+    def _check_not_hidden(self, package: str) -> None:
+        """What only an unknown folder can hold is the user's own code, and may change what is read."""
+        moved = self.escapes.search_path or self.escapes.appended
+        if moved and self._loading and package not in sys.stdlib_module_names and not self._spec(package):
+            refusal = self.escapes.refusal(f"`{package}` may be in a folder that is added by", moved)
+            self.escapes.failure = self.escapes.failure or refusal
+
     def may_fail(self, name: str) -> bool:
         return any(f"{name}.".startswith(f"{other}.") for other in self._unsure)
 
     def note_skip(self, node: ast.AST, source: Source) -> bool:
         if isinstance(node, ast.stmt) and (added := search_path.addition(node, source)):
             folder, is_first = added
+            if self.escapes.appended and not is_first:  # a folder that is not known comes before it
+                self.escapes.search_path = self.escapes.search_path or self.escapes.appended
             self._folders.insert(0 if is_first else len(self._folders), folder)
             self._specs = {name: spec for name, spec in self._specs.items() if name in self.read}
             return True
@@ -161,6 +171,11 @@ class Sources(Codebase):
     def _blank(self, name: str) -> tuple[types.ModuleType, str | None]:
         spec, module = self._spec(name), types.ModuleType(name)
         path = self._target.path if name == self._target.module else spec.origin if spec else None
+        if path and name != self._target.module and os.path.samefile(path, self._target.path):
+            message = f"{self._target.path} is read as `{self._target.module}`, but imported as `{name}`"
+            hint = f"give the target as {name}:FUNCTION"
+            self.escapes.failure = self.escapes.failure or VerifairError("skipped-statement", message, hint)
+            raise self.escapes.failure
         is_package = path is None or (os.path.basename(path) == "__init__.py" and name != "__init__")
         vars(module).update(
             __package__=name if is_package else name.rpartition(".")[0], __builtins__=self._builtins

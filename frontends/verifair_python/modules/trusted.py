@@ -17,6 +17,8 @@ TRUSTED_MODULES = frozenset(
 )
 ON_DEMAND = frozenset({"pandas"})  # slow to import, and often there only for a batch version of the rule
 
+_Version = collections.namedtuple("_Version", "major minor micro releaselevel serial")
+
 
 class Sink(io.TextIOBase):
     """Where ignored output goes."""
@@ -36,7 +38,7 @@ def _constant_sys() -> types.ModuleType:
         [name for name in dir(sys.float_info) if name not in dir(()) and name[0] != "_"],
     )
     facts = collections.namedtuple("float_info", names)(*(getattr(sys.float_info, n) for n in names))
-    vars(module).update(maxsize=sys.maxsize, float_info=facts, version_info=tuple(sys.version_info))
+    vars(module).update(maxsize=sys.maxsize, float_info=facts, version_info=_Version._make(sys.version_info))
     vars(module).update(exit=sys.exit, stdout=Sink(), stderr=Sink())
     return module
 
@@ -53,5 +55,6 @@ def check_member(module: types.ModuleType, name: str) -> None:
     """A real module's state belongs to this process, so code that is only being read must not reach it."""
     member = vars(module).get(name)
     is_foreign = isinstance(member, types.ModuleType) and member.__name__ not in TRUSTED_MODULES - {"sys"}
+    is_foreign |= module.__name__ == "sys" and name not in vars(module) and hasattr(sys, name)
     if is_foreign or name.startswith("_") or isinstance(member, list | dict | set):
         raise unsupported(f"`{module.__name__}.{name}`")

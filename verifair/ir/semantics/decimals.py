@@ -132,7 +132,7 @@ def exactly(terms: Terms, number: Term | Boxed) -> Boxed:
     if isinstance(number, Boxed):
         return number
     if number.is_const:
-        return decimal_constant(terms, Decimal, Decimal(number.value))
+        return decimal_constant(terms, Decimal, Decimal.from_float(number.value))
     if number.sort is not float:
         if not number.range.bounded:
             terms.assumptions[LONG_INTEGERS] = None
@@ -397,8 +397,15 @@ def check_quiet(machine: Machine, *operands: Value) -> None:
             )
 
 
+def check_floats_pass(machine: Machine, *operands: Value) -> None:
+    """A context can trap them, and is then refused."""
+    if any(isinstance(operand, Term) and operand.sort is float for operand in operands):
+        machine.decimal_context()
+
+
 def less(machine: Machine, left: Term | Boxed, right: Term | Boxed, or_equal: bool) -> Term:
     terms = machine.terms
+    check_floats_pass(machine, left, right)
     left, right = exactly(terms, left), exactly(terms, right)
     machine.throw_if(terms.or_(is_nan(terms, left), is_nan(terms, right)), decimal.InvalidOperation)
     return terms.le(sign_of_difference(terms, left, right), 0 if or_equal else -1)
