@@ -1,6 +1,7 @@
 """The decimal contexts that are modeled: any precision and rounding, with the usual limits and traps."""
 
 import decimal
+import operator
 
 DEFAULT_CONTEXT = (28, decimal.ROUND_HALF_EVEN)
 TRAPS = (decimal.InvalidOperation, decimal.DivisionByZero, decimal.Overflow)
@@ -10,12 +11,12 @@ def context_with(precision: int, rounding: str) -> decimal.Context:
     return decimal.Context(precision, rounding, -999_999, 999_999, 1, 0, [], list(TRAPS))
 
 
+_FIXED_SETTINGS = operator.attrgetter("traps", "Emin", "Emax", "clamp", "capitals")
+_USUAL_CONTEXT = context_with(*DEFAULT_CONTEXT)
+
+
 def is_modeled(context: decimal.Context) -> bool:
-    usual = context_with(context.prec, context.rounding)
-    return all(
-        getattr(context, name) == getattr(usual, name)
-        for name in ("traps", "Emin", "Emax", "clamp", "capitals")
-    )
+    return bool(_FIXED_SETTINGS(context) == _FIXED_SETTINGS(_USUAL_CONTEXT))
 
 
 def context_note(precision: int, rounding: str) -> str:

@@ -1,5 +1,6 @@
 """The one node type of the term graph."""
 
+import operator
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
@@ -49,7 +50,7 @@ def cone(roots: Iterable[Term]) -> list[Term]:
             if argument not in seen:
                 seen.add(argument)
                 pending.append(argument)
-    return sorted(seen, key=lambda term: term.id)
+    return sorted(seen, key=operator.attrgetter("id"))
 
 
 def variables(roots: Iterable[Term]) -> list[Term]:

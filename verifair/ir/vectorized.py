@@ -5,6 +5,7 @@ IEEE 754 fixes to the last bit; every other operator runs its own definition, el
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
@@ -58,7 +59,10 @@ def _apply(term: Term, args: list[Column]) -> Column:
     if kernel and (term.op in (ops.ITE, ops.EQ, ops.LE) or _fits(term, args)):
         return kernel(*args)
     rows = zip(*(argument.tolist() for argument in np.broadcast_arrays(*args)), strict=True)
-    return column((term.op.meaning(*row) for row in rows), term.sort)
+    # Rows repeat, and such an operator is slow. Floats that are equal can still differ, as the zeros do.
+    is_reusable = term.op.opaque and all(argument.sort is not float for argument in term.args)
+    meaning = functools.cache(term.op.meaning) if is_reusable else term.op.meaning
+    return column(itertools.starmap(meaning, rows), term.sort)
 
 
 def _fits(term: Term, args: list[Column]) -> bool:

@@ -16,11 +16,14 @@ def shrink(goal: Term, witness: Assignment, deadline: Deadline) -> Assignment:
     """Variables that the goal does not read are dropped, and so get ordinary values."""
     predicate = Predicate(goal)
     point = completed(witness, predicate.variables)
-    tries = _MAX_WORK // predicate.size
+    tries, has_models = _MAX_WORK // predicate.size, bool(models_in(goal))
     for _ in range(3):
         before = point
         for variable in predicate.variables:
-            for value in _worth_trying(goal, point, variable, deadline):
+            values = _nicer(variable, point[variable])
+            if has_models and len(values) > 1 and deadline.remaining():
+                values = _first_that_works(goal, point, variable, values)
+            for value in values:
                 tries -= 1
                 if tries < 0 or not deadline.remaining():
                     return point
@@ -32,11 +35,8 @@ def shrink(goal: Term, witness: Assignment, deadline: Deadline) -> Assignment:
     return point
 
 
-def _worth_trying(goal: Term, point: Assignment, variable: Term, deadline: Deadline) -> list[Any]:
+def _first_that_works(goal: Term, point: Assignment, variable: Term, values: list[Any]) -> list[Any]:
     """A model is asked about all the values at once, since each call of it is slow."""
-    values = _nicer(variable, point[variable])
-    if len(values) < 2 or not models_in(goal) or not deadline.remaining():
-        return values
     from verifair.ir.vectorized import column, evaluate_columns
 
     columns = {

@@ -44,10 +44,10 @@ def read_delimited(name: str, content: bytes, anchors: Collection[str]) -> Grid:
         message = f"{name} has a quotation mark that is never closed, or rows of different lengths"
         raise VerifairError("bad-data", message) from None
     cells = without_blank_rows(cells)
-    if (cells[len(headers)] != "").any() or (cells[len(headers) - 1] == "").any():
+    if any(cells[len(headers)].to_numpy()) or not all(cells[len(headers) - 1].to_numpy()):
         _check_widths(name, body, separator, headers, skipped)
 
-    repeated = cells[cells[0] == headers[0]]
+    repeated = cells[cells[0].to_numpy() == headers[0]]
     if len(repeated := repeated[(repeated.iloc[:, :-1] == headers).all(axis=1)]):
         cells = cells.drop(index=repeated.index)
         notes.append(f"the header of {name} is repeated further down, where it was skipped")

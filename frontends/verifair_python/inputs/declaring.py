@@ -17,10 +17,11 @@ class Declarer:
         self.context, self.terms, self.signature, self.guesses = context, context.terms, signature, guesses
         self.notes = [note for part in signature.parts() for note in _assumed_of(part)]
         self._leaves = signature.leaves()
+        self._names = [leaf.name for leaf in self._leaves]
         self._unknown_name: VerifairError | None = None
 
     def inputs(self) -> list[Input]:
-        context, names = self.context, [leaf.name for leaf in self._leaves]
+        context, names = self.context, self._names
         # A secret that only the population knows is an input that the function never reads.
         unread = [s for s in context.secrets if not matching_names(s, names) and self._drawn(s)]
         names = [*unread, *names]
@@ -148,7 +149,7 @@ class Declarer:
         return declare(self.terms, leaf.name, domain, "population" if are_people else "data")
 
     def _drawn(self, name: str) -> Callable[[], Domain] | None:
-        field = field_for(name, self.context.drawn, [leaf.name for leaf in self._leaves])
+        field = field_for(name, self.context.drawn, self._names)
         return self.context.drawn[field] if field else None
 
 
