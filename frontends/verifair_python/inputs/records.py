@@ -34,11 +34,6 @@ class RecordType(NamedTuple):
     fields: dict[str, Field] | None  # by the keyword that takes each; None to go by `__init__`
     declared_in: type | None = None  # it or one of its bases has each field's annotation
 
-    def home_of(self, field: Field) -> type | None:
-        bases = self.declared_in.__mro__ if self.declared_in else ()
-        declaring = (base for base in bases if field.name in vars(base).get("__annotations__", ()))
-        return next(declaring, self.declared_in)
-
 
 def _split(hint: Any, resolve: Resolve) -> tuple[Any, list[Any]]:
     """The type, and its constraints."""

@@ -5,7 +5,6 @@ import enum
 import functools
 import inspect
 import types
-import typing
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from datetime import date
@@ -16,14 +15,13 @@ from verifair.errors import Span, VerifairError
 from verifair.ir.builder import Terms
 from verifair.ir.domains import PLAIN, Absence, Domain, Interval, listing
 from verifair.ir.inputs import matching_names
-from verifair.ir.semantics.machine import Machine
-from verifair.ir.values import NotConstant, constant
 from verifair_python import classes
 from verifair_python.bindings import parameters
 from verifair_python.inputs import records
 from verifair_python.inputs.annotations import Resolve, declared_by, unwrapped
 from verifair_python.inputs.guesses import Guesses
 from verifair_python.inputs.inference import CONTAINERS, SCALARS, Uses, scalar_domain
+from verifair_python.inputs.quoted import Resolvers
 from verifair_python.inputs.shapes import (
     INFERRED,
     OTHER_KEY,
@@ -37,10 +35,8 @@ from verifair_python.inputs.shapes import (
     within,
 )
 from verifair_python.inputs.wrappers import real_parameters, takes_anything, wrapped_by
-from verifair_python.interpreter import Interpreter
 from verifair_python.modules.codebase import Codebase
-from verifair_python.runtime import Scope
-from verifair_python.source import Source, quoted_expression
+from verifair_python.source import Source
 
 MAX_LIST_LENGTH = 100
 _MAX_RECORD_DEPTH = 10
@@ -71,7 +67,7 @@ class SignatureReader:
         overrides: Mapping[str, Callable[[Domain | None], Domain]] | None = None,
         secrets: Collection[str] = (),
     ) -> None:
-        self.terms, self.codebase, self.index = terms, codebase, codebase.index
+        self.index, self._resolvers = codebase.index, Resolvers(codebase, terms.deadline)
         self.guesses, self.overrides, self.secrets = guesses or Guesses(), overrides or {}, secrets
         self._declarations: dict[ast.AST, dict[str, ast.arg]] = {}
 
@@ -138,13 +134,8 @@ class SignatureReader:
             uses = Uses(self.index, source, function.__globals__, is_far)
             return set(uses.of_name(node, parameter.name)), uses
 
-        # `functools.wraps` copies annotations, which then belong to the wrapped function's module.
-        namespace = getattr(inspect.unwrap(function), "__globals__", function.__globals__)
-        namespace = _in_class(namespace, _class_around(function, namespace))
-        place, default = (
-            _Place(name, pattern or name, span, self._resolver(namespace), look),
-            parameter.default,
-        )
+        place = _Place(name, pattern or name, span, self._resolvers.of_function(function), look)
+        default = parameter.default
         annotation = owner or function.__annotations__.get(parameter.name, Any)
         if annotation is Any and default is not _EMPTY and type(default) not in (*PLAIN, type(None)):
             declared = declared_by(type(default), lambda text: Any)
@@ -326,12 +317,8 @@ class SignatureReader:
         fields = {}
         for key, field in record.fields.items():
             inside = place.inside(field.name, self._look_at_attribute(place, field.name))
-            if home := record.home_of(field):
-                # A `TypedDict` copies the annotations of its bases, and marks each with its module.
-                module = getattr(field.hint, "__forward_module__", None) or home.__module__
-                if namespace := self.codebase.namespace_of(module):
-                    inside = inside._replace(resolve=self._resolver(_in_class(namespace, home)))
-            shape = self._shape(inside, field.hint)
+            own = record.declared_in and self._resolvers.of_field(record.declared_in, field.name, field.hint)
+            shape = self._shape(inside._replace(resolve=own or resolve), field.hint)
             is_covered = (
                 field.is_like_default
                 and isinstance(shape, Leaf)
@@ -369,42 +356,6 @@ class SignatureReader:
             for p in listed
         }
         return Compound(place.name, cls, fields, only_on_request=True)
-
-    def _resolver(self, namespace: dict[str, Any]) -> Resolve:
-        def resolve(text: str) -> object:
-            source, node = quoted_expression(text)
-            machine = Machine(Terms(self.terms.deadline))
-            run = Interpreter(machine, self.codebase)
-            if node is not None:
-                behavior = machine.run(lambda: run.evaluate(node, Scope(source, namespace)))
-                if not behavior.exceptions and not behavior.cutoffs:
-                    try:
-                        return constant(behavior.result)
-                    except NotConstant:
-                        pass
-            raise VerifairError("missing-domain", f"`{text}` is not a type")
-
-        return resolve
-
-
-def _class_around(function: types.FunctionType, namespace: dict[str, Any]) -> type | None:
-    found = None
-    for name in function.__qualname__.split(".")[:-1]:
-        if not isinstance(found := (vars(found) if found else namespace).get(name), type):
-            return None
-    return found
-
-
-def _in_class(namespace: dict[str, Any], cls: type | None) -> dict[str, Any]:
-    """For annotations in its body, the types that a class defines hide those of its module."""
-    members = vars(cls) if cls else {}
-    nested = {
-        name: member
-        for name, member in members.items()
-        if (isinstance(member, type) or typing.get_origin(member))
-        and name not in members.get("__annotations__", ())
-    }
-    return namespace | nested if nested else namespace
 
 
 def _or(value: object, shape: Shape, span: Span) -> Shape:
