@@ -33,10 +33,12 @@ THOUSANDS = """
 @pytest.mark.parametrize(
     ("members", "decision", "name"),
     [
+        ("rate: Annotated[int, BeforeValidator(lambda x: x * 100)]", "a.gender and a.rate == 40", "a.rate"),
         (THOUSANDS, "a.gender and a.income > 30", "a.income"),
         ("wed: Annotated[bool, BeforeValidator(lambda text: text == 'yes')]", "a.gender and a.wed", "a.wed"),
         (
             """
+            rooms: int
             old: bool = False
             @model_validator(mode="before")
             @classmethod
@@ -49,7 +51,22 @@ THOUSANDS = """
 )
 def test_nothing_is_proved_where_a_validator_converts_an_input(write, members, decision, name):
     result = verifair.check(write(model(members, decision)), secret="gender")
-    assert result.verdict == "unknown" and f"a validator converts `{name}`" in result.reason
+    assert result.verdict == "unknown" and f"a validator converts `{name}` before" in result.reason
+
+
+def test_a_conversion_under_another_decorator(write):
+    source = """
+        import functools
+        def logged(function):
+            @functools.wraps(function)
+            def wrapper(*args, **keywords): return function(*args, **keywords)
+            return wrapper
+        @logged
+        @validate_call
+        def rule(gender: bool, income: Annotated[int, Le(5000), BeforeValidator(lambda x: x // 1000)]):
+            return gender and income > 50
+    """
+    assert "converts `income`" in verifair.check(write(HEAD + dedent(source)), secret="gender").reason
 
 
 def test_a_stated_domain_settles_it(write):

@@ -230,3 +230,37 @@ def test_a_second_solver_that_disagrees_refutes(copied, monkeypatch):
     monkeypatch.setattr(SolverProcess, "solve", solve)
     result = verifair.verify(copied / "out/evidence.json")
     assert result.verdict == "violated" and "cvc5 finds a solution" in result.reason
+
+
+def test_a_violation_of_two_secrets_together_cannot_be_dropped(write, tmp_path):
+    def edit(evidence):
+        evidence["results"] = [each for each in evidence["results"] if each["verdict"] != "violated"]
+        evidence["results"][0].update(verdict="unknown", example=None)
+        evidence["verdict"] = "unknown"
+
+    options = {"domain": {"sex": "0..2", "race": "0..2"}, "assume": "(sex == 2) == (race == 2)"}
+    verifair.audit(write("def rule(sex, race): return sex < 2"), secret=["sex", "race"], out="out", **options)
+    assert "the check of sex and race was not reached in the audit" in forged(tmp_path, edit).reason
+
+
+def test_an_unfinished_recourse_vouches_for_no_figure(write, tmp_path):
+    write("CUTOFF = 50", "limits.py")
+    verifair.audit(write(RULE), secret="sex", data=write(ROWS, "rows.csv"), recourse=True, out="out")
+    result = forged(tmp_path, lambda evidence: evidence["results"][-1].update(is_settled=False, gap=0.0))
+    assert result.verdict == "unknown" and "in the recourse, gap is" in result.reason
+
+
+def test_under_a_population_the_two_people_still_differ_in_the_secret(write, tmp_path):
+    def edit(evidence):
+        witness = evidence["results"][0]["witness"]
+        for person, outcome in zip(witness["inputs"], witness["outcomes"], strict=True):
+            person.update(sex=True, score=99 if outcome["returned"] else 0)
+
+    source = """
+        import random
+        def rule(sex: bool, score: int): return score >= 50 + 10 * sex
+        def people(): return {"sex": random.choice([False, True]), "score": random.randint(0, 99)}
+    """
+    path = write(source)
+    verifair.audit(f"{path}:rule", secret="sex", population=f"{path}:people", out="out")
+    assert "in no secret" in forged(tmp_path, edit).reason

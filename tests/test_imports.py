@@ -247,6 +247,16 @@ Settings()
         ),
         (SETS_ITS_CLASS, {}, "Settings.on"),
         (
+            "try:\n    sys.path.append('lib')\n    import plugin\nexcept ImportError:\n    pass",
+            {"lib/plugin.py": "import tables\ntables.LIMIT = 1"},
+            "tables.get()",
+        ),
+        (
+            "import site\nsite.addsitedir('lib')\nimport plugin",
+            {"lib/plugin.py": "import tables\ntables.LIMIT = 1"},
+            "tables.get()",
+        ),
+        (
             "import pydantic\nclass P(pydantic.BaseModel):\n    on: int = 0\n"
             "P.model_fields['on'].default = 1\nP.model_rebuild(force=True)",
             {},
@@ -291,6 +301,13 @@ def test_a_package_needs_no_init_file(write):
     write("from app.tables import T\nT.append(1)", "app/patch.py")
     path = write("from app.tables import T\nfrom . import patch" + RULE.format("T"), "app/rule.py")
     assert differs_in_cpython("app.rule") and verdict(path) == "violated"
+
+
+def test_an_optional_relative_import_is_made(write):
+    write("ON = 1", "app/rates.py")
+    head = "try:\n    from .rates import ON\nexcept ImportError:\n    ON = 0"
+    assert verdict(write(head + RULE.format("ON"), "app/rule.py")) == "violated"
+    assert differs_in_cpython("app.rule")
 
 
 def test_a_target_that_is_imported_under_another_name(write):

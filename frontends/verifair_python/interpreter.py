@@ -71,6 +71,7 @@ class Interpreter:
         self.running_iterators = 0
         self.draws: Draws | None = None  # set for a population, which alone may draw
         self.ignored: dict[Span, None] = {}  # the calls that print or log
+        self.target: ast.AST | None = None  # the function that is being translated
         self.conversions: list[tuple[Value, Value]] = []  # of arguments, before their types are checked
         self.decimals = DecimalContexts(self)
         self._steps = 0

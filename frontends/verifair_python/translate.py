@@ -103,7 +103,7 @@ class _Translation:
     def _whole_call(self, function: object, inputs: list[Input], positional: int) -> Behavior:
         def body(run: Interpreter) -> Value:
             self.terms.here, run.ignored = (self.signature.span,), self._ignored
-            run.conversions = self._conversions
+            run.target, run.conversions = self.signature.node, self._conversions
             result = run.call(run.heap.lift(function), *self._arguments(run, inputs, positional))
             return run.heap.snapshot(result, as_result=True)
 

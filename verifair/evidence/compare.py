@@ -42,17 +42,21 @@ class Comparison:
     def claims(self, stored: Sequence[Exhibit], fresh: Sequence[Exhibit]) -> Iterator[str]:
         """Doubts are raised last, since a later result may be refuted outright."""
         anew, titles = {title(result): result for result in fresh}, list(map(title, stored))
+        joint = {title(result) for result in (*stored, *fresh) if _is_joint_check(result)}
         for result, name in zip(stored, titles, strict=True):
             if name in anew:
                 yield from self._claim(result, anew[name], name)
         # The check of all secrets together follows only proofs, so a time limit may skip it.
         is_timed = any(result.get("verdict") == "unknown" for result in (*stored, *fresh))
         for name in sorted(anew.keys() ^ set(titles)):
-            if not is_timed or not name.startswith("the check of ") or " and " not in name:
+            if not is_timed or name not in joint:
                 raise Refuted(
                     f"{name} is {'missing from the evidence' if name in anew else 'no part of this audit'}"
                 )
-            self.doubts += [f"{name} was not reached{_OPEN}"] * (name in titles)
+            if name in titles:
+                self.doubts.append(f"{name} was not reached{_OPEN}")
+            elif anew[name]["verdict"] == "violated":
+                self.doubts.append(f"{name} was not reached in the audit, and is `violated`; audit again")
         if self.doubts:
             raise Open(self.doubts[0])
 
@@ -69,6 +73,8 @@ class Comparison:
             return
         if said != found and "unknown" not in (said, found):
             raise Refuted(f"for {name} the evidence says `{said}`, and it is `{found}`")
+        if said == "unknown" and stored["part"] == "recourse":
+            self._unsettled_recourse(stored, fresh, name)
         if said == "unknown" and not (stored["part"] in ("selection", "scoring") and stored["groups"]):
             self.left_out.append(f"{name}, which reached no verdict")
             return
@@ -95,13 +101,20 @@ class Comparison:
                 f" {'searched for' if stored['part'] == 'recourse' else 'counted'} again"
             )
 
+    def _unsettled_recourse(self, stored: Exhibit, fresh: Exhibit, name: str) -> None:
+        """The report shows its figures, and they may depend on the time."""
+        try:
+            self._compare(stored, fresh, name, "")
+        except Refuted as difference:
+            self.doubts.append(f"{difference}; the search had not finished, so audit again with more time")
+
     def _compare(self, stored: Any, fresh: Any, name: str, path: str) -> None:
         """A missing key is refuted too, since leaving a figure out can mislead as much as changing it."""
         key, where = path.rpartition(".")[2], f"in {name}, {path.lstrip('.')}"
         if isinstance(stored, dict) and isinstance(fresh, dict):
             if {"lower", "exact"} <= fresh.keys() and key not in ("secret", "domains"):
                 return self._estimate(stored, fresh, where)
-            is_data = key in ("secret", "domains", "by_secret")  # whose keys are the user's names
+            is_data = key in ("secret", "domains", "by_secret", "changes")  # whose keys are the user's names
             for part in sorted((stored.keys() | fresh.keys()) - (set() if is_data else _NOT_COMPARED)):
                 self._compare(stored.get(part), fresh.get(part), name, f"{path}.{part}")
         elif path == ".regions" and [each["condition"] for each in stored] != [
@@ -139,6 +152,10 @@ class Comparison:
         is_within = stored["lower"] <= fresh["lower"] and fresh["upper"] <= stored["upper"]
         if stored["exact"] or not is_within or fresh["confidence"] < stored["confidence"]:
             self.doubts.append(f"{where} is {_figure(fresh)}, which does not settle {_figure(stored)}{_OPEN}")
+
+
+def _is_joint_check(result: Exhibit) -> bool:
+    return result["part"] == "check" and len(result["secrets"]) > 1
 
 
 def _is_same(stored: Any, fresh: Any, tolerance: float) -> bool:

@@ -47,8 +47,10 @@ def replay(
         )
     except ValueError as error:
         raise Refuted(f"in {name}, {error}") from None
-    changed = set(differing(first, second))
-    if settings.population is None and (others := changed - {secret.name for secret in subject.secrets}):
+    changed, secrets = set(differing(first, second)), {secret.name for secret in subject.secrets}
+    if changed and changed.isdisjoint(secrets):
+        raise Refuted(f"the two people of {name} differ in {min(changed)}, and in no secret")
+    if settings.population is None and (others := changed - secrets):
         raise Refuted(f"the two people of {name} also differ in {min(others)}")
     if (pair := replay_people(subject, first, second)) is None:
         raise Refuted(f"the two people of {name} do not meet its conditions")

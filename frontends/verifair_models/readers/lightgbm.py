@@ -73,13 +73,16 @@ def _encodings(booster: Any, text: str) -> dict[int, list[Any]]:
 
 
 def _fit_other_columns(text: str, features: list[int], stored: list[list[Any]]) -> bool:
-    """An ordered category is stored too, though it is a number from 0 up to the trees."""
+    """An ordered category is stored too, though it is a number from 0 up to the trees.
+
+    Text would show a wrong pairing, since the data must then have it in the wrong column.
+    """
     found = re.search(r"^feature_infos=(.*)", text, re.MULTILINE)
     seen = found[1].split() if found else []
     return any(
         f"[0:{len(categories) - 1}]" in seen and str(len(categories) - 1) not in seen[feature].split(":")
         for feature, categories in zip(features, stored, strict=True)
-        if seen and seen[feature] != "none"
+        if seen and seen[feature] != "none" and not isinstance(categories[0], str)
     )
 
 

@@ -3,17 +3,15 @@
 If the validator leaves every value of the annotation alone, those values reach all that the function can see.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from verifair.errors import VerifairError
 from verifair.ir.builder import Terms
-from verifair.ir.domains import PLAIN
+from verifair.ir.domains import AnyText
 from verifair.ir.inputs import Input
 from verifair.ir.semantics.equality import same_outcome
 from verifair.ir.term import Term, variables
-from verifair.ir.values import Value, terms_in
-
-_WHOLE_TYPES = [part for sort in (int, float, str) for part in PLAIN[sort].parts]
+from verifair.ir.values import Table, Value, terms_in
 
 
 def doubt(
@@ -22,23 +20,38 @@ def doubt(
     conversions: Iterable[tuple[Value, Value]],
     possible: Callable[[Term], bool],
 ) -> str | None:
-    """Why a proof over these domains could leave out real calls."""
-    narrow = [
+    """Why a proof over these domains could leave out real calls. Free text is taken to be given as text."""
+    declared = [
         item
         for item in inputs
-        if item.source in ("annotation", "assert")
-        and not any(part in _WHOLE_TYPES for part in item.domain.parts)
+        if item.source in ("annotation", "assert") and AnyText() not in item.domain.parts
     ]
-    for given, made in conversions:
-        try:
-            changed = terms.not_(same_outcome(terms, given, made))
-        except VerifairError:
-            changed = terms.true
-        read = set(variables(terms_in(given) if changed.is_const else [changed]))
-        names = [f"`{item.name}`" for item in narrow if not read.isdisjoint(item.variables)]
+    converted: dict[str, None] = {}
+    for given, changed in (part for pair in conversions for part in _changes(terms, *pair)):
+        read = set(variables(terms_in(given)))
+        names = [f"`{item.name}`" for item in declared if not read.isdisjoint(item.variables)]
         if names and changed is not terms.false and possible(changed):
-            return (
-                f"a validator converts {', '.join(names)} before the annotation applies;"
-                " say with --domain what callers give"
-            )
-    return None
+            converted |= dict.fromkeys(names)
+    if not converted:
+        return None
+    return (
+        f"a validator converts {', '.join(converted)} before the annotation applies;"
+        " say with --domain what callers give"
+    )
+
+
+def _changes(terms: Terms, given: Value, made: Value) -> Iterator[tuple[Value, Term]]:
+    """Each part of what was given, with the condition that it is changed."""
+    if isinstance(given, Table) and isinstance(made, Table):
+        for guard, part, key in given.entries:
+            kept = (terms.and_(e.guard, _same(terms, part, e.value)) for e in made.entries if e.key is key)
+            yield part, terms.and_(guard, terms.not_(terms.or_(*kept)))
+    else:
+        yield given, terms.not_(_same(terms, given, made))
+
+
+def _same(terms: Terms, one: Value, other: Value) -> Term:
+    try:
+        return same_outcome(terms, one, other)
+    except VerifairError:
+        return terms.false

@@ -1,5 +1,6 @@
 """How a function's arguments are made of named inputs."""
 
+import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -88,6 +89,7 @@ class Signature:
     in_order: tuple[str, ...]  # the parameters that can be passed by position
     wrapped: bool  # these are the parameters of a function inside a wrapper that takes anything
     span: Span
+    node: ast.AST  # of the function that has the parameters
 
     def parts(self) -> list[Shape]:
         return [part for shape in self.shapes.values() for part in within(shape)]

@@ -96,7 +96,7 @@ class SignatureReader:
         in_order = tuple(
             parameter.name for parameter in listed if parameter.kind is not parameter.KEYWORD_ONLY
         )
-        return Signature(shapes, positional, in_order, bool(wrappers), source.span(node))
+        return Signature(shapes, positional, in_order, bool(wrappers), source.span(node), node)
 
     def _only_passes_on(self, wrapper: types.FunctionType, inner: types.FunctionType) -> bool:
         """Whether it has the parameters of what it wraps, with annotations that give no domain."""

@@ -153,7 +153,7 @@ class _Validator:
 
     def _function_plain(self, schema: Schema, value: Value) -> Value:
         run = self.run
-        if run.stack or run.heap.vetting:
+        if run.target is None or run.target in run.stack:
             return self._called(schema["function"], value)
         given, made = run.heap.snapshot(value), self._called(schema["function"], value)
         run.conversions.append((given, run.heap.snapshot(made)))

@@ -158,6 +158,8 @@ class Escapes:
             return
         self._escaped_code.add(code)
         found = mentions_in(code, namespace)
+        self.search_path = self.search_path or (skipped if found.moves_imports else None)
+        self.appended = self.appended or (skipped if found.appends_folder else None)
         bound = [pair for node in found.imports for pair in self._imported(node, namespace, skipped)]
         for name, imported in bound:
             private = {name: imported}
@@ -177,8 +179,6 @@ class Escapes:
         self._registers = self._registers or (
             skipped if any("register" in use[1:] for use in found.uses) else None
         )
-        self.search_path = self.search_path or (skipped if found.moves_imports else None)
-        self.appended = self.appended or (skipped if found.appends_folder else None)
         self.decimals = self.decimals or (skipped if found.sets_decimals else None)
 
     def _reflects(self, words: list[str], skipped: Skipped, namespace: Namespace) -> None:

@@ -60,4 +60,4 @@ def _relative_depth(path: str) -> int:
             start = file.read(MAX_SOURCE_BYTES)
     except OSError:
         return 0  # reading it in earnest says why
-    return max(map(len, re.findall(rb"^from (\.+)[\w.]* import ", start, re.MULTILINE)), default=0)
+    return max(map(len, re.findall(rb"^[ \t]*from (\.+)[\w.]* import\b", start, re.MULTILINE)), default=0)

@@ -97,7 +97,7 @@ def mentions_in(code: ast.AST, namespace: dict[str, Any]) -> Mentions:
             or (isinstance(node, ast.Attribute) and _is_sys(node.value, namespace))
         )
         appends = is_path and getattr(parents.get(node), "attr", "") == "append"
-        found.appends_folder |= appends
+        found.appends_folder |= appends or word == "addsitedir"
         found.moves_imports |= word in ("__path__", "meta_path", "path_hooks") or (is_path and not appends)
         found.sets_decimals |= word in _WAYS_TO_THE_DECIMAL_CONTEXT
     return found

@@ -88,7 +88,8 @@ class Sources(Codebase):
     def _check_not_hidden(self, package: str) -> None:
         """What only an unknown folder can hold is the user's own code, and may change what is read."""
         moved = self.escapes.search_path or self.escapes.appended
-        if moved and self._loading and package not in sys.stdlib_module_names and not self._spec(package):
+        is_own = self._loading and self._is_own(self._loading[-1])
+        if moved and is_own and package not in sys.stdlib_module_names and not self._spec(package):
             refusal = self.escapes.refusal(f"`{package}` may be in a folder that is added by", moved)
             self.escapes.failure = self.escapes.failure or refusal
 
@@ -214,6 +215,7 @@ class Sources(Codebase):
 
     def _unloaded(self, name: str) -> tuple[Source, types.ModuleType] | None:
         """A module that skipped code would import, if it may reach the modules that are read."""
+        self._check_not_hidden(name.partition(".")[0])
         if self._is_readable(name) and (
             self._is_own(name) or name.partition(".")[0] in self._wanted_packages
         ):
