@@ -53,7 +53,7 @@ def diverse(fitted: Fitted, queries: Any, count: int) -> Any:
     random, everyone = np.random.default_rng(fitted.seed), np.arange(len(queries))[:, None]
     population = fitted.nearest_winners(queries, _POPULATION)
     lo, hi = fitted.rows.min(axis=0), fitted.rows.max(axis=0)
-    size = population.shape[1]
+    size, costs = population.shape[1], np.abs(population - queries[:, None]).sum(axis=2)
     for _ in range(_GENERATIONS):
         mothers, fathers = (
             population[everyone, random.integers(0, max(1, size // 2), (len(queries), size))]
@@ -62,10 +62,11 @@ def diverse(fitted: Fitted, queries: Any, count: int) -> Any:
         chance = random.random(population.shape)
         mutations = random.uniform(lo, hi, population.shape)
         children = np.where(chance < 0.4, mothers, np.where(chance < 0.8, fathers, mutations))
-        both = np.concatenate([population, children], axis=1)
-        costs = np.where(fitted.accepts(both), np.abs(both - queries[:, None]).sum(axis=2), np.inf)
-        population = both[everyone, np.argsort(costs, axis=1, kind="stable")[:, :size]]
-    costs, picked = np.abs(population - queries[:, None]).sum(axis=2), [population[:, 0]]
+        theirs = np.where(fitted.accepts(children), np.abs(children - queries[:, None]).sum(axis=2), np.inf)
+        both, costs = np.hstack([population, children]), np.hstack([costs, theirs])
+        best = np.argsort(costs, axis=1, kind="stable")[:, :size]
+        population, costs = both[everyone, best], costs[everyone, best]
+    picked = [population[:, 0]]
     while len(picked) < count:
         apart = np.min([np.abs(population - each[:, None]).sum(axis=2) for each in picked], axis=0)
         picked.append(
