@@ -80,9 +80,13 @@ class Boxes:
 
     def _shares(self, variables: Any, start: Any, end: Any) -> Any:
         shares = (end - start + 1) / self._sizes[variables]
-        for box in np.flatnonzero(~self._integer[variables]).tolist():
-            law: Any = self._laws[variables[box]]
-            shares[box] = max(0.0, law.cdf(float(end[box])) - law.cdf(float(start[box])))
+        for variable in np.unique(variables[~self._integer[variables]]).tolist():
+            law: Any = self._laws[variable]
+            own = variables == variable
+            # Many boxes have the same ends.
+            ends, places = np.unique(np.concatenate([start[own], end[own]]), return_inverse=True)
+            below = np.array([law.cdf(float(point)) for point in ends.tolist()])[places].reshape(2, -1)
+            shares[own] = np.maximum(0.0, below[1] - below[0])
         return shares
 
     def _settle(self, lo: Any, hi: Any, shares: Any) -> None:
