@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from verifair.errors import Span
 from verifair.ir.builder import Terms
@@ -11,9 +11,6 @@ from verifair.ir.inputs import Input
 from verifair.ir.population import Population
 from verifair.ir.term import Term
 from verifair.ir.values import Value
-
-if TYPE_CHECKING:
-    pass
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,8 +32,8 @@ from verifair_python import classes
 Resolve = Callable[[str], object]  # evaluates an annotation that is written as a string
 
 _WRAPPERS = (typing.Final, typing.Required, typing.NotRequired)
-_BOUNDS = (annotated_types.Ge, annotated_types.Gt, annotated_types.Le, annotated_types.Lt)
-_LIMITS = (*_BOUNDS, annotated_types.MultipleOf, annotated_types.MinLen, annotated_types.MaxLen)
+BOUNDS = (annotated_types.Ge, annotated_types.Gt, annotated_types.Le, annotated_types.Lt)
+_LIMITS = (*BOUNDS, annotated_types.MultipleOf, annotated_types.MinLen, annotated_types.MaxLen)
 
 
 class Declared(NamedTuple):
@@ -128,7 +128,7 @@ def flattened(metadata: Iterable[Any]) -> Iterator[object]:
 
 def _constrained(declared: Declared, constraint: object) -> Declared:
     kind = type(constraint)
-    if kind in _BOUNDS:
+    if kind in BOUNDS:
         name = kind.__name__.lower()
         bound = getattr(constraint, name)
         if type(bound) not in (int, float, Decimal, date) or (

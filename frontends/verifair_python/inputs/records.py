@@ -14,7 +14,7 @@ from verifair.ir.records import is_generated, is_pydantic
 from verifair_python import classes
 from verifair_python.code_index import is_library
 from verifair_python.heap import Heap
-from verifair_python.inputs.annotations import Resolve, flattened, in_force, unwrapped
+from verifair_python.inputs.annotations import BOUNDS, Resolve, flattened, in_force, unwrapped
 
 _EMPTY = inspect.Parameter.empty
 _SEQUENCES = (list, collections.abc.Sequence, collections.abc.Iterable, collections.abc.Collection)
@@ -160,10 +160,7 @@ def _model_field(cls: type, name: str, field: Any) -> Field:
 
 def _takes_as_given(cls: Any, name: str, field: Any) -> bool:
     """A default is not validated, so giving it is like leaving it out only if validation does nothing."""
-    decorators, bounds = (
-        cls.__pydantic_decorators__,
-        (annotated_types.Ge, annotated_types.Gt, annotated_types.Le, annotated_types.Lt),
-    )
+    decorators = cls.__pydantic_decorators__
     of_fields = [*decorators.field_validators.values(), *decorators.validators.values()]
     if any({name, "*"} & set(each.info.fields) for each in of_fields) or decorators.root_validators:
         return False
@@ -171,6 +168,6 @@ def _takes_as_given(cls: Any, name: str, field: Any) -> bool:
         return False
     return (
         not any(key.startswith(("str_", "use_enum")) for key in cls.model_config)
-        and all(isinstance(each, bounds) for each in field.metadata)
+        and all(isinstance(each, BOUNDS) for each in field.metadata)
         and "Annotated" not in str(field.annotation)
     )

@@ -155,7 +155,7 @@ def converted(run: Interpreter, value: Value, convert: Callable[[Any], str]) -> 
 
 
 def _template(value: Value) -> str:
-    if not (is_constant(value, str)):
+    if not is_constant(value, str):
         raise unsupported("a format that depends on an input")
     operators.checked_template(value.value)
     return str(value.value)

@@ -79,7 +79,7 @@ def _getter(by_attribute: bool) -> Model:
     def part(run: Interpreter, owner: Value, key: Value) -> Value:
         if not by_attribute:
             return contents.item(run, owner, key)
-        if not (is_constant(key, str)):
+        if not is_constant(key, str):
             raise unsupported("an attribute's name that is not a constant")
         return functools.reduce(functools.partial(attributes.get, run), key.value.split("."), owner)
 

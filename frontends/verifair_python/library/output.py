@@ -78,7 +78,7 @@ def _warn(run: Interpreter, /, message: Value, category: Value = NONE, stackleve
     is_warning = is_atom(category, None) or (
         issubclass(cls := held(category, type) or object, Warning) and not classes.written_methods(cls)
     )
-    is_level = is_atom(stacklevel, None) or (is_constant(stacklevel, int))
+    is_level = is_atom(stacklevel, None) or is_constant(stacklevel, int)
     if not (
         all(formatting.may_be_text(run, option) for _, option in alternatives(run.terms, message))
         and is_warning

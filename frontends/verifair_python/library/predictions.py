@@ -165,7 +165,7 @@ def subscript(run: Interpreter, container: Value, node: ast.expr, scope: Scope) 
     if (
         array.dtype is None
         or len(keys) > 1 + array.is_table
-        or not all(isinstance(key, slice) or (is_constant(key, int)) for key in keys)
+        or not all(isinstance(key, slice) or is_constant(key, int) for key in keys)
     ):
         raise unsupported("indexing an array with anything but fixed integers and `:`")
     numpy = sys.modules["numpy"]

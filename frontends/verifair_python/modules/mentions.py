@@ -59,14 +59,14 @@ class Mentions:
 
 
 def mentions_in(code: ast.AST, namespace: dict[str, Any]) -> Mentions:
-    found = Mentions()
-    parents = {child: node for node in ast.walk(code) for child in ast.iter_child_nodes(node)}
-    found.rebound = {name for node in ast.walk(code) if isinstance(node, ast.Global) for name in node.names}
+    found, nodes = Mentions(), list(ast.walk(code))
+    parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
+    found.rebound = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
     local = _parameter_uses(code) if not found.rebound else set()
-    found.imports = [node for node in ast.walk(code) if isinstance(node, ast.Import | ast.ImportFrom)]
-    found.reaches_unnamed = any(map(_is_handed_its_class, ast.walk(code)))
-    taken = {*namespace, *(node.arg for node in ast.walk(code) if isinstance(node, ast.arg))}
-    for node in ast.walk(code):
+    found.imports = [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
+    found.reaches_unnamed = any(map(_is_handed_its_class, nodes))
+    taken = {*namespace, *(node.arg for node in nodes if isinstance(node, ast.arg))}
+    for node in nodes:
         if isinstance(node, ast.Name) and node not in local:
             origin = namespace.get(node.id)
             word = _OWN_NAMES.get(id(origin), node.id)

@@ -22,7 +22,7 @@ from verifair.ir.boxed import (
 )
 from verifair.ir.builder import Terms
 from verifair.ir.decimal_context import TRAPS, context_with
-from verifair.ir.limits import checked_bits
+from verifair.ir.limits import FEW_VALUES, checked_bits
 from verifair.ir.ops import Op
 from verifair.ir.ranges import ANY_FLOAT, Range
 from verifair.ir.semantics import numbers
@@ -149,11 +149,8 @@ def from_text(machine: Machine, text: Term) -> Boxed:
     if source is not None and source.sort is int:
         return exactly(machine.terms, source)
     is_finite = source is not None and source.sort is float and source.range.finite
-    if text.range.choices and not text.is_const and len(text.range.choices) <= 64:
-        options = [
-            (machine.terms.eq(text, choice), machine.terms.const(choice)) for choice in text.range.choices
-        ]
-        return machine.select(options, lambda choice: from_text(machine, choice))  # type: ignore[arg-type, return-value]
+    if text.range.choices and not text.is_const and len(text.range.choices) <= FEW_VALUES:
+        return machine.for_each(text, text.range.choices, lambda choice: from_text(machine, choice))  # type: ignore[return-value]
     return _computed(
         machine,
         ("parse",),
