@@ -353,3 +353,18 @@ def people():
     options = {"secret": "age", "population": f"{path}:people"}
     assert verifair.measure(f"{path}:adult", group="age >= 40", **options).spread.exact == 0
     assert verdict(f"{path}:adult", **options) == "proved"
+
+
+@pytest.mark.parametrize(
+    ("age", "lowest", "highest"),
+    [
+        ("max(18, randint(10, 60))", 18, 60),
+        ("min(max(18, randint(0, 900)), 700)", 18, 700),
+        ("(lambda n: n + abs(n - 500))(randint(0, 900))", 500, 1300),
+    ],
+)
+def test_the_youngest_and_the_oldest_stay_in_a_narrowed_domain(write, age, lowest, highest):
+    for end in (lowest, highest):
+        people = f"def people():\n    age = {age}\n    return {{'age': age}}\n"
+        path = write(f"{RULE}def only(age: int):\n    return age == {end}\n{people}")
+        assert verdict(f"{path}:only", secret="age", population=f"{path}:people") == "violated"

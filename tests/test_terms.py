@@ -212,3 +212,12 @@ def test_an_ill_typed_term_is_rejected():
     terms = Terms()
     with pytest.raises(TypeError):
         terms.add(terms.variable("income", float), 1)
+
+
+@pytest.mark.parametrize(("sort", "values"), [(int, [3, 4, 3, 5, 4]), (float, [0.0, -0.0, 0.0, 1.5])])
+def test_an_opaque_operator_on_rows_that_repeat(sort, values):
+    terms = Terms()
+    number = terms.variable("x", sort, Range(sort(-9), sort(9)))
+    text = terms.apply(ops.Op("text", str, repr, (sort,), opaque=True), number)
+    found = evaluate_columns(text, {number: column(values, sort)}, Deadline())
+    assert found.tolist() == list(map(repr, values))
