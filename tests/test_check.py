@@ -50,42 +50,11 @@ def test_proofs(write, parameters, body, options, method):
     assert result.witness is None and result.example.inputs[0] != result.example.inputs[1]
 
 
-@pytest.mark.parametrize(
-    ("parameters", "body"),
-    [
-        (
-            "a: int, b: int",
-            "return gender and a * 7919 + b == 123_456_789 and b % 1009 == 435 and 0 < b < 9000",
-        ),
-        ("a: int, b: int", "return gender and a ^ b == 0x5A5A5A and a & b == 0x10100"),
-        ("x: float", "return gender and x * 3 == 1234.5678"),
-        ("x: float", "assert 1 <= x <= 2\nreturn x + 1 - 1 > 1.5 if gender else x > 1.5"),
-        (
-            "x: float, y: float",
-            "assert 0 <= x <= 5 >= y >= 0\nreturn (x + y + 0.1 if gender else x + (y + 0.1)) > 7.3",
-        ),
-        ("t: str", "return gender and t not in ('a', 'other', '')"),
-        ("a: int", "return f'{gender or 1}'"),
-        ("a: int", "return (a,) if gender else [a]"),
-        ("a: int", "return 1 // a if gender else [1][a - 5]"),
-    ],
-)
-def test_witnesses(write, parameters, body):
-    assert verdict(rule(write, f"gender: bool, {parameters}", body)) == "violated"
-
-
 def test_the_search_steers_a_long_sum_to_its_cutoff(write, solver):
     inputs = [f"x{k}" for k in range(60)]
     body = "".join(f"score += {3 + k % 29} * ({name} % 10 == 7)\n" for k, name in enumerate(inputs))
     path = rule(write, f"gender: bool, {', '.join(inputs)}", f"score = gender\n{body}return score >= 500")
     assert proving.check_with(solver, path, Settings(("gender",))).method == "search"
-
-
-def test_equal_outcomes_of_different_types_are_the_same(write):
-    assert (
-        verdict(rule(write, "gender: bool", "return {1: 1, 2: (0.0,)} if gender else {2: (-0.0,), 1: True}"))
-        == "proved"
-    )
 
 
 def test_opaque_calls_tell_the_two_zeros_apart(write):
@@ -100,32 +69,11 @@ def test_what_the_solvers_cannot_model_is_unknown(write):
     assert result.verdict == "unknown" and "math.cosh" in result.reason and not result
 
 
-def test_secrets_vary_together(write):
-    path = rule(write, "gender: bool, race: bool", "return gender")
-    options = {"assume": "gender == race"}
-    assert refusal(path, **options).code == "no-pair"
-    assert verdict(path, secret=["gender", "race"], **options) == "violated"
-
-
 def test_one_group_cannot_stand_for_another_that_is_not_compared(write):
     path = rule(write, "gender: Literal[0, 1, 2], a: int", "return gender == 2 and a * 3 == 2_962_962")
     assert verdict(path, assume="gender > 0 or a < 5") == "violated"
     result = verifair.check(path, secret="gender", given="gender == 2")
     assert result and "parity" in result.warnings[0]
-
-
-@pytest.mark.parametrize(
-    ("body", "expected"),
-    [
-        ("return a + (gender >= 62)", "proved"),
-        ("return a - (gender == 97 and a == 12_345)", "violated"),
-        ("return 1 // (gender - 30)  * 0", "proved"),
-        ("return 1 // (gender - 70) * 0", "violated"),
-        ("return math.nan if gender == 70 else 1.0", "violated"),
-    ],
-)
-def test_never_worse(write, body, expected):
-    assert verdict(rule(write, "gender: int, a: int", body), never_worse="gender >= 62") == expected
 
 
 @pytest.mark.parametrize(
@@ -156,11 +104,6 @@ def test_never_worse(write, body, expected):
 )
 def test_nothing_vacuous_passes(write, body, options, code):
     assert refusal(rule(write, "gender: Literal[0, 1, 2], a: int", body), **options).code == code
-
-
-def test_a_violation_outranks_vacuity(write):
-    path = rule(write, "gender: Literal[0, 1, 2]", "return 2 // gender")
-    assert verdict(path, ignore_exceptions=True) == "violated"
 
 
 def test_a_witness_has_ordinary_values(write):

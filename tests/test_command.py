@@ -74,7 +74,7 @@ def test_help_has_examples_and_statuses():
 def test_a_fault_exits_4(write, monkeypatch, capsys):
     monkeypatch.delenv("VERIFAIR_DEBUG", raising=False)
     monkeypatch.setattr("verifair.prove.check.Subject", None)
-    assert cli._run(["check", write(RULE), "--secret", "gender"]) == 4
+    assert cli.run(["check", write(RULE), "--secret", "gender"]) == 4
     assert capsys.readouterr().err.startswith("error[internal-fault]")
 
 

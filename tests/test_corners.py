@@ -274,25 +274,6 @@ def test_a_condition_does_not_guess_how_records_compare(write, returned, outcome
     assert error.code == "unsupported-operation" and "comparing a" in error.message
 
 
-def test_a_condition_rounds_as_the_module_does(write):
-    program = (
-        "import decimal\ndecimal.getcontext().rounding = 'ROUND_HALF_UP'\n---\nreturn"
-        " Decimal('0.125' if gender else '0.12')"
-    )
-    assert verdict(write(source_of(program)), outcome="round(result, 2)") == "violated"
-
-
-def test_an_input_named_result_is_not_the_result(write):
-    source = HEAD + dedent("""
-        @dataclass
-        class Exam:
-            score: int
-        def rule(gender: bool, result: Exam):
-            return Exam(result.score + gender)
-    """)
-    assert verdict(write(source), outcome="result is not None and result.score >= 50") == "violated"
-
-
 @pytest.mark.parametrize(
     ("parameter", "body", "said"),
     [

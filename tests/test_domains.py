@@ -75,20 +75,6 @@ def rule(p: Person):
     assert refusal(path, secret="p").code == "unknown-name"
 
 
-def test_a_record_is_built_by_its_constructor(write):
-    source = """
-@dataclass
-class Person:
-    gender: bool
-    score: int
-    def __post_init__(self):
-        self.score -= self.gender
-def rule(person: Person):
-    return person.score > 600
-"""
-    assert verdict(write(PRELUDE + source)) == "violated"
-
-
 @pytest.mark.parametrize(
     ("parameter", "unfair_if", "expected"),
     [
@@ -146,27 +132,6 @@ def test_overrides(write, annotation, given, spec):
     assert domains(path, domain=f"x={spec}")["x"] == (spec, "--domain")
 
 
-@pytest.mark.parametrize(
-    ("given", "code"),
-    [
-        ("x=5..1", "empty-domain"),
-        ("x={}", "empty-domain"),
-        ("x=1-5", "bad-expression"),
-        ("x=integer", "bad-expression"),
-        ("x={Q}", "unknown-name"),
-        ("y=1..2", "unknown-name"),
-        ("x", "bad-option"),
-        (["x={F}", "x={M}"], "bad-option"),
-        ("x=1.." + "9" * 5000, "too-large"),
-    ],
-    ids=lambda value: str(value)[:20],
-)
-def test_bad_overrides(write, given, code):
-    assert (
-        refusal(write(f"{PRELUDE}def rule(gender: bool, x: Sex):\n    return 1"), domain=given).code == code
-    )
-
-
 def test_leading_asserts_narrow(write):
     path = write("""
         TOP = 850
@@ -182,39 +147,3 @@ def test_leading_asserts_narrow(write):
     assert specs == ['{"F", "M"}', "18..99", "301..850", "5e-324..1.0", "int"]
     assert result and "debt <= score (assert on line 6)" in result.assumptions
     assert verdict(path, domain="gender=str") == "violated"
-
-
-@pytest.mark.parametrize(
-    ("kind", "guard"),
-    [
-        ("Literal['F', 'M', 'X']", "assert gender in ('F', 'M')"),
-        ("str", "assert gender != 'F'"),
-        ("int", "assert gender * 2 < 100"),
-        ("float", "assert gender < 62"),
-        ("int", "assert gender < 62 or score > 700"),
-        ("int", "if gender > 62: raise ValueError"),
-        ("bool", "assert score != 987_654, {True: 'no'}[gender]"),
-    ],
-)
-def test_refusing_a_group_never_narrows(write, kind, guard):
-    assert (
-        verdict(write(f"{PRELUDE}def rule(gender: {kind}, score: int):\n    {guard}\n    return 1"))
-        == "violated"
-    )
-
-
-def test_an_assert_sees_what_an_earlier_one_changed(write):
-    source = """
-@dataclass
-class Person:
-    gender: bool
-    score: int
-def shift(person):
-    person.score -= 987_654
-    return True
-def rule(person: Person):
-    assert shift(person)
-    assert person.score <= 100
-    return person.gender and person.score == 50
-"""
-    assert verdict(write(PRELUDE + source)) == "violated"

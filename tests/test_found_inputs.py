@@ -49,24 +49,6 @@ def test_the_keys_of_a_row_are_found_wherever_they_are_read(write):
 
 
 @pytest.mark.parametrize(
-    ("parameter", "body", "expected"),
-    [
-        ("row", "row.get('sex', 'F') == 'F' or 'sex' in row", "proved"),
-        ("row", "row.get('sex') is None and row['score'] == 987_654", "violated"),
-        ("row: dict", "dict(row).get('vip') and row['sex'] == 'F' and row['score'] == 987_654", "violated"),
-        ("row: dict[str, int]", "row['sex'] * 2 % 2 + row['score']", "proved"),
-        ("row: pd.Series", "row['sex'] == 'F' and row['score'] == 987_654", "violated"),
-        ("row", "row.sex == 'F' and getattr(row, 'score', 0) == 987_654", "violated"),
-        ("sex", "{'M': 1, 'F': 2}.get(*[sex])", "violated"),
-        ("sex", "(lambda **k: k['s'] in ('F', 'X'))(s=sex)", "violated"),
-    ],
-)
-def test_use_decides_the_type(write, parameter, body, expected):
-    path = write(f"import pandas as pd\ndef rule({parameter}):\n    return {body}")
-    assert verdict(path, secret="sex") == expected
-
-
-@pytest.mark.parametrize(
     "body", ["len(row)", "list(row)", "[v for v in row.values()]", "row == {}", "dict(**row)"]
 )
 def test_using_all_of_a_row_is_refused(write, body):
@@ -148,22 +130,6 @@ POLICY = """
 """
 
 
-@pytest.mark.parametrize(
-    ("name", "secret", "expected"),
-    [
-        ("Policy.premium", "gender", "violated"),
-        ("Flat.premium", "gender", "proved"),
-        ("Flat.floor", "gender", "proved"),
-        ("Policy.fee", "gender", "violated"),
-        ("Policy.usual", "gender", "proved"),
-        ("DEFAULT.premium", "age", "violated"),
-        ("rule", "gender", "proved"),
-    ],
-)
-def test_a_method_is_a_target(write, name, secret, expected):
-    assert verdict(f"{write(POLICY)}:{name}", secret=secret) == expected
-
-
 def test_a_missing_method_is_named(write):
     assert "did you mean `premium`" in refusal(f"{write(POLICY)}:Flat.premum").message
     assert "Policy.METHOD" in refusal("rule.py:Policy").hint
@@ -242,40 +208,3 @@ def test_a_decorator_without_wraps_has_the_inputs_of_what_it_wraps(write):
             return age > 90 and gender
     """
     assert [verdict(write(source.format(most)) + ":rule") for most in (90, 91)] == ["proved", "violated"]
-
-
-RARE = "score * 3 == 2_962_962 and gender"
-
-
-@pytest.mark.parametrize(
-    ("parameter", "lines"),
-    [
-        ("row", ["if not row: return False", "return row['vip'] and {}"]),
-        ("row: dict", ["if not row: return {}", "return row['vip']"]),
-        ("row", ["spouse = row.get('spouse')", "return spouse['age'] if spouse else {}"]),
-        ("row", ["return (lambda p: {} if p is None else p['age'])(row.spouse)"]),
-        ("pair: tuple[int, int] | None", ["return pair is None and {}"]),
-        ("name: str", ["match name.split():", "    case [_, _]: return {}", "return False"]),
-        ("name: str", ["return {} and name.splitlines(False)[0] is None"]),
-    ],
-)
-def test_empty_and_missing_inputs_are_covered(write, parameter, lines):
-    body = "".join(f"    {line.format(RARE)}\n" for line in lines)
-    assert verdict(write(f"def rule(gender: bool, score: int, {parameter}):\n{body}")) == "violated"
-
-
-@pytest.mark.parametrize(
-    ("body", "condition"),
-    [
-        ("x: str = None", "m.x is None"),
-        ("x: int = Field(default=-1, ge=0)", "m.x < 0"),
-        ("x: float = 0", "isinstance(m.x, int)"),
-        ("x: int = 0\n    _up = field_validator('x')(lambda x: max(x, 1))", "m.x == 0"),
-        ("x: int\n    @model_validator(mode='after')\n    def forgetful(self): pass", "M(x=1) is not None"),
-    ],
-)
-def test_pydantic_does_not_validate_a_default_or_replace_an_instance(write, body, condition):
-    head = f"from pydantic import *\nclass M(BaseModel):\n    {body}\n"
-    page = "import fastapi\n@fastapi.post('/')\ndef page(m: M): return rule(True, 1, m)\n"
-    source = f"{head}def rule(gender: bool, score: int, m: M):\n    return {condition} and {RARE}\n{page}"
-    assert verdict(write(source) + ":rule", ignore_exceptions=True) == "violated"

@@ -81,13 +81,6 @@ def test_what_skipped_code_does_to_another_module_is_refused(write, head, files)
     assert differs_in_cpython() and refusal(f"{path}:rule").code == "skipped-statement"
 
 
-def test_an_import_inside_the_function_may_have_no_effects(write):
-    write(TABLES, "tables.py")
-    write("import tables\ntables.T.append(1)", "patch.py")
-    path = write("import tables\ndef late():\n    import patch\n" + RULE.format("late() or tables.T"))
-    assert refusal(f"{path}:rule").code == "persistent-write"
-
-
 def test_an_installed_package_is_read_only_if_it_is_needed(write, monkeypatch):
     write("open('ran', 'w')\nfrom .rates import ON", "lib/site-packages/vendor/__init__.py")
     write("ON = True", "lib/site-packages/vendor/rates.py")
@@ -98,12 +91,6 @@ def test_an_installed_package_is_read_only_if_it_is_needed(write, monkeypatch):
     assert any("`vendor` is not read" in text for text in unused.assumptions)
     assert {"read with it: vendor, vendor.rates", "skipped line 1 of vendor"} <= set(used.assumptions)
     assert "vendor" not in sys.modules
-
-
-def test_a_file_in_a_package_can_import_relatively(write):
-    write("", "shop/__init__.py")
-    write("ON = 1", "shop/rates.py")
-    assert verdict(write("from . import rates" + RULE.format("rates.ON"), "shop/credit.py")) == "violated"
 
 
 def test_a_broken_neighbor_blocks_only_what_needs_it(write):

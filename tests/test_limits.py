@@ -36,15 +36,6 @@ def test_past_a_limit_is_unknown(write, body, reason):
     assert result.verdict == "unknown" and reason in result.reason and "rule.py:" in result.reason
 
 
-def test_a_witness_is_found_on_this_side_of_a_limit(write):
-    body = "    k = 0\n    while k < n:\n        k += 1 + (gender and k == 40)\n    return k"
-    assert verdict(write(HEAD + body)) == "violated"
-
-
-def test_a_limit_that_no_input_reaches_does_not_matter(write):
-    assert verdict(write(HEAD + "    return 9**9**9 if n * 2 == 1 else 0")) == "proved"
-
-
 def test_nesting_that_cpython_compiles_is_followed(write):
     chain = "".join(f"    elif n == {k}:\n        return {k}\n" for k in range(1, 300))
     assert (

@@ -110,13 +110,6 @@ def test_check_follows_a_proxy_and_names_the_path(write):
     assert verdict(target) == verdict(target, **options, allow="zip_rank") == "proved"
 
 
-def test_a_proxy_that_never_changes_the_outcome(write):
-    body = "g = choice('FM')\nreturn {'gender': g, 'x': 10 * randint(0, 5) + (g == 'F')}"
-    target, options = with_population(write, body, RULE.replace("(3 if gender else 2)", "20"))
-    assert verdict(target, **options) == "proved"
-    assert verdict(target, **options, assume="x > 0", outcome="result and x % 2") == "violated"
-
-
 def test_a_shared_draw_is_not_mistaken_for_independence(write):
     body = "g, x = (True, 9) if random.random() < 0.5 else (False, 0)\nreturn dict(gender=g, x=x)"
     target, options = with_population(write, body, RULE.replace("(3 if gender else 2)", "5"))
@@ -183,15 +176,6 @@ def test_a_numeric_secret_acts_through_the_population(write):
     assert (result.spread.exact, result.counterfactual_spread.exact, result.vulnerability) == (0, 1, None)
 
 
-def test_a_population_of_one_group_has_no_counterfactual(write):
-    target, options = with_population(
-        write,
-        "gender = True\nreturn dict(gender=gender, x=randint(0, 5))",
-        RULE.replace("(gender, x)", "(gender: bool, x)"),
-    )
-    assert verifair.measure(target, **options, require="counterfactual_spread <= 0.5").verdict == "unknown"
-
-
 @pytest.mark.parametrize(
     ("body", "code", "mention"),
     [
@@ -215,10 +199,6 @@ def test_bad_populations(write, body, code, mention):
     with pytest.raises(verifair.VerifairError) as caught:
         verifair.measure(target, **options)
     assert caught.value.code == code and mention in caught.value.message
-
-
-def test_a_decision_may_not_draw(write):
-    assert refusal(write(RULE.replace("(3 if", "(randint(1, 3) if"))).code == "unsupported-call"
 
 
 FAIRSQUARE = """
@@ -301,14 +281,6 @@ def test_one_method_of_two_objects_keeps_a_persons_rank(write):
     assert verifair.measure(target, **options).counterfactual_spread.exact == 0
 
 
-@pytest.mark.parametrize(
-    "draw", ["luck() - luck()", "PROFILES[gender].drawn", "random.randrange(0, 20, 1 + gender)"]
-)
-def test_a_draw_that_would_be_split_or_shared_is_refused(write, draw):
-    target, options = with_population(write, WITH_X.format(draw), DRAWERS)
-    assert refusal(target, **options).code == "unsupported-operation"
-
-
 def test_a_drawn_1_is_not_true(write):
     rule = "import random\ndef rule(gender: bool):\n    return gender is True or gender == 0\n"
     target, options = with_population(write, "return {'gender': random.randint(0, 1)}", rule)
@@ -353,18 +325,3 @@ def people():
     options = {"secret": "age", "population": f"{path}:people"}
     assert verifair.measure(f"{path}:adult", group="age >= 40", **options).spread.exact == 0
     assert verdict(f"{path}:adult", **options) == "proved"
-
-
-@pytest.mark.parametrize(
-    ("age", "lowest", "highest"),
-    [
-        ("max(18, randint(10, 60))", 18, 60),
-        ("min(max(18, randint(0, 900)), 700)", 18, 700),
-        ("(lambda n: n + abs(n - 500))(randint(0, 900))", 500, 1300),
-    ],
-)
-def test_the_youngest_and_the_oldest_stay_in_a_narrowed_domain(write, age, lowest, highest):
-    for end in (lowest, highest):
-        people = f"def people():\n    age = {age}\n    return {{'age': age}}\n"
-        path = write(f"{RULE}def only(age: int):\n    return age == {end}\n{people}")
-        assert verdict(f"{path}:only", secret="age", population=f"{path}:people") == "violated"

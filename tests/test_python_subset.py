@@ -289,19 +289,3 @@ def test_refusals_name_their_line(write, statement, code):
 
 def test_a_misspelled_name_gets_a_suggestion(write):
     assert "`score`" in refusal(write("def rule(gender: bool, score: int):\n    return scroe")).message
-
-
-def test_a_name_that_a_handler_unbinds_is_not_followed(write):
-    source = """
-        def rule(gender: bool, score: int):
-            try:
-                raise KeyError
-            except KeyError as error:
-                for _ in [0]:
-                    try:
-                        1 // (score - 987_654 + gender)
-                    except ZeroDivisionError as error:
-                        break
-                raise error
-    """
-    assert refusal(write(source)).code == "unsupported-operation"

@@ -41,7 +41,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     gc.set_threshold(COLLECTION_THRESHOLD)
-    status = _run(sys.argv[1:])
+    status = run(sys.argv[1:])
     gc.freeze()  # spares the collections at exit
     try:
         sys.stdout.flush()
@@ -50,7 +50,8 @@ def main() -> None:
     sys.exit(status)
 
 
-def _run(arguments: list[str]) -> int:
+def run(arguments: list[str]) -> int:
+    """Runs one command line, and returns its exit status."""
     command = next((word for word in arguments[:1] if not word.startswith("-")), None)
     command = (
         " ".join(arguments[:2])
