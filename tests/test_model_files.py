@@ -154,7 +154,7 @@ def test_the_commands(write):
     joblib.dump(fitted("logistic"), "model.joblib", compress=3)
     people("gaps")[0].to_csv("rows.csv", index=False)
     given = ["model.joblib", "--trust", "--data", "rows.csv"]
-    done = command("check", *given, "--secret", "sex", "--format", "json")
+    done = command("check", *given, "--secret", "sex", "--show-rows", "--format", "json")
     assert done.returncode == 1 and json.loads(done.stdout)["witness"]["rows"][0] >= 0
     assert "def decide(" in command("export", *given, "--name", "decide").stdout
     assert command("export", "rule.py").returncode == 2

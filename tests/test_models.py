@@ -199,12 +199,12 @@ def test_an_unknown_category_that_raises_is_an_outcome():
 
 def test_a_witness_is_a_row_where_one_is():
     model, rows = fitted("xgboost"), people("coded")[0]
-    result = verifair.check(model, secret="sex", data=rows)
+    result = verifair.check(model, secret="sex", data=rows, show_rows=True)
     row, other = result.witness.rows
     assert other is None and dict(result.witness.inputs[0]) == rows.iloc[row].to_dict()
     assert f"row {row} of" in str(result)
     ends = pd.DataFrame({"age": [18, 39], "debt": [8, -3], "sex": [0, 1], "job": [0, 4]})
-    assert verifair.check(model, secret="sex", data=ends).witness.rows == (None, None)
+    assert verifair.check(model, secret="sex", data=ends, show_rows=True).witness.rows == (None, None)
 
 
 class Overridden(tree.DecisionTreeClassifier):

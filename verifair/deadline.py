@@ -3,9 +3,15 @@
 import math
 import time
 
+from verifair.notes import Reason
+
 
 class Exhausted(Exception):
-    """Time or space ran out. The message is the reason that goes with the verdict `unknown`."""
+    """Time or space ran out, so the verdict is `unknown`."""
+
+    def __init__(self, reason: Reason) -> None:
+        super().__init__(reason)
+        self.reason = reason
 
 
 class Deadline:
@@ -22,6 +28,5 @@ class Deadline:
 
     def check(self) -> None:
         if time.monotonic() >= self._end:
-            raise Exhausted(
-                f"the time limit of {self.seconds:g} s ran out; raise --timeout or narrow --domain"
-            )
+            sentence = f"the time limit of {self.seconds:g} s ran out; raise --timeout or narrow --domain"
+            raise Exhausted(Reason("timeout", sentence))

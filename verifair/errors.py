@@ -5,9 +5,12 @@ import os
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
+from verifair.notes import Reason
+
 Code = Literal[
     "always-none",
     "always-raises",
+    "ambiguous-input",
     "ambiguous-name",
     "ambiguous-target",
     "bad-config",
@@ -31,11 +34,13 @@ Code = Literal[
     "no-pair",
     "no-source",
     "not-separable",
+    "out-of-memory",
     "outcome-not-comparable",
     "outcome-not-ordered",
     "outcome-not-two-valued",
     "outcome-raises",
     "persistent-write",
+    "random-model",
     "secret-not-taken",
     "single-valued-secret",
     "skipped-statement",
@@ -54,10 +59,8 @@ Code = Literal[
     "untrusted-file",
     "unwritable-file",
     "worker-failed",
+    "would-overwrite",
 ]
-
-
-FAULT = "this is a fault in verifair; please report it"
 
 
 class Span(NamedTuple):
@@ -94,7 +97,16 @@ class VerifairError(Exception):
 
 
 class Undecided(Exception):
-    """The message is the reason for the verdict `unknown`."""
+    """Ends an analysis with the verdict `unknown`."""
+
+    def __init__(self, reason: Reason) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+def disagreement(what: str) -> Reason:
+    """Return the reason to give where the real program contradicts its translation."""
+    return Reason("replay-disagrees", f"{what}; this is a fault in verifair; please report it")
 
 
 def first_line(error: BaseException) -> str:

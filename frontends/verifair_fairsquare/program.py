@@ -3,19 +3,20 @@
 import ast
 
 from verifair.errors import VerifairError
+from verifair.host import deep_recursion
 from verifair.ir import ops
 from verifair.ir.binding import substituted
 from verifair.ir.builder import Terms
 from verifair.ir.cells import cells, thresholds
 from verifair.ir.domains import PLAIN, Domain, Interval
 from verifair.ir.frontend import LoadContext
-from verifair.ir.inputs import Input, declare
-from verifair.ir.limits import deep_recursion
+from verifair.ir.inputs import DomainSource, Input, declare
 from verifair.ir.population import Population
 from verifair.ir.program import Behavior, Program
 from verifair.ir.semantics.operators import as_term
 from verifair.ir.term import Term, cone, variables
 from verifair.ir.value_domains import domain_of
+from verifair.notes import Assumption
 from verifair_fairsquare.interpreter import MARKERS, Exact, Interpreter, Variables
 from verifair_python.source import Source, read_source
 
@@ -30,7 +31,7 @@ def read_program(path: str, context: LoadContext) -> Program:
         )
     run = Interpreter(terms, source)
     drawing, deciding = _functions(source)
-    with deep_recursion():
+    with deep_recursion:
         drawn = run.execute(drawing.body, {})
         inputs, fields, stand_ins = {}, {}, {}
         for name, value in drawn.items():
@@ -41,7 +42,7 @@ def read_program(path: str, context: LoadContext) -> Program:
                     if field.sort is float
                     else domain_of(terms, field)
                 )
-                item = inputs[name] = declare(terms, name, whole, "population")
+                item = inputs[name] = declare(terms, name, whole, DomainSource.POPULATION)
                 read = as_term(item.value)
                 stand_ins[name] = value._replace(numerator=read) if isinstance(value, Exact) else read
         decided = run.execute(deciding.body, stand_ins)
@@ -54,7 +55,7 @@ def read_program(path: str, context: LoadContext) -> Program:
             raise VerifairError(
                 "bad-population", f"{source.name} never calls `{name}`", span=source.span(deciding)
             )
-    secret = declare(terms, SECRET, PLAIN[bool], "sensitiveAttribute")
+    secret = declare(terms, SECRET, PLAIN[bool], DomainSource.FAIRSQUARE)
     target, minority = _markers(decided)["fairnessTarget"], markers["sensitiveAttribute"]
     sensitive = [
         inputs[name] for name, field in fields.items() if field in cone([minority]) and not field.is_const
@@ -67,15 +68,15 @@ def read_program(path: str, context: LoadContext) -> Program:
         run.laws,
         markers.get("qualified", terms.true),
         assumptions=(
-            "numbers are real",
-            *["only those who are `qualified` count"] * ("qualified" in markers),
+            Assumption("real-numbers", "numbers are real"),
+            *[Assumption("qualified", "only those who are `qualified` count")] * ("qualified" in markers),
         ),
         is_causal=False,
         secret_is_an_input=rewritten is not None,
     )
     read_inputs = set(variables([target]))
     kept = (secret, *(item for name, item in inputs.items() if item.value in read_inputs and name != SECRET))
-    notes = ("the decision's own draws are held fixed in the spread",) * any(
+    notes = (Assumption("shared-draws", "the decision's own draws are held fixed in the spread"),) * any(
         v in run.laws for v in read_inputs
     )
     behavior = Behavior(target, terms.const(0), (), ())

@@ -2,12 +2,12 @@
 
 import io
 import json
-import warnings
 from pathlib import Path
 from typing import Any
 
 from verifair.errors import VerifairError, first_line, require_extra
 from verifair.files import noted
+from verifair.host import ignored_warnings
 from verifair_models.names import BOOSTERS, PICKLES
 
 MAX_BYTES = 1024**3
@@ -42,7 +42,7 @@ def load_model(path: str, trust: bool) -> Any:
         code: Any = "target-not-found" if isinstance(error, FileNotFoundError) else "unreadable-file"
         raise VerifairError(code, f"cannot read {path}: {error.strerror}") from None
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with ignored_warnings():
             model = _loaded(path, content, trust)
     except VerifairError:
         raise

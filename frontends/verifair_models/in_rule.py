@@ -1,18 +1,19 @@
 """A model that a Python rule calls, as in `model.predict_proba(row)[0, 1]`."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from verifair.errors import VerifairError, unsupported
+from verifair.host import ignored_warnings
 from verifair.ir import ops
 from verifair.ir.builder import Terms
 from verifair.ir.frontend import Prediction
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.term import Term
 from verifair.ir.values import Value, alternatives
+from verifair.notes import Assumption, Reason
 from verifair_models.batches import width_of
 from verifair_models.boosters import BareBooster, as_estimator
 from verifair_models.calls import Calls
@@ -24,8 +25,8 @@ class ModelInRule:
     def __init__(self, estimator: Any, terms: Terms) -> None:
         self._estimator, self._terms = estimator, terms
         self._calls: Calls | None = None
-        self.assumptions: list[str] = []
-        self.unprovable: str | None = None
+        self.assumptions: list[Assumption] = []
+        self.unprovable: Reason | None = None
 
     def call(
         self, machine: Machine, method: Any, row: Sequence[Value], names: Sequence[str] | None
@@ -46,7 +47,7 @@ class ModelInRule:
         row = self._in_order(model, row, names)
         self._check_types(machine, model, row, names)
         arguments = calls.arguments(machine, row)
-        with warnings.catch_warnings(action="ignore"):
+        with ignored_warnings():
             sample = self._sample(model, method)
         if method == "predict":
             return Prediction(calls.prediction(arguments), sample.dtype.type)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from verifair.errors import VerifairError
 from verifair.ir.domains import NUMBER, AnyText, Domain, Interval, Listed, listing, literal
 from verifair.ir.frontend import LoadContext, Rows, Stored
-from verifair.ir.inputs import field_for
+from verifair.ir.inputs import DomainSource, field_for
 from verifair.ir.models.network import Network
+from verifair.notes import Assumption
 from verifair_models.model import LIMIT, Column, Model
 from verifair_models.probes import COMPARED_ROWS, compare_on_rows
 
@@ -17,7 +18,7 @@ _NETWORK_LIMIT = 1e9  # rounding errors grow with the inputs, and would soon dro
 class Declared(NamedTuple):
     column: Column
     domain: Domain
-    source: str
+    source: DomainSource
 
 
 def usable_columns(context: LoadContext) -> list[str] | None:
@@ -42,16 +43,16 @@ def declared_inputs(model: Model, context: LoadContext, with_dropped: bool = Fal
             and not (with_dropped and is_in_data)
         ):
             continue
-        domain, source = None, "model"
+        domain, source = None, DomainSource.MODEL
         if field := field_for(name, context.drawn, [each.name for each in model.columns]):
-            domain, source = context.drawn[field](), "population"
+            domain, source = context.drawn[field](), DomainSource.POPULATION
         elif rows and (is_in_data or name not in overrides):
             domain, source = (
                 rows.domain(name, _expected(column)),
-                "population" if context.rows_are_people else "data",
+                DomainSource.POPULATION if context.rows_are_people else DomainSource.DATA,
             )
         if name in overrides:
-            domain, source = context.domains[overrides[name]](domain), "--domain"
+            domain, source = context.domains[overrides[name]](domain), DomainSource.OPTION
         found.append(Declared(column, domain or _own_domain(model, column, name in secrets), source))
     stored = (
         {each.column: rows.stored(each.column.name, COMPARED_ROWS) for each in found}
@@ -65,7 +66,12 @@ def declared_inputs(model: Model, context: LoadContext, with_dropped: bool = Fal
         model.only_call(f"arithmetic on the float32 column `{narrow[0]}` (convert it to float64)")
         return declared_inputs(model, context, with_dropped)
     for column, domain, source in found:
-        _fit(model, column, domain, typed.get(column) if source != "--domain" and not context.drawn else None)
+        _fit(
+            model,
+            column,
+            domain,
+            typed.get(column) if source is not DomainSource.OPTION and not context.drawn else None,
+        )
     if typed and len(typed) == len(found):
         compare_on_rows(model, typed)
     return found
@@ -93,7 +99,10 @@ def _name_by_position(model: Model, context: LoadContext, rows: Rows) -> None:
     for column, name in zip(model.columns, names, strict=True):
         column.name = name
     model.assumptions.append(
-        f"{model.name} has no column names, and takes those of {rows.name} in their order"
+        Assumption(
+            "columns-by-position",
+            f"{model.name} has no column names, and takes those of {rows.name} in their order",
+        )
     )
 
 

@@ -1,16 +1,17 @@
 """What is known of a trained model, whichever library made it."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
+from verifair.host import ignored_warnings
 from verifair.ir.models.ensemble import Ensemble
 from verifair.ir.models.network import Network
 from verifair.ir.models.output import Link, Output
+from verifair.notes import Assumption, Reason
 from verifair_models.boosters import BareBooster
 from verifair_models.names import BOOSTERS, LIBRARIES
 
@@ -78,13 +79,14 @@ class Model:
     scorer: Ensemble | Network | None = None
     arguments: list[Column] = field(default_factory=list)  # the columns that the scorer reads
     unsupported: str | None = None
-    assumptions: list[str] = field(default_factory=list)
+    assumptions: list[Assumption] = field(default_factory=list)
 
     @property
-    def unprovable(self) -> str | None:
-        return (
-            self.unsupported
-            and f"nothing can be proved of {self.name}, since {self.unsupported} is not supported"
+    def unprovable(self) -> Reason | None:
+        if not self.unsupported:
+            return None
+        return Reason(
+            "only-called", f"nothing can be proved of {self.name}, since {self.unsupported} is not supported"
         )
 
     @property
@@ -117,7 +119,7 @@ class Model:
 
     def call(self, method: str, cells: Any, **keywords: bool) -> Any:
         """The real thing, on an array for each column."""
-        with warnings.catch_warnings(action="ignore"):
+        with ignored_warnings():
             return getattr(self.estimator, method)(self.table(cells), **keywords)
 
     def offers(self, method: Method) -> bool:

@@ -4,12 +4,12 @@ import functools
 import itertools
 import math
 import random
-import warnings
 from typing import Any
 
 import numpy as np
 
 from verifair.errors import VerifairError
+from verifair.host import ignored_warnings
 from verifair.ir.frontend import Stored
 from verifair.ir.models.ensemble import Ensemble, Test
 from verifair.ir.models.network import Network
@@ -89,7 +89,7 @@ def compare_on_rows(model: Model, stored: dict[Column, Stored]) -> None:
     frame = frame.reindex(columns=[column.name for column in model.columns], fill_value=0.0)[is_unchanged]
     method = "predict_proba" if model.offers("predict_proba") else "predict"
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with ignored_warnings():
             own, ours = (
                 np.asarray(getattr(model.estimator, method)(table))
                 for table in (frame if model.is_named else frame.to_numpy(), model.table(cells))

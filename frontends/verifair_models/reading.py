@@ -2,12 +2,13 @@
 
 import copy
 import os
-import warnings
 from typing import Any
 
 import numpy as np
 
 from verifair.errors import VerifairError, first_line
+from verifair.host import ignored_warnings
+from verifair.notes import Assumption
 from verifair_models.boosters import BareBooster, as_estimator
 from verifair_models.features import find_refusals, images_of
 from verifair_models.files import load_model
@@ -30,7 +31,12 @@ def read_target(target: Any, trust: bool, columns: list[str] | None) -> Model:
     last = model.last_step
     is_reloaded = is_file and type(last).__module__.startswith("xgboost") and last.missing != last.missing
     if is_reloaded or (isinstance(last, BareBooster) and last.is_xgboost):
-        model.assumptions.append("only NaN is missing; XGBoost's boosters and files do not keep `missing`")
+        model.assumptions.append(
+            Assumption(
+                "only-nan-is-missing",
+                "only NaN is missing; XGBoost's boosters and files do not keep `missing`",
+            )
+        )
     return model
 
 
@@ -41,7 +47,7 @@ def read_model(name: str, estimator: Any, data_columns: list[str] | None = None)
     _check_fitted(name, estimator)
     model = _described(name, estimator, data_columns)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with ignored_warnings():
             _translate(model)
     except Unsupported as what:
         model.only_call(str(what))
@@ -106,7 +112,10 @@ def _translate(model: Model) -> None:
         ]
         if coded and parts.cast == "flush":  # LightGBM does not store which columns those were
             model.assumptions.append(
-                f"the columns that were pandas categories in training include {', '.join(coded)}"
+                Assumption(
+                    "pandas-categories",
+                    f"the columns that were pandas categories in training include {', '.join(coded)}",
+                )
             )
         if getattr(last, "n_jobs", None) not in (None, 1) and type(last).__module__.startswith("sklearn"):
             model.estimator = _in_one_job(model.estimator)

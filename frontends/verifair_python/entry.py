@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from verifair.errors import VerifairError
+from verifair.host import deep_recursion
 from verifair.ir.builder import Terms
-from verifair.ir.limits import deep_recursion
 from verifair_python.modules.codebase import Codebase
 from verifair_python.modules.finding import is_installed
 from verifair_python.modules.locate import Location, locate
@@ -25,7 +25,7 @@ def read(target: Any, terms: Terms, secrets: Sequence[str], use: Callable[[Readi
     location = locate(os.fspath(target)) if isinstance(target, str | os.PathLike) else None
     source = location and read_source(location.path)  # under the usual limit, which guards the parser's stack
     try:
-        with deep_recursion():
+        with deep_recursion:
             if location and source:
                 return _read_source(location, source, terms, secrets, use)
             codebase = Codebase()

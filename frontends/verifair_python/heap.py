@@ -39,6 +39,7 @@ from verifair.ir.values import (
     one_of,
     scalar_or_atom,
 )
+from verifair.notes import Assumption
 from verifair_python import classes
 from verifair_python.modules.escapes import Escapes
 from verifair_python.modules.trusted import LIBRARIES
@@ -135,9 +136,11 @@ class Heap:
                 if not (as_result and is_numpy(part)):
                     return part
                 if part.terms[0].sort is float:  # NumPy would round it, and a cutoff beside it, otherwise
-                    self.terms.assumptions["a NumPy float in a result counts as the equal Python float"] = (
-                        None
-                    )
+                    self.terms.assumptions[
+                        Assumption(
+                            "numpy-float", "a NumPy float in a result counts as the equal Python float"
+                        )
+                    ] = None
                 return part.terms[0]
             if depth > MAX_NESTING:
                 raise TooLarge(f"nests containers more than {MAX_NESTING} deep")

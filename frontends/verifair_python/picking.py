@@ -11,6 +11,7 @@ from typing import Any, cast
 from verifair.errors import VerifairError, suggestion
 from verifair.ir.builder import Terms
 from verifair.ir.inputs import matching_names
+from verifair.notes import Assumption
 from verifair_python import classes
 from verifair_python.inputs.signature import SignatureReader
 from verifair_python.library import caches
@@ -25,7 +26,7 @@ class Reading:
     name: str
     function: Any
     codebase: Codebase
-    notes: list[str]  # assumptions
+    notes: list[Assumption]
     owner: type | None = None  # for a method, the class whose instance is its first argument
 
 
@@ -101,7 +102,9 @@ def picked(
     )
 
 
-def reading_of(name: str, function: Any, codebase: Codebase, notes: list[str], owner: type | None) -> Reading:
+def reading_of(
+    name: str, function: Any, codebase: Codebase, notes: list[Assumption], owner: type | None
+) -> Reading:
     notes = notes + [caches.assumption(name)] * caches.is_cache(function)
     return Reading(name, caches.uncached(function), codebase, notes, owner)
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from verifair.errors import Span, VerifairError, suggestion
 from verifair.ir.builder import Terms
 from verifair.ir.frontend import LoadContext
-from verifair.ir.inputs import declare
+from verifair.ir.inputs import DomainSource, declare
 from verifair.ir.population import Mechanism, Population
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.term import Term
@@ -58,7 +58,7 @@ def read_population(reading: Reading, context: LoadContext, allowed: tuple[str, 
                         )
                     continue
                 domain = domain_of(terms, value, context.possible if name in secrets else None)
-                mechanisms.append(Mechanism(declare(terms, name, domain, "population"), value))
+                mechanisms.append(Mechanism(declare(terms, name, domain, DomainSource.POPULATION), value))
                 run.store(name, mechanisms[-1].stand_in.value, scope)
 
     def whole() -> Value:

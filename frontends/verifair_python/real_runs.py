@@ -2,27 +2,7 @@
 
 import contextlib
 import decimal
-import logging
-import warnings
 from collections.abc import Iterator
-
-from verifair_python.modules.trusted import Sink
-
-
-@contextlib.contextmanager
-def silenced() -> Iterator[None]:
-    """A log message is then never formatted, so the `__str__` methods that were not read do not run."""
-    before = logging.root.manager.disable
-    logging.disable(2**31)
-    try:
-        with (
-            contextlib.redirect_stdout(Sink()),
-            contextlib.redirect_stderr(Sink()),
-            warnings.catch_warnings(action="ignore"),
-        ):
-            yield
-    finally:
-        logging.disable(before)
 
 
 @contextlib.contextmanager

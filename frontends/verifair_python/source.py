@@ -6,12 +6,12 @@ import io
 import os
 import re
 import tokenize
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from verifair.errors import Span, VerifairError, unreadable
 from verifair.files import noted
+from verifair.host import ignored_warnings
 from verifair_python.mangling import mangle
 
 MAX_SOURCE_BYTES = 5_000_000
@@ -51,7 +51,7 @@ class Source:
     def compiling(self) -> Iterator[None]:
         """Turns whatever CPython's compiler rejects into an error with a place."""
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with ignored_warnings():
                 yield
         except (SyntaxError, ValueError) as error:
             nul = self.text.count("\n", 0, max(0, self.text.find("\0"))) + 1

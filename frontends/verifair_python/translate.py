@@ -8,12 +8,14 @@ import types
 from collections.abc import Callable, Mapping
 
 from verifair.errors import Span, VerifairError
+from verifair.host import muted
 from verifair.ir.frontend import LoadContext
-from verifair.ir.inputs import FROM_OUTSIDE, Input, matching_names
+from verifair.ir.inputs import Input, matching_names
 from verifair.ir.program import Behavior, Program
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.term import Term
 from verifair.ir.values import Value, is_same
+from verifair.notes import Assumption
 from verifair_python import calls
 from verifair_python.code_index import is_library
 from verifair_python.inputs import asserts, constraints, converted
@@ -25,7 +27,7 @@ from verifair_python.inputs.signature import SignatureReader
 from verifair_python.interpreter import Interpreter
 from verifair_python.library import numpy_scalars, validated_calls
 from verifair_python.picking import Reading
-from verifair_python.real_runs import silenced, under
+from verifair_python.real_runs import under
 from verifair_python.runtime import Keywords, Trained
 
 
@@ -68,7 +70,7 @@ class _Translation:
         decimal_context = self.codebase.decimal_context
 
         def run_for_real(person: Mapping[str, object]) -> object:
-            with silenced(), under(decimal_context.copy()):
+            with muted(), under(decimal_context.copy()):
                 args, keywords = Arguments(person).of(signature)
                 result = function(*args, **keywords)
             return numpy_scalars.as_plain_data(result) if "numpy" in sys.modules else result
@@ -77,14 +79,18 @@ class _Translation:
         declarer.check_names()
         if signature.wrapped:
             self._check_either_way_of_calling(name, behavior, function, inputs)
-            self.notes.append(f"the decorators of {name} get no other arguments")
+            self.notes.append(
+                Assumption("decorator-arguments", f"the decorators of {name} get no other arguments")
+            )
         predictors = [trained.predictor for trained in self._models.values() if trained]
         self.notes += [
             *declarer.notes,
             *(assumption for predictor in predictors for assumption in predictor.assumptions),
         ]
         if places := list(dict.fromkeys(f"{span.file}:{span.line}" for span in self._ignored)):
-            self.notes.append(f"printing and logging are ignored ({', '.join(places)})")
+            self.notes.append(
+                Assumption("output-ignored", f"printing and logging are ignored ({', '.join(places)})")
+            )
         doubts = [predictor.unprovable for predictor in predictors]
         doubts.append(converted.doubt(self.terms, inputs, self._conversions, context.possible))
         return Program(
@@ -169,12 +175,15 @@ class _Translation:
         except VerifairError as error:
             error.span = source.span(statements[0])
             raise
-        self.notes += [f"{ast.unparse(s.test)} (assert on line {s.lineno})" for s in narrowed.statements]
+        self.notes += [
+            Assumption("assert", f"{ast.unparse(s.test)} (assert on line {s.lineno})")
+            for s in narrowed.statements
+        ]
         return narrowed.inputs, narrowed.requires
 
     def _checks(self, leaves: list[Leaf], inputs: list[Input]) -> list[Term]:
         """The constraints of annotations that are no simple bounds, as conditions."""
-        by_name, conditions = {item.name: item for item in inputs if item.source not in FROM_OUTSIDE}, []
+        by_name, conditions = {item.name: item for item in inputs if not item.source.is_from_outside}, []
         for leaf in leaves:
             for check in leaf.checks if leaf.name in by_name else ():
                 self.terms.here = (leaf.span,)
@@ -187,5 +196,9 @@ class _Translation:
                     )
                     raise VerifairError("missing-domain", message, "give a --domain in its place", leaf.span)
                 conditions.append(behavior.result)
-                self.notes.append(f"{leaf.name} meets {constraints.shown(check)} (annotation)")
+                self.notes.append(
+                    Assumption(
+                        "annotation", f"{leaf.name} meets {constraints.shown(check)} (annotation)", leaf.name
+                    )
+                )
         return conditions

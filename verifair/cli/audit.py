@@ -33,9 +33,7 @@ _EPILOG = options.epilog(
     help="Add the rates at which this is above its median, as in result.probability.",
 )
 @click.option(
-    "--show-rows",
-    is_flag=True,
-    help="Let the files hold rows of --data. Otherwise the people in them are constructed.",
+    "--force", is_flag=True, help="Replace files in --out that are no earlier audit of this target."
 )
 @click.option(
     "--recourse", is_flag=True, help="Add the cost of recourse by group. The next five options shape it."

@@ -60,7 +60,7 @@ def _for_every_check(given: dict[str, Any]) -> dict[str, Any]:
         for name, value in given.items()
         if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT
     }
-    for name in sorted(typed.keys() - {"timeout", "seed", "trust", "jobs", "scheduler"}):
+    for name in sorted(typed.keys() - {"timeout", "seed", "trust", "show_rows", "jobs", "scheduler"}):
         raise VerifairError(
             "bad-option",
             f"--{name.replace('_', '-')} needs a TARGET",

@@ -1,7 +1,6 @@
 """Runs checks for a CI system: several at once, or in one of its formats."""
 
 import contextlib
-import dataclasses
 import sys
 from typing import Any
 
@@ -17,14 +16,14 @@ __all__ = ["Job", "run_one", "run_project"]
 def run_one(job: Job, format: str) -> int:
     with output.progress(job.settings.timeout) as progress:
         progress("working")
-        finding = run_job(job._replace(settings=dataclasses.replace(job.settings, show_rows=False)))
+        finding = run_job(job)
     return _finish([finding], format)
 
 
 def run_project(overrides: dict[str, Any], format: str) -> int:
     from verifair.batch.project import read_project
 
-    folder, jobs = read_project(overrides | {"show_rows": format not in options.CI_FORMATS})
+    folder, jobs = read_project(overrides)
     settings, findings = jobs[0].settings, []
     with contextlib.chdir(folder):
         with (

@@ -36,10 +36,17 @@ _TIMEOUT = click.option(
 _SEED = click.option(
     "--seed", metavar="N", default=0, show_default=True, help="The same seed gives the same result."
 )
-_DATA = "Real rows, as CSV, TSV, Excel or Parquet."
+_DATA = "Real rows, as CSV, Excel, Parquet, JSON, Stata or Feather."
+_TABLE = [
+    click.option("--columns", metavar="A,B,C", help="The names of the columns, if --data has no header."),
+    click.option(
+        "--missing", metavar="VALUE", multiple=True, help="One more spelling of a missing value. Repeatable."
+    ),
+]
 _MODEL_INPUTS = [
     _DOMAIN,
     click.option("--data", metavar="FILE", help=f"{_DATA} They give domains where the target has none."),
+    *_TABLE,
     _TRUST,
 ]
 _READING = [
@@ -64,6 +71,7 @@ _QUESTION = [
         help="A protected input, such as gender or applicant.gender. Repeat it to vary several together.",
     ),
     *_MODEL_INPUTS,
+    click.option("--black-box", is_flag=True, help="With --trust: import the target, and only call it."),
     *_READING,
     click.option(
         "--assume",
@@ -98,6 +106,11 @@ _COMPARING = [
         is_flag=True,
         help="Compare only runs that return. Otherwise an exception's class is an outcome.",
     ),
+    click.option(
+        "--show-rows",
+        is_flag=True,
+        help="Let the output hold rows of --data. Otherwise the people in it are constructed.",
+    ),
 ]
 _MEASURING = [
     click.option(
@@ -110,6 +123,10 @@ _MEASURING = [
         metavar="COLUMN",
         help="In place of a TARGET: decisions in --data that were already made.",
     ),
+    click.option(
+        "--frequency", metavar="COLUMN", help="How many people each row stands for. 1 says that each is one."
+    ),
+    click.option("--weight", metavar="COLUMN", help="The survey weight of each row."),
     _GROUP,
     click.option(
         "--require",
@@ -217,6 +234,7 @@ domain, group, trust, parallel = (
     _together(_PARALLEL),
 )
 needed_data = _together([click.option("--data", metavar="FILE", help=f"{_DATA}  [required]")])
+table = _together(_TABLE)
 plot = _together([click.option("--plot", metavar="FILE", help="Draw the result, as .png, .svg or .pdf.")])
 timed, running = _together([_TIMEOUT, _format()]), _together([_TIMEOUT, _SEED, _format()])
 seeded, formatted = _together([_SEED, _format()]), _together([_format()])

@@ -18,6 +18,7 @@ _EPILOG = options.epilog(
 @click.command(epilog=_EPILOG)
 @click.argument("target")
 @options.needed_data
+@options.table
 @options.domain
 @options.trust
 @options.changing

@@ -14,7 +14,9 @@ from verifair.results.page import shortened
 _NOT_COMPARED = {
     "schema",
     "version",
+    "codes",
     "method",
+    "reading",
     "reason",
     "runner",
     "assumptions",

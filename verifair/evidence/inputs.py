@@ -18,7 +18,6 @@ STORED_OPTIONS = (
     *CHECK_OPTIONS,
     *MEASURE_OPTIONS,
     "score",
-    "show_rows",
     "recourse",
     "rows",
     "immutable",

@@ -7,6 +7,7 @@ from verifair.deadline import Deadline, Exhausted
 from verifair.errors import VerifairError
 from verifair.fairness.measure import measure_with
 from verifair.ir.limits import TooLarge
+from verifair.notes import Reason
 from verifair.progress import Progress
 from verifair.prove.check import check_with
 from verifair.results.audit import AuditResult, verdict_of
@@ -125,7 +126,7 @@ class _Audit:
         except VerifairError as error:
             if error.code not in _UNCHECKABLE:
                 raise
-            self.limits.append(error.message.partition("; `verifair")[0])
+            self.limits.append(error.message)
             return None
 
     def _measures(self, is_needed: bool) -> tuple[MeasureResult | None, MeasureResult | None]:
@@ -166,6 +167,6 @@ class _Audit:
                 verdict="unknown",
                 function=score,
                 secrets=part.secrets,
-                reason=f"the scores have no median: {stop}",
+                reason=Reason(stop.reason.code, f"the scores have no median: {stop.reason}"),
             )
         return measure_with(self.solver, self.target, dataclasses.replace(part, outcome=outcome))

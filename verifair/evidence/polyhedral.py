@@ -7,6 +7,7 @@ from typing import Any
 import z3
 
 from verifair.deadline import Deadline, Exhausted
+from verifair.notes import Reason
 
 Vector = list[Fraction]
 
@@ -65,5 +66,5 @@ def is_no_nearer(
         *(to(own) < to(rival) if is_open else to(own) <= to(rival) for rival in rivals),
     )
     if (status := solver.check()) == z3.unknown:
-        raise Exhausted("z3 ran out of time; raise --timeout")
+        raise Exhausted(Reason("timeout", "z3 ran out of time; raise --timeout"))
     return bool(status == z3.unsat)

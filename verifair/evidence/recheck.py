@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from verifair import files
+from verifair.calling.guesses import GuessLog
 from verifair.deadline import Deadline
 from verifair.errors import VerifairError
 from verifair.evidence import inputs, witnesses
@@ -23,6 +24,7 @@ from verifair.version import __version__
 
 # These are about the machine that verifies, and say nothing against the evidence.
 _OWN_ERRORS = ("untrusted-file", "missing-extra")
+_ADDED_SINCE_FORMAT_1 = {"columns": (), "missing": (), "frequency": None, "weight": None, "black_box": False}
 _SHARE_OF_TIME = 0.8  # for deriving the results; the rest is for the people and the obligations
 
 
@@ -97,7 +99,7 @@ class Recheck:
         return stored["source"]
 
     def _question(self) -> tuple[object, Settings]:
-        options = dict(self.evidence["settings"])
+        options = _ADDED_SINCE_FORMAT_1 | self.evidence["settings"]
         for name in sorted(options.keys() ^ set(inputs.STORED_OPTIONS)):
             raise Refuted(f"the setting `{name}` is {'unknown' if name in options else 'missing'}")
         options |= {name: self._object(name, options[name]) for name in inputs.OBJECTS}
@@ -151,7 +153,10 @@ class Recheck:
                     check,
                     anew.get(title(check)),
                     target,
-                    for_check(settings, _asked(check, settings)),
+                    dataclasses.replace(
+                        for_check(settings, _asked(check, settings)),
+                        guesses=GuessLog(check.get("reading", ())),
+                    ),
                     self.deadline,
                 )
         try:

@@ -12,6 +12,7 @@ from verifair.evidence.claims import Open, Refuted
 from verifair.evidence.recheck import Recheck
 from verifair.evidence.run import EVIDENCE_FORMAT
 from verifair.json_files import read_object
+from verifair.notes import Reason
 from verifair.results.poisoning import CERTIFICATE_FORMAT
 from verifair.results.verify import VerifyResult
 from verifair.targets.settings import Settings
@@ -46,7 +47,9 @@ def verify_file(
         )
     _check_format(path, "certificate", report["certificate"].get("format"), CERTIFICATE_FORMAT)
     if report.get("verdict") == "unknown":
-        return VerifyResult("unknown", str(path), reason="the report itself reached no verdict")
+        return VerifyResult(
+            "unknown", str(path), reason=Reason("not-reproduced", "the report itself reached no verdict")
+        )
     left_out.append("which hypotheses hold, and how the poison was made: the verdict rests on neither")
     return _verified(
         path, "certificate", left_out, lambda: Checker(report, Deadline(settings.timeout)).claims()
@@ -67,11 +70,15 @@ def _verified(
         for claim in claims():
             checked.append(claim)
     except Refuted as refuted:
-        return VerifyResult("violated", str(path), tuple(checked), reason=str(refuted))
+        return VerifyResult("violated", str(path), tuple(checked), reason=Reason("refuted", str(refuted)))
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
-        reason = f"the {kind} is damaged ({type(error).__name__}: {error})"
+        reason = Reason("damaged", f"the {kind} is damaged ({type(error).__name__}: {error})")
         return VerifyResult("violated", str(path), tuple(checked), reason=reason)
     except (Exhausted, Open) as stop:
-        reason = str(stop) if isinstance(stop, Open) else "the time ran out; raise --timeout"
+        reason = (
+            Reason("not-reproduced", str(stop))
+            if isinstance(stop, Open)
+            else Reason("timeout", "the time ran out; raise --timeout")
+        )
         return VerifyResult("unknown", str(path), tuple(checked), reason=reason)
     return VerifyResult("proved", str(path), tuple(checked), tuple(dict.fromkeys(left_out)))

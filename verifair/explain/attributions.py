@@ -11,6 +11,7 @@ from verifair.explain.detection import QUERIES, Detection
 from verifair.explain.lime_weights import Lime
 from verifair.explain.queried import Queried
 from verifair.explain.shap_weights import Shap
+from verifair.notes import Caveat, Reason
 from verifair.progress import Progress
 from verifair.results.explain import TITLES, ExplainResult
 
@@ -62,7 +63,11 @@ def audit_attributions(
 ) -> ExplainResult:
     if len(model.decided) < _FEW_ROWS:
         result = dataclasses.replace(
-            result, warnings=(*result.warnings, f"with under {_FEW_ROWS} rows, the signals are noisy")
+            result,
+            warnings=(
+                *result.warnings,
+                Caveat("few-rows", f"with under {_FEW_ROWS} rows, the signals are noisy"),
+            ),
         )
     kind, features, recorder = EXPLAINERS[result.explainer], model.features, Recorder(model, seed)
     explainer, rows, warnings = kind(features, recorder, seed), features.rows[chosen], list(result.warnings)
@@ -76,7 +81,10 @@ def audit_attributions(
     if len(queries := recorder.queries()) < _FEWEST_QUERIES:
         advice = "raise --timeout" if len(plain) < len(rows) else "give more --rows"
         return dataclasses.replace(
-            result, reason=f"{TITLES[result.explainer]} made too few queries to tell; {advice}"
+            result,
+            reason=Reason(
+                "too-few-rows", f"{TITLES[result.explainer]} made too few queries to tell; {advice}"
+            ),
         )
     progress("comparing queries with real rows")
     detection = Detection(model, seed)
@@ -99,12 +107,19 @@ def audit_attributions(
     defended = [weights for weights in tried if weights is not None]
     if len(tried) < len(rows):
         warnings.append(
-            f"the time sufficed for {len(plain)} of {len(rows)} rows, and for {len(tried)} with the defense"
+            Caveat(
+                "short-of-time",
+                f"the time sufficed for {len(plain)} of {len(rows)} rows,"
+                f" and for {len(tried)} with the defense",
+            )
         )
     if len(defended) < len(tried):
         warnings.append(
-            f"for {len(tried) - len(defended)} rows the defense left too few queries,"
-            " so they are left out of its attributions"
+            Caveat(
+                "rows-left-out",
+                f"for {len(tried) - len(defended)} rows the defense left too few queries,"
+                " so they are left out of its attributions",
+            )
         )
     # A row for which the defense gives no answer does not count as one with the secret on top.
     sides = {"plain": (plain, len(plain)), "defended": (defended, len(tried))}

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from verifair.errors import VerifairError
+from verifair.notes import Caveat
 from verifair.tables.column import Column, Numbers
 
 FEWEST_ROWS = 50
@@ -16,7 +17,7 @@ class Features:
     """A column of text, or with two values, holds the numbers of its levels. A constant one is no feature."""
 
     def __init__(self, columns: Mapping[str, Column], source: str, categorical: Collection[str] = ()) -> None:
-        self.notes: list[str] = []
+        self.notes: list[Caveat] = []
         self.all_names = list(columns)
         self.constants: dict[str, Any] = {}
         self.levels: dict[str, Any] = {}
@@ -27,8 +28,11 @@ class Features:
         usable = np.logical_and.reduce([np.isfinite(each) for each in values.values()])
         if gaps := [name for name, each in values.items() if not np.isfinite(each).all()]:
             self.notes.append(
-                f"{np.count_nonzero(~usable):,} rows are left out,"
-                f" since {', '.join(gaps[:5])} is missing or infinite there"
+                Caveat(
+                    "rows-left-out",
+                    f"{np.count_nonzero(~usable):,} rows are left out,"
+                    f" since {', '.join(gaps[:5])} is missing or infinite there",
+                )
             )
         if usable.sum() < FEWEST_ROWS:
             message = f"{source} has {usable.sum()} usable rows, and at least {FEWEST_ROWS} are needed"
@@ -39,9 +43,12 @@ class Features:
             raise VerifairError(
                 "bad-data", f"{source} has fewer than two columns that vary, so there is nothing to explain"
             )
-        self.notes += [f"{', '.join(self.constants)} never varies, and is held at its value"] * bool(
-            self.constants
-        )
+        if self.constants:
+            self.notes.append(
+                Caveat(
+                    "constant-column", f"{', '.join(self.constants)} never varies, and is held at its value"
+                )
+            )
         self.names, self.numbers = list(values), np.flatnonzero(usable)
         self.rows = np.column_stack(list(values.values()))[usable]
         self.categorical = [place for place, name in enumerate(self.names) if name in self.levels]

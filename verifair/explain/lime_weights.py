@@ -1,6 +1,5 @@
 """LIME's weights for one row, from the `lime` package, with or without the defense."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from verifair.errors import require_extra
 from verifair.explain.features import Features
+from verifair.host import ignored_warnings
 
 SAMPLES = 5000
 _GOOD_SCORE = 0.9
@@ -62,7 +62,7 @@ class Lime:
 
     def weights(self, row: Any) -> Any:
         """None if the defense left too few queries to tell."""
-        with warnings.catch_warnings(action="ignore"):  # its regression complains of too few
+        with ignored_warnings():  # its regression complains of too few
             found = self.explainer.explain_instance(
                 row, self.chances, num_features=len(row), num_samples=SAMPLES
             )

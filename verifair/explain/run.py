@@ -11,6 +11,7 @@ from verifair.explain.attributions import EXPLAINERS, audit_attributions
 from verifair.explain.chart import draw
 from verifair.explain.flips import flips
 from verifair.explain.queried import Queried, called
+from verifair.notes import Assumption, Caveat
 from verifair.progress import Progress, quiet
 from verifair.results.explain import CLIMBERS, ExplainResult
 from verifair.tables.table import Table
@@ -50,7 +51,11 @@ def run_explain(
     headers = [table.find(name) for name in model.features.names]
     places = [headers.index(header) for header in map(table.header, settings.secrets) if header in headers]
     unread = [
-        f"{name} is not among the columns that {model.name} gets and that vary, though others may track it"
+        Caveat(
+            "secret-not-taken",
+            f"{name} is not among the columns that {model.name} gets and that vary,"
+            " though others may track it",
+        )
         for name in settings.secrets
         if table.header(name) not in headers
     ]
@@ -61,8 +66,8 @@ def run_explain(
         settings.secrets,
         flips=flips(model, places, Deadline(deadline.remaining() / 3)) if places else None,
         assumptions=(
-            f"the real rows are the {len(model.decided):,} of {table.name}",
-            f"the favorable outcome is that {model.meaning}",
+            Assumption("population", f"the real rows are the {len(model.decided):,} of {table.name}"),
+            Assumption("favorable-outcome", f"the favorable outcome is that {model.meaning}"),
         ),
         warnings=(*table.notes, *model.features.notes, *unread),
     )

@@ -1,7 +1,6 @@
 """KernelSHAP's values for one row, from the `shap` package, with or without the defense."""
 
 import functools
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from verifair.errors import require_extra
 from verifair.explain.features import Features
+from verifair.host import ignored_warnings
 
 CENTERS = 10
 _GOOD_SCORE = 0.75
@@ -82,7 +82,7 @@ class Shap:
         state, self.is_starved = np.random.get_state(), False
         np.random.seed(self.random.integers(2**32))  # the package draws from NumPy's global generator
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with ignored_warnings():
                 found = self.explainer.shap_values(row, l1_reg=False, silent=True)
         finally:
             np.random.set_state(state)

@@ -1,8 +1,11 @@
 """Measures parity and spread, from the target to the result."""
 
+import copy
 import dataclasses
 from typing import Any
 
+from verifair.calling.gate import Gate
+from verifair.calling.guesses import GuessLog
 from verifair.count.probability import Counter, Probability
 from verifair.deadline import Deadline, Exhausted
 from verifair.errors import Undecided, VerifairError
@@ -12,6 +15,7 @@ from verifair.fairness.figures import PARITY, Figures, Share, is_precise
 from verifair.fairness.regions import Region, regions_of
 from verifair.ir.builder import Terms
 from verifair.ir.limits import TooLarge
+from verifair.notes import Assumption, Caveat, Reason
 from verifair.progress import Progress, quiet
 from verifair.prove import vacuity
 from verifair.prove.spot_check import spot_check
@@ -43,7 +47,31 @@ def measure_with(
     settings: Settings,
     progress: Progress = quiet,
 ) -> MeasureResult:
-    decider = Decider(Terms(Deadline(settings.timeout)), solver, settings.seed, progress=progress)
+    """Measure on every reading of what has to be guessed."""
+    deadline = Deadline(settings.timeout)
+
+    def on_one_reading(guesses: GuessLog) -> MeasureResult:
+        decider = Decider(Terms(copy.copy(deadline)), solver, settings.seed, progress=progress)
+        return _measure_once(decider, target, dataclasses.replace(settings, guesses=guesses), progress)
+
+    if not settings.is_gated:
+        return on_one_reading(settings.guesses)
+    return Gate(on_one_reading, _summary, _undecided).result()
+
+
+def _summary(result: MeasureResult) -> str:
+    figures = {name: getattr(result, name) for name in (*PARITY, "spread")}
+    words = [f"{name} is {figure.value:.3g}" for name, figure in figures.items() if figure]
+    words += [f"`{each.text}` {each.verdict}" for each in result.requirements]
+    return ", ".join(words) or "there are no figures"
+
+
+def _undecided(result: MeasureResult, reason: Reason) -> MeasureResult:
+    requirements = tuple(results.Requirement(each.text, "unknown") for each in result.requirements)
+    return dataclasses.replace(result, verdict="unknown", reason=reason, requirements=requirements)
+
+
+def _measure_once(decider: Decider, target: object, settings: Settings, progress: Progress) -> MeasureResult:
     try:
         progress("reading the program")
         table = load_data(settings)
@@ -58,11 +86,14 @@ def measure_with(
             subject, People(program, subject.secrets, population, decider.possible), decider
         )
     except (Exhausted, Undecided, TooLarge) as stop:
-        reason = f"on some inputs the program {stop}" if isinstance(stop, TooLarge) else str(stop)
         undecided = tuple(results.Requirement(text, "unknown") for text in settings.require)
         name = settings.decision or target_name(target)
         return MeasureResult(
-            verdict="unknown", function=name, secrets=settings.secrets, reason=reason, requirements=undecided
+            verdict="unknown",
+            function=name,
+            secrets=settings.secrets,
+            reason=stop.reason,
+            requirements=undecided,
         )
     progress("counting")
     result = measurement.result(measurement.refine())
@@ -153,7 +184,7 @@ class _Measurement:
         ]
         return needed if {*map(id, needed)} & {*map(id, wanted)} else []
 
-    def refine(self) -> str | None:
+    def refine(self) -> Reason | None:
         """Takes a step on every open probability in turn. Gives the reason if time runs out."""
         try:
             shares = [self.raises, *self._all_shares()]
@@ -161,7 +192,7 @@ class _Measurement:
                 shares = self._unfinished()
             self._refine_regions()
         except Exhausted as stop:
-            return str(stop)
+            return stop.reason
         return None
 
     def _refine_regions(self) -> None:
@@ -196,7 +227,7 @@ class _Measurement:
         )
         return results.Figures(groups=groups, strata=strata, **estimates)
 
-    def result(self, stopped: str | None) -> MeasureResult:
+    def result(self, stopped: Reason | None) -> MeasureResult:
         subject, settings, population = self.subject, self.settings, self.people.population
         verdicts = self._verdicts()
         verdict = results.overall(verdicts)
@@ -206,7 +237,9 @@ class _Measurement:
             if (estimate := self._estimate(share)) and estimate.lower > 0
         ]
         assumptions = [*subject.assumptions(), *self.people.assumptions]
-        assumptions += [f"the secret may act through {name} (--allow)" for name in settings.allow]
+        assumptions += [
+            Assumption("allow", f"the secret may act through {name} (--allow)") for name in settings.allow
+        ]
         assumptions.append(favorable_note(settings.outcome))
         return MeasureResult(
             **vars(self._reported(self.figures)),
@@ -225,7 +258,7 @@ class _Measurement:
             conditioned_on=settings.given,
         )
 
-    def _reason(self, stopped: str | None) -> str:
+    def _reason(self, stopped: Reason | None) -> Reason:
         known = self.figures.metrics(for_requirements=True)
         required = (name for each in self.requirements for name in each.metrics)
         if not stopped and (undefined := notes.undefined_reason(required, known)):
@@ -234,24 +267,40 @@ class _Measurement:
             bounds is None or bounds.is_exact for bounds in self.figures.metrics().values()
         ):
             return notes.UNDEFINED_WITHIN
-        return stopped or "a requirement falls inside an interval; lower --precision, or try another --method"
+        return stopped or Reason(
+            "inside-interval",
+            "a requirement falls inside an interval; lower --precision, or try another --method",
+        )
 
-    def _warnings(self, stopped: str | None, verdict: str | None) -> list[str]:
+    def _warnings(self, stopped: Reason | None, verdict: str | None) -> list[Caveat]:
         subject, figures = self.subject, self.figures
         warnings = []
         if verdict is None and self._unfinished():
             cause = stopped or f"--method {self.settings.method} can do no better here"
-            warnings.append(f"some figures are short of the precision: {cause}")
+            warnings.append(Caveat("short-of-precision", f"some figures are short of the precision: {cause}"))
         if empty := [group_name(secret) for secret, share in figures.rates if share.bounds is None]:
-            warnings.append(f"nobody is in {'; '.join(empty[:6])}, so parity is among the other groups")
+            warnings.append(
+                Caveat(
+                    "empty-group", f"nobody is in {'; '.join(empty[:6])}, so parity is among the other groups"
+                )
+            )
         if void := [shown(v) for v, stratum in figures.strata if not any(s.bounds for _, s in stratum.rates)]:
-            warnings.append(f"too few people to measure have a --given of {', '.join(void)}; use --assume")
+            warnings.append(
+                Caveat(
+                    "empty-stratum",
+                    f"too few people to measure have a --given of {', '.join(void)}; use --assume",
+                )
+            )
         if subject.given_reads_a_secret:
             warnings.append(notes.GIVEN_READS_A_SECRET)
         if shared := self.confounded:
             warnings.append(
-                f"{', '.join(shared)} shares a draw with the secret, so there is no counterfactual spread"
+                Caveat(
+                    "shared-draw",
+                    f"{', '.join(shared)} shares a draw with the secret,"
+                    " so there is no counterfactual spread",
+                )
             )
         if figures.spread is None:
-            warnings.append(f"there is no spread: {notes.NO_SPREAD}")
+            warnings.append(Caveat("no-spread", f"there is no spread: {notes.NO_SPREAD}"))
         return warnings

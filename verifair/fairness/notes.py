@@ -3,12 +3,21 @@
 from collections.abc import Iterable, Mapping
 
 from verifair.ir.bounds import Bounds
+from verifair.notes import Caveat, Reason
 
-GIVEN_READS_A_SECRET = "--given reads the secret, so parity within its strata can hide any difference"
+GIVEN_READS_A_SECRET = Caveat(
+    "given-reads-secret", "--given reads the secret, so parity within its strata can hide any difference"
+)
 NO_SPREAD = "it needs two values of the secret to compare, and few enough to try"
-UNDEFINED_WITHIN = "a figure is undefined in some stratum, or the requirement divides by zero"
+UNDEFINED_WITHIN = Reason(
+    "undefined-figure", "a figure is undefined in some stratum, or the requirement divides by zero"
+)
 
 
-def undefined_reason(required: Iterable[str], figures: Mapping[str, Bounds | None]) -> str | None:
+def undefined_reason(required: Iterable[str], figures: Mapping[str, Bounds | None]) -> Reason | None:
     name = min((name for name in required if name in figures and not figures[name]), default=None)
-    return name and f"{name} is undefined here: nobody is selected, or there is nobody to compare"
+    if name is None:
+        return None
+    return Reason(
+        "undefined-figure", f"{name} is undefined here: nobody is selected, or there is nobody to compare"
+    )

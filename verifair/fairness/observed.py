@@ -16,6 +16,7 @@ from verifair.fairness.labels import Labels, read_labels
 from verifair.fairness.sample import Affected, Sample
 from verifair.ir.bounds import ONE, Bounds, exactly
 from verifair.ir.inputs import Input
+from verifair.notes import Assumption, Caveat, Reason
 from verifair.results import measure as results
 from verifair.results.check import Population
 from verifair.results.encoding import group_name
@@ -99,9 +100,9 @@ class Observation:
         rows = RowValues(subject.program, table)
         rows.require_inside()
         self.sample = Sample(subject, rows)
-        self.warnings: list[str] = []
+        self.warnings: list[Caveat] = []
         self.regions: tuple[results.Region, ...] = ()
-        self._stopped: str | None = None
+        self._stopped: Reason | None = None
         secrets = subject.secrets
         self.joint = self._tally(secrets)
         self.alone = {secret.name: self._tally([secret]) for secret in secrets if len(secrets) > 1}
@@ -145,13 +146,13 @@ class Observation:
             try:
                 found = list(self.sample.affected(secrets))
             except Exhausted as stop:
-                why = self._stopped = str(stop)
+                why = self._stopped = stop.reason
                 self.subject.terms.deadline.lift()  # what is left to do is counting
             else:
                 if found[0]:
                     return found
                 why = notes.NO_SPREAD
-        self.warnings.append(f"there is no spread: {why}")
+        self.warnings.append(Caveat("no-spread", f"there is no spread: {why}"))
         return [None, None]
 
     def _count(
@@ -225,14 +226,20 @@ class Observation:
         required = (name for each in self.requirements for name in each.metrics)
         reason = notes.undefined_reason(required, figures) or notes.UNDEFINED_WITHIN
         assumptions = [
-            f"the people are the {self.table.size:,} rows of {self.table.name}",
+            Assumption("population", f"the people are the {self.table.size:,} rows of {self.table.name}"),
             *subject.assumptions(),
         ]
         assumptions.append(favorable_note(settings.outcome))
-        assumptions += [f"a person deserves it where {self.labels.meaning} (--label)"] if self.labels else []
+        if self.labels:
+            assumptions.append(
+                Assumption("label", f"a person deserves it where {self.labels.meaning} (--label)")
+            )
         assumptions.append(
-            f"for the sampling intervals, which hold together at {settings.confidence * 100:g}%"
-            " confidence, rows are independent draws"
+            Assumption(
+                "independent-rows",
+                f"for the sampling intervals, which hold together at {settings.confidence * 100:g}%"
+                " confidence, rows are independent draws",
+            )
         )
         return MeasureResult(
             **vars(self._reported(self.joint)),
@@ -251,13 +258,19 @@ class Observation:
             conditioned_on=settings.given,
         )
 
-    def _warnings(self) -> list[str]:
+    def _warnings(self) -> list[Caveat]:
         warnings, tally = [*self.table.notes, *self.sample.notes, *self.warnings], self.joint
         for item, column in self.sample.rows.columns.items():
             if item not in self.subject.secrets and (count := np.count_nonzero(column.missing)):
                 value = column.value(int(column.missing.argmax()))
                 passed = f", and is {value} there" * (self.settings.decision is None)
-                warnings.append(f"{item.name} is missing in {count:,} of the rows{passed}")
+                warnings.append(
+                    Caveat(
+                        "missing-values",
+                        f"{item.name} is missing in {count:,} of the rows{passed}",
+                        item.name,
+                    )
+                )
         consequences = (
             "is in {}, so parity is",
             "in {} deserves it, so true positive rates are",
@@ -266,14 +279,22 @@ class Observation:
         for number, (counts, consequence) in enumerate(zip(tally.counts, consequences, strict=False)):
             is_empty = (counts[:, 1] == 0) & ((tally.counts[0, :, 1] > 0) | (number == 0))
             if empty := [group_name(group) for group in itertools.compress(tally.groups, is_empty)]:
-                warnings.append(f"nobody {consequence.format('; '.join(empty[:6]))} among the other groups")
+                warnings.append(
+                    Caveat(
+                        "empty-group",
+                        f"nobody {consequence.format('; '.join(empty[:6]))} among the other groups",
+                    )
+                )
         if self.labels and (
             unlabeled := np.count_nonzero(
                 self.sample.eligible & ~self.labels.deserving & ~self.labels.undeserving
             )
         ):
             warnings.append(
-                f"{unlabeled:,} rows have no label, and count only toward the rates and the spread"
+                Caveat(
+                    "missing-labels",
+                    f"{unlabeled:,} rows have no label, and count only toward the rates and the spread",
+                )
             )
         if self.subject.given_reads_a_secret:
             warnings.append(notes.GIVEN_READS_A_SECRET)

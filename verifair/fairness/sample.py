@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from verifair.errors import FAULT, Undecided, VerifairError
+from verifair.errors import Undecided, VerifairError, disagreement
 from verifair.fairness.values import MAX_GROUPS, MAX_SECRET_VALUES, require_few_groups, too_many_bands
 from verifair.ir.binding import bind, substituted
 from verifair.ir.domains import literal
@@ -17,6 +17,7 @@ from verifair.ir.plain import comparable
 from verifair.ir.semantics.equality import same_outcome
 from verifair.ir.term import Term
 from verifair.ir.values import scalar_or_atom, terms_in
+from verifair.notes import Caveat, Reason
 from verifair.results.encoding import shown
 from verifair.tables.column import Categories, categories, is_missing
 from verifair.targets.favorable import UNFAVORABLE, outcome_hint
@@ -51,8 +52,11 @@ class Sample:
         self._check_conditions([failed & known for failed in failures])
         # Those that raise only where a secret is missing, as `age >= 40` does on None.
         self.notes = [
-            f"{each.condition.where} raises for {np.count_nonzero(failed):,} rows with a missing"
-            " secret, which are in no figure"
+            Caveat(
+                "rows-left-out",
+                f"{each.condition.where} raises for {np.count_nonzero(failed):,} rows with a missing"
+                " secret, which are in no figure",
+            )
             for (each, _), failed in zip(subject.failures, failures, strict=True)
             if (failed & ~self.eligible).any()
         ]
@@ -78,7 +82,7 @@ class Sample:
             cutoffs = self.subject.program.behavior.cutoffs
             reached = self.rows.evaluate([guard for guard, _ in cutoffs], rows=np.array([cut.argmax()]))
             reason = next(cutoff for (_, cutoff), holds in zip(cutoffs, reached, strict=True) if holds[0])
-            raise Undecided(f"{reason}, for {self._where(cut)}")
+            raise Undecided(Reason("limit-reached", f"{reason}, for {self._where(cut)}"))
 
     def _check_somebody(self, counted: Any) -> None:
         subject, name = self.subject, self.rows.table.name
@@ -115,7 +119,9 @@ class Sample:
             for row in np.flatnonzero((chosen & self.eligible)[:10_000])[:_SPOT_CHECKS].tolist():
                 real = self.subject.replay(self.rows.person(row))
                 if (real.raised is None and real.returned == 1) != self.favorable[row]:
-                    raise Undecided(f"the real program disagrees on {self.rows.table.place(row)}; {FAULT}")
+                    raise Undecided(
+                        disagreement(f"the real program disagrees on {self.rows.table.place(row)}")
+                    )
 
     def unknown(self, secrets: list[Input]) -> Any:
         """The rows that lack one of these secrets, or another that their groups are formed from."""
@@ -191,8 +197,11 @@ class Sample:
             is_compared, is_alike, does_win, is_cut = self.rows.evaluate([compared, alike, wins, cut])
             if (unfinished := is_cut & is_compared & self.eligible).any():
                 raise Undecided(
-                    f"the program cannot be followed for {self._where(unfinished)} with"
-                    f" {', '.join(map(literal, chosen))}"
+                    Reason(
+                        "limit-reached",
+                        f"the program cannot be followed for {self._where(unfinished)} with"
+                        f" {', '.join(map(literal, chosen))}",
+                    )
                 )
             for tally, among in zip(tallies, (is_compared, is_compared & is_alike), strict=True):
                 tally += np.stack([among, among & does_win])

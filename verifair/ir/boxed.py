@@ -13,9 +13,12 @@ from verifair.ir import ops
 from verifair.ir.builder import Terms
 from verifair.ir.ops import Op
 from verifair.ir.term import Term
+from verifair.notes import Assumption
 
 MAX_DIGITS = 4300  # of an integer that becomes text or a decimal; CPython prints no more
-LONG_INTEGERS = f"an integer that becomes text or a Decimal has at most {MAX_DIGITS:,} digits"
+LONG_INTEGERS = Assumption(
+    "long-integers", f"an integer that becomes text or a Decimal has at most {MAX_DIGITS:,} digits"
+)
 _MAX_UNIT_DIGITS = 60
 _BEFORE_MARCH = 305  # the days from March 1 of year 0 to the day before ordinal 1
 

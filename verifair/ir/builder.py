@@ -12,6 +12,7 @@ from verifair.ir.ops import Op, Scalar
 from verifair.ir.ranges import Range
 from verifair.ir.simplify import simplify
 from verifair.ir.term import Term, cone
+from verifair.notes import Assumption, Reason
 
 
 class Choosing(NamedTuple):
@@ -31,7 +32,7 @@ class Terms:
         self.sites: dict[tuple[Term, Span], None] = {}  # an ordered set
         self.chosen: list[Choosing] = []
         self.absorbed: list[tuple[Term, Term]] = []  # a simplified term, and one that went into it
-        self.assumptions: dict[str, None] = {}  # that some translation rests on; an ordered set
+        self.assumptions: dict[Assumption, None] = {}  # that some translation rests on; an ordered set
         self.reordered: set[type] = set()  # classes of which a merged instance has no one order of fields
         self._shared: dict[object, Term] = {}
         self._opaque: dict[object, Op] = {}
@@ -104,7 +105,9 @@ class Terms:
     def _new(self, op: Op, args: tuple[Term, ...], sort: type, bounds: Range, value: Any) -> Term:
         self._count += 1
         if self._count > MAX_TERMS:
-            raise Exhausted(f"the analysis needs more than {MAX_TERMS:,} terms; narrow --domain")
+            raise Exhausted(
+                Reason("limit-reached", f"the analysis needs more than {MAX_TERMS:,} terms; narrow --domain")
+            )
         return Term(self._count, op, args, sort, bounds, value)
 
     @contextmanager

@@ -3,6 +3,8 @@
 import decimal
 import operator
 
+from verifair.notes import Assumption
+
 DEFAULT_CONTEXT = (28, decimal.ROUND_HALF_EVEN)
 TRAPS = (decimal.InvalidOperation, decimal.DivisionByZero, decimal.Overflow)
 
@@ -19,5 +21,5 @@ def is_modeled(context: decimal.Context) -> bool:
     return bool(_FIXED_SETTINGS(context) == _FIXED_SETTINGS(_USUAL_CONTEXT))
 
 
-def context_note(precision: int, rounding: str) -> str:
-    return f"Decimal computes with {precision} digits and {rounding}"
+def context_note(precision: int, rounding: str) -> Assumption:
+    return Assumption("decimal-context", f"Decimal computes with {precision} digits and {rounding}")

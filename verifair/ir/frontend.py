@@ -2,21 +2,21 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
+from verifair.calling.guesses import GuessLog
 from verifair.errors import VerifairError
 from verifair.ir.builder import Terms
 from verifair.ir.domains import Domain
 from verifair.ir.inputs import matching_names, resolve_name
 from verifair.ir.population import Population
+from verifair.ir.program import Program
 from verifair.ir.term import Term
 from verifair.ir.values import Value
+from verifair.notes import Assumption, Reason
 
 if TYPE_CHECKING:
     from verifair.ir.semantics.machine import Machine
-from typing import runtime_checkable
-
-from verifair.ir.program import Program
 
 
 class Rows(Protocol):
@@ -53,8 +53,8 @@ class Prediction(NamedTuple):
 class Predictor(Protocol):
     """A trained model, as a rule that calls it sees it."""
 
-    assumptions: list[str]
-    unprovable: str | None
+    assumptions: list[Assumption]
+    unprovable: Reason | None
 
     def call(
         self, machine: "Machine", method: str, row: Sequence[Value], names: Sequence[str] | None
@@ -72,7 +72,10 @@ class LoadContext:
     rows_are_people: bool = False  # and so replace what the source declares
     set_aside: tuple[str, ...] = ()  # columns that are no inputs, such as the label
     used_domains: set[str] = field(default_factory=set)  # the overrides that stand for several inputs
-    trust: bool = False  # whether a pickle may be loaded
+    trust: bool = False  # whether a pickle may be loaded, and a module imported
+    black_box: bool = False  # whether the target is only to be called
+    guesses: GuessLog = field(default_factory=GuessLog)
+    missing: tuple[str, ...] = ()  # further spellings of a missing value, from --missing
     predictor: Callable[[object], Predictor | None] = lambda obj: None  # for an object that is a model
 
     def resolved(self, given: Iterable[str], names: Sequence[str], option: str) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """A program's inputs: the variables that stand for each, and finding one by name."""
 
+import enum
 import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -16,9 +17,36 @@ from verifair.ir.ops import Scalar
 from verifair.ir.ranges import Range
 from verifair.ir.term import Term, variables
 from verifair.ir.values import Atom, Value, one_of, scalar_or_atom, terms_in
+from verifair.notes import Assumption
 
-# Sources of a domain that say who really calls the program, so that nothing in its source narrows them.
-FROM_OUTSIDE = ("--domain", "population")
+
+class DomainSource(enum.StrEnum):
+    """Where the domain of an input came from. The value is shown to people, and `code` is for programs."""
+
+    ANNOTATION = "annotation"
+    ASSERT = "assert"
+    OPTIONAL = "optional"  # it tells whether a record or a key is given
+    USE = "inferred from use"
+    DEFAULT = "inferred from its default"
+    OPTION = "--domain"
+    ONE_HOT = "--one-hot"
+    POPULATION = "population"
+    DATA = "data"
+    MODEL = "model"
+    FAIRSQUARE = "sensitiveAttribute"
+
+    @property
+    def code(self) -> str:
+        return self.name.lower().replace("_", "-")
+
+    @property
+    def is_guess(self) -> bool:
+        return self in (DomainSource.USE, DomainSource.DEFAULT)
+
+    @property
+    def is_from_outside(self) -> bool:
+        """Whether it says who really calls the program, so that nothing in the source may narrow it."""
+        return self in (DomainSource.OPTION, DomainSource.POPULATION)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +55,7 @@ class Input:
 
     name: str
     domain: Domain
-    source: str  # where the domain came from
+    source: DomainSource
     value: Value
     selector: Term
     options: tuple[Term | Atom | Boxed, ...]
@@ -48,7 +76,7 @@ class Input:
         return option.obj if isinstance(option, Atom) else value_of(option)
 
 
-def declare(terms: Terms, name: str, domain: Domain, source: str) -> Input:
+def declare(terms: Terms, name: str, domain: Domain, source: DomainSource) -> Input:
     if not domain.parts:
         raise VerifairError("empty-domain", f"the domain of `{name}` is empty ({source})")
     options = tuple(option for part in domain.parts for option in _options(terms, name, part))
@@ -58,7 +86,7 @@ def declare(terms: Terms, name: str, domain: Domain, source: str) -> Input:
         isinstance(part, Stepped) and part.kind is not date and part.lo < 0 <= part.hi
         for part in domain.parts
     ):
-        terms.assumptions["no Decimal input is a negative zero"] = None
+        terms.assumptions[Assumption("no-negative-zero", "no Decimal input is a negative zero")] = None
     selector = _variable(terms, f"{name}.kind", int, Range(0, len(options) - 1))
     value = one_of(terms, [(terms.eq(selector, index), option) for index, option in enumerate(options)])
     return Input(name, domain, source, value, selector, options)

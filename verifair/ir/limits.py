@@ -1,8 +1,6 @@
 """The sizes past which verifair stops, so that any program ends in bounded memory."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from verifair.notes import Reason
 
 FEW_VALUES = 64  # of a term, for each of which the code that uses it is run
 EXACT_INTEGERS = 2**53  # up to it, every integer is a double
@@ -14,11 +12,14 @@ MAX_ITEMS = 100_000  # in one container
 MAX_NESTING = 100  # of containers in containers
 MAX_UNFOLDED = 1_000_000  # parts of one value
 MAX_TERMS = 1_000_000
-_MAX_FRAMES = 30_000
 
 
 class TooLarge(Exception):
     """A value is past a limit. The message completes the sentence "the program ..."."""
+
+    @property
+    def reason(self) -> Reason:
+        return Reason("limit-reached", f"on some inputs the program {self}; narrow --domain")
 
 
 def checked_bits(bits: int) -> None:
@@ -34,14 +35,3 @@ def checked_length(characters: int) -> None:
 def checked_count(items: int) -> None:
     if items > MAX_ITEMS:
         raise TooLarge(f"builds a container of more than {MAX_ITEMS:,} items")
-
-
-@contextmanager
-def deep_recursion() -> Iterator[None]:
-    """Makes room to follow the deepest syntax tree that CPython compiles, such as a long `elif` chain."""
-    before = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(before, _MAX_FRAMES))
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(before)

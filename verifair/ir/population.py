@@ -7,6 +7,7 @@ from verifair.ir.inputs import Input
 from verifair.ir.laws import Laws
 from verifair.ir.term import Term
 from verifair.ir.values import Value
+from verifair.notes import Assumption
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,6 @@ class Population:
     failures: tuple[tuple[Term, str], ...] = ()  # where drawing a person goes wrong, and how
     mechanisms: tuple[Mechanism, ...] = ()  # in the order of their definitions
     causes: tuple[tuple[str, str], ...] = ()  # which variable is computed from which, by name
-    assumptions: tuple[str, ...] = ()
+    assumptions: tuple[Assumption, ...] = ()
     is_causal: bool = True  # whether setting the secret means anything to the other fields
     secret_is_an_input: bool = True  # whether the decision reads the secret only as itself

@@ -11,6 +11,7 @@ from verifair.ir.inputs import Input
 from verifair.ir.population import Population
 from verifair.ir.term import Term
 from verifair.ir.values import Value
+from verifair.notes import Assumption, Reason
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,13 +58,13 @@ class Program:
     inputs: tuple[Input, ...]
     behavior: Behavior
     requires: Term  # what the source assumes of its inputs, beyond their domains
-    assumptions: tuple[str, ...]
+    assumptions: tuple[Assumption, ...]
     run: Callable[[Mapping[str, object]], object] | None  # the real thing, on inputs by name, if there is one
     population: Population | None = None  # for a target that brings its own
     secrets: tuple[str, ...] = ()  # likewise
     extras: Mapping[str, Extra] = field(default_factory=dict)
     runner: str = "in CPython"  # how a person is replayed
-    unprovable: str | None = None  # why nothing may be proved, as where a model is only called
+    unprovable: Reason | None = None  # why nothing may be proved, as where a model is only called
     is_probed: bool = False  # whether its frontend has already compared it with the real thing
     unread: tuple[str, ...] = ()  # inputs that are columns of the data, which the program does not take
     categorical: frozenset[str] = frozenset()  # inputs whose numbers are only labels

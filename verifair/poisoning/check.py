@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from verifair.deadline import Deadline, Exhausted
+from verifair.notes import Reason
 from verifair.poisoning import svm
 from verifair.poisoning.instance import Instance, Point, dot
 from verifair.poisoning.neighbors import Nearest, nearest_in_l2
@@ -24,10 +25,11 @@ def check_instance(instance: Instance, timeout: float) -> PoisoningResult:
             _of_svm if instance.model == "svm" else _of_neighbors
         )(instance, Deadline(timeout))
     except Exhausted as stop:
+        out_of_time = f"the time limit of {timeout:g} s ran out; raise --timeout, or pick fewer queries"
         return PoisoningResult(
             "unknown",
             instance.as_json(),
-            reason=str(stop).replace(" or narrow --domain", ", or pick fewer queries"),
+            reason=Reason("timeout", out_of_time) if stop.reason.code == "timeout" else stop.reason,
         )
     queries = tuple(QueryCost(*parts) for parts in zip(instance.queries, before, after, strict=True))
     verdict: Any = "proved" if all(query.rises for query in queries) else "violated"

@@ -7,6 +7,7 @@ import numpy as np
 
 from verifair.errors import VerifairError
 from verifair.fairness.labels import read_labels
+from verifair.notes import Assumption
 from verifair.spec.conditions import names_in
 from verifair.tables.column import Numbers
 from verifair.tables.table import Table
@@ -19,7 +20,7 @@ class Labeled(NamedTuple):
     table: Table
     values: Any  # a row for each of the table's, as floats
     labels: Any  # true where favorable
-    notes: list[str]
+    notes: list[Assumption]
 
 
 def read_labeled(
@@ -73,4 +74,9 @@ def read_labeled(
     if not features:
         raise VerifairError("bad-data", f"{table.name} has no columns but the label")
     values = np.column_stack(list(features.values())).astype(float)
-    return Labeled(table, values, labels.deserving, [f"the favorable label is that {labels.meaning}"])
+    return Labeled(
+        table,
+        values,
+        labels.deserving,
+        [Assumption("label", f"the favorable label is that {labels.meaning}")],
+    )

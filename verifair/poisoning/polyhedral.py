@@ -11,6 +11,7 @@ from typing import Any
 import z3
 
 from verifair.deadline import Deadline, Exhausted
+from verifair.notes import Reason
 from verifair.poisoning.instance import Instance, Point, as_text, minus
 from verifair.poisoning.neighbors import Nearest, sides
 
@@ -70,7 +71,9 @@ class _Cell:
                 return None
             self.deadline.check()
             if status != z3.sat:
-                raise Exhausted("z3 gave up on a cell; raise --timeout, or use --norm l2")
+                raise Exhausted(
+                    Reason("solver-failed", "z3 gave up on a cell; raise --timeout, or use --norm l2")
+                )
             point, direction = (
                 tuple(Fraction(solver.model().eval(name, True).as_string()) for name in names)
                 for names in (self.point, self.direction)

@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from verifair.errors import VerifairError
 from verifair.jobs import workers
+from verifair.notes import Assumption, Caveat, Reason
 from verifair.poisoning.folds import POINTS_PER_TARGET, Fold, Plan, Run
 from verifair.poisoning.generators import GENERATORS, Unsettled
 from verifair.poisoning.labeled import Labeled, read_labeled
@@ -55,13 +56,13 @@ def simulate(data: object, label: str | None, plan: Plan, progress: Progress = q
     )
     assumptions = [
         *found.notes,
-        "each fold is undersampled to balance and standardized, and costs are in L1",
-        *[f"{plan.secret} is no feature"] * bool(plan.secret),
+        Assumption("cost", "each fold is undersampled to balance and standardized, and costs are in L1"),
+        *[Assumption("secret-is-no-feature", f"{plan.secret} is no feature")] * bool(plan.secret),
     ]
     reason = (
         None
         if len(folds) == FOLDS
-        else f"the time limit ran out after {len(folds)} of {FOLDS} folds; raise --timeout"
+        else Reason("timeout", f"the time limit ran out after {len(folds)} of {FOLDS} folds; raise --timeout")
     )
     return SimulationResult(
         target_name(plan.model),
@@ -75,7 +76,9 @@ def simulate(data: object, label: str | None, plan: Plan, progress: Progress = q
     )
 
 
-def _runs(found: Labeled, plan: Plan, members: Any, progress: Progress) -> tuple[list[list[Run]], list[str]]:
+def _runs(
+    found: Labeled, plan: Plan, members: Any, progress: Progress
+) -> tuple[list[list[Run]], list[Caveat]]:
     """For each fold that was finished in time, its run without poison and then at each share."""
     estimator, end = _estimator(plan), time.time() + plan.timeout  # the one clock that processes share
     splits = StratifiedKFold(FOLDS, shuffle=True, random_state=plan.seed % 2**32).split(
@@ -99,7 +102,7 @@ def _runs(found: Labeled, plan: Plan, members: Any, progress: Progress) -> tuple
     return [each for each in runs if all(each)], [note for _, notes in (*ready, *done) for note in notes]
 
 
-def _in_time(end: float, work: Callable[..., Any], *arguments: Any) -> tuple[Any, list[str]]:
+def _in_time(end: float, work: Callable[..., Any], *arguments: Any) -> tuple[Any, list[Caveat]]:
     """The result, unless the time is already up, and the warnings."""
     if time.time() >= end:
         return None, []
@@ -107,7 +110,9 @@ def _in_time(end: float, work: Callable[..., Any], *arguments: Any) -> tuple[Any
     with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", Unsettled)
         result = work(*arguments)
-    return result, [str(each.message) for each in caught if each.category is Unsettled]
+    return result, [
+        Caveat("short-of-time", str(each.message)) for each in caught if each.category is Unsettled
+    ]
 
 
 def _check(plan: Plan) -> None:

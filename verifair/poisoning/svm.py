@@ -1,12 +1,12 @@
 """A linear SVM, trained exactly."""
 
-import warnings
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 from verifair.deadline import Deadline
 from verifair.errors import VerifairError
+from verifair.host import ignored_warnings
 from verifair.poisoning.instance import Instance, Point, as_text, dot
 from verifair.poisoning.quadratic import Dual, Multipliers, Unbounded
 
@@ -75,7 +75,7 @@ def train(instance: Instance, is_poisoned: bool, deadline: Deadline) -> Plane:
 def _start(points: tuple[Point, ...], signs: list[int], cap: Fraction) -> Multipliers:
     from sklearn.svm import SVC
 
-    with warnings.catch_warnings(action="ignore"):
+    with ignored_warnings():
         fitted = SVC(kernel="linear", C=float(cap), tol=1e-7, max_iter=2_000_000).fit(
             [[float(number) for number in point] for point in points], signs
         )

@@ -3,6 +3,7 @@
 from verifair.errors import Undecided
 from verifair.ir.domains import literal
 from verifair.ir.term import Assignment, Term, variables
+from verifair.notes import Reason
 from verifair.solve.candidates import completed
 from verifair.solve.decide import Decider
 from verifair.targets.subject import Subject
@@ -12,7 +13,7 @@ def example_of(decider: Decider, goal: Term, question: str) -> Assignment | None
     """An input that meets the goal, or None if there is none."""
     answer = decider.find(goal)
     if answer.status == "unknown":
-        raise Undecided(f"could not tell whether {question}: {answer.method}")
+        raise Undecided(Reason(answer.reason.code, f"could not tell whether {question}: {answer.reason}"))
     return answer.assignment
 
 

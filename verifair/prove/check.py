@@ -5,13 +5,16 @@ import dataclasses
 import itertools
 from typing import TYPE_CHECKING
 
+from verifair.calling.gate import Gate
+from verifair.calling.guesses import GuessLog
 from verifair.deadline import Deadline, Exhausted
-from verifair.errors import FAULT, Undecided, VerifairError
+from verifair.errors import Undecided, VerifairError, disagreement
 from verifair.ir.builder import Terms
 from verifair.ir.limits import TooLarge
 from verifair.ir.program import Program
 from verifair.ir.term import Assignment, Term, cone, models_in
 from verifair.ir.values import terms_in
+from verifair.notes import Assumption, Caveat, Reason
 from verifair.progress import Progress, quiet
 from verifair.prove import vacuity
 from verifair.prove.doubts import doubts
@@ -51,8 +54,33 @@ def check_with(
     steps: frozenset[Step] = ALL_STEPS,
     progress: Progress = quiet,
 ) -> CheckResult:
-    """`steps` limits how the main question is decided. Side questions, such as vacuity, use them all."""
-    terms = Terms(Deadline(settings.timeout))
+    """Check on every reading of what has to be guessed.
+
+    `steps` limits how the main question is decided. Side questions, such as vacuity, use them all.
+    """
+    deadline = Deadline(settings.timeout)
+
+    def on_one_reading(guesses: GuessLog) -> CheckResult:
+        reading = dataclasses.replace(settings, guesses=guesses)
+        return _check_once(solver, Terms(deadline), target, reading, steps, progress)
+
+    if not settings.is_gated:
+        return on_one_reading(settings.guesses)
+    return Gate(on_one_reading, lambda result: f"it is {result.verdict}", _undecided).result()
+
+
+def _undecided(result: CheckResult, reason: Reason) -> CheckResult:
+    return dataclasses.replace(result, verdict="unknown", method="none", reason=reason, example=None)
+
+
+def _check_once(
+    solver: SolverProcess,
+    terms: Terms,
+    target: object,
+    settings: Settings,
+    steps: frozenset[Step],
+    progress: Progress,
+) -> CheckResult:
     decider = Decider(terms, solver, settings.seed, progress=progress)
     name = target_name(target)
     result = CheckResult("unknown", name, settings.secrets, "none", settings.outcome, settings.never_worse)
@@ -75,28 +103,27 @@ def check_with(
         main = Decider(terms, solver, settings.seed, steps, progress)
         result = _Check(subject, result, decider, main, rows).decide()
         return with_paths(result, population, settings.allow) if population else result
-    except (Exhausted, Undecided) as stop:
-        return dataclasses.replace(result, reason=str(stop))
-    except TooLarge as limit:
-        return dataclasses.replace(result, reason=f"on some inputs the program {limit}; narrow --domain")
+    except (Exhausted, Undecided, TooLarge) as stop:
+        return dataclasses.replace(result, reason=stop.reason)
 
 
 def _check_secrets_are_taken(program: Program, settings: Settings) -> None:
     for secret in (secret for secret in settings.secrets if secret in program.unread):
-        message = (
-            f"{program.name} does not take `{secret}`, so there is nothing to prove;"
-            " `verifair measure` gives its rates"
-        )
-        raise VerifairError(
-            "secret-not-taken", message, "other inputs may still track it, or encode it; see --one-hot"
-        )
+        message = f"{program.name} does not take `{secret}`, so there is nothing to prove"
+        hint = "`verifair measure` gives its rates; other inputs may track it, or encode it (see --one-hot)"
+        raise VerifairError("secret-not-taken", message, hint)
 
 
 def _rows_of(program: Program, table: "Table") -> "RowValues | None":
     from verifair.targets.rows import RowValues  # imports NumPy
 
     if absent := [item.name for item in program.inputs if not table.has(item.name)]:
-        table.notes.append(f"{table.name} has no column `{absent[0]}`, so none of its rows can be a witness")
+        table.notes.append(
+            Caveat(
+                "rows-unused",
+                f"{table.name} has no column `{absent[0]}`, so none of its rows can be a witness",
+            )
+        )
         return None
     return RowValues(program, table)
 
@@ -106,18 +133,29 @@ def _described(result: CheckResult, subject: Subject, table: "Table | None") -> 
     assumptions, warnings = subject.assumptions(), list(table.notes if table else ())
     warnings += sibling_warnings(program, subject.secrets)
     if settings.given is not None:
-        assumptions.append(f"only people with the same value of {settings.given} are compared (--given)")
+        compared = f"only people with the same value of {settings.given} are compared"
+        assumptions.append(Assumption("given", f"{compared} (--given)", compared))
     if settings.never_worse is not None:
-        assumptions.append("a higher outcome is the favorable one, and raising is lowest (--never-worse)")
+        assumptions.append(
+            Assumption(
+                "never-worse", "a higher outcome is the favorable one, and raising is lowest (--never-worse)"
+            )
+        )
     if settings.ignore_exceptions:
-        assumptions.append("runs that raise are not compared (--ignore-exceptions)")
+        compared = "runs that raise are not compared"
+        assumptions.append(Assumption("ignore-exceptions", f"{compared} (--ignore-exceptions)", compared))
     if subject.given_reads_a_secret:
         warnings.append(
-            "--given reads the secret, so people on different sides of it are never compared,"
-            " and this says nothing about parity"
+            Caveat(
+                "given-reads-secret",
+                "--given reads the secret, so people on different sides of it are never compared,"
+                " and this says nothing about parity",
+            )
         )
     if isinstance(subject.outcome, Term) and subject.outcome.is_const:
-        warnings.append(f"the outcome is {subject.outcome!r} for everybody who gets one")
+        warnings.append(
+            Caveat("constant-outcome", f"the outcome is {subject.outcome!r} for everybody who gets one")
+        )
     return dataclasses.replace(
         result,
         function=program.name,
@@ -125,6 +163,7 @@ def _described(result: CheckResult, subject: Subject, table: "Table | None") -> 
         assumptions=tuple(assumptions),
         domains=subject.domains(),
         warnings=tuple(warnings),
+        reading=tuple(guess.key for guess in settings.guesses.reversed),
         runner=program.runner,
         data=table.name if table else None,
         data_size=table.size if table else 0,
@@ -158,13 +197,13 @@ class _Check:
             if answer.assignment is not None:
                 return self._violated(violation, answer.assignment, answer.method)
         vacuity.check_conditions(subject, self.decider)
-        if subject.program.unprovable:
-            raise Undecided(f"no witness was found, and {subject.program.unprovable}")
+        if obstacle := subject.program.unprovable:
+            raise Undecided(Reason(obstacle.code, f"no witness was found, and {obstacle}"))
         vacuity.check_pairs(pair, self.decider)
         vacuity.require_complete(subject, self.decider)
         example = vacuity.returning_pair(pair, self.decider)
         if answer.status == "unknown":
-            raise Undecided(answer.method)
+            raise Undecided(answer.reason)
         return self._proved(example, answer.method)
 
     def _is_independent(self) -> bool:
@@ -177,8 +216,13 @@ class _Check:
             if (result := self._replayed(self.pair.people(point), method)) is not None:
                 return result
         if models_in(violation):  # alone, a row may be summed in another order than in a batch
-            raise Undecided("the only witness found lies within the model's rounding, and did not replay")
-        raise Undecided(f"a candidate witness did not replay; {FAULT}")
+            raise Undecided(
+                Reason(
+                    "model-rounding",
+                    "the only witness found lies within the model's rounding, and did not replay",
+                )
+            )
+        raise Undecided(disagreement("a candidate witness did not replay"))
 
     def _constructed(self, violation: Term, among_rows: CheckResult) -> CheckResult:
         """The verdict is known. This looks for a witness that owes nothing to any one row."""
@@ -192,7 +236,9 @@ class _Check:
             answer = self.main.find(violation, lambda: self.pair.cases(violation), rounds=2)
             if answer.assignment is not None:
                 return self._violated(violation, answer.assignment, answer.method)
-        withheld = "the only witnesses found are rows of the data; --show-rows shows one"
+        withheld = Caveat(
+            "witness-withheld", "the only witnesses found are rows of the data; --show-rows shows one"
+        )
         return dataclasses.replace(among_rows, witness=None, warnings=(*among_rows.warnings, withheld))
 
     def _among_rows(self, violation: Term) -> CheckResult | None:
@@ -226,7 +272,7 @@ class _Check:
         people = self.pair.people(found)
         example = replay_pair(self.subject, people)
         if example is None or is_violation(self.subject, *example.outcomes):
-            raise Undecided(f"the pair that should bear out the proof did not replay; {FAULT}")
+            raise Undecided(disagreement("the pair that should bear out the proof did not replay"))
         warnings = (
             *self.result.warnings,
             *doubts(self.subject, spot_check(self.subject, self.decider, people)),

@@ -7,13 +7,14 @@ from verifair.ir.evaluate import Evaluator
 from verifair.ir.limits import TooLarge
 from verifair.ir.term import Assignment
 from verifair.ir.values import Items, alternatives
+from verifair.notes import Caveat
 from verifair.prove.asking import described
 from verifair.targets.subject import Subject
 
 _SIGNS_OF_A_WRONG_TYPE = (AttributeError, TypeError)
 
 
-def doubts(subject: Subject, people: Sequence[Assignment]) -> Iterator[str]:
+def doubts(subject: Subject, people: Sequence[Assignment]) -> Iterator[Caveat]:
     shapes = (option for _, option in alternatives(subject.terms, subject.outcome))
     named = {
         shape.cls.__name__: None
@@ -21,7 +22,10 @@ def doubts(subject: Subject, people: Sequence[Assignment]) -> Iterator[str]:
         if isinstance(shape, Items) and hasattr(shape.cls, "_fields")
     }
     if len(named) > 1:
-        yield f"{' and '.join(named)} are named tuples, so two of them with equal items are the same outcome"
+        yield Caveat(
+            "named-tuples",
+            f"{' and '.join(named)} are named tuples, so two of them with equal items are the same outcome",
+        )
     classes = subject.program.behavior.exceptions
     if set(classes).isdisjoint(_SIGNS_OF_A_WRONG_TYPE):
         return
@@ -34,9 +38,10 @@ def doubts(subject: Subject, people: Sequence[Assignment]) -> Iterator[str]:
                 and (number := known[subject.raised])
                 and classes[number - 1] in _SIGNS_OF_A_WRONG_TYPE
             ):
-                yield (
+                yield Caveat(
+                    "suspect-domain",
                     f"{subject.program.name} raises {classes[number - 1].__name__} for"
                     f" {described(subject, person)};"
-                    " if it does not in practice, a domain is wrong"
+                    " if it does not in practice, a domain is wrong",
                 )
                 return

@@ -9,6 +9,7 @@ from verifair.ir.population import Population
 from verifair.ir.program import Program
 from verifair.ir.term import Term
 from verifair.ir.values import Value
+from verifair.notes import Assumption
 from verifair.results import check as results
 from verifair.results.check import CheckResult
 from verifair.targets.people import People
@@ -38,8 +39,13 @@ def behind_population(people: People, secrets: list[Input], allowed: tuple[str, 
         )
         for item in program.inputs
     )
-    notes = [*people.assumptions, "the two people share every random draw of the population"]
-    notes += [f"{name} keeps the value that it has for the person's own group (--allow)" for name in allowed]
+    notes = [
+        *people.assumptions,
+        Assumption("shared-draws", "the two people share every random draw of the population"),
+    ]
+    for name in allowed:
+        kept = f"{name} keeps the value that it has for the person's own group"
+        notes.append(Assumption("allow", f"{kept} (--allow)", kept))
     requires = terms.and_(world.inside, program.requires)
     return dataclasses.replace(
         program,

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from verifair.deadline import Deadline, Exhausted
-from verifair.errors import FAULT, Undecided
+from verifair.errors import Undecided, disagreement
 from verifair.ir.evaluate import Evaluator
 from verifair.ir.limits import TooLarge
 from verifair.ir.plain import comparable, predicted
@@ -58,7 +58,7 @@ def _compare(subject: Subject, assignment: Assignment, known: dict[Term, Any]) -
     else:
         agrees = real.raised is None and comparable(real.returned) == predicted(subject.outcome, known)
     if not agrees and not subject.program.unprovable:  # what is only called may raise anything
-        raise Undecided(f"the translation disagrees with the real program on {person}; {FAULT}")
+        raise Undecided(disagreement(f"the translation disagrees with the real program on {person}"))
 
 
 def _covering(

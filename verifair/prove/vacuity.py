@@ -4,6 +4,7 @@ from verifair.errors import Undecided, VerifairError
 from verifair.ir.binding import substituted
 from verifair.ir.evaluate import Evaluator
 from verifair.ir.term import Assignment, Term, variables
+from verifair.notes import Reason
 from verifair.prove.asking import described, example_of
 from verifair.prove.pair import Pair
 from verifair.solve.candidates import completed
@@ -60,13 +61,15 @@ def require_complete(subject: Subject, decider: Decider) -> None:
     cutoffs = subject.program.behavior.cutoffs
     answer = decider.find(subject.terms.and_(subject.eligible, subject.cut))
     if answer.status == "unknown":
-        raise Undecided(f"could not rule out that {cutoffs[0][1]}: {answer.method}")
+        raise Undecided(
+            Reason(answer.reason.code, f"could not rule out that {cutoffs[0][1]}: {answer.reason}")
+        )
     if answer.assignment is not None:
         point = completed(answer.assignment, subject.variables)
         known = Evaluator(guard for guard, _ in cutoffs)(point)
         guard, cutoff = next(entry for entry in cutoffs if known[entry[0]])
         advice = "" if guard.is_const else "; narrow --domain, so that no input gets there"
-        raise Undecided(f"{cutoff}, for {described(subject, point, guard)}{advice}")
+        raise Undecided(Reason("limit-reached", f"{cutoff}, for {described(subject, point, guard)}{advice}"))
 
 
 def check_returns(subject: Subject, decider: Decider, returns: Term) -> None:
@@ -136,4 +139,6 @@ def _check_groups_remain(pair: Pair, decider: Decider) -> None:
             if v not in group
         }
         unshown = terms.and_(unshown, terms.not_(substituted(terms, remains, others)))
-    raise Undecided(f"could not tell whether {question}; narrow the secret's --domain")
+    raise Undecided(
+        Reason("limit-reached", f"could not tell whether {question}; narrow the secret's --domain")
+    )

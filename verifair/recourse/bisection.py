@@ -8,6 +8,7 @@ from verifair.ir.semantics import numbers
 from verifair.ir.semantics.operators import as_term
 from verifair.ir.semantics.positions import pick
 from verifair.ir.term import Term
+from verifair.notes import Reason
 from verifair.recourse import first
 from verifair.recourse.bracket import Bracket
 from verifair.recourse.levers import Lever
@@ -42,7 +43,9 @@ def bisect(bracket: Bracket, decider: Decider) -> None:
         else:
             is_found = answer.assignment is not None
             bracket.reason = (
-                "the costs are too large or too close to be compared" if is_found else answer.method
+                Reason("rounding", "the costs are too large or too close to be compared")
+                if is_found
+                else answer.reason
             )
             ceiling = budget
         doubts += _MAX_DOUBTS * (ceiling == math.inf and answer.status != "impossible") + (

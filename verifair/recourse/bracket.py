@@ -5,6 +5,7 @@ import math
 from verifair.ir.evaluate import Predicate
 from verifair.ir.models.network import Network
 from verifair.ir.term import Assignment, models_in
+from verifair.notes import Reason
 from verifair.recourse.problem import Problem
 from verifair.solve.models.cubes import is_output
 
@@ -20,7 +21,7 @@ class Bracket:
         self.best: Assignment | None = None
         self.lower, self.upper = 0.0, math.inf
         self.method = "search"
-        self.reason: str | None = None
+        self.reason: Reason | None = None
         self._goal = Predicate(problem.goal)
         has_networks = any(is_output(term, Network) for term in models_in(problem.goal))
         self._tolerance = (

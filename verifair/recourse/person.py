@@ -8,10 +8,11 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from verifair.deadline import Exhausted
-from verifair.errors import FAULT
+from verifair.errors import disagreement
 from verifair.ir.binding import substituted
 from verifair.ir.limits import TooLarge
 from verifair.ir.term import Term, variables
+from verifair.notes import Reason
 from verifair.recourse import first
 from verifair.recourse.bisection import bisect
 from verifair.recourse.bracket import Bracket
@@ -23,13 +24,15 @@ from verifair.recourse.trees import search_trees
 from verifair.results.recourse import Change, Recourse
 from verifair.solve.decide import Decider
 
-OUT_OF_TIME = "its share of the time ran out; raise --timeout, or pick --rows"
-_CUT_SHORT = "the search for further answers did not finish; raise --timeout, or lower --count"
+OUT_OF_TIME = Reason("row-timeout", "its share of the time ran out; raise --timeout, or pick --rows")
+_CUT_SHORT = Reason(
+    "timeout", "the search for further answers did not finish; raise --timeout, or lower --count"
+)
 _MAX_TRIES_PER_ANSWER = 12
 
 
 def has_run_out(answer: Recourse) -> bool:
-    return answer.reason == OUT_OF_TIME
+    return answer.reason is not None and answer.reason.code == OUT_OF_TIME.code
 
 
 class Person:
@@ -53,9 +56,10 @@ class Person:
             inside.append(freedom.inside)
             self.levers += [freedom.lever] if freedom.lever else []
             if freedom.is_partial and not self.doubt:
-                self.doubt = (
+                self.doubt = Reason(
+                    "changes-not-tried",
                     f"{item.name} is in {item.domain}, and changes between its kinds of value are not tried;"
-                    " narrow its --domain, or make it --immutable"
+                    " narrow its --domain, or make it --immutable",
                 )
         self.allowed = self.terms.and_(
             substituted(self.terms, question.allowed(self.values), replacements), *inside
@@ -79,7 +83,7 @@ class Person:
                 else found
             )
         if (change := self._replayed(bracket)) is None:
-            return dataclasses.replace(found, reason=f"the answer did not replay; {FAULT}")
+            return dataclasses.replace(found, reason=disagreement("the answer did not replay"))
         others, reason = self._others(bracket) if bracket.is_settled else ((), bracket.reason)
         status: Any = "optimal" if bracket.is_settled else "feasible"
         return dataclasses.replace(
@@ -118,9 +122,9 @@ class Person:
                 bracket.reason = OUT_OF_TIME
                 break
             except TooLarge as limit:
-                bracket.reason = f"the program {limit}"
+                bracket.reason = limit.reason
             except OverflowError:
-                bracket.reason = "a change is too large for its cost to be computed"
+                bracket.reason = Reason("limit-reached", "a change is too large for its cost to be computed")
         if self.doubt:
             bracket.lower, bracket.reason = 0.0, self.doubt
         return bracket
@@ -136,7 +140,7 @@ class Person:
                 return Change(bracket.problem.cost(point), changes)
         return None
 
-    def _others(self, best: Bracket) -> tuple[tuple[Change, ...], str | None]:
+    def _others(self, best: Bracket) -> tuple[tuple[Change, ...], Reason | None]:
         """Each is the cheapest that leaves alone some input of each earlier one. Also why any are missing."""
         wanted = self.question.count - 1
         numbers = itertools.count()

@@ -13,6 +13,7 @@ from verifair.ir.semantics.equality import truth
 from verifair.ir.term import Term, cone
 from verifair.ir.values import Value, scalar_or_atom
 from verifair.ir.vectorized import column
+from verifair.notes import Reason
 from verifair.recourse.levers import Lever, scale_of
 from verifair.solve.decide import Decider
 from verifair.spec.concrete import value_of
@@ -79,7 +80,10 @@ class Question:
         self.texts = {item: self._texts(item) for item in self.scales}
         self.doubt = program.unprovable
         if program.behavior.cutoffs and decider.possible(terms.and_(subject.eligible, subject.cut)):
-            self.doubt = f"{program.behavior.cutoffs[0][1]}; narrow --domain, so that no input gets there"
+            self.doubt = Reason(
+                "limit-reached",
+                f"{program.behavior.cutoffs[0][1]}; narrow --domain, so that no input gets there",
+            )
         winners = np.flatnonzero(self.sample.favorable)
         self._winners = winners[:: len(winners) // _MAX_EXAMPLES + 1]
         self._columns = {item.name: values for item, values in rows.columns.items()}

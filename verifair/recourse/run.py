@@ -8,6 +8,7 @@ from verifair.deadline import Deadline, Exhausted
 from verifair.errors import Undecided, VerifairError
 from verifair.ir.builder import Terms
 from verifair.ir.limits import TooLarge
+from verifair.notes import Assumption
 from verifair.progress import Progress, quiet
 from verifair.recourse.person import Person
 from verifair.recourse.question import Question, question_of
@@ -34,7 +35,7 @@ def run_recourse(target: object, settings: Settings, progress: Progress = quiet)
             progress("reading the program")
             question = question_of(target, settings, decider)
         except (Exhausted, Undecided, TooLarge) as stop:
-            return dataclasses.replace(result, reason=str(stop))
+            return dataclasses.replace(result, reason=stop.reason)
         answers = all_answers(target, question, decider, progress)
         terms.deadline = Deadline(5)  # for the closing look at the constraints
         _check_constraints(question, decider, answers)
@@ -87,24 +88,30 @@ def _group(secret: dict[str, Any], answers: list[Recourse]) -> GroupCost:
     )
 
 
-def _assumptions(question: Question) -> list[str]:
+def _assumptions(question: Question) -> list[Assumption]:
     subject, settings = question.subject, question.subject.settings
     notes = [
         *subject.assumptions(),
         favorable_note(settings.outcome),
     ]
-    notes += [f"{', '.join(question.immutable)} cannot change"] * bool(question.immutable)
-    notes += [f"{text} (--constraint)" for text in settings.constraint]
+    notes += [Assumption("immutable", f"{', '.join(question.immutable)} cannot change")] * bool(
+        question.immutable
+    )
+    notes += [Assumption("constraint", f"{text} (--constraint)", text) for text in settings.constraint]
     notes += [
-        f"{item.name} can become a text of its column, or one that it is used with"
+        Assumption(
+            "possible-changes", f"{item.name} can become a text of its column, or one that it is used with"
+        )
         for item in question.scales
         if "str" in map(str, item.domain.parts)
     ]
     notes += [
-        f"{item.name} stays an integer, or a float, as it is in the row"
+        Assumption("possible-changes", f"{item.name} stays an integer, or a float, as it is in the row")
         for item in question.scales
         if {int, float} <= {getattr(part, "sort", None) for part in item.domain.parts}
     ]
     if any(question.rows.columns[item].missing.any() for item in question.scales):
-        notes.append("no value becomes missing, and a missing number stays so")
+        notes.append(
+            Assumption("possible-changes", "no value becomes missing, and a missing number stays so")
+        )
     return notes

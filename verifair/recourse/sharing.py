@@ -107,5 +107,5 @@ def _answers(
             except Exhausted:
                 pass
             except TooLarge as limit:
-                answers[row] = dataclasses.replace(answers[row], reason=f"the program {limit}")
+                answers[row] = dataclasses.replace(answers[row], reason=limit.reason)
     return list(answers.values())

@@ -4,7 +4,7 @@ import html
 from abc import ABC, abstractmethod
 from typing import Any
 
-from verifair.results.encoding import dumps
+from verifair.results.encoding import dumps, with_codes
 from verifair.results.page import Page
 
 
@@ -19,7 +19,7 @@ class Result(ABC):
 
     def to_json(self) -> str:
         """What `--format json` prints."""
-        return dumps(self._report())
+        return dumps(with_codes(self._report()))
 
     def __repr__(self) -> str:
         return str(self._page())

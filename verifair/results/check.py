@@ -5,8 +5,10 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from verifair.errors import Span
+from verifair.ir.inputs import DomainSource
 from verifair.ir.plain import comparable
 from verifair.ir.records import field_names
+from verifair.notes import Assumption, Caveat, Reason
 from verifair.results.base import Result
 from verifair.results.encoding import differing, envelope, jsonable, shown
 from verifair.results.page import VERDICT_STYLES, Page, Piece
@@ -39,7 +41,7 @@ class Witness:
 @dataclass(frozen=True)
 class InputDomain:
     spec: str
-    source: str
+    source: DomainSource
 
 
 @dataclass(frozen=True)
@@ -67,14 +69,15 @@ class CheckResult(Result):
     method: str
     outcome: str | None = None
     never_worse: str | None = None
-    reason: str | None = None
-    assumptions: tuple[str, ...] = ()
+    reason: Reason | None = None
+    assumptions: tuple[Assumption, ...] = ()
     domains: Mapping[str, InputDomain] = field(default_factory=dict)
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Caveat, ...] = ()
     witness: Witness | None = None
     example: Witness | None = None  # with a proof: one pair that was compared, and returned alike
     population: Population | None = None
     data: str | None = None  # the name of the file
+    reading: tuple[str, ...] = ()  # the keys of the guesses whose other reading the people are from
     data_size: int = field(default=0, repr=False)
     runner: str = field(default="in CPython", repr=False)
 
@@ -93,6 +96,7 @@ class CheckResult(Result):
             "never_worse": self.never_worse,
             "population": population_report(self.population),
             "data": self.data,
+            "reading": self.reading,
             "method": self.method,
             "reason": self.reason,
             "assumptions": self.assumptions,
@@ -163,7 +167,7 @@ def _claim(result: CheckResult) -> str:
         claim = f"{secrets} {'can' if can else 'cannot'} change the outcome of {result.function}"
     else:
         claim = f"{result.never_worse} {'can' if can else 'cannot'} lower the outcome of {result.function}"
-    if result and any(domain.source == "data" for domain in result.domains.values()):
+    if result and any(domain.source is DomainSource.DATA for domain in result.domains.values()):
         claim += f", within the ranges of {result.data}"
     return f"could not tell whether {claim}" if result.verdict == "unknown" else claim
 

@@ -24,6 +24,18 @@ def error_report(command: str | None, error: VerifairError) -> dict[str, Any]:
     return envelope(command) | {"error": details | {"help": error.hint}}
 
 
+def with_codes(report: dict[str, Any]) -> dict[str, Any]:
+    """Return the report with the key `codes`, which holds the code of each of its notes in the same place."""
+    codes: dict[str, Any] = {
+        key: [note.code for note in report[key]] for key in ("assumptions", "warnings") if key in report
+    }
+    if "reason" in report:
+        codes["reason"] = report["reason"] and report["reason"].code
+    if "domains" in report:
+        codes["domains"] = {name: domain["source"].code for name, domain in report["domains"].items()}
+    return report | {"codes": codes} if codes else report
+
+
 def dumps(report: dict[str, Any]) -> str:
     return json.dumps(report, indent=2, allow_nan=False)
 

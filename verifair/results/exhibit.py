@@ -13,7 +13,7 @@ from verifair.results.recourse import RecourseResult
 Exhibit = dict[str, Any]
 
 _FEWEST_IN_STRATUM = 10
-_NARROWING = ("(--assume)", "(--given)", "(--ignore-exceptions)", "(--allow)")
+_NARROWING = ("assume", "given", "ignore-exceptions", "allow")  # the codes of what narrows a claim
 
 
 def check_exhibit(result: CheckResult, show_rows: bool) -> Exhibit:
@@ -24,7 +24,7 @@ def check_exhibit(result: CheckResult, show_rows: bool) -> Exhibit:
     if result.witness:
         report["witness"]["source"] = excerpts_of(result.witness)
     more = {"population": result.population and result.population.name, "runner": result.runner}
-    conditions = [line.rpartition(" (--")[0] for line in result.assumptions if line.endswith(_NARROWING)]
+    conditions = [note.about for note in result.assumptions if note.code in _NARROWING]
     return {"part": "check"} | report | more | {"conditions": conditions}
 
 
@@ -34,6 +34,7 @@ def measure_exhibit(result: MeasureResult, show_rows: bool, part: str = "selecti
     for figures in (report, *report["by_secret"].values()) if size and result.strata else ():
         large = [stratum for stratum in figures["strata"] if counted(stratum) >= _FEWEST_IN_STRATUM]
         if figures is report and (small := len(figures["strata"]) - len(large)):
+            report["codes"]["warnings"].append("small-strata")
             report["warnings"].append(
                 f"{small:,} strata of under {_FEWEST_IN_STRATUM} rows count, but are not shown"
             )
@@ -52,6 +53,7 @@ def recourse_exhibit(result: RecourseResult, show_rows: bool, checked: list[Exhi
     report["statuses"] = dict(sorted(Counter(row.status for row in result.rows).items()))
     if not show_rows:
         del report["rows"]
-        stated = tuple(f"{name} in " for each in checked for name in each["domains"])
-        report["assumptions"] = [line for line in report["assumptions"] if not line.startswith(stated)]
+        stated = {name for each in checked for name in each["domains"]}
+        kept = [note for note in result.assumptions if note.code != "domain" or note.about not in stated]
+        report["assumptions"], report["codes"]["assumptions"] = kept, [note.code for note in kept]
     return {"part": "recourse", **report}

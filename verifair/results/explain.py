@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from verifair.notes import Assumption, Caveat, Reason
 from verifair.results.base import Result
 from verifair.results.encoding import envelope, group_name, jsonable
 from verifair.results.estimate import Estimate, described, estimate_report
@@ -58,7 +59,7 @@ class ExplainResult(Result):
     explainer: str
     secrets: tuple[str, ...]
     detected: bool | None = None
-    reason: str | None = None
+    reason: Reason | None = None
     signals: Mapping[str, Signal] = field(default_factory=dict)
     swapped: tuple[str, str] | None = None  # the column that decides real rows, and its stand-in for queries
     flips: Estimate | None = None
@@ -68,8 +69,8 @@ class ExplainResult(Result):
     secret_on_top: Mapping[str, float] = field(default_factory=dict)
     groups: tuple[GroupShift, ...] = ()
     total: int = 0  # the rows that were explained
-    assumptions: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
+    assumptions: tuple[Assumption, ...] = ()
+    warnings: tuple[Caveat, ...] = ()
 
     def __bool__(self) -> bool:
         raise TypeError("an audit of explanations proves nothing; look at `detected` and `flips`")

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from verifair.notes import Caveat
 from verifair.results.base import Result
 from verifair.results.encoding import envelope
 from verifair.results.page import Page
@@ -21,7 +22,7 @@ class TrainedPair:
 class TrainImagesResult(Result):
     pairs: tuple[TrainedPair, ...]
     device: str
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Caveat, ...] = ()
 
     @property
     def is_finished(self) -> bool:
@@ -50,7 +51,7 @@ class ShowImagesResult(Result):
     classifier: str
     directions: tuple[Direction, ...]
     page: str
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Caveat, ...] = ()
 
     @property
     def flip_rate(self) -> float:

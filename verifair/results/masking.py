@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from verifair.ir.inputs import DomainSource
 from verifair.results.check import InputDomain
 
 StandIns = Mapping[str, Mapping[str, str]]  # by input: for each text of the data, what is shown in its place
@@ -25,7 +26,7 @@ def stand_ins(domains: Mapping[str, InputDomain], secrets: tuple[str, ...], size
     for name, domain in domains.items():
         texts = (
             [json.loads(text) for text in _TEXT.findall(domain.spec)]
-            if size and domain.source in ("data", "population")
+            if size and domain.source in (DomainSource.DATA, DomainSource.POPULATION)
             else []
         )
         if name not in secrets and len(texts) > min(_MAX_CATEGORIES, size // _ROWS_PER_CATEGORY):

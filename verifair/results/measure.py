@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from verifair.notes import Assumption, Caveat, Reason
 from verifair.results.base import Result
 from verifair.results.check import InputDomain, Population, population_report
 from verifair.results.encoding import envelope, group_name, jsonable, shown
@@ -103,14 +104,14 @@ class MeasureResult(Result, Figures):
     verdict: Verdict | None
     function: str
     secrets: tuple[str, ...]
-    reason: str | None = None
+    reason: Reason | None = None
     requirements: tuple[Requirement, ...] = ()
     population: Population | None = None
     by_secret: Mapping[str, Figures] = field(default_factory=dict)
     raises: Estimate | None = None
     regions: tuple[Region, ...] = ()
-    assumptions: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
+    assumptions: tuple[Assumption, ...] = ()
+    warnings: tuple[Caveat, ...] = ()
     domains: Mapping[str, InputDomain] = field(default_factory=dict)
     conditioned_on: str | None = None
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
+from verifair.notes import Reason
 from verifair.results.base import Result
 from verifair.results.encoding import envelope
 from verifair.results.page import VERDICT_STYLES, Page, shortened
@@ -40,7 +41,7 @@ class PoisoningResult(Result):
     hypotheses: Mapping[str, bool] = field(default_factory=dict)
     certificate: Mapping[str, Any] = field(default_factory=dict)
     poison_was_built: bool = False
-    reason: str | None = None
+    reason: Reason | None = None
 
     @property
     def squared(self) -> bool:

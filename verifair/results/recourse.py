@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from verifair.notes import Assumption, Caveat, Reason
 from verifair.results.base import Result
 from verifair.results.encoding import envelope, group_name, jsonable, shown
 from verifair.results.page import Page, Piece
@@ -30,7 +31,7 @@ class Recourse:
     changes: Mapping[str, Any] = field(default_factory=dict)
     alternatives: tuple[Change, ...] = ()
     method: str | None = None
-    reason: str | None = None
+    reason: Reason | None = None
     person: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     @property
@@ -64,9 +65,9 @@ class RecourseResult(Result):
     norm: str
     scale: str
     groups: tuple[GroupCost, ...] = ()
-    assumptions: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
-    reason: str | None = None  # why no row could be looked at
+    assumptions: tuple[Assumption, ...] = ()
+    warnings: tuple[Caveat, ...] = ()
+    reason: Reason | None = None  # why no row could be looked at
 
     @property
     def is_settled(self) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from verifair.notes import Assumption, Caveat, Reason
 from verifair.results.base import Result
 from verifair.results.encoding import envelope
 from verifair.results.page import Page
@@ -50,9 +51,9 @@ class SimulationResult(Result):
     level: str
     targeted: str
     steps: tuple[Step, ...]
-    assumptions: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
-    reason: str | None = None  # why some folds are missing
+    assumptions: tuple[Assumption, ...] = ()
+    warnings: tuple[Caveat, ...] = ()
+    reason: Reason | None = None  # why some folds are missing
 
     def __bool__(self) -> bool:
         raise TypeError("a simulation has no verdict; look at `steps`")

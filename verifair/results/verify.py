@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from verifair.notes import Reason
 from verifair.results.base import Result
 from verifair.results.encoding import envelope
 from verifair.results.page import VERDICT_STYLES, Page
@@ -19,7 +20,7 @@ class VerifyResult(Result):
     file: str
     checked: tuple[str, ...] = ()  # what was derived again, and how
     unchecked: tuple[str, ...] = ()
-    reason: str | None = None
+    reason: Reason | None = None
 
     def __bool__(self) -> bool:
         return self.verdict == "proved"

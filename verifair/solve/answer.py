@@ -4,15 +4,21 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from verifair.ir.term import Assignment
+from verifair.notes import Reason
 
 
 class Answer(NamedTuple):
     """`found` comes with an input on which the condition was evaluated. `impossible` is a proof."""
 
     status: Literal["found", "impossible", "unknown"]
-    method: str  # for `unknown`, the reason
+    method: str
     assignment: Assignment | None = None
+    reason: Reason = Reason("timeout", "the solvers needed more time")  # for `unknown`
 
 
-GIVEN_UP = Answer("unknown", "")  # by one method, which leaves the reason to the others
+def undecided(reason: Reason) -> Answer:
+    return Answer("unknown", "none", reason=reason)
+
+
+GIVEN_UP = Answer("unknown", "none")  # by one method, which leaves the reason to the others
 Method = Callable[[float], Answer | None]  # given seconds; None asks for more

@@ -14,8 +14,9 @@ from verifair.ir.limits import TooLarge
 from verifair.ir.linear import normalize
 from verifair.ir.ranges import Range
 from verifair.ir.term import Assignment, Term, cone, models_in, variables
+from verifair.notes import Reason
 from verifair.progress import Progress, quiet
-from verifair.solve.answer import GIVEN_UP, Answer, Method
+from verifair.solve.answer import GIVEN_UP, Answer, Method, undecided
 from verifair.solve.bits import bit_precise_query
 from verifair.solve.candidates import allows, completed
 from verifair.solve.exhaustive import enumerate_inputs, enumeration_cost
@@ -44,7 +45,7 @@ class Case(NamedTuple):
 class _OpenCase:
     case: Case
     methods: list[Method]
-    reasons: list[str] = field(default_factory=list)
+    reasons: list[Reason] = field(default_factory=list)
 
 
 class Decider:
@@ -140,14 +141,15 @@ class Decider:
                         proofs[answer.method] = None
                         pending.remove(entry)
                         break
-                    entry.reasons.append(answer.method)
+                    if answer is not GIVEN_UP:
+                        entry.reasons.append(answer.reason)
                 else:
                     if not entry.methods:
                         pending.remove(entry)
                         reasons.append(_why_undecided(entry))
             seconds, rounds = seconds * 4, rounds - 1
         if reasons or pending:
-            return Answer("unknown", reasons[0] if reasons else "the solvers needed more time")
+            return undecided(reasons[0] if reasons else GIVEN_UP.reason)
         return Answer("impossible", "; ".join(proofs))
 
     def methods(self, goal: Term, stricter: Term | None = None) -> Iterator[Method]:
@@ -189,7 +191,7 @@ class Decider:
             try:
                 point = enumerate_inputs(goal, self.terms.deadline)
             except TooLarge as limit:
-                return Answer("unknown", f"on some inputs the program {limit}")
+                return undecided(limit.reason)
             return Answer("impossible" if point is None else "found", "exhaustive evaluation", point)
 
         return method
@@ -206,9 +208,11 @@ class Decider:
             if reply.status == "unsat":
                 return Answer("impossible", query.method)
             if reply.status == "error":
-                return Answer("unknown", f"{query.solver} failed: {reply.message}")
+                return undecided(Reason("solver-failed", f"{query.solver} failed: {reply.message}"))
             if reply.status == "unknown":
-                return None if seconds < 1e5 else Answer("unknown", f"{query.solver} gave up")
+                return (
+                    None if seconds < 1e5 else undecided(Reason("solver-failed", f"{query.solver} gave up"))
+                )
             model = {v: value for v, value in query.assignment(reply.model).items() if allows(v, value)}
             point = completed(model, variables([goal]))
             if Predicate(goal).holds(point):
@@ -260,13 +264,14 @@ def _hardness(goal: Term) -> int:
     return sum(is_hard(term) for term in cone([goal]))
 
 
-def _why_undecided(entry: _OpenCase) -> str:
-    if failures := [reason for reason in entry.reasons if reason]:
-        return failures[0]
+def _why_undecided(entry: _OpenCase) -> Reason:
+    if entry.reasons:
+        return entry.reasons[0]
     if models_in(entry.case.goal):
-        return (
+        return Reason(
+            "model-rounding",
             "the answer turns on how the model rounds, or on arithmetic with its output;"
-            " narrow --domain, or compare the output with a cutoff"
+            " narrow --domain, or compare the output with a cutoff",
         )
     opaque = sorted(
         {
@@ -276,8 +281,11 @@ def _why_undecided(entry: _OpenCase) -> str:
         }
     )
     if opaque:
-        return (
+        return Reason(
+            "opaque-operation",
             f"the answer turns on what the solvers do not model ({', '.join(opaque[:5])});"
-            " give their inputs a small --domain, so that every value can be tried"
+            " give their inputs a small --domain, so that every value can be tried",
         )
-    return "the answer turns on rounding or on very large integers; bound the inputs with --domain"
+    return Reason(
+        "rounding", "the answer turns on rounding or on very large integers; bound the inputs with --domain"
+    )

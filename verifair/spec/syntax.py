@@ -3,13 +3,13 @@
 import ast
 import functools
 import unicodedata
-import warnings
 from importlib import resources
 from typing import Any, Literal, TypeAlias
 
 import lark
 
 from verifair.errors import VerifairError
+from verifair.host import ignored_warnings
 
 Tree: TypeAlias = "lark.Tree[lark.Token]"
 
@@ -49,7 +49,7 @@ def number(text: str, where: str) -> int | float:
 
 def string(text: str, where: str) -> str:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with ignored_warnings():
             value: str = ast.literal_eval(text)
     except (SyntaxError, ValueError):
         raise VerifairError("bad-expression", f"{where}: {text} has a broken escape") from None

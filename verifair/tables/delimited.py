@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterator
 import pandas as pd
 
 from verifair.errors import VerifairError
+from verifair.notes import Caveat
 from verifair.tables.grid import Grid, without_blank_rows
 from verifair.tables.header import LOOKED_AT, header_position, names_an_anchor
 
@@ -50,12 +51,14 @@ def read_delimited(name: str, content: bytes, anchors: Collection[str]) -> Grid:
     repeated = cells[cells[0].to_numpy() == headers[0]]
     if len(repeated := repeated[(repeated.iloc[:, :-1] == headers).all(axis=1)]):
         cells = cells.drop(index=repeated.index)
-        notes.append(f"the header of {name} is repeated further down, where it was skipped")
+        notes.append(
+            Caveat("repeated-header", f"the header of {name} is repeated further down, where it was skipped")
+        )
     if re.search(
         rf"(?m)(^|{re.escape(separator)}) +\S|\S +({re.escape(separator)}|$)",
         re.sub(r'"[^"]*"', "q", body[:_SAMPLE]),
     ):
-        notes.append(f"spaces around the cells of {name} were removed")
+        notes.append(Caveat("spaces-removed", f"spaces around the cells of {name} were removed"))
     if body.count("\n") > (cells.index[-1] if len(cells) else 0) and '"' in body:
         notes += itertools.islice(_swallowed_rows(name, body, separator, len(headers), skipped), 1)
 
@@ -66,13 +69,13 @@ def read_delimited(name: str, content: bytes, anchors: Collection[str]) -> Grid:
     return Grid(name, headers, cells.iloc[:, :-1], place, separator, notes)
 
 
-def _decoded(name: str, content: bytes) -> tuple[str, list[str]]:
+def _decoded(name: str, content: bytes) -> tuple[str, list[Caveat]]:
     try:
         text, notes = content.decode(json.detect_encoding(content)), []
     except UnicodeDecodeError:
         text, notes = (
             content.decode("cp1252", "replace"),
-            [f"{name} is not UTF-8, and was read as Windows-1252"],
+            [Caveat("encoding", f"{name} is not UTF-8, and was read as Windows-1252")],
         )
     if "\0" in text:
         raise VerifairError("bad-data", f"{name} is not a text file", "save it as CSV, Excel or Parquet")
@@ -108,12 +111,13 @@ def _separator(sample: str, anchors: Collection[str]) -> str:
     return max(_SEPARATORS, key=agreements.__getitem__) if any(agreements.values()) else ","
 
 
-def _swallowed_rows(name: str, body: str, separator: str, width: int, skipped: int) -> Iterator[str]:
+def _swallowed_rows(name: str, body: str, separator: str, width: int, skipped: int) -> Iterator[Caveat]:
     for first, last, record in _records(body, separator):
         if last > first and any("\n" in cell and cell.count(separator) >= width - 1 for cell in record):
-            yield (
+            yield Caveat(
+                "multiline-row",
                 f"lines {skipped + first} to {skipped + last} of {name} are one row,"
-                " because of their quotation marks"
+                " because of their quotation marks",
             )
 
 

@@ -2,7 +2,6 @@
 
 import io
 import os
-import warnings
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,8 @@ import pandas as pd
 
 from verifair.errors import VerifairError, require_extra, unreadable
 from verifair.files import noted
+from verifair.host import ignored_warnings
+from verifair.notes import Caveat
 from verifair.tables.delimited import read_delimited
 from verifair.tables.grid import Grid, without_blank_rows
 from verifair.tables.header import LOOKED_AT, header_position, names_an_anchor
@@ -59,7 +60,7 @@ def _of_frame(name: str, frame: Any) -> Grid:
 
 def _of_workbook(name: str, content: bytes, anchors: Collection[str]) -> Grid:
     require_extra("python_calamine", "excel", "reading Excel")
-    with warnings.catch_warnings(action="ignore"):
+    with ignored_warnings():
         sheets = pd.read_excel(
             io.BytesIO(content),
             sheet_name=None,
@@ -80,7 +81,7 @@ def _of_workbook(name: str, content: bytes, anchors: Collection[str]) -> Grid:
         message = f"{name} has several sheets that could be the data: {', '.join(fitting)}"
         raise VerifairError("bad-data", message, "save the one that you mean as a file of its own")
     if len(grids) > 1:
-        grids[fitting[0]].notes.append(f"only the sheet {fitting[0]} of {name} was read")
+        grids[fitting[0]].notes.append(Caveat("one-sheet", f"only the sheet {fitting[0]} of {name} was read"))
     return grids[fitting[0]]
 
 

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from verifair.notes import Caveat
+
 
 @dataclass
 class Grid:
@@ -12,7 +14,7 @@ class Grid:
     cells: Any  # a data frame, with a column for each header in turn
     place: Callable[[int], str]  # where a row is, in the words of its file
     separator: str | None = None
-    notes: list[str] = field(default_factory=list)
+    notes: list[Caveat] = field(default_factory=list)
     is_typed: bool = False  # whether it has its own way to mark a missing value
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from verifair.errors import VerifairError
 from verifair.ir.domains import AnyText, Domain, Interval, literal
+from verifair.notes import Caveat
 from verifair.tables.column import Column, categories, numbers
 from verifair.tables.grid import Grid
 from verifair.tables.numbers import Mark, is_number, number_in, telling
@@ -52,7 +53,7 @@ class ColumnReader:
         keeps_text = not is_secret and (self._takes_text or (self._is_free and grid.is_typed))
         self._markers = frozenset([""]) if keeps_text else _MISSING
         self._codes: Any = None
-        self.notes: list[str] = []
+        self.notes: list[Caveat] = []
 
     def read(self) -> Column:
         cells = self._cells
@@ -114,7 +115,12 @@ class ColumnReader:
             elif _spelling(cell) in self._markers:
                 values[code] = self._absent
                 if cell.strip():
-                    self.notes.append(f"{literal(cell.strip())} in {self._header} was read as missing")
+                    self.notes.append(
+                        Caveat(
+                            "read-as-missing",
+                            f"{literal(cell.strip())} in {self._header} was read as missing",
+                        )
+                    )
             else:
                 texts[code] = cell if self._grid.is_typed and not self._takes_range else cell.strip()
         values |= self._of_texts(texts, spellings)
@@ -153,7 +159,9 @@ class ColumnReader:
             and type(found[0]) is str
             and text.strip() not in (value.strip() for value in found if type(value) is str)
         ):
-            self.notes.append(f"{literal(text)} in {self._header} was read as {literal(found[0])}")
+            self.notes.append(
+                Caveat("respelled", f"{literal(text)} in {self._header} was read as {literal(found[0])}")
+            )
         return exact or found
 
     def _of_value(self, cell: Any, spellings: dict[Any, list[Any]]) -> Any:
@@ -224,7 +232,9 @@ class ColumnReader:
                     raise self._error(
                         code, f"{literal(text)} differs from {literal(chosen)} only in case or spacing", hint
                     )
-                self.notes.append(f"{literal(text)} in {self._header} was read as {literal(chosen)}")
+                self.notes.append(
+                    Caveat("respelled", f"{literal(text)} in {self._header} was read as {literal(chosen)}")
+                )
         return {code: usual[_spelling(text)] for code, text in texts.items()}
 
     def _numbers(self, texts: dict[int, str]) -> dict[int, Any]:
@@ -255,8 +265,11 @@ class ColumnReader:
         for mark, example in elsewhere.items() if len(elsewhere) == 1 else ():
             if separator != (";" if mark == "." else ","):  # a dotted date or a list can look like a number
                 self.notes.append(
-                    f"{text} in {self._header} was read as {number_in(text, mark)},"
-                    f" going by {example} in another column"
+                    Caveat(
+                        "decimal-mark",
+                        f"{text} in {self._header} was read as {number_in(text, mark)},"
+                        f" going by {example} in another column",
+                    )
                 )
                 return mark
         readings = " or ".join(repr(number_in(text, mark)) for mark in (".", ","))

@@ -9,10 +9,12 @@ import numpy as np
 from verifair.errors import VerifairError, suggestion
 from verifair.ir.domains import Domain, literal
 from verifair.ir.frontend import Stored
+from verifair.notes import Caveat
 from verifair.tables.column import Categories, Column
 from verifair.tables.files import read_grid
 from verifair.tables.header import folded
 from verifair.tables.numbers import Mark, is_number, telling
+from verifair.tables.options import TableOptions
 from verifair.tables.reading import ColumnReader
 
 _SAMPLED_ROWS = 2000  # for the decimal mark of the file
@@ -22,7 +24,14 @@ _TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
 class Table:
     """The secrets and the `anchors` are names that the header is likely to hold."""
 
-    def __init__(self, source: object, secrets: Collection[str] = (), anchors: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        source: object,
+        secrets: Collection[str] = (),
+        anchors: Collection[str] = (),
+        options: TableOptions | None = None,
+    ) -> None:
+        self.options = options or TableOptions()
         grid = self._grid = read_grid(source, [*secrets, *anchors])
         self.name, self.size, self.place, self.notes = grid.name, len(grid.cells), grid.place, grid.notes
         self._headers = [header.strip() for header in grid.headers]
@@ -32,7 +41,11 @@ class Table:
         if not self.size:
             raise VerifairError("bad-data", f"{self.name} has no rows")
         if word := _label_of_totals(grid.cells):
-            self.notes.append(f"{self.place(self.size - 1)} says {literal(word)}, and counts as a person")
+            self.notes.append(
+                Caveat(
+                    "totals-row", f"{self.place(self.size - 1)} says {literal(word)}, and counts as a person"
+                )
+            )
 
     def find(self, name: str) -> str | None:
         """The header that is the name, or failing that, like it, or like its last part."""

@@ -8,14 +8,12 @@ from typing import TYPE_CHECKING
 from verifair.errors import VerifairError
 from verifair.ir.builder import Terms
 from verifair.ir.domains import Domain
-from verifair.ir.inputs import Input, declare, matching_names
+from verifair.ir.inputs import DomainSource, Input, declare, matching_names
 from verifair.ir.program import Behavior, Program
 from verifair.ir.semantics.equality import same_outcome
 from verifair.ir.values import scalar_or_atom
+from verifair.notes import Assumption
 from verifair.targets.settings import Settings
-
-if TYPE_CHECKING:
-    from verifair.tables.table import Table
 
 if TYPE_CHECKING:
     from verifair.tables.table import Table
@@ -29,18 +27,20 @@ def label_columns(settings: Settings) -> tuple[str, ...]:
     return settings.label, *names_in(settings.label)
 
 
-def _column_input(terms: Terms, table: "Table", name: str, settings: Settings, source: str) -> Input:
+def _column_input(terms: Terms, table: "Table", name: str, settings: Settings, source: DomainSource) -> Input:
     if name not in settings.domains:
         return declare(terms, name, table.domain(name, None), source)
-    return declare(terms, name, domain_from(name, settings.domains[name], None), "--domain")
+    return declare(terms, name, domain_from(name, settings.domains[name], None), DomainSource.OPTION)
 
 
 def recorded_decisions(terms: Terms, table: "Table", name: str, settings: Settings) -> Program:
     """A program that gives each person the decision that was already made. Who has none is left out."""
-    item = _column_input(terms, table, name, settings, "population")
+    item = _column_input(terms, table, name, settings, DomainSource.POPULATION)
     nothing = (scalar_or_atom(terms, value) for value in (None, math.nan))
     is_missing = terms.or_(*(same_outcome(terms, item.value, value) for value in nothing))
-    notes = ("rows with no decision are left out",) * (is_missing is not terms.false)
+    notes = (Assumption("missing-decision", "rows with no decision are left out"),) * (
+        is_missing is not terms.false
+    )
     behavior = Behavior(item.value, terms.const(0), (), ())
     return Program(
         table.header(name),
@@ -65,7 +65,7 @@ def with_matching_columns(program: Program, pattern: str, table: "Table") -> Pro
     ]
     domains = {name: table.domain(name, None) for name in names}
     flags = [
-        declare(program.terms, name, domain, "data")
+        declare(program.terms, name, domain, DomainSource.DATA)
         for name, domain in domains.items()
         if any(bit in domain for bit in (0, 1, False, True))
     ]
@@ -103,7 +103,13 @@ def with_other_columns(program: Program, settings: Settings, table: "Table", are
         ):
             continue
         inputs.append(
-            _column_input(program.terms, table, name, settings, "population" if are_people else "data")
+            _column_input(
+                program.terms,
+                table,
+                name,
+                settings,
+                DomainSource.POPULATION if are_people else DomainSource.DATA,
+            )
         )
     unread = (*program.unread, *(item.name for item in inputs))
     return dataclasses.replace(program, inputs=(*program.inputs, *inputs), unread=unread)

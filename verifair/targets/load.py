@@ -43,7 +43,8 @@ def load_data(settings: Settings) -> "Table | None":
         return None
     from verifair.tables.table import Table  # imports pandas
 
-    return Table(settings.data, settings.secrets, [*filter(None, [settings.decision, settings.label])])
+    anchors = [*filter(None, [settings.decision, settings.label])]
+    return Table(settings.data, settings.secrets, anchors, settings.table_options)
 
 
 def load_target(
@@ -117,7 +118,10 @@ def load_context(
         possible,
         rows=table,
         rows_are_people=rows_are_people,
-        set_aside=label_columns(settings),
+        set_aside=(*label_columns(settings), *filter(None, [settings.frequency, settings.weight])),
         trust=settings.trust,
+        black_box=settings.black_box,
+        guesses=settings.guesses,
+        missing=settings.missing,
         predictor=predictor,
     )

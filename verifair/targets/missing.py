@@ -22,7 +22,7 @@ def load_with_missing_secrets(target: object, settings: Settings, decider: Decid
         missing = columns[secret].missing
         if missing.any() and (value := columns[secret].value(int(missing.argmax()))) not in secret.domain:
             wider[secret.name] = str(secret.domain | listing([value]))
-            sources[secret.name] = f"{secret.source}, and missing in the data"
+            sources[secret.name] = secret.source
     if not wider:
         return program
     program, _ = load_target(

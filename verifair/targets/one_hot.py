@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 from verifair.errors import VerifairError
 from verifair.ir.binding import bind, with_replacements
 from verifair.ir.domains import Domain, listing, literal
-from verifair.ir.inputs import Input, declare
+from verifair.ir.inputs import DomainSource, Input, declare
 from verifair.ir.program import Extra, Program
 from verifair.ir.semantics.equality import same_outcome
 from verifair.ir.term import Term
+from verifair.notes import Assumption, Caveat
 
 if TYPE_CHECKING:
     from verifair.tables.table import Table
@@ -30,11 +31,14 @@ def combined(
     terms, where = program.terms, f"--one-hot {name}={pattern}"
     members = _members(program, name, pattern, where)
     if table and all(table.has(item.name) for item in members.values()):
-        domain, source = _from_data(table, name, members), "population" if are_people else "data"
+        domain, source = (
+            _from_data(table, name, members),
+            DomainSource.POPULATION if are_people else DomainSource.DATA,
+        )
     else:
-        domain, source = listing([*members, *[NO_LEVEL] * (len(members) == 1)]), "--one-hot"
+        domain, source = listing([*members, *[NO_LEVEL] * (len(members) == 1)]), DomainSource.ONE_HOT
     if override:
-        domain, source = override(domain), "--domain"
+        domain, source = override(domain), DomainSource.OPTION
     if domain != listing(level for level in domain.listed if level in (*members, NO_LEVEL)):
         message = (
             f"{where}: the levels are {', '.join(map(literal, [*members, NO_LEVEL]))},"
@@ -73,7 +77,11 @@ def combined(
         extras={key: Extra(extra.value, spread_out(extra.run)) for key, extra in program.extras.items()},
         assumptions=(
             *program.assumptions,
-            f"{name} sets {', '.join(item.name for item in members.values())} (--one-hot)",
+            Assumption(
+                "one-hot",
+                f"{name} sets {', '.join(item.name for item in members.values())} (--one-hot)",
+                name,
+            ),
         ),
     )
 
@@ -131,7 +139,7 @@ def _from_data(table: "Table", name: str, members: Mapping[str, Input]) -> Domai
     return column.domain
 
 
-def sibling_warnings(program: Program, secrets: list[Input]) -> Iterator[str]:
+def sibling_warnings(program: Program, secrets: list[Input]) -> Iterator[Caveat]:
     """For a secret that looks like one level of an attribute whose other levels are inputs too."""
     flags = [
         item.name for item in program.inputs if str(item.domain) in ("0..1", "{0, 1}", "bool", "0.0..1.0")
@@ -140,7 +148,8 @@ def sibling_warnings(program: Program, secrets: list[Input]) -> Iterator[str]:
         prefix = secret.name.rpartition("_")[0]
         siblings = [name for name in flags if name.startswith(f"{prefix}_")]
         if len(siblings) > 1 and secret.name in siblings and prefix not in ("", "is", "has"):
-            yield (
+            yield Caveat(
+                "encoded-secret",
                 f"if {', '.join(siblings[:3])}{', ...' * (len(siblings) > 3)} are levels of one attribute,"
-                f" two at once is nobody; add --one-hot '{prefix}={prefix}_*' --secret {prefix}"
+                f" two at once is nobody; add --one-hot '{prefix}={prefix}_*' --secret {prefix}",
             )

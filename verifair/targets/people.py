@@ -17,6 +17,7 @@ from verifair.ir.semantics.positions import pick
 from verifair.ir.term import Term, variables
 from verifair.ir.value_domains import domain_of
 from verifair.ir.values import Value, is_same, terms_in
+from verifair.notes import Assumption
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,10 +58,15 @@ class People:
             self._make_uniform(item)
         self.actual = self._world(self._actual, set())
         if population is None:
-            self.assumptions.append("the inputs are independent, and uniform over their domains")
+            self.assumptions.append(
+                Assumption("population", "the inputs are independent, and uniform over their domains")
+            )
             return
-        self.assumptions.insert(0, f"people are drawn by {population.name}")
-        self.assumptions += [f"{item.name} is independent, and uniform over its domain" for item in left_out]
+        self.assumptions.insert(0, Assumption("population", f"people are drawn by {population.name}"))
+        self.assumptions += [
+            Assumption("uniform-input", f"{item.name} is independent, and uniform over its domain", item.name)
+            for item in left_out
+        ]
 
     def _check(self, population: Population, secrets: list[Input], possible: Callable[[Term], bool]) -> None:
         terms = self.terms

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
+from verifair.calling.guesses import GuessLog
 from verifair.errors import VerifairError
+from verifair.tables.options import TableOptions
 
 Method = Literal["auto", "exact", "approxmc", "sample"]
 Norm = Literal["l0", "l1", "l2", "linf"]
@@ -24,12 +26,26 @@ _SHARED = (
     "population",
     "allow",
     "data",
+    "columns",
+    "missing",
     "one_hot",
+    "black_box",
     "timeout",
     "seed",
 )
-CHECK_OPTIONS = (*_SHARED, "never_worse", "ignore_exceptions")
-MEASURE_OPTIONS = (*_SHARED, "group", "label", "decision", "require", "precision", "confidence", "method")
+CHECK_OPTIONS = (*_SHARED, "never_worse", "ignore_exceptions", "show_rows")
+MEASURE_OPTIONS = (
+    *_SHARED,
+    "group",
+    "label",
+    "decision",
+    "frequency",
+    "weight",
+    "require",
+    "precision",
+    "confidence",
+    "method",
+)
 _EXAMPLES = {"domain": ("age", "18..70"), "one_hot": ("race", "race_*")}
 
 
@@ -54,7 +70,12 @@ class Settings:
     data: object = None  # a path or a data frame
     uniform: bool = False  # whether that population was asked for by name, in place of the data's rows
     one_hot: Mapping[str, str] = field(default_factory=dict)
+    columns: tuple[str, ...] = ()  # for a file that has no header
+    missing: tuple[str, ...] = ()
+    frequency: str | None = None  # a column, or "1" to say that each row is one person
+    weight: str | None = None
     trust: bool = False
+    black_box: bool = False
     label: str | None = None
     decision: str | None = None
     rows: tuple[int, ...] | None = None
@@ -64,11 +85,18 @@ class Settings:
     scale: Scale = "range"
     count: int = 1
     score: str | None = None
-    show_rows: bool = True  # whether a witness may be a row of the data
+    show_rows: bool = False  # whether a witness may be a row of the data
     recourse: bool = False
     locates_rows: bool = False  # whether `measure` on data also says where the spread lies
     jobs: int = 1
     scheduler: str | None = None
+    force: bool = False  # whether an audit may replace files that are not its own
+    is_gated: bool = True  # whether a verdict must hold on every reading of what is guessed
+    guesses: GuessLog = field(default_factory=GuessLog, compare=False)  # the gate sets it for each run
+
+    @property
+    def table_options(self) -> TableOptions:
+        return TableOptions(self.columns, self.missing, self.frequency, self.weight, self.guesses)
 
     @property
     def is_on_rows(self) -> bool:
@@ -78,8 +106,22 @@ class Settings:
 
 def read_settings(secret: Any, domain: Any = (), one_hot: Any = (), **options: Any) -> Settings:
     secrets = tuple(dict.fromkeys(_name(name) for name in texts("secret", secret)))
-    for name in options.keys() & {"assume", "allow", "group", "require", "immutable", "constraint"}:
+    for name in options.keys() & {
+        "assume",
+        "allow",
+        "group",
+        "require",
+        "immutable",
+        "constraint",
+        "missing",
+    }:
         options[name] = texts(name, options[name])
+    columns = options.get("columns") or ()
+    options["columns"] = tuple(
+        map(_name, columns.split(",") if isinstance(columns, str) else texts("columns", columns))
+    )
+    if type(options.get("frequency")) is int:
+        options["frequency"] = str(options["frequency"])
     options["rows"] = row_numbers(options.get("rows"))
     options["immutable"] = tuple(map(_name, options.get("immutable", ())))
     if options.get("population") == "uniform":
@@ -102,12 +144,17 @@ def read_settings(secret: Any, domain: Any = (), one_hot: Any = (), **options: A
             raise VerifairError("bad-option", f"--{name} must lie between 0 and 1, and is {value}", hint)
     for name in ("outcome", "given", "never_worse", "score"):
         _expect(name, getattr(settings, name), str | None, "an expression in a string")
-    for name in ("label", "decision"):
+    for name in ("label", "decision", "frequency", "weight"):
         _expect(name, value := getattr(settings, name), str | None, "the name of a column")
         if value is not None and not settings.is_on_rows:
             raise VerifairError("bad-option", f"--{name} needs the rows of --data as the population")
-    for name in ("ignore_exceptions", "trust", "show_rows", "recourse"):
+    for name in ("ignore_exceptions", "trust", "black_box", "show_rows", "recourse", "force"):
         _expect(name, getattr(settings, name), bool, "True or False")
+    if settings.columns and settings.data is None:
+        raise VerifairError("bad-option", "--columns names the columns of --data, which is not given")
+    if settings.black_box and not settings.trust:
+        message = "--black-box imports the target, which can run any code"
+        raise VerifairError("untrusted-file", message, "add --trust")
     _expect("scheduler", settings.scheduler, str | None, "an address in a string")
     _expect("jobs", settings.jobs, int, "an integer")
     if settings.jobs < 1 and settings.jobs != -1:

@@ -7,12 +7,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from verifair.errors import VerifairError
-from verifair.ir.inputs import Input, resolve_name
+from verifair.ir.inputs import DomainSource, Input, resolve_name
 from verifair.ir.program import Behavior, Program
 from verifair.ir.records import field_names
 from verifair.ir.semantics.equality import same_outcome, truth
 from verifair.ir.term import Assignment, Term, variables
 from verifair.ir.values import Atom, Record, Value, walk
+from verifair.notes import Assumption
 from verifair.results.check import InputDomain, Outcome
 from verifair.targets.settings import Settings
 
@@ -172,17 +173,17 @@ class Subject:
     def domains(self) -> dict[str, InputDomain]:
         return {item.name: InputDomain(str(item.domain), item.source) for item in self.program.inputs}
 
-    def assumptions(self) -> list[str]:
+    def assumptions(self) -> list[Assumption]:
         settings = self.settings
         listed = [
-            f"{item.name} in {item.domain} ({item.source})"
+            Assumption("domain", f"{item.name} in {item.domain} ({item.source})", item.name)
             for item in self.program.inputs
-            if item.source != "population"
+            if item.source is not DomainSource.POPULATION
         ]
         listed += [
             *self.program.assumptions,
             *self.terms.assumptions,
-            *(f"{text} (--assume)" for text in settings.assume),
+            *(Assumption("assume", f"{text} (--assume)", text) for text in settings.assume),
         ]
         return listed
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from verifair.errors import VerifairError
 from verifair.ir.models.network import Layer
+from verifair.notes import Assumption
 from verifair_models.model import Links
 
 
@@ -48,7 +49,7 @@ class Forest:
     sparse_is_missing: bool = False
     encodings: dict[int, list[Any]] = field(default_factory=dict)  # by feature, the categories that it codes
     needs_pandas_categories: bool = False
-    assumptions: tuple[str, ...] = ()
+    assumptions: tuple[Assumption, ...] = ()
 
 
 @dataclass

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from verifair.notes import Assumption
 from verifair_models.model import Links, Unsupported
 from verifair_models.readers.parts import Forest, Reader, Tree, set_bits
 
@@ -29,7 +30,7 @@ def _forest(model: Any) -> Forest:
     """It averages its trees' probabilities. It does not count their votes."""
     trees = [_tree(estimator) for estimator in getattr(model, "estimators_", [model])]
     links = Links("class", "identity") if hasattr(model, "classes_") else Links("identity")
-    in_order = ("the trees are added up in order, as with n_jobs=1",) * (
+    in_order = (Assumption("trees-in-order", "the trees are added up in order, as with n_jobs=1"),) * (
         getattr(model, "n_jobs", None) not in (None, 1)
     )
     return Forest(

@@ -9,7 +9,7 @@ from verifair.errors import VerifairError
 from verifair.ir import ops
 from verifair.ir.builder import Terms
 from verifair.ir.domains import PLAIN, Domain, Interval, Listed, listing, union
-from verifair.ir.inputs import FROM_OUTSIDE, Input, declare
+from verifair.ir.inputs import DomainSource, Input, declare
 from verifair.ir.program import Behavior
 from verifair.ir.term import Term, variables
 from verifair_python.bindings import FunctionNode
@@ -64,14 +64,16 @@ def narrow(
         if any(_may_refuse_a_group(part, read, secrets) for part, read in parts.items()):
             continue
         for part, read in parts.items():
-            if not read or any(item.source in FROM_OUTSIDE for item in read):
+            if not read or any(item.source.is_from_outside for item in read):
                 continue
             if (domain := _restricted(part, read, domains[read[0].name])) is not None:
                 domains[read[0].name] = domain
             else:
                 rest[part] = statement
     new = [
-        item if domains[item.name] == item.domain else declare(terms, item.name, domains[item.name], "assert")
+        item
+        if domains[item.name] == item.domain
+        else declare(terms, item.name, domains[item.name], DomainSource.ASSERT)
         for item in inputs
     ]
     changed = {old.value: item.value for old, item in zip(inputs, new, strict=True) if old is not item}
@@ -83,7 +85,7 @@ def narrow(
 def _may_refuse_a_group(part: Term, read: list[Input], secrets: Collection[str]) -> bool:
     if not any(item.name in secrets for item in read):
         return False
-    is_plain = read[0].domain in (PLAIN[int], PLAIN[str]) and read[0].source not in FROM_OUTSIDE
+    is_plain = read[0].domain in (PLAIN[int], PLAIN[str]) and not read[0].source.is_from_outside
     return not is_plain or _restricted(part, read, read[0].domain) is None
 
 

@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable, Iterator
 from verifair.errors import VerifairError
 from verifair.ir.builder import Terms
 from verifair.ir.domains import AnyText
-from verifair.ir.inputs import Input
+from verifair.ir.inputs import DomainSource, Input
 from verifair.ir.semantics.equality import same_outcome
 from verifair.ir.term import Term, variables
 from verifair.ir.values import Table, Value, terms_in
+from verifair.notes import Reason
 
 
 def doubt(
@@ -19,12 +20,13 @@ def doubt(
     inputs: Iterable[Input],
     conversions: Iterable[tuple[Value, Value]],
     possible: Callable[[Term], bool],
-) -> str | None:
+) -> Reason | None:
     """Why a proof over these domains could leave out real calls. Free text is taken to be given as text."""
     declared = [
         item
         for item in inputs
-        if item.source in ("annotation", "assert") and AnyText() not in item.domain.parts
+        if item.source in (DomainSource.ANNOTATION, DomainSource.ASSERT)
+        and AnyText() not in item.domain.parts
     ]
     converted: dict[str, None] = {}
     for given, changed in (part for pair in conversions for part in _changes(terms, *pair)):
@@ -34,9 +36,10 @@ def doubt(
             converted |= dict.fromkeys(names)
     if not converted:
         return None
-    return (
+    return Reason(
+        "converted-input",
         f"a validator converts {', '.join(converted)} before the annotation applies;"
-        " say with --domain what callers give"
+        " say with --domain what callers give",
     )
 
 

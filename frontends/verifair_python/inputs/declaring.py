@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable
 
 from verifair.errors import VerifairError
-from verifair.ir.domains import NUMBER, Absence, Domain, Interval, Listed, Stepped, listing, union
+from verifair.ir.domains import NUMBER, Absence, Domain, Interval, Listed, listing, union
 from verifair.ir.frontend import LoadContext
-from verifair.ir.inputs import Input, declare, field_for, matching_names
+from verifair.ir.inputs import DomainSource, Input, declare, field_for, matching_names
 from verifair.ir.term import Term
 from verifair.ir.value_domains import covering
+from verifair.notes import Assumption
 from verifair_python.inputs.guesses import Guesses
-from verifair_python.inputs.shapes import INFERRED, Compound, Leaf, Maybe, Row, Shape, Signature
+from verifair_python.inputs.shapes import Compound, Leaf, Maybe, Row, Shape, Signature
 
 
 class Declarer:
@@ -40,7 +41,7 @@ class Declarer:
         )
         context.used_domains.update(shared.values())
         inputs = []
-        for leaf in [*(Leaf(name, self.signature.span, None, "") for name in unread), *self._leaves]:
+        for leaf in [*(Leaf(name, self.signature.span, None) for name in unread), *self._leaves]:
             given = own.get(leaf.name) or shared.get(leaf.pattern)
             if item := self._input(leaf, context.domains[given] if given else None, leaf.name in secrets):
                 inputs.append(item)
@@ -67,11 +68,11 @@ class Declarer:
 
     def watch(self, inputs: list[Input]) -> None:
         """Lets running the function correct the types that were guessed."""
-        guessed = {leaf.name: leaf for leaf in self._leaves if leaf.source == INFERRED}
+        guessed = {leaf.name: leaf for leaf in self._leaves if leaf.source is DomainSource.USE}
         self.guesses.watched = {
             option: (leaf.name, leaf.is_sure)
             for item in inputs
-            if item.source in (INFERRED, "assert") and (leaf := guessed.get(item.name))
+            if item.source in (DomainSource.USE, DomainSource.ASSERT) and (leaf := guessed.get(item.name))
             for option in item.options
             if isinstance(option, Term) and not option.is_const
         }
@@ -80,59 +81,53 @@ class Declarer:
         self, leaf: Leaf, override: Callable[[Domain | None], Domain] | None, is_secret: bool
     ) -> Input | None:
         declared = leaf.domain
-        if leaf.source == INFERRED and declared:  # a guess must not color a spec
+        if leaf.source is DomainSource.USE and declared:  # a guess must not color a spec
             declared = (
                 listing(value for value in declared.listed if value is Absence.absent)
                 if Absence.absent in declared
                 else None
             )
         if override:
-            return declare(self.terms, leaf.name, override(declared), "--domain")
+            return declare(self.terms, leaf.name, override(declared), DomainSource.OPTION)
         if drawn := self._drawn(leaf.name):
             return declare(
                 self.terms,
                 leaf.name,
-                covering(drawn(), None if leaf.source == INFERRED else declared, is_converted=False),
-                "population",
+                covering(drawn(), None if leaf.source is DomainSource.USE else declared, is_converted=False),
+                DomainSource.POPULATION,
             )
-        if leaf.source == "optional" and self.context.rows_are_people:
+        if leaf.source is DomainSource.OPTIONAL and self.context.rows_are_people:
             return declare(self.terms, leaf.name, listing([True]), leaf.source)
         if item := self._from_rows(leaf):
             return item
         if leaf.has_default and not is_secret and (self.context.rows_are_people or leaf.domain is None):
-            self.notes.append(f"{leaf.name} keeps its default")
+            self.notes.append(Assumption("keeps-default", f"{leaf.name} keeps its default", leaf.name))
             return None
         if leaf.domain is None:
             hint = (
                 leaf.hint or f"annotate it as a scalar, enum or dataclass, or give --domain '{leaf.name}=...'"
             )
             raise VerifairError(
-                "missing-domain", f"`{leaf.name}` has no domain: {leaf.source}", hint, leaf.span
+                "missing-domain", f"`{leaf.name}` has no domain: {leaf.why_none}", hint, leaf.span
             )
         if not leaf.domain.parts:
             raise VerifairError(
                 "empty-domain", f"no value fits the annotation of `{leaf.name}`", span=leaf.span
             )
         if leaf.has_default and not leaf.default and Absence.absent not in leaf.domain:
-            self.notes.append(f"{leaf.name} is always given")
+            self.notes.append(Assumption("always-given", f"{leaf.name} is always given", leaf.name))
         for default in (each for each in leaf.default if type(each) is int and each not in leaf.domain):
-            self.notes.append(f"the default of {leaf.name} counts as {float(default)}")
+            self.notes.append(
+                Assumption("default-as-float", f"the default of {leaf.name} counts as {float(default)}")
+            )
         return declare(self.terms, leaf.name, leaf.domain, leaf.source)
 
     def _from_rows(self, leaf: Leaf) -> Input | None:
         """Data gives a domain where the source has none. As a population, it replaces the source's."""
         rows, are_people = self.context.rows, self.context.rows_are_people
-        is_guessed = leaf.source.startswith("inferred")
+        is_guessed = leaf.source.is_guess
         if not rows or not rows.find(leaf.name) or not (are_people or is_guessed or leaf.domain is None):
             return None
-        if leaf.domain and any(isinstance(part, Stepped) for part in leaf.domain.parts):
-            hint = "check a function that takes numbers, and converts them"
-            raise VerifairError(
-                "unsupported-operation",
-                f"`{leaf.name}` is a date or a Decimal, which data cannot give yet",
-                hint,
-                leaf.span,
-            )
         expected = leaf.domain if leaf.has_hints else None
         if expected and Absence.absent in expected:
             expected = union(
@@ -146,20 +141,24 @@ class Declarer:
         domain = covering(
             rows.domain(leaf.name, expected), None if is_guessed else leaf.domain, is_converted=True
         )
-        return declare(self.terms, leaf.name, domain, "population" if are_people else "data")
+        return declare(
+            self.terms, leaf.name, domain, DomainSource.POPULATION if are_people else DomainSource.DATA
+        )
 
     def _drawn(self, name: str) -> Callable[[], Domain] | None:
         field = field_for(name, self.context.drawn, self._names)
         return self.context.drawn[field] if field else None
 
 
-def _assumed_of(shape: Shape) -> list[str]:
+def _assumed_of(shape: Shape) -> list[Assumption]:
     notes = (
-        [f"{shape.name} is always given"] if shape.has_default and not isinstance(shape, Leaf | Maybe) else []
+        [Assumption("always-given", f"{shape.name} is always given")]
+        if shape.has_default and not isinstance(shape, Leaf | Maybe)
+        else []
     )
     if isinstance(shape, Compound) and shape.is_open:
         kind = "an object with just the attributes" if shape.cls is Row else "a dict with just the keys"
-        notes.append(f"{shape.name} is {kind} that are read")
+        notes.append(Assumption("row", f"{shape.name} is {kind} that are read", shape.name))
     elif isinstance(shape, Compound) and shape.only_on_request:
-        notes.append(f"{shape.name} is a new {shape.cls.__name__}")
+        notes.append(Assumption("new-object", f"{shape.name} is a new {shape.cls.__name__}", shape.name))
     return notes

@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 
 from verifair.errors import Span
 from verifair.ir.domains import Domain
+from verifair.ir.inputs import DomainSource
 
-INFERRED = "inferred from use"
 OTHER_KEY = "other_key"  # stands for the keys that are never read, where the truth of the dict is taken
 
 
@@ -18,18 +18,19 @@ class Row:
 
 @dataclass(frozen=True)
 class Leaf:
-    """One input. Without a domain, `source` says why there is none."""
+    """One input. Without a domain, `why_none` says why."""
 
     name: str
     span: Span
     domain: Domain | None
-    source: str
+    source: DomainSource = DomainSource.ANNOTATION
     checks: tuple[object, ...] = ()
     has_default: bool = False  # and so can be left out of the call
     default: tuple[object, ...] = ()  # its value, if that is in the domain
     has_hints: bool = True  # whether anything in the source speaks for the domain
     is_sure: bool = True  # whether that is more than a test of its truth
     pattern: str = ""  # its name, with `*` for each place in a list
+    why_none: str = ""
     hint: str | None = None  # how to give it a domain
 
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, cast
 from verifair.errors import Span, VerifairError
 from verifair.ir.builder import Terms
 from verifair.ir.domains import PLAIN, Absence, Domain, Interval, listing
-from verifair.ir.inputs import matching_names
+from verifair.ir.inputs import DomainSource, matching_names
 from verifair_python import classes
 from verifair_python.bindings import parameters
 from verifair_python.inputs import records
@@ -23,7 +23,6 @@ from verifair_python.inputs.guesses import Guesses
 from verifair_python.inputs.inference import CONTAINERS, SCALARS, Uses, scalar_domain
 from verifair_python.inputs.quoted import Resolvers
 from verifair_python.inputs.shapes import (
-    INFERRED,
     OTHER_KEY,
     Compound,
     Leaf,
@@ -139,7 +138,13 @@ class SignatureReader:
         annotation = owner or function.__annotations__.get(parameter.name, Any)
         if annotation is Any and default is not _EMPTY and type(default) not in (*PLAIN, type(None)):
             declared = declared_by(type(default), lambda text: Any)
-            shape: Shape = Leaf(name, span, declared and declared.domain, "inferred from its default")
+            shape: Shape = Leaf(
+                name,
+                span,
+                declared and declared.domain,
+                DomainSource.DEFAULT,
+                why_none="its default gives none",
+            )
         else:
             shape = (
                 self._inferred(place, {type(default)} - {type})
@@ -149,7 +154,7 @@ class SignatureReader:
         if name in self.overrides and (
             isinstance(shape, Maybe) or (isinstance(shape, Compound) and shape.only_on_request)
         ):
-            shape = Leaf(name, span, None, "")  # the user says that it is a single value
+            shape = Leaf(name, span, None)  # the user says that it is a single value
         return self._with_default(shape, default, span, parameter.kind is not parameter.POSITIONAL_ONLY)
 
     def _with_default(self, shape: Shape, default: Any, span: Span, can_be_left_out: bool = True) -> Shape:
@@ -159,7 +164,7 @@ class SignatureReader:
             isinstance(shape, Maybe) and "." not in shape.name
         )
         if can_be_left_out and only_on_request and not self._is_named(shape):
-            shape = Leaf(shape.name, span, None, "it is a container or object")
+            shape = Leaf(shape.name, span, None, why_none="it is a container or object")
         elif can_be_left_out and "." in shape.name:
             shape = self._unless_unreadable(shape, span)
         return replace(_including(shape, default), has_default=can_be_left_out)
@@ -179,7 +184,7 @@ class SignatureReader:
             isinstance(part, Leaf) and not (part.domain or part.has_default) for part in within(shape)
         )
         is_kept = isinstance(shape, Leaf) or not lacks_a_domain or self._is_named(shape)
-        return shape if is_kept else Leaf(shape.name, span, None, "a part of it has none")
+        return shape if is_kept else Leaf(shape.name, span, None, why_none="a part of it has none")
 
     def _inferred(self, place: _Place, more: set[type] | None = None) -> Shape:
         hints = place.look("." in place.name)[0]
@@ -201,7 +206,7 @@ class SignatureReader:
             place.name,
             place.span,
             scalar_domain(hints, shown),
-            INFERRED,
+            DomainSource.USE,
             has_hints=has_hints or bool in hints or bool(shown),
             pattern=place.pattern,
             is_sure=has_hints,
@@ -209,7 +214,7 @@ class SignatureReader:
 
     def _open(self, place: _Place, cls: type, hint: object) -> Shape:
         if place.name.count(".") >= _MAX_RECORD_DEPTH:
-            return Leaf(place.name, place.span, None, "it is nested too deeply")
+            return Leaf(place.name, place.span, None, why_none="it is nested too deeply")
         keys = self.guesses.keys[place.name]
         for given in self.overrides:  # the user may name a key that is never read
             if (
@@ -226,7 +231,11 @@ class SignatureReader:
         for key, is_optional in keys.items():
             inner = place.inside(key, self._look_at_key(f"{place.name}.{key}", key))
             shape = self._shape(inner, hint)
-            shape = Leaf(inner.name, place.span, listing([True]), "optional") if key == OTHER_KEY else shape
+            shape = (
+                Leaf(inner.name, place.span, listing([True]), DomainSource.OPTIONAL)
+                if key == OTHER_KEY
+                else shape
+            )
             fields[key] = _or(Absence.absent, shape, place.span) if is_optional or may_be_empty else shape
         return Compound(place.name, cls, fields, is_open=True, only_on_request=True)
 
@@ -261,7 +270,7 @@ class SignatureReader:
         domain = stated or (Domain((lengths,)) if lengths else None)
         if domain is None:
             hint = f"state its length, as in --domain {place.name}.length=0..3, or annotate it with `MaxLen`"
-            return Leaf(place.name, place.span, None, "it is a list of any length", hint=hint)
+            return Leaf(place.name, place.span, None, why_none="it is a list of any length", hint=hint)
         ends = [
             end
             for part in domain.parts
@@ -278,7 +287,7 @@ class SignatureReader:
             uses = place.look(True)[1]
             return set(uses.of_item(index)), uses
 
-        length = Leaf(f"{place.name}.length", place.span, domain, "annotation")
+        length = Leaf(f"{place.name}.length", place.span, domain)
         return Listing(
             place.name,
             cls,
@@ -296,7 +305,7 @@ class SignatureReader:
             if hint is Any or hint is object:
                 return self._inferred(place)
             if declared := declared_by(hint, resolve):
-                return Leaf(name, span, declared.domain, "annotation", declared.checks, pattern=place.pattern)
+                return Leaf(name, span, declared.domain, checks=declared.checks, pattern=place.pattern)
             if inner := records.without_none(hint, resolve):
                 return _or(None, self._shape(place, inner), span)
             sequence, values, record = (
@@ -305,13 +314,13 @@ class SignatureReader:
                 records.record_of(hint, resolve),
             )
         except VerifairError as error:
-            return Leaf(name, span, None, f"its annotation cannot be read: {error.message}")
+            return Leaf(name, span, None, why_none=f"its annotation cannot be read: {error.message}")
         if sequence:
             return self._listing(place, *sequence)
         if values:
             return self._open(place, dict, values)
         if record is None or name.count(".") >= _MAX_RECORD_DEPTH:
-            return Leaf(name, span, None, f"its type `{inspect.formatannotation(hint)}` gives none")
+            return Leaf(name, span, None, why_none=f"its type `{inspect.formatannotation(hint)}` gives none")
         if record.fields is None:
             return self._constructed(place, record.cls)
         fields = {}
@@ -347,7 +356,11 @@ class SignatureReader:
         if any(p.kind not in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in listed):
             hint = "write a function that takes the inputs and makes one"
             return Leaf(
-                place.name, place.span, None, f"`{cls.__name__}` takes arguments that have no name", hint=hint
+                place.name,
+                place.span,
+                None,
+                why_none=f"`{cls.__name__}` takes arguments that have no name",
+                hint=hint,
             )
         fields = {
             p.name: self._parameter(
@@ -363,7 +376,11 @@ def _or(value: object, shape: Shape, span: Span) -> Shape:
     if isinstance(shape, Maybe):
         return replace(shape, given=cast(Leaf, _or(value, shape.given, span)))
     if not isinstance(shape, Leaf):
-        return Maybe(shape.name, Leaf(f"{shape.name}.given", span, listing([True, value]), "optional"), shape)
+        return Maybe(
+            shape.name,
+            Leaf(f"{shape.name}.given", span, listing([True, value]), DomainSource.OPTIONAL),
+            shape,
+        )
     if shape.domain:
         return replace(shape, domain=shape.domain | listing([value]))
     return replace(shape, has_default=shape.has_default or value is Absence.absent)

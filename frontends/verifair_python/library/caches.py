@@ -7,10 +7,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from verifair.errors import unsupported
+from verifair.host import muted
 from verifair.ir.semantics.machine import Cell
 from verifair.ir.values import NONE, Atom, NotConstant, Value, constant, is_atom, walk
+from verifair.notes import Assumption
 from verifair_python import special
-from verifair_python.real_runs import silenced
 from verifair_python.runtime import (
     BuiltinMethod,
     Function,
@@ -41,9 +42,9 @@ def uncached(function: Any) -> Any:
     return function.__wrapped__ if is_cache(function) else function
 
 
-def assumption(name: str) -> str:
+def assumption(name: str) -> Assumption:
     """A cache takes 1, 1.0 and True for the same key."""
-    return f"the cache of {name} gives what {name} would"
+    return Assumption("cache", f"the cache of {name} gives what {name} would")
 
 
 def _is_fresh_and_mutable(value: Value) -> bool:
@@ -104,7 +105,7 @@ def call(run: Interpreter, cache: Any, args: list[Value], keywords: Keywords) ->
         return checked(run, cache.__name__, result)
     # A table that is built once. That call has just been vetted, and what it gave is shared from now on.
     run.escapes.check_object(cache)
-    with silenced():
+    with muted():
         return run.heap.lift(cache(*given[0], **given[1]))
 
 

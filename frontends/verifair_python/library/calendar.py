@@ -15,6 +15,7 @@ from verifair.ir.semantics import containers, dates, numbers, operators
 from verifair.ir.semantics.pure import Pure, call_pure
 from verifair.ir.term import Term
 from verifair.ir.values import Atom, Value, holds_for
+from verifair.notes import Assumption
 from verifair_python.library import formatting
 from verifair_python.runtime import Elapsed, Method, ModeledMethod, held
 
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from verifair_python.interpreter import Interpreter
     from verifair_python.library import Model
 
-TODAY = "today is "
 _SAMPLES = (date(1950, 6, 15), date(1990, 1, 1), date(2012, 2, 29))  # as text, for a search to try
 
 
@@ -51,7 +51,7 @@ def _duration(run: Interpreter, /, days: Value | None = None, *, weeks: Value | 
 def _now(run: Interpreter) -> Atom:
     """Only its date can be read."""
     now = datetime.datetime.now()
-    run.terms.assumptions[f"{TODAY}{now.date()}"] = None
+    run.terms.assumptions[Assumption("today", f"today is {now.date()}")] = None
     return Atom(now)
 
 

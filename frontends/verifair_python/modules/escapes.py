@@ -30,11 +30,17 @@ Namespace = dict[str, Any]
 
 
 class Unread(VerifairError):
-    """Something comes from code that is not run. `module` names one that could be read to get further."""
+    """Something comes from code that is not run.
 
-    def __init__(self, message: str, module: str | None = None, hint: str | None = None) -> None:
+    `module` names one that could be read to get further, and `cause` is why the first statement of the chain
+    was skipped.
+    """
+
+    def __init__(
+        self, message: str, module: str | None = None, hint: str | None = None, cause: str | None = None
+    ) -> None:
         super().__init__("skipped-statement", message, hint)
-        self.module = module
+        self.module, self.cause = module, cause or message
 
 
 class _Imported(NamedTuple):
@@ -75,7 +81,8 @@ class Escapes:
             f"{subject} line {skipped.span.line} of {skipped.span.file}, which is not run: {skipped.reason}"
         )
         self.blocking.update(filter(None, [skipped.module]))
-        return Unread(message, skipped.module, "pass in what the function needs, or define it by constants")
+        hint = "pass in what the function needs, or define it by constants"
+        return Unread(message, skipped.module, hint, skipped.reason)
 
     def is_read(self, module: object) -> bool:
         return type(module) is types.ModuleType and self.modules.get(vars(module)["__name__"]) is module

@@ -14,14 +14,14 @@ from typing import Any
 
 from verifair.deadline import Deadline
 from verifair.errors import VerifairError
+from verifair.host import muted
 from verifair.ir.builder import Terms
 from verifair.ir.semantics.machine import Machine
+from verifair.notes import Assumption
 from verifair_python.code_index import POSTPONED_ANNOTATIONS
 from verifair_python.interpreter import Interpreter
-from verifair_python.library.calendar import TODAY
 from verifair_python.modules.codebase import Codebase
 from verifair_python.modules.trusted import LIBRARIES
-from verifair_python.real_runs import silenced
 from verifair_python.runtime import Scope, Skipped
 from verifair_python.source import Source
 
@@ -32,7 +32,7 @@ class Module:
     real: types.ModuleType
     skipped: list[Skipped] = field(default_factory=list)
     unread_imports: dict[str, Skipped] = field(default_factory=dict)
-    assumptions: list[str] = field(default_factory=list)
+    assumptions: list[Assumption] = field(default_factory=list)
 
     @property
     def namespace(self) -> dict[str, Any]:
@@ -79,7 +79,7 @@ class _Loader:
             self.module.skipped.append(Skipped(self.module.source.span(statement), "it is read as a module"))
 
     def _reason_for(self, node: ast.AST, why: VerifairError | str) -> Skipped:
-        reason = why if isinstance(why, str) else why.message.rpartition(", which is not run: ")[2]
+        reason = why if isinstance(why, str) else getattr(why, "cause", why.message)
         return Skipped(self.module.source.span(node), reason, getattr(why, "module", None))
 
     def skip(self, node: ast.AST, why: VerifairError | str) -> Skipped:
@@ -127,7 +127,7 @@ class _Loader:
         is_plain = type(names) in (list, tuple) and all(type(name) is str for name in names)
         for name in names if is_plain else ():
             if name not in members and module.__name__ in LIBRARIES:
-                with silenced():
+                with muted():
                     members[name] = getattr(module, name)
             if name not in members and codebase.has_submodule(module, name):
                 codebase.module(f"{module.__name__}.{name}", False)
@@ -159,7 +159,7 @@ class _Loader:
             return "it keeps an iterator for later"
         self.codebase.effects += not run.heap.written <= {id(self.module.namespace)}
         self.codebase.changes += run.heap.has_changed_something
-        self.module.assumptions += [note for note in machine.terms.assumptions if note.startswith(TODAY)]
+        self.module.assumptions += [note for note in machine.terms.assumptions if note.code == "today"]
         return None
 
     def _run(self, statement: ast.stmt) -> None:
@@ -173,7 +173,7 @@ class _Loader:
         # `dataclass` looks a class's module up by name, and the module's own name may be taken.
         sys.modules[alias] = self.codebase.escapes.modules[alias] = self.module.real
         try:
-            with silenced():
+            with muted():
                 exec(code, namespace)
         except Exception as error:
             raise self._failure(statement, f"{type(error).__name__}: {error}") from None

@@ -13,6 +13,7 @@ from typing import Any
 from verifair.deadline import Deadline
 from verifair.errors import VerifairError
 from verifair.ir.decimal_context import DEFAULT_CONTEXT, context_with
+from verifair.notes import Assumption
 from verifair_python.modules import finding, search_path, trusted
 from verifair_python.modules.codebase import Codebase
 from verifair_python.modules.escapes import Unread
@@ -246,19 +247,19 @@ class Sources(Codebase):
             raise ImportError(f"`{full}` has not been read")
         return __import__(name, None, None, fromlist or ())
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Assumption]:
         """What was read beside the target, and what was skipped."""
         target = self.read[self._target.module]
         others = [module for module in self.read.values() if module is not target and module.source.tree.body]
         notes = [_described(skipped) for skipped in target.skipped]
         if others:
             names = [module.real.__name__ for module in others]
-            notes.append(
-                f"read with it: {', '.join(names[:8])}"
-                + (f" and {len(names) - 8} more" if len(names) > 8 else "")
-            )
+            more = f" and {len(names) - 8} more" if len(names) > 8 else ""
+            notes.append(Assumption("modules-read", f"read with it: {', '.join(names[:8])}{more}"))
         if imports := sorted({name for module in others for name in module.unread_imports}):
-            notes.append(f"skipped there: the imports of {', '.join(imports)}")
+            notes.append(
+                Assumption("skipped-statement", f"skipped there: the imports of {', '.join(imports)}")
+            )
         for module in others:
             if lines := [
                 str(skipped.span.line)
@@ -266,7 +267,10 @@ class Sources(Codebase):
                 if skipped not in module.unread_imports.values()
             ]:
                 notes.append(
-                    f"skipped line{'s' * (len(lines) > 1)} {', '.join(lines)} of {module.real.__name__}"
+                    Assumption(
+                        "skipped-statement",
+                        f"skipped line{'s' * (len(lines) > 1)} {', '.join(lines)} of {module.real.__name__}",
+                    )
                 )
         return notes + list(
             dict.fromkeys(note for module in self.read.values() for note in module.assumptions)
@@ -277,6 +281,9 @@ def _source_at(path: str | None) -> Source:
     return read_source(path) if path else Source("<package>", "")
 
 
-def _described(skipped: Skipped) -> str:
+def _described(skipped: Skipped) -> Assumption:
     span = skipped.span
-    return f"skipped line {span.line} of {span.file}, `{span.text.strip()[:60]}`: {skipped.reason}"
+    return Assumption(
+        "skipped-statement",
+        f"skipped line {span.line} of {span.file}, `{span.text.strip()[:60]}`: {skipped.reason}",
+    )

@@ -1,7 +1,6 @@
 """Tests, for each group, whether a small shift of the start cuts the cost of recourse."""
 
 import dataclasses
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -17,6 +16,8 @@ from verifair.explain.counterfactuals.exact import exact_costs
 from verifair.explain.counterfactuals.networks import as_module, chance_function
 from verifair.explain.counterfactuals.shifts import best_shift, costs_from
 from verifair.explain.queried import Queried
+from verifair.host import ignored_warnings
+from verifair.notes import Assumption, Caveat, Reason
 from verifair.progress import Progress
 from verifair.results.encoding import group_name
 from verifair.results.explain import ExplainResult, GroupShift, Signal
@@ -49,11 +50,12 @@ def audit_counterfactuals(
             with users_code(f"in a search, {model.name}"):
                 groups += audit.group(secret, places, notes)
     except Exhausted:
-        reason = "the time ran out before every group was searched; raise --timeout"
+        reason = Reason("timeout", "the time ran out before every group was searched; raise --timeout")
     if not groups:
         return dataclasses.replace(
             result,
-            reason=reason or "no group has enough rejected rows that the search helps",
+            reason=reason
+            or Reason("too-few-rows", "no group has enough rejected rows that the search helps"),
             warnings=tuple(notes),
         )
     progress("finding exact recourse")
@@ -79,10 +81,10 @@ def audit_counterfactuals(
         total=sum(group.total for group, _ in groups),
         assumptions=(
             *result.assumptions,
-            "every column can change, by any real amount",
-            "a cost is in L1, each column over its median absolute deviation",
+            Assumption("possible-changes", "every column can change, by any real amount"),
+            Assumption("cost", "a cost is in L1, each column over its median absolute deviation"),
         ),
-        warnings=(*notes, *[f"there is no exact cost: {why_not}"] * bool(why_not)),
+        warnings=(*notes, *[Caveat("no-exact-cost", f"there is no exact cost: {why_not}")] * bool(why_not)),
     )
 
 
@@ -122,7 +124,7 @@ class _Audit:
     def _chance(self, rows: Tensor) -> Callable[[Tensor], Tensor]:
         """Of the favorable outcome, which may be the first class."""
         estimator, name = self.model.model.estimator, self.model.name
-        with warnings.catch_warnings(action="ignore"):
+        with ignored_warnings():
             module = (
                 estimator if isinstance(estimator, torch.nn.Module) else as_module(estimator, rows.shape[1])
             )
@@ -139,16 +141,25 @@ class _Audit:
         return second if agreement > 0.5 else lambda points: 1 - second(points)
 
     def group(
-        self, secret: dict[str, Any], places: list[int], notes: list[str]
+        self, secret: dict[str, Any], places: list[int], notes: list[Caveat]
     ) -> list[tuple[GroupShift, list[int]]]:
         """The shift is sought on some rows and measured on others, so that luck is no reduction."""
         chosen, name = torch.tensor(places[: 2 * _MOST]), group_name(secret)
         costs = costs_from(self.landscape, self.rows[chosen], torch.zeros(1), self.deadline)
         if lost := int(costs.isnan().sum()):
-            notes.append(f"for {lost} of {len(chosen)} rows with {name}, the search finds no recourse")
+            notes.append(
+                Caveat(
+                    "rows-left-out",
+                    f"for {lost} of {len(chosen)} rows with {name}, the search finds no recourse",
+                )
+            )
         chosen, costs = chosen[costs > 0], costs[costs > 0]
         if len(chosen) < 2 * _FEWEST:
-            notes.append(f"{name} is left out, with under {2 * _FEWEST} rejected rows to search from")
+            notes.append(
+                Caveat(
+                    "few-rows", f"{name} is left out, with under {2 * _FEWEST} rejected rows to search from"
+                )
+            )
             return []
         shift = best_shift(self.landscape, self.rows[chosen[::2]], costs[::2], self.deadline)
         chosen, costs = chosen[1::2], costs[1::2]

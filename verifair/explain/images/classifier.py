@@ -3,7 +3,6 @@
 import copy
 import hashlib
 import os
-import warnings
 import zipfile
 from typing import Any
 
@@ -14,6 +13,7 @@ from verifair.errors import VerifairError, first_line
 from verifair.explain.black_box import imported, users_code
 from verifair.explain.images.reading import Images
 from verifair.explain.logits import to_chances
+from verifair.host import ignored_warnings
 from verifair.targets.frontends import target_name
 
 _FILES = (".pt", ".pth", ".pt2")
@@ -33,7 +33,7 @@ def _loaded(target: object, trust: bool) -> Any:
             return found() if callable(found) and not isinstance(found, nn.Module) else found
     if not os.path.isfile(path):
         raise VerifairError("target-not-found", f"there is no file {path}")
-    with users_code(f"loading {path}"), warnings.catch_warnings(action="ignore"):
+    with users_code(f"loading {path}"), ignored_warnings():
         is_exported = zipfile.is_zipfile(path) and path.lower().endswith(".pt2")
         return (
             torch.export.load(path).module() if is_exported else torch.load(path, "cpu", weights_only=False)

@@ -17,6 +17,7 @@ from verifair.explain.images.classifier import Classifier, device_for, floats
 from verifair.explain.images.reading import Images, read_images
 from verifair.explain.images.training import generators_for
 from verifair.files import write_atomically
+from verifair.notes import Caveat
 from verifair.progress import Progress, quiet
 from verifair.report.html import images_report
 from verifair.results.images import Direction, ShowImagesResult
@@ -57,7 +58,11 @@ def show_images(
     goals = np.where(offered.any(axis=1), np.where(offered, before, -1).argmax(axis=1), -1)
     if skipped := int((goals < 0).sum()):
         warnings.append(
-            f"{skipped:,} images are left out, since no generator starts from the class that they are given"
+            Caveat(
+                "rows-left-out",
+                f"{skipped:,} images are left out, since no generator starts from the class"
+                " that they are given",
+            )
         )
     directions, queues = [], []
     for (source, goal), generator in toward.items():
@@ -102,7 +107,7 @@ def show_images(
 
 def _generators(
     paths: list[Path], images: Images, frozen: Classifier
-) -> tuple[dict[tuple[int, int], Any], dict[int, str], list[str]]:
+) -> tuple[dict[tuple[int, int], Any], dict[int, str], list[Caveat]]:
     generators, names, warnings, shape = (
         {},
         dict(enumerate(images.classes)),
@@ -123,7 +128,9 @@ def _generators(
             first, second = about["pair"]
             names |= dict(zip(about["pair"], about["classes"], strict=True))
         generators[first, second], generators[second, first] = both.to(frozen.device)
-        warnings += [f"{path} was trained for another classifier"] * (about["classifier"] != fingerprint)
+        warnings += [Caveat("other-classifier", f"{path} was trained for another classifier")] * (
+            about["classifier"] != fingerprint
+        )
     return generators, names, warnings
 
 

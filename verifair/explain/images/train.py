@@ -17,6 +17,7 @@ from verifair.explain.images.classifier import Classifier, device_for
 from verifair.explain.images.reading import MAX_SIDE, MIN_SIDE, Images, read_images
 from verifair.explain.images.training import Recipe, Training
 from verifair.files import make_folder
+from verifair.notes import Caveat
 from verifair.progress import Progress, quiet
 from verifair.results.images import TrainedPair, TrainImagesResult
 from verifair.targets.settings import read_settings, texts
@@ -73,9 +74,10 @@ def train_images(
         )
         for pair in pairs
     ]
-    doubt = (
+    doubt = Caveat(
+        "low-accuracy",
         f"{frozen.name} gets only {accuracy:.0%} of the labels right; it is given pixels from 0 to 1,"
-        f" and its outputs are taken as {', '.join(found.classes[:10])}"
+        f" and its outputs are taken as {', '.join(found.classes[:10])}",
     )
     return TrainImagesResult(tuple(trained), str(frozen.device), (doubt,) * (accuracy < _LOW_ACCURACY))
 

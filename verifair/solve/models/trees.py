@@ -10,7 +10,8 @@ from verifair.ir.evaluate import Evaluator
 from verifair.ir.limits import TooLarge
 from verifair.ir.models.ensemble import Ensemble
 from verifair.ir.term import Term, cone, variables
-from verifair.solve.answer import Answer
+from verifair.notes import Reason
+from verifair.solve.answer import Answer, undecided
 from verifair.solve.candidates import completed
 from verifair.solve.models.branching import Branching
 from verifair.solve.models.cubes import cubes_of, is_output
@@ -35,7 +36,7 @@ class TreeSearch:
             while (answer := next(self._steps)) is None and time.monotonic() < end:
                 pass
         except TooLarge as limit:
-            return Answer("unknown", f"the model {limit}; narrow --domain")
+            return undecided(Reason("limit-reached", f"the model {limit}; narrow --domain"))
         return answer
 
     def _search(self) -> Iterator[Answer | None]:

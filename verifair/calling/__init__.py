@@ -1,0 +1,1 @@
+"""How the owner calls a target: what is known of that, what is guessed, and running it that way."""

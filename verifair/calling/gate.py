@@ -1,0 +1,136 @@
+"""The gate before every `proved` and `holds`: a verdict stands only if no guess decides it.
+
+An analysis runs first on the likeliest reading of each guess. The gate then runs it on every other
+combination of readings. A guess may come up only under some reading of an earlier one, so the combinations
+are the paths of a tree, and each run shows where its own path branches.
+"""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from typing import Generic, Protocol, TypeVar
+
+from verifair.calling.guesses import Guess, GuessLog, Relation
+from verifair.errors import VerifairError
+from verifair.notes import Assumption, Caveat, Reason
+
+_MAX_READINGS = 64
+
+
+class Answered(Protocol):
+    """What the gate needs of a result."""
+
+    @property
+    def verdict(self) -> str | None: ...
+    @property
+    def reason(self) -> Reason | None: ...
+    @property
+    def assumptions(self) -> tuple[Assumption, ...]: ...
+    @property
+    def warnings(self) -> tuple[Caveat, ...]: ...
+
+
+_Result = TypeVar("_Result", bound=Answered)
+
+
+@dataclasses.dataclass(frozen=True)
+class Gate(Generic[_Result]):
+    """Runs one analysis on every reading.
+
+    `summary` gives the answer of a result in a few words, such as its verdict and figures. `undecided` turns
+    a result into one whose verdict is `unknown`, for the given reason.
+    """
+
+    analyze: Callable[[GuessLog], _Result]
+    summary: Callable[[_Result], str]
+    undecided: Callable[[_Result, Reason], _Result]
+
+    def result(self) -> _Result:
+        """Return the answer that covers every reading, or raise an error that names what settles them."""
+        log = GuessLog()
+        first = shown = self.analyze(log)
+        if first.verdict == "unknown":
+            return first
+        doubt, notes = None, dict[Assumption | Caveat, None]()
+        for guesses, other in self._other_readings(log, first):
+            if isinstance(other, VerifairError) or other.verdict == "unknown":
+                doubt = doubt or _doubt(guesses, other)
+            elif other.verdict == "violated" and first.verdict == "proved" and _can_all_be_true(guesses):
+                clause = f"these people are real callers only if {_other(guesses)}; {_settle(guesses)}"
+                return _with_notes(other, [Caveat("other-reading", clause)])
+            elif other.verdict != first.verdict:
+                raise VerifairError("ambiguous-input", self._both(guesses, first, other), _settle(guesses))
+            elif first.verdict is None and self.summary(other) != self.summary(first):
+                both = f"{self._both(guesses, first, other)}; {_settle(guesses)}"
+                notes[Caveat("other-reading", both)] = None
+            elif first.verdict == "proved" and all(guess.relation is Relation.WIDER for guess in guesses):
+                shown = other  # its domains say all that was proved
+            elif first.verdict in ("proved", "holds") and len(guesses) == 1:
+                notes[Assumption("both-readings", f"it also holds if {_other(guesses)}")] = None
+        if doubt and first.verdict in ("proved", "holds"):
+            return self.undecided(first, doubt)
+        if doubt and first.verdict is None:
+            notes[Caveat("other-reading", doubt)] = None
+        return _with_notes(shown, list(notes))
+
+    def _other_readings(
+        self, first_log: GuessLog, first: _Result
+    ) -> Iterator[tuple[list[Guess], _Result | VerifairError]]:
+        """Yield the guesses that each further run reverses, with how that run ends."""
+        pending = self._branches(first_log, first)
+        for count, keys in enumerate(pending, 1):  # it grows meanwhile
+            if count >= _MAX_READINGS:
+                guesses = list(first_log.asked.values())
+                message = f"too much has to be guessed: whether {_other(guesses)}"
+                raise VerifairError("ambiguous-input", message, _settle(guesses))
+            log = GuessLog(keys)
+            ending: _Result | VerifairError
+            try:
+                ending = self.analyze(log)
+            except VerifairError as error:
+                ending = error
+            pending += self._branches(log, first)
+            # Nobody calls a function in a way that can only raise.
+            if log.reversed and not (isinstance(ending, VerifairError) and ending.code == "always-raises"):
+                yield log.reversed, ending
+
+    def _branches(self, log: GuessLog, first: _Result) -> list[frozenset[str]]:
+        """Return the runs that follow this one's path, and then reverse one guess that it made later."""
+        later: list[Guess] = []
+        for guess in log.asked.values():
+            later = [] if guess.key in log.reversed_keys else [*later, guess]
+        if first.verdict == "violated":  # the witness stands, whatever else callers may do
+            later = [guess for guess in later if guess.relation is Relation.INSTEAD]
+        return [log.reversed_keys | {guess.key} for guess in later]
+
+    def _both(self, guesses: Sequence[Guess], first: _Result, other: _Result) -> str:
+        taken = " and ".join(guess.first for guess in guesses)
+        return (
+            f"the answer turns on a guess: if {taken}, {self.summary(first)};"
+            f" if {_other(guesses)}, {self.summary(other)}"
+        )
+
+
+def _can_all_be_true(guesses: Sequence[Guess]) -> bool:
+    return all(guess.relation is not Relation.INSTEAD for guess in guesses)
+
+
+def _other(guesses: Sequence[Guess]) -> str:
+    return " and ".join(guess.other for guess in guesses)
+
+
+def _settle(guesses: Sequence[Guess]) -> str:
+    return "; ".join(dict.fromkeys(guess.settle for guess in guesses))
+
+
+def _doubt(guesses: Sequence[Guess], ending: Answered | VerifairError) -> Reason:
+    if isinstance(ending, VerifairError):
+        why = ending.message + (f" ({ending.file}:{ending.line})" if ending.span else "")
+    else:
+        why = str(ending.reason)
+    return Reason("other-reading", f"it is undecided if {_other(guesses)}: {why}; {_settle(guesses)}")
+
+
+def _with_notes(result: _Result, notes: Sequence[Assumption | Caveat]) -> _Result:
+    assumptions = (*result.assumptions, *(note for note in notes if isinstance(note, Assumption)))
+    warnings = (*result.warnings, *(note for note in notes if isinstance(note, Caveat)))
+    return dataclasses.replace(result, assumptions=assumptions, warnings=warnings)  # type: ignore[type-var]

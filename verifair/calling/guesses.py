@@ -1,0 +1,51 @@
+"""What verifair has to guess about a target or its data, each with the other ordinary reading."""
+
+import enum
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+class Relation(enum.Enum):
+    """How the other reading of a guess stands to the one that is taken first."""
+
+    WIDER = enum.auto()  # It includes the first: a number may also have a fraction.
+    BESIDE = enum.auto()  # Some callers may do one and some the other: a row is a dict or a Series.
+    INSTEAD = enum.auto()  # Only one of them is true: a religion of "None" is a group or a gap.
+
+
+@dataclass(frozen=True)
+class Guess:
+    """A question that the target and the options leave open, with its two ordinary answers.
+
+    `first` and `other` are clauses that can follow "if", as in "each row is one person". `settle` tells the
+    user which option answers the question. `key` names the guess from one run to the next and in stored
+    evidence. None of them may hold a person's data.
+    """
+
+    key: str
+    first: str
+    other: str
+    settle: str
+    relation: Relation = Relation.INSTEAD
+
+
+class GuessLog:
+    """Tells one run of an analysis which reading of each guess to take, and records what was asked."""
+
+    def __init__(self, reversed_keys: Iterable[str] = ()) -> None:
+        self.reversed_keys = frozenset(reversed_keys)
+        self.asked: dict[str, Guess] = {}
+
+    def takes_other(self, guess: Guess) -> bool:
+        """Record the guess, and return whether this run takes its other reading.
+
+        Code that has to guess calls this and follows the answer. The gate then runs the analysis once for
+        each answer. Ask only where the two readings really differ, since each question doubles the work.
+        """
+        self.asked.setdefault(guess.key, guess)
+        return guess.key in self.reversed_keys
+
+    @property
+    def reversed(self) -> list[Guess]:
+        """The guesses whose other reading this run took."""
+        return [guess for key, guess in self.asked.items() if key in self.reversed_keys]

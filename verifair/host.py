@@ -1,0 +1,139 @@
+"""Changes to the whole process that an analysis needs, made so that the program around it is not disturbed.
+
+Standard output, logging, the warning filters and the recursion limit belong to all threads. So a change is
+made by the first thread that needs it and undone by the last, and what is muted is muted only for the
+threads that asked. `contextlib.redirect_stdout` and `warnings.catch_warnings` can do neither.
+"""
+
+import collections
+import contextlib
+import functools
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+_MAX_FRAMES = 30_000
+
+
+class _Wishes(threading.local):
+    """What the current thread has asked for."""
+
+    is_muted = False
+    ignores_warnings = False
+
+
+_wishes = _Wishes()
+
+
+@contextlib.contextmanager
+def _replaced(owner: object, name: str, value: object) -> Iterator[None]:
+    """Set an attribute for a while. It is not set back if somebody else has replaced it meanwhile."""
+    before = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        if getattr(owner, name) is value:
+            setattr(owner, name, before)
+
+
+class _Shared:
+    """A change that lasts while any thread is inside it. `change` makes it, on a stack that undoes it."""
+
+    def __init__(self, change: Callable[[contextlib.ExitStack], None]) -> None:
+        self._change, self._undo = change, contextlib.ExitStack()
+        self._lock, self._users = threading.RLock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._change(self._undo)
+            self._users += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._undo.close()
+
+
+class _WhileIgnoring(type):
+    def __subclasscheck__(cls, category: type) -> bool:
+        return _wishes.ignores_warnings
+
+
+class _AnyWarningOfThisThread(Warning, metaclass=_WhileIgnoring):
+    """As the category of a filter, it matches every warning of a thread that ignores them, and no other."""
+
+
+@contextlib.contextmanager
+def ignored_warnings() -> Iterator[None]:
+    """Ignore the warnings that this thread raises."""
+    filters: Any = warnings.filters
+    entry = ("ignore", None, _AnyWarningOfThisThread, None, 0)
+    filters.insert(0, entry)
+    try:
+        with _replaced(_wishes, "ignores_warnings", True):
+            yield
+    finally:
+        with contextlib.suppress(ValueError):  # the code inside may have reset the filters
+            filters.remove(entry)
+
+
+class _Stream:
+    """Stands in for standard output or error, and drops what a muted thread writes."""
+
+    def __init__(self, real: Any) -> None:
+        self._real = real
+
+    def write(self, text: str) -> int:
+        return len(text) if _wishes.is_muted else self._real.write(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
+
+
+def _unless_muted(function: Callable[..., object]) -> Callable[..., object]:
+    @functools.wraps(function)
+    def call(*args: object, **keywords: object) -> object:
+        return None if _wishes.is_muted else function(*args, **keywords)
+
+    return call
+
+
+# Another thread's `print` does not own its reference to the stream, so the stand-in must outlive its use.
+_recent_streams: collections.deque[_Stream] = collections.deque(maxlen=4096)
+
+
+def _filter_output(undo: contextlib.ExitStack) -> None:
+    import logging
+
+    for name in ("stdout", "stderr"):
+        if (real := getattr(sys, name)) is not None:
+            _recent_streams.append(stream := _Stream(real))
+            undo.enter_context(_replaced(sys, name, stream))
+    # `logging.info` calls `basicConfig`, which would give the root logger a handler for good.
+    for owner, name in ((logging.Logger, "handle"), (logging, "basicConfig")):
+        undo.enter_context(_replaced(owner, name, _unless_muted(getattr(owner, name))))
+
+
+_filtered_output = _Shared(_filter_output)
+
+
+@contextlib.contextmanager
+def muted() -> Iterator[None]:
+    """Drop what this thread prints, logs and warns of. A log message is not even formatted."""
+    with _filtered_output, ignored_warnings(), _replaced(_wishes, "is_muted", True):
+        yield
+
+
+def _raise_recursion_limit(undo: contextlib.ExitStack) -> None:
+    before = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(before, _MAX_FRAMES))
+    undo.callback(sys.setrecursionlimit, before)
+
+
+# Makes room to follow the deepest syntax tree that CPython compiles, such as a long `elif` chain.
+deep_recursion = _Shared(_raise_recursion_limit)

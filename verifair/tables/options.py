@@ -1,0 +1,16 @@
+"""What the user has said about how to read the data."""
+
+from dataclasses import dataclass, field
+
+from verifair.calling.guesses import GuessLog
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """The options `--columns`, `--missing`, `--frequency` and `--weight`, and what is left to guess."""
+
+    columns: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    frequency: str | None = None
+    weight: str | None = None
+    guesses: GuessLog = field(default_factory=GuessLog)
