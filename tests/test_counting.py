@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 from collections import Counter as Tally
 from fractions import Fraction
 from statistics import NormalDist
@@ -26,6 +27,7 @@ from verifair.ir.laws import Normal, Steps, uniform
 from verifair.ir.ranges import Range
 from verifair.ir.term import show
 from verifair.solve.decide import Decider
+from verifair.solve.process import SolverProcess
 
 INTEGER_OPS = [ops.ADD] * 4 + [ops.MUL, ops.FLOORDIV, ops.MOD]
 
@@ -163,7 +165,8 @@ def test_model_counters_on_events(solver, monkeypatch, risk):
     @given(EVENTS)
     def compare(event):
         if bounds := cnf.model_count(solver, event.term, risk, 0, 1, Deadline()):
-            assert bounds.lo <= event.truth <= bounds.hi and (risk or bounds.is_exact), show(event.term)
+            assert bounds.lo <= event.truth <= bounds.hi and (risk or not bounds.width), show(event.term)
+            assert bounds.is_exact == (bounds.methods == {"SAT enumeration"})
             methods.update(bounds.methods)
 
     compare()
@@ -188,10 +191,24 @@ def test_the_counter_wrappers_on_formulas(random):
     truth = len({tuple(row[variable] for variable in inputs) for row in models})
     formula = native.Formula(clauses, inputs, size)
     assert native.enumerated(formula, 32) == (truth if truth <= 32 else None)
+    assert len(list(native._by_z3(formula))) == truth
     if truth > 1:
         assert (truth + 1) / 1.5 <= native.approxmc(formula, 0.5, 1e-3, 1) + 1 <= (truth + 1) * 1.5
     if truth and cnf.has_ganak():
         assert native.ganak(formula) == truth
+
+
+def test_a_counter_that_cannot_be_loaded_is_named(tmp_path, monkeypatch):
+    (tmp_path / "pycryptosat.py").write_text("raise ImportError('undefined symbol: cadical')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    terms = Terms()
+    with SolverProcess() as solver:
+        counter = Counter(Decider(terms, solver), {}, "approxmc", 0.01)
+        probability = counter.probability(terms.le(terms.variable("x", int, Range(1, 1000)), 300))
+        probability.refine()
+    (warning,) = counter.warnings
+    assert warning.code == "solver-failed" and "undefined symbol: cadical" in warning
+    assert probability.bounds.width == 1
 
 
 def _continuous(name):

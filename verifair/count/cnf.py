@@ -9,11 +9,20 @@ from verifair.deadline import Deadline
 from verifair.ir import ops
 from verifair.ir.bounds import Bounds, exactly
 from verifair.ir.term import Term, cone, variables
+from verifair.notes import Caveat
 from verifair.solve.bits import bit_precise_query, is_encoded_exactly, width
 from verifair.solve.process import SolverProcess
 
 TOLERANCE = 0.5  # ApproxMC's count is within a factor of 1.5
 FEW_MODELS = 500  # so few are listed one by one, which is exact, and quicker than hashing
+
+
+class CounterFailed(Exception):
+    """A counter crashed or raised, as a release of it that does not fit this system may."""
+
+    def __init__(self, note: Caveat) -> None:
+        super().__init__(note)
+        self.note = note
 
 
 def is_countable(event: Term) -> bool:
@@ -41,15 +50,24 @@ def counting_request(event: Term, deadline: Deadline) -> dict[str, Any]:
 def model_count(
     solver: SolverProcess, event: Term, risk: float | None, seed: int, seconds: float, deadline: Deadline
 ) -> Bounds | None:
-    """By Ganak, or with a risk, by ApproxMC. None if it does not finish."""
+    """Return the event's probability by Ganak, or with a risk, by ApproxMC. None if it runs out of time.
+
+    Raises `CounterFailed` if the counter breaks down.
+    """
     request = counting_request(event, deadline) | {"risk": risk, "tolerance": TOLERANCE, "seed": seed % 2**31}
     answer = solver.ask(request, min(seconds, deadline.remaining()))
-    if answer["status"] not in ("exact", "approximate"):
+    if answer["status"] == "unknown":
         return None
+    if answer["status"] == "out-of-memory":
+        raise CounterFailed(Caveat("out-of-memory", "the model counter ran out of memory"))
+    if "count" not in answer:
+        raise CounterFailed(Caveat("solver-failed", f"the model counter failed: {answer['message']}"))
     total = math.prod(variable.range.hi - variable.range.lo + 1 for variable in variables([event]))
     count = int(answer["count"], 16)
     if answer["status"] == "exact":
-        return exactly(Fraction(count, total), answer["by"])
+        return exactly(Fraction(count, total), "SAT enumeration")
+    if answer["status"] == "probably exact":  # so it is an interval of no width, at the report's confidence
+        return Bounds(Fraction(count, total), Fraction(count, total), False, frozenset(["Ganak"]))
     # The guarantee is for the count with its sentinel, which is one more.
     factor = 1 + Fraction(TOLERANCE)
     lo, hi = (count + 1) / factor - 1, (count + 1) * factor - 1

@@ -1,5 +1,8 @@
 """Runs the native counters. This is imported by the solver's process, where it can be killed."""
 
+import importlib.util
+import itertools
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 
@@ -12,9 +15,9 @@ class Formula(NamedTuple):
 def handle(request: dict[str, Any]) -> dict[str, Any]:
     formula = bit_blasted(request["script"], request["bits"])
     if (few := enumerated(formula, request["few"])) is not None:
-        return {"status": "exact", "count": hex(few), "by": "SAT enumeration"}
+        return {"status": "exact", "count": hex(few)}
     if request["risk"] is None:
-        return {"status": "exact", "count": hex(ganak(formula)), "by": "Ganak"}
+        return {"status": "probably exact", "count": hex(ganak(formula))}
     count = approxmc(formula, request["tolerance"], request["risk"], request["seed"])
     return {"status": "approximate", "count": hex(count)}
 
@@ -55,19 +58,51 @@ def bit_blasted(script: str, bits: list[str]) -> Formula:
 
 
 def enumerated(formula: Formula, at_most: int) -> int | None:
-    """The count, if it is that small."""
-    import pycryptosat
-
+    """Return the count if it is that small, by finding each model and then ruling it out."""
     if [] in formula.clauses:
         return 0
+    # pycryptosat has no wheels for the newest Python. z3 is slower at this.
+    models = _by_cryptominisat if importlib.util.find_spec("pycryptosat") else _by_z3
+    count = sum(1 for _ in itertools.islice(models(formula), at_most + 1))
+    return count if count <= at_most else None
+
+
+def _by_cryptominisat(formula: Formula) -> Iterator[None]:
+    """Yield once for each model."""
+    import pycryptosat
+
     solver = pycryptosat.Solver()
     solver.add_clauses([*formula.clauses, [formula.size + 1]])  # the last makes it know every variable
-    for count in range(at_most + 1):
+    while True:
         satisfiable, model = solver.solve()
+        if satisfiable is None:
+            raise ValueError("CryptoMiniSat gave up")
         if not satisfiable:
-            return count
+            return
+        yield
         solver.add_clause([-bit if model[bit] else bit for bit in formula.inputs] or [-formula.size - 1])
-    return None
+
+
+def _by_z3(formula: Formula) -> Iterator[None]:
+    """Yield once for each model."""
+    import z3
+
+    def clause(literals: list[int]) -> str:
+        parts = (f"b{literal}" if literal > 0 else f"(not b{-literal})" for literal in literals)
+        return f"(assert (or false {' '.join(parts)}))"
+
+    context = z3.Context()
+    solver = z3.SolverFor("QF_FD", ctx=context)
+    declarations = (f"(declare-const b{number} Bool)" for number in range(1, formula.size + 1))
+    solver.from_string("".join([*declarations, *map(clause, formula.clauses)]))
+    bits = {number: z3.Bool(f"b{number}", context) for number in formula.inputs}
+    while (status := solver.check()) == z3.sat:
+        yield
+        model = solver.model()
+        differences = [-number if z3.is_true(model[bit]) else number for number, bit in bits.items()]
+        solver.from_string(clause(differences))
+    if status != z3.unsat:
+        raise ValueError(f"z3 gave up: {solver.reason_unknown()}")
 
 
 def approxmc(formula: Formula, tolerance: float, risk: float, seed: int) -> int:
@@ -89,6 +124,11 @@ def approxmc(formula: Formula, tolerance: float, risk: float, seed: int) -> int:
 
 
 def ganak(formula: Formula) -> int:
+    """Return the count, unless two parts of the formula have the same hash of 128 bits.
+
+    Ganak caches counts by that hash, and pyganak has no option to compare the parts themselves. By Ganak's
+    own bound the chance is lookups * entries / 2**128: below 1e-16 for 2**40 lookups among 2**32 entries.
+    """
     import pyganak
 
     counter = pyganak.Counter()

@@ -14,6 +14,7 @@ from verifair.ir.laws import Laws
 from verifair.ir.limits import TooLarge
 from verifair.ir.numbering import Numbering
 from verifair.ir.term import Term, models_in
+from verifair.notes import Caveat
 from verifair.solve.decide import Decider
 from verifair.targets.settings import Method
 
@@ -44,7 +45,7 @@ class Probability:
                 found = next(self._steps, None)
         if found is not None:
             self.bounds = self.bounds.narrowed(found)
-        self.is_final = found is None or self.bounds.is_exact
+        self.is_final = found is None or not self.bounds.width
 
 
 def known(bounds: Bounds) -> Probability:
@@ -66,6 +67,7 @@ class Counter:
         self._structure = Structure(self._terms, laws)
         self._events: dict[Term, Probability] = {}
         self._shared_among: int | None = None
+        self.warnings: dict[Caveat, None] = {}  # about methods that broke down; an ordered set
 
     def probability(self, event: Term) -> Probability:
         """Every event must be asked for before any is refined, since they share the risk."""
@@ -174,9 +176,14 @@ class Counter:
         decider = self._decider
         if cnf.is_countable(event):
             decider.progress("counting with " + ("Ganak" if risk is None else "ApproxMC"))
-            if found := cnf.model_count(
-                decider.solver, event, risk, decider.seed, seconds, self._terms.deadline
-            ):
+            try:
+                found = cnf.model_count(
+                    decider.solver, event, risk, decider.seed, seconds, self._terms.deadline
+                )
+            except cnf.CounterFailed as failure:
+                self.warnings[failure.note] = None
+                return
+            if found:
                 yield found
 
 
