@@ -1,11 +1,12 @@
 """Encodes booleans, strings and unbounded integers for z3, through pySMT."""
 
+import io
 import math
 from collections.abc import Callable
 from typing import Any
 
 from pysmt.environment import Environment
-from pysmt.smtlib.printers import to_smtlib
+from pysmt.smtlib.printers import SmtDagPrinter
 from pysmt.typing import BOOL, INT, REAL
 
 from verifair.ir import ops
@@ -117,9 +118,20 @@ class IntegerEncoding:
 
     def script(self, goal: Term) -> str:
         formula = self.smt.And(*dict.fromkeys(self.facts), self.nodes[goal])
-        with self.environment:  # pySMT's printer reads the current environment
-            declarations = [
-                f"(declare-fun {symbol.symbol_name()} {symbol.symbol_type().as_smtlib()})"
-                for symbol in self.smt.get_all_symbols()
-            ]
-            return "\n".join([*declarations, f"(assert {to_smtlib(formula)})"])
+        declarations = [
+            f"(declare-fun {symbol.symbol_name()} {symbol.symbol_type().as_smtlib()})"
+            for symbol in self.smt.get_all_symbols()
+        ]
+        return "\n".join([*declarations, f"(assert {_as_smtlib(formula)})"])
+
+
+def _as_smtlib(formula: Node) -> str:
+    """Return what `to_smtlib` does, without the global environment of pySMT, which all threads share.
+
+    That function asks it for the formula's symbols, so as to avoid their names. None of ours has a dot.
+    """
+    bindings = io.StringIO()
+    printer = SmtDagPrinter(bindings)
+    printer.names = set()
+    root = printer.walk(formula)
+    return f"{bindings.getvalue()}{root}{')' * printer.openings}"
