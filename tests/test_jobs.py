@@ -2,7 +2,9 @@
 
 import json
 import os
+import signal
 import socket
+import time
 from pathlib import Path
 
 import pytest
@@ -89,7 +91,8 @@ def test_the_job_of_a_worker_that_dies_is_done_by_another(write, cluster):
     def square(number):
         if number == 3 and not Path("died").exists():
             Path("died").touch()
-            os._exit(1)
+            os.kill(os.getppid(), signal.SIGKILL)  # the job runs in a child of the Dask worker
+            time.sleep(60)
         return number**2
 
     with workers(1, cluster) as pool:
@@ -105,7 +108,7 @@ def test_a_cluster_that_loses_all_its_workers(monkeypatch):
     ):
         cluster.scale(0)
         with pytest.raises(verifair.VerifairError, match="a worker was lost"):
-            list(pool.run(os._exit, [(1,)]))
+            list(pool.run(abs, [(1,)]))
 
 
 def test_a_lost_process_is_an_error_and_no_result():

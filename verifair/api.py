@@ -1,10 +1,17 @@
 """The public functions. The package takes the classes of their results from here too."""
 
+import functools
+import inspect
+import math
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal, ParamSpec, TypeVar
 
-from verifair.errors import require_torch
+from verifair import unfinished
+from verifair.deadline import Exhausted
+from verifair.errors import memory_error_behind, require_torch
+from verifair.interrupts import call_within
+from verifair.notes import Reason
 from verifair.prove.check import run_check
 from verifair.results.audit import AuditResult
 from verifair.results.check import CheckResult
@@ -25,8 +32,47 @@ from verifair.targets.settings import Explainer, Generator, Level, Method, Norm,
 
 _Target = Callable[..., object] | str | os.PathLike[str]
 _Names = Mapping[str, str] | str | Sequence[str]
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
 
 
+def _bounded(
+    stopped: Callable[[unfinished.Arguments, Reason], Any] | None,
+) -> Callable[[Callable[_Parameters, _Result]], Callable[_Parameters, _Result]]:
+    """Make a public function keep to its `timeout`, and raise `out-of-memory` where memory runs out.
+
+    `stopped` makes the result of a call that had to be interrupted. A function with no timeout has none.
+    """
+
+    def decorate(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+        signature = inspect.signature(function)
+
+        @functools.wraps(function)
+        def call(*args: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:
+            default = signature.parameters["timeout"].default if stopped else None
+            timeout = keywords.get("timeout", default)
+            # The function itself refuses a timeout that is no number above 0.
+            seconds = timeout if isinstance(timeout, int | float) and timeout > 0 else math.inf
+            try:
+                return call_within(seconds, functools.partial(function, *args, **keywords))
+            except Exhausted as stop:
+                if stopped is None:
+                    raise
+                given = signature.bind(*args, **keywords)
+                given.apply_defaults()
+                result: _Result = stopped(given.arguments, stop.reason)
+                return result
+            except Exception as error:
+                if (lack := memory_error_behind(error)) and lack is not error:
+                    raise lack from None
+                raise
+
+        return call
+
+    return decorate
+
+
+@_bounded(unfinished.check)
 def check(
     target: object,
     *,
@@ -61,6 +107,7 @@ def check(
     return run_check(target, read_settings(**options))
 
 
+@_bounded(unfinished.measure)
 def measure(
     target: object = None,
     *,
@@ -101,6 +148,7 @@ def measure(
     return run_measure(target, read_settings(**options))
 
 
+@_bounded(unfinished.recourse)
 def find_recourse(
     target: object,
     *,
@@ -134,6 +182,7 @@ def find_recourse(
     return run_recourse(target, read_settings(**options))
 
 
+@_bounded(unfinished.prove_poisoning)
 def prove_poisoning(*, timeout: float = 60) -> TheoremsResult:
     """Proves or refutes the published claims on poisoning recourse."""
     from verifair.poisoning.theorems import prove_all  # imports z3
@@ -141,6 +190,7 @@ def prove_poisoning(*, timeout: float = 60) -> TheoremsResult:
     return prove_all(read_settings((), timeout=timeout).timeout)
 
 
+@_bounded(unfinished.check_poisoning)
 def check_poisoning(
     source: object,
     *,
@@ -167,6 +217,7 @@ def check_poisoning(
     return run_poisoning_check(**options)
 
 
+@_bounded(unfinished.simulate_poisoning)
 def simulate_poisoning(
     data: object,
     *,
@@ -191,6 +242,7 @@ def simulate_poisoning(
     return run_simulation(**options)
 
 
+@_bounded(unfinished.audit)
 def audit(
     target: object = None,
     *,
@@ -244,6 +296,7 @@ def audit(
     return run_audit(target, options, out)
 
 
+@_bounded(unfinished.explain)
 def audit_explanations(
     target: object,
     *,
@@ -270,6 +323,7 @@ def audit_explanations(
     return run_explain(**options)
 
 
+@_bounded(unfinished.train_images)
 def train_images(
     classifier: object,
     images: object,
@@ -296,6 +350,7 @@ def train_images(
     return train.train_images(**options)
 
 
+@_bounded(None)
 def show_images(
     classifier: object,
     images: object,
@@ -315,6 +370,7 @@ def show_images(
     return show.show_images(**options)
 
 
+@_bounded(unfinished.verify)
 def verify(
     file: str | os.PathLike[str],
     *,
@@ -336,6 +392,7 @@ def verify(
     return verify_file(file, read_settings((), timeout=timeout, trust=trust), root, objects)
 
 
+@_bounded(None)
 def export(
     model: object,
     *,

@@ -1,5 +1,6 @@
 """What goes wrong for a reason that the user can fix, each with a stable code and a place."""
 
+import errno
 import importlib
 import os
 from collections.abc import Iterable
@@ -61,6 +62,16 @@ Code = Literal[
     "worker-failed",
     "would-overwrite",
 ]
+
+# Native libraries have no class for a failed allocation, only these words in a message.
+_FAILED_ALLOCATION = (
+    "bad_alloc",  # C++, through XGBoost, LightGBM and others
+    "can't allocate memory",  # PyTorch
+    "CUDA out of memory",
+    "C error: out of memory",  # pandas' parser
+    "failed to map segment",  # importing a shared library
+    "can't start new thread",
+)
 
 
 class Span(NamedTuple):
@@ -128,6 +139,42 @@ def fault(error: Exception) -> VerifairError:
         raise error
     hint = "please report it; VERIFAIR_DEBUG=1 shows where it happened"
     return VerifairError("internal-fault", f"{type(error).__name__}: {error}", hint)
+
+
+def out_of_memory(sign: str) -> VerifairError:
+    """Return the error for a lack of memory. `sign` says how it showed."""
+    hint = "use fewer rows, columns or --jobs, or a machine with more memory"
+    return VerifairError("out-of-memory", f"memory ran out: {sign}", hint)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Tell whether an exception says that memory ran out. That is a fact of the machine, never an outcome."""
+    if isinstance(error, VerifairError):
+        return error.code == "out-of-memory"
+    if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == errno.ENOMEM):
+        return True
+    messages = [part for part in error.args if type(part) is str]  # `str` could run the user's code
+    return any(words in message for words in _FAILED_ALLOCATION for message in messages)
+
+
+def memory_error_behind(error: BaseException) -> VerifairError | None:
+    """Return `out-of-memory` if that led to the exception, even to one that blames a file or a model."""
+    seen = set()
+    cause: BaseException | None = error
+    # CPython's parser raises MemoryError for deep nesting, which `too-large` already explains.
+    while cause is not None and id(cause) not in seen and getattr(cause, "code", None) != "too-large":
+        if isinstance(cause, VerifairError) and cause.code == "out-of-memory":
+            return cause
+        if is_out_of_memory(cause):
+            return out_of_memory(first_line(cause).rstrip(": "))
+        seen.add(id(cause))
+        cause = cause.__cause__ or cause.__context__
+    return None
+
+
+def as_reported(error: Exception) -> VerifairError:
+    """Return the error that the user is shown for any exception that ends an analysis."""
+    return memory_error_behind(error) or (error if isinstance(error, VerifairError) else fault(error))
 
 
 def require_extra(module: str, extra: str, purpose: str) -> Any:

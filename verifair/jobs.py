@@ -1,110 +1,188 @@
-"""Runs independent jobs in this process, in others through joblib, or on a Dask cluster."""
+"""Runs independent jobs in this process, in several others, or on a Dask cluster.
+
+Wherever a job is sent, it runs in a `Worker`. So it can be stopped at its timeout, it ends when its owner
+does, and it has a working directory of its own.
+"""
 
 import contextlib
 import functools
-import gc
+import math
 import os
+import queue
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+import weakref
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
-from verifair.errors import VerifairError, first_line, require_extra
+from verifair.deadline import Exhausted
+from verifair.errors import VerifairError, first_line, memory_error_behind, require_extra
+from verifair.processes import Worker
+from verifair.progress import Progress
 
 _Result = TypeVar("_Result")
-_Ending = tuple[Any, Exception | None]
-_Sender = Callable[[list[bytes]], Iterator[_Ending]]
+Failure = VerifairError | Exhausted
 
-COLLECTION_THRESHOLD = 200_000  # imports and terms make many objects, and almost no garbage
 _PATIENCE = 10  # seconds for a scheduler or a worker to turn up
-_ONE_AT_A_TIME = threading.Lock()  # a job sets its process's folder, and a Dask worker may have threads
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+class _Parcel(NamedTuple):
+    """A job on its way to another process."""
+
+    folder: str
+    call: bytes  # the function and its arguments, by cloudpickle
+    timeout: float
+
+
+_Sender = Callable[[list[_Parcel]], Generator[bytes | Failure, None, None]]
 
 
 class Workers:
-    def __init__(self, count: int = 1, send: _Sender | None = None) -> None:
-        self.count, self.is_here, self._send = count, send is None, send
+    """Runs jobs, each of which is a tuple of arguments. `is_here` says that `run` uses no other process."""
 
-    def run(self, function: Callable[..., _Result], jobs: Sequence[tuple[Any, ...]]) -> Iterator[_Result]:
-        """The results, in the order of the jobs."""
-        if self._send is None:
+    def __init__(self, count: int, send: _Sender, is_here: bool) -> None:
+        self.count, self.is_here, self._send = count, is_here, send
+
+    def run(
+        self, function: Callable[..., _Result], jobs: Sequence[tuple[Any, ...]], timeout: float = math.inf
+    ) -> Iterator[_Result]:
+        """Yield the results in the order of the jobs, and raise the first failure."""
+        if self.is_here:
             yield from (function(*job) for job in jobs)
             return
+        for ending in self.endings(function, jobs, [timeout] * len(jobs)):
+            if isinstance(ending, Failure):
+                raise ending
+            yield ending
+
+    def endings(
+        self, function: Callable[..., _Result], jobs: Sequence[tuple[Any, ...]], timeouts: Sequence[float]
+    ) -> Iterator[_Result | Failure]:
+        """Yield how each job ends in another process, so that one that fails does not stop the others."""
         import cloudpickle
 
         try:
-            packed = [cloudpickle.dumps((os.getcwd(), cloudpickle.dumps((function, job)))) for job in jobs]
+            parcels = [
+                _Parcel(os.getcwd(), cloudpickle.dumps((function, job)), timeout)
+                for job, timeout in zip(jobs, timeouts, strict=True)
+            ]
         except Exception as error:
             message = f"the work cannot be sent to another process: {error}"
             raise VerifairError("worker-failed", message, "leave out --jobs and --scheduler") from None
-        for result, failure in _or_lost(self._send(packed)):
-            if failure is not None:
-                raise failure from None
-            yield result
+        for ending in self._send(parcels):
+            yield cloudpickle.loads(ending) if isinstance(ending, bytes) else ending
 
 
 @contextlib.contextmanager
 def workers(jobs: int, scheduler: str | None) -> Iterator[Workers]:
+    """Give the workers that `--jobs` and `--scheduler` ask for. No process of theirs is left afterward."""
     if scheduler is not None:
-        distributed = require_extra("distributed", "dask", "--scheduler")
-        with contextlib.ExitStack() as stack:
-            try:
-                client = stack.enter_context(
-                    distributed.Client(scheduler, timeout=_PATIENCE, set_as_default=False)
-                )
-                client.wait_for_workers(1, timeout=_PATIENCE)
-            except (OSError, ValueError) as error:
-                message = f"no Dask scheduler with a worker answers at {scheduler}: {error}"
-                raise VerifairError("worker-failed", message, "write it as tcp://HOST:8786") from None
-            yield Workers(len(client.nthreads()), functools.partial(_on_cluster, client))
+        with _client(scheduler) as client:
+            yield Workers(len(client.nthreads()), functools.partial(_on_cluster, client), is_here=False)
         return
     if jobs == -1:
         import joblib
 
         jobs = joblib.cpu_count()
-    yield Workers(jobs, functools.partial(_in_processes, jobs)) if jobs > 1 else Workers()
+    with contextlib.closing(_Pool(jobs)) as pool:
+        yield Workers(jobs, pool.send, is_here=jobs == 1)
 
 
-def _in_processes(count: int, jobs: list[bytes]) -> Iterator[_Ending]:
-    import joblib
+class _Pool:
+    """Workers on this machine, each of which is driven by a thread."""
 
-    count = max(2, min(count, len(jobs)))  # with 1, joblib would run it here
-    yield from joblib.Parallel(count, backend="loky", batch_size=1, return_as="generator")(
-        map(joblib.delayed(_carry_out), jobs)
-    )
+    def __init__(self, count: int) -> None:
+        threads_each = str(max(1, (os.cpu_count() or 1) // count))
+        environment = dict.fromkeys(_THREAD_LIMITS, threads_each) | dict(os.environ) if count > 1 else None
+        self._workers = [Worker(environment) for _ in range(count)]
+        self._idle: queue.LifoQueue[Worker] = queue.LifoQueue()  # the last one used has its imports done
+        for worker in self._workers:
+            self._idle.put(worker)
+
+    def send(self, parcels: list[_Parcel]) -> Generator[bytes | Failure, None, None]:
+        if len(self._workers) == 1:
+            yield from map(self._carry_out, parcels)
+            return
+        import joblib
+
+        # Its own processes would outlive a command that is killed, and cannot be stopped one by one.
+        parallel = joblib.Parallel(len(self._workers), backend="threading", return_as="generator")
+        yield from parallel(map(joblib.delayed(self._carry_out), parcels))
+
+    def _carry_out(self, parcel: _Parcel) -> bytes | Failure:
+        worker = self._idle.get()
+        try:
+            return _ending(worker, parcel)
+        finally:
+            self._idle.put(worker)
+
+    def close(self) -> None:
+        closing = [threading.Thread(target=worker.close) for worker in self._workers]  # each takes a moment
+        for thread in closing:
+            thread.start()
+        for thread in closing:
+            thread.join()
 
 
-def _on_cluster(client: Any, jobs: list[bytes]) -> Iterator[_Ending]:
-    """Not through joblib's back end, which sends scikit-learn's inner loops to the cluster as well."""
-    for future in [client.submit(_carry_out, job, pure=False) for job in jobs]:
-        while True:
-            try:
-                ending = future.result(timeout=1)
-            except TimeoutError:
-                client.wait_for_workers(1, timeout=_PATIENCE)  # with none left, Dask would wait for ever
-            else:
-                yield ending
-                break
-
-
-def _or_lost(endings: Iterator[_Ending]) -> Iterator[_Ending]:
+def _ending(worker: Worker, parcel: _Parcel) -> bytes | Failure:
     try:
-        yield from endings
+        return worker.call(functools.partial(_call, parcel), parcel.timeout)
+    except (VerifairError, Exhausted) as failure:
+        return failure
+
+
+def _call(parcel: _Parcel, progress: Progress) -> bytes:
+    import cloudpickle
+
+    os.chdir(parcel.folder)
+    function, arguments = cloudpickle.loads(parcel.call)
+    return bytes(cloudpickle.dumps(function(*arguments)))
+
+
+@contextlib.contextmanager
+def _client(scheduler: str) -> Iterator[Any]:
+    distributed = require_extra("distributed", "dask", "--scheduler")
+    with contextlib.ExitStack() as stack:
+        try:
+            client = stack.enter_context(
+                distributed.Client(scheduler, timeout=_PATIENCE, set_as_default=False)
+            )
+            client.wait_for_workers(1, timeout=_PATIENCE)
+        except (OSError, ValueError) as error:
+            message = f"no Dask scheduler with a worker answers at {scheduler}: {error}"
+            raise VerifairError("worker-failed", message, "write it as tcp://HOST:8786") from None
+        yield client
+
+
+def _on_cluster(client: Any, parcels: list[_Parcel]) -> Generator[bytes | Failure, None, None]:
+    """Send the jobs by Dask's own client. joblib's back end would send scikit-learn's inner loops too."""
+    try:
+        for future in [client.submit(_on_dask_worker, parcel, pure=False) for parcel in parcels]:
+            yield _awaited(client, future)
     except Exception as error:
         hint = "it may have run out of memory; on a cluster, each needs this verifair and the same files"
-        raise VerifairError("worker-failed", f"a worker was lost: {first_line(error)}", hint) from None
+        lost = VerifairError("worker-failed", f"a worker was lost: {first_line(error)}", hint)
+        raise memory_error_behind(error) or lost from None
 
 
-def _carry_out(job: bytes) -> _Ending:
-    """The job's own exception is returned, so that it can be told from a worker's failure."""
-    import pickle
-
-    folder, work = pickle.loads(job)
-    with _ONE_AT_A_TIME, contextlib.chdir(folder):
-        function, arguments = pickle.loads(work)
-        usual = gc.get_threshold()
-        gc.set_threshold(COLLECTION_THRESHOLD)
+def _awaited(client: Any, future: Any) -> Any:
+    while True:
         try:
-            return function(*arguments), None
-        except Exception as error:
-            return None, error
-        finally:
-            gc.set_threshold(*usual)
+            return future.result(timeout=1)
+        except TimeoutError:
+            client.wait_for_workers(1, timeout=_PATIENCE)  # with none left, Dask would wait for ever
+
+
+class _ThreadsWorker(threading.local):
+    """The worker of one thread of a cluster. It is kept between jobs, for its imports."""
+
+    def __init__(self) -> None:
+        self.worker = Worker()
+        weakref.finalize(threading.current_thread(), self.worker.close)
+
+
+_of_this_thread = functools.cache(_ThreadsWorker)
+
+
+def _on_dask_worker(parcel: _Parcel) -> bytes | Failure:
+    return _ending(_of_this_thread().worker, parcel)

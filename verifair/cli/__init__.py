@@ -1,6 +1,8 @@
 """The `verifair` command: one module for each subcommand, and here, how a run ends."""
 
+import contextlib
 import gc
+import io
 import itertools
 import os
 import sys
@@ -8,11 +10,12 @@ import sys
 import click
 
 from verifair.cli import audit, check, explain, export, images, measure, output, poisoning, recourse, verify
-from verifair.errors import VerifairError, fault
-from verifair.jobs import COLLECTION_THRESHOLD
+from verifair.errors import VerifairError, as_reported
+from verifair.processes import Worker
 from verifair.version import __version__
 
 _INTERRUPTED = 130
+_CLICKS_OWN_OPTIONS = {"-h", "--help", "--version"}
 
 
 @click.group(
@@ -38,43 +41,76 @@ def _verifair() -> None:
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    gc.set_threshold(COLLECTION_THRESHOLD)
-    status = run(sys.argv[1:])
-    gc.freeze()  # spares the collections at exit
-    try:
-        sys.stdout.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    _prepare_streams()
+    gc.freeze()  # spares the collections at exit, and lets the worker share these objects' memory
+    with Worker() as worker:
+        is_debugging = bool(os.environ.get("VERIFAIR_DEBUG"))  # a debugger or profiler needs one process
+        if hasattr(os, "fork") and not is_debugging:
+            with contextlib.suppress(OSError):  # it is then started on first use
+                worker.fork()
+        status = run(sys.argv[1:], None if is_debugging else worker)
+    _discard_unwritten()
     sys.exit(status)
 
 
-def run(arguments: list[str]) -> int:
-    """Runs one command line, and returns its exit status."""
-    command = next((word for word in arguments[:1] if not word.startswith("-")), None)
-    command = (
-        " ".join(arguments[:2])
-        if arguments[1:2] and arguments[1] in getattr(_verifair.commands.get(arguments[0]), "commands", ())
-        else command
-    )
-    as_json = "--format=json" in arguments or ("--format", "json") in itertools.pairwise(arguments)
+def _prepare_streams() -> None:
+    # A closed descriptor would be taken by the next pipe or file, and receive what is meant for a terminal.
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def _discard_unwritten() -> None:
+    """Keep Python from failing on it again at exit, which would replace the exit status."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def run(arguments: list[str], worker: Worker | None = None) -> int:
+    """Run one command line, and return its exit status. With no worker, the analysis runs in this process."""
     try:
-        status = _verifair.main(arguments, prog_name="verifair", standalone_mode=False)
-        return int(status or 0)
+        try:
+            return _carried_out(arguments, worker)
+        except click.exceptions.NoArgsIsHelpError as error:
+            output.show(error.format_message(), sys.stderr)
+            return output.BAD_INPUT
+        except click.UsageError as error:
+            return _refused(arguments, VerifairError("bad-option", error.format_message(), "see --help"))
+        except (output.Unwritable, click.Abort):
+            raise
+        except Exception as error:
+            return _refused(arguments, as_reported(error))
     except (KeyboardInterrupt, click.Abort):
         return _INTERRUPTED
-    except click.UsageError as error:
-        if arguments not in ([], ["poisoning"], ["images"]):
-            output.show_error(
-                command, VerifairError("bad-option", error.format_message(), "see --help"), as_json
-            )
-        else:
-            error.show()
+    except output.Unwritable as failure:
+        # Whoever closed the pipe, such as `head`, has seen enough.
+        if not isinstance(failure.cause, BrokenPipeError):
+            lost = VerifairError("unwritable-file", f"cannot write the output: {failure.cause.strerror}")
+            with contextlib.suppress(output.Unwritable):
+                output.show_error(None, lost, as_json=False)
         return output.BAD_INPUT
-    except VerifairError as error:
-        output.show_error(command, error, as_json)
-        return output.BAD_INPUT
-    except Exception as error:
-        output.show_error(command, fault(error), as_json)
-        return output.FAULT
+
+
+def _carried_out(arguments: list[str], worker: Worker | None) -> int:
+    if _CLICKS_OWN_OPTIONS.isdisjoint(arguments):
+        return int(_verifair.main(arguments, prog_name="verifair", standalone_mode=False, obj=worker) or 0)
+    # Click prints these by itself, and would exit 1 on a broken pipe.
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        status = _verifair.main(arguments, prog_name="verifair", standalone_mode=False, obj=worker)
+    output.show(printed.getvalue().removesuffix("\n"))
+    return int(status or 0)
+
+
+def _refused(arguments: list[str], error: VerifairError) -> int:
+    command = next((word for word in arguments[:1] if not word.startswith("-")), None)
+    if arguments[1:2] and arguments[1] in getattr(_verifair.commands.get(arguments[0]), "commands", ()):
+        command = " ".join(arguments[:2])
+    as_json = "--format=json" in arguments or ("--format", "json") in itertools.pairwise(arguments)
+    output.show_error(command, error, as_json)
+    return output.FAULT if error.code == "internal-fault" else output.BAD_INPUT

@@ -4,7 +4,9 @@ from typing import Any
 
 import click
 
-from verifair.cli import options, output
+from verifair import unfinished
+from verifair.cli import options, running
+from verifair.progress import Progress
 
 _EPILOG = options.epilog(
     "audit loan.py --secret gender --out audit",
@@ -47,9 +49,11 @@ def audit(target: str | None, out: str, format: str, **given: Any) -> int:
     It checks each secret and measures the groups' rates. report.html is for people to read and print, and
     evidence.json is for `verifair verify`. TARGET is whatever `check` or `measure` takes.
     """
+    return running.answer(_audit, unfinished.audit, format, target=target, out=out, **given)
+
+
+def _audit(progress: Progress, target: str | None, out: str, **given: Any) -> running.Answer:
     from verifair.evidence.run import run_audit
 
-    with output.progress(given["timeout"]) as progress:
-        result = run_audit(target, given, out, progress)
-    output.show_result(result, format)
-    return output.STATUS[result.verdict]
+    result = run_audit(target, given, out, progress)
+    return result, result.verdict

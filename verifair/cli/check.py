@@ -4,8 +4,10 @@ from typing import Any
 
 import click
 
-from verifair.cli import options, output
+from verifair import unfinished
+from verifair.cli import options, running
 from verifair.errors import VerifairError
+from verifair.progress import Progress
 from verifair.targets.settings import read_settings
 
 _EPILOG = options.epilog(
@@ -40,17 +42,18 @@ def check(target: str | None, format: str, **given: Any) -> int:
         from verifair.cli.gate import run_project
 
         return run_project(_for_every_check(given), format)
-    from verifair.prove.check import run_check
-
-    settings = read_settings(**given)
     if format in options.CI_FORMATS:
         from verifair.cli.gate import Job, run_one
 
-        return run_one(Job("check", target, settings), format)
-    with output.progress(settings.timeout) as progress:
-        result = run_check(target, settings, progress)
-    output.show_result(result, format)
-    return output.STATUS[result.verdict]
+        return run_one(Job("check", target, read_settings(**given)), format)
+    return running.answer(_check, unfinished.check, format, target=target, **given)
+
+
+def _check(progress: Progress, target: str, **given: Any) -> running.Answer:
+    from verifair.prove.check import run_check
+
+    result = run_check(target, read_settings(**given), progress)
+    return result, result.verdict
 
 
 def _for_every_check(given: dict[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,9 @@ from typing import Any, get_args
 
 import click
 
-from verifair.cli import options, output
+from verifair import unfinished
+from verifair.cli import options, running
+from verifair.progress import Progress
 from verifair.targets.settings import Explainer
 
 _EPILOG = options.epilog(
@@ -53,9 +55,11 @@ def explain(format: str, **given: Any) -> int:
 
     TARGET is a model file, or with --black-box, file.py:name or package.module:name.
     """
+    return running.answer(_explain, unfinished.explain, format, **given)
+
+
+def _explain(progress: Progress, **given: Any) -> running.Answer:
     from verifair.explain.run import run_explain
 
-    with output.progress(given["timeout"]) as progress:
-        result = run_explain(progress=progress, **given)
-    output.show_result(result, format)
-    return output.STATUS[{True: "violated", False: None, None: "unknown"}[result.detected]]
+    result = run_explain(progress=progress, **given)
+    return result, {True: "violated", False: None, None: "unknown"}[result.detected]

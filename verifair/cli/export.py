@@ -1,10 +1,12 @@
 """`verifair export`."""
 
+import functools
 from typing import Any
 
 import click
 
-from verifair.cli import options, output
+from verifair.cli import options, output, running
+from verifair.progress import Progress
 from verifair.targets.settings import read_settings
 
 _EPILOG = options.epilog(
@@ -24,7 +26,12 @@ def export(model: str, name: str, **given: Any) -> int:
     The function takes the model's columns as annotated parameters, and returns what `predict` does.
     `verifair check` accepts it. MODEL is a skops, XGBoost or LightGBM file, or with --trust, a pickle.
     """
+    output.show(running.call(functools.partial(_source, model, name, given), timeout=None))
+    return 0
+
+
+def _source(model: str, name: str, given: dict[str, Any], progress: Progress) -> str:
     from verifair.targets.export import exported
 
-    output.show(exported(model, name, read_settings(secret=(), **given)).removesuffix("\n"))
-    return 0
+    progress("reading the model")
+    return exported(model, name, read_settings(secret=(), **given)).removesuffix("\n")

@@ -4,8 +4,10 @@ from typing import Any
 
 import click
 
-from verifair.cli import options, output
+from verifair import unfinished
+from verifair.cli import options, running
 from verifair.errors import require_torch
+from verifair.progress import Progress
 
 _ARGUMENTS = (
     "CLASSIFIER is a PyTorch module: file.py:name, package.module:name, or a .pt or .pt2 file. It gets pixels"
@@ -58,13 +60,15 @@ def images() -> None:
 @options.seeded
 def train(format: str, **given: Any) -> int:
     """Fit a pair of generators for each two classes. Run it again to resume."""
+    return running.answer(_train, unfinished.train_images, format, **given)
+
+
+def _train(progress: Progress, **given: Any) -> running.Answer:
     require_torch("`verifair images`")
     from verifair.explain.images.train import train_images
 
-    with output.progress(given["timeout"]) as progress:
-        result = train_images(progress=progress, **given)
-    output.show_result(result, format)
-    return output.STATUS[None if result.is_finished else "unknown"]
+    result = train_images(progress=progress, **given)
+    return result, None if result.is_finished else "unknown"
 
 
 @images.command(
@@ -95,10 +99,11 @@ def train(format: str, **given: Any) -> int:
 @options.formatted
 def show(format: str, **given: Any) -> int:
     """Write a page of counterfactuals, each judged by the classifier."""
+    return running.answer(_show, None, format, **given)
+
+
+def _show(progress: Progress, **given: Any) -> running.Answer:
     require_torch("`verifair images`")
     from verifair.explain.images.show import show_images
 
-    with output.progress(None) as progress:
-        result = show_images(progress=progress, **given)
-    output.show_result(result, format)
-    return 0
+    return show_images(progress=progress, **given), None

@@ -4,7 +4,9 @@ from typing import Any
 
 import click
 
-from verifair.cli import options, output
+from verifair import unfinished
+from verifair.cli import options, running
+from verifair.progress import Progress
 from verifair.targets.settings import read_settings
 
 _EPILOG = options.epilog(
@@ -30,14 +32,15 @@ def measure(target: str | None, format: str, **given: Any) -> int:
 
     TARGET is as for `check`, or a FairSquare .fr file. The outcome must be true or false.
     """
-    from verifair.fairness.measure import run_measure
-
-    settings = read_settings(**given)
     if format in options.CI_FORMATS:
         from verifair.cli.gate import Job, run_one
 
-        return run_one(Job("measure", target, settings), format)
-    with output.progress(settings.timeout) as progress:
-        result = run_measure(target, settings, progress)
-    output.show_result(result, format)
-    return output.STATUS[result.verdict]
+        return run_one(Job("measure", target, read_settings(**given)), format)
+    return running.answer(_measure, unfinished.measure, format, target=target, **given)
+
+
+def _measure(progress: Progress, target: str | None, **given: Any) -> running.Answer:
+    from verifair.fairness.measure import run_measure
+
+    result = run_measure(target, read_settings(**given), progress)
+    return result, result.verdict

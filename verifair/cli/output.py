@@ -1,11 +1,12 @@
 """Writes results, errors and progress to the terminal."""
 
 import contextlib
+import errno
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from typing import TextIO
+from typing import Literal, TextIO
 
 from verifair.errors import VerifairError
 from verifair.progress import Progress
@@ -29,22 +30,44 @@ STATUS = {
 _QUIET_SECONDS = 1.0  # most runs are over by then, and never import Rich for it
 
 
-def show(content: Page | str, stream: TextIO | None = None) -> None:
-    stream = stream or sys.stdout
-    with contextlib.suppress(BrokenPipeError):
-        if isinstance(content, str) or not stream.isatty():
-            print(content, file=stream)
-            return
-        from rich.console import Console
-        from rich.text import Text
+class Unwritable(Exception):
+    """Standard output or error is closed, full, or a pipe that nobody reads any more."""
 
-        console = Console(file=stream, soft_wrap=True)
+    def __init__(self, cause: OSError) -> None:
+        super().__init__(cause)
+        self.cause = cause
+
+
+def show(content: Page | str, stream: TextIO | Literal["stdout"] | None = "stdout") -> None:
+    """Write a result or an error in full, or raise `Unwritable`. Python gives a closed stream as None."""
+    stream = sys.stdout if stream == "stdout" else stream
+    if stream is None:
+        raise Unwritable(OSError(errno.EBADF, "it is closed"))
+    try:
+        # The newline is a second write, which fails if an unbuffered stream took only part of the first.
+        print(_styled(content, stream) if stream.isatty() else content, file=stream)
+        stream.flush()
+    except OSError as error:
+        raise Unwritable(error) from None
+
+
+def _styled(content: Page | str, terminal: TextIO) -> str:
+    if isinstance(content, str):
+        return content
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console(file=terminal, soft_wrap=True)
+    if console.legacy_windows:  # it has no escape codes
+        return str(content)
+    with console.capture() as captured:
         for line in content.lines:
             console.print(Text.assemble(*line))
+    return captured.get().removesuffix("\n")
 
 
-def show_result(result: Result, format: str) -> None:
-    show(result.to_json() if format == "json" else page_of(result))
+def rendered(result: Result, format: str) -> Page | str:
+    return result.to_json() if format == "json" else page_of(result)
 
 
 def show_error(command: str | None, error: VerifairError, as_json: bool) -> None:
@@ -65,7 +88,7 @@ def progress(timeout: float | None) -> Iterator[Progress]:
         from rich.console import Console
         from rich.text import Text
 
-        with Console(stderr=True).status("") as status:
+        with contextlib.suppress(OSError), Console(stderr=True).status("") as status:
             while True:
                 status.update(
                     Text(
@@ -78,7 +101,7 @@ def progress(timeout: float | None) -> Iterator[Progress]:
                 if done.wait(0.2):
                     return
 
-    spinner = threading.Thread(target=spin if sys.stderr.isatty() else None, daemon=True)
+    spinner = threading.Thread(target=spin if sys.stderr and sys.stderr.isatty() else None, daemon=True)
     spinner.start()
     try:
         yield lambda stage: stages.__setitem__(0, stage)

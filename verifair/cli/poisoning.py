@@ -4,7 +4,9 @@ from typing import Any, get_args
 
 import click
 
-from verifair.cli import options, output
+from verifair import unfinished
+from verifair.cli import options, running
+from verifair.progress import Progress
 from verifair.targets.settings import Generator, Level
 
 _LABEL = click.option(
@@ -23,11 +25,15 @@ def poisoning() -> None:
 @options.timed
 def prove(timeout: float, format: str) -> int:
     """Prove or refute the published theorems."""
+    return running.answer(_prove, unfinished.prove_poisoning, format, timeout=timeout)
+
+
+def _prove(progress: Progress, timeout: float) -> running.Answer:
     from verifair.api import prove_poisoning
 
+    progress("proving")
     result = prove_poisoning(timeout=timeout)
-    output.show_result(result, format)
-    return output.STATUS["proved" if result.is_settled else "unknown"]
+    return result, "proved" if result.is_settled else "unknown"
 
 
 @poisoning.command(
@@ -67,13 +73,15 @@ def check(source: str, format: str, **given: Any) -> int:
     SOURCE is an instance in JSON, a data file, `diabetes`, or a fitted KNeighborsClassifier(1) or linear SVC.
     Without a poison of its own, it gets that of the theorem.
     """
+    return running.answer(_check, unfinished.check_poisoning, format, source=source, **given)
+
+
+def _check(progress: Progress, **given: Any) -> running.Answer:
     from verifair.poisoning.run import run_poisoning_check
 
-    with output.progress(given["timeout"]) as progress:
-        progress("solving")
-        result = run_poisoning_check(source, **given)
-    output.show_result(result, format)
-    return output.STATUS[result.verdict]
+    progress("solving")
+    result = run_poisoning_check(**given)
+    return result, result.verdict
 
 
 @poisoning.command(
@@ -133,9 +141,11 @@ def simulate(format: str, **given: Any) -> int:
 
     The model is trained anew on the poisoned rows. These are measurements, and not proofs.
     """
+    return running.answer(_simulate, unfinished.simulate_poisoning, format, **given)
+
+
+def _simulate(progress: Progress, **given: Any) -> running.Answer:
     from verifair.poisoning.run import run_simulation
 
-    with output.progress(given["timeout"]) as progress:
-        result = run_simulation(progress=progress, **given)
-    output.show_result(result, format)
-    return output.STATUS["unknown" if result.reason else None]
+    result = run_simulation(progress=progress, **given)
+    return result, "unknown" if result.reason else None

@@ -4,7 +4,9 @@ from typing import Any
 
 import click
 
-from verifair.cli import options, output
+from verifair import unfinished
+from verifair.cli import options, running
+from verifair.progress import Progress
 from verifair.targets.settings import read_settings
 
 _EPILOG = options.epilog(
@@ -45,10 +47,11 @@ def recourse(target: str, format: str, **given: Any) -> int:
     Gives the cheapest change that wins the favorable outcome, with a proof that none is cheaper, or a proof
     that there is none. TARGET is whatever `check` takes. True or 1 is favorable.
     """
+    return running.answer(_recourse, unfinished.recourse, format, target=target, **given)
+
+
+def _recourse(progress: Progress, target: str, **given: Any) -> running.Answer:
     from verifair.recourse.run import run_recourse
 
-    settings = read_settings(**given)
-    with output.progress(settings.timeout) as progress:
-        result = run_recourse(target, settings, progress)
-    output.show_result(result, format)
-    return output.STATUS["proved" if result.is_settled else "unknown"]
+    result = run_recourse(target, read_settings(**given), progress)
+    return result, "proved" if result.is_settled else "unknown"

@@ -4,7 +4,9 @@ from typing import Any
 
 import click
 
-from verifair.cli import options, output
+from verifair import unfinished
+from verifair.cli import options, running
+from verifair.progress import Progress
 
 
 @click.command(
@@ -24,10 +26,12 @@ def verify(file: str, format: str, **given: Any) -> int:
     FILE is the evidence.json of `verifair audit`, or the JSON of `verifair poisoning check`. A report of a
     violation is reproduced like any other.
     """
-    from verifair.api import verify as verified
+    return running.answer(_verify, unfinished.verify, format, file=file, **given)
 
-    with output.progress(given["timeout"]) as progress:
-        progress("deriving the claims again")
-        result = verified(file, **given)
-    output.show_result(result, format)
-    return output.STATUS[result.verdict]
+
+def _verify(progress: Progress, **given: Any) -> running.Answer:
+    from verifair import api
+
+    progress("deriving the claims again")
+    result = api.verify(**given)
+    return result, result.verdict

@@ -6,12 +6,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from verifair.deadline import Deadline
+from verifair.errors import out_of_memory
 from verifair.evidence.claims import Open, Refuted
 from verifair.solve.process import Reply, SolverProcess
 from verifair.solve.query import Query
 
 Obligation = dict[str, str]
 
+# A script must set its logic. This one covers integers, reals, bit-vectors, floats and functions together.
+_OPENING = "(set-logic ALL)\n"
 _CLOSING = "\n(check-sat)\n"
 # Any other command could make a solver write a file, or answer another question.
 _COMMANDS = ("declare-fun", "declare-const", "declare-sort", "define-fun", "assert")
@@ -31,10 +34,15 @@ class RecordingSolver(SolverProcess):
                 "solver": query.solver,
                 "method": query.method,
                 "expected": "unsat",
-                "smtlib": query.script + _CLOSING,
+                "smtlib": _OPENING + query.script + _CLOSING,
             }
             self.obligations.setdefault(query.script, entry)
         return reply
+
+
+def assertions_of(obligation: Obligation) -> str:
+    """Return what an obligation declares and asserts. Those of earlier releases set no logic."""
+    return obligation["smtlib"].removeprefix(_OPENING).removesuffix(_CLOSING)
 
 
 def _only_asserts(script: str) -> bool:
@@ -53,7 +61,7 @@ def solve_again(obligations: Sequence[Obligation], deadline: Deadline, seed: int
     with SolverProcess() as process:
 
         def status(solver: str, number: int, seconds: float) -> str:
-            script = obligations[number]["smtlib"].removesuffix(_CLOSING)
+            script = assertions_of(obligations[number])
             if not _only_asserts(script):
                 raise Refuted(f"obligation {number + 1} holds more than declarations and assertions")
             reply = process.solve(Query(solver, "", script, {}, lambda term, text: None), seconds, seed)  # type: ignore[arg-type]
@@ -66,6 +74,10 @@ def solve_again(obligations: Sequence[Obligation], deadline: Deadline, seed: int
             solver = "bitwuzla" if obligation["solver"] == "bitwuzla" and has_bitwuzla else "z3"
             if (answer := status(solver, number, deadline.remaining())) == "error":
                 raise Refuted(f"{solver} cannot read obligation {number + 1}")
+            if answer == "out-of-memory":
+                raise out_of_memory(f"{solver} reached its limit on obligation {number + 1}")
+            if answer == "crashed":
+                raise Open(f"{solver} crashed on obligation {number + 1}")
             if answer != "unsat":
                 raise Open(f"{solver} did not decide obligation {number + 1}; raise --timeout")
         if not obligations:

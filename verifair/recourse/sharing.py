@@ -50,7 +50,7 @@ def _shared_out(target: object, question: Question, wanted: Sequence[int], pool:
     parts = [tuple(rejected[start :: pool.count]) for start in range(min(pool.count, len(rejected)))]
     jobs = [(target, dataclasses.replace(settings, rows=part, timeout=seconds)) for part in parts]
     inputs = {item.name: item for item in question.subject.program.inputs}
-    for answer in itertools.chain.from_iterable(pool.run(_portable_answers, jobs)):
+    for answer in itertools.chain.from_iterable(pool.run(_portable_answers, jobs, seconds)):
         answer = _with_values(answer, lambda name, written: restored(inputs[name], written))
         answers[answer.row] = dataclasses.replace(answer, person=question.rows.person(answer.row))
     return list(answers.values())

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
 
-from verifair.deadline import Deadline
+from verifair.deadline import Deadline, Exhausted
 from verifair.ir.binding import substituted
 from verifair.ir.builder import Terms
 from verifair.ir.evaluate import Predicate
@@ -130,8 +130,11 @@ class Decider:
         while pending and rounds > 0:
             for entry in list(pending):
                 for method in list(entry.methods):
-                    self.terms.deadline.check()
-                    answer = method(seconds)
+                    try:
+                        self.terms.deadline.check()
+                        answer = method(seconds)
+                    except Exhausted as stop:
+                        raise Exhausted(_with_failures(stop.reason, entry)) from None
                     if answer is None:
                         continue
                     if answer.assignment is not None:
@@ -207,7 +210,10 @@ class Decider:
             reply = self.solver.solve(query, min(seconds, self.terms.deadline.remaining()), self.seed)
             if reply.status == "unsat":
                 return Answer("impossible", query.method)
-            if reply.status == "error":
+            if reply.status == "out-of-memory":
+                sentence = f"{query.solver} ran out of memory; narrow --domain"
+                return undecided(Reason("out-of-memory", sentence))
+            if reply.status in ("error", "crashed"):
                 return undecided(Reason("solver-failed", f"{query.solver} failed: {reply.message}"))
             if reply.status == "unknown":
                 return (
@@ -262,6 +268,14 @@ def _halving(terms: Terms, goal: Term) -> Method:
 
 def _hardness(goal: Term) -> int:
     return sum(is_hard(term) for term in cone([goal]))
+
+
+def _with_failures(reason: Reason, entry: _OpenCase) -> Reason:
+    """Return the reason for stopping, with the solvers that broke down before: more time may not help."""
+    for failure in entry.reasons:
+        if failure.code in ("out-of-memory", "solver-failed"):
+            return Reason(failure.code, f"{failure}; then {reason}")
+    return reason
 
 
 def _why_undecided(entry: _OpenCase) -> Reason:

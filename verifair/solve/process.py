@@ -9,13 +9,16 @@ import sys
 import threading
 from typing import IO, Any, Literal, NamedTuple, Self
 
+from verifair.processes import lost, ran_out_of_memory
 from verifair.solve.query import Query
 
 _GRACE = 0.5  # seconds for a solver to notice its own time limit, before it is killed
 
 
 class Reply(NamedTuple):
-    status: Literal["sat", "unsat", "unknown", "error"]
+    """A solver's answer. `out-of-memory` says that it reached its own limit, which the machine survives."""
+
+    status: Literal["sat", "unsat", "unknown", "error", "crashed", "out-of-memory"]
     model: dict[str, str]
     message: str = ""
 
@@ -66,23 +69,27 @@ class SolverProcess:
         return Reply(answer["status"], answer.get("model", {}), answer.get("message", ""))
 
     def ask(self, request: dict[str, Any], seconds: float) -> dict[str, Any]:
+        """Return the worker's answer. Raises `out-of-memory` if the system kills it."""
         child = self.start()
         assert child.stdin is not None
         line = None
         try:
-            child.stdin.write(json.dumps(request) + "\n")
-            child.stdin.flush()
+            with contextlib.suppress(OSError):  # if it has ended, so do its lines
+                child.stdin.write(json.dumps(request) + "\n")
+                child.stdin.flush()
             line = self._lines.get(timeout=min(seconds, 1e6) + _GRACE)
+            if not line and ran_out_of_memory(status := child.wait()):
+                raise lost("a solver", status)
         except queue.Empty:
             return {"status": "unknown"}
-        except OSError:
-            pass
         finally:
             if not line:  # a late answer must never be taken for the answer to the next query
                 self.stop()
         answer: dict[str, Any] = (
-            json.loads(line) if line else {"status": "error", "message": "its process ended"}
+            json.loads(line) if line else {"status": "crashed", "message": "its process ended"}
         )
+        if answer["status"] == "out-of-memory":
+            self.stop()  # z3 does not recover from it
         return answer
 
 

@@ -25,11 +25,17 @@ def _solve_with_z3(request: dict[str, Any]) -> dict[str, Any]:
     solver.set(timeout=request["milliseconds"], random_seed=request["seed"], ctrl_c=False)
     solver.from_string(request["script"])
     status = str(solver.check())
+    if status == "unknown" and _is_about_memory(solver.reason_unknown()):
+        return {"status": "out-of-memory"}
     if status != "sat":
         return {"status": status}
     model, wanted = solver.model(), set(request["symbols"])
     values = {symbol.name(): model[symbol] for symbol in model.decls() if symbol.name() in wanted}
     return {"status": status, "model": {name: _z3_text(value) for name, value in values.items()}}
+
+
+def _is_about_memory(message: str) -> bool:
+    return any(words in message for words in ("out of memory", "memory exceeded", "memout", "bad_alloc"))
 
 
 def _z3_text(value: Any) -> str:
@@ -115,7 +121,8 @@ def main() -> None:
             else:
                 answer = _SOLVERS[request["solver"]](request)
         except Exception as error:
-            answer = {"status": "error", "message": str(error)[:300]}
+            is_memory = isinstance(error, MemoryError) or _is_about_memory(str(error))
+            answer = {"status": "out-of-memory" if is_memory else "error", "message": str(error)[:300]}
         print(json.dumps(answer), file=answers, flush=True)
 
 
