@@ -88,7 +88,7 @@ class SolverProcess:
         answer: dict[str, Any] = (
             json.loads(line) if line else {"status": "crashed", "message": "its process ended"}
         )
-        if answer["status"] == "out-of-memory":
+        if answer.get("status") == "out-of-memory":
             self.stop()  # z3 does not recover from it
         return answer
 
