@@ -175,8 +175,8 @@ def test_no_time_is_no_verdict(audited):
 
 
 def test_a_later_format_is_refused(copied):
-    with pytest.raises(verifair.VerifairError, match="evidence format 2"):
-        forged(copied, setting("format", 2))
+    with pytest.raises(verifair.VerifairError, match="evidence format 3"):
+        forged(copied, setting("format", 3))
 
 
 @pytest.mark.parametrize(
@@ -250,17 +250,37 @@ def test_an_unfinished_recourse_vouches_for_no_figure(write, tmp_path):
     assert result.verdict == "unknown" and "in the recourse, gap is" in result.reason
 
 
-def test_under_a_population_the_two_people_still_differ_in_the_secret(write, tmp_path):
-    def edit(evidence):
-        witness = evidence["results"][0]["witness"]
-        for person, outcome in zip(witness["inputs"], witness["outcomes"], strict=True):
-            person.update(sex=True, score=99 if outcome["returned"] else 0)
+POPULATION = """
+    import random
+    def rule(sex: bool, score: int): return score >= 50
+    def people():
+        sex = random.choice([False, True])
+        return {"sex": sex, "score": random.randint(0, 89) + 10 * sex}
+"""
 
-    source = """
-        import random
-        def rule(sex: bool, score: int): return score >= 50 + 10 * sex
-        def people(): return {"sex": random.choice([False, True]), "score": random.randint(0, 99)}
-    """
-    path = write(source)
+
+@pytest.mark.parametrize(
+    ("people", "reason"),
+    [
+        ([(False, 41), (True, 51)], None),
+        ([(False, 41), (True, 60)], "no draws of the population give both"),
+        ([(True, 41), (True, 51)], "in no secret"),
+    ],
+)
+def test_under_a_population_the_two_people_share_their_draws(write, tmp_path, people, reason):
+    def edit(evidence):
+        evidence["results"][0]["witness"]["inputs"] = [{"sex": sex, "score": score} for sex, score in people]
+
+    path = write(POPULATION)
     verifair.audit(f"{path}:rule", secret="sex", population=f"{path}:people", out="out")
-    assert "in no secret" in forged(tmp_path, edit).reason
+    Path("out/report.html").unlink()
+    result = forged(tmp_path, edit)
+    if reason is None:
+        assert result and any("come from the same draws" in claim for claim in result.checked)
+    else:
+        assert result.verdict == "violated" and reason in result.reason
+
+
+def test_no_time_stops_the_check_of_a_certificate():
+    for path in (ROOT / "tests/stored").glob("certificate-*.json"):
+        assert verifair.verify(path, timeout=1e-9).reason.code == "timeout"

@@ -23,10 +23,9 @@ class Fairness:
         """Like `verifair.check`, but fails the test unless the result is a proof."""
         __tracebackhide__ = True
         from verifair import check
+        from verifair.results.exhibit import check_exhibit
 
-        return self._required(
-            lambda: check(target, **options), lambda result: _check_exhibit(result, target, options)
-        )
+        return self._required(lambda: check(target, **options), check_exhibit)
 
     def measure(self, target: Any, *, require: Any, **options: Any) -> "MeasureResult":
         """Like `verifair.measure`, but fails the test unless every requirement holds."""
@@ -68,19 +67,6 @@ class Fairness:
             if result:
                 return result
         pytest.fail(report, pytrace=False)
-
-
-def _check_exhibit(result: "CheckResult", target: Any, options: dict[str, Any]) -> Any:
-    """A report is passed around, so a witness from the data gives way to a constructed one."""
-    from dataclasses import replace
-
-    from verifair.prove.check import run_check
-    from verifair.results.exhibit import check_exhibit
-    from verifair.targets.settings import read_settings
-
-    if result.witness and result.witness.rows != (None, None):
-        result = replace(result, witness=run_check(target, read_settings(**options, show_rows=False)).witness)
-    return check_exhibit(result, False)
 
 
 @pytest.fixture

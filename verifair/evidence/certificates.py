@@ -1,15 +1,18 @@
 """Checks the certificate of `poisoning check` in plain fractions. It shares no code with the search."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Context, Decimal
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeVar
 
 from verifair.deadline import Deadline
 from verifair.evidence.claims import Refuted
 from verifair.json_files import fraction
 
 Vector = list[Fraction]
+
+
+_Item = TypeVar("_Item")
 
 
 def _require(holds: object, message: str) -> None:
@@ -37,7 +40,13 @@ class Checker:
     def __init__(self, report: dict[str, Any], deadline: Deadline) -> None:
         self.report, self.instance, self.deadline = report, report["instance"], deadline
         self.norm, self.is_open = self.instance["norm"], self.instance["ties"] == "unfavorable"
-        self.queries = list(map(_vector, self.instance["queries"]))
+        self.queries = list(map(_vector, self._in_time(self.instance["queries"])))
+
+    def _in_time(self, items: Iterable[_Item]) -> Iterator[_Item]:
+        """Yield the items until the time runs out. A fraction in the file may have thousands of digits."""
+        for item in items:
+            self.deadline.check()
+            yield item
 
     def claims(self) -> Iterator[str]:
         """Checks each in turn, and says how."""
@@ -57,7 +66,7 @@ class Checker:
         )
         costs = {}
         for stage, added in (("before", []), ("after", instance["poison"])):
-            points = list(map(_vector, instance["points"] + added))
+            points = list(map(_vector, self._in_time(instance["points"] + added)))
             labels, certificate = instance["labels"] + [0] * len(added), report["certificate"][stage]
             _require(len(labels) == len(points), "there is not one label for each point")
             if instance["model"] == "svm":
@@ -66,7 +75,9 @@ class Checker:
             else:
                 costs[stage] = [
                     self._by_cells(points, labels, query, each, f"query {number} {stage} poisoning")
-                    for number, (query, each) in enumerate(zip(self.queries, certificate, strict=True))
+                    for number, (query, each) in enumerate(
+                        self._in_time(zip(self.queries, certificate, strict=True))
+                    )
                 ]
                 how = "by duality in fractions" if self.norm == "l2" else "by z3"
                 yield f"each cost {stage} poisoning is reached, in fractions, and no cell is nearer, {how}"
@@ -92,9 +103,9 @@ class Checker:
         if None in before + after:
             return None not in before
         if self.norm != "l2":
-            return bool(sum(after) > sum(before))
+            return bool(sum(self._in_time(after)) > sum(self._in_time(before)))
         digits, lead = Context(600), Decimal(0)
-        for sign, cost in [*((1, cost) for cost in after), *((-1, cost) for cost in before)]:
+        for sign, cost in self._in_time([*((1, cost) for cost in after), *((-1, cost) for cost in before)]):
             lead = digits.fma(sign, digits.sqrt(digits.divide(cost.numerator, cost.denominator)), lead)
         return lead > Decimal("1e-300")
 
@@ -108,17 +119,17 @@ class Checker:
         wrong = f"the plane {stage} poisoning is not the SVM"
         _require(
             all(alpha >= 0 and (cap is None or alpha <= cap) for alpha in alphas)
-            and sum(signed) == 0
+            and sum(self._in_time(signed)) == 0
             and (cap is None or cap > 0),
             f"{wrong}: its multipliers are not feasible",
         )
         _require(
-            weights == [_inner(signed, axis) for axis in zip(*points, strict=True)],
+            weights == [_inner(signed, axis) for axis in self._in_time(zip(*points, strict=True))],
             f"{wrong}: its weights are not the sum over its support vectors",
         )
         at_least: Vector = []  # what each point asks of the offset
         at_most: Vector = []
-        for point, label, alpha in zip(points, labels, alphas, strict=True):
+        for point, label, alpha in self._in_time(zip(points, labels, alphas, strict=True)):
             on_the_margin = (1 if label else -1) - _inner(weights, point)
             if alpha != cap:  # its margin is at least 1
                 (at_least if label else at_most).append(on_the_margin)
@@ -137,7 +148,7 @@ class Checker:
         ]
         return [
             max(-_inner(weights, query) - offset, Fraction(0)) ** (2 if self.norm == "l2" else 1) / dual
-            for query in self.queries
+            for query in self._in_time(self.queries)
         ]
 
     def _by_cells(
@@ -157,11 +168,16 @@ class Checker:
             from verifair.evidence import polyhedral  # imports z3
 
             is_in = polyhedral.is_reached(
-                self.norm, self.is_open, point, _vector(certificate["direction"]), own, list(rivals.values())
+                self.norm,
+                self.is_open,
+                point,
+                _vector(certificate["direction"]),
+                own,
+                self._in_time(rivals.values()),
             )
             _require(is_in, f"for {which}, the point is not favorable")
             cost = polyhedral.length(self.norm, _gap(point, query))
-            for index, owner in owners.items():
+            for index, owner in self._in_time(owners.items()):
                 listed = [rivals[rival] for rival in certificate["rivals"].get(str(index), rivals)]
                 _require(
                     polyhedral.is_no_nearer(
@@ -173,11 +189,10 @@ class Checker:
         # A cell is convex and has its own point strictly inside, so its closure is all that ties could add.
         to_own, cost = _square(_gap(point, own)), _square(_gap(point, query))
         _require(
-            all(to_own <= _square(_gap(point, rival)) for rival in rivals.values()),
+            all(to_own <= _square(_gap(point, rival)) for rival in self._in_time(rivals.values())),
             f"for {which}, the point is not favorable",
         )
-        for index, owner in owners.items():
-            self.deadline.check()
+        for index, owner in self._in_time(owners.items()):
             walls = [
                 (fraction(weight), rivals[int(rival)])
                 for rival, weight in certificate["cells"][str(index)].items()

@@ -2,15 +2,15 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from verifair.deadline import Deadline
 from verifair.evidence.claims import Open, Refuted
 from verifair.results.exhibit import Exhibit
 from verifair.results.page import shortened
 
-# Words, which a later version may improve, and pairs of people, which are replayed instead. A key that
-# format 1 lacks must be added here.
+# Words, which a later version may improve, and pairs of people, which are replayed instead.
 _NOT_COMPARED = {
     "schema",
     "version",
@@ -24,6 +24,13 @@ _NOT_COMPARED = {
     "witness",
     "example",
 }
+_BY_NAME = (
+    "secret",
+    "domains",
+    "by_secret",
+    "changes",
+    "statuses",
+)  # objects whose keys are the user's names
 _OPEN = "; raise --timeout, or verify with the versions that the evidence lists"
 _COST_TOLERANCE = 1e-4  # two optimal answers may differ within the search's own tolerance
 
@@ -35,7 +42,10 @@ def title(result: Exhibit) -> str:
 
 
 class Comparison:
-    def __init__(self) -> None:
+    """Raises `Refuted` at the first difference, or `Open` at the end if something stays in doubt."""
+
+    def __init__(self, deadline: Deadline) -> None:
+        self._deadline = deadline
         self.left_out: list[str] = []
         self.doubts: list[str] = []
         self._figures = 0
@@ -87,12 +97,7 @@ class Comparison:
             return
         self._figures, doubts, self._is_counted = 0, len(self.doubts), "missing" in fresh
         self._compare(stored, fresh, name, "")
-        self.left_out += [
-            f"{name} now also notes: {line}"
-            for key in ("assumptions", "warnings")
-            for line in fresh[key]
-            if line not in stored[key]
-        ]
+        self._note_additions(stored, fresh, name)
         if len(self.doubts) > doubts:
             return
         if stored["part"] == "check":
@@ -103,6 +108,14 @@ class Comparison:
                 f" {'searched for' if stored['part'] == 'recourse' else 'counted'} again"
             )
 
+    def _note_additions(self, stored: Exhibit, fresh: Exhibit, name: str) -> None:
+        for key in ("assumptions", "warnings"):
+            known = set(stored[key])
+            self.left_out += [f"{name} now also notes: {line}" for line in fresh[key] if line not in known]
+
+    def _compared_keys(self, stored: Mapping[str, Any], fresh: Mapping[str, Any], name: str) -> set[str]:
+        return (stored.keys() | fresh.keys()) - _NOT_COMPARED
+
     def _unsettled_recourse(self, stored: Exhibit, fresh: Exhibit, name: str) -> None:
         """The report shows its figures, and they may depend on the time."""
         try:
@@ -112,12 +125,15 @@ class Comparison:
 
     def _compare(self, stored: Any, fresh: Any, name: str, path: str) -> None:
         """A missing key is refuted too, since leaving a figure out can mislead as much as changing it."""
+        self._deadline.check()
         key, where = path.rpartition(".")[2], f"in {name}, {path.lstrip('.')}"
         if isinstance(stored, dict) and isinstance(fresh, dict):
             if {"lower", "exact"} <= fresh.keys() and key not in ("secret", "domains"):
                 return self._estimate(stored, fresh, where)
-            is_data = key in ("secret", "domains", "by_secret", "changes")  # whose keys are the user's names
-            for part in sorted((stored.keys() | fresh.keys()) - (set() if is_data else _NOT_COMPARED)):
+            parts = (
+                stored.keys() | fresh.keys() if key in _BY_NAME else self._compared_keys(stored, fresh, name)
+            )
+            for part in sorted(parts):
                 self._compare(stored.get(part), fresh.get(part), name, f"{path}.{part}")
         elif path == ".regions" and [each["condition"] for each in stored] != [
             each["condition"] for each in fresh
@@ -127,7 +143,8 @@ class Comparison:
             for number, (one, other) in enumerate(zip(stored, fresh, strict=True)):
                 self._compare(one, other, name, f"{path}[{number}]")
         elif key == "verdict" and "unknown" in (stored, fresh) and fresh != "fails":
-            self.doubts += [f"{where} was not decided again{_OPEN}"] * (stored != "unknown")
+            if stored != "unknown":
+                self.doubts.append(f"{where} was not decided again{_OPEN}")
         elif _is_same(stored, fresh, _COST_TOLERANCE if name == "the recourse" else 1e-12):
             self._figures += type(stored) in (int, float)
         else:

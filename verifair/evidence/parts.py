@@ -1,7 +1,8 @@
 """Runs the parts of an audit, and shares the time among them."""
 
 import dataclasses
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Literal
 
 from verifair.deadline import Deadline, Exhausted
 from verifair.errors import VerifairError
@@ -14,8 +15,12 @@ from verifair.results.audit import AuditResult, verdict_of
 from verifair.results.check import CheckResult
 from verifair.results.exhibit import check_exhibit, measure_exhibit, recourse_exhibit
 from verifair.results.measure import MeasureResult
+from verifair.results.recourse import RecourseResult
 from verifair.solve.process import SolverProcess
 from verifair.targets.settings import Settings
+
+AuditPart = Literal["check", "selection", "scoring", "recourse"]
+Adapter = Callable[[AuditPart, Settings], Settings]
 
 # With these, one part of an audit has nothing to say, and the others still do.
 _UNCHECKABLE = ("secret-not-taken", "unsupported-target")
@@ -24,12 +29,33 @@ _RECOURSE_WEIGHT = 3
 
 
 def for_check(settings: Settings, secrets: tuple[str, ...]) -> Settings:
-    return dataclasses.replace(settings, secrets=secrets, group=())
+    return dataclasses.replace(settings, secrets=secrets, group=(), other_secrets=_unbanded(settings))
 
 
-def analyze(solver: SolverProcess, target: object, settings: Settings, progress: Progress) -> AuditResult:
+def _unbanded(settings: Settings) -> tuple[str, ...]:
+    """Return the secrets whose values are the audit's groups, which any part of it may name."""
+    from verifair.spec.conditions import names_in  # imports Lark
+
+    banded = {name.rpartition(".")[2] for text in settings.group for name in names_in(text)}
+    return tuple(secret for secret in settings.secrets if secret.rpartition(".")[2] not in banded)
+
+
+def analyze(
+    solver: SolverProcess,
+    target: object,
+    settings: Settings,
+    progress: Progress,
+    adapted: Adapter = lambda part, settings: settings,
+) -> AuditResult:
+    """Run every part. `adapted` has the last word on the settings of each."""
     _check_options(settings)
-    return _Audit(solver, target, settings, progress).result()
+    return _Audit(solver, target, settings, progress, adapted).result()
+
+
+def _without_people(recourse: RecourseResult) -> RecourseResult:
+    """Keep each row's number, status and cost, and drop its values."""
+    rows = (dataclasses.replace(row, person={}, changes={}, alternatives=()) for row in recourse.rows)
+    return dataclasses.replace(recourse, rows=tuple(rows))
 
 
 def _check_options(settings: Settings) -> None:
@@ -44,8 +70,11 @@ def _check_options(settings: Settings) -> None:
 
 
 class _Audit:
-    def __init__(self, solver: SolverProcess, target: object, settings: Settings, progress: Progress) -> None:
+    def __init__(
+        self, solver: SolverProcess, target: object, settings: Settings, progress: Progress, adapted: Adapter
+    ) -> None:
         self.solver, self.target, self.settings, self.progress = solver, target, settings, progress
+        self.adapted = adapted
         self.deadline = Deadline(settings.timeout)
         self.parts_left = (
             len(settings.secrets) + 1 + bool(settings.score) + _RECOURSE_WEIGHT * settings.recourse
@@ -63,7 +92,7 @@ class _Audit:
     def result(self) -> AuditResult:
         settings, checks = self.settings, self._checks()
         selection, scoring = self._measures(is_needed=not checks)
-        exhibits = [check_exhibit(check, settings.show_rows) for check in checks]
+        exhibits = [check_exhibit(check) for check in checks]
         exhibits += (
             [measure_exhibit(selection, settings.show_rows, outcome=settings.outcome)]
             if selection is not None
@@ -88,11 +117,13 @@ class _Audit:
                 population=None,
                 allow=(),
             )
-            recourse = run_recourse(self.target, part, self.progress)
+            recourse = run_recourse(self.target, self.adapted("recourse", part), self.progress)
+            if not settings.show_rows:
+                recourse = _without_people(recourse)
             self.limits += ["recourse is for all rows, whether or not they meet --assume"] * bool(
                 settings.assume
             )
-            exhibits.append(recourse_exhibit(recourse, settings.show_rows, exhibits))
+            exhibits.append(recourse_exhibit(recourse, settings.show_rows))
         return AuditResult(
             verdict_of(exhibits),
             tuple(checks),
@@ -120,9 +151,8 @@ class _Audit:
 
     def _check(self, secrets: tuple[str, ...]) -> CheckResult | None:
         try:
-            return check_with(
-                self.solver, self.target, for_check(self._next(f"checking {' and '.join(secrets)}"), secrets)
-            )
+            part = for_check(self._next(f"checking {' and '.join(secrets)}"), secrets)
+            return check_with(self.solver, self.target, self.adapted("check", part))
         except VerifairError as error:
             if error.code not in _UNCHECKABLE:
                 raise
@@ -134,7 +164,7 @@ class _Audit:
         is_needed = is_needed or bool(settings.require or settings.label or settings.group)
         try:
             part = self._next("measuring", never_worse=None, locates_rows=True)
-            selection = measure_with(self.solver, self.target, part)
+            selection = measure_with(self.solver, self.target, self.adapted("selection", part))
         except VerifairError as error:
             if error.code == "outcome-not-two-valued" and settings.is_on_rows:
                 try:
@@ -159,7 +189,7 @@ class _Audit:
     def _scoring(self, score: str, **changes: Any) -> MeasureResult:
         from verifair.fairness.scores import median_of  # imports pandas
 
-        part = self._next("measuring the scores", never_worse=None, **changes)
+        part = self.adapted("scoring", self._next("measuring the scores", never_worse=None, **changes))
         try:
             self.median, outcome = median_of(self.solver, self.target, part, score)
         except (Exhausted, TooLarge) as stop:

@@ -1,6 +1,6 @@
 """The two sides of a cost in L1 or L-infinity: that it is reached, and that a cell is no nearer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -21,7 +21,7 @@ def _distance(norm: str, one: Vector, other: Vector) -> Fraction:
 
 
 def is_reached(
-    norm: str, is_open: bool, point: Vector, direction: Vector, own: Vector, rivals: list[Vector]
+    norm: str, is_open: bool, point: Vector, direction: Vector, own: Vector, rivals: Iterable[Vector]
 ) -> bool:
     """Where ties lose, every small enough step along the direction must win."""
     if not is_open:
@@ -60,11 +60,11 @@ def is_no_nearer(
         return whole
 
     solver = z3.Solver()
+    solver.add(to(query) < z3.RealVal(str(cost)))
+    for rival in rivals:
+        deadline.check()
+        solver.add(to(own) < to(rival) if is_open else to(own) <= to(rival))
     solver.set(timeout=max(1, int(min(deadline.remaining(), 1e6) * 1000)))
-    solver.add(
-        to(query) < z3.RealVal(str(cost)),
-        *(to(own) < to(rival) if is_open else to(own) <= to(rival) for rival in rivals),
-    )
     if (status := solver.check()) == z3.unknown:
         raise Exhausted(Reason("timeout", "z3 ran out of time; raise --timeout"))
     return bool(status == z3.unsat)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,26 +10,32 @@ from typing import Any
 from verifair import files
 from verifair.calling.guesses import GuessLog
 from verifair.deadline import Deadline
-from verifair.errors import VerifairError
-from verifair.evidence import inputs, witnesses
+from verifair.errors import Undecided, VerifairError
+from verifair.evidence import inputs
 from verifair.evidence.claims import Open, Refuted
 from verifair.evidence.compare import Comparison, title
 from verifair.evidence.obligations import RecordingSolver, solve_again
-from verifair.evidence.parts import analyze, for_check
+from verifair.evidence.parts import AuditPart, analyze, for_check
 from verifair.evidence.run import REPORT, digest_of, libraries
+from verifair.evidence.witnesses import Replay
+from verifair.ir.limits import TooLarge
+from verifair.notes import Caveat
 from verifair.progress import quiet
 from verifair.report.html import LAYOUT, audit_report
 from verifair.results.audit import verdict_of
+from verifair.results.exhibit import Exhibit
+from verifair.solve.process import SolverProcess
 from verifair.targets.settings import Settings, read_settings
 from verifair.version import __version__
 
 # These are about the machine that verifies, and say nothing against the evidence.
 _OWN_ERRORS = ("untrusted-file", "missing-extra")
-_ADDED_SINCE_FORMAT_1 = {"columns": (), "missing": (), "frequency": None, "weight": None, "black_box": False}
 _SHARE_OF_TIME = 0.8  # for deriving the results; the rest is for the people and the obligations
 
 
 class Recheck:
+    """The claims of one file of evidence. What cannot be checked goes to `left_out`."""
+
     def __init__(
         self,
         evidence: dict[str, Any],
@@ -37,17 +44,19 @@ class Recheck:
         root: Path | None,
         objects: Mapping[str, object],
         left_out: list[str],
+        warnings: list[Caveat],
     ) -> None:
         self.evidence, self.folder, self.given, self.objects = evidence, folder, given, objects
-        self.root = root or self._likely_root()
         self.deadline = Deadline(given.timeout)
-        self.left_out = left_out
+        self.root = root or self._likely_root()
+        self.left_out, self.warnings = left_out, warnings
         self.stands_in = False  # whether a function's file is read in place of the function
 
     def _likely_root(self) -> Path:
         """The hashes will tell whether the guess was right."""
         stated: Path = (self.folder / self.evidence["root"]).resolve()
         for root in (stated, self.folder, self.folder.parent, Path.cwd()):
+            self.deadline.check()
             if root.is_dir() and all(inputs.located(entry, root) for entry in self.evidence["files"]):
                 return root
         return stated
@@ -73,6 +82,7 @@ class Recheck:
 
     def _files(self) -> Iterator[str]:
         for entry in self.evidence["files"]:
+            self.deadline.check()
             if (path := inputs.located(entry, self.root)) is None:
                 advice = "install its package" if entry["installed"] else "say where it is with --root"
                 raise Refuted(f"{entry['path']} is missing; {advice}")
@@ -98,8 +108,23 @@ class Recheck:
         self.stands_in = True
         return stored["source"]
 
+    def _stored_settings(self) -> dict[str, Any]:
+        return dict(self.evidence["settings"])
+
+    def _for_part(
+        self, solver: SolverProcess, target: object, part: AuditPart, settings: Settings
+    ) -> Settings:
+        """Return the settings on which one part is derived again. An earlier format overrides this."""
+        return settings
+
+    def _replay(self, check: Exhibit, solver: SolverProcess, target: object, settings: Settings) -> Replay:
+        return Replay(check, solver, target, settings, self.deadline)
+
+    def _comparison(self) -> Comparison:
+        return Comparison(self.deadline)
+
     def _question(self) -> tuple[object, Settings]:
-        options = _ADDED_SINCE_FORMAT_1 | self.evidence["settings"]
+        options = self._stored_settings()
         for name in sorted(options.keys() ^ set(inputs.STORED_OPTIONS)):
             raise Refuted(f"the setting `{name}` is {'unknown' if name in options else 'missing'}")
         options |= {name: self._object(name, options[name]) for name in inputs.OBJECTS}
@@ -122,6 +147,8 @@ class Recheck:
             self._give_up(f"the audit cannot be made again: {error.message}")
         except Refuted as refuted:
             self._give_up(str(refuted))
+        except (Undecided, TooLarge) as stop:
+            raise Open(f"the audit could not be made again: {stop.reason}") from None
 
     def _give_up(self, reason: str) -> None:
         if self.stands_in and digest_of(self.evidence) == self.evidence["digest"]:
@@ -132,10 +159,11 @@ class Recheck:
         raise Refuted(reason) from None
 
     def _derived(self, target: object, settings: Settings) -> Iterator[str]:
-        stored, comparison = self.evidence["results"], Comparison()
+        stored, comparison = self.evidence["results"], self._comparison()
         seconds = max(self.deadline.remaining() * _SHARE_OF_TIME, 0.01)
         with files.recording() as reads, RecordingSolver() as solver:
-            audit = analyze(solver, target, dataclasses.replace(settings, timeout=seconds), quiet)
+            adapted = functools.partial(self._for_part, solver, target)
+            audit = analyze(solver, target, dataclasses.replace(settings, timeout=seconds), quiet, adapted)
         fresh = audit.exhibits
         self.left_out += [
             f"the audit now also notes: {line}"
@@ -146,19 +174,7 @@ class Recheck:
         for entry in inputs.listed_files(reads):
             if entry["sha256"] not in listed and not self.stands_in:
                 raise Refuted(f"the audit reads {entry['path']}, which the evidence does not list")
-        anew = {title(result): result for result in fresh}
-        for check in (result for result in stored if result["part"] == "check"):
-            if check["witness"] or check["example"]:
-                yield witnesses.replay(
-                    check,
-                    anew.get(title(check)),
-                    target,
-                    dataclasses.replace(
-                        for_check(settings, _asked(check, settings)),
-                        guesses=GuessLog(check.get("reading", ())),
-                    ),
-                    self.deadline,
-                )
+        yield from self._people(target, settings, {title(result): result for result in fresh})
         try:
             yield from comparison.claims(stored, fresh)
         finally:
@@ -169,6 +185,19 @@ class Recheck:
             self.left_out.append(
                 f"whether {others:,} of the obligations belong to this program, as it now gives other ones"
             )
+
+    def _people(self, target: object, settings: Settings, anew: Mapping[str, Exhibit]) -> Iterator[str]:
+        with SolverProcess() as solver:
+            for check in self.evidence["results"]:
+                if check["part"] == "check" and (check["witness"] or check["example"]):
+                    self.deadline.check()
+                    asked = for_check(settings, secrets_as_named(check, settings))
+                    asked = dataclasses.replace(asked, guesses=GuessLog(check.get("reading", ())))
+                    replay = self._replay(
+                        check, solver, target, self._for_part(solver, target, "check", asked)
+                    )
+                    yield from replay.claims(anew.get(title(check)))
+                    self.left_out += replay.left_out
 
     def _check_digest(self) -> None:
         if digest_of(self.evidence) != self.evidence["digest"]:
@@ -189,7 +218,7 @@ class Recheck:
             yield f"{REPORT} is, byte for byte, what this evidence gives"
 
 
-def _asked(check: Mapping[str, Any], settings: Settings) -> tuple[str, ...]:
+def secrets_as_named(check: Mapping[str, Any], settings: Settings) -> tuple[str, ...]:
     """The secrets of a check as the user named them, which may be by their last parts."""
     return tuple(
         name for name in settings.secrets if any(f".{full}".endswith(f".{name}") for full in check["secrets"])

@@ -21,7 +21,7 @@ from verifair.results.audit import AuditResult
 from verifair.results.encoding import dumps, envelope
 from verifair.targets.settings import read_settings
 
-EVIDENCE_FORMAT = 1
+EVIDENCE_FORMAT = 2
 REPORT = "report.html"
 _LIBRARIES = (
     "bitwuzla",

@@ -1,79 +1,150 @@
 """Runs the two people of a stored check through the real program again."""
 
+import dataclasses
 import json
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from verifair.deadline import Deadline
+from verifair.errors import VerifairError
 from verifair.evidence.claims import Refuted
 from verifair.evidence.compare import title
 from verifair.ir.builder import Terms
+from verifair.ir.inputs import Input
+from verifair.ir.semantics.equality import same_outcome
+from verifair.ir.term import Term
+from verifair.ir.values import scalar_or_atom
+from verifair.prove.check import subject_of
+from verifair.prove.pair import Pair
 from verifair.prove.replay import is_violation, replay_people
-from verifair.results.check import pair_report
+from verifair.prove.withholding import Withholder
+from verifair.results.check import Witness, pair_report
 from verifair.results.encoding import differing
-from verifair.results.excerpts import source_line
+from verifair.results.excerpts import source_lines
 from verifair.results.exhibit import Exhibit
-from verifair.results.masking import masked, stand_ins
 from verifair.solve.decide import Decider
 from verifair.solve.process import SolverProcess
-from verifair.targets.load import load_data, load_target
+from verifair.targets.load import load_data
 from verifair.targets.settings import Settings
 from verifair.targets.stored import restored
-from verifair.targets.subject import Subject
+
+Person = dict[str, Any]
+
+_ROUNDS_FOR_DRAWS = 3
 
 
-def replay(
-    check: Exhibit, fresh: Exhibit | None, target: object, settings: Settings, deadline: Deadline
-) -> str:
-    """Of the witness, or with a proof, of the pair that shows that it is not vacuous."""
-    name, stored = title(check), check["witness"] or check["example"]
-    with SolverProcess() as solver:
-        table = load_data(settings)
-        subject = Subject(
-            load_target(target, settings, Decider(Terms(deadline), solver, settings.seed), table)[0], settings
-        )
-    hidden = (
-        {}
-        if settings.show_rows or not table
-        else stand_ins(subject.domains(), tuple(s.name for s in subject.secrets), table.size)
-    )
-    texts = {input_name: {shown: text for text, shown in each.items()} for input_name, each in hidden.items()}
-    try:
-        first, second = (
-            {
-                item.name: restored(item, texts.get(item.name, {}).get(person[item.name], person[item.name]))
-                for item in subject.program.inputs
-            }
-            for person in stored["inputs"]
-        )
-    except ValueError as error:
-        raise Refuted(f"in {name}, {error}") from None
-    changed, secrets = set(differing(first, second)), {secret.name for secret in subject.secrets}
-    if changed and changed.isdisjoint(secrets):
-        raise Refuted(f"the two people of {name} differ in {min(changed)}, and in no secret")
-    if settings.population is None and (others := changed - secrets):
-        raise Refuted(f"the two people of {name} also differ in {min(others)}")
-    if (pair := replay_people(subject, first, second)) is None:
-        raise Refuted(f"the two people of {name} do not meet its conditions")
-    replayed = masked(json.loads(json.dumps(pair_report(pair))), hidden)
-    for key in ("inputs", "outcomes"):
-        if replayed[key] != stored[key]:
+class Replay:
+    """The witness of one check, or with a proof, the pair that shows that it is not vacuous."""
+
+    def __init__(
+        self, check: Exhibit, solver: SolverProcess, target: object, settings: Settings, deadline: Deadline
+    ) -> None:
+        self.check, self.stored = check, check["witness"] or check["example"]
+        self.who = f"the two people of {title(check)}"
+        self.decider = Decider(Terms(deadline), solver, settings.seed)
+        self.table = load_data(settings)
+        self.subject, self.population = subject_of(target, settings, self.decider, self.table)
+        self.left_out: list[str] = []
+
+    def claims(self, fresh: Exhibit | None) -> Iterator[str]:
+        """Check the pair, and say what was confirmed. `fresh` is the same check, made again."""
+        subject = self.subject
+        first, second = (self._person(number) for number in (0, 1))
+        self._check_differences(first, second)
+        if (pair := replay_people(subject, first, second)) is None:
+            raise Refuted(f"{self.who} do not meet its conditions")
+        self._check_rows(first, second)
+        self._check_as_stated(dataclasses.replace(pair, rows=tuple(self.stored["rows"])))
+        if is_violation(subject, *pair.outcomes) != (self.check["verdict"] == "violated"):
+            raise Refuted(f"{self.who} contradict its verdict `{self.check['verdict']}`")
+        self._check_source()
+        agreement = "" if self.check["witness"] else "which agree, "
+        yield f"{self.who} have the stated outcomes, {agreement}run again {subject.program.runner}"
+        if self.population and self._share_their_draws(first, second, fresh):
+            yield f"{self.who} come from the same draws of {self.population.name}"
+
+    def _person(self, number: int) -> Person:
+        return {item.name: self._value(item, number) for item in self.subject.program.inputs}
+
+    def _value(self, item: Input, number: int) -> Any:
+        if (row := self.stored["withheld"][number].get(item.name)) is not None:
+            return self._value_in_row(item, row)
+        return self._restored(item, self.stored["inputs"][number][item.name])
+
+    def _restored(self, item: Input, written: Any) -> Any:
+        try:
+            return restored(item, written)
+        except ValueError:
+            domain = self.subject.privacy.spec(item, is_shortened=True)
             raise Refuted(
-                f"the {key} of the two people of {name} are {json.dumps(replayed[key])[:200]},"
-                " and not as in the evidence"
+                f"in {title(self.check)}, {item.name} is {written!r}, which is not in {domain}"
+            ) from None
+
+    def _value_in_row(self, item: Input, row: int) -> Any:
+        if self.table is None or row not in range(self.table.size):
+            raise Refuted(f"{title(self.check)} names the row {row}, which the data does not have")
+        value = self.table.column(item.name, item.domain).value(row)
+        if value not in item.domain:
+            raise Refuted(f"in {title(self.check)}, {item.name} of row {row} is not in its domain")
+        return value
+
+    def _check_differences(self, first: Person, second: Person) -> None:
+        changed, secrets = set(differing(first, second)), {secret.name for secret in self.subject.secrets}
+        if changed and changed.isdisjoint(secrets):
+            raise Refuted(f"{self.who} differ in {min(changed)}, and in no secret")
+        if self.population is None and (others := changed - secrets):
+            raise Refuted(f"{self.who} also differ in {min(others)}")
+
+    def _check_rows(self, first: Person, second: Person) -> None:
+        for person, row in zip((first, second), self.stored["rows"], strict=True):
+            if row is not None:
+                real = {item.name: self._value_in_row(item, row) for item in self.subject.program.inputs}
+                if differing(person, real):
+                    raise Refuted(f"{self.who} are not the rows that the evidence says")
+
+    def _check_as_stated(self, pair: Witness) -> None:
+        if self.table:
+            pair = Withholder(self.subject, self.table).without(pair, self.stored["withheld"])
+        replayed = self._reported(pair)
+        for key in ("inputs", "outcomes"):
+            if replayed[key] != self.stored[key]:
+                raise self._misstated(key)
+
+    def _reported(self, pair: Witness) -> Any:
+        return json.loads(json.dumps(pair_report(pair)))
+
+    def _misstated(self, key: str) -> Refuted:
+        return Refuted(f"the {key} of {self.who} are not as in the evidence")
+
+    def _check_source(self) -> None:
+        for excerpt in self.stored.get("source", ()):
+            real = dict(enumerate(source_lines(excerpt["file"]), 1))
+            for line in excerpt["lines"]:
+                if real.get(line["number"]) != line["text"]:
+                    raise Refuted(f"{title(self.check)} misquotes {excerpt['file']}, line {line['number']}")
+
+    def _share_their_draws(self, first: Person, second: Person, fresh: Exhibit | None) -> bool:
+        """Under a population the two may differ in any input, but one set of draws must give them both."""
+        found_again = fresh and (fresh["witness"] or fresh["example"])
+        if found_again and found_again["inputs"] == self.stored["inputs"]:
+            return True
+        pair, terms = Pair(self.subject), self.subject.terms
+        try:
+            goal = terms.and_(pair.admitted, self._is(first), pair.second(self._is(second)))
+            status = self.decider.find(goal, rounds=_ROUNDS_FOR_DRAWS).status
+        except VerifairError:  # some value cannot be compared as a term
+            status = "unknown"
+        if status == "impossible":
+            raise Refuted(f"no draws of the population give both of {self.who}")
+        if status != "found":
+            self.left_out.append(f"whether {self.who} share their draws, which no solver decided")
+        return status == "found"
+
+    def _is(self, person: Mapping[str, Any]) -> Term:
+        terms = self.subject.terms
+        return terms.and_(
+            *(
+                same_outcome(terms, item.value, scalar_or_atom(terms, person[item.name]))
+                for item in self.subject.program.inputs
             )
-    if is_violation(subject, *pair.outcomes) != (check["verdict"] == "violated"):
-        raise Refuted(f"the two people of {name} contradict its verdict `{check['verdict']}`")
-    _check_source(stored, (fresh or {}).get("witness"), name)
-    return (
-        f"the two people of {name} have the stated outcomes,"
-        f" {'' if check['witness'] else 'which agree, '}run again {subject.program.runner}"
-    )
-
-
-def _check_source(stored: dict[str, Any], fresh: dict[str, Any] | None, name: str) -> None:
-    for excerpt in stored.get("source", ()):
-        for line in excerpt["lines"]:
-            if source_line(excerpt["file"], line["number"]) != line["text"]:
-                raise Refuted(f"{name} misquotes {excerpt['file']}, line {line['number']}")
-    if fresh and fresh["inputs"] == stored["inputs"] and fresh["rows"] != stored["rows"]:
-        raise Refuted(f"the two people of {name} are not the rows that the evidence says")
+        )

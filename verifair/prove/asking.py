@@ -1,7 +1,6 @@
 """Asks the solvers for one input, and says who that is."""
 
 from verifair.errors import Undecided
-from verifair.ir.domains import literal
 from verifair.ir.term import Assignment, Term, variables
 from verifair.notes import Reason
 from verifair.solve.candidates import completed
@@ -22,4 +21,5 @@ def described(subject: Subject, assignment: Assignment, goal: Term | None = None
     read = set(variables([goal]) if goal else assignment)
     full = completed(assignment, subject.variables)
     items = [item for item in subject.program.inputs if not read.isdisjoint(item.variables)]
-    return ", ".join(f"{item.name}={literal(item.decode(full))}" for item in items[:8]) or "every input"
+    quoted = [f"{item.name}={subject.privacy.quoted(item, item.decode(full))}" for item in items[:8]]
+    return ", ".join(quoted) or "every input"

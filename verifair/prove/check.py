@@ -11,6 +11,7 @@ from verifair.deadline import Deadline, Exhausted
 from verifair.errors import Undecided, VerifairError, disagreement
 from verifair.ir.builder import Terms
 from verifair.ir.limits import TooLarge
+from verifair.ir.population import Population
 from verifair.ir.program import Program
 from verifair.ir.term import Assignment, Term, cone, models_in
 from verifair.ir.values import terms_in
@@ -24,6 +25,7 @@ from verifair.prove.proxies import behind_population, with_paths
 from verifair.prove.replay import is_violation, replay_pair
 from verifair.prove.shrink import shrink
 from verifair.prove.spot_check import spot_check
+from verifair.prove.withholding import Withholder
 from verifair.results.check import CheckResult
 from verifair.solve.answer import Answer
 from verifair.solve.decide import ALL_STEPS, Decider, Step
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
     from verifair.targets.rows import RowValues
 
 _MAX_REPLAYS = 8
+_MAX_TYPICAL = 40  # pairs that are compared with the rows, to find one that resembles none
 
 
 def run_check(target: object, settings: Settings, progress: Progress = quiet) -> CheckResult:
@@ -87,24 +90,39 @@ def _check_once(
     try:
         progress("reading the program")
         table = load_data(settings)
-        program, population = load_target(target, settings, decider, table)
-        if program.run is None:
-            message = f"{target} cannot be run, so no witness could be replayed"
-            raise VerifairError("unsupported-target", message, "use `verifair measure`")
-        _check_secrets_are_taken(program, settings)
-        if population:
-            secrets = secrets_of(program, settings)
-            people = People(program, secrets, population, decider.possible, measured=False)
-            program = behind_population(people, secrets, settings.allow)
-        subject = Subject(program, settings)
-        rows = _rows_of(program, table) if table and not population else None
+        subject, population = subject_of(target, settings, decider, table)
+        rows = _rows_of(subject.program, table) if table and not population else None
         result = _described(result, subject, table)
         progress("comparing two runs")
         main = Decider(terms, solver, settings.seed, steps, progress)
-        result = _Check(subject, result, decider, main, rows).decide()
-        return with_paths(result, population, settings.allow) if population else result
+        withholder = Withholder(subject, table) if table and subject.privacy.is_needed else None
+        result = _Check(subject, result, decider, main, rows, withholder).decide()
+        if population:
+            result = with_paths(result, population, settings.allow)
+        return _published(result, withholder) if withholder else result
     except (Exhausted, Undecided, TooLarge) as stop:
         return dataclasses.replace(result, reason=stop.reason)
+
+
+def subject_of(
+    target: object, settings: Settings, decider: Decider, table: "Table | None"
+) -> tuple[Subject, Population | None]:
+    """Return what a check compares two runs of: the target, behind its population if there is one."""
+    program, population = load_target(target, settings, decider, table)
+    if program.run is None:
+        message = f"{target} cannot be run, so no witness could be replayed"
+        raise VerifairError("unsupported-target", message, "use `verifair measure`")
+    _check_secrets_are_taken(program, settings)
+    if population:
+        secrets = secrets_of(program, settings)
+        people = People(program, secrets, population, decider.possible, measured=False)
+        program = behind_population(people, secrets, settings.allow)
+    return Subject(program, settings), population
+
+
+def _published(result: CheckResult, withholder: Withholder) -> CheckResult:
+    witness, example = (pair and withholder.published(pair) for pair in (result.witness, result.example))
+    return dataclasses.replace(result, witness=witness, example=example)
 
 
 def _check_secrets_are_taken(program: Program, settings: Settings) -> None:
@@ -172,7 +190,13 @@ def _described(result: CheckResult, subject: Subject, table: "Table | None") -> 
 
 class _Check:
     def __init__(
-        self, subject: Subject, result: CheckResult, decider: Decider, main: Decider, rows: "RowValues | None"
+        self,
+        subject: Subject,
+        result: CheckResult,
+        decider: Decider,
+        main: Decider,
+        rows: "RowValues | None",
+        withholder: Withholder | None,
     ) -> None:
         self.subject = subject
         self.terms = subject.terms
@@ -180,6 +204,7 @@ class _Check:
         self.decider = decider
         self.main = main
         self.rows = rows
+        self.withholder = withholder
         self.pair = Pair(subject)
 
     def decide(self) -> CheckResult:
@@ -190,7 +215,8 @@ class _Check:
         else:
             violation = pair.violation()
             if (found := self._among_rows(violation)) is not None:
-                return found if subject.settings.show_rows else self._constructed(violation, found)
+                constructed = self._constructed(violation)
+                return found if constructed is None else constructed
             # Where a proof is out of reach anyway, a witness is worth only so much of a search.
             rounds = 2 if self.decider.find(cut_off, rounds=1).status == "found" else float("inf")
             answer = self.main.find(violation, lambda: pair.cases(violation), rounds)
@@ -224,22 +250,29 @@ class _Check:
             )
         raise Undecided(disagreement("a candidate witness did not replay"))
 
-    def _constructed(self, violation: Term, among_rows: CheckResult) -> CheckResult:
-        """The verdict is known. This looks for a witness that owes nothing to any one row."""
+    def _constructed(self, violation: Term) -> CheckResult | None:
+        """A row has shown the verdict. Unless rows may be shown, look for a witness copied from none."""
+        if self.rows is None or (withholder := self.withholder) is None:
+            return None
         from verifair.prove.typical import typical_pairs
 
-        assert self.rows is not None
+        def exposure(people: tuple[Assignment, Assignment]) -> tuple[int, bool]:
+            self.terms.deadline.check()
+            return withholder.exposure((self.subject.person(people[0]), self.subject.person(people[1])))
+
         with contextlib.suppress(Exhausted, Undecided, TooLarge):
-            for people in itertools.islice(typical_pairs(self.pair, violation, self.rows), _MAX_REPLAYS):
+            ranked = []
+            for people in itertools.islice(typical_pairs(self.pair, violation, self.rows), _MAX_TYPICAL):
+                ranked.append((exposure(people), people))
+                if not any(ranked[-1][0]):
+                    break
+            for _, people in sorted(ranked, key=lambda entry: entry[0])[:_MAX_REPLAYS]:
                 if (result := self._replayed(people, "search among typical people")) is not None:
                     return result
             answer = self.main.find(violation, lambda: self.pair.cases(violation), rounds=2)
             if answer.assignment is not None:
                 return self._violated(violation, answer.assignment, answer.method)
-        withheld = Caveat(
-            "witness-withheld", "the only witnesses found are rows of the data; --show-rows shows one"
-        )
-        return dataclasses.replace(among_rows, witness=None, warnings=(*among_rows.warnings, withheld))
+        return None
 
     def _among_rows(self, violation: Term) -> CheckResult | None:
         if self.rows is None:

@@ -8,17 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from verifair.ir.domains import AnyText
 from verifair.ir.inputs import Input
 from verifair.ir.term import Assignment, Term
 from verifair.ir.vectorized import column, evaluate_columns
 from verifair.prove.pair import Pair
 from verifair.solve.candidates import completed, ordinary
 from verifair.tables.column import Column, Numbers, is_missing
+from verifair.targets.privacy import Privacy
 from verifair.targets.rows import RowValues, assignment_for
 
 _QUANTILES = (0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8, 0.1, 0.9, 0.03, 0.97)
 _PEOPLE = 4000
-_SHARED_BY = 5  # rows; a rarer category may be a name
+_LOOKED_AT = 200  # categories of a column, the most common first
 
 
 def typical_pairs(pair: Pair, violation: Term, rows: RowValues) -> Iterator[tuple[Assignment, Assignment]]:
@@ -28,7 +30,7 @@ def typical_pairs(pair: Pair, violation: Term, rows: RowValues) -> Iterator[tupl
         variable: column([ordinary(variable)], variable.sort).repeat(_PEOPLE) for variable in pair.variables
     }
     for item, values in rows.columns.items():
-        if not (options := _options(item, values)):
+        if not (options := _options(item, values, pair.subject.privacy)):
             continue
         for names in [{}, *[pair.twins] * (item in pair.subject.secrets)]:
             picks = (random.random(_PEOPLE) ** 2 * len(options)).astype(int)
@@ -44,7 +46,8 @@ def typical_pairs(pair: Pair, violation: Term, rows: RowValues) -> Iterator[tupl
         )
 
 
-def _options(item: Input, values: Column) -> list[Assignment]:
+def _options(item: Input, values: Column, privacy: Privacy) -> list[Assignment]:
+    """Return the values to draw for an input, the most usual first."""
     listed: list[Any]
     if isinstance(values, Numbers) and not item.domain.listed[1:]:
         finite = values.values[np.isfinite(values.values)]
@@ -52,11 +55,10 @@ def _options(item: Input, values: Column) -> list[Assignment]:
         listed = [values.sort(float(f"{quantile:.2g}")) for quantile in quantiles]
     else:
         levels = values.as_categories()
-        counts = np.bincount(levels.codes)
-        common = [
-            code
-            for code in np.argsort(-counts, kind="stable")[: len(_QUANTILES)]
-            if counts[code] >= _SHARED_BY
-        ]
-        listed = [level for code in common if not is_missing(level := levels.levels[code])]
+        by_count = (levels.levels[code] for code in np.argsort(-np.bincount(levels.codes), kind="stable"))
+        common = [level for level in by_count if not is_missing(level)][:_LOOKED_AT]
+        listed = [level for level in common if privacy.allows(item, level)][: len(_QUANTILES)]
+        if private := [level for level in common if not privacy.allows(item, level)]:
+            # One value stands for all that cannot be shown.
+            listed.append("other" if AnyText() in item.domain.parts else private[0])
     return [found for value in dict.fromkeys(listed) if (found := assignment_for(item, value)) is not None]

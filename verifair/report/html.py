@@ -17,7 +17,7 @@ from verifair.results.page import printable
 from verifair.version import __version__
 
 # Raise it with any change to the page of an audit. `verify` makes only a page of this layout again.
-LAYOUT = 1
+LAYOUT = 2
 
 
 def audit_report(evidence: dict[str, Any]) -> bytes:

@@ -36,6 +36,8 @@ class Witness:
     highlights: tuple[Span, ...] = field(default=(), repr=False)  # where the two runs part
     paths: tuple[tuple[str, ...], ...] = ()  # with a population: the variables from the secret to each proxy
     rows: tuple[int | None, int | None] = (None, None)  # for a person who is in the data, the row, from 0
+    # For each person, the inputs whose values are not shown, each with a row of the data that has the value.
+    withheld: tuple[Mapping[str, int], Mapping[str, int]] = ({}, {})
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,7 @@ def pair_report(pair: Witness) -> dict[str, Any]:
         ],
         "paths": pair.paths,
         "rows": pair.rows,
+        "withheld": [dict(rows) for rows in pair.withheld],
         "flow": [{"file": span.file, "line": span.line} for span in pair.flow],
     }
 
@@ -132,16 +135,8 @@ def _check_page(result: CheckResult) -> Page:
         for span in pair.highlights:
             page.source(span)
             page.add()
-    if result.witness and result.data:
-        real = [
-            f"person {who} is row {row} of {result.data}, counting from 0"
-            for who, row in zip("AB", result.witness.rows, strict=True)
-            if row is not None
-        ]
-        page.listed(
-            "found",
-            real or [f"these people are constructed; no row of {result.data} was found to be a witness"],
-        )
+    if pair and result.data:
+        page.listed("found", _origin(pair, result.data, is_witness=pair is result.witness))
     page.listed("path", [" -> ".join(path) for path in (result.witness.paths if result.witness else ())])
     page.listed("reason", [result.reason] if result.reason else [])
     page.listed("proved by", [result.method] if result else [])
@@ -159,6 +154,17 @@ def _check_page(result: CheckResult) -> Page:
             ("note: ", "bold"), "this does not rule out proxies: other inputs may still track the secret"
         )
     return page
+
+
+def _origin(pair: Witness, data: str, is_witness: bool) -> Iterator[str]:
+    """Say how the two people stand to the rows of the data."""
+    for who, row in zip("AB", pair.rows, strict=True):
+        if row is not None:
+            yield f"person {who} is row {row} of {data}, counting from 0"
+    if is_witness and pair.rows == (None, None):
+        yield f"these people are constructed, and not copied from {data}"
+    if any(pair.withheld):
+        yield f"values in angle brackets come from {data}; --show-rows shows them"
 
 
 def _claim(result: CheckResult) -> str:

@@ -1,18 +1,21 @@
 """The source that a report cites."""
 
 import linecache
+import os
 from typing import Any
 
 from verifair.results.check import Witness
 
 _CONTEXT = 2
-
-
 _MAX_FLOW = 60
 
 
-def source_line(file: str, number: int) -> str:
-    return linecache.getline(file, number).rstrip("\n")
+def source_lines(file: str) -> list[str]:
+    """Return the lines of a file as it is now, or of a notebook's cell."""
+    # The cache goes by name, and the same relative name may have meant another file before.
+    name = os.path.abspath(file) if os.path.isfile(file) else file
+    linecache.checkcache(name)
+    return [line.rstrip("\n") for line in linecache.getlines(name)]
 
 
 def excerpts_of(witness: Witness) -> list[dict[str, Any]]:
@@ -20,7 +23,7 @@ def excerpts_of(witness: Witness) -> list[dict[str, Any]]:
     spans = [*witness.highlights, *witness.flow][:_MAX_FLOW]
     excerpts = []
     for file in dict.fromkeys(span.file for span in spans):
-        linecache.checkcache(file)
+        text = source_lines(file)
         flow = {span.line for span in (*witness.highlights, *witness.flow) if span.file == file}
         marks = {span.line: [span.start, span.end] for span in witness.highlights if span.file == file}
         near = {
@@ -29,12 +32,12 @@ def excerpts_of(witness: Witness) -> list[dict[str, Any]]:
         lines = [
             {
                 "number": number,
-                "text": source_line(file, number),
+                "text": text[number - 1],
                 "in_flow": number in flow,
                 "mark": marks.get(number),
             }
             for number in sorted(near)
-            if linecache.getline(file, number)
+            if 1 <= number <= len(text)
         ]
         excerpts.append({"file": file, "lines": lines})
     return excerpts

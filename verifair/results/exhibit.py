@@ -1,4 +1,4 @@
-"""Results as they enter a report: their JSON, with the source that they cite and nobody's name."""
+"""Results as they enter a report: their JSON, with the source that they cite."""
 
 import json
 from collections import Counter
@@ -6,7 +6,6 @@ from typing import Any
 
 from verifair.results.check import CheckResult
 from verifair.results.excerpts import excerpts_of
-from verifair.results.masking import masked, stand_ins, without_texts
 from verifair.results.measure import MeasureResult
 from verifair.results.recourse import RecourseResult
 
@@ -16,11 +15,8 @@ _FEWEST_IN_STRATUM = 10
 _NARROWING = ("assume", "given", "ignore-exceptions", "allow")  # the codes of what narrows a claim
 
 
-def check_exhibit(result: CheckResult, show_rows: bool) -> Exhibit:
-    hidden = {} if show_rows else stand_ins(result.domains, result.secrets, result.data_size)
-    report = without_texts(json.loads(result.to_json()), hidden)
-    for key in filter(report.get, ("witness", "example")):
-        report[key] = masked(report[key], hidden)
+def check_exhibit(result: CheckResult) -> Exhibit:
+    report: Exhibit = json.loads(result.to_json())
     if result.witness:
         report["witness"]["source"] = excerpts_of(result.witness)
     more = {"population": result.population and result.population.name, "runner": result.runner}
@@ -30,7 +26,7 @@ def check_exhibit(result: CheckResult, show_rows: bool) -> Exhibit:
 
 def measure_exhibit(result: MeasureResult, show_rows: bool, part: str = "selection", **more: Any) -> Exhibit:
     size = 0 if show_rows or result.population is None else result.population.size or 0
-    report = without_texts(json.loads(result.to_json()), stand_ins(result.domains, result.secrets, size))
+    report: Exhibit = json.loads(result.to_json())
     for figures in (report, *report["by_secret"].values()) if size and result.strata else ():
         large = [stratum for stratum in figures["strata"] if counted(stratum) >= _FEWEST_IN_STRATUM]
         if figures is report and (small := len(figures["strata"]) - len(large)):
@@ -47,13 +43,9 @@ def counted(figures: Exhibit) -> int:
     return sum(group["total"] for group in figures["groups"])
 
 
-def recourse_exhibit(result: RecourseResult, show_rows: bool, checked: list[Exhibit]) -> Exhibit:
-    """The other results have already stated the domains."""
-    report = json.loads(result.to_json())
+def recourse_exhibit(result: RecourseResult, show_rows: bool) -> Exhibit:
+    report: Exhibit = json.loads(result.to_json())
     report["statuses"] = dict(sorted(Counter(row.status for row in result.rows).items()))
     if not show_rows:
         del report["rows"]
-        stated = {name for each in checked for name in each["domains"]}
-        kept = [note for note in result.assumptions if note.code != "domain" or note.about not in stated]
-        report["assumptions"], report["codes"]["assumptions"] = kept, [note.code for note in kept]
     return {"part": "recourse", **report}

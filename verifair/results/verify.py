@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from verifair.notes import Reason
+from verifair.notes import Caveat, Reason
 from verifair.results.base import Result
 from verifair.results.encoding import envelope
 from verifair.results.page import VERDICT_STYLES, Page
@@ -21,6 +21,7 @@ class VerifyResult(Result):
     checked: tuple[str, ...] = ()  # what was derived again, and how
     unchecked: tuple[str, ...] = ()
     reason: Reason | None = None
+    warnings: tuple[Caveat, ...] = ()  # where what was reproduced says less than it seems to
 
     def __bool__(self) -> bool:
         return self.verdict == "proved"
@@ -36,6 +37,7 @@ def _verify_page(result: VerifyResult) -> Page:
     page = Page()
     page.add((_HEADLINES[result.verdict], VERDICT_STYLES[result.verdict]), (f": {result.file}", "bold"))
     page.listed("reason", filter(None, [result.reason]))
+    page.listed("warning", result.warnings)
     page.listed("checked", result.checked)
     page.listed("left out", result.unchecked)
     return page

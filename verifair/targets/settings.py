@@ -30,10 +30,11 @@ _SHARED = (
     "missing",
     "one_hot",
     "black_box",
+    "show_rows",
     "timeout",
     "seed",
 )
-CHECK_OPTIONS = (*_SHARED, "never_worse", "ignore_exceptions", "show_rows")
+CHECK_OPTIONS = (*_SHARED, "never_worse", "ignore_exceptions")
 MEASURE_OPTIONS = (
     *_SHARED,
     "group",
@@ -85,7 +86,10 @@ class Settings:
     scale: Scale = "range"
     count: int = 1
     score: str | None = None
-    show_rows: bool = False  # whether a witness may be a row of the data
+    show_rows: bool = False  # whether the output may hold people and texts from the data
+    other_secrets: tuple[str, ...] = ()  # of the audit that this is a part of; their groups may be named too
+    # Like `domains`, but these cut a domain down, and leave the source's asserts and constraints in force.
+    narrowed: Mapping[str, str] = field(default_factory=dict)
     recourse: bool = False
     locates_rows: bool = False  # whether `measure` on data also says where the spread lies
     jobs: int = 1

@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from verifair.errors import VerifairError
-from verifair.ir.inputs import DomainSource, Input, resolve_name
+from verifair.ir.binding import bind
+from verifair.ir.inputs import DomainSource, Input, declare, matching_names, resolve_name
 from verifair.ir.program import Behavior, Program
 from verifair.ir.records import field_names
 from verifair.ir.semantics.equality import same_outcome, truth
@@ -15,6 +16,8 @@ from verifair.ir.term import Assignment, Term, variables
 from verifair.ir.values import Atom, Record, Value, walk
 from verifair.notes import Assumption
 from verifair.results.check import InputDomain, Outcome
+from verifair.targets.columns import domain_from
+from verifair.targets.privacy import Privacy
 from verifair.targets.settings import Settings
 
 if TYPE_CHECKING:
@@ -70,7 +73,7 @@ class Subject:
 
         # Each with the people for whom it matters that it raises.
         self.failures: list[tuple[Expression, Term]] = []
-        self.eligible = program.requires
+        self.eligible = terms.and_(program.requires, *map(self._within_narrowed, program.inputs))
         self.assumed = []
         for text in settings.assume:
             self.assumed.append(assumption := self._on_inputs("--assume", text))
@@ -104,6 +107,16 @@ class Subject:
             )
             self.has_outcome = terms.and_(self.returns, terms.not_(self.measured.fails))
         _check_comparable(self.outcome, program)
+
+        groups = [secret.name for secret in self.groupers(self.secrets)[1]]
+        groups += [name for other in settings.other_secrets for name in matching_names(other, self._values)]
+        self.privacy = Privacy(program, settings, groups)
+
+    def _within_narrowed(self, item: Input) -> Term:
+        if (spec := self.settings.narrowed.get(item.name)) is None:
+            return self.terms.true
+        narrow = declare(self.terms, item.name, domain_from(item.name, spec, item.domain), item.source)
+        return bind(self.terms, narrow, item.value)[1]
 
     def _on_inputs(self, option: str, text: str) -> Expression:
         expression = self._expression(option, text, {})
@@ -171,12 +184,16 @@ class Subject:
         return Outcome(returned=self.measured.on({**person, "result": result, **extras}))
 
     def domains(self) -> dict[str, InputDomain]:
-        return {item.name: InputDomain(str(item.domain), item.source) for item in self.program.inputs}
+        return {item.name: InputDomain(self.privacy.spec(item), item.source) for item in self.program.inputs}
 
     def assumptions(self) -> list[Assumption]:
         settings = self.settings
         listed = [
-            Assumption("domain", f"{item.name} in {item.domain} ({item.source})", item.name)
+            Assumption(
+                "domain",
+                f"{item.name} in {self.privacy.spec(item, is_shortened=True)} ({item.source})",
+                item.name,
+            )
             for item in self.program.inputs
             if item.source is not DomainSource.POPULATION
         ]

@@ -1,0 +1,184 @@
+"""Checks evidence of format 1, which answered a narrower question than an audit does today.
+
+It took one reading of whatever had to be guessed, and its domains were narrower: a number without an
+annotation was an int, and the data's bounds were not rounded. Its results are derived again on the domains
+that it records. Where those were guessed, or today's audit finds otherwise, `verify` says so.
+"""
+
+import contextlib
+import dataclasses
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from verifair.deadline import Deadline, Exhausted
+from verifair.errors import VerifairError
+from verifair.evidence.claims import Open
+from verifair.evidence.compare import Comparison, title
+from verifair.evidence.parts import AuditPart, for_check
+from verifair.evidence.recheck import Recheck, secrets_as_named
+from verifair.evidence.recorded_domains import on_recorded_domains
+from verifair.evidence.witnesses import Replay
+from verifair.ir.inputs import DomainSource, Input
+from verifair.notes import Caveat
+from verifair.prove.check import check_with
+from verifair.results.check import Witness
+from verifair.results.exhibit import Exhibit, counted
+from verifair.results.page import shortened
+from verifair.solve.process import SolverProcess
+from verifair.targets.settings import Settings
+
+# The settings that format 1 lacks, with the values that leave a question as it was asked then.
+LATER_SETTINGS = {"columns": (), "missing": (), "frequency": None, "weight": None, "black_box": False}
+
+# Every key of a result that format 1 compared. A key that was added later cannot be missing from it.
+_KEYS = {
+    *("part", "command", "verdict", "function", "secrets", "outcome", "never_worse", "data", "conditions"),
+    *("population", "kind", "name", "size", "requirements", "text", "score", "median"),
+    *("groups", "secret", "rate", "selected", "total", "true_positive_rate", "false_positive_rate"),
+    *("missing", "sampling_interval", "sampling_intervals", "by_secret", "strata", "given", "conditioned_on"),
+    *("parity_difference", "parity_ratio", "minority_ratio", "vulnerability", "raises"),
+    *("equal_opportunity_difference", "equal_opportunity_ratio"),
+    *("equalized_odds_difference", "equalized_odds_ratio"),
+    *("spread", "counterfactual_spread", "regions", "condition", "share", "whole", "affected"),
+    *("norm", "scale", "is_settled", "gap", "statuses", "rejected", "impossible", "unsettled", "mean"),
+    *("share_impossible", "rows", "row", "status", "cost", "lower", "changes", "alternatives"),
+}
+_FEWEST_IN_STRATUM = 10
+_STAND_IN = re.compile(r"<(?P<name>.+) (?P<number>\d+)>")  # for the text at that place in a sorted column
+_GUESSED = (DomainSource.USE, DomainSource.DEFAULT)
+
+
+class RecheckOfFormat1(Recheck):
+    """The same steps as for today's format, on the question as it was asked then."""
+
+    def _stored_settings(self) -> dict[str, Any]:
+        return LATER_SETTINGS | dict(self.evidence["settings"])
+
+    def _for_part(
+        self, solver: SolverProcess, target: object, part: AuditPart, settings: Settings
+    ) -> Settings:
+        # With `show_rows`, regions may name any category, as they did. Nothing that is derived is printed.
+        settings = dataclasses.replace(settings, is_gated=False, show_rows=True)
+        recorded = self._recorded(part, settings)
+        then = on_recorded_domains(solver, target, settings, recorded, part, self.deadline)
+        for name in sorted((then.domains.keys() - settings.domains.keys()) | then.narrowed.keys()):
+            if recorded[name]["source"] not in (*_GUESSED, DomainSource.POPULATION):
+                sentence = f"the domain of {name} is taken as recorded; an audit today takes another"
+                self.warnings.append(Caveat("recorded-domain", sentence, name))
+        return then
+
+    def _recorded(self, part: AuditPart, settings: Settings) -> dict[str, Any]:
+        """Return the domains that the evidence records for one part of the audit."""
+        results = self.evidence["results"]
+        checks = [result for result in results if result["part"] == "check"]
+        if part == "check":
+            sources = [check for check in checks if secrets_as_named(check, settings) == settings.secrets]
+        elif part == "recourse":  # it recorded none, and took the ones that a check takes
+            sources = checks or [result for result in results if "domains" in result]
+        else:
+            sources = [result for result in results if result["part"] == part]
+        return {name: domain for result in sources for name, domain in result["domains"].items()}
+
+    def _replay(self, check: Exhibit, solver: SolverProcess, target: object, settings: Settings) -> Replay:
+        return _ReplayOfFormat1(check, solver, target, settings, self.deadline)
+
+    def _comparison(self) -> Comparison:
+        return _ComparisonOfFormat1(self.deadline, self.evidence["settings"]["show_rows"])
+
+    def _derived(self, target: object, settings: Settings) -> Iterator[str]:
+        self.warnings += _guessed_domains(self.evidence["results"])
+        yield from super()._derived(target, settings)
+        yield "all this on the domains that the evidence records, since it has format 1"
+        with contextlib.suppress(Exhausted), SolverProcess() as solver:
+            for check in self.evidence["results"]:
+                if check.get("verdict") == "proved":
+                    self._compare_with_today(solver, target, settings, check)
+
+    def _compare_with_today(
+        self, solver: SolverProcess, target: object, settings: Settings, check: Exhibit
+    ) -> None:
+        """A proof on too narrow a domain is reproduced all the same, and its reader must be told."""
+        self.deadline.check()
+        asked = for_check(settings, secrets_as_named(check, settings))
+        try:
+            today = check_with(
+                solver, target, dataclasses.replace(asked, timeout=self.deadline.remaining() / 2)
+            )
+            ending = None if today else f"is {today.verdict}"
+        except VerifairError as error:
+            ending = f"ends with the error {error.code}"
+        if ending:
+            sentence = f"on the domains that an audit takes today, {title(check)} {ending}; audit again"
+            self.warnings.append(Caveat("differs-today", sentence))
+
+
+def _guessed_domains(results: Sequence[Exhibit]) -> Iterator[Caveat]:
+    for result in results:
+        for name, domain in result.get("domains", {}).items():
+            if domain["source"] in _GUESSED:
+                spec = shortened(domain["spec"], 80)
+                sentence = f"the audit guessed that {name} is in {spec}, and says nothing of other values"
+                yield Caveat("guessed-domain", sentence, name)
+
+
+class _ReplayOfFormat1(Replay):
+    """A text of the data was written as `<name 3>`, in the inputs and wherever an outcome repeated it."""
+
+    def _value(self, item: Input, number: int) -> Any:
+        written = self.stored["inputs"][number][item.name]
+        match = _STAND_IN.fullmatch(written) if isinstance(written, str) else None
+        if match is None or match["name"] != item.name or self.table is None:
+            return self._restored(item, written)
+        levels = self.table.column(item.name, item.domain).as_categories().levels
+        return [level for level in levels if isinstance(level, str)][int(match["number"]) - 1]
+
+    def _check_as_stated(self, pair: Witness) -> None:
+        for outcome, stated in zip(self._reported(pair)["outcomes"], self.stored["outcomes"], strict=True):
+            if _STAND_IN.search(str(stated)):
+                self.left_out.append(f"the wording of the outcomes of {self.who}, which repeat a text")
+            elif outcome != stated:
+                raise self._misstated("outcomes")
+
+
+class _ComparisonOfFormat1(Comparison):
+    def __init__(self, deadline: Deadline, shows_rows: bool) -> None:
+        super().__init__(deadline)
+        self._shows_rows = shows_rows
+
+    def _claim(self, stored: Exhibit, fresh: Exhibit, name: str) -> Iterator[str]:
+        self._check_domains(stored.get("domains", {}), fresh.get("domains", {}), name)
+        if stored["part"] == "scoring":
+            self.left_out.append(
+                "the intervals of the scoring rates, which take the median as known and are too narrow"
+            )
+        yield from super()._claim(stored, fresh if self._shows_rows else _without_rows(fresh), name)
+
+    def _check_domains(self, stored: Mapping[str, Any], fresh: Mapping[str, Any], name: str) -> None:
+        """An input that was added since leaves the claim as it was, if the verdict is the same."""
+        for input_name, domain in stored.items():
+            if domain["source"] == DomainSource.OPTION and fresh.get(input_name, domain) != domain:
+                self._compare(domain["spec"], fresh[input_name]["spec"], name, f".domains.{input_name}.spec")
+            if fresh and input_name not in fresh:
+                raise Open(
+                    f"{name} has the input {input_name}, which this version reads otherwise; audit again"
+                )
+
+    def _compared_keys(self, stored: Mapping[str, Any], fresh: Mapping[str, Any], name: str) -> set[str]:
+        keys = super()._compared_keys(stored, fresh, name) & _KEYS
+        if name == "the scoring rates":
+            keys -= {"sampling_interval", "sampling_intervals"}
+        return keys
+
+    def _note_additions(self, stored: Exhibit, fresh: Exhibit, name: str) -> None:
+        """Nearly every sentence has been reworded since, and these could quote the data."""
+
+
+def _without_rows(result: Exhibit) -> Exhibit:
+    """Return a result without what format 1 left out: the rows of a recourse, and the small strata."""
+    kept = {key: value for key, value in result.items() if key != "rows"}
+    if "missing" in kept and "strata" in kept:
+        kept["strata"] = [stratum for stratum in kept["strata"] if counted(stratum) >= _FEWEST_IN_STRATUM]
+    if "by_secret" in kept:
+        kept["by_secret"] = {name: _without_rows(figures) for name, figures in kept["by_secret"].items()}
+    return kept

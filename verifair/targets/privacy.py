@@ -1,0 +1,145 @@
+"""Tells which values a result may show, and which could identify somebody in the data.
+
+A value is public if it can be known without looking at any one row: it is a group of a secret, the target or
+an option names it, or it is a round number. Everything that quotes a value asks here, so that the text, the
+JSON and every report agree. With `--show-rows`, or without data, all values are public.
+"""
+
+import datetime
+import enum
+import math
+import re
+from collections.abc import Collection
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+from verifair.ir.domains import Domain, Listed, literal, union
+from verifair.ir.inputs import DomainSource, Input
+from verifair.ir.program import Program
+from verifair.ir.term import cone
+from verifair.ir.values import terms_in
+from verifair.results.excerpts import source_lines
+from verifair.targets.settings import Settings
+
+NOT_SHOWN = "<not shown>"
+FEWEST_ROWS = 10  # that a region or a stratum must have, for its description to single out nobody
+
+_ROUND_DIGITS = 2
+_SMALL_INTEGER = 1000  # below it are ages, counts and scores, which many people share
+_MADE_UP_TEXTS = ("", "other")  # what a search takes for any text that the program does not test for
+_MAX_LISTED = 20  # values of a domain in a sentence
+_QUOTED = re.compile(r"""(?="([^"\n]*)"|'([^'\n]*)')""")
+
+
+class Privacy:
+    """The rule for one program. `groups` names the secrets whose values are the groups themselves."""
+
+    def __init__(self, program: Program, settings: Settings, groups: Collection[str]) -> None:
+        self._program, self._settings = program, settings
+        self.is_needed = settings.data is not None and not settings.show_rows
+        # The levels of a one-hot attribute are the names of columns.
+        encoded = [note.about for note in program.assumptions if note.code == "one-hot"]
+        self._groups = {*groups, *encoded}
+        # Taken now, since an analysis goes on to make constants of the rows' own values.
+        self._constant_texts = set(program.terms.texts()) if self.is_needed else set()
+
+    def allows(self, item: Input, value: Any) -> bool:
+        """Return whether this value of an input may be shown."""
+        if self.is_public(value):
+            return True
+        if item.name in self._groups:
+            return isinstance(value, str) or value in item.domain.listed
+        return not self._is_from_data(item) and value in item.domain.listed
+
+    def is_public(self, value: Any) -> bool:
+        """Return whether a scalar may be shown, whichever input or outcome it belongs to."""
+        if not self.is_needed or isinstance(value, bool | enum.Enum | type | None):
+            return True
+        if isinstance(value, str):
+            return _folded(value) in self._named_texts
+        if isinstance(value, datetime.date):
+            return value.day == 1
+        if isinstance(value, int | float | Decimal):
+            # A witness often lies just beside a cutoff.
+            return is_round(value) or any(value + step in self._constants for step in (-1, 0, 1))
+        return False
+
+    def spec(self, item: Input, is_shortened: bool = False) -> str:
+        """Return the domain of an input as text, with a count in place of the values that are private."""
+        listed = item.domain.listed
+        public = listed
+        if self._is_from_data(item) and item.name not in self._groups:
+            public = tuple(filter(self.is_public, listed))
+        shown = public[:_MAX_LISTED] if is_shortened and len(public) > 2 * _MAX_LISTED else public
+        if len(shown) == len(listed):
+            return str(item.domain)
+        wide = [part for part in item.domain.parts if not isinstance(part, Listed)]
+        rest: Domain = union([*wide, Listed(shown)])
+        pieces = [str(rest)] if rest.parts else []
+        if len(shown) < len(public):
+            pieces.append(f"{len(public) - len(shown):,} more")
+        if hidden := len(listed) - len(public):
+            pieces.append(f"{hidden:,} {'value' if hidden == 1 else 'values'} of the data, not shown")
+        return " and ".join(pieces)
+
+    def quoted(self, item: Input, value: Any) -> str:
+        """Return a value that a solver has chosen for an input, as a message may quote it."""
+        is_copied = self._is_from_data(item) and value in item.domain.listed
+        return NOT_SHOWN if is_copied and not self.allows(item, value) else literal(value)
+
+    def _is_from_data(self, item: Input) -> bool:
+        is_of_rows = item.source is DomainSource.POPULATION and self._settings.is_on_rows
+        return is_of_rows or item.source is DomainSource.DATA
+
+    @cached_property
+    def _named_texts(self) -> set[str]:
+        """The texts that stand in quotes in the source or in an option, or that the program holds."""
+        program, settings = self._program, self._settings
+        spans = [program.span, *(span for _, span in program.terms.sites)]
+        written = [line for file in {span.file for span in spans if span} for line in source_lines(file)]
+        conditions = [settings.outcome, settings.given, settings.never_worse, settings.label]
+        written += filter(None, [*conditions, *settings.assume, *settings.group, *settings.constraint])
+        quoted = [double or single for line in written for double, single in _QUOTED.findall(line)]
+        held = [value for value in self._constants if isinstance(value, str)]
+        return {_folded(text) for text in (*quoted, *held, *_MADE_UP_TEXTS)}
+
+    @cached_property
+    def _constants(self) -> set[Any]:
+        """The constants that the program surely holds of its own, such as a model's categories.
+
+        Translation also makes constants of the data. It runs `name.upper()` on each value of a short column,
+        and it numbers the values that go to a model which is only called.
+        """
+        behavior = self._program.behavior
+        terms = cone([*terms_in(behavior.result), behavior.raised, self._program.requires])
+        read = [term for term in terms if term.op.model and term.op.model.scorer]
+        only_called = [term for term in terms if term.op.model and not term.op.model.scorer]
+        sure = set(cone(read) if self._may_be_tabulated() else terms).difference(cone(only_called))
+        return {term.value for term in sure if term.is_const}
+
+    def _may_be_tabulated(self) -> bool:
+        """Return whether source code may have been run on each text of some column."""
+        if self._program.span is None and not self._program.terms.sites:
+            return False
+        for item in self._program.inputs:
+            if self._is_from_data(item) and item.name not in self._groups:
+                texts = {value for value in item.domain.listed if isinstance(value, str)}
+                if texts and texts <= self._constant_texts:
+                    return True
+        return False
+
+
+def is_round(number: int | float | Decimal) -> bool:
+    """Return whether a number is too coarse to point at one person, as 45, 650 and 52000 are."""
+    if not isinstance(number, int) and not math.isfinite(number):
+        return True
+    if -_SMALL_INTEGER < number < _SMALL_INTEGER and number == int(number):
+        return True
+    digits = Decimal(repr(number) if isinstance(number, float) else number).as_tuple().digits
+    return len("".join(map(str, digits)).strip("0")) <= _ROUND_DIGITS
+
+
+def _folded(text: str) -> str:
+    """A program that tests `job.lower() == "clerk"` names "Clerk" too."""
+    return text.strip().casefold()
