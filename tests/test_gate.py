@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -130,6 +131,49 @@ def test_sarif_is_valid(sarif):
     jsonschema.validate(sarif, json.loads(Path(os.environ["VERIFAIR_SARIF_SCHEMA"]).read_text("utf-8")))
 
 
+def test_sarif_has_what_github_requires(sarif):
+    (run,) = sarif["runs"]
+    rules = run["tool"]["driver"]["rules"]
+    assert "errata01" in sarif["$schema"]
+    assert all(rule[key]["text"] for rule in rules for key in ("shortDescription", "fullDescription", "help"))
+    for result in run["results"]:
+        assert rules[result["ruleIndex"]]["id"] == result["ruleId"]
+        region = result["locations"][0]["physicalLocation"]["region"]
+        assert region.keys() == {"startLine", "startColumn", "endLine", "endColumn"}
+    assert len({result["partialFingerprints"]["primaryLocationLineHash"] for result in run["results"]}) == 3
+    assert "person A" in run["results"][0]["message"]["text"]
+
+
+@pytest.mark.parametrize(
+    ("config", "arguments", "status", "place"),
+    [
+        (CHECKS["violated"], [], 1, "my%20rules.py"),
+        ('target = "gone.py"', [], 2, "pyproject.toml"),
+        ("timout = 3", [], 2, "pyproject.toml"),
+        ("", ["gone.py", "--secret=sex"], 2, "pyproject.toml"),
+        ("", ["../../../outside.py", "--secret=sex"], 1, "pyproject.toml"),
+    ],
+)
+def test_each_place_is_a_file_of_the_repository(write, config, arguments, status, place):
+    write("gitdir: elsewhere", "repository/.git")
+    write("def outside(sex: bool): return sex", "outside.py")
+    write(RULES, "repository/services/credit/my rules.py")
+    write(
+        f'[[tool.verifair.checks]]\nsecret = "sex"\n{config}\n', "repository/services/credit/pyproject.toml"
+    )
+    done = command("check", *arguments, "--format=sarif", cwd="repository/services/credit")
+    assert done.returncode == status
+    assert set(re.findall(r'"uri": "(.*)"', done.stdout)) == {f"services/credit/{place}"}
+
+
+def test_a_check_that_must_be_stopped_does_not_stop_the_others(project, write):
+    slow = "bool(re.match(r'^(\\w+\\s?)+$', 'one two three four ' * 9 + ('!' if sex else '')))"
+    write(f"import re\ndef slow(sex: bool):\n    return {slow}", "slow.py")
+    project('target = "slow.py"\ntimeout = 0.5', "proved")
+    suite = ElementTree.fromstring(command("check", "--format", "junit").stdout)[0]
+    assert [case[0].get("type") for case in suite] == ["unknown", None]
+
+
 @pytest.mark.parametrize("page", [".pre-commit-hooks.yaml", "docs/ci.md"])
 def test_the_hook_and_the_recipe_fail_on_a_violation(project, page):
     project("violated")
@@ -177,3 +221,15 @@ def test_the_plugin_sums_up_and_writes_the_report(pytester, workers):
 def test_the_plugin_is_silent_where_it_is_not_used(pytester):
     pytester.makepyfile("def test_a(): assert 1 + 1 == 2")
     pytester.runpytest().stdout.no_fnmatch_line("*= fairness =*")
+
+
+@pytest.mark.skipif("VERIFAIR_OLD_PYTEST" not in os.environ, reason="needs a Python with an old pytest")
+def test_the_plugin_loads_in_an_old_pytest(write):
+    write("def test_a(fairness): assert fairness.check\ndef test_b(): assert 1 == 2", "test_theirs.py")
+    done = subprocess.run(
+        [os.environ["VERIFAIR_OLD_PYTEST"], "-m", "pytest", "-p", "verifair.pytest_plugin"],
+        env=os.environ | {"PYTHONPATH": str(ROOT)},
+        capture_output=True,
+        text=True,
+    )
+    assert "1 failed, 1 passed" in done.stdout, done.stdout + done.stderr

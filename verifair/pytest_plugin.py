@@ -1,4 +1,10 @@
-"""The `fairness` fixture, and its summary. Nothing else of verifair is imported until a test uses it."""
+"""The `fairness` fixture, and its summary. Nothing else of verifair is imported until a test uses it.
+
+pytest loads this module in every project that has verifair installed, with whatever version that project
+pins. So it uses only what pytest 6.2 and pluggy 0.13 already had, and its annotations are not evaluated.
+"""
+
+from __future__ import annotations
 
 import json
 from collections.abc import Callable, Generator
@@ -10,8 +16,8 @@ if TYPE_CHECKING:
     from verifair import CheckResult, MeasureResult
 
 _Result = TypeVar("_Result", "CheckResult", "MeasureResult")
-# As JSON, which xdist carries from a worker with the test's report.
-_UNREPORTED = pytest.StashKey[list[str]]()
+# The attribute of a test and of its reports with its claims, as JSON, which xdist carries from a worker.
+_CLAIMS = "fairness_claims"
 _COLORS = {"proved": "green", "holds": "green", "unknown": "yellow"}
 
 
@@ -19,7 +25,7 @@ class Fairness:
     def __init__(self, claims: list[str], wants_report: bool) -> None:
         self._claims, self._wants_report = claims, wants_report
 
-    def check(self, target: Any, **options: Any) -> "CheckResult":
+    def check(self, target: Any, **options: Any) -> CheckResult:
         """Like `verifair.check`, but fails the test unless the result is a proof."""
         __tracebackhide__ = True
         from verifair import check
@@ -27,7 +33,7 @@ class Fairness:
 
         return self._required(lambda: check(target, **options), check_exhibit)
 
-    def measure(self, target: Any, *, require: Any, **options: Any) -> "MeasureResult":
+    def measure(self, target: Any, *, require: Any, **options: Any) -> MeasureResult:
         """Like `verifair.measure`, but fails the test unless every requirement holds."""
         __tracebackhide__ = True
         from verifair import measure
@@ -42,6 +48,7 @@ class Fairness:
     def _required(self, analysis: Callable[[], _Result], exhibit: Callable[[_Result], Any]) -> _Result:
         __tracebackhide__ = True
         from verifair.errors import VerifairError
+        from verifair.results.batch import summary_of
         from verifair.results.page import error_page, printable
 
         try:
@@ -54,7 +61,7 @@ class Fairness:
         else:
             report = str(result)
             required: list[str] = [printable(each.text) for each in getattr(result, "requirements", ())]
-            summary = "; ".join([report.partition("\n")[0].partition(": ")[2], *required])
+            summary = "; ".join([printable(summary_of(result)), *required])
             self._claims.append(
                 json.dumps(
                     {
@@ -72,10 +79,8 @@ class Fairness:
 @pytest.fixture
 def fairness(request: pytest.FixtureRequest) -> Fairness:
     """Proves fairness properties: `fairness.check(hire, secret="gender")`."""
-    return Fairness(
-        request.node.stash.setdefault(_UNREPORTED, []),
-        bool(request.config.getoption("fairness_report", None)),
-    )
+    claims = vars(request.node).setdefault(_CLAIMS, [])
+    return Fairness(claims, bool(request.config.getoption("fairness_report", None)))
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -89,26 +94,23 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.register(_Summary(config))
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, Any]:
-    report = yield
-    if claims := item.stash.get(_UNREPORTED, None):
-        report.fairness_claims = claims.copy()
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
+    outcome = yield
+    if outcome.excinfo is None and (claims := vars(item).get(_CLAIMS)):
+        setattr(outcome.get_result(), _CLAIMS, claims.copy())
         claims.clear()
-    return report
 
 
 class _Summary:
     def __init__(self, config: pytest.Config) -> None:
         self.claims: list[dict[str, Any]] = []
-        given = config.getoption("fairness_report")
+        given = config.getoption("fairness_report", None)
         self.path = given and config.invocation_params.dir / given
         self.closing = f"wrote {given}"
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self.claims += [
-            json.loads(claim) | {"name": report.nodeid} for claim in getattr(report, "fairness_claims", ())
-        ]
+        self.claims += [json.loads(claim) | {"name": report.nodeid} for claim in getattr(report, _CLAIMS, ())]
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self.claims.sort(key=lambda claim: claim["name"])  # workers finish in any order

@@ -4,13 +4,16 @@ import json
 import time
 from typing import Literal, NamedTuple
 
-from verifair.errors import Span, VerifairError, fault
+from verifair import unfinished
+from verifair.deadline import Exhausted
+from verifair.errors import Span, VerifairError, as_reported
 from verifair.files import file_in
 from verifair.results.base import page_of
-from verifair.results.batch import Finding
+from verifair.results.batch import Finding, summary_of
+from verifair.results.check import CheckResult, people_table
 from verifair.results.encoding import error_report
+from verifair.results.measure import MeasureResult
 from verifair.results.page import error_page
-from verifair.results.verdicts import Ending
 from verifair.targets.settings import Settings
 
 
@@ -23,36 +26,71 @@ class Job(NamedTuple):
 
 
 def run_job(job: Job) -> Finding:
-    start, settings = time.monotonic(), job.settings
-    name = job.name or ": ".join(
-        filter(
-            None, [job.target or settings.decision, ", ".join(settings.secrets), ", ".join(settings.require)]
-        )
-    )
-    place, flow = _file_of(job) or job.place, tuple[Span, ...]()
+    start = time.monotonic()
     try:
-        if job.command == "check":
-            from verifair.prove.check import run_check
-
-            checked = run_check(job.target, settings)
-            page, report = page_of(checked), json.loads(checked.to_json())
-            if checked.witness:
-                place, flow = next(iter(checked.witness.highlights), place), checked.witness.flow
-        else:
-            from verifair.fairness.measure import run_measure
-
-            measured = run_measure(job.target, settings)
-            page, report = page_of(measured), json.loads(measured.to_json())
-        ending: Ending = report["verdict"] or "measured"
-    except Exception as raised:
-        error = raised if isinstance(raised, VerifairError) else fault(raised)
-        ending, place = "error" if error is raised else "fault", error.span or job.place or place
-        page, report = error_page(error), error_report(job.command, error)
-    unmet = [f"{each['text']}: {each['verdict']}" for each in report.get("requirements", ())]
-    summary = "; ".join(filter(None, [str(page).partition("\n")[0], *unmet, report.get("reason")]))
-    return Finding(name, ending, summary, page, report, time.monotonic() - start, place, flow)
+        return _of_result(job, _analyzed(job), time.monotonic() - start)
+    except Exception as error:
+        return of_failure(job, as_reported(error), time.monotonic() - start)
 
 
-def _file_of(job: Job) -> Span | None:
-    found = file_in(job.target) or file_in(job.settings.data)
-    return found and Span(found[0], 1, 0, 0, "")
+def of_failure(job: Job, failure: VerifairError | Exhausted, seconds: float = 0) -> Finding:
+    """Return the finding of a job that ended in an error, or had to be stopped."""
+    if isinstance(failure, Exhausted):
+        given = vars(job.settings) | {"target": job.target, "secret": job.settings.secrets}
+        stopped = unfinished.check if job.command == "check" else unfinished.measure
+        return _of_result(job, stopped(given, failure.reason), job.settings.timeout)
+    return Finding(
+        _name(job),
+        "fault" if failure.code == "internal-fault" else "error",
+        f"error[{failure.code}]: {failure.message}",
+        error_page(failure),
+        error_report(job.command, failure),
+        seconds,
+        tuple(filter(None, [failure.span, job.place, *_files_of(job)])),
+    )
+
+
+def _analyzed(job: Job) -> CheckResult | MeasureResult:
+    if job.command == "check":
+        from verifair.prove.check import run_check
+
+        return run_check(job.target, job.settings)
+    from verifair.fairness.measure import run_measure  # imports NumPy
+
+    return run_measure(job.target, job.settings)
+
+
+def _of_result(job: Job, result: CheckResult | MeasureResult, seconds: float) -> Finding:
+    ending = result.verdict or "measured"
+    places, flow, people = [*_files_of(job), job.place], tuple[Span, ...](), ""
+    if isinstance(result, CheckResult):
+        places.insert(0, result.place)
+        if result.witness:
+            places[:0], flow = result.witness.highlights, result.witness.flow
+            people = str(people_table(result))
+    unmet = [f"{each.text}: {each.verdict}" for each in getattr(result, "requirements", ())]
+    summary = "; ".join(filter(None, [f"{ending}: {summary_of(result)}", *unmet, result.reason]))
+    report = json.loads(result.to_json())
+    return Finding(
+        _name(job),
+        ending,
+        summary,
+        page_of(result),
+        report,
+        seconds,
+        tuple(filter(None, places)),
+        flow,
+        people,
+    )
+
+
+def _name(job: Job) -> str:
+    settings = job.settings
+    parts = [job.target or settings.decision, ", ".join(settings.secrets), ", ".join(settings.require)]
+    return job.name or ": ".join(filter(None, parts))
+
+
+def _files_of(job: Job) -> list[Span]:
+    """Return the first line of the target's file and of the data, as far as they exist."""
+    named = (file_in(job.target), file_in(job.settings.data))
+    return [Span(found[0], 1, 0, 0, "") for found in named if found]

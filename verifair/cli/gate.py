@@ -1,37 +1,53 @@
 """Runs checks for a CI system: several at once, or in one of its formats."""
 
 import contextlib
+import functools
 import sys
 from typing import Any
 
-from verifair.batch.run import Job, run_job
-from verifair.cli import options, output
+from verifair.batch.run import Job, of_failure, run_job
+from verifair.cli import options, output, running
+from verifair.deadline import Exhausted
+from verifair.errors import VerifairError
 from verifair.jobs import workers
+from verifair.progress import Progress
 from verifair.results.batch import Finding, batch_json, batch_page
 from verifair.results.verdicts import worst
+from verifair.targets.settings import Settings
 
 __all__ = ["Job", "run_one", "run_project"]
 
 
 def run_one(job: Job, format: str) -> int:
-    with output.progress(job.settings.timeout) as progress:
-        progress("working")
-        finding = run_job(job)
+    try:
+        finding = running.call(functools.partial(_in_worker, job), job.settings.timeout)
+    except (Exhausted, VerifairError) as failure:
+        finding = of_failure(job, failure)
     return _finish([finding], format)
+
+
+def _in_worker(job: Job, progress: Progress) -> Finding:
+    progress("working")
+    return run_job(job)
 
 
 def run_project(overrides: dict[str, Any], format: str) -> int:
     from verifair.batch.project import read_project
 
-    folder, jobs = read_project(overrides)
+    try:
+        folder, jobs = read_project(overrides)
+    except VerifairError as error:
+        if format not in options.CI_FORMATS:
+            raise
+        # The next step of the workflow uploads the output, and would fail on an empty file.
+        return _finish([of_failure(Job("check", None, Settings(()), "pyproject.toml"), error)], format)
     settings, findings = jobs[0].settings, []
-    with contextlib.chdir(folder):
-        with (
-            output.progress(sum(job.settings.timeout for job in jobs)) as progress,
-            workers(settings.jobs, settings.scheduler) as pool,
-        ):
-            for finding in pool.run(run_job, [(job,) for job in jobs]):
-                findings.append(finding)
+    timeouts = [job.settings.timeout for job in jobs]
+    with contextlib.chdir(folder):  # this is the command's own process
+        with output.progress(sum(timeouts)) as progress, workers(settings.jobs, settings.scheduler) as pool:
+            endings = pool.endings(run_job, [(job,) for job in jobs], timeouts)
+            for job, ending in zip(jobs, endings, strict=True):
+                findings.append(ending if isinstance(ending, Finding) else of_failure(job, ending))
                 progress(f"{len(findings)} of {len(jobs)} checks are done")
         return _finish(findings, format)
 

@@ -183,6 +183,7 @@ def _described(result: CheckResult, subject: Subject, table: "Table | None") -> 
         warnings=tuple(warnings),
         reading=tuple(guess.key for guess in settings.guesses.reversed),
         runner=program.runner,
+        place=program.span,
         data=table.name if table else None,
         data_size=table.size if table else 0,
     )

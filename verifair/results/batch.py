@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from verifair.errors import Span
+from verifair.results.check import CheckResult, claim_of
 from verifair.results.encoding import dumps, envelope
+from verifair.results.measure import MeasureResult
 from verifair.results.page import VERDICT_STYLES, Page
 from verifair.results.verdicts import Ending
 
@@ -18,12 +20,20 @@ class Finding:
     page: Page
     report: dict[str, Any]  # its JSON
     seconds: float
-    place: Span | None = None
+    places: tuple[Span, ...] = ()  # that it could be shown at, the best first
     flow: tuple[Span, ...] = ()
+    people: str = ""  # the witness, as a table
 
     @property
     def has_passed(self) -> bool:
         return self.ending in ("proved", "holds", "measured")
+
+
+def summary_of(result: CheckResult | MeasureResult) -> str:
+    """Return what a result is about, in the words that follow its verdict."""
+    if isinstance(result, CheckResult):
+        return claim_of(result)
+    return f"outcomes of {result.function}, by {' and '.join(result.secrets)}"
 
 
 def batch_json(findings: Sequence[Finding]) -> str:

@@ -80,6 +80,7 @@ class CheckResult(Result):
     population: Population | None = None
     data: str | None = None  # the name of the file
     reading: tuple[str, ...] = ()  # the keys of the guesses whose other reading the people are from
+    place: Span | None = field(default=None, repr=False)  # of the function's definition
     data_size: int = field(default=0, repr=False)
     runner: str = field(default="in CPython", repr=False)
 
@@ -127,10 +128,10 @@ def pair_report(pair: Witness) -> dict[str, Any]:
 
 def _check_page(result: CheckResult) -> Page:
     page = Page()
-    page.add((result.verdict, VERDICT_STYLES[result.verdict]), (f": {_claim(result)}", "bold"))
+    page.add((result.verdict, VERDICT_STYLES[result.verdict]), (f": {claim_of(result)}", "bold"))
     page.add()
     if pair := result.witness or result.example:
-        _people(page, pair, result)
+        page.lines += people_table(result).lines
         page.add()
         for span in pair.highlights:
             page.source(span)
@@ -167,7 +168,7 @@ def _origin(pair: Witness, data: str, is_witness: bool) -> Iterator[str]:
         yield f"values in angle brackets come from {data}; --show-rows shows them"
 
 
-def _claim(result: CheckResult) -> str:
+def claim_of(result: CheckResult) -> str:
     secrets, can = " and ".join(result.secrets), result.verdict != "proved"
     if result.never_worse is None:
         claim = f"{secrets} {'can' if can else 'cannot'} change the outcome of {result.function}"
@@ -178,7 +179,10 @@ def _claim(result: CheckResult) -> str:
     return f"could not tell whether {claim}" if result.verdict == "unknown" else claim
 
 
-def _people(page: Page, pair: Witness, result: CheckResult) -> None:
+def people_table(result: CheckResult) -> Page:
+    """Return the witness, or the example of a proof, with a column for each of the two people."""
+    page, pair = Page(), result.witness or result.example
+    assert pair is not None
     first, second = pair.inputs
     changed = differing(first, second)
     note = "<- the only difference" if len(changed) == 1 else "<- secret"
@@ -193,6 +197,7 @@ def _people(page: Page, pair: Witness, result: CheckResult) -> None:
     rows += [[(text, "bold") for text in row] for row in outcomes]
     rows[-1].append((replayed, "dim"))
     page.table(rows)
+    return page
 
 
 def _outcome_rows(first: Outcome, second: Outcome) -> Iterator[tuple[str, str, str]]:
