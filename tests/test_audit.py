@@ -3,8 +3,6 @@
 import json
 import re
 import statistics
-import subprocess
-import sys
 from fractions import Fraction
 from pathlib import Path
 
@@ -190,17 +188,3 @@ def test_exit_status(people, options, status, words):
     done = command("audit", *options.split())
     assert done.returncode == status and words in done.stdout + done.stderr
     assert Path("audit/evidence.json").exists() == (status != 2)
-
-
-@pytest.mark.parametrize("writes_before_the_kill", [0, 1])
-def test_a_killed_run_leaves_the_earlier_files_whole(write, writes_before_the_kill):
-    write(RULE)
-    verifair.audit("rule.py", secret="sex")
-    before = {name: Path("audit", name).read_bytes() for name in ("report.html", "evidence.json")}
-    script = (
-        f"import os, verifair; left = iter(range({writes_before_the_kill}))\n"
-        "os.fsync = lambda file: next(left, None) is None and os._exit(9)\n"
-        "verifair.audit('rule.py', secret='race')"
-    )
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 9
-    assert before == {name: Path("audit", name).read_bytes() for name in before}

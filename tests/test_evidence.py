@@ -44,8 +44,9 @@ def audited(tmp_path_factory):
 
 
 @pytest.fixture
-def copied(audited, tmp_path):
-    return shutil.copytree(audited, tmp_path / "elsewhere")
+def copied(audited, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(audited, tmp_path / "elsewhere"))
+    return tmp_path / "elsewhere"
 
 
 def forged(folder, edit, mend=True):
@@ -84,7 +85,8 @@ def test_indenting_is_no_edit(copied):
     assert forged(copied, lambda evidence: None, mend=False)
 
 
-def test_files_that_have_moved(copied, tmp_path):
+def test_files_that_have_moved(copied, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "a").mkdir()
     evidence = Path(shutil.move(copied / "out", tmp_path / "a"), "evidence.json")
     assert "is missing; say where it is with --root" in verifair.verify(evidence).reason
@@ -184,7 +186,8 @@ def test_a_later_format_is_refused(copied):
     sorted((ROOT / "tests/stored").glob("evidence-*/*/evidence.json")),
     ids=lambda path: path.parent.name,
 )
-def test_stored_evidence_is_still_reproduced(path):
+def test_stored_evidence_is_still_reproduced(path, monkeypatch):
+    monkeypatch.chdir(path.parents[1])
     assert (result := verifair.verify(path)), result
 
 

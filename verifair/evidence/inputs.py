@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from verifair.files import Read, file_in, sha256
+from verifair.evidence.paths import from_root, relative
+from verifair.files import Read, sha256
 from verifair.targets.frontends import target_name
 from verifair.targets.settings import CHECK_OPTIONS, MEASURE_OPTIONS, Settings
 
@@ -27,65 +28,53 @@ STORED_OPTIONS = (
 )
 
 
-def relative(path: str | Path, start: str | Path) -> str:
-    try:
-        return Path(os.path.relpath(path, start)).as_posix()
-    except ValueError:  # on another drive
-        return Path(path).as_posix()
-
-
-def root_of(target: object, data: object) -> Path:
-    """The working folder, which imports may start from, unless what is audited lies outside it."""
-    named = file_in(data if target is None or hasattr(target, "predict") else target)
-    folder = Path(os.path.abspath(named[0])).parent if named else Path.cwd()
-    return Path.cwd() if folder.is_relative_to(Path.cwd()) else folder
-
-
-def from_root(given: object, root: Path) -> object:
-    return relative(named[0], root) + named[1] if (named := file_in(given)) else given
-
-
-def stored_settings(target: object, settings: Settings) -> dict[str, Any]:
-    """By the names of the keywords of `audit`."""
+def stored_settings(target: object, settings: Settings, root: Path) -> dict[str, Any]:
+    """Return the settings by the names of the keywords of `audit`, with files named from the root."""
     renamed = {
         "secret": settings.secrets,
         "domain": dict(settings.domains),
         "one_hot": dict(settings.one_hot),
     }
     objects = target, settings.data, "uniform" if settings.uniform else settings.population
-    renamed |= dict(zip(OBJECTS, map(described, objects), strict=True))
+    renamed |= {
+        name: described(from_root(given, root), root) for name, given in zip(OBJECTS, objects, strict=True)
+    }
     return {name: renamed[name] if name in renamed else getattr(settings, name) for name in STORED_OPTIONS}
 
 
-def described(given: Any) -> Any:
+def described(given: Any, root: Path) -> Any:
     """An object has no path. A function still has a file, and a frame its content."""
-    if given is None or isinstance(given, str):
-        return given
+    if given is None or isinstance(given, str | os.PathLike):
+        return given and os.fspath(given)
     if hasattr(given, "to_csv"):
         content = given.to_csv(index=False, lineterminator="\n").encode("utf-8", "backslashreplace")
         return {"object": "a data frame", "sha256": sha256(content)}
     found = {"object": target_name(given)}
     if inspect.isfunction(given) and "<" not in given.__qualname__:
         file = inspect.unwrap(given).__code__.co_filename
-        found |= {"source": f"{relative(file, '.')}:{given.__qualname__}"} if os.path.isfile(file) else {}
+        if os.path.isfile(file):
+            found["source"] = f"{relative(file, root)}:{given.__qualname__}"
     return found
 
 
-def listed_files(reads: Mapping[str, Read]) -> list[dict[str, Any]]:
-    """The file of an installed package is named from the package on, since machines differ in the rest."""
+def own_files(reads: Mapping[str, Read]) -> list[str]:
+    """Return the absolute paths of the files that belong to no installed package."""
+    return [path for path in reads if _library_of(path) is None]
+
+
+def _library_of(path: str) -> Path | None:
     libraries = [Path(entry) for entry in sys.path if Path(entry).name.endswith("-packages")]
     libraries.append(Path(sysconfig.get_path("stdlib")))
+    return next((folder for folder in libraries if Path(path).is_relative_to(folder)), None)
+
+
+def listed_files(reads: Mapping[str, Read], root: Path) -> list[dict[str, Any]]:
+    """The file of an installed package is named from the package on, since machines differ in the rest."""
     entries = []
     for path, (role, digest) in reads.items():
-        library = next((folder for folder in libraries if Path(path).is_relative_to(folder)), None)
-        entries.append(
-            {
-                "path": relative(path, library or "."),
-                "role": role,
-                "sha256": digest,
-                "installed": library is not None,
-            }
-        )
+        library = _library_of(path)
+        name = relative(path, library or root)
+        entries.append({"path": name, "role": role, "sha256": digest, "installed": library is not None})
     return sorted(entries, key=lambda entry: (entry["installed"], entry["path"]))
 
 

@@ -1,6 +1,5 @@
 """Checks the evidence of an audit: its files, people, results, obligations and report, in that order."""
 
-import contextlib
 import dataclasses
 import functools
 from collections.abc import Iterator, Mapping
@@ -11,12 +10,13 @@ from verifair import files
 from verifair.calling.guesses import GuessLog
 from verifair.deadline import Deadline
 from verifair.errors import Undecided, VerifairError
-from verifair.evidence import inputs
+from verifair.evidence import inputs, paths
 from verifair.evidence.claims import Open, Refuted
 from verifair.evidence.compare import Comparison, title
+from verifair.evidence.destination import REPORT
 from verifair.evidence.obligations import RecordingSolver, solve_again
 from verifair.evidence.parts import AuditPart, analyze, for_check
-from verifair.evidence.run import REPORT, digest_of, libraries
+from verifair.evidence.run import digest_of, libraries
 from verifair.evidence.witnesses import Replay
 from verifair.ir.limits import TooLarge
 from verifair.notes import Caveat
@@ -41,25 +41,16 @@ class Recheck:
         evidence: dict[str, Any],
         folder: Path,
         given: Settings,
-        root: Path | None,
+        root: Path,
         objects: Mapping[str, object],
         left_out: list[str],
         warnings: list[Caveat],
     ) -> None:
         self.evidence, self.folder, self.given, self.objects = evidence, folder, given, objects
         self.deadline = Deadline(given.timeout)
-        self.root = root or self._likely_root()
+        self.root = root
         self.left_out, self.warnings = left_out, warnings
         self.stands_in = False  # whether a function's file is read in place of the function
-
-    def _likely_root(self) -> Path:
-        """The hashes will tell whether the guess was right."""
-        stated: Path = (self.folder / self.evidence["root"]).resolve()
-        for root in (stated, self.folder, self.folder.parent, Path.cwd()):
-            self.deadline.check()
-            if root.is_dir() and all(inputs.located(entry, root) for entry in self.evidence["files"]):
-                return root
-        return stated
 
     def claims(self) -> Iterator[str]:
         yield from self._files()
@@ -95,9 +86,9 @@ class Recheck:
 
     def _object(self, name: str, stored: Any) -> object:
         if not isinstance(stored, dict):
-            return stored
+            return paths.to_open(stored, self.root)
         if (given := self.objects[name]) is not None:
-            if "sha256" in stored and inputs.described(given) != stored:
+            if "sha256" in stored and inputs.described(given, self.root) != stored:
                 raise Refuted(f"the {name} is not the data frame that was audited: its SHA-256 hash differs")
             return given
         if "source" not in stored:
@@ -106,7 +97,7 @@ class Recheck:
                 f" as in verifair.verify(file, {name}=...)"
             )
         self.stands_in = True
-        return stored["source"]
+        return paths.to_open(stored["source"], self.root)
 
     def _stored_settings(self) -> dict[str, Any]:
         return dict(self.evidence["settings"])
@@ -138,9 +129,7 @@ class Recheck:
                 f" and the results in the evidence make it `{verdict}`"
             )
         try:
-            with contextlib.chdir(self.root if self.root.is_dir() else "."):
-                target, settings = self._question()
-                yield from self._derived(target, settings)
+            yield from self._derived(*self._question())
         except VerifairError as error:
             if error.code in _OWN_ERRORS:
                 raise
@@ -164,14 +153,13 @@ class Recheck:
         with files.recording() as reads, RecordingSolver() as solver:
             adapted = functools.partial(self._for_part, solver, target)
             audit = analyze(solver, target, dataclasses.replace(settings, timeout=seconds), quiet, adapted)
-        fresh = audit.exhibits
+        found = {"results": audit.exhibits, "limits": audit.limits}
+        fresh, limits = paths.renamed(found, inputs.own_files(reads), self.root).values()
         self.left_out += [
-            f"the audit now also notes: {line}"
-            for line in audit.limits
-            if line not in self.evidence["limits"]
+            f"the audit now also notes: {line}" for line in limits if line not in self.evidence["limits"]
         ]
         listed = {entry["sha256"] for entry in self.evidence["files"]}
-        for entry in inputs.listed_files(reads):
+        for entry in inputs.listed_files(reads, self.root):
             if entry["sha256"] not in listed and not self.stands_in:
                 raise Refuted(f"the audit reads {entry['path']}, which the evidence does not list")
         yield from self._people(target, settings, {title(result): result for result in fresh})
@@ -196,7 +184,7 @@ class Recheck:
                     replay = self._replay(
                         check, solver, target, self._for_part(solver, target, "check", asked)
                     )
-                    yield from replay.claims(anew.get(title(check)))
+                    yield from replay.claims(anew.get(title(check)), self.root)
                     self.left_out += replay.left_out
 
     def _check_digest(self) -> None:

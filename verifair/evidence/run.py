@@ -11,18 +11,17 @@ from pathlib import Path
 from typing import Any
 
 from verifair import files
-from verifair.errors import VerifairError
-from verifair.evidence import inputs
+from verifair.evidence import destination, inputs, paths
+from verifair.evidence.destination import EVIDENCE, REPORT
 from verifair.evidence.obligations import RecordingSolver
 from verifair.evidence.parts import analyze
 from verifair.progress import Progress, quiet
 from verifair.report.html import LAYOUT, audit_report
 from verifair.results.audit import AuditResult
 from verifair.results.encoding import dumps, envelope
-from verifair.targets.settings import read_settings
+from verifair.targets.settings import Settings, read_settings
 
 EVIDENCE_FORMAT = 2
-REPORT = "report.html"
 _LIBRARIES = (
     "bitwuzla",
     "lightgbm",
@@ -47,37 +46,58 @@ def run_audit(
     out: str | os.PathLike[str],
     progress: Progress = quiet,
 ) -> AuditResult:
-    if not isinstance(out, str | os.PathLike) or not os.fspath(out) or os.path.isfile(out):
-        raise VerifairError("unwritable-file", f"--out must name a folder, and {out!r} does not")
-    root = inputs.root_of(target, options["data"])
-    moved = {name: inputs.from_root(options[name], root) for name in ("data", "population")}
-    target, settings, place = (
-        inputs.from_root(target, root),
-        read_settings(**options | moved),
-        inputs.relative(root, os.path.realpath(out)),
-    )
-    with contextlib.chdir(root), files.recording() as reads, RecordingSolver() as solver:
+    destination.require_folder(out)
+    root = paths.root_of(target, options["data"])
+
+    def as_opened(given: object) -> object:
+        """Spell each path in one way, since results repeat it."""
+        return paths.to_open(paths.from_root(given, root), root)
+
+    target = as_opened(target)
+    settings = read_settings(**options | {name: as_opened(options[name]) for name in ("data", "population")})
+    audited = destination.audited(inputs.stored_settings(target, settings, root), root)
+    if not settings.force:
+        destination.require_replaceable(Path(out), audited)
+    with files.recording() as reads, RecordingSolver() as solver:
         result = analyze(solver, target, settings, progress)
-        evidence = envelope("audit") | {
-            "format": EVIDENCE_FORMAT,
-            "created": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-            "verdict": result.verdict,
-            "root": place,
-            "settings": inputs.stored_settings(target, settings),
-            "files": inputs.listed_files(reads),
-            "libraries": libraries(),
-            "results": result.exhibits,
-            "limits": result.limits,
-            "obligations": list(solver.obligations.values()),
-        }
-    evidence = json.loads(dumps(evidence))  # as `verify` will read it
+    if paths.imports_from_working_folder(reads, inputs.own_files(reads)):
+        root = Path.cwd()
+    evidence = _evidence(result, target, settings, reads, root, Path(out))
+    evidence["obligations"] = list(solver.obligations.values())
     report = audit_report(evidence)
     evidence["report"] = {"path": REPORT, "layout": LAYOUT, "sha256": files.sha256(report)}
     evidence["digest"] = digest_of(evidence)
-    paths = str(Path(out, REPORT)), str(Path(out, "evidence.json"))
+    if not settings.force:  # something else may have written there meanwhile
+        destination.require_replaceable(Path(out), audited)
+    report_path, evidence_path = str(Path(out, REPORT)), str(Path(out, EVIDENCE))
     files.make_folder(out)
-    files.write_atomically({paths[0]: report, paths[1]: f"{dumps(evidence)}\n".encode()})
-    return dataclasses.replace(result, report=paths[0], evidence=paths[1])
+    files.write_atomically({report_path: report, evidence_path: f"{dumps(evidence)}\n".encode()})
+    exhibits = tuple(evidence["results"])
+    return dataclasses.replace(result, report=report_path, evidence=evidence_path, exhibits=exhibits)
+
+
+def _evidence(
+    result: AuditResult,
+    target: object,
+    settings: Settings,
+    reads: dict[str, files.Read],
+    root: Path,
+    out: Path,
+) -> dict[str, Any]:
+    """Return what was asked and found, as `verify` will read it."""
+    found = {"results": result.exhibits, "limits": result.limits}
+    evidence = envelope("audit") | {
+        "format": EVIDENCE_FORMAT,
+        "created": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        "verdict": result.verdict,
+        "root": paths.relative(root.resolve(), out.resolve()),
+        "settings": inputs.stored_settings(target, settings, root),
+        "files": inputs.listed_files(reads, root),
+        "libraries": libraries(),
+        **paths.renamed(found, inputs.own_files(reads), root),
+    }
+    as_read: dict[str, Any] = json.loads(dumps(evidence))
+    return as_read
 
 
 def digest_of(evidence: dict[str, Any]) -> str:

@@ -1,6 +1,7 @@
 """Finds out what a file is, and has its claims checked."""
 
 import dataclasses
+import functools
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 from verifair.deadline import Deadline, Exhausted
 from verifair.errors import VerifairError
+from verifair.evidence import inputs, paths
 from verifair.evidence.certificates import Checker
 from verifair.evidence.claims import Open, Refuted
 from verifair.evidence.format_1 import RecheckOfFormat1
@@ -15,31 +17,38 @@ from verifair.evidence.recheck import Recheck
 from verifair.evidence.run import EVIDENCE_FORMAT
 from verifair.json_files import read_object
 from verifair.notes import Caveat, Reason
+from verifair.processes import Worker
+from verifair.progress import Progress
 from verifair.results.poisoning import CERTIFICATE_FORMAT
 from verifair.results.verify import VerifyResult
 from verifair.targets.settings import Settings
 
 _Path = str | os.PathLike[str]
+_SIGNS_OF_DAMAGE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
+_OUT_OF_TIME = Reason("timeout", "the time ran out; raise --timeout")
 _RECHECKS: dict[int, type[Recheck]] = {1: RecheckOfFormat1, EVIDENCE_FORMAT: Recheck}
 
 
 def verify_file(
     path: _Path, settings: Settings, root: _Path | None, objects: Mapping[str, object]
 ) -> VerifyResult:
-    report, left_out, warnings = read_object(path), list[str](), list[Caveat]()
+    deadline, report = Deadline(settings.timeout), read_object(path)
     if report.get("command") == "audit" and "format" in report:
         _check_format(path, "evidence", report["format"], _RECHECKS)
         if root is not None and not os.path.isdir(root):
             raise VerifairError("bad-option", f"--root {root} is not a folder")
-        evidence, folder = read_object(path, float), Path(path).resolve().parent
-        recheck, given_root = _RECHECKS[report["format"]], Path(root).resolve() if root else None
-        result = _verified(
-            path,
-            "evidence",
-            left_out,
-            lambda: recheck(evidence, folder, settings, given_root, objects, left_out, warnings).claims(),
-        )
-        return dataclasses.replace(result, warnings=tuple(dict.fromkeys(warnings)))
+        whole = Path(path).resolve()
+        folder = Path(root).resolve() if root else _likely_root(report, whole.parent)
+        settings = dataclasses.replace(settings, timeout=deadline.remaining())
+        if (
+            paths.is_working_folder(folder)
+            or not folder.is_dir()
+            or any(o is not None for o in objects.values())
+        ):
+            result = _verified_evidence(whole, settings, folder, objects)
+        else:
+            result = _verified_from(folder, whole, settings)
+        return dataclasses.replace(result, file=str(path))
     if report.get("command") != "poisoning check" or not isinstance(report.get("certificate"), dict):
         hint = (
             "it takes the evidence.json of `verifair audit`,"
@@ -53,10 +62,45 @@ def verify_file(
         return VerifyResult(
             "unknown", str(path), reason=Reason("not-reproduced", "the report itself reached no verdict")
         )
-    left_out.append("which hypotheses hold, and how the poison was made: the verdict rests on neither")
-    return _verified(
-        path, "certificate", left_out, lambda: Checker(report, Deadline(settings.timeout)).claims()
+    left_out = ["which hypotheses hold, and how the poison was made: the verdict rests on neither"]
+    return _verified(path, "certificate", left_out, lambda: Checker(report, deadline).claims())
+
+
+def _likely_root(evidence: dict[str, Any], folder: Path) -> Path:
+    """Return the folder with the audited files. The hashes will tell whether it is the right one."""
+    try:
+        stated: Path = (folder / evidence["root"]).resolve()
+        for root in (stated, folder, folder.parent, Path.cwd()):
+            if root.is_dir() and all(inputs.located(entry, root) for entry in evidence["files"]):
+                return root
+    except _SIGNS_OF_DAMAGE:  # the check proper reports it
+        return Path.cwd()
+    return stated
+
+
+def _verified_evidence(
+    path: Path, settings: Settings, root: Path, objects: Mapping[str, object]
+) -> VerifyResult:
+    evidence, left_out, warnings = read_object(path, float), list[str](), list[Caveat]()
+    recheck = _RECHECKS[evidence["format"]](
+        evidence, path.parent, settings, root, objects, left_out, warnings
     )
+    result = _verified(path, "evidence", left_out, recheck.claims)
+    return dataclasses.replace(result, warnings=tuple(dict.fromkeys(warnings)))
+
+
+def _verified_from(root: Path, path: Path, settings: Settings) -> VerifyResult:
+    """Work in a process of its own, since imports start from the working folder, which is the caller's."""
+    try:
+        with Worker() as worker:
+            return worker.call(functools.partial(_in_worker, root, path, settings), settings.timeout)
+    except Exhausted:
+        return VerifyResult("unknown", str(path), reason=_OUT_OF_TIME)
+
+
+def _in_worker(root: Path, path: Path, settings: Settings, progress: Progress) -> VerifyResult:
+    os.chdir(root)
+    return _verified_evidence(path, settings, root, dict.fromkeys(inputs.OBJECTS))
 
 
 def _check_format(path: _Path, kind: str, version: Any, known: Collection[int]) -> None:
@@ -74,14 +118,10 @@ def _verified(
             checked.append(claim)
     except Refuted as refuted:
         return VerifyResult("violated", str(path), tuple(checked), reason=Reason("refuted", str(refuted)))
-    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+    except _SIGNS_OF_DAMAGE as error:
         reason = Reason("damaged", f"the {kind} is damaged ({type(error).__name__}: {error})")
         return VerifyResult("violated", str(path), tuple(checked), reason=reason)
     except (Exhausted, Open) as stop:
-        reason = (
-            Reason("not-reproduced", str(stop))
-            if isinstance(stop, Open)
-            else Reason("timeout", "the time ran out; raise --timeout")
-        )
+        reason = Reason("not-reproduced", str(stop)) if isinstance(stop, Open) else _OUT_OF_TIME
         return VerifyResult("unknown", str(path), tuple(checked), reason=reason)
     return VerifyResult("proved", str(path), tuple(checked), tuple(dict.fromkeys(left_out)))

@@ -3,12 +3,14 @@
 import dataclasses
 import json
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from verifair.deadline import Deadline
 from verifair.errors import VerifairError
 from verifair.evidence.claims import Refuted
 from verifair.evidence.compare import title
+from verifair.evidence.paths import to_open
 from verifair.ir.builder import Terms
 from verifair.ir.inputs import Input
 from verifair.ir.semantics.equality import same_outcome
@@ -46,7 +48,7 @@ class Replay:
         self.subject, self.population = subject_of(target, settings, self.decider, self.table)
         self.left_out: list[str] = []
 
-    def claims(self, fresh: Exhibit | None) -> Iterator[str]:
+    def claims(self, fresh: Exhibit | None, root: Path) -> Iterator[str]:
         """Check the pair, and say what was confirmed. `fresh` is the same check, made again."""
         subject = self.subject
         first, second = (self._person(number) for number in (0, 1))
@@ -57,7 +59,7 @@ class Replay:
         self._check_as_stated(dataclasses.replace(pair, rows=tuple(self.stored["rows"])))
         if is_violation(subject, *pair.outcomes) != (self.check["verdict"] == "violated"):
             raise Refuted(f"{self.who} contradict its verdict `{self.check['verdict']}`")
-        self._check_source()
+        self._check_source(root)
         agreement = "" if self.check["witness"] else "which agree, "
         yield f"{self.who} have the stated outcomes, {agreement}run again {subject.program.runner}"
         if self.population and self._share_their_draws(first, second, fresh):
@@ -116,9 +118,9 @@ class Replay:
     def _misstated(self, key: str) -> Refuted:
         return Refuted(f"the {key} of {self.who} are not as in the evidence")
 
-    def _check_source(self) -> None:
+    def _check_source(self, root: Path) -> None:
         for excerpt in self.stored.get("source", ()):
-            real = dict(enumerate(source_lines(excerpt["file"]), 1))
+            real = dict(enumerate(source_lines(str(to_open(excerpt["file"], root))), 1))
             for line in excerpt["lines"]:
                 if real.get(line["number"]) != line["text"]:
                     raise Refuted(f"{title(self.check)} misquotes {excerpt['file']}, line {line['number']}")
