@@ -2,13 +2,16 @@
 
 import math
 from dataclasses import dataclass
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from fractions import Fraction
 from typing import Any
 
 from verifair.ir.bounds import Bounds
 
 _SHORT_FRACTION = 10_000
+_LANDMARKS = (Fraction(4, 5), Fraction(1))  # a figure is read by which side of these it is on
+_MAX_DIGITS = 12
+_WIDE = Context(prec=40)  # the decimal context of the calling program must not matter
 
 
 @dataclass(frozen=True)
@@ -45,9 +48,31 @@ def estimate_report(estimate: Estimate | None) -> dict[str, Any] | None:
     }
 
 
+def _rounded(number: float | Fraction, count: int, rounding: str | None = None) -> Decimal:
+    """Return a number with so many significant digits. A double counts as the decimal that it prints as."""
+    exact = number if isinstance(number, Fraction) else Fraction(repr(number))
+    return Context(prec=count, rounding=rounding or ROUND_HALF_EVEN).divide(
+        exact.numerator, exact.denominator
+    )
+
+
+def _written(number: Decimal, scale: int) -> str:
+    scaled = _WIDE.normalize(_WIDE.multiply(number, scale))
+    return f"{scaled:e}" if 0 < scaled < Decimal("0.0001") else f"{scaled:f}"
+
+
 def _digits(number: float, scale: int, count: int, rounding: str | None = None) -> str:
-    rounded = Context(prec=count, rounding=rounding).multiply(Decimal(repr(number)), scale).normalize()
-    return f"{rounded:e}" if 0 < rounded < Decimal("0.0001") else f"{rounded:f}"
+    return _written(_rounded(number, count, rounding), scale)
+
+
+def _figure(number: float | Fraction, scale: int, count: int) -> str:
+    """Return a number as text, with more digits than `count` where it would pass for 0.8 or for 1."""
+    exact = number if isinstance(number, Fraction) else Fraction(repr(number))
+    for digits in range(count, _MAX_DIGITS + 1):
+        rounded = _rounded(exact, digits)
+        if Fraction(rounded) == exact or Fraction(rounded) not in _LANDMARKS:
+            return _written(rounded, scale)
+    return f"just {'under' if exact < Fraction(rounded) else 'over'} {_written(rounded, scale)}"
 
 
 def ends(estimate: Estimate, percent: bool, digits: int) -> str:
@@ -61,12 +86,15 @@ def described(estimate: Estimate | None, percent: bool = True) -> tuple[str, str
     if estimate is None:
         return "undefined", ""
     scale, unit = (100, "%") if percent else (1, "")
-    figure = _digits(estimate.value, scale, 3) + unit
+    number = estimate.value if estimate.exact is None else estimate.exact
+    figure = _figure(number, scale, 3) + unit
     if (exact := estimate.exact) is not None:
         if 1 < exact.denominator < _SHORT_FRACTION:
             return figure, f"exactly {exact}"
-        longer = _digits(estimate.value, scale, 8) + unit  # so that 0.79996 does not pass for 0.8
-        return figure, "exact" if longer == figure else f"exact, about {longer}"
+        longer = _figure(exact, scale, 8) + unit
+        if Fraction(_rounded(exact, 8)) == exact and longer == figure:
+            return figure, "exact"
+        return figure, f"exact, {longer if longer.startswith('just') else f'about {longer}'}"
     sureness = "sure" if estimate.confidence == 1 else f"{_digits(estimate.confidence, 100, 15)}% confidence"
     return figure, f"{ends(estimate, percent, 4)}, {sureness}"
 
