@@ -1,14 +1,23 @@
 """A file as people really save it reads like a clean one, or the message names the cause."""
 
+import bz2
+import gzip
 import io
 import json
+import lzma
+import random
+import zipfile
 from dataclasses import astuple, dataclass
 from typing import Literal
 
 import pandas as pd
+import polars as pl
 import pytest
 
 import verifair
+from support import refusal
+from verifair.tables import compressed, files
+from verifair.tables.text import decoded
 
 ROWS = pd.DataFrame(
     {
@@ -52,6 +61,15 @@ def _workbook(buffer):
         book.sheets["People"]["A1"] = "Applicants"
 
 
+def zipped(members):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+RECORDS = ROWS.to_dict("records")
+SPACED = ROWS.drop(columns="name")
 SAVED = {
     "semicolons": ROWS.to_csv(index=False, sep=";", decimal=","),
     "quoted commas": ROWS.to_csv(index=False, decimal=","),
@@ -83,6 +101,35 @@ SAVED = {
     **{encoding: CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")},
     "parquet": as_bytes(ROWS.set_index("sex").to_parquet),
     "excel": as_bytes(_workbook),
+    "feather": as_bytes(ROWS.to_feather),
+    **{
+        f"stata {version}": as_bytes(lambda buffer, v=version: ROWS.to_stata(buffer, version=v))
+        for version in (114, 118)
+    },
+    "stata with labels": as_bytes(ROWS.astype({"sex": "category"}).to_stata),
+    **{module.__name__: module.compress(CLEAN.encode()) for module in (gzip, bz2, lzma)},
+    "zip from a Mac": zipped({"rows.csv": CLEAN, "__MACOSX/._rows.csv": "x", "README.txt": "About"}),
+    "zipped workbook": zipped({"rows.xlsx": as_bytes(_workbook)}),
+    "tar.gz": gzip.compress(as_bytes(lambda buffer: ROWS.to_csv(buffer, compression="tar"))),
+    **{
+        f"json {orient}": ROWS.to_json(orient=orient)
+        for orient in ("records", "columns", "index", "split", "table")
+    },
+    "json lists": json.dumps(ROWS.to_dict("list"), indent=1),
+    "json of a service": json.dumps({"count": 6, "next": None, "results": RECORDS}),
+    "json arrays": json.dumps([list(ROWS), *ROWS.to_numpy().tolist()]),
+    "json lines": ROWS.to_json(orient="records", lines=True).replace("\n", "\r\n\r\n"),
+    "json lines gz": gzip.compress(ROWS.to_json(orient="records", lines=True).encode()),
+    "aligned": SPACED.to_string(index=False),
+    "spaces and tabs": SPACED.to_csv(index=False, sep=" ").replace("F ", "F\t "),
+    "spaces and quotes": ROWS.to_csv(index=False, sep=" "),
+    "a column twice": pd.concat([ROWS, ROWS.sex], axis=1).to_csv(index=False),
+    "dollars": ROWS.assign(income=[f"${x:,}" for x in ROWS.income]).to_csv(index=False),
+    "euros": ROWS.assign(income=[f"{x} €".replace(".", ",") for x in ROWS.income]).to_csv(sep=";"),
+    "totals": CLEAN + "Total,,68234.375,\n",
+    "totals first": CLEAN.replace("Zoë", "Grand total:,,68234.375,\nZoë"),
+    "subtotals": CLEAN.replace("Émile", "Subtotal,,23234.25,\nÉmile") + "Subtotal,,45000.125,\n",
+    "sums without a label": CLEAN + ",,68234.375,\n",
 }
 
 
@@ -96,6 +143,7 @@ def test_the_frame_itself():
     result = verifair.measure(rule, secret="sex", data=ROWS)
     assert [(group.selected, group.total) for group in result.groups] == [(1, 3), (2, 3)]
     assert figures(ROWS.convert_dtypes()) == figures(ROWS.astype({"sex": "category"})) == figures(ROWS)
+    assert figures(pl.from_pandas(ROWS)) == figures(pl.from_pandas(ROWS).lazy()) == figures(ROWS)
 
 
 @pytest.mark.parametrize(
@@ -114,13 +162,21 @@ def test_the_frame_itself():
         ("sex;income;owns_home;since\nF;1.234;1;03.2021\nM;3;0;11.2019\n", "1.234 could be"),
         (CLEAN.replace("False", "maybe", 1), '"maybe" is not one of'),
         (CLEAN.replace("name", "Sex").replace("sex", "SEX"), "2 columns"),
+        (CLEAN.replace("name", "sex"), "2 columns"),
+        (CLEAN.replace("999.25", "$9").replace("0.125", "€1"), "mixes $ and €"),
+        (CLEAN.replace("999.25", "9%"), "no percent sign"),
+        (CLEAN.partition("\n")[2], "--columns"),
+        ('{"sex": "F"}\n{"sex": }\n', "line 2: bad JSON"),
+        ("[1, 2]", "not a table"),
         (CLEAN.replace("income", "incme"), "did you mean `incme`"),
         ("\x00\x01\x02\x03" * 9, "rows"),
         ("PK\x03\x04broken", "cannot read"),
     ],
 )
 def test_the_message_names_the_cause(content, said, write):
-    assert said in problem(write(content.encode(), "rows.csv"))
+    with pytest.raises(verifair.VerifairError) as caught:
+        figures(write(content.encode(), "rows.csv"))
+    assert said in str(caught.value) and "Zoë" not in str(caught.value)
 
 
 def test_spellings_never_silently_become_groups():
@@ -158,7 +214,7 @@ def test_data_gives_domains_only_where_the_source_has_none():
     domains = verifair.check(loose, secret="sex", data=ROWS).domains
     assert {name: astuple(domain) for name, domain in domains.items()} == {
         "sex": ('{"F", "M"}', "data"),
-        "income": ("0.125..45000.0", "data"),
+        "income": ("0.12..45000.0", "data"),
     }
     assert astuple(verifair.check(rule, secret="sex", data=ROWS).domains["income"]) == ("float", "annotation")
     assert "not in 0.0..2000.0" in problem(ROWS, domain="income=0..2000")
@@ -235,8 +291,122 @@ def test_dotted_text_in_a_sheet_is_not_guessed(write):
     assert "78.000 could be 78.0 or 78000" in problem(path)
 
 
-@pytest.mark.parametrize(("copies", "is_warned"), [(1, True), (2, False)])
-def test_a_last_row_of_totals(write, copies, is_warned):
-    path = write((CLEAN + "Total,M,68235.375,True\n" * copies).encode(), "rows.csv")
-    warnings = verifair.measure(rule, secret="sex", data=path).warnings
-    assert ('line 9 says "Total", and counts as a person' in warnings) == is_warned
+@pytest.mark.parametrize("word", ["Total", "Average", "All"])
+def test_a_category_that_sounds_like_totals_keeps_its_people(write, word):
+    path = write((CLEAN + f"{word},M,500,True\n" * 2).encode(), "rows.csv")
+    assert verifair.measure(rule, secret="sex", data=path).population.size == 8
+
+
+def test_the_margins_of_a_pivot_table_are_nobody():
+    counts = pd.crosstab(ROWS.sex, ROWS.owns_home, margins=True).assign(hired=[1, 0, 1])
+    groups = verifair.measure(data=counts, secret="sex", decision="hired").groups
+    assert [group.secret["sex"] for group in groups] == ["F", "M"]
+
+
+NAMES = ",".join(ROWS)
+HEADERLESS = {
+    "commas": ROWS.to_csv(index=False, header=False),
+    "trailing separators": ROWS.assign(more="").to_csv(index=False, header=False, sep=";"),
+    "spaces": ROWS.to_csv(index=False, header=False, sep=" "),
+    "a title": "| Applicants\n\n" + ROWS.to_csv(index=False, header=False),
+    "that very header": CLEAN,
+    "that header in capitals": CLEAN.replace(NAMES, NAMES.upper()),
+    "json": ROWS.to_json(orient="values"),
+    "excel": as_bytes(lambda buffer: ROWS.to_excel(buffer, index=False, header=False)),
+}
+
+
+@pytest.mark.parametrize("how", HEADERLESS)
+def test_named_columns_neither_lose_nor_add_a_row(how, write):
+    content = HEADERLESS[how]
+    path = write(content.encode() if isinstance(content, str) else content, "rows")
+    assert figures(path, columns=NAMES) == figures(ROWS)
+
+
+def test_a_first_row_that_is_nearly_empty_is_a_person(write):
+    path = write("F,,,\n" + "F,a,b,1\nM,a,b,0\n" * 3, "rows.csv")
+    assert verifair.measure(data=path, columns="sex,a,b,ok", secret="sex", decision="ok").population.size == 7
+
+
+@pytest.mark.parametrize(
+    ("content", "columns", "said"),
+    [
+        ("gender,ok\nF,1\nM,0\n", "sex,hired", "looks like a header"),
+        ("hired,sex\nyes,F\nno,M\n", "sex,hired", "looks like a header"),
+        ("gender,ok\n" + "F,yes\nM,no\n" * 2, "sex,hired", "looks like a header"),
+        ("0,1,2\n" + "1,0,5\n0,1,5\n" * 2, "sex,hired,x", "looks like a header"),
+        ("F,1,5\nM,0,5\n", "sex,hired", "2 names, and rows.csv has 3 columns"),
+        ('[{"gender": "F", "ok": 1}]', "sex,hired", "names of its own"),
+    ],
+)
+def test_named_columns_that_do_not_fit(content, columns, said, write):
+    assert said in problem(write(content, "rows.csv"), None, decision="hired", columns=columns)
+
+
+def test_a_model_without_names_does_not_lose_the_first_person(write):
+    from sklearn.tree import DecisionTreeClassifier
+
+    model = DecisionTreeClassifier().fit([[0, 5], [1, 7]], [0, 1])
+    assert "no header" in problem(write("1,7\n0,5\n1,5\n", "rows.csv"), model, secret="1")
+
+
+def test_stata_gives_codes_to_a_target_that_takes_numbers(write):
+    def by_code(sex: int, income: float):
+        return income > 1100 and sex == 2
+
+    rows = ROWS.assign(sex=ROWS.sex.map({"F": 1, "M": 2}))
+    labels = {"sex": {1: "F", 2: "M"}}
+    path = write(as_bytes(lambda buffer: rows.to_stata(buffer, value_labels=labels)), "rows.dta")
+    assert figures(path, by_code) == figures(rows, by_code) and figures(path) == figures(ROWS)
+
+
+def test_nested_json_fills_a_record(write):
+    def together(sex: str, applicant: Person, cosigner: Person):
+        return applicant.income > cosigner.income
+
+    rows = [{"sex": s, "applicant": {"income": 5}, "cosigner": {"income": n}} for s, n in ("F1", "M9")]
+    assert [group["selected"] for group in figures(write(json.dumps(rows), "a.json"), together)[0]] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    "pack", [gzip.compress, bz2.compress, lzma.compress, lambda rows: zipped({"a": rows})]
+)
+def test_a_bomb_is_refused(pack, write, monkeypatch):
+    monkeypatch.setattr(compressed, "_ALWAYS_ALLOWED", 2**20)
+    assert "unpacks to more than" in problem(write(pack(b"\n" * 2**21), "rows"))
+
+
+def test_archives_that_cannot_be_read(write):
+    assert "2 files: a.csv, b.csv" in problem(write(zipped({"a.csv": CLEAN, "b.csv": CLEAN}), "rows.zip"))
+    assert "cannot read" in problem(write(gzip.compress(CLEAN.encode())[:-20], "rows.gz"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be"])
+def test_tiny_files_decode_as_they_were_encoded(encoding):
+    words = ["é", "Zoë", "ÉÈÀ", "€5", "½", "ß", "°", "“x”", "F", "1", "<=50K", "$$$", "coding: cp1252"]
+    if encoding != "cp1252":
+        words += ["男", "Ж", "लिंग", "เพศ", "😀", "Ma\u0304ori", "\u200b"]
+    draw = random.Random(0)
+    for _ in range(150):
+        text = "".join(f"{draw.choice(words)},{draw.choice(words)}\n" for _ in range(draw.choice([2, 9])))
+        assert decoded("rows", text.encode(encoding)).content == text
+
+
+def test_a_file_is_parsed_once_for_every_reading(write, monkeypatch):
+    path, parsed, parse = (
+        write("sex,ok,count\nF,1,2\nM,0,3\nNone,1,4\n", "rows.csv"),
+        [],
+        files.read_delimited,
+    )
+    monkeypatch.setattr(files, "read_delimited", lambda *arguments: parsed.append(1) or parse(*arguments))
+    warnings = verifair.measure(secret="sex", decision="ok", data=path, outcome="result == 1").warnings
+    assert "read-as-missing" in [warning.code for warning in warnings] and len(parsed) == 1
+
+
+def test_another_code_page_cannot_hide_a_branch(write):
+    def by_letter(sex, income):
+        return income > 5 or sex == "М"  # noqa: RUF001
+
+    assert "save it as UTF-8" in str(
+        refusal(by_letter, secret="sex", data=write("sex,income\nЖ,1\nМ,9\n".encode("cp1251"), "rows.csv"))  # noqa: RUF001
+    )

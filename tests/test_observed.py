@@ -17,6 +17,11 @@ from sklearn.tree import DecisionTreeClassifier
 
 import verifair
 from trained import people
+from verifair.fairness import replay
+from verifair.ir.bounds import exactly
+from verifair.results.check import Outcome
+from verifair.results.estimate import described, estimate_of
+from verifair.targets.subject import Subject
 
 ROWS = people("text")[0].assign(good=people("text")[1] > 0.5, office=np.arange(600) % 3)
 
@@ -218,3 +223,48 @@ def test_one_column_is_not_two_inputs(write):
     )
     with pytest.raises(verifair.VerifairError, match="spouse_age"):
         verifair.measure(rule, secret="g", data=pd.DataFrame({"g": [True, False], "age": [1, 2]}))
+
+
+@pytest.mark.parametrize(
+    ("exact", "shown"),
+    [
+        (Fraction(1), ("1", "exact")),
+        (Fraction(4, 5), ("0.8", "exactly 4/5")),
+        (Fraction(9998, 9999), ("0.9999", "exactly 9998/9999")),
+        (1 - Fraction(1, 10**10), ("0.9999999999", "exact, about 0.9999999999")),
+        (1 - Fraction(1, 10**30), ("just under 1", "exact, just under 1")),
+        (Fraction(79_996, 100_000), ("0.79996", "exact")),
+        (Fraction(4, 5) + Fraction(1, 10**20), ("just over 0.8", "exact, just over 0.8")),
+        (Fraction(1, 2) + Fraction(1, 10**20), ("0.5", "exact, about 0.5")),
+        (Fraction(1, 10**400), ("1e-400", "exact")),
+    ],
+)
+def test_a_figure_never_passes_for_a_round_one(exact, shown):
+    assert described(estimate_of(exactly(exact), 1), percent=False) == shown
+
+
+@pytest.fixture
+def wrong_on_one_row(monkeypatch):
+    """Makes the real function differ from its translation for the 777th person alone."""
+    real = Subject.replay
+
+    def altered(subject, person):
+        outcome = real(subject, person)
+        return Outcome(returned=not outcome.returned) if person["age"] == 777 else outcome
+
+    monkeypatch.setattr(Subject, "replay", altered)
+    return pd.DataFrame({"sex": ["F", "M"] * 500, "age": range(1000), "debt": 0})
+
+
+def test_one_row_that_disagrees_leaves_no_verdict(wrong_on_one_row):
+    result = verifair.measure(hire, secret="sex", data=wrong_on_one_row, require="parity_ratio >= 0.8")
+    assert (result.verdict, result.reason.code) == (
+        "unknown",
+        "replay-disagrees",
+    ) and "row 777" in result.reason
+
+
+def test_rows_that_were_not_replayed_are_told(monkeypatch):
+    monkeypatch.setattr(replay, "_SHARE_OF_TIME", 0)
+    distinct = len(ROWS.drop_duplicates(["age", "debt", "sex"]))
+    assert f"0 of the {distinct} distinct rows" in str(verifair.measure(hire, secret="sex", data=ROWS))

@@ -52,11 +52,14 @@ class Sampler:
         return column((wide.randint(lo, hi) for _ in range(count)), int)
 
 
-def binomial_bounds(hits: int, draws: int, risk: float) -> Bounds:
-    """The Clopper-Pearson interval, with a little room for the error of the quantile function."""
+def binomial_bounds(hits: float, draws: float, risk: float) -> Bounds:
+    """Return the Clopper-Pearson interval, with a little room for the error of the quantile function.
+
+    The counts may have fractions, as the effective size of a weighted sample has.
+    """
     from scipy.special import betaincinv
 
-    def lowest(count: int) -> Any:
+    def lowest(count: float) -> Any:
         return (
             Fraction(float(betaincinv(count, draws - count + 1, risk / 2)) * (1 - 1e-9))
             if count

@@ -5,44 +5,95 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from verifair.calling.guesses import Guess
 from verifair.errors import VerifairError
 from verifair.results.encoding import shown
 from verifair.spec.concrete import checked_value
-from verifair.spec.conditions import names_in, read_condition
-from verifair.tables.column import Categories, is_missing
+from verifair.spec.conditions import constants_in, names_in, read_condition
+from verifair.tables.column import SHARED_BY, Categories, is_missing
+from verifair.tables.header import words_in
+from verifair.tables.spellings import truth_of
 from verifair.tables.table import Table
-from verifair.targets.favorable import UNFAVORABLE
+from verifair.targets.favorable import UNFAVORABLE, sounds_adverse
 from verifair.targets.subject import Subject
+
+_MAX_SHOWN = 6
 
 
 class Labels(NamedTuple):
     deserving: Any
     undeserving: Any  # a row with no label is neither
     meaning: str
+    column: str | None = None  # if only that was named, so that its favorable value was inferred
+    follows_outcome: bool = False  # whether --outcome could be applied to its values
 
 
 def read_labels(subject: Subject | None, table: Table, text: str) -> Labels:
-    """`text` is a column, or a condition on one. A column is read as `--outcome` reads the result."""
+    """Read a column, as `--outcome` reads the result, or a condition on one column."""
     where, read = f"--label '{text}'", [name for name in sorted(names_in(text)) if table.find(name)]
     is_column = table.find(text) is not None or not read
     if not is_column and len(read) > 1:
         raise VerifairError("bad-expression", f"{where} must read one column, and reads {', '.join(read)}")
     name = text if is_column else read[0]
-    column = table.column(name).as_categories()
+    column = table.condition_column(name).as_categories()
     levels = [level for level in column.levels if not is_missing(level)]
-    if is_column:
-        truths, meaning = (subject and _by_outcome(subject, levels)) or _by_value(levels, name)
-        meaning = meaning.replace("{}", name)
+    by_outcome = _by_outcome(subject, levels) if subject and is_column else None
+    if subject and by_outcome:
+        truths, meaning = by_outcome, f"`{subject.settings.outcome}` holds of {name}"
+    elif is_column:
+        truths, meaning = _by_value(column, levels, name), f"{name} is true or 1"
     else:
         condition = read_condition("--label", text, [name], ())
         truths, meaning = [bool(checked_value(condition, {name: level})) for level in levels], text
     if len(set(truths)) < 2:
-        message = (
-            f"{where} is the same for every row;"
-            f" {name} holds {', '.join(map(shown, levels[:6])) or 'nothing'}"
+        raise VerifairError(
+            "bad-data", f"{where} is the same for every row; {name} holds {_contents(column)}"
         )
-        raise VerifairError("bad-data", message)
-    return Labels(_rows(column, levels, truths, True), _rows(column, levels, truths, False), meaning)
+    deserving, undeserving = (_rows(column, levels, truths, wanted) for wanted in (True, False))
+    return Labels(deserving, undeserving, meaning, name if is_column else None, by_outcome is not None)
+
+
+def with_direction_settled(labels: Labels, subject: Subject, favorable: Any, eligible: Any) -> Labels:
+    """Return the labels, or their opposite if that is the reading to take.
+
+    Which value of a bare column is the favorable one is inferred. That is a guess if the name sounds adverse,
+    or if those who would deserve the favorable outcome get it less often than the others. It is an error
+    where `--outcome` says that low is good, since a label of 1 is then as likely to be the bad one.
+    """
+    name, settings = labels.column, subject.settings
+    if name is None or not settings.is_gated:
+        return labels
+    settle = f"say who deserves it, as in --label '{_quoted(name)} == 0' or --label '{_quoted(name)} == 1'"
+    if not labels.follows_outcome and _prefers_low(subject):
+        message = f"--outcome '{settings.outcome}' says that low is good, so 1 in {name} may be good or bad"
+        raise VerifairError("ambiguous-input", message, settle)
+    among = [favorable[side & eligible] for side in (labels.deserving, labels.undeserving)]
+    goes_against = all(map(len, among)) and among[0].mean() < among[1].mean()
+    if goes_against or (sounds_adverse(name) and not labels.follows_outcome):
+        guess = Guess(
+            "label-direction",
+            f"a person deserves it where {labels.meaning}",
+            "it is the other way round",
+            settle,
+        )
+        if settings.guesses.takes_other(guess):
+            return Labels(labels.undeserving, labels.deserving, f"it is not so that {labels.meaning}")
+    return labels
+
+
+def _prefers_low(subject: Subject) -> bool:
+    """Return whether `--outcome` holds of a low result and not of a high one."""
+    if (measured := subject.measured) is None:
+        return False
+    constants = constants_in(measured.condition.root)
+    if any("low" in words_in(text) for text in constants if isinstance(text, str)):
+        return True
+    numbers = [0, 1, *(number for number in constants if type(number) in (int, float))]
+    with contextlib.suppress(Exception):  # it may read a part of the result, which a number does not have
+        points = sorted({number + step for number in numbers for step in (-1, 0, 1)})
+        holds = [measured.on(dict.fromkeys(measured.condition.reads, point)) == 1 for point in points]
+        return (holds[0] or holds[points.index(0)]) and not holds[-1]
+    return any(symbol in (subject.settings.outcome or "") for symbol in ("<", "not "))
 
 
 def _rows(column: Categories, levels: list[Any], truths: list[bool], wanted: bool) -> Any:
@@ -50,24 +101,42 @@ def _rows(column: Categories, levels: list[Any], truths: list[bool], wanted: boo
     return np.array([level in chosen for level in column.levels])[column.codes]
 
 
-def _by_outcome(subject: Subject, levels: list[Any]) -> tuple[list[bool], str] | None:
+def _by_outcome(subject: Subject, levels: list[Any]) -> list[bool] | None:
     measured = subject.measured
     if measured and measured.condition.reads == {"result"}:
         with contextlib.suppress(Exception):
             truths = [measured.on({"result": level}) == 1 for level in levels]
             if len(set(truths)) == 2:
-                return truths, f"`{subject.settings.outcome}` holds of {{}}"
+                return truths
     return None
 
 
-def _by_value(levels: list[Any], name: str) -> tuple[list[bool], str]:
+def _by_value(column: Categories, levels: list[Any], name: str) -> list[bool]:
+    words = [truth_of(level) for level in levels if isinstance(level, str)]
+    if len(words) == len(levels) and None not in words:
+        return [word is True for word in words]
     others = [level for level in levels if level != 1]
     if len(others) > 1 or (others and others[0] not in UNFAVORABLE):
-        message = f"--label {name} must be true or false, and holds {', '.join(map(shown, levels[:6]))}"
+        example = shown(levels[-1]) if _are_categories(column) else "..."
         raise VerifairError(
             "bad-data",
-            message,
-            "say which is favorable, as in --label"
-            f" '{name if name.isidentifier() else f'`{name}`'} == {shown(levels[-1])}'",
+            f"--label {name} must be true or false, and holds {_contents(column)}",
+            f"say which is favorable, as in --label '{_quoted(name)} == {example}'",
         )
-    return [level == 1 for level in levels], "{} is true or 1"
+    return [level == 1 for level in levels]
+
+
+def _are_categories(column: Categories) -> bool:
+    """Return whether the values are few or common, so that listing them shows no person's own."""
+    return len(column.levels) <= 3 or bool(np.bincount(column.codes).min() >= SHARED_BY)
+
+
+def _contents(column: Categories) -> str:
+    levels = [level for level in column.levels if not is_missing(level)]
+    if not _are_categories(column):
+        return f"{len(levels):,} different values"
+    return ", ".join(map(shown, levels[:_MAX_SHOWN])) or "nothing"
+
+
+def _quoted(name: str) -> str:
+    return name if name.isidentifier() else f"`{name}`"

@@ -22,11 +22,12 @@ from verifair.prove.spot_check import spot_check
 from verifair.results import measure as results
 from verifair.results.check import Population
 from verifair.results.encoding import group_name, shown
-from verifair.results.estimate import Estimate, estimate_of
+from verifair.results.estimate import Estimate, described, estimate_of
 from verifair.results.measure import MeasureResult
 from verifair.solve.decide import Decider
 from verifair.solve.process import SolverProcess
-from verifair.targets.favorable import favorable_note
+from verifair.tables.parsed import parsing_once
+from verifair.targets.favorable import NOT_ONE, adverse_guess, favorable_note, sounds_adverse
 from verifair.targets.frontends import target_name
 from verifair.targets.load import load_data, load_target
 from verifair.targets.people import People
@@ -56,12 +57,19 @@ def measure_with(
 
     if not settings.is_gated:
         return on_one_reading(settings.guesses)
-    return Gate(on_one_reading, _summary, _undecided).result()
+    with parsing_once():
+        return Gate(on_one_reading, _summary, _undecided).result()
 
 
 def _summary(result: MeasureResult) -> str:
-    figures = {name: getattr(result, name) for name in (*PARITY, "spread")}
-    words = [f"{name} is {figure.value:.3g}" for name, figure in figures.items() if figure]
+    """Return the figures that the requirements read, with their verdicts, or else the main figures."""
+    names = [*PARITY, "spread", "equal_opportunity_ratio", "equalized_odds_difference"]
+    names = [name for name in names if getattr(result, name)]
+    if result.requirements:
+        from verifair.spec.conditions import names_in  # imports Lark
+
+        names = sorted({name for each in result.requirements for name in names_in(each.text)})
+    words = [f"{name} is {described(getattr(result, name), percent=False)[0]}" for name in names]
     words += [f"`{each.text}` {each.verdict}" for each in result.requirements]
     return ", ".join(words) or "there are no figures"
 
@@ -76,6 +84,9 @@ def _measure_once(decider: Decider, target: object, settings: Settings, progress
         progress("reading the program")
         table = load_data(settings)
         program, population = load_target(target, settings, decider, table, settings.is_on_rows)
+        if settings.outcome is None and sounds_adverse(program.name):
+            is_adverse = settings.guesses.takes_other(adverse_guess(program.name))
+            settings = dataclasses.replace(settings, outcome=NOT_ONE if is_adverse else None)
         subject = Subject(program, settings)
         if table and settings.is_on_rows:
             from verifair.fairness.observed import Observation  # imports pandas

@@ -2,19 +2,18 @@
 
 import dataclasses
 import itertools
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from verifair.count.probability import known
-from verifair.count.sampling import binomial_bounds
 from verifair.deadline import Exhausted
 from verifair.fairness import notes
 from verifair.fairness.figures import PARITY, Figures, Share
-from verifair.fairness.labels import Labels, read_labels
+from verifair.fairness.labels import read_labels, with_direction_settled
+from verifair.fairness.row_counts import Rate, counter_for
 from verifair.fairness.sample import Affected, Sample
-from verifair.ir.bounds import ONE, Bounds, exactly
+from verifair.ir.bounds import ONE, ZERO, Bounds, exactly
 from verifair.ir.inputs import Input
 from verifair.notes import Assumption, Caveat, Reason
 from verifair.results import measure as results
@@ -25,6 +24,7 @@ from verifair.results.measure import MeasureResult
 from verifair.spec.requirements import read_requirement
 from verifair.tables.column import Categories
 from verifair.tables.table import Table
+from verifair.targets.columns import label_columns
 from verifair.targets.favorable import favorable_note
 from verifair.targets.one_hot import sibling_warnings
 from verifair.targets.rows import RowValues
@@ -36,29 +36,28 @@ _ERROR_METRICS = [
 _METHOD = "counting rows"
 
 
-def _share(count: Any, total: Any) -> Share:
-    whole = Fraction(1, int(total) or 1)
-    meeting, failing, among = (known(exactly(int(n) * whole, _METHOD)) for n in (count, total - count, total))
-    return Share(meeting, failing, among, 0)
+def _share(rate: Rate, risk: float | None = None) -> Share:
+    """Return a rate as a share. With a risk, it is that of the population that the rows were drawn from."""
+    if rate.share is None:
+        return Share(known(ZERO), known(ZERO), known(ZERO), 0)
+    bounds = exactly(rate.share, _METHOD) if risk is None else rate.sampling_bounds(risk)
+    return Share(known(bounds), known(ONE - bounds), known(ONE), 0)
 
 
 @dataclasses.dataclass
-class _Tally:
+class Tally:
     """For one way of forming groups, among some rows."""
 
     groups: list[dict[str, Any]]
-    counts: Any  # selected and total, by group: among all, then with labels, among the deserving and the rest
+    rates: list[list[Rate]]  # by group: among all, then with labels, among the deserving and the rest
     spread: Share | None
     tries_each_group: bool
-    missing: results.Missing
-    strata: list[tuple[Any, "_Tally"]] = dataclasses.field(default_factory=list)
+    missing: Rate
+    strata: list[tuple[Any, "Tally"]] = dataclasses.field(default_factory=list)
 
     def figures(self, among: int = 0, risk: float | None = None) -> Figures:
         """With a risk, for the population that the rows were drawn from."""
-        shares = [
-            _share(count, total) if risk is None or not total else _sampled(count, total, risk)
-            for count, total in self.counts[among].tolist()
-        ]
+        shares = [_share(rate, risk) for rate in self.rates[among]]
         strata = [(value, stratum.figures(among, risk)) for value, stratum in self.strata]
         return Figures(
             list(zip(self.groups, shares, strict=True)), self.spread, None, self.tries_each_group, strata
@@ -67,7 +66,7 @@ class _Tally:
     def metrics(self, for_requirements: bool = False) -> dict[str, Bounds | None]:
         every = self.figures().metrics(for_requirements)
         found = {name: every[name] for name in (*PARITY, "spread", "vulnerability")}
-        if len(self.counts) > 1:
+        if len(self.rates) > 1:
             sides = [self.figures(among).metrics(for_requirements) for among in (1, 2)]
             for kind, worst in (("difference", max), ("ratio", min)):
                 one, other = (side[f"parity_{kind}"] for side in sides)
@@ -78,39 +77,32 @@ class _Tally:
         return found
 
 
-def _sampled(count: int, total: int, risk: float) -> Share:
-    bounds = binomial_bounds(count, total, risk)
-    return Share(known(bounds), known(ONE - bounds), known(ONE), 0)
-
-
 class Observation:
     def __init__(self, subject: Subject, table: Table) -> None:
         self.subject, self.settings, self.table = subject, subject.settings, table
-        metrics = [
-            *PARITY,
-            "spread",
-            "vulnerability",
-            *_ERROR_METRICS * (self.settings.label is not None),
-            "raises",
-        ]
+        error_metrics = [] if self.settings.label is None else _ERROR_METRICS
+        metrics = [*PARITY, "spread", "vulnerability", *error_metrics, "raises"]
         self.requirements = [read_requirement(text, metrics) for text in self.settings.require]
-        self.labels: Labels | None = (
-            None if self.settings.label is None else read_labels(subject, table, self.settings.label)
-        )
         rows = RowValues(subject.program, table)
         rows.require_inside()
-        self.sample = Sample(subject, rows)
+        labels = None if self.settings.label is None else read_labels(subject, table, self.settings.label)
+        sample = self.sample = Sample(subject, rows)
+        self.labels = labels and with_direction_settled(labels, subject, sample.favorable, sample.eligible)
+        used = [*(item.name for item in subject.program.inputs), *label_columns(self.settings)]
+        self.counter, self._counting_notes = counter_for(table, set(map(table.find, used)))
         self.warnings: list[Caveat] = []
         self.regions: tuple[results.Region, ...] = ()
         self._stopped: Reason | None = None
         secrets = subject.secrets
         self.joint = self._tally(secrets)
         self.alone = {secret.name: self._tally([secret]) for secret in secrets if len(secrets) > 1}
+        if not self._stopped:
+            self.warnings += self.sample.replay.check_every_row()
         tops = [self.joint, *self.alone.values()]
         intervals = sum(len(top.groups) * (1 + len(top.strata)) for top in tops)
         self._risk = (1 - self.settings.confidence) / intervals
 
-    def _tally(self, secrets: list[Input]) -> _Tally:
+    def _tally(self, secrets: list[Input]) -> Tally:
         sample, given = self.sample, self.subject.given
         unknown = sample.unknown(secrets)
         counted = sample.eligible & ~unknown
@@ -162,7 +154,7 @@ class Observation:
         apart: Any,
         affected: Affected | None,
         is_plain: bool,
-    ) -> _Tally:
+    ) -> Tally:
         favorable, codes = self.sample.favorable, np.zeros(len(counted), np.intp)
         for values in groupings.values():
             codes = codes * len(values.levels) + values.codes
@@ -174,14 +166,10 @@ class Observation:
             counted,
             *([counted & self.labels.deserving, counted & self.labels.undeserving] if self.labels else ()),
         ]
-        both = [
-            np.bincount((2 * codes + favorable)[rows], minlength=2 * len(groups)).reshape(-1, 2)
-            for rows in subsets
-        ]
-        counts = np.array([np.stack([pairs[:, 1], pairs.sum(axis=1)], axis=1) for pairs in both])
-        spread = affected and _share(np.count_nonzero(affected.rows & counted), np.count_nonzero(counted))
-        missing = results.Missing(int(np.count_nonzero(apart & favorable)), int(np.count_nonzero(apart)))
-        return _Tally(groups, counts, spread, is_plain and bool(affected and affected.on_everybody), missing)
+        rates = [self.counter.rates(favorable, rows, codes, len(groups)) for rows in subsets]
+        spread = affected and _share(self.counter.rate(affected.rows, counted))
+        tries_each_group = is_plain and bool(affected and affected.on_everybody)
+        return Tally(groups, rates, spread, tries_each_group, self.counter.rate(favorable, apart))
 
     def _estimate(self, bounds: Bounds | None) -> Estimate | None:
         return estimate_of(bounds, self.settings.confidence)
@@ -190,16 +178,23 @@ class Observation:
         interval = self._estimate(bounds)
         return dataclasses.replace(interval, value=float(observed.lo)) if interval and observed else None
 
-    def _reported(self, tally: _Tally) -> results.Figures:
+    def _reported(self, tally: Tally) -> results.Figures:
         metrics, sampled = tally.metrics(), tally.figures(risk=self._risk)
         groups = []
         for number, (secret, share) in enumerate(sampled.rates):
-            rate, *error_rates = (_share(*pair).bounds for pair in tally.counts[:, number].tolist())
-            selected, total = tally.counts[0, number].tolist()
-            interval = self._interval(share.bounds, rate)
+            rate, *error_rates = (_share(rates[number]).bounds for rates in tally.rates)
+            counted = tally.rates[0][number]
+            true_positives, false_positives = map(self._estimate, error_rates or (None, None))
             groups.append(
                 results.Group(
-                    secret, self._estimate(rate), selected, total, interval, *map(self._estimate, error_rates)
+                    secret,
+                    self._estimate(rate),
+                    counted.selected,
+                    counted.total,
+                    self._interval(share.bounds, rate),
+                    true_positives,
+                    false_positives,
+                    float(counted.weight) if self.counter.is_weighted else None,
                 )
             )
         intervals = {name: self._interval(sampled.metrics()[name], metrics[name]) for name in PARITY}
@@ -209,7 +204,9 @@ class Observation:
                 results.Stratum(given=value, **vars(self._reported(stratum)))
                 for value, stratum in tally.strata
             ),
-            missing=tally.missing,
+            missing=results.Missing(tally.missing.selected, tally.missing.total),
+            # Evidence of format 1 does not have this figure.
+            missing_rate=self._estimate(_share(tally.missing).bounds) if self.settings.is_gated else None,
             sampling_intervals={name: interval for name, interval in intervals.items() if interval},
             is_labeled=self.labels is not None,
             **{name: self._estimate(bounds) for name, bounds in metrics.items()},
@@ -217,9 +214,7 @@ class Observation:
 
     def result(self) -> MeasureResult:
         subject, settings, sample = self.subject, self.settings, self.sample
-        raises = _share(
-            np.count_nonzero(sample.raises & sample.eligible), np.count_nonzero(sample.eligible)
-        ).bounds
+        raises = _share(self.counter.rate(sample.raises, sample.eligible)).bounds
         figures = self.joint.metrics(for_requirements=True) | {"raises": raises}
         verdicts = tuple(results.Requirement(each.text, each.verdict(figures)) for each in self.requirements)
         verdict = results.overall(verdicts)
@@ -227,6 +222,7 @@ class Observation:
         reason = notes.undefined_reason(required, figures) or notes.UNDEFINED_WITHIN
         assumptions = [
             Assumption("population", f"the people are the {self.table.size:,} rows of {self.table.name}"),
+            *self._counting_notes,
             *subject.assumptions(),
         ]
         assumptions.append(favorable_note(settings.outcome))
@@ -234,11 +230,12 @@ class Observation:
             assumptions.append(
                 Assumption("label", f"a person deserves it where {self.labels.meaning} (--label)")
             )
+        draws = "rows" if self.table.frequencies is None else "people"
         assumptions.append(
             Assumption(
                 "independent-rows",
                 f"for the sampling intervals, which hold together at {settings.confidence * 100:g}%"
-                " confidence, rows are independent draws",
+                f" confidence, {draws} are independent draws",
             )
         )
         return MeasureResult(
@@ -248,7 +245,7 @@ class Observation:
             secrets=tuple(secret.name for secret in subject.secrets),
             reason=(self._stopped or reason) if verdict == "unknown" else None,
             requirements=verdicts,
-            population=Population("data", self.table.name, self.table.size),
+            population=Population("data", self.table.name, self.table.people),
             by_secret={name: self._reported(tally) for name, tally in self.alone.items()},
             raises=self._estimate(raises),
             regions=self.regions,
@@ -263,7 +260,7 @@ class Observation:
         for item, column in self.sample.rows.columns.items():
             if item not in self.subject.secrets and (count := np.count_nonzero(column.missing)):
                 value = column.value(int(column.missing.argmax()))
-                passed = f", and is {value} there" * (self.settings.decision is None)
+                passed = f", and is {value} there" if self.settings.decision is None else ""
                 warnings.append(
                     Caveat(
                         "missing-values",
@@ -276,8 +273,11 @@ class Observation:
             "in {} deserves it, so true positive rates are",
             "in {} is undeserving, so false positive rates are",
         )
-        for number, (counts, consequence) in enumerate(zip(tally.counts, consequences, strict=False)):
-            is_empty = (counts[:, 1] == 0) & ((tally.counts[0, :, 1] > 0) | (number == 0))
+        for number, (rates, consequence) in enumerate(zip(tally.rates, consequences, strict=False)):
+            is_empty = [
+                not rate.total and (number == 0 or among_all.total > 0)
+                for rate, among_all in zip(rates, tally.rates[0], strict=True)
+            ]
             if empty := [group_name(group) for group in itertools.compress(tally.groups, is_empty)]:
                 warnings.append(
                     Caveat(

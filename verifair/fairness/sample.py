@@ -1,42 +1,44 @@
 """What happens to each row of the data: whether it is counted, its outcome, its groups and its stratum."""
 
+import enum
 import itertools
 import math
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from verifair.errors import Undecided, VerifairError, disagreement
+from verifair.errors import Undecided, VerifairError
+from verifair.fairness.replay import RowReplay, kinds_of
 from verifair.fairness.values import MAX_GROUPS, MAX_SECRET_VALUES, require_few_groups, too_many_bands
-from verifair.ir.binding import bind, substituted
-from verifair.ir.domains import literal
-from verifair.ir.inputs import Input
+from verifair.ir.binding import substituted
+from verifair.ir.inputs import DomainSource, Input
 from verifair.ir.plain import comparable
 from verifair.ir.semantics.equality import same_outcome
 from verifair.ir.term import Term
-from verifair.ir.values import scalar_or_atom, terms_in
+from verifair.ir.values import Value, scalar_or_atom, terms_in
 from verifair.notes import Caveat, Reason
 from verifair.results.encoding import shown
-from verifair.tables.column import Categories, categories, is_missing
+from verifair.solve.candidates import completed
+from verifair.tables.column import SHARED_BY, Categories, categories, is_missing
+from verifair.tables.spellings import composed
 from verifair.targets.favorable import UNFAVORABLE, outcome_hint
-from verifair.targets.rows import RowValues
+from verifair.targets.rows import RowValues, assignment_for
 from verifair.targets.subject import Expression, Subject
-
-_SPOT_CHECKS = 2
 
 
 class Affected(NamedTuple):
     rows: Any
-    on_everybody: bool  # whether every value of the secrets was tried on every row
+    on_everybody: bool  # whether one value for each group was tried, on every row
 
 
 class Sample:
     def __init__(self, subject: Subject, rows: RowValues) -> None:
         self.subject, self.rows, self.terms = subject, rows, subject.terms
         terms = self.terms
-        self.missing = {secret: rows.columns[secret].missing for secret in subject.secrets}
+        self._secrets = {secret: rows.columns[secret].as_categories() for secret in subject.secrets}
+        self._unstated = {secret: rows.table.unstated(secret.name) for secret in subject.secrets}
+        self.missing = {secret: self._rows_without(secret) for secret in subject.secrets}
         others = (
             terms.and_(
                 subject.has_outcome, same_outcome(terms, subject.outcome, scalar_or_atom(terms, value))
@@ -63,7 +65,27 @@ class Sample:
         self._check_complete(cut & self.eligible)
         self._check_somebody(self.eligible & known)
         self._check_two_valued(returns & self.eligible & ~self.favorable, found[4 : len(roots)])
-        self._spot_check()
+        self.notes += self._notes_on_unstated()
+        self.replay = RowReplay(subject, rows, self.eligible, self.favorable, self.raises)
+        self.replay.spot_check()
+
+    def _is_a_group(self, secret: Input, level: Any) -> bool:
+        return not is_missing(level) and level not in self._unstated[secret]
+
+    def _rows_without(self, secret: Input) -> Any:
+        """Return the rows whose secret is missing, or says that it is not known."""
+        values = self._secrets[secret]
+        return ~np.array([self._is_a_group(secret, level) for level in values.levels])[values.codes]
+
+    def _notes_on_unstated(self) -> Iterator[Caveat]:
+        for secret, unstated in self._unstated.items():
+            if seen := [shown(level) for level in self._secrets[secret].levels if level in unstated]:
+                yield Caveat(
+                    "counted-apart",
+                    f"rows where {secret.name} is {' or '.join(seen)} are counted apart;"
+                    " a value that --domain lists is a group",
+                    secret.name,
+                )
 
     def _where(self, rows: Any) -> str:
         return f"{self.rows.table.name}, {self.rows.table.place(int(rows.argmax()))}"
@@ -90,7 +112,7 @@ class Sample:
             wanted = " and ".join([*(a.condition.where for a in subject.assumed), "has the secret"])
             raise VerifairError(
                 "no-pair",
-                f"there is nobody to measure: no row of {name} {'meets ' * bool(subject.assumed)}{wanted}",
+                f"there is nobody to measure: no row of {name} {'meets ' if subject.assumed else ''}{wanted}",
             )
         if self.raises[counted].all():
             raised = subject.replay(self.rows.person(int(counted.argmax()))).raised
@@ -106,22 +128,24 @@ class Sample:
         if any(not (losing & ~same).any() for same in equal_to[: len(equal_to) if takes_one else 2]):
             return
         odd = losing & ~equal_to[0]
-        seen = self.subject.replay(self.rows.person(int(odd.argmax()))).returned
+        subject, rows = self.subject, np.flatnonzero(odd)
+        kinds = self._kinds(subject.outcome, rows)
+        row = int(rows[np.argmax(kinds == np.bincount(kinds).argmax())])  # with the most common such outcome
+        seen = subject.replay(self.rows.person(row)).returned
+        # A rare outcome, such as an amount, is one person's own. A past decision is itself the faulty cell.
+        if subject.settings.show_rows or subject.settings.decision or np.bincount(kinds).max() >= SHARED_BY:
+            what, hint = shown(seen), outcome_hint(seen, shown(seen))
+        else:
+            what, hint = f"of type {type(seen).__name__}", outcome_hint(seen, "...")
         message = (
-            f"the outcome must be true or false, and is {shown(seen)} for {self._where(odd)};"
-            " say what is favorable with --outcome"
+            f"the outcome must be true or false, and is {what} for {self.rows.table.name},"
+            f" {self.rows.table.place(row)}; say what is favorable with --outcome"
         )
-        hint = outcome_hint(seen, shown(seen))
-        raise VerifairError("outcome-not-two-valued", message, hint, self.subject.program.span)
+        raise VerifairError("outcome-not-two-valued", message, hint, subject.program.span)
 
-    def _spot_check(self) -> None:
-        for chosen in (self.favorable, ~self.favorable):
-            for row in np.flatnonzero((chosen & self.eligible)[:10_000])[:_SPOT_CHECKS].tolist():
-                real = self.subject.replay(self.rows.person(row))
-                if (real.raised is None and real.returned == 1) != self.favorable[row]:
-                    raise Undecided(
-                        disagreement(f"the real program disagrees on {self.rows.table.place(row)}")
-                    )
+    def _kinds(self, value: Value, rows: Any) -> Any:
+        """Return a number for each of these rows, which is the same where the value's terms agree."""
+        return kinds_of(self.rows.evaluate(terms_in(value) or [self.terms.true], rows=rows), len(rows))
 
     def unknown(self, secrets: list[Input]) -> Any:
         """The rows that lack one of these secrets, or another that their groups are formed from."""
@@ -135,7 +159,7 @@ class Sample:
         bands, plain = self.subject.groupers(secrets)
         found = {text: self.levels_of(expression, counted) for text, expression in bands.items()}
         for secret in plain:
-            found[secret.name] = self._values_of(secret)
+            found[secret.name] = self._groups_of(secret)
             if len(found[secret.name].levels) > MAX_GROUPS:
                 message = f"`{secret.name}` has more than {MAX_GROUPS} values in {self.rows.table.name}"
                 raise VerifairError(
@@ -144,20 +168,34 @@ class Sample:
         require_few_groups(len(values.levels) for values in found.values())
         return found
 
-    def _values_of(self, secret: Input) -> Categories:
-        seen = self.rows.columns[secret].as_categories()
-        levels = [
-            level for level in dict.fromkeys([*secret.domain.listed, *seen.levels]) if not is_missing(level)
+    def _values_of(self, secret: Input) -> list[Any]:
+        levels = dict.fromkeys([*secret.domain.listed, *self._secrets[secret].levels])
+        return [level for level in levels if not is_missing(level)]
+
+    def _tried_values(self, secret: Input) -> list[Any]:
+        """Return the values that the spread tries. A target may treat `Decline to state` in its own way."""
+        levels = self._values_of(secret)
+        return [
+            level for level in levels if self._is_a_group(secret, level) or isinstance(level, str | enum.Enum)
         ]
-        positions = {level: position for position, level in enumerate(levels)}
-        return Categories(np.array([positions.get(level, 0) for level in seen.levels])[seen.codes], levels)
+
+    def _groups_of(self, secret: Input) -> Categories:
+        """Return each row's group. The Unicode forms of one name are one group, whatever the target does."""
+        joins_forms = self.subject.settings.is_gated and secret.source is not DomainSource.OPTION
+        group = {
+            level: composed(level) if joins_forms and type(level) is str else level
+            for level in self._values_of(secret)
+            if self._is_a_group(secret, level)
+        }
+        positions = {level: position for position, level in enumerate(dict.fromkeys(group.values()))}
+        seen = self._secrets[secret]
+        codes = np.array([positions[group[level]] if level in group else 0 for level in seen.levels])
+        return Categories(codes[seen.codes], list(positions))
 
     def levels_of(self, expression: Expression, counted: Any) -> Categories:
         """Rows whose terms agree have the same value, so one row of each kind is evaluated for real."""
-        rows, kinds = np.flatnonzero(counted), np.zeros(counted.sum(), np.int64)
-        for values in self.rows.evaluate(terms_in(expression.value) or [self.terms.true], rows=rows):
-            codes, distinct = pd.factorize(values, use_na_sentinel=False)
-            kinds = pd.factorize(kinds * len(distinct) + codes)[0]
+        rows = np.flatnonzero(counted)
+        kinds = self._kinds(expression.value, rows)
         examples = np.zeros(kinds.max() + 1, int)
         examples[kinds] = rows
         levels = None
@@ -177,7 +215,7 @@ class Sample:
         None if the values are too many to try, or if no two are ever compared.
         """
         subject, terms = self.subject, self.terms
-        values = [self._values_of(secret).levels for secret in secrets]
+        values = [self._tried_values(secret) for secret in secrets]
         if math.prod(map(len, values)) > MAX_SECRET_VALUES:
             yield from (None, None)
             return
@@ -185,7 +223,8 @@ class Sample:
         for chosen in itertools.product(*values):
             fixed: dict[Term, Term] = {}
             for secret, value in zip(secrets, chosen, strict=True):
-                fixed |= bind(terms, secret, scalar_or_atom(terms, value))[0]
+                known = completed(assignment_for(secret, value) or {}, secret.variables)
+                fixed |= {variable: terms.const(known[variable]) for variable in secret.variables}
             compared, wins, cut = (
                 substituted(terms, term, fixed) for term in (subject.eligible, subject.wins, subject.cut)
             )
@@ -196,17 +235,13 @@ class Sample:
                 )
             is_compared, is_alike, does_win, is_cut = self.rows.evaluate([compared, alike, wins, cut])
             if (unfinished := is_cut & is_compared & self.eligible).any():
-                raise Undecided(
-                    Reason(
-                        "limit-reached",
-                        f"the program cannot be followed for {self._where(unfinished)} with"
-                        f" {', '.join(map(literal, chosen))}",
-                    )
-                )
+                row = f"{self._where(unfinished)} with another {' and '.join(s.name for s in secrets)}"
+                raise Undecided(Reason("limit-reached", f"the program cannot be followed for {row}"))
             for tally, among in zip(tallies, (is_compared, is_compared & is_alike), strict=True):
                 tally += np.stack([among, among & does_win])
+        are_groups = values == [self._groups_of(secret).levels for secret in secrets]
         for runs, winning in tallies:
-            everybody = bool((runs[self.eligible] == math.prod(map(len, values))).all())
+            everybody = are_groups and bool((runs[self.eligible] == math.prod(map(len, values))).all())
             yield (
                 Affected((winning > 0) & (winning < runs), everybody)
                 if (runs[self.eligible] > 1).any()

@@ -41,11 +41,12 @@ class Group:
     sampling_interval: Estimate | None = None
     true_positive_rate: Estimate | None = None
     false_positive_rate: Estimate | None = None
+    weight: float | None = None  # the sum of its survey weights, which `selected` and `total` do not heed
 
 
 @dataclass(frozen=True)
 class Missing:
-    """The rows whose secret is missing. They are in no other figure."""
+    """The rows whose secret is missing or is not stated. They are in no other figure."""
 
     selected: int
     total: int
@@ -84,6 +85,7 @@ class Figures:
     strata: tuple["Stratum", ...] = ()
     # On data:
     missing: Missing | None = None
+    missing_rate: Estimate | None = None
     sampling_intervals: Mapping[str, Estimate] = field(default_factory=dict)
     is_labeled: bool = False
     equal_opportunity_difference: Estimate | None = None
@@ -159,8 +161,12 @@ def _group_report(group: Group, is_labeled: bool) -> dict[str, Any]:
     report = {"secret": jsonable(dict(group.secret)), "rate": estimate_report(group.rate)}
     if group.total is None:
         return report
-    estimates = ["sampling_interval", *["true_positive_rate", "false_positive_rate"] * is_labeled]
-    counts = {"selected": group.selected, "total": group.total}
+    estimates = ["sampling_interval"]
+    if is_labeled:
+        estimates += ["true_positive_rate", "false_positive_rate"]
+    counts: dict[str, Any] = {"selected": group.selected, "total": group.total}
+    if group.weight is not None:
+        counts["weight"] = group.weight
     return report | counts | {name: estimate_report(getattr(group, name)) for name in estimates}
 
 
@@ -172,6 +178,8 @@ def _figures_report(figures: Figures) -> dict[str, Any]:
     if figures.missing is not None:
         intervals = {name: estimate_report(interval) for name, interval in figures.sampling_intervals.items()}
         report |= {"missing": asdict(figures.missing), "sampling_intervals": intervals}
+    if figures.missing_rate is not None:
+        report["missing_rate"] = estimate_report(figures.missing_rate)
     strata = [{"given": jsonable(stratum.given)} | _figures_report(stratum) for stratum in figures.strata]
     return report | ({"strata": strata} if strata else {})
 
@@ -215,8 +223,10 @@ def _measure_page(result: MeasureResult) -> Page:
 
 def _figures(page: Page, figures: Figures, explained: bool) -> None:
     headings = ["group", "favorable"]
-    headings += ["", "rows", "sampling interval"] * (figures.missing is not None)
-    headings += ["true positive", "false positive"] * figures.is_labeled
+    if figures.missing is not None:
+        headings += ["", "rows", "sampling interval"]
+    if figures.is_labeled:
+        headings += ["true positive", "false positive"]
     rows: list[list[Piece]] = [
         [(heading, "bold") for heading in headings],
         *(_group_row(group, figures.is_labeled) for group in figures.groups),
@@ -225,7 +235,7 @@ def _figures(page: Page, figures: Figures, explained: bool) -> None:
         rows.append(
             [
                 "secret missing",
-                "",
+                described(figures.missing_rate)[0] if figures.missing_rate else "",
                 "",
                 f"{figures.missing.selected:,} of {figures.missing.total:,}",
                 ("counted apart", "dim"),

@@ -3,12 +3,13 @@
 import decimal
 import operator
 from collections.abc import Callable, Mapping
+from datetime import date
 from typing import Any
 
 from verifair.errors import Code, VerifairError, first_line
 from verifair.ir.decimal_context import context_with
 from verifair.ir.semantics.operators import BINARY, ORDER
-from verifair.spec.conditions import FUNCTIONS, Condition, Node
+from verifair.spec.conditions import FUNCTIONS, Condition, Node, as_dates
 
 _UNARY: dict[str, Callable[[Any], Any]] = {"-": operator.neg, "+": operator.pos, "~": operator.invert}
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
@@ -44,6 +45,11 @@ def checked_value(condition: Condition, names: Mapping[str, object]) -> Any:
 
 
 def value_of(condition: Condition, names: Mapping[str, object]) -> Any:
+    def beside(other: Any, node: Node, value: Any) -> Any:
+        """Return one side of a comparison. Beside a date, the texts that are written out are dates."""
+        dated = as_dates(node) if type(other) is date else None
+        return value if dated is None else evaluate(dated)
+
     def evaluate(node: Node) -> Any:
         if node.kind == "name":
             return names[node.detail]
@@ -56,7 +62,8 @@ def value_of(condition: Condition, names: Mapping[str, object]) -> Any:
         for index, operand in enumerate(node.operands[1:]):
             if node.kind == "comparison":
                 right = evaluate(operand)
-                if not _COMPARISONS[node.detail[index]](left, right):
+                sides = beside(right, node.operands[index], left), beside(left, operand, right)
+                if not _COMPARISONS[node.detail[index]](*sides):
                     return False
                 left = right
             elif bool(left) == (node.kind == "disjunction"):

@@ -1,9 +1,12 @@
 """A condition with its names resolved, ready to evaluate on terms or on real values."""
 
+import contextlib
 import enum
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 from verifair.errors import VerifairError, suggestion
@@ -53,6 +56,21 @@ def constants_in(node: Node) -> list[Any]:
         if node.kind == "constant"
         else [each for part in node.operands for each in constants_in(part)]
     )
+
+
+def as_dates(node: Node) -> Node | None:
+    """Return a text, or a collection of texts, as it is read beside a date. Anything else gives None."""
+    if node.kind in ("tuple", "list", "set"):
+        parts = [as_dates(part) for part in node.operands]
+        dated = tuple(new or old for new, old in zip(parts, node.operands, strict=True))
+        return Node(node.kind, dated) if any(parts) else None
+    if node.kind != "constant" or not isinstance(node.detail, str):
+        return None
+    with contextlib.suppress(ValueError):
+        if re.fullmatch(r"\d{4}-\d\d-\d\d", node.detail):
+            return Node("constant", detail=date.fromisoformat(node.detail))
+    message = f'"{node.detail}" is compared with a date, and is none'
+    raise VerifairError("bad-expression", message, 'write it as "1980-01-31", or compare `.year`')
 
 
 def names_in(text: str) -> set[str]:

@@ -3,9 +3,12 @@
 import difflib
 import enum
 import functools
+import unicodedata
 from collections.abc import Mapping
+from datetime import date
 
 from verifair.errors import VerifairError, suggestion, unsupported
+from verifair.ir.boxed import Boxed
 from verifair.ir.builder import Terms
 from verifair.ir.decimal_context import context_note
 from verifair.ir.domains import literal
@@ -32,7 +35,7 @@ from verifair.ir.values import (
     type_of,
     walk,
 )
-from verifair.spec.conditions import Condition, Node
+from verifair.spec.conditions import Condition, Node, as_dates
 
 
 def behavior_of(terms: Terms, condition: Condition, names: Mapping[str, Value]) -> Behavior:
@@ -72,7 +75,7 @@ class _Evaluation:
                 [functools.partial(self.of, part) for part in node.operands],
             )
         if node.kind == "comparison":
-            return self._chain(self.of(node.operands[0]), node.detail, node.operands[1:])
+            return self._chain(self.of(node.operands[0]), node.detail, node.operands)
         return self._strict(node, [self.of(operand) for operand in node.operands])
 
     def _strict(self, node: Node, values: list[Value]) -> Value:
@@ -103,9 +106,30 @@ class _Evaluation:
                 )
         return items(terms, list if node.kind == "list" else tuple, values)
 
-    def _chain(self, left: Value, symbols: tuple[str, ...], rest: tuple[Node, ...]) -> Value:
+    def _chain(self, left: Value, symbols: tuple[str, ...], nodes: tuple[Node, ...]) -> Value:
+        """Evaluate a chain of comparisons. `left` is the value of the first node."""
         machine, terms, symbol = self.machine, self.terms, symbols[0]
-        right = self.of(rest[0])
+        right = self.of(nodes[1])
+        if _may_be_a_date(terms, left) and (dated := as_dates(nodes[1])):
+            later = self.of(dated)
+            holds = machine.cases(
+                left, lambda one: self._compare(symbol, one, later if _is_date(one) else right)
+            )
+        elif _may_be_a_date(terms, right) and (dated := as_dates(nodes[0])):
+            earlier = self.of(dated)
+            holds = machine.cases(
+                right, lambda one: self._compare(symbol, earlier if _is_date(one) else left, one)
+            )
+        else:
+            holds = self._compare(symbol, left, right)
+        if len(symbols) == 1:
+            return holds
+        return machine.branch(
+            truth(terms, holds), lambda: self._chain(right, symbols[1:], nodes[1:]), lambda: terms.false
+        )
+
+    def _compare(self, symbol: str, left: Value, right: Value) -> Term:
+        machine, terms = self.machine, self.terms
         if symbol not in ("is", "is not"):
             _check_records(left, right)
         if symbol in ("is", "is not"):
@@ -119,10 +143,7 @@ class _Evaluation:
                 self._check_spelling(left, right)
                 self._check_spelling(right, left)
             holds = operators.compare(machine, symbol, left, right)
-        holds = terms.not_(holds) if "not" in symbol else holds
-        if len(rest) == 1:
-            return holds
-        return machine.branch(holds, lambda: self._chain(right, symbols[1:], rest[1:]), lambda: terms.false)
+        return terms.not_(holds) if "not" in symbol else holds
 
     def _attribute(self, owner: Value, name: str) -> Value:
         known: list[str] = []
@@ -196,6 +217,11 @@ class _Evaluation:
                 if option.range.choices is None:
                     return
                 known += option.range.choices
+        if text not in known and unicodedata.normalize("NFC", text) in [
+            unicodedata.normalize("NFC", each) for each in known
+        ]:
+            message = f'the value has "{text}" only in another Unicode form'
+            raise VerifairError("unknown-name", message, "copy it from the data")
         close = difflib.get_close_matches(
             text.casefold(), [choice.casefold() for choice in known], cutoff=0.8
         )
@@ -209,6 +235,14 @@ def _check_records(*operands: Value) -> None:
     classes = [cls for each in found for cls in each]
     if sum(map(bool, found)) > 1 or not all(map(equals_only_records, classes)):
         raise unsupported(f"comparing a `{classes[0].__name__}`", "compare its fields, or use `is None`")
+
+
+def _is_date(value: Value) -> bool:
+    return isinstance(value, Boxed) and value.cls is date
+
+
+def _may_be_a_date(terms: Terms, value: Value) -> bool:
+    return any(_is_date(option) for _, option in alternatives(terms, value))
 
 
 def _is_literal(value: Value) -> bool:

@@ -2,15 +2,18 @@
 
 import math
 from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from verifair.ir.domains import AnyText, Domain, Interval, Listed, listing, union
+from verifair.ir.domains import AnyText, Domain, Interval, Listed, Stepped, listing, union
 from verifair.ir.limits import EXACT_INTEGERS
 
+SHARED_BY = 5  # rows; a rarer value may single somebody out, and is not quoted
 _MAX_LISTED = 5_000  # texts; with more, the domain is every string
 
 
@@ -22,7 +25,11 @@ def in_order(value: Any) -> tuple[int, Any]:
     """A key that sorts values of any kinds, with the missing ones last."""
     if is_missing(value):
         return 3, 0
-    return (0, value) if isinstance(value, int | float) else (1, value) if isinstance(value, str) else (2, 0)
+    if isinstance(value, int | float | Decimal):
+        return 0, value
+    if isinstance(value, str | date):
+        return 1, value if isinstance(value, str) else value.isoformat()
+    return 2, 0
 
 
 @dataclass(eq=False)
@@ -32,6 +39,18 @@ class Categories:
 
     @cached_property
     def domain(self) -> Domain:
+        """The levels themselves, or a range for dates, decimals and integers as long as account numbers."""
+        given = [level for level in self.levels if not is_missing(level)]
+        gaps = Listed(tuple(level for level in self.levels if is_missing(level)))
+        kinds = set(map(type, given))
+        if kinds == {date}:
+            return union([Stepped(date, given[0].toordinal(), given[-1].toordinal()), gaps])
+        if kinds == {Decimal} and len(exponents := {level.as_tuple().exponent for level in given}) == 1:
+            whole = Stepped(Decimal, places=-exponents.pop())
+            lo, hi = (int(whole.count(level)) for level in (given[0], given[-1]))
+            return union([Stepped(Decimal, lo, hi, whole.places), gaps])
+        if kinds == {int} and max(-given[0], given[-1]) > EXACT_INTEGERS:
+            return union([Interval(int, given[0], given[-1]), gaps])
         if len(self.levels) > _MAX_LISTED and any(type(level) is str for level in self.levels):
             return union([AnyText(), Listed(tuple(level for level in self.levels if type(level) is not str))])
         return listing(self.levels)
@@ -69,7 +88,8 @@ class Numbers:
             finite = self.values[np.isfinite(self.values)]
             lo, hi = (finite.min(), finite.max()) if len(finite) else (1, 0)
             odd = [end for end in (-math.inf, math.inf) if (self.values == end).any()]
-            odd += [self.absent] * bool(self.missing.any())
+            if self.missing.any():
+                odd.append(self.absent)
         return union([Interval(self.sort, self.sort(lo), self.sort(hi)), Listed(tuple(odd))])
 
     @property

@@ -1,31 +1,32 @@
 """Opens a data file by what it holds, or takes a data frame."""
 
+import contextlib
 import io
 import os
-from collections.abc import Collection
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from verifair.deadline import Exhausted
 from verifair.errors import VerifairError, require_extra, unreadable
 from verifair.files import noted
 from verifair.host import ignored_warnings
 from verifair.notes import Caveat
+from verifair.tables.compressed import MAX_BYTES, unpacked
 from verifair.tables.delimited import read_delimited
+from verifair.tables.frames import as_pandas, grid_of_frame, read_stata
 from verifair.tables.grid import Grid, without_blank_rows
-from verifair.tables.header import LOOKED_AT, header_position, names_an_anchor
+from verifair.tables.header import LOOKED_AT, Names, header_position, names_an_anchor, with_checked_header
+from verifair.tables.json_rows import is_json, read_json
+from verifair.tables.text import decoded
 
-MAX_BYTES = 2 * 1024**3
 
-
-def read_grid(source: object, anchors: Collection[str]) -> Grid:
-    if isinstance(source, pd.DataFrame):
-        return _of_frame("the data", source)
+def read_grid(source: object, names: Names) -> Grid:
+    """Return the cells of a path or a data frame."""
     if not isinstance(source, str | os.PathLike):
-        raise VerifairError(
-            "bad-option", f"`data` must be a path or a pandas data frame, not a `{type(source).__name__}`"
-        )
+        return grid_of_frame("the data", as_pandas(source), names)
     name = os.fspath(source)
     try:
         if Path(name).stat().st_size > MAX_BYTES:
@@ -37,44 +38,57 @@ def read_grid(source: object, anchors: Collection[str]) -> Grid:
         content = noted("data", name, Path(name).read_bytes())
     except OSError as error:
         raise unreadable(name, error) from None
+    with _as_bad_data(name):
+        content = unpacked(name, content)
+        if grid := _read_binary(name, content, names):
+            return grid
+    text = decoded(name, content)
+    del content
+    if is_json(name, text.content):
+        with _as_bad_data(name):
+            return read_json(name, text, names)
+    return read_delimited(name, text, names)
+
+
+@contextlib.contextmanager
+def _as_bad_data(name: str) -> Iterator[None]:
+    """Report whatever a library raises as a damaged file, for which libraries have no one class."""
     try:
-        if content.startswith(b"PAR1"):
-            require_extra("pyarrow", "parquet", "reading Parquet")
-            return _of_frame(name, pd.read_parquet(io.BytesIO(content)))
-        if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            return _of_workbook(name, content, anchors)
-    except VerifairError:
+        with ignored_warnings():
+            yield
+    except (VerifairError, MemoryError, Exhausted):
         raise
-    except Exception as error:  # these libraries have no one class for a damaged file
+    except Exception as error:
         raise VerifairError("bad-data", f"cannot read {name}: {str(error)[:200]}") from None
-    return read_delimited(name, content, anchors)
 
 
-def _of_frame(name: str, frame: Any) -> Grid:
-    if any(level is not None and level not in frame.columns for level in frame.index.names):
-        frame = frame.reset_index(allow_duplicates=True)
-    return Grid(
-        name, [str(header) for header in frame.columns], frame, lambda row: f"row {row}", is_typed=True
-    )
+def _read_binary(name: str, content: bytes, names: Names) -> Grid | None:
+    if content.startswith(b"PAR1"):
+        require_extra("pyarrow", "parquet", "reading Parquet")
+        return grid_of_frame(name, pd.read_parquet(io.BytesIO(content)), names)
+    if content.startswith((b"ARROW1\0", b"FEA1")):
+        require_extra("pyarrow", "parquet", "reading Feather")
+        return grid_of_frame(name, pd.read_feather(io.BytesIO(content)), names)
+    # Before version 13, a Stata file starts with its format's number, its byte order and a 1.
+    if content.startswith(b"<stata_dta>") or content[1:3] in (b"\x01\x01", b"\x02\x01"):
+        return read_stata(name, content, names)
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return _read_workbook(name, content, names)
+    return None
 
 
-def _of_workbook(name: str, content: bytes, anchors: Collection[str]) -> Grid:
+def _read_workbook(name: str, content: bytes, names: Names) -> Grid:
+    """Return the one sheet that can be the data. The others lack the columns that are asked for."""
     require_extra("python_calamine", "excel", "reading Excel")
-    with ignored_warnings():
-        sheets = pd.read_excel(
-            io.BytesIO(content),
-            sheet_name=None,
-            header=None,
-            dtype=object,
-            na_filter=False,
-            engine="calamine",
-        )
-    grids = {
-        title: grid for title, cells in sheets.items() if (grid := _of_sheet(name, title, cells, anchors))
-    }
-    fitting = [title for title, grid in grids.items() if names_an_anchor(grid.headers, anchors)] or list(
-        grids
+    sheets = pd.read_excel(
+        io.BytesIO(content), sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
     )
+    grids = {title: grid for title, cells in sheets.items() if (grid := _of_sheet(name, title, cells, names))}
+    if names.columns:
+        fitting = [title for title, grid in grids.items() if grid.cells.shape[1] == len(names.columns)]
+    else:
+        fitting = [title for title, grid in grids.items() if names_an_anchor(grid.headers, names.anchors)]
+    fitting = fitting or list(grids)
     if not fitting:
         raise VerifairError("bad-data", f"{name} is empty")
     if len(fitting) > 1:
@@ -82,12 +96,13 @@ def _of_workbook(name: str, content: bytes, anchors: Collection[str]) -> Grid:
         raise VerifairError("bad-data", message, "save the one that you mean as a file of its own")
     if len(grids) > 1:
         grids[fitting[0]].notes.append(Caveat("one-sheet", f"only the sheet {fitting[0]} of {name} was read"))
-    return grids[fitting[0]]
+    return with_checked_header(grids[fitting[0]], names)
 
 
-def _of_sheet(name: str, title: str, cells: Any, anchors: Collection[str]) -> Grid | None:
+def _of_sheet(name: str, title: str, cells: Any, names: Names) -> Grid | None:
     start = [[str(cell) for cell in row] for row in cells.iloc[:LOOKED_AT].to_numpy()]
-    if (position := header_position(start, anchors)) is None:
+    if (position := header_position(start, names.anchors)) is None:
         return None
-    body = without_blank_rows(cells.iloc[position + 1 :])
-    return Grid(name, start[position], body, lambda row: f"row {body.index[row] + 1} of the sheet {title}")
+    headers = list(names.columns) or start[position]
+    body = without_blank_rows(cells if names.columns else cells.iloc[position + 1 :])
+    return Grid(name, headers, body, lambda row: f"row {body.index[row] + 1} of the sheet {title}")

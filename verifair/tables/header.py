@@ -1,17 +1,39 @@
 """Finds the row of column names below any titles, and matches names as people vary them."""
 
+import dataclasses
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from verifair.errors import VerifairError
+from verifair.tables.dates import looks_like_a_date
+from verifair.tables.grid import Grid
+from verifair.tables.markers import is_marker
+from verifair.tables.numbers import is_amount
 
 LOOKED_AT = 200  # rows
 
 
+class Names(NamedTuple):
+    """What is known of the column names before a file is opened."""
+
+    anchors: frozenset[str] = frozenset()  # that the header is likely to hold, such as the secret
+    columns: tuple[str, ...] = ()  # all of them, for a file that has no header
+
+
 def folded(name: str) -> str:
-    """The same for names that differ only in case, spacing, dashes and underscores."""
+    """Return a key that is the same for names that differ only in case, spacing, dashes and underscores."""
     visible = "".join(c for c in unicodedata.normalize("NFKC", name) if unicodedata.category(c) != "Cf")
     return re.sub(r"[\s_-]+", "_", visible.strip().casefold())
+
+
+def words_in(name: str) -> list[str]:
+    """Return the words of a name in lower case: `applicant.AgeYears` has three."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
 def names_an_anchor(row: Sequence[str], anchors: Collection[str]) -> bool:
@@ -20,7 +42,7 @@ def names_an_anchor(row: Sequence[str], anchors: Collection[str]) -> bool:
 
 
 def header_position(rows: Sequence[Sequence[str]], anchors: Collection[str]) -> int | None:
-    """The first row that is about as full as the data. One that names an anchor, such as the secret, wins."""
+    """Return the first row that is about as full as the data. One that names an anchor is preferred."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     counts = Counter(count for count in filled if count)
     if not counts:
@@ -29,3 +51,74 @@ def header_position(rows: Sequence[Sequence[str]], anchors: Collection[str]) -> 
     full = [position for position, count in enumerate(filled) if 2 * count > usual]
     named = [position for position in full if names_an_anchor(rows[position], anchors)]
     return (named or full)[0]
+
+
+def with_checked_header(grid: Grid, names: Names) -> Grid:
+    """Return the grid, once it is clear that no person was taken for the header, nor a header for one."""
+    if names.columns:
+        require_a_name_for_each_column(grid.name, grid.cells.shape[1], names)
+        return _without_own_header(grid) if len(grid.cells) else grid
+    if _is_a_person(grid, names.anchors):
+        raise VerifairError(
+            "missing-column",
+            f"{grid.name} has no header: its first row looks like data",
+            f"name its {len(grid.headers)} columns with --columns, as in --columns sex,age,income",
+        )
+    return grid
+
+
+def require_a_name_for_each_column(name: str, width: int, names: Names) -> None:
+    if width != len(names.columns):
+        message = f"--columns gives {len(names.columns)} names, and {name} has {width} columns"
+        raise VerifairError("bad-option", message, "give one name for each column, in their order")
+
+
+def _is_a_person(grid: Grid, anchors: Collection[str]) -> bool:
+    """Return whether the row that was taken for the header is like the rows below it."""
+    filled = {position: text.strip() for position, text in enumerate(grid.headers) if text.strip()}
+    if list(filled.values()) == [str(number) for number in range(len(filled))]:
+        return False  # pandas writes these for columns that have no names
+    below = grid.cells.iloc[:LOOKED_AT]
+    odd = [text for position, text in filled.items() if not _belongs(text, below.iloc[:, position])]
+    if names_an_anchor(odd, anchors):
+        return False
+    has_a_title = any(_heads_figures(text, below.iloc[:, position]) for position, text in filled.items())
+    return len(odd) < len(filled) and not has_a_title
+
+
+def _without_own_header(grid: Grid) -> Grid:
+    """For a file that `--columns` names. A first row of just those names is dropped."""
+    first, below = [str(cell).strip() for cell in grid.cells.iloc[0]], grid.cells.iloc[1:]
+    if list(map(folded, first)) == list(map(folded, grid.headers)):
+        rest = grid.without(np.arange(len(grid.cells)) == 0)
+        return dataclasses.replace(rest, cells=rest.cells.infer_objects()) if grid.is_typed else rest
+    columns = [(text, below.iloc[:, position]) for position, text in enumerate(first) if text]
+    odd = [(text, cells) for text, cells in columns if not _belongs(text, cells)]
+    is_header = (
+        (len(first) > 2 and first == [str(number) for number in range(len(first))] and not grid.is_typed)
+        or names_an_anchor([text for text, _ in odd], grid.headers)
+        or any(_heads_figures(text, cells.iloc[:LOOKED_AT]) for text, cells in odd)
+        or (len(odd) == len(columns) and any(2 * cells.nunique() <= len(cells) > 0 for _, cells in odd))
+    )
+    if is_header:
+        raise VerifairError(
+            "bad-data",
+            f"{grid.name}, {grid.place(0)}: this looks like a header or a title, and not like a person",
+            "--columns is for a file that has no header; leave it out, or remove that row",
+        )
+    return grid
+
+
+def _is_figure(text: str) -> bool:
+    return is_amount(text) or looks_like_a_date(text)
+
+
+def _belongs(text: str, cells: Any) -> bool:
+    """Return whether a cell could be one of a column's values."""
+    return _is_figure(text) or is_marker(text) or any(str(cell).strip() == text for cell in cells)
+
+
+def _heads_figures(text: str, cells: Any) -> bool:
+    """Return whether a cell is a word that stands above numbers or dates."""
+    given = [each for each in (str(cell).strip() for cell in cells) if not is_marker(each)]
+    return bool(given) and not _belongs(text, ()) and all(map(_is_figure, given))

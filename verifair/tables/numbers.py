@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from typing import Literal
+from decimal import Decimal
+from typing import Literal, NamedTuple
 
 Mark = Literal[".", ","]
 
@@ -24,6 +25,40 @@ _TO_PLAIN = {
 }
 _INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 
+PERCENT = "%"
+_CURRENCY = (
+    r"(?:[A-Z]{0,2}\$|[\u00a3\u00a5\u20a0-\u20bf]|kr\.?|z\u0142|K\u010d"
+    r"|USD|EUR|GBP|CHF|CAD|AUD|NZD|JPY|CNY|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|ZAR)"
+)
+_AMOUNT = re.compile(
+    rf"(?P<outer>[-+{_MINUS}(]?)\s*(?P<before>{_CURRENCY}?)\s*(?P<inner>[-+{_MINUS}(]?)"
+    rf"(?P<digits>[\d.,][\d.,{_SPACES}]*?)\s*(?P<after>{_CURRENCY}|%|)(?P<close>\)?)"
+)
+
+
+class Amount(NamedTuple):
+    """A number as it is written, and the currency or percent sign that stood beside it."""
+
+    number: str
+    unit: str = ""
+
+
+def amount_in(text: str) -> Amount | None:
+    """Return the parts of a text such as `12`, `$45,000`, `7.5%` or, as accounts write a loss, `(300)`."""
+    if is_number(text):
+        return Amount(text)
+    if not (found := _AMOUNT.fullmatch(text)) or (found["before"] and found["after"]):
+        return None
+    sign = found["outer"] + found["inner"]
+    if len(sign) > 1 or (sign == "(") != bool(found["close"]):
+        return None
+    number = sign.replace("(", "-") + found["digits"]
+    return Amount(number, found["before"] or found["after"]) if is_number(number) else None
+
+
+def is_amount(text: str) -> bool:
+    return amount_in(text) is not None
+
 
 def number_in(text: str, mark: Mark) -> int | float | None:
     if not _PATTERNS[mark].fullmatch(text):
@@ -32,12 +67,17 @@ def number_in(text: str, mark: Mark) -> int | float | None:
     return int(plain) if plain.lstrip("+-").isdigit() and len(plain) < 300 else float(plain)
 
 
+def decimal_in(text: str, mark: Mark) -> Decimal:
+    """Return a number with just the digits that are written. The text must be a number with that mark."""
+    return Decimal(text.translate(_TO_PLAIN[mark]))
+
+
 def is_number(text: str) -> bool:
     return number_in(text, ".") is not None or number_in(text, ",") is not None
 
 
 def telling(texts: Iterable[str]) -> dict[Mark, str]:
-    """For each decimal mark, a number that can be read only with it."""
+    """Return, for each decimal mark, a number that can be read only with it."""
     found: dict[Mark, str] = {}
     for text in texts:
         if "." in text or "," in text:

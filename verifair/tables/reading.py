@@ -1,284 +1,230 @@
 """Reads the cells of one column as the kind of thing that a program or model expects there."""
 
 import enum
+import itertools
 import math
-from collections import defaultdict
-from collections.abc import Callable
+from datetime import date
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from verifair.errors import VerifairError
-from verifair.ir.domains import AnyText, Domain, Interval, literal
-from verifair.notes import Caveat
+from verifair.ir.domains import literal
+from verifair.ir.limits import EXACT_INTEGERS
+from verifair.tables import gaps
+from verifair.tables.amounts import FileMarks, read_decimals, read_numbers
+from verifair.tables.cells import Cells, Role
 from verifair.tables.column import Column, categories, numbers
-from verifair.tables.grid import Grid
-from verifair.tables.numbers import Mark, is_number, number_in, telling
+from verifair.tables.dates import looks_like_a_date, read_dates, time_of_day
+from verifair.tables.header import LOOKED_AT
+from verifair.tables.markers import DeclaredMissing, is_marker
+from verifair.tables.numbers import Amount, amount_in, is_number, number_in
+from verifair.tables.spellings import TRUTHS, KnownValues, matched_with_known, unified
 
-_MISSING = frozenset(["", "?", "-", "--", ".", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "\\n"])
-_TRUTHS = dict.fromkeys(["true", "yes", "y", "t", "1"], True) | dict.fromkeys(
-    ["false", "no", "n", "f", "0"], False
-)
-
-
-def _spelling(text: str) -> str:
-    return " ".join(text.split()).casefold()
+_MISSING = object()  # until it is known what a missing value is to the program
 
 
 class ColumnReader:
-    """`file_marks` gives the other columns' decimal marks."""
+    """Works on the distinct cells of a column. Most steps map the codes of some cells to their values."""
 
-    def __init__(
-        self,
-        grid: Grid,
-        position: int,
-        expected: Domain | None,
-        is_secret: bool,
-        file_marks: Callable[[], dict[Mark, str]],
-    ) -> None:
-        self._grid, self._header, self._file_marks = grid, grid.headers[position].strip(), file_marks
-        self._cells = grid.cells.iloc[:, position]
-        parts, listed = (expected.parts, expected.listed) if expected else ((), ())
-        sorts = {part.sort for part in parts if isinstance(part, Interval)}
-        self._is_free = expected is None
-        takes_nan = any(value != value for value in listed)
-        self._absent = None if None in listed and not takes_nan else math.nan
-        self._tells_none = None in listed and takes_nan  # as an encoder does that has seen both
-        self._known = [value for value in listed if value is not None and value == value]
-        self._takes_text = any(isinstance(part, AnyText) for part in parts)
-        self._takes_only_integers = sorts == {int}
-        self._takes_range, self._as_floats = bool(sorts), sorts == {float}
-        # "NA" may be a country. It stays text for code that takes any, and where a frame has its own NaN.
-        keeps_text = not is_secret and (self._takes_text or (self._is_free and grid.is_typed))
-        self._markers = frozenset([""]) if keeps_text else _MISSING
-        self._codes: Any = None
-        self.notes: list[Caveat] = []
+    def __init__(self, cells: Cells, file_marks: FileMarks) -> None:
+        self._cells, self._use, self._file_marks = cells, cells.use, file_marks
+        self._known = KnownValues(cells.use.known)
+        self._declared_missing = DeclaredMissing(cells.options.missing)
+        self._takes_range = bool(cells.use.sorts)
+        self._as_floats = cells.use.sorts == {float}
+        # What the target never sees can be read for what it means, whatever type it is stored as.
+        self._goes_by_meaning = cells.use.role is Role.CONDITION and cells.options.is_gated
 
     def read(self) -> Column:
-        cells = self._cells
-        if cells.dtype.kind in "iuf" and (self._takes_range or self._is_free):
-            values = cells.to_numpy(float, na_value=np.nan) if cells.hasnans else cells.to_numpy()
-            return numbers(values, self._as_floats, self._absent)
-        try:
-            self._codes, distinct = pd.factorize(cells.to_numpy() if cells.dtype == object else cells)
-        except (TypeError, NotImplementedError):
-            raise VerifairError(
-                "bad-data", f"{self._grid.name}: the cells of {self._header} are not single values"
-            ) from None
-        raw = [cell.item() if isinstance(cell, np.generic) else cell for cell in distinct.tolist()]
-        raw += [""] * bool(self._codes.min() < 0)  # code -1
-        if self._takes_range and not self._known and (quick := self._plain_numbers(raw)) is not None:
-            return numbers(quick[self._codes], self._as_floats, self._absent)
-        values = self._meanings(raw)
-        if self._tells_none and cells.dtype == object and (nones := np.equal(cells.to_numpy(), None)).any():  # type: ignore[call-overload]
-            self._codes = np.where(nones, len(values), self._codes % len(values))
-            present, self._codes = np.unique(self._codes, return_inverse=True)
-            values = [[*values, None][code] for code in present]
-        if self._is_free and isinstance(cells.dtype, pd.CategoricalDtype):
-            return categories(self._codes, values)
-        given = [value for value in values if value is not self._absent]
-        is_numeric = all(
-            type(value) in (int, float) or (self._takes_range and type(value) is bool) for value in given
-        )
-        if (
-            given
-            and is_numeric
-            and (self._takes_range or self._is_free)
-            and all(abs(v) <= 2**53 or type(v) is float for v in given)
-        ):
-            column = np.array([math.nan if value is self._absent else value for value in values])
-            return numbers(column[self._codes], self._as_floats, self._absent)
-        return categories(self._codes, values)
+        cells, use = self._cells, self._use
+        series = cells.series
+        if series.dtype.kind in "iuf" and (self._takes_range or use.is_free):
+            return self._numbers(
+                series.to_numpy(float, na_value=np.nan) if series.hasnans else series.to_numpy()
+            )
+        if self._takes_range and not use.known and (quick := self._plain_numbers()) is not None:
+            return self._numbers(quick[cells.codes])
+        meanings = self._meanings()
+        given = [value for value in meanings if value is not _MISSING]
+        if self._are_numbers(given) and not (use.is_free and isinstance(series.dtype, pd.CategoricalDtype)):
+            by_code = np.array([math.nan if value is _MISSING else value for value in meanings])
+            return self._numbers(by_code[cells.codes])
+        # No date or decimal is NaN, and `is None` is how a condition or a program asks for them.
+        absent = None if given and type(given[0]) in (date, Decimal) and not use.takes_nan else use.absent
+        codes, values = cells.codes, [absent if value is _MISSING else value for value in meanings]
+        if use.takes_none and use.takes_nan and series.dtype == object:  # as an encoder that has seen both
+            nones = np.equal(series.to_numpy(), None)  # type: ignore[call-overload]
+            present, codes = np.unique(np.where(nones, len(values), codes), return_inverse=True)
+            values = [values[code] if code < len(values) else None for code in present]
+        column = categories(codes, values)
+        return gaps.with_stand_ins_settled(cells, column) if absent is None else column
 
-    def _plain_numbers(self, raw: list[Any]) -> Any:
-        """The usual case, in one step: digits and decimal points, in a file that is separated by commas."""
-        if self._grid.separator != "," or "".join(raw).strip("0123456789.-+e"):
+    def _numbers(self, values: Any) -> Column:
+        if (is_missing := np.isin(values, self._declared_missing.numbers)).any():
+            values = np.where(is_missing, np.nan, values)
+        return gaps.with_stand_ins_settled(self._cells, numbers(values, self._as_floats, self._use.absent))
+
+    def _are_numbers(self, values: list[Any]) -> bool:
+        """Return whether the values are to be held as an array of numbers, in which each is exact."""
+        kinds = (int, float, bool) if self._takes_range else (int, float)
+        return (
+            bool(values)
+            and (self._takes_range or self._use.is_free)
+            and all(type(v) in kinds and (type(v) is float or abs(v) <= EXACT_INTEGERS) for v in values)
+        )
+
+    def _plain_numbers(self) -> Any:
+        """Read the usual case in one step: digits and decimal points, in a file that commas separate."""
+        if self._cells.grid.separator != "," or "".join(self._cells.distinct).strip("0123456789.-+e"):
             return None
         try:
-            values = np.array([float(text or "nan") for text in raw])
+            values = np.array([float(text or "nan") for text in self._cells.distinct])
         except ValueError:
             return None
-        return None if (np.abs(values) >= 2**53).any() else values
+        return None if (np.abs(values) >= EXACT_INTEGERS).any() else values
 
-    def _meanings(self, raw: list[Any]) -> list[Any]:
-        spellings = self._spellings()
+    def _meanings(self) -> list[Any]:
+        """Return the value of each distinct cell."""
+        cells, use = self._cells, self._use
         values: dict[int, Any] = {}
         texts: dict[int, str] = {}
-        for code, cell in enumerate(raw):
-            if not isinstance(cell, bool | int | float | str | enum.Enum):
-                cell = str(cell).removesuffix(" 00:00:00")  # a spreadsheet keeps a date as its midnight
-            if not isinstance(cell, str) or isinstance(cell, enum.Enum):
-                values[code] = self._of_value(cell, spellings)
-            elif found := self._known_as(code, cell, spellings):
-                values[code] = found[0]
-            elif _spelling(cell) in self._markers:
-                values[code] = self._absent
-                if cell.strip():
-                    self.notes.append(
-                        Caveat(
-                            "read-as-missing",
-                            f"{literal(cell.strip())} in {self._header} was read as missing",
-                        )
-                    )
+        is_stepped = use.takes(date) or use.takes(Decimal)
+        for code, cell in enumerate(cells.distinct):
+            if cell in self._declared_missing:
+                values[code] = _MISSING
+            elif isinstance(cell, bool | int | float | enum.Enum) and not is_stepped:
+                values[code] = self._of_value(cell)
+            elif (
+                isinstance(cell, Decimal) and (self._takes_range or self._goes_by_meaning) and not is_stepped
+            ):
+                values[code] = self._of_value(float(cell))
             else:
-                texts[code] = cell if self._grid.is_typed and not self._takes_range else cell.strip()
-        values |= self._of_texts(texts, spellings)
-        return [values[code] for code in range(len(raw))]
+                texts[code] = _as_text(cell)
+        values |= matched_with_known(cells, texts, self._known)
+        markers = {code: text for code, text in texts.items() if code not in values and is_marker(text)}
+        keeps_spaces = cells.grid.is_typed and not (self._takes_range or is_stepped)
+        texts = {
+            code: text if keeps_spaces else text.strip()
+            for code, text in texts.items()
+            if code not in values and code not in markers
+        }
+        values |= self._of_texts(texts)
+        if cells.options.missing:  # it names a date as 1900-01-01, however the file writes it
+            days = [code for code, value in values.items() if type(value) is date]
+            values |= {code: _MISSING for code in days if str(values[code]) in self._declared_missing}
+        values |= self._of_markers(markers, list(values.values()))
+        words = {code: value for code, value in values.items() if code in texts and type(value) is str}
+        values |= unified(
+            cells, {code: text for code, text in words.items() if not self._known.equal_to(text)}
+        )
+        return [values[code] for code in range(len(cells.distinct))]
 
-    def _spellings(self) -> dict[Any, list[Any]]:
-        """The known values, by each way of writing them."""
-        found: dict[Any, dict[Any, None]] = defaultdict(dict)
-        for value in self._known:
-            forms = [value.name, value.value] if isinstance(value, enum.Enum) else [value]
-            forms += [word for word, truth in _TRUTHS.items() if truth is value]
-            for form in forms:
-                if isinstance(form, str):
-                    found[_spelling(form)][value] = None
-                    form = number_in(form.strip(), ".")
-                if isinstance(form, int | float):
-                    found[form][value] = None
-        return {form: list(values) for form, values in found.items()}
+    def _of_markers(self, markers: dict[int, str], others: list[Any]) -> dict[int, Any]:
+        """Read the empty cells and those such as `NA`. Beside numbers they are missing, or at most a zero."""
+        cells, use = self._cells, self._use
+        blanks = [code for code, text in markers.items() if not text.strip()]
+        values = dict.fromkeys(blanks, "" if blanks and gaps.is_blank_a_text(cells) else _MISSING)
+        markers = {code: text for code, text in markers.items() if code not in values}
+        given = [value for value in others if value is not _MISSING]
+        is_text = any(isinstance(value, str) for value in given) or (use.is_free and not given)
+        if use.takes_words or (is_text and not (self._goes_by_meaning and _are_yes_and_no(given))):
+            missing = gaps.markers_among_text(cells, markers)
+            kept = {code: text if cells.grid.is_typed else text.strip() for code, text in markers.items()}
+            return values | kept | dict.fromkeys(missing, _MISSING)
+        number = next((value for value in given if type(value) in (int, float, Decimal)), None)
+        missing = gaps.markers_among_numbers(cells, markers, has_numbers=number is not None)
+        zero = Decimal((0, (0,), number.as_tuple().exponent)) if isinstance(number, Decimal) else 0  # type: ignore[arg-type]
+        return values | {code: _MISSING if code in missing else zero for code in markers}
 
-    def _known_as(self, code: int, text: str, spellings: dict[Any, list[Any]]) -> list[Any]:
-        found = spellings.get(_spelling(text), [])
-        exact = [
-            value
-            for form in (text, text.strip())
-            for value in found
-            if form in (value, getattr(value, "name", value))
-        ]
-        if len(found) > 1 and not exact:
-            raise self._error(
-                code,
-                f"{literal(text)} could be {' or '.join(map(literal, found))}",
-                "spell it as one of them",
-            )
-        if (
-            found
-            and type(found[0]) is str
-            and text.strip() not in (value.strip() for value in found if type(value) is str)
-        ):
-            self.notes.append(
-                Caveat("respelled", f"{literal(text)} in {self._header} was read as {literal(found[0])}")
-            )
-        return exact or found
-
-    def _of_value(self, cell: Any, spellings: dict[Any, list[Any]]) -> Any:
+    def _of_value(self, cell: Any) -> Any:
+        """Read a number, a bool or an enum member."""
+        use = self._use
         if isinstance(cell, enum.Enum):
-            return spellings.get(_spelling(cell.name), [cell.name])[0]
-        if len(found := spellings.get(cell) or spellings.get(_spelling(str(cell)), [])) == 1:
+            return (self._known.equal_to(cell.name) or [cell.name])[0]
+        if len(found := self._known.equal_to(cell) or self._known.equal_to(str(cell))) == 1:
             return found[0]
         plain = int(cell) if isinstance(cell, float) and cell.is_integer() and not self._as_floats else cell
-        takes_only_text = self._takes_text or (
-            self._known and all(type(value) is str for value in self._known)
-        )
+        takes_only_text = use.takes_any_text or (use.known and all(type(value) is str for value in use.known))
         return str(plain) if takes_only_text and not self._takes_range else plain
 
-    def _of_texts(self, texts: dict[int, str], spellings: dict[Any, list[Any]]) -> dict[int, Any]:
-        """For those that are neither known nor missing."""
-        words = {code: text for code, text in texts.items() if not is_number(text.strip())}
-        truths = {
-            code: _TRUTHS[text.lower()] for code, text in words.items() if text.lower() in ("true", "false")
-        }
-        takes_words = self._takes_text or any(isinstance(value, str) for value in self._known)
-        if self._is_free:
-            has_leading_zeros = any(text[0] == "0" and text[1:2].isdigit() for text in texts.values())
-            if self._grid.is_typed:
-                return self._spelled_alike(texts)
-            counts = np.bincount(self._codes[self._codes >= 0])
-            if words and 2 * counts[list(words)].sum() < counts[list(texts)].sum():
-                code, text = next(iter(words.items()))
-                raise self._error(
-                    code,
-                    f"{literal(text)} is a word among numbers",
-                    "correct it, or if the column holds categories, give it a --domain",
-                )
-            if len(truths) == len(texts) or not (words or has_leading_zeros):
-                return truths | self._numbers({c: t for c, t in texts.items() if c not in truths})
-            return self._spelled_alike(texts)
-        if takes_words and not self._takes_range:
-            aliases = {code: spellings.get(number_in(text, "."), []) for code, text in texts.items()}
-            matched = {code: found[0] for code, found in aliases.items() if len(found) == 1}
-            return matched | self._spelled_alike({c: t for c, t in texts.items() if c not in matched})
+    def _of_texts(self, texts: dict[int, str]) -> dict[int, Any]:
+        """Read the texts that are neither known nor missing."""
+        cells, use = self._cells, self._use
+        if use.is_free:
+            return self._by_their_looks(texts)
+        if use.takes_words and not self._takes_range:
+            if not use.known:
+                return texts
+            aliases = {code: self._known.equal_to(number_in(text, ".")) for code, text in texts.items()}
+            return texts | {code: found[0] for code, found in aliases.items() if len(found) == 1}
+        if use.takes(date):
+            return read_dates(cells, texts)
+        amounts = self._amounts(texts, with_units=not use.takes_words)
+        words = {code: text for code, text in texts.items() if code not in amounts}
+        truths = {} if use.takes(Decimal) else _truths(words)
         for code, text in words.items():
-            if not takes_words and code not in truths:
-                expected = (
-                    "a number" if self._takes_range else f"one of {', '.join(map(literal, self._known[:8]))}"
-                )
-                if not (self._takes_range or self._known):
-                    raise self._error(
-                        code,
-                        f"{literal(text)} is for a date or a Decimal, which data cannot give yet",
-                        "check a function that takes numbers, and converts them",
-                    )
-                raise self._error(
-                    code,
-                    f"{literal(text)} is not {expected}",
-                    "correct it, or leave the cell empty if it is missing",
-                )
-        parsed = self._numbers({code: text for code, text in texts.items() if code not in words})
-        return words | truths | {code: self._of_value(number, spellings) for code, number in parsed.items()}
+            if not use.takes_words and code not in truths:
+                raise self._unexpected(code, text)
+        if use.takes(Decimal):
+            return words | read_decimals(cells, amounts, self._file_marks)
+        parsed = read_numbers(cells, amounts, self._file_marks)
+        return words | truths | {code: self._of_value(number) for code, number in parsed.items()}
 
-    def _spelled_alike(self, texts: dict[int, str]) -> dict[int, Any]:
-        """A program that compares texts can tell `F` from `f`, so for it nothing is guessed."""
-        counts = np.bincount(self._codes[self._codes >= 0])
-        usual: dict[str, str] = {}
-        for code in sorted(texts, key=lambda code: -counts[code]):
-            text = texts[code]
-            if text != (chosen := usual.setdefault(_spelling(text), text)):
-                if not self._is_free:
-                    hint = "spell them alike, or if they really differ, list both in --domain"
-                    raise self._error(
-                        code, f"{literal(text)} differs from {literal(chosen)} only in case or spacing", hint
-                    )
-                self.notes.append(
-                    Caveat("respelled", f"{literal(text)} in {self._header} was read as {literal(chosen)}")
-                )
-        return {code: usual[_spelling(text)] for code, text in texts.items()}
+    def _unexpected(self, code: int, text: str) -> Exception:
+        use, expected = self._use, "a number"
+        if not self._takes_range and not use.takes(Decimal):
+            expected = f"one of {', '.join(map(literal, use.known[:8]))}"
+        hint = "correct it, or if it stands for a missing value, name it with --missing"
+        if looks_like_a_date(text):
+            hint = f"for dates, annotate the input as `date`, or give --domain '{self._cells.header}=date'"
+        return self._cells.error(code, f"{literal(text)} is not {expected}", hint)
 
-    def _numbers(self, texts: dict[int, str]) -> dict[int, Any]:
-        mark = self._decimal_mark(texts)
-        return {code: number_in(text, mark) for code, text in texts.items()}
+    def _by_their_looks(self, texts: dict[int, str]) -> dict[int, Any]:
+        """Read the texts of a column of which nothing is expected."""
+        cells = self._cells
+        first = [text.strip() for text in itertools.islice(texts.values(), LOOKED_AT)]
+        if self._goes_by_meaning and 2 * sum(map(looks_like_a_date, first)) > len(first):
+            return self._dates_or_times(texts)
+        amounts = self._amounts(texts, with_units=self._goes_by_meaning)
+        has_units = any(amount.unit for amount in amounts.values())
+        if cells.grid.is_typed and not (has_units and len(amounts) == len(texts)):
+            return texts
+        words = {code: text for code, text in texts.items() if code not in amounts}
+        if words and 2 * cells.counts[list(words)].sum() < cells.counts[list(texts)].sum():
+            code, text = next(iter(words.items()))
+            hint = "correct it, name it with --missing, or if the column holds categories, give it a --domain"
+            raise cells.error(code, f"{literal(text)} is a word among numbers", hint)
+        if len(truths := _truths(words)) == len(texts):
+            return truths
+        has_leading_zeros = any(text[0] == "0" and text[1:2].isdigit() for text in texts.values())
+        return texts if words or has_leading_zeros else read_numbers(cells, amounts, self._file_marks)
 
-    def _decimal_mark(self, texts: dict[int, str]) -> Mark:
-        shown = telling(texts.values())
-        if len(shown) > 1:
-            code = next(code for code, text in texts.items() if text == shown[","])
-            raise self._error(
-                code, f"{shown[',']} has a decimal comma, while {shown['.']} has a point", "use one of them"
-            )
-        doubtful = {code: text for code, text in texts.items() if "." in text or "," in text}
-        has_commas = any("," in text for text in doubtful.values())
-        if shown or not doubtful:
-            return next(iter(shown), ".")
-        code, text = next(iter(doubtful.items()))
-        elsewhere, separator = self._file_marks(), self._grid.separator
-        is_sheet = separator is None and not self._grid.is_typed  # where numbers as text have any notation
-        if (
-            not (has_commas or is_sheet)
-            and "," not in elsewhere
-            and separator != ";"
-            and (separator == "," or not self._takes_only_integers)
-        ):
-            return "."
-        for mark, example in elsewhere.items() if len(elsewhere) == 1 else ():
-            if separator != (";" if mark == "." else ","):  # a dotted date or a list can look like a number
-                self.notes.append(
-                    Caveat(
-                        "decimal-mark",
-                        f"{text} in {self._header} was read as {number_in(text, mark)},"
-                        f" going by {example} in another column",
-                    )
-                )
-                return mark
-        readings = " or ".join(repr(number_in(text, mark)) for mark in (".", ","))
-        raise self._error(
-            code,
-            f"{text} could be {readings}",
-            "save the file without thousands marks, or with a number of decimals other than three",
-        )
+    def _dates_or_times(self, texts: dict[int, str]) -> dict[int, Any]:
+        """Return dates. With times of day, return texts such as `2020-01-31 13:45:00`, which sort by time."""
+        days = read_dates(self._cells, texts)
+        times = {code: time_of_day(text.strip()) for code, text in texts.items()}
+        if not any(times.values()):
+            return days
+        return {code: f"{day} {times[code] or '00:00:00'}" for code, day in days.items()}
 
-    def _error(self, code: int, what: str, hint: str) -> VerifairError:
-        place = self._grid.place(int(np.argmax(self._codes == code)))
-        return VerifairError("bad-data", f"{self._grid.name}, {place}, column {self._header}: {what}", hint)
+    def _amounts(self, texts: dict[int, str], with_units: bool) -> dict[int, Amount]:
+        if with_units:
+            return {code: amount for code, text in texts.items() if (amount := amount_in(text.strip()))}
+        return {code: Amount(text.strip()) for code, text in texts.items() if is_number(text.strip())}
+
+
+def _as_text(cell: Any) -> str:
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    # A spreadsheet keeps a date as its midnight.
+    return cell if isinstance(cell, str) else str(cell).removesuffix(" 00:00:00")
+
+
+def _truths(words: dict[int, str]) -> dict[int, bool]:
+    return {code: TRUTHS[text.lower()] for code, text in words.items() if text.lower() in ("true", "false")}
+
+
+def _are_yes_and_no(values: list[Any]) -> bool:
+    return {TRUTHS.get(str(value).lower()) for value in values} == {True, False}

@@ -1,28 +1,44 @@
 """The user's data, with each column read once, for the input that it belongs to."""
 
+import dataclasses
+import enum
 import functools
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from verifair.calling.guesses import Guess
 from verifair.errors import VerifairError, suggestion
-from verifair.ir.domains import Domain, literal
+from verifair.ir.domains import NUMBER, Domain, literal
 from verifair.ir.frontend import Stored
 from verifair.notes import Caveat
-from verifair.tables.column import Categories, Column
+from verifair.tables.cells import Cells, Role, Use
+from verifair.tables.column import Categories, Column, Numbers
 from verifair.tables.files import read_grid
-from verifair.tables.header import folded
+from verifair.tables.gaps import unstated_values
+from verifair.tables.grid import Grid
+from verifair.tables.header import Names, folded
 from verifair.tables.numbers import Mark, is_number, telling
 from verifair.tables.options import TableOptions
+from verifair.tables.parsed import remembered
 from verifair.tables.reading import ColumnReader
+from verifair.tables.rounding import widened
+from verifair.tables.totals import rows_of_totals
 
+ONE_EACH = "1"  # in place of a column, it says that each row is one person
 _SAMPLED_ROWS = 2000  # for the decimal mark of the file
-_TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
+_MAX_NOTES = 5  # for one column
+_MAX_PEOPLE = 2**53
 
 
 class Table:
-    """The secrets and the `anchors` are names that the header is likely to hold."""
+    """The people in a file or a data frame, on one reading of what has to be guessed about them.
+
+    The secrets and the `anchors` are names that the header is likely to hold. Rows of totals are left out,
+    and so are rows with a frequency or a weight of zero.
+    """
 
     def __init__(
         self,
@@ -32,62 +48,112 @@ class Table:
         options: TableOptions | None = None,
     ) -> None:
         self.options = options or TableOptions()
-        grid = self._grid = read_grid(source, [*secrets, *anchors])
-        self.name, self.size, self.place, self.notes = grid.name, len(grid.cells), grid.place, grid.notes
+        names = Names(frozenset([*secrets, *anchors]), self.options.columns)
+        grid = remembered(source, names, lambda: read_grid(source, names))
+        if grid.rival and self.options.guesses.takes_other(grid.rival[0]):
+            grid = grid.rival[1]()
+        self._grid, self.name, self.notes = grid, grid.name, list(grid.notes)
         self._headers = [header.strip() for header in grid.headers]
         self.columns = [header for header in self._headers if header]
         self._secrets = {folded(secret.rpartition(".")[2]) for secret in secrets}
         self._read: dict[str, Column] = {}
+        self._cells: dict[str, Cells] = {}
         if not self.size:
             raise VerifairError("bad-data", f"{self.name} has no rows")
-        if word := _label_of_totals(grid.cells):
-            self.notes.append(
-                Caveat(
-                    "totals-row", f"{self.place(self.size - 1)} says {literal(word)}, and counts as a person"
-                )
-            )
+        if self.options.is_gated:
+            self._drop_totals()
+        self.frequencies, self.weights = self._read_weights()
+
+    @property
+    def size(self) -> int:
+        """The number of rows."""
+        return len(self._grid.cells)
+
+    @property
+    def people(self) -> int:
+        """The number of people that the rows stand for."""
+        return self.size if self.frequencies is None else int(self.frequencies.sum())
+
+    @property
+    def encoding(self) -> str | None:
+        return self._grid.encoding
+
+    @property
+    def is_typed(self) -> bool:
+        """Whether the texts are just as the owner has them. In a text file, they have lost their spaces."""
+        return self._grid.is_typed
+
+    def place(self, row: int) -> str:
+        """Return where a row is, in the words of its file."""
+        return self._grid.place(row)
 
     def find(self, name: str) -> str | None:
-        """The header that is the name, or failing that, like it, or like its last part."""
+        """Return the header that is the name, or failing that, like it, or like its last part."""
         for form in (name, name.rpartition(".")[2]):
-            matches = [header for header in self.columns if header == form.strip()]
-            matches = matches or [
-                header
-                for header in self.columns
-                if folded(header) == folded(form.replace(".", "_") if "." not in header else form)
-            ]
-            if len(matches) > 1:
-                message = (
-                    f"{self.name} has {len(matches)} columns that could be `{name}`: {', '.join(matches)}"
-                )
-                raise VerifairError("bad-data", message, "rename or remove all but one")
+            exact, plain, dotted = form.strip(), folded(form.replace(".", "_")), folded(form)
+            matches = self._positions.get(exact) or sorted(
+                {*self._folded_positions.get(plain, ()), *self._folded_positions.get(dotted, ())}
+            )
+            cells = self._grid.cells
+            if any(not cells.iloc[:, other].equals(cells.iloc[:, matches[0]]) for other in matches[1:]):
+                listed = ", ".join(self._headers[position] for position in matches)
+                message = f"{self.name} has {len(matches)} columns that could be `{name}`: {listed}"
+                raise VerifairError("bad-data", message, "they differ, so rename or remove all but one")
             if matches:
-                return matches[0]
+                return self._headers[matches[0]]
         return None
 
     def has(self, name: str) -> bool:
         return name in self._read or self.find(name) is not None
 
-    def domain(self, name: str, expected: Domain | None) -> Domain:
-        return self.column(name, expected).domain
+    def header(self, name: str) -> str:
+        """Return the header for a name. It is an error if there is none."""
+        if (header := self.find(name)) is None:
+            message = f"{self.name} has no column `{name}`{suggestion(name, self.columns)}"
+            raise VerifairError("missing-column", message)
+        return header
 
-    def column(self, name: str, expected: Domain | None = None) -> Column:
-        if name not in self._read:
-            reader = ColumnReader(
-                self._grid,
-                self._headers.index(self.header(name)),
-                expected,
-                folded(name.rpartition(".")[2]) in self._secrets,
-                lambda: self._marks,
-            )
-            self._read[name] = reader.read()
-            self.notes += reader.notes[:5]
-        return self._read[name]
+    def domain(self, name: str, expected: Domain | None) -> Domain:
+        """Return a domain that holds the values of one of the target's inputs."""
+        return self._domain(self._column(name, Role.INPUT, expected), expected)
+
+    def condition_domain(self, name: str) -> Domain:
+        """Return a domain that holds the values of a column that the target never sees."""
+        return self._domain(self.condition_column(name), None)
+
+    def condition_column(self, name: str) -> Column:
+        """Return a column that the target never sees. Its dates are dates, and its money is numbers."""
+        return self._column(name, Role.CONDITION, None)
+
+    def column(self, name: str, expected: Domain | None = None, is_declared: bool = False) -> Column:
+        """Return a column as it was first read, or else read it as what is expected.
+
+        Where the domain `is_declared` with `--domain`, it overrules what was guessed about the column.
+        """
+        if is_declared and name in self._cells and not self._cells[name].use.is_declared:
+            earlier = self._cells[name]
+            if earlier.has_guessed or earlier.use.is_secret:
+                self.notes[:] = [note for note in self.notes if note not in earlier.notes]
+                del self._read[name]
+        return self._column(name, Role.FEATURE if expected is None else Role.INPUT, expected, is_declared)
+
+    def unstated(self, name: str) -> list[Any]:
+        """Return the values of a secret that are no group, such as `Unknown`. Its column has been read."""
+        return unstated_values(self._cells[name], self._read[name]) if name in self._cells else []
+
+    def texts_in(self, name: str) -> set[str]:
+        """Return the texts in a column, if it has been read."""
+        column = self._read.get(name)
+        return (
+            {level for level in column.levels if type(level) is str}
+            if isinstance(column, Categories)
+            else set()
+        )
 
     def stored(self, name: str, rows: int) -> Stored | None:
-        if not self._grid.is_typed or name not in self._read or self.find(name) is None:
+        if not self.is_typed or name not in self._cells:
             return None
-        cells, column = self._grid.cells.iloc[:, self._headers.index(self.header(name))], self._read[name]
+        cells, column = self._cells[name].series, self._read[name]
         originals = {}
         if isinstance(column, Categories):
             codes, firsts = np.unique(column.codes, return_index=True)
@@ -97,13 +163,100 @@ class Table:
     def define(self, name: str, column: Column) -> None:
         self._read[name] = column
 
-    def header(self, name: str) -> str:
-        if (header := self.find(name)) is None:
-            looks_like_data = sum(map(is_number, self.columns)) * 4 > len(self.columns)
-            hint = "its first row looks like data; add a row of column names" if looks_like_data else None
-            message = f"{self.name} has no column `{name}`{suggestion(name, self.columns)}"
-            raise VerifairError("missing-column", message, hint)
-        return header
+    def weights_in(self, name: str, option: str, allows_gaps: bool = False) -> Any:
+        """Return the numbers in a column that says how much each row counts."""
+        cells = self._cells_of(name, Use(Role.FEATURE, NUMBER))
+        if allows_gaps:  # it is only being tried, which is no reason to run the analysis on more readings
+            cells.options = TableOptions(missing=self.options.missing)
+        column = ColumnReader(cells, lambda: self._marks).read()
+        if isinstance(column, Numbers):
+            values = np.nan_to_num(column.values, posinf=np.inf) if allows_gaps else column.values
+            wrong = ~((values >= 0) & np.isfinite(values))
+            if option == "frequency" and not wrong.any():
+                wrong = values % 1 != 0
+        else:
+            wrong = np.ones(self.size, bool)
+        if wrong.any():
+            row = int(wrong.argmax())
+            kind = "a whole number" if option == "frequency" else "a number"
+            cell = "an empty cell" if column.missing[row] else literal(column.value(row))
+            message = f"{self.name}, {self.place(row)}, column {name}: {cell} is not {kind} from 0 up"
+            hint = "for weights with fractions, use --weight" if option == "frequency" else "correct it"
+            raise VerifairError("bad-data", f"{message}, as --{option} needs", hint)
+        if option == "frequency" and values.sum(dtype=float) > _MAX_PEOPLE:
+            raise VerifairError("too-large", f"the frequencies in {name} add up to more than {_MAX_PEOPLE:,}")
+        return values.astype(np.int64) if option == "frequency" else values
+
+    def _read_weights(self) -> tuple[Any, Any]:
+        """Return the frequencies and the weights, each None if it is not asked for."""
+        found = [
+            None if name is None or name == ONE_EACH else self.weights_in(name, option)
+            for name, option in ((self.options.frequency, "frequency"), (self.options.weight, "weight"))
+        ]
+        is_nobody = np.logical_or.reduce(
+            [np.zeros(self.size, bool), *(v == 0 for v in found if v is not None)]
+        )
+        if is_nobody.all():
+            raise VerifairError("bad-data", f"every row of {self.name} has a frequency or a weight of 0")
+        if is_nobody.any():
+            self._grid = self._grid.without(is_nobody)
+        frequencies, weights = (None if values is None else values[~is_nobody] for values in found)
+        return frequencies, weights
+
+    def _drop_totals(self) -> None:
+        totals = rows_of_totals(self._grid)
+        dropped = totals.sure
+        if totals.likely.any() and self.options.frequency != ONE_EACH:
+            where = f"{self.place(int(totals.likely.argmax()))} of {self.name}"
+            settle = (
+                "remove it if it holds totals; for `measure`, --frequency 1 says that each row is a person"
+            )
+            guess = Guess("totals-row", f"{where} holds totals", f"{where} is a person", settle)
+            if not self.options.guesses.takes_other(guess):
+                dropped = dropped | totals.likely
+        if dropped.any():
+            places = [self.place(row) for row in np.flatnonzero(dropped)[:_MAX_NOTES].tolist()]
+            more = ", ..." if dropped.sum() > len(places) else ""
+            self.notes.append(Caveat("totals-row", f"totals were left out: {', '.join(places)}{more}"))
+            self._grid = _retyped(self._grid.without(dropped))
+
+    def _domain(self, column: Column, expected: Domain | None) -> Domain:
+        return widened(column.domain, expected) if self.options.is_gated else column.domain
+
+    def _column(self, name: str, role: Role, expected: Domain | None, is_declared: bool = False) -> Column:
+        if name not in self._read:
+            is_secret = folded(name.rpartition(".")[2]) in self._secrets
+            cells = self._cells[name] = self._cells_of(name, Use(role, expected, is_secret, is_declared))
+            self._read[name] = ColumnReader(cells, lambda: self._marks).read()
+            self.notes += cells.notes[:_MAX_NOTES]
+        return self._read[name]
+
+    def _cells_of(self, name: str, use: Use) -> Cells:
+        header, grid = self.header(name), self._grid
+        position = self._positions[header][0]
+        series = grid.cells.iloc[:, position]
+        if grid.value_labels is not None and (use.is_free or use.takes_words or _takes_members(use)):
+            labels = grid.value_labels.iloc[:, position]
+            is_labeled = isinstance(labels.dtype, pd.CategoricalDtype)
+            # Where only some codes have labels, as a 99 for "refused" among ages, the column is of numbers.
+            if is_labeled and all(isinstance(label, str) for label in labels.cat.categories):
+                series = labels
+        return Cells(grid, header, series, use, self.options)
+
+    @functools.cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for position, header in enumerate(self._headers):
+            if header:
+                positions.setdefault(header, []).append(position)
+        return positions
+
+    @functools.cached_property
+    def _folded_positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for header, found in self._positions.items():
+            positions.setdefault(folded(header), []).extend(found)
+        return positions
 
     @functools.cached_property
     def _marks(self) -> dict[Mark, str]:
@@ -116,10 +269,10 @@ class Table:
         )
 
 
-def _label_of_totals(cells: Any) -> str | None:
-    """A word in the last row that marks sums, unless it is a category that other rows have too."""
-    for position, cell in enumerate(cells.iloc[-1]):
-        is_label = isinstance(cell, str) and cell.strip(" :").casefold() in _TOTALS
-        if is_label and (cells.iloc[:, position] == cell).sum() == 1:
-            return str(cell)
-    return None
+def _takes_members(use: Use) -> bool:
+    return any(isinstance(value, enum.Enum) for value in use.known)
+
+
+def _retyped(grid: Grid) -> Grid:
+    """Return the grid with the types that its columns have once a label such as "Total" is gone."""
+    return dataclasses.replace(grid, cells=grid.cells.infer_objects()) if grid.is_typed else grid

@@ -28,19 +28,39 @@ def label_columns(settings: Settings) -> tuple[str, ...]:
 
 
 def _column_input(terms: Terms, table: "Table", name: str, settings: Settings, source: DomainSource) -> Input:
-    if name not in settings.domains:
-        return declare(terms, name, table.domain(name, None), source)
-    return declare(terms, name, domain_from(name, settings.domains[name], None), DomainSource.OPTION)
+    if name in settings.domains:
+        return declare(terms, name, domain_from(name, settings.domains[name], None), DomainSource.OPTION)
+    return declare(terms, name, table.condition_domain(name), source)
+
+
+def _read_as_decisions(table: "Table", name: str, settings: Settings) -> None:
+    """Read a column of past decisions. Unless `--outcome` says what its words mean, Yes is true."""
+    from verifair.tables.column import categories, is_missing
+    from verifair.tables.spellings import truth_of
+
+    column = table.condition_column(name).as_categories()
+    given = [level for level in column.levels if not is_missing(level)]
+    if len(given) == 1 and len(column.levels) > 1 and not settings.missing and settings.is_gated:
+        raise VerifairError(
+            "ambiguous-input",
+            f"{name} in {table.name} has one value and gaps, which may be the other decision or none",
+            "fill them in; or if nobody has decided on those rows, say so with --missing ''",
+        )
+    truths = {level: truth_of(level) if isinstance(level, str) else None for level in given}
+    if given and settings.outcome is None and None not in truths.values():
+        table.define(name, categories(column.codes, [truths.get(level, level) for level in column.levels]))
 
 
 def recorded_decisions(terms: Terms, table: "Table", name: str, settings: Settings) -> Program:
-    """A program that gives each person the decision that was already made. Who has none is left out."""
+    """Return a program that gives each person the decision that was made. Who has none is left out."""
+    if name not in settings.domains:
+        _read_as_decisions(table, name, settings)
     item = _column_input(terms, table, name, settings, DomainSource.POPULATION)
     nothing = (scalar_or_atom(terms, value) for value in (None, math.nan))
     is_missing = terms.or_(*(same_outcome(terms, item.value, value) for value in nothing))
-    notes = (Assumption("missing-decision", "rows with no decision are left out"),) * (
-        is_missing is not terms.false
-    )
+    notes = []
+    if is_missing is not terms.false:
+        notes.append(Assumption("missing-decision", "rows with no decision are left out"))
     behavior = Behavior(item.value, terms.const(0), (), ())
     return Program(
         table.header(name),
@@ -49,7 +69,7 @@ def recorded_decisions(terms: Terms, table: "Table", name: str, settings: Settin
         (item,),
         behavior,
         terms.not_(is_missing),
-        notes,
+        tuple(notes),
         lambda person: person[name],
         is_probed=True,
     )
@@ -75,7 +95,9 @@ def with_matching_columns(program: Program, pattern: str, table: "Table") -> Pro
 
 
 def with_other_columns(program: Program, settings: Settings, table: "Table", are_people: bool) -> Program:
+    """Add the columns that a secret or a condition names, and that the program does not take."""
     from verifair.spec.conditions import names_in  # imports Lark
+    from verifair.targets.texts import require_comparable_texts
 
     names = [item.name for item in program.inputs]
     taken = {table.find(name) for name in names}
@@ -90,7 +112,10 @@ def with_other_columns(program: Program, settings: Settings, table: "Table", are
     wanted = [
         *settings.secrets,
         *(name for text in conditions if text for name in names_in(text) - {"result"}),
+        *(name for name in label_columns(settings) if name in settings.domains),
     ]
+    if settings.is_gated and settings.decision is None:
+        require_comparable_texts(program, [text for text in conditions if text], table)
     inputs = []
     for name in dict.fromkeys(wanted):
         is_secret = name in settings.secrets

@@ -1,15 +1,18 @@
 """Evaluates a program's terms on the rows of the data."""
 
 from collections.abc import Mapping
+from datetime import date
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
 from verifair.errors import VerifairError
-from verifair.ir.domains import literal
-from verifair.ir.inputs import Input
+from verifair.ir.boxed import Boxed, real_of
+from verifair.ir.domains import Domain, Stepped, literal
+from verifair.ir.inputs import DomainSource, Input
 from verifair.ir.program import Program
-from verifair.ir.term import Assignment, Term, cone
+from verifair.ir.term import Assignment, Term, cone, variables
 from verifair.ir.values import Atom
 from verifair.ir.vectorized import Column, column, evaluate_all
 from verifair.solve.candidates import allows, ordinary
@@ -24,7 +27,10 @@ class RowValues:
 
     def __init__(self, program: Program, table: Table) -> None:
         self.table, self.terms = table, program.terms
-        self.columns = {item: table.column(item.name, item.domain) for item in program.inputs}
+        self.columns = {
+            item: table.column(item.name, item.domain, is_declared=item.source is DomainSource.OPTION)
+            for item in program.inputs
+        }
         self.inside = np.ones(table.size, bool)
         self._outside: dict[Input, Any] = {}
         self._by_row: dict[Term, Column] = {}
@@ -73,6 +79,8 @@ class RowValues:
                 f"{self.table.name}, {self.table.place(row)}: {item.name} is"
                 f" {literal(self.columns[item].value(row))}, which is not in {item.domain} ({item.source})"
             )
+            if self.columns[item].missing[row] and item.source is DomainSource.OPTION:
+                hint = "for the rows where it is missing, add `| None` to its --domain"
             raise VerifairError("bad-data", message, hint)
 
     def person(self, row: int) -> dict[str, Any]:
@@ -140,6 +148,9 @@ def _encoded(item: Input, levels: list[Any]) -> tuple[dict[Term, Column], Any]:
 
 
 def assignment_for(item: Input, value: Any) -> dict[Term, Any] | None:
+    """Return the values of an input's variables that make it this value, or None if it is outside."""
+    if isinstance(value, date | Decimal):
+        return _stepped_assignment(item, value)
     for index, option in enumerate(item.options):
         if isinstance(option, Atom):
             if option.obj is value:
@@ -151,3 +162,23 @@ def assignment_for(item: Input, value: Any) -> dict[Term, Any] | None:
         ):
             return {item.selector: index, option: value}
     return None
+
+
+def _stepped_assignment(item: Input, value: date | Decimal) -> dict[Term, Any] | None:
+    """An input has one option for each of its ranges, in order, and then one for each listed value."""
+    for index, part in enumerate(item.domain.parts):
+        option = item.options[index]
+        if isinstance(part, Stepped) and isinstance(option, Boxed) and value in Domain((part,)):
+            count = int(part.count(value)) - (part.lo if part.kind is date else 0)
+            return {item.selector: index} | dict.fromkeys(_counters(option), count)
+    for index, option in enumerate(item.options):
+        if isinstance(option, Boxed) and not _counters(option):
+            listed = real_of(option, [term.value for term in option.terms])
+            if repr(listed) == repr(value):
+                return {item.selector: index}
+    return None
+
+
+def _counters(option: Boxed) -> list[Term]:
+    """Return the variable that counts a date's days or a decimal's units. A single value has none."""
+    return variables(option.terms[:1])

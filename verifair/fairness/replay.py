@@ -1,0 +1,82 @@
+"""Runs the real target on the rows, to test what its translation says of them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from verifair.deadline import Deadline
+from verifair.errors import Undecided, disagreement
+from verifair.notes import Caveat
+from verifair.tables.column import Numbers
+from verifair.targets.rows import RowValues
+from verifair.targets.subject import Subject
+
+_SPOT_CHECKS = 2  # for each way in which a run can end
+_SHARE_OF_TIME = 0.25
+
+
+class RowReplay:
+    """The masks say, for each row, whether its translation is favorable and whether it raises."""
+
+    def __init__(self, subject: Subject, rows: RowValues, eligible: Any, favorable: Any, raises: Any) -> None:
+        self._subject, self._rows, self._eligible = subject, rows, eligible
+        self._favorable, self._raises = favorable, raises
+
+    def spot_check(self) -> None:
+        """Replay a few rows of each ending."""
+        for ending in (self._favorable, self._raises, ~self._favorable & ~self._raises):
+            for row in np.flatnonzero(ending & self._eligible)[:_SPOT_CHECKS].tolist():
+                self._replay(row)
+
+    def check_every_row(self) -> list[Caveat]:
+        """Replay each distinct row. If that takes too much of the time, return a warning that says so."""
+        subject = self._subject
+        if subject.program.is_probed:
+            return []  # the figures come from the real thing as it is
+        # In random order, so that whatever part is reached is a fair sample of the file.
+        rows = (
+            np.random.default_rng(subject.settings.seed % 2**32).permutation(self._distinct_rows()).tolist()
+        )
+        share = Deadline(subject.terms.deadline.remaining() * _SHARE_OF_TIME)
+        for done, row in enumerate(rows):
+            if not share.remaining():
+                sentence = f"{subject.program.name} was run on {done:,} of the {len(rows):,} distinct rows"
+                return [Caveat("partly-replayed", f"{sentence}; to run it on all, raise --timeout")]
+            self._replay(row)
+        return []
+
+    def _distinct_rows(self) -> Any:
+        subject, eligible = self._subject, np.flatnonzero(self._eligible)
+        unread = set(subject.program.unread) - (
+            subject.measured.condition.reads if subject.measured else set()
+        )
+        columns = [
+            # By their bits, since 0.0 equals -0.0 and a program can tell them apart.
+            values.values.view(np.int64) if isinstance(values, Numbers) else values.codes
+            for item, values in self._rows.columns.items()
+            if item.name not in unread
+        ]
+        return eligible[
+            np.unique(kinds_of((each[eligible] for each in columns), len(eligible)), return_index=True)[1]
+        ]
+
+    def _replay(self, row: int) -> None:
+        try:
+            real = self._subject.replay(self._rows.person(row))
+            ending = real.raised is None and bool(real.returned == 1), real.raised is not None
+        except Exception:  # --outcome raises, as it may where a secret is missing
+            ending = False, True
+        if ending != (self._favorable[row], self._raises[row]):
+            table = self._rows.table
+            raise Undecided(disagreement(f"the real program disagrees on {table.name}, {table.place(row)}"))
+
+
+def kinds_of(columns: Iterable[Any], size: int) -> Any:
+    """Return a number for each row, from 0 up, that is the same for rows that agree in every column."""
+    kinds = np.zeros(size, np.int64)
+    for values in columns:
+        codes, distinct = pd.factorize(values, use_na_sentinel=False)
+        kinds = pd.factorize(kinds * len(distinct) + codes)[0]
+    return kinds

@@ -1,0 +1,125 @@
+"""Counts rows as the people that they stand for, with their survey weights."""
+
+import math
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from verifair.calling.guesses import Guess
+from verifair.count.sampling import binomial_bounds
+from verifair.errors import VerifairError
+from verifair.ir.bounds import Bounds
+from verifair.notes import Assumption
+from verifair.tables.table import ONE_EACH, Table
+from verifair.tables.weights import exact_weights, likely_weights, summable
+
+
+class Rate(NamedTuple):
+    """How many of some people are selected. Without weights, `share` is just `selected / total`."""
+
+    selected: int = 0
+    total: int = 0
+    share: Fraction | None = None  # None if there is nobody
+    effective_size: float = 0  # of a plain random sample that would be as precise
+    weight: Fraction = Fraction(0)  # of them all
+
+    def sampling_bounds(self, risk: float) -> Bounds:
+        """Return bounds on the share in the population, after Korn and Graubard (1998) if it is weighted."""
+        assert self.share is not None
+        return binomial_bounds(float(self.share * Fraction(self.effective_size)), self.effective_size, risk)
+
+
+class RowCounter:
+    """Sums over rows. `frequencies` and `weights` have a number for each row, or are None."""
+
+    def __init__(self, frequencies: Any = None, weights: Any = None) -> None:
+        self._frequencies, self.is_weighted = frequencies, weights is not None
+        if weights is not None:
+            self._units, self._unit = exact_weights(weights)
+            self._largest = Fraction(int(self._units.max()))
+            self._squares = (weights / weights.max()) ** 2  # scaled, so that none overflows
+            if frequencies is not None:
+                self._units = summable((self._units.astype(object) * frequencies).tolist(), len(weights))
+                self._squares = self._squares * frequencies
+
+    def rate(self, selected: Any, among: Any) -> Rate:
+        """Return the rate of one mask of rows within another."""
+        return self.rates(selected, among, np.zeros(len(among), np.intp), 1)[0]
+
+    def rates(self, selected: Any, among: Any, codes: Any, groups: int) -> list[Rate]:
+        """Return that rate in each of so many groups. `codes` has the group of each row."""
+        cells = (2 * codes + selected)[among]
+
+        def sums(values: Any) -> list[list[Any]]:
+            """For each group, the sum over those who are not selected and over those who are."""
+            if values is None:
+                totals = np.bincount(cells, minlength=2 * groups)
+            else:
+                totals = np.zeros(2 * groups, values.dtype)
+                np.add.at(totals, cells, values[among])
+            pairs: list[list[Any]] = totals.reshape(-1, 2).tolist()
+            return pairs
+
+        people = sums(self._frequencies)
+        if not self.is_weighted:
+            return [_plain(*pair) for pair in people]
+        return list(map(self._weighted, people, sums(self._units), sums(self._squares)))
+
+    def _weighted(self, people: list[int], units: list[int], squares: list[float]) -> Rate:
+        if not (whole := sum(units)):
+            return Rate()
+        share = Fraction(units[1], whole)
+        # Kish's effective size takes the weights to be unrelated to the outcome. Where the heavy rows are the
+        # rare ones, the share varies more than that, and the size that its own variance gives is smaller.
+        divisor = sum(squares)
+        if 0 < share < 1:
+            odds = min(max(share / (1 - share), Fraction(1, 10**100)), Fraction(10**100))
+            divisor = max(divisor, squares[0] * float(odds) + squares[1] / float(odds))
+        size = float(whole / self._largest) ** 2 / divisor if divisor else math.nan
+        return Rate(
+            people[1], sum(people), share, min(size, sum(people)) if size > 0 else 1, whole * self._unit
+        )
+
+
+def _plain(rest: int, selected: int) -> Rate:
+    total = rest + selected
+    return Rate(selected, total, Fraction(selected, total), total, Fraction(total)) if total else Rate()
+
+
+def counter_for(table: Table, used: set[str | None]) -> tuple[RowCounter, list[Assumption]]:
+    """Return how to count the rows, and what that assumes. `used` has the headers that are read already.
+
+    Without `--frequency` and `--weight`, another column with a name such as `count` may be either.
+    """
+    options, notes = table.options, []
+    if options.frequency not in (None, ONE_EACH):
+        notes.append(
+            Assumption("frequency", f"a row stands for as many people as its {options.frequency} says")
+        )
+    if options.weight not in (None, ONE_EACH):
+        notes.append(Assumption("weight", f"rates are weighted by {options.weight}, and counts are not"))
+    if options.frequency is not None or options.weight is not None:
+        return RowCounter(table.frequencies, table.weights), notes
+    for header, option in likely_weights([header for header in table.columns if header not in used]):
+        if (values := _as_weights(table, header)) is not None:
+            is_frequency = option == "frequency" and (values % 1 == 0).all()
+            what = "many people a row is" if is_frequency else "much a row counts"
+            settle = (
+                f"say which, with --{'frequency' if is_frequency else 'weight'} '{header}' or --frequency 1"
+            )
+            other = f"the column {header} says how {what}"
+            guess = Guess(f"weights:{header}", "each row is one person", other, settle)
+            if options.guesses.takes_other(guess):
+                return RowCounter(weights=values), notes  # which gives the same rates as frequencies do
+    return RowCounter(), notes
+
+
+def _as_weights(table: Table, header: str) -> Any:
+    """Return a column's numbers, with 0 for a gap, or None if they cannot be weights or change nothing."""
+    try:
+        values = table.weights_in(header, "weight", allows_gaps=True)
+    except VerifairError:
+        return None
+    is_row_number = table.size > 8 and (np.diff(values) == 1).all()
+    return None if is_row_number or values.min() == values.max() else values

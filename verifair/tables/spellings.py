@@ -1,0 +1,161 @@
+"""Tells which texts are one value that is written in several ways, as `>50K.` and `>50K` are."""
+
+import enum
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from verifair.calling.guesses import Guess
+from verifair.ir.domains import literal
+from verifair.notes import Caveat
+from verifair.tables.cells import Cells, Role
+from verifair.tables.markers import spelling
+from verifair.tables.numbers import number_in
+
+TRUTHS = {
+    **dict.fromkeys(["true", "yes", "y", "t", "1"], True),
+    **dict.fromkeys(["false", "no", "n", "f", "0"], False),
+}
+_ACCENTS_AND_INVISIBLES = re.compile("[\u0300-\u036f\u00ad\u200b-\u200f\u2060\ufeff]")
+_JOINERS = re.compile(r"(?<=[^\W\d_])[-_\u2010-\u2015](?=[^\W\d_])")
+_MAX_NOTES = 5
+_MAX_LISTED = 6  # values in the help
+
+
+def composed(text: str) -> str:
+    """Return the usual one of the Unicode forms of a text, which all look the same."""
+    return unicodedata.normalize("NFC", text)
+
+
+def likeness(text: str) -> str:
+    """Return a key that ignores case, spacing, accents, dashes between words and punctuation at the ends."""
+    plain = text
+    if not text.isascii():
+        plain = _ACCENTS_AND_INVISIBLES.sub("", unicodedata.normalize("NFKD", text)).replace("\u2019", "'")
+    return spelling(_JOINERS.sub(" ", plain)).rstrip(".,; ").strip("'\"") or text
+
+
+class KnownValues:
+    """The values that the target or `--domain` lists, by each way of writing them."""
+
+    def __init__(self, known: Sequence[Any]) -> None:
+        self._by_form: dict[Any, dict[Any, None]] = defaultdict(dict)
+        self._by_likeness: dict[str, dict[Any, None]] = defaultdict(dict)
+        for value in known:
+            forms = [value.name, value.value] if isinstance(value, enum.Enum) else [value]
+            forms += [word for word, truth in TRUTHS.items() if truth is value]
+            for form in forms:
+                if isinstance(form, str):
+                    self._by_form[spelling(form)][value] = self._by_likeness[likeness(form)][value] = None
+                    form = number_in(form.strip(), ".")
+                if isinstance(form, int | float):
+                    self._by_form[form][value] = None
+
+    def equal_to(self, cell: Any) -> list[Any]:
+        """Return those that are this number, or this text in any case."""
+        if not self._by_form:
+            return []
+        return list(self._by_form.get(spelling(cell) if isinstance(cell, str) else cell, ()))
+
+    def written_as(self, text: str) -> list[Any]:
+        """Return those that a text may be, by the closest way in which any matches."""
+        if not self._by_form:
+            return []
+        found = self.equal_to(text)
+        for form in (text, text.strip()):
+            if exact := [value for value in found if form in (value, getattr(value, "name", value))]:
+                return exact[:1]
+        return found or list(self._by_likeness.get(likeness(text), ()))
+
+
+def matched_with_known(cells: Cells, texts: dict[int, str], known: KnownValues) -> dict[int, Any]:
+    """Return the known value of each text that has one.
+
+    Where the target would get another text than the file holds, that is a guess.
+    """
+    matched, respelled = {}, {}
+    for code, text in texts.items():
+        found = known.written_as(text)
+        if len(found) > 1:
+            what = f"{literal(text)} could be {' or '.join(map(literal, found))}"
+            raise cells.error(code, what, "spell it as one of them")
+        if found and type(found[0]) is str and found[0].strip() != text.strip():
+            respelled[code] = found[0]
+        elif found:
+            matched[code] = found[0]
+    if respelled and not cells.use.is_declared and cells.takes_other(_guess(cells, texts, respelled, True)):
+        return matched
+    _note(cells, texts, respelled)
+    return matched | respelled
+
+
+def unified(cells: Cells, texts: dict[int, str]) -> dict[int, str]:
+    """Return the texts with one spelling for each value, where that is the reading to take."""
+    use = cells.use
+    if not cells.options.is_gated:
+        return texts | _respelled(cells, texts, spelling) if use.is_free else texts
+    if use.is_declared:
+        return texts
+    if use.role is Role.CONDITION:  # nobody can see these differences, and only a program could mind them
+        texts = {code: " ".join(composed(text).split()) for code, text in texts.items()}
+    is_yes_or_no = use.role is Role.CONDITION and all(truth_of(text) is not None for text in texts.values())
+    respelled = _respelled(cells, texts, truth_of if is_yes_or_no else likeness)
+    if not respelled:
+        return texts
+    is_visible = {code for code, text in respelled.items() if text != composed(texts[code])}
+    if use.is_secret and not use.is_free and is_visible:
+        code = min(is_visible)
+        what = f"{literal(texts[code])} differs from {literal(respelled[code])} only in case or punctuation"
+        raise cells.error(code, what, "spell them alike, or if they really differ, list both in --domain")
+    is_likely = use.role is not Role.INPUT or (use.is_secret and bool(is_visible))
+    if cells.takes_other(_guess(cells, texts, respelled, is_likely)) == is_likely:
+        return texts
+    _note(cells, texts, respelled)
+    return texts | respelled
+
+
+def truth_of(text: str) -> bool | None:
+    """Return what a word for yes or no means. `F` and `T` are left out, since they also name genders."""
+    word = likeness(text)
+    return None if word in ("f", "t") else TRUTHS.get(word)
+
+
+def _respelled(cells: Cells, texts: dict[int, str], key: Callable[[str], object]) -> dict[int, str]:
+    """Return the texts that are not the most usual way to write their value, each with that way."""
+    usual: dict[object, str] = {}
+    respelled, counts = {}, cells.counts.tolist()
+    for code in sorted(texts, key=lambda code: (-counts[code], len(texts[code]))):
+        text = texts[code]
+        chosen = usual.setdefault(key(text), composed(text) if cells.options.is_gated else text)
+        if chosen != text:
+            respelled[code] = chosen
+    return respelled
+
+
+def _example(cells: Cells, texts: dict[int, str], code: int, chosen: str) -> tuple[str, str]:
+    """Return how to name a cell and its other spelling. A rare text may be a name, and is not quoted."""
+    if texts[code] != chosen and composed(texts[code]) == composed(chosen):
+        return f"the text on {cells.place(code)} in {cells.header}", "its other Unicode form"
+    alike = [other for other, text in texts.items() if other == code or text == chosen]
+    if chosen in cells.use.known or cells.may_be_quoted(alike):
+        return f"{literal(texts[code])} in {cells.header}", literal(chosen)
+    return f"the text on {cells.place(code)} in {cells.header}", "a like spelling on another row"
+
+
+def _guess(cells: Cells, texts: dict[int, str], respelled: dict[int, str], is_likely: bool) -> Guess:
+    cell, chosen = _example(cells, texts, *next(iter(respelled.items())))
+    readings = [f"{cell} is {chosen}", f"{cell} is taken as it is written"]
+    first, other = readings if is_likely else reversed(readings)
+    values = cells.use.known or sorted(set((texts | respelled).values()))
+    are_groups = len(values) <= _MAX_LISTED and (cells.use.is_secret or cells.use.role is Role.CONDITION)
+    listed = ", ".join(map(literal, values)) if are_groups else "..."
+    settle = f"spell them alike, or list the values that differ, as in --domain '{cells.header}={{{listed}}}'"
+    return Guess(cells.key("respelled" if is_likely else "as-written"), first, other, settle)
+
+
+def _note(cells: Cells, texts: dict[int, str], respelled: dict[int, str]) -> None:
+    for code, text in list(respelled.items())[:_MAX_NOTES]:
+        cell, chosen = _example(cells, texts, code, text)
+        cells.notes.append(Caveat("respelled", f"{cell} was read as {chosen}", cells.header))
