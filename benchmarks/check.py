@@ -1,11 +1,13 @@
 """`verifair check` beside CrossHair, as whole processes, and how it grows with the size of a program.
 
-    python benchmarks/check.py [FILE]
+    python benchmarks/check.py [FILE | --tables]
 
-FILE holds functions named `fair_*` and `unfair_*` whose first parameter is the secret.
+FILE holds functions named `fair_*` and `unfair_*` whose first parameter is the secret. `--tables`
+runs only the proofs over large tables.
 """
 
 import ast
+import random
 import sys
 import tempfile
 from pathlib import Path
@@ -13,6 +15,7 @@ from pathlib import Path
 from harness import BIN, Run, describe_machine, median_run, peak_megabytes, row, table
 
 CROSSHAIR_SECONDS = 10
+HIRE = Path(__file__).resolve().parent.parent / "examples/hire.py"
 
 WRAPPER = '''
 
@@ -111,8 +114,44 @@ def growth(folder: Path) -> None:
         )
 
 
+def table_programs(size: int) -> dict[str, str]:
+    """Fair rules that read a cutoff from a table. One group's discount is too small to ever matter."""
+    draw = random.Random(0)
+    cutoffs = [100 * draw.randrange(200, 900) for _ in range(size)]
+    by_text = {f"Z{area:05}": cutoff for area, cutoff in enumerate(cutoffs)}
+    tables: dict[str, tuple[object, str, str]] = {
+        "dict": (dict(enumerate(cutoffs)), "int", "TABLE[area]"),
+        "list": (cutoffs, "int", "TABLE[area]"),
+        "text keys": (by_text, "str", "TABLE[area]"),
+        "text keys, with a default": (by_text, "str", "TABLE.get(area, 50_000)"),
+        "set": (set(by_text), "str", "(30_000 if area in TABLE else 50_000)"),
+        "floats": ([float(cutoff) for cutoff in cutoffs], "int", "TABLE[area]"),
+        "tuples": ([(cutoff, 2 * cutoff) for cutoff in cutoffs], "int", "TABLE[area][1]"),
+        "dicts": ([{"cutoff": cutoff} for cutoff in cutoffs], "int", "TABLE[area]['cutoff']"),
+    }
+    return {
+        name: f"TABLE = {entries}\n\ndef rule(female: bool, area: {kind}, income: int):\n"
+        + (f"    assert 0 <= area < {size}\n" if kind == "int" else "")
+        + "    assert 0 <= income <= 200_000\n"
+        + f"    return income * 100 >= {cutoff} - (50 if female else 0)\n"
+        for name, (entries, kind, cutoff) in tables.items()
+    }
+
+
+def large_tables(folder: Path) -> None:
+    table("Table of 10,000 entries", "Verdict", "Seconds", "Times hire.py")
+    easy = median_run([str(BIN / "verifair"), "check", str(HIRE), "--secret", "gender"], folder)
+    for name, source in table_programs(10_000).items():
+        (folder / "table.py").write_text(source)
+        run = median_run(verifair(folder / "table.py", "rule", "female"), folder)
+        row(name, run.output.partition(":")[0], run.seconds, run.seconds / easy.seconds)
+
+
 def main(folder: Path) -> None:
     describe_machine()
+    if sys.argv[1:] == ["--tables"]:
+        large_tables(folder)
+        return
     table("Program", "verifair", "Seconds", "MB", "CrossHair", "Seconds", "Ratio")
     for path in sys.argv[1:]:
         source = Path(path).read_text()
@@ -123,6 +162,7 @@ def main(folder: Path) -> None:
         source = scorecard(rules, fair=True)
         compare(folder, f"scorecard of {rules} rules", source, functions(source)[0])
     growth(folder)
+    large_tables(folder)
 
 
 if __name__ == "__main__":

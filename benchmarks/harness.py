@@ -33,14 +33,14 @@ def median_run(command: list[str], folder: Path, limit: float = 120) -> Run:
 
 
 def peak_megabytes(command: list[str], folder: Path) -> float:
-    """The peak resident sizes of the process and of its children, added up. It needs Linux."""
+    """The peak resident sizes of the process and its descendants, added up. It needs Linux."""
     peaks: dict[str, int] = {}
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             for status in Path("/proc").glob("[0-9]*/status"):
                 try:
                     fields = dict(line.split(":", 1) for line in status.read_text().splitlines())
-                    if process.pid in (int(fields["Pid"]), int(fields["PPid"])):
+                    if process.pid == int(fields["Pid"]) or fields["PPid"] in peaks:
                         peaks[fields["Pid"]] = int(fields["VmHWM"].split()[0])
                 except (OSError, KeyError):
                     continue

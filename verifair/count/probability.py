@@ -12,7 +12,9 @@ from verifair.count.structure import OutOfReach, Structure
 from verifair.ir.bounds import ANY_PROBABILITY, Bounds, exactly
 from verifair.ir.laws import Laws
 from verifair.ir.limits import TooLarge
+from verifair.ir.lookups import lookups_in
 from verifair.ir.numbering import Numbering
+from verifair.ir.semantics.large_tables import written_out
 from verifair.ir.term import Term, models_in
 from verifair.notes import Caveat
 from verifair.solve.decide import Decider
@@ -125,6 +127,8 @@ class Counter:
             yield found
             if found.width < _TIGHT:
                 return
+        if self._method == "exact":  # no sampling will follow, and boxes cannot see into a lookup
+            event = self._without_lookups(event)
         boxes = Boxes(event, self._laws, self._terms.deadline) if can_enclose(event) else None
         if boxes:
             yield from self._by_boxes(boxes, _BOX_STEPS)
@@ -157,6 +161,9 @@ class Counter:
         if boxes:
             yield from self._by_boxes(boxes, 10**9)
 
+    def _without_lookups(self, event: Term) -> Term:
+        return self._numbering.of(written_out(self._terms, event)) if lookups_in(event) else event
+
     def _by_structure(self, event: Term, budget: float) -> tuple[Bounds | None, bool]:
         try:
             return self._structure.probability(event, budget), False
@@ -173,7 +180,7 @@ class Counter:
                 return
 
     def _by_counter(self, event: Term, risk: float | None, seconds: float) -> Iterator[Bounds]:
-        decider = self._decider
+        decider, event = self._decider, self._without_lookups(event)
         if cnf.is_countable(event):
             decider.progress("counting with " + ("Ganak" if risk is None else "ApproxMC"))
             try:

@@ -7,7 +7,7 @@ on those points too, since they reason about a term whether or not its guard hol
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -17,6 +17,18 @@ if TYPE_CHECKING:
     from verifair.ir.models.output import Output
 
 Scalar: TypeAlias = bool | int | float | str
+Key: TypeAlias = tuple[Any, ...]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Lookup:
+    """The meaning of an operator that reads a table of constants, with an argument for each part of a key."""
+
+    values: Mapping[Key, Any]
+    default: Any
+
+    def __call__(self, *key: Scalar) -> Any:
+        return self.values.get(key, self.default)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -33,6 +45,7 @@ class Op:
     curve: Any = None  # a `Curve`, if it is one
     texts: tuple[str, ...] = ()  # the constant strings that it was built with, which a search should try
     sums: Any = None  # if it is a weighted sum of a network's exact scores: the network and the weights
+    lookup: Lookup | None = None  # if it reads a large table
 
     def __repr__(self) -> str:
         return self.name

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from verifair.ir import ops
 from verifair.ir.limits import EXACT_INTEGERS
+from verifair.ir.lookups import restricted
 from verifair.ir.ops import Op
 from verifair.ir.term import Term
 
@@ -18,6 +19,8 @@ _SPINE_DEPTH = 12
 
 def simplify(terms: Terms, op: Op, args: tuple[Term, ...]) -> Term | None:
     """A simpler term for the application, if there is one. A commutative operator has its constant last."""
+    if op.lookup:
+        return restricted(terms, op.lookup, args) or _into_arms(terms, op, args)
     rule = _RULES.get(op)
     return (rule and rule(terms, *args)) or _into_arms(terms, op, args)
 

@@ -10,6 +10,7 @@ from verifair.fairness.sample import Sample
 from verifair.ir.domains import AnyText
 from verifair.ir.inputs import Input, matching_names, resolve_name
 from verifair.ir.semantics.equality import truth
+from verifair.ir.semantics.large_tables import written_out
 from verifair.ir.term import Term, cone
 from verifair.ir.values import Value, scalar_or_atom
 from verifair.ir.vectorized import column
@@ -93,7 +94,7 @@ class Question:
         if AnyText() not in item.domain.parts:
             return []
         reached, beside = set(item.variables), set[Term]()
-        for term in cone([self.wins]):
+        for term in cone([written_out(self.subject.terms, self.wins)]):
             if not reached.isdisjoint(term.args):
                 reached.add(term)
                 beside.update(side for side in term.args if side.sort is str)

@@ -85,6 +85,11 @@ class Candidates:
                         self._own[subject.args[0] if subject.op is ops.TO_FLOAT else subject].append(
                             threshold.value
                         )
+            elif term.op.lookup:
+                keys = list(term.op.lookup.values)
+                for key in self.random.sample(keys, min(len(keys), _MAX_CONSTANTS)):
+                    for subject, part in zip(term.args, key, strict=True):
+                        self._own[subject].append(part)
         constants = [term.value for term in order if term.is_const and term.sort is not bool]
         constants += dict.fromkeys(text for term in order for text in term.op.texts)
         if len(constants) > _MAX_CONSTANTS:

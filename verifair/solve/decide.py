@@ -13,6 +13,7 @@ from verifair.ir.evaluate import Predicate
 from verifair.ir.limits import TooLarge
 from verifair.ir.linear import normalize
 from verifair.ir.ranges import Range
+from verifair.ir.semantics.large_tables import written_out
 from verifair.ir.term import Assignment, Term, cone, models_in, variables
 from verifair.notes import Reason
 from verifair.progress import Progress, quiet
@@ -30,6 +31,7 @@ ALL_STEPS: frozenset[Step] = frozenset(get_args(Step))
 
 _CHEAP_ENUMERATION = 1e8  # nanoseconds: less than starting a solver
 _FIRST_SLICE = 2.0  # seconds for each method in the first round; each later round gives four times as much
+_SLOW_FOR_Z3 = 1000  # terms; a table of dicts or objects still takes some for each row
 _CLAMP = 2**31
 _MAX_MODEL_CASES = 12  # each is set up on its own, so beyond this the secret stays a variable
 
@@ -98,6 +100,7 @@ class Decider:
 
         listed = {case.goal: case for case in (cases() if cases else ())}
         few = list(listed.values()) if 0 < len(listed) <= _MAX_MODEL_CASES else [Case({}, goal)]
+        few = [case._replace(goal=written_out(self.terms, case.goal)) for case in few]
         left = [case for case in few if case.goal is not self.terms.false]
         if not left:
             return Answer("impossible", "self-composition")
@@ -129,31 +132,36 @@ class Decider:
         proofs: dict[str, None] = {}
         while pending and rounds > 0:
             for entry in list(pending):
-                for method in list(entry.methods):
-                    try:
-                        self.terms.deadline.check()
-                        answer = method(seconds)
-                    except Exhausted as stop:
-                        raise Exhausted(_with_failures(stop.reason, entry)) from None
-                    if answer is None:
-                        continue
-                    if answer.assignment is not None:
-                        return answer._replace(assignment=answer.assignment | entry.case.fixed)
-                    entry.methods.remove(method)
-                    if answer.status == "impossible":
-                        proofs[answer.method] = None
-                        pending.remove(entry)
-                        break
-                    if answer is not GIVEN_UP:
-                        entry.reasons.append(answer.reason)
+                if (answer := self._turn(entry, seconds)) is None:
+                    continue
+                if answer.assignment is not None:
+                    return answer._replace(assignment=answer.assignment | entry.case.fixed)
+                pending.remove(entry)
+                if answer.status == "impossible":
+                    proofs[answer.method] = None
                 else:
-                    if not entry.methods:
-                        pending.remove(entry)
-                        reasons.append(_why_undecided(entry))
+                    reasons.append(answer.reason)
             seconds, rounds = seconds * 4, rounds - 1
         if reasons or pending:
             return undecided(reasons[0] if reasons else GIVEN_UP.reason)
         return Answer("impossible", "; ".join(proofs))
+
+    def _turn(self, entry: _OpenCase, seconds: float) -> Answer | None:
+        """Give each of the case's methods that long. None says that some of them ask for more."""
+        for method in list(entry.methods):
+            try:
+                self.terms.deadline.check()
+                answer = method(seconds)
+            except Exhausted as stop:
+                raise Exhausted(_with_failures(stop.reason, entry)) from None
+            if answer is None:
+                continue
+            if answer.status != "unknown":
+                return answer
+            entry.methods.remove(method)
+            if answer is not GIVEN_UP:
+                entry.reasons.append(answer.reason)
+        return None if entry.methods else undecided(_why_undecided(entry))
 
     def methods(self, goal: Term, stricter: Term | None = None) -> Iterator[Method]:
         """If the goal only relaxes a `stricter` one, a solver's model is tried on that."""
@@ -165,20 +173,44 @@ class Decider:
         if cost <= _CHEAP_ENUMERATION:
             yield self._enumeration(goal, 0)
         order, deadline = cone([goal]), self.terms.deadline
-        if "search" in self.steps and stricter is None and any(term.op.opaque for term in order):
+        has_lookups = any(term.op.lookup for term in order)
+        is_opaque = any(term.op.opaque and not term.op.lookup for term in order)
+        if "search" in self.steps and stricter is None and is_opaque:
             yield self._climbing(goal)
         if "arithmetic" in self.steps:
+            if has_lookups and len(order) > _SLOW_FOR_Z3:
+                yield _row_by_row(self.terms, goal)
             yield self._query(stricter or goal, lambda: _arithmetic(goal, False, deadline))
             if any(map(is_nonlinear, order)):
                 yield self._query(stricter or goal, lambda: _arithmetic(goal, True, deadline))
             if any(term.op.curve or (term.sort is float and is_nonlinear(term)) for term in order):
                 yield _halving(self.terms, goal)
+            if has_lookups and len(order) <= _SLOW_FOR_Z3:
+                yield _row_by_row(self.terms, goal)
         if _CHEAP_ENUMERATION < cost < min(deadline.remaining(), 1e6) * 1e9:
             yield self._enumeration(goal, cost / 1e9)
-        if "bits" in self.steps and not models_in(stricter or goal):
+        if has_lookups:
+            yield self._with_tables_written_out(goal)
+        elif "bits" in self.steps and not models_in(stricter or goal):
             yield self._query(goal, lambda: bit_precise_query(goal, deadline))
             if any(v.sort is int and not v.range.bounded for v in variables([goal])):
                 yield self._clamped(goal)
+
+    def _with_tables_written_out(self, goal: Term) -> Method:
+        """Return the last resort for a goal with lookups: every other method, on its slow and exact form."""
+
+        @functools.cache
+        def entry() -> _OpenCase:
+            exact = normalize(self.terms, written_out(self.terms, goal))
+            return _OpenCase(Case({}, exact), list(self.methods(exact)))
+
+        def method(seconds: float) -> Answer | None:
+            try:
+                return self._turn(entry(), seconds)
+            except TooLarge as limit:
+                return undecided(limit.reason)
+
+        return method
 
     def _climbing(self, goal: Term) -> Method:
         from verifair.solve.climbing import Climbing  # imports NumPy
@@ -263,6 +295,13 @@ def _halving(terms: Terms, goal: Term) -> Method:
     from verifair.solve.intervals import Halving  # imports NumPy
 
     started = functools.cache(lambda: Halving(terms, goal))
+    return lambda seconds: started()(min(seconds, terms.deadline.remaining()))
+
+
+def _row_by_row(terms: Terms, goal: Term) -> Method:
+    from verifair.solve.lookups import row_by_row  # imports NumPy
+
+    started = functools.cache(lambda: row_by_row(terms, goal))
     return lambda seconds: started()(min(seconds, terms.deadline.remaining()))
 
 

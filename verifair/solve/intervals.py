@@ -4,6 +4,7 @@ It needs a margin, but unlike a solver it is at home with products of logarithms
 """
 
 import time
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -22,9 +23,12 @@ _BATCH = 1024
 
 
 class Halving:
-    """A method of the decider."""
+    """A method of the decider.
 
-    def __init__(self, terms: Terms, goal: Term) -> None:
+    `fixed` gives some numeric variables a value for each of several cases, and only those cases are covered.
+    """
+
+    def __init__(self, terms: Terms, goal: Term, fixed: Mapping[Term, Any] | None = None) -> None:
         self._goal, self._numbering = goal, Numbering(terms)
         is_numeric = all(term.sort is not str or term.range.choices for term in cone([goal]))
         self._order = cone([self._numbering.of(goal)]) if is_numeric else []
@@ -36,9 +40,16 @@ class Halving:
             variable.sort is not str and variable.range.bounded for variable in self._variables
         )
         if not self._is_stuck:
-            self._pending.append(
-                np.array([variable.range[:2] for variable in self._variables], float).T[..., None]
-            )
+            self._pending.append(self._first_boxes(fixed or {}))
+
+    def _first_boxes(self, fixed: Mapping[Term, Any]) -> Any:
+        """Return an array by end, variable and box, with one box for each distinct case."""
+        boxes = np.array([variable.range[:2] for variable in self._variables], float).T[..., None]
+        if places := [place for place, variable in enumerate(self._variables) if variable in fixed]:
+            cases = np.unique(np.stack([fixed[self._variables[place]] for place in places]), axis=1)
+            boxes = boxes.repeat(cases.shape[1], axis=-1)
+            boxes[:, places] = cases
+        return boxes
 
     def __call__(self, seconds: float) -> Answer | None:
         end = time.monotonic() + seconds

@@ -6,6 +6,7 @@ from typing import Any
 from verifair.errors import unsupported
 from verifair.ir.boxed import is_decimal
 from verifair.ir.limits import FEW_VALUES, checked_count
+from verifair.ir.semantics import large_tables
 from verifair.ir.semantics.equality import candidates, constant_key, key_positions, plain, same_item
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.semantics.numbers import as_int
@@ -59,7 +60,8 @@ def item_at(machine: Machine, sequence: Items, index: Term) -> Value:
     index = checked_index(machine, sequence, index)
     if index.is_const and sequence.definite:
         return sequence.entries[int(index.value)].value
-    return element(machine.terms, sequence.entries, index)
+    terms = machine.terms
+    return large_tables.item_at(terms, sequence, index) or element(terms, sequence.entries, index)
 
 
 def with_item_at(machine: Machine, sequence: Items, index: Term, value: Value) -> Items:
@@ -129,6 +131,8 @@ def matches(machine: Machine, table: Table, key: Value) -> dict[int, Term]:
 
 def lookup(machine: Machine, table: Table, key: Value, may_miss: bool = False) -> tuple[Term, Value]:
     """Where the key is present, and its value there. `may_miss` if the code expects that it can be absent."""
+    if in_large_table := large_tables.find(machine.terms, table.entries, key):
+        return in_large_table
     found = matches(machine, table, key)
     for entry in filter(is_open, table.entries if table.positions is None else ()):
         for name in _spellings(machine, key):
