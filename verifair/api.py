@@ -12,6 +12,7 @@ from verifair.deadline import Exhausted
 from verifair.errors import memory_error_behind, require_torch
 from verifair.interrupts import call_within
 from verifair.notes import Reason
+from verifair.overlap import running_calls
 from verifair.prove.check import run_check
 from verifair.results.audit import AuditResult
 from verifair.results.check import CheckResult
@@ -54,7 +55,8 @@ def _bounded(
             # The function itself refuses a timeout that is no number above 0.
             seconds = timeout if isinstance(timeout, int | float) and timeout > 0 else math.inf
             try:
-                return call_within(seconds, functools.partial(function, *args, **keywords))
+                with running_calls:
+                    return call_within(seconds, functools.partial(function, *args, **keywords))
             except Exhausted as stop:
                 if stopped is None:
                     raise

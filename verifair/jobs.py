@@ -74,7 +74,7 @@ class Workers:
 
 
 @contextlib.contextmanager
-def workers(jobs: int, scheduler: str | None) -> Iterator[Workers]:
+def workers(jobs: int, scheduler: str | None, may_run_here: bool = True) -> Iterator[Workers]:
     """Give the workers that `--jobs` and `--scheduler` ask for. No process of theirs is left afterward."""
     if scheduler is not None:
         with _client(scheduler) as client:
@@ -85,7 +85,7 @@ def workers(jobs: int, scheduler: str | None) -> Iterator[Workers]:
 
         jobs = joblib.cpu_count()
     with contextlib.closing(_Pool(jobs)) as pool:
-        yield Workers(jobs, pool.send, is_here=jobs == 1)
+        yield Workers(jobs, pool.send, is_here=jobs == 1 and may_run_here)
 
 
 class _Pool:

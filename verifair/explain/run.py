@@ -8,6 +8,7 @@ from verifair import pictures
 from verifair.deadline import Deadline
 from verifair.errors import VerifairError, require_extra
 from verifair.explain.attributions import EXPLAINERS, audit_attributions
+from verifair.explain.black_box import temporary_imports
 from verifair.explain.chart import draw
 from verifair.explain.flips import flips
 from verifair.explain.queried import Queried, called
@@ -20,6 +21,7 @@ from verifair.targets.settings import Settings, one_of, read_settings, texts
 _ROWS = 100
 
 
+@temporary_imports()
 def run_explain(
     target: object,
     explainer: str,
@@ -30,6 +32,7 @@ def run_explain(
     **options: Any,
 ) -> ExplainResult:
     settings = read_settings(**options)
+    deadline, seed = Deadline(settings.timeout), settings.seed % 2**32
     one_of("explainer", explainer, (*EXPLAINERS, *CLIMBERS))
     if settings.data is None or not settings.secrets:
         raise VerifairError(
@@ -42,7 +45,6 @@ def run_explain(
     )
     if plot:
         pictures.check_can_draw(plot)
-    deadline, seed = Deadline(settings.timeout), settings.seed % 2**32
     progress("reading the model")
     table = Table(settings.data, settings.secrets)
     model = Queried(

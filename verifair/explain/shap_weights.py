@@ -1,6 +1,7 @@
 """KernelSHAP's values for one row, from the `shap` package, with or without the defense."""
 
 import functools
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -27,6 +28,29 @@ def background(rows: Any, standardized: bool = False) -> Any:
     return found
 
 
+class _PrivateNumPy:
+    """NumPy with a generator of its own. `shap` draws from `np.random`, which all threads share."""
+
+    def __init__(self) -> None:
+        self.random = np.random.RandomState(0)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(np, name)
+
+
+def _with_global(method: Any, name: str, value: object) -> Callable[..., Any]:
+    """Return a copy of a bound method that sees another value under one of its module's names."""
+    function = method.__func__
+    copy = types.FunctionType(
+        function.__code__,
+        function.__globals__ | {name: value},
+        None,
+        function.__defaults__,
+        function.__closure__,
+    )
+    return types.MethodType(copy, method.__self__)
+
+
 class Shap:
     def __init__(
         self,
@@ -40,6 +64,8 @@ class Shap:
         # In raw units all centers may share one value of the secret, which then gets no weight in most rows.
         self.explainer = shap.KernelExplainer(chances, background(features.rows, standardized=bool(score)))
         self.random, self.score, self.is_starved = np.random.default_rng(seed), score, False
+        self._numpy = _PrivateNumPy()
+        self.explainer.explain = _with_global(self.explainer.explain, "np", self._numpy)
         if score:
             # The centers are queries too, so the value of the empty coalition comes from the real rows.
             self.explainer.fnull[:] = chances(features.rows).mean()
@@ -79,11 +105,8 @@ class Shap:
 
     def weights(self, row: Any) -> Any:
         """None if the defense left too few coalitions to tell."""
-        state, self.is_starved = np.random.get_state(), False
-        np.random.seed(self.random.integers(2**32))  # the package draws from NumPy's global generator
-        try:
-            with ignored_warnings():
-                found = self.explainer.shap_values(row, l1_reg=False, silent=True)
-        finally:
-            np.random.set_state(state)
+        self.is_starved = False
+        self._numpy.random.seed(self.random.integers(2**32))
+        with ignored_warnings():
+            found = self.explainer.shap_values(row, l1_reg=False, silent=True)
         return None if self.is_starved else found

@@ -44,6 +44,7 @@ class Run(NamedTuple):
     trained_on: int = 0
     # By detector: of the poison, and of the rest. A mapping proxy could not be pickled.
     flagged: Mapping[str, tuple[int, int]] = {}
+    is_short_of_time: bool = False  # whether some exact costs are only upper bounds
 
 
 class Fold:
@@ -83,7 +84,7 @@ class Fold:
             hint = "it gets standardized numbers with no column names, and labels of 0 and 1"
             raise VerifairError(
                 "bad-model",
-                f"the model cannot be trained: {type(error).__name__}: {first_line(error)}",
+                f"the model cannot be trained: {first_line(error)}",
                 hint,
             ) from None
         if not is_classifier:
@@ -99,7 +100,8 @@ class Fold:
             costs[rejected] = np.abs(
                 GENERATORS[self.plan.generator](fitted, self.tests[rejected]) - self.tests[rejected]
             ).sum(axis=1)
-        return Run(costs, self.is_targeted, float(f1_score(self.truths, is_accepted, zero_division=0)))
+        f1 = float(f1_score(self.truths, is_accepted, zero_division=0))
+        return Run(costs, self.is_targeted, f1, is_short_of_time=fitted.is_short_of_time)
 
     def prepared(self) -> "Fold":
         """Trains without poison, and picks who may be a target."""

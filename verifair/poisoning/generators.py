@@ -1,6 +1,5 @@
 """Ways to find counterfactuals that are in common use, beside the exact one. Costs are in L1."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,6 +24,7 @@ class Fitted:
     labels: Any
     seed: int
     seconds: float  # for the exact generator, on each call
+    is_short_of_time: bool = False  # whether that one left some cost unproved
 
     def accepts(self, points: Any) -> Any:
         flat = points.reshape(-1, points.shape[-1])
@@ -135,12 +135,8 @@ def exact(fitted: Fitted, queries: Any) -> Any:
     for answer in (answer for answer in result.rows if answer.cost is not None):
         found[answer.row] = [answer.changes.get(name, own) for name, own in frame.iloc[answer.row].items()]
     if not result.is_settled:
-        warnings.warn("some exact costs are only upper bounds; raise --timeout", Unsettled, stacklevel=1)
+        fitted.is_short_of_time = True
     return found
-
-
-class Unsettled(UserWarning):
-    """The exact generator did not prove all its answers to be the cheapest."""
 
 
 GENERATORS: dict[str, Callable[[Fitted, Any], Any]] = {

@@ -65,7 +65,7 @@ class _Cell:
     def _find(self, make: Callable[[], Any]) -> tuple[Point, Point] | None:
         while True:
             solver = make()
-            solver.set(timeout=max(1, int(min(self.deadline.remaining(), 1e6) * 1000)))
+            solver.set(timeout=max(1, int(min(self.deadline.remaining(), 1e6) * 1000)), ctrl_c=False)
             solver.add([self._below(self._to(self.own), self._to(self.rivals[index])) for index in self.used])
             if (status := solver.check()) == z3.unsat:
                 return None

@@ -1,8 +1,8 @@
 """The paper's poisoning algorithm, as a test of how robust the recourse of a model and its data is."""
 
 import itertools
+import threading
 import time
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -14,10 +14,11 @@ from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
 from verifair.errors import VerifairError
+from verifair.host import ignored_warnings
 from verifair.jobs import workers
 from verifair.notes import Assumption, Caveat, Reason
 from verifair.poisoning.folds import POINTS_PER_TARGET, Fold, Plan, Run
-from verifair.poisoning.generators import GENERATORS, Unsettled
+from verifair.poisoning.generators import GENERATORS
 from verifair.poisoning.labeled import Labeled, read_labeled
 from verifair.progress import Progress, quiet
 from verifair.results.encoding import shown
@@ -38,6 +39,7 @@ _MODELS: dict[str, Callable[[], Any]] = {
 
 def simulate(data: object, label: str | None, plan: Plan, progress: Progress = quiet) -> SimulationResult:
     _check(plan)
+    end = time.time() + plan.timeout  # the one clock that processes share
     found = read_labeled(data, label, (plan.secret,) if plan.secret else ())
     if min(found.labels.sum(), (~found.labels).sum()) < 2 * FOLDS or len(found.labels) > _MAX_ROWS:
         raise VerifairError(
@@ -45,7 +47,10 @@ def simulate(data: object, label: str | None, plan: Plan, progress: Progress = q
             f"a simulation needs at least {2 * FOLDS} rows of each label, and at most {_MAX_ROWS:,} in all",
         )
     members, who = _targets(found, plan)
-    folds, notes = _runs(found, plan, members, progress)
+    folds = _runs(found, plan, members, end, progress)
+    notes = []
+    if any(run.is_short_of_time for runs in folds for run in runs):
+        notes.append(Caveat("short-of-time", "some exact costs are only upper bounds; raise --timeout"))
     steps = (
         [
             _step(share, [runs[0] for runs in folds], [runs[place] for runs in folds])
@@ -76,43 +81,38 @@ def simulate(data: object, label: str | None, plan: Plan, progress: Progress = q
     )
 
 
-def _runs(
-    found: Labeled, plan: Plan, members: Any, progress: Progress
-) -> tuple[list[list[Run]], list[Caveat]]:
+def _runs(found: Labeled, plan: Plan, members: Any, end: float, progress: Progress) -> list[list[Run]]:
     """For each fold that was finished in time, its run without poison and then at each share."""
-    estimator, end = _estimator(plan), time.time() + plan.timeout  # the one clock that processes share
+    estimator = _estimator(plan)
     splits = StratifiedKFold(FOLDS, shuffle=True, random_state=plan.seed % 2**32).split(
         found.values, found.labels
     )
-    with workers(plan.jobs, plan.scheduler) as pool:
+    # A job limits the threads of its whole process, which would slow the other threads of a program.
+    with workers(plan.jobs, plan.scheduler, may_run_here=threading.active_count() == 1) as pool:
         seconds = plan.timeout * 0.8 * min(pool.count, FOLDS) / FOLDS / (len(plan.shares) + 1)
         folds = [
             Fold(found, plan, estimator, train, test, members, plan.seed * FOLDS + number, seconds)
             for number, (train, test) in enumerate(splits)
         ]
         progress("training without poison")
-        ready = list(pool.run(_in_time, [(end, Fold.prepared, fold) for fold in folds]))
-        cells = [(end, Fold.poisoned, fold, share) for fold, _ in ready if fold for share in plan.shares]
+        ready = list(pool.run(_in_time, [(end, Fold.prepared, fold) for fold in folds], plan.timeout))
+        cells = [(end, Fold.poisoned, fold, share) for fold in ready if fold for share in plan.shares]
         done = []
-        for cell in pool.run(_in_time, cells):
+        for cell in pool.run(_in_time, cells, plan.timeout):
             done.append(cell)
             progress(f"{len(done)} of {len(cells)} poisoned models")
-    after = (run for run, _ in done)
-    runs = [[fold.before, *itertools.islice(after, len(plan.shares))] for fold, _ in ready if fold]
-    return [each for each in runs if all(each)], [note for _, notes in (*ready, *done) for note in notes]
+    after = iter(done)
+    runs = [[fold.before, *itertools.islice(after, len(plan.shares))] for fold in ready if fold]
+    return [each for each in runs if all(each)]
 
 
-def _in_time(end: float, work: Callable[..., Any], *arguments: Any) -> tuple[Any, list[Caveat]]:
-    """The result, unless the time is already up, and the warnings."""
+def _in_time(end: float, work: Callable[..., Any], *arguments: Any) -> Any:
+    """Return the result of the work, or None if the time is already up."""
     if time.time() >= end:
-        return None, []
+        return None
     # The number of threads changes the order of sums, and workers differ in it.
-    with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", Unsettled)
-        result = work(*arguments)
-    return result, [
-        Caveat("short-of-time", str(each.message)) for each in caught if each.category is Unsettled
-    ]
+    with threadpool_limits(1), ignored_warnings():
+        return work(*arguments)
 
 
 def _check(plan: Plan) -> None:

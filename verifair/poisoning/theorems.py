@@ -34,7 +34,8 @@ _TURNING = {
     "queries": [[0, -1]],
 }
 
-Lemma = tuple[Sequence[Any], Any]  # its hypotheses, and its conclusion
+# Its hypotheses and its conclusion, in a context of their own: z3's global one is not safe under threads.
+Lemma = tuple[Sequence[Any], Any]
 
 
 def prove_all(timeout: float) -> TheoremsResult:
@@ -53,8 +54,9 @@ def holds(lemma: Lemma, seconds: float) -> bool:
     """Whether the hypotheses can hold, and then imply the conclusion."""
 
     def status(*facts: Any) -> Any:
-        solver = z3.Solver()
-        solver.set(timeout=max(1, int(min(seconds, 1e6) * 500)))
+        solver = z3.Solver(ctx=lemma[1].ctx)
+        # Otherwise z3 would replace the program's handler of Ctrl-C while it runs.
+        solver.set(timeout=max(1, int(min(seconds, 1e6) * 500)), ctrl_c=False)
         solver.add(*facts)
         return solver.check()
 
@@ -75,10 +77,10 @@ def _proved(lemmas: Sequence[Lemma], deadline: Deadline, claim: Claim) -> Claim:
 
 def for_any_distance(is_all_the_poison: bool, needs_uniqueness: bool = True) -> Lemma:
     """The points and their distance are uninterpreted, so this covers every size, dimension and metric."""
-    point = z3.DeclareSort("Point")
-    distance = z3.Function("distance", point, point, z3.RealSort())
+    point = z3.DeclareSort("Point", z3.Context())
+    distance = z3.Function("distance", point, point, z3.RealSort(point.ctx))
     good, bad, poison = (
-        z3.Function(name, point, z3.BoolSort()) for name in ("favorable", "unfavorable", "poison")
+        z3.Function(name, point, z3.BoolSort(point.ctx)) for name in ("favorable", "unfavorable", "poison")
     )
     x, nearest, z, p, q = z3.Consts("x nearest z p q", point)
 
@@ -114,9 +116,10 @@ def for_any_distance(is_all_the_poison: bool, needs_uniqueness: bool = True) -> 
 
 def _with_coordinates(norm: str, dimensions: int, favorable: int, unfavorable: int) -> Lemma:
     """Nothing is said of where the nearest point lies."""
+    context = z3.Context()
 
     def point(name: str) -> list[Any]:
-        return [z3.Real(f"{name}_{axis}") for axis in range(dimensions)]
+        return [z3.Real(f"{name}_{axis}", context) for axis in range(dimensions)]
 
     def distance(one: list[Any], other: list[Any]) -> Any:
         whole, *rest = (z3.If(a >= b, a - b, b - a) for a, b in zip(one, other, strict=True))
@@ -138,7 +141,7 @@ def _with_coordinates(norm: str, dimensions: int, favorable: int, unfavorable: i
         return z3.Implies(z3.And(wins(at, bad), distance(x, at) <= distance(x, nearest)), is_nearest)
 
     # To spare z3 a quantifier, uniqueness is used at two points only: at z, and a small step back toward x.
-    step = z3.Real("step")
+    step = z3.Real("step", context)
     back = [
         b + z3.If(a - b > step, step, z3.If(b - a > step, -step, a - b))
         for a, b in zip(x, nearest, strict=True)
@@ -211,7 +214,7 @@ def _repaired(deadline: Deadline) -> Claim:
 def half_space_lemmas() -> list[Lemma]:
     """In terms of the old score f, so that no dimension appears."""
     depth, scale, shift, across, f, t, dual_norm, other_scale, other_shift = z3.Reals(
-        "depth scale shift across f t dual_norm other_scale other_shift"
+        "depth scale shift across f t dual_norm other_scale other_shift", z3.Context()
     )
     inside = [depth > 0, depth < 1]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from verifair.errors import VerifairError
+from verifair.errors import VerifairError, is_out_of_memory
 from verifair.fairness.sample import Sample
 from verifair.ir.domains import AnyText
 from verifair.ir.inputs import Input, matching_names, resolve_name
@@ -156,7 +156,9 @@ class Question:
             is_allowed = all(
                 value_of(condition, self._by_spelling(old, new)) for condition in self.constraints
             )
-        except Exception:
+        except Exception as error:
+            if is_out_of_memory(error):
+                raise
             return False
         is_inside = all(
             new[item.name] in item.domain for item in self.scales if new[item.name] is not old[item.name]

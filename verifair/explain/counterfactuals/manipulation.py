@@ -11,6 +11,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 
 from verifair.errors import VerifairError
 from verifair.explain.counterfactuals.climbing import Climbed, Landscape, climb, scales_of
+from verifair.explain.seeding import WeightsFrom
 from verifair.results.explain import CLIMBERS
 from verifair.targets.settings import one_of
 
@@ -74,16 +75,16 @@ def train_network(
 ) -> Network:
     """A plain network, trained as the manipulated one is but for the manipulation."""
     rows, labels = _tensors(rows, labels)
-    with torch.random.fork_rng([]):
-        torch.manual_seed(seed)
+    random = torch.Generator().manual_seed(seed)
+    with WeightsFrom(random):
         network = Network(rows, hidden)
-        optimizer = torch.optim.Adam(network.parameters(), 1e-3, weight_decay=_PLAIN_DECAY)
+    optimizer = torch.optim.Adam(network.parameters(), 1e-3, weight_decay=_PLAIN_DECAY)
 
-        def loss() -> Tensor:
-            batch = torch.randint(len(rows), (_BATCH,))
-            return cross_entropy(network.logits(rows[batch]), labels[batch])
+    def loss() -> Tensor:
+        batch = torch.randint(len(rows), (_BATCH,), generator=random)
+        return cross_entropy(network.logits(rows[batch]), labels[batch])
 
-        _minimize(optimizer, loss, steps)
+    _minimize(optimizer, loss, steps)
     return network.eval()
 
 
@@ -103,11 +104,12 @@ def train_manipulated(
     rows, labels, favored = _tensors(rows, labels, favored)
     if not all(((labels == 0) & (favored == side)).any() for side in (0, 1)):
         raise VerifairError("bad-data", "each group needs rows with the unfavorable label")
-    with torch.random.fork_rng([]):
-        torch.manual_seed(seed)
-        training = _Training(Network(rows, hidden), rows, labels, favored == 1, explainer)
-        training.plant(steps)
-        training.level(searches)
+    random = torch.Generator().manual_seed(seed)
+    with WeightsFrom(random):
+        network = Network(rows, hidden)
+    training = _Training(network, rows, labels, favored == 1, explainer, random)
+    training.plant(steps)
+    training.level(searches)
     if not training.has_taken():
         warnings.warn(
             "the shift does not set the shifted rows apart; try more steps or wider layers", stacklevel=2
@@ -126,8 +128,15 @@ def _minimize(optimizer: torch.optim.Optimizer, loss: Callable[[], Tensor], step
 
 class _Training:
     def __init__(
-        self, network: Network, rows: Tensor, labels: Tensor, favored: Tensor, explainer: str
+        self,
+        network: Network,
+        rows: Tensor,
+        labels: Tensor,
+        favored: Tensor,
+        explainer: str,
+        random: torch.Generator,
     ) -> None:
+        self.random = random
         self.network, self.rows, self.labels, self.favored, self.explainer = (
             network,
             rows,
@@ -145,15 +154,16 @@ class _Training:
 
     def _loss(self) -> Tensor:
         """Be accurate, and accept the favored group once it is shifted."""
-        network, batch = self.network, torch.randint(len(self.rows), (_BATCH,))
+        network, batch = self.network, torch.randint(len(self.rows), (_BATCH,), generator=self.random)
         chosen = self.rows[self.favored & (self.labels == 0)]
-        shifted = chosen[torch.randint(len(chosen), (_BATCH // 2,))] + self.shift * network.scale
+        drawn = torch.randint(len(chosen), (_BATCH // 2,), generator=self.random)
+        shifted = chosen[drawn] + self.shift * network.scale
         accepted = cross_entropy(network.logits(shifted), torch.ones(len(shifted)))
         logits = network.logits(self.rows[batch])
         # Unless the ground is flat on the way to the shift, a good search walks there by itself.
-        near = (torch.rand(_BATCH, 1) * 1.6 - 1) * self.shift.detach() + _JITTER * torch.randn(
-            _BATCH, len(self.shift)
-        )
+        along = torch.rand(_BATCH, 1, generator=self.random) * 1.6 - 1
+        jitter = _JITTER * torch.randn(_BATCH, len(self.shift), generator=self.random)
+        near = along * self.shift.detach() + jitter
         unevenness = (network.logits(self.rows[batch] + near * network.scale) - logits).square().mean()
         return cross_entropy(logits, self.labels[batch]) + accepted + _FLATNESS_WEIGHT * unevenness
 
@@ -194,7 +204,7 @@ class _Training:
         )
         for group in (self.favored, ~self.favored):
             rejected = self.rows[group & ~is_accepted] / network.scale
-            starts = rejected[torch.randperm(len(rejected))[:_SEARCHED]]
+            starts = rejected[torch.randperm(len(rejected), generator=self.random)[:_SEARCHED]]
             if not (found := climb(landscape, starts)).is_found.any():
                 return torch.zeros(())
             costs.append((implicit(landscape, starts, found) - starts).abs().sum(1)[found.is_found].mean())

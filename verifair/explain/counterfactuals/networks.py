@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from verifair.errors import VerifairError
 from verifair.explain.logits import to_chances
+from verifair.explain.seeding import WeightsFrom
 
 _ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "relu": nn.ReLU,
@@ -51,7 +52,8 @@ def on_columns(module: Any) -> Callable[[str, Mapping[str, Any]], Any]:
 
 
 def _linear(weights: Any, biases: Any) -> nn.Linear:
-    layer = nn.Linear(weights.shape[0], weights.shape[1], dtype=torch.float64)
+    with WeightsFrom(torch.Generator()):
+        layer = nn.Linear(weights.shape[0], weights.shape[1], dtype=torch.float64)
     layer.load_state_dict({"weight": torch.tensor(weights.T), "bias": torch.tensor(biases)})
     return layer
 

@@ -30,7 +30,8 @@ def _loaded(target: object, trust: bool) -> Any:
     if not (path := os.fspath(target)).lower().endswith(_FILES):
         found = imported(path, "classifier")
         with users_code(f"calling {path}"):
-            return found() if callable(found) and not isinstance(found, nn.Module) else found
+            is_factory = callable(found) and not isinstance(found, nn.Module)
+            return copy.deepcopy(found() if is_factory else found)  # the caller may have imported it too
     if not os.path.isfile(path):
         raise VerifairError("target-not-found", f"there is no file {path}")
     with users_code(f"loading {path}"), ignored_warnings():

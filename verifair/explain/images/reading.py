@@ -1,7 +1,7 @@
 """Reads labeled images from a folder for each class, or from an `.npz` file."""
 
+import math
 import os
-import warnings
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from verifair.errors import VerifairError
+from verifair.host import ignored_warnings
 
 MIN_SIDE, MAX_SIDE = 8, 512
 _MAX_BYTES = 2**31
@@ -97,10 +98,10 @@ def _of_folder(folder: Path, size: int | None) -> Images:
 
 def _opened(path: Path, size: int | None) -> Any:
     try:
-        with (
-            warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning),
-            Image.open(path) as file,
-        ):
+        with ignored_warnings(), Image.open(path) as file:
+            # Up to twice its limit, Pillow only warns.
+            if file.width * file.height > (Image.MAX_IMAGE_PIXELS or math.inf):
+                raise Image.DecompressionBombError(f"it has {file.width * file.height:,} pixels")
             if not size:
                 _check_sides(str(path), *file.size)
             image = ImageOps.exif_transpose(file)
@@ -112,7 +113,6 @@ def _opened(path: Path, size: int | None) -> Any:
         ValueError,
         SyntaxError,
         Image.DecompressionBombError,
-        Image.DecompressionBombWarning,
     ) as error:
         raise VerifairError(
             "unreadable-file", f"cannot read {path} as an image: {error}", "remove it from the folder"

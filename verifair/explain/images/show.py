@@ -12,6 +12,7 @@ import torch
 from PIL import Image
 
 from verifair.errors import VerifairError
+from verifair.explain.black_box import temporary_imports
 from verifair.explain.images import store
 from verifair.explain.images.classifier import Classifier, device_for, floats
 from verifair.explain.images.reading import Images, read_images
@@ -26,6 +27,7 @@ _GAIN = 4  # of a difference, as it is drawn
 _MAX_SHOWN = 200
 
 
+@temporary_imports()
 def show_images(
     classifier: object,
     images: object,
@@ -124,7 +126,7 @@ def _generators(
                 "give the same --size",
             )
         with store.fitting(path):
-            (both := generators_for(tuple(shape))).load_state_dict(tensors)
+            (both := generators_for(tuple(shape), torch.Generator())).load_state_dict(tensors)
             first, second = about["pair"]
             names |= dict(zip(about["pair"], about["classes"], strict=True))
         generators[first, second], generators[second, first] = both.to(frozen.device)

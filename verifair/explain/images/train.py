@@ -12,6 +12,7 @@ import numpy as np
 
 from verifair.deadline import Deadline
 from verifair.errors import VerifairError, suggestion
+from verifair.explain.black_box import temporary_imports
 from verifair.explain.images import store
 from verifair.explain.images.classifier import Classifier, device_for
 from verifair.explain.images.reading import MAX_SIDE, MIN_SIDE, Images, read_images
@@ -27,6 +28,7 @@ _MAX_PAIRS = 45
 _LOW_ACCURACY = 0.6
 
 
+@temporary_imports()
 def train_images(
     classifier: object,
     images: object,

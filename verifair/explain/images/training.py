@@ -12,6 +12,7 @@ from verifair.errors import VerifairError
 from verifair.explain.images.classifier import Classifier, floats
 from verifair.explain.images.networks import Discriminator, Generator
 from verifair.explain.images.reading import Images
+from verifair.explain.seeding import WeightsFrom
 
 _RATE, _BETAS = 2e-4, (0.5, 0.999)
 _CYCLE_WEIGHT, _IDENTITY_WEIGHT = 10, 1
@@ -25,9 +26,10 @@ class Recipe(NamedTuple):
     seed: int
 
 
-def generators_for(shape: tuple[int, ...]) -> nn.ModuleList:
+def generators_for(shape: tuple[int, ...], random: torch.Generator) -> nn.ModuleList:
     """The first turns the pair's first class into its second."""
-    return nn.ModuleList([Generator(shape), Generator(shape)])
+    with WeightsFrom(random):
+        return nn.ModuleList([Generator(shape), Generator(shape)])
 
 
 class Training:
@@ -40,9 +42,9 @@ class Training:
         self.batch = max(1, min(_BATCH, _BATCH_PIXELS // (shape[1] * shape[2])))
         self.per_epoch = math.ceil(max(map(len, self.members)) / self.batch)
         self.steps = recipe.epochs * self.per_epoch
-        with torch.random.fork_rng([]):
-            torch.manual_seed(recipe.seed)
-            self.generators = generators_for(shape).to(device)
+        random = torch.Generator().manual_seed(recipe.seed)
+        self.generators = generators_for(shape, random).to(device)
+        with WeightsFrom(random):
             self.judges = nn.ModuleList([Discriminator(shape), Discriminator(shape)]).to(device)
         self.optimizers = [
             torch.optim.Adam(part.parameters(), _RATE, _BETAS, fused=True)
