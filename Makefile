@@ -6,7 +6,11 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 GENERATED := tests/test_terms.py tests/test_generated_programs.py tests/test_conditions.py \
 	tests/test_counting.py tests/test_measure.py tests/test_models.py
 
-.PHONY: demo test lint campaign
+# These need no extra, and hold all that may differ between versions of Python.
+CORE := $(patsubst %,tests/test_%.py,cases check conditions corners declared_inputs domains found_inputs \
+	generated_programs imports large_tables library limits modules python_subset real_numbers stopping)
+
+.PHONY: demo test test-core lint campaign
 
 # The second check is meant to find a violation, which exits 1.
 demo: $(VENV)/.core
@@ -16,6 +20,9 @@ demo: $(VENV)/.core
 
 test: $(VENV)/.test
 	$(BIN)/python -m pytest --quiet --numprocesses auto
+
+test-core: $(VENV)/.test-core
+	$(BIN)/python -m pytest --quiet --numprocesses auto $(CORE)
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
