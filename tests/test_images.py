@@ -128,10 +128,11 @@ def test_a_killed_run_ends_as_one_that_was_not(write):
         "json",
     ]
     script = (
-        "import os; from verifair.explain.images import train, training\n"
-        "from verifair.cli import main\n"
+        "import os, sys; from verifair.explain.images import train, training\n"
+        "from verifair.cli import run\n"
         "train.CHECKPOINT_SECONDS, step = 0, training.Training.step\n"
-        "training.Training.step = lambda self: os._exit(9) if self.done == 3 else step(self)\nmain()"
+        "training.Training.step = lambda self: os._exit(9) if self.done == 3 else step(self)\n"
+        "run(sys.argv[1:])"
     )
     assert subprocess.run([sys.executable, "-c", script, *arguments]).returncode == 9
     assert "differs in its options" in command(*arguments, "--epochs", "5").stdout
