@@ -267,3 +267,10 @@ def test_output_that_cannot_be_written_is_never_a_violation(write, line, status,
     os.close(pipe)
     assert done.returncode == status and complaint in done.stderr
     assert len(done.stderr.splitlines()) == bool(complaint)
+
+
+def test_output_that_is_cut_short(write):
+    """The limit on a file's size lets part of an unbuffered write through."""
+    line = f"ulimit -f 1; {shlex.quote(sys.executable)} -Bu -m verifair check --help > help.txt"
+    done = subprocess.run(["bash", "-c", line], capture_output=True, text=True, timeout=120)
+    assert done.returncode == 2 and "too large" in done.stderr and os.path.getsize("help.txt") == 1024

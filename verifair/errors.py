@@ -159,17 +159,17 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 def memory_error_behind(error: BaseException) -> VerifairError | None:
     """Return `out-of-memory` if that led to the exception, even to one that blames a file or a model."""
-    seen = set()
+    seen, found = set(), None
     cause: BaseException | None = error
     # CPython's parser raises MemoryError for deep nesting, which `too-large` already explains.
     while cause is not None and id(cause) not in seen and getattr(cause, "code", None) != "too-large":
         if isinstance(cause, VerifairError) and cause.code == "out-of-memory":
             return cause
         if is_out_of_memory(cause):
-            return out_of_memory(first_line(cause).rstrip(": "))
+            found = out_of_memory(first_line(cause).rstrip(": "))  # the innermost says it best
         seen.add(id(cause))
         cause = cause.__cause__ or cause.__context__
-    return None
+    return found
 
 
 def as_reported(error: Exception) -> VerifairError:

@@ -44,8 +44,8 @@ def show(content: Page | str, stream: TextIO | Literal["stdout"] | None = "stdou
     if stream is None:
         raise Unwritable(OSError(errno.EBADF, "it is closed"))
     try:
-        # The newline is a second write, which fails if an unbuffered stream took only part of the first.
-        print(_styled(content, stream) if stream.isatty() else content, file=stream)
+        # One write, so that a reader such as `head` cannot leave between two.
+        stream.write(f"{_styled(content, stream) if stream.isatty() else content}\n")
         stream.flush()
     except OSError as error:
         raise Unwritable(error) from None
