@@ -80,9 +80,9 @@ def test_the_tables_of_local_law_144(people):
 
 def test_the_interval_of_a_ratio_covers_every_true_ratio():
     ends = [(0.2, 0.4), (0.35, 0.6), (0.5, 0.55)]
+    rate = {"value": 0.5, "lower": 0.5, "upper": 0.5, "exact": "1/2", "confidence": 1, "method": ""}
     groups = [
-        {"selected": round(50 * (lo + hi)), "total": 100, "sampling_interval": {"lower": lo, "upper": hi}}
-        for lo, hi in ends
+        {"rate": rate, "total": 100, "sampling_interval": {"lower": lo, "upper": hi}} for lo, hi in ends
     ]
     rates = np.stack(np.meshgrid(*(np.linspace(*each, 9) for each in ends)), axis=-1).reshape(-1, 3)
     ratios = rates / rates.max(axis=1, keepdims=True)
@@ -90,7 +90,11 @@ def test_the_interval_of_a_ratio_covers_every_true_ratio():
         [impact.interval for impact in impacts(groups, 300)],
         np.stack([ratios.min(axis=0), ratios.max(axis=0)], axis=1),
     )
-    assert [ratio_text(Fraction(n, 10_000)) for n in (7996, 8000, 7147)] == ["0.799", "0.800", "0.715"]
+
+
+def test_a_ratio_never_passes_for_a_mark_that_it_misses():
+    shown = [ratio_text(Fraction(n, 10_000)) for n in (7996, 8000, 7147, 9997, 10_000, 2, 0)]
+    assert shown == ["0.799", "0.800", "0.715", "0.999", "1.000", "2.0e-04", "0.000"]
 
 
 @pytest.mark.parametrize(
@@ -127,7 +131,7 @@ def test_conditions_are_part_of_the_finding(people, write):
     write('def rule(sex, score):\n    return score >= 60 or (sex == "M" and score >= 50)\n')
     result = verifair.audit("rule.py", secret="sex", data="rows.csv", assume="score >= 60 or score < 50")
     assert "within the ranges of rows.csv, provided that score >= 60 or score < 50." in result.finding
-    assert f"for the {(~people.score.between(50, 59)).sum()} rows of rows.csv that meet" in text_of(
+    assert f"for the {(~people.score.between(50, 59)).sum()} people in rows.csv who meet" in text_of(
         result.report
     )
 

@@ -72,6 +72,12 @@ def test_an_error_quotes_no_name(write, data):
         )
 
 
+def test_a_misspelling_is_answered_with_no_name(write, data):
+    with pytest.raises(verifair.VerifairError, match="never occurs") as caught:
+        verifair.check(write(RULES["fair"]), secret="sex", data=data, assume="name != 'quista'")
+    assert "Quist" not in str(caught.value)
+
+
 def test_show_rows_shows_them(write, data):
     result = verifair.check(write(RULES["echoed"]), secret="sex", data=data, show_rows=True)
     row = next(row for row in result.witness.rows if row is not None)

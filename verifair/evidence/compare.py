@@ -117,11 +117,14 @@ class Comparison:
         return (stored.keys() | fresh.keys()) - _NOT_COMPARED
 
     def _unsettled_recourse(self, stored: Exhibit, fresh: Exhibit, name: str) -> None:
-        """The report shows its figures, and they may depend on the time."""
+        """The report shows its bounds, and how narrow they are depends on the time."""
         try:
             self._compare(stored, fresh, name, "")
         except Refuted as difference:
-            self.doubts.append(f"{difference}; the search had not finished, so audit again with more time")
+            if not _bounds_are_borne_out(stored, fresh):
+                self.doubts.append(
+                    f"{difference}; the search had not finished, so audit again with more time"
+                )
 
     def _compare(self, stored: Any, fresh: Any, name: str, path: str) -> None:
         """A missing key is refuted too, since leaving a figure out can mislead as much as changing it."""
@@ -171,6 +174,34 @@ class Comparison:
         is_within = stored["lower"] <= fresh["lower"] and fresh["upper"] <= stored["upper"]
         if stored["exact"] or not is_within or fresh["confidence"] < stored["confidence"]:
             self.doubts.append(f"{where} is {_figure(fresh)}, which does not settle {_figure(stored)}{_OPEN}")
+
+
+def _bounds_are_borne_out(stored: Exhibit, fresh: Exhibit) -> bool:
+    """Return whether a recourse that was searched again knows all that an unfinished one states."""
+
+    def is_within(new: Mapping[str, Any] | None, old: Mapping[str, Any] | None) -> bool:
+        if old is None or new is None:  # a group whose rows all turn out to have no recourse has no median
+            return old == new or (new is None and old == {"lower": 0, "upper": None})
+        most, now = (math.inf if each["upper"] is None else each["upper"] for each in (old, new))
+        return bool(
+            old["lower"] <= new["lower"] * (1 + _COST_TOLERANCE) and now <= most * (1 + _COST_TOLERANCE)
+        )
+
+    def agrees(old: Mapping[str, Any], new: Mapping[str, Any], *keys: str) -> bool:
+        return all(old[key] is None or _is_same(old[key], new[key], _COST_TOLERANCE) for key in keys)
+
+    if "gap_bounds" not in stored or len(stored["groups"]) != len(fresh["groups"]):
+        return False
+    return (
+        is_within(fresh["gap_bounds"], stored["gap_bounds"])
+        and agrees(stored, fresh, "gap", "norm", "scale")
+        and all(
+            is_within(new["median_bounds"], old["median_bounds"])
+            and agrees(old, new, "secret", "total", "rejected", "median", "mean", "share_impossible")
+            and old["impossible"] <= new["impossible"]
+            for old, new in zip(stored["groups"], fresh["groups"], strict=True)
+        )
+    )
 
 
 def _is_joint_check(result: Exhibit) -> bool:

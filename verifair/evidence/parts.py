@@ -4,11 +4,9 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, Literal
 
-from verifair.deadline import Deadline, Exhausted
+from verifair.deadline import Deadline
 from verifair.errors import VerifairError
 from verifair.fairness.measure import measure_with
-from verifair.ir.limits import TooLarge
-from verifair.notes import Reason
 from verifair.progress import Progress
 from verifair.prove.check import check_with
 from verifair.results.audit import AuditResult, verdict_of
@@ -18,6 +16,7 @@ from verifair.results.measure import MeasureResult
 from verifair.results.recourse import RecourseResult
 from verifair.solve.process import SolverProcess
 from verifair.targets.settings import Settings
+from verifair.targets.subject import unbanded
 
 AuditPart = Literal["check", "selection", "scoring", "recourse"]
 Adapter = Callable[[AuditPart, Settings], Settings]
@@ -29,15 +28,9 @@ _RECOURSE_WEIGHT = 3
 
 
 def for_check(settings: Settings, secrets: tuple[str, ...]) -> Settings:
-    return dataclasses.replace(settings, secrets=secrets, group=(), other_secrets=_unbanded(settings))
-
-
-def _unbanded(settings: Settings) -> tuple[str, ...]:
-    """Return the secrets whose values are the audit's groups, which any part of it may name."""
-    from verifair.spec.conditions import names_in  # imports Lark
-
-    banded = {name.rpartition(".")[2] for text in settings.group for name in names_in(text)}
-    return tuple(secret for secret in settings.secrets if secret.rpartition(".")[2] not in banded)
+    return dataclasses.replace(
+        settings, secrets=secrets, group=(), other_secrets=unbanded(settings.secrets, settings)
+    )
 
 
 def analyze(
@@ -120,9 +113,8 @@ class _Audit:
             recourse = run_recourse(self.target, self.adapted("recourse", part), self.progress)
             if not settings.show_rows:
                 recourse = _without_people(recourse)
-            self.limits += ["recourse is for all rows, whether or not they meet --assume"] * bool(
-                settings.assume
-            )
+            if settings.assume:
+                self.limits.append("recourse is for all rows, whether or not they meet --assume")
             exhibits.append(recourse_exhibit(recourse, settings.show_rows))
         return AuditResult(
             verdict_of(exhibits),
@@ -187,16 +179,8 @@ class _Audit:
         return selection, self._scoring(settings.score, require=(), label=None) if settings.score else None
 
     def _scoring(self, score: str, **changes: Any) -> MeasureResult:
-        from verifair.fairness.scores import median_of  # imports pandas
+        from verifair.fairness.scores import scoring_rates  # imports pandas
 
         part = self.adapted("scoring", self._next("measuring the scores", never_worse=None, **changes))
-        try:
-            self.median, outcome = median_of(self.solver, self.target, part, score)
-        except (Exhausted, TooLarge) as stop:
-            return MeasureResult(
-                verdict="unknown",
-                function=score,
-                secrets=part.secrets,
-                reason=Reason(stop.reason.code, f"the scores have no median: {stop.reason}"),
-            )
-        return measure_with(self.solver, self.target, dataclasses.replace(part, outcome=outcome))
+        rates, self.median = scoring_rates(self.solver, self.target, part, score)
+        return rates

@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
+from verifair.fairness.row_counts import RowCounter
 from verifair.ir.bounds import exactly
 from verifair.ir.domains import literal
 from verifair.ir.inputs import Input
 from verifair.results.estimate import estimate_of
 from verifair.results.measure import Region
 from verifair.tables.column import Numbers, is_missing
+from verifair.targets.privacy import FEWEST_ROWS
 from verifair.targets.rows import RowValues
 
-_FEWEST = 10  # rows in a region, so that it singles out nobody
 _MAX_REGIONS = 5
 _MAX_LEVELS = 50
 _FITTED_ROWS = 50_000
@@ -30,29 +31,40 @@ class _Feature(NamedTuple):
 
 def regions_among(rows: RowValues, secrets: list[Input], counted: Any, affected: Any) -> tuple[Region, ...]:
     """Those in which more of the rows are affected than in all, with the most affected rows first."""
-    features, affected = list(_features(rows, secrets, counted)), affected[counted]
+    frequencies, weights = (
+        None if each is None else each[counted] for each in (rows.table.frequencies, rows.table.weights)
+    )
+    counter, affected = RowCounter(frequencies, weights), affected[counted]
+    features = list(_features(rows, secrets, counted, counter))
     if not features or affected.all() or not affected.any():
         return ()
     step = math.ceil(len(affected) / _FITTED_ROWS)
     matrix = np.stack(
         [np.clip(feature.values[::step].astype(float), -1e30, 1e30) for feature in features], axis=1
     )
-    model = DecisionTreeClassifier(max_depth=5, max_leaf_nodes=16, min_samples_leaf=_FEWEST, random_state=0)
-    regions = []
-    for box in _boxes(model.fit(matrix, affected[::step]).tree_, 0, {}):
+    everybody, people = np.ones(len(affected), bool), None if frequencies is None else frequencies[::step]
+    # A leaf needs enough people, and one row may stand for many.
+    fewest = (
+        {"min_samples_leaf": FEWEST_ROWS}
+        if people is None
+        else {"min_weight_fraction_leaf": min(0.5, FEWEST_ROWS / people.sum())}
+    )
+    model = DecisionTreeClassifier(max_depth=5, max_leaf_nodes=16, random_state=0, **fewest)
+    overall, regions = counter.rate(affected, everybody).share or 0, []
+    for box in _boxes(model.fit(matrix, affected[::step], sample_weight=people).tree_, 0, {}):
         tests = [_test(features[place], *ends) for place, ends in box.items()]
-        inside = np.logical_and.reduce([np.ones(len(affected), bool), *(holds for _, holds in tests)])
-        count, total = int((inside & affected).sum()), int(inside.sum())
-        if total >= _FEWEST and count * len(affected) > total * int(affected.sum()):
-            share = estimate_of(exactly(Fraction(count, len(affected)), "counting rows"), 1)
+        inside = np.logical_and.reduce([everybody, *(holds for _, holds in tests)])
+        within = counter.rate(affected, inside)
+        if within.total >= FEWEST_ROWS and (within.share or 0) > overall:
+            of_all = counter.rate(affected & inside, everybody).share or Fraction(0)
+            share = estimate_of(exactly(of_all, "counting rows"), 1)
             assert share is not None
-            regions.append(
-                Region(" and ".join(text for text, _ in tests), share, count == total, count, total)
-            )
+            condition = " and ".join(text for text, _ in tests)
+            regions.append(Region(condition, share, within.share == 1, within.selected, within.total))
     return tuple(sorted(regions, key=lambda region: -region.share.value)[:_MAX_REGIONS])
 
 
-def _features(rows: RowValues, secrets: list[Input], counted: Any) -> Iterator[_Feature]:
+def _features(rows: RowValues, secrets: list[Input], counted: Any, counter: RowCounter) -> Iterator[_Feature]:
     for item, column in rows.columns.items():
         name = item.name if item.name.replace(".", "_").isidentifier() else f"`{item.name}`"
         if item in secrets:
@@ -61,7 +73,8 @@ def _features(rows: RowValues, secrets: list[Input], counted: Any) -> Iterator[_
             yield _Feature(name, column.values[counted])
         elif len(column.levels) <= _MAX_LEVELS:
             for code, level in enumerate(column.levels):
-                if not is_missing(level) and (flags := column.codes[counted] == code).sum() >= _FEWEST:
+                flags = column.codes[counted] == code
+                if not is_missing(level) and counter.rate(flags, flags).total >= FEWEST_ROWS:
                     yield _Feature(name, flags, literal(level))
 
 

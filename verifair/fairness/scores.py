@@ -1,62 +1,186 @@
-"""The median of a score over the rows, which Local Law 144 compares each person's score with."""
+"""Measures who scores above the median, which is the scoring rate of Local Law 144.
+
+The median comes from the same rows as the rates, so a sampling interval must allow for its error too. Half of
+the risk goes to bounds on the population's median. A group's true rate then lies between its rate above the
+upper bound and its rate above the lower one, and the other half of the risk goes to those.
+"""
 
 import dataclasses
+import math
+from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from verifair.deadline import Deadline
-from verifair.errors import VerifairError
+from verifair.calling.gate import Gate
+from verifair.calling.guesses import GuessLog
+from verifair.deadline import Deadline, Exhausted
+from verifair.errors import Undecided, VerifairError
+from verifair.fairness.measure import _measure_once, _summary, _undecided
+from verifair.fairness.medians import Distribution
+from verifair.fairness.row_counts import counter_for
 from verifair.ir.builder import Terms
+from verifair.ir.limits import TooLarge
 from verifair.ir.term import Term
-from verifair.results.encoding import shown
+from verifair.notes import Assumption, Reason
+from verifair.progress import quiet
+from verifair.results.estimate import Estimate
+from verifair.results.measure import Figures, Group, MeasureResult, Requirement
 from verifair.solve.decide import Decider
 from verifair.solve.process import SolverProcess
+from verifair.tables.parsed import parsing_once
+from verifair.targets.columns import label_columns
 from verifair.targets.load import load_data, load_target
 from verifair.targets.rows import RowValues
 from verifair.targets.settings import Settings
 from verifair.targets.subject import Subject
 
-
-class Median(NamedTuple):
-    value: float
-    outcome: str  # true for just the rows that score above it
+_Figures = TypeVar("_Figures", bound=Figures)
 
 
-def median_of(solver: SolverProcess, target: object, settings: Settings, score: str) -> Median:
-    """Over every row that has a score, whether or not its secret is known."""
+class Scoring(NamedTuple):
+    rates: MeasureResult
+    median: float | None
+
+
+def scoring_rates(solver: SolverProcess, target: object, settings: Settings, score: str) -> Scoring:
+    """Measure on every reading of what has to be guessed. Each reading has a median of its own."""
+    deadline, medians = Deadline(settings.timeout), list[float | None]()
+
+    def on_one_reading(guesses: GuessLog) -> MeasureResult:
+        reading = dataclasses.replace(settings, guesses=guesses)
+        rates, median = _score_once(solver, target, reading, score, deadline)
+        medians.append(median)
+        return rates
+
+    if settings.is_gated:
+        with parsing_once():
+            rates = Gate(on_one_reading, _summary, _undecided).result()
+    else:
+        rates = on_one_reading(settings.guesses)
+    return Scoring(rates, medians[0])
+
+
+def _score_once(
+    solver: SolverProcess, target: object, settings: Settings, score: str, deadline: Deadline
+) -> Scoring:
+    def decider(share_of_time: float) -> Decider:
+        return Decider(Terms(Deadline(round(deadline.remaining() * share_of_time, 2))), solver, settings.seed)
+
+    def above(cut: float, share_of_time: float, **changes: Any) -> MeasureResult:
+        """Each run has a share of the time, since its spread may use up all that it gets."""
+        asked = dataclasses.replace(settings, outcome=f"({score}) > {cut!r}", **changes)
+        result = _measure_once(decider(share_of_time), target, asked, quiet)
+        if not result.groups and result.reason:
+            raise Undecided(result.reason)
+        return result
+
+    risk = (1 - settings.confidence) / 2
+    try:
+        scores = _distribution(decider(1), target, settings, score)
+        if not math.isfinite(median := scores.median()):
+            raise VerifairError("bad-expression", f"the score `{score}` has no finite median")
+        at_ends = [
+            above(
+                scores.cut_above(end), 1 / 3, confidence=1 - risk, require=(), label=None, locates_rows=False
+            )
+            for end in scores.median_bounds(risk)
+        ]
+        observed = above(scores.cut_above(scores.middle_values()[0]), 1)
+    except (Exhausted, Undecided, TooLarge) as stop:
+        reason = Reason(stop.reason.code, f"the scoring rates could not be measured: {stop.reason}")
+        undecided = tuple(Requirement(text, "unknown") for text in settings.require)
+        unknown = MeasureResult(
+            verdict="unknown", function=score, secrets=settings.secrets, reason=reason, requirements=undecided
+        )
+        return Scoring(unknown, None)
+    rates = _widened(observed, at_ends[0], at_ends[1])
+    by_secret = {
+        name: _widened(figures, at_ends[0].by_secret[name], at_ends[1].by_secret[name])
+        for name, figures in observed.by_secret.items()
+    }
+    note = Assumption(
+        "estimated-median", "the sampling intervals of scoring rates allow for the median's error"
+    )
+    return Scoring(
+        dataclasses.replace(rates, by_secret=by_secret, assumptions=(*rates.assumptions, note)), median
+    )
+
+
+def _distribution(decider: Decider, target: object, settings: Settings, score: str) -> Distribution:
+    """Return the scores of all rows that have one, whether or not their secret is known."""
     settings = dataclasses.replace(settings, outcome=score)
-    decider, table = Decider(Terms(Deadline(settings.timeout)), solver, settings.seed), load_data(settings)
+    table = load_data(settings)
     assert table is not None
     subject = Subject(load_target(target, settings, decider, table, True)[0], settings)
     rows = RowValues(subject.program, table)
     rows.require_inside()
     scores = _scores(subject, rows)
-    if not len(scores := np.sort(scores[~np.isnan(scores)])) or not np.isfinite(
-        median := float(np.median(scores))
-    ):
+    used = [*(item.name for item in subject.program.inputs), *label_columns(settings)]
+    counter, _ = counter_for(table, set(map(table.find, used)))
+    is_scored = ~np.isnan(scores)
+    if counter.rate(is_scored, is_scored).share is None:
         raise VerifairError("bad-expression", f"the score `{score}` has no median on {table.name}")
-    low = float(scores[(len(scores) - 1) // 2])
-    # Halfway to the next score, so that the last bit of a model's sum cannot move a row across.
-    above = float(scores[min(int(np.searchsorted(scores, low, "right")), len(scores) - 1)])
-    cut = middle if (middle := low / 2 + above / 2) < above else low
-    return Median(median, f"({score}) > {cut!r}")
+    return Distribution(counter, scores, is_scored)
 
 
-def _scores(subject: Subject, rows: RowValues) -> Any:
+def _scores(subject: Subject, rows: RowValues) -> NDArray[np.float64]:
+    """Return each row's score, with NaN for a row that has none."""
     (is_scored,) = rows.evaluate([subject.terms.and_(subject.eligible, subject.has_outcome)])
-    if isinstance(subject.outcome, Term) and subject.outcome.sort in (int, float) and is_scored.any():
-        return rows.evaluate([subject.outcome], rows=np.flatnonzero(is_scored))[0].astype(float)
-    scores = []
-    for row in np.flatnonzero(is_scored).tolist():
+    scores, scored = np.full(rows.table.size, np.nan), np.flatnonzero(is_scored)
+    if isinstance(subject.outcome, Term) and subject.outcome.sort in (int, float) and len(scored):
+        scores[scored] = rows.evaluate([subject.outcome], rows=scored)[0].astype(float)
+        return scores
+    for row in scored.tolist():
         subject.terms.deadline.check()
         score = subject.replay(rows.person(row)).returned
         if isinstance(score, bool) or not isinstance(score, int | float | Decimal):
             message = (
-                f"a score must be a number, and `{subject.settings.outcome}` is {shown(score)} for"
-                f" {rows.table.name}, {rows.table.place(row)}"
+                f"a score must be a number, and `{subject.settings.outcome}` is a `{type(score).__name__}`"
+                f" for {rows.table.name}, {rows.table.place(row)}"
             )
             raise VerifairError("bad-expression", message, "for a model, try --score result.probability")
-        scores.append(float(score))
-    return np.array(scores)
+        scores[row] = float(score)
+    return scores
+
+
+def _widened(observed: _Figures, generous: Figures, strict: Figures) -> _Figures:
+    """Return the figures with intervals that reach from those at a high median to those at a low one."""
+    groups = tuple(map(_widened_group, observed.groups, generous.groups, strict.groups))
+    strata = tuple(map(_widened, observed.strata, generous.strata, strict.strata))
+    ends = _parity_ends([stratum.groups for stratum in strata] or [groups])
+    intervals = {
+        name: dataclasses.replace(interval, lower=ends[name][0], upper=ends[name][1])
+        for name, interval in observed.sampling_intervals.items()
+    }
+    return dataclasses.replace(observed, groups=groups, strata=strata, sampling_intervals=intervals)
+
+
+def _widened_group(observed: Group, generous: Group, strict: Group) -> Group:
+    if not (observed.sampling_interval and generous.sampling_interval and strict.sampling_interval):
+        return observed
+    interval = dataclasses.replace(
+        observed.sampling_interval,
+        lower=strict.sampling_interval.lower,
+        upper=generous.sampling_interval.upper,
+    )
+    return dataclasses.replace(observed, sampling_interval=interval)
+
+
+def _parity_ends(strata: Sequence[Sequence[Group]]) -> dict[str, tuple[float, float]]:
+    """Return bounds on the parity figures of the worst stratum, from the intervals of its groups."""
+    differences, ratios = [(0.0, 0.0)], [(1.0, 1.0)]
+    for groups in strata:
+        rates: list[Estimate] = [group.sampling_interval for group in groups if group.sampling_interval]
+        if len(rates) < 2:
+            continue
+        lowest = min(rate.lower for rate in rates), min(rate.upper for rate in rates)
+        highest = max(rate.lower for rate in rates), max(rate.upper for rate in rates)
+        differences.append((highest[0] - lowest[1], highest[1] - lowest[0]))
+        ratios.append((lowest[0] / highest[1], lowest[1] / highest[0] if highest[0] else 1.0))
+    return {
+        "parity_difference": (max(low for low, _ in differences), max(high for _, high in differences)),
+        "parity_ratio": (min(low for low, _ in ratios), min(high for _, high in ratios)),
+    }

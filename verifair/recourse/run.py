@@ -1,8 +1,6 @@
 """Finds recourse, from the target to the result, and sums it up by group."""
 
 import dataclasses
-import statistics
-from typing import Any
 
 from verifair.deadline import Deadline, Exhausted
 from verifair.errors import Undecided, VerifairError
@@ -10,18 +8,16 @@ from verifair.ir.builder import Terms
 from verifair.ir.limits import TooLarge
 from verifair.notes import Assumption
 from verifair.progress import Progress, quiet
+from verifair.recourse.groups import costs_by_group
 from verifair.recourse.person import Person
 from verifair.recourse.question import Question, question_of
 from verifair.recourse.sharing import all_answers
-from verifair.results.recourse import GroupCost, Recourse, RecourseResult
+from verifair.results.recourse import Recourse, RecourseResult
 from verifair.solve.decide import Decider
 from verifair.solve.process import SolverProcess
 from verifair.targets.favorable import favorable_note
 from verifair.targets.frontends import target_name
-from verifair.targets.groups import grouped
 from verifair.targets.settings import Settings
-
-_MAX_GROUPS = 50
 
 
 def run_recourse(target: object, settings: Settings, progress: Progress = quiet) -> RecourseResult:
@@ -44,7 +40,7 @@ def run_recourse(target: object, settings: Settings, progress: Progress = quiet)
         result,
         function=subject.program.name,
         rows=tuple(answers),
-        groups=_groups(question, answers),
+        groups=costs_by_group(question, answers),
         assumptions=tuple(_assumptions(question)),
         warnings=tuple(table.notes),
     )
@@ -64,39 +60,14 @@ def _check_constraints(question: Question, decider: Decider, answers: list[Recou
     raise VerifairError("contradictory-constraints", f"no change of any row can meet {said}", hint)
 
 
-def _groups(question: Question, answers: list[Recourse]) -> tuple[GroupCost, ...]:
-    subject, columns = question.subject, question.rows.columns
-    people = (
-        (answer, {secret.name: columns[secret].value(answer.row) for secret in subject.secrets})
-        for answer in (answers if subject.secrets else ())
-    )
-    bands = {text: expression.condition for text, expression in subject.groups.items()}
-    return tuple(_group(secret, members) for secret, members in grouped(people, bands, _MAX_GROUPS))
-
-
-def _group(secret: dict[str, Any], answers: list[Recourse]) -> GroupCost:
-    rejected = [answer for answer in answers if answer.status != "favorable"]
-    costs = [answer.cost for answer in rejected if answer.cost is not None]
-    return GroupCost(
-        secret,
-        len(answers),
-        len(rejected),
-        sum(answer.status == "impossible" for answer in rejected),
-        sum(not answer.is_settled for answer in rejected),
-        statistics.median(costs) if costs else None,
-        statistics.fmean(costs) if costs else None,
-    )
-
-
 def _assumptions(question: Question) -> list[Assumption]:
     subject, settings = question.subject, question.subject.settings
     notes = [
         *subject.assumptions(),
         favorable_note(settings.outcome),
     ]
-    notes += [Assumption("immutable", f"{', '.join(question.immutable)} cannot change")] * bool(
-        question.immutable
-    )
+    if question.immutable:
+        notes.append(Assumption("immutable", f"{', '.join(question.immutable)} cannot change"))
     notes += [Assumption("constraint", f"{text} (--constraint)", text) for text in settings.constraint]
     notes += [
         Assumption(

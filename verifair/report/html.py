@@ -2,18 +2,19 @@
 
 import functools
 from collections.abc import Sequence
-from fractions import Fraction
 from typing import Any
 
 import jinja2
 
+from verifair.ir.inputs import DomainSource
 from verifair.results import sentences
 from verifair.results.encoding import differing, full_text
 from verifair.results.estimate import Estimate, described, ends, estimate_from
 from verifair.results.exhibit import Exhibit
 from verifair.results.images import ShowImagesResult
-from verifair.results.impact import impacts
-from verifair.results.page import printable
+from verifair.results.impact import FOUR_FIFTHS, impacts, people_in
+from verifair.results.page import printable, shortened
+from verifair.results.recourse import CostBounds, bounds_text
 from verifair.version import __version__
 
 # Raise it with any change to the page of an audit. `verify` makes only a page of this layout again.
@@ -80,6 +81,25 @@ def _axis(groups: Sequence[Exhibit]) -> float:
     return next((end for end in (0.001, 0.01, 0.1, 0.5) if highest <= end), 1.0)
 
 
+def _guesses(results: Sequence[Exhibit]) -> list[str]:
+    """Return what had to be guessed, and what the other readings give."""
+    guessed = {source.value for source in DomainSource if source.is_guess}
+    found = []
+    for result in results:
+        for name, domain in result.get("domains", {}).items():
+            if domain["source"] in guessed:
+                spec = shortened(domain["spec"], 80)
+                found.append(f"Nothing declares {name}, so its domain was {domain['source']}: {spec}.")
+        for note in (*sentences.readings(result, "assumptions"), *sentences.readings(result, "warnings")):
+            subject = (
+                f"the check of {' and '.join(result['secrets'])}"
+                if result["part"] == "check"
+                else "the rates"
+            )
+            found.append(f"For {subject}, {note}.")
+    return list(dict.fromkeys(found))
+
+
 def _pieces(line: dict[str, Any]) -> list[str]:
     """Before the mark, in it, and after it."""
     text, (start, end) = line["text"], line["mark"] or (0, 0)
@@ -103,6 +123,7 @@ def _environment() -> jinja2.Environment:
         "ends": lambda report, percent=True: ends(estimate_from(report), percent, 3),
         "count": lambda number: f"{number:,}",
         "number": lambda number: "none" if number is None else f"{number:.4g}",
+        "bounds": lambda report: bounds_text(CostBounds(**report)),
         "along": lambda value, end: f"{100 * value / end:.2f}%",
         "plain": sentences.plain,
         "category": sentences.category,
@@ -118,6 +139,9 @@ def _environment() -> jinja2.Environment:
         "claim": sentences.claim,
         "impacts": impacts,
         "interval": _interval,
-        "FOUR_FIFTHS": Fraction(4, 5),
+        "people_in": people_in,
+        "change_of": sentences.change_of,
+        "guesses": _guesses,
+        "FOUR_FIFTHS": FOUR_FIFTHS,
     }
     return environment

@@ -1,8 +1,10 @@
 """The result of `recourse`."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any, Literal
 
 from verifair.notes import Assumption, Caveat, Reason
@@ -40,20 +42,35 @@ class Recourse:
 
 
 @dataclass(frozen=True)
+class CostBounds:
+    """Sure bounds on a cost. `upper` is None where there is none."""
+
+    lower: float
+    upper: float | None
+
+    @property
+    def value(self) -> float | None:
+        """The cost itself, if the bounds leave no doubt of it."""
+        return self.lower if self.lower == self.upper else None
+
+
+@dataclass(frozen=True)
 class GroupCost:
-    """The costs are over the rejected rows for which a change was found. A missing secret is None."""
+    """The costs are over the rejected rows for which some change wins. A missing secret is None.
+
+    A figure that an unsettled row could still change is None, since the rows that take longest to settle
+    are seldom typical ones.
+    """
 
     secret: Mapping[str, Any]
     total: int
     rejected: int
-    impossible: int
+    impossible: int  # that were proved so
     unsettled: int
     median: float | None
     mean: float | None
-
-    @property
-    def share_impossible(self) -> float | None:
-        return self.impossible / self.rejected if self.rejected else None
+    share_impossible: float | None = None
+    median_bounds: CostBounds | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,9 +92,20 @@ class RecourseResult(Result):
 
     @property
     def gap(self) -> float | None:
-        """The highest median cost of a group, less the lowest."""
-        medians = [g.median for g in self.groups if g.median is not None and None not in g.secret.values()]
-        return max(medians) - min(medians) if len(medians) > 1 else None
+        """The highest median cost of a group, less the lowest, if that is sure."""
+        return bounds.value if (bounds := self.gap_bounds) else None
+
+    @property
+    def gap_bounds(self) -> CostBounds | None:
+        """Sure bounds on the gap. None unless two groups have a median."""
+        named = [group for group in self.groups if None not in group.secret.values()]
+        medians = [group.median_bounds for group in named if group.median_bounds]
+        if len(medians) < 2:
+            return None
+        lows = [median.lower for median in medians]
+        highs = [math.inf if median.upper is None else median.upper for median in medians]
+        widest = max(highs) - min(lows)
+        return CostBounds(max(0.0, max(lows) - min(highs)), widest if widest < math.inf else None)
 
     def __bool__(self) -> bool:
         raise TypeError("a recourse result has no verdict; look at `is_settled` or `rows`")
@@ -86,15 +114,12 @@ class RecourseResult(Result):
         return _recourse_page(self)
 
     def _report(self) -> dict[str, Any]:
-        groups = [
-            asdict(group)
-            | {"secret": jsonable(dict(group.secret)), "share_impossible": group.share_impossible}
-            for group in self.groups
-        ]
+        groups = [asdict(group) | {"secret": jsonable(dict(group.secret))} for group in self.groups]
         names = ("function", "norm", "scale", "is_settled", "reason", "gap", "assumptions", "warnings")
         return (
             envelope("recourse")
             | {name: getattr(self, name) for name in names}
+            | {"gap_bounds": self.gap_bounds and asdict(self.gap_bounds)}
             | {"rows": [_row_report(row) for row in self.rows], "groups": groups}
         )
 
@@ -107,6 +132,16 @@ def _row_report(row: Recourse) -> dict[str, Any]:
 
 def _figure(number: float | None) -> str:
     return "-" if number is None else f"{number:.4g}"
+
+
+def bounds_text(bounds: CostBounds) -> str:
+    """Return the cost if it is sure, and else its bounds, rounded outward."""
+    if bounds.value is not None:
+        return _figure(bounds.value)
+    lower = _figure(float(Context(4, ROUND_FLOOR).create_decimal(repr(bounds.lower))))
+    if bounds.upper is None:
+        return f"at least {lower}" if bounds.lower else "not known"
+    return f"{lower} to {_figure(float(Context(4, ROUND_CEILING).create_decimal(repr(bounds.upper))))}"
 
 
 def _change(row: Recourse, changes: Mapping[str, Any]) -> str:
@@ -159,8 +194,11 @@ def _recourse_page(result: RecourseResult) -> Page:
             ]
         )
     page.add()
-    if result.gap is not None:
-        page.listed("gap", [f"{_figure(result.gap)} between the groups' median costs"])
+    if gap := result.gap_bounds:
+        page.listed(
+            "gap",
+            [f"{bounds_text(gap)}{'' if gap.value is not None else ','} between the groups' median costs"],
+        )
     scaled = {
         "range": "each number over its column's range",
         "mad": "each number over its column's median absolute deviation",
@@ -186,8 +224,8 @@ def _group_line(group: GroupCost) -> list[Piece]:
     return [
         name,
         f"{group.rejected} of {group.total}",
-        _figure(group.median),
+        bounds_text(group.median_bounds) if group.median_bounds else "-",
         _figure(group.mean),
         share,
-        f"{group.unsettled} unsettled" * bool(group.unsettled),
+        f"{group.unsettled} unsettled" if group.unsettled else "",
     ]

@@ -67,10 +67,7 @@ class Privacy:
 
     def spec(self, item: Input, is_shortened: bool = False) -> str:
         """Return the domain of an input as text, with a count in place of the values that are private."""
-        listed = item.domain.listed
-        public = listed
-        if self._is_from_data(item) and item.name not in self._groups:
-            public = tuple(filter(self.is_public, listed))
+        listed, public = item.domain.listed, self._public_values(item)
         shown = public[:_MAX_LISTED] if is_shortened and len(public) > 2 * _MAX_LISTED else public
         if len(shown) == len(listed):
             return str(item.domain)
@@ -83,10 +80,19 @@ class Privacy:
             pieces.append(f"{hidden:,} {'value' if hidden == 1 else 'values'} of the data, not shown")
         return " and ".join(pieces)
 
+    def hides_values_of(self, item: Input) -> bool:
+        """Return whether the domain of an input lists some value that must not be shown."""
+        return len(self._public_values(item)) < len(item.domain.listed)
+
     def quoted(self, item: Input, value: Any) -> str:
         """Return a value that a solver has chosen for an input, as a message may quote it."""
         is_copied = self._is_from_data(item) and value in item.domain.listed
         return NOT_SHOWN if is_copied and not self.allows(item, value) else literal(value)
+
+    def _public_values(self, item: Input) -> tuple[Any, ...]:
+        if self._is_from_data(item) and item.name not in self._groups:
+            return tuple(filter(self.is_public, item.domain.listed))
+        return item.domain.listed
 
     def _is_from_data(self, item: Input) -> bool:
         is_of_rows = item.source is DomainSource.POPULATION and self._settings.is_on_rows

@@ -100,7 +100,9 @@ class Settings:
 
     @property
     def table_options(self) -> TableOptions:
-        return TableOptions(self.columns, self.missing, self.frequency, self.weight, self.guesses)
+        return TableOptions(
+            self.columns, self.missing, self.frequency, self.weight, self.guesses, self.is_gated
+        )
 
     @property
     def is_on_rows(self) -> bool:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import enum
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -57,6 +57,16 @@ def secrets_of(program: Program, settings: Settings) -> list[Input]:
     return [item for item in program.inputs if item.name in named]
 
 
+def unbanded(secrets: Iterable[str], settings: Settings) -> tuple[str, ...]:
+    """Return the secrets whose values are the groups themselves, since no `--group` reads them."""
+    if not settings.group:
+        return tuple(secrets)
+    from verifair.spec.conditions import names_in  # imports Lark
+
+    banded = {name.rpartition(".")[2] for text in settings.group for name in names_in(text)}
+    return tuple(secret for secret in secrets if secret.rpartition(".")[2] not in banded)
+
+
 class Subject:
     def __init__(self, program: Program, settings: Settings, needs_a_secret: bool = True) -> None:
         self.program, self.settings = program, settings
@@ -64,6 +74,7 @@ class Subject:
         behavior = program.behavior
         self._values = {item.name: item.value for item in program.inputs}
         self.secrets = secrets_of(program, settings) if needs_a_secret or settings.secrets else []
+        self.privacy = Privacy(program, settings, self._named_groups())
         self.secret_variables = [variable for item in self.secrets for variable in item.variables]
         listed = [variable for item in program.inputs for variable in item.variables]
         self.variables = list(dict.fromkeys([*listed, *variables([program.requires])]))
@@ -108,9 +119,12 @@ class Subject:
             self.has_outcome = terms.and_(self.returns, terms.not_(self.measured.fails))
         _check_comparable(self.outcome, program)
 
-        groups = [secret.name for secret in self.groupers(self.secrets)[1]]
-        groups += [name for other in settings.other_secrets for name in matching_names(other, self._values)]
-        self.privacy = Privacy(program, settings, groups)
+    def _named_groups(self) -> list[str]:
+        """Return the inputs whose values are groups, and so may be shown."""
+        secrets = [*(secret.name for secret in self.secrets), *self.settings.other_secrets]
+        return [
+            full for name in unbanded(secrets, self.settings) for full in matching_names(name, self._values)
+        ]
 
     def _within_narrowed(self, item: Input) -> Term:
         if (spec := self.settings.narrowed.get(item.name)) is None:
@@ -140,7 +154,15 @@ class Subject:
         if more and condition.reads.isdisjoint(more):
             message = f"{condition.where} does not read `result`, so the function could not affect it"
             raise VerifairError("bad-expression", message, "write it as in --outcome 'result >= 650'")
-        behavior = behavior_of(self.terms, condition, values)
+        try:
+            behavior = behavior_of(self.terms, condition, values)
+        except VerifairError as error:
+            read = (item for item in self.program.inputs if item.name in condition.reads or more)
+            if error.code != "unknown-name" or not any(map(self.privacy.hides_values_of, read)):
+                raise
+            # Its message suggests values that do occur, which are the data's.
+            message = f"{condition.where} names a value or a field that never occurs"
+            raise VerifairError(error.code, message, "--show-rows suggests the nearest one") from None
         fails = self.terms.or_(
             self.terms.not_(self.terms.eq(behavior.raised, 0)), *(g for g, _ in behavior.cutoffs)
         )
