@@ -297,6 +297,32 @@ def test_a_category_that_sounds_like_totals_keeps_its_people(write, word):
     assert verifair.measure(rule, secret="sex", data=path).population.size == 8
 
 
+@pytest.mark.parametrize("word", ["Total", "Average"])
+def test_a_common_category_that_sometimes_adds_up(word):
+    draw = random.Random(0)
+    rows = [
+        (draw.choice("FM"), draw.choice([word, "Low", None]), draw.randrange(3), n % 2) for n in range(900)
+    ]
+    frame = pd.DataFrame(rows, columns=["sex", "grade", "children", "hired"])
+    assert verifair.measure(data=frame, secret="sex", decision="hired").population.size == 900
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "F,1,3\nF,0,7\nF,Total,10\nM,1,6\nM,0,4\nM,Total,10\n",
+        "F,1,3\nF,0,7\nM,1,6\nM,0,4\nAll,1,9\nAll,0,11\n",
+        "F,1,3\nF,0,7\nF total,,10\nM,1,6\nM,0,4\nM total,,10\nGrand Total,,20\n",
+        "0,1,3\n0,0,7\n1,1,6\n1,0,4\n2,2,20\n",
+    ],
+)
+def test_the_totals_of_a_table_of_counts(content, write):
+    result = verifair.measure(
+        data=write("sex,ok,n\n" + content, "a.csv"), secret="sex", decision="ok", frequency="n"
+    )
+    assert [(group.selected, group.total) for group in result.groups] == [(3, 10), (6, 10)]
+
+
 def test_the_margins_of_a_pivot_table_are_nobody():
     counts = pd.crosstab(ROWS.sex, ROWS.owns_home, margins=True).assign(hired=[1, 0, 1])
     groups = verifair.measure(data=counts, secret="sex", decision="hired").groups

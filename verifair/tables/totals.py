@@ -15,6 +15,11 @@ _TOTAL = re.compile(
 )
 _SUMMARY = re.compile(r"all( \w+)?|overall|sum|average|avg|mean|median")  # these are often categories too
 _LARGEST = 1e290  # so that no sum overflows
+_MAX_SUBTOTALS = 500
+_MAX_KEYS = 12  # columns of a cross table
+_TOLERANCE = 1e-6
+_SMALLEST_SUM = 10  # smaller numbers often add up by chance
+_NEARBY = 20  # rows
 _NEAR_THE_END = 3  # rows
 _SEARCHED_WHOLE = 5_000  # rows; subtotals in a longer table come with a last row of totals
 
@@ -26,94 +31,132 @@ class Totals(NamedTuple):
     likely: Any
 
 
+class _Label(NamedTuple):
+    """The rows that have a word such as "Total" in one column."""
+
+    position: int
+    rows: list[int]
+    is_clear: bool  # whether the word is "total", and not one such as "all" or "average"
+
+
 def rows_of_totals(grid: Grid) -> Totals:
-    """Return the rows that are labeled as totals, or whose numbers are the sums of the others."""
+    """Return the rows that are labeled as totals, or whose numbers are the sums of the others.
+
+    Such a word may also be an ordinary category, as a total disability is. So where several rows have it,
+    every one of them must add up.
+    """
     size = len(grid.cells)
-    ends = {0, *range(max(0, size - _NEAR_THE_END), size)}
     found = Totals(np.zeros(size, bool), np.zeros(size, bool))
     if size < 3:
         return found
-    search = _Search(grid.cells)
-    labeled = search.labeled(sorted(ends))
-    if size <= _SEARCHED_WHOLE or labeled:
-        labeled = search.labeled(list(range(size)))
-    is_labeled = np.isin(np.arange(size), list(labeled))
-    for row, (position, is_total) in labeled.items():
-        adds_up = search.sums_in(row, ~is_labeled) > 0
-        is_unique = row in ends and search.is_unique(row, position)
-        if is_total and adds_up and (search.is_unique(row, position) or search.has_blanks(row)):
-            found.sure[row] = True
-        elif is_unique and (is_total or adds_up or search.has_blanks(row)):
-            found.likely[row] = True
-    last = size - 1
-    if not is_labeled[last] and search.has_no_text(last) and search.has_blanks(last):
-        found.likely[last] = search.sums_in(last, np.arange(size) != last) > 0
-    return found
+    search, last = _Search(grid.cells), size - 1
+    ends = sorted({0, *range(max(0, size - _NEAR_THE_END), size)})
+    labels = search.labels(list(range(size))) if size <= _SEARCHED_WHOLE or search.labels(ends) else []
+    labels = [label for label in labels if len(label.rows) <= min(_MAX_SUBTOTALS, size // 2)]
+    at_an_end = [label for label in labels if len(label.rows) == 1 and label.rows[0] in ends]
+    are_people = np.ones(size, bool)
+    for label in labels:
+        are_people[label.rows] &= not (label.is_clear or label in at_an_end)
+    for label in labels:
+        others = are_people.copy()
+        others[label.rows] = False
+        adds_up = all(search.sums_in(row, others, label.position) for row in label.rows)
+        is_at_an_end = label in at_an_end
+        stands_out = is_at_an_end or len(label.rows) > 1 or search.has_blanks(label.rows[0])
+        if adds_up and label.is_clear and stands_out:
+            found.sure[label.rows] = True
+        elif adds_up:
+            found.likely[label.rows] |= label.is_clear or stands_out
+        elif is_at_an_end:
+            found.likely[label.rows] |= label.is_clear or search.has_blanks(label.rows[0])
+    if are_people[last] and search.may_be_sums(last):
+        are_people[last] = False
+        found.likely[last] |= search.sums_in(last, are_people) >= (1 if search.has_blanks(last) else 2)
+    return Totals(found.sure, found.likely & ~found.sure)
 
 
 class _Search:
     def __init__(self, cells: Any) -> None:
         self._cells = cells
-        self._numbers: dict[int, Any] = {}
+        self._columns: dict[int, tuple[Any, Any]] = {}
 
-    def labeled(self, rows: list[int]) -> dict[int, tuple[int, bool]]:
-        """Return the rows that hold a label, each with its column and whether it clearly says "total"."""
-        found: dict[int, tuple[int, bool]] = {}
+    def labels(self, rows: list[int]) -> list[_Label]:
+        """Return the labels that some of these rows have."""
+        found = []
         for position, dtype in enumerate(self._cells.dtypes):
             if dtype.kind != "O":
                 continue
             texts = [
                 cell if isinstance(cell, str) else "" for cell in self._cells.iloc[rows, position].tolist()
             ]
-            labels = {text: spelling(text).strip(":*() ") for text in set(texts) if not text[-1:].isdigit()}
-            for pattern in (_SUMMARY, _TOTAL):
+            words = {text: spelling(text).strip(":*() ") for text in set(texts) if not text[-1:].isdigit()}
+            for pattern in (_TOTAL, _SUMMARY):
                 matching = {
-                    text for text, label in labels.items() if len(label) < 40 and pattern.fullmatch(label)
+                    text for text, word in words.items() if len(word) < 40 and pattern.fullmatch(word)
                 }
-                chosen = [row for row, text in zip(rows, texts, strict=True) if text in matching]
-                if 2 * len(chosen) <= len(self._cells):  # or else it is an ordinary value there
-                    found |= {
-                        row: (position, pattern is _TOTAL) for row in chosen if not found.get(row, (0, 0))[1]
-                    }
+                if matching:
+                    chosen = [row for row, text in zip(rows, texts, strict=True) if text in matching]
+                    found.append(_Label(position, chosen, pattern is _TOTAL))
         return found
 
-    def is_unique(self, row: int, position: int) -> bool:
-        column = self._cells.iloc[:, position]
-        return bool((column == column.iloc[row]).sum() == 1)
-
-    def has_no_text(self, row: int) -> bool:
-        return all(_is_blank(cell) or not np.isnan(_number(cell)) for cell in self._cells.iloc[row].tolist())
+    def may_be_sums(self, row: int) -> bool:
+        """Return whether the row could hold sums, going by the few rows above it."""
+        *above, own = self._cells.iloc[max(0, row - _NEARBY) : row + 1].to_numpy(object).tolist()
+        has_a_large_one = False
+        smallest = 0 if any(map(_is_blank, own)) else _SMALLEST_SUM
+        for cell, *column in zip(own, *above, strict=True):
+            if not _is_blank(cell):
+                if np.isnan(number := _number(cell)):
+                    return False
+                parts = [part for part in map(_number, column) if 0 < abs(part) < _LARGEST]
+                has_a_large_one |= len(parts) > 1 and abs(number) >= max(
+                    smallest, abs(sum(parts)) * (1 - _TOLERANCE)
+                )
+        return has_a_large_one
 
     def has_blanks(self, row: int) -> bool:
-        """Return whether the row is empty in a column that the rows near it all fill."""
-        near = self._cells.iloc[
-            [other for other in range(max(0, row - 5), row + 2) if other < len(self._cells)]
-        ]
-        blanks = near.map(_is_blank).to_numpy(bool)
-        return bool((blanks[min(row, 5)] & (blanks.sum(axis=0) <= len(near) // 2)).any())
+        """Return whether the row is empty in a column that most rows near it fill."""
+        near = self._cells.iloc[max(0, row - _NEARBY) : row + 2].to_numpy(object).tolist()
+        blanks = np.array([[_is_blank(cell) for cell in cells] for cells in near])
+        return bool((blanks[min(row, _NEARBY)] & (blanks.sum(axis=0) <= len(near) // 2)).any())
 
-    def sums_in(self, row: int, are_people: Any) -> int:
-        """Count the cells of a row that are the sum over all people, or over those just above it."""
+    def sums_in(self, row: int, are_people: Any, labeled: int | None = None) -> int:
+        """Count the cells of a row that are a sum: over all people, those just above, or those like it."""
+        own = self._cells.iloc[row].tolist()
         before = np.flatnonzero(~are_people[:row])
         block = slice(before[-1] + 1 if len(before) else 0, row)
+        # As in a cross table, where the row "Total, hired" sums up "F, hired" and "M, hired".
+        keys = [place for place, cell in enumerate(own) if place != labeled and not _is_blank(cell)]
         count = 0
-        for position, cell in enumerate(self._cells.iloc[row].tolist()):
-            if not np.isnan(total := _number(cell)):
-                column = self._column(position)
-                count += any(
-                    np.count_nonzero(parts) > 1 and np.isclose(parts.sum(), total, rtol=1e-6, atol=0)
-                    for parts in (column[are_people], column[block])
+        for position, cell in enumerate(own):
+            if np.isnan(total := _number(cell)):
+                continue
+            numbers = self._column(position)[1]
+            sets = [numbers[are_people], numbers[block]]
+            if labeled is not None and len(own) <= _MAX_KEYS:
+                codes = [self._column(key)[0] for key in keys if key != position]
+                sets.append(
+                    numbers[np.logical_and.reduce([are_people, *(each == each[row] for each in codes)])]
                 )
+            count += any(
+                np.count_nonzero(parts) > 1 and np.isclose(parts.sum(), total, rtol=_TOLERANCE, atol=0)
+                for parts in sets
+            )
         return count
 
-    def _column(self, position: int) -> Any:
-        """Return a column's numbers, with zeros for whatever else it holds."""
-        if position not in self._numbers:
+    def _column(self, position: int) -> tuple[Any, Any]:
+        """Return a code for each cell of a column, and its number. Whatever is no number counts as 0."""
+        if position not in self._columns:
             cells = self._cells.iloc[:, position]
-            codes, distinct = pd.factorize(cells.astype(str), use_na_sentinel=False)
-            numbers = np.array([_number(text) for text in distinct])
-            self._numbers[position] = np.where(np.abs(numbers) < _LARGEST, numbers, 0)[codes]
-        return self._numbers[position]
+            is_numeric = cells.dtype.kind in "iuf"
+            codes, distinct = pd.factorize(cells if is_numeric else cells.astype(str), use_na_sentinel=False)
+            numbers = pd.to_numeric(pd.Series(distinct), errors="coerce").to_numpy(
+                float, na_value=np.nan, copy=True
+            )
+            others = np.flatnonzero(np.isnan(numbers))
+            numbers[others] = [_number(cell) for cell in distinct[others]]
+            self._columns[position] = codes, np.where(np.abs(numbers) < _LARGEST, numbers, 0)[codes]
+        return self._columns[position]
 
 
 def _is_blank(cell: Any) -> bool:
