@@ -18,7 +18,7 @@ from hypothesis import settings
 
 import verifair
 from verifair.deadline import Deadline
-from verifair.ir.boxed import Boxed, real_of
+from verifair.ir.boxed import Boxed, is_numpy, real_of
 from verifair.ir.builder import Terms
 from verifair.ir.evaluate import Evaluator
 from verifair.ir.limits import TooLarge
@@ -105,6 +105,8 @@ def exact_from_terms(value, known):
         return exact_from_terms(option, known)
     if isinstance(value, Record):
         return value.cls.__name__, [exact_from_terms(part, known) for part in value.fields.values()]
+    if is_numpy(value):
+        return repr(known[value.terms[0]])
     if isinstance(value, Boxed):
         return repr(real_of(value, [known[term] for term in value.terms]))
     if not isinstance(value, Items | Table):

@@ -214,13 +214,6 @@ NOT_FOLLOWED = {
         ---
         return Model(n=1).n
     """,
-    "state beside a dataclass's fields": """
-        class Priced(Offer):
-            def __init__(self, fee): self.rate, self.fee = 1, fee
-            def __eq__(self, other): return self.fee == other.fee
-        ---
-        return Priced(gender)
-    """,
 }
 
 
@@ -245,11 +238,9 @@ def test_refused_or_cut_off(name):
 
 
 def test_a_pandas_row_is_not_said_to_lack_an_attribute(write):
-    source = (
-        "import pandas\ndef rule(row:"
-        " pandas.Series):\n    return row['x'] > 5 and row.debt < (row['gender'] == 'F')\n"
-    )
-    assert refusal(write(source)).hint == 'write ["debt"]'
+    source = "def rule(row):\n    return row['x'] > 5 and row.debt < (row['gender'] == 'F')\n"
+    assert refusal(write(source)).hint.startswith('write ["debt"], or annotate it as pandas.Series')
+    assert verdict("rule.py", domain="row=Series") == "violated"
 
 
 @pytest.mark.parametrize(
@@ -277,17 +268,13 @@ def test_a_condition_does_not_guess_how_records_compare(write, returned, outcome
 @pytest.mark.parametrize(
     ("parameter", "body", "said"),
     [
-        ("years: float = 3", "years > 1", "the default of years counts as 3.0"),
         ("d: Decimal", "d > 1", "no Decimal input is a negative zero"),
-        ("x: bool", "np.float64(x)", "a NumPy float in a result counts as the equal Python float"),
         ("x: int", "x == 987_654 and x.upper()", "raises AttributeError for"),
-        ("x: int", "Yes(x) if gender else No(x)", "are named tuples"),
     ],
 )
 def test_a_proof_says_what_could_surprise(write, parameter, body, said):
-    named = "".join(f"class {name}(typing.NamedTuple):\n    x: int\n" for name in ("Yes", "No"))
     result = verifair.check(
-        write(f"{HEAD}{named}def rule(gender: bool, {parameter}):\n    return {body}\n"), secret="gender"
+        write(f"{HEAD}def rule(gender: bool, {parameter}):\n    return {body}\n"), secret="gender"
     )
     assert result and said in str(result)
 

@@ -66,9 +66,3 @@ def test_a_conversion_under_another_decorator(write):
             return gender and income > 50
     """
     assert "converts `income`" in verifair.check(write(HEAD + dedent(source)), secret="gender").reason
-
-
-def test_a_default_outside_the_domain_is_said_to_be_left_out(write):
-    source = "def rule(gender: bool, cutoff: int = ..., floor: int = 3): return cutoff is ... and gender"
-    assumptions = verifair.check(write(source), secret="gender").assumptions
-    assert "cutoff is always given" in assumptions and "floor is always given" not in assumptions

@@ -84,7 +84,7 @@ def rule(p: Person):
         ("x: Annotated[int, Predicate(lambda n: n != 7)]", "x == 7", "proved"),
         ("x: Annotated[str, MaxLen(2)]", "len(x) > 2", "proved"),
         ("x: Annotated[float, Interval(ge=0, le=0)]", "str(x) == '-0.0'", "not proved"),
-        ("x: float", "x != x or abs(x) == float('inf')", "proved"),
+        ("x: float", "not x * 0 == 0", "proved"),
     ],
 )
 def test_constraints(write, parameter, unfair_if, expected):

@@ -171,7 +171,7 @@ def test_a_pydantic_model_gives_domains_and_runs_its_validators(write):
         "person.gender": '{"F", "M"}',
         "person.age": "18..99",
         "person.income": "0.01..5000.00",
-        "person.born": "1900-01-01..2099-12-31",
+        "person.born": "0001-01-01..9999-12-31",
         "person.address.zip": "str",
         "person.scores.given": "{True, absent}",
         "person.scores.length": "0..1",

@@ -164,7 +164,7 @@ def test_a_failing_test_shows_the_two_people_and_the_line(pytester):
         def endless(gender: bool, n: int):
             while n:
                 n += 1
-            return 1
+            return 1 or gender
         def test_proved(fairness):
             fairness.check(rule, secret="gender", assume="score > 800")
         def test_violated(fairness):

@@ -32,7 +32,7 @@ HEAD = "def rule(gender: bool, n: int):\n"
     ],
 )
 def test_past_a_limit_is_unknown(write, body, reason):
-    result = verifair.check(write(f"{HEAD}    {body}"), secret="gender")
+    result = verifair.check(write(f"{HEAD}    {body}\n    return gender"), secret="gender")
     assert result.verdict == "unknown" and reason in result.reason and "rule.py:" in result.reason
 
 

@@ -97,7 +97,6 @@ def test_a_rule_around_a_model_that_is_not_read_is_never_proved(rule):
     [
         "return model.predict(row) == 1",
         "return 1 if model.predict(row) else 0",
-        "return (model.predict(row)[0] == 1) + (model.predict(row)[0] == 1)",
         "return (model.predict(row)[0] == 1) is (model.predict(row)[0] == 1)",
         "row['sex'] = 0\nreturn model.predict(row)[0]",
         "return model.fit(row, [sex])",

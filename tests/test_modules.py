@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import verifair
-from support import refusal, verdict
+from support import in_cpython, refusal, verdict
 
 RULE = """
 def rule(gender: bool, score: int) -> bool:
@@ -76,7 +76,10 @@ def test_no_change_at_the_top_level_is_missed(write, monkeypatch, change, expres
     monkeypatch.syspath_prepend(os.getcwd())
     try:
         real = importlib.import_module("rule").rule
-        assert real(True, 987_654) != real(False, 987_654)
+        # From Python 3.14 on, an annotation has no effect until something reads it.
+        assert real(True, 987_654) != real(False, 987_654) or (
+            sys.version_info >= (3, 14) and "x: ext" in change
+        )
     finally:
         del sys.modules["rule"], sys.modules["ext"]
     assert_not_missed(f"{path}:rule", may_follow=has_source or "ext" not in change)
@@ -187,3 +190,12 @@ def test_source_as_people_save_it(write, head, encoding, newline):
 def test_files_that_python_cannot_run(write, data, code, mention):
     error = refusal(write(data))
     assert error.code == code and mention in error.message
+
+
+def test_an_annotation_with_an_effect_gives_no_false_proof(write):
+    """Before Python 3.14 the effect happens at `def`, and from then on only if something reads it."""
+    for unfair_if in ("SEEN", "not SEEN"):
+        source = f"SEEN = []\ndef rule(gender: bool, score: SEEN.append(1) or int):\n    return gender and {unfair_if} and 1\n"
+        real = in_cpython(source)
+        if bool(real(True, 0)) != bool(real(False, 0)):
+            assert_not_missed(write(source))

@@ -259,7 +259,7 @@ def test_floats_divided_by_whole_numbers():
         ("return [k for k in {score, 1}]", "unsupported-operation"),
         ("return rule.__code__", "unsupported-operation"),
         ("xs = [1]; return [xs.append(k) for k in xs]", "unsupported-operation"),
-        ("g = (k for k in [1]); return list(g), list(g)", "unsupported-operation"),
+        ("g = (k for k in [1]); return any(g), list(g)", "unsupported-operation"),
         ("return [Odd(score)] != [Odd(1)]", "unsupported-operation"),
         ("return sorted([Odd(score), Odd(1)])", "unsupported-operation"),
         ("return Shadow(1).low", "unsupported-call"),

@@ -4,21 +4,39 @@ import functools
 import os
 import types
 
+from verifair.errors import VerifairError
+from verifair.files import file_in
 from verifair.ir.frontend import LoadContext
 from verifair.ir.population import Population
 from verifair.ir.program import Program
 
+_NOT_READ = ("unsupported-call", "unsupported-operation", "unsupported-syntax", "skipped-statement")
+_SUFFIXES = (".py", ".pyw", "")
+
 
 class PythonFrontend:
     def accepts(self, target: object) -> bool:
-        kinds = (str, os.PathLike, types.FunctionType, types.MethodType, functools._lru_cache_wrapper)
-        return isinstance(target, kinds)
+        """It takes functions, Python files, and any other name, which may be that of a module."""
+        if isinstance(target, str | os.PathLike):
+            found = file_in(target)
+            return found is None or os.path.splitext(found[0])[1].lower() in _SUFFIXES
+        return isinstance(target, types.FunctionType | types.MethodType | functools._lru_cache_wrapper)
 
     def load(self, target: object, context: LoadContext) -> Program:
+        if context.black_box:
+            from verifair_python.black_box.program import load_black_box
+
+            return load_black_box(target, context)
         from verifair_python.entry import read
         from verifair_python.translate import translate
 
-        return read(target, context.terms, context.secrets, lambda found: translate(found, context))
+        try:
+            return read(target, context.terms, context.secrets, lambda found: translate(found, context))
+        except VerifairError as error:
+            if error.code in _NOT_READ:
+                only_call = "add --black-box --trust to import the function and only call it"
+                error.hint = f"{error.hint}; or {only_call}" if error.hint else only_call
+            raise
 
     def load_population(self, target: object, context: LoadContext, allowed: tuple[str, ...]) -> Population:
         from verifair_python.entry import read

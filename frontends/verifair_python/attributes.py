@@ -11,7 +11,7 @@ import types
 from typing import TYPE_CHECKING, Any
 
 from verifair.errors import VerifairError, suggestion, unsupported
-from verifair.ir.boxed import Boxed
+from verifair.ir.boxed import Boxed, is_numpy
 from verifair.ir.records import is_generated, is_pydantic
 from verifair.ir.semantics import containers
 from verifair.ir.semantics.equality import plain
@@ -29,9 +29,26 @@ from verifair.ir.values import (
     is_unbound,
     type_of,
 )
-from verifair_python import classes, importing, library
-from verifair_python.library import caches, decimal_contexts, declarations, reflection, validation
-from verifair_python.runtime import OPEN_FIELDS, BuiltinMethod, Declaration, Method, Shared, Super, held
+from verifair_python import classes, contents, importing, library
+from verifair_python.library import (
+    caches,
+    decimal_contexts,
+    declarations,
+    pandas_rows,
+    reflection,
+    validation,
+)
+from verifair_python.runtime import (
+    OPEN_FIELDS,
+    BuiltinMethod,
+    Column,
+    Declaration,
+    Method,
+    PandasRow,
+    Shared,
+    Super,
+    held,
+)
 
 if TYPE_CHECKING:
     from verifair_python.interpreter import Interpreter
@@ -45,6 +62,12 @@ def get(run: Interpreter, owner: Value, name: str) -> Value:
 
 
 def ordinary(run: Interpreter, owner: Value, name: str) -> Value:
+    if held(owner, PandasRow):
+        return pandas_rows.attribute(run, owner, name)
+    if held(owner, Column):
+        return pandas_rows.column_attribute(name)
+    if is_numpy(owner) and not hasattr(owner.cls, name):
+        run.machine.throw(AttributeError)
     content = run.heap.content(owner)
     if isinstance(content, Record):
         return _of_instance(run, owner, content, name)
@@ -61,7 +84,10 @@ def ordinary(run: Interpreter, owner: Value, name: str) -> Value:
                 owner, str if hasattr(str, name) else dict if hasattr(dict, name) else object, name == "get"
             )
             if isinstance(content, Table) and any(map(is_open, content.entries)):  # it may be a pandas row
-                raise unsupported(f"the attribute `{name}` of a row that is read by key", f'write ["{name}"]')
+                raise unsupported(
+                    f"the attribute `{name}` of a row that is read by key",
+                    f'write ["{name}"], or annotate it as pandas.Series',
+                )
             run.machine.throw(AttributeError)
         if isinstance(classes.lookup(type_of(content), name), types.MethodDescriptorType):
             return Atom(BuiltinMethod(owner, type_of(content), name))
@@ -198,6 +224,9 @@ def put(run: Interpreter, owner: Value, name: str, value: Value, initializing: b
         cell, record = held(target, Cell), run.heap.content(target)
         if name.startswith("__") and name.endswith("__"):
             raise unsupported(f"setting `{name}`")
+        if isinstance(cell, PandasRow):
+            contents.change_item(run, target, run.terms.const(name), value)
+            return
         if not (cell and isinstance(record, Record)):
             _put_in_namespace(run, held(target), name, value)
             return

@@ -15,6 +15,7 @@ from verifair.ir.values import NONE, UNBOUND, Atom, Entry, Table, Value, items
 from verifair_python import instances, iteration, library, special
 from verifair_python.bindings import FunctionNode, function_bindings
 from verifair_python.code_index import POSTPONED_ANNOTATIONS, is_library
+from verifair_python.lazy_annotations import ARE_LAZY
 from verifair_python.library import caches, functional, validated_calls
 from verifair_python.runtime import BuiltinMethod, Function, Keywords, Method, ModeledMethod, Scope, Visit
 
@@ -79,7 +80,7 @@ def read_function(run: Interpreter, real: types.FunctionType) -> Function:
         code, heap = real.__code__, run.heap
         source, node = run.index.find(code, real.__globals__)
         captured = zip(code.co_freevars, real.__closure__ or (), strict=True)
-        scope = Scope(source, real.__globals__, bool(code.co_flags & POSTPONED_ANNOTATIONS))
+        scope = Scope(source, real.__globals__, ARE_LAZY or bool(code.co_flags & POSTPONED_ANNOTATIONS))
         scope.cells = {name: heap.closure_variable(cell, name) for name, cell in captured}
         positional = reversed(code.co_varnames[: code.co_argcount])
         defaults = dict(zip(positional, reversed(real.__defaults__ or ()), strict=False)) | (

@@ -11,6 +11,7 @@ from typing import Any
 
 from verifair.errors import unsupported
 from verifair.ir.records import is_generated, is_pydantic
+from verifair_python.lazy_annotations import is_annotator
 
 MISSING = object()
 
@@ -99,7 +100,7 @@ def written_methods(cls: type) -> set[str]:
 
 def is_written(member: object) -> bool:
     """Whether it is a function of the user's."""
-    if not isinstance(member, types.FunctionType) or is_generated(member):
+    if not isinstance(member, types.FunctionType) or is_generated(member) or is_annotator(member):
         return False
     package = str(member.__globals__.get("__name__")).partition(".")[0]
     return package not in ("enum", "collections", "dataclasses", "pydantic", "reprlib", "typing")

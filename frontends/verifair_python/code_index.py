@@ -59,8 +59,8 @@ class CodeIndex:
         path, flags = code.co_filename, code.co_flags & POSTPONED_ANNOTATIONS
         if (path, flags) in self._tried:
             return
-        self._tried.add((path, flags))
         source = self._sources[path] = self._sources.get(path) or _source_of(code, module_globals)
+        self._tried.add((path, flags))
         with source.compiling():
             self.add(source, compile(source.text, path, "exec", flags, dont_inherit=True, optimize=0))
             if "@pytest_ar" in module_globals:

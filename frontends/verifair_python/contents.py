@@ -13,10 +13,11 @@ from verifair.ir.semantics.machine import Cell
 from verifair.ir.semantics.positions import hits
 from verifair.ir.semantics.pure import Pure, call_pure
 from verifair.ir.term import Term
-from verifair.ir.values import NONE, Entry, Items, Table, Value, is_atom, type_of
+from verifair.ir.values import NONE, Entry, Items, Table, Value, holds_for, is_atom, type_of
 from verifair_python import iteration, special
 from verifair_python.library import (
     numpy_scalars,
+    pandas_rows,
     splitting,
     type_expressions,
 )
@@ -50,7 +51,6 @@ def item(run: Interpreter, container: Value, key: Value) -> Value:
             container,
             lambda option: special.called(run, option, "__getitem__", key) or item(run, option, key),
         )
-    key = numpy_scalars.as_key(run, key)
 
     def apply(whole: Value) -> Value:
         if pieces := held(whole, Pieces):
@@ -59,8 +59,7 @@ def item(run: Interpreter, container: Value, key: Value) -> Value:
             (array := held(whole, Array))
             and array.dtype
             and not array.is_table
-            and isinstance(key, Term)
-            and key.sort is int
+            and holds_for(run.terms, numpy_scalars.unwrapped(run, key), _is_integer) is run.terms.true
         ):
             return containers.item_at(
                 run.machine, iteration.of_array(run, array), containers.as_index(run.machine, key)
@@ -70,11 +69,15 @@ def item(run: Interpreter, container: Value, key: Value) -> Value:
             run.guesses.used_as(whole, dict, operators.is_text(key))
         if is_dict:
             run.guesses.met(key, whole)
-        return operators.subscript(
-            run.machine, whole, run.heap.key(key) if is_dict else run.heap.content(key)
-        )
+            run.probes.compared(key, whole)
+        wanted = run.heap.key(numpy_scalars.as_key(run, key)) if is_dict else run.heap.content(key)
+        return operators.subscript(run.machine, whole, wanted)
 
     return run.machine.cases(run.heap.content(container), apply)
+
+
+def _is_integer(value: Value) -> bool:
+    return isinstance(value, Term) and value.sort is int
 
 
 def sliced(run: Interpreter, container: Value, bounds: list[Value]) -> Value:
@@ -112,7 +115,8 @@ def change_item(run: Interpreter, container: Value, key: Value, value: Value | N
             if value is None:
                 machine.throw_if(run.terms.not_(discard(run, cell, key)), KeyError)
             else:
-                heap.write(cell, containers.with_key(machine, content, heap.key(key), value))
+                stored = pandas_rows.as_stored(run, target, value)
+                heap.write(cell, containers.with_key(machine, content, heap.key(key), stored))
         else:
             operators.mismatch(
                 machine, "changing an item", lambda sample: operator.setitem(sample, 0, 0), content

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from verifair.errors import VerifairError, unsupported
 from verifair.ir.values import Atom, Value
 from verifair_python.bindings import FunctionNode, parameters
+from verifair_python.lazy_annotations import ARE_LAZY
 from verifair_python.library import model_classes, validated_calls
 from verifair_python.runtime import Function, Scope
 
@@ -54,9 +55,12 @@ def _annotation(run: Interpreter, node: ast.expr, scope: Scope) -> Value | None:
     """Evaluates an annotation for its effects. At module level, one that cannot be read is set aside."""
     if scope.postponed_annotations:
         return None
-    here = run.terms.here
+    here, writes = run.terms.here, run.heap.shared_writes
     try:
-        return run.evaluate(node, scope)
+        value = run.evaluate(node, scope)
+        if ARE_LAZY and run.heap.shared_writes > writes:
+            raise unsupported("an annotation with effects, which happen only once something reads it,")
+        return value
     except VerifairError:
         if run.unread_annotations is None or run.stack:
             raise

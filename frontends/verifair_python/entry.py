@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from verifair.errors import VerifairError
 from verifair.host import deep_recursion
 from verifair.ir.builder import Terms
+from verifair_python.library.error_states import note_filters_of
 from verifair_python.modules.codebase import Codebase
 from verifair_python.modules.finding import is_installed
 from verifair_python.modules.locate import Location, locate
@@ -29,6 +30,7 @@ def read(target: Any, terms: Terms, secrets: Sequence[str], use: Callable[[Readi
             if location and source:
                 return _read_source(location, source, terms, secrets, use)
             codebase = Codebase()
+            note_filters_of(target, codebase)
             with under(codebase.decimal_context):
                 return use(reading_of(target.__name__, target, codebase, [], owner_of(target)))
     except RecursionError:

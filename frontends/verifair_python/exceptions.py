@@ -67,6 +67,8 @@ def travelling(run: Interpreter, value: Value) -> Record:
     cls = special.instance_class(run, value)
     if not (cls and issubclass(cls, BaseException)):
         raise unsupported("raising anything but an exception")
+    if isinstance(record := run.heap.content(value), Record) and record.fields.keys() != {"args"}:
+        run.raised.append((record, run.machine.conditions))
     return Record(cls, {"instance": value} if run.machine.is_handling else {})
 
 
@@ -109,9 +111,13 @@ def except_for(run: Interpreter, body: Body, kinds: type | tuple[type, ...], ins
 
 
 def try_except(run: Interpreter, node: ast.Try, scope: Scope) -> None:
+    def body() -> None:
+        with run.probes.trying(node.handlers):
+            run.execute(node.body, scope)
+
     attempt(
         run,
-        lambda: run.execute(node.body, scope),
+        body,
         lambda raised: _handle(run, node.handlers, raised, scope),
         lambda _: run.execute(node.orelse, scope),
     )

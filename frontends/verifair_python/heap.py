@@ -39,11 +39,10 @@ from verifair.ir.values import (
     one_of,
     scalar_or_atom,
 )
-from verifair.notes import Assumption
 from verifair_python import classes
 from verifair_python.modules.escapes import Escapes
 from verifair_python.modules.trusted import LIBRARIES
-from verifair_python.runtime import OPEN_FIELDS, Array, IntegerRange, Shared, Skipped, Trained, held
+from verifair_python.runtime import OPEN_FIELDS, Array, Column, IntegerRange, Shared, Skipped, Trained, held
 
 _MAX_COPIED_ITEMS = 20_000_000
 
@@ -70,6 +69,7 @@ class Heap:
         self.removals: dict[Cell, int] = {}  # how often each dict has lost a key
         self.written: set[int] = set()  # while vetting: the namespaces that are changed, and 0 for any object
         self.reassigned: set[str] = set()  # while vetting: attributes of classes, which keep their old value
+        self.shared_writes = 0
         self.has_seen_shared_objects = False
         self.has_changed_something = False  # as against binding new globals
         self._lifted: dict[int, tuple[object, Value]] = {}
@@ -96,6 +96,7 @@ class Heap:
         if isinstance(cell, Shared):
             self.check_may_outlive(cell.description)
             self.written.add(cell.owner)
+            self.shared_writes += 1
             self.has_changed_something |= not cell.is_new or cell.load is None
             cell.load = None
         self.machine.write(cell, value)
@@ -126,22 +127,14 @@ class Heap:
         return self.read(cell) if (cell := held(value, Cell)) else value
 
     def snapshot(self, value: Value, as_result: bool = False) -> Value:
-        """The value with no reference left in it: as `==` sees it, or else with every attribute."""
+        """Return the value with no reference left in it: as `==` sees it, or else with every attribute."""
         done: dict[Value, Value] = {}
 
         def copy(part: Value, depth: int) -> Value:
-            if isinstance(part, Term):
+            if isinstance(part, Term | Boxed):
                 return part
-            if isinstance(part, Boxed):
-                if not (as_result and is_numpy(part)):
-                    return part
-                if part.terms[0].sort is float:  # NumPy would round it, and a cutoff beside it, otherwise
-                    self.terms.assumptions[
-                        Assumption(
-                            "numpy-float", "a NumPy float in a result counts as the equal Python float"
-                        )
-                    ] = None
-                return part.terms[0]
+            if as_result and (column := held(part, Column)):
+                return copy(column.cell, depth)
             if depth > MAX_NESTING:
                 raise TooLarge(f"nests containers more than {MAX_NESTING} deep")
             if part not in done:
@@ -167,11 +160,6 @@ class Heap:
             names = classes.compared_fields(record.cls)
         elif (names := field_names(record.cls)) is None:
             names = [name for name in record.fields if name != OPEN_FIELDS]
-        elif "__eq__" in classes.written_methods(record.cls) and (
-            more := record.fields.keys() - {*names, OPEN_FIELDS}
-        ):
-            message = f"`{record.cls.__name__}` has its own `__eq__`, and `{min(more)}` is none of its fields"
-            raise VerifairError("outcome-not-comparable", message, "make it a field, or return plain data")
         if names is None:
             return None
         for name in names:
@@ -183,6 +171,10 @@ class Heap:
         fields = {name: self._field(record, name) for name in names}
         if dataclasses.is_dataclass(record.cls):
             fields = {name: self._set(record, name, part) for name, part in fields.items()}
+        if as_result:  # the caller can also read what was set on it
+            fields |= {
+                name: part for name, part in record.fields.items() if name not in (*fields, OPEN_FIELDS)
+            }
         return Record(record.cls, fields)
 
     def _set(self, record: Record, name: str, value: Value) -> Value:
@@ -306,6 +298,8 @@ class Heap:
 
     def key(self, value: Value) -> Value:
         """The value as a dict key or set member. Raises TypeError where it cannot be hashed."""
+        if is_numpy(value) and value.cls.__name__ not in ("float16", "float32"):
+            return value
         if isinstance(value, Boxed) and not is_numpy(value):
             decimals.check_quiet(self.machine, value)
             return value

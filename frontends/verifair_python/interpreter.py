@@ -1,6 +1,7 @@
 """Runs Python syntax on symbolic values. This is the hub; each kind of construct has its own module."""
 
 import ast
+import functools
 import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NoReturn
@@ -11,23 +12,26 @@ from verifair.ir.semantics import containers, operators
 from verifair.ir.semantics.equality import truth
 from verifair.ir.semantics.machine import Cell, Machine
 from verifair.ir.term import Term
-from verifair.ir.values import UNBOUND, Choice, Table, Value, is_open, is_unbound
+from verifair.ir.values import UNBOUND, Choice, Record, Table, Value, is_open, is_unbound
 from verifair_python import calls, expressions, iteration, special, statements
 from verifair_python.bindings import Bindings, FunctionNode
 from verifair_python.code_index import CodeIndex
 from verifair_python.drawing import Draws, as_one_call
 from verifair_python.heap import Heap
-from verifair_python.inputs.guesses import Guesses
-from verifair_python.inputs.shapes import OTHER_KEY
+from verifair_python.inputs.guesses import OTHER_KEY, Guesses
+from verifair_python.inputs.probes import Probes
+from verifair_python.library import error_states
 from verifair_python.library.decimal_contexts import DecimalContexts
 from verifair_python.mangling import check_not_private
 from verifair_python.modules.codebase import Codebase
 from verifair_python.modules.escapes import Escapes
 from verifair_python.runtime import (
+    Column,
     Declaration,
     Function,
     IntegerRange,
     Keywords,
+    PandasRow,
     Pieces,
     Scope,
     Trained,
@@ -54,6 +58,7 @@ class Interpreter:
         unread_annotations: set[ast.expr] | None = None,
         trained: Callable[[object], Trained | None] = lambda obj: None,
         guesses: Guesses | None = None,
+        probes: Probes | None = None,
     ) -> None:
         self.machine: Machine = machine
         self.terms: Terms = machine.terms
@@ -62,6 +67,9 @@ class Interpreter:
         self.escapes: Escapes = codebase.escapes
         self.guesses: Guesses = guesses or Guesses()
         machine.on_mismatch = self.guesses.mismatched
+        machine.on_numpy_warning = functools.partial(error_states.on_numpy_warning, self)
+        self.probes: Probes = probes or Probes()
+        self.probes.machine = machine
         self.unread_annotations = unread_annotations
         self.heap: Heap = Heap(machine, self.escapes, unread_annotations is not None, trained)
         self.functions: dict[object, Function] = {}  # for real functions
@@ -73,6 +81,10 @@ class Interpreter:
         self.ignored: dict[Span, None] = {}  # the calls that print or log
         self.target: ast.AST | None = None  # the function that is being translated
         self.conversions: list[tuple[Value, Value]] = []  # of arguments, before their types are checked
+        self.skips_conversions = False  # whether those validators are taken to let everything through
+        self.rejects_raw_values = False  # whether one of them can raise
+        self.other_day: Term | None = None  # the ordinal that stands for today, if that is left open
+        self.raised: list[tuple[Record, list[Term]]] = []  # each exception, with the tests that lead to it
         self.decimals = DecimalContexts(self)
         self._steps = 0
 
@@ -85,13 +97,16 @@ class Interpreter:
     def evaluate(self, node: ast.expr, scope: Scope) -> Value:
         terms = self.terms
         outer, terms.here = terms.here, scope.source.site(node)
+        self.probes.visit(node, scope)
         value = (expressions.RULES.get(type(node)) or _refuse(node))(self, node, scope)
+        self.probes.saw(value)
         terms.here = outer  # left as it is by an error, which then has its place
         return value
 
     def execute(self, body: Iterable[ast.stmt], scope: Scope) -> None:
         for node in body:
             self.terms.here = scope.source.site(node)
+            self.probes.visit(node, scope)
             (statements.RULES.get(type(node)) or _refuse(node))(self, node, scope)
 
     def call(self, function: Value, args: Sequence[Value] = (), keywords: Keywords | None = None) -> Value:
@@ -109,6 +124,7 @@ class Interpreter:
         """The truth of an expression. It leaves `terms.here` there, for the branch that follows."""
         if isinstance(node, ast.BoolOp):
             self.terms.here = scope.source.site(node)
+            self.probes.visit(node, scope)
             operands = [lambda part=part: self.test(part, scope) for part in node.values]
             value = operators.short_circuit(self.machine, isinstance(node.op, ast.Or), operands)
         else:
@@ -122,6 +138,9 @@ class Interpreter:
             return operators.as_term(self.machine.cases(value, self.truth))
         if held(value, (IntegerRange, View, Pieces)):
             return terms.lt(0, iteration.size(self, value))
+        if held(value, (Column, PandasRow)):
+            self.probes.needs_single_values = True
+            self.machine.throw(ValueError)
         if own := special.truth(self, value):
             return own
         if held(value, Declaration):

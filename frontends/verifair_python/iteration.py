@@ -25,6 +25,7 @@ from verifair_python.runtime import Array, IntegerRange, Iterator, Pieces, View,
 if TYPE_CHECKING:
     from verifair_python.interpreter import Interpreter
 
+_FRESH, _BEGUN, _EXHAUSTED = range(3)  # how far an iterator has got
 MAX_OPEN_ITERATIONS = 1024  # of one loop, where inputs decide whether it goes on
 _OPEN_ITERATION_COST = 20  # in steps
 
@@ -52,7 +53,7 @@ def repeat(run: Interpreter, goes_on: Callable[[int], Term], body: Callable[[int
 
 def iterator(run: Interpreter, feed: Callable[[Visit], None]) -> Atom:
     run.open_iterators += 1
-    return Atom(Iterator(feed, run.machine.new_cell(run.terms.false)))
+    return Atom(Iterator(feed, run.machine.new_cell(run.terms.const(_FRESH))))
 
 
 def is_lazy(run: Interpreter, iterable: Value) -> bool:
@@ -123,15 +124,22 @@ def of_array(run: Interpreter, array: Any) -> Items:
 
 
 def _consume(run: Interpreter, lazy: Iterator, visit: Visit) -> None:
-    if lazy.used.value is not run.terms.false:
-        raise unsupported("using an iterator twice", "make it a list")
-    run.machine.write(lazy.used, run.terms.true)
-    run.open_iterators -= 1
-    run.running_iterators += 1
-    try:
-        lazy.feed(visit)
-    finally:
-        run.running_iterators -= 1
+    machine, terms, state = run.machine, run.terms, operators.as_term(lazy.used.value)
+
+    def feed() -> None:
+        machine.write(lazy.used, terms.const(_BEGUN))
+        run.open_iterators -= 1
+        run.running_iterators += 1
+        try:
+            lazy.feed(visit)
+        finally:
+            run.running_iterators -= 1
+        machine.write(lazy.used, terms.const(_EXHAUSTED))
+
+    def refuse() -> None:
+        raise unsupported("going on with an iterator that is partly used", "make it a list")
+
+    machine.branch(terms.eq(state, _FRESH), feed, lambda: machine.when(terms.eq(state, _BEGUN), refuse))
 
 
 def _entry_feeder(

@@ -18,6 +18,7 @@ from verifair_python.library import (
     calendar,
     formatting,
     numpy_scalars,
+    pandas_rows,
     splitting,
     type_expressions,
 )
@@ -59,11 +60,14 @@ SYMBOLS: dict[type, str] = {
 
 
 def unary(run: Interpreter, symbol: str, operand: Value) -> Value:
-    if special.classes_among(run, operand) or numpy_scalars.is_among(run, operand):
+    if pandas_rows.has_column(run, operand):
+        return pandas_rows.unary(run, symbol, operand)
+    if special.classes_among(run, operand):
         return run.machine.cases(
             operand,
             lambda option: (
-                special.called(run, option, special.UNARY[symbol]) or numpy_scalars.unary(run, symbol, option)
+                special.called(run, option, special.UNARY[symbol])
+                or operators.unary(run.machine, symbol, run.heap.content(option))
             ),
         )
     return operators.unary(run.machine, symbol, run.heap.content(operand))
@@ -74,8 +78,8 @@ def binary(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
     if symbol == "%" and operators.is_text(left):
         return formatting.interpolated(run, left, right)
     if not (isinstance(left, Term) and isinstance(right, Term)):
-        if numpy_scalars.is_among(run, left, right):
-            return numpy_scalars.binary(run, symbol, left, right)
+        if pandas_rows.has_column(run, left, right):
+            return pandas_rows.binary(run, symbol, left, right)
         if special.classes_among(run, left, right):
             return _on_instances(run, symbol, left, right, special.binary, binary)
         if symbol == "|" and (type_expressions.is_type(left) or type_expressions.is_type(right)):
@@ -134,6 +138,7 @@ def compare(run: Interpreter, symbol: str, left: Value, right: Value) -> Term:
 
 
 def rich_compare(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
+    run.probes.compared(left, run.heap.content(right) if "in" in symbol else right)
     if symbol in ("is", "is not"):
         if (formatting.may_be_unknown(run, left) and formatting.may_be_text(run, right)) or (
             formatting.may_be_unknown(run, right) and formatting.may_be_text(run, left)
@@ -147,7 +152,9 @@ def rich_compare(run: Interpreter, symbol: str, left: Value, right: Value) -> Va
     elif symbol in ("in", "not in"):
         left = numpy_scalars.as_key(run, left)
         holds = operators.as_term(run.machine.cases(right, lambda container: _contains(run, container, left)))
-    elif numpy_scalars.is_among(run, left, right):
+    elif pandas_rows.has_column(run, left, right):
+        return pandas_rows.compare(run, symbol, left, right)
+    elif numpy_scalars.is_among(run, left, right) and not special.classes_among(run, left, right):
         return numpy_scalars.compare(run, symbol, left, right)
     elif any(
         symbol not in ("==", "!=") or classes.own_operators(cls) & {"__eq__", "__ne__"}

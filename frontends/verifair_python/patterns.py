@@ -16,7 +16,7 @@ from verifair.ir.values import UNBOUND, Atom, Items, Table, Value, is_unbound
 from verifair_python import classes, contents, operations, special, targets
 from verifair_python.bindings import bindings
 from verifair_python.library import reflection, splitting
-from verifair_python.runtime import IntegerRange, Pieces, Scope, held
+from verifair_python.runtime import IntegerRange, PandasRow, Pieces, Scope, held
 
 if TYPE_CHECKING:
     from verifair_python.interpreter import Interpreter
@@ -93,6 +93,7 @@ class _Matcher:
             raise unsupported("matching this against a sequence or mapping pattern")
         if not cls and isinstance(value, Atom) and not held(value, Cell):
             reflection.class_of(self.run, value)
+        self.run.probes.asked_type(value, ())
         return self.run.heap.content(value)
 
     def _sequence(self, pattern: ast.MatchSequence, value: Value) -> Term:
@@ -120,7 +121,7 @@ class _Matcher:
 
     def _mapping(self, pattern: ast.MatchMapping, value: Value) -> Term:
         run, table = self.run, self._content(value)
-        if not (isinstance(table, Table) and table.cls is dict):
+        if held(value, PandasRow) or not (isinstance(table, Table) and table.cls is dict):
             return self.terms.false
         if not all(isinstance(key, ast.Constant) for key in pattern.keys):
             raise unsupported("a mapping pattern whose keys are not literals")

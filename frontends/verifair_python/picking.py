@@ -51,7 +51,7 @@ def picked(
     def inputs_of(name: str) -> list[str]:
         if isinstance(function := caches.uncached(namespace[name]), types.FunctionType):
             try:
-                signature = SignatureReader(terms, codebase).read(function)
+                signature = SignatureReader(terms, codebase).read(function)[0]
                 keys = _keys_in(definitions.get(name)) if signature.open_records() else []
                 return [leaf.name for leaf in signature.leaves()] + keys
             except VerifairError:

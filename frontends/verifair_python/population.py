@@ -11,6 +11,7 @@ from verifair.ir.frontend import LoadContext
 from verifair.ir.inputs import DomainSource, declare
 from verifair.ir.population import Mechanism, Population
 from verifair.ir.semantics.machine import Machine
+from verifair.ir.semantics.numpy_scalars import as_python
 from verifair.ir.term import Term
 from verifair.ir.value_domains import domain_of
 from verifair.ir.values import Atom, Items, Record, Table, Value, alternatives, is_constant
@@ -66,7 +67,8 @@ def read_population(reading: Reading, context: LoadContext, allowed: tuple[str, 
         scope = calls.enter(run, calls.read_function(run, function), [], {})
         assert scope.returned is not None
         run.stack.append(node)
-        return run.heap.snapshot(machine.catch(scope.returned, lambda: statements(scope)), as_result=True)
+        person = run.heap.snapshot(machine.catch(scope.returned, lambda: statements(scope)), as_result=True)
+        return as_python(run.terms, person)
 
     behavior = machine.run(whole)
     failures = [

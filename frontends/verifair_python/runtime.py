@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from verifair.calling.contract import RowForm
 from verifair.errors import Span
 from verifair.ir.frontend import Predictor
 from verifair.ir.semantics.machine import Cell, Label
@@ -196,6 +197,23 @@ class Frame(_Foreign):
     """A data frame of one row."""
 
     row: dict[str, Value]
+
+
+@dataclass(eq=False)
+class Column(_Foreign):
+    """A column of a data frame that is an input, as the cell of one row."""
+
+    cell: Value
+
+
+class PandasRow(Cell):
+    """A Series or a data frame that is an input. It holds a dict of its cells, or of its columns."""
+
+    __slots__ = ("form",)
+
+    def __init__(self, form: RowForm) -> None:
+        super().__init__()
+        self.form = form
 
 
 UNKNOWN_TEXT = Atom(_UnknownText())

@@ -1,204 +1,123 @@
-"""Turns a source target or a live function into a `Program`."""
+"""Turns a source target or a live function into a `Program`, under one reading of how it is called.
 
-import ast
+The function is first translated on its likeliest contract, which also shows what its inputs are. Then the
+gate's `GuessLog` says which other reading this run is to take, if any, and the function is translated again.
+"""
+
+import dataclasses
 import functools
-import itertools
-import sys
-import types
-from collections.abc import Callable, Mapping
 
-from verifair.errors import Span, VerifairError
-from verifair.host import muted
+from verifair.calling.contract import Row, RowForm
+from verifair.calling.guesses import Guess, Relation
+from verifair.calling.imported import imported_runner
+from verifair.calling.runner import Runner
+from verifair.errors import VerifairError
 from verifair.ir.frontend import LoadContext
-from verifair.ir.inputs import Input, matching_names
-from verifair.ir.program import Behavior, Program
-from verifair.ir.semantics.machine import Machine
-from verifair.ir.term import Term
-from verifair.ir.values import Value, is_same
-from verifair.notes import Assumption
-from verifair_python import calls
-from verifair_python.code_index import is_library
-from verifair_python.inputs import asserts, constraints, converted
-from verifair_python.inputs.arguments import Arguments, SymbolicArguments
-from verifair_python.inputs.declaring import Declarer
-from verifair_python.inputs.guesses import Guesses, Revised
-from verifair_python.inputs.shapes import Leaf
-from verifair_python.inputs.signature import SignatureReader
-from verifair_python.interpreter import Interpreter
-from verifair_python.library import numpy_scalars, validated_calls
+from verifair.ir.program import Program
+from verifair.notes import Assumption, Reason
+from verifair_python.inputs import doubts, forms
+from verifair_python.inputs.guesses import Revised
 from verifair_python.picking import Reading
-from verifair_python.real_runs import under
-from verifair_python.runtime import Keywords, Trained
+from verifair_python.translation import Lessons, Translation, Variant
+
+_OTHER_DAY = Guess(
+    "other-day",
+    "it runs today",
+    "it runs on a later day",
+    "pass the date in as a parameter, or add --domain today=now to check today alone",
+    Relation.BESIDE,
+    verdicts=("proved",),
+)
+_RAW_VALUES = Guess(
+    "raw-values",
+    "callers give values of the annotations",
+    "callers give other values, which a validator lets through where it rejects those",
+    "say with --domain what callers give",
+    Relation.BESIDE,
+    verdicts=("proved",),
+)
 
 
 def translate(reading: Reading, context: LoadContext) -> Program:
-    terms, guesses = context.terms, Guesses()
-    models: dict[int, Trained | None] = {}
-    sites, chosen, assumptions = dict(terms.sites), list(terms.chosen), dict(terms.assumptions)
-    while True:
-        try:
-            return _Translation(reading, context, guesses, models).of(
-                reading.name, reading.function, reading.owner
-            )
-        except Revised:
+    context, words = forms.without_words(context)
+    attempts, guesses = _Attempts(reading, context, Lessons(words)), context.guesses
+    done = attempts.settled(Variant())
+    forms.check_words(done.contract, words)
+    may_divide_by_zero = ZeroDivisionError in done.behavior.exceptions
+    choices, is_other = forms.choose(done.open_contract, done.inputs, may_divide_by_zero, context)
+    if is_other or choices != forms.plainest(done.open_contract):
+        done = attempts.in_other_forms(done, Variant(choices, is_other))
+    done.declarer.check_names()
+    is_widest = True
+    if (fractions := done.fractions_guess()) and guesses.takes_other(fractions):
+        done = attempts.settled(dataclasses.replace(done.variant, has_fractions=True))
+    elif (wider := done.wider_guess()) and (is_widest := guesses.takes_other(wider)):
+        done = attempts.widest(done)
+    if done.reads_the_date and "today" not in words and guesses.takes_other(_OTHER_DAY):
+        return attempts.hypothetical(dataclasses.replace(done.variant, is_on_another_day=True))
+    if done.rejects_raw_values and guesses.takes_other(_RAW_VALUES):
+        return attempts.hypothetical(dataclasses.replace(done.variant, skips_conversions=True))
+    program = _with_runner(done.program(), done, reading, context)
+    return doubts.with_doubts(program, done) if is_widest else program
+
+
+def _with_runner(program: Program, done: Translation, reading: Reading, context: LoadContext) -> Program:
+    if not (context.trust and (module := reading.codebase.importable(reading.name))):
+        runner = Runner(done.contract, reading.function, reading.codebase.decimal_context)
+        return dataclasses.replace(program, run=runner)
+    note = Assumption("imported", f"{module.name} is really imported to replay it (--trust)")
+    run = imported_runner(module, done.contract)
+    return dataclasses.replace(program, run=run, assumptions=(*program.assumptions, note))
+
+
+class _Attempts:
+    """Translates the function as often as it takes, since a run may show that its inputs are different."""
+
+    def __init__(self, reading: Reading, context: LoadContext, lessons: Lessons) -> None:
+        self._translation = functools.partial(Translation, reading, context, lessons)
+        self._terms = terms = context.terms
+        self._possible = context.possible
+        self._before = dict(terms.sites), list(terms.chosen), dict(terms.assumptions)
+
+    def settled(self, variant: Variant) -> Translation:
+        terms, (sites, chosen, assumptions) = self._terms, self._before
+        while True:
             terms.sites, terms.chosen, terms.assumptions = dict(sites), list(chosen), dict(assumptions)
-            terms.deadline.check()
+            try:
+                return self._translation(variant)
+            except Revised:
+                terms.deadline.check()
 
+    def widest(self, narrow: Translation) -> Translation:
+        """Widen the inputs until the code that the new values reach tests for no further ones."""
+        done = narrow
+        while True:
+            done = self.settled(dataclasses.replace(narrow.variant, is_wide=True))
+            if repr(done.additions()) == repr(done.added):  # by text, since NaN equals nothing
+                return done
 
-class _Translation:
-    def __init__(
-        self, reading: Reading, context: LoadContext, guesses: Guesses, models: dict[int, Trained | None]
-    ) -> None:
-        self.context, self.guesses = context, guesses
-        self.terms = context.terms
-        self.codebase, self.index, self.notes = reading.codebase, reading.codebase.index, list(reading.notes)
-        self._models = models
-        self._ignored: dict[Span, None] = {}
-        self._conversions: list[tuple[Value, Value]] = []
-
-    def of(self, name: str, function: types.FunctionType | types.MethodType, owner: type | None) -> Program:
-        context, real = self.context, validated_calls.unwrapped(getattr(function, "__func__", function))
-        if not isinstance(real, types.FunctionType) or is_library(real):
-            raise VerifairError("unsupported-target", f"`{name}` is wrapped by code that cannot be read")
-        reader = SignatureReader(self.terms, self.codebase, self.guesses, context.domains, context.secrets)
-        signature = self.signature = reader.read(function, owner)
-        declarer = Declarer(context, signature, self.guesses)
-        inputs, requires = self._narrow(function, real, declarer.inputs())
-        declarer.watch(inputs)
-        self.guesses.watched_containers.clear()
-        requires = self.terms.and_(requires, *self._checks(signature.leaves(), inputs))
-        decimal_context = self.codebase.decimal_context
-
-        def run_for_real(person: Mapping[str, object]) -> object:
-            with muted(), under(decimal_context.copy()):
-                args, keywords = Arguments(person).of(signature)
-                result = function(*args, **keywords)
-            return numpy_scalars.as_plain_data(result) if "numpy" in sys.modules else result
-
-        behavior = self._whole_call(function, inputs, signature.positional)
-        declarer.check_names()
-        if signature.wrapped:
-            self._check_either_way_of_calling(name, behavior, function, inputs)
-            self.notes.append(
-                Assumption("decorator-arguments", f"the decorators of {name} get no other arguments")
-            )
-        predictors = [trained.predictor for trained in self._models.values() if trained]
-        self.notes += [
-            *declarer.notes,
-            *(assumption for predictor in predictors for assumption in predictor.assumptions),
-        ]
-        if places := list(dict.fromkeys(f"{span.file}:{span.line}" for span in self._ignored)):
-            self.notes.append(
-                Assumption("output-ignored", f"printing and logging are ignored ({', '.join(places)})")
-            )
-        doubts = [predictor.unprovable for predictor in predictors]
-        doubts.append(converted.doubt(self.terms, inputs, self._conversions, context.possible))
-        return Program(
-            name,
-            signature.span,
-            self.terms,
-            tuple(inputs),
-            behavior,
-            requires,
-            tuple(self.notes),
-            run_for_real,
-            unprovable=next(filter(None, doubts), None),
-            decimal_context=(decimal_context.prec, decimal_context.rounding),
-        )
-
-    def _whole_call(self, function: object, inputs: list[Input], positional: int) -> Behavior:
-        def body(run: Interpreter) -> Value:
-            self.terms.here, run.ignored = (self.signature.span,), self._ignored
-            run.target, run.conversions = self.signature.node, self._conversions
-            result = run.call(run.heap.lift(function), *self._arguments(run, inputs, positional))
-            return run.heap.snapshot(result, as_result=True)
-
-        return self._behavior(body)
-
-    def _check_either_way_of_calling(
-        self, name: str, by_name: Behavior, function: object, inputs: list[Input]
-    ) -> None:
-        """A wrapper that takes `*args` can see how each argument was passed."""
-        given = {item.name.partition(".")[0] for item in inputs} | {
-            name for name, shape in self.signature.shapes.items() if not isinstance(shape, Leaf)
-        }
-        leading = len(list(itertools.takewhile(given.__contains__, self.signature.in_order)))
-        for count in range(self.signature.positional + 1, leading + 1):
-            other = self._whole_call(function, inputs, count)
-            ends = [(b.raised, b.exceptions, [guard for guard, _ in b.cutoffs]) for b in (by_name, other)]
-            if ends[0] != ends[1] or not is_same(by_name.result, other.result):
-                message = f"a decorator of `{name}` treats arguments differently by name and by position"
-                hint = "check a function that calls it the way your code does"
-                raise VerifairError("unsupported-target", message, hint, self.signature.span)
-
-    def _behavior(self, body: Callable[[Interpreter], Value]) -> Behavior:
-        machine = Machine(self.terms, self.context.possible)
-        return machine.run(
-            lambda: body(Interpreter(machine, self.codebase, trained=self._trained, guesses=self.guesses))
-        )
-
-    def _trained(self, obj: object) -> Trained | None:
-        if id(obj) not in self._models:
-            predictor = self.context.predictor(obj)
-            self._models[id(obj)] = Trained(obj, predictor) if predictor else None
-        return self._models[id(obj)]
-
-    def _arguments(
-        self, run: Interpreter, inputs: list[Input], positional: int | None = None
-    ) -> tuple[list[Value], Keywords]:
-        return SymbolicArguments(run, {item.name: item.value for item in inputs}).of(
-            self.signature, positional
-        )
-
-    def _narrow(
-        self, function: object, real: types.FunctionType, inputs: list[Input]
-    ) -> tuple[list[Input], Term]:
-        source, node = self.index.find(real.__code__, real.__globals__)
-
-        def behavior_of(tests: list[ast.expr]) -> Behavior:
-            def body(run: Interpreter) -> Value:
-                args, keywords = self._arguments(run, inputs)
-                receiver = (
-                    [run.heap.lift(function.__self__)] if isinstance(function, types.MethodType) else []
-                )
-                scope = calls.enter(run, calls.read_function(run, real), receiver + args, keywords)
-                return [run.test(test, scope) for test in tests][-1]
-
-            return self._behavior(body)
-
-        names = [item.name for item in inputs]
-        secrets = {name for secret in self.context.secrets for name in matching_names(secret, names)}
-        # Under `validate_call`, the asserts see other values than those that are given.
-        statements = asserts.leading_asserts(node) if getattr(function, "__func__", function) is real else []
+    def in_other_forms(self, plain: Translation, variant: Variant) -> Translation:
+        """Raises the error `always-raises`, which the gate passes over, if nobody could call it so."""
+        if not variant.is_unlikely:
+            return self.settled(variant)
+        rows = [row for row in plain.contract.open_records() if variant.choices[row.name] != (RowForm.PLAIN,)]
+        impossible = VerifairError("always-raises", "the function does not work on such arguments")
+        if any(row.cls is Row and forms.is_hidden_by_pandas(row) for row in rows):
+            raise impossible
         try:
-            narrowed = asserts.narrow(self.terms, inputs, secrets, statements, behavior_of)
+            done = self.settled(variant)
         except VerifairError as error:
-            error.span = source.span(statements[0])
+            # It was followed on single values, and whatever does the same to each row is followed on columns.
+            if error.code.startswith("unsupported") and (RowForm.FRAME,) in variant.choices.values():
+                raise impossible from None
             raise
-        self.notes += [
-            Assumption("assert", f"{ast.unparse(s.test)} (assert on line {s.lineno})")
-            for s in narrowed.statements
-        ]
-        return narrowed.inputs, narrowed.requires
+        if done.lessons.probes.needs_single_values or not self._possible(
+            self._terms.eq(done.behavior.raised, 0)
+        ):
+            raise impossible
+        return done
 
-    def _checks(self, leaves: list[Leaf], inputs: list[Input]) -> list[Term]:
-        """The constraints of annotations that are no simple bounds, as conditions."""
-        by_name, conditions = {item.name: item for item in inputs if not item.source.is_from_outside}, []
-        for leaf in leaves:
-            for check in leaf.checks if leaf.name in by_name else ():
-                self.terms.here = (leaf.span,)
-                value = by_name[leaf.name].value
-                behavior = self._behavior(functools.partial(constraints.passes, check, value, leaf.default))
-                self.terms.here = ()
-                if behavior.exceptions or behavior.cutoffs or not isinstance(behavior.result, Term):
-                    message = (
-                        f"the constraint {type(check).__name__} on `{leaf.name}` can fail to give an answer"
-                    )
-                    raise VerifairError("missing-domain", message, "give a --domain in its place", leaf.span)
-                conditions.append(behavior.result)
-                self.notes.append(
-                    Assumption(
-                        "annotation", f"{leaf.name} meets {constraints.shown(check)} (annotation)", leaf.name
-                    )
-                )
-        return conditions
+    def hypothetical(self, variant: Variant) -> Program:
+        """Return the program of a reading that cannot be run. It can be proved, and no witness replays."""
+        reason = Reason("not-replayable", "the secret may then change the outcome, which cannot be replayed")
+        return dataclasses.replace(self.settled(variant).program(), hypothetical=reason)

@@ -14,6 +14,7 @@ from verifair.errors import VerifairError
 from verifair.notes import Assumption, Caveat, Reason
 
 _MAX_READINGS = 64
+_SAY_WHAT_SETTLES_THEM = ("guess-hides-code", "outside-guess")  # the codes of some reasons
 
 
 class Answered(Protocol):
@@ -37,12 +38,14 @@ class Gate(Generic[_Result]):
     """Runs one analysis on every reading.
 
     `summary` gives the answer of a result in a few words, such as its verdict and figures. `undecided` turns
-    a result into one whose verdict is `unknown`, for the given reason.
+    a result into one whose verdict is `unknown`, for the given reason. `widened` makes a proof say what a
+    second proof, on wider domains, has added to it.
     """
 
     analyze: Callable[[GuessLog], _Result]
     summary: Callable[[_Result], str]
     undecided: Callable[[_Result, Reason], _Result]
+    widened: Callable[[_Result, _Result], _Result] = lambda narrow, wide: wide
 
     def result(self) -> _Result:
         """Return the answer that covers every reading, or raise an error that names what settles them."""
@@ -55,7 +58,7 @@ class Gate(Generic[_Result]):
             if isinstance(other, VerifairError) or other.verdict == "unknown":
                 doubt = doubt or _doubt(guesses, other)
             elif other.verdict == "violated" and first.verdict == "proved" and _can_all_be_true(guesses):
-                clause = f"these people are real callers only if {_other(guesses)}; {_settle(guesses)}"
+                clause = f"this takes it that {_other(guesses)}; if not, {_settle(guesses)}"
                 return _with_notes(other, [Caveat("other-reading", clause)])
             elif other.verdict != first.verdict:
                 raise VerifairError("ambiguous-input", self._both(guesses, first, other), _settle(guesses))
@@ -63,7 +66,7 @@ class Gate(Generic[_Result]):
                 both = f"{self._both(guesses, first, other)}; {_settle(guesses)}"
                 notes[Caveat("other-reading", both)] = None
             elif first.verdict == "proved" and all(guess.relation is Relation.WIDER for guess in guesses):
-                shown = other  # its domains say all that was proved
+                shown = self.widened(first, other)
             elif first.verdict in ("proved", "holds") and len(guesses) == 1:
                 notes[Assumption("both-readings", f"it also holds if {_other(guesses)}")] = None
         if doubt and first.verdict in ("proved", "holds"):
@@ -98,6 +101,7 @@ class Gate(Generic[_Result]):
         later: list[Guess] = []
         for guess in log.asked.values():
             later = [] if guess.key in log.reversed_keys else [*later, guess]
+        later = [guess for guess in later if guess.verdicts is None or first.verdict in guess.verdicts]
         if first.verdict == "violated":  # the witness stands, whatever else callers may do
             later = [guess for guess in later if guess.relation is Relation.INSTEAD]
         return [log.reversed_keys | {guess.key} for guess in later]
@@ -125,6 +129,8 @@ def _settle(guesses: Sequence[Guess]) -> str:
 def _doubt(guesses: Sequence[Guess], ending: Answered | VerifairError) -> Reason:
     if isinstance(ending, VerifairError):
         why = ending.message + (f" ({ending.file}:{ending.line})" if ending.span else "")
+    elif ending.reason and ending.reason.code in _SAY_WHAT_SETTLES_THEM:
+        return ending.reason
     else:
         why = str(ending.reason)
     return Reason("other-reading", f"it is undecided if {_other(guesses)}: {why}; {_settle(guesses)}")

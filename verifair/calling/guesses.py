@@ -27,6 +27,7 @@ class Guess:
     other: str
     settle: str
     relation: Relation = Relation.INSTEAD
+    verdicts: tuple[str, ...] | None = None  # those that the other reading could overturn, if not all
 
 
 class GuessLog:

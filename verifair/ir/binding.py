@@ -39,6 +39,9 @@ def with_replacements(program: Program, replacements: Mapping[Term, Term]) -> Pr
             before, result=moved(before.result), raised=moved(before.raised), cutoffs=cutoffs, paths=paths
         ),
         requires=moved(program.requires),
+        side_effects=tuple(
+            each._replace(terms=tuple(map(moved, each.terms))) for each in program.side_effects
+        ),
         extras={name: extra._replace(value=moved(extra.value)) for name, extra in program.extras.items()},
     )
 

@@ -44,6 +44,10 @@ class DomainSource(enum.StrEnum):
         return self in (DomainSource.USE, DomainSource.DEFAULT)
 
     @property
+    def is_declared(self) -> bool:
+        return self in (DomainSource.ANNOTATION, DomainSource.ASSERT)
+
+    @property
     def is_from_outside(self) -> bool:
         """Whether it says who really calls the program, so that nothing in the source may narrow it."""
         return self in (DomainSource.OPTION, DomainSource.POPULATION)

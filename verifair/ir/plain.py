@@ -1,16 +1,18 @@
 """Outcomes as plain Python data that `==` compares the way outcomes are compared."""
 
 import dataclasses
-from collections.abc import Mapping
+import sys
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any
 
 from verifair.ir.boxed import Boxed, real_of
-from verifair.ir.records import field_names
+from verifair.ir.records import attributes_of, is_pydantic
 from verifair.ir.term import Term
-from verifair.ir.values import Atom, Choice, Items, Record, Value
+from verifair.ir.values import UNBOUND, Atom, Choice, Items, Record, Value
 
 _NAN = object()
+_PYDANTIC_STATE = ("__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__")
 
 
 @dataclasses.dataclass
@@ -20,11 +22,13 @@ class _Record:
 
 
 def comparable(real: Any) -> Any:
-    """NaN equals NaN, and dataclasses compare by class and by every field."""
+    """NaN equals NaN, and records compare by their class and by every attribute."""
     if (isinstance(real, float) and real != real) or (isinstance(real, Decimal) and real.is_nan()):
         return _NAN
-    if (names := field_names(type(real))) is not None:
-        return _Record(type(real), {name: comparable(getattr(real, name)) for name in names})
+    if (attributes := attributes_of(real)) is not None:
+        return _Record(type(real), {name: comparable(part) for name, part in attributes.items()})
+    if isinstance(real, tuple) and type(real) is not tuple:
+        return type(real), tuple(map(comparable, real))
     if isinstance(real, dict):
         return {comparable(key): comparable(value) for key, value in real.items()}
     for cls in (list, tuple, set, frozenset):
@@ -44,8 +48,43 @@ def predicted(value: Value, known: Mapping[Term, Any]) -> Any:
     if isinstance(value, Choice):
         return next(predicted(option, known) for guard, option in value.alternatives if known[guard])
     if isinstance(value, Record):
-        return _Record(value.cls, {name: predicted(part, known) for name, part in value.fields.items()})
+        fields = {name: predicted(part, known) for name, part in value.fields.items()}
+        return _Record(value.cls, {name: part for name, part in fields.items() if part is not UNBOUND.obj})
     entries = [entry for entry in value.entries if known[entry.guard]]
     if isinstance(value, Items):
-        return (list if value.cls is list else tuple)(predicted(entry.value, known) for entry in entries)
+        parts = [predicted(entry.value, known) for entry in entries]
+        return value.cls(parts) if value.cls in (list, tuple) else (value.cls, tuple(parts))
     return value.cls({predicted(entry.key, known): predicted(entry.value, known) for entry in entries})
+
+
+def with_parts(real: Any, change: Callable[[Any], Any], cls: type | None = None) -> Any:
+    """Return a copy of a container or record, with each direct part changed. Anything else stays as it is.
+
+    `cls` is the class of the copy, if that is to be another. No constructor is run.
+    """
+    cls = cls or type(real)
+    if cls is dict:
+        return {change(key): change(part) for key, part in real.items()}
+    if cls in (list, tuple, set, frozenset):
+        return cls(map(change, real))
+    if isinstance(real, tuple) and hasattr(real, "_fields"):
+        return tuple.__new__(cls, map(change, real))
+    if (attributes := attributes_of(real)) is None:
+        return real
+    copy: object = object.__new__(cls)
+    for name in _PYDANTIC_STATE if is_pydantic(cls) else ():
+        object.__setattr__(copy, name, getattr(real, name))
+    for name, part in attributes.items():
+        object.__setattr__(copy, name, change(part))
+    return copy
+
+
+def with_python_scalars(real: Any) -> Any:
+    """Return the value with each NumPy scalar in it as `.item()` gives it."""
+    if "numpy" not in sys.modules:
+        return real
+    return (
+        real.item()
+        if isinstance(real, sys.modules["numpy"].generic)
+        else with_parts(real, with_python_scalars)
+    )

@@ -50,6 +50,14 @@ class Extra(NamedTuple):
     run: Callable[[Mapping[str, object]], object]
 
 
+class SideEffect(NamedTuple):
+    """Something that a caller can read and that is not compared. No secret may be under its terms."""
+
+    terms: tuple[Term, ...]
+    reason: Reason
+    is_of_an_exception: bool
+
+
 @dataclass(frozen=True)
 class Program:
     name: str
@@ -65,6 +73,11 @@ class Program:
     extras: Mapping[str, Extra] = field(default_factory=dict)
     runner: str = "in CPython"  # how a person is replayed
     unprovable: Reason | None = None  # why nothing may be proved, as where a model is only called
+    hidden_code: Reason | None = None  # a line that turns on the secret, and that only a guess hides
+    hypothetical: Reason | None = None  # for a reading that cannot be run: what to say if it is violated
+    side_effects: tuple[SideEffect, ...] = ()
+    edges: Mapping[str, tuple[object, ...]] = field(default_factory=dict)  # values just outside each guess
+    ignored: frozenset[str] = frozenset()  # inputs that its text never mentions
     is_probed: bool = False  # whether its frontend has already compared it with the real thing
     unread: tuple[str, ...] = ()  # inputs that are columns of the data, which the program does not take
     categorical: frozenset[str] = frozenset()  # inputs whose numbers are only labels

@@ -16,6 +16,22 @@ def field_names(cls: Any) -> list[str] | None:
     return list(cls.model_fields) if is_pydantic(cls) else None
 
 
+def attributes_of(record: Any) -> dict[str, Any] | None:
+    """Return all that can be read from a dataclass or a pydantic model: its fields, and what was set on it."""
+    if (names := field_names(type(record))) is None:
+        return None
+    slots = [
+        name
+        for base in type(record).__mro__
+        for name, member in vars(base).items()
+        if isinstance(member, types.MemberDescriptorType)
+        and not name.startswith("__")
+        and hasattr(record, name)
+    ]
+    others = [*getattr(record, "__dict__", ()), *slots]
+    return {name: getattr(record, name) for name in (*names, *others)}
+
+
 def is_generated(function: object) -> bool:
     """Whether `dataclass` wrote the method."""
     return isinstance(function, types.FunctionType) and function.__code__.co_qualname.startswith(

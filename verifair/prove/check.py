@@ -17,8 +17,9 @@ from verifair.ir.term import Assignment, Term, cone, models_in
 from verifair.ir.values import terms_in
 from verifair.notes import Assumption, Caveat, Reason
 from verifair.progress import Progress, quiet
-from verifair.prove import vacuity
+from verifair.prove import obstacles, vacuity
 from verifair.prove.doubts import doubts
+from verifair.prove.edges import try_edges
 from verifair.prove.flow import flow_between
 from verifair.prove.pair import Pair
 from verifair.prove.proxies import behind_population, with_paths
@@ -69,7 +70,12 @@ def check_with(
 
     if not settings.is_gated:
         return on_one_reading(settings.guesses)
-    return Gate(on_one_reading, lambda result: f"it is {result.verdict}", _undecided).result()
+    return Gate(on_one_reading, lambda result: f"it is {result.verdict}", _undecided, _widened).result()
+
+
+def _widened(narrow: CheckResult, wide: CheckResult) -> CheckResult:
+    """The example stays, since the people of the narrow domains are the more ordinary."""
+    return dataclasses.replace(narrow, domains=wide.domains, assumptions=wide.assumptions, method=wide.method)
 
 
 def _undecided(result: CheckResult, reason: Reason) -> CheckResult:
@@ -109,7 +115,7 @@ def subject_of(
 ) -> tuple[Subject, Population | None]:
     """Return what a check compares two runs of: the target, behind its population if there is one."""
     program, population = load_target(target, settings, decider, table)
-    if program.run is None:
+    if program.run is None and not program.hypothetical:
         message = f"{target} cannot be run, so no witness could be replayed"
         raise VerifairError("unsupported-target", message, "use `verifair measure`")
     _check_secrets_are_taken(program, settings)
@@ -211,7 +217,11 @@ class _Check:
     def decide(self) -> CheckResult:
         subject, pair = self.subject, self.pair
         cut_off = self.terms.and_(subject.eligible, subject.cut)
-        if "dependence" in self.main.steps and self._is_independent():
+        if subject.program.hypothetical:
+            obstacles.rule_out_violations(pair, self.main)
+            return dataclasses.replace(self.result, verdict="proved")
+        is_blind = obstacles.never_reads_the_secrets(subject)
+        if "dependence" in self.main.steps and (is_blind or self._is_independent()):
             answer = Answer("impossible", "dependence")
         else:
             violation = pair.violation()
@@ -227,10 +237,13 @@ class _Check:
         if obstacle := subject.program.unprovable:
             raise Undecided(Reason(obstacle.code, f"no witness was found, and {obstacle}"))
         vacuity.check_pairs(pair, self.decider)
-        vacuity.require_complete(subject, self.decider)
+        if not (is_blind and self.decider.possible(self.terms.and_(subject.eligible, subject.returns))):
+            vacuity.require_complete(subject, self.decider)
         example = vacuity.returning_pair(pair, self.decider)
         if answer.status == "unknown":
             raise Undecided(answer.reason)
+        if not is_blind:
+            obstacles.check_nothing_is_hidden(subject)
         return self._proved(example, answer.method)
 
     def _is_independent(self) -> bool:
@@ -307,10 +320,10 @@ class _Check:
         example = replay_pair(self.subject, people)
         if example is None or is_violation(self.subject, *example.outcomes):
             raise Undecided(disagreement("the pair that should bear out the proof did not replay"))
-        warnings = (
-            *self.result.warnings,
-            *doubts(self.subject, spot_check(self.subject, self.decider, people)),
-        )
+        tried = spot_check(self.subject, self.decider, people)
+        if self.subject.settings.is_gated:
+            try_edges(self.subject, tried)
+        warnings = (*self.result.warnings, *doubts(self.subject, tried))
         return dataclasses.replace(
             self.result, verdict="proved", method=method, example=example, warnings=warnings
         )

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from verifair.ir.evaluate import Evaluator
 from verifair.ir.limits import TooLarge
 from verifair.ir.term import Assignment
-from verifair.ir.values import Items, alternatives
 from verifair.notes import Caveat
 from verifair.prove.asking import described
 from verifair.targets.subject import Subject
@@ -15,17 +14,6 @@ _SIGNS_OF_A_WRONG_TYPE = (AttributeError, TypeError)
 
 
 def doubts(subject: Subject, people: Sequence[Assignment]) -> Iterator[Caveat]:
-    shapes = (option for _, option in alternatives(subject.terms, subject.outcome))
-    named = {
-        shape.cls.__name__: None
-        for shape in shapes
-        if isinstance(shape, Items) and hasattr(shape.cls, "_fields")
-    }
-    if len(named) > 1:
-        yield Caveat(
-            "named-tuples",
-            f"{' and '.join(named)} are named tuples, so two of them with equal items are the same outcome",
-        )
     classes = subject.program.behavior.exceptions
     if set(classes).isdisjoint(_SIGNS_OF_A_WRONG_TYPE):
         return

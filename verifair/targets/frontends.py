@@ -3,13 +3,11 @@
 import functools
 import os
 from importlib import metadata
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from verifair.errors import VerifairError
+from verifair.files import file_in
 from verifair.ir.frontend import Frontend, ReadsModels
-
-if TYPE_CHECKING:
-    pass
 
 
 @functools.cache
@@ -27,6 +25,10 @@ def model_frontends() -> list[ReadsModels]:
 
 def frontend_for(target: object) -> Frontend:
     frontend = next((frontend for frontend in _all_frontends() if frontend.accepts(target)), None)
+    if frontend is None and (found := file_in(target)):
+        message = f"cannot read {found[0]}: {os.path.splitext(found[0])[1]} files are not supported"
+        hint = "give a Python file, or a skops, XGBoost, LightGBM or pickled model; rows go with --data"
+        raise VerifairError("unsupported-target", message, hint)
     if frontend is None:
         hint = 'pass a Python function, a trained model, or a string such as "hire.py:hire"'
         raise VerifairError("unsupported-target", f"cannot read a `{type(target).__name__}`", hint)

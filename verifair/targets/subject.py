@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from verifair.errors import VerifairError
 from verifair.ir.binding import bind
 from verifair.ir.inputs import DomainSource, Input, declare, matching_names, resolve_name
+from verifair.ir.plain import with_python_scalars
 from verifair.ir.program import Behavior, Program
 from verifair.ir.records import field_names
 from verifair.ir.semantics.equality import same_outcome, truth
+from verifair.ir.semantics.numpy_scalars import as_python
 from verifair.ir.term import Assignment, Term, variables
-from verifair.ir.values import Atom, Record, Value, walk
+from verifair.ir.values import UNBOUND, Atom, Record, Value, terms_in, walk
 from verifair.notes import Assumption
 from verifair.results.check import InputDomain, Outcome
 from verifair.targets.columns import domain_from
@@ -77,6 +79,10 @@ class Subject:
         self.privacy = Privacy(program, settings, self._named_groups())
         self.secret_variables = [variable for item in self.secrets for variable in item.variables]
         listed = [variable for item in program.inputs for variable in item.variables]
+        if program.hypothetical:  # it may leave more open, such as the day
+            listed += variables(
+                [*terms_in(behavior.result), behavior.raised, *(g for g, _ in behavior.cutoffs)]
+            )
         self.variables = list(dict.fromkeys([*listed, *variables([program.requires])]))
         self.raised = behavior.raised
         self.cut = terms.or_(*(guard for guard, _ in behavior.cutoffs))
@@ -117,6 +123,7 @@ class Subject:
                 (self.measured, terms.and_(self.eligible, self.returns, self.measured.fails))
             )
             self.has_outcome = terms.and_(self.returns, terms.not_(self.measured.fails))
+        self.outcome = as_python(terms, self.outcome)  # only now, since `--outcome` computes as NumPy does
         _check_comparable(self.outcome, program)
 
     def _named_groups(self) -> list[str]:
@@ -200,10 +207,10 @@ class Subject:
         except BaseException as error:
             return Outcome(raised=type(error))
         if self.measured is None:
-            return Outcome(returned=result)
+            return Outcome(returned=with_python_scalars(result))
         reads = self.measured.condition.reads
         extras = {name: extra.run(person) for name, extra in self.program.extras.items() if name in reads}
-        return Outcome(returned=self.measured.on({**person, "result": result, **extras}))
+        return Outcome(returned=with_python_scalars(self.measured.on({**person, "result": result, **extras})))
 
     def domains(self) -> dict[str, InputDomain]:
         return {item.name: InputDomain(self.privacy.spec(item), item.source) for item in self.program.inputs}
@@ -234,7 +241,11 @@ def _check_comparable(outcome: Value, program: Program) -> None:
                 part.cls.__name__,
                 f"pick an attribute, as in --outcome result.{next(iter(part.fields), 'x')}",
             )
-        elif isinstance(part, Atom) and not isinstance(part.obj, enum.Enum | type | None):
+        elif (
+            isinstance(part, Atom)
+            and part is not UNBOUND
+            and not isinstance(part.obj, enum.Enum | type | None)
+        ):
             what, hint = type(part.obj).__name__, "pick a part with --outcome, or return plain data"
         else:
             continue

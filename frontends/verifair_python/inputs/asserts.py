@@ -86,6 +86,7 @@ def _may_refuse_a_group(part: Term, read: list[Input], secrets: Collection[str])
     if not any(item.name in secrets for item in read):
         return False
     is_plain = read[0].domain in (PLAIN[int], PLAIN[str]) and not read[0].source.is_from_outside
+    is_plain |= read[0].source.is_guess and all(isinstance(each, Interval) for each in read[0].domain.parts)
     return not is_plain or _restricted(part, read, read[0].domain) is None
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+from verifair.calling.contract import Compound, Contract, Leaf, Listing, Row, RowForm, Shape
 from verifair.errors import VerifairError
 from verifair.ir.domains import NUMBER, Absence, Domain, Interval, Listed, listing, union
 from verifair.ir.frontend import LoadContext
@@ -10,13 +11,13 @@ from verifair.ir.term import Term
 from verifair.ir.value_domains import covering
 from verifair.notes import Assumption
 from verifair_python.inputs.guesses import Guesses
-from verifair_python.inputs.shapes import Compound, Leaf, Maybe, Row, Shape, Signature
 
 
 class Declarer:
-    def __init__(self, context: LoadContext, signature: Signature, guesses: Guesses) -> None:
+    def __init__(self, context: LoadContext, signature: Contract, guesses: Guesses) -> None:
         self.context, self.terms, self.signature, self.guesses = context, context.terms, signature, guesses
         self.notes = [note for part in signature.parts() for note in _assumed_of(part)]
+        self.left_to_defaults: list[str] = []
         self._leaves = signature.leaves()
         self._names = [leaf.name for leaf in self._leaves]
         self._unknown_name: VerifairError | None = None
@@ -101,6 +102,7 @@ class Declarer:
         if item := self._from_rows(leaf):
             return item
         if leaf.has_default and not is_secret and (self.context.rows_are_people or leaf.domain is None):
+            self.left_to_defaults.append(leaf.name)
             self.notes.append(Assumption("keeps-default", f"{leaf.name} keeps its default", leaf.name))
             return None
         if leaf.domain is None:
@@ -113,12 +115,6 @@ class Declarer:
         if not leaf.domain.parts:
             raise VerifairError(
                 "empty-domain", f"no value fits the annotation of `{leaf.name}`", span=leaf.span
-            )
-        if leaf.has_default and not leaf.default and Absence.absent not in leaf.domain:
-            self.notes.append(Assumption("always-given", f"{leaf.name} is always given", leaf.name))
-        for default in (each for each in leaf.default if type(each) is int and each not in leaf.domain):
-            self.notes.append(
-                Assumption("default-as-float", f"the default of {leaf.name} counts as {float(default)}")
             )
         return declare(self.terms, leaf.name, leaf.domain, leaf.source)
 
@@ -138,9 +134,13 @@ class Declarer:
             )
         if is_guessed and expected and any(isinstance(part, Interval) for part in expected.parts):
             expected = NUMBER | listing(expected.listed)  # whether they are whole is for the data to say
-        domain = covering(
-            rows.domain(leaf.name, expected), None if is_guessed else leaf.domain, is_converted=True
-        )
+        try:
+            observed = rows.domain(leaf.name, expected)
+        except VerifairError:
+            if leaf.is_sure:
+                raise
+            observed = rows.domain(leaf.name, None)  # `if not name` works on text and numbers too
+        domain = covering(observed, None if is_guessed else leaf.domain, is_converted=True)
         return declare(
             self.terms, leaf.name, domain, DomainSource.POPULATION if are_people else DomainSource.DATA
         )
@@ -151,14 +151,13 @@ class Declarer:
 
 
 def _assumed_of(shape: Shape) -> list[Assumption]:
-    notes = (
-        [Assumption("always-given", f"{shape.name} is always given")]
-        if shape.has_default and not isinstance(shape, Leaf | Maybe)
-        else []
-    )
-    if isinstance(shape, Compound) and shape.is_open:
-        kind = "an object with just the attributes" if shape.cls is Row else "a dict with just the keys"
-        notes.append(Assumption("row", f"{shape.name} is {kind} that are read", shape.name))
-    elif isinstance(shape, Compound) and shape.only_on_request:
-        notes.append(Assumption("new-object", f"{shape.name} is a new {shape.cls.__name__}", shape.name))
-    return notes
+    if isinstance(shape, Listing) and shape.classes[0] is not list:
+        return [Assumption("items", f"{shape.name} is of the type {shape.classes[0].__name__}", shape.name)]
+    if not isinstance(shape, Compound) or not shape.only_on_request:
+        return []
+    if not shape.is_open:
+        return [Assumption("new-object", f"{shape.name} is a new {shape.cls.__name__}", shape.name)]
+    if shape.form is not RowForm.PLAIN:
+        return [Assumption("row", f"{shape.name} is {shape.form.value}", shape.name)]
+    kind = "an object with just the attributes" if shape.cls is Row else "a dict with just the keys"
+    return [Assumption("row", f"{shape.name} is {kind} that are read", shape.name)]

@@ -14,6 +14,7 @@ from verifair.ir.values import Choice, Items, Table, Value, type_of
 from verifair_python.runtime import Scope, held
 
 MAX_KEYS = 500
+OTHER_KEY = "other_key"  # stands for the keys that are never read, where the truth of the dict is taken
 
 Site = tuple[ast.expr, Scope]
 

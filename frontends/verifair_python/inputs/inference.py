@@ -10,6 +10,7 @@ from verifair.errors import VerifairError
 from verifair.ir.domains import PLAIN, Domain, listing
 from verifair_python.bindings import FunctionNode, parameters
 from verifair_python.code_index import CodeIndex, is_library
+from verifair_python.lazy_annotations import annotations_of
 from verifair_python.source import Source
 
 _INTEGER_OPERATORS = (ast.LShift, ast.RShift, ast.BitAnd, ast.BitOr, ast.BitXor)
@@ -173,7 +174,7 @@ class Uses:
         syntax = self.syntax_of(helper) if isinstance(helper, types.FunctionType) else None
         if syntax and position < len(positional := [*syntax.args.posonlyargs, *syntax.args.args]):
             assert helper is not None
-            annotated = helper.__annotations__.get(positional[position].arg)
+            annotated = annotations_of(helper).get(positional[position].arg)
             known = [sort for sort in SCALARS if annotated in (sort, sort.__name__)]
             yield from known or self.of_name(syntax, positional[position].arg)
         elif (

@@ -13,6 +13,7 @@ from verifair.ir.semantics.machine import Machine
 from verifair.ir.values import NotConstant, constant
 from verifair_python.inputs.annotations import Resolve
 from verifair_python.interpreter import Interpreter
+from verifair_python.lazy_annotations import annotations_of
 from verifair_python.modules.codebase import Codebase
 from verifair_python.runtime import Scope
 from verifair_python.source import quoted_expression
@@ -29,7 +30,7 @@ class Resolvers:
         return self._within(namespace, _class_around(function, namespace))
 
     def of_field(self, record: type, name: str, hint: object) -> Resolve | None:
-        declaring = (base for base in record.__mro__ if name in vars(base).get("__annotations__", ()))
+        declaring = (base for base in record.__mro__ if name in annotations_of(base))
         home = next(declaring, record)
         # A `TypedDict` copies the annotations of its bases, and marks each with its module.
         namespace = self.codebase.namespace_of(getattr(hint, "__forward_module__", None) or home.__module__)
@@ -67,6 +68,5 @@ def _types_in(cls: type) -> dict[str, Any]:
     return {
         name: member
         for name, member in vars(cls).items()
-        if (isinstance(member, type) or typing.get_origin(member))
-        and name not in vars(cls).get("__annotations__", ())
+        if (isinstance(member, type) or typing.get_origin(member)) and name not in annotations_of(cls)
     }

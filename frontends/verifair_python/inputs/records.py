@@ -9,15 +9,27 @@ from typing import Any, NamedTuple
 
 import annotated_types
 
+from verifair.calling.contract import RowForm
 from verifair.ir.domains import Interval
 from verifair.ir.records import is_generated, is_pydantic
 from verifair_python import classes
 from verifair_python.code_index import is_library
 from verifair_python.heap import Heap
 from verifair_python.inputs.annotations import BOUNDS, Resolve, flattened, in_force, unwrapped
+from verifair_python.inputs.forms import SERIES_FORMS
+from verifair_python.lazy_annotations import annotations_of
 
 _EMPTY = inspect.Parameter.empty
-_SEQUENCES = (list, collections.abc.Sequence, collections.abc.Iterable, collections.abc.Collection)
+# For each annotation of some items, the classes that callers pass for it. The likeliest comes first.
+_SEQUENCES: dict[object, tuple[type, ...]] = {
+    list: (list,),
+    tuple: (tuple,),
+    collections.abc.Sequence: (list, tuple),
+    collections.abc.Collection: (list, tuple),
+    collections.abc.Iterable: (list, tuple, collections.abc.Iterator),
+    collections.abc.Iterator: (collections.abc.Iterator,),
+}
+_PANDAS_FORMS = {"Series": SERIES_FORMS, "DataFrame": (RowForm.FRAME,)}
 _MAPPINGS = (dict, collections.abc.Mapping, collections.abc.MutableMapping)
 
 
@@ -53,27 +65,30 @@ def without_none(hint: Any, resolve: Resolve) -> Any:
     return typing.Annotated[other, *constraints] if constraints else other
 
 
-def sequence_of(hint: Any, resolve: Resolve) -> tuple[type, Any, Interval | None] | None:
-    """Its class, the type of its items, and its lengths if they are bounded."""
+def sequence_of(hint: Any, resolve: Resolve) -> tuple[tuple[type, ...], Any, Interval | None] | None:
+    """Return the classes that callers pass, the type of the items, and the lengths if they are bounded."""
     hint, constraints = _split(hint, resolve)
     origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
-    if origin not in _SEQUENCES and not (origin is tuple and (not arguments or Ellipsis in arguments)):
+    is_record = origin is tuple and arguments and Ellipsis not in arguments
+    if not isinstance(origin, type) or origin not in _SEQUENCES or is_record:
         return None
     shortest = max((c.min_length for c in constraints if isinstance(c, annotated_types.MinLen)), default=0)
     longest = min((c.max_length for c in constraints if isinstance(c, annotated_types.MaxLen)), default=None)
     return (
-        tuple if origin is tuple else list,
+        _SEQUENCES[origin],
         arguments[0] if arguments else Any,
         None if longest is None else Interval(int, shortest, longest),
     )
 
 
-def values_of_mapping(hint: Any, resolve: Resolve) -> Any:
-    """The type of its values. A row of a data frame is taken as a dict."""
+def row_of(hint: Any, resolve: Resolve) -> tuple[Any, tuple[RowForm, ...]] | None:
+    """For a mapping, a Series or a data frame, return the type of its values and the forms that it has."""
     hint = _split(hint, resolve)[0]
-    if getattr(hint, "__name__", "") == "Series" and hint.__module__.startswith("pandas"):
-        return Any
-    return (typing.get_args(hint) or [Any])[-1] if (typing.get_origin(hint) or hint) in _MAPPINGS else None
+    if getattr(hint, "__name__", "") in _PANDAS_FORMS and hint.__module__.startswith("pandas"):
+        return Any, _PANDAS_FORMS[hint.__name__]
+    if (typing.get_origin(hint) or hint) in _MAPPINGS:
+        return (typing.get_args(hint) or [Any])[-1], (RowForm.PLAIN,)
+    return None
 
 
 def record_of(hint: Any, resolve: Resolve) -> RecordType | None:
@@ -90,7 +105,7 @@ def record_of(hint: Any, resolve: Resolve) -> RecordType | None:
             dict,
             {
                 name: Field(name, part, is_optional=_is_optional(cls, name, part, resolve))
-                for name, part in cls.__annotations__.items()
+                for name, part in annotations_of(cls).items()
             },
             cls,
         )
@@ -104,8 +119,7 @@ def record_of(hint: Any, resolve: Resolve) -> RecordType | None:
             cls,
         )
     if classes.is_named_tuple(cls):
-        hints = classes.lookup(cls, "__annotations__")
-        hints = hints if isinstance(hints, dict) else {}
+        hints = next((annotations_of(base) for base in cls.__mro__ if "_fields" in vars(base)), {})
         return RecordType(
             cls,
             {

@@ -11,29 +11,30 @@ from datetime import date
 from decimal import Decimal
 from typing import Any, NamedTuple, cast
 
+from verifair.calling.contract import (
+    Compound,
+    Contract,
+    Leaf,
+    Listing,
+    Maybe,
+    Row,
+    RowForm,
+    Shape,
+    within,
+)
 from verifair.errors import Span, VerifairError
 from verifair.ir.builder import Terms
 from verifair.ir.domains import PLAIN, Absence, Domain, Interval, listing
 from verifair.ir.inputs import DomainSource, matching_names
 from verifair_python import classes
 from verifair_python.bindings import parameters
-from verifair_python.inputs import records
+from verifair_python.inputs import forms, records
 from verifair_python.inputs.annotations import Resolve, declared_by, unwrapped
-from verifair_python.inputs.guesses import Guesses
+from verifair_python.inputs.guesses import OTHER_KEY, Guesses
 from verifair_python.inputs.inference import CONTAINERS, SCALARS, Uses, scalar_domain
 from verifair_python.inputs.quoted import Resolvers
-from verifair_python.inputs.shapes import (
-    OTHER_KEY,
-    Compound,
-    Leaf,
-    Listing,
-    Maybe,
-    Row,
-    Shape,
-    Signature,
-    within,
-)
 from verifair_python.inputs.wrappers import real_parameters, takes_anything, wrapped_by
+from verifair_python.lazy_annotations import annotations_of
 from verifair_python.modules.codebase import Codebase
 from verifair_python.source import Source
 
@@ -65,13 +66,20 @@ class SignatureReader:
         guesses: Guesses | None = None,
         overrides: Mapping[str, Callable[[Domain | None], Domain]] | None = None,
         secrets: Collection[str] = (),
+        words: Mapping[str, str] | None = None,
     ) -> None:
+        self.words = words or {}  # from `--domain NAME=WORD`
         self.index, self._resolvers = codebase.index, Resolvers(codebase, terms.deadline)
         self.guesses, self.overrides, self.secrets = guesses or Guesses(), overrides or {}, secrets
         self._declarations: dict[ast.AST, dict[str, ast.arg]] = {}
 
-    def read(self, target: types.FunctionType | types.MethodType, owner: type | None = None) -> Signature:
-        """With an owner, the first parameter is an instance of it."""
+    def read(
+        self, target: types.FunctionType | types.MethodType, owner: type | None = None
+    ) -> tuple[Contract, ast.AST]:
+        """Return the contract, and the function that has its parameters.
+
+        With an owner, the first parameter is an instance of it.
+        """
         layers: list[Any] = [getattr(target, "__func__", target)]
         # A wrapper that passes everything on has the signature of what it wraps.
         while len(layers) < _MAX_RECORD_DEPTH and (inner := wrapped_by(layers[-1])):
@@ -95,7 +103,7 @@ class SignatureReader:
         in_order = tuple(
             parameter.name for parameter in listed if parameter.kind is not parameter.KEYWORD_ONLY
         )
-        return Signature(shapes, positional, in_order, bool(wrappers), source.span(node), node)
+        return Contract(shapes, positional, in_order, bool(wrappers), source.span(node)), node
 
     def _only_passes_on(self, wrapper: types.FunctionType, inner: types.FunctionType) -> bool:
         """Whether it has the parameters of what it wraps, with annotations that give no domain."""
@@ -135,7 +143,7 @@ class SignatureReader:
 
         place = _Place(name, pattern or name, span, self._resolvers.of_function(function), look)
         default = parameter.default
-        annotation = owner or function.__annotations__.get(parameter.name, Any)
+        annotation = owner or annotations_of(function).get(parameter.name, Any)
         if annotation is Any and default is not _EMPTY and type(default) not in (*PLAIN, type(None)):
             declared = declared_by(type(default), lambda text: Any)
             shape: Shape = Leaf(
@@ -160,6 +168,8 @@ class SignatureReader:
     def _with_default(self, shape: Shape, default: Any, span: Span, can_be_left_out: bool = True) -> Shape:
         if default is _EMPTY:
             return shape
+        if can_be_left_out and self.words.get(shape.name) == "default":
+            return Leaf(shape.name, span, None, has_default=True)
         only_on_request = (isinstance(shape, Compound) and shape.only_on_request) or (
             isinstance(shape, Maybe) and "." not in shape.name
         )
@@ -186,18 +196,22 @@ class SignatureReader:
         is_kept = isinstance(shape, Leaf) or not lacks_a_domain or self._is_named(shape)
         return shape if is_kept else Leaf(shape.name, span, None, why_none="a part of it has none")
 
-    def _inferred(self, place: _Place, more: set[type] | None = None) -> Shape:
+    def _inferred(self, place: _Place, more: set[type] | None = None, is_cell: bool = False) -> Shape:
         hints = place.look("." in place.name)[0]
         if hints.isdisjoint((*SCALARS, *CONTAINERS)):
             hints = place.look(True)[0]
         hints, shown = hints | (more or set()), self.guesses.uses[place.name]
         kind = next((kind for kind in CONTAINERS if kind in hints | shown), None)
+        if is_cell:
+            kind, hints, shown = None, hints - set(CONTAINERS), shown - set(CONTAINERS)
+        if self.words.get(place.name) in ("Series", "DataFrame"):
+            kind = dict
         if kind or self._stated_length(place.name):
             is_list = kind is list or self._stated_length(place.name)
             whole = (
-                self._listing(place, list, Any, None)
+                self._listing(place, (list, tuple), Any, None)
                 if is_list
-                else self._open(place, Row if kind is object else dict, Any)
+                else self._open(place, Row if kind is object else dict, Any, forms.ANY_ROW_FORM)
             )
             self.guesses.containers.add(place.name)
             return _or(None, whole, place.span) if type(None) in hints | shown else whole
@@ -212,7 +226,7 @@ class SignatureReader:
             is_sure=has_hints,
         )
 
-    def _open(self, place: _Place, cls: type, hint: object) -> Shape:
+    def _open(self, place: _Place, cls: type, hint: object, usual: tuple[RowForm, ...]) -> Shape:
         if place.name.count(".") >= _MAX_RECORD_DEPTH:
             return Leaf(place.name, place.span, None, why_none="it is nested too deeply")
         keys = self.guesses.keys[place.name]
@@ -223,21 +237,23 @@ class SignatureReader:
                 and key not in map(str, keys)
             ):
                 keys[int(key) if key.isdecimal() else key] = False
-        fields = {}
+        fields, stated = {}, forms.stated(place.name, self.words.get(place.name), usual)
         # An empty dict is false. One that holds the secret is never empty.
         may_be_empty = OTHER_KEY in keys and not any(
             matching_names(s, [f"{place.name}.{key}" for key in keys]) for s in self.secrets
         )
         for key, is_optional in keys.items():
             inner = place.inside(key, self._look_at_key(f"{place.name}.{key}", key))
-            shape = self._shape(inner, hint)
+            shape = (
+                self._shape(inner, hint) if RowForm.PLAIN in stated else self._inferred(inner, is_cell=True)
+            )
             shape = (
                 Leaf(inner.name, place.span, listing([True]), DomainSource.OPTIONAL)
                 if key == OTHER_KEY
                 else shape
             )
             fields[key] = _or(Absence.absent, shape, place.span) if is_optional or may_be_empty else shape
-        return Compound(place.name, cls, fields, is_open=True, only_on_request=True)
+        return Compound(place.name, cls, fields, forms=stated, only_on_request=True)
 
     def _look_at_key(self, name: str, key: object) -> Look:
         def look(is_far: bool) -> tuple[set[type], Uses]:
@@ -265,7 +281,9 @@ class SignatureReader:
         ]
         return given[0](None) if given else None
 
-    def _listing(self, place: _Place, cls: type, item: object, lengths: Interval | None) -> Shape:
+    def _listing(
+        self, place: _Place, usual: tuple[type, ...], item: object, lengths: Interval | None
+    ) -> Shape:
         stated = self._stated_length(place.name)
         domain = stated or (Domain((lengths,)) if lengths else None)
         if domain is None:
@@ -290,7 +308,7 @@ class SignatureReader:
         length = Leaf(f"{place.name}.length", place.span, domain)
         return Listing(
             place.name,
-            cls,
+            forms.stated(place.name, self.words.get(place.name), usual),
             length,
             tuple(
                 self._shape(place.inside(index, functools.partial(look, index), True), item)
@@ -308,17 +326,17 @@ class SignatureReader:
                 return Leaf(name, span, declared.domain, checks=declared.checks, pattern=place.pattern)
             if inner := records.without_none(hint, resolve):
                 return _or(None, self._shape(place, inner), span)
-            sequence, values, record = (
+            sequence, row, record = (
                 records.sequence_of(hint, resolve),
-                records.values_of_mapping(hint, resolve),
+                records.row_of(hint, resolve),
                 records.record_of(hint, resolve),
             )
         except VerifairError as error:
             return Leaf(name, span, None, why_none=f"its annotation cannot be read: {error.message}")
         if sequence:
             return self._listing(place, *sequence)
-        if values:
-            return self._open(place, dict, values)
+        if row:
+            return self._open(place, dict, *row)
         if record is None or name.count(".") >= _MAX_RECORD_DEPTH:
             return Leaf(name, span, None, why_none=f"its type `{inspect.formatannotation(hint)}` gives none")
         if record.fields is None:

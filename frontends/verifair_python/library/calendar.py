@@ -56,7 +56,11 @@ def _now(run: Interpreter) -> Atom:
 
 
 def _today(run: Interpreter) -> Value:
-    return run.heap.lift(_now(run).obj.date())
+    return _day_of(run, _now(run).obj)
+
+
+def _day_of(run: Interpreter, now: datetime.datetime) -> Value:
+    return date_of_ordinal(run.terms, run.other_day) if run.other_day else run.heap.lift(now.date())
 
 
 def _from_ordinal(run: Interpreter, number: Value, /) -> Value:
@@ -116,7 +120,7 @@ def _parsed(run: Interpreter, text: Value, form: Value, /) -> Value:
 def elapsed(run: Interpreter, now: datetime.datetime, start: Value) -> Value:
     if now.tzinfo or not (isinstance(start, Boxed) and start.cls is datetime.datetime):
         raise unsupported("`-` on these times", "compute with dates")
-    return Atom(Elapsed(run.terms.sub(run.terms.const(now.toordinal()), start.terms[0])))
+    return Atom(Elapsed(run.terms.sub(run.other_day or run.terms.const(now.toordinal()), start.terms[0])))
 
 
 def _replace(run: Interpreter, day: Boxed, /, **changes: Value) -> Value:
@@ -156,7 +160,7 @@ def attribute(run: Interpreter, owner: Value, name: str) -> Value | None:
     if (cls := held(owner, type)) and (model := _OF_CLASSES.get((cls, name))):
         return Atom(ModeledMethod(name, model))
     if type(moment := held(owner)) is datetime.datetime and name in ("year", "month", "day", "date"):
-        day = run.heap.lift(moment.date())
+        day = _day_of(run, moment)
         return dates.part_of(day, name) or Atom(ModeledMethod(name, lambda run: day))
     if isinstance(owner, Boxed) and owner.cls is timedelta and name == "total_seconds":
         seconds = run.terms.mul(owner.terms[0], 86_400)

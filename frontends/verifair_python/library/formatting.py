@@ -30,7 +30,7 @@ from verifair.ir.values import (
 )
 from verifair_python import classes, exceptions
 from verifair_python.library import text
-from verifair_python.runtime import UNKNOWN_TEXT, IntegerRange, Pieces, View, held
+from verifair_python.runtime import UNKNOWN_TEXT, Column, IntegerRange, PandasRow, Pieces, View, held
 
 if TYPE_CHECKING:
     from verifair_python.interpreter import Interpreter
@@ -137,12 +137,12 @@ def converted(run: Interpreter, value: Value, convert: Callable[[Any], str]) -> 
             if option.sort is int and not option.range.bounded:
                 run.terms.assumptions[LONG_INTEGERS] = None
             return call_pure(run.machine, Pure(convert.__name__, convert, str, ()), [option])
+        if is_numpy(option) and option.terms[0].sort is int:
+            return apply(option.terms[0]) if convert is str else UNKNOWN_TEXT
         if isinstance(option, Boxed):
-            return (
-                UNKNOWN_TEXT
-                if is_numpy(option) and option.terms[0].sort is int
-                else _of_boxed(run, option, convert.__name__, convert)
-            )
+            return _of_boxed(run, option, convert.__name__, convert)
+        if held(option, (Column, PandasRow)):
+            return UNKNOWN_TEXT
         if own := _by_own_method(run, option, ("__str__", "__repr__")[convert is not str :]):
             return UNKNOWN_TEXT if convert is ascii else own
         record = run.heap.content(option)
@@ -183,6 +183,8 @@ def formatted(run: Interpreter, value: Value, spec: Value) -> Value:
             return formatted(run, converted(run, option, str), spec)
         if held(option, enum.Enum) or (isinstance(option, Term) and form.endswith(("c", "n"))):
             return text.on_plain_data(run, Pure("format", format, str), [option, spec])
+        if is_numpy(option) and (option.terms[0].sort is int or (option.terms[0].sort is bool and not form)):
+            return apply(option.terms[0])
         if isinstance(option, Boxed) and (form or is_numpy(option)):
             if is_numpy(option) and option.terms[0].sort is not float:
                 raise unsupported("formatting this NumPy value", "convert it first, with int()")

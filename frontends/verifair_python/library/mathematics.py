@@ -19,6 +19,7 @@ from verifair.ir.semantics.pure import Pure, call_pure
 from verifair.ir.term import Term
 from verifair.ir.values import Value, alternatives, is_atom, merge
 from verifair_python import iteration, operations
+from verifair_python.inputs.probes import probing
 
 if TYPE_CHECKING:
     from verifair_python.interpreter import Interpreter
@@ -30,8 +31,8 @@ _LARGEST_EXPONENT = 709.782712893384  # the last double whose `exp` is finite
 
 
 def _as_number(run: Interpreter, value: Any) -> Value:
-    if is_numpy(value) and value.terms[0].sort is float:
-        return value.terms[0]
+    if is_numpy(value) and value.terms[0].sort is not str:
+        return numbers.as_float(run.machine, value.terms[0])
     return decimals.to_float(run.machine, value) if is_decimal(value) else plain(run.terms, value)
 
 
@@ -62,7 +63,7 @@ def _rounding(name: str) -> Model:
     def apply(run: Interpreter, value: Any) -> Value | None:
         if is_decimal(value):
             return decimals.to_integer(run.machine, value, mode)
-        if is_numpy(value) and not issubclass(value.cls, float):
+        if is_numpy(value) and name == "trunc" and not issubclass(value.cls, float):
             raise unsupported(f"`math.{name}` on this NumPy value", "convert it first, with float()")
         return _exact(lambda machine, number: numbers.to_integer(machine, number, name))(run, value)
 
@@ -213,10 +214,15 @@ MODELS: dict[object, Model] = {
     math.isclose: _opaque(math.isclose, bool),
     math.sqrt: _exact(_sqrt),
     math.fabs: _of_float(numbers.absolute),
-    math.isnan: _of_float(numbers.is_nan),
-    math.isinf: _of_float(numbers.is_infinite),
-    math.isfinite: _of_float(
-        lambda terms, x: terms.not_(terms.or_(numbers.is_nan(terms, x), numbers.is_infinite(terms, x)))
+    math.isnan: probing(_of_float(numbers.is_nan), math.nan),
+    math.isinf: probing(_of_float(numbers.is_infinite), math.inf, -math.inf),
+    math.isfinite: probing(
+        _of_float(
+            lambda terms, x: terms.not_(terms.or_(numbers.is_nan(terms, x), numbers.is_infinite(terms, x)))
+        ),
+        math.nan,
+        math.inf,
+        -math.inf,
     ),
     math.copysign: _copysign,
     math.fsum: _fsum,

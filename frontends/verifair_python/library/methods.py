@@ -11,6 +11,7 @@ from verifair.ir.semantics.positions import length, pick, positions
 from verifair.ir.term import Term
 from verifair.ir.values import NONE, Atom, Entry, Items, Table, Value, alternatives, merge, present
 from verifair_python import contents, iteration
+from verifair_python.library import numpy_scalars
 from verifair_python.library.iterables import dict_from
 from verifair_python.library.sorting import sort_entries
 from verifair_python.runtime import View
@@ -83,7 +84,9 @@ def _clear(run: Interpreter, receiver: Atom, /) -> None:
 
 def _get(run: Interpreter, receiver: Value, key: Value, default: Value = NONE, /) -> Value:
     run.guesses.met(key, table := _content(run, receiver))
-    found, value = containers.lookup(run.machine, table, run.heap.key(key), may_miss=True)
+    run.probes.compared(key, table)
+    wanted = run.heap.key(numpy_scalars.as_key(run, key))
+    found, value = containers.lookup(run.machine, table, wanted, may_miss=True)
     return merge(run.terms, run.machine.decide(found), value, default)
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from verifair.errors import VerifairError, unsupported
 from verifair.ir.values import NONE, Atom, NotConstant, Value, constant, walk
 from verifair_python.code_index import is_library
+from verifair_python.lazy_annotations import annotations_of
 from verifair_python.library import declarations, type_expressions, validated_calls
 from verifair_python.runtime import Declaration, Function, ModeledMethod, Scope, held
 from verifair_python.source import quoted_expression
@@ -56,10 +57,7 @@ def vet_annotations(run: Interpreter, hints: list[Value], scope: Scope) -> None:
         elif isinstance(hint, type) and not getattr(hint, "__pydantic_complete__", False):
             for base in (base for base in hint.__mro__ if base.__module__ in run.escapes.modules):
                 names = {**vars(run.escapes.modules[base.__module__]), **vars(base)}
-                pending += [
-                    (part, Scope(scope.source, names))
-                    for part in vars(base).get("__annotations__", {}).values()
-                ]
+                pending += [(part, Scope(scope.source, names)) for part in annotations_of(base).values()]
         elif typing.get_origin(hint) is not typing.Literal:
             inside = hint if isinstance(hint, list) else typing.get_args(hint)
             pending += [

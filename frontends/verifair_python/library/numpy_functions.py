@@ -12,12 +12,13 @@ from verifair.errors import unsupported
 from verifair.ir import curves, ops
 from verifair.ir.boxed import Boxed, is_decimal, is_numpy
 from verifair.ir.ranges import ANY_FLOAT, INF
-from verifair.ir.semantics import decimals, numbers, operators
+from verifair.ir.semantics import decimals, numbers, numpy_scalars, operators
+from verifair.ir.semantics.numpy_scalars import quietly
 from verifair.ir.semantics.pure import Pure, call_pure
 from verifair.ir.term import Term
 from verifair.ir.values import NONE, Atom, Value, is_atom
-from verifair_python.library import numpy_scalars
-from verifair_python.library.numpy_scalars import quietly
+from verifair_python.inputs.probes import probing
+from verifair_python.library import pandas_rows
 
 if TYPE_CHECKING:
     from verifair_python.interpreter import Interpreter
@@ -41,8 +42,10 @@ def _double(run: Interpreter, value: Value) -> Term:
 
 def _on_double(body: Callable[[Interpreter, Term], Any]) -> Model:
     def apply(run: Interpreter, value: Value) -> Value:
-        result, numpy = body(run, _double(run, value)), sys.modules["numpy"]
-        return numpy_scalars.wrapped(result, numpy.bool_ if result.sort is bool else numpy.float64)
+        number, numpy = _double(run, value), sys.modules["numpy"]
+        if (result := body(run, number)).sort is bool:
+            return Boxed(numpy.bool_, (result,))
+        return numpy_scalars.float_result(run.machine, result, numpy.float64, number)
 
     return lambda run, value, /: run.machine.cases(value, lambda option: apply(run, option))
 
@@ -155,7 +158,10 @@ def _power(run: Interpreter, base: Value, exponent: Value, /) -> Value:
     def apply(one: Term, other: Term) -> Term:
         if one.sort is int:
             raise unsupported("`np.power` on two integers", "use `**`")
-        return numpy_scalars.power(run, "np.power", sys.modules["numpy"].power, one, other)
+        result = numpy_scalars.power(run.machine, "np.power", sys.modules["numpy"].power, one, other)
+        return numpy_scalars.float_result(
+            run.machine, result, sys.modules["numpy"].float64, one, other
+        ).terms[0]
 
     return _alike(run, [base, exponent], apply)
 
@@ -174,7 +180,9 @@ def _sign(run: Interpreter, number: Term) -> Term:
 def _round(run: Interpreter, /, a: Value, decimals: Value | None = None) -> Value:
     if decimals and not isinstance(decimals, Term):
         raise unsupported("`np.round` to anything but a number of places")
-    return numpy_scalars.rounded(run, _alike(run, [a], lambda number: number), decimals or run.terms.const(0))
+    return operators.rounded(
+        run.machine, _alike(run, [a], lambda number: number), decimals or run.terms.const(0)
+    )
 
 
 def _whole(name: str) -> Model:
@@ -237,12 +245,17 @@ _NUMPY: dict[str, Model] = {
     **dict.fromkeys(("round", "around"), _round),
     "exp": _on_double(_exp),
     "sqrt": _on_double(_sqrt),
-    "isnan": _on_double(lambda run, number: numbers.is_nan(run.terms, number)),
-    "isinf": _on_double(lambda run, number: numbers.is_infinite(run.terms, number)),
-    "isfinite": _on_double(
-        lambda run, x: run.terms.not_(
-            run.terms.or_(numbers.is_nan(run.terms, x), numbers.is_infinite(run.terms, x))
-        )
+    "isnan": probing(_on_double(lambda run, number: numbers.is_nan(run.terms, number)), math.nan),
+    "isinf": probing(_on_double(lambda run, number: numbers.is_infinite(run.terms, number)), INF, -INF),
+    "isfinite": probing(
+        _on_double(
+            lambda run, x: run.terms.not_(
+                run.terms.or_(numbers.is_nan(run.terms, x), numbers.is_infinite(run.terms, x))
+            )
+        ),
+        math.nan,
+        INF,
+        -INF,
     ),
     "abs": lambda run, value, /: _alike(run, [value], functools.partial(numbers.absolute, run.terms)),
     "sign": lambda run, value, /: _alike(run, [value], functools.partial(_sign, run)),
@@ -250,7 +263,9 @@ _NUMPY: dict[str, Model] = {
     "power": _power,
     "float64": _float64,
 }
-_PANDAS: dict[str, Model] = {"isna": _is_missing(True), "notna": _is_missing(False)}
+_PANDAS: dict[str, Model] = {
+    name: probing(_is_missing(name == "isna"), math.nan, None) for name in ("isna", "notna")
+}
 
 
 def model_of(real: object) -> Model | None:
@@ -262,5 +277,5 @@ def model_of(real: object) -> Model | None:
         )
         name = "abs" if name == "absolute" else name
         if isinstance(name, str) and name in models and getattr(sys.modules[library], name) is real:
-            return models[name]
+            return pandas_rows.also_on_columns(models[name])
     return None

@@ -13,7 +13,7 @@ from verifair.ir.semantics.machine import Cell
 from verifair.ir.term import Term
 from verifair.ir.values import NONE, Atom, Value, alternatives, is_atom, is_constant
 from verifair_python import classes, contents, exceptions
-from verifair_python.library import call_model, formatting
+from verifair_python.library import call_model, error_states, formatting
 from verifair_python.modules.trusted import Sink
 from verifair_python.runtime import ModeledMethod, held
 
@@ -85,6 +85,7 @@ def _warn(run: Interpreter, /, message: Value, category: Value = NONE, stackleve
         and is_level
     ):
         raise unsupported("`warnings.warn` with anything but a string and a plain class of warnings")
+    error_states.on_warning(run, held(category, type) or UserWarning, run.terms.true)
     _note(run)
 
 

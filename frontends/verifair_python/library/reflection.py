@@ -26,7 +26,7 @@ from verifair.ir.values import (
     type_of,
 )
 from verifair_python import attributes, classes, exceptions, special
-from verifair_python.library import type_expressions
+from verifair_python.library import pandas_rows, type_expressions
 from verifair_python.runtime import (
     OPEN_FIELDS,
     UNKNOWN_TEXT,
@@ -46,6 +46,8 @@ def class_of(run: Interpreter, value: Value) -> type:
     content = run.heap.content(value)
     if run.heap.is_view(value):
         raise unsupported("asking for the type of a `__dict__` or a read-only mapping")
+    if cls := pandas_rows.class_of(value):
+        return cls
     if content is UNKNOWN_TEXT:
         return str
     if held(content, Pieces):
@@ -59,6 +61,7 @@ def described(run: Interpreter, owner: Value, name: str) -> Value:
     """An attribute with two underscores at each end. Those that lead into the interpreter are refused."""
     obj, lift = held(owner), run.heap.lift
     if name == "__class__":
+        run.probes.asked_type(owner, ())
         return lift(class_of(run, owner))
     if name == "__name__" and isinstance(obj, type | types.FunctionType):
         return lift(obj.__name__)
@@ -138,10 +141,16 @@ def _own_names(cls: type) -> set[str]:
 
 def is_instance(run: Interpreter, value: Value, kinds: Value, /) -> Value:
     wanted = _classes(kinds)
+    run.probes.asked_type(value, wanted)
     for cls in wanted:
         if type(cls) is abc.ABCMeta:
             run.escapes.check_registry(cls)
     return run.machine.cases(value, lambda option: run.terms.const(issubclass(class_of(run, option), wanted)))
+
+
+def _type(run: Interpreter, value: Value, /) -> Value:
+    run.probes.asked_type(value, ())
+    return run.machine.cases(value, lambda option: run.heap.lift(class_of(run, option)))
 
 
 def _is_subclass(run: Interpreter, cls: Value, kinds: Value, /) -> Value:
@@ -158,6 +167,8 @@ def _by_name(run: Interpreter, name: Value, body: Any) -> Value:
 
 
 def attribute_or(run: Interpreter, owner: Value, name: str, default: Value) -> Value:
+    run.probes.asked_type(owner, ())
+
     def apply(option: Value) -> Value:
         if (
             isinstance(cls := held(option), type)
@@ -219,5 +230,5 @@ MODELS: dict[object, Any] = {
     callable: _callable,
     super: _super,
     vars: _vars,
-    type: lambda run, value, /: run.machine.cases(value, lambda option: run.heap.lift(class_of(run, option))),
+    type: _type,
 }

@@ -17,7 +17,7 @@ from verifair.ir.values import (
     items,
 )
 from verifair_python import operations, special
-from verifair_python.library import formatting, numpy_scalars, text
+from verifair_python.library import formatting, numpy_scalars, pandas_rows, text
 
 if TYPE_CHECKING:
     from verifair_python.interpreter import Interpreter
@@ -65,14 +65,19 @@ def _round(run: Interpreter, /, number: Value, ndigits: Value = NONE) -> Value:
             return special.called(run, option, "__round__", *given) or _round(run, option, digits)
 
         return run.machine.all_cases([number, ndigits], apply)
-    if numpy_scalars.is_among(run, number):
-        return numpy_scalars.rounded(run, number, ndigits)
+    if pandas_rows.has_column(run, number):
+        places = run.terms.const(0) if is_atom(ndigits, None) else ndigits
+        return pandas_rows.on_cells(run, [number], lambda cell: _round(run, cell, places))
     return operators.rounded(run.machine, run.heap.content(number), ndigits)
 
 
 def _divmod(run: Interpreter, left: Value, right: Value, /) -> Value:
     if any(is_decimal(option) for side in (left, right) for _, option in alternatives(run.terms, side)):
         raise unsupported("`divmod` on a Decimal", "use `//` and `%`")
+    if pandas_rows.has_column(run, left, right):
+        return items(
+            run.terms, tuple, [pandas_rows.binary(run, symbol, left, right) for symbol in ("//", "%")]
+        )
     parts = [
         operators.binary(run.machine, s, run.heap.content(left), run.heap.content(right)) for s in ("//", "%")
     ]

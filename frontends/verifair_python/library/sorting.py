@@ -65,6 +65,8 @@ def _kind(run: Interpreter, key: Value) -> Any:
     kinds = set()
     for _, option in alternatives(run.terms, key):
         option = plain(run.terms, option)
+        if is_numpy(option) and option.cls.__name__ in ("int64", "float64"):
+            option = option.terms[0]
         if isinstance(option, Term):
             kinds.add("text" if option.sort is str else "number")
         elif (

@@ -35,10 +35,10 @@ def total(run: Interpreter, iterable: Value, /, start: Value | None = None) -> V
 
 
 class _CompensatedSum:
-    """CPython 3.12 and 3.13 keep the error of each float added to a float total, and add it at the end.
+    """From 3.12 on, CPython keeps the error of each float added to a float total, and adds it at the end.
 
-    They do so only on a fast path, which is left for good at the first item that is neither a float nor an
-    int that fits a C long.
+    It does so only on a fast path, which is left for good at the first item that is neither a float nor an
+    int that fits a C long. From 3.14 on, any int that is added to a float total counts as a float.
     """
 
     def __init__(self, run: Interpreter, start: Value) -> None:
@@ -70,6 +70,13 @@ class _CompensatedSum:
         machine, terms, fast = self.machine, self.terms, self.fast.value
         number = plain(terms, item)
         is_float = isinstance(total, Term) and total.sort is float
+        if (
+            sys.version_info >= (3, 14)
+            and is_float
+            and isinstance(number, Term)
+            and number.sort in (bool, int)
+        ):
+            item = number = numbers.as_float(machine, number)
         stays = terms.false
         if isinstance(number, Term) and number.sort is not str:
             stays = self._fits(number) if number is item or (is_float and number.sort is int) else terms.false

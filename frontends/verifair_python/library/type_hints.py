@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from verifair.errors import unsupported
 from verifair.ir.values import NotConstant, Value, constant, keyed_by_name
+from verifair_python.lazy_annotations import annotations_of
 from verifair_python.library import type_expressions
 from verifair_python.runtime import Function, held
 
@@ -36,10 +37,7 @@ def _type_hints(run: Interpreter, /, obj: Value, include_extras: Value | None = 
     owners = (
         real.__mro__ if isinstance(real, type) else [real] if isinstance(real, types.FunctionType) else []
     )
-    written = [
-        vars(owner).get("__annotations__", {}) if isinstance(owner, type) else owner.__annotations__
-        for owner in owners
-    ]
+    written = [annotations_of(owner) for owner in owners]
     if not owners or any(_is_quoted(hint) for hints in written for hint in hints.values()):
         raise unsupported(
             "`get_type_hints` on annotations that are quoted or postponed"

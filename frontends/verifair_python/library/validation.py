@@ -127,7 +127,7 @@ class _Validator:
 
         return run.machine.cases(value, apply)
 
-    def _called(self, function: Schema, value: Value) -> Value:
+    def _called(self, function: Schema, value: Value, is_on_raw_value: bool = False) -> Value:
         run, args = self.run, [value]
         if function["type"] != "no-info":
             entries = (
@@ -138,11 +138,16 @@ class _Validator:
             data = run.heap.view_of(Cell(NONE), Table(dict, present(entries)))
             facts = {"data": data, "field_name": run.heap.lift(self.field)} if self.field else {}
             args.append(run.heap.new(Record(_Info, {**facts, "context": NONE})))
+
+        def reject() -> Value:
+            run.rejects_raw_values |= is_on_raw_value
+            run.machine.leave(self.failed, UNBOUND)
+
         return exceptions.except_for(
             run,
             lambda: run.call(run.heap.lift(function["function"]), args),
             (ValueError, AssertionError),
-            lambda: run.machine.leave(self.failed, UNBOUND),
+            reject,
         )
 
     def _function_after(self, schema: Schema, value: Value) -> Value:
@@ -155,7 +160,9 @@ class _Validator:
         run = self.run
         if run.target is None or run.target in run.stack:
             return self._called(schema["function"], value)
-        given, made = run.heap.snapshot(value), self._called(schema["function"], value)
+        if run.skips_conversions:
+            return value
+        given, made = run.heap.snapshot(value), self._called(schema["function"], value, is_on_raw_value=True)
         run.conversions.append((given, run.heap.snapshot(made)))
         return made
 

@@ -7,6 +7,7 @@ import sys
 import types
 from typing import Any
 
+from verifair.calling.imported import Importable
 from verifair.errors import VerifairError
 from verifair_python.code_index import CodeIndex
 from verifair_python.modules import trusted
@@ -16,6 +17,8 @@ from verifair_python.source import Source
 
 class Codebase:
     """That of a live function, whose modules are already imported."""
+
+    is_live = True
 
     def __init__(self) -> None:
         self.index = CodeIndex()
@@ -32,6 +35,10 @@ class Codebase:
             return importlib.import_module(name)
         message = f"the module `{name}` has not been imported yet"
         raise VerifairError("unsupported-syntax", message, "import it at the top of the file")
+
+    def importable(self, function: str) -> Importable | None:
+        """Return how to really import the target, unless it already is."""
+        return None
 
     def may_fail(self, name: str) -> bool:
         """Whether importing the module runs code that was skipped."""

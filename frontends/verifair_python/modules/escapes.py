@@ -16,12 +16,21 @@ from typing import Any, NamedTuple
 from verifair.errors import VerifairError
 from verifair_python.bindings import bindings
 from verifair_python.code_index import CodeIndex
+from verifair_python.lazy_annotations import is_annotator
 from verifair_python.modules.mentions import CALL, ITEM, STORE, WAYS_TO_ANY_MODULE, Use, mentions_in
 from verifair_python.runtime import Skipped
 from verifair_python.source import Source
 
 # These attributes of a class only describe it, and name other classes without handing them over.
-_DESCRIPTIVE = {"__annotations__", "__dataclass_fields__", "__dict__", "__weakref__", "__orig_bases__"}
+_DESCRIPTIVE = {
+    "__annotations__",
+    "__annotations_cache__",
+    "__annotate_func__",
+    "__dataclass_fields__",
+    "__dict__",
+    "__weakref__",
+    "__orig_bases__",
+}
 _READING_METHODS = {"get", "items", "keys", "values", "copy", "index", "count"}
 _BINDING_IMPORTS = (ast.ImportFrom, ast.If, ast.Try, ast.With, ast.For, ast.While, ast.Match)
 _MAX_HOPS = 20  # of a name through modules that import it from each other
@@ -59,6 +68,8 @@ class Escapes:
         self.blocking: set[str] = set()  # the unread modules that refusals came from
         self.late_effects: VerifairError | None = None
         self.decimals: Skipped | None = None  # code that may change the decimal context
+        self.numpy_errors: Skipped | None = None  # code that may make NumPy raise
+        self.warning_errors: Skipped | None = None  # code that may turn warnings into exceptions
         self.search_path: Skipped | None = None  # code that may change where modules are found
         self.appended: Skipped | None = None  # code that adds a folder, which is not known, at the end
         self._index = index
@@ -186,6 +197,8 @@ class Escapes:
         self._registers = self._registers or (
             skipped if any("register" in use[1:] for use in found.uses) else None
         )
+        self.numpy_errors = self.numpy_errors or (skipped if found.makes_numpy_raise else None)
+        self.warning_errors = self.warning_errors or (skipped if found.makes_warnings_raise else None)
         self.decimals = self.decimals or (skipped if found.sets_decimals else None)
 
     def _reflects(self, words: list[str], skipped: Skipped, namespace: Namespace) -> None:
@@ -255,7 +268,7 @@ class Escapes:
             if isinstance(obj, types.FunctionType):
                 captured = gc.get_referents(*obj.__closure__ or ())
                 pending += [(part, True) for part in (obj.__defaults__, obj.__kwdefaults__, *captured)]
-                if self._index.has(obj.__code__):
+                if self._index.has(obj.__code__) and not is_annotator(obj):
                     node = self._index.find(obj.__code__, obj.__globals__)[1]
                     self._escape(node, skipped, obj.__globals__)
                     if any(isinstance(part, ast.Nonlocal) for part in ast.walk(node)):

@@ -20,6 +20,7 @@ from verifair.ir.semantics.machine import Machine
 from verifair.notes import Assumption
 from verifair_python.code_index import POSTPONED_ANNOTATIONS
 from verifair_python.interpreter import Interpreter
+from verifair_python.lazy_annotations import evaluate_calls_in
 from verifair_python.modules.codebase import Codebase
 from verifair_python.modules.trusted import LIBRARIES
 from verifair_python.runtime import Scope, Skipped
@@ -175,6 +176,7 @@ class _Loader:
         try:
             with muted():
                 exec(code, namespace)
+                evaluate_calls_in(statement, namespace)
         except Exception as error:
             raise self._failure(statement, f"{type(error).__name__}: {error}") from None
         finally:

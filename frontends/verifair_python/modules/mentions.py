@@ -42,6 +42,8 @@ WAYS_TO_ANY_MODULE = {
 }
 _WAYS_TO_THE_DECIMAL_CONTEXT = {"getcontext", "setcontext", "DefaultContext"}
 _OWN_NAMES = {id(getattr(decimal, name)): name for name in _WAYS_TO_THE_DECIMAL_CONTEXT}  # under any alias
+_HARMLESS_ACTIONS = ("ignore", "warn", "default", "always", "once", "module", "print")
+_NO_ACTIONS = ("category", "message", "module", "lineno", "append", "record")
 _WAYS_TO_A_CLASS = {"type", "classmethod", "__class__", "__mro__", "__base__", "__bases__", "mro", "getattr"}
 
 
@@ -54,6 +56,8 @@ class Mentions:
     reflection: dict[str, None] = field(default_factory=dict)
     imports: list[ast.Import | ast.ImportFrom] = field(default_factory=list)
     sets_decimals: bool = False
+    makes_numpy_raise: bool = False
+    makes_warnings_raise: bool = False
     moves_imports: bool = False
     appends_folder: bool = False
 
@@ -100,7 +104,21 @@ def mentions_in(code: ast.AST, namespace: dict[str, Any]) -> Mentions:
         found.appends_folder |= appends or word == "addsitedir"
         found.moves_imports |= word in ("__path__", "meta_path", "path_hooks") or (is_path and not appends)
         found.sets_decimals |= word in _WAYS_TO_THE_DECIMAL_CONTEXT
+        if not isinstance(node, ast.alias) or node.asname:
+            name = getattr(namespace.get(word), "__name__", word) if callable(namespace.get(word)) else word
+            found.makes_numpy_raise |= name in ("seterr", "errstate") and _may_raise(node, parents)
+            is_filter = name in ("simplefilter", "filterwarnings", "catch_warnings")
+            found.makes_warnings_raise |= is_filter and _may_raise(node, parents)
     return found
+
+
+def _may_raise(setter: ast.AST, parents: dict[ast.AST, ast.AST]) -> bool:
+    """Whether a function that sets how trouble is handled may be told to raise, going by its arguments."""
+    call = parents.get(setter)
+    if not (isinstance(call, ast.Call) and call.func is setter):
+        return True
+    actions = [*call.args[:1], *(each.value for each in call.keywords if each.arg not in _NO_ACTIONS)]
+    return not all(isinstance(each, ast.Constant) and each.value in _HARMLESS_ACTIONS for each in actions)
 
 
 def _is_sys(node: ast.expr, namespace: dict[str, Any]) -> bool:

@@ -10,6 +10,7 @@ from collections.abc import Collection, Sequence
 from importlib.machinery import ModuleSpec
 from typing import Any
 
+from verifair.calling.imported import Importable
 from verifair.deadline import Deadline
 from verifair.errors import VerifairError
 from verifair.ir.decimal_context import DEFAULT_CONTEXT, context_with
@@ -26,6 +27,8 @@ MAX_FOREIGN_MODULES = 150
 
 
 class Sources(Codebase):
+    is_live = False
+
     def __init__(self, target: Location, wanted: Collection[str], deadline: Deadline) -> None:
         """`wanted` names the modules that an earlier reading left out and turned out to need."""
         super().__init__()
@@ -52,6 +55,10 @@ class Sources(Codebase):
             self._load_late(late)
         self.escapes.finish()
         return self.read[name]
+
+    def importable(self, function: str) -> Importable:
+        target, copies = self._target, {name: module.real for name, module in self.read.items()}
+        return Importable(target.path, target.module, function, target.folders, copies)
 
     def _load_late(self, name: str) -> None:
         """Its effects would take place at the first call that imports it, and not before."""

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from verifair.errors import unsupported
-from verifair.ir.boxed import is_decimal
+from verifair.ir.boxed import is_decimal, is_numpy
 from verifair.ir.limits import FEW_VALUES, checked_count
 from verifair.ir.semantics import large_tables
 from verifair.ir.semantics.equality import candidates, constant_key, key_positions, plain, same_item
@@ -35,6 +35,8 @@ def as_index(machine: Machine, value: Value) -> Term:
 
     def convert(option: Value) -> Term:
         option = plain(machine.terms, option)
+        if is_numpy(option) and option.terms[0].sort is not bool:
+            option = option.terms[0]
         if isinstance(option, Term) and option.sort in (bool, int):
             return as_int(machine.terms, option)
         if isinstance(option, Term | Items | Table) or is_atom(option, None) or is_decimal(option):

@@ -7,6 +7,7 @@ from datetime import date
 from typing import Any
 
 from verifair.errors import unsupported
+from verifair.ir import ops
 from verifair.ir.boxed import Boxed, is_decimal, is_numpy
 from verifair.ir.builder import Terms
 from verifair.ir.records import compares_by_identity
@@ -16,6 +17,7 @@ from verifair.ir.semantics.numbers import equal_numbers, is_nan
 from verifair.ir.semantics.positions import element, length
 from verifair.ir.term import Term
 from verifair.ir.values import (
+    UNBOUND,
     Atom,
     Choice,
     Entry,
@@ -160,21 +162,39 @@ class _Equality:
             return self._boxed(left, right)
         if isinstance(left, Term) and isinstance(right, Term):
             return self._scalars(left, right)
-        if isinstance(left, Items) and isinstance(right, Items) and (left.cls is list) == (right.cls is list):
+        if isinstance(left, Items) and isinstance(right, Items) and self._are_alike(left.cls, right.cls):
             return self._sequences(left.entries, right.entries)
         if isinstance(left, Table) and isinstance(right, Table) and (left.cls is dict) == (right.cls is dict):
             return self._tables(left, right)
         if isinstance(left, Record) and isinstance(right, Record) and left.cls is right.cls:
-            return terms.and_(*(self.of(part, right.fields[name]) for name, part in left.fields.items()))
+            pairs = (
+                (left.fields.get(name, UNBOUND), right.fields.get(name, UNBOUND))
+                for name in {**left.fields, **right.fields}
+            )
+            return terms.and_(*(self.of(*pair) for pair in pairs))
         return terms.false
+
+    def _are_alike(self, one: type, other: type) -> bool:
+        """As outcomes, `Approved(5)` and `Denied(5)` differ, though as named tuples they are equal."""
+        return one is other if self.nan_equal else (one is list) == (other is list)
+
+    def _with_numpy(self, left: Value, right: Value) -> Term:
+        """As items of containers. NumPy makes a double of an integer that meets a float."""
+        terms, sides = self.terms, []
+        for side in (left, right):
+            if isinstance(side, Boxed) and side.cls.__name__ in ("float64", "int64", "bool", "bool_", "str_"):
+                side = side.terms[0]
+            if not isinstance(side, Term):
+                raise unsupported("comparing this NumPy value here", "convert it first, with float()")
+            sides.append(side)
+        if {side.sort for side in sides} == {int, float}:
+            sides = [terms.apply(ops.TO_FLOAT, side) if side.sort is int else side for side in sides]
+        return self._scalars(*sides)
 
     def _boxed(self, left: Any, right: Any) -> Term:
         terms, sides = self.terms, (left, right)
-        for side in sides:
-            if is_numpy(side):
-                raise unsupported(
-                    f"comparing a NumPy `{side.cls.__name__}` here", "convert it first, with float()"
-                )
+        if any(map(is_numpy, sides)):
+            return self._with_numpy(left, right)
         if all(is_decimal(side) or (isinstance(side, Term) and side.sort is not str) for side in sides):
             self.met_decimals += sides
             self.met_nan |= all(

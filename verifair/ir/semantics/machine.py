@@ -90,6 +90,8 @@ class Machine:
         self.handler = self._fatal
         self.decimal_context: Callable[[], tuple[int, str]] = lambda: DEFAULT_CONTEXT
         self.on_mismatch: Callable[[Callable[..., object], Sequence[Value], list[object]], None] | None = None
+        # Told where NumPy would warn, which is an error under some settings.
+        self.on_numpy_warning: Callable[[Callable[[], Term]], None] = lambda where: None
         self.conditional_exits = 0  # a count, by which a loop notices that inputs may be leaving it
 
     def run(self, body: Body) -> Behavior:
@@ -121,6 +123,17 @@ class Machine:
             region.condition is self.terms.true and region.exits.keys() <= {self._fatal}
             for region in self._regions
         )
+
+    @property
+    def conditions(self) -> list[Term]:
+        """The tests that decide whether an input gets here, among those whose run does not end early."""
+        exits = (
+            exit.guard
+            for region in self._regions
+            for label, exit in region.exits.items()
+            if label is not self._fatal
+        )
+        return [*(region.condition for region in self._regions), *exits]
 
     def new_cell(self, value: Value) -> Cell:
         cell = Cell()

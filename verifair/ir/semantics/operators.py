@@ -2,6 +2,7 @@
 
 import decimal
 import enum
+import functools
 import operator
 import re
 from collections.abc import Callable, Sequence
@@ -9,16 +10,16 @@ from datetime import timedelta
 from typing import Any, NoReturn
 
 from verifair.errors import unsupported
-from verifair.ir.boxed import Boxed, is_decimal
+from verifair.ir.boxed import Boxed, is_decimal, is_numpy
 from verifair.ir.limits import TooLarge, checked_count, checked_length
 from verifair.ir.ranges import Range
-from verifair.ir.semantics import containers, dates, decimals, numbers
+from verifair.ir.semantics import containers, dates, decimals, numbers, numpy_scalars
 from verifair.ir.semantics.equality import equal, plain, same_item, truth
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.semantics.positions import length
 from verifair.ir.semantics.pure import Pure, call_pure
 from verifair.ir.term import Term, possible_values
-from verifair.ir.values import NONE, Atom, Items, Table, Value, is_atom, merge, present, type_of
+from verifair.ir.values import NONE, Atom, Items, Table, Value, alternatives, is_atom, merge, present, type_of
 
 BINARY: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
@@ -34,6 +35,12 @@ BINARY: dict[str, Callable[[Any, Any], Any]] = {
     "|": operator.or_,
     "^": operator.xor,
     "@": operator.matmul,
+}
+_UNARY: dict[str, Callable[[Any], Any]] = {
+    "-": operator.neg,
+    "+": operator.pos,
+    "~": operator.invert,
+    "abs": abs,
 }
 ORDER: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
@@ -93,6 +100,8 @@ def unary(machine: Machine, symbol: str, operand: Value) -> Value:
     terms = machine.terms
 
     def apply(number: Any) -> Value:
+        if is_numpy(number):
+            return numpy_scalars.unary(machine, symbol, _UNARY[symbol], number)
         if is_decimal(number) and symbol != "~":
             return decimals.negated(machine, {"-": "minus", "+": "plus"}.get(symbol, symbol), number)
         if type_of(number) is timedelta and symbol != "~":
@@ -113,6 +122,8 @@ def binary(machine: Machine, symbol: str, left: Value, right: Value) -> Value:
     def apply(one: Any, other: Any) -> Value:
         if is_number(one) and is_number(other):
             return numbers.arithmetic(machine, symbol, one, other)
+        if is_numpy(one) or is_numpy(other):
+            return numpy_scalars.binary(machine, symbol, BINARY[symbol], one, other)
         if any(map(is_decimal, (one, other))) and all(
             is_decimal(side) or is_number(side) for side in (one, other)
         ):
@@ -200,13 +211,18 @@ def compare(machine: Machine, symbol: str, left: Value, right: Value) -> Term:
     """`==`, `!=` or an ordering."""
     terms = machine.terms
     if symbol in ("==", "!="):
-        same = equal(machine, left, right)
+        if any(is_numpy(option) for side in (left, right) for _, option in alternatives(terms, side)):
+            same = as_term(_on_pairs(machine, left, right, functools.partial(_equal_options, machine)))
+        else:
+            same = equal(machine, left, right)
         return same if symbol == "==" else terms.not_(same)
 
     def apply(one: Any, other: Any) -> Value:
         low, high = (one, other) if "<" in symbol else (other, one)
         if is_number(one) and is_number(other):
             return numbers.less(terms, low, high, "=" in symbol)
+        if is_numpy(one) or is_numpy(other):
+            return numpy_scalars.compare(machine, symbol, ORDER[symbol], one, other)
         if all(is_decimal(side) or is_number(side) for side in (one, other)):
             return decimals.less(machine, low, high, "=" in symbol)
         if dates.is_temporal(one) and type_of(one) is type_of(other):
@@ -225,6 +241,12 @@ def compare(machine: Machine, symbol: str, left: Value, right: Value) -> Term:
         mismatch(machine, f"`{symbol}`", ORDER[symbol], one, other)
 
     return as_term(_on_pairs(machine, left, right, apply))
+
+
+def _equal_options(machine: Machine, one: Value, other: Value) -> Term:
+    if is_numpy(one) or is_numpy(other):
+        return numpy_scalars.compare(machine, "==", operator.eq, one, other)
+    return equal(machine, one, other)
 
 
 def _lexicographic(machine: Machine, symbol: str, left: Items, right: Items, index: int) -> Value:
@@ -338,6 +360,8 @@ def rounded(machine: Machine, number: Value, digits: Value = NONE) -> Value:
     def apply(one: Any, places: Value) -> Value:
         if is_decimal(one):
             return _rounded_decimal(machine, one, places)
+        if is_numpy(one):
+            return numpy_scalars.rounded(machine, one, places)
         if not is_number(one):
             mismatch(machine, "`round`", round, one)
         if is_atom(places, None):

@@ -1,19 +1,35 @@
-"""How a function's arguments are made of named inputs."""
+"""The call contract of a Python function: how its arguments are made of named inputs.
 
-import ast
-from collections.abc import Iterator
-from dataclasses import dataclass
+A frontend works the contract out. The translation and the runner then each build the arguments from it, with
+no code in common, so that a wrong idea in one of them does not confirm itself.
+"""
+
+import enum
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from verifair.errors import Span
 from verifair.ir.domains import Domain
 from verifair.ir.inputs import DomainSource
 
-OTHER_KEY = "other_key"  # stands for the keys that are never read, where the truth of the dict is taken
-
 
 class Row:
     """An argument whose attributes are found from use."""
+
+
+class RowForm(enum.Enum):
+    """What a caller passes for a row. The value is how a result describes it."""
+
+    PLAIN = "a dict or an object"
+    SERIES = "a pandas Series of NumPy numbers"  # as `iloc` gives it, or `apply` on a frame of one type
+    FLOAT_SERIES = "a pandas Series of floats"  # as `apply` gives it, if some column has fractions
+    OBJECT_SERIES = "a pandas Series of Python numbers"  # as `apply` gives it, if some column has text
+    FRAME = "a pandas data frame"
+
+    @property
+    def has_numpy_cells(self) -> bool:
+        return self in (RowForm.SERIES, RowForm.FLOAT_SERIES, RowForm.FRAME)
 
 
 @dataclass(frozen=True)
@@ -24,7 +40,7 @@ class Leaf:
     span: Span
     domain: Domain | None
     source: DomainSource = DomainSource.ANNOTATION
-    checks: tuple[object, ...] = ()
+    checks: tuple[object, ...] = ()  # the constraints of its annotation that a domain cannot express
     has_default: bool = False  # and so can be left out of the call
     default: tuple[object, ...] = ()  # its value, if that is in the domain
     has_hints: bool = True  # whether anything in the source speaks for the domain
@@ -36,22 +52,30 @@ class Leaf:
 
 @dataclass(frozen=True)
 class Compound:
-    """A record, which its class builds from the fields. An open one may have more."""
+    """A record, which its class builds from the fields. A row is one whose fields are found from use."""
 
     name: str
     cls: type
     fields: dict[Any, "Shape"]
     has_default: bool = False
-    is_open: bool = False
+    forms: tuple[RowForm, ...] = ()  # for a row, those that callers may use; the first is this contract's
     only_on_request: bool = False  # with a default, it keeps that unless the user names a part of it
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.forms)
+
+    @property
+    def form(self) -> RowForm:
+        return self.forms[0] if self.forms else RowForm.PLAIN
 
 
 @dataclass(frozen=True)
 class Listing:
-    """A list or tuple of the first `length` items."""
+    """The first `length` items, in a list, a tuple or an `Iterator`."""
 
     name: str
-    cls: type
+    classes: tuple[type, ...]  # those that callers may use; the first is this contract's
     length: Leaf
     items: tuple["Shape", ...]
     has_default: bool = False
@@ -71,7 +95,7 @@ Shape: TypeAlias = Leaf | Compound | Listing | Maybe
 
 
 def within(shape: Shape) -> Iterator[Shape]:
-    """It and all its parts."""
+    """Yield the shape and all its parts."""
     yield shape
     if isinstance(shape, Compound):
         parts = tuple(shape.fields.values())
@@ -84,13 +108,14 @@ def within(shape: Shape) -> Iterator[Shape]:
 
 
 @dataclass(frozen=True)
-class Signature:
+class Contract:
+    """The shape of each parameter of a function."""
+
     shapes: dict[str, Shape]
     positional: int  # how many of the first parameters cannot be passed by name
     in_order: tuple[str, ...]  # the parameters that can be passed by position
     wrapped: bool  # these are the parameters of a function inside a wrapper that takes anything
     span: Span
-    node: ast.AST  # of the function that has the parameters
 
     def parts(self) -> list[Shape]:
         return [part for shape in self.shapes.values() for part in within(shape)]
@@ -100,3 +125,18 @@ class Signature:
 
     def open_records(self) -> list[Compound]:
         return [part for part in self.parts() if isinstance(part, Compound) and part.is_open]
+
+
+def with_shapes(contract: Contract, change: Callable[[Shape], Shape]) -> Contract:
+    """Return the contract with each shape changed, from the inside out."""
+
+    def changed(shape: Shape) -> Shape:
+        if isinstance(shape, Compound):
+            shape = replace(shape, fields={key: changed(part) for key, part in shape.fields.items()})
+        elif isinstance(shape, Listing):
+            shape = replace(shape, items=tuple(map(changed, shape.items)))
+        elif isinstance(shape, Maybe):
+            shape = replace(shape, shape=changed(shape.shape))
+        return change(shape)
+
+    return replace(contract, shapes={name: changed(each) for name, each in contract.shapes.items()})

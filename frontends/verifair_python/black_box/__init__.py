@@ -1,0 +1,1 @@
+"""A function that is only called: `--black-box`."""

@@ -1,0 +1,209 @@
+"""Makes a `Program` of a function that cannot be read, by importing it and calling it.
+
+Nothing can be proved of it. Every figure on rows is still exact, and `check` still searches for a witness.
+"""
+
+import functools
+import inspect
+import math
+import os
+import random
+import types
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from verifair.calling.contract import Compound, Contract, Listing, RowForm
+from verifair.calling.imported import Importable, ImportedModule
+from verifair.calling.runner import Runner, record_of
+from verifair.errors import VerifairError
+from verifair.host import muted
+from verifair.ir.frontend import LoadContext
+from verifair.ir.inputs import Input
+from verifair.ir.plain import comparable, with_python_scalars
+from verifair.ir.program import Program
+from verifair.ir.term import Term
+from verifair.notes import Assumption, Reason
+from verifair_python.black_box.results import Ending, OpaqueCall, ending_of
+from verifair_python.inputs import forms
+from verifair_python.inputs.declaring import Declarer
+from verifair_python.inputs.guesses import Guesses
+from verifair_python.inputs.signature import SignatureReader
+from verifair_python.modules.codebase import Codebase
+from verifair_python.modules.locate import locate
+from verifair_python.picking import owner_of
+from verifair_python.source import read_source
+
+_TRIALS = 100
+_TRIALS_OF_A_FORM = 10
+
+People = Sequence[Mapping[str, Any]]
+
+
+def load_black_box(target: Any, context: LoadContext) -> Program:
+    context, words = forms.without_words(context)
+    name, function, within = _function_of(target, context.secrets)
+    open_contract, guesses = within(lambda: _contract_of(function, context, words))
+    declarer = Declarer(context, open_contract, guesses)
+    inputs = declarer.inputs()
+    declarer.check_names()
+    people = _trial_people(inputs)
+
+    def runner_for(contract: Contract) -> Callable[[Mapping[str, object]], object]:
+        runner = Runner(contract, function)
+        return lambda person: within(lambda: runner(person))
+
+    workable = _with_forms_that_work(open_contract, runner_for, people)
+    choices, _ = forms.choose(workable, {item.name: item for item in inputs}, False, context)
+    contract = forms.with_choices(workable, choices)
+    run = runner_for(contract)
+    trials = [ending_of(run, person) for person in people]
+    _check_it_repeats(name, trials, [ending_of(run, person) for person in people])
+    for frame in (row for row in contract.open_records() if row.form is RowForm.FRAME):
+        within(functools.partial(_check_rows_are_apart, name, function, frame, people, trials))
+    notes = [
+        Assumption("only-called", f"{name} is only called (--black-box)"),
+        *Declarer(context, contract, guesses).notes,
+    ]
+    return Program(
+        name,
+        contract.span,
+        context.terms,
+        tuple(inputs),
+        OpaqueCall(context.terms, inputs, run).behavior(trials),
+        context.terms.true,
+        tuple(dict.fromkeys([*notes, *(note for note in declarer.notes if note.code != "row")])),
+        run,
+        unprovable=Reason("only-called", f"nothing can be proved of {name}, since it is only called"),
+        is_probed=True,
+    )
+
+
+def _function_of(target: Any, secrets: Sequence[str]) -> tuple[str, Any, Callable[[Callable[[], Any]], Any]]:
+    """Return the function with its name, and what runs code among the modules that it needs."""
+    if not isinstance(target, str | os.PathLike):
+        return target.__name__, target, lambda work: work()
+    location = locate(os.fspath(target))
+    read_source(location.path)  # so that an audit has its hash
+    module = ImportedModule(
+        Importable(location.path, location.module, location.function or "", location.folders)
+    )
+    name = location.function or _only_function(module.modules[location.module], location.path, secrets)
+    return name, module.function(name), module.run
+
+
+def _only_function(module: types.ModuleType, path: str, secrets: Sequence[str]) -> str:
+    own = {
+        name: member
+        for name, member in vars(module).items()
+        if inspect.isfunction(member) and member.__module__ == module.__name__ and not name.startswith("_")
+    }
+    takers = [name for name, each in own.items() if set(secrets) & inspect.signature(each).parameters.keys()]
+    stem = module.__name__.rpartition(".")[2]
+    for candidates in ([stem] if stem in own else [], takers, list(own)):
+        if len(candidates) == 1:
+            return candidates[0]
+    code: Any = "ambiguous-target" if own else "target-not-found"
+    raise VerifairError(
+        code, f"{path} has {len(own)} public functions", f"name one, as in {path}:{next(iter(own), 'decide')}"
+    )
+
+
+def _contract_of(function: Any, context: LoadContext, words: Mapping[str, str]) -> tuple[Contract, Guesses]:
+    """A row has every column of the data, since it is not known which the function reads."""
+    real = inspect.unwrap(function, stop=lambda each: isinstance(each, types.FunctionType | types.MethodType))
+    if not isinstance(real, types.FunctionType | types.MethodType):
+        raise VerifairError("unsupported-target", "the target is not a function", "write one that calls it")
+    guesses, rows = Guesses(), context.rows
+    parameters = list(inspect.signature(real).parameters.values())
+    required = [each.name for each in parameters if each.default is each.empty]
+    if rows and len(required) == 1 and not rows.find(required[0]):
+        aside = {rows.find(name) for name in context.set_aside}
+        guesses.uses[required[0]].add(dict)
+        guesses.keys[required[0]] = {column: False for column in rows.columns if column not in aside}
+    reader = SignatureReader(context.terms, Codebase(), guesses, context.domains, context.secrets, words)
+    return reader.read(real, owner_of(real))[0], guesses
+
+
+def _trial_people(inputs: Sequence[Input]) -> People:
+    draw = random.Random(0)
+
+    def value_of(variable: Term) -> Any:
+        lo, hi, _, choices = variable.range
+        if choices or variable.sort in (bool, str):
+            return draw.choice(choices or ((False, True) if variable.sort is bool else ("a", "b")))
+        scale = 10 ** draw.randrange(1, 6)
+        if math.isinf(hi - lo) or hi - lo > 1e15:
+            lo = max(lo, min(0, hi - scale))
+            hi = min(hi, lo + scale)
+        return draw.randint(int(lo), int(hi)) if variable.sort is int else draw.uniform(lo, hi)
+
+    return [
+        {
+            item.name: item.decode({variable: value_of(variable) for variable in item.variables})
+            for item in inputs
+        }
+        for _ in range(_TRIALS)
+    ]
+
+
+def _with_forms_that_work(
+    contract: Contract, runner_for: Callable[[Contract], Any], people: People
+) -> Contract:
+    """Return the contract with only those forms of each row in which some trial call returns."""
+    choices: dict[str, tuple[Any, ...]] = {
+        part.name: part.classes[:1] for part in contract.parts() if isinstance(part, Listing)
+    }
+    for row in contract.open_records():
+        runners = {form: runner_for(forms.with_choices(contract, {row.name: (form,)})) for form in row.forms}
+        working = [
+            form
+            for form, run in runners.items()
+            if any(not ending_of(run, person).raised for person in people[:_TRIALS_OF_A_FORM])
+        ]
+        choices[row.name] = tuple(working) or row.forms[:1]
+    return forms.with_choices(contract, choices)
+
+
+def _check_it_repeats(name: str, first: Sequence[Ending], second: Sequence[Ending]) -> None:
+    if comparable([list(each) for each in first]) != comparable([list(each) for each in second]):
+        message = (
+            f"two calls of {name} on the same person gave different results, so it is random or keeps state"
+        )
+        raise VerifairError("random-model", message, "fix its seed, and keep times and ids out of its result")
+
+
+def _check_rows_are_apart(
+    name: str, function: Any, frame: Compound, people: People, alone: Sequence[Ending]
+) -> None:
+    """A function of a data frame is called on one row at a time, so no row may bear on another."""
+    import pandas as pd
+
+    if people[0].keys() != {part.name for part in frame.fields.values()}:
+        raise VerifairError(
+            "unsupported-target",
+            f"{name} takes more than a data frame",
+            "write a function of the frame alone",
+        )
+    returning = [
+        (person, ending.result) for person, ending in zip(people, alone, strict=True) if not ending.raised
+    ]
+    rows = [
+        record_of(frame, {key: person[part.name] for key, part in frame.fields.items()})
+        for person, _ in returning
+    ]
+    if not rows:
+        return
+    with muted():
+        together = ending_of(lambda _: function(pd.concat(rows, ignore_index=True)), {}).result
+    listed = (
+        together.to_dict("records")
+        if isinstance(together, pd.DataFrame)
+        else together
+        if isinstance(together, list)
+        else getattr(together, "tolist", list)()
+    )
+    if comparable(with_python_scalars(listed)) != comparable([result for _, result in returning]):
+        message = f"what {name} gives for one row depends on the other rows, or is not one value for each row"
+        raise VerifairError(
+            "unsupported-target", message, "compute what reads other rows beforehand, and pass it in"
+        )

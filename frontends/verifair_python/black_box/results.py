@@ -1,0 +1,174 @@
+"""The behavior of a function that is only called, as opaque operators that call it.
+
+A result is a choice among the kinds of scalar, and among the containers and records that some trial calls
+have shown. Each scalar in it is one operator, which runs the function and picks that part.
+"""
+
+import enum
+import functools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from verifair.ir.boxed import Boxed, Form
+from verifair.ir.builder import Terms
+from verifair.ir.inputs import Input
+from verifair.ir.ops import Op
+from verifair.ir.plain import with_python_scalars
+from verifair.ir.program import Behavior, Cutoff
+from verifair.ir.ranges import Range
+from verifair.ir.records import attributes_of
+from verifair.ir.term import Term
+from verifair.ir.values import NONE, UNBOUND, Atom, Entry, Items, Record, Table, Value, one_of
+
+_SCALARS = (bool, int, float, str, type(None))
+_REMEMBERED_CALLS = 100_000
+_MAX_PARTS = 200
+_MAX_DEPTH = 4
+_ABSENT = object()
+
+Path = tuple[Any, ...]  # the keys that lead to a part of a result
+
+
+class Ending(NamedTuple):
+    """How one call ended."""
+
+    result: Any
+    raised: type[BaseException] | None
+
+
+def ending_of(run: Callable[[Mapping[str, object]], object], person: Mapping[str, object]) -> Ending:
+    try:
+        return Ending(with_python_scalars(run(person)), None)
+    except (Exception, SystemExit) as error:
+        if isinstance(error, MemoryError):
+            raise
+        return Ending(_ABSENT, type(error))
+
+
+def _parts(real: Any) -> dict[Any, Any] | None:
+    """Return what is directly inside a container or a record, by key."""
+    if type(real) is dict and all(type(key) in (str, int) for key in real):
+        return real
+    return dict(enumerate(real)) if isinstance(real, list | tuple) else attributes_of(real)
+
+
+class OpaqueCall:
+    def __init__(
+        self, terms: Terms, inputs: Sequence[Input], run: Callable[[Mapping[str, object]], object]
+    ) -> None:
+        self._terms, self._variables = terms, [variable for item in inputs for variable in item.variables]
+        self._unexpected: list[Term] = []
+
+        @functools.lru_cache(_REMEMBERED_CALLS, typed=True)
+        def call(*values: Any) -> Ending:
+            assignment = dict(zip(self._variables, values, strict=True))
+            return ending_of(run, {item.name: item.decode(assignment) for item in inputs})
+
+        self._call = call
+
+    def behavior(self, trials: Sequence[Ending]) -> Behavior:
+        """An exception of a class that no trial raised counts as a plain `Exception`."""
+        classes = tuple(dict.fromkeys([*(each.raised for each in trials if each.raised), Exception]))
+        numbers = {cls: number for number, cls in enumerate(classes, 1)}
+        raised = self._operator(
+            int,
+            lambda ending: numbers.get(ending.raised, len(classes)) if ending.raised else 0,
+            Range(0, len(classes)),
+        )
+        result = self._value((), [each.result for each in trials if not each.raised])[0]
+        cutoff = Cutoff("the result holds a kind of value that cannot be compared", None)
+        return Behavior(result, raised, classes, ((self._terms.or_(*self._unexpected), cutoff),))
+
+    def _operator(self, sort: type, read: Callable[[Ending], Any], bounds: Range | None = None) -> Term:
+        op = Op(
+            "the function",
+            sort,
+            lambda *values: read(self._call(*values)),
+            tuple(variable.sort for variable in self._variables),
+            opaque=True,
+            bounds=bounds and (lambda *_: bounds),
+        )
+        return self._terms.apply(op, *self._variables)
+
+    def _part(self, path: Path, sort: type, read: Callable[[Any], Any], bounds: Range | None = None) -> Term:
+        def read_part(ending: Ending) -> Any:
+            part = ending.result
+            for key in path:
+                part = (_parts(part) or {}).get(key, _ABSENT)
+            return read(part)
+
+        return self._operator(sort, read_part, bounds)
+
+    def _value(self, path: Path, seen: list[Any]) -> tuple[Value, Term]:
+        """Return the part of the result at the path, and where there is one. `seen` are its trial values."""
+        terms = self._terms
+        options: dict[type, Value] = {cls: self._scalar(path, cls) for cls in _SCALARS}
+        sizes: dict[type, set[Any]] = {}
+        for cls in dict.fromkeys(map(type, seen)):
+            alike = [each for each in seen if type(each) is cls]
+            if cls is Decimal or issubclass(cls, enum.Enum):
+                options[cls] = self._scalar(path, cls)
+            elif len(path) < _MAX_DEPTH and all(_parts(each) is not None for each in alike):
+                options[cls], sizes[cls] = self._structure(path, cls, alike)
+        kinds = {cls: number for number, cls in enumerate(options)}
+
+        def kind_of(part: Any) -> int:
+            if part is _ABSENT:
+                return -1
+            is_known = (
+                type(part) not in sizes
+                or (parts := _parts(part)) is not None
+                and parts.keys() <= sizes[type(part)]
+            )
+            return kinds.get(type(part), -2) if is_known else -2
+
+        kind = self._part(path, int, kind_of, Range(-2, len(kinds) - 1))
+        self._unexpected.append(terms.eq(kind, -2))
+        # Exactly one guard must hold, so the first kind also stands for a part that is not there.
+        guards = [terms.le(kind, 0), *(terms.eq(kind, number) for number in range(1, len(kinds)))]
+        return one_of(terms, zip(guards, options.values(), strict=True)), terms.le(0, kind)
+
+    def _scalar(self, path: Path, cls: type) -> Value:
+        terms = self._terms
+        if cls is type(None):
+            return NONE
+        if cls is Decimal:
+            text = self._part(path, str, lambda part: str(part) if type(part) is Decimal else "0")
+            return Boxed(Decimal, (text,), Form(math.inf))
+        if issubclass(cls, enum.Enum):
+            members = list(cls)
+            index = self._part(
+                path,
+                int,
+                lambda part: members.index(part) if part in members else 0,
+                Range(0, len(members) - 1),
+            )
+            return one_of(
+                terms, [(terms.eq(index, number), Atom(each)) for number, each in enumerate(members)]
+            )
+        return self._part(path, cls, lambda part: part if type(part) is cls else cls())
+
+    def _structure(self, path: Path, cls: type, seen: list[Any]) -> tuple[Value, set[Any]]:
+        terms, contents = self._terms, [_parts(each) or {} for each in seen]
+        keys = list(dict.fromkeys(key for parts in contents for key in parts))[:_MAX_PARTS]
+        inside = {
+            key: self._value((*path, key), [parts[key] for parts in contents if key in parts]) for key in keys
+        }
+        if cls is dict:
+            return Table(
+                dict, tuple(Entry(there, part, terms.const(key)) for key, (part, there) in inside.items())
+            ), set(keys)
+        if issubclass(cls, list | tuple):
+            is_fixed = hasattr(cls, "_fields")
+            return Items(
+                cls, tuple(Entry(terms.true if is_fixed else there, part) for part, there in inside.values())
+            ), set(keys)
+        fields = {
+            key: part
+            if all(key in parts for parts in contents)
+            else one_of(terms, [(there, part), (terms.not_(there), UNBOUND)])
+            for key, (part, there) in inside.items()
+        }
+        return Record(cls, fields), set(keys)

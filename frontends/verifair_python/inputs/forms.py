@@ -1,0 +1,190 @@
+"""The containers in which callers may pass a row or some items, and choosing among them.
+
+An unannotated `row["debt"] / row["income"]` raises on a dict and gives infinity on a pandas Series. An
+`Iterable` can be summed twice if it is a list, and only once if it is a generator.
+"""
+
+import collections.abc
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from verifair.calling.contract import Compound, Contract, Leaf, Listing, RowForm, Shape, with_shapes
+from verifair.calling.guesses import Guess, Relation
+from verifair.errors import VerifairError, suggestion
+from verifair.ir.builder import Terms
+from verifair.ir.domains import AnyText, Interval, union
+from verifair.ir.frontend import LoadContext
+from verifair.ir.inputs import DomainSource, Input, declare
+
+SERIES_FORMS = (RowForm.SERIES, RowForm.FLOAT_SERIES, RowForm.OBJECT_SERIES)
+ANY_ROW_FORM = (RowForm.PLAIN, RowForm.SERIES, RowForm.FLOAT_SERIES, RowForm.FRAME)
+_ROWS = {
+    "dict": (RowForm.PLAIN,),
+    "object": (RowForm.PLAIN,),
+    "Series": SERIES_FORMS,
+    "DataFrame": (RowForm.FRAME,),
+}
+_ITEMS = {"list": (list,), "tuple": (tuple,), "iterator": (collections.abc.Iterator,)}
+
+_OTHER_WORDS = ("default", "new", "now")
+_INT64 = 2**63
+_ORDINARY = 10**9  # a guessed integer cell is no larger, so that no verdict turns on an overflow by guess
+
+Choices = Mapping[str, tuple[Any, ...]]  # by the name of a row or list, its forms or classes
+
+
+def without_words(context: LoadContext) -> tuple[LoadContext, dict[str, str]]:
+    """Split off the overrides that are words, as `--domain row=dict` is, from those that list values."""
+    known = (*_ROWS, *_ITEMS, *_OTHER_WORDS)
+    words = {name: spec.strip() for name, spec in context.specs.items() if spec.strip() in known}
+    context.used_domains.update(words)
+    domains = {name: override for name, override in context.domains.items() if name not in words}
+    return dataclasses.replace(context, domains=domains), words
+
+
+def check_words(contract: Contract, words: Mapping[str, str]) -> None:
+    shapes = {shape.name: shape for shape in contract.parts()}
+    for name, word in words.items():
+        shape = shapes.get(name)
+        if shape is None and (name, word) != ("today", "now"):
+            raise VerifairError(
+                "unknown-name", f"--domain: no parameter is named `{name}`{suggestion(name, shapes)}"
+            )
+        fits = {
+            "default": isinstance(shape, Leaf) and shape.domain is None and shape.has_default,
+            "new": isinstance(shape, Compound) and not shape.is_open,
+            "now": shape is None,
+        }.get(word, isinstance(shape, Listing) or (isinstance(shape, Compound) and shape.is_open))
+        if not fits:
+            raise VerifairError(
+                "bad-option", f"--domain {name}={word} does not apply to `{name}`", "see docs/domains.md"
+            )
+
+
+def plainest(contract: Contract) -> dict[str, tuple[Any, ...]]:
+    """Return the choices under which what a function's inputs are is found out: Python's own values."""
+    choices: dict[str, tuple[Any, ...]] = {}
+    for shape in contract.parts():
+        if isinstance(shape, Listing):
+            choices[shape.name] = shape.classes[:1]
+        elif isinstance(shape, Compound) and shape.is_open:
+            choices[shape.name] = (RowForm.PLAIN if RowForm.PLAIN in shape.forms else RowForm.OBJECT_SERIES,)
+    return choices
+
+
+def is_hidden_by_pandas(row: Compound) -> bool:
+    """Return whether an attribute that is read, such as `row.name`, would be one of the Series itself."""
+    import pandas
+
+    return any(hasattr(pandas.Series, str(key)) for key in row.fields)
+
+
+def fitted_to_numpy(terms: Terms, contract: Contract, inputs: list[Input]) -> list[Input]:
+    """Return the inputs, with the integers in NumPy's cells no larger than those can be."""
+    rows = [row for row in contract.open_records() if row.form.has_numpy_cells]
+    cells = {part.name: part for row in rows for part in row.fields.values() if isinstance(part, Leaf)}
+
+    def fitted(item: Input) -> Input:
+        is_guess = cells[item.name].source.is_guess and item.source in (DomainSource.USE, DomainSource.ASSERT)
+        lo, hi = (-_ORDINARY, _ORDINARY) if is_guess else (-_INT64, _INT64 - 1)
+        domain = union(
+            part.narrowed(lo if part.lo == -math.inf else -_INT64, hi if part.hi == math.inf else _INT64 - 1)
+            if isinstance(part, Interval) and part.sort is int
+            else part
+            for part in item.domain.parts
+        )
+        return item if domain == item.domain else declare(terms, item.name, domain, item.source)
+
+    return [fitted(item) if item.name in cells else item for item in inputs]
+
+
+def stated(name: str, word: str | None, usual: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Return the forms of a row or the classes of a list, where `--domain NAME=WORD` may have settled them."""
+    words: Mapping[str, tuple[Any, ...]] = _ROWS if isinstance(usual[0], RowForm) else _ITEMS
+    if word in _OTHER_WORDS:
+        return usual
+    if word is not None and word not in words:
+        message = f"--domain {name}={word}: `{name}` can be {' or '.join(words)}"
+        raise VerifairError("bad-option", message)
+    return usual if word is None else words[word]
+
+
+def with_choices(contract: Contract, choices: Choices) -> Contract:
+    def chosen(shape: Shape) -> Shape:
+        if isinstance(shape, Compound) and shape.name in choices:
+            return dataclasses.replace(shape, forms=choices[shape.name])
+        if isinstance(shape, Listing) and shape.name in choices:
+            return dataclasses.replace(shape, classes=choices[shape.name])
+        return shape
+
+    return with_shapes(contract, chosen)
+
+
+def choose(
+    contract: Contract, inputs: Mapping[str, Input], may_divide_by_zero: bool, context: LoadContext
+) -> tuple[dict[str, tuple[Any, ...]], bool]:
+    """Return this run's choice for each row and list, and whether any is not the likeliest.
+
+    The items of a list share their choice, so the number of readings does not grow with its length.
+    """
+    choices: dict[str, tuple[Any, ...]] = {}
+    is_other = False
+    for shape in contract.parts():
+        if isinstance(shape, Listing):
+            options: list[Any] = list(shape.classes)
+        elif isinstance(shape, Compound) and shape.is_open:
+            options = _forms_that_fit(shape, inputs, may_divide_by_zero)
+            if context.rows_are_people and may_divide_by_zero and RowForm.OBJECT_SERIES in options:
+                options.remove(RowForm.OBJECT_SERIES)  # the rows that it fails on could not be left out
+        else:
+            continue
+        name = ".".join(part for part in shape.name.split(".") if not part.isdecimal())
+        taken = next(
+            (each for each in options[1:] if context.guesses.takes_other(_guess(name, options[0], each))),
+            None,
+        )
+        choices[shape.name], is_other = (taken or options[0],), is_other or taken is not None
+    return choices, is_other
+
+
+def _forms_that_fit(row: Compound, inputs: Mapping[str, Input], may_divide_by_zero: bool) -> list[Any]:
+    """Return the forms that such a row can have and that could behave differently, the likeliest first."""
+    forms = list(row.forms)
+    cells = [inputs[part.name] for part in row.fields.values() if part.name in inputs]
+    has_text = any(_can_be(cell, str) for cell in cells)
+    if RowForm.PLAIN in forms and not all(isinstance(part, Leaf) for part in row.fields.values()):
+        return [RowForm.PLAIN]
+    # A guessed cell is already taken to be an integer or a float.
+    has_integers = any(_can_be(cell, int) and not cell.source.is_guess for cell in cells)
+    if RowForm.FLOAT_SERIES in forms and (has_text or not has_integers):
+        forms.remove(RowForm.FLOAT_SERIES)
+    if RowForm.OBJECT_SERIES in forms and has_text and not may_divide_by_zero:
+        forms.insert(0, forms.pop(forms.index(RowForm.OBJECT_SERIES)))
+    return forms
+
+
+def _can_be(item: Input, sort: type) -> bool:
+    is_wide = any(
+        isinstance(part, AnyText) if sort is str else isinstance(part, Interval) and part.sort is sort
+        for part in item.domain.parts
+    )
+    return is_wide or any(type(value) is sort for value in item.domain.listed)
+
+
+def _guess(name: str, first: Any, other: Any) -> Guess:
+    if isinstance(first, RowForm):
+        settle = f"say what callers pass, as in --domain {name}=dict for a row of Python's own values"
+        return Guess(
+            f"{name}:{other.name}",
+            f"{name} is {first.value}",
+            f"{name} is {other.value}",
+            settle,
+            Relation.BESIDE,
+        )
+    kind = "an iterator" if other is collections.abc.Iterator else f"a {other.__name__}"
+    settle = f"say what callers pass, as in --domain {name}=list"
+    return Guess(
+        f"{name}:{other.__name__}", f"{name} is a list", f"{name} is {kind}", settle, Relation.BESIDE
+    )

@@ -1,0 +1,97 @@
+"""What a caller can learn from a call besides its result: changed arguments, and attributes of an exception.
+
+Neither is compared. So if one of them depends on the secret, a proof about the result alone could be the
+answer to another question than the owner's.
+"""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+
+from verifair.ir.program import Behavior, SideEffect
+from verifair.ir.semantics.machine import Cell
+from verifair.ir.term import Term
+from verifair.ir.values import Record, Table, Value, terms_in, walk
+from verifair.notes import Reason
+from verifair_python.runtime import Column, Shared, held
+
+
+class SideEffects:
+    def __init__(self, secrets: Collection[str]) -> None:
+        self._secret_fields = {secret.rpartition(".")[2] for secret in secrets}
+        self._written: dict[Term, None] = {}
+        # Each exception that a `raise` makes, with the tests that lead to it.
+        self.raised: list[tuple[Record, list[Term]]] = []
+
+    @contextlib.contextmanager
+    def watching(self, arguments: list[Value]) -> Iterator[None]:
+        """Record what the code inside writes into the arguments. It may tidy the secret's own field."""
+        before = {cell: cell.value for cell in _cells(arguments)}
+        known = {term for value in before.values() for term in terms_in(value)}
+        yield
+        changed = [
+            part for cell, old in before.items() if cell.value is not old for part in self._parts(cell.value)
+        ]
+        contents = [*changed, *(cell.value for cell in _cells(changed) if cell not in before)]
+        columns = [
+            column.cell for value in contents for part in walk(value) if (column := held(part, Column))
+        ]
+        self._written |= {
+            term: None for value in (*contents, *columns) for term in terms_in(value) if term not in known
+        }
+
+    def _parts(self, content: Value) -> list[Value]:
+        if isinstance(content, Record):
+            return [part for name, part in content.fields.items() if name not in self._secret_fields]
+        if isinstance(content, Table):
+            kept = (
+                entry
+                for entry in content.entries
+                if getattr(entry.key, "value", None) not in self._secret_fields
+            )
+            return [part for entry in kept for part in entry]
+        return [content]
+
+    def found(self, behavior: Behavior) -> tuple[SideEffect, ...]:
+        written = Reason(
+            "changed-argument",
+            "the function writes into its argument something that may depend on the secret;"
+            " return that too, or add --outcome result to compare only what it returns",
+        )
+        effects = [SideEffect(tuple(self._written), written, is_of_an_exception=False)]
+        by_class = defaultdict(list)
+        for record, conditions in self.raised:
+            if record.cls in behavior.exceptions:
+                attributes = {
+                    name: tuple(walk(part)) for name, part in record.fields.items() if name != "args"
+                }
+                by_class[record.cls].append((attributes, conditions))
+        for cls, raises in by_class.items():
+            terms = [
+                part
+                for each, _ in raises
+                for parts in each.values()
+                for part in parts
+                if isinstance(part, Term)
+            ]
+            if any(attributes != raises[0][0] for attributes, _ in raises):
+                terms += [condition for _, conditions in raises for condition in conditions]
+            reason = Reason(
+                "exception-attributes",
+                f"the attributes of a {cls.__name__} may depend on the secret, and only its class is compared;"
+                " return them in place of raising, or add --ignore-exceptions",
+            )
+            effects.append(SideEffect(tuple(terms), reason, is_of_an_exception=True))
+        return tuple(effect for effect in effects if effect.terms)
+
+
+def _cells(values: Iterable[Value]) -> list[Cell]:
+    """Return the objects that can be reached from the values, other than those of a module."""
+    found: dict[Cell, None] = {}
+    pending = list(values)
+    while pending:
+        for part in walk(pending.pop()):
+            if (cell := held(part, Cell)) and not isinstance(cell, Shared) and cell not in found:
+                found[cell] = None
+                pending.append(cell.value)
+    return list(found)

@@ -1,0 +1,200 @@
+"""Really imports a source target, which `--trust` allows, and leaves the process as it was.
+
+The frontend builds its own copy of a module from the statements that it accepts. Replaying on the real
+module also tests its reading of the statements that it skipped.
+"""
+
+import contextlib
+import contextvars
+import decimal
+import enum
+import functools
+import importlib.util
+import inspect
+import operator
+import os
+import sys
+import threading
+import types
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from verifair.calling.contract import Compound, Contract, Shape, with_shapes
+from verifair.calling.runner import Runner
+from verifair.errors import VerifairError, first_line
+from verifair.host import muted
+from verifair.ir.plain import with_parts
+
+_OWN_CODE = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
+_ONE_AT_A_TIME = threading.RLock()  # `sys.modules` and `sys.path` belong to the whole process
+
+
+@dataclass(frozen=True)
+class Importable:
+    """A function or method in a source file, and how to import that."""
+
+    path: str
+    name: str  # of the module
+    function: str  # dotted, for a method
+    folders: tuple[str, ...]  # where imports are looked for first
+    copies: Mapping[str, types.ModuleType] = field(default_factory=dict)  # a frontend's own, by name
+
+
+class ImportedModule:
+    """The user's own modules are in `sys.modules` only while their code runs.
+
+    What importing them does to the decimal context, to NumPy's error state or to the warning filters holds
+    for their calls, and not for the rest of the process.
+    """
+
+    def __init__(self, target: Importable) -> None:
+        self._target, self._context = target, contextvars.copy_context()
+        self.modules: dict[str, types.ModuleType] = {}
+        self._filters: list[Any] = []
+        before = list(warnings.filters)
+        try:
+            self.run(self._import)
+        except (Exception, SystemExit) as error:
+            message = f"importing {target.path}, as --trust allows, raises {first_line(error)}"
+            raise VerifairError(
+                "module-raises", message, "install what it needs, or leave out --trust"
+            ) from None
+        finally:
+            self._filters = [each for each in warnings.filters if each not in before and each[0] == "error"]
+            self._remove_filters()
+
+    def _import(self) -> None:
+        name, path = self._target.name, self._target.path
+        decimal.setcontext(decimal.DefaultContext.copy())
+        if "." in name:
+            importlib.import_module(name)
+        elif (
+            spec := importlib.util.spec_from_file_location(name, path, loader=_loader(name, path))
+        ) and spec.loader:
+            sys.modules[name] = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(sys.modules[name])
+
+    def function(self, name: str) -> Any:
+        """Return a function, or a method by its dotted name. One that needs an instance takes that first."""
+        try:
+            member = operator.attrgetter(name)(self.modules[self._target.name])
+        except AttributeError:
+            raise VerifairError("target-not-found", f"{self._target.path} has no function `{name}`") from None
+        if isinstance(member, functools.cached_property):
+            return member.func
+        return member.fget if isinstance(member, property) else member
+
+    def run(self, function: Callable[[], Any]) -> Any:
+        with _ONE_AT_A_TIME, muted(), self._in_place():
+            return self._context.run(function)
+
+    def under_its_filters(self, function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
+        """Call the function, with the warnings as exceptions that the module has made so."""
+        filters: Any = warnings.filters
+        filters[:0] = self._filters
+        try:
+            return function(*args, **keywords)
+        finally:
+            self._remove_filters()
+
+    def _remove_filters(self) -> None:
+        filters: Any = warnings.filters
+        for each in self._filters:
+            with contextlib.suppress(ValueError):
+                filters.remove(each)
+
+    @contextlib.contextmanager
+    def _in_place(self) -> Iterator[None]:
+        target = self._target
+        own = {
+            target.name,
+            *self.modules,
+            *(name for name, copy in target.copies.items() if self._is_own(copy)),
+        }
+        hidden = {name: sys.modules.pop(name) for name in own if name in sys.modules}
+        known, path = set(sys.modules), list(sys.path)
+        sys.modules.update(self.modules)
+        sys.path[:0] = target.folders
+        try:
+            yield
+        finally:
+            sys.path[:] = path
+            for name in sys.modules.keys() - known:
+                if name in own or self._is_own(sys.modules[name]):
+                    self.modules[name] = sys.modules.pop(name)
+            sys.modules.update(hidden)
+
+    def _is_own(self, module: object) -> bool:
+        """Return whether the module lies beside the target, as against being installed."""
+        file = os.path.abspath(inspect.getattr_static(module, "__file__", None) or os.sep)
+        is_installed = not {"site-packages", "dist-packages"}.isdisjoint(file.split(os.sep))
+        is_beside = any(file.startswith(os.path.join(folder, "")) for folder in self._target.folders)
+        return (
+            is_beside
+            and not is_installed
+            and not file.startswith((sys.base_prefix + os.sep + "lib", _OWN_CODE))
+        )
+
+
+def _loader(name: str, path: str) -> importlib.machinery.SourceFileLoader:
+    class Loader(importlib.machinery.SourceFileLoader):
+        def get_code(self, fullname: str) -> types.CodeType:
+            """Compile the file anew, since cached bytecode can be older than an edit of the same second."""
+            return self.source_to_code(self.get_data(path), path)
+
+    return Loader(name, path)
+
+
+def imported_runner(target: Importable, contract: Contract) -> Callable[[Mapping[str, object]], object]:
+    """Return a runner of the real module that takes and gives instances of the frontend's own classes."""
+    module = ImportedModule(target)
+    real_of: dict[type, type] = {}
+    for name, copy in target.copies.items():
+        _pair_classes(copy, module.modules.get(name) or sys.modules.get(name), real_of)
+    copy_of = {real: copy for copy, real in real_of.items()}
+
+    def with_real_class(shape: Shape) -> Shape:
+        return replace(shape, cls=real_of.get(shape.cls, shape.cls)) if isinstance(shape, Compound) else shape
+
+    function = functools.partial(module.under_its_filters, module.function(target.function))
+    runner = Runner(with_shapes(contract, with_real_class), function, module.run(decimal.getcontext))
+
+    def run(person: Mapping[str, object]) -> object:
+        try:
+            result = module.run(
+                lambda: runner({name: _carried(part, real_of) for name, part in person.items()})
+            )
+        except Exception as error:
+            raise _bare(copy_of[type(error)]) if type(error) in copy_of else error from None
+        return _carried(result, copy_of)
+
+    return run
+
+
+def _bare(cls: Any) -> BaseException:
+    """Return an exception of the class, without running its constructor. Only its class is compared."""
+    built_in = next(base for base in cls.__mro__ if base.__module__ == "builtins")
+    return built_in.__new__(cls)  # type: ignore[no-any-return]
+
+
+def _pair_classes(copy: object, real: object, pairs: dict[type, type]) -> None:
+    """Record the real class for each class that a module or class defines, by their names."""
+    for name, member in list(vars(copy).items()):
+        twin = inspect.getattr_static(real, name, None)
+        if isinstance(member, type) and isinstance(twin, type) and member is not twin and member not in pairs:
+            pairs[member] = twin
+            _pair_classes(member, twin, pairs)
+
+
+def _carried(value: Any, classes: Mapping[type, type]) -> Any:
+    """Return the value with each of the classes in it replaced by its twin."""
+    if isinstance(value, type):
+        return classes.get(value, value)
+    twin: Any = classes.get(type(value))
+    if isinstance(value, enum.Enum):
+        return twin.__members__.get(value.name, value) if twin else value
+    if twin and isinstance(value, decimal.Decimal):
+        return decimal.Decimal.__new__(twin, value)
+    return with_parts(value, lambda part: _carried(part, classes), twin)

@@ -1,0 +1,54 @@
+"""Runs the real function on values just outside each guessed domain.
+
+A proof says nothing of them. But if two people with such a value both get an outcome, and the outcomes
+differ, then the function was written for more than was guessed, and the proof answers too small a question.
+"""
+
+import itertools
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from verifair.errors import Undecided
+from verifair.ir.domains import literal
+from verifair.ir.term import Assignment
+from verifair.notes import Reason
+from verifair.prove.replay import is_violation, replay_people
+from verifair.targets.subject import Subject
+
+_MAX_PAIRS = 2000
+_SECONDS = 1.0
+_MAX_GROUPS = 3
+
+
+def try_edges(subject: Subject, tried: Sequence[Assignment]) -> None:
+    """Raise `Undecided` if an edge value shows a difference. `tried` are people who take the branches."""
+    end = time.monotonic() + min(_SECONDS, subject.terms.deadline.remaining() / 2)
+    for name, value, first, second in itertools.islice(_pairs(subject, tried), _MAX_PAIRS):
+        if time.monotonic() > end:
+            return
+        witness = replay_people(subject, first, second)
+        if (
+            witness
+            and not any(each.raised for each in witness.outcomes)
+            and is_violation(subject, *witness.outcomes)
+        ):
+            domain = next(item.domain for item in subject.program.inputs if item.name == name)
+            sentence = (
+                f"it is proved for {name} in {domain}, and the secret changes the outcome where {name} is"
+                f" {literal(value)}; say what callers pass, as in --domain '{name}={domain}'"
+            )
+            raise Undecided(Reason("outside-guess", sentence, name))
+
+
+def _pairs(
+    subject: Subject, tried: Sequence[Assignment]
+) -> Iterator[tuple[str, Any, dict[str, Any], dict[str, Any]]]:
+    people = [subject.person(assignment) for assignment in tried] if subject.program.edges else []
+    secrets = [secret.name for secret in subject.secrets]
+    groups = {repr(group): group for person in people for group in [{name: person[name] for name in secrets}]}
+    for person in people:
+        for name, values in subject.program.edges.items():
+            for value in values:
+                for group in itertools.islice(groups.values(), _MAX_GROUPS):
+                    yield name, value, person | {name: value}, person | {name: value} | group

@@ -1,0 +1,43 @@
+"""What stands between "no violation was found" and a proof, apart from vacuity."""
+
+from verifair.errors import Undecided
+from verifair.ir.term import cone
+from verifair.prove import vacuity
+from verifair.prove.pair import Pair
+from verifair.solve.decide import Decider
+from verifair.targets.subject import Subject
+
+
+def never_reads_the_secrets(subject: Subject) -> bool:
+    """Return whether neither the text of the program nor `--outcome` mentions a secret.
+
+    The outcome is then the same for both people, even past a place where the run is no longer followed.
+    """
+    names = {secret.name for secret in subject.secrets}
+    is_in_outcome = subject.measured is not None and not names.isdisjoint(subject.measured.condition.reads)
+    return names <= subject.program.ignored and not is_in_outcome
+
+
+def check_nothing_is_hidden(subject: Subject) -> None:
+    """Raise `Undecided` if the secret may act in code that a guess hides, or through a side effect."""
+    program, settings = subject.program, subject.settings
+    if not settings.is_gated:
+        return
+    if program.hidden_code:
+        raise Undecided(program.hidden_code)
+    for effect in program.side_effects:
+        is_waived = settings.ignore_exceptions if effect.is_of_an_exception else settings.outcome is not None
+        if not is_waived and not set(subject.secret_variables).isdisjoint(cone(effect.terms)):
+            raise Undecided(effect.reason)
+
+
+def rule_out_violations(pair: Pair, decider: Decider) -> None:
+    """Raise `Undecided` unless a reading that cannot be run is free of violations."""
+    subject, violation = pair.subject, pair.violation()
+    assert subject.program.hypothetical is not None
+    if never_reads_the_secrets(subject):
+        return
+    answer = decider.find(violation, lambda: pair.cases(violation))
+    if answer.status != "impossible":
+        raise Undecided(subject.program.hypothetical if answer.status == "found" else answer.reason)
+    vacuity.require_complete(subject, decider)
