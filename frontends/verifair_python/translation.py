@@ -108,7 +108,8 @@ class Translation:
         self.secrets = {name for secret in self.context.secrets for name in matching_names(secret, names)}
         self.lessons.guesses.watched = {}
         narrowed = self._narrowed(self._in_other_sort(int) if self.variant.has_fractions else declared)
-        self._narrow = inputs = forms.fitted_to_numpy(self.terms, self.contract, narrowed.inputs)
+        covering = [self.declarer.with_its_column(item) for item in narrowed.inputs]
+        self._narrow = inputs = forms.fitted_to_numpy(self.terms, self.contract, covering)
         self.added = self.additions() if self.variant.is_wide else {}
         if self.added or inputs != narrowed.inputs:
             # What else the asserts say is left out, so they are run. They read no secret, so all fail alike.

@@ -73,6 +73,7 @@ class LoadContext:
     set_aside: tuple[str, ...] = ()  # columns that are no inputs, such as the label
     used_domains: set[str] = field(default_factory=set)  # the overrides that stand for several inputs
     trust: bool = False  # whether a pickle may be loaded, and a module imported
+    covered: frozenset[str] = frozenset()  # inputs whose column is to join what the source declares
     specs: Mapping[str, str] = field(default_factory=dict)  # the overrides, as the user wrote them
     black_box: bool = False  # whether the target is only to be called
     guesses: GuessLog = field(default_factory=GuessLog)

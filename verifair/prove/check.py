@@ -25,7 +25,7 @@ from verifair.prove.pair import Pair
 from verifair.prove.proxies import behind_population, with_paths
 from verifair.prove.replay import is_violation, replay_pair
 from verifair.prove.shrink import shrink
-from verifair.prove.spot_check import spot_check
+from verifair.prove.spot_check import check_rows, spot_check
 from verifair.prove.withholding import Withholder
 from verifair.results.check import CheckResult
 from verifair.solve.answer import Answer
@@ -114,7 +114,12 @@ def subject_of(
     target: object, settings: Settings, decider: Decider, table: "Table | None"
 ) -> tuple[Subject, Population | None]:
     """Return what a check compares two runs of: the target, behind its population if there is one."""
-    program, population = load_target(target, settings, decider, table)
+    if table is None:
+        program, population = load_target(target, settings, decider)
+    else:
+        from verifair.targets.coverage import load_covering_rows  # imports NumPy
+
+        program, population = load_covering_rows(target, settings, decider, table)
     if program.run is None and not program.hypothetical:
         message = f"{target} cannot be run, so no witness could be replayed"
         raise VerifairError("unsupported-target", message, "use `verifair measure`")
@@ -321,6 +326,8 @@ class _Check:
         if example is None or is_violation(self.subject, *example.outcomes):
             raise Undecided(disagreement("the pair that should bear out the proof did not replay"))
         tried = spot_check(self.subject, self.decider, people)
+        if self.rows is not None:
+            check_rows(self.subject, self.rows)
         if self.subject.settings.is_gated:
             try_edges(self.subject, tried)
         warnings = (*self.result.warnings, *doubts(self.subject, tried))

@@ -5,8 +5,9 @@ it into `unknown`, even on a path that few people take.
 """
 
 import contextlib
+import random
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from verifair.deadline import Deadline, Exhausted
 from verifair.errors import Undecided, disagreement
@@ -15,10 +16,15 @@ from verifair.ir.limits import TooLarge
 from verifair.ir.plain import comparable, predicted
 from verifair.ir.term import Assignment, Term, cone, models_in
 from verifair.ir.values import terms_in
+from verifair.prove.asking import described
 from verifair.solve.candidates import Candidates, completed
 from verifair.solve.decide import Decider
 from verifair.targets.subject import Subject
 
+if TYPE_CHECKING:
+    from verifair.targets.rows import RowValues
+
+_SHARE_FOR_ROWS = 0.1  # of the time that is left
 _DRAWN_WORK = 20_000  # operator evaluations
 _COVERING_WORK = 200_000
 _MAX_DRAWN = 12
@@ -29,7 +35,7 @@ _SECRET_VALUES = 2
 
 def spot_check(subject: Subject, decider: Decider, people: Sequence[Assignment] = ()) -> list[Assignment]:
     """Raises `Undecided` if the two disagree on somebody. Gives the people who were tried."""
-    roots = [subject.eligible, subject.cut, subject.raised, subject.has_outcome, *terms_in(subject.outcome)]
+    roots = _roots(subject)
     evaluate, candidates = Evaluator(roots), Candidates(cone(roots), subject.settings.seed)
     tried = list(people[:1] if subject.program.is_probed else people)
     if not subject.program.is_probed:
@@ -44,21 +50,43 @@ def spot_check(subject: Subject, decider: Decider, people: Sequence[Assignment] 
                 tried += [person | {variable: value} for value in others[:_SECRET_VALUES]]
     for assignment in tried:
         with contextlib.suppress(TooLarge):
-            _compare(subject, assignment, evaluate(assignment))
+            if not _agrees(subject, assignment, evaluate(assignment)):
+                who = described(subject, assignment)
+                raise Undecided(disagreement(f"the translation disagrees with the real program for {who}"))
     return tried
 
 
-def _compare(subject: Subject, assignment: Assignment, known: dict[Term, Any]) -> None:
+def check_rows(subject: Subject, rows: "RowValues") -> None:
+    """Do the same on every row of the data, in random order, for as long as a share of the time lasts."""
+    if subject.program.is_probed:
+        return
+    evaluate, order = Evaluator(_roots(subject)), rows.inside.nonzero()[0].tolist()
+    random.Random(subject.settings.seed).shuffle(order)
+    share = Deadline(subject.terms.deadline.remaining() * _SHARE_FOR_ROWS)
+    for row in order:
+        if not share.remaining():
+            return
+        assignment = completed(rows.assignment(row), subject.variables)
+        with contextlib.suppress(TooLarge):
+            if not _agrees(subject, assignment, evaluate(assignment)):
+                place = f"{rows.table.name}, {rows.table.place(row)}"
+                raise Undecided(disagreement(f"the translation disagrees with the real program on {place}"))
+
+
+def _roots(subject: Subject) -> list[Term]:
+    return [subject.eligible, subject.cut, subject.raised, subject.has_outcome, *terms_in(subject.outcome)]
+
+
+def _agrees(subject: Subject, assignment: Assignment, known: dict[Term, Any]) -> bool:
     number = known[subject.raised]
     if not (known[subject.eligible] and (known[subject.has_outcome] or number)):
-        return
-    real = subject.replay(person := subject.person(assignment))
+        return True
+    real = subject.replay(subject.person(assignment))
     if number:
         agrees = real.raised is subject.program.behavior.exceptions[number - 1]
     else:
         agrees = real.raised is None and comparable(real.returned) == predicted(subject.outcome, known)
-    if not agrees and not subject.program.unprovable:  # what is only called may raise anything
-        raise Undecided(disagreement(f"the translation disagrees with the real program on {person}"))
+    return agrees or bool(subject.program.unprovable)  # what is only called may raise anything
 
 
 def _covering(

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from verifair.errors import Span
 from verifair.ir.inputs import DomainSource
 from verifair.ir.plain import comparable
-from verifair.ir.records import field_names
+from verifair.ir.records import attributes_of
 from verifair.notes import Assumption, Caveat, Reason
 from verifair.results.base import Result
 from verifair.results.encoding import differing, envelope, jsonable, shown
@@ -228,8 +228,8 @@ def _differences(path: str, one: Any, other: Any) -> Iterator[tuple[str, str, st
 def _named_parts(value: Any) -> dict[str, Any]:
     if isinstance(value, dict):
         return {f"[{shown(key)}]": part for key, part in value.items()}
-    if (names := field_names(type(value))) is not None:
-        return {f".{name}": getattr(value, name) for name in names}
+    if (attributes := attributes_of(value)) is not None:
+        return {f".{name}": part for name, part in attributes.items()}
     return {f"[{index}]": part for index, part in enumerate(value)} if isinstance(value, list | tuple) else {}
 
 

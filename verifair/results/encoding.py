@@ -10,7 +10,7 @@ from typing import Any
 
 from verifair.errors import VerifairError
 from verifair.ir.domains import literal
-from verifair.ir.records import field_names
+from verifair.ir.records import attributes_of
 from verifair.results.page import shortened
 from verifair.version import __version__
 
@@ -51,8 +51,8 @@ def jsonable(value: Any) -> Any:
         return value.__name__
     if isinstance(value, Decimal | datetime.date | datetime.timedelta):
         return literal(value)
-    if (names := field_names(type(value))) is not None:
-        return {name: jsonable(getattr(value, name)) for name in names}
+    if (attributes := attributes_of(value)) is not None:
+        return {name: jsonable(part) for name, part in attributes.items()}
     if isinstance(value, dict):
         all_text = all(isinstance(key, str | enum.Enum) for key in value)
         return {jsonable(key) if all_text else full_text(key): jsonable(part) for key, part in value.items()}
@@ -76,7 +76,7 @@ def full_text(value: Any) -> str:
         return "{" + ", ".join(sorted(map(full_text, value))) + "}" if value else "set()"
     if isinstance(value, enum.Enum):
         return literal(value)
-    if (names := getattr(type(value), "_fields", None) or field_names(type(value))) is not None:
+    if (names := getattr(type(value), "_fields", None) or attributes_of(value)) is not None:
         return f"{type(value).__name__}({', '.join(f'{n}={full_text(getattr(value, n))}' for n in names)})"
     if isinstance(value, list | tuple):
         inside = ", ".join(map(full_text, value))

@@ -120,6 +120,7 @@ def load_context(
         rows_are_people=rows_are_people,
         set_aside=(*label_columns(settings), *filter(None, [settings.frequency, settings.weight])),
         trust=settings.trust,
+        covered=settings.covered,
         specs=settings.domains,
         black_box=settings.black_box,
         guesses=settings.guesses,

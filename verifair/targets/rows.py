@@ -32,7 +32,7 @@ class RowValues:
             for item in program.inputs
         }
         self.inside = np.ones(table.size, bool)
-        self._outside: dict[Input, Any] = {}
+        self.outside: dict[Input, Any] = {}
         self._by_row: dict[Term, Column] = {}
         # The codes, and each variable by level.
         self._by_level: dict[Term, tuple[Any, dict[Term, Column]]] = {}
@@ -42,7 +42,7 @@ class RowValues:
             else:
                 fits = self._add_categories(item, values.as_categories())
             if not fits.all():
-                self._outside[item], self.inside = ~fits, self.inside & fits
+                self.outside[item], self.inside = ~fits, self.inside & fits
 
     def _add_numbers(self, item: Input, numbers: Numbers, index: int) -> Any:
         variable: Any = item.options[index]
@@ -73,7 +73,7 @@ class RowValues:
 
     def require_inside(self, hint: str = "drop its --domain, and narrow with --assume") -> None:
         """Leaving a row out could leave out just the person who is treated differently."""
-        for item, outside in self._outside.items():
+        for item, outside in self.outside.items():
             row = int(outside.argmax())
             message = (
                 f"{self.table.name}, {self.table.place(row)}: {item.name} is"

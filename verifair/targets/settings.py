@@ -95,6 +95,7 @@ class Settings:
     jobs: int = 1
     scheduler: str | None = None
     force: bool = False  # whether an audit may replace files that are not its own
+    covered: frozenset[str] = frozenset()  # inputs whose column of the data is to join their domain
     is_gated: bool = True  # whether a verdict must hold on every reading of what is guessed
     guesses: GuessLog = field(default_factory=GuessLog, compare=False)  # the gate sets it for each run
 

@@ -145,6 +145,15 @@ class Declarer:
             self.terms, leaf.name, domain, DomainSource.POPULATION if are_people else DomainSource.DATA
         )
 
+    def with_its_column(self, item: Input) -> Input:
+        """Return the input with the values of its column too, if some row was found to lie outside it."""
+        rows = self.context.rows
+        if not rows or item.name not in self.context.covered:
+            return item
+        return declare(
+            self.terms, item.name, item.domain | rows.domain(item.name, item.domain), DomainSource.DATA
+        )
+
     def _drawn(self, name: str) -> Callable[[], Domain] | None:
         field = field_for(name, self.context.drawn, self._names)
         return self.context.drawn[field] if field else None
