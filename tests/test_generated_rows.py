@@ -29,6 +29,7 @@ def test_no_rule_is_proved_that_is_unfair_as_its_owner_calls_it(solver):
     start = random.randrange(10**9) if "VERIFAIR_CAMPAIGN" in os.environ else 0
     tally = Counter(ending(solver, seed) for seed in range(start, start + int(200 * CAMPAIGN)))
     print(dict(tally))
-    unfair, fair = (sum(count for (truth, _), count in tally.items() if truth is each) for each in (True, False))
+    unfair = sum(count for (truth, _), count in tally.items() if truth)
+    fair = tally.total() - unfair
     assert tally[True, "violated"] > 0.9 * unfair > 0
     assert tally[False, "proved"] > 0.6 * fair > 0

@@ -195,7 +195,10 @@ def test_files_that_python_cannot_run(write, data, code, mention):
 def test_an_annotation_with_an_effect_gives_no_false_proof(write):
     """Before Python 3.14 the effect happens at `def`, and from then on only if something reads it."""
     for unfair_if in ("SEEN", "not SEEN"):
-        source = f"SEEN = []\ndef rule(gender: bool, score: SEEN.append(1) or int):\n    return gender and {unfair_if} and 1\n"
+        source = (
+            "SEEN = []\ndef rule(gender: bool, score: SEEN.append(1) or int):\n"
+            f"    return gender and {unfair_if} and 1\n"
+        )
         real = in_cpython(source)
         if bool(real(True, 0)) != bool(real(False, 0)):
             assert_not_missed(write(source))

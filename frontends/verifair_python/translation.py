@@ -267,7 +267,10 @@ class Translation:
             other = self._whole_call(count)
             ends = [(b.raised, b.exceptions, [guard for guard, _ in b.cutoffs]) for b in (by_name, other)]
             if ends[0] != ends[1] or not is_same(by_name.result, other.result):
-                message = f"a decorator of `{self.reading.name}` treats arguments differently by name and by position"
+                message = (
+                    f"a decorator of `{self.reading.name}` treats arguments differently"
+                    " by name and by position"
+                )
                 hint = "check a function that calls it the way your code does"
                 raise VerifairError("unsupported-target", message, hint, contract.span)
 

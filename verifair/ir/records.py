@@ -17,7 +17,7 @@ def field_names(cls: Any) -> list[str] | None:
 
 
 def attributes_of(record: Any) -> dict[str, Any] | None:
-    """Return all that can be read from a dataclass or a pydantic model: its fields, and what was set on it."""
+    """Return the fields of a dataclass or a pydantic model, and any other attribute that was set on it."""
     if (names := field_names(type(record))) is None:
         return None
     slots = [

@@ -119,8 +119,8 @@ class OpaqueCall:
                 return -1
             is_known = (
                 type(part) not in sizes
-                or (parts := _parts(part)) is not None
-                and parts.keys() <= sizes[type(part)]
+                or ((parts := _parts(part)) is not None
+                and parts.keys() <= sizes[type(part)])
             )
             return kinds.get(type(part), -2) if is_known else -2
 

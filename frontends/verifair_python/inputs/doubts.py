@@ -49,7 +49,7 @@ def _causes(done: Translation, code: Unreached) -> Iterator[str]:
         if name in guessed and done.inputs[name].source is not DomainSource.DATA:
             yield f"{name} is in {done.inputs[name].domain}; say what callers pass with --domain {name}=SPEC"
         elif name in done.lessons.guesses.containers and name not in words:
-            yield f"{name} is of the type that was guessed; annotate it, or say what it is, as in --domain {name}=dict"
+            yield f"{name} has the type that was guessed; annotate it, or add --domain {name}=dict or =list"
     for name in done.declarer.left_to_defaults:
         if name not in words:
             yield f"{name} keeps its default; add --domain {name}=default, or give it a domain"

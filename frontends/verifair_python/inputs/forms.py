@@ -101,7 +101,7 @@ def fitted_to_numpy(terms: Terms, contract: Contract, inputs: list[Input]) -> li
 
 
 def stated(name: str, word: str | None, usual: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Return the forms of a row or the classes of a list, where `--domain NAME=WORD` may have settled them."""
+    """Return the forms of a row or the classes of a list, which `--domain NAME=WORD` may have settled."""
     words: Mapping[str, tuple[Any, ...]] = _ROWS if isinstance(usual[0], RowForm) else _ITEMS
     if word in _OTHER_WORDS:
         return usual

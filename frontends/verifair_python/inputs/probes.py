@@ -41,7 +41,7 @@ class Probes:
         self.inspected: set[str] = set()  # inputs whose type is asked for in any way
         self.containers: dict[object, str] = {}  # lists and guessed rows among the inputs, by their cells
         self.visited: dict[ast.AST, Scope] = {}
-        # For a branch, the tests that lead to it and the values of the names in it, when it was first reached.
+        # For a branch as it was first reached: the tests that lead to it, and the values of its names.
         self.surroundings: dict[ast.AST, tuple[list[Term], dict[str, Value]]] = {}
         self.read_in_try: dict[ast.ExceptHandler, set[str]] = defaultdict(set)
         self.needs_single_values = False  # whether the truth of a Series or data frame is taken
@@ -79,7 +79,7 @@ class Probes:
             self.tested[name] |= listing(values)
 
     def asked_about(self, value: Value, *special: object) -> None:
-        """The code asks whether the value is NaN, say. If it is computed, any input under it may be the cause."""
+        """The code asks whether the value is NaN, say. Any input under the value could make it so."""
         value = column.cell if (column := held(value, Column)) else value
         floats = [each for each in special if isinstance(each, float)]
         self.expect({self._owners[v] for v in variables(terms_in(value)) if v in self._owners}, *floats)

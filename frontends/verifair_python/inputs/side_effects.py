@@ -78,7 +78,8 @@ class SideEffects:
                 terms += [condition for _, conditions in raises for condition in conditions]
             reason = Reason(
                 "exception-attributes",
-                f"the attributes of a {cls.__name__} may depend on the secret, and only its class is compared;"
+                f"the attributes of a {cls.__name__} may depend on the secret,"
+                " and only its class is compared;"
                 " return them in place of raising, or add --ignore-exceptions",
             )
             effects.append(SideEffect(tuple(terms), reason, is_of_an_exception=True))

@@ -133,7 +133,7 @@ def has_numbers(domain: Domain) -> bool:
 def _of_types(item: Input, classes: Collection[type]) -> Domain:
     """Return the values of the classes that the code asks about, and that the domain has none of.
 
-    Code that accepts `(int, float)` does not widen an annotation of `int`, but `float` always admits integers.
+    Asking for `(int, float)` does not widen an annotation of `int`, but `float` always admits integers.
     """
     present = {
         getattr(part, "sort", str) for part in item.domain.parts if not isinstance(part, Listed | Stepped)

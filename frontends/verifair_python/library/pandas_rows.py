@@ -1,7 +1,7 @@
 """An input that is a pandas Series or data frame.
 
-Both are held as a dict. The cells of a Series are NumPy's scalars, or Python's if its type is `object`. A data
-frame is followed one row at a time, so each of its columns is a `Column` around that row's cell. Only
+Both are held as a dict. The cells of a Series are NumPy's scalars, or Python's if it holds objects.
+A data frame is followed one row at a time, so each of its columns is a `Column` around that row's cell. Only
 operations that treat every row alike work on a column, so nothing can read the other rows.
 """
 
