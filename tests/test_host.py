@@ -173,7 +173,7 @@ def test_muting_is_for_one_thread_at_a_time(capsys, caplog):
         for _ in range(200):
             with host.muted() if number % 2 else contextlib.nullcontext(), host.deep_recursion:
                 sys.stdout.write(f"{number % 2}")
-                sys.stderr.write(f"{number % 2}")
+                sys.stderr.writelines([f"{number % 2}"])
                 logging.getLogger("host").warning("%d", number % 2)
                 with contextlib.suppress(UserWarning):
                     warnings.warn("a warning", stacklevel=1)

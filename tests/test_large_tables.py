@@ -144,3 +144,10 @@ def test_recourse_finds_a_key_that_no_row_has(write):
     rows = write("area,income\nZ1,10\nZ2,20\n", "rows.csv")
     result = verifair.find_recourse("rule.py", data=rows, immutable="income")
     assert [(row.status, row.changes) for row in result.rows] == [("optimal", {"area": "Z9"})] * 2
+
+
+@pytest.mark.parametrize("kind", [set, list])
+def test_an_assert_on_a_large_table_gives_a_domain(write, kind):
+    source = f"TABLE = {kind(TEXTS)}\ndef rule(female: bool, area: str):\n"
+    source += "    assert area in TABLE\n    return female and area == 'Z1'\n"
+    assert verifair.measure(write(source), secret="female").spread.exact == Fraction(1, len(TEXTS))

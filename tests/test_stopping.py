@@ -1,6 +1,7 @@
 """Whatever is stuck, killed or cannot be written, a run ends in time, says why, and leaves no process."""
 
 import contextlib
+import dataclasses
 import json
 import os
 import pickle
@@ -23,6 +24,7 @@ from verifair.deadline import Exhausted
 from verifair.errors import VerifairError, as_reported
 from verifair.jobs import workers
 from verifair.solve.process import SolverProcess
+from verifair.targets.subject import Subject
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses signals, named pipes and /dev/full")
 
@@ -215,6 +217,22 @@ def test_a_solver_that_the_system_kills_ran_out_of_memory():
         threading.Timer(0.1, solver.start().kill).start()
         os.kill(solver.start().pid, signal.SIGSTOP)
         solver.ask({"solver": "z3"}, 60)
+    assert caught.value.code == "out-of-memory"
+
+
+def test_a_failed_allocation_is_no_outcome(write, monkeypatch):
+    """With too little memory for one group's run, the two would differ."""
+    original = Subject.__init__
+
+    def with_little_memory(self, program, *others):
+        def run(person):
+            return bytearray(2**60) if person["female"] else program.run(person)
+
+        original(self, dataclasses.replace(program, run=run), *others)
+
+    monkeypatch.setattr(Subject, "__init__", with_little_memory)
+    with pytest.raises(VerifairError) as caught:
+        verifair.check(write(UNFAIR), secret="female")
     assert caught.value.code == "out-of-memory"
 
 

@@ -11,7 +11,7 @@ import functools
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 _MAX_FRAMES = 30_000
@@ -90,6 +90,10 @@ class _Stream:
 
     def write(self, text: str) -> int:
         return len(text) if _wishes.is_muted else self._real.write(text)
+
+    def writelines(self, lines: Iterable[str]) -> None:
+        if not _wishes.is_muted:
+            self._real.writelines(lines)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._real, name)

@@ -161,6 +161,8 @@ class Comparison:
             for key in ("value", "lower", "upper", "exact", "confidence")
         ):
             return
+        if "Ganak" in fresh["method"] and stored["exact"] and _ends(stored) == _ends(fresh):
+            return  # earlier releases called its count exact
         is_apart = stored["upper"] < fresh["lower"] or fresh["upper"] < stored["lower"]
         is_askew = not math.isclose(stored["value"], (stored["lower"] + stored["upper"]) / 2)
         if (

@@ -51,20 +51,21 @@ def is_no_nearer(
     """Some of the rivals are enough, since leaving one out only enlarges the cell."""
     if any(_distance(norm, query, own) - _distance(norm, query, rival) >= 2 * cost for rival in rivals):
         return True  # by the triangle inequality
-    point = z3.RealVector("z", len(query))
+    context = z3.Context()  # the global one is not safe under threads
+    point = z3.RealVector("z", len(query), context)
 
     def to(other: Vector) -> Any:
-        whole, *rest = (z3.Abs(z - z3.RealVal(str(at))) for z, at in zip(point, other, strict=True))
+        whole, *rest = (z3.Abs(z - z3.RealVal(str(at), context)) for z, at in zip(point, other, strict=True))
         for size in rest:
             whole = whole + size if norm == "l1" else z3.If(whole < size, size, whole)
         return whole
 
-    solver = z3.Solver()
-    solver.add(to(query) < z3.RealVal(str(cost)))
+    solver = z3.Solver(ctx=context)
+    solver.add(to(query) < z3.RealVal(str(cost), context))
     for rival in rivals:
         deadline.check()
         solver.add(to(own) < to(rival) if is_open else to(own) <= to(rival))
-    solver.set(timeout=max(1, int(min(deadline.remaining(), 1e6) * 1000)))
+    solver.set(timeout=max(1, int(min(deadline.remaining(), 1e6) * 1000)), ctrl_c=False)
     if (status := solver.check()) == z3.unknown:
         raise Exhausted(Reason("timeout", "z3 ran out of time; raise --timeout"))
     return bool(status == z3.unsat)

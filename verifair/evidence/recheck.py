@@ -14,7 +14,7 @@ from verifair.evidence import inputs, paths
 from verifair.evidence.claims import Open, Refuted
 from verifair.evidence.compare import Comparison, title
 from verifair.evidence.destination import REPORT
-from verifair.evidence.obligations import RecordingSolver, solve_again
+from verifair.evidence.obligations import RecordingSolver, assertions_of, solve_again
 from verifair.evidence.parts import AuditPart, analyze, for_check
 from verifair.evidence.run import digest_of, libraries
 from verifair.evidence.witnesses import Replay
@@ -168,8 +168,8 @@ class Recheck:
         finally:
             self.left_out += comparison.left_out
         yield from solve_again(self.evidence["obligations"], self.deadline, settings.seed)
-        scripts = {each["smtlib"] for each in solver.obligations.values()}
-        if others := sum(each["smtlib"] not in scripts for each in self.evidence["obligations"]):
+        scripts = set(map(assertions_of, solver.obligations.values()))
+        if others := sum(assertions_of(each) not in scripts for each in self.evidence["obligations"]):
             self.left_out.append(
                 f"whether {others:,} of the obligations belong to this program, as it now gives other ones"
             )

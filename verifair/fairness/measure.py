@@ -127,6 +127,7 @@ class _Measurement:
             ]
         self._check_measurable(decider)
         counter = Counter(decider, people.laws, self.settings.method, 1 - self.settings.confidence)
+        self._counter = counter
         events, secrets = Events(subject, people, decider, counter), subject.secrets
         self.confounded = people.confounded(secrets) if population and population.is_causal else []
         self.figures = events.figures(secrets)
@@ -285,7 +286,7 @@ class _Measurement:
 
     def _warnings(self, stopped: Reason | None, verdict: str | None) -> list[Caveat]:
         subject, figures = self.subject, self.figures
-        warnings = []
+        warnings = list(self._counter.warnings)
         if verdict is None and self._unfinished():
             cause = stopped or f"--method {self.settings.method} can do no better here"
             warnings.append(Caveat("short-of-precision", f"some figures are short of the precision: {cause}"))

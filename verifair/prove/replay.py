@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from verifair.errors import is_out_of_memory
 from verifair.ir.plain import comparable
 from verifair.ir.term import Assignment
 from verifair.results.check import Outcome, Witness
@@ -23,7 +24,9 @@ def replay_people(subject: Subject, first: dict[str, Any], second: dict[str, Any
         if subject.advantage:
             admitted = admitted and not subject.advantage.on(first) and bool(subject.advantage.on(second))
         return Witness((first, second), (subject.replay(first), subject.replay(second))) if admitted else None
-    except Exception:
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise
         return None
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from verifair.errors import VerifairError
+from verifair.errors import VerifairError, memory_error_behind
 from verifair.ir.binding import bind
 from verifair.ir.inputs import DomainSource, Input, declare, matching_names, resolve_name
 from verifair.ir.plain import with_python_scalars
@@ -205,6 +205,8 @@ class Subject:
         except KeyboardInterrupt:
             raise
         except BaseException as error:
+            if lack := memory_error_behind(error):  # a fact of this machine, and no outcome
+                raise lack from None
             return Outcome(raised=type(error))
         if self.measured is None:
             return Outcome(returned=with_python_scalars(result))

@@ -132,6 +132,9 @@ def _restricted(part: Term, read: list[Input], domain: Domain) -> Domain | None:
 
 
 def _listed(part: Term, variable: Term) -> list[object] | None:
+    if (table := part.op.lookup) and part.args == (variable,) and not table.default:  # `in` a large table
+        keys = [key for (key,), is_listed in table.values.items() if is_listed]
+        return sorted(keys) if all(type(key) is variable.sort for key in keys) else None
     found, pending = [], [part]
     while pending:
         option = pending.pop()

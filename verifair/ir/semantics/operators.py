@@ -13,7 +13,7 @@ from verifair.errors import unsupported
 from verifair.ir.boxed import Boxed, is_decimal, is_numpy
 from verifair.ir.limits import TooLarge, checked_count, checked_length
 from verifair.ir.ranges import Range
-from verifair.ir.semantics import containers, dates, decimals, numbers, numpy_scalars
+from verifair.ir.semantics import containers, dates, decimals, large_tables, numbers, numpy_scalars
 from verifair.ir.semantics.equality import equal, plain, same_item, truth
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.semantics.positions import length
@@ -283,6 +283,8 @@ def contains(machine: Machine, container: Value, item: Value) -> Term:
 
     def apply(whole: Value) -> Value:
         if isinstance(whole, Items):
+            if in_large_list := large_tables.contains(terms, whole.entries, item):
+                return in_large_list
             found = (terms.and_(e.guard, same_item(machine, item, e.value, e.guard)) for e in whole.entries)
             return terms.or_(*found)
         if isinstance(whole, Table):
