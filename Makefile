@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-GENERATED := tests/test_terms.py tests/test_generated_programs.py tests/test_conditions.py \
+GENERATED := tests/test_terms.py tests/test_generated_rows.py tests/test_generated_programs.py tests/test_conditions.py \
 	tests/test_counting.py tests/test_measure.py tests/test_models.py
 
 # These need no extra, and hold all that may differ between versions of Python.

@@ -23,7 +23,7 @@ from typing import Any
 
 from verifair.calling.contract import Compound, Contract, Shape, with_shapes
 from verifair.calling.runner import Runner
-from verifair.errors import VerifairError, first_line
+from verifair.errors import VerifairError, first_line, is_out_of_memory
 from verifair.host import muted
 from verifair.ir.plain import with_parts
 
@@ -57,6 +57,8 @@ class ImportedModule:
         try:
             self.run(self._import)
         except (Exception, SystemExit) as error:
+            if is_out_of_memory(error):
+                raise
             message = f"importing {target.path}, as --trust allows, raises {first_line(error)}"
             raise VerifairError(
                 "module-raises", message, "install what it needs, or leave out --trust"

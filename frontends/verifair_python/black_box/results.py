@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from verifair.errors import is_out_of_memory
 from verifair.ir.boxed import Boxed, Form
 from verifair.ir.builder import Terms
 from verifair.ir.inputs import Input
@@ -42,7 +43,7 @@ def ending_of(run: Callable[[Mapping[str, object]], object], person: Mapping[str
     try:
         return Ending(with_python_scalars(run(person)), None)
     except (Exception, SystemExit) as error:
-        if isinstance(error, MemoryError):
+        if is_out_of_memory(error):
             raise
         return Ending(_ABSENT, type(error))
 
@@ -117,10 +118,8 @@ class OpaqueCall:
         def kind_of(part: Any) -> int:
             if part is _ABSENT:
                 return -1
-            is_known = (
-                type(part) not in sizes
-                or ((parts := _parts(part)) is not None
-                and parts.keys() <= sizes[type(part)])
+            is_known = type(part) not in sizes or (
+                (parts := _parts(part)) is not None and parts.keys() <= sizes[type(part)]
             )
             return kinds.get(type(part), -2) if is_known else -2
 
