@@ -183,6 +183,17 @@ def test_the_printed_domain_is_the_proved_one():
     assert (result.verdict, result.domains["income"].spec) == ("violated", "20000..80000")
 
 
+def test_a_uniform_population_keeps_the_exact_range_and_does_not_show_it():
+    def by_income(sex, income):
+        return sex == "M" or income >= 50_000
+
+    rows = pd.DataFrame({"sex": ["F", "M"], "income": [20_013, 79_013]})
+    result = verifair.measure(by_income, secret="sex", data=rows, population="uniform")
+    assert result.spread.exact == Fraction(50_000 - 20_013, 79_014 - 20_013)
+    assert result.domains["income"].spec == "20000..80000"
+    assert not re.search(r"\b(20013|7901[34])\b", result.to_json())
+
+
 def test_a_target_may_tell_unicode_forms_apart():
     def by_form(name: str, score: int):
         return score > 5 or name == "M\u0101ori"

@@ -14,6 +14,7 @@ from verifair.fairness.events import Events
 from verifair.fairness.figures import PARITY, Figures, Share, is_precise
 from verifair.fairness.regions import Region, regions_of
 from verifair.ir.builder import Terms
+from verifair.ir.inputs import DomainSource
 from verifair.ir.limits import TooLarge
 from verifair.notes import Assumption, Caveat, Reason
 from verifair.progress import Progress, quiet
@@ -83,6 +84,8 @@ def _measure_once(decider: Decider, target: object, settings: Settings, progress
     try:
         progress("reading the program")
         table = load_data(settings)
+        if table and not settings.is_on_rows:
+            table.keeps_exact_ranges = True  # a wider range would be another population
         program, population = load_target(target, settings, decider, table, settings.is_on_rows)
         if settings.outcome is None and sounds_adverse(program.name):
             is_adverse = settings.guesses.takes_other(adverse_guess(program.name))
@@ -111,6 +114,27 @@ def _measure_once(decider: Decider, target: object, settings: Settings, progress
     return dataclasses.replace(result, warnings=(*table.notes, *result.warnings)) if table else result
 
 
+def _with_rounded_ranges(subject: Subject) -> tuple[Subject, list[Assumption]]:
+    """Return the subject whose domains may be shown, in which no bound is the value of one row."""
+    program, settings = subject.program, subject.settings
+    if settings.data is None or settings.show_rows or not settings.is_gated:
+        return subject, []
+    from verifair.tables.rounding import widened
+
+    inputs = tuple(
+        dataclasses.replace(item, domain=widened(item.domain, None))
+        if item.source is DomainSource.DATA
+        else item
+        for item in program.inputs
+    )
+    if [item.domain for item in inputs] == [item.domain for item in program.inputs]:
+        return subject, []
+    note = Assumption(
+        "rounded-ranges", "people are drawn from the data's own ranges, shown here rounded outward"
+    )
+    return Subject(dataclasses.replace(program, inputs=inputs), settings), [note]
+
+
 class _Measurement:
     def __init__(self, subject: Subject, people: People, decider: Decider) -> None:
         self.subject, self.people, self.settings = subject, people, subject.settings
@@ -125,6 +149,7 @@ class _Measurement:
             self.requirements = [
                 read_requirement(text, [*self.metrics, "raises"]) for text in self.settings.require
             ]
+        self._shown, self._rounding_notes = _with_rounded_ranges(subject)
         self._check_measurable(decider)
         counter = Counter(decider, people.laws, self.settings.method, 1 - self.settings.confidence)
         self._counter = counter
@@ -248,7 +273,7 @@ class _Measurement:
             for region, share in self.regions
             if (estimate := self._estimate(share)) and estimate.lower > 0
         ]
-        assumptions = [*subject.assumptions(), *self.people.assumptions]
+        assumptions = [*self._shown.assumptions(), *self._rounding_notes, *self.people.assumptions]
         assumptions += [
             Assumption("allow", f"the secret may act through {name} (--allow)") for name in settings.allow
         ]
@@ -266,7 +291,7 @@ class _Measurement:
             regions=tuple(sorted(regions, key=lambda region: -region.share.value)[:_SHOWN_REGIONS]),
             assumptions=tuple(assumptions),
             warnings=tuple(self._warnings(stopped, verdict)),
-            domains=subject.domains(),
+            domains=self._shown.domains(),
             conditioned_on=settings.given,
         )
 

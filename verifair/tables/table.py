@@ -58,6 +58,7 @@ class Table:
         self._secrets = {folded(secret.rpartition(".")[2]) for secret in secrets}
         self._read: dict[str, Column] = {}
         self._cells: dict[str, Cells] = {}
+        self.keeps_exact_ranges = False  # for a caller that draws people from them, and rounds what it shows
         if not self.size:
             raise VerifairError("bad-data", f"{self.name} has no rows")
         if self.options.is_gated:
@@ -221,7 +222,8 @@ class Table:
             self._grid = _retyped(self._grid.without(dropped))
 
     def _domain(self, column: Column, expected: Domain | None) -> Domain:
-        return widened(column.domain, expected) if self.options.is_gated else column.domain
+        is_kept = self.keeps_exact_ranges and len(column.domain.parts) == 1
+        return column.domain if is_kept or not self.options.is_gated else widened(column.domain, expected)
 
     def _column(self, name: str, role: Role, expected: Domain | None, is_declared: bool = False) -> Column:
         if name not in self._read:
