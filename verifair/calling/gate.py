@@ -62,7 +62,7 @@ class Gate(Generic[_Result]):
                 return _with_notes(other, [Caveat("other-reading", clause)])
             elif other.verdict != first.verdict:
                 raise VerifairError("ambiguous-input", self._both(guesses, first, other), _settle(guesses))
-            elif first.verdict is None and self.summary(other) != self.summary(first):
+            elif first.verdict is None and len(guesses) == 1 and self.summary(other) != self.summary(first):
                 both = f"{self._both(guesses, first, other)}; {_settle(guesses)}"
                 notes[Caveat("other-reading", both)] = None
             elif first.verdict == "proved" and all(guess.relation is Relation.WIDER for guess in guesses):

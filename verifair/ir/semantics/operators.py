@@ -73,6 +73,9 @@ def mismatch(machine: Machine, what: str, function: Callable[..., object], *oper
             samples.append(() if issubclass(operand.cls, tuple) else operand.cls())
         elif is_decimal(operand):
             samples.append(decimal.Decimal(1))
+        elif dates.is_temporal(operand):
+            cls = type_of(operand)
+            samples.append(cls(1) if cls is timedelta else cls(2000, 1, 1))
         elif isinstance(operand, Atom) and isinstance(operand.obj, enum.Enum | None):
             samples.append(operand.obj)
     if len(samples) == len(operands):
