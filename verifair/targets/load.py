@@ -21,9 +21,10 @@ from verifair.targets.columns import (
     label_columns,
     recorded_decisions,
     require_own_columns,
-    with_matching_columns,
     with_other_columns,
 )
+from verifair.targets.dummies import refuse_single_levels
+from verifair.targets.encoded_secrets import call_encoded, encodings_of, load_encoded
 from verifair.targets.frontends import frontend_for, model_frontends
 from verifair.targets.one_hot import combined
 from verifair.targets.settings import Settings
@@ -35,7 +36,9 @@ if TYPE_CHECKING:
 def load_called(target: object, settings: Settings, table: "Table") -> Called | None:
     """The model that a target is or names, if it is one."""
     context = load_context(settings, Terms(Deadline()), lambda condition: True, table)
-    return next((each.called(target, context) for each in model_frontends() if each.accepts(target)), None)
+    if (frontend := next((each for each in model_frontends() if each.accepts(target)), None)) is None:
+        return None
+    return call_encoded(functools.partial(frontend.called, target), settings, context, table)
 
 
 def load_data(settings: Settings) -> "Table | None":
@@ -77,17 +80,17 @@ def load_target(
         )
     if table and settings.decision is not None:
         program = recorded_decisions(terms, table, settings.decision, settings)
+        encodings = encodings_of(program, settings, table)
     else:
-        program = frontend_for(target).load(target, context)
+        program, encodings = load_encoded(target, settings, context, table)
     if (population or table) and program.population:
         option = "--population" if population else "--data"
         raise VerifairError("bad-option", f"{target} brings its own population", f"leave out {option}")
-    for name, pattern in settings.one_hot.items():
-        override = (
-            functools.partial(domain_from, name, settings.domains[name]) if name in settings.domains else None
-        )
-        program = with_matching_columns(program, pattern, table) if table else program
-        program = combined(program, name, pattern, override, table, rows_are_people)
+    for encoding in encodings:
+        program = combined(program, encoding, settings, table, rows_are_people).program
+    # A population says itself what moves together.
+    if settings.is_gated and population is None and settings.decision is None:
+        refuse_single_levels(program, settings.secrets, table)
     if table:
         program = with_other_columns(program, settings, table, rows_are_people)
         require_own_columns(program, table)

@@ -1,0 +1,182 @@
+"""Recognizes dummy columns, such as `sex_Female` and `sex_Male`, by their names and by the data.
+
+Names alone can mislead: `prior_arrest` and `prior_conviction` are no levels of one attribute. Where there is
+data, it decides, since two levels are never set in one row. Without data, the names must be telling.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from verifair.errors import VerifairError
+from verifair.ir.domains import Domain, Interval, Listed, listing
+from verifair.ir.inputs import DomainSource, Input, matching_names
+from verifair.ir.program import Program
+from verifair.ir.term import variables
+from verifair.ir.values import terms_in
+
+if TYPE_CHECKING:
+    from verifair.tables.table import Table
+
+_SEPARATORS = re.compile(r"[_=:\- ]+|\)?\[(?:T\.)?")
+_QUALIFIER = re.compile(r"^(?:[^\[]*?(?:\.|__))*(?:C\()?")  # as in `row.sex_Male` and `onehot__sex_Male`
+_GROUP_WORDS = {
+    "sex": "f m female male woman man women men nonbinary",
+    "race": "asian black caucasian hispanic latino native white",
+    "marital": "divorced married separated single widowed",
+    "religion": "atheist buddhist catholic christian hindu jewish muslim protestant sikh",
+}
+_ATTRIBUTES = (*_GROUP_WORDS, "gender", "ethnicity", "marital_status", "nationality")
+_NO_ATTRIBUTE = ("", "is", "has")
+_SURPRISING_OVERLAP = 10  # rows that independent flags would be expected to share
+
+
+def _splits(column: str) -> Iterator[tuple[str, str]]:
+    """Yield each way to read a name as an attribute and a level, with the shortest attribute first."""
+    bare = _QUALIFIER.sub("", column).removesuffix("]")
+    for found in _SEPARATORS.finditer(bare):
+        if found.start() and found.end() < len(bare):
+            yield bare[: found.start()], bare[found.end() :]
+
+
+def levels_named(attribute: str, columns: Iterable[str]) -> dict[str, str]:
+    """Return the columns that are named as levels of an attribute, by level."""
+    wanted = attribute.rpartition(".")[2].casefold()
+    return {
+        level: column
+        for column in columns
+        for prefix, level in _splits(column)
+        if prefix.casefold() == wanted
+    }
+
+
+def is_flag(domain: Domain) -> bool:
+    """Return whether it has no values but 0 and 1, and perhaps a missing one."""
+    return all(
+        all(value in (0, 1, None) or value != value for value in part.values)
+        if isinstance(part, Listed)
+        else isinstance(part, Interval) and part.sort is int and 0 <= part.lo <= part.hi <= 1
+        for part in domain.parts
+    )
+
+
+def is_known_flag(item: Input, table: "Table | None") -> bool:
+    """Return whether its domain shows it to be a flag, or else its column does."""
+    if is_flag(item.domain):
+        return True
+    if table is None or not table.has(item.name) or not _has_both_bits(item.domain):
+        return False
+    column = table.column(item.name, item.domain)
+    ends = [end for part in column.domain.parts if isinstance(part, Interval) for end in part.ends]
+    return set(ends) <= {0, 1} and is_flag(listing(column.as_categories().levels))
+
+
+def may_be_flag(item: Input, table: "Table | None") -> bool:
+    """Return whether it is a flag, or a number of which nothing more is known."""
+    if table is not None and table.has(item.name):
+        return is_known_flag(item, table)
+    spans = [part.hi - part.lo for part in item.domain.parts if isinstance(part, Interval)]
+    is_open = item.source is DomainSource.MODEL or max(spans, default=0) > 1e18
+    return is_flag(item.domain) or (is_open and _has_both_bits(item.domain))
+
+
+def _has_both_bits(domain: Domain) -> bool:
+    return any(isinstance(part, Interval) and part.lo <= 0 and part.hi >= 1 for part in domain.parts)
+
+
+def _family(level: str) -> str | None:
+    return next((name for name, words in _GROUP_WORDS.items() if level.casefold() in words.split()), None)
+
+
+def are_telling(attribute: str, levels: Collection[str]) -> bool:
+    """Return whether the names leave little doubt: those of groups, or labels as `get_dummies` keeps them."""
+    families = [family for level in levels if (family := _family(level))]
+    are_groups = any(families.count(family) >= min(2, len(levels)) for family in families)
+    return are_groups or (attribute.islower() and all(level[0].isupper() for level in levels))
+
+
+def are_everybody(levels: Collection[str]) -> bool:
+    """Return whether the names show that no level was dropped."""
+    folded = {level.casefold() for level in levels}
+    return folded >= {"f", "m"} or folded >= {"female", "male"}
+
+
+def rows_with(table: "Table", item: Input, bit: int) -> Any:
+    """Return for each row whether the column has this value."""
+    import numpy as np
+
+    values = table.column(item.name, item.domain).as_categories()
+    return np.array([level == bit for level in values.levels])[values.codes]
+
+
+def _are_levels_in(table: "Table", attribute: str, members: Mapping[str, Input]) -> bool:
+    """Return whether no row has two of the columns set, and that is no accident."""
+    import numpy as np
+
+    are_set = np.array([rows_with(table, item, 1) for item in members.values()])
+    counts, sizes = are_set.sum(axis=0), are_set.sum(axis=1).tolist()
+    if counts.max() > 1:
+        return False
+    expected = (sum(sizes) ** 2 - sum(size**2 for size in sizes)) / 2 / table.size
+    is_complete = bool(counts.min() == 1 and max(sizes) < table.size)
+    return is_complete or expected >= _SURPRISING_OVERLAP or _are_named_as_levels(attribute, members)
+
+
+def _are_named_as_levels(attribute: str, levels: Collection[str]) -> bool:
+    return are_telling(attribute, levels) or attribute.casefold() in _ATTRIBUTES
+
+
+def dummy_groups(program: Program, table: "Table | None") -> Iterator[tuple[str, dict[str, Input]]]:
+    """Yield each attribute of which the program takes several dummy columns, with those by level."""
+    candidates: dict[tuple[str, str], dict[str, Input]] = {}
+    for item in program.inputs:
+        if item.name in program.unread or not may_be_flag(item, table):
+            continue
+        record = item.name.rpartition(".")[0] if "[" not in item.name else ""
+        for attribute, level in [*_splits(item.name), ("", _QUALIFIER.sub("", item.name))]:
+            # Only its own name can tie `is_female` to `is_male`, and not to `is_member`.
+            if (name := _family(level) if attribute in _NO_ATTRIBUTE else attribute) is not None:
+                candidates.setdefault((record, name), {})[level] = item
+    taken: set[Input] = set()
+    for (_, attribute), members in sorted(candidates.items(), key=lambda entry: -len(entry[1])):
+        if len(members) < 2 or not taken.isdisjoint(members.values()):
+            continue
+        if table and all(table.has(item.name) for item in members.values()):
+            is_group = _are_levels_in(table, attribute, members)
+        else:
+            is_group = _are_named_as_levels(attribute, members)
+        if is_group:
+            taken.update(members.values())
+            yield attribute, members
+
+
+def refuse_single_levels(program: Program, secrets: Collection[str], table: "Table | None") -> None:
+    """Refuse a secret that is one level of an attribute, if the program reads another level too.
+
+    Changing one column alone makes a person who cannot exist, and leaves the others to carry the attribute.
+    """
+    inputs = [item.name for item in program.inputs]
+    secrets = {full for secret in secrets for full in matching_names(secret, inputs)}
+    if not any(item.name in secrets and may_be_flag(item, table) for item in program.inputs):
+        return
+    behavior = program.behavior
+    values = [behavior.result, behavior.raised, *(extra.value for extra in program.extras.values())]
+    read = set(variables([term for value in values for term in terms_in(value)]))
+    for attribute, members in dummy_groups(program, table):
+        names = [item.name for item in members.values()]
+        if (secret := next((name for name in names if name in secrets), None)) is None:
+            continue
+        others = [item for item in members.values() if item.name != secret]
+        if table is None:  # the names may mislead, and secrets that change freely cover all that can happen
+            others = [item for item in others if item.name not in secrets]
+        if all(read.isdisjoint(item.variables) for item in others):
+            continue
+        is_found = set(levels_named(attribute, inputs).values()) == set(names)
+        option = "" if is_found else f"--one-hot '{attribute}={','.join(names)}' "
+        raise VerifairError(
+            "ambiguous-input",
+            f"`{secret}` is one level of {attribute}, and {program.name} also reads `{others[0].name}`,"
+            " which would have to change with it",
+            f"use {option}--secret {attribute}; if the column stands alone, use --one-hot 'flag={secret}'"
+            " --secret flag",
+        )

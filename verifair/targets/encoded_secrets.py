@@ -1,0 +1,138 @@
+"""Has a frontend translate a target whose secrets may be encoded as dummy columns."""
+
+import contextlib
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING, Any
+
+from verifair.errors import VerifairError
+from verifair.ir.domains import Domain, listing
+from verifair.ir.frontend import Called, LoadContext
+from verifair.ir.inputs import DomainSource, Input, declare, matching_names
+from verifair.ir.program import Behavior, Program
+from verifair.ir.values import items
+from verifair.targets.dummies import refuse_single_levels
+from verifair.targets.frontends import frontend_for
+from verifair.targets.one_hot import Encoding, combined, found_encoding, stated_encoding
+from verifair.targets.settings import Settings
+
+if TYPE_CHECKING:
+    from verifair.tables.table import Table
+
+_MAX_ATTEMPTS = 15  # every subset of four secrets
+
+
+def load_encoded(
+    target: object, settings: Settings, context: LoadContext, table: "Table | None"
+) -> tuple[Program, list[Encoding]]:
+    """Return the program, and the attributes of which it takes dummy columns."""
+    load = functools.partial(frontend_for(target).load, target)
+    try:
+        program = load(context)
+    except VerifairError as error:
+        if error.code != "unknown-name" or settings.population is not None:
+            raise
+        if (encoded := _with_encoded_secrets(load, context, table)) is None:
+            raise
+        program = encoded
+    encodings = encodings_of(program, settings, table)
+    inputs = {item.name: item for item in program.inputs}
+    members = {c: inputs[c] for encoding in encodings for c in encoding.columns.values() if c in inputs}
+    if not members:
+        return program, encodings
+    # Once more, now that the frontend can be told which inputs are secrets: it must not let an `assert` or a
+    # default narrow those. And a column needs both its values, even if the data has only one.
+    context = _without(context, [encoding.name for encoding in encodings if encoding.name not in inputs])
+    secrets = [
+        column
+        for encoding in encodings
+        if any(matching_names(secret, [encoding.name]) for secret in settings.secrets)
+        for column in encoding.columns.values()
+        if column in members
+    ]
+    flags = {
+        name: lambda declared, item=item: _both_bits(item)
+        for name, item in members.items()
+        if item.source in (DomainSource.MODEL, DomainSource.DATA, DomainSource.POPULATION)
+        and settings.population is None
+    }
+    domains = {**flags, **context.domains}
+    return load(
+        dataclasses.replace(context, secrets=(*context.secrets, *secrets), domains=domains)
+    ), encodings
+
+
+def _with_encoded_secrets(
+    load: Callable[[LoadContext], Program], context: LoadContext, table: "Table | None"
+) -> Program | None:
+    """Return the program if the secrets that it does not know are attributes that it takes encoded.
+
+    Only a translation tells its inputs, so it is tried without ever more of the secrets.
+    """
+    sizes = range(1, len(context.secrets) + 1)
+    subsets = (subset for size in sizes for subset in itertools.combinations(context.secrets, size))
+    for left_out in itertools.islice(subsets, _MAX_ATTEMPTS):
+        with contextlib.suppress(VerifairError):
+            program = load(_without(context, left_out))
+            return program if all(found_encoding(program, name, table) for name in left_out) else None
+    return None
+
+
+def call_encoded(
+    call: Callable[[LoadContext], Called], settings: Settings, context: LoadContext, table: "Table"
+) -> Called:
+    """Return a model that is only queried, with one column in the place of each secret's dummy columns."""
+    model = call(_without(context, [name for name in context.secrets if not table.has(name)]))
+    terms = context.terms
+    inputs = [declare(terms, name, own, DomainSource.DATA) for name, own in model.domains.items() if own]
+    reads_all = Behavior(items(terms, list, [item.value for item in inputs]), terms.const(0), (), ())
+    program = Program(model.name, None, terms, tuple(inputs), reads_all, terms.true, (), None)
+    for encoding in encodings_of(program, settings, table):
+        program, columns_for = combined(program, encoding, settings, table, True)
+        model = _with_attribute(model, program, encoding.name, columns_for)
+    refuse_single_levels(program, settings.secrets, table)
+    return model
+
+
+def _with_attribute(
+    model: Called, program: Program, name: str, columns_for: Callable[[object], dict[str, Any]]
+) -> Called:
+    import pandas as pd
+
+    def call(method: str, columns: Mapping[str, Any]) -> Any:
+        codes, values = pd.factorize(columns[name], use_na_sentinel=False)
+        bits = pd.DataFrame([columns_for(value) for value in values.tolist()])
+        return model.call(method, {**columns, **{column: bits[column].to_numpy()[codes] for column in bits}})
+
+    domains = {item.name: item.domain for item in program.inputs if item.name not in program.unread}
+    if name not in domains:  # the model takes none of the columns
+        return model
+    return model._replace(domains=domains, categorical=model.categorical | {name}, call=call)
+
+
+def _without(context: LoadContext, names: Collection[str]) -> LoadContext:
+    return dataclasses.replace(
+        context,
+        secrets=tuple(name for name in context.secrets if name not in names),
+        domains={name: override for name, override in context.domains.items() if name not in names},
+    )
+
+
+def encodings_of(program: Program, settings: Settings, table: "Table | None") -> list[Encoding]:
+    stated = [stated_encoding(program, name, pattern, table) for name, pattern in settings.one_hot.items()]
+    if settings.population is not None or not settings.is_gated:
+        return stated
+    names = dict.fromkeys(
+        name for name in (*settings.secrets, *settings.immutable) if name not in settings.one_hot
+    )
+    found = (found_encoding(program, name, table) for name in names)
+    return [*stated, *filter(None, found)]
+
+
+def _both_bits(item: Input) -> Domain:
+    """Return 0 and 1 in the type that the input has."""
+    sorts = (sort for sort in (bool, int, float) if any(sort(bit) in item.domain for bit in (0, 1)))
+    sort = int if item.source is DomainSource.MODEL else next(sorts, int)
+    return listing([sort(0), sort(1)])
