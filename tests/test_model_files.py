@@ -4,20 +4,24 @@ import json
 import pickle
 import runpy
 import sys
+import warnings
 from fractions import Fraction
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 import skops.io
-from lightgbm import LGBMClassifier
-from sklearn import tree
-from xgboost import XGBClassifier
+from lightgbm import Dataset, LGBMClassifier, LGBMRanker, train
+from scipy.stats import uniform
+from sklearn import linear_model, tree
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from xgboost import XGBClassifier, XGBRanker
 
 import verifair
 from support import command, refusal
-from trained import ZOO, encoded, fit, fitted, people, xgboost
+from trained import ZOO, encoded, fit, fitted, lightgbm, people, xgboost
 
 
 def _booster_text(model, path):
@@ -179,17 +183,82 @@ def test_a_booster_with_two_labels_has_no_one_decision():
     assert "several outputs" in refusal(booster, data=rows, secret="sex").message
 
 
-@pytest.mark.parametrize(
-    ("grade", "category", "said"),
-    [
-        (lambda values: pd.Categorical(values, ordered=True), "sex", "ordered categories"),
-        (lambda values: np.where(values == 1, 1.5, values), "grade", "cannot be a fraction"),
-    ],
-)
-def test_categories_that_an_export_would_misread(tmp_path, grade, category, said):
-    rows, labels = _graded(grade)
-    model = LGBMClassifier(n_estimators=5, verbose=-1).fit(rows, labels, categorical_feature=[category])
-    _booster_text(model, path := tmp_path / "model.txt")
-    rows.to_csv(data := tmp_path / "rows.csv", index=False)
-    with pytest.raises(verifair.VerifairError, match=said):
-        verifair.export(path, data=data)
+def test_an_export_reads_ordered_categories_by_their_codes(write):
+    rows, labels = _graded(lambda values: pd.Categorical(values, ordered=True))
+    model = LGBMClassifier(n_estimators=5, verbose=-1).fit(rows, labels, categorical_feature=["sex"])
+    path = write(model.booster_.model_to_string().encode(), "model.txt")
+    rows.to_csv("rows.csv", index=False)
+    predict = runpy.run_path(write(verifair.export(path, data="rows.csv").encode()))["predict"]
+    assert [predict(*row) for row in rows.itertuples(index=False)] == model.predict(rows).tolist()
+
+
+def test_an_export_refuses_a_code_with_a_fraction():
+    rows, labels = _graded(lambda values: np.where(values == 1, 1.5, values))
+    model = LGBMClassifier(n_estimators=5, verbose=-1).fit(rows, labels, categorical_feature=["grade"])
+    with pytest.raises(verifair.VerifairError, match="cannot be a fraction"):
+        verifair.export(model, data=rows)
+
+
+def _fitted_on_groups(ranker):
+    rows, merit = people("coded")
+    groups = {"group": [len(rows)]} if "LGBM" in type(ranker).__name__ else {"qid": np.zeros(len(rows))}
+    return ranker.fit(rows, np.digitize(merit, [0, 1, 2]), **groups)
+
+
+def _native_file(model, path):
+    (model.booster_ if hasattr(model, "booster_") else model).save_model(path)
+
+
+def _searched(search):
+    return lambda: fit(search(linear_model.LogisticRegression()))
+
+
+VALID = {
+    "sigmoid": lambda: fit(lightgbm(sigmoid=0.123456789)),
+    "softprob": lambda: fit(xgboost(objective="multi:softprob", num_class=2)),
+    "softmax": lambda: fit(xgboost(objective="multi:softmax", num_class=2)),
+    "xgboost-ranker": lambda: _fitted_on_groups(xgboost(XGBRanker)),
+    "lightgbm-ranker": lambda: _fitted_on_groups(lightgbm(LGBMRanker)),
+    "tweedie": lambda: fit(linear_model.TweedieRegressor(power=1.5), task="amount"),
+    "grid": _searched(lambda model: GridSearchCV(model, {"C": [1, 2]}, scoring="roc_auc", cv=2)),
+    "random-search": _searched(lambda model: RandomizedSearchCV(model, {"C": uniform(1, 2)}, n_iter=2, cv=2)),
+}
+
+
+@pytest.mark.parametrize("name", VALID)
+def test_valid_models_are_read_without_trust(name, tmp_path):
+    model, rows = VALID[name](), people("coded")[0]
+    targets = [model, tmp_path / "model.skops"]
+    skops.io.dump(model, targets[-1])
+    if not type(model).__module__.startswith("sklearn"):
+        targets.append(tmp_path / ("model.txt" if hasattr(model, "booster_") else "model.json"))
+        _native_file(model, targets[-1])
+    # Under `multi:softprob`, `predict` gives an indicator for each of two classes.
+    one, other = (model.predict(rows.assign(sex=sex)).reshape(len(rows), -1)[:, -1] > 0.9 for sex in (0, 1))
+    for target in targets:
+        options = {"secret": "sex", "data": rows, "outcome": "result > 0.9"}
+        assert (
+            verifair.measure(target, **options).spread.exact == Fraction(int((one != other).sum()), 600) > 0
+        )
+        assert verifair.check(target, **options, assume="age < 20 and debt > 7 and job == 0")
+
+
+def test_a_booster_that_training_kept_has_all_digits_of_its_sigmoid():
+    rows, merit = people("coded")
+    options = {"objective": "binary", "sigmoid": 0.123456789, "verbose": -1, "num_threads": 1}
+    booster = train(options, Dataset(rows, merit > 0.5), 5, keep_training_booster=True)
+    assert verifair.check(booster, secret="sex", data=rows).verdict == "violated"
+
+
+@pytest.mark.parametrize(("file", "dump"), [("model.skops", skops.io.dump), ("model.joblib", joblib.dump)])
+def test_a_file_of_another_scikit_learn_is_not_used_silently(file, dump, tmp_path, monkeypatch):
+    model, options = fitted("logistic"), {"secret": "sex", "trust": True}
+    filters, patch_release = warnings.filters[:], ".".join([*sklearn.__version__.split(".")[:2], "99"])
+    for version in ("1.3.2", patch_release):
+        with monkeypatch.context() as saving:
+            saving.setattr(sklearn.base, "__version__", version)
+            dump(model, tmp_path / f"{version}-{file}")
+    error = refusal(tmp_path / f"1.3.2-{file}", **options)
+    assert error.code == "model-mismatch" and "scikit-learn==1.3.2" in error.hint
+    notes = verifair.check(tmp_path / f"{patch_release}-{file}", **options).assumptions
+    assert "library-version" in [note.code for note in notes] and warnings.filters == filters

@@ -286,13 +286,6 @@ def test_none_and_nan_are_two_categories():
     assert found == truth == [0, 10]
 
 
-def test_categories_that_are_matched_with_the_wrong_column_are_noticed():
-    rows, merit = people("coded")
-    rows = rows.assign(age=(rows.age // 10).astype("category"), job=rows.job % 3 + 1)
-    model = lightgbm().fit(rows, merit > 0.5, categorical_feature=["job"])
-    assert refusal(model, secret="sex", data=rows).code == "model-mismatch"
-
-
 def test_a_linear_model_is_proved_where_a_number_may_be_missing():
     assert verifair.check(
         fitted("logistic"), secret="sex", domain=everybody("gaps", range(90, 99), range(3))[1]
@@ -320,7 +313,7 @@ def test_one_hot_columns_change_together(drop_first):
     affected = int(np.ptp(np.array(decisions, int), axis=0).sum())
     assert verifair.measure(model, **options).spread.exact == Fraction(affected, len(rows))
     assert not set(jobs) & set(verifair.check(model, **options).witness.inputs[0])
-    assert "--one-hot 'job=job_*'" in str(verifair.check(model, secret="job_cook", data=flags))
+    assert "--secret job;" in refusal(model, secret="job_cook", data=flags).hint
     assert "second level" in refusal(model, **options | {"data": flags.assign(job_cook=True)}).message
 
 

@@ -32,7 +32,8 @@ class ModelFrontend:
     def estimator(self, target: object, trust: bool) -> object:
         from verifair_models.files import load_model
 
-        return load_model(os.fspath(target), trust) if isinstance(target, str | os.PathLike) else target
+        is_file = isinstance(target, str | os.PathLike)
+        return load_model(str(target), trust).estimator if is_file else target
 
     def called(self, target: object, context: LoadContext) -> Called:
         from verifair_models.called import called

@@ -8,6 +8,7 @@ import numpy as np
 
 from verifair.errors import VerifairError, first_line
 from verifair.ir.builder import Terms
+from verifair_models.chance import Repetitions, may_draw
 from verifair_models.model import Column, Method, Model
 
 _MAX_FAILURES = 64  # in a row and from the start, after which the model is taken to fail on everybody
@@ -21,11 +22,42 @@ def width_of(model: Model, method: Method) -> int:
     return 1 if method == "predict" or (method == "decision_function" and classes == 2) else classes
 
 
+def _random_model(model: Model, method: Method) -> VerifairError:
+    message = (
+        f"`{method}` of {model.name} gives the same row different results, so it draws at random or reads"
+        " other rows, and a difference between two people would show nothing about them"
+    )
+    if method == "predict" and model.offers("predict_proba"):
+        name = "result.probability" if len(model.classes or ()) == 2 else "result.probabilities[CLASS]"
+        hint = (
+            f"ask about its probabilities: `check --outcome {name}` tells whether the secret changes"
+            f" anybody's chances, and `measure --outcome '{name} > 0.5'` counts the likelier decision"
+        )
+    else:
+        hint = "pass a model that returns the probability or the score from which the decision is drawn"
+    return VerifairError("random-model", message, hint)
+
+
 class Batches:
     def __init__(self, model: Model, columns: list[Column], terms: Terms) -> None:
         self.model, self.columns, self._terms = model, columns, terms
         self._latest: tuple[Method, Sequence[Any], Any] | None = None
         self._failures: float = 0
+        self._may_draw = model.scorer is None and may_draw(model.estimator)
+        self._repetitions: dict[Method, Repetitions] = {}
+        self._confirmed: Any = None  # the latest outputs that came out the same again
+
+    def values(self, method: Method, columns: Sequence[Any]) -> Any:
+        """Return a row of outputs for each row, having made sure that they are not left to chance."""
+        outputs, failed = self.outputs(method, columns)
+        if self._may_draw and outputs is not self._confirmed and not failed.all():
+            if method not in self._repetitions:
+                self._repetitions[method] = Repetitions(lambda cells: self._attempt(method, cells)[0])
+            cells = [values[~failed] for values in self.model.decoded(self.columns, columns)]
+            if not self._repetitions[method].agree(cells, outputs[~failed]):
+                raise _random_model(self.model, method)
+            self._confirmed = outputs
+        return outputs
 
     def outputs(self, method: Method, columns: Sequence[Any]) -> tuple[Any, Any]:
         """A row of outputs for each row, and whether it raised. Terms on one batch share one call."""
@@ -84,6 +116,6 @@ class Batches:
         if indexes.min() < 0:
             raise VerifairError(
                 "bad-model",
-                f"{model.name} predicts {found[indexes < 0][0]!r}, which is not in its `classes_`",
+                f"{model.name} predicts {found[indexes < 0].tolist()[0]!r}, which is not in its `classes_`",
             )
         return indexes

@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 
 from verifair.ir.frontend import Called, LoadContext
-from verifair_models.inputs import declared_inputs, usable_columns
 from verifair_models.model import given_cells
-from verifair_models.reading import read_target
+from verifair_models.target import read_target
 
 
 def called(target: object, context: LoadContext) -> Called:
-    model = read_target(target, context.trust, usable_columns(context))
-    domains = {each.column.name: each.domain for each in declared_inputs(model, context)}
+    model, declared = read_target(target, context)
+    domains = {each.column.name: each.domain for each in declared}
     for column in (column for column in model.columns if column.kind != "category"):
-        column.whole, column.dtype = False, None  # a query must not be rounded on its way in
+        column.dtype = None  # a query must not be rounded on its way in
 
     def call(method: str, columns: Mapping[str, Any]) -> Any:
         filler = np.zeros(len(next(iter(columns.values()))))

@@ -9,6 +9,7 @@ import numpy as np
 
 from verifair.ir import ops
 from verifair.ir.builder import Terms
+from verifair.ir.lookups import looked_up
 from verifair.ir.ops import Op
 from verifair.ir.ranges import ANY_FLOAT, Range
 from verifair.ir.semantics import numbers
@@ -19,6 +20,11 @@ from verifair.ir.term import Term
 from verifair.ir.values import Value, is_atom, scalar_or_atom, type_of
 from verifair_models.batches import Batches
 from verifair_models.model import LIMIT, Column, Method, Model
+
+# Up to so many categories, a value is compared with each. Solvers and searches learn the values of free text
+# only from such comparisons, so there they are kept for longer.
+_MAX_COMPARED = 256
+_MAX_COMPARED_IN_TEXT = 2048
 
 
 class Calls:
@@ -38,9 +44,7 @@ class Calls:
         }
         arguments: Any = [found[column] for column in self.columns]
         if self.model.scorer is None:
-            machine.throw_if(
-                self._apply("fails", bool, arguments, "predict", lambda found: found[1]), Exception
-            )
+            machine.throw_if(self._apply("fails", bool, arguments, "predict", None), Exception)
         return list(arguments)
 
     def _argument(self, machine: Machine, column: Column, value: Value) -> Term:
@@ -103,6 +107,8 @@ class Calls:
             machine.give_up_if(
                 numbers.is_infinite(terms, value), f"the category `{column.name}` can be infinite"
             )
+        if len(alike) > _MAX_COMPARED and (value.range.choices or len(alike) > _MAX_COMPARED_IN_TEXT):
+            return self._looked_up(machine, column, value, alike)
         options = [
             (
                 terms.eq(value, c)
@@ -118,10 +124,7 @@ class Calls:
         is_other = terms.not_(terms.or_(*(guard for guard, _ in options)))
         if _is_covered(value, list(alike.values())):
             is_other = terms.false
-        if self.model.scorer is None:
-            machine.give_up_if(is_other, f"`{column.name}` can be a value that is not listed")
-        self._refuse(machine, column, "missing", is_missing)
-        self._refuse(machine, column, "other", is_other)
+        self._refuse_specials(machine, column, is_missing, is_other)
         usable = set(column.usable_codes())
         options = [
             (guard, code)
@@ -133,6 +136,26 @@ class Calls:
         )
         assert isinstance(code, Term)
         return code
+
+    def _looked_up(self, machine: Machine, column: Column, value: Term, alike: dict[int, Any]) -> Term:
+        """Return the code as one operator, since thousands of comparisons would slow every step."""
+        terms, count = self.terms, len(column.categories)
+        codes = {(category,): terms.const(float(code)) for code, category in alike.items()}
+        code = looked_up(terms, codes, terms.const(float(count)), [value])
+        is_missing = numbers.is_nan(terms, value)
+        is_other = terms.and_(terms.eq(code, float(count)), terms.not_(is_missing))
+        if _is_covered(value, list(alike.values())):
+            is_other = terms.false
+        self._refuse_specials(machine, column, is_missing, is_other)
+        specials = {"missing": is_missing, "other": is_other}
+        code = terms.ite(is_missing, terms.const(count + 1.0), code)
+        return terms.ite(terms.or_(*(specials[kind] for kind in column.raises)), terms.const(0.0), code)
+
+    def _refuse_specials(self, machine: Machine, column: Column, is_missing: Term, is_other: Term) -> None:
+        if self.model.scorer is None:
+            machine.give_up_if(is_other, f"`{column.name}` can be a value that is not listed")
+        self._refuse(machine, column, "missing", is_missing)
+        self._refuse(machine, column, "other", is_other)
 
     def _refuse(self, machine: Machine, column: Column, kind: str, condition: Term) -> None:
         if (exception := column.raises.get(kind)) is None:
@@ -160,22 +183,16 @@ class Calls:
 
     def output(self, method: Method, index: int, arguments: list[Term]) -> Term:
         is_class = method == "predict" and self.model.classes is not None
-        return self._apply(
-            f"{method}[{index}]",
-            int if is_class else float,
-            arguments,
-            method,
-            lambda found: found[0][:, index],
-            index,
-        )
+        return self._apply(f"{method}[{index}]", int if is_class else float, arguments, method, index)
 
-    def _apply(
-        self, name: str, sort: type, arguments: list[Term], method: Method, part: Any, index: int = 0
-    ) -> Term:
+    def _apply(self, name: str, sort: type, arguments: list[Term], method: Method, index: int | None) -> Term:
+        """Return one output of a method as a term, or without an index, whether the method raises."""
         model = self.model
 
         def kernel(*columns: Any) -> Any:
-            return part(self._batches.outputs(method, columns))
+            if index is None:
+                return self._batches.outputs(method, columns)[1]
+            return self._batches.values(method, columns)[:, index]
 
         def meaning(*values: float) -> Any:
             return sort(kernel(*(np.array([value]) for value in values))[0])
@@ -197,7 +214,7 @@ class Calls:
                 opaque=True,
                 bounds=bounds,
                 kernel=kernel,
-                model=model.output(method, index),
+                model=model.output(method, index or 0),
             )
 
         return (

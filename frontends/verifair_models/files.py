@@ -1,39 +1,42 @@
 """Loads a model from a file, running code from it only with the user's trust."""
 
+import bz2
+import gzip
 import io
 import json
+import lzma
+import zlib
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from verifair.errors import VerifairError, first_line, require_extra
 from verifair.files import noted
-from verifair.host import ignored_warnings
+from verifair.host import muted
+from verifair.notes import Assumption
+from verifair_models import damage
+from verifair_models.formats.ubjson import decoded
 from verifair_models.names import BOOSTERS, PICKLES
+from verifair_models.skops_files import from_skops
+from verifair_models.versions import load_with_version_check
 
 MAX_BYTES = 1024**3
-# What skops leaves to its caller, among the parts of the models that are read. None calls what a file names.
-_HARMLESS = frozenset(
-    [
-        *(
-            "collections.OrderedDict",
-            "numpy.dtype",
-            "functools.partial",
-            "sklearn.utils.validation.check_array",
-        ),
-        "sklearn.compose._column_transformer.make_column_selector",
-        "sklearn.compose._column_transformer._RemainderColsList",
-        "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
-        "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
-        "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
-        "sklearn.tree._tree.Tree",
-        *("xgboost.core.Booster", "xgboost.sklearn.XGBClassifier", "xgboost.sklearn.XGBRegressor"),
-        *("xgboost.sklearn.XGBRFClassifier", "xgboost.sklearn.XGBRFRegressor"),
-        *("lightgbm.basic.Booster", "lightgbm.sklearn.LGBMClassifier", "lightgbm.sklearn.LGBMRegressor"),
-    ]
-)
+# By the first bytes of what joblib compresses.
+_UNPACKERS: dict[bytes, Callable[[bytes], bytes]] = {
+    b"\x78": zlib.decompress,
+    b"\x1f\x8b": gzip.decompress,
+    b"BZh": bz2.decompress,
+    b"\xfd7zXZ": lzma.decompress,
+}
 
 
-def load_model(path: str, trust: bool) -> Any:
+class Loaded(NamedTuple):
+    estimator: Any
+    assumptions: list[Assumption]
+    is_xgboost_file: bool = False  # such a file leaves out the estimator's `missing`
+
+
+def load_model(path: str, trust: bool) -> Loaded:
     try:
         if Path(path).stat().st_size > MAX_BYTES:
             raise VerifairError("too-large", f"{path} is over {MAX_BYTES >> 30} GB")
@@ -42,8 +45,8 @@ def load_model(path: str, trust: bool) -> Any:
         code: Any = "target-not-found" if isinstance(error, FileNotFoundError) else "unreadable-file"
         raise VerifairError(code, f"cannot read {path}: {error.strerror}") from None
     try:
-        with ignored_warnings():
-            model = _loaded(path, content, trust)
+        with muted():
+            loaded = _loaded(path, content, trust)
     except VerifairError:
         raise
     except ModuleNotFoundError as error:
@@ -57,63 +60,63 @@ def load_model(path: str, trust: bool) -> Any:
     except Exception as error:  # a damaged file can fail in any way
         hint = "save it again, with the library versions that are installed here"
         raise VerifairError("bad-model", f"cannot load {path}: {first_line(error)}", hint) from None
-    if isinstance(model, type) or not callable(getattr(model, "predict", None)):
+    model = loaded.estimator
+    with damage.reported(path):
+        damage.check_estimators(model)
+        has_predict = callable(getattr(model, "predict", None))
+    if isinstance(model, type) or not has_predict:
         raise VerifairError("bad-model", f"{path} holds a `{type(model).__name__}`, which has no `predict`")
-    return model
+    return loaded
 
 
-def _loaded(path: str, content: bytes, trust: bool) -> Any:
+def _loaded(path: str, content: bytes, trust: bool) -> Loaded:
     if content.startswith(b"PK\x03\x04"):
-        return _from_skops(path, content, trust)
-    if content.startswith((b"{L", b"{i")):  # UBJSON
+        return Loaded(*load_with_version_check(path, lambda: from_skops(path, content, trust)))
+    if content.startswith(b"{L"):  # UBJSON
+        with damage.reported(path):
+            damage.xgboost.check_document(decoded(content))
         return _from_xgboost(content)
     if content.startswith(b"\x80") or path.lower().endswith(PICKLES):
-        if not trust:
-            message = (
-                f"{path} is a pickle, and loading one can run any code; add --trust if you trust its source"
-            )
-            raise VerifairError(
-                "untrusted-file", message, "or save the model with skops, or in its library's own format"
-            )
-        import joblib
-
-        return joblib.load(io.BytesIO(content))
+        return _from_pickle(path, content, trust)
     text = content.decode(json.detect_encoding(content), "replace").replace("\r\n", "\n").lstrip()
     if text.startswith("{") and '"learner"' in text:
+        with damage.reported(path):
+            damage.xgboost.check_document(json.loads(text))
         return _from_xgboost(text.encode())
     if text.startswith("tree\n"):
         return _from_lightgbm(path, text)
     hint = "save it with `skops.io.dump`, or with `save_model` of XGBoost (.json, .ubj) or LightGBM (.txt)"
-    raise VerifairError("bad-model", f"{path} is in no format for models that is read", hint)
+    raise VerifairError("bad-model", f"cannot read {path}: it is in none of the formats for models", hint)
 
 
-def _from_skops(path: str, content: bytes, trust: bool) -> Any:
-    skops = require_extra("skops.io", "skops", "reading a skops file")
-    types = skops.get_untrusted_types(data=content)
-    if not trust and (unknown := sorted(set(types) - _HARMLESS)):
-        message = (
-            f"{path} holds {', '.join(unknown[:5])}, which could run code;"
-            " add --trust if you trust its source"
-        )
-        raise VerifairError("untrusted-file", message)
-    return skops.loads(content, trusted=types)
+def _from_pickle(path: str, content: bytes, trust: bool) -> Loaded:
+    if not trust:
+        message = f"{path} is a pickle, and loading one can run any code; add --trust if you trust its source"
+        hint = "or save the model with skops, or in its library's own format"
+        raise VerifairError("untrusted-file", message, hint)
+    import joblib
+
+    with damage.reported(path):
+        unpack = next((_UNPACKERS[start] for start in _UNPACKERS if content.startswith(start)), bytes)
+        damage.check_embedded_boosters(unpack(content))
+    return Loaded(*load_with_version_check(path, lambda: joblib.load(io.BytesIO(content))))
 
 
-def _from_xgboost(content: bytes) -> Any:
-    """As whatever saved it: an estimator keeps to the best iteration, and a bare booster does not."""
+def _from_xgboost(content: bytes) -> Loaded:
+    """Load it as whatever saved it: an estimator keeps to the best iteration, and a bare booster does not."""
     xgboost = require_extra("xgboost", "xgboost", "reading an XGBoost model")
-    booster = xgboost.Booster(model_file=bytearray(content))
-    if (saved_by := booster.attr("scikit_learn")) is None:
-        return booster
-    model = xgboost.XGBClassifier() if "classifier" in saved_by.lower() else xgboost.XGBRegressor()
-    model.load_model(bytearray(content))
-    return model
+    model = xgboost.Booster(model_file=bytearray(content))
+    if (saved_by := model.attr("scikit_learn")) is not None:
+        kinds = {"classifier": xgboost.XGBClassifier, "ranker": xgboost.XGBRanker}
+        model = next((kinds[kind] for kind in kinds if kind in saved_by.lower()), xgboost.XGBRegressor)()
+        model.load_model(bytearray(content))
+    return Loaded(model, [], is_xgboost_file=True)
 
 
-def _from_lightgbm(path: str, text: str) -> Any:
+def _from_lightgbm(path: str, text: str) -> Loaded:
     lightgbm = require_extra("lightgbm", "lightgbm", "reading a LightGBM model")
-    if "\nend of parameters" not in text:
-        raise VerifairError("bad-model", f"{path} is cut short")
-    # With `tree_sizes`, LightGBM parses in threads, where a damaged tree ends the whole process.
-    lines = [line for line in text.split("\n") if not line.startswith("tree_sizes=")]
-    return lightgbm.Booster(model_str="\n".join(lines))
+    # The sizes only let LightGBM parse in threads, and they no longer hold once line ends have changed.
+    text = "\n".join(line for line in text.split("\n") if not line.startswith("tree_sizes="))
+    with damage.reported(path):
+        damage.lightgbm.check_text(text)
+    return Loaded(lightgbm.Booster(model_str=text), [])

@@ -15,8 +15,9 @@ from verifair.ir.term import Term
 from verifair.ir.values import Value, alternatives
 from verifair.notes import Assumption, Reason
 from verifair_models.batches import width_of
-from verifair_models.boosters import BareBooster, as_estimator
+from verifair_models.boosters import BareBooster, is_bare_booster
 from verifair_models.calls import Calls
+from verifair_models.given import Given
 from verifair_models.model import Column, Model
 from verifair_models.reading import read_model
 
@@ -32,11 +33,9 @@ class ModelInRule:
         self, machine: Machine, method: Any, row: Sequence[Value], names: Sequence[str] | None
     ) -> Prediction:
         if self._calls is None:  # read on first use, so that a model that is only mentioned costs nothing
-            model = read_model(
-                type(self._estimator).__name__,
-                as_estimator(self._estimator, with_classes=False),
-                list(names or ()),
-            )
+            real = self._estimator
+            taken = BareBooster(real) if is_bare_booster(real) else real  # a rule gets its raw output
+            model = read_model(type(real).__name__, taken, Given(), list(names or ()))
             self._calls = Calls(model, self._terms, in_rule=True)
             self.assumptions, self.unprovable = model.assumptions, model.unprovable
             for column, value in zip(model.columns, self._in_order(model, row, names), strict=True):
@@ -60,7 +59,7 @@ class ModelInRule:
             sample = np.asarray(model.call(method, model.decoded([], [])))
         except Exception:
             raise unsupported(f"a rule that calls {model.name}, which fails on a row of zeros,") from None
-        if method == "predict" and sample.ndim != 1:
+        if method == "predict" and (sample.ndim != 1 or model.predicts_indicators):
             raise unsupported(f"a rule that calls {model.name}, whose `predict` gives several values,")
         return sample
 
@@ -98,12 +97,11 @@ class ModelInRule:
             for text in option.range.choices or ()
         ]
         if texts:
-            column.kind, column.categories = "category", tuple(dict.fromkeys([*column.categories, *texts]))
+            column.add_categories(texts)
         elif options:
-            column.kind, column.whole = (
-                "number",
-                all(isinstance(option, Term) and option.sort is int for option in options),
-            )
+            sorts = {option.sort if isinstance(option, Term) else None for option in options}
+            column.kind, column.holds_codes = "number", False
+            column.dtype = np.dtype(np.int64) if sorts == {int} else None
 
     def _check_types(
         self, machine: Machine, model: Model, row: list[Any], names: Sequence[str] | None

@@ -1,16 +1,23 @@
 """The domain of each of a model's columns: from `--domain`, a population, the data, or the model itself."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from verifair.calling.guesses import Guess, Relation
 from verifair.errors import VerifairError
-from verifair.ir.domains import NUMBER, AnyText, Domain, Interval, Listed, listing, literal
+from verifair.ir.domains import NUMBER, AnyText, Domain, Interval, listing, literal
 from verifair.ir.frontend import LoadContext, Rows, Stored
 from verifair.ir.inputs import DomainSource, field_for
+from verifair.ir.models.ensemble import Ensemble
 from verifair.ir.models.network import Network
 from verifair.notes import Assumption
+from verifair_models.column_types import settle_types
+from verifair_models.given import Given
 from verifair_models.model import LIMIT, Column, Model
+from verifair_models.naming import check_order, place_secrets
 from verifair_models.probes import COMPARED_ROWS, compare_on_rows
+from verifair_models.ranges import ends_of, enumerated, has_missing, present_values
+from verifair_models.wrappers import texts_known_inside
 
 _NETWORK_LIMIT = 1e9  # rounding errors grow with the inputs, and would soon drown the weights
 
@@ -21,60 +28,69 @@ class Declared(NamedTuple):
     source: DomainSource
 
 
-def usable_columns(context: LoadContext) -> list[str] | None:
-    if (rows := context.rows) is None:
-        return None
-    return [name for name in rows.columns if name not in {rows.find(other) for other in context.set_aside}]
-
-
-def declared_inputs(model: Model, context: LoadContext, with_dropped: bool = False) -> list[Declared]:
-    if context.rows and not model.is_named:
-        _name_by_position(model, context, context.rows)
+def declared_inputs(model: Model, given: Given, with_dropped: bool) -> list[Declared]:
+    context, rows = given.context, given.rows
+    assert context is not None
     names = [column.name for column in model.columns]
     secrets = context.resolved(context.secrets, names, "--secret")
     overrides = context.resolved(context.domains, names, "--domain")
-    found = []
+    found, in_data = [], dict[Column, Domain]()
     for column in model.columns:
-        name, rows = column.name, context.rows
-        is_in_data = rows is not None and rows.find(name) is not None
+        name, has_column = column.name, rows is not None and rows.find(column.name) is not None
         if (
             column.kind == "dropped"
             and name not in {*secrets, *overrides}
-            and not (with_dropped and is_in_data)
+            and not (with_dropped and has_column)
         ):
             continue
         domain, source = None, DomainSource.MODEL
-        if field := field_for(name, context.drawn, [each.name for each in model.columns]):
+        if field := field_for(name, context.drawn, names):
             domain, source = context.drawn[field](), DomainSource.POPULATION
-        elif rows and (is_in_data or name not in overrides):
-            domain, source = (
-                rows.domain(name, _expected(column)),
-                DomainSource.POPULATION if context.rows_are_people else DomainSource.DATA,
-            )
+        elif rows and (has_column or name not in overrides):
+            domain = in_data[column] = _from_rows(model, column, rows, given)
+            source = DomainSource.POPULATION if context.rows_are_people else DomainSource.DATA
         if name in overrides:
             domain, source = context.domains[overrides[name]](domain), DomainSource.OPTION
         found.append(Declared(column, domain or _own_domain(model, column, name in secrets), source))
-    stored = (
-        {each.column: rows.stored(each.column.name, COMPARED_ROWS) for each in found}
-        if (rows := context.rows)
-        else {}
-    )
-    typed = {column: cells for column, cells in stored.items() if cells is not None}
-    if model.scorer and (
-        narrow := [c.name for c, held in typed.items() if _rounds_in_float32(model, c, held)]
-    ):
-        model.only_call(f"arithmetic on the float32 column `{narrow[0]}` (convert it to float64)")
-        return declared_inputs(model, context, with_dropped)
-    for column, domain, source in found:
-        _fit(
-            model,
-            column,
-            domain,
-            typed.get(column) if source is not DomainSource.OPTION and not context.drawn else None,
+    stored = {column: rows.stored(column.name, COMPARED_ROWS) for column in in_data} if rows else {}
+    typed = {column: held for column, held in stored.items() if held is not None}
+    if model.scorer and (narrow := [c.name for c in typed if _rounds_in_float32(model, c, typed[c])]):
+        model.only_call(
+            f"arithmetic on the float32 column `{narrow[0]}` (convert it to float64) is not supported"
         )
+        return declared_inputs(model, given, with_dropped)
+    for column, domain, _ in found:
+        _check_takes(model, column, domain)
+        column.saw_missing |= _sets_missing_apart(model, column, domain)
+    if model.is_by_position:
+        check_order(model, in_data)
+    # Where the rows are the people, only the secrets are ever given other values than those of a row.
+    varied = [
+        each.column
+        for each in found
+        if each.source in (DomainSource.DATA, DomainSource.MODEL)
+        or (each.source is DomainSource.POPULATION and each.column in in_data and each.column.name in secrets)
+    ]
+    found = [
+        _with_known_categories(model, each, context) if each.column in varied else each for each in found
+    ]
+    found = _with_unseen_values(model, found, varied, given)
+    if model.scorer is None:
+        settle_types(model, {each.column: each.domain for each in found}, typed)
     if typed and len(typed) == len(found):
         compare_on_rows(model, typed)
+    if model.is_by_position:
+        found = _with_secrets_placed(model, found, in_data, set(secrets), given)
     return found
+
+
+def _with_secrets_placed(
+    model: Model, found: list[Declared], in_data: dict[Column, Domain], secrets: set[str], given: Given
+) -> list[Declared]:
+    """A domain belongs to its name, which may move to another column of the model."""
+    by_name = {each.column.name: each for each in found}
+    place_secrets(model, in_data, secrets, given)
+    return [by_name[each.column.name]._replace(column=each.column) for each in found]
 
 
 def _rounds_in_float32(model: Model, column: Column, held: Stored) -> bool:
@@ -82,38 +98,26 @@ def _rounds_in_float32(model: Model, column: Column, held: Stored) -> bool:
     return is_narrow and column.kind == "number" and (column.is_scaled or isinstance(model.scorer, Network))
 
 
-def _name_by_position(model: Model, context: LoadContext, rows: Rows) -> None:
-    if all(rows.find(column.name) for column in model.columns):
-        return
-    names = usable_columns(context) or []
-    if len(names) != len(model.columns):
-        message = (
-            f"{model.name} was fitted on {len(model.columns)} columns without names,"
-            f" and {rows.name} has {len(names)}"
-        )
-        raise VerifairError(
-            "missing-column",
-            message,
-            "keep just those columns, in their order, or call them x0, x1 and so on",
-        )
-    for column, name in zip(model.columns, names, strict=True):
-        column.name = name
-    model.assumptions.append(
-        Assumption(
-            "columns-by-position",
-            f"{model.name} has no column names, and takes those of {rows.name} in their order",
-        )
-    )
+def _from_rows(model: Model, column: Column, rows: Rows, given: Given) -> Domain:
+    domain = rows.domain(column.name, _expected(model, column, given))
+    codes = present_values(domain) if column.holds_codes else []
+    if codes and all(type(code) is int for code in codes) and max(codes) - min(codes) + 1 == len(codes):
+        return Domain((Interval(int, min(codes), max(codes)),)) | domain  # which reads better than a list
+    return domain
 
 
-def _expected(column: Column) -> Domain | None:
-    if column.holds_codes or column.kind == "number":
+def _expected(model: Model, column: Column, given: Given) -> Domain | None:
+    """Return the kind of values as which the data's column is to be read. None leaves it to the cells."""
+    if column.kind == "number":
         return NUMBER
-    known = [*column.categories, *[math.nan] * (None in column.categories)]  # an encoder tells None from NaN
-    return listing(known) if column.kind == "category" else None
+    if column.kind == "category":  # an encoder that has seen None tells it from NaN
+        return listing([*column.categories, *([math.nan] if None in column.categories else [])])
+    return texts_known_inside(model, column, given) if column.kind == "unknown" else None
 
 
 def _own_domain(model: Model, column: Column, is_secret: bool) -> Domain:
+    if column.has_unnamed_codes:
+        return Domain((Interval(int, 0),))
     if column.kind == "category":
         return listing(column.categories)
     if is_secret or column.kind == "unknown":
@@ -125,48 +129,99 @@ def _own_domain(model: Model, column: Column, is_secret: bool) -> Domain:
     return Domain((Interval(float, -limit, limit),))
 
 
-def _fit(model: Model, column: Column, domain: Domain, held: Stored | None) -> None:
-    """Checks that the model can take such values. One that is only called takes what it is given."""
-    given = [value for value in domain.listed if value is not None and value == value]
-    has_text = any(isinstance(value, str) for value in given) or AnyText() in domain.parts
-    if model.scorer is None and held is not None:
-        column.dtype, column.originals = held.cells.dtype, held.originals
-    if model.scorer is None and not column.holds_codes:
-        if (
-            all(isinstance(part, Listed) for part in domain.parts)
-            and given
-            and (has_text or column.originals or column.kind == "category")
-        ):
-            column.kind, column.categories = "category", tuple(dict.fromkeys([*column.categories, *given]))
-            column.as_pandas_category |= has_text and model.is_booster
-        elif has_text:
-            message = (
-                f"{model.name} is only called, so the values of `{column.name}` must be listed,"
-                f" and they are {domain}"
-            )
-            raise VerifairError("missing-domain", message)
-        else:
-            ends = [end for part in domain.parts if isinstance(part, Interval) for end in part.ends] + list(
-                domain.listed
-            )
-            column.kind, column.whole = (
-                "number",
-                all(type(end) is int and math.fabs(end) < 2**53 for end in ends),
-            )
-    elif column.kind == "number" and has_text:
-        raise VerifairError(
-            "bad-option", f"{model.name} takes a number for `{column.name}`, and its domain is {domain}"
-        )
-    elif (
-        column.kind == "category"
-        and given
-        and len(domain.parts) == 1
-        and not column.holds_codes
-        and set(given).isdisjoint(column.categories)
-    ):
+def _check_takes(model: Model, column: Column, domain: Domain) -> None:
+    values = present_values(domain)
+    has_text = any(isinstance(value, str) for value in values) or AnyText() in domain.parts
+    if has_text and (column.kind == "number" or column.holds_codes):
+        message = f"{model.name} takes a number for `{column.name}`, and its domain holds text"
+        raise VerifairError("bad-option", message)
+    is_listed = column.kind == "category" and not column.holds_codes and len(domain.parts) == 1
+    if is_listed and values and set(values).isdisjoint(column.categories):
         known = ", ".join(map(literal, column.categories[:8]))
-        raise VerifairError(
-            "bad-data",
-            f"{model.name} knows none of the values of `{column.name}`, {str(domain)[:100]};"
-            f" its categories are {known}",
-        )
+        message = f"{model.name} knows none of the values of `{column.name}`; its categories are {known}"
+        raise VerifairError("bad-data", message)
+
+
+def _known(column: Column) -> list[Any]:
+    placeholders = set(column.placeholders)
+    return [category for category in column.categories if category not in placeholders]
+
+
+def _lacking(column: Column, domain: Domain) -> list[Any]:
+    present = {*enumerated(domain), *domain.listed}
+    return [category for category in _known(column) if category not in present]
+
+
+def _with_known_categories(model: Model, declared: Declared, context: LoadContext) -> Declared:
+    """Add the categories that the model knows and the data lacks: somebody had them, and somebody will."""
+    column, domain, _ = declared
+    if column.kind != "category" or column.has_unnamed_codes or AnyText() in domain.parts:
+        return declared
+    lacking = [category for category in _lacking(column, domain) if str(category) not in context.missing]
+    if not lacking:
+        return declared
+    count = "a category" if len(lacking) == 1 else f"{len(lacking):,} categories"
+    sentence = f"{column.name} can also be {count} that {model.name} knows and the data lacks"
+    model.assumptions.append(Assumption("known-categories", sentence, column.name))
+    return declared._replace(domain=domain | listing(lacking))
+
+
+def _with_unseen_values(
+    model: Model, found: list[Declared], varied: list[Column], given: Given
+) -> list[Declared]:
+    """Ask whether the model's callers have values that it only shows signs of, and add them if they do."""
+    unseen: dict[Column, list[Any]] = {}
+    clauses = []
+    are_people = given.context is not None and given.context.rows_are_people
+    for column, domain, source in (each for each in found if each.column in varied):
+        # Among the rows, those who lack the secret are in no group.
+        expects_gaps = column.saw_missing and "missing" not in column.raises and not are_people
+        if expects_gaps and not has_missing(domain):
+            unseen[column] = [math.nan]
+            clauses.append(f"{column.name} can be missing")
+        if column.has_unnamed_codes:
+            may_have_codes = source is not DomainSource.MODEL
+        else:  # LightGBM takes its rarest codes for missing, and keeps no list of them
+            may_have_codes = column.holds_codes and expects_gaps
+        if may_have_codes and (codes := _further_codes(column, domain)):
+            unseen[column] = [*codes, *unseen.get(column, ())]
+            clauses.append(f"{column.name} has further codes")
+    if not unseen:
+        return found
+    more = ", and so on" if len(clauses) > 4 else ""
+    guess = Guess(
+        "unseen-values",
+        f"nobody has other values than those that {'the data shows' if given.rows else 'are listed'}",
+        f"{' and '.join(clauses[:4])}{more}, as {model.name} allows for",
+        f"if not, give the values of {', '.join(column.name for column in list(unseen)[:4])} with --domain",
+        Relation.WIDER,
+    )
+    if not given.takes_other(guess):
+        return found
+    return [each._replace(domain=each.domain | listing(unseen.get(each.column, ()))) for each in found]
+
+
+def _further_codes(column: Column, domain: Domain) -> list[int]:
+    """Return the codes that splits name and the domain lacks, and if it has only such, one that none names.
+
+    XGBoost also names codes that nobody had, as long as they lie below the highest one. All codes that no
+    split names go the same way, so one stands for them all.
+    """
+    named = _known(column)
+    has_only_named = set(named).issuperset(enumerated(domain))
+    return _lacking(column, domain) + ([max(named) + 1] if named and has_only_named else [])
+
+
+def _sets_missing_apart(model: Model, column: Column, domain: Domain) -> bool:
+    """Return whether XGBoost has a split that only missing values pass on the right.
+
+    It puts such a split at twice the highest value in training, and so far beyond all other thresholds.
+    """
+    scorer = model.scorer
+    if not (isinstance(scorer, Ensemble) and scorer.single) or column not in model.arguments:
+        return False
+    thresholds = sorted(set(scorer.thresholds.get(model.arguments.index(column), ())))
+    if not thresholds or column.is_scaled:
+        return False
+    highest = max([ends_of(domain)[1], *thresholds[-2:-1]])
+    return bool(highest < thresholds[-1] >= 0.9 * (highest + abs(highest)))  # the bound is rounded

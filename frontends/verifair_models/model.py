@@ -1,19 +1,21 @@
 """What is known of a trained model, whichever library made it."""
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
-from verifair.host import ignored_warnings
+from verifair.host import muted
 from verifair.ir.models.ensemble import Ensemble
 from verifair.ir.models.network import Network
 from verifair.ir.models.output import Link, Output
 from verifair.notes import Assumption, Reason
-from verifair_models.boosters import BareBooster
-from verifair_models.names import BOOSTERS, LIBRARIES
+from verifair_models.boosters import booster_of
+from verifair_models.contents import objects_in
+from verifair_models.names import LIBRARIES
 
 LIMIT = 1e20  # on the size of an input, so that nothing overflows in float32
 Method = Literal["predict", "predict_proba", "decision_function"]
@@ -30,14 +32,16 @@ class Column:
     name: str
     kind: Literal["dropped", "number", "category", "unknown"] = "dropped"
     categories: tuple[Any, ...] = ()
-    as_pandas_category: bool = False
+    placeholders: tuple[Any, ...] = ()  # categories that only stand for a missing value
+    saw_missing: bool = False  # whether the model shows that it was prepared for missing values here
     holds_codes: bool = False  # the library cuts a fraction off, and takes the rest for a category
-    whole: bool = False  # of a model that is only called: the data has integers there
+    has_unnamed_codes: bool = False  # whether training may have had codes that are not among the categories
     is_scaled: bool = False
-    # Of a model that is only called: the type of the column in the user's frame, and its own categories.
-    dtype: Any = None
-    originals: dict[Any, Any] = field(default_factory=dict)
     raises: dict[str, type[BaseException]] = field(default_factory=dict)  # on "other" and on "missing"
+    # How the column is passed:
+    as_pandas_category: bool = False  # which the library matches with its own by name
+    dtype: Any = None  # in this type of pandas
+    originals: dict[Any, Any] = field(default_factory=dict)  # each value as the user's frame holds it
 
     @property
     def by_code(self) -> list[Any]:
@@ -45,6 +49,18 @@ class Column:
         if len(numbers) == len(self.categories):
             return [*self.categories, int(max(numbers, default=0)) + 2, math.nan]
         return [*self.categories, "other" + "_" * max(len(str(value)) for value in self.categories), math.nan]
+
+    @property
+    def cells_by_code(self) -> Any:
+        """`by_code` as an array for the model. It is kept for as long as the categories stay the same."""
+        categories, is_pandas, cells = self.__dict__.get("_cells", (None, None, None))
+        if categories is not self.categories or is_pandas != self.as_pandas_category:
+            cells = cells_of(self, self.by_code)
+            self.__dict__["_cells"] = self.categories, self.as_pandas_category, cells
+        return cells
+
+    def add_categories(self, values: Iterable[Any]) -> None:
+        self.kind, self.categories = "category", tuple(dict.fromkeys([*self.categories, *values]))
 
     def usable_codes(self) -> list[int]:
         count = len(self.categories)
@@ -78,16 +94,27 @@ class Model:
     links: Links = field(default_factory=lambda: Links("other"))
     scorer: Ensemble | Network | None = None
     arguments: list[Column] = field(default_factory=list)  # the columns that the scorer reads
-    unsupported: str | None = None
+    obstacle: str | None = None  # why the model is only called, as a clause that can follow "since"
     assumptions: list[Assumption] = field(default_factory=list)
+    is_by_position: bool = False  # whether its columns have their names from the order of the data
+    rows_at_once: int | None = None  # a limit for a model whose steps make very wide matrices
 
     @property
     def unprovable(self) -> Reason | None:
-        if not self.unsupported:
+        if self.obstacle is None:
             return None
-        return Reason(
-            "only-called", f"nothing can be proved of {self.name}, since {self.unsupported} is not supported"
-        )
+        return Reason("only-called", f"nothing can be proved of {self.name}, since {self.obstacle}")
+
+    @functools.cached_property
+    def inner_texts(self) -> set[str]:
+        """The texts that any encoder or LightGBM booster inside it knows as categories, in any column."""
+        found: set[str] = set()
+        for part in objects_in(self.estimator):
+            fitted = getattr(part, "__dict__", {})
+            lists = fitted.get("categories_", fitted.get("pandas_categorical"))
+            for categories in lists if isinstance(lists, list) else ():
+                found.update(category for category in np.ravel(categories).tolist() if type(category) is str)
+        return found
 
     @property
     def first_step(self) -> Any:
@@ -99,17 +126,26 @@ class Model:
 
     @property
     def is_booster(self) -> bool:
-        first = self.first_step
-        return isinstance(first, BareBooster) or type(first).__module__.startswith(BOOSTERS)
+        return booster_of(self.first_step) is not None
+
+    @property
+    def predicts_indicators(self) -> bool:
+        """XGBoost's classifier takes two classes under `multi:softprob` for two labels, and predicts both."""
+        last = self.last_step
+        return (
+            own_name(last) is not None
+            and len(self.classes or ()) == 2
+            and (getattr(last, "objective", None) == "multi:softprob")
+        )
 
     @property
     def _takes_an_array(self) -> bool:
         """These two libraries read an array as they do a frame of numbers, and much sooner."""
-        may_have_categories = self.unsupported or any(column.as_pandas_category for column in self.columns)
-        return self.is_booster and not may_have_categories
+        has_types = any(column.as_pandas_category or column.dtype is not None for column in self.columns)
+        return self.is_booster and not (self.obstacle or has_types)
 
-    def only_call(self, unsupported: str) -> None:
-        self.scorer, self.unsupported = None, unsupported
+    def only_call(self, obstacle: str) -> None:
+        self.scorer, self.obstacle = None, obstacle
         for column in self.columns:
             column.raises, column.kind = {}, "category" if column.kind == "category" else "unknown"
 
@@ -119,8 +155,15 @@ class Model:
 
     def call(self, method: str, cells: Any, **keywords: bool) -> Any:
         """The real thing, on an array for each column."""
-        with ignored_warnings():
-            return getattr(self.estimator, method)(self.table(cells), **keywords)
+        rows, step = len(cells[0]), self.rows_at_once
+        if step is not None and rows > step:
+            batches = ([values[start : start + step] for values in cells] for start in range(0, rows, step))
+            return np.concatenate([self.call(method, batch, **keywords) for batch in batches])
+        with muted():
+            found = getattr(self.estimator, method)(self.table(cells), **keywords)
+        if method == "predict" and not keywords and np.ndim(found) == 2 and self.predicts_indicators:
+            return found[:, 1].astype(int)
+        return found
 
     def offers(self, method: Method) -> bool:
         return method == "predict" or (self.classes is not None and hasattr(self.estimator, method))
@@ -143,27 +186,10 @@ class Model:
 
         if self._takes_an_array and all(cells.dtype == float for cells in values):
             return np.stack(values, axis=1)
-        series = {}
-        for place, (column, cells) in enumerate(zip(self.columns, values, strict=True)):
-            if column.dtype is not None:
-                cells = (
-                    [column.originals.get(cell, cell) for cell in cells.tolist()]
-                    if column.originals
-                    else cells
-                )
-                series[column.name if self.is_named else place] = pd.Series(
-                    cells, dtype=object if column.originals else None
-                ).astype(column.dtype)
-                continue
-            if column.as_pandas_category:
-                known = [cell for cell in pd.unique(cells) if cell == cell] or list(column.categories[:1])
-                known = [
-                    int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in known
-                ]
-                cells = pd.Categorical.from_codes(pd.Index(known, dtype=object).get_indexer(cells), known)
-            series[column.name if self.is_named else place] = (
-                pd.Series(cells, dtype=object, copy=False) if cells.dtype == object else cells
-            )
+        series = {
+            column.name if self.is_named else place: _series(column, cells)
+            for place, (column, cells) in enumerate(zip(self.columns, values, strict=True))
+        }
         frame = pd.DataFrame(series, copy=True)  # a step may work in place
         return frame if self.is_named else frame.to_numpy(copy=True)
 
@@ -175,11 +201,28 @@ class Model:
         for column in self.columns:
             values = np.broadcast_to(given.get(column, 0.0), rows)
             if column.kind == "category":
-                values = cells_of(column, column.by_code)[values.astype(np.intp)]
+                values = column.cells_by_code[values.astype(np.intp)]
             elif self.scorer is not None and not (values.min() >= -LIMIT and values.max() <= LIMIT):
                 values = values.clip(-LIMIT, LIMIT)
-            arrays.append(values.astype(np.int64) if column.whole else values)
+            arrays.append(values)
         return arrays
+
+
+def _series(column: Column, cells: Any) -> Any:
+    import pandas as pd
+
+    if column.originals:
+        cells = np.array([None, *(column.originals.get(cell, cell) for cell in cells.tolist())], object)[1:]
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes = column.dtype.categories.astype(object).get_indexer(pd.Index(cells, dtype=object))
+        return pd.Categorical.from_codes(codes, dtype=column.dtype)
+    if column.dtype is None and column.as_pandas_category:
+        known = [cell for cell in pd.unique(cells) if cell == cell] or list(column.categories[:1])
+        if not any(isinstance(category, float) for category in column.categories):
+            known = [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in known]
+        return pd.Categorical.from_codes(pd.Index(known, dtype=object).get_indexer(cells), known)
+    series = pd.Series(cells, dtype=object, copy=False) if cells.dtype == object else cells
+    return series if column.dtype is None else pd.Series(series).astype(column.dtype)
 
 
 def cells_of(column: Column, values: Sequence[Any]) -> Any:
@@ -195,7 +238,7 @@ def given_cells(column: Column, values: Sequence[Any]) -> Any:
     values = [math.nan if value is None and None not in column.categories else value for value in values]
     if column.kind == "dropped":
         return np.array(values, object if any(isinstance(value, str) for value in values) else float)
-    return np.array(values, np.int64) if column.whole else cells_of(column, values)
+    return cells_of(column, values)
 
 
 def plain(value: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from verifair_models.contents import library_of
 from verifair_models.model import Column, Unsupported, own_name, plain
 
 _MAX_STEPS = 12  # of arithmetic on one feature
@@ -21,6 +22,11 @@ class Feature:
     steps: tuple[Step, ...] = ()
     is_encoded: bool = False
     is_flag: bool = False  # it only tells whether the value is missing
+
+    @property
+    def is_raw(self) -> bool:
+        """Whether it is the column as the user gives it, but for filled gaps."""
+        return not (self.steps or self.is_encoded)
 
     def computed(self, values: Any) -> Any:
         """Never falls as the value rises, since rounding is monotone and every factor is positive."""
@@ -43,6 +49,7 @@ class Preprocessing:
         follow = getattr(self, f"_{own_name(step)}", None)
         try:
             if follow is None:
+                _note_categories(step, features)
                 raise Unsupported(f"the step {type(step).__name__}")
             found: list[Feature] = follow(step, features)
         except Unsupported as what:
@@ -119,6 +126,11 @@ class Preprocessing:
             for feature in features:
                 if feature.steps or not feature.is_encoded:
                     self.markers.setdefault(feature.column, []).append(marker)
+        for feature in features:
+            if not feature.is_encoded:
+                feature.column.saw_missing = True
+                if imputer.strategy == "constant":
+                    feature.column.placeholders += tuple(_fillers(imputer))
         has_value = [imputer.keep_empty_features or value == value for value in imputer.statistics_]
         flagged = imputer.indicator_.features_ if imputer.add_indicator else ()
         flags = [replace(features[place], steps=(("*", 0.0),), is_flag=True) for place in flagged]
@@ -137,6 +149,24 @@ class Preprocessing:
         ]
 
 
+def _fillers(imputer: Any) -> list[str]:
+    """A number that fills gaps may well be a real value too, as 0 is."""
+    return [value for value in imputer.statistics_[:1].tolist() if isinstance(value, str)]
+
+
+def _note_categories(step: Any, features: list[Feature]) -> None:
+    """Note the categories that an encoder knows, even though it is not read."""
+    if own_name(step) == "TargetEncoder":
+        for feature, known in zip(features, step.categories_, strict=True):
+            encoded(feature, known)
+    elif library_of(step) == "category_encoders":
+        by_name = {feature.column.name: feature for feature in features}
+        for entry in getattr(getattr(step, "ordinal_encoder", step), "mapping", None) or ():
+            if isinstance(entry, dict) and entry.get("col") in by_name:
+                listed = dict(entry["mapping"])  # with NaN, whether or not it saw one
+                encoded(by_name[entry["col"]], [known for known in listed if known == known])
+
+
 def encoded(feature: Feature, categories: Any) -> Feature:
     """Notes the categories on the feature's column, unless it has been encoded already."""
     column = feature.column
@@ -148,5 +178,6 @@ def encoded(feature: Feature, categories: Any) -> Feature:
         ]
         if not values or not all(isinstance(value, str | int | float | None) for value in values):
             raise Unsupported(f"categories of `{column.name}` that are not texts or numbers")
-        column.kind, column.categories = "category", tuple(dict.fromkeys([*column.categories, *values]))
+        column.add_categories(values)
+        column.saw_missing |= len(values) < len(categories)
     return replace(feature, is_encoded=True)

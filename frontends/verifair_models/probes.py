@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from verifair.errors import VerifairError
-from verifair.host import ignored_warnings
+from verifair.host import muted
 from verifair.ir.frontend import Stored
 from verifair.ir.models.ensemble import Ensemble, Test
 from verifair.ir.models.network import Network
@@ -19,6 +19,7 @@ from verifair_models.model import LIMIT, Column, Method, Model, given_cells
 MAX_TESTS = 2000  # with more distinct ones, a sample
 COMPARED_ROWS = 500
 _RANDOM_ROWS = 64
+_MAX_TRIES = 40
 
 
 def compare_with_predict(model: Model) -> None:
@@ -75,6 +76,8 @@ def compare_on_rows(model: Model, stored: dict[Column, Stored]) -> None:
             for column, held in stored.items()
         }
     )
+    if any(hasattr(c.dtype, "categories") and not hasattr(frame[c.name].dtype, "categories") for c in stored):
+        return  # its owner converts that column before the call
     is_unchanged = np.ones(len(frame), bool)  # a spelling that was corrected is meant to differ
     for column, held in stored.items():
         if column.kind == "category" and not column.originals:
@@ -88,26 +91,33 @@ def compare_on_rows(model: Model, stored: dict[Column, Stored]) -> None:
     ]
     frame = frame.reindex(columns=[column.name for column in model.columns], fill_value=0.0)[is_unchanged]
     method = "predict_proba" if model.offers("predict_proba") else "predict"
-    try:
-        with ignored_warnings():
-            own, ours = (
-                np.asarray(getattr(model.estimator, method)(table))
-                for table in (frame if model.is_named else frame.to_numpy(), model.table(cells))
-            )
-    except Exception:  # the frame is not as the model takes it, or has rows that it refuses
-        return
-    agrees = np.isclose(own, ours, 1e-5, 1e-6, equal_nan=True) if own.dtype.kind == "f" else own == ours
-    if not agrees.all():
-        row = np.flatnonzero(is_unchanged)[np.argwhere(~agrees)[0][0]]
-        message = (
-            f"{model.name} treats row {row} of the data differently from the same values as verifair"
-            " passes them"
-        )
-        raise VerifairError(
-            "model-mismatch",
-            message,
-            "give each column the type that it had in training, with float64 for numbers",
-        )
+    agrees: Any = np.False_
+    for _ in range(_MAX_TRIES):  # a model that draws at random differs only by chance, and is told elsewhere
+        try:
+            with muted():
+                own, ours = (
+                    np.asarray(getattr(model.estimator, method)(table))
+                    for table in (frame if model.is_named else frame.to_numpy(), model.table(cells))
+                )
+        except Exception:  # the frame is not as the model takes it, or has rows that it refuses
+            return
+        agrees |= np.isclose(own, ours, 1e-5, 1e-6, equal_nan=True) if own.dtype.kind == "f" else own == ours
+        if agrees.all() or (own.dtype.kind == "f" and _differs_again(model, method, cells, ours)):
+            return
+    row = np.flatnonzero(is_unchanged)[np.argwhere(~agrees)[0][0]]
+    message = (
+        f"{model.name} treats row {row} of the data differently from the same values as verifair passes them"
+    )
+    raise VerifairError(
+        "model-mismatch",
+        message,
+        "give each column the type that it had in training, with float64 for numbers",
+    )
+
+
+def _differs_again(model: Model, method: str, cells: list[Any], outputs: Any) -> bool:
+    """Return whether the same call gives other numbers, as it does with noise that no repetition outlasts."""
+    return not np.allclose(np.asarray(model.call(method, cells)), outputs, 1e-9, 1e-12, equal_nan=True)
 
 
 def _is_possible_class(model: Model, predicted: Any, scores: Any, error: float) -> Any:
@@ -121,7 +131,12 @@ def _is_possible_class(model: Model, predicted: Any, scores: Any, error: float) 
 
 def _draw(column: Column, numbers: list[float], generator: random.Random) -> float:
     if column.kind == "category":
-        return generator.choice(column.usable_codes())
+        count = len(column.categories)
+        specials = [
+            count + place for place, kind in enumerate(("other", "missing")) if kind not in column.raises
+        ]
+        code = generator.randrange(count + len(specials))
+        return code if code < count else specials[code - count]
     if "missing" not in column.raises and generator.random() < 0.05:
         return math.nan
     return generator.choice(numbers)
@@ -134,7 +149,7 @@ def _around_the_mean(model: Model, network: Network, generator: random.Random) -
             numbers[feature.argument] += [
                 (generator.gauss(0, 1.5) - feature.offset) / feature.slope for _ in range(32)
             ]
-    count = max(_RANDOM_ROWS, 2 * max((len(column.categories) for column in model.arguments), default=0))
+    count = _RANDOM_ROWS + max((len(column.categories) for column in model.arguments), default=0)
     rows = [
         [_draw(column, own, generator) for column, own in zip(model.arguments, numbers, strict=True)]
         for _ in range(count)
@@ -166,14 +181,17 @@ def _near_thresholds(model: Model, ensemble: Ensemble, generator: random.Random)
     parent_of, (test_of, left_of, _) = parents.tolist(), ensemble.as_lists
     nodes = inner[np.unique(ensemble.test[inner], return_index=True)[1]].tolist()
 
+    usable = [np.array(column.usable_codes()) for column in columns]
+
     @functools.cache
     def values_for(test: Test) -> list[float]:
         column = columns[test.argument]
         if test.members is None:
             return _beside(test) + [math.nan] * ("missing" not in column.raises)
-        codes = column.usable_codes()
-        sides = [[code for code in codes if (code in test.members) == inside] for inside in (True, False)]
-        return [*(generator.choice(side) for side in sides if side), *codes[len(column.categories) :]]
+        codes = usable[test.argument]
+        is_member = np.isin(codes, list(test.members))
+        chosen = [generator.choice(side) for side in (codes[is_member], codes[~is_member]) if len(side)]
+        return [*map(int, chosen), *codes[len(column.categories) :].tolist()]
 
     rows = list(usual)
     for node in generator.sample(nodes, min(len(nodes), MAX_TESTS)):

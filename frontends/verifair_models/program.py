@@ -13,18 +13,14 @@ from verifair.ir.semantics.machine import Machine
 from verifair.ir.values import Entry, Table, Value, scalar_or_atom
 from verifair_models.batches import width_of
 from verifair_models.calls import Calls
-from verifair_models.inputs import declared_inputs, usable_columns
 from verifair_models.model import Method, Model, given_cells
-from verifair_models.reading import read_target
+from verifair_models.target import read_target
 
 
 def program_of(target: object, context: LoadContext) -> Program:
     terms = context.terms
-    model = read_target(target, context.trust, usable_columns(context))
-    inputs = {
-        each.column: declare(terms, each.column.name, each.domain, each.source)
-        for each in declared_inputs(model, context)
-    }
+    model, declared = read_target(target, context)
+    inputs = {column: declare(terms, column.name, domain, source) for column, domain, source in declared}
     calls, machine = Calls(model, terms, in_rule=False), Machine(terms)
     extras: dict[str, Extra] = {}
 
@@ -63,6 +59,9 @@ def program_of(target: object, context: LoadContext) -> Program:
 
 def _extras(calls: Calls, arguments: list[Any]) -> dict[str, Extra]:
     model, terms, found = calls.model, calls.terms, {}
+    if model.classes is None and getattr(model.estimator, "gives_a_share", False):
+        share = calls.output("predict", 0, arguments)
+        found["result.probability"] = Extra(share, functools.partial(_of_last_class, model, "predict"))
     named: tuple[tuple[Method, str, str], ...] = (
         ("predict_proba", "probability", "probabilities"),
         ("decision_function", "score", "scores"),

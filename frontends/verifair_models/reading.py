@@ -1,56 +1,48 @@
 """From an estimator to a `Model`: with its structure where every step is read, and else to be called only."""
 
+import contextlib
 import copy
-import os
 from typing import Any
 
 import numpy as np
 
 from verifair.errors import VerifairError, first_line
-from verifair.host import ignored_warnings
-from verifair.notes import Assumption
-from verifair_models.boosters import BareBooster, as_estimator
+from verifair.host import muted
 from verifair_models.features import find_refusals, images_of
-from verifair_models.files import load_model
+from verifair_models.given import Given
 from verifair_models.layers import network_of
-from verifair_models.model import Column, Model, Unsupported, own_name, plain, steps_of
+from verifair_models.model import Model, Unsupported, own_name, plain, steps_of
+from verifair_models.naming import columns_of, name_by_position
+from verifair_models.native_categories import Encodings, with_native_categories
 from verifair_models.preprocessing import Feature, Preprocessing, encoded
 from verifair_models.probes import compare_with_predict
 from verifair_models.readers import read_estimator
 from verifair_models.readers.parts import Forest
 from verifair_models.splits import ensemble_of
+from verifair_models.wrappers import Fairlearn, Statsmodels, members_of, names_of
 
-_MAX_CODES = 10_000
 _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
+_MAX_CELLS = 4_000_000  # of a dense matrix that a pipeline makes for one batch
 
 
-def read_target(target: Any, trust: bool, columns: list[str] | None) -> Model:
-    is_file = isinstance(target, str | os.PathLike)
-    name = os.fspath(target) if is_file else type(target).__name__
-    model = read_model(name, as_estimator(load_model(name, trust) if is_file else target), columns)
-    last = model.last_step
-    is_reloaded = is_file and type(last).__module__.startswith("xgboost") and last.missing != last.missing
-    if is_reloaded or (isinstance(last, BareBooster) and last.is_xgboost):
-        model.assumptions.append(
-            Assumption(
-                "only-nan-is-missing",
-                "only NaN is missing; XGBoost's boosters and files do not keep `missing`",
-            )
-        )
-    return model
-
-
-def read_model(name: str, estimator: Any, data_columns: list[str] | None = None) -> Model:
+def read_model(name: str, estimator: Any, given: Given, data_columns: list[str] | None) -> Model:
     """`data_columns` stand in for a model that tells neither the names nor the number of its own."""
     while own_name(estimator) in _SEARCHES and hasattr(estimator, "best_estimator_"):
         estimator = estimator.best_estimator_
     _check_fitted(name, estimator)
-    model = _described(name, estimator, data_columns)
-    try:
-        with ignored_warnings():
-            _translate(model)
-    except Unsupported as what:
-        model.only_call(str(what))
+    model = Model(name, estimator, *columns_of(name, estimator, data_columns), _classes_of(name, estimator))
+    name_by_position(model, given)
+    with muted():
+        try:
+            preprocessing, features, encodings = _follow(model, estimator, given)
+            if given.context and given.context.black_box:
+                model.only_call("--black-box only calls it")
+            else:
+                _translate(model, preprocessing, features, encodings)
+        except Unsupported as what:
+            model.only_call(f"{what} is not supported")
+        if model.scorer is None:
+            _learn_from_members(model, given)
     return model
 
 
@@ -65,36 +57,20 @@ def _check_fitted(name: str, estimator: Any) -> None:
             raise VerifairError("bad-model", f"{name} has not been fitted") from None
 
 
-def _described(name: str, estimator: Any, data_columns: list[str] | None) -> Model:
-    first = steps_of(estimator)[0]
-    names, count = getattr(first, "feature_names_in_", None), getattr(first, "n_features_in_", None)
-    if names is not None and list(names) == [f"Column_{place}" for place in range(len(names))]:
-        names = None  # LightGBM makes these up
-    if names is None and count is None and not (names := data_columns):
-        raise VerifairError(
-            "unsupported-model",
-            f"{name} does not tell which columns it takes",
-            "give it --data, with just those",
-        )
+def _classes_of(name: str, estimator: Any) -> tuple[Any, ...] | None:
     classes = getattr(estimator, "classes_", None)
-    if classes is not None and (
-        np.ndim(classes[0])
-        or (getattr(estimator, "n_outputs_", 1) > 1 and own_name(estimator) != "MLPClassifier")
-    ):
+    if classes is None or not len(classes):  # a regressor of CatBoost has an empty list
+        return None
+    has_outputs = getattr(estimator, "n_outputs_", 1) > 1 and own_name(estimator) != "MLPClassifier"
+    if np.ndim(classes[0]) or has_outputs:
         raise VerifairError("unsupported-model", f"{name} has several outputs, and one decision is needed")
-    columns = [
-        Column(str(each))
-        for each in (names if names is not None else (f"x{place}" for place in range(count or 0)))
-    ]
-    return Model(
-        name, estimator, columns, names is not None, None if classes is None else tuple(map(plain, classes))
-    )
+    return tuple(map(plain, classes))
 
 
-def _translate(model: Model) -> None:
-    preprocessing = Preprocessing()
-    *steps, last = steps_of(model.estimator)
-    features = [Feature(column) for column in model.columns]
+def _follow(model: Model, estimator: Any, given: Given) -> tuple[Preprocessing, list[Feature], Encodings]:
+    """Follow the columns up to the last step, and note on each what the steps know of its values."""
+    preprocessing, features = Preprocessing(), [Feature(column) for column in model.columns]
+    *steps, last = steps_of(estimator)
     for step in steps:
         features = preprocessing.through(step, features)
         if preprocessing.unsupported:
@@ -102,21 +78,40 @@ def _translate(model: Model) -> None:
     for column, markers in preprocessing.markers.items():
         if column.kind != "category":
             raise Unsupported(f"a SimpleImputer that takes {markers[0]!r} in `{column.name}` for missing")
-        column.categories = tuple(dict.fromkeys([*column.categories, *markers]))
+        column.add_categories(markers)
+        column.placeholders += tuple(markers)
+    return preprocessing, *with_native_categories(model, last, features, given)
+
+
+def _learn_from_members(model: Model, given: Given) -> None:
+    """Note the categories that are known inside a model that is only called."""
+    estimator, names = model.estimator, [column.name for column in model.columns]
+    if isinstance(estimator, Statsmodels | Fairlearn):
+        for column in (column for column in model.columns if column.name in estimator.categories):
+            encoded(Feature(column), estimator.categories[column.name])
+    members = list(members_of(estimator))
+    if own_name(estimator) is None and hasattr(estimator, "named_steps"):
+        from sklearn.pipeline import Pipeline
+
+        # A pipeline of imbalanced-learn leaves its samplers out when it predicts.
+        members.append(Pipeline([step for step in estimator.steps if not hasattr(step[1], "fit_resample")]))
+    for member in members:
+        # Only a fitted one has names. LightGBM puts an underscore for each space in them.
+        own = names_of(steps_of(member)[0]) or []
+        if [name.replace(" ", "_") for name in own] == [name.replace(" ", "_") for name in names]:
+            with contextlib.suppress(Unsupported):
+                _follow(model, member, given)
+    model.assumptions[:] = dict.fromkeys(model.assumptions)
+
+
+def _translate(
+    model: Model, preprocessing: Preprocessing, features: list[Feature], encodings: Encodings
+) -> None:
+    *steps, last = steps_of(model.estimator)
     parts = read_estimator(last)
     if isinstance(parts, Forest):
-        features = _with_native_categories(parts, features)
+        _note_missing_values(parts, features, preprocessing.is_sparse)
         model.assumptions += parts.assumptions
-        coded = [
-            c.name for c in model.columns if c.as_pandas_category and not isinstance(c.categories[0], str)
-        ]
-        if coded and parts.cast == "flush":  # LightGBM does not store which columns those were
-            model.assumptions.append(
-                Assumption(
-                    "pandas-categories",
-                    f"the columns that were pandas categories in training include {', '.join(coded)}",
-                )
-            )
         if getattr(last, "n_jobs", None) not in (None, 1) and type(last).__module__.startswith("sklearn"):
             model.estimator = _in_one_job(model.estimator)
     for feature in features:
@@ -127,6 +122,8 @@ def _translate(model: Model) -> None:
             raise Unsupported(f"`{feature.column.name}` both as a category and as a number")
     if model.classes is not None and len(model.classes) < 2:
         raise VerifairError("bad-model", f"{model.name} was fitted on one class only")
+    if len(features) > 4 * len(model.columns) and not preprocessing.is_sparse:
+        model.rows_at_once = max(1, _MAX_CELLS // len(features))
 
     def transform(table: Any) -> Any:
         for step in steps:
@@ -138,15 +135,29 @@ def _translate(model: Model) -> None:
     except Exception as error:
         raise VerifairError("bad-model", f"{model.name} fails on a plain row: {first_line(error)}") from None
     find_refusals(model, [column for column in model.columns if column.kind != "dropped"])
-    images = images_of(
-        model, features, transform if steps else None, parts.encodings if isinstance(parts, Forest) else {}
-    )
+    images = images_of(model, features, transform if steps else None, encodings)
     model.links = parts.links
     if isinstance(parts, Forest):
         model.scorer, model.arguments = ensemble_of(parts, images, preprocessing.is_sparse)
     else:
         model.scorer, model.arguments = network_of(parts, images)
     compare_with_predict(model)
+
+
+def _note_missing_values(forest: Forest, features: list[Feature], is_sparse: bool) -> None:
+    if not forest.trees:
+        raise Unsupported("a model with no trees")
+    lacks_zeros = is_sparse and forest.sparse_is_missing  # then it is zeros that the trees have learned from
+    if lacks_zeros and forest.marker:
+        raise Unsupported(f"XGBoost with missing={forest.marker:g} on a sparse matrix")
+    if not lacks_zeros:
+        learned = [tree.feature[np.broadcast_to(tree.saw_missing, len(tree.left))] for tree in forest.trees]
+        for place in np.unique(np.concatenate(learned)).tolist():
+            features[place].column.saw_missing = True
+    if forest.marker is not None and forest.marker.is_integer():
+        for column in (feature.column for feature in features if feature.column.holds_codes):
+            column.add_categories([int(forest.marker)])  # it does not go where other codes do
+            column.placeholders += (int(forest.marker),)
 
 
 def _in_one_job(estimator: Any) -> Any:
@@ -157,25 +168,3 @@ def _in_one_job(estimator: Any) -> Any:
     else:
         alone.n_jobs = 1
     return alone
-
-
-def _with_native_categories(forest: Forest, features: list[Feature]) -> list[Feature]:
-    if not forest.trees:
-        raise Unsupported("a model with no trees")
-    highest: dict[int, int] = {}
-    for tree in forest.trees:
-        tree.check(len(features))
-        for node, members in tree.members.items():
-            highest[int(tree.feature[node])] = max(highest.get(int(tree.feature[node]), 0), *members, 0)
-    features = list(features)
-    for place in sorted(forest.encodings.keys() | highest.keys()):
-        if (feature := features[place]).is_encoded:
-            continue
-        if place in forest.encodings:
-            feature.column.as_pandas_category = forest.needs_pandas_categories
-        elif highest[place] > _MAX_CODES:
-            raise Unsupported(f"more than {_MAX_CODES:,} categories in `{feature.column.name}`")
-        else:
-            feature.column.holds_codes = True
-        features[place] = encoded(feature, forest.encodings.get(place) or range(highest[place] + 1))
-    return features

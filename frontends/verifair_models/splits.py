@@ -23,7 +23,7 @@ _CASTS: dict[str, Callable[[Any], Any]] = {
     "flush": lambda values: np.where(np.abs(values) <= _FLUSHED, 0.0, values),
     "none": lambda values: values,
 }
-_BELOW_ZERO = -5e-324
+_MANY_MEMBERS = 64
 
 
 def ensemble_of(forest: Forest, images: list[Image], is_sparse: bool) -> tuple[Ensemble, list[Column]]:
@@ -54,23 +54,26 @@ def ensemble_of(forest: Forest, images: list[Image], is_sparse: bool) -> tuple[E
         feature,
         threshold,
         missing_left,
-        zero_is_missing | (is_sparse and forest.sparse_is_missing),
+        zero_is_missing | (is_sparse and forest.sparse_is_missing) | (forest.marker is not None),
         members,
     ]
     splits, split_of = _distinct([key[inner] for key in keys])
     arguments = list(dict.fromkeys(images[int(place)].feature.column for place in np.unique(splits[0])))
     tests: dict[Test, int] = {}
     numbers = np.zeros(splits.shape[1], int)
-    cutter = _Cutter(images, forest.cast, is_sparse, splits)
-    categories_by_number = list(sets)
+    cutter = _Cutter(images, forest, is_sparse, splits)
+    categories_by_number, are_mirrored = list(sets), np.zeros(splits.shape[1], bool)
+    places = {column: place for place, column in enumerate(arguments)}
     for number, (place, cut, goes_left, zero, listed) in enumerate(splits.T.tolist()):
         image = images[int(place)]
-        test = cutter.test(number, image, cut, bool(goes_left), bool(zero), categories_by_number[int(listed)])
-        numbers[number] = tests.setdefault(
-            test._replace(argument=arguments.index(image.feature.column)), len(tests)
+        test, are_mirrored[number] = cutter.test(
+            number, image, cut, bool(goes_left), bool(zero), categories_by_number[int(listed)]
         )
+        numbers[number] = tests.setdefault(test._replace(argument=places[image.feature.column]), len(tests))
     test_of = np.full(len(left), -1)
     test_of[inner] = numbers[split_of]
+    mirrored = inner[are_mirrored[split_of]]
+    left[mirrored], right[mirrored] = right[mirrored], left[mirrored]
     offsets = np.repeat(roots, sizes)
     ensemble = Ensemble(
         list(tests),
@@ -98,23 +101,28 @@ def _distinct(keys: list[Any]) -> tuple[Any, Any]:
 
 
 class _Cutter:
-    def __init__(self, images: list[Image], kind: str, is_sparse: bool, splits: Any) -> None:
+    def __init__(self, images: list[Image], forest: Forest, is_sparse: bool, splits: Any) -> None:
         # LightGBM flushes a dense matrix as it reads it, and a sparse one not at all.
-        cast = self._cast = _CASTS["none" if kind == "flush" and is_sparse else kind]
-        # LightGBM flushes before it looks for zeros. A sparse matrix has left them out before any cast.
-        self._as_stored = _CASTS["flush" if kind == "flush" else "none"]
+        cast = self._cast = _CASTS["none" if forest.cast == "flush" and is_sparse else forest.cast]
+        # LightGBM flushes before it looks for zeros, and XGBoost casts before it looks for its marker.
+        # A sparse matrix has left its zeros out before any cast.
+        self._as_stored = _CASTS[
+            forest.cast if forest.cast == "flush" or forest.marker is not None else "none"
+        ]
+        self._marker = forest.marker or 0.0
         self._thresholds = np.zeros(splits.shape[1])
-        self._zeros: dict[object, tuple[float, float]] = {}  # where a feature is 0, by its steps
+        self._zeros: dict[object, tuple[float, float]] = {}  # where a feature is the marker, by its steps
         alike = defaultdict(list)
         for place, image in enumerate(images):
-            if image.table is None:
+            if not image.is_category:
                 alike[image.feature.steps].append(place)
         for steps, places in alike.items():
             if (chosen := np.isin(splits[0], places)).any():
                 feature = images[places[0]].feature
                 self._thresholds[chosen] = _last_at_most(feature, cast, splits[1, chosen])
                 if splits[3, chosen].any():
-                    lo, hi = _last_at_most(feature, self._as_stored, np.array([_BELOW_ZERO, 0.0])).tolist()
+                    ends = np.array([math.nextafter(self._marker, -math.inf), self._marker])
+                    lo, hi = _last_at_most(feature, self._as_stored, ends).tolist()
                     self._zeros[steps] = lo, hi
 
     def test(
@@ -125,20 +133,25 @@ class _Cutter:
         missing_left: bool,
         zero_is_missing: bool,
         members: frozenset[int] | None,
-    ) -> Test:
+    ) -> tuple[Test, bool]:
+        """Return the test, and whether it sends left those who go right at the split."""
+
         def goes_left(values: Any) -> Any:
             cast = self._cast(values)
-            is_missing = np.isnan(values) | (zero_is_missing & (self._as_stored(values) == 0))
+            is_missing = np.isnan(values) | (zero_is_missing & (self._as_stored(values) == self._marker))
             below = cast <= threshold if members is None else np.isin(np.trunc(cast), list(members))
             return np.where(is_missing, missing_left, below)
 
-        if image.table is not None:
-            return Test(0, 0.0, False, frozenset(np.flatnonzero(goes_left(image.table)).tolist()))
+        if image.is_category:  # of thousands of categories, a split on one sends all the others left
+            sides = goes_left(image.table)
+            is_mirrored = sides.sum() > max(_MANY_MEMBERS, len(sides) / 2)
+            return Test(0, 0.0, False, frozenset(np.flatnonzero(sides != is_mirrored).tolist())), is_mirrored
         hole = Hole(*self._zeros[image.feature.steps], missing_left) if zero_is_missing else None
         if not math.isnan(image.missing):
             missing_left = bool(goes_left(np.array([image.missing]))[0])
         threshold = float(self._thresholds[number])
-        return Test(0, threshold, missing_left, None, hole if hole and hole.matters_at(threshold) else None)
+        hole = hole if hole and hole.matters_at(threshold) else None
+        return Test(0, threshold, missing_left, None, hole), False
 
 
 def _last_at_most(feature: Feature, cast: Callable[[Any], Any], thresholds: Any) -> Any:

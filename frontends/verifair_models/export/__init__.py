@@ -10,9 +10,8 @@ from verifair_models.export.layers import network_code
 from verifair_models.export.parameters import Parameters
 from verifair_models.export.source import constant, listed, quoted
 from verifair_models.export.trees import ensemble_code
-from verifair_models.inputs import declared_inputs, usable_columns
 from verifair_models.model import LIMIT, Model
-from verifair_models.reading import read_target
+from verifair_models.target import read_target
 
 _HIGHEST = '''\
 def _highest(scores):
@@ -38,11 +37,8 @@ def _votes(scores):
 def exported(target: object, context: LoadContext, name: str) -> str:
     if name.startswith("_") or hasattr(builtins, name):
         raise VerifairError("bad-option", f"--name {name} would hide a name that the function needs")
-    model = read_target(target, context.trust, usable_columns(context))
-    if model.scorer is None:
-        message = f"{model.name} cannot be exported, since {model.unsupported} is not supported"
-        raise VerifairError("unsupported-model", message, "docs/models.md lists what is")
-    declared = declared_inputs(model, context, with_dropped=True)
+    model, declared = read_target(target, context, to_export=True)
+    assert model.scorer is not None
     for column, domain, _ in declared:
         if column.kind == "number" and any(
             isinstance(value, float) and abs(value) > LIMIT for value in domain.listed

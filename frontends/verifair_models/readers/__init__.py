@@ -11,9 +11,10 @@ def read_estimator(estimator: Any) -> Forest | Layers:
     from verifair_models.readers import lightgbm, sklearn_layers, sklearn_trees, xgboost
 
     if isinstance(estimator, BareBooster):
-        library = xgboost if estimator.is_xgboost else lightgbm
-        forest: Forest = library.read_booster(estimator.booster, hasattr(estimator, "classes_"))
-        return forest
+        is_classifier = hasattr(estimator, "classes_")
+        if estimator.is_xgboost:
+            return xgboost.read_booster(estimator.booster, is_classifier, estimator.missing)
+        return lightgbm.read_booster(estimator.booster, is_classifier)
     readers = sklearn_trees.READERS | sklearn_layers.READERS | xgboost.READERS | lightgbm.READERS
     if (read := readers.get(own_name(estimator) or "")) is None:
         raise Unsupported(f"the estimator {type(estimator).__name__}")

@@ -1,11 +1,12 @@
 """LightGBM's trees, from its own text."""
 
-import re
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from verifair.ir.models.output import Link
+from verifair_models.formats.lightgbm_text import CATEGORICAL, DEFAULT_LEFT, Fields, nodes_of, sections_of
 from verifair_models.model import Links, Unsupported
 from verifair_models.readers.parts import Forest, Reader, Tree, set_bits
 
@@ -14,20 +15,49 @@ _OBJECTIVES: dict[str, Link] = {
     "multiclass": "softmax",
     **dict.fromkeys(("poisson", "gamma", "tweedie"), "exp"),
     **dict.fromkeys(("regression", "regression_l1", "huber", "fair", "quantile", "mape"), "identity"),
+    **dict.fromkeys(("lambdarank", "rank_xendcg"), "identity"),
 }
 _HALF_EXCEEDED = 1.5 * 2.0**-53  # up to this score, the logistic function is 0.5
-_CATEGORICAL, _DEFAULT_LEFT = 1, 2  # bits of a decision type
-_ZERO = 1  # the kind of missing value, in its next two bits
+_ZERO, _NAN = 1, 2  # kinds of missing value, in the third and fourth bit of a decision type
 
 
-def _fields(block: str) -> dict[str, str]:
-    return {key: value for key, _, value in (line.partition("=") for line in block.split("\n"))}
+class Seen(NamedTuple):
+    """What LightGBM kept of one feature's values in training. It lists all but the rarest codes."""
+
+    lo: float = -math.inf
+    hi: float = math.inf
+    codes: list[int] | None = None  # for a categorical feature
+
+    @property
+    def is_usable(self) -> bool:
+        """Nothing is kept of a feature on which no split was possible."""
+        return self != Seen()
+
+    def spans(self, value: float) -> bool:
+        return self.lo <= value <= self.hi
+
+    def fits_codes(self, count: int) -> bool:
+        """Return whether the values could be the codes of so many pandas categories."""
+        return not self.is_usable or (self.lo >= 0 and self.hi < count and self.lo % 1 == self.hi % 1 == 0)
+
+
+def training_of(booster: Any) -> list[Seen]:
+    header, _ = sections_of(booster.model_to_string(num_iteration=1))
+    return [_seen(entry) for entry in header["feature_infos"].split(" ")]
+
+
+def _seen(entry: str) -> Seen:
+    if entry.startswith("["):
+        lo, hi = entry.strip("[]").split(":")
+        return Seen(float(lo), float(hi))
+    codes = [] if entry == "none" else sorted(code for code in map(int, entry.split(":")) if code >= 0)
+    return Seen(codes[0], codes[-1], codes) if codes else Seen()
 
 
 def read_booster(booster: Any, is_classifier: bool) -> Forest:
-    text = booster.model_to_string()  # it ends at the best iteration, as `predict` does
-    head, *blocks = text.partition("\nend of trees")[0].split("\nTree=")
-    header = _fields(head)
+    header, blocks = sections_of(
+        booster.model_to_string()
+    )  # it ends at the best iteration, as `predict` does
     objective, *options = header.get("objective", "custom").split()
     if objective not in _OBJECTIVES or "sqrt" in options:
         raise Unsupported(f"LightGBM with the objective {header.get('objective', 'of your own')}")
@@ -37,8 +67,9 @@ def read_booster(booster: Any, is_classifier: bool) -> Forest:
     factor = next(
         (float(option.partition(":")[2]) for option in options if option.startswith("sigmoid:")), 1.0
     )
-    if factor != 1 and (sigmoid := booster.params.get("sigmoid")):
-        factor = float(sigmoid)  # the text keeps only six digits
+    # The text keeps six digits. Training ends by loading that text, unless it keeps its booster and data.
+    if objective == "binary" and hasattr(booster, "train_set"):
+        factor = float(booster.params.get("sigmoid", factor))
     links = (
         Links("class", link, factor, cutoff=_HALF_EXCEEDED / factor)
         if is_classifier
@@ -46,61 +77,20 @@ def read_booster(booster: Any, is_classifier: bool) -> Forest:
     )
     is_average = "average_output" in header
     links.margin, links.score = ({}, "other") if is_average else ({"raw_score": True}, "identity")
-    trees = [_tree(_fields(block), number % width) for number, block in enumerate(blocks)]
+    trees = [_tree(Fields(block), number % width) for number, block in enumerate(blocks)]
     divisor = len(trees) // width if is_average else 1
-    return Forest(
-        trees,
-        np.zeros(width),
-        links,
-        "flush",
-        divisor,
-        encodings=_encodings(booster, text),
-        needs_pandas_categories=True,
-    )
+    return Forest(trees, np.zeros(width), links, "flush", divisor)
 
 
-def _encodings(booster: Any, text: str) -> dict[int, list[Any]]:
-    """It stores the categories of the training frame in order, but not which columns they belong to."""
-    if not (stored := booster.pandas_categorical):
-        return {}
-    declared = re.search(r"^\[categorical_feature: ([\d,]+)\]", text, re.MULTILINE)
-    features = sorted(map(int, declared[1].split(","))) if declared else []
-    if len(features) != len(stored) or _fit_other_columns(text, features, stored):
-        raise Unsupported(
-            "LightGBM with ordered categories, or with categories of which only some are pandas's"
-        )
-    return dict(zip(features, stored, strict=True))
-
-
-def _fit_other_columns(text: str, features: list[int], stored: list[list[Any]]) -> bool:
-    """An ordered category is stored too, though it is a number from 0 up to the trees.
-
-    Text would show a wrong pairing, since the data must then have it in the wrong column.
-    """
-    found = re.search(r"^feature_infos=(.*)", text, re.MULTILINE)
-    seen = found[1].split() if found else []
-    return any(
-        f"[0:{len(categories) - 1}]" in seen and str(len(categories) - 1) not in seen[feature].split(":")
-        for feature, categories in zip(features, stored, strict=True)
-        if seen and seen[feature] != "none" and not isinstance(categories[0], str)
-    )
-
-
-def _tree(fields: dict[str, str], score: int) -> Tree:
-    def array(key: str, sort: type) -> Any:
-        return np.array([sort(word) for word in fields.get(key, "").split()], sort)
-
+def _tree(fields: Fields, score: int) -> Tree:
     if fields.get("is_linear", "0") != "0":
         raise Unsupported("LightGBM with linear trees")
-    leaves, kinds, threshold = (
-        array("leaf_value", float),
-        array("decision_type", int),
-        array("threshold", float),
-    )
-    inner, missing, is_categorical = len(kinds), kinds >> 2 & 3, kinds & _CATEGORICAL > 0
+    leaves, threshold = fields.array("leaf_value", float), fields.array("threshold", float)
+    kinds = fields.array("decision_type", int)
+    missing, is_categorical = kinds >> 2 & 3, kinds & CATEGORICAL > 0
     # Where it saw no NaN in training it takes one for 0, and at a categorical split it sends one right.
-    missing_left = np.where(missing > 0, kinds & _DEFAULT_LEFT > 0, threshold >= 0) & ~is_categorical
-    bounds, words = array("cat_boundaries", int), array("cat_threshold", int)
+    missing_left = np.where(missing > 0, kinds & DEFAULT_LEFT > 0, threshold >= 0) & ~is_categorical
+    bounds, words = fields.array("cat_boundaries", int), fields.array("cat_threshold", int)
     members = {
         int(node): set_bits(words[bounds[int(threshold[node])] : bounds[int(threshold[node]) + 1]])
         for node in np.flatnonzero(is_categorical)
@@ -109,22 +99,19 @@ def _tree(fields: dict[str, str], score: int) -> Tree:
     def padded(values: Any, filler: Any) -> Any:
         return np.concatenate([values, np.full(len(leaves), filler)])
 
-    left, right = (
-        padded(np.where(side < 0, inner + ~side, side), -1)
-        for side in (array("left_child", int), array("right_child", int))
-    )
-    values = np.concatenate([np.zeros(inner), leaves])[:, None]
-    zero_is_missing = padded((missing == _ZERO) & ~is_categorical, False)
+    left, right, feature = nodes_of(fields)
     return Tree(
-        padded(array("split_feature", int), 0),
+        feature,
         padded(threshold, 0.0),
         left,
         right,
         padded(missing_left, False),
-        values,
+        np.concatenate([np.zeros(len(kinds)), leaves])[:, None],
         score,
         members,
-        zero_is_missing,
+        zero_is_missing=padded((missing == _ZERO) & ~is_categorical, False),
+        # A categorical feature has this kind too where rare codes were left out, which go the same way.
+        saw_missing=padded(missing == _NAN, False),
     )
 
 
@@ -134,4 +121,4 @@ def _estimator(model: Any) -> Forest:
     return read_booster(model.booster_, hasattr(model, "classes_"))
 
 
-READERS: dict[str, Reader] = dict.fromkeys(("LGBMClassifier", "LGBMRegressor"), _estimator)
+READERS: dict[str, Reader] = dict.fromkeys(("LGBMClassifier", "LGBMRanker", "LGBMRegressor"), _estimator)

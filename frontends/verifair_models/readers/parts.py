@@ -4,9 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import numpy as np
-
-from verifair.errors import VerifairError
 from verifair.ir.models.network import Layer
 from verifair.notes import Assumption
 from verifair_models.model import Links
@@ -25,17 +22,8 @@ class Tree:
     score: int | None = None
     members: dict[int, frozenset[int]] = field(default_factory=dict)  # by node, the categories that go left
     zero_is_missing: Any = False
-
-    def check(self, features: int) -> None:
-        """The library follows these numbers unchecked, so a damaged file must not get as far as `predict`."""
-        inner = self.left >= 0
-        children = np.concatenate([self.left[inner], self.right[inner]])
-        is_tree = ((children > 0) & (children < len(inner))).all() and np.bincount(
-            children, minlength=1
-        ).max() <= 1
-        is_tree = is_tree and len(inner) and (self.left[~inner] == -1).all()
-        if not (is_tree and ((self.feature[inner] >= 0) & (self.feature[inner] < features)).all()):
-            raise VerifairError("bad-model", "a tree of the model is damaged")
+    # By node, whether the way of a missing value can only have been learned from some in training.
+    saw_missing: Any = False
 
 
 @dataclass
@@ -47,8 +35,7 @@ class Forest:
     divisor: int = 1
     single: bool = False
     sparse_is_missing: bool = False
-    encodings: dict[int, list[Any]] = field(default_factory=dict)  # by feature, the categories that it codes
-    needs_pandas_categories: bool = False
+    marker: float | None = None  # a number that is taken for missing in every feature
     assumptions: tuple[Assumption, ...] = ()
 
 

@@ -23,7 +23,20 @@ def _tree(estimator: Any, scale: float = 1.0, score: int | None = None) -> Tree:
         tree.missing_go_to_left,
         scale * tree.value[:, 0],
         score,
+        saw_missing=_saw_missing(
+            tree.children_left,
+            tree.children_right,
+            tree.threshold,
+            tree.missing_go_to_left,
+            tree.n_node_samples,
+        ),
     )
+
+
+def _saw_missing(left: Any, right: Any, threshold: Any, missing_left: Any, counts: Any) -> Any:
+    """Where it saw no missing value, it sends one after the majority. A split at infinity sets them apart."""
+    is_against = np.where(missing_left, counts[left] < counts[right], counts[left] > counts[right])
+    return (left >= 0) & (is_against | (threshold == np.inf))
 
 
 def _forest(model: Any) -> Forest:
@@ -58,14 +71,18 @@ def _boosting(model: Any) -> Forest:
     return Forest(trees, base, links, "float32")
 
 
+def categories_of(model: Any) -> dict[int, list[Any]]:
+    """Return the categories of a histogram boosting model, by feature and in the order of their codes."""
+    if model.is_categorical_ is None:
+        return {}
+    known = model._preprocessor.named_transformers_["encoder"].categories_
+    return dict(zip(np.flatnonzero(model.is_categorical_).tolist(), map(list, known), strict=True))
+
+
 def _histogram(model: Any) -> Forest:
-    order, encodings = np.arange(model.n_features_in_), {}
+    order = np.arange(model.n_features_in_)
     if model.is_categorical_ is not None:  # it moves these features to the front
         order = np.argsort(~model.is_categorical_, kind="stable")
-        known = model._preprocessor.named_transformers_["encoder"].categories_
-        encodings = {
-            int(feature): list(categories) for feature, categories in zip(order, known, strict=False)
-        }
     trees = []
     for stage in model._predictors:
         for score, predictor in enumerate(stage):
@@ -76,8 +93,9 @@ def _histogram(model: Any) -> Forest:
                 int(node): set_bits(predictor.raw_left_cat_bitsets[nodes["bitset_idx"][node]])
                 for node in np.flatnonzero((nodes["is_categorical"] > 0) & ~is_leaf)
             }
+            splits = left, right, nodes["num_threshold"], nodes["missing_go_to_left"]
             tree = Tree(
-                nodes["feature_idx"],
+                order[nodes["feature_idx"] * ~is_leaf],
                 nodes["num_threshold"],
                 left,
                 right,
@@ -85,16 +103,15 @@ def _histogram(model: Any) -> Forest:
                 nodes["value"][:, None],
                 score,
                 members,
+                saw_missing=_saw_missing(*splits, nodes["count"]) & (nodes["is_categorical"] == 0),
             )
-            tree.check(len(order))
-            tree.feature = order[tree.feature * ~is_leaf]
             trees.append(tree)
     base = np.ravel(model._baseline_prediction)
     if hasattr(model, "classes_"):
         links = Links("class", "logistic" if len(base) == 1 else "softmax")
     else:
         links = Links("exp" if model.loss in ("poisson", "gamma") else "identity")
-    return Forest(trees, base, links, "none", encodings=encodings)
+    return Forest(trees, base, links, "none")
 
 
 _FAMILIES = {

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from verifair.ir.models.output import Link
+from verifair_models.formats.ubjson import decoded
 from verifair_models.model import Links, Unsupported
 from verifair_models.readers.parts import Forest, Reader, Tree
-from verifair_models.readers.ubjson import decoded
 
 _OBJECTIVES: dict[str, Link] = {
     **dict.fromkeys(("binary:logistic", "reg:logistic"), "logistic"),
@@ -17,12 +17,33 @@ _OBJECTIVES: dict[str, Link] = {
     **dict.fromkeys(("count:poisson", "reg:gamma", "reg:tweedie"), "exp"),
     **dict.fromkeys(("reg:squarederror", "reg:squaredlogerror", "reg:absoluteerror"), "identity"),
     **dict.fromkeys(("reg:pseudohubererror", "reg:quantileerror"), "identity"),
+    **dict.fromkeys(("rank:ndcg", "rank:map", "rank:pairwise"), "identity"),
 }
 _HALF_EXCEEDED = 1.5 * 2.0**-24  # up to this score, the logistic function is 0.5 in float32
 
 
-def read_booster(booster: Any, is_classifier: bool, rounds: int | None = None) -> Forest:
-    learner = decoded(bytes(booster.save_raw("ubj")))["learner"]
+def _learner(booster: Any) -> Any:
+    return decoded(bytes(booster.save_raw("ubj")))["learner"]
+
+
+def categories_of(booster: Any) -> tuple[dict[int, list[Any]], dict[int, list[int]]]:
+    """Return two things by categorical feature: its pandas categories, and the codes that splits name.
+
+    XGBoost keeps the first from version 3.1 on. A list is empty where its names cannot be read.
+    """
+    stored = _learner(booster)["gradient_booster"]
+    model = stored.get("gbtree", stored)["model"]
+    named = {place: set[int]() for place, kind in enumerate(booster.feature_types) if kind == "c"}
+    for tree in model.get("trees", ()):
+        for node, members in _members(tree).items():
+            named.setdefault(int(tree["split_indices"][node]), set()).update(members)
+    columns = enumerate(model.get("cats", {}).get("enc", ()))
+    encodings = {place: _categories(column) for place, column in columns if len(column["values"])}
+    return encodings, {place: sorted(codes) for place, codes in named.items()}
+
+
+def read_booster(booster: Any, is_classifier: bool, missing: Any, rounds: int | None = None) -> Forest:
+    learner = _learner(booster)
     objective, kind = learner["objective"]["name"], learner["gradient_booster"]["name"]
     if kind != "gbtree" or objective not in _OBJECTIVES:
         raise Unsupported(f"XGBoost with {objective if kind == 'gbtree' else kind}")
@@ -52,18 +73,20 @@ def read_booster(booster: Any, is_classifier: bool, rounds: int | None = None) -
         base = np.array([math.log(inner[0]) * (-1 if link == "logistic" else 1)], np.float32)
     links = Links("class", link, cutoff=_HALF_EXCEEDED) if is_classifier else Links(link)
     links.margin = {"output_margin": True}
-    named = dict(enumerate(model.get("cats", {}).get("enc", ())))
-    encodings = {feature: _categories(stored) for feature, stored in named.items() if len(stored["values"])}
+    marker = None if missing is None or missing != missing else float(np.float32(missing))
     return Forest(
-        trees,
-        base.astype(float),
-        links,
-        "float32",
-        single=True,
-        sparse_is_missing=True,
-        encodings=encodings,
-        needs_pandas_categories=True,
+        trees, base.astype(float), links, "float32", single=True, sparse_is_missing=True, marker=marker
     )
+
+
+def _members(tree: dict[str, Any]) -> dict[int, frozenset[int]]:
+    """Return the codes that go right, by node."""
+    parts = (tree[f"categories_{key}"].tolist() for key in ("nodes", "segments", "sizes"))
+    return {
+        node: frozenset(tree["categories"][start : start + size].tolist())
+        for node, start, size in zip(*parts, strict=True)
+        if tree["left_children"][node] >= 0
+    }
 
 
 def _tree(tree: dict[str, Any], score: int) -> Tree:
@@ -71,13 +94,11 @@ def _tree(tree: dict[str, Any], score: int) -> Tree:
     left, right, missing_left = (
         np.array(tree[key], int) for key in ("left_children", "right_children", "default_left")
     )
-    members = {}
-    for node, start, size in zip(
-        *(tree[f"categories_{key}"] for key in ("nodes", "segments", "sizes")), strict=True
-    ):
-        if left[node] >= 0:  # its categories go right
-            members[int(node)] = frozenset(tree["categories"][start : start + size].tolist())
-            left[node], right[node], missing_left[node] = right[node], left[node], 1 - missing_left[node]
+    # Where it saw no missing value, it sends one right at a number, and left at a category.
+    members, saw_missing = _members(tree), (left >= 0) & (missing_left > 0)
+    for node in members:
+        left[node], right[node], missing_left[node] = right[node], left[node], 1 - missing_left[node]
+        saw_missing[node] = not saw_missing[node]
     below = np.nextafter(conditions, -np.inf)  # it goes left on `<`
     return Tree(
         np.array(tree["split_indices"], int),
@@ -88,6 +109,7 @@ def _tree(tree: dict[str, Any], score: int) -> Tree:
         conditions[:, None],
         score,
         members,
+        saw_missing=saw_missing,
     )
 
 
@@ -95,22 +117,23 @@ def _categories(stored: dict[str, Any]) -> list[Any]:
     if "offsets" not in stored:
         return [int(value) for value in stored["values"]]
     if not all(0 <= byte < 128 for byte in stored["values"]):
-        raise Unsupported("XGBoost categories that are not ASCII, whose names it stores cut short")
+        return []
     text = bytes(map(int, stored["values"])).decode()
     return [text[start:end] for start, end in zip(stored["offsets"], stored["offsets"][1:], strict=False)]
 
 
 def _estimator(model: Any) -> Forest:
-    if model.missing is not None and model.missing == model.missing:
-        raise Unsupported(f"XGBoost with missing={model.missing}")
     if callable(model.objective):
         raise Unsupported("XGBoost with a custom objective")
     best = model.get_booster().attr("best_iteration")  # after early stopping, `predict` ends there
     return read_booster(
-        model.get_booster(), hasattr(model, "classes_"), None if best is None else int(best) + 1
+        model.get_booster(),
+        hasattr(model, "classes_"),
+        model.missing,
+        None if best is None else int(best) + 1,
     )
 
 
 READERS: dict[str, Reader] = dict.fromkeys(
-    ("XGBClassifier", "XGBRegressor", "XGBRFClassifier", "XGBRFRegressor"), _estimator
+    ("XGBClassifier", "XGBRanker", "XGBRegressor", "XGBRFClassifier", "XGBRFRegressor"), _estimator
 )

@@ -14,7 +14,7 @@ _MAX_OUTCOMES = 30_000_000  # pairs of a row and a test
 
 
 class Hole(NamedTuple):
-    """The numbers that a library takes for missing, because it does not store zeros."""
+    """The numbers that a library takes for missing, such as the zeros that a sparse matrix leaves out."""
 
     above: float
     up_to: float

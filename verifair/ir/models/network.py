@@ -19,7 +19,7 @@ class Feature(NamedTuple):
     offset: float = 0.0
     missing: float = 0.0
     table: tuple[float, ...] | None = None
-    offset_size: float = 0.0  # the sum of the sizes of all that went into the offset
+    offset_size: float = 0.0  # the sum of the sizes of all that went into the offset, or into an entry
 
     def values(self, column: Any) -> Any:
         if self.table is not None:
@@ -28,7 +28,7 @@ class Feature(NamedTuple):
 
     def size(self, argument: Range) -> float:
         if self.table is not None:
-            return max(map(abs, self.table))
+            return max(self.offset_size, *map(abs, self.table))
         line = abs(self.slope) * argument.magnitude if self.slope else 0.0
         return float(max(line + self.offset_size, abs(self.missing)))
 

@@ -1,5 +1,6 @@
 """Writes the exact scores of a network for z3, over the reals."""
 
+from collections import Counter
 from fractions import Fraction
 from typing import Any
 
@@ -54,7 +55,7 @@ class LayerEncoding:
                 smt.Ite(self.nan[argument], self._real(feature.missing), line) if argument.range.nan else line
             )
         codes = range(int(argument.range.lo), int(argument.range.hi) + 1)
-        usual = max({feature.table[code] for code in codes}, key=feature.table.count)
+        ((usual, _),) = Counter(feature.table[code] for code in codes).most_common(1)
         chosen = self._real(usual)
         for code in codes:
             if feature.table[code] != usual:

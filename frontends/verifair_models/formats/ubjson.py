@@ -7,12 +7,13 @@ import numpy as np
 
 _FORMATS = {ord(marker): f">{code}" for marker, code in zip("iUIlLdD", "bBhiqfd", strict=True)}
 _UNSIGNED = {ord("u"): ">H", ord("m"): ">I", ord("M"): ">Q"}
-_LENGTH = struct.Struct(">xq")  # XGBoost writes every length with 64 bits
+_LENGTH = struct.Struct(">xQ")  # XGBoost writes every length with 64 bits
 _CONSTANTS = {ord("T"): True, ord("F"): False, ord("Z"): None}
 
 
-def decoded(content: bytes) -> Any:
-    place, formats = 0, _FORMATS | _UNSIGNED
+def decoded(content: bytes, start: int = 0) -> Any:
+    """Return the value that begins at `start`. Content that is malformed raises a `ValueError`."""
+    place, formats = start, _FORMATS | _UNSIGNED
 
     def text() -> str:
         nonlocal place
@@ -48,4 +49,7 @@ def decoded(content: bytes) -> Any:
         place += 3 + _LENGTH.size + numbers.nbytes
         return numbers
 
-    return value()
+    try:
+        return value()
+    except (LookupError, OverflowError, RecursionError, TypeError, struct.error):
+        raise ValueError(f"the UBJSON is malformed at byte {place}") from None

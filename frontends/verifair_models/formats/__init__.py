@@ -1,0 +1,1 @@
+"""Takes the libraries' own file formats apart, without their native code."""

@@ -1,0 +1,37 @@
+"""Takes LightGBM's text format apart."""
+
+from typing import Any
+
+import numpy as np
+
+CATEGORICAL, DEFAULT_LEFT = 1, 2  # bits of a decision type
+
+
+class Fields(dict[str, str]):
+    """The `key=value` lines of the header, or of one tree."""
+
+    def __init__(self, block: str) -> None:
+        super().__init__(line.partition("=")[::2] for line in block.split("\n"))
+
+    def array(self, key: str, sort: type) -> Any:
+        return np.array([sort(word) for word in self.get(key, "").split()], sort)
+
+
+def sections_of(text: str) -> tuple[Fields, list[str]]:
+    """Return the header, and the text of each tree."""
+    head, *blocks = text.partition("\nend of trees")[0].split("\nTree=")
+    return Fields(head), blocks
+
+
+def nodes_of(tree: Fields) -> tuple[Any, Any, Any]:
+    """Return the left child, the right child and the feature of each node, with the leaves after the splits.
+
+    In the text, leaves are numbered apart from splits, and a child that is leaf `n` is written as `~n`.
+    """
+    splits = int(tree["num_leaves"]) - 1
+    at_leaves = np.full(splits + 1, -1)
+    left, right = (
+        np.concatenate([np.where(side < 0, splits + ~side, side), at_leaves])
+        for side in (tree.array("left_child", int), tree.array("right_child", int))
+    )
+    return left, right, np.concatenate([tree.array("split_feature", int), at_leaves + 1])

@@ -1,0 +1,140 @@
+"""Finds the features that a booster takes as categories itself, and the values that its codes stand for.
+
+A booster sees only codes. They are either the user's own numbers, or positions among the categories of a
+pandas column, and the libraries keep only part of what is needed to tell which.
+"""
+
+import dataclasses
+from typing import Any
+
+from verifair.calling.guesses import Guess
+from verifair.errors import VerifairError
+from verifair.ir.domains import literal
+from verifair.notes import Assumption
+from verifair_models.boosters import booster_of
+from verifair_models.contents import library_of
+from verifair_models.given import Given
+from verifair_models.model import Column, Model, Unsupported, own_name, plain
+from verifair_models.pairing import paired_categories
+from verifair_models.preprocessing import Feature, encoded
+from verifair_models.readers import lightgbm, sklearn_trees, xgboost
+
+Encodings = dict[int, list[Any]]  # by feature, the value that each code stands for
+
+
+def with_native_categories(
+    model: Model, estimator: Any, features: list[Feature], given: Given
+) -> tuple[list[Feature], Encodings]:
+    """Note the categories on the columns that reach the estimator as they are, and mark those features."""
+    raw = {place: feature.column for place, feature in enumerate(features) if feature.is_raw}
+    booster, codes = booster_of(estimator), dict[int, list[int]]()
+    if booster is None:
+        is_histogram = (own_name(estimator) or "").startswith("HistGradientBoosting")
+        encodings = sklearn_trees.categories_of(estimator) if is_histogram else {}
+    elif library_of(booster) == "lightgbm":
+        training = lightgbm.training_of(booster)
+        encodings = paired_categories(model, booster.pandas_categorical or [], training, raw, given)
+        codes = {place: seen.codes for place, seen in enumerate(training) if seen.codes is not None}
+        for place in encodings.keys() & raw.keys():
+            raw[place].as_pandas_category = True
+    else:
+        encodings, codes = _of_xgboost(model, booster, raw, given)
+    features = list(features)
+    for place in sorted(encodings.keys() | codes.keys()):
+        if place not in encodings and not features[place].is_encoded:
+            features[place].column.holds_codes = True
+        features[place] = encoded(features[place], encodings.get(place) or codes[place])
+    return features, encodings
+
+
+def _of_xgboost(
+    model: Model, booster: Any, raw: dict[int, Column], given: Given
+) -> tuple[Encodings, dict[int, list[int]]]:
+    types = booster.feature_types or ()
+    if "c" not in types:
+        return {}, {}
+    encodings, codes = xgboost.categories_of(booster)
+    for place in encodings.keys() & raw.keys():
+        raw[place].as_pandas_category = True
+    if not all(encodings.values()):
+        raise Unsupported("XGBoost categories that are not ASCII, whose names it stores cut short")
+    unnamed = {place: raw[place] for place in codes if place in raw and place not in encodings}
+    # XGBoost derives other types from a frame, so "q" shows that the user declared the types by hand.
+    orders = _PandasOrders(model, given, may_be_pandas="q" not in types)
+    for place, column in unnamed.items():
+        if (order := orders.of(column, codes[place])) is None:
+            column.has_unnamed_codes = True
+        else:
+            import pandas as pd
+
+            encodings[place], column.dtype = order, pd.CategoricalDtype(order)
+    return encodings, {place: named or [0] for place, named in codes.items()}
+
+
+@dataclasses.dataclass
+class _PandasOrders:
+    """Works out the pandas categories of a model that kept only their codes, as XGBoost did before 3.1."""
+
+    model: Model
+    given: Given
+    may_be_pandas: bool
+
+    def of(self, column: Column, named: list[int]) -> list[Any] | None:
+        """Return the categories in the order of their codes, or None if the values are themselves codes."""
+        dtype, values = self.given.dtype(column.name), self.given.values(column.name)
+        if hasattr(dtype, "categories"):  # `predict` takes the codes of the frame that it is given
+            order = [plain(category) for category in dtype.categories]
+        elif not values or not self.may_be_pandas:
+            return None
+        elif any(isinstance(value, str) for value in values):
+            order = self._of_texts(column, values)
+        elif self._are_codes(column, sorted(values), named):
+            return None
+        else:
+            order = sorted(values)
+        if max(named, default=0) >= len(order):
+            raise self._unclear(column, f"has a code {max(named)} there, and only {len(order)} are given")
+        listed = ", ".join(map(literal, order[:6])) + (", ..." if len(order) > 6 else "")
+        sentence = f"the codes 0, 1 and so on of {column.name} in {self.model.name} stand for {listed}"
+        self.model.assumptions.append(Assumption("pandas-categories", sentence, column.name))
+        return order
+
+    def _of_texts(self, column: Column, values: list[Any]) -> list[Any]:
+        if self.given.stated(column.name) is None:
+            raise self._unclear(column, "the data has text there")
+        in_order = sorted(values, key=str)
+        guess = Guess(
+            f"category-order:{column.name}",
+            f"the categories of {column.name} were in the order of its --domain in training",
+            f"the categories of {column.name} were sorted in training, as pandas does by default",
+            "give --data as a frame or Feather file with the `category` type that the model was trained on",
+        )
+        return in_order if values != in_order and self.given.takes_other(guess) else values
+
+    def _are_codes(self, column: Column, values: list[Any], named: list[int]) -> bool:
+        if values == list(range(len(values))):  # both readings give the same codes
+            return True
+        seem_codes = set(named) <= set(values)
+        if max(named, default=0) >= len(values):  # too few to be all of a pandas category
+            return seem_codes and (len(named) > 1 or values[-1] - values[0] + 1 == len(values))
+        readings = [
+            f"the numbers in {column.name} are the codes that {self.model.name} takes",
+            f"{column.name} was a pandas category, whose codes count its sorted values from 0",
+        ]
+        # Splits on a pandas category nearly always name its code 0.
+        are_likely_codes = seem_codes and 0 not in values
+        first, other = readings if are_likely_codes else readings[::-1]
+        guess = Guess(f"category-codes:{column.name}", first, other, _settling(column))
+        return are_likely_codes != self.given.takes_other(guess)
+
+    def _unclear(self, column: Column, why: str) -> VerifairError:
+        message = f"{self.model.name} keeps only codes for the categories of `{column.name}`, and {why}"
+        return VerifairError("ambiguous-input", message, _settling(column))
+
+
+def _settling(column: Column) -> str:
+    return (
+        f"if {column.name} was a pandas category, give --data as a frame or Feather file with that type, or"
+        f" list all its categories in their order with --domain; if it holds codes, give --domain"
+        f" '{column.name}=0..N'"
+    )

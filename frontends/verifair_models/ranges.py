@@ -1,0 +1,34 @@
+"""Small questions about the domain of a model's column."""
+
+import math
+from typing import Any
+
+from verifair.ir.domains import Domain, Interval
+
+_MAX_ENUMERATED = 100_000
+
+
+def present_values(domain: Domain) -> list[Any]:
+    """Return the listed values, without the missing ones."""
+    return [value for value in domain.listed if value is not None and value == value]
+
+
+def enumerated(domain: Domain) -> list[Any]:
+    """Return every value that is not missing. A range too wide for that is represented by its ends."""
+    values: list[Any] = []
+    for part in domain.parts:
+        if isinstance(part, Interval):
+            is_short = part.sort is int and part.hi - part.lo < _MAX_ENUMERATED
+            values += range(part.lo, part.hi + 1) if is_short else part.ends
+    return values + present_values(domain)
+
+
+def has_missing(domain: Domain) -> bool:
+    return len(present_values(domain)) < len(domain.listed)
+
+
+def ends_of(domain: Domain) -> tuple[Any, Any]:
+    """Return the lowest and the highest number. Without any number, they are the two infinities."""
+    numbers = [end for part in domain.parts if isinstance(part, Interval) for end in part.ends]
+    numbers += [value for value in present_values(domain) if isinstance(value, int | float)]
+    return min(numbers, default=-math.inf), max(numbers, default=math.inf)

@@ -1,0 +1,98 @@
+"""Loads a skops file, and decides which types in it need no trust."""
+
+import io
+import json
+import zipfile
+from collections.abc import Iterator
+from typing import Any
+
+from verifair.errors import VerifairError, require_extra
+from verifair_models import damage
+
+# What skops leaves to its caller, among the parts of ordinary models. None calls what a file names.
+_HARMLESS = {
+    "collections": ["OrderedDict"],
+    "functools": ["partial"],
+    "numpy": ["dtype"],
+    "sklearn._loss.loss": ["HalfTweedieLoss", "HalfTweedieLossIdentity"],
+    "sklearn.calibration": ["_CalibratedClassifier", "_SigmoidCalibration", "_TemperatureScaling"],
+    "sklearn.compose._column_transformer": ["make_column_selector", "_RemainderColsList"],
+    "sklearn.ensemble._hist_gradient_boosting.predictor": ["TreePredictor"],
+    "sklearn.neural_network._stochastic_optimizers": ["AdamOptimizer", "SGDOptimizer"],
+    "sklearn.tree._tree": ["Tree"],
+    "sklearn.utils.validation": ["check_array"],
+    "lightgbm.basic": ["Booster"],
+    "lightgbm.sklearn": ["LGBMClassifier", "LGBMRanker", "LGBMRegressor"],
+    "xgboost.core": ["Booster"],
+    "xgboost.sklearn": ["XGBClassifier", "XGBRanker", "XGBRegressor", "XGBRFClassifier", "XGBRFRegressor"],
+}
+# Attributes of scikit-learn's searches and `...CV` estimators that `predict` never reads. They hold scorers,
+# splitters and SciPy's distributions, and loading one of the last runs code from the file.
+_ONLY_FOR_FITTING = (
+    *("cv", "_checked_cv_orig", "cv_results_", "scoring", "scorer_"),
+    *("param_grid", "param_distributions", "best_params_"),
+)
+_SCHEMA = "schema.json"
+
+
+def from_skops(path: str, content: bytes, trust: bool) -> Any:
+    skops = require_extra("skops.io", "skops", "reading a skops file")
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with damage.reported(path):
+        schema = json.loads(members[_SCHEMA])
+        _check_boosters(schema, members)
+    types = skops.get_untrusted_types(data=content)
+    if _needing_trust(types) and not trust:
+        content = _without_records_of_fitting(schema, members)
+        types = skops.get_untrusted_types(data=content)
+        if unknown := _needing_trust(types):
+            message = (
+                f"{path} holds {', '.join(unknown[:5])}, which could run code;"
+                " add --trust if you trust its source"
+            )
+            raise VerifairError("untrusted-file", message)
+    return skops.loads(content, trusted=types)
+
+
+def _needing_trust(types: list[str]) -> list[str]:
+    harmless = {f"{module}.{name}" for module, names in _HARMLESS.items() for name in names}
+    return sorted(set(types) - harmless)
+
+
+def _objects(schema: Any) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """Yield the module, the class and the saved attributes of each object in the schema."""
+    pending = [schema]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, list):
+            pending += node
+        elif isinstance(node, dict):
+            state = node.get("content")
+            if node.get("__loader__") == "ObjectNode" and state and state["__loader__"] == "DictNode":
+                yield node["__module__"], node["__class__"], state["content"]
+            pending += node.values()
+
+
+def _check_boosters(schema: Any, members: dict[str, bytes]) -> None:
+    for module, name, attributes in _objects(schema):
+        state = attributes.get("_handle") or attributes.get("handle")
+        if (module, name) == ("lightgbm.basic", "Booster") and state:
+            damage.lightgbm.check_text(json.loads(state["content"]))
+        elif (module, name) == ("xgboost.core", "Booster") and state:
+            damage.xgboost.check_state(members[state["file"]])
+
+
+def _without_records_of_fitting(schema: Any, members: dict[str, bytes]) -> bytes:
+    """Return the file with None in the place of each such record, so that it is never loaded."""
+    nothing = {"__class__": "str", "__module__": "builtins", "__loader__": "JsonNode", "content": "null"}
+    for module, name, attributes in _objects(schema):
+        if module.startswith("sklearn.") and name.endswith("CV"):
+            for key in attributes.keys() & _ONLY_FOR_FITTING:
+                if attributes[key]["__loader__"] != "JsonNode":
+                    attributes[key] = nothing | {"is_json": True}
+    rewritten = io.BytesIO()
+    with zipfile.ZipFile(rewritten, "w") as archive:
+        for name, member in (members | {_SCHEMA: json.dumps(schema).encode()}).items():
+            archive.writestr(name, member)
+    return rewritten.getvalue()

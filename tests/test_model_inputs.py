@@ -1,0 +1,244 @@
+"""What a model is given: its categories, its missing values, and its columns by name and in their types."""
+
+import json
+import random
+import runpy
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+from lightgbm import LGBMRegressor
+from sklearn import dummy, linear_model, preprocessing, tree
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+
+import verifair
+from support import refusal
+from trained import fit, lightgbm, people, xgboost
+
+
+def table(**columns):
+    """Every combination of the values, thirty times over."""
+    rows = pd.MultiIndex.from_product(columns.values(), names=columns).to_frame(index=False)
+    return rows.loc[rows.index.repeat(30)].reset_index(drop=True)
+
+
+def spread(predict, rows, name, values):
+    decisions = np.array([predict(rows.assign(**{name: value})) for value in values], int)
+    return Fraction(int((np.ptp(decisions, axis=0) > 0).sum()), len(rows))
+
+
+def codes(notes):
+    return {note.code for note in notes}
+
+
+def encoding(estimator, *names):
+    steps = make_column_transformer((preprocessing.OneHotEncoder(), list(names)), remainder="passthrough")
+    return make_pipeline(steps, estimator)
+
+
+def test_a_category_that_the_data_lacks_is_covered_unless_it_is_shut_out():
+    rows = table(race=["A", "B", "C"], income=range(4))
+    model = encoding(tree.DecisionTreeClassifier(), "race").fit(rows, (rows.income > 1) & (rows.race != "C"))
+    options = {"secret": "race", "data": rows[rows.race != "C"]}
+    assert verifair.check(model, **options).verdict == "violated"
+    assert verifair.measure(model, **options).spread.exact == Fraction(1, 2)
+    assert verifair.check(model, **options, domain='race={"A", "B"}')
+    assert verifair.check(model, **options, assume='race != "C"')
+
+
+@pytest.mark.parametrize("estimator", [lightgbm(), xgboost(), tree.DecisionTreeClassifier()], ids=type)
+def test_missing_values_that_a_model_learned_from_are_covered(estimator):
+    rows = table(sex=[0, 1], debt=[0, 1, 2, 3, np.nan])
+    model = estimator.fit(rows, np.where(rows.debt.isna(), rows.sex, rows.debt > 1))
+    result = verifair.check(model, secret="sex", data=rows.dropna())
+    assert np.isnan(result.witness.inputs[0]["debt"]) and "other-reading" in codes(result.warnings)
+    assert verifair.check(model, secret="sex", data=rows.dropna(), domain="debt=0..3")
+
+
+@pytest.mark.parametrize("estimator", [lightgbm(), xgboost(), tree.DecisionTreeClassifier()], ids=type)
+def test_a_model_that_met_no_missing_value_is_not_asked_about_one(estimator):
+    rows = table(sex=[0, 1], age=range(50, 70))
+    model = estimator.fit(rows, np.where(rows.age >= 60, rows.sex, rows.age > 52))
+    result = verifair.check(model, secret="sex", data=rows[rows.age < 60])
+    assert result and "nan" not in result.domains["age"].spec
+
+
+@pytest.mark.parametrize("marker", [0, -1, -999])
+def test_xgboosts_missing(marker, tmp_path):
+    rows = table(sex=[1, 2], debt=[marker, 1, 2, 3, 4])
+    model = xgboost(missing=marker).fit(rows, np.where(rows.debt == marker, rows.sex == 1, rows.debt > 2))
+    model.save_model(path := tmp_path / "model.json")
+    assert spread(model.predict, rows, "sex", [1, 2]) == Fraction(1, 5)
+    assert verifair.check(model, secret="sex", data=rows, assume="debt > 0")
+    assert verifair.check(model, secret="sex", data=rows).witness.inputs[0]["debt"] == marker
+    options = {"secret": "sex", "data": rows, "require": "spread < 0.1"}
+    assert verifair.measure(path, **options, missing=str(marker)).spread.exact == Fraction(1, 5)
+    with pytest.raises(verifair.VerifairError, match=f"--missing={marker}"):
+        verifair.measure(path, **options)
+    assert verifair.measure(path, **options, missing="nan")
+
+
+def test_pandas_categories_are_paired_by_the_values_that_are_given():
+    rows = table(sex=[1, 2], flag=[0, 1], income=range(4))
+    model = lightgbm().fit(
+        rows.astype({"sex": "category"}), rows.income > rows.sex, categorical_feature=["flag"]
+    )
+    assert "--domain" in refusal(model, secret="sex").hint
+    result = verifair.check(model, secret="sex", domain="sex={1, 2}")
+    assert {person["sex"] for person in result.witness.inputs} == {1, 2}
+    assert verifair.measure(model, secret="sex", data=rows).spread.exact == Fraction(1, 4)
+
+
+def test_an_xgboost_file_with_codes_and_no_names(write):
+    rows = table(sex=["F", "M"], income=range(4))
+    typed = rows.astype({"sex": "category"})
+    model = xgboost(enable_categorical=True).fit(typed, rows.income > 1 + (rows.sex == "F"))
+    document = json.loads(model.get_booster().save_raw("json"))
+    document["learner"]["gradient_booster"]["model"].pop("cats", None)
+    path = write(json.dumps(document).encode(), "model.json")
+    assert refusal(path, secret="sex", data=rows).code == "ambiguous-input"
+    for options in ({"data": typed}, {"data": rows, "domain": 'sex={"F", "M"}'}):
+        groups = verifair.measure(path, secret="sex", **options).groups
+        assert {group.secret["sex"]: group.rate.exact for group in groups} == {"F": 0.25, "M": 0.5}
+    numbered = rows.assign(sex=rows.sex.map({"F": 1, "M": 2}))
+    with pytest.raises(verifair.VerifairError, match="pandas category"):
+        verifair.measure(path, secret="sex", data=numbered, require="parity_ratio > 0.8")
+
+
+def test_a_share_is_not_cut_at_one_half():
+    rows = table(sex=[0, 1], income=range(4))
+    shares = np.where(rows.income > 1, 0.7 + 0.2 * rows.sex, 0.1)
+    booster = lightgbm(LGBMRegressor, objective="cross_entropy").fit(rows, shares).booster_
+    options = {"secret": "sex", "data": rows}
+    assert verifair.check(booster, **options).verdict == "violated"
+    assert verifair.check(booster, **options, outcome="result.probability > 0.5")
+    with pytest.raises(verifair.VerifairError, match="--outcome"):
+        verifair.measure(booster, **options)
+    # Had a classifier saved it, this would be about its class, and no amount is ever 1.
+    classifier = lightgbm(objective="cross_entropy").fit(rows, rows.income > 1 + rows.sex).booster_
+    assert verifair.check(classifier, **options, outcome="result == 1").verdict == "violated"
+
+
+def test_a_model_without_names_refuses_data_in_another_order():
+    rows = table(sex=[0, 1], income=[20_000, 40_000, 60_000])
+    model = tree.DecisionTreeClassifier().fit(rows.to_numpy(), rows.income > 30_000 + 20_000 * rows.sex)
+    assert verifair.check(model, secret="sex", data=rows).verdict == "violated"
+    assert "another order" in refusal(model, secret="sex", data=rows[["income", "sex"]]).message
+
+
+def test_a_model_without_names_may_have_the_secret_where_a_like_column_is():
+    rows = table(sex=[0, 1], member=[0, 1])
+    model = tree.DecisionTreeClassifier().fit(rows.to_numpy(), rows.sex)
+    swapped = rows[["member", "sex"]]
+    assert "x0, x1" in refusal(model, secret="sex", data=swapped).hint
+    assert verifair.check(model, secret="x1", data=rows.set_axis(["x0", "x1"], axis=1))
+
+
+class Particular:
+    """Minds the type of each column, and holds an encoder to which "NA" is a region."""
+
+    def __init__(self):
+        self.encoder = preprocessing.OrdinalEncoder().fit(pd.DataFrame({"region": ["EU", "NA"]}))
+
+    def predict(self, rows):
+        is_american = self.encoder.transform(rows[["region"]])[:, 0] == 1
+        return np.asarray(~rows.female & (rows.grade.astype(str) == "2") & is_american, int)
+
+
+def test_a_model_that_is_only_called_gets_a_file_in_the_types_that_pandas_reads(tmp_path):
+    table(female=[False, True], grade=[1, 2], region=["EU", "NA"]).to_csv(tmp_path / "rows.csv", index=False)
+    result = verifair.measure(Particular(), secret="female", data=tmp_path / "rows.csv")
+    assert result.spread.exact == Fraction(1, 4) and not result.warnings
+
+
+def test_a_black_box_is_only_called():
+    rows = table(sex=[0, 1], income=range(4))
+    model = tree.DecisionTreeClassifier().fit(rows, rows.income > 1)
+    result = verifair.check(model, secret="sex", data=rows, black_box=True, trust=True)
+    assert result.reason.code == "only-called" and "--black-box" in result.reason
+
+
+class Lottery:
+    """Blind to sex. `draw` gives a number from 0 to 1 for each row."""
+
+    feature_names_in_ = ("sex", "age")
+
+    def __init__(self, draw, chance, ages=range(200)):
+        self.draw, self.chance, self.ages = draw, chance, ages
+
+    def predict(self, rows):
+        return np.asarray(
+            (rows.age > 150) | (rows.age.isin(self.ages) & (self.draw(len(rows)) < self.chance)), int
+        )
+
+
+ENTRANTS = pd.DataFrame({"sex": [0, 1] * 100, "age": range(200)})
+SHARED = random.Random(1)
+LOTTERIES = {
+    "rarely": lambda: Lottery(np.random.default_rng(0).random, 0.002),
+    "for one person": lambda: Lottery(np.random.default_rng(0).random, 0.5, [77]),
+    "seeded anew": lambda: Lottery(lambda count: np.random.default_rng(0).random(count), 0.05),
+    "once in a call": lambda: Lottery(lambda count: SHARED.random(), 0.1),
+    "in scikit-learn": lambda: dummy.DummyClassifier(strategy="uniform").fit(ENTRANTS, ENTRANTS.age % 2),
+}
+
+
+@pytest.mark.parametrize("name", LOTTERIES)
+@pytest.mark.parametrize("command", [verifair.check, verifair.measure])
+def test_chance_is_not_taken_for_an_effect(name, command):
+    with pytest.raises(verifair.VerifairError) as caught:
+        command(LOTTERIES[name](), secret="sex", data=ENTRANTS)
+    assert caught.value.code == "random-model"
+
+
+def test_a_model_that_could_draw_and_does_not_is_measured():
+    model = Lottery(np.random.default_rng(0).random, 0)
+    assert verifair.measure(model, secret="sex", data=ENTRANTS).spread.exact == 0
+
+
+def test_a_random_model_gets_figures_from_its_probabilities():
+    from fairlearn.postprocessing import ThresholdOptimizer
+
+    rows, merit = people("coded")
+    blind, inner = rows.drop(columns="sex"), linear_model.LogisticRegression()
+    model = ThresholdOptimizer(estimator=inner, constraints="equalized_odds")
+    model.fit(blind, merit > 0.5, sensitive_features=rows.sex)
+    assert "result.probability" in refusal(model, secret="sex", data=rows).hint
+
+    def is_likely(people):
+        return model._pmf_predict(blind, sensitive_features=people.sex)[:, 1] > 0.5
+
+    options = {"secret": "sex", "data": rows}
+    result = verifair.measure(model, **options, outcome="result.probability > 0.5")
+    assert result.spread.exact == spread(is_likely, rows, "sex", [0, 1]) > 0
+    assert verifair.check(model, **options, outcome="result.probability").verdict == "violated"
+
+
+@pytest.mark.parametrize(
+    "estimator", [linear_model.LogisticRegression(C=100), xgboost(min_child_weight=0)], ids=type
+)
+def test_hundreds_of_categories(estimator):
+    """So many are looked up in one operator, and their weights are folded into one table."""
+    zips = [f"Z{number}" for number in range(300)]
+    rows = pd.DataFrame({"sex": ["F", "M"] * 600, "zip": np.repeat(zips, 4)})
+    model = encoding(estimator, "sex", "zip").fit(
+        rows, rows.zip.isin(zips[:3]) | ((rows.zip == "Z7") & (rows.sex == "M"))
+    )
+    chances = model.predict_proba(rows)[:, 1].astype(float).reshape(300, 4)
+    low, high = sorted(chances[np.abs(chances[:, 0] - chances[:, 1]).argmax(), :2])
+    cutoff = (low + high) / 2
+    flipping = [name for name, own in zip(zips, chances > cutoff, strict=True) if own[0] != own[1]]
+    options = {"secret": "sex", "outcome": f"result.probability > {float(cutoff)!r}"}
+    assert verifair.check(model, **options).witness.inputs[0]["zip"] in flipping
+    assert verifair.check(model, **options, assume=f"zip not in {flipping}")
+    assert verifair.measure(model, **options).spread.exact == Fraction(len(flipping), 300)
+
+
+def test_a_rule_cannot_read_a_class_from_indicators(write):
+    rule = runpy.run_path(write("def rule(sex: bool):\n    return model.predict([[30, 1, sex, 1]])[0] == 1"))[
+        "rule"
+    ]
+    rule.__globals__["model"] = fit(xgboost(objective="multi:softprob", num_class=2))
+    assert "several values" in refusal(rule, secret="sex").message
