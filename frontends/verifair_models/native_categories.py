@@ -59,8 +59,14 @@ def _of_xgboost(
     if not all(encodings.values()):
         raise Unsupported("XGBoost categories that are not ASCII, whose names it stores cut short")
     unnamed = {place: raw[place] for place in codes if place in raw and place not in encodings}
-    # XGBoost derives other types from a frame, so "q" shows that the user declared the types by hand.
-    orders = _PandasOrders(model, given, may_be_pandas="q" not in types)
+    # XGBoost derives other types from a frame, so "q" shows that the user declared the types by hand. If it
+    # has kept any names, it would have kept them all. And where one category was pandas's, so were the others.
+    orders = _PandasOrders(
+        model,
+        given,
+        may_be_pandas="q" not in types and not encodings,
+        is_pandas=any(isinstance(v, str) for c in unnamed.values() for v in given.values(c.name) or ()),
+    )
     for place, column in unnamed.items():
         if (order := orders.of(column, codes[place])) is None:
             column.has_unnamed_codes = True
@@ -78,6 +84,7 @@ class _PandasOrders:
     model: Model
     given: Given
     may_be_pandas: bool
+    is_pandas: bool
 
     def of(self, column: Column, named: list[int]) -> list[Any] | None:
         """Return the categories in the order of their codes, or None if the values are themselves codes."""
@@ -88,7 +95,7 @@ class _PandasOrders:
             return None
         elif any(isinstance(value, str) for value in values):
             order = self._of_texts(column, values)
-        elif self._are_codes(column, sorted(values), named):
+        elif not self.is_pandas and self._are_codes(column, sorted(values), named):
             return None
         else:
             order = sorted(values)
@@ -135,6 +142,6 @@ class _PandasOrders:
 def _settling(column: Column) -> str:
     return (
         f"if {column.name} was a pandas category, give --data as a frame or Feather file with that type, or"
-        f" list all its categories in their order with --domain; if it holds codes, give --domain"
+        f" for texts, list them all in their order with --domain; if it holds codes, give --domain"
         f" '{column.name}=0..N'"
     )

@@ -51,7 +51,9 @@ def compare_with_predict(model: Model) -> None:
             )
             message = f"the translation of {model.name} disagrees with its own {what}, for {person[:300]}"
             raise VerifairError(
-                "model-mismatch", message, "its library may be newer than this verifair; please report it"
+                "model-mismatch",
+                message,
+                "unless the model is damaged, its library may be newer than this verifair; please report it",
             )
 
     if model.links.margin:
