@@ -1,8 +1,9 @@
 """Trained models on Adult: witnesses, proofs beside plain z3 and Veritas, and `measure` on a million rows.
 
-    VERIFAIR_DATA=FOLDER python benchmarks/models.py [witness] [proofs] [rows]
+    VERIFAIR_DATA=FOLDER python benchmarks/models.py [witness] [proofs] [rows] [categories]
 
-The folder holds `adult.data`. Times are within one process, from the fitted model to the answer.
+The folder holds `adult.data`. Times are within one process, from the fitted model to the answer, but for
+`categories`, which times whole commands on made-up rows.
 """
 
 import bisect
@@ -18,8 +19,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import joblib
+import numpy as np
 import pandas as pd
-from harness import BIN, describe_machine, peak_megabytes, row, table, timed
+from harness import BIN, describe_machine, median_run, peak_megabytes, row, table, timed
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -186,8 +189,44 @@ def _on_rows(model: Any, people: Any, secret: str) -> list[float]:
     return [baseline, on_frame, on_frame / baseline, on_file, on_file / baseline]
 
 
+def many_categories() -> None:
+    """5,000 one-hot zip codes must take under 3 times the loading and predicting, in 500 MB."""
+    draw = np.random.default_rng(0)
+    rows = pd.DataFrame({"sex": draw.choice(["F", "M"], 10_000), "income": draw.normal(size=10_000)})
+    rows["zip"] = [f"Z{number % 5000}" for number in range(len(rows))]
+    loading = "import joblib, pandas; joblib.load('model.joblib').predict(pandas.read_csv('rows.csv'))"
+    command = [
+        str(BIN / "verifair"),
+        "check",
+        "model.joblib",
+        "--trust",
+        "--data",
+        "rows.csv",
+        "--secret",
+        "sex",
+    ]
+    cases = {
+        "Logistic": (LogisticRegression(), True),
+        "Logistic, dense": (LogisticRegression(), False),
+        "100 boosted trees": (XGBClassifier(), True),
+    }
+    table("Model", "Loading and predicting", "check", "Ratio", "MB")
+    for name, (estimator, is_sparse) in cases.items():
+        encoder = OneHotEncoder(sparse_output=is_sparse)
+        steps = make_column_transformer((encoder, ["sex", "zip"]), remainder="passthrough")
+        model = make_pipeline(steps, estimator).fit(rows, rows.income > (rows.sex == "F"))
+        with tempfile.TemporaryDirectory() as name_of_folder:
+            folder = Path(name_of_folder)
+            joblib.dump(model, folder / "model.joblib")
+            rows.to_csv(folder / "rows.csv", index=False)
+            baseline, run = median_run([sys.executable, "-c", loading], folder), median_run(command, folder)
+            assert run.output.startswith("violated"), run.output
+            peak = round(peak_megabytes(command, folder))
+        row(name, baseline.seconds, run.seconds, run.seconds / baseline.seconds, peak)
+
+
 if __name__ == "__main__":
     describe_machine()
-    parts = {"witness": witnesses, "proofs": proofs, "rows": million_rows}
+    parts = {"witness": witnesses, "proofs": proofs, "rows": million_rows, "categories": many_categories}
     for part in sys.argv[1:] or parts:
         parts[part]()
