@@ -65,6 +65,12 @@ def test_a_model_that_met_no_missing_value_is_not_asked_about_one(estimator):
     assert result and "nan" not in result.domains["age"].spec
 
 
+def test_a_split_that_only_gaps_take_shows_that_a_category_had_them():
+    rows = table(sex=[0, 1], job=["cook", "judge", "nurse", None]).astype({"job": "category"})
+    model = xgboost(enable_categorical=True).fit(rows, rows.job.isna() & (rows.sex == 1))
+    assert verifair.check(model, secret="sex", data=rows.dropna()).verdict == "violated"
+
+
 @pytest.mark.parametrize("marker", [0, -1, -999])
 def test_xgboosts_missing(marker, tmp_path):
     rows = table(sex=[1, 2], debt=[marker, 1, 2, 3, 4])
@@ -102,6 +108,7 @@ def test_an_xgboost_file_with_codes_and_no_names(write):
     for options in ({"data": typed}, {"data": rows, "domain": 'sex={"F", "M"}'}):
         groups = verifair.measure(path, secret="sex", **options).groups
         assert {group.secret["sex"]: group.rate.exact for group in groups} == {"F": 0.25, "M": 0.5}
+    assert refusal(path, secret="income", domain="income=0..3", assume="sex == 2").code == "ambiguous-input"
     numbered = rows.assign(sex=rows.sex.map({"F": 1, "M": 2}))
     with pytest.raises(verifair.VerifairError, match="pandas category"):
         verifair.measure(path, secret="sex", data=numbered, require="parity_ratio > 0.8")
@@ -151,6 +158,22 @@ def test_a_model_that_is_only_called_gets_a_file_in_the_types_that_pandas_reads(
     table(female=[False, True], grade=[1, 2], region=["EU", "NA"]).to_csv(tmp_path / "rows.csv", index=False)
     result = verifair.measure(Particular(), secret="female", data=tmp_path / "rows.csv")
     assert result.spread.exact == Fraction(1, 4) and not result.warnings
+
+
+@pytest.mark.parametrize("as_array", [False, True])
+def test_statsmodels_without_its_data(as_array):
+    import statsmodels.api as sm
+
+    rows, merit = people("coded")
+
+    def design(people):
+        with_constant = sm.add_constant(people, prepend=False, has_constant="add")
+        return with_constant.to_numpy() if as_array else with_constant
+
+    model = sm.GLM(merit > 0.5, design(rows), sm.families.Binomial()).fit()
+    model.remove_data()
+    result = verifair.measure(model, secret="sex", data=rows, outcome="result > 0.5")
+    assert result.spread.exact == spread(lambda r: model.predict(design(r)) > 0.5, rows, "sex", [0, 1]) > 0
 
 
 def test_a_black_box_is_only_called():

@@ -32,17 +32,21 @@ def spec(values):
     return "{" + ", ".join("nan" if value != value else json.dumps(value) for value in values) + "}"
 
 
+def is_beyond_telling(column):
+    """Numbers that were categories in an order of their own, where neither model nor data keeps the order."""
+    if column.kind != "pandas" or not all(str(value).isdigit() for value in column.values):
+        return False
+    return column.is_text or column.values != sorted(column.values)
+
+
 class Handover:
     """One way in which the owner gives verifair the model, and perhaps some rows."""
 
     def __init__(self, world, chance, folder):
         self.world, self.chance = world, chance
         self.file = chance.choice([None, *world.savers])
-        # Nothing could tell that numbers were categories in an order of their own, once both are lost.
-        is_shuffled = any(
-            c.kind == "pandas" and not c.is_text and c.values != sorted(c.values) for c in world.columns
-        )
-        self.file = "model.json" if self.file == "old.json" and is_shuffled else self.file
+        if self.file == "old.json" and any(map(is_beyond_telling, world.columns)):
+            self.file = "model.json"
         self.target, self.options = world.model, {"timeout": 120}
         if self.file:
             world.savers[self.file](folder / self.file)
@@ -133,10 +137,15 @@ def stated(handover, column, values):
     return spec(marker if value != value and marker is not None else value for value in values)
 
 
-def is_mislabeled(world, note):
-    """Without data, LightGBM's file may be the same for two ways of training, and the usual one is taken."""
-    named = re.findall(r"\w+", note) if note.about is None else ()
-    return any(column.name in named and column.kind != "pandas" for column in world.columns)
+def is_in_other_words(world, note):
+    """Return whether a witness has other values than the owner's, on a reading that the result states.
+
+    Two ways of training can give the same file, and a violation stands if it is one on both readings.
+    """
+    kinds = {column.name: column.kind for column in world.columns}
+    if note.code == "pandas-categories" and note.about is None:
+        return any(kinds.get(word, "pandas") != "pandas" for word in re.findall(r"\w+", note))
+    return note.code in ("codes-without-names", "numbers-as-codes") and kinds[note.about] == "pandas"
 
 
 def ask_check(handover):
@@ -162,8 +171,8 @@ def ask_check(handover):
     is_unfair = flips(people, handover.decisions(people), secret.name).any()
     assert not (result.verdict == "proved" and (is_unfair or not world.is_read)), asked
     assert "fault" not in (result.reason or ""), (result.reason, asked)
-    if any(note.code == "pandas-categories" and is_mislabeled(world, note) for note in result.assumptions):
-        return f"{result.verdict}, with text on the wrong column"
+    if result.witness and any(is_in_other_words(world, note) for note in result.assumptions):
+        return "violated, in other words"
     if result.witness:
         pair = pd.DataFrame(map(handover.in_own_words, result.witness.inputs), dtype=object)
         # A column that the model drops is not shown.
@@ -203,6 +212,8 @@ def ask_measure(handover):
     decisions = np.array([handover.decisions(rows.assign(**{secret.name: value})) for value in values])
     spread = Fraction(int((decisions.min(axis=0) != decisions.max(axis=0)).sum()), len(rows))
     assert result.spread.exact == spread, asked
+    if handover.forgets_marker:  # two readings are told apart by parity and spread, and not by each rate
+        return "exact"
     own = handover.decisions(rows)
     for group in (group for group in result.groups if group.rate is not None):
         value = handover.in_own_words(group.secret)[secret.name]

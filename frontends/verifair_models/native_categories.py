@@ -5,6 +5,7 @@ pandas column, and the libraries keep only part of what is needed to tell which.
 """
 
 import dataclasses
+import functools
 from typing import Any
 
 from verifair.calling.guesses import Guess
@@ -59,16 +60,12 @@ def _of_xgboost(
     if not all(encodings.values()):
         raise Unsupported("XGBoost categories that are not ASCII, whose names it stores cut short")
     unnamed = {place: raw[place] for place in codes if place in raw and place not in encodings}
-    # XGBoost derives other types from a frame, so "q" shows that the user declared the types by hand. If it
-    # has kept any names, it would have kept them all. And where one category was pandas's, so were the others.
-    orders = _PandasOrders(
-        model,
-        given,
-        may_be_pandas="q" not in types and not encodings,
-        is_pandas=any(isinstance(v, str) for c in unnamed.values() for v in given.values(c.name) or ()),
-    )
+    # XGBoost derives other types from a frame, so "q" shows that the user declared the types by hand. And if
+    # it had kept any names, it would have kept them all.
+    may_be_pandas = "q" not in types and not encodings
+    orders = _PandasOrders(model, given, {unnamed[place]: codes[place] for place in unnamed}, may_be_pandas)
     for place, column in unnamed.items():
-        if (order := orders.of(column, codes[place])) is None:
+        if (order := orders.of(column)) is None:
             column.has_unnamed_codes = True
         else:
             import pandas as pd
@@ -83,19 +80,25 @@ class _PandasOrders:
 
     model: Model
     given: Given
+    named: dict[Column, list[int]]  # the codes that splits name
     may_be_pandas: bool
-    is_pandas: bool
 
-    def of(self, column: Column, named: list[int]) -> list[Any] | None:
+    def of(self, column: Column) -> list[Any] | None:
         """Return the categories in the order of their codes, or None if the values are themselves codes."""
-        dtype, values = self.given.dtype(column.name), self.given.values(column.name)
+        dtype, values, named = self.given.dtype(column.name), self._values(column), self.named[column]
         if hasattr(dtype, "categories"):  # `predict` takes the codes of the frame that it is given
             order = [plain(category) for category in dtype.categories]
-        elif not values or not self.may_be_pandas:
+        elif not self.may_be_pandas or (values and _count_from_zero(values)):
             return None
-        elif any(isinstance(value, str) for value in values):
+        elif not values:
+            sentence = f"{column.name} is shown as codes, since {self.model.name} keeps no names for them"
+            self.model.assumptions.append(Assumption("codes-without-names", sentence, column.name))
+            return None
+        elif _has_text(values):
             order = self._of_texts(column, values)
-        elif not self.is_pandas and self._are_codes(column, sorted(values), named):
+        elif self._are_numbers_codes:
+            sentence = f"the numbers in {column.name} are the codes that {self.model.name} takes"
+            self.model.assumptions.append(Assumption("numbers-as-codes", sentence, column.name))
             return None
         else:
             order = sorted(values)
@@ -118,25 +121,45 @@ class _PandasOrders:
         )
         return in_order if values != in_order and self.given.takes_other(guess) else values
 
-    def _are_codes(self, column: Column, values: list[Any], named: list[int]) -> bool:
-        if values == list(range(len(values))):  # both readings give the same codes
-            return True
-        seem_codes = set(named) <= set(values)
-        if max(named, default=0) >= len(values):  # too few to be all of a pandas category
-            return seem_codes and (len(named) > 1 or values[-1] - values[0] + 1 == len(values))
+    def _values(self, column: Column) -> list[Any]:
+        return self.given.values(column.name) or []
+
+    @functools.cached_property
+    def _are_numbers_codes(self) -> bool:
+        """One answer for all columns, since a frame has either pandas categories or declared codes."""
+        given = {column: self._values(column) for column in self.named}
+        if any(map(_has_text, given.values())):
+            return False
+        doubtful = {column: values for column, values in given.items() if not _count_from_zero(values)}
+        named = [code for column in doubtful for code in self.named[column]]
+        seem_codes = all(set(self.named[column]) <= set(values) for column, values in doubtful.items())
+        if any(max(self.named[column], default=0) >= len(values) for column, values in doubtful.items()):
+            # There are too few values for a pandas category, unless the data lacks some. Several codes that
+            # are all among the values, or values without a gap, make that unlikely.
+            are_dense = all(max(values) - min(values) + 1 == len(values) for values in doubtful.values())
+            return seem_codes and (len(named) > 1 or are_dense)
+        first_column, names = next(iter(doubtful)), ", ".join(column.name for column in doubtful)
         readings = [
-            f"the numbers in {column.name} are the codes that {self.model.name} takes",
-            f"{column.name} was a pandas category, whose codes count its sorted values from 0",
+            f"the numbers in {names} are the codes that {self.model.name} takes",
+            f"the numbers in {names} were pandas categories, whose codes count the sorted values from 0",
         ]
-        # Splits on a pandas category nearly always name its code 0.
-        are_likely_codes = seem_codes and 0 not in values
+        are_likely_codes = seem_codes and 0 not in named  # splits on a pandas category mostly name its first
         first, other = readings if are_likely_codes else readings[::-1]
-        guess = Guess(f"category-codes:{column.name}", first, other, _settling(column))
+        guess = Guess("numbers-as-codes", first, other, _settling(first_column))
         return are_likely_codes != self.given.takes_other(guess)
 
     def _unclear(self, column: Column, why: str) -> VerifairError:
         message = f"{self.model.name} keeps only codes for the categories of `{column.name}`, and {why}"
         return VerifairError("ambiguous-input", message, _settling(column))
+
+
+def _has_text(values: list[Any]) -> bool:
+    return any(isinstance(value, str) for value in values)
+
+
+def _count_from_zero(values: list[Any]) -> bool:
+    """Such values are their own codes on either reading."""
+    return set(values) == set(range(len(values)))
 
 
 def _settling(column: Column) -> str:

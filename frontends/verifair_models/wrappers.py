@@ -34,13 +34,16 @@ class Statsmodels:
         if formula := getattr(model, "formula", None):
             self._read_formula(str(formula), model.data, given)
             return
-        self._design, constant = list(map(str, model.data.xnames)), model.data.const_idx
-        is_added = constant is not None and self._design[int(constant)] in ("const", "Intercept")
-        self._constant = self._design[int(constant)] if is_added else None
-        self._design = self._design[: _width_of(model, len(self._design))]
+        # Parameters such as a dispersion come after the columns. `remove_data` may have lost their names.
+        weights, constant = results.params, model.data.const_idx
+        count = len(weights) - getattr(model, "k_extra", 0)
+        has_names = isinstance(getattr(weights, "index", [0])[0], str)
+        self._design = [str(name) for name in (weights.index if has_names else range(count))][:count]
+        name = None if constant is None else self._design[int(constant)]
+        self._constant = name if not has_names or str(name).casefold() in ("const", "intercept") else None
         names = [name for name in self._design if name != self._constant]
         self.n_features_in_ = len(names)
-        if names != [f"x{place + 1}" for place in range(len(names))] or "Pandas" in type(model.data).__name__:
+        if has_names:
             self.feature_names_in_ = names
 
     def _read_formula(self, formula: str, data: Any, given: Given) -> None:
@@ -63,11 +66,6 @@ class Statsmodels:
         if self._constant is not None:
             matrix = np.insert(matrix, self._design.index(self._constant), 1.0, axis=1)
         return np.asarray(self.results.predict(matrix))
-
-
-def _width_of(model: Any, default: int) -> int:
-    """Some models list their own parameters, such as a dispersion, after the names of the columns."""
-    return default - getattr(model, "k_extra", 0) if model.exog is None else int(model.exog.shape[1])
 
 
 class Fairlearn:

@@ -91,6 +91,8 @@ def load_target(
     # A population says itself what moves together.
     if settings.is_gated and population is None and settings.decision is None:
         refuse_single_levels(program, settings.secrets, table)
+    if settings.is_gated:
+        _refuse_conditions_on_codes(program, settings)
     if table:
         program = with_other_columns(program, settings, table, rows_are_people)
         require_own_columns(program, table)
@@ -98,6 +100,20 @@ def load_target(
     for name in sorted(settings.domains.keys() - context.used_domains):
         resolve_name(name, [item.name for item in program.inputs], "--domain")
     return program, population or program.population
+
+
+def _refuse_conditions_on_codes(program: Program, settings: Settings) -> None:
+    """Where a model has only codes for a column's categories, `region == 2` could mean a value or a code."""
+    coded = [note.about for note in program.assumptions if note.code == "codes-without-names"]
+    if not coded:
+        return
+    from verifair.spec.conditions import names_in  # imports Lark
+
+    conditions = [*settings.assume, *settings.group, settings.given, settings.never_worse, settings.outcome]
+    for name in (name for text in conditions if text for name in names_in(text) if name in coded):
+        message = f"{program.name} keeps only codes for the categories of `{name}`, which a condition reads"
+        hint = f"give its values with --data or --domain; for the codes themselves, --domain '{name}=0..N'"
+        raise VerifairError("ambiguous-input", message, hint)
 
 
 def load_context(

@@ -8,6 +8,7 @@ import contextlib
 import re
 from collections.abc import Iterator
 
+from verifair.deadline import Exhausted
 from verifair.errors import VerifairError, first_line
 from verifair_models.contents import library_of, objects_in
 from verifair_models.damage import lightgbm, sklearn, xgboost
@@ -24,7 +25,9 @@ def reported(name: str) -> Iterator[None]:
     """Turn whatever a check runs into, such as a missing field, into the error `bad-model`."""
     try:
         yield
-    except (Damaged, ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+    except (VerifairError, Exhausted, MemoryError):
+        raise
+    except Exception as error:
         what = str(error) if isinstance(error, Damaged) else first_line(error)
         hint = "copy or save the model again"
         raise VerifairError("bad-model", f"{name} is damaged: {what}", hint) from None
