@@ -162,6 +162,8 @@ def refuse_single_levels(program: Program, secrets: Collection[str], table: "Tab
     behavior = program.behavior
     values = [behavior.result, behavior.raised, *(extra.value for extra in program.extras.values())]
     read = set(variables([term for value in values for term in terms_in(value)]))
+    if behavior.cutoffs:  # past such a place, any input that the text mentions may be read
+        read.update(v for item in program.inputs if item.name not in program.ignored for v in item.variables)
     for attribute, members in dummy_groups(program, table):
         names = [item.name for item in members.values()]
         if (secret := next((name for name in names if name in secrets), None)) is None:

@@ -146,7 +146,8 @@ def combined(
         return run(others | columns_for(person[name]))
 
     inputs = dict.fromkeys(whole if item in members.values() else item for item in program.inputs)
-    is_unread = not is_taken and all(item.name in program.unread for item in members.values())
+    columns = set(encoding.columns.values())
+    is_unread, is_ignored = not is_taken and columns <= set(program.unread), columns <= program.ignored
     source_of = "--one-hot" if encoding.is_stated else "by their names"
     note = Assumption("one-hot", f"{name} sets {', '.join(encoding.columns.values())} ({source_of})", name)
     program = with_replacements(program, replacements)
@@ -154,6 +155,8 @@ def combined(
         program,
         inputs=tuple(inputs),
         unread=(*program.unread, name) if is_unread else program.unread,
+        ignored=program.ignored if is_ignored else program.ignored - {name},
+        edges={key: values for key, values in program.edges.items() if key not in columns},
         run=program.run and functools.partial(with_bits, program.run),
         extras={
             key: Extra(extra.value, functools.partial(with_bits, extra.run))
