@@ -7,9 +7,22 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from verifair.calling.contract import Row
 from verifair.errors import unsupported
 from verifair.ir.semantics import containers, operators
-from verifair.ir.values import NONE, UNBOUND, Atom, Entry, Items, Table, Value, is_atom, is_constant, items
+from verifair.ir.values import (
+    NONE,
+    UNBOUND,
+    Atom,
+    Entry,
+    Items,
+    Record,
+    Table,
+    Value,
+    is_atom,
+    is_constant,
+    items,
+)
 from verifair_python import attributes, contents, definitions, iteration, operations, targets
 from verifair_python.inputs.guesses import Revised
 from verifair_python.library import formatting, predictions
@@ -115,6 +128,11 @@ def _placed(run: Interpreter, node: ast.expr, scope: Scope, read: Callable[[], V
 
 def _attribute(run: Interpreter, node: ast.Attribute, scope: Scope) -> Value:
     owner = run.evaluate(node.value, scope)
+    is_guessed = isinstance(content := run.heap.content(owner), Record) and content.cls is Row
+    if is_guessed and getattr(scope.source.parents[node], "func", None) is node:
+        raise unsupported(
+            f"the method `{node.attr}` of an input whose type is not known", "annotate the input"
+        )
     return _placed(run, node, scope, lambda: attributes.get(run, owner, node.attr))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NoReturn
 
 from verifair.errors import Span, VerifairError, suggestion
+from verifair.ir.boxed import is_numpy
 from verifair.ir.builder import Terms
 from verifair.ir.semantics import containers, operators
 from verifair.ir.semantics.equality import truth
@@ -69,7 +70,6 @@ class Interpreter:
         machine.on_mismatch = self.guesses.mismatched
         machine.on_numpy_warning = functools.partial(error_states.on_numpy_warning, self)
         self.probes: Probes = probes or Probes()
-        self.probes.machine = machine
         self.unread_annotations = unread_annotations
         self.heap: Heap = Heap(machine, self.escapes, unread_annotations is not None, trained)
         self.functions: dict[object, Function] = {}  # for real functions
@@ -152,7 +152,10 @@ class Interpreter:
             and truth(terms, content) is not terms.true
         ):
             containers.lookup(self.machine, content, terms.const(OTHER_KEY), may_miss=True)
-        return truth(terms, content)
+        can_be_false = isinstance(content, Table | Term) or is_numpy(content)  # if not within its domain
+        if (holds := truth(terms, content)) is terms.true and not can_be_false:
+            self.probes.is_always_true(value)
+        return holds
 
     def variable(self, name: str, scope: Scope) -> Cell:
         current: Scope | None = scope

@@ -138,7 +138,11 @@ def compare(run: Interpreter, symbol: str, left: Value, right: Value) -> Term:
 
 
 def rich_compare(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
-    run.probes.compared(left, run.heap.content(right) if "in" in symbol else right)
+    if symbol in ("in", "not in"):
+        run.probes.may_lack(right, left)
+        run.probes.compared(left, run.heap.content(right))
+    elif symbol not in operators.ORDER:
+        run.probes.compared(left, right, by_identity="is" in symbol)
     if symbol in ("is", "is not"):
         if (formatting.may_be_unknown(run, left) and formatting.may_be_text(run, right)) or (
             formatting.may_be_unknown(run, right) and formatting.may_be_text(run, left)

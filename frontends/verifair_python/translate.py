@@ -42,7 +42,13 @@ def translate(reading: Reading, context: LoadContext) -> Program:
     context, words = forms.without_words(context)
     attempts, guesses = _Attempts(reading, context, Lessons(words)), context.guesses
     done = attempts.settled(Variant())
-    forms.check_words(done.contract, words)
+    if len(done.secrets) < len(context.secrets) and done.wider_guess():
+        attempts.widest(done)  # the secret may be a key that is read only where a value is missing
+        done = attempts.settled(Variant())
+    global_names = (
+        {name for scope in done.lessons.probes.visited.values() for name in scope.globals} if words else ()
+    )
+    forms.check_words(done.contract, words, global_names)
     may_divide_by_zero = ZeroDivisionError in done.behavior.exceptions
     choices, is_other = forms.choose(done.open_contract, done.inputs, may_divide_by_zero, context)
     if is_other or choices != forms.plainest(done.open_contract):
@@ -93,7 +99,11 @@ class _Attempts:
         done = narrow
         while True:
             done = self.settled(dataclasses.replace(narrow.variant, is_wide=True))
-            if repr(done.additions()) == repr(done.added):  # by text, since NaN equals nothing
+            # By their texts, since NaN equals nothing.
+            if (
+                repr(done.additions()) == repr(done.added)
+                and done.optional == done.records_to_make_optional()
+            ):
                 return done
 
     def in_other_forms(self, plain: Translation, variant: Variant) -> Translation:

@@ -4,29 +4,30 @@ import ast
 import functools
 import itertools
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 
-from verifair.calling.contract import Leaf, RowForm
+from verifair.calling.contract import Compound, Leaf
 from verifair.calling.guesses import Guess
 from verifair.errors import Span, VerifairError
-from verifair.ir.domains import Domain, listing
+from verifair.ir.domains import Domain
 from verifair.ir.frontend import LoadContext
-from verifair.ir.inputs import Input, declare, matching_names
+from verifair.ir.inputs import DomainSource, Input, declare, matching_names
 from verifair.ir.program import Behavior, Program
 from verifair.ir.ranges import Range
 from verifair.ir.semantics.machine import Machine
 from verifair.ir.term import Term
 from verifair.ir.values import Value, is_same
 from verifair.notes import Assumption
-from verifair_python import calls
 from verifair_python.code_index import is_library
-from verifair_python.inputs import asserts, constraints, converted, forms, unreached, widening
+from verifair_python.inputs import asserts, converted, excused, forms, held, unreached, widening
 from verifair_python.inputs.arguments import Arguments
 from verifair_python.inputs.declaring import Declarer
-from verifair_python.inputs.guesses import Guesses
+from verifair_python.inputs.flow import RECORD, SECRET, Flow, variable
+from verifair_python.inputs.guesses import Guesses, Revised
 from verifair_python.inputs.ignored import ignored_inputs
+from verifair_python.inputs.preconditions import Preconditions
 from verifair_python.inputs.probes import Probes
 from verifair_python.inputs.side_effects import SideEffects
 from verifair_python.inputs.signature import SignatureReader
@@ -34,6 +35,7 @@ from verifair_python.interpreter import Interpreter
 from verifair_python.library import validated_calls
 from verifair_python.picking import Reading
 from verifair_python.runtime import Keywords, Trained
+from verifair_python.source import Source
 
 _DAYS_AHEAD = 3653
 
@@ -69,12 +71,18 @@ class Translation:
         self.rejects_raw_values = False
         self._ignored: dict[Span, None] = {}
         self._conversions: list[tuple[Value, Value]] = []
-        self.side_effects = SideEffects(context.secrets)
+        self.side_effects = SideEffects()
         self._real = self._plain_function()
         self._read_contract()
         self._declare_inputs()
         self.behavior = self._whole_call(self.contract.positional)
+        self._learn_enums()
         self.unreached = unreached.unreached_code(lessons.probes)
+        scopes = lessons.probes.visited.values()
+        self.sources: list[Source] = list(dict.fromkeys(scope.source for scope in scopes))
+        self._functions_run = dict.fromkeys(
+            [self.node, *(scope.function for scope in scopes if scope.function)]
+        )
         if self.contract.wrapped:
             self._check_either_way_of_calling()
         self._expect_what_is_caught()
@@ -97,8 +105,12 @@ class Translation:
         self.contract = forms.with_choices(
             self.contract, self.variant.choices or forms.plainest(self.contract)
         )
-        if self.variant.is_wide:
-            self.contract = widening.with_optional_records(self.contract)
+        self._narrow_contract = self.contract
+        self.optional = self.records_to_make_optional() if self.variant.is_wide else {}
+        self.contract = widening.with_optional_records(self.contract, self.optional)
+
+    def records_to_make_optional(self) -> dict[str, list[object]]:
+        return widening.optional_records(self._narrow_contract, self.lessons.probes)
 
     def _declare_inputs(self) -> None:
         """Work out the inputs, with the condition that they must meet beyond their domains."""
@@ -107,6 +119,8 @@ class Translation:
         names = [item.name for item in declared]
         self.secrets = {name for secret in self.context.secrets for name in matching_names(secret, names)}
         self.lessons.guesses.watched = {}
+        plainest = forms.with_choices(self.open_contract, forms.plainest(self.open_contract))
+        self._preconditions = Preconditions(self.terms, self.reading, self._real, plainest, self._behavior)
         narrowed = self._narrowed(self._in_other_sort(int) if self.variant.has_fractions else declared)
         covering = [self.declarer.with_its_column(item) for item in narrowed.inputs]
         self._narrow = inputs = forms.fitted_to_numpy(self.terms, self.contract, covering)
@@ -128,7 +142,11 @@ class Translation:
         if self.variant == Variant():  # only then does the run show what the types should have been
             self.declarer.watch(inputs)
         self.lessons.guesses.watched_containers.clear()
-        self.requires = self.terms.and_(narrowed.requires, *self._constraints())
+        constraints = self._preconditions.constraints(self.contract, self.inputs, self.notes)
+        self.requires = self.terms.and_(narrowed.requires, *constraints)
+
+    def _narrowed(self, inputs: list[Input]) -> asserts.Narrowed:
+        return self._preconditions.narrowed(inputs, self.secrets)
 
     def _in_other_sort(self, *sorts: type) -> list[Input]:
         """Return the declared inputs, with each guessed number of these sorts as the other sort of number."""
@@ -155,12 +173,13 @@ class Translation:
 
     def additions(self) -> dict[str, Domain]:
         """Return the values that the wider reading adds to each input, going by all that is known by now."""
+        is_shut_out = functools.partial(self._preconditions.shuts_out, self._narrow)
         return widening.additions(
-            self.contract, self._narrow, self._other_domains, self.lessons.probes, self._fails_an_assert
+            self.contract, self._narrow, self._other_domains, self.lessons.probes, is_shut_out
         )
 
     def wider_guess(self) -> Guess | None:
-        added, records = self.additions(), widening.optional_records(self.contract)
+        added, records = self.additions(), self.records_to_make_optional()
         if self.context.rows_are_people or not (added or records):
             return None
         return widening.guess_for(added, self._narrow, records)
@@ -174,11 +193,64 @@ class Translation:
     def reads_the_date(self) -> bool:
         return any(note.code == "today" for note in self.terms.assumptions)
 
+    @functools.cached_property
+    def held_values(self) -> held.HeldValues:
+        words, modules = self.lessons.words, [source.tree for source in self.sources]
+        objects = [
+            part.name
+            for part in self.contract.parts()
+            if isinstance(part, Compound)
+            and part.only_on_request
+            and not part.is_open
+            and part.name not in words
+        ]
+        found = held.defaults(
+            [name for name in self.declarer.left_to_defaults if name not in words], self.node
+        )
+        found |= held.with_setters(modules, self._functions_run, objects, not self.reading.codebase.is_live)
+        found |= held.type_tests(self.unreached, self._guessed_types())
+        if "today" not in words:
+            found |= held.dates_of_import(modules)
+        return {
+            place: each
+            for place, each in found.items()
+            if place not in {variable(None, name) for name in words}
+        }
+
+    def _guessed_types(self) -> dict[str, str]:
+        """Return the guess that is made for each input whose type the code asks for."""
+        guesses, leaves = {}, {leaf.name: leaf for leaf in self.contract.leaves()}
+        for name in self.lessons.probes.inspected:
+            item = self.inputs.get(name)
+            if item and leaves[name].source.is_guess and (item.source.is_guess or item.source.is_declared):
+                guesses[name] = f"{name} is in {item.domain}; say what callers pass with --domain {name}=SPEC"
+            elif name in self.lessons.guesses.containers and name not in self.lessons.words:
+                guesses[name] = f"{name} has the type that was guessed; add --domain {name}=dict or =list"
+        return guesses
+
+    @functools.cached_property
+    def flow(self) -> Flow:
+        seeds: dict[Hashable, Hashable] = dict(self.held_values)
+        for name in self.secrets:
+            seeds |= {
+                variable(self.node, name.partition(".")[0]): RECORD,
+                held.place_of(name, self.node): SECRET,
+            }
+        return Flow(list(self._functions_run), [source.tree for source in self.sources], seeds)
+
+    def _learn_enums(self) -> None:
+        """An unannotated input that is compared with the member of an enum is one."""
+        for leaf in self.contract.leaves():
+            known, met = self.lessons.guesses.uses[leaf.name], self.lessons.probes.enums[leaf.name]
+            if leaf.source is DomainSource.USE and not met <= known:
+                known |= met
+                raise Revised
+
     def _expect_what_is_caught(self) -> None:
         """A handler that no input reaches was written for other values, if it turns on the secret."""
-        secrets, probes = [self.inputs[name] for name in self.secrets], self.lessons.probes
+        probes = self.lessons.probes
         for code in self.unreached:
-            if code.handler and not code.only_raises and unreached.turns_on(code, secrets, probes):
+            if code.handler and not code.only_raises and unreached.turns_on_the_secret(code, self.flow):
                 probes.expect(probes.read_in_try[code.handler], None, "NA", float("nan"))
 
     def program(self) -> Program:
@@ -208,30 +280,41 @@ class Translation:
             terms,
             tuple(self.inputs.values()),
             self.behavior,
-            terms.and_(self.requires, terms.not_(self._not_written_for())),
+            terms.and_(self.requires, terms.not_(self._excused())),
             tuple(notes),
             None,
             unprovable=next(filter(None, obstacles), None),
             decimal_context=(decimals.prec, decimals.rounding),
-            ignored=ignored_inputs(self.node, self.contract),
+            ignored=ignored_inputs(self.node, self.contract, self._logging_calls()),
+            is_read_whole=(self.variant.is_wide or self.variant.is_unlikely)
+            and bool(self.behavior.cutoffs)
+            and not any(unreached.turns_on_the_secret(code, self.flow) for code in self.unreached),
             side_effects=self.side_effects.found(self.behavior),
         )
 
-    def _not_written_for(self) -> Term:
-        """Return the people of an unlikely reading on whom the code fails, so that nobody passes them."""
-        terms, behavior = self.terms, self.behavior
-        if self.context.rows_are_people or not (self.variant.is_wide or self.variant.is_unlikely):
-            return terms.false
-        accidents = widening.ACCIDENTS
-        if self.variant.is_unlikely and (RowForm.OBJECT_SERIES,) in self.variant.choices.values():
-            accidents = (*accidents, ZeroDivisionError)
-        # To reject a missing or ill-typed secret is not to turn a group away.
-        odd = [
-            widening.is_among(terms, self.inputs[name], self.added[name])
-            for name in self.secrets & self.added.keys()
+    def _logging_calls(self) -> list[ast.Call]:
+        """Return the calls that the run has found to only print or log."""
+        visited = self.lessons.probes.visited.items()
+        return [
+            node
+            for node, scope in visited
+            if isinstance(node, ast.Call) and scope.source.span(node) in self._ignored
         ]
-        refused = terms.and_(terms.or_(*odd), widening.raises(terms, behavior, (BaseException,)))
-        return terms.or_(widening.raises(terms, behavior, accidents), refused)
+
+    def _excused(self) -> Term:
+        """Return the people who exist only on a less likely reading, and whom the code is not written for."""
+        terms, variant = self.terms, self.variant
+        if self.context.rows_are_people or not (variant.is_wide or variant.is_unlikely):
+            return terms.false
+        additions = [(self.inputs[name], more) for name, more in self.added.items()]
+        refused = excused.refused_secrets(
+            terms, self.behavior, [each for each in additions if each[0].name in self.secrets]
+        )
+        if variant.is_unlikely:
+            return terms.or_(refused, excused.in_unlikely_form(terms, self.behavior, variant.choices))
+        return terms.or_(
+            refused, excused.with_added_values(terms, self.behavior, additions, self.lessons.probes)
+        )
 
     def _whole_call(self, positional: int) -> Behavior:
         def body(run: Interpreter) -> Value:
@@ -243,12 +326,14 @@ class Translation:
                 run.other_day = self.terms.variable("today", int, Range(today, today + _DAYS_AHEAD))
 
             def call(args: list[Value], keywords: Keywords) -> Value:
-                with self.side_effects.watching([*args, *keywords.values()]):
+                with self.side_effects.watching(
+                    [*args, *keywords.values()], [self.inputs[name] for name in self.secrets]
+                ):
                     result = run.call(run.heap.lift(self.reading.function), args, keywords)
                 return run.heap.snapshot(result, as_result=True)
 
             try:
-                return self._arguments(run, list(self.inputs.values())).passed(
+                return Arguments(run, {name: item.value for name, item in self.inputs.items()}).passed(
                     self.contract, positional, call
                 )
             finally:
@@ -286,78 +371,3 @@ class Translation:
             predictor = self.context.predictor(obj)
             models[id(obj)] = Trained(obj, predictor) if predictor else None
         return models[id(obj)]
-
-    def _arguments(self, run: Interpreter, inputs: list[Input]) -> Arguments:
-        return Arguments(run, {item.name: item.value for item in inputs})
-
-    @functools.cached_property
-    def _asserts(self) -> list[ast.Assert]:
-        """The leading asserts. Under `validate_call`, they see other values than those that are given."""
-        function, real = self.reading.function, self._real
-        node = self.reading.codebase.index.find(real.__code__, real.__globals__)[1]
-        return asserts.leading_asserts(node) if getattr(function, "__func__", function) is real else []
-
-    def _tests_at_the_start(self, inputs: list[Input], tests: list[ast.expr]) -> Behavior:
-        """Evaluate the expressions in turn at the start of the function, and give the truth of the last."""
-        function, contract = (
-            self.reading.function,
-            forms.with_choices(self.open_contract, forms.plainest(self.open_contract)),
-        )
-
-        def body(run: Interpreter) -> Value:
-            def evaluate(args: list[Value], keywords: Keywords) -> Value:
-                receiver = (
-                    [run.heap.lift(function.__self__)] if isinstance(function, types.MethodType) else []
-                )
-                scope = calls.enter(run, calls.read_function(run, self._real), receiver + args, keywords)
-                return [run.test(test, scope) for test in tests][-1]
-
-            return self._arguments(run, inputs).passed(contract, contract.positional, evaluate)
-
-        return self._behavior(body)
-
-    def _narrowed(self, inputs: list[Input]) -> asserts.Narrowed:
-        behavior_of = functools.partial(self._tests_at_the_start, inputs)
-        try:
-            return asserts.narrow(self.terms, inputs, self.secrets, self._asserts, behavior_of)
-        except VerifairError as error:
-            real = self._real
-            error.span = self.reading.codebase.index.find(real.__code__, real.__globals__)[0].span(
-                self._asserts[0]
-            )
-            raise
-
-    def _fails_an_assert(self, item: Input, value: object) -> bool:
-        """Return whether a leading assert fails for everybody who has this value."""
-        terms, fixed = self.terms, declare(self.terms, item.name, listing([value]), item.source)
-        inputs = [fixed if each is item else each for each in self._narrow]
-        for statement in self._asserts:
-            try:
-                behavior = self._tests_at_the_start(inputs, [statement.test])
-            except VerifairError:
-                return False
-            if behavior.result is terms.false or terms.eq(behavior.raised, 0) is terms.false:
-                return True
-        return False
-
-    def _constraints(self) -> list[Term]:
-        """Return the constraints of annotations that are no simple bounds, as conditions."""
-        conditions = []
-        for leaf in self.contract.leaves():
-            item = self.inputs.get(leaf.name)
-            for check in leaf.checks if item and item.source.is_declared else ():
-                assert item is not None
-                self.terms.here = (leaf.span,)
-                behavior = self._behavior(
-                    functools.partial(constraints.passes, check, item.value, leaf.default)
-                )
-                self.terms.here = ()
-                if behavior.exceptions or behavior.cutoffs or not isinstance(behavior.result, Term):
-                    message = (
-                        f"the constraint {type(check).__name__} on `{leaf.name}` can fail to give an answer"
-                    )
-                    raise VerifairError("missing-domain", message, "give a --domain in its place", leaf.span)
-                conditions.append(behavior.result)
-                sentence = f"{leaf.name} meets {constraints.shown(check)} (annotation)"
-                self.notes.append(Assumption("annotation", sentence, leaf.name))
-        return conditions

@@ -31,6 +31,12 @@ class Rows(Protocol):
     def domain(self, name: str, expected: Domain | None) -> Domain:
         """The values in an input's column, read as the kind of thing that is expected."""
 
+    def says_yes_and_no(self, name: str) -> bool:
+        """Return whether the column holds only words such as yes and no, which pandas leaves as text."""
+
+    def values(self, name: str) -> list[Any]:
+        """Return the value of each row, in a column that has been read."""
+
     def stored(self, name: str, rows: int) -> "Stored | None":
         """For a column that has been read, if the data has types of its own."""
 

@@ -78,6 +78,8 @@ class Program:
     side_effects: tuple[SideEffect, ...] = ()
     edges: Mapping[str, tuple[object, ...]] = field(default_factory=dict)  # values just outside each guess
     ignored: frozenset[str] = frozenset()  # inputs that its text never mentions
+    # Whether its cutoffs are met only by added values, and all code past them was read for the others.
+    is_read_whole: bool = False
     is_probed: bool = False  # whether its frontend has already compared it with the real thing
     unread: tuple[str, ...] = ()  # inputs that are columns of the data, which the program does not take
     categorical: frozenset[str] = frozenset()  # inputs whose numbers are only labels

@@ -242,12 +242,15 @@ class _Check:
         if obstacle := subject.program.unprovable:
             raise Undecided(Reason(obstacle.code, f"no witness was found, and {obstacle}"))
         vacuity.check_pairs(pair, self.decider)
-        if not (is_blind and self.decider.possible(self.terms.and_(subject.eligible, subject.returns))):
+        may_stop_early = is_blind or (subject.program.is_read_whole and self._is_independent())
+        if not (may_stop_early and self.decider.possible(self.terms.and_(subject.eligible, subject.returns))):
             vacuity.require_complete(subject, self.decider)
         example = vacuity.returning_pair(pair, self.decider)
         if answer.status == "unknown":
             raise Undecided(answer.reason)
-        if not is_blind:
+        if is_blind:
+            subject.settings.guesses.forget_callers()
+        else:
             obstacles.check_nothing_is_hidden(subject)
         return self._proved(example, answer.method)
 

@@ -1,12 +1,13 @@
 """Decides which cells are missing values, and which values of a secret are no group."""
 
 import enum
+import math
 from datetime import date
 from typing import Any
 
 import numpy as np
 
-from verifair.calling.guesses import Guess
+from verifair.calling.guesses import Guess, Relation
 from verifair.ir.domains import literal
 from verifair.notes import Caveat
 from verifair.tables.cells import Cells, Role
@@ -35,6 +36,17 @@ def is_blank_a_text(cells: Cells) -> bool:
     cell = f"an empty cell in {cells.header}"
     settle = f"say which, with --missing '' or --domain '{cells.header}=str'"
     return cells.takes_other(Guess(cells.key("blank"), f"{cell} is NaN", f"{cell} is an empty text", settle))
+
+
+def missing_number(cells: Cells) -> Any:
+    """Return what the target gets for a missing number. pandas gives NaN even to code that expects None."""
+    use = cells.use
+    if use.absent is not None or use.is_declared or use.is_secret or use.role is not Role.INPUT:
+        return use.absent
+    gap = f"a missing value in {cells.header}"
+    settle = f"say which, as in --domain '{cells.header}=float | None' or '{cells.header}=float | {{nan}}'"
+    guess = Guess("missing-numbers", f"{gap} is None", f"{gap} is NaN", settle, Relation.BESIDE)
+    return math.nan if cells.takes_other(guess) else None
 
 
 def markers_among_text(cells: Cells, markers: dict[int, str]) -> set[int]:

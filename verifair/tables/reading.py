@@ -64,7 +64,8 @@ class ColumnReader:
     def _numbers(self, values: Any) -> Column:
         if (is_missing := np.isin(values, self._declared_missing.numbers)).any():
             values = np.where(is_missing, np.nan, values)
-        return gaps.with_stand_ins_settled(self._cells, numbers(values, self._as_floats, self._use.absent))
+        absent = gaps.missing_number(self._cells) if (values != values).any() else self._use.absent
+        return gaps.with_stand_ins_settled(self._cells, numbers(values, self._as_floats, absent))
 
     def _are_numbers(self, values: list[Any]) -> bool:
         """Return whether the values are to be held as an array of numbers, in which each is exact."""

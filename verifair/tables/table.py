@@ -138,6 +138,17 @@ class Table:
                 del self._read[name]
         return self._column(name, Role.FEATURE if expected is None else Role.INPUT, expected, is_declared)
 
+    def says_yes_and_no(self, name: str) -> bool:
+        """Return whether the column holds only words such as yes and no, which pandas leaves as text."""
+        cells = self._grid.cells.iloc[:, self._headers.index(self.header(name))].dropna().unique()
+        words = {str(cell).strip().lower() for cell in cells} - {""}
+        return bool(words) and words <= {"yes", "no", "y", "n", "t", "f"}
+
+    def values(self, name: str) -> list[Any]:
+        """Return the value of each row, in a column that has been read."""
+        column = self._read[name].as_categories()
+        return [column.levels[code] for code in column.codes.tolist()]
+
     def unstated(self, name: str) -> list[Any]:
         """Return the values of a secret that are no group, such as `Unknown`. Its column has been read."""
         return unstated_values(self._cells[name], self._read[name]) if name in self._cells else []

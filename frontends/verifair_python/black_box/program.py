@@ -14,11 +14,11 @@ from typing import Any
 
 from verifair.calling.contract import Compound, Contract, Listing, RowForm
 from verifair.calling.imported import Importable, ImportedModule
-from verifair.calling.runner import Runner, record_of
+from verifair.calling.runner import Runner
 from verifair.errors import VerifairError
 from verifair.host import muted
 from verifair.ir.frontend import LoadContext
-from verifair.ir.inputs import Input
+from verifair.ir.inputs import DomainSource, Input
 from verifair.ir.plain import comparable, with_python_scalars
 from verifair.ir.program import Program
 from verifair.ir.term import Term
@@ -34,6 +34,7 @@ from verifair_python.picking import owner_of
 from verifair_python.source import read_source
 
 _TRIALS = 100
+_ROWS_RUN_ALONE = 1000
 _TRIALS_OF_A_FORM = 10
 
 People = Sequence[Mapping[str, Any]]
@@ -45,7 +46,14 @@ def load_black_box(target: Any, context: LoadContext) -> Program:
     open_contract, guesses = within(lambda: _contract_of(function, context, words))
     declarer = Declarer(context, open_contract, guesses)
     inputs = declarer.inputs()
-    declarer.check_names()
+    hint = "the keys of a row come from the columns of --data, or from --domain ROW.KEY=SPEC"
+    try:
+        declarer.check_names()
+    except VerifairError as error:
+        error.hint = hint
+        raise
+    if not inputs:
+        raise VerifairError("missing-domain", f"no input of {name} is known", hint)
     people = _trial_people(inputs)
 
     def runner_for(contract: Contract) -> Callable[[Mapping[str, object]], object]:
@@ -59,7 +67,11 @@ def load_black_box(target: Any, context: LoadContext) -> Program:
     trials = [ending_of(run, person) for person in people]
     _check_it_repeats(name, trials, [ending_of(run, person) for person in people])
     for frame in (row for row in contract.open_records() if row.form is RowForm.FRAME):
-        within(functools.partial(_check_rows_are_apart, name, function, frame, people, trials))
+        for together in (people, _rows_of(inputs, context)):
+            # Each call is slow, so of many rows only some are run alone.
+            places = range(0, len(together), len(together) // _ROWS_RUN_ALONE + 1)
+            alone = {place: ending_of(run, together[place]) for place in places}
+            within(functools.partial(_check_rows_are_apart, name, function, frame, together, alone))
     notes = [
         Assumption("only-called", f"{name} is only called (--black-box)"),
         *Declarer(context, contract, guesses).notes,
@@ -146,6 +158,18 @@ def _trial_people(inputs: Sequence[Input]) -> People:
     ]
 
 
+def _rows_of(inputs: Sequence[Input], context: LoadContext) -> People:
+    """Return the rows of the data, if it is where all the inputs come from."""
+    rows = context.rows
+    if not rows or any(
+        item.source not in (DomainSource.DATA, DomainSource.POPULATION) or not rows.find(item.name)
+        for item in inputs
+    ):
+        return []
+    names = [item.name for item in inputs]
+    return [dict(zip(names, values, strict=True)) for values in zip(*map(rows.values, names), strict=True)]
+
+
 def _with_forms_that_work(
     contract: Contract, runner_for: Callable[[Contract], Any], people: People
 ) -> Contract:
@@ -173,37 +197,38 @@ def _check_it_repeats(name: str, first: Sequence[Ending], second: Sequence[Endin
 
 
 def _check_rows_are_apart(
-    name: str, function: Any, frame: Compound, people: People, alone: Sequence[Ending]
+    name: str, function: Any, frame: Compound, people: People, alone: Mapping[int, Ending]
 ) -> None:
-    """A function of a data frame is called on one row at a time, so no row may bear on another."""
+    """A function of a data frame is called on one row at a time, so no row may bear on another.
+
+    `alone` has the endings of some of the people, by their places, each in a frame of one row.
+    """
     import pandas as pd
 
-    if people[0].keys() != {part.name for part in frame.fields.values()}:
-        raise VerifairError(
-            "unsupported-target",
-            f"{name} takes more than a data frame",
-            "write a function of the frame alone",
-        )
-    returning = [
-        (person, ending.result) for person, ending in zip(people, alone, strict=True) if not ending.raised
-    ]
-    rows = [
-        record_of(frame, {key: person[part.name] for key, part in frame.fields.items()})
-        for person, _ in returning
-    ]
-    if not rows:
+    if any(ending.raised for ending in alone.values()):
+        alone = {place: ending for place, ending in alone.items() if not ending.raised}
+        people, alone = [people[place] for place in alone], dict(enumerate(alone.values()))
+    if not people:
         return
-    with muted():
-        together = ending_of(lambda _: function(pd.concat(rows, ignore_index=True)), {}).result
-    listed = (
-        together.to_dict("records")
-        if isinstance(together, pd.DataFrame)
-        else together
-        if isinstance(together, list)
-        else getattr(together, "tolist", list)()
+    if people[0].keys() != {part.name for part in frame.fields.values()}:
+        message = f"{name} takes more than a data frame"
+        raise VerifairError("unsupported-target", message, "write a function of the frame alone")
+    whole = pd.DataFrame(
+        {key: [person[part.name] for person in people] for key, part in frame.fields.items()}
     )
-    if comparable(with_python_scalars(listed)) != comparable([result for _, result in returning]):
-        message = f"what {name} gives for one row depends on the other rows, or is not one value for each row"
-        raise VerifairError(
-            "unsupported-target", message, "compute what reads other rows beforehand, and pass it in"
+    with muted():
+        together = ending_of(lambda _: function(whole), {}).result
+    if isinstance(together, pd.DataFrame):
+        together = together.to_dict("records")
+    listed = together if isinstance(together, list) else getattr(together, "tolist", list)()
+    if (
+        not isinstance(listed, list)
+        or len(listed) != len(people)
+        or any(
+            comparable(with_python_scalars(listed[place])) != comparable(ending.result)
+            for place, ending in alone.items()
         )
+    ):
+        message = f"what {name} gives for one row depends on the other rows, or is not one value for each row"
+        hint = "compute what reads other rows beforehand, and pass it in"
+        raise VerifairError("unsupported-target", message, hint)

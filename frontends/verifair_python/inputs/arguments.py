@@ -85,12 +85,10 @@ class Arguments:
                 self.values[shape.given.name],
                 lambda option: option if isinstance(option, Atom) else self._built(shape.shape),
             )
-        is_list = isinstance(shape, Listing)
         value = self._listing(shape) if isinstance(shape, Listing) else self._record(shape)
         if shape.name in self.run.guesses.containers:
             self.run.guesses.watched_containers[held(value)] = shape.name
-        if (is_list or shape.name in self.run.guesses.containers) and held(value):
-            self.run.probes.containers[held(value)] = shape.name
+        self.run.probes.watch(value, shape.name)
         return value
 
     def _listing(self, shape: Listing) -> Value:

@@ -1,8 +1,11 @@
 """Gives each input its domain: from the user, the population, the data or the source, in that order."""
 
+import difflib
+import math
 from collections.abc import Callable, Iterable
 
 from verifair.calling.contract import Compound, Contract, Leaf, Listing, Row, RowForm, Shape
+from verifair.calling.guesses import Guess
 from verifair.errors import VerifairError
 from verifair.ir.domains import NUMBER, Absence, Domain, Interval, Listed, listing, union
 from verifair.ir.frontend import LoadContext
@@ -19,6 +22,12 @@ class Declarer:
         self.notes = [note for part in signature.parts() for note in _assumed_of(part)]
         self.left_to_defaults: list[str] = []
         self._leaves = signature.leaves()
+        self._cells_of_pandas = {
+            part.name
+            for row in signature.open_records()
+            if row.form is not RowForm.PLAIN
+            for part in row.fields.values()
+        }
         self._names = [leaf.name for leaf in self._leaves]
         self._unknown_name: VerifairError | None = None
 
@@ -102,6 +111,7 @@ class Declarer:
         if item := self._from_rows(leaf):
             return item
         if leaf.has_default and not is_secret and (self.context.rows_are_people or leaf.domain is None):
+            self._check_no_column_is_meant(leaf)
             self.left_to_defaults.append(leaf.name)
             self.notes.append(Assumption("keeps-default", f"{leaf.name} keeps its default", leaf.name))
             return None
@@ -117,6 +127,20 @@ class Declarer:
                 "empty-domain", f"no value fits the annotation of `{leaf.name}`", span=leaf.span
             )
         return declare(self.terms, leaf.name, leaf.domain, leaf.source)
+
+    def _check_no_column_is_meant(self, leaf: Leaf) -> None:
+        """Where the rows are the people, a parameter keeps its default only if no column could be it."""
+        rows = self.context.rows
+        if not (rows and self.context.rows_are_people and leaf.domain):
+            return
+        taken = {rows.find(name) for name in (*self._names, *self.context.secrets, *self.context.set_aside)}
+        name = leaf.name.rpartition(".")[2].lower()
+        for column in (each for each in rows.columns if each not in taken):
+            plain = column.lower().replace(" ", "_")
+            if f"_{name}_" in f"_{plain}_" or difflib.get_close_matches(name, [plain], cutoff=0.85):
+                message = f"{rows.name} has no column `{name}`, and its column `{column}` may be meant"
+                hint = f"rename the column, or add --domain {leaf.name}=default to keep the default"
+                raise VerifairError("ambiguous-input", message, hint, leaf.span)
 
     def _from_rows(self, leaf: Leaf) -> Input | None:
         """Data gives a domain where the source has none. As a population, it replaces the source's."""
@@ -134,6 +158,16 @@ class Declarer:
             )
         if is_guessed and expected and any(isinstance(part, Interval) for part in expected.parts):
             expected = NUMBER | listing(expected.listed)  # whether they are whole is for the data to say
+        if expected and leaf.name in self._cells_of_pandas and None in expected:
+            expected |= listing([math.nan])  # which is what pandas has for a missing value
+        if is_guessed and expected and not leaf.is_sure and rows.says_yes_and_no(leaf.name):
+            settle = f"say which, with --domain {leaf.name}=bool or --domain {leaf.name}=str"
+            first, other = (
+                f"{leaf.name} is turned into a bool",
+                f'{leaf.name} stays text, so that "no" is true',
+            )
+            if self.context.guesses.takes_other(Guess(f"yes-and-no:{leaf.name}", first, other, settle)):
+                expected = None
         try:
             observed = rows.domain(leaf.name, expected)
         except VerifairError:

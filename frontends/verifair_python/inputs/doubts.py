@@ -1,16 +1,13 @@
 """What is left of the guesses once the inputs are as wide as they can be made."""
 
-import ast
 import dataclasses
-from collections.abc import Iterator
 
-from verifair.calling.contract import Compound, RowForm
+from verifair.calling.contract import RowForm
 from verifair.ir.domains import PLAIN, Interval
 from verifair.ir.inputs import DomainSource
 from verifair.ir.program import Program
 from verifair.notes import Reason
 from verifair_python.inputs import unreached
-from verifair_python.inputs.unreached import Unreached
 from verifair_python.translation import Translation
 
 # Values just outside a guess. Text is empty, since a number may be multiplied by a large one.
@@ -21,57 +18,14 @@ _BESIDE_TEXT = (None, 0, 1, float("nan"))
 
 def with_doubts(program: Program, done: Translation) -> Program:
     """Return the program with the values that the runner should try, and with what blocks a proof."""
-    secrets, probes = [done.inputs[name] for name in done.secrets], done.lessons.probes
-    blocking = (
-        Reason(
-            "guess-hides-code",
-            f"{code.span.file}:{code.span.line} turns on the secret, and is out of reach only if {cause}",
-        )
-        for code in done.unreached
-        for cause in _causes(done, code)
-        if not code.only_raises and unreached.turns_on(code, secrets, probes)
-    )
+    blocker = None
+    if done.held_values and (meeting := next(iter(done.flow.meetings), None)):
+        span = next(each.span(meeting.node) for each in done.sources if meeting.node in each.parents)
+        sentence = f"the secret meets a guess at {span.file}:{span.line}, and the proof holds only if"
+        blocker = Reason("guess-hides-code", f"{sentence} {meeting.held.guess}")
     # An edge value may reach code that was never read, and that must not run unless it is trusted.
     is_safe = done.context.trust or not unreached.has_calls(done.unreached)
-    return dataclasses.replace(
-        program, hidden_code=next(blocking, None), edges=_edges(done) if is_safe else {}
-    )
-
-
-def _causes(done: Translation, code: Unreached) -> Iterator[str]:
-    """Yield the guesses that may keep the code out of reach, each with the option that settles it."""
-    words, probes = done.lessons.words, done.lessons.probes
-    guessed = {
-        leaf.name for leaf in done.contract.leaves() if leaf.source.is_guess and leaf.name in done.inputs
-    }
-    guessed = {name for name in guessed if not done.inputs[name].source.is_from_outside}
-    for name in sorted(probes.inspected):
-        if name in guessed and done.inputs[name].source is not DomainSource.DATA:
-            yield f"{name} is in {done.inputs[name].domain}; say what callers pass with --domain {name}=SPEC"
-        elif name in done.lessons.guesses.containers and name not in words:
-            yield f"{name} has the type that was guessed; annotate it, or add --domain {name}=dict or =list"
-    for name in done.declarer.left_to_defaults:
-        if name not in words:
-            yield f"{name} keeps its default; add --domain {name}=default, or give it a domain"
-    attributes = {
-        part.attr for test in code.tests for part in ast.walk(test) if isinstance(part, ast.Attribute)
-    }
-    for shape in done.contract.parts():
-        is_object = isinstance(shape, Compound) and shape.only_on_request and not shape.is_open
-        if is_object and shape.name not in words and attributes & _assigned(done, code):
-            yield f"nothing has changed {shape.name} since it was made; if so, add --domain {shape.name}=new"
-    if "today" not in words and any(note.code == "today" for note in done.reading.notes):
-        yield "the module is imported today; pass the date in as a parameter, or add --domain today=now"
-
-
-def _assigned(done: Translation, code: Unreached) -> set[str]:
-    """Return the attributes that the file of the code assigns to."""
-    tree = done.lessons.probes.visited[code.branch].source.tree
-    return {
-        node.attr
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
-    }
+    return dataclasses.replace(program, hidden_code=blocker, edges=_edges(done) if is_safe else {})
 
 
 def _edges(done: Translation) -> dict[str, tuple[object, ...]]:

@@ -7,7 +7,7 @@ An unannotated `row["debt"] / row["income"]` raises on a dict and gives infinity
 import collections.abc
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from verifair.calling.contract import Compound, Contract, Leaf, Listing, RowForm, Shape, with_shapes
@@ -44,10 +44,12 @@ def without_words(context: LoadContext) -> tuple[LoadContext, dict[str, str]]:
     return dataclasses.replace(context, domains=domains), words
 
 
-def check_words(contract: Contract, words: Mapping[str, str]) -> None:
+def check_words(contract: Contract, words: Mapping[str, str], global_names: Collection[str]) -> None:
     shapes = {shape.name: shape for shape in contract.parts()}
     for name, word in words.items():
         shape = shapes.get(name)
+        if shape is None and word == "new" and name in global_names:
+            continue
         if shape is None and (name, word) != ("today", "now"):
             raise VerifairError(
                 "unknown-name", f"--domain: no parameter is named `{name}`{suggestion(name, shapes)}"
@@ -127,7 +129,7 @@ def choose(
 ) -> tuple[dict[str, tuple[Any, ...]], bool]:
     """Return this run's choice for each row and list, and whether any is not the likeliest.
 
-    The items of a list share their choice, so the number of readings does not grow with its length.
+    All rows take the same form where they can, so the number of readings does not grow with theirs.
     """
     choices: dict[str, tuple[Any, ...]] = {}
     is_other = False
@@ -177,7 +179,7 @@ def _guess(name: str, first: Any, other: Any) -> Guess:
     if isinstance(first, RowForm):
         settle = f"say what callers pass, as in --domain {name}=dict for a row of Python's own values"
         return Guess(
-            f"{name}:{other.name}",
+            f"rows:{other.name}",
             f"{name} is {first.value}",
             f"{name} is {other.value}",
             settle,
@@ -185,6 +187,4 @@ def _guess(name: str, first: Any, other: Any) -> Guess:
         )
     kind = "an iterator" if other is collections.abc.Iterator else f"a {other.__name__}"
     settle = f"say what callers pass, as in --domain {name}=list"
-    return Guess(
-        f"{name}:{other.__name__}", f"{name} is a list", f"{name} is {kind}", settle, Relation.BESIDE
-    )
+    return Guess(f"items:{other.__name__}", f"{name} is a list", f"{name} is {kind}", settle, Relation.BESIDE)

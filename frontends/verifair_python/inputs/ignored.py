@@ -1,10 +1,11 @@
-"""Finds the inputs that a function cannot read, because its text never mentions them.
+"""Finds the inputs that a function cannot use, because its text never mentions them, or only logs them.
 
 Nothing that such a function does can depend on them, so that holds even where its run is not followed.
 """
 
 import ast
 import dataclasses
+from collections.abc import Collection, Iterator
 
 from verifair.calling.contract import Compound, Contract, Leaf, within
 from verifair_python import classes
@@ -12,15 +13,22 @@ from verifair_python import classes
 _REFLECTION = {"locals", "vars", "eval", "exec", "super", "_getframe", "currentframe", "stack", "f_locals"}
 
 
-def ignored_inputs(function: ast.AST, contract: Contract) -> frozenset[str]:
+def ignored_inputs(
+    function: ast.AST, contract: Contract, logging_calls: Collection[ast.Call]
+) -> frozenset[str]:
     nodes = list(ast.walk(function))
     words = {getattr(node, "id", None) or getattr(node, "attr", None) for node in nodes}
     if contract.wrapped or not _REFLECTION.isdisjoint(words):
         return frozenset()
     parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
     uses: dict[str, list[ast.AST]] = {name: [] for name in contract.shapes}
+    logged = {name for call in logging_calls for name in _names_logged_by(call)}
     for node in nodes:
-        if isinstance(node, ast.Name) and node.id in uses:
+        if (
+            isinstance(node, ast.Name)
+            and node.id in uses
+            and not _is_logged(node, parents[node], contract, logged)
+        ):
             uses[node.id].append(parents[node])
     ignored = set()
     for name, shape in contract.shapes.items():
@@ -35,6 +43,27 @@ def ignored_inputs(function: ast.AST, contract: Contract) -> frozenset[str]:
                     if key not in read and isinstance(part, Leaf)
                 }
     return frozenset(ignored)
+
+
+def _names_logged_by(call: ast.Call) -> Iterator[ast.AST]:
+    """Yield the arguments that are passed as they are, or written into an f-string with no format."""
+    for argument in call.args:
+        parts = argument.values if isinstance(argument, ast.JoinedStr) else [argument]
+        yield from (
+            part.value if isinstance(part, ast.FormattedValue) and not part.format_spec else part
+            for part in parts
+        )
+
+
+def _is_logged(name: ast.Name, parent: ast.AST, contract: Contract, logged: Collection[ast.AST]) -> bool:
+    """Return whether this use only logs an input that is always there, and that has no `__str__` to run."""
+    shape = contract.shapes[name.id]
+    if isinstance(shape, Compound) and parent in logged:
+        shape = shape.fields.get(_field_read_by(parent), shape)
+    elif name not in logged:
+        return False
+    values = shape.domain.listed if isinstance(shape, Leaf) and shape.domain else [...]
+    return all(type(value) in (bool, int, float, str, type(None)) for value in values)
 
 
 def _only_holds_fields(shape: Compound) -> bool:

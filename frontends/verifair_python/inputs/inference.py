@@ -2,6 +2,7 @@
 
 import ast
 import collections
+import enum
 import types
 from collections.abc import Iterator
 from typing import Any
@@ -25,6 +26,9 @@ def scalar_domain(hints: set[type], shown: set[type]) -> Domain:
         domain = (
             PLAIN[learned] if hints <= {bool, type(None)} and int not in shown else domain | PLAIN[learned]
         )
+    if enums := [cls for cls in sorted(shown, key=repr) if issubclass(cls, enum.Enum)]:
+        members = listing(member for cls in enums for member in cls)
+        domain = members if (hints | shown).isdisjoint((str, float)) else domain | members
     return domain | listing([None]) if type(None) in hints | shown else domain
 
 
@@ -100,7 +104,9 @@ class Uses:
         parent = self.parents.get(node)
         if isinstance(node, ast.Call) and _key_of(node) and len(node.args) == 2:
             yield from set(self._types_in(node.args[1])) - {type(None)}
-        if isinstance(parent, ast.Compare):
+        if isinstance(node, ast.Name) and node is getattr(parent, "func", None):
+            yield types.FunctionType
+        elif isinstance(parent, ast.Compare):
             others = [side for side in (parent.left, *parent.comparators) if side is not node]
             if node is parent.comparators[-1] and isinstance(parent.ops[-1], ast.In | ast.NotIn):
                 yield str

@@ -8,49 +8,36 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
+from verifair.ir.inputs import Input
 from verifair.ir.program import Behavior, SideEffect
 from verifair.ir.semantics.machine import Cell
 from verifair.ir.term import Term
-from verifair.ir.values import Record, Table, Value, terms_in, walk
+from verifair.ir.values import Items, Record, Table, Value, terms_in, walk
 from verifair.notes import Reason
 from verifair_python.runtime import Column, Shared, held
 
 
 class SideEffects:
-    def __init__(self, secrets: Collection[str]) -> None:
-        self._secret_fields = {secret.rpartition(".")[2] for secret in secrets}
+    def __init__(self) -> None:
         self._written: dict[Term, None] = {}
         # Each exception that a `raise` makes, with the tests that lead to it.
         self.raised: list[tuple[Record, list[Term]]] = []
 
     @contextlib.contextmanager
-    def watching(self, arguments: list[Value]) -> Iterator[None]:
-        """Record what the code inside writes into the arguments. It may tidy the secret's own field."""
-        before = {cell: cell.value for cell in _cells(arguments)}
-        known = {term for value in before.values() for term in terms_in(value)}
+    def watching(self, arguments: list[Value], secrets: Collection[Input]) -> Iterator[None]:
+        """Record what the code inside writes into the arguments. It may tidy the secret where that lies."""
+        before = {cell: _parts(cell.value) for cell in _cells(arguments)}
+        hidden = {variable for secret in secrets for variable in secret.variables}
         yield
         changed = [
-            part for cell, old in before.items() if cell.value is not old for part in self._parts(cell.value)
+            part
+            for cell, old in before.items()
+            for key, new in _parts(cell.value).items()
+            if new != old.get(key) and hidden.isdisjoint(_terms(old.get(key, ())))
+            for part in new
         ]
-        contents = [*changed, *(cell.value for cell in _cells(changed) if cell not in before)]
-        columns = [
-            column.cell for value in contents for part in walk(value) if (column := held(part, Column))
-        ]
-        self._written |= {
-            term: None for value in (*contents, *columns) for term in terms_in(value) if term not in known
-        }
-
-    def _parts(self, content: Value) -> list[Value]:
-        if isinstance(content, Record):
-            return [part for name, part in content.fields.items() if name not in self._secret_fields]
-        if isinstance(content, Table):
-            kept = (
-                entry
-                for entry in content.entries
-                if getattr(entry.key, "value", None) not in self._secret_fields
-            )
-            return [part for entry in kept for part in entry]
-        return [content]
+        fresh = [cell.value for cell in _cells(changed) if cell not in before]
+        self._written |= dict.fromkeys(_terms([*changed, *fresh]))
 
     def found(self, behavior: Behavior) -> tuple[SideEffect, ...]:
         written = Reason(
@@ -96,3 +83,20 @@ def _cells(values: Iterable[Value]) -> list[Cell]:
                 found[cell] = None
                 pending.append(cell.value)
     return list(found)
+
+
+def _parts(content: Value) -> dict[object, tuple[Value, ...]]:
+    """Return what an object holds, by attribute, key or position."""
+    if isinstance(content, Record):
+        return {name: (part,) for name, part in content.fields.items()}
+    if isinstance(content, Table):
+        return {(entry.key, position): entry for position, entry in enumerate(content.entries)}
+    return dict(enumerate(content.entries)) if isinstance(content, Items) else {}
+
+
+def _terms(values: Iterable[Value]) -> list[Term]:
+    parts = [part for value in values for part in walk(value)]
+    columns = [column.cell for part in parts if (column := held(part, Column))]
+    return [part for part in parts if isinstance(part, Term)] + [
+        term for cell in columns for term in terms_in(cell)
+    ]

@@ -215,6 +215,8 @@ class SignatureReader:
             )
             self.guesses.containers.add(place.name)
             return _or(None, whole, place.span) if type(None) in hints | shown else whole
+        if types.FunctionType in hints:
+            return Leaf(place.name, place.span, None, why_none="it is called, so it is a function")
         has_hints = not hints.isdisjoint(SCALARS[:3])
         return Leaf(
             place.name,

@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from verifair.errors import Span
-from verifair.ir.inputs import Input
-from verifair.ir.term import variables
-from verifair.ir.values import terms_in
+from verifair_python.inputs.flow import SECRET, Flow, is_logging
 from verifair_python.inputs.probes import Probes
+from verifair_python.source import Source
+
+_BRANCHING = (ast.If, ast.IfExp, ast.BoolOp, ast.Try, ast.Match, ast.While, ast.For)
 
 
 class Unreached(NamedTuple):
@@ -34,15 +35,17 @@ class Unreached(NamedTuple):
 def unreached_code(probes: Probes) -> list[Unreached]:
     """Return it for each branch that was reached, in the order of the run."""
     found = []
-    for branch in probes.surroundings:
-        source = probes.visited[branch].source
-        for handler, nodes in _arms(branch, source.parents[branch]):
+    for branch, scope in probes.visited.items():
+        source = scope.source
+        for handler, nodes in _arms(branch, source, probes) if isinstance(branch, _BRANCHING) else ():
             if dead := [node for node in nodes if node not in probes.visited]:
                 found.append(Unreached(dead, branch, handler, source.span(dead[0])))
     return found
 
 
-def _arms(branch: ast.AST, parent: ast.AST) -> Iterator[tuple[ast.ExceptHandler | None, list[ast.AST]]]:
+def _arms(
+    branch: ast.AST, source: Source, probes: Probes
+) -> Iterator[tuple[ast.ExceptHandler | None, list[ast.AST]]]:
     if isinstance(branch, ast.BoolOp):
         yield None, list(branch.values)
         return
@@ -54,39 +57,16 @@ def _arms(branch: ast.AST, parent: ast.AST) -> Iterator[tuple[ast.ExceptHandler 
     yield from ((None, list(case.body)) for case in getattr(branch, "cases", ()))
     yield from ((None, list(getattr(branch, name, ()))) for name in ("body", "orelse"))
     # What follows it is an arm too, if the branch always leaves.
-    for _, block in ast.iter_fields(parent):
-        if isinstance(block, list) and branch in block:
+    for _, block in ast.iter_fields(source.parents[branch]):
+        if isinstance(block, list) and block and block[-1] not in probes.visited and branch in block:
             yield None, block[block.index(branch) + 1 :]
 
 
-def turns_on(code: Unreached, secrets: Collection[Input], probes: Probes) -> bool:
-    """Return whether the code, its test or a test before it reads a secret, or what is computed from one."""
-    hidden = {variable for secret in secrets for variable in secret.variables}
-    conditions, values = probes.surroundings[code.branch]
-    if not hidden.isdisjoint(variables(conditions)):
-        return True
-    fields = {secret.name.rpartition(".")[2] for secret in secrets}
-    records = {secret.name.partition(".")[0] for secret in secrets if "." in secret.name}
-    parents = probes.visited[code.branch].source.parents
-    for node in (part for whole in (*code.nodes, *code.tests) for part in ast.walk(whole)):
-        if getattr(node, "attr", None) in fields or (isinstance(node, ast.Constant) and node.value in fields):
-            return True
-        if isinstance(node, ast.Name):
-            if node.id in values and not hidden.isdisjoint(variables(terms_in(values[node.id]))):
-                return True
-            if node.id in records and _is_passed_on(node, parents, code):
-                return True
-    return False
-
-
-def _is_passed_on(name: ast.Name, parents: dict[ast.AST, ast.AST], code: Unreached) -> bool:
-    """Return whether unreached code hands the whole record to a function or one of its methods."""
-    parent = parents[name]
-    is_method = isinstance(parent, ast.Attribute) and getattr(parents[parent], "func", None) is parent
-    is_whole = (is_method and getattr(parent, "attr", "") != "get") or not isinstance(
-        parent, ast.Attribute | ast.Subscript
-    )
-    return is_whole and any(name in ast.walk(node) for node in code.nodes)
+def turns_on_the_secret(code: Unreached, flow: Flow) -> bool:
+    """Return whether the code, or a test that leads to it, reads what is computed from the secret."""
+    nodes = [node for node in (*code.nodes, *code.tests) if not is_logging(node)]
+    parts = [code.branch, *(part for node in nodes for part in ast.walk(node))]
+    return any(SECRET in flow.of_node.get(part, ()) for part in parts)
 
 
 def has_calls(code: Collection[Unreached]) -> bool:

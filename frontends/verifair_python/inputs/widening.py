@@ -1,6 +1,6 @@
 """The wider reading of a function's inputs: all that callers may pass, and not only what is likeliest.
 
-An unannotated number may have a fraction, a cell of a data frame may be empty, a parameter may be left to
+An unannotated number may have a fraction or be missing, a parameter may be left to
 its default, and whatever the code tests for can arrive. Only `--domain`, a constraint or a leading `assert`
 shuts a value out.
 """
@@ -10,20 +10,13 @@ import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import date
 
-from verifair.calling.contract import Compound, Contract, Leaf, Listing, Maybe, Shape, with_shapes
+from verifair.calling.contract import Contract, Leaf, Maybe, Shape, with_shapes
 from verifair.calling.guesses import Guess, Relation
-from verifair.ir.builder import Terms
 from verifair.ir.domains import DATES, PLAIN, Absence, Domain, Interval, Listed, Stepped, listing, union
 from verifair.ir.inputs import DomainSource, Input
 from verifair.ir.limits import EXACT_INTEGERS
-from verifair.ir.program import Behavior
-from verifair.ir.semantics.equality import same_outcome
-from verifair.ir.term import Term
-from verifair.ir.values import alternatives, scalar_or_atom
 from verifair_python.inputs.probes import Probes
 
-# Code that fails in one of these ways was not written for the value, so its callers do not pass it.
-ACCIDENTS: tuple[type[BaseException], ...] = (TypeError, AttributeError, LookupError, OverflowError)
 _EXACT = Interval(int, -EXACT_INTEGERS, EXACT_INTEGERS)
 _ALL_DATES = Domain((Stepped(date, date.min.toordinal(), date.max.toordinal()),))
 _NOTHING = Domain(())
@@ -39,26 +32,36 @@ def other_sort(domain: Domain, sorts: Collection[type]) -> Domain | None:
     return union(swaps.get(part, part) for part in domain.parts)
 
 
-def optional_records(contract: Contract) -> list[str]:
-    return [
-        part.name
-        for part in contract.parts()
-        if part.has_default and isinstance(part, Compound | Listing | Maybe)
-    ]
+def _stand_ins(shape: Shape, probes: Probes) -> list[object]:
+    """Return what callers may pass in place of a record or a list: nothing, or a None that is tested for."""
+    if isinstance(shape, Leaf):
+        return []
+    tested = [value for value in probes.tested[shape.name].listed if value is None or value is Absence.absent]
+    known = shape.given.domain if isinstance(shape, Maybe) and shape.given.domain else _NOTHING
+    return [value for value in ([Absence.absent] if shape.has_default else []) + tested if value not in known]
 
 
-def with_optional_records(contract: Contract) -> Contract:
-    """Return the contract in which each record or list that has a default can be left to it."""
+def optional_records(contract: Contract, probes: Probes) -> dict[str, list[object]]:
+    """Return the records and lists that callers need not give, each with what stands in its place."""
+    inside = {id(part.shape) for part in contract.parts() if isinstance(part, Maybe)}
+    found = {part.name: _stand_ins(part, probes) for part in contract.parts() if id(part) not in inside}
+    return {name: values for name, values in found.items() if values}
+
+
+def with_optional_records(contract: Contract, stand_ins: Mapping[str, list[object]]) -> Contract:
+    """Return the contract in which each of these records and lists can be one of its stand-ins instead."""
+    inside = {part.name for part in contract.parts() if isinstance(part, Maybe)}
 
     def optional(shape: Shape) -> Shape:
-        if not shape.has_default or isinstance(shape, Leaf):
+        if isinstance(shape, Leaf) or shape.name not in stand_ins:
             return shape
+        more = listing(stand_ins[shape.name])
         if isinstance(shape, Maybe):
-            domain = shape.given.domain and shape.given.domain | listing([Absence.absent])
-            return dataclasses.replace(shape, given=dataclasses.replace(shape.given, domain=domain))
-        given = Leaf(
-            f"{shape.name}.given", contract.span, listing([True, Absence.absent]), DomainSource.OPTIONAL
-        )
+            given = dataclasses.replace(shape.given, domain=(shape.given.domain or _NOTHING) | more)
+            return dataclasses.replace(shape, given=given)
+        if shape.name in inside:
+            return shape
+        given = Leaf(f"{shape.name}.given", contract.span, listing([True]) | more, DomainSource.OPTIONAL)
         return Maybe(shape.name, given, dataclasses.replace(shape, has_default=False))
 
     return with_shapes(contract, optional)
@@ -94,7 +97,10 @@ def additions(
             special = list(probes.tested[item.name].listed)
             if item.name in cells:  # pandas has NaN for what is missing
                 special = [math.nan if value is None else value for value in special]
-                special += [math.nan] if has_numbers(item.domain) else []
+            if item.source is DomainSource.DATA:
+                special += probes.texts[item.name]
+            elif leaf.source is DomainSource.USE and has_numbers(item.domain):
+                special.append(math.nan)
             more |= listing(
                 value for value in special if value not in item.domain and not is_shut_out(item, value)
             )
@@ -154,7 +160,7 @@ def _of_types(item: Input, classes: Collection[type]) -> Domain:
 def guess_for(added: Mapping[str, Domain], inputs: Collection[Input], records: Collection[str]) -> Guess:
     """Return the guess that callers keep to the narrow domains. `records` can be left to their defaults."""
     wider = [f"{name} can also be {more}" for name, more in added.items()]
-    wider += [f"{name} can be left out" for name in records]
+    wider += [f"{name} can be left out or None" for name in records]
     narrow = [item for item in inputs if item.name in added and item.source is not DomainSource.DATA]
     name = next(iter(added), None) or f"{next(iter(records))}.given"
     example = f"'{narrow[0].name}={narrow[0].domain}'" if narrow else f"{name}=SPEC"
@@ -177,22 +183,3 @@ def fractions_guess(integers: Sequence[Input]) -> Guess | None:
     return Guess(
         "fractions", f"{names} is whole", f"{names} can have a fraction", settle, verdicts=("holds", "fails")
     )
-
-
-def is_among(terms: Terms, item: Input, added: Domain) -> Term:
-    """Return where the input has one of the values that were added to its domain."""
-    sorts = {getattr(part, "sort", str) for part in added.parts if not isinstance(part, Listed | Stepped)}
-    matches = []
-    for guard, option in alternatives(terms, item.value):
-        if isinstance(option, Term) and option.sort in sorts:
-            matches.append(guard)
-        else:
-            same = (same_outcome(terms, option, scalar_or_atom(terms, value)) for value in added.listed)
-            matches.append(terms.and_(guard, terms.or_(*same)))
-    return terms.or_(*matches)
-
-
-def raises(terms: Terms, behavior: Behavior, kinds: tuple[type[BaseException], ...]) -> Term:
-    """Return where the run ends with an exception of one of these classes."""
-    numbers = (number for number, cls in enumerate(behavior.exceptions, 1) if issubclass(cls, kinds))
-    return terms.or_(*(terms.eq(behavior.raised, number) for number in numbers))

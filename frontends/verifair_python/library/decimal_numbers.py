@@ -26,6 +26,8 @@ def made(run: Interpreter, cls: type, value: Value | None = None) -> Value:
     classes.check_decimal(cls)
 
     def apply(option: Any) -> Value:
+        if is_numpy(option) and option.terms[0].sort in (bool, int):
+            run.machine.throw(TypeError)
         option = option.terms[0] if is_numpy(option) and issubclass(option.cls, float) else option
         if operators.is_text(option):
             number = decimals.from_text(run.machine, option)
