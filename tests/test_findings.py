@@ -92,7 +92,7 @@ def test_scoring_intervals_cover(solver):
         settings = read_settings("race", data=rows, decision="points")
         result = scoring_rates(solver, None, settings, "result").rates
         ends = [(group.sampling_interval.lower, group.sampling_interval.upper) for group in result.groups]
-        ends += [impact.interval for impact in impacts(measure_exhibit(result, True)["groups"], 200)]
+        ends += [impact.interval for impact in impacts(measure_exhibit(result)["groups"], 200)]
         ends += [(interval.lower, interval.upper) for interval in result.sampling_intervals.values()]
         truths = [*rates, *rates / rates.max(), np.ptp(rates), rates.min() / rates.max()]
         misses += not all(lo <= truth <= hi for (lo, hi), truth in zip(ends, truths, strict=True))

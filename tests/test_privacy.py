@@ -59,10 +59,9 @@ def test_a_check_and_its_audit(write, data, name):
     result = verifair.check(write(RULES[name]), **options)
     assert result.verdict == ("proved" if name == "fair" else "violated")
     assert not leaked(f"{result} {result.to_json()} {result.witness!r} {result.example!r}")
-    if name != "each name is run":
-        audit = verifair.audit("rule.py", **options)
-        assert not leaked(Path(audit.report).read_text("utf-8") + Path(audit.evidence).read_text())
-        assert (again := verifair.verify(audit.evidence)), again
+    audit = verifair.audit("rule.py", **options)
+    assert not leaked(Path(audit.report).read_text("utf-8") + Path(audit.evidence).read_text())
+    assert (again := verifair.verify(audit.evidence)), again
 
 
 def test_an_error_quotes_no_name(write, data):
@@ -153,6 +152,20 @@ def test_a_measure_lists_no_names(write, data):
     result = verifair.measure(write(RULES["each name is run"]), secret="sex", data=data)
     assert not leaked(f"{result} {result.to_json()}")
     assert json.loads(result.to_json())["domains"]["name"]["spec"] == "8 values of the data, not shown"
+
+
+def test_strata_keep_their_figures_and_lose_their_names(write, data):
+    options = {"secret": "sex", "data": data, "given": "job"}
+    rule = write(f"def rule(sex, job, pay):\n    return job == 'clerk' or {UNFAIR}")
+    hidden, shown = (verifair.measure(rule, show_rows=show_rows, **options) for show_rows in (False, True))
+    assert [stratum.given for stratum in shown.strata] == ["Quistmaker", "Smith", "clerk"]
+    assert [stratum.given for stratum in hidden.strata] == ["<stratum 1>", "<stratum 2>", "clerk"]
+    assert [stratum.groups for stratum in hidden.strata] == [stratum.groups for stratum in shown.strata]
+
+
+def test_the_regions_of_a_uniform_population_name_nobody(write, data):
+    result = verifair.measure(write(RULES["each name is run"]), secret="sex", data=data, population="uniform")
+    assert result.spread.upper > 0 and not leaked(result.to_json())
 
 
 def test_the_recourse_of_an_audit_holds_no_person(write, data):

@@ -135,6 +135,7 @@ def measure(
     precision: float = 0.001,
     confidence: float = 0.99,
     method: Method = "auto",
+    show_rows: bool = False,
     timeout: float = 60,
     seed: int = 0,
 ) -> MeasureResult:

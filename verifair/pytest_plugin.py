@@ -41,9 +41,7 @@ class Fairness:
 
         if not require:
             pytest.fail("fairness.measure needs a requirement, such as 'parity_ratio >= 0.8'", pytrace=False)
-        return self._required(
-            lambda: measure(target, require=require, **options), lambda result: measure_exhibit(result, False)
-        )
+        return self._required(lambda: measure(target, require=require, **options), measure_exhibit)
 
     def _required(self, analysis: Callable[[], _Result], exhibit: Callable[[_Result], Any]) -> _Result:
         __tracebackhide__ = True

@@ -94,6 +94,7 @@ _QUESTION = [
         multiple=True,
         help="A variable of the population through which the secret may act. Repeatable.",
     ),
+    click.option("--show-rows", is_flag=True, help="Let the output hold people and texts from --data."),
 ]
 _COMPARING = [
     click.option(
@@ -105,11 +106,6 @@ _COMPARING = [
         "--ignore-exceptions",
         is_flag=True,
         help="Compare only runs that return. Otherwise an exception's class is an outcome.",
-    ),
-    click.option(
-        "--show-rows",
-        is_flag=True,
-        help="Let the output hold rows of --data. Otherwise the people in it are constructed.",
     ),
 ]
 _MEASURING = [

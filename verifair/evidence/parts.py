@@ -86,16 +86,10 @@ class _Audit:
         settings, checks = self.settings, self._checks()
         selection, scoring = self._measures(is_needed=not checks)
         exhibits = [check_exhibit(check) for check in checks]
-        exhibits += (
-            [measure_exhibit(selection, settings.show_rows, outcome=settings.outcome)]
-            if selection is not None
-            else []
-        )
+        exhibits += [measure_exhibit(selection, outcome=settings.outcome)] if selection is not None else []
         if scoring is not None:
             score = settings.score or settings.outcome or "result"
-            exhibits.append(
-                measure_exhibit(scoring, settings.show_rows, "scoring", score=score, median=self.median)
-            )
+            exhibits.append(measure_exhibit(scoring, "scoring", score=score, median=self.median))
         recourse = None
         if settings.recourse:
             from verifair.recourse.run import run_recourse

@@ -13,6 +13,7 @@ from verifair.fairness import notes
 from verifair.fairness.events import Events
 from verifair.fairness.figures import PARITY, Figures, Share, is_precise
 from verifair.fairness.regions import Region, regions_of
+from verifair.fairness.strata import without_private_strata
 from verifair.ir.builder import Terms
 from verifair.ir.inputs import DomainSource
 from verifair.ir.limits import TooLarge
@@ -54,15 +55,15 @@ def measure_with(
 
     def on_one_reading(guesses: GuessLog) -> MeasureResult:
         decider = Decider(Terms(copy.copy(deadline)), solver, settings.seed, progress=progress)
-        return _measure_once(decider, target, dataclasses.replace(settings, guesses=guesses), progress)
+        return measure_once(decider, target, dataclasses.replace(settings, guesses=guesses), progress)
 
     if not settings.is_gated:
         return on_one_reading(settings.guesses)
     with parsing_once():
-        return Gate(on_one_reading, _summary, _undecided).result()
+        return Gate(on_one_reading, summary_of, as_undecided).result()
 
 
-def _summary(result: MeasureResult) -> str:
+def summary_of(result: MeasureResult) -> str:
     """Return the figures that the requirements read, with their verdicts, or else the main figures."""
     names = [*PARITY, "spread", "equal_opportunity_ratio", "equalized_odds_difference"]
     names = [name for name in names if getattr(result, name)]
@@ -75,12 +76,12 @@ def _summary(result: MeasureResult) -> str:
     return ", ".join(words) or "there are no figures"
 
 
-def _undecided(result: MeasureResult, reason: Reason) -> MeasureResult:
+def as_undecided(result: MeasureResult, reason: Reason) -> MeasureResult:
     requirements = tuple(results.Requirement(each.text, "unknown") for each in result.requirements)
     return dataclasses.replace(result, verdict="unknown", reason=reason, requirements=requirements)
 
 
-def _measure_once(decider: Decider, target: object, settings: Settings, progress: Progress) -> MeasureResult:
+def measure_once(decider: Decider, target: object, settings: Settings, progress: Progress) -> MeasureResult:
     try:
         progress("reading the program")
         table = load_data(settings)
@@ -95,7 +96,7 @@ def _measure_once(decider: Decider, target: object, settings: Settings, progress
             from verifair.fairness.observed import Observation  # imports pandas
 
             progress("running the rows")
-            return Observation(subject, table).result()
+            return without_private_strata(Observation(subject, table).result(), subject.privacy)
         measurement = _Measurement(
             subject, People(program, subject.secrets, population, decider.possible), decider
         )
@@ -110,7 +111,7 @@ def _measure_once(decider: Decider, target: object, settings: Settings, progress
             requirements=undecided,
         )
     progress("counting")
-    result = measurement.result(measurement.refine())
+    result = without_private_strata(measurement.result(measurement.refine()), subject.privacy)
     return dataclasses.replace(result, warnings=(*table.notes, *result.warnings)) if table else result
 
 
@@ -160,8 +161,9 @@ class _Measurement:
         self.raises = events.share(terms.not_(terms.eq(subject.raised, 0)), subject.eligible)
         self.regions: list[tuple[Region, Share]] = []
         if self.figures.spread and self.settings.method in ("auto", "exact"):
+            nameable = [item for item in subject.program.inputs if not subject.privacy.hides_values_of(item)]
             for region in regions_of(
-                terms, events.affected(secrets, subject.eligible) or terms.false, subject.program.inputs
+                terms, events.affected(secrets, subject.eligible) or terms.false, nameable
             ):
                 self.regions.append(
                     (region, events.share(terms.and_(region.condition, region.rest), subject.eligible))

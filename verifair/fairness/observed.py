@@ -111,7 +111,7 @@ class Observation:
         if overall and self.settings.locates_rows and secrets == self.subject.secrets:
             from verifair.fairness.row_regions import regions_among  # imports scikit-learn
 
-            self.regions = regions_among(sample.rows, secrets, counted, overall.rows)
+            self.regions = regions_among(sample.rows, self.subject, counted, overall.rows)
         is_plain = list(groupings) == [secret.name for secret in secrets]
         found = self._count(groupings, counted, sample.eligible & unknown, overall, is_plain)
         if given:

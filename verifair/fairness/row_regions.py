@@ -11,12 +11,12 @@ from sklearn.tree import DecisionTreeClassifier
 from verifair.fairness.row_counts import RowCounter
 from verifair.ir.bounds import exactly
 from verifair.ir.domains import literal
-from verifair.ir.inputs import Input
 from verifair.results.estimate import estimate_of
 from verifair.results.measure import Region
 from verifair.tables.column import Numbers, is_missing
-from verifair.targets.privacy import FEWEST_ROWS
+from verifair.targets.privacy import FEWEST_ROWS, Privacy
 from verifair.targets.rows import RowValues
+from verifair.targets.subject import Subject
 
 _MAX_REGIONS = 5
 _MAX_LEVELS = 50
@@ -29,13 +29,13 @@ class _Feature(NamedTuple):
     level: str | None = None  # for a flag, the value that it stands for
 
 
-def regions_among(rows: RowValues, secrets: list[Input], counted: Any, affected: Any) -> tuple[Region, ...]:
+def regions_among(rows: RowValues, subject: Subject, counted: Any, affected: Any) -> tuple[Region, ...]:
     """Those in which more of the rows are affected than in all, with the most affected rows first."""
     frequencies, weights = (
         None if each is None else each[counted] for each in (rows.table.frequencies, rows.table.weights)
     )
     counter, affected = RowCounter(frequencies, weights), affected[counted]
-    features = list(_features(rows, secrets, counted, counter))
+    features = list(_features(rows, subject, counted, counter))
     if not features or affected.all() or not affected.any():
         return ()
     step = math.ceil(len(affected) / _FITTED_ROWS)
@@ -52,7 +52,7 @@ def regions_among(rows: RowValues, secrets: list[Input], counted: Any, affected:
     model = DecisionTreeClassifier(max_depth=5, max_leaf_nodes=16, random_state=0, **fewest)
     overall, regions = counter.rate(affected, everybody).share or 0, []
     for box in _boxes(model.fit(matrix, affected[::step], sample_weight=people).tree_, 0, {}):
-        tests = [_test(features[place], *ends) for place, ends in box.items()]
+        tests = [_test(features[place], *ends, subject.privacy) for place, ends in box.items()]
         inside = np.logical_and.reduce([everybody, *(holds for _, holds in tests)])
         within = counter.rate(affected, inside)
         if within.total >= FEWEST_ROWS and (within.share or 0) > overall:
@@ -64,17 +64,19 @@ def regions_among(rows: RowValues, secrets: list[Input], counted: Any, affected:
     return tuple(sorted(regions, key=lambda region: -region.share.value)[:_MAX_REGIONS])
 
 
-def _features(rows: RowValues, secrets: list[Input], counted: Any, counter: RowCounter) -> Iterator[_Feature]:
+def _features(rows: RowValues, subject: Subject, counted: Any, counter: RowCounter) -> Iterator[_Feature]:
     for item, column in rows.columns.items():
         name = item.name if item.name.replace(".", "_").isidentifier() else f"`{item.name}`"
-        if item in secrets:
+        if item in subject.secrets:
             continue
         if isinstance(column, Numbers):
             yield _Feature(name, column.values[counted])
         elif len(column.levels) <= _MAX_LEVELS:
             for code, level in enumerate(column.levels):
+                if is_missing(level) or not subject.privacy.allows(item, level):
+                    continue
                 flags = column.codes[counted] == code
-                if not is_missing(level) and counter.rate(flags, flags).total >= FEWEST_ROWS:
+                if counter.rate(flags, flags).total >= FEWEST_ROWS:
                     yield _Feature(name, flags, literal(level))
 
 
@@ -90,7 +92,7 @@ def _boxes(
     yield from _boxes(tree, tree.children_right[node], box | {place: (cut, hi)})
 
 
-def _test(feature: _Feature, lo: float, hi: float) -> tuple[str, Any]:
+def _test(feature: _Feature, lo: float, hi: float, privacy: Privacy) -> tuple[str, Any]:
     """The condition in words, with the rows that meet it as worded."""
     name, values = feature.name, feature.values
     if feature.level is not None:
@@ -100,11 +102,20 @@ def _test(feature: _Feature, lo: float, hi: float) -> tuple[str, Any]:
     if (lo, hi) == (-math.inf, math.inf):
         return f"{name} is known", values == values
     if hi == math.inf:
-        return f"{name} > {(end := _round(values, lo))}", values > end
+        return f"{name} > {(end := _end(values, lo, privacy))}", values > end
     if lo == -math.inf:
-        return f"{name} <= {(end := _round(values, hi))}", values <= end
-    low, high = _round(values, lo), _round(values, hi)
+        return f"{name} <= {(end := _end(values, hi, privacy))}", values <= end
+    low, high = _end(values, lo, privacy), _end(values, hi, privacy)
     return f"{low} < {name} <= {high}", (low < values) & (values <= high)
+
+
+def _end(values: Any, cut: float, privacy: Privacy) -> int | float:
+    """Return the number to write for a cut. If that would be some row's own, a rounder one is taken."""
+    end = _round(values, cut)
+    if privacy.is_public(end) or not (values == end).any():
+        return end
+    rounded = float(f"{end:.2g}")
+    return int(rounded) if rounded.is_integer() else rounded
 
 
 def _round(values: Any, cut: float) -> int | float:

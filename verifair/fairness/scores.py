@@ -18,7 +18,7 @@ from verifair.calling.gate import Gate
 from verifair.calling.guesses import GuessLog
 from verifair.deadline import Deadline, Exhausted
 from verifair.errors import Undecided, VerifairError
-from verifair.fairness.measure import _measure_once, _summary, _undecided
+from verifair.fairness.measure import as_undecided, measure_once, summary_of
 from verifair.fairness.medians import Distribution
 from verifair.fairness.row_counts import counter_for
 from verifair.ir.builder import Terms
@@ -57,7 +57,7 @@ def scoring_rates(solver: SolverProcess, target: object, settings: Settings, sco
 
     if settings.is_gated:
         with parsing_once():
-            rates = Gate(on_one_reading, _summary, _undecided).result()
+            rates = Gate(on_one_reading, summary_of, as_undecided).result()
     else:
         rates = on_one_reading(settings.guesses)
     return Scoring(rates, medians[0])
@@ -72,7 +72,7 @@ def _score_once(
     def above(cut: float, share_of_time: float, **changes: Any) -> MeasureResult:
         """Each run has a share of the time, since its spread may use up all that it gets."""
         asked = dataclasses.replace(settings, outcome=f"({score}) > {cut!r}", **changes)
-        result = _measure_once(decider(share_of_time), target, asked, quiet)
+        result = measure_once(decider(share_of_time), target, asked, quiet)
         if not result.groups and result.reason:
             raise Undecided(result.reason)
         return result

@@ -11,7 +11,6 @@ from verifair.results.recourse import RecourseResult
 
 Exhibit = dict[str, Any]
 
-_FEWEST_IN_STRATUM = 10
 _NARROWING = ("assume", "given", "ignore-exceptions", "allow")  # the codes of what narrows a claim
 
 
@@ -24,17 +23,8 @@ def check_exhibit(result: CheckResult) -> Exhibit:
     return {"part": "check"} | report | more | {"conditions": conditions}
 
 
-def measure_exhibit(result: MeasureResult, show_rows: bool, part: str = "selection", **more: Any) -> Exhibit:
-    size = 0 if show_rows or result.population is None else result.population.size or 0
+def measure_exhibit(result: MeasureResult, part: str = "selection", **more: Any) -> Exhibit:
     report: Exhibit = json.loads(result.to_json())
-    for figures in (report, *report["by_secret"].values()) if size and result.strata else ():
-        large = [stratum for stratum in figures["strata"] if counted(stratum) >= _FEWEST_IN_STRATUM]
-        if figures is report and (small := len(figures["strata"]) - len(large)):
-            report["codes"]["warnings"].append("small-strata")
-            report["warnings"].append(
-                f"{small:,} strata of under {_FEWEST_IN_STRATUM} rows count, but are not shown"
-            )
-        figures["strata"] = large
     return {"part": part} | report | {"conditioned_on": result.conditioned_on, **more}
 
 

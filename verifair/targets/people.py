@@ -8,7 +8,7 @@ from typing import Any
 from verifair.errors import VerifairError, suggestion
 from verifair.ir.binding import bind, substituted
 from verifair.ir.boxed import Boxed
-from verifair.ir.inputs import Input, field_for
+from verifair.ir.inputs import DomainSource, Input, field_for
 from verifair.ir.laws import Law, uniform
 from verifair.ir.population import Mechanism, Population
 from verifair.ir.program import Program
@@ -104,7 +104,9 @@ class People:
         if None in sizes or len(item.domain.parts) - bool(item.domain.listed) > 1:
             source = f", and {self.population.name} does not draw it" if self.population else ""
             near = suggestion(item.name, self.population.fields) if self.population else ""
-            message = f"`{item.name}` is in {item.domain}, which has no uniform distribution{source}{near}"
+            is_private = item.source is DomainSource.DATA and item.domain.listed[1:]
+            domain = "the values of its column" if is_private else item.domain
+            message = f"`{item.name}` is in {domain}, which has no uniform distribution{source}{near}"
             hint = (
                 f"give it one bounded range, as in --domain {item.name}=0..100, or draw it in a --population"
             )
