@@ -71,6 +71,13 @@ def test_an_error_quotes_no_name(write, data):
         )
 
 
+@pytest.mark.parametrize("name", ["echoed", "fair"])
+def test_an_outcome_that_is_no_decision_is_not_quoted(write, data, name):
+    with pytest.raises(verifair.VerifairError, match="must be true or false") as caught:
+        verifair.measure(write(RULES[name]), secret="sex", data=data)
+    assert not leaked(str(caught.value))
+
+
 def test_a_misspelling_is_answered_with_no_name(write, data):
     with pytest.raises(verifair.VerifairError, match="never occurs") as caught:
         verifair.check(write(RULES["fair"]), secret="sex", data=data, assume="name != 'quista'")

@@ -20,7 +20,7 @@ from verifair.ir.values import Value, scalar_or_atom, terms_in
 from verifair.notes import Caveat, Reason
 from verifair.results.encoding import shown
 from verifair.solve.candidates import completed
-from verifair.tables.column import SHARED_BY, Categories, categories, is_missing
+from verifair.tables.column import Categories, categories, is_missing
 from verifair.tables.spellings import composed
 from verifair.targets.favorable import UNFAVORABLE, outcome_hint
 from verifair.targets.rows import RowValues, assignment_for
@@ -132,8 +132,9 @@ class Sample:
         kinds = self._kinds(subject.outcome, rows)
         row = int(rows[np.argmax(kinds == np.bincount(kinds).argmax())])  # with the most common such outcome
         seen = subject.replay(self.rows.person(row)).returned
-        # A rare outcome, such as an amount, is one person's own. A past decision is itself the faulty cell.
-        if subject.settings.show_rows or subject.settings.decision or np.bincount(kinds).max() >= SHARED_BY:
+        # An outcome may repeat a name, or be one person's own amount.
+        # A past decision is itself the faulty cell.
+        if subject.settings.decision or subject.privacy.is_public(seen):
             what, hint = shown(seen), outcome_hint(seen, shown(seen))
         else:
             what, hint = f"of type {type(seen).__name__}", outcome_hint(seen, "...")
