@@ -1,6 +1,6 @@
 """Generates rules on rows, with the frames that they are applied to, and calls them as their owner does.
 
-A rule has one expression for women and one for men. They are the same, or differ by a rewriting that changes
+A rule has one expression for women and one for men. They differ by a rewriting that changes
 nothing for Python's integers and may change something for fractions, NumPy's numbers or missing values.
 """
 
@@ -97,15 +97,16 @@ def case(seed):
     draw = random.Random(seed)
     style, groups = draw.choice(list(STYLES)), draw.choice([("F", "M"), (1, 0)])
     (parameters, read), kind = STYLES[style], draw.choice(["number", "condition", "condition"])
-    for_women, for_men = expressions(draw, kind, style, draw.choice([1, 2, 2]))
+    for_women = for_men = ""
+    while for_women == for_men:
+        for_women, for_men = expressions(draw, kind, style, draw.choice([1, 2, 2]))
     body = f"    is_woman = {read.format('sex')} == {groups[0]!r}\n"
     if style in ("frame", "columns"):
         is_man = f"({read.format('sex')} != {groups[0]!r})"
         body += f"    return is_woman & ({for_women} > 0) | {is_man} & ({for_men} > 0)\n"
     else:
         body += f"    return {for_women} if is_woman else {for_men}\n"
-    # Nobody passes a missing value as an argument to code that never tests for one.
-    kinds = list(COLUMNS)[: 2 if style == "arguments" else 3]
+    kinds = list(COLUMNS)
     people = itertools.product(COLUMNS[draw.choice(kinds)], COLUMNS[draw.choice(kinds)], groups)
     return style, f"{HEAD}def rule({parameters}):\n{body}", pd.DataFrame(people, columns=["a", "b", "sex"])
 

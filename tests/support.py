@@ -57,7 +57,7 @@ def refusal(target, **options):
 
 def verdict(target, **options):
     result = verifair.check(target, **{"secret": "gender"} | options)
-    assert "fault" not in (result.reason or ""), result.reason
+    assert not result.reason or result.reason.code != "replay-disagrees", result.reason
     return result.verdict
 
 

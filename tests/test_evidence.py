@@ -8,6 +8,7 @@ import shutil
 from pathlib import Path
 
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
@@ -200,6 +201,13 @@ def test_objects_in_place_of_files(write):
     assert "not the data frame" in verifair.verify(evidence, target=model, data=rows[1:]).reason
     other = DecisionTreeClassifier(random_state=0).fit(rows, rows.score > 25)
     assert verifair.verify(evidence, target=other, data=rows).verdict == "violated"
+
+
+def test_a_polars_frame_is_known_by_its_content(write):
+    rows = pl.DataFrame({"sex": [0, 1] * 20, "hired": [0, 1, 1, 1] * 10})
+    evidence = verifair.audit(secret="sex", data=rows, decision="hired").evidence
+    assert verifair.verify(evidence, data=rows)
+    assert "not the data frame" in verifair.verify(evidence, data=rows[1:]).reason
 
 
 def test_a_live_function_is_found_in_its_file(write, monkeypatch):

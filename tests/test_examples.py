@@ -13,7 +13,9 @@ import pytest
 
 import verifair
 from support import ROOT, command
+from verifair.codes import AssumptionCode, CaveatCode, ReasonCode
 from verifair.errors import Code
+from verifair.ir.inputs import DomainSource
 
 STATUSES = {
     "benefit.py": [1],
@@ -129,6 +131,13 @@ def assert_shows(done, shown):
 def test_the_api_page_names_all_that_is_public():
     page = (ROOT / "docs/api.md").read_text("utf-8")
     assert [name for name in verifair.__all__ if not re.search(rf"\b{name}\b", page)] == []
+
+
+def test_every_other_code_is_documented():
+    sections = (ROOT / "docs/codes.md").read_text("utf-8").split("\n## ")[1:]
+    first_cells = ["".join(re.findall(r"^\| (`.*?) \|", section, re.M)) for section in sections]
+    real = [*map(get_args, (AssumptionCode, CaveatCode, ReasonCode)), [each.code for each in DomainSource]]
+    assert [sorted(re.findall(r"`([a-z-]+)`", cells)) for cells in first_cells] == list(map(sorted, real))
 
 
 def test_every_error_code_is_documented():

@@ -218,6 +218,26 @@ def test_the_plugin_sums_up_and_writes_the_report(pytester, workers):
     )
 
 
+def test_a_warnings_filter_of_the_test_counts_and_one_of_pytest_does_not(pytester):
+    pytester.makepyfile("""
+        import warnings
+        import numpy as np
+
+        def rule(female: bool, income: float):
+            ratio = np.float64(1) / np.float64(income) if female else 0
+            return income > 50
+
+        def test_as_pytest_set_them(fairness):
+            fairness.check(rule, secret="female")
+
+        def test_with_its_own(fairness):
+            warnings.simplefilter("error", RuntimeWarning)
+            fairness.check(rule, secret="female")
+    """)
+    result = pytester.runpytest_subprocess("-W", "error")
+    result.stdout.fnmatch_lines(["proved *test_as_pytest_set_them)", "unknown *test_with_its_own)"])
+
+
 def test_the_plugin_is_silent_where_it_is_not_used(pytester):
     pytester.makepyfile("def test_a(): assert 1 + 1 == 2")
     pytester.runpytest().stdout.no_fnmatch_line("*= fairness =*")

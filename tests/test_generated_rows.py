@@ -21,7 +21,7 @@ def ending(solver, seed):
         except verifair.VerifairError as error:
             return unfair, error.code
     assert not (unfair and result.verdict == "proved"), (seed, source, result)
-    assert not result.reason or "fault in verifair" not in result.reason, (seed, source, result)
+    assert not result.reason or result.reason.code != "replay-disagrees", (seed, source, result)
     return unfair, result.verdict
 
 

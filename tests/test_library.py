@@ -24,7 +24,7 @@ def test_closures_defaults_and_asserts_in_a_test_module():
 
     penalties = [0, 0]
     rule = rule_with(penalties)
-    assert verdict(rule) == "proved"
+    assert verdict(rule, domain="weights=default") == "proved"
     penalties[1] = 5
     assert verdict(rule) == "violated"
 

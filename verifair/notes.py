@@ -2,34 +2,37 @@
 
 A note is a sentence for people and a code for programs. It is a `str`, so that it prints and joins like one,
 but no logic may read its words: they can be improved in any release, and its code cannot change.
-`docs/codes.md` lists the codes.
 """
 
-from typing import Self
+from typing import Generic, Self, TypeVar
+
+from verifair.codes import AssumptionCode, CaveatCode, ReasonCode
+
+_Code = TypeVar("_Code")
 
 
-class Note(str):
+class Note(str, Generic[_Code]):
     """A sentence with a stable `code`. Where it concerns one input or condition, `about` names that."""
 
-    code: str
+    code: _Code
     about: str | None
 
-    def __new__(cls, code: str, sentence: str, about: str | None = None) -> Self:
+    def __new__(cls, code: _Code, sentence: str, about: str | None = None) -> Self:
         note = super().__new__(cls, sentence)
         note.code, note.about = code, about
         return note
 
-    def __reduce__(self) -> tuple[type[Self], tuple[str, str, str | None]]:
+    def __reduce__(self) -> tuple[type[Self], tuple[_Code, str, str | None]]:
         return type(self), (self.code, str(self), self.about)
 
 
-class Assumption(Note):
+class Assumption(Note[AssumptionCode]):
     """Something that a result takes to be true, such as the domain of an input."""
 
 
-class Caveat(Note):
+class Caveat(Note[CaveatCode]):
     """A warning: something that the reader of a result should know, and that does not change it."""
 
 
-class Reason(Note):
+class Reason(Note[ReasonCode]):
     """Why a question was left undecided, with what to try."""

@@ -6,7 +6,9 @@ pins. So it uses only what pytest 6.2 and pluggy 0.13 already had, and its annot
 
 from __future__ import annotations
 
+import contextlib
 import json
+import warnings
 from collections.abc import Callable, Generator
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -24,6 +26,7 @@ _COLORS = {"proved": "green", "holds": "green", "unknown": "yellow"}
 class Fairness:
     def __init__(self, claims: list[str], wants_report: bool) -> None:
         self._claims, self._wants_report = claims, wants_report
+        self._filters_of_pytest = list(warnings.filters)
 
     def check(self, target: Any, **options: Any) -> CheckResult:
         """Like `verifair.check`, but fails the test unless the result is a proof."""
@@ -46,11 +49,15 @@ class Fairness:
     def _required(self, analysis: Callable[[], _Result], exhibit: Callable[[_Result], Any]) -> _Result:
         __tracebackhide__ = True
         from verifair.errors import VerifairError
+        from verifair.host import ignored_warnings
         from verifair.results.batch import summary_of
         from verifair.results.page import error_page, printable
 
         try:
-            result = analysis()
+            # `-W error` says nothing of the target's real callers. A filter that the test sets may.
+            is_as_pytest_set = warnings.filters == self._filters_of_pytest
+            with ignored_warnings() if is_as_pytest_set else contextlib.nullcontext():
+                result = analysis()
         except VerifairError as error:
             report = str(error_page(error))
             self._claims.append(

@@ -4,8 +4,8 @@ import copy
 import functools
 from typing import Any
 
-from verifair.calling.guesses import Guess
 from verifair.errors import VerifairError
+from verifair.guesses import Guess
 from verifair.ir.domains import PLAIN, Domain, listing
 from verifair.ir.frontend import LoadContext, Rows
 from verifair_models.ranges import enumerated

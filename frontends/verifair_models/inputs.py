@@ -3,8 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
-from verifair.calling.guesses import Guess, Relation
 from verifair.errors import VerifairError
+from verifair.guesses import Guess, Relation
 from verifair.ir.domains import NUMBER, AnyText, Domain, Interval, listing, literal
 from verifair.ir.frontend import LoadContext, Rows, Stored
 from verifair.ir.inputs import DomainSource, field_for

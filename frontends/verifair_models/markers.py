@@ -2,7 +2,7 @@
 
 import contextlib
 
-from verifair.calling.guesses import Guess
+from verifair.guesses import Guess
 from verifair.ir.frontend import LoadContext
 from verifair.ir.inputs import DomainSource
 from verifair.ir.models.ensemble import Ensemble

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from verifair.calling.guesses import Guess
 from verifair.errors import VerifairError
+from verifair.guesses import Guess
 from verifair.ir.domains import Domain
 from verifair.ir.models.ensemble import Ensemble
 from verifair.notes import Assumption

@@ -8,8 +8,8 @@ import dataclasses
 import functools
 from typing import Any
 
-from verifair.calling.guesses import Guess
 from verifair.errors import VerifairError
+from verifair.guesses import Guess
 from verifair.ir.domains import literal
 from verifair.notes import Assumption
 from verifair_models.boosters import booster_of

@@ -42,7 +42,8 @@ class Skipped:
 
     span: Span
     reason: str
-    module: str | None = None  # one that is not read, if that is the reason
+    module: str | None = None  # one that could be read to get further
+    origin: str | None = None  # the module that is not read, if that is the reason
 
 
 @dataclass(eq=False)

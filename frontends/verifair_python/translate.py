@@ -8,10 +8,10 @@ import dataclasses
 import functools
 
 from verifair.calling.contract import Row, RowForm
-from verifair.calling.guesses import Guess, Relation
 from verifair.calling.imported import imported_runner
 from verifair.calling.runner import Runner
 from verifair.errors import VerifairError
+from verifair.guesses import Guess, Relation
 from verifair.ir.frontend import LoadContext
 from verifair.ir.program import Program
 from verifair.notes import Assumption, Reason

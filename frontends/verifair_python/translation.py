@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from verifair.calling.contract import Compound, Leaf
-from verifair.calling.guesses import Guess
 from verifair.errors import Span, VerifairError
+from verifair.guesses import Guess
 from verifair.ir.domains import Domain
 from verifair.ir.frontend import LoadContext
 from verifair.ir.inputs import DomainSource, Input, declare, matching_names

@@ -9,8 +9,8 @@ import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from typing import Generic, Protocol, TypeVar
 
-from verifair.calling.guesses import Guess, GuessLog, Relation
 from verifair.errors import VerifairError
+from verifair.guesses import Guess, GuessLog, Relation
 from verifair.notes import Assumption, Caveat, Reason
 
 _MAX_READINGS = 64

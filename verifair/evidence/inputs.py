@@ -46,8 +46,12 @@ def described(given: Any, root: Path) -> Any:
     """An object has no path. A function still has a file, and a frame its content."""
     if given is None or isinstance(given, str | os.PathLike):
         return given and os.fspath(given)
-    if hasattr(given, "to_csv"):
-        content = given.to_csv(index=False, lineterminator="\n").encode("utf-8", "backslashreplace")
+    if type(given).__module__.partition(".")[0] in ("polars", "pyarrow") or hasattr(given, "to_csv"):
+        from verifair.tables.frames import as_pandas
+
+        content = (
+            as_pandas(given).to_csv(index=False, lineterminator="\n").encode("utf-8", "backslashreplace")
+        )
         return {"object": "a data frame", "sha256": sha256(content)}
     found = {"object": target_name(given)}
     if inspect.isfunction(given) and "<" not in given.__qualname__:

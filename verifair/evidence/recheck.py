@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from verifair import files
-from verifair.calling.guesses import GuessLog
 from verifair.deadline import Deadline
 from verifair.errors import Undecided, VerifairError
 from verifair.evidence import inputs, paths
@@ -18,6 +17,7 @@ from verifair.evidence.obligations import RecordingSolver, assertions_of, solve_
 from verifair.evidence.parts import AuditPart, analyze, for_check
 from verifair.evidence.run import digest_of, libraries
 from verifair.evidence.witnesses import Replay
+from verifair.guesses import GuessLog
 from verifair.ir.limits import TooLarge
 from verifair.notes import Caveat
 from verifair.progress import quiet

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verifair.calling.guesses import Guess
 from verifair.errors import VerifairError
+from verifair.guesses import Guess
 from verifair.results.encoding import shown
 from verifair.spec.concrete import checked_value
 from verifair.spec.conditions import constants_in, names_in, read_condition

@@ -5,7 +5,6 @@ import dataclasses
 from typing import Any
 
 from verifair.calling.gate import Gate
-from verifair.calling.guesses import GuessLog
 from verifair.count.probability import Counter, Probability
 from verifair.deadline import Deadline, Exhausted
 from verifair.errors import Undecided, VerifairError
@@ -14,6 +13,7 @@ from verifair.fairness.events import Events
 from verifair.fairness.figures import PARITY, Figures, Share, is_precise
 from verifair.fairness.regions import Region, regions_of
 from verifair.fairness.strata import without_private_strata
+from verifair.guesses import GuessLog
 from verifair.ir.builder import Terms
 from verifair.ir.inputs import DomainSource
 from verifair.ir.limits import TooLarge

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from verifair.deadline import Deadline
-from verifair.errors import Undecided, disagreement
+from verifair.errors import Undecided, disagreement, is_out_of_memory
 from verifair.notes import Caveat
 from verifair.tables.column import Numbers
 from verifair.targets.rows import RowValues
@@ -66,7 +66,9 @@ class RowReplay:
         try:
             real = self._subject.replay(self._rows.person(row))
             ending = real.raised is None and bool(real.returned == 1), real.raised is not None
-        except Exception:  # --outcome raises, as it may where a secret is missing
+        except Exception as error:  # --outcome raises, as it may where a secret is missing
+            if is_out_of_memory(error):
+                raise
             ending = False, True
         if ending != (self._favorable[row], self._raises[row]):
             table = self._rows.table

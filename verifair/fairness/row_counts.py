@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verifair.calling.guesses import Guess
 from verifair.count.sampling import binomial_bounds
 from verifair.errors import VerifairError
+from verifair.guesses import Guess
 from verifair.ir.bounds import Bounds
 from verifair.notes import Assumption
 from verifair.tables.table import ONE_EACH, Table

@@ -15,12 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verifair.calling.gate import Gate
-from verifair.calling.guesses import GuessLog
 from verifair.deadline import Deadline, Exhausted
 from verifair.errors import Undecided, VerifairError
 from verifair.fairness.measure import as_undecided, measure_once, summary_of
 from verifair.fairness.medians import Distribution
 from verifair.fairness.row_counts import counter_for
+from verifair.guesses import GuessLog
 from verifair.ir.builder import Terms
 from verifair.ir.limits import TooLarge
 from verifair.ir.term import Term

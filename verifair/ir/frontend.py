@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
-from verifair.calling.guesses import GuessLog
 from verifair.errors import VerifairError
+from verifair.guesses import GuessLog
 from verifair.ir.builder import Terms
 from verifair.ir.domains import Domain
 from verifair.ir.inputs import matching_names, resolve_name

@@ -6,9 +6,9 @@ import itertools
 from typing import TYPE_CHECKING
 
 from verifair.calling.gate import Gate
-from verifair.calling.guesses import GuessLog
 from verifair.deadline import Deadline, Exhausted
 from verifair.errors import Undecided, VerifairError, disagreement
+from verifair.guesses import GuessLog
 from verifair.ir.builder import Terms
 from verifair.ir.limits import TooLarge
 from verifair.ir.population import Population
@@ -31,6 +31,7 @@ from verifair.results.check import CheckResult
 from verifair.solve.answer import Answer
 from verifair.solve.decide import ALL_STEPS, Decider, Step
 from verifair.solve.process import SolverProcess
+from verifair.tables.parsed import parsing_once
 from verifair.targets.frontends import target_name
 from verifair.targets.load import load_data, load_target
 from verifair.targets.one_hot import sibling_warnings
@@ -70,7 +71,8 @@ def check_with(
 
     if not settings.is_gated:
         return on_one_reading(settings.guesses)
-    return Gate(on_one_reading, lambda result: f"it is {result.verdict}", _undecided, _widened).result()
+    with parsing_once():
+        return Gate(on_one_reading, lambda result: f"it is {result.verdict}", _undecided, _widened).result()
 
 
 def _widened(narrow: CheckResult, wide: CheckResult) -> CheckResult:

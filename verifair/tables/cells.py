@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from verifair.calling.guesses import Guess
 from verifair.errors import VerifairError
+from verifair.guesses import Guess
 from verifair.ir.domains import AnyText, Domain, Interval, Stepped
 from verifair.notes import Caveat
 from verifair.tables.column import SHARED_BY

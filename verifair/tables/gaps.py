@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from verifair.calling.guesses import Guess, Relation
+from verifair.guesses import Guess, Relation
 from verifair.ir.domains import literal
 from verifair.notes import Caveat
 from verifair.tables.cells import Cells, Role

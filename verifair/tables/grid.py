@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from verifair.calling.guesses import Guess
+from verifair.guesses import Guess
 from verifair.notes import Caveat
 
 

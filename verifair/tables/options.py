@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from verifair.calling.guesses import GuessLog
+from verifair.guesses import GuessLog
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from verifair.calling.guesses import Guess
+from verifair.guesses import Guess
 from verifair.ir.domains import literal
 from verifair.notes import Caveat
 from verifair.tables.cells import Cells, Role

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from verifair.calling.guesses import Guess
 from verifair.errors import VerifairError, suggestion
+from verifair.guesses import Guess
 from verifair.ir.domains import NUMBER, Domain, literal
 from verifair.ir.frontend import Stored
 from verifair.notes import Caveat

@@ -2,7 +2,7 @@
 
 import re
 
-from verifair.calling.guesses import Guess
+from verifair.guesses import Guess
 from verifair.notes import Assumption
 
 UNFAVORABLE = (0, -1, 2, None)  # one of them may stand beside 1

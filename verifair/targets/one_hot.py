@@ -6,8 +6,8 @@ import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from verifair.calling.guesses import Guess, Relation
 from verifair.errors import VerifairError
+from verifair.guesses import Guess, Relation
 from verifair.ir.binding import bind, with_replacements
 from verifair.ir.domains import Domain, listing, literal
 from verifair.ir.inputs import DomainSource, Input, declare, matching_names

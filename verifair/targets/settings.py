@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
-from verifair.calling.guesses import GuessLog
 from verifair.errors import VerifairError
+from verifair.guesses import GuessLog
 from verifair.tables.options import TableOptions
 
 Method = Literal["auto", "exact", "approxmc", "sample"]

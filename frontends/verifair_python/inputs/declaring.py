@@ -5,8 +5,8 @@ import math
 from collections.abc import Callable, Iterable
 
 from verifair.calling.contract import Compound, Contract, Leaf, Listing, Row, RowForm, Shape
-from verifair.calling.guesses import Guess
 from verifair.errors import VerifairError
+from verifair.guesses import Guess
 from verifair.ir.domains import NUMBER, Absence, Domain, Interval, Listed, listing, union
 from verifair.ir.frontend import LoadContext
 from verifair.ir.inputs import DomainSource, Input, declare, field_for, matching_names

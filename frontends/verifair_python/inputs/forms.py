@@ -11,8 +11,8 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from verifair.calling.contract import Compound, Contract, Leaf, Listing, RowForm, Shape, with_shapes
-from verifair.calling.guesses import Guess, Relation
 from verifair.errors import VerifairError, suggestion
+from verifair.guesses import Guess, Relation
 from verifair.ir.builder import Terms
 from verifair.ir.domains import AnyText, Interval, union
 from verifair.ir.frontend import LoadContext

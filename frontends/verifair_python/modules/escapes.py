@@ -42,14 +42,19 @@ class Unread(VerifairError):
     """Something comes from code that is not run.
 
     `module` names one that could be read to get further, and `cause` is why the first statement of the chain
-    was skipped.
+    was skipped. `origin` names the module that the chain starts from, whether or not it could be read.
     """
 
     def __init__(
-        self, message: str, module: str | None = None, hint: str | None = None, cause: str | None = None
+        self,
+        message: str,
+        module: str | None = None,
+        hint: str | None = None,
+        cause: str | None = None,
+        origin: str | None = None,
     ) -> None:
         super().__init__("skipped-statement", message, hint)
-        self.module, self.cause = module, cause or message
+        self.module, self.cause, self.origin = module, cause or message, origin or module
 
 
 class _Imported(NamedTuple):
@@ -93,7 +98,7 @@ class Escapes:
         )
         self.blocking.update(filter(None, [skipped.module]))
         hint = "pass in what the function needs, or define it by constants"
-        return Unread(message, skipped.module, hint, skipped.reason)
+        return Unread(message, skipped.module, hint, skipped.reason, skipped.origin)
 
     def is_read(self, module: object) -> bool:
         return type(module) is types.ModuleType and self.modules.get(vars(module)["__name__"]) is module

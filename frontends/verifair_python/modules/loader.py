@@ -81,7 +81,9 @@ class _Loader:
 
     def _reason_for(self, node: ast.AST, why: VerifairError | str) -> Skipped:
         reason = why if isinstance(why, str) else getattr(why, "cause", why.message)
-        return Skipped(self.module.source.span(node), reason, getattr(why, "module", None))
+        return Skipped(
+            self.module.source.span(node), reason, getattr(why, "module", None), getattr(why, "origin", None)
+        )
 
     def skip(self, node: ast.AST, why: VerifairError | str) -> Skipped:
         skipped = self._reason_for(node, why)

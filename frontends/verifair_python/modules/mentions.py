@@ -28,7 +28,7 @@ _REFLECTIVE_ATTRIBUTES = {
     *("__setattr__", "__delattr__", "__subclasses__", "f_globals", "f_locals", "modules", "_member_map_"),
     *("import_module", "exec_module", "setattr"),
 }
-_PATCHERS = ("`unittest`", "`unittest.mock`", "`mock`", "`runpy`")  # they reach things by their names as text
+_PATCHERS = ("unittest", "unittest.mock", "mock", "runpy")  # they reach things by their names as text
 WAYS_TO_ANY_MODULE = {
     "patch",
     "exec_module",
@@ -75,7 +75,7 @@ def mentions_in(code: ast.AST, namespace: dict[str, Any]) -> Mentions:
             origin = namespace.get(node.id)
             word = _OWN_NAMES.get(id(origin), node.id)
             reflective = word in _REFLECTIVE_NAMES
-            if isinstance(origin, Skipped) and any(name in origin.reason for name in _PATCHERS):
+            if isinstance(origin, Skipped) and origin.origin in _PATCHERS:
                 word, reflective = "patch", True
             if isinstance(node.ctx, ast.Load) or isinstance(parents.get(node), ast.AugAssign):
                 found.uses[node.id, *_steps(node, parents, taken)] = None

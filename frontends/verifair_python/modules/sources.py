@@ -85,7 +85,7 @@ class Sources(Codebase):
             return self._import_trusted(name)
         if not self._is_readable(name):
             self._check_not_hidden(package)
-            raise Unread(f"the module `{name}` is not read")
+            raise Unread(f"the module `{name}` is not read", origin=name)
         if is_late or not (self._is_own(name) or package in self._wanted_packages):
             self.escapes.blocking.add(name)
             raise Unread(f"the module `{name}` is not read", name)
