@@ -145,6 +145,8 @@ def is_in_other_words(world, note):
     kinds = {column.name: column.kind for column in world.columns}
     if note.code == "pandas-categories" and note.about is None:
         return any(kinds.get(word, "pandas") != "pandas" for word in re.findall(r"\w+", note))
+    if note.code == "only-nan-is-missing":
+        return world.marker is not None
     return note.code in ("codes-without-names", "numbers-as-codes") and kinds[note.about] == "pandas"
 
 
@@ -155,7 +157,10 @@ def ask_check(handover):
         values = handover.covered(column)
         is_narrowed = column is not secret and chance.random() < 0.4
         if is_narrowed and chance.random() < 0.5:
-            values = [chance.choice([value for value in values if value == value])]
+            present = [value for value in values if value == value]
+            if world.family == "xgboost" and column.kind == "codes" and handover.form:  # it lists no others
+                present = [value for value in present if (handover.rows[column.name] == value).any()]
+            values = [chance.choice(present)]
             assume.append(f"{column.name} == {json.dumps(values[0])}")
         elif is_narrowed and column.kind == "number":
             values = chance.sample(values, chance.randint(1, len(values)))
@@ -171,13 +176,13 @@ def ask_check(handover):
     is_unfair = flips(people, handover.decisions(people), secret.name).any()
     assert not (result.verdict == "proved" and (is_unfair or not world.is_read)), asked
     assert "fault" not in (result.reason or ""), (result.reason, asked)
-    if result.witness and any(is_in_other_words(world, note) for note in result.assumptions):
-        return "violated, in other words"
     if result.witness:
         pair = pd.DataFrame(map(handover.in_own_words, result.witness.inputs), dtype=object)
         # A column that the model drops is not shown.
         pair = pair.assign(**{c.name: c.values[0] for c in world.columns if c.name not in pair})
         endings = {attempt(lambda row=row: handover.decisions(pair[row : row + 1])[0]) for row in (0, 1)}
+        if len(endings) < 2 and any(is_in_other_words(world, note) for note in result.assumptions):
+            return "violated, in other words"
         assert len(endings) == 2, (result.witness.inputs, asked)
     if result.verdict == "unknown":
         assert world.is_read or not is_unfair, (result.reason, asked)

@@ -71,6 +71,10 @@ def _of_xgboost(
             import pandas as pd
 
             encodings[place], column.dtype = order, pd.CategoricalDtype(order)
+    # What it learned of a gap may look just like its default, which is to go with the categories that a split
+    # does not name. So a category that no split names stands for a gap too, and without one, none does.
+    for place in encodings.keys() & raw.keys():
+        raw[place].saw_missing |= len(codes[place]) >= len(encodings[place])
     return encodings, {place: named or [0] for place, named in codes.items()}
 
 

@@ -110,7 +110,7 @@ def _translate(
     *steps, last = steps_of(model.estimator)
     parts = read_estimator(last)
     if isinstance(parts, Forest):
-        _note_missing_values(parts, features, encodings, preprocessing.is_sparse)
+        _note_missing_values(parts, features, preprocessing.is_sparse)
         model.assumptions += parts.assumptions
         if getattr(last, "n_jobs", None) not in (None, 1) and type(last).__module__.startswith("sklearn"):
             model.estimator = _in_one_job(model.estimator)
@@ -144,9 +144,7 @@ def _translate(
     compare_with_predict(model)
 
 
-def _note_missing_values(
-    forest: Forest, features: list[Feature], encodings: Encodings, is_sparse: bool
-) -> None:
+def _note_missing_values(forest: Forest, features: list[Feature], is_sparse: bool) -> None:
     if not forest.trees:
         raise Unsupported("a model with no trees")
     lacks_zeros = is_sparse and forest.sparse_is_missing  # then it is zeros that the trees have learned from
@@ -154,10 +152,7 @@ def _note_missing_values(
         raise Unsupported(f"XGBoost with missing={forest.marker:g} on a sparse matrix")
     if not lacks_zeros:
         learned = [tree.feature[np.broadcast_to(tree.saw_missing, len(tree.left))] for tree in forest.trees]
-        # Only XGBoost says nothing else of gaps in a category.
-        sizes = {place: len(own) for place, own in encodings.items() if forest.sparse_is_missing}
-        apart = (place for tree in forest.trees for place in tree.setting_missing_apart(sizes))
-        for place in {*np.concatenate(learned).tolist(), *apart}:
+        for place in np.unique(np.concatenate(learned)).tolist():
             features[place].column.saw_missing = True
     if forest.marker is not None and forest.marker.is_integer():
         for column in (feature.column for feature in features if feature.column.holds_codes):

@@ -1,6 +1,6 @@
 """What the readers give: trees or layers, in terms of the features that the estimator itself takes."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -24,27 +24,6 @@ class Tree:
     zero_is_missing: Any = False
     # By node, whether the way of a missing value can only have been learned from some in training.
     saw_missing: Any = False
-
-    def setting_missing_apart(self, sizes: Mapping[int, int]) -> Iterator[int]:
-        """Yield the features with a split that no category leaves on one side, so that only gaps did.
-
-        `sizes` has the number of categories by feature.
-        """
-        if not (self.members and sizes):
-            return
-        left, right, feature = self.left.tolist(), self.right.tolist(), self.feature.tolist()
-        pending: list[tuple[int, dict[int, frozenset[int]]]] = [(0, {})]  # with the codes that get there
-        while pending:
-            node, reaching = pending.pop()
-            place = feature[node]
-            if node in self.members and place in sizes:
-                codes = reaching[place] if place in reaching else frozenset(range(sizes[place]))
-                sides = {left[node]: codes & self.members[node], right[node]: codes - self.members[node]}
-                if not all(sides.values()):
-                    yield place
-                pending += [(child, reaching | {place: side}) for child, side in sides.items()]
-            elif left[node] >= 0:
-                pending += [(left[node], reaching), (right[node], reaching)]
 
 
 @dataclass
