@@ -12,7 +12,7 @@ from verifair_python.modules.codebase import Codebase
 from verifair_python.modules.finding import is_installed
 from verifair_python.modules.locate import Location, locate
 from verifair_python.modules.sources import Sources
-from verifair_python.picking import Reading, owner_of, picked, reading_of
+from verifair_python.picking import Picked, owner_of, picked, reading_of
 from verifair_python.real_runs import under
 from verifair_python.source import Source, read_source
 
@@ -21,7 +21,7 @@ _MAX_READINGS = 8
 Result = TypeVar("Result")
 
 
-def read(target: Any, terms: Terms, secrets: Sequence[str], use: Callable[[Reading], Result]) -> Result:
+def read(target: Any, terms: Terms, secrets: Sequence[str], use: Callable[[Picked], Result]) -> Result:
     """`use` runs with room to follow deeply nested code, and again if it needs a module that was left out."""
     location = locate(os.fspath(target)) if isinstance(target, str | os.PathLike) else None
     source = location and read_source(location.path)  # under the usual limit, which guards the parser's stack
@@ -38,7 +38,7 @@ def read(target: Any, terms: Terms, secrets: Sequence[str], use: Callable[[Readi
 
 
 def _read_source(
-    location: Location, source: Source, terms: Terms, secrets: Sequence[str], use: Callable[[Reading], Result]
+    location: Location, source: Source, terms: Terms, secrets: Sequence[str], use: Callable[[Picked], Result]
 ) -> Result:
     wanted: set[str] = set()
     first: VerifairError | None = None

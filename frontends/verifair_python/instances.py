@@ -32,6 +32,8 @@ def instantiate(run: Interpreter, cls: type, args: list[Value], keywords: Keywor
     if classes.is_named_tuple(cls):
         given = bind_real(run, cls.__new__, args, keywords)
         return items(run.terms, cls, [given_value(run, argument) for argument in given.values()])
+    if cls is object and not (args or keywords):  # a sentinel
+        return run.heap.lift(object())
     if classes.is_typed_dict(cls):
         return run.call(Atom(dict), args, keywords)
     if is_pydantic(cls):

@@ -19,7 +19,7 @@ from verifair_python.bindings import Bindings, FunctionNode
 from verifair_python.code_index import CodeIndex
 from verifair_python.drawing import Draws, as_one_call
 from verifair_python.heap import Heap
-from verifair_python.inputs.guesses import OTHER_KEY, Guesses
+from verifair_python.inputs.guesses import OTHER_KEY, InferredTypes
 from verifair_python.inputs.probes import Probes
 from verifair_python.library import error_states
 from verifair_python.library.decimal_contexts import DecimalContexts
@@ -58,7 +58,7 @@ class Interpreter:
         codebase: Codebase,
         unread_annotations: set[ast.expr] | None = None,
         trained: Callable[[object], Trained | None] = lambda obj: None,
-        guesses: Guesses | None = None,
+        guesses: InferredTypes | None = None,
         probes: Probes | None = None,
     ) -> None:
         self.machine: Machine = machine
@@ -66,7 +66,7 @@ class Interpreter:
         self.codebase = codebase
         self.index: CodeIndex = codebase.index
         self.escapes: Escapes = codebase.escapes
-        self.guesses: Guesses = guesses or Guesses()
+        self.guesses: InferredTypes = guesses or InferredTypes()
         machine.on_mismatch = self.guesses.mismatched
         machine.on_numpy_warning = functools.partial(error_states.on_numpy_warning, self)
         self.probes: Probes = probes or Probes()
@@ -154,7 +154,7 @@ class Interpreter:
             containers.lookup(self.machine, content, terms.const(OTHER_KEY), may_miss=True)
         can_be_false = isinstance(content, Table | Term) or is_numpy(content)  # if not within its domain
         if (holds := truth(terms, content)) is terms.true and not can_be_false:
-            self.probes.is_always_true(value)
+            self.probes.took_truth_of(value)
         return holds
 
     def variable(self, name: str, scope: Scope) -> Cell:

@@ -139,7 +139,7 @@ def compare(run: Interpreter, symbol: str, left: Value, right: Value) -> Term:
 
 def rich_compare(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
     if symbol in ("in", "not in"):
-        run.probes.may_lack(right, left)
+        run.probes.looked_for(right, left)
         run.probes.compared(left, run.heap.content(right))
     elif symbol not in operators.ORDER:
         run.probes.compared(left, right, by_identity="is" in symbol)

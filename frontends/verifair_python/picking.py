@@ -22,7 +22,7 @@ from verifair_python.runtime import Skipped
 
 
 @dataclass
-class Reading:
+class Picked:
     name: str
     function: Any
     codebase: Codebase
@@ -39,7 +39,7 @@ def owner_of(function: Any) -> type | None:
 
 def picked(
     module: Module, wanted: str | None, secrets: Sequence[str], codebase: Sources, terms: Terms
-) -> Reading:
+) -> Picked:
     namespace, file = module.namespace, module.source.name
     definitions = {s.name: s for s in module.source.tree.body if isinstance(s, ast.FunctionDef)}
     functions = [
@@ -104,9 +104,9 @@ def picked(
 
 def reading_of(
     name: str, function: Any, codebase: Codebase, notes: list[Assumption], owner: type | None
-) -> Reading:
+) -> Picked:
     notes = notes + [caches.assumption(name)] * caches.is_cache(function)
-    return Reading(name, caches.uncached(function), codebase, notes, owner)
+    return Picked(name, caches.uncached(function), codebase, notes, owner)
 
 
 def _keys_in(function: ast.FunctionDef | None) -> list[str]:

@@ -19,11 +19,11 @@ from verifair_python import calls
 from verifair_python.bindings import FunctionNode, bindings
 from verifair_python.drawing import Draws
 from verifair_python.interpreter import Interpreter
-from verifair_python.picking import Reading
+from verifair_python.picking import Picked
 from verifair_python.runtime import Scope
 
 
-def read_population(reading: Reading, context: LoadContext, allowed: tuple[str, ...]) -> Population:
+def read_population(reading: Picked, context: LoadContext, allowed: tuple[str, ...]) -> Population:
     function, terms = reading.function, context.terms
     if not isinstance(function, types.FunctionType):
         raise VerifairError("bad-population", "a population must be a plain function")

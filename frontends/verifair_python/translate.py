@@ -15,9 +15,9 @@ from verifair.guesses import Guess, Relation
 from verifair.ir.frontend import LoadContext
 from verifair.ir.program import Program
 from verifair.notes import Assumption, Reason
-from verifair_python.inputs import doubts, forms
+from verifair_python.inputs import doubts, forms, words
 from verifair_python.inputs.guesses import Revised
-from verifair_python.picking import Reading
+from verifair_python.picking import Picked
 from verifair_python.translation import Lessons, Translation, Variant
 
 _OTHER_DAY = Guess(
@@ -38,38 +38,50 @@ _RAW_VALUES = Guess(
 )
 
 
-def translate(reading: Reading, context: LoadContext) -> Program:
-    context, words = forms.without_words(context)
-    attempts, guesses = _Attempts(reading, context, Lessons(words)), context.guesses
+def translate(target: Picked, context: LoadContext) -> Program:
+    """Return the program of the reading that this run takes. Each step may ask the gate about a guess."""
+    context, stated = words.split_off(context)
+    attempts, guesses = _Attempts(target, context, Lessons(stated)), context.guesses
+    done = _in_chosen_forms(attempts, _likeliest(attempts, context), context)
+    done.declarer.check_names()
+    has_wider_run = False  # if so, the gate gets its doubts from that run
+    if (fractions := done.fractions_guess()) and guesses.takes_other(fractions):
+        done = attempts.settled(dataclasses.replace(done.variant, has_fractions=True))
+    elif wider := done.wider_guess():
+        has_wider_run = not guesses.takes_other(wider)
+        done = done if has_wider_run else attempts.widest(done)
+    if done.reads_the_date and "today" not in stated and guesses.takes_other(_OTHER_DAY):
+        return attempts.hypothetical(dataclasses.replace(done.variant, is_on_another_day=True))
+    if done.rejects_raw_values and guesses.takes_other(_RAW_VALUES):
+        return attempts.hypothetical(dataclasses.replace(done.variant, skips_conversions=True))
+    program = _with_runner(done.program(), done, target, context)
+    return program if has_wider_run else doubts.with_doubts(program, done)
+
+
+def _likeliest(attempts: "_Attempts", context: LoadContext) -> Translation:
+    """Translate on Python's own values and the narrow domains, which shows what the inputs are."""
     done = attempts.settled(Variant())
     if len(done.secrets) < len(context.secrets) and done.wider_guess():
         attempts.widest(done)  # the secret may be a key that is read only where a value is missing
         done = attempts.settled(Variant())
-    global_names = (
-        {name for scope in done.lessons.probes.visited.values() for name in scope.globals} if words else ()
-    )
-    forms.check_words(done.contract, words, global_names)
-    may_divide_by_zero = ZeroDivisionError in done.behavior.exceptions
-    choices, is_other = forms.choose(done.open_contract, done.inputs, may_divide_by_zero, context)
-    if is_other or choices != forms.plainest(done.open_contract):
-        done = attempts.in_other_forms(done, Variant(choices, is_other))
-    done.declarer.check_names()
-    is_widest = True
-    if (fractions := done.fractions_guess()) and guesses.takes_other(fractions):
-        done = attempts.settled(dataclasses.replace(done.variant, has_fractions=True))
-    elif (wider := done.wider_guess()) and (is_widest := guesses.takes_other(wider)):
-        done = attempts.widest(done)
-    if done.reads_the_date and "today" not in words and guesses.takes_other(_OTHER_DAY):
-        return attempts.hypothetical(dataclasses.replace(done.variant, is_on_another_day=True))
-    if done.rejects_raw_values and guesses.takes_other(_RAW_VALUES):
-        return attempts.hypothetical(dataclasses.replace(done.variant, skips_conversions=True))
-    program = _with_runner(done.program(), done, reading, context)
-    return doubts.with_doubts(program, done) if is_widest else program
+    if stated := done.lessons.words:
+        scopes = set(done.lessons.probes.visited.values())
+        words.check(done.contract, stated, {name for scope in scopes for name in scope.globals})
+    return done
 
 
-def _with_runner(program: Program, done: Translation, reading: Reading, context: LoadContext) -> Program:
-    if not (context.trust and (module := reading.codebase.importable(reading.name))):
-        runner = Runner(done.contract, reading.function, reading.codebase.decimal_context)
+def _in_chosen_forms(attempts: "_Attempts", plain: Translation, context: LoadContext) -> Translation:
+    """Translate again if this run passes a row or a list in some other container."""
+    may_divide_by_zero = ZeroDivisionError in plain.behavior.exceptions
+    choices, is_other = forms.choose(plain.open_contract, plain.inputs, may_divide_by_zero, context)
+    if is_other or choices != forms.plainest(plain.open_contract):
+        return attempts.in_other_forms(plain, Variant(choices, is_other))
+    return plain
+
+
+def _with_runner(program: Program, done: Translation, target: Picked, context: LoadContext) -> Program:
+    if not (context.trust and (module := target.codebase.importable(target.name))):
+        runner = Runner(done.contract, target.function, target.codebase.decimal_context)
         return dataclasses.replace(program, run=runner)
     note = Assumption("imported", f"{module.name} is really imported to replay it (--trust)")
     run = imported_runner(module, done.contract)
@@ -79,8 +91,8 @@ def _with_runner(program: Program, done: Translation, reading: Reading, context:
 class _Attempts:
     """Translates the function as often as it takes, since a run may show that its inputs are different."""
 
-    def __init__(self, reading: Reading, context: LoadContext, lessons: Lessons) -> None:
-        self._translation = functools.partial(Translation, reading, context, lessons)
+    def __init__(self, target: Picked, context: LoadContext, lessons: Lessons) -> None:
+        self._translation = functools.partial(Translation, target, context, lessons)
         self._terms = terms = context.terms
         self._possible = context.possible
         self._before = dict(terms.sites), list(terms.chosen), dict(terms.assumptions)
@@ -129,5 +141,5 @@ class _Attempts:
 
     def hypothetical(self, variant: Variant) -> Program:
         """Return the program of a reading that cannot be run. It can be proved, and no witness replays."""
-        reason = Reason("not-replayable", "the secret may then change the outcome, which cannot be replayed")
+        reason = Reason("not-replayable", "the secret may change the outcome, which cannot be replayed")
         return dataclasses.replace(self.settled(variant).program(), hypothetical=reason)

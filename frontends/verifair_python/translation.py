@@ -21,19 +21,19 @@ from verifair.ir.term import Term
 from verifair.ir.values import Value, is_same
 from verifair.notes import Assumption
 from verifair_python.code_index import is_library
-from verifair_python.inputs import asserts, converted, excused, forms, held, unreached, widening
+from verifair_python.inputs import asserts, converted, excused, forms, held_values, unreached, widening, words
 from verifair_python.inputs.arguments import Arguments
 from verifair_python.inputs.declaring import Declarer
-from verifair_python.inputs.flow import RECORD, SECRET, Flow, variable
-from verifair_python.inputs.guesses import Guesses, Revised
+from verifair_python.inputs.guesses import InferredTypes, Revised
 from verifair_python.inputs.ignored import ignored_inputs
 from verifair_python.inputs.preconditions import Preconditions
 from verifair_python.inputs.probes import Probes
 from verifair_python.inputs.side_effects import SideEffects
 from verifair_python.inputs.signature import SignatureReader
+from verifair_python.inputs.taint import RECORD, SECRET, Taint, variable
 from verifair_python.interpreter import Interpreter
 from verifair_python.library import validated_calls
-from verifair_python.picking import Reading
+from verifair_python.picking import Picked
 from verifair_python.runtime import Keywords, Trained
 from verifair_python.source import Source
 
@@ -57,17 +57,20 @@ class Lessons:
     """What lasts from one translation of a function to the next."""
 
     words: Mapping[str, str]  # from `--domain NAME=WORD`
-    guesses: Guesses = field(default_factory=Guesses)
+    guesses: InferredTypes = field(default_factory=InferredTypes)
     probes: Probes = field(default_factory=Probes)
     models: dict[int, Trained | None] = field(default_factory=dict)
 
 
 class Translation:
-    """Making one raises `Revised` if the run shows that the inputs are not what they were taken to be."""
+    """One symbolic run of a function on one variant, with its inputs and all that the run has shown.
 
-    def __init__(self, reading: Reading, context: LoadContext, lessons: Lessons, variant: Variant) -> None:
-        self.reading, self.context, self.lessons, self.variant = reading, context, lessons, variant
-        self.terms, self.notes = context.terms, list(reading.notes)
+    Making one raises `Revised` if the run shows that the inputs are not what they were taken to be.
+    """
+
+    def __init__(self, target: Picked, context: LoadContext, lessons: Lessons, variant: Variant) -> None:
+        self.target, self.context, self.lessons, self.variant = target, context, lessons, variant
+        self.terms, self.notes = context.terms, list(target.notes)
         self.rejects_raw_values = False
         self._ignored: dict[Span, None] = {}
         self._conversions: list[tuple[Value, Value]] = []
@@ -88,19 +91,19 @@ class Translation:
         self._expect_what_is_caught()
 
     def _plain_function(self) -> types.FunctionType:
-        function = self.reading.function
+        function = self.target.function
         real = validated_calls.unwrapped(getattr(function, "__func__", function))
         if not isinstance(real, types.FunctionType) or is_library(real):
-            message = f"`{self.reading.name}` is wrapped by code that cannot be read"
+            message = f"`{self.target.name}` is wrapped by code that cannot be read"
             raise VerifairError("unsupported-target", message)
         return real
 
     def _read_contract(self) -> None:
-        context, lessons, reading = self.context, self.lessons, self.reading
+        context, lessons, target = self.context, self.lessons, self.target
         reader = SignatureReader(
-            self.terms, reading.codebase, lessons.guesses, context.domains, context.secrets, lessons.words
+            self.terms, target.codebase, lessons.guesses, context.domains, context.secrets, lessons.words
         )
-        self.contract, self.node = reader.read(reading.function, reading.owner)
+        self.contract, self.node = reader.read(target.function, target.owner)
         self.open_contract = self.contract  # before a form is chosen
         self.contract = forms.with_choices(
             self.contract, self.variant.choices or forms.plainest(self.contract)
@@ -120,7 +123,7 @@ class Translation:
         self.secrets = {name for secret in self.context.secrets for name in matching_names(secret, names)}
         self.lessons.guesses.watched = {}
         plainest = forms.with_choices(self.open_contract, forms.plainest(self.open_contract))
-        self._preconditions = Preconditions(self.terms, self.reading, self._real, plainest, self._behavior)
+        self._preconditions = Preconditions(self.terms, self.target, self._real, plainest, self._behavior)
         narrowed = self._narrowed(self._in_other_sort(int) if self.variant.has_fractions else declared)
         covering = [self.declarer.with_its_column(item) for item in narrowed.inputs]
         self._narrow = inputs = forms.fitted_to_numpy(self.terms, self.contract, covering)
@@ -194,49 +197,27 @@ class Translation:
         return any(note.code == "today" for note in self.terms.assumptions)
 
     @functools.cached_property
-    def held_values(self) -> held.HeldValues:
-        words, modules = self.lessons.words, [source.tree for source in self.sources]
-        objects = [
-            part.name
-            for part in self.contract.parts()
-            if isinstance(part, Compound)
-            and part.only_on_request
-            and not part.is_open
-            and part.name not in words
-        ]
-        found = held.defaults(
-            [name for name in self.declarer.left_to_defaults if name not in words], self.node
-        )
-        found |= held.with_setters(modules, self._functions_run, objects, not self.reading.codebase.is_live)
-        found |= held.type_tests(self.unreached, self._guessed_types())
-        if "today" not in words:
-            found |= held.dates_of_import(modules)
-        return {
-            place: each
-            for place, each in found.items()
-            if place not in {variable(None, name) for name in words}
-        }
-
-    def _guessed_types(self) -> dict[str, str]:
-        """Return the guess that is made for each input whose type the code asks for."""
-        guesses, leaves = {}, {leaf.name: leaf for leaf in self.contract.leaves()}
-        for name in self.lessons.probes.inspected:
-            item = self.inputs.get(name)
-            if item and leaves[name].source.is_guess and (item.source.is_guess or item.source.is_declared):
-                guesses[name] = f"{name} is in {item.domain}; say what callers pass with --domain {name}=SPEC"
-            elif name in self.lessons.guesses.containers and name not in self.lessons.words:
-                guesses[name] = f"{name} has the type that was guessed; add --domain {name}=dict or =list"
-        return guesses
+    def held(self) -> held_values.HeldValues:
+        """The values that are held fixed by a guess which no `--domain NAME=WORD` has settled."""
+        lessons, are_globals_fresh = self.lessons, not self.target.codebase.is_live
+        records = (part for part in self.contract.parts() if isinstance(part, Compound))
+        objects = {part.name: part.cls for part in records if part.only_on_request and not part.is_open}
+        found = list(held_values.defaults(self.declarer.left_to_defaults, self.node).items())
+        for source in self.sources:
+            found += held_values.with_setters(source.tree, self._functions_run, objects, are_globals_fresh)
+            found += held_values.dates_of_import(source.tree).items()
+        containers = lessons.guesses.containers - lessons.words.keys()
+        guessed = held_values.guessed_types(self.contract, self.inputs, lessons.probes.inspected, containers)
+        unsettled = {place: each for place, each in found if each.name not in lessons.words}
+        return unsettled | held_values.type_tests(self.unreached, guessed)
 
     @functools.cached_property
-    def flow(self) -> Flow:
-        seeds: dict[Hashable, Hashable] = dict(self.held_values)
+    def taint(self) -> Taint:
+        seeds: dict[Hashable, Hashable] = dict(self.held)
         for name in self.secrets:
-            seeds |= {
-                variable(self.node, name.partition(".")[0]): RECORD,
-                held.place_of(name, self.node): SECRET,
-            }
-        return Flow(list(self._functions_run), [source.tree for source in self.sources], seeds)
+            seeds[variable(self.node, name.partition(".")[0])] = RECORD
+            seeds[held_values.place_of(name, self.node)] = SECRET
+        return Taint(list(self._functions_run), [source.tree for source in self.sources], seeds)
 
     def _learn_enums(self) -> None:
         """An unannotated input that is compared with the member of an enum is one."""
@@ -250,16 +231,17 @@ class Translation:
         """A handler that no input reaches was written for other values, if it turns on the secret."""
         probes = self.lessons.probes
         for code in self.unreached:
-            if code.handler and not code.only_raises and unreached.turns_on_the_secret(code, self.flow):
+            if code.handler and not code.only_raises and unreached.turns_on_the_secret(code, self.taint):
                 probes.expect(probes.read_in_try[code.handler], None, "NA", float("nan"))
 
     def program(self) -> Program:
         """Return the program, as yet without a runner."""
-        terms, name, decimals = self.terms, self.reading.name, self.reading.codebase.decimal_context
+        terms, name, decimals = self.terms, self.target.name, self.target.codebase.decimal_context
         predictors = [trained.predictor for trained in self.lessons.models.values() if trained]
         notes = [
             *self.notes,
             *self.declarer.notes,
+            *words.assumed_of_globals(self.contract, self.lessons.words),
             *(note for each in predictors for note in each.assumptions),
         ]
         if self.contract.wrapped:
@@ -285,10 +267,11 @@ class Translation:
             None,
             unprovable=next(filter(None, obstacles), None),
             decimal_context=(decimals.prec, decimals.rounding),
+            widened=frozenset(name for name in self.added if not self.inputs[name].source.is_guess),
             ignored=ignored_inputs(self.node, self.contract, self._logging_calls()),
             is_read_whole=(self.variant.is_wide or self.variant.is_unlikely)
             and bool(self.behavior.cutoffs)
-            and not any(unreached.turns_on_the_secret(code, self.flow) for code in self.unreached),
+            and not any(unreached.turns_on_the_secret(code, self.taint) for code in self.unreached),
             side_effects=self.side_effects.found(self.behavior),
         )
 
@@ -329,7 +312,7 @@ class Translation:
                 with self.side_effects.watching(
                     [*args, *keywords.values()], [self.inputs[name] for name in self.secrets]
                 ):
-                    result = run.call(run.heap.lift(self.reading.function), args, keywords)
+                    result = run.call(run.heap.lift(self.target.function), args, keywords)
                 return run.heap.snapshot(result, as_result=True)
 
             try:
@@ -353,14 +336,14 @@ class Translation:
             ends = [(b.raised, b.exceptions, [guard for guard, _ in b.cutoffs]) for b in (by_name, other)]
             if ends[0] != ends[1] or not is_same(by_name.result, other.result):
                 message = (
-                    f"a decorator of `{self.reading.name}` treats arguments differently"
+                    f"a decorator of `{self.target.name}` treats arguments differently"
                     " by name and by position"
                 )
                 hint = "check a function that calls it the way your code does"
                 raise VerifairError("unsupported-target", message, hint, contract.span)
 
     def _behavior(self, body: Callable[[Interpreter], Value], probes: Probes | None = None) -> Behavior:
-        machine, codebase = Machine(self.terms, self.context.possible), self.reading.codebase
+        machine, codebase = Machine(self.terms, self.context.possible), self.target.codebase
         return machine.run(
             lambda: body(Interpreter(machine, codebase, None, self._trained, self.lessons.guesses, probes))
         )

@@ -42,7 +42,7 @@ class Leaf:
     source: DomainSource = DomainSource.ANNOTATION
     checks: tuple[object, ...] = ()  # the constraints of its annotation that a domain cannot express
     has_default: bool = False  # and so can be left out of the call
-    default: tuple[object, ...] = ()  # its value, if that is in the domain
+    default: tuple[object, ...] = ()  # empty, or the default alone if that is in the domain
     has_hints: bool = True  # whether anything in the source speaks for the domain
     is_sure: bool = True  # whether that is more than a test of its truth
     pattern: str = ""  # its name, with `*` for each place in a list

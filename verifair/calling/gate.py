@@ -14,7 +14,10 @@ from verifair.guesses import Guess, GuessLog, Relation
 from verifair.notes import Assumption, Caveat, Reason
 
 _MAX_READINGS = 64
-_SAY_WHAT_SETTLES_THEM = ("guess-hides-code", "outside-guess")  # the codes of some reasons
+_REASONS_WITH_ADVICE = (
+    "guess-hides-code",
+    "outside-guess",
+)  # these already name the option that settles them
 
 
 class Answered(Protocol):
@@ -58,17 +61,20 @@ class Gate(Generic[_Result]):
             if isinstance(other, VerifairError) or other.verdict == "unknown":
                 doubt = doubt or _doubt(guesses, other)
             elif other.verdict == "violated" and first.verdict == "proved" and _can_all_be_true(guesses):
-                clause = f"this takes it that {_other(guesses)}; if not, {_settle(guesses)}"
+                # Callers can do both, so the one that is unfair decides.
+                clause = f"this witness needs that {_other(guesses)}; if not, {_settle(guesses)}"
                 return _with_notes(other, [Caveat("other-reading", clause)])
             elif other.verdict != first.verdict:
                 raise VerifairError("ambiguous-input", self._both(guesses, first, other), _settle(guesses))
             elif first.verdict is None and len(guesses) == 1 and self.summary(other) != self.summary(first):
+                # Figures without a requirement gate nothing, so both are given.
                 both = f"{self._both(guesses, first, other)}; {_settle(guesses)}"
                 notes[Caveat("other-reading", both)] = None
             elif first.verdict == "proved" and all(guess.relation is Relation.WIDER for guess in guesses):
                 shown = self.widened(first, other)
             elif first.verdict in ("proved", "holds") and len(guesses) == 1:
                 notes[Assumption("both-readings", f"it also holds if {_other(guesses)}")] = None
+        # An undecided reading stops a pass. A violation or a failure stands.
         if doubt and first.verdict in ("proved", "holds"):
             return self.undecided(first, doubt)
         if doubt and first.verdict is None:
@@ -129,11 +135,11 @@ def _settle(guesses: Sequence[Guess]) -> str:
 def _doubt(guesses: Sequence[Guess], ending: Answered | VerifairError) -> Reason:
     if isinstance(ending, VerifairError):
         why = ending.message + (f" ({ending.file}:{ending.line})" if ending.span else "")
-    elif ending.reason and ending.reason.code in _SAY_WHAT_SETTLES_THEM:
+    elif ending.reason and ending.reason.code in _REASONS_WITH_ADVICE:
         return ending.reason
     else:
         why = str(ending.reason)
-    return Reason("other-reading", f"it is undecided if {_other(guesses)}: {why}; {_settle(guesses)}")
+    return Reason("other-reading", f"if {_other(guesses)}, then {why}; {_settle(guesses)}")
 
 
 def _with_notes(result: _Result, notes: Sequence[Assumption | Caveat]) -> _Result:

@@ -77,6 +77,7 @@ class Program:
     hypothetical: Reason | None = None  # for a reading that cannot be run: what to say if it is violated
     side_effects: tuple[SideEffect, ...] = ()
     edges: Mapping[str, tuple[object, ...]] = field(default_factory=dict)  # values just outside each guess
+    widened: frozenset[str] = frozenset()  # inputs that also have values which their source does not give
     ignored: frozenset[str] = frozenset()  # inputs that its text never mentions
     # Whether its cutoffs are met only by added values, and all code past them was read for the others.
     is_read_whole: bool = False

@@ -222,7 +222,8 @@ class Subject:
         listed = [
             Assumption(
                 "domain",
-                f"{item.name} in {self.privacy.spec(item, is_shortened=True)} ({item.source})",
+                f"{item.name} in {self.privacy.spec(item, is_shortened=True)}"
+                f" ({item.source}{', widened' if item.name in self.program.widened else ''})",
                 item.name,
             )
             for item in self.program.inputs

@@ -26,8 +26,9 @@ from verifair.notes import Assumption, Reason
 from verifair_python.black_box.results import Ending, OpaqueCall, ending_of
 from verifair_python.inputs import forms
 from verifair_python.inputs.declaring import Declarer
-from verifair_python.inputs.guesses import Guesses
+from verifair_python.inputs.guesses import InferredTypes
 from verifair_python.inputs.signature import SignatureReader
+from verifair_python.inputs.words import split_off
 from verifair_python.modules.codebase import Codebase
 from verifair_python.modules.locate import locate
 from verifair_python.picking import owner_of
@@ -41,7 +42,7 @@ People = Sequence[Mapping[str, Any]]
 
 
 def load_black_box(target: Any, context: LoadContext) -> Program:
-    context, words = forms.without_words(context)
+    context, words = split_off(context)
     name, function, within = _function_of(target, context.secrets)
     open_contract, guesses = within(lambda: _contract_of(function, context, words))
     declarer = Declarer(context, open_contract, guesses)
@@ -120,12 +121,14 @@ def _only_function(module: types.ModuleType, path: str, secrets: Sequence[str]) 
     )
 
 
-def _contract_of(function: Any, context: LoadContext, words: Mapping[str, str]) -> tuple[Contract, Guesses]:
+def _contract_of(
+    function: Any, context: LoadContext, words: Mapping[str, str]
+) -> tuple[Contract, InferredTypes]:
     """A row has every column of the data, since it is not known which the function reads."""
     real = inspect.unwrap(function, stop=lambda each: isinstance(each, types.FunctionType | types.MethodType))
     if not isinstance(real, types.FunctionType | types.MethodType):
         raise VerifairError("unsupported-target", "the target is not a function", "write one that calls it")
-    guesses, rows = Guesses(), context.rows
+    guesses, rows = InferredTypes(), context.rows
     parameters = list(inspect.signature(real).parameters.values())
     required = [each.name for each in parameters if each.default is each.empty]
     if rows and len(required) == 1 and not rows.find(required[0]):

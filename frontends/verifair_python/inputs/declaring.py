@@ -13,11 +13,11 @@ from verifair.ir.inputs import DomainSource, Input, declare, field_for, matching
 from verifair.ir.term import Term
 from verifair.ir.value_domains import covering
 from verifair.notes import Assumption
-from verifair_python.inputs.guesses import Guesses
+from verifair_python.inputs.guesses import InferredTypes
 
 
 class Declarer:
-    def __init__(self, context: LoadContext, signature: Contract, guesses: Guesses) -> None:
+    def __init__(self, context: LoadContext, signature: Contract, guesses: InferredTypes) -> None:
         self.context, self.terms, self.signature, self.guesses = context, context.terms, signature, guesses
         self.notes = [note for part in signature.parts() for note in _assumed_of(part)]
         self.left_to_defaults: list[str] = []

@@ -13,16 +13,24 @@ from verifair_python.translation import Translation
 # Values just outside a guess. Text is empty, since a number may be multiplied by a large one.
 _BESIDE_A_NUMBER = (None, "", True)
 _BESIDE_A_BOOL = (None, "", "no", 0, 2, 0.5)
+_USUAL_INTEGERS = (
+    0,
+    1,
+    18,
+    40,
+    650,
+    50_000,
+)  # so that one lies in the range of a count, age, score or income
 _BESIDE_TEXT = (None, 0, 1, float("nan"))
 
 
 def with_doubts(program: Program, done: Translation) -> Program:
     """Return the program with the values that the runner should try, and with what blocks a proof."""
     blocker = None
-    if done.held_values and (meeting := next(iter(done.flow.meetings), None)):
+    if done.held and (meeting := next(iter(done.taint.meetings), None)):
         span = next(each.span(meeting.node) for each in done.sources if meeting.node in each.parents)
         sentence = f"the secret meets a guess at {span.file}:{span.line}, and the proof holds only if"
-        blocker = Reason("guess-hides-code", f"{sentence} {meeting.held.guess}")
+        blocker = Reason("guess-hides-code", f"{sentence} {meeting.held.advice}")
     # An edge value may reach code that was never read, and that must not run unless it is trusted.
     is_safe = done.context.trust or not unreached.has_calls(done.unreached)
     return dataclasses.replace(program, hidden_code=blocker, edges=_edges(done) if is_safe else {})
@@ -45,6 +53,6 @@ def _edges(done: Translation) -> dict[str, tuple[object, ...]]:
         elif leaf.domain and not leaf.checks and PLAIN[int].parts[0] not in leaf.domain.parts:
             # An annotation of `float` admits an integer, which prints differently.
             edges[item.name] = tuple(
-                n for n in (0, 1, 18, 40, 650, 50_000) if float(n) in item.domain and n not in item.domain
+                n for n in _USUAL_INTEGERS if float(n) in item.domain and n not in item.domain
             )
     return {name: values for name, values in edges.items() if values}

@@ -23,19 +23,19 @@ Additions = Sequence[tuple[Input, Domain]]  # inputs, each with the values that 
 
 
 def refused_secrets(terms: Terms, behavior: Behavior, secrets: Additions) -> Term:
-    """To reject a missing or ill-typed secret, with any exception, is not to turn a group away."""
+    """Return where an added value of a secret is rejected, since that turns no group away."""
     is_added = terms.or_(*(_is_among(terms, item, more) for item, more in secrets))
     return terms.and_(is_added, _raises(terms, behavior, (BaseException,)))
 
 
 def in_unlikely_form(terms: Terms, behavior: Behavior, choices: Choices) -> Term:
-    """Code that divides by zero was written for NumPy's numbers, and not for a Series of objects."""
+    """Return where the run crashes. To divide by zero is to crash on a Series of Python's own numbers."""
     has_objects = (RowForm.OBJECT_SERIES,) in choices.values()
     return _raises(terms, behavior, (*_CRASHES, ZeroDivisionError) if has_objects else _CRASHES)
 
 
 def with_added_values(terms: Terms, behavior: Behavior, additions: Additions, probes: Probes) -> Term:
-    """A value that the code tests for is one that it was written for, so that alone excuses no crash."""
+    """Return where the run crashes, unless each added value in it is one that the code tests for."""
     tested, untested = [], []
     for item, more in additions:
         expected = listing(value for value in probes.tested[item.name].listed if value in more)

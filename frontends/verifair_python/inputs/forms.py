@@ -7,11 +7,10 @@ An unannotated `row["debt"] / row["income"]` raises on a dict and gives infinity
 import collections.abc
 import dataclasses
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from verifair.calling.contract import Compound, Contract, Leaf, Listing, RowForm, Shape, with_shapes
-from verifair.errors import VerifairError, suggestion
 from verifair.guesses import Guess, Relation
 from verifair.ir.builder import Terms
 from verifair.ir.domains import AnyText, Interval, union
@@ -20,49 +19,10 @@ from verifair.ir.inputs import DomainSource, Input, declare
 
 SERIES_FORMS = (RowForm.SERIES, RowForm.FLOAT_SERIES, RowForm.OBJECT_SERIES)
 ANY_ROW_FORM = (RowForm.PLAIN, RowForm.SERIES, RowForm.FLOAT_SERIES, RowForm.FRAME)
-_ROWS = {
-    "dict": (RowForm.PLAIN,),
-    "object": (RowForm.PLAIN,),
-    "Series": SERIES_FORMS,
-    "DataFrame": (RowForm.FRAME,),
-}
-_ITEMS = {"list": (list,), "tuple": (tuple,), "iterator": (collections.abc.Iterator,)}
-
-_OTHER_WORDS = ("default", "new", "now")
 _INT64 = 2**63
 _ORDINARY = 10**9  # a guessed integer cell is no larger, so that no verdict turns on an overflow by guess
 
 Choices = Mapping[str, tuple[Any, ...]]  # by the name of a row or list, its forms or classes
-
-
-def without_words(context: LoadContext) -> tuple[LoadContext, dict[str, str]]:
-    """Split off the overrides that are words, as `--domain row=dict` is, from those that list values."""
-    known = (*_ROWS, *_ITEMS, *_OTHER_WORDS)
-    words = {name: spec.strip() for name, spec in context.specs.items() if spec.strip() in known}
-    context.used_domains.update(words)
-    domains = {name: override for name, override in context.domains.items() if name not in words}
-    return dataclasses.replace(context, domains=domains), words
-
-
-def check_words(contract: Contract, words: Mapping[str, str], global_names: Collection[str]) -> None:
-    shapes = {shape.name: shape for shape in contract.parts()}
-    for name, word in words.items():
-        shape = shapes.get(name)
-        if shape is None and word == "new" and name in global_names:
-            continue
-        if shape is None and (name, word) != ("today", "now"):
-            raise VerifairError(
-                "unknown-name", f"--domain: no parameter is named `{name}`{suggestion(name, shapes)}"
-            )
-        fits = {
-            "default": isinstance(shape, Leaf) and shape.domain is None and shape.has_default,
-            "new": isinstance(shape, Compound) and not shape.is_open,
-            "now": shape is None,
-        }.get(word, isinstance(shape, Listing) or (isinstance(shape, Compound) and shape.is_open))
-        if not fits:
-            raise VerifairError(
-                "bad-option", f"--domain {name}={word} does not apply to `{name}`", "see docs/domains.md"
-            )
 
 
 def plainest(contract: Contract) -> dict[str, tuple[Any, ...]]:
@@ -100,17 +60,6 @@ def fitted_to_numpy(terms: Terms, contract: Contract, inputs: list[Input]) -> li
         return item if domain == item.domain else declare(terms, item.name, domain, item.source)
 
     return [fitted(item) if item.name in cells else item for item in inputs]
-
-
-def stated(name: str, word: str | None, usual: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Return the forms of a row or the classes of a list, which `--domain NAME=WORD` may have settled."""
-    words: Mapping[str, tuple[Any, ...]] = _ROWS if isinstance(usual[0], RowForm) else _ITEMS
-    if word in _OTHER_WORDS:
-        return usual
-    if word is not None and word not in words:
-        message = f"--domain {name}={word}: `{name}` can be {' or '.join(words)}"
-        raise VerifairError("bad-option", message)
-    return usual if word is None else words[word]
 
 
 def with_choices(contract: Contract, choices: Choices) -> Contract:

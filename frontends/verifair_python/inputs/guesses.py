@@ -32,7 +32,9 @@ class Revised(Exception):
         self._sites = None
 
 
-class Guesses:
+class InferredTypes:
+    """The keys and types that the runs so far have shown for the inputs without annotations."""
+
     def __init__(self) -> None:
         self.keys: dict[str, dict[Any, bool]] = defaultdict(dict)  # with whether each is optional
         self.sites: dict[str, list[Site]] = defaultdict(list)

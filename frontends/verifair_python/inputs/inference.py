@@ -1,4 +1,4 @@
-"""Guesses the type of an unannotated input from how the source uses it."""
+"""InferredTypes the type of an unannotated input from how the source uses it."""
 
 import ast
 import collections

@@ -18,7 +18,7 @@ from verifair_python import calls
 from verifair_python.inputs import asserts, constraints
 from verifair_python.inputs.arguments import Arguments
 from verifair_python.interpreter import Interpreter
-from verifair_python.picking import Reading
+from verifair_python.picking import Picked
 from verifair_python.runtime import Keywords
 
 
@@ -28,14 +28,14 @@ class Preconditions:
     def __init__(
         self,
         terms: Terms,
-        reading: Reading,
+        target: Picked,
         real: types.FunctionType,
         contract: Contract,
         behavior_of: Callable[[Callable[[Interpreter], Value]], Behavior],
     ) -> None:
         self._terms, self._contract, self._behavior_of = terms, contract, behavior_of
-        self._function, self._real = reading.function, real
-        self._source, node = reading.codebase.index.find(real.__code__, real.__globals__)
+        self._function, self._real = target.function, real
+        self._source, node = target.codebase.index.find(real.__code__, real.__globals__)
         # Under `validate_call`, the asserts see other values than those that are given.
         is_called_directly = getattr(self._function, "__func__", self._function) is real
         self._asserts = asserts.leading_asserts(node) if is_called_directly else []

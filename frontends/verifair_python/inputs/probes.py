@@ -27,12 +27,12 @@ if TYPE_CHECKING:
     from verifair_python.interpreter import Interpreter
     from verifair_python.library import Model
 
-_MISSING = {"", "-", ".", "?", "na", "n/a", "nan", "none", "null", "missing", "unknown"}
+_MISSING = {"", "-", "--", ".", "?", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "missing", "unknown"}
 _MAX_MEMBERS = 500  # of a container that an input is looked for in
 
 
 class Probes:
-    """It lasts from one attempt at a translation to the next, so that what was found stays known."""
+    """Records what the code tests its inputs for. It lasts from one translation of a function to the next."""
 
     def __init__(self) -> None:
         self.tested: dict[str, Domain] = defaultdict(lambda: Domain(()))  # values that the code tests for
@@ -96,11 +96,11 @@ class Probes:
         # `isinstance(name, str)` is also how code asks whether a value is there.
         self.expect(names, None, *[math.nan] if str in classes else ())
 
-    def is_always_true(self, value: Value) -> None:
+    def took_truth_of(self, value: Value) -> None:
         """The code takes the truth of a date, say, which tells only None from any other value."""
         self.expect(self._inputs_that_are(value), None)
 
-    def may_lack(self, container: Value, key: Value) -> None:
+    def looked_for(self, container: Value, key: Value) -> None:
         """The code looks for a key in a way that allows for its absence."""
         if isinstance(key, Term) and key.is_const:
             self.expect([f"{name}.{key.value}" for name in self._inputs_that_are(container)], Absence.absent)

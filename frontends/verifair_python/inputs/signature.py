@@ -28,9 +28,9 @@ from verifair.ir.domains import PLAIN, Absence, Domain, Interval, listing
 from verifair.ir.inputs import DomainSource, matching_names
 from verifair_python import classes
 from verifair_python.bindings import parameters
-from verifair_python.inputs import forms, records
+from verifair_python.inputs import forms, records, words
 from verifair_python.inputs.annotations import Resolve, declared_by, unwrapped
-from verifair_python.inputs.guesses import OTHER_KEY, Guesses
+from verifair_python.inputs.guesses import OTHER_KEY, InferredTypes
 from verifair_python.inputs.inference import CONTAINERS, SCALARS, Uses, scalar_domain
 from verifair_python.inputs.quoted import Resolvers
 from verifair_python.inputs.wrappers import real_parameters, takes_anything, wrapped_by
@@ -63,14 +63,14 @@ class SignatureReader:
         self,
         terms: Terms,
         codebase: Codebase,
-        guesses: Guesses | None = None,
+        guesses: InferredTypes | None = None,
         overrides: Mapping[str, Callable[[Domain | None], Domain]] | None = None,
         secrets: Collection[str] = (),
         words: Mapping[str, str] | None = None,
     ) -> None:
         self.words = words or {}  # from `--domain NAME=WORD`
         self.index, self._resolvers = codebase.index, Resolvers(codebase, terms.deadline)
-        self.guesses, self.overrides, self.secrets = guesses or Guesses(), overrides or {}, secrets
+        self.guesses, self.overrides, self.secrets = guesses or InferredTypes(), overrides or {}, secrets
         self._declarations: dict[ast.AST, dict[str, ast.arg]] = {}
 
     def read(
@@ -239,7 +239,7 @@ class SignatureReader:
                 and key not in map(str, keys)
             ):
                 keys[int(key) if key.isdecimal() else key] = False
-        fields, stated = {}, forms.stated(place.name, self.words.get(place.name), usual)
+        fields, stated = {}, words.stated(place.name, self.words.get(place.name), usual)
         # An empty dict is false. One that holds the secret is never empty.
         may_be_empty = OTHER_KEY in keys and not any(
             matching_names(s, [f"{place.name}.{key}" for key in keys]) for s in self.secrets
@@ -310,7 +310,7 @@ class SignatureReader:
         length = Leaf(f"{place.name}.length", place.span, domain)
         return Listing(
             place.name,
-            forms.stated(place.name, self.words.get(place.name), usual),
+            words.stated(place.name, self.words.get(place.name), usual),
             length,
             tuple(
                 self._shape(place.inside(index, functools.partial(look, index), True), item)

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from verifair.errors import Span
-from verifair_python.inputs.flow import SECRET, Flow, is_logging
 from verifair_python.inputs.probes import Probes
+from verifair_python.inputs.taint import SECRET, Taint, is_logging
 from verifair_python.source import Source
 
 _BRANCHING = (ast.If, ast.IfExp, ast.BoolOp, ast.Try, ast.Match, ast.While, ast.For)
@@ -62,11 +62,11 @@ def _arms(
             yield None, block[block.index(branch) + 1 :]
 
 
-def turns_on_the_secret(code: Unreached, flow: Flow) -> bool:
+def turns_on_the_secret(code: Unreached, taint: Taint) -> bool:
     """Return whether the code, or a test that leads to it, reads what is computed from the secret."""
     nodes = [node for node in (*code.nodes, *code.tests) if not is_logging(node)]
     parts = [code.branch, *(part for node in nodes for part in ast.walk(node))]
-    return any(SECRET in flow.of_node.get(part, ()) for part in parts)
+    return any(SECRET in taint.of_node.get(part, ()) for part in parts)
 
 
 def has_calls(code: Collection[Unreached]) -> bool:

@@ -85,7 +85,7 @@ def _clear(run: Interpreter, receiver: Atom, /) -> None:
 def _get(run: Interpreter, receiver: Value, key: Value, default: Value = NONE, /) -> Value:
     run.guesses.met(key, table := _content(run, receiver))
     run.probes.compared(key, table)
-    run.probes.may_lack(receiver, key)
+    run.probes.looked_for(receiver, key)
     wanted = run.heap.key(numpy_scalars.as_key(run, key))
     found, value = containers.lookup(run.machine, table, wanted, may_miss=True)
     return merge(run.terms, run.machine.decide(found), value, default)

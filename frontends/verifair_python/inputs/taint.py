@@ -1,7 +1,8 @@
 """Where the secret meets a value that a translation holds fixed, going by the text of the code alone.
 
 A translation is exact for the values that it is given, and so it cannot see that `penalty * len(children)`
-is unfair while `children` keeps its default of `[]`. This follows labels instead of values. It knows nothing
+is unfair while `children` keeps its default of `[]`. This taint analysis follows labels
+instead of values. It knows nothing
 of types or of the order of statements, and takes all fields of one name for one, so it errs toward a meeting.
 """
 
@@ -16,13 +17,15 @@ from verifair_python.bindings import parameters
 SECRET = "the secret"
 RECORD = "a record that holds the secret"
 _LOGGING = {"print", "debug", "info", "warning", "warn", "error", "exception", "critical", "log"}
+_CAN_RAISE = (ast.Div, ast.FloorDiv, ast.Mod, ast.Pow, ast.Subscript)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 class Held(NamedTuple):
-    """The label of a value that is held fixed. `guess` says so, with the option that settles it."""
+    """The label of a value that is held fixed. `advice` says so, with the option that settles it."""
 
-    guess: str
+    name: str
+    advice: str
 
 
 class Meeting(NamedTuple):
@@ -64,7 +67,7 @@ def _key_of(node: ast.AST) -> object:
     return node.attr if isinstance(node, ast.Attribute) else None
 
 
-class Flow:
+class Taint:
     """Follows the labels from the `seeds`, which are places or expressions, until nothing changes.
 
     It starts from the `functions` that a translation has run, of which the first is the target.
@@ -78,8 +81,8 @@ class Flow:
         self._named: dict[object, list[Any]] = defaultdict(list)
         top_level: list[ast.stmt] = []
         for module in modules:
-            top_level += [each for each in module.body if isinstance(each, ast.Assign | ast.AnnAssign)]
             for owner in (node for node in ast.walk(module) if isinstance(node, ast.Module | ast.ClassDef)):
+                top_level += [each for each in owner.body if isinstance(each, ast.Assign | ast.AnnAssign)]
                 for function in (each for each in owner.body if isinstance(each, _FUNCTIONS)):
                     is_constructor = function.name in ("__init__", "__post_init__")
                     self._named[getattr(owner, "name", None) if is_constructor else function.name].append(
@@ -132,6 +135,12 @@ class Flow:
         labels = self._combined(node, values | control) if control else values
         for target in (part for part in parts if part not in read):
             self._store(target, labels)
+        if any(
+            isinstance(part, _CAN_RAISE)
+            for each in [getattr(node, "op", ast.Pass()), *read]
+            for part in ast.walk(each)
+        ):
+            self._add((None, "<raised>"), labels)
         if isinstance(node, ast.Return):
             self._add((self._function, "<result>"), labels)
         elif isinstance(node, ast.Raise | ast.Assert):
@@ -145,21 +154,26 @@ class Flow:
         elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Yield | ast.YieldFrom):
             self._add((self._function, "<result>"), labels)
         inner = [*getattr(node, "handlers", ()), *getattr(node, "cases", ())]
-        blocks = [getattr(node, name, []) for name in ("body", "orelse", "finalbody")] + [
-            each.body for each in inner
-        ]
-        if not any(blocks):
+        blocks = [getattr(node, name, []) for name in ("body", "orelse", "finalbody")]
+        if not (any(blocks) or inner):
             return control
         guards = [self._value(each.guard, control) for each in inner if getattr(each, "guard", None)]
         within = self._combined(node, labels.union(*guards)) - {RECORD}
         for block in blocks:
             self._block(block, within)
+        if isinstance(node, ast.Try):  # any part of its body can decide that a handler runs
+            tried = (self.of_node.get(part, NO_LABELS) for each in node.body for part in ast.walk(each))
+            within = within.union(*tried) - {RECORD}
+        for each in inner:
+            self._block(each.body, within)
         leaves = any(isinstance(part, ast.Return | ast.Break | ast.Continue) for part in ast.walk(node))
         return control | within if leaves and not isinstance(node, _FUNCTIONS) else control
 
     def _store(self, target: ast.AST, labels: Labels) -> None:
         if isinstance(target, ast.Name):
             self._add(variable(self._function, target.id), labels)
+            if self._function is None:  # it is also an attribute of its module or class
+                self._add(field(target.id), labels)
         elif (key := _key_of(target)) is not None:
             self._add(field(key), labels)
             # Whoever is handed the whole object can read the field.
