@@ -24,10 +24,28 @@ from verifair.targets.settings import read_settings
 pytestmark = pytest.mark.usefixtures("write")
 
 
-def finding(counts, columns=("race",)):
+def finding(counts, columns=("race",), **options):
     rows = [(*key.split(), int(n < hired)) for key, (hired, total) in counts.items() for n in range(total)]
     frame = pd.DataFrame(rows, columns=[*columns, "hired"])
-    return verifair.audit(data=frame, decision="hired", secret=list(columns)).finding
+    return verifair.audit(data=frame, decision="hired", **{"secret": list(columns)} | options).finding
+
+
+def test_the_finding_names_the_worst_stratum():
+    counts = {"F x": (60, 100), "M x": (18, 20), "F y": (2, 20), "M y": (35, 100)}
+    assert "10% for “F”, against 35% for “M”" in finding(counts, ("sex", "dept"), secret="sex", given="dept")
+
+
+def test_the_finding_names_unequal_error_rates():
+    counts = {"F yes": (25, 50), "F no": (25, 50), "M yes": (50, 50), "M no": (0, 50)}
+    said = finding(counts, ("sex", "able"), secret="sex", label="able")
+    assert "deserve the favorable outcome by the label, 50% of “F” get it, against 100% of “M”" in said
+
+
+def test_groups_of_one_person_each_are_not_published():
+    frame = pd.DataFrame({"born": pd.date_range("1961-03-14", periods=40, freq="173D"), "hired": [0, 1] * 20})
+    with pytest.raises(verifair.VerifairError, match="too-many-groups"):
+        verifair.measure(data=frame, decision="hired", secret="born")
+    assert len(verifair.measure(data=frame, decision="hired", secret="born", show_rows=True).groups) == 40
 
 
 @pytest.mark.parametrize(
@@ -46,6 +64,11 @@ def finding(counts, columns=("race",)):
             {"A": (500, 1000), "Tiny": (9, 15)},
             "50% of “A” (500 of 1,000) get the favorable outcome, against 60%",
         ),
+        (
+            {"A": (50, 100), "B": (50, 100), "Unknown": (0, 90)},
+            "not known, the selection rate is 0% (0 of 90)",
+        ),
+        ({"A": (0, 100), "B": (0, 100), "C": (50, 100)}, "of that rate: 0% of “B” (0 of 100)"),
         ({"A": (0, 1000), "B": (0, 500), "Tiny": (5, 5)}, "only small categories get"),
         ({"A": (0, 10), "B": (0, 5)}, "all categories get the favorable outcome at the same rate, 0%"),
     ],

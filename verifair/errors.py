@@ -11,6 +11,7 @@ from verifair.notes import Reason
 Code = Literal[
     "always-none",
     "always-raises",
+    "constant-outcome",
     "ambiguous-input",
     "ambiguous-name",
     "ambiguous-target",

@@ -29,7 +29,7 @@ from verifair.results.measure import MeasureResult
 from verifair.solve.decide import Decider
 from verifair.solve.process import SolverProcess
 from verifair.tables.parsed import parsing_once
-from verifair.targets.favorable import NOT_ONE, adverse_guess, favorable_note, sounds_adverse
+from verifair.targets.favorable import NOT_ONE, adverse_guess, favorable_note, one_may_be_adverse
 from verifair.targets.frontends import target_name
 from verifair.targets.load import load_data, load_target
 from verifair.targets.people import People
@@ -88,10 +88,12 @@ def measure_once(decider: Decider, target: object, settings: Settings, progress:
         if table and not settings.is_on_rows:
             table.keeps_exact_ranges = True  # a wider range would be another population
         program, population = load_target(target, settings, decider, table, settings.is_on_rows)
-        if settings.outcome is None and sounds_adverse(program.name):
+        if settings.outcome is None and one_may_be_adverse(program):
             is_adverse = settings.guesses.takes_other(adverse_guess(program.name))
             settings = dataclasses.replace(settings, outcome=NOT_ONE if is_adverse else None)
         subject = Subject(program, settings)
+        if settings.require:
+            subject.require_telling_outcome(subject.variables)
         if table and settings.is_on_rows:
             from verifair.fairness.observed import Observation  # imports pandas
 

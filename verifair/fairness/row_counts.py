@@ -14,6 +14,8 @@ from verifair.notes import Assumption
 from verifair.tables.table import ONE_EACH, Table
 from verifair.tables.weights import exact_weights, likely_weights, summable
 
+_MAX_COUNT_COLUMNS = 3
+
 
 class Rate(NamedTuple):
     """How many of some people are selected. Without weights, `share` is just `selected / total`."""
@@ -90,7 +92,8 @@ def _plain(rest: int, selected: int) -> Rate:
 def counter_for(table: Table, used: set[str | None]) -> tuple[RowCounter, list[Assumption]]:
     """Return how to count the rows, and what that assumes. `used` has the headers that are read already.
 
-    Without `--frequency` and `--weight`, another column with a name such as `count` may be either.
+    Without `--frequency` and `--weight`, another column may be either: one with a name such as `count`, or
+    any column of numbers in a table that looks like a summary.
     """
     options, notes = table.options, []
     if options.frequency not in (None, ONE_EACH):
@@ -101,7 +104,9 @@ def counter_for(table: Table, used: set[str | None]) -> tuple[RowCounter, list[A
         notes.append(Assumption("weight", f"rates are weighted by {options.weight}, and counts are not"))
     if options.frequency is not None or options.weight is not None:
         return RowCounter(table.frequencies, table.weights), notes
-    for header, option in likely_weights([header for header in table.columns if header not in used]):
+    named = dict(likely_weights([header for header in table.columns if header not in used]))
+    counts = [] if named else table.summary_counts(used)[:_MAX_COUNT_COLUMNS]
+    for header, option in (named | dict.fromkeys(counts, "frequency")).items():
         if (values := _as_weights(table, header)) is not None:
             is_frequency = option == "frequency" and (values % 1 == 0).all()
             what = "many people a row is" if is_frequency else "much a row counts"

@@ -23,6 +23,7 @@ from verifair.solve.candidates import completed
 from verifair.tables.column import Categories, categories, is_missing
 from verifair.tables.spellings import composed
 from verifair.targets.favorable import UNFAVORABLE, outcome_hint
+from verifair.targets.privacy import FEWEST_ROWS
 from verifair.targets.rows import RowValues, assignment_for
 from verifair.targets.subject import Expression, Subject
 
@@ -133,8 +134,8 @@ class Sample:
         row = int(rows[np.argmax(kinds == np.bincount(kinds).argmax())])  # with the most common such outcome
         seen = subject.replay(self.rows.person(row)).returned
         # An outcome may repeat a name, or be one person's own amount.
-        # A past decision is itself the faulty cell.
-        if subject.settings.decision or subject.privacy.is_public(seen):
+        # A past decision is itself the faulty cell, and a text there is a label.
+        if (subject.settings.decision and isinstance(seen, str)) or subject.privacy.is_public(seen):
             what, hint = shown(seen), outcome_hint(seen, shown(seen))
         else:
             what, hint = f"of type {type(seen).__name__}", outcome_hint(seen, "...")
@@ -166,8 +167,23 @@ class Sample:
                 raise VerifairError(
                     "too-many-groups", message, f"form groups, as in --group '{secret.name} >= 40'"
                 )
+            self._require_groups_of_many(secret, found[secret.name], counted)
         require_few_groups(len(values.levels) for values in found.values())
         return found
+
+    def _require_groups_of_many(self, secret: Input, groups: Categories, counted: Any) -> None:
+        """Refuse to list groups that are mostly single people, as those of a date of birth are."""
+        table, privacy = self.rows.table, self.subject.privacy
+        sizes = np.bincount(groups.codes[counted], minlength=len(groups.levels))
+        alone = sum(
+            size == 1 and not privacy.is_public(level)
+            for size, level in zip(sizes, groups.levels, strict=True)
+        )
+        if self.subject.settings.is_gated and alone > max(FEWEST_ROWS, table.people / 2):
+            message = f"most people in {table.name} have their own `{secret.name}`, so its groups name them"
+            raise VerifairError(
+                "too-many-groups", message, "form larger groups with --group, or add --show-rows"
+            )
 
     def _values_of(self, secret: Input) -> list[Any]:
         levels = dict.fromkeys([*secret.domain.listed, *self._secrets[secret].levels])

@@ -330,6 +330,7 @@ class _Check:
         example = replay_pair(self.subject, people)
         if example is None or is_violation(self.subject, *example.outcomes):
             raise Undecided(disagreement("the pair that should bear out the proof did not replay"))
+        self.subject.require_telling_outcome(self.subject.secret_variables)
         tried = spot_check(self.subject, self.decider, people)
         if self.rows is not None:
             check_rows(self.subject, self.rows)

@@ -92,6 +92,7 @@ def finding(results: Sequence[Exhibit]) -> list[str]:
             )
         else:
             sentences += _disparities(measure, {})
+        sentences += [*_unstated(measure), *_within_strata(measure), *_error_rates(measure)]
     sentences += map(_favorable, measures)
     if any(readings(result, "warnings") for result in results):
         sentences.append("Some of this turns on a guess, which the warnings name.")
@@ -168,7 +169,13 @@ def _disparities(measure: Exhibit, by_secret: Mapping[str, Exhibit]) -> Iterator
             continue
         high = max(large or groups, key=rate_of)
         if len(large) > 1:
-            yield f"By {name}, {_compared(min(large, key=rate_of), high, verb)}."
+            low = min(large, key=rate_of)
+            yield f"By {name}, {_compared(low, high, verb)}."
+            others = [
+                group for group in large if group is not low and rate_of(group) < FOUR_FIFTHS * rate_of(high)
+            ]
+            if others:
+                yield f"Also under four fifths of that rate: {_some_of(sorted(others, key=rate_of))}."
         if not rate_of(high):  # only small categories are ever selected
             high = max(groups, key=rate_of)
             yield f"By {name}, only small categories {verb}, such as {_share(high)}."
@@ -182,6 +189,47 @@ def _disparities(measure: Exhibit, by_secret: Mapping[str, Exhibit]) -> Iterator
         elif len(large) < 2:  # there is no impact ratio
             low, high = min(groups, key=rate_of), max(groups, key=rate_of)
             yield f"By {name}, {_share(low)} {verb}, against {_share(high)}."
+
+
+def _some_of(groups: Sequence[Group]) -> str:
+    more = [f"{len(groups) - _MAX_SMALL:,} more"] if groups[_MAX_SMALL:] else []
+    return listing([*map(_share, groups[:_MAX_SMALL]), *more], "and")
+
+
+def _unstated(measure: Exhibit) -> Iterator[str]:
+    """Those whose group is not known are in no ratio, and may be the worst off."""
+    rate, groups = measure.get("missing_rate"), [group for group in measure["groups"] if group["rate"]]
+    if rate and groups and rate["value"] < FOUR_FIFTHS * max(map(rate_of, groups)):
+        counts = f"{measure['missing']['selected']:,} of {measure['missing']['total']:,}"
+        people = f"those whose {listing(measure['secrets'], 'or')} is not known"
+        yield f"Among {people}, the {measure['part']} rate is {_amount(rate)} ({counts})."
+
+
+def _within_strata(measure: Exhibit) -> Iterator[str]:
+    """The overall rates can point the other way from those of every stratum."""
+    strata = [each for each in measure.get("strata", ()) if each["parity_ratio"]]
+    worst = min(strata, key=lambda each: each["parity_ratio"]["value"], default=None)
+    if worst and worst["parity_ratio"]["upper"] < 1:
+        groups = [group for group in worst["groups"] if group["rate"]]
+        low, high = (pick(groups, key=lambda group: group["rate"]["value"]) for pick in (min, max))
+        yield (
+            f"Among people with the same {measure['conditioned_on']}, the {measure['part']} rates are"
+            f" furthest apart where it is {plain(worst['given'])}:"
+            f" {_amount(low['rate'])} for “{category(low['secret'])}”,"
+            f" against {_amount(high['rate'])} for “{category(high['secret'])}”."
+        )
+
+
+def _error_rates(measure: Exhibit) -> Iterator[str]:
+    for key, who in (("true_positive_rate", "deserve"), ("false_positive_rate", "do not deserve")):
+        rates = [
+            (group[key]["value"], n, group) for n, group in enumerate(measure["groups"]) if group.get(key)
+        ]
+        if measure["part"] == "selection" and rates and min(rates)[0] < max(rates)[0]:
+            low, high = (
+                f"{_amount(g[key])} of “{category(g['secret'])}”" for *_, g in (min(rates), max(rates))
+            )
+            yield f"Of those who {who} the favorable outcome by the label, {low} get it, against {high}."
 
 
 def _compared(low: Group, high: Group, verb: str) -> str:

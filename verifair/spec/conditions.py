@@ -27,6 +27,10 @@ class Node:
     operands: tuple["Node", ...] = ()
     detail: Any = None
 
+    @property
+    def compares(self) -> bool:
+        return self.kind == "comparison" or any(operand.compares for operand in self.operands)
+
 
 @dataclass(frozen=True)
 class Condition:

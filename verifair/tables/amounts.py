@@ -34,7 +34,7 @@ def read_decimals(cells: Cells, amounts: dict[int, Amount], file_marks: FileMark
     numbers = {code: decimal_in(text, mark) for code, text in texts.items()}
     for code, number in numbers.items():
         if not number.is_finite() or max(abs(number.adjusted()), _places(number)) > _MAX_DIGITS:
-            what = f"{literal(texts[code])} is no decimal of at most {_MAX_DIGITS} digits"
+            what = f"{cells.quoted(code, texts[code])} is no decimal of at most {_MAX_DIGITS} digits"
             raise cells.error(code, what, "correct it, or leave the cell empty if it is missing")
     if unit == PERCENT:
         numbers = _percentages(cells, amounts, numbers)

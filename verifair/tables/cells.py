@@ -12,7 +12,7 @@ import pandas as pd
 
 from verifair.errors import VerifairError
 from verifair.guesses import Guess
-from verifair.ir.domains import AnyText, Domain, Interval, Stepped
+from verifair.ir.domains import AnyText, Domain, Interval, Stepped, literal
 from verifair.notes import Caveat
 from verifair.tables.column import SHARED_BY
 from verifair.tables.grid import Grid
@@ -139,6 +139,10 @@ class Cells:
     def may_be_quoted(self, codes: Sequence[int]) -> bool:
         """Return whether these cells name a group, and so no person."""
         return self.use.is_secret or self.counts[list(codes)].sum() >= SHARED_BY
+
+    def quoted(self, code: int, text: str) -> str:
+        """Return a cell's text for a message. A rare one may be a name that has slipped into this column."""
+        return literal(text) if self.may_be_quoted([code]) else "the cell"
 
     def error(self, code: int, what: str, hint: str) -> VerifairError:
         message = f"{self.grid.name}, {self.place(code)}, column {self.header}: {what}"

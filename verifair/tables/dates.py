@@ -90,7 +90,7 @@ def read_dates(cells: Cells, texts: dict[int, str]) -> dict[int, date]:
         day = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", _TIME.sub("", text.strip()))
         if (parts := parse(day)) is None or not (parts.date(True) or parts.date(False)):
             hint = f"{_ISO}, or if this one stands for a missing date, name it with --missing"
-            raise cells.error(code, f"{literal(text)} is not a date", hint)
+            raise cells.error(code, f"{cells.quoted(code, text)} is not a date", hint)
         written[code] = parts
     is_day_first = _is_day_first(cells, texts, written)
     readings: dict[str, dict[int, date]] = {}

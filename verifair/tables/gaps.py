@@ -14,6 +14,7 @@ from verifair.tables.cells import Cells, Role
 from verifair.tables.column import Column, Numbers, categories
 from verifair.tables.header import words_in
 from verifair.tables.markers import GROUP_NAMES, ZEROS, is_marker, is_unstated, spelling, stand_ins
+from verifair.tables.options import TableOptions
 
 # The first and last days that databases and spreadsheets can hold.
 _PLACEHOLDER_DATES = {
@@ -36,6 +37,24 @@ def is_blank_a_text(cells: Cells) -> bool:
     cell = f"an empty cell in {cells.header}"
     settle = f"say which, with --missing '' or --domain '{cells.header}=str'"
     return cells.takes_other(Guess(cells.key("blank"), f"{cell} is NaN", f"{cell} is an empty text", settle))
+
+
+def with_repeated_labels(header: str, series: Any, options: TableOptions) -> Any:
+    """Return a secret's cells, with each gap filled from above if that is the reading to take.
+
+    Pivot tables and merged cells name a group only in its first row, so no two neighbors are equal.
+    """
+    cells = series.to_numpy()
+    is_blank = cells == ""
+    if is_blank[0] or not is_blank.any() or "" in options.missing:
+        return series
+    heads = np.count_nonzero(~is_blank[:-1] & is_blank[1:])
+    if 2 * heads < np.count_nonzero(~is_blank) or ((cells[:-1] == cells[1:]) & ~is_blank[1:]).any():
+        return series
+    gap, settle = f"an empty cell in {header}", "write the group in every row, or give --missing ''"
+    guess = Guess(f"repeated-labels:{header}", f"{gap} is missing", f"{gap} repeats the one above", settle)
+    above = np.maximum.accumulate(np.where(is_blank, 0, np.arange(len(cells))))
+    return series.iloc[above].set_axis(series.index) if options.guesses.takes_other(guess) else series
 
 
 def missing_number(cells: Cells) -> Any:

@@ -180,7 +180,7 @@ class ColumnReader:
         hint = "correct it, or if it stands for a missing value, name it with --missing"
         if looks_like_a_date(text):
             hint = f"for dates, annotate the input as `date`, or give --domain '{self._cells.header}=date'"
-        return self._cells.error(code, f"{literal(text)} is not {expected}", hint)
+        return self._cells.error(code, f"{self._cells.quoted(code, text)} is not {expected}", hint)
 
     def _by_their_looks(self, texts: dict[int, str]) -> dict[int, Any]:
         """Read the texts of a column of which nothing is expected."""
@@ -196,7 +196,7 @@ class ColumnReader:
         if words and 2 * cells.counts[list(words)].sum() < cells.counts[list(texts)].sum():
             code, text = next(iter(words.items()))
             hint = "correct it, name it with --missing, or if the column holds categories, give it a --domain"
-            raise cells.error(code, f"{literal(text)} is a word among numbers", hint)
+            raise cells.error(code, f"{cells.quoted(code, text)} is a word among numbers", hint)
         if len(truths := _truths(words)) == len(texts):
             return truths
         has_leading_zeros = any(text[0] == "0" and text[1:2].isdigit() for text in texts.values())

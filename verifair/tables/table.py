@@ -17,9 +17,10 @@ from verifair.notes import Caveat
 from verifair.tables.cells import Cells, Role, Use
 from verifair.tables.column import Categories, Column, Numbers
 from verifair.tables.files import read_grid
-from verifair.tables.gaps import unstated_values
+from verifair.tables.gaps import unstated_values, with_repeated_labels
 from verifair.tables.grid import Grid
-from verifair.tables.header import Names, folded
+from verifair.tables.header import LOOKED_AT, Names, folded
+from verifair.tables.markers import DeclaredMissing
 from verifair.tables.numbers import Mark, is_number, telling
 from verifair.tables.options import TableOptions
 from verifair.tables.parsed import remembered
@@ -29,6 +30,7 @@ from verifair.tables.totals import rows_of_totals
 
 ONE_EACH = "1"  # in place of a column, it says that each row is one person
 _SAMPLED_ROWS = 2000  # for the decimal mark of the file
+_MAX_SUMMARY_ROWS = 10_000
 _MAX_NOTES = 5  # for one column
 _MAX_PEOPLE = 2**53
 
@@ -153,6 +155,29 @@ class Table:
         """Return the values of a secret that are no group, such as `Unknown`. Its column has been read."""
         return unstated_values(self._cells[name], self._read[name]) if name in self._cells else []
 
+    def unexplained_gaps(self, name: str) -> Any:
+        """Return the rows where a column that has been read is missing, but not by a word of `--missing`.
+
+        A number of `--missing` explains nothing, since it may be meant for another column.
+        """
+        cells = self._cells[name]
+        words = DeclaredMissing([text for text in self.options.missing if not is_number(text.strip())])
+        return self._read[name].missing & ~np.array([cell in words for cell in cells.distinct])[cells.codes]
+
+    def summary_counts(self, used: Collection[str | None]) -> list[str]:
+        """Return the other columns of numbers, if each row is one combination of the remaining columns."""
+        keys, counts, combinations = [], [], 1
+        for header in dict.fromkeys(self.columns) if self.size <= _MAX_SUMMARY_ROWS else ():
+            cells = self._grid.cells.iloc[:, self._positions[header][0]].astype(str)
+            if header not in used and all(is_number(str(cell).strip()) for cell in cells.iloc[:LOOKED_AT]):
+                counts.append(header)
+                continue
+            keys.append(cells)
+            combinations *= cells.nunique(dropna=False)
+            if combinations > 2 * self.size:
+                return []
+        return counts if keys and not pd.concat(keys, axis=1).duplicated().any() else []
+
     def texts_in(self, name: str) -> set[str]:
         """Return the texts in a column, if it has been read."""
         column = self._read.get(name)
@@ -254,6 +279,8 @@ class Table:
             # Where only some codes have labels, as a 99 for "refused" among ages, the column is of numbers.
             if is_labeled and all(isinstance(label, str) for label in labels.cat.categories):
                 series = labels
+        if use.is_secret and self.options.is_gated and not grid.is_typed:
+            series = with_repeated_labels(header, series, self.options)
         return Cells(grid, header, series, use, self.options)
 
     @functools.cached_property

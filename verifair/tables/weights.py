@@ -1,5 +1,6 @@
 """How much each row counts, under `--frequency` and `--weight`."""
 
+import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from fractions import Fraction
@@ -38,6 +39,7 @@ _WEIGHTS = {
 _WEIGHTS |= {"asecwt", "wtssall", "finalwt", "pweight", "fweight", "aweight", "iweight", "pspwght", "ipw"}
 _KINDS_OF_WEIGHT = ("sample", "sampling", "survey", "person", "case", "row", "instance", "final", "design")
 _WEIGHTS |= {kind + word for kind in _KINDS_OF_WEIGHT for word in ("weight", "weights", "wt", "wgt")}
+_SURVEY_WEIGHT = re.compile(r"WT[A-Z0-9]{3,6}|_?[A-Z]{3,6}WT")  # as in NHANES and BRFSS
 
 
 class Weights(NamedTuple):
@@ -67,6 +69,8 @@ def summable(integers: Sequence[int], count: int) -> Any:
 def likely_weights(headers: Sequence[str]) -> Iterator[tuple[str, str]]:
     """Yield the columns that are named like a frequency or a weight, each with the option for it."""
     for header in headers:
-        name = "".join(words_in(header))
-        if name in _FREQUENCIES or name in _WEIGHTS:
-            yield header, "frequency" if name in _FREQUENCIES else "weight"
+        words = words_in(header)
+        if "".join(words) in _FREQUENCIES or words[:2] == ["count", "of"] or "".join(words) == "recordcount":
+            yield header, "frequency"
+        elif {"".join(words), "".join(reversed(words))} & _WEIGHTS or _SURVEY_WEIGHT.fullmatch(header):
+            yield header, "weight"

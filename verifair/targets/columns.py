@@ -3,9 +3,10 @@
 import dataclasses
 import fnmatch
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from verifair.errors import VerifairError
+from verifair.guesses import Guess
 from verifair.ir.builder import Terms
 from verifair.ir.domains import Domain
 from verifair.ir.inputs import DomainSource, Input, declare, matching_names
@@ -35,6 +36,8 @@ def _column_input(terms: Terms, table: "Table", name: str, settings: Settings, s
 
 def _read_as_decisions(table: "Table", name: str, settings: Settings) -> None:
     """Read a column of past decisions. Unless `--outcome` says what its words mean, Yes is true."""
+    import numpy as np
+
     from verifair.tables.column import categories, is_missing
     from verifair.tables.spellings import truth_of
 
@@ -48,7 +51,32 @@ def _read_as_decisions(table: "Table", name: str, settings: Settings) -> None:
         )
     truths = {level: truth_of(level) if isinstance(level, str) else None for level in given}
     if given and settings.outcome is None and None not in truths.values():
-        table.define(name, categories(column.codes, [truths.get(level, level) for level in column.levels]))
+        column = categories(column.codes, [truths.get(level, level) for level in column.levels])
+        table.define(name, column)
+    gaps = table.unexplained_gaps(name)
+    guess = Guess(
+        "blank-decision",
+        f"a gap in {name} means that nothing is decided yet",
+        "a gap is a no, or a zero",
+        "fill the gaps in; or if nobody has decided on those rows, say so with --missing ''",
+    )
+    if (
+        given
+        and gaps.any()
+        and (no := _no_among(column.levels, settings)) is not None
+        and settings.guesses.takes_other(guess)
+    ):
+        codes, kept = np.unique(np.where(gaps, len(column.levels), column.codes), return_inverse=True)
+        table.define(name, categories(kept, [[*column.levels, no][code] for code in codes]))
+
+
+def _no_among(levels: list[Any], settings: Settings) -> Any:
+    """Return what a gap among these decisions stands for if it is one of them, or None if it cannot be."""
+    given = {level for level in levels if level is not None and level == level}
+    kinds = set(map(type, given))
+    if settings.outcome is None and given in ({1, 2}, {1, -1}):  # a zero would be a third decision
+        return sum(given) - 1
+    return kinds.pop()() if len(kinds) == 1 and kinds <= {bool, int, float, str} else None
 
 
 def recorded_decisions(terms: Terms, table: "Table", name: str, settings: Settings) -> Program:

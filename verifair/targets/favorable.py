@@ -3,6 +3,8 @@
 import re
 
 from verifair.guesses import Guess
+from verifair.ir.program import Program
+from verifair.ir.term import Term
 from verifair.notes import Assumption
 
 UNFAVORABLE = (0, -1, 2, None)  # one of them may stand beside 1
@@ -11,9 +13,12 @@ NOT_ONE = "result != 1"  # the outcome to measure where 1 is the bad one
 _ADVERSE = re.compile(
     r"reject|den(y|ied|ial)|declin(e|ed)$|refus|default(ed|s|er)|^default$|delinquen|fraud|recid|reoffend"
     r"|(re)?arrest|detain|flagged|fired|terminated|dismissed|evict|suspend|banned|blocked|disqualif"
-    r"|ineligible|adverse|risky|bad$|failed|charged?off|highrisk|laidoff"
+    r"|ineligible|adverse|risky|bad$|failed|charged?off|highrisk|laidoff|turneddown|un(success|approved|qualified)"
 )
-_FAVORABLE = re.compile(r"(not?|non|never|approv.*|accept.*|hir(e|ed)|grant.*|good|or)$")
+_FAVORABLE = re.compile(
+    r"(approv.*|accept.*|hir(e|ed)|grant.*|good|admit.*|select.*|eligible|offer.*|pass(ed)?|promot.*|qualified)$"
+)
+_NEGATIONS = {"no", "not", "non", "never"}
 
 
 def favorable_note(outcome: str | None) -> Assumption:
@@ -32,11 +37,21 @@ def sounds_adverse(name: str) -> bool:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.split(r"[/\\]", name)[-1]).casefold()
     words = re.findall(r"[a-z]+", spaced)
     phrases = [*words, *map(str.__add__, words, words[1:])]
-    return any(map(_ADVERSE.match, phrases)) and not any(map(_FAVORABLE.match, words))
+    is_bad, is_good = any(map(_ADVERSE.match, phrases)), any(map(_FAVORABLE.match, words))
+    return is_bad != is_good and is_bad == _NEGATIONS.isdisjoint(words)
+
+
+def one_may_be_adverse(program: Program) -> bool:
+    """Return whether a result of 1 may be the bad one. Beside a 2, it stands for no as often as for yes."""
+    result = program.behavior.result
+    is_one_or_two = (
+        isinstance(result, Term) and result.sort is int and (result.range.lo, result.range.hi) == (1, 2)
+    )
+    return is_one_or_two or sounds_adverse(program.name)
 
 
 def adverse_guess(name: str) -> Guess:
-    """Return the guess about a target or a column of decisions whose name sounds adverse."""
+    """Return the guess about a target or a column of decisions whose 1 may be the bad outcome."""
     return Guess(
         "favorable-outcome",
         f"it is favorable that {name} is true or 1",

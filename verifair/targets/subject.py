@@ -126,6 +126,20 @@ class Subject:
         self.outcome = as_python(terms, self.outcome)  # only now, since `--outcome` computes as NumPy does
         _check_comparable(self.outcome, program)
 
+    def require_telling_outcome(self, causes: Iterable[Term]) -> None:
+        """Refuse an `--outcome` that is constant, although the result varies with one of these variables."""
+        measured, outcome = self.measured, self.outcome
+        is_fixed = outcome is self.terms.true or outcome is self.terms.false
+        if not (self.settings.is_gated and measured and is_fixed and measured.condition.root.compares):
+            return
+        shown = [self.program.behavior.result, *(extra.value for extra in self.program.extras.values())]
+        if not set(causes).isdisjoint(variables([term for value in shown for term in terms_in(value)])):
+            message = f"{measured.condition.where} is {outcome is self.terms.true} whatever the result is"
+            hint = (
+                "compare the result with a value that it can have; for past decisions, --domain can add one"
+            )
+            raise VerifairError("constant-outcome", message, hint)
+
     def _named_groups(self) -> list[str]:
         """Return the inputs whose values are groups, and so may be shown."""
         secrets = [*(secret.name for secret in self.secrets), *self.settings.other_secrets]
