@@ -265,3 +265,27 @@ def test_a_rule_cannot_read_a_class_from_indicators(write):
     ]
     rule.__globals__["model"] = fit(xgboost(objective="multi:softprob", num_class=2))
     assert "several values" in refusal(rule, secret="sex").message
+
+
+@pytest.mark.parametrize("immutable", [["income"], ["income", "job_judge"]])
+def test_recourse_keeps_dummy_columns_consistent(immutable):
+    rows = pd.get_dummies(table(job=["cook", "judge", "nurse"], income=range(3)), dtype=int)
+    model = tree.DecisionTreeClassifier().fit(rows, rows.job_cook == 0)
+    (answer,) = verifair.find_recourse(model, data=rows, rows=0, immutable=immutable).rows
+    changed = rows[:1].assign(**answer.changes)
+    assert answer.status == "optimal" and model.predict(changed)[0]
+    assert changed.filter(like="job_").sum(axis=1).item() == 1 and changed.job_cook.item() == 0
+
+
+def test_explain_moves_a_secrets_dummy_columns_together():
+    rows = pd.get_dummies(table(sex=["F", "M"], income=range(8)), dtype=int)
+    model = tree.DecisionTreeClassifier().fit(rows, rows.income > 3 + 2 * rows.sex_F)
+    assert "25% of real rows" in str(
+        verifair.audit_explanations(model, data=rows, secret="sex", explainer="lime")
+    )
+
+
+def test_a_witness_shows_a_category_that_the_model_knows():
+    rows = table(sex=["F", "M"], job=["cook", "judge"])
+    model = encoding(tree.DecisionTreeClassifier(), "sex", "job").fit(rows, rows.sex == "M")
+    assert verifair.check(model, secret="sex", data=rows).witness.inputs[0]["job"] in ("cook", "judge")

@@ -50,6 +50,7 @@ def program_of(target: object, context: LoadContext) -> Program:
         tuple(model.assumptions),
         predict,
         extras=extras,
+        known_texts=model.known_texts,
         is_probed=True,
         runner="by its predict",
         unprovable=model.unprovable,

@@ -43,6 +43,8 @@ def read_model(name: str, estimator: Any, given: Given, data_columns: list[str] 
             model.only_call(f"{what} is not supported")
         if model.scorer is None:
             _learn_from_members(model, given)
+    own = (column for column in model.columns if column.dtype is None)  # the data gave the others' categories
+    model.known_texts = frozenset(text for column in own for text in column.categories if type(text) is str)
     return model
 
 

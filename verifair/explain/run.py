@@ -50,8 +50,12 @@ def run_explain(
     model = Queried(
         called(target, table, settings, black_box, texts("ignore", ignore)), table, settings.outcome
     )
-    headers = [table.find(name) for name in model.features.names]
-    places = [headers.index(header) for header in map(table.header, settings.secrets) if header in headers]
+    # A secret that stands for dummy columns is a column of the table, though it has no header.
+    headers = [table.find(name) or name for name in model.features.names]
+    secrets = {
+        name: table.find(name) or name if table.has(name) else table.header(name) for name in settings.secrets
+    }
+    places = [headers.index(header) for header in secrets.values() if header in headers]
     unread = [
         Caveat(
             "secret-not-taken",
@@ -59,7 +63,7 @@ def run_explain(
             " though others may track it",
         )
         for name in settings.secrets
-        if table.header(name) not in headers
+        if secrets[name] not in headers
     ]
     progress("changing the secret")
     result = ExplainResult(

@@ -26,7 +26,6 @@ from verifair.tables.column import Categories
 from verifair.tables.table import Table
 from verifair.targets.columns import label_columns
 from verifair.targets.favorable import favorable_note
-from verifair.targets.one_hot import sibling_warnings
 from verifair.targets.rows import RowValues
 from verifair.targets.subject import Subject
 
@@ -298,4 +297,4 @@ class Observation:
             )
         if self.subject.given_reads_a_secret:
             warnings.append(notes.GIVEN_READS_A_SECRET)
-        return warnings + list(sibling_warnings(self.subject.program, self.subject.secrets))
+        return warnings

@@ -81,6 +81,7 @@ class Program:
     ignored: frozenset[str] = frozenset()  # inputs that its text never mentions
     # Whether its cutoffs are met only by added values, and all code past them was read for the others.
     is_read_whole: bool = False
+    known_texts: frozenset[str] = frozenset()  # that the target holds, such as a model's categories
     is_probed: bool = False  # whether its frontend has already compared it with the real thing
     unread: tuple[str, ...] = ()  # inputs that are columns of the data, which the program does not take
     categorical: frozenset[str] = frozenset()  # inputs whose numbers are only labels

@@ -34,7 +34,6 @@ from verifair.solve.process import SolverProcess
 from verifair.tables.parsed import parsing_once
 from verifair.targets.frontends import target_name
 from verifair.targets.load import load_data, load_target
-from verifair.targets.one_hot import sibling_warnings
 from verifair.targets.people import People
 from verifair.targets.settings import Settings
 from verifair.targets.subject import Subject, secrets_of
@@ -162,7 +161,6 @@ def _rows_of(program: Program, table: "Table") -> "RowValues | None":
 def _described(result: CheckResult, subject: Subject, table: "Table | None") -> CheckResult:
     settings, program = subject.settings, subject.program
     assumptions, warnings = subject.assumptions(), list(table.notes if table else ())
-    warnings += sibling_warnings(program, subject.secrets)
     if settings.given is not None:
         compared = f"only people with the same value of {settings.given} are compared"
         assumptions.append(Assumption("given", f"{compared} (--given)", compared))

@@ -21,6 +21,7 @@ from verifair.spec.concrete import value_of
 from verifair.spec.conditions import constants_in, read_condition
 from verifair.spec.symbolic import behavior_of
 from verifair.tables.column import Categories
+from verifair.targets.consistent import Consistent, with_consistent_levels
 from verifair.targets.load import load_data
 from verifair.targets.missing import load_with_missing_secrets
 from verifair.targets.rows import RowValues
@@ -31,7 +32,8 @@ _MAX_EXAMPLES = 2000
 
 
 class Question:
-    def __init__(self, subject: Subject, rows: RowValues, decider: Decider) -> None:
+    def __init__(self, subject: Subject, rows: RowValues, decider: Decider, consistent: Consistent) -> None:
+        self.consistent = consistent
         self.subject, self.rows, self.terms = subject, rows, subject.terms
         terms, program, settings = subject.terms, subject.program, subject.settings
         self.norm = settings.norm
@@ -175,6 +177,8 @@ def question_of(target: object, settings: Settings, decider: Decider) -> Questio
     program = load_with_missing_secrets(target, settings, decider, table)
     if program.run is None:
         raise VerifairError("unsupported-target", f"{target} cannot be run, so no answer could be replayed")
+    consistent = with_consistent_levels(program, settings, table)
+    program = consistent.program
     rows = RowValues(program, table)
     rows.require_inside("widen its --domain, and limit the change with --constraint")
-    return Question(Subject(program, settings, needs_a_secret=False), rows, decider)
+    return Question(Subject(program, settings, needs_a_secret=False), rows, decider, consistent)

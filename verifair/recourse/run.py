@@ -39,10 +39,27 @@ def run_recourse(target: object, settings: Settings, progress: Progress = quiet)
     return dataclasses.replace(
         result,
         function=subject.program.name,
-        rows=tuple(answers),
+        rows=tuple(_in_columns(question, answer) for answer in answers),
         groups=costs_by_group(question, answers),
         assumptions=tuple(_assumptions(question)),
         warnings=tuple(table.notes),
+    )
+
+
+def _in_columns(question: Question, answer: Recourse) -> Recourse:
+    """Return the answer in the data's own columns, where dummy columns were changed as one input."""
+    consistent = question.consistent
+    if not consistent.attributes:
+        return answer
+    person = question.rows.person(answer.row)
+    return dataclasses.replace(
+        answer,
+        person=consistent.in_columns(answer.person),
+        changes=consistent.changed_columns(person, answer.changes),
+        alternatives=tuple(
+            dataclasses.replace(other, changes=consistent.changed_columns(person, other.changes))
+            for other in answer.alternatives
+        ),
     )
 
 

@@ -1,7 +1,6 @@
 """Makes inputs of columns that the program does not take: a secret, a condition's, or a past decision."""
 
 import dataclasses
-import fnmatch
 import math
 from typing import TYPE_CHECKING, Any
 
@@ -100,25 +99,6 @@ def recorded_decisions(terms: Terms, table: "Table", name: str, settings: Settin
         tuple(notes),
         lambda person: person[name],
         is_probed=True,
-    )
-
-
-def with_matching_columns(program: Program, pattern: str, table: "Table") -> Program:
-    """Adds the levels of a one-hot attribute that the program does not take."""
-    taken = {table.find(item.name) for item in program.inputs}
-    names = [
-        name
-        for name in table.columns
-        if name not in taken and any(fnmatch.fnmatchcase(name, part.strip()) for part in pattern.split(","))
-    ]
-    domains = {name: table.domain(name, None) for name in names}
-    flags = [
-        declare(program.terms, name, domain, DomainSource.DATA)
-        for name, domain in domains.items()
-        if any(bit in domain for bit in (0, 1, False, True))
-    ]
-    return dataclasses.replace(
-        program, inputs=(*program.inputs, *flags), unread=(*program.unread, *(flag.name for flag in flags))
     )
 
 

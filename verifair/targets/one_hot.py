@@ -3,7 +3,7 @@
 import dataclasses
 import fnmatch
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from verifair.errors import VerifairError
@@ -15,7 +15,7 @@ from verifair.ir.program import Extra, Program
 from verifair.ir.semantics.equality import same_outcome
 from verifair.ir.term import Term
 from verifair.ir.values import scalar_or_atom
-from verifair.notes import Assumption, Caveat
+from verifair.notes import Assumption
 from verifair.targets import dummies
 from verifair.targets.columns import domain_from
 from verifair.targets.settings import Settings
@@ -279,8 +279,3 @@ def _defined_in_data(table: "Table", name: str, members: Mapping[str, Input]) ->
     present, codes = np.unique(_level_codes(table, name, members), return_inverse=True)
     table.define(name, column := categories(codes, [[*members, NO_LEVEL][code] for code in present]))
     return {level: None if level == NO_LEVEL else level for level in column.levels}
-
-
-def sibling_warnings(program: Program, secrets: list[Input]) -> Iterator[Caveat]:
-    """Yield nothing, since such a secret is now refused when the target is loaded."""
-    yield from ()

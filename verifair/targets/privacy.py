@@ -108,7 +108,7 @@ class Privacy:
         written += filter(None, [*conditions, *settings.assume, *settings.group, *settings.constraint])
         quoted = [double or single for line in written for double, single in _QUOTED.findall(line)]
         held = [value for value in self._constants if isinstance(value, str)]
-        return {_folded(text) for text in (*quoted, *held, *_MADE_UP_TEXTS)}
+        return {_folded(text) for text in (*quoted, *held, *program.known_texts, *_MADE_UP_TEXTS)}
 
     @cached_property
     def _constants(self) -> set[Any]:
