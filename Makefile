@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 GENERATED := tests/test_terms.py tests/test_generated_rows.py tests/test_generated_programs.py tests/test_conditions.py \
-	tests/test_counting.py tests/test_measure.py tests/test_models.py
+	tests/test_counting.py tests/test_measure.py tests/test_models.py tests/test_owners_call.py
 
 # These need no extra, and hold all that may differ between versions of Python.
 CORE := $(patsubst %,tests/test_%.py,cases check conditions corners declared_inputs domains found_inputs \

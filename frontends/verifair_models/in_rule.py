@@ -28,6 +28,7 @@ class ModelInRule:
         self._calls: Calls | None = None
         self.assumptions: list[Assumption] = []
         self.unprovable: Reason | None = None
+        self.expected: list[tuple[Value, list[object]]] = []
 
     def call(
         self, machine: Machine, method: Any, row: Sequence[Value], names: Sequence[str] | None
@@ -45,6 +46,11 @@ class ModelInRule:
             raise VerifairError("unsupported-call", f"`{model.name}.{method}` is not supported")
         row = self._in_order(model, row, names)
         self._check_types(machine, model, row, names)
+        self.expected = [
+            (value, column.known_categories)
+            for column, value in zip(model.columns, row, strict=True)
+            if value is not None and column.kind == "category"
+        ]
         arguments = calls.arguments(machine, row)
         with ignored_warnings():
             sample = self._sample(model, method)

@@ -17,6 +17,8 @@ from verifair_models.model import LIMIT, Column, Model
 from verifair_models.naming import check_order, place_secrets
 from verifair_models.probes import COMPARED_ROWS, compare_on_rows
 from verifair_models.ranges import ends_of, enumerated, has_missing, present_values
+from verifair_models.scaling import doubt_the_units
+from verifair_models.spellings import settle_spellings
 from verifair_models.wrappers import texts_known_inside
 
 _NETWORK_LIMIT = 1e9  # rounding errors grow with the inputs, and would soon drown the weights
@@ -64,6 +66,7 @@ def declared_inputs(model: Model, given: Given, with_dropped: bool) -> list[Decl
         column.saw_missing |= _sets_missing_apart(model, column, domain)
     if model.is_by_position:
         check_order(model, in_data)
+    doubt_the_units(model, {c: domain for c, domain in in_data.items() if c.name not in overrides}, given)
     # Where the rows are the people, only the secrets are ever given other values than those of a row.
     varied = [
         each.column
@@ -77,6 +80,10 @@ def declared_inputs(model: Model, given: Given, with_dropped: bool) -> list[Decl
     found = _with_unseen_values(model, found, varied, given)
     if model.scorer is None:
         settle_types(model, {each.column: each.domain for each in found}, typed)
+        if in_data and not typed:
+            settle_spellings(
+                model, {each.column: each.domain for each in found if each.column in in_data}, given
+            )
     if typed and len(typed) == len(found):
         compare_on_rows(model, typed)
     if model.is_by_position:
@@ -142,14 +149,9 @@ def _check_takes(model: Model, column: Column, domain: Domain) -> None:
         raise VerifairError("bad-data", message)
 
 
-def _known(column: Column) -> list[Any]:
-    placeholders = set(column.placeholders)
-    return [category for category in column.categories if category not in placeholders]
-
-
 def _lacking(column: Column, domain: Domain) -> list[Any]:
     present = {*enumerated(domain), *domain.listed}
-    return [category for category in _known(column) if category not in present]
+    return [category for category in column.known_categories if category not in present]
 
 
 def _with_known_categories(model: Model, declared: Declared, context: LoadContext) -> Declared:
@@ -207,7 +209,7 @@ def _further_codes(column: Column, domain: Domain) -> list[int]:
     XGBoost also names codes that nobody had, as long as they lie below the highest one. All codes that no
     split names go the same way, so one stands for them all.
     """
-    named = _known(column)
+    named = column.known_categories
     has_only_named = set(named).issuperset(enumerated(domain))
     return _lacking(column, domain) + ([max(named) + 1] if named and has_only_named else [])
 

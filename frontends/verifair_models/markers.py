@@ -1,6 +1,7 @@
 """Works out XGBoost's `missing`, the number that it takes for a missing value, which its files leave out."""
 
 import contextlib
+import math
 
 from verifair.guesses import Guess
 from verifair.ir.frontend import LoadContext
@@ -20,11 +21,15 @@ _CONSPICUOUS = (
 
 
 def stated_marker(context: LoadContext) -> float | None:
-    """Return the first number among the values of `--missing`. NaN says that there is no other marker."""
+    """Return the first number among the values of `--missing`.
+
+    NaN says that the model has no marker, so that any number is only the data's way to write a gap.
+    """
+    numbers = []
     for spelling in context.missing:
         with contextlib.suppress(ValueError):
-            return float(spelling)
-    return None
+            numbers.append(float(spelling))
+    return math.nan if any(map(math.isnan, numbers)) else next(iter(numbers), None)
 
 
 def guessed_marker(model: Model, declared: list[Declared], given: Given) -> float | None:

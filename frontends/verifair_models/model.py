@@ -44,6 +44,11 @@ class Column:
     originals: dict[Any, Any] = field(default_factory=dict)  # each value as the user's frame holds it
 
     @property
+    def known_categories(self) -> list[Any]:
+        placeholders = set(self.placeholders)
+        return [category for category in self.categories if category not in placeholders]
+
+    @property
     def by_code(self) -> list[Any]:
         numbers = [value for value in self.categories if isinstance(value, int | float)]
         if len(numbers) == len(self.categories):

@@ -105,10 +105,22 @@ def adapted(name: str, model: Any, given: Given) -> Any:
     if is_bare_booster(model):
         return as_estimator(name, model, given)
     if library_of(model) == "statsmodels" and hasattr(getattr(model, "model", None), "data"):
+        _refuse_offsets(name, model.model)
         return Statsmodels(model, given)
     if library_of(model) == "fairlearn" and hasattr(model, "_pmf_predict") and _classifies(model):
         return Fairlearn(model, name, given)
     return model
+
+
+def _refuse_offsets(name: str, model: Any) -> None:
+    """`predict` leaves an offset or exposure out unless it is passed, and nothing tells its column."""
+    for keyword in ("exposure", "offset"):
+        if getattr(model, keyword, None) is not None:
+            raise VerifairError(
+                "ambiguous-input",
+                f"{name} was fitted with an {keyword}, and does not tell what `predict` is given for it",
+                "write a function that calls `predict` as you do, and pass that with --black-box --trust",
+            )
 
 
 def _classifies(mitigator: Any) -> bool:

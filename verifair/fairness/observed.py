@@ -217,6 +217,8 @@ class Observation:
         figures = self.joint.metrics(for_requirements=True) | {"raises": raises}
         verdicts = tuple(results.Requirement(each.text, each.verdict(figures)) for each in self.requirements)
         verdict = results.overall(verdicts)
+        if verdict == "holds":
+            subject.require_varied_outcome(sample.rows)
         required = (name for each in self.requirements for name in each.metrics)
         reason = notes.undefined_reason(required, figures) or notes.UNDEFINED_WITHIN
         assumptions = [

@@ -40,6 +40,9 @@ class Rows(Protocol):
     def stored(self, name: str, rows: int) -> "Stored | None":
         """For a column that has been read, if the data has types of its own."""
 
+    def written(self, name: str, limit: int) -> dict[Any, str]:
+        """Return how a text file writes each value of a column that has been read, if it has few enough."""
+
 
 class Stored(NamedTuple):
     """A column as a data frame holds it."""
@@ -61,6 +64,7 @@ class Predictor(Protocol):
 
     assumptions: list[Assumption]
     unprovable: Reason | None
+    expected: list[tuple[Value, list[object]]]  # each category of its latest row, with those that it knows
 
     def call(
         self, machine: "Machine", method: str, row: Sequence[Value], names: Sequence[str] | None

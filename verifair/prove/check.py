@@ -332,6 +332,8 @@ class _Check:
         tried = spot_check(self.subject, self.decider, people)
         if self.rows is not None:
             check_rows(self.subject, self.rows)
+            if not self._is_independent():  # or else it holds under any cutoff and preparation
+                self.subject.require_varied_outcome(self.rows)
         if self.subject.settings.is_gated:
             try_edges(self.subject, tried)
         warnings = (*self.result.warnings, *doubts(self.subject, tried))

@@ -5,7 +5,6 @@ import re
 from datetime import date, datetime
 from typing import NamedTuple
 
-from verifair.ir.domains import literal
 from verifair.tables.cells import Cells
 
 _TIME = re.compile(

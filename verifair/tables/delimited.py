@@ -172,10 +172,17 @@ def _grid_of(body: _Body, has_header: bool) -> Grid:
         record = next(itertools.islice(body.dialect.records(body.text), cells.index[row] - 1, None))
         return f"line {body.skipped + record.first_line}"
 
-    return Grid(name, headers, cells, place, body.dialect.separator, notes)
+    def as_written() -> Any:
+        # A quotation mark after a space would no longer be one, and the cells would be cut differently.
+        has_spaces = any(note.code == "spaces-removed" for note in notes) and ' "' not in body.text
+        return _parsed(body, keeps_spaces=True) if has_spaces else cells
+
+    return Grid(
+        name, headers, cells, place, body.dialect.separator, notes, as_written=functools.cache(as_written)
+    )
 
 
-def _parsed(body: _Body) -> Any:
+def _parsed(body: _Body, keeps_spaces: bool = False) -> Any:
     """Return the cells as texts. The index counts the records from 1, blank ones included."""
     width = len(body.headers)
     try:
@@ -187,7 +194,7 @@ def _parsed(body: _Body) -> Any:
             names=range(width + 1),  # room for a separator at the end of each line
             dtype=object,
             na_filter=False,
-            skipinitialspace=True,
+            skipinitialspace=not keeps_spaces,
             skip_blank_lines=False,
         ).iloc[1:]
     except pd.errors.ParserError:

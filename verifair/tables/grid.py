@@ -25,6 +25,8 @@ class Grid:
     is_typed: bool = False  # whether it has its own way to mark a missing value
     encoding: str | None = None
     value_labels: Any = None  # like `cells`, with a label in the place of each code, as Stata stores them
+    # For a text file, gives the cells once more with the spaces in front of them. Rows keep their index.
+    as_written: Callable[[], Any] | None = None
     rival: "tuple[Guess, Callable[[], Grid]] | None" = None  # another way to cut the file into rows
 
     def without(self, dropped: Any) -> "Grid":

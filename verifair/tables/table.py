@@ -15,7 +15,7 @@ from verifair.ir.domains import NUMBER, Domain, literal
 from verifair.ir.frontend import Stored
 from verifair.notes import Caveat
 from verifair.tables.cells import Cells, Role, Use
-from verifair.tables.column import Categories, Column, Numbers
+from verifair.tables.column import Categories, Column, Numbers, is_missing
 from verifair.tables.files import read_grid
 from verifair.tables.gaps import unstated_values, with_repeated_labels
 from verifair.tables.grid import Grid
@@ -169,7 +169,8 @@ class Table:
         keys, counts, combinations = [], [], 1
         for header in dict.fromkeys(self.columns) if self.size <= _MAX_SUMMARY_ROWS else ():
             cells = self._grid.cells.iloc[:, self._positions[header][0]].astype(str)
-            if header not in used and all(is_number(str(cell).strip()) for cell in cells.iloc[:LOOKED_AT]):
+            texts = {str(cell).strip() for cell in cells.iloc[:LOOKED_AT]}
+            if header not in used and all(map(is_number, texts)) and not texts <= {"0", "1"}:
                 counts.append(header)
                 continue
             keys.append(cells)
@@ -196,6 +197,19 @@ class Table:
             codes, firsts = np.unique(column.codes, return_index=True)
             originals = dict(zip((column.levels[code] for code in codes), cells.iloc[firsts], strict=True))
         return Stored(cells, [column.value(row) for row in range(min(rows, self.size))], originals)
+
+    def written(self, name: str, limit: int) -> dict[Any, str]:
+        """Return how a text file writes each value of a column that has been read, if it has few enough."""
+        if self._grid.as_written is None or name not in self._cells:
+            return {}
+        series, column = self._cells[name].series, self._read[name].as_categories()
+        if len(column.levels) > limit:
+            return {}
+        codes, firsts = np.unique(column.codes, return_index=True)
+        position = self._positions[self.header(name)][0]
+        texts = self._grid.as_written().iloc[:, position].loc[series.index[firsts]]
+        values = (column.levels[code] for code in codes)
+        return {value: text for value, text in zip(values, texts, strict=True) if not is_missing(value)}
 
     def define(self, name: str, column: Column) -> None:
         self._read[name] = column

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _SEPARATORS = re.compile(r"[_=:\- ]+|\)?\[(?:T\.)?")
 _QUALIFIER = re.compile(r"^(?:[^\[]*?(?:\.|__))*(?:C\()?")  # as in `row.sex_Male` and `onehot__sex_Male`
+_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _GROUP_WORDS = {
     "sex": "f m female male woman man women men nonbinary",
     "race": "asian black caucasian hispanic latino native white",
@@ -28,6 +29,7 @@ _GROUP_WORDS = {
 }
 _ATTRIBUTES = (*_GROUP_WORDS, "gender", "ethnicity", "marital_status", "nationality")
 _NO_ATTRIBUTE = ("", "is", "has")
+_LOOKED_AT = 200  # rows, to pass over a column of many values cheaply
 _SURPRISING_OVERLAP = 10  # rows that independent flags would be expected to share
 
 
@@ -137,6 +139,10 @@ def dummy_groups(program: Program, table: "Table | None") -> Iterator[tuple[str,
             # Only its own name can tie `is_female` to `is_male`, and not to `is_member`.
             if (name := _family(level) if attribute in _NO_ATTRIBUTE else attribute) is not None:
                 candidates.setdefault((record, name), {})[level] = item
+        # Names that differ only in the word for a group, as `isMale` and `isFemale` do.
+        for word in _WORDS.findall(item.name.rpartition(".")[2]):
+            if len(word) > 1 and (family := _family(word)):
+                candidates.setdefault((item.name.replace(word, "*"), family), {})[word] = item
     taken: set[Input] = set()
     for (_, attribute), members in sorted(candidates.items(), key=lambda entry: -len(entry[1])):
         if len(members) < 2 or not taken.isdisjoint(members.values()):
@@ -150,6 +156,37 @@ def dummy_groups(program: Program, table: "Table | None") -> Iterator[tuple[str,
             yield attribute, members
 
 
+def _higher_of_two(table: "Table", item: Input) -> Any:
+    """Return the rows that have the higher value, if the column has two numbers, as a scaled flag does."""
+    if not table.has(item.name):
+        return None
+    column = table.column(item.name, item.domain)
+    if len({column.value(row) for row in range(min(table.size, _LOOKED_AT))}) > 2:
+        return None
+    values = column.as_categories()
+    are_numbers = all(isinstance(level, int | float) and level == level for level in values.levels)
+    return values.codes == 1 if are_numbers and len(values.levels) == 2 else None
+
+
+def _groups_in_data(
+    program: Program, secrets: Collection[str], table: "Table", taken: Collection[Input]
+) -> Iterator[tuple[str, dict[str, Input]]]:
+    """Yield each secret with the columns that are never set together with it, whatever their names."""
+    free = [item for item in program.inputs if item.name not in program.unread and item not in taken]
+    for secret in (item for item in free if item.name in secrets):
+        is_whole_attribute = secret.name.rpartition(".")[2].casefold() in _ATTRIBUTES
+        if is_whole_attribute or (own := _higher_of_two(table, secret)) is None:
+            continue
+        members = {secret.name: secret}
+        for item in free:
+            if (other := _higher_of_two(table, item)) is None or (own & other).any():
+                continue
+            if own.sum() * other.mean() >= _SURPRISING_OVERLAP:
+                members[item.name] = item
+        if len(members) > 1:
+            yield "group", members
+
+
 def refuse_single_levels(program: Program, secrets: Collection[str], table: "Table | None") -> None:
     """Refuse a secret that is one level of an attribute, if the program reads another level too.
 
@@ -157,28 +194,39 @@ def refuse_single_levels(program: Program, secrets: Collection[str], table: "Tab
     """
     inputs = [item.name for item in program.inputs]
     secrets = {full for secret in secrets for full in matching_names(secret, inputs)}
-    if not any(item.name in secrets and may_be_flag(item, table) for item in program.inputs):
+    has_flag = any(item.name in secrets and may_be_flag(item, table) for item in program.inputs)
+    groups = list(dummy_groups(program, table)) if has_flag else []
+    if table is not None:
+        taken = {item for _, members in groups for item in members.values()}
+        groups += _groups_in_data(program, secrets, table, taken)
+    if not groups:
         return
     behavior = program.behavior
     values = [behavior.result, behavior.raised, *(extra.value for extra in program.extras.values())]
     read = set(variables([term for value in values for term in terms_in(value)]))
     if behavior.cutoffs:  # past such a place, any input that the text mentions may be read
         read.update(v for item in program.inputs if item.name not in program.ignored for v in item.variables)
-    for attribute, members in dummy_groups(program, table):
+    for attribute, members in groups:
         names = [item.name for item in members.values()]
         if (secret := next((name for name in names if name in secrets), None)) is None:
             continue
         others = [item for item in members.values() if item.name != secret]
-        if table is None:  # the names may mislead, and secrets that change freely cover all that can happen
+        are_flags = table is not None and all(is_known_flag(item, table) for item in members.values())
+        if not are_flags:  # they cannot be joined, and secrets that change freely cover all that can happen
             others = [item for item in others if item.name not in secrets]
         if all(read.isdisjoint(item.variables) for item in others):
             continue
         is_found = set(levels_named(attribute, inputs).values()) == set(names)
         option = "" if is_found else f"--one-hot '{attribute}={','.join(names)}' "
+        hint = (
+            f"use {option}--secret {attribute}; if the column stands alone, use --one-hot 'flag={secret}'"
+            " --secret flag"
+        )
+        if table is not None and not are_flags:
+            hint = f"make each of them a secret: {' '.join(f'--secret {name}' for name in names)}"
         raise VerifairError(
             "ambiguous-input",
             f"`{secret}` is one level of {attribute}, and {program.name} also reads `{others[0].name}`,"
             " which would have to change with it",
-            f"use {option}--secret {attribute}; if the column stands alone, use --one-hot 'flag={secret}'"
-            " --secret flag",
+            hint,
         )

@@ -24,6 +24,9 @@ from verifair.targets.settings import Settings
 
 if TYPE_CHECKING:
     from verifair.spec.conditions import Condition
+    from verifair.targets.rows import RowValues
+
+_MANY_ROWS = 50  # with fewer, all may have the same outcome by chance
 
 
 class Expression(NamedTuple):
@@ -137,6 +140,25 @@ class Subject:
             message = f"{measured.condition.where} is {outcome is self.terms.true} whatever the result is"
             hint = (
                 "compare the result with a value that it can have; for past decisions, --domain can add one"
+            )
+            raise VerifairError("constant-outcome", message, hint)
+
+    def require_varied_outcome(self, rows: "RowValues") -> None:
+        """Refuse to pass a model that gives every row the same outcome, since no owner uses it so."""
+        settings, outcome = self.settings, self.outcome
+        is_meant = (settings.outcome or "").strip() == "result"
+        if is_meant or not (settings.is_gated and self.program.is_probed) or rows.inside.sum() < _MANY_ROWS:
+            return
+        returns, *parts = rows.evaluate([self.has_outcome, *terms_in(outcome)])
+        counted = returns & rows.inside
+        if counted.any() and all((part[counted] == part[counted][0]).all() for part in parts):
+            message = (
+                f"{self.program.name} gives all rows of {rows.table.name} the same outcome,"
+                " so it is probably used with another cutoff, or on columns that are prepared first"
+            )
+            hint = (
+                "state the cutoff, as in --outcome 'result.probability > 0.1', or put the preparation into a"
+                " Pipeline; --outcome result takes the model as it is"
             )
             raise VerifairError("constant-outcome", message, hint)
 

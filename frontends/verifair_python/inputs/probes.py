@@ -36,7 +36,8 @@ class Probes:
 
     def __init__(self) -> None:
         self.tested: dict[str, Domain] = defaultdict(lambda: Domain(()))  # values that the code tests for
-        self.texts: dict[str, dict[str, None]] = defaultdict(dict)  # all that each input is compared with
+        # All texts that each input is compared with, and the categories that a model knows for it.
+        self.named: dict[str, dict[object, None]] = defaultdict(dict)
         self.enums: dict[str, set[Any]] = defaultdict(set)  # those whose members it is compared with
         self.types: dict[str, set[type]] = defaultdict(set)  # classes that `isinstance` asks about
         self.inspected: set[str] = set()  # inputs whose type is asked for in any way
@@ -113,12 +114,17 @@ class Probes:
             for name in self._inputs_that_are(one):
                 constants = list(_constants(other))
                 self.expect([name], *filter(_is_special, constants))
-                self.texts[name].update(dict.fromkeys(each for each in constants if type(each) is str))
+                self.named[name].update(dict.fromkeys(each for each in constants if type(each) is str))
                 self.enums[name].update(
                     type(each)
                     for each in constants
                     if isinstance(each, enum.Enum) and (by_identity or not isinstance(each, int | str))
                 )
+
+    def encoded(self, value: Value, categories: Collection[object]) -> None:
+        """The code gives the value to a model that knows these categories."""
+        for name in self._inputs_that_are(value):
+            self.named[name].update(dict.fromkeys(each for each in categories if each is not None))
 
     def _inputs_that_are(self, value: Value) -> set[str]:
         value = column.cell if (column := held(value, Column)) else value

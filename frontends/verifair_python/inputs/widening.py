@@ -98,7 +98,7 @@ def additions(
             if item.name in cells:  # pandas has NaN for what is missing
                 special = [math.nan if value is None else value for value in special]
             if item.source is DomainSource.DATA:
-                special += probes.texts[item.name]
+                special += probes.named[item.name]
             elif leaf.source is DomainSource.USE and has_numbers(item.domain):
                 special.append(math.nan)
             more |= listing(

@@ -16,6 +16,7 @@ from verifair.calling.contract import RowForm
 from verifair.errors import unsupported
 from verifair.ir.boxed import Boxed, is_numpy
 from verifair.ir.semantics import containers, numbers, operators
+from verifair.ir.semantics.numpy_scalars import float_result, power
 from verifair.ir.term import Term
 from verifair.ir.values import Atom, Table, Value, alternatives, is_open, one_of
 from verifair_python.library import numpy_scalars
@@ -154,8 +155,10 @@ def unary(run: Interpreter, symbol: str, operand: Value) -> Value:
 def binary(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
     def apply(one: Value, other: Value) -> Value:
         _check_scalars(one, other)
-        if symbol in ("//", "%"):  # pandas gives floats where NumPy divides an integer by zero
-            one = as_cell(run, RowForm.FLOAT_SERIES, one)
+        if symbol in ("//", "%"):
+            return _divided(run, symbol, one, other)
+        if symbol == "**" and _is_double(one) and isinstance(other, Term) and operators.is_number(other):
+            return _power_of_doubles(run, one, other)
         result = operators.binary(run.machine, symbol, one, other)
         if symbol in "&|^" and not all(_is_bool(side) for side in (one, other)):
             raise unsupported(f"`{symbol}` on a column that is not of bools")
@@ -164,8 +167,39 @@ def binary(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
     return on_cells(run, [left, right], apply)
 
 
+def _divided(run: Interpreter, symbol: str, one: Value, other: Value) -> Value:
+    """Where NumPy divides an integer by zero, pandas gives the float that doubles would."""
+    machine = run.machine
+
+    def as_doubles() -> Value:
+        return operators.binary(machine, symbol, as_cell(run, RowForm.FLOAT_SERIES, one), other)
+
+    if not (_number_in(one).sort is _number_in(other).sort is int):
+        return as_doubles()
+    by_zero = machine.decide(run.terms.eq(_number_in(other), 0))
+    return machine.branch(by_zero, as_doubles, lambda: operators.binary(machine, symbol, one, other))
+
+
+def _is_double(cell: Value) -> bool:
+    return is_numpy(cell) and cell.cls is _dtype(float)
+
+
+def _power_of_doubles(run: Interpreter, cell: Any, exponent: Term) -> Value:
+    """An array takes shortcuts that one of its cells does not: it squares by multiplying, for one."""
+    array, base = importlib.import_module("numpy").array, cell.terms[0]
+    exponent = numbers.as_float(run.machine, exponent)
+    if exponent.is_const and exponent.value == 2:
+        return operators.binary(run.machine, "*", cell, cell)
+    result = power(run.machine, "column **", lambda number, to: (array([number]) ** to)[0], base, exponent)
+    return float_result(run.machine, result, cell.cls, base, exponent)
+
+
 def _is_bool(cell: Value) -> bool:
-    return operators.as_term(cell.terms[0] if is_numpy(cell) else cell).sort is bool
+    return _number_in(cell).sort is bool
+
+
+def _number_in(cell: Value) -> Term:
+    return operators.as_term(cell.terms[0] if is_numpy(cell) else cell)
 
 
 def compare(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:

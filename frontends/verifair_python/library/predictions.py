@@ -143,7 +143,11 @@ def _predict(run: Interpreter, trained: Trained, method: str, table: Value) -> V
             row, names = array.cells, None
         else:
             row, names = _cells(_listed(run, _only(_listed(run, option)))), None
-        values, dtype = trained.predictor.call(run.machine, method, row, names)
+        try:
+            values, dtype = trained.predictor.call(run.machine, method, row, names)
+        finally:  # the call may have raised for everybody
+            for value, categories in trained.predictor.expected:
+                run.probes.encoded(value, categories)
         return Atom(
             Array(list(values), dtype, is_table=True) if isinstance(values, list) else Array([values], dtype)
         )
