@@ -25,7 +25,7 @@ MODELS |= {"catboost": 0.4, "statsmodels": 0.4}  # slower, and only ever called
 FIRST_SEED = random.getrandbits(40) if "VERIFAIR_CAMPAIGN" in os.environ else 0
 CUTOFF = 0.26  # for an amount
 # Errors that say what is missing, and name the option that settles it.
-REFUSALS = ("ambiguous-input", "missing-domain", "constant-outcome")
+REFUSALS = ("ambiguous-input", "missing-domain", "constant-outcome", "bad-expression")
 
 
 def spec(values):
@@ -161,11 +161,7 @@ def ask_check(handover):
             if world.family == "xgboost" and column.kind == "codes" and handover.form:  # it lists no others
                 present = [value for value in present if (handover.rows[column.name] == value).any()]
             values = [chance.choice(present)]
-            # The file has lost the quotes of a text such as "7", and CatBoost does not tell it from 7.
-            is_a_number = (
-                world.family == "catboost" and handover.form == "csv" and column.values == ["7", "10"]
-            )
-            assume.append(f"{column.name} == {values[0] if is_a_number else json.dumps(values[0])}")
+            assume.append(f"{column.name} == {json.dumps(values[0])}")
         elif is_narrowed and column.kind == "number":
             values = chance.sample(values, chance.randint(1, len(values)))
             domain[column.name] = stated(handover, column, values)

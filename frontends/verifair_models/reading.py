@@ -1,5 +1,6 @@
 """From an estimator to a `Model`: with its structure where every step is read, and else to be called only."""
 
+import collections
 import contextlib
 import copy
 from typing import Any
@@ -22,6 +23,7 @@ from verifair_models.splits import ensemble_of
 from verifair_models.wrappers import Fairlearn, Statsmodels, members_of, names_of
 
 _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
+_TELLING_SPLITS = 30  # on one column; if training had gaps there, some would send them with the minority
 _MAX_CELLS = 4_000_000  # of a dense matrix that a pipeline makes for one batch
 
 
@@ -156,6 +158,11 @@ def _note_missing_values(forest: Forest, features: list[Feature], is_sparse: boo
         learned = [tree.feature[np.broadcast_to(tree.saw_missing, len(tree.left))] for tree in forest.trees]
         for place in np.unique(np.concatenate(learned)).tolist():
             features[place].column.saw_missing = True
+    if forest.follows_majority:  # so a few splits that show nothing do not rule gaps out
+        splits = collections.Counter(np.concatenate([t.feature[t.left >= 0] for t in forest.trees]).tolist())
+        for place, count in splits.items():
+            if count < _TELLING_SPLITS and features[place].column.kind != "category":
+                features[place].column.saw_missing = True
     if forest.marker is not None and forest.marker.is_integer():
         for column in (feature.column for feature in features if feature.column.holds_codes):
             column.add_categories([int(forest.marker)])  # it does not go where other codes do

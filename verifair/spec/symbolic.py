@@ -199,6 +199,7 @@ class _Evaluation:
             raise VerifairError(
                 "bad-expression",
                 f"the value is {kind}, and so never {literal(operators.as_term(other).value)}",
+                "correct the condition, or if the input is of another kind, list its values with --domain",
             )
         if not _is_literal(other) or _is_literal(subject):
             return

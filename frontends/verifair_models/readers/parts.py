@@ -37,6 +37,8 @@ class Forest:
     sparse_is_missing: bool = False
     marker: float | None = None  # a number that is taken for missing in every feature
     assumptions: tuple[Assumption, ...] = ()
+    # Whether a missing value goes with the majority by default, as it may also have learned to.
+    follows_majority: bool = False
 
 
 @dataclass

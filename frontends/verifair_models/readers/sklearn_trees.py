@@ -46,9 +46,8 @@ def _forest(model: Any) -> Forest:
     in_order = (Assumption("trees-in-order", "the trees are added up in order, as with n_jobs=1"),) * (
         getattr(model, "n_jobs", None) not in (None, 1)
     )
-    return Forest(
-        trees, np.zeros(trees[0].values.shape[1]), links, "float32", len(trees), assumptions=in_order
-    )
+    base = np.zeros(trees[0].values.shape[1])
+    return Forest(trees, base, links, "float32", len(trees), assumptions=in_order, follows_majority=True)
 
 
 def _boosting(model: Any) -> Forest:
@@ -111,7 +110,7 @@ def _histogram(model: Any) -> Forest:
         links = Links("class", "logistic" if len(base) == 1 else "softmax")
     else:
         links = Links("exp" if model.loss in ("poisson", "gamma") else "identity")
-    return Forest(trees, base, links, "none")
+    return Forest(trees, base, links, "none", follows_majority=True)
 
 
 _FAMILIES = {
