@@ -5,6 +5,7 @@ ways in which its owner might hand both over.
 """
 
 import dataclasses
+import functools
 import itertools
 import json
 import math
@@ -71,6 +72,7 @@ class World:
     def frame(self, people):
         return pd.DataFrame({column.name: column.typed(people[column.name]) for column in self.columns})
 
+    @functools.cached_property
     def everybody(self):
         people = itertools.product(*(column.everything for column in self.columns))
         return pd.DataFrame(people, columns=[column.name for column in self.columns], dtype=object)
@@ -85,6 +87,15 @@ class World:
     def predict(self, people):
         with warnings.catch_warnings(action="ignore"):
             return np.asarray(self.call(self.as_given(people)))
+
+    @functools.cached_property
+    def results(self):
+        """What the model predicts for everybody, by `keys`. One call serves all questions."""
+        return dict(zip(self.keys(self.everybody), self.predict(self.everybody).tolist(), strict=True))
+
+    def keys(self, people):
+        cells = zip(*(people[column.name].tolist() for column in self.columns), strict=True)
+        return [tuple(cell if cell == cell else None for cell in person) for person in cells]
 
 
 def _columns(chance, kinds, gaps):
@@ -102,7 +113,7 @@ def _columns(chance, kinds, gaps):
 
 def _training(world, chance):
     """Return people and their merit. Each column matters for everybody, for few people, or not at all."""
-    people = world.everybody()
+    people = world.everybody
     people = people.loc[people.index.repeat(max(2, 500 // len(people)))].reset_index(drop=True)
     merit = np.zeros(len(people))
     for column in world.columns:

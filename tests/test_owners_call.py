@@ -71,7 +71,7 @@ class Handover:
         return f"{self.file or 'live'}, {self.form}, {self.options | {'data': ...}}, {self.world.columns}"
 
     def _some_rows(self):
-        rows, chance = self.world.everybody(), self.chance
+        rows, chance = self.world.everybody, self.chance
         for column in self.world.columns:
             if column.kind != "number" and len(column.values) > 2 and chance.random() < 0.3:
                 is_telling = (
@@ -93,7 +93,9 @@ class Handover:
         return path
 
     def decisions(self, people):
-        results = self.world.predict(people)
+        known, keys = self.world.results, self.world.keys(people)
+        is_known = all(key in known for key in keys)
+        results = np.array([known[key] for key in keys]) if is_known else self.world.predict(people)
         return results > CUTOFF if self.world.is_amount else results == 1
 
     def covered(self, column):
@@ -152,7 +154,7 @@ def is_in_other_words(world, note):
 
 def ask_check(handover):
     world, chance, secret = handover.world, handover.chance, a_secret(handover)
-    people, domain, assume = world.everybody(), {}, []
+    people, domain, assume = world.everybody, {}, []
     for column in world.columns:
         values = handover.covered(column)
         is_narrowed = column is not secret and chance.random() < 0.4
@@ -195,7 +197,7 @@ def ask_measure(handover):
     world, secret = handover.world, a_secret(handover)
     rows, domain = handover.rows, {}
     if rows is None:
-        rows = world.everybody().dropna()
+        rows = world.everybody.dropna()
         domain = {c.name: spec(c.values) for c in world.columns if not (world.encode and c is secret)}
         if world.encode:
             columns = world.as_given(rows)
