@@ -244,6 +244,15 @@ def endings_for(family, seed, folder):
                 yield f"refused ({error.code})"
 
 
+@pytest.mark.parametrize(
+    ("family", "seed"),
+    [("histogram", 700036), ("histogram", 700075), ("xgboost", 700227)],
+    ids=["gaps without a sign", "gaps that the data lacks", "a numbered category that the data lacks"],
+)
+def test_models_that_are_seldom_drawn(family, seed, tmp_path):
+    assert len(list(endings_for(family, seed, tmp_path))) == 6
+
+
 @pytest.mark.parametrize("family", MODELS)
 def test_verdicts_and_figures_are_those_of_the_owners_call(family, tmp_path):
     endings, models = collections.Counter(), 0

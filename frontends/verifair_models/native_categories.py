@@ -86,6 +86,7 @@ class _PandasOrders:
     given: Given
     named: dict[Column, list[int]]  # the codes that splits name
     may_be_pandas: bool
+    are_likely_codes: bool = False  # what the numbers look like, once that has been asked
 
     def of(self, column: Column) -> list[Any] | None:
         """Return the categories in the order of their codes, or None if the values are themselves codes."""
@@ -105,7 +106,7 @@ class _PandasOrders:
             self.model.assumptions.append(Assumption("numbers-as-codes", sentence, column.name))
             return None
         else:
-            order = sorted(values)
+            order = self._of_numbers(column, values)
         if max(named, default=0) >= len(order):
             raise self._unclear(column, f"has a code {max(named)} there, and only {len(order)} are given")
         listed = ", ".join(map(literal, order[:6])) + (", ..." if len(order) > 6 else "")
@@ -124,6 +125,19 @@ class _PandasOrders:
             "give --data as a frame or Feather file with the `category` type that the model was trained on",
         )
         return in_order if values != in_order and self.given.takes_other(guess) else values
+
+    def _of_numbers(self, column: Column, values: list[Any]) -> list[Any]:
+        """A category that the data lacks would shift the codes of all that follow it."""
+        guess = Guess(
+            "further-categories",
+            f"the data has every category of {column.name}",
+            f"{column.name} had a category in training that the data lacks",
+            f"list them all with --domain '{column.name}={{...}}'",
+        )
+        is_open = self.given.stated(column.name) is None and not self.are_likely_codes
+        if is_open and self.given.takes_other(guess):
+            raise VerifairError("ambiguous-input", f"its codes in {self.model.name} cannot be told")
+        return sorted(values)
 
     def _values(self, column: Column) -> list[Any]:
         return self.given.values(column.name) or []
@@ -147,10 +161,11 @@ class _PandasOrders:
             f"the numbers in {names} are the codes that {self.model.name} takes",
             f"the numbers in {names} were pandas categories, whose codes count the sorted values from 0",
         ]
-        are_likely_codes = seem_codes and 0 not in named  # splits on a pandas category mostly name its first
-        first, other = readings if are_likely_codes else readings[::-1]
+        # Splits on a pandas category mostly name its first code.
+        self.are_likely_codes = seem_codes and 0 not in named
+        first, other = readings if self.are_likely_codes else readings[::-1]
         guess = Guess("numbers-as-codes", first, other, _settling(first_column))
-        return are_likely_codes != self.given.takes_other(guess)
+        return self.are_likely_codes != self.given.takes_other(guess)
 
     def _unclear(self, column: Column, why: str) -> VerifairError:
         message = f"{self.model.name} keeps only codes for the categories of `{column.name}`, and {why}"
