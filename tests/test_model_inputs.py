@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMRegressor
-from sklearn import dummy, linear_model, preprocessing, tree
+from sklearn import dummy, ensemble, linear_model, preprocessing, tree
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 
@@ -57,7 +57,9 @@ def test_missing_values_that_a_model_learned_from_are_covered(estimator):
     assert verifair.check(model, secret="sex", data=rows.dropna(), domain="debt=0..3")
 
 
-@pytest.mark.parametrize("estimator", [lightgbm(), xgboost(), tree.DecisionTreeClassifier()], ids=type)
+@pytest.mark.parametrize(
+    "estimator", [lightgbm(), xgboost(), ensemble.HistGradientBoostingClassifier(max_iter=30)], ids=type
+)
 def test_a_model_that_met_no_missing_value_is_not_asked_about_one(estimator):
     rows = table(sex=[0, 1], age=range(50, 70))
     model = estimator.fit(rows, np.where(rows.age >= 60, rows.sex, rows.age > 52))

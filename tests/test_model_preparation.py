@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import linear_model, preprocessing, tree
+from sklearn import ensemble, linear_model, preprocessing, tree
 
 import verifair
 from support import refusal
@@ -39,7 +39,9 @@ def test_spaces_that_the_owner_removed_do_not_reach_the_model(tmp_path):
     assert verifair.measure(model, secret="sex", data=tmp_path / "rows.csv").spread.value == 0.5
 
 
-@pytest.mark.parametrize("estimator", [tree.DecisionTreeClassifier(), xgboost(), lightgbm()], ids=type)
+@pytest.mark.parametrize(
+    "estimator", [ensemble.GradientBoostingClassifier(), xgboost(), lightgbm()], ids=type
+)
 def test_a_model_does_not_pass_without_the_scaler_that_its_owner_keeps_apart(estimator):
     rows = table(sex=[0, 1], age=range(20, 70, 5), member=[0, 1])
     scaled = preprocessing.StandardScaler().set_output(transform="pandas").fit_transform(rows)
@@ -56,9 +58,8 @@ def test_a_model_that_gives_everybody_one_outcome_does_not_pass_unless_that_is_m
     rows = table(sex=[0, 1], income=range(4))
     model = linear_model.LogisticRegression().fit(rows, np.arange(len(rows)) % 30 < 2 + 6 * rows.sex)
     options = {"secret": "sex", "data": rows}
-    assert refusal(model, **options).code == "constant-outcome"
-    with pytest.raises(verifair.VerifairError, match="same outcome"):
-        verifair.measure(model, **options, require="parity_difference < 0.1")
+    assert "same outcome" in verifair.check(model, **options).reason
+    assert "same outcome" in verifair.measure(model, **options, require="parity_difference < 0.1").reason
     assert verifair.check(model, **options, outcome="result.probability > 0.15").verdict == "violated"
     assert verifair.check(model, **options, outcome="result")
 

@@ -25,7 +25,7 @@ MODELS |= {"catboost": 0.4, "statsmodels": 0.4}  # slower, and only ever called
 FIRST_SEED = random.getrandbits(40) if "VERIFAIR_CAMPAIGN" in os.environ else 0
 CUTOFF = 0.26  # for an amount
 # Errors that say what is missing, and name the option that settles it.
-REFUSALS = ("ambiguous-input", "missing-domain", "constant-outcome", "bad-expression")
+REFUSALS = ("ambiguous-input", "missing-domain", "bad-expression")
 
 
 def spec(values):

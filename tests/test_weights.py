@@ -75,7 +75,7 @@ def test_intervals_go_by_the_effective_size():
         ("frequency", 1e300, "add up to more than"),
         ("weight", -2, "row 1, column w: -2 is not a number from 0 up"),
         ("weight", None, "an empty cell"),
-        ("weight", "many", '"many" is not a number'),
+        ("weight", "many", "row 1, column w: the cell is not a number"),
     ],
 )
 def test_weights_that_cannot_be(option, cell, said):

@@ -195,7 +195,7 @@ def _with_unseen_values(
         "unseen-values",
         f"nobody has other values than those that {'the data shows' if given.rows else 'are listed'}",
         f"{' and '.join(clauses[:4])}{more}, as {model.name} allows for",
-        f"if not, give the values of {', '.join(column.name for column in list(unseen)[:4])} with --domain",
+        f"give the values of {', '.join(column.name for column in list(unseen)[:4])} with --domain",
         Relation.WIDER,
     )
     if not given.takes_other(guess):

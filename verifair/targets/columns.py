@@ -57,7 +57,8 @@ def _read_as_decisions(table: "Table", name: str, settings: Settings) -> None:
         "blank-decision",
         f"a gap in {name} means that nothing is decided yet",
         "a gap is a no, or a zero",
-        "fill the gaps in; or if nobody has decided on those rows, say so with --missing ''",
+        "fill the gaps in; or if nobody has decided on those rows, name the gap, as in --missing ''"
+        " or --missing N/A",
     )
     if (
         given

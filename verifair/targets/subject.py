@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from verifair.errors import VerifairError, memory_error_behind
+from verifair.guesses import Guess
 from verifair.ir.binding import bind
 from verifair.ir.inputs import DomainSource, Input, declare, matching_names, resolve_name
 from verifair.ir.plain import with_python_scalars
@@ -144,23 +145,26 @@ class Subject:
             raise VerifairError("constant-outcome", message, hint)
 
     def require_varied_outcome(self, rows: "RowValues") -> None:
-        """Refuse to pass a model that gives every row the same outcome, since no owner uses it so."""
+        """Keep a pass from standing if a model gives every row the same outcome, as no owner uses it so."""
         settings, outcome = self.settings, self.outcome
         is_meant = (settings.outcome or "").strip() == "result"
         if is_meant or not (settings.is_gated and self.program.is_probed) or rows.inside.sum() < _MANY_ROWS:
             return
         returns, *parts = rows.evaluate([self.has_outcome, *terms_in(outcome)])
         counted = returns & rows.inside
-        if counted.any() and all((part[counted] == part[counted][0]).all() for part in parts):
-            message = (
-                f"{self.program.name} gives all rows of {rows.table.name} the same outcome,"
-                " so it is probably used with another cutoff, or on columns that are prepared first"
-            )
-            hint = (
-                "state the cutoff, as in --outcome 'result.probability > 0.1', or put the preparation into a"
-                " Pipeline; --outcome result takes the model as it is"
-            )
-            raise VerifairError("constant-outcome", message, hint)
+        if not (counted.any() and all((part[counted] == part[counted][0]).all() for part in parts)):
+            return
+        name = self.program.name
+        guess = Guess(
+            "constant-on-rows",
+            f"{name} is used as it is",
+            f"{name} is used with another cutoff, or on columns that are prepared first",
+            "state the cutoff, as in --outcome 'result.probability > 0.1', or put the preparation into a"
+            " Pipeline; --outcome result takes the model as it is",
+        )
+        if settings.guesses.takes_other(guess):
+            message = f"it shows nothing that all rows of {rows.table.name} get the same outcome"
+            raise VerifairError("constant-outcome", message)
 
     def _named_groups(self) -> list[str]:
         """Return the inputs whose values are groups, and so may be shown."""
