@@ -94,9 +94,9 @@ def _wait_for(condition):
 
 
 def _busy_solver(parent):
-    """The child process, once it has used half a second."""
+    """The solver's process, once it has used half a second. The command starts a worker, which starts it."""
     for name in filter(str.isdigit, os.listdir("/proc")):
-        if (stat := _stat(name)) and int(stat[1]) == parent.pid and int(stat[11]) > 50:
+        if (stat := _stat(name)) and int(stat[11]) > 50 and (_stat(stat[1]) or "--")[1] == str(parent.pid):
             return name
     return None
 
