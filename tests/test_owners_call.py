@@ -246,8 +246,12 @@ def endings_for(family, seed, folder):
 
 @pytest.mark.parametrize(
     ("family", "seed"),
-    [("histogram", 700036), ("histogram", 700075), ("xgboost", 700227)],
-    ids=["gaps without a sign", "gaps that the data lacks", "a numbered category that the data lacks"],
+    [
+        pytest.param("histogram", 700036, id="gaps without a sign"),
+        pytest.param("histogram", 700075, id="gaps that the data lacks"),
+        pytest.param("xgboost", 700227, id="a numbered category that the data lacks"),
+        pytest.param("lightgbm", 700647, id="categories that are their own codes"),
+    ],
 )
 def test_models_that_are_seldom_drawn(family, seed, tmp_path):
     assert len(list(endings_for(family, seed, tmp_path))) == 6
