@@ -160,7 +160,10 @@ def ask_check(handover):
         is_narrowed = column is not secret and chance.random() < 0.4
         if is_narrowed and chance.random() < 0.5:
             present = [value for value in values if value == value]
-            if world.family == "xgboost" and column.kind == "codes" and handover.form:  # it lists no others
+            has_only_codes = world.family == "xgboost" and (
+                column.kind == "codes" or handover.file == "old.json"
+            )
+            if has_only_codes and handover.form:  # it lists no other values than the data's
                 present = [value for value in present if (handover.rows[column.name] == value).any()]
             values = [chance.choice(present)]
             assume.append(f"{column.name} == {json.dumps(values[0])}")

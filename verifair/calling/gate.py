@@ -85,7 +85,7 @@ class Gate(Generic[_Result]):
         self, first_log: GuessLog, first: _Result
     ) -> Iterator[tuple[list[Guess], _Result | VerifairError]]:
         """Yield the guesses that each further run reverses, with how that run ends."""
-        pending = self._branches(first_log, first)
+        pending, known = self._branches(first_log, first), dict(first_log.asked)
         for count, keys in enumerate(pending, 1):  # it grows meanwhile
             if count >= _MAX_READINGS:
                 guesses = list(first_log.asked.values())
@@ -98,8 +98,13 @@ class Gate(Generic[_Result]):
             except VerifairError as error:
                 ending = error
             pending += self._branches(log, first)
-            # Nobody calls a function in a way that can only raise.
-            if log.reversed and not (isinstance(ending, VerifairError) and ending.code == "always-raises"):
+            known |= log.asked
+            if isinstance(ending, VerifairError) and ending.code == "always-raises":
+                continue  # nobody calls a function in a way that can only raise
+            if isinstance(ending, VerifairError) or ending.verdict == "unknown":
+                # It may have stopped before it came to its guesses, as when the time has run out.
+                yield [guess for key, guess in known.items() if key in keys], ending
+            elif log.reversed:
                 yield log.reversed, ending
 
     def _branches(self, log: GuessLog, first: _Result) -> list[frozenset[str]]:
