@@ -66,7 +66,7 @@ def test_a_model_that_gives_everybody_one_outcome_does_not_pass_unless_that_is_m
 
 @pytest.mark.parametrize("scale", [1, 2.5])
 def test_columns_that_exclude_the_secret_in_the_data_are_its_other_levels(scale):
-    people = table(origin=["Sami", "Finn", "Swede"], income=range(4))
+    people = table(origin=["Sami", "Finn", "Swede"], income=range(4))[110:]  # ten are Sami
     rows = (pd.get_dummies(people.origin, dtype=float) * scale).assign(income=people.income)
     model = tree.DecisionTreeClassifier().fit(rows, (rows.Finn > 0) & (rows.income > 1))
     error = refusal(model, secret="Sami", data=rows)
@@ -95,7 +95,7 @@ def test_a_rule_covers_the_categories_that_its_model_knows():
 
     options = {"secret": "sex", "data": rows[rows.job != "nurse"]}
     assert verifair.check(rule, **options).witness.inputs[0]["job"] == "nurse"
-    assert verifair.check(rule, **options, domain='job={"cook", "judge"}')
+    assert verifair.check(rule, **options, domain='job={"cook", "judge"}', outcome="result")
 
 
 def test_names_that_a_model_has_encoded_are_not_published(tmp_path):
@@ -103,6 +103,7 @@ def test_names_that_a_model_has_encoded_are_not_published(tmp_path):
     model = encoding(linear_model.LogisticRegression(), "name", "sex").fit(rows, rows.sex == "M")
     result = verifair.check(model, secret="sex", data=rows)
     assert result.verdict == "violated" and "Person" not in str(result) + result.to_json()
+    assert "Person" not in verifair.measure(model, secret="sex", data=rows[:30]).to_json()
     assert "Person" in str(verifair.check(model, secret="sex", data=rows, show_rows=True))
 
 

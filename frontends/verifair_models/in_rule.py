@@ -28,7 +28,8 @@ class ModelInRule:
         self._calls: Calls | None = None
         self.assumptions: list[Assumption] = []
         self.unprovable: Reason | None = None
-        self.expected: list[tuple[Value, list[object]]] = []
+        self.known_texts = frozenset[str]()
+        self.category_inputs: list[tuple[Value, list[object]]] = []
 
     def call(
         self, machine: Machine, method: Any, row: Sequence[Value], names: Sequence[str] | None
@@ -39,6 +40,7 @@ class ModelInRule:
             model = read_model(type(real).__name__, taken, Given(), list(names or ()))
             self._calls = Calls(model, self._terms, in_rule=True)
             self.assumptions, self.unprovable = model.assumptions, model.unprovable
+            self.known_texts = model.known_texts
             for column, value in zip(model.columns, self._in_order(model, row, names), strict=True):
                 self._settle(model, column, value)
         calls, model = self._calls, self._calls.model
@@ -46,7 +48,7 @@ class ModelInRule:
             raise VerifairError("unsupported-call", f"`{model.name}.{method}` is not supported")
         row = self._in_order(model, row, names)
         self._check_types(machine, model, row, names)
-        self.expected = [
+        self.category_inputs = [
             (value, column.known_categories)
             for column, value in zip(model.columns, row, strict=True)
             if value is not None and column.kind == "category"

@@ -101,7 +101,7 @@ class Model:
     arguments: list[Column] = field(default_factory=list)  # the columns that the scorer reads
     obstacle: str | None = None  # why the model is only called, as a clause that can follow "since"
     assumptions: list[Assumption] = field(default_factory=list)
-    known_texts: frozenset[str] = frozenset()  # its own categories, without any that the data adds
+    known_texts: frozenset[str] = frozenset()  # those of its own categories that may be shown
     is_by_position: bool = False  # whether its columns have their names from the order of the data
     rows_at_once: int | None = None  # a limit for a model whose steps make very wide matrices
 

@@ -136,7 +136,7 @@ class _PandasOrders:
         )
         is_open = self.given.stated(column.name) is None and not self.are_likely_codes
         if is_open and self.given.takes_other(guess):
-            raise VerifairError("ambiguous-input", f"its codes in {self.model.name} cannot be told")
+            raise VerifairError("ambiguous-input", "nothing tells which code each category has")
         return sorted(values)
 
     def _values(self, column: Column) -> list[Any]:

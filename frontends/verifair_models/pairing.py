@@ -72,14 +72,14 @@ def _cheapest(
             least = min((option.cost for option in options), default=math.inf)
             distinct = {
                 _effect(option, lists, training): option
-                for option in sorted(options, key=lambda option: _likelihood(option, lists, training))
+                for option in sorted(options, key=lambda option: _rank(option, lists, training))
                 if option.cost == least
             }
             by_count[count] = list(distinct.values())[-2:]
     return by_count[-1]
 
 
-def _likelihood(pairing: _Pairing, lists: list[list[Any]], training: list[Seen]) -> tuple[int, int]:
+def _rank(pairing: _Pairing, lists: list[list[Any]], training: list[Seen]) -> tuple[int, int]:
     """Rank pairings that give the same codes. They still differ in the categories that a column has."""
     seen = [training[place] for place in pairing.places]
     return -sum(map(_oddities, lists, seen)), sum(each.codes is not None for each in seen)

@@ -23,6 +23,7 @@ from verifair_models.splits import ensemble_of
 from verifair_models.wrappers import Fairlearn, Statsmodels, members_of, names_of
 
 _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
+_MAX_PUBLIC_CATEGORIES = 50  # of one column; more may be the names or birthdays of those it was fitted on
 _TELLING_SPLITS = 30  # on one column; if training had gaps there, some would send them with the minority
 _MAX_CELLS = 4_000_000  # of a dense matrix that a pipeline makes for one batch
 
@@ -45,7 +46,8 @@ def read_model(name: str, estimator: Any, given: Given, data_columns: list[str] 
             model.only_call(f"{what} is not supported")
         if model.scorer is None:
             _learn_from_members(model, given)
-    own = (column for column in model.columns if column.dtype is None)  # the data gave the others' categories
+    # A column with a type has its categories from the data.
+    own = (c for c in model.columns if c.dtype is None and len(c.categories) <= _MAX_PUBLIC_CATEGORIES)
     model.known_texts = frozenset(text for column in own for text in column.categories if type(text) is str)
     return model
 

@@ -39,5 +39,5 @@ def doubt_the_units(model: Model, domains: Mapping[Column, Domain], given: Given
                 f" give the range with --domain {column.name}=LOW..HIGH",
             )
             if given.takes_other(guess):
-                raise VerifairError("ambiguous-input", "the data is not what it takes")
+                raise VerifairError("ambiguous-input", "the data is in other units than the model")
             return

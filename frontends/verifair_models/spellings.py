@@ -117,7 +117,7 @@ def _guess(model: Model, file: str, names: list[str]) -> Guess:
     listed = ", ".join(names[:3])
     return Guess(
         "cells-as-written",
-        f"{model.name} takes {listed} tidied",
+        f"{model.name} takes {listed} with spaces removed and numbers parsed",
         f"{model.name} takes {listed} just as {file} writes it",
         "give --data as Parquet or as a data frame, which keep each column's type and spaces",
     )

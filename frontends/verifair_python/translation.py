@@ -266,6 +266,7 @@ class Translation:
             tuple(notes),
             None,
             unprovable=next(filter(None, obstacles), None),
+            known_texts=frozenset(text for each in predictors for text in each.known_texts),
             decimal_context=(decimals.prec, decimals.rounding),
             widened=frozenset(name for name in self.added if not self.inputs[name].source.is_guess),
             ignored=ignored_inputs(self.node, self.contract, self._logging_calls()),

@@ -52,9 +52,8 @@ def run_explain(
     )
     # A secret that stands for dummy columns is a column of the table, though it has no header.
     headers = [table.find(name) or name for name in model.features.names]
-    secrets = {
-        name: table.find(name) or name if table.has(name) else table.header(name) for name in settings.secrets
-    }
+    joined = [name for name in settings.secrets if table.has(name) and table.find(name) is None]
+    secrets = {name: name if name in joined else table.header(name) for name in settings.secrets}
     places = [headers.index(header) for header in secrets.values() if header in headers]
     unread = [
         Caveat(

@@ -93,7 +93,7 @@ def measure_once(decider: Decider, target: object, settings: Settings, progress:
             settings = dataclasses.replace(settings, outcome=NOT_ONE if is_adverse else None)
         subject = Subject(program, settings)
         if settings.require:
-            subject.require_telling_outcome(subject.variables)
+            subject.refuse_constant_condition(subject.variables)
         if table and settings.is_on_rows:
             from verifair.fairness.observed import Observation  # imports pandas
 

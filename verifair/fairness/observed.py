@@ -218,7 +218,7 @@ class Observation:
         verdicts = tuple(results.Requirement(each.text, each.verdict(figures)) for each in self.requirements)
         verdict = results.overall(verdicts)
         if verdict == "holds":
-            subject.require_varied_outcome(sample.rows)
+            subject.doubt_constant_rows(sample.rows)
         required = (name for each in self.requirements for name in each.metrics)
         reason = notes.undefined_reason(required, figures) or notes.UNDEFINED_WITHIN
         assumptions = [

@@ -167,14 +167,14 @@ class Sample:
                 raise VerifairError(
                     "too-many-groups", message, f"form groups, as in --group '{secret.name} >= 40'"
                 )
-            self._require_groups_of_many(secret, found[secret.name], counted)
+            self._require_groups_of_many(secret, found[secret.name])
         require_few_groups(len(values.levels) for values in found.values())
         return found
 
-    def _require_groups_of_many(self, secret: Input, groups: Categories, counted: Any) -> None:
+    def _require_groups_of_many(self, secret: Input, groups: Categories) -> None:
         """Refuse to list groups that are mostly single people, as those of a date of birth are."""
         table, privacy = self.rows.table, self.subject.privacy
-        sizes = np.bincount(groups.codes[counted], minlength=len(groups.levels))
+        sizes = np.bincount(groups.codes, minlength=len(groups.levels))
         alone = sum(
             size == 1 and not privacy.is_public(level)
             for size, level in zip(sizes, groups.levels, strict=True)

@@ -64,7 +64,9 @@ class Predictor(Protocol):
 
     assumptions: list[Assumption]
     unprovable: Reason | None
-    expected: list[tuple[Value, list[object]]]  # each category of its latest row, with those that it knows
+    known_texts: frozenset[str]  # as on a `Program`
+    # Each categorical value of the last call, with the model's categories for it.
+    category_inputs: list[tuple[Value, list[object]]]
 
     def call(
         self, machine: "Machine", method: str, row: Sequence[Value], names: Sequence[str] | None

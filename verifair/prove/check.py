@@ -328,12 +328,12 @@ class _Check:
         example = replay_pair(self.subject, people)
         if example is None or is_violation(self.subject, *example.outcomes):
             raise Undecided(disagreement("the pair that should bear out the proof did not replay"))
-        self.subject.require_telling_outcome(self.subject.secret_variables)
+        self.subject.refuse_constant_condition(self.subject.secret_variables)
         tried = spot_check(self.subject, self.decider, people)
         if self.rows is not None:
             check_rows(self.subject, self.rows)
             if not self._is_independent():  # or else it holds under any cutoff and preparation
-                self.subject.require_varied_outcome(self.rows)
+                self.subject.doubt_constant_rows(self.rows)
         if self.subject.settings.is_gated:
             try_edges(self.subject, tried)
         warnings = (*self.result.warnings, *doubts(self.subject, tried))

@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 import functools
+import math
 from collections.abc import Collection
 from typing import Any
 
@@ -166,18 +167,20 @@ class Table:
 
     def summary_counts(self, used: Collection[str | None]) -> list[str]:
         """Return the other columns of numbers, if each row is one combination of the remaining columns."""
-        keys, counts, combinations = [], [], 1
-        for header in dict.fromkeys(self.columns) if self.size <= _MAX_SUMMARY_ROWS else ():
-            cells = self._grid.cells.iloc[:, self._positions[header][0]].astype(str)
-            texts = {str(cell).strip() for cell in cells.iloc[:LOOKED_AT]}
-            if header not in used and all(map(is_number, texts)) and not texts <= {"0", "1"}:
-                counts.append(header)
-                continue
-            keys.append(cells)
-            combinations *= cells.nunique(dropna=False)
-            if combinations > 2 * self.size:
-                return []
-        return counts if keys and not pd.concat(keys, axis=1).duplicated().any() else []
+        if self.size > _MAX_SUMMARY_ROWS:
+            return []
+        columns = {
+            header: self._grid.cells.iloc[:, places[0]].astype(str)
+            for header, places in self._positions.items()
+        }
+        numeric = [header for header, cells in columns.items() if header not in used and _may_count(cells)]
+        # A column of numbers that repeat, such as the year, may be one more key.
+        for counts in (numeric, [header for header in numeric if 2 * columns[header].nunique() > self.size]):
+            keys = [cells for header, cells in columns.items() if header not in counts]
+            is_full = math.prod(cells.nunique(dropna=False) for cells in keys) <= 2 * self.size
+            if counts and keys and is_full and not pd.concat(keys, axis=1).duplicated().any():
+                return counts
+        return []
 
     def texts_in(self, name: str) -> set[str]:
         """Return the texts in a column, if it has been read."""
@@ -321,6 +324,12 @@ class Table:
         return telling(
             text for texts in columns if 2 * sum(map(is_number, texts)) > len(texts) for text in texts
         )
+
+
+def _may_count(cells: Any) -> bool:
+    """Return whether a column of texts holds numbers, and other ones than a flag does."""
+    texts = {str(cell).strip() for cell in cells.iloc[:LOOKED_AT]}
+    return all(map(is_number, texts)) and not texts <= {"0", "1"}
 
 
 def _takes_members(use: Use) -> bool:

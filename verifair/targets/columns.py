@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from verifair.errors import VerifairError
@@ -33,8 +34,11 @@ def _column_input(terms: Terms, table: "Table", name: str, settings: Settings, s
     return declare(terms, name, table.condition_domain(name), source)
 
 
-def _read_as_decisions(table: "Table", name: str, settings: Settings) -> None:
-    """Read a column of past decisions. Unless `--outcome` says what its words mean, Yes is true."""
+def _read_as_decisions(table: "Table", name: str, settings: Settings) -> bool:
+    """Read a column of past decisions, and return whether this run takes a gap for a no.
+
+    Unless `--outcome` says what its words mean, Yes is true.
+    """
     import numpy as np
 
     from verifair.tables.column import categories, is_missing
@@ -60,36 +64,40 @@ def _read_as_decisions(table: "Table", name: str, settings: Settings) -> None:
         "fill the gaps in; or if nobody has decided on those rows, name the gap, as in --missing ''"
         " or --missing N/A",
     )
-    if (
-        given
-        and gaps.any()
-        and (no := _no_among(column.levels, settings)) is not None
-        and settings.guesses.takes_other(guess)
-    ):
-        codes, kept = np.unique(np.where(gaps, len(column.levels), column.codes), return_inverse=True)
-        table.define(name, categories(kept, [[*column.levels, no][code] for code in codes]))
+    if not (given and gaps.any() and settings.guesses.takes_other(guess)):
+        return False
+    levels = [math.nan if is_missing(level) else level for level in column.levels]
+    codes, kept = np.unique(np.where(gaps, len(levels), column.codes), return_inverse=True)
+    table.define(name, categories(kept, [[*levels, _value_for_gap(given, settings)][code] for code in codes]))
+    return True
 
 
-def _no_among(levels: list[Any], settings: Settings) -> Any:
-    """Return what a gap among these decisions stands for if it is one of them, or None if it cannot be."""
-    given = {level for level in levels if level is not None and level == level}
+def _value_for_gap(given: list[Any], settings: Settings) -> Any:
+    """Return the decision that a gap stands for if it is a no. None loses under any `--outcome`."""
     kinds = set(map(type, given))
-    if settings.outcome is None and given in ({1, 2}, {1, -1}):  # a zero would be a third decision
-        return sum(given) - 1
-    return kinds.pop()() if len(kinds) == 1 and kinds <= {bool, int, float, str} else None
+    if settings.outcome is not None or len(kinds) > 1 or not kinds <= {bool, int, float}:
+        return None
+    # Beside these codes, a zero would be a third decision.
+    return sum(given) - 1 if set(given) in ({1, 2}, {1, -1}) else kinds.pop()()
 
 
 def recorded_decisions(terms: Terms, table: "Table", name: str, settings: Settings) -> Program:
     """Return a program that gives each person the decision that was made. Who has none is left out."""
-    if name not in settings.domains:
-        _read_as_decisions(table, name, settings)
+    are_gaps_refusals = name not in settings.domains and _read_as_decisions(table, name, settings)
     item = _column_input(terms, table, name, settings, DomainSource.POPULATION)
-    nothing = (scalar_or_atom(terms, value) for value in (None, math.nan))
-    is_missing = terms.or_(*(same_outcome(terms, item.value, value) for value in nothing))
+    is_none, is_nan = (same_outcome(terms, item.value, scalar_or_atom(terms, v)) for v in (None, math.nan))
+    is_missing = is_nan if are_gaps_refusals else terms.or_(is_none, is_nan)
+
+    def decision(person: Mapping[str, object]) -> object:
+        if are_gaps_refusals and person[name] is None:
+            raise LookupError(name)  # which is never favorable
+        return person[name]
+
     notes = []
     if is_missing is not terms.false:
         notes.append(Assumption("missing-decision", "rows with no decision are left out"))
-    behavior = Behavior(item.value, terms.const(0), (), ())
+    raised = terms.ite(is_none, terms.const(1), terms.const(0)) if are_gaps_refusals else terms.const(0)
+    behavior = Behavior(item.value, raised, (LookupError,) if are_gaps_refusals else (), ())
     return Program(
         table.header(name),
         None,
@@ -98,7 +106,7 @@ def recorded_decisions(terms: Terms, table: "Table", name: str, settings: Settin
         behavior,
         terms.not_(is_missing),
         tuple(notes),
-        lambda person: person[name],
+        decision,
         is_probed=True,
     )
 

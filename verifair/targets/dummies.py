@@ -4,6 +4,8 @@ Names alone can mislead: `prior_arrest` and `prior_conviction` are no levels of 
 data, it decides, since two levels are never set in one row. Without data, the names must be telling.
 """
 
+import functools
+import operator
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
@@ -29,6 +31,7 @@ _GROUP_WORDS = {
 }
 _ATTRIBUTES = (*_GROUP_WORDS, "gender", "ethnicity", "marital_status", "nationality")
 _NO_ATTRIBUTE = ("", "is", "has")
+_TELLING_ROWS = 20  # with fewer, unrelated flags may cover everybody by chance
 _LOOKED_AT = 200  # rows, to pass over a column of many values cheaply
 _SURPRISING_OVERLAP = 10  # rows that independent flags would be expected to share
 
@@ -177,14 +180,18 @@ def _groups_in_data(
         is_whole_attribute = secret.name.rpartition(".")[2].casefold() in _ATTRIBUTES
         if is_whole_attribute or (own := _higher_of_two(table, secret)) is None:
             continue
-        members = {secret.name: secret}
-        for item in free:
-            if (other := _higher_of_two(table, item)) is None or (own & other).any():
-                continue
-            if own.sum() * other.mean() >= _SURPRISING_OVERLAP:
-                members[item.name] = item
-        if len(members) > 1:
-            yield "group", members
+        masks = ((item, _higher_of_two(table, item)) for item in free)
+        apart = {item: other for item, other in masks if other is not None and not (own & other).any()}
+        is_complete = (
+            table.size >= _TELLING_ROWS and functools.reduce(operator.or_, apart.values(), own).all()
+        )
+        members = {
+            item.name: item
+            for item, other in apart.items()
+            if is_complete or own.sum() * other.mean() >= _SURPRISING_OVERLAP
+        }
+        if members:
+            yield "group", {secret.name: secret} | members
 
 
 def refuse_single_levels(program: Program, secrets: Collection[str], table: "Table | None") -> None:
@@ -226,7 +233,7 @@ def refuse_single_levels(program: Program, secrets: Collection[str], table: "Tab
             hint = f"make each of them a secret: {' '.join(f'--secret {name}' for name in names)}"
         raise VerifairError(
             "ambiguous-input",
-            f"`{secret}` is one level of {attribute}, and {program.name} also reads `{others[0].name}`,"
-            " which would have to change with it",
+            f"`{secret}` and `{others[0].name}` look like levels of one attribute, and {program.name} takes"
+            " both, so one cannot change without the other",
             hint,
         )

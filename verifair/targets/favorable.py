@@ -5,6 +5,7 @@ import re
 from verifair.guesses import Guess
 from verifair.ir.program import Program
 from verifair.ir.term import Term
+from verifair.ir.values import alternatives
 from verifair.notes import Assumption
 
 UNFAVORABLE = (0, -1, 2, None)  # one of them may stand beside 1
@@ -38,14 +39,16 @@ def sounds_adverse(name: str) -> bool:
     words = re.findall(r"[a-z]+", spaced)
     phrases = [*words, *map(str.__add__, words, words[1:])]
     is_bad, is_good = any(map(_ADVERSE.match, phrases)), any(map(_FAVORABLE.match, words))
+    if is_bad and "or" not in words:  # `offer_rejected` is bad, and `accept_or_reject` is neither
+        is_good = False
     return is_bad != is_good and is_bad == _NEGATIONS.isdisjoint(words)
 
 
 def one_may_be_adverse(program: Program) -> bool:
     """Return whether a result of 1 may be the bad one. Beside a 2, it stands for no as often as for yes."""
-    result = program.behavior.result
-    is_one_or_two = (
-        isinstance(result, Term) and result.sort is int and (result.range.lo, result.range.hi) == (1, 2)
+    is_one_or_two = any(
+        isinstance(option, Term) and option.sort is int and (option.range.lo, option.range.hi) == (1, 2)
+        for _, option in alternatives(program.terms, program.behavior.result)
     )
     return is_one_or_two or sounds_adverse(program.name)
 

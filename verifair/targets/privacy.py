@@ -17,7 +17,7 @@ from typing import Any
 from verifair.ir.domains import Domain, Listed, literal, union
 from verifair.ir.inputs import DomainSource, Input
 from verifair.ir.program import Program
-from verifair.ir.term import Term, cone
+from verifair.ir.term import cone
 from verifair.ir.values import terms_in
 from verifair.results.excerpts import source_lines
 from verifair.targets.settings import Settings
@@ -29,7 +29,6 @@ _ROUND_DIGITS = 2
 _SMALL_INTEGER = 1000  # below it are ages, counts and scores, which many people share
 _MADE_UP_TEXTS = ("", "other")  # what a search takes for any text that the program does not test for
 _MAX_LISTED = 20  # values of a domain in a sentence
-_MAX_CATEGORIES = 50  # of a model's column; with more, they may be names or birthdays that it has encoded
 _QUOTED = re.compile(r"""(?="([^"\n]*)"|'([^'\n]*)')""")
 
 
@@ -109,38 +108,21 @@ class Privacy:
         written += filter(None, [*conditions, *settings.assume, *settings.group, *settings.constraint])
         quoted = [double or single for line in written for double, single in _QUOTED.findall(line)]
         held = [value for value in self._constants if isinstance(value, str)]
-        known = program.known_texts - self._encoded_identifiers
-        return {_folded(text) for text in (*quoted, *held, *known, *_MADE_UP_TEXTS)}
-
-    @cached_property
-    def _encoded_identifiers(self) -> set[Any]:
-        """The values of the data's long lists, which a model holds only because it was fitted on people."""
-        if not any(term.op.model for term in self._terms):
-            return set()
-        lists = (
-            item.domain.listed
-            for item in self._program.inputs
-            if self._is_from_data(item) and item.name not in self._groups
-        )
-        return {value for listed in lists if len(listed) > _MAX_CATEGORIES for value in listed}
-
-    @cached_property
-    def _terms(self) -> list[Term]:
-        behavior = self._program.behavior
-        return cone([*terms_in(behavior.result), behavior.raised, self._program.requires])
+        return {_folded(text) for text in (*quoted, *held, *program.known_texts, *_MADE_UP_TEXTS)}
 
     @cached_property
     def _constants(self) -> set[Any]:
-        """The constants that the program surely holds of its own, such as a model's categories.
+        """The constants that the program surely holds of its own.
 
-        Translation also makes constants of the data. It runs `name.upper()` on each value of a short column,
-        and it numbers the values that go to a model which is only called.
+        Translation also makes constants of the data: it runs `name.upper()` on each value of a short column.
+        And what leads into a model is left out, since its categories may be the names that it was fitted on.
         """
-        terms = self._terms
-        read = [term for term in terms if term.op.model and term.op.model.scorer]
-        only_called = [term for term in terms if term.op.model and not term.op.model.scorer]
-        sure = set(cone(read) if self._may_be_tabulated() else terms).difference(cone(only_called))
-        return {term.value for term in sure if term.is_const} - self._encoded_identifiers
+        if self._may_be_tabulated():
+            return set()
+        behavior = self._program.behavior
+        terms = cone([*terms_in(behavior.result), behavior.raised, self._program.requires])
+        into_models = set(cone(term for term in terms if term.op.model))
+        return {term.value for term in terms if term.is_const and term not in into_models}
 
     def _may_be_tabulated(self) -> bool:
         """Return whether source code may have been run on each text of some column."""

@@ -15,7 +15,7 @@ from verifair.ir.program import Behavior, Program
 from verifair.ir.records import field_names
 from verifair.ir.semantics.equality import same_outcome, truth
 from verifair.ir.semantics.numpy_scalars import as_python
-from verifair.ir.term import Assignment, Term, variables
+from verifair.ir.term import Assignment, Term, cone, variables
 from verifair.ir.values import UNBOUND, Atom, Record, Value, terms_in, walk
 from verifair.notes import Assumption
 from verifair.results.check import InputDomain, Outcome
@@ -130,7 +130,7 @@ class Subject:
         self.outcome = as_python(terms, self.outcome)  # only now, since `--outcome` computes as NumPy does
         _check_comparable(self.outcome, program)
 
-    def require_telling_outcome(self, causes: Iterable[Term]) -> None:
+    def refuse_constant_condition(self, causes: Iterable[Term]) -> None:
         """Refuse an `--outcome` that is constant, although the result varies with one of these variables."""
         measured, outcome = self.measured, self.outcome
         is_fixed = outcome is self.terms.true or outcome is self.terms.false
@@ -144,11 +144,12 @@ class Subject:
             )
             raise VerifairError("constant-outcome", message, hint)
 
-    def require_varied_outcome(self, rows: "RowValues") -> None:
+    def doubt_constant_rows(self, rows: "RowValues") -> None:
         """Keep a pass from standing if a model gives every row the same outcome, as no owner uses it so."""
         settings, outcome = self.settings, self.outcome
         is_meant = (settings.outcome or "").strip() == "result"
-        if is_meant or not (settings.is_gated and self.program.is_probed) or rows.inside.sum() < _MANY_ROWS:
+        has_model = any(term.op.model for term in cone(terms_in(outcome)))
+        if is_meant or not (settings.is_gated and has_model) or rows.inside.sum() < _MANY_ROWS:
             return
         returns, *parts = rows.evaluate([self.has_outcome, *terms_in(outcome)])
         counted = returns & rows.inside
@@ -159,11 +160,11 @@ class Subject:
             "constant-on-rows",
             f"{name} is used as it is",
             f"{name} is used with another cutoff, or on columns that are prepared first",
-            "state the cutoff, as in --outcome 'result.probability > 0.1', or put the preparation into a"
-            " Pipeline; --outcome result takes the model as it is",
+            "give --outcome a cutoff that some rows meet, as in 'result.probability > 0.1', or put the"
+            " preparation into a Pipeline; --outcome result compares its results as they are",
         )
         if settings.guesses.takes_other(guess):
-            message = f"it shows nothing that all rows of {rows.table.name} get the same outcome"
+            message = f"a pass means nothing, since all rows of {rows.table.name} get the same outcome"
             raise VerifairError("constant-outcome", message)
 
     def _named_groups(self) -> list[str]:

@@ -37,7 +37,7 @@ class Forest:
     sparse_is_missing: bool = False
     marker: float | None = None  # a number that is taken for missing in every feature
     assumptions: tuple[Assumption, ...] = ()
-    # Whether a missing value goes with the majority by default, as it may also have learned to.
+    # Whether missing values go to the larger child by default, so a learned direction can look like none.
     follows_majority: bool = False
 
 

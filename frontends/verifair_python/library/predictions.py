@@ -146,7 +146,7 @@ def _predict(run: Interpreter, trained: Trained, method: str, table: Value) -> V
         try:
             values, dtype = trained.predictor.call(run.machine, method, row, names)
         finally:  # the call may have raised for everybody
-            for value, categories in trained.predictor.expected:
+            for value, categories in trained.predictor.category_inputs:
                 run.probes.encoded(value, categories)
         return Atom(
             Array(list(values), dtype, is_table=True) if isinstance(values, list) else Array([values], dtype)
