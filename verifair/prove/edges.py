@@ -23,8 +23,9 @@ _MAX_GROUPS = 3
 
 def try_edges(subject: Subject, tried: Sequence[Assignment]) -> None:
     """Raise `Undecided` if an edge value shows a difference. `tried` are people who take the branches."""
-    end = time.monotonic() + min(_SECONDS, subject.terms.deadline.remaining() / 2)
+    end = time.monotonic() + _SECONDS
     for name, value, first, second in itertools.islice(_pairs(subject, tried), _MAX_PAIRS):
+        subject.terms.deadline.check()  # a short --timeout must not buy a proof by skipping these
         if time.monotonic() > end:
             return
         witness = replay_people(subject, first, second)
