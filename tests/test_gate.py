@@ -24,7 +24,7 @@ RULES = """
     def endless(sex: bool, score: int) -> int:
         while score > 1:
             score = score // 2 if score % 2 == 0 else 3 * score + 1
-        return score
+        return score + (sex and score > 1)
 
     def opens(sex: str):
         return open(sex).read()
