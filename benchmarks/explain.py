@@ -25,8 +25,8 @@ from verifair.explain import Scaffold
 from verifair.explain.attributions import EXPLAINERS, Recorder
 from verifair.explain.detection import Detection
 from verifair.explain.queried import Queried, called
+from verifair.options.settings import Settings
 from verifair.tables.table import Table
-from verifair.targets.settings import Settings
 
 SEEDS = (1, 2)  # the thresholds were chosen on seed 0
 ROWS = 50

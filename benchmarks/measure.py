@@ -21,17 +21,17 @@ import verifair
 from verifair.count import cnf, native
 from verifair.count.probability import Counter
 from verifair.count.sampling import Sampler
-from verifair.deadline import Deadline
 from verifair.fairness.events import Events
-from verifair.ir.binding import substituted
-from verifair.ir.builder import Terms
-from verifair.ir.term import variables
-from verifair.ir.vectorized import evaluate_all
+from verifair.ir.passes.vectorized import evaluate_all
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import variables
+from verifair.options.settings import Settings
+from verifair.runtime.deadline import Deadline
+from verifair.semantics.binding import substituted
 from verifair.solve.decide import Decider
-from verifair.solve.process import SolverProcess
+from verifair.solve.smt.process import SolverProcess
 from verifair.targets.load import load_target
 from verifair.targets.people import People
-from verifair.targets.settings import Settings
 from verifair.targets.subject import Subject
 
 SAMPLES = 10**7

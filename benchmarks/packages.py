@@ -20,12 +20,12 @@ from pathlib import Path
 from harness import row, table
 
 import verifair
-from verifair.deadline import Deadline, Exhausted
-from verifair.ir.builder import Terms
+from verifair.ir.terms.builder import Terms
+from verifair.options.settings import Settings
+from verifair.runtime.deadline import Deadline, Exhausted
 from verifair.solve.decide import Decider
-from verifair.solve.process import SolverProcess
+from verifair.solve.smt.process import SolverProcess
 from verifair.targets.load import load_target
-from verifair.targets.settings import Settings
 
 LIMIT = 30
 PROTECTED = ("race|black|ethnic", "sex|gender|male", "kirchensteuer|marri|filing_status|zusammen", r"\bage\b")

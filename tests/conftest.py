@@ -4,7 +4,7 @@ from textwrap import dedent
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
-from verifair.solve.process import SolverProcess
+from verifair.solve.smt.process import SolverProcess
 
 # VERIFAIR_CAMPAIGN=30 runs thirty times as many generated cases, on fresh seeds.
 settings.register_profile(

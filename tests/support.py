@@ -17,16 +17,16 @@ import pytest
 from hypothesis import settings
 
 import verifair
-from verifair.deadline import Deadline
-from verifair.ir.boxed import Boxed, is_numpy, real_of
-from verifair.ir.builder import Terms
-from verifair.ir.evaluate import Evaluator
-from verifair.ir.limits import TooLarge
-from verifair.ir.plain import predicted
-from verifair.ir.term import possible_values
-from verifair.ir.values import Atom, Choice, Items, Record, Table, terms_in
+from verifair.ir.passes.evaluate import Evaluator
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.limits import TooLarge
+from verifair.ir.terms.term import possible_values
+from verifair.ir.values.boxed import Boxed, is_numpy, real_of
+from verifair.ir.values.plain import predicted
+from verifair.ir.values.symbolic import Atom, Choice, Items, Record, Table, terms_in
+from verifair.options.settings import Settings
+from verifair.runtime.deadline import Deadline
 from verifair.targets.load import load_target
-from verifair.targets.settings import Settings
 
 ROOT = Path(__file__).parent.parent
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")

@@ -13,8 +13,8 @@ from sklearn.linear_model import LogisticRegression
 
 import verifair
 from support import command
-from verifair.results.impact import impacts
-from verifair.results.sentences import ratio_text
+from verifair.report.impact import impacts
+from verifair.report.sentences import ratio_text
 
 RULE = """
     def rule(sex: str, race: str, score: int) -> bool:

@@ -7,9 +7,9 @@ import pytest
 
 import verifair
 from support import refusal, verdict
+from verifair.options.settings import Settings
 from verifair.prove import check as proving
 from verifair.targets.load import load_target
-from verifair.targets.settings import Settings
 
 
 def rule(write, parameters, body):

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from support import attempt, exact, exact_from_terms, examples
 from verifair import VerifairError
-from verifair.ir.builder import Terms
-from verifair.ir.evaluate import Evaluator
-from verifair.ir.inputs import declare
-from verifair.ir.values import terms_in
+from verifair.ir.passes.evaluate import Evaluator
+from verifair.ir.program.inputs import declare
+from verifair.ir.terms.builder import Terms
+from verifair.ir.values.symbolic import terms_in
 from verifair.spec.concrete import value_of
 from verifair.spec.conditions import read_condition
 from verifair.spec.domains import read_domain

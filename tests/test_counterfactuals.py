@@ -16,7 +16,7 @@ from verifair.explain.counterfactuals.climbing import Climbed, Landscape, climb
 from verifair.explain.counterfactuals.exact import as_estimator
 from verifair.explain.counterfactuals.manipulation import implicit
 from verifair.explain.counterfactuals.networks import as_module
-from verifair.results.explain import CLIMBERS
+from verifair.explain.result import CLIMBERS
 
 RANDOM = np.random.default_rng(0)
 PARTS = RANDOM.normal(size=(500, 12))

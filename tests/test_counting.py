@@ -19,15 +19,15 @@ from verifair.count.sampling import Sampler, binomial_bounds
 from verifair.count.structure import Structure
 from verifair.count.sums import Sums
 from verifair.count.support import Supports
-from verifair.deadline import Deadline
-from verifair.ir import ops
-from verifair.ir.builder import Terms
-from verifair.ir.evaluate import Predicate
-from verifair.ir.laws import Normal, Steps, uniform
-from verifair.ir.ranges import Range
-from verifair.ir.term import show
+from verifair.ir.passes.evaluate import Predicate
+from verifair.ir.program.distributions import Normal, Steps, uniform
+from verifair.ir.terms import ops
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.ranges import Range
+from verifair.ir.terms.term import show
+from verifair.runtime.deadline import Deadline
 from verifair.solve.decide import Decider
-from verifair.solve.process import SolverProcess
+from verifair.solve.smt.process import SolverProcess
 
 INTEGER_OPS = [ops.ADD] * 4 + [ops.MUL, ops.FLOORDIV, ops.MOD]
 

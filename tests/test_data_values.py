@@ -13,9 +13,9 @@ import pandas as pd
 import pytest
 
 import verifair
-from verifair.ir.domains import DECIMALS, NUMBER, Domain, Interval
+from verifair.ir.program.domains import DECIMALS, NUMBER, Domain, Interval
+from verifair.options.data import TableOptions
 from verifair.tables.markers import is_unstated, stand_ins
-from verifair.tables.options import TableOptions
 from verifair.tables.table import Table
 
 _DRAW = random.Random(0)

@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 import verifair
 from support import ROOT, command
 from verifair.evidence.run import digest_of
-from verifair.solve.process import SolverProcess
+from verifair.solve.smt.process import SolverProcess
 
 RULE = """
 from limits import CUTOFF

@@ -10,7 +10,7 @@ from support import ROOT
 from verifair.evidence import inputs
 from verifair.evidence.format_1 import LATER_SETTINGS
 from verifair.evidence.run import digest_of
-from verifair.targets.settings import Settings
+from verifair.options.settings import Settings
 
 STORED = ROOT / "tests/stored/evidence-1"
 

@@ -13,9 +13,9 @@ import pytest
 
 import verifair
 from support import ROOT, command
-from verifair.codes import AssumptionCode, CaveatCode, ReasonCode
-from verifair.errors import Code
-from verifair.ir.inputs import DomainSource
+from verifair.ir.program.inputs import DomainSource
+from verifair.runtime.codes import AssumptionCode, CaveatCode, ReasonCode
+from verifair.runtime.errors import Code
 
 STATUSES = {
     "benefit.py": [1],

@@ -14,12 +14,12 @@ import verifair
 from verifair.fairness.medians import Distribution
 from verifair.fairness.row_counts import RowCounter
 from verifair.fairness.scores import scoring_rates
+from verifair.options.settings import read_settings
 from verifair.recourse.groups import group_cost
+from verifair.recourse.result import Recourse, RecourseResult
 from verifair.recourse.sharing import all_answers
-from verifair.results.exhibit import measure_exhibit
-from verifair.results.impact import impacts
-from verifair.results.recourse import Recourse, RecourseResult
-from verifair.targets.settings import read_settings
+from verifair.report.exhibit import measure_exhibit
+from verifair.report.impact import impacts
 
 pytestmark = pytest.mark.usefixtures("write")
 

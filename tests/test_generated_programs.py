@@ -12,10 +12,10 @@ from generated import DOMAINS, SPECS, decisions, programs
 from generated_real import real_decisions, real_programs
 from support import assert_translates_exactly, attempt, examples, in_cpython, on_disk
 from verifair import VerifairError
-from verifair.deadline import Exhausted
+from verifair.options.settings import Settings
 from verifair.prove.check import check_with
+from verifair.runtime.deadline import Exhausted
 from verifair.solve.decide import ALL_STEPS
-from verifair.targets.settings import Settings
 
 OPTIONS = [
     {},

@@ -7,8 +7,8 @@ from collections import Counter
 import verifair
 from generated_rows import case, is_unfair
 from support import CAMPAIGN, in_cpython, on_disk
+from verifair.options.settings import Settings
 from verifair.prove.check import check_with
-from verifair.targets.settings import Settings
 
 
 def ending(solver, seed):

@@ -21,7 +21,7 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import verifair
-from verifair import host
+from verifair.runtime import host
 
 RULE = "def rule(sex: int, x: float, y: float):\n    return y > 1.5\n"
 DRAW = np.random.default_rng(0)

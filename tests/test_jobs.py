@@ -12,7 +12,7 @@ from distributed import LocalCluster
 
 import verifair
 from support import ROOT, command
-from verifair.jobs import workers
+from verifair.runtime.jobs import workers
 
 RULE = """
     import enum
@@ -101,7 +101,7 @@ def test_the_job_of_a_worker_that_dies_is_done_by_another(write, cluster):
 
 
 def test_a_cluster_that_loses_all_its_workers(monkeypatch):
-    monkeypatch.setattr("verifair.jobs._PATIENCE", 1)
+    monkeypatch.setattr("verifair.runtime.jobs._PATIENCE", 1)
     with (
         LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster,
         workers(1, cluster.scheduler_address) as pool,
@@ -117,7 +117,7 @@ def test_a_lost_process_is_an_error_and_no_result():
 
 
 def test_a_scheduler_that_is_not_there(monkeypatch):
-    monkeypatch.setattr("verifair.jobs._PATIENCE", 0.3)
+    monkeypatch.setattr("verifair.runtime.jobs._PATIENCE", 0.3)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         with (

@@ -8,8 +8,8 @@ import pytest
 
 import verifair
 from support import CAMPAIGN, assert_translates_exactly, attempt, in_cpython
+from verifair.options.settings import Settings
 from verifair.prove.check import check_with
-from verifair.targets.settings import Settings
 
 AREAS, INCOMES = range(-3, 12), range(41)
 TEXTS = [f"Z{number}" for number in AREAS]
@@ -52,7 +52,7 @@ KEYS = [
 
 @pytest.fixture(autouse=True)
 def small_tables_count_as_large(monkeypatch):
-    monkeypatch.setattr("verifair.ir.semantics.large_tables.LARGE", 4)
+    monkeypatch.setattr("verifair.semantics.large_tables.LARGE", 4)
 
 
 def program(seed):

@@ -13,7 +13,7 @@ import verifair
 from generated import DOMAINS, SPECS, decisions
 from support import ROOT, attempt, command, examples, in_cpython, on_disk
 from verifair.fairness.measure import measure_with
-from verifair.targets.settings import Settings
+from verifair.options.settings import Settings
 
 LOAN = """
 def rule(gender: bool, score: int):

@@ -18,8 +18,8 @@ from sklearn.tree import DecisionTreeClassifier
 import verifair
 from trained import people
 from verifair.fairness import replay
-from verifair.ir.bounds import exactly
-from verifair.results.check import Outcome
+from verifair.results.bounds import exactly
+from verifair.results.common import Outcome
 from verifair.results.estimate import described, estimate_of
 from verifair.targets.subject import Subject
 

@@ -6,8 +6,8 @@ import pytest
 
 from verifair import VerifairError
 from verifair.calling.gate import Gate
-from verifair.guesses import Guess, Relation
-from verifair.notes import Reason
+from verifair.calling.guesses import Guess, Relation
+from verifair.runtime.notes import Reason
 
 FRACTIONS = Guess("fractions", "age is whole", "age can have a fraction", "give --domain", Relation.WIDER)
 

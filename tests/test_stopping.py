@@ -19,11 +19,12 @@ import pytest
 from sklearn.dummy import DummyClassifier
 
 import verifair
-from verifair import cli, interrupts
-from verifair.deadline import Exhausted
-from verifair.errors import VerifairError, as_reported
-from verifair.jobs import workers
-from verifair.solve.process import SolverProcess
+from verifair import cli
+from verifair.runtime import interrupts
+from verifair.runtime.deadline import Exhausted
+from verifair.runtime.errors import VerifairError, as_reported
+from verifair.runtime.jobs import workers
+from verifair.solve.smt.process import SolverProcess
 from verifair.targets.subject import Subject
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses signals, named pipes and /dev/full")
@@ -50,7 +51,7 @@ WITH_LITTLE_GRACE = "from verifair import cli, deadline; deadline._GRACE_SECONDS
 
 @pytest.fixture
 def little_grace(monkeypatch):
-    monkeypatch.setattr("verifair.deadline._GRACE_SECONDS", 0.2)
+    monkeypatch.setattr("verifair.runtime.deadline._GRACE_SECONDS", 0.2)
 
 
 @contextlib.contextmanager
@@ -194,7 +195,7 @@ def test_nothing_outlives_the_command(write, stop, status):
 
 def test_no_job_outlives_its_owner(write):
     write(STUCK)
-    owner = "from verifair.jobs import workers\nwith workers(2, None) as pool:\n"
+    owner = "from verifair.runtime.jobs import workers\nwith workers(2, None) as pool:\n"
     owner += "    list(pool.run(exec, [(open('rule.py').read(),)] * 2))"
     with subprocess.Popen([sys.executable, "-c", owner]) as process:
         wait_for(Path("running").exists)

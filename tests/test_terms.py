@@ -9,18 +9,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import examples
-from verifair.deadline import Deadline
-from verifair.ir import ops
-from verifair.ir.builder import Terms
-from verifair.ir.enclosure import enclose_all, is_enclosable
-from verifair.ir.evaluate import Evaluator
-from verifair.ir.linear import normalize
-from verifair.ir.ranges import Range
-from verifair.ir.term import cone, show
-from verifair.ir.vectorized import column, evaluate_columns
-from verifair.solve.bits import bit_precise_query
-from verifair.solve.exhaustive import enumerate_inputs, enumeration_cost
-from verifair.solve.reals import arithmetic_query
+from verifair.ir.passes.enclosure import enclose_all, is_enclosable
+from verifair.ir.passes.evaluate import Evaluator
+from verifair.ir.passes.linear import normalize
+from verifair.ir.passes.vectorized import column, evaluate_columns
+from verifair.ir.terms import ops
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.ranges import Range
+from verifair.ir.terms.term import cone, show
+from verifair.runtime.deadline import Deadline
+from verifair.solve.search.exhaustive import enumerate_inputs, enumeration_cost
+from verifair.solve.smt.bits import bit_precise_query
+from verifair.solve.smt.reals import arithmetic_query
 from verifair.solve.split import split_small_variables
 
 LARGEST = sys.float_info.max

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import VerifairError
+from verifair.runtime.errors import VerifairError
 from verifair.version import __version__
 
 if TYPE_CHECKING:
@@ -20,17 +20,18 @@ if TYPE_CHECKING:
         train_images,
         verify,
     )
-    from verifair.results.audit import AuditResult
-    from verifair.results.check import CheckResult, Outcome, Witness
+    from verifair.evidence.audit_result import AuditResult
+    from verifair.evidence.verify_result import VerifyResult
+    from verifair.explain.images.result import ShowImagesResult, TrainImagesResult
+    from verifair.explain.result import ExplainResult
+    from verifair.fairness.result import MeasureResult
+    from verifair.poisoning.check_result import PoisoningResult
+    from verifair.poisoning.simulation_result import SimulationResult
+    from verifair.poisoning.theorems_result import TheoremsResult
+    from verifair.prove.result import CheckResult, Witness
+    from verifair.recourse.result import Recourse, RecourseResult
+    from verifair.results.common import Outcome
     from verifair.results.estimate import Estimate
-    from verifair.results.explain import ExplainResult
-    from verifair.results.images import ShowImagesResult, TrainImagesResult
-    from verifair.results.measure import MeasureResult
-    from verifair.results.poisoning import PoisoningResult
-    from verifair.results.recourse import Recourse, RecourseResult
-    from verifair.results.simulation import SimulationResult
-    from verifair.results.theorems import TheoremsResult
-    from verifair.results.verify import VerifyResult
 
 __all__ = [
     "AuditResult",

@@ -8,28 +8,28 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, ParamSpec, TypeVar
 
 from verifair import unfinished
-from verifair.deadline import Exhausted
-from verifair.errors import memory_error_behind, require_torch
-from verifair.interrupts import call_within
-from verifair.notes import Reason
-from verifair.overlap import running_calls
+from verifair.evidence.audit_result import AuditResult
+from verifair.evidence.verify_result import VerifyResult
+from verifair.explain.images.result import ShowImagesResult, TrainImagesResult
+from verifair.explain.result import ExplainResult
+from verifair.fairness.result import MeasureResult
+from verifair.options.settings import Explainer, Generator, Level, Method, Norm, Scale, read_settings
+from verifair.poisoning.check_result import PoisoningResult
+from verifair.poisoning.simulation_result import SimulationResult
+from verifair.poisoning.theorems_result import TheoremsResult
 from verifair.prove.check import run_check
-from verifair.results.audit import AuditResult
-from verifair.results.check import CheckResult
-from verifair.results.check import Outcome as Outcome
-from verifair.results.check import Witness as Witness
+from verifair.prove.result import CheckResult
+from verifair.prove.result import Witness as Witness
+from verifair.recourse.result import Recourse as Recourse
+from verifair.recourse.result import RecourseResult
+from verifair.results.common import Outcome as Outcome
 from verifair.results.estimate import Estimate as Estimate
-from verifair.results.explain import ExplainResult
-from verifair.results.images import ShowImagesResult, TrainImagesResult
-from verifair.results.measure import MeasureResult
-from verifair.results.poisoning import PoisoningResult
-from verifair.results.recourse import Recourse as Recourse
-from verifair.results.recourse import RecourseResult
-from verifair.results.simulation import SimulationResult
-from verifair.results.theorems import TheoremsResult
-from verifair.results.verify import VerifyResult
+from verifair.runtime.deadline import Exhausted
+from verifair.runtime.errors import memory_error_behind, require_torch
+from verifair.runtime.interrupts import call_within
+from verifair.runtime.notes import Reason
+from verifair.runtime.overlap import running_calls
 from verifair.targets.export import exported
-from verifair.targets.settings import Explainer, Generator, Level, Method, Norm, Scale, read_settings
 
 _Target = Callable[..., object] | str | os.PathLike[str]
 _Names = Mapping[str, str] | str | Sequence[str]

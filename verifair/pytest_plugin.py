@@ -32,7 +32,7 @@ class Fairness:
         """Like `verifair.check`, but fails the test unless the result is a proof."""
         __tracebackhide__ = True
         from verifair import check
-        from verifair.results.exhibit import check_exhibit
+        from verifair.report.exhibit import check_exhibit
 
         return self._required(lambda: check(target, **options), check_exhibit)
 
@@ -40,7 +40,7 @@ class Fairness:
         """Like `verifair.measure`, but fails the test unless every requirement holds."""
         __tracebackhide__ = True
         from verifair import measure
-        from verifair.results.exhibit import measure_exhibit
+        from verifair.report.exhibit import measure_exhibit
 
         if not require:
             pytest.fail("fairness.measure needs a requirement, such as 'parity_ratio >= 0.8'", pytrace=False)
@@ -48,10 +48,10 @@ class Fairness:
 
     def _required(self, analysis: Callable[[], _Result], exhibit: Callable[[_Result], Any]) -> _Result:
         __tracebackhide__ = True
-        from verifair.errors import VerifairError
-        from verifair.host import ignored_warnings
-        from verifair.results.batch import summary_of
+        from verifair.report.finding import summary_of
         from verifair.results.page import error_page, printable
+        from verifair.runtime.errors import VerifairError
+        from verifair.runtime.host import ignored_warnings
 
         try:
             # `-W error` says nothing of the target's real callers. A filter that the test sets may.
@@ -121,13 +121,13 @@ class _Summary:
         self.claims.sort(key=lambda claim: claim["name"])  # workers finish in any order
         if not self.path:
             return
-        from verifair import files
-        from verifair.errors import VerifairError
+        from verifair.files.writing import make_folder, write_atomically
         from verifair.report.html import tests_report
+        from verifair.runtime.errors import VerifairError
 
         try:
-            files.make_folder(self.path.parent)
-            files.write_atomically({self.path: tests_report(self.claims)})
+            make_folder(self.path.parent)
+            write_atomically({self.path: tests_report(self.claims)})
         except VerifairError as error:
             self.closing, session.exitstatus = f"error: {error.message}", pytest.ExitCode.USAGE_ERROR
 

@@ -10,23 +10,23 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from verifair.notes import Reason
-    from verifair.results.audit import AuditResult
-    from verifair.results.check import CheckResult
-    from verifair.results.explain import ExplainResult
-    from verifair.results.images import TrainImagesResult
-    from verifair.results.measure import MeasureResult
-    from verifair.results.poisoning import PoisoningResult
-    from verifair.results.recourse import RecourseResult
-    from verifair.results.simulation import SimulationResult
-    from verifair.results.theorems import TheoremsResult
-    from verifair.results.verify import VerifyResult
+    from verifair.evidence.audit_result import AuditResult
+    from verifair.evidence.verify_result import VerifyResult
+    from verifair.explain.images.result import TrainImagesResult
+    from verifair.explain.result import ExplainResult
+    from verifair.fairness.result import MeasureResult
+    from verifair.poisoning.check_result import PoisoningResult
+    from verifair.poisoning.simulation_result import SimulationResult
+    from verifair.poisoning.theorems_result import TheoremsResult
+    from verifair.prove.result import CheckResult
+    from verifair.recourse.result import RecourseResult
+    from verifair.runtime.notes import Reason
 
 Arguments = Mapping[str, Any]
 
 
 def check(given: Arguments, reason: Reason) -> CheckResult:
-    from verifair.results.check import CheckResult
+    from verifair.prove.result import CheckResult
 
     name, secrets = _name(given["target"]), _texts(given["secret"])
     return CheckResult(
@@ -35,7 +35,7 @@ def check(given: Arguments, reason: Reason) -> CheckResult:
 
 
 def measure(given: Arguments, reason: Reason) -> MeasureResult:
-    from verifair.results.measure import MeasureResult, Requirement
+    from verifair.fairness.result import MeasureResult, Requirement
 
     return MeasureResult(
         verdict="unknown",
@@ -47,50 +47,50 @@ def measure(given: Arguments, reason: Reason) -> MeasureResult:
 
 
 def recourse(given: Arguments, reason: Reason) -> RecourseResult:
-    from verifair.results.recourse import RecourseResult
+    from verifair.recourse.result import RecourseResult
 
     return RecourseResult(_name(given["target"]), (), given["norm"], given["scale"], reason=reason)
 
 
 def audit(given: Arguments, reason: Reason) -> AuditResult:
-    from verifair.results.stopped import StoppedAudit
+    from verifair.stopped import StoppedAudit
 
     return StoppedAudit("unknown", reason=reason)
 
 
 def verify(given: Arguments, reason: Reason) -> VerifyResult:
-    from verifair.results.verify import VerifyResult
+    from verifair.evidence.verify_result import VerifyResult
 
     return VerifyResult("unknown", str(given["file"]), reason=reason)
 
 
 def explain(given: Arguments, reason: Reason) -> ExplainResult:
-    from verifair.results.explain import ExplainResult
+    from verifair.explain.result import ExplainResult
 
     return ExplainResult(_name(given["target"]), given["explainer"], _texts(given["secret"]), reason=reason)
 
 
 def prove_poisoning(given: Arguments, reason: Reason) -> TheoremsResult:
-    from verifair.results.theorems import Claim, TheoremsResult
+    from verifair.poisoning.theorems_result import Claim, TheoremsResult
 
     return TheoremsResult((Claim("All claims", "unknown", "The published theorems hold.", reason=reason),))
 
 
 def check_poisoning(given: Arguments, reason: Reason) -> PoisoningResult:
-    from verifair.results.poisoning import PoisoningResult
+    from verifair.poisoning.check_result import PoisoningResult
 
     return PoisoningResult("unknown", {"norm": given["norm"]}, reason=reason)
 
 
 def simulate_poisoning(given: Arguments, reason: Reason) -> SimulationResult:
-    from verifair.results.simulation import SimulationResult
+    from verifair.poisoning.simulation_result import SimulationResult
 
     name = _name(given["model"])
     return SimulationResult(name, given["generator"], given["level"], "nobody", (), reason=reason)
 
 
 def train_images(given: Arguments, reason: Reason) -> TrainImagesResult:
-    from verifair.results.stopped import StoppedTraining
+    from verifair.stopped import StoppedTraining
 
     return StoppedTraining((), given["device"] or "", reason=reason)
 

@@ -2,10 +2,10 @@
 
 import os
 
-from verifair.errors import VerifairError
-from verifair.ir.frontend import LoadContext
-from verifair.ir.population import Population
-from verifair.ir.program import Program
+from verifair.frontend.protocol import LoadContext
+from verifair.ir.program.population import Population
+from verifair.ir.program.program import Program
+from verifair.runtime.errors import VerifairError
 
 
 class FairSquareFrontend:

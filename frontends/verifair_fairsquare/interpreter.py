@@ -10,13 +10,13 @@ import math
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
-from verifair.errors import VerifairError, suggestion
-from verifair.ir import ops
-from verifair.ir.builder import Terms
-from verifair.ir.laws import Law, Normal, Steps
-from verifair.ir.ranges import Range
-from verifair.ir.semantics import numbers
-from verifair.ir.term import Term
+from verifair.ir.program.distributions import Law, Normal, Steps
+from verifair.ir.terms import ops
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.ranges import Range
+from verifair.ir.terms.term import Term
+from verifair.runtime.errors import VerifairError, suggestion
+from verifair.semantics import numbers
 from verifair_python.source import Source
 
 MARKERS = ("sensitiveAttribute", "qualified", "fairnessTarget")

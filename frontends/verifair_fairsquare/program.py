@@ -2,21 +2,21 @@
 
 import ast
 
-from verifair.errors import VerifairError
-from verifair.host import deep_recursion
-from verifair.ir import ops
-from verifair.ir.binding import substituted
-from verifair.ir.builder import Terms
-from verifair.ir.cells import cells, thresholds
-from verifair.ir.domains import PLAIN, Domain, Interval
-from verifair.ir.frontend import LoadContext
-from verifair.ir.inputs import DomainSource, Input, declare
-from verifair.ir.population import Population
-from verifair.ir.program import Behavior, Program
-from verifair.ir.semantics.operators import as_term
-from verifair.ir.term import Term, cone, variables
-from verifair.ir.value_domains import domain_of
-from verifair.notes import Assumption
+from verifair.frontend.protocol import LoadContext
+from verifair.ir.passes.cells import cells, thresholds
+from verifair.ir.program.domains import PLAIN, Domain, Interval
+from verifair.ir.program.inputs import DomainSource, Input, declare
+from verifair.ir.program.population import Population
+from verifair.ir.program.program import Behavior, Program
+from verifair.ir.terms import ops
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Term, cone, variables
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.host import deep_recursion
+from verifair.runtime.notes import Assumption
+from verifair.semantics.binding import substituted
+from verifair.semantics.operators import as_term
+from verifair.semantics.value_domains import domain_of
 from verifair_fairsquare.interpreter import MARKERS, Exact, Interpreter, Variables
 from verifair_python.source import Source, read_source
 

@@ -2,11 +2,11 @@
 
 import os
 
-from verifair.errors import VerifairError
-from verifair.ir.builder import Terms
-from verifair.ir.frontend import Called, LoadContext, Predictor
-from verifair.ir.population import Population
-from verifair.ir.program import Program
+from verifair.frontend.protocol import Called, LoadContext, Predictor
+from verifair.ir.program.population import Population
+from verifair.ir.program.program import Program
+from verifair.ir.terms.builder import Terms
+from verifair.runtime.errors import VerifairError
 from verifair_models.names import LIBRARIES, SUFFIXES
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from verifair.errors import VerifairError, first_line
-from verifair.ir.builder import Terms
+from verifair.ir.terms.builder import Terms
+from verifair.runtime.errors import VerifairError, first_line
 from verifair_models.chance import Repetitions, may_draw
 from verifair_models.model import Column, Method, Model
 

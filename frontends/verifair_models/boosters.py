@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from verifair.guesses import Guess, Relation
+from verifair.calling.guesses import Guess, Relation
 from verifair_models.formats.lightgbm_text import sections_of
 from verifair_models.given import Given
 from verifair_models.names import BOOSTERS

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from verifair.ir.frontend import Called, LoadContext
+from verifair.frontend.protocol import Called, LoadContext
 from verifair_models.model import given_cells
 from verifair_models.target import read_target
 

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from verifair.ir import ops
-from verifair.ir.builder import Terms
-from verifair.ir.lookups import looked_up
-from verifair.ir.ops import Op
-from verifair.ir.ranges import ANY_FLOAT, Range
-from verifair.ir.semantics import numbers
-from verifair.ir.semantics.equality import plain
-from verifair.ir.semantics.machine import Machine
-from verifair.ir.semantics.positions import pick
-from verifair.ir.term import Term
-from verifair.ir.values import Value, is_atom, scalar_or_atom, type_of
+from verifair.ir.terms import ops
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.lookups import looked_up
+from verifair.ir.terms.ops import Op
+from verifair.ir.terms.ranges import ANY_FLOAT, Range
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import Value, is_atom, scalar_or_atom, type_of
+from verifair.semantics import numbers
+from verifair.semantics.equality import plain
+from verifair.semantics.machine import Machine
+from verifair.semantics.positions import pick
 from verifair_models.batches import Batches
 from verifair_models.model import LIMIT, Column, Method, Model
 

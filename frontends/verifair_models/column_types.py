@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from verifair.errors import VerifairError
-from verifair.ir.domains import AnyText, Domain, Interval, Listed
-from verifair.ir.frontend import Stored
-from verifair.ir.limits import EXACT_INTEGERS
+from verifair.frontend.protocol import Stored
+from verifair.ir.program.domains import AnyText, Domain, Interval, Listed
+from verifair.ir.terms.limits import EXACT_INTEGERS
+from verifair.runtime.errors import VerifairError
 from verifair_models.boosters import is_bare_booster
 from verifair_models.contents import objects_in
 from verifair_models.model import Column, Model

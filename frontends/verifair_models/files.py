@@ -10,10 +10,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from verifair.errors import VerifairError, first_line, require_extra
-from verifair.files import noted
-from verifair.host import muted
-from verifair.notes import Assumption
+from verifair.files.hashes import noted
+from verifair.runtime.errors import VerifairError, first_line, require_extra
+from verifair.runtime.host import muted
+from verifair.runtime.notes import Assumption
 from verifair_models import damage
 from verifair_models.formats.ubjson import decoded
 from verifair_models.names import BOOSTERS, PICKLES

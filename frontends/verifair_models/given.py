@@ -4,10 +4,10 @@ import copy
 import functools
 from typing import Any
 
-from verifair.errors import VerifairError
-from verifair.guesses import Guess
-from verifair.ir.domains import PLAIN, Domain, listing
-from verifair.ir.frontend import LoadContext, Rows
+from verifair.calling.guesses import Guess
+from verifair.frontend.protocol import LoadContext, Rows
+from verifair.ir.program.domains import PLAIN, Domain, listing
+from verifair.runtime.errors import VerifairError
 from verifair_models.ranges import enumerated
 
 # A column is read as numbers that are listed one by one, or failing that, as text.

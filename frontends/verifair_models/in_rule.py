@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from verifair.errors import VerifairError, unsupported
-from verifair.host import ignored_warnings
-from verifair.ir import ops
-from verifair.ir.builder import Terms
-from verifair.ir.frontend import Prediction
-from verifair.ir.semantics.machine import Machine
-from verifair.ir.term import Term
-from verifair.ir.values import Value, alternatives
-from verifair.notes import Assumption, Reason
+from verifair.frontend.protocol import Prediction
+from verifair.ir.terms import ops
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import Value, alternatives
+from verifair.runtime.errors import VerifairError, unsupported
+from verifair.runtime.host import ignored_warnings
+from verifair.runtime.notes import Assumption, Reason
+from verifair.semantics.machine import Machine
 from verifair_models.batches import width_of
 from verifair_models.boosters import BareBooster, is_bare_booster
 from verifair_models.calls import Calls

@@ -3,14 +3,14 @@
 import math
 from typing import Any, NamedTuple
 
-from verifair.errors import VerifairError
-from verifair.guesses import Guess, Relation
-from verifair.ir.domains import NUMBER, AnyText, Domain, Interval, listing, literal
-from verifair.ir.frontend import LoadContext, Rows, Stored
-from verifair.ir.inputs import DomainSource, field_for
+from verifair.calling.guesses import Guess, Relation
+from verifair.frontend.protocol import LoadContext, Rows, Stored
 from verifair.ir.models.ensemble import Ensemble
 from verifair.ir.models.network import Network
-from verifair.notes import Assumption
+from verifair.ir.program.domains import NUMBER, AnyText, Domain, Interval, listing, literal
+from verifair.ir.program.inputs import DomainSource, field_for
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Assumption
 from verifair_models.column_types import settle_types
 from verifair_models.given import Given
 from verifair_models.model import LIMIT, Column, Model

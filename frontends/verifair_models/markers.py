@@ -3,10 +3,10 @@
 import contextlib
 import math
 
-from verifair.guesses import Guess
-from verifair.ir.frontend import LoadContext
-from verifair.ir.inputs import DomainSource
+from verifair.calling.guesses import Guess
+from verifair.frontend.protocol import LoadContext
 from verifair.ir.models.ensemble import Ensemble
+from verifair.ir.program.inputs import DomainSource
 from verifair_models.given import Given
 from verifair_models.inputs import Declared
 from verifair_models.model import Model

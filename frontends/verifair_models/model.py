@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from verifair.host import muted
 from verifair.ir.models.ensemble import Ensemble
 from verifair.ir.models.network import Network
 from verifair.ir.models.output import Link, Output
-from verifair.notes import Assumption, Reason
+from verifair.runtime.host import muted
+from verifair.runtime.notes import Assumption, Reason
 from verifair_models.boosters import booster_of
 from verifair_models.contents import objects_in
 from verifair_models.names import LIBRARIES

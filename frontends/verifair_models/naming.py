@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from verifair.errors import VerifairError
-from verifair.guesses import Guess
-from verifair.ir.domains import Domain
+from verifair.calling.guesses import Guess
 from verifair.ir.models.ensemble import Ensemble
-from verifair.notes import Assumption
+from verifair.ir.program.domains import Domain
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Assumption
 from verifair_models.given import Given
 from verifair_models.model import Column, Model, steps_of
 from verifair_models.ranges import ends_of

@@ -8,10 +8,10 @@ import dataclasses
 import functools
 from typing import Any
 
-from verifair.errors import VerifairError
-from verifair.guesses import Guess
-from verifair.ir.domains import literal
-from verifair.notes import Assumption
+from verifair.calling.guesses import Guess
+from verifair.ir.program.domains import literal
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Assumption
 from verifair_models.boosters import booster_of
 from verifair_models.contents import library_of
 from verifair_models.given import Given

@@ -9,9 +9,9 @@ what the model saw in training, and against the values that the user gives.
 import math
 from typing import Any, NamedTuple
 
-from verifair.errors import VerifairError
-from verifair.ir.domains import literal
-from verifair.notes import Assumption
+from verifair.ir.program.domains import literal
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Assumption
 from verifair_models.given import Given
 from verifair_models.model import Column, Model, plain
 from verifair_models.readers.lightgbm import Seen

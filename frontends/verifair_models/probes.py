@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from verifair.errors import VerifairError
-from verifair.host import muted
-from verifair.ir.frontend import Stored
+from verifair.frontend.protocol import Stored
 from verifair.ir.models.ensemble import Ensemble, Test
 from verifair.ir.models.network import Network
-from verifair.ir.ranges import Range
+from verifair.ir.terms.ranges import Range
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.host import muted
 from verifair_models.model import LIMIT, Column, Method, Model, given_cells
 
 MAX_TESTS = 2000  # with more distinct ones, a sample

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from verifair.ir.frontend import LoadContext
-from verifair.ir.inputs import declare
-from verifair.ir.program import Extra, Program
-from verifair.ir.semantics.machine import Machine
-from verifair.ir.values import Entry, Table, Value, scalar_or_atom
+from verifair.frontend.protocol import LoadContext
+from verifair.ir.program.inputs import declare
+from verifair.ir.program.program import Extra, Program
+from verifair.ir.values.symbolic import Entry, Table, Value, scalar_or_atom
+from verifair.semantics.machine import Machine
 from verifair_models.batches import width_of
 from verifair_models.calls import Calls
 from verifair_models.model import Method, Model, given_cells

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from verifair.ir.domains import Domain, Interval
+from verifair.ir.program.domains import Domain, Interval
 
 _MAX_ENUMERATED = 100_000
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from verifair.errors import VerifairError, first_line
-from verifair.host import muted
+from verifair.runtime.errors import VerifairError, first_line
+from verifair.runtime.host import muted
 from verifair_models.features import find_refusals, images_of
 from verifair_models.given import Given
 from verifair_models.layers import network_of

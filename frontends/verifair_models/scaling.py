@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from verifair.errors import VerifairError
-from verifair.guesses import Guess
-from verifair.ir.domains import Domain
+from verifair.calling.guesses import Guess
 from verifair.ir.models.ensemble import Ensemble
+from verifair.ir.program.domains import Domain
+from verifair.runtime.errors import VerifairError
 from verifair_models.given import Given
 from verifair_models.model import Column, Model
 from verifair_models.ranges import ends_of

@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Iterator
 from typing import Any
 
-from verifair.errors import VerifairError, require_extra
+from verifair.runtime.errors import VerifairError, require_extra
 from verifair_models import damage
 
 # What skops leaves to its caller, among the parts of ordinary models. None calls what a file names.

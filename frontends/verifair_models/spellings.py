@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verifair.guesses import Guess
-from verifair.ir.domains import Domain
+from verifair.calling.guesses import Guess
+from verifair.ir.program.domains import Domain
 from verifair_models.given import Given
 from verifair_models.model import Column, Model, given_cells
 from verifair_models.ranges import enumerated

@@ -5,9 +5,9 @@ import copy
 import os
 from typing import Any
 
-from verifair.errors import VerifairError
-from verifair.ir.frontend import LoadContext
-from verifair.notes import Assumption
+from verifair.frontend.protocol import LoadContext
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Assumption
 from verifair_models import damage
 from verifair_models.boosters import BareBooster
 from verifair_models.files import Loaded, load_model

@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from verifair.errors import VerifairError
-from verifair.notes import Assumption
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Assumption
 
 
 def load_with_version_check(path: str, load: Callable[[], Any]) -> tuple[Any, list[Assumption]]:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from verifair.errors import VerifairError
-from verifair.ir.domains import Domain, listing
+from verifair.ir.program.domains import Domain, listing
+from verifair.runtime.errors import VerifairError
 from verifair_models.boosters import BareBooster, as_estimator, is_bare_booster
 from verifair_models.contents import library_of, objects_in
 from verifair_models.given import Given

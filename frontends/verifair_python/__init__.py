@@ -4,11 +4,11 @@ import functools
 import os
 import types
 
-from verifair.errors import VerifairError
-from verifair.files import file_in
-from verifair.ir.frontend import LoadContext
-from verifair.ir.population import Population
-from verifair.ir.program import Program
+from verifair.files.paths import file_in
+from verifair.frontend.protocol import LoadContext
+from verifair.ir.program.population import Population
+from verifair.ir.program.program import Program
+from verifair.runtime.errors import VerifairError
 
 _NOT_READ = ("unsupported-call", "unsupported-operation", "unsupported-syntax", "skipped-statement")
 _SUFFIXES = (".py", ".pyw", "")

@@ -10,14 +10,10 @@ import inspect
 import types
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import VerifairError, suggestion, unsupported
-from verifair.ir.boxed import Boxed, is_numpy
-from verifair.ir.records import is_generated, is_pydantic
-from verifair.ir.semantics import containers
-from verifair.ir.semantics.equality import plain
-from verifair.ir.semantics.machine import Cell
-from verifair.ir.term import Term
-from verifair.ir.values import (
+from verifair.ir.terms.term import Term
+from verifair.ir.values.boxed import Boxed, is_numpy
+from verifair.ir.values.records import is_generated, is_pydantic
+from verifair.ir.values.symbolic import (
     UNBOUND,
     Atom,
     Items,
@@ -29,6 +25,10 @@ from verifair.ir.values import (
     is_unbound,
     type_of,
 )
+from verifair.runtime.errors import VerifairError, suggestion, unsupported
+from verifair.semantics import containers
+from verifair.semantics.equality import plain
+from verifair.semantics.machine import Cell
 from verifair_python import classes, contents, importing, library
 from verifair_python.library import (
     caches,

@@ -6,12 +6,12 @@ import ast
 import types
 from typing import TYPE_CHECKING
 
-from verifair.errors import VerifairError, unsupported
-from verifair.ir.records import is_generated
-from verifair.ir.semantics import operators
-from verifair.ir.semantics.machine import Label
-from verifair.ir.term import Term
-from verifair.ir.values import NONE, UNBOUND, Atom, Entry, Table, Value, items
+from verifair.ir.terms.term import Term
+from verifair.ir.values.records import is_generated
+from verifair.ir.values.symbolic import NONE, UNBOUND, Atom, Entry, Table, Value, items
+from verifair.runtime.errors import VerifairError, unsupported
+from verifair.semantics import operators
+from verifair.semantics.machine import Label
 from verifair_python import instances, iteration, library, special
 from verifair_python.bindings import FunctionNode, function_bindings
 from verifair_python.code_index import POSTPONED_ANNOTATIONS, is_library

@@ -10,9 +10,9 @@ import functools
 import typing
 from typing import TYPE_CHECKING
 
-from verifair.errors import VerifairError, unsupported
-from verifair.ir.records import is_pydantic
-from verifair.ir.values import Atom, Items, Record, Value
+from verifair.ir.values.records import is_pydantic
+from verifair.ir.values.symbolic import Atom, Items, Record, Value
+from verifair.runtime.errors import VerifairError, unsupported
 from verifair_python import classes
 from verifair_python.library import model_classes
 from verifair_python.library.type_expressions import check_inert

@@ -9,8 +9,8 @@ import types
 import typing
 from typing import Any
 
-from verifair.errors import unsupported
-from verifair.ir.records import is_generated, is_pydantic
+from verifair.ir.values.records import is_generated, is_pydantic
+from verifair.runtime.errors import unsupported
 from verifair_python.lazy_annotations import is_annotator
 
 MISSING = object()

@@ -7,9 +7,9 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir.semantics.machine import Label
-from verifair.ir.values import NONE, Atom, Record, Value
+from verifair.ir.values.symbolic import NONE, Atom, Record, Value
+from verifair.runtime.errors import unsupported
+from verifair.semantics.machine import Label
 from verifair_python import exceptions, special, targets
 from verifair_python.runtime import Manager, Scope, held
 

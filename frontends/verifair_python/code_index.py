@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from verifair.errors import Span, VerifairError
+from verifair.runtime.errors import Span, VerifairError
 from verifair_python.bindings import FunctionNode
 from verifair_python.modules.finding import is_installed
 from verifair_python.modules.trusted import LIBRARIES

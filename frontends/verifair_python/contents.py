@@ -6,14 +6,14 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir.semantics import containers, operators
-from verifair.ir.semantics.equality import plain
-from verifair.ir.semantics.machine import Cell
-from verifair.ir.semantics.positions import hits
-from verifair.ir.semantics.pure import Pure, call_pure
-from verifair.ir.term import Term
-from verifair.ir.values import NONE, Entry, Items, Table, Value, holds_for, is_atom, type_of
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import NONE, Entry, Items, Table, Value, holds_for, is_atom, type_of
+from verifair.runtime.errors import unsupported
+from verifair.semantics import containers, operators
+from verifair.semantics.equality import plain
+from verifair.semantics.machine import Cell
+from verifair.semantics.positions import hits
+from verifair.semantics.pure import Pure, call_pure
 from verifair_python import iteration, special
 from verifair_python.library import (
     numpy_scalars,

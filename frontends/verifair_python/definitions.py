@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import VerifairError, unsupported
-from verifair.ir.values import Atom, Value
+from verifair.ir.values.symbolic import Atom, Value
+from verifair.runtime.errors import VerifairError, unsupported
 from verifair_python.bindings import FunctionNode, parameters
 from verifair_python.lazy_annotations import ARE_LAZY
 from verifair_python.library import model_classes, validated_calls

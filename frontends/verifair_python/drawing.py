@@ -4,12 +4,12 @@ import contextlib
 from collections import Counter
 from collections.abc import Iterator
 
-from verifair.errors import Span, unsupported
-from verifair.ir.builder import Terms
-from verifair.ir.laws import Law
-from verifair.ir.semantics.machine import Cell, Machine
-from verifair.ir.term import Term
-from verifair.ir.values import Atom, Choice, Value, one_of
+from verifair.ir.program.distributions import Law
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import Atom, Choice, Value, one_of
+from verifair.runtime.errors import Span, unsupported
+from verifair.semantics.machine import Cell, Machine
 from verifair_python.runtime import Method, held
 
 

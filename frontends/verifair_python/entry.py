@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from verifair.errors import VerifairError
-from verifair.host import deep_recursion
-from verifair.ir.builder import Terms
+from verifair.ir.terms.builder import Terms
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.host import deep_recursion
 from verifair_python.library.error_states import note_filters_of
 from verifair_python.modules.codebase import Codebase
 from verifair_python.modules.finding import is_installed

@@ -9,9 +9,19 @@ import ast
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from verifair.errors import unsupported
-from verifair.ir.semantics.machine import Body, Label
-from verifair.ir.values import NONE, UNBOUND, Items, NotConstant, Record, Value, constant, is_atom, items
+from verifair.ir.values.symbolic import (
+    NONE,
+    UNBOUND,
+    Items,
+    NotConstant,
+    Record,
+    Value,
+    constant,
+    is_atom,
+    items,
+)
+from verifair.runtime.errors import unsupported
+from verifair.semantics.machine import Body, Label
 from verifair_python import classes, instances, special
 from verifair_python.library import formatting
 from verifair_python.runtime import UNKNOWN_TEXT, Keywords, Scope, held

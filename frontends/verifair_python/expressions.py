@@ -8,9 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from verifair.calling.contract import Row
-from verifair.errors import unsupported
-from verifair.ir.semantics import containers, operators
-from verifair.ir.values import (
+from verifair.ir.values.symbolic import (
     NONE,
     UNBOUND,
     Atom,
@@ -23,6 +21,8 @@ from verifair.ir.values import (
     is_constant,
     items,
 )
+from verifair.runtime.errors import unsupported
+from verifair.semantics import containers, operators
 from verifair_python import attributes, contents, definitions, iteration, operations, targets
 from verifair_python.inputs.guesses import Revised
 from verifair_python.library import formatting, predictions

@@ -13,15 +13,12 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from verifair.errors import VerifairError, unsupported
-from verifair.ir import boxed
-from verifair.ir.boxed import Boxed, is_numpy
-from verifair.ir.limits import MAX_NESTING, TooLarge, checked_count
-from verifair.ir.records import field_names
-from verifair.ir.semantics import containers, decimals
-from verifair.ir.semantics.machine import Cell, Machine
-from verifair.ir.term import Term
-from verifair.ir.values import (
+from verifair.ir.terms.limits import MAX_NESTING, TooLarge, checked_count
+from verifair.ir.terms.term import Term
+from verifair.ir.values import boxed
+from verifair.ir.values.boxed import Boxed, is_numpy
+from verifair.ir.values.records import field_names
+from verifair.ir.values.symbolic import (
     NONE,
     UNBOUND,
     Atom,
@@ -39,6 +36,9 @@ from verifair.ir.values import (
     one_of,
     scalar_or_atom,
 )
+from verifair.runtime.errors import VerifairError, unsupported
+from verifair.semantics import containers, decimals
+from verifair.semantics.machine import Cell, Machine
 from verifair_python import classes
 from verifair_python.modules.escapes import Escapes
 from verifair_python.modules.trusted import LIBRARIES

@@ -6,8 +6,8 @@ import ast
 import types
 from typing import TYPE_CHECKING
 
-from verifair.errors import VerifairError, suggestion, unsupported
-from verifair.ir.values import Value
+from verifair.ir.values.symbolic import Value
+from verifair.runtime.errors import VerifairError, suggestion, unsupported
 from verifair_python.modules import trusted
 from verifair_python.runtime import Scope
 

@@ -8,10 +8,10 @@ import enum
 import inspect
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir.records import is_pydantic
-from verifair.ir.semantics import operators
-from verifair.ir.values import Atom, Record, Value, holds_for, is_atom, items, keyed_by_name
+from verifair.ir.values.records import is_pydantic
+from verifair.ir.values.symbolic import Atom, Record, Value, holds_for, is_atom, items, keyed_by_name
+from verifair.runtime.errors import unsupported
+from verifair.semantics import operators
 from verifair_python import attributes, classes, exceptions, special
 from verifair_python.library import decimal_numbers, validation
 from verifair_python.runtime import Keywords

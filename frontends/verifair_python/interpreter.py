@@ -6,14 +6,14 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NoReturn
 
-from verifair.errors import Span, VerifairError, suggestion
-from verifair.ir.boxed import is_numpy
-from verifair.ir.builder import Terms
-from verifair.ir.semantics import containers, operators
-from verifair.ir.semantics.equality import truth
-from verifair.ir.semantics.machine import Cell, Machine
-from verifair.ir.term import Term
-from verifair.ir.values import UNBOUND, Choice, Record, Table, Value, is_open, is_unbound
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Term
+from verifair.ir.values.boxed import is_numpy
+from verifair.ir.values.symbolic import UNBOUND, Choice, Record, Table, Value, is_open, is_unbound
+from verifair.runtime.errors import Span, VerifairError, suggestion
+from verifair.semantics import containers, operators
+from verifair.semantics.equality import truth
+from verifair.semantics.machine import Cell, Machine
 from verifair_python import calls, expressions, iteration, special, statements
 from verifair_python.bindings import Bindings, FunctionNode
 from verifair_python.code_index import CodeIndex

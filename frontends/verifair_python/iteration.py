@@ -8,16 +8,16 @@ import itertools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir import ops
-from verifair.ir.limits import MAX_ITEMS, checked_count
-from verifair.ir.semantics import containers, numbers, operators
-from verifair.ir.semantics.equality import plain
-from verifair.ir.semantics.machine import Cell, Label
-from verifair.ir.semantics.positions import length
-from verifair.ir.semantics.pure import Pure, call_pure
-from verifair.ir.term import Term
-from verifair.ir.values import Atom, Choice, Entry, Items, Table, Value, alternatives, is_atom, items
+from verifair.ir.terms import ops
+from verifair.ir.terms.limits import MAX_ITEMS, checked_count
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import Atom, Choice, Entry, Items, Table, Value, alternatives, is_atom, items
+from verifair.runtime.errors import unsupported
+from verifair.semantics import containers, numbers, operators
+from verifair.semantics.equality import plain
+from verifair.semantics.machine import Cell, Label
+from verifair.semantics.positions import length
+from verifair.semantics.pure import Pure, call_pure
 from verifair_python import exceptions, special
 from verifair_python.library import numpy_scalars, splitting
 from verifair_python.runtime import Array, IntegerRange, Iterator, Pieces, View, Visit, held

@@ -2,7 +2,7 @@
 
 import ast
 
-from verifair.errors import VerifairError
+from verifair.runtime.errors import VerifairError
 
 _FIELDS: dict[type, str] = {ast.Name: "id", ast.Attribute: "attr", ast.arg: "arg"}
 

@@ -8,11 +8,11 @@ import enum
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from verifair.errors import unsupported
-from verifair.ir.semantics import containers, operators
-from verifair.ir.semantics.machine import Cell
-from verifair.ir.term import Term
-from verifair.ir.values import Items, Record, Table, Value, holds_for, is_atom
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import Items, Record, Table, Value, holds_for, is_atom
+from verifair.runtime.errors import unsupported
+from verifair.semantics import containers, operators
+from verifair.semantics.machine import Cell
 from verifair_python import classes, contents, iteration, special
 from verifair_python.library import (
     calendar,

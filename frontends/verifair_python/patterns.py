@@ -7,12 +7,12 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir.semantics import containers, operators
-from verifair.ir.semantics.machine import Cell
-from verifair.ir.semantics.positions import length
-from verifair.ir.term import Term
-from verifair.ir.values import UNBOUND, Atom, Items, Table, Value, is_unbound
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import UNBOUND, Atom, Items, Table, Value, is_unbound
+from verifair.runtime.errors import unsupported
+from verifair.semantics import containers, operators
+from verifair.semantics.machine import Cell
+from verifair.semantics.positions import length
 from verifair_python import classes, contents, operations, special, targets
 from verifair_python.bindings import bindings
 from verifair_python.library import reflection, splitting

@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
-from verifair.errors import VerifairError, suggestion
-from verifair.ir.builder import Terms
-from verifair.ir.inputs import matching_names
-from verifair.notes import Assumption
+from verifair.ir.program.inputs import matching_names
+from verifair.ir.terms.builder import Terms
+from verifair.runtime.errors import VerifairError, suggestion
+from verifair.runtime.notes import Assumption
 from verifair_python import classes
 from verifair_python.inputs.signature import SignatureReader
 from verifair_python.library import caches

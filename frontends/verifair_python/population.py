@@ -5,16 +5,16 @@ import enum
 import types
 from collections.abc import Iterator
 
-from verifair.errors import Span, VerifairError, suggestion
-from verifair.ir.builder import Terms
-from verifair.ir.frontend import LoadContext
-from verifair.ir.inputs import DomainSource, declare
-from verifair.ir.population import Mechanism, Population
-from verifair.ir.semantics.machine import Machine
-from verifair.ir.semantics.numpy_scalars import as_python
-from verifair.ir.term import Term
-from verifair.ir.value_domains import domain_of
-from verifair.ir.values import Atom, Items, Record, Table, Value, alternatives, is_constant
+from verifair.frontend.protocol import LoadContext
+from verifair.ir.program.inputs import DomainSource, declare
+from verifair.ir.program.population import Mechanism, Population
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import Atom, Items, Record, Table, Value, alternatives, is_constant
+from verifair.runtime.errors import Span, VerifairError, suggestion
+from verifair.semantics.machine import Machine
+from verifair.semantics.numpy_scalars import as_python
+from verifair.semantics.value_domains import domain_of
 from verifair_python import calls
 from verifair_python.bindings import FunctionNode, bindings
 from verifair_python.drawing import Draws

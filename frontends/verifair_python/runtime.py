@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from verifair.calling.contract import RowForm
-from verifair.errors import Span
-from verifair.ir.frontend import Predictor
-from verifair.ir.semantics.machine import Cell, Label
-from verifair.ir.term import Term
-from verifair.ir.values import Atom, Record, Value
+from verifair.frontend.protocol import Predictor
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import Atom, Record, Value
+from verifair.runtime.errors import Span
+from verifair.semantics.machine import Cell, Label
 from verifair_python.bindings import FunctionNode
 from verifair_python.source import Source
 

@@ -9,9 +9,9 @@ import tokenize
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from verifair.errors import Span, VerifairError, unreadable
-from verifair.files import noted
-from verifair.host import ignored_warnings
+from verifair.files.hashes import noted
+from verifair.runtime.errors import Span, VerifairError, unreadable
+from verifair.runtime.host import ignored_warnings
 from verifair_python.mangling import mangle
 
 MAX_SOURCE_BYTES = 5_000_000

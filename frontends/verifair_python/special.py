@@ -6,12 +6,22 @@ import dataclasses
 import types
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir.boxed import Boxed
-from verifair.ir.records import compares_by_identity, is_generated
-from verifair.ir.semantics import operators
-from verifair.ir.term import Term
-from verifair.ir.values import Atom, Items, Record, Value, alternatives, holds_for, is_atom, items, type_of
+from verifair.ir.terms.term import Term
+from verifair.ir.values.boxed import Boxed
+from verifair.ir.values.records import compares_by_identity, is_generated
+from verifair.ir.values.symbolic import (
+    Atom,
+    Items,
+    Record,
+    Value,
+    alternatives,
+    holds_for,
+    is_atom,
+    items,
+    type_of,
+)
+from verifair.runtime.errors import unsupported
+from verifair.semantics import operators
 from verifair_python import attributes, classes, operations
 from verifair_python.runtime import Method
 

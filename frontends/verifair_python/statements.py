@@ -6,10 +6,10 @@ import ast
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir.semantics.machine import Label
-from verifair.ir.term import Term
-from verifair.ir.values import NONE, Atom, Value
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import NONE, Atom, Value
+from verifair.runtime.errors import unsupported
+from verifair.semantics.machine import Label
 from verifair_python import (
     class_bodies,
     cleanup,

@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING
 
-from verifair.errors import unsupported
-from verifair.ir.semantics import containers
-from verifair.ir.semantics.positions import length
-from verifair.ir.values import UNBOUND, Items, Value
+from verifair.ir.values.symbolic import UNBOUND, Items, Value
+from verifair.runtime.errors import unsupported
+from verifair.semantics import containers
+from verifair.semantics.positions import length
 from verifair_python import attributes, contents, iteration, operations
 from verifair_python.runtime import Scope
 

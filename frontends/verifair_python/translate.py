@@ -8,13 +8,13 @@ import dataclasses
 import functools
 
 from verifair.calling.contract import Row, RowForm
+from verifair.calling.guesses import Guess, Relation
 from verifair.calling.imported import imported_runner
 from verifair.calling.runner import Runner
-from verifair.errors import VerifairError
-from verifair.guesses import Guess, Relation
-from verifair.ir.frontend import LoadContext
-from verifair.ir.program import Program
-from verifair.notes import Assumption, Reason
+from verifair.frontend.protocol import LoadContext
+from verifair.ir.program.program import Program
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Assumption, Reason
 from verifair_python.inputs import doubts, forms, words
 from verifair_python.inputs.guesses import Revised
 from verifair_python.picking import Picked

@@ -9,17 +9,17 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from verifair.calling.contract import Compound, Leaf
-from verifair.errors import Span, VerifairError
-from verifair.guesses import Guess
-from verifair.ir.domains import Domain
-from verifair.ir.frontend import LoadContext
-from verifair.ir.inputs import DomainSource, Input, declare, matching_names
-from verifair.ir.program import Behavior, Program
-from verifair.ir.ranges import Range
-from verifair.ir.semantics.machine import Machine
-from verifair.ir.term import Term
-from verifair.ir.values import Value, is_same
-from verifair.notes import Assumption
+from verifair.calling.guesses import Guess
+from verifair.frontend.protocol import LoadContext
+from verifair.ir.program.domains import Domain
+from verifair.ir.program.inputs import DomainSource, Input, declare, matching_names
+from verifair.ir.program.program import Behavior, Program
+from verifair.ir.terms.ranges import Range
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import Value, is_same
+from verifair.runtime.errors import Span, VerifairError
+from verifair.runtime.notes import Assumption
+from verifair.semantics.machine import Machine
 from verifair_python.code_index import is_library
 from verifair_python.inputs import asserts, converted, excused, forms, held_values, unreached, widening, words
 from verifair_python.inputs.arguments import Arguments

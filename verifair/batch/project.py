@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from verifair.batch.run import Job
-from verifair.errors import Span, VerifairError, suggestion
-from verifair.targets.settings import CHECK_OPTIONS, MEASURE_OPTIONS, read_settings
+from verifair.options.settings import CHECK_OPTIONS, MEASURE_OPTIONS, read_settings
+from verifair.runtime.errors import Span, VerifairError, suggestion
 
 _HEADER = re.compile(r"\s*\[\[\s*tool\s*\.\s*verifair\s*\.\s*checks\s*\]\]")
 _KEYS = list(dict.fromkeys(["name", "target", *CHECK_OPTIONS, *MEASURE_OPTIONS]))

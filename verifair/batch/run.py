@@ -5,16 +5,16 @@ import time
 from typing import Literal, NamedTuple
 
 from verifair import unfinished
-from verifair.deadline import Exhausted
-from verifair.errors import Span, VerifairError, as_reported
-from verifair.files import file_in
+from verifair.fairness.result import MeasureResult
+from verifair.files.paths import file_in
+from verifair.options.settings import Settings
+from verifair.prove.result import CheckResult, people_table
+from verifair.report.finding import Finding, summary_of
 from verifair.results.base import page_of
-from verifair.results.batch import Finding, summary_of
-from verifair.results.check import CheckResult, people_table
 from verifair.results.encoding import error_report
-from verifair.results.measure import MeasureResult
 from verifair.results.page import error_page
-from verifair.targets.settings import Settings
+from verifair.runtime.deadline import Exhausted
+from verifair.runtime.errors import Span, VerifairError, as_reported
 
 
 class Job(NamedTuple):

@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
-from verifair.errors import Span
-from verifair.ir.domains import Domain
-from verifair.ir.inputs import DomainSource
+from verifair.ir.program.domains import Domain
+from verifair.ir.program.inputs import DomainSource
+from verifair.runtime.errors import Span
 
 
 class Row:

@@ -9,9 +9,9 @@ import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from typing import Generic, Protocol, TypeVar
 
-from verifair.errors import VerifairError
-from verifair.guesses import Guess, GuessLog, Relation
-from verifair.notes import Assumption, Caveat, Reason
+from verifair.calling.guesses import Guess, GuessLog, Relation
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Assumption, Caveat, Reason
 
 _MAX_READINGS = 64
 _REASONS_WITH_ADVICE = (

@@ -23,9 +23,9 @@ from typing import Any
 
 from verifair.calling.contract import Compound, Contract, Shape, with_shapes
 from verifair.calling.runner import Runner
-from verifair.errors import VerifairError, first_line, is_out_of_memory
-from verifair.host import muted
-from verifair.ir.plain import with_parts
+from verifair.ir.values.plain import with_parts
+from verifair.runtime.errors import VerifairError, first_line, is_out_of_memory
+from verifair.runtime.host import muted
 
 _OWN_CODE = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 _ONE_AT_A_TIME = threading.RLock()  # `sys.modules` and `sys.path` belong to the whole process

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from verifair.calling.contract import Compound, Contract, Leaf, Listing, Maybe, Row, RowForm, Shape
-from verifair.host import muted
-from verifair.ir.domains import Absence
-from verifair.ir.plain import with_parts
+from verifair.ir.program.domains import Absence
+from verifair.ir.values.plain import with_parts
+from verifair.runtime.host import muted
 
 
 @dataclass(frozen=True)

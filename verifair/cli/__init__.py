@@ -10,8 +10,8 @@ import sys
 import click
 
 from verifair.cli import audit, check, explain, export, images, measure, output, poisoning, recourse, verify
-from verifair.errors import VerifairError, as_reported
-from verifair.processes import Worker
+from verifair.runtime.errors import VerifairError, as_reported
+from verifair.runtime.processes import Worker
 from verifair.version import __version__
 
 _INTERRUPTED = 130

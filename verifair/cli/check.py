@@ -6,9 +6,9 @@ import click
 
 from verifair import unfinished
 from verifair.cli import options, running
-from verifair.errors import VerifairError
-from verifair.progress import Progress
-from verifair.targets.settings import read_settings
+from verifair.options.settings import read_settings
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.progress import Progress
 
 _EPILOG = options.epilog(
     "check hire.py --secret gender",

@@ -6,8 +6,8 @@ import click
 
 from verifair import unfinished
 from verifair.cli import options, running
-from verifair.progress import Progress
-from verifair.targets.settings import Explainer
+from verifair.options.settings import Explainer
+from verifair.runtime.progress import Progress
 
 _EPILOG = options.epilog(
     "explain model.skops --data rows.csv --secret race --explainer shap",

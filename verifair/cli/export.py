@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from verifair.cli import options, output, running
-from verifair.progress import Progress
-from verifair.targets.settings import read_settings
+from verifair.options.settings import read_settings
+from verifair.runtime.progress import Progress
 
 _EPILOG = options.epilog(
     "export model.skops --data rows.csv > model.py",

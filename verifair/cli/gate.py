@@ -7,13 +7,13 @@ from typing import Any
 
 from verifair.batch.run import Job, of_failure, run_job
 from verifair.cli import options, output, running
-from verifair.deadline import Exhausted
-from verifair.errors import VerifairError
-from verifair.jobs import workers
-from verifair.progress import Progress
-from verifair.results.batch import Finding, batch_json, batch_page
+from verifair.options.settings import Settings
+from verifair.report.finding import Finding, batch_json, batch_page
 from verifair.results.verdicts import worst
-from verifair.targets.settings import Settings
+from verifair.runtime.deadline import Exhausted
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.jobs import workers
+from verifair.runtime.progress import Progress
 
 __all__ = ["Job", "run_one", "run_project"]
 

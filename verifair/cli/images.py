@@ -6,8 +6,8 @@ import click
 
 from verifair import unfinished
 from verifair.cli import options, running
-from verifair.errors import require_torch
-from verifair.progress import Progress
+from verifair.runtime.errors import require_torch
+from verifair.runtime.progress import Progress
 
 _ARGUMENTS = (
     "CLASSIFIER is a PyTorch module: file.py:name, package.module:name, or a .pt or .pt2 file. It gets pixels"

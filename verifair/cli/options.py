@@ -5,7 +5,7 @@ from typing import Any, TypeVar, get_args
 
 import click
 
-from verifair.targets.settings import Method, Norm, Scale
+from verifair.options.settings import Method, Norm, Scale
 
 CI_FORMATS = ("sarif", "junit")  # they are uploaded, so their witnesses are constructed
 

@@ -8,11 +8,11 @@ import time
 from collections.abc import Iterator
 from typing import Literal, TextIO
 
-from verifair.errors import VerifairError
-from verifair.progress import Progress
 from verifair.results.base import Result, page_of
 from verifair.results.encoding import dumps, error_report
 from verifair.results.page import Page, error_page, printable
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.progress import Progress
 
 BAD_INPUT = 2
 FAULT = 4

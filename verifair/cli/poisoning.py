@@ -6,8 +6,8 @@ import click
 
 from verifair import unfinished
 from verifair.cli import options, running
-from verifair.progress import Progress
-from verifair.targets.settings import Generator, Level
+from verifair.options.settings import Generator, Level
+from verifair.runtime.progress import Progress
 
 _LABEL = click.option(
     "--label", metavar="COLUMN", help="The column in which true or 1 is favorable, or a condition on one."

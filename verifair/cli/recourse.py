@@ -6,8 +6,8 @@ import click
 
 from verifair import unfinished
 from verifair.cli import options, running
-from verifair.progress import Progress
-from verifair.targets.settings import read_settings
+from verifair.options.settings import read_settings
+from verifair.runtime.progress import Progress
 
 _EPILOG = options.epilog(
     "recourse loan.py --data rows.csv --immutable age",

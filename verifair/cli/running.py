@@ -14,14 +14,14 @@ from typing import Any, TypeVar
 import click
 
 from verifair.cli import output
-from verifair.deadline import Exhausted
-from verifair.errors import as_reported
-from verifair.interrupts import call_within
-from verifair.notes import Reason
-from verifair.processes import Worker
-from verifair.progress import Progress
 from verifair.results.base import Result
 from verifair.results.page import Page
+from verifair.runtime.deadline import Exhausted
+from verifair.runtime.errors import as_reported
+from verifair.runtime.interrupts import call_within
+from verifair.runtime.notes import Reason
+from verifair.runtime.processes import Worker
+from verifair.runtime.progress import Progress
 
 _Result = TypeVar("_Result")
 

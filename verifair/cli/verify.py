@@ -6,7 +6,7 @@ import click
 
 from verifair import unfinished
 from verifair.cli import options, running
-from verifair.progress import Progress
+from verifair.runtime.progress import Progress
 
 
 @click.command(

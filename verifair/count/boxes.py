@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from verifair.deadline import Deadline
-from verifair.ir import ops
-from verifair.ir.bounds import Bounds
-from verifair.ir.enclosure import enclose_all, halved, is_enclosable
-from verifair.ir.laws import Laws, Normal
-from verifair.ir.term import Term, cone
+from verifair.ir.passes.enclosure import enclose_all, halved, is_enclosable
+from verifair.ir.program.distributions import Laws, Normal
+from verifair.ir.terms import ops
+from verifair.ir.terms.term import Term, cone
+from verifair.results.bounds import Bounds
+from verifair.runtime.deadline import Deadline
 
 _BATCH = 2048
 _UNDERFLOW = Fraction(1, 10**290)  # a smaller mass may be rounded by more than its share, or to 0

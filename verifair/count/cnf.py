@@ -5,13 +5,13 @@ import math
 from fractions import Fraction
 from typing import Any
 
-from verifair.deadline import Deadline
-from verifair.ir import ops
-from verifair.ir.bounds import Bounds, exactly
-from verifair.ir.term import Term, cone, variables
-from verifair.notes import Caveat
-from verifair.solve.bits import bit_precise_query, is_encoded_exactly, width
-from verifair.solve.process import SolverProcess
+from verifair.ir.terms import ops
+from verifair.ir.terms.term import Term, cone, variables
+from verifair.results.bounds import Bounds, exactly
+from verifair.runtime.deadline import Deadline
+from verifair.runtime.notes import Caveat
+from verifair.solve.smt.bits import bit_precise_query, is_encoded_exactly, width
+from verifair.solve.smt.process import SolverProcess
 
 TOLERANCE = 0.5  # ApproxMC's count is within a factor of 1.5
 FEW_MODELS = 500  # so few are listed one by one, which is exact, and quicker than hashing

@@ -5,12 +5,12 @@ import math
 from fractions import Fraction
 from typing import NamedTuple
 
-from verifair.ir import ops
-from verifair.ir.binding import substituted
-from verifair.ir.bounds import Bounds, exactly
-from verifair.ir.builder import Terms
-from verifair.ir.laws import Laws, Normal
-from verifair.ir.term import Term, cone
+from verifair.ir.program.distributions import Laws, Normal
+from verifair.ir.terms import ops
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Term, cone
+from verifair.results.bounds import Bounds, exactly
+from verifair.semantics.binding import substituted
 
 _STANDARD = Normal(0.0, 1.0)
 _ROUNDING = 2.0**-50  # several times the relative error of one operation, to cover this module's own too

@@ -9,16 +9,16 @@ from verifair.count import cnf
 from verifair.count.boxes import Boxes, can_enclose
 from verifair.count.sampling import Sampler
 from verifair.count.structure import OutOfReach, Structure
-from verifair.ir.bounds import ANY_PROBABILITY, Bounds, exactly
-from verifair.ir.laws import Laws
-from verifair.ir.limits import TooLarge
-from verifair.ir.lookups import lookups_in
-from verifair.ir.numbering import Numbering
-from verifair.ir.semantics.large_tables import written_out
-from verifair.ir.term import Term, models_in
-from verifair.notes import Caveat
+from verifair.ir.passes.numbering import Numbering
+from verifair.ir.program.distributions import Laws
+from verifair.ir.terms.limits import TooLarge
+from verifair.ir.terms.lookups import lookups_in
+from verifair.ir.terms.term import Term, models_in
+from verifair.options.settings import Method
+from verifair.results.bounds import ANY_PROBABILITY, Bounds, exactly
+from verifair.runtime.notes import Caveat
+from verifair.semantics.large_tables import written_out
 from verifair.solve.decide import Decider
-from verifair.targets.settings import Method
 
 _FIRST_BUDGET = 1.5e9  # roughly nanoseconds, for counting by structure
 _BOX_ROUNDS = 8

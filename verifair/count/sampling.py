@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from verifair.deadline import Deadline
-from verifair.ir.bounds import Bounds
-from verifair.ir.laws import Laws
-from verifair.ir.term import Term, cone, variables
-from verifair.ir.vectorized import Column, column, evaluate_columns
+from verifair.ir.passes.vectorized import Column, column, evaluate_columns
+from verifair.ir.program.distributions import Laws
+from verifair.ir.terms.term import Term, cone, variables
+from verifair.results.bounds import Bounds
+from verifair.runtime.deadline import Deadline
 
 FIRST_LOOK = 1 << 14
 _BATCH_CELLS = 4_000_000

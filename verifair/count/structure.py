@@ -10,14 +10,14 @@ from verifair.count.gaussian import gaussian_probability
 from verifair.count.sums import Sums
 from verifair.count.support import Supports
 from verifair.count.weights import Weighted, enumeration_cost, weighted_rows, weighted_variables
-from verifair.ir import ops
-from verifair.ir.bounds import ONE, ZERO, Bounds, exactly
-from verifair.ir.builder import Terms
-from verifair.ir.cells import cells, thresholds
-from verifair.ir.laws import Laws
-from verifair.ir.linear import normalize
-from verifair.ir.ranges import Range
-from verifair.ir.term import Term, cone
+from verifair.ir.passes.cells import cells, thresholds
+from verifair.ir.passes.linear import normalize
+from verifair.ir.program.distributions import Laws
+from verifair.ir.terms import ops
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.ranges import Range
+from verifair.ir.terms.term import Term, cone
+from verifair.results.bounds import ONE, ZERO, Bounds, exactly
 
 # Costs are rough nanoseconds. They are counted and not timed, so that a result does not depend on the load.
 _CHEAP = 2e6

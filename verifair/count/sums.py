@@ -13,14 +13,14 @@ import numpy as np
 
 from verifair.count.support import Supports
 from verifair.count.weights import enumeration_cost, weighted_rows, weighted_variables
-from verifair.ir import ops
-from verifair.ir.bounds import Bounds, exactly
-from verifair.ir.builder import Terms
-from verifair.ir.laws import Laws
-from verifair.ir.linear import linear_form
-from verifair.ir.ranges import Range
-from verifair.ir.term import Term, cone
-from verifair.ir.vectorized import Column, evaluate_columns
+from verifair.ir.passes.linear import linear_form
+from verifair.ir.passes.vectorized import Column, evaluate_columns
+from verifair.ir.program.distributions import Laws
+from verifair.ir.terms import ops
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.ranges import Range
+from verifair.ir.terms.term import Term, cone
+from verifair.results.bounds import Bounds, exactly
 
 _MAX_BYTES = 160_000_000  # of one array of counts
 _MAX_SUMS = 12

@@ -1,7 +1,7 @@
 """Which variables each term reads, and so which terms are independent."""
 
-from verifair.ir import ops
-from verifair.ir.term import Term
+from verifair.ir.terms import ops
+from verifair.ir.terms.term import Term
 
 
 class Supports:

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from verifair.count.weights import RESOLUTION, weight_between
-from verifair.ir.bounds import Bounds
-from verifair.ir.builder import Terms
-from verifair.ir.laws import Laws
 from verifair.ir.models.ensemble import Ensemble
-from verifair.ir.term import Term
-from verifair.solve.models.branching import Branching
-from verifair.solve.models.cubes import cubes_of
-from verifair.solve.models.leaves import Leaves
-from verifair.solve.models.space import Piece, Space
-from verifair.solve.models.trees import METHOD
+from verifair.ir.program.distributions import Laws
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Term
+from verifair.results.bounds import Bounds
+from verifair.solve.cubes import cubes_of
+from verifair.solve.trees.branching import Branching
+from verifair.solve.trees.decide import METHOD
+from verifair.solve.trees.leaves import Leaves
+from verifair.solve.trees.space import Piece, Space
 
 _WORK_PER_LOOK = 30_000_000  # words; counted and not timed, so that a result does not depend on the load
 _METHOD = frozenset([METHOD])

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verifair.deadline import Deadline
-from verifair.ir import ops
-from verifair.ir.cells import cells, thresholds
-from verifair.ir.laws import Law, Laws
-from verifair.ir.limits import FITS_INT64
-from verifair.ir.term import Term, cone
-from verifair.ir.vectorized import Column, evaluate_columns, grid
+from verifair.ir.passes.cells import cells, thresholds
+from verifair.ir.passes.vectorized import Column, evaluate_columns, grid
+from verifair.ir.program.distributions import Law, Laws
+from verifair.ir.terms import ops
+from verifair.ir.terms.limits import FITS_INT64
+from verifair.ir.terms.term import Term, cone
+from verifair.runtime.deadline import Deadline
 
 RESOLUTION = 2**62  # the total weight of a continuous variable
 _SLOW = 40  # how much more an operator costs on Python objects

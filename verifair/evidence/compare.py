@@ -5,10 +5,10 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from verifair.deadline import Deadline
-from verifair.evidence.claims import Open, Refuted
-from verifair.results.exhibit import Exhibit
+from verifair.certificates.claims import Open, Refuted
+from verifair.report.exhibit import Exhibit
 from verifair.results.page import shortened
+from verifair.runtime.deadline import Deadline
 
 # Words, which a later version may improve, and pairs of people, which are replayed instead.
 _NOT_COMPARED = {

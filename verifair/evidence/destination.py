@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from verifair import files
-from verifair.errors import VerifairError
-from verifair.json_files import read_object
+from verifair.files import hashes
+from verifair.files.json_files import read_object
+from verifair.files.paths import file_in
+from verifair.runtime.errors import VerifairError
 
 REPORT = "report.html"
 EVIDENCE = "evidence.json"
@@ -24,7 +25,7 @@ def audited(settings: Mapping[str, Any], root: Path) -> Audited:
     """Return the target of an audit, from its settings as the evidence stores them."""
     given = settings["data"] if settings["target"] is None else settings["target"]
     name = str(given.get("source", given["object"]) if isinstance(given, dict) else given)
-    path, rest = files.file_in(root / name) or (None, "")
+    path, rest = file_in(root / name) or (None, "")
     return Audited(os.path.realpath(path) if path else name, settings["decision"] or rest.removeprefix(":"))
 
 
@@ -60,7 +61,7 @@ def _what_would_be_lost(out: Path, target: Audited) -> str | None:
         return f"{evidence_path} exists, and is not the evidence of an audit"
     if not _is_same(earlier, function, target):
         return f"{out} holds the audit of another target, {function}"
-    if os.path.lexists(report) and not (report.is_file() and files.sha256_of(report) == digest):
+    if os.path.lexists(report) and not (report.is_file() and hashes.sha256_of(report) == digest):
         return f"{report} is not the report that the earlier audit wrote"
     return None
 

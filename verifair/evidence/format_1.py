@@ -11,22 +11,22 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from verifair.deadline import Deadline, Exhausted
-from verifair.errors import VerifairError
-from verifair.evidence.claims import Open
+from verifair.certificates.claims import Open
 from verifair.evidence.compare import Comparison, title
 from verifair.evidence.parts import AuditPart, for_check
 from verifair.evidence.recheck import Recheck, secrets_as_named
 from verifair.evidence.recorded_domains import on_recorded_domains
 from verifair.evidence.witnesses import Replay
-from verifair.ir.inputs import DomainSource, Input
-from verifair.notes import Caveat
+from verifair.ir.program.inputs import DomainSource, Input
+from verifair.options.settings import Settings
 from verifair.prove.check import check_with
-from verifair.results.check import Witness
-from verifair.results.exhibit import Exhibit, counted
+from verifair.prove.result import Witness
+from verifair.report.exhibit import Exhibit, counted
 from verifair.results.page import shortened
-from verifair.solve.process import SolverProcess
-from verifair.targets.settings import Settings
+from verifair.runtime.deadline import Deadline, Exhausted
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Caveat
+from verifair.solve.smt.process import SolverProcess
 
 # The settings that format 1 lacks, with the values that leave a question as it was asked then.
 LATER_SETTINGS = {"columns": (), "missing": (), "frequency": None, "weight": None, "black_box": False}

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from verifair.evidence.paths import from_root, relative
-from verifair.files import Read, sha256
+from verifair.files.hashes import Read, sha256
+from verifair.options.settings import CHECK_OPTIONS, MEASURE_OPTIONS, Settings
 from verifair.targets.frontends import target_name
-from verifair.targets.settings import CHECK_OPTIONS, MEASURE_OPTIONS, Settings
 
 OBJECTS = ("target", "data", "population")  # each is a path, or in the library, the thing itself
 STORED_OPTIONS = (

@@ -5,11 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from verifair.deadline import Deadline
-from verifair.errors import out_of_memory
-from verifair.evidence.claims import Open, Refuted
-from verifair.solve.process import Reply, SolverProcess
-from verifair.solve.query import Query
+from verifair.certificates.claims import Open, Refuted
+from verifair.runtime.deadline import Deadline
+from verifair.runtime.errors import out_of_memory
+from verifair.solve.smt.process import Reply, SolverProcess
+from verifair.solve.smt.query import Query
 
 Obligation = dict[str, str]
 

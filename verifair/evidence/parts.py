@@ -4,18 +4,18 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, Literal
 
-from verifair.deadline import Deadline
-from verifair.errors import VerifairError
+from verifair.evidence.audit_result import AuditResult, verdict_of
 from verifair.fairness.measure import measure_with
-from verifair.progress import Progress
+from verifair.fairness.result import MeasureResult
+from verifair.options.settings import Settings
 from verifair.prove.check import check_with
-from verifair.results.audit import AuditResult, verdict_of
-from verifair.results.check import CheckResult
-from verifair.results.exhibit import check_exhibit, measure_exhibit, recourse_exhibit
-from verifair.results.measure import MeasureResult
-from verifair.results.recourse import RecourseResult
-from verifair.solve.process import SolverProcess
-from verifair.targets.settings import Settings
+from verifair.prove.result import CheckResult
+from verifair.recourse.result import RecourseResult
+from verifair.report.exhibit import check_exhibit, measure_exhibit, recourse_exhibit
+from verifair.runtime.deadline import Deadline
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.progress import Progress
+from verifair.solve.smt.process import SolverProcess
 from verifair.targets.subject import unbanded
 
 AuditPart = Literal["check", "selection", "scoring", "recourse"]

@@ -10,7 +10,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from verifair.files import Read, file_in
+from verifair.files.hashes import Read
+from verifair.files.paths import file_in
 
 # The keys of a result whose strings can name a file. Source lines and people are left as they are.
 _NAMING = ("function", "data", "population", "name", "reason", "assumptions", "warnings", "limits")

@@ -6,26 +6,26 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from verifair import files
-from verifair.deadline import Deadline
-from verifair.errors import Undecided, VerifairError
+from verifair.calling.guesses import GuessLog
+from verifair.certificates.claims import Open, Refuted
 from verifair.evidence import inputs, paths
-from verifair.evidence.claims import Open, Refuted
+from verifair.evidence.audit_result import verdict_of
 from verifair.evidence.compare import Comparison, title
 from verifair.evidence.destination import REPORT
 from verifair.evidence.obligations import RecordingSolver, assertions_of, solve_again
 from verifair.evidence.parts import AuditPart, analyze, for_check
 from verifair.evidence.run import digest_of, libraries
 from verifair.evidence.witnesses import Replay
-from verifair.guesses import GuessLog
-from verifair.ir.limits import TooLarge
-from verifair.notes import Caveat
-from verifair.progress import quiet
+from verifair.files import hashes
+from verifair.ir.terms.limits import TooLarge
+from verifair.options.settings import Settings, read_settings
+from verifair.report.exhibit import Exhibit
 from verifair.report.html import LAYOUT, audit_report
-from verifair.results.audit import verdict_of
-from verifair.results.exhibit import Exhibit
-from verifair.solve.process import SolverProcess
-from verifair.targets.settings import Settings, read_settings
+from verifair.runtime.deadline import Deadline
+from verifair.runtime.errors import Undecided, VerifairError
+from verifair.runtime.notes import Caveat
+from verifair.runtime.progress import quiet
+from verifair.solve.smt.process import SolverProcess
 from verifair.version import __version__
 
 # These are about the machine that verifies, and say nothing against the evidence.
@@ -77,7 +77,7 @@ class Recheck:
             if (path := inputs.located(entry, self.root)) is None:
                 advice = "install its package" if entry["installed"] else "say where it is with --root"
                 raise Refuted(f"{entry['path']} is missing; {advice}")
-            if files.sha256_of(path) != entry["sha256"]:
+            if hashes.sha256_of(path) != entry["sha256"]:
                 raise Refuted(f"{entry['path']} has changed since the audit: its SHA-256 hash differs")
         if names := [entry["path"] for entry in self.evidence["files"]]:
             yield f"the SHA-256 hashes of {', '.join(names[:4])}" + f" and {len(names) - 4} more" * (
@@ -150,7 +150,7 @@ class Recheck:
     def _derived(self, target: object, settings: Settings) -> Iterator[str]:
         stored, comparison = self.evidence["results"], self._comparison()
         seconds = max(self.deadline.remaining() * _SHARE_OF_TIME, 0.01)
-        with files.recording() as reads, RecordingSolver() as solver:
+        with hashes.recording() as reads, RecordingSolver() as solver:
             adapted = functools.partial(self._for_part, solver, target)
             audit = analyze(solver, target, dataclasses.replace(settings, timeout=seconds), quiet, adapted)
         found = {"results": audit.exhibits, "limits": audit.limits}
@@ -194,13 +194,13 @@ class Recheck:
     def _report(self) -> Iterator[str]:
         if not (path := self.folder / REPORT).is_file():
             self.left_out.append(f"{REPORT}, which is not beside the evidence")
-        elif (digest := files.sha256_of(path)) != self.evidence["report"]["sha256"]:
+        elif (digest := hashes.sha256_of(path)) != self.evidence["report"]["sha256"]:
             raise Refuted(f"{REPORT} is not the report of this evidence: its SHA-256 hash differs")
         elif (layout := self.evidence["report"]["layout"]) in range(1, LAYOUT):
             self.left_out.append(f"the text of {REPORT}, which has its hash but an earlier layout")
         elif layout != LAYOUT:
             raise Open(f"{REPORT} has a layout that this version does not know; upgrade verifair")
-        elif digest != files.sha256(audit_report(self.evidence)):
+        elif digest != hashes.sha256(audit_report(self.evidence)):
             raise Refuted(f"{REPORT} is not the page that this evidence gives")
         else:
             yield f"{REPORT} is, byte for byte, what this evidence gives"

@@ -3,20 +3,20 @@
 import dataclasses
 from collections.abc import Mapping
 
-from verifair.deadline import Deadline
-from verifair.errors import Undecided, VerifairError
-from verifair.evidence.claims import Open
+from verifair.certificates.claims import Open
 from verifair.evidence.parts import AuditPart
-from verifair.ir.builder import Terms
-from verifair.ir.domains import Domain, Interval, Listed, Part
-from verifair.ir.inputs import DomainSource, Input, matching_names
-from verifair.ir.limits import TooLarge
-from verifair.ir.term import variables
+from verifair.ir.program.domains import Domain, Interval, Listed, Part
+from verifair.ir.program.inputs import DomainSource, Input, matching_names
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.limits import TooLarge
+from verifair.ir.terms.term import variables
+from verifair.options.settings import Settings
+from verifair.runtime.deadline import Deadline
+from verifair.runtime.errors import Undecided, VerifairError
 from verifair.solve.decide import Decider
-from verifair.solve.process import SolverProcess
+from verifair.solve.smt.process import SolverProcess
 from verifair.targets.columns import domain_from
 from verifair.targets.load import load_data, load_target
-from verifair.targets.settings import Settings
 
 Recorded = Mapping[str, Mapping[str, str]]  # for each input, its `spec` and `source`
 

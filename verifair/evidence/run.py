@@ -10,16 +10,17 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from verifair import files
 from verifair.evidence import destination, inputs, paths
+from verifair.evidence.audit_result import AuditResult
 from verifair.evidence.destination import EVIDENCE, REPORT
 from verifair.evidence.obligations import RecordingSolver
 from verifair.evidence.parts import analyze
-from verifair.progress import Progress, quiet
+from verifair.files import hashes
+from verifair.files.writing import make_folder, write_atomically
+from verifair.options.settings import Settings, read_settings
 from verifair.report.html import LAYOUT, audit_report
-from verifair.results.audit import AuditResult
 from verifair.results.encoding import dumps, envelope
-from verifair.targets.settings import Settings, read_settings
+from verifair.runtime.progress import Progress, quiet
 
 EVIDENCE_FORMAT = 2
 _LIBRARIES = (
@@ -58,20 +59,20 @@ def run_audit(
     audited = destination.audited(inputs.stored_settings(target, settings, root), root)
     if not settings.force:
         destination.require_replaceable(Path(out), audited)
-    with files.recording() as reads, RecordingSolver() as solver:
+    with hashes.recording() as reads, RecordingSolver() as solver:
         result = analyze(solver, target, settings, progress)
     if paths.imports_from_working_folder(reads, inputs.own_files(reads)):
         root = Path.cwd()
     evidence = _evidence(result, target, settings, reads, root, Path(out))
     evidence["obligations"] = list(solver.obligations.values())
     report = audit_report(evidence)
-    evidence["report"] = {"path": REPORT, "layout": LAYOUT, "sha256": files.sha256(report)}
+    evidence["report"] = {"path": REPORT, "layout": LAYOUT, "sha256": hashes.sha256(report)}
     evidence["digest"] = digest_of(evidence)
     if not settings.force:  # something else may have written there meanwhile
         destination.require_replaceable(Path(out), audited)
     report_path, evidence_path = str(Path(out, REPORT)), str(Path(out, EVIDENCE))
-    files.make_folder(out)
-    files.write_atomically({report_path: report, evidence_path: f"{dumps(evidence)}\n".encode()})
+    make_folder(out)
+    write_atomically({report_path: report, evidence_path: f"{dumps(evidence)}\n".encode()})
     exhibits = tuple(evidence["results"])
     return dataclasses.replace(result, report=report_path, evidence=evidence_path, exhibits=exhibits)
 
@@ -80,7 +81,7 @@ def _evidence(
     result: AuditResult,
     target: object,
     settings: Settings,
-    reads: dict[str, files.Read],
+    reads: dict[str, hashes.Read],
     root: Path,
     out: Path,
 ) -> dict[str, Any]:
@@ -103,7 +104,7 @@ def _evidence(
 def digest_of(evidence: dict[str, Any]) -> str:
     """Of the content, so that indenting the file anew does not change it."""
     content = {key: value for key, value in evidence.items() if key != "digest"}
-    return files.sha256(json.dumps(content, sort_keys=True, separators=(",", ":")).encode())
+    return hashes.sha256(json.dumps(content, sort_keys=True, separators=(",", ":")).encode())
 
 
 def libraries() -> dict[str, str]:

@@ -7,21 +7,20 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from verifair.deadline import Deadline, Exhausted
-from verifair.errors import VerifairError
+from verifair.certificates.claims import CERTIFICATE_FORMAT, Open, Refuted
+from verifair.certificates.poisoning import Checker
 from verifair.evidence import inputs, paths
-from verifair.evidence.certificates import Checker
-from verifair.evidence.claims import Open, Refuted
 from verifair.evidence.format_1 import RecheckOfFormat1
 from verifair.evidence.recheck import Recheck
 from verifair.evidence.run import EVIDENCE_FORMAT
-from verifair.json_files import read_object
-from verifair.notes import Caveat, Reason
-from verifair.processes import Worker
-from verifair.progress import Progress
-from verifair.results.poisoning import CERTIFICATE_FORMAT
-from verifair.results.verify import VerifyResult
-from verifair.targets.settings import Settings
+from verifair.evidence.verify_result import VerifyResult
+from verifair.files.json_files import read_object
+from verifair.options.settings import Settings
+from verifair.runtime.deadline import Deadline, Exhausted
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Caveat, Reason
+from verifair.runtime.processes import Worker
+from verifair.runtime.progress import Progress
 
 _Path = str | os.PathLike[str]
 _SIGNS_OF_DAMAGE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)

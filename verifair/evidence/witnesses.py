@@ -6,28 +6,28 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from verifair.deadline import Deadline
-from verifair.errors import VerifairError
-from verifair.evidence.claims import Refuted
+from verifair.certificates.claims import Refuted
 from verifair.evidence.compare import title
 from verifair.evidence.paths import to_open
-from verifair.ir.builder import Terms
-from verifair.ir.inputs import Input
-from verifair.ir.semantics.equality import same_outcome
-from verifair.ir.term import Term
-from verifair.ir.values import scalar_or_atom
+from verifair.files.source_text import source_lines
+from verifair.ir.program.inputs import Input
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import scalar_or_atom
+from verifair.options.settings import Settings
 from verifair.prove.check import subject_of
 from verifair.prove.pair import Pair
 from verifair.prove.replay import is_violation, replay_people
+from verifair.prove.result import Witness, pair_report
 from verifair.prove.withholding import Withholder
-from verifair.results.check import Witness, pair_report
+from verifair.report.exhibit import Exhibit
 from verifair.results.encoding import differing
-from verifair.results.excerpts import source_lines
-from verifair.results.exhibit import Exhibit
+from verifair.runtime.deadline import Deadline
+from verifair.runtime.errors import VerifairError
+from verifair.semantics.equality import same_outcome
 from verifair.solve.decide import Decider
-from verifair.solve.process import SolverProcess
+from verifair.solve.smt.process import SolverProcess
 from verifair.targets.load import load_data
-from verifair.targets.settings import Settings
 from verifair.targets.stored import restored
 
 Person = dict[str, Any]

@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import require_extra
+from verifair.runtime.errors import require_extra
 
 if TYPE_CHECKING:
     from verifair.explain.counterfactuals.manipulation import train_manipulated, train_network

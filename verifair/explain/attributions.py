@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from verifair.deadline import Deadline
 from verifair.explain.detection import QUERIES, Detection
 from verifair.explain.lime_weights import Lime
 from verifair.explain.queried import Queried
+from verifair.explain.result import TITLES, ExplainResult
 from verifair.explain.shap_weights import Shap
-from verifair.notes import Caveat, Reason
-from verifair.progress import Progress
-from verifair.results.explain import TITLES, ExplainResult
+from verifair.runtime.deadline import Deadline
+from verifair.runtime.notes import Caveat, Reason
+from verifair.runtime.progress import Progress
 
 EXPLAINERS: dict[str, type[Lime] | type[Shap]] = {"lime": Lime, "shap": Shap}
 _FEWEST_QUERIES = 100

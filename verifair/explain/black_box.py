@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from verifair.deadline import Exhausted
-from verifair.errors import VerifairError, first_line, suggestion
+from verifair.runtime.deadline import Exhausted
+from verifair.runtime.errors import VerifairError, first_line, suggestion
 
 # `sys.path` and `sys.modules` belong to the whole process, and two targets may have modules of one name.
 _ONE_AT_A_TIME = threading.RLock()

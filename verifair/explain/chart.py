@@ -4,9 +4,9 @@ import os
 
 import numpy as np
 
-from verifair.pictures import BLUE, ORANGE, new_figure, save
+from verifair.explain.result import TITLES, ExplainResult, leading_columns
+from verifair.files.pictures import BLUE, ORANGE, new_figure, save
 from verifair.results.encoding import group_name
-from verifair.results.explain import TITLES, ExplainResult, leading_columns
 from verifair.results.page import printable
 
 

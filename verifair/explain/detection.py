@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from verifair.explain.detector import KNNCAD
 from verifair.explain.queried import Queried
-from verifair.results.explain import Signal
+from verifair.explain.result import Signal
 
 # `benchmarks/explain.py` gives the rates of alarms at these.
 GAP_THRESHOLD = 0.35

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from verifair.errors import VerifairError
-from verifair.notes import Caveat
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Caveat
 from verifair.tables.column import Column, Numbers
 
 FEWEST_ROWS = 50

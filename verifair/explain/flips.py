@@ -7,10 +7,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from verifair.deadline import Deadline
 from verifair.explain.queried import Queried
-from verifair.ir.bounds import Bounds
+from verifair.results.bounds import Bounds
 from verifair.results.estimate import Estimate, estimate_of
+from verifair.runtime.deadline import Deadline
 
 _MAX_VALUES = 32
 

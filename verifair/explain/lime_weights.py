@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from verifair.errors import require_extra
 from verifair.explain.features import Features
-from verifair.host import ignored_warnings
+from verifair.runtime.errors import require_extra
+from verifair.runtime.host import ignored_warnings
 
 SAMPLES = 5000
 _GOOD_SCORE = 0.9

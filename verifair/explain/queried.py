@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from verifair.errors import VerifairError
 from verifair.explain.black_box import imported, users_code
 from verifair.explain.features import Features
-from verifair.ir.frontend import Called
+from verifair.frontend.protocol import Called
+from verifair.options.settings import Settings
 from verifair.results.encoding import shown
+from verifair.runtime.errors import VerifairError
 from verifair.spec.concrete import checked_value
 from verifair.spec.conditions import read_condition
 from verifair.tables.table import Table
 from verifair.targets.favorable import UNFAVORABLE, outcome_hint
 from verifair.targets.frontends import target_name
 from verifair.targets.load import load_called
-from verifair.targets.settings import Settings
 
 _CHANCE = "result.probability"
 _SAMPLED = 5000  # real rows, from which the kind of result is told

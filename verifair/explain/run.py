@@ -4,19 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from verifair import pictures
-from verifair.deadline import Deadline
-from verifair.errors import VerifairError, require_extra
 from verifair.explain.attributions import EXPLAINERS, audit_attributions
 from verifair.explain.black_box import temporary_imports
 from verifair.explain.chart import draw
 from verifair.explain.flips import flips
 from verifair.explain.queried import Queried, called
-from verifair.notes import Assumption, Caveat
-from verifair.progress import Progress, quiet
-from verifair.results.explain import CLIMBERS, ExplainResult
+from verifair.explain.result import CLIMBERS, ExplainResult
+from verifair.files import pictures
+from verifair.options.settings import Settings, one_of, read_settings, texts
+from verifair.runtime.deadline import Deadline
+from verifair.runtime.errors import VerifairError, require_extra
+from verifair.runtime.notes import Assumption, Caveat
+from verifair.runtime.progress import Progress, quiet
 from verifair.tables.table import Table
-from verifair.targets.settings import Settings, one_of, read_settings, texts
 
 _ROWS = 100
 

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 
-from verifair.errors import VerifairError
 from verifair.explain.features import Features
 from verifair.explain.shap_weights import background
+from verifair.options.settings import one_of
+from verifair.runtime.errors import VerifairError
 from verifair.tables.table import Table
-from verifair.targets.settings import one_of
 
 _NOISE = 0.3  # in standard deviations
 _COPIES = 10  # fakes of each real row

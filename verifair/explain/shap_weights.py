@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from verifair.errors import require_extra
 from verifair.explain.features import Features
-from verifair.host import ignored_warnings
+from verifair.runtime.errors import require_extra
+from verifair.runtime.host import ignored_warnings
 
 CENTERS = 10
 _GOOD_SCORE = 0.75

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from verifair.count.probability import Counter
-from verifair.errors import VerifairError
 from verifair.fairness.figures import Figures, Share
 from verifair.fairness.values import (
     MAX_GROUPS,
@@ -19,14 +18,15 @@ from verifair.fairness.values import (
     require_few_groups,
     too_many_bands,
 )
-from verifair.ir.binding import bind, substituted
-from verifair.ir.cells import representatives, thresholds
-from verifair.ir.inputs import Input
-from verifair.ir.semantics.equality import same_outcome
-from verifair.ir.term import Term, cone, variables
-from verifair.ir.values import Value
-from verifair.solve.candidates import ordinary
+from verifair.ir.passes.cells import representatives, thresholds
+from verifair.ir.program.inputs import Input
+from verifair.ir.terms.term import Term, cone, variables
+from verifair.ir.values.symbolic import Value
+from verifair.runtime.errors import VerifairError
+from verifair.semantics.binding import bind, substituted
+from verifair.semantics.equality import same_outcome
 from verifair.solve.decide import Decider
+from verifair.solve.search.candidates import ordinary
 from verifair.targets.people import People, World
 from verifair.targets.subject import Expression, Subject
 

@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import Any
 
 from verifair.count.probability import Probability
-from verifair.ir.bounds import ANY_PROBABILITY, ONE, Bounds, exactly
+from verifair.results.bounds import ANY_PROBABILITY, ONE, Bounds, exactly
 
 PARITY = ("parity_difference", "parity_ratio")
 _RARE_FACTOR = Fraction(18, 10) ** 2  # an interval within a factor of 1.8 of its middle

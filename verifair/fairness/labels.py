@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verifair.errors import VerifairError
-from verifair.guesses import Guess
+from verifair.calling.guesses import Guess
 from verifair.results.encoding import shown
+from verifair.runtime.errors import VerifairError
 from verifair.spec.concrete import checked_value
 from verifair.spec.conditions import constants_in, names_in, read_condition
 from verifair.tables.column import SHARED_BY, Categories, is_missing

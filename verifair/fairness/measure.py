@@ -5,35 +5,35 @@ import dataclasses
 from typing import Any
 
 from verifair.calling.gate import Gate
+from verifair.calling.guesses import GuessLog
 from verifair.count.probability import Counter, Probability
-from verifair.deadline import Deadline, Exhausted
-from verifair.errors import Undecided, VerifairError
 from verifair.fairness import notes
+from verifair.fairness import result as results
 from verifair.fairness.events import Events
 from verifair.fairness.figures import PARITY, Figures, Share, is_precise
 from verifair.fairness.regions import Region, regions_of
+from verifair.fairness.result import MeasureResult
 from verifair.fairness.strata import without_private_strata
-from verifair.guesses import GuessLog
-from verifair.ir.builder import Terms
-from verifair.ir.inputs import DomainSource
-from verifair.ir.limits import TooLarge
-from verifair.notes import Assumption, Caveat, Reason
-from verifair.progress import Progress, quiet
+from verifair.ir.program.inputs import DomainSource
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.limits import TooLarge
+from verifair.options.settings import Settings
 from verifair.prove import vacuity
 from verifair.prove.spot_check import spot_check
-from verifair.results import measure as results
-from verifair.results.check import Population
+from verifair.results.common import Population
 from verifair.results.encoding import group_name, shown
 from verifair.results.estimate import Estimate, described, estimate_of
-from verifair.results.measure import MeasureResult
+from verifair.runtime.deadline import Deadline, Exhausted
+from verifair.runtime.errors import Undecided, VerifairError
+from verifair.runtime.notes import Assumption, Caveat, Reason
+from verifair.runtime.progress import Progress, quiet
 from verifair.solve.decide import Decider
-from verifair.solve.process import SolverProcess
+from verifair.solve.smt.process import SolverProcess
 from verifair.tables.parsed import parsing_once
 from verifair.targets.favorable import NOT_ONE, adverse_guess, favorable_note, one_may_be_adverse
 from verifair.targets.frontends import target_name
 from verifair.targets.load import load_data, load_target
 from verifair.targets.people import People
-from verifair.targets.settings import Settings
 from verifair.targets.subject import Subject
 
 _SHOWN_REGIONS = 5

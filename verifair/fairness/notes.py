@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from verifair.ir.bounds import Bounds
-from verifair.notes import Caveat, Reason
+from verifair.results.bounds import Bounds
+from verifair.runtime.notes import Caveat, Reason
 
 GIVEN_READS_A_SECRET = Caveat(
     "given-reads-secret", "--given reads the secret, so parity within its strata can hide any difference"

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 
 from verifair.count.probability import known
-from verifair.deadline import Exhausted
 from verifair.fairness import notes
+from verifair.fairness import result as results
 from verifair.fairness.figures import PARITY, Figures, Share
 from verifair.fairness.labels import read_labels, with_direction_settled
+from verifair.fairness.result import MeasureResult
 from verifair.fairness.row_counts import Rate, counter_for
 from verifair.fairness.sample import Affected, Sample
-from verifair.ir.bounds import ONE, ZERO, Bounds, exactly
-from verifair.ir.inputs import Input
-from verifair.notes import Assumption, Caveat, Reason
-from verifair.results import measure as results
-from verifair.results.check import Population
+from verifair.ir.program.inputs import Input
+from verifair.results.bounds import ONE, ZERO, Bounds, exactly
+from verifair.results.common import Population
 from verifair.results.encoding import group_name
 from verifair.results.estimate import Estimate, estimate_of
-from verifair.results.measure import MeasureResult
+from verifair.runtime.deadline import Exhausted
+from verifair.runtime.notes import Assumption, Caveat, Reason
 from verifair.spec.requirements import read_requirement
 from verifair.tables.column import Categories
 from verifair.tables.table import Table

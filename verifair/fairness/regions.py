@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from verifair.fairness.wording import Wording
-from verifair.ir import ops
-from verifair.ir.builder import Terms
-from verifair.ir.cells import cells
-from verifair.ir.inputs import Input
-from verifair.ir.linear import normalize
-from verifair.ir.term import Term, cone
+from verifair.ir.passes.cells import cells
+from verifair.ir.passes.linear import normalize
+from verifair.ir.program.inputs import Input
+from verifair.ir.terms import ops
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Term, cone
 
 _MAX_REGIONS = 16
 _MAX_CONDITIONS = 6  # in one region

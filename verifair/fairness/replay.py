@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from verifair.deadline import Deadline
-from verifair.errors import Undecided, disagreement, is_out_of_memory
-from verifair.notes import Caveat
+from verifair.runtime.deadline import Deadline
+from verifair.runtime.errors import Undecided, disagreement, is_out_of_memory
+from verifair.runtime.notes import Caveat
 from verifair.tables.column import Numbers
 from verifair.targets.rows import RowValues
 from verifair.targets.subject import Subject

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from verifair.calling.guesses import Guess
 from verifair.count.sampling import binomial_bounds
-from verifair.errors import VerifairError
-from verifair.guesses import Guess
-from verifair.ir.bounds import Bounds
-from verifair.notes import Assumption
+from verifair.results.bounds import Bounds
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Assumption
 from verifair.tables.table import ONE_EACH, Table
 from verifair.tables.weights import exact_weights, likely_weights, summable
 

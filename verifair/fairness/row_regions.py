@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
+from verifair.fairness.result import Region
 from verifair.fairness.row_counts import RowCounter
-from verifair.ir.bounds import exactly
-from verifair.ir.domains import literal
+from verifair.ir.program.domains import literal
+from verifair.results.bounds import exactly
 from verifair.results.estimate import estimate_of
-from verifair.results.measure import Region
 from verifair.tables.column import Numbers, is_missing
 from verifair.targets.privacy import FEWEST_ROWS, Privacy
 from verifair.targets.rows import RowValues

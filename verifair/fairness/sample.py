@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verifair.errors import Undecided, VerifairError
 from verifair.fairness.replay import RowReplay, kinds_of
 from verifair.fairness.values import MAX_GROUPS, MAX_SECRET_VALUES, require_few_groups, too_many_bands
-from verifair.ir.binding import substituted
-from verifair.ir.inputs import DomainSource, Input
-from verifair.ir.plain import comparable
-from verifair.ir.semantics.equality import same_outcome
-from verifair.ir.term import Term
-from verifair.ir.values import Value, scalar_or_atom, terms_in
-from verifair.notes import Caveat, Reason
+from verifair.ir.program.inputs import DomainSource, Input
+from verifair.ir.terms.term import Term
+from verifair.ir.values.plain import comparable
+from verifair.ir.values.symbolic import Value, scalar_or_atom, terms_in
 from verifair.results.encoding import shown
-from verifair.solve.candidates import completed
+from verifair.runtime.errors import Undecided, VerifairError
+from verifair.runtime.notes import Caveat, Reason
+from verifair.semantics.binding import substituted
+from verifair.semantics.equality import same_outcome
+from verifair.solve.search.candidates import completed
 from verifair.tables.column import Categories, categories, is_missing
 from verifair.tables.spellings import composed
 from verifair.targets.favorable import UNFAVORABLE, outcome_hint

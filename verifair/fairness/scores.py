@@ -15,26 +15,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verifair.calling.gate import Gate
-from verifair.deadline import Deadline, Exhausted
-from verifair.errors import Undecided, VerifairError
+from verifair.calling.guesses import GuessLog
 from verifair.fairness.measure import as_undecided, measure_once, summary_of
 from verifair.fairness.medians import Distribution
+from verifair.fairness.result import Figures, Group, MeasureResult, Requirement
 from verifair.fairness.row_counts import counter_for
-from verifair.guesses import GuessLog
-from verifair.ir.builder import Terms
-from verifair.ir.limits import TooLarge
-from verifair.ir.term import Term
-from verifair.notes import Assumption, Reason
-from verifair.progress import quiet
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.limits import TooLarge
+from verifair.ir.terms.term import Term
+from verifair.options.settings import Settings
 from verifair.results.estimate import Estimate
-from verifair.results.measure import Figures, Group, MeasureResult, Requirement
+from verifair.runtime.deadline import Deadline, Exhausted
+from verifair.runtime.errors import Undecided, VerifairError
+from verifair.runtime.notes import Assumption, Reason
+from verifair.runtime.progress import quiet
 from verifair.solve.decide import Decider
-from verifair.solve.process import SolverProcess
+from verifair.solve.smt.process import SolverProcess
 from verifair.tables.parsed import parsing_once
 from verifair.targets.columns import label_columns
 from verifair.targets.load import load_data, load_target
 from verifair.targets.rows import RowValues
-from verifair.targets.settings import Settings
 from verifair.targets.subject import Subject
 
 _Figures = TypeVar("_Figures", bound=Figures)

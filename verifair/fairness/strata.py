@@ -3,8 +3,8 @@
 import dataclasses
 from typing import Any, TypeVar
 
-from verifair.notes import Caveat
-from verifair.results.measure import Figures, MeasureResult, Stratum
+from verifair.fairness.result import Figures, MeasureResult, Stratum
+from verifair.runtime.notes import Caveat
 from verifair.targets.privacy import FEWEST_ROWS, Privacy
 
 _Figures = TypeVar("_Figures", bound=Figures)

@@ -5,19 +5,19 @@ import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from verifair.errors import VerifairError
-from verifair.ir.binding import substituted
-from verifair.ir.builder import Terms
-from verifair.ir.domains import Interval, literal
-from verifair.ir.evaluate import Evaluator
-from verifair.ir.plain import predicted
-from verifair.ir.semantics.equality import same_outcome
-from verifair.ir.term import Term, variables
-from verifair.ir.value_domains import domain_of
-from verifair.ir.values import Value, holds_for, is_scalar, scalar_or_atom, terms_in
+from verifair.ir.passes.evaluate import Evaluator
+from verifair.ir.program.domains import Interval, literal
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Term, variables
+from verifair.ir.values.plain import predicted
+from verifair.ir.values.symbolic import Value, holds_for, is_scalar, scalar_or_atom, terms_in
 from verifair.prove.asking import described, example_of
-from verifair.solve.candidates import completed
+from verifair.runtime.errors import VerifairError
+from verifair.semantics.binding import substituted
+from verifair.semantics.equality import same_outcome
+from verifair.semantics.value_domains import domain_of
 from verifair.solve.decide import Decider
+from verifair.solve.search.candidates import completed
 from verifair.targets.favorable import UNFAVORABLE
 from verifair.targets.subject import Subject
 

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from verifair.ir import ops
-from verifair.ir.domains import literal
-from verifair.ir.inputs import Input
-from verifair.ir.term import Term, cone, possible_values
-from verifair.ir.values import Atom
+from verifair.ir.program.domains import literal
+from verifair.ir.program.inputs import Input
+from verifair.ir.terms import ops
+from verifair.ir.terms.term import Term, cone, possible_values
+from verifair.ir.values.symbolic import Atom
 
 _MAX_LENGTH = 56
 _MAX_TERMS = 40

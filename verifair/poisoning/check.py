@@ -6,12 +6,12 @@ from collections import Counter
 from fractions import Fraction
 from typing import Any
 
-from verifair.deadline import Deadline, Exhausted
-from verifair.notes import Reason
 from verifair.poisoning import svm
+from verifair.poisoning.check_result import PoisoningResult, QueryCost
 from verifair.poisoning.instance import Instance, Point, dot
 from verifair.poisoning.neighbors import Nearest, nearest_in_l2
-from verifair.results.poisoning import PoisoningResult, QueryCost
+from verifair.runtime.deadline import Deadline, Exhausted
+from verifair.runtime.notes import Reason
 
 _ROOT_DIGITS = 300
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from verifair.pictures import BLUE, ORANGE, new_figure, save
-from verifair.results.poisoning import PoisoningResult, cost_text
-from verifair.results.simulation import SimulationResult
+from verifair.files.pictures import BLUE, ORANGE, new_figure, save
+from verifair.poisoning.check_result import PoisoningResult, cost_text
+from verifair.poisoning.simulation_result import SimulationResult
 
 _SHADE = "#dcecf7"
 _PIXELS = 400

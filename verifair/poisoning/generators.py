@@ -117,8 +117,8 @@ def exact(fitted: Fitted, queries: Any) -> Any:
     """Where its time runs out, this gives the best change so far, and a warning."""
     import pandas as pd
 
+    from verifair.options.settings import Settings
     from verifair.recourse.run import run_recourse
-    from verifair.targets.settings import Settings
 
     frame = pd.DataFrame(np.concatenate([queries, fitted.rows])).rename(columns="x{}".format)
     domains = {name: f"{float(values.min())!r}..{float(values.max())!r}" for name, values in frame.items()}

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NoReturn
 
-from verifair.errors import VerifairError, suggestion
-from verifair.json_files import fraction
+from verifair.files.json_files import fraction
+from verifair.runtime.errors import VerifairError, suggestion
 
 Point = tuple[Fraction, ...]
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verifair.errors import VerifairError
 from verifair.fairness.labels import read_labels
-from verifair.notes import Assumption
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Assumption
 from verifair.spec.conditions import names_in
 from verifair.tables.column import Numbers
 from verifair.tables.table import Table

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verifair.deadline import Deadline
 from verifair.poisoning.instance import Instance, Point, as_text, dot, minus
 from verifair.poisoning.quadratic import Dual, Multipliers
+from verifair.runtime.deadline import Deadline
 
 _WORTH_FLOATS = 12  # unfavorable points
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import z3
 
-from verifair.deadline import Deadline, Exhausted
-from verifair.notes import Reason
 from verifair.poisoning.instance import Instance, Point, as_text, minus
 from verifair.poisoning.neighbors import Nearest, sides
+from verifair.runtime.deadline import Deadline, Exhausted
+from verifair.runtime.notes import Reason
 
 
 def _distance(norm: str, point: Point, direction: Point, other: Point) -> tuple[Fraction, Fraction]:

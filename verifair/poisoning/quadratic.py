@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from verifair.deadline import Deadline
 from verifair.poisoning.instance import Point, dot
+from verifair.runtime.deadline import Deadline
 
 Multipliers = dict[int, Fraction]  # those that are not zero
 _GREEDY_STEPS = 2000  # after which the first violation is taken, which cannot cycle

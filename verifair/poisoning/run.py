@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from verifair import pictures
-from verifair.errors import VerifairError
+from verifair.files import pictures
+from verifair.options.settings import read_settings
 from verifair.poisoning import drawing
 from verifair.poisoning.check import check_instance
+from verifair.poisoning.check_result import PoisoningResult
+from verifair.poisoning.simulation_result import SimulationResult
 from verifair.poisoning.sources import instance_from
-from verifair.progress import Progress, quiet
-from verifair.results.poisoning import PoisoningResult
-from verifair.results.simulation import SimulationResult
-from verifair.targets.settings import read_settings
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.progress import Progress, quiet
 
 
 def run_poisoning_check(

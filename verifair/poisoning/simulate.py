@@ -13,20 +13,20 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
-from verifair.errors import VerifairError
-from verifair.host import ignored_warnings
-from verifair.jobs import workers
-from verifair.notes import Assumption, Caveat, Reason
+from verifair.options.settings import one_of
 from verifair.poisoning.folds import POINTS_PER_TARGET, Fold, Plan, Run
 from verifair.poisoning.generators import GENERATORS
 from verifair.poisoning.labeled import Labeled, read_labeled
-from verifair.progress import Progress, quiet
+from verifair.poisoning.simulation_result import Detection, SimulationResult, Step, Summary
 from verifair.results.encoding import shown
-from verifair.results.simulation import Detection, SimulationResult, Step, Summary
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.host import ignored_warnings
+from verifair.runtime.jobs import workers
+from verifair.runtime.notes import Assumption, Caveat, Reason
+from verifair.runtime.progress import Progress, quiet
 from verifair.spec.concrete import checked_value
 from verifair.spec.conditions import read_condition
 from verifair.targets.frontends import load_estimator, target_name
-from verifair.targets.settings import one_of
 
 FOLDS = 5
 _MAX_ROWS = 20_000

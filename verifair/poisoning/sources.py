@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from verifair.errors import VerifairError
-from verifair.json_files import read_object
+from verifair.files.json_files import read_object
 from verifair.poisoning.instance import Instance, read_instance
+from verifair.runtime.errors import VerifairError
 from verifair.targets.frontends import load_estimator, target_name
 
 _METRICS = {

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from verifair.deadline import Deadline
-from verifair.errors import VerifairError
-from verifair.host import ignored_warnings
 from verifair.poisoning.instance import Instance, Point, as_text, dot
 from verifair.poisoning.quadratic import Dual, Multipliers, Unbounded
+from verifair.runtime.deadline import Deadline
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.host import ignored_warnings
 
 DEPTH = Fraction(1, 2)  # how far into the margin the theorem's own poison goes
 _WORTH_A_START = 30  # points

@@ -7,10 +7,10 @@ from typing import Any
 
 import z3
 
-from verifair.deadline import Deadline
 from verifair.poisoning.check import check_instance
 from verifair.poisoning.instance import read_instance
-from verifair.results.theorems import Claim, TheoremsResult
+from verifair.poisoning.theorems_result import Claim, TheoremsResult
+from verifair.runtime.deadline import Deadline
 
 # The norm, the dimensions, and the numbers of favorable and of unfavorable points.
 _SHAPES = [

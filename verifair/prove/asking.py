@@ -1,10 +1,10 @@
 """Asks the solvers for one input, and says who that is."""
 
-from verifair.errors import Undecided
-from verifair.ir.term import Assignment, Term, variables
-from verifair.notes import Reason
-from verifair.solve.candidates import completed
+from verifair.ir.terms.term import Assignment, Term, variables
+from verifair.runtime.errors import Undecided
+from verifair.runtime.notes import Reason
 from verifair.solve.decide import Decider
+from verifair.solve.search.candidates import completed
 from verifair.targets.subject import Subject
 
 

@@ -6,17 +6,14 @@ import itertools
 from typing import TYPE_CHECKING
 
 from verifair.calling.gate import Gate
-from verifair.deadline import Deadline, Exhausted
-from verifair.errors import Undecided, VerifairError, disagreement
-from verifair.guesses import GuessLog
-from verifair.ir.builder import Terms
-from verifair.ir.limits import TooLarge
-from verifair.ir.population import Population
-from verifair.ir.program import Program
-from verifair.ir.term import Assignment, Term, cone, models_in
-from verifair.ir.values import terms_in
-from verifair.notes import Assumption, Caveat, Reason
-from verifair.progress import Progress, quiet
+from verifair.calling.guesses import GuessLog
+from verifair.ir.program.population import Population
+from verifair.ir.program.program import Program
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.limits import TooLarge
+from verifair.ir.terms.term import Assignment, Term, cone, models_in
+from verifair.ir.values.symbolic import terms_in
+from verifair.options.settings import Settings
 from verifair.prove import obstacles, vacuity
 from verifair.prove.doubts import doubts
 from verifair.prove.edges import try_edges
@@ -24,18 +21,21 @@ from verifair.prove.flow import flow_between
 from verifair.prove.pair import Pair
 from verifair.prove.proxies import behind_population, with_paths
 from verifair.prove.replay import is_violation, replay_pair
+from verifair.prove.result import CheckResult
 from verifair.prove.shrink import shrink
 from verifair.prove.spot_check import check_rows, spot_check
 from verifair.prove.withholding import Withholder
-from verifair.results.check import CheckResult
+from verifair.runtime.deadline import Deadline, Exhausted
+from verifair.runtime.errors import Undecided, VerifairError, disagreement
+from verifair.runtime.notes import Assumption, Caveat, Reason
+from verifair.runtime.progress import Progress, quiet
 from verifair.solve.answer import Answer
 from verifair.solve.decide import ALL_STEPS, Decider, Step
-from verifair.solve.process import SolverProcess
+from verifair.solve.smt.process import SolverProcess
 from verifair.tables.parsed import parsing_once
 from verifair.targets.frontends import target_name
 from verifair.targets.load import load_data, load_target
 from verifair.targets.people import People
-from verifair.targets.settings import Settings
 from verifair.targets.subject import Subject, secrets_of
 
 if TYPE_CHECKING:

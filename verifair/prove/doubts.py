@@ -3,11 +3,11 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 
-from verifair.ir.evaluate import Evaluator
-from verifair.ir.limits import TooLarge
-from verifair.ir.term import Assignment
-from verifair.notes import Caveat
+from verifair.ir.passes.evaluate import Evaluator
+from verifair.ir.terms.limits import TooLarge
+from verifair.ir.terms.term import Assignment
 from verifair.prove.asking import described
+from verifair.runtime.notes import Caveat
 from verifair.targets.subject import Subject
 
 _SIGNS_OF_A_WRONG_TYPE = (AttributeError, TypeError)

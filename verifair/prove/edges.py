@@ -9,11 +9,11 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from verifair.errors import Undecided
-from verifair.ir.domains import literal
-from verifair.ir.term import Assignment
-from verifair.notes import Reason
+from verifair.ir.program.domains import literal
+from verifair.ir.terms.term import Assignment
 from verifair.prove.replay import is_violation, replay_people
+from verifair.runtime.errors import Undecided
+from verifair.runtime.notes import Reason
 from verifair.targets.subject import Subject
 
 _MAX_PAIRS = 2000

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from verifair.errors import Span
-from verifair.ir import ops
-from verifair.ir.builder import Terms
-from verifair.ir.evaluate import Evaluator
-from verifair.ir.term import Assignment, Term, cone
-from verifair.ir.values import Value, terms_in
+from verifair.ir.passes.evaluate import Evaluator
+from verifair.ir.terms import ops
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Assignment, Term, cone
+from verifair.ir.values.symbolic import Value, terms_in
+from verifair.runtime.errors import Span
 
 _MAX_HIGHLIGHTS = 3
 

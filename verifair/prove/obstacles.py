@@ -1,9 +1,9 @@
 """What stands between "no violation was found" and a proof, apart from vacuity."""
 
-from verifair.errors import Undecided
-from verifair.ir.term import cone
+from verifair.ir.terms.term import cone
 from verifair.prove import vacuity
 from verifair.prove.pair import Pair
+from verifair.runtime.errors import Undecided
 from verifair.solve.decide import Decider
 from verifair.targets.subject import Subject
 

@@ -4,13 +4,13 @@ import itertools
 import math
 from typing import Any
 
-from verifair.ir.semantics import numbers
-from verifair.ir.semantics.equality import plain, same_outcome, truth
-from verifair.ir.semantics.operators import is_number
-from verifair.ir.term import Assignment, Term, cone, possible_values
-from verifair.ir.values import Value, alternatives, holds_for, is_atom, replace_terms, terms_in
-from verifair.solve.candidates import completed
+from verifair.ir.terms.term import Assignment, Term, cone, possible_values
+from verifair.ir.values.symbolic import Value, alternatives, holds_for, is_atom, replace_terms, terms_in
+from verifair.semantics import numbers
+from verifair.semantics.equality import plain, same_outcome, truth
+from verifair.semantics.operators import is_number
 from verifair.solve.decide import Case
+from verifair.solve.search.candidates import completed
 from verifair.targets.subject import Subject
 
 _MAX_CASES = 150

@@ -2,16 +2,16 @@
 
 import dataclasses
 
-from verifair.errors import VerifairError
-from verifair.ir.binding import carry_sites, substituted, with_replacements
-from verifair.ir.inputs import Input
-from verifair.ir.population import Population
-from verifair.ir.program import Program
-from verifair.ir.term import Term
-from verifair.ir.values import Value
-from verifair.notes import Assumption
-from verifair.results import check as results
-from verifair.results.check import CheckResult
+from verifair.ir.program.inputs import Input
+from verifair.ir.program.population import Population
+from verifair.ir.program.program import Program
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import Value
+from verifair.prove.result import CheckResult
+from verifair.results import common
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Assumption
+from verifair.semantics.binding import carry_sites, substituted, with_replacements
 from verifair.targets.people import People
 
 
@@ -59,7 +59,7 @@ def behind_population(people: People, secrets: list[Input], allowed: tuple[str, 
 
 def with_paths(result: CheckResult, population: Population, allowed: tuple[str, ...]) -> CheckResult:
     """Names, for each proxy in a witness, the shortest chain of the population's variables from a secret."""
-    result = dataclasses.replace(result, population=results.Population("function", population.name))
+    result = dataclasses.replace(result, population=common.Population("function", population.name))
     if result.witness is None:
         return result
     import networkx

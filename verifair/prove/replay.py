@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from verifair.errors import is_out_of_memory
-from verifair.ir.plain import comparable
-from verifair.ir.term import Assignment
-from verifair.results.check import Outcome, Witness
+from verifair.ir.terms.term import Assignment
+from verifair.ir.values.plain import comparable
+from verifair.prove.result import Witness
+from verifair.results.common import Outcome
+from verifair.runtime.errors import is_out_of_memory
 from verifair.targets.subject import Subject
 
 

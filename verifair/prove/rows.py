@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from verifair.ir.limits import TooLarge
-from verifair.ir.term import Assignment, Term
+from verifair.ir.terms.limits import TooLarge
+from verifair.ir.terms.term import Assignment, Term
 from verifair.prove.pair import Pair
-from verifair.solve.candidates import completed
+from verifair.solve.search.candidates import completed
 from verifair.targets.rows import RowValues
 
 _FIRST_BATCH = 1024  # most witnesses are among the first few rows, so batches start small

@@ -3,10 +3,10 @@
 import itertools
 from typing import Any
 
-from verifair.deadline import Deadline
-from verifair.ir.evaluate import Predicate
-from verifair.ir.term import Assignment, Term, models_in
-from verifair.solve.candidates import allows, completed, ordinary, roundings, significant_digits
+from verifair.ir.passes.evaluate import Predicate
+from verifair.ir.terms.term import Assignment, Term, models_in
+from verifair.runtime.deadline import Deadline
+from verifair.solve.search.candidates import allows, completed, ordinary, roundings, significant_digits
 
 _MAX_WORK = 400_000  # operator evaluations
 _SMALL = (0, 1, 2, 5, 10, 20, 50, 100, 1000, 10**4, 10**5, 10**6, -1, -10)
@@ -37,7 +37,7 @@ def shrink(goal: Term, witness: Assignment, deadline: Deadline) -> Assignment:
 
 def _first_that_works(goal: Term, point: Assignment, variable: Term, values: list[Any]) -> list[Any]:
     """A model is asked about all the values at once, since each call of it is slow."""
-    from verifair.ir.vectorized import column, evaluate_columns
+    from verifair.ir.passes.vectorized import column, evaluate_columns
 
     columns = {
         v: column(values if v is variable else [value] * len(values), v.sort) for v, value in point.items()

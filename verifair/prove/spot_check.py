@@ -9,16 +9,16 @@ import random
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from verifair.deadline import Deadline, Exhausted
-from verifair.errors import Undecided, disagreement
-from verifair.ir.evaluate import Evaluator
-from verifair.ir.limits import TooLarge
-from verifair.ir.plain import comparable, predicted
-from verifair.ir.term import Assignment, Term, cone, models_in
-from verifair.ir.values import terms_in
+from verifair.ir.passes.evaluate import Evaluator
+from verifair.ir.terms.limits import TooLarge
+from verifair.ir.terms.term import Assignment, Term, cone, models_in
+from verifair.ir.values.plain import comparable, predicted
+from verifair.ir.values.symbolic import terms_in
 from verifair.prove.asking import described
-from verifair.solve.candidates import Candidates, completed
+from verifair.runtime.deadline import Deadline, Exhausted
+from verifair.runtime.errors import Undecided, disagreement
 from verifair.solve.decide import Decider
+from verifair.solve.search.candidates import Candidates, completed
 from verifair.targets.subject import Subject
 
 if TYPE_CHECKING:

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from verifair.ir.domains import AnyText
-from verifair.ir.inputs import Input
-from verifair.ir.term import Assignment, Term
-from verifair.ir.vectorized import column, evaluate_columns
+from verifair.ir.passes.vectorized import column, evaluate_columns
+from verifair.ir.program.domains import AnyText
+from verifair.ir.program.inputs import Input
+from verifair.ir.terms.term import Assignment, Term
 from verifair.prove.pair import Pair
-from verifair.solve.candidates import completed, ordinary
+from verifair.solve.search.candidates import completed, ordinary
 from verifair.tables.column import Column, Numbers, is_missing
 from verifair.targets.privacy import Privacy
 from verifair.targets.rows import RowValues, assignment_for

@@ -1,14 +1,14 @@
 """Makes sure that the absence of a violation means something, before it is called a proof."""
 
-from verifair.errors import Undecided, VerifairError
-from verifair.ir.binding import substituted
-from verifair.ir.evaluate import Evaluator
-from verifair.ir.term import Assignment, Term, variables
-from verifair.notes import Reason
+from verifair.ir.passes.evaluate import Evaluator
+from verifair.ir.terms.term import Assignment, Term, variables
 from verifair.prove.asking import described, example_of
 from verifair.prove.pair import Pair
-from verifair.solve.candidates import completed
+from verifair.runtime.errors import Undecided, VerifairError
+from verifair.runtime.notes import Reason
+from verifair.semantics.binding import substituted
 from verifair.solve.decide import Decider
+from verifair.solve.search.candidates import completed
 from verifair.targets.subject import Expression, Subject
 
 _MAX_GROUP_ROUNDS = 300

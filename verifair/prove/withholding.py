@@ -8,10 +8,11 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from verifair.ir.inputs import Input
-from verifair.ir.plain import comparable
-from verifair.ir.records import field_names
-from verifair.results.check import Outcome, Witness
+from verifair.ir.program.inputs import Input
+from verifair.ir.values.plain import comparable
+from verifair.ir.values.records import field_names
+from verifair.prove.result import Witness
+from verifair.results.common import Outcome
 from verifair.targets.privacy import NOT_SHOWN
 from verifair.targets.subject import Subject
 

@@ -3,16 +3,16 @@
 import math
 from fractions import Fraction
 
-from verifair.ir import ops
-from verifair.ir.semantics import numbers
-from verifair.ir.semantics.operators import as_term
-from verifair.ir.semantics.positions import pick
-from verifair.ir.term import Term
-from verifair.notes import Reason
+from verifair.ir.terms import ops
+from verifair.ir.terms.term import Term
 from verifair.recourse import first
 from verifair.recourse.bracket import Bracket
 from verifair.recourse.levers import Lever
 from verifair.recourse.problem import Problem
+from verifair.runtime.notes import Reason
+from verifair.semantics import numbers
+from verifair.semantics.operators import as_term
+from verifair.semantics.positions import pick
 from verifair.solve.decide import Decider
 
 _MAX_DOUBTS = 3

@@ -2,12 +2,12 @@
 
 import math
 
-from verifair.ir.evaluate import Predicate
 from verifair.ir.models.network import Network
-from verifair.ir.term import Assignment, models_in
-from verifair.notes import Reason
+from verifair.ir.passes.evaluate import Predicate
+from verifair.ir.terms.term import Assignment, models_in
 from verifair.recourse.problem import Problem
-from verifair.solve.models.cubes import is_output
+from verifair.runtime.notes import Reason
+from verifair.solve.cubes import is_output
 
 # Among doubles there is always one more just below, and a model's rounding hides the last digits.
 TOLERANCE = 1e-5

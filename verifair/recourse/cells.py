@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verifair.ir.limits import TooLarge
-from verifair.ir.term import Assignment, Term
+from verifair.ir.terms.limits import TooLarge
+from verifair.ir.terms.term import Assignment, Term
 from verifair.recourse.problem import Problem, cost_in
-from verifair.solve.models.cubes import Inequality
-from verifair.solve.models.leaves import Leaves
-from verifair.solve.models.space import Space
+from verifair.solve.cubes import Inequality
+from verifair.solve.trees.leaves import Leaves
+from verifair.solve.trees.space import Space
 
 _MAX_BOXES = 2_000_000
 

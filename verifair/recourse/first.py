@@ -6,9 +6,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from verifair.ir.limits import TooLarge
-from verifair.ir.term import Assignment, Term
-from verifair.ir.vectorized import column, evaluate_columns
+from verifair.ir.passes.vectorized import column, evaluate_columns
+from verifair.ir.terms.limits import TooLarge
+from verifair.ir.terms.term import Assignment, Term
 from verifair.recourse.bracket import Bracket
 from verifair.recourse.levers import Lever
 

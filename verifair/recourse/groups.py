@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from verifair.fairness.medians import Distribution
 from verifair.fairness.row_counts import RowCounter
 from verifair.recourse.question import Question
-from verifair.results.recourse import CostBounds, GroupCost, Recourse
+from verifair.recourse.result import CostBounds, GroupCost, Recourse
 from verifair.tables.table import Table
 from verifair.targets.groups import grouped
 

@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verifair.ir.binding import bind
-from verifair.ir.builder import Terms
-from verifair.ir.domains import AnyText, Interval
-from verifair.ir.inputs import Input
-from verifair.ir.limits import EXACT_INTEGERS
-from verifair.ir.ranges import Range
-from verifair.ir.semantics.positions import pick
-from verifair.ir.term import Term
-from verifair.solve.candidates import completed
+from verifair.ir.program.domains import AnyText, Interval
+from verifair.ir.program.inputs import Input
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.limits import EXACT_INTEGERS
+from verifair.ir.terms.ranges import Range
+from verifair.ir.terms.term import Term
+from verifair.options.settings import Scale
+from verifair.semantics.binding import bind
+from verifair.semantics.positions import pick
+from verifair.solve.search.candidates import completed
 from verifair.tables.column import Column, Numbers, in_order, is_missing
 from verifair.targets.rows import assignment_for
-from verifair.targets.settings import Scale
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verifair.solve.process import SolverProcess
+from verifair.solve.smt.process import SolverProcess
 
 Linear = dict[int, float]  # by column; that of the constant 1 is 0
 

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from verifair.ir import ops
 from verifair.ir.models.network import Feature, Network
-from verifair.ir.term import Assignment, Term, models_in, variables
-from verifair.ir.vectorized import column, evaluate_columns
+from verifair.ir.passes.vectorized import column, evaluate_columns
+from verifair.ir.terms import ops
+from verifair.ir.terms.term import Assignment, Term, models_in, variables
 from verifair.recourse.bracket import Bracket
 from verifair.recourse.levers import Lever
 from verifair.recourse.mixed import Linear, Mixed, Solution, Unfit, total
 from verifair.recourse.problem import Problem
 from verifair.recourse.relaxing import conjuncts, stepwise_part
-from verifair.solve.models.cubes import Call, Inequality, cubes_of, is_output
-from verifair.solve.process import SolverProcess
+from verifair.solve.cubes import Call, Inequality, cubes_of, is_output
+from verifair.solve.smt.process import SolverProcess
 
 METHOD = "mixed-integer programming"
 _ONE: Linear = {0: 1.0}

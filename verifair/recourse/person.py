@@ -7,12 +7,8 @@ import math
 from collections.abc import Callable, Collection
 from typing import Any
 
-from verifair.deadline import Exhausted
-from verifair.errors import disagreement
-from verifair.ir.binding import substituted
-from verifair.ir.limits import TooLarge
-from verifair.ir.term import Term, variables
-from verifair.notes import Reason
+from verifair.ir.terms.limits import TooLarge
+from verifair.ir.terms.term import Term, variables
 from verifair.recourse import first
 from verifair.recourse.bisection import bisect
 from verifair.recourse.bracket import Bracket
@@ -20,8 +16,12 @@ from verifair.recourse.levers import Lever, constants_for, freedom_of
 from verifair.recourse.networks import search_networks
 from verifair.recourse.problem import Problem
 from verifair.recourse.question import Question
+from verifair.recourse.result import Change, Recourse
 from verifair.recourse.trees import search_trees
-from verifair.results.recourse import Change, Recourse
+from verifair.runtime.deadline import Exhausted
+from verifair.runtime.errors import disagreement
+from verifair.runtime.notes import Reason
+from verifair.semantics.binding import substituted
 from verifair.solve.decide import Decider
 
 OUT_OF_TIME = Reason("row-timeout", "its share of the time ran out; raise --timeout, or pick --rows")

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from verifair.ir import ops
-from verifair.ir.builder import Terms
-from verifair.ir.term import Assignment, Term
+from verifair.ir.terms import ops
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Assignment, Term
+from verifair.options.settings import Norm
 from verifair.recourse.levers import Lever
-from verifair.targets.settings import Norm
 
 
 def cost_in(norm: Norm, distances: Any) -> Any:

@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from verifair.errors import VerifairError, is_out_of_memory
 from verifair.fairness.sample import Sample
-from verifair.ir.domains import AnyText
-from verifair.ir.inputs import Input, matching_names, resolve_name
-from verifair.ir.semantics.equality import truth
-from verifair.ir.semantics.large_tables import written_out
-from verifair.ir.term import Term, cone
-from verifair.ir.values import Value, scalar_or_atom
-from verifair.ir.vectorized import column
-from verifair.notes import Reason
+from verifair.ir.passes.vectorized import column
+from verifair.ir.program.domains import AnyText
+from verifair.ir.program.inputs import Input, matching_names, resolve_name
+from verifair.ir.terms.term import Term, cone
+from verifair.ir.values.symbolic import Value, scalar_or_atom
+from verifair.options.settings import Settings
 from verifair.recourse.levers import Lever, scale_of
+from verifair.runtime.errors import VerifairError, is_out_of_memory
+from verifair.runtime.notes import Reason
+from verifair.semantics.equality import truth
+from verifair.semantics.large_tables import written_out
 from verifair.solve.decide import Decider
 from verifair.spec.concrete import value_of
 from verifair.spec.conditions import constants_in, read_condition
@@ -25,7 +26,6 @@ from verifair.targets.consistent import Consistent, with_consistent_levels
 from verifair.targets.load import load_data
 from verifair.targets.missing import load_with_missing_secrets
 from verifair.targets.rows import RowValues
-from verifair.targets.settings import Settings
 from verifair.targets.subject import Subject
 
 _MAX_EXAMPLES = 2000

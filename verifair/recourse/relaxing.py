@@ -1,12 +1,12 @@
 """Drops the parts of a goal that a fast method cannot follow. Its lower bound then still holds."""
 
-from verifair.ir import ops
-from verifair.ir.builder import Terms
 from verifair.ir.models.ensemble import Ensemble
-from verifair.ir.term import Term, models_in
-from verifair.solve.models.cubes import is_output
-from verifair.solve.models.space import Space
-from verifair.solve.models.surroundings import parts_of
+from verifair.ir.terms import ops
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Term, models_in
+from verifair.solve.cubes import is_output
+from verifair.solve.trees.side_conditions import parts_of
+from verifair.solve.trees.space import Space
 
 
 def conjuncts(condition: Term) -> list[Term]:

@@ -2,22 +2,22 @@
 
 import dataclasses
 
-from verifair.deadline import Deadline, Exhausted
-from verifair.errors import Undecided, VerifairError
-from verifair.ir.builder import Terms
-from verifair.ir.limits import TooLarge
-from verifair.notes import Assumption
-from verifair.progress import Progress, quiet
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.limits import TooLarge
+from verifair.options.settings import Settings
 from verifair.recourse.groups import costs_by_group
 from verifair.recourse.person import Person
 from verifair.recourse.question import Question, question_of
+from verifair.recourse.result import Recourse, RecourseResult
 from verifair.recourse.sharing import all_answers
-from verifair.results.recourse import Recourse, RecourseResult
+from verifair.runtime.deadline import Deadline, Exhausted
+from verifair.runtime.errors import Undecided, VerifairError
+from verifair.runtime.notes import Assumption
+from verifair.runtime.progress import Progress, quiet
 from verifair.solve.decide import Decider
-from verifair.solve.process import SolverProcess
+from verifair.solve.smt.process import SolverProcess
 from verifair.targets.favorable import favorable_note
 from verifair.targets.frontends import target_name
-from verifair.targets.settings import Settings
 
 
 def run_recourse(target: object, settings: Settings, progress: Progress = quiet) -> RecourseResult:

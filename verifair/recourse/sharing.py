@@ -5,18 +5,18 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from verifair.deadline import Deadline, Exhausted
-from verifair.ir.builder import Terms
-from verifair.ir.limits import TooLarge
-from verifair.jobs import Workers, workers
-from verifair.progress import Progress, quiet
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.limits import TooLarge
+from verifair.options.settings import Settings
 from verifair.recourse.person import OUT_OF_TIME, Person, has_run_out
 from verifair.recourse.question import Question, question_of
+from verifair.recourse.result import Change, Recourse
 from verifair.results.encoding import jsonable
-from verifair.results.recourse import Change, Recourse
+from verifair.runtime.deadline import Deadline, Exhausted
+from verifair.runtime.jobs import Workers, workers
+from verifair.runtime.progress import Progress, quiet
 from verifair.solve.decide import Decider
-from verifair.solve.process import SolverProcess
-from verifair.targets.settings import Settings
+from verifair.solve.smt.process import SolverProcess
 from verifair.targets.stored import restored
 
 _HEAD_START = 3  # a row may take this many times its even share, since most take less

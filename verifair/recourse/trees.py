@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from verifair.ir.evaluate import Predicate
 from verifair.ir.models.ensemble import Ensemble
-from verifair.ir.term import models_in, variables
+from verifair.ir.passes.evaluate import Predicate
+from verifair.ir.terms.term import models_in, variables
 from verifair.recourse.bracket import Bracket
 from verifair.recourse.cells import Boxes, Grid
 from verifair.recourse.relaxing import conjuncts, stepwise_part
-from verifair.solve.models.cubes import Cube, cubes_of, is_output
-from verifair.solve.models.leaves import Leaves
-from verifair.solve.models.trees import METHOD
+from verifair.solve.cubes import Cube, cubes_of, is_output
+from verifair.solve.trees.decide import METHOD
+from verifair.solve.trees.leaves import Leaves
 
 _MAX_STORED = 30_000_000  # indexes of leaves in the queue; beyond it, the search goes deep first
 _MAX_OPTIONS = 64

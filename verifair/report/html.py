@@ -6,15 +6,15 @@ from typing import Any
 
 import jinja2
 
-from verifair.ir.inputs import DomainSource
-from verifair.results import sentences
+from verifair.ir.program.inputs import DomainSource
+from verifair.recourse.result import CostBounds, bounds_text
+from verifair.report import sentences
+from verifair.report.exhibit import Exhibit
+from verifair.report.impact import FOUR_FIFTHS, impacts, people_in
+from verifair.results.base import Result
 from verifair.results.encoding import differing, full_text
 from verifair.results.estimate import Estimate, described, ends, estimate_from
-from verifair.results.exhibit import Exhibit
-from verifair.results.images import ShowImagesResult
-from verifair.results.impact import FOUR_FIFTHS, impacts, people_in
 from verifair.results.page import printable, shortened
-from verifair.results.recourse import CostBounds, bounds_text
 from verifair.version import __version__
 
 # Raise it with any change to the page of an audit. `verify` makes only a page of this layout again.
@@ -30,7 +30,7 @@ def tests_report(tests: Sequence[dict[str, Any]]) -> bytes:
     return _rendered("tests.html", {"tests": tests, "version": __version__})
 
 
-def images_report(result: ShowImagesResult, cases: Sequence[dict[str, Any]], gain: int) -> bytes:
+def images_report(result: Result, cases: Sequence[dict[str, Any]], gain: int) -> bytes:
     return _rendered("images.html", {"result": result, "cases": cases, "gain": gain})
 
 

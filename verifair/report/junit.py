@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from verifair.results.batch import Finding
+from verifair.report.finding import Finding
 from verifair.results.page import printable
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from verifair import files
-from verifair.errors import Span
-from verifair.results.batch import Finding
+from verifair.files import hashes
+from verifair.report.finding import Finding
 from verifair.results.encoding import dumps
 from verifair.results.page import printable
+from verifair.runtime.errors import Span
 from verifair.version import __version__
 
 SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -102,7 +102,7 @@ def _result(finding: Finding, root: Path) -> dict[str, Any]:
         "level": "error",
         "message": _message("\n\n".join(filter(None, [printable(finding.summary), finding.people]))),
         "locations": [_location(place, root)],
-        "partialFingerprints": {"primaryLocationLineHash": f"{files.sha256(identity)[:16]}:1"},
+        "partialFingerprints": {"primaryLocationLineHash": f"{hashes.sha256(identity)[:16]}:1"},
         "properties": {"check": finding.name},
     }
     steps = [

@@ -1,1 +1,1 @@
-"""What analyses return, as text and as JSON."""
+"""What the results of all analyses share: verdicts, estimates, and their text and JSON."""

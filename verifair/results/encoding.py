@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
-from verifair.errors import VerifairError
-from verifair.ir.domains import literal
-from verifair.ir.records import attributes_of
+from verifair.ir.program.domains import literal
+from verifair.ir.values.records import attributes_of
 from verifair.results.page import shortened
+from verifair.runtime.errors import VerifairError
 from verifair.version import __version__
 
 

@@ -6,7 +6,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decima
 from fractions import Fraction
 from typing import Any
 
-from verifair.ir.bounds import Bounds
+from verifair.results.bounds import Bounds
 
 _SHORT_FRACTION = 10_000
 _LANDMARKS = (Fraction(4, 5), Fraction(1))  # a figure is read by which side of these it is on

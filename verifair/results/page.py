@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
-from verifair.errors import Span, VerifairError
+from verifair.runtime.errors import Span, VerifairError
 
 Piece: TypeAlias = str | tuple[str, str]  # text, or text with a Rich style
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 Verdict = Literal["proved", "violated", "unknown"]
+RequirementVerdict = Literal["holds", "fails", "unknown"]
 Ending = Literal["fault", "error", "violated", "fails", "unknown", "proved", "holds", "measured"]
 
 

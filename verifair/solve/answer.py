@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from verifair.ir.term import Assignment
-from verifair.notes import Reason
+from verifair.ir.terms.term import Assignment
+from verifair.runtime.notes import Reason
 
 
 class Answer(NamedTuple):

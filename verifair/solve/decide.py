@@ -6,24 +6,24 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
 
-from verifair.deadline import Deadline, Exhausted
-from verifair.ir.binding import substituted
-from verifair.ir.builder import Terms
-from verifair.ir.evaluate import Predicate
-from verifair.ir.limits import TooLarge
-from verifair.ir.linear import normalize
-from verifair.ir.ranges import Range
-from verifair.ir.semantics.large_tables import written_out
-from verifair.ir.term import Assignment, Term, cone, models_in, variables
-from verifair.notes import Reason
-from verifair.progress import Progress, quiet
+from verifair.ir.passes.evaluate import Predicate
+from verifair.ir.passes.linear import normalize
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.limits import TooLarge
+from verifair.ir.terms.ranges import Range
+from verifair.ir.terms.term import Assignment, Term, cone, models_in, variables
+from verifair.runtime.deadline import Deadline, Exhausted
+from verifair.runtime.notes import Reason
+from verifair.runtime.progress import Progress, quiet
+from verifair.semantics.binding import substituted
+from verifair.semantics.large_tables import written_out
 from verifair.solve.answer import GIVEN_UP, Answer, Method, undecided
-from verifair.solve.bits import bit_precise_query
-from verifair.solve.candidates import allows, completed
-from verifair.solve.exhaustive import enumerate_inputs, enumeration_cost
-from verifair.solve.process import SolverProcess
-from verifair.solve.query import Query
-from verifair.solve.search import quick_search, search_near, wide_search
+from verifair.solve.search.candidates import allows, completed
+from verifair.solve.search.exhaustive import enumerate_inputs, enumeration_cost
+from verifair.solve.search.trials import quick_search, search_near, wide_search
+from verifair.solve.smt.bits import bit_precise_query
+from verifair.solve.smt.process import SolverProcess
+from verifair.solve.smt.query import Query
 from verifair.solve.split import is_hard, is_nonlinear, split_small_variables
 
 Step = Literal["dependence", "search", "composition", "arithmetic", "enumeration", "bits"]
@@ -96,7 +96,7 @@ class Decider:
         return self._solve([_OpenCase(case, list(self.methods(case.goal))) for case in left], rounds)
 
     def _with_models(self, goal: Term, cases: Callable[[], Sequence[Case]] | None, rounds: float) -> Answer:
-        from verifair.solve.models.methods import model_methods  # imports NumPy
+        from verifair.solve.model_methods import model_methods  # imports NumPy
 
         listed = {case.goal: case for case in (cases() if cases else ())}
         few = list(listed.values()) if 0 < len(listed) <= _MAX_MODEL_CASES else [Case({}, goal)]
@@ -213,7 +213,7 @@ class Decider:
         return method
 
     def _climbing(self, goal: Term) -> Method:
-        from verifair.solve.climbing import Climbing  # imports NumPy
+        from verifair.solve.search.climbing import Climbing  # imports NumPy
 
         started = functools.cache(lambda: Climbing(goal, self.seed, self.terms.deadline))
         return lambda seconds: started()(seconds)
@@ -286,20 +286,20 @@ class Decider:
 
 
 def _arithmetic(goal: Term, nonlinear: bool, deadline: Deadline) -> Query:
-    from verifair.solve.reals import arithmetic_query  # imports pySMT
+    from verifair.solve.smt.reals import arithmetic_query  # imports pySMT
 
     return arithmetic_query(goal, nonlinear, deadline)
 
 
 def _halving(terms: Terms, goal: Term) -> Method:
-    from verifair.solve.intervals import Halving  # imports NumPy
+    from verifair.solve.search.intervals import Halving  # imports NumPy
 
     started = functools.cache(lambda: Halving(terms, goal))
     return lambda seconds: started()(min(seconds, terms.deadline.remaining()))
 
 
 def _row_by_row(terms: Terms, goal: Term) -> Method:
-    from verifair.solve.lookups import row_by_row  # imports NumPy
+    from verifair.solve.search.lookups import row_by_row  # imports NumPy
 
     started = functools.cache(lambda: row_by_row(terms, goal))
     return lambda seconds: started()(min(seconds, terms.deadline.remaining()))

@@ -2,10 +2,10 @@
 
 import itertools
 
-from verifair.ir import ops
-from verifair.ir.builder import Terms
-from verifair.ir.linear import normalize
-from verifair.ir.term import Term, cone, possible_values, variables
+from verifair.ir.passes.linear import normalize
+from verifair.ir.terms import ops
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Term, cone, possible_values, variables
 
 _MAX_CASES = 512
 _MAX_WORK = 60_000  # terms rebuilt

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from datetime import date
 from typing import Any
 
-from verifair.errors import Code, VerifairError, first_line
-from verifair.ir.decimal_context import context_with
-from verifair.ir.semantics.operators import BINARY, ORDER
+from verifair.ir.values.decimal_context import context_with
+from verifair.runtime.errors import Code, VerifairError, first_line
+from verifair.semantics.operators import BINARY, ORDER
 from verifair.spec.conditions import FUNCTIONS, Condition, Node, as_dates
 
 _UNARY: dict[str, Callable[[Any], Any]] = {"-": operator.neg, "+": operator.pos, "~": operator.invert}

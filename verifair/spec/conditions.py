@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from verifair.errors import VerifairError, suggestion
-from verifair.ir.decimal_context import DEFAULT_CONTEXT
-from verifair.ir.inputs import matching_names, resolve_name
+from verifair.ir.program.inputs import matching_names, resolve_name
+from verifair.ir.values.decimal_context import DEFAULT_CONTEXT
+from verifair.runtime.errors import VerifairError, suggestion
 from verifair.spec import syntax
 from verifair.spec.syntax import Tree
 

@@ -4,8 +4,8 @@ import enum
 import math
 from typing import Any
 
-from verifair.errors import VerifairError, suggestion
-from verifair.ir.domains import PLAIN, Absence, Domain, Interval, Listed, Part, Stepped, union
+from verifair.ir.program.domains import PLAIN, Absence, Domain, Interval, Listed, Part, Stepped, union
+from verifair.runtime.errors import VerifairError, suggestion
 from verifair.spec import stepped, syntax
 from verifair.spec.syntax import Tree
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from verifair.errors import VerifairError, suggestion
-from verifair.ir.bounds import ZERO, Bounds, exactly
-from verifair.results.measure import Verdict
+from verifair.results.bounds import ZERO, Bounds, exactly
+from verifair.results.verdicts import RequirementVerdict
+from verifair.runtime.errors import VerifairError, suggestion
 from verifair.spec import syntax
 from verifair.spec.syntax import Tree
 
@@ -21,7 +21,7 @@ class Requirement:
     tree: Tree
     metrics: frozenset[str]
 
-    def verdict(self, figures: Mapping[str, Bounds | None]) -> Verdict:
+    def verdict(self, figures: Mapping[str, Bounds | None]) -> RequirementVerdict:
         """A figure that is None is undefined, and then nothing that reads it can hold."""
         truth = _truth(self.tree, figures)
         if truth and any(figures[name] is None for name in self.metrics):

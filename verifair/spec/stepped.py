@@ -6,8 +6,8 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
-from verifair.errors import VerifairError
-from verifair.ir.domains import DATES, DECIMALS, Absence, Domain, Listed, Part, Stepped, union
+from verifair.ir.program.domains import DATES, DECIMALS, Absence, Domain, Listed, Part, Stepped, union
+from verifair.runtime.errors import VerifairError
 
 _DATE, _NUMBER = r"\d{4}-\d\d-\d\d", r"[-+]?\d[\d_]{0,60}(\.\d{1,60})?"
 _WORDS = {"None": None, "absent": Absence.absent}

@@ -7,18 +7,14 @@ import unicodedata
 from collections.abc import Mapping
 from datetime import date
 
-from verifair.errors import VerifairError, suggestion, unsupported
-from verifair.ir.boxed import Boxed
-from verifair.ir.builder import Terms
-from verifair.ir.decimal_context import context_note
-from verifair.ir.domains import literal
-from verifair.ir.program import Behavior
-from verifair.ir.records import equals_only_records
-from verifair.ir.semantics import containers, dates, operators
-from verifair.ir.semantics.equality import truth
-from verifair.ir.semantics.machine import Machine
-from verifair.ir.term import Term
-from verifair.ir.values import (
+from verifair.ir.program.domains import literal
+from verifair.ir.program.program import Behavior
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Term
+from verifair.ir.values.boxed import Boxed
+from verifair.ir.values.decimal_context import context_note
+from verifair.ir.values.records import equals_only_records
+from verifair.ir.values.symbolic import (
     NONE,
     UNBOUND,
     Atom,
@@ -35,6 +31,10 @@ from verifair.ir.values import (
     type_of,
     walk,
 )
+from verifair.runtime.errors import VerifairError, suggestion, unsupported
+from verifair.semantics import containers, dates, operators
+from verifair.semantics.equality import truth
+from verifair.semantics.machine import Machine
 from verifair.spec.conditions import Condition, Node, as_dates
 
 

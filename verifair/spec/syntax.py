@@ -8,8 +8,8 @@ from typing import Any, Literal, TypeAlias
 
 import lark
 
-from verifair.errors import VerifairError
-from verifair.host import ignored_warnings
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.host import ignored_warnings
 
 Tree: TypeAlias = "lark.Tree[lark.Token]"
 

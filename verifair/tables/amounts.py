@@ -4,7 +4,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
-from verifair.ir.domains import Stepped
+from verifair.ir.program.domains import Stepped
 from verifair.tables.cells import Cells
 from verifair.tables.numbers import PERCENT, Amount, Mark, decimal_in, number_in, telling
 

@@ -10,13 +10,13 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from verifair.errors import VerifairError
-from verifair.guesses import Guess
-from verifair.ir.domains import AnyText, Domain, Interval, Stepped, literal
-from verifair.notes import Caveat
+from verifair.calling.guesses import Guess
+from verifair.ir.program.domains import AnyText, Domain, Interval, Stepped, literal
+from verifair.options.data import TableOptions
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Caveat
 from verifair.tables.column import SHARED_BY
 from verifair.tables.grid import Grid
-from verifair.tables.options import TableOptions
 
 _Reading = TypeVar("_Reading")
 

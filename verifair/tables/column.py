@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from verifair.ir.domains import AnyText, Domain, Interval, Listed, Stepped, listing, union
-from verifair.ir.limits import EXACT_INTEGERS
+from verifair.ir.program.domains import AnyText, Domain, Interval, Listed, Stepped, listing, union
+from verifair.ir.terms.limits import EXACT_INTEGERS
 
 SHARED_BY = 5  # rows; a rarer value may single somebody out, and is not quoted
 _MAX_LISTED = 5_000  # texts; with more, the domain is every string

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import IO, Any
 
-from verifair.errors import VerifairError
+from verifair.runtime.errors import VerifairError
 
 MAX_BYTES = 2 * 1024**3
 # Real tables shrink some 5 to 50 times. A file that grows far more is refused before it fills the memory.

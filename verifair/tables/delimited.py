@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from verifair.errors import VerifairError
-from verifair.guesses import Guess
-from verifair.notes import Caveat
+from verifair.calling.guesses import Guess
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Caveat
 from verifair.tables.grid import Grid, without_blank_rows
 from verifair.tables.header import (
     LOOKED_AT,

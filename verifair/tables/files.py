@@ -9,11 +9,11 @@ from typing import Any
 
 import pandas as pd
 
-from verifair.deadline import Exhausted
-from verifair.errors import VerifairError, require_extra, unreadable
-from verifair.files import noted
-from verifair.host import ignored_warnings
-from verifair.notes import Caveat
+from verifair.files.hashes import noted
+from verifair.runtime.deadline import Exhausted
+from verifair.runtime.errors import VerifairError, require_extra, unreadable
+from verifair.runtime.host import ignored_warnings
+from verifair.runtime.notes import Caveat
 from verifair.tables.compressed import MAX_BYTES, unpacked
 from verifair.tables.delimited import read_delimited
 from verifair.tables.frames import as_pandas, grid_of_frame, read_stata

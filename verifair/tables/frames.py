@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from verifair.errors import VerifairError
+from verifair.runtime.errors import VerifairError
 from verifair.tables.grid import Grid
 from verifair.tables.header import Names, folded, require_a_name_for_each_column
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from verifair.guesses import Guess, Relation
-from verifair.ir.domains import literal
-from verifair.notes import Caveat
+from verifair.calling.guesses import Guess, Relation
+from verifair.ir.program.domains import literal
+from verifair.options.data import TableOptions
+from verifair.runtime.notes import Caveat
 from verifair.tables.cells import Cells, Role
 from verifair.tables.column import Column, Numbers, categories
 from verifair.tables.header import words_in
 from verifair.tables.markers import GROUP_NAMES, ZEROS, is_marker, is_unstated, spelling, stand_ins
-from verifair.tables.options import TableOptions
 
 # The first and last days that databases and spreadsheets can hold.
 _PLACEHOLDER_DATES = {

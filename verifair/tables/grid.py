@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from verifair.guesses import Guess
-from verifair.notes import Caveat
+from verifair.calling.guesses import Guess
+from verifair.runtime.notes import Caveat
 
 
 @dataclass

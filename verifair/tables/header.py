@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verifair.errors import VerifairError
+from verifair.runtime.errors import VerifairError
 from verifair.tables.dates import looks_like_a_date
 from verifair.tables.grid import Grid
 from verifair.tables.markers import is_marker

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from verifair.errors import VerifairError
+from verifair.runtime.errors import VerifairError
 from verifair.tables.frames import grid_of_frame
 from verifair.tables.grid import Grid
 from verifair.tables.header import Names, names_an_anchor, with_checked_header

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from verifair.ir.domains import literal
-from verifair.ir.limits import EXACT_INTEGERS
+from verifair.ir.program.domains import literal
+from verifair.ir.terms.limits import EXACT_INTEGERS
 from verifair.tables import gaps
 from verifair.tables.amounts import FileMarks, read_decimals, read_numbers
 from verifair.tables.cells import Cells, Role

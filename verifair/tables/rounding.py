@@ -6,7 +6,7 @@ from datetime import date
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import Any
 
-from verifair.ir.domains import Domain, Interval, Part, Stepped, union
+from verifair.ir.program.domains import Domain, Interval, Part, Stepped, union
 
 _DIGITS = 2
 _YEARS = range(1800, 2201)

@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from verifair.guesses import Guess
-from verifair.ir.domains import literal
-from verifair.notes import Caveat
+from verifair.calling.guesses import Guess
+from verifair.ir.program.domains import literal
+from verifair.runtime.notes import Caveat
 from verifair.tables.cells import Cells, Role
 from verifair.tables.markers import spelling
 from verifair.tables.numbers import number_in

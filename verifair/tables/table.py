@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from verifair.errors import VerifairError, suggestion
-from verifair.guesses import Guess
-from verifair.ir.domains import NUMBER, Domain, literal
-from verifair.ir.frontend import Stored
-from verifair.notes import Caveat
+from verifair.calling.guesses import Guess
+from verifair.frontend.protocol import Stored
+from verifair.ir.program.domains import NUMBER, Domain, literal
+from verifair.options.data import TableOptions
+from verifair.runtime.errors import VerifairError, suggestion
+from verifair.runtime.notes import Caveat
 from verifair.tables.cells import Cells, Role, Use
 from verifair.tables.column import Categories, Column, Numbers, is_missing
 from verifair.tables.files import read_grid
@@ -23,7 +24,6 @@ from verifair.tables.grid import Grid
 from verifair.tables.header import LOOKED_AT, Names, folded
 from verifair.tables.markers import DeclaredMissing
 from verifair.tables.numbers import Mark, is_number, telling
-from verifair.tables.options import TableOptions
 from verifair.tables.parsed import remembered
 from verifair.tables.reading import ColumnReader
 from verifair.tables.rounding import widened

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from charset_normalizer import from_bytes
 
-from verifair.errors import VerifairError
+from verifair.runtime.errors import VerifairError
 
 WINDOWS = "cp1252"
 # In order of preference. The first two apply only to a file that starts with their byte order mark.

@@ -5,16 +5,16 @@ import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import VerifairError
-from verifair.guesses import Guess
-from verifair.ir.builder import Terms
-from verifair.ir.domains import Domain
-from verifair.ir.inputs import DomainSource, Input, declare, matching_names
-from verifair.ir.program import Behavior, Program
-from verifair.ir.semantics.equality import same_outcome
-from verifair.ir.values import scalar_or_atom
-from verifair.notes import Assumption
-from verifair.targets.settings import Settings
+from verifair.calling.guesses import Guess
+from verifair.ir.program.domains import Domain
+from verifair.ir.program.inputs import DomainSource, Input, declare, matching_names
+from verifair.ir.program.program import Behavior, Program
+from verifair.ir.terms.builder import Terms
+from verifair.ir.values.symbolic import scalar_or_atom
+from verifair.options.settings import Settings
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Assumption
+from verifair.semantics.equality import same_outcome
 
 if TYPE_CHECKING:
     from verifair.tables.table import Table

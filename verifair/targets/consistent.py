@@ -7,15 +7,15 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from verifair.ir.inputs import Input, matching_names
-from verifair.ir.program import Program
-from verifair.ir.semantics.equality import same_outcome
-from verifair.notes import Assumption
+from verifair.ir.program.inputs import Input, matching_names
+from verifair.ir.program.program import Program
+from verifair.options.settings import Settings
+from verifair.runtime.notes import Assumption
+from verifair.semantics.equality import same_outcome
 from verifair.spec.conditions import names_in
 from verifair.tables.table import Table
 from verifair.targets import dummies
 from verifair.targets.one_hot import Encoding, combined
-from verifair.targets.settings import Settings
 
 
 class Consistent(NamedTuple):

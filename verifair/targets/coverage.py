@@ -4,16 +4,16 @@ import dataclasses
 
 import numpy as np
 
-from verifair.errors import VerifairError
-from verifair.ir.inputs import DomainSource, Input
-from verifair.ir.population import Population
-from verifair.ir.program import Program
-from verifair.ir.term import variables
+from verifair.ir.program.inputs import DomainSource, Input
+from verifair.ir.program.population import Population
+from verifair.ir.program.program import Program
+from verifair.ir.terms.term import variables
+from verifair.options.settings import Settings
+from verifair.runtime.errors import VerifairError
 from verifair.solve.decide import Decider
 from verifair.tables.table import Table
 from verifair.targets.load import load_target
 from verifair.targets.rows import RowValues
-from verifair.targets.settings import Settings
 
 
 def load_covering_rows(

@@ -10,12 +10,12 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import VerifairError
-from verifair.ir.domains import Domain, Interval, Listed, listing
-from verifair.ir.inputs import DomainSource, Input, matching_names
-from verifair.ir.program import Program
-from verifair.ir.term import variables
-from verifair.ir.values import terms_in
+from verifair.ir.program.domains import Domain, Interval, Listed, listing
+from verifair.ir.program.inputs import DomainSource, Input, matching_names
+from verifair.ir.program.program import Program
+from verifair.ir.terms.term import variables
+from verifair.ir.values.symbolic import terms_in
+from verifair.runtime.errors import VerifairError
 
 if TYPE_CHECKING:
     from verifair.tables.table import Table

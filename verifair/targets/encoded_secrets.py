@@ -7,16 +7,16 @@ import itertools
 from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import VerifairError
-from verifair.ir.domains import Domain, listing
-from verifair.ir.frontend import Called, LoadContext
-from verifair.ir.inputs import DomainSource, Input, declare, matching_names
-from verifair.ir.program import Behavior, Program
-from verifair.ir.values import items
+from verifair.frontend.protocol import Called, LoadContext
+from verifair.ir.program.domains import Domain, listing
+from verifair.ir.program.inputs import DomainSource, Input, declare, matching_names
+from verifair.ir.program.program import Behavior, Program
+from verifair.ir.values.symbolic import items
+from verifair.options.settings import Settings
+from verifair.runtime.errors import VerifairError
 from verifair.targets.dummies import refuse_single_levels
 from verifair.targets.frontends import frontend_for
 from verifair.targets.one_hot import Encoding, combined, found_encoding, stated_encoding
-from verifair.targets.settings import Settings
 
 if TYPE_CHECKING:
     from verifair.tables.table import Table

@@ -2,12 +2,12 @@
 
 import keyword
 
-from verifair.errors import VerifairError
-from verifair.ir.builder import Terms
-from verifair.ir.frontend import ReadsModels
+from verifair.frontend.protocol import ReadsModels
+from verifair.ir.terms.builder import Terms
+from verifair.options.settings import Settings
+from verifair.runtime.errors import VerifairError
 from verifair.targets.frontends import frontend_for, target_name
 from verifair.targets.load import load_context, load_data
-from verifair.targets.settings import Settings
 
 
 def exported(target: object, name: str, settings: Settings) -> str:

@@ -2,11 +2,11 @@
 
 import re
 
-from verifair.guesses import Guess
-from verifair.ir.program import Program
-from verifair.ir.term import Term
-from verifair.ir.values import alternatives
-from verifair.notes import Assumption
+from verifair.calling.guesses import Guess
+from verifair.ir.program.program import Program
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import alternatives
+from verifair.runtime.notes import Assumption
 
 UNFAVORABLE = (0, -1, 2, None)  # one of them may stand beside 1
 NOT_ONE = "result != 1"  # the outcome to measure where 1 is the bad one

@@ -5,9 +5,9 @@ import os
 from importlib import metadata
 from typing import Any
 
-from verifair.errors import VerifairError
-from verifair.files import file_in
-from verifair.ir.frontend import Frontend, ReadsModels
+from verifair.files.paths import file_in
+from verifair.frontend.protocol import Frontend, ReadsModels
+from verifair.runtime.errors import VerifairError
 
 
 @functools.cache

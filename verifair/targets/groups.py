@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
-from verifair.errors import VerifairError
+from verifair.runtime.errors import VerifairError
 from verifair.spec.concrete import checked_value
 from verifair.spec.conditions import Condition
 from verifair.tables.column import in_order, is_missing

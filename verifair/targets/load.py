@@ -5,16 +5,17 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from verifair.deadline import Deadline
-from verifair.errors import VerifairError
-from verifair.ir.builder import Terms
-from verifair.ir.frontend import Called, LoadContext, Predictor
-from verifair.ir.inputs import resolve_name
-from verifair.ir.population import Population
-from verifair.ir.program import Program
-from verifair.ir.term import Term
-from verifair.ir.value_domains import domain_of
-from verifair.ir.values import is_scalar
+from verifair.frontend.protocol import Called, LoadContext, Predictor
+from verifair.ir.program.inputs import resolve_name
+from verifair.ir.program.population import Population
+from verifair.ir.program.program import Program
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import is_scalar
+from verifair.options.settings import Settings
+from verifair.runtime.deadline import Deadline
+from verifair.runtime.errors import VerifairError
+from verifair.semantics.value_domains import domain_of
 from verifair.solve.decide import Decider
 from verifair.targets.columns import (
     domain_from,
@@ -27,7 +28,6 @@ from verifair.targets.dummies import refuse_single_levels
 from verifair.targets.encoded_secrets import call_encoded, encodings_of, load_encoded
 from verifair.targets.frontends import frontend_for, model_frontends
 from verifair.targets.one_hot import combined
-from verifair.targets.settings import Settings
 
 if TYPE_CHECKING:
     from verifair.tables.table import Table

@@ -2,13 +2,13 @@
 
 import dataclasses
 
-from verifair.ir.domains import listing
-from verifair.ir.program import Program
+from verifair.ir.program.domains import listing
+from verifair.ir.program.program import Program
+from verifair.options.settings import Settings
 from verifair.solve.decide import Decider
 from verifair.tables.table import Table
 from verifair.targets.load import load_target
 from verifair.targets.rows import RowValues
-from verifair.targets.settings import Settings
 from verifair.targets.subject import secrets_of
 
 

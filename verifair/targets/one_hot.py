@@ -6,19 +6,19 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from verifair.errors import VerifairError
-from verifair.guesses import Guess, Relation
-from verifair.ir.binding import bind, with_replacements
-from verifair.ir.domains import Domain, listing, literal
-from verifair.ir.inputs import DomainSource, Input, declare, matching_names
-from verifair.ir.program import Extra, Program
-from verifair.ir.semantics.equality import same_outcome
-from verifair.ir.term import Term
-from verifair.ir.values import scalar_or_atom
-from verifair.notes import Assumption
+from verifair.calling.guesses import Guess, Relation
+from verifair.ir.program.domains import Domain, listing, literal
+from verifair.ir.program.inputs import DomainSource, Input, declare, matching_names
+from verifair.ir.program.program import Extra, Program
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import scalar_or_atom
+from verifair.options.settings import Settings
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Assumption
+from verifair.semantics.binding import bind, with_replacements
+from verifair.semantics.equality import same_outcome
 from verifair.targets import dummies
 from verifair.targets.columns import domain_from
-from verifair.targets.settings import Settings
 
 if TYPE_CHECKING:
     from verifair.tables.table import Table

@@ -5,19 +5,19 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-from verifair.errors import VerifairError, suggestion
-from verifair.ir.binding import bind, substituted
-from verifair.ir.boxed import Boxed
-from verifair.ir.inputs import DomainSource, Input, field_for
-from verifair.ir.laws import Law, uniform
-from verifair.ir.population import Mechanism, Population
-from verifair.ir.program import Program
-from verifair.ir.ranges import Range
-from verifair.ir.semantics.positions import pick
-from verifair.ir.term import Term, variables
-from verifair.ir.value_domains import domain_of
-from verifair.ir.values import Value, is_same, terms_in
-from verifair.notes import Assumption
+from verifair.ir.program.distributions import Law, uniform
+from verifair.ir.program.inputs import DomainSource, Input, field_for
+from verifair.ir.program.population import Mechanism, Population
+from verifair.ir.program.program import Program
+from verifair.ir.terms.ranges import Range
+from verifair.ir.terms.term import Term, variables
+from verifair.ir.values.boxed import Boxed
+from verifair.ir.values.symbolic import Value, is_same, terms_in
+from verifair.runtime.errors import VerifairError, suggestion
+from verifair.runtime.notes import Assumption
+from verifair.semantics.binding import bind, substituted
+from verifair.semantics.positions import pick
+from verifair.semantics.value_domains import domain_of
 
 
 @dataclasses.dataclass(frozen=True)

@@ -14,13 +14,13 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
-from verifair.ir.domains import Domain, Listed, literal, union
-from verifair.ir.inputs import DomainSource, Input
-from verifair.ir.program import Program
-from verifair.ir.term import cone
-from verifair.ir.values import terms_in
-from verifair.results.excerpts import source_lines
-from verifair.targets.settings import Settings
+from verifair.files.source_text import source_lines
+from verifair.ir.program.domains import Domain, Listed, literal, union
+from verifair.ir.program.inputs import DomainSource, Input
+from verifair.ir.program.program import Program
+from verifair.ir.terms.term import cone
+from verifair.ir.values.symbolic import terms_in
+from verifair.options.settings import Settings
 
 NOT_SHOWN = "<not shown>"
 FEWEST_ROWS = 10  # that a region or a stratum must have, for its description to single out nobody

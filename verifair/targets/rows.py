@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from verifair.errors import VerifairError
-from verifair.ir.boxed import Boxed, real_of
-from verifair.ir.domains import Domain, Stepped, literal
-from verifair.ir.inputs import DomainSource, Input
-from verifair.ir.program import Program
-from verifair.ir.term import Assignment, Term, cone, variables
-from verifair.ir.values import Atom
-from verifair.ir.vectorized import Column, column, evaluate_all
-from verifair.solve.candidates import allows, ordinary
+from verifair.ir.passes.vectorized import Column, column, evaluate_all
+from verifair.ir.program.domains import Domain, Stepped, literal
+from verifair.ir.program.inputs import DomainSource, Input
+from verifair.ir.program.program import Program
+from verifair.ir.terms.term import Assignment, Term, cone, variables
+from verifair.ir.values.boxed import Boxed, real_of
+from verifair.ir.values.symbolic import Atom
+from verifair.runtime.errors import VerifairError
+from verifair.solve.search.candidates import allows, ordinary
 from verifair.tables.column import Categories, Numbers
 from verifair.tables.table import Table
 

@@ -5,7 +5,7 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
-from verifair.ir.inputs import Input
+from verifair.ir.program.inputs import Input
 from verifair.results.encoding import jsonable
 
 

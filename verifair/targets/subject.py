@@ -6,22 +6,22 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from verifair.errors import VerifairError, memory_error_behind
-from verifair.guesses import Guess
-from verifair.ir.binding import bind
-from verifair.ir.inputs import DomainSource, Input, declare, matching_names, resolve_name
-from verifair.ir.plain import with_python_scalars
-from verifair.ir.program import Behavior, Program
-from verifair.ir.records import field_names
-from verifair.ir.semantics.equality import same_outcome, truth
-from verifair.ir.semantics.numpy_scalars import as_python
-from verifair.ir.term import Assignment, Term, cone, variables
-from verifair.ir.values import UNBOUND, Atom, Record, Value, terms_in, walk
-from verifair.notes import Assumption
-from verifair.results.check import InputDomain, Outcome
+from verifair.calling.guesses import Guess
+from verifair.ir.program.inputs import DomainSource, Input, declare, matching_names, resolve_name
+from verifair.ir.program.program import Behavior, Program
+from verifair.ir.terms.term import Assignment, Term, cone, variables
+from verifair.ir.values.plain import with_python_scalars
+from verifair.ir.values.records import field_names
+from verifair.ir.values.symbolic import UNBOUND, Atom, Record, Value, terms_in, walk
+from verifair.options.settings import Settings
+from verifair.results.common import InputDomain, Outcome
+from verifair.runtime.errors import VerifairError, memory_error_behind
+from verifair.runtime.notes import Assumption
+from verifair.semantics.binding import bind
+from verifair.semantics.equality import same_outcome, truth
+from verifair.semantics.numpy_scalars import as_python
 from verifair.targets.columns import domain_from
 from verifair.targets.privacy import Privacy
-from verifair.targets.settings import Settings
 
 if TYPE_CHECKING:
     from verifair.spec.conditions import Condition

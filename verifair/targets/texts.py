@@ -7,10 +7,10 @@ import math
 import re
 from collections.abc import Sequence
 
-from verifair.errors import VerifairError
-from verifair.ir.domains import literal
-from verifair.ir.inputs import DomainSource, matching_names
-from verifair.ir.program import Program
+from verifair.ir.program.domains import literal
+from verifair.ir.program.inputs import DomainSource, matching_names
+from verifair.ir.program.program import Program
+from verifair.runtime.errors import VerifairError
 from verifair.spec.conditions import names_in
 from verifair.tables.dates import looks_like_a_date
 from verifair.tables.header import LOOKED_AT

@@ -8,8 +8,8 @@ import contextlib
 import re
 from collections.abc import Iterator
 
-from verifair.deadline import Exhausted
-from verifair.errors import VerifairError, first_line
+from verifair.runtime.deadline import Exhausted
+from verifair.runtime.errors import VerifairError, first_line
 from verifair_models.contents import library_of, objects_in
 from verifair_models.damage import lightgbm, sklearn, xgboost
 from verifair_models.damage.structure import Damaged

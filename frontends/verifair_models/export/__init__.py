@@ -2,10 +2,10 @@
 
 import builtins
 
-from verifair.errors import VerifairError
-from verifair.ir.domains import Domain, Interval
-from verifair.ir.frontend import LoadContext
+from verifair.frontend.protocol import LoadContext
 from verifair.ir.models.ensemble import Ensemble
+from verifair.ir.program.domains import Domain, Interval
+from verifair.runtime.errors import VerifairError
 from verifair_models.export.layers import network_code
 from verifair_models.export.parameters import Parameters
 from verifair_models.export.source import constant, listed, quoted

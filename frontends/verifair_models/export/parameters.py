@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 
-from verifair.ir.domains import AnyText, Domain, Interval
+from verifair.ir.program.domains import AnyText, Domain, Interval
 from verifair_models.export.source import constant, listed, quoted
 from verifair_models.inputs import Declared
 from verifair_models.model import Column, Model

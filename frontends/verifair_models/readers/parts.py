@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from verifair.ir.models.network import Layer
-from verifair.notes import Assumption
+from verifair.runtime.notes import Assumption
 from verifair_models.model import Links
 
 

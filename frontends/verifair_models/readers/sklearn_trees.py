@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from verifair.notes import Assumption
+from verifair.runtime.notes import Assumption
 from verifair_models.model import Links, Unsupported
 from verifair_models.readers.parts import Forest, Reader, Tree, set_bits
 

@@ -15,14 +15,14 @@ from typing import Any
 from verifair.calling.contract import Compound, Contract, Listing, RowForm
 from verifair.calling.imported import Importable, ImportedModule
 from verifair.calling.runner import Runner
-from verifair.errors import VerifairError
-from verifair.host import muted
-from verifair.ir.frontend import LoadContext
-from verifair.ir.inputs import DomainSource, Input
-from verifair.ir.plain import comparable, with_python_scalars
-from verifair.ir.program import Program
-from verifair.ir.term import Term
-from verifair.notes import Assumption, Reason
+from verifair.frontend.protocol import LoadContext
+from verifair.ir.program.inputs import DomainSource, Input
+from verifair.ir.program.program import Program
+from verifair.ir.terms.term import Term
+from verifair.ir.values.plain import comparable, with_python_scalars
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.host import muted
+from verifair.runtime.notes import Assumption, Reason
 from verifair_python.black_box.results import Ending, OpaqueCall, ending_of
 from verifair_python.inputs import forms
 from verifair_python.inputs.declaring import Declarer

@@ -11,17 +11,17 @@ from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from verifair.errors import is_out_of_memory
-from verifair.ir.boxed import Boxed, Form
-from verifair.ir.builder import Terms
-from verifair.ir.inputs import Input
-from verifair.ir.ops import Op
-from verifair.ir.plain import with_python_scalars
-from verifair.ir.program import Behavior, Cutoff
-from verifair.ir.ranges import Range
-from verifair.ir.records import attributes_of
-from verifair.ir.term import Term
-from verifair.ir.values import NONE, UNBOUND, Atom, Entry, Items, Record, Table, Value, one_of
+from verifair.ir.program.inputs import Input
+from verifair.ir.program.program import Behavior, Cutoff
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.ops import Op
+from verifair.ir.terms.ranges import Range
+from verifair.ir.terms.term import Term
+from verifair.ir.values.boxed import Boxed, Form
+from verifair.ir.values.plain import with_python_scalars
+from verifair.ir.values.records import attributes_of
+from verifair.ir.values.symbolic import NONE, UNBOUND, Atom, Entry, Items, Record, Table, Value, one_of
+from verifair.runtime.errors import is_out_of_memory
 
 _SCALARS = (bool, int, float, str, type(None))
 _REMEMBERED_CALLS = 100_000

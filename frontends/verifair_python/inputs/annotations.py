@@ -14,8 +14,7 @@ from typing import Any, NamedTuple
 
 import annotated_types
 
-from verifair.errors import VerifairError
-from verifair.ir.domains import (
+from verifair.ir.program.domains import (
     DATES,
     DECIMALS,
     PLAIN,
@@ -27,6 +26,7 @@ from verifair.ir.domains import (
     listing,
     union,
 )
+from verifair.runtime.errors import VerifairError
 from verifair_python import classes
 
 Resolve = Callable[[str], object]  # evaluates an annotation that is written as a string

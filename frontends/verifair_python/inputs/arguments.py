@@ -6,10 +6,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from verifair.calling.contract import Compound, Contract, Leaf, Listing, Maybe, Row, RowForm, Shape
-from verifair.ir.domains import Absence
-from verifair.ir.records import is_pydantic
-from verifair.ir.semantics import containers
-from verifair.ir.values import (
+from verifair.ir.program.domains import Absence
+from verifair.ir.values.records import is_pydantic
+from verifair.ir.values.symbolic import (
     NONE,
     UNBOUND,
     Atom,
@@ -26,6 +25,7 @@ from verifair.ir.values import (
     one_of,
     present,
 )
+from verifair.semantics import containers
 from verifair_python import contents, iteration
 from verifair_python.interpreter import Interpreter
 from verifair_python.library import pandas_rows, validation

@@ -5,13 +5,13 @@ import math
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from verifair.errors import VerifairError
-from verifair.ir import ops
-from verifair.ir.builder import Terms
-from verifair.ir.domains import PLAIN, Domain, Interval, Listed, listing, union
-from verifair.ir.inputs import DomainSource, Input, declare
-from verifair.ir.program import Behavior
-from verifair.ir.term import Term, variables
+from verifair.ir.program.domains import PLAIN, Domain, Interval, Listed, listing, union
+from verifair.ir.program.inputs import DomainSource, Input, declare
+from verifair.ir.program.program import Behavior
+from verifair.ir.terms import ops
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Term, variables
+from verifair.runtime.errors import VerifairError
 from verifair_python.bindings import FunctionNode
 
 

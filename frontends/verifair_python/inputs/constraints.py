@@ -4,8 +4,8 @@ from typing import Any
 
 import annotated_types
 
-from verifair.ir.domains import Absence
-from verifair.ir.values import Atom, Value, is_atom
+from verifair.ir.program.domains import Absence
+from verifair.ir.values.symbolic import Atom, Value, is_atom
 from verifair_python import operations
 from verifair_python.interpreter import Interpreter
 

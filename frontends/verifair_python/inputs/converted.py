@@ -5,14 +5,14 @@ If the validator leaves every value of the annotation alone, those values reach 
 
 from collections.abc import Callable, Iterable, Iterator
 
-from verifair.errors import VerifairError
-from verifair.ir.builder import Terms
-from verifair.ir.domains import AnyText
-from verifair.ir.inputs import DomainSource, Input
-from verifair.ir.semantics.equality import same_outcome
-from verifair.ir.term import Term, variables
-from verifair.ir.values import Table, Value, terms_in
-from verifair.notes import Reason
+from verifair.ir.program.domains import AnyText
+from verifair.ir.program.inputs import DomainSource, Input
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Term, variables
+from verifair.ir.values.symbolic import Table, Value, terms_in
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Reason
+from verifair.semantics.equality import same_outcome
 
 
 def doubt(

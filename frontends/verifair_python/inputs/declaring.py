@@ -5,14 +5,14 @@ import math
 from collections.abc import Callable, Iterable
 
 from verifair.calling.contract import Compound, Contract, Leaf, Listing, Row, RowForm, Shape
-from verifair.errors import VerifairError
-from verifair.guesses import Guess
-from verifair.ir.domains import NUMBER, Absence, Domain, Interval, Listed, listing, union
-from verifair.ir.frontend import LoadContext
-from verifair.ir.inputs import DomainSource, Input, declare, field_for, matching_names
-from verifair.ir.term import Term
-from verifair.ir.value_domains import covering
-from verifair.notes import Assumption
+from verifair.calling.guesses import Guess
+from verifair.frontend.protocol import LoadContext
+from verifair.ir.program.domains import NUMBER, Absence, Domain, Interval, Listed, listing, union
+from verifair.ir.program.inputs import DomainSource, Input, declare, field_for, matching_names
+from verifair.ir.terms.term import Term
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Assumption
+from verifair.semantics.value_domains import covering
 from verifair_python.inputs.guesses import InferredTypes
 
 

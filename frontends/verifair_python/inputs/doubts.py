@@ -3,10 +3,10 @@
 import dataclasses
 
 from verifair.calling.contract import RowForm
-from verifair.ir.domains import PLAIN, Interval
-from verifair.ir.inputs import DomainSource
-from verifair.ir.program import Program
-from verifair.notes import Reason
+from verifair.ir.program.domains import PLAIN, Interval
+from verifair.ir.program.inputs import DomainSource
+from verifair.ir.program.program import Program
+from verifair.runtime.notes import Reason
 from verifair_python.inputs import unreached
 from verifair_python.translation import Translation
 

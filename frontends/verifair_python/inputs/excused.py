@@ -7,13 +7,13 @@ every function would be violated by a TypeError that only one group reaches.
 from collections.abc import Sequence
 
 from verifair.calling.contract import RowForm
-from verifair.ir.builder import Terms
-from verifair.ir.domains import Domain, Listed, Stepped, listing, union
-from verifair.ir.inputs import Input
-from verifair.ir.program import Behavior
-from verifair.ir.semantics.equality import same_outcome
-from verifair.ir.term import Term
-from verifair.ir.values import alternatives, scalar_or_atom
+from verifair.ir.program.domains import Domain, Listed, Stepped, listing, union
+from verifair.ir.program.inputs import Input
+from verifair.ir.program.program import Behavior
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import alternatives, scalar_or_atom
+from verifair.semantics.equality import same_outcome
 from verifair_python.inputs.forms import Choices
 from verifair_python.inputs.probes import Probes
 

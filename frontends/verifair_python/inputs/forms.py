@@ -11,11 +11,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from verifair.calling.contract import Compound, Contract, Leaf, Listing, RowForm, Shape, with_shapes
-from verifair.guesses import Guess, Relation
-from verifair.ir.builder import Terms
-from verifair.ir.domains import AnyText, Interval, union
-from verifair.ir.frontend import LoadContext
-from verifair.ir.inputs import DomainSource, Input, declare
+from verifair.calling.guesses import Guess, Relation
+from verifair.frontend.protocol import LoadContext
+from verifair.ir.program.domains import AnyText, Interval, union
+from verifair.ir.program.inputs import DomainSource, Input, declare
+from verifair.ir.terms.builder import Terms
 
 SERIES_FORMS = (RowForm.SERIES, RowForm.FLOAT_SERIES, RowForm.OBJECT_SERIES)
 ANY_ROW_FORM = (RowForm.PLAIN, RowForm.SERIES, RowForm.FLOAT_SERIES, RowForm.FRAME)

@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from verifair.errors import unsupported
-from verifair.ir import ops
-from verifair.ir.semantics.machine import Cell
-from verifair.ir.term import Term
-from verifair.ir.values import Choice, Items, Table, Value, type_of
+from verifair.ir.terms import ops
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import Choice, Items, Table, Value, type_of
+from verifair.runtime.errors import unsupported
+from verifair.semantics.machine import Cell
 from verifair_python.runtime import Scope, held
 
 MAX_KEYS = 500

@@ -5,7 +5,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 from verifair.calling.contract import Contract
-from verifair.ir.inputs import Input
+from verifair.ir.program.inputs import Input
 from verifair_python.inputs.taint import Held, field, variable
 from verifair_python.inputs.unreached import Unreached
 

@@ -7,8 +7,8 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
-from verifair.errors import VerifairError
-from verifair.ir.domains import PLAIN, Domain, listing
+from verifair.ir.program.domains import PLAIN, Domain, listing
+from verifair.runtime.errors import VerifairError
 from verifair_python.bindings import FunctionNode, parameters
 from verifair_python.code_index import CodeIndex, is_library
 from verifair_python.lazy_annotations import annotations_of

@@ -6,14 +6,14 @@ import types
 from collections.abc import Callable, Mapping
 
 from verifair.calling.contract import Contract
-from verifair.errors import VerifairError
-from verifair.ir.builder import Terms
-from verifair.ir.domains import listing
-from verifair.ir.inputs import Input, declare
-from verifair.ir.program import Behavior
-from verifair.ir.term import Term
-from verifair.ir.values import Value
-from verifair.notes import Assumption
+from verifair.ir.program.domains import listing
+from verifair.ir.program.inputs import Input, declare
+from verifair.ir.program.program import Behavior
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import Value
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Assumption
 from verifair_python import calls
 from verifair_python.inputs import asserts, constraints
 from verifair_python.inputs.arguments import Arguments

@@ -16,11 +16,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from verifair.ir.boxed import is_numpy
-from verifair.ir.domains import PLAIN, Absence, Domain, listing
-from verifair.ir.inputs import Input
-from verifair.ir.term import Term, variables
-from verifair.ir.values import Items, Table, Value, is_atom, terms_in
+from verifair.ir.program.domains import PLAIN, Absence, Domain, listing
+from verifair.ir.program.inputs import Input
+from verifair.ir.terms.term import Term, variables
+from verifair.ir.values.boxed import is_numpy
+from verifair.ir.values.symbolic import Items, Table, Value, is_atom, terms_in
 from verifair_python.runtime import Column, Scope, held
 
 if TYPE_CHECKING:

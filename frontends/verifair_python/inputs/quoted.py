@@ -6,11 +6,11 @@ import typing
 from dataclasses import dataclass
 from typing import Any
 
-from verifair.deadline import Deadline
-from verifair.errors import VerifairError
-from verifair.ir.builder import Terms
-from verifair.ir.semantics.machine import Machine
-from verifair.ir.values import NotConstant, constant
+from verifair.ir.terms.builder import Terms
+from verifair.ir.values.symbolic import NotConstant, constant
+from verifair.runtime.deadline import Deadline
+from verifair.runtime.errors import VerifairError
+from verifair.semantics.machine import Machine
 from verifair_python.inputs.annotations import Resolve
 from verifair_python.interpreter import Interpreter
 from verifair_python.lazy_annotations import annotations_of

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import annotated_types
 
 from verifair.calling.contract import RowForm
-from verifair.ir.domains import Interval
-from verifair.ir.records import is_generated, is_pydantic
+from verifair.ir.program.domains import Interval
+from verifair.ir.values.records import is_generated, is_pydantic
 from verifair_python import classes
 from verifair_python.code_index import is_library
 from verifair_python.heap import Heap

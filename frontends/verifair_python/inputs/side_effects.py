@@ -8,12 +8,12 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
-from verifair.ir.inputs import Input
-from verifair.ir.program import Behavior, SideEffect
-from verifair.ir.semantics.machine import Cell
-from verifair.ir.term import Term
-from verifair.ir.values import Items, Record, Table, Value, terms_in, walk
-from verifair.notes import Reason
+from verifair.ir.program.inputs import Input
+from verifair.ir.program.program import Behavior, SideEffect
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import Items, Record, Table, Value, terms_in, walk
+from verifair.runtime.notes import Reason
+from verifair.semantics.machine import Cell
 from verifair_python.runtime import Column, Shared, held
 
 

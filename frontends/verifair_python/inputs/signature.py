@@ -22,10 +22,10 @@ from verifair.calling.contract import (
     Shape,
     within,
 )
-from verifair.errors import Span, VerifairError
-from verifair.ir.builder import Terms
-from verifair.ir.domains import PLAIN, Absence, Domain, Interval, listing
-from verifair.ir.inputs import DomainSource, matching_names
+from verifair.ir.program.domains import PLAIN, Absence, Domain, Interval, listing
+from verifair.ir.program.inputs import DomainSource, matching_names
+from verifair.ir.terms.builder import Terms
+from verifair.runtime.errors import Span, VerifairError
 from verifair_python import classes
 from verifair_python.bindings import parameters
 from verifair_python.inputs import forms, records, words

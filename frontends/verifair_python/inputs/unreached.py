@@ -4,7 +4,7 @@ import ast
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from verifair.errors import Span
+from verifair.runtime.errors import Span
 from verifair_python.inputs.probes import Probes
 from verifair_python.inputs.taint import SECRET, Taint, is_logging
 from verifair_python.source import Source

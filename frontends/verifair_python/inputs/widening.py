@@ -11,10 +11,20 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import date
 
 from verifair.calling.contract import Contract, Leaf, Maybe, Shape, with_shapes
-from verifair.guesses import Guess, Relation
-from verifair.ir.domains import DATES, PLAIN, Absence, Domain, Interval, Listed, Stepped, listing, union
-from verifair.ir.inputs import DomainSource, Input
-from verifair.ir.limits import EXACT_INTEGERS
+from verifair.calling.guesses import Guess, Relation
+from verifair.ir.program.domains import (
+    DATES,
+    PLAIN,
+    Absence,
+    Domain,
+    Interval,
+    Listed,
+    Stepped,
+    listing,
+    union,
+)
+from verifair.ir.program.inputs import DomainSource, Input
+from verifair.ir.terms.limits import EXACT_INTEGERS
 from verifair_python.inputs.probes import Probes
 
 _EXACT = Interval(int, -EXACT_INTEGERS, EXACT_INTEGERS)

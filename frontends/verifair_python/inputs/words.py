@@ -6,9 +6,9 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from verifair.calling.contract import Compound, Contract, Leaf, Listing, RowForm
-from verifair.errors import VerifairError, suggestion
-from verifair.ir.frontend import LoadContext
-from verifair.notes import Assumption
+from verifair.frontend.protocol import LoadContext
+from verifair.runtime.errors import VerifairError, suggestion
+from verifair.runtime.notes import Assumption
 from verifair_python.inputs.forms import SERIES_FORMS
 
 _ROWS = {

@@ -11,8 +11,8 @@ import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import VerifairError
-from verifair.ir.values import NONE, Value
+from verifair.ir.values.symbolic import NONE, Value
+from verifair.runtime.errors import VerifairError
 from verifair_python.runtime import BuiltinMethod, Keywords
 
 if TYPE_CHECKING:

@@ -6,11 +6,11 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.host import muted
-from verifair.ir.semantics.machine import Cell
-from verifair.ir.values import NONE, Atom, NotConstant, Value, constant, is_atom, walk
-from verifair.notes import Assumption
+from verifair.ir.values.symbolic import NONE, Atom, NotConstant, Value, constant, is_atom, walk
+from verifair.runtime.errors import unsupported
+from verifair.runtime.host import muted
+from verifair.runtime.notes import Assumption
+from verifair.semantics.machine import Cell
 from verifair_python import special
 from verifair_python.runtime import (
     BuiltinMethod,

@@ -8,14 +8,14 @@ from collections.abc import Callable
 from datetime import date, timedelta
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir import ops
-from verifair.ir.boxed import Boxed, date_of_ordinal
-from verifair.ir.semantics import containers, dates, numbers, operators
-from verifair.ir.semantics.pure import Pure, call_pure
-from verifair.ir.term import Term
-from verifair.ir.values import Atom, Value, holds_for
-from verifair.notes import Assumption
+from verifair.ir.terms import ops
+from verifair.ir.terms.term import Term
+from verifair.ir.values.boxed import Boxed, date_of_ordinal
+from verifair.ir.values.symbolic import Atom, Value, holds_for
+from verifair.runtime.errors import unsupported
+from verifair.runtime.notes import Assumption
+from verifair.semantics import containers, dates, numbers, operators
+from verifair.semantics.pure import Pure, call_pure
 from verifair_python.library import formatting
 from verifair_python.runtime import Elapsed, Method, ModeledMethod, held
 

@@ -8,12 +8,10 @@ import enum
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from verifair.errors import unsupported
-from verifair.ir.limits import MAX_NESTING, TooLarge
-from verifair.ir.records import field_names
-from verifair.ir.semantics.machine import Cell
-from verifair.ir.term import Term
-from verifair.ir.values import (
+from verifair.ir.terms.limits import MAX_NESTING, TooLarge
+from verifair.ir.terms.term import Term
+from verifair.ir.values.records import field_names
+from verifair.ir.values.symbolic import (
     UNBOUND,
     Atom,
     Choice,
@@ -25,6 +23,8 @@ from verifair.ir.values import (
     map_parts,
     one_of,
 )
+from verifair.runtime.errors import unsupported
+from verifair.semantics.machine import Cell
 from verifair_python import attributes, classes
 from verifair_python.runtime import OPEN_FIELDS, UNKNOWN_TEXT, held
 

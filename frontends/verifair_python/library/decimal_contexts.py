@@ -6,12 +6,12 @@ import decimal
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from verifair.errors import VerifairError, unsupported
-from verifair.ir.decimal_context import context_note, is_modeled
-from verifair.ir.semantics.decimals import ROUNDINGS
-from verifair.ir.semantics.machine import Cell
-from verifair.ir.term import Term
-from verifair.ir.values import NONE, Atom, Record, Value, is_atom
+from verifair.ir.terms.term import Term
+from verifair.ir.values.decimal_context import context_note, is_modeled
+from verifair.ir.values.symbolic import NONE, Atom, Record, Value, is_atom
+from verifair.runtime.errors import VerifairError, unsupported
+from verifair.semantics.decimals import ROUNDINGS
+from verifair.semantics.machine import Cell
 from verifair_python.runtime import Manager, held
 
 if TYPE_CHECKING:

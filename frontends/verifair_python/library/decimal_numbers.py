@@ -7,13 +7,13 @@ from collections.abc import Callable
 from decimal import Decimal, DecimalTuple
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir.boxed import Boxed, is_decimal, is_numpy
-from verifair.ir.limits import FEW_VALUES
-from verifair.ir.semantics import decimals, operators
-from verifair.ir.semantics.equality import plain
-from verifair.ir.term import Term, possible_values
-from verifair.ir.values import NONE, Atom, Value, constant, is_atom, items, merge
+from verifair.ir.terms.limits import FEW_VALUES
+from verifair.ir.terms.term import Term, possible_values
+from verifair.ir.values.boxed import Boxed, is_decimal, is_numpy
+from verifair.ir.values.symbolic import NONE, Atom, Value, constant, is_atom, items, merge
+from verifair.runtime.errors import unsupported
+from verifair.semantics import decimals, operators
+from verifair.semantics.equality import plain
 from verifair_python import classes
 from verifair_python.runtime import Unmodeled
 

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 
 import annotated_types
 
-from verifair.errors import unsupported
-from verifair.ir.semantics.machine import Cell
-from verifair.ir.values import Atom, Table, Value
+from verifair.ir.values.symbolic import Atom, Table, Value
+from verifair.runtime.errors import unsupported
+from verifair.semantics.machine import Cell
 from verifair_python.library.type_expressions import built, check_inert
 from verifair_python.runtime import Declaration, Function, held
 

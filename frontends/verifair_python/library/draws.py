@@ -12,15 +12,15 @@ import random
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import VerifairError, unsupported
-from verifair.ir import ops
-from verifair.ir.laws import Law, Normal, uniform
-from verifair.ir.ranges import Range
-from verifair.ir.semantics import containers, numbers, operators
-from verifair.ir.semantics.positions import pick
-from verifair.ir.term import Term
-from verifair.ir.value_domains import constant_cases
-from verifair.ir.values import NONE, Atom, Items, Value, is_atom, items
+from verifair.ir.program.distributions import Law, Normal, uniform
+from verifair.ir.terms import ops
+from verifair.ir.terms.ranges import Range
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import NONE, Atom, Items, Value, is_atom, items
+from verifair.runtime.errors import VerifairError, unsupported
+from verifair.semantics import containers, numbers, operators
+from verifair.semantics.positions import pick
+from verifair.semantics.value_domains import constant_cases
 from verifair_python import iteration, operations
 from verifair_python.runtime import IntegerRange, held
 

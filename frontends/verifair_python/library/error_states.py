@@ -14,8 +14,8 @@ import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from verifair.errors import VerifairError, unsupported
-from verifair.ir.term import Term
+from verifair.ir.terms.term import Term
+from verifair.runtime.errors import VerifairError, unsupported
 from verifair_python.modules.codebase import Codebase
 from verifair_python.modules.mentions import mentions_in
 from verifair_python.runtime import Skipped

@@ -10,13 +10,9 @@ import string
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir.boxed import LONG_INTEGERS, Boxed, is_numpy, real_of
-from verifair.ir.semantics import decimals, numbers, operators
-from verifair.ir.semantics.equality import plain
-from verifair.ir.semantics.pure import Pure, call_pure
-from verifair.ir.term import Term
-from verifair.ir.values import (
+from verifair.ir.terms.term import Term
+from verifair.ir.values.boxed import LONG_INTEGERS, Boxed, is_numpy, real_of
+from verifair.ir.values.symbolic import (
     Atom,
     Choice,
     Items,
@@ -28,6 +24,10 @@ from verifair.ir.values import (
     type_of,
     walk,
 )
+from verifair.runtime.errors import unsupported
+from verifair.semantics import decimals, numbers, operators
+from verifair.semantics.equality import plain
+from verifair.semantics.pure import Pure, call_pure
 from verifair_python import classes, exceptions
 from verifair_python.library import text
 from verifair_python.runtime import UNKNOWN_TEXT, Column, IntegerRange, PandasRow, Pieces, View, held

@@ -9,9 +9,9 @@ import itertools
 import operator
 from typing import TYPE_CHECKING
 
-from verifair.errors import unsupported
-from verifair.ir.semantics import operators
-from verifair.ir.values import NONE, UNBOUND, Atom, Items, Record, Value, is_constant, items
+from verifair.ir.values.symbolic import NONE, UNBOUND, Atom, Items, Record, Value, is_constant, items
+from verifair.runtime.errors import unsupported
+from verifair.semantics import operators
 from verifair_python import attributes, contents, exceptions, iteration, operations
 from verifair_python.runtime import Manager, ModeledMethod, Visit
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir.semantics import containers
-from verifair.ir.semantics.machine import Cell
-from verifair.ir.values import (
+from verifair.ir.values.symbolic import (
     Entry,
     Record,
     Value,
 )
+from verifair.runtime.errors import unsupported
+from verifair.semantics import containers
+from verifair.semantics.machine import Cell
 from verifair_python.runtime import (
     held,
 )

@@ -6,12 +6,8 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir.semantics import containers, operators
-from verifair.ir.semantics.machine import Cell, Label
-from verifair.ir.semantics.positions import element, length
-from verifair.ir.term import possible_values
-from verifair.ir.values import (
+from verifair.ir.terms.term import possible_values
+from verifair.ir.values.symbolic import (
     NONE,
     UNBOUND,
     Atom,
@@ -27,6 +23,10 @@ from verifair.ir.values import (
     keyed_by_name,
     merge,
 )
+from verifair.runtime.errors import unsupported
+from verifair.semantics import containers, operators
+from verifair.semantics.machine import Cell, Label
+from verifair.semantics.positions import element, length
 from verifair_python import contents, iteration, operations, special
 from verifair_python.library import summation
 from verifair_python.library.sorting import sort_entries

@@ -7,17 +7,17 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir import curves, ops
-from verifair.ir.boxed import Boxed, is_decimal, is_numpy
-from verifair.ir.limits import TooLarge
-from verifair.ir.ranges import Range
-from verifair.ir.semantics import decimals, numbers, operators, powers
-from verifair.ir.semantics.equality import plain
-from verifair.ir.semantics.machine import Machine
-from verifair.ir.semantics.pure import Pure, call_pure
-from verifair.ir.term import Term
-from verifair.ir.values import Value, alternatives, is_atom, merge
+from verifair.ir.terms import curves, ops
+from verifair.ir.terms.limits import TooLarge
+from verifair.ir.terms.ranges import Range
+from verifair.ir.terms.term import Term
+from verifair.ir.values.boxed import Boxed, is_decimal, is_numpy
+from verifair.ir.values.symbolic import Value, alternatives, is_atom, merge
+from verifair.runtime.errors import unsupported
+from verifair.semantics import decimals, numbers, operators, powers
+from verifair.semantics.equality import plain
+from verifair.semantics.machine import Machine
+from verifair.semantics.pure import Pure, call_pure
 from verifair_python import iteration, operations
 from verifair_python.inputs.probes import probing
 

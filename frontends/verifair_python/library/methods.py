@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir.semantics import containers
-from verifair.ir.semantics.equality import same_item
-from verifair.ir.semantics.positions import length, pick, positions
-from verifair.ir.term import Term
-from verifair.ir.values import NONE, Atom, Entry, Items, Table, Value, alternatives, merge, present
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import NONE, Atom, Entry, Items, Table, Value, alternatives, merge, present
+from verifair.runtime.errors import unsupported
+from verifair.semantics import containers
+from verifair.semantics.equality import same_item
+from verifair.semantics.positions import length, pick, positions
 from verifair_python import contents, iteration
 from verifair_python.library import numpy_scalars
 from verifair_python.library.iterables import dict_from

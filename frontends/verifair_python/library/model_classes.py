@@ -9,8 +9,8 @@ import types
 import typing
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import VerifairError, unsupported
-from verifair.ir.values import NONE, Atom, NotConstant, Value, constant, walk
+from verifair.ir.values.symbolic import NONE, Atom, NotConstant, Value, constant, walk
+from verifair.runtime.errors import VerifairError, unsupported
 from verifair_python.code_index import is_library
 from verifair_python.lazy_annotations import annotations_of
 from verifair_python.library import declarations, type_expressions, validated_calls

@@ -8,15 +8,15 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir import curves, ops
-from verifair.ir.boxed import Boxed, is_decimal, is_numpy
-from verifair.ir.ranges import ANY_FLOAT, INF
-from verifair.ir.semantics import decimals, numbers, numpy_scalars, operators
-from verifair.ir.semantics.numpy_scalars import quietly
-from verifair.ir.semantics.pure import Pure, call_pure
-from verifair.ir.term import Term
-from verifair.ir.values import NONE, Atom, Value, is_atom
+from verifair.ir.terms import curves, ops
+from verifair.ir.terms.ranges import ANY_FLOAT, INF
+from verifair.ir.terms.term import Term
+from verifair.ir.values.boxed import Boxed, is_decimal, is_numpy
+from verifair.ir.values.symbolic import NONE, Atom, Value, is_atom
+from verifair.runtime.errors import unsupported
+from verifair.semantics import decimals, numbers, numpy_scalars, operators
+from verifair.semantics.numpy_scalars import quietly
+from verifair.semantics.pure import Pure, call_pure
 from verifair_python.inputs.probes import probing
 from verifair_python.library import pandas_rows
 

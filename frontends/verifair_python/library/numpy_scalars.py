@@ -1,14 +1,14 @@
-"""Making and unwrapping NumPy's scalars. Their operators are in `verifair.ir.semantics.numpy_scalars`."""
+"""Making and unwrapping NumPy's scalars. Their operators are in `verifair.semantics.numpy_scalars`."""
 
 from __future__ import annotations
 
 import sys
 from typing import TYPE_CHECKING
 
-from verifair.ir.boxed import Boxed, is_numpy
-from verifair.ir.semantics import operators
-from verifair.ir.term import Term
-from verifair.ir.values import Value, alternatives, is_atom
+from verifair.ir.terms.term import Term
+from verifair.ir.values.boxed import Boxed, is_numpy
+from verifair.ir.values.symbolic import Value, alternatives, is_atom
+from verifair.semantics import operators
 
 if TYPE_CHECKING:
     from verifair_python.interpreter import Interpreter

@@ -7,11 +7,11 @@ import sys
 import warnings
 from typing import TYPE_CHECKING
 
-from verifair.errors import unsupported
-from verifair.ir.semantics import operators
-from verifair.ir.semantics.machine import Cell
-from verifair.ir.term import Term
-from verifair.ir.values import NONE, Atom, Value, alternatives, is_atom, is_constant
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import NONE, Atom, Value, alternatives, is_atom, is_constant
+from verifair.runtime.errors import unsupported
+from verifair.semantics import operators
+from verifair.semantics.machine import Cell
 from verifair_python import classes, contents, exceptions
 from verifair_python.library import call_model, error_states, formatting
 from verifair_python.modules.trusted import Sink

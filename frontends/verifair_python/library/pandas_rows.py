@@ -13,12 +13,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from verifair.calling.contract import RowForm
-from verifair.errors import unsupported
-from verifair.ir.boxed import Boxed, is_numpy
-from verifair.ir.semantics import containers, numbers, operators
-from verifair.ir.semantics.numpy_scalars import float_result, power
-from verifair.ir.term import Term
-from verifair.ir.values import Atom, Table, Value, alternatives, is_open, one_of
+from verifair.ir.terms.term import Term
+from verifair.ir.values.boxed import Boxed, is_numpy
+from verifair.ir.values.symbolic import Atom, Table, Value, alternatives, is_open, one_of
+from verifair.runtime.errors import unsupported
+from verifair.semantics import containers, numbers, operators
+from verifair.semantics.numpy_scalars import float_result, power
 from verifair_python.library import numpy_scalars
 from verifair_python.runtime import BuiltinMethod, Column, ModeledMethod, PandasRow, held
 

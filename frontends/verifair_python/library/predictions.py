@@ -6,10 +6,20 @@ import ast
 import sys
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir.boxed import is_numpy
-from verifair.ir.semantics import numbers, operators
-from verifair.ir.values import NONE, Atom, Items, Table, Value, is_atom, is_constant, is_scalar, items
+from verifair.ir.values.boxed import is_numpy
+from verifair.ir.values.symbolic import (
+    NONE,
+    Atom,
+    Items,
+    Table,
+    Value,
+    is_atom,
+    is_constant,
+    is_scalar,
+    items,
+)
+from verifair.runtime.errors import unsupported
+from verifair.semantics import numbers, operators
 from verifair_python.library import numpy_scalars
 from verifair_python.runtime import Array, Frame, ModeledMethod, Scope, Trained, held
 

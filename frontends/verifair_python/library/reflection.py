@@ -7,12 +7,10 @@ import enum
 import types
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir.limits import FEW_VALUES
-from verifair.ir.records import is_pydantic
-from verifair.ir.semantics.machine import Cell
-from verifair.ir.term import Term, possible_values
-from verifair.ir.values import (
+from verifair.ir.terms.limits import FEW_VALUES
+from verifair.ir.terms.term import Term, possible_values
+from verifair.ir.values.records import is_pydantic
+from verifair.ir.values.symbolic import (
     UNBOUND,
     Atom,
     Choice,
@@ -25,6 +23,8 @@ from verifair.ir.values import (
     keyed_by_name,
     type_of,
 )
+from verifair.runtime.errors import unsupported
+from verifair.semantics.machine import Cell
 from verifair_python import attributes, classes, exceptions, special
 from verifair_python.library import pandas_rows, type_expressions
 from verifair_python.runtime import (

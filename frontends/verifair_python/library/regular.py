@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir.semantics import operators
-from verifair.ir.semantics.pure import Pure, call_pure
-from verifair.ir.term import Term
-from verifair.ir.values import NONE, Atom, NotConstant, Value, constant, merge
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import NONE, Atom, NotConstant, Value, constant, merge
+from verifair.runtime.errors import unsupported
+from verifair.semantics import operators
+from verifair.semantics.pure import Pure, call_pure
 from verifair_python.runtime import Method, ModeledMethod, held
 
 if TYPE_CHECKING:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import dataclasses
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir.values import (
+from verifair.ir.values.symbolic import (
     Atom,
     Items,
     Record,
     Value,
     keyed_by_name,
 )
+from verifair.runtime.errors import unsupported
 from verifair_python import attributes, classes
 from verifair_python.runtime import (
     Keywords,

@@ -5,17 +5,17 @@ from __future__ import annotations
 import decimal
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir.boxed import is_decimal
-from verifair.ir.semantics import decimals, numbers, operators
-from verifair.ir.semantics.pure import Pure, call_pure
-from verifair.ir.values import (
+from verifair.ir.values.boxed import is_decimal
+from verifair.ir.values.symbolic import (
     NONE,
     Value,
     alternatives,
     is_atom,
     items,
 )
+from verifair.runtime.errors import unsupported
+from verifair.semantics import decimals, numbers, operators
+from verifair.semantics.pure import Pure, call_pure
 from verifair_python import operations, special
 from verifair_python.library import formatting, numpy_scalars, pandas_rows, text
 

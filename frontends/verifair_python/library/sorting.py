@@ -5,12 +5,9 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir.boxed import Boxed, is_numpy
-from verifair.ir.semantics import numbers, operators
-from verifair.ir.semantics.equality import plain
-from verifair.ir.term import Term
-from verifair.ir.values import (
+from verifair.ir.terms.term import Term
+from verifair.ir.values.boxed import Boxed, is_numpy
+from verifair.ir.values.symbolic import (
     Entry,
     Items,
     NotConstant,
@@ -21,6 +18,9 @@ from verifair.ir.values import (
     merge,
     terms_in,
 )
+from verifair.runtime.errors import unsupported
+from verifair.semantics import numbers, operators
+from verifair.semantics.equality import plain
 from verifair_python import operations
 
 if TYPE_CHECKING:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir.ranges import Range
-from verifair.ir.semantics import containers, operators
-from verifair.ir.semantics.pure import Pure, call_pure
-from verifair.ir.term import Term
-from verifair.ir.values import Atom, Entry, Items, NotConstant, Value, constant, items, present
+from verifair.ir.terms.ranges import Range
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import Atom, Entry, Items, NotConstant, Value, constant, items, present
+from verifair.runtime.errors import unsupported
+from verifair.semantics import containers, operators
+from verifair.semantics.pure import Pure, call_pure
 from verifair_python.runtime import Pieces
 
 if TYPE_CHECKING:

@@ -6,11 +6,11 @@ import struct
 import sys
 from typing import TYPE_CHECKING, Any
 
-from verifair.ir import ops
-from verifair.ir.semantics import numbers, operators
-from verifair.ir.semantics.equality import plain
-from verifair.ir.term import Term
-from verifair.ir.values import Value, holds_for
+from verifair.ir.terms import ops
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import Value, holds_for
+from verifair.semantics import numbers, operators
+from verifair.semantics.equality import plain
 from verifair_python import iteration, operations
 
 if TYPE_CHECKING:

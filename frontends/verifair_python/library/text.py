@@ -6,12 +6,12 @@ import enum
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir.limits import FEW_VALUES, checked_length
-from verifair.ir.semantics import operators
-from verifair.ir.semantics.pure import Pure, call_pure
-from verifair.ir.term import Term, possible_values
-from verifair.ir.values import Atom, Choice, Items, Value, holds_for, merge, walk
+from verifair.ir.terms.limits import FEW_VALUES, checked_length
+from verifair.ir.terms.term import Term, possible_values
+from verifair.ir.values.symbolic import Atom, Choice, Items, Value, holds_for, merge, walk
+from verifair.runtime.errors import unsupported
+from verifair.semantics import operators
+from verifair.semantics.pure import Pure, call_pure
 from verifair_python import classes, iteration
 from verifair_python.library import formatting, splitting
 

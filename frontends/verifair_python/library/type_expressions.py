@@ -9,10 +9,10 @@ import typing
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir.semantics import operators
-from verifair.ir.semantics.machine import Cell
-from verifair.ir.values import Atom, Items, NotConstant, Value, constant, items, walk
+from verifair.ir.values.symbolic import Atom, Items, NotConstant, Value, constant, items, walk
+from verifair.runtime.errors import unsupported
+from verifair.semantics import operators
+from verifair.semantics.machine import Cell
 from verifair_python import classes
 from verifair_python.runtime import Unmodeled, held
 

@@ -6,8 +6,8 @@ import types
 import typing
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir.values import NotConstant, Value, constant, keyed_by_name
+from verifair.ir.values.symbolic import NotConstant, Value, constant, keyed_by_name
+from verifair.runtime.errors import unsupported
 from verifair_python.lazy_annotations import annotations_of
 from verifair_python.library import type_expressions
 from verifair_python.runtime import Function, held

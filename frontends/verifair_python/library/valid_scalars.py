@@ -10,12 +10,12 @@ from collections.abc import Callable
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir.boxed import Boxed, is_decimal, text_of
-from verifair.ir.semantics import decimals, numbers, operators
-from verifair.ir.semantics.pure import Pure, call_pure
-from verifair.ir.term import Term
-from verifair.ir.values import Atom, NotConstant, Value, constant, type_of
+from verifair.ir.terms.term import Term
+from verifair.ir.values.boxed import Boxed, is_decimal, text_of
+from verifair.ir.values.symbolic import Atom, NotConstant, Value, constant, type_of
+from verifair.runtime.errors import unsupported
+from verifair.semantics import decimals, numbers, operators
+from verifair.semantics.pure import Pure, call_pure
 from verifair_python import classes, instances, operations
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ import types
 import typing
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir.values import Value
+from verifair.ir.values.symbolic import Value
+from verifair.runtime.errors import unsupported
 from verifair_python.library import validation
 from verifair_python.runtime import Function, Keywords, held
 

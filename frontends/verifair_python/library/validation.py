@@ -9,13 +9,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from verifair.errors import unsupported
-from verifair.ir.records import is_pydantic
-from verifair.ir.semantics import containers
-from verifair.ir.semantics.machine import Cell, Label
-from verifair.ir.semantics.positions import length
-from verifair.ir.term import Term
-from verifair.ir.values import (
+from verifair.ir.terms.term import Term
+from verifair.ir.values.records import is_pydantic
+from verifair.ir.values.symbolic import (
     NONE,
     UNBOUND,
     Atom,
@@ -30,6 +26,10 @@ from verifair.ir.values import (
     merge,
     present,
 )
+from verifair.runtime.errors import unsupported
+from verifair.semantics import containers
+from verifair.semantics.machine import Cell, Label
+from verifair.semantics.positions import length
 from verifair_python import classes, contents, exceptions, iteration, operations, special
 from verifair_python.library import copies, valid_scalars
 from verifair_python.runtime import Keywords, ModeledMethod

@@ -8,7 +8,7 @@ import types
 from typing import Any
 
 from verifair.calling.imported import Importable
-from verifair.errors import VerifairError
+from verifair.runtime.errors import VerifairError
 from verifair_python.code_index import CodeIndex
 from verifair_python.modules import trusted
 from verifair_python.modules.escapes import Escapes

@@ -13,7 +13,7 @@ import typing
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from verifair.errors import VerifairError
+from verifair.runtime.errors import VerifairError
 from verifair_python.bindings import bindings
 from verifair_python.code_index import CodeIndex
 from verifair_python.lazy_annotations import is_annotator

@@ -12,12 +12,12 @@ import types
 from dataclasses import dataclass, field
 from typing import Any
 
-from verifair.deadline import Deadline
-from verifair.errors import VerifairError
-from verifair.host import muted
-from verifair.ir.builder import Terms
-from verifair.ir.semantics.machine import Machine
-from verifair.notes import Assumption
+from verifair.ir.terms.builder import Terms
+from verifair.runtime.deadline import Deadline
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.host import muted
+from verifair.runtime.notes import Assumption
+from verifair.semantics.machine import Machine
 from verifair_python.code_index import POSTPONED_ANNOTATIONS
 from verifair_python.interpreter import Interpreter
 from verifair_python.lazy_annotations import evaluate_calls_in

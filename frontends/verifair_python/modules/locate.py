@@ -4,7 +4,7 @@ import os
 import re
 from typing import NamedTuple
 
-from verifair.errors import VerifairError, suggestion
+from verifair.runtime.errors import VerifairError, suggestion
 from verifair_python.modules import finding
 from verifair_python.source import MAX_SOURCE_BYTES
 

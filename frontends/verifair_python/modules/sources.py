@@ -11,10 +11,10 @@ from importlib.machinery import ModuleSpec
 from typing import Any
 
 from verifair.calling.imported import Importable
-from verifair.deadline import Deadline
-from verifair.errors import VerifairError
-from verifair.ir.decimal_context import DEFAULT_CONTEXT, context_with
-from verifair.notes import Assumption
+from verifair.ir.values.decimal_context import DEFAULT_CONTEXT, context_with
+from verifair.runtime.deadline import Deadline
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Assumption
 from verifair_python.modules import finding, search_path, trusted
 from verifair_python.modules.codebase import Codebase
 from verifair_python.modules.escapes import Unread

@@ -6,7 +6,7 @@ import io
 import sys
 import types
 
-from verifair.errors import unsupported
+from verifair.runtime.errors import unsupported
 
 LIBRARIES = frozenset({"numpy", "pandas", "pydantic", "pydantic_core", "typing_extensions"})
 TRUSTED_MODULES = frozenset(

@@ -8,24 +8,24 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from verifair.deadline import Deadline, Exhausted
-from verifair.errors import VerifairError
 from verifair.explain.black_box import users_code
 from verifair.explain.counterfactuals.climbing import Landscape, scales_of
 from verifair.explain.counterfactuals.exact import exact_costs
 from verifair.explain.counterfactuals.networks import as_module, chance_function
 from verifair.explain.counterfactuals.shifts import best_shift, costs_from
 from verifair.explain.queried import Queried
-from verifair.host import ignored_warnings
-from verifair.notes import Assumption, Caveat, Reason
-from verifair.progress import Progress
+from verifair.explain.result import ExplainResult, GroupShift, Signal
+from verifair.options.settings import Settings
 from verifair.results.encoding import group_name
-from verifair.results.explain import ExplainResult, GroupShift, Signal
+from verifair.runtime.deadline import Deadline, Exhausted
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.host import ignored_warnings
+from verifair.runtime.notes import Assumption, Caveat, Reason
+from verifair.runtime.progress import Progress
 from verifair.spec.conditions import read_condition
 from verifair.tables.column import is_missing
 from verifair.tables.table import Table
 from verifair.targets.groups import grouped
-from verifair.targets.settings import Settings
 
 REDUCTION_THRESHOLD = 5.0  # a search overshoots, so an honest network shows some too
 _FEWEST, _MOST = 5, 40  # rows of a group on which the shift is sought, and as many on which it is measured

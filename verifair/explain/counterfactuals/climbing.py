@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from verifair.deadline import Deadline
+from verifair.runtime.deadline import Deadline
 
 _FIRST_LAMBDA, _ROUNDS, _STEPS = 1.0, 12, 40
 _RATE = 0.05  # in scales of a column

@@ -9,9 +9,9 @@ import pandas as pd
 import torch
 from torch import nn
 
+from verifair.options.settings import Settings
 from verifair.recourse.person import has_run_out
 from verifair.recourse.run import run_recourse
-from verifair.targets.settings import Settings
 
 
 def exact_costs(

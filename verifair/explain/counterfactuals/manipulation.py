@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from verifair.errors import VerifairError
 from verifair.explain.counterfactuals.climbing import Climbed, Landscape, climb, scales_of
+from verifair.explain.result import CLIMBERS
 from verifair.explain.seeding import WeightsFrom
-from verifair.results.explain import CLIMBERS
-from verifair.targets.settings import one_of
+from verifair.options.settings import one_of
+from verifair.runtime.errors import VerifairError
 
 _BATCH = 128
 _SEARCHED = 48  # rows of each group, in each step of the second stage

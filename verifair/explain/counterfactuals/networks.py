@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from verifair.errors import VerifairError
 from verifair.explain.logits import to_chances
 from verifair.explain.seeding import WeightsFrom
+from verifair.runtime.errors import VerifairError
 
 _ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "relu": nn.ReLU,

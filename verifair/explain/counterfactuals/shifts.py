@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from verifair.deadline import Deadline
 from verifair.explain.counterfactuals.climbing import Landscape, climb
+from verifair.runtime.deadline import Deadline
 
 _SIZES = 14  # along each column, each a factor of the square root of 2 below the one before
 _STEPS = 100

@@ -9,11 +9,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from verifair.errors import VerifairError, first_line
 from verifair.explain.black_box import imported, users_code
 from verifair.explain.images.reading import Images
 from verifair.explain.logits import to_chances
-from verifair.host import ignored_warnings
+from verifair.runtime.errors import VerifairError, first_line
+from verifair.runtime.host import ignored_warnings
 from verifair.targets.frontends import target_name
 
 _FILES = (".pt", ".pth", ".pt2")

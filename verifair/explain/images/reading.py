@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
-from verifair.errors import VerifairError
-from verifair.host import ignored_warnings
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.host import ignored_warnings
 
 MIN_SIDE, MAX_SIDE = 8, 512
 _MAX_BYTES = 2**31

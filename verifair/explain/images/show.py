@@ -11,17 +11,17 @@ import numpy as np
 import torch
 from PIL import Image
 
-from verifair.errors import VerifairError
 from verifair.explain.black_box import temporary_imports
 from verifair.explain.images import store
 from verifair.explain.images.classifier import Classifier, device_for, floats
 from verifair.explain.images.reading import Images, read_images
+from verifair.explain.images.result import Direction, ShowImagesResult
 from verifair.explain.images.training import generators_for
-from verifair.files import write_atomically
-from verifair.notes import Caveat
-from verifair.progress import Progress, quiet
+from verifair.files.writing import write_atomically
 from verifair.report.html import images_report
-from verifair.results.images import Direction, ShowImagesResult
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Caveat
+from verifair.runtime.progress import Progress, quiet
 
 _GAIN = 4  # of a difference, as it is drawn
 _MAX_SHOWN = 200

@@ -10,8 +10,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save as serialized
 from torch import Tensor
 
-from verifair.errors import VerifairError
-from verifair.files import write_atomically
+from verifair.files.writing import write_atomically
+from verifair.runtime.errors import VerifairError
 
 FORMAT = 1
 _KEYS = {"pair", "classes", "shape", "recipe", "images", "classifier", "steps"}

@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from verifair.deadline import Deadline
-from verifair.errors import VerifairError, suggestion
 from verifair.explain.black_box import temporary_imports
 from verifair.explain.images import store
 from verifair.explain.images.classifier import Classifier, device_for
 from verifair.explain.images.reading import MAX_SIDE, MIN_SIDE, Images, read_images
+from verifair.explain.images.result import TrainedPair, TrainImagesResult
 from verifair.explain.images.training import Recipe, Training
-from verifair.files import make_folder
-from verifair.notes import Caveat
-from verifair.progress import Progress, quiet
-from verifair.results.images import TrainedPair, TrainImagesResult
-from verifair.targets.settings import read_settings, texts
+from verifair.files.writing import make_folder
+from verifair.options.settings import read_settings, texts
+from verifair.runtime.deadline import Deadline
+from verifair.runtime.errors import VerifairError, suggestion
+from verifair.runtime.notes import Caveat
+from verifair.runtime.progress import Progress, quiet
 
 CHECKPOINT_SECONDS = 20
 _MAX_PAIRS = 45

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import l1_loss, mse_loss
 
-from verifair.errors import VerifairError
 from verifair.explain.images.classifier import Classifier, floats
 from verifair.explain.images.networks import Discriminator, Generator
 from verifair.explain.images.reading import Images
 from verifair.explain.seeding import WeightsFrom
+from verifair.runtime.errors import VerifairError
 
 _RATE, _BETAS = 2e-4, (0.5, 0.999)
 _CYCLE_WEIGHT, _IDENTITY_WEIGHT = 10, 1

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verifair.ir.ranges import Range
+from verifair.ir.terms.ranges import Range
 
 _BATCH = 200_000  # pairs of a row and a tree
 _MAX_OUTCOMES = 30_000_000  # pairs of a row and a test

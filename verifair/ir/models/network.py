@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verifair.ir.ranges import Range
+from verifair.ir.terms.ranges import Range
 
 _FEATURE_ROUNDINGS = 64  # more than any chain of scalers that is accepted, in the library and here
 

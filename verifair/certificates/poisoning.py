@@ -1,0 +1,210 @@
+"""Checks the certificate of `poisoning check` in plain fractions. It shares no code with the search."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Context, Decimal
+from fractions import Fraction
+from typing import Any, TypeVar
+
+from verifair.certificates.claims import Refuted
+from verifair.files.json_files import fraction
+from verifair.runtime.deadline import Deadline
+
+Vector = list[Fraction]
+
+
+_Item = TypeVar("_Item")
+
+
+def _require(holds: object, message: str) -> None:
+    if not holds:
+        raise Refuted(message)
+
+
+def _inner(left: Sequence[Fraction], right: Sequence[Fraction]) -> Fraction:
+    return sum((a * b for a, b in zip(left, right, strict=True)), Fraction(0))
+
+
+def _gap(left: Vector, right: Vector) -> Vector:
+    return [a - b for a, b in zip(left, right, strict=True)]
+
+
+def _square(vector: Vector) -> Fraction:
+    return _inner(vector, vector)
+
+
+def _vector(given: list[Any]) -> Vector:
+    return list(map(fraction, given))
+
+
+class Checker:
+    def __init__(self, report: dict[str, Any], deadline: Deadline) -> None:
+        self.report, self.instance, self.deadline = report, report["instance"], deadline
+        self.norm, self.is_open = self.instance["norm"], self.instance["ties"] == "unfavorable"
+        self.queries = list(map(_vector, self._in_time(self.instance["queries"])))
+
+    def _in_time(self, items: Iterable[_Item]) -> Iterator[_Item]:
+        """Yield the items until the time runs out. A fraction in the file may have thousands of digits."""
+        for item in items:
+            self.deadline.check()
+            yield item
+
+    def claims(self) -> Iterator[str]:
+        """Checks each in turn, and says how."""
+        report, instance = self.report, self.instance
+        is_known = (
+            self.norm in ("l1", "l2", "linf")
+            and instance["model"] in ("svm", "1nn")
+            and instance["ties"] in ("favorable", "unfavorable")
+        )
+        _require(
+            is_known and set(instance["labels"]) == {0, 1} and self.queries,
+            "the instance is not one that `poisoning check` takes",
+        )
+        _require(
+            report["squared"] is (self.norm == "l2") and len(report["queries"]) == len(self.queries),
+            "the costs do not fit the instance",
+        )
+        costs = {}
+        for stage, added in (("before", []), ("after", instance["poison"])):
+            points = list(map(_vector, self._in_time(instance["points"] + added)))
+            labels, certificate = instance["labels"] + [0] * len(added), report["certificate"][stage]
+            _require(len(labels) == len(points), "there is not one label for each point")
+            if instance["model"] == "svm":
+                costs[stage] = self._by_plane(points, labels, certificate, stage)
+                yield f"the SVM {stage} poisoning is optimal, by its KKT conditions in fractions"
+            else:
+                costs[stage] = [
+                    self._by_cells(points, labels, query, each, f"query {number} {stage} poisoning")
+                    for number, (query, each) in enumerate(
+                        self._in_time(zip(self.queries, certificate, strict=True))
+                    )
+                ]
+                how = "by duality in fractions" if self.norm == "l2" else "by z3"
+                yield f"each cost {stage} poisoning is reached, in fractions, and no cell is nearer, {how}"
+            for number, (cost, claimed) in enumerate(zip(costs[stage], report["queries"], strict=True)):
+                _require(
+                    cost == (None if claimed[stage] is None else fraction(claimed[stage])),
+                    f"the cost of query {number} {stage} poisoning is {cost}, not {claimed[stage]}",
+                )
+        rises = all(
+            old is not None and (new is None or new > old) for old, new in zip(*costs.values(), strict=True)
+        )
+        _require(
+            report["verdict"] == ("proved" if rises else "violated"),
+            f"the costs do not give the verdict {report['verdict']}",
+        )
+        _require(
+            report["poisonous"] is self._mean_rises(*costs.values()),
+            "the mean cost does not do what `poisonous` says",
+        )
+        yield f"the verdict ({report['verdict']}) and `poisonous` follow from the costs"
+
+    def _mean_rises(self, before: list[Any], after: list[Any]) -> bool:
+        if None in before + after:
+            return None not in before
+        if self.norm != "l2":
+            return bool(sum(self._in_time(after)) > sum(self._in_time(before)))
+        digits, lead = Context(600), Decimal(0)
+        for sign, cost in self._in_time([*((1, cost) for cost in after), *((-1, cost) for cost in before)]):
+            lead = digits.fma(sign, digits.sqrt(digits.divide(cost.numerator, cost.denominator)), lead)
+        return lead > Decimal("1e-300")
+
+    def _by_plane(
+        self, points: list[Vector], labels: list[int], certificate: dict[str, Any], stage: str
+    ) -> list[Fraction | None]:
+        weights, offset = _vector(certificate["weights"]), fraction(certificate["offset"])
+        cap = None if self.instance.get("C") is None else fraction(self.instance["C"])
+        alphas = [fraction(certificate["multipliers"].get(str(index), 0)) for index in range(len(points))]
+        signed = [alpha if label else -alpha for alpha, label in zip(alphas, labels, strict=True)]
+        wrong = f"the plane {stage} poisoning is not the SVM"
+        _require(
+            all(alpha >= 0 and (cap is None or alpha <= cap) for alpha in alphas)
+            and sum(self._in_time(signed)) == 0
+            and (cap is None or cap > 0),
+            f"{wrong}: its multipliers are not feasible",
+        )
+        _require(
+            weights == [_inner(signed, axis) for axis in self._in_time(zip(*points, strict=True))],
+            f"{wrong}: its weights are not the sum over its support vectors",
+        )
+        at_least: Vector = []  # what each point asks of the offset
+        at_most: Vector = []
+        for point, label, alpha in self._in_time(zip(points, labels, alphas, strict=True)):
+            on_the_margin = (1 if label else -1) - _inner(weights, point)
+            if alpha != cap:  # its margin is at least 1
+                (at_least if label else at_most).append(on_the_margin)
+            if alpha:  # and here at most 1
+                (at_most if label else at_least).append(on_the_margin)
+        _require(
+            max(at_least) <= min(at_most) and 2 * offset == max(at_least) + min(at_most),
+            f"{wrong}: its margins do not fit its multipliers",
+        )
+        if not any(weights):
+            return [Fraction(0) if offset > 0 or (offset == 0 and not self.is_open) else None] * len(
+                self.queries
+            )
+        dual = {"l1": max(map(abs, weights)), "linf": sum(map(abs, weights)), "l2": _square(weights)}[
+            self.norm
+        ]
+        return [
+            max(-_inner(weights, query) - offset, Fraction(0)) ** (2 if self.norm == "l2" else 1) / dual
+            for query in self._in_time(self.queries)
+        ]
+
+    def _by_cells(
+        self, points: list[Vector], labels: list[int], query: Vector, certificate: dict[str, Any], which: str
+    ) -> Fraction | None:
+        rivals = {index: point for index, point in enumerate(points) if not labels[index]}
+        covered = {tuple(point) for point in rivals.values()} if self.is_open else set()
+        owners = {
+            index: point
+            for index, point in enumerate(points)
+            if labels[index] and tuple(point) not in covered
+        }
+        if not owners:
+            return None
+        point, own = _vector(certificate["point"]), owners[certificate["owner"]]
+        if self.norm != "l2":
+            from verifair.certificates import polyhedral
+
+            is_in = polyhedral.is_reached(
+                self.norm,
+                self.is_open,
+                point,
+                _vector(certificate["direction"]),
+                own,
+                self._in_time(rivals.values()),
+            )
+            _require(is_in, f"for {which}, the point is not favorable")
+            cost = polyhedral.length(self.norm, _gap(point, query))
+            for index, owner in self._in_time(owners.items()):
+                listed = [rivals[rival] for rival in certificate["rivals"].get(str(index), rivals)]
+                _require(
+                    polyhedral.is_no_nearer(
+                        self.norm, self.is_open, query, owner, listed, cost, self.deadline
+                    ),
+                    f"for {which}, the cell of point {index} is nearer",
+                )
+            return cost
+        # A cell is convex and has its own point strictly inside, so its closure is all that ties could add.
+        to_own, cost = _square(_gap(point, own)), _square(_gap(point, query))
+        _require(
+            all(to_own <= _square(_gap(point, rival)) for rival in self._in_time(rivals.values())),
+            f"for {which}, the point is not favorable",
+        )
+        for index, owner in self._in_time(owners.items()):
+            walls = [
+                (fraction(weight), rivals[int(rival)])
+                for rival, weight in certificate["cells"][str(index)].items()
+            ]
+            pull = [
+                sum((weight * (rival[axis] - owner[axis]) for weight, rival in walls), Fraction(0))
+                for axis in range(len(query))
+            ]
+            to_owner = _square(_gap(query, owner))
+            excess = sum(weight * (to_owner - _square(_gap(query, rival))) for weight, rival in walls)
+            _require(
+                all(weight >= 0 for weight, _ in walls) and excess - _square(pull) >= cost,
+                f"for {which}, the cell of point {index} is not shown to be as far",
+            )
+        return cost

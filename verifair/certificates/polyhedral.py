@@ -1,0 +1,71 @@
+"""The two sides of a cost in L1 or L-infinity: that it is reached, and that a cell is no nearer."""
+
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from typing import Any
+
+import z3
+
+from verifair.runtime.deadline import Deadline, Exhausted
+from verifair.runtime.notes import Reason
+
+Vector = list[Fraction]
+
+
+def length(norm: str, vector: Sequence[Fraction]) -> Fraction:
+    return sum(map(abs, vector), Fraction(0)) if norm == "l1" else max(map(abs, vector))
+
+
+def _distance(norm: str, one: Vector, other: Vector) -> Fraction:
+    return length(norm, [a - b for a, b in zip(one, other, strict=True)])
+
+
+def is_reached(
+    norm: str, is_open: bool, point: Vector, direction: Vector, own: Vector, rivals: Iterable[Vector]
+) -> bool:
+    """Where ties lose, every small enough step along the direction must win."""
+    if not is_open:
+        return all(_distance(norm, point, own) <= _distance(norm, point, rival) for rival in rivals)
+
+    def just_beyond(other: Vector) -> tuple[Fraction, Fraction]:
+        gaps = [a - b for a, b in zip(point, other, strict=True)]
+        slopes = [
+            abs(way) if gap == 0 else way if gap > 0 else -way
+            for gap, way in zip(gaps, direction, strict=True)
+        ]
+        leading = [slope for gap, slope in zip(gaps, slopes, strict=True) if abs(gap) == length(norm, gaps)]
+        return length(norm, gaps), sum(slopes, Fraction(0)) if norm == "l1" else max(leading)
+
+    return all(just_beyond(own) < just_beyond(rival) for rival in rivals)
+
+
+def is_no_nearer(
+    norm: str,
+    is_open: bool,
+    query: Vector,
+    own: Vector,
+    rivals: list[Vector],
+    cost: Fraction,
+    deadline: Deadline,
+) -> bool:
+    """Some of the rivals are enough, since leaving one out only enlarges the cell."""
+    if any(_distance(norm, query, own) - _distance(norm, query, rival) >= 2 * cost for rival in rivals):
+        return True  # by the triangle inequality
+    context = z3.Context()  # the global one is not safe under threads
+    point = z3.RealVector("z", len(query), context)
+
+    def to(other: Vector) -> Any:
+        whole, *rest = (z3.Abs(z - z3.RealVal(str(at), context)) for z, at in zip(point, other, strict=True))
+        for size in rest:
+            whole = whole + size if norm == "l1" else z3.If(whole < size, size, whole)
+        return whole
+
+    solver = z3.Solver(ctx=context)
+    solver.add(to(query) < z3.RealVal(str(cost), context))
+    for rival in rivals:
+        deadline.check()
+        solver.add(to(own) < to(rival) if is_open else to(own) <= to(rival))
+    solver.set(timeout=max(1, int(min(deadline.remaining(), 1e6) * 1000)), ctrl_c=False)
+    if (status := solver.check()) == z3.unknown:
+        raise Exhausted(Reason("timeout", "z3 ran out of time; raise --timeout"))
+    return bool(status == z3.unsat)

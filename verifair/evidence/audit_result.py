@@ -1,0 +1,69 @@
+"""The result of `audit`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from verifair.fairness.result import MeasureResult
+from verifair.prove.result import CheckResult
+from verifair.recourse.result import RecourseResult
+from verifair.report.exhibit import Exhibit
+from verifair.report.sentences import finding
+from verifair.results.base import Result
+from verifair.results.encoding import envelope
+from verifair.results.page import VERDICT_STYLES, Page
+from verifair.results.verdicts import worst
+
+
+@dataclass(frozen=True, repr=False)
+class AuditResult(Result):
+    """True only if every check is proved and every requirement holds."""
+
+    verdict: Literal["proved", "holds", "violated", "fails", "unknown"] | None
+    checks: tuple[CheckResult, ...] = ()
+    selection: MeasureResult | None = None  # the rates of the favorable outcome
+    scoring: MeasureResult | None = None  # the rates of a score above its median
+    recourse: RecourseResult | None = None
+    limits: tuple[str, ...] = ()  # what was left out, and why
+    report: str = ""  # the paths of the two files
+    evidence: str = ""
+    exhibits: tuple[Exhibit, ...] = field(default=(), compare=False)
+
+    @property
+    def finding(self) -> str:
+        return " ".join(finding(self.exhibits))
+
+    def __bool__(self) -> bool:
+        if self.verdict is None:
+            raise TypeError("this audit has no verdict; pass require=..., as in 'parity_ratio >= 0.8'")
+        return self.verdict in ("proved", "holds")
+
+    def _page(self) -> Page:
+        return _audit_page(self)
+
+    def _report(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in ("verdict", "finding", "report", "evidence", "limits")}
+        return envelope("audit") | own | {"results": self.exhibits}
+
+
+def verdict_of(results: Sequence[Exhibit]) -> Any:
+    return worst(result.get("verdict", None if result.get("is_settled") else "unknown") for result in results)
+
+
+def _audit_page(result: AuditResult) -> Page:
+    page, word = Page(), result.verdict or "measured"
+    first, *rest = finding(result.exhibits)
+    page.add((word, VERDICT_STYLES[word]), (f": {first}", "bold"))
+    page.add()
+    page.listed("also", rest)
+    reasons = [each["reason"] for each in result.exhibits if each["reason"]]
+    if result.recourse is not None and not result.recourse.is_settled:
+        reasons.append("the recourse of some rows is not settled; raise --timeout, or pick --rows")
+    page.listed("reason", dict.fromkeys(reasons))
+    page.listed("left out", result.limits)
+    page.listed("warning", dict.fromkeys(text for each in result.exhibits for text in each["warnings"]))
+    page.listed(
+        "wrote",
+        [f"{result.report}, which lists every assumption", f"{result.evidence}, for `verifair verify`"],
+    )
+    return page

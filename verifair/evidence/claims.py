@@ -1,9 +1,0 @@
-"""The two ways in which a claim is not reproduced. The message is the reason."""
-
-
-class Refuted(Exception):
-    """It is false."""
-
-
-class Open(Exception):
-    """It was neither confirmed nor refuted."""

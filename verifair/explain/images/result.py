@@ -1,0 +1,105 @@
+"""The results of `images train` and `images show`. Neither proves anything, so neither has a verdict."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from verifair.results.base import Result
+from verifair.results.encoding import envelope
+from verifair.results.page import Page
+from verifair.runtime.notes import Caveat
+
+
+@dataclass(frozen=True)
+class TrainedPair:
+    classes: tuple[str, ...]
+    steps: int
+    planned_steps: int
+    resumed_at: int
+    path: str | None  # None until it is finished
+
+
+@dataclass(frozen=True, repr=False)
+class TrainImagesResult(Result):
+    pairs: tuple[TrainedPair, ...]
+    device: str
+    warnings: tuple[Caveat, ...] = ()
+
+    @property
+    def is_finished(self) -> bool:
+        return all(pair.path for pair in self.pairs)
+
+    def _page(self) -> Page:
+        return _trained_page(self)
+
+    def _report(self) -> dict[str, Any]:
+        return envelope("images train") | asdict(self) | {"is_finished": self.is_finished}
+
+
+@dataclass(frozen=True)
+class Direction:
+    """Of the images that are taken for `source`, how many are taken for `goal` once they are changed."""
+
+    source: str
+    goal: str
+    total: int
+    flipped: int
+    change: float  # the mean over all pixels, as a share of the range from black to white
+
+
+@dataclass(frozen=True, repr=False)
+class ShowImagesResult(Result):
+    classifier: str
+    directions: tuple[Direction, ...]
+    page: str
+    warnings: tuple[Caveat, ...] = ()
+
+    @property
+    def flip_rate(self) -> float:
+        return sum(each.flipped for each in self.directions) / sum(each.total for each in self.directions)
+
+    def _page(self) -> Page:
+        return _shown_page(self)
+
+    def _report(self) -> dict[str, Any]:
+        return envelope("images show") | asdict(self) | {"flip_rate": self.flip_rate}
+
+
+def _trained_page(result: TrainImagesResult) -> Page:
+    page = Page()
+    if result.is_finished:
+        page.add(("trained", "bold"), f" on {result.device}; `verifair images show` draws counterfactuals")
+    else:
+        page.add(("stopped", "bold yellow"), ": the time ran out; the same command goes on from here")
+    page.table(
+        [
+            [
+                " and ".join(pair.classes),
+                f"{pair.steps:,} of {pair.planned_steps:,} steps"
+                + f", resumed at {pair.resumed_at:,}" * bool(pair.resumed_at),
+                pair.path or "",
+            ]
+            for pair in result.pairs
+        ]
+    )
+    page.listed("warning", result.warnings)
+    return page
+
+
+def _shown_page(result: ShowImagesResult) -> Page:
+    page = Page()
+    page.add(
+        (
+            f"{result.flip_rate:.1%} of the counterfactuals get the other decision from {result.classifier}",
+            "bold",
+        )
+    )
+    page.add()
+    rows = [
+        [each.source, each.goal, f"{each.flipped:,} of {each.total:,}", f"{each.change:.1%}"]
+        for each in result.directions
+    ]
+    page.table([["from", "to", "flipped", "mean pixel change"], *rows])
+    page.add()
+    page.listed("warning", result.warnings)
+    page.listed("wrote", [result.page])
+    return page

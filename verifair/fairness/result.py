@@ -1,0 +1,270 @@
+"""The result of `measure`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from verifair.results.base import Result
+from verifair.results.common import InputDomain, Population, population_report
+from verifair.results.encoding import envelope, group_name, jsonable, shown
+from verifair.results.estimate import Estimate, described, ends, estimate_report
+from verifair.results.page import VERDICT_STYLES, Page, Piece
+from verifair.results.verdicts import RequirementVerdict, worst
+from verifair.runtime.notes import Assumption, Caveat, Reason
+
+_BAR_WIDTH = 24
+# For each metric: whether it is a share of people, and what it says.
+_METRICS = {
+    "parity_difference": (True, "highest rate minus lowest"),
+    "parity_ratio": (False, "lowest rate over highest"),
+    "minority_ratio": (False, "minority's rate over majority's"),
+    "equal_opportunity_difference": (True, "parity_difference among the deserving"),
+    "equal_opportunity_ratio": (False, "parity_ratio among the deserving"),
+    "equalized_odds_difference": (True, "the worse of the deserving and the rest"),
+    "equalized_odds_ratio": (False, "the worse of the deserving and the rest"),
+    "spread": (True, "whose outcome the secret alone changes"),
+    "counterfactual_spread": (True, "also through what the secret causes"),
+    "vulnerability": (True, "chance of guessing the group"),
+}
+_ALWAYS_REPORTED = ("parity_difference", "parity_ratio", "spread", "vulnerability")
+
+
+@dataclass(frozen=True)
+class Group:
+    secret: Mapping[str, Any]
+    rate: Estimate | None  # None if nobody is in it
+    # On data:
+    selected: int | None = None
+    total: int | None = None
+    sampling_interval: Estimate | None = None
+    true_positive_rate: Estimate | None = None
+    false_positive_rate: Estimate | None = None
+    weight: float | None = None  # the sum of its survey weights, which `selected` and `total` do not heed
+
+
+@dataclass(frozen=True)
+class Missing:
+    """The rows whose secret is missing or is not stated. They are in no other figure."""
+
+    selected: int
+    total: int
+
+
+@dataclass(frozen=True)
+class Requirement:
+    text: str
+    verdict: RequirementVerdict
+
+
+def overall(requirements: Sequence[Requirement]) -> RequirementVerdict | None:
+    found: RequirementVerdict | None = worst(each.verdict for each in requirements)
+    return found
+
+
+@dataclass(frozen=True)
+class Region:
+    condition: str
+    share: Estimate  # of all people, those who meet the condition and are affected
+    whole: bool  # whether everybody who meets it is affected
+    # On data:
+    affected: int | None = None
+    total: int | None = None  # the rows that meet the condition
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figures:
+    groups: tuple[Group, ...] = ()
+    parity_difference: Estimate | None = None
+    parity_ratio: Estimate | None = None
+    minority_ratio: Estimate | None = None
+    spread: Estimate | None = None
+    counterfactual_spread: Estimate | None = None
+    vulnerability: Estimate | None = None
+    strata: tuple["Stratum", ...] = ()
+    # On data:
+    missing: Missing | None = None
+    missing_rate: Estimate | None = None
+    sampling_intervals: Mapping[str, Estimate] = field(default_factory=dict)
+    is_labeled: bool = False
+    equal_opportunity_difference: Estimate | None = None
+    equal_opportunity_ratio: Estimate | None = None
+    equalized_odds_difference: Estimate | None = None
+    equalized_odds_ratio: Estimate | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stratum(Figures):
+    given: Any
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class MeasureResult(Result, Figures):
+    """True only if it has requirements and they all hold."""
+
+    verdict: RequirementVerdict | None
+    function: str
+    secrets: tuple[str, ...]
+    reason: Reason | None = None
+    requirements: tuple[Requirement, ...] = ()
+    population: Population | None = None
+    by_secret: Mapping[str, Figures] = field(default_factory=dict)
+    raises: Estimate | None = None
+    regions: tuple[Region, ...] = ()
+    assumptions: tuple[Assumption, ...] = ()
+    warnings: tuple[Caveat, ...] = ()
+    domains: Mapping[str, InputDomain] = field(default_factory=dict)
+    conditioned_on: str | None = None
+
+    def __bool__(self) -> bool:
+        if self.verdict is None:
+            raise TypeError("this measurement has no verdict; pass require=..., as in 'parity_ratio >= 0.8'")
+        return self.verdict == "holds"
+
+    def _page(self) -> Page:
+        return _measure_page(self)
+
+    def _report(self) -> dict[str, Any]:
+        return (
+            envelope("measure")
+            | {
+                name: getattr(self, name)
+                for name in ("verdict", "function", "secrets", "reason", "assumptions", "warnings")
+            }
+            | {
+                "requirements": [asdict(requirement) for requirement in self.requirements],
+                "domains": {name: asdict(domain) for name, domain in self.domains.items()},
+                "population": population_report(self.population),
+                **_figures_report(self),
+                "by_secret": {name: _figures_report(figures) for name, figures in self.by_secret.items()},
+                "raises": estimate_report(self.raises),
+                "regions": [_region_report(region) for region in self.regions],
+            }
+        )
+
+
+def _metrics_of(figures: Figures) -> list[str]:
+    return [name for name in _METRICS if figures.is_labeled or not name.startswith("equal")]
+
+
+def _region_report(region: Region) -> dict[str, Any]:
+    counts = {} if region.total is None else {"affected": region.affected, "total": region.total}
+    return {
+        "condition": region.condition,
+        "share": estimate_report(region.share),
+        "whole": region.whole,
+    } | counts
+
+
+def _group_report(group: Group, is_labeled: bool) -> dict[str, Any]:
+    report = {"secret": jsonable(dict(group.secret)), "rate": estimate_report(group.rate)}
+    if group.total is None:
+        return report
+    estimates = ["sampling_interval"]
+    if is_labeled:
+        estimates += ["true_positive_rate", "false_positive_rate"]
+    counts: dict[str, Any] = {"selected": group.selected, "total": group.total}
+    if group.weight is not None:
+        counts["weight"] = group.weight
+    return report | counts | {name: estimate_report(getattr(group, name)) for name in estimates}
+
+
+def _figures_report(figures: Figures) -> dict[str, Any]:
+    report: dict[str, Any] = {
+        "groups": [_group_report(group, figures.is_labeled) for group in figures.groups]
+    }
+    report |= {name: estimate_report(getattr(figures, name)) for name in _metrics_of(figures)}
+    if figures.missing is not None:
+        intervals = {name: estimate_report(interval) for name, interval in figures.sampling_intervals.items()}
+        report |= {"missing": asdict(figures.missing), "sampling_intervals": intervals}
+    if figures.missing_rate is not None:
+        report["missing_rate"] = estimate_report(figures.missing_rate)
+    strata = [{"given": jsonable(stratum.given)} | _figures_report(stratum) for stratum in figures.strata]
+    return report | ({"strata": strata} if strata else {})
+
+
+def _measure_page(result: MeasureResult) -> Page:
+    page, word = Page(), result.verdict or "measured"
+    page.add(
+        (word, VERDICT_STYLES[word]),
+        (f": outcomes of {result.function}, by {' and '.join(result.secrets)}", "bold"),
+    )
+    sections: list[tuple[str, Figures]] = [("", result)] if result.groups else []
+    sections += [(f"by {name} alone", figures) for name, figures in result.by_secret.items()]
+    sections += [
+        (f"where {result.conditioned_on} is {shown(stratum.given)}", stratum) for stratum in result.strata
+    ]
+    for title, figures in sections:
+        page.add()
+        if title:
+            page.add((title, "bold"))
+        _figures(page, figures, explained=not title)
+    if result.regions:
+        page.add()
+        page.add(("where the spread lies", "bold"))
+        for region in result.regions:
+            figure, guarantee = described(region.share)
+            page.add(
+                f"  {'' if region.whole else 'some with '}{region.condition}: {figure}",
+                (f"  ({guarantee})", "dim"),
+            )
+    page.add()
+    if result.raises and result.raises.upper > 0:
+        page.listed(
+            "raising", ["{} of runs ({}), which count as not favorable".format(*described(result.raises))]
+        )
+    page.listed("required", [f"{each.text}: {each.verdict}" for each in result.requirements])
+    page.listed("reason", [result.reason] if result.reason else [])
+    page.listed("assuming", result.assumptions)
+    page.listed("warning", result.warnings)
+    return page
+
+
+def _figures(page: Page, figures: Figures, explained: bool) -> None:
+    headings = ["group", "favorable"]
+    if figures.missing is not None:
+        headings += ["", "rows", "sampling interval"]
+    if figures.is_labeled:
+        headings += ["true positive", "false positive"]
+    rows: list[list[Piece]] = [
+        [(heading, "bold") for heading in headings],
+        *(_group_row(group, figures.is_labeled) for group in figures.groups),
+    ]
+    if figures.missing and figures.missing.total:
+        rows.append(
+            [
+                "secret missing",
+                described(figures.missing_rate)[0] if figures.missing_rate else "",
+                "",
+                f"{figures.missing.selected:,} of {figures.missing.total:,}",
+                ("counted apart", "dim"),
+            ]
+        )
+    page.table(rows)
+    page.add()
+    rows = []
+    for name in _metrics_of(figures):
+        is_share, meaning = _METRICS[name]
+        if (estimate := getattr(figures, name)) or name in _ALWAYS_REPORTED or name.startswith("equal"):
+            figure, guarantee = described(estimate, is_share)
+            if interval := figures.sampling_intervals.get(name):
+                guarantee += f"; sampling {ends(interval, is_share, 3)}"
+            meaning = (
+                "in the worst stratum" if figures.strata and name.startswith(("parity", "equal")) else meaning
+            )
+            rows.append([name, (figure, "bold"), (guarantee, "dim"), *[meaning] * explained])
+    page.table(rows)
+
+
+def _group_row(group: Group, is_labeled: bool) -> list[Piece]:
+    figure, guarantee = described(group.rate) if group.rate else ("nobody", "")
+    filled = round(group.rate.value * _BAR_WIDTH) if group.rate else 0
+    row: list[Piece] = [
+        group_name(group.secret),
+        figure,
+        ("#" * filled + "." * (_BAR_WIDTH - filled), "cyan"),
+    ]
+    if group.total is None:
+        return [*row, (guarantee, "dim")]
+    interval = ends(group.sampling_interval, True, 3) if group.sampling_interval else ""
+    error_rates = [described(rate)[0] for rate in (group.true_positive_rate, group.false_positive_rate)]
+    return [*row, f"{group.selected:,} of {group.total:,}", (interval, "dim"), *error_rates * is_labeled]

@@ -1,0 +1,55 @@
+"""Reads a JSON object as people save it, with its numbers exact."""
+
+import json
+import os
+import re
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+from verifair.runtime.errors import Span, VerifairError, unreadable
+
+MAX_BYTES = 200_000_000
+_NUMBER = re.compile(
+    r"[-+]?(\d{1,4000}/\d{1,4000}|(\d{1,400}\.?\d{0,400}|\.\d{1,400})([eE][-+]?\d{1,3})?)", re.ASCII
+)
+
+
+def read_object(path: str | os.PathLike[str], number: type = Decimal) -> dict[str, Any]:
+    try:
+        with open(path, "rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise unreadable(path, error) from None
+    if len(content) > MAX_BYTES:
+        raise VerifairError("too-large", f"{path} is over {MAX_BYTES // 10**6} MB")
+
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(found := dict(pairs)) < len(pairs):
+            names = [name for name, _ in pairs]
+            raise ValueError(
+                f"it has the key `{next(name for name in found if names.count(name) > 1)}` twice"
+            )
+        return found
+
+    try:
+        encoding = json.detect_encoding(content)
+        text = content.decode(encoding, "replace" if encoding == "utf-8" else "strict")
+        found = json.loads(text, parse_float=number, object_pairs_hook=without_repeats)
+    except json.JSONDecodeError as error:
+        line = error.doc.split("\n")[error.lineno - 1].rstrip("\r")
+        span = Span(str(path), error.lineno, error.colno - 1, error.colno, line)
+        raise VerifairError("unreadable-file", f"{path} is not JSON: {error.msg}", span=span) from None
+    except (ValueError, ArithmeticError, RecursionError) as error:
+        raise VerifairError("unreadable-file", f"cannot read {path}: {error}") from None
+    if not isinstance(found, dict):
+        raise VerifairError("unreadable-file", f"{path} must hold one JSON object, in braces")
+    return found
+
+
+def fraction(given: object) -> Fraction:
+    """A double is the decimal that it prints as. Raises ValueError for anything that is no number."""
+    text = str(given).strip()
+    if isinstance(given, bool) or not _NUMBER.fullmatch(text) or re.search(r"/0+$", text):
+        raise ValueError(f"{str(given)[:40]!r} is not a number")
+    return Fraction(text)

@@ -1,0 +1,91 @@
+"""Writes files whole or not at all."""
+
+import contextlib
+import os
+import signal
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+
+from verifair.files.paths import Path
+from verifair.runtime.errors import VerifairError
+
+
+def write_atomically(contents: Mapping[Path, bytes]) -> None:
+    """Replace all of the files or none. If one of them cannot be replaced, the others are put back."""
+    drafts, earlier = ({path: _hidden_beside(path) for path in contents} for _ in range(2))
+    try:
+        for path, draft in drafts.items():
+            with _writing(path), open(draft, "xb") as file:
+                file.write(contents[path])
+                file.flush()
+                os.fsync(file.fileno())
+        with _termination_deferred():
+            _replace_all(drafts, earlier)
+            _remove(earlier.values())
+    finally:
+        _remove([*drafts.values(), *earlier.values()])
+
+
+def _replace_all(drafts: Mapping[Path, str], earlier: Mapping[Path, str]) -> None:
+    """Move each draft into its place. `earlier` says where to keep a copy of what was there."""
+    import shutil
+
+    kept = [path for path in drafts if len(drafts) > 1 and os.path.lexists(path)]
+    for path in kept:
+        with _writing(path):
+            shutil.copy2(path, earlier[path], follow_symlinks=False)
+    try:
+        for path, draft in drafts.items():
+            with _writing(path):
+                os.replace(draft, path)
+    except BaseException:  # Ctrl-C too
+        moved = [path for path, draft in drafts.items() if not os.path.lexists(draft)]
+        for path in moved if len(moved) < len(drafts) else ():
+            with _writing(path):
+                if path in kept:
+                    shutil.move(earlier[path], path)
+                else:
+                    os.remove(path)
+        raise
+
+
+@contextlib.contextmanager
+def _termination_deferred() -> Iterator[None]:
+    """Let SIGTERM take effect only afterward. It is left alone if the program handles it itself."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGTERM) is not signal.SIG_DFL:
+        yield
+        return
+    received = []
+    signal.signal(signal.SIGTERM, lambda number, frame: received.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(signal.SIGTERM)
+
+
+@contextlib.contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise VerifairError("unwritable-file", f"cannot write {path}: {error.strerror or error}") from None
+
+
+def _hidden_beside(path: Path) -> str:
+    return os.path.join(os.path.dirname(path), f".{os.urandom(8).hex()}.tmp")
+
+
+def _remove(paths: Iterable[str]) -> None:
+    for path in paths:
+        with contextlib.suppress(OSError):
+            os.remove(path)
+
+
+def make_folder(path: Path) -> None:
+    try:
+        os.makedirs(path, exist_ok=True)
+    except OSError as error:
+        raise VerifairError("unwritable-file", f"cannot make the folder {path}: {error.strerror}") from None

@@ -1,0 +1,1 @@
+"""What a frontend implements, and what it is given."""

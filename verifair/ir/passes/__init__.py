@@ -1,0 +1,1 @@
+"""Evaluators and rewrites that walk a whole term."""

@@ -1,0 +1,43 @@
+"""Evaluates terms on one input, by the operators' own definitions."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from verifair.ir.terms import ops
+from verifair.ir.terms.limits import TooLarge
+from verifair.ir.terms.ops import Scalar
+from verifair.ir.terms.term import Term, cone
+
+MODEL_COST = 3_000  # of one call of `predict`, in operators
+
+
+class Evaluator:
+    def __init__(self, roots: Iterable[Term]) -> None:
+        order = cone(roots)
+        self.size = len(order) + MODEL_COST * sum(term.op.model is not None for term in order)
+        self.variables = [term for term in order if term.op is ops.VAR]
+        self._constants = {term: term.value for term in order if term.is_const}
+        self._steps = [(term, term.op.meaning, term.args) for term in order if term.args]
+
+    def __call__(self, assignment: Mapping[Term, Scalar]) -> dict[Term, Any]:
+        """The value of every term under the roots."""
+        values = {**self._constants, **assignment}
+        value_of = values.__getitem__
+        for term, meaning, args in self._steps:
+            values[term] = meaning(*map(value_of, args))
+        return values
+
+
+class Predicate(Evaluator):
+    """An evaluator for one condition."""
+
+    def __init__(self, condition: Term) -> None:
+        super().__init__([condition])
+        self.condition = condition
+
+    def holds(self, assignment: Mapping[Term, Scalar]) -> bool:
+        """Whether it is known to hold. An input that makes a value too large is not known to."""
+        try:
+            return bool(self(assignment)[self.condition])
+        except TooLarge:
+            return False

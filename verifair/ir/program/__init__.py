@@ -1,0 +1,1 @@
+"""A translated program, with its inputs, their domains and its population."""

@@ -1,0 +1,71 @@
+"""How continuous draws are distributed. A draw is a real number, rounded to a double.
+
+Every other variable is uniform over its values, so a weight is a stretch of a uniform integer.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from verifair.ir.terms.term import Term
+
+_CDF_ERROR = 2e-15  # of computing one value of a distribution function in doubles
+
+
+@dataclass(frozen=True)
+class Normal:
+    mean: float
+    deviation: float
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """Less than 1e-300 lies beyond them, which `error` covers."""
+        return self.mean - 40 * self.deviation, self.mean + 40 * self.deviation
+
+    @property
+    def error(self) -> float:
+        """How far `cdf` may be off, counting the mass that rounding carries across its argument."""
+        return _CDF_ERROR + 2 * math.ulp(max(map(abs, self.ends))) / self.deviation
+
+    def cdf(self, value: float) -> float:
+        return math.erfc((self.mean - value) / self.deviation / math.sqrt(2)) / 2
+
+    def sample(self, generator: Any, count: int) -> Any:
+        return generator.normal(self.mean, self.deviation, count)
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Uniform within each bar. A bar is its two ends and its share, and the shares add up to 1."""
+
+    bars: tuple[tuple[float, float, float], ...]
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return min(bar[0] for bar in self.bars), max(bar[1] for bar in self.bars)
+
+    @property
+    def error(self) -> float:
+        density = sum(share / (hi - lo) for lo, hi, share in self.bars)
+        return _CDF_ERROR * len(self.bars) + 2 * math.ulp(max(map(abs, self.ends))) * density
+
+    def cdf(self, value: float) -> float:
+        return sum(share * min(1.0, max(0.0, (value - lo) / (hi - lo))) for lo, hi, share in self.bars)
+
+    def sample(self, generator: Any, count: int) -> Any:
+        import numpy as np
+
+        lows, highs, shares = np.array(self.bars).T
+        bar = (
+            np.searchsorted(shares.cumsum()[:-1], generator.random(count), "right") if len(shares) > 1 else 0
+        )
+        return np.minimum(lows[bar] + (highs - lows)[bar] * generator.random(count), highs[bar])
+
+
+Law: TypeAlias = Normal | Steps
+Laws: TypeAlias = Mapping[Term, Law]
+
+
+def uniform(lo: float, hi: float) -> Steps:
+    return Steps(((lo, hi, 1.0),))

@@ -1,0 +1,172 @@
+"""A program's inputs: the variables that stand for each, and finding one by name."""
+
+import enum
+import math
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from verifair.ir.passes.evaluate import Evaluator
+from verifair.ir.program.domains import AnyText, Domain, Interval, Part, Stepped
+from verifair.ir.terms import ranges
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.ops import Scalar
+from verifair.ir.terms.ranges import Range
+from verifair.ir.terms.term import Term, variables
+from verifair.ir.values.boxed import LONG_INTEGERS, Boxed, date_of_ordinal, decimal_of_units, real_of
+from verifair.ir.values.symbolic import Atom, Value, one_of, scalar_or_atom, terms_in
+from verifair.runtime.errors import VerifairError, suggestion
+from verifair.runtime.notes import Assumption
+
+
+class DomainSource(enum.StrEnum):
+    """Where the domain of an input came from. The value is shown to people, and `code` is for programs."""
+
+    ANNOTATION = "annotation"
+    ASSERT = "assert"
+    OPTIONAL = "optional"  # it tells whether a record or a key is given
+    USE = "inferred from use"
+    DEFAULT = "inferred from its default"
+    OPTION = "--domain"
+    ONE_HOT = "--one-hot"
+    POPULATION = "population"
+    DATA = "data"
+    MODEL = "model"
+    FAIRSQUARE = "sensitiveAttribute"
+
+    @property
+    def code(self) -> str:
+        return self.name.lower().replace("_", "-")
+
+    @property
+    def is_guess(self) -> bool:
+        return self in (DomainSource.USE, DomainSource.DEFAULT)
+
+    @property
+    def is_declared(self) -> bool:
+        return self in (DomainSource.ANNOTATION, DomainSource.ASSERT)
+
+    @property
+    def is_from_outside(self) -> bool:
+        """Whether it says who really calls the program, so that nothing in the source may narrow it."""
+        return self in (DomainSource.OPTION, DomainSource.POPULATION)
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """One named input. A domain of several kinds has a `selector` that picks among its `options`."""
+
+    name: str
+    domain: Domain
+    source: DomainSource
+    value: Value
+    selector: Term
+    options: tuple[Term | Atom | Boxed, ...]
+
+    @property
+    def variables(self) -> list[Term]:
+        return variables([self.selector, *terms_in(self.value)])
+
+    def decode(self, assignment: Mapping[Term, Scalar]) -> Any:
+        def value_of(term: Term) -> Any:
+            if term.is_const:
+                return term.value
+            return assignment[term] if term in assignment else Evaluator([term])(assignment)[term]
+
+        option = self.options[value_of(self.selector)]
+        if isinstance(option, Boxed):
+            return real_of(option, [value_of(term) for term in option.terms])
+        return option.obj if isinstance(option, Atom) else value_of(option)
+
+
+def declare(terms: Terms, name: str, domain: Domain, source: DomainSource) -> Input:
+    if not domain.parts:
+        raise VerifairError("empty-domain", f"the domain of `{name}` is empty ({source})")
+    options = tuple(option for part in domain.parts for option in _options(terms, name, part))
+    if any(isinstance(part, Stepped) and math.inf in map(abs, part.ends) for part in domain.parts):
+        terms.assumptions[LONG_INTEGERS] = None
+    if any(
+        isinstance(part, Stepped) and part.kind is not date and part.lo < 0 <= part.hi
+        for part in domain.parts
+    ):
+        terms.assumptions[Assumption("no-negative-zero", "no Decimal input is a negative zero")] = None
+    selector = _variable(terms, f"{name}.kind", int, Range(0, len(options) - 1))
+    value = one_of(terms, [(terms.eq(selector, index), option) for index, option in enumerate(options)])
+    return Input(name, domain, source, value, selector, options)
+
+
+def _options(terms: Terms, name: str, part: Part) -> list[Any]:
+    if isinstance(part, AnyText):
+        return [terms.variable(name, str)]
+    if isinstance(part, Stepped):
+        start = part.lo if part.kind is date else 0  # so that a round number of days is an ordinary date
+        count = _variable(terms, name, int, Range(part.lo - start, part.hi - start))
+        return [
+            date_of_ordinal(terms, terms.add(count, start))
+            if part.kind is date
+            else decimal_of_units(terms, count, part.places)
+        ]
+    if isinstance(part, Interval):
+        return [_variable(terms, name, part.sort, Range(*part.ends))]
+    options: list[Any] = []
+    for sort in (bool, int, float, str):
+        if values := tuple(value for value in part.values if type(value) is sort):
+            options.append(_variable(terms, name, sort, ranges.of_values(values)))
+    return options + [
+        scalar_or_atom(terms, value) for value in part.values if type(value) not in (bool, int, float, str)
+    ]
+
+
+def _variable(terms: Terms, name: str, sort: type, domain: Range) -> Term:
+    if domain.choices and len(domain.choices) == 1:
+        return terms.const(domain.choices[0])
+    if domain.choices is None and domain.lo == domain.hi and (sort is int or domain.lo != 0):  # 0.0 and -0.0
+        return terms.const(domain.lo)
+    return terms.variable(name, sort, domain)
+
+
+def matching_names(name: str, known: Iterable[str]) -> list[str]:
+    """The input of that name, or else the fields of records that end in it."""
+    names = list(known)
+    return [name] if name in names else [other for other in names if other.endswith(f".{name}")]
+
+
+def field_for(name: str, fields: Collection[str], inputs: Collection[str]) -> str | None:
+    """A population's field for one of the inputs. No field stands for two of them."""
+    field = _similar_field(name, fields)
+    if field is None or field == name:
+        return field
+    if field in inputs:
+        return None
+    for rival in (other for other in inputs if other != name and _similar_field(other, fields) == field):
+        message = f"`{field}` of the population could be {name} or {rival}"
+        raise VerifairError("ambiguous-name", message, "return each under its full name")
+    return field
+
+
+def _similar_field(name: str, fields: Collection[str]) -> str | None:
+    """The same name, or one that is the end of the other."""
+    matches = matching_names(name, fields) or [field for field in fields if name.endswith(f".{field}")]
+    if len(matches) > 1:
+        raise VerifairError("ambiguous-name", f"`{name}` could be {' or '.join(matches)} in the population")
+    return matches[0] if matches else None
+
+
+def resolve_name(name: str, known: Iterable[str], where: str) -> str:
+    """The one input that a name means. `where` is the option that holds it."""
+    names = list(known)
+    matches = matching_names(name, names)
+    if len(matches) > 1:
+        raise VerifairError("ambiguous-name", f"{where}: `{name}` could be {' or '.join(matches)}")
+    if not matches:
+        fields = [other for other in names if other.startswith(f"{name}.")]
+        if fields:
+            raise VerifairError(
+                "unknown-name", f"{where}: `{name}` is a record; name one of {', '.join(fields)}"
+            )
+        last_parts = [other if "." in name else other.rpartition(".")[2] for other in names]
+        raise VerifairError(
+            "unknown-name", f"{where}: no input is named `{name}`{suggestion(name, last_parts)}"
+        )
+    return matches[0]

@@ -1,0 +1,1 @@
+"""Terms: expressions over the inputs, with their operators, simplification and ranges."""

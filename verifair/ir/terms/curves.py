@@ -1,0 +1,109 @@
+"""Monotone functions, such as `exp`, `log` and powers. Solvers know their shape, and not their bits.
+
+The C library is not taken to be monotone in the last place, but only to be right to within a few.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.ops import Op
+from verifair.ir.terms.ranges import INF, Range
+from verifair.ir.terms.term import Term
+
+_ERROR = 2.0**-46  # relative: 64 units in the last place
+UNDERFLOW = 1e-300  # below it, errors are no longer relative
+GAP = 2.0**-30
+
+
+@dataclass(frozen=True)
+class Curve:
+    """`at` is total. Two arguments that are a gap apart give results in order, since the true ones differ
+    by far more than their errors."""
+
+    name: str
+    at: Callable[[Any], float]
+    rises: bool = True
+    is_positive: bool = False
+    gap: float = 0.0  # added to the lower argument
+    relative_gap: float = 0.0  # times it, for a curve that is flat up to zero
+    places: int | None = None  # for rounding, which is exact
+
+    def between(self, lo: Any, hi: Any) -> tuple[float, float]:
+        low, high = (self.at(lo), self.at(hi)) if self.rises else (self.at(hi), self.at(lo))
+        if self.places is not None or (lo == hi and lo != 0):
+            return low, high
+        low, high = min(low, high), max(low, high)
+        floor = UNDERFLOW * self.is_positive
+        low = min(low * (1 - math.copysign(_ERROR, low)), 1e308) - floor
+        return max(low, 0.0) if self.is_positive and low > -1e-290 else low, high * (
+            1 + math.copysign(_ERROR, high)
+        ) + floor
+
+
+def on_curve(terms: Terms, curve: Curve, number: Term) -> Term:
+    def meaning(value: Any) -> float:
+        return curve.at(value) if value == value else math.nan
+
+    def bounds(argument: Range) -> Range:
+        lo, hi = curve.between(argument.lo, argument.hi)
+        return Range(lo, min(hi, 1e300) if number.sort is int and not curve.is_positive else hi, argument.nan)
+
+    def kernel(column: Any) -> Any:
+        import numpy as np
+
+        return np.fromiter(map(meaning, column.tolist()), float, len(column))
+
+    def make() -> Op:
+        return Op(
+            curve.name, float, meaning, (number.sort,), opaque=True, bounds=bounds, kernel=kernel, curve=curve
+        )
+
+    return terms.apply(terms.opaque((curve.name, number.sort), make), number)
+
+
+def _total(function: Callable[..., Any], *arguments: float) -> float:
+    try:
+        return float(function(*arguments))
+    except (OverflowError, ZeroDivisionError):
+        return INF
+
+
+def exponential(name: str, function: Callable[[float], Any]) -> Curve:
+    return Curve(name, lambda x: _total(function, x), is_positive=True, gap=GAP)
+
+
+def logarithm(name: str, function: Callable[[Any], Any]) -> Curve:
+    """Flat up to zero, where the real one raises."""
+    return Curve(
+        name, lambda x: float(function(x if x > 0 else 1 if isinstance(x, int) else 5e-324)), relative_gap=GAP
+    )
+
+
+def power_of(name: str, function: Callable[[float, float], Any], exponent: float) -> Curve:
+    """Flat up to zero. The exponent is not 0."""
+    gap = GAP / min(1.0, abs(exponent))
+    return Curve(
+        f"{name}(x, {exponent!r})",
+        lambda x: _total(function, x if x > 0 else 0.0, exponent),
+        exponent > 0,
+        True,
+        relative_gap=gap,
+    )
+
+
+def powers_of(name: str, function: Callable[[float, float], Any], base: float) -> Curve:
+    """The base is positive, and not 1."""
+    return Curve(
+        f"{name}({base!r}, x)",
+        lambda x: _total(function, base, x),
+        base > 1,
+        True,
+        gap=GAP / abs(math.log(base)),
+    )
+
+
+def rounding(places: int) -> Curve:
+    return Curve(f"round(x, {places})", lambda x: round(x, places), places=places)

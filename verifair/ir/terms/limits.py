@@ -1,0 +1,37 @@
+"""The sizes past which verifair stops, so that any program ends in bounded memory."""
+
+from verifair.runtime.notes import Reason
+
+FEW_VALUES = 64  # of a term, for each of which the code that uses it is run
+EXACT_INTEGERS = 2**53  # up to it, every integer is a double
+FITS_INT64 = 2**62  # below it, a sum of two does too
+MAX_INT_BITS = 14_000  # just under the 4,300 digits that CPython will print
+MAX_EXPONENT = 2_000  # of a power or shift that depends on an input
+MAX_TEXT_LENGTH = 100_000
+MAX_ITEMS = 100_000  # in one container
+MAX_NESTING = 100  # of containers in containers
+MAX_UNFOLDED = 1_000_000  # parts of one value
+MAX_TERMS = 1_000_000
+
+
+class TooLarge(Exception):
+    """A value is past a limit. The message completes the sentence "the program ..."."""
+
+    @property
+    def reason(self) -> Reason:
+        return Reason("limit-reached", f"on some inputs the program {self}; narrow --domain")
+
+
+def checked_bits(bits: int) -> None:
+    if bits > MAX_INT_BITS:
+        raise TooLarge(f"computes an integer of more than {MAX_INT_BITS:,} bits")
+
+
+def checked_length(characters: int) -> None:
+    if characters > MAX_TEXT_LENGTH:
+        raise TooLarge(f"builds a string of more than {MAX_TEXT_LENGTH:,} characters")
+
+
+def checked_count(items: int) -> None:
+    if items > MAX_ITEMS:
+        raise TooLarge(f"builds a container of more than {MAX_ITEMS:,} items")

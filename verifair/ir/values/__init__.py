@@ -1,0 +1,1 @@
+"""Python values whose parts are terms."""

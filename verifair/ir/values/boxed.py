@@ -1,0 +1,160 @@
+"""Immutable values of library classes, each held as a few terms: decimals, dates and NumPy's scalars."""
+
+from __future__ import annotations
+
+import datetime
+import decimal
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeGuard
+
+from verifair.ir.terms import ops
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.ops import Op
+from verifair.ir.terms.term import Term
+from verifair.runtime.notes import Assumption
+
+MAX_DIGITS = 4300  # of an integer that becomes text or a decimal; CPython prints no more
+LONG_INTEGERS = Assumption(
+    "long-integers", f"an integer that becomes text or a Decimal has at most {MAX_DIGITS:,} digits"
+)
+_MAX_UNIT_DIGITS = 60
+_BEFORE_MARCH = 305  # the days from March 1 of year 0 to the day before ordinal 1
+
+
+class Form(NamedTuple):
+    """What is known of a decimal beforehand."""
+
+    reach: float  # bounds its digits and its exponent; infinite if it may be NaN or infinite
+    denominator: int = 0  # if not 0, its value is its second term over this
+    rounded_from: int = 0  # if not 0, it is only that fraction rounded, and told from it beyond this size
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Boxed:
+    """A decimal is its text, and perhaps its units. A date is its ordinal, year, month and day,
+    and so is a `datetime` at midnight."""
+
+    cls: type
+    terms: tuple[Term, ...]
+    form: Form | None = None
+
+    @property
+    def is_exact(self) -> bool:
+        return bool(self.form and self.form.denominator and not self.form.rounded_from)
+
+
+def is_decimal(value: object) -> bool:
+    return isinstance(value, Boxed) and value.form is not None
+
+
+def is_numpy(value: object) -> TypeGuard[Boxed]:
+    return isinstance(value, Boxed) and value.cls.__module__ == "numpy"
+
+
+def merged(terms: Terms, condition: Term, then: Boxed, otherwise: Boxed) -> Boxed:
+    if not (then.form and otherwise.form):
+        return Boxed(
+            then.cls,
+            tuple(terms.ite(condition, *pair) for pair in zip(then.terms, otherwise.terms, strict=True)),
+        )
+    text, reach = (
+        terms.ite(condition, then.terms[0], otherwise.terms[0]),
+        max(then.form.reach, otherwise.form.reach),
+    )
+    if not (then.is_exact and otherwise.is_exact):
+        return Boxed(then.cls, (text,), Form(reach))
+    one, other, denominator = aligned(terms, then, otherwise)
+    return Boxed(then.cls, (text, terms.ite(condition, one, other)), Form(reach, denominator))
+
+
+def aligned(terms: Terms, left: Boxed, right: Boxed) -> tuple[Term, Term, int]:
+    """The units of two decimals, over one denominator."""
+    assert left.form and right.form
+    common = math.lcm(left.form.denominator, right.form.denominator)
+    return (
+        terms.mul(left.terms[1], common // left.form.denominator),
+        terms.mul(right.terms[1], common // right.form.denominator),
+        common,
+    )
+
+
+def lifted(terms: Terms, real: Any) -> Boxed | None:
+    if isinstance(real, decimal.Decimal):
+        return decimal_constant(terms, type(real), decimal.Decimal(real))
+    if type(real) is datetime.date or (
+        type(real) is datetime.datetime and real.tzinfo is None and real.time() == datetime.time()
+    ):
+        return Boxed(type(real), tuple(map(terms.const, (real.toordinal(), real.year, real.month, real.day))))
+    if type(real) is datetime.timedelta and not (real.seconds or real.microseconds):
+        return Boxed(datetime.timedelta, (terms.const(real.days),))
+    if type(real).__module__ == "numpy" and type(real).__name__ in ("float64", "float32", "int64", "bool"):
+        return Boxed(type(real), (terms.const(real.item()),))
+    return None
+
+
+def decimal_constant(terms: Terms, cls: type, number: decimal.Decimal) -> Boxed:
+    text, (sign, digits, exponent) = terms.const(text_of(number)), number.as_tuple()
+    if not isinstance(exponent, int):
+        return Boxed(cls, (text,), Form(math.inf))
+    if (reach := len(digits) + abs(exponent)) > 2 * _MAX_UNIT_DIGITS:
+        return Boxed(cls, (text,), Form(reach))
+    units = int("".join(map(str, digits))) * 10 ** max(0, exponent) * (-1 if sign else 1)
+    return Boxed(cls, (text, terms.const(units)), Form(reach, 10 ** max(0, -exponent)))
+
+
+def text_of(number: decimal.Decimal) -> str:
+    """It holds the sign, the digits and the exponent, whatever the context."""
+    return str(number).replace("e", "E")
+
+
+def decimal_of_units(terms: Terms, units: Term, places: int) -> Boxed:
+    def spell(count: int) -> str:
+        sign, digits, _ = decimal.Decimal(count).as_tuple()
+        return text_of(decimal.Decimal((sign, digits, -places)))
+
+    op = terms.opaque(("decimal", places), lambda: Op("Decimal", str, spell, (int,), opaque=True))
+    digits = len(str(units.range.magnitude)) if units.range.bounded else MAX_DIGITS
+    return Boxed(decimal.Decimal, (terms.apply(op, units), units), Form(digits + places, 10**places))
+
+
+def date_of_ordinal(terms: Terms, ordinal: Term) -> Boxed:
+    """With years that start in March, so that the leap day comes last."""
+
+    def over(number: Term, divisor: int) -> Term:
+        return terms.apply(ops.FLOORDIV, number, terms.const(divisor))
+
+    def within(number: Term, period: int) -> Term:
+        return terms.apply(ops.MOD, number, terms.const(period))
+
+    quarters = terms.add(terms.mul(terms.add(ordinal, _BEFORE_MARCH), 4), 3)
+    in_century = terms.add(terms.mul(over(within(quarters, 146_097), 4), 4), 3)
+    year = terms.add(terms.mul(over(quarters, 146_097), 100), over(in_century, 1461))
+    fifths = terms.add(terms.mul(over(within(in_century, 1461), 4), 5), 2)
+    month = terms.add(over(fifths, 153), 2)
+    parts = (
+        terms.add(year, over(month, 12)),
+        terms.add(within(month, 12), 1),
+        terms.add(over(within(fifths, 153), 5), 1),
+    )
+    return Boxed(datetime.date, (ordinal, *parts))
+
+
+def date_of_parts(terms: Terms, year: Term, month: Term, day: Term) -> Boxed:
+    def over(number: Term, divisor: int) -> Term:
+        return terms.apply(ops.FLOORDIV, number, terms.const(divisor))
+
+    years = terms.sub(year, terms.indicator(terms.le(month, 2)))
+    months = terms.apply(ops.MOD, terms.add(month, 9), terms.const(12))
+    leaps = terms.add(terms.sub(over(years, 4), over(years, 100)), over(years, 400))
+    days = terms.add(terms.add(terms.mul(years, 365), leaps), over(terms.add(terms.mul(months, 153), 2), 5))
+    return Boxed(datetime.date, (terms.add(terms.add(days, day), -_BEFORE_MARCH - 1), year, month, day))
+
+
+def real_of(value: Boxed, known: Sequence[Any]) -> Any:
+    """From the values of its terms."""
+    cls: Any = value.cls
+    if value.form:
+        return decimal.Decimal.__new__(value.cls, known[0])
+    return cls.fromordinal(known[0]) if cls in (datetime.date, datetime.datetime) else cls(known[0])

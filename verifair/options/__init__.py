@@ -1,0 +1,1 @@
+"""The options of each analysis, as typed values."""

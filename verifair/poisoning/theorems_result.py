@@ -1,0 +1,85 @@
+"""The result of `poisoning prove`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from verifair.poisoning.check_result import PoisoningResult, check_report, cost_text, point_text, points_text
+from verifair.results.base import Result
+from verifair.results.encoding import envelope
+from verifair.results.page import VERDICT_STYLES, Page
+from verifair.results.verdicts import Verdict
+
+
+@dataclass(frozen=True)
+class Claim:
+    """For a proof, the hypotheses were also shown to be satisfiable."""
+
+    name: str
+    verdict: Verdict
+    statement: str
+    hypotheses: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()  # steps that z3 did not check
+    covers: tuple[str, ...] = ()
+    reason: str | None = None
+    counterexample: PoisoningResult | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class TheoremsResult(Result):
+    """Some claims are true and some are false, so it has no truth value."""
+
+    claims: tuple[Claim, ...]
+
+    @property
+    def is_settled(self) -> bool:
+        return all(claim.verdict != "unknown" for claim in self.claims)
+
+    def __bool__(self) -> bool:
+        raise TypeError("these are several claims; look at `claims`")
+
+    def _page(self) -> Page:
+        return _theorems_page(self)
+
+    def _report(self) -> dict[str, Any]:
+        claims = [
+            vars(claim)
+            | {"counterexample": None if claim.counterexample is None else check_report(claim.counterexample)}
+            for claim in self.claims
+        ]
+        return envelope("poisoning prove") | {"is_settled": self.is_settled, "claims": claims}
+
+
+def _theorems_page(result: TheoremsResult) -> Page:
+    page = Page()
+    for claim in result.claims:
+        page.add((claim.verdict, VERDICT_STYLES[claim.verdict]), (f": {claim.name}", "bold"))
+        page.listed("claim", [claim.statement])
+        page.listed("given", claim.hypotheses)
+        page.listed("assumed", claim.assumptions)
+        page.listed("covers", claim.covers)
+        page.listed("reason", filter(None, [claim.reason]))
+        if (example := claim.counterexample) is not None:
+            instance, (query,) = example.instance, example.queries
+            by_label = [
+                [
+                    point
+                    for point, label in zip(instance["points"], instance["labels"], strict=True)
+                    if label == wanted
+                ]
+                for wanted in (1, 0)
+            ]
+            before, after = (cost_text(cost, example.squared) for cost in (query.before, query.after))
+            page.listed(
+                "instance",
+                [
+                    f"favorable {points_text(by_label[0])}, unfavorable {points_text(by_label[1])}",
+                    f"poison {points_text(instance['poison'])}",
+                    f"the cost of {point_text(query.point)} goes from {before} to {after}",
+                ],
+            )
+        page.add()
+    page.add(
+        "z3 found the hypotheses of each proved claim satisfiable."
+        " Each instance was solved in exact fractions."
+    )
+    return page

@@ -1,0 +1,212 @@
+"""The result of `check`."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from verifair.ir.program.inputs import DomainSource
+from verifair.ir.values.plain import comparable
+from verifair.ir.values.records import attributes_of
+from verifair.results.base import Result
+from verifair.results.common import InputDomain, Outcome, Population, population_report
+from verifair.results.encoding import differing, envelope, jsonable, shown
+from verifair.results.page import VERDICT_STYLES, Page, Piece
+from verifair.results.verdicts import Verdict
+from verifair.runtime.errors import Span
+from verifair.runtime.notes import Assumption, Caveat, Reason
+
+_WIDE_OUTCOME = 32
+_MAX_DIFFERENCES = 6
+
+
+@dataclass(frozen=True)
+class Witness:
+    """Two people who differ only in the secret, with their outcomes as replayed."""
+
+    inputs: tuple[Mapping[str, Any], Mapping[str, Any]]
+    outcomes: tuple[Outcome, Outcome]
+    flow: tuple[Span, ...] = ()  # every line on a path from the secret to the outcome
+    highlights: tuple[Span, ...] = field(default=(), repr=False)  # where the two runs part
+    paths: tuple[tuple[str, ...], ...] = ()  # with a population: the variables from the secret to each proxy
+    rows: tuple[int | None, int | None] = (None, None)  # for a person who is in the data, the row, from 0
+    # For each person, the inputs whose values are not shown, each with a row of the data that has the value.
+    withheld: tuple[Mapping[str, int], Mapping[str, int]] = ({}, {})
+
+
+@dataclass(frozen=True, repr=False)
+class CheckResult(Result):
+    """True only if the verdict is `proved`."""
+
+    verdict: Verdict
+    function: str
+    secrets: tuple[str, ...]
+    method: str
+    outcome: str | None = None
+    never_worse: str | None = None
+    reason: Reason | None = None
+    assumptions: tuple[Assumption, ...] = ()
+    domains: Mapping[str, InputDomain] = field(default_factory=dict)
+    warnings: tuple[Caveat, ...] = ()
+    witness: Witness | None = None
+    example: Witness | None = None  # with a proof: one pair that was compared, and returned alike
+    population: Population | None = None
+    data: str | None = None  # the name of the file
+    reading: tuple[str, ...] = ()  # the keys of the guesses whose other reading the people are from
+    place: Span | None = field(default=None, repr=False)  # of the function's definition
+    data_size: int = field(default=0, repr=False)
+    runner: str = field(default="in CPython", repr=False)
+
+    def __bool__(self) -> bool:
+        return self.verdict == "proved"
+
+    def _page(self) -> Page:
+        return _check_page(self)
+
+    def _report(self) -> dict[str, Any]:
+        return envelope("check") | {
+            "verdict": self.verdict,
+            "function": self.function,
+            "secrets": self.secrets,
+            "outcome": self.outcome,
+            "never_worse": self.never_worse,
+            "population": population_report(self.population),
+            "data": self.data,
+            "reading": self.reading,
+            "method": self.method,
+            "reason": self.reason,
+            "assumptions": self.assumptions,
+            "warnings": self.warnings,
+            "domains": {name: asdict(domain) for name, domain in self.domains.items()},
+            "witness": self.witness and pair_report(self.witness),
+            "example": self.example and pair_report(self.example),
+        }
+
+
+def pair_report(pair: Witness) -> dict[str, Any]:
+    return {
+        "inputs": [jsonable(dict(person)) for person in pair.inputs],
+        "outcomes": [
+            {"raised": outcome.raised.__name__}
+            if outcome.raised
+            else {"returned": jsonable(outcome.returned)}
+            for outcome in pair.outcomes
+        ],
+        "paths": pair.paths,
+        "rows": pair.rows,
+        "withheld": [dict(rows) for rows in pair.withheld],
+        "flow": [{"file": span.file, "line": span.line} for span in pair.flow],
+    }
+
+
+def _check_page(result: CheckResult) -> Page:
+    page = Page()
+    page.add((result.verdict, VERDICT_STYLES[result.verdict]), (f": {claim_of(result)}", "bold"))
+    page.add()
+    if pair := result.witness or result.example:
+        page.lines += people_table(result).lines
+        page.add()
+        for span in pair.highlights:
+            page.source(span)
+            page.add()
+    if pair and result.data:
+        page.listed("found", _origin(pair, result.data, is_witness=pair is result.witness))
+    page.listed("path", [" -> ".join(path) for path in (result.witness.paths if result.witness else ())])
+    page.listed("reason", [result.reason] if result.reason else [])
+    page.listed("proved by", [result.method] if result else [])
+    if result.witness and len(result.witness.flow) > len(result.witness.highlights):
+        page.listed("flow", _flow_lines(result.witness.flow))
+    page.listed("outcome", [result.outcome] if result.outcome else [])
+    page.listed("assuming", result.assumptions)
+    page.listed("warning", result.warnings)
+    if result.witness and result.never_worse is None:
+        page.add(("help: ", "bold"), "`verifair measure` tells how many people this affects")
+    if result and result.population:
+        page.add(("note: ", "bold"), f"this rules out only the proxies that {result.population.name} models")
+    elif result:
+        page.add(
+            ("note: ", "bold"), "this does not rule out proxies: other inputs may still track the secret"
+        )
+    return page
+
+
+def _origin(pair: Witness, data: str, is_witness: bool) -> Iterator[str]:
+    """Say how the two people stand to the rows of the data."""
+    for who, row in zip("AB", pair.rows, strict=True):
+        if row is not None:
+            yield f"person {who} is row {row} of {data}, counting from 0"
+    if is_witness and pair.rows == (None, None):
+        yield f"these people are constructed, and not copied from {data}"
+    if any(pair.withheld):
+        yield f"values in angle brackets come from {data}; --show-rows shows them"
+
+
+def claim_of(result: CheckResult) -> str:
+    secrets, can = " and ".join(result.secrets), result.verdict != "proved"
+    if result.never_worse is None:
+        claim = f"{secrets} {'can' if can else 'cannot'} change the outcome of {result.function}"
+    else:
+        claim = f"{result.never_worse} {'can' if can else 'cannot'} lower the outcome of {result.function}"
+    if result and any(domain.source is DomainSource.DATA for domain in result.domains.values()):
+        claim += f", within the ranges of {result.data}"
+    return f"could not tell whether {claim}" if result.verdict == "unknown" else claim
+
+
+def people_table(result: CheckResult) -> Page:
+    """Return the witness, or the example of a proof, with a column for each of the two people."""
+    page, pair = Page(), result.witness or result.example
+    assert pair is not None
+    first, second = pair.inputs
+    changed = differing(first, second)
+    note = "<- the only difference" if len(changed) == 1 else "<- secret"
+    rows: list[list[Piece]] = [["", ("person A", "bold"), ("person B", "bold")]]
+    for name in first:
+        style = "bold" if name in changed else ""
+        row: list[Piece] = [(text, style) for text in (name, shown(first[name]), shown(second[name]))]
+        mark = note if name in result.secrets else "<- follows from the secret"
+        rows.append([*row, (mark, "yellow")] if name in changed else row)
+    outcomes = list(_outcome_rows(*pair.outcomes))
+    replayed = f"({'' if result.witness else 'one pair of all, '}replayed {result.runner})"
+    rows += [[(text, "bold") for text in row] for row in outcomes]
+    rows[-1].append((replayed, "dim"))
+    page.table(rows)
+    return page
+
+
+def _outcome_rows(first: Outcome, second: Outcome) -> Iterator[tuple[str, str, str]]:
+    one, other = (f"raises {o.raised.__name__}" if o.raised else shown(o.returned) for o in (first, second))
+    parts = (
+        []
+        if first.raised or second.raised
+        else list(_differences("outcome", first.returned, second.returned))
+    )
+    if max(len(one), len(other)) > _WIDE_OUTCOME and parts:
+        yield from parts[:_MAX_DIFFERENCES]
+    else:
+        yield "outcome", one, other
+
+
+def _differences(path: str, one: Any, other: Any) -> Iterator[tuple[str, str, str]]:
+    """The parts in which two large outcomes differ, so that the reader need not hunt for them."""
+    if comparable(one) == comparable(other):
+        return
+    parts, other_parts = _named_parts(one), _named_parts(other)
+    if parts and type(one) is type(other) and parts.keys() == other_parts.keys():
+        for name in parts:
+            yield from _differences(path + name, parts[name], other_parts[name])
+    else:
+        yield path, shown(one), shown(other)
+
+
+def _named_parts(value: Any) -> dict[str, Any]:
+    if isinstance(value, dict):
+        return {f"[{shown(key)}]": part for key, part in value.items()}
+    if (attributes := attributes_of(value)) is not None:
+        return {f".{name}": part for name, part in attributes.items()}
+    return {f"[{index}]": part for index, part in enumerate(value)} if isinstance(value, list | tuple) else {}
+
+
+def _flow_lines(flow: tuple[Span, ...]) -> Iterator[str]:
+    for file in dict.fromkeys(span.file for span in flow):
+        numbers = [str(span.line) for span in flow if span.file == file]
+        listed = ", ".join(numbers[:20]) + ", ..." * (len(numbers) > 20)
+        yield f"{file}, line{'s' * (len(numbers) > 1)} {listed}"

@@ -1,0 +1,231 @@
+"""The result of `recourse`."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from typing import Any, Literal
+
+from verifair.results.base import Result
+from verifair.results.encoding import envelope, group_name, jsonable, shown
+from verifair.results.page import Page, Piece
+from verifair.runtime.notes import Assumption, Caveat, Reason
+
+_MAX_SHOWN = 20
+_STYLES = {"optimal": "green", "impossible": "red", "feasible": "yellow", "unknown": "yellow"}
+
+
+@dataclass(frozen=True)
+class Change:
+    cost: float
+    changes: Mapping[str, Any]  # the new values
+
+
+@dataclass(frozen=True)
+class Recourse:
+    """The answer for one row. Every change in it was replayed."""
+
+    row: int
+    status: Literal["optimal", "feasible", "impossible", "unknown", "favorable"]
+    cost: float | None = None
+    lower: float | None = None  # no change costs less
+    changes: Mapping[str, Any] = field(default_factory=dict)
+    alternatives: tuple[Change, ...] = ()
+    method: str | None = None
+    reason: Reason | None = None
+    person: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def is_settled(self) -> bool:
+        return self.status not in ("feasible", "unknown")
+
+
+@dataclass(frozen=True)
+class CostBounds:
+    """Sure bounds on a cost. `upper` is None where there is none."""
+
+    lower: float
+    upper: float | None
+
+    @property
+    def value(self) -> float | None:
+        """The cost itself, if the bounds leave no doubt of it."""
+        return self.lower if self.lower == self.upper else None
+
+
+@dataclass(frozen=True)
+class GroupCost:
+    """The costs are over the rejected rows for which some change wins. A missing secret is None.
+
+    A figure that an unsettled row could still change is None, since the rows that take longest to settle
+    are seldom typical ones.
+    """
+
+    secret: Mapping[str, Any]
+    total: int
+    rejected: int
+    impossible: int  # that were proved so
+    unsettled: int
+    median: float | None
+    mean: float | None
+    share_impossible: float | None = None
+    median_bounds: CostBounds | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class RecourseResult(Result):
+    """It has no verdict, and so no truth value."""
+
+    function: str
+    rows: tuple[Recourse, ...]
+    norm: str
+    scale: str
+    groups: tuple[GroupCost, ...] = ()
+    assumptions: tuple[Assumption, ...] = ()
+    warnings: tuple[Caveat, ...] = ()
+    reason: Reason | None = None  # why no row could be looked at
+
+    @property
+    def is_settled(self) -> bool:
+        return self.reason is None and all(row.is_settled for row in self.rows)
+
+    @property
+    def gap(self) -> float | None:
+        """The highest median cost of a group, less the lowest, if that is sure."""
+        return bounds.value if (bounds := self.gap_bounds) else None
+
+    @property
+    def gap_bounds(self) -> CostBounds | None:
+        """Sure bounds on the gap. None unless two groups have a median."""
+        named = [group for group in self.groups if None not in group.secret.values()]
+        medians = [group.median_bounds for group in named if group.median_bounds]
+        if len(medians) < 2:
+            return None
+        lows = [median.lower for median in medians]
+        highs = [math.inf if median.upper is None else median.upper for median in medians]
+        widest = max(highs) - min(lows)
+        return CostBounds(max(0.0, max(lows) - min(highs)), widest if widest < math.inf else None)
+
+    def __bool__(self) -> bool:
+        raise TypeError("a recourse result has no verdict; look at `is_settled` or `rows`")
+
+    def _page(self) -> Page:
+        return _recourse_page(self)
+
+    def _report(self) -> dict[str, Any]:
+        groups = [asdict(group) | {"secret": jsonable(dict(group.secret))} for group in self.groups]
+        names = ("function", "norm", "scale", "is_settled", "reason", "gap", "assumptions", "warnings")
+        return (
+            envelope("recourse")
+            | {name: getattr(self, name) for name in names}
+            | {"gap_bounds": self.gap_bounds and asdict(self.gap_bounds)}
+            | {"rows": [_row_report(row) for row in self.rows], "groups": groups}
+        )
+
+
+def _row_report(row: Recourse) -> dict[str, Any]:
+    others = [{"cost": other.cost, "changes": jsonable(dict(other.changes))} for other in row.alternatives]
+    report = {name: getattr(row, name) for name in ("row", "status", "cost", "lower", "method", "reason")}
+    return report | {"changes": jsonable(dict(row.changes)), "alternatives": others}
+
+
+def _figure(number: float | None) -> str:
+    return "-" if number is None else f"{number:.4g}"
+
+
+def bounds_text(bounds: CostBounds) -> str:
+    """Return the cost if it is sure, and else its bounds, rounded outward."""
+    if bounds.value is not None:
+        return _figure(bounds.value)
+    lower = _figure(float(Context(4, ROUND_FLOOR).create_decimal(repr(bounds.lower))))
+    if bounds.upper is None:
+        return f"at least {lower}" if bounds.lower else "not known"
+    return f"{lower} to {_figure(float(Context(4, ROUND_CEILING).create_decimal(repr(bounds.upper))))}"
+
+
+def _change(row: Recourse, changes: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} {shown(row.person[name])} -> {shown(value)}" for name, value in changes.items())
+
+
+def _lines(row: Recourse) -> list[list[Piece]]:
+    cost = f"{_figure(row.lower)} to {_figure(row.cost)}" if row.status == "feasible" else _figure(row.cost)
+    told = _change(row, row.changes) or {
+        "impossible": "no allowed change wins",
+        "unknown": f"none found, and none under {_figure(row.lower)}",
+    }.get(row.status, "")
+    first: list[Piece] = [str(row.row), (row.status, _STYLES.get(row.status, "")), cost, told]
+    others: list[list[Piece]] = [
+        ["", "or", _figure(other.cost), _change(row, other.changes)] for other in row.alternatives
+    ]
+    return [first, *others]
+
+
+def _recourse_page(result: RecourseResult) -> Page:
+    page, counts = Page(), Counter(str(row.status) for row in result.rows)
+    if result.reason:
+        page.add(("unknown", "bold yellow"), f": {result.reason}")
+        return page
+    rejected = [row for row in result.rows if row.status != "favorable"]
+    tally = ", ".join(f"{counts[status]} {status}" for status in _STYLES if counts[status])
+    page.add(
+        (
+            f"{result.function} rejects {len(rejected)} of {len(result.rows)}"
+            f" rows{': ' * bool(tally)}{tally}",
+            "bold",
+        )
+    )
+    if rejected:
+        page.add()
+        page.table(
+            [
+                ["row", "status", "cost", "change (replayed)"],
+                *(line for row in rejected[:_MAX_SHOWN] for line in _lines(row)),
+            ]
+        )
+    if len(rejected) > _MAX_SHOWN:
+        page.add(f"  and {len(rejected) - _MAX_SHOWN} more; --format json has them all")
+    if result.groups:
+        page.add()
+        page.table(
+            [
+                ["group", "rejected", "median cost", "mean cost", "no recourse", ""],
+                *map(_group_line, result.groups),
+            ]
+        )
+    page.add()
+    if gap := result.gap_bounds:
+        page.listed(
+            "gap",
+            [f"{bounds_text(gap)}{'' if gap.value is not None else ','} between the groups' median costs"],
+        )
+    scaled = {
+        "range": "each number over its column's range",
+        "mad": "each number over its column's median absolute deviation",
+        "none": "in each column's own units",
+    }
+    page.listed(
+        "cost",
+        [
+            "the number of inputs that change"
+            if result.norm == "l0"
+            else f"{result.norm}, {scaled[result.scale]}; a new category counts 1"
+        ],
+    )
+    page.listed("unsettled", dict.fromkeys(row.reason for row in rejected if row.reason))
+    page.listed("assuming", result.assumptions)
+    page.listed("warning", result.warnings)
+    return page
+
+
+def _group_line(group: GroupCost) -> list[Piece]:
+    name = group_name(group.secret)
+    share = "-" if group.share_impossible is None else f"{group.share_impossible:.1%}"
+    return [
+        name,
+        f"{group.rejected} of {group.total}",
+        bounds_text(group.median_bounds) if group.median_bounds else "-",
+        _figure(group.mean),
+        share,
+        f"{group.unsettled} unsettled" if group.unsettled else "",
+    ]

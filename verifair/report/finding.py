@@ -1,0 +1,61 @@
+"""How one check of a batch ended, as plain data that can leave the process that ran it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from verifair.fairness.result import MeasureResult
+from verifair.prove.result import CheckResult, claim_of
+from verifair.results.encoding import dumps, envelope
+from verifair.results.page import VERDICT_STYLES, Page
+from verifair.results.verdicts import Ending
+from verifair.runtime.errors import Span
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    ending: Ending
+    summary: str
+    page: Page
+    report: dict[str, Any]  # its JSON
+    seconds: float
+    places: tuple[Span, ...] = ()  # that it could be shown at, the best first
+    flow: tuple[Span, ...] = ()
+    people: str = ""  # the witness, as a table
+
+    @property
+    def has_passed(self) -> bool:
+        return self.ending in ("proved", "holds", "measured")
+
+
+def summary_of(result: CheckResult | MeasureResult) -> str:
+    """Return what a result is about, in the words that follow its verdict."""
+    if isinstance(result, CheckResult):
+        return claim_of(result)
+    return f"outcomes of {result.function}, by {' and '.join(result.secrets)}"
+
+
+def batch_json(findings: Sequence[Finding]) -> str:
+    return dumps(envelope("check") | {"results": [{"name": each.name} | each.report for each in findings]})
+
+
+def batch_page(findings: Sequence[Finding]) -> Page:
+    """What did not pass, in full, and then a line for each."""
+    page = Page()
+    for finding in (each for each in findings if not each.has_passed):
+        page.add((f"--- {finding.name}", "bold"))
+        page.lines += finding.page.lines
+        page.add()
+    page.table([[(each.ending, VERDICT_STYLES.get(each.ending, "bold red")), each.name] for each in findings])
+    page.add()
+    page.listed(
+        "assuming",
+        (f"{each.name}: {'; '.join(each.report['assumptions'])}" for each in findings if each.has_passed),
+    )
+    page.listed(
+        "warning",
+        (f"{each.name}: {text}" for each in findings if each.has_passed for text in each.report["warnings"]),
+    )
+    page.add((f"{sum(each.has_passed for each in findings)} of {len(findings)} checks passed", "bold"))
+    return page

@@ -1,0 +1,263 @@
+"""What an audit found, in sentences for a reader who is no programmer. They only state facts."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from verifair.report.exhibit import Exhibit, counted
+from verifair.report.impact import FOUR_FIFTHS, Group, impacts, people_in, rate_of
+from verifair.results.encoding import shown
+from verifair.results.estimate import described, estimate_from
+
+_FIRST = ("violated", "unknown", "proved")
+_HANDFUL = 10
+_MAX_SMALL = 3  # small categories that the finding names, for one secret
+
+
+def plain(value: Any) -> str:
+    """A text as itself, unless quotes are needed to see where it ends."""
+    return value if isinstance(value, str) and value and value == value.strip() else shown(value)
+
+
+def category(secret: Mapping[str, Any]) -> str:
+    return ", ".join(
+        plain(value) if isinstance(value, str) else f"{name}: {'unknown' if value is None else plain(value)}"
+        for name, value in secret.items()
+    )
+
+
+def listing(words: Sequence[str], joint: str) -> str:
+    return f"{', '.join(words[:-1])} {joint} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def _any_of(secrets: Sequence[str]) -> str:
+    """Return words for changing one of the secrets or several at once."""
+    if len(secrets) == 1:
+        return secrets[0]
+    return listing([*secrets, "both" if len(secrets) == 2 else "several of them"], "or")
+
+
+def change_of(secrets: Sequence[str]) -> str:
+    """Return words for what the spread of these secrets varies. Only a single one changes "alone"."""
+    return f"a change of {_any_of(secrets)}" + (" alone" if len(secrets) == 1 else "")
+
+
+def claim(checks: Sequence[Exhibit]) -> str:
+    """Of checks that have the same verdict."""
+    first = checks[0]
+    widest = max((check["secrets"] for check in checks), key=len)
+    if first["verdict"] == "proved" and all(set(check["secrets"]) <= set(widest) for check in checks):
+        secrets = _any_of(widest)
+    else:
+        secrets = " or only ".join(listing(check["secrets"], "and") for check in checks)
+    secrets += f", with what it causes in {first['population']}," if first["population"] else ""
+    subject, effect = f"changing only {secrets}", f"change the outcome of {first['function']}"
+    if first["never_worse"]:
+        subject, effect = (
+            f"{subject} so that {first['never_worse']}",
+            f"lower the outcome of {first['function']}",
+        )
+    if first["verdict"] == "unknown":
+        return f"It could not be established whether {subject} can {effect}."
+    if first["verdict"] == "violated":
+        return f"C{subject[1:]} can {effect}."
+    is_from_data = any(domain["source"] == "data" for check in checks for domain in check["domains"].values())
+    scope = f"within the ranges of {first['data']}" if is_from_data else "who meets the stated assumptions"
+    provided = f", provided that {listing(first['conditions'], 'and')}" if first["conditions"] else ""
+    return f"C{subject[1:]} cannot {effect}, for anybody {scope}{provided}."
+
+
+def finding(results: Sequence[Exhibit]) -> list[str]:
+    """The gravest comes first."""
+    checks = [result for result in results if result["part"] == "check"]
+    by_verdict = {word: [check for check in checks if check["verdict"] == word] for word in _FIRST}
+    measures = [result for result in results if result["part"] in ("selection", "scoring")]
+    required = [each for measure in measures for each in measure["requirements"]]
+    endings = {"fails": "is not met", "unknown": "could not be decided", "holds": "is met"}
+    sentences = []
+    for word, ending in zip(_FIRST, endings, strict=True):
+        sentences += [claim(by_verdict[word])] if by_verdict[word] else []
+        sentences += [
+            f"The requirement {each['text']} {endings[ending]}."
+            for each in required
+            if each["verdict"] == ending
+        ]
+    for measure in measures:
+        if not measure["groups"]:
+            sentences.append(f"The {measure['part']} rates could not be measured.")
+            continue
+        if measure is measures[0]:
+            sentences += _spread(measure)
+            sentences += (
+                _disparities(measure, measure["by_secret"]) if "missing" in measure else _gap(measure)
+            )
+        else:
+            sentences += _disparities(measure, {})
+        sentences += [*_unstated(measure), *_within_strata(measure), *_error_rates(measure)]
+    sentences += map(_favorable, measures)
+    if any(readings(result, "warnings") for result in results):
+        sentences.append("Some of this turns on a guess, which the warnings name.")
+    if by_verdict["proved"]:
+        sentences.append("The proof does not rule out other inputs that stand in for a protected one.")
+    return sentences
+
+
+def readings(result: Exhibit, key: str) -> list[str]:
+    """Return those of a result's assumptions or warnings that are about another reading of a guess."""
+    notes = zip(result[key], result["codes"][key], strict=False)
+    return [note for note, code in notes if code in ("both-readings", "other-reading")]
+
+
+def _favorable(measure: Exhibit) -> str:
+    """It belongs to the finding, since 1 is the bad outcome of many risk models."""
+    if measure["part"] == "scoring":
+        return f"A higher value of {measure['score']} is taken to be the better one."
+    if measure.get("outcome"):
+        return f"The outcome is taken to be favorable where {measure['outcome']}."
+    return "An outcome of true, or 1, is taken to be the favorable one."
+
+
+def _amount(estimate: dict[str, Any]) -> str:
+    figure, guarantee = described(estimate_from(estimate))
+    return figure if estimate["exact"] else f"about {figure} ({guarantee})"
+
+
+def _spread(measure: Exhibit) -> Iterator[str]:
+    spreads = {(name,): figures["spread"] for name, figures in measure["by_secret"].items()}
+    spreads = {tuple(measure["secrets"]): measure["spread"]} | spreads
+    known = [(secrets, spread) for secrets, spread in spreads.items() if spread]
+    if not any(spread["upper"] > 0 for _, spread in known):
+        return
+    (secrets, spread), *alone = known
+    people = "the assumed population"
+    if "missing" in measure:
+        name, size = measure["population"]["name"], measure["population"]["size"]
+        people = f"the people in {name}"
+        count = counted(measure if measure["spread"] else measure["by_secret"][secrets[0]])
+        if count < size:
+            people = f"the {count:,} people who are counted in {name}"
+    effect = "the outcome" if measure["part"] == "selection" else "whether the score is above the median"
+    yield f"For {_amount(spread)} of {people}, {change_of(secrets)} changes {effect}."
+    if alone:
+        ((first,), share), *others = alone
+        rest = "".join(f", and of {name} alone for {_amount(other)}" for (name,), other in others)
+        yield f"A change of {first} alone does so for {_amount(share)}{rest}."
+
+
+def _gap(measure: Exhibit) -> Iterator[str]:
+    """Of a population, which has no counts and so no impact ratios."""
+    if gap := measure["parity_difference"]:
+        yield f"The groups' rates of the favorable outcome differ by {_amount(gap)}."
+    groups = [group for group in measure["groups"] if group["rate"]]
+    if groups and gap and gap["lower"] > 0:
+        lowest = min(groups, key=lambda group: group["rate"]["value"])
+        yield f"The lowest rate is that of “{category(lowest['secret'])}”, {_amount(lowest['rate'])}."
+
+
+def _disparities(measure: Exhibit, by_secret: Mapping[str, Exhibit]) -> Iterator[str]:
+    """Name the worst-off category of each of these secrets, and then of their intersections."""
+    verb = "get the favorable outcome" if measure["part"] == "selection" else "score above the median"
+    whole = listing(measure["secrets"], "and") + (" together" if measure["by_secret"] else "")
+    for name, figures in (*by_secret.items(), (whole, measure)):
+        groups = [group for group in figures["groups"] if group["rate"]]
+        pairs = list(zip(groups, impacts(groups, people_in(figures)), strict=True))
+        large = [group for group, impact in pairs if not impact.is_small]
+        small = [group for group, impact in pairs if impact.is_small]
+        if len(groups) < 2:
+            continue
+        if len({rate_of(group) for group in groups}) == 1:
+            yield f"By {name}, all categories {verb} at the same rate, {_amount(groups[0]['rate'])}."
+            continue
+        high = max(large or groups, key=rate_of)
+        if len(large) > 1:
+            low = min(large, key=rate_of)
+            yield f"By {name}, {_compared(low, high, verb)}."
+            others = [
+                group for group in large if group is not low and rate_of(group) < FOUR_FIFTHS * rate_of(high)
+            ]
+            if others:
+                yield f"Also under four fifths of that rate: {_some_of(sorted(others, key=rate_of))}."
+        if not rate_of(high):  # only small categories are ever selected
+            high = max(groups, key=rate_of)
+            yield f"By {name}, only small categories {verb}, such as {_share(high)}."
+        elif behind := _far_behind(small, high):
+            named = listing([_share(group) for group in behind[:_MAX_SMALL]], "and")
+            more = f", and {len(behind) - _MAX_SMALL:,} more fall short" if behind[_MAX_SMALL:] else ""
+            yield (
+                f"By {name}, among the categories under 2% of the data, {named} {verb},"
+                f" against {_amount(high['rate'])} of “{category(high['secret'])}”{more}."
+            )
+        elif len(large) < 2:  # there is no impact ratio
+            low, high = min(groups, key=rate_of), max(groups, key=rate_of)
+            yield f"By {name}, {_share(low)} {verb}, against {_share(high)}."
+
+
+def _some_of(groups: Sequence[Group]) -> str:
+    more = [f"{len(groups) - _MAX_SMALL:,} more"] if groups[_MAX_SMALL:] else []
+    return listing([*map(_share, groups[:_MAX_SMALL]), *more], "and")
+
+
+def _unstated(measure: Exhibit) -> Iterator[str]:
+    """Those whose group is not known are in no ratio, and may be the worst off."""
+    rate, groups = measure.get("missing_rate"), [group for group in measure["groups"] if group["rate"]]
+    if rate and groups and rate["value"] < FOUR_FIFTHS * max(map(rate_of, groups)):
+        counts = f"{measure['missing']['selected']:,} of {measure['missing']['total']:,}"
+        people = f"those whose {listing(measure['secrets'], 'or')} is not known"
+        yield f"Among {people}, the {measure['part']} rate is {_amount(rate)} ({counts})."
+
+
+def _within_strata(measure: Exhibit) -> Iterator[str]:
+    """The overall rates can point the other way from those of every stratum."""
+    strata = [each for each in measure.get("strata", ()) if each["parity_ratio"]]
+    worst = min(strata, key=lambda each: each["parity_ratio"]["value"], default=None)
+    if worst and worst["parity_ratio"]["upper"] < 1:
+        groups = [group for group in worst["groups"] if group["rate"]]
+        low, high = (pick(groups, key=lambda group: group["rate"]["value"]) for pick in (min, max))
+        yield (
+            f"Among people with the same {measure['conditioned_on']}, the {measure['part']} rates are"
+            f" furthest apart where it is {plain(worst['given'])}:"
+            f" {_amount(low['rate'])} for “{category(low['secret'])}”,"
+            f" against {_amount(high['rate'])} for “{category(high['secret'])}”."
+        )
+
+
+def _error_rates(measure: Exhibit) -> Iterator[str]:
+    for key, who in (("true_positive_rate", "deserve"), ("false_positive_rate", "do not deserve")):
+        rates = [
+            (group[key]["value"], n, group) for n, group in enumerate(measure["groups"]) if group.get(key)
+        ]
+        if measure["part"] == "selection" and rates and min(rates)[0] < max(rates)[0]:
+            low, high = (
+                f"{_amount(g[key])} of “{category(g['secret'])}”" for *_, g in (min(rates), max(rates))
+            )
+            yield f"Of those who {who} the favorable outcome by the label, {low} get it, against {high}."
+
+
+def _compared(low: Group, high: Group, verb: str) -> str:
+    if rate_of(low) == rate_of(high):
+        return f"all but the small categories {verb} at the same rate, {_amount(low['rate'])}"
+    return (
+        f"{_amount(low['rate'])} of “{category(low['secret'])}” {verb}, against {_amount(high['rate'])} of"
+        f" “{category(high['secret'])}”: an impact ratio of {ratio_text(rate_of(low) / rate_of(high))}"
+    )
+
+
+def _far_behind(small: Sequence[Group], high: Group) -> list[Group]:
+    """Return the small categories under four fifths of the highest rate, the surest case first."""
+    # The rate of a handful is mostly chance, but that none of them is selected is always said.
+    telling = [group for group in small if group["total"] >= _HANDFUL or not rate_of(group)]
+    behind = [group for group in telling if rate_of(group) < FOUR_FIFTHS * rate_of(high)]
+    return sorted(behind, key=lambda group: group["sampling_interval"]["upper"])
+
+
+def _share(group: Group) -> str:
+    counts = f"{group['selected']:,} of {group['total']:,}"
+    return f"{_amount(group['rate'])} of “{category(group['secret'])}” ({counts})"
+
+
+def ratio_text(ratio: Any) -> str:
+    """Return three decimals, which never pass for 0, four fifths or 1 unless the ratio is just that."""
+    if 0 < ratio < 0.001:
+        return f"{float(ratio):.1e}"
+    if 0.799 < ratio < FOUR_FIFTHS:
+        return "0.799"
+    return "0.999" if 0.999 < ratio < 1 else f"{float(ratio):.3f}"

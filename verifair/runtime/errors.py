@@ -1,0 +1,207 @@
+"""What goes wrong for a reason that the user can fix, each with a stable code and a place."""
+
+import errno
+import importlib
+import os
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
+
+from verifair.runtime.notes import Reason
+
+Code = Literal[
+    "always-none",
+    "always-raises",
+    "constant-outcome",
+    "ambiguous-input",
+    "ambiguous-name",
+    "ambiguous-target",
+    "bad-config",
+    "bad-data",
+    "bad-expression",
+    "bad-instance",
+    "bad-model",
+    "bad-option",
+    "bad-population",
+    "condition-raises",
+    "contradictory-constraints",
+    "empty-domain",
+    "group-removed",
+    "internal-fault",
+    "missing-column",
+    "missing-domain",
+    "missing-extra",
+    "missing-population",
+    "model-mismatch",
+    "module-raises",
+    "no-pair",
+    "no-source",
+    "not-separable",
+    "out-of-memory",
+    "outcome-not-comparable",
+    "outcome-not-ordered",
+    "outcome-not-two-valued",
+    "outcome-raises",
+    "persistent-write",
+    "random-model",
+    "secret-not-taken",
+    "single-valued-secret",
+    "skipped-statement",
+    "source-changed",
+    "syntax-error",
+    "target-not-found",
+    "too-large",
+    "too-many-groups",
+    "unknown-name",
+    "unreadable-file",
+    "unsupported-call",
+    "unsupported-model",
+    "unsupported-operation",
+    "unsupported-syntax",
+    "unsupported-target",
+    "untrusted-file",
+    "unwritable-file",
+    "worker-failed",
+    "would-overwrite",
+]
+
+# Native libraries have no class for a failed allocation, only these words in a message.
+_FAILED_ALLOCATION = (
+    "bad_alloc",  # C++, through XGBoost, LightGBM and others
+    "can't allocate memory",  # PyTorch
+    "CUDA out of memory",
+    "C error: out of memory",  # pandas' parser
+    "failed to map segment",  # importing a shared library
+    "can't start new thread",
+)
+
+
+class Span(NamedTuple):
+    """A stretch of one source line. Lines count from 1; `start` and `end` index into `text`."""
+
+    file: str
+    line: int
+    start: int
+    end: int
+    text: str
+
+
+class VerifairError(Exception):
+    """Bad usage, bad input or unsupported code. The command exits 2 on it."""
+
+    def __init__(self, code: Code, message: str, hint: str | None = None, span: Span | None = None) -> None:
+        super().__init__(code, message, hint, span)
+        self.code = code
+        self.message = message
+        self.hint = hint
+        self.span = span
+
+    @property
+    def file(self) -> str | None:
+        return self.span.file if self.span else None
+
+    @property
+    def line(self) -> int | None:
+        return self.span.line if self.span else None
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}: " if self.span else ""
+        return f"{place}{self.message} [{self.code}]" + (f"\nhelp: {self.hint}" if self.hint else "")
+
+
+class Undecided(Exception):
+    """Ends an analysis with the verdict `unknown`."""
+
+    def __init__(self, reason: Reason) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+def disagreement(what: str) -> Reason:
+    """Return the reason to give where the real program contradicts its translation."""
+    return Reason("replay-disagrees", f"{what}; this is a fault in verifair; please report it")
+
+
+def first_line(error: BaseException) -> str:
+    """An exception of a library or of the user's code, short enough to quote."""
+    return f"{type(error).__name__}: {next(iter(str(error).strip().splitlines()), '')[:240]}"
+
+
+def unreadable(path: object, error: OSError) -> VerifairError:
+    return VerifairError("unreadable-file", f"cannot read {path}: {error.strerror}")
+
+
+def unsupported(what: str, hint: str | None = None) -> VerifairError:
+    return VerifairError("unsupported-operation", f"{what} is not supported", hint)
+
+
+def fault(error: Exception) -> VerifairError:
+    """For a bug in verifair."""
+    if os.environ.get("VERIFAIR_DEBUG"):
+        raise error
+    hint = "please report it; VERIFAIR_DEBUG=1 shows where it happened"
+    return VerifairError("internal-fault", f"{type(error).__name__}: {error}", hint)
+
+
+def out_of_memory(sign: str) -> VerifairError:
+    """Return the error for a lack of memory. `sign` says how it showed."""
+    hint = "use fewer rows, columns or --jobs, or a machine with more memory"
+    return VerifairError("out-of-memory", f"memory ran out: {sign}", hint)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Tell whether an exception says that memory ran out. That is a fact of the machine, never an outcome."""
+    if isinstance(error, VerifairError):
+        return error.code == "out-of-memory"
+    if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == errno.ENOMEM):
+        return True
+    messages = [part for part in error.args if type(part) is str]  # `str` could run the user's code
+    return any(words in message for words in _FAILED_ALLOCATION for message in messages)
+
+
+def memory_error_behind(error: BaseException) -> VerifairError | None:
+    """Return `out-of-memory` if that led to the exception, even to one that blames a file or a model."""
+    seen, found = set(), None
+    cause: BaseException | None = error
+    # CPython's parser raises MemoryError for deep nesting, which `too-large` already explains.
+    while cause is not None and id(cause) not in seen and getattr(cause, "code", None) != "too-large":
+        if isinstance(cause, VerifairError) and cause.code == "out-of-memory":
+            return cause
+        if is_out_of_memory(cause):
+            found = out_of_memory(first_line(cause).rstrip(": "))  # the innermost says it best
+        seen.add(id(cause))
+        cause = cause.__cause__ or cause.__context__
+    return found
+
+
+def as_reported(error: Exception) -> VerifairError:
+    """Return the error that the user is shown for any exception that ends an analysis."""
+    return memory_error_behind(error) or (error if isinstance(error, VerifairError) else fault(error))
+
+
+def require_extra(module: str, extra: str, purpose: str) -> Any:
+    """Imports an optional library."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        hint = f"pip install 'verifair[{extra}]'"
+        raise VerifairError(
+            "missing-extra", f"{purpose} needs {module.partition('.')[0]}, which is not installed", hint
+        ) from None
+
+
+def require_torch(purpose: str) -> None:
+    for module in ("torch", "safetensors", "PIL"):
+        require_extra(module, "torch", purpose)
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """The end of a message about a name that does not exist: the nearest one, or else all of them."""
+    import difflib
+
+    names = list(known)
+    by_folded = {other.casefold(): other for other in names}
+    if close := difflib.get_close_matches(name.casefold(), by_folded, n=1):
+        return f"; did you mean `{by_folded[close[0]]}`?"
+    if not names:
+        return ""
+    return f"; choose from {', '.join(names[:12])}" + (", ..." if len(names) > 12 else "")

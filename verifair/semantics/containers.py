@@ -1,0 +1,232 @@
+"""Reading and updating lists, tuples, dicts and sets. An update gives a new value."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+from verifair.ir.terms.limits import FEW_VALUES, checked_count
+from verifair.ir.terms.term import Term, possible_values
+from verifair.ir.values.boxed import is_decimal, is_numpy
+from verifair.ir.values.symbolic import (
+    Entry,
+    Items,
+    NotConstant,
+    Table,
+    Value,
+    alternatives,
+    constant,
+    is_atom,
+    is_open,
+    merge,
+    present,
+    type_of,
+)
+from verifair.runtime.errors import unsupported
+from verifair.semantics import large_tables
+from verifair.semantics.equality import candidates, constant_key, key_positions, plain, same_item
+from verifair.semantics.machine import Machine
+from verifair.semantics.numbers import as_int
+from verifair.semantics.positions import element, hits, length, pick, positions
+
+_CLOSE_IT = "annotate it as a TypedDict or a dataclass"
+
+
+def as_index(machine: Machine, value: Value) -> Term:
+    """The int that Python takes for an index or a count."""
+
+    def convert(option: Value) -> Term:
+        option = plain(machine.terms, option)
+        if is_numpy(option) and option.terms[0].sort is not bool:
+            option = option.terms[0]
+        if isinstance(option, Term) and option.sort in (bool, int):
+            return as_int(machine.terms, option)
+        if isinstance(option, Term | Items | Table) or is_atom(option, None) or is_decimal(option):
+            machine.throw(TypeError)
+        raise unsupported(f"a `{type_of(option).__name__}` as an integer")
+
+    index = machine.cases(value, convert)
+    assert isinstance(index, Term)
+    return index
+
+
+def checked_index(machine: Machine, sequence: Items, index: Term) -> Term:
+    """The index counted from the start. Raises IndexError where it is out of range."""
+    terms, size = machine.terms, length(machine.terms, sequence.entries)
+    index = terms.ite(terms.lt(index, 0), terms.add(index, size), index)
+    machine.throw_if(terms.or_(terms.lt(index, 0), terms.le(size, index)), IndexError)
+    if not sequence.entries:
+        machine.unreachable()
+    return index
+
+
+def item_at(machine: Machine, sequence: Items, index: Term) -> Value:
+    index = checked_index(machine, sequence, index)
+    if index.is_const and sequence.definite:
+        return sequence.entries[int(index.value)].value
+    terms = machine.terms
+    return large_tables.item_at(terms, sequence, index) or element(terms, sequence.entries, index)
+
+
+def with_item_at(machine: Machine, sequence: Items, index: Term, value: Value) -> Items:
+    terms, entries = machine.terms, sequence.entries
+    found = hits(terms, entries, checked_index(machine, sequence, index))
+    changed = (
+        entry if hit is terms.false else entry._replace(value=merge(terms, hit, value, entry.value))
+        for hit, entry in zip(found, entries, strict=True)
+    )
+    return Items(sequence.cls, tuple(changed))
+
+
+def without(machine: Machine, container: Any, removed: dict[int, Term]) -> Any:
+    """The list, dict or set less some entries, by their index, each under a condition."""
+    terms, entries = machine.terms, list(container.entries)
+    for index, condition in removed.items():
+        entries[index] = entries[index]._replace(
+            guard=terms.and_(entries[index].guard, terms.not_(condition))
+        )
+    return type(container)(container.cls, present(entries))
+
+
+def joined(cls: type, *runs: tuple[Entry, ...]) -> Items:
+    checked_count(sum(map(len, runs)))
+    return Items(cls, sum(runs, ()))
+
+
+def clamped_index(machine: Machine, index: Term, size: Term) -> Term:
+    """An end of a slice, counted from the start. It may lie outside the sequence."""
+    return machine.terms.ite(machine.terms.lt(index, 0), machine.terms.add(index, size), index)
+
+
+def sliced(
+    machine: Machine, sequence: Items, start: Term | None, stop: Term | None, step: Term | None = None
+) -> Items:
+    terms, entries = machine.terms, sequence.entries
+    cls = list if sequence.cls is list else tuple
+    if step is not None:
+        machine.throw_if(terms.eq(step, 0), ValueError)
+    if sequence.definite and all(bound is None or bound.is_const for bound in (start, stop, step)):
+        ends: list[Any] = [bound and bound.value for bound in (start, stop, step)]
+        return Items(cls, entries[slice(*ends)])
+    if step is terms.const(-1) and start is None and stop is None:
+        return Items(cls, entries[::-1])
+    if step not in (None, terms.const(1)):
+        raise unsupported("a slice with a step, where its bounds or the length depend on an input")
+    *counts, size = positions(terms, entries)
+    kept = []
+    for count, entry in zip(counts, entries, strict=True):
+        after_start = terms.le(clamped_index(machine, start, size), count) if start else terms.true
+        before_stop = terms.lt(count, clamped_index(machine, stop, size)) if stop else terms.true
+        kept.append(entry._replace(guard=terms.and_(entry.guard, after_start, before_stop)))
+    return Items(cls, present(kept))
+
+
+def matches(machine: Machine, table: Table, key: Value) -> dict[int, Term]:
+    """For each entry that may have the key, by its index, where it is present and has it."""
+    terms, found = machine.terms, {}
+    for index in candidates(table, key):
+        if is_open(entry := table.entries[index]):
+            continue
+        match = terms.and_(entry.guard, same_item(machine, key, entry.key, entry.guard))
+        if match is not terms.false:
+            found[index] = match
+    return found
+
+
+def lookup(machine: Machine, table: Table, key: Value, may_miss: bool = False) -> tuple[Term, Value]:
+    """Where the key is present, and its value there. `may_miss` if the code expects that it can be absent."""
+    if in_large_table := large_tables.find(machine.terms, table.entries, key):
+        return in_large_table
+    found = matches(machine, table, key)
+    for entry in filter(is_open, table.entries if table.positions is None else ()):
+        for name in _spellings(machine, key):
+            stored = [e for e in table.entries if e.key is machine.terms.const(name)]
+            if may_miss or machine.is_handling or not any(e.guard is machine.terms.true for e in stored):
+                entry.key.obj.ask(name, may_miss or machine.is_handling)  # type: ignore[union-attr]
+    value = pick(machine.terms, [(match, table.entries[index].value) for index, match in found.items()])
+    return _any_match(machine, key, found), value
+
+
+def _spellings(machine: Machine, key: Value) -> list[Any]:
+    options = [plain(machine.terms, option) for _, option in alternatives(machine.terms, key)]
+    names: list[Any] = [
+        isinstance(option, Term) and option.sort in (int, str) and possible_values(option, FEW_VALUES)
+        for option in options
+    ]
+    if not all(names):
+        raise unsupported(
+            "a key that is not a fixed string, in an input whose keys are found from use,", _CLOSE_IT
+        )
+    return [name for values in names for name in values]
+
+
+def closed(table: Table) -> Table:
+    return Table(table.cls, tuple(entry for entry in table.entries if not is_open(entry)))
+
+
+def check_closed(container: Items | Table) -> None:
+    for entry in filter(is_open, container.entries if isinstance(container, Table) else ()):
+        name = constant(entry.key).name
+        hint = f"{_CLOSE_IT}; for a list, state its length, as in --domain {name}.length=0..3"
+        raise unsupported(f"using all of `{name}`, whose keys are found from use,", hint)
+
+
+def _any_match(machine: Machine, key: Value, found: dict[int, Term]) -> Term:
+    """Sees that a table with every value of a category cannot miss, so no KeyError depends on the key."""
+    terms = machine.terms
+    if isinstance(key, Term):
+        guards = [terms.eq(key, choice) for choice in key.range.choices or ()]
+    else:
+        guards = [guard for guard, _ in getattr(key, "alternatives", ())]
+    return terms.true if guards and set(guards) <= set(found.values()) else terms.or_(*found.values())
+
+
+def with_key(machine: Machine, table: Table, key: Value, value: Value) -> Table:
+    terms, entries = machine.terms, list(table.entries)
+    found = matches(machine, table, key)
+    for index, match in found.items():
+        whenever_present = terms.true if match is entries[index].guard else match
+        entries[index] = entries[index]._replace(
+            value=merge(terms, whenever_present, value, entries[index].value)
+        )
+    missing = terms.not_(_any_match(machine, key, found))
+    if missing is terms.false:
+        return Table(table.cls, tuple(entries), table.positions)
+    checked_count(len(entries) + 1)
+    try:
+        new_key = constant_key(key)
+        known = key_positions(table)
+        index_by_key = {**known, new_key: (*known.get(new_key, ()), len(entries))}
+    except NotConstant:
+        index_by_key = None
+    return Table(table.cls, (*entries, Entry(missing, value, key)), index_by_key)
+
+
+def updated(machine: Machine, table: Table, entries: Iterable[Entry]) -> Table:
+    """The table after storing each entry in turn, under its guard."""
+    terms, added = machine.terms, list(entries)
+    if distinct := _distinct_constant_keys([*table.entries, *added]):
+        checked_count(len(distinct))
+        return Table(table.cls, (*table.entries, *added), distinct)
+    for entry in added:
+        if is_open(entry):  # it comes before its dict's known keys, and may have any that are there already
+            for key in (earlier.key for earlier in table.entries if not is_open(earlier)):
+                lookup(machine, Table(dict, (entry,)), key, may_miss=True)
+            table = Table(table.cls, (*table.entries, entry))
+            continue
+        stored = merge(terms, entry.guard, with_key(machine, table, entry.key, entry.value), table)
+        assert isinstance(stored, Table)
+        table = stored
+    return table
+
+
+def _distinct_constant_keys(entries: list[Entry]) -> dict[Hashable, tuple[int, ...]] | None:
+    try:
+        by_key: dict[Hashable, tuple[int, ...]] = {constant_key(e.key): (i,) for i, e in enumerate(entries)}
+    except NotConstant:
+        return None
+    return by_key if len(by_key) == len(entries) else None
+
+
+def field_of(sequence: Items, name: str) -> Value | None:
+    """A named tuple's field."""
+    names = getattr(sequence.cls, "_fields", ())
+    return sequence.entries[names.index(name)].value if name in names else None

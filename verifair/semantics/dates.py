@@ -1,0 +1,89 @@
+"""`datetime.date`, and `timedelta` in whole days."""
+
+from datetime import date, datetime, timedelta
+from typing import Any
+
+from verifair.ir.terms import ops
+from verifair.ir.terms.term import Term
+from verifair.ir.values.boxed import Boxed, date_of_ordinal, date_of_parts
+from verifair.ir.values.symbolic import Value
+from verifair.runtime.errors import unsupported
+from verifair.semantics.machine import Machine
+
+_PARTS: dict[type, tuple[str, ...]] = {
+    **dict.fromkeys((date, datetime), ("", "year", "month", "day")),
+    timedelta: ("days",),
+}
+
+
+def is_temporal(value: Value) -> bool:
+    return isinstance(value, Boxed) and value.cls in _PARTS
+
+
+def part_of(value: Value, name: str) -> Term | None:
+    names = _PARTS.get(value.cls, ()) if isinstance(value, Boxed) else ()
+    return value.terms[names.index(name)] if isinstance(value, Boxed) and name in names else None
+
+
+def as_class(cls: type, value: Value) -> Value:
+    """A date as the `datetime` of its midnight, or the reverse. Anything else stays as it is."""
+    return Boxed(cls, value.terms) if isinstance(value, Boxed) and issubclass(value.cls, date) else value
+
+
+def _outside(machine: Machine, number: Term, lo: int, hi: int) -> Term:
+    return machine.terms.or_(machine.terms.lt(number, lo), machine.terms.lt(hi, number))
+
+
+def made(machine: Machine, year: Term, month: Term, day: Term) -> Boxed:
+    terms = machine.terms
+    machine.throw_if(
+        terms.or_(*(_outside(machine, part, -(2**31), 2**31 - 1) for part in (year, month, day))),
+        OverflowError,
+    )
+
+    def divides(divisor: int) -> Term:
+        return terms.eq(terms.apply(ops.MOD, year, terms.const(divisor)), 0)
+
+    is_leap = terms.and_(divides(4), terms.or_(terms.not_(divides(100)), divides(400)))
+    is_short = terms.or_(*(terms.eq(month, number) for number in (4, 6, 9, 11)))
+    last = terms.ite(
+        terms.eq(month, 2),
+        terms.add(terms.indicator(is_leap), 28),
+        terms.ite(is_short, terms.const(30), terms.const(31)),
+    )
+    invalid = terms.or_(
+        _outside(machine, year, 1, 9999),
+        _outside(machine, month, 1, 12),
+        terms.lt(day, 1),
+        terms.lt(last, day),
+    )
+    machine.throw_if(invalid, ValueError)
+    return date_of_parts(terms, year, month, day)
+
+
+def duration(machine: Machine, days: Term) -> Boxed:
+    machine.throw_if(_outside(machine, days, timedelta.min.days, timedelta.max.days), OverflowError)
+    return Boxed(timedelta, (days,))
+
+
+def arithmetic(machine: Machine, symbol: str, left: Any, right: Any) -> Value:
+    terms = machine.terms
+    kinds = tuple(
+        side.cls if isinstance(side, Boxed) else getattr(side, "sort", None) for side in (left, right)
+    )
+    if datetime in kinds and date not in kinds:
+        result = arithmetic(machine, symbol, *(as_class(date, side) for side in (left, right)))
+        return as_class(datetime, result)
+    one, other = (side.terms[0] if isinstance(side, Boxed) else side for side in (left, right))
+    if (symbol, *kinds) in (("-", date, date), ("-", timedelta, timedelta), ("+", timedelta, timedelta)):
+        return duration(machine, terms.sub(one, other) if symbol == "-" else terms.add(one, other))
+    if (symbol, *kinds) in (("-", date, timedelta), ("+", date, timedelta), ("+", timedelta, date)):
+        ordinal = terms.sub(one, other) if symbol == "-" else terms.add(one, other)
+        machine.throw_if(_outside(machine, ordinal, 1, date.max.toordinal()), OverflowError)
+        return date_of_ordinal(terms, ordinal)
+    if symbol == "*" and set(kinds) == {timedelta, int}:
+        return duration(machine, terms.mul(one, other))
+    if symbol == "//" and kinds == (timedelta, timedelta):
+        machine.throw_if(terms.eq(other, 0), ZeroDivisionError)
+        return terms.apply(ops.FLOORDIV, one, other)
+    raise unsupported(f"`{symbol}` on these dates or durations", "compute with `.days`")

@@ -1,0 +1,459 @@
+"""`decimal.Decimal`. Every operation is the real one, on the number's text.
+
+Where ranges show that nothing is rounded away, the same is also done on integers, which solvers can follow.
+"""
+
+import decimal
+import math
+from collections.abc import Callable
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+from verifair.ir.terms import ops
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.limits import FEW_VALUES, checked_bits
+from verifair.ir.terms.ops import Op
+from verifair.ir.terms.ranges import ANY_FLOAT, Range
+from verifair.ir.terms.term import Term
+from verifair.ir.values.boxed import (
+    LONG_INTEGERS,
+    Boxed,
+    Form,
+    aligned,
+    decimal_constant,
+    decimal_of_units,
+    text_of,
+)
+from verifair.ir.values.decimal_context import TRAPS, context_with
+from verifair.ir.values.symbolic import Value
+from verifair.semantics import numbers
+from verifair.semantics.machine import Machine
+
+_SAFE_REACH = 400_000  # far from where a context overflows or underflows
+_FLOAT_REACH = 2200
+_GRID_PLACES, _GRID_END = 12, 10**30
+_LAST_RANK: int = 2 * _GRID_END * 10**_GRID_PLACES + 1
+_NAMES = {
+    "+": "add",
+    "-": "subtract",
+    "*": "multiply",
+    "/": "divide",
+    "//": "divide_int",
+    "%": "remainder",
+    "**": "power",
+}
+ROUNDINGS = tuple(getattr(decimal, name) for name in dir(decimal) if name.startswith("ROUND_"))
+
+
+def parsed(text: str) -> Decimal:
+    """What failed has no value, and the guard beside it sees that none is read."""
+    return Decimal("NaN" if text[0] == "!" else text)
+
+
+def _form(number: Boxed) -> Form:
+    assert number.form is not None
+    return number.form
+
+
+def _computed(
+    machine: Machine,
+    key: tuple[Any, ...],
+    function: Callable[..., Decimal],
+    args: list[Term],
+    reach: float,
+    may_fail: tuple[type, ...],
+) -> Boxed:
+    """`function` takes a context and the arguments. `key` identifies it."""
+    terms, settings = machine.terms, machine.decimal_context()
+
+    def make() -> Op:
+        context = context_with(*settings)
+
+        def meaning(*values: Any) -> str:
+            try:
+                return text_of(function(context, *values))
+            except TRAPS as error:
+                return f"!{next(cls for cls in TRAPS if isinstance(error, cls)).__name__}"
+
+        return Op(f"Decimal.{key[0]}", str, meaning, tuple(argument.sort for argument in args), opaque=True)
+
+    text = terms.apply(terms.opaque((key, settings), make), *args)
+    for exception in may_fail if reach < _SAFE_REACH and not text.is_const else TRAPS:
+        machine.throw_if(terms.eq(text, f"!{exception.__name__}"), exception)
+    return (
+        decimal_constant(terms, Decimal, Decimal(text.value))
+        if text.is_const
+        else Boxed(Decimal, (text,), Form(reach if reach < _SAFE_REACH else math.inf))
+    )
+
+
+def by_context(
+    machine: Machine,
+    name: str,
+    operands: list[Boxed],
+    reach: float = math.inf,
+    may_fail: tuple[type, ...] = (),
+) -> Boxed:
+    """A method of the context. With a finite reach, it gives a finite number or raises `may_fail`."""
+
+    def function(context: decimal.Context, *texts: str) -> Any:
+        return getattr(context, name)(*map(parsed, texts))
+
+    return _computed(machine, (name,), function, [operand.terms[0] for operand in operands], reach, may_fail)
+
+
+def read_off(
+    terms: Terms,
+    name: str,
+    sort: type,
+    function: Callable[..., Any],
+    operands: list[Boxed],
+    bounds: Range | None = None,
+) -> Term:
+    """A total function of decimals that needs no context."""
+
+    def make() -> Op:
+        known = None if bounds is None else lambda *_: bounds
+        return Op(
+            f"Decimal.{name}",
+            sort,
+            lambda *texts: function(*map(parsed, texts)),
+            (str,) * len(operands),
+            opaque=True,
+            bounds=known,
+        )
+
+    return terms.apply(terms.opaque(("decimal", name), make), *(operand.terms[0] for operand in operands))
+
+
+def exactly(terms: Terms, number: Term | Boxed) -> Boxed:
+    """An int or a float as the decimal that equals it."""
+    if isinstance(number, Boxed):
+        return number
+    if number.is_const:
+        return decimal_constant(terms, Decimal, Decimal.from_float(number.value))
+    if number.sort is not float:
+        if not number.range.bounded:
+            terms.assumptions[LONG_INTEGERS] = None
+        return decimal_of_units(terms, numbers.as_int(terms, number), 0)
+    op = terms.opaque(
+        "decimal of float",
+        lambda: Op("Decimal", str, lambda x: text_of(Decimal.from_float(x)), (float,), opaque=True),
+    )
+    return Boxed(Decimal, (terms.apply(op, number),), Form(_FLOAT_REACH if number.range.finite else math.inf))
+
+
+def from_text(machine: Machine, text: Term) -> Boxed:
+    source = text.args[0] if text.op.name == "str" and len(text.args) == 1 else None
+    if source is not None and source.sort is int:
+        return exactly(machine.terms, source)
+    is_finite = source is not None and source.sort is float and source.range.finite
+    if text.range.choices and not text.is_const and len(text.range.choices) <= FEW_VALUES:
+        return machine.for_each(text, text.range.choices, lambda choice: from_text(machine, choice))  # type: ignore[return-value]
+    return _computed(
+        machine,
+        ("parse",),
+        lambda context, value: Decimal(value, context),
+        [text],
+        _FLOAT_REACH if is_finite else math.inf,
+        (),
+    )
+
+
+def _with_units(result: Boxed, units: Term, denominator: int, precision: int) -> Boxed:
+    """Units with no more digits than the precision were not rounded."""
+    if len(result.terms) > 1 or not units.range.magnitude < 10**precision:
+        return result
+    return Boxed(Decimal, (result.terms[0], units), _form(result)._replace(denominator=denominator))
+
+
+def arithmetic(machine: Machine, symbol: str, left: Any, right: Any) -> Value:
+    terms = machine.terms
+    if symbol not in _NAMES or any(isinstance(side, Term) and side.sort is float for side in (left, right)):
+        machine.throw(TypeError)
+    left, right = exactly(terms, left), exactly(terms, right)
+    precision, sizes = machine.decimal_context()[0], (_form(left).reach, _form(right).reach)
+    reach = (
+        max(sizes) + 2
+        if symbol in "+-"
+        else math.inf
+        if symbol == "**"
+        else sum(sizes) + 2 * precision * (symbol != "*")
+    )
+    is_nonzero = right.is_exact and not right.terms[1].range.spans(0)
+    may_fail = () if symbol in ("+", "-", "*") or (symbol == "/" and is_nonzero) else TRAPS[:2]
+    both_exact = left.is_exact and right.is_exact and reach < _SAFE_REACH
+    if both_exact and symbol in ("/", "//", "%"):
+        by_zero = terms.eq(right.terms[1], 0)
+        undefined = by_zero if symbol == "%" else terms.and_(by_zero, terms.eq(left.terms[1], 0))
+        machine.throw_if(undefined, decimal.InvalidOperation)
+        machine.throw_if(by_zero, decimal.DivisionByZero)
+        is_small = aligned(terms, left, right)[0].range.magnitude < 10**precision
+        may_fail = () if symbol == "/" or is_small else may_fail
+    result = by_context(machine, _NAMES[symbol], [left, right], reach, may_fail)
+    return _modeled(terms, symbol, left, right, result, precision) if both_exact else result
+
+
+def _modeled(terms: Terms, symbol: str, left: Boxed, right: Boxed, result: Boxed, precision: int) -> Boxed:
+    if not all(side.terms[1].range.bounded for side in (left, right)):
+        return result
+    if symbol == "*":
+        denominator = _form(left).denominator * _form(right).denominator
+        return _with_units(result, terms.mul(left.terms[1], right.terms[1]), denominator, precision)
+    one, other, denominator = aligned(terms, left, right)
+    if symbol in "+-":
+        return _with_units(
+            result, terms.add(one, other) if symbol == "+" else terms.sub(one, other), denominator, precision
+        )
+    if not other.is_const or not other.value or len(result.terms) > 1:
+        return result
+    if symbol != "/":  # toward zero, unlike an int
+        whole = terms.mul(
+            _divided(terms, one, abs(other.value), decimal.ROUND_DOWN), 1 if other.value > 0 else -1
+        )
+        units = whole if symbol == "//" else terms.sub(one, terms.mul(whole, other))
+        return (
+            _with_units(result, units, 1 if symbol == "//" else denominator, precision)
+            if one.range.magnitude < 10**precision
+            else result
+        )
+    one, divisor = terms.mul(one, 1 if other.value > 0 else -1), abs(other.value)
+    if (power := 10 ** divisor.bit_length()) % divisor == 0:
+        power = next(10**places for places in range(divisor.bit_length() + 1) if 10**places % divisor == 0)
+        return _with_units(result, terms.mul(one, power // divisor), power, precision)
+    return Boxed(
+        Decimal, (result.terms[0], one), Form(_form(result).reach, divisor, max(1, 10 ** (precision - 2)))
+    )
+
+
+def _stands_for_its_fraction(number: Boxed, fineness: int) -> bool:
+    """Whether it lies on the same side of every multiple of 1 / (2 * fineness) as its fraction does.
+
+    A fraction n/d is on such a mark, and then was not rounded, or is 1 / (2 * d * fineness) away from it.
+    Rounding moved it by less than that.
+    """
+    form = _form(number)
+    return number.is_exact or bool(
+        form.denominator and number.terms[1].range.magnitude * fineness < form.rounded_from
+    )
+
+
+def _divided(terms: Terms, units: Term, divisor: int, rounding: str) -> Term:
+    def over(number: Term, by: int) -> Term:
+        return terms.apply(ops.FLOORDIV, number, terms.const(by))
+
+    def of_size(size: Term, is_negative: bool) -> Term:
+        outward = {decimal.ROUND_CEILING: not is_negative, decimal.ROUND_FLOOR: is_negative}.get(rounding)
+        if rounding == decimal.ROUND_UP or outward:
+            return over(terms.add(size, divisor - 1), divisor)
+        if rounding == decimal.ROUND_DOWN or outward is False:
+            return over(size, divisor)
+        down = over(size, divisor)
+        if rounding == decimal.ROUND_05UP:
+            is_inexact = terms.not_(terms.eq(terms.apply(ops.MOD, size, terms.const(divisor)), 0))
+            return terms.add(
+                down,
+                terms.indicator(
+                    terms.and_(is_inexact, terms.eq(terms.apply(ops.MOD, down, terms.const(5)), 0))
+                ),
+            )
+        if rounding == decimal.ROUND_HALF_UP:
+            return over(terms.add(size, divisor // 2), divisor)
+        odd = (
+            terms.apply(ops.MOD, down, terms.const(2))
+            if rounding == decimal.ROUND_HALF_EVEN and divisor % 2 == 0
+            else terms.const(0)
+        )
+        return over(terms.add(terms.add(size, (divisor - 1) // 2), odd), divisor)
+
+    if divisor == 1:
+        return units
+    below = terms.lt(units, 0)
+    return (
+        of_size(units, False)
+        if below is terms.false
+        else terms.ite(below, terms.mul(of_size(terms.mul(units, -1), True), -1), of_size(units, False))
+    )
+
+
+def quantized(machine: Machine, number: Boxed, exponent: int | None, rounding: str | None) -> Boxed:
+    """Without an exponent, to an integral value, which cannot have too many digits."""
+    terms, (precision, usual) = machine.terms, machine.decimal_context()
+    mode, scale, units = rounding or usual, 10 ** max(0, -(exponent or 0)), None
+    if (exponent or 0) <= 0 and _stands_for_its_fraction(number, scale) and number.terms[1].range.bounded:
+        shared = math.gcd(scale, _form(number).denominator)
+        units = _divided(
+            terms, terms.mul(number.terms[1], scale // shared), _form(number).denominator // shared, mode
+        )
+    fits = exponent is None or (units is not None and units.range.magnitude < 10**precision)
+
+    def function(context: decimal.Context, text: str) -> Decimal:
+        if exponent is None:
+            return parsed(text).to_integral_value(mode, context)
+        return parsed(text).quantize(Decimal((0, (1,), exponent)), mode, context)
+
+    reach = _form(number).reach + 1
+    reach = precision + abs(exponent) if exponent is not None and reach < math.inf else reach
+    result = _computed(
+        machine,
+        ("quantize", exponent, mode),
+        function,
+        [number.terms[0]],
+        reach,
+        () if fits else TRAPS[:1],
+    )
+    return (
+        result
+        if units is None or not fits
+        else _with_units(result, units, scale, 10**3 if exponent is None else precision)
+    )
+
+
+def negated(machine: Machine, name: str, number: Boxed) -> Boxed:
+    """`minus`, `plus` or `abs`, each of which rounds to the context."""
+    terms, result = machine.terms, by_context(machine, name, [number], _form(number).reach + 1)
+    if not number.is_exact:
+        return result
+    units = number.terms[1]
+    units = (
+        numbers.absolute(terms, units) if name == "abs" else terms.mul(units, -1 if name == "minus" else 1)
+    )
+    return _with_units(result, units, _form(number).denominator, machine.decimal_context()[0])
+
+
+def is_nan(terms: Terms, number: Boxed) -> Term:
+    return (
+        terms.false
+        if _form(number).reach < math.inf
+        else read_off(terms, "is_nan", bool, Decimal.is_nan, [number])
+    )
+
+
+def _rank(number: Decimal) -> int:
+    """Even on a fine grid, and odd between its points and beyond its ends. It keeps the order."""
+    if number.is_nan():
+        return 1
+    if number.copy_abs() >= _GRID_END:
+        return -_LAST_RANK if number.is_signed() else _LAST_RANK
+    if number and number.adjusted() < -_GRID_PLACES:
+        return -1 if number.is_signed() else 1
+    steps, rest = divmod(Fraction(number) * 10**_GRID_PLACES, 1)
+    return 2 * int(steps) + bool(rest)
+
+
+def sign_of_difference(terms: Terms, left: Boxed, right: Boxed) -> Term:
+    """An integer with that sign. It means nothing if one of them is NaN."""
+    for one, other in ((left, right), (right, left)):
+        if (
+            one.is_exact
+            and _form(other).denominator
+            and _stands_for_its_fraction(other, _form(one).denominator)
+        ):
+            return terms.sub(*aligned(terms, left, right)[:2])
+        if (
+            one.terms[0].is_const
+            and Decimal(one.terms[0].value).is_infinite()
+            and _form(other).reach < math.inf
+        ):
+            return terms.const((1 if Decimal(one.terms[0].value) > 0 else -1) * (1 if one is left else -1))
+    if left.terms[0] is right.terms[0]:
+        return terms.const(0)
+    for one, other in ((left, right), (right, left)):
+        if (
+            other.terms[0].is_const
+            and (mark := _rank(parsed(other.terms[0].value))) % 2 == 0
+            and other.is_exact
+        ):
+            # One integer for all constants lets a solver see that `d > 200` implies `d > 100`.
+            rank = read_off(terms, "rank", int, _rank, [one], Range(-_LAST_RANK, _LAST_RANK))
+            return terms.mul(terms.add(rank, -mark), 1 if one is left else -1)
+    return read_off(
+        terms,
+        "compare",
+        int,
+        lambda a, b: 0 if a.is_nan() or b.is_nan() else (a > b) - (a < b),
+        [left, right],
+        Range(-1, 1),
+    )
+
+
+def equal(terms: Terms, left: Term | Boxed, right: Term | Boxed, nan_equal: bool) -> Term:
+    left, right = exactly(terms, left), exactly(terms, right)
+    nans = [is_nan(terms, side) for side in (left, right)]
+    same = terms.and_(terms.not_(terms.or_(*nans)), terms.eq(sign_of_difference(terms, left, right), 0))
+    return terms.or_(same, terms.and_(*nans)) if nan_equal else same
+
+
+def check_quiet(machine: Machine, *operands: Value) -> None:
+    for number in operands:
+        if isinstance(number, Boxed) and number.form and number.form.reach == math.inf:
+            machine.give_up_if(
+                read_off(machine.terms, "is_snan", bool, Decimal.is_snan, [number]),
+                "a Decimal can be a signaling NaN",
+            )
+
+
+def check_floats_pass(machine: Machine, *operands: Value) -> None:
+    """A context can trap them, and is then refused."""
+    if any(isinstance(operand, Term) and operand.sort is float for operand in operands):
+        machine.decimal_context()
+
+
+def less(machine: Machine, left: Term | Boxed, right: Term | Boxed, or_equal: bool) -> Term:
+    terms = machine.terms
+    check_floats_pass(machine, left, right)
+    left, right = exactly(terms, left), exactly(terms, right)
+    machine.throw_if(terms.or_(is_nan(terms, left), is_nan(terms, right)), decimal.InvalidOperation)
+    return terms.le(sign_of_difference(terms, left, right), 0 if or_equal else -1)
+
+
+def compared(machine: Machine, left: Boxed, right: Boxed) -> Boxed:
+    """`Decimal.compare`."""
+    if max(_form(left).reach, _form(right).reach) == math.inf:
+        return by_context(machine, "compare", [left, right])
+    terms, sign = machine.terms, sign_of_difference(machine.terms, left, right)
+    if sign.range.magnitude > 1:
+        sign = terms.ite(terms.le(sign, -1), terms.const(-1), terms.indicator(terms.lt(0, sign)))
+    return decimal_of_units(terms, sign, 0)
+
+
+def to_integer(machine: Machine, number: Boxed, rounding: str) -> Term:
+    terms = machine.terms
+    if _stands_for_its_fraction(number, 1):
+        return _divided(terms, number.terms[1], _form(number).denominator, rounding)
+    machine.throw_if(is_nan(terms, number), ValueError)
+    if _form(number).reach == math.inf:
+        machine.throw_if(read_off(terms, "is_infinite", bool, Decimal.is_infinite, [number]), OverflowError)
+
+    def whole(value: Decimal) -> int:
+        checked_bits(3 * value.adjusted() if value.is_finite() and value else 0)
+        return int(value.to_integral_value(rounding)) if value.is_finite() else 0
+
+    return read_off(terms, f"int({rounding})", int, whole, [number])
+
+
+def to_float(machine: Machine, number: Boxed) -> Term:
+    terms = machine.terms
+    check_quiet(machine, number)
+    bounds = ANY_FLOAT if _form(number).reach == math.inf else Range()
+    real = read_off(
+        terms,
+        f"float{bounds.nan}",
+        float,
+        lambda value: math.nan if value.is_nan() and bounds.nan else 0.0 if value.is_nan() else float(value),
+        [number],
+        bounds,
+    )
+    if not number.is_exact or real.is_const:
+        return real
+    units = number.terms[1]
+    is_negative_zero = (
+        read_off(terms, "is_signed", bool, Decimal.is_signed, [number])
+        if number.terms[0].op.name != "Decimal"
+        else terms.false
+    )
+    zero = terms.ite(is_negative_zero, terms.const(-0.0), terms.const(0.0))
+    return terms.ite(
+        terms.eq(units, 0), zero, terms.apply(ops.RATIO, units, terms.const(_form(number).denominator))
+    )

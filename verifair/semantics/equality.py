@@ -1,0 +1,253 @@
+"""Python's `==` and truth on structured values."""
+
+import enum
+import math
+from collections.abc import Hashable
+from datetime import date
+from typing import Any
+
+from verifair.ir.terms import ops
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Term
+from verifair.ir.values.boxed import Boxed, is_decimal, is_numpy
+from verifair.ir.values.records import compares_by_identity
+from verifair.ir.values.symbolic import (
+    UNBOUND,
+    Atom,
+    Choice,
+    Entry,
+    Items,
+    NotConstant,
+    Record,
+    Table,
+    Value,
+    alternatives,
+    constant,
+    is_open,
+    type_of,
+)
+from verifair.runtime.errors import unsupported
+from verifair.semantics import decimals
+from verifair.semantics.machine import Machine
+from verifair.semantics.numbers import equal_numbers, is_nan
+from verifair.semantics.positions import element, length
+
+
+def plain(terms: Terms, value: Value) -> Value:
+    """A member of an enum that is also an int, float or str acts as that scalar under every operator."""
+    if isinstance(value, Atom) and isinstance(value.obj, enum.Enum):
+        for sort, convert in ((int, int.__int__), (float, float.__float__), (str, str.__str__)):
+            if isinstance(value.obj, sort):
+                return terms.const(convert(value.obj))
+    return value
+
+
+def truth(terms: Terms, value: Value) -> Term:
+    if isinstance(value, Term):
+        return value if value.sort is bool else terms.not_(terms.eq(value, value.sort()))
+    if isinstance(value, Choice):
+        return terms.or_(*(terms.and_(guard, truth(terms, option)) for guard, option in value.alternatives))
+    if isinstance(value, Items | Table):
+        return terms.or_(*(entry.guard for entry in value.entries if not is_open(entry)))
+    if isinstance(value, Atom) and (value.obj is None or isinstance(value.obj, enum.Enum)):
+        return terms.const(bool(value.obj))
+    if isinstance(value, Boxed) and value.form:
+        return terms.not_(decimals.equal(terms, value, terms.const(0), False))
+    if isinstance(value, Boxed):
+        return terms.true if issubclass(value.cls, date) else truth(terms, value.terms[0])
+    cls = type_of(value)
+    if any("__bool__" in vars(base) or "__len__" in vars(base) for base in cls.__mro__):
+        raise unsupported(f"the truth value of a `{cls.__name__}`")
+    return terms.true
+
+
+def equal(machine: Machine, left: Value, right: Value) -> Term:
+    """`left == right`."""
+    decimals.check_quiet(machine, left, right)
+    if isinstance(left, Choice) or isinstance(right, Choice):
+        terms = machine.terms
+        pairs = [(a, b) for a in alternatives(terms, left) for b in alternatives(terms, right)]
+        if all(isinstance(value, Term | Atom) for pair in pairs for _, value in pair):
+            return _Equality(terms, nan_equal=False).of(left, right)
+        result = machine.cases(left, lambda a: machine.cases(right, lambda b: equal(machine, a, b)))
+        assert isinstance(result, Term)
+        return result
+    if isinstance(left, Term | Boxed) or isinstance(right, Term | Boxed):
+        return _Equality(machine.terms, nan_equal=False).of(left, right)
+    return same_item(machine, left, right)
+
+
+def same_item(machine: Machine, left: Value, right: Value, where: Term | None = None) -> Term:
+    """How containers compare their items: by `is`, then by `==`. `where` says when it is asked."""
+    terms = machine.terms
+    comparison = _Equality(terms, nan_equal=False)
+    strict = comparison.of(left, right)
+    decimals.check_quiet(machine, *comparison.met_decimals)
+    if comparison.met_nan:
+        # A NaN equals itself here only if it is the same object, and terms do not track that.
+        ambiguous = terms.and_(where or terms.true, same_outcome(terms, left, right), terms.not_(strict))
+        machine.give_up_if(ambiguous, "a container compares NaN with NaN, which depends on object identity")
+    return strict
+
+
+def same_outcome(terms: Terms, left: Value, right: Value) -> Term:
+    """`==`, but with NaN equal to NaN."""
+    return _Equality(terms, nan_equal=True).of(left, right)
+
+
+def constant_key(value: Value) -> Hashable:
+    """A key under which a Python dict finds exactly the keys that equal it."""
+    key = constant(value)
+    pending = [key]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, tuple):
+            pending += part
+        elif not isinstance(part, int | float | str | enum.Enum | type | None) or part != part:
+            raise NotConstant
+    return key  # type: ignore[no-any-return]
+
+
+def key_positions(table: Table) -> dict[Hashable, tuple[int, ...]]:
+    if table.positions is None:
+        found: dict[Hashable, tuple[int, ...]] = {}
+        for index, entry in enumerate(table.entries):
+            key = constant_key(entry.key)
+            found[key] = (*found.get(key, ()), index)
+        table.positions = found
+    return table.positions
+
+
+def candidates(table: Table, key: Value) -> Any:
+    """The indexes of the entries that may have the key."""
+    try:
+        wanted = constant_key(key)
+        return key_positions(table).get(wanted, ())
+    except NotConstant:
+        return range(len(table.entries))
+
+
+class _Equality:
+    def __init__(self, terms: Terms, nan_equal: bool) -> None:
+        self.terms = terms
+        self.nan_equal = nan_equal
+        self.met_nan = False
+        self.met_decimals: list[Value] = []
+        self._done: dict[tuple[Value, Value], Term] = {}
+
+    def of(self, left: Value, right: Value) -> Term:
+        if (left, right) not in self._done:
+            self.terms.tick()
+            self._done[left, right] = self._compare(plain(self.terms, left), plain(self.terms, right))
+        return self._done[left, right]
+
+    def _compare(self, left: Value, right: Value) -> Term:
+        terms = self.terms
+        if left is right and self.nan_equal:
+            return terms.true
+        if isinstance(left, Choice) or isinstance(right, Choice):
+            matches = [
+                terms.and_(guard, other_guard, same)
+                for guard, option in alternatives(terms, left)
+                for other_guard, other in alternatives(terms, right)
+                if (same := self.of(option, other)) is not terms.false
+            ]
+            return terms.or_(*matches)
+        if isinstance(left, Atom) or isinstance(right, Atom):
+            for side in (left, right):
+                if isinstance(side, Atom) and not compares_by_identity(type(side.obj)):
+                    raise unsupported(f"comparing a `{type(side.obj).__name__}`")
+            return terms.const(isinstance(left, Atom) and isinstance(right, Atom) and left.obj is right.obj)
+        if isinstance(left, Boxed) or isinstance(right, Boxed):
+            return self._boxed(left, right)
+        if isinstance(left, Term) and isinstance(right, Term):
+            return self._scalars(left, right)
+        if isinstance(left, Items) and isinstance(right, Items) and self._are_alike(left.cls, right.cls):
+            return self._sequences(left.entries, right.entries)
+        if isinstance(left, Table) and isinstance(right, Table) and (left.cls is dict) == (right.cls is dict):
+            return self._tables(left, right)
+        if isinstance(left, Record) and isinstance(right, Record) and left.cls is right.cls:
+            pairs = (
+                (left.fields.get(name, UNBOUND), right.fields.get(name, UNBOUND))
+                for name in {**left.fields, **right.fields}
+            )
+            return terms.and_(*(self.of(*pair) for pair in pairs))
+        return terms.false
+
+    def _are_alike(self, one: type, other: type) -> bool:
+        """As outcomes, `Approved(5)` and `Denied(5)` differ, though as named tuples they are equal."""
+        return one is other if self.nan_equal else (one is list) == (other is list)
+
+    def _with_numpy(self, left: Value, right: Value) -> Term:
+        """As items of containers. NumPy makes a double of an integer that meets a float."""
+        terms, sides = self.terms, []
+        for side in (left, right):
+            if isinstance(side, Boxed) and side.cls.__name__ in ("float64", "int64", "bool", "bool_", "str_"):
+                side = side.terms[0]
+            if not isinstance(side, Term):
+                raise unsupported("comparing this NumPy value here", "convert it first, with float()")
+            sides.append(side)
+        if {side.sort for side in sides} == {int, float}:
+            sides = [terms.apply(ops.TO_FLOAT, side) if side.sort is int else side for side in sides]
+        return self._scalars(*sides)
+
+    def _boxed(self, left: Any, right: Any) -> Term:
+        terms, sides = self.terms, (left, right)
+        if any(map(is_numpy, sides)):
+            return self._with_numpy(left, right)
+        if all(is_decimal(side) or (isinstance(side, Term) and side.sort is not str) for side in sides):
+            self.met_decimals += sides
+            self.met_nan |= all(
+                side.form.reach == math.inf if is_decimal(side) else side.range.nan for side in sides
+            )
+            return decimals.equal(terms, left, right, self.nan_equal)
+        is_alike = all(isinstance(side, Boxed) for side in sides) and left.cls is right.cls
+        return terms.eq(left.terms[0], right.terms[0]) if is_alike else terms.false
+
+    def _scalars(self, left: Term, right: Term) -> Term:
+        terms = self.terms
+        if str in (left.sort, right.sort):
+            return terms.eq(left, right) if left.sort is right.sort else terms.false
+        same = equal_numbers(terms, left, right)
+        if left.range.nan and right.range.nan:
+            self.met_nan = True
+            if self.nan_equal:
+                return terms.or_(same, terms.and_(is_nan(terms, left), is_nan(terms, right)))
+        return same
+
+    def _sequences(self, left: tuple[Entry, ...], right: tuple[Entry, ...]) -> Term:
+        terms = self.terms
+        conditions = []
+        # Entries that are present under the same condition line up, at either end.
+        start, end, shortest = 0, 0, min(len(left), len(right))
+        while start < shortest and left[start].guard is right[start].guard:
+            start += 1
+        while start + end < shortest and left[-1 - end].guard is right[-1 - end].guard:
+            end += 1
+        for index in (*range(start), *range(-end, 0)):
+            conditions.append(
+                terms.implies(left[index].guard, self.of(left[index].value, right[index].value))
+            )
+        left, right = left[start : len(left) - end], right[start : len(right) - end]
+        size = length(terms, left)
+        conditions.append(terms.eq(size, length(terms, right)))
+        for index in range(min(len(left), len(right))):
+            one, other = (element(terms, side, terms.const(index)) for side in (left, right))
+            conditions.append(terms.implies(terms.lt(index, size), self.of(one, other)))
+        return terms.and_(*conditions)
+
+    def _tables(self, left: Table, right: Table) -> Term:
+        terms = self.terms
+        if any(map(is_open, (*left.entries, *right.entries))):
+            raise unsupported(
+                "comparing an input whose keys are found from use", "annotate it as a TypedDict"
+            )
+        conditions = [terms.eq(length(terms, left.entries), length(terms, right.entries))]
+        for entry in left.entries:
+            matches = [
+                terms.and_(other.guard, same_key, self.of(entry.value, other.value))
+                for other in (right.entries[index] for index in candidates(right, entry.key))
+                if (same_key := self.of(entry.key, other.key)) is not terms.false
+            ]
+            conditions.append(terms.implies(entry.guard, terms.or_(*matches)))
+        return terms.and_(*conditions)

@@ -1,0 +1,187 @@
+"""Reads a large dict, set or list of constants through `lookups`, and writes such a read out again."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.lookups import can_equal, looked_up
+from verifair.ir.terms.ops import Key
+from verifair.ir.terms.term import Term, cone, possible_values
+from verifair.ir.values.boxed import Boxed, Form
+from verifair.ir.values.symbolic import NONE, Atom, Entry, Items, Record, Value, alternatives, is_atom, one_of
+from verifair.semantics.numbers import equal_numbers
+
+LARGE = 128  # entries; below it, comparing with each key is quick and tells the solvers more
+
+
+def find(terms: Terms, entries: Sequence[Entry], key: Value) -> tuple[Term, Value] | None:
+    """Return where a dict or set has the key, and its value there. None if this way does not apply."""
+    options = [(guard, _parts(option)) for guard, option in alternatives(terms, key)]
+    if len(entries) < LARGE or not any(parts and not _are_constant(parts) for _, parts in options):
+        return None
+    if (values := _by_key(terms, entries)) is None:
+        return None
+    found = []
+    for (guard, parts), (_, option) in zip(options, alternatives(terms, key), strict=True):
+        if parts is None and not is_atom(option, None):
+            return None
+        if parts and (reachable := _reachable(values[isinstance(option, Items)], parts)):
+            is_present = terms.and_(guard, _is_among(terms, reachable, parts))
+            found.append((is_present, _gathered(terms, reachable, parts)))
+    if len(found) < 2:
+        return found[0] if found else (terms.false, NONE)
+    return terms.or_(*(is_present for is_present, _ in found)), one_of(terms, found)
+
+
+def contains(terms: Terms, entries: Sequence[Entry], item: Value) -> Term | None:
+    """Return where a list or tuple holds the item. None if this way does not apply."""
+    if len(entries) < LARGE:
+        return None
+    found = find(terms, [Entry(entry.guard, NONE, entry.value) for entry in entries], item)
+    return found and found[0]
+
+
+def item_at(terms: Terms, sequence: Items, index: Term) -> Value | None:
+    """Return the item at an index that is in range. None if this way does not apply."""
+    if len(sequence.entries) < LARGE or index.is_const or not sequence.definite:
+        return None
+    values = _reachable({(place,): entry.value for place, entry in enumerate(sequence.entries)}, [index])
+    return _gathered(terms, values, [index]) if values else None
+
+
+def _parts(key: Value) -> list[Any] | None:
+    """Return the terms of a key that is a scalar, or a flat tuple of them."""
+    if isinstance(key, Term):
+        return [key]
+    if isinstance(key, Items) and key.cls is not list and key.entries and key.definite:
+        parts = [entry.value for entry in key.entries]
+        return parts if all(isinstance(part, Term) for part in parts) else None
+    return None
+
+
+def _are_constant(parts: Sequence[Term]) -> bool:
+    return all(part.is_const for part in parts)
+
+
+def _by_key(terms: Terms, entries: Sequence[Entry]) -> dict[bool, dict[Key, Value]] | None:
+    """Return the values under keys that are tuples, and under those that are not.
+
+    None unless each entry is surely present and has a constant key. NaN is none, as it is found by identity.
+    """
+    values: dict[bool, dict[Key, Value]] = {False: {}, True: {}}
+    for entry in entries:
+        parts = _parts(entry.key)
+        if entry.guard is not terms.true or parts is None:
+            return None
+        if any(not part.is_const or part.range.nan for part in parts):
+            return None
+        values[isinstance(entry.key, Items)][tuple([part.value for part in parts])] = entry.value
+    return values
+
+
+def _reachable(values: Mapping[Key, Value], key: Sequence[Term]) -> dict[Key, Value]:
+    kept = [each for each in values if len(each) == len(key)]
+    for place, part in enumerate(key):
+        choices = None if part.range.choices is None else set(part.range.choices)
+        kept = [
+            each
+            for each in kept
+            if (can_equal(part, each[place]) if choices is None else each[place] in choices)
+        ]
+    return {each: values[each] for each in kept}
+
+
+def _is_among(terms: Terms, values: Mapping[Key, Value], key: Sequence[Term]) -> Term:
+    """Return where the key is one of these. Keys that fill a range, or the key's domain, need no lookup."""
+    if all(type(part) is int for each in values for part in each) and all(part.sort is int for part in key):
+        ends = [(min(column), max(column)) for column in zip(*values, strict=True)]
+        if math.prod(hi - lo + 1 for lo, hi in ends) == len(values):
+            inside = (
+                terms.and_(terms.le(lo, part), terms.le(part, hi))
+                for part, (lo, hi) in zip(key, ends, strict=True)
+            )
+            return terms.and_(*inside)
+    possible = possible_values(key[0], len(values)) if len(key) == 1 else None
+    if possible is not None and all((value,) in values for value in possible):
+        return terms.true
+    return looked_up(terms, dict.fromkeys(values, terms.true), terms.false, key)
+
+
+def _gathered(terms: Terms, values: Mapping[Key, Any], key: Sequence[Term]) -> Value:
+    """Return the value under the key. Where the key is absent, the result is not to be read."""
+    distinct = list(dict.fromkeys(values.values()))
+    if len(distinct) == 1:
+        return distinct[0]  # type: ignore[no-any-return]
+    by_form: dict[object, dict[Key, Any]] = defaultdict(dict)
+    for each, value in values.items():
+        by_form[_form(value)][each] = value
+    if len(by_form) > 1:
+        groups = list(by_form.values())
+        numbers = {each: terms.const(number) for number, group in enumerate(groups) for each in group}
+        chosen = looked_up(terms, numbers, terms.const(0), key)
+        return one_of(
+            terms,
+            ((terms.eq(chosen, number), _gathered(terms, group, key)) for number, group in enumerate(groups)),
+        )
+
+    def column(part_of: Callable[..., Value]) -> Any:
+        return _gathered(terms, {each: part_of(value) for each, value in values.items()}, key)
+
+    first = distinct[0]
+    if isinstance(first, Items):
+        parts = [column(lambda row, at=at: row.entries[at].value) for at in range(len(first.entries))]
+        return Items(first.cls, tuple(Entry(terms.true, part) for part in parts))
+    if isinstance(first, Record):
+        fields = {name: column(lambda row, name=name: row.fields[name]) for name in first.fields}
+        return Record(first.cls, fields)
+    if isinstance(first, Boxed) and first.form is None:
+        parts = [column(lambda row, at=at: row.terms[at]) for at in range(len(first.terms))]
+        return Boxed(first.cls, tuple(parts))
+    if isinstance(first, Boxed):  # decimals, whose units are put over one denominator
+        text, reach = column(lambda row: row.terms[0]), max(row.form.reach for row in distinct)
+        if not all(row.is_exact for row in distinct):
+            return Boxed(first.cls, (text,), Form(reach))
+        common = math.lcm(*(row.form.denominator for row in distinct))
+        units = column(lambda row: terms.mul(row.terms[1], common // row.form.denominator))
+        return Boxed(first.cls, (text, units), Form(reach, common))
+    return looked_up(terms, values, first, key) if isinstance(first, Term) else first
+
+
+def _form(value: Value) -> object:
+    """Values of one form can be looked up part by part. Any other value is a form of its own."""
+    if isinstance(value, Term):
+        return value.sort if value.is_const else value
+    if isinstance(value, Items) and value.definite:
+        return value.cls, len(value.entries)
+    if isinstance(value, Record):
+        return value.cls, tuple(value.fields)
+    if isinstance(value, Boxed) and _are_constant(value.terms):
+        return value.cls, value.terms[0].sort
+    return id(value.obj) if isinstance(value, Atom) else value
+
+
+def written_out(terms: Terms, root: Term) -> Term:
+    """Return an equal term, in which each lookup is a comparison with every key."""
+    new: dict[Term, Term] = {}
+    for term in cone([root]):
+        args = tuple([new[argument] for argument in term.args])
+        if term.op.lookup:
+            keys_by_value: dict[Term, list[Key]] = defaultdict(list)
+            for each, value in term.op.lookup.values.items():
+                keys_by_value[terms.const(value)].append(each)
+            result = terms.const(term.op.lookup.default)
+            keys_by_value.pop(result, None)
+            for value, keys in reversed(keys_by_value.items()):
+                result = terms.ite(terms.or_(*(_matches(terms, args, each) for each in keys)), value, result)
+            new[term] = result
+        else:
+            new[term] = term if args == term.args else terms.apply(term.op, *args)
+    return new[root]
+
+
+def _matches(terms: Terms, key: Sequence[Term], constants: Key) -> Term:
+    """The keys of a lookup are texts just where its arguments are, so the two can always be compared."""
+    pairs = zip(key, map(terms.const, constants), strict=True)
+    return terms.and_(*(equal_numbers(terms, part, constant) for part, constant in pairs))

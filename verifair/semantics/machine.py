@@ -1,0 +1,405 @@
+"""Runs code on every input at once: takes both sides of a branch, and merges what they did.
+
+All mutable state lives in cells. A region is a stretch of code that is entered under one condition, and
+it remembers the cells that it wrote. Leaving early (`return`, `break`, `raise`) is an exit to a label,
+which travels outward with its guard and its writes until that label's `catch` merges it back in.
+Guards are relative to their region, so a helper builds the same terms wherever it is called.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, NoReturn, TypeAlias, cast
+
+from verifair.ir.program.program import Behavior, Cutoff, Path
+from verifair.ir.terms import ops
+from verifair.ir.terms.builder import Choosing, Terms
+from verifair.ir.terms.limits import TooLarge
+from verifair.ir.terms.ops import Scalar
+from verifair.ir.terms.term import Term
+from verifair.ir.values.decimal_context import DEFAULT_CONTEXT
+from verifair.ir.values.symbolic import NONE, Atom, Choice, Record, Value, alternatives, holds_for, merge
+from verifair.runtime.errors import Span, VerifairError
+
+Body: TypeAlias = Callable[[], Value | None]
+
+_NOTED_VISITS = 3  # of one place in the source
+_ABSENT = Atom(object())  # the content of a cell on a path that never made it
+
+
+class Cell:
+    """A variable or a heap object."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Value = _ABSENT) -> None:
+        self.value = value
+
+
+class Label:
+    """Where an exit goes."""
+
+    def __init__(self) -> None:
+        self.depth = 0  # of the region that catches it
+        self.dead: frozenset[Cell] = frozenset()  # cells that nothing reads after the catch
+
+
+class _Write(NamedTuple):
+    before: Value
+    after: Value
+    sites: tuple[Span, ...]
+
+
+class _State(NamedTuple):
+    """What one path produced."""
+
+    value: Value
+    writes: dict[Cell, _Write]
+    sites: tuple[Span, ...] = ()
+
+
+class _Exit(NamedTuple):
+    guard: Term
+    state: _State
+
+
+@dataclass
+class _Region:
+    condition: Term
+    before: dict[Cell, tuple[Value, tuple[Span, ...]]] = field(default_factory=dict)
+    exits: dict[Label, _Exit] = field(default_factory=dict)
+    facts: list[tuple[Term, bool]] = field(default_factory=list)
+
+
+class _PathEnded(Exception):
+    """No input runs past this point."""
+
+
+class Machine:
+    def __init__(self, terms: Terms, possible: Callable[[Term], bool] = lambda condition: True) -> None:
+        self.terms = terms
+        self._possible = possible
+        self._regions = [_Region(terms.true)]
+        self._facts: dict[Term, bool] = {}
+        self._cutoffs: dict[tuple[str, tuple[Span, ...]], Atom] = {}
+        self._paths: list[Path] = []
+        self._visits: dict[tuple[Span, ...], int] = {}
+        self._reachable_error: VerifairError | None = None
+        # Uncaught exceptions and cutoffs end the run. The first to happen wins, so the guards of other
+        # exits need not exclude them, and a result does not come to depend on what might have raised.
+        self._fatal = Label()
+        self.handler = self._fatal
+        self.decimal_context: Callable[[], tuple[int, str]] = lambda: DEFAULT_CONTEXT
+        self.on_mismatch: Callable[[Callable[..., object], Sequence[Value], list[object]], None] | None = None
+        # Told where NumPy would warn, which is an error under some settings.
+        self.on_numpy_warning: Callable[[Callable[[], Term]], None] = lambda where: None
+        self.conditional_exits = 0  # a count, by which a loop notices that inputs may be leaving it
+
+    def run(self, body: Body) -> Behavior:
+        """Runs a whole piece of code."""
+        region, state = self._enter(self.terms.true, body)
+        terms, fatal = self.terms, region.exits.get(self._fatal)
+        raised, exceptions, cutoffs = terms.const(0), [], []
+        for guard, ending in alternatives(terms, fatal.state.value) if fatal else ():
+            assert fatal is not None
+            guard = terms.and_(fatal.guard, guard)
+            if isinstance(ending, Record):
+                exceptions.append(ending.cls)
+                raised = terms.ite(guard, terms.const(len(exceptions)), raised)
+            elif isinstance(ending, Atom):
+                cutoffs.append((guard, ending.obj))
+        return Behavior(
+            state.value if state else NONE, raised, tuple(exceptions), tuple(cutoffs), tuple(self._paths)
+        )
+
+    @property
+    def is_handling(self) -> bool:
+        """Whether an exception raised here may be caught."""
+        return self.handler is not self._fatal
+
+    @property
+    def is_unconditional(self) -> bool:
+        """Whether every input gets here, unless its run has ended."""
+        return all(
+            region.condition is self.terms.true and region.exits.keys() <= {self._fatal}
+            for region in self._regions
+        )
+
+    @property
+    def conditions(self) -> list[Term]:
+        """The tests that decide whether an input gets here, among those whose run does not end early."""
+        exits = (
+            exit.guard
+            for region in self._regions
+            for label, exit in region.exits.items()
+            if label is not self._fatal
+        )
+        return [*(region.condition for region in self._regions), *exits]
+
+    def new_cell(self, value: Value) -> Cell:
+        cell = Cell()
+        self.write(cell, value)
+        return cell
+
+    def write(self, cell: Cell, value: Value, sites: tuple[Span, ...] | None = None) -> None:
+        before = self._regions[-1].before
+        first = before[cell][0] if cell in before else cell.value
+        before[cell] = first, self.terms.here if sites is None else sites
+        cell.value = value
+
+    def decide(self, condition: Term) -> Term:
+        """The condition, or its value where the branches taken so far settle it."""
+        negated = condition.op is ops.NOT
+        core = condition.args[0] if negated else condition
+        known = self._facts.get(core)
+        if known is None and core.op in (ops.AND, ops.OR):
+            absorbing = core.op is ops.OR
+            sides = [self._known(side) for side in core.args]
+            known = absorbing if absorbing in sides else None if None in sides else not absorbing
+        return condition if known is None else self.terms.const(known != negated)
+
+    def _known(self, condition: Term) -> bool | None:
+        negated = condition.op is ops.NOT
+        known = self._facts.get(condition.args[0] if negated else condition)
+        return None if known is None else known != negated
+
+    def _learn(self, condition: Term, truth: bool) -> None:
+        pending = [(condition, truth)]
+        while pending:
+            condition, truth = pending.pop()
+            if condition.op is ops.NOT:
+                pending.append((condition.args[0], not truth))
+            elif condition not in self._facts and not condition.is_const:
+                self._facts[condition] = truth
+                self._regions[-1].facts.append((condition, truth))
+                if condition.op is (ops.AND if truth else ops.OR):
+                    pending += [(side, truth) for side in condition.args]
+
+    def is_reachable(self) -> bool:
+        """Whether some input may get here. This can call a solver."""
+        terms, here = self.terms, self.terms.here
+        terms.here = ()
+        try:
+            path = terms.true
+            for region in self._regions:
+                left = terms.or_(*(exit.guard for exit in region.exits.values()))
+                path = terms.and_(path, region.condition, terms.not_(left))
+            return bool(path.value) if path.is_const else self._possible(path)
+        finally:
+            terms.here = here
+
+    def branch(self, condition: Term, then: Body, otherwise: Body = lambda: None) -> Value:
+        condition = self.decide(condition)
+        if condition.is_const:
+            return (then() if condition.value else otherwise()) or NONE
+        terms = self.terms
+        self._note_paths(condition)
+        left, left_state = self._enter(condition, then)
+        right, right_state = self._enter(terms.not_(condition), otherwise)
+        exits = {}
+        for label in left.exits | right.exits:
+            one, other = left.exits.get(label), right.exits.get(label)
+            guard = terms.ite(condition, *(side.guard if side else terms.false for side in (one, other)))
+            state = self._merge(condition, one and one.state, other and other.state)
+            assert state is not None
+            exits[label] = _Exit(guard, state)
+        self._absorb(exits)
+        if not (left_state and right_state):
+            for fact in (left if left_state else right).facts:
+                self._learn(*fact)
+        return self._resume(self._merge(condition, left_state, right_state))
+
+    def _note_paths(self, condition: Term) -> None:
+        """So that a proof can be tried on both sides of the branch."""
+        visits = self._visits[self.terms.here] = self._visits.get(self.terms.here, 0) + 1
+        if visits <= _NOTED_VISITS:
+            taken = tuple(region.condition for region in self._regions)
+            avoided = tuple(exit.guard for region in self._regions for exit in region.exits.values())
+            self._paths += [Path((*taken, condition), avoided), Path(taken, (*avoided, condition))]
+
+    def when(self, condition: Term, effect: Callable[[], object]) -> None:
+        def then() -> None:
+            effect()
+
+        self.branch(condition, then)
+
+    def cases(self, value: Value, body: Callable[[Value], Value | None]) -> Value:
+        """Runs the body on each shape that the value can have."""
+        if not isinstance(value, Choice):
+            return body(value) or NONE
+        return self.select(value.alternatives, body)
+
+    def all_cases(self, values: Sequence[Value], body: Callable[[list[Value]], Value]) -> Value:
+        """Runs the body on each combination of the values' shapes."""
+        index = next((index for index, value in enumerate(values) if isinstance(value, Choice)), None)
+        if index is None:
+            return body(list(values))
+        before, after = values[:index], values[index + 1 :]
+        return self.cases(values[index], lambda option: self.all_cases([*before, option, *after], body))
+
+    def for_each(self, term: Term, values: Iterable[Scalar], body: Callable[[Term], Value | None]) -> Value:
+        """Runs the body on each value that the term can have, as a constant."""
+        options = [(self.terms.eq(term, value), self.terms.const(value)) for value in values]
+        return self.select(options, lambda constant: body(cast(Term, constant)))
+
+    def select(self, options: Iterable[tuple[Term, Value]], body: Callable[[Value], Value | None]) -> Value:
+        """Runs the body on each option under its guard. Exactly one guard must hold."""
+        listed = list(options)
+        listed = [option for option in listed if self.decide(option[0]) is not self.terms.false] or listed[:1]
+
+        def from_index(index: int) -> Value:
+            guard, option = listed[index]
+            if index == len(listed) - 1:
+                return body(option) or NONE
+            return self.branch(guard, lambda: body(option), lambda: from_index(index + 1))
+
+        return from_index(0)
+
+    def catch(self, label: Label, body: Body) -> Value:
+        """Runs the body, and goes on from its end and from each of its exits to the label."""
+        label.depth = len(self._regions)
+        region, state = self._enter(self.terms.true, body)
+        caught = region.exits.pop(label, None)
+        self._absorb(region.exits)
+        if state and label.dead:
+            state = state._replace(writes={c: w for c, w in state.writes.items() if c not in label.dead})
+        if caught:
+            state = self._merge(caught.guard, caught.state, state)
+        else:
+            for fact in region.facts:
+                self._learn(*fact)
+        return self._resume(state)
+
+    def leave(self, label: Label, value: Value = NONE) -> NoReturn:
+        self._record_exit(self.terms.true, label, value)
+        raise _PathEnded
+
+    def leave_if(self, condition: Term, label: Label, value: Value = NONE) -> None:
+        condition = self.decide(condition)
+        if condition is self.terms.true:
+            self.leave(label, value)
+        if condition is not self.terms.false:
+            self._record_exit(condition, label, value)
+            self._learn(condition, False)
+
+    def throw(self, exception: type[BaseException]) -> NoReturn:
+        self.leave(self.handler, Record(exception, {}))
+
+    def throw_if(self, condition: Term, exception: type[BaseException]) -> None:
+        if condition is not self.terms.false:
+            self.leave_if(condition, self.handler, Record(exception, {}))
+
+    def throw_on(self, value: Value, missing: Atom, exception: type[BaseException]) -> Value:
+        """Raises where the value is the marker `missing`, and gives it without that alternative."""
+        if value is not missing and not isinstance(value, Choice):
+            return value
+        self.throw_if(holds_for(self.terms, value, lambda option: option is missing), exception)
+        return self.assuming_not(value, missing)
+
+    def assuming_not(self, value: Value, missing: Atom) -> Value:
+        """Where no input that gets here has that alternative."""
+        if value is missing:
+            self.unreachable()
+        if not isinstance(value, Choice):
+            return value
+        rest = [option for option in value.alternatives if option[1] is not missing]
+        rest = [option for option in rest if self.decide(option[0]) is not self.terms.false] or rest[:1]
+        return rest[0][1] if len(rest) == 1 else Choice(tuple(rest))
+
+    def give_up_if(self, condition: Term, reason: str) -> None:
+        """Stops following the inputs that meet the condition. Nothing is proved while there are any."""
+        if condition is not self.terms.false:
+            self.leave_if(condition, self._fatal, self._cutoff(reason))
+
+    def give_up(self, reason: str) -> NoReturn:
+        self.leave(self._fatal, self._cutoff(reason))
+
+    def unreachable(self) -> NoReturn:
+        """Ends a path that no input takes."""
+        raise _PathEnded
+
+    def _cutoff(self, reason: str) -> Atom:
+        here = self.terms.here
+        return self._cutoffs.setdefault((reason, here), Atom(Cutoff(reason, here[0] if here else None)))
+
+    def _record_exit(self, guard: Term, label: Label, value: Value) -> None:
+        writes = {} if label is self._fatal else self._writes(self._regions[label.depth :], label.dead)
+        self._absorb({label: _Exit(guard, _State(value, writes, self.terms.here))})
+
+    def _absorb(self, exits: dict[Label, _Exit]) -> None:
+        """Adds exits that happen at this point, if none of the region's earlier ones did."""
+        terms, region = self.terms, self._regions[-1]
+        earlier = dict(region.exits)
+        for label, (guard, state) in exits.items():
+            others = [exit.guard for other, exit in earlier.items() if other not in (label, self._fatal)]
+            self.conditional_exits += not guard.is_const
+            terms.chosen.append(Choosing(guard, state.sites, guard))
+            guard = terms.and_(terms.not_(terms.or_(*others)), guard)
+            if prior := earlier.get(label):
+                guard = terms.or_(prior.guard, guard)
+                state = self._merge(prior.guard, prior.state, state) or state
+            if guard.op is ops.VAR:
+                terms.note(guard)
+            region.exits[label] = _Exit(guard, state)
+
+    def _enter(self, condition: Term, body: Body) -> tuple[_Region, _State | None]:
+        """Runs the body in a new region and undoes it. The state is None if no input reaches the end."""
+        region, here = _Region(condition), self.terms.here
+        self._regions.append(region)
+        self._learn(condition, True)
+        state = None
+        try:
+            try:
+                state = _State(body() or NONE, self._writes([region]))
+            except TooLarge as limit:
+                self.give_up(f"the program {limit}")
+            except VerifairError as error:
+                if error.span is None and self.terms.here:
+                    error.span = self.terms.here[0]
+                if error is self._reachable_error or self.is_reachable():
+                    self._reachable_error = error
+                    raise
+        except _PathEnded:
+            pass
+        finally:
+            self._regions.pop()
+            self.terms.here = here
+            for cell, (before, _) in region.before.items():
+                cell.value = before
+            for fact, _ in region.facts:
+                del self._facts[fact]
+        return region, state
+
+    def _writes(self, regions: list[_Region], dead: frozenset[Cell] = frozenset()) -> dict[Cell, _Write]:
+        """Innermost first, so that the outermost region's record of the earlier value is the one kept."""
+        return {
+            cell: _Write(before, cell.value, sites)
+            for region in reversed(regions)
+            for cell, (before, sites) in region.before.items()
+            if cell not in dead
+        }
+
+    def _merge(self, condition: Term, then: _State | None, otherwise: _State | None) -> _State | None:
+        if then is None or otherwise is None:
+            return then or otherwise
+
+        def merged(one: Value, other: Value, sites: tuple[Span, ...]) -> Value:
+            value = merge(self.terms, condition, one, other)
+            if sites and one is not other:
+                self.terms.chosen.append(Choosing(condition, sites, value))
+            return value
+
+        writes = then.writes | otherwise.writes
+        for cell, (before, _, _) in writes.items():
+            one, other = (side.writes.get(cell) or _Write(before, before, ()) for side in (then, otherwise))
+            if one.after is other.after or other.after is _ABSENT:
+                writes[cell] = one
+            elif one.after is not _ABSENT:
+                writes[cell] = _Write(before, merged(one.after, other.after, one.sites + other.sites), ())
+        return _State(merged(then.value, otherwise.value, then.sites + otherwise.sites), writes)
+
+    def _resume(self, state: _State | None) -> Value:
+        if state is None:
+            raise _PathEnded
+        for cell, write in state.writes.items():
+            self.write(cell, write.after, write.sites)
+        return state.value

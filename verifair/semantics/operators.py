@@ -1,0 +1,396 @@
+"""Python's operators on any values that hold no references."""
+
+import decimal
+import enum
+import functools
+import operator
+import re
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from typing import Any, NoReturn
+
+from verifair.ir.terms.limits import TooLarge, checked_count, checked_length
+from verifair.ir.terms.ranges import Range
+from verifair.ir.terms.term import Term, possible_values
+from verifair.ir.values.boxed import Boxed, is_decimal, is_numpy
+from verifair.ir.values.symbolic import (
+    NONE,
+    Atom,
+    Items,
+    Table,
+    Value,
+    alternatives,
+    is_atom,
+    merge,
+    present,
+    type_of,
+)
+from verifair.runtime.errors import unsupported
+from verifair.semantics import containers, dates, decimals, large_tables, numbers, numpy_scalars
+from verifair.semantics.equality import equal, plain, same_item, truth
+from verifair.semantics.machine import Machine
+from verifair.semantics.positions import length
+from verifair.semantics.pure import Pure, call_pure
+
+BINARY: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "**": operator.pow,
+    "<<": operator.lshift,
+    ">>": operator.rshift,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "@": operator.matmul,
+}
+_UNARY: dict[str, Callable[[Any], Any]] = {
+    "-": operator.neg,
+    "+": operator.pos,
+    "~": operator.invert,
+    "abs": abs,
+}
+ORDER: dict[str, Callable[[Any, Any], Any]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+def as_term(value: Value) -> Term:
+    assert isinstance(value, Term)
+    return value
+
+
+def is_number(value: Value) -> bool:
+    return isinstance(value, Term) and value.sort is not str
+
+
+def is_text(value: Value) -> bool:
+    return isinstance(value, Term) and value.sort is str
+
+
+def mismatch(machine: Machine, what: str, function: Callable[..., object], *operands: Value) -> NoReturn:
+    """Raises TypeError where CPython does for operands of these built-in types, and refuses otherwise."""
+    samples: list[object] = []
+    for operand in operands:
+        if isinstance(operand, Term):
+            samples.append(operand.sort(1))
+        elif isinstance(operand, Items | Table):
+            samples.append(() if issubclass(operand.cls, tuple) else operand.cls())
+        elif is_decimal(operand):
+            samples.append(decimal.Decimal(1))
+        elif dates.is_temporal(operand):
+            cls = type_of(operand)
+            samples.append(cls(1) if cls is timedelta else cls(2000, 1, 1))
+        elif isinstance(operand, Atom) and isinstance(operand.obj, enum.Enum | None):
+            samples.append(operand.obj)
+    if len(samples) == len(operands):
+        try:
+            function(*samples)
+        except TypeError:
+            if machine.on_mismatch:
+                machine.on_mismatch(function, operands, samples)
+            machine.throw(TypeError)
+        except (ValueError, LookupError):
+            pass
+    raise unsupported(f"{what} on {' and '.join(f'`{type_of(operand).__name__}`' for operand in operands)}")
+
+
+def on_each(machine: Machine, value: Value, body: Callable[[Value], Value]) -> Value:
+    return machine.cases(value, lambda option: body(plain(machine.terms, option)))
+
+
+def _on_pairs(machine: Machine, left: Value, right: Value, body: Callable[[Any, Any], Value]) -> Value:
+    return on_each(machine, left, lambda one: on_each(machine, right, lambda other: body(one, other)))
+
+
+def unary(machine: Machine, symbol: str, operand: Value) -> Value:
+    """`-`, `+`, `~` or `abs`."""
+    terms = machine.terms
+
+    def apply(number: Any) -> Value:
+        if is_numpy(number):
+            return numpy_scalars.unary(machine, symbol, _UNARY[symbol], number)
+        if is_decimal(number) and symbol != "~":
+            return decimals.negated(machine, {"-": "minus", "+": "plus"}.get(symbol, symbol), number)
+        if type_of(number) is timedelta and symbol != "~":
+            return dates.duration(machine, as_term(apply(number.terms[0])))
+        if not is_number(number) or (symbol == "~" and number.sort is float):
+            mismatch(machine, f"`{symbol}`", operator.invert, number)
+        if symbol == "abs":
+            return numbers.absolute(terms, number)
+        if symbol == "+":
+            return numbers.as_int(terms, number)
+        negated = numbers.negate(terms, number)
+        return negated if symbol == "-" else terms.add(negated, -1)
+
+    return on_each(machine, operand, apply)
+
+
+def binary(machine: Machine, symbol: str, left: Value, right: Value) -> Value:
+    def apply(one: Any, other: Any) -> Value:
+        if is_number(one) and is_number(other):
+            return numbers.arithmetic(machine, symbol, one, other)
+        if is_numpy(one) or is_numpy(other):
+            return numpy_scalars.binary(machine, symbol, BINARY[symbol], one, other)
+        if any(map(is_decimal, (one, other))) and all(
+            is_decimal(side) or is_number(side) for side in (one, other)
+        ):
+            return decimals.arithmetic(machine, symbol, one, other)
+        if dates.is_temporal(one) or dates.is_temporal(other):
+            return dates.arithmetic(machine, symbol, one, other)
+        if symbol == "+" and is_text(one) and is_text(other):
+            return concatenate(machine, one, other)
+        both_items = isinstance(one, Items) and isinstance(other, Items)
+        if symbol == "+" and both_items and (one.cls is list) == (other.cls is list):
+            return containers.joined(list if one.cls is list else tuple, one.entries, other.entries)
+        if symbol == "*":
+            repeated, count = (other, one) if is_number(one) else (one, other)
+            if (is_text(repeated) or isinstance(repeated, Items)) and type_of(count) in (bool, int):
+                return _repeat(machine, repeated, numbers.as_int(machine.terms, count))
+        both_tables = isinstance(one, Table) and isinstance(other, Table)
+        if both_tables and (one.cls is dict) == (other.cls is dict):
+            if symbol == "|":
+                return containers.updated(machine, one, other.entries)
+            if symbol == "-" and one.cls is not dict:
+                return _difference(machine, one, other)
+            if symbol == "&" and one.cls is not dict and _all_text(one, other):  # 1 and 1.0 would differ
+                return _difference(machine, one, _difference(machine, one, other))
+        if symbol == "%" and is_text(one):
+            raise unsupported("`%` formatting here")
+        mismatch(machine, f"`{symbol}`", BINARY[symbol], one, other)
+
+    return _on_pairs(machine, left, right, apply)
+
+
+def concatenate(machine: Machine, left: Term, right: Term) -> Term:
+    empty = machine.terms.const("")
+    if empty in (left, right):
+        return right if left is empty else left
+    return as_term(call_pure(machine, Pure("concatenate", operator.add, str, ()), [left, right]))
+
+
+def checked_template(template: str) -> None:
+    """Keeps a width or precision from filling memory."""
+    if re.search(r"\d{5}", template):
+        raise TooLarge("formats text with a width or precision of five digits")
+
+
+def _repeat(machine: Machine, repeated: Value, count: Term) -> Value:
+    def times(value: Value) -> Value:
+        number = as_term(value).value
+        if abs(number) >= 2**31:
+            raise TooLarge("repeats a sequence billions of times")
+        if isinstance(repeated, Items):
+            checked_count(len(repeated.entries) * number)
+            return Items(list if repeated.cls is list else tuple, repeated.entries * number)
+        return call_pure(machine, Pure("repeat", _repeated_text, str, ()), [repeated, value])
+
+    counts = possible_values(count, 128)
+    if counts is None:
+        raise unsupported("repeating a sequence by a count with so many values", "narrow its --domain")
+    return machine.for_each(count, counts, times)
+
+
+def _repeated_text(text: str, count: int) -> str:
+    checked_length(len(text) * count)
+    return text * count
+
+
+def _all_text(*tables: Table) -> bool:
+    return all(
+        is_text(entry.key) or (isinstance(entry.key, Atom) and type(entry.key.obj).__base__ is enum.Enum)
+        for table in tables
+        for entry in table.entries
+    )
+
+
+def _difference(machine: Machine, left: Table, right: Table) -> Table:
+    terms = machine.terms
+    kept = (
+        entry._replace(
+            guard=terms.and_(entry.guard, terms.not_(containers.lookup(machine, right, entry.key)[0]))
+        )
+        for entry in left.entries
+    )
+    return Table(left.cls, present(kept))
+
+
+def compare(machine: Machine, symbol: str, left: Value, right: Value) -> Term:
+    """`==`, `!=` or an ordering."""
+    terms = machine.terms
+    if symbol in ("==", "!="):
+        if any(is_numpy(option) for side in (left, right) for _, option in alternatives(terms, side)):
+            same = as_term(_on_pairs(machine, left, right, functools.partial(_equal_options, machine)))
+        else:
+            same = equal(machine, left, right)
+        return same if symbol == "==" else terms.not_(same)
+
+    def apply(one: Any, other: Any) -> Value:
+        low, high = (one, other) if "<" in symbol else (other, one)
+        if is_number(one) and is_number(other):
+            return numbers.less(terms, low, high, "=" in symbol)
+        if is_numpy(one) or is_numpy(other):
+            return numpy_scalars.compare(machine, symbol, ORDER[symbol], one, other)
+        if all(is_decimal(side) or is_number(side) for side in (one, other)):
+            return decimals.less(machine, low, high, "=" in symbol)
+        if dates.is_temporal(one) and type_of(one) is type_of(other):
+            return numbers.less(terms, low.terms[0], high.terms[0], "=" in symbol)
+        if is_text(one) and is_text(other):
+            return call_pure(machine, Pure(f"text{symbol}", ORDER[symbol], bool, ()), [one, other])
+        both_items = isinstance(one, Items) and isinstance(other, Items)
+        if both_items and one.definite and other.definite and (one.cls is list) == (other.cls is list):
+            return _lexicographic(machine, symbol, one, other, 0)
+        if isinstance(one, Table) and isinstance(other, Table) and dict not in (one.cls, other.cls):
+            small, large = (one, other) if "<" in symbol else (other, one)
+            extra, missing = (
+                truth(terms, _difference(machine, *pair)) for pair in ((small, large), (large, small))
+            )
+            return terms.and_(terms.not_(extra), terms.true if "=" in symbol else missing)
+        mismatch(machine, f"`{symbol}`", ORDER[symbol], one, other)
+
+    return as_term(_on_pairs(machine, left, right, apply))
+
+
+def _equal_options(machine: Machine, one: Value, other: Value) -> Term:
+    if is_numpy(one) or is_numpy(other):
+        return numpy_scalars.compare(machine, "==", operator.eq, one, other)
+    return equal(machine, one, other)
+
+
+def _lexicographic(machine: Machine, symbol: str, left: Items, right: Items, index: int) -> Value:
+    sizes = len(left.entries), len(right.entries)
+    if index == min(sizes):
+        return machine.terms.const(ORDER[symbol](*sizes))
+    one, other = left.entries[index].value, right.entries[index].value
+    return machine.branch(
+        same_item(machine, one, other),
+        lambda: _lexicographic(machine, symbol, left, right, index + 1),
+        lambda: compare(machine, symbol, one, other),
+    )
+
+
+def identical(machine: Machine, left: Value, right: Value) -> Term:
+    """`left is right`, where the language defines it."""
+    terms = machine.terms
+
+    def apply(one: Value, other: Value) -> Term:
+        if isinstance(one, Atom) and isinstance(other, Atom):
+            return terms.const(one.obj is other.obj)
+        if type_of(one) is not type_of(other):
+            return terms.false
+        if type_of(one) is bool:
+            return terms.eq(as_term(one), as_term(other))
+        raise unsupported(f"`is` between two values of type `{type_of(one).__name__}`", "compare with `==`")
+
+    return as_term(machine.cases(left, lambda one: machine.cases(right, lambda other: apply(one, other))))
+
+
+def contains(machine: Machine, container: Value, item: Value) -> Term:
+    """`item in container`. For a dict or set, the caller has checked that the item can be hashed."""
+    terms = machine.terms
+
+    def apply(whole: Value) -> Value:
+        if isinstance(whole, Items):
+            if in_large_list := large_tables.contains(terms, whole.entries, item):
+                return in_large_list
+            found = (terms.and_(e.guard, same_item(machine, item, e.value, e.guard)) for e in whole.entries)
+            return terms.or_(*found)
+        if isinstance(whole, Table):
+            return containers.lookup(machine, whole, item)[0]
+        if is_text(whole):
+            return on_each(machine, item, lambda part: in_text(whole, part))
+        mismatch(machine, "`in`", len, whole)
+
+    def in_text(whole: Value, part: Value) -> Value:
+        if not is_text(part):
+            mismatch(machine, "`in`", operator.contains, whole, part)
+        return call_pure(machine, Pure("contains", operator.contains, bool, ()), [whole, part])
+
+    return as_term(on_each(machine, container, apply))
+
+
+def subscript(machine: Machine, container: Value, key: Value) -> Value:
+    """`container[key]`. For a dict, the caller has checked that the key can be hashed."""
+
+    def apply(whole: Value) -> Value:
+        if isinstance(whole, Items):
+            return containers.item_at(machine, whole, containers.as_index(machine, key))
+        if isinstance(whole, Table) and whole.cls is dict:
+            found, value = containers.lookup(machine, whole, key)
+            machine.throw_if(machine.terms.not_(found), KeyError)
+            return value
+        if is_text(whole):
+            character = Pure("character", operator.getitem, str, (IndexError,))
+            return call_pure(machine, character, [whole, containers.as_index(machine, key)])
+        mismatch(machine, "indexing", lambda sample: sample[0], whole)
+
+    return on_each(machine, container, apply)
+
+
+def size(machine: Machine, container: Value) -> Term:
+    def apply(whole: Value) -> Value:
+        if isinstance(whole, Items | Table):
+            containers.check_closed(whole)
+            return length(machine.terms, whole.entries)
+        if is_text(whole):
+            return call_pure(machine, Pure("len", len, int, (), lambda text: Range(0)), [whole])
+        mismatch(machine, "`len`", len, whole)
+
+    return as_term(on_each(machine, container, apply))
+
+
+def short_circuit(
+    machine: Machine,
+    is_or: bool,
+    operands: Sequence[Callable[[], Value]],
+    is_true: Callable[[Value], Term] | None = None,
+) -> Value:
+    """`a or b or c`, or the same with `and`."""
+    terms = machine.terms
+
+    def from_index(index: int) -> Value:
+        value = operands[index]()
+        if index == len(operands) - 1:
+            return value
+        holds = is_true(value) if is_true else truth(terms, value)
+        decisive = terms.const(is_or) if value is holds else value
+        return machine.branch(
+            holds if is_or else terms.not_(holds), lambda: decisive, lambda: from_index(index + 1)
+        )
+
+    return from_index(0)
+
+
+def extreme(machine: Machine, largest: bool, best: Value, challenger: Value) -> Value:
+    """One step of `max` or `min`. The earlier value wins a tie, and wins against NaN."""
+    return merge(machine.terms, compare(machine, ">" if largest else "<", challenger, best), challenger, best)
+
+
+def rounded(machine: Machine, number: Value, digits: Value = NONE) -> Value:
+    def apply(one: Any, places: Value) -> Value:
+        if is_decimal(one):
+            return _rounded_decimal(machine, one, places)
+        if is_numpy(one):
+            return numpy_scalars.rounded(machine, one, places)
+        if not is_number(one):
+            mismatch(machine, "`round`", round, one)
+        if is_atom(places, None):
+            return numbers.to_integer(machine, one, "round")
+        return numbers.round_to_digits(machine, one, containers.as_index(machine, places))
+
+    return _on_pairs(machine, number, digits, apply)
+
+
+def _rounded_decimal(machine: Machine, number: Boxed, places: Value) -> Value:
+    if is_atom(places, None):
+        return decimals.to_integer(machine, number, decimal.ROUND_HALF_EVEN)
+    count = containers.as_index(machine, places)
+    if (counts := possible_values(count, 32)) is None or count.range.magnitude > 1000:
+        raise unsupported("rounding a Decimal to so many different places", "narrow their --domain")
+    return machine.for_each(count, counts, lambda n: decimals.quantized(machine, number, -n.value, None))

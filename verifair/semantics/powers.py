@@ -1,0 +1,124 @@
+"""Powers of floats. With a constant base or exponent, a power is a curve."""
+
+import functools
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from verifair.ir.terms import curves, ops
+from verifair.ir.terms.ranges import INF, Range
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import Value
+from verifair.semantics.machine import Machine
+from verifair.semantics.pure import Pure, call_pure
+
+_MAX_CASES = 8
+
+
+class Power(NamedTuple):
+    """The ways to take one differ in what they do at the edges."""
+
+    name: str
+    function: Callable[[float, float], Any]
+    by_zero: type[Exception] | None  # for zero to a negative power
+    overflow: type[Exception] | None
+
+
+OPERATOR = Power("power", operator.pow, ZeroDivisionError, OverflowError)
+MATH = Power("power", operator.pow, ValueError, OverflowError)
+
+
+def _constants_under(term: Term) -> int:
+    """How many constants a term picks among, or 0 if it is anything else."""
+    count, pending = 0, [term]
+    while pending and count <= _MAX_CASES:
+        if (part := pending.pop()).op is ops.ITE:
+            pending += part.args[1:]
+        elif not part.is_const:
+            return 0
+        count += part.is_const
+    return count * (count <= _MAX_CASES)
+
+
+def float_power(machine: Machine, power: Power, base: Term, exponent: Term) -> Value:
+    """For a negative base, the caller has dealt with exponents that are not whole."""
+    terms = machine.terms
+    for side in () if base.is_const or exponent.is_const else (exponent, base):
+        if _constants_under(side):
+            test, *arms = side.args
+            pairs = ((base, arm) if side is exponent else (arm, exponent) for arm in arms)
+            return machine.branch(
+                test, *(functools.partial(float_power, machine, power, *pair) for pair in pairs)
+            )
+    if exponent.is_const and not base.is_const and 1e-6 < abs(exponent.value) < 1e6:
+        return _of_base(machine, power, base, exponent.value)
+    if base.is_const and not exponent.is_const and 0 < base.value < INF and abs(base.value - 1) > 1e-9:
+        result = curves.on_curve(terms, curves.powers_of(power.name, power.function, base.value), exponent)
+        _check_overflow(machine, power, exponent, result)
+        return result
+    if base.range.lo > 0 and _corners(base.range, exponent.range).finite:
+        return call_pure(
+            machine,
+            Pure(f"{power.name}_in_range", lambda b, e: float(power.function(b, e)), float, (), _corners),
+            [base, exponent],
+        )
+    raises = tuple(
+        dict.fromkeys(filter(None, (power.overflow, ZeroDivisionError if power.by_zero else None)))
+    )
+    if power.by_zero:
+        machine.throw_if(
+            terms.and_(
+                terms.eq(base, 0.0),
+                terms.apply(ops.FLT, exponent, terms.const(0.0)),
+                terms.not_(terms.eq(exponent, -INF)),
+            ),
+            power.by_zero,
+        )
+
+    def real(base: float, exponent: float) -> float:
+        is_complex = -INF < base < 0 and math.isfinite(exponent) and exponent != math.floor(exponent)
+        return 0.0 if is_complex else float(power.function(base, exponent))
+
+    return call_pure(machine, Pure(power.name, real, float, raises, _any_power), [base, exponent])
+
+
+def _of_base(machine: Machine, power: Power, base: Term, exponent: float) -> Term:
+    terms = machine.terms
+    is_zero, is_odd = terms.eq(base, 0.0), exponent % 2 == 1
+    if exponent < 0 and power.by_zero:
+        machine.throw_if(is_zero, power.by_zero)
+    elif exponent < 0 and is_odd:
+        machine.give_up_if(is_zero, "zero can be raised to a negative power")
+    size = terms.apply(ops.FABS, base) if base.range.lo < 0 else base
+    result = curves.on_curve(terms, curves.power_of(power.name, power.function, exponent), size)
+    _check_overflow(machine, power, base, result)
+    if not is_odd:
+        return result
+    signed = terms.ite(terms.apply(ops.FLT, base, terms.const(0.0)), terms.apply(ops.FNEG, result), result)
+    return terms.ite(is_zero, base, signed)  # a zero keeps its sign
+
+
+def _check_overflow(machine: Machine, power: Power, argument: Term, result: Term) -> None:
+    terms = machine.terms
+    if power.overflow:
+        was_finite = terms.not_(terms.or_(terms.eq(argument, INF), terms.eq(argument, -INF)))
+        machine.throw_if(terms.and_(terms.eq(result, INF), was_finite), power.overflow)
+
+
+def _corners(base: Range, exponent: Range) -> Range:
+    """For a positive base, a power is monotone in each argument."""
+    try:
+        values = [math.pow(b, e) for b in base[:2] for e in exponent[:2]]
+    except (OverflowError, ValueError):
+        return Range(0.0, INF, True)
+    is_plain = base.finite and exponent.finite
+    return Range(
+        max(0.0, min(values) * (1 - 1e-12) - curves.UNDERFLOW),
+        max(values) * (1 + 1e-12) + curves.UNDERFLOW,
+        not is_plain,
+    )
+
+
+def _any_power(base: Range, exponent: Range) -> Range:
+    return Range(0.0 if base.lo > 0 else -INF, INF, base.nan or exponent.nan)

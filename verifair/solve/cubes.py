@@ -1,0 +1,156 @@
+"""Splits a condition by what the models in it must output, and turns that into bounds on their scores."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from verifair.ir.models.output import Options, Output
+from verifair.ir.terms import ops
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Term, cone
+
+_MAX_CUBES = 400
+
+
+class Call(NamedTuple):
+    scorer: Any
+    args: tuple[Term, ...]
+
+    @property
+    def error(self) -> float:
+        return float(self.scorer.error([argument.range for argument in self.args]))
+
+
+class Inequality(NamedTuple):
+    """A `Side` on the exact scores of one call, or of two."""
+
+    parts: tuple[tuple[Call, Any], ...]  # with the weights of their scores
+    needed: float
+    enough: float
+
+
+class Fact(NamedTuple):
+    """Where the literal holds, so do all the inequalities of some option."""
+
+    literal: Term
+    options: list[list[Inequality]]
+    monotone: bool
+
+    @property
+    def is_tight(self) -> bool:
+        """Whether one set of inequalities tells the literal, but for rounding."""
+        only = self.options[0] if len(self.options) == 1 else []
+        return bool(only) and all(inequality.enough < math.inf for inequality in only)
+
+
+class Cube(NamedTuple):
+    facts: tuple[Fact, ...]
+    rest: Term
+
+
+def output_of(term: Term) -> Output:
+    assert term.op.model is not None
+    return term.op.model
+
+
+def call_of(term: Term) -> Call:
+    return Call(output_of(term).scorer, term.args)
+
+
+def is_output(term: Term, family: type) -> bool:
+    return term.op.model is not None and isinstance(term.op.model.scorer, family)
+
+
+def cubes_of(terms: Terms, goal: Term, family: type) -> list[Cube]:
+    """Disjoint cases that together are the goal. Only models of the family are split on."""
+    done: list[Cube] = []
+    pending = [Cube((), goal)]
+    while pending:
+        cube = pending.pop()
+        if cube.rest is terms.false:
+            continue
+        order = cone([cube.rest])
+        split = next((cases for term in order if (cases := list(_cases(terms, term, family)))), [])
+        if not split or len(done) + len(pending) + len(split) > _MAX_CUBES:
+            done.append(cube)
+            continue
+        for fact, values in split:
+            rest = terms.rebuild(order, {atom: terms.const(value) for atom, value in values.items()})[
+                cube.rest
+            ]
+            pending.append(Cube((*cube.facts, fact), rest))
+    return done
+
+
+def must_differ(terms: Terms, condition: Term, one: Call, other: Call) -> bool:
+    """Whether the condition is false wherever the two calls give the same outputs."""
+    order = cone([condition])
+    alike = {t: terms.apply(t.op, *one.args) for t in order if t.op.model and call_of(t) == other}
+    return not cubes_of(terms, terms.rebuild(order, alike)[condition], type(one.scorer))
+
+
+def comparison_fact(literal: Term, output: Term, cutoff: float, sign: int) -> Fact:
+    return _fact(literal, output, output_of(output).beyond(cutoff, sign))
+
+
+def _cases(terms: Terms, term: Term, family: type) -> Iterator[tuple[Fact, dict[Term, Any]]]:
+    """If the term is a class, or compares an output: each value that it takes, and what that implies."""
+    if is_output(term, family) and term.sort is int:
+        for chosen in range(term.range.hi + 1):
+            yield _fact(terms.eq(term, chosen), term, output_of(term).being(chosen)), {term: chosen}
+    if term.op not in (ops.FLE, ops.EQ) or term.args[0].sort is not float:
+        return
+    left, right = term.args
+    if not (left.op is right.op or left.is_const or right.is_const):
+        return
+    if not any(is_output(side, family) for side in term.args) or left.range.nan or right.range.nan:
+        return
+    if term.op is not ops.EQ and (left.is_const or right.is_const):
+        yield _ordered(term, left, right), {term: True}
+        yield _ordered(terms.not_(term), right, left), {term: False}
+        return
+    same, up, down = (
+        terms.eq(left, right),
+        terms.apply(ops.FLE, left, right),
+        terms.apply(ops.FLE, right, left),
+    )
+    for fact, truths in (
+        (Fact(same, [[]], False), (True, True, True)),
+        (_ordered(terms.not_(down), left, right), (False, True, False)),
+        (_ordered(terms.not_(up), right, left), (False, False, True)),
+    ):
+        if fact.literal is not terms.false:
+            yield (
+                fact,
+                {atom: truth for atom, truth in zip((same, up, down), truths, strict=True) if atom.args},
+            )
+
+
+def _ordered(literal: Term, low: Term, high: Term) -> Fact:
+    """Between two outputs, the literal must be strict, since a link can round two scores alike."""
+    if low.is_const:
+        return comparison_fact(literal, high, low.value, 1)
+    if high.is_const:
+        return comparison_fact(literal, low, high.value, -1)
+    output = output_of(low)
+    if not output.is_monotone:
+        return Fact(literal, [[]], False)
+    weights, error = output.unit() * math.copysign(1, output.factor), call_of(low).error + call_of(high).error
+    parts = (call_of(high), weights), (call_of(low), -weights)
+    return Fact(
+        literal, [[Inequality(parts, -error, error if output.link == "identity" else math.inf)]], True
+    )
+
+
+def _fact(literal: Term, term: Term, options: Options) -> Fact:
+    call = call_of(term)
+    error = call.error
+    inequalities = [
+        [
+            Inequality(((call, weights),), needed - slack, enough + slack)
+            for weights, needed, enough in sides
+            for slack in [error * abs(weights).sum()]
+        ]
+        for sides in options
+    ]
+    return Fact(literal, inequalities, output_of(term).is_monotone)

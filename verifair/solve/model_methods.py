@@ -1,0 +1,60 @@
+"""The methods that the decider tries on a condition that reads trained models."""
+
+import functools
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from verifair.ir.models.ensemble import Ensemble
+from verifair.ir.models.network import Network
+from verifair.ir.passes.evaluate import Predicate
+from verifair.ir.terms.term import Term, models_in, variables
+from verifair.solve.answer import GIVEN_UP, Answer, Method
+from verifair.solve.cubes import output_of
+from verifair.solve.networks.exact_scores import Relaxation
+from verifair.solve.search.candidates import completed
+from verifair.solve.search.trials import wide_search
+from verifair.solve.trees.decide import TreeSearch
+
+if TYPE_CHECKING:
+    from verifair.solve.decide import Decider
+
+_FEW_ROWS, _MANY_ROWS = 256, 8192
+
+
+def model_methods(decider: "Decider", goal: Term) -> Iterator[Method]:
+    terms = decider.terms
+
+    def search(rows: int, seconds: float) -> Answer:
+        point = wide_search(goal, decider.seed, terms.deadline, rows) if "search" in decider.steps else None
+        return GIVEN_UP if point is None else Answer("found", "search", point)
+
+    families = {type(output_of(term).scorer) for term in models_in(goal)}
+    if Ensemble in families:
+        yield functools.partial(search, _FEW_ROWS)
+        decider.progress("bounding the trees")
+        yield TreeSearch(terms, goal, lambda rest: decider.find(rest, rounds=2))
+    if families:
+        yield functools.partial(search, _MANY_ROWS)
+    if Network not in families:  # evaluating a network shows only one order of its sums
+        yield from decider.methods(goal)
+    elif Ensemble not in families:
+        for tight in (False, True):
+            for method in decider.methods(Relaxation(terms, tight).of(goal), goal):
+                yield _borne_out(method, goal, proves=not tight)
+
+
+def _borne_out(method: Method, goal: Term, proves: bool) -> Method:
+    def checked(seconds: float) -> Answer | None:
+        answer = method(seconds)
+        if answer is None or answer.status == "unknown":
+            return answer
+        if answer.assignment is None:
+            return (
+                answer._replace(method=f"{answer.method}, for every order of the sums")
+                if proves
+                else GIVEN_UP
+            )
+        point = completed(answer.assignment, variables([goal]))
+        return answer._replace(assignment=point) if Predicate(goal).holds(point) else GIVEN_UP
+
+    return checked

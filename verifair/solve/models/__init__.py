@@ -1,1 +1,0 @@
-"""Reasoning about conditions that read trained models."""

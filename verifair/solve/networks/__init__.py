@@ -1,0 +1,1 @@
+"""Methods for conditions that read linear models and neural networks."""

@@ -1,0 +1,133 @@
+"""Rewrites a condition on linear models and networks into one on their exact scores.
+
+What `predict` returns for such a model depends on the order of its sums. The loose form of a condition
+holds wherever the condition does under any order, so refuting it is a proof for every order.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from verifair.ir.models.network import Network
+from verifair.ir.terms import ops
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.ops import Op
+from verifair.ir.terms.ranges import Range
+from verifair.ir.terms.term import Term, cone
+from verifair.semantics.binding import substituted
+from verifair.solve.cubes import (
+    Call,
+    Fact,
+    Inequality,
+    call_of,
+    comparison_fact,
+    cubes_of,
+    is_output,
+    output_of,
+)
+
+_STAIRS = [
+    step / 20 for step in range(1, 20)
+]  # where a probability that is computed with is tied to its score
+_LARGEST = 1e300
+
+
+class Relaxation:
+    """With `tight`, the form leaves room for rounding instead, so that its solutions are likely to replay."""
+
+    def __init__(self, terms: Terms, tight: bool) -> None:
+        self.terms, self.tight = terms, tight
+
+    def of(self, goal: Term) -> Term:
+        terms = self.terms
+        cases = [
+            terms.and_(cube.rest, *map(self._fact, cube.facts)) for cube in cubes_of(terms, goal, Network)
+        ]
+        relaxed = terms.or_(*cases)
+        while outputs := [term for term in cone([relaxed]) if is_output(term, Network)]:
+            free = terms.variable("output", outputs[-1].sort, outputs[-1].range)
+            relaxed = terms.and_(
+                substituted(terms, relaxed, {outputs[-1]: free}), *self._ties(outputs[-1], free)
+            )
+        return relaxed
+
+    def _fact(self, fact: Fact) -> Term:
+        terms = self.terms
+        implied = terms.or_(*(terms.and_(*map(self._holds, option)) for option in fact.options))
+        if fact.is_tight or not fact.options[0] or len(fact.options[0][0].parts) > 1:
+            return implied
+        comparison = fact.literal.args[0] if fact.literal.op is ops.NOT else fact.literal
+        if comparison.op is not ops.FLE:
+            return implied
+        low, high = comparison.args if comparison is fact.literal else comparison.args[::-1]
+        ends = [side if side.is_const else self._end(side, end) for end, side in enumerate((low, high))]
+        return terms.and_(implied, terms.apply(ops.FLE, *ends))
+
+    def _holds(self, inequality: Inequality) -> Term:
+        terms = self.terms
+        if any(not call.error < _LARGEST for call, _ in inequality.parts):
+            return terms.true
+        slack = sum(call.error * abs(weights).sum() for call, weights in inequality.parts)
+        bound = inequality.needed - slack  # our own evaluation rounds too
+        if self.tight:
+            bound = inequality.enough if inequality.enough < math.inf else inequality.needed + 2 * slack
+            bound += 10 * slack + 1e-9
+        scores = [self._score(call, weights) for call, weights in inequality.parts]
+        total = scores[0] if len(scores) == 1 else terms.apply(ops.FADD, *scores)
+        return terms.apply(ops.FLE, terms.const(float(bound)), total)
+
+    def _score(self, call: Call, weights: Any) -> Term:
+        sign = math.copysign(1, weights[np.flatnonzero(weights)[0]])
+        weights = weights * sign + 0.0
+        key = ("score", call.scorer, weights.tobytes())
+        op = self._operator(
+            key, lambda *columns: call.scorer.scores(columns) @ weights, (call.scorer, weights)
+        )
+        score = self.terms.apply(op, *call.args)
+        return score if sign > 0 else self.terms.apply(ops.FNEG, score)
+
+    def _end(self, term: Term, end: int) -> Term:
+        """The least or the most that an output can be. Solvers do not see into it, but evaluation does."""
+        output, call = output_of(term), call_of(term)
+        slack = 2 * call.error
+
+        def kernel(*columns: Any) -> Any:
+            scores = call.scorer.scores(columns)
+            return np.nan_to_num(
+                output.enclose(scores - slack, scores + slack)[end], nan=(end - 0.5) * _LARGEST
+            )
+
+        return self.terms.apply(self._operator(("end", term, end), kernel, None), *call.args)
+
+    def _operator(self, key: object, kernel: Any, sums: Any) -> Op:
+        def bounded(*columns: Any) -> Any:
+            with np.errstate(all="ignore"):
+                return np.clip(np.nan_to_num(kernel(*columns)), -_LARGEST, _LARGEST)
+
+        def meaning(*values: float) -> float:
+            return float(bounded(*(np.array([value]) for value in values))[0])
+
+        def bounds(*arguments: Range) -> Range:
+            return Range(-_LARGEST, _LARGEST)
+
+        return self.terms.opaque(
+            key, lambda: Op("score", float, meaning, opaque=True, bounds=bounds, kernel=bounded, sums=sums)
+        )
+
+    def _ties(self, term: Term, free: Term) -> list[Term]:
+        """What is known of an output that the condition computes with."""
+        terms, output, call = self.terms, output_of(term), call_of(term)
+        if term.sort is int or self.tight or not call.error < _LARGEST:
+            return []
+        if output.link == "identity":
+            gap = terms.apply(ops.FADD, free, self._score(call, -output.unit()))
+            return [terms.apply(ops.FLE, terms.apply(ops.FABS, gap), terms.const(3 * call.error))]
+        ties = []
+        for stair in _STAIRS if output.link in ("logistic", "softmax") else ():
+            above = terms.apply(ops.FLE, terms.const(stair), free)
+            for literal, sign in ((above, 1), (terms.not_(above), -1)):
+                options = comparison_fact(literal, term, stair, sign).options
+                implied = terms.or_(*(terms.and_(*map(self._holds, option)) for option in options))
+                ties.append(terms.implies(literal, implied))
+        return ties

@@ -1,0 +1,1 @@
+"""Methods that evaluate a condition on chosen inputs or boxes, with no solver."""

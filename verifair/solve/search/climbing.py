@@ -1,0 +1,112 @@
+"""Breeds inputs that fail fewer and fewer parts of a condition.
+
+Code that checks a dozen inputs before it computes anything lets almost no random input through.
+"""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from verifair.ir.passes.vectorized import column, evaluate_all
+from verifair.ir.terms import ops
+from verifair.ir.terms.limits import TooLarge
+from verifair.ir.terms.term import Term, cone, variables
+from verifair.runtime.deadline import Deadline
+from verifair.solve.answer import GIVEN_UP, Answer
+from verifair.solve.search.candidates import Candidates
+
+_ROWS, _POOL, _GENERATIONS = 256, 128, 60
+
+Claim = tuple[Term, Any]  # that the term has this value
+
+
+class Climbing:
+    """A method of the decider. It never proves."""
+
+    def __init__(self, goal: Term, seed: int, deadline: Deadline) -> None:
+        self._goal, self._deadline, self._left = goal, deadline, _GENERATIONS
+        self._candidates, self._random = Candidates(cone([goal]), seed), np.random.default_rng(abs(seed))
+        self._fewest = np.inf
+        self._parts = _taken_apart(goal)
+        self._leaves = list({term: None for (term, _), parts in self._parts.items() if not parts})
+        self._pools = {
+            v: column([*(self._candidates.draw(v) for _ in range(_POOL)), *_huge(v)], v.sort)
+            for v in variables([goal])
+        }
+        self._columns = {v: self._random.choice(pool, _ROWS) for v, pool in self._pools.items()}
+
+    def __call__(self, seconds: float) -> Answer | None:
+        end, stalled = time.monotonic() + seconds, 0
+        while self._left:
+            if time.monotonic() > end or stalled > seconds:  # at first, a solver soon gets its turn
+                return None
+            self._left -= 1
+            try:
+                met, *values = evaluate_all([self._goal, *self._leaves], self._columns, self._deadline)
+            except (TooLarge, OverflowError):
+                break
+            if met.any():
+                return Answer(
+                    "found", "search", {v: drawn.item(met.argmax()) for v, drawn in self._columns.items()}
+                )
+            faults = self._faults(dict(zip(self._leaves, values, strict=True)))
+            stalled = 0 if faults.min() < self._fewest else stalled + 1
+            self._fewest = min(self._fewest, faults.min())
+            self._breed(faults)
+        return GIVEN_UP
+
+    def _faults(self, values: dict[Term, Any]) -> Any:
+        """0 where a claim holds. Of alternatives that all fail, each counts, so that any progress shows."""
+        faults: dict[Claim, Any] = {}
+        for claim, ways in sorted(self._parts.items(), key=lambda pair: pair[0][0].id):
+            totals = np.broadcast_arrays(*(sum(faults[part] for part in way) for way in ways))
+            faults[claim] = (
+                np.where(np.min(totals, axis=0) == 0, 0, np.mean(totals, axis=0))
+                if ways
+                else (values[claim[0]] != claim[1]).astype(float)
+            )
+        return np.broadcast_to(faults[self._goal, True], _ROWS)
+
+    def _breed(self, faults: Any) -> None:
+        random = self._random
+        parents = random.choice(np.argsort(faults + random.random(_ROWS) * 1e-9)[: _ROWS // 8], (2, _ROWS))
+        for variable, drawn in self._columns.items():
+            children = drawn[np.where(random.random(_ROWS) < 0.5, *parents)]
+            is_new = random.random(_ROWS) < max(0.02, 1.5 / len(self._columns))
+            self._columns[variable] = np.where(is_new, random.choice(self._pools[variable], _ROWS), children)
+
+
+def _huge(variable: Term) -> list[int]:
+    """Past where doubles and decimals start to round."""
+    is_open = variable.sort is int and variable.range.choices is None
+    return [size for size in (10**17 + 1, 10**30 + 1) if is_open and variable.range.spans(size)]
+
+
+def _taken_apart(goal: Term) -> dict[Claim, list[list[Claim]]]:
+    """For each claim, the ways in which it can hold, each a list of claims that all must."""
+    found: dict[Claim, list[list[Claim]]] = {}
+    pending: list[Claim] = [(goal, True)]
+    while pending:
+        if (claim := pending.pop()) not in found:
+            found[claim] = _ways(*claim)
+            pending += [part for way in found[claim] for part in way]
+    return found
+
+
+def _ways(term: Term, wanted: Any) -> list[list[Claim]]:
+    if term.op is ops.NOT:
+        return [[(term.args[0], not wanted)]]
+    if term.op in (ops.AND, ops.OR):
+        parts = [(argument, wanted) for argument in term.args]
+        return [parts] if wanted == (term.op is ops.AND) else [[part] for part in parts]
+    if term.op is ops.ITE:
+        arms = zip((True, False), term.args[1:], strict=True)
+        return [
+            [(term.args[0], taken), (arm, wanted)]
+            for taken, arm in arms
+            if not arm.is_const or arm.value == wanted
+        ]
+    if term.op is ops.EQ and wanted and term.args[1].is_const and term.args[0].op is ops.ITE:
+        return [[(term.args[0], term.args[1].value)]]
+    return []

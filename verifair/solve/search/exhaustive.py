@@ -1,0 +1,51 @@
+"""Decides a condition over a small domain by evaluating it on every input."""
+
+import math
+from typing import Any
+
+from verifair.ir.passes.cells import representatives, thresholds
+from verifair.ir.passes.evaluate import Predicate
+from verifair.ir.terms.limits import FITS_INT64
+from verifair.ir.terms.term import Assignment, Term, cone, possible_values, variables
+from verifair.runtime.deadline import Deadline
+
+_MAX_VALUES = 10**10
+_SLOW_OPERATOR = 100  # how much more one evaluated in Python costs than a NumPy kernel
+
+
+def _values_to_try(goal: Term) -> dict[Term, Any]:
+    """Where a variable is only compared with constants, one value stands for all between two of them."""
+    marks = thresholds(cone([goal]))
+    return {
+        variable: representatives(variable, marks[variable])
+        if variable in marks and variable.range.choices is None
+        else possible_values(variable, _MAX_VALUES)
+        for variable in variables([goal])
+    }
+
+
+def enumeration_cost(goal: Term) -> float:
+    """Roughly, in nanoseconds. It is infinite where a variable has too many values to list."""
+    predicate = Predicate(goal)
+    domains = _values_to_try(goal).values()
+    if any(domain is None for domain in domains):
+        return math.inf
+    points = math.prod(map(len, domains))
+    slow = sum(
+        t.op.opaque or t.sort is str or (t.sort is int and t.range.magnitude >= FITS_INT64)
+        for t in cone([goal])
+    )
+    return float(min(points, 10**30) * 2 * (predicate.size + _SLOW_OPERATOR * slow))
+
+
+def enumerate_inputs(goal: Term, deadline: Deadline) -> Assignment | None:
+    """The first input that meets the condition. None is a proof that no input does."""
+    import numpy as np
+
+    from verifair.ir.passes.vectorized import evaluate_columns, grid
+
+    for columns, _ in grid(_values_to_try(goal), len(cone([goal]))):
+        found = np.flatnonzero(evaluate_columns(goal, columns, deadline))
+        if len(found):
+            return {variable: values.item(found[0]) for variable, values in columns.items()}
+    return None

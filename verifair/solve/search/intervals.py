@@ -1,0 +1,80 @@
+"""Refutes a condition by halving its domain until interval arithmetic rules out each box.
+
+It needs a margin, but unlike a solver it is at home with products of logarithms and powers.
+"""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from verifair.ir.passes.enclosure import enclose_all, halved, is_enclosable
+from verifair.ir.passes.evaluate import Predicate
+from verifair.ir.passes.numbering import Numbering
+from verifair.ir.terms import ops
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Term, cone, variables
+from verifair.solve.answer import GIVEN_UP, Answer
+from verifair.solve.search.candidates import completed
+
+METHOD = "interval arithmetic"
+_BATCH = 1024
+
+
+class Halving:
+    """A method of the decider.
+
+    `fixed` gives some numeric variables a value for each of several cases, and only those cases are covered.
+    """
+
+    def __init__(self, terms: Terms, goal: Term, fixed: Mapping[Term, Any] | None = None) -> None:
+        self._goal, self._numbering = goal, Numbering(terms)
+        is_numeric = all(term.sort is not str or term.range.choices for term in cone([goal]))
+        self._order = cone([self._numbering.of(goal)]) if is_numeric else []
+        self._variables = [term for term in self._order if term.op is ops.VAR]
+        self._is_integer = np.array([variable.sort is int for variable in self._variables])
+        self._pending: list[Any] = []
+        self._is_stuck = not all(map(is_enclosable, self._order)) or not self._variables
+        self._is_stuck |= not all(
+            variable.sort is not str and variable.range.bounded for variable in self._variables
+        )
+        if not self._is_stuck:
+            self._pending.append(self._first_boxes(fixed or {}))
+
+    def _first_boxes(self, fixed: Mapping[Term, Any]) -> Any:
+        """Return an array by end, variable and box, with one box for each distinct case."""
+        boxes = np.array([variable.range[:2] for variable in self._variables], float).T[..., None]
+        if places := [place for place, variable in enumerate(self._variables) if variable in fixed]:
+            cases = np.unique(np.stack([fixed[self._variables[place]] for place in places]), axis=1)
+            boxes = boxes.repeat(cases.shape[1], axis=-1)
+            boxes[:, places] = cases
+        return boxes
+
+    def __call__(self, seconds: float) -> Answer | None:
+        end = time.monotonic() + seconds
+        while self._pending:
+            if time.monotonic() > end:
+                return None
+            if found := self._step():
+                return found
+        return GIVEN_UP if self._is_stuck else Answer("impossible", METHOD)
+
+    def _step(self) -> Answer | None:
+        boxes = self._pending.pop()
+        if boxes.shape[-1] > _BATCH:
+            self._pending.append(boxes[..., _BATCH:])
+        lo, hi = boxes[..., :_BATCH]
+        surely, maybe, blame, cut = enclose_all(self._order, self._variables, lo, hi)
+        is_divisible = (lo < hi)[blame, np.arange(len(blame))]
+        for box in np.flatnonzero((surely > 0) | ((maybe > 0) & ~is_divisible))[:1]:
+            point = {v: v.sort(lo[place, box]) for place, v in enumerate(self._variables)}
+            point = completed(self._numbering.original(point), variables([self._goal]))
+            if Predicate(self._goal).holds(point):
+                return Answer("found", METHOD, point)
+            self._pending, self._is_stuck = [], True
+            return None
+        if (kept := maybe > 0).any():
+            halves = halved(lo[:, kept], hi[:, kept], blame[kept], cut[kept], self._is_integer)
+            self._pending.append(np.concatenate([np.stack(half) for half in halves], axis=-1))
+        return None

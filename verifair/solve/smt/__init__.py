@@ -1,0 +1,1 @@
+"""Encodings for SMT solvers, and the process in which the solvers run."""

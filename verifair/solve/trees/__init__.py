@@ -1,0 +1,1 @@
+"""Branch and bound for conditions that read ensembles of trees."""

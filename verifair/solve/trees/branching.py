@@ -1,0 +1,246 @@
+"""Branch and bound on one cube of a condition on trees.
+
+A box is dropped once the best leaves in it cannot reach what the cube needs. It is halved until then, or
+until every tree has one leaf left in it. All people in such a box get the same output, so the model's own
+`predict` on one of them settles it, ties and rounding included.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from verifair.ir.models.ensemble import Ensemble
+from verifair.ir.passes.vectorized import evaluate_columns
+from verifair.ir.terms.term import Term, cone
+from verifair.solve.cubes import (
+    Call,
+    Cube,
+    Fact,
+    Inequality,
+    call_of,
+    is_output,
+    must_differ,
+    output_of,
+)
+from verifair.solve.trees.bounds import SumBounds
+from verifair.solve.trees.halves import Halves
+from verifair.solve.trees.leaves import Leaves, Sum
+from verifair.solve.trees.side_conditions import Surroundings, parts_of
+
+_BATCH_WORDS = 24_000  # so that a batch stays in the processor's cache
+_MAX_TRIED = 16  # dimensions that are tried for each box
+# Work is counted in words of leaves that are bounded.
+_STEP_WORK, _LEAF_WORK, _SETUP_WORK = 20_000, 300, 1_000_000
+
+
+class Step(NamedTuple):
+    """The boxes that one step settled."""
+
+    met: Any
+    unsettled: Any  # no halving can tell, since the condition computes with its inputs
+    work: int
+
+
+class _Requirement(NamedTuple):
+    total: Sum
+    above: float  # the cube needs the sum to be above this
+    enough: float = -math.inf
+
+
+class _Judgment(NamedTuple):
+    """A row for each box."""
+
+    room: Any  # how far each sum can exceed what is needed
+    lack: Any  # how far each can fall short of enough
+    span: Any  # of the scores that the rest of the cube reads
+    rest_holds: Any
+    maybe: Any
+
+    def of(self, rows: Any) -> "_Judgment":
+        return _Judgment(*(part[rows] for part in self))
+
+
+def _until_refuted(requirements: Iterator[_Requirement]) -> list[_Requirement]:
+    """Where the best leaves of one sum fall short, the later and larger sums need not be built."""
+    found = []
+    for requirement in requirements:
+        if (highest := requirement.total.highest) <= requirement.above:
+            return [_Requirement(Sum(highest, [], np.zeros(0), []), requirement.above)]
+        found.append(requirement)
+    return found
+
+
+class Branching:
+    def __init__(self, leaves: Leaves, cube: Cube, counting: bool = False) -> None:
+        space = self.space = leaves.space
+        terms, self._leaves, self._counting = space.terms, leaves, counting
+        self.condition = terms.and_(cube.rest, *(fact.literal for fact in cube.facts))
+        loose = terms.and_(cube.rest, *(fact.literal for fact in cube.facts if not fact.is_tight))
+        requirements = _until_refuted(self._requirements(cube)) or [
+            _Requirement(Sum(0, [], np.zeros(0), []), -math.inf)
+        ]
+        self._scores: dict[Call, slice] = {}
+        self._outputs = [t for t in parts_of(space, loose) if is_output(t, Ensemble) and t.sort is float]
+        for call in dict.fromkeys(map(call_of, self._outputs)):
+            self._scores[call] = slice(len(requirements), len(requirements) + call.scorer.width)
+            requirements += [
+                _Requirement(leaves.total(call, unit), -math.inf) for unit in np.eye(call.scorer.width)
+            ]
+        self._above, self._enough = (np.array([each[end] for each in requirements]) for end in (1, 2))
+        self._bounds = SumBounds([each.total for each in requirements], space.size)
+        self.halves = Halves(space, self._bounds.contrast, self._bounds.lean)
+        self._reaches = self.halves.fold(self._bounds.cell_masks, np.bitwise_or)
+        self._leaves_out = ~self.halves.fold(self._bounds.cell_masks, np.bitwise_and)
+        self._rest = None if loose is terms.true else Surroundings(space, self.halves, loose)
+        self._batch = min(1024, max(8, _BATCH_WORDS // max(1, self._bounds.words)))
+        self.setup_work = _LEAF_WORK * sum(len(each.total.regions) for each in requirements) + _SETUP_WORK
+        self.pending = [np.arange(len(space.dimensions))[None]]
+
+    def _requirements(self, cube: Cube) -> Iterator[_Requirement]:
+        leaves, terms = self._leaves, self.space.terms
+        sides = [(fact, side) for fact in cube.facts if len(fact.options) == 1 for side in fact.options[0]]
+        bounded, compared = set(), set()
+        for fact, side in sides:
+            (call, weights), *more = side.parts
+            if more:
+                yield from self._ahead(fact, side)
+                compared.add(frozenset([call, more[0][0]]))
+            else:
+                yield _Requirement(leaves.total(call, weights), side.needed, side.enough)
+                bounded.add(call)
+        for (fact, side), (other_fact, other_side) in itertools.combinations(sides, 2):
+            (call, weights), (other, opposite), *more = *side.parts, *other_side.parts
+            if not more and call.scorer is other.scorer and call != other and (weights == -opposite).all():
+                both = Fact(
+                    terms.and_(fact.literal, other_fact.literal), [], fact.monotone and other_fact.monotone
+                )
+                parts = (call, weights), (other, opposite)
+                yield from self._ahead(both, Inequality(parts, side.needed + other_side.needed, -math.inf))
+                compared.add(frozenset([call, other]))
+        calls = list(dict.fromkeys(call_of(t) for t in cone([self.condition]) if is_output(t, Ensemble)))
+        for call in calls:
+            if call not in bounded:  # every tree must be watched, to tell when a box has one leaf of each
+                yield _Requirement(leaves.total(call, np.zeros(call.scorer.width)), -math.inf)
+        for call, other in itertools.combinations(calls, 2):
+            is_new = call.scorer is other.scorer and frozenset([call, other]) not in compared
+            if is_new and must_differ(terms, self.condition, call, other):
+                yield _Requirement(leaves.difference(call, other, np.zeros(call.scorer.width), 1, False), 0)
+
+    def _ahead(self, fact: Fact, side: Inequality) -> Iterator[_Requirement]:
+        """One call's scores must lead the other's. The trees that they share drop out of that."""
+        (call, weights), (other, _) = side.parts
+        if not math.isfinite(side.needed):
+            return
+        if side.needed <= 0 and must_differ(self.space.terms, fact.literal, call, other):
+            margin = call.error - side.needed
+            total = self._leaves.difference(call, other, weights, margin, fact.monotone)
+            yield _Requirement(total, 0, side.enough + margin * len(total.sizes))
+        else:
+            yield _Requirement(
+                self._leaves.difference(call, other, weights, 0, False), side.needed, side.enough
+            )
+
+    def step(self) -> Step:
+        self.space.terms.deadline.check()
+        boxes = self._pop()
+        reachable = np.full((len(boxes), self._bounds.words), -1)
+        for stretches in boxes.T:
+            reachable &= self._reaches[stretches]
+        judged = self._judge(boxes, reachable)
+        work = _STEP_WORK * (1 + len(self.space.dimensions)) + reachable.size * len(self.space.dimensions)
+        met = judged.maybe & judged.rest_holds & (judged.lack < 0).all(axis=1)
+        found, is_open = boxes[met], judged.maybe & ~met
+        boxes, reachable, judged = boxes[is_open], reachable[is_open], judged.of(is_open)
+
+        matters = np.stack(
+            [(reachable & self._leaves_out[stretches]).any(axis=1) for stretches in boxes.T], axis=1
+        )
+        if self._rest:
+            matters |= (
+                self._rest.varies[boxes] & (self.halves.lower[boxes] >= 0) & ~judged.rest_holds[:, None]
+            )
+        final = ~matters.any(axis=1)
+        unsettled = final & ~judged.rest_holds & (self._rest is not None and not self._rest.is_stepwise)
+        if (settled := final & ~unsettled).any():
+            points = self.space.points(self.halves.order[self.halves.first[boxes[settled]]])
+            holds = evaluate_columns(self.condition, points, self.space.terms.deadline)
+            found = np.concatenate([found, boxes[settled][np.broadcast_to(holds, settled.sum())]])
+        if not final.all():
+            self._halve(boxes[~final], reachable[~final], judged.of(~final), matters[~final])
+        return Step(found, boxes[unsettled], work)
+
+    def _pop(self) -> Any:
+        taken = [self.pending.pop()]
+        while self.pending and sum(map(len, taken)) < self._batch:
+            taken.insert(0, self.pending.pop())
+        boxes = np.concatenate(taken)
+        if len(boxes) > self._batch:
+            self.pending.append(boxes[: -self._batch])
+        return boxes[-self._batch :]
+
+    def _judge(self, boxes: Any, reachable: Any) -> _Judgment:
+        upper = self._bounds.upper(reachable)
+        lower: Any = self._bounds.lower(reachable) if self._counting or self._outputs else None
+        surely = maybe = np.ones(len(boxes), bool)
+        if self._rest:
+            surely, maybe = self._rest.truth(
+                boxes, {t: self._enclosed(t, lower, upper) for t in self._outputs}
+            )
+        lack = np.ones_like(upper) if lower is None else self._enough - lower
+        span = sum((upper[:, scores] - lower[:, scores]).sum(axis=1) for scores in self._scores.values())
+        room = upper - self._above
+        return _Judgment(room, lack, span + np.zeros(len(boxes)), surely, maybe & (room > 0).all(axis=1))
+
+    def _enclosed(self, term: Term, lower: Any, upper: Any) -> tuple[Any, Any]:
+        call = call_of(term)
+        return output_of(term).enclose(
+            lower[:, self._scores[call]] - call.error, upper[:, self._scores[call]] + call.error
+        )
+
+    def _halve(self, boxes: Any, reachable: Any, judged: _Judgment, matters: Any) -> None:
+        """Tries each dimension. Halves that are refuted go at once; failing that, the best cut is made."""
+        if matters.shape[1] > _MAX_TRIED:
+            priority = np.where(matters, self.halves.contrast[boxes], -1)
+            matters &= priority >= np.sort(priority, axis=1)[:, -_MAX_TRIED, None]
+        left = np.full((2, *boxes.shape), np.inf)  # how much of its box's work each half still has
+        tried = np.argwhere(np.stack([matters, matters]))
+        for start in range(0, len(tried), self._batch):
+            half, rows, places = tried[start : start + self._batch].T
+            halved, stretches = boxes[rows], self.halves.lower[boxes[rows, places]] + half
+            halved[np.arange(len(rows)), places] = stretches
+            part = self._judge(halved, reachable[rows] & self._reaches[stretches])
+            left[half, rows, places] = self._work_left(judged.of(rows), part)
+        refuted = left == 0
+        narrowed = np.where(
+            refuted[0], self.halves.lower[boxes] + 1, np.where(refuted[1], self.halves.lower[boxes], boxes)
+        )
+        survives = ~refuted.all(axis=0).any(axis=1)
+        is_cut = ~refuted.any(axis=(0, 2))
+        rows = np.flatnonzero(is_cut)
+        # Among cuts that gain nothing yet, the one through more of the trees is likelier to lead somewhere.
+        doubt = 1e-6 * self.halves.contrast[boxes[rows]] / self.halves.contrast.max()
+        places = (left[:, rows].sum(axis=0) - doubt).argmin(axis=1)
+        parts = np.tile(boxes[rows], (2, 1, 1))
+        for half in (0, 1):
+            parts[half, np.arange(len(rows)), places] = self.halves.lower[boxes[rows, places]] + half
+        promise = (left[:, rows, places] * judged.room[rows].min(axis=1).clip(max=1e9)).ravel()
+        for batch in (
+            np.concatenate(parts)[np.argsort(promise, kind="stable")],
+            narrowed[survives & ~is_cut],
+        ):
+            self.pending += [batch] if len(batch) else []
+
+    def _work_left(self, whole: _Judgment, half: _Judgment) -> Any:
+        """Zero for a half that is refuted, and otherwise a guess."""
+        with np.errstate(invalid="ignore", divide="ignore"):
+            share = np.fmin.reduce(half.room / whole.room, axis=1, initial=1.0)
+            if self._counting:
+                share = np.fmin(
+                    share,
+                    np.where(whole.lack > 0, np.nan_to_num(half.lack / whole.lack, nan=1), 0).max(axis=1),
+                )
+            share = np.fmin(share, half.span / whole.span)
+        return np.where(half.maybe, np.maximum(share, 1e-3) ** 2 * np.where(half.rest_holds, 0.9, 1), 0)

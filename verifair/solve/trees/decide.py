@@ -1,0 +1,88 @@
+"""Decides a condition that reads ensembles of trees."""
+
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from verifair.ir.models.ensemble import Ensemble
+from verifair.ir.passes.evaluate import Evaluator
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.limits import TooLarge
+from verifair.ir.terms.term import Term, cone, variables
+from verifair.runtime.notes import Reason
+from verifair.semantics.binding import substituted
+from verifair.solve.answer import Answer, undecided
+from verifair.solve.cubes import cubes_of, is_output
+from verifair.solve.search.candidates import completed
+from verifair.solve.trees.branching import Branching
+from verifair.solve.trees.leaves import Leaves
+from verifair.solve.trees.space import Space
+
+METHOD = "bounds on the trees"
+_STEPS_IN_TURN = 64
+_AT_ONCE = 8  # cubes in memory
+
+
+class TreeSearch:
+    """A method of the decider. `find` decides what is left in a box once the trees are settled there."""
+
+    def __init__(self, terms: Terms, goal: Term, find: Callable[[Term], Answer]) -> None:
+        self._terms, self._goal, self._find = terms, goal, find
+        self._steps = self._search()
+
+    def __call__(self, seconds: float) -> Answer | None:
+        end = time.monotonic() + seconds
+        try:
+            while (answer := next(self._steps)) is None and time.monotonic() < end:
+                pass
+        except TooLarge as limit:
+            return undecided(Reason("limit-reached", f"the model {limit}; narrow --domain"))
+        return answer
+
+    def _search(self) -> Iterator[Answer | None]:
+        space = Space(self._terms, self._goal)
+        waiting = [] if space.is_empty else cubes_of(self._terms, space.goal, Ensemble)
+        leaves, doubts = Leaves(space), []
+        running: list[Branching] = []
+        while waiting or running:  # in turns, so that a hard cube cannot hide a witness in another
+            search = (
+                Branching(leaves, waiting.pop()) if waiting and len(running) < _AT_ONCE else running.pop(0)
+            )
+            for _ in range(_STEPS_IN_TURN):
+                met, unsettled, _work = search.step()
+                for box, is_met in [*((box, True) for box in met), *((box, False) for box in unsettled)]:
+                    answer = self._within(search, box, is_met)
+                    doubts += [answer] * (answer.status == "unknown")
+                    yield answer if answer.status == "found" else None
+                if not search.pending:
+                    break
+                yield None
+            else:
+                running.append(search)
+        yield doubts[0] if doubts else Answer("impossible", METHOD)
+
+    def _within(self, search: Branching, box: Any, is_met: bool) -> Answer:
+        terms, space, halves = self._terms, search.space, search.halves
+        point = space.point(halves.order[halves.first[box]])
+        if is_met and not space.stand_ins:
+            return Answer("found", METHOD, point)
+        outputs = [term for term in cone([search.condition]) if is_output(term, Ensemble)]
+        known = Evaluator(outputs)(point)
+        inside = [
+            space.within(dimension, halves.cells(stretch))
+            for dimension, stretch in zip(space.dimensions, box, strict=True)
+        ]
+        fixed = {output: terms.const(known[output]) for output in outputs}
+        rest = substituted(terms, terms.and_(search.condition, *inside), fixed)
+        meanings = {
+            variable: substituted(terms, argument, fixed) for variable, argument in space.stand_ins.items()
+        }
+        while not meanings.keys().isdisjoint(
+            variables([rest])
+        ):  # one may stand for a term that holds another
+            rest = substituted(terms, rest, meanings)
+        answer = self._find(rest)
+        if answer.assignment is None:
+            return answer
+        found = completed(point | answer.assignment, variables([self._goal]))
+        return Answer("found", METHOD, found)

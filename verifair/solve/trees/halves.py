@@ -1,0 +1,48 @@
+"""A fixed way to halve each dimension again and again. A box is one stretch of each dimension."""
+
+from typing import Any
+
+import numpy as np
+
+from verifair.solve.trees.space import Space
+
+
+class Halves:
+    """Stretches are numbered, whole dimensions first. Each is cut where the trees change the most."""
+
+    def __init__(self, space: Space, contrast: Any, lean: Any) -> None:
+        self.order = np.arange(space.size)  # a stretch is a run of these cells
+        weight = contrast + contrast.mean() / 20 + 1e-300
+        for dimension in space.dimensions:
+            span = slice(dimension.start, dimension.start + len(dimension.cells))
+            if not dimension.is_ordered:
+                self.order[span] = self.order[span][np.argsort(lean[span], kind="stable")]
+        before = np.concatenate([[0], weight[self.order].cumsum()])
+        first = np.array([dimension.start for dimension in space.dimensions], int)
+        last = first + np.array([len(dimension.cells) - 1 for dimension in space.dimensions], int)
+        firsts, lasts, count = [first], [last], len(first)
+        self._levels: list[tuple[Any, Any]] = []  # the stretches that are cut, with their lower halves
+        while (wide := first < last).any():
+            cut_now = count - len(first) + np.flatnonzero(wide)
+            first, last = first[wide], last[wide]
+            middle = np.clip(np.searchsorted(before, (before[first] + before[last]) / 2) - 1, first, last - 1)
+            self._levels.append((cut_now, count + 2 * np.arange(len(first))))
+            first, last = np.stack([first, middle + 1], 1).ravel(), np.stack([middle, last], 1).ravel()
+            firsts.append(first)
+            lasts.append(last)
+            count += len(first)
+        self.first, self.last = np.concatenate(firsts), np.concatenate(lasts)
+        self.lower = np.full(count, -1)  # the upper half is the next
+        for cut_now, lower in self._levels:
+            self.lower[cut_now] = lower
+        self.contrast = before[self.last] - before[self.first]
+
+    def fold(self, by_cell: Any, combine: Any) -> Any:
+        """For each stretch, the values of its cells, combined."""
+        folded = by_cell[self.order[self.first]]
+        for cut, lower in reversed(self._levels):
+            folded[cut] = combine(folded[lower], folded[lower + 1])
+        return folded
+
+    def cells(self, stretch: int) -> list[int]:
+        return [int(cell) for cell in self.order[self.first[stretch] : self.last[stretch] + 1]]

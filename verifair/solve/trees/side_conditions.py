@@ -1,0 +1,80 @@
+"""Evaluates what a condition asks beyond bounds on scores, such as a rule's overrides, on many boxes."""
+
+from typing import Any
+
+import numpy as np
+
+from verifair.ir.models.ensemble import Ensemble
+from verifair.ir.passes.enclosure import Enclosure, enclose, is_enclosable
+from verifair.ir.terms import ops
+from verifair.ir.terms.term import Term
+from verifair.solve.cubes import is_output
+from verifair.solve.trees.halves import Halves
+from verifair.solve.trees.space import Dimension, Space
+
+
+def parts_of(space: Space, condition: Term) -> list[Term]:
+    """The terms of a condition, down to those that a cell fixes and the outputs of trees."""
+    seen, pending = {condition}, [condition]
+    while pending:
+        if not _is_given(space, term := pending.pop()):
+            pending += set(term.args) - seen
+            seen.update(term.args)
+    return sorted(seen, key=lambda term: term.id)
+
+
+def _is_given(space: Space, term: Term) -> bool:
+    return not term.args or is_output(term, Ensemble) or space.home(term) is not None
+
+
+class Surroundings:
+    def __init__(self, space: Space, halves: Halves, condition: Term) -> None:
+        self._order = parts_of(space, condition)
+        self._given = {term for term in self._order if _is_given(space, term)}
+        self._tables: dict[Term, tuple[int, Any, Any]] = {}  # by stretch of one dimension
+        self.is_stepwise = True  # whether a cell and the leaves settle it
+        self.varies = np.zeros(len(halves.lower), bool)  # the stretches that are worth halving
+        for term in self._order:
+            if dimension := space.home(term):
+                values = space.on_cells(term)
+                self._tabulate(space, halves, term, dimension, [values, values])
+            elif term.op is ops.VAR:
+                (dimension,) = space.reads[term]
+                pieces = [cell[dimension.variables.index(term)] for cell in dimension.cells]
+                self._tabulate(space, halves, term, dimension, list(zip(*pieces, strict=True)))
+            if (term.op is ops.VAR and not space.home(term)) or (term.op.model and term not in self._given):
+                self.is_stepwise = False
+
+    def _tabulate(
+        self, space: Space, halves: Halves, term: Term, dimension: Dimension, ends: list[Any]
+    ) -> None:
+        span = slice(dimension.start, dimension.start + len(dimension.cells))
+        lo, hi = np.zeros((2, space.size))
+        if term.sort is not str and is_enclosable(term, as_given=True):
+            lo[span], hi[span] = ends
+            table = halves.fold(lo, np.minimum), halves.fold(hi, np.maximum)
+            self._tables[term] = space.dimensions.index(dimension), *table
+            self.varies |= table[0] < table[1]
+        else:
+            self.varies |= (span.start <= halves.first) & (halves.first < span.stop)
+
+    def truth(self, boxes: Any, outputs: dict[Term, tuple[Any, Any]]) -> tuple[Any, Any]:
+        """Where the condition surely holds, and where it may."""
+        known: dict[Term, Enclosure] = {}
+        with np.errstate(all="ignore"):
+            for term in self._order:
+                if term in self._tables:
+                    place, lo, hi = self._tables[term]
+                    known[term] = Enclosure(lo[boxes[:, place]], hi[boxes[:, place]])
+                elif term in outputs:
+                    known[term] = Enclosure(*outputs[term])
+                elif term.sort is str or not is_enclosable(term, as_given=True):
+                    continue
+                elif term.is_const:
+                    known[term] = Enclosure(*[np.float64(term.value)] * 2)
+                elif term not in self._given and is_enclosable(term) and known.keys() >= set(term.args):
+                    known[term] = enclose(term, [known[argument] for argument in term.args])
+                else:
+                    known[term] = Enclosure(*map(np.float64, (0, 1) if term.sort is bool else term.range[:2]))
+        surely, maybe = (np.broadcast_to(end > 0, len(boxes)) for end in known[self._order[-1]][:2])
+        return surely, maybe
