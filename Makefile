@@ -3,12 +3,12 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-GENERATED := tests/test_terms.py tests/test_generated_rows.py tests/test_generated_programs.py tests/test_conditions.py \
-	tests/test_counting.py tests/test_measure.py tests/test_models.py tests/test_owners_call.py
+GENERATED := tests/ir/test_terms.py tests/frontends/python/test_generated_rows.py tests/prove/test_generated_programs.py tests/spec/test_conditions.py \
+	tests/count/test_counting.py tests/fairness/test_measure.py tests/frontends/models/test_models.py tests/frontends/models/test_owners_call.py
 
 # These need no extra, and hold all that may differ between versions of Python.
-CORE := $(patsubst %,tests/test_%.py,cases check conditions corners declared_inputs domains found_inputs \
-	generated_programs imports large_tables library limits modules python_subset real_numbers stopping)
+CORE := tests/api/test_library.py tests/cases tests/cli/test_stopping.py tests/frontends/python tests/prove \
+	tests/semantics tests/spec --ignore tests/frontends/python/test_generated_rows.py
 
 .PHONY: demo test test-core lint campaign
 

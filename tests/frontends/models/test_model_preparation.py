@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import ensemble, linear_model, preprocessing, tree
+from test_model_inputs import encoding, spread, table
 
 import verifair
 from support import refusal
-from test_model_inputs import encoding, spread, table
 from trained import lightgbm, xgboost
 
 

@@ -1,4 +1,4 @@
-"""Runs the case files in `cases/`: small programs, each with the verdicts that it must get.
+"""Runs the case files in this folder: small programs, each with the verdicts that it must get.
 
 A case has a title, its files, and commands that are each followed by their expected ending:
 
@@ -24,7 +24,7 @@ from verifair import cli
 
 
 def cases():
-    for path in sorted((Path(__file__).parent / "cases").glob("*.txt")):
+    for path in sorted(Path(__file__).parent.glob("*.txt")):
         for case in re.split(r"^=== ", path.read_text("utf-8"), flags=re.M)[1:]:
             title, _, body = case.partition("\n")
             yield pytest.param(body, id=f"{path.stem}: {title}")
