@@ -1,4 +1,4 @@
-"""A lender's rule that LIME calls clean. `docs/explain.md` exposes it."""
+"""A lender's rule that LIME calls clean. `docs/guide/explain.md` exposes it."""
 
 from typing import Literal
 

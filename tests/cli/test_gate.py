@@ -174,7 +174,7 @@ def test_a_check_that_must_be_stopped_does_not_stop_the_others(project, write):
     assert [case[0].get("type") for case in suite] == ["unknown", None]
 
 
-@pytest.mark.parametrize("page", [".pre-commit-hooks.yaml", "docs/ci.md"])
+@pytest.mark.parametrize("page", [".pre-commit-hooks.yaml", "docs/guide/ci.md"])
 def test_the_hook_and_the_recipe_fail_on_a_violation(project, page):
     project("violated")
     (line,) = re.findall(r"(?:entry|run): verifair ([^>\n]*)", (ROOT / page).read_text("utf-8"))

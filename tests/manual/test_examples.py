@@ -26,7 +26,7 @@ STATUSES = {
     "model.fr": [1],
     "loan.py": [1, 0],
 }
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SCRIPTS = [
     pytest.param(script, id=page.name)
     for page in PAGES
@@ -78,7 +78,7 @@ def test_the_tutorial(tmp_path):
     shutil.copy(ROOT / "examples/compas/train.py", tmp_path)
     shutil.copy(Path(os.environ["VERIFAIR_DATA"], "compas.csv"), tmp_path)
     steps = re.findall(
-        r"^\$ (.*)\n((?:(?!\$ |```).*\n)*)", (ROOT / "docs/tutorial.md").read_text("utf-8"), re.M
+        r"^\$ (.*)\n((?:(?!\$ |```).*\n)*)", (ROOT / "docs/guide/tutorial.md").read_text("utf-8"), re.M
     )
     assert len(steps) == 7
     for line, shown in steps:
@@ -129,17 +129,19 @@ def assert_shows(done, shown):
 
 
 def test_the_api_page_names_all_that_is_public():
-    page = (ROOT / "docs/api.md").read_text("utf-8")
+    page = (ROOT / "docs/reference/api.md").read_text("utf-8")
     assert [name for name in verifair.__all__ if not re.search(rf"\b{name}\b", page)] == []
 
 
 def test_every_other_code_is_documented():
-    sections = (ROOT / "docs/codes.md").read_text("utf-8").split("\n## ")[1:]
+    sections = (ROOT / "docs/reference/codes.md").read_text("utf-8").split("\n## ")[1:]
     first_cells = ["".join(re.findall(r"^\| (`.*?) \|", section, re.M)) for section in sections]
     real = [*map(get_args, (AssumptionCode, CaveatCode, ReasonCode)), [each.code for each in DomainSource]]
     assert [sorted(re.findall(r"`([a-z-]+)`", cells)) for cells in first_cells] == list(map(sorted, real))
 
 
 def test_every_error_code_is_documented():
-    documented = re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/errors.md").read_text("utf-8"), re.M)
+    documented = re.findall(
+        r"^\| `([a-z-]+)` \|", (ROOT / "docs/reference/errors.md").read_text("utf-8"), re.M
+    )
     assert sorted(documented) == sorted(get_args(Code))

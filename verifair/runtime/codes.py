@@ -1,4 +1,4 @@
-"""The stable codes of assumptions, warnings and reasons. `docs/codes.md` says what each means."""
+"""The stable codes of assumptions, warnings and reasons. `docs/reference/codes.md` says what each means."""
 
 from typing import Literal
 
