@@ -2,26 +2,61 @@
 
 import enum
 import math
+import re
+from datetime import date
+from decimal import Decimal
 from typing import Any
 
-from verifair.ir.program.domains import PLAIN, Absence, Domain, Interval, Listed, Part, Stepped, union
+from verifair.ir.program.domains import DATES, DECIMALS, PLAIN, Absence, Domain, Interval, Listed, Part, Stepped, union
 from verifair.runtime.errors import VerifairError, suggestion
-from verifair.spec import stepped, syntax
+from verifair.spec import syntax
 from verifair.spec.syntax import Tree
 
 _KINDS = {sort.__name__: domain.parts for sort, domain in PLAIN.items()} | {"None": (Listed((None,)),)}
 _WORDS: dict[str, object] = {**syntax.CONSTANTS, "nan": math.nan, "inf": math.inf, "absent": Absence.absent}
+_STARTS_STEPPED = re.compile(r"\s*(Decimal\b|date\b|\{?\s*(\.\.)?\d{4}-\d\d-\d\d)")
+_USUAL_PLACES = 2  # of decimals between ends that are written as whole numbers
 
 
 def read_domain(name: str, spec: str, declared: Domain | None) -> Domain:
     """`declared` is what the source says. It tells which enum is meant, and whether `0..9` means floats."""
-    reader = _Reader(f"--domain {name}={spec}", declared or Domain(()))
-    if any(
-        isinstance(part, Stepped) for part in (declared.parts if declared else ())
-    ) or stepped.is_plainly_stepped(spec):
-        return stepped.read_stepped(reader.where, spec)
-    tree = syntax.parse(spec, "domain", reader.where)
-    return union(part for child in syntax.children(tree) for part in reader.parts(child))
+    where, declared = f"--domain {name}={spec}", declared or Domain(())
+    if _STARTS_STEPPED.match(spec) or any(isinstance(part, Stepped) for part in declared.parts):
+        trees = syntax.children(syntax.parse(spec, "stepped", where))
+        try:
+            return union(part for tree in trees for part in _stepped_parts(tree))
+        except ValueError as error:
+            raise VerifairError("bad-expression", f"{where}: {error}", syntax.HINTS["stepped"]) from None
+    reader, trees = _Reader(where, declared), syntax.children(syntax.parse(spec, "domain", where))
+    return union(part for tree in trees for part in reader.parts(tree))
+
+
+def _stepped_parts(tree: Any) -> tuple[Part, ...]:
+    """Return the parts for one alternative in a domain of dates or decimals, or raise `ValueError`."""
+    if tree.data == "kind":
+        word, _, places = tree.children[0].removesuffix(")").partition("(")
+        if places:
+            return (Stepped(Decimal, places=int(places)),)
+        return (DATES if word == "date" else DECIMALS).parts
+    values = [token and _exact_value(token) for token in tree.children]
+    if tree.data == "listed":
+        return (Listed(tuple(values)),)
+    (lo, hi), ends = values, [end for end in values if end is not None]
+    kinds = set(map(type, ends))
+    if kinds == {date}:
+        return (Stepped(date, (lo or date.min).toordinal(), (hi or date.max).toordinal()),)
+    if kinds != {Decimal}:
+        raise ValueError("a range needs at least one end, and its ends must both be dates or both be numbers")
+    whole = Stepped(Decimal, places=max(-end.as_tuple().exponent for end in ends) or _USUAL_PLACES)
+    low = -math.inf if lo is None else int(whole.count(lo))
+    high = math.inf if hi is None else int(whole.count(hi))
+    return (Stepped(Decimal, low, high, whole.places),)
+
+
+def _exact_value(token: Any) -> Any:
+    if token.type == "DATE":
+        return date.fromisoformat(token)
+    return Decimal(token) if token.type == "DECIMAL" else _WORDS[token]
 
 
 class _Reader:

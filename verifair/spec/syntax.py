@@ -14,8 +14,9 @@ from verifair.runtime.host import ignored_warnings
 Tree: TypeAlias = "lark.Tree[lark.Token]"
 
 _MAX_LENGTH = 10_000
-_HINTS = {
+HINTS = {
     "domain": 'a domain is like 18..70, 0.0..1e6, 0.., {"F", "M"}, bool, int, float, str or `0..9 | None`',
+    "stepped": "dates and decimals are like 0.00..5000.00, {9.99, 20}, Decimal(2) or 1950-01-01..2005-12-31",
     "condition": "write it as in Python, with backticks around a name that has spaces or dashes",
 }
 
@@ -26,9 +27,9 @@ def _parser(start: str) -> lark.Lark:
     return lark.Lark(grammar, parser="lalr", start=start)
 
 
-def parse(text: str, start: Literal["domain", "condition"], where: str) -> Tree:
+def parse(text: str, start: Literal["domain", "stepped", "condition"], where: str) -> Tree:
     """`where` names the option and repeats its text, for messages."""
-    if len(text) > _MAX_LENGTH:
+    if len(text) > _MAX_LENGTH and start != "stepped":  # a list of dates is long, and cannot nest
         raise VerifairError("too-large", f"{where[:60]}... is longer than {_MAX_LENGTH:,} characters")
     try:
         return _parser(start).parse(text)
@@ -37,7 +38,7 @@ def parse(text: str, start: Literal["domain", "condition"], where: str) -> Tree:
             problem = "it ends too early"
         else:
             problem = f"cannot read it from `{text[error.pos_in_stream :][:20]}` on"
-        raise VerifairError("bad-expression", f"{where}: {problem}", _HINTS[start]) from None
+        raise VerifairError("bad-expression", f"{where}: {problem}", HINTS[start]) from None
 
 
 def number(text: str, where: str) -> int | float:
