@@ -1,7 +1,12 @@
-"""Text for a person to read, with styles that a terminal may apply. Users' text can never act as markup."""
+"""Lays out results and errors as text for a person to read.
 
-import unicodedata
-from collections.abc import Iterable, Sequence
+A page is a list of lines, and a line is a list of texts with their styles. Styles are kept apart from the
+text, so nothing that a user wrote can act as markup. Each message is one line, however long, so that scripts
+can search for it. `Page.fitted` breaks the lines for a terminal.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 from verifair.runtime.errors import Span, VerifairError
@@ -17,53 +22,141 @@ VERDICT_STYLES = {
 
 _SOURCE_WIDTH = 110
 _LABEL_WIDTH = 10
+_INDENT = 4
+_MIN_ROOM = 16  # columns; text is not wrapped into a narrower strip
+# A word, or a quotation such as a command, which is easier to copy from one line.
+_PHRASE = r"""(?:`[^`]*`|(?<!\w)'[^']*'|"[^"]*"|[^ ])+"""
 
 
 def printable(text: str) -> str:
-    """Spells out control characters, which could move the cursor or reorder what is shown."""
+    """Return the text with its control characters escaped, since they could move the cursor."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def width(text: str) -> int:
-    if text.isascii():
+    """Return how many columns of a terminal the text fills."""
+    if text.isascii():  # most runs never import Rich
         return len(text)
-    return sum(
-        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text
-    )
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 def shortened(text: str, limit: int) -> str:
+    """Return the text, with its middle cut out if it has more than `limit` characters."""
     return text if len(text) <= limit else f"{text[: limit * 2 // 3]} ... {text[-(limit // 3 - 5) :]}"
 
 
-class Page:
-    def __init__(self) -> None:
-        self.lines: list[list[tuple[str, str]]] = []
+class Line(list[tuple[str, str]]):
+    """Texts with their styles. The first `head` characters, such as a label, are never wrapped."""
+
+    def __init__(self, pieces: Iterable[Piece], head: int = 0) -> None:
+        super().__init__((printable(text), style) for text, style in map(_styled, pieces))
+        self.head = head
 
     def __str__(self) -> str:
-        return "\n".join("".join(text for text, _ in line).rstrip() for line in self.lines)
+        return "".join(text for text, _ in self).rstrip()
+
+    def fitted(self, columns: int) -> Iterator["Line"]:
+        """Yield the line, broken at spaces and continued under the end of its head.
+
+        A word that is too long, such as a path, is left whole for the terminal to wrap.
+        """
+        text = str(self)
+        if width(text) <= columns:
+            yield self
+            return
+        indent = width(text[: self.head]) or _INDENT
+        start, end, margin = 0, self.head, ""
+        if columns - indent < _MIN_ROOM and self.head:  # the rest starts on a line of its own
+            yield Line(self.between(0, len(text[: self.head].rstrip())))
+            start, indent, margin = self.head, _INDENT, " " * _INDENT
+        for word_start, word_end in _words(text, self.head, columns - indent):
+            if end > self.head and width(margin + text[start:word_end]) > columns:
+                yield Line([margin, *self.between(start, end)])
+                start, margin = word_start, " " * indent
+            end = word_end
+        if end > start:
+            yield Line([margin, *self.between(start, end)])
+
+    def between(self, start: int, end: int) -> Iterator[Piece]:
+        """Yield the pieces that hold the characters from `start` up to `end`."""
+        for text, style in self:
+            yield text[max(0, start) : max(0, end)], style
+            start, end = start - len(text), end - len(text)
+
+
+class _SourceLine(Line):
+    """A line of code, or the carets under it, after a margin. `marked` holds the columns of the carets."""
+
+    def __init__(self, margin: str, text: str, marked: range, style: str = "") -> None:
+        super().__init__([(margin, "blue"), (text, style)])
+        self.marked = marked
+
+    def fitted(self, columns: int) -> Iterator[Line]:
+        """Yield the part around the carets, since wrapping would separate them from the code they mark."""
+        from rich.cells import set_cell_size
+
+        margin, (text, style) = self
+        room = max(_MIN_ROOM, columns - len(margin[0]))
+        cut = "   " if style else "..."
+        if self.marked.stop > room - len(cut) and (skipped := self.marked.start - room // 3) > 0:
+            text = cut + set_cell_size(text[::-1], width(text) - skipped - len(cut))[::-1]
+        if width(text) > room:
+            text = set_cell_size(text, room - len(cut)) + cut
+        yield Line([margin, (text, style)])
+
+
+def _styled(piece: Piece) -> tuple[str, str]:
+    return (piece, "") if isinstance(piece, str) else piece
+
+
+def _words(text: str, start: int, room: int) -> Iterator[tuple[int, int]]:
+    """Yield where each word starts and ends. A quotation counts as one word if it fits in `room` columns."""
+    for phrase in re.compile(_PHRASE).finditer(text, start):
+        words = [phrase] if width(phrase[0]) <= room else re.compile("[^ ]+").finditer(text, *phrase.span())
+        yield from (word.span() for word in words)
+
+
+class Page:
+    """The text of one result or error. `str` gives it without styles, and with no line broken."""
+
+    def __init__(self, lines: Iterable[Line] = ()) -> None:
+        self.lines = list(lines)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.lines))
+
+    def fitted(self, columns: int) -> "Page":
+        """Return the page as it is shown on a terminal with this many columns."""
+        return Page(part for line in self.lines for part in line.fitted(columns))
 
     def add(self, *pieces: Piece) -> None:
-        styled = [(piece, "") if isinstance(piece, str) else piece for piece in pieces]
-        self.lines.append([(printable(text), style) for text, style in styled])
+        """Add one line. A first piece such as `help: ` is a label, and wrapped text continues after it."""
+        first = _styled(pieces[0])[0] if pieces else ""
+        is_label = first.endswith(" ") and len(first) <= _LABEL_WIDTH
+        self.lines.append(Line(pieces, len(first) if is_label else 0))
 
     def table(self, rows: Sequence[Sequence[Piece]]) -> None:
-        cells = [[(cell, "") if isinstance(cell, str) else cell for cell in row] for row in rows]
-        sizes = [[width(printable(text)) for text, _ in row] for row in cells]
+        """Add rows with their cells aligned in columns. Only the last cell of a row can be wrapped."""
+        lines = [Line(row) for row in rows]
+        sizes = [[width(text) for text, _ in line] for line in lines]
         widths = [max(row[i] for row in sizes if i < len(row)) for i in range(max(map(len, sizes)))]
-        for row, row_sizes in zip(cells, sizes, strict=True):
-            padded = [
-                (cell, " " * (room - size + 3))
-                for cell, size, room in zip(row, row_sizes, widths, strict=False)
-            ]
-            self.add("  ", *[piece for both in padded for piece in both][:-1])
+        for cells, row_sizes in zip(lines, sizes, strict=True):
+            line, head = Line(["  "]), 0
+            for (text, style), size, room in zip(cells, row_sizes, widths, strict=False):
+                head = sum(len(earlier) for earlier, _ in line) if text else head
+                line += [(text, style), (" " * (room - size + 3), "")]
+            self.lines.append(Line(line[:-1], head))
 
     def listed(self, label: str, entries: Iterable[str]) -> None:
+        """Add a line for each entry, with the label beside the first."""
         for index, entry in enumerate(entries):
-            self.add((("" if index else label).ljust(_LABEL_WIDTH), "bold"), entry)
+            head = ("" if index else label).ljust(_LABEL_WIDTH)
+            self.lines.append(Line([(head, "bold"), entry], len(head)))
 
     def source(self, span: Span) -> None:
-        """The line, with carets under the span. A long line is cut down to the part around it."""
+        """Add a line of code, with carets under the span. A long line is cut down to the part around it."""
         skipped = max(0, span.start - _SOURCE_WIDTH // 2) if len(span.text) > _SOURCE_WIDTH else 0
         window = span.text[skipped : skipped + _SOURCE_WIDTH]
         start, end = span.start - skipped, span.end - skipped
@@ -71,14 +164,17 @@ class Page:
             printable(p.replace("\t", "    ")) for p in (window[:start], window[start:end], window[end:])
         )
         margin = " " * len(str(span.line))
+        carets = range(width(before), width(before) + max(1, width(marked)))
         self.add((f"{margin}--> ", "blue"), f"{span.file}:{span.line}")
         self.add((f"{margin} |", "blue"))
-        self.add((f"{span.line} | ", "blue"), before + marked + after)
+        self.lines.append(_SourceLine(f"{span.line} | ", before + marked + after, carets))
         if end > start:
-            self.add((f"{margin} | ", "blue"), " " * width(before), ("^" * max(1, width(marked)), "bold red"))
+            underline = " " * carets.start + "^" * len(carets)
+            self.lines.append(_SourceLine(f"{margin} | ", underline, carets, "bold red"))
 
 
 def error_page(error: VerifairError) -> Page:
+    """Return an error as the command shows it: its code and message, the source line, and the help."""
     page = Page()
     page.add((f"error[{error.code}]", "bold red"), f": {error.message}")
     if error.span:

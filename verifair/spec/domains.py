@@ -7,7 +7,18 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
-from verifair.ir.program.domains import DATES, DECIMALS, PLAIN, Absence, Domain, Interval, Listed, Part, Stepped, union
+from verifair.ir.program.domains import (
+    DATES,
+    DECIMALS,
+    PLAIN,
+    Absence,
+    Domain,
+    Interval,
+    Listed,
+    Part,
+    Stepped,
+    union,
+)
 from verifair.runtime.errors import VerifairError, suggestion
 from verifair.spec import syntax
 from verifair.spec.syntax import Tree
