@@ -23,7 +23,8 @@ HINTS = {
 
 @functools.cache
 def _parser(start: str) -> lark.Lark:
-    grammar = resources.files(__package__).joinpath("grammar.lark").read_text(encoding="utf-8")
+    file = "stepped.lark" if start == "stepped" else "grammar.lark"
+    grammar = resources.files(__package__).joinpath(file).read_text(encoding="utf-8")
     return lark.Lark(grammar, parser="lalr", start=start)
 
 
