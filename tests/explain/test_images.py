@@ -128,10 +128,10 @@ def test_a_killed_run_ends_as_one_that_was_not(write):
         "json",
     ]
     script = (
-        "import os, sys; from verifair.explain.images import train, training\n"
+        "import os, sys; from verifair.explain.images import cyclegan, train\n"
         "from verifair.cli import run\n"
-        "train.CHECKPOINT_SECONDS, step = 0, training.Training.step\n"
-        "training.Training.step = lambda self: os._exit(9) if self.done == 3 else step(self)\n"
+        "train.CHECKPOINT_SECONDS, step = 0, cyclegan.Training.step\n"
+        "cyclegan.Training.step = lambda self: os._exit(9) if self.done == 3 else step(self)\n"
         "run(sys.argv[1:])"
     )
     assert subprocess.run([sys.executable, "-c", script, *arguments]).returncode == 9

@@ -16,7 +16,7 @@ from sklearn.svm import SVC
 
 import verifair
 from support import ROOT, command
-from verifair.poisoning import theorems
+from verifair.poisoning.proofs import lemmas
 
 ORDERS = {"l1": 1, "l2": 2, "linf": math.inf}
 NEIGHBORS = json.loads((ROOT / "examples/poisoning/neighbors.json").read_text())
@@ -48,10 +48,10 @@ def test_what_is_true_and_what_is_not():
 
 def test_the_prover_accepts_nothing_false_or_vacuous():
     x = z3.Real("x")
-    assert theorems.holds(([x > 1], x > 0), 5)
-    assert not theorems.holds(([x > 0], x > 1), 5)
-    assert not theorems.holds(([x > 0, x < 0], x > 1), 5)
-    assert not theorems.holds(theorems.for_any_distance(True, needs_uniqueness=False), 2)
+    assert lemmas.holds(([x > 1], x > 0), 5)
+    assert not lemmas.holds(([x > 0], x > 1), 5)
+    assert not lemmas.holds(([x > 0, x < 0], x > 1), 5)
+    assert not lemmas.holds(lemmas.for_any_distance(True, needs_uniqueness=False), 2)
 
 
 @pytest.mark.parametrize("norm", ORDERS)

@@ -7,12 +7,12 @@ from verifair.runtime.errors import require_extra
 
 if TYPE_CHECKING:
     from verifair.explain.counterfactuals.manipulation import train_manipulated, train_network
-    from verifair.explain.detector import KNNCAD
+    from verifair.explain.knncad import KNNCAD
     from verifair.explain.scaffold import Scaffold
 
 __all__ = ["KNNCAD", "Scaffold", "train_manipulated", "train_network"]
 
-_HOMES = {"KNNCAD": "detector", "Scaffold": "scaffold"}
+_HOMES = {"KNNCAD": "knncad", "Scaffold": "scaffold"}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from verifair.explain.detector import KNNCAD
+from verifair.explain.knncad import KNNCAD
 from verifair.explain.queried import Queried
 from verifair.explain.result import Signal
 

@@ -6,10 +6,10 @@ from collections import Counter
 from fractions import Fraction
 from typing import Any
 
-from verifair.poisoning import svm
 from verifair.poisoning.check_result import PoisoningResult, QueryCost
-from verifair.poisoning.instance import Instance, Point, dot
-from verifair.poisoning.neighbors import Nearest, nearest_in_l2
+from verifair.poisoning.exact import svm
+from verifair.poisoning.exact.instance import Instance, Point, dot
+from verifair.poisoning.exact.neighbors import Nearest, nearest_in_l2
 from verifair.runtime.deadline import Deadline, Exhausted
 from verifair.runtime.notes import Reason
 
@@ -82,7 +82,7 @@ def _of_svm(
 def _nearest(instance: Instance, is_poisoned: bool, query: Point, deadline: Deadline) -> Nearest:
     if instance.norm == "l2":
         return nearest_in_l2(instance, is_poisoned, query, deadline)
-    from verifair.poisoning.polyhedral import nearest_in_polyhedral  # imports z3
+    from verifair.poisoning.exact.polyhedral import nearest_in_polyhedral  # imports z3
 
     return nearest_in_polyhedral(instance, is_poisoned, query, deadline)
 

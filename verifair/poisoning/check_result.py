@@ -1,20 +1,17 @@
 """The result of `poisoning check`."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
 from verifair.certificates.claims import CERTIFICATE_FORMAT
+from verifair.poisoning.exact.text import MAX_SHOWN, cost_text, point_text, points_text
 from verifair.results.base import Result
 from verifair.results.encoding import envelope
-from verifair.results.page import VERDICT_STYLES, Page, shortened
+from verifair.results.page import VERDICT_STYLES, Page
 from verifair.results.verdicts import Verdict
 from verifair.runtime.notes import Reason
-
-_MAX_SHOWN = 12
-_SHORT = 14  # characters of a fraction
 
 
 @dataclass(frozen=True)
@@ -74,33 +71,6 @@ def check_report(result: PoisoningResult) -> dict[str, Any]:
     )
 
 
-def cost_text(cost: Fraction | None, is_squared: bool) -> str:
-    if cost is None:
-        return "no recourse"
-    root = Fraction(math.isqrt(cost.numerator), math.isqrt(cost.denominator))
-    if is_squared and root**2 != cost:
-        return f"sqrt({cost})" if len(str(cost)) <= _SHORT else f"{math.sqrt(cost):.6g}..."
-    return _number(root if is_squared else cost)
-
-
-def _number(number: Fraction) -> str:
-    if 10**6 % number.denominator == 0 and number.denominator > 4:
-        return f"{float(number):.12g}"
-    return str(number) if len(str(number)) <= _SHORT else f"{float(number):.6g}..."
-
-
-def point_text(point: Sequence[Any]) -> str:
-    return shortened(f"({', '.join(_number(Fraction(number)) for number in point)})", 60)
-
-
-def points_text(points: Sequence[Sequence[Any]]) -> str:
-    return (
-        " ".join(map(point_text, points[:_MAX_SHOWN]))
-        + (f" and {len(points) - _MAX_SHOWN} more" if len(points) > _MAX_SHOWN else "")
-        or "none"
-    )
-
-
 def _poisoning_page(result: PoisoningResult) -> Page:
     page, instance = Page(), result.instance
     rising = sum(query.rises for query in result.queries)
@@ -118,7 +88,7 @@ def _poisoning_page(result: PoisoningResult) -> Page:
         ]
         for query in result.queries
     ]
-    page.table([["query", "before", "after", ""], *sorted(lines, key=lambda line: not line[-1])[:_MAX_SHOWN]])
+    page.table([["query", "before", "after", ""], *sorted(lines, key=lambda line: not line[-1])[:MAX_SHOWN]])
     page.add()
     kind = (
         "one nearest neighbor"

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from verifair.files.pictures import BLUE, ORANGE, new_figure, save
-from verifair.poisoning.check_result import PoisoningResult, cost_text
+from verifair.poisoning.check_result import PoisoningResult
+from verifair.poisoning.exact.text import cost_text
 from verifair.poisoning.simulation_result import SimulationResult
 
 _SHADE = "#dcecf7"

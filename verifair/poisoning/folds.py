@@ -11,8 +11,8 @@ from sklearn.metrics import f1_score
 from sklearn.neighbors import LocalOutlierFactor
 from sklearn.preprocessing import StandardScaler
 
+from verifair.poisoning.dataset import Labeled
 from verifair.poisoning.generators import GENERATORS, Fitted, diverse
-from verifair.poisoning.labeled import Labeled
 from verifair.runtime.errors import VerifairError, first_line
 
 _COUNTERFACTUALS, _STEPS = 3, (1.0, 1.5)

@@ -14,9 +14,9 @@ from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
 from verifair.options.settings import one_of
+from verifair.poisoning.dataset import Labeled, read_labeled
 from verifair.poisoning.folds import POINTS_PER_TARGET, Fold, Plan, Run
 from verifair.poisoning.generators import GENERATORS
-from verifair.poisoning.labeled import Labeled, read_labeled
 from verifair.poisoning.simulation_result import Detection, SimulationResult, Step, Summary
 from verifair.results.encoding import shown
 from verifair.runtime.errors import VerifairError

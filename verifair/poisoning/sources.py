@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from verifair.files.json_files import read_object
-from verifair.poisoning.instance import Instance, read_instance
+from verifair.poisoning.exact.instance import Instance
+from verifair.poisoning.exact.parsing import read_instance
 from verifair.runtime.errors import VerifairError
 from verifair.targets.frontends import load_estimator, target_name
 
@@ -44,7 +45,7 @@ def instance_from(
     if estimator is None and data is not None:
         raise VerifairError("bad-option", "--data goes with a fitted model; a data file is given on its own")
     if estimator is None or data is not None:
-        from verifair.poisoning.labeled import read_labeled  # imports pandas
+        from verifair.poisoning.dataset import read_labeled  # imports pandas
 
         found = read_labeled(
             source if estimator is None else data, label, names=None if names is None else list(names)

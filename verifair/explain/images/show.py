@@ -14,9 +14,9 @@ from PIL import Image
 from verifair.explain.black_box import temporary_imports
 from verifair.explain.images import store
 from verifair.explain.images.classifier import Classifier, device_for, floats
+from verifair.explain.images.cyclegan import generators_for
 from verifair.explain.images.reading import Images, read_images
 from verifair.explain.images.result import Direction, ShowImagesResult
-from verifair.explain.images.training import generators_for
 from verifair.files.writing import write_atomically
 from verifair.report.html import images_report
 from verifair.runtime.errors import VerifairError

@@ -13,9 +13,9 @@ import numpy as np
 from verifair.explain.black_box import temporary_imports
 from verifair.explain.images import store
 from verifair.explain.images.classifier import Classifier, device_for
+from verifair.explain.images.cyclegan import Recipe, Training
 from verifair.explain.images.reading import MAX_SIDE, MIN_SIDE, Images, read_images
 from verifair.explain.images.result import TrainedPair, TrainImagesResult
-from verifair.explain.images.training import Recipe, Training
 from verifair.files.writing import make_folder
 from verifair.options.settings import read_settings, texts
 from verifair.runtime.deadline import Deadline

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from verifair.poisoning.instance import Point, dot
+from verifair.poisoning.exact.instance import Point, dot
 from verifair.runtime.deadline import Deadline
 
 Multipliers = dict[int, Fraction]  # those that are not zero

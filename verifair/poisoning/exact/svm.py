@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from verifair.poisoning.instance import Instance, Point, as_text, dot
-from verifair.poisoning.quadratic import Dual, Multipliers, Unbounded
+from verifair.poisoning.exact.active_set import Dual, Multipliers, Unbounded
+from verifair.poisoning.exact.instance import Instance, Point, as_text, dot
 from verifair.runtime.deadline import Deadline
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.host import ignored_warnings

@@ -10,8 +10,8 @@ from typing import Any
 
 import z3
 
-from verifair.poisoning.instance import Instance, Point, as_text, minus
-from verifair.poisoning.neighbors import Nearest, sides
+from verifair.poisoning.exact.instance import Instance, Point, as_text, minus
+from verifair.poisoning.exact.neighbors import Nearest, sides
 from verifair.runtime.deadline import Deadline, Exhausted
 from verifair.runtime.notes import Reason
 

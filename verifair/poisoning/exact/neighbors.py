@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verifair.poisoning.instance import Instance, Point, as_text, dot, minus
-from verifair.poisoning.quadratic import Dual, Multipliers
+from verifair.poisoning.exact.active_set import Dual, Multipliers
+from verifair.poisoning.exact.instance import Instance, Point, as_text, dot, minus
 from verifair.runtime.deadline import Deadline
 
 _WORTH_FLOATS = 12  # unfavorable points

@@ -1,54 +1,16 @@
-"""One training set with its poison and its queries, in exact fractions."""
+"""Validates the keys of an instance, and reads its numbers as fractions."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any, NoReturn
 
 from verifair.files.json_files import fraction
+from verifair.poisoning.exact.instance import Instance, Point
 from verifair.runtime.errors import VerifairError, suggestion
-
-Point = tuple[Fraction, ...]
 
 MAX_NUMBERS = 1_000_000
 _CHOICES = {"model": ("1nn", "svm"), "norm": ("l2", "l1", "linf"), "ties": ("favorable", "unfavorable")}
 _KEYS = (*_CHOICES, "points", "labels", "poison", "queries", "C")
-
-
-@dataclass(frozen=True)
-class Instance:
-    model: str
-    norm: str
-    ties: str
-    points: tuple[Point, ...]
-    labels: tuple[int, ...]
-    queries: tuple[Point, ...]
-    poison: tuple[Point, ...] | None = None  # None: the theorem's own is to be built
-    C: Fraction | None = None
-
-    def training(self, is_poisoned: bool) -> tuple[tuple[Point, ...], tuple[int, ...]]:
-        added = (self.poison or ()) if is_poisoned else ()
-        return self.points + added, self.labels + (0,) * len(added)
-
-    def as_json(self) -> dict[str, Any]:
-        lists = {
-            name: [as_text(point) for point in getattr(self, name) or ()]
-            for name in ("points", "poison", "queries")
-        }
-        settings = {name: getattr(self, name) for name in _CHOICES} | ({"C": str(self.C)} if self.C else {})
-        return settings | {"labels": list(self.labels)} | lists
-
-
-def as_text(point: Sequence[Fraction]) -> list[str]:
-    return [str(number) for number in point]
-
-
-def dot(left: Sequence[Any], right: Sequence[Any]) -> Any:
-    return sum(a * b for a, b in zip(left, right, strict=True))
-
-
-def minus(left: Sequence[Fraction], right: Sequence[Fraction]) -> Point:
-    return tuple(a - b for a, b in zip(left, right, strict=True))
 
 
 def read_instance(given: Mapping[str, Any], where: str) -> Instance:

@@ -1,0 +1,1 @@
+"""`poisoning check`: exact costs of recourse on one training set, before and after poisoning."""
