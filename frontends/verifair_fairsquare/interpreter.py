@@ -17,7 +17,7 @@ from verifair.ir.terms.ranges import Range
 from verifair.ir.terms.term import Term
 from verifair.runtime.errors import VerifairError, suggestion
 from verifair.semantics import numbers
-from verifair_python.source import Source
+from verifair_python.syntax.source import Source
 
 MARKERS = ("sensitiveAttribute", "qualified", "fairnessTarget")
 _WEIGHT_TOLERANCE = 0.01

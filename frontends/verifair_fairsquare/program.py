@@ -18,7 +18,7 @@ from verifair.semantics.binding import substituted
 from verifair.semantics.operators import as_term
 from verifair.semantics.value_domains import domain_of
 from verifair_fairsquare.interpreter import MARKERS, Exact, Interpreter, Variables
-from verifair_python.source import Source, read_source
+from verifair_python.syntax.source import Source, read_source
 
 SECRET = "minority"
 

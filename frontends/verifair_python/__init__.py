@@ -27,8 +27,8 @@ class PythonFrontend:
             from verifair_python.black_box.program import load_black_box
 
             return load_black_box(target, context)
-        from verifair_python.entry import read
-        from verifair_python.translate import translate
+        from verifair_python.translation.entry import read
+        from verifair_python.translation.translate import translate
 
         try:
             return read(target, context.terms, context.secrets, lambda found: translate(found, context))
@@ -39,8 +39,8 @@ class PythonFrontend:
             raise
 
     def load_population(self, target: object, context: LoadContext, allowed: tuple[str, ...]) -> Population:
-        from verifair_python.entry import read
-        from verifair_python.population import read_population
+        from verifair_python.translation.entry import read
+        from verifair_python.translation.population import read_population
 
         return read(target, context.terms, (), lambda found: read_population(found, context, allowed))
 

@@ -24,15 +24,15 @@ from verifair.runtime.errors import VerifairError
 from verifair.runtime.host import muted
 from verifair.runtime.notes import Assumption, Reason
 from verifair_python.black_box.results import Ending, OpaqueCall, ending_of
-from verifair_python.inputs import forms
-from verifair_python.inputs.declaring import Declarer
-from verifair_python.inputs.guesses import InferredTypes
-from verifair_python.inputs.signature import SignatureReader
-from verifair_python.inputs.words import split_off
-from verifair_python.modules.codebase import Codebase
-from verifair_python.modules.locate import locate
-from verifair_python.picking import owner_of
-from verifair_python.source import read_source
+from verifair_python.codebase.codebase import Codebase
+from verifair_python.loading.locate import locate
+from verifair_python.objects.inferred_types import InferredTypes
+from verifair_python.signature import forms
+from verifair_python.signature.declaring import Declarer
+from verifair_python.signature.reader import SignatureReader
+from verifair_python.signature.words import split_off
+from verifair_python.syntax.source import read_source
+from verifair_python.translation.picking import owner_of
 
 _TRIALS = 100
 _ROWS_RUN_ALONE = 1000

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any
 
 from verifair.ir.values.symbolic import NONE, Value
 from verifair.runtime.errors import VerifairError
-from verifair_python.runtime import BuiltinMethod, Keywords
+from verifair_python.objects.kinds import BuiltinMethod, Keywords
 
 if TYPE_CHECKING:
-    from verifair_python.interpreter import Interpreter
+    from verifair_python.interpreter.core import Interpreter
 
 Model = Callable[..., Value | None]
 
@@ -30,29 +30,31 @@ def _module(name: str) -> Any:
 @functools.cache
 def _models() -> dict[int, Model]:
     names = (
-        "caches",
-        "calendar",
-        "copies",
-        "decimal_contexts",
-        "decimal_numbers",
-        "declarations",
-        "draws",
-        "functional",
-        "initializers",
-        "iterables",
-        "mathematics",
-        "output",
-        "reflection",
-        "regular",
-        "replacing",
-        "scalars",
-        "type_hints",
+        *(f"builtins.{name}" for name in ("initializers", "iterables", "reflection", "scalars")),
+        *(
+            f"standard.{name}"
+            for name in (
+                "caches",
+                "dates",
+                "copies",
+                "decimal_contexts",
+                "decimal_numbers",
+                "declarations",
+                "random_draws",
+                "functional",
+                "mathematics",
+                "output",
+                "regular_expressions",
+                "replacing",
+                "type_hints",
+            )
+        ),
     )
     return {id(real): model for name in names for real, model in _module(name).MODELS.items()}
 
 
 def model_of(real: object) -> Model | None:
-    optional = ("predictions", "numpy_functions", "model_classes")  # of libraries that may not be installed
+    optional = ("trained_models", "numpy.functions", "pydantic.model_classes")
     return _models().get(id(real)) or next(
         filter(None, (_module(name).model_of(real) for name in optional)), None
     )
@@ -60,7 +62,14 @@ def model_of(real: object) -> Model | None:
 
 def attribute(run: Interpreter, owner: Value, name: str) -> Value | None:
     """Of an object of a library's class."""
-    names = ("calendar", "decimal_contexts", "output", "predictions", "regular", "replacing")
+    names = (
+        "standard.dates",
+        "standard.decimal_contexts",
+        "standard.output",
+        "trained_models",
+        "standard.regular_expressions",
+        "standard.replacing",
+    )
     return next(filter(None, (_module(each).attribute(run, owner, name) for each in names)), None)
 
 
@@ -76,11 +85,13 @@ _signature = functools.lru_cache(maxsize=512)(inspect.signature)
 
 
 def call_method(run: Interpreter, method: BuiltinMethod, args: list[Value], keywords: Keywords) -> Value:
-    from verifair_python.library import methods, text
+    from verifair_python.library.builtins import container_methods, string_methods
 
     name = f"{method.cls.__name__}.{method.name}"
     model = (
-        text.METHODS.get(method.name) if method.cls is str else methods.METHODS.get((method.cls, method.name))
+        string_methods.METHODS.get(method.name)
+        if method.cls is str
+        else container_methods.METHODS.get((method.cls, method.name))
     )
     if model is None:
         raise VerifairError(

@@ -1,0 +1,129 @@
+"""Finds the syntax of a code object, and makes sure that it is what the code was compiled from."""
+
+import __future__
+
+import ast
+import linecache
+import os
+import types
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from verifair.runtime.errors import Span, VerifairError
+from verifair_python.codebase.finding import is_installed
+from verifair_python.codebase.trusted import LIBRARIES
+from verifair_python.syntax.bindings import FunctionNode
+from verifair_python.syntax.source import Source, read_source
+
+POSTPONED_ANNOTATIONS = __future__.annotations.compiler_flag
+_STANDARD_LIBRARY = os.path.join(os.path.dirname(os.__file__), "")
+
+
+class CodeIndex:
+    def __init__(self) -> None:
+        self._sources: dict[str, Source] = {}
+        self._compiled: dict[str, set[types.CodeType]] = defaultdict(set)
+        self._tried: set[tuple[str, int]] = set()
+        self._nodes: dict[Source, dict[tuple[str, int], list[FunctionNode]]] = {}
+
+    def add(self, source: Source, code: types.CodeType) -> None:
+        """Records code that was compiled from the source."""
+        self._sources[source.path] = source
+        self._compiled[source.path].update(_nested(code))
+
+    def has(self, code: types.CodeType) -> bool:
+        return code in self._compiled[code.co_filename]
+
+    def find(self, code: types.CodeType, module_globals: dict[str, Any]) -> tuple[Source, FunctionNode]:
+        if not self.has(code):
+            self._compile_again(code, module_globals)
+        source = self._sources[code.co_filename]
+        nodes = self._definitions(source).get((code.co_name, code.co_firstlineno), [])
+        if len(nodes) > 1:
+            nodes = _lambdas_around(code, nodes)
+        if len(nodes) != 1 or not self.has(code):
+            line = min(code.co_firstlineno, len(source.lines))
+            span = Span(source.name, line, 0, 0, source.lines[line - 1])
+            if self.has(code):
+                raise VerifairError(
+                    "no-source", "cannot tell the lambdas on this line apart", "use `def`", span
+                )
+            message = f"the source of `{code.co_qualname}` is not what the running code was compiled from"
+            raise VerifairError(
+                "source-changed", message, "reload the module, and run Python without -O", span
+            )
+        return source, nodes[0]
+
+    def _compile_again(self, code: types.CodeType, module_globals: dict[str, Any]) -> None:
+        path, flags = code.co_filename, code.co_flags & POSTPONED_ANNOTATIONS
+        if (path, flags) in self._tried:
+            return
+        source = self._sources[path] = self._sources.get(path) or _source_of(code, module_globals)
+        self._tried.add((path, flags))
+        with source.compiling():
+            self.add(source, compile(source.text, path, "exec", flags, dont_inherit=True, optimize=0))
+            if "@pytest_ar" in module_globals:
+                # pytest compiles a test module with its asserts rewritten, which keeps what they do.
+                from _pytest.assertion.rewrite import rewrite_asserts
+
+                tree = ast.parse(source.text)
+                config = getattr(module_globals.get("__loader__"), "config", None)
+                rewrite_asserts(tree, source.text.encode(), path, config)
+                self.add(source, compile(tree, path, "exec", flags, dont_inherit=True, optimize=0))
+            if not self.has(code):  # a notebook compiles each statement of a cell on its own
+                for statement in source.tree.body:
+                    alone = ast.Module([statement], [])
+                    self.add(source, compile(alone, path, "exec", flags, dont_inherit=True, optimize=0))
+
+    def _definitions(self, source: Source) -> dict[tuple[str, int], list[FunctionNode]]:
+        if source not in self._nodes:
+            found = self._nodes[source] = defaultdict(list)
+            for node in ast.walk(source.tree):
+                if isinstance(node, ast.Lambda):
+                    found["<lambda>", node.lineno].append(node)
+                elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+                    found[node.name, min(part.lineno for part in (node, *node.decorator_list))].append(node)
+        return self._nodes[source]
+
+
+def is_library(function: types.FunctionType) -> bool:
+    """Whether it is in the standard library, or in another that is modeled and not read."""
+    path, package = function.__code__.co_filename, str(function.__globals__.get("__name__")).partition(".")[0]
+    if package in ("verifair", "verifair_python") or (package in LIBRARIES and is_installed(path)):
+        return True
+    inside = path.startswith(_STANDARD_LIBRARY)
+    return path.startswith("<frozen") or (
+        inside and "site-packages" not in path and "dist-packages" not in path
+    )
+
+
+def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
+    pending = [code]
+    while pending:
+        yield (code := pending.pop())
+        pending += [constant for constant in code.co_consts if isinstance(constant, types.CodeType)]
+
+
+def _source_of(code: types.CodeType, module_globals: dict[str, Any]) -> Source:
+    if os.path.isfile(code.co_filename):
+        return read_source(code.co_filename)
+    if lines := linecache.getlines(code.co_filename, module_globals):
+        return Source(code.co_filename, "".join(lines))
+    raise VerifairError("no-source", f"`{code.co_qualname}` has no source to read", "define it in a file")
+
+
+def _lambdas_around(code: types.CodeType, nodes: list[FunctionNode]) -> list[FunctionNode]:
+    """Of several lambdas on one line, the innermost whose body holds all of the code's instructions."""
+    places: list[Any] = [place for place in code.co_positions() if None not in place and any(place[2:])]
+
+    def holds(body: Any) -> bool:
+        first, last = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
+        return all(
+            first <= (line, start) and (end_line, end) <= last for line, end_line, start, end in places
+        )
+
+    around: list[FunctionNode] = [
+        node for node in nodes if places and isinstance(node, ast.Lambda) and holds(node.body)
+    ]
+    return sorted(around, key=lambda node: node.col_offset)[-1:]

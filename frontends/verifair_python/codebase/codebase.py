@@ -1,0 +1,83 @@
+"""All the code that one translation may look at, and what its `import` statements mean."""
+
+import ast
+import decimal
+import importlib.util
+import sys
+import types
+from typing import Any
+
+from verifair.calling.imported import Importable
+from verifair.runtime.errors import VerifairError
+from verifair_python.codebase import trusted
+from verifair_python.codebase.code_index import CodeIndex
+from verifair_python.codebase.escapes import Escapes
+from verifair_python.syntax.source import Source
+
+
+class Codebase:
+    """That of a live function, whose modules are already imported."""
+
+    is_live = True
+
+    def __init__(self) -> None:
+        self.index = CodeIndex()
+        self.escapes = Escapes(self.index)
+        self.live_decimal_context: object = decimal.getcontext()
+        self.decimal_context = decimal.getcontext().copy()
+        self.effects = 0  # how many modules have changed something as they were loaded
+        self.changes = 0  # how many top-level statements have changed what was already there
+        self.filled_caches: dict[object, int] = {}  # with the count of changes when each was first used
+
+    def module(self, name: str, is_late: bool) -> types.ModuleType:
+        """A late import is one inside the function that is being translated."""
+        if name in sys.modules or name in trusted.TRUSTED_MODULES - trusted.LIBRARIES:
+            return importlib.import_module(name)
+        message = f"the module `{name}` has not been imported yet"
+        raise VerifairError("unsupported-syntax", message, "import it at the top of the file")
+
+    def importable(self, function: str) -> Importable | None:
+        """Return how to really import the target, unless it already is."""
+        return None
+
+    def may_fail(self, name: str) -> bool:
+        """Whether importing the module runs code that was skipped."""
+        return False
+
+    def note_skip(self, node: ast.AST, source: Source) -> bool:
+        """Whether it is a statement that only adds to the search path, which is then followed."""
+        return False
+
+    def has_submodule(self, module: types.ModuleType, name: str) -> bool:
+        return False
+
+    def check_member(self, module: types.ModuleType, name: str) -> None:
+        self.escapes.check_attribute(module, name)
+
+    def namespace_of(self, name: str) -> dict[str, Any] | None:
+        module = self.escapes.modules.get(name) or sys.modules.get(name)
+        return vars(module) if module else None
+
+    def imported(
+        self,
+        node: ast.Import | ast.ImportFrom,
+        alias: ast.alias,
+        namespace: dict[str, Any],
+        is_late: bool = False,
+    ) -> tuple[types.ModuleType, str | None]:
+        """The module that the alias stands for, or else with the name of the member that it stands for."""
+        if isinstance(node, ast.Import):
+            module = self.module(alias.name, is_late)
+            return module if alias.asname else self.module(alias.name.partition(".")[0], is_late), None
+        name = importlib.util.resolve_name(
+            "." * node.level + (node.module or ""), namespace.get("__package__")
+        )
+        module = self.module(name, is_late)
+        if alias.name not in vars(module) and self.has_submodule(module, alias.name):
+            self.module(f"{name}.{alias.name}", is_late)
+            if alias.name not in vars(module):  # it is still being loaded
+                return self.module(f"{name}.{alias.name}", is_late), None
+        if alias.name != "*" and not trusted.has_member(module, alias.name):
+            raise VerifairError("unknown-name", f"`{name}` has no `{alias.name}`")
+        self.check_member(module, alias.name)
+        return module, alias.name

@@ -1,0 +1,174 @@
+"""What a piece of code that will not be run mentions, going by its syntax alone."""
+
+import ast
+import decimal
+import types
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from verifair_python.codebase.trusted import TRUSTED_MODULES
+from verifair_python.objects.kinds import Skipped
+from verifair_python.syntax.bindings import parameters
+
+# A name with what is done to it before anything else sees it: `T[k].rate` is ("T", ITEM, "rate").
+Use: TypeAlias = tuple[str, ...]
+ITEM = "[]"
+CALL = "()"  # also a class that is only named, as a base, in an annotation or in `isinstance`
+
+STORE = "="  # followed by the attribute that is set
+
+_READING_BUILTINS = {"len", "sum", "min", "max", "sorted", "list", "tuple", "enumerate", "print"}
+_REFLECTIVE_NAMES = {
+    *("globals", "locals", "vars", "exec", "eval", "setattr", "delattr"),
+    *("__builtins__", "__import__", "import_module"),
+}
+_REFLECTIVE_ATTRIBUTES = {
+    *("__dict__", "__globals__", "__code__", "__defaults__", "__kwdefaults__", "__closure__", "__builtins__"),
+    *("__setattr__", "__delattr__", "__subclasses__", "f_globals", "f_locals", "modules", "_member_map_"),
+    *("import_module", "exec_module", "setattr"),
+}
+_PATCHERS = ("unittest", "unittest.mock", "mock", "runpy")  # they reach things by their names as text
+WAYS_TO_ANY_MODULE = {
+    "patch",
+    "exec_module",
+    "exec",
+    "eval",
+    "__import__",
+    "import_module",
+    "modules",
+    "f_globals",
+    "__builtins__",
+}
+_WAYS_TO_THE_DECIMAL_CONTEXT = {"getcontext", "setcontext", "DefaultContext"}
+_OWN_NAMES = {id(getattr(decimal, name)): name for name in _WAYS_TO_THE_DECIMAL_CONTEXT}  # under any alias
+_HARMLESS_ACTIONS = ("ignore", "warn", "default", "always", "once", "module", "print")
+_NO_ACTIONS = ("category", "message", "module", "lineno", "append", "record")
+_WAYS_TO_A_CLASS = {"type", "classmethod", "__class__", "__mro__", "__base__", "__bases__", "mro", "getattr"}
+
+
+@dataclass
+class Mentions:
+    uses: dict[Use, None] = field(default_factory=dict)
+    rebound: set[str] = field(default_factory=set)  # by `global`
+    stored_attributes: set[str] = field(default_factory=set)
+    reaches_unnamed: bool = False
+    reflection: dict[str, None] = field(default_factory=dict)
+    imports: list[ast.Import | ast.ImportFrom] = field(default_factory=list)
+    sets_decimals: bool = False
+    makes_numpy_raise: bool = False
+    makes_warnings_raise: bool = False
+    moves_imports: bool = False
+    appends_folder: bool = False
+
+
+def mentions_in(code: ast.AST, namespace: dict[str, Any]) -> Mentions:
+    found, nodes = Mentions(), list(ast.walk(code))
+    parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
+    found.rebound = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
+    local = _parameter_uses(code) if not found.rebound else set()
+    found.imports = [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
+    found.reaches_unnamed = any(map(_is_handed_its_class, nodes))
+    taken = {*namespace, *(node.arg for node in nodes if isinstance(node, ast.arg))}
+    for node in nodes:
+        if isinstance(node, ast.Name) and node not in local:
+            origin = namespace.get(node.id)
+            word = _OWN_NAMES.get(id(origin), node.id)
+            reflective = word in _REFLECTIVE_NAMES
+            if isinstance(origin, Skipped) and origin.origin in _PATCHERS:
+                word, reflective = "patch", True
+            if isinstance(node.ctx, ast.Load) or isinstance(parents.get(node), ast.AugAssign):
+                found.uses[node.id, *_steps(node, parents, taken)] = None
+        elif isinstance(node, ast.Attribute):
+            stores = not isinstance(node.ctx, ast.Load)
+            found.stored_attributes.update([node.attr] * stores)
+            word = node.attr
+            reflective = word in _REFLECTIVE_ATTRIBUTES or (
+                stores and word.startswith("_") and word.endswith("_")
+            )
+        elif isinstance(node, ast.alias | ast.ImportFrom):
+            word = (node.name if isinstance(node, ast.alias) else node.module) or ""
+            is_module = not isinstance(parents.get(node), ast.ImportFrom)
+            is_itself = is_module and word in (namespace["__name__"], "__main__")
+            reflective = is_itself or word in _REFLECTIVE_NAMES or word == "modules"
+            found.reaches_unnamed |= isinstance(node, ast.alias) and word in TRUSTED_MODULES | {"builtins"}
+        else:
+            continue
+        found.reaches_unnamed |= word in _WAYS_TO_A_CLASS
+        found.reflection |= {word: None} if reflective else {}
+        is_path = word == "path" and (
+            (isinstance(node, ast.alias) and getattr(parents[node], "module", "") == "sys")
+            or (isinstance(node, ast.Attribute) and _is_sys(node.value, namespace))
+        )
+        appends = is_path and getattr(parents.get(node), "attr", "") == "append"
+        found.appends_folder |= appends or word == "addsitedir"
+        found.moves_imports |= word in ("__path__", "meta_path", "path_hooks") or (is_path and not appends)
+        found.sets_decimals |= word in _WAYS_TO_THE_DECIMAL_CONTEXT
+        if not isinstance(node, ast.alias) or node.asname:
+            name = getattr(namespace.get(word), "__name__", word) if callable(namespace.get(word)) else word
+            found.makes_numpy_raise |= name in ("seterr", "errstate") and _may_raise(node, parents)
+            is_filter = name in ("simplefilter", "filterwarnings", "catch_warnings")
+            found.makes_warnings_raise |= is_filter and _may_raise(node, parents)
+    return found
+
+
+def _may_raise(setter: ast.AST, parents: dict[ast.AST, ast.AST]) -> bool:
+    """Whether a function that sets how trouble is handled may be told to raise, going by its arguments."""
+    call = parents.get(setter)
+    if not (isinstance(call, ast.Call) and call.func is setter):
+        return True
+    actions = [*call.args[:1], *(each.value for each in call.keywords if each.arg not in _NO_ACTIONS)]
+    return not all(isinstance(each, ast.Constant) and each.value in _HARMLESS_ACTIONS for each in actions)
+
+
+def _is_sys(node: ast.expr, namespace: dict[str, Any]) -> bool:
+    module = namespace.get(text := ast.unparse(node))
+    return text.endswith("sys") or (isinstance(module, types.ModuleType) and module.__name__ == "sys")
+
+
+def _is_handed_its_class(node: ast.AST) -> bool:
+    """Without the word `classmethod`."""
+    return isinstance(node, ast.FunctionDef) and (
+        node.name in ("__new__", "__init_subclass__", "__class_getitem__")
+        or any("validator" in ast.unparse(decorator) for decorator in node.decorator_list)
+    )
+
+
+def _parameter_uses(code: ast.AST) -> set[ast.AST]:
+    """In a function's body, and not in its defaults, a parameter hides the global of the same name."""
+    if not isinstance(code, ast.FunctionDef):
+        return set()
+    names = {parameter.arg for parameter in parameters(code.args)}
+    return {
+        n for statement in code.body for n in ast.walk(statement) if isinstance(n, ast.Name) and n.id in names
+    }
+
+
+def _steps(node: ast.AST, parents: dict[ast.AST, ast.AST], taken: set[str]) -> Iterator[str]:
+    """Names that are `taken` are not those of builtins."""
+    while isinstance(parent := parents.get(node), ast.Subscript | ast.Attribute) and parent.value is node:
+        if not isinstance(parent.ctx, ast.Load):
+            yield from (STORE, parent.attr) if isinstance(parent, ast.Attribute) else ()
+            return
+        if getattr(parent, "attr", "") == "model_rebuild" and getattr(parents[parent], "keywords", None):
+            return  # if it is forced, pydantic takes up any change to the fields
+        yield parent.attr if isinstance(parent, ast.Attribute) else ITEM
+        if isinstance(parent, ast.Subscript) and isinstance(parent.slice, ast.Slice):
+            return
+        node = parent
+    builtin = None
+    if isinstance(parent, ast.Call) and isinstance(parent.func, ast.Name) and parent.func.id not in taken:
+        builtin = parent.func.id
+    if (isinstance(parent, ast.Call) and (node is parent.func or builtin == "isinstance")) or node in (
+        getattr(parent, "annotation", None),
+        getattr(parent, "returns", None),
+        *getattr(parent, "bases", ()),
+    ):
+        yield CALL
+    elif (
+        isinstance(parent, ast.Compare | ast.FormattedValue)
+        or (isinstance(parent, ast.For | ast.comprehension) and parent.iter is node)
+        # With several arguments, `min` gives one of them back.
+        or (isinstance(parent, ast.Call) and builtin in _READING_BUILTINS and parent.args == [node])
+    ):
+        yield ITEM

@@ -1,1 +1,0 @@
-"""From a function's parameters to named inputs with domains, and back."""

@@ -1,0 +1,1 @@
+"""Runs Python syntax on symbolic values. Each kind of construct has its own module."""

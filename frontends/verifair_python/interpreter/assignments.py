@@ -1,0 +1,81 @@
+"""The left side of an assignment, and `del`."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING
+
+from verifair.ir.values.symbolic import UNBOUND, Items, Value
+from verifair.runtime.errors import unsupported
+from verifair.semantics import containers
+from verifair.semantics.positions import length
+from verifair_python.interpreter import attributes, operations, subscripts
+from verifair_python.objects import iteration
+from verifair_python.objects.kinds import Scope
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+
+
+def assign(run: Interpreter, target: ast.expr, value: Value, scope: Scope) -> None:
+    if isinstance(target, ast.Name):
+        run.store(target.id, value, scope)
+    elif isinstance(target, ast.Attribute):
+        attributes.put(run, run.evaluate(target.value, scope), target.attr, value)
+    elif isinstance(target, ast.Subscript):
+        subscripts.change_item(
+            run, run.evaluate(target.value, scope), run.evaluate(target.slice, scope), value
+        )
+    else:
+        assert isinstance(target, ast.Tuple | ast.List)
+        stars = [index for index, part in enumerate(target.elts) if isinstance(part, ast.Starred)]
+        values = unpacked(run, value, len(target.elts), stars[0] if stars else None)
+        for part, item in zip(target.elts, values, strict=True):
+            assign(run, part.value if isinstance(part, ast.Starred) else part, item, scope)
+
+
+def unpacked(run: Interpreter, value: Value, count: int, star: int | None) -> list[Value]:
+    if star is None:
+        return iteration.unpack(run, value, count)
+    machine, terms = run.machine, run.terms
+    whole = Items(list, iteration.collect(run, value))
+    machine.throw_if(terms.lt(length(terms, whole.entries), count - 1), ValueError)
+    after = count - 1 - star
+    rest = containers.sliced(machine, whole, terms.const(star), terms.const(-after) if after else None, None)
+    before, behind = (
+        [containers.item_at(machine, whole, terms.const(index)) for index in indexes]
+        for indexes in (range(star), range(-after, 0))
+    )
+    return [*before, run.heap.new(rest), *behind]
+
+
+def update(run: Interpreter, node: ast.AugAssign, scope: Scope) -> None:
+    """`target += value`, with the parts of the target evaluated once."""
+    target = node.target
+
+    def combined(current: Value) -> Value:
+        return operations.in_place(
+            run, operations.SYMBOLS[type(node.op)], current, run.evaluate(node.value, scope)
+        )
+
+    if isinstance(target, ast.Name):
+        run.store(target.id, combined(run.load(target.id, scope)), scope)
+    elif isinstance(target, ast.Attribute):
+        owner = run.evaluate(target.value, scope)
+        attributes.put(run, owner, target.attr, combined(attributes.get(run, owner, target.attr)))
+    else:
+        container, key = run.evaluate(target.value, scope), run.evaluate(target.slice, scope)
+        subscripts.change_item(run, container, key, combined(subscripts.item(run, container, key)))
+
+
+def delete(run: Interpreter, node: ast.Delete, scope: Scope) -> None:
+    for target in node.targets:
+        if isinstance(target, ast.Name):
+            run.load(target.id, scope)
+            run.store(target.id, UNBOUND, scope)
+        elif isinstance(target, ast.Subscript):
+            subscripts.change_item(
+                run, run.evaluate(target.value, scope), run.evaluate(target.slice, scope), None
+            )
+        else:
+            raise unsupported("`del` on anything but a name or an item")

@@ -1,0 +1,274 @@
+"""Reading and writing attributes."""
+
+from __future__ import annotations
+
+import abc
+import dataclasses
+import enum
+import functools
+import inspect
+import types
+from typing import TYPE_CHECKING, Any
+
+from verifair.ir.terms.term import Term
+from verifair.ir.values.boxed import Boxed, is_numpy
+from verifair.ir.values.records import is_generated, is_pydantic
+from verifair.ir.values.symbolic import (
+    UNBOUND,
+    Atom,
+    Items,
+    Record,
+    Table,
+    Value,
+    is_atom,
+    is_open,
+    is_unbound,
+    type_of,
+)
+from verifair.runtime.errors import VerifairError, suggestion, unsupported
+from verifair.semantics import containers
+from verifair.semantics.equality import plain
+from verifair.semantics.machine import Cell
+from verifair_python import library
+from verifair_python.interpreter import imports, subscripts
+from verifair_python.library.builtins import reflection
+from verifair_python.library.pandas import rows as pandas_rows
+from verifair_python.library.pydantic import validation
+from verifair_python.library.standard import caches, decimal_contexts, declarations
+from verifair_python.objects import classes
+from verifair_python.objects.kinds import (
+    OPEN_FIELDS,
+    BuiltinMethod,
+    Column,
+    Declaration,
+    Method,
+    PandasRow,
+    Shared,
+    Super,
+    held,
+)
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+
+_NAMESPACE_TYPES = (type, enum.EnumType, abc.ABCMeta)
+
+
+def get(run: Interpreter, owner: Value, name: str) -> Value:
+    read = reflection.described if name.startswith("__") and name.endswith("__") else ordinary
+    return run.machine.cases(owner, lambda option: read(run, option, name))
+
+
+def ordinary(run: Interpreter, owner: Value, name: str) -> Value:
+    if held(owner, PandasRow):
+        return pandas_rows.attribute(run, owner, name)
+    if held(owner, Column):
+        return pandas_rows.column_attribute(name)
+    if is_numpy(owner) and not hasattr(owner.cls, name):
+        run.machine.throw(AttributeError)
+    content = run.heap.content(owner)
+    if isinstance(content, Record):
+        return _of_instance(run, owner, content, name)
+    if isinstance(content, Items) and content.cls not in (list, tuple):
+        run.escapes.check_attribute(content.cls, name)
+        return (
+            containers.field_of(content, name)
+            or library.attribute(run, owner, name)
+            or from_class(run, owner, content.cls, name)
+        )
+    if isinstance(content, Term | Items | Table) or is_atom(owner, None):
+        if not hasattr(type_of(content), name):
+            run.guesses.used_as(
+                owner, str if hasattr(str, name) else dict if hasattr(dict, name) else object, name == "get"
+            )
+            if isinstance(content, Table) and any(map(is_open, content.entries)):  # it may be a pandas row
+                raise unsupported(
+                    f"the attribute `{name}` of a row that is read by key",
+                    f'write ["{name}"], or annotate it as pandas.Series',
+                )
+            run.machine.throw(AttributeError)
+        if isinstance(classes.lookup(type_of(content), name), types.MethodDescriptorType):
+            return Atom(BuiltinMethod(owner, type_of(content), name))
+    elif member := library.attribute(run, owner, name) or _of_namespace(run, owner, name):
+        return member
+    raise unsupported(f"the attribute `{name}` of a `{type_of(content).__name__}`")
+
+
+def _of_namespace(run: Interpreter, owner: Value, name: str) -> Value | None:
+    """An attribute of a module, class, enum member or `super()`."""
+    obj = held(owner)
+    if type(obj) is types.ModuleType:
+        return imports.member(run, obj, name)
+    if isinstance(obj, Super):
+        return _of_super(run, obj, name)
+    if isinstance(owner, Boxed) and owner.form:
+        return from_class(run, owner, owner.cls, name)
+    if isinstance(obj, enum.Enum):
+        if name in ("name", "value") and classes.lookup(type(obj), name) is vars(enum.Enum)[name]:
+            return run.heap.lift(getattr(obj, f"_{name}_"))
+        run.escapes.check_attribute(obj, name)
+        if name in vars(obj) and not isinstance(classes.lookup(type(obj), name), property):
+            return run.heap.lift(vars(obj)[name])
+        if isinstance(classes.lookup(type(obj), name), types.MethodDescriptorType):
+            return get(run, plain(run.terms, owner), name) if isinstance(obj, str) else None
+        return from_class(run, owner, type(obj), name)
+    if isinstance(obj, enum.EnumType) and name in obj.__members__:
+        return run.heap.lift(obj.__members__[name])
+    if (
+        isinstance(obj, type)
+        and (type(obj) in _NAMESPACE_TYPES or is_pydantic(obj))
+        and not run.heap.is_machinery(obj)
+    ):
+        return from_class(run, None, obj, name)
+    if isinstance(obj, Declaration) and obj.by is property and name in ("setter", "getter", "deleter"):
+        return Atom(declarations.PROPERTY_PART)
+    return None
+
+
+def _of_super(run: Interpreter, proxy: Super, name: str) -> Value:
+    def apply(receiver: Value) -> Value:
+        cls = held(receiver, type) or reflection.class_of(run, receiver)
+        if proxy.after not in cls.__mro__:
+            raise unsupported("`super` with an object of another class")
+        run.escapes.check_attribute(cls, name)
+        later = cls.__mro__[cls.__mro__.index(proxy.after) + 1 :]
+        member = next((vars(base)[name] for base in later if name in vars(base)), classes.MISSING)
+        if member is classes.MISSING:
+            run.machine.throw(AttributeError)
+        if type(member) is functools.cached_property and (
+            type(classes.lookup(cls, name)) is not functools.cached_property
+            or name in getattr(run.heap.content(receiver), "fields", ())
+        ):
+            raise unsupported(f"`super().{name}`, which may be cached,")
+        return _bound(run, None if held(receiver, type) else receiver, cls, name, member)
+
+    return run.machine.cases(proxy.receiver, apply)
+
+
+def _of_instance(run: Interpreter, owner: Value, record: Record, name: str) -> Value:
+    run.escapes.check_attribute(record.cls, name)
+    member = classes.lookup(record.cls, name)
+    if (
+        issubclass(getattr(member, "__objclass__", object), BaseException)
+        and member.__objclass__.__module__ == "builtins"
+        and hasattr(member, "__set__")
+    ):
+        if is_unbound(run.terms, record.fields.get(name, UNBOUND)) is not run.terms.false:
+            raise unsupported(f"the attribute `{name}` of a built-in exception")
+        return record.fields[name]
+    if hasattr(type(member), "__set__") and not isinstance(member, types.MemberDescriptorType):
+        return from_class(run, owner, record.cls, name)
+    if OPEN_FIELDS in record.fields:
+        held(record.fields[OPEN_FIELDS]).ask(name, run.machine.is_handling)
+    own = record.fields.get(name, UNBOUND)
+    return run.machine.branch(
+        is_unbound(run.terms, own),
+        lambda: from_class(run, owner, record.cls, name),
+        lambda: run.machine.throw_on(own, UNBOUND, AttributeError),
+    )
+
+
+def from_class(run: Interpreter, instance: Value | None, cls: type, name: str) -> Value:
+    run.escapes.check_attribute(cls, name)
+    if name in run.heap.reassigned:
+        raise unsupported(f"reading `{name}` in the statement that sets it on a class")
+    member = classes.lookup(cls, name)
+    if is_pydantic(cls) and (method := validation.method(run, instance, cls, name)):
+        return method
+    is_hidden = is_pydantic(cls) and name.startswith("_")
+    if member is classes.MISSING and (
+        instance is None
+        or is_hidden
+        or issubclass(cls, tuple)
+        or (isinstance(cls, enum.EnumType) and name in cls.__members__)
+    ):
+        known = [other for other in dir(cls) if not other.startswith("_")]
+        raise VerifairError("unknown-name", f"`{cls.__name__}` has no `{name}`{suggestion(name, known)}")
+    if member is classes.MISSING or (instance and isinstance(member, types.MemberDescriptorType)):
+        run.machine.throw(AttributeError)
+    return _bound(run, instance, cls, name, member)
+
+
+def _bound(run: Interpreter, instance: Value | None, cls: type, name: str, member: Any) -> Value:
+    lift = run.heap.lift
+    if (
+        type(member) is types.FunctionType
+        or (library.model_of(member) and hasattr(member, "__objclass__"))
+        or caches.is_cache(member)
+    ):
+        return Atom(Method(lift(member), instance)) if instance else lift(member)
+    if type(member) is staticmethod:
+        return lift(member.__func__)
+    if type(member) is classmethod and not inspect.isdatadescriptor(member.__func__):
+        return Atom(Method(lift(member.__func__), lift(cls)))
+    if type(member) is property and instance and member.fget:
+        return run.call(lift(member.fget), [instance])
+    if type(member) is functools.cached_property and instance and cls.__dictoffset__:
+        compute = functools.partial(run.call, lift(member.func), [instance])
+        if isinstance(held(instance), Shared):
+            return caches.checked(run, name, caches.once(run, name, compute))
+        value = compute()
+        put(run, instance, name, value, initializing=True)
+        return value
+    if hasattr(type(member), "__get__"):
+        raise unsupported(f"the attribute `{cls.__name__}.{name}`")
+    return lift(member)
+
+
+def put(run: Interpreter, owner: Value, name: str, value: Value, initializing: bool = False) -> None:
+    """`initializing` passes over a frozen dataclass's guard, as its own `__init__` does."""
+
+    def apply(target: Value) -> None:
+        cell, record = held(target, Cell), run.heap.content(target)
+        if name.startswith("__") and name.endswith("__"):
+            raise unsupported(f"setting `{name}`")
+        if isinstance(cell, PandasRow):
+            subscripts.change_item(run, target, run.terms.const(name), value)
+            return
+        if not (cell and isinstance(record, Record)):
+            _put_in_namespace(run, held(target), name, value)
+            return
+        run.escapes.check_attribute(record.cls, name)
+        if not initializing and is_pydantic(record.cls):
+            validation.check_assignable(record.cls, name)
+        if not initializing and _is_frozen(record.cls, name):
+            run.machine.throw(dataclasses.FrozenInstanceError)
+        member = classes.lookup(record.cls, name)
+        is_slot = (
+            isinstance(member, types.MemberDescriptorType) and member.__objclass__.__module__ != "builtins"
+        )
+        if type(member) is property and member.fset:
+            run.call(run.heap.lift(member.fset), [target, value])
+        elif type(member) is property or not (is_slot or record.cls.__dictoffset__):
+            run.machine.throw(AttributeError)
+        elif hasattr(type(member), "__set__") and not is_slot:
+            raise unsupported(f"setting the descriptor `{record.cls.__name__}.{name}`")
+        else:
+            run.heap.write(cell, Record(record.cls, {**record.fields, name: value}))
+
+    run.machine.cases(owner, apply)
+
+
+def _put_in_namespace(run: Interpreter, obj: object, name: str, value: Value) -> None:
+    heap, escapes = run.heap, run.escapes
+    if decimal_contexts.put(run, obj, name, value):
+        return
+    if not isinstance(obj, type | types.ModuleType):
+        raise unsupported("setting an attribute of anything but an instance")
+    heap.check_may_outlive(f"`{obj.__name__}.{name}`")
+    escapes.check_attribute(obj, name)
+    if escapes.is_read(obj):
+        heap.write(heap.global_variable(vars(obj), name), value)
+    elif type(obj) in (type, abc.ABCMeta) and obj.__module__ in escapes.modules:
+        heap.reassigned.add(name)
+        heap.has_changed_something = True
+        heap.written.add(id(vars(escapes.modules[obj.__module__])))
+    else:
+        raise unsupported(f"setting an attribute of `{obj.__name__}`")
+
+
+def _is_frozen(cls: type, name: str) -> bool:
+    guards = [base for base in cls.__mro__ if is_generated(vars(base).get("__setattr__"))]
+    if any("__slots__" in vars(base) and name not in vars(base)["__dataclass_fields__"] for base in guards):
+        raise unsupported("setting a new attribute on a frozen dataclass with slots")
+    return any(base is cls or name in {field.name for field in dataclasses.fields(base)} for base in guards)

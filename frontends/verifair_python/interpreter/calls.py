@@ -1,0 +1,179 @@
+"""Calls: of the user's functions, of classes, and of what the library models."""
+
+from __future__ import annotations
+
+import ast
+import types
+from typing import TYPE_CHECKING
+
+from verifair.ir.terms.term import Term
+from verifair.ir.values.records import is_generated
+from verifair.ir.values.symbolic import NONE, UNBOUND, Atom, Entry, Table, Value, items
+from verifair.runtime.errors import VerifairError, unsupported
+from verifair.semantics import operators
+from verifair.semantics.machine import Label
+from verifair_python import library
+from verifair_python.codebase.code_index import POSTPONED_ANNOTATIONS, is_library
+from verifair_python.interpreter import instances, overloads
+from verifair_python.library.pydantic import validated_calls
+from verifair_python.library.standard import caches, functional
+from verifair_python.objects import iteration
+from verifair_python.objects.kinds import (
+    BuiltinMethod,
+    Function,
+    Keywords,
+    Method,
+    ModeledMethod,
+    Scope,
+    Visit,
+)
+from verifair_python.syntax.bindings import FunctionNode, function_bindings
+from verifair_python.syntax.lazy_annotations import ARE_LAZY
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+
+MAX_CALL_DEPTH = 200
+_RECURSIVE_CALL_COST = 30  # in steps: a call that inputs may not reach builds many terms
+# Small adapters in libraries, which are read like the user's own code.
+_READABLE = ("_gt_from_", "_ge_from_", "_lt_from_", "_le_from_", "make_generic_v1_field_validator.<locals>")
+
+
+def call(run: Interpreter, callee: Value, args: list[Value], keywords: Keywords) -> Value:
+    if not isinstance(callee, Atom) or callee.obj is None:
+        operators.mismatch(run.machine, "a call", lambda sample: sample(), callee)
+    target = callee.obj
+    if isinstance(target, Function):
+        return _call_function(run, target, args, keywords)
+    if isinstance(target, Method):
+        return run.call(target.function, [target.receiver, *args], keywords)
+    if isinstance(target, BuiltinMethod):
+        return library.call_method(run, target, args, keywords)
+    if isinstance(target, ModeledMethod):
+        return library.call_model(run, target.model, target.name, args, keywords)
+    if model := library.model_of(target):
+        return library.call_model(run, model, _name(target), args, keywords)
+    if isinstance(target, types.MethodType):
+        return run.call(run.heap.lift(target.__func__), [run.heap.lift(target.__self__), *args], keywords)
+    if is_generated(target) and args:
+        run.machine.cases(
+            args[0], lambda one: instances.initialize_dataclass(run, target, one, args[1:], keywords)
+        )
+        return NONE
+    if isinstance(target, types.FunctionType) and (
+        not is_library(target) or target.__code__.co_qualname.startswith(_READABLE)
+    ):
+        return _call_function(run, read_function(run, target), args, keywords)
+    if isinstance(target, type) and (instance := instances.instantiate(run, target, args, keywords)):
+        return instance
+    if made_earlier := functional.of_real(run, target):
+        return run.call(made_earlier, args, keywords)
+    if caches.is_cache(target):
+        return caches.call(run, target, args, keywords)
+    if validated_calls.unwrapped(target) is not target:
+        return validated_calls.call(run, target, args, keywords)
+    if method := overloads.method(run, callee, "__call__"):
+        return run.call(method, args, keywords)
+    hint = "compute it outside the function and pass it in, or see docs/python-subset.md for what is modeled"
+    raise VerifairError("unsupported-call", f"`{_name(target)}` has effects or cannot be read", hint)
+
+
+def _name(target: object) -> str:
+    module, name = getattr(target, "__module__", None), getattr(target, "__qualname__", type(target).__name__)
+    return (
+        f"{module}.{name}" if isinstance(module, str) and module.isalpha() and module != "builtins" else name
+    )
+
+
+def read_function(run: Interpreter, real: types.FunctionType) -> Function:
+    """A real function as it will run: its own code, with its closure, globals and defaults."""
+    if real not in run.functions:
+        code, heap = real.__code__, run.heap
+        source, node = run.index.find(code, real.__globals__)
+        captured = zip(code.co_freevars, real.__closure__ or (), strict=True)
+        scope = Scope(source, real.__globals__, ARE_LAZY or bool(code.co_flags & POSTPONED_ANNOTATIONS))
+        scope.cells = {name: heap.closure_variable(cell, name) for name, cell in captured}
+        positional = reversed(code.co_varnames[: code.co_argcount])
+        defaults = dict(zip(positional, reversed(real.__defaults__ or ()), strict=False)) | (
+            real.__kwdefaults__ or {}
+        )
+        run.functions[real] = Function(
+            node, scope, {name: heap.lift(value) for name, value in defaults.items()}
+        )
+    return run.functions[real]
+
+
+def enter(run: Interpreter, function: Function, args: list[Value], keywords: Keywords) -> Scope:
+    """The scope in which a call's body runs."""
+    node = function.node
+    if node not in run.bindings:
+        run.bindings[node] = function_bindings(node)
+    names, declared_global, captures, suspends = run.bindings[node]
+    if isinstance(suspends, ast.AsyncFunctionDef):
+        raise VerifairError(
+            "unsupported-syntax",
+            "a coroutine is not supported",
+            "call a plain function",
+            function.scope.source.span(node),
+        )
+    given = _bind(run, function, args, keywords)
+    scope = function.scope.child({name: run.machine.new_cell(given.get(name, UNBOUND)) for name in names})
+    scope.declared_global, scope.function, scope.returned = declared_global, node, Label()
+    scope.returned.dead = frozenset(() if captures else scope.cells.values())
+    return scope
+
+
+def _call_function(run: Interpreter, function: Function, args: list[Value], keywords: Keywords) -> Value:
+    machine, node = run.machine, function.node
+    depth = run.stack.count(node)
+    run.step(
+        _RECURSIVE_CALL_COST if depth and any(isinstance(a, Term) and not a.is_const for a in args) else 1
+    )
+    if len(run.stack) >= MAX_CALL_DEPTH:
+        machine.give_up(f"calls can nest more than {MAX_CALL_DEPTH} deep")
+    if depth in (16, 64) and not machine.is_reachable():
+        machine.unreachable()
+    scope = enter(run, function, args, keywords)
+    if not run.bindings[node].suspends:
+        return _run_body(run, node, scope)
+    # The consumer runs inside each `yield`, where such a block would take its exits for the generator's.
+    blocks = [block for block in ast.walk(node) if isinstance(block, ast.Try | ast.With)]
+    if any(isinstance(part, ast.Yield | ast.YieldFrom) for block in blocks for part in ast.walk(block)):
+        raise unsupported("a generator with `yield` inside `try` or `with`", "build a list and return it")
+
+    def feed(visit: Visit) -> None:
+        scope.yields = visit
+        _run_body(run, node, scope)
+
+    return iteration.iterator(run, feed)
+
+
+def _run_body(run: Interpreter, node: FunctionNode, scope: Scope) -> Value:
+    machine = run.machine
+    assert scope.returned is not None
+    run.stack.append(node)
+    try:
+        if isinstance(node, ast.Lambda):
+            return machine.catch(scope.returned, lambda: run.evaluate(node.body, scope))
+        return machine.catch(scope.returned, lambda: run.execute(node.body, scope))
+    finally:
+        run.stack.pop()
+
+
+def _bind(run: Interpreter, function: Function, args: list[Value], keywords: Keywords) -> Keywords:
+    spec = function.node.args
+    positional = [parameter.arg for parameter in (*spec.posonlyargs, *spec.args)]
+    by_keyword = [parameter.arg for parameter in (*spec.args, *spec.kwonlyargs)]
+    given = dict(zip(positional, args, strict=False))
+    extra = {name: value for name, value in keywords.items() if name not in by_keyword}
+    twice = any(name in given for name in keywords if name in by_keyword)
+    given = function.defaults | given | {name: keywords[name] for name in by_keyword if name in keywords}
+    missing = any(name not in given for name in (*positional, *by_keyword))
+    if twice or missing or (extra and not spec.kwarg) or (len(args) > len(positional) and not spec.vararg):
+        run.machine.throw(TypeError)
+    if spec.vararg:
+        given[spec.vararg.arg] = items(run.terms, tuple, args[len(positional) :])
+    if spec.kwarg:
+        entries = tuple(Entry(run.terms.true, value, run.terms.const(name)) for name, value in extra.items())
+        given[spec.kwarg.arg] = run.heap.new(Table(dict, entries))
+    return given

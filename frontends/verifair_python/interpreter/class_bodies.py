@@ -1,0 +1,121 @@
+"""Vets a `class` statement: makes sure that CPython can run it without running code that was not vetted."""
+
+from __future__ import annotations
+
+import abc
+import ast
+import dataclasses
+import enum
+import functools
+import typing
+from typing import TYPE_CHECKING
+
+from verifair.ir.values.records import is_pydantic
+from verifair.ir.values.symbolic import Atom, Items, Record, Value
+from verifair.runtime.errors import VerifairError, unsupported
+from verifair_python.library.builtins.type_expressions import check_inert
+from verifair_python.library.pydantic import model_classes
+from verifair_python.objects import classes
+from verifair_python.objects.kinds import Declaration, Function, Scope, held
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+
+_DECORATORS = (dataclasses.dataclass, enum.unique, typing.final, functools.total_ordering)
+_STATEMENTS = (
+    ast.Assign,
+    ast.AnnAssign,
+    ast.AugAssign,
+    ast.FunctionDef,
+    ast.AsyncFunctionDef,
+    ast.ClassDef,
+    ast.Expr,
+    ast.Pass,
+)
+# CPython or pydantic calls these while it creates a class.
+_CREATION_HOOKS = (
+    "__init_subclass__",
+    "__class_getitem__",
+    "__set_name__",
+    "__get_",
+    "__prepare__",
+    "__pydantic",
+    "__modify_schema__",
+    "__subclasshook__",
+)
+_ENUM_HOOKS = ("__new__", "__init__", "_generate_next_value_", "__hash__", "__eq__", "__setattr__")
+
+
+class _Member:
+    """Stands for an enum member while its `__init__` is vetted."""
+
+
+def vet(run: Interpreter, node: ast.ClassDef, scope: Scope) -> None:
+    if not scope.is_class and node not in scope.source.tree.body:
+        raise VerifairError("unsupported-syntax", "a class inside a function or block is not supported")
+    for decorator in (run.evaluate(part, scope) for part in node.decorator_list):
+        declared = held(decorator, Declaration)
+        if not any(known is (declared.by if declared else held(decorator)) for known in _DECORATORS):
+            raise unsupported("this class decorator")
+    bases = [held(run.evaluate(base, scope)) for base in node.bases]
+    keywords = {keyword.arg: run.evaluate(keyword.value, scope) for keyword in node.keywords}
+    body = scope.child({})
+    body.is_class, body.is_model = True, any(isinstance(base, type) and is_pydantic(base) for base in bases)
+    is_abstract = held(keywords.get("metaclass", Atom(None))) is abc.ABCMeta
+    allowed = {"total", *["metaclass"] * is_abstract, *["frozen", "extra"] * body.is_model}
+    if not keywords.keys() <= allowed or getattr(node, "type_params", None):
+        raise unsupported("a metaclass, class keyword or type parameter")
+    if not all(map(_is_quiet_base, bases)):
+        raise unsupported("this base class")
+    if body.is_model:
+        model_classes.vet_annotations(run, [Atom(base) for base in bases], body)
+    for statement in node.body:
+        if not isinstance(statement, _STATEMENTS):
+            raise unsupported(f"`{type(statement).__name__.lower()}` in a class body")
+        run.execute([statement], body)
+    is_enum = any(isinstance(base, enum.EnumType) for base in bases)
+    names = {*body.cells} - ({"__init__"} if is_enum and _vet_members(run, body) else set())
+    names |= {name for base in bases if is_enum for name in classes.written_methods(base)}
+    if hooks := [name for name in names if name.startswith(_CREATION_HOOKS + _ENUM_HOOKS * is_enum)]:
+        raise unsupported(f"a class that defines `{min(hooks)}`")
+    for name, cell in body.cells.items():
+        check_inert(run, cell.value)
+        if (body.is_model and name == "model_config") or (scope.is_model and node.name == "Config"):
+            model_classes.check_no_callables(run, cell.value)
+    if scope.is_model and node.name == "Config" and bases:
+        raise unsupported("a `Config` that inherits")
+    if scope.is_class:
+        run.store(node.name, Atom(Declaration(type)), scope)
+
+
+def _vet_members(run: Interpreter, body: Scope) -> bool:
+    """`Enum` hands each member's value to `__init__`."""
+    if not (initializer := body.cells.get("__init__")) or not held(initializer.value, Function):
+        return False
+    nodes = list(ast.walk(held(initializer.value).node))
+    stored = {
+        node.value
+        for node in nodes
+        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store) and node.attr not in body.cells
+    }
+    own = [argument.arg for argument in nodes[0].args.args[:1]]  # type: ignore[attr-defined]
+    if not own or any(isinstance(node, ast.Name) and node.id in own and node not in stored for node in nodes):
+        return False  # the stand-in is no member, so it can only be written to
+    for name, cell in body.cells.items():
+        value: Value = cell.value
+        if held(value, Declaration) and held(value).by is enum.auto:
+            return False
+        if not name.startswith("_") and not held(value, (Function, Declaration)):
+            args = [entry.value for entry in value.entries] if isinstance(value, Items) else [value]
+            run.call(initializer.value, [run.heap.new(Record(_Member, {})), *args])
+    return True
+
+
+def _is_quiet_base(base: object) -> bool:
+    if base is typing.NamedTuple or base is abc.ABC or classes.is_typed_dict_maker(base):
+        return True
+    return isinstance(base, type) and (
+        type(base) in (type, enum.EnumType, abc.ABCMeta)
+        or classes.is_typed_dict(base)
+        or classes.is_plain_model(base)
+    )

@@ -1,0 +1,198 @@
+"""Runs Python syntax on symbolic values. This is the hub; each kind of construct has its own module."""
+
+import ast
+import functools
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import NoReturn
+
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Term
+from verifair.ir.values.boxed import is_numpy
+from verifair.ir.values.symbolic import UNBOUND, Choice, Record, Table, Value, is_open, is_unbound
+from verifair.runtime.errors import Span, VerifairError, suggestion
+from verifair.semantics import containers, operators
+from verifair.semantics.equality import truth
+from verifair.semantics.machine import Cell, Machine
+from verifair_python.codebase.code_index import CodeIndex
+from verifair_python.codebase.codebase import Codebase
+from verifair_python.codebase.escapes import Escapes
+from verifair_python.interpreter import calls, expressions, overloads, statements
+from verifair_python.library.standard import warning_filters
+from verifair_python.library.standard.decimal_contexts import DecimalContexts
+from verifair_python.objects import iteration
+from verifair_python.objects.draws import Draws, as_one_call
+from verifair_python.objects.heap import Heap
+from verifair_python.objects.inferred_types import OTHER_KEY, InferredTypes
+from verifair_python.objects.kinds import (
+    Column,
+    Declaration,
+    Function,
+    IntegerRange,
+    Keywords,
+    PandasRow,
+    Pieces,
+    Scope,
+    Trained,
+    View,
+    held,
+)
+from verifair_python.objects.probes import Probes
+from verifair_python.syntax.bindings import Bindings, FunctionNode
+from verifair_python.syntax.private_names import check_not_private
+
+MAX_STEPS = 300_000  # calls and loop iterations, in all
+
+_SYNTAX_NAMES = {
+    "Starred": "`*` here",
+    "Slice": "a slice here",
+    "TryStar": "`except*`",
+}
+
+
+class Interpreter:
+    """With `unread_annotations`, it vets a module-level statement and collects there what it cannot read."""
+
+    def __init__(
+        self,
+        machine: Machine,
+        codebase: Codebase,
+        unread_annotations: set[ast.expr] | None = None,
+        trained: Callable[[object], Trained | None] = lambda obj: None,
+        guesses: InferredTypes | None = None,
+        probes: Probes | None = None,
+    ) -> None:
+        self.machine: Machine = machine
+        self.terms: Terms = machine.terms
+        self.codebase = codebase
+        self.index: CodeIndex = codebase.index
+        self.escapes: Escapes = codebase.escapes
+        self.guesses: InferredTypes = guesses or InferredTypes()
+        machine.on_mismatch = self.guesses.mismatched
+        machine.on_numpy_warning = functools.partial(warning_filters.on_numpy_warning, self)
+        self.probes: Probes = probes or Probes()
+        self.unread_annotations = unread_annotations
+        self.heap: Heap = Heap(machine, self.escapes, unread_annotations is not None, trained)
+        self.functions: dict[object, Function] = {}  # for real functions
+        self.bindings: dict[FunctionNode, Bindings] = {}
+        self.stack: list[FunctionNode] = []
+        self.open_iterators = 0  # made, and not yet consumed
+        self.running_iterators = 0
+        self.draws: Draws | None = None  # set for a population, which alone may draw
+        self.ignored: dict[Span, None] = {}  # the calls that print or log
+        self.target: ast.AST | None = None  # the function that is being translated
+        self.conversions: list[tuple[Value, Value]] = []  # of arguments, before their types are checked
+        self.skips_conversions = False  # whether those validators are taken to let everything through
+        self.rejects_raw_values = False  # whether one of them can raise
+        self.other_day: Term | None = None  # the ordinal that stands for today, if that is left open
+        self.raised: list[tuple[Record, list[Term]]] = []  # each exception, with the tests that lead to it
+        self.decimals = DecimalContexts(self)
+        self._steps = 0
+
+    def step(self, cost: int = 1) -> None:
+        self.terms.tick()
+        self._steps += cost
+        if self._steps > MAX_STEPS:
+            self.machine.give_up(f"the program takes more than {MAX_STEPS:,} calls and loop iterations")
+
+    def evaluate(self, node: ast.expr, scope: Scope) -> Value:
+        terms = self.terms
+        outer, terms.here = terms.here, scope.source.site(node)
+        self.probes.visit(node, scope)
+        value = (expressions.RULES.get(type(node)) or _refuse(node))(self, node, scope)
+        self.probes.saw(value)
+        terms.here = outer  # left as it is by an error, which then has its place
+        return value
+
+    def execute(self, body: Iterable[ast.stmt], scope: Scope) -> None:
+        for node in body:
+            self.terms.here = scope.source.site(node)
+            self.probes.visit(node, scope)
+            (statements.RULES.get(type(node)) or _refuse(node))(self, node, scope)
+
+    def call(self, function: Value, args: Sequence[Value] = (), keywords: Keywords | None = None) -> Value:
+        if self.draws is None:
+            return self.machine.cases(
+                function, lambda callee: calls.call(self, callee, list(args), keywords or {})
+            )
+        with self.draws.inside(self.terms.here):
+            callees = as_one_call(self.terms, function)
+            return self.machine.cases(
+                callees, lambda callee: calls.call(self, callee, list(args), keywords or {})
+            )
+
+    def test(self, node: ast.expr, scope: Scope) -> Term:
+        """The truth of an expression. It leaves `terms.here` there, for the branch that follows."""
+        if isinstance(node, ast.BoolOp):
+            self.terms.here = scope.source.site(node)
+            self.probes.visit(node, scope)
+            operands = [lambda part=part: self.test(part, scope) for part in node.values]
+            value = operators.short_circuit(self.machine, isinstance(node.op, ast.Or), operands)
+        else:
+            value = self.evaluate(node, scope)
+        self.terms.here = scope.source.site(node)
+        return self.truth(value)
+
+    def truth(self, value: Value) -> Term:
+        terms = self.terms
+        if isinstance(value, Choice):
+            return operators.as_term(self.machine.cases(value, self.truth))
+        if held(value, (IntegerRange, View, Pieces)):
+            return terms.lt(0, iteration.size(self, value))
+        if held(value, (Column, PandasRow)):
+            self.probes.needs_single_values = True
+            self.machine.throw(ValueError)
+        if own := overloads.truth(self, value):
+            return own
+        if held(value, Declaration):
+            raise VerifairError("unsupported-operation", "a declaration is used as a condition")
+        content = self.heap.content(value)
+        if (
+            isinstance(content, Table)
+            and any(map(is_open, content.entries))
+            and truth(terms, content) is not terms.true
+        ):
+            containers.lookup(self.machine, content, terms.const(OTHER_KEY), may_miss=True)
+        can_be_false = isinstance(content, Table | Term) or is_numpy(content)  # if not within its domain
+        if (holds := truth(terms, content)) is terms.true and not can_be_false:
+            self.probes.took_truth_of(value)
+        return holds
+
+    def variable(self, name: str, scope: Scope) -> Cell:
+        current: Scope | None = scope
+        while current is not None and name not in current.declared_global:
+            if name in current.cells:
+                return current.cells[name]
+            current = current.parent
+        return self.heap.global_variable(scope.globals, name)
+
+    def load(self, name: str, scope: Scope) -> Value:
+        try:
+            value = self.heap.read(self.variable(name, scope))
+        except VerifairError as error:
+            if error.code == "unknown-name":
+                near = suggestion(
+                    name, [*scope.cells, *(scope.parent.cells if scope.parent else ()), *scope.globals]
+                )
+                error.message += near if "did you mean" in near else ""
+            raise
+        if name not in scope.cells:
+            # The class of this error differs between versions of Python.
+            unbound = is_unbound(self.terms, value)
+            self.machine.give_up_if(unbound, f"`{name}` is read from an enclosing scope before it is set")
+        return self.machine.throw_on(value, UNBOUND, UnboundLocalError)
+
+    def store(self, name: str, value: Value, scope: Scope) -> None:
+        if not scope.is_class and (scope.function or scope.parent):
+            check_not_private(name)
+        if scope.is_class and name not in scope.cells:
+            scope.cells[name] = self.machine.new_cell(value)
+        self.heap.write(self.variable(name, scope), value)
+
+
+def _refuse(node: ast.AST) -> NoReturn:
+    kind = type(node).__name__
+    what = _SYNTAX_NAMES.get(kind) or f"`{' '.join(re.findall('[A-Z][a-z]+', kind)).lower()}`"
+    raise VerifairError(
+        "unsupported-syntax", f"{what} is not supported", "docs/python-subset.md lists what is"
+    )

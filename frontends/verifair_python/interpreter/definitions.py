@@ -1,0 +1,69 @@
+"""`def` and `lambda`."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING, Any
+
+from verifair.ir.values.symbolic import Atom, Value
+from verifair.runtime.errors import VerifairError, unsupported
+from verifair_python.library.pydantic import model_classes, validated_calls
+from verifair_python.objects.kinds import Function, Scope
+from verifair_python.syntax.bindings import FunctionNode, parameters
+from verifair_python.syntax.lazy_annotations import ARE_LAZY
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+
+
+def function(run: Interpreter, node: FunctionNode, scope: Scope) -> Function:
+    if getattr(node, "type_params", None):
+        raise unsupported("a function with type parameters")
+    arguments = node.args
+    positional = [*arguments.posonlyargs, *arguments.args]
+    pairs = [
+        *zip(positional[len(positional) - len(arguments.defaults) :], arguments.defaults, strict=True),
+        *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
+    ]
+    defaults = {parameter.arg: run.evaluate(default, scope) for parameter, default in pairs if default}
+    hints = {parameter.arg: parameter.annotation for parameter in parameters(arguments)} | {
+        "return": getattr(node, "returns", None)
+    }
+    values: dict[str, Any] = {name: _annotation(run, hint, scope) for name, hint in hints.items() if hint}
+    return Function(node, scope, defaults, values if all(values.values()) else None)
+
+
+def define(run: Interpreter, node: ast.FunctionDef | ast.AsyncFunctionDef, scope: Scope) -> None:
+    decorators = [run.evaluate(decorator, scope) for decorator in node.decorator_list]
+    value: Value = Atom(function(run, node, scope))
+    if any(validated_calls.is_decorator(decorator) for decorator in decorators):
+        hints = [*(parameter.annotation for parameter in parameters(node.args)), node.returns]
+        model_classes.vet_annotations(run, [run.evaluate(hint, scope) for hint in hints if hint], scope)
+    for decorator in reversed(decorators):
+        value = run.call(decorator, [value])
+    run.store(node.name, value, scope)
+
+
+def variable_annotation(run: Interpreter, node: ast.expr, scope: Scope) -> None:
+    if scope.is_model:  # pydantic evaluates even those that are postponed or quoted
+        model_classes.vet_annotations(run, [run.evaluate(node, scope)], scope)
+    else:
+        _annotation(run, node, scope)
+
+
+def _annotation(run: Interpreter, node: ast.expr, scope: Scope) -> Value | None:
+    """Evaluates an annotation for its effects. At module level, one that cannot be read is set aside."""
+    if scope.postponed_annotations:
+        return None
+    here, writes = run.terms.here, run.heap.shared_writes
+    try:
+        value = run.evaluate(node, scope)
+        if ARE_LAZY and run.heap.shared_writes > writes:
+            raise unsupported("an annotation with effects, which happen only once something reads it,")
+        return value
+    except VerifairError:
+        if run.unread_annotations is None or run.stack:
+            raise
+        run.unread_annotations.add(node)
+        run.terms.here = here
+        return None

@@ -1,0 +1,283 @@
+"""Expressions."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from verifair.calling.contract import Row
+from verifair.ir.values.symbolic import (
+    NONE,
+    UNBOUND,
+    Atom,
+    Entry,
+    Items,
+    Record,
+    Table,
+    Value,
+    is_atom,
+    is_constant,
+    items,
+)
+from verifair.runtime.errors import unsupported
+from verifair.semantics import containers, operators
+from verifair_python.interpreter import assignments, attributes, definitions, operations, subscripts
+from verifair_python.library import trained_models
+from verifair_python.library.builtins import formatting
+from verifair_python.objects import iteration
+from verifair_python.objects.inferred_types import Revised
+from verifair_python.objects.kinds import Array, Frame, Keywords, Scope, Visit, held
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+
+_Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+
+
+def _named(run: Interpreter, node: ast.NamedExpr, scope: Scope) -> Value:
+    value = run.evaluate(node.value, scope)
+    run.store(node.target.id, value, scope)
+    return value
+
+
+def _unary(run: Interpreter, node: ast.UnaryOp, scope: Scope) -> Value:
+    if isinstance(node.op, ast.Not):
+        return run.terms.not_(run.test(node.operand, scope))
+    return operations.unary(run, operations.SYMBOLS[type(node.op)], run.evaluate(node.operand, scope))
+
+
+def _binary(run: Interpreter, node: ast.BinOp, scope: Scope) -> Value:
+    left, right = run.evaluate(node.left, scope), run.evaluate(node.right, scope)
+    return operations.binary(run, operations.SYMBOLS[type(node.op)], left, right)
+
+
+def _boolean(run: Interpreter, node: ast.BoolOp, scope: Scope) -> Value:
+    operands = [functools.partial(run.evaluate, part, scope) for part in node.values]
+    return operators.short_circuit(run.machine, isinstance(node.op, ast.Or), operands, run.truth)
+
+
+def _conditional(run: Interpreter, node: ast.IfExp, scope: Scope) -> Value:
+    test = run.test(node.test, scope)
+    return run.machine.branch(
+        test, lambda: run.evaluate(node.body, scope), lambda: run.evaluate(node.orelse, scope)
+    )
+
+
+def _compare(run: Interpreter, node: ast.Compare, scope: Scope) -> Value:
+    def from_index(left: Value, index: int) -> Value:
+        right = run.evaluate(node.comparators[index], scope)
+        symbol = operations.SYMBOLS[type(node.ops[index])]
+        answer = operations.rich_compare(run, symbol, left, right)
+        rest = [lambda: from_index(right, index + 1)] * (index < len(node.ops) - 1)
+        return operators.short_circuit(run.machine, False, [lambda: answer, *rest], run.truth)
+
+    return from_index(run.evaluate(node.left, scope), 0)
+
+
+def _entries(run: Interpreter, nodes: list[ast.expr], scope: Scope) -> tuple[Entry, ...]:
+    entries: list[Entry] = []
+    for node in nodes:
+        if isinstance(node, ast.Starred):
+            entries += iteration.collect(run, run.evaluate(node.value, scope))
+        else:
+            entries.append(Entry(run.terms.true, run.evaluate(node, scope)))
+    return containers.joined(tuple, tuple(entries)).entries
+
+
+def _set(run: Interpreter, node: ast.Set, scope: Scope) -> Value:
+    return run.heap.new(subscripts.set_of(run, set, _entries(run, node.elts, scope)))
+
+
+def _dict(run: Interpreter, node: ast.Dict, scope: Scope) -> Value:
+    entries: list[Entry] = []
+    for key_node, value_node in zip(node.keys, node.values, strict=True):
+        if key_node is None:
+            entries += subscripts.dict_entries(run, run.evaluate(value_node, scope))
+        else:
+            key = run.evaluate(key_node, scope)
+            entries.append(Entry(run.terms.true, run.evaluate(value_node, scope), key))
+    keyed = [entry._replace(key=run.heap.key(entry.key)) for entry in entries]
+    return run.heap.new(containers.updated(run.machine, Table(dict, ()), keyed))
+
+
+def _subscript(run: Interpreter, node: ast.Subscript, scope: Scope) -> Value:
+    container = run.evaluate(node.value, scope)
+    array = held(container, Array)
+    is_vector = (
+        array and array.dtype and not array.is_table and not isinstance(node.slice, ast.Slice | ast.Tuple)
+    )
+    if held(container, (Array, Frame)) and not is_vector:
+        return trained_models.subscript(run, container, node.slice, scope)
+    if isinstance(node.slice, ast.Slice):
+        parts = (node.slice.lower, node.slice.upper, node.slice.step)
+        return subscripts.sliced(
+            run, container, [run.evaluate(part, scope) if part else NONE for part in parts]
+        )
+    key = run.evaluate(node.slice, scope)
+    return _placed(run, node, scope, lambda: subscripts.item(run, container, key))
+
+
+def _placed(run: Interpreter, node: ast.expr, scope: Scope, read: Callable[[], Value]) -> Value:
+    """Tells a newly found field where it is read, which suggests its type."""
+    try:
+        return read()
+    except Revised as revised:
+        revised.at(node, scope)
+        raise
+
+
+def _attribute(run: Interpreter, node: ast.Attribute, scope: Scope) -> Value:
+    owner = run.evaluate(node.value, scope)
+    is_guessed = isinstance(content := run.heap.content(owner), Record) and content.cls is Row
+    if is_guessed and getattr(scope.source.parents[node], "func", None) is node:
+        raise unsupported(
+            f"the method `{node.attr}` of an input whose type is not known", "annotate the input"
+        )
+    return _placed(run, node, scope, lambda: attributes.get(run, owner, node.attr))
+
+
+def _yield(run: Interpreter, node: ast.Yield | ast.YieldFrom, scope: Scope) -> Value:
+    value = run.evaluate(node.value, scope) if node.value else NONE
+    assert scope.yields is not None
+    if isinstance(node, ast.Yield):
+        scope.yields(value)
+        return NONE
+    if not any(
+        isinstance(part, ast.Expr) and part.value is node for part in ast.walk(scope.function or node)
+    ):
+        raise unsupported("using the result of `yield from`")
+    iteration.feeder(run, value)(scope.yields)
+    return NONE
+
+
+def _own_super(run: Interpreter, scope: Scope) -> list[Value]:
+    """The arguments that `super()` finds by itself."""
+    first = scope.function and [*scope.function.args.posonlyargs, *scope.function.args.args][:1]
+    if not first:
+        raise unsupported("`super()` anywhere but directly in a method")
+    return [run.load("__class__", scope), run.load(first[0].arg, scope)]
+
+
+def _call(run: Interpreter, node: ast.Call, scope: Scope) -> Value:
+    function = run.evaluate(node.func, scope)
+    if is_atom(function, super) and not node.args:
+        return run.call(function, _own_super(run, scope))
+    # Python unpacks a lone `*` argument only after it has evaluated the keywords.
+    lone = (
+        run.evaluate(node.args[0].value, scope)
+        if len(node.args) == 1 and isinstance(node.args[0], ast.Starred)
+        else None
+    )
+    entries = () if lone else _entries(run, node.args, scope)
+    keywords: Keywords = {}
+    for keyword in node.keywords:
+        value = run.evaluate(keyword.value, scope)
+        more = {keyword.arg: value} if keyword.arg else _spread_keywords(run, value)
+        if not keywords.keys().isdisjoint(more):
+            raise unsupported("giving a keyword twice")
+        keywords |= more
+    given = Items(tuple, iteration.collect(run, lone) if lone else entries)
+    if not given.definite:
+        raise unsupported("`*` on a sequence whose length depends on an input")
+    return _placed(
+        run, node, scope, lambda: run.call(function, [entry.value for entry in given.entries], keywords)
+    )
+
+
+def _spread_keywords(run: Interpreter, value: Value) -> Keywords:
+    keywords = {}
+    for guard, argument, key in subscripts.dict_entries(run, value):
+        if not (guard.is_const and is_constant(key, str)):
+            raise unsupported("`**` on a dict whose keys are not fixed strings")
+        keywords[key.value] = argument
+    return keywords
+
+
+def _formatted(run: Interpreter, node: ast.FormattedValue, scope: Scope) -> Value:
+    value = run.evaluate(node.value, scope)
+    spec = run.evaluate(node.format_spec, scope) if node.format_spec else run.terms.const("")
+    return formatting.field(run, value, chr(node.conversion) if node.conversion != -1 else None, spec)
+
+
+def _joined(run: Interpreter, node: ast.JoinedStr, scope: Scope) -> Value:
+    return formatting.concatenated(run, [run.evaluate(part, scope) for part in node.values])
+
+
+def _clauses(
+    run: Interpreter, node: _Comprehension, scope: Scope
+) -> Callable[[Callable[[Scope], object]], None]:
+    """Evaluates the first iterable now, as Python does, and gives a function that runs the loops."""
+    if any(clause.is_async for clause in node.generators):
+        raise unsupported("`async for`")
+    first = iteration.feeder(run, run.evaluate(node.generators[0].iter, scope))
+    bound = (n for clause in node.generators for n in ast.walk(clause.target) if isinstance(n, ast.Name))
+    names = [name.id for name in bound if isinstance(name.ctx, ast.Store)]
+    inner = scope.child({name: run.machine.new_cell(UNBOUND) for name in names})
+
+    def loop(depth: int, body: Callable[[Scope], object]) -> None:
+        if depth == len(node.generators):
+            body(inner)
+            return
+        clause = node.generators[depth]
+
+        def filtered(index: int) -> None:
+            if index == len(clause.ifs):
+                loop(depth + 1, body)
+            else:
+                run.machine.branch(run.test(clause.ifs[index], inner), lambda: filtered(index + 1))
+
+        def visit(item: Value) -> None:
+            assignments.assign(run, clause.target, item, inner)
+            filtered(0)
+
+        (iteration.feeder(run, run.evaluate(clause.iter, inner)) if depth else first)(visit)
+
+    return functools.partial(loop, 0)
+
+
+def _comprehension(run: Interpreter, node: _Comprehension, scope: Scope) -> Value:
+    loops = _clauses(run, node, scope)
+
+    def element(inner: Scope) -> Value:
+        if not isinstance(node, ast.DictComp):
+            return run.evaluate(node.elt, inner)
+        return items(run.terms, tuple, [run.evaluate(node.key, inner), run.evaluate(node.value, inner)])
+
+    def feed(visit: Visit) -> None:
+        loops(lambda inner: visit(element(inner)))
+
+    if isinstance(node, ast.GeneratorExp):
+        return iteration.iterator(run, feed)
+    if isinstance(node, ast.ListComp):
+        return run.heap.new(Items(list, iteration.gather(run, feed)))
+    return run.heap.new(subscripts.table_from(run, dict if isinstance(node, ast.DictComp) else set, feed))
+
+
+RULES: dict[type, Callable[[Interpreter, Any, Scope], Value]] = {
+    ast.Constant: lambda run, node, scope: run.heap.lift(node.value),
+    ast.Name: lambda run, node, scope: run.load(node.id, scope),
+    ast.NamedExpr: _named,
+    ast.UnaryOp: _unary,
+    ast.BinOp: _binary,
+    ast.BoolOp: _boolean,
+    ast.IfExp: _conditional,
+    ast.Compare: _compare,
+    ast.Tuple: lambda run, node, scope: Items(tuple, _entries(run, node.elts, scope)),
+    ast.List: lambda run, node, scope: run.heap.new(Items(list, _entries(run, node.elts, scope))),
+    ast.Set: _set,
+    ast.Dict: _dict,
+    ast.Subscript: _subscript,
+    ast.Attribute: _attribute,
+    ast.Yield: _yield,
+    ast.YieldFrom: _yield,
+    ast.Call: _call,
+    ast.Lambda: lambda run, node, scope: Atom(definitions.function(run, node, scope)),
+    ast.FormattedValue: _formatted,
+    ast.JoinedStr: _joined,
+    ast.ListComp: _comprehension,
+    ast.SetComp: _comprehension,
+    ast.DictComp: _comprehension,
+    ast.GeneratorExp: _comprehension,
+}

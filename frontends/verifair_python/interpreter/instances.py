@@ -1,0 +1,135 @@
+"""Calling a class."""
+
+from __future__ import annotations
+
+import dataclasses
+import decimal
+import enum
+import inspect
+from typing import TYPE_CHECKING, Any
+
+from verifair.ir.values.records import is_pydantic
+from verifair.ir.values.symbolic import Atom, Record, Value, holds_for, is_atom, items, keyed_by_name
+from verifair.runtime.errors import unsupported
+from verifair.semantics import operators
+from verifair_python.interpreter import attributes, exceptions, overloads
+from verifair_python.library.pydantic import validation
+from verifair_python.library.standard import decimal_numbers
+from verifair_python.objects import classes
+from verifair_python.objects.kinds import Keywords
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+
+
+def instantiate(run: Interpreter, cls: type, args: list[Value], keywords: Keywords) -> Value | None:
+    """None for a kind of class that is not modeled."""
+    if issubclass(cls, enum.Enum):
+        return member_by_value(run, cls, args[0]) if len(args) == 1 and not keywords else None
+    run.escapes.check_attribute(cls, "__init__")
+    if issubclass(cls, BaseException):
+        return exceptions.made(run, cls, args, keywords)
+    if issubclass(cls, decimal.Decimal):
+        return decimal_numbers.made(run, cls, *args) if len(args) < 2 and not keywords else None
+    if classes.is_named_tuple(cls):
+        given = bind_real(run, cls.__new__, args, keywords)
+        return items(run.terms, cls, [given_value(run, argument) for argument in given.values()])
+    if cls is object and not (args or keywords):  # a sentinel
+        return run.heap.lift(object())
+    if classes.is_typed_dict(cls):
+        return run.call(Atom(dict), args, keywords)
+    if is_pydantic(cls):
+        return None if args else validation.constructed(run, cls, keyed_by_name(run.terms, keywords))
+    if not classes.is_plain_class(cls) or run.heap.is_machinery(cls):
+        return None
+    if getattr(cls, "__abstractmethods__", None):
+        run.machine.throw(TypeError)
+    instance = run.heap.new(Record(cls, {}))
+    if classes.lookup(cls, "__init__") is not object.__init__:
+        initialize(run, instance, cls, args, keywords)
+    elif args or keywords:
+        run.machine.throw(TypeError)
+    return instance
+
+
+def initialize(run: Interpreter, instance: Value, cls: type, args: list[Value], keywords: Keywords) -> None:
+    returned = run.call(run.heap.lift(classes.lookup(cls, "__init__")), [instance, *args], keywords)
+    run.machine.throw_if(holds_for(run.terms, returned, lambda option: not is_atom(option, None)), TypeError)
+
+
+def member_by_value(run: Interpreter, cls: type[enum.Enum], wanted: Value) -> Value:
+    machine, terms, given = run.machine, run.terms, run.heap.snapshot(wanted)
+    options = []
+    for member in cls:
+        value = run.heap.snapshot(run.heap.lift(member._value_))
+        run.guesses.met(wanted, value)
+        itself = holds_for(terms, given, lambda option, member=member: is_atom(option, member))  # type: ignore[misc]
+        options.append(
+            (terms.or_(itself, operators.compare(machine, "==", given, value)), run.heap.lift(member))
+        )
+
+    def checked(found: Value) -> Value:
+        if not is_atom(found, None) and not isinstance(getattr(found, "obj", None), cls):
+            raise unsupported("a `_missing_` that gives anything but a member or None")
+        return machine.throw(ValueError) if is_atom(found, None) else found
+
+    def missing() -> Value:
+        if all("_missing_" not in vars(base) for base in cls.__mro__ if base is not enum.Enum):
+            machine.throw(ValueError)
+        return machine.cases(
+            run.call(attributes.get(run, run.heap.lift(cls), "_missing_"), [wanted]), checked
+        )
+
+    return machine.branch(
+        terms.or_(*(guard for guard, _ in options)),
+        lambda: machine.select(options, lambda member: member),
+        missing,
+    )
+
+
+@dataclasses.dataclass
+class _Given:
+    """Marks an argument, as against a real default, while a real signature binds it."""
+
+    value: Value
+
+
+def given_value(run: Interpreter, argument: object) -> Value:
+    return argument.value if isinstance(argument, _Given) else run.heap.lift(argument)
+
+
+def bind_real(run: Interpreter, method: Any, args: list[Value], keywords: Keywords) -> dict[str, object]:
+    """Binds the arguments of a generated method, which has a signature but no source."""
+    try:
+        bound = inspect.signature(method).bind(
+            None, *map(_Given, args), **{n: _Given(v) for n, v in keywords.items()}
+        )
+    except TypeError:
+        run.machine.throw(TypeError)
+    bound.apply_defaults()
+    return dict(list(bound.arguments.items())[1:])
+
+
+def initialize_dataclass(
+    run: Interpreter, generated: object, instance: Value, args: list[Value], keywords: Keywords
+) -> None:
+    bases = getattr(overloads.instance_class(run, instance), "__mro__", ())
+    owner: Any = next((base for base in bases if vars(base).get("__init__") is generated), None)
+    if owner is None:
+        raise unsupported("this use of a method that `dataclass` wrote")
+    given = bind_real(run, generated, args, keywords)
+    fields = {field.name: field for field in dataclasses.fields(owner)}
+    for name, field in fields.items():
+        if field.default_factory is not dataclasses.MISSING and not isinstance(given.get(name), _Given):
+            value = run.call(run.heap.lift(field.default_factory))
+        elif name in given or (field.default is not dataclasses.MISSING and "__slots__" in vars(owner)):
+            value = given_value(run, given.get(name, field.default))
+        else:
+            continue  # any default stays an attribute of the class
+        attributes.put(run, instance, name, value, initializing=owner.__dataclass_params__.frozen)
+    if hasattr(owner, "__post_init__"):
+        only_for_init = [name for name in owner.__dataclass_fields__ if name in given and name not in fields]
+        run.call(
+            attributes.get(run, instance, "__post_init__"),
+            [given_value(run, given[name]) for name in only_for_init],
+        )

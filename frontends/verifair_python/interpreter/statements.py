@@ -1,0 +1,133 @@
+"""Statements."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import NONE, Atom, Value
+from verifair.runtime.errors import unsupported
+from verifair.semantics.machine import Label
+from verifair_python.interpreter import (
+    assignments,
+    class_bodies,
+    cleanup,
+    definitions,
+    exceptions,
+    imports,
+    patterns,
+)
+from verifair_python.objects import iteration
+from verifair_python.objects.kinds import Scope
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+
+
+def _passed_on(run: Interpreter, node: ast.expr, scope: Scope) -> Value:
+    """Evaluates what a statement stores or returns. A mere copy is on the secret's path too."""
+    value = run.evaluate(node, scope)
+    if isinstance(value, Term) and not value.is_const and isinstance(node, ast.Name | ast.Attribute):
+        run.terms.note(value)
+    return value
+
+
+def _assign(run: Interpreter, node: ast.Assign, scope: Scope) -> None:
+    value = _passed_on(run, node.value, scope)
+    for target in node.targets:
+        assignments.assign(run, target, value, scope)
+
+
+def _annotated(run: Interpreter, node: ast.AnnAssign, scope: Scope) -> None:
+    if node.value:
+        assignments.assign(run, node.target, _passed_on(run, node.value, scope), scope)
+    elif isinstance(node.target, ast.Attribute):
+        run.evaluate(node.target.value, scope)
+    elif not isinstance(node.target, ast.Name):
+        raise unsupported("annotating an item without assigning to it")
+    if scope.returned is None:  # a function does not evaluate the annotations of its variables
+        definitions.variable_annotation(run, node.annotation, scope)
+
+
+def _return(run: Interpreter, node: ast.Return, scope: Scope) -> None:
+    assert scope.returned is not None
+    run.machine.leave(scope.returned, _passed_on(run, node.value, scope) if node.value else NONE)
+
+
+def _if(run: Interpreter, node: ast.If, scope: Scope) -> None:
+    test = run.test(node.test, scope)
+    run.machine.branch(test, lambda: run.execute(node.body, scope), lambda: run.execute(node.orelse, scope))
+
+
+def _loop(run: Interpreter, node: ast.For | ast.While, scope: Scope) -> None:
+    machine, broke = run.machine, Label()
+    continues = any(isinstance(part, ast.Continue) for part in ast.walk(node))
+
+    def body() -> None:
+        continued = Label()
+        scope.loops.append((broke, continued))
+        try:
+            if continues:
+                machine.catch(continued, lambda: run.execute(node.body, scope))
+            else:
+                run.execute(node.body, scope)
+        finally:
+            scope.loops.pop()
+        run.terms.here = scope.source.site(node.iter if isinstance(node, ast.For) else node.test)
+
+    def visit(item: Value) -> None:
+        assert isinstance(node, ast.For)
+        assignments.assign(run, node.target, item, scope)
+        body()
+
+    def whole() -> None:
+        if isinstance(node, ast.For):
+            iteration.feeder(run, run.evaluate(node.iter, scope))(visit)
+        else:
+            run.terms.here = scope.source.site(node.test)
+            iteration.repeat(run, lambda count: run.test(node.test, scope), lambda count: body())
+        run.execute(node.orelse, scope)
+
+    machine.catch(broke, whole)
+
+
+def _assert(run: Interpreter, node: ast.Assert, scope: Scope) -> None:
+    def fail() -> None:
+        made = run.call(Atom(AssertionError), [run.evaluate(node.msg, scope)] if node.msg else [])
+        run.machine.leave(run.machine.handler, exceptions.travelling(run, made))
+
+    run.machine.branch(run.test(node.test, scope), lambda: None, fail)
+
+
+def _nothing(run: Interpreter, node: ast.stmt, scope: Scope) -> None:
+    pass
+
+
+RULES: dict[type, Callable[[Interpreter, Any, Scope], object]] = {
+    ast.Expr: lambda run, node, scope: run.evaluate(node.value, scope),
+    ast.Assign: _assign,
+    ast.AnnAssign: _annotated,
+    ast.AugAssign: lambda run, node, scope: assignments.update(run, node, scope),
+    ast.Delete: lambda run, node, scope: assignments.delete(run, node, scope),
+    ast.Return: _return,
+    ast.If: _if,
+    ast.For: _loop,
+    ast.While: _loop,
+    ast.Break: lambda run, node, scope: run.machine.leave(scope.loops[-1][0]),
+    ast.Continue: lambda run, node, scope: run.machine.leave(scope.loops[-1][1]),
+    ast.Assert: _assert,
+    ast.Raise: lambda run, node, scope: exceptions.raise_statement(run, node, scope),
+    ast.Try: lambda run, node, scope: cleanup.try_statement(run, node, scope),
+    ast.With: lambda run, node, scope: cleanup.with_statement(run, node, scope),
+    ast.Match: lambda run, node, scope: patterns.execute(run, node, scope),
+    ast.Import: lambda run, node, scope: imports.execute(run, node, scope),
+    ast.ImportFrom: lambda run, node, scope: imports.execute(run, node, scope),
+    ast.FunctionDef: lambda run, node, scope: definitions.define(run, node, scope),
+    ast.AsyncFunctionDef: lambda run, node, scope: definitions.define(run, node, scope),
+    ast.ClassDef: lambda run, node, scope: class_bodies.vet(run, node, scope),
+    ast.Pass: _nothing,
+    ast.Global: _nothing,
+    ast.Nonlocal: _nothing,
+}

@@ -1,0 +1,1 @@
+"""Models of Python's built-in functions, and of the methods of its built-in types."""

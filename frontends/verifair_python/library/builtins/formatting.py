@@ -1,0 +1,294 @@
+"""Turning values into text: `str`, `repr`, f-strings, `format` and `%`."""
+
+from __future__ import annotations
+
+import datetime
+import decimal
+import enum
+import re
+import string
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from verifair.ir.terms.term import Term
+from verifair.ir.values.boxed import LONG_INTEGERS, Boxed, is_numpy, real_of
+from verifair.ir.values.symbolic import (
+    Atom,
+    Choice,
+    Items,
+    Record,
+    Value,
+    alternatives,
+    is_constant,
+    terms_in,
+    type_of,
+    walk,
+)
+from verifair.runtime.errors import unsupported
+from verifair.semantics import decimals, numbers, operators
+from verifair.semantics.equality import plain
+from verifair.semantics.pure import Pure, call_pure
+from verifair_python.interpreter import exceptions
+from verifair_python.library.builtins import string_methods
+from verifair_python.objects import classes
+from verifair_python.objects.kinds import UNKNOWN_TEXT, Column, IntegerRange, PandasRow, Pieces, View, held
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+
+_PERCENT_FIELD = re.compile(r"%([%sr]|\+?0?(?:[1-9]\d?)?[di]|\+?0?(?:[1-9]\d?)?(?:\.\d\d?)?f)")
+
+
+def may_be_unknown(run: Interpreter, *values: Value) -> bool:
+    return any(option is UNKNOWN_TEXT for value in values for _, option in alternatives(run.terms, value))
+
+
+def may_be_text(run: Interpreter, value: Value) -> bool:
+    return any(
+        option is UNKNOWN_TEXT or operators.is_text(option) for _, option in alternatives(run.terms, value)
+    )
+
+
+def concatenated(run: Interpreter, parts: Iterable[Value]) -> Value:
+    def pair(sides: list[Value]) -> Value:
+        if not all(may_be_text(run, plain(run.terms, side)) for side in sides):
+            raise unsupported("`+` between text that is not modeled and anything but text")
+        return UNKNOWN_TEXT if UNKNOWN_TEXT in sides else operators.binary(run.machine, "+", *sides)
+
+    whole: Value = run.terms.const("")
+    for part in parts:
+        whole = run.machine.all_cases([whole, part], pair)
+    return whole
+
+
+def _by_own_method(run: Interpreter, value: Value, names: tuple[str, ...], *args: Value) -> Value | None:
+    """Through the first of these methods that the class has, if the user wrote it."""
+    cls = type_of(run.heap.content(value))
+    name = next(
+        name for name in names if name == names[-1] or classes.lookup(cls, name) is not getattr(object, name)
+    )
+    if isinstance(value, Term) or not classes.is_written(member := classes.lookup(cls, name)):
+        return None
+    run.escapes.check_attribute(cls, name)
+    result = run.call(run.heap.lift(member), [value, *args])
+    if not all(may_be_text(run, option) for _, option in alternatives(run.terms, result)):
+        raise unsupported(f"a `{name}` that may give anything but a string")
+    return result
+
+
+def _of_structure(run: Interpreter, value: Value, pure: Pure) -> Value:
+    """Computed for plain constants. Otherwise, it is only known that none of the user's code runs."""
+    whole = run.heap.snapshot(
+        run.heap.read(view.table) if (view := held(value, View)) else value, as_result=True
+    )
+    parts = walk(whole)
+    for part in parts:
+        if not isinstance(part, Choice) and classes.has_own_text(cls := type_of(part)):
+            raise unsupported(f"printing a `{cls.__name__}`, which has its own text, inside something else")
+        if (
+            isinstance(part, Atom)
+            and part is not UNKNOWN_TEXT
+            and not isinstance(part.obj, enum.Enum | type | IntegerRange | Pieces | datetime.datetime | None)
+        ):
+            raise unsupported(f"printing a `{type(part.obj).__name__}`")
+    if any(isinstance(part, Term) and part.sort is int and not part.range.bounded for part in parts):
+        run.terms.assumptions[LONG_INTEGERS] = None
+    is_fixed = all(term.is_const for term in terms_in(whole)) and all(
+        map(string_methods.is_plain_data, walk(run.heap.snapshot(value, as_result=True)))
+    )
+    is_fixed = is_fixed and not view and not _holds_numpy(run, value)
+    return string_methods.on_plain_data(run, pure, [whole]) if is_fixed else UNKNOWN_TEXT
+
+
+def _holds_numpy(run: Interpreter, value: Value) -> bool:
+    return any(map(is_numpy, walk(run.heap.snapshot(value))))
+
+
+def _of_boxed(run: Interpreter, value: Boxed, name: str, show: Callable[[Any], str]) -> Value:
+    rounding = run.decimals.settings()[1] if value.form else None
+
+    def spell(known: Any) -> str:
+        with decimal.localcontext(rounding=rounding or decimal.ROUND_HALF_EVEN, capitals=1):
+            return show(
+                decimals.parsed(known) if value.form else real_of(value, [_within_range(value, known)])
+            )
+
+    return call_pure(
+        run.machine, Pure(f"{name} of {value.cls.__name__} {rounding}", spell, str, ()), [value.terms[0]]
+    )
+
+
+def _within_range(value: Boxed, known: Any) -> Any:
+    """An operator is total, also on inputs that have raised before it."""
+    limits = {
+        datetime.date: (1, datetime.date.max.toordinal()),
+        datetime.datetime: (1, datetime.date.max.toordinal()),
+        datetime.timedelta: (-999_999_999, 999_999_999),
+    }.get(value.cls)
+    return min(max(known, limits[0]), limits[1]) if limits else known
+
+
+def converted(run: Interpreter, value: Value, convert: Callable[[Any], str]) -> Value:
+    """`convert` is `str`, `repr` or `ascii`."""
+
+    def apply(option: Value) -> Value:
+        if option is UNKNOWN_TEXT or (convert is str and operators.is_text(option)):
+            return option
+        if isinstance(option, Term):
+            if option.sort is int and not option.range.bounded:
+                run.terms.assumptions[LONG_INTEGERS] = None
+            return call_pure(run.machine, Pure(convert.__name__, convert, str, ()), [option])
+        if is_numpy(option) and option.terms[0].sort is int:
+            return apply(option.terms[0]) if convert is str else UNKNOWN_TEXT
+        if isinstance(option, Boxed):
+            return _of_boxed(run, option, convert.__name__, convert)
+        if held(option, (Column, PandasRow)):
+            return UNKNOWN_TEXT
+        if own := _by_own_method(run, option, ("__str__", "__repr__")[convert is not str :]):
+            return UNKNOWN_TEXT if convert is ascii else own
+        record = run.heap.content(option)
+        if isinstance(record, Record) and issubclass(record.cls, BaseException):
+            _of_structure(run, record.fields.get("args", UNKNOWN_TEXT), Pure("str", str, str, ()))
+            return exceptions.message(run, record) if convert is str else UNKNOWN_TEXT
+        return _of_structure(run, option, Pure(convert.__name__, convert, str, ()))
+
+    return run.machine.cases(value, apply)
+
+
+def _template(value: Value) -> str:
+    if not is_constant(value, str):
+        raise unsupported("a format that depends on an input")
+    operators.checked_template(value.value)
+    return str(value.value)
+
+
+def formatted(run: Interpreter, value: Value, spec: Value) -> Value:
+    machine, form = run.machine, _template(spec)
+
+    def check_suits(sample: object) -> None:
+        """A spec that suits one value of the type suits them all."""
+        try:
+            format(sample, form)
+        except (ValueError, TypeError) as error:
+            machine.throw(type(error))
+
+    def apply(option: Value) -> Value:
+        if option is UNKNOWN_TEXT:
+            check_suits("")
+            return option
+        if own := _by_own_method(run, option, ("__format__",), spec):
+            return own
+        if held(option, enum.Enum) and classes.has_own_text(cls := type(held(option))):
+            if classes.lookup(cls, "__format__") is not enum.Enum.__format__:
+                raise unsupported(f"formatting a `{cls.__name__}`")
+            return formatted(run, converted(run, option, str), spec)
+        if held(option, enum.Enum) or (isinstance(option, Term) and form.endswith(("c", "n"))):
+            return string_methods.on_plain_data(run, Pure("format", format, str), [option, spec])
+        if is_numpy(option) and (option.terms[0].sort is int or (option.terms[0].sort is bool and not form)):
+            return apply(option.terms[0])
+        if isinstance(option, Boxed) and (form or is_numpy(option)):
+            if is_numpy(option) and option.terms[0].sort is not float:
+                raise unsupported("formatting this NumPy value", "convert it first, with int()")
+            check_suits(decimal.Decimal(1) if option.form else real_of(option, [1]))
+            return _of_boxed(run, option, f"format {form}", lambda real: format(real, form))
+        if not form:
+            return converted(run, option, str)
+        if not isinstance(option, Term):
+            _of_structure(run, option, Pure("str", str, str, ()))
+            if held(option, datetime.datetime):
+                return UNKNOWN_TEXT
+            machine.throw(TypeError)
+        check_suits(option.sort())
+        if option.sort is int and form[-1] in "eEfFgG%":
+            option = numbers.as_float(machine, option)
+        elif option.sort is int and not option.range.bounded:
+            run.terms.assumptions[LONG_INTEGERS] = None
+        return call_pure(machine, Pure("format_valid", format, str, ()), [option, spec])
+
+    return machine.cases(value, apply)
+
+
+def interpolated(run: Interpreter, template: Value, values: Value) -> Value:
+    """`template % values`."""
+    if "*" in (form := _template(template)):
+        raise unsupported("`*` in a format")
+    pieces = _PERCENT_FIELD.split(form)
+    fields = [field for field in pieces[1::2] if field != "%"]
+
+    def apply(option: Value) -> Value:
+        parts = [option]
+        if isinstance(option, Items):
+            if not option.definite:
+                raise unsupported("`%` with a tuple whose length depends on an input")
+            parts = [entry.value for entry in option.entries]
+        if len(parts) == len(fields) and "%" not in "".join(pieces[::2]):
+            rest = iter(parts)
+            return concatenated(
+                run,
+                (
+                    _percent_field(run, piece, next(rest))
+                    if index % 2 and piece != "%"
+                    else run.terms.const(piece)
+                    for index, piece in enumerate(pieces)
+                ),
+            )
+        if not isinstance(option, Items) and not isinstance(run.heap.content(option), Term | Atom):
+            raise unsupported("`%` with anything but a scalar or a tuple")
+        return string_methods.on_plain_data(
+            run, Pure("interpolate", lambda form, *parts: form % parts, str), [template, *parts]
+        )
+
+    return run.machine.cases(values, apply)
+
+
+def _percent_field(run: Interpreter, field: str, value: Value) -> Value:
+    if field in ("s", "r"):
+        return converted(run, value, str if field == "s" else repr)
+
+    def apply(option: Value) -> Value:
+        if not (operators.is_number(option) or isinstance(option, Boxed)):
+            return string_methods.on_plain_data(
+                run,
+                Pure("interpolate_one", lambda form, part: form % (part,), str),
+                [run.terms.const(f"%{field}"), option],
+            )
+        number = run.call(Atom(float if field[-1] == "f" else int), [option])
+        return formatted(run, number, run.terms.const(field.replace("i", "d")))
+
+    return run.machine.cases(value, apply)
+
+
+def by_fields(run: Interpreter, template: Value, /, *args: Value, **keywords: Value) -> Value:
+    """`template.format(...)`."""
+    try:
+        fields = list(string.Formatter().parse(_template(template)))
+    except ValueError:
+        raise unsupported("a malformed format") from None
+    names = [name for _, name, _, _ in fields if name is not None]
+    is_nested = any(
+        "{" in (spec or "") or conversion not in (None, "s", "r", "a") for _, _, spec, conversion in fields
+    )
+    if (
+        is_nested
+        or not set("".join(names)).isdisjoint(".[")
+        or ("" in names and any(map(str.isdecimal, names)))
+    ):
+        raise unsupported("a format with nested fields, attributes or items", "use an f-string")
+    parts: list[Value] = []
+    automatic = iter(range(len(names)))
+    for literal, name, spec, conversion in fields:
+        parts.append(run.terms.const(literal))
+        if name is None:
+            continue
+        place = int(name) if name.isdecimal() else None if name else next(automatic)
+        value = keywords.get(name) if place is None else dict(enumerate(args)).get(place)
+        if value is None:
+            run.machine.throw(KeyError if place is None else IndexError)
+        parts.append(field(run, value, conversion, run.terms.const(spec or "")))
+    return concatenated(run, parts)
+
+
+def field(run: Interpreter, value: Value, conversion: str | None, spec: Value) -> Value:
+    """`{value!conversion:spec}`."""
+    conversions: dict[str, Callable[[Any], str]] = {"s": str, "r": repr, "a": ascii}
+    return formatted(run, converted(run, value, conversions[conversion]) if conversion else value, spec)

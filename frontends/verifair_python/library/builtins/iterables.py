@@ -1,0 +1,289 @@
+"""The built-in functions that make or consume iterables."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from verifair.ir.terms.term import possible_values
+from verifair.ir.values.symbolic import (
+    NONE,
+    UNBOUND,
+    Atom,
+    Entry,
+    Items,
+    Record,
+    Table,
+    Value,
+    alternatives,
+    is_atom,
+    is_unbound,
+    items,
+    keyed_by_name,
+    merge,
+)
+from verifair.runtime.errors import unsupported
+from verifair.semantics import containers, operators
+from verifair.semantics.machine import Cell, Label
+from verifair.semantics.positions import element, length
+from verifair_python.interpreter import operations, overloads, subscripts
+from verifair_python.library.builtins import summation
+from verifair_python.library.builtins.sorting import sort_entries
+from verifair_python.objects import iteration
+from verifair_python.objects.kinds import IntegerRange, Iterator, View, Visit, held
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+    from verifair_python.library import Model
+
+_EMPTY = Items(tuple, ())
+
+
+def _len(run: Interpreter, value: Value, /) -> Value:
+    size = iteration.size(run, value)
+    if any(held(option, IntegerRange) for _, option in alternatives(run.terms, value)):
+        run.machine.throw_if(run.terms.lt(sys.maxsize, size), OverflowError)
+    return size
+
+
+def _range(run: Interpreter, first: Value, /, *rest: Value) -> Value:
+    machine, terms = run.machine, run.terms
+    if len(rest) > 2:
+        machine.throw(TypeError)
+    given = [containers.as_index(machine, run.heap.content(value)) for value in (first, *rest)]
+    start, stop, step = [*([] if rest else [terms.const(0)]), *given, terms.const(1)][:3]
+    machine.throw_if(terms.eq(step, 0), ValueError)
+    sizes = possible_values(step, 16)
+    if sizes is None:
+        raise unsupported("a range whose step has so many values", "narrow its --domain")
+    options = [(terms.eq(step, size), Atom(IntegerRange(start, stop, size))) for size in sizes if size]
+    return machine.select(options, lambda steps: steps)
+
+
+def _extreme(largest: bool) -> Model:
+    def model(
+        run: Interpreter, first: Value, /, *rest: Value, key: Value = NONE, default: Value = UNBOUND
+    ) -> Value:
+        machine, terms = run.machine, run.terms
+        if rest and default is not UNBOUND:
+            machine.throw(TypeError)
+        best, best_key = machine.new_cell(UNBOUND), machine.new_cell(UNBOUND)
+
+        def visit(item: Value) -> None:
+            rank = operations.keyed(run, key, item)
+
+            def beats() -> Value:
+                leader = machine.throw_on(best_key.value, UNBOUND, ValueError)
+                return operations.compare(run, ">" if largest else "<", rank, leader)
+
+            is_first = is_unbound(terms, best_key.value)
+            wins = operators.as_term(machine.branch(is_first, lambda: terms.true, beats))
+            for cell, value in ((best, item), (best_key, rank)):
+                machine.write(cell, merge(terms, wins, value, cell.value))
+
+        iteration.feeder(run, items(terms, tuple, (first, *rest)) if rest else first)(visit)
+        found = machine.cases(best.value, lambda option: default if option is UNBOUND else option)
+        return machine.throw_on(found, UNBOUND, ValueError)
+
+    return model
+
+
+def _until(decisive: bool) -> Model:
+    """`any` stops at the first true item, and `all` at the first false one."""
+
+    def model(run: Interpreter, iterable: Value, /) -> Value:
+        terms, stopped = run.terms, Label()
+        feed = iteration.feeder(run, iterable, any_order=True)
+
+        def visit(item: Value) -> None:
+            holds = run.truth(item)
+            run.machine.leave_if(holds if decisive else terms.not_(holds), stopped, terms.const(decisive))
+
+        def scan() -> Value:
+            feed(visit)
+            return terms.const(not decisive)
+
+        return run.machine.catch(stopped, scan)
+
+    return model
+
+
+def _iter(run: Interpreter, iterable: Value, /) -> Value:
+    return iterable if held(iterable, Iterator) else iteration.iterator(run, iteration.feeder(run, iterable))
+
+
+def _next(run: Interpreter, lazy: Value, default: Value | None = None, /) -> Value:
+    if not held(lazy, Iterator) or (default is None and run.running_iterators):
+        raise unsupported("`next` other than on a new generator, or inside another without a default,")
+    found = Label()
+
+    def scan() -> Value:
+        iteration.feeder(run, lazy)(lambda item: run.machine.leave(found, item))
+        return default or run.machine.throw(StopIteration)
+
+    return run.machine.catch(found, scan)
+
+
+def _enumerate(run: Interpreter, /, iterable: Value, start: Value | None = None) -> Value:
+    machine, terms = run.machine, run.terms
+    count: Any = machine.new_cell(containers.as_index(machine, start) if start else terms.const(0))
+    feed = iteration.feeder(run, iterable)
+
+    def numbered(item: Value) -> Value:
+        number = count.value
+        machine.write(count, terms.add(number, 1))
+        return items(terms, tuple, (number, item))
+
+    return iteration.iterator(run, lambda visit: feed(lambda item: visit(numbered(item))))
+
+
+def _map(run: Interpreter, function: Value, iterable: Value, /) -> Value:
+    feed = iteration.feeder(run, iterable)
+    return iteration.iterator(run, lambda visit: feed(lambda item: visit(run.call(function, [item]))))
+
+
+def _filter(run: Interpreter, function: Value, iterable: Value, /) -> Value:
+    feed = iteration.feeder(run, iterable)
+
+    def offer(visit: Visit, item: Value) -> None:
+        run.machine.when(run.truth(operations.keyed(run, function, item)), lambda: visit(item))
+
+    return iteration.iterator(run, lambda visit: feed(lambda item: offer(visit, item)))
+
+
+def _over_copies(
+    run: Interpreter,
+    sources: tuple[Value, ...],
+    arrange: Callable[..., tuple[Entry, ...]],
+    at_end: Callable[..., None] | None = None,
+) -> Value:
+    """An iterator over a rearrangement of the sources' items, which holds while they do not change."""
+    options = [option for source in sources for _, option in alternatives(run.terms, source)]
+    if any(held(option, Iterator) for option in options) or overloads.classes_among(run, *sources):
+        raise unsupported("`zip` or `reversed` over an iterator or an instance", "make it a list")
+    copies = [iteration.collect(run, source) for source in sources]
+    cells = [view.table if (view := held(option, View)) else held(option, Cell) for option in options]
+    contents = {cell: run.heap.read(cell) for cell in cells if cell}
+
+    def unchanged() -> None:
+        if any(run.heap.read(cell) is not content for cell, content in contents.items()):
+            raise unsupported(
+                "changing a container while `zip` or `reversed` goes over it", "iterate over a copy"
+            )
+
+    def feed(visit: Visit) -> None:
+        def checked(item: Value) -> None:
+            unchanged()
+            visit(item)
+
+        iteration.feeder(run, Items(tuple, arrange(*copies)))(checked)
+        unchanged()
+        if at_end:
+            at_end(*copies)
+
+    return iteration.iterator(run, feed)
+
+
+def _zip(run: Interpreter, /, *sources: Value, strict: Value = NONE) -> Value:
+    terms, is_strict = run.terms, run.truth(strict)
+
+    def rows(*columns: tuple[Entry, ...]) -> tuple[Entry, ...]:
+        count = min(map(len, columns), default=0)
+        if all(Items(tuple, column).definite for column in columns):
+            return tuple(
+                Entry(terms.true, items(terms, tuple, (c[i].value for c in columns))) for i in range(count)
+            )
+        sizes = [length(terms, column) for column in columns]
+        guards = [terms.and_(*(terms.lt(index, size) for size in sizes)) for index in range(count)]
+        return tuple(
+            Entry(
+                guard, items(terms, tuple, (element(terms, column, terms.const(index)) for column in columns))
+            )
+            for index, guard in enumerate(guards)
+            if guard is not terms.false
+        )
+
+    def check_lengths(*columns: tuple[Entry, ...]) -> None:
+        sizes = [length(terms, column) for column in columns]
+        equal = terms.and_(*(terms.eq(size, sizes[0]) for size in sizes))
+        run.machine.throw_if(terms.and_(is_strict, terms.not_(equal)), ValueError)
+
+    return _over_copies(run, sources, rows, check_lengths)
+
+
+def _reversed(run: Interpreter, sequence: Value, /) -> Value:
+    if any(
+        getattr(option, "cls", None) in (set, frozenset)
+        for _, option in alternatives(run.terms, run.heap.content(sequence))
+    ):
+        raise unsupported("`reversed` on a set")
+    return _over_copies(run, (sequence,), lambda entries: entries[::-1])
+
+
+def _sorted(
+    run: Interpreter, iterable: Value, /, *, key: Value = NONE, reverse: Value | None = None
+) -> Value:
+    entries = iteration.collect(run, iterable, any_order=is_atom(key, None))
+    return run.heap.new(Items(list, sort_entries(run, entries, key, reverse or run.terms.false)))
+
+
+def dict_from(run: Interpreter, source: Value = _EMPTY, /, **named: Value) -> Table:
+    def convert(option: Value) -> Value:
+        content = run.heap.content(option)
+        if isinstance(content, Table) and content.cls is dict:
+            return content
+        if isinstance(content, Record) and (
+            "keys" in content.fields or overloads.is_defined(run, option, "keys")
+        ):
+            raise unsupported(
+                f"making a dict of a `{content.cls.__name__}`, which has `keys`,", "use a comprehension"
+            )
+        return subscripts.table_from(run, dict, iteration.feeder(run, option))
+
+    table = run.machine.cases(source, convert)
+    assert isinstance(table, Table)
+    more = keyed_by_name(run.terms, named).entries
+    return containers.updated(run.machine, table, more)
+
+
+def _dict(run: Interpreter, source: Value = _EMPTY, /, **named: Value) -> Value:
+    return run.heap.new(dict_from(run, source, **named))
+
+
+def _sequence(cls: type) -> Model:
+    def model(run: Interpreter, iterable: Value = _EMPTY, /) -> Value:
+        return run.heap.own(Items(cls, iteration.collect(run, iterable)))
+
+    return model
+
+
+def _set(cls: type) -> Model:
+    def model(run: Interpreter, iterable: Value = _EMPTY, /) -> Value:
+        return run.heap.own(subscripts.table_from(run, cls, iteration.feeder(run, iterable, any_order=True)))
+
+    return model
+
+
+MODELS: dict[object, Model] = {
+    len: _len,
+    range: _range,
+    sum: summation.total,
+    min: _extreme(False),
+    max: _extreme(True),
+    any: _until(True),
+    all: _until(False),
+    iter: _iter,
+    next: _next,
+    enumerate: _enumerate,
+    map: _map,
+    filter: _filter,
+    zip: _zip,
+    reversed: _reversed,
+    sorted: _sorted,
+    list: _sequence(list),
+    tuple: _sequence(tuple),
+    dict: _dict,
+    set: _set(set),
+    frozenset: _set(frozenset),
+}

@@ -1,0 +1,236 @@
+"""Asking about objects: their class, their attributes by name, and their fields as data."""
+
+from __future__ import annotations
+
+import abc
+import enum
+import types
+from typing import TYPE_CHECKING, Any
+
+from verifair.ir.terms.limits import FEW_VALUES
+from verifair.ir.terms.term import Term, possible_values
+from verifair.ir.values.records import is_pydantic
+from verifair.ir.values.symbolic import (
+    UNBOUND,
+    Atom,
+    Choice,
+    NotConstant,
+    Record,
+    Value,
+    constant,
+    holds_for,
+    is_unbound,
+    keyed_by_name,
+    type_of,
+)
+from verifair.runtime.errors import unsupported
+from verifair.semantics.machine import Cell
+from verifair_python.interpreter import attributes, exceptions, overloads
+from verifair_python.library.builtins import type_expressions
+from verifair_python.library.pandas import rows as pandas_rows
+from verifair_python.objects import classes
+from verifair_python.objects.kinds import (
+    OPEN_FIELDS,
+    UNKNOWN_TEXT,
+    Function,
+    Method,
+    Pieces,
+    Super,
+    held,
+)
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+    from verifair_python.library import Model
+
+
+def class_of(run: Interpreter, value: Value) -> type:
+    content = run.heap.content(value)
+    if run.heap.is_view(value):
+        raise unsupported("asking for the type of a `__dict__` or a read-only mapping")
+    if cls := pandas_rows.class_of(value):
+        return cls
+    if content is UNKNOWN_TEXT:
+        return str
+    if held(content, Pieces):
+        return list
+    if isinstance(content, Atom) and not isinstance(content.obj, enum.Enum | None):
+        raise unsupported("asking for the type of anything but data")
+    return type_of(content)
+
+
+def described(run: Interpreter, owner: Value, name: str) -> Value:
+    """An attribute with two underscores at each end. Those that lead into the interpreter are refused."""
+    obj, lift = held(owner), run.heap.lift
+    if name == "__class__":
+        run.probes.asked_type(owner, ())
+        return lift(class_of(run, owner))
+    if name == "__name__" and isinstance(obj, type | types.FunctionType):
+        return lift(obj.__name__)
+    if name == "__name__" and isinstance(obj, Function):
+        return UNKNOWN_TEXT  # `functools.wraps` may have changed it
+    if name == "__members__" and isinstance(obj, enum.EnumType):
+        return lift(types.MappingProxyType(dict(obj.__members__)))
+    if (
+        name in ("__metadata__", "__origin__", "__args__")
+        and type_expressions.is_type(owner)
+        and not isinstance(obj, type)
+    ):
+        return lift(getattr(obj, name)) if hasattr(obj, name) else run.machine.throw(AttributeError)
+    if name == "__dict__" and overloads.instance_class(run, owner):
+        return _vars(run, owner)
+    if obj is object and name == "__setattr__":
+        return lift(object.__setattr__)
+    if isinstance(obj, Super) or (isinstance(obj, types.ModuleType) and name in ("__version__", "__all__")):
+        return attributes.ordinary(run, owner, name)
+    member = classes.lookup(
+        obj if isinstance(obj, type) else overloads.instance_class(run, owner) or object, name
+    )
+    if isinstance(obj, type) and name == "__init__" and not isinstance(member, types.FunctionType):
+        return lift(member)
+    if isinstance(member, types.FunctionType):
+        return attributes.ordinary(run, owner, name)
+    raise unsupported(f"the attribute `{name}`")
+
+
+def _vars(run: Interpreter, instance: Value, /) -> Value:
+    """A copy that cannot be written to, since the real one would change the instance."""
+    if isinstance(instance, Choice):
+        return run.machine.cases(instance, lambda option: _vars(run, option))
+    record = run.heap.content(instance)
+    if (
+        not (isinstance(record, Record) and classes.is_plain_class(record.cls))
+        or OPEN_FIELDS in record.fields
+        or any("__slots__" in vars(base) for base in record.cls.__mro__ if base is not abc.ABC)
+    ):
+        raise unsupported("the `__dict__` of this")
+    if record.cls in run.terms.reordered or any(
+        is_unbound(run.terms, part) is not run.terms.false for part in record.fields.values()
+    ):
+        raise unsupported("the `__dict__` of an instance whose attributes depend on an input")
+    return run.heap.view_of(held(instance, Cell), keyed_by_name(run.terms, record.fields))
+
+
+def _classes(value: Value) -> tuple[type, ...]:
+    try:
+        wanted = [constant(value)]
+    except NotConstant:
+        wanted = [None]
+    flat = []
+    while wanted:
+        part = wanted.pop()
+        if isinstance(part, tuple | types.UnionType):
+            wanted += part if isinstance(part, tuple) else part.__args__
+        elif (
+            type(part) in (type, enum.EnumType)
+            or (isinstance(part, type) and is_pydantic(part))
+            or (type(part) is abc.ABCMeta and "__subclasshook__" not in _own_names(part))
+        ):
+            flat.append(part)
+        else:
+            raise unsupported("`isinstance` with anything but plain classes")
+    return tuple(flat)
+
+
+def _own_names(cls: type) -> set[str]:
+    return {
+        name
+        for base in cls.__mro__
+        if base.__module__ not in ("builtins", "collections.abc")
+        for name in vars(base)
+    }
+
+
+def is_instance(run: Interpreter, value: Value, kinds: Value, /) -> Value:
+    wanted = _classes(kinds)
+    run.probes.asked_type(value, wanted)
+    for cls in wanted:
+        if type(cls) is abc.ABCMeta:
+            run.escapes.check_registry(cls)
+    return run.machine.cases(value, lambda option: run.terms.const(issubclass(class_of(run, option), wanted)))
+
+
+def _type(run: Interpreter, value: Value, /) -> Value:
+    run.probes.asked_type(value, ())
+    return run.machine.cases(value, lambda option: run.heap.lift(class_of(run, option)))
+
+
+def _is_subclass(run: Interpreter, cls: Value, kinds: Value, /) -> Value:
+    if not all(type(each) is type for each in (held(cls), *_classes(kinds))):
+        raise unsupported("`issubclass` with anything but plain classes")
+    return run.terms.const(issubclass(held(cls), _classes(kinds)))
+
+
+def _by_name(run: Interpreter, name: Value, body: Any) -> Value:
+    names = possible_values(name, FEW_VALUES) if isinstance(name, Term) and name.sort is str else None
+    if not (names and isinstance(name, Term)):
+        raise unsupported("an attribute's name that is not a constant")
+    return run.machine.for_each(name, names, lambda chosen: body(chosen.value))
+
+
+def attribute_or(run: Interpreter, owner: Value, name: str, default: Value) -> Value:
+    run.probes.asked_type(owner, ())
+
+    def apply(option: Value) -> Value:
+        if (
+            isinstance(cls := held(option), type)
+            and type(cls) in (type, abc.ABCMeta, enum.EnumType)
+            and not hasattr(type(cls), name)
+            and classes.lookup(cls, name) is classes.MISSING
+            and name not in run.heap.reassigned
+        ):
+            run.escapes.check_attribute(cls, name)
+            return default
+        return exceptions.except_for(
+            run, lambda: attributes.get(run, option, name), AttributeError, lambda: default
+        )
+
+    return run.machine.cases(owner, apply)
+
+
+def _getattr(run: Interpreter, owner: Value, name: Value, default: Value | None = None, /) -> Value:
+    return _by_name(
+        run,
+        name,
+        lambda text: attribute_or(run, owner, text, default) if default else attributes.get(run, owner, text),
+    )
+
+
+def _hasattr(run: Interpreter, owner: Value, name: Value, /) -> Value:
+    return holds_for(run.terms, _getattr(run, owner, name, UNBOUND), lambda option: option is not UNBOUND)
+
+
+def _setattr(initializing: bool) -> Model:
+    return lambda run, owner, name, value, /: _by_name(
+        run, name, lambda text: attributes.put(run, owner, text, value, initializing)
+    )
+
+
+def _callable(run: Interpreter, value: Value, /) -> Value:
+    def apply(option: Value) -> Value:
+        is_function = held(option, (Function, Method, type, types.FunctionType, types.BuiltinFunctionType))
+        return run.terms.const(
+            bool(is_function) or classes.lookup(class_of(run, option), "__call__") is not classes.MISSING
+        )
+
+    return run.machine.cases(value, apply)
+
+
+def _super(run: Interpreter, cls: Value, receiver: Value, /) -> Value:
+    if not held(cls, type):
+        raise unsupported("`super` with anything but a fixed class")
+    return Atom(Super(held(cls), receiver))
+
+
+MODELS: dict[object, Any] = {
+    object.__setattr__: _setattr(True),
+    isinstance: is_instance,
+    issubclass: _is_subclass,
+    getattr: _getattr,
+    hasattr: _hasattr,
+    setattr: _setattr(False),
+    callable: _callable,
+    super: _super,
+    vars: _vars,
+    type: _type,
+}

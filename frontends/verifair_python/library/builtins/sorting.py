@@ -1,0 +1,105 @@
+"""Stable sorting of entries whose order depends on the inputs."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from verifair.ir.terms.term import Term
+from verifair.ir.values.boxed import Boxed, is_numpy
+from verifair.ir.values.symbolic import (
+    Entry,
+    Items,
+    NotConstant,
+    Value,
+    alternatives,
+    constant,
+    is_atom,
+    merge,
+    terms_in,
+)
+from verifair.runtime.errors import unsupported
+from verifair.semantics import numbers, operators
+from verifair.semantics.equality import plain
+from verifair_python.interpreter import operations
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+
+_MAX_SYMBOLIC = 64
+
+
+def sort_entries(
+    run: Interpreter, entries: tuple[Entry, ...], key: Value, reverse: Value
+) -> tuple[Entry, ...]:
+    machine, terms = run.machine, run.terms
+    descending = run.truth(reverse)
+    if not (isinstance(reverse, Term) and reverse.sort in (bool, int)):
+        raise unsupported("`reverse` that is not a bool")
+    found = [entry.value if is_atom(key, None) else _key_of(run, key, entry) for entry in entries]
+    # Only now, since a later call may change an earlier key.
+    keyed = [entry._replace(key=run.heap.snapshot(rank)) for entry, rank in zip(entries, found, strict=True)]
+    # With a total order, every stable sort gives the same result, and none of its comparisons raises.
+    if len({_kind(run, entry.key) for entry in keyed}) > 1:
+        raise unsupported("sorting values of different types")
+    for entry in keyed:
+        nan = terms.or_(*(numbers.is_nan(terms, part) for part in terms_in(entry.key)))
+        machine.give_up_if(terms.and_(entry.guard, nan), "sorting NaN has no defined order")
+    try:
+        ordered = sorted(keyed, key=lambda entry: constant(entry.key), reverse=constant(descending))
+    except NotConstant:
+        ordered = _exchange_sort(run, keyed, descending)
+    return tuple(Entry(entry.guard, entry.value) for entry in ordered)
+
+
+def _key_of(run: Interpreter, key: Value, entry: Entry) -> Value:
+    """Where the entry is absent its key is never used, so it need not be merged with anything."""
+    computed: list[Value] = []
+    run.machine.branch(entry.guard, lambda: computed.append(operations.keyed(run, key, entry.value)))
+    if not computed:
+        raise unsupported("a sort key that raises for an item that may be absent")
+    return computed[0]
+
+
+def _kind(run: Interpreter, key: Value) -> Any:
+    kinds = set()
+    for _, option in alternatives(run.terms, key):
+        option = plain(run.terms, option)
+        if is_numpy(option) and option.cls.__name__ in ("int64", "float64"):
+            option = option.terms[0]
+        if isinstance(option, Term):
+            kinds.add("text" if option.sort is str else "number")
+        elif (
+            isinstance(option, Boxed)
+            and not is_numpy(option)
+            and (not option.form or option.form.reach < math.inf)
+        ):
+            kinds.add("number" if option.form else option.cls.__name__)
+        elif isinstance(option, Items) and option.definite:
+            kinds.add((option.cls is list, *(_kind(run, entry.value) for entry in option.entries)))  # type: ignore[arg-type]
+        else:
+            raise unsupported("sorting by anything but numbers, strings, dates and tuples of them")
+    if len(kinds) > 1:
+        raise unsupported("sorting values of different types")
+    return kinds.pop()
+
+
+def _exchange_sort(run: Interpreter, entries: list[Entry], descending: Term) -> list[Entry]:
+    """Swaps neighbors that are strictly out of order."""
+    if len(entries) > _MAX_SYMBOLIC:
+        raise unsupported(f"sorting more than {_MAX_SYMBOLIC} items that depend on an input")
+    machine, terms = run.machine, run.terms
+    for end in range(1, len(entries)):
+        for index in range(end, 0, -1):
+            first, second = entries[index - 1], entries[index]
+            # Absent entries sink to the end, so that their keys, which mean nothing, decide nothing.
+            out_of_order = machine.branch(
+                descending,
+                lambda a=first.key, b=second.key: operators.compare(machine, "<", a, b),  # type: ignore[misc]
+                lambda a=first.key, b=second.key: operators.compare(machine, "<", b, a),  # type: ignore[misc]
+            )
+            swap = terms.and_(second.guard, terms.implies(first.guard, operators.as_term(out_of_order)))
+            for place, moved, kept in ((index - 1, second, first), (index, first, second)):
+                parts: Any = (merge(terms, swap, one, other) for one, other in zip(moved, kept, strict=True))
+                entries[place] = Entry(*parts)
+    return [entry for entry in entries if entry.guard is not terms.false]

@@ -1,0 +1,118 @@
+"""The built-in `sum`, which from Python 3.12 on compensates for rounding."""
+
+from __future__ import annotations
+
+import struct
+import sys
+from typing import TYPE_CHECKING, Any
+
+from verifair.ir.terms import ops
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import Value, holds_for
+from verifair.semantics import numbers, operators
+from verifair.semantics.equality import plain
+from verifair_python.interpreter import operations
+from verifair_python.objects import iteration
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+
+_LONG = 2 ** (8 * struct.calcsize("l") - 1)
+
+
+def total(run: Interpreter, iterable: Value, /, start: Value | None = None) -> Value:
+    machine, terms = run.machine, run.terms
+    feed, start = iteration.feeder(run, iterable), start or terms.const(0)
+    machine.throw_if(
+        holds_for(terms, start, lambda option: operators.is_text(plain(terms, option))), TypeError
+    )
+    if sys.version_info >= (3, 12):
+        compensated = _CompensatedSum(run, start)
+        feed(compensated.add)
+        return compensated.result()
+    running = machine.new_cell(start)
+    feed(lambda item: machine.write(running, operations.binary(run, "+", running.value, item)))
+    return running.value
+
+
+class _CompensatedSum:
+    """From 3.12 on, CPython keeps the error of each float added to a float total, and adds it at the end.
+
+    It does so only on a fast path, which is left for good at the first item that is neither a float nor an
+    int that fits a C long. From 3.14 on, any int that is added to a float total counts as a float.
+    """
+
+    def __init__(self, run: Interpreter, start: Value) -> None:
+        self.run, self.machine, self.terms = run, run.machine, run.terms
+        self.total = run.machine.new_cell(start)
+        self.error: Any = run.machine.new_cell(run.terms.const(0.0))
+        self.fast: Any = run.machine.new_cell(run.machine.cases(start, self._starts_fast))
+
+    def _starts_fast(self, start: Value) -> Term:
+        if not isinstance(start, Term) or start.sort not in (int, float):
+            return self.terms.false
+        return self._fits(start)
+
+    def _fits(self, number: Term) -> Term:
+        terms = self.terms
+        return (
+            terms.and_(terms.le(-_LONG, number), terms.lt(number, _LONG))
+            if number.sort is int
+            else terms.true
+        )
+
+    def add(self, item: Value) -> None:
+        machine = self.machine
+        machine.cases(
+            self.total.value, lambda total: machine.cases(item, lambda option: self._add(total, option))
+        )
+
+    def _add(self, total: Value, item: Value) -> None:
+        machine, terms, fast = self.machine, self.terms, self.fast.value
+        number = plain(terms, item)
+        is_float = isinstance(total, Term) and total.sort is float
+        if (
+            sys.version_info >= (3, 14)
+            and is_float
+            and isinstance(number, Term)
+            and number.sort in (bool, int)
+        ):
+            item = number = numbers.as_float(machine, number)
+        stays = terms.false
+        if isinstance(number, Term) and number.sort is not str:
+            stays = self._fits(number) if number is item or (is_float and number.sort is int) else terms.false
+        if is_float:
+            machine.write(self.total, total)
+            total = terms.ite(stays, operators.as_term(total), operators.as_term(self.result()))
+        new = operations.binary(self.run, "+", total, item)
+        if is_float and isinstance(item, Term) and item.sort is float:
+            lost = self._rounding_error(operators.as_term(total), item, operators.as_term(new))
+            machine.write(
+                self.error, terms.ite(fast, terms.apply(ops.FADD, self.error.value, lost), self.error.value)
+            )
+        elif not is_float and isinstance(new, Term) and new.sort is float:
+            stays = terms.true  # whatever made the first float, the path for floats starts from it
+        elif isinstance(new, Term):
+            stays = terms.and_(stays, self._fits(new))
+        machine.write(self.total, new)
+        machine.write(self.fast, terms.and_(fast, stays))
+
+    def _rounding_error(self, total: Term, item: Term, new: Term) -> Term:
+        terms = self.terms
+        larger = terms.apply(ops.FLE, terms.apply(ops.FABS, item), terms.apply(ops.FABS, total))
+        big, small = terms.ite(larger, total, item), terms.ite(larger, item, total)
+        return terms.apply(ops.FADD, terms.apply(ops.FADD, big, numbers.negate(terms, new)), small)
+
+    def result(self) -> Value:
+        terms, error = self.terms, self.error.value
+        unusable = terms.or_(
+            terms.eq(error, 0.0), numbers.is_nan(terms, error), numbers.is_infinite(terms, error)
+        )
+        corrects = terms.and_(self.fast.value, terms.not_(unusable))
+
+        def corrected(total: Value) -> Value:
+            if not (isinstance(total, Term) and total.sort is float):
+                return total
+            return terms.ite(corrects, terms.apply(ops.FADD, total, error), total)
+
+        return self.machine.cases(self.total.value, corrected)

@@ -1,0 +1,281 @@
+"""The NumPy and pandas functions that rules call on single numbers."""
+
+from __future__ import annotations
+
+import functools
+import math
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from verifair.ir.terms import curves, ops
+from verifair.ir.terms.ranges import ANY_FLOAT, INF
+from verifair.ir.terms.term import Term
+from verifair.ir.values.boxed import Boxed, is_decimal, is_numpy
+from verifair.ir.values.symbolic import NONE, Atom, Value, is_atom
+from verifair.runtime.errors import unsupported
+from verifair.semantics import decimals, numbers, numpy_scalars, operators
+from verifair.semantics.numpy_scalars import quietly
+from verifair.semantics.pure import Pure, call_pure
+from verifair_python.library.pandas import rows as pandas_rows
+from verifair_python.objects.probes import probing
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+    from verifair_python.library import Model
+
+
+def _double(run: Interpreter, value: Value) -> Term:
+    """As a function that gives floats takes it."""
+    terms, number = (
+        run.terms,
+        value.terms[0] if is_numpy(value) and value.cls.__name__ in ("float64", "int64") else value,
+    )
+    if not (isinstance(number, Term) and number.sort in (int, float)):
+        raise unsupported(
+            "a NumPy function on anything but an int or a float", "convert it first, with float()"
+        )
+    if number.sort is int:  # a larger one becomes an object, on which nothing is defined
+        run.machine.throw_if(terms.or_(terms.lt(number, -(2**63)), terms.le(2**64, number)), TypeError)
+    return numbers.as_float(run.machine, number)
+
+
+def _on_double(body: Callable[[Interpreter, Term], Any]) -> Model:
+    def apply(run: Interpreter, value: Value) -> Value:
+        number, numpy = _double(run, value), sys.modules["numpy"]
+        if (result := body(run, number)).sort is bool:
+            return Boxed(numpy.bool_, (result,))
+        return numpy_scalars.float_result(run.machine, result, numpy.float64, number)
+
+    return lambda run, value, /: run.machine.cases(value, lambda option: apply(run, option))
+
+
+def _below(run: Interpreter, number: Term, bound: float) -> Term:
+    return run.terms.apply(ops.FLT, number, run.terms.const(bound))
+
+
+def _logarithm(name: str) -> Model:
+    def body(run: Interpreter, number: Term) -> Value:
+        terms, curve = run.terms, curves.logarithm(f"np.{name}", quietly(getattr(sys.modules["numpy"], name)))
+        at_zero = terms.ite(terms.eq(number, 0.0), terms.const(-INF), curves.on_curve(terms, curve, number))
+        return terms.ite(run.machine.decide(_below(run, number, 0.0)), terms.const(math.nan), at_zero)
+
+    return _on_double(body)
+
+
+def _exp(run: Interpreter, number: Term) -> Value:
+    return curves.on_curve(run.terms, curves.exponential("np.exp", quietly(sys.modules["numpy"].exp)), number)
+
+
+def _sqrt(run: Interpreter, number: Term) -> Value:
+    return run.terms.ite(
+        _below(run, number, 0.0), run.terms.const(math.nan), run.terms.apply(ops.FSQRT, number)
+    )
+
+
+def _opaque(name: str) -> Model:
+    def body(run: Interpreter, number: Term) -> Value:
+        return call_pure(
+            run.machine,
+            Pure(f"np.{name}", quietly(getattr(sys.modules["numpy"], name)), float, (), lambda _: ANY_FLOAT),
+            [number],
+        )
+
+    return _on_double(body)
+
+
+def _alike(run: Interpreter, operands: list[Value], body: Callable[..., Term]) -> Value:
+    """For a function whose result has the common type of its arguments."""
+    terms, numpy = run.terms, sys.modules["numpy"]
+
+    def apply(chosen: list[Value]) -> Value:
+        given: list[Any] = [
+            v.terms[0] if is_numpy(v) and v.cls.__name__ in ("float64", "int64") else v for v in chosen
+        ]
+        if not all(isinstance(number, Term) and number.sort in (int, float) for number in given):
+            raise unsupported(
+                "a NumPy function on anything but ints and floats", "convert them first, with float()"
+            )
+        for number in given:
+            if number.sort is int:
+                run.machine.give_up_if(
+                    terms.le(2**63, numbers.absolute(terms, number)), "a NumPy integer can overflow"
+                )
+        if all(number.sort is int for number in given):
+            return Boxed(numpy.int64, (body(*given),))
+        return Boxed(numpy.float64, (body(*(numbers.as_float(run.machine, number) for number in given)),))
+
+    return run.machine.all_cases(operands, apply)
+
+
+def _picked(run: Interpreter, name: str, operands: tuple[Term, ...], result: Term) -> Term:
+    """NaN wins. Which of 0.0 and -0.0 does depends on the machine, so there NumPy itself is asked."""
+    terms = run.terms
+    if result.sort is int:
+        return result
+    if sum(number.range.spans(0) for number in operands) > 1:
+        real = quietly(getattr(sys.modules["numpy"], name))
+        is_negative: Any = call_pure(
+            run.machine,
+            Pure(f"np.{name}.sign", lambda *given: math.copysign(1, real(*given)) < 0, bool, ()),
+            operands,
+        )
+        result = terms.ite(
+            terms.eq(result, 0.0), terms.ite(is_negative, terms.const(-0.0), terms.const(0.0)), result
+        )
+    return terms.ite(
+        terms.or_(*(numbers.is_nan(terms, number) for number in operands)), terms.const(math.nan), result
+    )
+
+
+def _extreme(run: Interpreter, largest: bool, one: Term, other: Term) -> Term:
+    return operators.as_term(operators.extreme(run.machine, largest, one, other))
+
+
+def _either(name: str) -> Model:
+    return lambda run, one, other, /: _alike(
+        run, [one, other], lambda *pair: _picked(run, name, pair, _extreme(run, name == "maximum", *pair))
+    )
+
+
+def _clip(run: Interpreter, /, a: Value, a_min: Value, a_max: Value) -> Value:
+    if is_atom(a_min, None) or is_atom(a_max, None):
+        return (
+            _either("minimum")(run, a, a_max) or NONE
+            if is_atom(a_min, None)
+            else _either("maximum")(run, a, a_min) or NONE
+        )
+    return _alike(
+        run,
+        [a, a_min, a_max],
+        lambda x, lo, hi: _picked(
+            run, "clip", (x, lo, hi), _extreme(run, False, _extreme(run, True, x, lo), hi)
+        ),
+    )
+
+
+def _power(run: Interpreter, base: Value, exponent: Value, /) -> Value:
+    def apply(one: Term, other: Term) -> Term:
+        if one.sort is int:
+            raise unsupported("`np.power` on two integers", "use `**`")
+        result = numpy_scalars.power(run.machine, "np.power", sys.modules["numpy"].power, one, other)
+        return numpy_scalars.float_result(
+            run.machine, result, sys.modules["numpy"].float64, one, other
+        ).terms[0]
+
+    return _alike(run, [base, exponent], apply)
+
+
+def _sign(run: Interpreter, number: Term) -> Term:
+    terms = run.terms
+    zero, one, minus_one = (terms.const(number.sort(value)) for value in (0, 1, -1))
+    sign = terms.ite(
+        numbers.less(terms, zero, number, False),
+        one,
+        terms.ite(numbers.less(terms, number, zero, False), minus_one, zero),
+    )
+    return terms.ite(numbers.is_nan(terms, number), number, sign)
+
+
+def _round(run: Interpreter, /, a: Value, decimals: Value | None = None) -> Value:
+    if decimals and not isinstance(decimals, Term):
+        raise unsupported("`np.round` to anything but a number of places")
+    return operators.rounded(
+        run.machine, _alike(run, [a], lambda number: number), decimals or run.terms.const(0)
+    )
+
+
+def _whole(name: str) -> Model:
+    """What an int gives differs between versions."""
+
+    def model(run: Interpreter, value: Value, /) -> Value:
+        def apply(number: Term) -> Any:
+            if number.sort is int:
+                raise unsupported(f"`np.{name}` on an integer")
+            return call_pure(
+                run.machine,
+                Pure(
+                    f"np.{name}",
+                    quietly(getattr(sys.modules["numpy"], name)),
+                    float,
+                    (),
+                    lambda x: type(x)(x.lo - 1, x.hi + 1, x.nan),
+                ),
+                [number],
+            )
+
+        return _alike(run, [value], apply)
+
+    return model
+
+
+def _is_missing(wanted: bool) -> Model:
+    def apply(run: Interpreter, value: Value) -> Term:
+        value = value.terms[0] if is_numpy(value) else value
+        if isinstance(value, Term):
+            return numbers.is_nan(run.terms, value)
+        if isinstance(value, Boxed):
+            decimals.check_quiet(run.machine, value)
+            return decimals.is_nan(run.terms, value) if is_decimal(value) else run.terms.false
+        if not (isinstance(value, Atom) and (value.obj is None or hasattr(type(value.obj), "_member_map_"))):
+            raise unsupported("`isna` on anything but a single value")
+        return run.terms.const(value.obj is None)
+
+    return lambda run, value, /: run.machine.cases(
+        value, lambda option: run.terms.eq(apply(run, option), wanted)
+    )
+
+
+def _float64(run: Interpreter, value: Value, /) -> Value:
+    if (
+        run.machine.cases(
+            value, lambda option: run.terms.const(operators.is_number(option) or is_numpy(option))
+        )
+        is not run.terms.true
+    ):
+        raise unsupported("`np.float64` on anything but a number")
+    return Boxed(sys.modules["numpy"].float64, (operators.as_term(run.call(Atom(float), [value])),))
+
+
+_NUMPY: dict[str, Model] = {
+    **{name: _logarithm(name) for name in ("log", "log2", "log10")},
+    **{name: _opaque(name) for name in ("log1p", "expm1", "tanh")},
+    **{name: _either(name) for name in ("minimum", "maximum")},
+    **{name: _whole(name) for name in ("floor", "ceil", "trunc")},
+    **dict.fromkeys(("round", "around"), _round),
+    "exp": _on_double(_exp),
+    "sqrt": _on_double(_sqrt),
+    "isnan": probing(_on_double(lambda run, number: numbers.is_nan(run.terms, number)), math.nan),
+    "isinf": probing(_on_double(lambda run, number: numbers.is_infinite(run.terms, number)), INF, -INF),
+    "isfinite": probing(
+        _on_double(
+            lambda run, x: run.terms.not_(
+                run.terms.or_(numbers.is_nan(run.terms, x), numbers.is_infinite(run.terms, x))
+            )
+        ),
+        math.nan,
+        INF,
+        -INF,
+    ),
+    "abs": lambda run, value, /: _alike(run, [value], functools.partial(numbers.absolute, run.terms)),
+    "sign": lambda run, value, /: _alike(run, [value], functools.partial(_sign, run)),
+    "clip": _clip,
+    "power": _power,
+    "float64": _float64,
+}
+_PANDAS: dict[str, Model] = {
+    name: probing(_is_missing(name == "isna"), math.nan, None) for name in ("isna", "notna")
+}
+
+
+def model_of(real: object) -> Model | None:
+    for library, models in (("numpy", _NUMPY), ("pandas", _PANDAS)):
+        name = (
+            getattr(real, "__name__", None)
+            if library in sys.modules and callable(real) and not isinstance(real, Atom)
+            else None
+        )
+        name = "abs" if name == "absolute" else name
+        if isinstance(name, str) and name in models and getattr(sys.modules[library], name) is real:
+            return pandas_rows.also_on_columns(models[name])
+    return None

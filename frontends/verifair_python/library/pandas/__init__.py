@@ -1,0 +1,1 @@
+"""Models of pandas rows, columns and functions."""

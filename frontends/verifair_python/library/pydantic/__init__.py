@@ -1,0 +1,1 @@
+"""Models of how pydantic builds classes and validates values."""

@@ -1,0 +1,146 @@
+"""Vets what pydantic evaluates or calls while it builds a model."""
+
+from __future__ import annotations
+
+import ast
+import dataclasses
+import sys
+import types
+import typing
+from typing import TYPE_CHECKING, Any
+
+from verifair.ir.values.symbolic import NONE, Atom, NotConstant, Value, constant, walk
+from verifair.runtime.errors import VerifairError, unsupported
+from verifair_python.codebase.code_index import is_library
+from verifair_python.library.builtins import type_expressions
+from verifair_python.library.pydantic import validated_calls
+from verifair_python.library.standard import declarations
+from verifair_python.objects.kinds import Declaration, Function, ModeledMethod, Scope, held
+from verifair_python.syntax.lazy_annotations import annotations_of
+from verifair_python.syntax.source import quoted_expression
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+    from verifair_python.library import Model
+
+_MAX_HINTS = 5000
+_TYPE_SYNTAX = ast.Name | ast.Attribute | ast.Subscript | ast.Tuple | ast.List | ast.BinOp
+_TYPE_MAKERS = {
+    "conint",
+    "confloat",
+    "condecimal",
+    "constr",
+    "conlist",
+    "condate",
+    "AfterValidator",
+    "BeforeValidator",
+    "PlainValidator",
+    "StringConstraints",
+    "Strict",
+}
+_DECORATOR_MAKERS = {"field_validator", "model_validator", "validator", "field_serializer"}
+
+
+def vet_annotations(run: Interpreter, hints: list[Value], scope: Scope) -> None:
+    """pydantic hands every quoted annotation that it meets to `eval`, also those of other classes."""
+    pending: list[tuple[Any, Scope]] = [(_as_hint(run, hint), scope) for hint in hints]
+    seen: dict[tuple[int, int], object] = {}
+    while pending:
+        hint, where = pending.pop()
+        if (key := (id(hint), 0 if isinstance(hint, type) else id(where))) in seen:
+            continue
+        seen[key] = hint, where
+        if len(seen) > _MAX_HINTS:
+            raise unsupported("annotations that refer to each other without end")
+        if isinstance(hint, str | typing.ForwardRef):
+            pending.append(
+                (_evaluated(run, hint if isinstance(hint, str) else hint.__forward_arg__, where), where)
+            )
+        elif isinstance(hint, type) and not getattr(hint, "__pydantic_complete__", False):
+            for base in (base for base in hint.__mro__ if base.__module__ in run.escapes.modules):
+                names = {**vars(run.escapes.modules[base.__module__]), **vars(base)}
+                pending += [(part, Scope(scope.source, names)) for part in annotations_of(base).values()]
+        elif typing.get_origin(hint) is not typing.Literal:
+            inside = hint if isinstance(hint, list) else typing.get_args(hint)
+            pending += [
+                (part, where)
+                for part in (inside[:1] if typing.get_origin(hint) is typing.Annotated else inside)
+            ]
+            pending += [
+                (getattr(hint, name, None), where)
+                for name in ("__supertype__", "__bound__")
+                if type(hint).__module__ == "typing"
+            ]
+
+
+def _as_hint(run: Interpreter, value: Value) -> Any:
+    try:
+        return constant(value)
+    except NotConstant:
+        raise unsupported("an annotation that is not a type") from None
+
+
+def _evaluated(run: Interpreter, text: str, scope: Scope) -> Any:
+    source, node = quoted_expression(text)
+    if node is None:
+        raise unsupported("an annotation that is not a type")
+    here = run.terms.here
+    try:
+        return _hints_in(run, node, dataclasses.replace(scope, source=source))
+    finally:
+        run.terms.here = here
+
+
+def _hints_in(run: Interpreter, node: ast.expr, scope: Scope) -> Any:
+    """pydantic may know a name that is not defined yet, so whatever stands beside it is vetted too."""
+    try:
+        return _as_hint(run, run.evaluate(node, scope))
+    except VerifairError as error:
+        if error.code != "unknown-name" or not isinstance(node, _TYPE_SYNTAX):
+            raise
+    parts = (part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr))
+    return [_hints_in(run, part, scope) for part in parts]
+
+
+def check_no_callables(run: Interpreter, value: Value) -> None:
+    for part in walk(run.heap.snapshot(value, as_result=True)):
+        obj = held(part)
+        if isinstance(obj, Function | ModeledMethod) or (
+            callable(obj) and not (isinstance(obj, types.FunctionType) and is_library(obj))
+        ):
+            raise unsupported("a function among the settings of a pydantic model")
+
+
+def _field(real: Any) -> Model:
+    def model(run: Interpreter, /, *args: Value, **keywords: Value) -> Value:
+        for name, value in keywords.items():
+            if name not in ("default", "default_factory"):
+                check_no_callables(run, value)
+        if run.heap.vetting and not run.stack:
+            return declarations.declares(real)(run, *args, **keywords) or NONE
+        return type_expressions.type_expression(run, real, *args, **keywords)
+
+    return model
+
+
+def _decorator_maker(run: Interpreter, /, *args: Value, **keywords: Value) -> Value:
+    return Atom(ModeledMethod("a validator", declarations.declares(Declaration)))
+
+
+def model_of(real: object) -> Model | None:
+    if (
+        not isinstance(real, type | types.FunctionType)
+        or not str(real.__module__).startswith("pydantic.")
+        or "pydantic" not in sys.modules
+    ):
+        return None
+    name = real.__name__
+    if name in _TYPE_MAKERS:
+        return type_expressions.built(real)
+    if name in _DECORATOR_MAKERS:
+        return _decorator_maker
+    return {
+        "Field": _field(real),
+        "computed_field": declarations.declares(property),
+        "validate_call": validated_calls.decorate,
+    }.get(name)

@@ -1,0 +1,152 @@
+"""pydantic's checks of single values. The usual ones are modeled, and the rest are the real ones, opaque."""
+
+from __future__ import annotations
+
+import decimal
+import enum
+import math
+import sys
+from collections.abc import Callable
+from datetime import date
+from typing import TYPE_CHECKING, Any
+
+from verifair.ir.terms.term import Term
+from verifair.ir.values.boxed import Boxed, is_decimal, text_of
+from verifair.ir.values.symbolic import Atom, NotConstant, Value, constant, type_of
+from verifair.runtime.errors import unsupported
+from verifair.semantics import decimals, numbers, operators
+from verifair.semantics.pure import Pure, call_pure
+from verifair_python.interpreter import instances, operations
+from verifair_python.objects import classes
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+
+_SORTS: dict[str, type] = {
+    "int": int,
+    "float": float,
+    "bool": bool,
+    "str": str,
+    "decimal": decimal.Decimal,
+    "date": date,
+}
+_BOUNDS = {"ge": ">=", "gt": ">", "le": "<=", "lt": "<"}
+_DESCRIPTIVE = {"type", "metadata", "serialization", "ref", "strict"}
+_CHANGES_SCALARS = ("str_", "allow_inf_nan", "coerce_numbers_to_str")
+
+Fail = Callable[[Term], None]
+
+
+def valid(
+    run: Interpreter, schema: dict[str, Any], config: dict[str, Any], value: Value, fail_if: Fail
+) -> Value:
+    kind, terms = schema["type"], run.terms
+    if (
+        any(word in str(schema) for word in ("'function", "'model", "'definition"))
+        or kind not in (*_SORTS, "literal", "enum", "none", "union")
+        or any(
+            classes.is_written(getattr(vars(base).get("_missing_"), "__func__", None))
+            for base in schema.get("cls", object).__mro__
+        )
+        or (kind == "union" and "'enum'" in str(schema))
+    ):
+        raise unsupported(f"pydantic's validation of a `{kind}`")
+    if not isinstance(value, Term | Boxed) and not (
+        isinstance(value, Atom) and isinstance(value.obj, enum.Enum | None)
+    ):
+        raise unsupported(f"validating a `{type_of(run.heap.content(value)).__name__}` as a `{kind}`")
+    real = sys.modules["pydantic_core"].SchemaValidator(schema, config)
+    try:
+        return run.heap.lift(real.validate_python(constant(value)))
+    except NotConstant:
+        assert isinstance(value, Term | Boxed)
+    except sys.modules["pydantic"].ValidationError:
+        fail_if(terms.true)
+    cls, is_lax = type_of(value), not schema.get("strict", config.get("strict"))
+    if kind == "union":
+        alike = [
+            choice
+            for choice in schema["choices"]
+            if isinstance(choice, dict) and _SORTS.get(choice["type"]) is cls
+        ]
+        if (
+            schema.get("mode", "smart") != "smart"
+            or not alike
+            or alike[0].keys() - _DESCRIPTIVE
+            or not all(isinstance(c, dict) and c["type"] in _SORTS for c in schema["choices"])
+        ):
+            raise unsupported(f"validating a `{cls.__name__}` against this union")
+        return valid(run, alike[0], config, value, fail_if)
+    if kind in ("literal", "enum"):
+        return _among(run, schema, value, is_lax, fail_if)
+    is_usual = (
+        kind in _SORTS
+        and schema.keys() <= {*_DESCRIPTIVE, *_BOUNDS}
+        and not any(key.startswith(_CHANGES_SCALARS) for key in config)
+    )
+    if is_usual and (converted := _converted(run, value, _SORTS[kind], is_lax)):
+        for name in filter(schema.__contains__, _BOUNDS):
+            end = schema[name]
+            bound = float(end) if kind == "float" else decimal.Decimal(str(end)) if kind == "decimal" else end
+            fail_if(terms.not_(operations.compare(run, _BOUNDS[name], converted, run.heap.lift(bound))))
+        return converted
+    return _by_pydantic(run, real, f"{schema} {config}", _SORTS.get(kind), value, fail_if)
+
+
+def _converted(run: Interpreter, value: Any, sort: type, is_lax: bool) -> Value | None:
+    cls = type_of(value)
+    if cls is sort:
+        return value if not is_decimal(value) or value.form.reach < math.inf else None
+    if cls is int and sort is float and value.range.magnitude < 1e308:
+        return numbers.as_float(run.machine, value)
+    return decimals.exactly(run.terms, value) if cls is int and sort is decimal.Decimal and is_lax else None
+
+
+def _among(run: Interpreter, schema: dict[str, Any], value: Value, is_lax: bool, fail_if: Fail) -> Value:
+    is_enum = schema["type"] == "enum"
+    allowed = [member.value for member in schema["members"]] if is_enum else schema["expected"]
+    cls = type_of(value)
+    if (
+        cls not in (int, str, bool)
+        or not all(type(each) is cls or each is None for each in allowed)
+        or (is_enum and not is_lax)
+    ):
+        raise unsupported(f"validating a `{cls.__name__}` against these choices")
+    fail_if(operations.compare(run, "not in", value, run.heap.lift(tuple(allowed))))
+    return instances.member_by_value(run, schema["cls"], value) if is_enum else value
+
+
+def _by_pydantic(
+    run: Interpreter, real: Any, name: str, sort: type | None, value: Any, fail_if: Fail
+) -> Value:
+    if sort in (None, date) or (isinstance(value, Boxed) and not is_decimal(value)):
+        raise unsupported(f"validating a `{type_of(value).__name__}` in this way")
+    is_boxed, is_wanted = is_decimal(value), sort is decimal.Decimal
+
+    def attempt(given: Any) -> Any:
+        try:
+            return real.validate_python(decimals.parsed(given) if is_boxed else given)
+        except sys.modules["pydantic"].ValidationError:
+            return None
+
+    def result(given: Any) -> Any:
+        found = attempt(given)
+        found = sort() if found is None else found
+        return text_of(found) if is_wanted else found
+
+    argument, label = value.terms[0] if is_boxed else value, f"a check by pydantic {name} {is_boxed}"
+    fail_if(
+        operators.as_term(
+            call_pure(
+                run.machine,
+                Pure(f"{label} fails", lambda given: attempt(given) is None, bool, ()),
+                [argument],
+            )
+        )
+    )
+    if type_of(value) is sort and sort is not str:
+        return value  # type: ignore[no-any-return]
+    made = operators.as_term(
+        call_pure(run.machine, Pure(label, result, str if is_wanted else sort, ()), [argument])
+    )
+    return decimals.from_text(run.machine, made) if is_wanted else made

@@ -1,0 +1,74 @@
+"""Functions under pydantic's `validate_call`."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+import types
+import typing
+from typing import TYPE_CHECKING, Any
+
+from verifair.ir.values.symbolic import Value
+from verifair.runtime.errors import unsupported
+from verifair_python.library.pydantic import validation
+from verifair_python.objects.kinds import Function, Keywords, held
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+
+_SETTINGS_OF_A_CALL = {"default", "default_factory", "alias", "validation_alias", "validate_default"}
+
+
+def is_decorator(value: Value) -> bool:
+    return "pydantic" in sys.modules and held(value) is sys.modules["pydantic"].validate_call
+
+
+def decorate(run: Interpreter, function: Value, /) -> Value:
+    if (
+        not run.heap.vetting
+        or run.stack
+        or not held(function, Function)
+        or not held(function).node.decorator_list
+    ):
+        raise unsupported("`validate_call` anywhere but as the decorator of a top-level function or a method")
+    return function
+
+
+def unwrapped(function: Any) -> Any:
+    is_wrapper = (
+        isinstance(function, types.FunctionType)
+        and function.__globals__.get("__name__") == "pydantic._internal._validate_call"
+    )
+    return getattr(function, "raw_function", function) if is_wrapper else function
+
+
+def call(run: Interpreter, wrapper: Any, args: list[Value], keywords: Keywords) -> Value:
+    raw = unwrapped(wrapper)
+    settings: Any = getattr(wrapper.__closure__[0].cell_contents, "__self__", None)
+    if (
+        not hasattr(settings, "config_wrapper")
+        or settings.config_wrapper.config_dict
+        or settings.validate_return
+    ):
+        raise unsupported("`validate_call` with settings, or in this version of pydantic,")
+    signature, pydantic = inspect.signature(raw), sys.modules["pydantic"]
+    for parameter in signature.parameters.values():
+        if (
+            parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+            or type(parameter.default).__name__ == "FieldInfo"
+        ):
+            raise unsupported(f"`validate_call` on a parameter such as `{parameter.name}`")
+    hints = typing.get_type_hints(raw, include_extras=True)  # pydantic has evaluated them once already
+    for name, hint in hints.items():
+        if any(
+            _SETTINGS_OF_A_CALL & getattr(part, "_attributes_set", {}).keys()
+            for part in getattr(hint, "__metadata__", ())
+        ):
+            raise unsupported(f"`validate_call` with a default or an alias in the annotation of `{name}`")
+    try:
+        bound = signature.bind(*args, **keywords)
+    except TypeError:
+        run.machine.throw(pydantic.ValidationError)
+    schemas = {name: pydantic.TypeAdapter(hints.get(name, Any)).core_schema for name in bound.arguments}
+    bound.arguments.update(validation.all_valid(run, schemas, bound.arguments))
+    return run.call(run.heap.lift(raw), bound.args, bound.kwargs)

@@ -1,0 +1,344 @@
+"""What pydantic does with the values that it is given, read from the core schema that it built."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from verifair.ir.terms.term import Term
+from verifair.ir.values.records import is_pydantic
+from verifair.ir.values.symbolic import (
+    NONE,
+    UNBOUND,
+    Atom,
+    Choice,
+    Entry,
+    Items,
+    Record,
+    Table,
+    Value,
+    is_atom,
+    is_unbound,
+    merge,
+    present,
+)
+from verifair.runtime.errors import unsupported
+from verifair.semantics import containers
+from verifair.semantics.machine import Cell, Label
+from verifair.semantics.positions import length
+from verifair_python.interpreter import exceptions, operations, overloads, subscripts
+from verifair_python.library.pydantic import valid_scalars
+from verifair_python.library.standard import copies
+from verifair_python.objects import classes, iteration
+from verifair_python.objects.kinds import Keywords, ModeledMethod
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+
+Schema = dict[str, Any]
+
+
+class _Refused:
+    """The interpreter reads no attribute that is a descriptor of an unknown kind."""
+
+    def __get__(self, instance: object, owner: type) -> _Refused:
+        return self
+
+
+class _Info:
+    """Stands for the `info` that a validator can ask for. What an instance is not given is refused."""
+
+    mode = config = data = field_name = _Refused()
+
+
+@dataclass(frozen=True)
+class _Validator:
+    run: Interpreter
+    failed: Label
+    definitions: dict[str, Schema]
+    config: Schema
+    so_far: Keywords | None = None  # the fields before this one
+    field: str | None = None
+    instance: Cell | None = None  # where the outermost model is kept
+
+    def fail_if(self, condition: Term) -> None:
+        self.run.machine.leave_if(condition, self.failed, UNBOUND)
+
+    def valid(self, schema: Schema, value: Value) -> Value:
+        kind = schema["type"]
+        if (rule := getattr(self, f"_{kind.replace('-', '_')}", None)) is not None:
+            return rule(schema, value)  # type: ignore[no-any-return]
+        return self.run.machine.cases(
+            value, lambda option: valid_scalars.valid(self.run, schema, self.config, option, self.fail_if)
+        )
+
+    def apart(self, body: Callable[[_Validator], Value], **changes: Any) -> Value:
+        """UNBOUND where it fails."""
+        inner = replace(self, failed=Label(), **changes)
+        return self.run.machine.catch(inner.failed, lambda: body(inner))
+
+    def all_of(self, bodies: dict[str, Callable[[_Validator], Value]]) -> Keywords:
+        """pydantic goes on after a failure, to collect them all."""
+        done: Keywords = {}
+        for name, body in bodies.items():
+            done[name] = self.apart(body, so_far=dict(done), field=name)
+        for value in done.values():
+            self.fail_if(self._is_missing(value))
+        return {name: self.run.machine.assuming_not(value, UNBOUND) for name, value in done.items()}
+
+    def _is_missing(self, value: Value) -> Term:
+        return is_unbound(self.run.terms, value)
+
+    def _any(self, schema: Schema, value: Value) -> Value:
+        return value
+
+    def _definitions(self, schema: Schema, value: Value) -> Value:
+        self.definitions.update({each["ref"]: each for each in schema["definitions"]})
+        return self.valid(schema["schema"], value)
+
+    def _definition_ref(self, schema: Schema, value: Value) -> Value:
+        return self.valid(self.definitions[schema["schema_ref"]], value)
+
+    def _nullable(self, schema: Schema, value: Value) -> Value:
+        return self.run.machine.cases(
+            value, lambda option: option if is_atom(option, None) else self.valid(schema["schema"], option)
+        )
+
+    def _default(self, schema: Schema, value: Value) -> Value:
+        run = self.run
+        if schema.get("on_error", "raise") != "raise" or schema.get("default_factory_takes_data"):
+            raise unsupported("a default that depends on other fields or on errors")
+
+        def apply(option: Value) -> Value:
+            if option is not UNBOUND:
+                return self.valid(schema["schema"], option)
+            if "default_factory" in schema:
+                usual = run.call(run.heap.lift(schema["default_factory"]))
+            else:
+                usual = run.heap.lift(schema["default"])
+                if type(schema["default"]).__hash__ is None or isinstance(
+                    schema["default"], tuple
+                ):  # pydantic shares what it can hash
+                    usual = run.call(Atom(copy.deepcopy), [usual])
+            is_checked = schema.get("validate_default", self.config.get("validate_default"))
+            return self.valid(schema["schema"], usual) if is_checked else usual
+
+        return run.machine.cases(value, apply)
+
+    def _called(self, function: Schema, value: Value, is_on_raw_value: bool = False) -> Value:
+        run, args = self.run, [value]
+        if function["type"] != "no-info":
+            entries = (
+                Entry(run.terms.not_(self._is_missing(part)), _without_unbound(part), run.terms.const(name))
+                for name, part in (self.so_far or {}).items()
+            )
+            # pydantic hands over the model's own dict, so a write to it would change a field.
+            data = run.heap.view_of(Cell(NONE), Table(dict, present(entries)))
+            facts = {"data": data, "field_name": run.heap.lift(self.field)} if self.field else {}
+            args.append(run.heap.new(Record(_Info, {**facts, "context": NONE})))
+
+        def reject() -> Value:
+            run.rejects_raw_values |= is_on_raw_value
+            run.machine.leave(self.failed, UNBOUND)
+
+        return exceptions.except_for(
+            run,
+            lambda: run.call(run.heap.lift(function["function"]), args),
+            (ValueError, AssertionError),
+            reject,
+        )
+
+    def _function_after(self, schema: Schema, value: Value) -> Value:
+        return self._called(schema["function"], self.valid(schema["schema"], value))
+
+    def _function_before(self, schema: Schema, value: Value) -> Value:
+        return self.valid(schema["schema"], self._function_plain(schema, value))
+
+    def _function_plain(self, schema: Schema, value: Value) -> Value:
+        run = self.run
+        if run.target is None or run.target in run.stack:
+            return self._called(schema["function"], value)
+        if run.skips_conversions:
+            return value
+        given, made = run.heap.snapshot(value), self._called(schema["function"], value, is_on_raw_value=True)
+        run.conversions.append((given, run.heap.snapshot(made)))
+        return made
+
+    def _list(self, schema: Schema, value: Value) -> Value:
+        run, terms = self.run, self.run.terms
+
+        def apply(option: Value) -> Value:
+            content, each = run.heap.content(option), schema.get("items_schema", {"type": "any"})
+            if (
+                not (isinstance(content, Items) and content.cls is list)
+                or schema.get("fail_fast")
+                or ("max_length" in schema and "function" in str(each))
+            ):
+                raise unsupported("validating anything but a list as a list")
+            size, made = length(terms, content.entries), run.heap.new(Items(list, ()))
+            failed: Any = run.machine.new_cell(
+                terms.or_(
+                    terms.lt(size, schema.get("min_length", 0)),
+                    terms.lt(schema.get("max_length", 2**62), size),
+                )
+            )
+
+            def visit(item: Value) -> None:
+                checked = self.apart(lambda inner: inner.valid(each, item))
+                run.machine.write(failed, terms.or_(failed.value, self._is_missing(checked)))
+                subscripts.append(run, made.obj, (Entry(terms.true, _without_unbound(checked)),))
+
+            iteration.feeder(run, option)(visit)
+            self.fail_if(failed.value)
+            return made
+
+        return run.machine.cases(value, apply)
+
+    def _dict(self, schema: Schema, value: Value) -> Value:
+        run = self.run
+        keys, values = (schema.get(name, {"type": "any"}) for name in ("keys_schema", "values_schema"))
+        if "function" in str(schema) or schema.keys() & {"min_length", "max_length"}:
+            raise unsupported("validating a dict with validators or a length")
+        made = run.heap.new(Table(dict, ()))
+
+        def store(key: Value, part: Value) -> None:
+            subscripts.change_item(run, made, self.valid(keys, key), self.valid(values, part))
+
+        for guard, part, key in subscripts.dict_entries(run, value):
+            run.machine.when(guard, functools.partial(store, key, part))
+        return made
+
+    def _model(self, schema: Schema, value: Value) -> Value:
+        run, cls = self.run, schema["cls"]
+        config = schema.get("config", {})
+        if (
+            not classes.is_plain_model(cls)
+            or schema.get("post_init")
+            or schema.get("root_model")
+            or config.get("revalidate_instances", "never") != "never"
+        ):
+            raise unsupported(f"`{cls.__name__}`, a model with private attributes, extra fields or hooks,")
+
+        def apply(option: Value) -> Value:
+            if issubclass(overloads.instance_class(run, option) or object, cls):
+                return option
+            fields: Any = replace(self, config=config, so_far=None, field=None, instance=None).valid(
+                schema["schema"], option
+            )
+            made = run.heap.new(Record(cls, fields.fields))
+            if self.instance:
+                run.machine.write(self.instance, made)
+            return made
+
+        return run.machine.cases(value, apply)
+
+    def _model_fields(self, schema: Schema, value: Value) -> Value:
+        run, terms = self.run, self.run.terms
+        table = Table(dict, subscripts.dict_entries(run, value))
+        keys = {name: field.get("validation_alias", name) for name, field in schema["fields"].items()}
+        by_name = self.config.get("validate_by_name") or self.config.get("populate_by_name")
+        if (
+            not all(isinstance(key, str) for key in keys.values())
+            or self.config.get("validate_by_alias") is False
+        ):
+            raise unsupported("an alias that is not a plain name")
+
+        def field(name: str, inner: _Validator) -> Value:
+            given: Value = UNBOUND
+            own = schema["fields"][name]["schema"]
+            for key in dict.fromkeys([name] * bool(by_name) + [keys[name]]):
+                found, part = containers.lookup(
+                    run.machine, table, terms.const(key), own["type"] == "default"
+                )
+                given = merge(terms, found, part, given)
+            if own["type"] != "default":
+                inner.fail_if(self._is_missing(given))
+                given = run.machine.assuming_not(given, UNBOUND)
+            return inner.valid(own, given)
+
+        fields = self.all_of({name: functools.partial(field, name) for name in keys})
+        if (schema.get("extra_behavior") or self.config.get("extra_fields_behavior")) == "forbid":
+            if by_name:
+                raise unsupported("forbidding extra fields in a model with aliases")
+            known = Items(tuple, tuple(Entry(terms.true, terms.const(key)) for key in keys.values()))
+            for guard, _, key in containers.closed(table).entries:
+                self.fail_if(terms.and_(guard, operations.compare(run, "not in", key, known)))
+        return Record(object, fields)
+
+
+def _without_unbound(value: Value) -> Value:
+    """For an item that is only there where it is bound."""
+    rest = [pair for pair in getattr(value, "alternatives", ()) if pair[1] is not UNBOUND]
+    return value if not rest else rest[0][1] if len(rest) == 1 else Choice(tuple(rest))
+
+
+def _or_raise(run: Interpreter, body: Callable[[_Validator], Value]) -> Value:
+    result = _Validator(run, Label(), {}, {}).apart(body)
+    return run.machine.throw_on(result, UNBOUND, sys.modules["pydantic"].ValidationError)
+
+
+def constructed(run: Interpreter, cls: Any, keywords: Table) -> Value:
+    """`__init__` keeps its instance, whatever a validator gives back."""
+    instance = run.machine.new_cell(UNBOUND)
+    validated(run, cls, run.heap.new(keywords), instance)
+    run.machine.give_up_if(
+        is_unbound(run.terms, instance.value),
+        "a validator can take the place of a model's own",
+    )
+    return run.machine.assuming_not(instance.value, UNBOUND)
+
+
+def validated(run: Interpreter, cls: Any, data: Value, instance: Cell | None = None) -> Value:
+    if not cls.__pydantic_complete__ or getattr(cls, "__abstractmethods__", None):
+        raise unsupported(f"`{cls.__name__}`, a model that is not fully defined,")
+    return _or_raise(
+        run, lambda validator: replace(validator, instance=instance).valid(cls.__pydantic_core_schema__, data)
+    )
+
+
+def all_valid(run: Interpreter, schemas: dict[str, Schema], values: Keywords) -> Keywords:
+    def one(name: str, validator: _Validator) -> Value:
+        return replace(validator, so_far=None, field=None).valid(schemas[name], values[name])
+
+    record: Any = _or_raise(
+        run, lambda v: Record(object, v.all_of({name: functools.partial(one, name) for name in values}))
+    )
+    return dict(record.fields)
+
+
+def check_assignable(cls: Any, name: str) -> None:
+    field, config = cls.model_fields.get(name), cls.model_config
+    if field is None or field.frozen or config.get("frozen") or config.get("validate_assignment"):
+        raise unsupported(f"setting `{name}` on this pydantic model")
+
+
+def method(run: Interpreter, instance: Value | None, cls: Any, name: str) -> Value | None:
+    """Those of `BaseModel` that are modeled."""
+    if (
+        name not in ("model_validate", "model_dump")
+        or next(base for base in cls.__mro__ if name in vars(base)).__name__ != "BaseModel"
+    ):
+        return None
+    if name == "model_validate":
+        return Atom(ModeledMethod(name, lambda run, data, /: validated(run, cls, data)))
+    return instance and Atom(
+        ModeledMethod(name, lambda run: copies.as_dicts(run, instance, _dumps_its_fields))
+    )
+
+
+def _dumps_its_fields(cls: Any) -> bool:
+    if not is_pydantic(cls):
+        return False
+    spelled = str(cls.__pydantic_core_schema__)
+    if (
+        cls.model_computed_fields
+        or "serializ" in spelled
+        or cls.__subclasses__()
+        or cls.__mro__[1].model_fields
+    ):
+        raise unsupported(f"`model_dump` on `{cls.__name__}`, which has its own serialization or inherits,")
+    return True

@@ -1,0 +1,124 @@
+"""`functools.lru_cache` and its kin. A cache outlives the call, so it must not be able to matter."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from verifair.ir.values.symbolic import NONE, Atom, NotConstant, Value, constant, is_atom, walk
+from verifair.runtime.errors import unsupported
+from verifair.runtime.host import muted
+from verifair.runtime.notes import Assumption
+from verifair.semantics.machine import Cell
+from verifair_python.interpreter import overloads
+from verifair_python.objects.kinds import (
+    BuiltinMethod,
+    Function,
+    Iterator,
+    Keywords,
+    Manager,
+    Method,
+    ModeledMethod,
+    Shared,
+    Super,
+    View,
+    held,
+)
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+    from verifair_python.library import Model
+
+
+_STATEFUL = (Cell, Iterator, Function, Method, BuiltinMethod, ModeledMethod, View, Super, Manager)
+
+
+def is_cache(obj: object) -> bool:
+    return type(obj) is functools._lru_cache_wrapper
+
+
+def uncached(function: Any) -> Any:
+    return function.__wrapped__ if is_cache(function) else function
+
+
+def assumption(name: str) -> Assumption:
+    """A cache takes 1, 1.0 and True for the same key."""
+    return Assumption("cache", f"the cache of {name} gives what {name} would")
+
+
+def _is_fresh_and_mutable(value: Value) -> bool:
+    return any(held(part, _STATEFUL) and not held(part, Shared) for part in walk(value))
+
+
+def checked(run: Interpreter, name: str, result: Value) -> Value:
+    if _is_fresh_and_mutable(result):
+        raise unsupported(
+            f"caching `{name}`, which gives a mutable object,", "return a tuple, or drop the cache"
+        )
+    run.terms.assumptions[assumption(name)] = None
+    return result
+
+
+def once(run: Interpreter, name: str, compute: Callable[[], Value]) -> Value:
+    """Runs what a cache that outlives the call would run only the first time."""
+    before = run.draws and run.draws.count
+    result = compute()
+    if run.draws and run.draws.count != before:
+        raise unsupported(
+            f"caching `{name}`, which draws,", "everybody would share that draw; drop the cache"
+        )
+    return result
+
+
+def call(run: Interpreter, cache: Any, args: list[Value], keywords: Keywords) -> Value:
+    for argument in (*args, *keywords.values()):
+        if overloads.classes_among(run, argument):
+            raise unsupported("caching by an instance, which may change between calls,")
+        run.heap.key(argument)
+    codebase = run.codebase
+    if codebase.changes:
+        run.escapes.check_object(cache)  # skipped code may have filled it before a change
+    if (
+        codebase.filled_caches.get(cache, codebase.changes) != codebase.changes
+        or run.heap.has_changed_something
+    ):
+        raise unsupported(
+            f"a cache that may be stale, as that of `{cache.__name__}`,",
+            "fill it after the last change to the module",
+        )
+    if run.heap.vetting:
+        codebase.filled_caches[cache] = codebase.changes
+    result = once(run, cache.__name__, lambda: run.call(run.heap.lift(cache.__wrapped__), args, keywords))
+    if (
+        not _is_fresh_and_mutable(result)
+        or run.heap.written
+        or any(held(part, Iterator) for part in walk(result))
+    ):
+        return checked(run, cache.__name__, result)
+    try:
+        given = (
+            [constant(value) for value in args],
+            {name: constant(value) for name, value in keywords.items()},
+        )
+    except NotConstant:
+        return checked(run, cache.__name__, result)
+    # A table that is built once. That call has just been vetted, and what it gave is shared from now on.
+    run.escapes.check_object(cache)
+    with muted():
+        return run.heap.lift(cache(*given[0], **given[1]))
+
+
+def _decorate(run: Interpreter, function: Value, /) -> Value:
+    if not run.heap.vetting or run.stack or not held(function, Function):
+        raise unsupported("a cache anywhere but on a top-level function or a method")
+    return function
+
+
+def _lru_cache(run: Interpreter, /, maxsize: Value = NONE, typed: Value = NONE) -> Value:
+    if held(maxsize, Function) and is_atom(typed, None):
+        return _decorate(run, maxsize)
+    return Atom(ModeledMethod("lru_cache", _decorate))
+
+
+MODELS: dict[object, Model] = {functools.cache: _decorate, functools.lru_cache: _lru_cache}

@@ -1,0 +1,138 @@
+"""`copy`, `deepcopy`, and records as nested dicts."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import enum
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from verifair.ir.terms.limits import MAX_NESTING, TooLarge
+from verifair.ir.terms.term import Term
+from verifair.ir.values.records import field_names
+from verifair.ir.values.symbolic import (
+    UNBOUND,
+    Atom,
+    Choice,
+    Items,
+    Record,
+    Table,
+    Value,
+    keyed_by_name,
+    map_parts,
+    one_of,
+)
+from verifair.runtime.errors import unsupported
+from verifair.semantics.machine import Cell
+from verifair_python.interpreter import attributes
+from verifair_python.objects import classes
+from verifair_python.objects.kinds import OPEN_FIELDS, UNKNOWN_TEXT, held
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+    from verifair_python.library import Model
+
+_HOOKS = {
+    "__copy__",
+    "__deepcopy__",
+    "__reduce__",
+    "__reduce_ex__",
+    "__getstate__",
+    "__setstate__",
+    "__getnewargs__",
+    "__getnewargs_ex__",
+}
+
+
+def _content(run: Interpreter, value: Value) -> Value:
+    content = run.heap.content(value)
+    if isinstance(content, Record) and (
+        not classes.is_plain_class(content.cls)
+        or classes.written_methods(content.cls) & _HOOKS
+        or OPEN_FIELDS in content.fields
+    ):
+        raise unsupported(f"copying a `{content.cls.__name__}`")
+    if (
+        isinstance(content, Atom)
+        and content not in (UNBOUND, UNKNOWN_TEXT)
+        and not isinstance(content.obj, enum.Enum | type | None)
+    ):
+        raise unsupported(f"copying a `{type(content.obj).__name__}`")
+    return content
+
+
+def _shallow(run: Interpreter, value: Value, /) -> Value:
+    def apply(option: Value) -> Value:
+        content = _content(run, option)
+        return (
+            run.heap.new(content)
+            if held(option, Cell) and isinstance(content, Items | Table | Record)
+            else option
+        )
+
+    return run.machine.cases(value, apply)
+
+
+def _rebuilt(
+    run: Interpreter,
+    value: Value,
+    done: dict[Cell, Value] | None,
+    as_dict: Callable[[type], bool],
+    depth: int = 0,
+) -> Value:
+    """With `done`, what was shared stays shared."""
+    if depth > MAX_NESTING:
+        raise TooLarge(f"nests containers more than {MAX_NESTING} deep")
+
+    def inner(part: Value) -> Value:
+        return _rebuilt(run, part, done, as_dict, depth + 1)
+
+    def under(guard: Term, part: Value) -> Value:
+        """Reading a field can raise, but only for a record that is there. A plain copy reads none."""
+        if done is not None:
+            return inner(part)
+        rebuilt: list[Value] = []  # where the entry is absent, its value is never used
+        run.machine.when(guard, lambda: rebuilt.append(inner(part)))
+        return rebuilt[0] if rebuilt else part
+
+    if isinstance(value, Choice):
+        if done is None:
+            return run.machine.cases(value, inner)
+        return one_of(run.terms, [(guard, inner(option)) for guard, option in value.alternatives])
+    if (cell := held(value, Cell)) and done and cell in done:
+        return done[cell]
+    record = run.heap.content(value)
+    if isinstance(record, Record) and as_dict(record.cls):
+        fields = {name: inner(attributes.get(run, value, name)) for name in field_names(record.cls) or ()}
+        return run.heap.new(keyed_by_name(run.terms, fields))
+    if isinstance(record, Record) and done is None:
+        raise unsupported(f"a `{record.cls.__name__}` inside a record that becomes a dict")
+    content = _content(run, value)
+    if isinstance(content, Items | Table):
+        content = type(content)(
+            content.cls,
+            tuple(entry._replace(value=under(entry.guard, entry.value)) for entry in content.entries),
+        )
+    elif isinstance(content, Record):
+        content = map_parts(content, inner)
+    result = run.heap.new(content) if cell and isinstance(content, Items | Table | Record) else content
+    if cell and done is not None:
+        done[cell] = result
+    return result
+
+
+def as_dicts(run: Interpreter, value: Value, is_record: Callable[[type], bool]) -> Value:
+    def apply(option: Value) -> Value:
+        if not (isinstance(record := run.heap.content(option), Record) and is_record(record.cls)):
+            raise unsupported("making a dict of anything but a record")
+        return _rebuilt(run, option, None, is_record)
+
+    return run.machine.cases(value, apply)
+
+
+MODELS: dict[object, Model] = {
+    copy.copy: _shallow,
+    copy.deepcopy: lambda run, value, /: _rebuilt(run, value, {}, lambda cls: False),
+    dataclasses.asdict: lambda run, value, /: as_dicts(run, value, dataclasses.is_dataclass),
+}

@@ -1,0 +1,172 @@
+"""Making a `Decimal`, and its methods."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from decimal import Decimal, DecimalTuple
+from typing import TYPE_CHECKING, Any
+
+from verifair.ir.terms.limits import FEW_VALUES
+from verifair.ir.terms.term import Term, possible_values
+from verifair.ir.values.boxed import Boxed, is_decimal, is_numpy
+from verifair.ir.values.symbolic import NONE, Atom, Value, constant, is_atom, items, merge
+from verifair.runtime.errors import unsupported
+from verifair.semantics import decimals, operators
+from verifair.semantics.equality import plain
+from verifair_python.objects import classes
+from verifair_python.objects.kinds import Unmodeled
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+    from verifair_python.library import Model
+
+
+def made(run: Interpreter, cls: type, value: Value | None = None) -> Value:
+    classes.check_decimal(cls)
+
+    def apply(option: Any) -> Value:
+        if is_numpy(option) and option.terms[0].sort in (bool, int):
+            run.machine.throw(TypeError)
+        option = option.terms[0] if is_numpy(option) and issubclass(option.cls, float) else option
+        if operators.is_text(option):
+            number = decimals.from_text(run.machine, option)
+        elif is_decimal(option) or operators.is_number(option):
+            decimals.check_floats_pass(run.machine, option)
+            number = decimals.exactly(run.terms, option)
+        elif is_atom(option, None):
+            run.machine.throw(TypeError)
+        else:
+            raise unsupported("a `Decimal` made from this")
+        return Boxed(cls, number.terms, number.form)
+
+    return operators.on_each(run.machine, value or run.terms.const(0), apply)
+
+
+def _on_decimals(run: Interpreter, operands: list[Value], body: Callable[..., Value]) -> Value:
+    def apply(chosen: list[Any]) -> Value:
+        if not is_decimal(chosen[0]):
+            raise unsupported("a method of `Decimal` on anything else")
+        given: list[Any] = [plain(run.terms, value) for value in chosen]
+        for value in given:
+            if not (is_decimal(value) or (isinstance(value, Term) and value.sort in (bool, int))):
+                operators.mismatch(run.machine, "a method of `Decimal`", Decimal(1).compare, value)
+        return body(*(decimals.exactly(run.terms, value) for value in given))
+
+    return run.machine.all_cases(operands, apply)
+
+
+def _for_each(run: Interpreter, term: Value, what: str, body: Callable[[Any], Value]) -> Value:
+    values = possible_values(term, FEW_VALUES) if isinstance(term, Term) else None
+    if not (values and isinstance(term, Term)):
+        raise unsupported(f"{what} that is not one of a few constants")
+    return run.machine.for_each(
+        term,
+        values,
+        lambda chosen: body(constant(chosen)),
+    )
+
+
+def _by_mode(run: Interpreter, rounding: Value, body: Callable[[str | None], Value]) -> Value:
+    def checked(mode: Any) -> Value:
+        return body(mode) if mode in decimals.ROUNDINGS else run.machine.throw(TypeError)
+
+    return operators.on_each(
+        run.machine,
+        rounding,
+        lambda option: (
+            body(None) if is_atom(option, None) else _for_each(run, option, "a rounding mode", checked)
+        ),
+    )
+
+
+def _quantize(run: Interpreter, number: Value, /, exp: Value, rounding: Value = NONE) -> Value:
+    def like(number: Boxed, sample: str, mode: str | None) -> Value:
+        exponent = decimals.parsed(sample).as_tuple().exponent
+        if not isinstance(exponent, int) or abs(exponent) > 1000:
+            raise unsupported(f"quantizing to {sample}")
+        return decimals.quantized(run.machine, number, exponent, mode)
+
+    def apply(mode: str | None) -> Value:
+        return _on_decimals(
+            run,
+            [number, exp],
+            lambda one, other: _for_each(
+                run, other.terms[0], "an exponent", lambda sample: like(one, sample, mode)
+            ),
+        )
+
+    return _by_mode(run, rounding, apply)
+
+
+def _to_integral(run: Interpreter, number: Value, /, rounding: Value = NONE) -> Value:
+    return _by_mode(
+        run,
+        rounding,
+        lambda mode: _on_decimals(
+            run, [number], lambda one: decimals.quantized(run.machine, one, None, mode)
+        ),
+    )
+
+
+def _as_tuple(run: Interpreter, number: Any) -> Value:
+    terms = run.terms
+
+    def part(name: str, sort: type, read: Callable[[Any], Any]) -> Term:
+        return decimals.read_off(terms, name, sort, lambda value: read(value.as_tuple().exponent), [number])
+
+    exponent: Value = part("exponent", int, lambda found: found if type(found) is int else 0)
+    if (made_by := number.terms[0].op).name == "Decimal" and made_by.takes == (int,):  # from its units
+        exponent = terms.const(Decimal(made_by.meaning(1)).as_tuple().exponent)
+    elif number.form.reach == math.inf:
+        exponent = merge(
+            terms,
+            part("has exponent", bool, lambda found: type(found) is int),
+            exponent,
+            part("kind", str, str),
+        )
+    sign = terms.indicator(decimals.read_off(terms, "is_signed", bool, Decimal.is_signed, [number]))
+    return items(terms, DecimalTuple, [sign, Atom(Unmodeled()), exponent])
+
+
+def _by_context(name: str, count: int) -> Model:
+    def model(run: Interpreter, /, *operands: Value) -> Value:
+        if len(operands) != count:
+            raise unsupported(f"`Decimal.{name}` with these arguments")
+        return _on_decimals(
+            run, list(operands), lambda *given: decimals.by_context(run.machine, name, list(given))
+        )
+
+    return model
+
+
+def _test(name: str, when_finite: bool | None = None) -> Model:
+    def apply(run: Interpreter, number: Boxed) -> Value:
+        if when_finite is not None and number.form and number.form.reach < math.inf:
+            return run.terms.const(when_finite)
+        return decimals.read_off(run.terms, name, bool, getattr(Decimal, name), [number])
+
+    return lambda run, number, /: _on_decimals(run, [number], lambda one: apply(run, one))
+
+
+MODELS: dict[object, Model] = {
+    **{
+        getattr(Decimal, name): _by_context(name, 1)
+        for name in ("sqrt", "ln", "log10", "exp", "normalize", "copy_abs", "copy_negate")
+    },
+    **{getattr(Decimal, name): _by_context(name, 2) for name in ("max", "min", "scaleb")},
+    Decimal.quantize: _quantize,
+    Decimal.as_tuple: lambda run, number, /: _on_decimals(run, [number], lambda one: _as_tuple(run, one)),
+    Decimal.to_integral_value: _to_integral,
+    Decimal.to_integral: _to_integral,
+    Decimal.compare: lambda run, number, /, other: _on_decimals(
+        run, [number, other], lambda *pair: decimals.compared(run.machine, *pair)
+    ),
+    Decimal.is_zero: lambda run, number, /: _on_decimals(
+        run, [number], lambda one: run.terms.not_(run.truth(one))
+    ),
+    Decimal.is_nan: _test("is_nan", False),
+    Decimal.is_infinite: _test("is_infinite", False),
+    Decimal.is_finite: _test("is_finite", True),
+    Decimal.is_signed: _test("is_signed"),
+}

@@ -1,0 +1,103 @@
+"""What declares rather than computes: type expressions, and the decorators and helpers of class bodies."""
+
+from __future__ import annotations
+
+import abc
+import collections
+import dataclasses
+import enum
+import functools
+import types
+import typing
+from typing import TYPE_CHECKING
+
+import annotated_types
+
+from verifair.ir.values.symbolic import Atom, Table, Value
+from verifair.runtime.errors import unsupported
+from verifair.semantics.machine import Cell
+from verifair_python.library.builtins.type_expressions import built, check_inert
+from verifair_python.objects.kinds import Declaration, Function, held
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+    from verifair_python.library import Model
+
+PROPERTY_PART = object()  # `.setter` and the like, on a property that is being declared
+_KEEP = object()  # what `functools.wraps(f)` gives: a decorator that changes only names and documentation
+
+
+def declares(by: object) -> Model:
+    def model(run: Interpreter, /, *args: Value, **keywords: Value) -> Value:
+        if not run.heap.vetting or run.stack:
+            raise unsupported(f"`{getattr(by, '__name__', by)}` inside a function")
+        if by is dataclasses.dataclass and args:
+            raise unsupported("`dataclass` other than as a decorator")
+        if isinstance(by, enum.EnumType) and keywords.keys() - {"start"}:
+            raise unsupported("making an enum with these keywords")
+        for value in (*args, *keywords.values()):
+            check_inert(run, value)
+        return Atom(Declaration(by))
+
+    return model
+
+
+def _keep(run: Interpreter, function: Value, /) -> Value:
+    if not held(function, (Function, types.FunctionType)):
+        raise unsupported("`functools.wraps` on anything but a function")
+    if wrapper := held(function, Function):
+        wrapper.annotations = None
+    return function
+
+
+def _marked(run: Interpreter, function: Value) -> Value:
+    if not (run.heap.vetting and held(function, (Function, Declaration))):
+        raise unsupported("marking anything but a function that is being defined")
+    return function
+
+
+def _read_only(run: Interpreter, mapping: Value, /) -> Value:
+    table = run.heap.content(mapping)
+    if not (run.heap.vetting and isinstance(table, Table) and table.cls is dict):
+        raise unsupported("`MappingProxyType` anywhere but at the top level, around a dict,")
+    return run.heap.view_of(held(mapping, Cell), table)
+
+
+_DECLARING = (
+    *(dataclasses.dataclass, dataclasses.field, enum.auto, enum.Enum, enum.IntEnum, enum.StrEnum),
+    *(
+        functools.cached_property,
+        staticmethod,
+        classmethod,
+        property,
+        collections.namedtuple,
+        typing.NamedTuple,
+        typing.TypedDict,
+    ),
+)
+_CONSTRAINTS = (
+    "Gt",
+    "Ge",
+    "Lt",
+    "Le",
+    "Interval",
+    "MultipleOf",
+    "MinLen",
+    "MaxLen",
+    "Len",
+    "Predicate",
+    "Not",
+    "Unit",
+)
+
+MODELS: dict[object, Model] = {
+    **{real: declares(real) for real in _DECLARING},
+    **{getattr(annotated_types, name): built(getattr(annotated_types, name)) for name in _CONSTRAINTS},
+    **{real: built(real) for real in (typing.NewType, typing.TypeVar)},
+    PROPERTY_PART: declares(property),
+    typing.cast: lambda run, hint, value, /: value,
+    functools.wraps: lambda run, wrapped, /: Atom(_KEEP),
+    _KEEP: _keep,
+    **dict.fromkeys((abc.abstractmethod, typing.final), lambda run, function, /: _marked(run, function)),
+    types.MappingProxyType: _read_only,
+}

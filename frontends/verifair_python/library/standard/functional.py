@@ -1,0 +1,167 @@
+"""`bisect`, `operator`, `itertools`, `functools` and `contextlib`, as far as rules use them."""
+
+from __future__ import annotations
+
+import bisect
+import contextlib
+import functools
+import itertools
+import operator
+from typing import TYPE_CHECKING
+
+from verifair.ir.values.symbolic import NONE, UNBOUND, Atom, Items, Record, Value, is_constant, items
+from verifair.runtime.errors import unsupported
+from verifair.semantics import operators
+from verifair_python.interpreter import attributes, exceptions, operations, subscripts
+from verifair_python.objects import iteration
+from verifair_python.objects.kinds import Manager, ModeledMethod, Visit
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+    from verifair_python.library import Model
+
+
+def _bisect(after_equals: bool) -> Model:
+    """CPython's own search, so that a table that is not sorted gives what it really gives."""
+
+    def model(run: Interpreter, /, a: Value, x: Value, *, key: Value = NONE) -> Value:
+        def search(table: Value, lo: int, hi: int) -> Value:
+            if lo == hi:
+                return run.terms.const(lo)
+            middle = (lo + hi) // 2
+            item = subscripts.item(run, table, run.terms.const(middle))
+            item = operations.keyed(run, key, item)
+            is_left = (
+                operations.compare(run, "<", x, item)
+                if after_equals
+                else run.terms.not_(operations.compare(run, "<", item, x))
+            )
+            return run.machine.branch(
+                is_left, lambda: search(table, lo, middle), lambda: search(table, middle + 1, hi)
+            )
+
+        def apply(table: Value) -> Value:
+            content = run.heap.content(table)
+            if not isinstance(content, Items):
+                raise unsupported("`bisect` on anything but a list or tuple")
+            size = iteration.size(run, table)
+            counts = [size.value] if size.is_const else range(len(content.entries) + 1)
+            return run.machine.for_each(size, counts, lambda count: search(table, 0, count.value))
+
+        return run.machine.cases(a, apply)
+
+    return model
+
+
+def _reduce(run: Interpreter, function: Value, iterable: Value, initial: Value = UNBOUND, /) -> Value:
+    machine, total = run.machine, run.machine.new_cell(initial)
+
+    def visit(item: Value) -> None:
+        machine.write(
+            total,
+            machine.cases(
+                total.value, lambda so_far: item if so_far is UNBOUND else run.call(function, [so_far, item])
+            ),
+        )
+
+    iteration.feeder(run, iterable)(visit)
+    return machine.throw_on(total.value, UNBOUND, TypeError)
+
+
+def _partial(run: Interpreter, function: Value, /, *first: Value, **usual: Value) -> Value:
+    return Atom(
+        ModeledMethod(
+            "partial", lambda run, /, *args, **keywords: run.call(function, [*first, *args], usual | keywords)
+        )
+    )
+
+
+def _getter(by_attribute: bool) -> Model:
+    def part(run: Interpreter, owner: Value, key: Value) -> Value:
+        if not by_attribute:
+            return subscripts.item(run, owner, key)
+        if not is_constant(key, str):
+            raise unsupported("an attribute's name that is not a constant")
+        return functools.reduce(functools.partial(attributes.get, run), key.value.split("."), owner)
+
+    def model(run: Interpreter, key: Value, /, *more: Value) -> Value:
+        def get(run: Interpreter, owner: Value, /) -> Value:
+            return (
+                items(run.terms, tuple, [part(run, owner, each) for each in (key, *more)])
+                if more
+                else part(run, owner, key)
+            )
+
+        return Atom(ModeledMethod("getter", get))
+
+    return model
+
+
+def _chain(run: Interpreter, /, *iterables: Value) -> Value:
+    def feed(visit: Visit) -> None:
+        for iterable in iterables:
+            iteration.feeder(run, iterable)(visit)
+
+    return iteration.iterator(run, feed)
+
+
+def _pairwise(run: Interpreter, iterable: Value, /) -> Value:
+    machine, feed = run.machine, iteration.feeder(run, iterable)
+    last = machine.new_cell(UNBOUND)
+
+    def offer(visit: Visit, item: Value) -> None:
+        def pair(before: Value) -> None:
+            if before is not UNBOUND:
+                visit(items(run.terms, tuple, (before, item)))
+
+        earlier = last.value
+        machine.write(last, item)
+        machine.cases(earlier, pair)
+
+    return iteration.iterator(run, lambda visit: feed(lambda item: offer(visit, item)))
+
+
+def _suppress(run: Interpreter, /, *kinds: Value) -> Value:
+    caught = exceptions.classes_in(items(run.terms, tuple, kinds))
+
+    def leave(exception: Record | None) -> Value:
+        return run.terms.const(exception is not None and issubclass(exception.cls, caught))
+
+    return Atom(Manager(lambda: NONE, leave))
+
+
+def _operator(symbol: str, apply: operations.Operation) -> Model:
+    return lambda run, left, right, /: apply(run, symbol, left, right)
+
+
+_COMPARISONS = {**operators.ORDER, "==": operator.eq, "!=": operator.ne}
+
+MODELS: dict[object, Model] = {
+    **{real: _operator(symbol, operations.binary) for symbol, real in operators.BINARY.items()},
+    **{real: _operator(symbol, operations.rich_compare) for symbol, real in _COMPARISONS.items()},
+    operator.itemgetter: _getter(False),
+    operator.attrgetter: _getter(True),
+    bisect.bisect_left: _bisect(False),
+    bisect.bisect_right: _bisect(True),
+    functools.reduce: _reduce,
+    functools.partial: _partial,
+    itertools.chain: _chain,
+    itertools.pairwise: _pairwise,
+    contextlib.suppress: _suppress,
+}
+
+
+def of_real(run: Interpreter, obj: object) -> Value | None:
+    """The model of a callable that one of these made before the call."""
+    if type(obj) is functools.partial:
+        run.escapes.check_object(obj)
+        lift = run.heap.lift
+        return _partial(
+            run,
+            lift(obj.func),
+            *map(lift, obj.args),
+            **{name: lift(part) for name, part in obj.keywords.items()},
+        )
+    if type(obj) in (operator.itemgetter, operator.attrgetter):
+        return run.call(Atom(type(obj)), [run.heap.lift(key) for key in obj.__reduce__()[1]])
+    return None

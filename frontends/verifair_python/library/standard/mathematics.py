@@ -1,0 +1,231 @@
+"""The `math` module. What IEEE 754 fixes is modeled; the rest is opaque, with a range where one is sure."""
+
+from __future__ import annotations
+
+import decimal
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from verifair.ir.terms import curves, ops
+from verifair.ir.terms.limits import TooLarge
+from verifair.ir.terms.ranges import Range
+from verifair.ir.terms.term import Term
+from verifair.ir.values.boxed import Boxed, is_decimal, is_numpy
+from verifair.ir.values.symbolic import Value, alternatives, is_atom, merge
+from verifair.runtime.errors import unsupported
+from verifair.semantics import decimals, numbers, operators, powers
+from verifair.semantics.equality import plain
+from verifair.semantics.machine import Machine
+from verifair.semantics.pure import Pure, call_pure
+from verifair_python.interpreter import operations
+from verifair_python.objects import iteration
+from verifair_python.objects.probes import probing
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+    from verifair_python.library import Model
+
+_DOMAIN_ERRORS = (ValueError, OverflowError, ZeroDivisionError, TypeError)
+_MAX_FACTORIAL = 1500
+_LARGEST_EXPONENT = 709.782712893384  # the last double whose `exp` is finite
+
+
+def _as_number(run: Interpreter, value: Any) -> Value:
+    if is_numpy(value) and value.terms[0].sort is not str:
+        return numbers.as_float(run.machine, value.terms[0])
+    return decimals.to_float(run.machine, value) if is_decimal(value) else plain(run.terms, value)
+
+
+def _on_numbers(run: Interpreter, args: tuple[Value, ...], body: Callable[..., Value]) -> Value:
+    """Runs the body on the arguments as numbers, for each shape that they can have."""
+
+    def apply(chosen: list[Value]) -> Value:
+        given = [_as_number(run, value) for value in chosen]
+        for value in given:
+            if not operators.is_number(value):
+                operators.mismatch(run.machine, "a `math` function", math.fabs, value)
+        return body(*given)
+
+    return run.machine.all_cases([run.heap.content(value) for value in args], apply)
+
+
+def _exact(body: Callable[[Machine, Term], Value]) -> Model:
+    return lambda run, value, /: _on_numbers(run, (value,), lambda number: body(run.machine, number))
+
+
+def _of_float(body: Callable[[Any, Term], Value]) -> Model:
+    return _exact(lambda machine, number: body(machine.terms, numbers.as_float(machine, number)))
+
+
+def _rounding(name: str) -> Model:
+    mode = {"floor": decimal.ROUND_FLOOR, "ceil": decimal.ROUND_CEILING, "trunc": decimal.ROUND_DOWN}[name]
+
+    def apply(run: Interpreter, value: Any) -> Value | None:
+        if is_decimal(value):
+            return decimals.to_integer(run.machine, value, mode)
+        if is_numpy(value) and name == "trunc" and not issubclass(value.cls, float):
+            raise unsupported(f"`math.{name}` on this NumPy value", "convert it first, with float()")
+        return _exact(lambda machine, number: numbers.to_integer(machine, number, name))(run, value)
+
+    return lambda run, value, /: run.machine.cases(value, lambda option: apply(run, option))
+
+
+def _sqrt(machine: Machine, number: Term) -> Value:
+    number = numbers.as_float(machine, number)
+    machine.throw_if(machine.terms.apply(ops.FLT, number, machine.terms.const(0.0)), ValueError)
+    return machine.terms.apply(ops.FSQRT, number)
+
+
+def _exp(machine: Machine, number: Term) -> Value:
+    """Its overflow is modeled, so that a moderate argument is known not to raise."""
+    terms, number = machine.terms, numbers.as_float(machine, number)
+    large = terms.apply(ops.FLT, terms.const(_LARGEST_EXPONENT), number)
+    machine.throw_if(terms.and_(large, terms.not_(numbers.is_infinite(terms, number))), OverflowError)
+
+    return curves.on_curve(terms, curves.exponential("math.exp", math.exp), number)
+
+
+def _logarithm(function: Callable[..., float]) -> Model:
+    """Its domain is modeled, so that a positive argument is known not to raise."""
+    curve = curves.logarithm(f"math.{function.__name__}", function)
+
+    def of(machine: Machine, number: Term) -> Term:
+        machine.throw_if(numbers.less(machine.terms, number, machine.terms.const(0), True), ValueError)
+        return curves.on_curve(machine.terms, curve, numbers.as_int(machine.terms, number))
+
+    def model(run: Interpreter, value: Value, base: Value | None = None, /) -> Value:
+        if base is None or function is not math.log:
+            return (
+                _opaque(function)(run, value, base)
+                if base
+                else _on_numbers(run, (value,), lambda number: of(run.machine, number))
+            )
+        model(run, value)  # it fails for the number before it looks at the base
+        return _on_numbers(
+            run,
+            (value, base),
+            lambda *pair: numbers.arithmetic(run.machine, "/", *(of(run.machine, number) for number in pair)),
+        )
+
+    return model
+
+
+def _pow(run: Interpreter, base: Value, exponent: Value, /) -> Value:
+    def apply(*pair: Term) -> Value:
+        one, other = (numbers.as_float(run.machine, number) for number in pair)
+        run.machine.throw_if(numbers.is_complex_power(run.terms, one, other), ValueError)
+        return powers.float_power(run.machine, powers.MATH, one, other)
+
+    return _on_numbers(run, (base, exponent), apply)
+
+
+def _opaque(
+    function: Callable[..., Any], sort: type = float, bounds: Callable[..., Range] | None = None
+) -> Callable[..., Value]:
+    def model(run: Interpreter, /, *args: Value, **keywords: Value) -> Value:
+        names, count = list(keywords), len(args)
+
+        def apply(*values: Any) -> Any:
+            return function(*values[:count], **dict(zip(names, values[count:], strict=True)))
+
+        name = f"math.{function.__name__}" + (f"({', '.join(names)})" if names else "")
+        pure = Pure(name, apply, sort, _DOMAIN_ERRORS, bounds)
+        if sort is int or function is math.ldexp:  # these take no float, and so nothing that becomes one
+            for value in args:
+                if any(isinstance(option, Boxed) for _, option in alternatives(run.terms, value)):
+                    raise unsupported(f"`{name}` on this", "convert it first, with int()")
+        return _on_numbers(
+            run, (*args, *keywords.values()), lambda *values: call_pure(run.machine, pure, values)
+        )
+
+    return model
+
+
+def _between(lo: float, hi: float) -> Callable[..., Range]:
+    return lambda *args: Range(lo, hi, any(argument.nan for argument in args))
+
+
+def _counting(function: Callable[..., int]) -> Model:
+    def limited(*values: Any) -> int:
+        if any(value > _MAX_FACTORIAL for value in values):
+            raise TooLarge(f"calls `math.{function.__name__}` on a number over {_MAX_FACTORIAL:,}")
+        return function(*values)
+
+    limited.__name__ = function.__name__
+
+    def model(run: Interpreter, /, *args: Value) -> Value:
+        if function is math.perm and len(args) == 2:
+            return run.machine.cases(
+                args[1], lambda k: model(run, args[0]) if is_atom(k, None) else limited_call(run, args[0], k)
+            )
+        return limited_call(run, *args)
+
+    def limited_call(run: Interpreter, *args: Value) -> Value:
+        for argument in args:
+            large = operators.compare(run.machine, ">", argument, run.terms.const(_MAX_FACTORIAL))
+            run.machine.give_up_if(
+                large, f"`math.{function.__name__}` can get a number over {_MAX_FACTORIAL:,}"
+            )
+        return _opaque(limited, int)(run, *args)
+
+    return model
+
+
+def _copysign(run: Interpreter, size: Value, sign: Value, /) -> Value:
+    def apply(size: Term, sign: Term) -> Value:
+        run.machine.give_up_if(numbers.is_nan(run.terms, sign), "`math.copysign` reads the sign of a NaN")
+        return _opaque(math.copysign)(run, size, sign)
+
+    return _on_numbers(run, (size, sign), apply)
+
+
+def _fsum(run: Interpreter, iterable: Value, /) -> Value:
+    def fsum(*values: float) -> float:
+        return math.fsum(values)
+
+    zero = run.terms.const(0.0)
+    entries = iteration.collect(run, run.heap.snapshot(iterable))
+    return _opaque(fsum)(run, *(merge(run.terms, entry.guard, entry.value, zero) for entry in entries))
+
+
+def _prod(run: Interpreter, iterable: Value, /, *, start: Value | None = None) -> Value:
+    product = run.machine.new_cell(start or run.terms.const(1))
+    iteration.feeder(run, iterable)(
+        lambda item: run.machine.write(product, operations.binary(run, "*", product.value, item))
+    )
+    return product.value
+
+
+_OPAQUE = (
+    *("acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "cosh", "degrees", "erfc", "exp2"),
+    *("expm1", "fmod", "gamma", "hypot", "ldexp", "lgamma", "log1p", "radians", "remainder", "sinh"),
+    *("tan", "ulp"),
+)
+
+MODELS: dict[object, Model] = {
+    **{getattr(math, name): _opaque(getattr(math, name)) for name in _OPAQUE},
+    **{real: _opaque(real, float, _between(-1.0, 1.0)) for real in (math.sin, math.cos, math.tanh, math.erf)},
+    **{real: _opaque(real, int) for real in (math.gcd, math.lcm, math.isqrt)},
+    **{real: _counting(real) for real in (math.factorial, math.comb, math.perm)},
+    **{real: _logarithm(real) for real in (math.log, math.log2, math.log10)},
+    **{real: _rounding(real.__name__) for real in (math.floor, math.ceil, math.trunc)},
+    math.exp: _exact(_exp),
+    math.pow: _pow,
+    math.isclose: _opaque(math.isclose, bool),
+    math.sqrt: _exact(_sqrt),
+    math.fabs: _of_float(numbers.absolute),
+    math.isnan: probing(_of_float(numbers.is_nan), math.nan),
+    math.isinf: probing(_of_float(numbers.is_infinite), math.inf, -math.inf),
+    math.isfinite: probing(
+        _of_float(
+            lambda terms, x: terms.not_(terms.or_(numbers.is_nan(terms, x), numbers.is_infinite(terms, x)))
+        ),
+        math.nan,
+        math.inf,
+        -math.inf,
+    ),
+    math.copysign: _copysign,
+    math.fsum: _fsum,
+    math.prod: _prod,
+}

@@ -1,0 +1,184 @@
+"""The functions of `random`, for populations. Each call is one new, independent variable.
+
+A draw's parameters may depend on earlier draws. It is then still one variable, read through the quantiles of
+each case, so that holding it fixed while the secret changes keeps a person's rank.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+import random
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any
+
+from verifair.ir.program.distributions import Law, Normal, uniform
+from verifair.ir.terms import ops
+from verifair.ir.terms.ranges import Range
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import NONE, Atom, Items, Value, is_atom, items
+from verifair.runtime.errors import VerifairError, unsupported
+from verifair.semantics import containers, numbers, operators
+from verifair.semantics.positions import pick
+from verifair.semantics.value_domains import constant_cases
+from verifair_python.interpreter import operations
+from verifair_python.objects import iteration
+from verifair_python.objects.kinds import IntegerRange, held
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+    from verifair_python.library import Model
+
+_MAX_DRAWS_AT_ONCE = 1000
+
+
+def _variable(run: Interpreter, sort: type, lo: Any, hi: Any, law: Law | None = None) -> Term:
+    if run.draws is None:
+        hint = "make the random value an input; only a --population may draw"
+        raise VerifairError("unsupported-call", "a decision that draws with `random` is not supported", hint)
+    if lo == hi:
+        return run.terms.const(lo)
+    run.draws.add()
+    variable = run.terms.variable(f"draw on line {run.terms.here[0].line}", sort, Range(lo, hi))
+    if law:
+        run.draws.laws[variable] = law
+    return variable
+
+
+def _number(run: Interpreter, value: Value) -> Term:
+    def convert(option: Any) -> Value:
+        if not operators.is_number(option):
+            raise VerifairError("bad-population", "a weight or parameter of a draw is not a number")
+        return numbers.as_float(run.machine, option)
+
+    if isinstance(value, Term) and value.sort is int:
+        return value
+    return operators.as_term(operators.on_each(run.machine, value, convert))
+
+
+def _cases(run: Interpreter, parameters: list[Term]) -> list[tuple[Term, list[Any]]]:
+    cases = constant_cases(run.terms, parameters)
+    if cases is None:
+        raise unsupported("a discrete draw whose bounds or weights have so many possible values")
+    return cases
+
+
+def _randrange(run: Interpreter, first: Value, /, *rest: Value) -> Value:
+    def draw(option: Value) -> Value:
+        steps, terms = held(option, IntegerRange), run.terms
+        size = iteration.size(run, option)
+        run.machine.throw_if(terms.eq(size, 0), ValueError)
+        cases = [(guard, count) for guard, (count,) in _cases(run, [size]) if count]
+        total = math.lcm(*(count for _, count in cases))
+        rank = _variable(run, int, 0, total - 1)
+        place: Any = pick(
+            terms, [(g, terms.apply(ops.FLOORDIV, rank, terms.const(total // n))) for g, n in cases]
+        )
+        return terms.add(terms.mul(place, steps.step), steps.start)
+
+    return run.machine.cases(run.call(Atom(range), [first, *rest]), draw)
+
+
+def _randint(run: Interpreter, /, a: Value, b: Value) -> Value:
+    return _randrange(run, a, run.terms.add(containers.as_index(run.machine, b), 1))
+
+
+def _weighted(run: Interpreter, options: list[Value], weights: list[Term]) -> Value:
+    terms, cases = run.terms, []
+    for guard, given in _cases(run, weights):
+        if not all(0 <= weight < math.inf for weight in given) or not any(given):
+
+            def refuse(given: list[Any] = given) -> None:
+                message = f"the weights {given[:8]} must be finite, not negative, and not all zero"
+                raise VerifairError("bad-population", message, "give each option its share or its count")
+
+            run.machine.when(guard, refuse)
+            continue
+        exact = [Fraction(repr(weight)) for weight in given]  # 0.1 means a tenth
+        cases.append((guard, [weight / sum(exact) for weight in exact]))
+    total = math.lcm(*(share.denominator for _, shares in cases for share in shares))
+    rank = _variable(run, int, 0, total - 1)
+
+    def chosen(shares: list[Fraction]) -> Value:
+        ends = zip(itertools.accumulate(shares), shares, options, strict=True)
+        return pick(
+            terms, [(terms.lt(rank, int(end * total)), option) for end, share, option in ends if share]
+        )
+
+    return pick(terms, [(guard, chosen(shares)) for guard, shares in cases])
+
+
+def _sequence(run: Interpreter, value: Value) -> Items:
+    if not (isinstance(run.heap.content(value), Items | Term) or held(value, IntegerRange)):
+        raise unsupported("drawing from anything but a list, tuple, range or string", "wrap it in `list`")
+    return Items(tuple, iteration.collect(run, value))
+
+
+def _choice(run: Interpreter, /, seq: Value) -> Value:
+    if steps := held(seq, IntegerRange):
+        return _randrange(run, steps.start, steps.stop, run.terms.const(steps.step))
+    entries = _sequence(run, seq).entries
+    run.machine.throw_if(run.terms.not_(run.terms.or_(*(entry.guard for entry in entries))), IndexError)
+    return _weighted(run, [entry.value for entry in entries], [run.terms.indicator(e.guard) for e in entries])
+
+
+def _choices(
+    run: Interpreter, /, population: Value, weights: Value = NONE, *, k: Value | None = None
+) -> Value:
+    count = containers.as_index(run.machine, k) if k else run.terms.const(1)
+    if not (count.is_const and count.value <= _MAX_DRAWS_AT_ONCE):
+        raise unsupported(f"`choices` with a `k` that is not a constant up to {_MAX_DRAWS_AT_ONCE:,}")
+    if is_atom(weights, None):
+        return run.heap.new(items(run.terms, list, (_choice(run, population) for _ in range(count.value))))
+    options, shares = _sequence(run, population), Items(tuple, iteration.collect(run, weights))
+    if not (options.definite and shares.definite):
+        raise unsupported("`choices` with weights, on a sequence whose length depends on a draw,")
+    if len(options.entries) != len(shares.entries):
+        raise VerifairError(
+            "bad-population", f"{len(options.entries)} options have {len(shares.entries)} weights"
+        )
+    values, parameters = [e.value for e in options.entries], [_number(run, e.value) for e in shares.entries]
+    return run.heap.new(
+        items(run.terms, list, (_weighted(run, values, parameters) for _ in range(count.value)))
+    )
+
+
+def _constants(run: Interpreter, *parameters: Value) -> list[float] | None:
+    given = [numbers.as_float(run.machine, _number(run, parameter)) for parameter in parameters]
+    if not all(term.is_const for term in given):
+        return None
+    if not all(abs(term.value) < 1e300 for term in given):
+        raise VerifairError("bad-population", "a parameter of a draw is not finite")
+    return [term.value for term in given]
+
+
+def _random(run: Interpreter, /) -> Value:
+    return _variable(run, float, 0.0, math.nextafter(1.0, 0.0), uniform(0.0, 1.0))
+
+
+def _uniform(run: Interpreter, /, a: Value, b: Value) -> Value:
+    if ends := _constants(run, a, b):
+        return _variable(run, float, min(ends), max(ends), uniform(min(ends), max(ends)))
+    scaled = operations.binary(run, "*", operations.binary(run, "-", b, a), _random(run))
+    return operations.binary(run, "+", a, scaled)
+
+
+def _gauss(run: Interpreter, /, mu: Value | None = None, sigma: Value | None = None) -> Value:
+    mu, sigma = mu or run.terms.const(0.0), sigma or run.terms.const(1.0)
+    given = _constants(run, mu, sigma)
+    law = Normal(given[0], abs(given[1])) if given else Normal(0.0, 1.0)
+    draw = _variable(run, float, *law.ends, law)
+    return draw if given else operations.binary(run, "+", mu, operations.binary(run, "*", draw, sigma))
+
+
+MODELS: dict[object, Model] = {
+    random.choice: _choice,
+    random.choices: _choices,
+    random.gauss: _gauss,
+    random.lognormvariate: lambda run, /, mu, sigma: run.call(Atom(math.exp), [_gauss(run, mu, sigma)]),
+    random.normalvariate: _gauss,
+    random.randint: _randint,
+    random.random: _random,
+    random.randrange: _randrange,
+    random.uniform: _uniform,
+}

@@ -1,0 +1,81 @@
+"""Regular expressions with a fixed pattern. Of a match, only whether there is one can be read."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, Any
+
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import NONE, Atom, NotConstant, Value, constant, merge
+from verifair.runtime.errors import unsupported
+from verifair.semantics import operators
+from verifair.semantics.pure import Pure, call_pure
+from verifair_python.objects.kinds import Method, ModeledMethod, held
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+    from verifair_python.library import Model
+
+_FINDERS = ("match", "search", "fullmatch")
+
+
+def _compile(run: Interpreter, /, pattern: Value, flags: Value | None = None) -> Atom:
+    try:
+        source: Any = constant(pattern)
+        if isinstance(source, str | re.Pattern):
+            return Atom(re.compile(source, constant(flags) if flags else 0))
+    except (NotConstant, re.error, OverflowError, TypeError, ValueError):
+        pass
+    raise unsupported("a regular expression that is not fixed and valid")
+
+
+def _finder(name: str) -> Model:
+    def model(run: Interpreter, /, pattern: Value, string: Value, flags: Value | None = None) -> Value:
+        real = _compile(run, pattern, flags).obj
+        find = getattr(real, name)
+
+        def apply(text: Value) -> Value:
+            if not operators.is_text(text):
+                operators.mismatch(run.machine, "a regular expression", find, text)
+            pure = Pure(f"re.{name} {real.flags}", lambda _, text: bool(find(text)), bool, ())
+            found = operators.as_term(call_pure(run.machine, pure, [run.terms.const(real.pattern), text]))
+            return merge(run.terms, found, Atom(re.match("", "")), NONE)
+
+        return operators.on_each(run.machine, string, apply)
+
+    return model
+
+
+def attribute(run: Interpreter, owner: Value, name: str) -> Value | None:
+    if held(owner, re.Pattern) and name in _FINDERS:
+        return Atom(
+            Method(
+                Atom(ModeledMethod(name, lambda run, pattern, text, /: _finder(name)(run, pattern, text))),
+                owner,
+            )
+        )
+    return None
+
+
+def _substitute(run: Interpreter, pattern: Value, replacement: Value, string: Value, /) -> Value:
+    real = _compile(run, pattern).obj
+    if not (
+        isinstance(replacement, Term)
+        and replacement.is_const
+        and replacement.sort is str
+        and "\\" not in replacement.value
+        and operators.is_text(string)
+    ):
+        raise unsupported("`re.sub` with anything but a plain replacement and a string")
+    return call_pure(
+        run.machine,
+        Pure(f"re.sub {real.flags}", lambda _, new, text: real.sub(new, text), str, ()),
+        [run.terms.const(real.pattern), replacement, string],
+    )
+
+
+MODELS: dict[object, Model] = {
+    re.compile: _compile,
+    re.sub: _substitute,
+    **{getattr(re, name): _finder(name) for name in _FINDERS},
+}

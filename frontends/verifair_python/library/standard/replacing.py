@@ -1,0 +1,66 @@
+"""`dataclasses.replace`, and the methods of named tuples."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+from verifair.ir.values.symbolic import (
+    Atom,
+    Items,
+    Record,
+    Value,
+    keyed_by_name,
+)
+from verifair.runtime.errors import unsupported
+from verifair_python.interpreter import attributes
+from verifair_python.objects import classes
+from verifair_python.objects.kinds import (
+    Keywords,
+    ModeledMethod,
+)
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+
+
+def _replace(run: Interpreter, instance: Value, /, **changes: Value) -> Value:
+    def apply(option: Value) -> Value:
+        record: Any = run.heap.content(option)
+        if not (isinstance(record, Record) and dataclasses.is_dataclass(record.cls)):
+            raise unsupported("`dataclasses.replace` on anything but a dataclass")
+        fields = dataclasses.fields(record.cls)
+        if len(fields) < len(record.cls.__dataclass_fields__) or any(
+            f.name in changes for f in fields if not f.init
+        ):
+            raise unsupported("`dataclasses.replace` with fields that `__init__` does not store")
+        names = [field.name for field in fields if field.init and field.name not in changes]
+        kept: Keywords = {name: attributes.get(run, option, name) for name in names}
+        return run.call(run.heap.lift(record.cls), [], changes | kept)
+
+    return run.machine.cases(instance, apply)
+
+
+def attribute(run: Interpreter, owner: Value, name: str) -> Value | None:
+    """The methods that every named tuple has."""
+    if not (isinstance(owner, Items) and name in ("_asdict", "_replace")) or classes.is_written(
+        classes.lookup(owner.cls, name)
+    ):
+        return None
+
+    fields = dict(zip(owner.cls._fields, (entry.value for entry in owner.entries), strict=True))  # type: ignore[attr-defined]
+
+    def replaced(run: Interpreter, /, **changes: Value) -> Value:
+        if not changes.keys() <= fields.keys():
+            raise unsupported("`_replace` with an unknown field")
+        return run.call(Atom(owner.cls), [], fields | changes)
+
+    return Atom(
+        ModeledMethod(
+            name,
+            replaced if name == "_replace" else lambda run: run.heap.new(keyed_by_name(run.terms, fields)),
+        )
+    )
+
+
+MODELS: dict[object, Any] = {dataclasses.replace: _replace}

@@ -1,0 +1,64 @@
+"""Reading annotations at run time, as decorators that validate their arguments do."""
+
+from __future__ import annotations
+
+import types
+import typing
+from typing import TYPE_CHECKING, Any
+
+from verifair.ir.values.symbolic import NotConstant, Value, constant, keyed_by_name
+from verifair.runtime.errors import unsupported
+from verifair_python.library.builtins import type_expressions
+from verifair_python.objects.kinds import Function, held
+from verifair_python.syntax.lazy_annotations import annotations_of
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+    from verifair_python.library import Model
+
+
+def _is_quoted(hint: Any) -> bool:
+    origin, inside = typing.get_origin(hint), typing.get_args(hint)
+    inside = () if origin is typing.Literal else inside[:1] if origin is typing.Annotated else inside
+    return isinstance(hint, str | typing.ForwardRef) or any(
+        map(_is_quoted, hint if isinstance(hint, list) else inside)
+    )
+
+
+def _type_hints(run: Interpreter, /, obj: Value, include_extras: Value | None = None) -> Value:
+    real = held(obj)
+    try:
+        keeps_extras = bool(include_extras and constant(include_extras))
+        if isinstance(real, Function) and real.annotations is not None:
+            real = types.FunctionType((lambda: None).__code__, {})
+            real.__annotations__ = {name: constant(hint) for name, hint in held(obj).annotations.items()}
+    except NotConstant:
+        real = None
+    owners = (
+        real.__mro__ if isinstance(real, type) else [real] if isinstance(real, types.FunctionType) else []
+    )
+    written = [annotations_of(owner) for owner in owners]
+    if not owners or any(_is_quoted(hint) for hints in written for hint in hints.values()):
+        raise unsupported(
+            "`get_type_hints` on annotations that are quoted or postponed"
+        )  # it would `eval` them
+    for part in (*owners, *written):
+        run.escapes.check_object(part)
+    hints = typing.get_type_hints(real, include_extras=keeps_extras)
+    return run.heap.new(keyed_by_name(run.terms, {name: run.heap.lift(hint) for name, hint in hints.items()}))
+
+
+def _part(function: Any) -> Model:
+    def model(run: Interpreter, hint: Value, /) -> Value:
+        if not type_expressions.is_type(hint):
+            raise unsupported(f"`{function.__name__}` on anything but a type")
+        return run.heap.lift(function(held(hint)))
+
+    return model
+
+
+MODELS: dict[object, Model] = {
+    typing.get_type_hints: _type_hints,
+    typing.get_args: _part(typing.get_args),
+    typing.get_origin: _part(typing.get_origin),
+}

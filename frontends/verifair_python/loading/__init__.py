@@ -1,0 +1,1 @@
+"""Reads source files as modules, without running anything that has not been vetted."""

@@ -1,0 +1,75 @@
+"""Follows the usual ways in which a script adds a folder to `sys.path`."""
+
+import ast
+import os
+from pathlib import Path
+from typing import Any
+
+from verifair_python.syntax.source import Source
+
+_FUNCTIONS: dict[str, Any] = {
+    **{
+        f"os.path.{name}": getattr(os.path, name)
+        for name in ("abspath", "dirname", "join", "normpath", "realpath")
+    },
+    "Path": Path,
+    "pathlib.Path": Path,
+    "str": str,
+    "os.getcwd": os.getcwd,
+}
+_MAX_STEPS = 30
+
+
+def addition(statement: ast.stmt, source: Source) -> tuple[str, bool] | None:
+    """The folder, and whether it comes first, if the statement only adds one that its syntax tells."""
+    if isinstance(statement, ast.If) and ast.unparse(statement.test).endswith(" not in sys.path"):
+        if (
+            statement.orelse
+            or len(statement.body) > 1
+            or any(isinstance(n, ast.Call) and ast.unparse(n.func) != "str" for n in ast.walk(statement.test))
+        ):
+            return None
+        statement = statement.body[0]
+    call = statement.value if isinstance(statement, ast.Expr) else None
+    if not (isinstance(call, ast.Call) and call.args and not call.keywords):
+        return None
+    form = ast.unparse(call.func), [ast.unparse(argument) for argument in call.args[:-1]]
+    if form not in (("sys.path.insert", ["0"]), ("sys.path.append", [])):
+        return None
+    try:
+        folder = _value(call.args[-1], source, 0)
+    except (LookupError, TypeError, ValueError, AttributeError, OSError):
+        return None
+    return (os.path.abspath(folder), bool(form[1])) if isinstance(folder, str) else None
+
+
+def _value(node: ast.expr, source: Source, steps: int) -> Any:
+    def of(part: ast.expr) -> Any:
+        return _value(part, source, steps + 1)
+
+    match node:
+        case _ if steps > _MAX_STEPS:
+            pass
+        case ast.Constant(value):
+            return value
+        case ast.Name("__file__"):
+            return os.path.abspath(source.path)
+        case ast.Name(name):
+            (store,) = (
+                n
+                for n in ast.walk(source.tree)
+                if isinstance(n, ast.Name) and n.id == name and isinstance(n.ctx, ast.Store)
+            )
+            if isinstance(setter := source.parents[store], ast.Assign) and setter in source.tree.body:
+                return of(setter.value)
+        case ast.Call(ast.Attribute(owner, "resolve" | "absolute" as name), [], []):
+            return getattr(Path(of(owner)), name)()
+        case ast.Call(function, args, []):
+            return _FUNCTIONS[ast.unparse(function)](*map(of, args))
+        case ast.Attribute(owner, "parent"):
+            return of(owner).parent
+        case ast.Subscript(ast.Attribute(owner, "parents"), index):
+            return of(owner).parents[of(index)]
+        case ast.BinOp(left, ast.Div(), right):
+            return Path(of(left)) / of(right)
+    raise ValueError

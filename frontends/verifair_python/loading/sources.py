@@ -1,0 +1,297 @@
+"""The modules of a source target: its own package and the files beside it, and other packages on demand."""
+
+import ast
+import builtins
+import importlib.util
+import os
+import sys
+import types
+from collections.abc import Collection, Sequence
+from importlib.machinery import ModuleSpec
+from typing import Any
+
+from verifair.calling.imported import Importable
+from verifair.ir.values.decimal_context import DEFAULT_CONTEXT, context_with
+from verifair.runtime.deadline import Deadline
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Assumption
+from verifair_python.codebase import finding, trusted
+from verifair_python.codebase.codebase import Codebase
+from verifair_python.codebase.escapes import Unread
+from verifair_python.loading import search_path
+from verifair_python.loading.loader import Module, load_module
+from verifair_python.loading.locate import Location
+from verifair_python.objects.kinds import Skipped
+from verifair_python.syntax.source import Source, read_source
+
+MAX_FOREIGN_MODULES = 150
+
+
+class Sources(Codebase):
+    is_live = False
+
+    def __init__(self, target: Location, wanted: Collection[str], deadline: Deadline) -> None:
+        """`wanted` names the modules that an earlier reading left out and turned out to need."""
+        super().__init__()
+        self.decimal_context = context_with(*DEFAULT_CONTEXT)
+        self._target, self._wanted, self._deadline = target, wanted, deadline
+        self._wanted_packages = {name.partition(".")[0] for name in wanted}
+        self._builtins = vars(builtins) | {"__import__": self._import_for_real}
+        self._trusted: dict[str, types.ModuleType] = {}
+        self._specs: dict[str, ModuleSpec | None] = {}
+        self._source: Source | None = None
+        self._foreign = 0
+        self._folders = list(target.folders)
+        self._loading: list[str] = []
+        self._unsure: set[str] = set()
+        self.read: dict[str, Module] = {}
+        self.escapes.unloaded = self._unloaded
+        self.escapes.is_own = self._is_own
+
+    def load_target(self, source: Source) -> Module:
+        name, self._source = self._target.module, source
+        self.escapes.target = name
+        self._load(name)
+        for late in sorted(self._wanted):
+            self._load_late(late)
+        self.escapes.finish()
+        return self.read[name]
+
+    def importable(self, function: str) -> Importable:
+        target, copies = self._target, {name: module.real for name, module in self.read.items()}
+        return Importable(target.path, target.module, function, target.folders, copies)
+
+    def _load_late(self, name: str) -> None:
+        """Its effects would take place at the first call that imports it, and not before."""
+        before = self.effects
+        try:
+            self.module(name, False)
+        except VerifairError:
+            return  # the import is refused where it stands
+        if self.effects > before:
+            message = f"`{name}` is imported inside a function, and changes other state as it loads"
+            self.escapes.late_effects = VerifairError(
+                "persistent-write", message, "import it at the top of the file"
+            )
+
+    def module(self, name: str, is_late: bool) -> types.ModuleType:
+        if name in self.read:
+            self._unsure.update(self._loading if self.may_fail(name) else ())
+            return self.read[name].real
+        package = name.partition(".")[0]
+        beside = self._beside(package)
+        if package in sys.stdlib_module_names and beside:
+            raise Unread(f"{os.path.basename(beside)} has the name of a standard module")
+        if name in trusted.TRUSTED_MODULES and not beside:
+            return self._import_trusted(name)
+        if not self._is_readable(name):
+            self._check_not_hidden(package)
+            raise Unread(f"the module `{name}` is not read", origin=name)
+        if is_late or not (self._is_own(name) or package in self._wanted_packages):
+            self.escapes.blocking.add(name)
+            raise Unread(f"the module `{name}` is not read", name)
+        if moved := self.escapes.search_path:
+            raise self.escapes.refusal(f"where `{name}` is found may be changed by", moved)
+        return self._load(name)
+
+    def _check_not_hidden(self, package: str) -> None:
+        """What only an unknown folder can hold is the user's own code, and may change what is read."""
+        moved = self.escapes.search_path or self.escapes.appended
+        is_own = self._loading and self._is_own(self._loading[-1])
+        if moved and is_own and package not in sys.stdlib_module_names and not self._spec(package):
+            refusal = self.escapes.refusal(f"`{package}` may be in a folder that is added by", moved)
+            self.escapes.failure = self.escapes.failure or refusal
+
+    def may_fail(self, name: str) -> bool:
+        return any(f"{name}.".startswith(f"{other}.") for other in self._unsure)
+
+    def note_skip(self, node: ast.AST, source: Source) -> bool:
+        if isinstance(node, ast.stmt) and (added := search_path.addition(node, source)):
+            folder, is_first = added
+            if self.escapes.appended and not is_first:  # a folder that is not known comes before it
+                self.escapes.search_path = self.escapes.search_path or self.escapes.appended
+            self._folders.insert(0 if is_first else len(self._folders), folder)
+            self._specs = {name: spec for name, spec in self._specs.items() if name in self.read}
+            return True
+        origin = (
+            node.names[0].name
+            if isinstance(node, ast.Import)
+            else node.module
+            if isinstance(node, ast.ImportFrom) and not node.level
+            else ""
+        )
+        if (origin or "").partition(".")[0] not in sys.stdlib_module_names:
+            self._unsure.update(self._loading)
+        return False
+
+    def _beside(self, package: str) -> str | None:
+        """The user's file that hides a library."""
+        if (
+            package not in (*trusted.TRUSTED_MODULES, *sys.stdlib_module_names)
+            or package in sys.builtin_module_names
+        ):
+            return None
+        spec = finding.in_folders(
+            package, [f for f in self._target.folders[:1] if not finding.is_installed(f)]
+        )
+        return spec.origin if spec else None
+
+    def _import_trusted(self, name: str) -> types.ModuleType:
+        if name in trusted.ON_DEMAND and name not in self._wanted_packages:
+            self.escapes.blocking.add(name)
+            raise Unread(f"the module `{name}` is not read", name)
+        if name not in self._trusted:
+            try:
+                self._trusted[name] = trusted.imported(name)
+            except ImportError:
+                raise Unread(f"the module `{name}` is not installed") from None
+        return self._trusted[name]
+
+    def _spec(self, name: str) -> ModuleSpec | None:
+        if name not in self._specs:
+            self._specs[name] = finding.find(name, self._folders)
+        return self._specs[name]
+
+    def _is_readable(self, name: str) -> bool:
+        package = name.partition(".")[0]
+        if package in sys.stdlib_module_names or package.startswith("verifair"):
+            return False
+        spec = None if package in trusted.TRUSTED_MODULES and not self._beside(package) else self._spec(name)
+        return spec is not None and (spec.origin is None or spec.origin.endswith(".py"))
+
+    def _is_own(self, name: str) -> bool:
+        """Whether it may know of the target's modules, and so must be read whether or not it is used."""
+        package = name.partition(".")[0]
+        if package == self._target.module.partition(".")[0]:
+            return True
+        spec = self._spec(package)
+        places = (
+            [spec.origin] if spec and spec.origin else list((spec and spec.submodule_search_locations) or ())
+        )
+        return not all(map(finding.is_installed, places))
+
+    def has_submodule(self, module: types.ModuleType, name: str) -> bool:
+        return self.escapes.is_read(module) and self._is_readable(f"{module.__name__}.{name}")
+
+    def check_member(self, module: types.ModuleType, name: str) -> None:
+        super().check_member(module, name)
+        if not self.escapes.is_read(module):
+            trusted.check_member(module, name)
+
+    def _blank(self, name: str) -> tuple[types.ModuleType, str | None]:
+        spec, module = self._spec(name), types.ModuleType(name)
+        path = self._target.path if name == self._target.module else spec.origin if spec else None
+        if path and name != self._target.module and os.path.samefile(path, self._target.path):
+            message = f"{self._target.path} is read as `{self._target.module}`, but imported as `{name}`"
+            hint = f"give the target as {name}:FUNCTION"
+            self.escapes.failure = self.escapes.failure or VerifairError("skipped-statement", message, hint)
+            raise self.escapes.failure
+        is_package = path is None or (os.path.basename(path) == "__init__.py" and name != "__init__")
+        vars(module).update(
+            __package__=name if is_package else name.rpartition(".")[0], __builtins__=self._builtins
+        )
+        return module, path
+
+    def _load(self, name: str) -> types.ModuleType:
+        parent_name, _, own_name = name.rpartition(".")
+        is_target, parent = name == self._target.module, None
+        if parent_name:
+            parent = self.read[parent_name].real if parent_name in self.read else self._load(parent_name)
+        if name in self.read:  # its package imported it
+            return self.read[name].real
+        self._foreign += not self._is_own(name)
+        if self._foreign > MAX_FOREIGN_MODULES and not self._is_own(name):
+            raise Unread(f"`{name.partition('.')[0]}` has too many modules to read")
+        real, path = self._blank(name)
+        source = self._source if is_target and self._source else _source_at(path)
+        with source.compiling():  # the parser alone lets some errors through, such as a stray `return`
+            compile(source.text, source.path, "exec", dont_inherit=True)
+        self.read[name] = Module(source, real)
+        self.escapes.modules[name] = real
+        self._loading.append(name)
+        try:
+            load_module(self.read[name], self, self._deadline, is_target)
+        except VerifairError as error:  # a module that imports this one must not take it for half loaded
+            self.escapes.failure = self.escapes.failure or error
+            raise
+        finally:
+            self._loading.pop()
+        if parent:
+            self.effects += own_name in vars(parent)
+            vars(parent)[own_name] = real
+        self.escapes.follow_uses()
+        return real
+
+    def _unloaded(self, name: str) -> tuple[Source, types.ModuleType] | None:
+        """A module that skipped code would import, if it may reach the modules that are read."""
+        self._check_not_hidden(name.partition(".")[0])
+        if self._is_readable(name) and (
+            self._is_own(name) or name.partition(".")[0] in self._wanted_packages
+        ):
+            real, path = self._blank(name)
+            try:
+                return _source_at(path), real
+            except VerifairError:
+                pass  # Python could not import it either
+        return None
+
+    def _import_for_real(
+        self,
+        name: str,
+        globals: Any = None,
+        locals: Any = None,
+        fromlist: Sequence[str] | None = (),
+        level: int = 0,
+    ) -> Any:
+        """`__import__` for vetted code. Libraries written in C go through it too, for their own needs."""
+        full = importlib.util.resolve_name("." * level + name, globals.get("__package__")) if level else name
+        wanted = full if fromlist else full.partition(".")[0]
+        if full in self.read or full in self._trusted:
+            return self.module(wanted, True)
+        if full not in sys.modules and full.partition(".")[0] not in {
+            *sys.stdlib_module_names,
+            *trusted.LIBRARIES,
+        }:
+            raise ImportError(f"`{full}` has not been read")
+        return __import__(name, None, None, fromlist or ())
+
+    def notes(self) -> list[Assumption]:
+        """What was read beside the target, and what was skipped."""
+        target = self.read[self._target.module]
+        others = [module for module in self.read.values() if module is not target and module.source.tree.body]
+        notes = [_described(skipped) for skipped in target.skipped]
+        if others:
+            names = [module.real.__name__ for module in others]
+            more = f" and {len(names) - 8} more" if len(names) > 8 else ""
+            notes.append(Assumption("modules-read", f"read with it: {', '.join(names[:8])}{more}"))
+        if imports := sorted({name for module in others for name in module.unread_imports}):
+            notes.append(
+                Assumption("skipped-statement", f"skipped there: the imports of {', '.join(imports)}")
+            )
+        for module in others:
+            if lines := [
+                str(skipped.span.line)
+                for skipped in module.skipped
+                if skipped not in module.unread_imports.values()
+            ]:
+                notes.append(
+                    Assumption(
+                        "skipped-statement",
+                        f"skipped line{'s' * (len(lines) > 1)} {', '.join(lines)} of {module.real.__name__}",
+                    )
+                )
+        return notes + list(
+            dict.fromkeys(note for module in self.read.values() for note in module.assumptions)
+        )
+
+
+def _source_at(path: str | None) -> Source:
+    return read_source(path) if path else Source("<package>", "")
+
+
+def _described(skipped: Skipped) -> Assumption:
+    span = skipped.span
+    return Assumption(
+        "skipped-statement",
+        f"skipped line {span.line} of {span.file}, `{span.text.strip()[:60]}`: {skipped.reason}",
+    )

@@ -1,1 +1,0 @@
-"""Reading source files as modules, without running anything that has not been vetted."""

@@ -1,0 +1,1 @@
+"""Symbolic objects and the heap, with the interfaces through which library models work on them."""

@@ -1,0 +1,149 @@
+"""Which real classes behave as the interpreter assumes, and looking into them without running them."""
+
+import abc
+import dataclasses
+import enum
+import re
+import sys
+import types
+import typing
+from typing import Any
+
+from verifair.ir.values.records import is_generated, is_pydantic
+from verifair.runtime.errors import unsupported
+from verifair_python.syntax.lazy_annotations import is_annotator
+
+MISSING = object()
+
+_IMMUTABLE_TYPE = 1 << 8
+_NEUTRAL_BASES = (object, typing.Generic, abc.ABC)
+_INSTANCE_HOOKS = ("__new__", "__getattr__", "__getattribute__", "__setattr__", "__delattr__", "__del__")
+_TEXT_HOOKS = ("__str__", "__repr__", "__format__")
+
+
+def is_built_in(cls: type) -> bool:
+    """Whether it is written in C."""
+    return bool(cls.__flags__ & _IMMUTABLE_TYPE)
+
+
+def lookup(cls: type, name: str) -> Any:
+    return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), MISSING)
+
+
+def is_named_tuple(cls: type) -> bool:
+    if not (issubclass(cls, tuple) and hasattr(cls, "_fields")):
+        return False
+    generated = str(cls.__new__.__module__).startswith("namedtuple_")
+    overridden = any(type(lookup(cls, name)).__name__ != "_tuplegetter" for name in cls._fields)
+    return generated and not overridden and not own_operators(cls)
+
+
+def is_typed_dict(cls: object) -> bool:
+    """`typing_extensions` has its own, which pydantic asks for."""
+    return type(cls).__name__ == "_TypedDictMeta" and type(cls).__module__ in ("typing", "typing_extensions")
+
+
+def is_typed_dict_maker(obj: object) -> bool:
+    return any(
+        obj is getattr(sys.modules.get(name), "TypedDict", MISSING)
+        for name in ("typing", "typing_extensions")
+    )
+
+
+def is_plain_class(cls: type) -> bool:
+    """Whether its instances are just their attributes."""
+    return has_plain_instances(cls) and not issubclass(cls, BaseException)
+
+
+def has_plain_instances(cls: type) -> bool:
+    return type(cls) in (type, abc.ABCMeta) and all(
+        hook not in vars(base) or is_generated(vars(base)[hook])
+        for base in cls.__mro__
+        if base not in _NEUTRAL_BASES
+        and not (issubclass(base, BaseException) and base.__module__ == "builtins")
+        for hook in _INSTANCE_HOOKS
+    )
+
+
+def is_plain_model(cls: Any) -> bool:
+    """Whether it is a pydantic model whose instances are just their fields."""
+    if (
+        not is_pydantic(cls)
+        or cls.model_config.get("extra") == "allow"
+        or getattr(cls, "__private_attributes__", None)
+    ):
+        return False
+    return type(cls).__module__.startswith("pydantic.") and written_methods(cls).isdisjoint(
+        ("__init__", *_INSTANCE_HOOKS)
+    )
+
+
+def check_decimal(cls: type, instance: object = None) -> None:
+    """A subclass may add methods, but not change what a number is."""
+    hooks = written_methods(cls) | {
+        hook for base in cls.__mro__[:-2] for hook in _INSTANCE_HOOKS if hook in vars(base)
+    }
+    if hooks or type(cls) is not type or getattr(instance, "__dict__", None):
+        raise unsupported(f"`{cls.__name__}`, a `Decimal` with special methods or attributes of its own,")
+
+
+def written_methods(cls: type) -> set[str]:
+    """The special methods that the user's code defines."""
+    return {
+        name
+        for base in cls.__mro__
+        if not is_built_in(base)
+        for name, member in vars(base).items()
+        if name.startswith("__") and is_written(member)
+    }
+
+
+def is_written(member: object) -> bool:
+    """Whether it is a function of the user's."""
+    if not isinstance(member, types.FunctionType) or is_generated(member) or is_annotator(member):
+        return False
+    package = str(member.__globals__.get("__name__")).partition(".")[0]
+    return package not in ("enum", "collections", "dataclasses", "pydantic", "reprlib", "typing")
+
+
+def own_operators(cls: type) -> set[str]:
+    constructors = ("__init__", "__new_member__") if issubclass(cls, enum.Enum) else ()
+    return written_methods(cls).difference(_TEXT_HOOKS, constructors)
+
+
+def has_own_text(cls: type) -> bool:
+    return not written_methods(cls).isdisjoint(_TEXT_HOOKS)
+
+
+def check_enum(cls: type[enum.Enum]) -> None:
+    """Refuses an enum whose members are not simply a fixed set of constants."""
+    if cls is re.RegexFlag:
+        return
+    mixed_in: Any = getattr(cls, "_member_type_", object)
+    hashes_alike = mixed_in is object or cls.__hash__ is mixed_in.__hash__
+    ordinary = type(cls) is enum.EnumType and mixed_in in (object, int, float, str) and hashes_alike
+    if issubclass(cls, enum.Flag) or not ordinary:
+        raise unsupported(f"the kind of enum that `{cls.__name__}` is")
+    if operators := own_operators(cls):
+        raise unsupported(f"an enum that defines `{min(operators)}`")
+
+
+def compared_fields(cls: type) -> list[str] | None:
+    """The fields by which `==` compares instances, or None if it goes by identity."""
+    if lookup(cls, "__ne__") is not object.__ne__:
+        raise unsupported(f"this comparison of `{cls.__name__}`, which defines `__ne__`,")
+    owner = next(base for base in cls.__mro__ if "__eq__" in vars(base))
+    if owner is object:
+        return None
+    if not is_generated(vars(owner)["__eq__"]):
+        raise unsupported(f"this comparison of `{cls.__name__}`, which defines `__eq__`,")
+    return [field.name for field in dataclasses.fields(owner) if field.compare]
+
+
+def instance_fields(instance: object) -> dict[str, object]:
+    found = dict(getattr(instance, "__dict__", {}))
+    for base in type(instance).__mro__:
+        for name, member in vars(base).items():
+            if isinstance(member, types.MemberDescriptorType) and hasattr(instance, name):
+                found[name] = member.__get__(instance)
+    return found

@@ -1,0 +1,66 @@
+"""Keeps the draws of a population, so that one call in its source is one draw for everybody."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Iterator
+
+from verifair.ir.program.distributions import Law
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import Atom, Choice, Value, one_of
+from verifair.runtime.errors import Span, unsupported
+from verifair.semantics.machine import Cell, Machine
+from verifair_python.objects.kinds import Method, held
+
+
+class Draws:
+    def __init__(self, machine: Machine) -> None:
+        self.laws: dict[Term, Law] = {}
+        self._machine = machine
+        self._calls: list[tuple[Span, ...]] = []
+        self._places: dict[object, Cell] = {}  # how many draws the current path has seen there
+        self._made: Counter[object] = Counter()
+
+    @property
+    def count(self) -> int:
+        return self._made.total()
+
+    @contextlib.contextmanager
+    def inside(self, call: tuple[Span, ...]) -> Iterator[None]:
+        self._calls.append(call)
+        try:
+            yield
+        finally:
+            self._calls.pop()
+
+    def add(self) -> None:
+        """A path that has not seen the last draw at this place is another case of the same call."""
+        terms = self._machine.terms
+        place = tuple(self._calls)
+        seen = self._places.setdefault(place, Cell(terms.const(0)))
+        assert isinstance(seen.value, Term)
+        if seen.value.range.hi < self._made[place]:
+            hint = "look up its parameters first, and then draw once"
+            raise unsupported("a draw in a call whose step or property depends on another draw", hint)
+        self._made[place] += 1
+        self._machine.write(seen, terms.const(self._made[place]))
+
+
+def as_one_call(terms: Terms, function: Value) -> Value:
+    """One method of several objects, as that method of whichever object it is."""
+    if not isinstance(function, Choice):
+        return function
+    alike: dict[object, list[tuple[Term, Value]]] = {}
+    for guard, option in function.alternatives:
+        method = held(option, Method)
+        alike.setdefault(id(held(method.function)) if method else option, []).append((guard, option))
+
+    def joined(options: list[tuple[Term, Value]]) -> Value:
+        if len(options) == 1:
+            return options[0][1]
+        receivers = one_of(terms, [(guard, held(option).receiver) for guard, option in options])
+        return Atom(Method(held(options[0][1]).function, receivers))
+
+    return one_of(
+        terms, [(terms.or_(*(guard for guard, _ in each)), joined(each)) for each in alike.values()]
+    )

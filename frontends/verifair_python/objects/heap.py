@@ -1,0 +1,329 @@
+"""Mutable objects and variables, and how real objects become values.
+
+A list, dict, set or instance is always a reference, `Atom(cell)`, so aliasing is right. The operators of
+`verifair.ir` work on what the cell holds, and `own` gives a new cell to each mutable thing that they make.
+"""
+
+import builtins
+import dataclasses
+import decimal
+import enum
+import gc
+import types
+from collections.abc import Callable
+from typing import Any
+
+from verifair.ir.terms.limits import MAX_NESTING, TooLarge, checked_count
+from verifair.ir.terms.term import Term
+from verifair.ir.values import boxed
+from verifair.ir.values.boxed import Boxed, is_numpy
+from verifair.ir.values.records import field_names
+from verifair.ir.values.symbolic import (
+    NONE,
+    UNBOUND,
+    Atom,
+    Choice,
+    Entry,
+    Items,
+    OpenKeys,
+    Record,
+    Table,
+    Value,
+    checked_unfolded,
+    is_unbound,
+    items,
+    map_parts,
+    one_of,
+    scalar_or_atom,
+)
+from verifair.runtime.errors import VerifairError, unsupported
+from verifair.semantics import containers, decimals
+from verifair.semantics.machine import Cell, Machine
+from verifair_python.codebase.escapes import Escapes
+from verifair_python.codebase.trusted import LIBRARIES
+from verifair_python.objects import classes
+from verifair_python.objects.kinds import (
+    OPEN_FIELDS,
+    Array,
+    Column,
+    IntegerRange,
+    Shared,
+    Skipped,
+    Trained,
+    held,
+)
+
+_MAX_COPIED_ITEMS = 20_000_000
+
+
+class _View(Cell):
+    """A dict that shows another object. It holds while that one does not change."""
+
+    __slots__ = ("behind", "seen")
+
+    def __init__(self, content: Table, behind: Cell) -> None:
+        super().__init__(content)
+        self.behind, self.seen = behind, behind.value
+
+
+class Heap:
+    def __init__(
+        self, machine: Machine, escapes: Escapes, vetting: bool, trained: Callable[[object], Trained | None]
+    ) -> None:
+        self.machine = machine
+        self.terms = machine.terms
+        self.escapes = escapes
+        self._trained = trained
+        self.vetting = vetting  # a module-level statement may write to the module
+        self.removals: dict[Cell, int] = {}  # how often each dict has lost a key
+        self.written: set[int] = set()  # while vetting: the namespaces that are changed, and 0 for any object
+        self.reassigned: set[str] = set()  # while vetting: attributes of classes, which keep their old value
+        self.shared_writes = 0
+        self.has_seen_shared_objects = False
+        self.has_changed_something = False  # as against binding new globals
+        self._lifted: dict[int, tuple[object, Value]] = {}
+        self._variables: dict[tuple[int, str], Shared] = {}
+        self._copied = 0
+
+    def read(self, cell: Cell) -> Value:
+        if isinstance(cell, _View) and cell.behind.value is not cell.seen:
+            raise unsupported("changing an object while its `__dict__` or a proxy of it is in use")
+        if isinstance(cell, Shared) and cell.load:
+            cell.value, cell.load = cell.load(), None
+            self.has_seen_shared_objects |= not cell.owner
+        return cell.value
+
+    def view_of(self, cell: Cell, content: Table) -> Atom:
+        return Atom(_View(content, cell))
+
+    def is_view(self, value: Value) -> bool:
+        return held(value, _View) is not None
+
+    def write(self, cell: Cell, value: Value) -> None:
+        if isinstance(cell, _View):
+            raise unsupported("writing to a `__dict__` or a read-only mapping")
+        if isinstance(cell, Shared):
+            self.check_may_outlive(cell.description)
+            self.written.add(cell.owner)
+            self.shared_writes += 1
+            self.has_changed_something |= not cell.is_new or cell.load is None
+            cell.load = None
+        self.machine.write(cell, value)
+
+    def check_may_outlive(self, description: str) -> None:
+        if not self.vetting:
+            message = f"this changes {description}, which outlives the call"
+            hint = "one person's outcome could then depend on who came before; work on a copy"
+            raise VerifairError("persistent-write", message, hint)
+
+    def new(self, content: Items | Table | Record) -> Atom:
+        self._copied += 0 if isinstance(content, Record) else len(content.entries)
+        if self._copied > _MAX_COPIED_ITEMS:
+            raise TooLarge(f"copies more than {_MAX_COPIED_ITEMS:,} items")
+        return Atom(self.machine.new_cell(content))
+
+    def own(self, value: Value) -> Value:
+        if isinstance(value, Choice):
+            return map_parts(value, self.own)
+        return (
+            self.new(value) if isinstance(value, Items | Table) and value.cls in (list, dict, set) else value
+        )
+
+    def content(self, value: Value) -> Value:
+        """What a reference points to. Several references merge, so that reading them does not fork."""
+        if isinstance(value, Choice) and any(held(option, Cell) for _, option in value.alternatives):
+            return one_of(self.terms, [(guard, self.content(option)) for guard, option in value.alternatives])
+        return self.read(cell) if (cell := held(value, Cell)) else value
+
+    def snapshot(self, value: Value, as_result: bool = False) -> Value:
+        """Return the value with no reference left in it: as `==` sees it, or else with every attribute."""
+        done: dict[Value, Value] = {}
+
+        def copy(part: Value, depth: int) -> Value:
+            if isinstance(part, Term | Boxed):
+                return part
+            if as_result and (column := held(part, Column)):
+                return copy(column.cell, depth)
+            if depth > MAX_NESTING:
+                raise TooLarge(f"nests containers more than {MAX_NESTING} deep")
+            if part not in done:
+                inner = self.read(cell) if (cell := held(part, Cell)) else part
+                if isinstance(inner, Record):
+                    inner = self._visible(inner, as_result) or part
+                if isinstance(inner, Table) and as_result:
+                    inner = containers.closed(inner)
+                if isinstance(inner, Choice):
+                    done[part] = one_of(
+                        self.terms, [(g, copy(option, depth)) for g, option in inner.alternatives]
+                    )
+                else:
+                    done[part] = map_parts(inner, lambda child: copy(child, depth + 1))
+            return done[part]
+
+        whole = copy(value, 0)
+        checked_unfolded(whole)
+        return whole
+
+    def _visible(self, record: Record, as_result: bool) -> Record | None:
+        if not as_result:
+            names = classes.compared_fields(record.cls)
+        elif (names := field_names(record.cls)) is None:
+            names = [name for name in record.fields if name != OPEN_FIELDS]
+        if names is None:
+            return None
+        for name in names:
+            member = classes.lookup(record.cls, name)
+            if hasattr(type(member), "__set__") and not isinstance(
+                member, types.MemberDescriptorType | types.GetSetDescriptorType
+            ):
+                raise unsupported(f"the descriptor `{record.cls.__name__}.{name}` as a field")
+        fields = {name: self._field(record, name) for name in names}
+        if dataclasses.is_dataclass(record.cls):
+            fields = {name: self._set(record, name, part) for name, part in fields.items()}
+        if as_result:  # the caller can also read what was set on it
+            fields |= {
+                name: part for name, part in record.fields.items() if name not in (*fields, OPEN_FIELDS)
+            }
+        return Record(record.cls, fields)
+
+    def _set(self, record: Record, name: str, value: Value) -> Value:
+        """Raising would be wrong: the record may be an alternative that is not taken, or never be read."""
+        unset = is_unbound(self.terms, value)
+        self.machine.give_up_if(unset, f"the field `{record.cls.__name__}.{name}` can be unset")
+        return value if unset is self.terms.false else self.machine.assuming_not(value, UNBOUND)
+
+    def _field(self, record: Record, name: str) -> Value:
+        self.escapes.check_attribute(record.cls, name)
+        own, member = record.fields.get(name, UNBOUND), classes.lookup(record.cls, name)
+        unset = is_unbound(self.terms, own)
+        if unset is self.terms.false or member is classes.MISSING or hasattr(type(member), "__get__"):
+            return own
+        return self.machine.cases(own, lambda option: self.lift(member) if option is UNBOUND else option)
+
+    def global_variable(self, namespace: dict[str, Any], name: str) -> Shared:
+        def load() -> Value:
+            if isinstance(skipped := namespace.get(name), Skipped):
+                raise self.escapes.refusal(f"`{name}` comes from", skipped)
+            self.escapes.check_global(namespace, name)
+            if name in namespace:
+                return self.lift(namespace[name])
+            self.escapes.check_builtin(namespace, name)
+            known = namespace.get("__builtins__", builtins)
+            known = known if isinstance(known, dict) else vars(known)
+            if name not in known:
+                raise VerifairError("unknown-name", f"`{name}` is not defined")
+            return self.lift(known[name])
+
+        return self._variables.setdefault(
+            (id(namespace), name),
+            Shared(
+                f"the global `{name}`",
+                load,
+                id(namespace),
+                name not in namespace and name not in vars(builtins),
+            ),
+        )
+
+    def closure_variable(self, cell: types.CellType, name: str) -> Shared:
+        def load() -> Value:
+            self.escapes.check_object(cell)
+            try:
+                return self.lift(cell.cell_contents)
+            except ValueError:
+                return UNBOUND
+
+        return self._variables.setdefault((id(cell), ""), Shared(f"the closure's `{name}`", load))
+
+    def lift(self, obj: Any) -> Value:
+        """The value of a real object. Whatever is not understood is an atom, on which nothing works."""
+        if obj is None:
+            return NONE
+        if type(obj) in (bool, int, float, str):
+            return scalar_or_atom(self.terms, obj)
+        if id(obj) not in self._lifted:
+            self._lifted[id(obj)] = obj, self._lift_object(obj)
+        return self._lifted[id(obj)][1]
+
+    def _lift_object(self, obj: Any) -> Value:
+        cls = type(obj)
+        if issubclass(cls, enum.Enum):
+            classes.check_enum(cls)
+        elif cls in (tuple, frozenset) or classes.is_named_tuple(cls):
+            return self._content_of(obj)
+        elif classes.lookup(cls, "predict") is not classes.MISSING and (trained := self._trained(obj)):
+            return Atom(trained)
+        elif issubclass(cls, decimal.Decimal):
+            classes.check_decimal(cls, obj)
+            return boxed.lifted(self.terms, obj) or Atom(obj)
+        elif box := boxed.lifted(self.terms, obj):
+            return box
+        elif cls is types.MappingProxyType and type(behind := gc.get_referents(obj)[0]) is dict:
+            cell = held(self.lift(behind))
+            return self.view_of(cell, self.read(cell))  # type: ignore[arg-type]
+        elif (
+            cls.__name__ == "ndarray"
+            and cls.__module__ == "numpy"
+            and obj.ndim == 1
+            and obj.dtype.name in ("float64", "int64")
+        ):
+            self.escapes.check_object(obj)
+            checked_count(len(obj))
+            return Atom(Array([self.terms.const(cell) for cell in obj.tolist()], obj.dtype.type))
+        elif cls is range:
+            return Atom(IntegerRange(self.terms.const(obj.start), self.terms.const(obj.stop), obj.step))
+        elif (
+            cls in (list, dict, set)
+            or cls is types.SimpleNamespace
+            or ((classes.is_plain_class(cls) or classes.is_plain_model(cls)) and not self.is_machinery(cls))
+        ):
+            return Atom(
+                Shared(f"a module-level or enclosing `{cls.__name__}`", lambda: self._content_of(obj))
+            )
+        return Atom(obj)
+
+    @staticmethod
+    def is_machinery(cls: type) -> bool:
+        """Built-in types, type annotations, and this frontend's own objects."""
+        package = str(cls.__module__).partition(".")[0]
+        return (
+            cls is object
+            or classes.is_built_in(cls)
+            or package in ("typing", "annotated_types", "logging", *LIBRARIES, "verifair_python")
+        )
+
+    def _content_of(self, obj: Any) -> Value:
+        self.escapes.check_object(obj)
+        cls, true = type(obj), self.terms.true
+        if not isinstance(obj, list | tuple | dict | set | frozenset):
+            fields = vars(obj) if classes.is_plain_model(cls) else classes.instance_fields(obj)
+            return Record(cls, {name: self.lift(part) for name, part in fields.items()})
+        checked_count(len(obj))
+        if isinstance(obj, list | tuple):
+            return items(self.terms, cls, map(self.lift, obj))
+        pairs = obj.items() if isinstance(obj, dict) else dict.fromkeys(obj).items()
+        return Table(
+            cls, tuple(Entry(true, self.lift(value), self.key(self.lift(key))) for key, value in pairs)
+        )
+
+    def key(self, value: Value) -> Value:
+        """The value as a dict key or set member. Raises TypeError where it cannot be hashed."""
+        if is_numpy(value) and value.cls.__name__ not in ("float16", "float32"):
+            return value
+        if isinstance(value, Boxed) and not is_numpy(value):
+            decimals.check_quiet(self.machine, value)
+            return value
+        if isinstance(value, Term):
+            return value
+        if isinstance(value, Choice):
+            return self.machine.cases(value, self.key)
+        if isinstance(value, Items) and value.definite:
+            checked_unfolded(value)
+            return map_parts(value, self.key)
+        if isinstance(value, Atom) and (
+            value.obj is None or isinstance(value.obj, enum.Enum | type | OpenKeys)
+        ):
+            return value
+        content = self.content(value)
+        if isinstance(content, Items | Table) and content.cls in (list, dict):
+            self.machine.throw(TypeError)
+        raise unsupported("a key that is not a number, string, enum member, None or tuple of these")

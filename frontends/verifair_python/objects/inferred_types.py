@@ -1,0 +1,126 @@
+"""What running the function shows of unannotated inputs. Each lesson starts the translation over."""
+
+import ast
+import contextlib
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from verifair.ir.terms import ops
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import Choice, Items, Table, Value, type_of
+from verifair.runtime.errors import unsupported
+from verifair.semantics.machine import Cell
+from verifair_python.objects.kinds import Scope, held
+
+MAX_KEYS = 500
+OTHER_KEY = "other_key"  # stands for the keys that are never read, where the truth of the dict is taken
+
+Site = tuple[ast.expr, Scope]
+
+
+class Revised(Exception):
+    """The inputs are not what they were taken to be."""
+
+    def __init__(self, sites: list[Site] | None = None) -> None:
+        self._sites = sites
+
+    def at(self, node: ast.expr, scope: Scope) -> None:
+        """The innermost expression that it passes is where the key was read."""
+        if self._sites is not None:
+            self._sites.append((node, scope))
+        self._sites = None
+
+
+class InferredTypes:
+    """The keys and types that the runs so far have shown for the inputs without annotations."""
+
+    def __init__(self) -> None:
+        self.keys: dict[str, dict[Any, bool]] = defaultdict(dict)  # with whether each is optional
+        self.sites: dict[str, list[Site]] = defaultdict(list)
+        self.uses: dict[str, set[type]] = defaultdict(set)
+        self.watched: dict[Value, tuple[str, bool]] = {}  # with whether the source hints at its type
+        self.containers: set[str] = set()  # those that are guessed
+        self.watched_containers: dict[object, str] = {}  # by cell
+
+    def compared_with_none(self, value: Value) -> None:
+        for option in _options(value):
+            name = (
+                self.watched[option][0]
+                if option in self.watched
+                else self.watched_containers.get(held(option, Cell))
+            )
+            if name and type(None) not in self.uses[name]:
+                self.uses[name].add(type(None))
+                raise Revised
+
+    def ask(self, record: str, key: Any, may_miss: bool) -> None:
+        known = self.keys[record]
+        if key in known and known[key] >= may_miss:
+            return
+        if (
+            (isinstance(key, int) and key < 0)
+            or len(known) >= MAX_KEYS
+            or str(key) in map(str, known.keys() - {key})
+        ):
+            raise unsupported(f"finding the key {key!r} of `{record}` from use", "annotate it")
+        known[key] = may_miss
+        raise Revised(self.sites[f"{record}.{key}"])
+
+    def used_as(self, value: Value, kind: type, is_certain: bool = False) -> None:
+        """Only what is certain, or text, is learned against what the source hints at."""
+        for option in _options(value) if self.watched else ():
+            name, has_hints = self.watched.get(option, ("", True))
+            is_news = name and kind is not type_of(option) and kind not in self.uses[name]
+            if is_news and (kind is str or is_certain or not has_hints):
+                self.uses[name].add(kind)
+                raise Revised
+
+    def mismatched(
+        self, function: Callable[..., object], operands: Sequence[Value], samples: list[object]
+    ) -> None:
+        """An operation raises TypeError. Text in place of a guess may be what it wants."""
+        for index, operand in enumerate(operands):
+            if operand in self.watched and not self.watched[operand][1]:
+                with contextlib.suppress(TypeError, LookupError):
+                    with contextlib.suppress(ValueError):
+                        function(*samples[:index], "1", *samples[index + 1 :])
+                    self.used_as(operand, str)
+
+    def met(self, left: Value, right: Value) -> None:
+        """They are compared or combined, or one is looked for in the other."""
+        for one, other in ((left, right), (right, left)) if self.watched else ():
+            sorts = {type_of(part) for part in _members(other) if part not in self.watched}
+            for kind in (kind for kind in (str, float) if any(issubclass(sort, kind) for sort in sorts)):
+                self.used_as(one, kind)
+                for arm in self._arms(one) if kind is str else ():
+                    if str not in (learned := self.uses[self.watched[arm][0]]):
+                        learned |= {int, str}  # it may not be the one that is meant, so it stays a number too
+                        raise Revised
+            if isinstance(one, Items) and isinstance(other, Items) and one is left:
+                for pair in zip(one.entries, other.entries, strict=False):
+                    self.met(pair[0].value, pair[1].value)
+
+    def _arms(self, value: Value) -> list[Term]:
+        """The guesses that a value picks among."""
+        seen = {option for option in _options(value) if isinstance(option, Term) and option.sort is not str}
+        pending = list(seen)
+        while pending:
+            if (term := pending.pop()).op is ops.ITE:
+                pending += [arm for arm in term.args[1:] if arm not in seen]
+                seen.update(term.args[1:])
+        return sorted((term for term in seen if term in self.watched), key=lambda term: term.id)
+
+
+def _options(value: Value) -> list[Value]:
+    return [option for _, option in value.alternatives] if isinstance(value, Choice) else [value]
+
+
+def _members(value: Value) -> list[Value]:
+    if isinstance(value, Items | Table):
+        return [
+            part
+            for entry in value.entries
+            for part in _options(entry.key if isinstance(value, Table) else entry.value)
+        ]
+    return _options(value)

@@ -1,0 +1,277 @@
+"""Loops and iterables. An iterable hands each item to a visitor, under the condition that it is there."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import itertools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from verifair.ir.terms import ops
+from verifair.ir.terms.limits import MAX_ITEMS, checked_count
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import Atom, Choice, Entry, Items, Table, Value, alternatives, is_atom, items
+from verifair.runtime.errors import unsupported
+from verifair.semantics import containers, numbers, operators
+from verifair.semantics.equality import plain
+from verifair.semantics.machine import Cell, Label
+from verifair.semantics.positions import length
+from verifair.semantics.pure import Pure, call_pure
+from verifair_python.interpreter import exceptions, overloads
+from verifair_python.library.builtins import splitting
+from verifair_python.library.numpy import scalars as numpy_scalars
+from verifair_python.objects.kinds import Array, IntegerRange, Iterator, Pieces, View, Visit, held
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+
+_FRESH, _BEGUN, _EXHAUSTED = range(3)  # how far an iterator has got
+MAX_OPEN_ITERATIONS = 1024  # of one loop, where inputs decide whether it goes on
+_OPEN_ITERATION_COST = 20  # in steps
+
+
+def repeat(run: Interpreter, goes_on: Callable[[int], Term], body: Callable[[int], object]) -> None:
+    """Unrolls a loop until no input can still be inside it, or gives up on those that can."""
+    machine, done = run.machine, Label()
+
+    def unroll() -> None:
+        open_iterations, exits = 0, machine.conditional_exits
+        for count in itertools.count():
+            machine.leave_if(run.terms.not_(goes_on(count)), done)
+            is_open, exits = machine.conditional_exits != exits, machine.conditional_exits
+            open_iterations += is_open
+            run.step(_OPEN_ITERATION_COST if is_open else 1)
+            # Asking now and then is enough: an iteration that no input reaches does no harm.
+            if is_open and open_iterations in (16, 64, 256) and not machine.is_reachable():
+                machine.unreachable()
+            if open_iterations > MAX_OPEN_ITERATIONS:
+                machine.give_up(f"a loop can run more than {MAX_OPEN_ITERATIONS:,} times")
+            body(count)
+
+    machine.catch(done, unroll)
+
+
+def iterator(run: Interpreter, feed: Callable[[Visit], None]) -> Atom:
+    run.open_iterators += 1
+    return Atom(Iterator(feed, run.machine.new_cell(run.terms.const(_FRESH))))
+
+
+def is_lazy(run: Interpreter, iterable: Value) -> bool:
+    """Whether code may run between two of its items."""
+    is_iterator = any(held(option, Iterator) for _, option in alternatives(run.terms, iterable))
+    return is_iterator or overloads.is_defined(run, iterable, "__iter__")
+
+
+def feeder(run: Interpreter, iterable: Value, any_order: bool = False) -> Callable[[Visit], None]:
+    """`iter(iterable)`. With `any_order`, the order does not matter to the caller, so a set will do."""
+    machine, terms = run.machine, run.terms
+    if isinstance(iterable, Choice):
+        feeders: dict[Value, Callable[[Visit], None]] = {}
+        machine.cases(iterable, lambda option: feeders.update({option: feeder(run, option, any_order)}))
+        options = [pair for pair in iterable.alternatives if pair[1] in feeders]
+        return lambda visit: _ignore(machine.select(options, lambda option: feeders[option](visit)))
+    if lazy := held(iterable, Iterator):
+        return lambda visit: _consume(run, lazy, visit)
+    if own := overloads.called(run, iterable, "__iter__"):
+        if not held(own, Iterator):
+            raise unsupported("an `__iter__` that gives anything but a generator or `iter(...)`")
+        return feeder(run, own)
+    if steps := held(iterable, IntegerRange):
+
+        def value(count: int) -> Term:
+            return terms.add(steps.start, count * steps.step)
+
+        def inside(count: int) -> Term:
+            return (
+                terms.lt(value(count), steps.stop) if steps.step > 0 else terms.lt(steps.stop, value(count))
+            )
+
+        return lambda visit: repeat(run, inside, lambda count: visit(value(count)))
+    view = held(iterable, View)
+    cell = view.table if view else held(iterable, Cell)
+    content = run.heap.read(cell) if cell else _fixed_items(run, iterable)
+    if not isinstance(content, Items | Table):
+        run.guesses.used_as(content, list)
+        operators.mismatch(machine, "iterating", iter, content)
+    containers.check_closed(content)
+    if content.cls in (set, frozenset) and not any_order and len(content.entries) > 1:
+        raise unsupported("iterating over a set, whose order is arbitrary,", "use `sorted`, or a tuple")
+    part = view.part if view else "keys" if isinstance(content, Table) else "values"
+    return _entry_feeder(run, cell, content, part)
+
+
+def _ignore(value: object) -> None:
+    pass
+
+
+def _fixed_items(run: Interpreter, iterable: Value) -> Value:
+    if members := held(iterable, enum.EnumType):
+        return items(run.terms, tuple, map(run.heap.lift, members))
+    if pieces := held(iterable, Pieces):
+        return splitting.every(run, pieces)
+    if (array := held(iterable, Array)) and array.dtype and not array.is_table:
+        return of_array(run, array)
+    text = plain(run.terms, iterable)
+    return (
+        call_pure(run.machine, Pure("iterating", tuple, None), [text])
+        if operators.is_text(text)
+        else iterable
+    )
+
+
+def of_array(run: Interpreter, array: Any) -> Items:
+    return items(run.terms, tuple, [numpy_scalars.wrapped(cell, array.dtype) for cell in array.cells])
+
+
+def _consume(run: Interpreter, lazy: Iterator, visit: Visit) -> None:
+    machine, terms, state = run.machine, run.terms, operators.as_term(lazy.used.value)
+
+    def feed() -> None:
+        machine.write(lazy.used, terms.const(_BEGUN))
+        run.open_iterators -= 1
+        run.running_iterators += 1
+        try:
+            lazy.feed(visit)
+        finally:
+            run.running_iterators -= 1
+        machine.write(lazy.used, terms.const(_EXHAUSTED))
+
+    def refuse() -> None:
+        raise unsupported("going on with an iterator that is partly used", "make it a list")
+
+    machine.branch(terms.eq(state, _FRESH), feed, lambda: machine.when(terms.eq(state, _BEGUN), refuse))
+
+
+def _entry_feeder(
+    run: Interpreter, cell: Cell | None, content: Items | Table, part: str
+) -> Callable[[Visit], None]:
+    removals = run.heap.removals.get(cell) if cell else None
+    latest = [content]
+
+    def current() -> tuple[Entry, ...]:
+        """The entries now. Their values may have changed since the loop began, but nothing else."""
+        now: Any = run.heap.read(cell) if cell else content
+        if now is not latest[0]:
+            same = [(e.guard, e.key) for e in now.entries] == [(e.guard, e.key) for e in content.entries]
+            if not same or (cell and run.heap.removals.get(cell) != removals):
+                raise unsupported("adding or removing items while iterating over them", "iterate over a copy")
+            latest[0] = now
+        return latest[0].entries
+
+    def feed(visit: Visit) -> None:
+        for index in range(len(content.entries)):
+            run.step()
+            guard, value, key = current()[index]
+            item = (
+                items(run.terms, tuple, (key, value)) if part == "items" else key if part == "keys" else value
+            )
+            run.machine.when(guard, functools.partial(visit, item))
+        current()
+
+    return feed
+
+
+def gather(run: Interpreter, feed: Callable[[Visit], None]) -> tuple[Entry, ...]:
+    cell: Any = run.machine.new_cell(Items(list, ()))
+    feed(
+        lambda item: run.machine.write(
+            cell, containers.joined(list, cell.value.entries, (Entry(run.terms.true, item),))
+        )
+    )
+    entries: tuple[Entry, ...] = cell.value.entries
+    return entries
+
+
+def collect(run: Interpreter, iterable: Value, any_order: bool = False) -> tuple[Entry, ...]:
+    """All the items, as guarded entries."""
+    content = run.heap.content(iterable)
+    if isinstance(content, Items):
+        return content.entries
+    if (steps := held(iterable, IntegerRange)) and steps.start.is_const and steps.stop.is_const:
+        checked_count(size(run, iterable).value)
+        return items(
+            run.terms, tuple, map(run.terms.const, range(steps.start.value, steps.stop.value, steps.step))
+        ).entries
+    check_length_hint(run, iterable)
+    return gather(run, feeder(run, iterable, any_order))
+
+
+def check_length_hint(run: Interpreter, iterable: Value) -> None:
+    """CPython asks for the length before it copies the items, and passes on only some exceptions."""
+    if overloads.is_defined(run, iterable, "__length_hint__"):
+        raise unsupported("copying the items of an instance that has `__length_hint__`")
+    if overloads.is_defined(run, iterable, "__len__"):
+        exceptions.attempt(
+            run,
+            lambda: run.machine.cases(iterable, lambda option: overloads.size(run, option)),
+            lambda raised: run.machine.give_up("the `__len__` of an iterable can raise"),
+        )
+
+
+def unpack(run: Interpreter, iterable: Value, count: int) -> list[Value]:
+    machine, terms = run.machine, run.terms
+    if is_lazy(run, iterable):
+        # Python stops at the first item too many, before a later one can raise.
+        seen: Any = machine.new_cell(terms.const(0))
+
+        def counted(visit: Visit) -> None:
+            def one(item: Value) -> None:
+                machine.throw_if(terms.eq(seen.value, count), ValueError)
+                machine.write(seen, terms.add(seen.value, 1))
+                visit(item)
+
+            feeder(run, iterable)(one)
+
+        whole = Items(tuple, gather(run, counted))
+    elif pieces := held(iterable, Pieces):
+        whole = splitting.first(run, pieces, count + 1)
+    else:
+        whole = Items(tuple, collect(run, iterable))
+    machine.throw_if(terms.not_(terms.eq(length(terms, whole.entries), count)), ValueError)
+    return [containers.item_at(machine, whole, terms.const(index)) for index in range(count)]
+
+
+def size(run: Interpreter, value: Value) -> Term:
+    terms = run.terms
+    if overloads.is_defined(run, value, "__len__"):
+        return operators.as_term(
+            run.machine.cases(value, lambda option: overloads.size(run, option) or size(run, option))
+        )
+
+    def apply(sized: Value) -> Value:
+        if not operators.is_text(sized):
+            run.guesses.used_as(sized, list)
+        if steps := held(sized, IntegerRange):
+            distance = terms.mul(terms.sub(steps.stop, steps.start), 1 if steps.step > 0 else -1)
+            count = terms.apply(
+                ops.FLOORDIV, terms.add(distance, abs(steps.step) - 1), terms.const(abs(steps.step))
+            )
+            return terms.ite(terms.lt(0, distance), count, terms.const(0))
+        if pieces := held(sized, Pieces):
+            return splitting.count(run, pieces)
+        if view := held(sized, View):
+            sized = run.heap.read(view.table)
+        return operators.size(
+            run.machine, _fixed_items(run, sized) if held(sized, (enum.EnumType, Array)) else sized
+        )
+
+    return operators.as_term(run.machine.cases(run.heap.content(value), apply))
+
+
+def in_range(run: Interpreter, steps: IntegerRange, number: Value) -> Term:
+    terms = run.terms
+    if operators.is_text(number) or is_atom(number, None):
+        return terms.false
+    if not isinstance(number, Term):
+        raise unsupported("looking in a range for something that is not a number")
+    if number.sort is float:
+        long = terms.lt(MAX_ITEMS, size(run, Atom(steps)))
+        run.machine.give_up_if(long, f"a float is looked for in a range of more than {MAX_ITEMS:,} numbers")
+    whole = terms.apply(ops.FLOOR, number) if number.sort is float else numbers.as_int(terms, number)
+    if steps.step > 0:
+        inside = terms.and_(terms.le(steps.start, whole), terms.lt(whole, steps.stop))
+    else:
+        inside = terms.and_(terms.le(whole, steps.start), terms.lt(steps.stop, whole))
+    on_step = terms.eq(terms.apply(ops.MOD, terms.sub(whole, steps.start), terms.const(abs(steps.step))), 0)
+    return terms.and_(numbers.equal_numbers(terms, whole, number), inside, on_step)

@@ -1,0 +1,163 @@
+"""What a translation shows of the values that the code expects, beyond those of the domains.
+
+Code that tests an input for None, NaN, a spelling such as "NA" or another type expects to get that value,
+whatever its annotation says. Such values join the wider reading of the inputs. This also records which code
+was never reached, since a guess may be all that keeps it out of reach.
+"""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import enum
+import functools
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from verifair.ir.program.domains import PLAIN, Absence, Domain, listing
+from verifair.ir.program.inputs import Input
+from verifair.ir.terms.term import Term, variables
+from verifair.ir.values.boxed import is_numpy
+from verifair.ir.values.symbolic import Items, Table, Value, is_atom, terms_in
+from verifair_python.objects.kinds import Column, Scope, held
+
+if TYPE_CHECKING:
+    from verifair_python.interpreter.core import Interpreter
+    from verifair_python.library import Model
+
+_MISSING = {"", "-", "--", ".", "?", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "missing", "unknown"}
+_MAX_MEMBERS = 500  # of a container that an input is looked for in
+
+
+class Probes:
+    """Records what the code tests its inputs for. It lasts from one translation of a function to the next."""
+
+    def __init__(self) -> None:
+        self.tested: dict[str, Domain] = defaultdict(lambda: Domain(()))  # values that the code tests for
+        # All texts that each input is compared with, and the categories that a model knows for it.
+        self.named: dict[str, dict[object, None]] = defaultdict(dict)
+        self.enums: dict[str, set[Any]] = defaultdict(set)  # those whose members it is compared with
+        self.types: dict[str, set[type]] = defaultdict(set)  # classes that `isinstance` asks about
+        self.inspected: set[str] = set()  # inputs whose type is asked for in any way
+        self.read_in_try: dict[ast.ExceptHandler, set[str]] = defaultdict(set)
+        self.visited: dict[ast.AST, Scope] = {}
+        self.needs_single_values = False  # whether the truth of a Series or data frame is taken
+        self._names: dict[Value, str] = {}  # of the inputs and the records, by their values
+        self._open_handlers: list[ast.ExceptHandler] = []
+
+    def start(self, inputs: Sequence[Input]) -> None:
+        """Begin to watch one translation, on these inputs."""
+        self._names = {
+            value: item.name
+            for item in inputs
+            for value in (*item.variables, item.value, *item.options)
+            if not getattr(value, "is_const", False)
+        }
+        self.visited, self.needs_single_values = {}, False
+
+    def watch(self, record: Value, name: str) -> None:
+        self._names[record] = name
+
+    def visit(self, node: ast.AST, scope: Scope) -> None:
+        if self._names:
+            self.visited.setdefault(node, scope)
+
+    def saw(self, value: Value) -> None:
+        """An expression has this value."""
+        for handler in self._open_handlers:
+            self.read_in_try[handler].update(self._inputs_that_are(value))
+
+    @contextlib.contextmanager
+    def trying(self, handlers: list[ast.ExceptHandler]) -> Iterator[None]:
+        before, self._open_handlers = self._open_handlers, [*self._open_handlers, *handlers]
+        try:
+            yield
+        finally:
+            self._open_handlers = before
+
+    def expect(self, names: Collection[str], *values: object) -> None:
+        for name in names:
+            self.tested[name] |= listing(values)
+
+    def asked_about(self, value: Value, *special: object) -> None:
+        """The code asks whether the value is NaN, say. Any input under the value could make it so."""
+        value = column.cell if (column := held(value, Column)) else value
+        floats = [each for each in special if isinstance(each, float)]
+        self.expect({self._names[v] for v in variables(terms_in(value)) if v in self._names}, *floats)
+        self.expect(self._inputs_that_are(value), *special)
+
+    def asked_type(self, value: Value, classes: Collection[type]) -> None:
+        """The code asks for the type of the value, or whether it is one of the classes."""
+        names = self._inputs_that_are(value)
+        self.inspected |= names
+        for name in names:
+            self.types[name].update(cls for cls in classes if cls in PLAIN)
+        # `isinstance(name, str)` is also how code asks whether a value is there.
+        self.expect(names, None, *[math.nan] if str in classes else ())
+
+    def took_truth_of(self, value: Value) -> None:
+        """The code takes the truth of a date, say, which tells only None from any other value."""
+        self.expect(self._inputs_that_are(value), None)
+
+    def looked_for(self, container: Value, key: Value) -> None:
+        """The code looks for a key in a way that allows for its absence."""
+        if isinstance(key, Term) and key.is_const:
+            self.expect([f"{name}.{key.value}" for name in self._inputs_that_are(container)], Absence.absent)
+
+    def compared(self, left: Value, right: Value, by_identity: bool = False) -> None:
+        """The code asks whether the two are equal, or looks for the left one in the right one."""
+        if left is right:  # as in `x != x`
+            self.asked_about(left, math.nan)
+        for one, other in ((left, right), (right, left)):
+            for name in self._inputs_that_are(one):
+                constants = list(_constants(other))
+                self.expect([name], *filter(_is_special, constants))
+                self.named[name].update(dict.fromkeys(each for each in constants if type(each) is str))
+                self.enums[name].update(
+                    type(each)
+                    for each in constants
+                    if isinstance(each, enum.Enum) and (by_identity or not isinstance(each, int | str))
+                )
+
+    def encoded(self, value: Value, categories: Collection[object]) -> None:
+        """The code gives the value to a model that knows these categories."""
+        for name in self._inputs_that_are(value):
+            self.named[name].update(dict.fromkeys(each for each in categories if each is not None))
+
+    def _inputs_that_are(self, value: Value) -> set[str]:
+        value = column.cell if (column := held(value, Column)) else value
+        options = [value, *(option for _, option in getattr(value, "alternatives", ()))]
+        bare = (option.terms[0] if is_numpy(option) else option for option in options)
+        return {self._names[option] for option in bare if option in self._names}
+
+
+def _constants(value: Value) -> Iterator[Any]:
+    """Yield the constant that a value is, or those among its members."""
+    members = [value]
+    if isinstance(value, Items | Table):
+        members = [e.key if isinstance(value, Table) else e.value for e in value.entries[:_MAX_MEMBERS]]
+    for member in members:
+        if is_atom(member, None) or held(member, enum.Enum) is not None:
+            yield held(member)
+        elif isinstance(member, Term) and member.is_const:
+            yield member.value
+
+
+def _is_special(constant: object) -> bool:
+    """Return whether it stands for a missing or an infinite value."""
+    if isinstance(constant, str) and not isinstance(constant, enum.Enum):
+        return constant.strip().lower() in _MISSING
+    return constant is None or (type(constant) is float and not math.isfinite(constant))
+
+
+def probing(model: Model, *special: object) -> Model:
+    """Return the model of a function such as `isnan`, which tests its argument for the special values."""
+
+    @functools.wraps(model)
+    def call(run: Interpreter, value: Value, /) -> Value | None:
+        run.probes.asked_about(value, *special)
+        return model(run, value)
+
+    return call

@@ -1,0 +1,1 @@
+"""Turns a function's parameters into named inputs with domains, and inputs back into arguments."""

@@ -1,0 +1,201 @@
+"""Reads the domain that a type annotation gives."""
+
+import dataclasses
+import enum
+import math
+import operator
+import types
+import typing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import date
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import annotated_types
+
+from verifair.ir.program.domains import (
+    DATES,
+    DECIMALS,
+    PLAIN,
+    Domain,
+    Interval,
+    Listed,
+    Part,
+    Stepped,
+    listing,
+    union,
+)
+from verifair.runtime.errors import VerifairError
+from verifair_python.objects import classes
+
+Resolve = Callable[[str], object]  # evaluates an annotation that is written as a string
+
+_WRAPPERS = (typing.Final, typing.Required, typing.NotRequired)
+BOUNDS = (annotated_types.Ge, annotated_types.Gt, annotated_types.Le, annotated_types.Lt)
+_LIMITS = (*BOUNDS, annotated_types.MultipleOf, annotated_types.MinLen, annotated_types.MaxLen)
+
+
+class Declared(NamedTuple):
+    domain: Domain
+    checks: tuple[object, ...] = ()  # constraints that a domain cannot express
+
+
+def unwrapped(hint: Any, resolve: Resolve) -> Any:
+    """The annotation without quotes, aliases and qualifiers."""
+    for _ in range(50):
+        if isinstance(hint, str | typing.ForwardRef):
+            hint = resolve(hint if isinstance(hint, str) else hint.__forward_arg__)
+        elif isinstance(hint, typing.NewType):
+            hint = hint.__supertype__
+        elif isinstance(hint, dataclasses.InitVar):
+            hint = hint.type
+        elif typing.get_origin(hint) in _WRAPPERS:
+            hint = hint.__args__[0]
+        elif type(hint).__name__ == "TypeAliasType":
+            hint = _value_of(hint)
+        else:
+            return hint
+    return Any  # an alias of itself gives no domain
+
+
+def _value_of(alias: Any) -> Any:
+    try:
+        return alias.__value__
+    except Exception as error:  # it is evaluated only now
+        raise VerifairError("missing-domain", f"`{alias}` raises {type(error).__name__}") from None
+
+
+def declared_by(hint: Any, resolve: Resolve, later: Sequence[object] = ()) -> Declared | None:
+    """`later` are the constraints around the annotation, which the caller applies."""
+    hint = unwrapped(hint, resolve)
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if hint is None or hint is type(None):
+        return Declared(listing([None]))
+    if isinstance(hint, type) and hint in PLAIN:
+        return Declared(PLAIN[hint])
+    if hint is Decimal or hint is date:
+        return Declared(DECIMALS if hint is Decimal else DATES)
+    if isinstance(hint, enum.EnumType):
+        classes.check_enum(hint)  # type: ignore[arg-type]
+        return Declared(listing(hint))
+    if origin is typing.Literal and all(
+        isinstance(v, int | float | str | enum.Enum | None) for v in arguments
+    ):
+        for member in arguments:
+            if isinstance(member, enum.Enum):
+                classes.check_enum(type(member))
+        return Declared(listing(arguments))
+    if origin in (typing.Union, types.UnionType):
+        members = [declared_by(argument, resolve, later) for argument in arguments]
+        known = [member for member in members if member]
+        if len(known) < len(members):
+            return None
+        # A check on one member says nothing of the others, unless they are None, which checks pass over.
+        others = [member for member in known if member.domain != listing([None])]
+        domain = union(part for member in known for part in member.domain.parts)
+        return Declared(domain, others[0].checks if len(others) == 1 else ())
+    own = list(flattened(arguments[1:])) if origin is typing.Annotated else None
+    if own is not None and (inner := declared_by(arguments[0], resolve, [*own, *later])):
+        for constraint in in_force(own, later):
+            inner = _constrained(inner, constraint)
+        return inner
+    return None
+
+
+def in_force(constraints: Sequence[object], later: Sequence[object] = ()) -> list[object]:
+    """As in pydantic, a limit replaces an earlier one of its kind."""
+    return [
+        constraint
+        for place, constraint in enumerate(constraints)
+        if not isinstance(constraint, _LIMITS)
+        or type(constraint) not in map(type, [*constraints[place + 1 :], *later])
+    ]
+
+
+def flattened(metadata: Iterable[Any]) -> Iterator[object]:
+    for item in metadata:
+        is_pydantic = type(item).__module__.startswith("pydantic.")
+        if is_pydantic and type(item).__name__ == "FieldInfo":
+            yield from flattened(item.metadata)
+        elif isinstance(item, annotated_types.Interval | annotated_types.Len) or (
+            is_pydantic and isinstance(item, annotated_types.GroupedMetadata)
+        ):
+            yield from item
+        else:
+            yield item
+
+
+def _constrained(declared: Declared, constraint: object) -> Declared:
+    kind = type(constraint)
+    if kind in BOUNDS:
+        name = kind.__name__.lower()
+        bound = getattr(constraint, name)
+        if type(bound) not in (int, float, Decimal, date) or (
+            bound.is_nan() if type(bound) is Decimal else bound != bound
+        ):
+            raise VerifairError(
+                "missing-domain", f"the bound in `{constraint}` is not a number", "give a --domain"
+            )
+        return declared._replace(domain=union(_bounded(part, name, bound) for part in declared.domain.parts))
+    if (
+        type(constraint).__module__.startswith("pydantic.")
+        and (places := getattr(constraint, "decimal_places", None)) is not None
+    ):
+        return declared._replace(domain=union(_with_places(part, places) for part in declared.domain.parts))
+    if type(step := getattr(constraint, "multiple_of", None)) is float and Decimal(step) != Decimal(
+        repr(step)
+    ):
+        return declared  # 0.3 is meant to be a multiple of 0.1, and as a double is not
+    is_checked = kind in (*_LIMITS, annotated_types.Predicate)
+    return declared._replace(checks=(*declared.checks, constraint)) if is_checked else declared
+
+
+def _with_places(part: Part, places: int) -> Part:
+    if not (isinstance(part, Stepped) and part.kind is Decimal) or part.places <= places:
+        return part
+    step = 10 ** (part.places - places)
+    lo, hi = (
+        end if abs(end) == math.inf else sign * (sign * end // step)
+        for sign, end in ((-1, part.lo), (1, part.hi))
+    )
+    return Stepped(Decimal, lo, hi, places)
+
+
+def _stepped_within(part: Stepped, name: str, bound: Any) -> Part:
+    if (part.kind is date) != (type(bound) is date) or bound in (math.inf, -math.inf):
+        return part
+    count: Fraction = part.count(Decimal(repr(bound)) if type(bound) is float else bound)
+    if name.startswith("g"):
+        return dataclasses.replace(
+            part, lo=max(part.lo, math.floor(count) + 1 if name == "gt" else math.ceil(count))
+        )
+    return dataclasses.replace(
+        part, hi=min(part.hi, math.ceil(count) - 1 if name == "lt" else math.floor(count))
+    )
+
+
+def _bounded(part: Part, name: str, bound: Any) -> Part:
+    if isinstance(part, Stepped):
+        return _stepped_within(part, name, bound)
+    if type(bound) is date:
+        return part
+    if isinstance(part, Listed):
+        compare = getattr(operator, name)
+        return Listed(tuple(v for v in part.values if not isinstance(v, int | float) or compare(v, bound)))
+    if not isinstance(part, Interval):
+        return part
+    lower, bound = (
+        name.startswith("g"),
+        Fraction(bound) if type(bound) is Decimal and bound.is_finite() else bound,
+    )
+    part = part.narrowed(lo=bound) if lower else part.narrowed(hi=bound)
+    end = part.lo if lower else part.hi
+    if name.endswith("t") and end == bound and abs(end) != math.inf:
+        inside = (
+            end + (1 if lower else -1)
+            if part.sort is int
+            else math.nextafter(end, math.inf if lower else -math.inf)
+        )
+        return part.narrowed(lo=inside) if lower else part.narrowed(hi=inside)
+    return part

@@ -1,0 +1,34 @@
+"""The constraints of annotations that are no simple bounds."""
+
+from typing import Any
+
+import annotated_types
+
+from verifair.ir.program.domains import Absence
+from verifair.ir.values.symbolic import Atom, Value, is_atom
+from verifair_python.interpreter import operations
+from verifair_python.interpreter.core import Interpreter
+
+
+def shown(check: object) -> str:
+    return "its predicate" if isinstance(check, annotated_types.Predicate) else repr(check)
+
+
+def passes(check: Any, value: Value, default: tuple[object, ...], run: Interpreter) -> Value:
+    lift = run.heap.lift
+
+    def apply(option: Value) -> Value:
+        if is_atom(option, None) or is_atom(option, Absence.absent):
+            return run.terms.true
+        if isinstance(check, annotated_types.MultipleOf):
+            return run.terms.not_(run.truth(operations.binary(run, "%", option, lift(check.multiple_of))))
+        if isinstance(check, annotated_types.MinLen):
+            return operations.compare(run, ">=", run.call(Atom(len), [option]), lift(check.min_length))
+        if isinstance(check, annotated_types.MaxLen):
+            return operations.compare(run, "<=", run.call(Atom(len), [option]), lift(check.max_length))
+        negated = isinstance(check.func, annotated_types.Not)
+        holds = run.truth(run.call(lift(check.func.func if negated else check.func), [option]))
+        return run.terms.not_(holds) if negated else holds
+
+    is_default = run.terms.or_(*(operations.compare(run, "==", value, lift(usual)) for usual in default))
+    return run.machine.branch(is_default, lambda: run.terms.true, lambda: run.machine.cases(value, apply))

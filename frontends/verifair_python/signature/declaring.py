@@ -1,0 +1,206 @@
+"""Gives each input its domain: from the user, the population, the data or the source, in that order."""
+
+import difflib
+import math
+from collections.abc import Callable, Iterable
+
+from verifair.calling.contract import Compound, Contract, Leaf, Listing, Row, RowForm, Shape
+from verifair.calling.guesses import Guess
+from verifair.frontend.protocol import LoadContext
+from verifair.ir.program.domains import NUMBER, Absence, Domain, Interval, Listed, listing, union
+from verifair.ir.program.inputs import DomainSource, Input, declare, field_for, matching_names
+from verifair.ir.terms.term import Term
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Assumption
+from verifair.semantics.value_domains import covering
+from verifair_python.objects.inferred_types import InferredTypes
+
+
+class Declarer:
+    def __init__(self, context: LoadContext, signature: Contract, guesses: InferredTypes) -> None:
+        self.context, self.terms, self.signature, self.guesses = context, context.terms, signature, guesses
+        self.notes = [note for part in signature.parts() for note in _assumed_of(part)]
+        self.left_to_defaults: list[str] = []
+        self._leaves = signature.leaves()
+        self._cells_of_pandas = {
+            part.name
+            for row in signature.open_records()
+            if row.form is not RowForm.PLAIN
+            for part in row.fields.values()
+        }
+        self._names = [leaf.name for leaf in self._leaves]
+        self._unknown_name: VerifairError | None = None
+
+    def inputs(self) -> list[Input]:
+        context, names = self.context, self._names
+        # A secret that only the population knows is an input that the function never reads.
+        unread = [s for s in context.secrets if not matching_names(s, names) and self._drawn(s)]
+        names = [*unread, *names]
+        secrets = self._resolved(context.secrets, names, "--secret")
+        # The name of a list, or of its items' field, stands for that of every item.
+        patterns = {
+            leaf.pattern.replace(".*", ""): leaf.pattern for leaf in self._leaves if "*" in leaf.pattern
+        }
+        shared = {
+            patterns[found[0]]: given
+            for given in context.domains
+            if len(found := matching_names(given, patterns)) == 1 and given not in names
+        }
+        own = self._resolved(
+            [given for given in context.domains if given not in shared.values()], names, "--domain"
+        )
+        context.used_domains.update(shared.values())
+        inputs = []
+        for leaf in [*(Leaf(name, self.signature.span, None) for name in unread), *self._leaves]:
+            given = own.get(leaf.name) or shared.get(leaf.pattern)
+            if item := self._input(leaf, context.domains[given] if given else None, leaf.name in secrets):
+                inputs.append(item)
+        return inputs
+
+    def _resolved(self, given: Iterable[str], names: list[str], option: str) -> dict[str, str]:
+        """Where inputs may yet turn up, an unknown name is an error only at the end."""
+        try:
+            return self.context.resolved(given, names, option)
+        except VerifairError as error:
+            is_hidden = any(leaf.domain is None and not leaf.has_default for leaf in self._leaves)
+            if error.code != "unknown-name" or not (
+                is_hidden or self.signature.open_records() or any(not leaf.is_sure for leaf in self._leaves)
+            ):
+                raise
+            if rows := self.signature.open_records():
+                error.hint = f"add a key that is never read with --domain {rows[0].name}.KEY=SPEC"
+            self._unknown_name = self._unknown_name or error
+        return self.context.resolved([name for name in given if matching_names(name, names)], names, option)
+
+    def check_names(self) -> None:
+        if self._unknown_name:
+            raise self._unknown_name
+
+    def watch(self, inputs: list[Input]) -> None:
+        """Lets running the function correct the types that were guessed."""
+        guessed = {leaf.name: leaf for leaf in self._leaves if leaf.source is DomainSource.USE}
+        self.guesses.watched = {
+            option: (leaf.name, leaf.is_sure)
+            for item in inputs
+            if item.source in (DomainSource.USE, DomainSource.ASSERT) and (leaf := guessed.get(item.name))
+            for option in item.options
+            if isinstance(option, Term) and not option.is_const
+        }
+
+    def _input(
+        self, leaf: Leaf, override: Callable[[Domain | None], Domain] | None, is_secret: bool
+    ) -> Input | None:
+        declared = leaf.domain
+        if leaf.source is DomainSource.USE and declared:  # a guess must not color a spec
+            declared = (
+                listing(value for value in declared.listed if value is Absence.absent)
+                if Absence.absent in declared
+                else None
+            )
+        if override:
+            return declare(self.terms, leaf.name, override(declared), DomainSource.OPTION)
+        if drawn := self._drawn(leaf.name):
+            return declare(
+                self.terms,
+                leaf.name,
+                covering(drawn(), None if leaf.source is DomainSource.USE else declared, is_converted=False),
+                DomainSource.POPULATION,
+            )
+        if leaf.source is DomainSource.OPTIONAL and self.context.rows_are_people:
+            return declare(self.terms, leaf.name, listing([True]), leaf.source)
+        if item := self._from_rows(leaf):
+            return item
+        if leaf.has_default and not is_secret and (self.context.rows_are_people or leaf.domain is None):
+            self._check_no_column_is_meant(leaf)
+            self.left_to_defaults.append(leaf.name)
+            self.notes.append(Assumption("keeps-default", f"{leaf.name} keeps its default", leaf.name))
+            return None
+        if leaf.domain is None:
+            hint = (
+                leaf.hint or f"annotate it as a scalar, enum or dataclass, or give --domain '{leaf.name}=...'"
+            )
+            raise VerifairError(
+                "missing-domain", f"`{leaf.name}` has no domain: {leaf.why_none}", hint, leaf.span
+            )
+        if not leaf.domain.parts:
+            raise VerifairError(
+                "empty-domain", f"no value fits the annotation of `{leaf.name}`", span=leaf.span
+            )
+        return declare(self.terms, leaf.name, leaf.domain, leaf.source)
+
+    def _check_no_column_is_meant(self, leaf: Leaf) -> None:
+        """Where the rows are the people, a parameter keeps its default only if no column could be it."""
+        rows = self.context.rows
+        if not (rows and self.context.rows_are_people and leaf.domain):
+            return
+        taken = {rows.find(name) for name in (*self._names, *self.context.secrets, *self.context.set_aside)}
+        name = leaf.name.rpartition(".")[2].lower()
+        for column in (each for each in rows.columns if each not in taken):
+            plain = column.lower().replace(" ", "_")
+            if f"_{name}_" in f"_{plain}_" or difflib.get_close_matches(name, [plain], cutoff=0.85):
+                message = f"{rows.name} has no column `{name}`, and its column `{column}` may be meant"
+                hint = f"rename the column, or add --domain {leaf.name}=default to keep the default"
+                raise VerifairError("ambiguous-input", message, hint, leaf.span)
+
+    def _from_rows(self, leaf: Leaf) -> Input | None:
+        """Data gives a domain where the source has none. As a population, it replaces the source's."""
+        rows, are_people = self.context.rows, self.context.rows_are_people
+        is_guessed = leaf.source.is_guess
+        if not rows or not rows.find(leaf.name) or not (are_people or is_guessed or leaf.domain is None):
+            return None
+        expected = leaf.domain if leaf.has_hints else None
+        if expected and Absence.absent in expected:
+            expected = union(
+                Listed(tuple(v for v in part.values if v is not Absence.absent))
+                if isinstance(part, Listed)
+                else part
+                for part in expected.parts
+            )
+        if is_guessed and expected and any(isinstance(part, Interval) for part in expected.parts):
+            expected = NUMBER | listing(expected.listed)  # whether they are whole is for the data to say
+        if expected and leaf.name in self._cells_of_pandas and None in expected:
+            expected |= listing([math.nan])  # which is what pandas has for a missing value
+        if is_guessed and expected and not leaf.is_sure and rows.says_yes_and_no(leaf.name):
+            settle = f"say which, with --domain {leaf.name}=bool or --domain {leaf.name}=str"
+            first, other = (
+                f"{leaf.name} is turned into a bool",
+                f'{leaf.name} stays text, so that "no" is true',
+            )
+            if self.context.guesses.takes_other(Guess(f"yes-and-no:{leaf.name}", first, other, settle)):
+                expected = None
+        try:
+            observed = rows.domain(leaf.name, expected)
+        except VerifairError:
+            if leaf.is_sure:
+                raise
+            observed = rows.domain(leaf.name, None)  # `if not name` works on text and numbers too
+        domain = covering(observed, None if is_guessed else leaf.domain, is_converted=True)
+        return declare(
+            self.terms, leaf.name, domain, DomainSource.POPULATION if are_people else DomainSource.DATA
+        )
+
+    def with_its_column(self, item: Input) -> Input:
+        """Return the input with the values of its column too, if some row was found to lie outside it."""
+        rows = self.context.rows
+        if not rows or item.name not in self.context.covered:
+            return item
+        return declare(
+            self.terms, item.name, item.domain | rows.domain(item.name, item.domain), DomainSource.DATA
+        )
+
+    def _drawn(self, name: str) -> Callable[[], Domain] | None:
+        field = field_for(name, self.context.drawn, self._names)
+        return self.context.drawn[field] if field else None
+
+
+def _assumed_of(shape: Shape) -> list[Assumption]:
+    if isinstance(shape, Listing) and shape.classes[0] is not list:
+        return [Assumption("items", f"{shape.name} is of the type {shape.classes[0].__name__}", shape.name)]
+    if not isinstance(shape, Compound) or not shape.only_on_request:
+        return []
+    if not shape.is_open:
+        return [Assumption("new-object", f"{shape.name} is a new {shape.cls.__name__}", shape.name)]
+    if shape.form is not RowForm.PLAIN:
+        return [Assumption("row", f"{shape.name} is {shape.form.value}", shape.name)]
+    kind = "an object with just the attributes" if shape.cls is Row else "a dict with just the keys"
+    return [Assumption("row", f"{shape.name} is {kind} that are read", shape.name)]

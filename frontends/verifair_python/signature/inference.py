@@ -1,0 +1,224 @@
+"""InferredTypes the type of an unannotated input from how the source uses it."""
+
+import ast
+import collections
+import enum
+import types
+from collections.abc import Iterator
+from typing import Any
+
+from verifair.ir.program.domains import PLAIN, Domain, listing
+from verifair.runtime.errors import VerifairError
+from verifair_python.codebase.code_index import CodeIndex, is_library
+from verifair_python.syntax.bindings import FunctionNode, parameters
+from verifair_python.syntax.lazy_annotations import annotations_of
+from verifair_python.syntax.source import Source
+
+_INTEGER_OPERATORS = (ast.LShift, ast.RShift, ast.BitAnd, ast.BitOr, ast.BitXor)
+SCALARS = (str, float, int, bool)  # the first that any use suggests
+CONTAINERS = (dict, object, list)  # likewise; `object` has attributes
+
+
+def scalar_domain(hints: set[type], shown: set[type]) -> Domain:
+    """`shown` is what running it has added to the hints."""
+    domain = PLAIN[next((sort for sort in SCALARS if sort in hints), int)]
+    if learned := next((sort for sort in SCALARS if sort in shown), None):
+        domain = (
+            PLAIN[learned] if hints <= {bool, type(None)} and int not in shown else domain | PLAIN[learned]
+        )
+    if enums := [cls for cls in sorted(shown, key=repr) if issubclass(cls, enum.Enum)]:
+        members = listing(member for cls in enums for member in cls)
+        domain = members if (hints | shown).isdisjoint((str, float)) else domain | members
+    return domain | listing([None]) if type(None) in hints | shown else domain
+
+
+class Uses:
+    """A far look also follows a value into variables, conversions and attributes of `self`."""
+
+    def __init__(self, index: CodeIndex, source: Source, namespace: dict[str, Any], is_far: bool) -> None:
+        self.index, self.tree, self.namespace, self.is_far = index, source.tree, namespace, is_far
+        self.parents = collections.ChainMap(source.parents)
+        self.seen: set[tuple[ast.AST, str]] = set()
+        self.items: list[ast.expr] = []  # the expressions that are items of what has been looked at
+
+    def syntax_of(self, function: types.FunctionType) -> FunctionNode | None:
+        if is_library(function):
+            return None
+        try:
+            source, node = self.index.find(function.__code__, function.__globals__)
+        except VerifairError:
+            return None
+        if node not in self.parents:
+            self.parents.maps.append(source.parents)
+        return node
+
+    def _function_around(self, node: ast.AST) -> ast.AST:
+        while node in self.parents and not isinstance(node, ast.FunctionDef | ast.Lambda):
+            node = self.parents[node]
+        return node
+
+    def of_name(self, function: ast.AST, name: str) -> Iterator[type]:
+        if (function, name) not in self.seen:
+            self.seen.add((function, name))
+            for node in ast.walk(function):
+                if isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Load):
+                    yield from self.of(node)
+
+    def of_key(self, key: object) -> Iterator[type]:
+        """Wherever the file reads that key or attribute of a parameter."""
+        if (self.tree, f".{key}") not in self.seen:
+            self.seen.add((self.tree, f".{key}"))
+            for node in ast.walk(self.tree):
+                if (
+                    isinstance(node, ast.expr)
+                    and isinstance(key, str)
+                    and _key_of(node) == key
+                    and self._is_of_a_parameter(node)
+                ):
+                    yield from self.of(node)
+
+    def _is_of_a_parameter(self, node: ast.AST) -> bool:
+        while isinstance(node, ast.Subscript | ast.Attribute | ast.Call):
+            node = node.func if isinstance(node, ast.Call) else node.value
+        function = self._function_around(node)
+        names = (
+            [each.arg for each in parameters(function.args)]
+            if isinstance(function, ast.FunctionDef | ast.Lambda)
+            else []
+        )
+        return getattr(node, "id", None) in names
+
+    def of_item(self, index: int) -> Iterator[type]:
+        """Of the list that has been looked at."""
+        nodes, self.items = self.items, []
+        for node in nodes:
+            if isinstance(node, ast.Subscript) and _key_of(node) != index:
+                continue
+            yield from (
+                self.of_name(self._function_around(node), node.id)
+                if isinstance(node, ast.Name)
+                else self.of(node)
+            )
+
+    def of(self, node: ast.expr) -> Iterator[type]:
+        parent = self.parents.get(node)
+        if isinstance(node, ast.Call) and _key_of(node) and len(node.args) == 2:
+            yield from set(self._types_in(node.args[1])) - {type(None)}
+        if isinstance(node, ast.Name) and node is getattr(parent, "func", None):
+            yield types.FunctionType
+        elif isinstance(parent, ast.Compare):
+            others = [side for side in (parent.left, *parent.comparators) if side is not node]
+            if node is parent.comparators[-1] and isinstance(parent.ops[-1], ast.In | ast.NotIn):
+                yield str
+            yield from (sort for side in others for sort in self._types_in(side))
+            yield from [int] * isinstance(parent.ops[0], ast.Lt | ast.LtE | ast.Gt | ast.GtE)
+        elif isinstance(parent, ast.BinOp):
+            yield int
+            if not isinstance(parent.op, _INTEGER_OPERATORS):
+                other = parent.right if node is parent.left else parent.left
+                yield from {float} & set(self._types_in(other))
+        elif isinstance(parent, ast.Attribute):
+            is_called = getattr(self.parents.get(parent), "func", None) is parent
+            yield next((cls for cls in (str, dict, list) if is_called and hasattr(cls, parent.attr)), object)
+        elif isinstance(parent, ast.Subscript):
+            if node is not parent.value:
+                yield from self._types_in(parent.value, keys_only=True)
+            else:
+                self.items.append(parent)
+                yield str if isinstance(parent.slice, ast.Slice) else dict
+        elif isinstance(parent, ast.For | ast.comprehension) and node is parent.iter:
+            self.items.append(parent.target)
+            yield list
+        elif isinstance(parent, ast.Call) and node in parent.args:
+            yield from self._of_argument(parent, parent.args.index(node))
+        elif isinstance(parent, ast.UnaryOp | ast.AugAssign):
+            yield bool if isinstance(parent.op, ast.Not) else int
+        elif isinstance(parent, ast.BoolOp) or node is getattr(parent, "test", None):
+            yield bool
+        if self.is_far:
+            yield from self._further(node, parent)
+
+    def _further(self, node: ast.expr, parent: Any) -> Iterator[type]:
+        if isinstance(parent, ast.BoolOp | ast.IfExp | ast.UnaryOp | ast.NamedExpr) and node is not getattr(
+            parent, "test", None
+        ):
+            yield from self.of(parent)
+            yield from (sort for other in getattr(parent, "values", ()) for sort in self._types_in(other))
+        if isinstance(parent, ast.BinOp) and not isinstance(parent.op, _INTEGER_OPERATORS):
+            yield from {float} & set(self.of(parent))
+        if isinstance(parent, ast.Assign | ast.AnnAssign | ast.NamedExpr):
+            for target in getattr(parent, "targets", None) or [parent.target]:  # type: ignore[union-attr]
+                if isinstance(target, ast.Name):
+                    yield from self.of_name(self._function_around(node), target.id)
+                elif isinstance(target, ast.Attribute):
+                    yield from self.of_key(target.attr)
+        elif isinstance(parent, ast.Call) and node in parent.args:
+            name = ast.unparse(parent.func)
+            yield from [float] * (name == "float" or name.startswith(("math.", "np.", "numpy."))) + [int] * (
+                name == "int"
+            )
+            yield from (
+                self.of(parent) if name in ("min", "max", "abs", "round") and len(parent.args) > 1 else ()
+            )
+            yield from (
+                sort for other in parent.args if name in ("min", "max") for sort in self._types_in(other)
+            )
+        elif isinstance(parent, ast.Match):
+            values = [
+                part.value
+                for case in parent.cases
+                for part in ast.walk(case.pattern)
+                if isinstance(part, ast.MatchValue)
+            ]
+            yield from (sort for value in values for sort in self._types_in(value))
+
+    def _of_argument(self, call: ast.Call, position: int) -> Iterator[type]:
+        callee = call.func
+        if isinstance(callee, ast.Attribute) and callee.attr == "get" and position == 0:
+            yield from self._types_in(callee.value, keys_only=True)
+        helper = self.namespace.get(callee.id) if isinstance(callee, ast.Name) else None
+        syntax = self.syntax_of(helper) if isinstance(helper, types.FunctionType) else None
+        if syntax and position < len(positional := [*syntax.args.posonlyargs, *syntax.args.args]):
+            assert helper is not None
+            annotated = annotations_of(helper).get(positional[position].arg)
+            known = [sort for sort in SCALARS if annotated in (sort, sort.__name__)]
+            yield from known or self.of_name(syntax, positional[position].arg)
+        elif (
+            isinstance(callee, ast.Name)
+            and callee.id in ("sum", "sorted", "any", "all", "max", "min")
+            and len(call.args) == 1
+        ):
+            yield list
+        elif isinstance(callee, ast.Name) and callee.id in ("abs", "max", "min", "range", "round"):
+            yield int
+
+    def _types_in(self, node: ast.expr, keys_only: bool = False) -> Iterator[type]:
+        """The types of the constants that an expression is or lists."""
+        if isinstance(node, ast.Constant) and type(node.value) in (*SCALARS, type(None)):
+            yield type(node.value)
+        elif isinstance(node, ast.UnaryOp):
+            yield from self._types_in(node.operand)
+        elif isinstance(node, ast.Dict) or (
+            isinstance(node, ast.Tuple | ast.List | ast.Set) and not keys_only
+        ):
+            parts = node.keys if isinstance(node, ast.Dict) else node.elts
+            yield from (sort for part in parts if part for sort in self._types_in(part))
+        elif isinstance(node, ast.Name):
+            value = self.namespace.get(node.id, ...)
+            listed = type(value) is dict or (type(value) in (list, tuple, set, frozenset) and not keys_only)
+            yield from {*map(type, value if listed else [value])}.intersection(SCALARS)
+
+
+def _key_of(node: ast.expr) -> object:
+    if isinstance(node, ast.Call):
+        is_get = isinstance(node.func, ast.Attribute) and node.func.attr == "get" and node.args
+        return (
+            getattr(node.args[0], "value", None)
+            if is_get and isinstance(node.args[0], ast.Constant)
+            else None
+        )
+    if not isinstance(getattr(node, "ctx", None), ast.Load):
+        return None
+    if isinstance(node, ast.Subscript):
+        return node.slice.value if isinstance(node.slice, ast.Constant) else None
+    return node.attr if isinstance(node, ast.Attribute) else None

@@ -1,0 +1,419 @@
+"""Flattens a function's parameters into named inputs."""
+
+import ast
+import enum
+import functools
+import inspect
+import types
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from datetime import date
+from decimal import Decimal
+from typing import Any, NamedTuple, cast
+
+from verifair.calling.contract import (
+    Compound,
+    Contract,
+    Leaf,
+    Listing,
+    Maybe,
+    Row,
+    RowForm,
+    Shape,
+    within,
+)
+from verifair.ir.program.domains import PLAIN, Absence, Domain, Interval, listing
+from verifair.ir.program.inputs import DomainSource, matching_names
+from verifair.ir.terms.builder import Terms
+from verifair.runtime.errors import Span, VerifairError
+from verifair_python.codebase.codebase import Codebase
+from verifair_python.objects import classes
+from verifair_python.objects.inferred_types import OTHER_KEY, InferredTypes
+from verifair_python.signature import forms, records, words
+from verifair_python.signature.annotations import Resolve, declared_by, unwrapped
+from verifair_python.signature.inference import CONTAINERS, SCALARS, Uses, scalar_domain
+from verifair_python.signature.quoted_annotations import Resolvers
+from verifair_python.signature.wrappers import real_parameters, takes_anything, wrapped_by
+from verifair_python.syntax.bindings import parameters
+from verifair_python.syntax.lazy_annotations import annotations_of
+from verifair_python.syntax.source import Source
+
+MAX_LIST_LENGTH = 100
+_MAX_RECORD_DEPTH = 10
+_EMPTY = inspect.Parameter.empty
+
+Look = Callable[[bool], tuple[set[type], Uses]]  # at the uses of an input, near or far
+
+
+class _Place(NamedTuple):
+    name: str
+    pattern: str
+    span: Span
+    resolve: Resolve
+    look: Look
+
+    def inside(self, key: object, look: Look, is_item: bool = False) -> "_Place":
+        return self._replace(
+            name=f"{self.name}.{key}", pattern=f"{self.pattern}.{'*' if is_item else key}", look=look
+        )
+
+
+class SignatureReader:
+    def __init__(
+        self,
+        terms: Terms,
+        codebase: Codebase,
+        guesses: InferredTypes | None = None,
+        overrides: Mapping[str, Callable[[Domain | None], Domain]] | None = None,
+        secrets: Collection[str] = (),
+        words: Mapping[str, str] | None = None,
+    ) -> None:
+        self.words = words or {}  # from `--domain NAME=WORD`
+        self.index, self._resolvers = codebase.index, Resolvers(codebase, terms.deadline)
+        self.guesses, self.overrides, self.secrets = guesses or InferredTypes(), overrides or {}, secrets
+        self._declarations: dict[ast.AST, dict[str, ast.arg]] = {}
+
+    def read(
+        self, target: types.FunctionType | types.MethodType, owner: type | None = None
+    ) -> tuple[Contract, ast.AST]:
+        """Return the contract, and the function that has its parameters.
+
+        With an owner, the first parameter is an instance of it.
+        """
+        layers: list[Any] = [getattr(target, "__func__", target)]
+        # A wrapper that passes everything on has the signature of what it wraps.
+        while len(layers) < _MAX_RECORD_DEPTH and (inner := wrapped_by(layers[-1])):
+            if not (takes_anything(layers[-1]) or self._only_passes_on(layers[-1], inner)):
+                break
+            layers.append(inner)
+        *wrappers, function = layers
+        listed = real_parameters(function)[isinstance(target, types.MethodType) :]
+        shapes = {
+            p.name: self._parameter(function, p, p.name, owner if p is listed[0] else None) for p in listed
+        }
+        for wrapper in wrappers:
+            own = [p for p in real_parameters(wrapper) if p.kind is p.KEYWORD_ONLY and p.name not in shapes]
+            shapes |= {
+                parameter.name: self._parameter(wrapper, parameter, parameter.name) for parameter in own
+            }
+        source, node = self.index.find(function.__code__, function.__globals__)
+        positional = max(
+            sum(parameter.kind is parameter.POSITIONAL_ONLY for parameter in listed), bool(owner and listed)
+        )
+        in_order = tuple(
+            parameter.name for parameter in listed if parameter.kind is not parameter.KEYWORD_ONLY
+        )
+        return Contract(shapes, positional, in_order, bool(wrappers), source.span(node)), node
+
+    def _only_passes_on(self, wrapper: types.FunctionType, inner: types.FunctionType) -> bool:
+        """Whether it has the parameters of what it wraps, with annotations that give no domain."""
+        own, innermost = real_parameters(wrapper), inner
+        for _ in range(_MAX_RECORD_DEPTH):
+            innermost = (takes_anything(innermost) and wrapped_by(innermost)) or innermost
+        if [(p.name, p.kind, p.default is _EMPTY) for p in own] != [
+            (p.name, p.kind, p.default is _EMPTY) for p in real_parameters(innermost)
+        ]:
+            return False
+        shapes = [self._parameter(wrapper, p, p.name) for p in own if p.default is _EMPTY]
+        return len(shapes) == len(own) and any(
+            isinstance(shape, Leaf) and shape.domain is None for shape in shapes
+        )
+
+    def _parameter(
+        self,
+        function: types.FunctionType,
+        parameter: inspect.Parameter,
+        name: str,
+        owner: type | None = None,
+        pattern: str | None = None,
+    ) -> Shape:
+        source, node = self.index.find(function.__code__, function.__globals__)
+        if node not in self._declarations:
+            self._declarations[node] = {each.arg: each for each in parameters(node.args)}
+        span = source.span(self._declarations[node].get(parameter.name, node))
+        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            hint = "name each parameter, or in a decorator, use `functools.wraps`"
+            raise VerifairError(
+                "missing-domain", f"`{parameter.name}` stands for any number of inputs", hint, span
+            )
+
+        def look(is_far: bool) -> tuple[set[type], Uses]:
+            uses = Uses(self.index, source, function.__globals__, is_far)
+            return set(uses.of_name(node, parameter.name)), uses
+
+        place = _Place(name, pattern or name, span, self._resolvers.of_function(function), look)
+        default = parameter.default
+        annotation = owner or annotations_of(function).get(parameter.name, Any)
+        if annotation is Any and default is not _EMPTY and type(default) not in (*PLAIN, type(None)):
+            declared = declared_by(type(default), lambda text: Any)
+            shape: Shape = Leaf(
+                name,
+                span,
+                declared and declared.domain,
+                DomainSource.DEFAULT,
+                why_none="its default gives none",
+            )
+        else:
+            shape = (
+                self._inferred(place, {type(default)} - {type})
+                if annotation is Any
+                else self._shape(place, annotation)
+            )
+        if name in self.overrides and (
+            isinstance(shape, Maybe) or (isinstance(shape, Compound) and shape.only_on_request)
+        ):
+            shape = Leaf(name, span, None)  # the user says that it is a single value
+        return self._with_default(shape, default, span, parameter.kind is not parameter.POSITIONAL_ONLY)
+
+    def _with_default(self, shape: Shape, default: Any, span: Span, can_be_left_out: bool = True) -> Shape:
+        if default is _EMPTY:
+            return shape
+        if can_be_left_out and self.words.get(shape.name) == "default":
+            return Leaf(shape.name, span, None, has_default=True)
+        only_on_request = (isinstance(shape, Compound) and shape.only_on_request) or (
+            isinstance(shape, Maybe) and "." not in shape.name
+        )
+        if can_be_left_out and only_on_request and not self._is_named(shape):
+            shape = Leaf(shape.name, span, None, why_none="it is a container or object")
+        elif can_be_left_out and "." in shape.name:
+            shape = self._unless_unreadable(shape, span)
+        return replace(_including(shape, default), has_default=can_be_left_out)
+
+    def _is_named(self, shape: Shape) -> bool:
+        """Whether the user names a part of it."""
+        parts = [part.name for part in within(shape)][1:]
+        return any(
+            name.startswith(f"{shape.name}.")
+            or (name not in self.overrides and "." in shape.name and matching_names(name, parts))
+            for name in (*self.overrides, *self.secrets)
+        )
+
+    def _unless_unreadable(self, shape: Shape, span: Span) -> Shape:
+        """For what can be left out."""
+        lacks_a_domain = any(
+            isinstance(part, Leaf) and not (part.domain or part.has_default) for part in within(shape)
+        )
+        is_kept = isinstance(shape, Leaf) or not lacks_a_domain or self._is_named(shape)
+        return shape if is_kept else Leaf(shape.name, span, None, why_none="a part of it has none")
+
+    def _inferred(self, place: _Place, more: set[type] | None = None, is_cell: bool = False) -> Shape:
+        hints = place.look("." in place.name)[0]
+        if hints.isdisjoint((*SCALARS, *CONTAINERS)):
+            hints = place.look(True)[0]
+        hints, shown = hints | (more or set()), self.guesses.uses[place.name]
+        kind = next((kind for kind in CONTAINERS if kind in hints | shown), None)
+        if is_cell:
+            kind, hints, shown = None, hints - set(CONTAINERS), shown - set(CONTAINERS)
+        if self.words.get(place.name) in ("Series", "DataFrame"):
+            kind = dict
+        if kind or self._stated_length(place.name):
+            is_list = kind is list or self._stated_length(place.name)
+            whole = (
+                self._listing(place, (list, tuple), Any, None)
+                if is_list
+                else self._open(place, Row if kind is object else dict, Any, forms.ANY_ROW_FORM)
+            )
+            self.guesses.containers.add(place.name)
+            return _or(None, whole, place.span) if type(None) in hints | shown else whole
+        if types.FunctionType in hints:
+            return Leaf(place.name, place.span, None, why_none="it is called, so it is a function")
+        has_hints = not hints.isdisjoint(SCALARS[:3])
+        return Leaf(
+            place.name,
+            place.span,
+            scalar_domain(hints, shown),
+            DomainSource.USE,
+            has_hints=has_hints or bool in hints or bool(shown),
+            pattern=place.pattern,
+            is_sure=has_hints,
+        )
+
+    def _open(self, place: _Place, cls: type, hint: object, usual: tuple[RowForm, ...]) -> Shape:
+        if place.name.count(".") >= _MAX_RECORD_DEPTH:
+            return Leaf(place.name, place.span, None, why_none="it is nested too deeply")
+        keys = self.guesses.keys[place.name]
+        for given in self.overrides:  # the user may name a key that is never read
+            if (
+                given.startswith(f"{place.name}.")
+                and "." not in (key := given.removeprefix(f"{place.name}."))
+                and key not in map(str, keys)
+            ):
+                keys[int(key) if key.isdecimal() else key] = False
+        fields, stated = {}, words.stated(place.name, self.words.get(place.name), usual)
+        # An empty dict is false. One that holds the secret is never empty.
+        may_be_empty = OTHER_KEY in keys and not any(
+            matching_names(s, [f"{place.name}.{key}" for key in keys]) for s in self.secrets
+        )
+        for key, is_optional in keys.items():
+            inner = place.inside(key, self._look_at_key(f"{place.name}.{key}", key))
+            shape = (
+                self._shape(inner, hint) if RowForm.PLAIN in stated else self._inferred(inner, is_cell=True)
+            )
+            shape = (
+                Leaf(inner.name, place.span, listing([True]), DomainSource.OPTIONAL)
+                if key == OTHER_KEY
+                else shape
+            )
+            fields[key] = _or(Absence.absent, shape, place.span) if is_optional or may_be_empty else shape
+        return Compound(place.name, cls, fields, forms=stated, only_on_request=True)
+
+    def _look_at_key(self, name: str, key: object) -> Look:
+        def look(is_far: bool) -> tuple[set[type], Uses]:
+            hints: set[type] = set()
+            uses = Uses(self.index, Source("", ""), {}, True)
+            for node, scope in self.guesses.sites[name]:
+                uses = Uses(self.index, scope.source, scope.globals, True)
+                hints |= {
+                    *uses.of_key(key),
+                    *(
+                        uses.of(node)
+                        if not isinstance(node, ast.Call) or getattr(node.func, "attr", "") == "get"
+                        else ()
+                    ),
+                }
+            return hints, uses
+
+        return look
+
+    def _stated_length(self, name: str) -> Domain | None:
+        given = [
+            spec
+            for stated, spec in self.overrides.items()
+            if stated.endswith(".length") and matching_names(stated, [f"{name}.length"])
+        ]
+        return given[0](None) if given else None
+
+    def _listing(
+        self, place: _Place, usual: tuple[type, ...], item: object, lengths: Interval | None
+    ) -> Shape:
+        stated = self._stated_length(place.name)
+        domain = stated or (Domain((lengths,)) if lengths else None)
+        if domain is None:
+            hint = f"state its length, as in --domain {place.name}.length=0..3, or annotate it with `MaxLen`"
+            return Leaf(place.name, place.span, None, why_none="it is a list of any length", hint=hint)
+        ends = [
+            end
+            for part in domain.parts
+            for end in (part.ends if isinstance(part, Interval) else getattr(part, "values", [None]))
+        ]
+        if not all(type(end) is int and 0 <= end <= MAX_LIST_LENGTH for end in ends):
+            raise VerifairError(
+                "too-large",
+                f"the length of `{place.name}` must be a whole number from 0 to {MAX_LIST_LENGTH}",
+                span=place.span,
+            )
+
+        def look(index: int, is_far: bool) -> tuple[set[type], Uses]:
+            uses = place.look(True)[1]
+            return set(uses.of_item(index)), uses
+
+        length = Leaf(f"{place.name}.length", place.span, domain)
+        return Listing(
+            place.name,
+            words.stated(place.name, self.words.get(place.name), usual),
+            length,
+            tuple(
+                self._shape(place.inside(index, functools.partial(look, index), True), item)
+                for index in range(max(ends))
+            ),
+        )
+
+    def _shape(self, place: _Place, hint: object) -> Shape:
+        name, _, span, resolve, _ = place
+        try:
+            hint = unwrapped(hint, resolve)
+            if hint is Any or hint is object:
+                return self._inferred(place)
+            if declared := declared_by(hint, resolve):
+                return Leaf(name, span, declared.domain, checks=declared.checks, pattern=place.pattern)
+            if inner := records.without_none(hint, resolve):
+                return _or(None, self._shape(place, inner), span)
+            sequence, row, record = (
+                records.sequence_of(hint, resolve),
+                records.row_of(hint, resolve),
+                records.record_of(hint, resolve),
+            )
+        except VerifairError as error:
+            return Leaf(name, span, None, why_none=f"its annotation cannot be read: {error.message}")
+        if sequence:
+            return self._listing(place, *sequence)
+        if row:
+            return self._open(place, dict, *row)
+        if record is None or name.count(".") >= _MAX_RECORD_DEPTH:
+            return Leaf(name, span, None, why_none=f"its type `{inspect.formatannotation(hint)}` gives none")
+        if record.fields is None:
+            return self._constructed(place, record.cls)
+        fields = {}
+        for key, field in record.fields.items():
+            inside = place.inside(field.name, self._look_at_attribute(place, field.name))
+            own = record.declared_in and self._resolvers.of_field(record.declared_in, field.name, field.hint)
+            shape = self._shape(inside._replace(resolve=own or resolve), field.hint)
+            is_covered = (
+                field.is_like_default
+                and isinstance(shape, Leaf)
+                and shape.domain
+                and _is_constant(field.default)
+                and field.default in shape.domain
+            )
+            if field.is_optional and not is_covered:
+                fields[key] = _or(Absence.absent, self._unless_unreadable(shape, span), span)
+            else:
+                fields[key] = self._with_default(shape, field.default, span)
+        return Compound(name, record.cls, fields)
+
+    def _look_at_attribute(self, place: _Place, name: str) -> Look:
+        def look(is_far: bool) -> tuple[set[type], Uses]:
+            uses = place.look(True)[1]
+            uses.seen, uses.items = set(), []
+            return set(uses.of_key(name)), uses
+
+        return look
+
+    def _constructed(self, place: _Place, cls: type) -> Shape:
+        """An instance of a plain class, from the parameters of its `__init__`."""
+        initializer = classes.lookup(cls, "__init__")
+        listed = [] if initializer is object.__init__ else real_parameters(initializer)[1:]
+        if any(p.kind not in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in listed):
+            hint = "write a function that takes the inputs and makes one"
+            return Leaf(
+                place.name,
+                place.span,
+                None,
+                why_none=f"`{cls.__name__}` takes arguments that have no name",
+                hint=hint,
+            )
+        fields = {
+            p.name: self._parameter(
+                initializer, p, f"{place.name}.{p.name}", None, f"{place.pattern}.{p.name}"
+            )
+            for p in listed
+        }
+        return Compound(place.name, cls, fields, only_on_request=True)
+
+
+def _or(value: object, shape: Shape, span: Span) -> Shape:
+    """The value is None, or marks a key that is absent."""
+    if isinstance(shape, Maybe):
+        return replace(shape, given=cast(Leaf, _or(value, shape.given, span)))
+    if not isinstance(shape, Leaf):
+        return Maybe(
+            shape.name,
+            Leaf(f"{shape.name}.given", span, listing([True, value]), DomainSource.OPTIONAL),
+            shape,
+        )
+    if shape.domain:
+        return replace(shape, domain=shape.domain | listing([value]))
+    return replace(shape, has_default=shape.has_default or value is Absence.absent)
+
+
+def _is_constant(default: object) -> bool:
+    return type(default) in (*PLAIN, type(None), Decimal, date) or isinstance(default, enum.Enum)
+
+
+def _including(shape: Shape, default: Any) -> Shape:
+    """A default is always a possible input, as in `limit: int = None`."""
+    if not (isinstance(shape, Leaf) and shape.domain and _is_constant(default)):
+        return shape
+    as_float = type(default) is int and abs(default) < 2**53 and float(default) in shape.domain
+    domain = shape.domain if as_float or default in shape.domain else shape.domain | listing([default])
+    return replace(shape, domain=domain, default=(default,))

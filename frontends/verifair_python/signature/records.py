@@ -1,0 +1,187 @@
+"""Reads the annotations that stand for several inputs: records, lists and mappings."""
+
+import collections.abc
+import dataclasses
+import inspect
+import types
+import typing
+from typing import Any, NamedTuple
+
+import annotated_types
+
+from verifair.calling.contract import RowForm
+from verifair.ir.program.domains import Interval
+from verifair.ir.values.records import is_generated, is_pydantic
+from verifair_python.codebase.code_index import is_library
+from verifair_python.objects import classes
+from verifair_python.objects.heap import Heap
+from verifair_python.signature.annotations import BOUNDS, Resolve, flattened, in_force, unwrapped
+from verifair_python.signature.forms import SERIES_FORMS
+from verifair_python.syntax.lazy_annotations import annotations_of
+
+_EMPTY = inspect.Parameter.empty
+# For each annotation of some items, the classes that callers pass for it. The likeliest comes first.
+_SEQUENCES: dict[object, tuple[type, ...]] = {
+    list: (list,),
+    tuple: (tuple,),
+    collections.abc.Sequence: (list, tuple),
+    collections.abc.Collection: (list, tuple),
+    collections.abc.Iterable: (list, tuple, collections.abc.Iterator),
+    collections.abc.Iterator: (collections.abc.Iterator,),
+}
+_PANDAS_FORMS = {"Series": SERIES_FORMS, "DataFrame": (RowForm.FRAME,)}
+_MAPPINGS = (dict, collections.abc.Mapping, collections.abc.MutableMapping)
+
+
+class Field(NamedTuple):
+    name: str
+    hint: Any
+    default: Any = _EMPTY
+    is_optional: bool = False  # a key that may be absent
+    is_like_default: bool = False  # if it is absent, it is as if its default had been given
+
+
+class RecordType(NamedTuple):
+    cls: type  # what builds one
+    fields: dict[str, Field] | None  # by the keyword that takes each; None to go by `__init__`
+    declared_in: type | None = None  # it or one of its bases has each field's annotation
+
+
+def _split(hint: Any, resolve: Resolve) -> tuple[Any, list[Any]]:
+    """The type, and its constraints."""
+    if typing.get_origin(hint) is not typing.Annotated:
+        return hint, []
+    inner, constraints = _split(unwrapped(hint.__origin__, resolve), resolve)
+    return inner, in_force([*constraints, *flattened(hint.__metadata__)])
+
+
+def without_none(hint: Any, resolve: Resolve) -> Any:
+    """For `X | None`, the `X`, with any constraints."""
+    inner, constraints = _split(hint, resolve)
+    options = typing.get_args(inner) if typing.get_origin(inner) in (typing.Union, types.UnionType) else ()
+    if len(options) != 2 or type(None) not in options:
+        return None
+    other = options[options[0] is type(None)]
+    return typing.Annotated[other, *constraints] if constraints else other
+
+
+def sequence_of(hint: Any, resolve: Resolve) -> tuple[tuple[type, ...], Any, Interval | None] | None:
+    """Return the classes that callers pass, the type of the items, and the lengths if they are bounded."""
+    hint, constraints = _split(hint, resolve)
+    origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
+    is_record = origin is tuple and arguments and Ellipsis not in arguments
+    if not isinstance(origin, type) or origin not in _SEQUENCES or is_record:
+        return None
+    shortest = max((c.min_length for c in constraints if isinstance(c, annotated_types.MinLen)), default=0)
+    longest = min((c.max_length for c in constraints if isinstance(c, annotated_types.MaxLen)), default=None)
+    return (
+        _SEQUENCES[origin],
+        arguments[0] if arguments else Any,
+        None if longest is None else Interval(int, shortest, longest),
+    )
+
+
+def row_of(hint: Any, resolve: Resolve) -> tuple[Any, tuple[RowForm, ...]] | None:
+    """For a mapping, a Series or a data frame, return the type of its values and the forms that it has."""
+    hint = _split(hint, resolve)[0]
+    if getattr(hint, "__name__", "") in _PANDAS_FORMS and hint.__module__.startswith("pandas"):
+        return Any, _PANDAS_FORMS[hint.__name__]
+    if (typing.get_origin(hint) or hint) in _MAPPINGS:
+        return (typing.get_args(hint) or [Any])[-1], (RowForm.PLAIN,)
+    return None
+
+
+def record_of(hint: Any, resolve: Resolve) -> RecordType | None:
+    hint = _split(hint, resolve)[0]
+    if typing.get_origin(hint) is tuple:
+        return RecordType(
+            tuple, {str(index): Field(str(index), part) for index, part in enumerate(hint.__args__)}
+        )
+    if not isinstance(hint, type):
+        return None
+    cls: Any = hint
+    if classes.is_typed_dict(cls):
+        return RecordType(
+            dict,
+            {
+                name: Field(name, part, is_optional=_is_optional(cls, name, part, resolve))
+                for name, part in annotations_of(cls).items()
+            },
+            cls,
+        )
+    if is_pydantic(cls):
+        return RecordType(
+            cls,
+            {
+                _keyword(name, field): _model_field(cls, name, field)
+                for name, field in cls.model_fields.items()
+            },
+            cls,
+        )
+    if classes.is_named_tuple(cls):
+        hints = next((annotations_of(base) for base in cls.__mro__ if "_fields" in vars(base)), {})
+        return RecordType(
+            cls,
+            {
+                name: Field(name, hints.get(name, Any), cls._field_defaults.get(name, _EMPTY))
+                for name in cls._fields
+            },
+            cls,
+        )
+    initializer = classes.lookup(cls, "__init__")
+    if dataclasses.is_dataclass(hint) and is_generated(initializer):
+        code, declared = initializer.__code__, cls.__dataclass_fields__
+        names = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount]
+        return RecordType(
+            cls, {name: Field(name, declared[name].type, _default_of(declared[name])) for name in names}, cls
+        )
+    is_readable = initializer is object.__init__ or (
+        isinstance(initializer, types.FunctionType) and not is_library(initializer)
+    )
+    return (
+        RecordType(cls, None)
+        if classes.is_plain_class(cls) and not Heap.is_machinery(cls) and is_readable
+        else None
+    )
+
+
+def _is_optional(cls: Any, name: str, hint: Any, resolve: Resolve) -> bool:
+    """`TypedDict` itself cannot see a qualifier in an annotation that is postponed."""
+    hint = resolve(hint.__forward_arg__) if isinstance(hint, typing.ForwardRef) else hint
+    hint = hint.__origin__ if typing.get_origin(hint) is typing.Annotated else hint
+    return {typing.NotRequired: True, typing.Required: False}.get(
+        typing.get_origin(hint), name in cls.__optional_keys__
+    )
+
+
+def _default_of(field: Any) -> Any:
+    if field.default is not dataclasses.MISSING:
+        return field.default
+    return _EMPTY if field.default_factory is dataclasses.MISSING else ...
+
+
+def _keyword(name: str, field: Any) -> str:
+    return field.validation_alias if isinstance(field.validation_alias, str) else name
+
+
+def _model_field(cls: type, name: str, field: Any) -> Field:
+    hint = typing.Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation
+    default = _EMPTY if field.is_required() else ... if field.default_factory else field.default
+    return Field(
+        name, hint, default, default is not _EMPTY, is_like_default=_takes_as_given(cls, name, field)
+    )
+
+
+def _takes_as_given(cls: Any, name: str, field: Any) -> bool:
+    """A default is not validated, so giving it is like leaving it out only if validation does nothing."""
+    decorators = cls.__pydantic_decorators__
+    of_fields = [*decorators.field_validators.values(), *decorators.validators.values()]
+    if any({name, "*"} & set(each.info.fields) for each in of_fields) or decorators.root_validators:
+        return False
+    if any(each.info.mode != "after" for each in decorators.model_validators.values()):
+        return False
+    return (
+        not any(key.startswith(("str_", "use_enum")) for key in cls.model_config)
+        and all(isinstance(each, BOUNDS) for each in field.metadata)
+        and "Annotated" not in str(field.annotation)
+    )

@@ -1,0 +1,195 @@
+"""The wider reading of a function's inputs: all that callers may pass, and not only what is likeliest.
+
+An unannotated number may have a fraction or be missing, a parameter may be left to
+its default, and whatever the code tests for can arrive. Only `--domain`, a constraint or a leading `assert`
+shuts a value out.
+"""
+
+import dataclasses
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from datetime import date
+
+from verifair.calling.contract import Contract, Leaf, Maybe, Shape, with_shapes
+from verifair.calling.guesses import Guess, Relation
+from verifair.ir.program.domains import (
+    DATES,
+    PLAIN,
+    Absence,
+    Domain,
+    Interval,
+    Listed,
+    Stepped,
+    listing,
+    union,
+)
+from verifair.ir.program.inputs import DomainSource, Input
+from verifair.ir.terms.limits import EXACT_INTEGERS
+from verifair_python.objects.probes import Probes
+
+_EXACT = Interval(int, -EXACT_INTEGERS, EXACT_INTEGERS)
+_ALL_DATES = Domain((Stepped(date, date.min.toordinal(), date.max.toordinal()),))
+_NOTHING = Domain(())
+
+
+def other_sort(domain: Domain, sorts: Collection[type]) -> Domain | None:
+    """Return the domain with all numbers of these sorts swapped: floats for integers, and the reverse."""
+    swaps: dict[object, Interval] = {
+        Interval(sort): Interval(float) if sort is int else _EXACT for sort in sorts
+    }
+    if not any(part in swaps for part in domain.parts):
+        return None
+    return union(swaps.get(part, part) for part in domain.parts)
+
+
+def _stand_ins(shape: Shape, probes: Probes) -> list[object]:
+    """Return what callers may pass in place of a record or a list: nothing, or a None that is tested for."""
+    if isinstance(shape, Leaf):
+        return []
+    tested = [value for value in probes.tested[shape.name].listed if value is None or value is Absence.absent]
+    known = shape.given.domain if isinstance(shape, Maybe) and shape.given.domain else _NOTHING
+    return [value for value in ([Absence.absent] if shape.has_default else []) + tested if value not in known]
+
+
+def optional_records(contract: Contract, probes: Probes) -> dict[str, list[object]]:
+    """Return the records and lists that callers need not give, each with what stands in its place."""
+    inside = {id(part.shape) for part in contract.parts() if isinstance(part, Maybe)}
+    found = {part.name: _stand_ins(part, probes) for part in contract.parts() if id(part) not in inside}
+    return {name: values for name, values in found.items() if values}
+
+
+def with_optional_records(contract: Contract, stand_ins: Mapping[str, list[object]]) -> Contract:
+    """Return the contract in which each of these records and lists can be one of its stand-ins instead."""
+    inside = {part.name for part in contract.parts() if isinstance(part, Maybe)}
+
+    def optional(shape: Shape) -> Shape:
+        if isinstance(shape, Leaf) or shape.name not in stand_ins:
+            return shape
+        more = listing(stand_ins[shape.name])
+        if isinstance(shape, Maybe):
+            given = dataclasses.replace(shape.given, domain=(shape.given.domain or _NOTHING) | more)
+            return dataclasses.replace(shape, given=given)
+        if shape.name in inside:
+            return shape
+        given = Leaf(f"{shape.name}.given", contract.span, listing([True]) | more, DomainSource.OPTIONAL)
+        return Maybe(shape.name, given, dataclasses.replace(shape, has_default=False))
+
+    return with_shapes(contract, optional)
+
+
+def additions(
+    contract: Contract,
+    inputs: Collection[Input],
+    in_other_sort: Mapping[str, Domain],
+    probes: Probes,
+    is_shut_out: Callable[[Input, object], bool],
+) -> dict[str, Domain]:
+    """Return, for each input that needs them, the values to add to its domain.
+
+    `in_other_sort` has the domains that the guessed numbers get as the other sort of number.
+    """
+    leaves = {leaf.name: leaf for leaf in contract.leaves()}
+    cells = {
+        part.name
+        for row in contract.open_records()
+        if row.form.has_numpy_cells
+        for part in row.fields.values()
+    }
+    found = {}
+    for item in inputs:
+        if item.source.is_from_outside or (leaf := leaves.get(item.name)) is None:
+            continue
+        more = in_other_sort.get(item.name, _NOTHING) | _left_out(leaf)
+        if not _is_constrained(leaf):
+            more |= _of_types(item, probes.types[item.name]) | (
+                _ALL_DATES if DATES.parts[0] in item.domain.parts else _NOTHING
+            )
+            special = list(probes.tested[item.name].listed)
+            if item.name in cells:  # pandas has NaN for what is missing
+                special = [math.nan if value is None else value for value in special]
+            if item.source is DomainSource.DATA:
+                special += probes.named[item.name]
+            elif leaf.source is DomainSource.USE and has_numbers(item.domain):
+                special.append(math.nan)
+            more |= listing(
+                value for value in special if value not in item.domain and not is_shut_out(item, value)
+            )
+        if str(item.domain | more) != str(item.domain):
+            found[item.name] = more
+    return found
+
+
+def widened(domain: Domain, more: Domain) -> Domain:
+    is_replaced = _ALL_DATES.parts[0] in more.parts
+    return union(part for part in domain.parts if not (is_replaced and part in DATES.parts)) | more
+
+
+def _left_out(leaf: Leaf) -> Domain:
+    """Return what stands for a call that leaves the parameter to a default that is not in its domain."""
+    if not leaf.has_default:
+        return _NOTHING
+    return listing(leaf.default or [Absence.absent])
+
+
+def _is_constrained(leaf: Leaf) -> bool:
+    parts = leaf.domain.parts if leaf.domain and not leaf.source.is_guess else ()
+    is_bounded = any(
+        isinstance(part, Interval | Stepped)
+        and part not in DATES.parts
+        and (part.lo, part.hi) != (-math.inf, math.inf)
+        for part in parts
+    )
+    return is_bounded or bool(leaf.checks)
+
+
+def has_numbers(domain: Domain) -> bool:
+    return any(isinstance(part, Interval) for part in domain.parts)
+
+
+def _of_types(item: Input, classes: Collection[type]) -> Domain:
+    """Return the values of the classes that the code asks about, and that the domain has none of.
+
+    Asking for `(int, float)` does not widen an annotation of `int`, but `float` always admits integers.
+    """
+    present = {
+        getattr(part, "sort", str) for part in item.domain.parts if not isinstance(part, Listed | Stepped)
+    }
+    present |= set(map(type, item.domain.listed))
+    more = _NOTHING
+    if str in classes and str not in present:
+        more |= PLAIN[str]
+    if bool in classes and bool not in present and item.source.is_guess:
+        more |= PLAIN[bool]
+    if classes and Interval(float) in item.domain.parts and int not in present:
+        more |= Domain((_EXACT,))
+    if item.source.is_guess and present.isdisjoint((int, float)) and not {int, float}.isdisjoint(classes):
+        more |= Domain((_EXACT, Interval(float)))
+    return more
+
+
+def guess_for(added: Mapping[str, Domain], inputs: Collection[Input], records: Collection[str]) -> Guess:
+    """Return the guess that callers keep to the narrow domains. `records` can be left to their defaults."""
+    wider = [f"{name} can also be {more}" for name, more in added.items()]
+    wider += [f"{name} can be left out or None" for name in records]
+    narrow = [item for item in inputs if item.name in added and item.source is not DomainSource.DATA]
+    name = next(iter(added), None) or f"{next(iter(records))}.given"
+    example = f"'{narrow[0].name}={narrow[0].domain}'" if narrow else f"{name}=SPEC"
+    return Guess(
+        "wider-inputs",
+        "the inputs keep to their likeliest types",
+        " and ".join(wider[:3]) + (", and so on" if len(wider) > 3 else ""),
+        f"say what callers pass, as in --domain {example}",
+        Relation.WIDER,
+        verdicts=("proved",),
+    )
+
+
+def fractions_guess(integers: Sequence[Input]) -> Guess | None:
+    """Return the guess that these inputs are whole numbers, which decides how a uniform one is drawn."""
+    if not integers:
+        return None
+    names = ", ".join(item.name for item in integers[:3])
+    settle = f"say what callers pass, as in --domain {integers[0].name}={integers[0].domain}"
+    return Guess(
+        "fractions", f"{names} is whole", f"{names} can have a fraction", settle, verdicts=("holds", "fails")
+    )

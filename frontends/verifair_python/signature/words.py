@@ -1,0 +1,78 @@
+"""The words that `--domain NAME=WORD` takes in place of values, each of which settles one guess."""
+
+import collections.abc
+import dataclasses
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from verifair.calling.contract import Compound, Contract, Leaf, Listing, RowForm
+from verifair.frontend.protocol import LoadContext
+from verifair.runtime.errors import VerifairError, suggestion
+from verifair.runtime.notes import Assumption
+from verifair_python.signature.forms import SERIES_FORMS
+
+_ROWS = {
+    "dict": (RowForm.PLAIN,),
+    "object": (RowForm.PLAIN,),
+    "Series": SERIES_FORMS,
+    "DataFrame": (RowForm.FRAME,),
+}
+_ITEMS = {"list": (list,), "tuple": (tuple,), "iterator": (collections.abc.Iterator,)}
+
+_OTHER_WORDS = ("default", "new", "now")
+_APPLIES_TO = {
+    "default": "a parameter that has a default",
+    "new": "an object of a class, or a global",
+    "now": "the date that the code reads, and not for a parameter",
+}
+
+
+def split_off(context: LoadContext) -> tuple[LoadContext, dict[str, str]]:
+    """Return the context with only the overrides that list values, and the words by their names."""
+    known = (*_ROWS, *_ITEMS, *_OTHER_WORDS)
+    words = {name: spec.strip() for name, spec in context.specs.items() if spec.strip() in known}
+    context.used_domains.update(words)
+    domains = {name: override for name, override in context.domains.items() if name not in words}
+    return dataclasses.replace(context, domains=domains), words
+
+
+def check(contract: Contract, words: Mapping[str, str], global_names: Collection[str]) -> None:
+    """Raise an error for a word that is given for nothing, or for something that it does not fit."""
+    shapes = {shape.name: shape for shape in contract.parts()}
+    for name, word in words.items():
+        shape = shapes.get(name)
+        if shape is None and word == "new" and name in global_names:
+            continue
+        if shape is None and (name, word) != ("today", "now"):
+            message = f"--domain: no parameter is named `{name}`{suggestion(name, shapes)}"
+            raise VerifairError("unknown-name", message)
+        fits = {
+            "default": isinstance(shape, Leaf) and shape.domain is None and shape.has_default,
+            "new": isinstance(shape, Compound) and not shape.is_open,
+            "now": shape is None,
+        }.get(word, isinstance(shape, Listing) or (isinstance(shape, Compound) and shape.is_open))
+        if not fits:
+            message = f"--domain {name}={word} does not apply to `{name}`"
+            hint = f"`{word}` is for {_APPLIES_TO.get(word, 'a row or a list')}; list the values of `{name}`"
+            raise VerifairError("bad-option", message, hint)
+
+
+def assumed_of_globals(contract: Contract, words: Mapping[str, str]) -> list[Assumption]:
+    """Return what the words say of globals. What they say of a parameter is stated with that parameter."""
+    parameters = {shape.name for shape in contract.parts()}
+    return [
+        Assumption("new-object", f"{name} stays as its module's import leaves it (--domain)", name)
+        for name, word in words.items()
+        if word == "new" and name not in parameters
+    ]
+
+
+def stated(name: str, word: str | None, usual: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Return the forms of a row or the classes of a list, which `--domain NAME=WORD` may have settled."""
+    words: Mapping[str, tuple[Any, ...]] = _ROWS if isinstance(usual[0], RowForm) else _ITEMS
+    if word in _OTHER_WORDS:
+        return usual
+    if word is not None and word not in words:
+        message = f"--domain {name}={word}: `{name}` can be {' or '.join(words)}"
+        raise VerifairError("bad-option", message)
+    return usual if word is None else words[word]

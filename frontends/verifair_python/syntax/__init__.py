@@ -1,0 +1,1 @@
+"""Helpers that look only at source text and its syntax tree."""

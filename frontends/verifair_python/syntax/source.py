@@ -1,0 +1,111 @@
+"""A parsed source file, and places in it."""
+
+import ast
+import functools
+import io
+import os
+import re
+import tokenize
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from verifair.files.hashes import noted
+from verifair.runtime.errors import Span, VerifairError, unreadable
+from verifair.runtime.host import ignored_warnings
+from verifair_python.syntax.private_names import mangle
+
+MAX_SOURCE_BYTES = 5_000_000
+
+
+class Source:
+    def __init__(self, path: str, text: str) -> None:
+        self.path = path
+        self.name = _short(path)
+        self.text = re.sub(r"\r\n?", "\n", text)
+        self.lines = self.text.split("\n")
+        self._spans: dict[ast.AST, tuple[Span]] = {}
+        with self.compiling():
+            self.tree = ast.parse(self.text, path)
+        if re.search(r"\b__\w*[^\W_]_?\b", self.text):
+            mangle(self.tree)
+
+    @functools.cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        return {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
+
+    def site(self, node: ast.AST) -> tuple[Span]:
+        """The first line of a node, in the form that `Terms.here` takes."""
+        site = self._spans.get(node)
+        if site is None:
+            assert isinstance(node, ast.expr | ast.stmt | ast.arg | ast.excepthandler | ast.pattern)
+            text = self.lines[node.lineno - 1]
+            end = node.end_col_offset if node.end_lineno == node.lineno else None
+            start, end = (_characters(text, offset) for offset in (node.col_offset, end))
+            site = self._spans[node] = (Span(self.name, node.lineno, start, end, text),)
+        return site
+
+    def span(self, node: ast.AST) -> Span:
+        return self.site(node)[0]
+
+    @contextmanager
+    def compiling(self) -> Iterator[None]:
+        """Turns whatever CPython's compiler rejects into an error with a place."""
+        try:
+            with ignored_warnings():
+                yield
+        except (SyntaxError, ValueError) as error:
+            nul = self.text.count("\n", 0, max(0, self.text.find("\0"))) + 1
+            line = min(getattr(error, "lineno", None) or nul, len(self.lines))
+            start = max(0, (getattr(error, "offset", None) or 1) - 1)
+            span = Span(self.name, line, start, start + 1, self.lines[line - 1])
+            raise VerifairError("syntax-error", getattr(error, "msg", str(error)), span=span) from None
+        except (RecursionError, MemoryError):
+            message = f"{self.name} is nested too deeply for Python's compiler"
+            raise VerifairError(
+                "too-large", message, "split the longest expression or `elif` chain"
+            ) from None
+
+
+def read_source(path: str) -> Source:
+    """Decodes the file as Python does: by its byte order mark or coding line, or else as UTF-8."""
+    try:
+        with open(path, "rb") as file:
+            data = noted("source", path, file.read(MAX_SOURCE_BYTES + 1))
+    except OSError as error:
+        raise unreadable(path, error) from None
+    if len(data) > MAX_SOURCE_BYTES:
+        raise VerifairError("too-large", f"{path} is larger than {MAX_SOURCE_BYTES // 10**6} MB")
+    if data[:2] in (b"\xff\xfe", b"\xfe\xff") or b"\0" in data[:2]:
+        raise VerifairError(
+            "unreadable-file", f"{path} is UTF-16, which Python cannot run", "save it as UTF-8"
+        )
+    data = re.sub(rb"\r\n?", b"\n", data)
+    try:
+        encoding = tokenize.detect_encoding(io.BytesIO(data).readline)[0]
+        return Source(path, data.decode(encoding))
+    except (SyntaxError, UnicodeError, LookupError) as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        span = Span(_short(path), line, 0, 0, data.split(b"\n")[line - 1].decode("utf-8", "replace"))
+        hint = "save it as UTF-8, or name its encoding on the first line: # coding: cp1252"
+        raise VerifairError("unreadable-file", f"cannot decode {path}: {error}", hint, span) from None
+
+
+def _characters(line: str, offset: int | None) -> int:
+    """`ast` counts columns in bytes."""
+    if offset is None:
+        return len(line.rstrip())
+    return offset if line.isascii() else len(line.encode()[:offset].decode(errors="ignore"))
+
+
+def _short(path: str) -> str:
+    inside = os.path.abspath(path).startswith(os.path.join(os.getcwd(), ""))
+    return os.path.relpath(path) if inside and os.path.isabs(path) else path
+
+
+def quoted_expression(text: str) -> tuple[Source, ast.expr | None]:
+    """Parses an annotation in quotes. The node is None unless it is a single expression."""
+    source = Source("<annotation>", f"({text})")
+    statement, *rest = source.tree.body
+    if rest or any(isinstance(node, ast.Yield | ast.YieldFrom) for node in ast.walk(statement)):
+        return source, None
+    return source, statement.value if isinstance(statement, ast.Expr) else None

@@ -1,0 +1,358 @@
+"""One translation of a function: from its contract to its inputs, and from those to how it ends."""
+
+import ast
+import functools
+import itertools
+import types
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from datetime import date
+
+from verifair.calling.contract import Compound, Leaf
+from verifair.calling.guesses import Guess
+from verifair.frontend.protocol import LoadContext
+from verifair.ir.program.domains import Domain
+from verifair.ir.program.inputs import DomainSource, Input, declare, matching_names
+from verifair.ir.program.program import Behavior, Program
+from verifair.ir.terms.ranges import Range
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import Value, is_same
+from verifair.runtime.errors import Span, VerifairError
+from verifair.runtime.notes import Assumption
+from verifair.semantics.machine import Machine
+from verifair_python.codebase.code_index import is_library
+from verifair_python.interpreter.core import Interpreter
+from verifair_python.library.pydantic import validated_calls
+from verifair_python.objects.inferred_types import InferredTypes, Revised
+from verifair_python.objects.kinds import Keywords, Trained
+from verifair_python.objects.probes import Probes
+from verifair_python.signature import asserts, forms, widening, words
+from verifair_python.signature.arguments import Arguments
+from verifair_python.signature.declaring import Declarer
+from verifair_python.signature.preconditions import Preconditions
+from verifair_python.signature.reader import SignatureReader
+from verifair_python.syntax.source import Source
+from verifair_python.translation import converted, excused, held_values, unreached
+from verifair_python.translation.ignored import ignored_inputs
+from verifair_python.translation.picking import Picked
+from verifair_python.translation.side_effects import SideEffects
+from verifair_python.translation.taint import RECORD, SECRET, Taint, variable
+
+_DAYS_AHEAD = 3653
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One reading of how the function is called. By default, rows are plain and domains are narrow."""
+
+    choices: forms.Choices = field(default_factory=dict)
+    is_unlikely: bool = False  # whether some choice is not the likeliest
+    has_fractions: bool = False  # whether guessed integers are floats instead
+    is_wide: bool = False
+    is_on_another_day: bool = False
+    skips_conversions: bool = False
+
+
+@dataclass
+class Lessons:
+    """What lasts from one translation of a function to the next."""
+
+    words: Mapping[str, str]  # from `--domain NAME=WORD`
+    guesses: InferredTypes = field(default_factory=InferredTypes)
+    probes: Probes = field(default_factory=Probes)
+    models: dict[int, Trained | None] = field(default_factory=dict)
+
+
+class Translation:
+    """One symbolic run of a function on one variant, with its inputs and all that the run has shown.
+
+    Making one raises `Revised` if the run shows that the inputs are not what they were taken to be.
+    """
+
+    def __init__(self, target: Picked, context: LoadContext, lessons: Lessons, variant: Variant) -> None:
+        self.target, self.context, self.lessons, self.variant = target, context, lessons, variant
+        self.terms, self.notes = context.terms, list(target.notes)
+        self.rejects_raw_values = False
+        self._ignored: dict[Span, None] = {}
+        self._conversions: list[tuple[Value, Value]] = []
+        self.side_effects = SideEffects()
+        self._real = self._plain_function()
+        self._read_contract()
+        self._declare_inputs()
+        self.behavior = self._whole_call(self.contract.positional)
+        self._learn_enums()
+        self.unreached = unreached.unreached_code(lessons.probes)
+        scopes = lessons.probes.visited.values()
+        self.sources: list[Source] = list(dict.fromkeys(scope.source for scope in scopes))
+        self._functions_run = dict.fromkeys(
+            [self.node, *(scope.function for scope in scopes if scope.function)]
+        )
+        if self.contract.wrapped:
+            self._check_either_way_of_calling()
+        self._expect_what_is_caught()
+
+    def _plain_function(self) -> types.FunctionType:
+        function = self.target.function
+        real = validated_calls.unwrapped(getattr(function, "__func__", function))
+        if not isinstance(real, types.FunctionType) or is_library(real):
+            message = f"`{self.target.name}` is wrapped by code that cannot be read"
+            raise VerifairError("unsupported-target", message)
+        return real
+
+    def _read_contract(self) -> None:
+        context, lessons, target = self.context, self.lessons, self.target
+        reader = SignatureReader(
+            self.terms, target.codebase, lessons.guesses, context.domains, context.secrets, lessons.words
+        )
+        self.contract, self.node = reader.read(target.function, target.owner)
+        self.open_contract = self.contract  # before a form is chosen
+        self.contract = forms.with_choices(
+            self.contract, self.variant.choices or forms.plainest(self.contract)
+        )
+        self._narrow_contract = self.contract
+        self.optional = self.records_to_make_optional() if self.variant.is_wide else {}
+        self.contract = widening.with_optional_records(self.contract, self.optional)
+
+    def records_to_make_optional(self) -> dict[str, list[object]]:
+        return widening.optional_records(self._narrow_contract, self.lessons.probes)
+
+    def _declare_inputs(self) -> None:
+        """Work out the inputs, with the condition that they must meet beyond their domains."""
+        self.declarer = Declarer(self.context, self.contract, self.lessons.guesses)
+        self._declared = declared = self.declarer.inputs()
+        names = [item.name for item in declared]
+        self.secrets = {name for secret in self.context.secrets for name in matching_names(secret, names)}
+        self.lessons.guesses.watched = {}
+        plainest = forms.with_choices(self.open_contract, forms.plainest(self.open_contract))
+        self._preconditions = Preconditions(self.terms, self.target, self._real, plainest, self._behavior)
+        narrowed = self._narrowed(self._in_other_sort(int) if self.variant.has_fractions else declared)
+        covering = [self.declarer.with_its_column(item) for item in narrowed.inputs]
+        self._narrow = inputs = forms.fitted_to_numpy(self.terms, self.contract, covering)
+        self.added = self.additions() if self.variant.is_wide else {}
+        if self.added or inputs != narrowed.inputs:
+            # What else the asserts say is left out, so they are run. They read no secret, so all fail alike.
+            narrowed = narrowed._replace(requires=self.terms.true, statements=[])
+            inputs = [
+                declare(self.terms, item.name, widening.widened(item.domain, more), item.source)
+                if (more := self.added.get(item.name))
+                else item
+                for item in inputs
+            ]
+        self.inputs = {item.name: item for item in inputs}
+        for statement in narrowed.statements:
+            self.notes.append(
+                Assumption("assert", f"{ast.unparse(statement.test)} (assert on line {statement.lineno})")
+            )
+        if self.variant == Variant():  # only then does the run show what the types should have been
+            self.declarer.watch(inputs)
+        self.lessons.guesses.watched_containers.clear()
+        constraints = self._preconditions.constraints(self.contract, self.inputs, self.notes)
+        self.requires = self.terms.and_(narrowed.requires, *constraints)
+
+    def _narrowed(self, inputs: list[Input]) -> asserts.Narrowed:
+        return self._preconditions.narrowed(inputs, self.secrets)
+
+    def _in_other_sort(self, *sorts: type) -> list[Input]:
+        """Return the declared inputs, with each guessed number of these sorts as the other sort of number."""
+        return [
+            declare(self.terms, item.name, domain, item.source)
+            if item.source.is_guess and (domain := widening.other_sort(item.domain, sorts))
+            else item
+            for item in self._declared
+        ]
+
+    @functools.cached_property
+    def _other_domains(self) -> dict[str, Domain]:
+        """The domains of the guessed numbers as the other sort, within what the asserts allow."""
+        swapped = self._in_other_sort(int, float)
+        changed = {item.name for item in swapped if item not in self._declared}
+        changed -= {item.name for item in self._narrow if not widening.has_numbers(item.domain)}
+        if not changed:
+            return {}
+        kept = [
+            item if item.name in changed else declared
+            for item, declared in zip(swapped, self._declared, strict=True)
+        ]
+        return {item.name: item.domain for item in self._narrowed(kept).inputs if item.name in changed}
+
+    def additions(self) -> dict[str, Domain]:
+        """Return the values that the wider reading adds to each input, going by all that is known by now."""
+        is_shut_out = functools.partial(self._preconditions.shuts_out, self._narrow)
+        return widening.additions(
+            self.contract, self._narrow, self._other_domains, self.lessons.probes, is_shut_out
+        )
+
+    def wider_guess(self) -> Guess | None:
+        added, records = self.additions(), self.records_to_make_optional()
+        if self.context.rows_are_people or not (added or records):
+            return None
+        return widening.guess_for(added, self._narrow, records)
+
+    def fractions_guess(self) -> Guess | None:
+        swapped = [item for item in self._in_other_sort(int) if item not in self._declared]
+        narrow = [self.inputs[item.name] for item in swapped if item.name not in self.secrets]
+        return widening.fractions_guess([item for item in narrow if widening.has_numbers(item.domain)])
+
+    @property
+    def reads_the_date(self) -> bool:
+        return any(note.code == "today" for note in self.terms.assumptions)
+
+    @functools.cached_property
+    def held(self) -> held_values.HeldValues:
+        """The values that are held fixed by a guess which no `--domain NAME=WORD` has settled."""
+        lessons, are_globals_fresh = self.lessons, not self.target.codebase.is_live
+        records = (part for part in self.contract.parts() if isinstance(part, Compound))
+        objects = {part.name: part.cls for part in records if part.only_on_request and not part.is_open}
+        found = list(held_values.defaults(self.declarer.left_to_defaults, self.node).items())
+        for source in self.sources:
+            found += held_values.with_setters(source.tree, self._functions_run, objects, are_globals_fresh)
+            found += held_values.dates_of_import(source.tree).items()
+        containers = lessons.guesses.containers - lessons.words.keys()
+        guessed = held_values.guessed_types(self.contract, self.inputs, lessons.probes.inspected, containers)
+        unsettled = {place: each for place, each in found if each.name not in lessons.words}
+        return unsettled | held_values.type_tests(self.unreached, guessed)
+
+    @functools.cached_property
+    def taint(self) -> Taint:
+        seeds: dict[Hashable, Hashable] = dict(self.held)
+        for name in self.secrets:
+            seeds[variable(self.node, name.partition(".")[0])] = RECORD
+            seeds[held_values.place_of(name, self.node)] = SECRET
+        return Taint(list(self._functions_run), [source.tree for source in self.sources], seeds)
+
+    def _learn_enums(self) -> None:
+        """An unannotated input that is compared with the member of an enum is one."""
+        for leaf in self.contract.leaves():
+            known, met = self.lessons.guesses.uses[leaf.name], self.lessons.probes.enums[leaf.name]
+            if leaf.source is DomainSource.USE and not met <= known:
+                known |= met
+                raise Revised
+
+    def _expect_what_is_caught(self) -> None:
+        """A handler that no input reaches was written for other values, if it turns on the secret."""
+        probes = self.lessons.probes
+        for code in self.unreached:
+            if code.handler and not code.only_raises and unreached.turns_on_the_secret(code, self.taint):
+                probes.expect(probes.read_in_try[code.handler], None, "NA", float("nan"))
+
+    def program(self) -> Program:
+        """Return the program, as yet without a runner."""
+        terms, name, decimals = self.terms, self.target.name, self.target.codebase.decimal_context
+        predictors = [trained.predictor for trained in self.lessons.models.values() if trained]
+        notes = [
+            *self.notes,
+            *self.declarer.notes,
+            *words.assumed_of_globals(self.contract, self.lessons.words),
+            *(note for each in predictors for note in each.assumptions),
+        ]
+        if self.contract.wrapped:
+            notes.append(
+                Assumption("decorator-arguments", f"the decorators of {name} get no other arguments")
+            )
+        if places := list(dict.fromkeys(f"{span.file}:{span.line}" for span in self._ignored)):
+            notes.append(
+                Assumption("output-ignored", f"printing and logging are ignored ({', '.join(places)})")
+            )
+        obstacles = [predictor.unprovable for predictor in predictors]
+        obstacles.append(
+            converted.doubt(terms, self.inputs.values(), self._conversions, self.context.possible)
+        )
+        return Program(
+            name,
+            self.contract.span,
+            terms,
+            tuple(self.inputs.values()),
+            self.behavior,
+            terms.and_(self.requires, terms.not_(self._excused())),
+            tuple(notes),
+            None,
+            unprovable=next(filter(None, obstacles), None),
+            known_texts=frozenset(text for each in predictors for text in each.known_texts),
+            decimal_context=(decimals.prec, decimals.rounding),
+            widened=frozenset(name for name in self.added if not self.inputs[name].source.is_guess),
+            ignored=ignored_inputs(self.node, self.contract, self._logging_calls()),
+            is_read_whole=(self.variant.is_wide or self.variant.is_unlikely)
+            and bool(self.behavior.cutoffs)
+            and not any(unreached.turns_on_the_secret(code, self.taint) for code in self.unreached),
+            side_effects=self.side_effects.found(self.behavior),
+        )
+
+    def _logging_calls(self) -> list[ast.Call]:
+        """Return the calls that the run has found to only print or log."""
+        visited = self.lessons.probes.visited.items()
+        return [
+            node
+            for node, scope in visited
+            if isinstance(node, ast.Call) and scope.source.span(node) in self._ignored
+        ]
+
+    def _excused(self) -> Term:
+        """Return the people who exist only on a less likely reading, and whom the code is not written for."""
+        terms, variant = self.terms, self.variant
+        if self.context.rows_are_people or not (variant.is_wide or variant.is_unlikely):
+            return terms.false
+        additions = [(self.inputs[name], more) for name, more in self.added.items()]
+        refused = excused.refused_secrets(
+            terms, self.behavior, [each for each in additions if each[0].name in self.secrets]
+        )
+        if variant.is_unlikely:
+            return terms.or_(refused, excused.in_unlikely_form(terms, self.behavior, variant.choices))
+        return terms.or_(
+            refused, excused.with_added_values(terms, self.behavior, additions, self.lessons.probes)
+        )
+
+    def _whole_call(self, positional: int) -> Behavior:
+        def body(run: Interpreter) -> Value:
+            self.terms.here, run.ignored = (self.contract.span,), self._ignored
+            run.target, run.conversions = self.node, self._conversions
+            run.skips_conversions, run.raised = self.variant.skips_conversions, self.side_effects.raised
+            if self.variant.is_on_another_day:
+                today = date.today().toordinal()
+                run.other_day = self.terms.variable("today", int, Range(today, today + _DAYS_AHEAD))
+
+            def call(args: list[Value], keywords: Keywords) -> Value:
+                with self.side_effects.watching(
+                    [*args, *keywords.values()], [self.inputs[name] for name in self.secrets]
+                ):
+                    result = run.call(run.heap.lift(self.target.function), args, keywords)
+                return run.heap.snapshot(result, as_result=True)
+
+            try:
+                return Arguments(run, {name: item.value for name, item in self.inputs.items()}).passed(
+                    self.contract, positional, call
+                )
+            finally:
+                self.rejects_raw_values |= run.rejects_raw_values
+
+        self.lessons.probes.start(list(self.inputs.values()))
+        return self._behavior(body, self.lessons.probes)
+
+    def _check_either_way_of_calling(self) -> None:
+        """A wrapper that takes `*args` can see how each argument was passed."""
+        contract, by_name = self.contract, self.behavior
+        given = {name.partition(".")[0] for name in self.inputs}
+        given |= {name for name, shape in contract.shapes.items() if not isinstance(shape, Leaf)}
+        leading = len(list(itertools.takewhile(given.__contains__, contract.in_order)))
+        for count in range(contract.positional + 1, leading + 1):
+            other = self._whole_call(count)
+            ends = [(b.raised, b.exceptions, [guard for guard, _ in b.cutoffs]) for b in (by_name, other)]
+            if ends[0] != ends[1] or not is_same(by_name.result, other.result):
+                message = (
+                    f"a decorator of `{self.target.name}` treats arguments differently"
+                    " by name and by position"
+                )
+                hint = "check a function that calls it the way your code does"
+                raise VerifairError("unsupported-target", message, hint, contract.span)
+
+    def _behavior(self, body: Callable[[Interpreter], Value], probes: Probes | None = None) -> Behavior:
+        machine, codebase = Machine(self.terms, self.context.possible), self.target.codebase
+        return machine.run(
+            lambda: body(Interpreter(machine, codebase, None, self._trained, self.lessons.guesses, probes))
+        )
+
+    def _trained(self, obj: object) -> Trained | None:
+        models = self.lessons.models
+        if id(obj) not in models:
+            predictor = self.context.predictor(obj)
+            models[id(obj)] = Trained(obj, predictor) if predictor else None
+        return models[id(obj)]

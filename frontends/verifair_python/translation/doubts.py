@@ -1,0 +1,58 @@
+"""What is left of the guesses once the inputs are as wide as they can be made."""
+
+import dataclasses
+
+from verifair.calling.contract import RowForm
+from verifair.ir.program.domains import PLAIN, Interval
+from verifair.ir.program.inputs import DomainSource
+from verifair.ir.program.program import Program
+from verifair.runtime.notes import Reason
+from verifair_python.translation import unreached
+from verifair_python.translation.attempt import Translation
+
+# Values just outside a guess. Text is empty, since a number may be multiplied by a large one.
+_BESIDE_A_NUMBER = (None, "", True)
+_BESIDE_A_BOOL = (None, "", "no", 0, 2, 0.5)
+_USUAL_INTEGERS = (
+    0,
+    1,
+    18,
+    40,
+    650,
+    50_000,
+)  # so that one lies in the range of a count, age, score or income
+_BESIDE_TEXT = (None, 0, 1, float("nan"))
+
+
+def with_doubts(program: Program, done: Translation) -> Program:
+    """Return the program with the values that the runner should try, and with what blocks a proof."""
+    blocker = None
+    if done.held and (meeting := next(iter(done.taint.meetings), None)):
+        span = next(each.span(meeting.node) for each in done.sources if meeting.node in each.parents)
+        sentence = f"the secret meets a guess at {span.file}:{span.line}, and the proof holds only if"
+        blocker = Reason("guess-hides-code", f"{sentence} {meeting.held.advice}")
+    # An edge value may reach code that was never read, and that must not run unless it is trusted.
+    is_safe = done.context.trust or not unreached.has_calls(done.unreached)
+    return dataclasses.replace(program, hidden_code=blocker, edges=_edges(done) if is_safe else {})
+
+
+def _edges(done: Translation) -> dict[str, tuple[object, ...]]:
+    if any(row.form is not RowForm.PLAIN for row in done.contract.open_records()):
+        return {}
+    edges: dict[str, tuple[object, ...]] = {}
+    for leaf in done.contract.leaves():
+        item = done.inputs.get(leaf.name)
+        if not item or item.source not in (DomainSource.USE, DomainSource.ANNOTATION, DomainSource.ASSERT):
+            continue
+        if leaf.source is DomainSource.USE:
+            is_number = any(isinstance(part, Interval) for part in item.domain.parts)
+            beside = (
+                _BESIDE_A_NUMBER if is_number else _BESIDE_A_BOOL if True in item.domain else _BESIDE_TEXT
+            )
+            edges[item.name] = tuple(value for value in beside if value not in item.domain)
+        elif leaf.domain and not leaf.checks and PLAIN[int].parts[0] not in leaf.domain.parts:
+            # An annotation of `float` admits an integer, which prints differently.
+            edges[item.name] = tuple(
+                n for n in _USUAL_INTEGERS if float(n) in item.domain and n not in item.domain
+            )
+    return {name: values for name, values in edges.items() if values}

@@ -1,0 +1,70 @@
+"""The people whom a wider or less likely reading adds, and whom the code was plainly not written for.
+
+Code that crashes on a value shows that its callers do not pass it. Such people are left out, or else nearly
+every function would be violated by a TypeError that only one group reaches.
+"""
+
+from collections.abc import Sequence
+
+from verifair.calling.contract import RowForm
+from verifair.ir.program.domains import Domain, Listed, Stepped, listing, union
+from verifair.ir.program.inputs import Input
+from verifair.ir.program.program import Behavior
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import alternatives, scalar_or_atom
+from verifair.semantics.equality import same_outcome
+from verifair_python.objects.probes import Probes
+from verifair_python.signature.forms import Choices
+
+_CRASHES: tuple[type[BaseException], ...] = (TypeError, AttributeError, LookupError, OverflowError)
+
+Additions = Sequence[tuple[Input, Domain]]  # inputs, each with the values that were added to its domain
+
+
+def refused_secrets(terms: Terms, behavior: Behavior, secrets: Additions) -> Term:
+    """Return where an added value of a secret is rejected, since that turns no group away."""
+    is_added = terms.or_(*(_is_among(terms, item, more) for item, more in secrets))
+    return terms.and_(is_added, _raises(terms, behavior, (BaseException,)))
+
+
+def in_unlikely_form(terms: Terms, behavior: Behavior, choices: Choices) -> Term:
+    """Return where the run crashes. To divide by zero is to crash on a Series of Python's own numbers."""
+    has_objects = (RowForm.OBJECT_SERIES,) in choices.values()
+    return _raises(terms, behavior, (*_CRASHES, ZeroDivisionError) if has_objects else _CRASHES)
+
+
+def with_added_values(terms: Terms, behavior: Behavior, additions: Additions, probes: Probes) -> Term:
+    """Return where the run crashes, unless each added value in it is one that the code tests for."""
+    tested, untested = [], []
+    for item, more in additions:
+        expected = listing(value for value in probes.tested[item.name].listed if value in more)
+        others = union(
+            Listed(tuple(value for value in part.values if value not in expected))
+            if isinstance(part, Listed)
+            else part
+            for part in more.parts
+        )
+        tested.append(_is_among(terms, item, expected))
+        untested.append(_is_among(terms, item, others))
+    crashes = _raises(terms, behavior, _CRASHES)
+    return terms.and_(crashes, terms.implies(terms.or_(*tested), terms.or_(*untested)))
+
+
+def _is_among(terms: Terms, item: Input, added: Domain) -> Term:
+    """Return where the input has one of the values that were added to its domain."""
+    sorts = {getattr(part, "sort", str) for part in added.parts if not isinstance(part, Listed | Stepped)}
+    matches = []
+    for guard, option in alternatives(terms, item.value):
+        if isinstance(option, Term) and option.sort in sorts:
+            matches.append(guard)
+        else:
+            same = (same_outcome(terms, option, scalar_or_atom(terms, value)) for value in added.listed)
+            matches.append(terms.and_(guard, terms.or_(*same)))
+    return terms.or_(*matches)
+
+
+def _raises(terms: Terms, behavior: Behavior, kinds: tuple[type[BaseException], ...]) -> Term:
+    """Return where the run ends with an exception of one of these classes."""
+    numbers = (number for number, cls in enumerate(behavior.exceptions, 1) if issubclass(cls, kinds))
+    return terms.or_(*(terms.eq(behavior.raised, number) for number in numbers))

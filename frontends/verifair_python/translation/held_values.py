@@ -1,0 +1,150 @@
+"""The values that a translation holds fixed by a guess, and that the owner's program may well change."""
+
+import ast
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from typing import Any
+
+from verifair.calling.contract import Contract
+from verifair.ir.program.inputs import Input
+from verifair_python.translation.taint import Held, field, variable
+from verifair_python.translation.unreached import Unreached
+
+_MUTATORS = {"add", "append", "clear", "extend", "insert", "pop", "remove", "setdefault", "update"}
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
+_TYPE_TESTS = {"isinstance", "hasattr", "getattr", "type", "__class__", "callable"}
+
+HeldValues = dict[Hashable, Held]
+
+
+def place_of(name: str, function: ast.AST) -> Hashable:
+    """Return where an input is read: in a parameter of the function, or in a field."""
+    return field(name.rpartition(".")[2]) if "." in name else variable(function, name)
+
+
+def defaults(names: Iterable[str], function: ast.AST) -> HeldValues:
+    """Return the places of the parameters and fields that are left to their defaults."""
+    advice = "{0} keeps its default; add --domain {0}=default, or give it a domain"
+    return {place_of(name, function): Held(name, advice.format(name)) for name in names}
+
+
+def with_setters(
+    module: ast.Module, run: Collection[ast.AST], objects: Mapping[str, type], are_globals_fresh: bool
+) -> Iterator[tuple[Hashable, Held]]:
+    """Yield the globals, and the attributes of new `objects`, that some function other than `run` sets."""
+    own = _globals_of(module) if are_globals_fresh else {}
+    classes = [node for node in ast.walk(module) if isinstance(node, ast.ClassDef)]
+    owners = {method: cls.name for cls in classes for method in cls.body}
+    for function in ast.walk(module):
+        if not isinstance(function, _FUNCTIONS) or function in run or function.name in _CONSTRUCTORS:
+            continue
+        for changed in _changed_by(function):
+            root = next((part.id for part in ast.walk(changed) if isinstance(part, ast.Name)), "")
+            if root in own:
+                names = [root]
+            elif isinstance(changed, ast.Attribute):
+                names = _instances(owners.get(function), root == "cls", objects, own)
+            else:
+                continue
+            place = field(changed.attr) if isinstance(changed, ast.Attribute) else variable(None, root)
+            for name in names:
+                yield (
+                    place,
+                    Held(name, f"`{function.name}` has not changed {name}; if so, add --domain {name}=new"),
+                )
+
+
+def _globals_of(module: ast.Module) -> dict[Any, str | None]:
+    """Return the variables and classes of a module, each with the name of the class that it is made by."""
+    found: dict[Any, str | None] = {}
+    for statement in _outside_functions(module):
+        if isinstance(statement, ast.ClassDef):
+            found[statement.name] = statement.name
+        elif isinstance(statement, ast.Assign | ast.AnnAssign):
+            maker = getattr(getattr(statement.value, "func", None), "id", None)
+            targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+            found |= {
+                part.id: maker for each in targets for part in ast.walk(each) if isinstance(part, ast.Name)
+            }
+    return found
+
+
+def _instances(
+    owner: str | None, is_the_class: bool, objects: Mapping[str, type], own: Mapping[str, str | None]
+) -> list[str]:
+    """Return what a method of the class `owner` may be called on. If nothing is known to be, anything may."""
+    found = [name for name, cls in objects.items() if any(base.__name__ == owner for base in cls.__mro__)]
+    found += [
+        name for name, maker in own.items() if owner and maker == owner and (name != owner or is_the_class)
+    ]
+    return found or [*objects, *(name for name, maker in own.items() if maker in own and maker != name)]
+
+
+def _outside_functions(node: ast.AST) -> Iterator[ast.AST]:
+    """Yield the parts of a module that run when it is imported."""
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, (*_FUNCTIONS, ast.Lambda)):
+            yield child
+            yield from _outside_functions(child)
+
+
+def _changed_by(function: ast.AST) -> Iterator[ast.AST]:
+    """Yield the attributes and the globals that a function assigns to, or changes in place."""
+    nodes = list(ast.walk(function))
+    shared = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
+    local = {node.arg for node in nodes if isinstance(node, ast.arg)}
+    local |= {
+        node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    } - shared
+    for node in nodes:
+        changed = node if isinstance(getattr(node, "ctx", None), ast.Store | ast.Del) else None
+        if (
+            isinstance(node, ast.Call)
+            and isinstance(node.func, ast.Attribute)
+            and node.func.attr in _MUTATORS
+        ):
+            changed = node.func.value
+        while isinstance(changed, ast.Subscript):
+            changed = changed.value
+        if changed and getattr(changed, "id", None) not in local:
+            yield changed
+
+
+def dates_of_import(module: ast.Module) -> HeldValues:
+    """Return the places where a module reads the date as it is imported."""
+    advice = "the module is imported today; pass the date in as a parameter, or add --domain today=now"
+    return {
+        node: Held("today", advice)
+        for node in _outside_functions(module)
+        if isinstance(node, ast.Call) and getattr(node.func, "attr", None) in ("today", "now")
+    }
+
+
+def guessed_types(
+    contract: Contract, inputs: Mapping[str, Input], inspected: Iterable[str], containers: Collection[str]
+) -> dict[str, str]:
+    """Return what to say of each `inspected` input whose type is a guess, as that of the `containers` is."""
+    advice, leaves = {}, {leaf.name: leaf for leaf in contract.leaves()}
+    for name in inspected:
+        item = inputs.get(name)
+        if item and leaves[name].source.is_guess and (item.source.is_guess or item.source.is_declared):
+            advice[name] = f"{name} is in {item.domain}; say what callers pass with --domain {name}=SPEC"
+        elif name in containers:
+            advice[name] = f"{name} has the type that was guessed; add --domain {name}=dict or =list"
+    return advice
+
+
+def type_tests(code: Iterable[Unreached], guesses: Mapping[str, str]) -> HeldValues:
+    """Return the tests of a type that keep some code out of reach. Each input tested is in `guesses`."""
+    held: HeldValues = {}
+    for each in code:
+        words = {
+            getattr(part, "id", None) or getattr(part, "attr", None) or getattr(part, "value", None)
+            for test in each.tests
+            for part in ast.walk(test)
+            if isinstance(part, ast.Name | ast.Attribute | ast.Constant)
+        }
+        if guesses and not each.only_raises and (isinstance(each.branch, ast.Match) or words & _TYPE_TESTS):
+            name = min(guesses, key=lambda name: (name.rpartition(".")[2] not in words, name))
+            held |= dict.fromkeys(each.tests, Held(name, guesses[name]))
+    return held

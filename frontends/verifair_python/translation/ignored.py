@@ -1,0 +1,86 @@
+"""Finds the inputs that a function cannot use, because its text never mentions them, or only logs them.
+
+Nothing that such a function does can depend on them, so that holds even where its run is not followed.
+"""
+
+import ast
+import dataclasses
+from collections.abc import Collection, Iterator
+
+from verifair.calling.contract import Compound, Contract, Leaf, within
+from verifair_python.objects import classes
+
+_REFLECTION = {"locals", "vars", "eval", "exec", "super", "_getframe", "currentframe", "stack", "f_locals"}
+
+
+def ignored_inputs(
+    function: ast.AST, contract: Contract, logging_calls: Collection[ast.Call]
+) -> frozenset[str]:
+    nodes = list(ast.walk(function))
+    words = {getattr(node, "id", None) or getattr(node, "attr", None) for node in nodes}
+    if contract.wrapped or not _REFLECTION.isdisjoint(words):
+        return frozenset()
+    parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
+    uses: dict[str, list[ast.AST]] = {name: [] for name in contract.shapes}
+    logged = {name for call in logging_calls for name in _names_logged_by(call)}
+    for node in nodes:
+        if (
+            isinstance(node, ast.Name)
+            and node.id in uses
+            and not _is_logged(node, parents[node], contract, logged)
+        ):
+            uses[node.id].append(parents[node])
+    ignored = set()
+    for name, shape in contract.shapes.items():
+        if isinstance(shape, Leaf) and not uses[name]:
+            ignored.add(shape.name)
+        elif isinstance(shape, Compound) and _only_holds_fields(shape):
+            read = {_field_read_by(use) for use in uses[name]}
+            if read <= shape.fields.keys():
+                ignored |= {
+                    part.name
+                    for key, part in shape.fields.items()
+                    if key not in read and isinstance(part, Leaf)
+                }
+    return frozenset(ignored)
+
+
+def _names_logged_by(call: ast.Call) -> Iterator[ast.AST]:
+    """Yield the arguments that are passed as they are, or written into an f-string with no format."""
+    for argument in call.args:
+        parts = argument.values if isinstance(argument, ast.JoinedStr) else [argument]
+        yield from (
+            part.value if isinstance(part, ast.FormattedValue) and not part.format_spec else part
+            for part in parts
+        )
+
+
+def _is_logged(name: ast.Name, parent: ast.AST, contract: Contract, logged: Collection[ast.AST]) -> bool:
+    """Return whether this use only logs an input that is always there, and that has no `__str__` to run."""
+    shape = contract.shapes[name.id]
+    if isinstance(shape, Compound) and parent in logged:
+        shape = shape.fields.get(_field_read_by(parent), shape)
+    elif name not in logged:
+        return False
+    values = shape.domain.listed if isinstance(shape, Leaf) and shape.domain else [...]
+    return all(type(value) in (bool, int, float, str, type(None)) for value in values)
+
+
+def _only_holds_fields(shape: Compound) -> bool:
+    """Return whether building the record runs none of the user's code, which could mix its fields."""
+    return all(
+        part.is_open
+        or part.cls in (dict, tuple)
+        or (
+            (dataclasses.is_dataclass(part.cls) or classes.is_named_tuple(part.cls))
+            and not classes.written_methods(part.cls)
+        )
+        for part in within(shape)
+        if isinstance(part, Compound)
+    )
+
+
+def _field_read_by(use: ast.AST) -> object:
+    if isinstance(use, ast.Subscript) and isinstance(use.slice, ast.Constant):
+        return use.slice.value
+    return use.attr if isinstance(use, ast.Attribute) else None

@@ -1,0 +1,179 @@
+"""Picks the function that a target means, among those of its module."""
+
+import ast
+import functools
+import os
+import types
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, cast
+
+from verifair.ir.program.inputs import matching_names
+from verifair.ir.terms.builder import Terms
+from verifair.runtime.errors import VerifairError, suggestion
+from verifair.runtime.notes import Assumption
+from verifair_python.codebase.codebase import Codebase
+from verifair_python.library.standard import caches
+from verifair_python.loading.loader import Module
+from verifair_python.loading.sources import Sources
+from verifair_python.objects import classes
+from verifair_python.objects.kinds import Skipped
+from verifair_python.signature.reader import SignatureReader
+
+
+@dataclass
+class Picked:
+    name: str
+    function: Any
+    codebase: Codebase
+    notes: list[Assumption]
+    owner: type | None = None  # for a method, the class whose instance is its first argument
+
+
+def owner_of(function: Any) -> type | None:
+    """The class of a live method that was taken from it, as in `Policy.premium`."""
+    name = function.__qualname__.rpartition(".")[0]
+    cls = getattr(function, "__globals__", {}).get(name) if isinstance(function, types.FunctionType) else None
+    return cls if isinstance(cls, type) and classes.lookup(cls, function.__name__) is function else None
+
+
+def picked(
+    module: Module, wanted: str | None, secrets: Sequence[str], codebase: Sources, terms: Terms
+) -> Picked:
+    namespace, file = module.namespace, module.source.name
+    definitions = {s.name: s for s in module.source.tree.body if isinstance(s, ast.FunctionDef)}
+    functions = [
+        name
+        for name, value in namespace.items()
+        if name in definitions or (isinstance(value, types.FunctionType) and value.__globals__ is namespace)
+    ]
+
+    def inputs_of(name: str) -> list[str]:
+        if isinstance(function := caches.uncached(namespace[name]), types.FunctionType):
+            try:
+                signature = SignatureReader(terms, codebase).read(function)[0]
+                keys = _keys_in(definitions.get(name)) if signature.open_records() else []
+                return [leaf.name for leaf in signature.leaves()] + keys
+            except VerifairError:
+                pass
+        return (
+            [p.arg for p in ast.walk(definitions[name].args) if isinstance(p, ast.arg)]
+            if name in definitions
+            else []
+        )
+
+    stem = os.path.splitext(os.path.basename(file))[0]
+    if (
+        not wanted
+        and not any(not name.startswith("_") for name in functions)
+        and (methods := _methods(module))
+    ):
+        raise VerifairError(
+            "target-not-found",
+            f"{file} defines no public function",
+            f"name a method, as in {file}:{methods[0]}",
+        )
+    name = wanted or (stem if stem in functions else _only_taker(file, functions, secrets, inputs_of))
+    head, *rest = name.split(".")
+    codebase.escapes.check_global(namespace, head)
+    found, owner = namespace.get(head), None
+    if isinstance(found, Skipped):
+        error = codebase.escapes.refusal(f"`{name}` comes from", found)
+        error.span = found.span
+        raise error
+    if found is None:
+        raise VerifairError(
+            "target-not-found",
+            f"{file} has no function `{name}`{suggestion(name, functions + _methods(module))}",
+        )
+    if len(rest) == 1:
+        found, owner = _method(found, name, codebase)
+    if len(rest) > 1 or not isinstance(caches.uncached(found), types.FunctionType | types.MethodType):
+        is_class = isinstance(found, type)
+        hint = (
+            f"name a method, as in {name}.METHOD"
+            if is_class
+            else "write a function that takes the inputs and calls it"
+        )
+        raise VerifairError("unsupported-target", f"`{name}` in {file} is not a plain function", hint)
+    is_cached = owner and type(classes.lookup(owner, rest[0])) is functools.cached_property
+    return reading_of(
+        name, found, codebase, codebase.notes() + [caches.assumption(name)] * bool(is_cached), owner
+    )
+
+
+def reading_of(
+    name: str, function: Any, codebase: Codebase, notes: list[Assumption], owner: type | None
+) -> Picked:
+    notes = notes + [caches.assumption(name)] * caches.is_cache(function)
+    return Picked(name, caches.uncached(function), codebase, notes, owner)
+
+
+def _keys_in(function: ast.FunctionDef | None) -> list[str]:
+    """What may be the fields of a row."""
+    nodes = list(ast.walk(function)) if function else []
+    keys = [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
+    rows = [parameter.arg for parameter in function.args.args] if function else []
+    keys += [node.attr for node in nodes if isinstance(node, ast.Attribute)]
+    return [f"{row}.{key}" for row in rows for key in dict.fromkeys(keys)]
+
+
+def _methods(module: Module) -> list[str]:
+    owners = [node for node in module.source.tree.body if isinstance(node, ast.ClassDef)]
+    return [
+        f"{c.name}.{m.name}"
+        for c in owners
+        for m in c.body
+        if isinstance(m, ast.FunctionDef) and not m.name.startswith("_")
+    ]
+
+
+def _method(holder: object, name: str, codebase: Codebase) -> tuple[object, type | None]:
+    """A method of a class, or of a module-level instance."""
+    cls, (head, _, last) = holder if isinstance(holder, type) else type(holder), name.partition(".")
+    codebase.escapes.check_attribute(cls, last)
+    member = classes.lookup(cls, last)
+    if member is classes.MISSING:
+        near = suggestion(last, [other for other in dir(cls) if not other.startswith("_")])
+        raise VerifairError("target-not-found", f"`{head}` has no method `{last}`{near}")
+    if isinstance(member, staticmethod | classmethod):
+        return member.__func__ if isinstance(member, staticmethod) else types.MethodType(
+            member.__func__, cls
+        ), None
+    member = (
+        member.fget
+        if type(member) is property
+        else member.func
+        if type(member) is functools.cached_property
+        else member
+    )
+    if holder is cls:
+        return member, cls
+    codebase.escapes.check_object(holder)
+    is_plain = isinstance(member, types.FunctionType) and last not in getattr(holder, "__dict__", {})
+    return types.MethodType(cast(Any, member), holder) if is_plain else None, None
+
+
+def _only_taker(
+    file: str, functions: list[str], secrets: Sequence[str], inputs_of: Callable[[str], list[str]]
+) -> str:
+    public = {name: inputs_of(name) for name in functions if not name.startswith("_")}
+    takers = [name for name, inputs in public.items() if all(matching_names(s, inputs) for s in secrets)]
+    candidates = takers or list(public)
+    if len(candidates) == 1:
+        return candidates[0]
+    if not candidates:
+        raise VerifairError("target-not-found", f"{file} defines no public function")
+    hint = f"name one, as in {file}:{candidates[0]}"
+    if takers:
+        which = "that take the secret" if secrets else "to choose from"
+        raise VerifairError(
+            "ambiguous-target", f"{file} has several functions {which}: {', '.join(takers)}", hint
+        )
+    known = sorted({name.rpartition(".")[2] for inputs in public.values() for name in inputs})
+    unknown = next((secret for secret in secrets if secret.rpartition(".")[2] not in known), None)
+    near = suggestion(unknown, known) if unknown else ""
+    message = (
+        f"none of {', '.join(candidates)} in {file} takes {' and '.join(f'`{s}`' for s in secrets)}{near}"
+    )
+    raise VerifairError("unknown-name", message, hint)

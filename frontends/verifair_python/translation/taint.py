@@ -1,0 +1,250 @@
+"""Where the secret meets a value that a translation holds fixed, going by the text of the code alone.
+
+A translation is exact for the values that it is given, and so it cannot see that `penalty * len(children)`
+is unfair while `children` keeps its default of `[]`. This taint analysis follows labels
+instead of values. It knows nothing
+of types or of the order of statements, and takes all fields of one name for one, so it errs toward a meeting.
+"""
+
+import ast
+import builtins
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from verifair_python.syntax.bindings import parameters
+
+SECRET = "the secret"
+RECORD = "a record that holds the secret"
+_LOGGING = {"print", "debug", "info", "warning", "warn", "error", "exception", "critical", "log"}
+_CAN_RAISE = (ast.Div, ast.FloorDiv, ast.Mod, ast.Pow, ast.Subscript)
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+
+
+class Held(NamedTuple):
+    """The label of a value that is held fixed. `advice` says so, with the option that settles it."""
+
+    name: str
+    advice: str
+
+
+class Meeting(NamedTuple):
+    """The label of what is computed from both the secret and a held value."""
+
+    held: Held
+    node: ast.AST
+
+
+Labels = frozenset[Hashable]
+NO_LABELS: Labels = frozenset()
+
+
+def variable(function: ast.AST | None, name: str) -> Hashable:
+    """Return the place of a variable of a function, or with None, of a global."""
+    return function, name
+
+
+def field(name: object) -> Hashable:
+    """Return the place of every attribute and key of that name."""
+    return "field", name
+
+
+def is_logging(statement: ast.AST) -> bool:
+    callee = getattr(getattr(statement, "value", None), "func", None)
+    return isinstance(statement, ast.Expr) and _name_of(callee) in _LOGGING
+
+
+def _name_of(callee: ast.AST | None) -> str | None:
+    return getattr(callee, "id", None) or getattr(callee, "attr", None)
+
+
+def _key_of(node: ast.AST) -> object:
+    """Return the name of the field that an expression reads, if that is written out."""
+    if isinstance(node, ast.Call) and _name_of(node.func) in ("get", "pop") and node.args:
+        return getattr(node.args[0], "value", None) if isinstance(node.args[0], ast.Constant) else None
+    if isinstance(node, ast.Subscript):
+        return node.slice.value if isinstance(node.slice, ast.Constant) else None
+    return node.attr if isinstance(node, ast.Attribute) else None
+
+
+class Taint:
+    """Follows the labels from the `seeds`, which are places or expressions, until nothing changes.
+
+    It starts from the `functions` that a translation has run, of which the first is the target.
+    """
+
+    def __init__(
+        self, functions: Sequence[ast.AST], modules: Iterable[ast.Module], seeds: Mapping[Hashable, Hashable]
+    ) -> None:
+        self._places: dict[Hashable, Labels] = defaultdict(frozenset)
+        self._places |= {place: frozenset([label]) for place, label in seeds.items()}
+        self._named: dict[object, list[Any]] = defaultdict(list)
+        top_level: list[ast.stmt] = []
+        for module in modules:
+            for owner in (node for node in ast.walk(module) if isinstance(node, ast.Module | ast.ClassDef)):
+                top_level += [each for each in owner.body if isinstance(each, ast.Assign | ast.AnnAssign)]
+                for function in (each for each in owner.body if isinstance(each, _FUNCTIONS)):
+                    is_constructor = function.name in ("__init__", "__post_init__")
+                    self._named[getattr(owner, "name", None) if is_constructor else function.name].append(
+                        function
+                    )
+        self.of_node: dict[ast.AST, Labels] = {}  # for a statement, the labels of what decides that it runs
+        self._reached: dict[Any, None] = dict.fromkeys(functions)
+        self._function: Any = None
+        self._has_changed = True
+        while self._has_changed:
+            self._has_changed, self._function = False, None
+            self._block(top_level, NO_LABELS)
+            for reached in list(self._reached):
+                self._function, body = reached, reached.body
+                statements = body if isinstance(body, list) else [ast.copy_location(ast.Return(body), body)]
+                self._block(statements, self._places[self._function, "<control>"])
+        ends = self._places[functions[0], "<result>"] | self._places[None, "<raised>"]
+        self.meetings = sorted(
+            (each for each in ends if isinstance(each, Meeting)),
+            key=lambda each: (getattr(each.node, "lineno", 0), each.held),
+        )
+
+    def _add(self, place: Hashable, labels: Labels) -> None:
+        if not labels <= self._places[place]:
+            self._places[place] |= labels
+            self._has_changed = True
+
+    def _combined(self, node: ast.AST, labels: Labels) -> Labels:
+        """Return the labels of what is computed from values with these labels."""
+        if SECRET not in labels:
+            return labels
+        met = {each.held for each in labels if isinstance(each, Meeting)}
+        return labels | {Meeting(each, node) for each in labels if isinstance(each, Held) and each not in met}
+
+    def _block(self, statements: Iterable[ast.stmt], control: Labels) -> Labels:
+        """Follow some statements, and return the labels of what decides whether the next one runs."""
+        for statement in statements:
+            self.of_node[statement] = control
+            if not is_logging(statement):
+                control = self._statement(statement, control)
+        return control
+
+    def _statement(self, node: Any, control: Labels) -> Labels:
+        parts = [part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr)]
+        parts += [item.context_expr for item in getattr(node, "items", ())]
+        read = [part for part in parts if not isinstance(getattr(part, "ctx", None), ast.Store)]
+        values = NO_LABELS.union(*(self._value(part, control) for part in read))
+        if isinstance(node, ast.AugAssign):
+            values = self._combined(node, values | self._value(node.target, control))
+        labels = self._combined(node, values | control) if control else values
+        for target in (part for part in parts if part not in read):
+            self._store(target, labels)
+        if any(
+            isinstance(part, _CAN_RAISE)
+            for each in [getattr(node, "op", ast.Pass()), *read]
+            for part in ast.walk(each)
+        ):
+            self._add((None, "<raised>"), labels)
+        if isinstance(node, ast.Return):
+            self._add((self._function, "<result>"), labels)
+        elif isinstance(node, ast.Raise | ast.Assert):
+            self._add((None, "<raised>"), labels)
+        elif (
+            isinstance(node, ast.Expr)
+            and isinstance(node.value, ast.Call)
+            and isinstance(node.value.func, ast.Attribute)
+        ):
+            self._store(node.value.func.value, labels)  # as `append` does
+        elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Yield | ast.YieldFrom):
+            self._add((self._function, "<result>"), labels)
+        inner = [*getattr(node, "handlers", ()), *getattr(node, "cases", ())]
+        blocks = [getattr(node, name, []) for name in ("body", "orelse", "finalbody")]
+        if not (any(blocks) or inner):
+            return control
+        guards = [self._value(each.guard, control) for each in inner if getattr(each, "guard", None)]
+        within = self._combined(node, labels.union(*guards)) - {RECORD}
+        for block in blocks:
+            self._block(block, within)
+        if isinstance(node, ast.Try):  # any part of its body can decide that a handler runs
+            tried = (self.of_node.get(part, NO_LABELS) for each in node.body for part in ast.walk(each))
+            within = within.union(*tried) - {RECORD}
+        for each in inner:
+            self._block(each.body, within)
+        leaves = any(isinstance(part, ast.Return | ast.Break | ast.Continue) for part in ast.walk(node))
+        return control | within if leaves and not isinstance(node, _FUNCTIONS) else control
+
+    def _store(self, target: ast.AST, labels: Labels) -> None:
+        if isinstance(target, ast.Name):
+            self._add(variable(self._function, target.id), labels)
+            if self._function is None:  # it is also an attribute of its module or class
+                self._add(field(target.id), labels)
+        elif (key := _key_of(target)) is not None:
+            self._add(field(key), labels)
+            # Whoever is handed the whole object can read the field.
+            self._store_meetings(target, labels)
+        else:
+            for part in ast.iter_child_nodes(target):
+                self._store(part, labels)
+
+    def _store_meetings(self, target: ast.AST, labels: Labels) -> None:
+        meetings = frozenset(each for each in labels if isinstance(each, Meeting))
+        for part in ast.walk(target):
+            if isinstance(part, ast.Name):
+                self._add(variable(self._function, part.id), meetings)
+
+    def _value(self, node: Any, control: Labels) -> Labels:
+        labels = self._places.get(node, NO_LABELS)
+        if isinstance(node, ast.Name):
+            labels |= self._places[variable(self._function, node.id)] | self._places[variable(None, node.id)]
+        elif (key := _key_of(node)) is not None:
+            parts = NO_LABELS.union(*(self._value(part, control) for part in _operands(node)))
+            labels |= (parts - {RECORD}) | self._places[field(key)]
+            labels = self._combined(node, labels) if isinstance(node, ast.Call) else labels
+            if isinstance(node, ast.Attribute):  # which may be a property
+                labels |= self._call(self._named.get(key, []), [], {}, control)
+        elif isinstance(node, ast.Call):
+            labels |= self._of_call(node, control)
+        else:
+            for clause in getattr(node, "generators", ()):
+                self._store(clause.target, self._value(clause.iter, control))
+            if isinstance(node, ast.NamedExpr):
+                self._store(node.target, self._value(node.value, control))
+            labels = labels.union(*(self._value(part, control) for part in _operands(node)))
+            keeps_items_apart = isinstance(node, ast.Dict | ast.List | ast.Tuple | ast.Set)
+            if not keeps_items_apart:
+                labels = self._combined(node, labels)
+        self.of_node[node] = labels
+        return labels
+
+    def _of_call(self, node: ast.Call, control: Labels) -> Labels:
+        name, callee = _name_of(node.func), self._value(node.func, control)
+        args = [self._value(each, control) for each in node.args]
+        keywords = {each.arg: self._value(each.value, control) for each in node.keywords}
+        given = callee.union(*args, *keywords.values())
+        if isinstance(node.func, ast.Name) and name and name[:1].isupper() and not hasattr(builtins, name):
+            for keyword, labels in keywords.items():  # a record, which keeps its fields apart
+                self._add(field(keyword), labels)
+            return given | self._call(self._named.get(name, []), args, keywords, control)
+        if functions := self._named.get(name):
+            return self._combined(node, callee | self._call(functions, args, keywords, control))
+        is_handed_the_secret = RECORD in given and not hasattr(builtins, name or "")
+        return self._combined(node, given | {SECRET} if is_handed_the_secret else given)
+
+    def _call(
+        self, functions: list[Any], args: list[Labels], keywords: Mapping[Any, Labels], control: Labels
+    ) -> Labels:
+        """Pass the labels to each function that may be meant, and return those of their results."""
+        for function in functions:
+            self._has_changed |= function not in self._reached
+            self._reached[function] = None
+            self._add((function, "<control>"), control)
+            names = [each.arg for each in parameters(function.args) if each.arg not in ("self", "cls")]
+            for name, labels in [*zip(names, args, strict=False), *keywords.items()]:
+                for receiver in [name] if name in names else names:
+                    self._add(variable(function, receiver), labels)
+        return NO_LABELS.union(*(self._places[function, "<result>"] for function in functions))
+
+
+def _operands(node: ast.AST) -> list[ast.AST]:
+    parts = (
+        part for part in ast.iter_child_nodes(node) if not isinstance(part, ast.expr_context | ast.arguments)
+    )
+    return [
+        operand for part in parts for operand in ([part] if isinstance(part, ast.expr) else _operands(part))
+    ]

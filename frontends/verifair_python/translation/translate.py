@@ -1,0 +1,146 @@
+"""Turns a source target or a live function into a `Program`, under one reading of how it is called.
+
+The function is first translated on its likeliest contract, which also shows what its inputs are. Then the
+gate's `GuessLog` says which other reading this run is to take, if any, and the function is translated again.
+"""
+
+import dataclasses
+import functools
+
+from verifair.calling.contract import Row, RowForm
+from verifair.calling.guesses import Guess, Relation
+from verifair.calling.imported import imported_runner
+from verifair.calling.runner import Runner
+from verifair.frontend.protocol import LoadContext
+from verifair.ir.program.program import Program
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Assumption, Reason
+from verifair_python.objects.inferred_types import Revised
+from verifair_python.signature import forms, words
+from verifair_python.translation import doubts
+from verifair_python.translation.attempt import Lessons, Translation, Variant
+from verifair_python.translation.picking import Picked
+
+_OTHER_DAY = Guess(
+    "other-day",
+    "it runs today",
+    "it runs on a later day",
+    "pass the date in as a parameter, or add --domain today=now to check today alone",
+    Relation.BESIDE,
+    verdicts=("proved",),
+)
+_RAW_VALUES = Guess(
+    "raw-values",
+    "callers give values of the annotations",
+    "callers give other values, which a validator lets through where it rejects those",
+    "say with --domain what callers give",
+    Relation.BESIDE,
+    verdicts=("proved",),
+)
+
+
+def translate(target: Picked, context: LoadContext) -> Program:
+    """Return the program of the reading that this run takes. Each step may ask the gate about a guess."""
+    context, stated = words.split_off(context)
+    attempts, guesses = _Attempts(target, context, Lessons(stated)), context.guesses
+    done = _in_chosen_forms(attempts, _likeliest(attempts, context), context)
+    done.declarer.check_names()
+    has_wider_run = False  # if so, the gate gets its doubts from that run
+    if (fractions := done.fractions_guess()) and guesses.takes_other(fractions):
+        done = attempts.settled(dataclasses.replace(done.variant, has_fractions=True))
+    elif wider := done.wider_guess():
+        has_wider_run = not guesses.takes_other(wider)
+        done = done if has_wider_run else attempts.widest(done)
+    if done.reads_the_date and "today" not in stated and guesses.takes_other(_OTHER_DAY):
+        return attempts.hypothetical(dataclasses.replace(done.variant, is_on_another_day=True))
+    if done.rejects_raw_values and guesses.takes_other(_RAW_VALUES):
+        return attempts.hypothetical(dataclasses.replace(done.variant, skips_conversions=True))
+    program = _with_runner(done.program(), done, target, context)
+    return program if has_wider_run else doubts.with_doubts(program, done)
+
+
+def _likeliest(attempts: "_Attempts", context: LoadContext) -> Translation:
+    """Translate on Python's own values and the narrow domains, which shows what the inputs are."""
+    done = attempts.settled(Variant())
+    if len(done.secrets) < len(context.secrets) and done.wider_guess():
+        attempts.widest(done)  # the secret may be a key that is read only where a value is missing
+        done = attempts.settled(Variant())
+    if stated := done.lessons.words:
+        scopes = set(done.lessons.probes.visited.values())
+        words.check(done.contract, stated, {name for scope in scopes for name in scope.globals})
+    return done
+
+
+def _in_chosen_forms(attempts: "_Attempts", plain: Translation, context: LoadContext) -> Translation:
+    """Translate again if this run passes a row or a list in some other container."""
+    may_divide_by_zero = ZeroDivisionError in plain.behavior.exceptions
+    choices, is_other = forms.choose(plain.open_contract, plain.inputs, may_divide_by_zero, context)
+    if is_other or choices != forms.plainest(plain.open_contract):
+        return attempts.in_other_forms(plain, Variant(choices, is_other))
+    return plain
+
+
+def _with_runner(program: Program, done: Translation, target: Picked, context: LoadContext) -> Program:
+    if not (context.trust and (module := target.codebase.importable(target.name))):
+        runner = Runner(done.contract, target.function, target.codebase.decimal_context)
+        return dataclasses.replace(program, run=runner)
+    note = Assumption("imported", f"{module.name} is really imported to replay it (--trust)")
+    run = imported_runner(module, done.contract)
+    return dataclasses.replace(program, run=run, assumptions=(*program.assumptions, note))
+
+
+class _Attempts:
+    """Translates the function as often as it takes, since a run may show that its inputs are different."""
+
+    def __init__(self, target: Picked, context: LoadContext, lessons: Lessons) -> None:
+        self._translation = functools.partial(Translation, target, context, lessons)
+        self._terms = terms = context.terms
+        self._possible = context.possible
+        self._before = dict(terms.sites), list(terms.chosen), dict(terms.assumptions)
+
+    def settled(self, variant: Variant) -> Translation:
+        terms, (sites, chosen, assumptions) = self._terms, self._before
+        while True:
+            terms.sites, terms.chosen, terms.assumptions = dict(sites), list(chosen), dict(assumptions)
+            try:
+                return self._translation(variant)
+            except Revised:
+                terms.deadline.check()
+
+    def widest(self, narrow: Translation) -> Translation:
+        """Widen the inputs until the code that the new values reach tests for no further ones."""
+        done = narrow
+        while True:
+            done = self.settled(dataclasses.replace(narrow.variant, is_wide=True))
+            # By their texts, since NaN equals nothing.
+            if (
+                repr(done.additions()) == repr(done.added)
+                and done.optional == done.records_to_make_optional()
+            ):
+                return done
+
+    def in_other_forms(self, plain: Translation, variant: Variant) -> Translation:
+        """Raises the error `always-raises`, which the gate passes over, if nobody could call it so."""
+        if not variant.is_unlikely:
+            return self.settled(variant)
+        rows = [row for row in plain.contract.open_records() if variant.choices[row.name] != (RowForm.PLAIN,)]
+        impossible = VerifairError("always-raises", "the function does not work on such arguments")
+        if any(row.cls is Row and forms.is_hidden_by_pandas(row) for row in rows):
+            raise impossible
+        try:
+            done = self.settled(variant)
+        except VerifairError as error:
+            # It was followed on single values, and whatever does the same to each row is followed on columns.
+            if error.code.startswith("unsupported") and (RowForm.FRAME,) in variant.choices.values():
+                raise impossible from None
+            raise
+        if done.lessons.probes.needs_single_values or not self._possible(
+            self._terms.eq(done.behavior.raised, 0)
+        ):
+            raise impossible
+        return done
+
+    def hypothetical(self, variant: Variant) -> Program:
+        """Return the program of a reading that cannot be run. It can be proved, and no witness replays."""
+        reason = Reason("not-replayable", "the secret may change the outcome, which cannot be replayed")
+        return dataclasses.replace(self.settled(variant).program(), hypothetical=reason)

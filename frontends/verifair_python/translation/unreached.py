@@ -1,0 +1,84 @@
+"""The code that no input of the domains reaches, and whether it turns on the secret."""
+
+import ast
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from verifair.runtime.errors import Span
+from verifair_python.objects.probes import Probes
+from verifair_python.syntax.source import Source
+from verifair_python.translation.taint import SECRET, Taint, is_logging
+
+_BRANCHING = (ast.If, ast.IfExp, ast.BoolOp, ast.Try, ast.Match, ast.While, ast.For)
+
+
+class Unreached(NamedTuple):
+    """Some statements or an operand that was never run, with the branch that passes over it."""
+
+    nodes: list[ast.AST]
+    branch: ast.AST
+    handler: ast.ExceptHandler | None
+    span: Span
+
+    @property
+    def only_raises(self) -> bool:
+        return isinstance(self.nodes[0], ast.Raise)
+
+    @property
+    def tests(self) -> list[ast.AST]:
+        """The expressions that decide whether it runs."""
+        if isinstance(self.branch, ast.BoolOp):
+            return list(self.branch.values)
+        return [part for name in ("test", "subject", "iter") if (part := getattr(self.branch, name, None))]
+
+
+def unreached_code(probes: Probes) -> list[Unreached]:
+    """Return it for each branch that was reached, in the order of the run."""
+    found = []
+    for branch, scope in probes.visited.items():
+        source = scope.source
+        for handler, nodes in _arms(branch, source, probes) if isinstance(branch, _BRANCHING) else ():
+            if dead := [node for node in nodes if node not in probes.visited]:
+                found.append(Unreached(dead, branch, handler, source.span(dead[0])))
+    return found
+
+
+def _arms(
+    branch: ast.AST, source: Source, probes: Probes
+) -> Iterator[tuple[ast.ExceptHandler | None, list[ast.AST]]]:
+    if isinstance(branch, ast.BoolOp):
+        yield None, list(branch.values)
+        return
+    if isinstance(branch, ast.IfExp):
+        yield None, [branch.body]
+        yield None, [branch.orelse]
+        return
+    yield from ((handler, list(handler.body)) for handler in getattr(branch, "handlers", ()))
+    yield from ((None, list(case.body)) for case in getattr(branch, "cases", ()))
+    yield from ((None, list(getattr(branch, name, ()))) for name in ("body", "orelse"))
+    # What follows it is an arm too, if the branch always leaves.
+    for _, block in ast.iter_fields(source.parents[branch]):
+        if isinstance(block, list) and block and block[-1] not in probes.visited and branch in block:
+            yield None, block[block.index(branch) + 1 :]
+
+
+def turns_on_the_secret(code: Unreached, taint: Taint) -> bool:
+    """Return whether the code, or a test that leads to it, reads what is computed from the secret."""
+    nodes = [node for node in (*code.nodes, *code.tests) if not is_logging(node)]
+    parts = [code.branch, *(part for node in nodes for part in ast.walk(node))]
+    return any(SECRET in taint.of_node.get(part, ()) for part in parts)
+
+
+def has_calls(code: Collection[Unreached]) -> bool:
+    """Return whether running it could have effects. It was never read, so any call or import could."""
+    return any(
+        isinstance(part, ast.Call | ast.Import | ast.ImportFrom | ast.Global | ast.Attribute | ast.Subscript)
+        for each in code
+        for node in each.nodes
+        if not _only_builds_an_exception(node)
+        for part in ast.walk(node)
+    )
+
+
+def _only_builds_an_exception(node: ast.AST) -> bool:
+    return isinstance(node, ast.Raise) and sum(isinstance(part, ast.Call) for part in ast.walk(node)) <= 1
