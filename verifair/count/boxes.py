@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from verifair.ir.passes.enclosure import enclose_all, halved, is_enclosable
+from verifair.ir.passes.enclosure import enclose_all, halved, is_enclosable, is_enclosable_output
 from verifair.ir.program.distributions import Laws, Normal
 from verifair.ir.terms import ops
 from verifair.ir.terms.term import Term, cone
@@ -18,7 +18,7 @@ _TAIL = 8.0  # deviations; the mass beyond is within the error of the law
 
 
 def can_enclose(event: Term) -> bool:
-    return all(map(is_enclosable, cone([event])))
+    return all(is_enclosable(term) or is_enclosable_output(term) for term in cone([event]))
 
 
 class Boxes:

@@ -97,19 +97,16 @@ class Counter:
             yield from self._cheapest_first(event, sampler, risk)
 
     def _with_models(self, event: Term, sampler: Sampler) -> Iterator[Bounds]:
-        from verifair.count.trees import tree_bounds
-        from verifair.ir.models.ensemble import Ensemble
+        from verifair.count.trees import tree_bounds  # slow to import
 
         if listed := self._structure.by_listing(event, _MAX_PREDICTIONS):
             yield listed
             return
-        has_trees = any(
-            term.op.model and isinstance(term.op.model.scorer, Ensemble) for term in models_in(event)
-        )
-        sure = _until_too_large(tree_bounds(self._terms, event, self._laws)) if has_trees else iter(())
-        looks = list(itertools.islice(sure, _TREE_LOOKS))
-        yield from looks[-1:]
-        if looks and looks[-1].width < _TIGHT:
+        by_trees = _until_too_large(tree_bounds(self._terms, event, self._laws))
+        sure = ANY_PROBABILITY
+        for sure in list(itertools.islice(by_trees, _TREE_LOOKS))[-1:]:
+            yield sure
+        if sure.width < _TIGHT:
             return
         if self._method != "exact":
             for _ in range(_LOOKS_BEFORE_RARE):
@@ -117,9 +114,13 @@ class Counter:
         if sampler.hits < _RARE_HITS:
             if not self._decider.possible(event):
                 yield exactly(0, "solver")
-            yield from sure
-        while self._method != "exact" and (sampler.hits or sampler.draws < _MAX_EMPTY_DRAWS):
-            yield sampler.look()
+            for sure in by_trees:
+                yield sure
+        if self._method != "exact":
+            while sampler.hits or sampler.draws < _MAX_EMPTY_DRAWS:
+                yield sampler.look()
+        elif sure.width >= _TIGHT and can_enclose(event := self._without_lookups(event)):
+            yield from self._by_boxes(Boxes(event, self._laws, self._terms.deadline), 10**9)
 
     def _cheapest_first(self, event: Term, sampler: Sampler, risk: float) -> Iterator[Bounds]:
         found, could_afford = self._by_structure(event, _FIRST_BUDGET)

@@ -13,7 +13,7 @@ from verifair.ir.program.distributions import Laws
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term
 from verifair.results.bounds import Bounds
-from verifair.solve.cubes import cubes_of
+from verifair.solve.cubes import cubes_of, reads_model
 from verifair.solve.trees.branching import Branching
 from verifair.solve.trees.decide import METHOD
 from verifair.solve.trees.leaves import Leaves
@@ -25,6 +25,8 @@ _METHOD = frozenset([METHOD])
 
 def tree_bounds(terms: Terms, event: Term, laws: Laws) -> Iterator[Bounds]:
     """Sure bounds that tighten. The last are exact if the draws are discrete and only compared."""
+    if not reads_model(event, Ensemble):
+        return
     space = Space(terms, event)
     if space.stand_ins:  # nothing tells how a computed argument is distributed
         return

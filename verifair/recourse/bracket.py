@@ -2,12 +2,11 @@
 
 import math
 
-from verifair.ir.models.network import Network
 from verifair.ir.passes.evaluate import Predicate
-from verifair.ir.terms.term import Assignment, models_in
+from verifair.ir.terms.term import Assignment
 from verifair.recourse.problem import Problem
 from verifair.runtime.notes import Reason
-from verifair.solve.cubes import is_output
+from verifair.solve.cubes import depends_on_sum_order
 
 # Among doubles there is always one more just below, and a model's rounding hides the last digits.
 TOLERANCE = 1e-5
@@ -23,16 +22,10 @@ class Bracket:
         self.method = "search"
         self.reason: Reason | None = None
         self._goal = Predicate(problem.goal)
-        has_networks = any(is_output(term, Network) for term in models_in(problem.goal))
-        self._tolerance = (
-            TOLERANCE
-            if has_networks
-            or any(
-                lever.variable.sort is float or float in map(type, lever.values or ())
-                for lever in problem.levers
-            )
-            else 1e-13
+        has_floats = any(
+            lever.variable.sort is float or float in map(type, lever.values or ()) for lever in problem.levers
         )
+        self._tolerance = TOLERANCE if has_floats or depends_on_sum_order(problem.goal) else 1e-13
 
     @property
     def slack(self) -> float:

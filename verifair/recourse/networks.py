@@ -6,21 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from verifair.ir.models.network import Feature, Network
+from verifair.ir.models.network import Feature, Layer, Network
+from verifair.ir.models.scorer import ArgumentBoxes
 from verifair.ir.passes.vectorized import column, evaluate_columns
 from verifair.ir.terms import ops
+from verifair.ir.terms.arrays import Floats
+from verifair.ir.terms.ranges import Range
 from verifair.ir.terms.term import Assignment, Term, models_in, variables
 from verifair.recourse.bracket import Bracket
 from verifair.recourse.levers import Lever
 from verifair.recourse.mixed import Linear, Mixed, Solution, Unfit, total
 from verifair.recourse.problem import Problem
 from verifair.recourse.relaxing import conjuncts, stepwise_part
-from verifair.solve.cubes import Call, Inequality, cubes_of, is_output
+from verifair.solve.cubes import Call, Inequality, cubes_of, reads_model
 from verifair.solve.smt.process import SolverProcess
 
 METHOD = "mixed-integer programming"
 _ONE: Linear = {0: 1.0}
 _LARGE = 1e7  # beyond it, the solver's tolerances no longer mean little
+_TOLERANCE = 1e-6  # added to the bounds of each unit, so that the solver's rounding cuts off no point
 _MOST_STEPS = 1e6
 _MAX_CASES = 32
 _MAX_TANGENT_ROUNDS = 40
@@ -29,7 +33,7 @@ _STRETCH = 1000  # of the objective, since the solver stops at an absolute gap
 
 def search_networks(bracket: Bracket, solver: SolverProcess) -> None:
     problem, terms = bracket.problem, bracket.problem.terms
-    if not any(is_output(term, Network) for term in models_in(problem.goal)):
+    if not reads_model(problem.goal, Network):
         return
     cases = [
         (cube, option)
@@ -183,55 +187,41 @@ class _Program:
             self._scores[call] = self._layers(call)
         return total(zip(weights, self._scores[call], strict=True))
 
-    def _feature(self, feature: Feature, argument: Term) -> tuple[Linear, float, float]:
-        """With its ends."""
+    def _feature(self, feature: Feature, argument: Term) -> tuple[Linear, Range]:
+        """Return the feature as a linear expression, and the range of its argument within the budget."""
         if argument.is_const:
-            value = float(feature.values(np.array([argument.value], float))[0])
-            return {0: value}, value, value
+            given = np.array([argument.value], float)
+            return {0: float(feature.values(given)[0])}, _range_of(given)
         read = variables([argument])
         if len(read) > 1 or models_in(argument):
             raise Unfit
         if picks := self._picks.get(lever := self._levers[read[0]]):
-            given = evaluate_columns(
-                argument, {lever.variable: column(picks, int)}, self.problem.terms.deadline
-            )
-            values = feature.values(given.astype(float))
-            return total(zip(values, picks.values(), strict=True)), values.min(), values.max()
+            deadline = self.problem.terms.deadline
+            given = evaluate_columns(argument, {lever.variable: column(picks, int)}, deadline).astype(float)
+            return total(zip(feature.values(given), picks.values(), strict=True)), _range_of(given)
         if (
             lever in self._picks
             or feature.table is not None
             or (argument.args[0] if argument.op is ops.TO_FLOAT else argument) is not lever.variable
         ):
             raise Unfit
-        lo, hi = sorted(
-            feature.slope * end + feature.offset if feature.slope else feature.offset
-            for end in self._ends[lever]
-        )
-        return (
-            total([(feature.slope, self._moves[lever]), (feature.slope * lever.own + feature.offset, _ONE)]),
-            lo,
-            hi,
-        )
+        line = [(feature.slope, self._moves[lever]), (feature.slope * lever.own + feature.offset, _ONE)]
+        return total(line), Range(min(self._ends[lever]), max(self._ends[lever]))
 
     def _layers(self, call: Call) -> list[Linear]:
-        network = call.scorer
-        features = [self._feature(feature, call.args[feature.argument]) for feature in network.features]
-        signal = [linear for linear, _, _ in features]
-        lo, hi = np.array([ends for _, *ends in features], float).T
-        for depth, (weights, bias, _, _) in enumerate(network.layers):
-            if depth:
-                signal = [self._rectified(*unit) for unit in zip(signal, lo, hi, strict=True)]
-                lo, hi = np.maximum(lo, 0), np.maximum(hi, 0)
-            signal = [
-                total([*zip(unit, signal, strict=True), (offset, _ONE)])
-                for unit, offset in zip(weights.T, bias, strict=True)
-            ]
-            with np.errstate(all="ignore"):
-                middle, radius = (lo + hi) / 2 @ weights + bias, (hi - lo) / 2 @ np.abs(weights) + 1e-6
-                lo, hi = middle - radius, middle + radius
-            if not depth and len(network.layers) > 1:
-                swing = np.array([self._swing(unit) for unit in signal])
-                lo, hi = np.fmax(lo, swing[:, 0]), np.fmin(hi, swing[:, 1])
+        """Return the network's exact scores as linear expressions, with a binary for each unstable ReLU."""
+        network: Network = call.scorer
+        signal, ranges = [], [argument.range for argument in call.args]
+        for feature in network.features:
+            linear, ranges[feature.argument] = self._feature(feature, call.args[feature.argument])
+            signal.append(linear)
+        signal = _apply_layer(network.layers[0], signal)
+        if len(network.layers) > 1:
+            low, high = np.array([self._swing(unit) for unit in signal]).T
+            bounds = network.layer_bounds(ArgumentBoxes.from_ranges(ranges), first=(low, high))
+            for layer, (lo, hi) in zip(network.layers[1:], bounds[:-1], strict=True):
+                units = zip(signal, lo[0] - _TOLERANCE, hi[0] + _TOLERANCE, strict=True)
+                signal = _apply_layer(layer, [self._rectified(*unit) for unit in units])
         return signal
 
     def _swing(self, unit: Linear) -> tuple[float, float]:
@@ -270,3 +260,16 @@ class _Program:
         mixed.require([(1, output), (-1, linear), (-lo, is_on)], hi=-lo)
         mixed.require([(1, output), (-hi, is_on)], hi=0)
         return output
+
+
+def _apply_layer(layer: Layer, inputs: list[Linear]) -> list[Linear]:
+    return [
+        total([*zip(weights, inputs, strict=True), (bias, _ONE)])
+        for weights, bias in zip(layer.weights.T, layer.bias, strict=True)
+    ]
+
+
+def _range_of(values: Floats) -> Range:
+    """Return the range of some values. Its ends are crossed if all are NaN, as `ArgumentBoxes` takes it."""
+    numbers = values[~np.isnan(values)]
+    return Range(numbers.min(initial=np.inf), numbers.max(initial=-np.inf), len(numbers) < len(values))

@@ -13,11 +13,11 @@ import numpy as np
 
 from verifair.ir.models.ensemble import Ensemble
 from verifair.ir.passes.evaluate import Predicate
-from verifair.ir.terms.term import models_in, variables
+from verifair.ir.terms.term import variables
 from verifair.recourse.bracket import Bracket
 from verifair.recourse.cells import Boxes, Grid
 from verifair.recourse.relaxing import conjuncts, stepwise_part
-from verifair.solve.cubes import Cube, cubes_of, is_output
+from verifair.solve.cubes import Cube, cubes_of, reads_model
 from verifair.solve.trees.decide import METHOD
 from verifair.solve.trees.leaves import Leaves
 
@@ -27,7 +27,7 @@ _MAX_OPTIONS = 64
 
 def search_trees(bracket: Bracket) -> None:
     problem, terms = bracket.problem, bracket.problem.terms
-    if not any(is_output(term, Ensemble) for term in models_in(problem.goal)):
+    if not reads_model(problem.goal, Ensemble):
         return
     space = stepwise_part(terms, terms.and_(problem.goal, problem.nearby(bracket.upper)))
     if space is None or (not space.dimensions and space.goal is not terms.false):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from verifair.ir.models.output import Options, Output
 from verifair.ir.terms import ops
 from verifair.ir.terms.builder import Terms
-from verifair.ir.terms.term import Term, cone
+from verifair.ir.terms.term import Term, cone, models_in
 
 _MAX_CUBES = 400
 
@@ -59,6 +59,17 @@ def call_of(term: Term) -> Call:
 
 def is_output(term: Term, family: type) -> bool:
     return term.op.model is not None and isinstance(term.op.model.scorer, family)
+
+
+def reads_model(root: Term, family: type) -> bool:
+    """Return whether the term reads an output of a model of this family."""
+    return any(is_output(term, family) for term in models_in(root))
+
+
+def depends_on_sum_order(root: Term) -> bool:
+    """Return whether the term reads a model whose library may add in any order, and so round in any way."""
+    scorers = (output_of(term).scorer for term in models_in(root))
+    return any(scorer is not None and not scorer.has_fixed_order for scorer in scorers)
 
 
 def cubes_of(terms: Terms, goal: Term, family: type) -> list[Cube]:

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from verifair.ir.models.ensemble import Ensemble
-from verifair.ir.models.network import Network
 from verifair.ir.passes.evaluate import Predicate
 from verifair.ir.terms.term import Term, models_in, variables
 from verifair.solve.answer import GIVEN_UP, Answer, Method
-from verifair.solve.cubes import output_of
+from verifair.solve.cubes import depends_on_sum_order, reads_model
 from verifair.solve.networks.exact_scores import Relaxation
 from verifair.solve.search.candidates import completed
 from verifair.solve.search.trials import wide_search
@@ -28,16 +27,16 @@ def model_methods(decider: "Decider", goal: Term) -> Iterator[Method]:
         point = wide_search(goal, decider.seed, terms.deadline, rows) if "search" in decider.steps else None
         return GIVEN_UP if point is None else Answer("found", "search", point)
 
-    families = {type(output_of(term).scorer) for term in models_in(goal)}
-    if Ensemble in families:
+    has_trees = reads_model(goal, Ensemble)
+    if has_trees:
         yield functools.partial(search, _FEW_ROWS)
         decider.progress("bounding the trees")
         yield TreeSearch(terms, goal, lambda rest: decider.find(rest, rounds=2))
-    if families:
+    if models_in(goal):
         yield functools.partial(search, _MANY_ROWS)
-    if Network not in families:  # evaluating a network shows only one order of its sums
+    if not depends_on_sum_order(goal):  # evaluation shows only one order, and so would prove nothing
         yield from decider.methods(goal)
-    elif Ensemble not in families:
+    elif not has_trees:
         for tight in (False, True):
             for method in decider.methods(Relaxation(terms, tight).of(goal), goal):
                 yield _borne_out(method, goal, proves=not tight)

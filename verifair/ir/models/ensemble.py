@@ -7,10 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from verifair.ir.models.scorer import ArgumentBoxes, ScoreBounds, Scorer
+from verifair.ir.terms.arrays import Bools, Floats, Ints
 from verifair.ir.terms.ranges import Range
 
 _BATCH = 200_000  # pairs of a row and a tree
 _MAX_OUTCOMES = 30_000_000  # pairs of a row and a test
+_MAX_VISITS = 4_000_000  # pairs of a box and a node
 
 
 class Hole(NamedTuple):
@@ -45,23 +48,40 @@ class Test(NamedTuple):
         inside = (self.hole.above < values) & (values <= self.hole.up_to)
         return left | inside if self.hole.goes_left else left > inside
 
+    def directions(self, lo: Floats, hi: Floats, nan: Bools) -> tuple[Bools, Bools]:
+        """Return whether the test may go left, and whether it may go right, on each of some intervals."""
+        if self.members is not None:
+            members = np.array(sorted(self.members))
+            left = members.searchsorted(lo) < members.searchsorted(hi, "right")
+            right = (lo < hi) | ~left
+        else:
+            # The test is constant from just above one mark up to the next. If such a piece meets the
+            # interval, then its upper end, clipped to the interval, lies in both.
+            marks = np.array([self.threshold, *(self.hole or ())[:2], np.inf])
+            outcomes = self.goes_left(marks[:, None].clip(lo, hi))
+            left, right = outcomes.any(axis=0), ~outcomes.all(axis=0)
+        left, right = left & (lo <= hi), right & (lo <= hi)
+        return (left | nan, right) if self.goes_left(np.float64("nan")) else (left, right | nan)
+
 
 @dataclass(frozen=True, eq=False)
-class Ensemble:
+class Ensemble(Scorer):
     """Each score is its base plus one leaf of each tree in turn, over the divisor.
 
     The arrays run over all nodes. A tree's nodes lie together, from its root on.
     """
 
     tests: list[Test]
-    roots: Any
-    test: Any  # -1 at a leaf
-    left: Any
-    right: Any
-    values: Any  # a row of scores for each node, zero unless it is a leaf
-    base: Any
+    roots: Ints
+    test: Ints  # -1 at a leaf
+    left: Ints
+    right: Ints
+    values: Floats  # a row of scores for each node, zero unless it is a leaf
+    base: Floats
     divisor: int = 1
     single: bool = False  # whether the library adds in float32
+
+    has_fixed_order = True
 
     @property
     def width(self) -> int:
@@ -91,11 +111,11 @@ class Ensemble:
         """The tests and the children, for walking one node at a time."""
         return self.test.tolist(), self.left.tolist(), self.right.tolist()
 
-    def trees_reading(self, arguments: set[int]) -> Any:
+    def trees_reading(self, arguments: set[int]) -> Bools:
         reads = np.array([test.argument in arguments for test in self.tests] + [False])
         return np.logical_or.reduceat(reads[self.test], self.roots)
 
-    def scores(self, columns: Sequence[Any]) -> Any:
+    def scores(self, columns: Sequence[Floats]) -> Floats:
         """One row for each row of the columns."""
         rows = len(columns[0]) if columns else 1
         step = max(1, min(_BATCH // len(self.roots), _MAX_OUTCOMES // max(1, len(self.tests))))
@@ -106,7 +126,7 @@ class Ensemble:
             ]
         )
 
-    def _scores(self, columns: Sequence[Any], rows: int) -> Any:
+    def _scores(self, columns: Sequence[Floats], rows: int) -> Floats:
         goes_left = np.empty((len(self.tests), rows), bool)
         for argument, (numbers, thresholds, missing_left) in self._plain_tests.items():
             values = columns[argument]
@@ -120,10 +140,49 @@ class Ensemble:
             here = self._children[2 * here + goes_left.ravel()[self.test[here] * rows + row[moving]]]
             nodes[moving] = here
             moving = moving[self.test[here] >= 0]
-        return (self.base + self.values[nodes].reshape(-1, rows, self.width).sum(axis=0)) / self.divisor
+        return self._add_leaves(self.values[nodes])
+
+    def exact_bounds(self, boxes: ArgumentBoxes) -> ScoreBounds:
+        step = max(1, _MAX_VISITS // len(self.test))
+        batches = [
+            self._exact_bounds(boxes.select(slice(start, start + step)))
+            for start in range(0, boxes.lo.shape[1], step)
+        ]
+        return ScoreBounds(*map(np.concatenate, zip(*batches, strict=True)))
+
+    def _exact_bounds(self, boxes: ArgumentBoxes) -> ScoreBounds:
+        """Add up the lowest, and the highest, of the leaves that each box can reach in each tree.
+
+        A box goes down every branch that one of its points could take, so each point's leaf is among those
+        reached. `error` also bounds the rounding of our own sum of such leaves.
+        """
+        count, trees = boxes.lo.shape[1], len(self.roots)
+        may_go = np.empty((2, len(self.tests), count), bool)
+        for number, test in enumerate(self.tests):
+            may_go[:, number] = test.directions(*(part[test.argument] for part in boxes))
+        arguments = np.array([test.argument for test in self.tests], int)
+        lowest, highest = (np.full((trees * count, self.width), end) for end in (np.inf, -np.inf))
+        forks = np.zeros(boxes.lo.shape)  # how often each argument sends a box both ways
+        nodes, walks = np.repeat(self.roots, count), np.arange(trees * count)  # a walk is a tree and a box
+        while len(nodes):
+            is_leaf = self.test[nodes] < 0
+            np.minimum.at(lowest, walks[is_leaf], self.values[nodes[is_leaf]])
+            np.maximum.at(highest, walks[is_leaf], self.values[nodes[is_leaf]])
+            nodes, walks = nodes[~is_leaf], walks[~is_leaf]
+            left, right = may_go[:, self.test[nodes], walks % count]
+            np.add.at(forks, (arguments[self.test[nodes]], walks % count), left & right)
+            nodes = np.concatenate([self.left[nodes[left]], self.right[nodes[right]]])
+            walks = np.concatenate([walks[left], walks[right]])
+        lo, hi = self._add_leaves(lowest) - self._error, self._add_leaves(highest) + self._error
+        return ScoreBounds(lo, hi, forks.argmax(axis=0))
+
+    def _add_leaves(self, leaves: Floats) -> Floats:
+        """Return rows of scores, given the leaves of the first tree for every row, then those of the next."""
+        total: Floats = leaves.reshape(len(self.roots), -1, self.width).sum(axis=0)
+        return (self.base + total) / self.divisor
 
     @cached_property
-    def _children(self) -> Any:
+    def _children(self) -> Ints:
         return np.stack([self.right, self.left], axis=1).ravel()
 
     @cached_property

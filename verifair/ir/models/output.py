@@ -3,12 +3,12 @@
 import itertools
 import math
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from verifair.ir.models.ensemble import Ensemble
-from verifair.ir.models.network import Network
+from verifair.ir.models.scorer import Scorer
+from verifair.ir.terms.arrays import Floats
 
 # class: the position of the highest score, or with one score, whether it is positive
 # vote: the class that wins the most pairs, with one score for each pair
@@ -19,7 +19,7 @@ Link = Literal["class", "vote", "identity", "logistic", "exp", "softmax", "other
 class Side(NamedTuple):
     """A weighted sum of the scores. Where a fact holds it is at least `needed`. Above `enough`, it holds."""
 
-    weights: Any
+    weights: Floats
     needed: float
     enough: float
 
@@ -31,7 +31,7 @@ Options = list[list[Side]]  # all the sides of at least one option
 class Output:
     """Without a scorer, nothing is known but what `predict` returns."""
 
-    scorer: Ensemble | Network | None
+    scorer: Scorer | None
     link: Link
     index: int = 0  # of the score
     factor: float = 1.0  # by which the score is multiplied before a logistic link
@@ -52,8 +52,8 @@ class Output:
         """Whether it moves one way with each score, rounding included."""
         return self.link in ("identity", "logistic", "exp") or (self.link == "class" and self._width == 1)
 
-    def unit(self, index: int | None = None) -> Any:
-        return np.eye(self._width)[self.index if index is None else index]
+    def unit(self, index: int | None = None) -> Floats:
+        return np.eye(1, self._width, self.index if index is None else index).ravel()
 
     def being(self, chosen: int) -> Options:
         """For a class."""
@@ -96,7 +96,22 @@ class Output:
         odds = -math.inf if value <= 0 else math.inf if value >= 1 else math.log(value / (1 - value))
         return odds / abs(self.factor)
 
-    def enclose(self, lo: Any, hi: Any) -> tuple[Any, Any]:
+    def enclose_class(self, lo: Floats, hi: Floats, classes: int) -> tuple[Floats, Floats]:
+        """Return the first and the last class that may be predicted, given bounds on the library's scores.
+
+        A class is ruled out only where each way to it has an inequality that even the best scores fail.
+        """
+        is_possible = np.zeros((classes, len(lo)), bool)
+        for chosen in range(classes):
+            for sides in self.being(chosen):
+                fails = np.zeros(len(lo), bool)
+                for weights, needed, _ in sides:
+                    read = weights != 0
+                    fails |= np.where(weights > 0, hi, lo)[:, read] @ weights[read] < needed
+                is_possible[chosen] |= ~fails
+        return is_possible.argmax(axis=0) * 1.0, classes - 1.0 - is_possible[::-1].argmax(axis=0)
+
+    def enclose(self, lo: Floats, hi: Floats) -> tuple[Floats, Floats]:
         """Bounds on a number, from rows of bounds on the scores."""
         low, high, tolerance = lo[:, self.index], hi[:, self.index], self._tolerance
         with np.errstate(all="ignore"):

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from verifair.ir.models.scorer import ArgumentBoxes
 from verifair.ir.terms import ops
 from verifair.ir.terms.limits import EXACT_INTEGERS
 from verifair.ir.terms.term import Term
@@ -35,6 +36,16 @@ def is_enclosable(term: Term, as_given: bool = False) -> bool:
     """
     fits = not term.range.nan and (term.sort is not int or term.range.magnitude < EXACT_INTEGERS)
     return fits and (as_given or term.op.curve is not None or not (term.op.opaque or term.op is ops.BITAND))
+
+
+def is_enclosable_output(term: Term) -> bool:
+    """Return whether the term is an output of a model whose structure bounds it.
+
+    `enclose` takes such a term too. It costs far more than any other operator, so callers ask separately.
+    """
+    output = term.op.model
+    is_read = output is not None and output.scorer is not None and output.link != "other"
+    return is_read and term.sort is not bool and not term.range.nan
 
 
 def enclose_all(order: list[Term], variables: list[Term], lo: Any, hi: Any) -> Enclosure:
@@ -83,6 +94,8 @@ def enclose(term: Term, args: list[Enclosure]) -> Enclosure:
             np.where(undecided, np.maximum(then.hi, otherwise.hi), taken.hi),
         )
         return Enclosure(lo, hi, *_either(undecided, test, taken))
+    if op.model:
+        return _model_output(term, args)
     if op in ops.COMPARISONS:
         return _compared(term, *args)
     lo, hi = _on_curve(term, *args) if op.curve else _ARITHMETIC[op](*args)
@@ -97,6 +110,22 @@ def enclose(term: Term, args: list[Enclosure]) -> Enclosure:
     varying = [argument for argument, part in zip(args, term.args, strict=True) if not part.is_const]
     widest = functools.reduce(functools.partial(_wider, op not in (ops.ADD, ops.FADD)), varying)
     return Enclosure(lo, hi, widest.blame, np.where(widest.cut == RAW, np.nan, widest.cut))
+
+
+def _model_output(term: Term, args: list[Enclosure]) -> Enclosure:
+    """Return bounds on what the model's own `predict` gives in each box."""
+    output = term.op.model
+    assert output is not None and output.scorer is not None
+    parts = np.broadcast_arrays(*(np.atleast_1d(part) for argument in args for part in argument))
+    lo, hi, blame, cut = (np.stack(parts[field::4]) for field in range(4))
+    scores = output.scorer.bounds(ArgumentBoxes(lo, hi, np.zeros(lo.shape, bool)))
+    if term.sort is int:
+        low, high = output.enclose_class(scores.lo, scores.hi, term.range.hi + 1)
+    else:
+        low, high = output.enclose(scores.lo, scores.hi)
+    blame, cut = (part[scores.blame, np.arange(len(low))] for part in (blame, cut))
+    low, high = np.fmax(low, term.range.lo), np.fmin(high, term.range.hi)  # the range stands in for NaN
+    return Enclosure(low, high, blame, np.where(cut == RAW, np.nan, cut))
 
 
 def _on_curve(term: Term, number: Enclosure) -> tuple[Any, Any]:

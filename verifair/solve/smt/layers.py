@@ -4,9 +4,8 @@ from collections import Counter
 from fractions import Fraction
 from typing import Any
 
-import numpy as np
-
 from verifair.ir.models.network import Feature, Network
+from verifair.ir.models.scorer import ArgumentBoxes
 from verifair.ir.terms.term import Term
 
 Node = Any
@@ -26,25 +25,17 @@ class LayerEncoding:
         return self._weighted(self._scores[key], weights, 0.0)
 
     def _layers(self, network: Network, args: tuple[Term, ...]) -> list[Node]:
-        smt, ranges = self.smt, [argument.range for argument in args]
+        smt, zero = self.smt, self.smt.Real(0)
         signal = [self._feature(feature, args[feature.argument]) for feature in network.features]
-        lo, hi = (
-            np.array([feature.ends(ranges[feature.argument]) for feature in network.features])
-            .reshape(-1, 2)
-            .T
-        )
+        bounds = network.layer_bounds(ArgumentBoxes.from_ranges([argument.range for argument in args]))
         for depth, (weights, bias, _, _) in enumerate(network.layers):
             if depth:  # a unit that is always on or always off needs no case split
-                zero = smt.Real(0)
+                (lo,), (hi,) = bounds[depth - 1]
                 signal = [
                     zero if high < 0 else node if low > 0 else smt.Ite(smt.LT(node, zero), zero, node)
                     for node, low, high in zip(signal, lo, hi, strict=True)
                 ]
-                lo, hi = np.maximum(lo, 0), np.maximum(hi, 0)
             signal = [self._weighted(signal, *unit) for unit in zip(weights.T, bias, strict=True)]
-            middle, radius = (lo + hi) / 2 @ weights + bias, (hi - lo) / 2 @ np.abs(weights)
-            radius += 1e-6 * (1 + np.maximum(-lo, hi) @ np.abs(weights) + np.abs(bias))  # far above rounding
-            lo, hi = middle - radius, middle + radius
         return signal
 
     def _feature(self, feature: Feature, argument: Term) -> Node:
