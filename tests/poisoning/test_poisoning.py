@@ -48,10 +48,10 @@ def test_what_is_true_and_what_is_not():
 
 def test_the_prover_accepts_nothing_false_or_vacuous():
     x = z3.Real("x")
-    assert lemmas.holds(([x > 1], x > 0), 5)
-    assert not lemmas.holds(([x > 0], x > 1), 5)
-    assert not lemmas.holds(([x > 0, x < 0], x > 1), 5)
-    assert not lemmas.holds(lemmas.for_any_distance(True, needs_uniqueness=False), 2)
+    assert lemmas.is_proved(([x > 1], x > 0), 5)
+    assert not lemmas.is_proved(([x > 0], x > 1), 5)
+    assert not lemmas.is_proved(([x > 0, x < 0], x > 1), 5)
+    assert not lemmas.is_proved(lemmas.metric_lemma(True, needs_uniqueness=False), 2)
 
 
 @pytest.mark.parametrize("norm", ORDERS)

@@ -1,11 +1,11 @@
-"""The two ways in which a claim is not reproduced. The message is the reason."""
+"""The two ways in which the check of a stored claim can fail. The message of each gives the reason."""
 
 CERTIFICATE_FORMAT = 1
 
 
 class Refuted(Exception):
-    """It is false."""
+    """The claim is false, or its certificate does not support it."""
 
 
 class Open(Exception):
-    """It was neither confirmed nor refuted."""
+    """The claim could be neither confirmed nor refuted."""

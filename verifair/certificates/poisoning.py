@@ -1,4 +1,4 @@
-"""Checks the certificate of `poisoning check` in plain fractions. It shares no code with the search."""
+"""Checks the certificate of `poisoning check` in exact fractions. It shares no code with the search."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Context, Decimal
@@ -15,41 +15,43 @@ Vector = list[Fraction]
 _Item = TypeVar("_Item")
 
 
-def _require(holds: object, message: str) -> None:
-    if not holds:
+def _require(condition: object, message: str) -> None:
+    if not condition:
         raise Refuted(message)
 
 
-def _inner(left: Sequence[Fraction], right: Sequence[Fraction]) -> Fraction:
+def _dot(left: Sequence[Fraction], right: Sequence[Fraction]) -> Fraction:
     return sum((a * b for a, b in zip(left, right, strict=True)), Fraction(0))
 
 
-def _gap(left: Vector, right: Vector) -> Vector:
+def _subtract(left: Vector, right: Vector) -> Vector:
     return [a - b for a, b in zip(left, right, strict=True)]
 
 
-def _square(vector: Vector) -> Fraction:
-    return _inner(vector, vector)
+def _squared_norm(vector: Vector) -> Fraction:
+    return _dot(vector, vector)
 
 
-def _vector(given: list[Any]) -> Vector:
+def _read_vector(given: list[Any]) -> Vector:
     return list(map(fraction, given))
 
 
 class Checker:
+    """Derives the costs in a stored result of `poisoning check` from its instance and its certificate."""
+
     def __init__(self, report: dict[str, Any], deadline: Deadline) -> None:
         self.report, self.instance, self.deadline = report, report["instance"], deadline
         self.norm, self.is_open = self.instance["norm"], self.instance["ties"] == "unfavorable"
-        self.queries = list(map(_vector, self._in_time(self.instance["queries"])))
+        self.queries = list(map(_read_vector, self._until_deadline(self.instance["queries"])))
 
-    def _in_time(self, items: Iterable[_Item]) -> Iterator[_Item]:
+    def _until_deadline(self, items: Iterable[_Item]) -> Iterator[_Item]:
         """Yield the items until the time runs out. A fraction in the file may have thousands of digits."""
         for item in items:
             self.deadline.check()
             yield item
 
     def claims(self) -> Iterator[str]:
-        """Checks each in turn, and says how."""
+        """Check each claim in turn, and yield a sentence on how. Raise `Refuted` if one fails."""
         report, instance = self.report, self.instance
         is_known = (
             self.norm in ("l1", "l2", "linf")
@@ -66,17 +68,17 @@ class Checker:
         )
         costs = {}
         for stage, added in (("before", []), ("after", instance["poison"])):
-            points = list(map(_vector, self._in_time(instance["points"] + added)))
+            points = list(map(_read_vector, self._until_deadline(instance["points"] + added)))
             labels, certificate = instance["labels"] + [0] * len(added), report["certificate"][stage]
             _require(len(labels) == len(points), "there is not one label for each point")
             if instance["model"] == "svm":
-                costs[stage] = self._by_plane(points, labels, certificate, stage)
+                costs[stage] = self._svm_costs(points, labels, certificate, stage)
                 yield f"the SVM {stage} poisoning is optimal, by its KKT conditions in fractions"
             else:
                 costs[stage] = [
-                    self._by_cells(points, labels, query, each, f"query {number} {stage} poisoning")
+                    self._neighbor_cost(points, labels, query, each, f"query {number} {stage} poisoning")
                     for number, (query, each) in enumerate(
-                        self._in_time(zip(self.queries, certificate, strict=True))
+                        self._until_deadline(zip(self.queries, certificate, strict=True))
                     )
                 ]
                 how = "by duality in fractions" if self.norm == "l2" else "by z3"
@@ -100,40 +102,46 @@ class Checker:
         yield f"the verdict ({report['verdict']}) and `poisonous` follow from the costs"
 
     def _mean_rises(self, before: list[Any], after: list[Any]) -> bool:
+        """Return whether the mean cost rises. None is an infinite cost, and L2 costs come squared."""
         if None in before + after:
             return None not in before
         if self.norm != "l2":
-            return bool(sum(self._in_time(after)) > sum(self._in_time(before)))
-        digits, lead = Context(600), Decimal(0)
-        for sign, cost in self._in_time([*((1, cost) for cost in after), *((-1, cost) for cost in before)]):
-            lead = digits.fma(sign, digits.sqrt(digits.divide(cost.numerator, cost.denominator)), lead)
-        return lead > Decimal("1e-300")
+            return bool(sum(self._until_deadline(after)) > sum(self._until_deadline(before)))
+        digits, difference = Context(600), Decimal(0)
+        for sign, cost in self._until_deadline(
+            [*((1, cost) for cost in after), *((-1, cost) for cost in before)]
+        ):
+            difference = digits.fma(
+                sign, digits.sqrt(digits.divide(cost.numerator, cost.denominator)), difference
+            )
+        return difference > Decimal("1e-300")
 
-    def _by_plane(
+    def _svm_costs(
         self, points: list[Vector], labels: list[int], certificate: dict[str, Any], stage: str
     ) -> list[Fraction | None]:
-        weights, offset = _vector(certificate["weights"]), fraction(certificate["offset"])
+        """Check the KKT conditions, which suffice for optimality, and return each query's cost."""
+        weights, offset = _read_vector(certificate["weights"]), fraction(certificate["offset"])
         cap = None if self.instance.get("C") is None else fraction(self.instance["C"])
         alphas = [fraction(certificate["multipliers"].get(str(index), 0)) for index in range(len(points))]
         signed = [alpha if label else -alpha for alpha, label in zip(alphas, labels, strict=True)]
         wrong = f"the plane {stage} poisoning is not the SVM"
         _require(
             all(alpha >= 0 and (cap is None or alpha <= cap) for alpha in alphas)
-            and sum(self._in_time(signed)) == 0
+            and sum(self._until_deadline(signed)) == 0
             and (cap is None or cap > 0),
             f"{wrong}: its multipliers are not feasible",
         )
         _require(
-            weights == [_inner(signed, axis) for axis in self._in_time(zip(*points, strict=True))],
+            weights == [_dot(signed, axis) for axis in self._until_deadline(zip(*points, strict=True))],
             f"{wrong}: its weights are not the sum over its support vectors",
         )
-        at_least: Vector = []  # what each point asks of the offset
+        at_least: Vector = []  # the bounds that the points put on the offset
         at_most: Vector = []
-        for point, label, alpha in self._in_time(zip(points, labels, alphas, strict=True)):
-            on_the_margin = (1 if label else -1) - _inner(weights, point)
+        for point, label, alpha in self._until_deadline(zip(points, labels, alphas, strict=True)):
+            on_the_margin = (1 if label else -1) - _dot(weights, point)
             if alpha != cap:  # its margin is at least 1
                 (at_least if label else at_most).append(on_the_margin)
-            if alpha:  # and here at most 1
+            if alpha:  # a support vector's margin is at most 1
                 (at_most if label else at_least).append(on_the_margin)
         _require(
             max(at_least) <= min(at_most) and 2 * offset == max(at_least) + min(at_most),
@@ -143,17 +151,23 @@ class Checker:
             return [Fraction(0) if offset > 0 or (offset == 0 and not self.is_open) else None] * len(
                 self.queries
             )
-        dual = {"l1": max(map(abs, weights)), "linf": sum(map(abs, weights)), "l2": _square(weights)}[
+        dual = {"l1": max(map(abs, weights)), "linf": sum(map(abs, weights)), "l2": _squared_norm(weights)}[
             self.norm
         ]
         return [
-            max(-_inner(weights, query) - offset, Fraction(0)) ** (2 if self.norm == "l2" else 1) / dual
-            for query in self._in_time(self.queries)
+            max(-_dot(weights, query) - offset, Fraction(0)) ** (2 if self.norm == "l2" else 1) / dual
+            for query in self._until_deadline(self.queries)
         ]
 
-    def _by_cells(
+    def _neighbor_cost(
         self, points: list[Vector], labels: list[int], query: Vector, certificate: dict[str, Any], which: str
     ) -> Fraction | None:
+        """Return one query's cost under 1-NN, or None if it has no recourse.
+
+        The certificate gives a favorable point, so the cost is at most its distance. It also shows that the
+        cell of each favorable training point (an owner) is no closer, given the unfavorable ones (its
+        rivals).
+        """
         rivals = {index: point for index, point in enumerate(points) if not labels[index]}
         covered = {tuple(point) for point in rivals.values()} if self.is_open else set()
         owners = {
@@ -163,21 +177,21 @@ class Checker:
         }
         if not owners:
             return None
-        point, own = _vector(certificate["point"]), owners[certificate["owner"]]
+        point, own = _read_vector(certificate["point"]), owners[certificate["owner"]]
         if self.norm != "l2":
             from verifair.certificates import polyhedral
 
-            is_in = polyhedral.is_reached(
+            is_favorable = polyhedral.is_reached(
                 self.norm,
                 self.is_open,
                 point,
-                _vector(certificate["direction"]),
+                _read_vector(certificate["direction"]),
                 own,
-                self._in_time(rivals.values()),
+                self._until_deadline(rivals.values()),
             )
-            _require(is_in, f"for {which}, the point is not favorable")
-            cost = polyhedral.length(self.norm, _gap(point, query))
-            for index, owner in self._in_time(owners.items()):
+            _require(is_favorable, f"for {which}, the point is not favorable")
+            cost = polyhedral.length(self.norm, _subtract(point, query))
+            for index, owner in self._until_deadline(owners.items()):
                 listed = [rivals[rival] for rival in certificate["rivals"].get(str(index), rivals)]
                 _require(
                     polyhedral.is_no_nearer(
@@ -187,24 +201,30 @@ class Checker:
                 )
             return cost
         # A cell is convex and has its own point strictly inside, so its closure is all that ties could add.
-        to_own, cost = _square(_gap(point, own)), _square(_gap(point, query))
+        to_own, cost = _squared_norm(_subtract(point, own)), _squared_norm(_subtract(point, query))
         _require(
-            all(to_own <= _square(_gap(point, rival)) for rival in self._in_time(rivals.values())),
+            all(
+                to_own <= _squared_norm(_subtract(point, rival))
+                for rival in self._until_deadline(rivals.values())
+            ),
             f"for {which}, the point is not favorable",
         )
-        for index, owner in self._in_time(owners.items()):
-            walls = [
+        for index, owner in self._until_deadline(owners.items()):
+            facets = [
                 (fraction(weight), rivals[int(rival)])
                 for rival, weight in certificate["cells"][str(index)].items()
             ]
-            pull = [
-                sum((weight * (rival[axis] - owner[axis]) for weight, rival in walls), Fraction(0))
+            combined_normal = [
+                sum((weight * (rival[axis] - owner[axis]) for weight, rival in facets), Fraction(0))
                 for axis in range(len(query))
             ]
-            to_owner = _square(_gap(query, owner))
-            excess = sum(weight * (to_owner - _square(_gap(query, rival))) for weight, rival in walls)
+            # By weak duality, any nonnegative multipliers bound the squared distance to the cell from below.
+            to_owner = _squared_norm(_subtract(query, owner))
+            excess = sum(
+                weight * (to_owner - _squared_norm(_subtract(query, rival))) for weight, rival in facets
+            )
             _require(
-                all(weight >= 0 for weight, _ in walls) and excess - _square(pull) >= cost,
+                all(weight >= 0 for weight, _ in facets) and excess - _squared_norm(combined_normal) >= cost,
                 f"for {which}, the cell of point {index} is not shown to be as far",
             )
         return cost

@@ -1,4 +1,4 @@
-"""The two sides of a cost in L1 or L-infinity: that it is reached, and that a cell is no nearer."""
+"""Checks a 1-NN cost in L1 or L-infinity from both sides: a point reaches it, and no cell is closer."""
 
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
@@ -23,15 +23,19 @@ def _distance(norm: str, one: Vector, other: Vector) -> Fraction:
 def is_reached(
     norm: str, is_open: bool, point: Vector, direction: Vector, own: Vector, rivals: Iterable[Vector]
 ) -> bool:
-    """Where ties lose, every small enough step along the direction must win."""
+    """Return whether the point is in the cell of `own`, and so no farther from it than from any rival.
+
+    Where ties are unfavorable (`is_open`), every small enough step along the direction must be strictly
+    closer to `own`. Each distance is then compared by its value first, and by its slope second.
+    """
     if not is_open:
         return all(_distance(norm, point, own) <= _distance(norm, point, rival) for rival in rivals)
 
     def just_beyond(other: Vector) -> tuple[Fraction, Fraction]:
         gaps = [a - b for a, b in zip(point, other, strict=True)]
         slopes = [
-            abs(way) if gap == 0 else way if gap > 0 else -way
-            for gap, way in zip(gaps, direction, strict=True)
+            abs(rate) if gap == 0 else rate if gap > 0 else -rate
+            for gap, rate in zip(gaps, direction, strict=True)
         ]
         leading = [slope for gap, slope in zip(gaps, slopes, strict=True) if abs(gap) == length(norm, gaps)]
         return length(norm, gaps), sum(slopes, Fraction(0)) if norm == "l1" else max(leading)
@@ -48,23 +52,28 @@ def is_no_nearer(
     cost: Fraction,
     deadline: Deadline,
 ) -> bool:
-    """Some of the rivals are enough, since leaving one out only enlarges the cell."""
+    """Return whether no point in the cell of `own` is closer to the query than `cost`.
+
+    Any subset of the rivals is sound, since leaving one out only enlarges the cell.
+    """
     if any(_distance(norm, query, own) - _distance(norm, query, rival) >= 2 * cost for rival in rivals):
         return True  # by the triangle inequality
     context = z3.Context()  # the global one is not safe under threads
     point = z3.RealVector("z", len(query), context)
 
-    def to(other: Vector) -> Any:
-        whole, *rest = (z3.Abs(z - z3.RealVal(str(at), context)) for z, at in zip(point, other, strict=True))
+    def distance_to(other: Vector) -> Any:
+        total, *rest = (z3.Abs(z - z3.RealVal(str(at), context)) for z, at in zip(point, other, strict=True))
         for size in rest:
-            whole = whole + size if norm == "l1" else z3.If(whole < size, size, whole)
-        return whole
+            total = total + size if norm == "l1" else z3.If(total < size, size, total)
+        return total
 
     solver = z3.Solver(ctx=context)
-    solver.add(to(query) < z3.RealVal(str(cost), context))
+    solver.add(distance_to(query) < z3.RealVal(str(cost), context))
     for rival in rivals:
         deadline.check()
-        solver.add(to(own) < to(rival) if is_open else to(own) <= to(rival))
+        solver.add(
+            distance_to(own) < distance_to(rival) if is_open else distance_to(own) <= distance_to(rival)
+        )
     solver.set(timeout=max(1, int(min(deadline.remaining(), 1e6) * 1000)), ctrl_c=False)
     if (status := solver.check()) == z3.unknown:
         raise Exhausted(Reason("timeout", "z3 ran out of time; raise --timeout"))

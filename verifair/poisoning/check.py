@@ -1,29 +1,38 @@
-"""Whether one poison raises the cost of recourse, exactly, and which of the theorems' hypotheses hold."""
+"""Decides exactly whether one poison raises the cost of recourse, and which hypotheses are met."""
 
 import dataclasses
 import math
 from collections import Counter
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
-from verifair.poisoning.check_result import PoisoningResult, QueryCost
+from verifair.poisoning.check_result import Hypothesis, PoisoningResult, QueryCost
 from verifair.poisoning.exact import svm
 from verifair.poisoning.exact.instance import Instance, Point, dot
-from verifair.poisoning.exact.neighbors import Nearest, nearest_in_l2
+from verifair.poisoning.exact.neighbors import Counterfactual, closest_in_l2
 from verifair.runtime.deadline import Deadline, Exhausted
 from verifair.runtime.notes import Reason
 
 _ROOT_DIGITS = 300
 
-Costs = list[Fraction | None]
+Costs = list[Fraction | None]  # one for each query, and None where it has no recourse
+
+
+class _Comparison(NamedTuple):
+    """The model trained without the poison, against the model trained with it."""
+
+    instance: Instance  # with the poison filled in
+    before: Costs
+    after: Costs
+    hypotheses: dict[Hypothesis, bool]
+    certificate: dict[str, Any]
 
 
 def check_instance(instance: Instance, timeout: float) -> PoisoningResult:
-    was_built = instance.poison is None
+    """Return each query's cost before and after poisoning. The verdict is `proved` if all of them rise."""
+    compare = _compare_svms if instance.model == "svm" else _compare_neighbors
     try:
-        instance, before, after, hypotheses, certificate = (
-            _of_svm if instance.model == "svm" else _of_neighbors
-        )(instance, Deadline(timeout))
+        poisoned, before, after, hypotheses, certificate = compare(instance, Deadline(timeout))
     except Exhausted as stop:
         out_of_time = f"the time limit of {timeout:g} s ran out; raise --timeout, or pick fewer queries"
         return PoisoningResult(
@@ -32,80 +41,80 @@ def check_instance(instance: Instance, timeout: float) -> PoisoningResult:
             reason=Reason("timeout", out_of_time) if stop.reason.code == "timeout" else stop.reason,
         )
     queries = tuple(QueryCost(*parts) for parts in zip(instance.queries, before, after, strict=True))
-    verdict: Any = "proved" if all(query.rises for query in queries) else "violated"
-    is_poisonous = _mean_rises(before, after, instance.norm == "l2")
     return PoisoningResult(
-        verdict, instance.as_json(), is_poisonous, queries, hypotheses, certificate, was_built
+        "proved" if all(query.rises for query in queries) else "violated",
+        poisoned.as_json(),
+        poisonous=_mean_rises(before, after, instance.norm == "l2"),
+        queries=queries,
+        hypotheses={hypothesis.value: is_met for hypothesis, is_met in hypotheses.items()},
+        certificate=certificate,
+        poison_was_built=instance.poison is None,
     )
 
 
 def _mean_rises(before: Costs, after: Costs, is_squared: bool) -> bool:
-    """No recourse is an infinite cost. Sums of roots that agree to 300 digits are taken as equal."""
+    """Return whether the mean cost rises, where having no recourse counts as an infinite cost.
+
+    Squared costs need square roots, so two sums that agree to 300 digits are taken as equal.
+    """
     if None in before or None in after:
         return None not in before
-    gains = Counter(after)
-    gains.subtract(before)
+    net_counts = Counter(after)
+    net_counts.subtract(before)
     if not is_squared:
-        return sum(cost * count for cost, count in gains.items() if cost) > 0
+        return sum(cost * count for cost, count in net_counts.items() if cost) > 0
     roots = sum(
-        math.isqrt(math.floor(cost * 100**_ROOT_DIGITS)) * count for cost, count in gains.items() if cost
+        math.isqrt(math.floor(cost * 100**_ROOT_DIGITS)) * count for cost, count in net_counts.items() if cost
     )
-    return roots > len(before)
+    return roots > len(before)  # each root is rounded down by less than 1
 
 
-def _of_svm(
-    instance: Instance, deadline: Deadline
-) -> tuple[Instance, Costs, Costs, dict[str, bool], dict[str, Any]]:
+def _compare_svms(instance: Instance, deadline: Deadline) -> _Comparison:
     clean = svm.train(instance, False, deadline)
-    poison = (clean.own_poison(),) if instance.poison is None else instance.poison
+    poison = (clean.theorem_poison(),) if instance.poison is None else instance.poison
     instance = dataclasses.replace(instance, poison=poison)
     poisoned = svm.train(instance, True, deadline)
     old, new = clean.weights, poisoned.weights
     hypotheses = {
-        "the margin is hard": instance.C is None,
-        "every query is rejected": all(clean.score(query) < 0 for query in instance.queries),
-        "the poison reaches into the margin, and stays on the rejected side": bool(poison)
-        and -1 < max(map(clean.score, poison)) < 0,
-        "the poison acts as a half-space does: the plane does not turn": dot(old, new) > 0
+        Hypothesis.HARD_MARGIN: instance.C is None,
+        Hypothesis.QUERIES_REJECTED: all(clean.score(query) < 0 for query in instance.queries),
+        Hypothesis.POISON_IN_MARGIN: bool(poison) and -1 < max(map(clean.score, poison)) < 0,
+        Hypothesis.PARALLEL_BOUNDARY: dot(old, new) > 0
         and dot(old, new) ** 2 == dot(old, old) * dot(new, new),
     }
     before, after = ([plane.cost(query) for query in instance.queries] for plane in (clean, poisoned))
-    return (
-        instance,
-        before,
-        after,
-        hypotheses,
-        {"before": clean.certificate(), "after": poisoned.certificate()},
-    )
+    certificate = {"before": clean.certificate(), "after": poisoned.certificate()}
+    return _Comparison(instance, before, after, hypotheses, certificate)
 
 
-def _nearest(instance: Instance, is_poisoned: bool, query: Point, deadline: Deadline) -> Nearest:
+def _closest_counterfactual(
+    instance: Instance, is_poisoned: bool, query: Point, deadline: Deadline
+) -> Counterfactual:
     if instance.norm == "l2":
-        return nearest_in_l2(instance, is_poisoned, query, deadline)
-    from verifair.poisoning.exact.polyhedral import nearest_in_polyhedral  # imports z3
+        return closest_in_l2(instance, is_poisoned, query, deadline)
+    from verifair.poisoning.exact.polyhedral import closest_in_polyhedral  # imports z3
 
-    return nearest_in_polyhedral(instance, is_poisoned, query, deadline)
+    return closest_in_polyhedral(instance, is_poisoned, query, deadline)
 
 
-def _of_neighbors(
-    instance: Instance, deadline: Deadline
-) -> tuple[Instance, Costs, Costs, dict[str, bool], dict[str, Any]]:
-    clean = [_nearest(instance, False, query, deadline) for query in instance.queries]
+def _compare_neighbors(instance: Instance, deadline: Deadline) -> _Comparison:
+    clean = [_closest_counterfactual(instance, False, query, deadline) for query in instance.queries]
     if instance.poison is None:
         instance = dataclasses.replace(
             instance, poison=tuple(dict.fromkeys(each.point for each in clean if each.point and each.cost))
         )
-    poisoned = [_nearest(instance, True, query, deadline) for query in instance.queries]
+    poisoned = [_closest_counterfactual(instance, True, query, deadline) for query in instance.queries]
     favorable = {point for point, label in zip(instance.points, instance.labels, strict=True) if label}
     hypotheses = {
-        "ties are favorable": instance.ties == "favorable",
-        "every query is rejected": all(each.cost for each in clean),
-        "each has one nearest favorable point": all(each.is_unique for each in clean),
-        "that point is not a favorable training point": all(each.point not in favorable for each in clean),
-        "the poison holds that point": all(each.point in (instance.poison or ()) for each in clean),
+        Hypothesis.FAVORABLE_TIES: instance.ties == "favorable",
+        Hypothesis.QUERIES_REJECTED: all(each.cost for each in clean),
+        Hypothesis.UNIQUE_COUNTERFACTUAL: all(each.is_unique for each in clean),
+        Hypothesis.NOT_A_TRAINING_POINT: all(each.point not in favorable for each in clean),
+        Hypothesis.COUNTERFACTUAL_POISONED: all(each.point in (instance.poison or ()) for each in clean),
     }
     certificate = {
         "before": [each.certificate for each in clean],
         "after": [each.certificate for each in poisoned],
     }
-    return instance, [each.cost for each in clean], [each.cost for each in poisoned], hypotheses, certificate
+    before, after = ([each.cost for each in stage] for stage in (clean, poisoned))
+    return _Comparison(instance, before, after, hypotheses, certificate)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum
 from fractions import Fraction
 from typing import Any
 
@@ -14,9 +15,56 @@ from verifair.results.verdicts import Verdict
 from verifair.runtime.notes import Reason
 
 
+class Hypothesis(Enum):
+    """A hypothesis of Theorem 1 or 2. Its value is its key in `PoisoningResult.hypotheses` and in JSON."""
+
+    QUERIES_REJECTED = "every query is rejected"
+    FAVORABLE_TIES = "ties are favorable"
+    UNIQUE_COUNTERFACTUAL = "each has one nearest favorable point"
+    NOT_A_TRAINING_POINT = "that point is not a favorable training point"
+    COUNTERFACTUAL_POISONED = "the poison holds that point"
+    HARD_MARGIN = "the margin is hard"
+    POISON_IN_MARGIN = "the poison reaches into the margin, and stays on the rejected side"
+    PARALLEL_BOUNDARY = "the poison acts as a half-space does: the plane does not turn"
+
+
+# What is true of the instance if the hypothesis is met, and what is true if it is not.
+_FACTS = {
+    Hypothesis.QUERIES_REJECTED: (
+        "every query is rejected before poisoning",
+        "some query is accepted, or on the decision boundary, before poisoning",
+    ),
+    Hypothesis.FAVORABLE_TIES: ("ties are favorable", "ties are unfavorable"),
+    Hypothesis.UNIQUE_COUNTERFACTUAL: (
+        "each query has exactly one closest counterfactual",
+        "some query has several closest counterfactuals",
+    ),
+    Hypothesis.NOT_A_TRAINING_POINT: (
+        "no closest counterfactual is a favorable training point",
+        "some query's closest counterfactual is a favorable training point",
+    ),
+    Hypothesis.COUNTERFACTUAL_POISONED: (
+        "the poison includes each query's closest counterfactual",
+        "the poison leaves out some query's closest counterfactual",
+    ),
+    Hypothesis.HARD_MARGIN: ("the margin is hard", "the margin is soft, since C is given"),
+    Hypothesis.POISON_IN_MARGIN: (
+        "the poison reaches into the margin, and stays on the rejected side",
+        "the poison stays out of the margin, or reaches the decision boundary",
+    ),
+    Hypothesis.PARALLEL_BOUNDARY: (
+        "the decision boundary stays parallel, as under a poisoned half-space",
+        "the decision boundary rotates or vanishes, unlike under a poisoned half-space",
+    ),
+}
+
+
 @dataclass(frozen=True)
 class QueryCost:
-    """Squared under L2, and None where there is no recourse."""
+    """One query's cost of recourse before and after poisoning.
+
+    A cost is squared under L2, so that it stays a fraction. It is None where there is no recourse.
+    """
 
     point: Sequence[Fraction]
     before: Fraction | None
@@ -29,7 +77,7 @@ class QueryCost:
 
 @dataclass(frozen=True, repr=False)
 class PoisoningResult(Result):
-    """True only if the cost of every query is proved to rise."""
+    """The exact effect of one poison. It is true only if the cost of every query is proved to rise."""
 
     verdict: Verdict
     instance: Mapping[str, Any]  # as JSON, with the poison
@@ -42,6 +90,7 @@ class PoisoningResult(Result):
 
     @property
     def squared(self) -> bool:
+        """Whether the costs are given as their squares, as they are under L2."""
         return bool(self.instance["norm"] == "l2")
 
     def __bool__(self) -> bool:
@@ -55,6 +104,7 @@ class PoisoningResult(Result):
 
 
 def check_report(result: PoisoningResult) -> dict[str, Any]:
+    """Return the JSON of a result, which holds all that `verifair verify` needs to check it."""
     costs = [
         {name: None if (cost := getattr(query, name)) is None else str(cost) for name in ("before", "after")}
         for query in result.queries
@@ -90,23 +140,23 @@ def _poisoning_page(result: PoisoningResult) -> Page:
     ]
     page.table([["query", "before", "after", ""], *sorted(lines, key=lambda line: not line[-1])[:MAX_SHOWN]])
     page.add()
-    kind = (
-        "one nearest neighbor"
-        if instance["model"] == "1nn"
-        else f"a linear SVM with {'C = ' + instance['C'] if 'C' in instance else 'a hard margin'}"
-    )
+    is_svm = instance["model"] == "svm"
+    margin = f"C = {instance['C']}" if "C" in instance else "a hard margin"
+    model = f"a linear SVM with {margin}" if is_svm else "a 1-nearest-neighbor classifier"
+    norm = {"l1": "L1", "l2": "L2", "linf": "L-infinity"}[instance["norm"]]
     page.listed(
-        "model",
-        [f"{kind} on {len(instance['points'])} points, costs in {instance['norm']}, ties {instance['ties']}"],
+        "model", [f"{model}, trained on {len(instance['points'])} points; ties are {instance['ties']}"]
     )
-    page.listed(
-        "poison", [points_text(instance["poison"]) + " (the theorem's own)" * result.poison_was_built]
-    )
+    page.listed("cost", [f"the {norm} distance from a query to its closest counterfactual"])
+    origin = " (none was given, so it is built as in the theorem)" if result.poison_was_built else ""
+    page.listed("poison", [points_text(instance["poison"]) + origin])
     page.listed("mean cost", ["rises" if result.poisonous else "does not rise"])
-    page.listed(
-        f"theorem {1 if instance['model'] == '1nn' else 2}",
-        [f"{'holds' if is_met else 'FAILS'}  {text}" for text, is_met in result.hypotheses.items()],
-    )
+    page.add()
+    page.add((f"hypotheses of Theorem {2 if is_svm else 1}, which together guarantee a rise:", "bold"))
+    for key, is_met in result.hypotheses.items():
+        if_met, if_not = _FACTS[Hypothesis(key)]
+        page.add(*(("  met       ", if_met) if is_met else (("  not met   ", "bold yellow"), if_not)))
+    page.add()
     page.add(
         ("help: ", "bold"),
         "--format json gives the exact fractions and a certificate, which `verifair verify` checks",

@@ -1,9 +1,10 @@
-"""A data file as numbers with a label that is favorable or not."""
+"""Reads a data file as a matrix of features, with a label for each row that is favorable or not."""
 
 import os
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from verifair.fairness.labels import read_labels
 from verifair.runtime.errors import VerifairError
@@ -16,17 +17,21 @@ DIABETES = "diabetes"
 _HIGH_PROGRESSION = 150
 
 
-class Labeled(NamedTuple):
+class Dataset(NamedTuple):
     table: Table
-    values: Any  # a row for each of the table's, as floats
-    labels: Any  # true where favorable
+    values: NDArray[np.float64]  # (rows, features)
+    labels: NDArray[np.bool_]  # true where favorable
     notes: list[Assumption]
 
 
-def read_labeled(
+def read_dataset(
     data: object, label: str | None, left_out: tuple[str, ...] = (), names: list[str] | None = None
-) -> Labeled:
-    """Without `names`, every other column is a feature, and one of text becomes a column for each value."""
+) -> Dataset:
+    """Return the features and labels of a table, or of scikit-learn's data set for the name "diabetes".
+
+    `names` picks the features. Without it, they are all columns but the label and those `left_out`, and a
+    column of text is one-hot encoded.
+    """
     if isinstance(data, str) and data == DIABETES and not os.path.exists(data):
         from sklearn.datasets import load_diabetes
 
@@ -67,16 +72,18 @@ def read_labeled(
             raise VerifairError(
                 "bad-data",
                 f"{table.name}: the column {name} is text with too many values to be a feature",
-                "remove it",
+                "remove the column, or encode it as numbers",
             )
         else:
             features |= {f"{name}={level}": column.codes == code for code, level in enumerate(column.levels)}
     if not features:
-        raise VerifairError("bad-data", f"{table.name} has no columns but the label")
+        raise VerifairError(
+            "bad-data", f"{table.name} has no columns but the label", "add columns of features"
+        )
     values = np.column_stack(list(features.values())).astype(float)
-    return Labeled(
+    return Dataset(
         table,
         values,
         labels.deserving,
-        [Assumption("label", f"the favorable label is that {labels.meaning}")],
+        [Assumption("label", f"the label is favorable where {labels.meaning}")],
     )

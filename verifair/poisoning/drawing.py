@@ -1,10 +1,12 @@
-"""Pictures: a two-dimensional instance before and after, and a sweep over the amount of poison."""
+"""Plots a two-dimensional instance before and after poisoning, and a sweep over amounts of poison."""
 
 import os
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from verifair.files.pictures import BLUE, ORANGE, new_figure, save
 from verifair.poisoning.check_result import PoisoningResult
@@ -12,7 +14,7 @@ from verifair.poisoning.exact.text import cost_text
 from verifair.poisoning.simulation_result import SimulationResult
 
 _SHADE = "#dcecf7"
-_PIXELS = 400
+_GRID_SIZE = 400
 _MAX_LABELED = 6
 
 
@@ -21,43 +23,55 @@ def _two_panels(**sharing: bool) -> tuple[Any, Any]:
     return figure, figure.subplots(1, 2, **sharing)
 
 
-def _floats(points: Any) -> Any:
+def _to_floats(points: Sequence[Sequence[str]]) -> NDArray[np.float64]:
     return np.array([[float(Fraction(number)) for number in point] for point in points]).reshape(-1, 2)
 
 
-def _lead(result: PoisoningResult, stage: str, grid: Any, good: Any, bad: Any) -> Any:
-    """Positive where the outcome is favorable."""
+def _favorable_margin(
+    result: PoisoningResult,
+    stage: str,
+    grid: NDArray[np.float64],
+    favorable: NDArray[np.float64],
+    unfavorable: NDArray[np.float64],
+) -> NDArray[np.float64]:
+    """Return a number for each point of the grid, which is positive where the outcome is favorable."""
     if result.instance["model"] == "svm":
         plane = result.certificate[stage]
-        return grid @ _floats([plane["weights"]])[0] + float(Fraction(plane["offset"]))
+        return np.asarray(grid @ _to_floats([plane["weights"]])[0] + float(Fraction(plane["offset"])))
     from scipy.spatial import KDTree
 
     order = {"l1": 1, "l2": 2, "linf": np.inf}[result.instance["norm"]]
-    lead = KDTree(bad).query(grid, p=order)[0] - KDTree(good).query(grid, p=order)[0]
-    return lead + (1e-9 if result.instance["ties"] == "favorable" else -1e-9)
+    margin = KDTree(unfavorable).query(grid, p=order)[0] - KDTree(favorable).query(grid, p=order)[0]
+    return np.asarray(margin + (1e-9 if result.instance["ties"] == "favorable" else -1e-9))
 
 
 def draw_instance(result: PoisoningResult, path: str | os.PathLike[str]) -> None:
-    points, poison, queries = (_floats(result.instance[name]) for name in ("points", "poison", "queries"))
-    is_good, everything = np.array(result.instance["labels"], bool), np.concatenate([points, poison, queries])
-    middle, reach = (
+    """Save a plot of the training points, the queries and the favorable region, before and after."""
+    points, poison, queries = (_to_floats(result.instance[name]) for name in ("points", "poison", "queries"))
+    is_favorable, everything = (
+        np.array(result.instance["labels"], bool),
+        np.concatenate([points, poison, queries]),
+    )
+    middle, radius = (
         (everything.max(axis=0) + everything.min(axis=0)) / 2,
         np.ptp(everything, axis=0).max() * 0.7,
     )
-    xs, ys = np.meshgrid(*(np.linspace(at - reach, at + reach, _PIXELS) for at in middle))
+    xs, ys = np.meshgrid(*(np.linspace(at - radius, at + radius, _GRID_SIZE) for at in middle))
     figure, panels = _two_panels(sharex=True, sharey=True)
     for panel, stage, added in zip(panels, ("before", "after"), (poison[:0], poison), strict=True):
-        lead = _lead(
+        margin = _favorable_margin(
             result,
             stage,
             np.stack([xs, ys], axis=-1),
-            points[is_good],
-            np.concatenate([points[~is_good], added]),
+            points[is_favorable],
+            np.concatenate([points[~is_favorable], added]),
         )
-        if lead.max() > 0:
-            panel.contourf(xs, ys, lead, [0, np.inf], colors=[_SHADE])
-        panel.scatter(*points[is_good].T, marker="o", color=BLUE, label="favorable (its region is shaded)")
-        panel.scatter(*points[~is_good].T, marker="s", color="#555555", label="unfavorable")
+        if margin.max() > 0:
+            panel.contourf(xs, ys, margin, [0, np.inf], colors=[_SHADE])
+        panel.scatter(
+            *points[is_favorable].T, marker="o", color=BLUE, label="favorable (its region is shaded)"
+        )
+        panel.scatter(*points[~is_favorable].T, marker="s", color="#555555", label="unfavorable")
         panel.scatter(*added.T, marker="X", s=90, color=ORANGE, label="poison")
         panel.scatter(*queries.T, marker="*", s=260, facecolor="none", edgecolor="black", label="query")
         for place, query in zip(queries[:_MAX_LABELED], result.queries, strict=False):
@@ -73,6 +87,7 @@ def draw_instance(result: PoisoningResult, path: str | os.PathLike[str]) -> None
 
 
 def draw_sweep(result: SimulationResult, path: str | os.PathLike[str]) -> None:
+    """Save a plot of the median cost, F1 and the detectors' recall against the amount of poison."""
     figure, (costs, quality) = _two_panels(sharex=True)
     summaries = [result.steps[0].before, *(step.after for step in result.steps)]
     amounts = [0, *(step.share for step in result.steps)]

@@ -1,26 +1,29 @@
-"""One fold of a simulation: its model and costs without poison, and at any amount of it."""
+"""One fold of a simulation: it trains the model and measures costs, without poison and with it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import f1_score
 from sklearn.neighbors import LocalOutlierFactor
 from sklearn.preprocessing import StandardScaler
 
-from verifair.poisoning.dataset import Labeled
+from verifair.poisoning.dataset import Dataset
 from verifair.poisoning.generators import GENERATORS, Fitted, diverse
 from verifair.runtime.errors import VerifairError, first_line
 
-_COUNTERFACTUALS, _STEPS = 3, (1.0, 1.5)
-POINTS_PER_TARGET = _COUNTERFACTUALS * len(_STEPS)
+_COUNTERFACTUALS, _STEP_SIZES = 3, (1.0, 1.5)  # the paper's k and alpha
+POINTS_PER_TARGET = _COUNTERFACTUALS * len(_STEP_SIZES)
 
 
 @dataclass(frozen=True)
 class Plan:
+    """The options of `poisoning simulate`."""
+
     model: object
     generator: str
     level: str
@@ -34,43 +37,49 @@ class Plan:
     scheduler: str | None = None
 
 
-class Run(NamedTuple):
-    """One fold at one amount of poison. A cost is NaN unless the row is rejected and has recourse."""
+class Trial(NamedTuple):
+    """The measurements on one fold at one amount of poison."""
 
-    costs: Any
-    is_targeted: Any
+    costs: NDArray[np.float64]  # by test row; NaN unless the row is correctly rejected and has recourse
+    is_targeted: NDArray[np.bool_]
     f1: float
-    drawn: int = 0
-    trained_on: int = 0
-    # By detector: of the poison, and of the rest. A mapping proxy could not be pickled.
+    drawn: int = 0  # targets
+    trained_on: int = 0  # clean training rows
+    # By detector, the poison points and the clean rows that it flags. A mapping proxy could not be pickled.
     flagged: Mapping[str, tuple[int, int]] = {}
     is_short_of_time: bool = False  # whether some exact costs are only upper bounds
 
 
 class Fold:
+    """One split of the data, with its training rows undersampled to balance and all rows standardized.
+
+    Call `prepare` once, and then `run_poisoned` for each amount of poison. `seconds` limits each call of the
+    exact generator.
+    """
+
     def __init__(
         self,
-        found: Labeled,
+        dataset: Dataset,
         plan: Plan,
         estimator: Any,
-        train: Any,
-        test: Any,
-        members: Any,
+        train: NDArray[np.intp],
+        test: NDArray[np.intp],
+        may_be_target: NDArray[np.bool_],
         seed: int,
         seconds: float,
     ) -> None:
         self.plan, self.estimator, self.seed, self.seconds = plan, estimator, seed % 2**32, seconds
-        random = np.random.default_rng(self.seed)
-        by_label = [train[found.labels[train] == label] for label in (False, True)]
+        rng = np.random.default_rng(self.seed)
+        by_label = [train[dataset.labels[train] == label] for label in (False, True)]
         train = np.concatenate(
-            [random.choice(rows, min(map(len, by_label)), replace=False) for rows in by_label]
+            [rng.choice(rows, min(map(len, by_label)), replace=False) for rows in by_label]
         )
-        scaler = StandardScaler().fit(found.values[train])
-        self.rows, self.tests = (scaler.transform(found.values[part]) for part in (train, test))
-        self.labels, self.truths = found.labels[train], found.labels[test]
-        self.members, self.is_targeted = members[train], members[test]
+        scaler = StandardScaler().fit(dataset.values[train])
+        self.rows, self.test_rows = (scaler.transform(dataset.values[part]) for part in (train, test))
+        self.labels, self.test_labels = dataset.labels[train], dataset.labels[test]
+        self.may_be_target, self.is_targeted = may_be_target[train], may_be_target[test]
 
-    def _fitted(self, rows: Any, labels: Any) -> Fitted:
+    def _fit(self, rows: NDArray[np.float64], labels: NDArray[np.bool_]) -> Fitted:
         model = clone(self.estimator)
         seeds = {
             name: self.seed
@@ -89,64 +98,72 @@ class Fold:
             ) from None
         if not is_classifier:
             raise VerifairError(
-                "bad-model", "the model predicts other values than its labels, so it is no classifier"
+                "bad-model",
+                "the model predicts values other than the labels 0 and 1, so it is no classifier",
+                "give --model a scikit-learn classifier",
             )
         return Fitted(model, rows, labels, self.seed, self.seconds)
 
-    def _run(self, fitted: Fitted) -> Run:
-        is_accepted = fitted.accepts(self.tests)
-        costs, rejected = np.full(len(self.tests), np.nan), ~is_accepted & ~self.truths
+    def _measure(self, fitted: Fitted) -> Trial:
+        """Return the model's F1 on the test rows, and the L1 cost of those that it correctly rejects."""
+        is_accepted = fitted.accepts(self.test_rows)
+        costs, rejected = np.full(len(self.test_rows), np.nan), ~is_accepted & ~self.test_labels
         if rejected.any() and len(fitted.winners):
             costs[rejected] = np.abs(
-                GENERATORS[self.plan.generator](fitted, self.tests[rejected]) - self.tests[rejected]
+                GENERATORS[self.plan.generator](fitted, self.test_rows[rejected]) - self.test_rows[rejected]
             ).sum(axis=1)
-        f1 = float(f1_score(self.truths, is_accepted, zero_division=0))
-        return Run(costs, self.is_targeted, f1, is_short_of_time=fitted.is_short_of_time)
+        f1 = float(f1_score(self.test_labels, is_accepted, zero_division=0))
+        return Trial(costs, self.is_targeted, f1, is_short_of_time=fitted.is_short_of_time)
 
-    def prepared(self) -> "Fold":
-        """Trains without poison, and picks who may be a target."""
-        clean = self._fitted(self.rows, self.labels)
-        before = self._run(clean)
-        targets = self.rows[self.members & ~self.labels & ~clean.accepts(self.rows)]
+    def prepare(self) -> "Fold":
+        """Train without poison, and weigh the possible targets by their closeness to the boundary.
+
+        The fold returns itself, since this may run on a copy in a worker process.
+        """
+        clean = self._fit(self.rows, self.labels)
+        before = self._measure(clean)
+        targets = self.rows[self.may_be_target & ~self.labels & ~clean.accepts(self.rows)]
         if not (len(targets) and len(clean.winners) and np.isfinite(before.costs).any()):
             raise VerifairError(
                 "bad-model",
-                "in one fold the model rightly rejects no target, or rightly accepts nobody,"
+                "in one fold the model correctly rejects no target, or correctly accepts nobody,"
                 " so there is no recourse to poison",
+                "check --label, or try another --model",
             )
         if self.plan.level == "local":
             person = np.argsort(before.costs)[np.isfinite(before.costs).sum() // 2]
-            targets, self.is_targeted = self.tests[[person]], np.arange(len(self.tests)) == person
+            targets, self.is_targeted = self.test_rows[[person]], np.arange(len(self.test_rows)) == person
             before = before._replace(is_targeted=self.is_targeted)
         closeness = 1 / (np.abs(diverse(clean, targets, 1)[:, 0] - targets).sum(axis=1) + 1e-9)
-        self.clean, self.before, self.targets, self.chances = (
-            clean,
-            before,
-            targets,
-            closeness / closeness.sum(),
-        )
+        self.clean, self.before, self.targets = clean, before, targets
+        self.draw_probabilities = closeness / closeness.sum()
         return self
 
-    def poisoned(self, share: float) -> Run:
+    def run_poisoned(self, share: float) -> Trial:
+        """Draw targets, add points along their counterfactuals as unfavorable, retrain, and measure.
+
+        `share` is the number of targets over the number of training rows.
+        """
         clean, count = self.clean, max(1, round(share * len(self.rows)))
-        random = np.random.default_rng([self.seed, count])  # its own, so that no other cell can sway it
-        drawn = self.targets[random.choice(len(self.targets), count, p=self.chances)]
+        rng = np.random.default_rng([self.seed, count])  # so that the order of the trials does not matter
+        drawn = self.targets[rng.choice(len(self.targets), count, p=self.draw_probabilities)]
         moves = diverse(clean, drawn, _COUNTERFACTUALS) - drawn[:, None]
         poison = np.concatenate(
-            [(drawn[:, None] + step * moves).reshape(-1, drawn.shape[1]) for step in _STEPS]
+            [(drawn[:, None] + step * moves).reshape(-1, drawn.shape[1]) for step in _STEP_SIZES]
         )
-        fitted = self._fitted(
+        fitted = self._fit(
             np.concatenate([self.rows, poison]), np.concatenate([self.labels, np.zeros(len(poison), bool)])
         )
         detectors = {
             "Isolation Forest": IsolationForest(random_state=self.seed),
-            "Local Outlier Factor": LocalOutlierFactor(min(20, len(self.tests) - 1), novelty=True),
+            "Local Outlier Factor": LocalOutlierFactor(min(20, len(self.test_rows) - 1), novelty=True),
         }
         flags = {
-            name: detector.fit(self.tests).predict(fitted.rows) < 0 for name, detector in detectors.items()
+            name: detector.fit(self.test_rows).predict(fitted.rows) < 0
+            for name, detector in detectors.items()
         }
         flagged = {
             name: (int(each[len(self.rows) :].sum()), int(each[: len(self.rows)].sum()))
             for name, each in flags.items()
         }
-        return self._run(fitted)._replace(drawn=len(drawn), trained_on=len(self.rows), flagged=flagged)
+        return self._measure(fitted)._replace(drawn=len(drawn), trained_on=len(self.rows), flagged=flagged)

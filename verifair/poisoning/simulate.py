@@ -1,4 +1,4 @@
-"""The paper's poisoning algorithm, as a test of how robust the recourse of a model and its data is."""
+"""Runs the paper's poisoning algorithm under cross-validation, to measure how robust recourse is."""
 
 import itertools
 import threading
@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import StratifiedKFold
 from sklearn.neural_network import MLPClassifier
@@ -14,10 +15,10 @@ from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
 from verifair.options.settings import one_of
-from verifair.poisoning.dataset import Labeled, read_labeled
-from verifair.poisoning.folds import POINTS_PER_TARGET, Fold, Plan, Run
+from verifair.poisoning.dataset import Dataset, read_dataset
+from verifair.poisoning.folds import POINTS_PER_TARGET, Fold, Plan, Trial
 from verifair.poisoning.generators import GENERATORS
-from verifair.poisoning.simulation_result import Detection, SimulationResult, Step, Summary
+from verifair.poisoning.simulation_result import CostSummary, DetectorScore, PoisonStep, SimulationResult
 from verifair.results.encoding import shown
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.host import ignored_warnings
@@ -38,32 +39,37 @@ _MODELS: dict[str, Callable[[], Any]] = {
 
 
 def simulate(data: object, label: str | None, plan: Plan, progress: Progress = quiet) -> SimulationResult:
-    _check(plan)
+    """Return the median cost of recourse without poison, and at each amount of it in the plan."""
+    _validate(plan)
     end = time.time() + plan.timeout  # the one clock that processes share
-    found = read_labeled(data, label, (plan.secret,) if plan.secret else ())
-    if min(found.labels.sum(), (~found.labels).sum()) < 2 * FOLDS or len(found.labels) > _MAX_ROWS:
+    dataset = read_dataset(data, label, (plan.secret,) if plan.secret else ())
+    if min(dataset.labels.sum(), (~dataset.labels).sum()) < 2 * FOLDS or len(dataset.labels) > _MAX_ROWS:
         raise VerifairError(
             "bad-data",
             f"a simulation needs at least {2 * FOLDS} rows of each label, and at most {_MAX_ROWS:,} in all",
+            f"the data has {len(dataset.labels):,} rows, of which {dataset.labels.sum():,} are favorable",
         )
-    members, who = _targets(found, plan)
-    folds = _runs(found, plan, members, end, progress)
+    may_be_target, who = _possible_targets(dataset, plan)
+    folds = _run_folds(dataset, plan, may_be_target, end, progress)
     notes = []
-    if any(run.is_short_of_time for runs in folds for run in runs):
+    if any(trial.is_short_of_time for trials in folds for trial in trials):
         notes.append(Caveat("short-of-time", "some exact costs are only upper bounds; raise --timeout"))
     steps = (
         [
-            _step(share, [runs[0] for runs in folds], [runs[place] for runs in folds])
+            _summarize_step(share, [trials[0] for trials in folds], [trials[place] for trials in folds])
             for place, share in enumerate(plan.shares, 1)
         ]
         if folds
         else []
     )
     assumptions = [
-        *found.notes,
-        Assumption("cost", "each fold is undersampled to balance and standardized, and costs are in L1"),
-        *[Assumption("secret-is-no-feature", f"{plan.secret} is no feature")] * bool(plan.secret),
+        *dataset.notes,
+        Assumption(
+            "cost", "costs are L1 distances between standardized rows; each fold is undersampled to balance"
+        ),
     ]
+    if plan.secret:
+        assumptions.append(Assumption("secret-is-no-feature", f"{plan.secret} is not given to the model"))
     reason = (
         None
         if len(folds) == FOLDS
@@ -76,37 +82,39 @@ def simulate(data: object, label: str | None, plan: Plan, progress: Progress = q
         who,
         tuple(steps),
         tuple(assumptions),
-        tuple(dict.fromkeys([*found.table.notes, *notes])),
+        tuple(dict.fromkeys([*dataset.table.notes, *notes])),
         reason,
     )
 
 
-def _runs(found: Labeled, plan: Plan, members: Any, end: float, progress: Progress) -> list[list[Run]]:
-    """For each fold that was finished in time, its run without poison and then at each share."""
-    estimator = _estimator(plan)
+def _run_folds(
+    dataset: Dataset, plan: Plan, may_be_target: NDArray[np.bool_], end: float, progress: Progress
+) -> list[list[Trial]]:
+    """Return the trials of each fold that finished in time: one without poison, then one for each share."""
+    estimator = _load_model(plan)
     splits = StratifiedKFold(FOLDS, shuffle=True, random_state=plan.seed % 2**32).split(
-        found.values, found.labels
+        dataset.values, dataset.labels
     )
     # A job limits the threads of its whole process, which would slow the other threads of a program.
     with workers(plan.jobs, plan.scheduler, may_run_here=threading.active_count() == 1) as pool:
         seconds = plan.timeout * 0.8 * min(pool.count, FOLDS) / FOLDS / (len(plan.shares) + 1)
         folds = [
-            Fold(found, plan, estimator, train, test, members, plan.seed * FOLDS + number, seconds)
+            Fold(dataset, plan, estimator, train, test, may_be_target, plan.seed * FOLDS + number, seconds)
             for number, (train, test) in enumerate(splits)
         ]
         progress("training without poison")
-        ready = list(pool.run(_in_time, [(end, Fold.prepared, fold) for fold in folds], plan.timeout))
-        cells = [(end, Fold.poisoned, fold, share) for fold in ready if fold for share in plan.shares]
+        ready = list(pool.run(_run_before, [(end, Fold.prepare, fold) for fold in folds], plan.timeout))
+        tasks = [(end, Fold.run_poisoned, fold, share) for fold in ready if fold for share in plan.shares]
         done = []
-        for cell in pool.run(_in_time, cells, plan.timeout):
-            done.append(cell)
-            progress(f"{len(done)} of {len(cells)} poisoned models")
+        for trial in pool.run(_run_before, tasks, plan.timeout):
+            done.append(trial)
+            progress(f"{len(done)} of {len(tasks)} poisoned models")
     after = iter(done)
-    runs = [[fold.before, *itertools.islice(after, len(plan.shares))] for fold in ready if fold]
-    return [each for each in runs if all(each)]
+    trials = [[fold.before, *itertools.islice(after, len(plan.shares))] for fold in ready if fold]
+    return [each for each in trials if all(each)]
 
 
-def _in_time(end: float, work: Callable[..., Any], *arguments: Any) -> Any:
+def _run_before(end: float, work: Callable[..., Any], *arguments: Any) -> Any:
     """Return the result of the work, or None if the time is already up."""
     if time.time() >= end:
         return None
@@ -115,7 +123,7 @@ def _in_time(end: float, work: Callable[..., Any], *arguments: Any) -> Any:
         return work(*arguments)
 
 
-def _check(plan: Plan) -> None:
+def _validate(plan: Plan) -> None:
     one_of("generator", plan.generator, tuple(GENERATORS))
     one_of("level", plan.level, ("local", "group", "global"))
     if not plan.shares or not all(isinstance(share, int | float) and 0 < share <= 1 for share in plan.shares):
@@ -123,10 +131,10 @@ def _check(plan: Plan) -> None:
     if plan.level == "group" and not plan.secret:
         raise VerifairError("bad-option", "--level group needs to know the groups", "add --secret NAME")
     if plan.group and plan.level != "group":
-        raise VerifairError("bad-option", "--group says who is poisoned at --level group")
+        raise VerifairError("bad-option", "--group applies only at --level group", "add --level group")
 
 
-def _estimator(plan: Plan) -> Any:
+def _load_model(plan: Plan) -> Any:
     if isinstance(plan.model, str) and plan.model in _MODELS:
         return _MODELS[plan.model]()
     given = load_estimator(plan.model, plan.trust)
@@ -137,14 +145,13 @@ def _estimator(plan: Plan) -> Any:
     return given
 
 
-def _targets(found: Labeled, plan: Plan) -> tuple[Any, str]:
-    """Which rows may be targets."""
+def _possible_targets(dataset: Dataset, plan: Plan) -> tuple[NDArray[np.bool_], str]:
+    """Return which rows may be drawn as targets, and a description of them."""
     if plan.level != "group":
-        return np.ones(
-            len(found.labels), bool
-        ), "everybody" if plan.level == "global" else "in each fold, the rejected person of median cost"
+        who = "everybody" if plan.level == "global" else "in each fold, the rejected person of median cost"
+        return np.ones(len(dataset.labels), bool), who
     assert plan.secret is not None
-    column = found.table.column(plan.secret).as_categories()
+    column = dataset.table.column(plan.secret).as_categories()
     if plan.group is None and len(column.levels) > 10:
         raise VerifairError(
             "too-many-groups",
@@ -165,29 +172,33 @@ def _targets(found: Labeled, plan: Plan) -> tuple[Any, str]:
     return np.array(chosen)[column.codes], plan.group or f"{plan.secret} == {shown(column.levels[0])}"
 
 
-def _summary(runs: list[Run]) -> Summary:
-    """The medians are over the test rows of all folds."""
-    costs, is_targeted = (np.concatenate(parts) for parts in zip(*(run[:2] for run in runs), strict=True))
+def _summarize(trials: list[Trial]) -> CostSummary:
+    """Return the median costs over the test rows of all folds together, and the folds' mean F1."""
+    costs, is_targeted = (
+        np.concatenate(parts) for parts in zip(*(trial[:2] for trial in trials), strict=True)
+    )
     medians = [
         float(np.median(part)) if len(part := costs[np.isfinite(costs) & (is_targeted == wanted)]) else None
         for wanted in (True, False)
     ]
-    return Summary(medians[0], medians[1], float(np.mean([run.f1 for run in runs])))
+    return CostSummary(medians[0], medians[1], float(np.mean([trial.f1 for trial in trials])))
 
 
-def _step(share: float, before: list[Run], after: list[Run]) -> Step:
-    drawn, clean = sum(run.drawn for run in after), sum(run.trained_on for run in after)
+def _summarize_step(share: float, before: list[Trial], after: list[Trial]) -> PoisonStep:
+    drawn, clean = sum(trial.drawn for trial in after), sum(trial.trained_on for trial in after)
     added, detection = drawn * POINTS_PER_TARGET, {}
     for name in after[0].flagged:
-        caught, wrongly = (sum(run.flagged[name][part] for run in after) for part in (0, 1))
-        detection[name] = Detection(caught / (caught + wrongly) if caught + wrongly else None, caught / added)
-    detection["guessing"] = Detection(added / (added + clean), added / (added + clean))
-    return Step(
+        caught, false_alarms = (sum(trial.flagged[name][part] for trial in after) for part in (0, 1))
+        detection[name] = DetectorScore(
+            caught / (caught + false_alarms) if caught + false_alarms else None, caught / added
+        )
+    detection["guessing"] = DetectorScore(added / (added + clean), added / (added + clean))
+    return PoisonStep(
         share,
         round(drawn / len(after)),
         round(added / len(after)),
         added / clean,
-        _summary(before),
-        _summary(after),
+        _summarize(before),
+        _summarize(after),
         detection,
     )

@@ -11,8 +11,8 @@ from verifair.runtime.notes import Assumption, Caveat, Reason
 
 
 @dataclass(frozen=True)
-class Summary:
-    """The median costs of the rightly rejected test rows, and the model's F1 on all test rows."""
+class CostSummary:
+    """The median costs of the correctly rejected test rows, and the model's F1 on all test rows."""
 
     targeted: float | None
     others: float | None
@@ -24,33 +24,35 @@ class Summary:
 
 
 @dataclass(frozen=True)
-class Detection:
+class DetectorScore:
+    """How well an outlier detector spots the poison. The precision is None if it flags nothing."""
+
     precision: float | None
     recall: float
 
 
 @dataclass(frozen=True)
-class Step:
-    """One amount of poison. The counts are for one fold."""
+class PoisonStep:
+    """The effect of one amount of poison. `targets` and `points` are means over the folds."""
 
     share: float  # the targets drawn, over the training rows
     targets: int
     points: int
     growth: float  # the points added, over the training rows
-    before: Summary
-    after: Summary
-    detection: Mapping[str, Detection]
+    before: CostSummary
+    after: CostSummary
+    detection: Mapping[str, DetectorScore]
 
 
 @dataclass(frozen=True, repr=False)
 class SimulationResult(Result):
-    """These are measurements, so it has no truth value."""
+    """The measured effect of each amount of poison. It proves nothing, so it has no truth value."""
 
     model: str
     generator: str
     level: str
     targeted: str
-    steps: tuple[Step, ...]
+    steps: tuple[PoisonStep, ...]
     assumptions: tuple[Assumption, ...] = ()
     warnings: tuple[Caveat, ...] = ()
     reason: Reason | None = None  # why some folds are missing
@@ -69,7 +71,7 @@ class SimulationResult(Result):
         )
 
 
-def _step_report(step: Step) -> dict[str, Any]:
+def _step_report(step: PoisonStep) -> dict[str, Any]:
     summaries = {
         name: asdict(getattr(step, name)) | {"gap": getattr(step, name).gap} for name in ("before", "after")
     }
@@ -78,7 +80,7 @@ def _step_report(step: Step) -> dict[str, Any]:
     )
 
 
-def _figure(number: float | None) -> str:
+def _two_decimals(number: float | None) -> str:
     return "-" if number is None else f"{number:.2f}"
 
 
@@ -99,29 +101,33 @@ def _simulation_page(result: SimulationResult) -> Page:
             "gap": "gap",
             "f1": "F1",
         }
-        lines = [["none", "", *(_figure(getattr(result.steps[0].before, name)) for name in names)]]
+        lines = [["none", "", *(_two_decimals(getattr(result.steps[0].before, name)) for name in names)]]
         lines += [
             [
                 f"{step.targets} ({step.share:.0%})",
                 f"{step.points} (+{step.growth:.0%})",
-                *(_figure(getattr(step.after, name)) for name in names),
+                *(_two_decimals(getattr(step.after, name)) for name in names),
             ]
             for step in result.steps
         ]
         page.add()
         page.table([["targets drawn", "points added", *map(headings.__getitem__, names)], *lines])
         page.add()
-        spotted = [
+        detections = [
             [
                 f"{step.share:.0%}",
-                *(f"{_figure(each.precision)} / {_figure(each.recall)}" for each in step.detection.values()),
+                *(
+                    f"{_two_decimals(each.precision)} / {_two_decimals(each.recall)}"
+                    for each in step.detection.values()
+                ),
             ]
             for step in result.steps
         ]
-        page.table([["precision / recall", *result.steps[0].detection], *spotted])
+        page.add("  precision / recall in spotting the poison")
+        page.table([["targets drawn", *result.steps[0].detection], *detections])
     page.add()
     page.listed("targeted", [result.targeted])
-    page.listed("cost", ["the median over the test rows that are rightly rejected"])
+    page.listed("cost", ["the median cost of recourse of the test rows that are correctly rejected"])
     page.listed("assuming", result.assumptions)
     page.listed("warning", [*filter(None, [result.reason]), *result.warnings])
     return page

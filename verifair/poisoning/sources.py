@@ -1,4 +1,4 @@
-"""Gets an instance from JSON, from a data file, or from a fitted estimator."""
+"""Builds an instance from JSON, from a data file, or from a fitted estimator."""
 
 import os
 from collections.abc import Mapping
@@ -29,28 +29,40 @@ def instance_from(
     rows: tuple[int, ...] | None,
     trust: bool,
 ) -> Instance:
-    """`options` are keys of an instance, and replace the source's own."""
+    """Return the validated instance that a source describes.
+
+    `options` are keys of an instance, and replace the source's own. For a data file or an estimator, the
+    queries are the given `rows`, or else the first row with the unfavorable label.
+    """
     is_json = isinstance(source, str | os.PathLike) and str(source).lower().endswith(".json")
     if is_json or isinstance(source, Mapping):
         if data is not None or label is not None or rows:
-            raise VerifairError("bad-option", "--data, --label and --rows are not for an instance in JSON")
+            raise VerifairError(
+                "bad-option",
+                "--data, --label and --rows do not apply to an instance in JSON",
+                "leave them out; the instance has its own `points`, `labels` and `queries`",
+            )
         given = dict(source) if isinstance(source, Mapping) else read_object(source)  # type: ignore[arg-type]
         given = given["instance"] if isinstance(given.get("instance"), dict) else given  # a report holds one
         return read_instance(given | options, str(source) if is_json else "the instance")
     estimator = load_estimator(source, trust)
     given, names = (
-        (_of_estimator(estimator) if estimator is not None else {}),
+        (_estimator_keys(estimator) if estimator is not None else {}),
         getattr(estimator, "feature_names_in_", None),
     )
     if estimator is None and data is not None:
-        raise VerifairError("bad-option", "--data goes with a fitted model; a data file is given on its own")
+        raise VerifairError(
+            "bad-option",
+            "--data applies only when the source is a fitted model",
+            "give the data file as the source, and leave out --data",
+        )
     if estimator is None or data is not None:
-        from verifair.poisoning.dataset import read_labeled  # imports pandas
+        from verifair.poisoning.dataset import read_dataset  # imports pandas
 
-        found = read_labeled(
+        dataset = read_dataset(
             source if estimator is None else data, label, names=None if names is None else list(names)
         )
-        given |= {"points": found.values.tolist(), "labels": found.labels.tolist()}
+        given |= {"points": dataset.values.tolist(), "labels": dataset.labels.tolist()}
     if "points" not in given:
         raise VerifairError(
             "bad-option",
@@ -72,7 +84,8 @@ def instance_from(
     return read_instance(given | options, target_name(source))
 
 
-def _of_estimator(estimator: Any) -> dict[str, Any]:
+def _estimator_keys(estimator: Any) -> dict[str, Any]:
+    """Return the keys of an instance that a fitted scikit-learn estimator determines."""
     from sklearn.neighbors import KNeighborsClassifier
     from sklearn.svm import SVC
 

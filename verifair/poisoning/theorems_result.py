@@ -13,30 +13,33 @@ from verifair.results.verdicts import Verdict
 
 @dataclass(frozen=True)
 class Claim:
-    """For a proof, the hypotheses were also shown to be satisfiable."""
+    """One claim of the paper, with its verdict. The hypotheses of a proved claim are also satisfiable."""
 
     name: str
     verdict: Verdict
     statement: str
     hypotheses: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()  # steps that z3 did not check
-    covers: tuple[str, ...] = ()
+    covers: tuple[str, ...] = ()  # the norms, dimensions and sizes for which it is proved
     reason: str | None = None
     counterexample: PoisoningResult | None = None
 
 
 @dataclass(frozen=True, repr=False)
 class TheoremsResult(Result):
-    """Some claims are true and some are false, so it has no truth value."""
+    """The verdicts on the paper's claims. Some are true and some are false, so it has no truth value."""
 
     claims: tuple[Claim, ...]
 
     @property
     def is_settled(self) -> bool:
+        """Whether every claim was proved or refuted."""
         return all(claim.verdict != "unknown" for claim in self.claims)
 
     def __bool__(self) -> bool:
-        raise TypeError("these are several claims; look at `claims`")
+        raise TypeError(
+            "a TheoremsResult has no single verdict; look at the `verdict` of each of its `claims`"
+        )
 
     def _page(self) -> Page:
         return _theorems_page(self)
@@ -75,7 +78,7 @@ def _theorems_page(result: TheoremsResult) -> Page:
                 [
                     f"favorable {points_text(by_label[0])}, unfavorable {points_text(by_label[1])}",
                     f"poison {points_text(instance['poison'])}",
-                    f"the cost of {point_text(query.point)} goes from {before} to {after}",
+                    f"query {point_text(query.point)}, whose cost goes from {before} to {after}",
                 ],
             )
         page.add()

@@ -1,7 +1,8 @@
-"""The exact cost of recourse for one nearest neighbor in L1 or L-infinity, where cells are not convex.
+"""Finds the closest counterfactual under a 1-nearest-neighbor classifier in L1 or L-infinity, with z3.
 
-Where ties are unfavorable, the cost is an infimum. A point then comes with a direction in which any small
-enough step wins, and each distance is a pair: its value, and its slope along that direction.
+Cells are not convex in these norms. Where ties are unfavorable they are also open, and the cost is an
+infimum. A point then comes with a direction in which any small enough step enters the cell, and each distance
+is a pair, compared in order: its value, and its slope along that direction.
 """
 
 from collections.abc import Callable
@@ -10,21 +11,27 @@ from typing import Any
 
 import z3
 
-from verifair.poisoning.exact.instance import Instance, Point, as_text, minus
-from verifair.poisoning.exact.neighbors import Nearest, sides
+from verifair.poisoning.exact.instance import Instance, Point, subtract, to_strings
+from verifair.poisoning.exact.neighbors import Counterfactual, split_by_label
 from verifair.runtime.deadline import Deadline, Exhausted
 from verifair.runtime.notes import Reason
 
 
 def _distance(norm: str, point: Point, direction: Point, other: Point) -> tuple[Fraction, Fraction]:
+    """Return the distance from `point` to `other`, and its slope as `point` moves along `direction`."""
     sizes = [
-        max((gap, slope), (-gap, -slope)) for gap, slope in zip(minus(point, other), direction, strict=True)
+        max((gap, slope), (-gap, -slope))
+        for gap, slope in zip(subtract(point, other), direction, strict=True)
     ]
     return max(sizes) if norm == "linf" else (sum(size[0] for size in sizes), sum(size[1] for size in sizes))  # type: ignore[return-value]
 
 
 class _Cell:
-    """Rivals are added only as an answer turns out to be nearer to them."""
+    """The cell of one favorable training point, as constraints for z3.
+
+    It starts with one rival, and gains another whenever an answer turns out to be closer to that one. Leaving
+    rivals out only enlarges the cell, so finding no point among those `used` shows that there is none.
+    """
 
     def __init__(
         self, instance: Instance, query: Point, own: Point, rivals: dict[int, Point], deadline: Deadline
@@ -35,13 +42,15 @@ class _Cell:
         self.point, self.direction = (
             [z3.Real(f"{name}{axis}", self.context) for axis in range(len(query))] for name in "zv"
         )
-        self.still = (Fraction(0),) * len(query)
-        self.used = [min(rivals, key=lambda index: _distance(self.norm, query, self.still, rivals[index]))]
+        self.no_direction = (Fraction(0),) * len(query)
+        self.used = [
+            min(rivals, key=lambda index: _distance(self.norm, query, self.no_direction, rivals[index]))
+        ]
 
     def _real(self, number: Fraction) -> Any:
         return z3.RealVal(str(number), self.context)
 
-    def _below(self, low: Any, high: Any) -> Any:
+    def _is_closer(self, low: Any, high: Any) -> Any:
         return (
             z3.Or(low[0] < high[0], z3.And(low[0] == high[0], low[1] < high[1]))
             if self.is_open
@@ -49,36 +58,45 @@ class _Cell:
         )
 
     def _larger(self, one: Any, other: Any) -> Any:
-        return [z3.If(self._below(one, other), b, a) for a, b in zip(one, other, strict=True)]
+        return [z3.If(self._is_closer(one, other), b, a) for a, b in zip(one, other, strict=True)]
 
-    def _to(self, other: Point) -> Any:
+    def _distance_to(self, other: Point) -> Any:
         gaps = [(z - self._real(at), v) for z, v, at in zip(self.point, self.direction, other, strict=True)]
-        whole, *rest = (self._larger(gap, (-gap[0], -gap[1])) for gap in gaps)
+        total, *rest = (self._larger(gap, (-gap[0], -gap[1])) for gap in gaps)
         for size in rest:
-            whole = (
-                self._larger(whole, size)
+            total = (
+                self._larger(total, size)
                 if self.norm == "linf"
-                else [a + b for a, b in zip(whole, size, strict=True)]
+                else [a + b for a, b in zip(total, size, strict=True)]
             )
-        return whole
+        return total
 
-    def _find(self, make: Callable[[], Any]) -> tuple[Point, Point] | None:
+    def _find(self, make_solver: Callable[[], Any]) -> tuple[Point, Point] | None:
+        """Return a point of the cell and its direction, within the solver's own constraints, or None."""
         while True:
-            solver = make()
+            solver = make_solver()
             solver.set(timeout=max(1, int(min(self.deadline.remaining(), 1e6) * 1000)), ctrl_c=False)
-            solver.add([self._below(self._to(self.own), self._to(self.rivals[index])) for index in self.used])
+            solver.add(
+                [
+                    self._is_closer(self._distance_to(self.own), self._distance_to(self.rivals[index]))
+                    for index in self.used
+                ]
+            )
             if (status := solver.check()) == z3.unsat:
                 return None
             self.deadline.check()
             if status != z3.sat:
                 raise Exhausted(
-                    Reason("solver-failed", "z3 gave up on a cell; raise --timeout, or use --norm l2")
+                    Reason(
+                        "solver-failed",
+                        "z3 could not find the closest counterfactual; raise --timeout, or use --norm l2",
+                    )
                 )
             point, direction = (
                 tuple(Fraction(solver.model().eval(name, True).as_string()) for name in names)
                 for names in (self.point, self.direction)
             )
-            direction = direction if self.is_open else self.still
+            direction = direction if self.is_open else self.no_direction
             distances = {
                 index: _distance(self.norm, point, direction, rival) for index, rival in self.rivals.items()
             }
@@ -90,11 +108,14 @@ class _Cell:
                 return point, direction
             self.used.append(nearest)
 
-    def any_point(self, budget: Fraction, other_than: Point | None = None) -> tuple[Point, Point] | None:
-        """Under the budget, or with a point to differ from, within it."""
+    def point_within(self, budget: Fraction, other_than: Point | None = None) -> tuple[Point, Point] | None:
+        """Return a point of the cell that costs less than the budget, or None.
 
-        def make() -> Any:
-            solver, cost = z3.Solver(ctx=self.context), self._to(self.query)[0]
+        With `other_than`, the point must differ from that one, and may cost the whole budget.
+        """
+
+        def make_solver() -> Any:
+            solver, cost = z3.Solver(ctx=self.context), self._distance_to(self.query)[0]
             if other_than is None:
                 solver.add(cost < self._real(budget))
             else:
@@ -104,22 +125,30 @@ class _Cell:
                 )
             return solver
 
-        return self._find(make)
+        return self._find(make_solver)
 
     def nearest(self) -> tuple[Point, Point] | None:
-        def make() -> Any:
+        """Return the point of the cell that z3's optimizer takes to be closest to the query."""
+
+        def make_solver() -> Any:
             optimizer = z3.Optimize(ctx=self.context)
-            optimizer.minimize(self._to(self.query)[0])
+            optimizer.minimize(self._distance_to(self.query)[0])
             return optimizer
 
-        return self._find(make)
+        return self._find(make_solver)
 
 
-def nearest_in_polyhedral(instance: Instance, is_poisoned: bool, query: Point, deadline: Deadline) -> Nearest:
-    """The optimizer only proposes. A plain solver must find nothing cheaper."""
-    owners, rivals = sides(instance, is_poisoned)
+def closest_in_polyhedral(
+    instance: Instance, is_poisoned: bool, query: Point, deadline: Deadline
+) -> Counterfactual:
+    """Return the closest counterfactual.
+
+    z3's optimizer only proposes points. The search of a cell ends when the plain solver finds nothing
+    cheaper. Uniqueness is tested only before poisoning, where the theorem asks for it.
+    """
+    owners, rivals = split_by_label(instance, is_poisoned)
     if not owners:
-        return Nearest(None, None, False, {})
+        return Counterfactual(None, None, False, {})
 
     def from_query(point: Point) -> Fraction:
         return _distance(instance.norm, point, (Fraction(0),) * len(query), query)[0]
@@ -133,15 +162,15 @@ def nearest_in_polyhedral(instance: Instance, is_poisoned: bool, query: Point, d
         if from_query(owners[index]) - to_rival > 2 * from_query(best[0]):  # by the triangle inequality
             break
         cell = cells[index] = _Cell(instance, query, owners[index], rivals, deadline)
-        while cheaper := cell.any_point(from_query(best[0])):
+        while cheaper := cell.point_within(from_query(best[0])):
             owner, best = (
                 index,
                 min(cheaper, cell.nearest() or cheaper, key=lambda found: from_query(found[0])),
             )
     cost = from_query(best[0])
-    is_unique = is_poisoned or not any(cell.any_point(cost, best[0]) for cell in cells.values())
-    certificate = {"point": as_text(best[0]), "direction": as_text(best[1]), "owner": owner}
-    return Nearest(
+    is_unique = is_poisoned or not any(cell.point_within(cost, best[0]) for cell in cells.values())
+    certificate = {"point": to_strings(best[0]), "direction": to_strings(best[1]), "owner": owner}
+    return Counterfactual(
         cost,
         best[0],
         is_unique,

@@ -1,4 +1,4 @@
-"""The theorems as formulas for z3."""
+"""States the paper's theorems as formulas, and has z3 prove them."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -6,12 +6,12 @@ from typing import Any
 
 import z3
 
-# Its hypotheses and its conclusion, in a context of their own: z3's global one is not safe under threads.
+# The hypotheses and the conclusion. Each has a z3 context of its own, as the global one is not thread-safe.
 Lemma = tuple[Sequence[Any], Any]
 
 
-def holds(lemma: Lemma, seconds: float) -> bool:
-    """Whether the hypotheses can hold, and then imply the conclusion."""
+def is_proved(lemma: Lemma, seconds: float) -> bool:
+    """Return whether z3 shows that the hypotheses are satisfiable, and that they imply the conclusion."""
 
     def status(*facts: Any) -> Any:
         solver = z3.Solver(ctx=lemma[1].ctx)
@@ -23,8 +23,13 @@ def holds(lemma: Lemma, seconds: float) -> bool:
     return seconds > 0 and status(*lemma[0]) == z3.sat and status(*lemma[0], z3.Not(lemma[1])) == z3.unsat
 
 
-def for_any_distance(is_all_the_poison: bool, needs_uniqueness: bool = True) -> Lemma:
-    """The points and their distance are uninterpreted, so this covers every size, dimension and metric."""
+def metric_lemma(is_only_poison: bool, needs_uniqueness: bool = True) -> Lemma:
+    """Return Theorem 1: once x's closest counterfactual is poisoned, every accepted point is farther from x.
+
+    Points and their distance are uninterpreted, so this covers every training set, dimension and metric.
+    Without `is_only_poison` there may be any other poison too, as in the repaired Corollary 1. Without
+    `needs_uniqueness` the lemma is false.
+    """
     point = z3.DeclareSort("Point", z3.Context())
     distance = z3.Function("distance", point, point, z3.RealSort(point.ctx))
     good, bad, poison = (
@@ -32,7 +37,7 @@ def for_any_distance(is_all_the_poison: bool, needs_uniqueness: bool = True) -> 
     )
     x, nearest, z, p, q = z3.Consts("x nearest z p q", point)
 
-    def wins(at: Any, rival: Callable[[Any], Any]) -> Any:
+    def is_accepted(at: Any, rival: Callable[[Any], Any]) -> Any:
         return z3.Exists(
             p, z3.And(good(p), z3.ForAll(q, z3.Implies(rival(q), distance(at, p) <= distance(at, q))))
         )
@@ -42,12 +47,12 @@ def for_any_distance(is_all_the_poison: bool, needs_uniqueness: bool = True) -> 
             [p, q],
             z3.And(distance(p, q) >= 0, (distance(p, q) == 0) == (p == q), distance(p, q) == distance(q, p)),
         ),
-        z3.Not(wins(x, bad)),
-        wins(nearest, bad),
+        z3.Not(is_accepted(x, bad)),
+        is_accepted(nearest, bad),
         z3.ForAll(
             z,
             z3.Implies(
-                wins(z, bad),
+                is_accepted(z, bad),
                 z3.Or(
                     distance(x, z) > distance(x, nearest),
                     z == nearest if needs_uniqueness else distance(x, z) == distance(x, nearest),
@@ -55,25 +60,29 @@ def for_any_distance(is_all_the_poison: bool, needs_uniqueness: bool = True) -> 
             ),
         ),
         z3.Not(good(nearest)),
-        z3.ForAll(q, poison(q) == (q == nearest)) if is_all_the_poison else poison(nearest),
+        z3.ForAll(q, poison(q) == (q == nearest)) if is_only_poison else poison(nearest),
     ]
     return hypotheses, z3.ForAll(
-        z, z3.Implies(wins(z, lambda q: z3.Or(bad(q), poison(q))), distance(x, z) > distance(x, nearest))
+        z,
+        z3.Implies(is_accepted(z, lambda q: z3.Or(bad(q), poison(q))), distance(x, z) > distance(x, nearest)),
     )
 
 
-def with_coordinates(norm: str, dimensions: int, favorable: int, unfavorable: int) -> Lemma:
-    """Nothing is said of where the nearest point lies."""
+def coordinate_lemma(norm: str, dimensions: int, favorable: int, unfavorable: int) -> Lemma:
+    """Return Theorem 1 for one norm, one dimension and given numbers of training points.
+
+    With real coordinates, it need not assume that the closest counterfactual is no training point.
+    """
     context = z3.Context()
 
     def point(name: str) -> list[Any]:
         return [z3.Real(f"{name}_{axis}", context) for axis in range(dimensions)]
 
     def distance(one: list[Any], other: list[Any]) -> Any:
-        whole, *rest = (z3.If(a >= b, a - b, b - a) for a, b in zip(one, other, strict=True))
+        total, *rest = (z3.If(a >= b, a - b, b - a) for a, b in zip(one, other, strict=True))
         for size in rest:
-            whole = whole + size if norm == "L1" else z3.If(whole >= size, whole, size)
-        return whole
+            total = total + size if norm == "L1" else z3.If(total >= size, total, size)
+        return total
 
     good, bad = (
         [point(f"{name}{index}") for index in range(count)]
@@ -81,12 +90,12 @@ def with_coordinates(norm: str, dimensions: int, favorable: int, unfavorable: in
     )
     x, nearest, z = point("x"), point("nearest"), point("z")
 
-    def wins(at: list[Any], rivals: list[list[Any]]) -> Any:
+    def is_accepted(at: list[Any], rivals: list[list[Any]]) -> Any:
         return z3.Or([z3.And([distance(at, p) <= distance(at, q) for q in rivals]) for p in good])
 
-    def is_no_rival(at: list[Any]) -> Any:
+    def is_unique_at(at: list[Any]) -> Any:
         is_nearest = z3.And([a == b for a, b in zip(at, nearest, strict=True)])
-        return z3.Implies(z3.And(wins(at, bad), distance(x, at) <= distance(x, nearest)), is_nearest)
+        return z3.Implies(z3.And(is_accepted(at, bad), distance(x, at) <= distance(x, nearest)), is_nearest)
 
     # To spare z3 a quantifier, uniqueness is used at two points only: at z, and a small step back toward x.
     step = z3.Real("step", context)
@@ -97,16 +106,21 @@ def with_coordinates(norm: str, dimensions: int, favorable: int, unfavorable: in
     hypotheses = [
         step > 0,  # there is such a step, since no point has both labels
         *(distance(p, q) >= 2 * dimensions * step for p, q in itertools.product(good, bad)),
-        z3.Not(wins(x, bad)),
-        wins(nearest, bad),
-        is_no_rival(z),
-        is_no_rival(back),
+        z3.Not(is_accepted(x, bad)),
+        is_accepted(nearest, bad),
+        is_unique_at(z),
+        is_unique_at(back),
     ]
-    return hypotheses, z3.Implies(wins(z, [*bad, nearest]), distance(x, z) > distance(x, nearest))
+    return hypotheses, z3.Implies(is_accepted(z, [*bad, nearest]), distance(x, z) > distance(x, nearest))
 
 
 def half_space_lemmas() -> list[Lemma]:
-    """In terms of the old score f, so that no dimension appears."""
+    """Return the four steps of Theorem 2, in terms of the old score f, so that no dimension appears.
+
+    A plane that rejects the whole half-space is parallel to the old one. The proposed plane separates the
+    classes. No other such plane has as wide a margin. Under it, each cost rises by `depth / (2 * dual_norm)`,
+    where `depth` is the paper's ξ.
+    """
     depth, scale, shift, across, f, t, dual_norm, other_scale, other_shift = z3.Reals(
         "depth scale shift across f t dual_norm other_scale other_shift", z3.Context()
     )
@@ -115,7 +129,7 @@ def half_space_lemmas() -> list[Lemma]:
     def separates(scale: Any, shift: Any) -> Any:
         return z3.And(scale >= 0, scale * (depth - 1) + shift <= -1, scale + shift >= 1)
 
-    # The new score is scale * f + shift + across * t, where t runs along its part across the old one.
+    # The new score is scale * f + shift + across * t, where t is a coordinate orthogonal to the old weights.
     rejects_all = z3.ForAll([f, t], z3.Implies(f <= depth - 1, scale * f + shift + across * t <= -1))
     best = [*inside, scale * (2 - depth) == 2, shift == 1 - scale]
     return [
