@@ -17,7 +17,7 @@ class ModelFrontend:
         return not isinstance(target, type) and callable(getattr(target, "predict", None))
 
     def load(self, target: object, context: LoadContext) -> Program:
-        from verifair_models.program import program_of
+        from verifair_models.translation.program import program_of
 
         return program_of(target, context)
 
@@ -30,13 +30,13 @@ class ModelFrontend:
         return exported(target, context, name)
 
     def estimator(self, target: object, trust: bool) -> object:
-        from verifair_models.files import load_model
+        from verifair_models.reading.files import load_model
 
         is_file = isinstance(target, str | os.PathLike)
         return load_model(str(target), trust).estimator if is_file else target
 
     def called(self, target: object, context: LoadContext) -> Called:
-        from verifair_models.called import called
+        from verifair_models.translation.queries import called
 
         return called(target, context)
 
@@ -45,7 +45,7 @@ class ModelFrontend:
         packages = {str(base.__module__).partition(".")[0] for base in type(obj).__mro__}
         if packages.isdisjoint(LIBRARIES) or not self.accepts(obj):
             return None
-        from verifair_models.in_rule import ModelInRule
+        from verifair_models.translation.in_rule import ModelInRule
 
         return ModelInRule(obj, terms)
 

@@ -9,14 +9,14 @@ from verifair.frontend.protocol import LoadContext
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Assumption
 from verifair_models import damage
-from verifair_models.boosters import BareBooster
-from verifair_models.files import Loaded, load_model
-from verifair_models.given import Given
-from verifair_models.inputs import Declared, declared_inputs
-from verifair_models.markers import guessed_marker, stated_marker
-from verifair_models.model import Model
-from verifair_models.reading import read_model
-from verifair_models.wrappers import adapted
+from verifair_models.adapter.boosters import BareBooster
+from verifair_models.adapter.interface import adapted
+from verifair_models.inputs.domains import Declared, declared_inputs
+from verifair_models.libraries.xgboost.missing import guessed_marker, stated_marker
+from verifair_models.model.model import Model
+from verifair_models.model.user_context import Given
+from verifair_models.reading.estimators import read_model
+from verifair_models.reading.files import Loaded, load_model
 
 
 def read_target(target: Any, context: LoadContext, to_export: bool = False) -> tuple[Model, list[Declared]]:

@@ -10,9 +10,11 @@ from collections.abc import Iterator
 
 from verifair.runtime.deadline import Exhausted
 from verifair.runtime.errors import VerifairError, first_line
-from verifair_models.contents import library_of, objects_in
-from verifair_models.damage import lightgbm, sklearn, xgboost
-from verifair_models.damage.structure import Damaged
+from verifair_models.adapter.damage import Damaged
+from verifair_models.libraries.lightgbm import damage as lightgbm
+from verifair_models.libraries.sklearn import damage as sklearn
+from verifair_models.libraries.xgboost import damage as xgboost
+from verifair_models.model.objects import library_of, objects_in
 
 __all__ = ["check_embedded_boosters", "check_estimators", "lightgbm", "reported", "xgboost"]
 

@@ -10,7 +10,7 @@ from verifair_models.export.layers import network_code
 from verifair_models.export.parameters import Parameters
 from verifair_models.export.source import constant, listed, quoted
 from verifair_models.export.trees import ensemble_code
-from verifair_models.model import LIMIT, Model
+from verifair_models.model.model import LIMIT, Model
 from verifair_models.target import read_target
 
 _HIGHEST = '''\

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 
 from verifair.ir.program.domains import AnyText, Domain, Interval
 from verifair_models.export.source import constant, listed, quoted
-from verifair_models.inputs import Declared
-from verifair_models.model import Column, Model
+from verifair_models.inputs.domains import Declared
+from verifair_models.model.model import Column, Model
 
 
 class Parameters:

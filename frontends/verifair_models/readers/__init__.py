@@ -2,13 +2,16 @@
 
 from typing import Any
 
-from verifair_models.boosters import BareBooster
-from verifair_models.model import Unsupported, own_name
+from verifair_models.adapter.boosters import BareBooster
+from verifair_models.model.model import Unsupported, own_name
 from verifair_models.readers.parts import Forest, Layers
 
 
 def read_estimator(estimator: Any) -> Forest | Layers:
-    from verifair_models.readers import lightgbm, sklearn_layers, sklearn_trees, xgboost
+    from verifair_models.libraries.lightgbm import trees as lightgbm
+    from verifair_models.libraries.sklearn import layers as sklearn_layers
+    from verifair_models.libraries.sklearn import trees as sklearn_trees
+    from verifair_models.libraries.xgboost import trees as xgboost
 
     if isinstance(estimator, BareBooster):
         is_classifier = hasattr(estimator, "classes_")

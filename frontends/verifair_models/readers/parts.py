@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from verifair.ir.models.network import Layer
 from verifair.runtime.notes import Assumption
-from verifair_models.model import Links
+from verifair_models.model.model import Links
 
 
 @dataclass

@@ -30,7 +30,7 @@ from trained import (
     xgboost,
 )
 from verifair.count import probability
-from verifair_models import splits
+from verifair_models.lowering import trees as splits
 
 
 def question(name, chance):

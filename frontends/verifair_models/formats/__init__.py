@@ -1,1 +1,0 @@
-"""Takes the libraries' own file formats apart, without their native code."""

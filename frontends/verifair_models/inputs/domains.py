@@ -1,0 +1,229 @@
+"""The domain of each of a model's columns: from `--domain`, a population, the data, or the model itself."""
+
+import math
+from typing import Any, NamedTuple
+
+from verifair.calling.guesses import Guess, Relation
+from verifair.frontend.protocol import LoadContext, Rows, Stored
+from verifair.ir.models.ensemble import Ensemble
+from verifair.ir.models.network import Network
+from verifair.ir.program.domains import NUMBER, AnyText, Domain, Interval, listing, literal
+from verifair.ir.program.inputs import DomainSource, field_for
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Assumption
+from verifair_models.adapter.interface import texts_known_inside
+from verifair_models.inputs.dtypes import settle_types
+from verifair_models.inputs.order import check_order, place_secrets
+from verifair_models.inputs.spellings import settle_spellings
+from verifair_models.inputs.units import doubt_the_units
+from verifair_models.lowering.probes import COMPARED_ROWS, compare_on_rows
+from verifair_models.model.domains import ends_of, enumerated, has_missing, present_values
+from verifair_models.model.model import LIMIT, Column, Model
+from verifair_models.model.user_context import Given
+
+_NETWORK_LIMIT = 1e9  # rounding errors grow with the inputs, and would soon drown the weights
+
+
+class Declared(NamedTuple):
+    column: Column
+    domain: Domain
+    source: DomainSource
+
+
+def declared_inputs(model: Model, given: Given, with_dropped: bool) -> list[Declared]:
+    context, rows = given.context, given.rows
+    assert context is not None
+    names = [column.name for column in model.columns]
+    secrets = context.resolved(context.secrets, names, "--secret")
+    overrides = context.resolved(context.domains, names, "--domain")
+    found, in_data = [], dict[Column, Domain]()
+    for column in model.columns:
+        name, has_column = column.name, rows is not None and rows.find(column.name) is not None
+        if (
+            column.kind == "dropped"
+            and name not in {*secrets, *overrides}
+            and not (with_dropped and has_column)
+        ):
+            continue
+        domain, source = None, DomainSource.MODEL
+        if field := field_for(name, context.drawn, names):
+            domain, source = context.drawn[field](), DomainSource.POPULATION
+        elif rows and (has_column or name not in overrides):
+            domain = in_data[column] = _from_rows(model, column, rows, given)
+            source = DomainSource.POPULATION if context.rows_are_people else DomainSource.DATA
+        if name in overrides:
+            domain, source = context.domains[overrides[name]](domain), DomainSource.OPTION
+        found.append(Declared(column, domain or _own_domain(model, column, name in secrets), source))
+    stored = {column: rows.stored(column.name, COMPARED_ROWS) for column in in_data} if rows else {}
+    typed = {column: held for column, held in stored.items() if held is not None}
+    if model.scorer and (narrow := [c.name for c in typed if _rounds_in_float32(model, c, typed[c])]):
+        model.only_call(
+            f"arithmetic on the float32 column `{narrow[0]}` (convert it to float64) is not supported"
+        )
+        return declared_inputs(model, given, with_dropped)
+    for column, domain, _ in found:
+        _check_takes(model, column, domain)
+        column.saw_missing |= _sets_missing_apart(model, column, domain)
+    if model.is_by_position:
+        check_order(model, in_data)
+    doubt_the_units(model, {c: domain for c, domain in in_data.items() if c.name not in overrides}, given)
+    # Where the rows are the people, only the secrets are ever given other values than those of a row.
+    varied = [
+        each.column
+        for each in found
+        if each.source in (DomainSource.DATA, DomainSource.MODEL)
+        or (each.source is DomainSource.POPULATION and each.column in in_data and each.column.name in secrets)
+    ]
+    found = [
+        _with_known_categories(model, each, context) if each.column in varied else each for each in found
+    ]
+    found = _with_unseen_values(model, found, varied, given)
+    if model.scorer is None:
+        settle_types(model, {each.column: each.domain for each in found}, typed)
+        if in_data and not typed:
+            settle_spellings(
+                model, {each.column: each.domain for each in found if each.column in in_data}, given
+            )
+    if typed and len(typed) == len(found):
+        compare_on_rows(model, typed)
+    if model.is_by_position:
+        found = _with_secrets_placed(model, found, in_data, set(secrets), given)
+    return found
+
+
+def _with_secrets_placed(
+    model: Model, found: list[Declared], in_data: dict[Column, Domain], secrets: set[str], given: Given
+) -> list[Declared]:
+    """A domain belongs to its name, which may move to another column of the model."""
+    by_name = {each.column.name: each for each in found}
+    place_secrets(model, in_data, secrets, given)
+    return [by_name[each.column.name]._replace(column=each.column) for each in found]
+
+
+def _rounds_in_float32(model: Model, column: Column, held: Stored) -> bool:
+    is_narrow = str(held.cells.dtype).lower().startswith(("float32", "float16", "float[", "halffloat"))
+    return is_narrow and column.kind == "number" and (column.is_scaled or isinstance(model.scorer, Network))
+
+
+def _from_rows(model: Model, column: Column, rows: Rows, given: Given) -> Domain:
+    domain = rows.domain(column.name, _expected(model, column, given))
+    codes = present_values(domain) if column.holds_codes else []
+    if codes and all(type(code) is int for code in codes) and max(codes) - min(codes) + 1 == len(codes):
+        return Domain((Interval(int, min(codes), max(codes)),)) | domain  # which reads better than a list
+    return domain
+
+
+def _expected(model: Model, column: Column, given: Given) -> Domain | None:
+    """Return the kind of values as which the data's column is to be read. None leaves it to the cells."""
+    if column.kind == "number":
+        return NUMBER
+    if column.kind == "category":  # an encoder that has seen None tells it from NaN
+        return listing([*column.categories, *([math.nan] if None in column.categories else [])])
+    return texts_known_inside(model, column, given) if column.kind == "unknown" else None
+
+
+def _own_domain(model: Model, column: Column, is_secret: bool) -> Domain:
+    if column.has_unnamed_codes:
+        return Domain((Interval(int, 0),))
+    if column.kind == "category":
+        return listing(column.categories)
+    if is_secret or column.kind == "unknown":
+        hint = f"give --data, or list them, as in --domain '{column.name}={{0,1}}'"
+        raise VerifairError(
+            "missing-domain", f"{model.name} does not tell which values `{column.name}` has", hint
+        )
+    limit = _NETWORK_LIMIT if isinstance(model.scorer, Network) else LIMIT
+    return Domain((Interval(float, -limit, limit),))
+
+
+def _check_takes(model: Model, column: Column, domain: Domain) -> None:
+    values = present_values(domain)
+    has_text = any(isinstance(value, str) for value in values) or AnyText() in domain.parts
+    if has_text and (column.kind == "number" or column.holds_codes):
+        message = f"{model.name} takes a number for `{column.name}`, and its domain holds text"
+        raise VerifairError("bad-option", message)
+    is_listed = column.kind == "category" and not column.holds_codes and len(domain.parts) == 1
+    if is_listed and values and set(values).isdisjoint(column.categories):
+        known = ", ".join(map(literal, column.categories[:8]))
+        message = f"{model.name} knows none of the values of `{column.name}`; its categories are {known}"
+        raise VerifairError("bad-data", message)
+
+
+def _lacking(column: Column, domain: Domain) -> list[Any]:
+    present = {*enumerated(domain), *domain.listed}
+    return [category for category in column.known_categories if category not in present]
+
+
+def _with_known_categories(model: Model, declared: Declared, context: LoadContext) -> Declared:
+    """Add the categories that the model knows and the data lacks: somebody had them, and somebody will."""
+    column, domain, _ = declared
+    if column.kind != "category" or column.has_unnamed_codes or AnyText() in domain.parts:
+        return declared
+    lacking = [category for category in _lacking(column, domain) if str(category) not in context.missing]
+    if not lacking:
+        return declared
+    count = "a category" if len(lacking) == 1 else f"{len(lacking):,} categories"
+    sentence = f"{column.name} can also be {count} that {model.name} knows and the data lacks"
+    model.assumptions.append(Assumption("known-categories", sentence, column.name))
+    return declared._replace(domain=domain | listing(lacking))
+
+
+def _with_unseen_values(
+    model: Model, found: list[Declared], varied: list[Column], given: Given
+) -> list[Declared]:
+    """Ask whether the model's callers have values that it only shows signs of, and add them if they do."""
+    unseen: dict[Column, list[Any]] = {}
+    clauses = []
+    are_people = given.context is not None and given.context.rows_are_people
+    for column, domain, source in (each for each in found if each.column in varied):
+        # Among the rows, those who lack the secret are in no group.
+        expects_gaps = column.saw_missing and "missing" not in column.raises and not are_people
+        if expects_gaps and not has_missing(domain):
+            unseen[column] = [math.nan]
+            clauses.append(f"{column.name} can be missing")
+        if column.has_unnamed_codes:
+            may_have_codes = source is not DomainSource.MODEL
+        else:  # LightGBM takes its rarest codes for missing, and keeps no list of them
+            may_have_codes = column.holds_codes and expects_gaps
+        if may_have_codes and (codes := _further_codes(column, domain)):
+            unseen[column] = [*codes, *unseen.get(column, ())]
+            clauses.append(f"{column.name} has further codes")
+    if not unseen:
+        return found
+    more = ", and so on" if len(clauses) > 4 else ""
+    guess = Guess(
+        "unseen-values",
+        f"nobody has other values than those that {'the data shows' if given.rows else 'are listed'}",
+        f"{' and '.join(clauses[:4])}{more}, as {model.name} allows for",
+        f"give the values of {', '.join(column.name for column in list(unseen)[:4])} with --domain",
+        Relation.WIDER,
+    )
+    if not given.takes_other(guess):
+        return found
+    return [each._replace(domain=each.domain | listing(unseen.get(each.column, ()))) for each in found]
+
+
+def _further_codes(column: Column, domain: Domain) -> list[int]:
+    """Return the codes that splits name and the domain lacks, and if it has only such, one that none names.
+
+    XGBoost also names codes that nobody had, as long as they lie below the highest one. All codes that no
+    split names go the same way, so one stands for them all.
+    """
+    named = column.known_categories
+    has_only_named = set(named).issuperset(enumerated(domain))
+    return _lacking(column, domain) + ([max(named) + 1] if named and has_only_named else [])
+
+
+def _sets_missing_apart(model: Model, column: Column, domain: Domain) -> bool:
+    """Return whether XGBoost has a split that only missing values pass on the right.
+
+    It puts such a split at twice the highest value in training, and so far beyond all other thresholds.
+    """
+    scorer = model.scorer
+    if not (isinstance(scorer, Ensemble) and scorer.single) or column not in model.arguments:
+        return False
+    thresholds = sorted(set(scorer.thresholds.get(model.arguments.index(column), ())))
+    if not thresholds or column.is_scaled:
+        return False
+    highest = max([ends_of(domain)[1], *thresholds[-2:-1]])
+    return bool(highest < thresholds[-1] >= 0.9 * (highest + abs(highest)))  # the bound is rounded

@@ -1,0 +1,100 @@
+"""Gives a model that is only called each column in the type that its owner's frame has.
+
+Nothing is known of what such a model does with a type: it may negate a bool, or turn 1 into the text "1" and
+1.0 into another. Where the data keeps no types, they are those that pandas would read.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from verifair.frontend.protocol import Stored
+from verifair.ir.program.domains import AnyText, Domain, Interval, Listed
+from verifair.ir.terms.limits import EXACT_INTEGERS
+from verifair.runtime.errors import VerifairError
+from verifair_models.adapter.boosters import is_bare_booster
+from verifair_models.model.domains import ends_of, enumerated, has_missing, present_values
+from verifair_models.model.model import Column, Model
+from verifair_models.model.objects import objects_in
+
+
+def settle_types(model: Model, domains: Mapping[Column, Domain], typed: Mapping[Column, Stored]) -> None:
+    for column, domain in domains.items():
+        if AnyText() in domain.parts or (_has_text(domain) and len(domain.parts) > 1):
+            message = f"{model.name} is only called, so the values of `{column.name}` must be listed"
+            raise VerifairError("missing-domain", message, f"list them with --domain '{column.name}={{...}}'")
+        _settle(column, domain, typed.get(column))
+    texts = [c for c in domains if _has_text(domains[c]) and c not in typed and not c.as_pandas_category]
+    if texts and any(map(is_bare_booster, objects_in(model.estimator))) and not _runs(model):
+        for column in texts:  # a booster takes text only as a pandas category
+            column.as_pandas_category, column.dtype = True, None
+
+
+def _has_text(domain: Domain) -> bool:
+    return any(isinstance(value, str) for value in domain.listed)
+
+
+def _settle(column: Column, domain: Domain, held: Stored | None) -> None:
+    values = present_values(domain)
+    are_listed = bool(values) and all(isinstance(part, Listed) for part in domain.parts)
+    are_labels = column.kind == "category" or any(type(value) not in (int, float) for value in values)
+    if are_listed and (are_labels or (held and held.originals)):
+        column.add_categories(values)
+    elif not (column.as_pandas_category or column.dtype is not None):
+        column.kind, column.holds_codes = "number", False
+    if column.dtype is not None:  # the model's own codes depend on it
+        return
+    if held is not None and column.as_pandas_category and not hasattr(held.cells.dtype, "categories"):
+        held = None  # the file lost the type, or the owner converts the column before the call
+    if held is not None and (dtype := _holding(held, domain)) is not None:
+        column.dtype, column.originals = dtype, held.originals
+    elif not column.as_pandas_category:
+        column.dtype = _inferred(domain)
+
+
+def _sorts(domain: Domain) -> set[type]:
+    ranges = {part.sort for part in domain.parts if isinstance(part, Interval)}
+    return ranges | set(map(type, present_values(domain)))
+
+
+def _inferred(domain: Domain) -> Any:
+    """Return the type that pandas gives such values, or None to leave them doubles or objects."""
+    import pandas as pd
+
+    sorts, (lo, hi) = _sorts(domain), ends_of(domain)
+    if sorts == {str}:
+        return None if None in domain.listed else pd.Series(["text"]).dtype
+    if has_missing(domain):
+        return None
+    if sorts == {bool}:
+        return np.dtype(bool)
+    return np.dtype(np.int64) if sorts == {int} and max(-lo, hi) < EXACT_INTEGERS else None
+
+
+def _holding(held: Stored, domain: Domain) -> Any:
+    """Return the frame's own type if it can hold the whole domain, which may go beyond the frame's values."""
+    import pandas as pd
+
+    dtype, (lo, hi) = held.cells.dtype, ends_of(domain)
+    if isinstance(dtype, pd.CategoricalDtype):
+        values, own = enumerated(domain), set(dtype.categories)
+        further = [value for value in values if held.originals.get(value, value) not in own]
+        return pd.CategoricalDtype([*dtype.categories, *further], dtype.ordered) if further else dtype
+    if dtype.kind in "iub" and has_missing(domain) and isinstance(dtype, np.dtype):
+        return None
+    if dtype.kind in "iu" and not _has_text(domain):
+        limits = np.iinfo(getattr(dtype, "numpy_dtype", dtype))
+        is_whole = all(value % 1 == 0 for value in present_values(domain)) and not any(
+            isinstance(part, Interval) and part.sort is float for part in domain.parts
+        )
+        return dtype if is_whole and limits.min <= lo and hi <= limits.max else None
+    return None if dtype.kind == "b" and not 0 <= lo <= hi <= 1 else dtype
+
+
+def _runs(model: Model) -> bool:
+    try:
+        model.call("predict", model.decoded([], []))
+    except Exception:
+        return False
+    return True

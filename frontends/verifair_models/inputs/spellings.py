@@ -1,0 +1,123 @@
+"""Finds the form in which a model that is only called takes the cells of a text file.
+
+The cell ` 1.0` may have reached it in training as an integer, a float, or a text with its space. Most models
+take a category that they have never seen without complaint, so in the wrong form all groups fare alike.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from verifair.calling.guesses import Guess
+from verifair.ir.program.domains import Domain
+from verifair_models.model.domains import enumerated
+from verifair_models.model.model import Column, Model, given_cells
+from verifair_models.model.user_context import Given
+
+_MAX_LEVELS = 5000
+_PROBED_ROWS = 100
+_PROBED_LEVELS = 12
+_WHOLE_FLOAT = re.compile(r"-?\d+\.0")
+
+
+class _Form(NamedTuple):
+    """One way to pass a column, as the fields of these names on a `Column` describe it."""
+
+    dtype: Any
+    originals: dict[Any, Any]
+
+    def give_to(self, column: Column) -> None:
+        column.dtype, column.originals = self
+
+
+def settle_spellings(model: Model, domains: Mapping[Column, Domain], given: Given) -> None:
+    """Pass each column in the form to which the model responds, and ask the gate where that leaves a doubt.
+
+    `domains` are those of the columns that come from the data.
+    """
+    rows = given.rows
+    assert rows is not None
+    forms = {c: _forms(c, domain, rows.written(c.name, _MAX_LEVELS)) for c, domain in domains.items()}
+    forms = {column: found for column, found in forms.items() if len(found) > 1}
+    if not forms:
+        return
+    values = {column: rows.values(column.name) for column in domains}
+    sample = {column: every[:: max(1, len(every) // _PROBED_ROWS)] for column, every in values.items()}
+    for place in (0, -1):  # a strict model runs only once all its columns are right
+        for column, found in forms.items():
+            found[place].give_to(column)
+        if _outputs(model, sample) is not None:
+            break
+    doubtful = {}
+    for column, found in forms.items():
+        levels = [level for level in dict.fromkeys(values[column]) if level == level and level is not None]
+        likely = _likely(model, column, found, sample, levels[:_PROBED_LEVELS])
+        likely[0].give_to(column)
+        if len(likely) > 1:
+            doubtful[column] = likely[-1]
+    if doubtful and given.takes_other(_guess(model, rows.name, [column.name for column in doubtful])):
+        for column, form in doubtful.items():
+            form.give_to(column)
+
+
+def _forms(column: Column, domain: Domain, written: dict[Any, str]) -> list[_Form]:
+    """Return the form that the column has now, then any that pandas would read, then its very texts."""
+    import pandas as pd
+
+    forms = [_Form(column.dtype, column.originals)]
+    is_plain = all(text == str(value) and type(value) is not bool for value, text in written.items())
+    are_amounts = any(type(value) is float and value % 1 for value in written)
+    if is_plain or are_amounts or isinstance(column.dtype, pd.CategoricalDtype):
+        return forms
+    if all(_WHOLE_FLOAT.fullmatch(text) for text in written.values()):  # the domain may reach past the data
+        written = {value: str(float(value)) for value in enumerated(domain) if type(value) is int} | written
+    numbers = pd.to_numeric(pd.Series(written.values()), errors="coerce")
+    if numbers.notna().all() and not column.as_pandas_category:
+        has_gaps = any(value != value or value is None for value in domain.listed)
+        by_value = dict(zip(written, numbers.tolist(), strict=True))
+        forms.append(_Form(np.dtype(float) if has_gaps else numbers.dtype, by_value))
+    return [*forms, _Form(None if column.as_pandas_category else pd.Series(["text"]).dtype, written)]
+
+
+def _likely(
+    model: Model, column: Column, forms: list[_Form], sample: dict[Column, list[Any]], levels: list[Any]
+) -> list[_Form]:
+    """Return the forms in which the model tells the levels apart, or failing that, those in which it runs."""
+    size = len(sample[column])
+    people = {each: values * len(levels) for each, values in sample.items()}
+    people[column] = [level for level in levels for _ in range(size)]
+    running, telling = [], dict[bytes, _Form]()
+    for form in forms:
+        form.give_to(column)
+        if (outputs := _outputs(model, people)) is None:
+            continue
+        running.append(form)
+        by_level = outputs.reshape(len(levels), -1)
+        if len({row.tobytes() for row in by_level}) > 1:
+            telling.setdefault(outputs.tobytes(), form)  # forms with equal outputs are one to the model
+    return list(telling.values()) or running or forms[:1]
+
+
+def _outputs(model: Model, people: dict[Column, list[Any]]) -> Any:
+    """Return the finest output that the model has, in an array of plain values, or None if it raises."""
+    filler = [0.0] * len(next(iter(people.values())))
+    try:
+        cells = [given_cells(column, people.get(column, filler)) for column in model.columns]
+        outputs = np.asarray(
+            model.call("predict_proba" if model.offers("predict_proba") else "predict", cells)
+        )
+    except Exception:
+        return None
+    return outputs.astype(str) if outputs.dtype == object else outputs
+
+
+def _guess(model: Model, file: str, names: list[str]) -> Guess:
+    listed = ", ".join(names[:3])
+    return Guess(
+        "cells-as-written",
+        f"{model.name} takes {listed} with spaces removed and numbers parsed",
+        f"{model.name} takes {listed} just as {file} writes it",
+        "give --data as Parquet or as a data frame, which keep each column's type and spaces",
+    )

@@ -1,0 +1,129 @@
+"""Finds the columns that were pandas categories when a LightGBM model was trained.
+
+LightGBM stores one list of categories for each such column, in the order of the columns, and not which
+columns those were. They need not be its categorical features: an ordered category is a number to the trees,
+and a column of integers can be declared categorical. So every pairing that keeps the order is weighed against
+what the model saw in training, and against the values that the user gives.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from verifair.ir.program.domains import literal
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.notes import Assumption
+from verifair_models.libraries.lightgbm.trees import Seen
+from verifair_models.model.model import Column, Model, plain
+from verifair_models.model.user_context import Given
+
+# Costs of a pairing. Each outweighs any number of the next.
+_CONTRADICTED = 10**8  # by the type of a column, or by text where there must be numbers
+_OUT_OF_RANGE = 10**4  # a given value is none that the model saw
+_UNLIKELY = 1  # without given values, for each oddity
+
+
+class _Pairing(NamedTuple):
+    cost: float
+    places: tuple[int, ...]  # the feature of each list so far
+
+
+def paired_categories(
+    model: Model, stored: list[list[Any]], training: list[Seen], raw: dict[int, Column], given: Given
+) -> dict[int, list[Any]]:
+    """Return the categories by feature. `raw` has the features that are columns of the model as they are."""
+    lists = [[plain(category) for category in categories] for categories in stored]
+    cheapest = _cheapest(lists, training, raw, given) if lists else [_Pairing(0, ())]
+    if not cheapest:
+        message = f"{model.name} stores pandas categories that fit none of its columns"
+        raise VerifairError("bad-model", message)
+    chosen, *rivals = cheapest
+    for rival in rivals:
+        number = next(n for n, place in enumerate(chosen.places) if place != rival.places[n])
+        one, other = (raw[pairing.places[number]].name for pairing in (chosen, rival))
+        listed = ", ".join(map(literal, lists[number][:4])) + (", ..." if len(lists[number]) > 4 else "")
+        raise VerifairError(
+            "ambiguous-input",
+            f"{model.name} does not tell whether the pandas categories {listed} are those of `{one}` or"
+            f" of `{other}`",
+            "list the values of both with --domain, or give --data as a frame or Feather file with its types",
+        )
+    if unconfirmed := [raw[place].name for place in chosen.places if given.values(raw[place].name) is None]:
+        sentence = f"the columns that were pandas categories in training include {', '.join(unconfirmed)}"
+        model.assumptions.append(Assumption("pandas-categories", sentence))
+    return dict(zip(chosen.places, lists, strict=True))
+
+
+def _cheapest(
+    lists: list[list[Any]], training: list[Seen], raw: dict[int, Column], given: Given
+) -> list[_Pairing]:
+    """Return a cheapest pairing, and a second one if that costs the same and makes a difference."""
+    by_count: list[list[_Pairing]] = [[_Pairing(0, ())], *([] for _ in lists)]  # by the lists that are paired
+    for place, column in raw.items():
+        seen = training[place]
+        fitting = {number for number, categories in enumerate(lists) if seen.fits_codes(len(categories))}
+        if not fitting:
+            continue
+        alone = _cost(None, seen, column, given)
+        for count in reversed(range(len(by_count))):
+            options = [_Pairing(cost + alone, places) for cost, places in by_count[count]]
+            if count - 1 in fitting:
+                paired = _cost(lists[count - 1], seen, column, given)
+                options += [_Pairing(cost + paired, (*places, place)) for cost, places in by_count[count - 1]]
+            least = min((option.cost for option in options), default=math.inf)
+            distinct = {
+                _effect(option, lists, training): option
+                for option in sorted(options, key=lambda option: _rank(option, lists, training))
+                if option.cost == least
+            }
+            by_count[count] = list(distinct.values())[-2:]
+    return by_count[-1]
+
+
+def _rank(pairing: _Pairing, lists: list[list[Any]], training: list[Seen]) -> tuple[int, int]:
+    """Rank pairings that give the same codes. They still differ in the categories that a column has."""
+    seen = [training[place] for place in pairing.places]
+    return -sum(map(_oddities, lists, seen)), sum(each.codes is not None for each in seen)
+
+
+def _effect(pairing: _Pairing, lists: list[list[Any]], training: list[Seen]) -> object:
+    """Nothing changes for a feature that the model never reads, nor where each category is its own code."""
+    return frozenset(
+        (place, number)
+        for number, place in enumerate(pairing.places)
+        if training[place].is_usable and lists[number] != list(range(len(lists[number])))
+    )
+
+
+def _cost(categories: list[Any] | None, seen: Seen, column: Column, given: Given) -> int:
+    """Return what speaks against the column having these pandas categories, or with None, having none."""
+    values, dtype = given.values(column.name), given.dtype(column.name)
+    if not values:
+        return 0 if categories is None else _UNLIKELY * _oddities(categories, seen)
+    if categories is None:
+        if hasattr(dtype, "categories") or any(isinstance(value, str) for value in values):
+            return _CONTRADICTED
+        return 0 if all(map(seen.spans, values)) else _OUT_OF_RANGE
+    known = {_spelling(category) for category in categories}
+    are_known = [_spelling(value) in known for value in values]
+    return 0 if all(are_known) else _OUT_OF_RANGE if any(are_known) else _CONTRADICTED
+
+
+def _oddities(categories: list[Any], seen: Seen) -> int:
+    """Count what is unusual if the feature has these categories: unused ones, or not being declared.
+
+    The second only counts for text. On a wrong column, text leaves every code covered, and a condition on it
+    comes to nothing. Numbers would give a condition another meaning, so for them a tie must be settled.
+    """
+    is_filled = (seen.lo, seen.hi) == (0, len(categories) - 1)
+    is_undeclared = seen.codes is None and isinstance(categories[0], str)
+    return (seen.is_usable and not is_filled) + is_undeclared
+
+
+def _spelling(value: Any) -> object:
+    """A text file does not tell the text "1" from the number, and its case and spaces are corrected later."""
+    if not isinstance(value, str):
+        return value
+    try:
+        return float(value)
+    except ValueError:
+        return " ".join(value.split()).casefold()

@@ -1,0 +1,122 @@
+"""scikit-learn's linear models, linear support vector machines and ReLU networks."""
+
+from typing import Any
+
+import numpy as np
+
+from verifair.ir.models.network import Layer
+from verifair.ir.models.output import Link
+from verifair_models.model.model import Links, Unsupported
+from verifair_models.readers.parts import Layers, Reader
+
+_MAX_VOTING_CLASSES = 5
+_LOGISTIC = ("LogisticRegression", "LogisticRegressionCV", "LinearDiscriminantAnalysis")
+_CLASSIFIERS = (
+    "LinearSVC",
+    "PassiveAggressiveClassifier",
+    "Perceptron",
+    "RidgeClassifier",
+    "RidgeClassifierCV",
+    "SGDClassifier",
+)
+_REGRESSORS = (
+    *(
+        "ARDRegression",
+        "BayesianRidge",
+        "ElasticNet",
+        "ElasticNetCV",
+        "HuberRegressor",
+        "Lars",
+        "LarsCV",
+        "Lasso",
+    ),
+    *(
+        "LassoCV",
+        "LassoLars",
+        "LassoLarsCV",
+        "LassoLarsIC",
+        "LinearRegression",
+        "LinearSVR",
+        "QuantileRegressor",
+    ),
+    *(
+        "OrthogonalMatchingPursuit",
+        "OrthogonalMatchingPursuitCV",
+        "PassiveAggressiveRegressor",
+        "Ridge",
+        "RidgeCV",
+    ),
+    *("SGDRegressor", "TheilSenRegressor", "GammaRegressor", "PoissonRegressor", "TweedieRegressor"),
+)
+
+
+def _dense(matrix: Any) -> Any:
+    return np.atleast_2d(matrix.toarray() if hasattr(matrix, "toarray") else np.asarray(matrix))
+
+
+def _line(model: Any) -> Layer:
+    weights = _dense(model.coef_).T.astype(float)
+    return Layer(weights, np.broadcast_to(np.ravel(model.intercept_), weights.shape[1]).astype(float))
+
+
+def _linear(model: Any) -> Layers:
+    layer, name = _line(model), type(model).__name__
+    if not hasattr(model, "classes_"):
+        is_log = type(getattr(getattr(model, "_base_loss", None), "link", None)).__name__ == "LogLink"
+        links = Links("exp" if is_log else "identity")
+    elif len(layer.bias) == 1:
+        is_logistic = name in _LOGISTIC or getattr(model, "loss", None) == "log_loss"
+        links = Links(
+            "class",
+            "logistic" if is_logistic else "other",
+            2.0 if getattr(model, "multi_class", None) == "multinomial" else 1.0,
+        )
+    else:
+        each_alone = (
+            getattr(model, "multi_class", None) == "ovr" or getattr(model, "solver", None) == "liblinear"
+        )
+        links = Links("class", "softmax" if name in _LOGISTIC and not each_alone else "other")
+    if (len(layer.bias) > 1 and links.predict != "class") or getattr(
+        getattr(model, "_label_binarizer", None), "y_type_", ""
+    ).startswith("multilabel"):
+        raise Unsupported("a model with several outputs")
+    return Layers([layer], links, model.coef_.dtype == np.float32)
+
+
+def _support_vectors(model: Any) -> Layers:
+    if model.kernel != "linear":
+        raise Unsupported(f"{type(model).__name__} with a kernel that is not linear")
+    layer, classes = _line(model), len(getattr(model, "classes_", ()))
+    if classes > _MAX_VOTING_CLASSES or (classes > 2 and model.break_ties):
+        raise Unsupported(
+            f"{type(model).__name__} with `break_ties`, or more than {_MAX_VOTING_CLASSES} classes"
+        )
+    vectors = np.abs(_dense(model.support_vectors_))
+    sizes = np.abs(_dense(model.dual_coef_)).sum(axis=0) @ vectors
+    layer = layer._replace(sizes=np.tile(sizes[:, None], len(layer.bias)), summands=2 * len(vectors))
+    links = Links("vote", score="other") if classes > 2 else Links("class" if classes else "identity")
+    return Layers([layer], links, False)
+
+
+def _network(model: Any) -> Layers:
+    if model.activation != "relu":
+        raise Unsupported(f"a network with the activation {model.activation}")
+    link: Link = model.out_activation_
+    if model.n_outputs_ > 1 and link != "softmax":
+        raise Unsupported("a model with several outputs")
+    layers = [
+        Layer(weights.astype(float), bias.astype(float))
+        for weights, bias in zip(model.coefs_, model.intercepts_, strict=True)
+    ]
+    return Layers(
+        layers,
+        Links("class", link) if hasattr(model, "classes_") else Links(link),
+        model.coefs_[0].dtype == np.float32,
+    )
+
+
+READERS: dict[str, Reader] = {
+    **dict.fromkeys((*_LOGISTIC, *_CLASSIFIERS, *_REGRESSORS), _linear),
+    **dict.fromkeys(("SVC", "NuSVC", "SVR", "NuSVR"), _support_vectors),
+    **dict.fromkeys(("MLPClassifier", "MLPRegressor"), _network),
+}

@@ -1,0 +1,123 @@
+"""scikit-learn's trees, forests and gradient boosting."""
+
+from typing import Any
+
+import numpy as np
+
+from verifair.runtime.notes import Assumption
+from verifair_models.model.model import Links, Unsupported
+from verifair_models.readers.parts import Forest, Reader, Tree, set_bits
+
+
+def _tree(estimator: Any, scale: float = 1.0, score: int | None = None) -> Tree:
+    tree = estimator.tree_
+    if tree.n_outputs != 1:
+        raise Unsupported("a model with several outputs")
+    if np.any(getattr(estimator, "is_categorical_", None)):
+        raise Unsupported(f"categorical splits in {type(estimator).__name__}")
+    return Tree(
+        tree.feature,
+        tree.threshold,
+        tree.children_left,
+        tree.children_right,
+        tree.missing_go_to_left,
+        scale * tree.value[:, 0],
+        score,
+        saw_missing=_saw_missing(
+            tree.children_left,
+            tree.children_right,
+            tree.threshold,
+            tree.missing_go_to_left,
+            tree.n_node_samples,
+        ),
+    )
+
+
+def _saw_missing(left: Any, right: Any, threshold: Any, missing_left: Any, counts: Any) -> Any:
+    """Where it saw no missing value, it sends one after the majority. A split at infinity sets them apart."""
+    is_against = np.where(missing_left, counts[left] < counts[right], counts[left] > counts[right])
+    return (left >= 0) & (is_against | (threshold == np.inf))
+
+
+def _forest(model: Any) -> Forest:
+    """It averages its trees' probabilities. It does not count their votes."""
+    trees = [_tree(estimator) for estimator in getattr(model, "estimators_", [model])]
+    links = Links("class", "identity") if hasattr(model, "classes_") else Links("identity")
+    in_order = (Assumption("trees-in-order", "the trees are added up in order, as with n_jobs=1"),) * (
+        getattr(model, "n_jobs", None) not in (None, 1)
+    )
+    base = np.zeros(trees[0].values.shape[1])
+    return Forest(trees, base, links, "float32", len(trees), assumptions=in_order, follows_majority=True)
+
+
+def _boosting(model: Any) -> Forest:
+    if model.init not in (None, "zero"):
+        raise Unsupported("gradient boosting with an `init` estimator")
+    trees = [
+        _tree(estimator, model.learning_rate, score)
+        for stage in model.estimators_
+        for score, estimator in enumerate(stage)
+    ]
+    base = model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))[0]
+    links = Links("identity")
+    if hasattr(model, "classes_"):
+        links = Links(
+            "class",
+            "logistic" if len(base) == 1 else "softmax",
+            2.0 if model.loss == "exponential" else 1.0,
+            inclusive=True,
+        )
+    return Forest(trees, base, links, "float32")
+
+
+def categories_of(model: Any) -> dict[int, list[Any]]:
+    """Return the categories of a histogram boosting model, by feature and in the order of their codes."""
+    if model.is_categorical_ is None:
+        return {}
+    known = model._preprocessor.named_transformers_["encoder"].categories_
+    return dict(zip(np.flatnonzero(model.is_categorical_).tolist(), map(list, known), strict=True))
+
+
+def _histogram(model: Any) -> Forest:
+    order = np.arange(model.n_features_in_)
+    if model.is_categorical_ is not None:  # it moves these features to the front
+        order = np.argsort(~model.is_categorical_, kind="stable")
+    trees = []
+    for stage in model._predictors:
+        for score, predictor in enumerate(stage):
+            nodes = predictor.nodes
+            is_leaf = nodes["is_leaf"] > 0
+            left, right = (np.where(is_leaf, -1, nodes[side].astype(int)) for side in ("left", "right"))
+            members = {
+                int(node): set_bits(predictor.raw_left_cat_bitsets[nodes["bitset_idx"][node]])
+                for node in np.flatnonzero((nodes["is_categorical"] > 0) & ~is_leaf)
+            }
+            splits = left, right, nodes["num_threshold"], nodes["missing_go_to_left"]
+            tree = Tree(
+                order[nodes["feature_idx"] * ~is_leaf],
+                nodes["num_threshold"],
+                left,
+                right,
+                nodes["missing_go_to_left"],
+                nodes["value"][:, None],
+                score,
+                members,
+                saw_missing=_saw_missing(*splits, nodes["count"]) & (nodes["is_categorical"] == 0),
+            )
+            trees.append(tree)
+    base = np.ravel(model._baseline_prediction)
+    if hasattr(model, "classes_"):
+        links = Links("class", "logistic" if len(base) == 1 else "softmax")
+    else:
+        links = Links("exp" if model.loss in ("poisson", "gamma") else "identity")
+    return Forest(trees, base, links, "none", follows_majority=True)
+
+
+_FAMILIES = {
+    **dict.fromkeys(("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees"), _forest),
+    "GradientBoosting": _boosting,
+    "HistGradientBoosting": _histogram,
+}
+READERS: dict[str, Reader] = {
+    family + kind: read for family, read in _FAMILIES.items() for kind in ("Classifier", "Regressor")
+}

@@ -1,0 +1,1 @@
+"""Adapts outside libraries."""

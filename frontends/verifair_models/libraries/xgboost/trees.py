@@ -1,0 +1,139 @@
+"""XGBoost's trees, from its own serialization."""
+
+import json
+import math
+from typing import Any
+
+import numpy as np
+
+from verifair.ir.models.output import Link
+from verifair_models.libraries.xgboost.ubjson import decoded
+from verifair_models.model.model import Links, Unsupported
+from verifair_models.readers.parts import Forest, Reader, Tree
+
+_OBJECTIVES: dict[str, Link] = {
+    **dict.fromkeys(("binary:logistic", "reg:logistic"), "logistic"),
+    **dict.fromkeys(("multi:softprob", "multi:softmax"), "softmax"),
+    **dict.fromkeys(("count:poisson", "reg:gamma", "reg:tweedie"), "exp"),
+    **dict.fromkeys(("reg:squarederror", "reg:squaredlogerror", "reg:absoluteerror"), "identity"),
+    **dict.fromkeys(("reg:pseudohubererror", "reg:quantileerror"), "identity"),
+    **dict.fromkeys(("rank:ndcg", "rank:map", "rank:pairwise"), "identity"),
+}
+_HALF_EXCEEDED = 1.5 * 2.0**-24  # up to this score, the logistic function is 0.5 in float32
+
+
+def _learner(booster: Any) -> Any:
+    return decoded(bytes(booster.save_raw("ubj")))["learner"]
+
+
+def categories_of(booster: Any) -> tuple[dict[int, list[Any]], dict[int, list[int]]]:
+    """Return two things by categorical feature: its pandas categories, and the codes that splits name.
+
+    XGBoost keeps the first from version 3.1 on. A list is empty where its names cannot be read.
+    """
+    stored = _learner(booster)["gradient_booster"]
+    model = stored.get("gbtree", stored)["model"]
+    named = {place: set[int]() for place, kind in enumerate(booster.feature_types) if kind == "c"}
+    for tree in model.get("trees", ()):
+        for node, members in _members(tree).items():
+            named.setdefault(int(tree["split_indices"][node]), set()).update(members)
+    columns = enumerate(model.get("cats", {}).get("enc", ()))
+    encodings = {place: _categories(column) for place, column in columns if len(column["values"])}
+    return encodings, {place: sorted(codes) for place, codes in named.items()}
+
+
+def read_booster(booster: Any, is_classifier: bool, missing: Any, rounds: int | None = None) -> Forest:
+    learner = _learner(booster)
+    objective, kind = learner["objective"]["name"], learner["gradient_booster"]["name"]
+    if kind != "gbtree" or objective not in _OBJECTIVES:
+        raise Unsupported(f"XGBoost with {objective if kind == 'gbtree' else kind}")
+    link, model, sizes = (
+        _OBJECTIVES[objective],
+        learner["gradient_booster"]["model"],
+        learner["learner_model_param"],
+    )
+    if (
+        int(sizes.get("num_target", 1)) > 1
+        or len(model.get("weight_drop", ()))
+        or any(int(t["tree_param"]["size_leaf_vector"]) > 1 for t in model["trees"])
+    ):
+        raise Unsupported("XGBoost with several outputs, or with dropout")
+    if is_classifier != (link == "softmax") and link != "logistic":
+        raise Unsupported(f"an XGBoost {'classifier' if is_classifier else 'regressor'} with {objective}")
+    count = None if rounds is None else model["iteration_indptr"][rounds]
+    trees = [
+        _tree(tree, int(score))
+        for tree, score in zip(model["trees"][:count], model["tree_info"], strict=False)
+    ]
+    base = np.broadcast_to(
+        np.array(json.loads(sizes["base_score"]), np.float32), max(1, int(sizes["num_class"]))
+    )
+    if link in ("logistic", "exp"):
+        inner = np.float32(1) / base.clip(1e-6, 1 - 1e-6) - np.float32(1) if link == "logistic" else base
+        base = np.array([math.log(inner[0]) * (-1 if link == "logistic" else 1)], np.float32)
+    links = Links("class", link, cutoff=_HALF_EXCEEDED) if is_classifier else Links(link)
+    links.margin = {"output_margin": True}
+    marker = None if missing is None or missing != missing else float(np.float32(missing))
+    return Forest(
+        trees, base.astype(float), links, "float32", single=True, sparse_is_missing=True, marker=marker
+    )
+
+
+def _members(tree: dict[str, Any]) -> dict[int, frozenset[int]]:
+    """Return the codes that go right, by node."""
+    parts = (tree[f"categories_{key}"].tolist() for key in ("nodes", "segments", "sizes"))
+    return {
+        node: frozenset(tree["categories"][start : start + size].tolist())
+        for node, start, size in zip(*parts, strict=True)
+        if tree["left_children"][node] >= 0
+    }
+
+
+def _tree(tree: dict[str, Any], score: int) -> Tree:
+    conditions = np.array(tree["split_conditions"], np.float32).astype(float)
+    left, right, missing_left = (
+        np.array(tree[key], int) for key in ("left_children", "right_children", "default_left")
+    )
+    # Where it saw no missing value, it sends one right at a number, and left at a category.
+    members, saw_missing = _members(tree), (left >= 0) & (missing_left > 0)
+    for node in members:
+        left[node], right[node], missing_left[node] = right[node], left[node], 1 - missing_left[node]
+        saw_missing[node] = not saw_missing[node]
+    below = np.nextafter(conditions, -np.inf)  # it goes left on `<`
+    return Tree(
+        np.array(tree["split_indices"], int),
+        below,
+        left,
+        right,
+        missing_left,
+        conditions[:, None],
+        score,
+        members,
+        saw_missing=saw_missing,
+    )
+
+
+def _categories(stored: dict[str, Any]) -> list[Any]:
+    if "offsets" not in stored:
+        return [int(value) for value in stored["values"]]
+    if not all(0 <= byte < 128 for byte in stored["values"]):
+        return []
+    text = bytes(map(int, stored["values"])).decode()
+    return [text[start:end] for start, end in zip(stored["offsets"], stored["offsets"][1:], strict=False)]
+
+
+def _estimator(model: Any) -> Forest:
+    if callable(model.objective):
+        raise Unsupported("XGBoost with a custom objective")
+    best = model.get_booster().attr("best_iteration")  # after early stopping, `predict` ends there
+    return read_booster(
+        model.get_booster(),
+        hasattr(model, "classes_"),
+        model.missing,
+        None if best is None else int(best) + 1,
+    )
+
+
+READERS: dict[str, Reader] = dict.fromkeys(
+    ("XGBClassifier", "XGBRanker", "XGBRegressor", "XGBRFClassifier", "XGBRFRegressor"), _estimator
+)

@@ -1,0 +1,119 @@
+"""Asks the real model what it does with each category, with an unknown one, and with a missing value."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from verifair_models.lowering.features import Feature
+from verifair_models.model.model import LIMIT, Column, Model, Unsupported, plain
+
+
+class Image:
+    """What the estimator gets for one feature: by code for a category, or for a missing number.
+
+    One-hot encoding makes a feature of each category, so only the codes that do not give 0 are kept.
+    """
+
+    def __init__(self, feature: Feature, codes: Any, values: Any, is_single: bool) -> None:
+        self.feature, self.is_category = feature, feature.column.kind == "category"
+        inside = codes < self.size
+        self.codes, self.values = codes[inside], values[inside]
+        self.is_single = is_single and self.is_category  # whether it arrives as anything less than a double
+
+    @property
+    def size(self) -> int:
+        return len(self.feature.column.categories) + 2 if self.is_category else 1
+
+    @property
+    def table(self) -> Any:
+        table = np.zeros(self.size)
+        table[self.codes] = self.values
+        return table
+
+    @property
+    def missing(self) -> float:
+        """What a missing number becomes."""
+        return math.nan if "missing" in self.feature.column.raises else float(self.table[0])
+
+
+def _special(column: Column, kind: str) -> float:
+    return len(column.categories) + (kind == "missing") if column.kind == "category" else math.nan
+
+
+def find_refusals(model: Model, columns: list[Column]) -> None:
+    """Notes on each column the exception that `predict` raises for an unknown or a missing value there."""
+
+    def attempt(chosen: list[Column], kind: str) -> None:
+        try:
+            model.estimator.predict(
+                model.table(model.decoded(chosen, [np.array([_special(c, kind)], float) for c in chosen]))
+            )
+        except Exception as error:
+            for half in (chosen[: len(chosen) // 2], chosen[len(chosen) // 2 :]) if len(chosen) > 1 else ():
+                attempt(half, kind)
+            if len(chosen) == 1:
+                chosen[0].raises[kind] = type(error)
+
+    for kind, chosen in (
+        ("missing", columns),
+        ("other", [column for column in columns if column.kind == "category"]),
+    ):
+        if chosen:
+            attempt(chosen, kind)
+
+
+def images_of(
+    model: Model,
+    features: list[Feature],
+    transform: Callable[[Any], Any] | None,
+    encodings: dict[int, list[Any]],
+) -> list[Image]:
+    """Each feature reads one column, so one batch serves all: row k has code k, and row 0 has NaN."""
+    columns = list(dict.fromkeys(feature.column for feature in features))
+    rows = max(len(column.categories) + 2 for column in columns)
+    arguments = []
+    for column in columns:
+        codes = np.zeros(rows)
+        if column.kind == "category":
+            codes[column.usable_codes()] = column.usable_codes()
+        elif "missing" not in column.raises:
+            codes[0] = math.nan
+        arguments.append(codes)
+    cells = model.decoded(columns, arguments)
+    step, batches = model.rows_at_once or rows, []
+    for start in range(0, rows, step):
+        batch = [values[start : start + step] for values in cells]
+        matrix, are_single = _as_numbers(transform(model.table(batch)) if transform else batch, encodings)
+        batches.append(matrix)
+    whole = sparse.vstack(batches, format="csc")
+    if whole.shape[1] != len(features):
+        raise Unsupported("a pipeline whose columns could not be followed")
+    for feature in (feature for feature in features if feature.column.kind != "category"):
+        if not np.abs(feature.computed(np.array([-LIMIT, LIMIT]))).max() < 1e38:
+            raise Unsupported(f"a scaler that magnifies `{feature.column.name}` beyond float32")
+    return [
+        Image(feature, whole.indices[start:end], whole.data[start:end], is_single)
+        for feature, start, end, is_single in zip(
+            features, whole.indptr[:-1], whole.indptr[1:], are_single, strict=True
+        )
+    ]
+
+
+def _as_numbers(output: Any, encodings: dict[int, list[Any]]) -> tuple[Any, list[bool]]:
+    """Return a sparse matrix of doubles, with the estimator's own codes in the place of its categories.
+
+    The output is a matrix, a frame, or a list of columns. The second result tells which were not doubles.
+    """
+    if sparse.issparse(output) and not encodings:
+        return sparse.csr_array(output, dtype=float), [output.dtype != float] * output.shape[1]
+    if not isinstance(output, list):
+        output = list(np.asarray(output.toarray() if sparse.issparse(output) else output).T)
+    are_single = [values.dtype not in (float, object) for values in output]
+    for place, categories in encodings.items():
+        positions = {plain(category): code for code, category in enumerate(categories)}
+        cells = map(plain, output[place])
+        output[place] = [positions.get(cell, math.nan) if cell == cell else math.nan for cell in cells]
+    return sparse.csr_array(np.array(output, float).T), are_single

@@ -1,0 +1,72 @@
+"""What the user's data and options show of a column, before the model has said how to read it."""
+
+import copy
+import functools
+from typing import Any
+
+from verifair.calling.guesses import Guess
+from verifair.frontend.protocol import LoadContext, Rows
+from verifair.ir.program.domains import PLAIN, Domain, listing
+from verifair.runtime.errors import VerifairError
+from verifair_models.model.domains import enumerated
+
+# A column is read as numbers that are listed one by one, or failing that, as text.
+_READINGS = (listing([0, 1]), PLAIN[str])
+
+
+class Given:
+    """Without a context, as for a model that a rule calls, nothing is known."""
+
+    def __init__(self, context: LoadContext | None = None) -> None:
+        self.context = context
+        self.rows = context.rows if context else None
+        self._values: dict[str, list[Any] | None] = {}
+
+    def takes_other(self, guess: Guess) -> bool:
+        return self.context is not None and self.context.guesses.takes_other(guess)
+
+    @property
+    def columns(self) -> list[str] | None:
+        """Those of the data that may be inputs, which a label or a weight is not."""
+        if self.rows is None or self.context is None:
+            return None
+        aside = {self.rows.find(name) for name in self.context.set_aside}
+        return [name for name in self.rows.columns if name not in aside]
+
+    def values(self, name: str) -> list[Any] | None:
+        """Return the values that are not missing, from `--domain`, the population or the data."""
+        if name not in self._values:
+            domain = self.stated(name) or self._in_data(name)
+            self._values[name] = None if domain is None else enumerated(domain)
+        return self._values[name]
+
+    def stated(self, name: str) -> Domain | None:
+        """Return the domain that `--domain` or the population gives."""
+        if self.context is None:
+            return None
+        if name in self.context.domains:
+            return self.context.domains[name](None)
+        return self.context.drawn[name]() if name in self.context.drawn else None
+
+    def dtype(self, name: str) -> Any:
+        """Return the column's type, if the data is a frame or a file that keeps types."""
+        if self._in_data(name) is None:
+            return None
+        stored = self._scratch.stored(name, 0)
+        return None if stored is None else stored.cells.dtype
+
+    @functools.cached_property
+    def _scratch(self) -> Rows:
+        """A copy of the data, since the data itself keeps the first reading of each column."""
+        assert self.rows is not None
+        return copy.deepcopy(self.rows)
+
+    def _in_data(self, name: str) -> Domain | None:
+        if self.rows is None or self.rows.find(name) is None:
+            return None
+        for expected in _READINGS:
+            try:
+                return self._scratch.domain(name, expected)
+            except VerifairError:
+                continue  # if the cells are at fault, the reading that counts will say so
+        return None

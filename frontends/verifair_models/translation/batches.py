@@ -1,0 +1,121 @@
+"""Runs the real model on many rows at once, and tells apart the rows on which it raises."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from verifair.ir.terms.builder import Terms
+from verifair.runtime.errors import VerifairError, first_line
+from verifair_models.model.model import Column, Method, Model
+from verifair_models.translation.randomness import Repetitions, may_draw
+
+_MAX_FAILURES = 64  # in a row and from the start, after which the model is taken to fail on everybody
+
+
+def width_of(model: Model, method: Method) -> int:
+    """How many numbers a method gives for one person."""
+    classes = len(model.classes or ())
+    if method == "decision_function" and getattr(model.estimator, "decision_function_shape", None) == "ovo":
+        return classes * (classes - 1) // 2
+    return 1 if method == "predict" or (method == "decision_function" and classes == 2) else classes
+
+
+def _random_model(model: Model, method: Method) -> VerifairError:
+    message = (
+        f"`{method}` of {model.name} gives the same row different results, so it draws at random or reads"
+        " other rows, and a difference between two people would show nothing about them"
+    )
+    if method == "predict" and model.offers("predict_proba"):
+        name = "result.probability" if len(model.classes or ()) == 2 else "result.probabilities[CLASS]"
+        hint = (
+            f"ask about its probabilities: `check --outcome {name}` tells whether the secret changes"
+            f" anybody's chances, and `measure --outcome '{name} > 0.5'` counts the likelier decision"
+        )
+    else:
+        hint = "pass a model that returns the probability or the score from which the decision is drawn"
+    return VerifairError("random-model", message, hint)
+
+
+class Batches:
+    def __init__(self, model: Model, columns: list[Column], terms: Terms) -> None:
+        self.model, self.columns, self._terms = model, columns, terms
+        self._latest: tuple[Method, Sequence[Any], Any] | None = None
+        self._failures: float = 0
+        self._may_draw = model.scorer is None and may_draw(model.estimator)
+        self._repetitions: dict[Method, Repetitions] = {}
+        self._confirmed: Any = None  # the latest outputs that came out the same again
+
+    def values(self, method: Method, columns: Sequence[Any]) -> Any:
+        """Return a row of outputs for each row, having made sure that they are not left to chance."""
+        outputs, failed = self.outputs(method, columns)
+        if self._may_draw and outputs is not self._confirmed and not failed.all():
+            if method not in self._repetitions:
+                self._repetitions[method] = Repetitions(lambda cells: self._attempt(method, cells)[0])
+            cells = [values[~failed] for values in self.model.decoded(self.columns, columns)]
+            if not self._repetitions[method].agree(cells, outputs[~failed]):
+                raise _random_model(self.model, method)
+            self._confirmed = outputs
+        return outputs
+
+    def outputs(self, method: Method, columns: Sequence[Any]) -> tuple[Any, Any]:
+        """A row of outputs for each row, and whether it raised. Terms on one batch share one call."""
+        latest = self._latest
+        if not (
+            latest and latest[0] == method and all(a is b for a, b in zip(latest[1], columns, strict=True))
+        ):
+            self._latest = latest = (
+                method,
+                columns,
+                self._attempt(method, self.model.decoded(self.columns, columns)),
+            )
+        found: tuple[Any, Any] = latest[2]
+        return found
+
+    def _attempt(self, method: Method, cells: list[Any]) -> tuple[Any, Any]:
+        model, rows = self.model, len(cells[0])
+        try:
+            found = model.call(method, cells)
+        except Exception as error:
+            self._failures += rows == 1
+            if model.scorer is not None or self._failures > _MAX_FAILURES:
+                raise VerifairError(
+                    "bad-model", f"{model.name} fails on the rows that it is given: {first_line(error)}"
+                ) from None
+            if rows == 1:
+                return np.zeros((1, 1 if method == "predict" else width_of(model, method)), int), np.ones(
+                    1, bool
+                )
+            self._terms.deadline.check()
+            halves = [
+                self._attempt(method, [values[span] for values in cells])
+                for span in (slice(rows // 2), slice(rows // 2, None))
+            ]
+            outputs, failed = map(np.concatenate, zip(*halves, strict=True))
+            return outputs, failed
+        self._failures = -math.inf
+        return self._numbers(method, np.asarray(found), rows), np.zeros(rows, bool)
+
+    def _numbers(self, method: Method, found: Any, rows: int) -> Any:
+        model, width = self.model, width_of(self.model, method)
+        if found.size != rows * width:
+            raise VerifairError(
+                "bad-model", f"`{method}` of {model.name} gives the shape {found.shape} for {rows} row(s)"
+            )
+        found = found.reshape(rows, width)
+        if method != "predict" or model.classes is None:
+            if found.dtype.kind not in "biuf":
+                raise VerifairError(
+                    "bad-model", f"{model.name} predicts labels, and has no `classes_` to list them"
+                )
+            return found.astype(float, copy=False)
+        indexes = np.full((rows, 1), -1)
+        for index, label in enumerate(model.classes):
+            indexes[found == label] = index
+        if indexes.min() < 0:
+            raise VerifairError(
+                "bad-model",
+                f"{model.name} predicts {found[indexes < 0].tolist()[0]!r}, which is not in its `classes_`",
+            )
+        return indexes

@@ -1,0 +1,148 @@
+"""A model that a Python rule calls, as in `model.predict_proba(row)[0, 1]`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from verifair.frontend.protocol import Prediction
+from verifair.ir.terms import ops
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import Value, alternatives
+from verifair.runtime.errors import VerifairError, unsupported
+from verifair.runtime.host import ignored_warnings
+from verifair.runtime.notes import Assumption, Reason
+from verifair.semantics.machine import Machine
+from verifair_models.adapter.boosters import BareBooster, is_bare_booster
+from verifair_models.model.model import Column, Model
+from verifair_models.model.user_context import Given
+from verifair_models.reading.estimators import read_model
+from verifair_models.translation.batches import width_of
+from verifair_models.translation.calls import Calls
+
+
+class ModelInRule:
+    def __init__(self, estimator: Any, terms: Terms) -> None:
+        self._estimator, self._terms = estimator, terms
+        self._calls: Calls | None = None
+        self.assumptions: list[Assumption] = []
+        self.unprovable: Reason | None = None
+        self.known_texts = frozenset[str]()
+        self.category_inputs: list[tuple[Value, list[object]]] = []
+
+    def call(
+        self, machine: Machine, method: Any, row: Sequence[Value], names: Sequence[str] | None
+    ) -> Prediction:
+        if self._calls is None:  # read on first use, so that a model that is only mentioned costs nothing
+            real = self._estimator
+            taken = BareBooster(real) if is_bare_booster(real) else real  # a rule gets its raw output
+            model = read_model(type(real).__name__, taken, Given(), list(names or ()))
+            self._calls = Calls(model, self._terms, in_rule=True)
+            self.assumptions, self.unprovable = model.assumptions, model.unprovable
+            self.known_texts = model.known_texts
+            for column, value in zip(model.columns, self._in_order(model, row, names), strict=True):
+                self._settle(model, column, value)
+        calls, model = self._calls, self._calls.model
+        if not model.offers(method):
+            raise VerifairError("unsupported-call", f"`{model.name}.{method}` is not supported")
+        row = self._in_order(model, row, names)
+        self._check_types(machine, model, row, names)
+        self.category_inputs = [
+            (value, column.known_categories)
+            for column, value in zip(model.columns, row, strict=True)
+            if value is not None and column.kind == "category"
+        ]
+        arguments = calls.arguments(machine, row)
+        with ignored_warnings():
+            sample = self._sample(model, method)
+        if method == "predict":
+            return Prediction(calls.prediction(arguments), sample.dtype.type)
+        outputs = [calls.output(method, index, arguments) for index in range(width_of(model, method))]
+        return Prediction(outputs if sample.ndim > 1 else outputs[0], sample.dtype.type)
+
+    def _sample(self, model: Model, method: Any) -> Any:
+        """One real output, for its type and shape."""
+        try:
+            sample = np.asarray(model.call(method, model.decoded([], [])))
+        except Exception:
+            raise unsupported(f"a rule that calls {model.name}, which fails on a row of zeros,") from None
+        if method == "predict" and (sample.ndim != 1 or model.predicts_indicators):
+            raise unsupported(f"a rule that calls {model.name}, whose `predict` gives several values,")
+        return sample
+
+    def _in_order(self, model: Model, row: Sequence[Value], names: Sequence[str] | None) -> list[Any]:
+        wanted = [column.name for column in model.columns]
+        if names is not None and model.is_named and list(names) != wanted:
+            if type(model.first_step).__name__ == "ColumnTransformer" and all(
+                c.name in names or c.kind == "dropped" for c in model.columns
+            ):
+                return [row[names.index(name)] if name in names else None for name in wanted]
+            if [name.replace(" ", "_") for name in names] != wanted or "lightgbm" not in type(
+                self._estimator
+            ).__module__:
+                raise VerifairError(
+                    "bad-model",
+                    f"{model.name} takes the columns {', '.join(wanted)}, and is given {', '.join(names)}",
+                )
+        if len(row) != len(wanted):
+            raise VerifairError(
+                "bad-model", f"{model.name} takes {len(wanted)} columns, and is given {len(row)}"
+            )
+        return list(row)
+
+    def _settle(self, model: Model, column: Column, value: Value | None) -> None:
+        """A model that is only called takes whatever the rule gives it."""
+        options = (
+            [option for _, option in alternatives(self._terms, value)]
+            if value and model.scorer is None
+            else []
+        )
+        texts = [
+            text
+            for option in options
+            if isinstance(option, Term) and option.sort is str
+            for text in option.range.choices or ()
+        ]
+        if texts:
+            column.add_categories(texts)
+        elif options:
+            sorts = {option.sort if isinstance(option, Term) else None for option in options}
+            column.kind, column.holds_codes = "number", False
+            column.dtype = np.dtype(np.int64) if sorts == {int} else None
+
+    def _check_types(
+        self, machine: Machine, model: Model, row: list[Any], names: Sequence[str] | None
+    ) -> None:
+        """Refuses the rows that the library would not read as the numbers and categories that they hold."""
+        terms = self._terms
+        options = [
+            option
+            for value in row
+            if value
+            for _, option in alternatives(terms, value)
+            if isinstance(option, Term)
+        ]
+        is_xgboost_booster = isinstance(model.estimator, BareBooster) and model.estimator.is_xgboost
+        if is_xgboost_booster or any(column.as_pandas_category for column in model.columns):
+            raise unsupported("a rule that calls a model with a DMatrix or with pandas categories")
+        if names is None and (
+            any(option.sort is str for option in options)
+            or (model.is_named and type(model.first_step).__name__ == "ColumnTransformer")
+        ):
+            raise unsupported(
+                "passing text or named columns to a model in a list", "build a pandas.DataFrame"
+            )
+        if any(option.sort is bool for option in options) and model.first_step is not model.estimator:
+            raise unsupported(
+                "passing a bool to a pipeline, whose steps may refuse one,", "convert it with int()"
+            )
+        if (
+            names is None
+            and "lightgbm" in type(model.last_step).__module__ + type(self._estimator).__module__
+        ):
+            for number in (
+                option for option in options if option.sort is int
+            ):  # it casts an array of them to float32
+                large = terms.or_(terms.apply(ops.LE, terms.const(2**24), number), terms.le(number, -(2**24)))
+                machine.give_up_if(large, "LightGBM can get an integer beyond 2**24, which it may round")

@@ -1,0 +1,100 @@
+"""A model as a `Program`, whose result is what `predict` returns for one row."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from verifair.frontend.protocol import LoadContext
+from verifair.ir.program.inputs import declare
+from verifair.ir.program.program import Extra, Program
+from verifair.ir.values.symbolic import Entry, Table, Value, scalar_or_atom
+from verifair.semantics.machine import Machine
+from verifair_models.model.model import Method, Model, given_cells
+from verifair_models.target import read_target
+from verifair_models.translation.batches import width_of
+from verifair_models.translation.calls import Calls
+
+
+def program_of(target: object, context: LoadContext) -> Program:
+    terms = context.terms
+    model, declared = read_target(target, context)
+    inputs = {column: declare(terms, column.name, domain, source) for column, domain, source in declared}
+    calls, machine = Calls(model, terms, in_rule=False), Machine(terms)
+    extras: dict[str, Extra] = {}
+
+    def body() -> Value:
+        arguments = calls.arguments(
+            machine, [inputs[column].value if column in inputs else None for column in model.columns]
+        )
+        extras.update(_extras(calls, arguments))
+        return calls.prediction(arguments)
+
+    def predict(person: Mapping[str, object]) -> object:
+        (found,) = _outputs(model, "predict", person)
+        return (
+            float(found)
+            if model.classes is None
+            else next(label for label in model.classes if label == found)
+        )
+
+    behavior = machine.run(body)
+    return Program(
+        model.name,
+        None,
+        terms,
+        tuple(inputs.values()),
+        behavior,
+        terms.true,
+        tuple(model.assumptions),
+        predict,
+        extras=extras,
+        known_texts=model.known_texts,
+        is_probed=True,
+        runner="by its predict",
+        unprovable=model.unprovable,
+        categorical=model.categorical,
+    )
+
+
+def _extras(calls: Calls, arguments: list[Any]) -> dict[str, Extra]:
+    model, terms, found = calls.model, calls.terms, {}
+    if model.classes is None and getattr(model.estimator, "gives_a_share", False):
+        share = calls.output("predict", 0, arguments)
+        found["result.probability"] = Extra(share, functools.partial(_of_last_class, model, "predict"))
+    named: tuple[tuple[Method, str, str], ...] = (
+        ("predict_proba", "probability", "probabilities"),
+        ("decision_function", "score", "scores"),
+    )
+    for method, one, each in named:
+        if not model.offers(method):
+            continue
+        classes, width = model.classes or (), width_of(model, method)
+        outputs = [calls.output(method, index, arguments) for index in range(width)]
+        if len(classes) == 2:
+            found[f"result.{one}"] = Extra(outputs[-1], functools.partial(_of_last_class, model, method))
+        if width == len(classes):
+            entries = tuple(
+                Entry(terms.true, output, scalar_or_atom(terms, label))
+                for output, label in zip(outputs, classes, strict=True)
+            )
+            found[f"result.{each}"] = Extra(
+                Table(dict, entries),
+                functools.partial(_by_class, model, method),
+            )
+    return found
+
+
+def _of_last_class(model: Model, method: Method, person: Mapping[str, object]) -> object:
+    return _outputs(model, method, person)[-1]
+
+
+def _by_class(model: Model, method: Method, person: Mapping[str, object]) -> object:
+    return dict(zip(model.classes or (), _outputs(model, method, person), strict=True))
+
+
+def _outputs(model: Model, method: Method, person: Mapping[str, object]) -> list[Any]:
+    """Straight from the person's own values, so that a replay rests on nothing that was translated."""
+    cells = [given_cells(column, [person.get(column.name, 0.0)]) for column in model.columns]
+    return list(np.ravel(model.call(method, cells)).tolist())

@@ -1,0 +1,36 @@
+"""A model as a function of whole columns, for analyses that only query it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from verifair.frontend.protocol import Called, LoadContext
+from verifair_models.model.model import given_cells
+from verifair_models.target import read_target
+
+
+def called(target: object, context: LoadContext) -> Called:
+    model, declared = read_target(target, context)
+    domains = {each.column.name: each.domain for each in declared}
+    for column in (column for column in model.columns if column.kind != "category"):
+        column.dtype = None  # a query must not be rounded on its way in
+
+    def call(method: str, columns: Mapping[str, Any]) -> Any:
+        filler = np.zeros(len(next(iter(columns.values()))))
+        cells = [
+            given_cells(column, columns[column.name].tolist())
+            if column.kind == "category"
+            else columns.get(column.name, filler).astype(float)
+            for column in model.columns
+        ]
+        return model.call(method, cells)
+
+    return Called(
+        model.name,
+        model.estimator,
+        domains,
+        model.categorical,
+        model.classes if model.offers("predict_proba") else None,
+        call,
+    )
