@@ -7,7 +7,7 @@ from verifair.ir.program.population import Population
 from verifair.ir.program.program import Program
 from verifair.ir.terms.builder import Terms
 from verifair.runtime.errors import VerifairError
-from verifair_models.names import LIBRARIES, SUFFIXES
+from verifair_models.libraries import SUFFIXES, inherited_adapters
 
 
 class ModelFrontend:
@@ -17,17 +17,17 @@ class ModelFrontend:
         return not isinstance(target, type) and callable(getattr(target, "predict", None))
 
     def load(self, target: object, context: LoadContext) -> Program:
-        from verifair_models.translation.program import program_of
+        from verifair_models.translation.program import translate_model
 
-        return program_of(target, context)
+        return translate_model(target, context)
 
     def load_population(self, target: object, context: LoadContext, allowed: tuple[str, ...]) -> Population:
         raise VerifairError("bad-population", "a population is a function that draws one person, not a model")
 
     def export(self, target: object, context: LoadContext, name: str) -> str:
-        from verifair_models.export import exported
+        from verifair_models.export import export_model
 
-        return exported(target, context, name)
+        return export_model(target, context, name)
 
     def estimator(self, target: object, trust: bool) -> object:
         from verifair_models.reading.files import load_model
@@ -36,14 +36,13 @@ class ModelFrontend:
         return load_model(str(target), trust).estimator if is_file else target
 
     def called(self, target: object, context: LoadContext) -> Called:
-        from verifair_models.translation.queries import called
+        from verifair_models.translation.queries import read_for_queries
 
-        return called(target, context)
+        return read_for_queries(target, context)
 
     def predictor(self, obj: object, terms: Terms) -> Predictor | None:
         """For an object that a Python rule calls. A class that is all the user's own is read as Python."""
-        packages = {str(base.__module__).partition(".")[0] for base in type(obj).__mro__}
-        if packages.isdisjoint(LIBRARIES) or not self.accepts(obj):
+        if not (any(adapter.lowerers for adapter in inherited_adapters(obj)) and self.accepts(obj)):
             return None
         from verifair_models.translation.in_rule import ModelInRule
 

@@ -1,8 +1,13 @@
 """Checks that the formats of all libraries share."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+
+from verifair.runtime.deadline import Exhausted
+from verifair.runtime.errors import VerifairError, first_line
 
 
 class Damaged(Exception):
@@ -31,3 +36,16 @@ def check_tree(left: Any, right: Any, feature: Any, width: int) -> None:
     require(are_indexes(children, len(left)), "a tree points to a node that it does not have")
     require(children.all() and len(np.unique(children)) == len(children), "the nodes of a tree form a loop")
     require(are_indexes(feature[inner], width), "a tree splits on a column that the model does not have")
+
+
+@contextlib.contextmanager
+def reporting_damage(name: str) -> Iterator[None]:
+    """Turn whatever a check runs into, such as a missing field, into the error `bad-model`."""
+    try:
+        yield
+    except (VerifairError, Exhausted, MemoryError):
+        raise
+    except Exception as error:
+        what = str(error) if isinstance(error, Damaged) else first_line(error)
+        hint = "copy or save the model again"
+        raise VerifairError("bad-model", f"{name} is damaged: {what}", hint) from None

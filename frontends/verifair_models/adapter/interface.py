@@ -1,184 +1,182 @@
-"""Finds out how to call the models of other libraries, and those that wrap another model."""
+"""Defines the adapter, which is all that the frontend knows of one model library."""
 
-import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from verifair.ir.program.domains import Domain, listing
-from verifair.runtime.errors import VerifairError
-from verifair_models.adapter.boosters import BareBooster, as_estimator, is_bare_booster
-from verifair_models.model.model import Column, Model, plain
-from verifair_models.model.objects import library_of, objects_in
-from verifair_models.model.user_context import Given
+from verifair.ir.program.domains import Domain
+from verifair_models.adapter.files import Loaded, ModelFile, SavedObject
+from verifair_models.lowering.features import Encodings, Feature, StepFollower
+from verifair_models.lowering.last_step import Lowerer
+from verifair_models.model.columns import Column, ColumnDomain
+from verifair_models.model.model import Model
+from verifair_models.model.user_context import UserContext
 
+# Libraries copy these attributes and names from the estimators that they wrap, so they can be on any object.
 _NAME_ATTRIBUTES = ("feature_names_in_", "feature_names_", "feature_name_", "feature_names")
-_MADE_UP_NAMES = ("Column_{}", "{}")  # by LightGBM and by CatBoost, for the columns of an array
-# The libraries whose wrappers pass the frame on as it is, and the attributes that hold what they wrap.
-_TRANSPARENT = ("sklearn", "fairlearn", "verifair_models")
-_MEMBER_ATTRIBUTES = (
-    *("estimator", "estimator_", "estimators_", "best_estimator_", "regressor_"),
-    *("calibrated_classifiers_", "predictors_"),
-)
-_LIKE_A_GAP = ("none", "na", "n/a", "null", "nan", "?", "-", "--", ".", "unknown", "missing")
+_MADE_UP_NAMES = ("Column_{}", "{}")  # what libraries call the columns of an array
+
+Reading = tuple[Model, list[ColumnDomain]]
 
 
-class Statsmodels:
-    """Fitted results of statsmodels. Without a formula, they take any columns by position."""
+class NativeCategories(NamedTuple):
+    """The features that an estimator itself takes as categories, by their position."""
 
-    def __init__(self, results: Any, given: Given) -> None:
-        self.results, model = results, results.model
-        self.categories: dict[str, list[Any]] = {}
-        self._design: list[str] | None = None
-        if formula := getattr(model, "formula", None):
-            self._read_formula(str(formula), model.data, given)
-            return
-        # Parameters such as a dispersion come after the columns. `remove_data` may have lost their names.
-        weights, constant = results.params, model.data.const_idx
-        count = len(weights) - getattr(model, "k_extra", 0)
-        has_names = isinstance(getattr(weights, "index", [0])[0], str)
-        self._design = [str(name) for name in (weights.index if has_names else range(count))][:count]
-        name = None if constant is None else self._design[int(constant)]
-        self._constant = name if not has_names or str(name).casefold() in ("const", "intercept") else None
-        names = [name for name in self._design if name != self._constant]
-        self.n_features_in_ = len(names)
-        if has_names:
-            self.feature_names_in_ = names
-
-    def _read_formula(self, formula: str, data: Any, given: Given) -> None:
-        frame = getattr(data, "frame", None)
-        terms = formula.partition("~")[2]
-        candidates = given.columns or [] if frame is None else list(map(str, frame))
-        self.feature_names_in_ = [
-            name for name in candidates if re.search(rf"(?<![\w.]){re.escape(name)}(?![\w(])", terms)
-        ]
-        design = getattr(data, "model_spec", None) or getattr(data, "design_info", None)
-        for factor, facts in getattr(design, "factor_infos", {}).items():
-            plain_column = re.fullmatch(r"(\w+)|C\((\w+)(,.*)?\)", factor.name())
-            if plain_column and facts.categories:
-                self.categories[plain_column[1] or plain_column[2]] = list(map(plain, facts.categories))
-
-    def predict(self, table: Any) -> Any:
-        if self._design is None:
-            return np.asarray(self.results.predict(table))
-        matrix = np.asarray(table, float)
-        if self._constant is not None:
-            matrix = np.insert(matrix, self._design.index(self._constant), 1.0, axis=1)
-        return np.asarray(self.results.predict(matrix))
+    encodings: Encodings  # where it knows the value that each code stands for
+    codes: dict[int, list[int]]  # the codes that it is known to have seen
 
 
-class Fairlearn:
-    """A mitigated classifier of fairlearn, which draws each decision with a probability that it can tell."""
+class Adapter:
+    """What the frontend knows of one library. A subclass overrides only what its library does differently.
 
-    classes_ = (0, 1)
+    The defaults fit any object with `predict`, `classes_` and `feature_names_in_`, and leave it to be only
+    called. An adapter is asked about instances of its library's own classes, and of the wrappers that it
+    defines. It is not asked about a user's subclass, which may do anything, unless a method says so.
+    """
 
-    def __init__(self, mitigator: Any, name: str, given: Given) -> None:
-        self.estimator = mitigator
-        self.categories: dict[str, list[Any]] = {}
-        self._sensitive: str | None = None
-        names = next(filter(None, map(names_of, members_of(mitigator))), None) or given.columns
-        if names is None:
-            raise VerifairError("unsupported-model", f"{name} does not tell which columns it takes")
-        self._taken = self.feature_names_in_ = names
-        if thresholder := getattr(mitigator, "interpolated_thresholder_", None):
-            secrets = given.context.secrets if given.context else ()
-            if len(secrets) != 1:
-                message = f"{name} needs to know its sensitive feature"
-                raise VerifairError("unsupported-model", message, "name that one column with --secret")
-            self._sensitive = secrets[0]
-            self.categories[secrets[0]] = list(map(plain, thresholder.interpolation_dict))
-            self.feature_names_in_ = list(dict.fromkeys([*names, *secrets]))
+    # Files
 
-    def predict(self, table: Any) -> Any:
-        return self.estimator.predict(table[self._taken], **self._keywords(table))
+    extra: str | None = None  # the extra of verifair that installs the library
+    how_to_save: str | None = None  # ends the hint "save it with ..."
+    opaque_suffixes: tuple[str, ...] = ()  # of files that it loads when no adapter recognizes their content
+    harmless_types: tuple[str, ...] = ()  # full names of classes that can be loaded without running any code
 
-    def predict_proba(self, table: Any) -> Any:
-        return self.estimator._pmf_predict(table[self._taken], **self._keywords(table))
+    def recognizes(self, file: ModelFile) -> bool:
+        """Return whether a file's content is in a format of this library."""
+        return False
 
-    def _keywords(self, table: Any) -> dict[str, Any]:
-        return {} if self._sensitive is None else {"sensitive_features": table[self._sensitive]}
+    def load(self, file: ModelFile) -> Loaded:
+        """Return the estimator in a file, after checking whatever native code would take on trust."""
+        raise NotImplementedError
+
+    def check_pickle(self, content: bytes) -> None:
+        """Raise `Damaged` if a pickle holds something of this library on which loading could crash."""
+
+    def check_saved_object(self, saved: SavedObject) -> None:
+        """Raise `Damaged` if loading could crash on this object of an archive."""
+
+    def check_estimator(self, estimator: Any) -> None:
+        """Raise `Damaged` if `predict` could crash on this estimator. It is asked of subclasses too."""
+
+    def complete_settings(
+        self, estimator: Any, is_native_file: bool, read: Callable[[Any], Reading], user: UserContext
+    ) -> Reading:
+        """Return `read(estimator)`, after putting back any setting that the library's files leave out."""
+        return read(estimator)
+
+    # Predicting
+
+    takes_arrays = False  # whether its estimators read an array just as they do a frame of numbers
+    casts_lists_to_float32 = False  # whether `predict` rounds a list of integers to float32
+    deterministic_packages: tuple[str, ...] = ()  # packages whose objects draw nothing when they predict
+    drawing_classes: tuple[str, ...] = ()  # the names of the exceptions among them
+
+    def wrap(self, name: str, model: Any, user: UserContext) -> Any:
+        """Return a target as an estimator, whose `predict` takes a table and gives the decision."""
+        return self.wrap_raw(model)
+
+    def wrap_raw(self, model: Any) -> Any:
+        """Return a model as an estimator whose `predict` gives just what the model's own does."""
+        return model
+
+    def unwrap(self, estimator: Any) -> Any:
+        """Return the estimator to which a wrapper hands every call unchanged, or else the argument."""
+        return estimator
+
+    def is_fitted(self, estimator: Any) -> bool:
+        """Return whether an estimator has been trained. It is asked of other libraries' subclasses too."""
+        return True
+
+    def has_several_outputs(self, estimator: Any) -> bool:
+        """Return whether a classifier makes more than one decision for each row."""
+        return bool(getattr(estimator, "n_outputs_", 1) > 1)
+
+    def predicts_indicators(self, estimator: Any) -> bool:
+        """Return whether `predict` of a classifier with two classes gives a 0 or 1 for each of them."""
+        return False
+
+    def predicts_share(self, estimator: Any) -> bool:
+        """Return whether the amount that a regressor predicts may be called `result.probability`."""
+        return False
+
+    def in_fixed_order(self, estimator: Any) -> Any:
+        """Return the estimator, or a copy of it, that adds its scores in the same order on every call."""
+        return estimator
+
+    def check_call_in_rule(self, estimator: Any) -> None:
+        """Raise an error if a Python rule cannot call this estimator with a list, an array or a frame."""
+
+    # Columns
+
+    member_attributes: tuple[str, ...] = ()  # they hold estimators to which a wrapper passes its input as is
+
+    def column_names(self, estimator: Any) -> list[str] | None:
+        """Return the names of the columns that an estimator was fitted on, if they are real ones."""
+        if (names := stored_names(estimator)) is None:
+            return None
+        made_up = ([form.format(place) for place in range(len(names))] for form in _MADE_UP_NAMES)
+        return None if names in made_up else names
+
+    def column_count(self, estimator: Any) -> int | None:
+        """Return the number of columns that an estimator was fitted on, if it tells."""
+        count = getattr(estimator, "n_features_in_", None)  # some say 0 once they have been saved
+        return count or len(getattr(estimator, "feature_names_", None) or ()) or None
+
+    def stored_name(self, name: str) -> str:
+        """Return the name under which the library keeps a column that the user's frame calls `name`."""
+        return name
+
+    def selects_by_name(self, step: Any) -> bool:
+        """Return whether a first step picks its columns from a frame by name, whatever their order."""
+        return False
+
+    def categories_by_name(self, estimator: Any) -> Mapping[str, list[Any]]:
+        """Return the categories of each column, for an estimator that is only called and that lists them."""
+        return {}
+
+    def category_lists(self, part: Any) -> Any:
+        """Return the list of lists of categories that a part of a model keeps, if it keeps one."""
+        return getattr(part, "__dict__", {}).get("categories_")
+
+    def takes_any_text(self, estimator: Any, place: int) -> bool:
+        """Return whether every text in the column at this position is a category, even "NA"."""
+        return False
+
+    def needs_pandas_categories(self, part: Any) -> bool:
+        """Return whether a part of a model takes text only in a column of pandas categories."""
+        return False
+
+    def native_categories(
+        self, model: Model, estimator: Any, raw: dict[int, Column], user: UserContext
+    ) -> NativeCategories | None:
+        """Return the features that a last step takes as categories. It is asked of subclasses too.
+
+        `raw` has the features that are columns of the model as they are. None leaves it to other adapters.
+        """
+        return None
+
+    def shows_missing_values(self, model: Model, column: Column, domain: Domain) -> bool:
+        """Return whether the model, held against a column's domain, shows that training had gaps there."""
+        return False
+
+    # Lowering. Both tables are by the name of a class, and are never used for an instance that is patched.
+
+    lowerers: Mapping[str, Lowerer] = {}
+    step_followers: Mapping[str, StepFollower] = {}
+
+    def pipeline_steps(self, estimator: Any) -> list[Any] | None:
+        """Return the steps of a pipeline, or None for any other estimator."""
+        return None
+
+    def note_step_categories(self, step: Any, features: list[Feature]) -> None:
+        """Note the categories that a step knows, where it has no follower."""
 
 
-def adapted(name: str, model: Any, given: Given) -> Any:
-    """Return an object with the methods and attributes of an estimator of scikit-learn."""
-    if is_bare_booster(model):
-        return as_estimator(name, model, given)
-    if library_of(model) == "statsmodels" and hasattr(getattr(model, "model", None), "data"):
-        _refuse_offsets(name, model.model)
-        return Statsmodels(model, given)
-    if library_of(model) == "fairlearn" and hasattr(model, "_pmf_predict") and _classifies(model):
-        return Fairlearn(model, name, given)
-    return model
-
-
-def _refuse_offsets(name: str, model: Any) -> None:
-    """`predict` leaves an offset or exposure out unless it is passed, and nothing tells its column."""
-    for keyword in ("exposure", "offset"):
-        if getattr(model, keyword, None) is not None:
-            raise VerifairError(
-                "ambiguous-input",
-                f"{name} was fitted with an {keyword}, and does not tell what `predict` is given for it",
-                "write a function that calls `predict` as you do, and pass that with --black-box --trust",
-            )
-
-
-def _classifies(mitigator: Any) -> bool:
-    moments = {base.__name__ for base in type(getattr(mitigator, "constraints", None)).__mro__}
-    return "LossMoment" not in moments
-
-
-def names_of(estimator: Any) -> list[str] | None:
-    """Return the names of the columns that it was fitted on, if it has real ones."""
+def stored_names(estimator: Any) -> list[str] | None:
+    """Return the column names that an estimator keeps, even if its library made them up."""
     for attribute in _NAME_ATTRIBUTES:
         found = getattr(estimator, attribute, None)
         if found is not None and np.ndim(found) == 1 and len(names := list(map(str, found))):
-            made_up = ([form.format(place) for place in range(len(names))] for form in _MADE_UP_NAMES)
-            is_real = names not in made_up or (library_of(estimator) == "sklearn" and names[0] == "0")
-            return names if is_real else None
+            return names
     return None
-
-
-def count_of(estimator: Any) -> int | None:
-    """Return the number of columns that it was fitted on. CatBoost says 0 once it has been saved."""
-    count = getattr(estimator, "n_features_in_", None)
-    return count or len(getattr(estimator, "feature_names_", None) or ()) or None
-
-
-def members_of(estimator: Any) -> Iterator[Any]:
-    """Yield the estimators to which a wrapper of a known library passes its input, at every depth."""
-    if library_of(estimator) not in _TRANSPARENT:
-        return
-    for attribute in _MEMBER_ATTRIBUTES:
-        held = getattr(estimator, "__dict__", {}).get(attribute)
-        if held is None or isinstance(held, str):
-            continue
-        is_one = any(hasattr(held, method) for method in ("predict", "predict_proba"))
-        for member in [held] if is_one or not hasattr(held, "__iter__") else held:
-            yield member
-            yield from members_of(member)
-
-
-def inner_names(estimator: Any) -> Iterator[list[str]]:
-    """Yield the column names of the models that any object holds."""
-    for part in objects_in(estimator):
-        is_model = hasattr(type(part), "predict")
-        if is_model and (names := names_of(BareBooster(part) if is_bare_booster(part) else part)):
-            yield names
-
-
-def texts_known_inside(model: Model, column: Column, given: Given) -> Domain | None:
-    """Return a column's texts with those that look like a gap, such as "NA", and that are categories.
-
-    They are categories if an encoder or a booster anywhere in the model knows them. CatBoost keeps no names,
-    but it takes no missing category either. None leaves the column to be read as usual.
-    """
-    first, place = model.first_step, model.columns.index(column)
-    is_catboost_category = library_of(first) == "catboost" and place in first.get_cat_feature_indices()
-    known = {text for text in model.inner_texts if text.strip().casefold() in _LIKE_A_GAP}
-    if not (known or is_catboost_category):
-        return None
-    texts = [value for value in given.values(column.name) or () if isinstance(value, str)]
-    if is_catboost_category and texts:
-        return listing([*texts, *(text for text in ("None", "NA", "N/A", "?") if text not in texts)])
-    return listing([*texts, *sorted(known)]) if texts else None

@@ -1,18 +1,26 @@
 """Writes a model as a Python module with one public function."""
 
 import builtins
+from collections.abc import Callable
+from typing import Any
 
 from verifair.frontend.protocol import LoadContext
-from verifair.ir.models.ensemble import Ensemble
 from verifair.ir.program.domains import Domain, Interval
 from verifair.runtime.errors import VerifairError
 from verifair_models.export.layers import network_code
 from verifair_models.export.parameters import Parameters
 from verifair_models.export.source import constant, listed, quoted
 from verifair_models.export.trees import ensemble_code
-from verifair_models.model.model import LIMIT, Model
+from verifair_models.lowering.scorers import LayerScorer, TreeScorer
+from verifair_models.model.columns import INPUT_LIMIT
+from verifair_models.model.model import Model, Scorer
 from verifair_models.target import read_target
 
+# For each kind of scorer, the function that writes `_scores_of` and all that it needs.
+_WRITERS: dict[type[Scorer], Callable[[Any, Parameters], list[str]]] = {
+    TreeScorer: ensemble_code,
+    LayerScorer: network_code,
+}
 _HIGHEST = '''\
 def _highest(scores):
     """The first, on a tie."""
@@ -34,34 +42,30 @@ def _votes(scores):
 '''
 
 
-def exported(target: object, context: LoadContext, name: str) -> str:
+def export_model(target: object, context: LoadContext, name: str) -> str:
     if name.startswith("_") or hasattr(builtins, name):
         raise VerifairError("bad-option", f"--name {name} would hide a name that the function needs")
     model, declared = read_target(target, context, to_export=True)
-    assert model.scorer is not None
+    if model.scorer is None or type(model.scorer) not in _WRITERS:
+        raise VerifairError("unsupported-model", f"{model.name} is of a kind that cannot be exported")
     for column, domain, _ in declared:
         if column.kind == "number" and any(
-            isinstance(value, float) and abs(value) > LIMIT for value in domain.listed
+            isinstance(value, float) and abs(value) > INPUT_LIMIT for value in domain.listed
         ):
             raise VerifairError(
                 "unsupported-model",
-                f"`{column.name}` is in {domain}, and a model is not followed beyond {LIMIT:g}",
+                f"`{column.name}` is in {domain}, and a model is not followed beyond {INPUT_LIMIT:g}",
             )
         if column.holds_codes and _has_fractions(domain):
             message = f"`{column.name}` is in {domain}, and a category code cannot be a fraction"
             raise VerifairError("unsupported-model", message, "give it a --domain of integers")
     parameters = Parameters(model, declared)
-    is_ensemble = isinstance(model.scorer, Ensemble)
-    definitions = (
-        ensemble_code(model.scorer, parameters)
-        if isinstance(model.scorer, Ensemble)
-        else network_code(model.scorer, parameters)
-    )
+    definitions = _WRITERS[type(model.scorer)](model.scorer.structure, parameters)
     decision, helpers = _decision(model)
     returns = {type(label).__name__ for label in model.classes or [0.0]}
     about = quoted(model.name)[1:-1]
     caveats = [f"It assumes that {quoted(assumption)[1:-1]}." for assumption in model.assumptions]
-    if not is_ensemble:
+    if model.scorer.does_arithmetic:
         caveats.append("The library may add in another order, which matters only within rounding of a tie.")
     caveat = "\n".join(["", "", *caveats, ""]) if caveats else ""
     imports = ["from math import exp as _exp"] * ("_exp(" in decision) + [
@@ -107,7 +111,7 @@ def _decision(model: Model) -> tuple[str, list[str]]:
     assert model.scorer is not None
     if links.predict == "vote":
         return "_CLASSES[_highest(_votes(_scores))]", [_HIGHEST, _VOTES]
-    if links.predict == "class" and model.scorer.width > 1:
+    if links.predict == "class" and model.scorer.structure.width > 1:
         return "_CLASSES[_highest(_scores)]", [_HIGHEST]
     if links.predict == "class":
         return (

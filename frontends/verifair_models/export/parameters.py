@@ -8,14 +8,14 @@ from collections.abc import Iterable, Iterator
 
 from verifair.ir.program.domains import AnyText, Domain, Interval
 from verifair_models.export.source import constant, listed, quoted
-from verifair_models.inputs.domains import Declared
-from verifair_models.model.model import Column, Model
+from verifair_models.model.columns import Column, ColumnDomain
+from verifair_models.model.model import Model
 
 
 class Parameters:
     """Every other name in the module starts with an underscore, and none of these does."""
 
-    def __init__(self, model: Model, declared: list[Declared]) -> None:
+    def __init__(self, model: Model, declared: list[ColumnDomain]) -> None:
         self._declared, self.columns = declared, model.arguments
         self.names: dict[Column, str] = {}
         for column, _, _ in sorted(
@@ -102,6 +102,6 @@ def _annotation(domain: Domain) -> str:
             )
         elif isinstance(part, AnyText):
             options.append("str")
-        elif given := [value for value in domain.listed if value is not None and value == value]:
-            options.append(f"Literal[{', '.join(map(constant, given))}]")
+        elif present := [value for value in domain.listed if value is not None and value == value]:
+            options.append(f"Literal[{', '.join(map(constant, present))}]")
     return " | ".join(options + ["None"] * any(value is None or value != value for value in domain.listed))

@@ -93,7 +93,7 @@ class _TreeWriter:
         parameters = self._parameters
         column = parameters.columns[test.argument]
         if test.members is not None:
-            others = set(range(len(column.by_code))) - test.members
+            others = set(range(len(column.values_by_code))) - test.members
             return parameters.among(column, test.members), parameters.among(column, others)
         name = parameters.names[column]
         left, right = _at_most(name, test.threshold), _above(name, test.threshold)

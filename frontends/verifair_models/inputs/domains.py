@@ -1,42 +1,35 @@
 """The domain of each of a model's columns: from `--domain`, a population, the data, or the model itself."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 from verifair.calling.guesses import Guess, Relation
 from verifair.frontend.protocol import LoadContext, Rows, Stored
-from verifair.ir.models.ensemble import Ensemble
-from verifair.ir.models.network import Network
 from verifair.ir.program.domains import NUMBER, AnyText, Domain, Interval, listing, literal
 from verifair.ir.program.inputs import DomainSource, field_for
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Assumption
-from verifair_models.adapter.interface import texts_known_inside
 from verifair_models.inputs.dtypes import settle_types
+from verifair_models.inputs.frames import COMPARED_ROWS, compare_with_frame
+from verifair_models.inputs.gap_like import GapLikeTexts
 from verifair_models.inputs.order import check_order, place_secrets
 from verifair_models.inputs.spellings import settle_spellings
-from verifair_models.inputs.units import doubt_the_units
-from verifair_models.lowering.probes import COMPARED_ROWS, compare_on_rows
-from verifair_models.model.domains import ends_of, enumerated, has_missing, present_values
-from verifair_models.model.model import LIMIT, Column, Model
-from verifair_models.model.user_context import Given
-
-_NETWORK_LIMIT = 1e9  # rounding errors grow with the inputs, and would soon drown the weights
-
-
-class Declared(NamedTuple):
-    column: Column
-    domain: Domain
-    source: DomainSource
+from verifair_models.inputs.units import check_units
+from verifair_models.libraries import adapter_for
+from verifair_models.model.columns import INPUT_LIMIT, Column, ColumnDomain
+from verifair_models.model.domains import enumerate_values, has_missing, present_values
+from verifair_models.model.model import Model
+from verifair_models.model.user_context import UserContext
 
 
-def declared_inputs(model: Model, given: Given, with_dropped: bool) -> list[Declared]:
-    context, rows = given.context, given.rows
+def settle_domains(model: Model, user: UserContext, with_dropped: bool) -> list[ColumnDomain]:
+    context, rows = user.context, user.rows
     assert context is not None
     names = [column.name for column in model.columns]
     secrets = context.resolved(context.secrets, names, "--secret")
     overrides = context.resolved(context.domains, names, "--domain")
     found, in_data = [], dict[Column, Domain]()
+    gap_like = GapLikeTexts(model, user)
     for column in model.columns:
         name, has_column = column.name, rows is not None and rows.find(column.name) is not None
         if (
@@ -49,24 +42,24 @@ def declared_inputs(model: Model, given: Given, with_dropped: bool) -> list[Decl
         if field := field_for(name, context.drawn, names):
             domain, source = context.drawn[field](), DomainSource.POPULATION
         elif rows and (has_column or name not in overrides):
-            domain = in_data[column] = _from_rows(model, column, rows, given)
+            domain = in_data[column] = _from_rows(column, rows, gap_like)
             source = DomainSource.POPULATION if context.rows_are_people else DomainSource.DATA
         if name in overrides:
             domain, source = context.domains[overrides[name]](domain), DomainSource.OPTION
-        found.append(Declared(column, domain or _own_domain(model, column, name in secrets), source))
+        found.append(ColumnDomain(column, domain or _own_domain(model, column, name in secrets), source))
     stored = {column: rows.stored(column.name, COMPARED_ROWS) for column in in_data} if rows else {}
     typed = {column: held for column, held in stored.items() if held is not None}
     if model.scorer and (narrow := [c.name for c in typed if _rounds_in_float32(model, c, typed[c])]):
         model.only_call(
             f"arithmetic on the float32 column `{narrow[0]}` (convert it to float64) is not supported"
         )
-        return declared_inputs(model, given, with_dropped)
+        return settle_domains(model, user, with_dropped)
     for column, domain, _ in found:
         _check_takes(model, column, domain)
-        column.saw_missing |= _sets_missing_apart(model, column, domain)
-    if model.is_by_position:
+        column.saw_missing |= adapter_for(model.steps[-1]).shows_missing_values(model, column, domain)
+    if model.is_named_by_position:
         check_order(model, in_data)
-    doubt_the_units(model, {c: domain for c, domain in in_data.items() if c.name not in overrides}, given)
+    check_units(model, {c: domain for c, domain in in_data.items() if c.name not in overrides}, user)
     # Where the rows are the people, only the secrets are ever given other values than those of a row.
     varied = [
         each.column
@@ -77,49 +70,54 @@ def declared_inputs(model: Model, given: Given, with_dropped: bool) -> list[Decl
     found = [
         _with_known_categories(model, each, context) if each.column in varied else each for each in found
     ]
-    found = _with_unseen_values(model, found, varied, given)
+    found = _with_unseen_values(model, found, varied, user)
     if model.scorer is None:
         settle_types(model, {each.column: each.domain for each in found}, typed)
         if in_data and not typed:
             settle_spellings(
-                model, {each.column: each.domain for each in found if each.column in in_data}, given
+                model, {each.column: each.domain for each in found if each.column in in_data}, user
             )
     if typed and len(typed) == len(found):
-        compare_on_rows(model, typed)
-    if model.is_by_position:
-        found = _with_secrets_placed(model, found, in_data, set(secrets), given)
+        compare_with_frame(model, typed)
+    if model.is_named_by_position:
+        found = _with_secrets_placed(model, found, in_data, set(secrets), user)
     return found
 
 
 def _with_secrets_placed(
-    model: Model, found: list[Declared], in_data: dict[Column, Domain], secrets: set[str], given: Given
-) -> list[Declared]:
+    model: Model,
+    found: list[ColumnDomain],
+    in_data: dict[Column, Domain],
+    secrets: set[str],
+    user: UserContext,
+) -> list[ColumnDomain]:
     """A domain belongs to its name, which may move to another column of the model."""
     by_name = {each.column.name: each for each in found}
-    place_secrets(model, in_data, secrets, given)
+    place_secrets(model, in_data, secrets, user)
     return [by_name[each.column.name]._replace(column=each.column) for each in found]
 
 
 def _rounds_in_float32(model: Model, column: Column, held: Stored) -> bool:
     is_narrow = str(held.cells.dtype).lower().startswith(("float32", "float16", "float[", "halffloat"))
-    return is_narrow and column.kind == "number" and (column.is_scaled or isinstance(model.scorer, Network))
+    is_computed_on = column.is_scaled or (model.scorer is not None and model.scorer.does_arithmetic)
+    return is_narrow and column.kind == "number" and is_computed_on
 
 
-def _from_rows(model: Model, column: Column, rows: Rows, given: Given) -> Domain:
-    domain = rows.domain(column.name, _expected(model, column, given))
+def _from_rows(column: Column, rows: Rows, gap_like: GapLikeTexts) -> Domain:
+    domain = rows.domain(column.name, _expected(column, gap_like))
     codes = present_values(domain) if column.holds_codes else []
     if codes and all(type(code) is int for code in codes) and max(codes) - min(codes) + 1 == len(codes):
         return Domain((Interval(int, min(codes), max(codes)),)) | domain  # which reads better than a list
     return domain
 
 
-def _expected(model: Model, column: Column, given: Given) -> Domain | None:
+def _expected(column: Column, gap_like: GapLikeTexts) -> Domain | None:
     """Return the kind of values as which the data's column is to be read. None leaves it to the cells."""
     if column.kind == "number":
         return NUMBER
     if column.kind == "category":  # an encoder that has seen None tells it from NaN
         return listing([*column.categories, *([math.nan] if None in column.categories else [])])
-    return texts_known_inside(model, column, given) if column.kind == "unknown" else None
+    return gap_like.expected_in(column) if column.kind == "unknown" else None
 
 
 def _own_domain(model: Model, column: Column, is_secret: bool) -> Domain:
@@ -132,7 +130,7 @@ def _own_domain(model: Model, column: Column, is_secret: bool) -> Domain:
         raise VerifairError(
             "missing-domain", f"{model.name} does not tell which values `{column.name}` has", hint
         )
-    limit = _NETWORK_LIMIT if isinstance(model.scorer, Network) else LIMIT
+    limit = model.scorer.default_limit if model.scorer else INPUT_LIMIT
     return Domain((Interval(float, -limit, limit),))
 
 
@@ -150,11 +148,11 @@ def _check_takes(model: Model, column: Column, domain: Domain) -> None:
 
 
 def _lacking(column: Column, domain: Domain) -> list[Any]:
-    present = {*enumerated(domain), *domain.listed}
+    present = {*enumerate_values(domain), *domain.listed}
     return [category for category in column.known_categories if category not in present]
 
 
-def _with_known_categories(model: Model, declared: Declared, context: LoadContext) -> Declared:
+def _with_known_categories(model: Model, declared: ColumnDomain, context: LoadContext) -> ColumnDomain:
     """Add the categories that the model knows and the data lacks: somebody had them, and somebody will."""
     column, domain, _ = declared
     if column.kind != "category" or column.has_unnamed_codes or AnyText() in domain.parts:
@@ -169,12 +167,12 @@ def _with_known_categories(model: Model, declared: Declared, context: LoadContex
 
 
 def _with_unseen_values(
-    model: Model, found: list[Declared], varied: list[Column], given: Given
-) -> list[Declared]:
+    model: Model, found: list[ColumnDomain], varied: list[Column], user: UserContext
+) -> list[ColumnDomain]:
     """Ask whether the model's callers have values that it only shows signs of, and add them if they do."""
     unseen: dict[Column, list[Any]] = {}
     clauses = []
-    are_people = given.context is not None and given.context.rows_are_people
+    are_people = user.context is not None and user.context.rows_are_people
     for column, domain, source in (each for each in found if each.column in varied):
         # Among the rows, those who lack the secret are in no group.
         expects_gaps = column.saw_missing and "missing" not in column.raises and not are_people
@@ -183,7 +181,7 @@ def _with_unseen_values(
             clauses.append(f"{column.name} can be missing")
         if column.has_unnamed_codes:
             may_have_codes = source is not DomainSource.MODEL
-        else:  # LightGBM takes its rarest codes for missing, and keeps no list of them
+        else:  # a library may take its rarest codes for missing, and keep no list of them
             may_have_codes = column.holds_codes and expects_gaps
         if may_have_codes and (codes := _further_codes(column, domain)):
             unseen[column] = [*codes, *unseen.get(column, ())]
@@ -193,12 +191,12 @@ def _with_unseen_values(
     more = ", and so on" if len(clauses) > 4 else ""
     guess = Guess(
         "unseen-values",
-        f"nobody has other values than those that {'the data shows' if given.rows else 'are listed'}",
+        f"nobody has other values than those that {'the data shows' if user.rows else 'are listed'}",
         f"{' and '.join(clauses[:4])}{more}, as {model.name} allows for",
         f"give the values of {', '.join(column.name for column in list(unseen)[:4])} with --domain",
         Relation.WIDER,
     )
-    if not given.takes_other(guess):
+    if not user.takes_other(guess):
         return found
     return [each._replace(domain=each.domain | listing(unseen.get(each.column, ()))) for each in found]
 
@@ -210,20 +208,5 @@ def _further_codes(column: Column, domain: Domain) -> list[int]:
     split names go the same way, so one stands for them all.
     """
     named = column.known_categories
-    has_only_named = set(named).issuperset(enumerated(domain))
+    has_only_named = set(named).issuperset(enumerate_values(domain))
     return _lacking(column, domain) + ([max(named) + 1] if named and has_only_named else [])
-
-
-def _sets_missing_apart(model: Model, column: Column, domain: Domain) -> bool:
-    """Return whether XGBoost has a split that only missing values pass on the right.
-
-    It puts such a split at twice the highest value in training, and so far beyond all other thresholds.
-    """
-    scorer = model.scorer
-    if not (isinstance(scorer, Ensemble) and scorer.single) or column not in model.arguments:
-        return False
-    thresholds = sorted(set(scorer.thresholds.get(model.arguments.index(column), ())))
-    if not thresholds or column.is_scaled:
-        return False
-    highest = max([ends_of(domain)[1], *thresholds[-2:-1]])
-    return bool(highest < thresholds[-1] >= 0.9 * (highest + abs(highest)))  # the bound is rounded

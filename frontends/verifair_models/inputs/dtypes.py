@@ -13,9 +13,10 @@ from verifair.frontend.protocol import Stored
 from verifair.ir.program.domains import AnyText, Domain, Interval, Listed
 from verifair.ir.terms.limits import EXACT_INTEGERS
 from verifair.runtime.errors import VerifairError
-from verifair_models.adapter.boosters import is_bare_booster
-from verifair_models.model.domains import ends_of, enumerated, has_missing, present_values
-from verifair_models.model.model import Column, Model
+from verifair_models.libraries import adapter_for
+from verifair_models.model.columns import Column
+from verifair_models.model.domains import enumerate_values, has_missing, numeric_bounds, present_values
+from verifair_models.model.model import Model
 from verifair_models.model.objects import objects_in
 
 
@@ -26,8 +27,11 @@ def settle_types(model: Model, domains: Mapping[Column, Domain], typed: Mapping[
             raise VerifairError("missing-domain", message, f"list them with --domain '{column.name}={{...}}'")
         _settle(column, domain, typed.get(column))
     texts = [c for c in domains if _has_text(domains[c]) and c not in typed and not c.as_pandas_category]
-    if texts and any(map(is_bare_booster, objects_in(model.estimator))) and not _runs(model):
-        for column in texts:  # a booster takes text only as a pandas category
+    if not texts:
+        return
+    parts = objects_in(model.estimator)
+    if any(adapter_for(part).needs_pandas_categories(part) for part in parts) and not _runs(model):
+        for column in texts:
             column.as_pandas_category, column.dtype = True, None
 
 
@@ -62,7 +66,7 @@ def _inferred(domain: Domain) -> Any:
     """Return the type that pandas gives such values, or None to leave them doubles or objects."""
     import pandas as pd
 
-    sorts, (lo, hi) = _sorts(domain), ends_of(domain)
+    sorts, (lo, hi) = _sorts(domain), numeric_bounds(domain)
     if sorts == {str}:
         return None if None in domain.listed else pd.Series(["text"]).dtype
     if has_missing(domain):
@@ -76,9 +80,9 @@ def _holding(held: Stored, domain: Domain) -> Any:
     """Return the frame's own type if it can hold the whole domain, which may go beyond the frame's values."""
     import pandas as pd
 
-    dtype, (lo, hi) = held.cells.dtype, ends_of(domain)
+    dtype, (lo, hi) = held.cells.dtype, numeric_bounds(domain)
     if isinstance(dtype, pd.CategoricalDtype):
-        values, own = enumerated(domain), set(dtype.categories)
+        values, own = enumerate_values(domain), set(dtype.categories)
         further = [value for value in values if held.originals.get(value, value) not in own]
         return pd.CategoricalDtype([*dtype.categories, *further], dtype.ordered) if further else dtype
     if dtype.kind in "iub" and has_missing(domain) and isinstance(dtype, np.dtype):
@@ -94,7 +98,7 @@ def _holding(held: Stored, domain: Domain) -> Any:
 
 def _runs(model: Model) -> bool:
     try:
-        model.call("predict", model.decoded([], []))
+        model.call("predict", model.decode_arguments([], []))
     except Exception:
         return False
     return True

@@ -12,9 +12,10 @@ import numpy as np
 
 from verifair.calling.guesses import Guess
 from verifair.ir.program.domains import Domain
-from verifair_models.model.domains import enumerated
-from verifair_models.model.model import Column, Model, given_cells
-from verifair_models.model.user_context import Given
+from verifair_models.model.columns import Column, cells_of_values
+from verifair_models.model.domains import enumerate_values
+from verifair_models.model.model import Model
+from verifair_models.model.user_context import UserContext
 
 _MAX_LEVELS = 5000
 _PROBED_ROWS = 100
@@ -32,12 +33,12 @@ class _Form(NamedTuple):
         column.dtype, column.originals = self
 
 
-def settle_spellings(model: Model, domains: Mapping[Column, Domain], given: Given) -> None:
+def settle_spellings(model: Model, domains: Mapping[Column, Domain], user: UserContext) -> None:
     """Pass each column in the form to which the model responds, and ask the gate where that leaves a doubt.
 
     `domains` are those of the columns that come from the data.
     """
-    rows = given.rows
+    rows = user.rows
     assert rows is not None
     forms = {c: _forms(c, domain, rows.written(c.name, _MAX_LEVELS)) for c, domain in domains.items()}
     forms = {column: found for column, found in forms.items() if len(found) > 1}
@@ -57,7 +58,7 @@ def settle_spellings(model: Model, domains: Mapping[Column, Domain], given: Give
         likely[0].give_to(column)
         if len(likely) > 1:
             doubtful[column] = likely[-1]
-    if doubtful and given.takes_other(_guess(model, rows.name, [column.name for column in doubtful])):
+    if doubtful and user.takes_other(_guess(model, rows.name, [column.name for column in doubtful])):
         for column, form in doubtful.items():
             form.give_to(column)
 
@@ -72,7 +73,9 @@ def _forms(column: Column, domain: Domain, written: dict[Any, str]) -> list[_For
     if is_plain or are_amounts or isinstance(column.dtype, pd.CategoricalDtype):
         return forms
     if all(_WHOLE_FLOAT.fullmatch(text) for text in written.values()):  # the domain may reach past the data
-        written = {value: str(float(value)) for value in enumerated(domain) if type(value) is int} | written
+        written = {
+            value: str(float(value)) for value in enumerate_values(domain) if type(value) is int
+        } | written
     numbers = pd.to_numeric(pd.Series(written.values()), errors="coerce")
     if numbers.notna().all() and not column.as_pandas_category:
         has_gaps = any(value != value or value is None for value in domain.listed)
@@ -104,7 +107,7 @@ def _outputs(model: Model, people: dict[Column, list[Any]]) -> Any:
     """Return the finest output that the model has, in an array of plain values, or None if it raises."""
     filler = [0.0] * len(next(iter(people.values())))
     try:
-        cells = [given_cells(column, people.get(column, filler)) for column in model.columns]
+        cells = [cells_of_values(column, people.get(column, filler)) for column in model.columns]
         outputs = np.asarray(
             model.call("predict_proba" if model.offers("predict_proba") else "predict", cells)
         )

@@ -5,29 +5,29 @@ from collections.abc import Mapping
 import numpy as np
 
 from verifair.calling.guesses import Guess
-from verifair.ir.models.ensemble import Ensemble
 from verifair.ir.program.domains import Domain
 from verifair.runtime.errors import VerifairError
-from verifair_models.model.domains import ends_of
-from verifair_models.model.model import Column, Model
-from verifair_models.model.user_context import Given
+from verifair_models.model.columns import Column
+from verifair_models.model.domains import numeric_bounds
+from verifair_models.model.model import Model
+from verifair_models.model.user_context import UserContext
 
 _SCALED = 4  # standard deviations, or widths of the range, within which a scaler puts nearly everybody
 _FAR = 5  # times the largest threshold, which the data must reach
 
 
-def doubt_the_units(model: Model, domains: Mapping[Column, Domain], given: Given) -> None:
+def check_units(model: Model, domains: Mapping[Column, Domain], user: UserContext) -> None:
     """Keep a pass from standing if all thresholds of a column are tiny beside the data's values.
 
     Everybody would go the same way at those splits, and never meet the ones behind them.
     """
-    if not isinstance(model.scorer, Ensemble):
+    if model.scorer is None:
         return
-    for place, thresholds in model.scorer.thresholds.items():
-        column, finite = model.arguments[place], np.extract(np.isfinite(thresholds), thresholds)
+    for column, thresholds in model.scorer.thresholds().items():
+        finite = np.extract(np.isfinite(thresholds), thresholds)
         if column not in domains or column.kind != "number" or column.is_scaled or not len(finite):
             continue
-        (lo, hi), largest = ends_of(domains[column]), np.abs(finite).max()
+        (lo, hi), largest = numeric_bounds(domains[column]), np.abs(finite).max()
         # Trees that were fitted on whole numbers split at them, or halfway between them.
         is_off_the_grid = (np.abs(2 * finite - np.round(2 * finite)) > 1e-3).any()
         if largest < _SCALED and hi > _FAR * max(largest, 1) and lo < hi and is_off_the_grid:
@@ -38,6 +38,6 @@ def doubt_the_units(model: Model, domains: Mapping[Column, Domain], given: Given
                 "put the scaler and the model into one Pipeline, or if there is no scaler,"
                 f" give the range with --domain {column.name}=LOW..HIGH",
             )
-            if given.takes_other(guess):
+            if user.takes_other(guess):
                 raise VerifairError("ambiguous-input", "the data is in other units than the model")
             return

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from verifair_models.lowering.features import Feature
-from verifair_models.model.model import LIMIT, Column, Model, Unsupported, plain
+from verifair_models.lowering.features import Encodings, Feature
+from verifair_models.model.columns import INPUT_LIMIT, Column, to_python
+from verifair_models.model.model import Model, Unsupported
 
 
-class Image:
+class FeatureTable:
     """What the estimator gets for one feature: by code for a category, or for a missing number.
 
     One-hot encoding makes a feature of each category, so only the codes that do not give 0 are kept.
@@ -28,7 +29,7 @@ class Image:
         return len(self.feature.column.categories) + 2 if self.is_category else 1
 
     @property
-    def table(self) -> Any:
+    def by_code(self) -> Any:
         table = np.zeros(self.size)
         table[self.codes] = self.values
         return table
@@ -36,20 +37,22 @@ class Image:
     @property
     def missing(self) -> float:
         """What a missing number becomes."""
-        return math.nan if "missing" in self.feature.column.raises else float(self.table[0])
+        return math.nan if "missing" in self.feature.column.raises else float(self.by_code[0])
 
 
 def _special(column: Column, kind: str) -> float:
     return len(column.categories) + (kind == "missing") if column.kind == "category" else math.nan
 
 
-def find_refusals(model: Model, columns: list[Column]) -> None:
+def note_exceptions(model: Model, columns: list[Column]) -> None:
     """Notes on each column the exception that `predict` raises for an unknown or a missing value there."""
 
     def attempt(chosen: list[Column], kind: str) -> None:
         try:
             model.estimator.predict(
-                model.table(model.decoded(chosen, [np.array([_special(c, kind)], float) for c in chosen]))
+                model.table(
+                    model.decode_arguments(chosen, [np.array([_special(c, kind)], float) for c in chosen])
+                )
             )
         except Exception as error:
             for half in (chosen[: len(chosen) // 2], chosen[len(chosen) // 2 :]) if len(chosen) > 1 else ():
@@ -65,12 +68,12 @@ def find_refusals(model: Model, columns: list[Column]) -> None:
             attempt(chosen, kind)
 
 
-def images_of(
+def tabulate_features(
     model: Model,
     features: list[Feature],
     transform: Callable[[Any], Any] | None,
-    encodings: dict[int, list[Any]],
-) -> list[Image]:
+    encodings: Encodings,
+) -> list[FeatureTable]:
     """Each feature reads one column, so one batch serves all: row k has code k, and row 0 has NaN."""
     columns = list(dict.fromkeys(feature.column for feature in features))
     rows = max(len(column.categories) + 2 for column in columns)
@@ -82,7 +85,7 @@ def images_of(
         elif "missing" not in column.raises:
             codes[0] = math.nan
         arguments.append(codes)
-    cells = model.decoded(columns, arguments)
+    cells = model.decode_arguments(columns, arguments)
     step, batches = model.rows_at_once or rows, []
     for start in range(0, rows, step):
         batch = [values[start : start + step] for values in cells]
@@ -92,17 +95,17 @@ def images_of(
     if whole.shape[1] != len(features):
         raise Unsupported("a pipeline whose columns could not be followed")
     for feature in (feature for feature in features if feature.column.kind != "category"):
-        if not np.abs(feature.computed(np.array([-LIMIT, LIMIT]))).max() < 1e38:
+        if not np.abs(feature.computed(np.array([-INPUT_LIMIT, INPUT_LIMIT]))).max() < 1e38:
             raise Unsupported(f"a scaler that magnifies `{feature.column.name}` beyond float32")
     return [
-        Image(feature, whole.indices[start:end], whole.data[start:end], is_single)
+        FeatureTable(feature, whole.indices[start:end], whole.data[start:end], is_single)
         for feature, start, end, is_single in zip(
             features, whole.indptr[:-1], whole.indptr[1:], are_single, strict=True
         )
     ]
 
 
-def _as_numbers(output: Any, encodings: dict[int, list[Any]]) -> tuple[Any, list[bool]]:
+def _as_numbers(output: Any, encodings: Encodings) -> tuple[Any, list[bool]]:
     """Return a sparse matrix of doubles, with the estimator's own codes in the place of its categories.
 
     The output is a matrix, a frame, or a list of columns. The second result tells which were not doubles.
@@ -113,7 +116,7 @@ def _as_numbers(output: Any, encodings: dict[int, list[Any]]) -> tuple[Any, list
         output = list(np.asarray(output.toarray() if sparse.issparse(output) else output).T)
     are_single = [values.dtype not in (float, object) for values in output]
     for place, categories in encodings.items():
-        positions = {plain(category): code for code, category in enumerate(categories)}
-        cells = map(plain, output[place])
+        positions = {to_python(category): code for code, category in enumerate(categories)}
+        cells = map(to_python, output[place])
         output[place] = [positions.get(cell, math.nan) if cell == cell else math.nan for cell in cells]
     return sparse.csr_array(np.array(output, float).T), are_single

@@ -4,29 +4,113 @@ Scaling and the cast to float32 never reverse an order, so each split is `value 
 which bisection finds. No rounding is then left to reason about.
 """
 
+import collections
 import math
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from verifair.ir.models.ensemble import Ensemble, Hole, Test
+from verifair.runtime.notes import Assumption
 from verifair_models.lowering.features import Feature
-from verifair_models.lowering.tables import Image
-from verifair_models.model.model import LIMIT, Column, Unsupported
-from verifair_models.readers.parts import Forest
+from verifair_models.lowering.last_step import LastStep
+from verifair_models.lowering.scorers import TreeScorer
+from verifair_models.lowering.tables import FeatureTable
+from verifair_models.model.columns import INPUT_LIMIT
+from verifair_models.model.model import Links, Scorer, Unsupported
 
-_FLUSHED = float(np.float32(1e-35))  # LightGBM takes anything up to this size for 0
-_CASTS: dict[str, Callable[[Any], Any]] = {
-    "float32": lambda values: values.astype(np.float32).astype(float),
-    "flush": lambda values: np.where(np.abs(values) <= _FLUSHED, 0.0, values),
-    "none": lambda values: values,
-}
 _MANY_MEMBERS = 64
 
 
-def ensemble_of(forest: Forest, images: list[Image], is_sparse: bool) -> tuple[Ensemble, list[Column]]:
+_TELLING_SPLITS = 30  # on one column; if training had gaps there, some would send them with the minority
+
+Cast = Callable[[NDArray[np.float64]], NDArray[np.float64]]  # it must never reverse an order
+
+
+def unchanged(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return the values as they are, which is the cast of a library that compares doubles."""
+    return values
+
+
+def to_float32(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return the values rounded to float32, as doubles."""
+    return values.astype(np.float32).astype(float)
+
+
+def set_bits(words: Any) -> frozenset[int]:
+    return frozenset(
+        32 * place + bit for place, word in enumerate(map(int, words)) for bit in range(32) if word >> bit & 1
+    )
+
+
+@dataclass
+class Tree:
+    """Arrays over the nodes, root first. A feature that is at most the threshold goes left."""
+
+    feature: Any
+    threshold: Any
+    left: Any  # negative at a leaf
+    right: Any
+    missing_left: Any
+    values: Any  # a row for each node: all the scores, or only that of `score`
+    score: int | None = None
+    members: dict[int, frozenset[int]] = field(default_factory=dict)  # by node, the categories that go left
+    zero_is_missing: Any = False
+    # By node, whether the way of a missing value can only have been learned from some in training.
+    saw_missing: Any = False
+
+
+@dataclass
+class Forest(LastStep):
+    """A sum of trees, with the library's ways of reading a feature and of adding the leaves up."""
+
+    trees: list[Tree]
+    base: NDArray[np.floating[Any]]  # the scores before any tree is added
+    links: Links
+    cast: Cast = unchanged  # what happens to a feature before it is compared with a threshold
+    divisor: int = 1  # of the sum, for a forest that averages
+    single: bool = False  # whether the leaves are added in float32
+    casts_sparse: bool = True  # whether the cast applies to a sparse matrix too
+    sparse_is_missing: bool = False  # whether the zeros that a sparse matrix leaves out count as missing
+    marker: float | None = None  # a number that is taken for missing in every feature
+    marker_cast: Cast = unchanged  # what happens to a feature before it is compared with the marker, or zero
+    assumptions: tuple[Assumption, ...] = ()
+    # Whether missing values go to the larger child by default, so a learned direction can look like none.
+    follows_majority: bool = False
+
+    def note_missing_values(self, features: list[Feature], is_sparse: bool) -> None:
+        if not self.trees:
+            raise Unsupported("a model with no trees")
+        lacks_zeros = (
+            is_sparse and self.sparse_is_missing
+        )  # then it is zeros that the trees have learned from
+        if lacks_zeros and self.marker:
+            raise Unsupported(f"a model with missing={self.marker:g} on a sparse matrix")
+        if not lacks_zeros:
+            learned = [tree.feature[np.broadcast_to(tree.saw_missing, len(tree.left))] for tree in self.trees]
+            for place in np.unique(np.concatenate(learned)).tolist():
+                features[place].column.saw_missing = True
+        if self.follows_majority:  # so a few splits that show nothing do not rule gaps out
+            splits = collections.Counter(
+                np.concatenate([t.feature[t.left >= 0] for t in self.trees]).tolist()
+            )
+            for place, count in splits.items():
+                if count < _TELLING_SPLITS and features[place].column.kind != "category":
+                    features[place].column.saw_missing = True
+        if self.marker is not None and self.marker.is_integer():
+            for column in (feature.column for feature in features if feature.column.holds_codes):
+                column.add_categories([int(self.marker)])  # it does not go where other codes do
+                column.placeholders += (int(self.marker),)
+
+    def to_scorer(self, tables: list[FeatureTable], is_sparse: bool) -> Scorer:
+        return _lower(self, tables, is_sparse)
+
+
+def _lower(forest: Forest, tables: list[FeatureTable], is_sparse: bool) -> TreeScorer:
     """With the columns that are its arguments."""
     trees = forest.trees
     sizes = [len(tree.left) for tree in trees]
@@ -58,18 +142,18 @@ def ensemble_of(forest: Forest, images: list[Image], is_sparse: bool) -> tuple[E
         members,
     ]
     splits, split_of = _distinct([key[inner] for key in keys])
-    arguments = list(dict.fromkeys(images[int(place)].feature.column for place in np.unique(splits[0])))
+    arguments = list(dict.fromkeys(tables[int(place)].feature.column for place in np.unique(splits[0])))
     tests: dict[Test, int] = {}
     numbers = np.zeros(splits.shape[1], int)
-    cutter = _Cutter(images, forest, is_sparse, splits)
+    lowering = _SplitLowering(tables, forest, is_sparse, splits)
     categories_by_number, are_mirrored = list(sets), np.zeros(splits.shape[1], bool)
     places = {column: place for place, column in enumerate(arguments)}
     for number, (place, cut, goes_left, zero, listed) in enumerate(splits.T.tolist()):
-        image = images[int(place)]
-        test, are_mirrored[number] = cutter.test(
-            number, image, cut, bool(goes_left), bool(zero), categories_by_number[int(listed)]
+        table = tables[int(place)]
+        test, are_mirrored[number] = lowering.test(
+            number, table, cut, bool(goes_left), bool(zero), categories_by_number[int(listed)]
         )
-        numbers[number] = tests.setdefault(test._replace(argument=places[image.feature.column]), len(tests))
+        numbers[number] = tests.setdefault(test._replace(argument=places[table.feature.column]), len(tests))
     test_of = np.full(len(left), -1)
     test_of[inner] = numbers[split_of]
     mirrored = inner[are_mirrored[split_of]]
@@ -86,7 +170,7 @@ def ensemble_of(forest: Forest, images: list[Image], is_sparse: bool) -> tuple[E
         forest.divisor,
         forest.single,
     )
-    return ensemble, arguments
+    return TreeScorer(ensemble, arguments)
 
 
 def _distinct(keys: list[Any]) -> tuple[Any, Any]:
@@ -100,35 +184,30 @@ def _distinct(keys: list[Any]) -> tuple[Any, Any]:
     return stacked[:, order[is_new]], positions
 
 
-class _Cutter:
-    def __init__(self, images: list[Image], forest: Forest, is_sparse: bool, splits: Any) -> None:
-        # LightGBM flushes a dense matrix as it reads it, and a sparse one not at all.
-        cast = self._cast = _CASTS["none" if forest.cast == "flush" and is_sparse else forest.cast]
-        # LightGBM flushes before it looks for zeros, and XGBoost casts before it looks for its marker.
-        # A sparse matrix has left its zeros out before any cast.
-        self._as_stored = _CASTS[
-            forest.cast if forest.cast == "flush" or forest.marker is not None else "none"
-        ]
+class _SplitLowering:
+    def __init__(self, tables: list[FeatureTable], forest: Forest, is_sparse: bool, splits: Any) -> None:
+        cast = self._cast = unchanged if is_sparse and not forest.casts_sparse else forest.cast
+        self._marker_cast = forest.marker_cast
         self._marker = forest.marker or 0.0
         self._thresholds = np.zeros(splits.shape[1])
         self._zeros: dict[object, tuple[float, float]] = {}  # where a feature is the marker, by its steps
         alike = defaultdict(list)
-        for place, image in enumerate(images):
-            if not image.is_category:
-                alike[image.feature.steps].append(place)
+        for place, table in enumerate(tables):
+            if not table.is_category:
+                alike[table.feature.steps].append(place)
         for steps, places in alike.items():
             if (chosen := np.isin(splits[0], places)).any():
-                feature = images[places[0]].feature
+                feature = tables[places[0]].feature
                 self._thresholds[chosen] = _last_at_most(feature, cast, splits[1, chosen])
                 if splits[3, chosen].any():
                     ends = np.array([math.nextafter(self._marker, -math.inf), self._marker])
-                    lo, hi = _last_at_most(feature, self._as_stored, ends).tolist()
+                    lo, hi = _last_at_most(feature, self._marker_cast, ends).tolist()
                     self._zeros[steps] = lo, hi
 
     def test(
         self,
         number: int,
-        image: Image,
+        table: FeatureTable,
         threshold: float,
         missing_left: bool,
         zero_is_missing: bool,
@@ -138,23 +217,23 @@ class _Cutter:
 
         def goes_left(values: Any) -> Any:
             cast = self._cast(values)
-            is_missing = np.isnan(values) | (zero_is_missing & (self._as_stored(values) == self._marker))
+            is_missing = np.isnan(values) | (zero_is_missing & (self._marker_cast(values) == self._marker))
             below = cast <= threshold if members is None else np.isin(np.trunc(cast), list(members))
             return np.where(is_missing, missing_left, below)
 
-        if image.is_category:  # of thousands of categories, a split on one sends all the others left
-            sides = goes_left(image.table)
+        if table.is_category:  # of thousands of categories, a split on one sends all the others left
+            sides = goes_left(table.by_code)
             is_mirrored = sides.sum() > max(_MANY_MEMBERS, len(sides) / 2)
             return Test(0, 0.0, False, frozenset(np.flatnonzero(sides != is_mirrored).tolist())), is_mirrored
-        hole = Hole(*self._zeros[image.feature.steps], missing_left) if zero_is_missing else None
-        if not math.isnan(image.missing):
-            missing_left = bool(goes_left(np.array([image.missing]))[0])
+        hole = Hole(*self._zeros[table.feature.steps], missing_left) if zero_is_missing else None
+        if not math.isnan(table.missing):
+            missing_left = bool(goes_left(np.array([table.missing]))[0])
         threshold = float(self._thresholds[number])
         hole = hole if hole and hole.matters_at(threshold) else None
         return Test(0, threshold, missing_left, None, hole), False
 
 
-def _last_at_most(feature: Feature, cast: Callable[[Any], Any], thresholds: Any) -> Any:
+def _last_at_most(feature: Feature, cast: Cast, thresholds: Any) -> Any:
     """For each threshold, the last input at which the feature is at most that."""
 
     def function(values: Any) -> Any:
@@ -163,7 +242,7 @@ def _last_at_most(feature: Feature, cast: Callable[[Any], Any], thresholds: Any)
     def double(rank: Any) -> Any:
         return np.copysign(np.abs(rank).view(float), rank)
 
-    limit = np.float64(LIMIT).view(np.int64)
+    limit = np.float64(INPUT_LIMIT).view(np.int64)
     lo, hi = np.full(len(thresholds), -limit), np.full(len(thresholds), limit)
     never, always = function(double(lo)) > thresholds, function(double(hi)) <= thresholds
     for _ in range(64):

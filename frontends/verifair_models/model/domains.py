@@ -13,7 +13,7 @@ def present_values(domain: Domain) -> list[Any]:
     return [value for value in domain.listed if value is not None and value == value]
 
 
-def enumerated(domain: Domain) -> list[Any]:
+def enumerate_values(domain: Domain) -> list[Any]:
     """Return every value that is not missing. A range too wide for that is represented by its ends."""
     values: list[Any] = []
     for part in domain.parts:
@@ -27,7 +27,7 @@ def has_missing(domain: Domain) -> bool:
     return len(present_values(domain)) < len(domain.listed)
 
 
-def ends_of(domain: Domain) -> tuple[Any, Any]:
+def numeric_bounds(domain: Domain) -> tuple[Any, Any]:
     """Return the lowest and the highest number. Without any number, they are the two infinities."""
     numbers = [end for part in domain.parts if isinstance(part, Interval) for end in part.ends]
     numbers += [value for value in present_values(domain) if isinstance(value, int | float)]

@@ -25,7 +25,7 @@ def objects_in(root: object) -> Iterator[Any]:
                 pending.append(inner)
 
 
-def library_of(obj: object) -> str:
+def package_of(obj: object) -> str:
     """Return the top-level package that defines an object's class, or the function or class itself."""
     owner = obj if isinstance(obj, _CODE) else type(obj)
     return str(getattr(owner, "__module__", "")).partition(".")[0]
@@ -35,7 +35,7 @@ def _held_by(obj: Any) -> Iterable[Any]:
     pandas = sys.modules.get("pandas")
     if isinstance(obj, _CODE):
         return ()
-    if library_of(obj) == "pandas":  # fairlearn keeps its estimators in a series
+    if package_of(obj) == "pandas":  # fairlearn keeps its estimators in a series
         return _held_by(obj.to_numpy()) if pandas and isinstance(obj, pandas.Series) else ()
     if isinstance(obj, np.ndarray):
         return obj.ravel().tolist() if obj.dtype == object else ()
@@ -44,3 +44,16 @@ def _held_by(obj: Any) -> Iterable[Any]:
     if isinstance(obj, list | tuple | set | frozenset):
         return obj
     return list(getattr(obj, "__dict__", {}).values())
+
+
+def is_patched(obj: object) -> bool:
+    """Return whether an instance has its own function in the place of one of its class's methods."""
+    return any(
+        callable(attribute) and callable(getattr(type(obj), name, None))
+        for name, attribute in getattr(obj, "__dict__", {}).items()
+    )
+
+
+def class_names(obj: object) -> set[str]:
+    """Return the names of an object's class and of all its base classes."""
+    return {base.__name__ for base in type(obj).__mro__}

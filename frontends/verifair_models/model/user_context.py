@@ -8,13 +8,13 @@ from verifair.calling.guesses import Guess
 from verifair.frontend.protocol import LoadContext, Rows
 from verifair.ir.program.domains import PLAIN, Domain, listing
 from verifair.runtime.errors import VerifairError
-from verifair_models.model.domains import enumerated
+from verifair_models.model.domains import enumerate_values
 
 # A column is read as numbers that are listed one by one, or failing that, as text.
 _READINGS = (listing([0, 1]), PLAIN[str])
 
 
-class Given:
+class UserContext:
     """Without a context, as for a model that a rule calls, nothing is known."""
 
     def __init__(self, context: LoadContext | None = None) -> None:
@@ -37,7 +37,7 @@ class Given:
         """Return the values that are not missing, from `--domain`, the population or the data."""
         if name not in self._values:
             domain = self.stated(name) or self._in_data(name)
-            self._values[name] = None if domain is None else enumerated(domain)
+            self._values[name] = None if domain is None else enumerate_values(domain)
         return self._values[name]
 
     def stated(self, name: str) -> Domain | None:

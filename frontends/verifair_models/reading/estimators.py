@@ -1,125 +1,148 @@
 """From an estimator to a `Model`: with its structure where every step is read, and else to be called only."""
 
-import collections
 import contextlib
-import copy
 from typing import Any
 
 import numpy as np
 
 from verifair.runtime.errors import VerifairError, first_line
 from verifair.runtime.host import muted
-from verifair_models.adapter.interface import Fairlearn, Statsmodels, members_of, names_of
-from verifair_models.inputs.order import columns_of, name_by_position
-from verifair_models.libraries.xgboost.categories import Encodings, with_native_categories
-from verifair_models.lowering.features import Feature, Preprocessing, encoded
-from verifair_models.lowering.layers import network_of
+from verifair_models.adapter.interface import NativeCategories
+from verifair_models.libraries import (
+    adapter_for,
+    column_names,
+    flatten_steps,
+    inherited_adapters,
+    members_of,
+    steps_of,
+)
+from verifair_models.lowering.features import Encodings, Feature, Preprocessing, mark_encoded
 from verifair_models.lowering.probes import compare_with_predict
-from verifair_models.lowering.tables import find_refusals, images_of
-from verifair_models.lowering.trees import ensemble_of
-from verifair_models.model.model import Model, Unsupported, own_name, plain, steps_of
-from verifair_models.model.user_context import Given
-from verifair_models.readers import read_estimator
-from verifair_models.readers.parts import Forest
+from verifair_models.lowering.tables import note_exceptions, tabulate_features
+from verifair_models.model.columns import to_python
+from verifair_models.model.model import Model, Unsupported
+from verifair_models.model.objects import is_patched
+from verifair_models.model.user_context import UserContext
+from verifair_models.reading.columns import find_columns, name_by_position
 
-_SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
 _MAX_PUBLIC_CATEGORIES = 50  # of one column; more may be the names or birthdays of those it was fitted on
-_TELLING_SPLITS = 30  # on one column; if training had gaps there, some would send them with the minority
 _MAX_CELLS = 4_000_000  # of a dense matrix that a pipeline makes for one batch
 
 
-def read_model(name: str, estimator: Any, given: Given, data_columns: list[str] | None) -> Model:
+def read_model(name: str, estimator: Any, user: UserContext, data_columns: list[str] | None) -> Model:
     """`data_columns` stand in for a model that tells neither the names nor the number of its own."""
-    while own_name(estimator) in _SEARCHES and hasattr(estimator, "best_estimator_"):
-        estimator = estimator.best_estimator_
-    _check_fitted(name, estimator)
-    model = Model(name, estimator, *columns_of(name, estimator, data_columns), _classes_of(name, estimator))
-    name_by_position(model, given)
+    estimator = adapter_for(estimator).unwrap(estimator)
+    # Only the libraries that are lowered are known to keep to the usual signs of having been fitted.
+    if _is_stock(estimator) and not all(each.is_fitted(estimator) for each in inherited_adapters(estimator)):
+        raise VerifairError("bad-model", f"{name} has not been fitted", "call its `fit` first")
+    steps = steps_of(estimator)
+    columns, is_named = find_columns(name, estimator, data_columns)
+    model = Model(name, estimator, steps, columns, is_named, _classes_of(name, estimator))
+    model.takes_arrays = adapter_for(steps[0]).takes_arrays
+    if len(model.classes or ()) == 2:
+        model.predicts_indicators = adapter_for(steps[-1]).predicts_indicators(steps[-1])
+    name_by_position(model, user)
     with muted():
         try:
-            preprocessing, features, encodings = _follow(model, estimator, given)
-            if given.context and given.context.black_box:
+            preprocessing, features, encodings = _follow(model, steps, user)
+            if user.context and user.context.black_box:
                 model.only_call("--black-box only calls it")
             else:
-                _translate(model, preprocessing, features, encodings)
+                _lower(model, preprocessing, features, encodings)
         except Unsupported as what:
             model.only_call(f"{what} is not supported")
         if model.scorer is None:
-            _learn_from_members(model, given)
+            _learn_from_members(model, user)
     # A column with a type has its categories from the data.
     own = (c for c in model.columns if c.dtype is None and len(c.categories) <= _MAX_PUBLIC_CATEGORIES)
     model.known_texts = frozenset(text for column in own for text in column.categories if type(text) is str)
     return model
 
 
-def _check_fitted(name: str, estimator: Any) -> None:
-    if own_name(estimator):
-        from sklearn.exceptions import NotFittedError
-        from sklearn.utils.validation import check_is_fitted
-
-        try:
-            check_is_fitted(estimator)
-        except NotFittedError:
-            raise VerifairError("bad-model", f"{name} has not been fitted") from None
+def _is_stock(estimator: Any) -> bool:
+    """Return whether an object is an unpatched instance of a class of a library that is lowered."""
+    return bool(adapter_for(estimator).lowerers) and not is_patched(estimator)
 
 
 def _classes_of(name: str, estimator: Any) -> tuple[Any, ...] | None:
     classes = getattr(estimator, "classes_", None)
-    if classes is None or not len(classes):  # a regressor of CatBoost has an empty list
+    if classes is None or not len(classes):  # some regressors have an empty list
         return None
-    has_outputs = getattr(estimator, "n_outputs_", 1) > 1 and own_name(estimator) != "MLPClassifier"
-    if np.ndim(classes[0]) or has_outputs:
+    if np.ndim(classes[0]) or adapter_for(estimator).has_several_outputs(estimator):
         raise VerifairError("unsupported-model", f"{name} has several outputs, and one decision is needed")
-    return tuple(map(plain, classes))
+    return tuple(map(to_python, classes))
 
 
-def _follow(model: Model, estimator: Any, given: Given) -> tuple[Preprocessing, list[Feature], Encodings]:
+def _follow_step(step: Any, features: list[Feature], walk: Preprocessing) -> list[Feature]:
+    adapter = adapter_for(step)
+    follow = adapter.step_followers.get(type(step).__name__)
+    if follow is None or is_patched(step):
+        adapter.note_step_categories(step, features)
+        raise Unsupported(f"the step {type(step).__name__}")
+    return follow(step, features, walk)
+
+
+def _follow(
+    model: Model, steps: list[Any], user: UserContext
+) -> tuple[Preprocessing, list[Feature], Encodings]:
     """Follow the columns up to the last step, and note on each what the steps know of its values."""
-    preprocessing, features = Preprocessing(), [Feature(column) for column in model.columns]
-    *steps, last = steps_of(estimator)
-    for step in steps:
-        features = preprocessing.through(step, features)
+    preprocessing, features = Preprocessing(_follow_step), [Feature(column) for column in model.columns]
+    for step in steps[:-1]:
+        features = preprocessing.follow(step, features)
         if preprocessing.unsupported:
             raise Unsupported(preprocessing.unsupported[0])
     for column, markers in preprocessing.markers.items():
         if column.kind != "category":
-            raise Unsupported(f"a SimpleImputer that takes {markers[0]!r} in `{column.name}` for missing")
+            raise Unsupported(f"an imputer that takes {markers[0]!r} in `{column.name}` for missing")
         column.add_categories(markers)
         column.placeholders += tuple(markers)
-    return preprocessing, *with_native_categories(model, last, features, given)
+    return preprocessing, *_with_native_categories(model, steps[-1], features, user)
 
 
-def _learn_from_members(model: Model, given: Given) -> None:
+def _with_native_categories(
+    model: Model, last: Any, features: list[Feature], user: UserContext
+) -> tuple[list[Feature], Encodings]:
+    """Mark the features that the last step itself takes as categories, and note those on their columns."""
+    raw = {place: feature.column for place, feature in enumerate(features) if feature.is_raw}
+    answers = (adapter.native_categories(model, last, raw, user) for adapter in inherited_adapters(last))
+    encodings, codes = next(filter(None, answers), NativeCategories({}, {}))
+    features = list(features)
+    for place in sorted(encodings.keys() | codes.keys()):
+        if place not in encodings and not features[place].is_encoded:
+            features[place].column.holds_codes = True
+        features[place] = mark_encoded(features[place], encodings.get(place) or codes[place])
+    return features, encodings
+
+
+def _learn_from_members(model: Model, user: UserContext) -> None:
     """Note the categories that are known inside a model that is only called."""
     estimator, names = model.estimator, [column.name for column in model.columns]
-    if isinstance(estimator, Statsmodels | Fairlearn):
-        for column in (column for column in model.columns if column.name in estimator.categories):
-            encoded(Feature(column), estimator.categories[column.name])
-    members = list(members_of(estimator))
-    if own_name(estimator) is None and hasattr(estimator, "named_steps"):
-        from sklearn.pipeline import Pipeline
-
-        # A pipeline of imbalanced-learn leaves its samplers out when it predicts.
-        members.append(Pipeline([step for step in estimator.steps if not hasattr(step[1], "fit_resample")]))
-    for member in members:
-        # Only a fitted one has names. LightGBM puts an underscore for each space in them.
-        own = names_of(steps_of(member)[0]) or []
+    categories = adapter_for(estimator).categories_by_name(estimator)
+    for column in (column for column in model.columns if column.name in categories):
+        mark_encoded(Feature(column), categories[column.name])
+    pipelines = [steps_of(member) for member in members_of(estimator)]
+    if not _is_stock(estimator) and hasattr(estimator, "named_steps"):
+        # A pipeline that resamples its training data leaves its samplers out when it predicts.
+        pipelines.append(flatten_steps(s for _, s in estimator.steps if not hasattr(s, "fit_resample")))
+    for steps in pipelines:
+        # Only a fitted member has names, and its library may have put an underscore for each space.
+        own = column_names(steps[0]) or []
         if [name.replace(" ", "_") for name in own] == [name.replace(" ", "_") for name in names]:
             with contextlib.suppress(Unsupported):
-                _follow(model, member, given)
+                _follow(model, steps, user)
     model.assumptions[:] = dict.fromkeys(model.assumptions)
 
 
-def _translate(
-    model: Model, preprocessing: Preprocessing, features: list[Feature], encodings: Encodings
-) -> None:
-    *steps, last = steps_of(model.estimator)
-    parts = read_estimator(last)
-    if isinstance(parts, Forest):
-        _note_missing_values(parts, features, preprocessing.is_sparse)
-        model.assumptions += parts.assumptions
-        if getattr(last, "n_jobs", None) not in (None, 1) and type(last).__module__.startswith("sklearn"):
-            model.estimator = _in_one_job(model.estimator)
+def _lower(model: Model, preprocessing: Preprocessing, features: list[Feature], encodings: Encodings) -> None:
+    *steps, last = model.steps
+    lower = adapter_for(last).lowerers.get(type(last).__name__)
+    if lower is None or is_patched(last):
+        raise Unsupported(f"the estimator {type(last).__name__}")
+    lowered = lower(last)
+    lowered.note_missing_values(features, preprocessing.is_sparse)
+    model.assumptions += lowered.assumptions
+    model.estimator = adapter_for(model.estimator).in_fixed_order(model.estimator)
+    model.steps = steps_of(model.estimator)
     for feature in features:
         if feature.column.kind != "category":
             feature.column.kind = "number"
@@ -137,45 +160,10 @@ def _translate(
         return table
 
     try:
-        model.estimator.predict(model.table(model.decoded([], [])))
+        model.estimator.predict(model.table(model.decode_arguments([], [])))
     except Exception as error:
         raise VerifairError("bad-model", f"{model.name} fails on a plain row: {first_line(error)}") from None
-    find_refusals(model, [column for column in model.columns if column.kind != "dropped"])
-    images = images_of(model, features, transform if steps else None, encodings)
-    model.links = parts.links
-    if isinstance(parts, Forest):
-        model.scorer, model.arguments = ensemble_of(parts, images, preprocessing.is_sparse)
-    else:
-        model.scorer, model.arguments = network_of(parts, images)
+    note_exceptions(model, [column for column in model.columns if column.kind != "dropped"])
+    tables = tabulate_features(model, features, transform if steps else None, encodings)
+    model.links, model.scorer = lowered.links, lowered.to_scorer(tables, preprocessing.is_sparse)
     compare_with_predict(model)
-
-
-def _note_missing_values(forest: Forest, features: list[Feature], is_sparse: bool) -> None:
-    if not forest.trees:
-        raise Unsupported("a model with no trees")
-    lacks_zeros = is_sparse and forest.sparse_is_missing  # then it is zeros that the trees have learned from
-    if lacks_zeros and forest.marker:
-        raise Unsupported(f"XGBoost with missing={forest.marker:g} on a sparse matrix")
-    if not lacks_zeros:
-        learned = [tree.feature[np.broadcast_to(tree.saw_missing, len(tree.left))] for tree in forest.trees]
-        for place in np.unique(np.concatenate(learned)).tolist():
-            features[place].column.saw_missing = True
-    if forest.follows_majority:  # so a few splits that show nothing do not rule gaps out
-        splits = collections.Counter(np.concatenate([t.feature[t.left >= 0] for t in forest.trees]).tolist())
-        for place, count in splits.items():
-            if count < _TELLING_SPLITS and features[place].column.kind != "category":
-                features[place].column.saw_missing = True
-    if forest.marker is not None and forest.marker.is_integer():
-        for column in (feature.column for feature in features if feature.column.holds_codes):
-            column.add_categories([int(forest.marker)])  # it does not go where other codes do
-            column.placeholders += (int(forest.marker),)
-
-
-def _in_one_job(estimator: Any) -> Any:
-    """A shallow copy, since threads add a forest's trees up in any order."""
-    alone = copy.copy(estimator)
-    if own_name(estimator) == "Pipeline":
-        alone.steps = [*estimator.steps[:-1], (estimator.steps[-1][0], _in_one_job(estimator.steps[-1][1]))]
-    else:
-        alone.n_jobs = 1
-    return alone

@@ -8,13 +8,14 @@ import numpy as np
 
 from verifair.ir.terms.builder import Terms
 from verifair.runtime.errors import VerifairError, first_line
-from verifair_models.model.model import Column, Method, Model
-from verifair_models.translation.randomness import Repetitions, may_draw
+from verifair_models.model.columns import Column
+from verifair_models.model.model import Method, Model
+from verifair_models.translation.randomness import RepeatCheck, may_draw
 
 _MAX_FAILURES = 64  # in a row and from the start, after which the model is taken to fail on everybody
 
 
-def width_of(model: Model, method: Method) -> int:
+def output_width(model: Model, method: Method) -> int:
     """How many numbers a method gives for one person."""
     classes = len(model.classes or ())
     if method == "decision_function" and getattr(model.estimator, "decision_function_shape", None) == "ovo":
@@ -38,13 +39,13 @@ def _random_model(model: Model, method: Method) -> VerifairError:
     return VerifairError("random-model", message, hint)
 
 
-class Batches:
+class BatchRunner:
     def __init__(self, model: Model, columns: list[Column], terms: Terms) -> None:
         self.model, self.columns, self._terms = model, columns, terms
         self._latest: tuple[Method, Sequence[Any], Any] | None = None
         self._failures: float = 0
         self._may_draw = model.scorer is None and may_draw(model.estimator)
-        self._repetitions: dict[Method, Repetitions] = {}
+        self._repetitions: dict[Method, RepeatCheck] = {}
         self._confirmed: Any = None  # the latest outputs that came out the same again
 
     def values(self, method: Method, columns: Sequence[Any]) -> Any:
@@ -52,8 +53,8 @@ class Batches:
         outputs, failed = self.outputs(method, columns)
         if self._may_draw and outputs is not self._confirmed and not failed.all():
             if method not in self._repetitions:
-                self._repetitions[method] = Repetitions(lambda cells: self._attempt(method, cells)[0])
-            cells = [values[~failed] for values in self.model.decoded(self.columns, columns)]
+                self._repetitions[method] = RepeatCheck(lambda cells: self._attempt(method, cells)[0])
+            cells = [values[~failed] for values in self.model.decode_arguments(self.columns, columns)]
             if not self._repetitions[method].agree(cells, outputs[~failed]):
                 raise _random_model(self.model, method)
             self._confirmed = outputs
@@ -68,7 +69,7 @@ class Batches:
             self._latest = latest = (
                 method,
                 columns,
-                self._attempt(method, self.model.decoded(self.columns, columns)),
+                self._attempt(method, self.model.decode_arguments(self.columns, columns)),
             )
         found: tuple[Any, Any] = latest[2]
         return found
@@ -84,7 +85,7 @@ class Batches:
                     "bad-model", f"{model.name} fails on the rows that it is given: {first_line(error)}"
                 ) from None
             if rows == 1:
-                return np.zeros((1, 1 if method == "predict" else width_of(model, method)), int), np.ones(
+                return np.zeros((1, 1 if method == "predict" else output_width(model, method)), int), np.ones(
                     1, bool
                 )
             self._terms.deadline.check()
@@ -98,7 +99,7 @@ class Batches:
         return self._numbers(method, np.asarray(found), rows), np.zeros(rows, bool)
 
     def _numbers(self, method: Method, found: Any, rows: int) -> Any:
-        model, width = self.model, width_of(self.model, method)
+        model, width = self.model, output_width(self.model, method)
         if found.size != rows * width:
             raise VerifairError(
                 "bad-model", f"`{method}` of {model.name} gives the shape {found.shape} for {rows} row(s)"

@@ -18,8 +18,9 @@ from verifair.semantics import numbers
 from verifair.semantics.equality import plain
 from verifair.semantics.machine import Machine
 from verifair.semantics.positions import pick
-from verifair_models.model.model import LIMIT, Column, Method, Model
-from verifair_models.translation.batches import Batches
+from verifair_models.model.columns import INPUT_LIMIT, Column
+from verifair_models.model.model import Method, Model
+from verifair_models.translation.batches import BatchRunner
 
 # Up to so many categories, a value is compared with each. Solvers and searches learn the values of free text
 # only from such comparisons, so there they are kept for longer.
@@ -27,13 +28,13 @@ _MAX_COMPARED = 256
 _MAX_COMPARED_IN_TEXT = 2048
 
 
-class Calls:
+class CallTranslator:
     """`in_rule` says that the user's code builds the row, so that a missing category may come in any form."""
 
     def __init__(self, model: Model, terms: Terms, in_rule: bool) -> None:
         self.model, self.terms, self.in_rule = model, terms, in_rule
         self.columns = model.arguments if model.scorer else model.columns
-        self._batches = Batches(model, self.columns, terms)
+        self._batches = BatchRunner(model, self.columns, terms)
 
     def arguments(self, machine: Machine, row: Sequence[Value | None]) -> list[Term]:
         """Raises where the model does. A dropped column needs no value."""
@@ -58,7 +59,9 @@ class Calls:
             machine.give_up(f"the model can get a `{type_of(value).__name__}` for the number `{column.name}`")
         value = numbers.as_int(terms, value)
         if self.model.scorer or self.in_rule:
-            limit = 2**53 if self.in_rule and value.sort is int else LIMIT  # beyond it, NumPy may round twice
+            limit = (
+                2**53 if self.in_rule and value.sort is int else INPUT_LIMIT
+            )  # beyond it, NumPy may round twice
             ends = [
                 numbers.less(terms, *pair, False)
                 for pair in ((value, terms.const(-limit)), (terms.const(limit), value))

@@ -14,18 +14,19 @@ from verifair.runtime.errors import VerifairError, unsupported
 from verifair.runtime.host import ignored_warnings
 from verifair.runtime.notes import Assumption, Reason
 from verifair.semantics.machine import Machine
-from verifair_models.adapter.boosters import BareBooster, is_bare_booster
-from verifair_models.model.model import Column, Model
-from verifair_models.model.user_context import Given
+from verifair_models.libraries import adapter_for
+from verifair_models.model.columns import Column
+from verifair_models.model.model import Model
+from verifair_models.model.user_context import UserContext
 from verifair_models.reading.estimators import read_model
-from verifair_models.translation.batches import width_of
-from verifair_models.translation.calls import Calls
+from verifair_models.translation.batches import output_width
+from verifair_models.translation.calls import CallTranslator
 
 
 class ModelInRule:
     def __init__(self, estimator: Any, terms: Terms) -> None:
         self._estimator, self._terms = estimator, terms
-        self._calls: Calls | None = None
+        self._calls: CallTranslator | None = None
         self.assumptions: list[Assumption] = []
         self.unprovable: Reason | None = None
         self.known_texts = frozenset[str]()
@@ -36,9 +37,9 @@ class ModelInRule:
     ) -> Prediction:
         if self._calls is None:  # read on first use, so that a model that is only mentioned costs nothing
             real = self._estimator
-            taken = BareBooster(real) if is_bare_booster(real) else real  # a rule gets its raw output
-            model = read_model(type(real).__name__, taken, Given(), list(names or ()))
-            self._calls = Calls(model, self._terms, in_rule=True)
+            taken = adapter_for(real).wrap_raw(real)
+            model = read_model(type(real).__name__, taken, UserContext(), list(names or ()))
+            self._calls = CallTranslator(model, self._terms, in_rule=True)
             self.assumptions, self.unprovable = model.assumptions, model.unprovable
             self.known_texts = model.known_texts
             for column, value in zip(model.columns, self._in_order(model, row, names), strict=True):
@@ -58,13 +59,13 @@ class ModelInRule:
             sample = self._sample(model, method)
         if method == "predict":
             return Prediction(calls.prediction(arguments), sample.dtype.type)
-        outputs = [calls.output(method, index, arguments) for index in range(width_of(model, method))]
+        outputs = [calls.output(method, index, arguments) for index in range(output_width(model, method))]
         return Prediction(outputs if sample.ndim > 1 else outputs[0], sample.dtype.type)
 
     def _sample(self, model: Model, method: Any) -> Any:
         """One real output, for its type and shape."""
         try:
-            sample = np.asarray(model.call(method, model.decoded([], [])))
+            sample = np.asarray(model.call(method, model.decode_arguments([], [])))
         except Exception:
             raise unsupported(f"a rule that calls {model.name}, which fails on a row of zeros,") from None
         if method == "predict" and (sample.ndim != 1 or model.predicts_indicators):
@@ -74,13 +75,9 @@ class ModelInRule:
     def _in_order(self, model: Model, row: Sequence[Value], names: Sequence[str] | None) -> list[Any]:
         wanted = [column.name for column in model.columns]
         if names is not None and model.is_named and list(names) != wanted:
-            if type(model.first_step).__name__ == "ColumnTransformer" and all(
-                c.name in names or c.kind == "dropped" for c in model.columns
-            ):
+            if _selects_by_name(model) and all(c.name in names or c.kind == "dropped" for c in model.columns):
                 return [row[names.index(name)] if name in names else None for name in wanted]
-            if [name.replace(" ", "_") for name in names] != wanted or "lightgbm" not in type(
-                self._estimator
-            ).__module__:
+            if list(map(adapter_for(self._estimator).stored_name, names)) != wanted:
                 raise VerifairError(
                     "bad-model",
                     f"{model.name} takes the columns {', '.join(wanted)}, and is given {', '.join(names)}",
@@ -123,26 +120,25 @@ class ModelInRule:
             for _, option in alternatives(terms, value)
             if isinstance(option, Term)
         ]
-        is_xgboost_booster = isinstance(model.estimator, BareBooster) and model.estimator.is_xgboost
-        if is_xgboost_booster or any(column.as_pandas_category for column in model.columns):
-            raise unsupported("a rule that calls a model with a DMatrix or with pandas categories")
+        adapter_for(model.estimator).check_call_in_rule(model.estimator)
+        if any(column.as_pandas_category for column in model.columns):
+            hint = "check the model by itself, or put an encoder and the model into one pipeline"
+            raise unsupported("a rule that calls a model with pandas categories", hint)
         if names is None and (
-            any(option.sort is str for option in options)
-            or (model.is_named and type(model.first_step).__name__ == "ColumnTransformer")
+            any(option.sort is str for option in options) or (model.is_named and _selects_by_name(model))
         ):
             raise unsupported(
                 "passing text or named columns to a model in a list", "build a pandas.DataFrame"
             )
-        if any(option.sort is bool for option in options) and model.first_step is not model.estimator:
+        if any(option.sort is bool for option in options) and model.steps[0] is not model.estimator:
             raise unsupported(
                 "passing a bool to a pipeline, whose steps may refuse one,", "convert it with int()"
             )
-        if (
-            names is None
-            and "lightgbm" in type(model.last_step).__module__ + type(self._estimator).__module__
-        ):
-            for number in (
-                option for option in options if option.sort is int
-            ):  # it casts an array of them to float32
+        if names is None and adapter_for(model.steps[-1]).casts_lists_to_float32:
+            for number in (option for option in options if option.sort is int):
                 large = terms.or_(terms.apply(ops.LE, terms.const(2**24), number), terms.le(number, -(2**24)))
-                machine.give_up_if(large, "LightGBM can get an integer beyond 2**24, which it may round")
+                machine.give_up_if(large, f"{model.name} can get an integer beyond 2**24, which it may round")
+
+
+def _selects_by_name(model: Model) -> bool:
+    return adapter_for(model.steps[0]).selects_by_name(model.steps[0])

@@ -11,17 +11,19 @@ from verifair.ir.program.inputs import declare
 from verifair.ir.program.program import Extra, Program
 from verifair.ir.values.symbolic import Entry, Table, Value, scalar_or_atom
 from verifair.semantics.machine import Machine
-from verifair_models.model.model import Method, Model, given_cells
+from verifair_models.libraries import adapter_for
+from verifair_models.model.columns import cells_of_values
+from verifair_models.model.model import Method, Model
 from verifair_models.target import read_target
-from verifair_models.translation.batches import width_of
-from verifair_models.translation.calls import Calls
+from verifair_models.translation.batches import output_width
+from verifair_models.translation.calls import CallTranslator
 
 
-def program_of(target: object, context: LoadContext) -> Program:
+def translate_model(target: object, context: LoadContext) -> Program:
     terms = context.terms
     model, declared = read_target(target, context)
     inputs = {column: declare(terms, column.name, domain, source) for column, domain, source in declared}
-    calls, machine = Calls(model, terms, in_rule=False), Machine(terms)
+    calls, machine = CallTranslator(model, terms, in_rule=False), Machine(terms)
     extras: dict[str, Extra] = {}
 
     def body() -> Value:
@@ -58,9 +60,9 @@ def program_of(target: object, context: LoadContext) -> Program:
     )
 
 
-def _extras(calls: Calls, arguments: list[Any]) -> dict[str, Extra]:
+def _extras(calls: CallTranslator, arguments: list[Any]) -> dict[str, Extra]:
     model, terms, found = calls.model, calls.terms, {}
-    if model.classes is None and getattr(model.estimator, "gives_a_share", False):
+    if model.classes is None and adapter_for(model.estimator).predicts_share(model.estimator):
         share = calls.output("predict", 0, arguments)
         found["result.probability"] = Extra(share, functools.partial(_of_last_class, model, "predict"))
     named: tuple[tuple[Method, str, str], ...] = (
@@ -70,7 +72,7 @@ def _extras(calls: Calls, arguments: list[Any]) -> dict[str, Extra]:
     for method, one, each in named:
         if not model.offers(method):
             continue
-        classes, width = model.classes or (), width_of(model, method)
+        classes, width = model.classes or (), output_width(model, method)
         outputs = [calls.output(method, index, arguments) for index in range(width)]
         if len(classes) == 2:
             found[f"result.{one}"] = Extra(outputs[-1], functools.partial(_of_last_class, model, method))
@@ -96,5 +98,5 @@ def _by_class(model: Model, method: Method, person: Mapping[str, object]) -> obj
 
 def _outputs(model: Model, method: Method, person: Mapping[str, object]) -> list[Any]:
     """Straight from the person's own values, so that a replay rests on nothing that was translated."""
-    cells = [given_cells(column, [person.get(column.name, 0.0)]) for column in model.columns]
+    cells = [cells_of_values(column, [person.get(column.name, 0.0)]) for column in model.columns]
     return list(np.ravel(model.call(method, cells)).tolist())

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from verifair.frontend.protocol import Called, LoadContext
-from verifair_models.model.model import given_cells
+from verifair_models.model.columns import cells_of_values
 from verifair_models.target import read_target
 
 
-def called(target: object, context: LoadContext) -> Called:
+def read_for_queries(target: object, context: LoadContext) -> Called:
     model, declared = read_target(target, context)
     domains = {each.column.name: each.domain for each in declared}
     for column in (column for column in model.columns if column.kind != "category"):
@@ -19,7 +19,7 @@ def called(target: object, context: LoadContext) -> Called:
     def call(method: str, columns: Mapping[str, Any]) -> Any:
         filler = np.zeros(len(next(iter(columns.values()))))
         cells = [
-            given_cells(column, columns[column.name].tolist())
+            cells_of_values(column, columns[column.name].tolist())
             if column.kind == "category"
             else columns.get(column.name, filler).astype(float)
             for column in model.columns

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from verifair_models.model.objects import library_of, objects_in
+from verifair_models.libraries import all_adapters
+from verifair_models.model.objects import objects_in, package_of
 
-# Their `predict` draws nothing, with the exception below.
+# Packages that hold a model's data and wrappers, and draw nothing. Adapters name those of their libraries.
 _DETERMINISTIC = (
-    *("sklearn", "_loss", "xgboost", "lightgbm", "catboost", "verifair_models"),
-    *("builtins", "collections", "ctypes", "functools", "numpy", "pandas", "scipy"),
+    *("builtins", "collections", "ctypes", "functools"),
+    *("numpy", "pandas", "scipy", "verifair_models"),
 )
-_DRAWING = "DummyClassifier"
 _THOROUGH_BATCHES = 3  # the first ones, which get more of each test
 _ROWS = {True: 50_000, False: 2_000}  # in the repetition of a batch, by whether it is thorough
 _CALLS = {True: 100, False: 1}
@@ -27,13 +27,16 @@ _FEW_ROWS = 16
 
 
 def may_draw(estimator: Any) -> bool:
+    """Return whether a model holds any object or function that is not known to be deterministic."""
+    adapters = all_adapters()
+    packages = {*_DETERMINISTIC, *(name for adapter in adapters for name in adapter.deterministic_packages)}
+    drawing = {name for adapter in adapters for name in adapter.drawing_classes}
     return any(
-        library_of(part) not in _DETERMINISTIC or type(part).__name__ == _DRAWING
-        for part in objects_in(estimator)
+        package_of(part) not in packages or type(part).__name__ in drawing for part in objects_in(estimator)
     )
 
 
-class Repetitions:
+class RepeatCheck:
     """Repeats the batches of one method of a model."""
 
     def __init__(self, run: Callable[[list[Any]], Any]) -> None:

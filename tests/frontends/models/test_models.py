@@ -30,7 +30,7 @@ from trained import (
     xgboost,
 )
 from verifair.count import probability
-from verifair_models.lowering import trees as splits
+from verifair_models.libraries.sklearn import trees as sklearn_trees
 
 
 def question(name, chance):
@@ -139,7 +139,7 @@ def test_a_proof_ends_at_the_very_double_where_predict_changes(estimator):
 
 
 def test_a_wrong_translation_is_refused(monkeypatch):
-    monkeypatch.setitem(splits._CASTS, "float32", lambda values: values)
+    monkeypatch.setattr(sklearn_trees, "to_float32", lambda values: values)
     model = tree.DecisionTreeClassifier().fit(*_fractions())
     assert refusal(model, secret="sex", domain="sex=0..1").code == "model-mismatch"
 

@@ -12,9 +12,12 @@ from typing import Any, NamedTuple
 from verifair.ir.program.domains import literal
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Assumption
-from verifair_models.libraries.lightgbm.trees import Seen
-from verifair_models.model.model import Column, Model, plain
-from verifair_models.model.user_context import Given
+from verifair_models.adapter.interface import NativeCategories
+from verifair_models.libraries.lightgbm.text import split_sections
+from verifair_models.lowering.features import Encodings
+from verifair_models.model.columns import Column, to_python
+from verifair_models.model.model import Model
+from verifair_models.model.user_context import UserContext
 
 # Costs of a pairing. Each outweighs any number of the next.
 _CONTRADICTED = 10**8  # by the type of a column, or by text where there must be numbers
@@ -22,17 +25,66 @@ _OUT_OF_RANGE = 10**4  # a given value is none that the model saw
 _UNLIKELY = 1  # without given values, for each oddity
 
 
+class _TrainingValues(NamedTuple):
+    """What LightGBM kept of one feature's values in training. It lists all but the rarest codes."""
+
+    lo: float = -math.inf
+    hi: float = math.inf
+    codes: list[int] | None = None  # for a categorical feature
+
+    @property
+    def is_usable(self) -> bool:
+        """Nothing is kept of a feature on which no split was possible."""
+        return self != _TrainingValues()
+
+    def spans(self, value: float) -> bool:
+        return self.lo <= value <= self.hi
+
+    def fits_codes(self, count: int) -> bool:
+        """Return whether the values could be the codes of so many pandas categories."""
+        return not self.is_usable or (self.lo >= 0 and self.hi < count and self.lo % 1 == self.hi % 1 == 0)
+
+
+def _training_values(booster: Any) -> list[_TrainingValues]:
+    header, _ = split_sections(booster.model_to_string(num_iteration=1))
+    return [_parse_feature_info(entry) for entry in header["feature_infos"].split(" ")]
+
+
+def _parse_feature_info(entry: str) -> _TrainingValues:
+    if entry.startswith("["):
+        lo, hi = entry.strip("[]").split(":")
+        return _TrainingValues(float(lo), float(hi))
+    codes = [] if entry == "none" else sorted(code for code in map(int, entry.split(":")) if code >= 0)
+    return _TrainingValues(codes[0], codes[-1], codes) if codes else _TrainingValues()
+
+
 class _Pairing(NamedTuple):
     cost: float
     places: tuple[int, ...]  # the feature of each list so far
 
 
-def paired_categories(
-    model: Model, stored: list[list[Any]], training: list[Seen], raw: dict[int, Column], given: Given
-) -> dict[int, list[Any]]:
+def find_categories(
+    model: Model, booster: Any, raw: dict[int, Column], user: UserContext
+) -> NativeCategories:
+    """Return a booster's categorical features, and note which columns it takes as pandas categories."""
+    training = _training_values(booster)
+    encodings = _pair_categories(model, booster.pandas_categorical or [], training, raw, user)
+    for place in encodings.keys() & raw.keys():
+        raw[place].as_pandas_category = True
+    codes = {place: seen.codes for place, seen in enumerate(training) if seen.codes is not None}
+    return NativeCategories(encodings, codes)
+
+
+def _pair_categories(
+    model: Model,
+    stored: list[list[Any]],
+    training: list[_TrainingValues],
+    raw: dict[int, Column],
+    user: UserContext,
+) -> Encodings:
     """Return the categories by feature. `raw` has the features that are columns of the model as they are."""
-    lists = [[plain(category) for category in categories] for categories in stored]
-    cheapest = _cheapest(lists, training, raw, given) if lists else [_Pairing(0, ())]
+    lists = [[to_python(category) for category in categories] for categories in stored]
+    cheapest = _cheapest(lists, training, raw, user) if lists else [_Pairing(0, ())]
     if not cheapest:
         message = f"{model.name} stores pandas categories that fit none of its columns"
         raise VerifairError("bad-model", message)
@@ -47,14 +99,14 @@ def paired_categories(
             f" of `{other}`",
             "list the values of both with --domain, or give --data as a frame or Feather file with its types",
         )
-    if unconfirmed := [raw[place].name for place in chosen.places if given.values(raw[place].name) is None]:
+    if unconfirmed := [raw[place].name for place in chosen.places if user.values(raw[place].name) is None]:
         sentence = f"the columns that were pandas categories in training include {', '.join(unconfirmed)}"
         model.assumptions.append(Assumption("pandas-categories", sentence))
     return dict(zip(chosen.places, lists, strict=True))
 
 
 def _cheapest(
-    lists: list[list[Any]], training: list[Seen], raw: dict[int, Column], given: Given
+    lists: list[list[Any]], training: list[_TrainingValues], raw: dict[int, Column], user: UserContext
 ) -> list[_Pairing]:
     """Return a cheapest pairing, and a second one if that costs the same and makes a difference."""
     by_count: list[list[_Pairing]] = [[_Pairing(0, ())], *([] for _ in lists)]  # by the lists that are paired
@@ -63,11 +115,11 @@ def _cheapest(
         fitting = {number for number, categories in enumerate(lists) if seen.fits_codes(len(categories))}
         if not fitting:
             continue
-        alone = _cost(None, seen, column, given)
+        alone = _cost(None, seen, column, user)
         for count in reversed(range(len(by_count))):
             options = [_Pairing(cost + alone, places) for cost, places in by_count[count]]
             if count - 1 in fitting:
-                paired = _cost(lists[count - 1], seen, column, given)
+                paired = _cost(lists[count - 1], seen, column, user)
                 options += [_Pairing(cost + paired, (*places, place)) for cost, places in by_count[count - 1]]
             least = min((option.cost for option in options), default=math.inf)
             distinct = {
@@ -79,13 +131,13 @@ def _cheapest(
     return by_count[-1]
 
 
-def _rank(pairing: _Pairing, lists: list[list[Any]], training: list[Seen]) -> tuple[int, int]:
+def _rank(pairing: _Pairing, lists: list[list[Any]], training: list[_TrainingValues]) -> tuple[int, int]:
     """Rank pairings that give the same codes. They still differ in the categories that a column has."""
     seen = [training[place] for place in pairing.places]
     return -sum(map(_oddities, lists, seen)), sum(each.codes is not None for each in seen)
 
 
-def _effect(pairing: _Pairing, lists: list[list[Any]], training: list[Seen]) -> object:
+def _effect(pairing: _Pairing, lists: list[list[Any]], training: list[_TrainingValues]) -> object:
     """Nothing changes for a feature that the model never reads, nor where each category is its own code."""
     return frozenset(
         (place, number)
@@ -94,9 +146,9 @@ def _effect(pairing: _Pairing, lists: list[list[Any]], training: list[Seen]) -> 
     )
 
 
-def _cost(categories: list[Any] | None, seen: Seen, column: Column, given: Given) -> int:
+def _cost(categories: list[Any] | None, seen: _TrainingValues, column: Column, user: UserContext) -> int:
     """Return what speaks against the column having these pandas categories, or with None, having none."""
-    values, dtype = given.values(column.name), given.dtype(column.name)
+    values, dtype = user.values(column.name), user.dtype(column.name)
     if not values:
         return 0 if categories is None else _UNLIKELY * _oddities(categories, seen)
     if categories is None:
@@ -108,7 +160,7 @@ def _cost(categories: list[Any] | None, seen: Seen, column: Column, given: Given
     return 0 if all(are_known) else _OUT_OF_RANGE if any(are_known) else _CONTRADICTED
 
 
-def _oddities(categories: list[Any], seen: Seen) -> int:
+def _oddities(categories: list[Any], seen: _TrainingValues) -> int:
     """Count what is unusual if the feature has these categories: unused ones, or not being declared.
 
     The second only counts for text. On a wrong column, text leaves every code covered, and a condition on it

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from verifair_models.adapter.damage import are_indexes, check_tree, require
-from verifair_models.libraries.lightgbm.text import CATEGORICAL, Fields, nodes_of, sections_of
+from verifair_models.libraries.lightgbm.text import CATEGORICAL, Fields, node_arrays, split_sections
 
 _BY_SPLIT = ("split_feature", "threshold", "decision_type", "left_child", "right_child")
 _STATISTICS = ("split_gain", "internal_value", "internal_weight", "internal_count")
@@ -18,7 +18,7 @@ _MAX_LINES = 22  # of one tree; the parser reads no further
 def check_text(text: str) -> None:
     require("\nend of trees\n" in text and "\nend of parameters" in text, "it is cut short")
     require("\0" not in text, "it holds a zero byte")
-    header, blocks = sections_of(text)
+    header, blocks = split_sections(text)
     width, scores = int(header["max_feature_idx"]) + 1, int(header["num_tree_per_iteration"])
     for key in ("feature_names", "feature_infos"):
         require(len(header[key].split(" ")) == width, f"`{key}` does not list every column")
@@ -55,7 +55,7 @@ def _check_block(block: str, width: int) -> None:
         children = np.concatenate([tree.array("left_child", int), tree.array("right_child", int)])
         is_inside = are_indexes(children + leaves, 2 * leaves - 1)
         require(is_inside, "a tree points to a node that it does not have")
-    check_tree(*nodes_of(tree), width)
+    check_tree(*node_arrays(tree), width)
     _check_categories(tree)
     if int(tree.get("is_linear", "0")):
         counts, features = tree.array("num_features", int), tree.array("leaf_features", int)

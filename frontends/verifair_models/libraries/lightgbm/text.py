@@ -17,13 +17,13 @@ class Fields(dict[str, str]):
         return np.array([sort(word) for word in self.get(key, "").split()], sort)
 
 
-def sections_of(text: str) -> tuple[Fields, list[str]]:
+def split_sections(text: str) -> tuple[Fields, list[str]]:
     """Return the header, and the text of each tree."""
     head, *blocks = text.partition("\nend of trees")[0].split("\nTree=")
     return Fields(head), blocks
 
 
-def nodes_of(tree: Fields) -> tuple[Any, Any, Any]:
+def node_arrays(tree: Fields) -> tuple[Any, Any, Any]:
     """Return the left child, the right child and the feature of each node, with the leaves after the splits.
 
     In the text, leaves are numbered apart from splits, and a child that is leaf `n` is written as `~n`.

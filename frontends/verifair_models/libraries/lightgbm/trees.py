@@ -1,14 +1,20 @@
 """LightGBM's trees, from its own text."""
 
-import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from verifair.ir.models.output import Link
-from verifair_models.libraries.lightgbm.text import CATEGORICAL, DEFAULT_LEFT, Fields, nodes_of, sections_of
+from verifair_models.libraries.lightgbm.text import (
+    CATEGORICAL,
+    DEFAULT_LEFT,
+    Fields,
+    node_arrays,
+    split_sections,
+)
+from verifair_models.lowering.trees import Forest, Tree, set_bits
 from verifair_models.model.model import Links, Unsupported
-from verifair_models.readers.parts import Forest, Reader, Tree, set_bits
 
 _OBJECTIVES: dict[str, Link] = {
     **dict.fromkeys(("binary", "cross_entropy"), "logistic"),
@@ -18,46 +24,18 @@ _OBJECTIVES: dict[str, Link] = {
     **dict.fromkeys(("lambdarank", "rank_xendcg"), "identity"),
 }
 _HALF_EXCEEDED = 1.5 * 2.0**-53  # up to this score, the logistic function is 0.5
+_FLUSHED = float(np.float32(1e-35))  # LightGBM takes anything up to this size for 0
 _ZERO, _NAN = 1, 2  # kinds of missing value, in the third and fourth bit of a decision type
 
 
-class Seen(NamedTuple):
-    """What LightGBM kept of one feature's values in training. It lists all but the rarest codes."""
-
-    lo: float = -math.inf
-    hi: float = math.inf
-    codes: list[int] | None = None  # for a categorical feature
-
-    @property
-    def is_usable(self) -> bool:
-        """Nothing is kept of a feature on which no split was possible."""
-        return self != Seen()
-
-    def spans(self, value: float) -> bool:
-        return self.lo <= value <= self.hi
-
-    def fits_codes(self, count: int) -> bool:
-        """Return whether the values could be the codes of so many pandas categories."""
-        return not self.is_usable or (self.lo >= 0 and self.hi < count and self.lo % 1 == self.hi % 1 == 0)
+def _flush(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return the values with the tiny ones replaced by 0, as LightGBM reads them."""
+    return np.where(np.abs(values) <= _FLUSHED, 0.0, values)
 
 
-def training_of(booster: Any) -> list[Seen]:
-    header, _ = sections_of(booster.model_to_string(num_iteration=1))
-    return [_seen(entry) for entry in header["feature_infos"].split(" ")]
-
-
-def _seen(entry: str) -> Seen:
-    if entry.startswith("["):
-        lo, hi = entry.strip("[]").split(":")
-        return Seen(float(lo), float(hi))
-    codes = [] if entry == "none" else sorted(code for code in map(int, entry.split(":")) if code >= 0)
-    return Seen(codes[0], codes[-1], codes) if codes else Seen()
-
-
-def read_booster(booster: Any, is_classifier: bool) -> Forest:
-    header, blocks = sections_of(
-        booster.model_to_string()
-    )  # it ends at the best iteration, as `predict` does
+def lower_booster(booster: Any, is_classifier: bool) -> Forest:
+    # The text ends at the best iteration, as `predict` does.
+    header, blocks = split_sections(booster.model_to_string())
     objective, *options = header.get("objective", "custom").split()
     if objective not in _OBJECTIVES or "sqrt" in options:
         raise Unsupported(f"LightGBM with the objective {header.get('objective', 'of your own')}")
@@ -79,7 +57,8 @@ def read_booster(booster: Any, is_classifier: bool) -> Forest:
     links.margin, links.score = ({}, "other") if is_average else ({"raw_score": True}, "identity")
     trees = [_tree(Fields(block), number % width) for number, block in enumerate(blocks)]
     divisor = len(trees) // width if is_average else 1
-    return Forest(trees, np.zeros(width), links, "flush", divisor)
+    # It flushes a dense matrix as it reads it, and a sparse one only when it looks for zeros.
+    return Forest(trees, np.zeros(width), links, _flush, divisor, casts_sparse=False, marker_cast=_flush)
 
 
 def _tree(fields: Fields, score: int) -> Tree:
@@ -99,7 +78,7 @@ def _tree(fields: Fields, score: int) -> Tree:
     def padded(values: Any, filler: Any) -> Any:
         return np.concatenate([values, np.full(len(leaves), filler)])
 
-    left, right, feature = nodes_of(fields)
+    left, right, feature = node_arrays(fields)
     return Tree(
         feature,
         padded(threshold, 0.0),
@@ -115,10 +94,7 @@ def _tree(fields: Fields, score: int) -> Tree:
     )
 
 
-def _estimator(model: Any) -> Forest:
+def lower_estimator(model: Any) -> Forest:
     if any("early_stop" in name and name.startswith("pred") for name in model.get_params()):
         raise Unsupported("LightGBM with pred_early_stop")
-    return read_booster(model.booster_, hasattr(model, "classes_"))
-
-
-READERS: dict[str, Reader] = dict.fromkeys(("LGBMClassifier", "LGBMRanker", "LGBMRegressor"), _estimator)
+    return lower_booster(model.booster_, hasattr(model, "classes_"))

@@ -1,1 +1,108 @@
-"""Adapts outside libraries."""
+"""Adapts scikit-learn's estimators and pipelines, and the files of skops and joblib that hold them."""
+
+import copy
+from typing import Any
+
+from verifair_models.adapter.files import Loaded, ModelFile
+from verifair_models.adapter.interface import Adapter, NativeCategories, stored_names
+from verifair_models.libraries import PICKLE_SUFFIXES
+from verifair_models.libraries.sklearn.damage import check_fitted_arrays
+from verifair_models.libraries.sklearn.layers import LAYER_LOWERERS
+from verifair_models.libraries.sklearn.pickles import load_pickle
+from verifair_models.libraries.sklearn.skops_files import load_skops
+from verifair_models.libraries.sklearn.steps import STEP_FOLLOWERS, encode_each
+from verifair_models.libraries.sklearn.trees import TREE_LOWERERS, histogram_categories
+from verifair_models.libraries.sklearn.versions import load_with_version_check
+from verifair_models.lowering.features import Feature
+from verifair_models.model.columns import Column
+from verifair_models.model.model import Model
+from verifair_models.model.objects import is_patched, package_of
+from verifair_models.model.user_context import UserContext
+
+_SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
+_ZIP, _PICKLE = b"PK\x03\x04", b"\x80"  # how such files start
+
+
+def _is_stock(estimator: Any, *names: str) -> bool:
+    """Return whether an object is an unpatched instance of one of these classes of scikit-learn."""
+    is_own = package_of(type(estimator)) == "sklearn"
+    return is_own and type(estimator).__name__ in names and not is_patched(estimator)
+
+
+class SklearnAdapter(Adapter):
+    how_to_save = "`skops.io.dump`"
+    opaque_suffixes = PICKLE_SUFFIXES  # joblib may have compressed them
+    deterministic_packages = ("sklearn", "_loss")
+    drawing_classes = ("DummyClassifier",)
+    member_attributes = (
+        *("estimator", "estimator_", "estimators_"),
+        *("best_estimator_", "regressor_", "calibrated_classifiers_"),
+    )
+    lowerers = TREE_LOWERERS | LAYER_LOWERERS
+    step_followers = STEP_FOLLOWERS
+
+    def recognizes(self, file: ModelFile) -> bool:
+        return file.content.startswith((_ZIP, _PICKLE))
+
+    def load(self, file: ModelFile) -> Loaded:
+        if file.content.startswith(_ZIP):
+            return load_with_version_check(file.path, lambda: load_skops(file.path, file.content, file.trust))
+        return load_pickle(file)
+
+    def check_estimator(self, estimator: Any) -> None:
+        check_fitted_arrays(estimator)
+
+    def unwrap(self, estimator: Any) -> Any:
+        while _is_stock(estimator, *_SEARCHES) and hasattr(estimator, "best_estimator_"):
+            estimator = estimator.best_estimator_
+        return estimator
+
+    def is_fitted(self, estimator: Any) -> bool:
+        from sklearn.exceptions import NotFittedError
+        from sklearn.utils.validation import check_is_fitted
+
+        try:
+            check_is_fitted(estimator)
+        except NotFittedError:
+            return False
+        return True
+
+    def has_several_outputs(self, estimator: Any) -> bool:
+        # A network counts one output for each class.
+        return super().has_several_outputs(estimator) and not _is_stock(estimator, "MLPClassifier")
+
+    def in_fixed_order(self, estimator: Any) -> Any:
+        """Return a shallow copy of a forest with `n_jobs=1`, since threads add its trees up in any order."""
+        if _is_stock(estimator, "Pipeline"):
+            *before, (name, last) = estimator.steps
+            if (ordered := self.in_fixed_order(last)) is not last:
+                estimator = copy.copy(estimator)
+                estimator.steps = [*before, (name, ordered)]
+        elif _is_stock(estimator, *TREE_LOWERERS) and getattr(estimator, "n_jobs", None) not in (None, 1):
+            estimator = copy.copy(estimator)
+            estimator.n_jobs = 1
+        return estimator
+
+    def column_names(self, estimator: Any) -> list[str] | None:
+        names = stored_names(estimator)  # it makes up no names, so "0", "1" and so on are the frame's own
+        return names if names and names[0] == "0" else super().column_names(estimator)
+
+    def selects_by_name(self, step: Any) -> bool:
+        return type(step).__name__ == "ColumnTransformer"
+
+    def native_categories(
+        self, model: Model, estimator: Any, raw: dict[int, Column], user: UserContext
+    ) -> NativeCategories | None:
+        if _is_stock(estimator, "HistGradientBoostingClassifier", "HistGradientBoostingRegressor"):
+            return NativeCategories(histogram_categories(estimator), {})
+        return None
+
+    def pipeline_steps(self, estimator: Any) -> list[Any] | None:
+        return [step for _, step in estimator.steps] if _is_stock(estimator, "Pipeline") else None
+
+    def note_step_categories(self, step: Any, features: list[Feature]) -> None:
+        if _is_stock(step, "TargetEncoder"):
+            encode_each(step, features)
+
+
+ADAPTER = SklearnAdapter()

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from verifair_models.adapter.damage import are_indexes, check_tree, require
+from verifair_models.model.objects import class_names
 
 
-def check_estimator(estimator: Any) -> None:
+def check_fitted_arrays(estimator: Any) -> None:
     """Check one estimator, without those inside it. One that is not fitted has nothing to check."""
     fitted = getattr(estimator, "__dict__", {})
-    families = {base.__name__ for base in type(estimator).__mro__}
+    families = class_names(estimator)
     if "tree_" in fitted and "BaseDecisionTree" in families:
         _check_decision_tree(estimator.tree_, estimator.n_features_in_)
     if "estimators_" in fitted and families & {"BaseForest", "BaseGradientBoosting"}:

@@ -6,8 +6,9 @@ import numpy as np
 
 from verifair.ir.models.network import Layer
 from verifair.ir.models.output import Link
+from verifair_models.lowering.last_step import Lowerer
+from verifair_models.lowering.layers import Layers
 from verifair_models.model.model import Links, Unsupported
-from verifair_models.readers.parts import Layers, Reader
 
 _MAX_VOTING_CLASSES = 5
 _LOGISTIC = ("LogisticRegression", "LogisticRegressionCV", "LinearDiscriminantAnalysis")
@@ -115,7 +116,7 @@ def _network(model: Any) -> Layers:
     )
 
 
-READERS: dict[str, Reader] = {
+LAYER_LOWERERS: dict[str, Lowerer] = {
     **dict.fromkeys((*_LOGISTIC, *_CLASSIFIERS, *_REGRESSORS), _linear),
     **dict.fromkeys(("SVC", "NuSVC", "SVR", "NuSVR"), _support_vectors),
     **dict.fromkeys(("MLPClassifier", "MLPRegressor"), _network),

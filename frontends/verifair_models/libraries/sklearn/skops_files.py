@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from verifair.runtime.errors import VerifairError, require_extra
-from verifair_models import damage
+from verifair_models.adapter.damage import reporting_damage
+from verifair_models.adapter.files import SavedObject
+from verifair_models.libraries import all_adapters
 
 # What skops leaves to its caller, among the parts of ordinary models. None calls what a file names.
 _HARMLESS = {
@@ -21,10 +23,6 @@ _HARMLESS = {
     "sklearn.neural_network._stochastic_optimizers": ["AdamOptimizer", "SGDOptimizer"],
     "sklearn.tree._tree": ["Tree"],
     "sklearn.utils.validation": ["check_array"],
-    "lightgbm.basic": ["Booster"],
-    "lightgbm.sklearn": ["LGBMClassifier", "LGBMRanker", "LGBMRegressor"],
-    "xgboost.core": ["Booster"],
-    "xgboost.sklearn": ["XGBClassifier", "XGBRanker", "XGBRegressor", "XGBRFClassifier", "XGBRFRegressor"],
 }
 # Attributes of scikit-learn's searches and `...CV` estimators that `predict` never reads. They hold scorers,
 # splitters and SciPy's distributions, and loading one of the last runs code from the file.
@@ -35,13 +33,15 @@ _ONLY_FOR_FITTING = (
 _SCHEMA = "schema.json"
 
 
-def from_skops(path: str, content: bytes, trust: bool) -> Any:
+def load_skops(path: str, content: bytes, trust: bool) -> Any:
     skops = require_extra("skops.io", "skops", "reading a skops file")
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
-    with damage.reported(path):
+    with reporting_damage(path):
         schema = json.loads(members[_SCHEMA])
-        _check_boosters(schema, members)
+        for module, name, attributes in _objects(schema):
+            for adapter in all_adapters():
+                adapter.check_saved_object(SavedObject(module, name, attributes, members))
     types = skops.get_untrusted_types(data=content)
     if _needing_trust(types) and not trust:
         content = _without_records_of_fitting(schema, members)
@@ -57,6 +57,7 @@ def from_skops(path: str, content: bytes, trust: bool) -> Any:
 
 def _needing_trust(types: list[str]) -> list[str]:
     harmless = {f"{module}.{name}" for module, names in _HARMLESS.items() for name in names}
+    harmless.update(name for adapter in all_adapters() for name in adapter.harmless_types)
     return sorted(set(types) - harmless)
 
 
@@ -72,15 +73,6 @@ def _objects(schema: Any) -> Iterator[tuple[str, str, dict[str, Any]]]:
             if node.get("__loader__") == "ObjectNode" and state and state["__loader__"] == "DictNode":
                 yield node["__module__"], node["__class__"], state["content"]
             pending += node.values()
-
-
-def _check_boosters(schema: Any, members: dict[str, bytes]) -> None:
-    for module, name, attributes in _objects(schema):
-        state = attributes.get("_handle") or attributes.get("handle")
-        if (module, name) == ("lightgbm.basic", "Booster") and state:
-            damage.lightgbm.check_text(json.loads(state["content"]))
-        elif (module, name) == ("xgboost.core", "Booster") and state:
-            damage.xgboost.check_state(members[state["file"]])
 
 
 def _without_records_of_fitting(schema: Any, members: dict[str, bytes]) -> bytes:

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from verifair.runtime.notes import Assumption
+from verifair_models.lowering.features import Encodings
+from verifair_models.lowering.last_step import Lowerer
+from verifair_models.lowering.trees import Forest, Tree, set_bits, to_float32
 from verifair_models.model.model import Links, Unsupported
-from verifair_models.readers.parts import Forest, Reader, Tree, set_bits
 
 
 def _tree(estimator: Any, scale: float = 1.0, score: int | None = None) -> Tree:
@@ -43,11 +45,11 @@ def _forest(model: Any) -> Forest:
     """It averages its trees' probabilities. It does not count their votes."""
     trees = [_tree(estimator) for estimator in getattr(model, "estimators_", [model])]
     links = Links("class", "identity") if hasattr(model, "classes_") else Links("identity")
-    in_order = (Assumption("trees-in-order", "the trees are added up in order, as with n_jobs=1"),) * (
-        getattr(model, "n_jobs", None) not in (None, 1)
-    )
+    in_order: tuple[Assumption, ...] = ()
+    if getattr(model, "n_jobs", None) not in (None, 1):
+        in_order = (Assumption("trees-in-order", "the trees are added up in order, as with n_jobs=1"),)
     base = np.zeros(trees[0].values.shape[1])
-    return Forest(trees, base, links, "float32", len(trees), assumptions=in_order, follows_majority=True)
+    return Forest(trees, base, links, to_float32, len(trees), assumptions=in_order, follows_majority=True)
 
 
 def _boosting(model: Any) -> Forest:
@@ -67,10 +69,10 @@ def _boosting(model: Any) -> Forest:
             2.0 if model.loss == "exponential" else 1.0,
             inclusive=True,
         )
-    return Forest(trees, base, links, "float32")
+    return Forest(trees, base, links, to_float32)
 
 
-def categories_of(model: Any) -> dict[int, list[Any]]:
+def histogram_categories(model: Any) -> Encodings:
     """Return the categories of a histogram boosting model, by feature and in the order of their codes."""
     if model.is_categorical_ is None:
         return {}
@@ -110,7 +112,7 @@ def _histogram(model: Any) -> Forest:
         links = Links("class", "logistic" if len(base) == 1 else "softmax")
     else:
         links = Links("exp" if model.loss in ("poisson", "gamma") else "identity")
-    return Forest(trees, base, links, "none", follows_majority=True)
+    return Forest(trees, base, links, follows_majority=True)
 
 
 _FAMILIES = {
@@ -118,6 +120,6 @@ _FAMILIES = {
     "GradientBoosting": _boosting,
     "HistGradientBoosting": _histogram,
 }
-READERS: dict[str, Reader] = {
+TREE_LOWERERS: dict[str, Lowerer] = {
     family + kind: read for family, read in _FAMILIES.items() for kind in ("Classifier", "Regressor")
 }

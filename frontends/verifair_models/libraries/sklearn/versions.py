@@ -8,9 +8,10 @@ from typing import Any
 
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Assumption
+from verifair_models.adapter.files import Loaded
 
 
-def load_with_version_check(path: str, load: Callable[[], Any]) -> tuple[Any, list[Assumption]]:
+def load_with_version_check(path: str, load: Callable[[], Any]) -> Loaded:
     """Return what `load` gives, unless scikit-learn may run it differently here than its owner's does.
 
     Between minor versions, stored attributes change their meaning: from 1.4 on, a tree's leaves hold shares,
@@ -21,7 +22,7 @@ def load_with_version_check(path: str, load: Callable[[], Any]) -> tuple[Any, li
 
     try:
         with _raised_in_this_thread(InconsistentVersionWarning):
-            return load(), []
+            return Loaded(load())
     except InconsistentVersionWarning as warning:
         saved, installed = str(warning.original_sklearn_version), str(warning.current_sklearn_version)
     if saved.split(".")[:2] != installed.split(".")[:2]:
@@ -35,7 +36,7 @@ def load_with_version_check(path: str, load: Callable[[], Any]) -> tuple[Any, li
         )
         raise VerifairError("model-mismatch", message, hint)
     sentence = f"{path} runs on scikit-learn {installed} as on version {saved}, which saved it"
-    return load(), [Assumption("library-version", sentence)]
+    return Loaded(load(), [Assumption("library-version", sentence)])
 
 
 @contextlib.contextmanager

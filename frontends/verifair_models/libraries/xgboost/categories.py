@@ -12,51 +12,20 @@ from verifair.calling.guesses import Guess
 from verifair.ir.program.domains import literal
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Assumption
-from verifair_models.adapter.boosters import booster_of
-from verifair_models.libraries.lightgbm import trees as lightgbm
-from verifair_models.libraries.lightgbm.categories import paired_categories
-from verifair_models.libraries.sklearn import trees as sklearn_trees
-from verifair_models.libraries.xgboost import trees as xgboost
-from verifair_models.lowering.features import Feature, encoded
-from verifair_models.model.model import Column, Model, Unsupported, own_name, plain
-from verifair_models.model.objects import library_of
-from verifair_models.model.user_context import Given
-
-Encodings = dict[int, list[Any]]  # by feature, the value that each code stands for
+from verifair_models.adapter.interface import NativeCategories
+from verifair_models.libraries.xgboost.trees import stored_categories
+from verifair_models.model.columns import Column, to_python
+from verifair_models.model.model import Model, Unsupported
+from verifair_models.model.user_context import UserContext
 
 
-def with_native_categories(
-    model: Model, estimator: Any, features: list[Feature], given: Given
-) -> tuple[list[Feature], Encodings]:
-    """Note the categories on the columns that reach the estimator as they are, and mark those features."""
-    raw = {place: feature.column for place, feature in enumerate(features) if feature.is_raw}
-    booster, codes = booster_of(estimator), dict[int, list[int]]()
-    if booster is None:
-        is_histogram = (own_name(estimator) or "").startswith("HistGradientBoosting")
-        encodings = sklearn_trees.categories_of(estimator) if is_histogram else {}
-    elif library_of(booster) == "lightgbm":
-        training = lightgbm.training_of(booster)
-        encodings = paired_categories(model, booster.pandas_categorical or [], training, raw, given)
-        codes = {place: seen.codes for place, seen in enumerate(training) if seen.codes is not None}
-        for place in encodings.keys() & raw.keys():
-            raw[place].as_pandas_category = True
-    else:
-        encodings, codes = _of_xgboost(model, booster, raw, given)
-    features = list(features)
-    for place in sorted(encodings.keys() | codes.keys()):
-        if place not in encodings and not features[place].is_encoded:
-            features[place].column.holds_codes = True
-        features[place] = encoded(features[place], encodings.get(place) or codes[place])
-    return features, encodings
-
-
-def _of_xgboost(
-    model: Model, booster: Any, raw: dict[int, Column], given: Given
-) -> tuple[Encodings, dict[int, list[int]]]:
+def find_categories(
+    model: Model, booster: Any, raw: dict[int, Column], user: UserContext
+) -> NativeCategories:
     types = booster.feature_types or ()
     if "c" not in types:
-        return {}, {}
-    encodings, codes = xgboost.categories_of(booster)
+        return NativeCategories({}, {})
+    encodings, codes = stored_categories(booster)
     for place in encodings.keys() & raw.keys():
         raw[place].as_pandas_category = True
     if not all(encodings.values()):
@@ -65,7 +34,7 @@ def _of_xgboost(
     # XGBoost derives other types from a frame, so "q" shows that the user declared the types by hand. And if
     # it had kept any names, it would have kept them all.
     may_be_pandas = "q" not in types and not encodings
-    orders = _PandasOrders(model, given, {unnamed[place]: codes[place] for place in unnamed}, may_be_pandas)
+    orders = _PandasOrders(model, user, {unnamed[place]: codes[place] for place in unnamed}, may_be_pandas)
     for place, column in unnamed.items():
         if (order := orders.of(column)) is None:
             column.has_unnamed_codes = True
@@ -77,7 +46,7 @@ def _of_xgboost(
     # does not name. So a category that no split names stands for a gap too, and without one, none does.
     for place in encodings.keys() & raw.keys():
         raw[place].saw_missing |= len(codes[place]) >= len(encodings[place])
-    return encodings, {place: named or [0] for place, named in codes.items()}
+    return NativeCategories(encodings, {place: named or [0] for place, named in codes.items()})
 
 
 @dataclasses.dataclass
@@ -85,16 +54,16 @@ class _PandasOrders:
     """Works out the pandas categories of a model that kept only their codes, as XGBoost did before 3.1."""
 
     model: Model
-    given: Given
+    user: UserContext
     named: dict[Column, list[int]]  # the codes that splits name
     may_be_pandas: bool
     are_likely_codes: bool = False  # what the numbers look like, once that has been asked
 
     def of(self, column: Column) -> list[Any] | None:
         """Return the categories in the order of their codes, or None if the values are themselves codes."""
-        dtype, values, named = self.given.dtype(column.name), self._values(column), self.named[column]
+        dtype, values, named = self.user.dtype(column.name), self._values(column), self.named[column]
         if hasattr(dtype, "categories"):  # `predict` takes the codes of the frame that it is given
-            order = [plain(category) for category in dtype.categories]
+            order = [to_python(category) for category in dtype.categories]
         elif not self.may_be_pandas or (values and _count_from_zero(values)):
             return None
         elif not values:
@@ -117,7 +86,7 @@ class _PandasOrders:
         return order
 
     def _of_texts(self, column: Column, values: list[Any]) -> list[Any]:
-        if self.given.stated(column.name) is None:
+        if self.user.stated(column.name) is None:
             raise self._unclear(column, "the data has text there")
         in_order = sorted(values, key=str)
         guess = Guess(
@@ -126,7 +95,7 @@ class _PandasOrders:
             f"the categories of {column.name} were sorted in training, as pandas does by default",
             "give --data as a frame or Feather file with the `category` type that the model was trained on",
         )
-        return in_order if values != in_order and self.given.takes_other(guess) else values
+        return in_order if values != in_order and self.user.takes_other(guess) else values
 
     def _of_numbers(self, column: Column, values: list[Any]) -> list[Any]:
         """A category that the data lacks would shift the codes of all that follow it."""
@@ -136,21 +105,21 @@ class _PandasOrders:
             f"{column.name} had a category in training that the data lacks",
             f"list them all with --domain '{column.name}={{...}}'",
         )
-        is_open = self.given.stated(column.name) is None and not self.are_likely_codes
-        if is_open and self.given.takes_other(guess):
+        is_open = self.user.stated(column.name) is None and not self.are_likely_codes
+        if is_open and self.user.takes_other(guess):
             raise VerifairError("ambiguous-input", "nothing tells which code each category has")
         return sorted(values)
 
     def _values(self, column: Column) -> list[Any]:
-        return self.given.values(column.name) or []
+        return self.user.values(column.name) or []
 
     @functools.cached_property
     def _are_numbers_codes(self) -> bool:
         """One answer for all columns, since a frame has either pandas categories or declared codes."""
-        given = {column: self._values(column) for column in self.named}
-        if any(map(_has_text, given.values())):
+        by_column = {column: self._values(column) for column in self.named}
+        if any(map(_has_text, by_column.values())):
             return False
-        doubtful = {column: values for column, values in given.items() if not _count_from_zero(values)}
+        doubtful = {column: values for column, values in by_column.items() if not _count_from_zero(values)}
         named = [code for column in doubtful for code in self.named[column]]
         seem_codes = all(set(self.named[column]) <= set(values) for column, values in doubtful.items())
         if any(max(self.named[column], default=0) >= len(values) for column, values in doubtful.items()):
@@ -167,7 +136,7 @@ class _PandasOrders:
         self.are_likely_codes = seem_codes and 0 not in named
         first, other = readings if self.are_likely_codes else readings[::-1]
         guess = Guess("numbers-as-codes", first, other, _settling(first_column))
-        return self.are_likely_codes != self.given.takes_other(guess)
+        return self.are_likely_codes != self.user.takes_other(guess)
 
     def _unclear(self, column: Column, why: str) -> VerifairError:
         message = f"{self.model.name} keeps only codes for the categories of `{column.name}`, and {why}"

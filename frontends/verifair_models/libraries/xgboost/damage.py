@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from verifair_models.adapter.damage import are_indexes, check_tree, require
-from verifair_models.libraries.xgboost.ubjson import decoded
+from verifair_models.libraries.xgboost.ubjson import decode_ubjson
 
 _BY_NODE = ("parents", "split_conditions", "default_left", "split_type")
 _MAX_SIZE = 10_000_000  # of columns or outputs, for which XGBoost sets memory aside
@@ -14,7 +14,7 @@ _MAX_CATEGORY = 2**24  # beyond it, a float32 no longer tells codes apart
 
 def check_state(content: bytes, start: int = 0) -> None:
     """Check what a booster gives to `pickle`: its settings, and its model."""
-    check_document(decoded(content, start)["Model"])
+    check_document(decode_ubjson(content, start)["Model"])
 
 
 def check_document(document: Any) -> None:

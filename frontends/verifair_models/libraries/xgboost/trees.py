@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from verifair.ir.models.output import Link
-from verifair_models.libraries.xgboost.ubjson import decoded
+from verifair_models.libraries.xgboost.ubjson import decode_ubjson
+from verifair_models.lowering.trees import Forest, Tree, to_float32, unchanged
 from verifair_models.model.model import Links, Unsupported
-from verifair_models.readers.parts import Forest, Reader, Tree
 
 _OBJECTIVES: dict[str, Link] = {
     **dict.fromkeys(("binary:logistic", "reg:logistic"), "logistic"),
@@ -23,10 +23,10 @@ _HALF_EXCEEDED = 1.5 * 2.0**-24  # up to this score, the logistic function is 0.
 
 
 def _learner(booster: Any) -> Any:
-    return decoded(bytes(booster.save_raw("ubj")))["learner"]
+    return decode_ubjson(bytes(booster.save_raw("ubj")))["learner"]
 
 
-def categories_of(booster: Any) -> tuple[dict[int, list[Any]], dict[int, list[int]]]:
+def stored_categories(booster: Any) -> tuple[dict[int, list[Any]], dict[int, list[int]]]:
     """Return two things by categorical feature: its pandas categories, and the codes that splits name.
 
     XGBoost keeps the first from version 3.1 on. A list is empty where its names cannot be read.
@@ -42,7 +42,7 @@ def categories_of(booster: Any) -> tuple[dict[int, list[Any]], dict[int, list[in
     return encodings, {place: sorted(codes) for place, codes in named.items()}
 
 
-def read_booster(booster: Any, is_classifier: bool, missing: Any, rounds: int | None = None) -> Forest:
+def lower_booster(booster: Any, is_classifier: bool, missing: Any, rounds: int | None = None) -> Forest:
     learner = _learner(booster)
     objective, kind = learner["objective"]["name"], learner["gradient_booster"]["name"]
     if kind != "gbtree" or objective not in _OBJECTIVES:
@@ -75,7 +75,15 @@ def read_booster(booster: Any, is_classifier: bool, missing: Any, rounds: int | 
     links.margin = {"output_margin": True}
     marker = None if missing is None or missing != missing else float(np.float32(missing))
     return Forest(
-        trees, base.astype(float), links, "float32", single=True, sparse_is_missing=True, marker=marker
+        trees,
+        base.astype(float),
+        links,
+        to_float32,
+        single=True,
+        sparse_is_missing=True,
+        marker=marker,
+        # It casts before it looks for its marker. A sparse matrix has left its zeros out before any cast.
+        marker_cast=unchanged if marker is None else to_float32,
     )
 
 
@@ -122,18 +130,13 @@ def _categories(stored: dict[str, Any]) -> list[Any]:
     return [text[start:end] for start, end in zip(stored["offsets"], stored["offsets"][1:], strict=False)]
 
 
-def _estimator(model: Any) -> Forest:
+def lower_estimator(model: Any) -> Forest:
     if callable(model.objective):
         raise Unsupported("XGBoost with a custom objective")
     best = model.get_booster().attr("best_iteration")  # after early stopping, `predict` ends there
-    return read_booster(
+    return lower_booster(
         model.get_booster(),
         hasattr(model, "classes_"),
         model.missing,
         None if best is None else int(best) + 1,
     )
-
-
-READERS: dict[str, Reader] = dict.fromkeys(
-    ("XGBClassifier", "XGBRanker", "XGBRegressor", "XGBRFClassifier", "XGBRFRegressor"), _estimator
-)

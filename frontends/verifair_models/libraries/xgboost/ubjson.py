@@ -11,7 +11,7 @@ _LENGTH = struct.Struct(">xQ")  # XGBoost writes every length with 64 bits
 _CONSTANTS = {ord("T"): True, ord("F"): False, ord("Z"): None}
 
 
-def decoded(content: bytes, start: int = 0) -> Any:
+def decode_ubjson(content: bytes, start: int = 0) -> Any:
     """Return the value that begins at `start`. Content that is malformed raises a `ValueError`."""
     place, formats = start, _FORMATS | _UNSIGNED
 

@@ -1,0 +1,70 @@
+"""x"""
+
+from typing import Any
+
+import numpy as np
+
+from verifair.frontend.protocol import Stored
+from verifair.runtime.errors import VerifairError
+from verifair.runtime.host import muted
+from verifair_models.model.columns import Column, cells_of_values
+from verifair_models.model.model import Model
+
+COMPARED_ROWS = 500
+_MAX_TRIES = 40
+
+
+def compare_with_frame(model: Model, stored: dict[Column, Stored]) -> None:
+    """The user's own frame must get the predictions that its rows get as they are passed here."""
+    import pandas as pd
+
+    frame = pd.DataFrame(
+        {
+            column.name: held.cells.iloc[: len(held.values)].reset_index(drop=True)
+            for column, held in stored.items()
+        }
+    )
+    if any(hasattr(c.dtype, "categories") and not hasattr(frame[c.name].dtype, "categories") for c in stored):
+        return  # its owner converts that column before the call
+    is_unchanged = np.ones(len(frame), bool)  # a spelling that was corrected is meant to differ
+    for column, held in stored.items():
+        if column.kind == "category" and not column.originals:
+            is_unchanged &= [
+                pd.isna(cell) or cell == value
+                for cell, value in zip(frame[column.name].tolist(), held.values, strict=True)
+            ]
+    cells = [
+        cells_of_values(column, stored[column].values if column in stored else [0.0] * len(frame))[
+            is_unchanged
+        ]
+        for column in model.columns
+    ]
+    frame = frame.reindex(columns=[column.name for column in model.columns], fill_value=0.0)[is_unchanged]
+    method = "predict_proba" if model.offers("predict_proba") else "predict"
+    agrees: Any = np.False_
+    for _ in range(_MAX_TRIES):  # a model that draws at random differs only by chance, and is told elsewhere
+        try:
+            with muted():
+                own, ours = (
+                    np.asarray(getattr(model.estimator, method)(table))
+                    for table in (frame if model.is_named else frame.to_numpy(), model.table(cells))
+                )
+        except Exception:  # the frame is not as the model takes it, or has rows that it refuses
+            return
+        agrees |= np.isclose(own, ours, 1e-5, 1e-6, equal_nan=True) if own.dtype.kind == "f" else own == ours
+        if agrees.all() or (own.dtype.kind == "f" and _differs_again(model, method, cells, ours)):
+            return
+    row = np.flatnonzero(is_unchanged)[np.argwhere(~agrees)[0][0]]
+    message = (
+        f"{model.name} treats row {row} of the data differently from the same values as verifair passes them"
+    )
+    raise VerifairError(
+        "model-mismatch",
+        message,
+        "give each column the type that it had in training, with float64 for numbers",
+    )
+
+
+def _differs_again(model: Model, method: str, cells: list[Any], outputs: Any) -> bool:
+    """Return whether the same call gives other numbers, as it does with noise that no repetition outlasts."""
+    return not np.allclose(np.asarray(model.call(method, cells)), outputs, 1e-9, 1e-12, equal_nan=True)

@@ -1,0 +1,117 @@
+"""x"""
+
+import functools
+import itertools
+import math
+import random
+from dataclasses import dataclass
+
+import numpy as np
+
+from verifair.ir.models.ensemble import Ensemble, Test
+from verifair.ir.models.network import Network
+from verifair_models.lowering.probes import RANDOM_ROWS, draw_argument
+from verifair_models.model.columns import INPUT_LIMIT, Column
+from verifair_models.model.model import Scorer
+
+_MAX_PROBED_TESTS = 2000  # with more distinct ones, a sample
+
+
+@dataclass(eq=False)
+class TreeScorer(Scorer):
+    """A sum of trees whose tests read the model's own columns."""
+
+    structure: Ensemble
+    arguments: list[Column]
+
+    def thresholds(self) -> dict[Column, list[float]]:
+        return {self.arguments[place]: found for place, found in self.structure.thresholds.items()}
+
+    def typical_values(self) -> dict[Column, list[float]]:
+        return self.thresholds()
+
+    def probe_rows(self, generator: random.Random) -> list[list[float]]:
+        """For each test, people who reach a node that has it, and who fall just on each side of it."""
+        columns, ensemble, tests = self.arguments, self.structure, self.structure.tests
+        numbers: list[list[float]] = [[0.0] for _ in columns]
+        for test in tests:
+            numbers[test.argument] += _values_beside(test) if test.members is None else []
+        usual = [
+            [draw_argument(column, own, generator) for column, own in zip(columns, numbers, strict=True)]
+            for _ in range(RANDOM_ROWS)
+        ]
+        inner = np.flatnonzero(ensemble.test >= 0)
+        parents = np.full(len(ensemble.test), -1)
+        parents[ensemble.left[inner]] = parents[ensemble.right[inner]] = inner
+        parent_of, (test_of, left_of, _) = parents.tolist(), ensemble.as_lists
+        nodes = inner[np.unique(ensemble.test[inner], return_index=True)[1]].tolist()
+
+        usable = [np.array(column.usable_codes()) for column in columns]
+
+        @functools.cache
+        def values_for(test: Test) -> list[float]:
+            column = columns[test.argument]
+            if test.members is None:
+                return _values_beside(test) + [math.nan] * ("missing" not in column.raises)
+            codes = usable[test.argument]
+            is_member = np.isin(codes, list(test.members))
+            chosen = [generator.choice(side) for side in (codes[is_member], codes[~is_member]) if len(side)]
+            return [*map(int, chosen), *codes[len(column.categories) :].tolist()]
+
+        rows = list(usual)
+        for node in generator.sample(nodes, min(len(nodes), _MAX_PROBED_TESTS)):
+            path, row = [node], list(generator.choice(usual))
+            while parent_of[path[-1]] >= 0:
+                path.append(parent_of[path[-1]])
+            for child, parent in reversed(list(itertools.pairwise(path))):
+                test, wanted = tests[test_of[parent]], left_of[parent] == child
+                if test.goes_left(row[test.argument]) != wanted:
+                    row[test.argument] = next(
+                        (v for v in values_for(test) if test.goes_left(v) == wanted), row[test.argument]
+                    )
+            place = tests[test_of[node]].argument
+            rows += [[*row[:place], value, *row[place + 1 :]] for value in values_for(tests[test_of[node]])]
+        return rows
+
+
+def _values_beside(test: Test) -> list[float]:
+    marks = [mark for mark in (test.threshold, *(test.hole or ())[:2]) if abs(mark) < INPUT_LIMIT]
+    return [value for mark in marks for value in (mark, math.nextafter(mark, math.inf))]
+
+
+@dataclass(eq=False)
+class LayerScorer(Scorer):
+    """A linear model or a network whose first layer reads the model's own columns."""
+
+    structure: Network
+    arguments: list[Column]
+
+    default_limit = 1e9  # rounding errors grow with the inputs, and would soon drown the weights
+    does_arithmetic = True
+
+    def typical_values(self) -> dict[Column, list[float]]:
+        """Return the center of each column that a scaler shifts."""
+        shifted = (feature for feature in self.structure.features if feature.slope and feature.offset)
+        return {self.arguments[feature.argument]: [-feature.offset / feature.slope] for feature in shifted}
+
+    def probe_rows(self, generator: random.Random) -> list[list[float]]:
+        numbers: list[list[float]] = [[0.0, 1.0] for _ in self.arguments]
+        for feature in self.structure.features:
+            if feature.slope:
+                numbers[feature.argument] += [
+                    (generator.gauss(0, 1.5) - feature.offset) / feature.slope for _ in range(32)
+                ]
+        count = RANDOM_ROWS + max((len(column.categories) for column in self.arguments), default=0)
+        rows = [
+            [
+                draw_argument(column, own, generator)
+                for column, own in zip(self.arguments, numbers, strict=True)
+            ]
+            for _ in range(count)
+        ]
+        for place, column in enumerate(self.arguments):
+            for row, code in zip(
+                rows, column.usable_codes() if column.kind == "category" else (), strict=False
+            ):
+                row[place] = code
+        return rows
