@@ -5,7 +5,7 @@ from typing import Any
 
 from verifair.ir.terms.limits import FEW_VALUES, checked_count
 from verifair.ir.terms.term import Term, possible_values
-from verifair.ir.values.boxed import is_decimal, is_numpy
+from verifair.ir.values.boxed import Boxed
 from verifair.ir.values.symbolic import (
     Entry,
     Items,
@@ -22,6 +22,9 @@ from verifair.ir.values.symbolic import (
 )
 from verifair.runtime.errors import unsupported
 from verifair.semantics import large_tables
+from verifair.semantics.boxed_types import (
+    boxed_type,
+)
 from verifair.semantics.equality import candidates, constant_key, key_positions, plain, same_item
 from verifair.semantics.machine import Machine
 from verifair.semantics.numbers import as_int
@@ -35,11 +38,11 @@ def as_index(machine: Machine, value: Value) -> Term:
 
     def convert(option: Value) -> Term:
         option = plain(machine.terms, option)
-        if is_numpy(option) and option.terms[0].sort is not bool:
-            option = option.terms[0]
+        if isinstance(option, Boxed):
+            option = boxed_type(option).index(machine, option) or option
         if isinstance(option, Term) and option.sort in (bool, int):
             return as_int(machine.terms, option)
-        if isinstance(option, Term | Items | Table) or is_atom(option, None) or is_decimal(option):
+        if isinstance(option, Term | Items | Table) or is_atom(option, None):
             machine.throw(TypeError)
         raise unsupported(f"a `{type_of(option).__name__}` as an integer")
 

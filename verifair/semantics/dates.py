@@ -4,10 +4,17 @@ from datetime import date, datetime, timedelta
 from typing import Any
 
 from verifair.ir.terms import ops
+from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term
 from verifair.ir.values.boxed import Boxed, date_of_ordinal, date_of_parts
 from verifair.ir.values.symbolic import Value
 from verifair.runtime.errors import unsupported
+from verifair.semantics import numbers
+from verifair.semantics.boxed_types import (
+    BoxedType,
+    Operator,
+    register,
+)
 from verifair.semantics.machine import Machine
 
 _PARTS: dict[type, tuple[str, ...]] = {
@@ -87,3 +94,35 @@ def arithmetic(machine: Machine, symbol: str, left: Any, right: Any) -> Value:
         machine.throw_if(terms.eq(other, 0), ZeroDivisionError)
         return terms.apply(ops.FLOORDIV, one, other)
     raise unsupported(f"`{symbol}` on these dates or durations", "compute with `.days`")
+
+
+@register
+class _Dates(BoxedType):
+    def owns(self, value: Boxed) -> bool:
+        return value.cls in _PARTS
+
+    def sample(self, value: Boxed) -> object:
+        return timedelta(1) if value.cls is timedelta else value.cls(2000, 1, 1)
+
+    def unary(self, machine: Machine, symbol: str, function: Operator, operand: Boxed) -> Value | None:
+        if operand.cls is not timedelta or symbol == "~":
+            return None
+        on_days = {"-": numbers.negate, "+": numbers.as_int, "abs": numbers.absolute}[symbol]
+        return duration(machine, on_days(machine.terms, operand.terms[0]))
+
+    def binary(self, machine: Machine, symbol: str, function: Operator, left: Any, right: Any) -> Value:
+        return arithmetic(machine, symbol, left, right)
+
+    def compare(
+        self, machine: Machine, symbol: str, function: Operator, left: Any, right: Any
+    ) -> Term | None:
+        if not (isinstance(left, Boxed) and isinstance(right, Boxed) and left.cls is right.cls):
+            return None
+        low, high = (left, right) if "<" in symbol else (right, left)
+        return numbers.less(machine.terms, low.terms[0], high.terms[0], "=" in symbol)
+
+    def sort_class(self, value: Boxed) -> str:
+        return value.cls.__name__
+
+    def truth(self, terms: Terms, value: Boxed) -> Term:
+        return value.terms[0] if value.cls is timedelta else terms.true

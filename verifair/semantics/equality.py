@@ -1,15 +1,12 @@
 """Python's `==` and truth on structured values."""
 
 import enum
-import math
 from collections.abc import Hashable
-from datetime import date
 from typing import Any
 
-from verifair.ir.terms import ops
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term
-from verifair.ir.values.boxed import Boxed, is_decimal, is_numpy
+from verifair.ir.values.boxed import Boxed
 from verifair.ir.values.records import compares_by_identity
 from verifair.ir.values.symbolic import (
     UNBOUND,
@@ -27,7 +24,11 @@ from verifair.ir.values.symbolic import (
     type_of,
 )
 from verifair.runtime.errors import unsupported
-from verifair.semantics import decimals
+from verifair.semantics.boxed_types import (
+    boxed_type,
+    check_comparable,
+    types_among,
+)
 from verifair.semantics.machine import Machine
 from verifair.semantics.numbers import equal_numbers, is_nan
 from verifair.semantics.positions import element, length
@@ -51,10 +52,8 @@ def truth(terms: Terms, value: Value) -> Term:
         return terms.or_(*(entry.guard for entry in value.entries if not is_open(entry)))
     if isinstance(value, Atom) and (value.obj is None or isinstance(value.obj, enum.Enum)):
         return terms.const(bool(value.obj))
-    if isinstance(value, Boxed) and value.form:
-        return terms.not_(decimals.equal(terms, value, terms.const(0), False))
     if isinstance(value, Boxed):
-        return terms.true if issubclass(value.cls, date) else truth(terms, value.terms[0])
+        return truth(terms, boxed_type(value).truth(terms, value))
     cls = type_of(value)
     if any("__bool__" in vars(base) or "__len__" in vars(base) for base in cls.__mro__):
         raise unsupported(f"the truth value of a `{cls.__name__}`")
@@ -63,7 +62,7 @@ def truth(terms: Terms, value: Value) -> Term:
 
 def equal(machine: Machine, left: Value, right: Value) -> Term:
     """`left == right`."""
-    decimals.check_quiet(machine, left, right)
+    check_comparable(machine, left, right)
     if isinstance(left, Choice) or isinstance(right, Choice):
         terms = machine.terms
         pairs = [(a, b) for a in alternatives(terms, left) for b in alternatives(terms, right)]
@@ -82,7 +81,7 @@ def same_item(machine: Machine, left: Value, right: Value, where: Term | None = 
     terms = machine.terms
     comparison = _Equality(terms, nan_equal=False)
     strict = comparison.of(left, right)
-    decimals.check_quiet(machine, *comparison.met_decimals)
+    check_comparable(machine, *comparison.met_boxed)
     if comparison.met_nan:
         # A NaN equals itself here only if it is the same object, and terms do not track that.
         ambiguous = terms.and_(where or terms.true, same_outcome(terms, left, right), terms.not_(strict))
@@ -93,6 +92,21 @@ def same_item(machine: Machine, left: Value, right: Value, where: Term | None = 
 def same_outcome(terms: Terms, left: Value, right: Value) -> Term:
     """`==`, but with NaN equal to NaN."""
     return _Equality(terms, nan_equal=True).of(left, right)
+
+
+def equal_scalars(terms: Terms, left: Term, right: Term, nan_equal: bool) -> Term:
+    if str in (left.sort, right.sort):
+        return terms.eq(left, right) if left.sort is right.sort else terms.false
+    same = equal_numbers(terms, left, right)
+    if nan_equal and left.range.nan and right.range.nan:
+        return terms.or_(same, terms.and_(is_nan(terms, left), is_nan(terms, right)))
+    return same
+
+
+def _may_be_nan(value: Value) -> bool:
+    if isinstance(value, Boxed):
+        return boxed_type(value).may_be_nan(value)
+    return isinstance(value, Term) and value.sort is not str and value.range.nan
 
 
 def constant_key(value: Value) -> Hashable:
@@ -132,7 +146,7 @@ class _Equality:
         self.terms = terms
         self.nan_equal = nan_equal
         self.met_nan = False
-        self.met_decimals: list[Value] = []
+        self.met_boxed: list[Value] = []
         self._done: dict[tuple[Value, Value], Term] = {}
 
     def of(self, left: Value, right: Value) -> Term:
@@ -161,7 +175,8 @@ class _Equality:
         if isinstance(left, Boxed) or isinstance(right, Boxed):
             return self._boxed(left, right)
         if isinstance(left, Term) and isinstance(right, Term):
-            return self._scalars(left, right)
+            self.met_nan |= _may_be_nan(left) and _may_be_nan(right)
+            return equal_scalars(terms, left, right, self.nan_equal)
         if isinstance(left, Items) and isinstance(right, Items) and self._are_alike(left.cls, right.cls):
             return self._sequences(left.entries, right.entries)
         if isinstance(left, Table) and isinstance(right, Table) and (left.cls is dict) == (right.cls is dict):
@@ -178,42 +193,13 @@ class _Equality:
         """As outcomes, `Approved(5)` and `Denied(5)` differ, though as named tuples they are equal."""
         return one is other if self.nan_equal else (one is list) == (other is list)
 
-    def _with_numpy(self, left: Value, right: Value) -> Term:
-        """As items of containers. NumPy makes a double of an integer that meets a float."""
-        terms, sides = self.terms, []
-        for side in (left, right):
-            if isinstance(side, Boxed) and side.cls.__name__ in ("float64", "int64", "bool", "bool_", "str_"):
-                side = side.terms[0]
-            if not isinstance(side, Term):
-                raise unsupported("comparing this NumPy value here", "convert it first, with float()")
-            sides.append(side)
-        if {side.sort for side in sides} == {int, float}:
-            sides = [terms.apply(ops.TO_FLOAT, side) if side.sort is int else side for side in sides]
-        return self._scalars(*sides)
-
-    def _boxed(self, left: Any, right: Any) -> Term:
-        terms, sides = self.terms, (left, right)
-        if any(map(is_numpy, sides)):
-            return self._with_numpy(left, right)
-        if all(is_decimal(side) or (isinstance(side, Term) and side.sort is not str) for side in sides):
-            self.met_decimals += sides
-            self.met_nan |= all(
-                side.form.reach == math.inf if is_decimal(side) else side.range.nan for side in sides
-            )
-            return decimals.equal(terms, left, right, self.nan_equal)
-        is_alike = all(isinstance(side, Boxed) for side in sides) and left.cls is right.cls
-        return terms.eq(left.terms[0], right.terms[0]) if is_alike else terms.false
-
-    def _scalars(self, left: Term, right: Term) -> Term:
-        terms = self.terms
-        if str in (left.sort, right.sort):
-            return terms.eq(left, right) if left.sort is right.sort else terms.false
-        same = equal_numbers(terms, left, right)
-        if left.range.nan and right.range.nan:
-            self.met_nan = True
-            if self.nan_equal:
-                return terms.or_(same, terms.and_(is_nan(terms, left), is_nan(terms, right)))
-        return same
+    def _boxed(self, left: Value, right: Value) -> Term:
+        for each in types_among(left, right):
+            if same := each.equal_items(self.terms, left, right, self.nan_equal):
+                self.met_boxed += (left, right)
+                self.met_nan |= _may_be_nan(left) and _may_be_nan(right)
+                return same
+        return self.terms.false
 
     def _sequences(self, left: tuple[Entry, ...], right: tuple[Entry, ...]) -> Term:
         terms = self.terms

@@ -17,6 +17,11 @@ from verifair.ir.values.boxed import Boxed, is_numpy
 from verifair.ir.values.symbolic import Choice, Value, is_atom, is_constant, map_parts, one_of, type_of
 from verifair.runtime.errors import unsupported
 from verifair.semantics import numbers, powers
+from verifair.semantics.boxed_types import (
+    BoxedType,
+    register,
+)
+from verifair.semantics.equality import equal_scalars
 from verifair.semantics.machine import Machine
 from verifair.semantics.pure import Pure, call_pure
 
@@ -247,17 +252,65 @@ def _rounded_bounds(number: Range, digits: Range) -> Range:
     )
 
 
-def rounded(machine: Machine, operand: Boxed, places: Value) -> Value:
-    """Return `round(operand, places)`. NumPy scales, rounds and scales back, which Python does not."""
-    dtype, (number,) = operand.cls, operand.terms
+def rounded(machine: Machine, value: Boxed, places: Value) -> Value:
+    """Return `round(value, places)`. NumPy scales, rounds and scales back, which Python does not."""
+    dtype, (number,) = value.cls, value.terms
     if kind_of(dtype) == "b":
         machine.throw(TypeError)
     if is_atom(places, None) and number.sort is not str:
         return numbers.to_integer(machine, number, "round")
     if is_constant(places, int) and number.sort is int and places.value >= 0:
-        return operand
+        return value
     if not (is_constant(places, int) and abs(places.value) <= _MAX_PLACES and number.sort is float):
         raise unsupported("`round` on this NumPy value", "convert it first, with float()")
-    real = quietly(lambda value, digits: round(dtype(value), digits))
+    real = quietly(lambda known, digits: round(dtype(known), digits))
     pure = Pure(f"round_{dtype.__name__}", real, float, (), _rounded_bounds)
     return float_result(machine, cast(Term, call_pure(machine, pure, [number, places])), dtype, number)
+
+
+@register
+class _NumpyScalars(BoxedType):
+    priority = 2  # NumPy takes over an operator from whatever is on its other side
+    has_own_equality = True
+
+    unary = staticmethod(unary)
+    binary = staticmethod(binary)
+    compare = staticmethod(compare)
+    rounded = staticmethod(rounded)
+
+    def owns(self, value: Boxed) -> bool:
+        return is_numpy(value)
+
+    def unboxed(self, value: Boxed) -> Value:
+        return value.terms[0]
+
+    def equal_items(self, terms: Terms, left: Any, right: Any, nan_equal: bool) -> Term:
+        sides = []
+        for side in (left, right):
+            if isinstance(side, Boxed) and side.cls.__name__ in ("float64", "int64", "bool", "bool_", "str_"):
+                side = side.terms[0]
+            if not isinstance(side, Term):
+                raise unsupported("comparing this NumPy value here", "convert it first, with float()")
+            sides.append(side)
+        if {side.sort for side in sides} == {int, float}:  # NumPy makes a double of the integer
+            sides = [terms.apply(ops.TO_FLOAT, side) if side.sort is int else side for side in sides]
+        return equal_scalars(terms, sides[0], sides[1], nan_equal)
+
+    def may_be_nan(self, value: Boxed) -> bool:
+        return value.terms[0].sort is not str and value.terms[0].range.nan
+
+    def is_key(self, value: Boxed) -> bool:
+        return value.cls.__name__ not in ("float16", "float32")  # these round what they are compared with
+
+    def sort_class(self, value: Boxed) -> str | None:
+        return "number" if value.cls.__name__ in ("int64", "float64") else None
+
+    def index(self, machine: Machine, value: Boxed) -> Term | None:
+        return None if value.terms[0].sort is bool else value.terms[0]
+
+    def to_float(self, machine: Machine, value: Boxed) -> Term | None:
+        return None if value.terms[0].sort is str else numbers.as_float(machine, value.terms[0])
+
+    def to_integer(self, machine: Machine, value: Boxed, rounding: str) -> None:
+        if rounding == "trunc" and not issubclass(value.cls, float):
+            raise unsupported("`math.trunc` on this NumPy value", "convert it first, with float()")

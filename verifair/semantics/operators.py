@@ -1,18 +1,16 @@
 """Python's operators on any values that hold no references."""
 
-import decimal
 import enum
 import functools
 import operator
 import re
 from collections.abc import Callable, Sequence
-from datetime import timedelta
 from typing import Any, NoReturn
 
 from verifair.ir.terms.limits import TooLarge, checked_count, checked_length
 from verifair.ir.terms.ranges import Range
 from verifair.ir.terms.term import Term, possible_values
-from verifair.ir.values.boxed import Boxed, is_decimal, is_numpy
+from verifair.ir.values.boxed import Boxed
 from verifair.ir.values.symbolic import (
     NONE,
     Atom,
@@ -26,7 +24,8 @@ from verifair.ir.values.symbolic import (
     type_of,
 )
 from verifair.runtime.errors import unsupported
-from verifair.semantics import containers, dates, decimals, large_tables, numbers, numpy_scalars
+from verifair.semantics import containers, large_tables, numbers
+from verifair.semantics.boxed_types import boxed_type, types_among
 from verifair.semantics.equality import equal, plain, same_item, truth
 from verifair.semantics.machine import Machine
 from verifair.semantics.positions import length
@@ -82,11 +81,8 @@ def mismatch(machine: Machine, what: str, function: Callable[..., object], *oper
             samples.append(operand.sort(1))
         elif isinstance(operand, Items | Table):
             samples.append(() if issubclass(operand.cls, tuple) else operand.cls())
-        elif is_decimal(operand):
-            samples.append(decimal.Decimal(1))
-        elif dates.is_temporal(operand):
-            cls = type_of(operand)
-            samples.append(cls(1) if cls is timedelta else cls(2000, 1, 1))
+        elif isinstance(operand, Boxed) and (sample := boxed_type(operand).sample(operand)) is not None:
+            samples.append(sample)
         elif isinstance(operand, Atom) and isinstance(operand.obj, enum.Enum | None):
             samples.append(operand.obj)
     if len(samples) == len(operands):
@@ -114,12 +110,9 @@ def unary(machine: Machine, symbol: str, operand: Value) -> Value:
     terms = machine.terms
 
     def apply(number: Any) -> Value:
-        if is_numpy(number):
-            return numpy_scalars.unary(machine, symbol, _UNARY[symbol], number)
-        if is_decimal(number) and symbol != "~":
-            return decimals.negated(machine, {"-": "minus", "+": "plus"}.get(symbol, symbol), number)
-        if type_of(number) is timedelta and symbol != "~":
-            return dates.duration(machine, as_term(apply(number.terms[0])))
+        for each in types_among(number):
+            if result := each.unary(machine, symbol, _UNARY[symbol], number):
+                return result
         if not is_number(number) or (symbol == "~" and number.sort is float):
             mismatch(machine, f"`{symbol}`", operator.invert, number)
         if symbol == "abs":
@@ -136,14 +129,9 @@ def binary(machine: Machine, symbol: str, left: Value, right: Value) -> Value:
     def apply(one: Any, other: Any) -> Value:
         if is_number(one) and is_number(other):
             return numbers.arithmetic(machine, symbol, one, other)
-        if is_numpy(one) or is_numpy(other):
-            return numpy_scalars.binary(machine, symbol, BINARY[symbol], one, other)
-        if any(map(is_decimal, (one, other))) and all(
-            is_decimal(side) or is_number(side) for side in (one, other)
-        ):
-            return decimals.arithmetic(machine, symbol, one, other)
-        if dates.is_temporal(one) or dates.is_temporal(other):
-            return dates.arithmetic(machine, symbol, one, other)
+        for each in types_among(one, other):
+            if result := each.binary(machine, symbol, BINARY[symbol], one, other):
+                return result
         if symbol == "+" and is_text(one) and is_text(other):
             return concatenate(machine, one, other)
         both_items = isinstance(one, Items) and isinstance(other, Items)
@@ -225,7 +213,8 @@ def compare(machine: Machine, symbol: str, left: Value, right: Value) -> Term:
     """`==`, `!=` or an ordering."""
     terms = machine.terms
     if symbol in ("==", "!="):
-        if any(is_numpy(option) for side in (left, right) for _, option in alternatives(terms, side)):
+        options = (option for side in (left, right) for _, option in alternatives(terms, side))
+        if any(each.has_own_equality for each in types_among(*options)):
             same = as_term(_on_pairs(machine, left, right, functools.partial(_equal_options, machine)))
         else:
             same = equal(machine, left, right)
@@ -235,12 +224,9 @@ def compare(machine: Machine, symbol: str, left: Value, right: Value) -> Term:
         low, high = (one, other) if "<" in symbol else (other, one)
         if is_number(one) and is_number(other):
             return numbers.less(terms, low, high, "=" in symbol)
-        if is_numpy(one) or is_numpy(other):
-            return numpy_scalars.compare(machine, symbol, ORDER[symbol], one, other)
-        if all(is_decimal(side) or is_number(side) for side in (one, other)):
-            return decimals.less(machine, low, high, "=" in symbol)
-        if dates.is_temporal(one) and type_of(one) is type_of(other):
-            return numbers.less(terms, low.terms[0], high.terms[0], "=" in symbol)
+        for each in types_among(one, other):
+            if holds := each.compare(machine, symbol, ORDER[symbol], one, other):
+                return holds
         if is_text(one) and is_text(other):
             return call_pure(machine, Pure(f"text{symbol}", ORDER[symbol], bool, ()), [one, other])
         both_items = isinstance(one, Items) and isinstance(other, Items)
@@ -258,8 +244,9 @@ def compare(machine: Machine, symbol: str, left: Value, right: Value) -> Term:
 
 
 def _equal_options(machine: Machine, one: Value, other: Value) -> Term:
-    if is_numpy(one) or is_numpy(other):
-        return numpy_scalars.compare(machine, "==", operator.eq, one, other)
+    for each in types_among(one, other):
+        if each.has_own_equality and (same := each.compare(machine, "==", operator.eq, one, other)):
+            return same
     return equal(machine, one, other)
 
 
@@ -374,10 +361,9 @@ def extreme(machine: Machine, largest: bool, best: Value, challenger: Value) -> 
 
 def rounded(machine: Machine, number: Value, digits: Value = NONE) -> Value:
     def apply(one: Any, places: Value) -> Value:
-        if is_decimal(one):
-            return _rounded_decimal(machine, one, places)
-        if is_numpy(one):
-            return numpy_scalars.rounded(machine, one, places)
+        for each in types_among(one):
+            if result := each.rounded(machine, one, places):
+                return result
         if not is_number(one):
             mismatch(machine, "`round`", round, one)
         if is_atom(places, None):
@@ -385,12 +371,3 @@ def rounded(machine: Machine, number: Value, digits: Value = NONE) -> Value:
         return numbers.round_to_digits(machine, one, containers.as_index(machine, places))
 
     return _on_pairs(machine, number, digits, apply)
-
-
-def _rounded_decimal(machine: Machine, number: Boxed, places: Value) -> Value:
-    if is_atom(places, None):
-        return decimals.to_integer(machine, number, decimal.ROUND_HALF_EVEN)
-    count = containers.as_index(machine, places)
-    if (counts := possible_values(count, 32)) is None or count.range.magnitude > 1000:
-        raise unsupported("rounding a Decimal to so many different places", "narrow their --domain")
-    return machine.for_each(count, counts, lambda n: decimals.quantized(machine, number, -n.value, None))
