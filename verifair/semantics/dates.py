@@ -23,10 +23,6 @@ _PARTS: dict[type, tuple[str, ...]] = {
 }
 
 
-def is_temporal(value: Value) -> bool:
-    return isinstance(value, Boxed) and value.cls in _PARTS
-
-
 def part_of(value: Value, name: str) -> Term | None:
     names = _PARTS.get(value.cls, ()) if isinstance(value, Boxed) else ()
     return value.terms[names.index(name)] if isinstance(value, Boxed) and name in names else None

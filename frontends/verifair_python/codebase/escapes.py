@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from verifair.runtime.errors import VerifairError
 from verifair_python.codebase.code_index import CodeIndex
 from verifair_python.codebase.mentions import CALL, ITEM, STORE, WAYS_TO_ANY_MODULE, Use, mentions_in
-from verifair_python.objects.kinds import Skipped
+from verifair_python.codebase.skipped import Skipped
 from verifair_python.syntax.bindings import bindings
 from verifair_python.syntax.lazy_annotations import is_annotator
 from verifair_python.syntax.source import Source

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from verifair_python.codebase.skipped import Skipped
 from verifair_python.codebase.trusted import TRUSTED_MODULES
-from verifair_python.objects.kinds import Skipped
 from verifair_python.syntax.bindings import parameters
 
 # A name with what is done to it before anything else sees it: `T[k].rate` is ("T", ITEM, "rate").

@@ -11,7 +11,7 @@ import types
 from typing import TYPE_CHECKING, Any
 
 from verifair.ir.terms.term import Term
-from verifair.ir.values.boxed import Boxed, is_numpy
+from verifair.ir.values.boxed import Boxed
 from verifair.ir.values.records import is_generated, is_pydantic
 from verifair.ir.values.symbolic import (
     UNBOUND,
@@ -29,20 +29,19 @@ from verifair.runtime.errors import VerifairError, suggestion, unsupported
 from verifair.semantics import containers
 from verifair.semantics.equality import plain
 from verifair.semantics.machine import Cell
-from verifair_python import library
-from verifair_python.interpreter import imports, subscripts
-from verifair_python.library.builtins import reflection
-from verifair_python.library.pandas import rows as pandas_rows
+from verifair_python.interpreter import imports
+from verifair_python.library.builtins import reflection, type_expressions
 from verifair_python.library.pydantic import validation
-from verifair_python.library.standard import caches, decimal_contexts, declarations
-from verifair_python.objects import classes
+from verifair_python.library.standard import caches, declarations, replacing
+from verifair_python.objects import classes, registry, special_methods
+from verifair_python.objects.handlers import handler_of, handler_of_class
 from verifair_python.objects.kinds import (
     OPEN_FIELDS,
+    UNKNOWN_TEXT,
     BuiltinMethod,
-    Column,
     Declaration,
+    Function,
     Method,
-    PandasRow,
     Shared,
     Super,
     held,
@@ -55,17 +54,13 @@ _NAMESPACE_TYPES = (type, enum.EnumType, abc.ABCMeta)
 
 
 def get(run: Interpreter, owner: Value, name: str) -> Value:
-    read = reflection.described if name.startswith("__") and name.endswith("__") else ordinary
+    read = _special if name.startswith("__") and name.endswith("__") else _ordinary
     return run.machine.cases(owner, lambda option: read(run, option, name))
 
 
-def ordinary(run: Interpreter, owner: Value, name: str) -> Value:
-    if held(owner, PandasRow):
-        return pandas_rows.attribute(run, owner, name)
-    if held(owner, Column):
-        return pandas_rows.column_attribute(name)
-    if is_numpy(owner) and not hasattr(owner.cls, name):
-        run.machine.throw(AttributeError)
+def _ordinary(run: Interpreter, owner: Value, name: str) -> Value:
+    if member := handler_of(owner).attribute(run, owner, name):
+        return member
     content = run.heap.content(owner)
     if isinstance(content, Record):
         return _of_instance(run, owner, content, name)
@@ -73,7 +68,7 @@ def ordinary(run: Interpreter, owner: Value, name: str) -> Value:
         run.escapes.check_attribute(content.cls, name)
         return (
             containers.field_of(content, name)
-            or library.attribute(run, owner, name)
+            or replacing.named_tuple_method(run, owner, name)
             or from_class(run, owner, content.cls, name)
         )
     if isinstance(content, Term | Items | Table) or is_atom(owner, None):
@@ -89,7 +84,7 @@ def ordinary(run: Interpreter, owner: Value, name: str) -> Value:
             run.machine.throw(AttributeError)
         if isinstance(classes.lookup(type_of(content), name), types.MethodDescriptorType):
             return Atom(BuiltinMethod(owner, type_of(content), name))
-    elif member := library.attribute(run, owner, name) or _of_namespace(run, owner, name):
+    elif member := _of_namespace(run, owner, name):
         return member
     raise unsupported(f"the attribute `{name}` of a `{type_of(content).__name__}`")
 
@@ -101,8 +96,10 @@ def _of_namespace(run: Interpreter, owner: Value, name: str) -> Value | None:
         return imports.member(run, obj, name)
     if isinstance(obj, Super):
         return _of_super(run, obj, name)
-    if isinstance(owner, Boxed) and owner.form:
+    if isinstance(owner, Boxed) and handler_of(owner).has_modeled_class:
         return from_class(run, owner, owner.cls, name)
+    if isinstance(obj, type) and (member := handler_of_class(obj).class_attribute(run, obj, name)):
+        return member
     if isinstance(obj, enum.Enum):
         if name in ("name", "value") and classes.lookup(type(obj), name) is vars(enum.Enum)[name]:
             return run.heap.lift(getattr(obj, f"_{name}_"))
@@ -193,7 +190,7 @@ def _bound(run: Interpreter, instance: Value | None, cls: type, name: str, membe
     lift = run.heap.lift
     if (
         type(member) is types.FunctionType
-        or (library.model_of(member) and hasattr(member, "__objclass__"))
+        or (registry.model_of(member) and hasattr(member, "__objclass__"))
         or caches.is_cache(member)
     ):
         return Atom(Method(lift(member), instance)) if instance else lift(member)
@@ -222,8 +219,7 @@ def put(run: Interpreter, owner: Value, name: str, value: Value, initializing: b
         cell, record = held(target, Cell), run.heap.content(target)
         if name.startswith("__") and name.endswith("__"):
             raise unsupported(f"setting `{name}`")
-        if isinstance(cell, PandasRow):
-            subscripts.change_item(run, target, run.terms.const(name), value)
+        if handler_of(target).set_attribute(run, target, name, value):
             return
         if not (cell and isinstance(record, Record)):
             _put_in_namespace(run, held(target), name, value)
@@ -251,8 +247,6 @@ def put(run: Interpreter, owner: Value, name: str, value: Value, initializing: b
 
 def _put_in_namespace(run: Interpreter, obj: object, name: str, value: Value) -> None:
     heap, escapes = run.heap, run.escapes
-    if decimal_contexts.put(run, obj, name, value):
-        return
     if not isinstance(obj, type | types.ModuleType):
         raise unsupported("setting an attribute of anything but an instance")
     heap.check_may_outlive(f"`{obj.__name__}.{name}`")
@@ -272,3 +266,37 @@ def _is_frozen(cls: type, name: str) -> bool:
     if any("__slots__" in vars(base) and name not in vars(base)["__dataclass_fields__"] for base in guards):
         raise unsupported("setting a new attribute on a frozen dataclass with slots")
     return any(base is cls or name in {field.name for field in dataclasses.fields(base)} for base in guards)
+
+
+def _special(run: Interpreter, owner: Value, name: str) -> Value:
+    """An attribute with two underscores at each end. Those that lead into the interpreter are refused."""
+    obj, lift = held(owner), run.heap.lift
+    if name == "__class__":
+        run.probes.asked_type(owner, ())
+        return lift(reflection.class_of(run, owner))
+    if name == "__name__" and isinstance(obj, type | types.FunctionType):
+        return lift(obj.__name__)
+    if name == "__name__" and isinstance(obj, Function):
+        return UNKNOWN_TEXT  # `functools.wraps` may have changed it
+    if name == "__members__" and isinstance(obj, enum.EnumType):
+        return lift(types.MappingProxyType(dict(obj.__members__)))
+    if (
+        name in ("__metadata__", "__origin__", "__args__")
+        and type_expressions.is_type(owner)
+        and not isinstance(obj, type)
+    ):
+        return lift(getattr(obj, name)) if hasattr(obj, name) else run.machine.throw(AttributeError)
+    if name == "__dict__" and special_methods.instance_class(run, owner):
+        return reflection.instance_dict(run, owner)
+    if obj is object and name == "__setattr__":
+        return lift(object.__setattr__)
+    if isinstance(obj, Super) or (isinstance(obj, types.ModuleType) and name in ("__version__", "__all__")):
+        return _ordinary(run, owner, name)
+    member = classes.lookup(
+        obj if isinstance(obj, type) else special_methods.instance_class(run, owner) or object, name
+    )
+    if isinstance(obj, type) and name == "__init__" and not isinstance(member, types.FunctionType):
+        return lift(member)
+    if isinstance(member, types.FunctionType):
+        return _ordinary(run, owner, name)
+    raise unsupported(f"the attribute `{name}`")

@@ -12,12 +12,11 @@ from verifair.ir.values.symbolic import NONE, UNBOUND, Atom, Entry, Table, Value
 from verifair.runtime.errors import VerifairError, unsupported
 from verifair.semantics import operators
 from verifair.semantics.machine import Label
-from verifair_python import library
 from verifair_python.codebase.code_index import POSTPONED_ANNOTATIONS, is_library
-from verifair_python.interpreter import instances, overloads
+from verifair_python.interpreter import instances
 from verifair_python.library.pydantic import validated_calls
-from verifair_python.library.standard import caches, functional
-from verifair_python.objects import iteration
+from verifair_python.objects import iteration, registry, special_methods
+from verifair_python.objects.handlers import handler_of
 from verifair_python.objects.kinds import (
     BuiltinMethod,
     Function,
@@ -48,11 +47,11 @@ def call(run: Interpreter, callee: Value, args: list[Value], keywords: Keywords)
     if isinstance(target, Method):
         return run.call(target.function, [target.receiver, *args], keywords)
     if isinstance(target, BuiltinMethod):
-        return library.call_method(run, target, args, keywords)
+        return registry.call_method(run, target, args, keywords)
     if isinstance(target, ModeledMethod):
-        return library.call_model(run, target.model, target.name, args, keywords)
-    if model := library.model_of(target):
-        return library.call_model(run, model, _name(target), args, keywords)
+        return registry.call_model(run, target.model, target.name, args, keywords)
+    if model := registry.model_of(target):
+        return registry.call_model(run, model, _name(target), args, keywords)
     if isinstance(target, types.MethodType):
         return run.call(run.heap.lift(target.__func__), [run.heap.lift(target.__self__), *args], keywords)
     if is_generated(target) and args:
@@ -66,13 +65,11 @@ def call(run: Interpreter, callee: Value, args: list[Value], keywords: Keywords)
         return _call_function(run, read_function(run, target), args, keywords)
     if isinstance(target, type) and (instance := instances.instantiate(run, target, args, keywords)):
         return instance
-    if made_earlier := functional.of_real(run, target):
-        return run.call(made_earlier, args, keywords)
-    if caches.is_cache(target):
-        return caches.call(run, target, args, keywords)
+    if result := handler_of(callee).call(run, callee, args, keywords):
+        return result
     if validated_calls.unwrapped(target) is not target:
         return validated_calls.call(run, target, args, keywords)
-    if method := overloads.method(run, callee, "__call__"):
+    if method := special_methods.method(run, callee, "__call__"):
         return run.call(method, args, keywords)
     hint = "compute it outside the function and pass it in, or see docs/python-subset.md for what is modeled"
     raise VerifairError("unsupported-call", f"`{_name(target)}` has effects or cannot be read", hint)

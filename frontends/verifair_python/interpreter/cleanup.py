@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from verifair.ir.values.symbolic import NONE, Atom, Record, Value
 from verifair.runtime.errors import unsupported
 from verifair.semantics.machine import Label
-from verifair_python.interpreter import assignments, exceptions, overloads
+from verifair_python.interpreter import assignments, exceptions
+from verifair_python.objects import raising, special_methods
 from verifair_python.objects.kinds import Manager, Scope, held
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ def _guarded(
 
     def within(labels: list[Label]) -> None:
         if not labels:
-            exceptions.attempt(run, innermost, on_exception, finished)
+            raising.attempt(run, innermost, on_exception, finished)
             machine.leave(done)
         value = machine.catch(inner[labels[0]], lambda: within(labels[1:]))
         tidy()
@@ -89,7 +90,7 @@ def with_statement(run: Interpreter, node: ast.With, scope: Scope, index: int = 
 
         def on_exception(exception: Record) -> None:
             # A handler further out sees what `__exit__` did to the instance.
-            told = Record(exception.cls, {"instance": exceptions.instance_of(run, exception)})
+            told = Record(exception.cls, {"instance": raising.instance_of(run, exception)})
             goes_on = run.terms.not_(run.truth(manager.exit(told)))
             machine.leave_if(goes_on, machine.handler, told if machine.is_handling else exception)
 
@@ -99,14 +100,14 @@ def with_statement(run: Interpreter, node: ast.With, scope: Scope, index: int = 
 
 
 def _of_instance(run: Interpreter, value: Value) -> Manager:
-    enter, leave = (overloads.method(run, value, name) for name in ("__enter__", "__exit__"))
+    enter, leave = (special_methods.method(run, value, name) for name in ("__enter__", "__exit__"))
     if not (enter and leave):
         raise unsupported("`with` on this", "docs/python-subset.md lists what is")
 
     def on_exit(exception: Record | None) -> Value:
         told: Any = exception and [
             run.heap.lift(exception.cls),
-            exceptions.instance_of(run, exception),
+            raising.instance_of(run, exception),
             _TRACEBACK,
         ]
         return run.call(leave, told or [NONE] * 3)

@@ -1,43 +1,47 @@
 """Runs Python syntax on symbolic values. This is the hub; each kind of construct has its own module."""
 
 import ast
-import functools
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import NoReturn
+from typing import Any, NoReturn, cast
 
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term
-from verifair.ir.values.boxed import is_numpy
-from verifair.ir.values.symbolic import UNBOUND, Choice, Record, Table, Value, is_open, is_unbound
-from verifair.runtime.errors import Span, VerifairError, suggestion
+from verifair.ir.values.symbolic import UNBOUND, Choice, Table, Value, is_open, is_unbound
+from verifair.runtime.errors import VerifairError, suggestion
 from verifair.semantics import containers, operators
+from verifair.semantics.boxed_types import unboxed
 from verifair.semantics.equality import truth
 from verifair.semantics.machine import Cell, Machine
+from verifair_python import library
 from verifair_python.codebase.code_index import CodeIndex
 from verifair_python.codebase.codebase import Codebase
 from verifair_python.codebase.escapes import Escapes
-from verifair_python.interpreter import calls, expressions, overloads, statements
-from verifair_python.library.standard import warning_filters
-from verifair_python.library.standard.decimal_contexts import DecimalContexts
-from verifair_python.objects import iteration
+from verifair_python.interpreter import (
+    attributes,
+    calls,
+    expressions,
+    operations,
+    statements,
+    subscripts,
+)
+from verifair_python.objects import iteration, registry, special_methods
 from verifair_python.objects.draws import Draws, as_one_call
+from verifair_python.objects.handlers import handler_of
 from verifair_python.objects.heap import Heap
 from verifair_python.objects.inferred_types import OTHER_KEY, InferredTypes
 from verifair_python.objects.kinds import (
-    Column,
     Declaration,
     Function,
     IntegerRange,
     Keywords,
-    PandasRow,
-    Pieces,
     Scope,
     Trained,
     View,
     held,
 )
 from verifair_python.objects.probes import Probes
+from verifair_python.objects.run import State
 from verifair_python.syntax.bindings import Bindings, FunctionNode
 from verifair_python.syntax.private_names import check_not_private
 
@@ -51,7 +55,10 @@ _SYNTAX_NAMES = {
 
 
 class Interpreter:
-    """With `unread_annotations`, it vets a module-level statement and collects there what it cannot read."""
+    """The `Run` that library models see, with variables and statements besides.
+
+    With `unread_annotations`, it vets a module-level statement and collects there what it cannot read.
+    """
 
     def __init__(
         self,
@@ -69,25 +76,35 @@ class Interpreter:
         self.escapes: Escapes = codebase.escapes
         self.guesses: InferredTypes = guesses or InferredTypes()
         machine.on_mismatch = self.guesses.mismatched
-        machine.on_numpy_warning = functools.partial(warning_filters.on_numpy_warning, self)
         self.probes: Probes = probes or Probes()
         self.unread_annotations = unread_annotations
         self.heap: Heap = Heap(machine, self.escapes, unread_annotations is not None, trained)
         self.functions: dict[object, Function] = {}  # for real functions
         self.bindings: dict[FunctionNode, Bindings] = {}
         self.stack: list[FunctionNode] = []
-        self.open_iterators = 0  # made, and not yet consumed
-        self.running_iterators = 0
         self.draws: Draws | None = None  # set for a population, which alone may draw
-        self.ignored: dict[Span, None] = {}  # the calls that print or log
-        self.target: ast.AST | None = None  # the function that is being translated
-        self.conversions: list[tuple[Value, Value]] = []  # of arguments, before their types are checked
-        self.skips_conversions = False  # whether those validators are taken to let everything through
-        self.rejects_raw_values = False  # whether one of them can raise
-        self.other_day: Term | None = None  # the ordinal that stands for today, if that is left open
-        self.raised: list[tuple[Record, list[Term]]] = []  # each exception, with the tests that lead to it
-        self.decimals = DecimalContexts(self)
         self._steps = 0
+        self._states: dict[type, Any] = {}
+        library.load()
+        registry.start(self)
+
+    unary = operations.unary
+    binary = operations.binary
+    compare = operations.compare
+    rich_compare = operations.rich_compare
+    get_attribute = attributes.get
+    set_attribute = attributes.put
+    get_item = subscripts.item
+    set_item = subscripts.change_item
+
+    def state(self, cls: type[State]) -> State:
+        if cls not in self._states:
+            self._states[cls] = cls()
+        return cast(State, self._states[cls])
+
+    def set_states(self, *states: object) -> None:
+        """Make each object what `state` returns for its class."""
+        self._states |= {type(state): state for state in states}
 
     def step(self, cost: int = 1) -> None:
         self.terms.tick()
@@ -137,12 +154,9 @@ class Interpreter:
         terms = self.terms
         if isinstance(value, Choice):
             return operators.as_term(self.machine.cases(value, self.truth))
-        if held(value, (IntegerRange, View, Pieces)):
+        if held(value, (IntegerRange, View)):
             return terms.lt(0, iteration.size(self, value))
-        if held(value, (Column, PandasRow)):
-            self.probes.needs_single_values = True
-            self.machine.throw(ValueError)
-        if own := overloads.truth(self, value):
+        if own := handler_of(value).truth(self, value) or special_methods.truth(self, value):
             return own
         if held(value, Declaration):
             raise VerifairError("unsupported-operation", "a declaration is used as a condition")
@@ -153,7 +167,7 @@ class Interpreter:
             and truth(terms, content) is not terms.true
         ):
             containers.lookup(self.machine, content, terms.const(OTHER_KEY), may_miss=True)
-        can_be_false = isinstance(content, Table | Term) or is_numpy(content)  # if not within its domain
+        can_be_false = isinstance(unboxed(content), Table | Term)  # if not within its domain
         if (holds := truth(terms, content)) is terms.true and not can_be_false:
             self.probes.took_truth_of(value)
         return holds

@@ -24,11 +24,11 @@ from verifair.ir.values.symbolic import (
 from verifair.runtime.errors import unsupported
 from verifair.semantics import containers, operators
 from verifair_python.interpreter import assignments, attributes, definitions, operations, subscripts
-from verifair_python.library import trained_models
 from verifair_python.library.builtins import formatting
-from verifair_python.objects import iteration
+from verifair_python.objects import contents, iteration
+from verifair_python.objects.handlers import handler_of
 from verifair_python.objects.inferred_types import Revised
-from verifair_python.objects.kinds import Array, Frame, Keywords, Scope, Visit, held
+from verifair_python.objects.kinds import Keywords, Scope, Visit
 
 if TYPE_CHECKING:
     from verifair_python.interpreter.core import Interpreter
@@ -87,14 +87,14 @@ def _entries(run: Interpreter, nodes: list[ast.expr], scope: Scope) -> tuple[Ent
 
 
 def _set(run: Interpreter, node: ast.Set, scope: Scope) -> Value:
-    return run.heap.new(subscripts.set_of(run, set, _entries(run, node.elts, scope)))
+    return run.heap.new(contents.set_of(run, set, _entries(run, node.elts, scope)))
 
 
 def _dict(run: Interpreter, node: ast.Dict, scope: Scope) -> Value:
     entries: list[Entry] = []
     for key_node, value_node in zip(node.keys, node.values, strict=True):
         if key_node is None:
-            entries += subscripts.dict_entries(run, run.evaluate(value_node, scope))
+            entries += contents.dict_entries(run, run.evaluate(value_node, scope))
         else:
             key = run.evaluate(key_node, scope)
             entries.append(Entry(run.terms.true, run.evaluate(value_node, scope), key))
@@ -104,12 +104,8 @@ def _dict(run: Interpreter, node: ast.Dict, scope: Scope) -> Value:
 
 def _subscript(run: Interpreter, node: ast.Subscript, scope: Scope) -> Value:
     container = run.evaluate(node.value, scope)
-    array = held(container, Array)
-    is_vector = (
-        array and array.dtype and not array.is_table and not isinstance(node.slice, ast.Slice | ast.Tuple)
-    )
-    if held(container, (Array, Frame)) and not is_vector:
-        return trained_models.subscript(run, container, node.slice, scope)
+    if picked := handler_of(container).subscript(run, container, node.slice, scope):
+        return picked
     if isinstance(node.slice, ast.Slice):
         parts = (node.slice.lower, node.slice.upper, node.slice.step)
         return subscripts.sliced(
@@ -188,7 +184,7 @@ def _call(run: Interpreter, node: ast.Call, scope: Scope) -> Value:
 
 def _spread_keywords(run: Interpreter, value: Value) -> Keywords:
     keywords = {}
-    for guard, argument, key in subscripts.dict_entries(run, value):
+    for guard, argument, key in contents.dict_entries(run, value):
         if not (guard.is_const and is_constant(key, str)):
             raise unsupported("`**` on a dict whose keys are not fixed strings")
         keywords[key.value] = argument
@@ -252,7 +248,7 @@ def _comprehension(run: Interpreter, node: _Comprehension, scope: Scope) -> Valu
         return iteration.iterator(run, feed)
     if isinstance(node, ast.ListComp):
         return run.heap.new(Items(list, iteration.gather(run, feed)))
-    return run.heap.new(subscripts.table_from(run, dict if isinstance(node, ast.DictComp) else set, feed))
+    return run.heap.new(contents.table_from(run, dict if isinstance(node, ast.DictComp) else set, feed))
 
 
 RULES: dict[type, Callable[[Interpreter, Any, Scope], Value]] = {

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import decimal
 import enum
 import inspect
 from typing import TYPE_CHECKING, Any
@@ -12,10 +11,10 @@ from verifair.ir.values.records import is_pydantic
 from verifair.ir.values.symbolic import Atom, Record, Value, holds_for, is_atom, items, keyed_by_name
 from verifair.runtime.errors import unsupported
 from verifair.semantics import operators
-from verifair_python.interpreter import attributes, exceptions, overloads
+from verifair_python.interpreter import attributes, exceptions
 from verifair_python.library.pydantic import validation
-from verifair_python.library.standard import decimal_numbers
-from verifair_python.objects import classes
+from verifair_python.objects import classes, special_methods
+from verifair_python.objects.handlers import handler_of_class
 from verifair_python.objects.kinds import Keywords
 
 if TYPE_CHECKING:
@@ -29,8 +28,8 @@ def instantiate(run: Interpreter, cls: type, args: list[Value], keywords: Keywor
     run.escapes.check_attribute(cls, "__init__")
     if issubclass(cls, BaseException):
         return exceptions.made(run, cls, args, keywords)
-    if issubclass(cls, decimal.Decimal):
-        return decimal_numbers.made(run, cls, *args) if len(args) < 2 and not keywords else None
+    if instance := handler_of_class(cls).instantiate(run, cls, args, keywords):
+        return instance
     if classes.is_named_tuple(cls):
         given = bind_real(run, cls.__new__, args, keywords)
         return items(run.terms, cls, [given_value(run, argument) for argument in given.values()])
@@ -113,7 +112,7 @@ def bind_real(run: Interpreter, method: Any, args: list[Value], keywords: Keywor
 def initialize_dataclass(
     run: Interpreter, generated: object, instance: Value, args: list[Value], keywords: Keywords
 ) -> None:
-    bases = getattr(overloads.instance_class(run, instance), "__mro__", ())
+    bases = getattr(special_methods.instance_class(run, instance), "__mro__", ())
     owner: Any = next((base for base in bases if vars(base).get("__init__") is generated), None)
     if owner is None:
         raise unsupported("this use of a method that `dataclass` wrote")

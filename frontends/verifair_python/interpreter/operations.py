@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import datetime
 import enum
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -12,14 +11,13 @@ from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import Items, Record, Table, Value, holds_for, is_atom
 from verifair.runtime.errors import unsupported
 from verifair.semantics import containers, operators
+from verifair.semantics.boxed_types import lookup_key
 from verifair.semantics.machine import Cell
-from verifair_python.interpreter import overloads, subscripts
-from verifair_python.library.builtins import formatting, splitting, type_expressions
-from verifair_python.library.numpy import scalars as numpy_scalars
-from verifair_python.library.pandas import rows as pandas_rows
-from verifair_python.library.standard import dates
-from verifair_python.objects import classes, iteration
-from verifair_python.objects.kinds import IntegerRange, Iterator, Pieces, View, held
+from verifair_python.interpreter import overloads
+from verifair_python.library.builtins import formatting, type_expressions
+from verifair_python.objects import classes, contents, iteration, special_methods
+from verifair_python.objects.handlers import handler_of, handlers_among
+from verifair_python.objects.kinds import IntegerRange, Iterator, View, held
 
 if TYPE_CHECKING:
     from verifair_python.interpreter.core import Interpreter
@@ -57,13 +55,14 @@ SYMBOLS: dict[type, str] = {
 
 
 def unary(run: Interpreter, symbol: str, operand: Value) -> Value:
-    if pandas_rows.has_column(run, operand):
-        return pandas_rows.unary(run, symbol, operand)
-    if overloads.classes_among(run, operand):
+    for handler in handlers_among(run, operand):
+        if result := handler.unary(run, symbol, operand):
+            return result
+    if special_methods.classes_among(run, operand):
         return run.machine.cases(
             operand,
             lambda option: (
-                overloads.called(run, option, overloads.UNARY[symbol])
+                special_methods.called(run, option, overloads.UNARY[symbol])
                 or operators.unary(run.machine, symbol, run.heap.content(option))
             ),
         )
@@ -75,14 +74,13 @@ def binary(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
     if symbol == "%" and operators.is_text(left):
         return formatting.interpolated(run, left, right)
     if not (isinstance(left, Term) and isinstance(right, Term)):
-        if pandas_rows.has_column(run, left, right):
-            return pandas_rows.binary(run, symbol, left, right)
-        if overloads.classes_among(run, left, right):
+        for handler in handlers_among(run, left, right):
+            if result := handler.binary(run, symbol, left, right):
+                return result
+        if special_methods.classes_among(run, left, right):
             return _on_instances(run, symbol, left, right, overloads.binary, binary)
         if symbol == "|" and (type_expressions.is_type(left) or type_expressions.is_type(right)):
             return type_expressions.type_expression(run, operators.BINARY["|"], left, right)
-        if symbol == "-" and held(left, datetime.datetime):
-            return run.machine.cases(right, lambda start: dates.elapsed(run, held(left), start))
         if symbol == "+" and formatting.may_be_unknown(run, left, right):
             return formatting.concatenated(run, [left, right])
     if symbol != "*" or not any(map(operators.is_text, (left, right))):
@@ -95,7 +93,7 @@ def _on_instances(
 ) -> Value:
     return run.machine.all_cases(
         [left, right],
-        lambda pair: (own if overloads.classes_among(run, *pair) else usual)(run, symbol, *pair),
+        lambda pair: (own if special_methods.classes_among(run, *pair) else usual)(run, symbol, *pair),
     )
 
 
@@ -110,26 +108,17 @@ def in_place(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
         if not (cell and isinstance(content, Items | Table)):
             return binary(run, symbol, target, right)
         if symbol == "+" and isinstance(content, Items):
-            if overloads.is_defined(run, right, "__radd__"):  # which Python tries first
+            if special_methods.is_defined(run, right, "__radd__"):  # which Python tries first
                 raise unsupported("`+=` on a list, with an instance that has `__radd__`", "use `extend`")
-            subscripts.extend(run, cell, right)
+            contents.extend(run, cell, right)
         elif symbol == "|" and content.cls is dict:
             assert isinstance(content, Table)
-            run.heap.write(
-                cell, containers.updated(run.machine, content, subscripts.dict_entries(run, right))
-            )
+            run.heap.write(cell, containers.updated(run.machine, content, contents.dict_entries(run, right)))
         else:
             run.heap.write(cell, operators.binary(run.machine, symbol, content, run.heap.content(right)))
         return target
 
     return run.machine.cases(left, apply)
-
-
-def keyed(run: Interpreter, key: Value, item: Value) -> Value:
-    """What `key=` makes of an item. It may be None for some inputs only."""
-    return run.machine.cases(
-        key, lambda function: item if is_atom(function, None) else run.call(function, [item])
-    )
 
 
 def compare(run: Interpreter, symbol: str, left: Value, right: Value) -> Term:
@@ -138,45 +127,52 @@ def compare(run: Interpreter, symbol: str, left: Value, right: Value) -> Term:
 
 
 def rich_compare(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
+    """Return the result of a comparison, which need not be a bool."""
     if symbol in ("in", "not in"):
-        run.probes.looked_for(right, left)
-        run.probes.compared(left, run.heap.content(right))
-    elif symbol not in operators.ORDER:
+        found = _membership(run, left, right)
+        return found if symbol == "in" else run.terms.not_(found)
+    if symbol not in operators.ORDER:
         run.probes.compared(left, right, by_identity="is" in symbol)
     if symbol in ("is", "is not"):
-        if (formatting.may_be_unknown(run, left) and formatting.may_be_text(run, right)) or (
-            formatting.may_be_unknown(run, right) and formatting.may_be_text(run, left)
-        ):
-            raise unsupported("`is` between two strings", "compare with `==`")
-        if all(holds_for(run.terms, side, run.heap.is_view) is not run.terms.false for side in (left, right)):
-            raise unsupported("`is` between two `__dict__`s or read-only mappings")
-        holds = operators.identical(run.machine, left, right)
-        if holds is run.terms.false and (is_atom(left, None) or is_atom(right, None)):
-            run.guesses.compared_with_none(right if is_atom(left, None) else left)
-    elif symbol in ("in", "not in"):
-        left = numpy_scalars.as_key(run, left)
-        holds = operators.as_term(run.machine.cases(right, lambda container: _contains(run, container, left)))
-    elif pandas_rows.has_column(run, left, right):
-        return pandas_rows.compare(run, symbol, left, right)
-    elif numpy_scalars.is_among(run, left, right) and not overloads.classes_among(run, left, right):
-        return numpy_scalars.compare(run, symbol, left, right)
-    elif any(
+        same = _identity(run, left, right)
+        return same if symbol == "is" else run.terms.not_(same)
+    for handler in handlers_among(run, left, right):
+        if result := handler.compare(run, symbol, left, right):
+            return result
+    if any(
         symbol not in ("==", "!=") or classes.own_operators(cls) & {"__eq__", "__ne__"}
-        for cls in overloads.classes_among(run, left, right)
+        for cls in special_methods.classes_among(run, left, right)
     ):
         return _on_instances(run, symbol, left, right, overloads.compare, rich_compare)
-    else:
-        run.guesses.met(left, right)
-        return operators.compare(run.machine, symbol, run.heap.snapshot(left), run.heap.snapshot(right))
-    return run.terms.not_(holds) if "not" in symbol else holds
+    run.guesses.met(left, right)
+    return operators.compare(run.machine, symbol, run.heap.snapshot(left), run.heap.snapshot(right))
+
+
+def _identity(run: Interpreter, left: Value, right: Value) -> Term:
+    for one, other in ((left, right), (right, left)):
+        if formatting.may_be_unknown(run, one) and formatting.may_be_text(run, other):
+            raise unsupported("`is` between two strings", "compare with `==`")
+    if all(holds_for(run.terms, side, run.heap.is_view) is not run.terms.false for side in (left, right)):
+        raise unsupported("`is` between two `__dict__`s or read-only mappings")
+    same = operators.identical(run.machine, left, right)
+    if same is run.terms.false and (is_atom(left, None) or is_atom(right, None)):
+        run.guesses.compared_with_none(right if is_atom(left, None) else left)
+    return same
+
+
+def _membership(run: Interpreter, wanted: Value, container: Value) -> Term:
+    run.probes.looked_for(container, wanted)
+    run.probes.compared(wanted, run.heap.content(container))
+    key = lookup_key(run.machine, wanted)
+    return operators.as_term(run.machine.cases(container, lambda option: _contains(run, option, key)))
 
 
 def _contains(run: Interpreter, container: Value, wanted: Value) -> Value:
     machine, heap = run.machine, run.heap
-    if own := overloads.called(run, container, "__contains__", wanted):
+    if own := special_methods.called(run, container, "__contains__", wanted):
         return run.truth(own)
-    if pieces := held(container, Pieces):
-        return splitting.has(run, pieces, wanted)
+    if found := handler_of(container).contains(run, container, wanted):
+        return found
     if steps := held(container, IntegerRange):
         return operators.on_each(machine, wanted, lambda number: iteration.in_range(run, steps, number))
     if members := held(container, enum.EnumType):

@@ -13,10 +13,11 @@ from verifair.runtime.errors import unsupported
 from verifair.semantics import containers, operators
 from verifair.semantics.machine import Cell
 from verifair.semantics.positions import length
-from verifair_python.interpreter import assignments, operations, overloads, subscripts
-from verifair_python.library.builtins import reflection, splitting
-from verifair_python.objects import classes
-from verifair_python.objects.kinds import IntegerRange, PandasRow, Pieces, Scope, held
+from verifair_python.interpreter import assignments, operations
+from verifair_python.library.builtins import reflection
+from verifair_python.objects import classes, contents, special_methods
+from verifair_python.objects.handlers import handler_of
+from verifair_python.objects.kinds import IntegerRange, Scope, held
 from verifair_python.syntax.bindings import bindings
 
 if TYPE_CHECKING:
@@ -89,7 +90,7 @@ class _Matcher:
         return operators.as_term(machine.cases(value, functools.partial(by_shape[type(pattern)], pattern)))
 
     def _content(self, value: Value) -> Value:
-        cls = overloads.instance_class(self.run, value)
+        cls = special_methods.instance_class(self.run, value)
         if held(value, IntegerRange) or (cls and type(cls) is not type):  # it may be a registered collection
             raise unsupported("matching this against a sequence or mapping pattern")
         if not cls and isinstance(value, Atom) and not held(value, Cell):
@@ -99,13 +100,9 @@ class _Matcher:
 
     def _sequence(self, pattern: ast.MatchSequence, value: Value) -> Term:
         terms, content, count = self.terms, self._content(value), len(pattern.patterns)
-        if pieces := held(content, Pieces):
+        if (handler := handler_of(content)).class_of(content) is list:
             has_star = any(isinstance(part, ast.MatchStar) for part in pattern.patterns)
-            content = (
-                splitting.every(self.run, pieces)
-                if has_star
-                else splitting.first(self.run, pieces, count + 1)
-            )
+            content = handler.items(self.run, content, None if has_star else count + 1) or content
         if not isinstance(content, Items):
             return terms.false
         star = next(
@@ -122,7 +119,7 @@ class _Matcher:
 
     def _mapping(self, pattern: ast.MatchMapping, value: Value) -> Term:
         run, table = self.run, self._content(value)
-        if held(value, PandasRow) or not (isinstance(table, Table) and table.cls is dict):
+        if not (isinstance(table, Table) and (handler_of(value).class_of(value) or table.cls) is dict):
             return self.terms.false
         if not all(isinstance(key, ast.Constant) for key in pattern.keys):
             raise unsupported("a mapping pattern whose keys are not literals")
@@ -131,7 +128,7 @@ class _Matcher:
         if pattern.rest:
             rest = run.heap.new(table)
             for key in keys:
-                subscripts.discard(run, rest.obj, key)
+                contents.discard(run, rest.obj, key)
             self.machine.write(self.captures[pattern.rest], rest)
         has_all = self.terms.and_(*(present for present, _ in found))
         return self.every(

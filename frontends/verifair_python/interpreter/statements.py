@@ -19,7 +19,7 @@ from verifair_python.interpreter import (
     imports,
     patterns,
 )
-from verifair_python.objects import iteration
+from verifair_python.objects import iteration, raising
 from verifair_python.objects.kinds import Scope
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ def _loop(run: Interpreter, node: ast.For | ast.While, scope: Scope) -> None:
 def _assert(run: Interpreter, node: ast.Assert, scope: Scope) -> None:
     def fail() -> None:
         made = run.call(Atom(AssertionError), [run.evaluate(node.msg, scope)] if node.msg else [])
-        run.machine.leave(run.machine.handler, exceptions.travelling(run, made))
+        run.machine.leave(run.machine.handler, raising.as_raised(run, made))
 
     run.machine.branch(run.test(node.test, scope), lambda: None, fail)
 

@@ -20,9 +20,11 @@ from verifair.runtime.notes import Assumption
 from verifair.semantics.machine import Machine
 from verifair_python.codebase.code_index import POSTPONED_ANNOTATIONS
 from verifair_python.codebase.codebase import Codebase
+from verifair_python.codebase.skipped import Skipped
 from verifair_python.codebase.trusted import LIBRARIES
 from verifair_python.interpreter.core import Interpreter
-from verifair_python.objects.kinds import Scope, Skipped
+from verifair_python.objects.iteration import IteratorCounts
+from verifair_python.objects.kinds import Scope
 from verifair_python.syntax.lazy_annotations import evaluate_calls_in
 from verifair_python.syntax.source import Source
 
@@ -158,7 +160,7 @@ class _Loader:
             return behavior.cutoffs[0][1].reason
         if behavior.exceptions:
             raise self._failure(statement, behavior.exceptions[0].__name__)
-        if run.open_iterators:  # the body of a generator that nothing has consumed has not been vetted
+        if run.state(IteratorCounts).open:  # the body of a generator is vetted only when it is consumed
             return "it keeps an iterator for later"
         self.codebase.effects += not run.heap.written <= {id(self.module.namespace)}
         self.codebase.changes += run.heap.has_changed_something

@@ -18,10 +18,10 @@ from verifair.runtime.notes import Assumption
 from verifair_python.codebase import finding, trusted
 from verifair_python.codebase.codebase import Codebase
 from verifair_python.codebase.escapes import Unread
+from verifair_python.codebase.skipped import Skipped
 from verifair_python.loading import search_path
 from verifair_python.loading.loader import Module, load_module
 from verifair_python.loading.locate import Location
-from verifair_python.objects.kinds import Skipped
 from verifair_python.syntax.source import Source, read_source
 
 MAX_FOREIGN_MODULES = 150

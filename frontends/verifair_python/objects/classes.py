@@ -17,7 +17,7 @@ MISSING = object()
 
 _IMMUTABLE_TYPE = 1 << 8
 _NEUTRAL_BASES = (object, typing.Generic, abc.ABC)
-_INSTANCE_HOOKS = ("__new__", "__getattr__", "__getattribute__", "__setattr__", "__delattr__", "__del__")
+INSTANCE_HOOKS = ("__new__", "__getattr__", "__getattribute__", "__setattr__", "__delattr__", "__del__")
 _TEXT_HOOKS = ("__str__", "__repr__", "__format__")
 
 
@@ -61,7 +61,7 @@ def has_plain_instances(cls: type) -> bool:
         for base in cls.__mro__
         if base not in _NEUTRAL_BASES
         and not (issubclass(base, BaseException) and base.__module__ == "builtins")
-        for hook in _INSTANCE_HOOKS
+        for hook in INSTANCE_HOOKS
     )
 
 
@@ -74,17 +74,8 @@ def is_plain_model(cls: Any) -> bool:
     ):
         return False
     return type(cls).__module__.startswith("pydantic.") and written_methods(cls).isdisjoint(
-        ("__init__", *_INSTANCE_HOOKS)
+        ("__init__", *INSTANCE_HOOKS)
     )
-
-
-def check_decimal(cls: type, instance: object = None) -> None:
-    """A subclass may add methods, but not change what a number is."""
-    hooks = written_methods(cls) | {
-        hook for base in cls.__mro__[:-2] for hook in _INSTANCE_HOOKS if hook in vars(base)
-    }
-    if hooks or type(cls) is not type or getattr(instance, "__dict__", None):
-        raise unsupported(f"`{cls.__name__}`, a `Decimal` with special methods or attributes of its own,")
 
 
 def written_methods(cls: type) -> set[str]:

@@ -6,7 +6,6 @@ A list, dict, set or instance is always a reference, `Atom(cell)`, so aliasing i
 
 import builtins
 import dataclasses
-import decimal
 import enum
 import gc
 import types
@@ -16,7 +15,7 @@ from typing import Any
 from verifair.ir.terms.limits import MAX_NESTING, TooLarge, checked_count
 from verifair.ir.terms.term import Term
 from verifair.ir.values import boxed
-from verifair.ir.values.boxed import Boxed, is_numpy
+from verifair.ir.values.boxed import Boxed
 from verifair.ir.values.records import field_names
 from verifair.ir.values.symbolic import (
     NONE,
@@ -37,21 +36,15 @@ from verifair.ir.values.symbolic import (
     scalar_or_atom,
 )
 from verifair.runtime.errors import VerifairError, unsupported
-from verifair.semantics import containers, decimals
+from verifair.semantics import containers
+from verifair.semantics.boxed_types import boxed_type, check_comparable
 from verifair.semantics.machine import Cell, Machine
 from verifair_python.codebase.escapes import Escapes
+from verifair_python.codebase.skipped import Skipped
 from verifair_python.codebase.trusted import LIBRARIES
 from verifair_python.objects import classes
-from verifair_python.objects.kinds import (
-    OPEN_FIELDS,
-    Array,
-    Column,
-    IntegerRange,
-    Shared,
-    Skipped,
-    Trained,
-    held,
-)
+from verifair_python.objects.handlers import handler_of, handler_of_class
+from verifair_python.objects.kinds import OPEN_FIELDS, IntegerRange, Shared, Trained, held
 
 _MAX_COPIED_ITEMS = 20_000_000
 
@@ -142,8 +135,8 @@ class Heap:
         def copy(part: Value, depth: int) -> Value:
             if isinstance(part, Term | Boxed):
                 return part
-            if as_result and (column := held(part, Column)):
-                return copy(column.cell, depth)
+            if as_result and (wrapped := handler_of(part).contents(part)):
+                return copy(wrapped, depth)
             if depth > MAX_NESTING:
                 raise TooLarge(f"nests containers more than {MAX_NESTING} deep")
             if part not in done:
@@ -252,23 +245,11 @@ class Heap:
             return self._content_of(obj)
         elif classes.lookup(cls, "predict") is not classes.MISSING and (trained := self._trained(obj)):
             return Atom(trained)
-        elif issubclass(cls, decimal.Decimal):
-            classes.check_decimal(cls, obj)
-            return boxed.lifted(self.terms, obj) or Atom(obj)
-        elif box := boxed.lifted(self.terms, obj):
-            return box
+        elif value := handler_of_class(cls).lift(self, obj) or boxed.lifted(self.terms, obj):
+            return value
         elif cls is types.MappingProxyType and type(behind := gc.get_referents(obj)[0]) is dict:
             cell = held(self.lift(behind))
             return self.view_of(cell, self.read(cell))  # type: ignore[arg-type]
-        elif (
-            cls.__name__ == "ndarray"
-            and cls.__module__ == "numpy"
-            and obj.ndim == 1
-            and obj.dtype.name in ("float64", "int64")
-        ):
-            self.escapes.check_object(obj)
-            checked_count(len(obj))
-            return Atom(Array([self.terms.const(cell) for cell in obj.tolist()], obj.dtype.type))
         elif cls is range:
             return Atom(IntegerRange(self.terms.const(obj.start), self.terms.const(obj.stop), obj.step))
         elif (
@@ -307,10 +288,8 @@ class Heap:
 
     def key(self, value: Value) -> Value:
         """The value as a dict key or set member. Raises TypeError where it cannot be hashed."""
-        if is_numpy(value) and value.cls.__name__ not in ("float16", "float32"):
-            return value
-        if isinstance(value, Boxed) and not is_numpy(value):
-            decimals.check_quiet(self.machine, value)
+        if isinstance(value, Boxed) and boxed_type(value).is_key(value):
+            check_comparable(self.machine, value)
             return value
         if isinstance(value, Term):
             return value

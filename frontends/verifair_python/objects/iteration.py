@@ -6,7 +6,8 @@ import enum
 import functools
 import itertools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 from verifair.ir.terms import ops
 from verifair.ir.terms.limits import MAX_ITEMS, checked_count
@@ -18,20 +19,23 @@ from verifair.semantics.equality import plain
 from verifair.semantics.machine import Cell, Label
 from verifair.semantics.positions import length
 from verifair.semantics.pure import Pure, call_pure
-from verifair_python.interpreter import exceptions, overloads
-from verifair_python.library.builtins import splitting
-from verifair_python.library.numpy import scalars as numpy_scalars
-from verifair_python.objects.kinds import Array, IntegerRange, Iterator, Pieces, View, Visit, held
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
+from verifair_python.objects import raising, special_methods
+from verifair_python.objects.handlers import handler_of
+from verifair_python.objects.kinds import IntegerRange, Iterator, View, Visit, held
+from verifair_python.objects.run import Run
 
 _FRESH, _BEGUN, _EXHAUSTED = range(3)  # how far an iterator has got
 MAX_OPEN_ITERATIONS = 1024  # of one loop, where inputs decide whether it goes on
 _OPEN_ITERATION_COST = 20  # in steps
 
 
-def repeat(run: Interpreter, goes_on: Callable[[int], Term], body: Callable[[int], object]) -> None:
+@dataclass
+class IteratorCounts:
+    open: int = 0  # made, and not yet consumed
+    running: int = 0
+
+
+def repeat(run: Run, goes_on: Callable[[int], Term], body: Callable[[int], object]) -> None:
     """Unrolls a loop until no input can still be inside it, or gives up on those that can."""
     machine, done = run.machine, Label()
 
@@ -52,18 +56,18 @@ def repeat(run: Interpreter, goes_on: Callable[[int], Term], body: Callable[[int
     machine.catch(done, unroll)
 
 
-def iterator(run: Interpreter, feed: Callable[[Visit], None]) -> Atom:
-    run.open_iterators += 1
+def iterator(run: Run, feed: Callable[[Visit], None]) -> Atom:
+    run.state(IteratorCounts).open += 1
     return Atom(Iterator(feed, run.machine.new_cell(run.terms.const(_FRESH))))
 
 
-def is_lazy(run: Interpreter, iterable: Value) -> bool:
+def is_lazy(run: Run, iterable: Value) -> bool:
     """Whether code may run between two of its items."""
     is_iterator = any(held(option, Iterator) for _, option in alternatives(run.terms, iterable))
-    return is_iterator or overloads.is_defined(run, iterable, "__iter__")
+    return is_iterator or special_methods.is_defined(run, iterable, "__iter__")
 
 
-def feeder(run: Interpreter, iterable: Value, any_order: bool = False) -> Callable[[Visit], None]:
+def feeder(run: Run, iterable: Value, any_order: bool = False) -> Callable[[Visit], None]:
     """`iter(iterable)`. With `any_order`, the order does not matter to the caller, so a set will do."""
     machine, terms = run.machine, run.terms
     if isinstance(iterable, Choice):
@@ -73,7 +77,7 @@ def feeder(run: Interpreter, iterable: Value, any_order: bool = False) -> Callab
         return lambda visit: _ignore(machine.select(options, lambda option: feeders[option](visit)))
     if lazy := held(iterable, Iterator):
         return lambda visit: _consume(run, lazy, visit)
-    if own := overloads.called(run, iterable, "__iter__"):
+    if own := special_methods.called(run, iterable, "__iter__"):
         if not held(own, Iterator):
             raise unsupported("an `__iter__` that gives anything but a generator or `iter(...)`")
         return feeder(run, own)
@@ -105,13 +109,11 @@ def _ignore(value: object) -> None:
     pass
 
 
-def _fixed_items(run: Interpreter, iterable: Value) -> Value:
+def _fixed_items(run: Run, iterable: Value) -> Value:
     if members := held(iterable, enum.EnumType):
         return items(run.terms, tuple, map(run.heap.lift, members))
-    if pieces := held(iterable, Pieces):
-        return splitting.every(run, pieces)
-    if (array := held(iterable, Array)) and array.dtype and not array.is_table:
-        return of_array(run, array)
+    if found := handler_of(iterable).items(run, iterable):
+        return found
     text = plain(run.terms, iterable)
     return (
         call_pure(run.machine, Pure("iterating", tuple, None), [text])
@@ -120,21 +122,17 @@ def _fixed_items(run: Interpreter, iterable: Value) -> Value:
     )
 
 
-def of_array(run: Interpreter, array: Any) -> Items:
-    return items(run.terms, tuple, [numpy_scalars.wrapped(cell, array.dtype) for cell in array.cells])
-
-
-def _consume(run: Interpreter, lazy: Iterator, visit: Visit) -> None:
+def _consume(run: Run, lazy: Iterator, visit: Visit) -> None:
     machine, terms, state = run.machine, run.terms, operators.as_term(lazy.used.value)
 
     def feed() -> None:
         machine.write(lazy.used, terms.const(_BEGUN))
-        run.open_iterators -= 1
-        run.running_iterators += 1
+        run.state(IteratorCounts).open -= 1
+        run.state(IteratorCounts).running += 1
         try:
             lazy.feed(visit)
         finally:
-            run.running_iterators -= 1
+            run.state(IteratorCounts).running -= 1
         machine.write(lazy.used, terms.const(_EXHAUSTED))
 
     def refuse() -> None:
@@ -143,9 +141,7 @@ def _consume(run: Interpreter, lazy: Iterator, visit: Visit) -> None:
     machine.branch(terms.eq(state, _FRESH), feed, lambda: machine.when(terms.eq(state, _BEGUN), refuse))
 
 
-def _entry_feeder(
-    run: Interpreter, cell: Cell | None, content: Items | Table, part: str
-) -> Callable[[Visit], None]:
+def _entry_feeder(run: Run, cell: Cell | None, content: Items | Table, part: str) -> Callable[[Visit], None]:
     removals = run.heap.removals.get(cell) if cell else None
     latest = [content]
 
@@ -172,7 +168,7 @@ def _entry_feeder(
     return feed
 
 
-def gather(run: Interpreter, feed: Callable[[Visit], None]) -> tuple[Entry, ...]:
+def gather(run: Run, feed: Callable[[Visit], None]) -> tuple[Entry, ...]:
     cell: Any = run.machine.new_cell(Items(list, ()))
     feed(
         lambda item: run.machine.write(
@@ -183,7 +179,7 @@ def gather(run: Interpreter, feed: Callable[[Visit], None]) -> tuple[Entry, ...]
     return entries
 
 
-def collect(run: Interpreter, iterable: Value, any_order: bool = False) -> tuple[Entry, ...]:
+def collect(run: Run, iterable: Value, any_order: bool = False) -> tuple[Entry, ...]:
     """All the items, as guarded entries."""
     content = run.heap.content(iterable)
     if isinstance(content, Items):
@@ -197,19 +193,19 @@ def collect(run: Interpreter, iterable: Value, any_order: bool = False) -> tuple
     return gather(run, feeder(run, iterable, any_order))
 
 
-def check_length_hint(run: Interpreter, iterable: Value) -> None:
+def check_length_hint(run: Run, iterable: Value) -> None:
     """CPython asks for the length before it copies the items, and passes on only some exceptions."""
-    if overloads.is_defined(run, iterable, "__length_hint__"):
+    if special_methods.is_defined(run, iterable, "__length_hint__"):
         raise unsupported("copying the items of an instance that has `__length_hint__`")
-    if overloads.is_defined(run, iterable, "__len__"):
-        exceptions.attempt(
+    if special_methods.is_defined(run, iterable, "__len__"):
+        raising.attempt(
             run,
-            lambda: run.machine.cases(iterable, lambda option: overloads.size(run, option)),
+            lambda: run.machine.cases(iterable, lambda option: special_methods.size(run, option)),
             lambda raised: run.machine.give_up("the `__len__` of an iterable can raise"),
         )
 
 
-def unpack(run: Interpreter, iterable: Value, count: int) -> list[Value]:
+def unpack(run: Run, iterable: Value, count: int) -> list[Value]:
     machine, terms = run.machine, run.terms
     if is_lazy(run, iterable):
         # Python stops at the first item too many, before a later one can raise.
@@ -224,19 +220,19 @@ def unpack(run: Interpreter, iterable: Value, count: int) -> list[Value]:
             feeder(run, iterable)(one)
 
         whole = Items(tuple, gather(run, counted))
-    elif pieces := held(iterable, Pieces):
-        whole = splitting.first(run, pieces, count + 1)
+    elif leading := handler_of(iterable).items(run, iterable, count + 1):
+        whole = leading
     else:
         whole = Items(tuple, collect(run, iterable))
     machine.throw_if(terms.not_(terms.eq(length(terms, whole.entries), count)), ValueError)
     return [containers.item_at(machine, whole, terms.const(index)) for index in range(count)]
 
 
-def size(run: Interpreter, value: Value) -> Term:
+def size(run: Run, value: Value) -> Term:
     terms = run.terms
-    if overloads.is_defined(run, value, "__len__"):
+    if special_methods.is_defined(run, value, "__len__"):
         return operators.as_term(
-            run.machine.cases(value, lambda option: overloads.size(run, option) or size(run, option))
+            run.machine.cases(value, lambda option: special_methods.size(run, option) or size(run, option))
         )
 
     def apply(sized: Value) -> Value:
@@ -248,18 +244,16 @@ def size(run: Interpreter, value: Value) -> Term:
                 ops.FLOORDIV, terms.add(distance, abs(steps.step) - 1), terms.const(abs(steps.step))
             )
             return terms.ite(terms.lt(0, distance), count, terms.const(0))
-        if pieces := held(sized, Pieces):
-            return splitting.count(run, pieces)
+        if known := handler_of(sized).size(run, sized):
+            return known
         if view := held(sized, View):
             sized = run.heap.read(view.table)
-        return operators.size(
-            run.machine, _fixed_items(run, sized) if held(sized, (enum.EnumType, Array)) else sized
-        )
+        return operators.size(run.machine, _fixed_items(run, sized) if held(sized, enum.EnumType) else sized)
 
     return operators.as_term(run.machine.cases(run.heap.content(value), apply))
 
 
-def in_range(run: Interpreter, steps: IntegerRange, number: Value) -> Term:
+def in_range(run: Run, steps: IntegerRange, number: Value) -> Term:
     terms = run.terms
     if operators.is_text(number) or is_atom(number, None):
         return terms.false

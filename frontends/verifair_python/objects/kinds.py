@@ -6,11 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from verifair.calling.contract import RowForm
 from verifair.frontend.protocol import Predictor
 from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import Atom, Record, Value
-from verifair.runtime.errors import Span
 from verifair.semantics.machine import Cell, Label
 from verifair_python.syntax.bindings import FunctionNode
 from verifair_python.syntax.source import Source
@@ -34,16 +32,6 @@ class Shared(Cell):
         self.owner = owner  # for a global, the identity of its namespace
         self.description = description
         self.load: Callable[[], Value] | None = load
-
-
-@dataclass(frozen=True)
-class Skipped:
-    """A module-level statement that was not run. It also stands in the module for each name it may bind."""
-
-    span: Span
-    reason: str
-    module: str | None = None  # one that could be read to get further
-    origin: str | None = None  # the module that is not read, if that is the reason
 
 
 @dataclass(eq=False)
@@ -149,7 +137,7 @@ class Trained:
     predictor: Predictor
 
 
-class _Foreign:
+class Foreign:
     """What no operator may take at face value."""
 
     def __bool__(self) -> bool:
@@ -157,73 +145,17 @@ class _Foreign:
 
 
 @dataclass
-class _UnknownText(_Foreign):
+class _UnknownText(Foreign):
     """A string that is not modeled, such as a built-in exception's message. It can only be passed along."""
 
 
 @dataclass
-class Unmodeled(_Foreign):
+class Unmodeled(Foreign):
     """A part of a modeled object that nothing can be done with."""
 
 
-@dataclass
-class Pieces(_Foreign):
-    """The list that free text splits into."""
-
-    text: Term
-    name: str
-    split: Callable[[str], Any]
-    is_never_empty: bool
-    samples: tuple[str, ...]  # texts that split, for a search to try
-
-
-@dataclass
-class Elapsed(_Foreign):
-    """The time from a midnight until now, of which only the days are known."""
-
-    days: Term
-
-
-@dataclass
-class Array(_Foreign):
-    """Some values, or a table of one row of them."""
-
-    cells: list[Value]
-    dtype: type | None
-    is_table: bool = False
-
-
-@dataclass
-class Frame(_Foreign):
-    """A data frame of one row."""
-
-    row: dict[str, Value]
-
-
-@dataclass(eq=False)
-class Column(_Foreign):
-    """A column of a data frame that is an input, as the cell of one row."""
-
-    cell: Value
-
-
-class PandasRow(Cell):
-    """A Series or a data frame that is an input. It holds a dict of its cells, or of its columns."""
-
-    __slots__ = ("form",)
-
-    def __init__(self, form: RowForm) -> None:
-        super().__init__()
-        self.form = form
-
-
 UNKNOWN_TEXT = Atom(_UnknownText())
-# As messages name them.
-_UnknownText.__name__, Pieces.__name__, Elapsed.__name__ = (
-    "text that is not modeled",
-    "list of split text",
-    "timedelta up to now",
-)
+_UnknownText.__name__ = "text that is not modeled"  # as messages name it
 
 
 def held(value: Value, cls: type | tuple[type, ...] = object) -> Any:

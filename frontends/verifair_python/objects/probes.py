@@ -10,22 +10,18 @@ from __future__ import annotations
 import ast
 import contextlib
 import enum
-import functools
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from verifair.ir.program.domains import PLAIN, Absence, Domain, listing
 from verifair.ir.program.inputs import Input
 from verifair.ir.terms.term import Term, variables
-from verifair.ir.values.boxed import is_numpy
 from verifair.ir.values.symbolic import Items, Table, Value, is_atom, terms_in
-from verifair_python.objects.kinds import Column, Scope, held
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
-    from verifair_python.library import Model
+from verifair.semantics.boxed_types import unboxed
+from verifair_python.objects.handlers import unwrapped
+from verifair_python.objects.kinds import Scope, held
 
 _MISSING = {"", "-", "--", ".", "?", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "missing", "unknown"}
 _MAX_MEMBERS = 500  # of a container that an input is looked for in
@@ -83,7 +79,7 @@ class Probes:
 
     def asked_about(self, value: Value, *special: object) -> None:
         """The code asks whether the value is NaN, say. Any input under the value could make it so."""
-        value = column.cell if (column := held(value, Column)) else value
+        value = unwrapped(value)
         floats = [each for each in special if isinstance(each, float)]
         self.expect({self._names[v] for v in variables(terms_in(value)) if v in self._names}, *floats)
         self.expect(self._inputs_that_are(value), *special)
@@ -127,10 +123,9 @@ class Probes:
             self.named[name].update(dict.fromkeys(each for each in categories if each is not None))
 
     def _inputs_that_are(self, value: Value) -> set[str]:
-        value = column.cell if (column := held(value, Column)) else value
+        value = unwrapped(value)
         options = [value, *(option for _, option in getattr(value, "alternatives", ()))]
-        bare = (option.terms[0] if is_numpy(option) else option for option in options)
-        return {self._names[option] for option in bare if option in self._names}
+        return {self._names[option] for option in map(unboxed, options) if option in self._names}
 
 
 def _constants(value: Value) -> Iterator[Any]:
@@ -150,14 +145,3 @@ def _is_special(constant: object) -> bool:
     if isinstance(constant, str) and not isinstance(constant, enum.Enum):
         return constant.strip().lower() in _MISSING
     return constant is None or (type(constant) is float and not math.isfinite(constant))
-
-
-def probing(model: Model, *special: object) -> Model:
-    """Return the model of a function such as `isnan`, which tests its argument for the special values."""
-
-    @functools.wraps(model)
-    def call(run: Interpreter, value: Value, /) -> Value | None:
-        run.probes.asked_about(value, *special)
-        return model(run, value)
-
-    return call

@@ -26,11 +26,11 @@ from verifair.ir.values.symbolic import (
     present,
 )
 from verifair.semantics import containers
-from verifair_python.interpreter import subscripts
 from verifair_python.interpreter.core import Interpreter
-from verifair_python.library.pandas import rows as pandas_rows
+from verifair_python.library.pandas.columns import as_cell
+from verifair_python.library.pandas.rows import new_row
 from verifair_python.library.pydantic import validation
-from verifair_python.objects import iteration
+from verifair_python.objects import contents, iteration
 from verifair_python.objects.kinds import OPEN_FIELDS, Keywords, held
 
 
@@ -97,7 +97,7 @@ class Arguments:
         run, made = self.run, self.run.heap.new(Items(list, ()))
 
         def append(item: Shape) -> None:
-            subscripts.append(run, made.obj, (Entry(self.terms.true, self._built(item)),))
+            contents.append(run, made.obj, (Entry(self.terms.true, self._built(item)),))
 
         length: Any = self.values[shape.length.name]
         for index, item in enumerate(shape.items):
@@ -138,10 +138,9 @@ class Arguments:
         if shape.form is RowForm.PLAIN:
             return run.heap.new(Table(dict, (others, *self._entries(fields))))
         cells = (
-            entry._replace(value=pandas_rows.as_cell(run, shape.form, entry.value))
-            for entry in self._entries(fields)
+            entry._replace(value=as_cell(run, shape.form, entry.value)) for entry in self._entries(fields)
         )
-        return pandas_rows.new_row(run, shape.form, Table(dict, (others, *cells)))
+        return new_row(run, shape.form, Table(dict, (others, *cells)))
 
     def _entries(self, fields: dict[Any, Value]) -> tuple[Entry, ...]:
         terms = self.terms

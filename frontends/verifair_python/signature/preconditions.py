@@ -14,28 +14,29 @@ from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import Value
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Assumption
+from verifair_python.codebase.codebase import Codebase
 from verifair_python.interpreter import calls
 from verifair_python.interpreter.core import Interpreter
 from verifair_python.objects.kinds import Keywords
 from verifair_python.signature import asserts, constraints
 from verifair_python.signature.arguments import Arguments
-from verifair_python.translation.picking import Picked
 
 
 class Preconditions:
-    """`real` is the function of the reading without its wrappers. `behavior_of` runs some code afresh."""
+    """`real` is `function` without its wrappers. `behavior_of` runs some code afresh."""
 
     def __init__(
         self,
         terms: Terms,
-        target: Picked,
+        function: object,
         real: types.FunctionType,
+        codebase: Codebase,
         contract: Contract,
         behavior_of: Callable[[Callable[[Interpreter], Value]], Behavior],
     ) -> None:
         self._terms, self._contract, self._behavior_of = terms, contract, behavior_of
-        self._function, self._real = target.function, real
-        self._source, node = target.codebase.index.find(real.__code__, real.__globals__)
+        self._function, self._real = function, real
+        self._source, node = codebase.index.find(real.__code__, real.__globals__)
         # Under `validate_call`, the asserts see other values than those that are given.
         is_called_directly = getattr(self._function, "__func__", self._function) is real
         self._asserts = asserts.leading_asserts(node) if is_called_directly else []

@@ -23,9 +23,13 @@ from verifair.semantics.machine import Machine
 from verifair_python.codebase.code_index import is_library
 from verifair_python.interpreter.core import Interpreter
 from verifair_python.library.pydantic import validated_calls
+from verifair_python.library.pydantic.validation import Conversions
+from verifair_python.library.standard.dates import Clock
+from verifair_python.library.standard.output import IgnoredCalls
 from verifair_python.objects.inferred_types import InferredTypes, Revised
 from verifair_python.objects.kinds import Keywords, Trained
 from verifair_python.objects.probes import Probes
+from verifair_python.objects.raising import RaisedExceptions
 from verifair_python.signature import asserts, forms, widening, words
 from verifair_python.signature.arguments import Arguments
 from verifair_python.signature.declaring import Declarer
@@ -124,7 +128,9 @@ class Translation:
         self.secrets = {name for secret in self.context.secrets for name in matching_names(secret, names)}
         self.lessons.guesses.watched = {}
         plainest = forms.with_choices(self.open_contract, forms.plainest(self.open_contract))
-        self._preconditions = Preconditions(self.terms, self.target, self._real, plainest, self._behavior)
+        self._preconditions = Preconditions(
+            self.terms, self.target.function, self._real, self.target.codebase, plainest, self._behavior
+        )
         narrowed = self._narrowed(self._in_other_sort(int) if self.variant.has_fractions else declared)
         covering = [self.declarer.with_its_column(item) for item in narrowed.inputs]
         self._narrow = inputs = forms.fitted_to_numpy(self.terms, self.contract, covering)
@@ -303,12 +309,14 @@ class Translation:
 
     def _whole_call(self, positional: int) -> Behavior:
         def body(run: Interpreter) -> Value:
-            self.terms.here, run.ignored = (self.contract.span,), self._ignored
-            run.target, run.conversions = self.node, self._conversions
-            run.skips_conversions, run.raised = self.variant.skips_conversions, self.side_effects.raised
+            self.terms.here = (self.contract.span,)
+            conversions = Conversions(self.node, self.variant.skips_conversions, self._conversions)
+            run.set_states(
+                conversions, IgnoredCalls(self._ignored), RaisedExceptions(self.side_effects.raised)
+            )
             if self.variant.is_on_another_day:
                 today = date.today().toordinal()
-                run.other_day = self.terms.variable("today", int, Range(today, today + _DAYS_AHEAD))
+                run.set_states(Clock(self.terms.variable("today", int, Range(today, today + _DAYS_AHEAD))))
 
             def call(args: list[Value], keywords: Keywords) -> Value:
                 with self.side_effects.watching(
@@ -322,7 +330,7 @@ class Translation:
                     self.contract, positional, call
                 )
             finally:
-                self.rejects_raw_values |= run.rejects_raw_values
+                self.rejects_raw_values |= conversions.can_reject
 
         self.lessons.probes.start(list(self.inputs.values()))
         return self._behavior(body, self.lessons.probes)

@@ -13,11 +13,11 @@ from verifair.ir.terms.builder import Terms
 from verifair.runtime.errors import VerifairError, suggestion
 from verifair.runtime.notes import Assumption
 from verifair_python.codebase.codebase import Codebase
+from verifair_python.codebase.skipped import Skipped
 from verifair_python.library.standard import caches
 from verifair_python.loading.loader import Module
 from verifair_python.loading.sources import Sources
 from verifair_python.objects import classes
-from verifair_python.objects.kinds import Skipped
 from verifair_python.signature.reader import SignatureReader
 
 

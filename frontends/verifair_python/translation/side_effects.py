@@ -14,7 +14,8 @@ from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import Items, Record, Table, Value, terms_in, walk
 from verifair.runtime.notes import Reason
 from verifair.semantics.machine import Cell
-from verifair_python.objects.kinds import Column, Shared, held
+from verifair_python.objects.handlers import handler_of
+from verifair_python.objects.kinds import Shared, held
 
 
 class SideEffects:
@@ -96,7 +97,7 @@ def _parts(content: Value) -> dict[object, tuple[Value, ...]]:
 
 def _terms(values: Iterable[Value]) -> list[Term]:
     parts = [part for value in values for part in walk(value)]
-    columns = [column.cell for part in parts if (column := held(part, Column))]
+    columns = [cell for part in parts if (cell := handler_of(part).contents(part))]
     return [part for part in parts if isinstance(part, Term)] + [
         term for cell in columns for term in terms_in(cell)
     ]

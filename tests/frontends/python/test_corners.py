@@ -8,7 +8,7 @@ import pytest
 
 import verifair
 from support import assert_translates_exactly, command, refusal, verdict
-from verifair_python import library
+from verifair_python.objects import registry
 
 HEAD = """\
 import bisect, dataclasses, enum, functools, math, pydantic, re, sys, typing
@@ -292,7 +292,7 @@ def test_a_logarithm_past_the_doubles(write):
 )
 def test_a_wrong_translation_is_noticed_on_a_path_that_few_take(write, monkeypatch, guard):
     monkeypatch.setattr(
-        library, "model_of", lambda obj, real=library.model_of: real(min if obj is max else obj)
+        registry, "model_of", lambda obj, real=registry.model_of: real(min if obj is max else obj)
     )
     source = (
         f"def rule(gender: bool, x: int, y: int):\n    if {guard}:\n        return max(0,"

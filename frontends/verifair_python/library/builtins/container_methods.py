@@ -1,32 +1,27 @@
 """The methods of lists, tuples, dicts and sets."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import NONE, Atom, Entry, Items, Table, Value, alternatives, merge, present
 from verifair.runtime.errors import unsupported
 from verifair.semantics import containers
+from verifair.semantics.boxed_types import lookup_key
 from verifair.semantics.equality import same_item
 from verifair.semantics.positions import length, pick, positions
-from verifair_python.interpreter import subscripts
 from verifair_python.library.builtins.iterables import dict_from
 from verifair_python.library.builtins.sorting import sort_entries
-from verifair_python.library.numpy import scalars as numpy_scalars
-from verifair_python.objects import iteration
+from verifair_python.objects import contents, iteration
 from verifair_python.objects.kinds import View
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
-    from verifair_python.library import Model
+from verifair_python.objects.registry import Model, register_models
+from verifair_python.objects.run import Run
 
 
-def _content(run: Interpreter, receiver: Value) -> Any:
+def _content(run: Run, receiver: Value) -> Any:
     return run.heap.content(receiver)
 
 
-def _occurrences(run: Interpreter, receiver: Value, wanted: Value) -> list[Term]:
+def _occurrences(run: Run, receiver: Value, wanted: Value) -> list[Term]:
     sequence: Any = run.heap.snapshot(receiver)
     wanted = run.heap.snapshot(wanted)
     return [
@@ -34,11 +29,11 @@ def _occurrences(run: Interpreter, receiver: Value, wanted: Value) -> list[Term]
     ]
 
 
-def _count(run: Interpreter, receiver: Value, wanted: Value, /) -> Value:
+def _count(run: Run, receiver: Value, wanted: Value, /) -> Value:
     return length(run.terms, present(Entry(found, NONE) for found in _occurrences(run, receiver, wanted)))
 
 
-def _index(run: Interpreter, receiver: Value, wanted: Value, /) -> Any:
+def _index(run: Run, receiver: Value, wanted: Value, /) -> Any:
     found = _occurrences(run, receiver, wanted)
     run.machine.throw_if(run.terms.not_(run.terms.or_(*found)), ValueError)
     return pick(
@@ -46,19 +41,19 @@ def _index(run: Interpreter, receiver: Value, wanted: Value, /) -> Any:
     )
 
 
-def _pop_item(run: Interpreter, receiver: Atom, index: Value | None = None, /) -> Value:
+def _pop_item(run: Run, receiver: Atom, index: Value | None = None, /) -> Value:
     place = containers.as_index(run.machine, index) if index else run.terms.const(-1)
     run.machine.give_up_if(_is_huge(run, place), "`pop` gets an index that overflows")
     value = containers.item_at(run.machine, _content(run, receiver), place)
-    subscripts.remove_at(run, receiver.obj, place)
+    contents.remove_at(run, receiver.obj, place)
     return value
 
 
-def _is_huge(run: Interpreter, index: Term) -> Term:
+def _is_huge(run: Run, index: Term) -> Term:
     return run.terms.or_(run.terms.lt(index, -(2**31)), run.terms.lt(2**31, index))
 
 
-def _insert(run: Interpreter, receiver: Atom, index: Value, value: Value, /) -> None:
+def _insert(run: Run, receiver: Atom, index: Value, value: Value, /) -> None:
     machine, sequence = run.machine, _content(run, receiver)
     place = containers.as_index(machine, index)
     machine.give_up_if(_is_huge(run, place), "`insert` gets an index that overflows")
@@ -68,7 +63,7 @@ def _insert(run: Interpreter, receiver: Atom, index: Value, value: Value, /) -> 
     )
 
 
-def _sort(run: Interpreter, receiver: Atom, /, *, key: Value = NONE, reverse: Value | None = None) -> None:
+def _sort(run: Run, receiver: Atom, /, *, key: Value = NONE, reverse: Value | None = None) -> None:
     entries = _content(run, receiver).entries
     run.heap.write(receiver.obj, emptied := Items(list, ()))  # as CPython shows it to the key function
     ordered = sort_entries(run, entries, key, reverse or run.terms.false)
@@ -77,54 +72,54 @@ def _sort(run: Interpreter, receiver: Atom, /, *, key: Value = NONE, reverse: Va
     run.heap.write(receiver.obj, Items(list, ordered))
 
 
-def _clear(run: Interpreter, receiver: Atom, /) -> None:
+def _clear(run: Run, receiver: Atom, /) -> None:
     content = _content(run, receiver)
     run.heap.removals[receiver.obj] = run.heap.removals.get(receiver.obj, 0) + 1
     run.heap.write(receiver.obj, type(content)(content.cls, ()))
 
 
-def _get(run: Interpreter, receiver: Value, key: Value, default: Value = NONE, /) -> Value:
+def _get(run: Run, receiver: Value, key: Value, default: Value = NONE, /) -> Value:
     run.guesses.met(key, table := _content(run, receiver))
     run.probes.compared(key, table)
     run.probes.looked_for(receiver, key)
-    wanted = run.heap.key(numpy_scalars.as_key(run, key))
+    wanted = run.heap.key(lookup_key(run.machine, key))
     found, value = containers.lookup(run.machine, table, wanted, may_miss=True)
     return merge(run.terms, run.machine.decide(found), value, default)
 
 
-def _setdefault(run: Interpreter, receiver: Atom, key: Value, default: Value = NONE, /) -> Value:
+def _setdefault(run: Run, receiver: Atom, key: Value, default: Value = NONE, /) -> Value:
     value = _get(run, receiver, key, default)
-    subscripts.change_item(run, receiver, key, value)
+    run.set_item(receiver, key, value)
     return value
 
 
-def _pop_key(run: Interpreter, receiver: Atom, key: Value, default: Value | None = None, /) -> Value:
+def _pop_key(run: Run, receiver: Atom, key: Value, default: Value | None = None, /) -> Value:
     if not all(
         isinstance(option, Term | Atom) for _, option in alternatives(run.terms, run.heap.content(key))
     ):
         raise unsupported("`pop` with a key that is not a scalar")  # an empty dict does not even hash it
-    value = _get(run, receiver, key, default) if default else subscripts.item(run, receiver, key)
-    subscripts.discard(run, receiver.obj, key)
+    value = _get(run, receiver, key, default) if default else run.get_item(receiver, key)
+    contents.discard(run, receiver.obj, key)
     return value
 
 
-def _update(run: Interpreter, receiver: Atom, /, *source: Value, **named: Value) -> None:
+def _update(run: Run, receiver: Atom, /, *source: Value, **named: Value) -> None:
     if len(source) > 1 or (source and not isinstance(run.heap.content(source[0]), Table)):
         raise unsupported("`update` with anything but a dict or keywords", "wrap it in `dict`")
     entries = dict_from(run, *source, **named).entries
     run.heap.write(receiver.obj, containers.updated(run.machine, _content(run, receiver), entries))
 
 
-def _add(run: Interpreter, receiver: Atom, member: Value, /) -> None:
+def _add(run: Run, receiver: Atom, member: Value, /) -> None:
     member = run.heap.key(member)
     run.heap.write(receiver.obj, containers.with_key(run.machine, _content(run, receiver), member, NONE))
 
 
-def _discard(run: Interpreter, receiver: Atom, member: Value, /) -> None:
-    subscripts.discard(run, receiver.obj, member)
+def _discard(run: Run, receiver: Atom, member: Value, /) -> None:
+    contents.discard(run, receiver.obj, member)
 
 
-def _add_all(run: Interpreter, receiver: Atom, iterable: Value, /) -> None:
+def _add_all(run: Run, receiver: Atom, iterable: Value, /) -> None:
     iteration.feeder(run, iterable, any_order=True)(lambda member: _add(run, receiver, member))
 
 
@@ -132,36 +127,38 @@ def _view(part: str) -> Model:
     return lambda run, receiver, /: Atom(View(receiver.obj, part))
 
 
-METHODS: dict[tuple[type, str], Model] = {
-    **{(cls, "count"): _count for cls in (list, tuple)},
-    **{(cls, "index"): _index for cls in (list, tuple)},
-    **{(cls, "clear"): _clear for cls in (list, dict, set)},
-    **{
-        (cls, "copy"): lambda run, receiver, /: run.heap.new(_content(run, receiver))
-        for cls in (list, dict, set)
-    },
-    **{(dict, part): _view(part) for part in ("keys", "values", "items")},
-    (list, "append"): lambda run, receiver, item, /: subscripts.append(
-        run, receiver.obj, (Entry(run.terms.true, item),)
-    ),
-    (list, "extend"): lambda run, receiver, iterable, /: subscripts.extend(run, receiver.obj, iterable),
-    (list, "insert"): _insert,
-    (list, "pop"): _pop_item,
-    (list, "remove"): lambda run, receiver, item, /: subscripts.remove_at(
-        run, receiver.obj, _index(run, receiver, item)
-    ),
-    (list, "reverse"): lambda run, receiver, /: run.heap.write(
-        receiver.obj, Items(list, _content(run, receiver).entries[::-1])
-    ),
-    (list, "sort"): _sort,
-    (dict, "get"): _get,
-    (dict, "pop"): _pop_key,
-    (dict, "setdefault"): _setdefault,
-    (dict, "update"): _update,
-    (set, "add"): _add,
-    (set, "discard"): _discard,
-    (set, "remove"): lambda run, receiver, member, /: run.machine.throw_if(
-        run.terms.not_(subscripts.discard(run, receiver.obj, member)), KeyError
-    ),
-    (set, "update"): _add_all,
-}
+register_models(
+    {
+        **{(cls, "count"): _count for cls in (list, tuple)},
+        **{(cls, "index"): _index for cls in (list, tuple)},
+        **{(cls, "clear"): _clear for cls in (list, dict, set)},
+        **{
+            (cls, "copy"): lambda run, receiver, /: run.heap.new(_content(run, receiver))
+            for cls in (list, dict, set)
+        },
+        **{(dict, part): _view(part) for part in ("keys", "values", "items")},
+        (list, "append"): lambda run, receiver, item, /: contents.append(
+            run, receiver.obj, (Entry(run.terms.true, item),)
+        ),
+        (list, "extend"): lambda run, receiver, iterable, /: contents.extend(run, receiver.obj, iterable),
+        (list, "insert"): _insert,
+        (list, "pop"): _pop_item,
+        (list, "remove"): lambda run, receiver, item, /: contents.remove_at(
+            run, receiver.obj, _index(run, receiver, item)
+        ),
+        (list, "reverse"): lambda run, receiver, /: run.heap.write(
+            receiver.obj, Items(list, _content(run, receiver).entries[::-1])
+        ),
+        (list, "sort"): _sort,
+        (dict, "get"): _get,
+        (dict, "pop"): _pop_key,
+        (dict, "setdefault"): _setdefault,
+        (dict, "update"): _update,
+        (set, "add"): _add,
+        (set, "discard"): _discard,
+        (set, "remove"): lambda run, receiver, member, /: run.machine.throw_if(
+            run.terms.not_(contents.discard(run, receiver.obj, member)), KeyError
+        ),
+        (set, "update"): _add_all,
+    }
+)

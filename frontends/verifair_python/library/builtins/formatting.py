@@ -1,17 +1,13 @@
 """Turning values into text: `str`, `repr`, f-strings, `format` and `%`."""
 
-from __future__ import annotations
-
-import datetime
-import decimal
 import enum
 import re
 import string
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from verifair.ir.terms.term import Term
-from verifair.ir.values.boxed import LONG_INTEGERS, Boxed, is_numpy, real_of
+from verifair.ir.values.boxed import LONG_INTEGERS, Boxed, real_of
 from verifair.ir.values.symbolic import (
     Atom,
     Choice,
@@ -25,31 +21,29 @@ from verifair.ir.values.symbolic import (
     walk,
 )
 from verifair.runtime.errors import unsupported
-from verifair.semantics import decimals, numbers, operators
+from verifair.semantics import numbers, operators
 from verifair.semantics.equality import plain
 from verifair.semantics.pure import Pure, call_pure
-from verifair_python.interpreter import exceptions
-from verifair_python.library.builtins import string_methods
+from verifair_python.library.builtins.plain_data import is_plain_data, on_plain_data
 from verifair_python.objects import classes
-from verifair_python.objects.kinds import UNKNOWN_TEXT, Column, IntegerRange, PandasRow, Pieces, View, held
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
+from verifair_python.objects.handlers import TypeHandler, handler_of
+from verifair_python.objects.kinds import UNKNOWN_TEXT, IntegerRange, View, held
+from verifair_python.objects.run import Run
 
 _PERCENT_FIELD = re.compile(r"%([%sr]|\+?0?(?:[1-9]\d?)?[di]|\+?0?(?:[1-9]\d?)?(?:\.\d\d?)?f)")
 
 
-def may_be_unknown(run: Interpreter, *values: Value) -> bool:
+def may_be_unknown(run: Run, *values: Value) -> bool:
     return any(option is UNKNOWN_TEXT for value in values for _, option in alternatives(run.terms, value))
 
 
-def may_be_text(run: Interpreter, value: Value) -> bool:
+def may_be_text(run: Run, value: Value) -> bool:
     return any(
         option is UNKNOWN_TEXT or operators.is_text(option) for _, option in alternatives(run.terms, value)
     )
 
 
-def concatenated(run: Interpreter, parts: Iterable[Value]) -> Value:
+def concatenated(run: Run, parts: Iterable[Value]) -> Value:
     def pair(sides: list[Value]) -> Value:
         if not all(may_be_text(run, plain(run.terms, side)) for side in sides):
             raise unsupported("`+` between text that is not modeled and anything but text")
@@ -61,7 +55,7 @@ def concatenated(run: Interpreter, parts: Iterable[Value]) -> Value:
     return whole
 
 
-def _by_own_method(run: Interpreter, value: Value, names: tuple[str, ...], *args: Value) -> Value | None:
+def _by_own_method(run: Run, value: Value, names: tuple[str, ...], *args: Value) -> Value | None:
     """Through the first of these methods that the class has, if the user wrote it."""
     cls = type_of(run.heap.content(value))
     name = next(
@@ -76,7 +70,7 @@ def _by_own_method(run: Interpreter, value: Value, names: tuple[str, ...], *args
     return result
 
 
-def _of_structure(run: Interpreter, value: Value, pure: Pure) -> Value:
+def of_structure(run: Run, value: Value, pure: Pure) -> Value:
     """Computed for plain constants. Otherwise, it is only known that none of the user's code runs."""
     whole = run.heap.snapshot(
         run.heap.read(view.table) if (view := held(value, View)) else value, as_result=True
@@ -88,47 +82,20 @@ def _of_structure(run: Interpreter, value: Value, pure: Pure) -> Value:
         if (
             isinstance(part, Atom)
             and part is not UNKNOWN_TEXT
-            and not isinstance(part.obj, enum.Enum | type | IntegerRange | Pieces | datetime.datetime | None)
+            and not isinstance(part.obj, enum.Enum | type | IntegerRange | None)
+            and not handler_of(part).is_printable
         ):
             raise unsupported(f"printing a `{type(part.obj).__name__}`")
     if any(isinstance(part, Term) and part.sort is int and not part.range.bounded for part in parts):
         run.terms.assumptions[LONG_INTEGERS] = None
     is_fixed = all(term.is_const for term in terms_in(whole)) and all(
-        map(string_methods.is_plain_data, walk(run.heap.snapshot(value, as_result=True)))
+        map(is_plain_data, walk(run.heap.snapshot(value, as_result=True)))
     )
-    is_fixed = is_fixed and not view and not _holds_numpy(run, value)
-    return string_methods.on_plain_data(run, pure, [whole]) if is_fixed else UNKNOWN_TEXT
+    is_fixed = is_fixed and not view
+    return on_plain_data(run, pure, [whole]) if is_fixed else UNKNOWN_TEXT
 
 
-def _holds_numpy(run: Interpreter, value: Value) -> bool:
-    return any(map(is_numpy, walk(run.heap.snapshot(value))))
-
-
-def _of_boxed(run: Interpreter, value: Boxed, name: str, show: Callable[[Any], str]) -> Value:
-    rounding = run.decimals.settings()[1] if value.form else None
-
-    def spell(known: Any) -> str:
-        with decimal.localcontext(rounding=rounding or decimal.ROUND_HALF_EVEN, capitals=1):
-            return show(
-                decimals.parsed(known) if value.form else real_of(value, [_within_range(value, known)])
-            )
-
-    return call_pure(
-        run.machine, Pure(f"{name} of {value.cls.__name__} {rounding}", spell, str, ()), [value.terms[0]]
-    )
-
-
-def _within_range(value: Boxed, known: Any) -> Any:
-    """An operator is total, also on inputs that have raised before it."""
-    limits = {
-        datetime.date: (1, datetime.date.max.toordinal()),
-        datetime.datetime: (1, datetime.date.max.toordinal()),
-        datetime.timedelta: (-999_999_999, 999_999_999),
-    }.get(value.cls)
-    return min(max(known, limits[0]), limits[1]) if limits else known
-
-
-def converted(run: Interpreter, value: Value, convert: Callable[[Any], str]) -> Value:
+def converted(run: Run, value: Value, convert: Callable[[Any], str]) -> Value:
     """`convert` is `str`, `repr` or `ascii`."""
 
     def apply(option: Value) -> Value:
@@ -138,19 +105,15 @@ def converted(run: Interpreter, value: Value, convert: Callable[[Any], str]) -> 
             if option.sort is int and not option.range.bounded:
                 run.terms.assumptions[LONG_INTEGERS] = None
             return call_pure(run.machine, Pure(convert.__name__, convert, str, ()), [option])
-        if is_numpy(option) and option.terms[0].sort is int:
-            return apply(option.terms[0]) if convert is str else UNKNOWN_TEXT
-        if isinstance(option, Boxed):
-            return _of_boxed(run, option, convert.__name__, convert)
-        if held(option, (Column, PandasRow)):
-            return UNKNOWN_TEXT
+        if shown := handler_of(option).to_text(run, option, convert):
+            return shown
         if own := _by_own_method(run, option, ("__str__", "__repr__")[convert is not str :]):
             return UNKNOWN_TEXT if convert is ascii else own
         record = run.heap.content(option)
         if isinstance(record, Record) and issubclass(record.cls, BaseException):
-            _of_structure(run, record.fields.get("args", UNKNOWN_TEXT), Pure("str", str, str, ()))
-            return exceptions.message(run, record) if convert is str else UNKNOWN_TEXT
-        return _of_structure(run, option, Pure(convert.__name__, convert, str, ()))
+            of_structure(run, record.fields.get("args", UNKNOWN_TEXT), Pure("str", str, str, ()))
+            return _exception_message(run, record) if convert is str else UNKNOWN_TEXT
+        return of_structure(run, option, Pure(convert.__name__, convert, str, ()))
 
     return run.machine.cases(value, apply)
 
@@ -162,19 +125,12 @@ def _template(value: Value) -> str:
     return str(value.value)
 
 
-def formatted(run: Interpreter, value: Value, spec: Value) -> Value:
+def formatted(run: Run, value: Value, spec: Value) -> Value:
     machine, form = run.machine, _template(spec)
-
-    def check_suits(sample: object) -> None:
-        """A spec that suits one value of the type suits them all."""
-        try:
-            format(sample, form)
-        except (ValueError, TypeError) as error:
-            machine.throw(type(error))
 
     def apply(option: Value) -> Value:
         if option is UNKNOWN_TEXT:
-            check_suits("")
+            check_suits(run, "", form)
             return option
         if own := _by_own_method(run, option, ("__format__",), spec):
             return own
@@ -183,22 +139,15 @@ def formatted(run: Interpreter, value: Value, spec: Value) -> Value:
                 raise unsupported(f"formatting a `{cls.__name__}`")
             return formatted(run, converted(run, option, str), spec)
         if held(option, enum.Enum) or (isinstance(option, Term) and form.endswith(("c", "n"))):
-            return string_methods.on_plain_data(run, Pure("format", format, str), [option, spec])
-        if is_numpy(option) and (option.terms[0].sort is int or (option.terms[0].sort is bool and not form)):
-            return apply(option.terms[0])
-        if isinstance(option, Boxed) and (form or is_numpy(option)):
-            if is_numpy(option) and option.terms[0].sort is not float:
-                raise unsupported("formatting this NumPy value", "convert it first, with int()")
-            check_suits(decimal.Decimal(1) if option.form else real_of(option, [1]))
-            return _of_boxed(run, option, f"format {form}", lambda real: format(real, form))
+            return on_plain_data(run, Pure("format", format, str), [option, spec])
+        if shown := handler_of(option).format(run, option, form):
+            return shown
         if not form:
             return converted(run, option, str)
         if not isinstance(option, Term):
-            _of_structure(run, option, Pure("str", str, str, ()))
-            if held(option, datetime.datetime):
-                return UNKNOWN_TEXT
+            of_structure(run, option, Pure("str", str, str, ()))
             machine.throw(TypeError)
-        check_suits(option.sort())
+        check_suits(run, option.sort(), form)
         if option.sort is int and form[-1] in "eEfFgG%":
             option = numbers.as_float(machine, option)
         elif option.sort is int and not option.range.bounded:
@@ -208,7 +157,7 @@ def formatted(run: Interpreter, value: Value, spec: Value) -> Value:
     return machine.cases(value, apply)
 
 
-def interpolated(run: Interpreter, template: Value, values: Value) -> Value:
+def interpolated(run: Run, template: Value, values: Value) -> Value:
     """`template % values`."""
     if "*" in (form := _template(template)):
         raise unsupported("`*` in a format")
@@ -234,20 +183,20 @@ def interpolated(run: Interpreter, template: Value, values: Value) -> Value:
             )
         if not isinstance(option, Items) and not isinstance(run.heap.content(option), Term | Atom):
             raise unsupported("`%` with anything but a scalar or a tuple")
-        return string_methods.on_plain_data(
+        return on_plain_data(
             run, Pure("interpolate", lambda form, *parts: form % parts, str), [template, *parts]
         )
 
     return run.machine.cases(values, apply)
 
 
-def _percent_field(run: Interpreter, field: str, value: Value) -> Value:
+def _percent_field(run: Run, field: str, value: Value) -> Value:
     if field in ("s", "r"):
         return converted(run, value, str if field == "s" else repr)
 
     def apply(option: Value) -> Value:
         if not (operators.is_number(option) or isinstance(option, Boxed)):
-            return string_methods.on_plain_data(
+            return on_plain_data(
                 run,
                 Pure("interpolate_one", lambda form, part: form % (part,), str),
                 [run.terms.const(f"%{field}"), option],
@@ -258,7 +207,7 @@ def _percent_field(run: Interpreter, field: str, value: Value) -> Value:
     return run.machine.cases(value, apply)
 
 
-def by_fields(run: Interpreter, template: Value, /, *args: Value, **keywords: Value) -> Value:
+def by_fields(run: Run, template: Value, /, *args: Value, **keywords: Value) -> Value:
     """`template.format(...)`."""
     try:
         fields = list(string.Formatter().parse(_template(template)))
@@ -288,7 +237,54 @@ def by_fields(run: Interpreter, template: Value, /, *args: Value, **keywords: Va
     return concatenated(run, parts)
 
 
-def field(run: Interpreter, value: Value, conversion: str | None, spec: Value) -> Value:
+def field(run: Run, value: Value, conversion: str | None, spec: Value) -> Value:
     """`{value!conversion:spec}`."""
     conversions: dict[str, Callable[[Any], str]] = {"s": str, "r": repr, "a": ascii}
     return formatted(run, converted(run, value, conversions[conversion]) if conversion else value, spec)
+
+
+def _exception_message(run: Run, record: Record) -> Value:
+    """`str` of an exception that has no `__str__` of its own."""
+    args = record.fields.get("args")
+    if not (isinstance(args, Items) and args.definite and len(args.entries) < 2) or issubclass(
+        record.cls, ImportError
+    ):
+        return UNKNOWN_TEXT
+    convert = repr if issubclass(record.cls, KeyError) else str
+    return converted(run, args.entries[0].value, convert) if args.entries else run.terms.const("")
+
+
+def check_suits(run: Run, sample: object, spec: str) -> None:
+    """Raise what formatting the sample raises. A spec that suits one value of a type suits them all."""
+    try:
+        format(sample, spec)
+    except (ValueError, TypeError) as error:
+        run.machine.throw(type(error))
+
+
+class BoxedHandler(TypeHandler):
+    """A handler of boxed values, whose text is an opaque function of their first term."""
+
+    def real(self, value: Boxed, known: Any) -> Any:
+        """Return the real object for a value of the first term."""
+        return real_of(value, [known])
+
+    def spell(
+        self, run: Run, value: Boxed, name: str, show: Callable[[Any], str], setting: str | None = None
+    ) -> Value:
+        """Return the text that `show` gives. `name` and `setting` tell it from every other such function."""
+        name = f"{name} of {value.cls.__name__} {setting}"
+        pure = Pure(name, lambda known: show(self.real(value, known)), str, ())
+        return call_pure(run.machine, pure, [value.terms[0]])
+
+    def to_text(self, run: Run, value: Boxed, convert: Callable[[Any], str]) -> Value:
+        return self.spell(run, value, convert.__name__, convert)
+
+    def format(self, run: Run, value: Boxed, spec: str) -> Value:
+        if not spec:
+            return self.to_text(run, value, str)
+        return self.with_spec(run, value, spec)
+
+    def with_spec(self, run: Run, value: Boxed, spec: str) -> Value:
+        check_suits(run, self.real(value, 1), spec)
+        return self.spell(run, value, f"format {spec}", lambda real: format(real, spec))

@@ -1,8 +1,6 @@
 """The `__init__` of built-in base classes, which the classes of a user call through `super`."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from verifair.ir.values.symbolic import (
     Entry,
@@ -15,17 +13,16 @@ from verifair.semantics.machine import Cell
 from verifair_python.objects.kinds import (
     held,
 )
+from verifair_python.objects.registry import register_models
+from verifair_python.objects.run import Run
 
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
 
-
-def _initialize_object(run: Interpreter, instance: Value, /, *args: Value, **keywords: Value) -> None:
+def _initialize_object(run: Run, instance: Value, /, *args: Value, **keywords: Value) -> None:
     if args or keywords:
         raise unsupported("giving arguments to `object.__init__`")
 
 
-def _initialize_exception(run: Interpreter, instance: Value, /, *args: Value) -> None:
+def _initialize_exception(run: Run, instance: Value, /, *args: Value) -> None:
     record: Any = run.heap.content(instance)
     if not (isinstance(record, Record) and issubclass(record.cls, BaseException)):
         raise unsupported("an exception's `__init__` on anything else")
@@ -57,7 +54,13 @@ _EXCEPTION_BASES = (
     OverflowError,
 )
 
-MODELS: dict[object, Any] = {
-    object.__init__: _initialize_object,
-    **{vars(cls)["__init__"]: _initialize_exception for cls in _EXCEPTION_BASES if "__init__" in vars(cls)},
-}
+register_models(
+    {
+        object.__init__: _initialize_object,
+        **{
+            vars(cls)["__init__"]: _initialize_exception
+            for cls in _EXCEPTION_BASES
+            if "__init__" in vars(cls)
+        },
+    }
+)

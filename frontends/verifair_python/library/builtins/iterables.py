@@ -1,10 +1,8 @@
 """The built-in functions that make or consume iterables."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from verifair.ir.terms.term import possible_values
 from verifair.ir.values.symbolic import (
@@ -27,27 +25,24 @@ from verifair.runtime.errors import unsupported
 from verifair.semantics import containers, operators
 from verifair.semantics.machine import Cell, Label
 from verifair.semantics.positions import element, length
-from verifair_python.interpreter import operations, overloads, subscripts
-from verifair_python.library.builtins import summation
+from verifair_python.library.builtins import sorting, summation
 from verifair_python.library.builtins.sorting import sort_entries
-from verifair_python.objects import iteration
+from verifair_python.objects import contents, iteration, special_methods
 from verifair_python.objects.kinds import IntegerRange, Iterator, View, Visit, held
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
-    from verifair_python.library import Model
+from verifair_python.objects.registry import Model, register_models
+from verifair_python.objects.run import Run
 
 _EMPTY = Items(tuple, ())
 
 
-def _len(run: Interpreter, value: Value, /) -> Value:
+def _len(run: Run, value: Value, /) -> Value:
     size = iteration.size(run, value)
     if any(held(option, IntegerRange) for _, option in alternatives(run.terms, value)):
         run.machine.throw_if(run.terms.lt(sys.maxsize, size), OverflowError)
     return size
 
 
-def _range(run: Interpreter, first: Value, /, *rest: Value) -> Value:
+def _range(run: Run, first: Value, /, *rest: Value) -> Value:
     machine, terms = run.machine, run.terms
     if len(rest) > 2:
         machine.throw(TypeError)
@@ -62,20 +57,18 @@ def _range(run: Interpreter, first: Value, /, *rest: Value) -> Value:
 
 
 def _extreme(largest: bool) -> Model:
-    def model(
-        run: Interpreter, first: Value, /, *rest: Value, key: Value = NONE, default: Value = UNBOUND
-    ) -> Value:
+    def model(run: Run, first: Value, /, *rest: Value, key: Value = NONE, default: Value = UNBOUND) -> Value:
         machine, terms = run.machine, run.terms
         if rest and default is not UNBOUND:
             machine.throw(TypeError)
         best, best_key = machine.new_cell(UNBOUND), machine.new_cell(UNBOUND)
 
         def visit(item: Value) -> None:
-            rank = operations.keyed(run, key, item)
+            rank = sorting.keyed(run, key, item)
 
             def beats() -> Value:
                 leader = machine.throw_on(best_key.value, UNBOUND, ValueError)
-                return operations.compare(run, ">" if largest else "<", rank, leader)
+                return run.compare(">" if largest else "<", rank, leader)
 
             is_first = is_unbound(terms, best_key.value)
             wins = operators.as_term(machine.branch(is_first, lambda: terms.true, beats))
@@ -92,7 +85,7 @@ def _extreme(largest: bool) -> Model:
 def _until(decisive: bool) -> Model:
     """`any` stops at the first true item, and `all` at the first false one."""
 
-    def model(run: Interpreter, iterable: Value, /) -> Value:
+    def model(run: Run, iterable: Value, /) -> Value:
         terms, stopped = run.terms, Label()
         feed = iteration.feeder(run, iterable, any_order=True)
 
@@ -109,12 +102,12 @@ def _until(decisive: bool) -> Model:
     return model
 
 
-def _iter(run: Interpreter, iterable: Value, /) -> Value:
+def _iter(run: Run, iterable: Value, /) -> Value:
     return iterable if held(iterable, Iterator) else iteration.iterator(run, iteration.feeder(run, iterable))
 
 
-def _next(run: Interpreter, lazy: Value, default: Value | None = None, /) -> Value:
-    if not held(lazy, Iterator) or (default is None and run.running_iterators):
+def _next(run: Run, lazy: Value, default: Value | None = None, /) -> Value:
+    if not held(lazy, Iterator) or (default is None and run.state(iteration.IteratorCounts).running):
         raise unsupported("`next` other than on a new generator, or inside another without a default,")
     found = Label()
 
@@ -125,7 +118,7 @@ def _next(run: Interpreter, lazy: Value, default: Value | None = None, /) -> Val
     return run.machine.catch(found, scan)
 
 
-def _enumerate(run: Interpreter, /, iterable: Value, start: Value | None = None) -> Value:
+def _enumerate(run: Run, /, iterable: Value, start: Value | None = None) -> Value:
     machine, terms = run.machine, run.terms
     count: Any = machine.new_cell(containers.as_index(machine, start) if start else terms.const(0))
     feed = iteration.feeder(run, iterable)
@@ -138,36 +131,36 @@ def _enumerate(run: Interpreter, /, iterable: Value, start: Value | None = None)
     return iteration.iterator(run, lambda visit: feed(lambda item: visit(numbered(item))))
 
 
-def _map(run: Interpreter, function: Value, iterable: Value, /) -> Value:
+def _map(run: Run, function: Value, iterable: Value, /) -> Value:
     feed = iteration.feeder(run, iterable)
     return iteration.iterator(run, lambda visit: feed(lambda item: visit(run.call(function, [item]))))
 
 
-def _filter(run: Interpreter, function: Value, iterable: Value, /) -> Value:
+def _filter(run: Run, function: Value, iterable: Value, /) -> Value:
     feed = iteration.feeder(run, iterable)
 
     def offer(visit: Visit, item: Value) -> None:
-        run.machine.when(run.truth(operations.keyed(run, function, item)), lambda: visit(item))
+        run.machine.when(run.truth(sorting.keyed(run, function, item)), lambda: visit(item))
 
     return iteration.iterator(run, lambda visit: feed(lambda item: offer(visit, item)))
 
 
 def _over_copies(
-    run: Interpreter,
+    run: Run,
     sources: tuple[Value, ...],
     arrange: Callable[..., tuple[Entry, ...]],
     at_end: Callable[..., None] | None = None,
 ) -> Value:
     """An iterator over a rearrangement of the sources' items, which holds while they do not change."""
     options = [option for source in sources for _, option in alternatives(run.terms, source)]
-    if any(held(option, Iterator) for option in options) or overloads.classes_among(run, *sources):
+    if any(held(option, Iterator) for option in options) or special_methods.classes_among(run, *sources):
         raise unsupported("`zip` or `reversed` over an iterator or an instance", "make it a list")
     copies = [iteration.collect(run, source) for source in sources]
     cells = [view.table if (view := held(option, View)) else held(option, Cell) for option in options]
-    contents = {cell: run.heap.read(cell) for cell in cells if cell}
+    before = {cell: run.heap.read(cell) for cell in cells if cell}
 
     def unchanged() -> None:
-        if any(run.heap.read(cell) is not content for cell, content in contents.items()):
+        if any(run.heap.read(cell) is not content for cell, content in before.items()):
             raise unsupported(
                 "changing a container while `zip` or `reversed` goes over it", "iterate over a copy"
             )
@@ -185,7 +178,7 @@ def _over_copies(
     return iteration.iterator(run, feed)
 
 
-def _zip(run: Interpreter, /, *sources: Value, strict: Value = NONE) -> Value:
+def _zip(run: Run, /, *sources: Value, strict: Value = NONE) -> Value:
     terms, is_strict = run.terms, run.truth(strict)
 
     def rows(*columns: tuple[Entry, ...]) -> tuple[Entry, ...]:
@@ -212,7 +205,7 @@ def _zip(run: Interpreter, /, *sources: Value, strict: Value = NONE) -> Value:
     return _over_copies(run, sources, rows, check_lengths)
 
 
-def _reversed(run: Interpreter, sequence: Value, /) -> Value:
+def _reversed(run: Run, sequence: Value, /) -> Value:
     if any(
         getattr(option, "cls", None) in (set, frozenset)
         for _, option in alternatives(run.terms, run.heap.content(sequence))
@@ -221,25 +214,23 @@ def _reversed(run: Interpreter, sequence: Value, /) -> Value:
     return _over_copies(run, (sequence,), lambda entries: entries[::-1])
 
 
-def _sorted(
-    run: Interpreter, iterable: Value, /, *, key: Value = NONE, reverse: Value | None = None
-) -> Value:
+def _sorted(run: Run, iterable: Value, /, *, key: Value = NONE, reverse: Value | None = None) -> Value:
     entries = iteration.collect(run, iterable, any_order=is_atom(key, None))
     return run.heap.new(Items(list, sort_entries(run, entries, key, reverse or run.terms.false)))
 
 
-def dict_from(run: Interpreter, source: Value = _EMPTY, /, **named: Value) -> Table:
+def dict_from(run: Run, source: Value = _EMPTY, /, **named: Value) -> Table:
     def convert(option: Value) -> Value:
         content = run.heap.content(option)
         if isinstance(content, Table) and content.cls is dict:
             return content
         if isinstance(content, Record) and (
-            "keys" in content.fields or overloads.is_defined(run, option, "keys")
+            "keys" in content.fields or special_methods.is_defined(run, option, "keys")
         ):
             raise unsupported(
                 f"making a dict of a `{content.cls.__name__}`, which has `keys`,", "use a comprehension"
             )
-        return subscripts.table_from(run, dict, iteration.feeder(run, option))
+        return contents.table_from(run, dict, iteration.feeder(run, option))
 
     table = run.machine.cases(source, convert)
     assert isinstance(table, Table)
@@ -247,43 +238,45 @@ def dict_from(run: Interpreter, source: Value = _EMPTY, /, **named: Value) -> Ta
     return containers.updated(run.machine, table, more)
 
 
-def _dict(run: Interpreter, source: Value = _EMPTY, /, **named: Value) -> Value:
+def _dict(run: Run, source: Value = _EMPTY, /, **named: Value) -> Value:
     return run.heap.new(dict_from(run, source, **named))
 
 
 def _sequence(cls: type) -> Model:
-    def model(run: Interpreter, iterable: Value = _EMPTY, /) -> Value:
+    def model(run: Run, iterable: Value = _EMPTY, /) -> Value:
         return run.heap.own(Items(cls, iteration.collect(run, iterable)))
 
     return model
 
 
 def _set(cls: type) -> Model:
-    def model(run: Interpreter, iterable: Value = _EMPTY, /) -> Value:
-        return run.heap.own(subscripts.table_from(run, cls, iteration.feeder(run, iterable, any_order=True)))
+    def model(run: Run, iterable: Value = _EMPTY, /) -> Value:
+        return run.heap.own(contents.table_from(run, cls, iteration.feeder(run, iterable, any_order=True)))
 
     return model
 
 
-MODELS: dict[object, Model] = {
-    len: _len,
-    range: _range,
-    sum: summation.total,
-    min: _extreme(False),
-    max: _extreme(True),
-    any: _until(True),
-    all: _until(False),
-    iter: _iter,
-    next: _next,
-    enumerate: _enumerate,
-    map: _map,
-    filter: _filter,
-    zip: _zip,
-    reversed: _reversed,
-    sorted: _sorted,
-    list: _sequence(list),
-    tuple: _sequence(tuple),
-    dict: _dict,
-    set: _set(set),
-    frozenset: _set(frozenset),
-}
+register_models(
+    {
+        len: _len,
+        range: _range,
+        sum: summation.total,
+        min: _extreme(False),
+        max: _extreme(True),
+        any: _until(True),
+        all: _until(False),
+        iter: _iter,
+        next: _next,
+        enumerate: _enumerate,
+        map: _map,
+        filter: _filter,
+        zip: _zip,
+        reversed: _reversed,
+        sorted: _sorted,
+        list: _sequence(list),
+        tuple: _sequence(tuple),
+        dict: _dict,
+        set: _set(set),
+        frozenset: _set(frozenset),
+    }
+)

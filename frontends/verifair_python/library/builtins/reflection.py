@@ -1,11 +1,9 @@
 """Asking about objects: their class, their attributes by name, and their fields as data."""
 
-from __future__ import annotations
-
 import abc
 import enum
 import types
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from verifair.ir.terms.limits import FEW_VALUES
 from verifair.ir.terms.term import Term, possible_values
@@ -25,78 +23,30 @@ from verifair.ir.values.symbolic import (
 )
 from verifair.runtime.errors import unsupported
 from verifair.semantics.machine import Cell
-from verifair_python.interpreter import attributes, exceptions, overloads
-from verifair_python.library.builtins import type_expressions
-from verifair_python.library.pandas import rows as pandas_rows
-from verifair_python.objects import classes
-from verifair_python.objects.kinds import (
-    OPEN_FIELDS,
-    UNKNOWN_TEXT,
-    Function,
-    Method,
-    Pieces,
-    Super,
-    held,
-)
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
-    from verifair_python.library import Model
+from verifair_python.objects import classes, raising
+from verifair_python.objects.handlers import handler_of
+from verifair_python.objects.kinds import OPEN_FIELDS, UNKNOWN_TEXT, Function, Method, Super, held
+from verifair_python.objects.registry import Model, register_models
+from verifair_python.objects.run import Run
 
 
-def class_of(run: Interpreter, value: Value) -> type:
+def class_of(run: Run, value: Value) -> type:
     content = run.heap.content(value)
     if run.heap.is_view(value):
         raise unsupported("asking for the type of a `__dict__` or a read-only mapping")
-    if cls := pandas_rows.class_of(value):
+    if cls := handler_of(value).class_of(value):
         return cls
     if content is UNKNOWN_TEXT:
         return str
-    if held(content, Pieces):
-        return list
     if isinstance(content, Atom) and not isinstance(content.obj, enum.Enum | None):
         raise unsupported("asking for the type of anything but data")
     return type_of(content)
 
 
-def described(run: Interpreter, owner: Value, name: str) -> Value:
-    """An attribute with two underscores at each end. Those that lead into the interpreter are refused."""
-    obj, lift = held(owner), run.heap.lift
-    if name == "__class__":
-        run.probes.asked_type(owner, ())
-        return lift(class_of(run, owner))
-    if name == "__name__" and isinstance(obj, type | types.FunctionType):
-        return lift(obj.__name__)
-    if name == "__name__" and isinstance(obj, Function):
-        return UNKNOWN_TEXT  # `functools.wraps` may have changed it
-    if name == "__members__" and isinstance(obj, enum.EnumType):
-        return lift(types.MappingProxyType(dict(obj.__members__)))
-    if (
-        name in ("__metadata__", "__origin__", "__args__")
-        and type_expressions.is_type(owner)
-        and not isinstance(obj, type)
-    ):
-        return lift(getattr(obj, name)) if hasattr(obj, name) else run.machine.throw(AttributeError)
-    if name == "__dict__" and overloads.instance_class(run, owner):
-        return _vars(run, owner)
-    if obj is object and name == "__setattr__":
-        return lift(object.__setattr__)
-    if isinstance(obj, Super) or (isinstance(obj, types.ModuleType) and name in ("__version__", "__all__")):
-        return attributes.ordinary(run, owner, name)
-    member = classes.lookup(
-        obj if isinstance(obj, type) else overloads.instance_class(run, owner) or object, name
-    )
-    if isinstance(obj, type) and name == "__init__" and not isinstance(member, types.FunctionType):
-        return lift(member)
-    if isinstance(member, types.FunctionType):
-        return attributes.ordinary(run, owner, name)
-    raise unsupported(f"the attribute `{name}`")
-
-
-def _vars(run: Interpreter, instance: Value, /) -> Value:
+def instance_dict(run: Run, instance: Value, /) -> Value:
     """A copy that cannot be written to, since the real one would change the instance."""
     if isinstance(instance, Choice):
-        return run.machine.cases(instance, lambda option: _vars(run, option))
+        return run.machine.cases(instance, lambda option: instance_dict(run, option))
     record = run.heap.content(instance)
     if (
         not (isinstance(record, Record) and classes.is_plain_class(record.cls))
@@ -141,7 +91,7 @@ def _own_names(cls: type) -> set[str]:
     }
 
 
-def is_instance(run: Interpreter, value: Value, kinds: Value, /) -> Value:
+def is_instance(run: Run, value: Value, kinds: Value, /) -> Value:
     wanted = _classes(kinds)
     run.probes.asked_type(value, wanted)
     for cls in wanted:
@@ -150,25 +100,25 @@ def is_instance(run: Interpreter, value: Value, kinds: Value, /) -> Value:
     return run.machine.cases(value, lambda option: run.terms.const(issubclass(class_of(run, option), wanted)))
 
 
-def _type(run: Interpreter, value: Value, /) -> Value:
+def _type(run: Run, value: Value, /) -> Value:
     run.probes.asked_type(value, ())
     return run.machine.cases(value, lambda option: run.heap.lift(class_of(run, option)))
 
 
-def _is_subclass(run: Interpreter, cls: Value, kinds: Value, /) -> Value:
+def _is_subclass(run: Run, cls: Value, kinds: Value, /) -> Value:
     if not all(type(each) is type for each in (held(cls), *_classes(kinds))):
         raise unsupported("`issubclass` with anything but plain classes")
     return run.terms.const(issubclass(held(cls), _classes(kinds)))
 
 
-def _by_name(run: Interpreter, name: Value, body: Any) -> Value:
+def _by_name(run: Run, name: Value, body: Any) -> Value:
     names = possible_values(name, FEW_VALUES) if isinstance(name, Term) and name.sort is str else None
     if not (names and isinstance(name, Term)):
         raise unsupported("an attribute's name that is not a constant")
     return run.machine.for_each(name, names, lambda chosen: body(chosen.value))
 
 
-def attribute_or(run: Interpreter, owner: Value, name: str, default: Value) -> Value:
+def attribute_or(run: Run, owner: Value, name: str, default: Value) -> Value:
     run.probes.asked_type(owner, ())
 
     def apply(option: Value) -> Value:
@@ -181,32 +131,32 @@ def attribute_or(run: Interpreter, owner: Value, name: str, default: Value) -> V
         ):
             run.escapes.check_attribute(cls, name)
             return default
-        return exceptions.except_for(
-            run, lambda: attributes.get(run, option, name), AttributeError, lambda: default
+        return raising.except_for(
+            run, lambda: run.get_attribute(option, name), AttributeError, lambda: default
         )
 
     return run.machine.cases(owner, apply)
 
 
-def _getattr(run: Interpreter, owner: Value, name: Value, default: Value | None = None, /) -> Value:
+def _getattr(run: Run, owner: Value, name: Value, default: Value | None = None, /) -> Value:
     return _by_name(
         run,
         name,
-        lambda text: attribute_or(run, owner, text, default) if default else attributes.get(run, owner, text),
+        lambda text: attribute_or(run, owner, text, default) if default else run.get_attribute(owner, text),
     )
 
 
-def _hasattr(run: Interpreter, owner: Value, name: Value, /) -> Value:
+def _hasattr(run: Run, owner: Value, name: Value, /) -> Value:
     return holds_for(run.terms, _getattr(run, owner, name, UNBOUND), lambda option: option is not UNBOUND)
 
 
 def _setattr(initializing: bool) -> Model:
     return lambda run, owner, name, value, /: _by_name(
-        run, name, lambda text: attributes.put(run, owner, text, value, initializing)
+        run, name, lambda text: run.set_attribute(owner, text, value, initializing)
     )
 
 
-def _callable(run: Interpreter, value: Value, /) -> Value:
+def _callable(run: Run, value: Value, /) -> Value:
     def apply(option: Value) -> Value:
         is_function = held(option, (Function, Method, type, types.FunctionType, types.BuiltinFunctionType))
         return run.terms.const(
@@ -216,21 +166,23 @@ def _callable(run: Interpreter, value: Value, /) -> Value:
     return run.machine.cases(value, apply)
 
 
-def _super(run: Interpreter, cls: Value, receiver: Value, /) -> Value:
+def _super(run: Run, cls: Value, receiver: Value, /) -> Value:
     if not held(cls, type):
         raise unsupported("`super` with anything but a fixed class")
     return Atom(Super(held(cls), receiver))
 
 
-MODELS: dict[object, Any] = {
-    object.__setattr__: _setattr(True),
-    isinstance: is_instance,
-    issubclass: _is_subclass,
-    getattr: _getattr,
-    hasattr: _hasattr,
-    setattr: _setattr(False),
-    callable: _callable,
-    super: _super,
-    vars: _vars,
-    type: _type,
-}
+register_models(
+    {
+        object.__setattr__: _setattr(True),
+        isinstance: is_instance,
+        issubclass: _is_subclass,
+        getattr: _getattr,
+        hasattr: _hasattr,
+        setattr: _setattr(False),
+        callable: _callable,
+        super: _super,
+        vars: instance_dict,
+        type: _type,
+    }
+)

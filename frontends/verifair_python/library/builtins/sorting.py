@@ -1,12 +1,9 @@
 """Stable sorting of entries whose order depends on the inputs."""
 
-from __future__ import annotations
-
-import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from verifair.ir.terms.term import Term
-from verifair.ir.values.boxed import Boxed, is_numpy
+from verifair.ir.values.boxed import Boxed
 from verifair.ir.values.symbolic import (
     Entry,
     Items,
@@ -20,61 +17,51 @@ from verifair.ir.values.symbolic import (
 )
 from verifair.runtime.errors import unsupported
 from verifair.semantics import numbers, operators
+from verifair.semantics.boxed_types import boxed_type
 from verifair.semantics.equality import plain
-from verifair_python.interpreter import operations
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
+from verifair_python.objects.run import Run
 
 _MAX_SYMBOLIC = 64
 
 
-def sort_entries(
-    run: Interpreter, entries: tuple[Entry, ...], key: Value, reverse: Value
-) -> tuple[Entry, ...]:
+def sort_entries(run: Run, entries: tuple[Entry, ...], key: Value, reverse: Value) -> tuple[Entry, ...]:
     machine, terms = run.machine, run.terms
     descending = run.truth(reverse)
     if not (isinstance(reverse, Term) and reverse.sort in (bool, int)):
         raise unsupported("`reverse` that is not a bool")
     found = [entry.value if is_atom(key, None) else _key_of(run, key, entry) for entry in entries]
     # Only now, since a later call may change an earlier key.
-    keyed = [entry._replace(key=run.heap.snapshot(rank)) for entry, rank in zip(entries, found, strict=True)]
+    ranked = [entry._replace(key=run.heap.snapshot(rank)) for entry, rank in zip(entries, found, strict=True)]
     # With a total order, every stable sort gives the same result, and none of its comparisons raises.
-    if len({_kind(run, entry.key) for entry in keyed}) > 1:
+    if len({_kind(run, entry.key) for entry in ranked}) > 1:
         raise unsupported("sorting values of different types")
-    for entry in keyed:
+    for entry in ranked:
         nan = terms.or_(*(numbers.is_nan(terms, part) for part in terms_in(entry.key)))
         machine.give_up_if(terms.and_(entry.guard, nan), "sorting NaN has no defined order")
     try:
-        ordered = sorted(keyed, key=lambda entry: constant(entry.key), reverse=constant(descending))
+        ordered = sorted(ranked, key=lambda entry: constant(entry.key), reverse=constant(descending))
     except NotConstant:
-        ordered = _exchange_sort(run, keyed, descending)
+        ordered = _exchange_sort(run, ranked, descending)
     return tuple(Entry(entry.guard, entry.value) for entry in ordered)
 
 
-def _key_of(run: Interpreter, key: Value, entry: Entry) -> Value:
+def _key_of(run: Run, key: Value, entry: Entry) -> Value:
     """Where the entry is absent its key is never used, so it need not be merged with anything."""
     computed: list[Value] = []
-    run.machine.branch(entry.guard, lambda: computed.append(operations.keyed(run, key, entry.value)))
+    run.machine.branch(entry.guard, lambda: computed.append(keyed(run, key, entry.value)))
     if not computed:
         raise unsupported("a sort key that raises for an item that may be absent")
     return computed[0]
 
 
-def _kind(run: Interpreter, key: Value) -> Any:
+def _kind(run: Run, key: Value) -> Any:
     kinds = set()
     for _, option in alternatives(run.terms, key):
         option = plain(run.terms, option)
-        if is_numpy(option) and option.cls.__name__ in ("int64", "float64"):
-            option = option.terms[0]
         if isinstance(option, Term):
             kinds.add("text" if option.sort is str else "number")
-        elif (
-            isinstance(option, Boxed)
-            and not is_numpy(option)
-            and (not option.form or option.form.reach < math.inf)
-        ):
-            kinds.add("number" if option.form else option.cls.__name__)
+        elif isinstance(option, Boxed) and (name := boxed_type(option).sort_class(option)):
+            kinds.add(name)
         elif isinstance(option, Items) and option.definite:
             kinds.add((option.cls is list, *(_kind(run, entry.value) for entry in option.entries)))  # type: ignore[arg-type]
         else:
@@ -84,7 +71,7 @@ def _kind(run: Interpreter, key: Value) -> Any:
     return kinds.pop()
 
 
-def _exchange_sort(run: Interpreter, entries: list[Entry], descending: Term) -> list[Entry]:
+def _exchange_sort(run: Run, entries: list[Entry], descending: Term) -> list[Entry]:
     """Swaps neighbors that are strictly out of order."""
     if len(entries) > _MAX_SYMBOLIC:
         raise unsupported(f"sorting more than {_MAX_SYMBOLIC} items that depend on an input")
@@ -103,3 +90,10 @@ def _exchange_sort(run: Interpreter, entries: list[Entry], descending: Term) -> 
                 parts: Any = (merge(terms, swap, one, other) for one, other in zip(moved, kept, strict=True))
                 entries[place] = Entry(*parts)
     return [entry for entry in entries if entry.guard is not terms.false]
+
+
+def keyed(run: Run, key: Value, item: Value) -> Value:
+    """What `key=` makes of an item. It may be None for some inputs only."""
+    return run.machine.cases(
+        key, lambda function: item if is_atom(function, None) else run.call(function, [item])
+    )

@@ -1,9 +1,8 @@
 """Splitting free text. Each piece, and how many there are, is an opaque function of the text."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 from verifair.ir.terms.ranges import Range
 from verifair.ir.terms.term import Term
@@ -11,16 +10,29 @@ from verifair.ir.values.symbolic import Atom, Entry, Items, NotConstant, Value, 
 from verifair.runtime.errors import unsupported
 from verifair.semantics import containers, operators
 from verifair.semantics.pure import Pure, call_pure
-from verifair_python.objects.kinds import Pieces
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
+from verifair_python.objects.handlers import TypeHandler, handles
+from verifair_python.objects.kinds import Foreign, held
+from verifair_python.objects.run import Run
 
 MAX_PIECES = 8  # that a loop goes over
 _MAX_SAMPLE_LENGTH = 16
 
 
-def split(run: Interpreter, name: str, text: Term, args: tuple[Value, ...]) -> Value:
+@dataclass
+class Pieces(Foreign):
+    """The list that free text splits into."""
+
+    text: Term
+    name: str
+    split: Callable[[str], Any]
+    is_never_empty: bool
+    samples: tuple[str, ...]  # texts that split, for a search to try
+
+
+Pieces.__name__ = "list of split text"  # as messages name it
+
+
+def split(run: Run, name: str, text: Term, args: tuple[Value, ...]) -> Value:
     try:
         fixed = [constant(argument) for argument in args]
         getattr("", name)(*fixed)
@@ -42,9 +54,7 @@ def split(run: Interpreter, name: str, text: Term, args: tuple[Value, ...]) -> V
     return Atom(pieces)
 
 
-def _of(
-    run: Interpreter, pieces: Pieces, name: str, read: Callable[..., Any], sort: type, *more: Value
-) -> Term:
+def _of(run: Run, pieces: Pieces, name: str, read: Callable[..., Any], sort: type, *more: Value) -> Term:
     def on_text(text: str, *rest: Any) -> Any:
         return read(pieces.split(text), *rest)
 
@@ -59,11 +69,11 @@ def _of(
     return operators.as_term(call_pure(run.machine, pure, [pieces.text, *more]))
 
 
-def count(run: Interpreter, pieces: Pieces) -> Term:
+def _count(run: Run, pieces: Pieces) -> Term:
     return _of(run, pieces, "count", len, int)
 
 
-def _piece(run: Interpreter, pieces: Pieces, index: Term) -> Term:
+def _piece(run: Run, pieces: Pieces, index: Term) -> Term:
     return _of(
         run,
         pieces,
@@ -74,41 +84,42 @@ def _piece(run: Interpreter, pieces: Pieces, index: Term) -> Term:
     )
 
 
-def item(run: Interpreter, pieces: Pieces, key: Value) -> Value:
-    terms, index, size = run.terms, containers.as_index(run.machine, key), count(run, pieces)
-    is_always_there = pieces.is_never_empty and index.is_const and index.value in (0, -1)
-    if not is_always_there:
-        run.machine.throw_if(
-            terms.or_(terms.le(size, index), terms.lt(terms.add(index, size), 0)), IndexError
+@handles(Pieces)
+class _PiecesHandler(TypeHandler):
+    is_printable = True
+
+    def class_of(self, value: Value) -> type:
+        return list
+
+    def size(self, run: Run, value: Value) -> Term:
+        return _count(run, held(value))
+
+    def truth(self, run: Run, value: Value) -> Term:
+        return run.terms.lt(0, self.size(run, value))
+
+    def item(self, run: Run, value: Value, key: Value) -> Value:
+        terms, index, size = run.terms, containers.as_index(run.machine, key), self.size(run, value)
+        is_always_there = held(value).is_never_empty and index.is_const and index.value in (0, -1)
+        if not is_always_there:
+            is_outside = terms.or_(terms.le(size, index), terms.lt(terms.add(index, size), 0))
+            run.machine.throw_if(is_outside, IndexError)
+        return _piece(run, held(value), index)
+
+    def contains(self, run: Run, value: Value, wanted: Value) -> Value:
+        def has(part: Value) -> Value:
+            if not operators.is_text(part):
+                raise unsupported("looking for anything but a string in split text")
+            return _of(run, held(value), "has", list.__contains__, bool, part)
+
+        return run.machine.cases(wanted, has)
+
+    def items(self, run: Run, value: Value, needed: int | None = None) -> Items:
+        terms, size = run.terms, self.size(run, value)
+        if needed is None:
+            needed = MAX_PIECES
+            run.machine.give_up_if(terms.lt(needed, size), f"a text can split into more than {needed} pieces")
+        entries = (
+            Entry(terms.lt(index, size), _piece(run, held(value), terms.const(index)))
+            for index in range(needed)
         )
-    return _piece(run, pieces, index)
-
-
-def has(run: Interpreter, pieces: Pieces, wanted: Value) -> Value:
-    return run.machine.cases(
-        wanted,
-        lambda part: (
-            _of(run, pieces, "has", list.__contains__, bool, part) if operators.is_text(part) else _refuse()
-        ),
-    )
-
-
-def _refuse() -> Value:
-    raise unsupported("looking for anything but a string in split text")
-
-
-def first(run: Interpreter, pieces: Pieces, at_most: int) -> Items:
-    terms, size = run.terms, count(run, pieces)
-    return Items(
-        tuple,
-        present(
-            Entry(terms.lt(index, size), _piece(run, pieces, terms.const(index))) for index in range(at_most)
-        ),
-    )
-
-
-def every(run: Interpreter, pieces: Pieces) -> Items:
-    run.machine.give_up_if(
-        run.terms.lt(MAX_PIECES, count(run, pieces)), f"a text can split into more than {MAX_PIECES} pieces"
-    )
-    return first(run, pieces, MAX_PIECES)
+        return Items(tuple, present(entries))

@@ -1,57 +1,21 @@
 """The methods of strings. They are computed for categories, and opaque for free text."""
 
-from __future__ import annotations
-
-import enum
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from verifair.ir.terms.limits import FEW_VALUES, checked_length
 from verifair.ir.terms.term import Term, possible_values
-from verifair.ir.values.symbolic import Atom, Choice, Items, Value, holds_for, merge, walk
-from verifair.runtime.errors import unsupported
+from verifair.ir.values.symbolic import Items, Value, holds_for, merge
 from verifair.semantics import operators
-from verifair.semantics.pure import Pure, call_pure
+from verifair.semantics.pure import Pure
 from verifair_python.library.builtins import formatting, splitting
-from verifair_python.objects import classes, iteration
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
-    from verifair_python.library import Model
-
-
-def is_plain_data(value: Value) -> bool:
-    if isinstance(value, Atom):
-        return value.obj is None or (
-            isinstance(value.obj, enum.Enum) and not classes.has_own_text(type(value.obj))
-        )
-    return isinstance(value, Term | Choice) or (isinstance(value, Items) and value.cls in (list, tuple))
+from verifair_python.library.builtins.plain_data import on_plain_data
+from verifair_python.objects import iteration
+from verifair_python.objects.registry import Model, register_models
+from verifair_python.objects.run import Run
 
 
-def on_plain_data(run: Interpreter, pure: Pure, args: list[Value]) -> Value:
-    copies = [run.heap.snapshot(argument) for argument in args]
-    for copy in copies:
-        if not all(map(is_plain_data, walk(copy))):
-            raise unsupported(
-                f"`{pure.name}` on anything but numbers, strings, None, enums, lists and tuples"
-            )
-        _check_size(copy)
-    return run.heap.own(call_pure(run.machine, pure, copies))
-
-
-def _check_size(value: Value) -> None:
-    """Lists that share lists can print far longer than they are."""
-    sizes: dict[Value, int] = {}
-
-    def size(part: Value) -> int:
-        if isinstance(part, Items) and part not in sizes:
-            sizes[part] = sum(size(entry.value) for entry in part.entries)
-        return sizes.get(part) or (len(str(part.value)) + 1 if isinstance(part, Term) else 1)
-
-    checked_length(size(value))
-
-
-def _join(run: Interpreter, separator: Any, iterable: Value, /) -> Value:
+def _join(run: Run, separator: Any, iterable: Value, /) -> Value:
     machine, terms = run.machine, run.terms
     whole: Value = terms.const("")
     started = terms.false
@@ -87,7 +51,7 @@ def _padding(name: str) -> Callable[..., Any]:
 
 
 def _method(name: str, sort: type | None, fewest: int, most: int, function: Any = None) -> Model:
-    def model(run: Interpreter, text: Value, /, *args: Value) -> Value:
+    def model(run: Run, text: Value, /, *args: Value) -> Value:
         if sort is None and isinstance(text, Term) and not possible_values(text, FEW_VALUES):
             return splitting.split(run, name, text, args)
         # With the right number of strings, none of these can raise.
@@ -111,7 +75,7 @@ def _options(name: str, argument: Value) -> list[Value]:
     return [entry.value for entry in argument.entries] if takes_several else [argument]  # type: ignore[union-attr]
 
 
-def _is_text(run: Interpreter, value: Value) -> bool:
+def _is_text(run: Run, value: Value) -> bool:
     return holds_for(run.terms, value, operators.is_text) is run.terms.true
 
 
@@ -128,7 +92,7 @@ _TESTS = (
     "isupper",
 )
 
-METHODS: dict[str, Model] = {
+_METHODS: dict[str, Model] = {
     **{name: _method(name, str, 0, 0) for name in _CASES},
     **{name: _method(name, bool, 0, 0) for name in _TESTS},
     **{name: _method(name, str, 0, 1) for name in ("strip", "lstrip", "rstrip")},
@@ -145,3 +109,6 @@ METHODS: dict[str, Model] = {
     "format": lambda run, /, *args, **keywords: formatting.by_fields(run, *args, **keywords),
     "join": _join,
 }
+
+
+register_models({(str, name): model for name, model in _METHODS.items()})

@@ -1,26 +1,21 @@
 """The built-in `sum`, which from Python 3.12 on compensates for rounding."""
 
-from __future__ import annotations
-
 import struct
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from verifair.ir.terms import ops
 from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import Value, holds_for
 from verifair.semantics import numbers, operators
 from verifair.semantics.equality import plain
-from verifair_python.interpreter import operations
 from verifair_python.objects import iteration
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
+from verifair_python.objects.run import Run
 
 _LONG = 2 ** (8 * struct.calcsize("l") - 1)
 
 
-def total(run: Interpreter, iterable: Value, /, start: Value | None = None) -> Value:
+def total(run: Run, iterable: Value, /, start: Value | None = None) -> Value:
     machine, terms = run.machine, run.terms
     feed, start = iteration.feeder(run, iterable), start or terms.const(0)
     machine.throw_if(
@@ -31,7 +26,7 @@ def total(run: Interpreter, iterable: Value, /, start: Value | None = None) -> V
         feed(compensated.add)
         return compensated.result()
     running = machine.new_cell(start)
-    feed(lambda item: machine.write(running, operations.binary(run, "+", running.value, item)))
+    feed(lambda item: machine.write(running, run.binary("+", running.value, item)))
     return running.value
 
 
@@ -42,7 +37,7 @@ class _CompensatedSum:
     int that fits a C long. From 3.14 on, any int that is added to a float total counts as a float.
     """
 
-    def __init__(self, run: Interpreter, start: Value) -> None:
+    def __init__(self, run: Run, start: Value) -> None:
         self.run, self.machine, self.terms = run, run.machine, run.terms
         self.total = run.machine.new_cell(start)
         self.error: Any = run.machine.new_cell(run.terms.const(0.0))
@@ -84,7 +79,7 @@ class _CompensatedSum:
         if is_float:
             machine.write(self.total, total)
             total = terms.ite(stays, operators.as_term(total), operators.as_term(self.result()))
-        new = operations.binary(self.run, "+", total, item)
+        new = self.run.binary("+", total, item)
         if is_float and isinstance(item, Term) and item.sort is float:
             lost = self._rounding_error(operators.as_term(total), item, operators.as_term(new))
             machine.write(

@@ -1,13 +1,11 @@
 """Expressions that build types, such as `list[int]`. CPython builds them, from vetted constants."""
 
-from __future__ import annotations
-
 import enum
 import operator
 import types
 import typing
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from verifair.ir.values.symbolic import Atom, Items, NotConstant, Value, constant, items, walk
 from verifair.runtime.errors import unsupported
@@ -15,11 +13,8 @@ from verifair.semantics import operators
 from verifair.semantics.machine import Cell
 from verifair_python.objects import classes
 from verifair_python.objects.kinds import Unmodeled, held
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
-    from verifair_python.library import Model
-
+from verifair_python.objects.registry import Model
+from verifair_python.objects.run import Run
 
 _TYPING_MODULES = ("builtins", "typing", "types", "collections", "collections.abc", "dataclasses", "re")
 
@@ -29,7 +24,7 @@ def is_type(value: Value) -> bool:
     return isinstance(obj, type | types.GenericAlias | types.UnionType) or type(obj).__module__ == "typing"
 
 
-def _constant(run: Interpreter, value: Value) -> Any:
+def _constant(run: Run, value: Value) -> Any:
     """A real object that library code may hash, compare and print without reaching the user's methods."""
     content = run.heap.content(value)
     if isinstance(content, Items) and content.definite and content.cls in (list, tuple):
@@ -42,7 +37,7 @@ def _constant(run: Interpreter, value: Value) -> Any:
         raise unsupported("a type expression with anything but constants and types in it") from None
 
 
-def type_expression(run: Interpreter, build: Callable[..., object], *args: Value, **keywords: Value) -> Value:
+def type_expression(run: Run, build: Callable[..., object], *args: Value, **keywords: Value) -> Value:
     real = (
         [_constant(run, value) for value in args],
         {name: _constant(run, v) for name, v in keywords.items()},
@@ -60,7 +55,7 @@ def type_expression(run: Interpreter, build: Callable[..., object], *args: Value
         raise unsupported(f"a type expression that fails ({error})") from None
 
 
-def subscripted(run: Interpreter, generic: Value, key: Value) -> Value:
+def subscripted(run: Run, generic: Value, key: Value) -> Value:
     if members := held(generic, enum.EnumType):
         run.guesses.met(key, run.terms.const(""))
         return operators.subscript(
@@ -77,7 +72,7 @@ def subscripted(run: Interpreter, generic: Value, key: Value) -> Value:
     return type_expression(run, operator.getitem, generic, key)
 
 
-def _metadata(run: Interpreter, value: Value) -> Value:
+def _metadata(run: Run, value: Value) -> Value:
     """An object that the annotation makes for some other reader is not there yet, and tells us nothing."""
     if not any(held(part, Cell) for part in walk(value)):
         return value
@@ -85,7 +80,7 @@ def _metadata(run: Interpreter, value: Value) -> Value:
     return Atom(Unmodeled())
 
 
-def check_inert(run: Interpreter, value: Value) -> None:
+def check_inert(run: Run, value: Value) -> None:
     """`dataclass` prints a default and `Enum` compares values, which must not reach the user's methods."""
     for part in walk(run.heap.snapshot(value, as_result=True)):
         cls = getattr(part, "cls", object)

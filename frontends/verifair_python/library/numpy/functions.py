@@ -1,31 +1,25 @@
-"""The NumPy and pandas functions that rules call on single numbers."""
-
-from __future__ import annotations
+"""The NumPy functions that rules call on single numbers."""
 
 import functools
 import math
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from verifair.ir.terms import curves, ops
 from verifair.ir.terms.ranges import ANY_FLOAT, INF
 from verifair.ir.terms.term import Term
-from verifair.ir.values.boxed import Boxed, is_decimal, is_numpy
+from verifair.ir.values.boxed import Boxed, is_numpy
 from verifair.ir.values.symbolic import NONE, Atom, Value, is_atom
 from verifair.runtime.errors import unsupported
-from verifair.semantics import decimals, numbers, numpy_scalars, operators
+from verifair.semantics import numbers, numpy_scalars, operators
 from verifair.semantics.numpy_scalars import quietly
 from verifair.semantics.pure import Pure, call_pure
-from verifair_python.library.pandas import rows as pandas_rows
-from verifair_python.objects.probes import probing
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
-    from verifair_python.library import Model
+from verifair_python.objects.registry import Model, elementwise, probing, register_models
+from verifair_python.objects.run import Run
 
 
-def _double(run: Interpreter, value: Value) -> Term:
+def _double(run: Run, value: Value) -> Term:
     """As a function that gives floats takes it."""
     terms, number = (
         run.terms,
@@ -40,8 +34,8 @@ def _double(run: Interpreter, value: Value) -> Term:
     return numbers.as_float(run.machine, number)
 
 
-def _on_double(body: Callable[[Interpreter, Term], Any]) -> Model:
-    def apply(run: Interpreter, value: Value) -> Value:
+def _on_double(body: Callable[[Run, Term], Any]) -> Model:
+    def apply(run: Run, value: Value) -> Value:
         number, numpy = _double(run, value), sys.modules["numpy"]
         if (result := body(run, number)).sort is bool:
             return Boxed(numpy.bool_, (result,))
@@ -50,12 +44,12 @@ def _on_double(body: Callable[[Interpreter, Term], Any]) -> Model:
     return lambda run, value, /: run.machine.cases(value, lambda option: apply(run, option))
 
 
-def _below(run: Interpreter, number: Term, bound: float) -> Term:
+def _below(run: Run, number: Term, bound: float) -> Term:
     return run.terms.apply(ops.FLT, number, run.terms.const(bound))
 
 
 def _logarithm(name: str) -> Model:
-    def body(run: Interpreter, number: Term) -> Value:
+    def body(run: Run, number: Term) -> Value:
         terms, curve = run.terms, curves.logarithm(f"np.{name}", quietly(getattr(sys.modules["numpy"], name)))
         at_zero = terms.ite(terms.eq(number, 0.0), terms.const(-INF), curves.on_curve(terms, curve, number))
         return terms.ite(run.machine.decide(_below(run, number, 0.0)), terms.const(math.nan), at_zero)
@@ -63,18 +57,18 @@ def _logarithm(name: str) -> Model:
     return _on_double(body)
 
 
-def _exp(run: Interpreter, number: Term) -> Value:
+def _exp(run: Run, number: Term) -> Value:
     return curves.on_curve(run.terms, curves.exponential("np.exp", quietly(sys.modules["numpy"].exp)), number)
 
 
-def _sqrt(run: Interpreter, number: Term) -> Value:
+def _sqrt(run: Run, number: Term) -> Value:
     return run.terms.ite(
         _below(run, number, 0.0), run.terms.const(math.nan), run.terms.apply(ops.FSQRT, number)
     )
 
 
 def _opaque(name: str) -> Model:
-    def body(run: Interpreter, number: Term) -> Value:
+    def body(run: Run, number: Term) -> Value:
         return call_pure(
             run.machine,
             Pure(f"np.{name}", quietly(getattr(sys.modules["numpy"], name)), float, (), lambda _: ANY_FLOAT),
@@ -84,7 +78,7 @@ def _opaque(name: str) -> Model:
     return _on_double(body)
 
 
-def _alike(run: Interpreter, operands: list[Value], body: Callable[..., Term]) -> Value:
+def _alike(run: Run, operands: list[Value], body: Callable[..., Term]) -> Value:
     """For a function whose result has the common type of its arguments."""
     terms, numpy = run.terms, sys.modules["numpy"]
 
@@ -108,7 +102,7 @@ def _alike(run: Interpreter, operands: list[Value], body: Callable[..., Term]) -
     return run.machine.all_cases(operands, apply)
 
 
-def _picked(run: Interpreter, name: str, operands: tuple[Term, ...], result: Term) -> Term:
+def _picked(run: Run, name: str, operands: tuple[Term, ...], result: Term) -> Term:
     """NaN wins. Which of 0.0 and -0.0 does depends on the machine, so there NumPy itself is asked."""
     terms = run.terms
     if result.sort is int:
@@ -128,7 +122,7 @@ def _picked(run: Interpreter, name: str, operands: tuple[Term, ...], result: Ter
     )
 
 
-def _extreme(run: Interpreter, largest: bool, one: Term, other: Term) -> Term:
+def _extreme(run: Run, largest: bool, one: Term, other: Term) -> Term:
     return operators.as_term(operators.extreme(run.machine, largest, one, other))
 
 
@@ -138,7 +132,7 @@ def _either(name: str) -> Model:
     )
 
 
-def _clip(run: Interpreter, /, a: Value, a_min: Value, a_max: Value) -> Value:
+def _clip(run: Run, /, a: Value, a_min: Value, a_max: Value) -> Value:
     if is_atom(a_min, None) or is_atom(a_max, None):
         return (
             _either("minimum")(run, a, a_max) or NONE
@@ -154,7 +148,7 @@ def _clip(run: Interpreter, /, a: Value, a_min: Value, a_max: Value) -> Value:
     )
 
 
-def _power(run: Interpreter, base: Value, exponent: Value, /) -> Value:
+def _power(run: Run, base: Value, exponent: Value, /) -> Value:
     def apply(one: Term, other: Term) -> Term:
         if one.sort is int:
             raise unsupported("`np.power` on two integers", "use `**`")
@@ -166,7 +160,7 @@ def _power(run: Interpreter, base: Value, exponent: Value, /) -> Value:
     return _alike(run, [base, exponent], apply)
 
 
-def _sign(run: Interpreter, number: Term) -> Term:
+def _sign(run: Run, number: Term) -> Term:
     terms = run.terms
     zero, one, minus_one = (terms.const(number.sort(value)) for value in (0, 1, -1))
     sign = terms.ite(
@@ -177,7 +171,7 @@ def _sign(run: Interpreter, number: Term) -> Term:
     return terms.ite(numbers.is_nan(terms, number), number, sign)
 
 
-def _round(run: Interpreter, /, a: Value, decimals: Value | None = None) -> Value:
+def _round(run: Run, /, a: Value, decimals: Value | None = None) -> Value:
     if decimals and not isinstance(decimals, Term):
         raise unsupported("`np.round` to anything but a number of places")
     return operators.rounded(
@@ -188,7 +182,7 @@ def _round(run: Interpreter, /, a: Value, decimals: Value | None = None) -> Valu
 def _whole(name: str) -> Model:
     """What an int gives differs between versions."""
 
-    def model(run: Interpreter, value: Value, /) -> Value:
+    def model(run: Run, value: Value, /) -> Value:
         def apply(number: Term) -> Any:
             if number.sort is int:
                 raise unsupported(f"`np.{name}` on an integer")
@@ -209,24 +203,7 @@ def _whole(name: str) -> Model:
     return model
 
 
-def _is_missing(wanted: bool) -> Model:
-    def apply(run: Interpreter, value: Value) -> Term:
-        value = value.terms[0] if is_numpy(value) else value
-        if isinstance(value, Term):
-            return numbers.is_nan(run.terms, value)
-        if isinstance(value, Boxed):
-            decimals.check_quiet(run.machine, value)
-            return decimals.is_nan(run.terms, value) if is_decimal(value) else run.terms.false
-        if not (isinstance(value, Atom) and (value.obj is None or hasattr(type(value.obj), "_member_map_"))):
-            raise unsupported("`isna` on anything but a single value")
-        return run.terms.const(value.obj is None)
-
-    return lambda run, value, /: run.machine.cases(
-        value, lambda option: run.terms.eq(apply(run, option), wanted)
-    )
-
-
-def _float64(run: Interpreter, value: Value, /) -> Value:
+def _float64(run: Run, value: Value, /) -> Value:
     if (
         run.machine.cases(
             value, lambda option: run.terms.const(operators.is_number(option) or is_numpy(option))
@@ -257,25 +234,12 @@ _NUMPY: dict[str, Model] = {
         INF,
         -INF,
     ),
-    "abs": lambda run, value, /: _alike(run, [value], functools.partial(numbers.absolute, run.terms)),
+    "absolute": lambda run, value, /: _alike(run, [value], functools.partial(numbers.absolute, run.terms)),
     "sign": lambda run, value, /: _alike(run, [value], functools.partial(_sign, run)),
     "clip": _clip,
     "power": _power,
     "float64": _float64,
 }
-_PANDAS: dict[str, Model] = {
-    name: probing(_is_missing(name == "isna"), math.nan, None) for name in ("isna", "notna")
-}
 
 
-def model_of(real: object) -> Model | None:
-    for library, models in (("numpy", _NUMPY), ("pandas", _PANDAS)):
-        name = (
-            getattr(real, "__name__", None)
-            if library in sys.modules and callable(real) and not isinstance(real, Atom)
-            else None
-        )
-        name = "abs" if name == "absolute" else name
-        if isinstance(name, str) and name in models and getattr(sys.modules[library], name) is real:
-            return pandas_rows.also_on_columns(models[name])
-    return None
+register_models({f"numpy.{name}": elementwise(model) for name, model in _NUMPY.items()})

@@ -1,17 +1,19 @@
-"""Making and unwrapping NumPy's scalars. Their operators are in `verifair.semantics.numpy_scalars`."""
-
-from __future__ import annotations
+"""NumPy's scalars as objects. Their arithmetic is in `verifair.semantics.numpy_scalars`."""
 
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import Any
 
-from verifair.ir.terms.term import Term
 from verifair.ir.values.boxed import Boxed, is_numpy
-from verifair.ir.values.symbolic import Value, alternatives, is_atom
+from verifair.ir.values.symbolic import Atom, Value, is_atom
+from verifair.runtime.errors import unsupported
 from verifair.semantics import operators
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
+from verifair.semantics.boxed_types import unboxed
+from verifair_python.library.builtins import formatting
+from verifair_python.objects import special_methods
+from verifair_python.objects.handlers import handles
+from verifair_python.objects.kinds import UNKNOWN_TEXT, ModeledMethod
+from verifair_python.objects.run import Run
 
 
 def wrapped(value: Value, dtype: type) -> Value:
@@ -19,39 +21,36 @@ def wrapped(value: Value, dtype: type) -> Value:
     return value if dtype.__name__ == "object_" else Boxed(dtype, (operators.as_term(value),))
 
 
-def is_among(run: Interpreter, *values: Value) -> bool:
-    return any(
-        is_numpy(option)
-        for value in values
-        if not isinstance(value, Term)
-        for _, option in alternatives(run.terms, value)
-    )
+@handles("numpy.generic", boxed=True)
+class _ScalarHandler(formatting.BoxedHandler):
+    def attribute(self, run: Run, value: Boxed, name: str) -> Value | None:
+        if not hasattr(value.cls, name):
+            run.machine.throw(AttributeError)
+        return Atom(ModeledMethod(name, lambda run: unboxed(value))) if name == "item" else None
 
+    def compare(self, run: Run, symbol: str, left: Value, right: Value) -> Value | None:
+        """Return the result of a comparison, which is a NumPy bool where a side is a NumPy number."""
 
-def unwrapped(run: Interpreter, value: Value) -> Value:
-    """Return the value as `.item()` gives it."""
-    if not is_among(run, value):
-        return value
-    return run.machine.cases(value, lambda option: option.terms[0] if is_numpy(option) else option)
+        def apply(sides: list[Value]) -> Value:
+            holds = operators.compare(run.machine, symbol, *map(run.heap.snapshot, sides))
+            numbers = [side for side in sides if is_numpy(side) and side.terms[0].sort is not str]
+            if numbers and not any(is_atom(side, None) for side in sides):  # NumPy leaves that one to Python
+                return Boxed(sys.modules["numpy"].bool_, (holds,))
+            return holds
 
+        if special_methods.classes_among(run, left, right):
+            return None
+        return run.machine.all_cases([left, right], apply)
 
-def as_key(run: Interpreter, value: Value) -> Value:
-    """Return what to look up in a dict or set. A NumPy scalar hashes as the equal Python value does."""
-    is_narrow = any(
-        is_numpy(option) and option.cls.__name__ in ("float16", "float32")
-        for _, option in alternatives(run.terms, value)
-    )
-    return value if is_narrow else unwrapped(run, value)
+    def to_text(self, run: Run, value: Boxed, convert: Callable[[Any], str]) -> Value:
+        if value.terms[0].sort is not int:
+            return super().to_text(run, value, convert)
+        return formatting.converted(run, unboxed(value), str) if convert is str else UNKNOWN_TEXT
 
-
-def compare(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
-    """Return the result of a comparison, which is a NumPy bool where a side is a NumPy number."""
-
-    def apply(sides: list[Value]) -> Value:
-        holds = operators.compare(run.machine, symbol, *map(run.heap.snapshot, sides))
-        numbers = [side for side in sides if is_numpy(side) and side.terms[0].sort is not str]
-        if numbers and not any(is_atom(side, None) for side in sides):  # NumPy leaves that one to Python
-            return Boxed(sys.modules["numpy"].bool_, (holds,))
-        return holds
-
-    return run.machine.all_cases([left, right], apply)
+    def format(self, run: Run, value: Boxed, spec: str) -> Value:
+        sort = value.terms[0].sort
+        if sort is int or (sort is bool and not spec):
+            return formatting.formatted(run, unboxed(value), run.terms.const(spec))
+        if sort is not float:
+            raise unsupported("formatting this NumPy value", "convert it first, with int()")
+        return self.with_spec(run, value, spec)

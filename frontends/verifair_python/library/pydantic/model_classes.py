@@ -1,13 +1,11 @@
 """Vets what pydantic evaluates or calls while it builds a model."""
 
-from __future__ import annotations
-
 import ast
 import dataclasses
 import sys
 import types
 import typing
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from verifair.ir.values.symbolic import NONE, Atom, NotConstant, Value, constant, walk
 from verifair.runtime.errors import VerifairError, unsupported
@@ -16,12 +14,10 @@ from verifair_python.library.builtins import type_expressions
 from verifair_python.library.pydantic import validated_calls
 from verifair_python.library.standard import declarations
 from verifair_python.objects.kinds import Declaration, Function, ModeledMethod, Scope, held
+from verifair_python.objects.registry import Model, finds_models
+from verifair_python.objects.run import Run
 from verifair_python.syntax.lazy_annotations import annotations_of
 from verifair_python.syntax.source import quoted_expression
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
-    from verifair_python.library import Model
 
 _MAX_HINTS = 5000
 _TYPE_SYNTAX = ast.Name | ast.Attribute | ast.Subscript | ast.Tuple | ast.List | ast.BinOp
@@ -41,7 +37,7 @@ _TYPE_MAKERS = {
 _DECORATOR_MAKERS = {"field_validator", "model_validator", "validator", "field_serializer"}
 
 
-def vet_annotations(run: Interpreter, hints: list[Value], scope: Scope) -> None:
+def vet_annotations(run: Run, hints: list[Value], scope: Scope) -> None:
     """pydantic hands every quoted annotation that it meets to `eval`, also those of other classes."""
     pending: list[tuple[Any, Scope]] = [(_as_hint(run, hint), scope) for hint in hints]
     seen: dict[tuple[int, int], object] = {}
@@ -73,14 +69,14 @@ def vet_annotations(run: Interpreter, hints: list[Value], scope: Scope) -> None:
             ]
 
 
-def _as_hint(run: Interpreter, value: Value) -> Any:
+def _as_hint(run: Run, value: Value) -> Any:
     try:
         return constant(value)
     except NotConstant:
         raise unsupported("an annotation that is not a type") from None
 
 
-def _evaluated(run: Interpreter, text: str, scope: Scope) -> Any:
+def _evaluated(run: Run, text: str, scope: Scope) -> Any:
     source, node = quoted_expression(text)
     if node is None:
         raise unsupported("an annotation that is not a type")
@@ -91,7 +87,7 @@ def _evaluated(run: Interpreter, text: str, scope: Scope) -> Any:
         run.terms.here = here
 
 
-def _hints_in(run: Interpreter, node: ast.expr, scope: Scope) -> Any:
+def _hints_in(run: Run, node: ast.expr, scope: Scope) -> Any:
     """pydantic may know a name that is not defined yet, so whatever stands beside it is vetted too."""
     try:
         return _as_hint(run, run.evaluate(node, scope))
@@ -102,7 +98,7 @@ def _hints_in(run: Interpreter, node: ast.expr, scope: Scope) -> Any:
     return [_hints_in(run, part, scope) for part in parts]
 
 
-def check_no_callables(run: Interpreter, value: Value) -> None:
+def check_no_callables(run: Run, value: Value) -> None:
     for part in walk(run.heap.snapshot(value, as_result=True)):
         obj = held(part)
         if isinstance(obj, Function | ModeledMethod) or (
@@ -112,7 +108,7 @@ def check_no_callables(run: Interpreter, value: Value) -> None:
 
 
 def _field(real: Any) -> Model:
-    def model(run: Interpreter, /, *args: Value, **keywords: Value) -> Value:
+    def model(run: Run, /, *args: Value, **keywords: Value) -> Value:
         for name, value in keywords.items():
             if name not in ("default", "default_factory"):
                 check_no_callables(run, value)
@@ -123,11 +119,13 @@ def _field(real: Any) -> Model:
     return model
 
 
-def _decorator_maker(run: Interpreter, /, *args: Value, **keywords: Value) -> Value:
+def _decorator_maker(run: Run, /, *args: Value, **keywords: Value) -> Value:
     return Atom(ModeledMethod("a validator", declarations.declares(Declaration)))
 
 
-def model_of(real: object) -> Model | None:
+@finds_models
+def _model_of(real: object) -> Model | None:
+    """Go by the name alone, since looking a member up in pydantic imports it, and may warn."""
     if (
         not isinstance(real, type | types.FunctionType)
         or not str(real.__module__).startswith("pydantic.")

@@ -1,14 +1,12 @@
 """pydantic's checks of single values. The usual ones are modeled, and the rest are the real ones, opaque."""
 
-from __future__ import annotations
-
 import decimal
 import enum
 import math
 import sys
 from collections.abc import Callable
 from datetime import date
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from verifair.ir.terms.term import Term
 from verifair.ir.values.boxed import Boxed, is_decimal, text_of
@@ -16,11 +14,8 @@ from verifair.ir.values.symbolic import Atom, NotConstant, Value, constant, type
 from verifair.runtime.errors import unsupported
 from verifair.semantics import decimals, numbers, operators
 from verifair.semantics.pure import Pure, call_pure
-from verifair_python.interpreter import instances, operations
 from verifair_python.objects import classes
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
+from verifair_python.objects.run import Run
 
 _SORTS: dict[str, type] = {
     "int": int,
@@ -37,9 +32,7 @@ _CHANGES_SCALARS = ("str_", "allow_inf_nan", "coerce_numbers_to_str")
 Fail = Callable[[Term], None]
 
 
-def valid(
-    run: Interpreter, schema: dict[str, Any], config: dict[str, Any], value: Value, fail_if: Fail
-) -> Value:
+def valid(run: Run, schema: dict[str, Any], config: dict[str, Any], value: Value, fail_if: Fail) -> Value:
     kind, terms = schema["type"], run.terms
     if (
         any(word in str(schema) for word in ("'function", "'model", "'definition"))
@@ -88,12 +81,12 @@ def valid(
         for name in filter(schema.__contains__, _BOUNDS):
             end = schema[name]
             bound = float(end) if kind == "float" else decimal.Decimal(str(end)) if kind == "decimal" else end
-            fail_if(terms.not_(operations.compare(run, _BOUNDS[name], converted, run.heap.lift(bound))))
+            fail_if(terms.not_(run.compare(_BOUNDS[name], converted, run.heap.lift(bound))))
         return converted
     return _by_pydantic(run, real, f"{schema} {config}", _SORTS.get(kind), value, fail_if)
 
 
-def _converted(run: Interpreter, value: Any, sort: type, is_lax: bool) -> Value | None:
+def _converted(run: Run, value: Any, sort: type, is_lax: bool) -> Value | None:
     cls = type_of(value)
     if cls is sort:
         return value if not is_decimal(value) or value.form.reach < math.inf else None
@@ -102,7 +95,7 @@ def _converted(run: Interpreter, value: Any, sort: type, is_lax: bool) -> Value 
     return decimals.exactly(run.terms, value) if cls is int and sort is decimal.Decimal and is_lax else None
 
 
-def _among(run: Interpreter, schema: dict[str, Any], value: Value, is_lax: bool, fail_if: Fail) -> Value:
+def _among(run: Run, schema: dict[str, Any], value: Value, is_lax: bool, fail_if: Fail) -> Value:
     is_enum = schema["type"] == "enum"
     allowed = [member.value for member in schema["members"]] if is_enum else schema["expected"]
     cls = type_of(value)
@@ -112,13 +105,11 @@ def _among(run: Interpreter, schema: dict[str, Any], value: Value, is_lax: bool,
         or (is_enum and not is_lax)
     ):
         raise unsupported(f"validating a `{cls.__name__}` against these choices")
-    fail_if(operations.compare(run, "not in", value, run.heap.lift(tuple(allowed))))
-    return instances.member_by_value(run, schema["cls"], value) if is_enum else value
+    fail_if(run.compare("not in", value, run.heap.lift(tuple(allowed))))
+    return run.call(Atom(schema["cls"]), [value]) if is_enum else value
 
 
-def _by_pydantic(
-    run: Interpreter, real: Any, name: str, sort: type | None, value: Any, fail_if: Fail
-) -> Value:
+def _by_pydantic(run: Run, real: Any, name: str, sort: type | None, value: Any, fail_if: Fail) -> Value:
     if sort in (None, date) or (isinstance(value, Boxed) and not is_decimal(value)):
         raise unsupported(f"validating a `{type_of(value).__name__}` in this way")
     is_boxed, is_wanted = is_decimal(value), sort is decimal.Decimal

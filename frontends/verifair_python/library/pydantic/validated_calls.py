@@ -1,20 +1,16 @@
 """Functions under pydantic's `validate_call`."""
 
-from __future__ import annotations
-
 import inspect
 import sys
 import types
 import typing
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from verifair.ir.values.symbolic import Value
 from verifair.runtime.errors import unsupported
 from verifair_python.library.pydantic import validation
 from verifair_python.objects.kinds import Function, Keywords, held
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
+from verifair_python.objects.run import Run
 
 _SETTINGS_OF_A_CALL = {"default", "default_factory", "alias", "validation_alias", "validate_default"}
 
@@ -23,7 +19,7 @@ def is_decorator(value: Value) -> bool:
     return "pydantic" in sys.modules and held(value) is sys.modules["pydantic"].validate_call
 
 
-def decorate(run: Interpreter, function: Value, /) -> Value:
+def decorate(run: Run, function: Value, /) -> Value:
     if (
         not run.heap.vetting
         or run.stack
@@ -42,7 +38,7 @@ def unwrapped(function: Any) -> Any:
     return getattr(function, "raw_function", function) if is_wrapper else function
 
 
-def call(run: Interpreter, wrapper: Any, args: list[Value], keywords: Keywords) -> Value:
+def call(run: Run, wrapper: Any, args: list[Value], keywords: Keywords) -> Value:
     raw = unwrapped(wrapper)
     settings: Any = getattr(wrapper.__closure__[0].cell_contents, "__self__", None)
     if (

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import ast
 import copy
+import dataclasses
 import functools
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from verifair.ir.terms.term import Term
 from verifair.ir.values.records import is_pydantic
@@ -30,14 +32,11 @@ from verifair.runtime.errors import unsupported
 from verifair.semantics import containers
 from verifair.semantics.machine import Cell, Label
 from verifair.semantics.positions import length
-from verifair_python.interpreter import exceptions, operations, overloads, subscripts
 from verifair_python.library.pydantic import valid_scalars
 from verifair_python.library.standard import copies
-from verifair_python.objects import classes, iteration
+from verifair_python.objects import classes, contents, iteration, raising, special_methods
 from verifair_python.objects.kinds import Keywords, ModeledMethod
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
+from verifair_python.objects.run import Run
 
 Schema = dict[str, Any]
 
@@ -57,7 +56,7 @@ class _Info:
 
 @dataclass(frozen=True)
 class _Validator:
-    run: Interpreter
+    run: Run
     failed: Label
     definitions: dict[str, Schema]
     config: Schema
@@ -142,10 +141,10 @@ class _Validator:
             args.append(run.heap.new(Record(_Info, {**facts, "context": NONE})))
 
         def reject() -> Value:
-            run.rejects_raw_values |= is_on_raw_value
+            run.state(Conversions).can_reject |= is_on_raw_value
             run.machine.leave(self.failed, UNBOUND)
 
-        return exceptions.except_for(
+        return raising.except_for(
             run,
             lambda: run.call(run.heap.lift(function["function"]), args),
             (ValueError, AssertionError),
@@ -160,12 +159,13 @@ class _Validator:
 
     def _function_plain(self, schema: Schema, value: Value) -> Value:
         run = self.run
-        if run.target is None or run.target in run.stack:
+        conversions = run.state(Conversions)
+        if conversions.target is None or conversions.target in run.stack:
             return self._called(schema["function"], value)
-        if run.skips_conversions:
+        if conversions.are_skipped:
             return value
         given, made = run.heap.snapshot(value), self._called(schema["function"], value, is_on_raw_value=True)
-        run.conversions.append((given, run.heap.snapshot(made)))
+        conversions.pairs.append((given, run.heap.snapshot(made)))
         return made
 
     def _list(self, schema: Schema, value: Value) -> Value:
@@ -190,7 +190,7 @@ class _Validator:
             def visit(item: Value) -> None:
                 checked = self.apart(lambda inner: inner.valid(each, item))
                 run.machine.write(failed, terms.or_(failed.value, self._is_missing(checked)))
-                subscripts.append(run, made.obj, (Entry(terms.true, _without_unbound(checked)),))
+                contents.append(run, made.obj, (Entry(terms.true, _without_unbound(checked)),))
 
             iteration.feeder(run, option)(visit)
             self.fail_if(failed.value)
@@ -206,9 +206,9 @@ class _Validator:
         made = run.heap.new(Table(dict, ()))
 
         def store(key: Value, part: Value) -> None:
-            subscripts.change_item(run, made, self.valid(keys, key), self.valid(values, part))
+            run.set_item(made, self.valid(keys, key), self.valid(values, part))
 
-        for guard, part, key in subscripts.dict_entries(run, value):
+        for guard, part, key in contents.dict_entries(run, value):
             run.machine.when(guard, functools.partial(store, key, part))
         return made
 
@@ -224,7 +224,7 @@ class _Validator:
             raise unsupported(f"`{cls.__name__}`, a model with private attributes, extra fields or hooks,")
 
         def apply(option: Value) -> Value:
-            if issubclass(overloads.instance_class(run, option) or object, cls):
+            if issubclass(special_methods.instance_class(run, option) or object, cls):
                 return option
             fields: Any = replace(self, config=config, so_far=None, field=None, instance=None).valid(
                 schema["schema"], option
@@ -238,7 +238,7 @@ class _Validator:
 
     def _model_fields(self, schema: Schema, value: Value) -> Value:
         run, terms = self.run, self.run.terms
-        table = Table(dict, subscripts.dict_entries(run, value))
+        table = Table(dict, contents.dict_entries(run, value))
         keys = {name: field.get("validation_alias", name) for name, field in schema["fields"].items()}
         by_name = self.config.get("validate_by_name") or self.config.get("populate_by_name")
         if (
@@ -266,7 +266,7 @@ class _Validator:
                 raise unsupported("forbidding extra fields in a model with aliases")
             known = Items(tuple, tuple(Entry(terms.true, terms.const(key)) for key in keys.values()))
             for guard, _, key in containers.closed(table).entries:
-                self.fail_if(terms.and_(guard, operations.compare(run, "not in", key, known)))
+                self.fail_if(terms.and_(guard, run.compare("not in", key, known)))
         return Record(object, fields)
 
 
@@ -276,12 +276,12 @@ def _without_unbound(value: Value) -> Value:
     return value if not rest else rest[0][1] if len(rest) == 1 else Choice(tuple(rest))
 
 
-def _or_raise(run: Interpreter, body: Callable[[_Validator], Value]) -> Value:
+def _or_raise(run: Run, body: Callable[[_Validator], Value]) -> Value:
     result = _Validator(run, Label(), {}, {}).apart(body)
     return run.machine.throw_on(result, UNBOUND, sys.modules["pydantic"].ValidationError)
 
 
-def constructed(run: Interpreter, cls: Any, keywords: Table) -> Value:
+def constructed(run: Run, cls: Any, keywords: Table) -> Value:
     """`__init__` keeps its instance, whatever a validator gives back."""
     instance = run.machine.new_cell(UNBOUND)
     validated(run, cls, run.heap.new(keywords), instance)
@@ -292,7 +292,7 @@ def constructed(run: Interpreter, cls: Any, keywords: Table) -> Value:
     return run.machine.assuming_not(instance.value, UNBOUND)
 
 
-def validated(run: Interpreter, cls: Any, data: Value, instance: Cell | None = None) -> Value:
+def validated(run: Run, cls: Any, data: Value, instance: Cell | None = None) -> Value:
     if not cls.__pydantic_complete__ or getattr(cls, "__abstractmethods__", None):
         raise unsupported(f"`{cls.__name__}`, a model that is not fully defined,")
     return _or_raise(
@@ -300,7 +300,7 @@ def validated(run: Interpreter, cls: Any, data: Value, instance: Cell | None = N
     )
 
 
-def all_valid(run: Interpreter, schemas: dict[str, Schema], values: Keywords) -> Keywords:
+def all_valid(run: Run, schemas: dict[str, Schema], values: Keywords) -> Keywords:
     def one(name: str, validator: _Validator) -> Value:
         return replace(validator, so_far=None, field=None).valid(schemas[name], values[name])
 
@@ -316,7 +316,7 @@ def check_assignable(cls: Any, name: str) -> None:
         raise unsupported(f"setting `{name}` on this pydantic model")
 
 
-def method(run: Interpreter, instance: Value | None, cls: Any, name: str) -> Value | None:
+def method(run: Run, instance: Value | None, cls: Any, name: str) -> Value | None:
     """Those of `BaseModel` that are modeled."""
     if (
         name not in ("model_validate", "model_dump")
@@ -342,3 +342,13 @@ def _dumps_its_fields(cls: Any) -> bool:
     ):
         raise unsupported(f"`model_dump` on `{cls.__name__}`, which has its own serialization or inherits,")
     return True
+
+
+@dataclasses.dataclass
+class Conversions:
+    """What validators do to the target's arguments before their types are checked."""
+
+    target: ast.AST | None = None  # the function that is being translated
+    are_skipped: bool = False  # whether those validators are taken to let everything through
+    pairs: list[tuple[Value, Value]] = dataclasses.field(default_factory=list)  # what each got, and gave
+    can_reject: bool = False

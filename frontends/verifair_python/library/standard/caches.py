@@ -1,17 +1,16 @@
 """`functools.lru_cache` and its kin. A cache outlives the call, so it must not be able to matter."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from verifair.ir.values.symbolic import NONE, Atom, NotConstant, Value, constant, is_atom, walk
 from verifair.runtime.errors import unsupported
 from verifair.runtime.host import muted
 from verifair.runtime.notes import Assumption
 from verifair.semantics.machine import Cell
-from verifair_python.interpreter import overloads
+from verifair_python.objects import special_methods
+from verifair_python.objects.handlers import TypeHandler, handles
 from verifair_python.objects.kinds import (
     BuiltinMethod,
     Function,
@@ -25,11 +24,8 @@ from verifair_python.objects.kinds import (
     View,
     held,
 )
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
-    from verifair_python.library import Model
-
+from verifair_python.objects.registry import register_models
+from verifair_python.objects.run import Run
 
 _STATEFUL = (Cell, Iterator, Function, Method, BuiltinMethod, ModeledMethod, View, Super, Manager)
 
@@ -51,7 +47,7 @@ def _is_fresh_and_mutable(value: Value) -> bool:
     return any(held(part, _STATEFUL) and not held(part, Shared) for part in walk(value))
 
 
-def checked(run: Interpreter, name: str, result: Value) -> Value:
+def checked(run: Run, name: str, result: Value) -> Value:
     if _is_fresh_and_mutable(result):
         raise unsupported(
             f"caching `{name}`, which gives a mutable object,", "return a tuple, or drop the cache"
@@ -60,7 +56,7 @@ def checked(run: Interpreter, name: str, result: Value) -> Value:
     return result
 
 
-def once(run: Interpreter, name: str, compute: Callable[[], Value]) -> Value:
+def once(run: Run, name: str, compute: Callable[[], Value]) -> Value:
     """Runs what a cache that outlives the call would run only the first time."""
     before = run.draws and run.draws.count
     result = compute()
@@ -71,9 +67,9 @@ def once(run: Interpreter, name: str, compute: Callable[[], Value]) -> Value:
     return result
 
 
-def call(run: Interpreter, cache: Any, args: list[Value], keywords: Keywords) -> Value:
+def _call(run: Run, cache: Any, args: list[Value], keywords: Keywords) -> Value:
     for argument in (*args, *keywords.values()):
-        if overloads.classes_among(run, argument):
+        if special_methods.classes_among(run, argument):
             raise unsupported("caching by an instance, which may change between calls,")
         run.heap.key(argument)
     codebase = run.codebase
@@ -109,16 +105,22 @@ def call(run: Interpreter, cache: Any, args: list[Value], keywords: Keywords) ->
         return run.heap.lift(cache(*given[0], **given[1]))
 
 
-def _decorate(run: Interpreter, function: Value, /) -> Value:
+def _decorate(run: Run, function: Value, /) -> Value:
     if not run.heap.vetting or run.stack or not held(function, Function):
         raise unsupported("a cache anywhere but on a top-level function or a method")
     return function
 
 
-def _lru_cache(run: Interpreter, /, maxsize: Value = NONE, typed: Value = NONE) -> Value:
+def _lru_cache(run: Run, /, maxsize: Value = NONE, typed: Value = NONE) -> Value:
     if held(maxsize, Function) and is_atom(typed, None):
         return _decorate(run, maxsize)
     return Atom(ModeledMethod("lru_cache", _decorate))
 
 
-MODELS: dict[object, Model] = {functools.cache: _decorate, functools.lru_cache: _lru_cache}
+register_models({functools.cache: _decorate, functools.lru_cache: _lru_cache})
+
+
+@handles(functools._lru_cache_wrapper)
+class _CacheHandler(TypeHandler):
+    def call(self, run: Run, value: Value, args: list[Value], keywords: Keywords) -> Value | None:
+        return _call(run, held(value), args, keywords) if is_cache(held(value)) else None

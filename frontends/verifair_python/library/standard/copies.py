@@ -1,12 +1,9 @@
 """`copy`, `deepcopy`, and records as nested dicts."""
 
-from __future__ import annotations
-
 import copy
 import dataclasses
 import enum
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from verifair.ir.terms.limits import MAX_NESTING, TooLarge
 from verifair.ir.terms.term import Term
@@ -25,13 +22,10 @@ from verifair.ir.values.symbolic import (
 )
 from verifair.runtime.errors import unsupported
 from verifair.semantics.machine import Cell
-from verifair_python.interpreter import attributes
 from verifair_python.objects import classes
 from verifair_python.objects.kinds import OPEN_FIELDS, UNKNOWN_TEXT, held
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
-    from verifair_python.library import Model
+from verifair_python.objects.registry import register_models
+from verifair_python.objects.run import Run
 
 _HOOKS = {
     "__copy__",
@@ -45,7 +39,7 @@ _HOOKS = {
 }
 
 
-def _content(run: Interpreter, value: Value) -> Value:
+def _content(run: Run, value: Value) -> Value:
     content = run.heap.content(value)
     if isinstance(content, Record) and (
         not classes.is_plain_class(content.cls)
@@ -62,7 +56,7 @@ def _content(run: Interpreter, value: Value) -> Value:
     return content
 
 
-def _shallow(run: Interpreter, value: Value, /) -> Value:
+def _shallow(run: Run, value: Value, /) -> Value:
     def apply(option: Value) -> Value:
         content = _content(run, option)
         return (
@@ -75,7 +69,7 @@ def _shallow(run: Interpreter, value: Value, /) -> Value:
 
 
 def _rebuilt(
-    run: Interpreter,
+    run: Run,
     value: Value,
     done: dict[Cell, Value] | None,
     as_dict: Callable[[type], bool],
@@ -104,7 +98,7 @@ def _rebuilt(
         return done[cell]
     record = run.heap.content(value)
     if isinstance(record, Record) and as_dict(record.cls):
-        fields = {name: inner(attributes.get(run, value, name)) for name in field_names(record.cls) or ()}
+        fields = {name: inner(run.get_attribute(value, name)) for name in field_names(record.cls) or ()}
         return run.heap.new(keyed_by_name(run.terms, fields))
     if isinstance(record, Record) and done is None:
         raise unsupported(f"a `{record.cls.__name__}` inside a record that becomes a dict")
@@ -122,7 +116,7 @@ def _rebuilt(
     return result
 
 
-def as_dicts(run: Interpreter, value: Value, is_record: Callable[[type], bool]) -> Value:
+def as_dicts(run: Run, value: Value, is_record: Callable[[type], bool]) -> Value:
     def apply(option: Value) -> Value:
         if not (isinstance(record := run.heap.content(option), Record) and is_record(record.cls)):
             raise unsupported("making a dict of anything but a record")
@@ -131,8 +125,10 @@ def as_dicts(run: Interpreter, value: Value, is_record: Callable[[type], bool]) 
     return run.machine.cases(value, apply)
 
 
-MODELS: dict[object, Model] = {
-    copy.copy: _shallow,
-    copy.deepcopy: lambda run, value, /: _rebuilt(run, value, {}, lambda cls: False),
-    dataclasses.asdict: lambda run, value, /: as_dicts(run, value, dataclasses.is_dataclass),
-}
+register_models(
+    {
+        copy.copy: _shallow,
+        copy.deepcopy: lambda run, value, /: _rebuilt(run, value, {}, lambda cls: False),
+        dataclasses.asdict: lambda run, value, /: as_dicts(run, value, dataclasses.is_dataclass),
+    }
+)

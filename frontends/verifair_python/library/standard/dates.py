@@ -1,12 +1,11 @@
 """Dates, as far as ages need them."""
 
-from __future__ import annotations
-
 import datetime
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from verifair.ir.terms import ops
 from verifair.ir.terms.term import Term
@@ -17,23 +16,38 @@ from verifair.runtime.notes import Assumption
 from verifair.semantics import containers, dates, numbers, operators
 from verifair.semantics.pure import Pure, call_pure
 from verifair_python.library.builtins import formatting
-from verifair_python.objects.kinds import Elapsed, Method, ModeledMethod, held
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
-    from verifair_python.library import Model
+from verifair_python.objects import special_methods
+from verifair_python.objects.handlers import TypeHandler, handles
+from verifair_python.objects.kinds import Foreign, Method, ModeledMethod, held
+from verifair_python.objects.registry import Model, register_models
+from verifair_python.objects.run import Run
 
 _SAMPLES = (date(1950, 6, 15), date(1990, 1, 1), date(2012, 2, 29))  # as text, for a search to try
 
 
-def _date(run: Interpreter, /, year: Value, month: Value, day: Value) -> Value:
+@dataclass
+class Clock:
+    other_day: Term | None = None  # the ordinal that stands for today, if that is left open
+
+
+@dataclass
+class Elapsed(Foreign):
+    """The time from a midnight until now, of which only the days are known."""
+
+    days: Term
+
+
+Elapsed.__name__ = "timedelta up to now"  # as messages name it
+
+
+def _date(run: Run, /, year: Value, month: Value, day: Value) -> Value:
     return dates.made(
         run.machine,
         *(containers.as_index(run.machine, run.heap.content(part)) for part in (year, month, day)),
     )
 
 
-def _duration(run: Interpreter, /, days: Value | None = None, *, weeks: Value | None = None) -> Value:
+def _duration(run: Run, /, days: Value | None = None, *, weeks: Value | None = None) -> Value:
     terms, total = run.terms, run.terms.const(0)
     for count, length in ((days, 1), (weeks, 7)):
         if (
@@ -48,29 +62,30 @@ def _duration(run: Interpreter, /, days: Value | None = None, *, weeks: Value | 
     return dates.duration(run.machine, total)
 
 
-def _now(run: Interpreter) -> Atom:
+def _now(run: Run) -> Atom:
     """Only its date can be read."""
     now = datetime.datetime.now()
     run.terms.assumptions[Assumption("today", f"today is {now.date()}")] = None
     return Atom(now)
 
 
-def _today(run: Interpreter) -> Value:
+def _today(run: Run) -> Value:
     return _day_of(run, _now(run).obj)
 
 
-def _day_of(run: Interpreter, now: datetime.datetime) -> Value:
-    return date_of_ordinal(run.terms, run.other_day) if run.other_day else run.heap.lift(now.date())
+def _day_of(run: Run, now: datetime.datetime) -> Value:
+    other_day = run.state(Clock).other_day
+    return date_of_ordinal(run.terms, other_day) if other_day else run.heap.lift(now.date())
 
 
-def _from_ordinal(run: Interpreter, number: Value, /) -> Value:
+def _from_ordinal(run: Run, number: Value, /) -> Value:
     terms, ordinal = run.terms, containers.as_index(run.machine, number)
     run.machine.give_up_if(terms.le(2**31, numbers.absolute(terms, ordinal)), "a date's ordinal can overflow")
     run.machine.throw_if(terms.or_(terms.lt(ordinal, 1), terms.lt(date.max.toordinal(), ordinal)), ValueError)
     return date_of_ordinal(terms, ordinal)
 
 
-def _from_text(run: Interpreter, text: Value, /) -> Value:
+def _from_text(run: Run, text: Value, /) -> Value:
     def apply(option: Value) -> Value:
         if not operators.is_text(option):
             operators.mismatch(run.machine, "`date.fromisoformat`", date.fromisoformat, option)
@@ -89,7 +104,7 @@ def _from_text(run: Interpreter, text: Value, /) -> Value:
     return run.machine.cases(text, apply)
 
 
-def _parsed(run: Interpreter, text: Value, form: Value, /) -> Value:
+def _parsed(run: Run, text: Value, form: Value, /) -> Value:
     layout = form.value if isinstance(form, Term) and form.is_const else None
     directives = re.findall("%(.?)", layout) if isinstance(layout, str) else [""]
     if not (
@@ -117,24 +132,25 @@ def _parsed(run: Interpreter, text: Value, form: Value, /) -> Value:
     return run.machine.cases(text, apply)
 
 
-def elapsed(run: Interpreter, now: datetime.datetime, start: Value) -> Value:
+def _elapsed(run: Run, now: datetime.datetime, start: Value) -> Value:
     if now.tzinfo or not (isinstance(start, Boxed) and start.cls is datetime.datetime):
         raise unsupported("`-` on these times", "compute with dates")
-    return Atom(Elapsed(run.terms.sub(run.other_day or run.terms.const(now.toordinal()), start.terms[0])))
+    today = run.state(Clock).other_day or run.terms.const(now.toordinal())
+    return Atom(Elapsed(run.terms.sub(today, start.terms[0])))
 
 
-def _replace(run: Interpreter, day: Boxed, /, **changes: Value) -> Value:
+def _replace(run: Run, day: Boxed, /, **changes: Value) -> Value:
     parts: dict[str, Any] = {name: dates.part_of(day, name) for name in ("year", "month", "day")}
     if not changes.keys() <= parts.keys():
         raise unsupported("`replace` with anything but a year, month or day")
     return dates.as_class(day.cls, _date(run, **parts | changes))
 
 
-def _strftime(run: Interpreter, day: Boxed, form: Value) -> Value:
+def _strftime(run: Run, day: Boxed, form: Value) -> Value:
     return form if form is run.terms.const("") else formatting.formatted(run, day, form)
 
 
-def _weekday(run: Interpreter, day: Boxed) -> Term:
+def _weekday(run: Run, day: Boxed) -> Term:
     return run.terms.apply(ops.MOD, run.terms.add(day.terms[0], 6), run.terms.const(7))
 
 
@@ -156,33 +172,72 @@ _OF_DATES: dict[str, Callable[..., Value]] = {
 }
 
 
-def attribute(run: Interpreter, owner: Value, name: str) -> Value | None:
-    if (cls := held(owner, type)) and (model := _OF_CLASSES.get((cls, name))):
-        return Atom(ModeledMethod(name, model))
-    if type(moment := held(owner)) is datetime.datetime and name in ("year", "month", "day", "date"):
-        day = _day_of(run, moment)
+register_models(
+    {
+        date: _date,
+        timedelta: _duration,
+        datetime.datetime: lambda run, /, year, month, day: dates.as_class(
+            datetime.datetime, _date(run, year, month, day)
+        ),
+    }
+)
+
+
+@handles(date)
+class _DateClassHandler(TypeHandler):
+    def class_attribute(self, run: Run, cls: type, name: str) -> Value | None:
+        model = _OF_CLASSES.get((cls, name))
+        return Atom(ModeledMethod(name, model)) if model else None
+
+
+@handles(datetime.datetime)
+class _MomentHandler(_DateClassHandler):
+    """A `datetime` that is not at midnight, such as now. Only its date can be read."""
+
+    is_printable = True
+
+    def attribute(self, run: Run, value: Value, name: str) -> Value | None:
+        if type(held(value)) is not datetime.datetime or name not in ("year", "month", "day", "date"):
+            return None
+        day = _day_of(run, held(value))
         return dates.part_of(day, name) or Atom(ModeledMethod(name, lambda run: day))
-    if isinstance(owner, Boxed) and owner.cls is timedelta and name == "total_seconds":
-        seconds = run.terms.mul(owner.terms[0], 86_400)
-        return Atom(ModeledMethod(name, lambda run: numbers.as_float(run.machine, seconds)))
-    if (span := held(owner, Elapsed)) and name == "days":
-        return span.days  # type: ignore[no-any-return]
-    if isinstance(owner, Boxed) and owner.cls is datetime.datetime and name == "date":
-        return Atom(ModeledMethod(name, lambda run: dates.as_class(date, owner)))
-    if (
-        isinstance(owner, Boxed)
-        and issubclass(owner.cls, date)
-        and name in _OF_DATES
-        and (name != "isoformat" or owner.cls is date)
-    ):
-        return Atom(Method(Atom(ModeledMethod(name, _OF_DATES[name])), owner))
-    return dates.part_of(owner, name)
+
+    def binary(self, run: Run, symbol: str, left: Value, right: Value) -> Value | None:
+        if symbol != "-" or not held(left, datetime.datetime) or special_methods.classes_among(run, right):
+            return None
+        return run.machine.cases(right, lambda start: _elapsed(run, held(left), start))
+
+    def format(self, run: Run, value: Value, spec: str) -> Value | None:
+        return formatting.of_structure(run, value, Pure("str", str, str, ())) if spec else None
 
 
-MODELS: dict[object, Model] = {
-    date: _date,
-    timedelta: _duration,
-    datetime.datetime: lambda run, /, year, month, day: dates.as_class(
-        datetime.datetime, _date(run, year, month, day)
-    ),
-}
+@handles(Elapsed)
+class _ElapsedHandler(TypeHandler):
+    def attribute(self, run: Run, value: Value, name: str) -> Value | None:
+        return held(value).days if name == "days" else None
+
+
+@handles(date, boxed=True)
+class _DateHandler(formatting.BoxedHandler):
+    def real(self, value: Boxed, known: Any) -> Any:
+        # An operator is total, also on the inputs that have raised before it.
+        return super().real(value, min(max(known, 1), date.max.toordinal()))
+
+    def attribute(self, run: Run, value: Boxed, name: str) -> Value | None:
+        if value.cls is datetime.datetime and name == "date":
+            return Atom(ModeledMethod(name, lambda run: dates.as_class(date, value)))
+        if name in _OF_DATES and (name != "isoformat" or value.cls is date):
+            return Atom(Method(Atom(ModeledMethod(name, _OF_DATES[name])), value))
+        return dates.part_of(value, name)
+
+
+@handles(timedelta, boxed=True)
+class _DurationHandler(formatting.BoxedHandler):
+    def real(self, value: Boxed, known: Any) -> Any:
+        return super().real(value, min(max(known, timedelta.min.days), timedelta.max.days))
+
+    def attribute(self, run: Run, value: Boxed, name: str) -> Value | None:
+        if name == "total_seconds":
+            seconds = run.terms.mul(value.terms[0], 86_400)
+            return Atom(ModeledMethod(name, lambda run: numbers.as_float(run.machine, seconds)))
+        return dates.part_of(value, name)

@@ -1,10 +1,8 @@
 """The precision and the rounding mode that `Decimal` computes with."""
 
-from __future__ import annotations
-
 import decimal
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+import functools
+from dataclasses import dataclass, field
 
 from verifair.ir.terms.term import Term
 from verifair.ir.values.decimal_context import context_note, is_modeled
@@ -12,11 +10,10 @@ from verifair.ir.values.symbolic import NONE, Atom, Record, Value, is_atom
 from verifair.runtime.errors import VerifairError, unsupported
 from verifair.semantics.decimals import ROUNDINGS
 from verifair.semantics.machine import Cell
+from verifair_python.objects.handlers import TypeHandler, handles
 from verifair_python.objects.kinds import Manager, held
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
-    from verifair_python.library import Model
+from verifair_python.objects.registry import on_start, register_models
+from verifair_python.objects.run import Run
 
 MAX_PRECISION = 1000
 
@@ -26,59 +23,67 @@ class _Context:
     cells: dict[str, Cell]  # `prec` and `rounding`
 
 
-class DecimalContexts:
-    def __init__(self, run: Interpreter) -> None:
-        self._run, real = run, run.codebase.decimal_context
-        self.outer = _Context(
-            {name: Cell(run.terms.const(getattr(real, name))) for name in ("prec", "rounding")}
-        )
-        self.current = Cell(Atom(self.outer))
-        self.outer_was_read = False
-        run.machine.decimal_context = self.settings
+@dataclass
+class _Contexts:
+    """The contexts of one run."""
 
-    def read(self, context: _Context, name: str) -> Term:
-        run, real = self._run, self._run.codebase.decimal_context
-        if skipped := run.escapes.decimals:
-            raise run.escapes.refusal("the decimal context may be changed by", skipped)
-        run.escapes.check_object(real)
-        if not is_modeled(real) or real.prec > MAX_PRECISION:
-            raise unsupported("a decimal context with its own traps or limits")
-        value = context.cells[name].value
-        if not (isinstance(value, Term) and value.is_const):
-            raise unsupported("a decimal context that depends on an input", "pass `rounding` to `quantize`")
-        if context is self.outer:
-            self.outer_was_read = True
-        return value
-
-    def settings(self) -> tuple[int, str]:
-        context = held(self.current.value, _Context)
-        if context is None:
-            raise unsupported("a decimal context that depends on an input")
-        precision, rounding = (self.read(context, name).value for name in ("prec", "rounding"))
-        if context is self.outer:
-            self._run.terms.assumptions[context_note(precision, rounding)] = None
-        return precision, rounding
+    outer: _Context = field(default_factory=lambda: _Context({}))  # the one that outlives the call
+    current: Cell = field(default_factory=Cell)
+    outer_was_read: bool = False
 
 
-def _context_of(run: Interpreter, obj: object) -> _Context | None:
-    return (
-        run.decimals.outer
-        if obj is run.codebase.decimal_context or obj is run.codebase.live_decimal_context
-        else obj
-        if isinstance(obj, _Context)
-        else None
-    )
+@on_start
+def _start(run: Run) -> None:
+    contexts, real = run.state(_Contexts), run.codebase.decimal_context
+    contexts.outer.cells = {name: Cell(run.terms.const(getattr(real, name))) for name in ("prec", "rounding")}
+    contexts.current.value = Atom(contexts.outer)
+    run.machine.decimal_context = functools.partial(_settings, run)
 
 
-def attribute(run: Interpreter, owner: Value, name: str) -> Value | None:
-    context = _context_of(run, held(owner) or NONE)
-    return run.decimals.read(context, name) if context and name in context.cells else None
+def _read(run: Run, context: _Context, name: str) -> Term:
+    contexts, real = run.state(_Contexts), run.codebase.decimal_context
+    if skipped := run.escapes.decimals:
+        raise run.escapes.refusal("the decimal context may be changed by", skipped)
+    run.escapes.check_object(real)
+    if not is_modeled(real) or real.prec > MAX_PRECISION:
+        raise unsupported("a decimal context with its own traps or limits")
+    value = context.cells[name].value
+    if not (isinstance(value, Term) and value.is_const):
+        raise unsupported("a decimal context that depends on an input", "pass `rounding` to `quantize`")
+    contexts.outer_was_read |= context is contexts.outer
+    return value
 
 
-def put(run: Interpreter, obj: object, name: str, value: Value) -> bool:
-    """Whether the object is a context, which is then set."""
-    if obj is None or (context := _context_of(run, obj)) is None:
-        return False
+def _settings(run: Run) -> tuple[int, str]:
+    """Return the precision and the rounding mode of the current context."""
+    contexts = run.state(_Contexts)
+    if (context := held(contexts.current.value, _Context)) is None:
+        raise unsupported("a decimal context that depends on an input")
+    precision, rounding = (_read(run, context, name).value for name in ("prec", "rounding"))
+    if context is contexts.outer:
+        run.terms.assumptions[context_note(precision, rounding)] = None
+    return precision, rounding
+
+
+def _context_of(run: Run, obj: object) -> _Context | None:
+    if obj is run.codebase.decimal_context or obj is run.codebase.live_decimal_context:
+        return run.state(_Contexts).outer
+    return obj if isinstance(obj, _Context) else None
+
+
+@handles(_Context, decimal.Context)
+class _ContextHandler(TypeHandler):
+    def attribute(self, run: Run, value: Value, name: str) -> Value | None:
+        context = _context_of(run, held(value))
+        return _read(run, context, name) if context and name in context.cells else None
+
+    def set_attribute(self, run: Run, value: Value, name: str, new: Value) -> bool:
+        if context := _context_of(run, held(value)):
+            _set(run, context, name, new)
+        return context is not None
+
+
+def _set(run: Run, context: _Context, name: str, value: Value) -> None:
     setting = value.value if isinstance(value, Term) and value.is_const else None
     is_valid = {
         "prec": type(setting) is int and 0 < setting <= MAX_PRECISION,
@@ -90,23 +95,22 @@ def put(run: Interpreter, obj: object, name: str, value: Value) -> bool:
         )
     # What every call sets before it computes anything is the same for all, whoever came before.
     if (
-        context is run.decimals.outer
+        context is run.state(_Contexts).outer
         and not run.heap.vetting
-        and (run.decimals.outer_was_read or not run.machine.is_unconditional)
+        and (run.state(_Contexts).outer_was_read or not run.machine.is_unconditional)
     ):
         message = "this changes the decimal context, which outlives the call"
         raise VerifairError("persistent-write", message, "use `with decimal.localcontext():`")
     run.heap.written.add(0)
     run.heap.has_changed_something |= run.heap.vetting
     run.machine.write(context.cells[name], value)
-    return True
 
 
-def _local(run: Interpreter, /, ctx: Value = NONE, **settings: Value) -> Value:
-    decimals, machine = run.decimals, run.machine
+def _local(run: Run, /, ctx: Value = NONE, **settings: Value) -> Value:
+    contexts, machine = run.state(_Contexts), run.machine
     if not is_atom(ctx, None):
         raise unsupported("`localcontext` with another context", "give it `prec` and `rounding`")
-    precision, rounding = decimals.settings()
+    precision, rounding = _settings(run)
     context = _Context(
         {
             "prec": machine.new_cell(run.terms.const(precision)),
@@ -114,24 +118,26 @@ def _local(run: Interpreter, /, ctx: Value = NONE, **settings: Value) -> Value:
         }
     )
     for name, value in settings.items():
-        put(run, context, name, value)
+        _set(run, context, name, value)
     before = machine.new_cell(NONE)
 
     def enter() -> Value:
         if before.value is not NONE:
             raise unsupported("entering one `localcontext` twice")
-        machine.write(before, decimals.current.value)
-        machine.write(decimals.current, Atom(context))
+        machine.write(before, contexts.current.value)
+        machine.write(contexts.current, Atom(context))
         return Atom(context)
 
     def leave(exception: Record | None) -> Value:
-        machine.write(decimals.current, before.value)
+        machine.write(contexts.current, before.value)
         return NONE
 
     return Atom(Manager(enter, leave))
 
 
-MODELS: dict[object, Model] = {
-    decimal.getcontext: lambda run: run.decimals.current.value,
-    decimal.localcontext: _local,
-}
+register_models(
+    {
+        decimal.getcontext: lambda run: run.state(_Contexts).current.value,
+        decimal.localcontext: _local,
+    }
+)

@@ -1,34 +1,36 @@
 """Making a `Decimal`, and its methods."""
 
-from __future__ import annotations
-
+import decimal
 import math
 from collections.abc import Callable
 from decimal import Decimal, DecimalTuple
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from verifair.ir.terms.limits import FEW_VALUES
 from verifair.ir.terms.term import Term, possible_values
-from verifair.ir.values.boxed import Boxed, is_decimal, is_numpy
+from verifair.ir.values.boxed import Boxed, is_decimal, lifted
 from verifair.ir.values.symbolic import NONE, Atom, Value, constant, is_atom, items, merge
 from verifair.runtime.errors import unsupported
 from verifair.semantics import decimals, operators
+from verifair.semantics.boxed_types import unboxed
 from verifair.semantics.equality import plain
+from verifair_python.library.builtins import formatting
 from verifair_python.objects import classes
-from verifair_python.objects.kinds import Unmodeled
+from verifair_python.objects.handlers import TypeHandler, handles
+from verifair_python.objects.heap import Heap
+from verifair_python.objects.kinds import Keywords, Unmodeled
+from verifair_python.objects.registry import Model, register_models
+from verifair_python.objects.run import Run
 
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
-    from verifair_python.library import Model
 
-
-def made(run: Interpreter, cls: type, value: Value | None = None) -> Value:
-    classes.check_decimal(cls)
+def _made(run: Run, cls: type, value: Value | None = None) -> Value:
+    _check_subclass(cls)
 
     def apply(option: Any) -> Value:
-        if is_numpy(option) and option.terms[0].sort in (bool, int):
-            run.machine.throw(TypeError)
-        option = option.terms[0] if is_numpy(option) and issubclass(option.cls, float) else option
+        if isinstance(option, Boxed) and isinstance(scalar := unboxed(option), Term):
+            if scalar.sort in (bool, int):  # it acts as an integer, and is no subclass of `int`
+                run.machine.throw(TypeError)
+            option = scalar if issubclass(option.cls, float) else option
         if operators.is_text(option):
             number = decimals.from_text(run.machine, option)
         elif is_decimal(option) or operators.is_number(option):
@@ -43,7 +45,7 @@ def made(run: Interpreter, cls: type, value: Value | None = None) -> Value:
     return operators.on_each(run.machine, value or run.terms.const(0), apply)
 
 
-def _on_decimals(run: Interpreter, operands: list[Value], body: Callable[..., Value]) -> Value:
+def _on_decimals(run: Run, operands: list[Value], body: Callable[..., Value]) -> Value:
     def apply(chosen: list[Any]) -> Value:
         if not is_decimal(chosen[0]):
             raise unsupported("a method of `Decimal` on anything else")
@@ -56,7 +58,7 @@ def _on_decimals(run: Interpreter, operands: list[Value], body: Callable[..., Va
     return run.machine.all_cases(operands, apply)
 
 
-def _for_each(run: Interpreter, term: Value, what: str, body: Callable[[Any], Value]) -> Value:
+def _for_each(run: Run, term: Value, what: str, body: Callable[[Any], Value]) -> Value:
     values = possible_values(term, FEW_VALUES) if isinstance(term, Term) else None
     if not (values and isinstance(term, Term)):
         raise unsupported(f"{what} that is not one of a few constants")
@@ -67,7 +69,7 @@ def _for_each(run: Interpreter, term: Value, what: str, body: Callable[[Any], Va
     )
 
 
-def _by_mode(run: Interpreter, rounding: Value, body: Callable[[str | None], Value]) -> Value:
+def _by_mode(run: Run, rounding: Value, body: Callable[[str | None], Value]) -> Value:
     def checked(mode: Any) -> Value:
         return body(mode) if mode in decimals.ROUNDINGS else run.machine.throw(TypeError)
 
@@ -80,7 +82,7 @@ def _by_mode(run: Interpreter, rounding: Value, body: Callable[[str | None], Val
     )
 
 
-def _quantize(run: Interpreter, number: Value, /, exp: Value, rounding: Value = NONE) -> Value:
+def _quantize(run: Run, number: Value, /, exp: Value, rounding: Value = NONE) -> Value:
     def like(number: Boxed, sample: str, mode: str | None) -> Value:
         exponent = decimals.parsed(sample).as_tuple().exponent
         if not isinstance(exponent, int) or abs(exponent) > 1000:
@@ -99,7 +101,7 @@ def _quantize(run: Interpreter, number: Value, /, exp: Value, rounding: Value = 
     return _by_mode(run, rounding, apply)
 
 
-def _to_integral(run: Interpreter, number: Value, /, rounding: Value = NONE) -> Value:
+def _to_integral(run: Run, number: Value, /, rounding: Value = NONE) -> Value:
     return _by_mode(
         run,
         rounding,
@@ -109,7 +111,7 @@ def _to_integral(run: Interpreter, number: Value, /, rounding: Value = NONE) -> 
     )
 
 
-def _as_tuple(run: Interpreter, number: Any) -> Value:
+def _as_tuple(run: Run, number: Any) -> Value:
     terms = run.terms
 
     def part(name: str, sort: type, read: Callable[[Any], Any]) -> Term:
@@ -130,7 +132,7 @@ def _as_tuple(run: Interpreter, number: Any) -> Value:
 
 
 def _by_context(name: str, count: int) -> Model:
-    def model(run: Interpreter, /, *operands: Value) -> Value:
+    def model(run: Run, /, *operands: Value) -> Value:
         if len(operands) != count:
             raise unsupported(f"`Decimal.{name}` with these arguments")
         return _on_decimals(
@@ -141,7 +143,7 @@ def _by_context(name: str, count: int) -> Model:
 
 
 def _test(name: str, when_finite: bool | None = None) -> Model:
-    def apply(run: Interpreter, number: Boxed) -> Value:
+    def apply(run: Run, number: Boxed) -> Value:
         if when_finite is not None and number.form and number.form.reach < math.inf:
             return run.terms.const(when_finite)
         return decimals.read_off(run.terms, name, bool, getattr(Decimal, name), [number])
@@ -149,24 +151,67 @@ def _test(name: str, when_finite: bool | None = None) -> Model:
     return lambda run, number, /: _on_decimals(run, [number], lambda one: apply(run, one))
 
 
-MODELS: dict[object, Model] = {
-    **{
-        getattr(Decimal, name): _by_context(name, 1)
-        for name in ("sqrt", "ln", "log10", "exp", "normalize", "copy_abs", "copy_negate")
-    },
-    **{getattr(Decimal, name): _by_context(name, 2) for name in ("max", "min", "scaleb")},
-    Decimal.quantize: _quantize,
-    Decimal.as_tuple: lambda run, number, /: _on_decimals(run, [number], lambda one: _as_tuple(run, one)),
-    Decimal.to_integral_value: _to_integral,
-    Decimal.to_integral: _to_integral,
-    Decimal.compare: lambda run, number, /, other: _on_decimals(
-        run, [number, other], lambda *pair: decimals.compared(run.machine, *pair)
-    ),
-    Decimal.is_zero: lambda run, number, /: _on_decimals(
-        run, [number], lambda one: run.terms.not_(run.truth(one))
-    ),
-    Decimal.is_nan: _test("is_nan", False),
-    Decimal.is_infinite: _test("is_infinite", False),
-    Decimal.is_finite: _test("is_finite", True),
-    Decimal.is_signed: _test("is_signed"),
-}
+register_models(
+    {
+        **{
+            getattr(Decimal, name): _by_context(name, 1)
+            for name in ("sqrt", "ln", "log10", "exp", "normalize", "copy_abs", "copy_negate")
+        },
+        **{getattr(Decimal, name): _by_context(name, 2) for name in ("max", "min", "scaleb")},
+        Decimal.quantize: _quantize,
+        Decimal.as_tuple: lambda run, number, /: _on_decimals(run, [number], lambda one: _as_tuple(run, one)),
+        Decimal.to_integral_value: _to_integral,
+        Decimal.to_integral: _to_integral,
+        Decimal.compare: lambda run, number, /, other: _on_decimals(
+            run, [number, other], lambda *pair: decimals.compared(run.machine, *pair)
+        ),
+        Decimal.is_zero: lambda run, number, /: _on_decimals(
+            run, [number], lambda one: run.terms.not_(run.truth(one))
+        ),
+        Decimal.is_nan: _test("is_nan", False),
+        Decimal.is_infinite: _test("is_infinite", False),
+        Decimal.is_finite: _test("is_finite", True),
+        Decimal.is_signed: _test("is_signed"),
+    }
+)
+
+
+def _check_subclass(cls: type, instance: object = None) -> None:
+    """A subclass may add methods, but not change what a number is."""
+    hooks = classes.written_methods(cls) | {
+        hook for base in cls.__mro__[:-2] for hook in classes.INSTANCE_HOOKS if hook in vars(base)
+    }
+    if hooks or type(cls) is not type or getattr(instance, "__dict__", None):
+        raise unsupported(f"`{cls.__name__}`, a `Decimal` with special methods or attributes of its own,")
+
+
+@handles(Decimal)
+class _DecimalClassHandler(TypeHandler):
+    def lift(self, heap: Heap, real: Decimal) -> Value | None:
+        _check_subclass(type(real), real)
+        return lifted(heap.terms, real)
+
+    def instantiate(self, run: Run, cls: type, args: list[Value], keywords: Keywords) -> Value | None:
+        return _made(run, cls, *args) if len(args) < 2 and not keywords else None
+
+
+@handles(Decimal, boxed=True)
+class _DecimalHandler(formatting.BoxedHandler):
+    has_modeled_class = True
+
+    def real(self, value: Boxed, known: Any) -> Decimal:
+        return decimals.parsed(str(known))
+
+    def spell(
+        self, run: Run, value: Boxed, name: str, show: Callable[[Any], str], setting: str | None = None
+    ) -> Value:
+        _, rounding = run.machine.decimal_context()
+
+        def in_context(number: Decimal) -> str:
+            with decimal.localcontext(rounding=rounding, capitals=1):
+                return show(number)
+
+        return super().spell(run, value, name, in_context, rounding)
+
+    def divmod(self, run: Run, left: Value, right: Value) -> Value:
+        raise unsupported("`divmod` on a Decimal", "use `//` and `%`")

@@ -1,7 +1,5 @@
 """What declares rather than computes: type expressions, and the decorators and helpers of class bodies."""
 
-from __future__ import annotations
-
 import abc
 import collections
 import dataclasses
@@ -9,7 +7,6 @@ import enum
 import functools
 import types
 import typing
-from typing import TYPE_CHECKING
 
 import annotated_types
 
@@ -18,17 +15,15 @@ from verifair.runtime.errors import unsupported
 from verifair.semantics.machine import Cell
 from verifair_python.library.builtins.type_expressions import built, check_inert
 from verifair_python.objects.kinds import Declaration, Function, held
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
-    from verifair_python.library import Model
+from verifair_python.objects.registry import Model, register_models
+from verifair_python.objects.run import Run
 
 PROPERTY_PART = object()  # `.setter` and the like, on a property that is being declared
 _KEEP = object()  # what `functools.wraps(f)` gives: a decorator that changes only names and documentation
 
 
 def declares(by: object) -> Model:
-    def model(run: Interpreter, /, *args: Value, **keywords: Value) -> Value:
+    def model(run: Run, /, *args: Value, **keywords: Value) -> Value:
         if not run.heap.vetting or run.stack:
             raise unsupported(f"`{getattr(by, '__name__', by)}` inside a function")
         if by is dataclasses.dataclass and args:
@@ -42,7 +37,7 @@ def declares(by: object) -> Model:
     return model
 
 
-def _keep(run: Interpreter, function: Value, /) -> Value:
+def _keep(run: Run, function: Value, /) -> Value:
     if not held(function, (Function, types.FunctionType)):
         raise unsupported("`functools.wraps` on anything but a function")
     if wrapper := held(function, Function):
@@ -50,13 +45,13 @@ def _keep(run: Interpreter, function: Value, /) -> Value:
     return function
 
 
-def _marked(run: Interpreter, function: Value) -> Value:
+def _marked(run: Run, function: Value) -> Value:
     if not (run.heap.vetting and held(function, (Function, Declaration))):
         raise unsupported("marking anything but a function that is being defined")
     return function
 
 
-def _read_only(run: Interpreter, mapping: Value, /) -> Value:
+def _read_only(run: Run, mapping: Value, /) -> Value:
     table = run.heap.content(mapping)
     if not (run.heap.vetting and isinstance(table, Table) and table.cls is dict):
         raise unsupported("`MappingProxyType` anywhere but at the top level, around a dict,")
@@ -90,14 +85,16 @@ _CONSTRAINTS = (
     "Unit",
 )
 
-MODELS: dict[object, Model] = {
-    **{real: declares(real) for real in _DECLARING},
-    **{getattr(annotated_types, name): built(getattr(annotated_types, name)) for name in _CONSTRAINTS},
-    **{real: built(real) for real in (typing.NewType, typing.TypeVar)},
-    PROPERTY_PART: declares(property),
-    typing.cast: lambda run, hint, value, /: value,
-    functools.wraps: lambda run, wrapped, /: Atom(_KEEP),
-    _KEEP: _keep,
-    **dict.fromkeys((abc.abstractmethod, typing.final), lambda run, function, /: _marked(run, function)),
-    types.MappingProxyType: _read_only,
-}
+register_models(
+    {
+        **{real: declares(real) for real in _DECLARING},
+        **{getattr(annotated_types, name): built(getattr(annotated_types, name)) for name in _CONSTRAINTS},
+        **{real: built(real) for real in (typing.NewType, typing.TypeVar)},
+        PROPERTY_PART: declares(property),
+        typing.cast: lambda run, hint, value, /: value,
+        functools.wraps: lambda run, wrapped, /: Atom(_KEEP),
+        _KEEP: _keep,
+        **dict.fromkeys((abc.abstractmethod, typing.final), lambda run, function, /: _marked(run, function)),
+        types.MappingProxyType: _read_only,
+    }
+)

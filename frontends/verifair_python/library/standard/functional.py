@@ -1,41 +1,33 @@
 """`bisect`, `operator`, `itertools`, `functools` and `contextlib`, as far as rules use them."""
 
-from __future__ import annotations
-
 import bisect
 import contextlib
 import functools
 import itertools
 import operator
-from typing import TYPE_CHECKING
 
 from verifair.ir.values.symbolic import NONE, UNBOUND, Atom, Items, Record, Value, is_constant, items
 from verifair.runtime.errors import unsupported
 from verifair.semantics import operators
-from verifair_python.interpreter import attributes, exceptions, operations, subscripts
-from verifair_python.objects import iteration
-from verifair_python.objects.kinds import Manager, ModeledMethod, Visit
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
-    from verifair_python.library import Model
+from verifair_python.library.builtins import sorting
+from verifair_python.objects import iteration, raising
+from verifair_python.objects.handlers import TypeHandler, handles
+from verifair_python.objects.kinds import Keywords, Manager, ModeledMethod, Visit, held
+from verifair_python.objects.registry import Model, register_models
+from verifair_python.objects.run import Run
 
 
 def _bisect(after_equals: bool) -> Model:
     """CPython's own search, so that a table that is not sorted gives what it really gives."""
 
-    def model(run: Interpreter, /, a: Value, x: Value, *, key: Value = NONE) -> Value:
+    def model(run: Run, /, a: Value, x: Value, *, key: Value = NONE) -> Value:
         def search(table: Value, lo: int, hi: int) -> Value:
             if lo == hi:
                 return run.terms.const(lo)
             middle = (lo + hi) // 2
-            item = subscripts.item(run, table, run.terms.const(middle))
-            item = operations.keyed(run, key, item)
-            is_left = (
-                operations.compare(run, "<", x, item)
-                if after_equals
-                else run.terms.not_(operations.compare(run, "<", item, x))
-            )
+            item = run.get_item(table, run.terms.const(middle))
+            item = sorting.keyed(run, key, item)
+            is_left = run.compare("<", x, item) if after_equals else run.terms.not_(run.compare("<", item, x))
             return run.machine.branch(
                 is_left, lambda: search(table, lo, middle), lambda: search(table, middle + 1, hi)
             )
@@ -53,7 +45,7 @@ def _bisect(after_equals: bool) -> Model:
     return model
 
 
-def _reduce(run: Interpreter, function: Value, iterable: Value, initial: Value = UNBOUND, /) -> Value:
+def _reduce(run: Run, function: Value, iterable: Value, initial: Value = UNBOUND, /) -> Value:
     machine, total = run.machine, run.machine.new_cell(initial)
 
     def visit(item: Value) -> None:
@@ -68,7 +60,7 @@ def _reduce(run: Interpreter, function: Value, iterable: Value, initial: Value =
     return machine.throw_on(total.value, UNBOUND, TypeError)
 
 
-def _partial(run: Interpreter, function: Value, /, *first: Value, **usual: Value) -> Value:
+def _partial(run: Run, function: Value, /, *first: Value, **usual: Value) -> Value:
     return Atom(
         ModeledMethod(
             "partial", lambda run, /, *args, **keywords: run.call(function, [*first, *args], usual | keywords)
@@ -77,15 +69,15 @@ def _partial(run: Interpreter, function: Value, /, *first: Value, **usual: Value
 
 
 def _getter(by_attribute: bool) -> Model:
-    def part(run: Interpreter, owner: Value, key: Value) -> Value:
+    def part(run: Run, owner: Value, key: Value) -> Value:
         if not by_attribute:
-            return subscripts.item(run, owner, key)
+            return run.get_item(owner, key)
         if not is_constant(key, str):
             raise unsupported("an attribute's name that is not a constant")
-        return functools.reduce(functools.partial(attributes.get, run), key.value.split("."), owner)
+        return functools.reduce(run.get_attribute, key.value.split("."), owner)
 
-    def model(run: Interpreter, key: Value, /, *more: Value) -> Value:
-        def get(run: Interpreter, owner: Value, /) -> Value:
+    def model(run: Run, key: Value, /, *more: Value) -> Value:
+        def get(run: Run, owner: Value, /) -> Value:
             return (
                 items(run.terms, tuple, [part(run, owner, each) for each in (key, *more)])
                 if more
@@ -97,7 +89,7 @@ def _getter(by_attribute: bool) -> Model:
     return model
 
 
-def _chain(run: Interpreter, /, *iterables: Value) -> Value:
+def _chain(run: Run, /, *iterables: Value) -> Value:
     def feed(visit: Visit) -> None:
         for iterable in iterables:
             iteration.feeder(run, iterable)(visit)
@@ -105,7 +97,7 @@ def _chain(run: Interpreter, /, *iterables: Value) -> Value:
     return iteration.iterator(run, feed)
 
 
-def _pairwise(run: Interpreter, iterable: Value, /) -> Value:
+def _pairwise(run: Run, iterable: Value, /) -> Value:
     machine, feed = run.machine, iteration.feeder(run, iterable)
     last = machine.new_cell(UNBOUND)
 
@@ -121,8 +113,8 @@ def _pairwise(run: Interpreter, iterable: Value, /) -> Value:
     return iteration.iterator(run, lambda visit: feed(lambda item: offer(visit, item)))
 
 
-def _suppress(run: Interpreter, /, *kinds: Value) -> Value:
-    caught = exceptions.classes_in(items(run.terms, tuple, kinds))
+def _suppress(run: Run, /, *kinds: Value) -> Value:
+    caught = raising.classes_in(items(run.terms, tuple, kinds))
 
     def leave(exception: Record | None) -> Value:
         return run.terms.const(exception is not None and issubclass(exception.cls, caught))
@@ -130,28 +122,32 @@ def _suppress(run: Interpreter, /, *kinds: Value) -> Value:
     return Atom(Manager(lambda: NONE, leave))
 
 
-def _operator(symbol: str, apply: operations.Operation) -> Model:
-    return lambda run, left, right, /: apply(run, symbol, left, right)
+def _operator(symbol: str) -> Model:
+    if symbol in operators.BINARY:
+        return lambda run, left, right, /: run.binary(symbol, left, right)
+    return lambda run, left, right, /: run.rich_compare(symbol, left, right)
 
 
 _COMPARISONS = {**operators.ORDER, "==": operator.eq, "!=": operator.ne}
 
-MODELS: dict[object, Model] = {
-    **{real: _operator(symbol, operations.binary) for symbol, real in operators.BINARY.items()},
-    **{real: _operator(symbol, operations.rich_compare) for symbol, real in _COMPARISONS.items()},
-    operator.itemgetter: _getter(False),
-    operator.attrgetter: _getter(True),
-    bisect.bisect_left: _bisect(False),
-    bisect.bisect_right: _bisect(True),
-    functools.reduce: _reduce,
-    functools.partial: _partial,
-    itertools.chain: _chain,
-    itertools.pairwise: _pairwise,
-    contextlib.suppress: _suppress,
-}
+register_models(
+    {
+        **{real: _operator(symbol) for symbol, real in operators.BINARY.items()},
+        **{real: _operator(symbol) for symbol, real in _COMPARISONS.items()},
+        operator.itemgetter: _getter(False),
+        operator.attrgetter: _getter(True),
+        bisect.bisect_left: _bisect(False),
+        bisect.bisect_right: _bisect(True),
+        functools.reduce: _reduce,
+        functools.partial: _partial,
+        itertools.chain: _chain,
+        itertools.pairwise: _pairwise,
+        contextlib.suppress: _suppress,
+    }
+)
 
 
-def of_real(run: Interpreter, obj: object) -> Value | None:
+def _of_real(run: Run, obj: object) -> Value | None:
     """The model of a callable that one of these made before the call."""
     if type(obj) is functools.partial:
         run.escapes.check_object(obj)
@@ -165,3 +161,10 @@ def of_real(run: Interpreter, obj: object) -> Value | None:
     if type(obj) in (operator.itemgetter, operator.attrgetter):
         return run.call(Atom(type(obj)), [run.heap.lift(key) for key in obj.__reduce__()[1]])
     return None
+
+
+@handles(functools.partial, operator.itemgetter, operator.attrgetter)
+class _CallableHandler(TypeHandler):
+    def call(self, run: Run, value: Value, args: list[Value], keywords: Keywords) -> Value | None:
+        function = _of_real(run, held(value))
+        return function and run.call(function, args, keywords)

@@ -1,43 +1,36 @@
 """The `math` module. What IEEE 754 fixes is modeled; the rest is opaque, with a range where one is sure."""
 
-from __future__ import annotations
-
-import decimal
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from verifair.ir.terms import curves, ops
 from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.ranges import Range
 from verifair.ir.terms.term import Term
-from verifair.ir.values.boxed import Boxed, is_decimal, is_numpy
+from verifair.ir.values.boxed import Boxed
 from verifair.ir.values.symbolic import Value, alternatives, is_atom, merge
 from verifair.runtime.errors import unsupported
-from verifair.semantics import decimals, numbers, operators, powers
+from verifair.semantics import numbers, operators, powers
+from verifair.semantics.boxed_types import boxed_type
 from verifair.semantics.equality import plain
 from verifair.semantics.machine import Machine
 from verifair.semantics.pure import Pure, call_pure
-from verifair_python.interpreter import operations
 from verifair_python.objects import iteration
-from verifair_python.objects.probes import probing
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
-    from verifair_python.library import Model
+from verifair_python.objects.registry import Model, probing, register_models
+from verifair_python.objects.run import Run
 
 _DOMAIN_ERRORS = (ValueError, OverflowError, ZeroDivisionError, TypeError)
 _MAX_FACTORIAL = 1500
 _LARGEST_EXPONENT = 709.782712893384  # the last double whose `exp` is finite
 
 
-def _as_number(run: Interpreter, value: Any) -> Value:
-    if is_numpy(value) and value.terms[0].sort is not str:
-        return numbers.as_float(run.machine, value.terms[0])
-    return decimals.to_float(run.machine, value) if is_decimal(value) else plain(run.terms, value)
+def _as_number(run: Run, value: Any) -> Value:
+    number = boxed_type(value).to_float(run.machine, value) if isinstance(value, Boxed) else None
+    return number or plain(run.terms, value)
 
 
-def _on_numbers(run: Interpreter, args: tuple[Value, ...], body: Callable[..., Value]) -> Value:
+def _on_numbers(run: Run, args: tuple[Value, ...], body: Callable[..., Value]) -> Value:
     """Runs the body on the arguments as numbers, for each shape that they can have."""
 
     def apply(chosen: list[Value]) -> Value:
@@ -59,13 +52,9 @@ def _of_float(body: Callable[[Any, Term], Value]) -> Model:
 
 
 def _rounding(name: str) -> Model:
-    mode = {"floor": decimal.ROUND_FLOOR, "ceil": decimal.ROUND_CEILING, "trunc": decimal.ROUND_DOWN}[name]
-
-    def apply(run: Interpreter, value: Any) -> Value | None:
-        if is_decimal(value):
-            return decimals.to_integer(run.machine, value, mode)
-        if is_numpy(value) and name == "trunc" and not issubclass(value.cls, float):
-            raise unsupported(f"`math.{name}` on this NumPy value", "convert it first, with float()")
+    def apply(run: Run, value: Any) -> Value | None:
+        if isinstance(value, Boxed) and (whole := boxed_type(value).to_integer(run.machine, value, name)):
+            return whole
         return _exact(lambda machine, number: numbers.to_integer(machine, number, name))(run, value)
 
     return lambda run, value, /: run.machine.cases(value, lambda option: apply(run, option))
@@ -94,7 +83,7 @@ def _logarithm(function: Callable[..., float]) -> Model:
         machine.throw_if(numbers.less(machine.terms, number, machine.terms.const(0), True), ValueError)
         return curves.on_curve(machine.terms, curve, numbers.as_int(machine.terms, number))
 
-    def model(run: Interpreter, value: Value, base: Value | None = None, /) -> Value:
+    def model(run: Run, value: Value, base: Value | None = None, /) -> Value:
         if base is None or function is not math.log:
             return (
                 _opaque(function)(run, value, base)
@@ -111,7 +100,7 @@ def _logarithm(function: Callable[..., float]) -> Model:
     return model
 
 
-def _pow(run: Interpreter, base: Value, exponent: Value, /) -> Value:
+def _pow(run: Run, base: Value, exponent: Value, /) -> Value:
     def apply(*pair: Term) -> Value:
         one, other = (numbers.as_float(run.machine, number) for number in pair)
         run.machine.throw_if(numbers.is_complex_power(run.terms, one, other), ValueError)
@@ -123,7 +112,7 @@ def _pow(run: Interpreter, base: Value, exponent: Value, /) -> Value:
 def _opaque(
     function: Callable[..., Any], sort: type = float, bounds: Callable[..., Range] | None = None
 ) -> Callable[..., Value]:
-    def model(run: Interpreter, /, *args: Value, **keywords: Value) -> Value:
+    def model(run: Run, /, *args: Value, **keywords: Value) -> Value:
         names, count = list(keywords), len(args)
 
         def apply(*values: Any) -> Any:
@@ -154,14 +143,14 @@ def _counting(function: Callable[..., int]) -> Model:
 
     limited.__name__ = function.__name__
 
-    def model(run: Interpreter, /, *args: Value) -> Value:
+    def model(run: Run, /, *args: Value) -> Value:
         if function is math.perm and len(args) == 2:
             return run.machine.cases(
                 args[1], lambda k: model(run, args[0]) if is_atom(k, None) else limited_call(run, args[0], k)
             )
         return limited_call(run, *args)
 
-    def limited_call(run: Interpreter, *args: Value) -> Value:
+    def limited_call(run: Run, *args: Value) -> Value:
         for argument in args:
             large = operators.compare(run.machine, ">", argument, run.terms.const(_MAX_FACTORIAL))
             run.machine.give_up_if(
@@ -172,7 +161,7 @@ def _counting(function: Callable[..., int]) -> Model:
     return model
 
 
-def _copysign(run: Interpreter, size: Value, sign: Value, /) -> Value:
+def _copysign(run: Run, size: Value, sign: Value, /) -> Value:
     def apply(size: Term, sign: Term) -> Value:
         run.machine.give_up_if(numbers.is_nan(run.terms, sign), "`math.copysign` reads the sign of a NaN")
         return _opaque(math.copysign)(run, size, sign)
@@ -180,7 +169,7 @@ def _copysign(run: Interpreter, size: Value, sign: Value, /) -> Value:
     return _on_numbers(run, (size, sign), apply)
 
 
-def _fsum(run: Interpreter, iterable: Value, /) -> Value:
+def _fsum(run: Run, iterable: Value, /) -> Value:
     def fsum(*values: float) -> float:
         return math.fsum(values)
 
@@ -189,10 +178,10 @@ def _fsum(run: Interpreter, iterable: Value, /) -> Value:
     return _opaque(fsum)(run, *(merge(run.terms, entry.guard, entry.value, zero) for entry in entries))
 
 
-def _prod(run: Interpreter, iterable: Value, /, *, start: Value | None = None) -> Value:
+def _prod(run: Run, iterable: Value, /, *, start: Value | None = None) -> Value:
     product = run.machine.new_cell(start or run.terms.const(1))
     iteration.feeder(run, iterable)(
-        lambda item: run.machine.write(product, operations.binary(run, "*", product.value, item))
+        lambda item: run.machine.write(product, run.binary("*", product.value, item))
     )
     return product.value
 
@@ -203,29 +192,36 @@ _OPAQUE = (
     *("tan", "ulp"),
 )
 
-MODELS: dict[object, Model] = {
-    **{getattr(math, name): _opaque(getattr(math, name)) for name in _OPAQUE},
-    **{real: _opaque(real, float, _between(-1.0, 1.0)) for real in (math.sin, math.cos, math.tanh, math.erf)},
-    **{real: _opaque(real, int) for real in (math.gcd, math.lcm, math.isqrt)},
-    **{real: _counting(real) for real in (math.factorial, math.comb, math.perm)},
-    **{real: _logarithm(real) for real in (math.log, math.log2, math.log10)},
-    **{real: _rounding(real.__name__) for real in (math.floor, math.ceil, math.trunc)},
-    math.exp: _exact(_exp),
-    math.pow: _pow,
-    math.isclose: _opaque(math.isclose, bool),
-    math.sqrt: _exact(_sqrt),
-    math.fabs: _of_float(numbers.absolute),
-    math.isnan: probing(_of_float(numbers.is_nan), math.nan),
-    math.isinf: probing(_of_float(numbers.is_infinite), math.inf, -math.inf),
-    math.isfinite: probing(
-        _of_float(
-            lambda terms, x: terms.not_(terms.or_(numbers.is_nan(terms, x), numbers.is_infinite(terms, x)))
+register_models(
+    {
+        **{getattr(math, name): _opaque(getattr(math, name)) for name in _OPAQUE},
+        **{
+            real: _opaque(real, float, _between(-1.0, 1.0))
+            for real in (math.sin, math.cos, math.tanh, math.erf)
+        },
+        **{real: _opaque(real, int) for real in (math.gcd, math.lcm, math.isqrt)},
+        **{real: _counting(real) for real in (math.factorial, math.comb, math.perm)},
+        **{real: _logarithm(real) for real in (math.log, math.log2, math.log10)},
+        **{real: _rounding(real.__name__) for real in (math.floor, math.ceil, math.trunc)},
+        math.exp: _exact(_exp),
+        math.pow: _pow,
+        math.isclose: _opaque(math.isclose, bool),
+        math.sqrt: _exact(_sqrt),
+        math.fabs: _of_float(numbers.absolute),
+        math.isnan: probing(_of_float(numbers.is_nan), math.nan),
+        math.isinf: probing(_of_float(numbers.is_infinite), math.inf, -math.inf),
+        math.isfinite: probing(
+            _of_float(
+                lambda terms, x: terms.not_(
+                    terms.or_(numbers.is_nan(terms, x), numbers.is_infinite(terms, x))
+                )
+            ),
+            math.nan,
+            math.inf,
+            -math.inf,
         ),
-        math.nan,
-        math.inf,
-        -math.inf,
-    ),
-    math.copysign: _copysign,
-    math.fsum: _fsum,
-    math.prod: _prod,
-}
+        math.copysign: _copysign,
+        math.fsum: _fsum,
+        math.prod: _prod,
+    }
+)

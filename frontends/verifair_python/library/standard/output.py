@@ -1,40 +1,42 @@
 """`print`, logging and warnings. They reach no outcome, so they are ignored, and listed."""
 
-from __future__ import annotations
-
 import logging
 import sys
 import warnings
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
 
 from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import NONE, Atom, Value, alternatives, is_atom, is_constant
-from verifair.runtime.errors import unsupported
+from verifair.runtime.errors import Span, unsupported
 from verifair.semantics import operators
 from verifair.semantics.machine import Cell
 from verifair_python.codebase.trusted import Sink
-from verifair_python.interpreter import exceptions, subscripts
-from verifair_python.library import call_model
 from verifair_python.library.builtins import formatting
 from verifair_python.library.standard import warning_filters
-from verifair_python.objects import classes
+from verifair_python.objects import classes, contents, raising
+from verifair_python.objects.handlers import TypeHandler, handles
 from verifair_python.objects.kinds import ModeledMethod, held
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
-    from verifair_python.library import Model
+from verifair_python.objects.registry import Model, call_model, register_models
+from verifair_python.objects.run import Run
 
 _LEVELS = ("debug", "info", "warning", "error", "exception", "critical")
 _RECORD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 _LOGGER = Atom(logging.Logger("ignored"))
 
 
-def _note(run: Interpreter) -> None:
-    run.ignored.update(dict.fromkeys(run.terms.here[:1]))
+@dataclass
+class IgnoredCalls:
+    """The calls that only print or log."""
+
+    places: dict[Span, None] = field(default_factory=dict)
+
+
+def _note(run: Run) -> None:
+    run.state(IgnoredCalls).places.update(dict.fromkeys(run.terms.here[:1]))
 
 
 def _print(
-    run: Interpreter,
+    run: Run,
     /,
     *values: Value,
     sep: Value = NONE,
@@ -54,7 +56,7 @@ def _print(
 
 
 def _log(
-    run: Interpreter,
+    run: Run,
     message: Value,
     /,
     *args: Value,
@@ -63,7 +65,7 @@ def _log(
     stack_info: Value = NONE,
     stacklevel: Value = NONE,
 ) -> None:
-    keys = [] if is_atom(extra, None) else [entry.key for entry in subscripts.dict_entries(run, extra)]
+    keys = [] if is_atom(extra, None) else [entry.key for entry in contents.dict_entries(run, extra)]
     if not all(isinstance(key, Term) and key.is_const and key.value not in _RECORD_FIELDS for key in keys):
         raise unsupported(
             "`extra` with a key that a log record may have already", "logging raises KeyError then"
@@ -71,13 +73,13 @@ def _log(
     _note(run)
 
 
-def _log_at(run: Interpreter, level: Value, /, *args: Value, **keywords: Value) -> None:
+def _log_at(run: Run, level: Value, /, *args: Value, **keywords: Value) -> None:
     if not (isinstance(level, Term) and level.sort is int):
         raise unsupported("a logging level that is not an int")
     call_model(run, _log, "log", list(args), keywords)
 
 
-def _warn(run: Interpreter, /, message: Value, category: Value = NONE, stacklevel: Value = NONE) -> None:
+def _warn(run: Run, /, message: Value, category: Value = NONE, stacklevel: Value = NONE) -> None:
     is_warning = is_atom(category, None) or (
         issubclass(cls := held(category, type) or object, Warning) and not classes.written_methods(cls)
     )
@@ -92,29 +94,33 @@ def _warn(run: Interpreter, /, message: Value, category: Value = NONE, stackleve
     _note(run)
 
 
-def _get_logger(run: Interpreter, name: Value = NONE, /) -> Value:
+def _get_logger(run: Run, name: Value = NONE, /) -> Value:
     if not (is_atom(name, None) or operators.is_text(name)):
         raise unsupported("a logger whose name is not a string")
     return _LOGGER
 
 
-def _exit(run: Interpreter, status: Value = NONE, /) -> None:
+def _exit(run: Run, status: Value = NONE, /) -> None:
     if run.heap.vetting or not isinstance(status, Term | Atom) or held(status, Cell):
         raise unsupported("`sys.exit` at the top level, or with anything but a number or a string,")
     raised = run.call(Atom(SystemExit), [] if is_atom(status, None) else [status])
-    run.machine.leave(run.machine.handler, exceptions.travelling(run, raised))
-
-
-def attribute(run: Interpreter, owner: Value, name: str) -> Value | None:
-    is_logger = type(held(owner)) in (logging.Logger, logging.RootLogger, logging.LoggerAdapter)
-    return Atom(ModeledMethod(name, _METHODS[name])) if is_logger and name in _METHODS else None
+    run.machine.leave(run.machine.handler, raising.as_raised(run, raised))
 
 
 _METHODS: dict[str, Model] = {**dict.fromkeys(_LEVELS, _log), "log": _log_at}
-MODELS: dict[object, Model] = {
-    **{getattr(logging, name): model for name, model in _METHODS.items()},
-    print: _print,
-    warnings.warn: _warn,
-    logging.getLogger: _get_logger,
-    sys.exit: _exit,
-}
+register_models(
+    {
+        **{getattr(logging, name): model for name, model in _METHODS.items()},
+        print: _print,
+        warnings.warn: _warn,
+        logging.getLogger: _get_logger,
+        sys.exit: _exit,
+    }
+)
+
+
+@handles(logging.Logger, logging.LoggerAdapter)
+class _LoggerHandler(TypeHandler):
+    def attribute(self, run: Run, value: Value, name: str) -> Value | None:
+        is_plain = type(held(value)) in (logging.Logger, logging.RootLogger, logging.LoggerAdapter)
+        return Atom(ModeledMethod(name, _METHODS[name])) if is_plain and name in _METHODS else None

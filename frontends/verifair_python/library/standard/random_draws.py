@@ -4,13 +4,11 @@ A draw's parameters may depend on earlier draws. It is then still one variable, 
 each case, so that holding it fixed while the secret changes keeps a person's rank.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 import random
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from verifair.ir.program.distributions import Law, Normal, uniform
 from verifair.ir.terms import ops
@@ -21,18 +19,15 @@ from verifair.runtime.errors import VerifairError, unsupported
 from verifair.semantics import containers, numbers, operators
 from verifair.semantics.positions import pick
 from verifair.semantics.value_domains import constant_cases
-from verifair_python.interpreter import operations
 from verifair_python.objects import iteration
 from verifair_python.objects.kinds import IntegerRange, held
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
-    from verifair_python.library import Model
+from verifair_python.objects.registry import register_models
+from verifair_python.objects.run import Run
 
 _MAX_DRAWS_AT_ONCE = 1000
 
 
-def _variable(run: Interpreter, sort: type, lo: Any, hi: Any, law: Law | None = None) -> Term:
+def _variable(run: Run, sort: type, lo: Any, hi: Any, law: Law | None = None) -> Term:
     if run.draws is None:
         hint = "make the random value an input; only a --population may draw"
         raise VerifairError("unsupported-call", "a decision that draws with `random` is not supported", hint)
@@ -45,7 +40,7 @@ def _variable(run: Interpreter, sort: type, lo: Any, hi: Any, law: Law | None = 
     return variable
 
 
-def _number(run: Interpreter, value: Value) -> Term:
+def _number(run: Run, value: Value) -> Term:
     def convert(option: Any) -> Value:
         if not operators.is_number(option):
             raise VerifairError("bad-population", "a weight or parameter of a draw is not a number")
@@ -56,14 +51,14 @@ def _number(run: Interpreter, value: Value) -> Term:
     return operators.as_term(operators.on_each(run.machine, value, convert))
 
 
-def _cases(run: Interpreter, parameters: list[Term]) -> list[tuple[Term, list[Any]]]:
+def _cases(run: Run, parameters: list[Term]) -> list[tuple[Term, list[Any]]]:
     cases = constant_cases(run.terms, parameters)
     if cases is None:
         raise unsupported("a discrete draw whose bounds or weights have so many possible values")
     return cases
 
 
-def _randrange(run: Interpreter, first: Value, /, *rest: Value) -> Value:
+def _randrange(run: Run, first: Value, /, *rest: Value) -> Value:
     def draw(option: Value) -> Value:
         steps, terms = held(option, IntegerRange), run.terms
         size = iteration.size(run, option)
@@ -79,11 +74,11 @@ def _randrange(run: Interpreter, first: Value, /, *rest: Value) -> Value:
     return run.machine.cases(run.call(Atom(range), [first, *rest]), draw)
 
 
-def _randint(run: Interpreter, /, a: Value, b: Value) -> Value:
+def _randint(run: Run, /, a: Value, b: Value) -> Value:
     return _randrange(run, a, run.terms.add(containers.as_index(run.machine, b), 1))
 
 
-def _weighted(run: Interpreter, options: list[Value], weights: list[Term]) -> Value:
+def _weighted(run: Run, options: list[Value], weights: list[Term]) -> Value:
     terms, cases = run.terms, []
     for guard, given in _cases(run, weights):
         if not all(0 <= weight < math.inf for weight in given) or not any(given):
@@ -108,13 +103,13 @@ def _weighted(run: Interpreter, options: list[Value], weights: list[Term]) -> Va
     return pick(terms, [(guard, chosen(shares)) for guard, shares in cases])
 
 
-def _sequence(run: Interpreter, value: Value) -> Items:
+def _sequence(run: Run, value: Value) -> Items:
     if not (isinstance(run.heap.content(value), Items | Term) or held(value, IntegerRange)):
         raise unsupported("drawing from anything but a list, tuple, range or string", "wrap it in `list`")
     return Items(tuple, iteration.collect(run, value))
 
 
-def _choice(run: Interpreter, /, seq: Value) -> Value:
+def _choice(run: Run, /, seq: Value) -> Value:
     if steps := held(seq, IntegerRange):
         return _randrange(run, steps.start, steps.stop, run.terms.const(steps.step))
     entries = _sequence(run, seq).entries
@@ -122,9 +117,7 @@ def _choice(run: Interpreter, /, seq: Value) -> Value:
     return _weighted(run, [entry.value for entry in entries], [run.terms.indicator(e.guard) for e in entries])
 
 
-def _choices(
-    run: Interpreter, /, population: Value, weights: Value = NONE, *, k: Value | None = None
-) -> Value:
+def _choices(run: Run, /, population: Value, weights: Value = NONE, *, k: Value | None = None) -> Value:
     count = containers.as_index(run.machine, k) if k else run.terms.const(1)
     if not (count.is_const and count.value <= _MAX_DRAWS_AT_ONCE):
         raise unsupported(f"`choices` with a `k` that is not a constant up to {_MAX_DRAWS_AT_ONCE:,}")
@@ -143,7 +136,7 @@ def _choices(
     )
 
 
-def _constants(run: Interpreter, *parameters: Value) -> list[float] | None:
+def _constants(run: Run, *parameters: Value) -> list[float] | None:
     given = [numbers.as_float(run.machine, _number(run, parameter)) for parameter in parameters]
     if not all(term.is_const for term in given):
         return None
@@ -152,33 +145,35 @@ def _constants(run: Interpreter, *parameters: Value) -> list[float] | None:
     return [term.value for term in given]
 
 
-def _random(run: Interpreter, /) -> Value:
+def _random(run: Run, /) -> Value:
     return _variable(run, float, 0.0, math.nextafter(1.0, 0.0), uniform(0.0, 1.0))
 
 
-def _uniform(run: Interpreter, /, a: Value, b: Value) -> Value:
+def _uniform(run: Run, /, a: Value, b: Value) -> Value:
     if ends := _constants(run, a, b):
         return _variable(run, float, min(ends), max(ends), uniform(min(ends), max(ends)))
-    scaled = operations.binary(run, "*", operations.binary(run, "-", b, a), _random(run))
-    return operations.binary(run, "+", a, scaled)
+    scaled = run.binary("*", run.binary("-", b, a), _random(run))
+    return run.binary("+", a, scaled)
 
 
-def _gauss(run: Interpreter, /, mu: Value | None = None, sigma: Value | None = None) -> Value:
+def _gauss(run: Run, /, mu: Value | None = None, sigma: Value | None = None) -> Value:
     mu, sigma = mu or run.terms.const(0.0), sigma or run.terms.const(1.0)
     given = _constants(run, mu, sigma)
     law = Normal(given[0], abs(given[1])) if given else Normal(0.0, 1.0)
     draw = _variable(run, float, *law.ends, law)
-    return draw if given else operations.binary(run, "+", mu, operations.binary(run, "*", draw, sigma))
+    return draw if given else run.binary("+", mu, run.binary("*", draw, sigma))
 
 
-MODELS: dict[object, Model] = {
-    random.choice: _choice,
-    random.choices: _choices,
-    random.gauss: _gauss,
-    random.lognormvariate: lambda run, /, mu, sigma: run.call(Atom(math.exp), [_gauss(run, mu, sigma)]),
-    random.normalvariate: _gauss,
-    random.randint: _randint,
-    random.random: _random,
-    random.randrange: _randrange,
-    random.uniform: _uniform,
-}
+register_models(
+    {
+        random.choice: _choice,
+        random.choices: _choices,
+        random.gauss: _gauss,
+        random.lognormvariate: lambda run, /, mu, sigma: run.call(Atom(math.exp), [_gauss(run, mu, sigma)]),
+        random.normalvariate: _gauss,
+        random.randint: _randint,
+        random.random: _random,
+        random.randrange: _randrange,
+        random.uniform: _uniform,
+    }
+)

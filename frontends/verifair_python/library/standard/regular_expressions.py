@@ -1,25 +1,22 @@
 """Regular expressions with a fixed pattern. Of a match, only whether there is one can be read."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import NONE, Atom, NotConstant, Value, constant, merge
 from verifair.runtime.errors import unsupported
 from verifair.semantics import operators
 from verifair.semantics.pure import Pure, call_pure
-from verifair_python.objects.kinds import Method, ModeledMethod, held
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
-    from verifair_python.library import Model
+from verifair_python.objects.handlers import TypeHandler, handles
+from verifair_python.objects.kinds import Method, ModeledMethod
+from verifair_python.objects.registry import Model, register_models
+from verifair_python.objects.run import Run
 
 _FINDERS = ("match", "search", "fullmatch")
 
 
-def _compile(run: Interpreter, /, pattern: Value, flags: Value | None = None) -> Atom:
+def _compile(run: Run, /, pattern: Value, flags: Value | None = None) -> Atom:
     try:
         source: Any = constant(pattern)
         if isinstance(source, str | re.Pattern):
@@ -30,7 +27,7 @@ def _compile(run: Interpreter, /, pattern: Value, flags: Value | None = None) ->
 
 
 def _finder(name: str) -> Model:
-    def model(run: Interpreter, /, pattern: Value, string: Value, flags: Value | None = None) -> Value:
+    def model(run: Run, /, pattern: Value, string: Value, flags: Value | None = None) -> Value:
         real = _compile(run, pattern, flags).obj
         find = getattr(real, name)
 
@@ -46,18 +43,7 @@ def _finder(name: str) -> Model:
     return model
 
 
-def attribute(run: Interpreter, owner: Value, name: str) -> Value | None:
-    if held(owner, re.Pattern) and name in _FINDERS:
-        return Atom(
-            Method(
-                Atom(ModeledMethod(name, lambda run, pattern, text, /: _finder(name)(run, pattern, text))),
-                owner,
-            )
-        )
-    return None
-
-
-def _substitute(run: Interpreter, pattern: Value, replacement: Value, string: Value, /) -> Value:
+def _substitute(run: Run, pattern: Value, replacement: Value, string: Value, /) -> Value:
     real = _compile(run, pattern).obj
     if not (
         isinstance(replacement, Term)
@@ -74,8 +60,19 @@ def _substitute(run: Interpreter, pattern: Value, replacement: Value, string: Va
     )
 
 
-MODELS: dict[object, Model] = {
-    re.compile: _compile,
-    re.sub: _substitute,
-    **{getattr(re, name): _finder(name) for name in _FINDERS},
-}
+register_models(
+    {
+        re.compile: _compile,
+        re.sub: _substitute,
+        **{getattr(re, name): _finder(name) for name in _FINDERS},
+    }
+)
+
+
+@handles(re.Pattern)
+class _PatternHandler(TypeHandler):
+    def attribute(self, run: Run, value: Value, name: str) -> Value | None:
+        if name not in _FINDERS:
+            return None
+        method = ModeledMethod(name, lambda run, pattern, text, /: _finder(name)(run, pattern, text))
+        return Atom(Method(Atom(method), value))

@@ -1,9 +1,7 @@
 """`dataclasses.replace`, and the methods of named tuples."""
 
-from __future__ import annotations
-
 import dataclasses
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from verifair.ir.values.symbolic import (
     Atom,
@@ -13,18 +11,16 @@ from verifair.ir.values.symbolic import (
     keyed_by_name,
 )
 from verifair.runtime.errors import unsupported
-from verifair_python.interpreter import attributes
 from verifair_python.objects import classes
 from verifair_python.objects.kinds import (
     Keywords,
     ModeledMethod,
 )
+from verifair_python.objects.registry import register_models
+from verifair_python.objects.run import Run
 
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
 
-
-def _replace(run: Interpreter, instance: Value, /, **changes: Value) -> Value:
+def _replace(run: Run, instance: Value, /, **changes: Value) -> Value:
     def apply(option: Value) -> Value:
         record: Any = run.heap.content(option)
         if not (isinstance(record, Record) and dataclasses.is_dataclass(record.cls)):
@@ -35,14 +31,14 @@ def _replace(run: Interpreter, instance: Value, /, **changes: Value) -> Value:
         ):
             raise unsupported("`dataclasses.replace` with fields that `__init__` does not store")
         names = [field.name for field in fields if field.init and field.name not in changes]
-        kept: Keywords = {name: attributes.get(run, option, name) for name in names}
+        kept: Keywords = {name: run.get_attribute(option, name) for name in names}
         return run.call(run.heap.lift(record.cls), [], changes | kept)
 
     return run.machine.cases(instance, apply)
 
 
-def attribute(run: Interpreter, owner: Value, name: str) -> Value | None:
-    """The methods that every named tuple has."""
+def named_tuple_method(run: Run, owner: Value, name: str) -> Value | None:
+    """Return `_asdict` or `_replace`, which every named tuple has."""
     if not (isinstance(owner, Items) and name in ("_asdict", "_replace")) or classes.is_written(
         classes.lookup(owner.cls, name)
     ):
@@ -50,7 +46,7 @@ def attribute(run: Interpreter, owner: Value, name: str) -> Value | None:
 
     fields = dict(zip(owner.cls._fields, (entry.value for entry in owner.entries), strict=True))  # type: ignore[attr-defined]
 
-    def replaced(run: Interpreter, /, **changes: Value) -> Value:
+    def replaced(run: Run, /, **changes: Value) -> Value:
         if not changes.keys() <= fields.keys():
             raise unsupported("`_replace` with an unknown field")
         return run.call(Atom(owner.cls), [], fields | changes)
@@ -63,4 +59,4 @@ def attribute(run: Interpreter, owner: Value, name: str) -> Value | None:
     )
 
 
-MODELS: dict[object, Any] = {dataclasses.replace: _replace}
+register_models({dataclasses.replace: _replace})

@@ -1,20 +1,16 @@
 """Reading annotations at run time, as decorators that validate their arguments do."""
 
-from __future__ import annotations
-
 import types
 import typing
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from verifair.ir.values.symbolic import NotConstant, Value, constant, keyed_by_name
 from verifair.runtime.errors import unsupported
 from verifair_python.library.builtins import type_expressions
 from verifair_python.objects.kinds import Function, held
+from verifair_python.objects.registry import Model, register_models
+from verifair_python.objects.run import Run
 from verifair_python.syntax.lazy_annotations import annotations_of
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
-    from verifair_python.library import Model
 
 
 def _is_quoted(hint: Any) -> bool:
@@ -25,7 +21,7 @@ def _is_quoted(hint: Any) -> bool:
     )
 
 
-def _type_hints(run: Interpreter, /, obj: Value, include_extras: Value | None = None) -> Value:
+def _type_hints(run: Run, /, obj: Value, include_extras: Value | None = None) -> Value:
     real = held(obj)
     try:
         keeps_extras = bool(include_extras and constant(include_extras))
@@ -49,7 +45,7 @@ def _type_hints(run: Interpreter, /, obj: Value, include_extras: Value | None = 
 
 
 def _part(function: Any) -> Model:
-    def model(run: Interpreter, hint: Value, /) -> Value:
+    def model(run: Run, hint: Value, /) -> Value:
         if not type_expressions.is_type(hint):
             raise unsupported(f"`{function.__name__}` on anything but a type")
         return run.heap.lift(function(held(hint)))
@@ -57,8 +53,10 @@ def _part(function: Any) -> Model:
     return model
 
 
-MODELS: dict[object, Model] = {
-    typing.get_type_hints: _type_hints,
-    typing.get_args: _part(typing.get_args),
-    typing.get_origin: _part(typing.get_origin),
-}
+register_models(
+    {
+        typing.get_type_hints: _type_hints,
+        typing.get_args: _part(typing.get_args),
+        typing.get_origin: _part(typing.get_origin),
+    }
+)

@@ -1,27 +1,20 @@
-"""Settings under which NumPy's trouble or a warning is an exception: `numpy.seterr`, and warning filters.
+"""Warning filters under which a warning is an exception.
 
 What raises under them is not modeled. So wherever it could, the run is not followed, and nothing is proved.
 """
 
-from __future__ import annotations
-
 import ast
 import contextlib
 import inspect
-import sys
 import types
 import warnings
-from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from verifair.ir.terms.term import Term
-from verifair.runtime.errors import VerifairError, unsupported
+from verifair.runtime.errors import VerifairError
 from verifair_python.codebase.codebase import Codebase
 from verifair_python.codebase.mentions import mentions_in
-from verifair_python.objects.kinds import Skipped
-
-if TYPE_CHECKING:
-    from verifair_python.interpreter.core import Interpreter
+from verifair_python.codebase.skipped import Skipped
+from verifair_python.objects.run import Run
 
 
 def note_filters_of(target: object, codebase: Codebase) -> None:
@@ -37,22 +30,12 @@ def note_filters_of(target: object, codebase: Codebase) -> None:
                 codebase.escapes.warning_errors = Skipped(source.span(statement), "it sets a filter")
 
 
-def on_numpy_warning(run: Interpreter, where: Callable[[], Term]) -> None:
-    """NumPy has computed something, and by default warns where the condition holds."""
-    if skipped := run.escapes.numpy_errors:
-        raise run.escapes.refusal("what NumPy raises may be changed by", skipped)
-    if run.codebase.is_live and not {"raise", "call"}.isdisjoint(sys.modules["numpy"].geterr().values()):
-        raise unsupported("NumPy while `seterr` makes it raise")
-    if _cause(run, RuntimeWarning):
-        on_warning(run, RuntimeWarning, where())
-
-
-def on_warning(run: Interpreter, category: type, where: Term) -> None:
-    if cause := _cause(run, category):
+def on_warning(run: Run, category: type, where: Term) -> None:
+    if cause := raising_filter(run, category):
         run.machine.give_up_if(where, f"a {category.__name__} is an exception, because of {cause}")
 
 
-def _cause(run: Interpreter, category: type) -> str | None:
+def raising_filter(run: Run, category: type) -> str | None:
     """Return what may turn a warning of this category into an exception, if anything does."""
     if skipped := run.escapes.warning_errors:
         return f"line {skipped.span.line} of {skipped.span.file}"

@@ -1,0 +1,26 @@
+"""`numpy.seterr` and warning filters, under which NumPy raises where it would otherwise warn."""
+
+import functools
+import sys
+from collections.abc import Callable
+
+from verifair.ir.terms.term import Term
+from verifair.runtime.errors import unsupported
+from verifair_python.library.standard import warning_filters
+from verifair_python.objects.registry import on_start
+from verifair_python.objects.run import Run
+
+
+@on_start
+def _start(run: Run) -> None:
+    run.machine.on_numpy_warning = functools.partial(_on_numpy_warning, run)
+
+
+def _on_numpy_warning(run: Run, where: Callable[[], Term]) -> None:
+    """NumPy has computed something, and by default warns where the condition holds."""
+    if skipped := run.escapes.numpy_errors:
+        raise run.escapes.refusal("what NumPy raises may be changed by", skipped)
+    if run.codebase.is_live and not {"raise", "call"}.isdisjoint(sys.modules["numpy"].geterr().values()):
+        raise unsupported("NumPy while `seterr` makes it raise")
+    if warning_filters.raising_filter(run, RuntimeWarning):
+        warning_filters.on_warning(run, RuntimeWarning, where())

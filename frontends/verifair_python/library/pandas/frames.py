@@ -1,0 +1,84 @@
+"""The data frame of one row that a rule builds to give to a trained model."""
+
+import ast
+from dataclasses import dataclass
+
+from verifair.ir.values.symbolic import NONE, Atom, Table, Value, is_atom, is_constant
+from verifair.runtime.errors import unsupported
+from verifair_python.library.numpy.arrays import ONE_ROW, listed, only_row, row_cells
+from verifair_python.objects.handlers import TypeHandler, handles
+from verifair_python.objects.kinds import Foreign, Scope, held
+from verifair_python.objects.registry import models
+from verifair_python.objects.run import Run
+
+
+@dataclass
+class Frame(Foreign):
+    """A data frame of one row."""
+
+    row: dict[str, Value]
+
+
+def _names(values: list[Value] | None) -> list[str]:
+    names = [value.value for value in values or () if is_constant(value, str)]
+    if values is None or len(set(names)) != len(values):
+        raise unsupported("column names that are not fixed, distinct strings")
+    return names
+
+
+def _by_name(run: Run, value: Value) -> dict[str, Value] | None:
+    table = run.heap.content(value)
+    if not (
+        isinstance(table, Table)
+        and table.cls is dict
+        and all(entry.guard.is_const for entry in table.entries)
+    ):
+        return None
+    return dict(
+        zip(
+            _names([entry.key for entry in table.entries]),
+            (entry.value for entry in table.entries),
+            strict=True,
+        )
+    )
+
+
+@models("pandas.DataFrame")
+def _frame(run: Run, /, data: Value, index: Value = NONE, columns: Value = NONE) -> Value:
+    names = None if is_atom(columns, None) else _names(listed(run, columns))
+    if not is_atom(index, None):
+        only_row(listed(run, index))
+    if (by_column := _by_name(run, data)) is not None:
+        row = {
+            name: cell
+            if not is_atom(index, None) and listed(run, cell) is None
+            else only_row(listed(run, cell))
+            for name, cell in by_column.items()
+        }
+    elif (by_name := _by_name(run, only := only_row(listed(run, data)))) is not None:
+        row = by_name
+    elif (
+        names is not None
+        and getattr(run.heap.content(only), "cls", None) in (list, tuple)
+        and len(cells := row_cells(listed(run, only))) == len(names)
+    ):
+        row = dict(zip(names, cells, strict=True))
+    else:
+        raise unsupported("a data frame without a name for each column", ONE_ROW)
+    row_cells(list(row.values()))
+    return _selected(Frame(row), names or list(row))
+
+
+def _selected(frame: Frame, names: list[str]) -> Value:
+    if absent := [name for name in names if name not in frame.row]:
+        raise unsupported(f"selecting `{absent[0]}`, which the row does not have,")
+    return Atom(Frame({name: frame.row[name] for name in names}))
+
+
+@handles(Frame)
+class _FrameHandler(TypeHandler):
+    def subscript(self, run: Run, value: Value, key: ast.expr, scope: Scope) -> Value:
+        chosen = run.evaluate(key, scope)
+        if getattr(run.heap.content(chosen), "cls", list) is not list:
+            raise unsupported("indexing a data frame with anything but a list of names")
+        return _selected(held(value), _names(listed(run, chosen)))

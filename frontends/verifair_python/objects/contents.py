@@ -1,0 +1,81 @@
+"""Building and changing what lists, dicts and sets hold."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import NONE, Entry, Table, Value, type_of
+from verifair.runtime.errors import unsupported
+from verifair.semantics import containers
+from verifair.semantics.machine import Cell
+from verifair.semantics.positions import hits
+from verifair_python.objects import iteration
+from verifair_python.objects.kinds import Visit
+from verifair_python.objects.run import Run
+
+
+def append(run: Run, cell: Any, entries: tuple[Entry, ...]) -> None:
+    content: Any = run.heap.read(cell)
+    run.heap.write(cell, containers.joined(list, content.entries, entries))
+
+
+def extend(run: Run, cell: Cell, iterable: Value) -> None:
+    def apply(source: Value) -> None:
+        if iteration.is_lazy(run, source):  # it may read the list as it grows
+            iteration.check_length_hint(run, source)
+            iteration.feeder(run, source)(lambda item: append(run, cell, (Entry(run.terms.true, item),)))
+        else:
+            append(run, cell, iteration.collect(run, source))
+
+    run.machine.cases(iterable, apply)
+
+
+def remove_at(run: Run, cell: Cell, index: Term) -> None:
+    content: Any = run.heap.read(cell)
+    found = hits(run.terms, content.entries, containers.checked_index(run.machine, content, index))
+    run.heap.write(cell, containers.without(run.machine, content, dict(enumerate(found))))
+
+
+def discard(run: Run, cell: Cell, key: Value) -> Term:
+    """Removes the key from a dict or set, and tells where it was there."""
+    table: Any = run.heap.read(cell)
+    containers.lookup(run.machine, table, run.heap.key(key))  # an input then learns of the key
+    found = containers.matches(run.machine, table, run.heap.key(key))
+    run.heap.removals[cell] = run.heap.removals.get(cell, 0) + 1
+    run.heap.write(cell, containers.without(run.machine, table, found))
+    return run.terms.or_(*found.values())
+
+
+def dict_entries(run: Run, value: Value) -> tuple[Entry, ...]:
+    def apply(content: Value) -> Value:
+        if not (isinstance(content, Table) and content.cls is dict):
+            raise unsupported(f"a `{type_of(content).__name__}` in place of a dict")
+        return content
+
+    table = run.machine.cases(run.heap.content(value), apply)
+    assert isinstance(table, Table)
+    return table.entries
+
+
+def set_of(run: Run, cls: type, entries: Iterable[Entry]) -> Table:
+    def member(entry: Entry) -> Entry:
+        if isinstance(entry.value, Term):
+            return Entry(entry.guard, NONE, entry.value)
+        return Entry(entry.guard, NONE, run.machine.branch(entry.guard, lambda: run.heap.key(entry.value)))
+
+    return containers.updated(run.machine, Table(cls, ()), map(member, entries))
+
+
+def table_from(run: Run, cls: type, feed: Callable[[Visit], None]) -> Table:
+    """A dict from pairs or a set from members, each stored before the next is computed."""
+    cell = run.machine.new_cell(Table(cls, ()))
+
+    def visit(item: Value) -> None:
+        key, value = iteration.unpack(run, item, 2) if cls is dict else (item, NONE)
+        key = run.heap.key(key)
+        assert isinstance(cell.value, Table)
+        run.machine.write(cell, containers.with_key(run.machine, cell.value, key, value))
+
+    feed(visit)
+    assert isinstance(cell.value, Table)
+    return cell.value

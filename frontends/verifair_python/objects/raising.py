@@ -1,0 +1,81 @@
+"""Raising and catching exceptions on the machine.
+
+What travels to a handler is a `Record` of the class. It holds the instance only if the program made one.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import NONE, UNBOUND, Items, NotConstant, Record, Value, constant, items
+from verifair.runtime.errors import unsupported
+from verifair.semantics.machine import Body, Label
+from verifair_python.objects import special_methods
+from verifair_python.objects.kinds import held
+from verifair_python.objects.run import Run
+
+
+@dataclass
+class RaisedExceptions:
+    """Each raised exception that has attributes of its own, with the tests that lead to it."""
+
+    records: list[tuple[Record, list[Term]]] = field(default_factory=list)
+
+
+def as_raised(run: Run, value: Value) -> Record:
+    value = run.call(value) if issubclass(held(value, type) or object, BaseException) else value
+    cls = special_methods.instance_class(run, value)
+    if not (cls and issubclass(cls, BaseException)):
+        raise unsupported("raising anything but an exception")
+    if isinstance(record := run.heap.content(value), Record) and record.fields.keys() != {"args"}:
+        run.state(RaisedExceptions).records.append((record, run.machine.conditions))
+    return Record(cls, {"instance": value} if run.machine.is_handling else {})
+
+
+def instance_of(run: Run, exception: Record) -> Value:
+    given = exception.fields.get("instance", UNBOUND)
+    return run.machine.cases(
+        given, lambda option: run.heap.new(Record(exception.cls, {})) if option is UNBOUND else option
+    )
+
+
+def attempt(
+    run: Run,
+    body: Body,
+    handle: Callable[[Record], Value | None],
+    otherwise: Callable[[Value], Value | None] = lambda value: value,
+) -> Value:
+    """Gives each exception of the body to `handle`, and its value to `otherwise`."""
+    machine, caught = run.machine, Label()
+
+    def guarded() -> Value | None:
+        outer, machine.handler = machine.handler, caught
+        try:
+            return items(run.terms, tuple, [body() or NONE])  # one shape, whatever the value's
+        finally:
+            machine.handler = outer
+
+    def after(ending: Value) -> Value | None:
+        return otherwise(ending.entries[0].value) if isinstance(ending, Items) else handle(ending)  # type: ignore[arg-type]
+
+    return machine.cases(machine.catch(caught, guarded), after)
+
+
+def except_for(run: Run, body: Body, kinds: type | tuple[type, ...], instead: Body) -> Value:
+    machine = run.machine
+    return attempt(
+        run,
+        body,
+        lambda raised: instead() if issubclass(raised.cls, kinds) else machine.leave(machine.handler, raised),
+    )
+
+
+def classes_in(value: Value) -> tuple[type, ...]:
+    try:
+        real = constant(value)
+    except NotConstant:
+        real = None
+    listed = real if isinstance(real, tuple) else (real,)
+    if not all(type(cls) is type and issubclass(cls, BaseException) for cls in listed):
+        raise unsupported("catching anything but fixed exception classes")
+    return listed

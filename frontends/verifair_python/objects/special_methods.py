@@ -1,0 +1,79 @@
+"""Finds and calls the special methods that the user's classes define, such as `__len__`."""
+
+import types
+from typing import Any
+
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import Atom, Record, Value, alternatives, holds_for
+from verifair.runtime.errors import unsupported
+from verifair.semantics import operators
+from verifair_python.objects import classes
+from verifair_python.objects.kinds import Method
+from verifair_python.objects.run import Run
+
+
+def instance_class(run: Run, value: Value) -> type | None:
+    """For an instance, and not for any other value."""
+    content = run.heap.content(value) if isinstance(value, Atom) else None
+    return content.cls if isinstance(content, Record) else None
+
+
+def classes_among(run: Run, *values: Value) -> list[type]:
+    options = (
+        option
+        for value in values
+        if not isinstance(value, Term)
+        for _, option in alternatives(run.terms, value)
+    )
+    return [cls for option in options if (cls := instance_class(run, option))]
+
+
+def is_defined(run: Run, value: Value, name: str) -> bool:
+    """Whether the value may be an instance with that method."""
+    return any(classes.lookup(cls, name) is not classes.MISSING for cls in classes_among(run, value))
+
+
+def method(run: Run, value: Value, name: str) -> Value | None:
+    """One that the class defines in Python."""
+    if (cls := instance_class(run, value)) is None:
+        return None
+    run.escapes.check_attribute(cls, name)
+    member = classes.lookup(cls, name)
+    if member is classes.MISSING or isinstance(
+        member, types.WrapperDescriptorType | types.MethodDescriptorType
+    ):
+        return None
+    if not isinstance(member, types.FunctionType):
+        raise unsupported(f"`{cls.__name__}.{name}`, which is not a plain function,")
+    return Atom(Method(run.heap.lift(member), value))
+
+
+def called(run: Run, value: Value, name: str, *args: Value) -> Value | None:
+    """The result of the method, if there is one."""
+    found = method(run, value, name)
+    return found and run.call(found, args)
+
+
+def giving(run: Run, result: Value, sort: type, name: str) -> Any:
+    if (
+        holds_for(run.terms, result, lambda option: isinstance(option, Term) and option.sort is sort)
+        is not run.terms.true
+    ):
+        raise unsupported(f"a `{name}` that may give anything but a `{sort.__name__}`")
+    return result
+
+
+def size(run: Run, value: Value) -> Term | None:
+    if (result := called(run, value, "__len__")) is None:
+        return None
+    count: Term = giving(run, result, int, "__len__")
+    run.machine.throw_if(run.terms.lt(count, 0), ValueError)
+    run.machine.give_up_if(run.terms.lt(2**31, count), "a `__len__` can overflow")
+    return count
+
+
+def truth(run: Run, value: Value) -> Term | None:
+    if result := called(run, value, "__bool__"):
+        return operators.as_term(giving(run, result, bool, "__bool__"))
+    count = size(run, value)
+    return count and run.terms.lt(0, count)
