@@ -38,7 +38,8 @@ def test_the_finding_names_the_worst_stratum():
 def test_the_finding_names_unequal_error_rates():
     counts = {"F yes": (25, 50), "F no": (25, 50), "M yes": (50, 50), "M no": (0, 50)}
     said = finding(counts, ("sex", "able"), secret="sex", label="able")
-    assert "deserve the favorable outcome by the label, 50% of “F” get it, against 100% of “M”" in said
+    rates = "50% of “F” get the favorable outcome, against 100% of “M” (the true positive rate)"
+    assert f"true label is favorable, {rates}" in said
 
 
 def test_groups_of_one_person_each_are_not_published():

@@ -1,4 +1,4 @@
-"""The source that a report cites."""
+"""Cuts out the lines of source that a report shows beside a witness."""
 
 from typing import Any
 
@@ -10,7 +10,10 @@ _MAX_FLOW = 60
 
 
 def excerpts_of(witness: Witness) -> list[dict[str, Any]]:
-    """Each line of the flow among its neighbors. `mark` is where the two runs part."""
+    """Return, for each file, the lines that carry the secret to the outcome, with some context.
+
+    A line's `mark` holds the columns at which the runs of the two people diverge, or None.
+    """
     spans = [*witness.highlights, *witness.flow][:_MAX_FLOW]
     excerpts = []
     for file in dict.fromkeys(span.file for span in spans):

@@ -1,4 +1,4 @@
-"""Results as they enter a report: their JSON, with the source that they cite."""
+"""Turns results into the JSON records that evidence stores and that reports are rendered from."""
 
 import json
 from collections import Counter
@@ -9,33 +9,36 @@ from verifair.prove.result import CheckResult
 from verifair.recourse.result import RecourseResult
 from verifair.report.excerpts import excerpts_of
 
-Exhibit = dict[str, Any]
+Exhibit = dict[str, Any]  # a result's JSON, with `part` naming the part of the audit that it is
 
 _NARROWING = ("assume", "given", "ignore-exceptions", "allow")  # the codes of what narrows a claim
 
 
 def check_exhibit(result: CheckResult) -> Exhibit:
-    report: Exhibit = json.loads(result.to_json())
+    """Return the record of a check, with its source excerpts and the conditions that narrow its claim."""
+    record: Exhibit = json.loads(result.to_json())
     if result.witness:
-        report["witness"]["source"] = excerpts_of(result.witness)
-    more = {"population": result.population and result.population.name, "runner": result.runner}
+        record["witness"]["source"] = excerpts_of(result.witness)
+    extra = {"population": result.population and result.population.name, "runner": result.runner}
     conditions = [note.about for note in result.assumptions if note.code in _NARROWING]
-    return {"part": "check"} | report | more | {"conditions": conditions}
+    return {"part": "check"} | record | extra | {"conditions": conditions}
 
 
-def measure_exhibit(result: MeasureResult, part: str = "selection", **more: Any) -> Exhibit:
-    report: Exhibit = json.loads(result.to_json())
-    return {"part": part} | report | {"conditioned_on": result.conditioned_on, **more}
+def measure_exhibit(result: MeasureResult, part: str = "selection", **extra: Any) -> Exhibit:
+    """Return the record of the selection or scoring rates, with any `extra` keys."""
+    record: Exhibit = json.loads(result.to_json())
+    return {"part": part} | record | {"conditioned_on": result.conditioned_on, **extra}
 
 
 def counted(figures: Exhibit) -> int:
-    """The rows in some group."""
+    """Return the number of rows that are in some group, so without those whose secret is missing."""
     return sum(group["total"] for group in figures["groups"])
 
 
 def recourse_exhibit(result: RecourseResult, show_rows: bool) -> Exhibit:
-    report: Exhibit = json.loads(result.to_json())
-    report["statuses"] = dict(sorted(Counter(row.status for row in result.rows).items()))
+    """Return the record of the costs of recourse. It lists single people only with `show_rows`."""
+    record: Exhibit = json.loads(result.to_json())
+    record["statuses"] = dict(sorted(Counter(row.status for row in result.rows).items()))
     if not show_rows:
-        del report["rows"]
-    return {"part": "recourse", **report}
+        del record["rows"]
+    return {"part": "recourse", **record}

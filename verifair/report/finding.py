@@ -1,4 +1,4 @@
-"""How one check of a batch ended, as plain data that can leave the process that ran it."""
+"""The findings of a batch of checks, and their summary as text and as JSON."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,14 +14,16 @@ from verifair.runtime.errors import Span
 
 @dataclass(frozen=True)
 class Finding:
+    """How one check of a batch ended, as plain data that can be sent from the process that ran it."""
+
     name: str
     ending: Ending
     summary: str
     page: Page
     report: dict[str, Any]  # its JSON
     seconds: float
-    places: tuple[Span, ...] = ()  # that it could be shown at, the best first
-    flow: tuple[Span, ...] = ()
+    places: tuple[Span, ...] = ()  # where an alert could be shown, the best place first
+    flow: tuple[Span, ...] = ()  # the lines that carry the secret to the outcome
     people: str = ""  # the witness, as a table
 
     @property
@@ -41,7 +43,7 @@ def batch_json(findings: Sequence[Finding]) -> str:
 
 
 def batch_page(findings: Sequence[Finding]) -> Page:
-    """What did not pass, in full, and then a line for each."""
+    """Return a page with the full output of each check that did not pass, and then a line for every check."""
     page = Page()
     for finding in (each for each in findings if not each.has_passed):
         page.add((f"--- {finding.name}", "bold"))

@@ -1,4 +1,7 @@
-"""Self-contained HTML, made from JSON alone, so that `verify` can make the same page from the evidence."""
+"""Renders self-contained HTML pages.
+
+An audit's page is made from its JSON alone, so that `verify` can render the same bytes from the evidence.
+"""
 
 import functools
 from collections.abc import Sequence
@@ -22,31 +25,36 @@ LAYOUT = 2
 
 
 def audit_report(evidence: dict[str, Any]) -> bytes:
-    return _rendered("audit.html", evidence)
+    """Return `report.html` for the content of `evidence.json`."""
+    return _render("audit.html", evidence)
 
 
 def tests_report(tests: Sequence[dict[str, Any]]) -> bytes:
-    """Each has a `name`, a `verdict`, a `summary`, and unless it ended in an error, a `result`."""
-    return _rendered("tests.html", {"tests": tests, "version": __version__})
+    """Return the page of the pytest plugin.
+
+    Each test has a `name`, a `verdict`, a `summary` and, unless it ended in an error, a `result`.
+    """
+    return _render("tests.html", {"tests": tests, "version": __version__})
 
 
 def images_report(result: Result, cases: Sequence[dict[str, Any]], gain: int) -> bytes:
-    return _rendered("images.html", {"result": result, "cases": cases, "gain": gain})
+    """Return the page of `images show`. `gain` is the factor by which differences were amplified."""
+    return _render("images.html", {"result": result, "cases": cases, "gain": gain})
 
 
-def _rendered(template: str, values: dict[str, Any]) -> bytes:
+def _render(template: str, values: dict[str, Any]) -> bytes:
     try:
         return _environment().get_template(template).render(values).encode()
     except jinja2.UndefinedError as error:
         raise LookupError(error.message) from None
 
 
-def _visible(value: Any) -> Any:
-    """Applied to all that is written. Jinja then escapes it."""
+def _make_printable(value: Any) -> Any:
+    """Spell out the control characters of any text that a template writes. Jinja then escapes it."""
     return printable(value) if type(value) is str else value
 
 
-def _guarantee(report: dict[str, Any] | None, percent: bool = True) -> str:
+def _guarantee_text(report: dict[str, Any] | None, percent: bool = True) -> str:
     return (
         "exact"
         if report and report["exact"]
@@ -54,13 +62,13 @@ def _guarantee(report: dict[str, Any] | None, percent: bool = True) -> str:
     )
 
 
-def _figure(report: dict[str, Any] | None, percent: bool = True) -> str:
+def _figure_text(report: dict[str, Any] | None, percent: bool = True) -> str:
     estimate = estimate_from(report) if report else None
     is_ratio = estimate is not None and estimate.exact is not None and not percent
     return sentences.ratio_text(estimate and estimate.exact) if is_ratio else described(estimate, percent)[0]
 
 
-def _interval(lower: float, upper: float) -> str:
+def _interval_text(lower: float, upper: float) -> str:
     return ends(Estimate(lower, lower, upper, None, 1, ""), False, 3)
 
 
@@ -68,12 +76,12 @@ def _differing(pair: Exhibit) -> list[str]:
     return differing(*pair["inputs"])
 
 
-def _outcome(outcome: dict[str, Any]) -> str:
+def _outcome_text(outcome: dict[str, Any]) -> str:
     return f"stops with {outcome['raised']}" if "raised" in outcome else full_text(outcome["returned"])
 
 
-def _axis(groups: Sequence[Exhibit]) -> float:
-    """Where a chart of rates ends, so that rare outcomes still show."""
+def _axis_end(groups: Sequence[Exhibit]) -> float:
+    """Return the rate at which a chart's axis ends, low enough that rare outcomes still show."""
     highest = max(
         ((group.get("sampling_interval") or group["rate"] or {}).get("upper", 0) for group in groups),
         default=1,
@@ -90,7 +98,10 @@ def _guesses(results: Sequence[Exhibit]) -> list[str]:
             if domain["source"] in guessed:
                 spec = shortened(domain["spec"], 80)
                 found.append(f"Nothing declares {name}, so its domain was {domain['source']}: {spec}.")
-        for note in (*sentences.readings(result, "assumptions"), *sentences.readings(result, "warnings")):
+        for note in (
+            *sentences.guess_notes(result, "assumptions"),
+            *sentences.guess_notes(result, "warnings"),
+        ):
             subject = (
                 f"the check of {' and '.join(result['secrets'])}"
                 if result["part"] == "check"
@@ -100,8 +111,8 @@ def _guesses(results: Sequence[Exhibit]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _pieces(line: dict[str, Any]) -> list[str]:
-    """Before the mark, in it, and after it."""
+def _split_at_mark(line: dict[str, Any]) -> list[str]:
+    """Return a source line in three pieces: before its mark, inside it, and after it."""
     text, (start, end) = line["text"], line["mark"] or (0, 0)
     return [piece.replace("\t", "    ") for piece in (text[:start], text[start:end], text[end:])]
 
@@ -111,36 +122,36 @@ def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("verifair.report"),
         autoescape=True,
-        finalize=_visible,
+        finalize=_make_printable,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
     environment.filters |= {
-        "figure": _figure,
-        "guarantee": _guarantee,
+        "figure": _figure_text,
+        "guarantee": _guarantee_text,
         "ends": lambda report, percent=True: ends(estimate_from(report), percent, 3),
         "count": lambda number: f"{number:,}",
         "number": lambda number: "none" if number is None else f"{number:.4g}",
         "bounds": lambda report: bounds_text(CostBounds(**report)),
         "along": lambda value, end: f"{100 * value / end:.2f}%",
-        "plain": sentences.plain,
-        "category": sentences.category,
-        "listing": sentences.listing,
+        "plain": sentences.plain_text,
+        "category": sentences.category_name,
+        "listing": sentences.join_words,
         "ratio": sentences.ratio_text,
-        "outcome": _outcome,
+        "outcome": _outcome_text,
         "differing": _differing,
-        "pieces": _pieces,
-        "axis": _axis,
+        "pieces": _split_at_mark,
+        "axis": _axis_end,
     }
     environment.globals |= {
         "finding": sentences.finding,
-        "claim": sentences.claim,
+        "claim": sentences.check_sentence,
         "impacts": impacts,
-        "interval": _interval,
+        "interval": _interval_text,
         "people_in": people_in,
-        "change_of": sentences.change_of,
+        "change_of": sentences.change_phrase,
         "guesses": _guesses,
         "FOUR_FIFTHS": FOUR_FIFTHS,
     }

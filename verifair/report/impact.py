@@ -1,4 +1,4 @@
-"""Impact ratios as New York City's Local Law 144 defines them, from the JSON of groups of rows."""
+"""Computes impact ratios as New York City's Local Law 144 defines them, from the groups of a record."""
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 
 from verifair.results.estimate import estimate_from
 
-SMALL = Fraction(2, 100)  # of the data; the law lets a category under it be left out of the ratios
+_SMALL_SHARE = Fraction(2, 100)  # of the data; the law lets a category under it be left out of the ratios
 FOUR_FIFTHS = Fraction(4, 5)
 
 Group = Mapping[str, Any]
 
 
 class Impact(NamedTuple):
+    """One category's impact ratio, with its sampling interval. The reference has the highest rate."""
+
     is_small: bool
     is_reference: bool = False
     ratio: Fraction | None = None
@@ -32,8 +34,13 @@ def people_in(figures: Mapping[str, Any]) -> int:
 
 
 def impacts(groups: Sequence[Group], size: int) -> list[Impact]:
-    """Return each rate over the highest. A small category has no ratio, and nobody is held against it."""
-    kept = [place for place, group in enumerate(groups) if group["rate"] and group["total"] >= SMALL * size]
+    """Return each category's rate over the highest rate, where `size` is the number of people.
+
+    A category under 2% of them gets no ratio, and is never the reference.
+    """
+    kept = [
+        place for place, group in enumerate(groups) if group["rate"] and group["total"] >= _SMALL_SHARE * size
+    ]
     found = [Impact(is_small=place not in kept) for place in range(len(groups))]
     highest = max((rate_of(groups[place]) for place in kept), default=0)
     if not highest or len(kept) < 2:

@@ -1,4 +1,4 @@
-"""Findings as JUnit XML. An unknown fails, so that it cannot pass for a proof."""
+"""Writes findings as JUnit XML. An unknown verdict is a failure, so that it cannot pass for a proof."""
 
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring

@@ -1,4 +1,4 @@
-"""Findings as SARIF 2.1.0 for GitHub's code scanning, with a result for each check that did not pass."""
+"""Writes findings as SARIF 2.1.0 for GitHub's code scanning. Only a check that did not pass has a result."""
 
 import os
 import re
@@ -35,7 +35,7 @@ _RULES = {
         " people are affected.",
     ),
     "fails": _Rule(
-        "A requirement on fairness does not hold",
+        "A fairness requirement is not met",
         "The groups' rates of the favorable outcome were measured, and do not meet a stated requirement.",
         "The log has each group's rate. Rates can differ even where the decision never reads the protected"
         " attribute, since other inputs may track it.",
@@ -93,7 +93,7 @@ def _repository_root() -> Path:
 
 
 def _result(finding: Finding, root: Path) -> dict[str, Any]:
-    place = _place(finding, root)
+    place = _best_place(finding, root)
     # An alert keeps its identity while lines move, and two checks of one line stay two alerts.
     identity = f"{finding.name}\n{place.text.strip()}".encode("utf-8", "backslashreplace")
     result: dict[str, Any] = {
@@ -115,7 +115,7 @@ def _result(finding: Finding, root: Path) -> dict[str, Any]:
     return result
 
 
-def _place(finding: Finding, root: Path) -> Span:
+def _best_place(finding: Finding, root: Path) -> Span:
     """Return the best place that GitHub can show. It refuses a whole file if one result has none."""
     here = Path.cwd()
     projects = [Span(str(folder / "pyproject.toml"), 1, 0, 0, "") for folder in (here, *here.parents)]
@@ -132,7 +132,7 @@ def _is_in_repository(span: Span, root: Path) -> bool:
 
 
 def _absolute(file: str) -> Path:
-    """Links to folders are followed. A link to a file may itself be what the repository holds."""
+    """Return the path with links to folders resolved. A linked file stays, as the repository may hold it."""
     folder, name = os.path.split(file)
     return Path(os.path.realpath(folder), name)
 
@@ -152,5 +152,5 @@ def _location(span: Span, root: Path) -> dict[str, Any]:
 
 
 def _message(text: str) -> dict[str, str]:
-    """Brackets would make a link, and braces a placeholder."""
+    """Return a SARIF message, with brackets and braces escaped so that they make no link or placeholder."""
     return {"text": re.sub(r"[{}]", r"\g<0>\g<0>", re.sub(r"[\\\[\]]", r"\\\g<0>", text))}

@@ -1,4 +1,4 @@
-"""What an audit found, in sentences for a reader who is no programmer. They only state facts."""
+"""States what an audit found, in sentences for a reader who is not a programmer. They state only facts."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -8,47 +8,51 @@ from verifair.report.impact import FOUR_FIFTHS, Group, impacts, people_in, rate_
 from verifair.results.encoding import shown
 from verifair.results.estimate import described, estimate_from
 
-_FIRST = ("violated", "unknown", "proved")
-_HANDFUL = 10
+_BY_SEVERITY = ("violated", "unknown", "proved")
+_MIN_RELIABLE_SIZE = 10
 _MAX_SMALL = 3  # small categories that the finding names, for one secret
 
 
-def plain(value: Any) -> str:
-    """A text as itself, unless quotes are needed to see where it ends."""
+def plain_text(value: Any) -> str:
+    """Return a value for display. Text is quoted only if it is empty, or has spaces at an end."""
     return value if isinstance(value, str) and value and value == value.strip() else shown(value)
 
 
-def category(secret: Mapping[str, Any]) -> str:
+def category_name(secret: Mapping[str, Any]) -> str:
+    """Return the name of a group, such as "F, age: 30" for `{"sex": "F", "age": 30}`."""
     return ", ".join(
-        plain(value) if isinstance(value, str) else f"{name}: {'unknown' if value is None else plain(value)}"
+        plain_text(value)
+        if isinstance(value, str)
+        else f"{name}: {'unknown' if value is None else plain_text(value)}"
         for name, value in secret.items()
     )
 
 
-def listing(words: Sequence[str], joint: str) -> str:
-    return f"{', '.join(words[:-1])} {joint} {words[-1]}" if len(words) > 1 else "".join(words)
+def join_words(words: Sequence[str], conjunction: str) -> str:
+    """Return the words as an English list, such as "a, b and c"."""
+    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if len(words) > 1 else "".join(words)
 
 
 def _any_of(secrets: Sequence[str]) -> str:
     """Return words for changing one of the secrets or several at once."""
     if len(secrets) == 1:
         return secrets[0]
-    return listing([*secrets, "both" if len(secrets) == 2 else "several of them"], "or")
+    return join_words([*secrets, "both" if len(secrets) == 2 else "several of them"], "or")
 
 
-def change_of(secrets: Sequence[str]) -> str:
+def change_phrase(secrets: Sequence[str]) -> str:
     """Return words for what the spread of these secrets varies. Only a single one changes "alone"."""
     return f"a change of {_any_of(secrets)}" + (" alone" if len(secrets) == 1 else "")
 
 
-def claim(checks: Sequence[Exhibit]) -> str:
-    """Of checks that have the same verdict."""
+def check_sentence(checks: Sequence[Exhibit]) -> str:
+    """Return one sentence that states the result of these checks, which all have the same verdict."""
     first = checks[0]
     widest = max((check["secrets"] for check in checks), key=len)
     if first["verdict"] == "proved" and all(set(check["secrets"]) <= set(widest) for check in checks):
         secrets = _any_of(widest)
     else:
-        secrets = " or only ".join(listing(check["secrets"], "and") for check in checks)
+        secrets = " or only ".join(join_words(check["secrets"], "and") for check in checks)
     secrets += f", with what it causes in {first['population']}," if first["population"] else ""
     subject, effect = f"changing only {secrets}", f"change the outcome of {first['function']}"
     if first["never_worse"]:
@@ -62,20 +66,20 @@ def claim(checks: Sequence[Exhibit]) -> str:
         return f"C{subject[1:]} can {effect}."
     is_from_data = any(domain["source"] == "data" for check in checks for domain in check["domains"].values())
     scope = f"within the ranges of {first['data']}" if is_from_data else "who meets the stated assumptions"
-    provided = f", provided that {listing(first['conditions'], 'and')}" if first["conditions"] else ""
+    provided = f", provided that {join_words(first['conditions'], 'and')}" if first["conditions"] else ""
     return f"C{subject[1:]} cannot {effect}, for anybody {scope}{provided}."
 
 
 def finding(results: Sequence[Exhibit]) -> list[str]:
-    """The gravest comes first."""
+    """Return the sentences that open an audit's report, the most serious first."""
     checks = [result for result in results if result["part"] == "check"]
-    by_verdict = {word: [check for check in checks if check["verdict"] == word] for word in _FIRST}
+    by_verdict = {word: [check for check in checks if check["verdict"] == word] for word in _BY_SEVERITY}
     measures = [result for result in results if result["part"] in ("selection", "scoring")]
     required = [each for measure in measures for each in measure["requirements"]]
     endings = {"fails": "is not met", "unknown": "could not be decided", "holds": "is met"}
     sentences = []
-    for word, ending in zip(_FIRST, endings, strict=True):
-        sentences += [claim(by_verdict[word])] if by_verdict[word] else []
+    for word, ending in zip(_BY_SEVERITY, endings, strict=True):
+        sentences += [check_sentence(by_verdict[word])] if by_verdict[word] else []
         sentences += [
             f"The requirement {each['text']} {endings[ending]}."
             for each in required
@@ -88,27 +92,27 @@ def finding(results: Sequence[Exhibit]) -> list[str]:
         if measure is measures[0]:
             sentences += _spread(measure)
             sentences += (
-                _disparities(measure, measure["by_secret"]) if "missing" in measure else _gap(measure)
+                _disparities(measure, measure["by_secret"]) if "missing" in measure else _parity_gap(measure)
             )
         else:
             sentences += _disparities(measure, {})
-        sentences += [*_unstated(measure), *_within_strata(measure), *_error_rates(measure)]
-    sentences += map(_favorable, measures)
-    if any(readings(result, "warnings") for result in results):
+        sentences += [*_missing_group(measure), *_within_strata(measure), *_error_rates(measure)]
+    sentences += map(_favorable_outcome, measures)
+    if any(guess_notes(result, "warnings") for result in results):
         sentences.append("Some of this turns on a guess, which the warnings name.")
     if by_verdict["proved"]:
         sentences.append("The proof does not rule out other inputs that stand in for a protected one.")
     return sentences
 
 
-def readings(result: Exhibit, key: str) -> list[str]:
+def guess_notes(result: Exhibit, key: str) -> list[str]:
     """Return those of a result's assumptions or warnings that are about another reading of a guess."""
     notes = zip(result[key], result["codes"][key], strict=False)
     return [note for note, code in notes if code in ("both-readings", "other-reading")]
 
 
-def _favorable(measure: Exhibit) -> str:
-    """It belongs to the finding, since 1 is the bad outcome of many risk models."""
+def _favorable_outcome(measure: Exhibit) -> str:
+    """Return which outcome is taken as favorable. It must be said, since 1 is bad in many risk models."""
     if measure["part"] == "scoring":
         return f"A higher value of {measure['score']} is taken to be the better one."
     if measure.get("outcome"):
@@ -116,12 +120,13 @@ def _favorable(measure: Exhibit) -> str:
     return "An outcome of true, or 1, is taken to be the favorable one."
 
 
-def _amount(estimate: dict[str, Any]) -> str:
+def _estimate_text(estimate: dict[str, Any]) -> str:
     figure, guarantee = described(estimate_from(estimate))
     return figure if estimate["exact"] else f"about {figure} ({guarantee})"
 
 
 def _spread(measure: Exhibit) -> Iterator[str]:
+    """Yield for how many people the secrets change the outcome, together and one at a time."""
     spreads = {(name,): figures["spread"] for name, figures in measure["by_secret"].items()}
     spreads = {tuple(measure["secrets"]): measure["spread"]} | spreads
     known = [(secrets, spread) for secrets, spread in spreads.items() if spread]
@@ -136,27 +141,28 @@ def _spread(measure: Exhibit) -> Iterator[str]:
         if count < size:
             people = f"the {count:,} people who are counted in {name}"
     effect = "the outcome" if measure["part"] == "selection" else "whether the score is above the median"
-    yield f"For {_amount(spread)} of {people}, {change_of(secrets)} changes {effect}."
+    yield f"For {_estimate_text(spread)} of {people}, {change_phrase(secrets)} changes {effect}."
     if alone:
         ((first,), share), *others = alone
-        rest = "".join(f", and of {name} alone for {_amount(other)}" for (name,), other in others)
-        yield f"A change of {first} alone does so for {_amount(share)}{rest}."
+        rest = "".join(f", and of {name} alone for {_estimate_text(other)}" for (name,), other in others)
+        yield f"A change of {first} alone does so for {_estimate_text(share)}{rest}."
 
 
-def _gap(measure: Exhibit) -> Iterator[str]:
-    """Of a population, which has no counts and so no impact ratios."""
+def _parity_gap(measure: Exhibit) -> Iterator[str]:
+    """Yield the gap between the groups of a population, which has no counts and so no impact ratios."""
     if gap := measure["parity_difference"]:
-        yield f"The groups' rates of the favorable outcome differ by {_amount(gap)}."
+        yield f"The groups' rates of the favorable outcome differ by {_estimate_text(gap)}."
     groups = [group for group in measure["groups"] if group["rate"]]
     if groups and gap and gap["lower"] > 0:
         lowest = min(groups, key=lambda group: group["rate"]["value"])
-        yield f"The lowest rate is that of “{category(lowest['secret'])}”, {_amount(lowest['rate'])}."
+        name = category_name(lowest["secret"])
+        yield f"The lowest rate is that of “{name}”, {_estimate_text(lowest['rate'])}."
 
 
 def _disparities(measure: Exhibit, by_secret: Mapping[str, Exhibit]) -> Iterator[str]:
     """Name the worst-off category of each of these secrets, and then of their intersections."""
     verb = "get the favorable outcome" if measure["part"] == "selection" else "score above the median"
-    whole = listing(measure["secrets"], "and") + (" together" if measure["by_secret"] else "")
+    whole = join_words(measure["secrets"], "and") + (" together" if measure["by_secret"] else "")
     for name, figures in (*by_secret.items(), (whole, measure)):
         groups = [group for group in figures["groups"] if group["rate"]]
         pairs = list(zip(groups, impacts(groups, people_in(figures)), strict=True))
@@ -165,48 +171,48 @@ def _disparities(measure: Exhibit, by_secret: Mapping[str, Exhibit]) -> Iterator
         if len(groups) < 2:
             continue
         if len({rate_of(group) for group in groups}) == 1:
-            yield f"By {name}, all categories {verb} at the same rate, {_amount(groups[0]['rate'])}."
+            yield f"By {name}, all categories {verb} at the same rate, {_estimate_text(groups[0]['rate'])}."
             continue
         high = max(large or groups, key=rate_of)
         if len(large) > 1:
             low = min(large, key=rate_of)
-            yield f"By {name}, {_compared(low, high, verb)}."
+            yield f"By {name}, {_comparison(low, high, verb)}."
             others = [
                 group for group in large if group is not low and rate_of(group) < FOUR_FIFTHS * rate_of(high)
             ]
             if others:
-                yield f"Also under four fifths of that rate: {_some_of(sorted(others, key=rate_of))}."
+                yield f"Also under four fifths of that rate: {_first_few(sorted(others, key=rate_of))}."
         if not rate_of(high):  # only small categories are ever selected
             high = max(groups, key=rate_of)
-            yield f"By {name}, only small categories {verb}, such as {_share(high)}."
+            yield f"By {name}, only small categories {verb}, such as {_rate_with_counts(high)}."
         elif behind := _far_behind(small, high):
-            named = listing([_share(group) for group in behind[:_MAX_SMALL]], "and")
+            named = join_words([_rate_with_counts(group) for group in behind[:_MAX_SMALL]], "and")
             more = f", and {len(behind) - _MAX_SMALL:,} more fall short" if behind[_MAX_SMALL:] else ""
             yield (
                 f"By {name}, among the categories under 2% of the data, {named} {verb},"
-                f" against {_amount(high['rate'])} of “{category(high['secret'])}”{more}."
+                f" against {_rate_text(high)}{more}."
             )
         elif len(large) < 2:  # there is no impact ratio
             low, high = min(groups, key=rate_of), max(groups, key=rate_of)
-            yield f"By {name}, {_share(low)} {verb}, against {_share(high)}."
+            yield f"By {name}, {_rate_with_counts(low)} {verb}, against {_rate_with_counts(high)}."
 
 
-def _some_of(groups: Sequence[Group]) -> str:
+def _first_few(groups: Sequence[Group]) -> str:
     more = [f"{len(groups) - _MAX_SMALL:,} more"] if groups[_MAX_SMALL:] else []
-    return listing([*map(_share, groups[:_MAX_SMALL]), *more], "and")
+    return join_words([*map(_rate_with_counts, groups[:_MAX_SMALL]), *more], "and")
 
 
-def _unstated(measure: Exhibit) -> Iterator[str]:
-    """Those whose group is not known are in no ratio, and may be the worst off."""
+def _missing_group(measure: Exhibit) -> Iterator[str]:
+    """Yield the rate of the people whose group is unknown, if it is low. No impact ratio covers them."""
     rate, groups = measure.get("missing_rate"), [group for group in measure["groups"] if group["rate"]]
     if rate and groups and rate["value"] < FOUR_FIFTHS * max(map(rate_of, groups)):
         counts = f"{measure['missing']['selected']:,} of {measure['missing']['total']:,}"
-        people = f"those whose {listing(measure['secrets'], 'or')} is not known"
-        yield f"Among {people}, the {measure['part']} rate is {_amount(rate)} ({counts})."
+        people = f"those whose {join_words(measure['secrets'], 'or')} is not known"
+        yield f"Among {people}, the {measure['part']} rate is {_estimate_text(rate)} ({counts})."
 
 
 def _within_strata(measure: Exhibit) -> Iterator[str]:
-    """The overall rates can point the other way from those of every stratum."""
+    """Yield the stratum with the lowest parity ratio, which the overall rates can hide or even reverse."""
     strata = [each for each in measure.get("strata", ()) if each["parity_ratio"]]
     worst = min(strata, key=lambda each: each["parity_ratio"]["value"], default=None)
     if worst and worst["parity_ratio"]["upper"] < 1:
@@ -214,44 +220,51 @@ def _within_strata(measure: Exhibit) -> Iterator[str]:
         low, high = (pick(groups, key=lambda group: group["rate"]["value"]) for pick in (min, max))
         yield (
             f"Among people with the same {measure['conditioned_on']}, the {measure['part']} rates are"
-            f" furthest apart where it is {plain(worst['given'])}:"
-            f" {_amount(low['rate'])} for “{category(low['secret'])}”,"
-            f" against {_amount(high['rate'])} for “{category(high['secret'])}”."
+            f" furthest apart where it is {plain_text(worst['given'])}:"
+            f" {_estimate_text(low['rate'])} for “{category_name(low['secret'])}”,"
+            f" against {_estimate_text(high['rate'])} for “{category_name(high['secret'])}”."
         )
 
 
 def _error_rates(measure: Exhibit) -> Iterator[str]:
-    for key, who in (("true_positive_rate", "deserve"), ("false_positive_rate", "do not deserve")):
+    """Yield the lowest and highest true positive rate, and false positive rate, wherever they differ."""
+    for key, label in (("true_positive_rate", "favorable"), ("false_positive_rate", "unfavorable")):
         rates = [
             (group[key]["value"], n, group) for n, group in enumerate(measure["groups"]) if group.get(key)
         ]
         if measure["part"] == "selection" and rates and min(rates)[0] < max(rates)[0]:
             low, high = (
-                f"{_amount(g[key])} of “{category(g['secret'])}”" for *_, g in (min(rates), max(rates))
+                f"{_estimate_text(g[key])} of “{category_name(g['secret'])}”"
+                for *_, g in (min(rates), max(rates))
             )
-            yield f"Of those who {who} the favorable outcome by the label, {low} get it, against {high}."
+            yield (
+                f"Among people whose true label is {label}, {low} get the favorable outcome, against {high}"
+                f" (the {key.replace('_', ' ')})."
+            )
 
 
-def _compared(low: Group, high: Group, verb: str) -> str:
+def _comparison(low: Group, high: Group, verb: str) -> str:
     if rate_of(low) == rate_of(high):
-        return f"all but the small categories {verb} at the same rate, {_amount(low['rate'])}"
-    return (
-        f"{_amount(low['rate'])} of “{category(low['secret'])}” {verb}, against {_amount(high['rate'])} of"
-        f" “{category(high['secret'])}”: an impact ratio of {ratio_text(rate_of(low) / rate_of(high))}"
-    )
+        return f"all but the small categories {verb} at the same rate, {_estimate_text(low['rate'])}"
+    ratio = ratio_text(rate_of(low) / rate_of(high))
+    return f"{_rate_text(low)} {verb}, against {_rate_text(high)}: an impact ratio of {ratio}"
+
+
+def _rate_text(group: Group) -> str:
+    return f"{_estimate_text(group['rate'])} of “{category_name(group['secret'])}”"
 
 
 def _far_behind(small: Sequence[Group], high: Group) -> list[Group]:
     """Return the small categories under four fifths of the highest rate, the surest case first."""
     # The rate of a handful is mostly chance, but that none of them is selected is always said.
-    telling = [group for group in small if group["total"] >= _HANDFUL or not rate_of(group)]
-    behind = [group for group in telling if rate_of(group) < FOUR_FIFTHS * rate_of(high)]
+    notable = [group for group in small if group["total"] >= _MIN_RELIABLE_SIZE or not rate_of(group)]
+    behind = [group for group in notable if rate_of(group) < FOUR_FIFTHS * rate_of(high)]
     return sorted(behind, key=lambda group: group["sampling_interval"]["upper"])
 
 
-def _share(group: Group) -> str:
+def _rate_with_counts(group: Group) -> str:
     counts = f"{group['selected']:,} of {group['total']:,}"
-    return f"{_amount(group['rate'])} of “{category(group['secret'])}” ({counts})"
+    return f"{_rate_text(group)} ({counts})"
 
 
 def ratio_text(ratio: Any) -> str:
