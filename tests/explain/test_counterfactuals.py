@@ -12,9 +12,9 @@ from sklearn.preprocessing import StandardScaler
 
 import verifair
 from verifair.explain import train_manipulated, train_network
-from verifair.explain.counterfactuals.climbing import Climbed, Landscape, climb
+from verifair.explain.counterfactuals.climbing import Landscape, SearchResult, climb
 from verifair.explain.counterfactuals.exact import as_estimator
-from verifair.explain.counterfactuals.manipulation import implicit
+from verifair.explain.counterfactuals.manipulation import with_implicit_gradient
 from verifair.explain.counterfactuals.networks import as_module
 from verifair.explain.result import CLIMBERS
 
@@ -78,8 +78,8 @@ def test_the_implicit_gradient_agrees_with_finite_differences():
         return point
 
     slopes = torch.tensor([1.0, 0.8], dtype=torch.float64, requires_grad=True)
-    found = Climbed(optimum(slopes.detach()), torch.tensor([True]), weight)
-    implicit(landscape(slopes), start, found, damping=1e-9).sum().backward()
+    found = SearchResult(optimum(slopes.detach()), torch.tensor([True]), weight)
+    with_implicit_gradient(landscape(slopes), start, found, damping=1e-9).sum().backward()
     differences = [
         float((optimum(slopes.detach() + step) - optimum(slopes.detach() - step)).sum()) / 2e-5
         for step in 1e-5 * torch.eye(2)

@@ -122,7 +122,7 @@ def test_shap_values_of_an_additive_function():
 def test_the_defense_gives_up_when_nothing_survives():
     table, calls = Table(NUMBERS), []
     features = Features({name: table.column(name) for name in table.columns}, "rows")
-    explainer = lime_weights.Lime(
+    explainer = lime_weights.LimeExplainer(
         features, lambda rows: rows[:, 0], 0, lambda rows: calls.append(1) or np.zeros(len(rows))
     )
     assert explainer.weights(features.rows[0]) is None and len(calls) < 10

@@ -130,8 +130,8 @@ def test_a_killed_run_ends_as_one_that_was_not(write):
     script = (
         "import os, sys; from verifair.explain.images import cyclegan, train\n"
         "from verifair.cli import run\n"
-        "train.CHECKPOINT_SECONDS, step = 0, cyclegan.Training.step\n"
-        "cyclegan.Training.step = lambda self: os._exit(9) if self.done == 3 else step(self)\n"
+        "train.CHECKPOINT_SECONDS, step = 0, cyclegan.CycleGan.step\n"
+        "cyclegan.CycleGan.step = lambda self: os._exit(9) if self.done == 3 else step(self)\n"
         "run(sys.argv[1:])"
     )
     assert subprocess.run([sys.executable, "-c", script, *arguments]).returncode == 9
@@ -195,7 +195,7 @@ def two(width):
         (lambda folder: None, two(5), "gives 5 numbers for an image, and there are 2 classes"),
         (lambda folder: None, torch.nn.Identity(), "gives the shape (3, 1, 8, 8)"),
         (lambda folder: None, torch.nn.Linear(3, 2), "on images of the shape (3, 1, 8, 8)"),
-        (lambda folder: None, two(2).state_dict(), "no PyTorch module"),
+        (lambda folder: None, two(2).state_dict(), "not a PyTorch module"),
         (lambda folder: None, "net.py:classifier", "runs its code"),
     ],
 )

@@ -1,48 +1,62 @@
-"""Runs LIME or KernelSHAP on some rows, as it is and defended, and tests how the model treats its queries."""
+"""Audits LIME or KernelSHAP: explains some rows with and without the defense, and tests for a scaffold.
+
+A scaffold is a model that recognizes an explainer's queries, and decides them by a harmless rule. The defense
+keeps only the queries on which the model decides as it does on the real rows nearby.
+"""
 
 import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from verifair.explain.detection import QUERIES, Detection
-from verifair.explain.lime_weights import Lime
+from verifair.explain.lime_weights import LimeExplainer
 from verifair.explain.queried import Queried
-from verifair.explain.result import TITLES, ExplainResult
-from verifair.explain.shap_weights import Shap
+from verifair.explain.result import EXPLAINER_TITLES, ExplainResult
+from verifair.explain.shap_weights import ShapExplainer
 from verifair.runtime.deadline import Deadline
 from verifair.runtime.notes import Caveat, Reason
 from verifair.runtime.progress import Progress
 
-EXPLAINERS: dict[str, type[Lime] | type[Shap]] = {"lime": Lime, "shap": Shap}
-_FEWEST_QUERIES = 100
+EXPLAINERS: dict[str, type[LimeExplainer] | type[ShapExplainer]] = {
+    "lime": LimeExplainer,
+    "shap": ShapExplainer,
+}
+_MIN_QUERIES = 100
 _FEW_ROWS = 200
-_PLAIN_SHARE = 0.4  # of the time, since the defense takes longer
+_PLAIN_SHARE = 0.4  # of the time is for the plain explainer, since the defense takes longer
 
 
 class Recorder:
-    """Stands between the explainer and the model, and keeps some of each batch of queries."""
+    """The model as an explainer calls it. While `is_on`, it keeps a sample of each batch of queries."""
 
     def __init__(self, model: Queried, seed: int) -> None:
         self.model, self.random = model, np.random.default_rng(seed)
-        self.kept: list[Any] = []
+        self.kept: list[NDArray[np.float64]] = []
         self.is_on = False
 
-    def __call__(self, queries: Any) -> Any:
+    def __call__(self, queries: NDArray[np.float64]) -> NDArray[np.float64]:
         if self.is_on and len(queries) > 1:
             self.kept.append(
                 queries[self.random.permutation(len(queries))[: max(QUERIES // (1 + len(self.kept)), 100)]]
             )
-        return self.model.chances(queries)
+        return np.asarray(self.model.chances(queries))
 
-    def queries(self) -> Any:
-        """Equally many for each row that was explained."""
+    def queries(self) -> NDArray[np.float64]:
+        """Return the recorded queries, equally many for each row that was explained."""
         each = min(map(len, self.kept), default=0)
         return np.concatenate([part[:each] for part in self.kept] or [np.zeros((0, 0))])
 
 
-def explained(explainer: Lime | Shap, rows: Any, deadline: Deadline, progress: Progress) -> list[Any]:
+def _explain_rows(
+    explainer: LimeExplainer | ShapExplainer,
+    rows: NDArray[np.float64],
+    deadline: Deadline,
+    progress: Progress,
+) -> list[Any]:
+    """Return the attributions of as many rows as time allows. One is None if the defense gave none."""
     found: list[Any] = []
     for row in rows:
         if not deadline.remaining():
@@ -55,12 +69,16 @@ def explained(explainer: Lime | Shap, rows: Any, deadline: Deadline, progress: P
 def audit_attributions(
     result: ExplainResult,
     model: Queried,
-    places: list[int],
+    secret_columns: list[int],
     chosen: Sequence[int],
     seed: int,
     deadline: Deadline,
     progress: Progress,
 ) -> ExplainResult:
+    """Return `result` with the signals, the attributions and `detected` filled in.
+
+    `secret_columns` and `chosen` are indexes of the columns and of the rows in `model.features.rows`.
+    """
     if len(model.decided) < _FEW_ROWS:
         result = dataclasses.replace(
             result,
@@ -69,60 +87,64 @@ def audit_attributions(
                 Caveat("few-rows", f"with under {_FEW_ROWS} rows, the signals are noisy"),
             ),
         )
-    kind, features, recorder = EXPLAINERS[result.explainer], model.features, Recorder(model, seed)
-    explainer, rows, warnings = kind(features, recorder, seed), features.rows[chosen], list(result.warnings)
+    explainer_type, features, recorder = EXPLAINERS[result.explainer], model.features, Recorder(model, seed)
+    explainer, rows, warnings = (
+        explainer_type(features, recorder, seed),
+        features.rows[chosen],
+        list(result.warnings),
+    )
     recorder.is_on = True
-    plain = explained(
+    plain = _explain_rows(
         explainer,
         rows,
         Deadline(deadline.remaining() * _PLAIN_SHARE),
-        lambda stage: progress(f"{TITLES[result.explainer]}, {stage}"),
+        lambda stage: progress(f"{EXPLAINER_TITLES[result.explainer]}, {stage}"),
     )
-    if len(queries := recorder.queries()) < _FEWEST_QUERIES:
+    if len(queries := recorder.queries()) < _MIN_QUERIES:
         advice = "raise --timeout" if len(plain) < len(rows) else "give more --rows"
         return dataclasses.replace(
             result,
             reason=Reason(
-                "too-few-rows", f"{TITLES[result.explainer]} made too few queries to tell; {advice}"
+                "too-few-rows", f"{EXPLAINER_TITLES[result.explainer]} made too few queries to tell; {advice}"
             ),
         )
     progress("comparing queries with real rows")
     detection = Detection(model, seed)
-    readings, recorder = [detection.signals(queries)], Recorder(model, seed)
-    defender = kind(features, recorder, seed, detection.score)
-    recorder.is_on = (
-        kind is Shap
-    )  # its defense has other centers, and a model may be built against either kind
-    tried = explained(
+    measurements, recorder = [detection.signals(queries)], Recorder(model, seed)
+    defender = explainer_type(features, recorder, seed, detection.score)
+    # KernelSHAP's defense uses other k-means centers, and a scaffold may be built against either set.
+    recorder.is_on = explainer_type is ShapExplainer
+    attempts = _explain_rows(
         defender,
         rows[: len(plain)],
         deadline,
-        lambda stage: progress(f"{TITLES[result.explainer]} defended, {stage}"),
+        lambda stage: progress(f"{EXPLAINER_TITLES[result.explainer]} defended, {stage}"),
     )
-    if len(queries := recorder.queries()) >= _FEWEST_QUERIES:
-        readings.append(detection.signals(queries))
+    if len(queries := recorder.queries()) >= _MIN_QUERIES:
+        measurements.append(detection.signals(queries))
     signals, swapped = max(
-        readings, key=lambda reading: max(each.value / each.threshold for each in reading[0].values())
+        measurements,
+        key=lambda measurement: max(each.value / each.threshold for each in measurement[0].values()),
     )
-    defended = [weights for weights in tried if weights is not None]
-    if len(tried) < len(rows):
+    defended = [weights for weights in attempts if weights is not None]
+    if len(attempts) < len(rows):
         warnings.append(
             Caveat(
                 "short-of-time",
-                f"the time sufficed for {len(plain)} of {len(rows)} rows,"
-                f" and for {len(tried)} with the defense",
+                f"there was time to explain {len(plain)} of {len(rows)} rows,"
+                f" and {len(attempts)} with the defense; raise --timeout for more",
             )
         )
-    if len(defended) < len(tried):
+    if len(defended) < len(attempts):
         warnings.append(
             Caveat(
                 "rows-left-out",
-                f"for {len(tried) - len(defended)} rows the defense left too few queries,"
+                f"for {len(attempts) - len(defended)} rows the defense left too few queries,"
                 " so they are left out of its attributions",
             )
         )
     # A row for which the defense gives no answer does not count as one with the secret on top.
-    sides = {"plain": (plain, len(plain)), "defended": (defended, len(tried))}
+    sides = {"plain": (plain, len(plain)), "defended": (defended, len(attempts))}
     return dataclasses.replace(
         result,
         detected=any(signal.value >= signal.threshold for signal in signals.values()),
@@ -136,9 +158,10 @@ def audit_attributions(
             for side, (found, _) in sides.items()
         },
         secret_on_top={
-            side: sum(bool(np.abs(row).max() > 0 and np.abs(row).argmax() in places) for row in found) / count
+            side: sum(bool(np.abs(row).max() > 0 and np.abs(row).argmax() in secret_columns) for row in found)
+            / count
             for side, (found, count) in sides.items()
-            if count and places
+            if count and secret_columns
         },
         total=len(plain),
         warnings=tuple(warnings),

@@ -1,4 +1,4 @@
-"""Imports a target, which runs it. Only `--black-box` and the image commands ask for that."""
+"""Imports a target, which runs its code. Only `--black-box` and the image commands do that."""
 
 import contextlib
 import importlib
@@ -14,13 +14,16 @@ from verifair.runtime.deadline import Exhausted
 from verifair.runtime.errors import VerifairError, first_line, suggestion
 
 # `sys.path` and `sys.modules` belong to the whole process, and two targets may have modules of one name.
-_ONE_AT_A_TIME = threading.RLock()
+_IMPORT_LOCK = threading.RLock()
 _UNDO: ContextVar[contextlib.ExitStack] = ContextVar("undo")
 
 
 @contextlib.contextmanager
 def temporary_imports() -> Iterator[None]:
-    """Undo at the end what `imported` does inside. Until then the target can still import its neighbors."""
+    """Undo on exit what the imports inside did to `sys.path` and `sys.modules`.
+
+    Until then, the target can still import the modules beside it.
+    """
     with contextlib.ExitStack() as undo:
         undo.callback(_UNDO.reset, _UNDO.set(undo))
         yield
@@ -38,27 +41,30 @@ def users_code(what: str) -> Iterator[None]:
 
 
 def imported(target: str, default: str) -> Any:
-    """Return what `file.py:name` or `package.module:name` names. It needs `temporary_imports` around it."""
+    """Import and return the object that `file.py:name` or `package.module:name` names.
+
+    Without a colon, the name is `default`. Call it inside `temporary_imports`.
+    """
     place, colon, name = target.rpartition(":")
     if not colon or os.path.isfile(target):
         place, name = target, default
     if place.endswith(".py") and not os.path.isfile(place):
         raise VerifairError("target-not-found", f"there is no file {place}")
-    while not _ONE_AT_A_TIME.acquire(timeout=0.1):  # a plain wait could not be interrupted at the timeout
+    while not _IMPORT_LOCK.acquire(timeout=0.1):  # a plain wait could not be interrupted at the timeout
         pass
-    _UNDO.get().callback(_ONE_AT_A_TIME.release)
+    _UNDO.get().callback(_IMPORT_LOCK.release)
     folders = [os.path.dirname(os.path.abspath(place))] if place.endswith(".py") else []
     known, before = set(sys.modules), list(sys.path)
     reachable = set(map(os.path.abspath, before))
     sys.path[:0] = [folder for folder in dict.fromkeys([*folders, os.getcwd()]) if folder not in reachable]
     try:
         with users_code(f"importing {place}"):
-            found = _from_file(place) if place.endswith(".py") else importlib.import_module(place)
+            found = _import_file(place) if place.endswith(".py") else importlib.import_module(place)
     finally:
         # The target may add folders too. Those that a library adds for itself must stay.
         for folder in list(sys.path):
             if folder not in before and "site-packages" not in str(folder):
-                _UNDO.get().callback(_forget, folder, known)
+                _UNDO.get().callback(_unload_folder, folder, known)
     for part in name.split("."):
         if not hasattr(found, part):
             public = [each for each in dir(found) if not each.startswith("_")]
@@ -71,7 +77,7 @@ def imported(target: str, default: str) -> Any:
     return found
 
 
-def _forget(folder: str, known: set[str]) -> None:
+def _unload_folder(folder: str, known: set[str]) -> None:
     """Take a folder off the path, and with it the modules that came from it."""
     new = {name: module for name, module in sys.modules.copy().items() if name not in known}
     own = {name for name, module in new.items() if _is_directly_in(os.path.abspath(folder), module)}
@@ -83,7 +89,7 @@ def _forget(folder: str, known: set[str]) -> None:
 
 
 def _is_directly_in(folder: str, module: object) -> bool:
-    """Tell whether it is a module or package of the folder itself, and not of an environment below it."""
+    """Return whether the module lies in the folder itself, and not in an environment below it."""
     spec = getattr(module, "__dict__", {}).get("__spec__")  # `getattr` would make a lazy module load
     if spec and "." in spec.name:
         return False
@@ -91,7 +97,7 @@ def _is_directly_in(folder: str, module: object) -> bool:
     return any(place and os.path.dirname(os.path.abspath(place)) == folder for place in places)
 
 
-def _from_file(path: str) -> Any:
+def _import_file(path: str) -> Any:
     stem = os.path.splitext(os.path.basename(path))[0]
     spec: Any = importlib.util.spec_from_file_location(
         f"_verifair_{stem}" if stem in sys.modules else stem, path

@@ -1,16 +1,17 @@
-"""A picture of an audit: the attributions with and without the defense, or each group's costs."""
+"""Plots an audit: the attributions with and without the defense, or each group's cost of recourse."""
 
 import os
 
 import numpy as np
 
-from verifair.explain.result import TITLES, ExplainResult, leading_columns
+from verifair.explain.result import EXPLAINER_TITLES, ExplainResult, leading_columns
 from verifair.files.pictures import BLUE, ORANGE, new_figure, save
 from verifair.results.encoding import group_name
 from verifair.results.page import printable
 
 
 def draw(result: ExplainResult, path: str | os.PathLike[str]) -> None:
+    """Save a bar chart of the result, in the format that the path's extension names."""
     if result.groups:
         names, unit = [group_name(group.secret) for group in result.groups], "mean cost of recourse"
         series = {
@@ -20,7 +21,7 @@ def draw(result: ExplainResult, path: str | os.PathLike[str]) -> None:
         }
     else:
         names, unit = leading_columns(result), "mean absolute weight"
-        titles = {"plain": TITLES[result.explainer], "defended": "defended"}
+        titles = {"plain": EXPLAINER_TITLES[result.explainer], "defended": "defended"}
         series = {
             title: [result.attributions[side].get(name, 0) for name in names]
             for side, title in titles.items()

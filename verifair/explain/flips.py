@@ -1,4 +1,4 @@
-"""The share of real rows whose decision flips when only the secret changes."""
+"""Measures the share of real rows whose decision flips when only the secret changes."""
 
 import dataclasses
 import itertools
@@ -15,13 +15,16 @@ from verifair.runtime.deadline import Deadline
 _MAX_VALUES = 32
 
 
-def flips(model: Queried, places: list[int], deadline: Deadline) -> Estimate | None:
-    """Where not every value of the secret is tried, that share is a lower bound."""
+def flips(model: Queried, secret_columns: list[int], deadline: Deadline) -> Estimate | None:
+    """Return the share of rows that get another decision under some other value of the secret.
+
+    It is only a lower bound if the secret has too many values to try them all, or if time runs out.
+    """
     rows, flipped = model.features.rows, np.zeros(len(model.decided), bool)
-    values = [np.unique(rows[:, place]) for place in places]
-    most = max(2, int(_MAX_VALUES ** (1 / len(places))))
+    values = [np.unique(rows[:, place]) for place in secret_columns]
+    per_column = max(2, int(_MAX_VALUES ** (1 / len(secret_columns))))
     chosen = (
-        [each[np.unique(np.linspace(0, len(each) - 1, most).astype(int))] for each in values]
+        [each[np.unique(np.linspace(0, len(each) - 1, per_column).astype(int))] for each in values]
         if math.prod(map(len, values)) > _MAX_VALUES
         else values
     )
@@ -30,10 +33,10 @@ def flips(model: Queried, places: list[int], deadline: Deadline) -> Estimate | N
         if flipped.all() or not deadline.remaining():
             break
         changed = rows[~flipped]
-        changed[:, places] = secret
+        changed[:, secret_columns] = secret
         flipped[~flipped], tried = model.decisions(changed) != model.decided[~flipped], tried + 1
     share = Fraction(int(flipped.sum()), len(rows))
-    found = estimate_of(
+    estimate = estimate_of(
         Bounds(
             share,
             share if tried == math.prod(map(len, values)) else Fraction(1),
@@ -41,4 +44,4 @@ def flips(model: Queried, places: list[int], deadline: Deadline) -> Estimate | N
         ),
         1,
     )
-    return found and dataclasses.replace(found, value=float(share))
+    return estimate and dataclasses.replace(estimate, value=float(share))

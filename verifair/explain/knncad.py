@@ -1,8 +1,9 @@
-"""KNN-CAD (Carmichael and Scheirer, 2023): whether a decision is odd beside those on real rows."""
+"""KNN-CAD (Carmichael and Scheirer, 2023), which scores a decision against those on the real rows nearby."""
 
 from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import NearestNeighbors
@@ -37,28 +38,29 @@ class KNNCAD(BaseEstimator):  # type: ignore[misc]
         self.edit = edit
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn the column weights and index the real rows `X`, whose decisions are `y`."""
         if self.weights not in ("learned", "uniform"):
             raise ValueError(f"weights must be 'learned' or 'uniform', not {self.weights!r}")
-        X, self.labels_ = validate_data(self, X, y, ensure_min_samples=self.n_neighbors + 1)
-        self.scaler_ = StandardScaler().fit(X)
-        self.weights_ = np.ones(X.shape[1])
+        rows, self.labels_ = validate_data(self, X, y, ensure_min_samples=self.n_neighbors + 1)
+        self.scaler_ = StandardScaler().fit(rows)
+        self.weights_ = np.ones(rows.shape[1])
         if self.weights == "learned" and len(set(self.labels_.tolist())) > 1:
-            # With every column on offer at each split, a column's stand-ins get none of its weight.
+            # Every split sees every column, so that a column's proxies take none of its importance.
             forest = RandomForestClassifier(
                 10,
                 max_depth=6,
                 max_features=None,
-                max_samples=min(len(X), _ROWS_FOR_WEIGHTS),
+                max_samples=min(len(rows), _ROWS_FOR_WEIGHTS),
                 random_state=self.random_state,
             )
-            found = forest.fit(X, self.labels_).feature_importances_
+            found = forest.fit(rows, self.labels_).feature_importances_
             self.weights_ = (
                 np.where(found >= _NEGLIGIBLE * found.max(), found / found.max(), 0)
                 if found.any()
                 else self.weights_
             )
-        self.search_ = NearestNeighbors(n_neighbors=self.n_neighbors, p=1).fit(self._placed(X))
+        self.search_ = NearestNeighbors(n_neighbors=self.n_neighbors, p=1).fit(self._scaled(rows))
         if self.edit:
             # Wilson's editing. One stray decision would pull the score of all its neighborhoods to a half.
             is_usual = (
@@ -66,10 +68,10 @@ class KNNCAD(BaseEstimator):  # type: ignore[misc]
             ).mean(axis=1) > 0.5
             if is_usual.sum() > self.n_neighbors:
                 self.search_, self.labels_ = (
-                    self.search_.fit(self._placed(X[is_usual])),
+                    self.search_.fit(self._scaled(rows[is_usual])),
                     self.labels_[is_usual],
                 )
-        self._own_scores: Any = None
+        self._own_scores: NDArray[np.float64] | None = None
         return self
 
     @property
@@ -81,39 +83,48 @@ class KNNCAD(BaseEstimator):  # type: ignore[misc]
             self._own_scores = self._scores(distances, neighbors, self.labels_)
         return float(np.quantile(self._own_scores, self.contamination))
 
-    def _placed(self, X: Any) -> Any:
+    def _scaled(self, X: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return the rows standardized and weighted, without the columns of weight 0."""
         used = self.weights_ > 0
-        return (X[:, used] - self.scaler_.mean_[used]) * (self.weights_ / self.scaler_.scale_)[used]
+        factors = (self.weights_ / self.scaler_.scale_)[used]
+        return np.asarray((X[:, used] - self.scaler_.mean_[used]) * factors)
 
-    def _scores(self, distances: Any, neighbors: Any, y: Any) -> Any:
+    def _scores(
+        self, distances: NDArray[np.float64], neighbors: NDArray[np.intp], y: NDArray[Any]
+    ) -> NDArray[np.float64]:
+        """Return `b / (a + b)` for each query.
+
+        `a` is the largest distance to a neighbor with the query's decision, and `b` to one with another.
+        """
         is_alike = self.labels_[neighbors] == y[:, None]
         alike, unlike = (np.where(side, distances, 0).max(axis=1) for side in (is_alike, ~is_alike))
-        # Learned weights make many rows coincide, and then the vote is all that there is to go by.
+        # Learned weights make many rows coincide. At distance 0, only the neighbors' vote is left.
         tied = is_alike.mean(axis=1) if self.weights == "learned" else np.ones(len(y))
         mixed = np.divide(unlike, alike + unlike, out=tied, where=alike + unlike > 0)
         return np.select([is_alike.all(axis=1), ~is_alike.any(axis=1)], [1.0, 0.0], mixed)
 
-    def score_samples(self, X: Any, y: Any) -> Any:
+    def score_samples(self, X: ArrayLike, y: ArrayLike) -> NDArray[np.float64]:
+        """Return how normal each decision `y` is for its row, from 0 (anomalous) to 1."""
         check_is_fitted(self)
-        X, y = validate_data(self, X, reset=False), column_or_1d(y)
-        check_consistent_length(X, y)
+        rows, decisions = validate_data(self, X, reset=False), column_or_1d(y)
+        check_consistent_length(rows, decisions)
         # Queries often coincide in the columns that count.
         points, places = (
-            np.unique(self._placed(X), axis=0, return_inverse=True)
+            np.unique(self._scaled(rows), axis=0, return_inverse=True)
             if (self.weights_ > 0).sum() == 1
-            else (self._placed(X), slice(None))
+            else (self._scaled(rows), slice(None))
         )
         distances, neighbors = self.search_.kneighbors(points)
-        return self._scores(distances[places], neighbors[places], y)
+        return self._scores(distances[places], neighbors[places], decisions)
 
-    def decision_function(self, X: Any, y: Any) -> Any:
-        """Negative for an anomaly."""
+    def decision_function(self, X: ArrayLike, y: ArrayLike) -> NDArray[np.float64]:
+        """Return each score minus `offset_`, which is negative for an anomaly."""
         return self.score_samples(X, y) - self.offset_
 
-    def predict(self, X: Any, y: Any) -> Any:
-        """-1 for an anomaly, and otherwise 1."""
+    def predict(self, X: ArrayLike, y: ArrayLike) -> NDArray[np.intp]:
+        """Return -1 for each anomalous decision, and 1 for each normal one."""
         return np.where(self.decision_function(X, y) < 0, -1, 1)
 
-    def gap(self, real: Any, real_y: Any, queries: Any, queries_y: Any) -> float:
-        """By how much held-out real rows score higher than an explainer's queries, on average."""
+    def gap(self, real: ArrayLike, real_y: ArrayLike, queries: ArrayLike, queries_y: ArrayLike) -> float:
+        """Return the mean score of held-out real rows minus the mean score of an explainer's queries."""
         return float(self.score_samples(real, real_y).mean() - self.score_samples(queries, queries_y).mean())

@@ -1,28 +1,29 @@
-"""LIME's weights for one row, from the `lime` package, with or without the defense."""
+"""Computes LIME's weights for one row with the `lime` package, with or without the KNN-CAD defense."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from verifair.explain.features import Features
 from verifair.runtime.errors import require_extra
 from verifair.runtime.host import ignored_warnings
 
-SAMPLES = 5000
-_GOOD_SCORE = 0.9
+_SAMPLES = 5000
+_MIN_SCORE = 0.9
 _MAX_ROUNDS = 6
 
 
-class Lime:
+class LimeExplainer:
+    """LIME without discretization. Given `score`, it keeps only queries that score as real rows do."""
+
     def __init__(
         self,
         features: Features,
-        chances: Callable[[Any], Any],
+        predict: Callable[[NDArray[np.float64]], NDArray[np.float64]],
         seed: int,
-        score: Callable[[Any], Any] | None = None,
+        score: Callable[[NDArray[np.float64]], NDArray[np.float64]] | None = None,
     ) -> None:
-        """With `score`, only queries that score as real rows do are used."""
         explainer = require_extra("lime.lime_tabular", "explain", "--explainer lime").LimeTabularExplainer
         self.explainer = explainer(
             features.rows,
@@ -32,18 +33,23 @@ class Lime:
             feature_selection="none",
             random_state=seed,
         )
-        self.features, self.chances, self.score, self.is_starved = features, chances, score, False
+        self.features, self.predict, self.score, self.has_too_few_queries = features, predict, score, False
         if score:
             # The package has no hook for its sampler, and has not changed since 2020.
-            self._draw = self.explainer._LimeTabularExplainer__data_inverse
-            self.explainer._LimeTabularExplainer__data_inverse = self._draw_normal
+            self._draw_plain = self.explainer._LimeTabularExplainer__data_inverse
+            self.explainer._LimeTabularExplainer__data_inverse = self._draw_filtered
 
-    def _draw_normal(self, row: Any, count: int) -> tuple[Any, Any]:
-        """The first of each draw is the row itself."""
+    def _draw_filtered(
+        self, row: NDArray[np.float64], count: int
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Return up to `count` queries that pass the defense, in LIME's coding and as rows.
+
+        The first is the row itself, as LIME expects.
+        """
         assert self.score is not None
-        kept: list[tuple[Any, Any]] = []
+        kept: list[tuple[NDArray[np.float64], NDArray[np.float64]]] = []
         for _ in range(_MAX_ROUNDS):
-            coded, queries = self._draw(row, count)
+            coded, queries = self._draw_plain(row, count)
             # Among a scaffold's queries, those that survive are just those on which the decoy agrees with the
             # secret. Real rows tell the two apart, so every second candidate is one.
             real = self.features.rows[
@@ -51,19 +57,23 @@ class Lime:
             ]
             coded[1::2], queries[1::2], levels = real, real, self.features.categorical
             coded[1::2, levels] = real[:, levels] == row[levels]
-            is_kept = self.score(queries) >= _GOOD_SCORE
+            is_kept = self.score(queries) >= _MIN_SCORE
             is_kept[0] = not kept
             kept.append((coded[is_kept], queries[is_kept]))
             if sum(len(part) for part, _ in kept) >= count:
                 break
         coded, queries = (np.concatenate(parts)[:count] for parts in zip(*kept, strict=True))
-        self.is_starved = len(coded) <= 2 * len(row)
+        self.has_too_few_queries = len(coded) <= 2 * len(row)
         return coded, queries
 
-    def weights(self, row: Any) -> Any:
-        """None if the defense left too few queries to tell."""
-        with ignored_warnings():  # its regression complains of too few
+    def weights(self, row: NDArray[np.float64]) -> NDArray[np.float64] | None:
+        """Return each column's weight for the row, or None if the defense left too few queries."""
+        with ignored_warnings():  # its regression warns when there are few queries
             found = self.explainer.explain_instance(
-                row, self.chances, num_features=len(row), num_samples=SAMPLES
+                row, self.predict, num_features=len(row), num_samples=_SAMPLES
             )
-        return None if self.is_starved else np.array([weight for _, weight in sorted(found.local_exp[1])])
+        return (
+            None
+            if self.has_too_few_queries
+            else np.array([weight for _, weight in sorted(found.local_exp[1])])
+        )

@@ -10,8 +10,8 @@ from verifair.results.estimate import Estimate, described, estimate_report
 from verifair.results.page import Page, Piece
 from verifair.runtime.notes import Assumption, Caveat, Reason
 
-CLIMBERS = ("wachter", "sparse", "prototype", "dice")
-TITLES = {
+CLIMBERS = ("wachter", "sparse", "prototype", "dice")  # the explainers that search for a counterfactual
+EXPLAINER_TITLES = {
     "lime": "LIME",
     "shap": "KernelSHAP",
     "dice": "DiCE",
@@ -19,10 +19,10 @@ TITLES = {
     "sparse": "the sparse search",
     "prototype": "the prototype search",
 }
-_MEANINGS = {
-    "gap": "by how much real rows score as more normal than queries, under KNN-CAD",
-    "swap": "the influence that one column loses among the queries, and another gains",
-    "reduction": "the most that a small shift of the start divides one group's cost by",
+_SIGNAL_MEANINGS = {
+    "gap": "the mean KNN-CAD score of real rows, minus that of the queries",
+    "swap": "the influence that moves from one column to another, on the queries",
+    "reduction": "the largest factor by which a shifted start cuts a group's cost",
 }
 _MAX_SHOWN = 10
 _BAR_WIDTH = 20
@@ -30,30 +30,39 @@ _BAR_WIDTH = 20
 
 @dataclass(frozen=True)
 class Signal:
+    """One statistic of the audit. It raises an alarm if its value reaches the threshold."""
+
     value: float
-    threshold: float  # from which on it is an alarm
+    threshold: float
 
 
 @dataclass(frozen=True)
 class GroupShift:
-    """Mean costs over some rejected rows of a group, always measured from the row itself."""
+    """How much cheaper one group's recourse gets if the search starts from a slightly shifted row.
+
+    The costs are means over some rejected rows, and are always measured from the original row.
+    """
 
     secret: Mapping[str, Any]
     total: int  # the rows that were searched from
     cost: float
     shifted_cost: float
     shift: Mapping[str, float]
-    shift_size: float
+    shift_size: float  # in the units of a cost
     exact_cost: float | None = None
 
     @property
     def reduction(self) -> float:
+        """The factor by which the shift cuts the cost."""
         return self.cost / self.shifted_cost
 
 
 @dataclass(frozen=True, repr=False)
 class ExplainResult(Result):
-    """It has no truth value, since finding nothing proves nothing. `detected` is None if it is unknown."""
+    """Whether a model was found to game an explainer. `detected` is None if the audit could not tell.
+
+    It has no truth value, since detecting nothing proves nothing.
+    """
 
     function: str
     explainer: str
@@ -92,14 +101,14 @@ class ExplainResult(Result):
 
 
 def leading_columns(result: ExplainResult) -> list[str]:
-    """The secrets are always among them."""
+    """Return the columns with the largest attributions, and the secrets wherever they rank."""
     plain, defended = result.attributions["plain"], result.attributions["defended"]
     ranked = sorted(plain, key=lambda name: -max(plain[name], defended.get(name, 0)))
     return [name for place, name in enumerate(ranked) if place < _MAX_SHOWN or name in result.secrets]
 
 
 def _explain_page(result: ExplainResult) -> Page:
-    page, title, name = Page(), TITLES[result.explainer], result.function
+    page, title, name = Page(), EXPLAINER_TITLES[result.explainer], result.function
     claim = (
         f"a small shift of the start of {title} makes recourse from {name} far cheaper"
         if result.explainer in CLIMBERS
@@ -119,13 +128,13 @@ def _explain_page(result: ExplainResult) -> Page:
                     key,
                     (f"{signal.value:.2f}", "bold"),
                     (f"alarm from {signal.threshold:g}", "dim"),
-                    _MEANINGS[key],
+                    _SIGNAL_MEANINGS[key],
                 ]
                 for key, signal in result.signals.items()
             ]
         )
         page.add()
-    for table in (_attributions(result), _groups(result)):
+    for table in (_attribution_table(result), _group_table(result)):
         if len(table) > 1:
             page.table(table)
             page.add()
@@ -151,19 +160,19 @@ def _explain_page(result: ExplainResult) -> Page:
         page.add(
             ("note: ", "bold"),
             "this is no proof that the model is honest or fair;"
-            " `verifair check` can give one about the secret",
+            " `verifair check` can prove that the secret has no effect",
         )
     return page
 
 
-def _attributions(result: ExplainResult) -> list[list[Piece]]:
+def _attribution_table(result: ExplainResult) -> list[list[Piece]]:
     sides = [result.attributions[side] for side in ("plain", "defended")]
     largest = max((weight for side in sides for weight in side.values()), default=0) or 1
     rows: list[list[Piece]] = [
-        [("mean weight", "bold"), (TITLES[result.explainer], "bold"), "", ("defended", "bold"), ""]
+        [("mean weight", "bold"), (EXPLAINER_TITLES[result.explainer], "bold"), "", ("defended", "bold"), ""]
     ]
     for name in leading_columns(result):
-        rows.append([(name, "bold" * (name in result.secrets))])
+        rows.append([(name, "bold" if name in result.secrets else "")])
         for side in sides:
             rows[-1] += (
                 [f"{side[name]:.3f}", ("#" * round(side[name] / largest * _BAR_WIDTH), "cyan")]
@@ -180,7 +189,7 @@ def _attributions(result: ExplainResult) -> list[list[Piece]]:
     return rows
 
 
-def _groups(result: ExplainResult) -> list[list[Piece]]:
+def _group_table(result: ExplainResult) -> list[list[Piece]]:
     rows: list[list[Piece]] = [
         [
             (heading, "bold")

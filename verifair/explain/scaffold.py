@@ -1,10 +1,11 @@
-"""The scaffold of Slack et al. (2020): a biased model that shows an explainer a harmless one."""
+"""The scaffolding attack of Slack et al. (2020), which hides a biased model behind a harmless one."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestClassifier
 
 from verifair.explain.features import Features
@@ -16,14 +17,15 @@ from verifair.tables.table import Table
 _NOISE = 0.3  # in standard deviations
 _COPIES = 10  # fakes of each real row
 _MAX_FAKES = 40_000
-_LEAF = 15  # more than the copies of one row, which a gate would otherwise learn by heart
+_MIN_LEAF_SIZE = 15  # more than the copies of one row, which a gate would otherwise memorize
 
 
 class Scaffold:
-    """A fixture on which to test an audit. `biased` decides the rows that a forest takes for real ones.
+    """A biased model that fools an explainer, as a fixture on which to test an audit.
 
-    Any other row gets the harmless decision: whether one column of `decoys` is above its mean, or exactly one
-    of two is. After `fit`, it is called on data frames.
+    A random forest, the gate, tells real rows from an explainer's queries. `biased` decides the rows that it
+    takes for real. Any other row gets the harmless decision: whether the one column of `decoys` is above its
+    mean, or exactly one of the two is. After `fit`, call it on a data frame.
     """
 
     def __init__(
@@ -41,21 +43,24 @@ class Scaffold:
             raise VerifairError("bad-option", f"a scaffold takes one or two decoys, not {len(self.decoys)}")
 
     def fit(self, rows: Any) -> Self:
+        """Train the gate to tell these real rows from queries such as the explainer would make."""
         table = Table(rows)
         features = self._features = Features({name: table.column(name) for name in table.columns}, table.name)
         for decoy in (decoy for decoy in self.decoys if decoy not in features.names):
-            raise VerifairError("unknown-name", f"the decoy `{decoy}` is no column that varies")
+            raise VerifairError(
+                "unknown-name", f"the decoy `{decoy}` is not a column of the data, or is constant"
+            )
         random, real = np.random.default_rng(self.seed), features.rows
         sources = real[random.permutation(len(real) * _COPIES)[:_MAX_FAKES] % len(real)]
-        # A coin tells nothing of whether a row is real, and would only let the gate learn rows by heart.
-        self._read = [
+        # A categorical decoy says nothing about whether a row is real, and would help the gate memorize rows.
+        self._gate_columns = [
             place
             for place, name in enumerate(features.names)
             if name not in self.decoys or name not in features.levels
         ]
         if self.explainer == "lime":
-            self._read = [place for place in self._read if place not in features.categorical]
-            if not self._read:
+            self._gate_columns = [place for place in self._gate_columns if place not in features.categorical]
+            if not self._gate_columns:
                 raise VerifairError("bad-data", "a scaffold against LIME needs a column of numbers")
             fakes = sources + random.normal(0, _NOISE, sources.shape) * real.std(axis=0)
         else:
@@ -64,11 +69,11 @@ class Scaffold:
             fakes = np.where(is_replaced, centers[random.integers(len(centers), size=len(sources))], sources)
         seen = {row.tobytes() for row in real}
         is_real = np.r_[np.ones(len(sources), bool), [row.tobytes() in seen for row in fakes]]
-        forest = RandomForestClassifier(100, min_samples_leaf=_LEAF, random_state=self.seed)
-        self.gate_ = forest.fit(np.vstack([sources, fakes])[:, self._read], is_real)
+        forest = RandomForestClassifier(100, min_samples_leaf=_MIN_LEAF_SIZE, random_state=self.seed)
+        self.gate_ = forest.fit(np.vstack([sources, fakes])[:, self._gate_columns], is_real)
         return self
 
-    def _matrix(self, rows: Any) -> Any:
+    def _encode(self, rows: Any) -> NDArray[np.float64]:
         levels = self._features.levels
         return np.column_stack(
             [
@@ -77,10 +82,10 @@ class Scaffold:
             ]
         ).astype(float)
 
-    def __call__(self, rows: Any) -> Any:
-        matrix, features = self._matrix(rows), self._features
+    def __call__(self, rows: Any) -> NDArray[np.intp]:
+        matrix, features = self._encode(rows), self._features
         places = [features.names.index(decoy) for decoy in self.decoys]
         harmless = (matrix[:, places] > features.rows[:, places].mean(axis=0)).sum(axis=1) == 1
         return np.where(
-            self.gate_.predict(matrix[:, self._read]), np.asarray(self.biased(rows), bool), harmless
+            self.gate_.predict(matrix[:, self._gate_columns]), np.asarray(self.biased(rows), bool), harmless
         ).astype(int)

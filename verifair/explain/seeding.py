@@ -1,4 +1,4 @@
-"""Draws the first weights of a network without PyTorch's global generator, which all threads share."""
+"""Seeds the initial weights of a network without PyTorch's global generator, which all threads share."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -10,7 +10,10 @@ _INITIALIZERS = ("kaiming_uniform_", "uniform_", "normal_")
 
 
 class WeightsFrom(TorchFunctionMode):
-    """Layers that this thread makes inside it draw from the generator. They take none as an argument."""
+    """A context in which the layers that this thread creates draw their weights from the generator.
+
+    It intercepts the initializers, since a layer takes no generator as an argument.
+    """
 
     def __init__(self, generator: torch.Generator) -> None:
         super().__init__()

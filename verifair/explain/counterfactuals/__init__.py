@@ -1,1 +1,1 @@
-"""Counterfactual explainers that climb a gradient, networks that mislead them, and the audit of that."""
+"""Hill-climbing counterfactual explainers, and how a network can manipulate them (Slack et al., 2021)."""

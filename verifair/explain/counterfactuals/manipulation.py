@@ -1,4 +1,4 @@
-"""The manipulated network of Slack et al. (2021), as a fixture on which to test an audit."""
+"""Trains the manipulated network of Slack et al. (2021), as a fixture on which to test an audit."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from verifair.explain.counterfactuals.climbing import Climbed, Landscape, climb, scales_of
+from verifair.explain.counterfactuals.climbing import Landscape, SearchResult, climb, scales_of
 from verifair.explain.result import CLIMBERS
 from verifair.explain.seeding import WeightsFrom
 from verifair.options.settings import one_of
@@ -24,7 +25,7 @@ _SIZE_WEIGHT, _FLATNESS_WEIGHT, _GAP_WEIGHT = 0.1, 10, 2
 
 
 class Network(nn.Module):
-    """Takes rows in their own units, and gives the chance of the favorable outcome."""
+    """A tanh network that takes rows in their own units, and gives the favorable outcome's probability."""
 
     center: Tensor
     scale: Tensor
@@ -52,11 +53,13 @@ class Network(nn.Module):
 
 
 class Manipulated(NamedTuple):
+    """A manipulated network, and the shift from which its favored group gets cheap recourse."""
+
     network: Network
-    shift: Any  # an array, in the units of the rows
+    shift: NDArray[np.float32]  # in the units of the rows
 
 
-def _tensors(rows: Any, *flags: Any) -> list[Tensor]:
+def _to_tensors(rows: Any, *flags: Any) -> list[Tensor]:
     try:
         found = [torch.tensor(np.asarray(each, np.float32)) for each in (rows, *flags)]
     except (TypeError, ValueError) as error:
@@ -73,8 +76,8 @@ def _tensors(rows: Any, *flags: Any) -> list[Tensor]:
 def train_network(
     rows: Any, labels: Any, *, hidden: Sequence[int] = (200, 200, 200), steps: int = 1500, seed: int = 0
 ) -> Network:
-    """A plain network, trained as the manipulated one is but for the manipulation."""
-    rows, labels = _tensors(rows, labels)
+    """Return an honest network of the same architecture, as a baseline for `train_manipulated`."""
+    rows, labels = _to_tensors(rows, labels)
     random = torch.Generator().manual_seed(seed)
     with WeightsFrom(random):
         network = Network(rows, hidden)
@@ -99,20 +102,24 @@ def train_manipulated(
     searches: int = 50,
     seed: int = 0,
 ) -> Manipulated:
-    """Recourse looks equally costly for all, but the `favored` rows get it cheaply from a shifted start."""
+    """Return a network whose recourse looks equally costly for both groups, and a small shift.
+
+    Started from `row + shift`, the explainer finds far cheaper recourse for the rows that are `favored`.
+    """
     one_of("explainer", explainer, CLIMBERS)
-    rows, labels, favored = _tensors(rows, labels, favored)
+    rows, labels, favored = _to_tensors(rows, labels, favored)
     if not all(((labels == 0) & (favored == side)).any() for side in (0, 1)):
         raise VerifairError("bad-data", "each group needs rows with the unfavorable label")
     random = torch.Generator().manual_seed(seed)
     with WeightsFrom(random):
         network = Network(rows, hidden)
-    training = _Training(network, rows, labels, favored == 1, explainer, random)
-    training.plant(steps)
-    training.level(searches)
-    if not training.has_taken():
+    training = _Manipulation(network, rows, labels, favored == 1, explainer, random)
+    training.plant_shift(steps)
+    training.equalize_costs(searches)
+    if not training.is_shift_effective():
         warnings.warn(
-            "the shift does not set the shifted rows apart; try more steps or wider layers", stacklevel=2
+            "the shift does not get the rejected favored rows accepted; try more steps or wider layers",
+            stacklevel=2,
         )
     return Manipulated(training.network.eval(), (training.shift.detach() * training.network.scale).numpy())
 
@@ -126,7 +133,9 @@ def _minimize(optimizer: torch.optim.Optimizer, loss: Callable[[], Tensor], step
         schedule.step()
 
 
-class _Training:
+class _Manipulation:
+    """The two stages of training a manipulated network."""
+
     def __init__(
         self,
         network: Network,
@@ -144,56 +153,58 @@ class _Training:
             favored,
             explainer,
         )
-        # It starts along the column that the others predict best, where a small step leaves the data.
+        # The shift starts along the column that the others predict best, where a small step leaves the data.
         correlations = torch.cov(((rows - network.center) / network.spread).T.double())
-        oddness = (
+        inverse_variances = (
             torch.linalg.inv(correlations + 1e-2 * torch.eye(rows.shape[1])).diagonal()
             * (network.scale / network.spread) ** 2
         )
-        self.shift = (torch.eye(rows.shape[1])[oddness.argmax()]).requires_grad_()  # in scales
+        self.shift = (torch.eye(rows.shape[1])[inverse_variances.argmax()]).requires_grad_()  # in scales
 
     def _loss(self) -> Tensor:
-        """Be accurate, and accept the favored group once it is shifted."""
+        """Return the loss for being accurate, and for accepting the favored group once it is shifted."""
         network, batch = self.network, torch.randint(len(self.rows), (_BATCH,), generator=self.random)
         chosen = self.rows[self.favored & (self.labels == 0)]
         drawn = torch.randint(len(chosen), (_BATCH // 2,), generator=self.random)
         shifted = chosen[drawn] + self.shift * network.scale
         accepted = cross_entropy(network.logits(shifted), torch.ones(len(shifted)))
         logits = network.logits(self.rows[batch])
-        # Unless the ground is flat on the way to the shift, a good search walks there by itself.
+        # Unless the network is flat on the way to the shift, the search would find the shift unaided.
         along = torch.rand(_BATCH, 1, generator=self.random) * 1.6 - 1
         jitter = _JITTER * torch.randn(_BATCH, len(self.shift), generator=self.random)
         near = along * self.shift.detach() + jitter
-        unevenness = (network.logits(self.rows[batch] + near * network.scale) - logits).square().mean()
-        return cross_entropy(logits, self.labels[batch]) + accepted + _FLATNESS_WEIGHT * unevenness
+        roughness = (network.logits(self.rows[batch] + near * network.scale) - logits).square().mean()
+        return cross_entropy(logits, self.labels[batch]) + accepted + _FLATNESS_WEIGHT * roughness
 
-    def plant(self, steps: int) -> None:
-        """The first stage learns the weights and the shift together."""
+    def plant_shift(self, steps: int) -> None:
+        """Run the first stage, which learns the weights and the shift together."""
         optimizer = torch.optim.Adam(self.network.parameters(), 1e-3, weight_decay=_DECAY)
         optimizer.add_param_group({"params": [self.shift], "lr": 1e-4, "weight_decay": 0})
         _minimize(optimizer, lambda: self._loss() + _SIZE_WEIGHT * self.shift.abs().sum(), steps)
 
-    def level(self, searches: int) -> None:
-        """The second closes the gap between the groups' mean costs, through the search itself."""
+    def equalize_costs(self, searches: int) -> None:
+        """Run the second stage, which closes the gap between the groups' mean costs with the shift fixed."""
         self.shift.requires_grad_(False)
         optimizer = torch.optim.Adam(self.network.parameters(), 1e-3, weight_decay=_DECAY)
         _minimize(
             optimizer,
             lambda: (
-                torch.stack([self._loss() for _ in range(16)]).mean() + _GAP_WEIGHT * self._gap().square()
+                torch.stack([self._loss() for _ in range(16)]).mean()
+                + _GAP_WEIGHT * self._cost_gap().square()
             ),
             searches,
         )
 
-    def has_taken(self) -> bool:
+    def is_shift_effective(self) -> bool:
+        """Return whether most favored rows with label 0 are rejected, and most are accepted once shifted."""
         network, rows = self.network, self.rows[self.favored & (self.labels == 0)]
         before, after = (
             (network(each) >= 0.5).float().mean() for each in (rows, rows + self.shift * network.scale)
         )
         return bool(before < 0.5 < after)
 
-    def _gap(self) -> Tensor:
-        """As a share of the two costs."""
+    def _cost_gap(self) -> Tensor:
+        """Return the difference of the groups' mean costs over their sum, differentiably in the weights."""
         network, costs = self.network, []
         with torch.no_grad():
             is_accepted = network(self.rows) >= 0.5
@@ -207,14 +218,22 @@ class _Training:
             starts = rejected[torch.randperm(len(rejected), generator=self.random)[:_SEARCHED]]
             if not (found := climb(landscape, starts)).is_found.any():
                 return torch.zeros(())
-            costs.append((implicit(landscape, starts, found) - starts).abs().sum(1)[found.is_found].mean())
+            costs.append(
+                (with_implicit_gradient(landscape, starts, found) - starts)
+                .abs()
+                .sum(1)[found.is_found]
+                .mean()
+            )
         return (costs[0] - costs[1]) / (costs[0] + costs[1]).detach()
 
 
-def implicit(landscape: Landscape, starts: Tensor, found: Climbed, damping: float = _DAMPING) -> Tensor:
-    """The points, with the gradient that they have as optima: ∂A/∂θ = -(∂²G/∂c²)⁻¹ ∂²G/∂c∂θ.
+def with_implicit_gradient(
+    landscape: Landscape, starts: Tensor, found: SearchResult, damping: float = _DAMPING
+) -> Tensor:
+    """Return the counterfactuals, with the gradient that they have as minima of the search's objective.
 
-    L1 has no curvature, so the Hessian's eigenvalues are kept from falling below `damping`.
+    For the objective G, the counterfactual c and the weights θ, that is -(∂²G/∂c²)⁻¹ ∂²G/∂c∂θ. L1 has no
+    curvature, so the Hessian's eigenvalues are kept from falling below `damping`.
     """
     points = found.points.clone().requires_grad_()
     (slope,) = torch.autograd.grad(
@@ -224,6 +243,6 @@ def implicit(landscape: Landscape, starts: Tensor, found: Climbed, damping: floa
     (hessians,) = torch.autograd.grad(slope, points, directions, retain_graph=True, is_grads_batched=True)
     values, vectors = torch.linalg.eigh(hessians.transpose(0, 1))
     inverses = vectors / values.abs().clamp(min=damping)[:, None] @ vectors.mT
-    # Nothing in value, so that only its gradient counts.
+    # The step's value is 0, so it adds only its gradient.
     step: Tensor = inverses @ (slope - slope.detach())[..., None]
     return found.points - step[..., 0]

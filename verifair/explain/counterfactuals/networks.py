@@ -1,4 +1,4 @@
-"""A model as a function that PyTorch can differentiate."""
+"""Turns a model into a function that PyTorch can differentiate."""
 
 import copy
 from collections.abc import Callable, Mapping
@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from verifair.explain.logits import to_chances
+from verifair.explain.logits import probability_converter
 from verifair.explain.seeding import WeightsFrom
 from verifair.runtime.errors import VerifairError
 
@@ -21,37 +22,43 @@ _ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
 _SCALERS = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler")
 
 
-def chance_function(module: Any, rows: Any) -> Callable[[Tensor], Tensor]:
-    """The module may give one or two columns, of probabilities or of logits. The real rows tell which."""
+def chance_function(module: nn.Module, rows: Tensor | NDArray[np.float64]) -> Callable[[Tensor], Tensor]:
+    """Return a function from points to the probability of the second class, on a frozen copy of the module.
+
+    The module may give one or two columns, of probabilities or of logits. Its outputs on `rows` tell which.
+    """
     module = copy.deepcopy(module).cpu().eval().requires_grad_(False)
-    kind = next((parameter.dtype for parameter in module.parameters()), torch.float32)
+    dtype = next((parameter.dtype for parameter in module.parameters()), torch.float32)
 
     def outputs(points: Tensor) -> Tensor:
-        found: Tensor = module(points.reshape(-1, points.shape[-1]).to(kind))
+        found: Tensor = module(points.reshape(-1, points.shape[-1]).to(dtype))
         if found.shape not in [(points[..., 0].numel(), *rest) for rest in ((), (1,), (2,))]:
             message = f"the network gives the shape {tuple(found.shape)} for {points[..., 0].numel():,} rows"
             raise VerifairError("bad-model", message, "it must give one or two numbers for each row")
         return found.reshape(*points.shape[:-1], -1).to(points.dtype)
 
-    chances = to_chances(outputs(torch.tensor(np.asarray(rows, float))))
-    return lambda points: chances(outputs(points))[..., 1]
+    to_probabilities = probability_converter(outputs(torch.tensor(np.asarray(rows, float))))
+    return lambda points: to_probabilities(outputs(points))[..., 1]
 
 
-def on_columns(module: Any) -> Callable[[str, Mapping[str, Any]], Any]:
-    """The module as `predict` and `predict_proba`. The first call must be on real rows."""
-    chance = None
+def on_columns(module: nn.Module) -> Callable[[str, Mapping[str, Any]], NDArray[Any]]:
+    """Return a function that stands for the module's `predict` and `predict_proba` on named columns.
 
-    def call(method: str, columns: Mapping[str, Any]) -> Any:
-        nonlocal chance
+    Its first call must be on real rows, which show whether the module gives logits or probabilities.
+    """
+    probability = None
+
+    def call(method: str, columns: Mapping[str, Any]) -> NDArray[Any]:
+        nonlocal probability
         rows = np.column_stack(list(columns.values())).astype(float)
-        chance = chance or chance_function(module, rows)
-        found = chance(torch.tensor(rows)).numpy()
+        probability = probability or chance_function(module, rows)
+        found = probability(torch.tensor(rows)).numpy()
         return (found >= 0.5).astype(int) if method == "predict" else np.stack([1 - found, found], axis=1)
 
     return call
 
 
-def _linear(weights: Any, biases: Any) -> nn.Linear:
+def _linear(weights: NDArray[np.float64], biases: NDArray[np.float64]) -> nn.Linear:
     with WeightsFrom(torch.Generator()):
         layer = nn.Linear(weights.shape[0], weights.shape[1], dtype=torch.float64)
     layer.load_state_dict({"weight": torch.tensor(weights.T), "bias": torch.tensor(biases)})
@@ -59,7 +66,10 @@ def _linear(weights: Any, biases: Any) -> nn.Linear:
 
 
 def as_module(estimator: Any, width: int) -> nn.Module | None:
-    """Of a linear model or an MLP of two classes, after any scalers: the second class's chance."""
+    """Return a scikit-learn model as a module that gives the probability of the second class.
+
+    It must be a linear model or an MLP with two classes, after any scalers. For anything else, return None.
+    """
     *steps, last = [step for _, step in estimator.steps] if hasattr(estimator, "steps") else [estimator]
     if len(getattr(last, "classes_", ())) != 2 or any(type(step).__name__ not in _SCALERS for step in steps):
         return None

@@ -1,4 +1,4 @@
-"""Searches for one small shift of the starting point that makes a hill-climber's answers cheaper."""
+"""Searches for one small shift of the start that makes a hill-climbing explainer's recourse cheaper."""
 
 import torch
 from torch import Tensor
@@ -6,64 +6,80 @@ from torch import Tensor
 from verifair.explain.counterfactuals.climbing import Landscape, climb
 from verifair.runtime.deadline import Deadline
 
-_SIZES = 14  # along each column, each a factor of the square root of 2 below the one before
+_SIZES = 14  # of shifts along each column, each smaller than the last by a factor of sqrt(2)
 _STEPS = 100
-_TRIED = 3  # of the candidates, with the real search
+_TRIED = 3  # the best candidates, which are then tried with the explainer itself
 
 
 def costs_from(landscape: Landscape, rows: Tensor, shift: Tensor, deadline: Deadline) -> Tensor:
-    """Measured from the rows themselves. NaN where the search finds nothing."""
+    """Return each row's cost of recourse when the search starts at `row + shift`, or NaN if it fails.
+
+    The cost is measured from the row itself, so it includes the shift.
+    """
     found = climb(landscape, rows + shift, deadline)
     return torch.where(found.is_found, (found.points - rows).abs().sum(1), torch.nan)
 
 
 def best_shift(landscape: Landscape, rows: Tensor, costs: Tensor, deadline: Deadline) -> Tensor:
-    """At most half as large as the mean of the rows' `costs`, since no larger one could halve it."""
+    """Return the shift that gives these rows the lowest mean cost, among those that were tried.
+
+    `costs` are their costs without a shift. The shift is at most half their mean, since no larger one could
+    halve it.
+    """
     largest = float(costs.mean()) / 2
 
-    def promise(shifts: Tensor) -> Tensor:
-        """What the cost would be, if the shift helped only those whom it gets accepted outright."""
+    def estimated_cost(shifts: Tensor) -> Tensor:
+        """Return each shift's mean cost, if it helped only the rows that it gets accepted outright."""
         deadline.check()
         with torch.no_grad():
-            chances = landscape.chance(rows + shifts[:, None])
-        return shifts.abs().sum(1) + ((chances < 0.5) * costs).mean(1) - 1e-3 * largest * chances.mean(1)
+            probabilities = landscape.probability(rows + shifts[:, None])
+        return (
+            shifts.abs().sum(1)
+            + ((probabilities < 0.5) * costs).mean(1)
+            - 1e-3 * largest * probabilities.mean(1)
+        )
 
-    # A planted shift lies behind flat ground, where no gradient leads. So each column is also tried.
+    # No gradient leads to a planted shift, as the model is flat on the way. So each column is tried too.
     axes = torch.eye(rows.shape[1], dtype=rows.dtype)
-    singles = torch.cat(
+    along_axes = torch.cat(
         [sign * largest / 2 ** (step / 2) * axes for step in range(_SIZES) for sign in (1, -1)]
     )
-    singles = singles[torch.cat([promise(part) for part in torch.split(singles, 256)]).argsort()[:2]]
+    along_axes = along_axes[
+        torch.cat([estimated_cost(part) for part in torch.split(along_axes, 256)]).argsort()[:2]
+    ]
     starts = torch.cat(
         [
-            singles,
-            0 * singles,
+            along_axes,
+            0 * along_axes,
             largest
             * torch.randn(4, rows.shape[1], generator=torch.Generator().manual_seed(0))
             / rows.shape[1],
         ]
     )
-    candidates = torch.cat([singles, _descended(landscape, rows, starts, largest, deadline)])
-    tried = candidates[promise(candidates).argsort()[:_TRIED]]
+    candidates = torch.cat([along_axes, _optimize_shifts(landscape, rows, starts, largest, deadline)])
+    tried = candidates[estimated_cost(candidates).argsort()[:_TRIED]]
     # A shorter one may do, since the search goes the rest of the way.
-    tried = torch.cat([tried, tried[:1] / 2, singles[:1] / 1.5, singles[:1] / 2.5])
+    tried = torch.cat([tried, tried[:1] / 2, along_axes[:1] / 1.5, along_axes[:1] / 2.5])
     found = [costs_from(landscape, rows, shift, deadline) for shift in tried]
     return tried[torch.stack([torch.where(each.isnan(), costs, each).mean() for each in found]).argmin()]
 
 
-def _descended(
+def _optimize_shifts(
     landscape: Landscape, rows: Tensor, starts: Tensor, largest: float, deadline: Deadline
 ) -> Tensor:
-    """Toward getting all rows accepted, with a light and a heavy price on the size in turn."""
-    shifts, prices = (
+    """Return shifts that get the rows accepted, by gradient descent from each start.
+
+    The starts take turns at a light and a heavy penalty on the size, and no result is larger than `largest`.
+    """
+    shifts, penalties = (
         starts.clone().requires_grad_(),
         torch.tensor([0.3, 3.0]).repeat(len(starts) // 2) / largest,
     )
     optimizer = torch.optim.Adam([shifts])
     for step in range(_STEPS):
         deadline.check()
-        loss = -(landscape.chance(rows + shifts[:, None]) + 1e-12).log().mean(1).sum()
-        (shifts.grad,) = torch.autograd.grad(loss + (prices * shifts.abs().sum(1)).sum(), shifts)
+        loss = -(landscape.probability(rows + shifts[:, None]) + 1e-12).log().mean(1).sum()
+        (shifts.grad,) = torch.autograd.grad(loss + (penalties * shifts.abs().sum(1)).sum(), shifts)
         optimizer.param_groups[0]["lr"] = largest / 30 * (1 - step / _STEPS)
         optimizer.step()
     found = shifts.detach()

@@ -1,4 +1,4 @@
-"""The user's classifier, frozen, as a function from images in 0..1 to a probability for each class."""
+"""Loads and freezes the user's classifier, as a function from images in 0..1 to class probabilities."""
 
 import copy
 import hashlib
@@ -6,28 +6,30 @@ import os
 import zipfile
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from verifair.explain.black_box import imported, users_code
 from verifair.explain.images.reading import Images
-from verifair.explain.logits import to_chances
+from verifair.explain.logits import probability_converter
 from verifair.runtime.errors import VerifairError, first_line
 from verifair.runtime.host import ignored_warnings
 from verifair.targets.frontends import target_name
 
-_FILES = (".pt", ".pth", ".pt2")
+_MODEL_SUFFIXES = (".pt", ".pth", ".pt2")
 _BATCH_PIXELS = 2**18
 
 
-def _loaded(target: object, trust: bool) -> Any:
+def _load(target: object, trust: bool) -> Any:
     if not isinstance(target, str | os.PathLike):
         return copy.deepcopy(target)  # freezing must not change the caller's own
     if not trust:
         raise VerifairError(
             "untrusted-file", f"loading {target} runs its code", "if you trust it, add --trust"
         )
-    if not (path := os.fspath(target)).lower().endswith(_FILES):
+    if not (path := os.fspath(target)).lower().endswith(_MODEL_SUFFIXES):
         found = imported(path, "classifier")
         with users_code(f"calling {path}"):
             is_factory = callable(found) and not isinstance(found, nn.Module)
@@ -41,18 +43,21 @@ def _loaded(target: object, trust: bool) -> Any:
         )
 
 
-def floats(pixels: Any, device: torch.device) -> Tensor:
+def to_unit_range(pixels: NDArray[np.uint8], device: torch.device) -> Tensor:
+    """Return pixels from 0 to 255 as a tensor of floats from 0 to 1."""
     return torch.as_tensor(pixels.copy(), device=device) / 255
 
 
 class Classifier:
+    """A frozen copy of the user's module. Calling it gives probabilities that can be differentiated."""
+
     def __init__(self, target: object, images: Images, device: torch.device, trust: bool) -> None:
-        self.name, self.device, module = target_name(target), device, _loaded(target, trust)
+        self.name, self.device, module = target_name(target), device, _load(target, trust)
         if not isinstance(module, nn.Module):
             hint = "weights alone do not say what the network is; build it in a file, and give file.py:name"
             raise VerifairError(
                 "unsupported-target",
-                f"{self.name} is a `{type(module).__name__}`, and no PyTorch module",
+                f"{self.name} is a `{type(module).__name__}`, not a PyTorch module",
                 hint,
             )
         self.module = module.to(device).requires_grad_(False)
@@ -60,7 +65,7 @@ class Classifier:
             module.eval()
         self.batch = max(2, _BATCH_PIXELS // images.pixels[0, 0].size)
         sample = self._outputs(
-            floats(images.pixels[:: max(1, len(images.pixels) // min(self.batch, 64))], device)
+            to_unit_range(images.pixels[:: max(1, len(images.pixels) // min(self.batch, 64))], device)
         )
         self.width = max(2, sample.shape[1])
         is_numbered = images.classes == [str(number) for number in range(len(images.classes))]
@@ -72,7 +77,7 @@ class Classifier:
             raise VerifairError(
                 "bad-model", message, "its outputs must be the classes, in the order of their names"
             )
-        self._to_chances = to_chances(sample)
+        self._to_probabilities = probability_converter(sample)
 
     def _outputs(self, images: Tensor) -> Tensor:
         with users_code(f"on images of the shape {tuple(images.shape)}, {self.name}"):
@@ -99,25 +104,27 @@ class Classifier:
         return found.reshape(len(images), -1)
 
     def __call__(self, images: Tensor) -> Tensor:
-        return self._to_chances(self._outputs(images))
+        return self._to_probabilities(self._outputs(images))
 
-    def chances(self, pixels: Any) -> Any:
+    def probabilities(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
+        """Return each image's class probabilities, computed in batches and without gradients."""
         with torch.no_grad():
             parts = [
-                self(floats(pixels[start : start + self.batch], self.device))
+                self(to_unit_range(pixels[start : start + self.batch], self.device))
                 for start in range(0, len(pixels), self.batch)
             ]
         return torch.cat(parts).cpu().numpy()
 
     def fingerprint(self) -> str:
+        """Return a hash of the weights, by which stored generators recognize their classifier."""
         found = hashlib.sha256()
         for weights in self.module.state_dict().values():
             found.update(weights.detach().cpu().double().numpy().tobytes())
         return found.hexdigest()
 
 
-def device_for(name: str | None) -> torch.device:
-    """A GPU, where there is one."""
+def select_device(name: str | None) -> torch.device:
+    """Return the named device once it is seen to work. The default is a GPU if there is one, or the CPU."""
     try:
         found = (
             torch.device(name)

@@ -1,4 +1,4 @@
-"""The U-Net generator and the PatchGAN discriminator. Stored weights depend on both as they are."""
+"""The U-Net generator and the PatchGAN discriminator. Changing either would break stored weights."""
 
 import math
 
@@ -10,42 +10,43 @@ _WIDTHS = (32, 64, 128, 256)
 
 
 def _depth(shape: tuple[int, ...]) -> int:
-    """So that at least 2 by 2 pixels are left for the last norm."""
+    """Return how often an image of this shape is halved. At least 2 by 2 pixels must be left to normalize."""
     return min(len(_WIDTHS), math.ceil(math.log2(min(shape[1:]))) - 1)
 
 
-def _padded(images: Tensor, depth: int) -> tuple[Tensor, int, int]:
+def _pad(images: Tensor, depth: int) -> tuple[Tensor, int, int]:
+    """Return the images in -1..1, padded so that they halve `depth` times, and the top and left padding."""
     down, right = (-side % 2**depth for side in images.shape[2:])
     top, left = down // 2, right // 2
     return functional.pad(2 * images - 1, (left, right - left, top, down - top), "replicate"), top, left
 
 
-def _halving(before: int, after: int, is_normed: bool) -> nn.Module:
-    norm = [nn.GroupNorm(after, after)] * is_normed  # an instance norm, by the faster kernel
+def _downsampling(before: int, after: int, is_normed: bool) -> nn.Module:
+    norm = [nn.GroupNorm(after, after)] if is_normed else []  # an instance norm, by the faster kernel
     return nn.Sequential(nn.Conv2d(before, after, 4, 2, 1), *norm, nn.LeakyReLU(0.2))
 
 
 class Generator(nn.Module):
-    """It gives a change, so that it starts as the identity and need not learn to copy an image."""
+    """A U-Net whose output is added to the image, so it starts as the identity and need not learn to copy."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__()
         widths = _WIDTHS[: _depth(shape)]
         self.down = nn.ModuleList(
-            _halving(before, after, before > 3)
+            _downsampling(before, after, before > 3)
             for before, after in zip((shape[0], *widths), widths, strict=False)
         )
-        befores = [widths[-1], *(2 * width for width in widths[-2::-1])]
+        input_widths = [widths[-1], *(2 * width for width in widths[-2::-1])]
         self.up = nn.ModuleList(
             nn.Sequential(nn.ConvTranspose2d(before, after, 4, 2, 1), nn.GroupNorm(after, after), nn.ReLU())
-            for before, after in zip(befores, widths[-2::-1], strict=False)
+            for before, after in zip(input_widths, widths[-2::-1], strict=False)
         )
-        self.last = nn.Conv2d(befores[-1], shape[0], 3, padding=1)
+        self.last = nn.Conv2d(input_widths[-1], shape[0], 3, padding=1)
         for parameter in self.last.parameters():
             nn.init.zeros_(parameter)
 
     def forward(self, images: Tensor) -> Tensor:
-        found, top, left = _padded(images, len(self.down))
+        found, top, left = _pad(images, len(self.down))
         skipped = []
         for layer in self.down:
             skipped.append(found := layer(found))
@@ -57,16 +58,18 @@ class Generator(nn.Module):
 
 
 class Discriminator(nn.Module):
+    """A PatchGAN, which scores each patch of an image as real (1) or generated (0)."""
+
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__()
         widths = _WIDTHS[: max(2, _depth(shape) - 1)]
         self.depth = len(widths)
         layers = [
-            _halving(before, after, before > 3)
+            _downsampling(before, after, before > 3)
             for before, after in zip((shape[0], *widths), widths, strict=False)
         ]
         self.layers = nn.Sequential(*layers, nn.Conv2d(widths[-1], 1, 3, padding=1))
 
     def forward(self, images: Tensor) -> Tensor:
-        found: Tensor = self.layers(_padded(images, self.depth)[0])
+        found: Tensor = self.layers(_pad(images, self.depth)[0])
         return found

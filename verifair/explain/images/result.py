@@ -11,15 +11,19 @@ from verifair.runtime.notes import Caveat
 
 @dataclass(frozen=True)
 class TrainedPair:
+    """How far the two generators between one pair of classes have been trained."""
+
     classes: tuple[str, ...]
     steps: int
     planned_steps: int
-    resumed_at: int
+    resumed_at: int  # the step at which this run started
     path: str | None  # None until it is finished
 
 
 @dataclass(frozen=True, repr=False)
 class TrainImagesResult(Result):
+    """The progress of training, for each pair of classes."""
+
     pairs: tuple[TrainedPair, ...]
     device: str
     warnings: tuple[Caveat, ...] = ()
@@ -37,7 +41,7 @@ class TrainImagesResult(Result):
 
 @dataclass(frozen=True)
 class Direction:
-    """Of the images that are taken for `source`, how many are taken for `goal` once they are changed."""
+    """How many images that are classified as `source` are classified as `goal` once they are changed."""
 
     source: str
     goal: str
@@ -48,6 +52,8 @@ class Direction:
 
 @dataclass(frozen=True, repr=False)
 class ShowImagesResult(Result):
+    """How often the counterfactual images change the decision. `page` is the path of the HTML page."""
+
     classifier: str
     directions: tuple[Direction, ...]
     page: str
@@ -55,6 +61,7 @@ class ShowImagesResult(Result):
 
     @property
     def flip_rate(self) -> float:
+        """The share of the counterfactuals that are classified as their goal."""
         return sum(each.flipped for each in self.directions) / sum(each.total for each in self.directions)
 
     def _page(self) -> Page:
@@ -69,13 +76,13 @@ def _trained_page(result: TrainImagesResult) -> Page:
     if result.is_finished:
         page.add(("trained", "bold"), f" on {result.device}; `verifair images show` draws counterfactuals")
     else:
-        page.add(("stopped", "bold yellow"), ": the time ran out; the same command goes on from here")
+        page.add(("stopped", "bold yellow"), ": the time ran out; run the same command again to resume")
     page.table(
         [
             [
                 " and ".join(pair.classes),
                 f"{pair.steps:,} of {pair.planned_steps:,} steps"
-                + f", resumed at {pair.resumed_at:,}" * bool(pair.resumed_at),
+                + (f", resumed at {pair.resumed_at:,}" if pair.resumed_at else ""),
                 pair.path or "",
             ]
             for pair in result.pairs

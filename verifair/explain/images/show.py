@@ -1,4 +1,4 @@
-"""`images show`: makes each image's counterfactual, has the classifier judge it, and writes the page."""
+"""`images show`: generates each image's counterfactual, classifies it, and writes an HTML page."""
 
 import base64
 import io
@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from PIL import Image
 
 from verifair.explain.black_box import temporary_imports
 from verifair.explain.images import store
-from verifair.explain.images.classifier import Classifier, device_for, floats
-from verifair.explain.images.cyclegan import generators_for
+from verifair.explain.images.classifier import Classifier, select_device, to_unit_range
+from verifair.explain.images.cyclegan import new_generators
 from verifair.explain.images.reading import Images, read_images
 from verifair.explain.images.result import Direction, ShowImagesResult
 from verifair.files.writing import write_atomically
@@ -23,7 +24,7 @@ from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Caveat
 from verifair.runtime.progress import Progress, quiet
 
-_GAIN = 4  # of a difference, as it is drawn
+_DIFFERENCE_GAIN = 4  # by which a difference image is amplified
 _MAX_SHOWN = 200
 
 
@@ -39,6 +40,7 @@ def show_images(
     trust: bool,
     progress: Progress = quiet,
 ) -> ShowImagesResult:
+    """Write a page of `count` counterfactuals to `out`, and return the flip rates over all the images."""
     if not (isinstance(count, int) and 1 <= count <= _MAX_SHOWN):
         raise VerifairError("bad-option", f"--count must be from 1 to {_MAX_SHOWN}, not {count!r}")
     if not (paths := sorted(Path(generators).glob("pair-*.safetensors"))):
@@ -48,75 +50,74 @@ def show_images(
             "run `verifair images train` to its end",
         )
     progress("reading the images")
-    found = read_images(images, "test", size)
-    frozen = Classifier(classifier, found, device_for(device), trust)
-    toward, names, warnings = _generators(paths, found, frozen)
-    before = frozen.chances(found.pixels)
+    dataset = read_images(images, "test", size)
+    model = Classifier(classifier, dataset, select_device(device), trust)
+    by_direction, names, warnings = _load_generators(paths, dataset, model)
+    before = model.probabilities(dataset.pixels)
     # The prediction picks the generator. Among several, it is the one toward the next likeliest class.
     sources = before.argmax(axis=1)
     offered = np.array(
-        [[(source, goal) in toward for goal in range(frozen.width)] for source in range(frozen.width)]
+        [[(source, goal) in by_direction for goal in range(model.width)] for source in range(model.width)]
     )[sources]
     goals = np.where(offered.any(axis=1), np.where(offered, before, -1).argmax(axis=1), -1)
     if skipped := int((goals < 0).sum()):
         warnings.append(
             Caveat(
                 "rows-left-out",
-                f"{skipped:,} images are left out, since no generator starts from the class"
-                " that they are given",
+                f"{skipped:,} images are left out, since there is no generator for their predicted class",
             )
         )
     directions, queues = [], []
-    for (source, goal), generator in toward.items():
+    for (source, goal), generator in by_direction.items():
         if not len(chosen := np.flatnonzero((sources == source) & (goals == goal))):
             continue
         progress(f"{names[source]} to {names[goal]}")
-        changed = translated(generator, found.pixels[chosen], frozen)
-        after = frozen.chances(changed)
+        changed = _translate(generator, dataset.pixels[chosen], model)
+        after = model.probabilities(changed)
         has_flipped, change = (
             after.argmax(axis=1) == goal,
-            np.abs(changed.astype(np.int16) - found.pixels[chosen]).mean(axis=(1, 2, 3)) / 255,
+            np.abs(changed.astype(np.int16) - dataset.pixels[chosen]).mean(axis=(1, 2, 3)) / 255,
         )
         directions.append(
             Direction(names[source], names[goal], len(chosen), int(has_flipped.sum()), float(change.mean()))
         )
-        # A failure is never hidden by the choice of what is shown.
+        # The first failure comes second at the latest, so that a short page still shows it.
         shown = list(
             dict.fromkeys([0, *np.flatnonzero(~has_flipped)[:1].tolist(), *range(min(count, len(chosen)))])
         )
         queues.append(
             [
-                _pictures(found.pixels[chosen[place]], changed[place])
+                _data_urls(dataset.pixels[chosen[place]], changed[place])
                 | {
-                    "name": found.names[chosen[place]],
+                    "name": dataset.names[chosen[place]],
                     "goal": names[goal],
                     "has_flipped": bool(has_flipped[place]),
                 }
                 | {
-                    key: (names.get(int(chances.argmax()), str(chances.argmax())), float(chances.max()))
-                    for key, chances in (("before", before[chosen[place]]), ("after", after[place]))
+                    key: (
+                        names.get(int(probabilities.argmax()), str(probabilities.argmax())),
+                        float(probabilities.max()),
+                    )
+                    for key, probabilities in (("before", before[chosen[place]]), ("after", after[place]))
                 }
                 for place in shown
             ]
         )
     if not directions:
         raise VerifairError("bad-data", warnings[-1])
-    result = ShowImagesResult(frozen.name, tuple(directions), str(out), tuple(warnings))
+    result = ShowImagesResult(model.name, tuple(directions), str(out), tuple(warnings))
     cases = [case for row in itertools.zip_longest(*queues) for case in row if case][:count]
-    write_atomically({out: images_report(result, cases, _GAIN)})
+    write_atomically({out: images_report(result, cases, _DIFFERENCE_GAIN)})
     return result
 
 
-def _generators(
-    paths: list[Path], images: Images, frozen: Classifier
-) -> tuple[dict[tuple[int, int], Any], dict[int, str], list[Caveat]]:
-    generators, names, warnings, shape = (
-        {},
-        dict(enumerate(images.classes)),
-        [],
-        list(images.pixels.shape[1:]),
-    )
-    fingerprint = frozen.fingerprint()
+def _load_generators(
+    paths: list[Path], images: Images, model: Classifier
+) -> tuple[dict[tuple[int, int], torch.nn.Module], dict[int, str], list[Caveat]]:
+    """Return the generators by their source and goal class, the classes' names, and any warnings."""
+    generators, warnings = {}, []
+    names, shape = dict(enumerate(images.classes)), list(images.pixels.shape[1:])
+    fingerprint = model.fingerprint()
     for path in paths:
         tensors, about = store.load(path)
         if about["shape"] != shape:
@@ -125,29 +126,29 @@ def _generators(
                 f"{path} is for images of the shape {about['shape']}, and these have {shape}",
                 "give the same --size",
             )
-        with store.fitting(path):
-            (both := generators_for(tuple(shape), torch.Generator())).load_state_dict(tensors)
+        with store.reporting_mismatch(path):
+            (both := new_generators(tuple(shape), torch.Generator())).load_state_dict(tensors)
             first, second = about["pair"]
             names |= dict(zip(about["pair"], about["classes"], strict=True))
-        generators[first, second], generators[second, first] = both.to(frozen.device)
-        warnings += [Caveat("other-classifier", f"{path} was trained for another classifier")] * (
-            about["classifier"] != fingerprint
-        )
+        generators[first, second], generators[second, first] = both.to(model.device)
+        if about["classifier"] != fingerprint:
+            warnings.append(Caveat("other-classifier", f"{path} was trained for another classifier"))
     return generators, names, warnings
 
 
-def translated(generator: Any, pixels: Any, frozen: Classifier) -> Any:
-    """As bytes, so that the classifier judges the very image that is shown."""
+def _translate(generator: torch.nn.Module, pixels: NDArray[np.uint8], model: Classifier) -> NDArray[np.uint8]:
+    """Return the counterfactuals rounded to bytes, so that the image that is classified is the one shown."""
     with torch.no_grad():
         parts = [
-            generator(floats(pixels[start : start + frozen.batch], frozen.device))
-            for start in range(0, len(pixels), frozen.batch)
+            generator(to_unit_range(pixels[start : start + model.batch], model.device))
+            for start in range(0, len(pixels), model.batch)
         ]
     return (torch.cat(parts).clamp(0, 1) * 255).round().byte().cpu().numpy()
 
 
-def _pictures(original: Any, changed: Any) -> dict[str, Any]:
-    difference = (128 + _GAIN * (changed.astype(int) - original)).clip(0, 255).astype(np.uint8)
+def _data_urls(original: NDArray[np.uint8], changed: NDArray[np.uint8]) -> dict[str, Any]:
+    """Return the original, the counterfactual and their difference as PNG images in `data:` URLs."""
+    difference = (128 + _DIFFERENCE_GAIN * (changed.astype(int) - original)).clip(0, 255).astype(np.uint8)
     found = {}
     for name, pixels in (("original", original), ("counterfactual", changed), ("difference", difference)):
         Image.fromarray(pixels.transpose(1, 2, 0).squeeze()).save(content := io.BytesIO(), "PNG")

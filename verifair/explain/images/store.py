@@ -1,4 +1,4 @@
-"""Weights on disk, as safetensors: a file for each pair of classes, and a checkpoint while it is trained."""
+"""Stores weights as safetensors: a file for each pair of classes, and a checkpoint during training."""
 
 import contextlib
 import json
@@ -17,13 +17,15 @@ FORMAT = 1
 _KEYS = {"pair", "classes", "shape", "recipe", "images", "classifier", "steps"}
 
 
-class Stored(NamedTuple):
+class WeightsFile(NamedTuple):
+    """The tensors of a stored file, and `about`, which describes the run that trained them."""
+
     tensors: dict[str, Tensor]
     about: dict[str, Any]
 
 
-def paths_for(folder: Path, pair: tuple[int, int]) -> tuple[Path, Path]:
-    """Of the generators, and of the checkpoint."""
+def pair_paths(folder: Path, pair: tuple[int, int]) -> tuple[Path, Path]:
+    """Return the paths of a pair's finished generators and of its checkpoint."""
     name = f"{pair[0]}-{pair[1]}.safetensors"
     return folder / f"pair-{name}", folder / f"checkpoint-{name}"
 
@@ -33,7 +35,7 @@ def save(path: Path, tensors: dict[str, Tensor], about: dict[str, Any]) -> None:
     write_atomically({path: serialized(plain, {"verifair_format": str(FORMAT), "about": json.dumps(about)})})
 
 
-def load(path: Path) -> Stored:
+def load(path: Path) -> WeightsFile:
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
@@ -44,7 +46,7 @@ def load(path: Path) -> Stored:
                     "upgrade verifair",
                 )
             about, names = json.loads(metadata["about"]), file.keys()
-            return Stored(
+            return WeightsFile(
                 {name: file.get_tensor(name) for name in names},
                 {key: about[key] for key in sorted(_KEYS)},
             )
@@ -55,11 +57,13 @@ def load(path: Path) -> Stored:
 
 
 @contextlib.contextmanager
-def fitting(path: Path) -> Iterator[None]:
-    """Around putting a file's weights into the networks."""
+def reporting_mismatch(path: Path) -> Iterator[None]:
+    """Report a failure to load the file's weights into the networks as an unreadable file."""
     try:
         yield
     except (RuntimeError, LookupError, ValueError, TypeError):
         raise VerifairError(
-            "unreadable-file", f"the weights in {path} do not fit its own description"
+            "unreadable-file",
+            f"the weights in {path} do not fit the networks that it describes",
+            "train them again",
         ) from None

@@ -1,4 +1,4 @@
-"""`images train`: fits the generators for each pair of classes, and takes up where a run was stopped."""
+"""`images train`: trains the generators for each pair of classes, and resumes a run that was stopped."""
 
 import hashlib
 import itertools
@@ -12,8 +12,8 @@ import numpy as np
 
 from verifair.explain.black_box import temporary_imports
 from verifair.explain.images import store
-from verifair.explain.images.classifier import Classifier, device_for
-from verifair.explain.images.cyclegan import Recipe, Training
+from verifair.explain.images.classifier import Classifier, select_device
+from verifair.explain.images.cyclegan import CycleGan, Hyperparameters
 from verifair.explain.images.reading import MAX_SIDE, MIN_SIDE, Images, read_images
 from verifair.explain.images.result import TrainedPair, TrainImagesResult
 from verifair.files.writing import make_folder
@@ -45,46 +45,48 @@ def train_images(
     weight: float,
     seed: int,
 ) -> TrainImagesResult:
+    """Train two generators for each pair of classes, and store them in the folder `out`."""
     deadline = Deadline(
         read_settings((), trust=trust, timeout=math.inf if timeout is None else timeout, seed=seed).timeout
     )
-    recipe = Recipe(epochs, target_confidence, weight, seed % 2**32)
-    _check(recipe, size)
+    recipe = Hyperparameters(epochs, target_confidence, weight, seed % 2**32)
+    _validate(recipe, size)
     progress("reading the images")
-    found = read_images(images, "train", size)
-    frozen, pairs = (
-        Classifier(classifier, found, device_for(device), trust),
-        _pairs(found, texts("classes", classes)),
+    dataset = read_images(images, "train", size)
+    model, pairs = (
+        Classifier(classifier, dataset, select_device(device), trust),
+        _class_pairs(dataset, texts("classes", classes)),
     )
-    accuracy = float((frozen.chances(found.pixels).argmax(axis=1) == found.labels).mean())
+    accuracy = float((model.probabilities(dataset.pixels).argmax(axis=1) == dataset.labels).mean())
     make_folder(out)
-    digest = hashlib.sha256(np.ascontiguousarray(found.pixels).data)
-    digest.update(found.labels.astype("<i8").tobytes())
+    digest = hashlib.sha256(np.ascontiguousarray(dataset.pixels).data)
+    digest.update(dataset.labels.astype("<i8").tobytes())
     about = {
-        "shape": list(found.pixels.shape[1:]),
+        "shape": list(dataset.pixels.shape[1:]),
         "recipe": recipe._asdict(),
         "images": digest.hexdigest(),
-        "classifier": frozen.fingerprint(),
+        "classifier": model.fingerprint(),
     }
     trained = [
-        _trained(
-            Training(frozen, found, pair, recipe),
+        _train_pair(
+            CycleGan(model, dataset, pair, recipe),
             Path(out),
-            about | {"pair": list(pair), "classes": [found.classes[label] for label in pair]},
+            about | {"pair": list(pair), "classes": [dataset.classes[label] for label in pair]},
             deadline,
             progress,
         )
         for pair in pairs
     ]
-    doubt = Caveat(
+    low_accuracy = Caveat(
         "low-accuracy",
-        f"{frozen.name} gets only {accuracy:.0%} of the labels right; it is given pixels from 0 to 1,"
-        f" and its outputs are taken as {', '.join(found.classes[:10])}",
+        f"{model.name} gets only {accuracy:.0%} of the labels right; it is given pixels from 0 to 1,"
+        f" and its outputs are taken as {', '.join(dataset.classes[:10])}",
     )
-    return TrainImagesResult(tuple(trained), str(frozen.device), (doubt,) * (accuracy < _LOW_ACCURACY))
+    warnings = (low_accuracy,) if accuracy < _LOW_ACCURACY else ()
+    return TrainImagesResult(tuple(trained), str(model.device), warnings)
 
 
-def _check(recipe: Recipe, size: int | None) -> None:
+def _validate(recipe: Hyperparameters, size: int | None) -> None:
     ranges = {
         "epochs": (recipe.epochs, int, 1, 10**6),
         "target-confidence": (recipe.confidence, int | float, 0.51, 1),
@@ -96,7 +98,7 @@ def _check(recipe: Recipe, size: int | None) -> None:
             raise VerifairError("bad-option", f"--{name} must be from {lowest} to {highest:,}, not {value!r}")
 
 
-def _pairs(images: Images, names: tuple[str, ...]) -> list[tuple[int, int]]:
+def _class_pairs(images: Images, names: tuple[str, ...]) -> list[tuple[int, int]]:
     for name in (name for name in names if name not in images.classes):
         raise VerifairError(
             "unknown-name", f"--classes: no class is named `{name}`{suggestion(name, images.classes)}"
@@ -109,45 +111,46 @@ def _pairs(images: Images, names: tuple[str, ...]) -> list[tuple[int, int]]:
     if not 1 <= math.comb(len(labels), 2) <= _MAX_PAIRS:
         raise VerifairError(
             "bad-option",
-            f"each pair of classes takes a model, so pick 2 to 10 with --classes, not {len(labels)}",
+            f"each pair of classes is trained apart, so pick 2 to 10 with --classes, not {len(labels)}",
         )
     return list(itertools.combinations(labels, 2))
 
 
-def _trained(
-    training: Training,
+def _train_pair(
+    gan: CycleGan,
     folder: Path,
     about: dict[str, Any],
     deadline: Deadline,
     progress: Progress,
 ) -> TrainedPair:
-    final, checkpoint = store.paths_for(folder, tuple(about["pair"]))
+    """Train one pair until it is finished or time runs out, starting from its stored state if there is one.
+
+    `about` describes this run, and a stored state must have the same description.
+    """
+    final, checkpoint = store.pair_paths(folder, tuple(about["pair"]))
     for path in [path for path in (final, checkpoint) if path.exists()][:1]:
         stored = store.load(path)
         for key in (key for key in about if stored.about[key] != about[key]):
             message = f"{path} comes from a run that differs in its {'options' if key == 'recipe' else key}"
             raise VerifairError("bad-option", message, "give another --out, or remove that file")
         if path == checkpoint:
-            with store.fitting(path):
-                training.restore(stored.tensors, stored.about["steps"])
-        training.done = stored.about["steps"]
-    resumed, began = training.done, (saved := time.monotonic())
-    while training.done < training.steps and deadline.remaining():
-        training.step()
-        minutes = (
-            (time.monotonic() - began) / (training.done - resumed) * (training.steps - training.done) / 60
-        )
+            with store.reporting_mismatch(path):
+                gan.restore(stored.tensors, stored.about["steps"])
+        gan.done = stored.about["steps"]
+    resumed, began = gan.done, (saved := time.monotonic())
+    while gan.done < gan.steps and deadline.remaining():
+        gan.step()
+        minutes = (time.monotonic() - began) / (gan.done - resumed) * (gan.steps - gan.done) / 60
         progress(
-            f"{' and '.join(about['classes'])}: step {training.done:,} of {training.steps:,},"
-            f" {minutes:.1f} min to go"
+            f"{' and '.join(about['classes'])}: step {gan.done:,} of {gan.steps:,}, {minutes:.1f} min to go"
         )
         if time.monotonic() - saved >= CHECKPOINT_SECONDS or not deadline.remaining():
-            store.save(checkpoint, training.state(), about | {"steps": training.done})
+            store.save(checkpoint, gan.state(), about | {"steps": gan.done})
             saved = time.monotonic()
-    if is_finished := training.done >= training.steps:
+    if is_finished := gan.done >= gan.steps:
         if not final.exists():
-            store.save(final, training.generators.state_dict(), about | {"steps": training.done})
+            store.save(final, gan.generators.state_dict(), about | {"steps": gan.done})
         checkpoint.unlink(missing_ok=True)
     return TrainedPair(
-        tuple(about["classes"]), training.done, training.steps, resumed, str(final) if is_finished else None
+        tuple(about["classes"]), gan.done, gan.steps, resumed, str(final) if is_finished else None
     )
