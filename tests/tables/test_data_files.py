@@ -16,7 +16,7 @@ import pytest
 
 import verifair
 from support import refusal
-from verifair.tables import compressed, files
+from verifair.tables import compressed, formats
 from verifair.tables.text import decoded
 
 ROWS = pd.DataFrame(
@@ -422,9 +422,9 @@ def test_a_file_is_parsed_once_for_every_reading(write, monkeypatch):
     path, parsed, parse = (
         write("sex,ok,count\nF,1,2\nM,0,3\nNone,1,4\n", "rows.csv"),
         [],
-        files.read_delimited,
+        formats.read_delimited,
     )
-    monkeypatch.setattr(files, "read_delimited", lambda *arguments: parsed.append(1) or parse(*arguments))
+    monkeypatch.setattr(formats, "read_delimited", lambda *arguments: parsed.append(1) or parse(*arguments))
     warnings = verifair.measure(secret="sex", decision="ok", data=path, outcome="result == 1").warnings
     assert "read-as-missing" in [warning.code for warning in warnings] and len(parsed) == 1
 

@@ -15,7 +15,7 @@ import pytest
 import verifair
 from verifair.ir.program.domains import DECIMALS, NUMBER, Domain, Interval
 from verifair.options.data import TableOptions
-from verifair.tables.markers import is_unstated, stand_ins
+from verifair.tables.missing_markers import is_unstated, sentinels_in
 from verifair.tables.table import Table
 
 _DRAW = random.Random(0)
@@ -241,7 +241,7 @@ def test_what_is_no_answer_and_what_is_one():
     ],
 )
 def test_numbers_that_may_stand_in_for_a_gap(numbers, found):
-    assert stand_ins(numbers, is_age=False) == found
+    assert sentinels_in(numbers, is_age=False) == found
 
 
 def test_messages_quote_nobody():

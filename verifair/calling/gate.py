@@ -20,7 +20,7 @@ _REASONS_WITH_ADVICE = (
 )  # these already name the option that settles them
 
 
-class Answered(Protocol):
+class GatedResult(Protocol):
     """What the gate needs of a result."""
 
     @property
@@ -33,7 +33,7 @@ class Answered(Protocol):
     def warnings(self) -> tuple[Caveat, ...]: ...
 
 
-_Result = TypeVar("_Result", bound=Answered)
+_Result = TypeVar("_Result", bound=GatedResult)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,21 +59,25 @@ class Gate(Generic[_Result]):
         doubt, notes = None, dict[Assumption | Caveat, None]()
         for guesses, other in self._other_readings(log, first):
             if isinstance(other, VerifairError) or other.verdict == "unknown":
-                doubt = doubt or _doubt(guesses, other)
+                doubt = doubt or _undecided_reason(guesses, other)
             elif other.verdict == "violated" and first.verdict == "proved" and _can_all_be_true(guesses):
                 # Callers can do both, so the one that is unfair decides.
-                clause = f"this witness needs that {_other(guesses)}; if not, {_settle(guesses)}"
+                clause = (
+                    f"this witness needs that {_other_clause(guesses)}; if not, {_settling_help(guesses)}"
+                )
                 return _with_notes(other, [Caveat("other-reading", clause)])
             elif other.verdict != first.verdict:
-                raise VerifairError("ambiguous-input", self._both(guesses, first, other), _settle(guesses))
+                raise VerifairError(
+                    "ambiguous-input", self._describe_both(guesses, first, other), _settling_help(guesses)
+                )
             elif first.verdict is None and len(guesses) == 1 and self.summary(other) != self.summary(first):
                 # Figures without a requirement gate nothing, so both are given.
-                both = f"{self._both(guesses, first, other)}; {_settle(guesses)}"
+                both = f"{self._describe_both(guesses, first, other)}; {_settling_help(guesses)}"
                 notes[Caveat("other-reading", both)] = None
             elif first.verdict == "proved" and all(guess.relation is Relation.WIDER for guess in guesses):
                 shown = self.widened(first, other)
             elif first.verdict in ("proved", "holds") and len(guesses) == 1:
-                notes[Assumption("both-readings", f"it also holds if {_other(guesses)}")] = None
+                notes[Assumption("both-readings", f"it also holds if {_other_clause(guesses)}")] = None
         # An undecided reading stops a pass. A violation or a failure stands.
         if doubt and first.verdict in ("proved", "holds"):
             return self.undecided(first, doubt)
@@ -89,8 +93,8 @@ class Gate(Generic[_Result]):
         for count, keys in enumerate(pending, 1):  # it grows meanwhile
             if count >= _MAX_READINGS:
                 guesses = list(first_log.asked.values())
-                message = f"too much has to be guessed: whether {_other(guesses)}"
-                raise VerifairError("ambiguous-input", message, _settle(guesses))
+                message = f"too much has to be guessed: whether {_other_clause(guesses)}"
+                raise VerifairError("ambiguous-input", message, _settling_help(guesses))
             log = GuessLog(keys)
             ending: _Result | VerifairError
             try:
@@ -117,11 +121,11 @@ class Gate(Generic[_Result]):
             later = [guess for guess in later if guess.relation is Relation.INSTEAD]
         return [log.reversed_keys | {guess.key} for guess in later]
 
-    def _both(self, guesses: Sequence[Guess], first: _Result, other: _Result) -> str:
+    def _describe_both(self, guesses: Sequence[Guess], first: _Result, other: _Result) -> str:
         taken = " and ".join(guess.first for guess in guesses)
         return (
             f"the answer turns on a guess: if {taken}, {self.summary(first)};"
-            f" if {_other(guesses)}, {self.summary(other)}"
+            f" if {_other_clause(guesses)}, {self.summary(other)}"
         )
 
 
@@ -129,22 +133,22 @@ def _can_all_be_true(guesses: Sequence[Guess]) -> bool:
     return all(guess.relation is not Relation.INSTEAD for guess in guesses)
 
 
-def _other(guesses: Sequence[Guess]) -> str:
+def _other_clause(guesses: Sequence[Guess]) -> str:
     return " and ".join(guess.other for guess in guesses)
 
 
-def _settle(guesses: Sequence[Guess]) -> str:
+def _settling_help(guesses: Sequence[Guess]) -> str:
     return "; ".join(dict.fromkeys(guess.settle for guess in guesses))
 
 
-def _doubt(guesses: Sequence[Guess], ending: Answered | VerifairError) -> Reason:
+def _undecided_reason(guesses: Sequence[Guess], ending: GatedResult | VerifairError) -> Reason:
     if isinstance(ending, VerifairError):
         why = ending.message + (f" ({ending.file}:{ending.line})" if ending.span else "")
     elif ending.reason and ending.reason.code in _REASONS_WITH_ADVICE:
         return ending.reason
     else:
         why = str(ending.reason)
-    return Reason("other-reading", f"if {_other(guesses)}, then {why}; {_settle(guesses)}")
+    return Reason("other-reading", f"if {_other_clause(guesses)}, then {why}; {_settling_help(guesses)}")
 
 
 def _with_notes(result: _Result, notes: Sequence[Assumption | Caveat]) -> _Result:

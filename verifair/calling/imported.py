@@ -89,10 +89,10 @@ class ImportedModule:
         return member.fget if isinstance(member, property) else member
 
     def run(self, function: Callable[[], Any]) -> Any:
-        with _ONE_AT_A_TIME, muted(), self._in_place():
+        with _ONE_AT_A_TIME, muted(), self._modules_installed():
             return self._context.run(function)
 
-    def under_its_filters(self, function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
+    def call_with_warning_filters(self, function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
         """Call the function, with the warnings as exceptions that the module has made so."""
         filters: Any = warnings.filters
         filters[:0] = self._filters
@@ -108,7 +108,7 @@ class ImportedModule:
                 filters.remove(each)
 
     @contextlib.contextmanager
-    def _in_place(self) -> Iterator[None]:
+    def _modules_installed(self) -> Iterator[None]:
         target = self._target
         own = {
             target.name,
@@ -160,22 +160,22 @@ def imported_runner(target: Importable, contract: Contract) -> Callable[[Mapping
     def with_real_class(shape: Shape) -> Shape:
         return replace(shape, cls=real_of.get(shape.cls, shape.cls)) if isinstance(shape, Compound) else shape
 
-    function = functools.partial(module.under_its_filters, module.function(target.function))
+    function = functools.partial(module.call_with_warning_filters, module.function(target.function))
     runner = Runner(with_shapes(contract, with_real_class), function, module.run(decimal.getcontext))
 
     def run(person: Mapping[str, object]) -> object:
         try:
             result = module.run(
-                lambda: runner({name: _carried(part, real_of) for name, part in person.items()})
+                lambda: runner({name: _with_twin_classes(part, real_of) for name, part in person.items()})
             )
         except Exception as error:
-            raise _bare(copy_of[type(error)]) if type(error) in copy_of else error from None
-        return _carried(result, copy_of)
+            raise _bare_exception(copy_of[type(error)]) if type(error) in copy_of else error from None
+        return _with_twin_classes(result, copy_of)
 
     return run
 
 
-def _bare(cls: Any) -> BaseException:
+def _bare_exception(cls: Any) -> BaseException:
     """Return an exception of the class, without running its constructor. Only its class is compared."""
     built_in = next(base for base in cls.__mro__ if base.__module__ == "builtins")
     return built_in.__new__(cls)  # type: ignore[no-any-return]
@@ -190,7 +190,7 @@ def _pair_classes(copy: object, real: object, pairs: dict[type, type]) -> None:
             _pair_classes(member, twin, pairs)
 
 
-def _carried(value: Any, classes: Mapping[type, type]) -> Any:
+def _with_twin_classes(value: Any, classes: Mapping[type, type]) -> Any:
     """Return the value with each of the classes in it replaced by its twin."""
     if isinstance(value, type):
         return classes.get(value, value)
@@ -199,4 +199,4 @@ def _carried(value: Any, classes: Mapping[type, type]) -> Any:
         return twin.__members__.get(value.name, value) if twin else value
     if twin and isinstance(value, decimal.Decimal):
         return decimal.Decimal.__new__(twin, value)
-    return with_parts(value, lambda part: _carried(part, classes), twin)
+    return with_parts(value, lambda part: _with_twin_classes(part, classes), twin)

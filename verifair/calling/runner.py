@@ -39,26 +39,26 @@ class Runner:
 def _fields(shapes: Mapping[Any, Shape], person: Mapping[str, Any]) -> dict[Any, Any]:
     """Return the parts of a call or a record. One that has no value, or is absent, is left to its default."""
     built = {
-        key: _built(shape, person)
+        key: _build(shape, person)
         for key, shape in shapes.items()
         if not isinstance(shape, Leaf) or shape.name in person
     }
     return {key: part for key, part in built.items() if part is not Absence.absent}
 
 
-def _built(shape: Shape, person: Mapping[str, Any]) -> Any:
+def _build(shape: Shape, person: Mapping[str, Any]) -> Any:
     if isinstance(shape, Leaf):
         return person[shape.name]
     if isinstance(shape, Maybe):
         given = person[shape.given.name]
-        return _built(shape.shape, person) if given is True else given
+        return _build(shape.shape, person) if given is True else given
     if isinstance(shape, Listing):
-        items = [_built(item, person) for item in shape.items[: person[shape.length.name]]]
+        items = [_build(item, person) for item in shape.items[: person[shape.length.name]]]
         return iter(items) if shape.classes[0] is collections.abc.Iterator else shape.classes[0](items)
-    return record_of(shape, _fields(shape.fields, person))
+    return _build_record(shape, _fields(shape.fields, person))
 
 
-def record_of(shape: Compound, fields: dict[Any, Any]) -> Any:
+def _build_record(shape: Compound, fields: dict[Any, Any]) -> Any:
     """Return the real record or row that has these fields."""
     if shape.form is not RowForm.PLAIN:
         return _pandas_row(shape.form, fields)

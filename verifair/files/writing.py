@@ -12,10 +12,10 @@ from verifair.runtime.errors import VerifairError
 
 def write_atomically(contents: Mapping[Path, bytes]) -> None:
     """Replace all of the files or none. If one of them cannot be replaced, the others are put back."""
-    drafts, earlier = ({path: _hidden_beside(path) for path in contents} for _ in range(2))
+    drafts, earlier = ({path: _temporary_beside(path) for path in contents} for _ in range(2))
     try:
         for path, draft in drafts.items():
-            with _writing(path), open(draft, "xb") as file:
+            with _as_unwritable(path), open(draft, "xb") as file:
                 file.write(contents[path])
                 file.flush()
                 os.fsync(file.fileno())
@@ -32,16 +32,16 @@ def _replace_all(drafts: Mapping[Path, str], earlier: Mapping[Path, str]) -> Non
 
     kept = [path for path in drafts if len(drafts) > 1 and os.path.lexists(path)]
     for path in kept:
-        with _writing(path):
+        with _as_unwritable(path):
             shutil.copy2(path, earlier[path], follow_symlinks=False)
     try:
         for path, draft in drafts.items():
-            with _writing(path):
+            with _as_unwritable(path):
                 os.replace(draft, path)
     except BaseException:  # Ctrl-C too
         moved = [path for path, draft in drafts.items() if not os.path.lexists(draft)]
         for path in moved if len(moved) < len(drafts) else ():
-            with _writing(path):
+            with _as_unwritable(path):
                 if path in kept:
                     shutil.move(earlier[path], path)
                 else:
@@ -67,14 +67,14 @@ def _termination_deferred() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def _as_unwritable(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise VerifairError("unwritable-file", f"cannot write {path}: {error.strerror or error}") from None
 
 
-def _hidden_beside(path: Path) -> str:
+def _temporary_beside(path: Path) -> str:
     return os.path.join(os.path.dirname(path), f".{os.urandom(8).hex()}.tmp")
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from verifair.results.bounds import Bounds
 
 _SHORT_FRACTION = 10_000
-_LANDMARKS = (Fraction(4, 5), Fraction(1))  # a figure is read by which side of these it is on
+_THRESHOLDS = (Fraction(4, 5), Fraction(1))  # a figure is read by which side of these it is on
 _MAX_DIGITS = 12
 _WIDE = Context(prec=40)  # the decimal context of the calling program must not matter
 
@@ -56,29 +56,29 @@ def _rounded(number: float | Fraction, count: int, rounding: str | None = None) 
     )
 
 
-def _written(number: Decimal, scale: int) -> str:
+def _decimal_text(number: Decimal, scale: int) -> str:
     scaled = _WIDE.normalize(_WIDE.multiply(number, scale))
     return f"{scaled:e}" if 0 < scaled < Decimal("0.0001") else f"{scaled:f}"
 
 
-def _digits(number: float, scale: int, count: int, rounding: str | None = None) -> str:
-    return _written(_rounded(number, count, rounding), scale)
+def _rounded_text(number: float, scale: int, count: int, rounding: str | None = None) -> str:
+    return _decimal_text(_rounded(number, count, rounding), scale)
 
 
-def _figure(number: float | Fraction, scale: int, count: int) -> str:
+def _figure_text(number: float | Fraction, scale: int, count: int) -> str:
     """Return a number as text, with more digits than `count` where it would pass for 0.8 or for 1."""
     exact = number if isinstance(number, Fraction) else Fraction(repr(number))
     for digits in range(count, _MAX_DIGITS + 1):
         rounded = _rounded(exact, digits)
-        if Fraction(rounded) == exact or Fraction(rounded) not in _LANDMARKS:
-            return _written(rounded, scale)
-    return f"just {'under' if exact < Fraction(rounded) else 'over'} {_written(rounded, scale)}"
+        if Fraction(rounded) == exact or Fraction(rounded) not in _THRESHOLDS:
+            return _decimal_text(rounded, scale)
+    return f"just {'under' if exact < Fraction(rounded) else 'over'} {_decimal_text(rounded, scale)}"
 
 
 def ends(estimate: Estimate, percent: bool, digits: int) -> str:
     scale, unit = (100, "%") if percent else (1, "")
     outward = ((estimate.lower, ROUND_FLOOR), (estimate.upper, ROUND_CEILING))
-    return " to ".join(_digits(end, scale, digits, rounding) + unit for end, rounding in outward)
+    return " to ".join(_rounded_text(end, scale, digits, rounding) + unit for end, rounding in outward)
 
 
 def described(estimate: Estimate | None, percent: bool = True) -> tuple[str, str]:
@@ -87,15 +87,17 @@ def described(estimate: Estimate | None, percent: bool = True) -> tuple[str, str
         return "undefined", ""
     scale, unit = (100, "%") if percent else (1, "")
     number = estimate.value if estimate.exact is None else estimate.exact
-    figure = _figure(number, scale, 3) + unit
+    figure = _figure_text(number, scale, 3) + unit
     if (exact := estimate.exact) is not None:
         if 1 < exact.denominator < _SHORT_FRACTION:
             return figure, f"exactly {exact}"
-        longer = _figure(exact, scale, 8) + unit
+        longer = _figure_text(exact, scale, 8) + unit
         if Fraction(_rounded(exact, 8)) == exact and longer == figure:
             return figure, "exact"
         return figure, f"exact, {longer if longer.startswith('just') else f'about {longer}'}"
-    sureness = "sure" if estimate.confidence == 1 else f"{_digits(estimate.confidence, 100, 15)}% confidence"
+    sureness = (
+        "sure" if estimate.confidence == 1 else f"{_rounded_text(estimate.confidence, 100, 15)}% confidence"
+    )
     return figure, f"{ends(estimate, percent, 4)}, {sureness}"
 
 

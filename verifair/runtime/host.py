@@ -17,14 +17,14 @@ from typing import Any
 _MAX_FRAMES = 30_000
 
 
-class _Wishes(threading.local):
+class _ThreadState(threading.local):
     """What the current thread has asked for."""
 
     is_muted = False
     ignores_warnings = False
 
 
-_wishes = _Wishes()
+_this_thread = _ThreadState()
 
 
 @contextlib.contextmanager
@@ -39,7 +39,7 @@ def _replaced(owner: object, name: str, value: object) -> Iterator[None]:
             setattr(owner, name, before)
 
 
-class _Shared:
+class _SharedChange:
     """A change that lasts while any thread is inside it. `change` makes it, on a stack that undoes it."""
 
     def __init__(self, change: Callable[[contextlib.ExitStack], None]) -> None:
@@ -61,7 +61,7 @@ class _Shared:
 
 class _WhileIgnoring(type):
     def __subclasscheck__(cls, category: type) -> bool:
-        return _wishes.ignores_warnings
+        return _this_thread.ignores_warnings
 
 
 class _AnyWarningOfThisThread(Warning, metaclass=_WhileIgnoring):
@@ -75,24 +75,24 @@ def ignored_warnings() -> Iterator[None]:
     entry = ("ignore", None, _AnyWarningOfThisThread, None, 0)
     filters.insert(0, entry)
     try:
-        with _replaced(_wishes, "ignores_warnings", True):
+        with _replaced(_this_thread, "ignores_warnings", True):
             yield
     finally:
         with contextlib.suppress(ValueError):  # the code inside may have reset the filters
             filters.remove(entry)
 
 
-class _Stream:
+class _FilteredStream:
     """Stands in for standard output or error, and drops what a muted thread writes."""
 
     def __init__(self, real: Any) -> None:
         self._real = real
 
     def write(self, text: str) -> int:
-        return len(text) if _wishes.is_muted else self._real.write(text)
+        return len(text) if _this_thread.is_muted else self._real.write(text)
 
     def writelines(self, lines: Iterable[str]) -> None:
-        if not _wishes.is_muted:
+        if not _this_thread.is_muted:
             self._real.writelines(lines)
 
     def __getattr__(self, name: str) -> Any:
@@ -102,13 +102,13 @@ class _Stream:
 def _unless_muted(function: Callable[..., object]) -> Callable[..., object]:
     @functools.wraps(function)
     def call(*args: object, **keywords: object) -> object:
-        return None if _wishes.is_muted else function(*args, **keywords)
+        return None if _this_thread.is_muted else function(*args, **keywords)
 
     return call
 
 
 # Another thread's `print` does not own its reference to the stream, so the stand-in must outlive its use.
-_recent_streams: collections.deque[_Stream] = collections.deque(maxlen=4096)
+_recent_streams: collections.deque[_FilteredStream] = collections.deque(maxlen=4096)
 
 
 def _filter_output(undo: contextlib.ExitStack) -> None:
@@ -116,20 +116,20 @@ def _filter_output(undo: contextlib.ExitStack) -> None:
 
     for name in ("stdout", "stderr"):
         if (real := getattr(sys, name)) is not None:
-            _recent_streams.append(stream := _Stream(real))
+            _recent_streams.append(stream := _FilteredStream(real))
             undo.enter_context(_replaced(sys, name, stream))
     # `logging.info` calls `basicConfig`, which would give the root logger a handler for good.
     for owner, name in ((logging.Logger, "handle"), (logging, "basicConfig")):
         undo.enter_context(_replaced(owner, name, _unless_muted(getattr(owner, name))))
 
 
-_filtered_output = _Shared(_filter_output)
+_filtered_output = _SharedChange(_filter_output)
 
 
 @contextlib.contextmanager
 def muted() -> Iterator[None]:
     """Drop what this thread prints, logs and warns of. A log message is not even formatted."""
-    with _filtered_output, ignored_warnings(), _replaced(_wishes, "is_muted", True):
+    with _filtered_output, ignored_warnings(), _replaced(_this_thread, "is_muted", True):
         yield
 
 
@@ -140,4 +140,4 @@ def _raise_recursion_limit(undo: contextlib.ExitStack) -> None:
 
 
 # Makes room to follow the deepest syntax tree that CPython compiles, such as a long `elif` chain.
-deep_recursion = _Shared(_raise_recursion_limit)
+deep_recursion = _SharedChange(_raise_recursion_limit)

@@ -26,7 +26,7 @@ _PATIENCE = 10  # seconds for a scheduler or a worker to turn up
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
-class _Parcel(NamedTuple):
+class _PickledJob(NamedTuple):
     """A job on its way to another process."""
 
     folder: str
@@ -34,7 +34,7 @@ class _Parcel(NamedTuple):
     timeout: float
 
 
-_Sender = Callable[[list[_Parcel]], Generator[bytes | Failure, None, None]]
+_Sender = Callable[[list[_PickledJob]], Generator[bytes | Failure, None, None]]
 
 
 class Workers:
@@ -63,7 +63,7 @@ class Workers:
 
         try:
             parcels = [
-                _Parcel(os.getcwd(), cloudpickle.dumps((function, job)), timeout)
+                _PickledJob(os.getcwd(), cloudpickle.dumps((function, job)), timeout)
                 for job, timeout in zip(jobs, timeouts, strict=True)
             ]
         except Exception as error:
@@ -99,20 +99,20 @@ class _Pool:
         for worker in self._workers:
             self._idle.put(worker)
 
-    def send(self, parcels: list[_Parcel]) -> Generator[bytes | Failure, None, None]:
+    def send(self, parcels: list[_PickledJob]) -> Generator[bytes | Failure, None, None]:
         if len(self._workers) == 1:
-            yield from map(self._carry_out, parcels)
+            yield from map(self._run_on_idle_worker, parcels)
             return
         import joblib
 
         # Its own processes would outlive a command that is killed, and cannot be stopped one by one.
         parallel = joblib.Parallel(len(self._workers), backend="threading", return_as="generator")
-        yield from parallel(map(joblib.delayed(self._carry_out), parcels))
+        yield from parallel(map(joblib.delayed(self._run_on_idle_worker), parcels))
 
-    def _carry_out(self, parcel: _Parcel) -> bytes | Failure:
+    def _run_on_idle_worker(self, parcel: _PickledJob) -> bytes | Failure:
         worker = self._idle.get()
         try:
-            return _ending(worker, parcel)
+            return _run_on(worker, parcel)
         finally:
             self._idle.put(worker)
 
@@ -124,14 +124,14 @@ class _Pool:
             thread.join()
 
 
-def _ending(worker: Worker, parcel: _Parcel) -> bytes | Failure:
+def _run_on(worker: Worker, parcel: _PickledJob) -> bytes | Failure:
     try:
         return worker.call(functools.partial(_call, parcel), parcel.timeout)
     except (VerifairError, Exhausted) as failure:
         return failure
 
 
-def _call(parcel: _Parcel, progress: Progress) -> bytes:
+def _call(parcel: _PickledJob, progress: Progress) -> bytes:
     import cloudpickle
 
     os.chdir(parcel.folder)
@@ -154,18 +154,18 @@ def _client(scheduler: str) -> Iterator[Any]:
         yield client
 
 
-def _on_cluster(client: Any, parcels: list[_Parcel]) -> Generator[bytes | Failure, None, None]:
+def _on_cluster(client: Any, parcels: list[_PickledJob]) -> Generator[bytes | Failure, None, None]:
     """Send the jobs by Dask's own client. joblib's back end would send scikit-learn's inner loops too."""
     try:
         for future in [client.submit(_on_dask_worker, parcel, pure=False) for parcel in parcels]:
-            yield _awaited(client, future)
+            yield _wait_for(client, future)
     except Exception as error:
         hint = "it may have run out of memory; on a cluster, each needs this verifair and the same files"
         lost = VerifairError("worker-failed", f"a worker was lost: {first_line(error)}", hint)
         raise memory_error_behind(error) or lost from None
 
 
-def _awaited(client: Any, future: Any) -> Any:
+def _wait_for(client: Any, future: Any) -> Any:
     while True:
         try:
             return future.result(timeout=1)
@@ -173,7 +173,7 @@ def _awaited(client: Any, future: Any) -> Any:
             client.wait_for_workers(1, timeout=_PATIENCE)  # with none left, Dask would wait for ever
 
 
-class _ThreadsWorker(threading.local):
+class _ThreadLocalWorker(threading.local):
     """The worker of one thread of a cluster. It is kept between jobs, for its imports."""
 
     def __init__(self) -> None:
@@ -181,8 +181,8 @@ class _ThreadsWorker(threading.local):
         weakref.finalize(threading.current_thread(), self.worker.close)
 
 
-_of_this_thread = functools.cache(_ThreadsWorker)
+_of_this_thread = functools.cache(_ThreadLocalWorker)
 
 
-def _on_dask_worker(parcel: _Parcel) -> bytes | Failure:
-    return _ending(_of_this_thread().worker, parcel)
+def _on_dask_worker(parcel: _PickledJob) -> bytes | Failure:
+    return _run_on(_of_this_thread().worker, parcel)

@@ -13,7 +13,7 @@ from typing import Any
 _LIBRARIES = ("sklearn", "pandas")
 
 
-class _Calls:
+class _RunningCalls:
     """The library calls that are running. Each of them is inside this context."""
 
     def __init__(self) -> None:
@@ -28,7 +28,7 @@ class _Calls:
         with self._lock:
             self._have_overlapped = self._running > 0
             if not self._running:
-                self._note()
+                self._save()
             self._running += 1
 
     def __exit__(self, *exception: object) -> None:
@@ -37,7 +37,7 @@ class _Calls:
             if not self._running and self._have_overlapped and not sys.modules.keys().isdisjoint(_LIBRARIES):
                 self._restore()
 
-    def _note(self) -> None:
+    def _save(self) -> None:
         self._filters, self._entries, self._thread_pools = warnings.filters, list(warnings.filters), None
         # Looking for the pools takes milliseconds, which a program with one thread is spared.
         if "sklearn" in sys.modules and threading.active_count() > 1:
@@ -52,4 +52,4 @@ class _Calls:
             self._thread_pools.restore_original_limits()
 
 
-running_calls = _Calls()
+running_calls = _RunningCalls()

@@ -99,7 +99,7 @@ class Worker:
         with self._starting:
             if self._is_closed:
                 raise VerifairError("worker-failed", "the worker was closed")
-            process = self._process = self._process or self._spawned()
+            process = self._process = self._process or self._spawn()
             self._is_busy = True
         limit = Deadline(hard_limit(timeout))
         try:
@@ -135,7 +135,7 @@ class Worker:
         finally:
             process.kill()
 
-    def _spawned(self) -> "_Process":
+    def _spawn(self) -> "_Process":
         child = subprocess.Popen(
             [sys.executable, "-c", _SERVER, *map(str, sys.path)],
             stdin=subprocess.PIPE,
@@ -150,9 +150,9 @@ class Worker:
 def lost(who: str, status: int) -> VerifairError:
     """Return the error for a process that ended with this status in place of an answer."""
     if ran_out_of_memory(status):
-        return out_of_memory(f"{who} {_ending(status)}")
+        return out_of_memory(f"{who} {_describe_exit(status)}")
     hint = "native code in a model or a library may have crashed, or the target may have ended the process"
-    return VerifairError("worker-failed", f"{who} was lost: it {_ending(status)}", hint)
+    return VerifairError("worker-failed", f"{who} was lost: it {_describe_exit(status)}", hint)
 
 
 def ran_out_of_memory(status: int) -> bool:
@@ -172,7 +172,7 @@ def ran_out_of_memory(status: int) -> bool:
     return status == -signal.SIGKILL or (is_limited and status not in (0, -signal.SIGTERM))
 
 
-def _ending(status: int) -> str:
+def _describe_exit(status: int) -> str:
     if status >= 0:
         return f"exited with status {status}"
     return f"was ended by signal {-status} ({signal.strsignal(-status)})"
@@ -273,12 +273,12 @@ def _serve(request_pipe: int, reply_pipe: int) -> NoReturn:
     with contextlib.suppress(EOFError, BrokenPipeError):  # the owner has no more work, or is gone
         while True:
             sys.path[:], work = pickle.load(requests)
-            reply(*_outcome(work, functools.partial(reply, "stage")))
+            reply(*_run_pickled(work, functools.partial(reply, "stage")))
     gc.freeze()  # spares the collections at exit
     sys.exit(0)
 
 
-def _outcome(work: bytes, progress: Progress) -> tuple[str, bytes]:
+def _run_pickled(work: bytes, progress: Progress) -> tuple[str, bytes]:
     try:
         return "returned", pickle.dumps(pickle.loads(work)(progress))
     except Exhausted as stop:

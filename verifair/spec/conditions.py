@@ -83,7 +83,7 @@ def names_in(text: str) -> set[str]:
         tree = syntax.parse(text, "condition", text)
     except VerifairError:
         return set()
-    return {name for node in tree.iter_subtrees() if (name := _dotted(node)) is not None}
+    return {name for node in tree.iter_subtrees() if (name := _dotted_name(node)) is not None}
 
 
 class _Resolver:
@@ -100,7 +100,9 @@ class _Resolver:
         if kind in ("number", "string"):
             read = syntax.number if kind == "number" else syntax.string
             return Node("constant", detail=read(parts[0], self.where))
-        if (dotted := _dotted(tree)) is not None and (found := self._named(dotted, kind != "attribute")):
+        if (dotted := _dotted_name(tree)) is not None and (
+            found := self._resolve_name(dotted, kind != "attribute")
+        ):
             return found
         tokens = [str(part) for part in parts if isinstance(part, str)]
         subtrees = [part for part in parts if not isinstance(part, str)]
@@ -112,7 +114,7 @@ class _Resolver:
             self._check_call(tokens[0], len(operands))
         return Node(kind, operands, syntax.identifier(tokens[0]) if tokens else None)
 
-    def _named(self, name: str, must_exist: bool) -> Node | None:
+    def _resolve_name(self, name: str, must_exist: bool) -> Node | None:
         if name in syntax.CONSTANTS:
             return Node("constant", detail=syntax.CONSTANTS[name])
         if not matching_names(name, self.names):
@@ -140,7 +142,7 @@ class _Resolver:
             raise VerifairError("bad-expression", f"{self.where}: `{name}` cannot take {count} argument(s)")
 
 
-def _dotted(tree: Any) -> str | None:
+def _dotted_name(tree: Any) -> str | None:
     words = []
     while tree.data == "attribute":
         words.append(syntax.identifier(tree.children[1]))

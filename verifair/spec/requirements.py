@@ -67,7 +67,7 @@ def _is_quantity(tree: Any, depth: int) -> bool:
 def _truth(tree: Any, figures: Mapping[str, Bounds | None]) -> bool | None:
     if tree.data == "comparison":
         sides = [_quantity(side, figures) for side in tree.children[::2]]
-        parts = list(map(_compared, (symbol.children[0] for symbol in tree.children[1::2]), sides, sides[1:]))
+        parts = list(map(_compare, (symbol.children[0] for symbol in tree.children[1::2]), sides, sides[1:]))
     else:
         parts = [_truth(part, figures) for part in tree.children]
     if tree.data == "inversion":
@@ -76,7 +76,7 @@ def _truth(tree: Any, figures: Mapping[str, Bounds | None]) -> bool | None:
     return decisive if decisive in parts else None if None in parts else not decisive
 
 
-def _compared(symbol: str, left: Bounds | None, right: Bounds | None) -> bool | None:
+def _compare(symbol: str, left: Bounds | None, right: Bounds | None) -> bool | None:
     if left is None or right is None:
         return None
     gap = left - right

@@ -30,7 +30,7 @@ class Role(enum.Enum):
 
 
 @dataclass(frozen=True)
-class Use:
+class ColumnUse:
     """What a column is read for. A domain that `is_declared` comes from `--domain`, and settles guesses."""
 
     role: Role
@@ -39,7 +39,7 @@ class Use:
     is_declared: bool = False
 
     @property
-    def is_free(self) -> bool:
+    def is_inferred(self) -> bool:
         """Whether only the cells can tell what kind of thing the column holds."""
         return self.expected is None
 
@@ -66,7 +66,7 @@ class Use:
         return any(isinstance(part, AnyText) for part in self._parts)
 
     @cached_property
-    def takes_words(self) -> bool:
+    def takes_text(self) -> bool:
         return self.takes_any_text or any(isinstance(value, str) for value in self.known)
 
     @cached_property
@@ -100,7 +100,7 @@ class Use:
 class Cells:
     """One column of a grid. Each distinct cell has a code, which is its position in `distinct`."""
 
-    def __init__(self, grid: Grid, header: str, series: Any, use: Use, options: TableOptions) -> None:
+    def __init__(self, grid: Grid, header: str, series: Any, use: ColumnUse, options: TableOptions) -> None:
         self.grid, self.header, self.series, self.use, self.options = grid, header, series, use, options
         self.notes: list[Caveat] = []
         self.has_guessed = False
@@ -140,7 +140,7 @@ class Cells:
         """Return whether these cells name a group, and so no person."""
         return self.use.is_secret or self.counts[list(codes)].sum() >= SHARED_BY
 
-    def quoted(self, code: int, text: str) -> str:
+    def quote(self, code: int, text: str) -> str:
         """Return a cell's text for a message. A rare one may be a name that has slipped into this column."""
         return literal(text) if self.may_be_quoted([code]) else "the cell"
 
@@ -148,7 +148,7 @@ class Cells:
         message = f"{self.grid.name}, {self.place(code)}, column {self.header}: {what}"
         return VerifairError("bad-data", message, hint)
 
-    def key(self, kind: str) -> str:
+    def guess_key(self, kind: str) -> str:
         """Return the key of a guess. The target's other inputs share one, since each key doubles the work."""
         return kind if self.use.role is Role.INPUT and not self.use.is_secret else f"{kind}:{self.header}"
 
@@ -156,7 +156,9 @@ class Cells:
         self.has_guessed = True
         return self.options.guesses.takes_other(guess)
 
-    def chosen(self, kind: str, readings: dict[str, dict[int, _Reading]], settle: str) -> dict[int, _Reading]:
+    def choose_reading(
+        self, kind: str, readings: dict[str, dict[int, _Reading]], settle: str
+    ) -> dict[int, _Reading]:
         """Return one of several readings of some cells, as the gate says. The likeliest comes first.
 
         Each is keyed by a clause that describes it. `--domain` rules out those that do not fit in it.

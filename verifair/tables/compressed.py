@@ -27,7 +27,7 @@ _WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}  # of Excel and of OpenDoc
 _NOTES = re.compile(r"__MACOSX/.*|(.*/)?(\.[^/]*|(readme|licen[cs]e)[^/]*)", re.IGNORECASE)
 
 
-def unpacked(name: str, content: bytes) -> bytes:
+def unpack(name: str, content: bytes) -> bytes:
     """Return the file that `content` holds, or `content` itself if it is not packed."""
     packed_size = len(content)
     for start, open_stream in _STREAMS.items():

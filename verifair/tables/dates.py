@@ -18,13 +18,13 @@ _NAMED_FORMATS = [
     for order in ("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
     for month in ("%b", "%B")
 ]
-_ISO = "write dates as 1980-01-31"
+_ISO_HELP = "write dates as 1980-01-31"
 # The first of the hundred years that a year of two digits may mean. Spreadsheets start at 1930.
 _CENTURIES = (1930, 1900, 2000)
 _PLAUSIBLE_YEARS = range(1915, 2061)
 
 
-class _Written(NamedTuple):
+class _DateParts(NamedTuple):
     """The parts of a date. If it `may_swap`, the text does not say which of the two is the month."""
 
     year: int
@@ -42,7 +42,7 @@ class _Written(NamedTuple):
 
 
 def looks_like_a_date(text: str) -> bool:
-    written = _written(_TIME.sub("", text))
+    written = _date_parts(_TIME.sub("", text))
     return written is not None and bool(written.date(True) or written.date(False))
 
 
@@ -56,40 +56,40 @@ def time_of_day(text: str) -> str:
     return f"{hour:02}:{minute:02}:{second:02}" if hour or minute or second else ""
 
 
-def _written(text: str) -> _Written | None:
+def _date_parts(text: str) -> _DateParts | None:
     if found := _IN_DIGITS.fullmatch(text):
         first, separator, second, last = found.groups()
         if len(first) == 4 and len(last) <= 2 and int(first) >= 100:
-            return _Written(int(first), int(second), int(last))
+            return _DateParts(int(first), int(second), int(last))
         # 24-03-14 may start or end with its year, and 1.2.10 is more likely a version.
         is_short = len(last) == 2 and (separator == "/" or (separator == "." and len(first + second) == 4))
         if len(first) <= 2 and (is_short or int(last) >= 100):
-            return _Written(int(last), int(first), int(second), may_swap=True)
+            return _DateParts(int(last), int(first), int(second), may_swap=True)
     elif len(text) < 40 and _WITH_A_NAME.fullmatch(text):
         words = re.findall(r"\d+|[a-z]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text.lower()))
         if len(words) in (3, 4) and sum(map(str.isdigit, words)) == 2:
-            return _with_a_name(" ".join("sep" if word == "sept" else word for word in words))
+            return _parts_with_month_name(" ".join("sep" if word == "sept" else word for word in words))
     return None
 
 
-def _with_a_name(text: str) -> _Written | None:
+def _parts_with_month_name(text: str) -> _DateParts | None:
     for form in _NAMED_FORMATS:
         try:
             day = datetime.strptime(text, form)
         except ValueError:
             continue
-        return _Written(day.year % 100 if "%y" in form else day.year, day.month, day.day)
+        return _DateParts(day.year % 100 if "%y" in form else day.year, day.month, day.day)
     return None
 
 
 def read_dates(cells: Cells, texts: dict[int, str]) -> dict[int, date]:
     """Return the day that each text names. What the column as a whole leaves open is a guess."""
-    parse, written = functools.cache(_written), {}  # many times of day share one date
+    parse, written = functools.cache(_date_parts), {}  # many times of day share one date
     for code, text in texts.items():
         day = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", _TIME.sub("", text.strip()))
         if (parts := parse(day)) is None or not (parts.date(True) or parts.date(False)):
-            hint = f"{_ISO}, or if this one stands for a missing date, name it with --missing"
-            raise cells.error(code, f"{cells.quoted(code, text)} is not a date", hint)
+            hint = f"{_ISO_HELP}, or if this one stands for a missing date, name it with --missing"
+            raise cells.error(code, f"{cells.quote(code, text)} is not a date", hint)
         written[code] = parts
     is_day_first = _is_day_first(cells, texts, written)
     readings: dict[str, dict[int, date]] = {}
@@ -100,17 +100,17 @@ def read_dates(cells: Cells, texts: dict[int, str]) -> dict[int, date]:
         is_plausible = all(day.year in _PLAUSIBLE_YEARS for day in days.values())
         if len(days) == len(written) and (is_plausible or not readings or cells.use.is_declared):
             readings[f"the years in {cells.header} are from {century} to {century + 99}"] = days
-    settle = f"{_ISO}, or bound them, as in --domain '{cells.header}=1925-01-01..2024-12-31'"
-    return cells.chosen("century", readings, settle)
+    settle = f"{_ISO_HELP}, or bound them, as in --domain '{cells.header}=1925-01-01..2024-12-31'"
+    return cells.choose_reading("century", readings, settle)
 
 
-def _is_day_first(cells: Cells, texts: dict[int, str], written: dict[int, _Written]) -> bool:
+def _is_day_first(cells: Cells, texts: dict[int, str], written: dict[int, _DateParts]) -> bool:
     only_day_first = next((code for code, parts in written.items() if not parts.date(False)), None)
     only_month_first = next((code for code, parts in written.items() if not parts.date(True)), None)
     if only_day_first is not None and only_month_first is not None:
         other = cells.place(only_month_first)
         what = f"{texts[only_day_first]} starts with its day, and the date on {other} with its month"
-        raise cells.error(only_day_first, what, _ISO)
+        raise cells.error(only_day_first, what, _ISO_HELP)
     if only_day_first is not None or only_month_first is not None:
         return only_day_first is not None
     doubtful = [code for code, parts in written.items() if parts.may_swap and parts.day != parts.month]
@@ -123,4 +123,6 @@ def _is_day_first(cells: Cells, texts: dict[int, str], written: dict[int, _Writt
         }
         for is_day_first in (is_european, not is_european)
     }
-    return cells.chosen("day-first", readings, _ISO)[doubtful[0]] == written[doubtful[0]].date(True)
+    return cells.choose_reading("day-first", readings, _ISO_HELP)[doubtful[0]] == written[doubtful[0]].date(
+        True
+    )

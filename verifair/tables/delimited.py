@@ -18,9 +18,9 @@ from verifair.runtime.notes import Caveat
 from verifair.tables.grid import Grid, without_blank_rows
 from verifair.tables.header import (
     LOOKED_AT,
-    Names,
+    HeaderHints,
+    contains_anchor,
     header_position,
-    names_an_anchor,
     require_a_name_for_each_column,
     with_checked_header,
 )
@@ -70,7 +70,7 @@ class _Body(NamedTuple):
     named_by: str  # where the headers come from, for messages
 
 
-def read_delimited(name: str, text: Text, names: Names) -> Grid:
+def read_delimited(name: str, text: Text, names: HeaderHints) -> Grid:
     """Return the grid of a text file, whichever separator it has."""
     dialect = _Dialect(_separator(text.content, names))
     skipped, headers = _header(name, dialect.first_records(text.content), names)
@@ -99,7 +99,7 @@ def read_delimited(name: str, text: Text, names: Names) -> Grid:
                 'put a cell that holds a quotation mark in quotes, as in "5"" tall"',
             )
             grid.notes.append(Caveat("multiline-row", f"{guess.first}, because of their quotation marks"))
-            grid.rival = guess, functools.partial(read, unquoted)
+            grid.alternative = guess, functools.partial(read, unquoted)
     return grid
 
 
@@ -108,7 +108,7 @@ def _single_spaced(text: str) -> str:
     return "\n".join(line.strip(" ") for line in text.replace("\t", " ").split("\n"))
 
 
-def _separator(text: str, names: Names) -> str:
+def _separator(text: str, names: HeaderHints) -> str:
     """Return the separator that cuts the most lines into the same number of cells."""
     if declared := re.match(r'"?sep=(.)"?\n', text):
         return declared[1]
@@ -121,7 +121,7 @@ def _separator(text: str, names: Names) -> str:
             width = len(names.columns)
             fitting = [sum(len(row) == width or row[width:] == [""] for row in rows)]
         else:
-            fitting = [widths[len(row)] for row in rows if names_an_anchor(row, names.anchors)]
+            fitting = [widths[len(row)] for row in rows if contains_anchor(row, names.anchors)]
         return any(fitting), max(fitting if any(fitting) else widths.values(), default=0)
 
     agreements = {separator: agreement(separator) for separator in _SEPARATORS}
@@ -130,13 +130,13 @@ def _separator(text: str, names: Names) -> str:
     if not fits and len(names.columns) != 1:  # spaces are also inside cells, so they are the last resort
         lines = [line for line in text[:_SAMPLE].split("\n")[:LOOKED_AT] if line.strip()]
         spaces_fit, spaced = agreement(_WHITESPACE)
-        is_one_column = names_an_anchor(lines[:1], names.anchors)
+        is_one_column = contains_anchor(lines[:1], names.anchors)
         if 2 * spaced > len(lines) and (spaces_fit or not count) and not is_one_column:
             return _WHITESPACE
     return best if count else ","
 
 
-def _header(name: str, start: list[_Record], names: Names) -> tuple[int, list[str]]:
+def _header(name: str, start: list[_Record], names: HeaderHints) -> tuple[int, list[str]]:
     """Return how many lines come before the data, and the names of the columns."""
     position = header_position([record.cells for record in start], names.anchors)
     if position is None:
@@ -154,7 +154,7 @@ def _header(name: str, start: list[_Record], names: Names) -> tuple[int, list[st
 
 def _grid_of(body: _Body, has_header: bool) -> Grid:
     name, headers, notes = body.name, body.headers, []
-    cells = _parsed(body)
+    cells = _parse_cells(body)
     repeated = cells[cells[0].to_numpy() == headers[0]]
     repeated = repeated[(repeated == headers).all(axis=1)]
     if len(repeated):
@@ -175,14 +175,14 @@ def _grid_of(body: _Body, has_header: bool) -> Grid:
     def as_written() -> Any:
         # A quotation mark after a space would no longer be one, and the cells would be cut differently.
         has_spaces = any(note.code == "spaces-removed" for note in notes) and ' "' not in body.text
-        return _parsed(body, keeps_spaces=True) if has_spaces else cells
+        return _parse_cells(body, keeps_spaces=True) if has_spaces else cells
 
     return Grid(
         name, headers, cells, place, body.dialect.separator, notes, as_written=functools.cache(as_written)
     )
 
 
-def _parsed(body: _Body, keeps_spaces: bool = False) -> Any:
+def _parse_cells(body: _Body, keeps_spaces: bool = False) -> Any:
     """Return the cells as texts. The index counts the records from 1, blank ones included."""
     width = len(body.headers)
     try:

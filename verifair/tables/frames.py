@@ -9,7 +9,7 @@ import pandas as pd
 
 from verifair.runtime.errors import VerifairError
 from verifair.tables.grid import Grid
-from verifair.tables.header import Names, folded, require_a_name_for_each_column
+from verifair.tables.header import HeaderHints, name_key, require_a_name_for_each_column
 
 
 def as_pandas(source: Any) -> Any:
@@ -27,12 +27,12 @@ def as_pandas(source: Any) -> Any:
     raise VerifairError("bad-option", message)
 
 
-def grid_of_frame(name: str, frame: Any, names: Names) -> Grid:
+def grid_of_frame(name: str, frame: Any, names: HeaderHints) -> Grid:
     """Return the grid of a pandas data frame. A named index counts as a column."""
     if any(level is not None and level not in frame.columns for level in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     headers = [str(header) for header in frame.columns]
-    if names.columns and list(map(folded, headers)) != list(map(folded, names.columns)):
+    if names.columns and list(map(name_key, headers)) != list(map(name_key, names.columns)):
         if headers != [str(position) for position in range(len(headers))]:
             raise VerifairError("bad-option", f"{name} has column names of its own", "leave out --columns")
         require_a_name_for_each_column(name, len(headers), names)
@@ -40,7 +40,7 @@ def grid_of_frame(name: str, frame: Any, names: Names) -> Grid:
     return Grid(name, headers, frame, lambda row: f"row {row}", is_typed=True)
 
 
-def read_stata(name: str, content: bytes, names: Names) -> Grid:
+def read_stata(name: str, content: bytes, names: HeaderHints) -> Grid:
     """Return the grid of a Stata file, with both its codes and their labels."""
     grid = grid_of_frame(name, pd.read_stata(io.BytesIO(content), convert_categoricals=False), names)
     with contextlib.suppress(ValueError):  # two codes share a label, so only the codes tell them apart

@@ -27,7 +27,7 @@ class Grid:
     value_labels: Any = None  # like `cells`, with a label in the place of each code, as Stata stores them
     # For a text file, gives the cells once more with the spaces in front of them. Rows keep their index.
     as_written: Callable[[], Any] | None = None
-    rival: "tuple[Guess, Callable[[], Grid]] | None" = None  # another way to cut the file into rows
+    alternative: "tuple[Guess, Callable[[], Grid]] | None" = None  # another way to cut the file into rows
 
     def without(self, dropped: Any) -> "Grid":
         """Return the grid without the rows that a mask marks. The others keep their places in the file."""

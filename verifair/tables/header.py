@@ -12,20 +12,20 @@ import numpy as np
 from verifair.runtime.errors import VerifairError
 from verifair.tables.dates import looks_like_a_date
 from verifair.tables.grid import Grid
-from verifair.tables.markers import is_marker
+from verifair.tables.missing_markers import is_marker
 from verifair.tables.numbers import is_amount
 
 LOOKED_AT = 200  # rows
 
 
-class Names(NamedTuple):
+class HeaderHints(NamedTuple):
     """What is known of the column names before a file is opened."""
 
     anchors: frozenset[str] = frozenset()  # that the header is likely to hold, such as the secret
     columns: tuple[str, ...] = ()  # all of them, for a file that has no header
 
 
-def folded(name: str) -> str:
+def name_key(name: str) -> str:
     """Return a key that is the same for names that differ only in case, spacing, dashes and underscores."""
     visible = "".join(c for c in unicodedata.normalize("NFKC", name) if unicodedata.category(c) != "Cf")
     return re.sub(r"[\s_-]+", "_", visible.strip().casefold())
@@ -36,9 +36,9 @@ def words_in(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
-def names_an_anchor(row: Sequence[str], anchors: Collection[str]) -> bool:
-    wanted = {folded(form) for anchor in anchors for form in (anchor, anchor.rpartition(".")[2])}
-    return not wanted.isdisjoint(map(folded, row))
+def contains_anchor(row: Sequence[str], anchors: Collection[str]) -> bool:
+    wanted = {name_key(form) for anchor in anchors for form in (anchor, anchor.rpartition(".")[2])}
+    return not wanted.isdisjoint(map(name_key, row))
 
 
 def header_position(rows: Sequence[Sequence[str]], anchors: Collection[str]) -> int | None:
@@ -49,16 +49,16 @@ def header_position(rows: Sequence[Sequence[str]], anchors: Collection[str]) -> 
         return None
     usual = max(counts, key=lambda count: (counts[count] * count, count))
     full = [position for position, count in enumerate(filled) if 2 * count > usual]
-    named = [position for position in full if names_an_anchor(rows[position], anchors)]
+    named = [position for position in full if contains_anchor(rows[position], anchors)]
     return (named or full)[0]
 
 
-def with_checked_header(grid: Grid, names: Names) -> Grid:
+def with_checked_header(grid: Grid, names: HeaderHints) -> Grid:
     """Return the grid, once it is clear that no person was taken for the header, nor a header for one."""
     if names.columns:
         require_a_name_for_each_column(grid.name, grid.cells.shape[1], names)
         return _without_own_header(grid) if len(grid.cells) else grid
-    if _is_a_person(grid, names.anchors):
+    if _is_header_data(grid, names.anchors):
         raise VerifairError(
             "missing-column",
             f"{grid.name} has no header: its first row looks like data",
@@ -67,37 +67,39 @@ def with_checked_header(grid: Grid, names: Names) -> Grid:
     return grid
 
 
-def require_a_name_for_each_column(name: str, width: int, names: Names) -> None:
+def require_a_name_for_each_column(name: str, width: int, names: HeaderHints) -> None:
     if width != len(names.columns):
         message = f"--columns gives {len(names.columns)} names, and {name} has {width} columns"
         raise VerifairError("bad-option", message, "give one name for each column, in their order")
 
 
-def _is_a_person(grid: Grid, anchors: Collection[str]) -> bool:
+def _is_header_data(grid: Grid, anchors: Collection[str]) -> bool:
     """Return whether the row that was taken for the header is like the rows below it."""
     filled = {position: text.strip() for position, text in enumerate(grid.headers) if text.strip()}
     if list(filled.values()) == [str(number) for number in range(len(filled))]:
         return False  # pandas writes these for columns that have no names
     below = grid.cells.iloc[:LOOKED_AT]
-    odd = [text for position, text in filled.items() if not _belongs(text, below.iloc[:, position])]
-    if names_an_anchor(odd, anchors):
+    odd = [text for position, text in filled.items() if not _could_be_data(text, below.iloc[:, position])]
+    if contains_anchor(odd, anchors):
         return False
-    has_a_title = any(_heads_figures(text, below.iloc[:, position]) for position, text in filled.items())
+    has_a_title = any(
+        _is_title_above_figures(text, below.iloc[:, position]) for position, text in filled.items()
+    )
     return len(odd) < len(filled) and not has_a_title
 
 
 def _without_own_header(grid: Grid) -> Grid:
     """For a file that `--columns` names. A first row of just those names is dropped."""
     first, below = [str(cell).strip() for cell in grid.cells.iloc[0]], grid.cells.iloc[1:]
-    if list(map(folded, first)) == list(map(folded, grid.headers)):
+    if list(map(name_key, first)) == list(map(name_key, grid.headers)):
         rest = grid.without(np.arange(len(grid.cells)) == 0)
         return dataclasses.replace(rest, cells=rest.cells.infer_objects()) if grid.is_typed else rest
     columns = [(text, below.iloc[:, position]) for position, text in enumerate(first) if text]
-    odd = [(text, cells) for text, cells in columns if not _belongs(text, cells)]
+    odd = [(text, cells) for text, cells in columns if not _could_be_data(text, cells)]
     is_header = (
         (len(first) > 2 and first == [str(number) for number in range(len(first))] and not grid.is_typed)
-        or names_an_anchor([text for text, _ in odd], grid.headers)
-        or any(_heads_figures(text, cells.iloc[:LOOKED_AT]) for text, cells in odd)
+        or contains_anchor([text for text, _ in odd], grid.headers)
+        or any(_is_title_above_figures(text, cells.iloc[:LOOKED_AT]) for text, cells in odd)
         or (len(odd) == len(columns) and any(2 * cells.nunique() <= len(cells) > 0 for _, cells in odd))
     )
     if is_header:
@@ -113,12 +115,12 @@ def _is_figure(text: str) -> bool:
     return is_amount(text) or looks_like_a_date(text)
 
 
-def _belongs(text: str, cells: Any) -> bool:
+def _could_be_data(text: str, cells: Any) -> bool:
     """Return whether a cell could be one of a column's values."""
     return _is_figure(text) or is_marker(text) or any(str(cell).strip() == text for cell in cells)
 
 
-def _heads_figures(text: str, cells: Any) -> bool:
+def _is_title_above_figures(text: str, cells: Any) -> bool:
     """Return whether a cell is a word that stands above numbers or dates."""
     given = [each for each in (str(cell).strip() for cell in cells) if not is_marker(each)]
-    return bool(given) and not _belongs(text, ()) and all(map(_is_figure, given))
+    return bool(given) and not _could_be_data(text, ()) and all(map(_is_figure, given))

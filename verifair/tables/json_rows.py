@@ -10,7 +10,7 @@ import pandas as pd
 from verifair.runtime.errors import VerifairError
 from verifair.tables.frames import grid_of_frame
 from verifair.tables.grid import Grid
-from verifair.tables.header import Names, names_an_anchor, with_checked_header
+from verifair.tables.header import HeaderHints, contains_anchor, with_checked_header
 from verifair.tables.text import Text
 
 
@@ -20,7 +20,7 @@ def is_json(name: str, text: str) -> bool:
     return is_named or bool(re.match(r'\s*(\{\s*["}]|\[\s*[\[\]{"\d-])', text))
 
 
-def read_json(name: str, text: Text, names: Names) -> Grid:
+def read_json(name: str, text: Text, names: HeaderHints) -> Grid:
     """Return the grid of one JSON document, or of one document on each line.
 
     `pandas.read_json` is not used, since it changes values: it rounds decimals, and guesses at dates.
@@ -30,15 +30,15 @@ def read_json(name: str, text: Text, names: Names) -> Grid:
     if not isinstance(first, dict | list):
         raise VerifairError("bad-data", f"{name} is not a table: it holds no object or list")
     if others or _is_one_row(first):
-        grid = _of_rows(name, list(documents.values()), names, lines)
+        grid = _grid_of_rows(name, list(documents.values()), names, lines)
     elif isinstance(first, list):
-        grid = _of_rows(name, first, names)
+        grid = _grid_of_rows(name, first, names)
     elif {"columns", "data"} <= first.keys():
         grid = grid_of_frame(name, pd.DataFrame(first["data"], columns=first["columns"]), names)
     elif (rows := _rows_in(first)) is not None:
-        grid = _of_rows(name, rows, names)
+        grid = _grid_of_rows(name, rows, names)
     elif _is_keyed_by_row(first, names):
-        grid = _of_rows(name, list(first.values()), names)
+        grid = _grid_of_rows(name, list(first.values()), names)
     else:
         grid = grid_of_frame(name, pd.DataFrame(first), names)
     return dataclasses.replace(grid, encoding=text.encoding)
@@ -74,17 +74,17 @@ def _rows_in(wrapper: dict[str, Any]) -> list[Any] | None:
     return found[0] if len(found) == 1 else None
 
 
-def _is_keyed_by_row(document: dict[str, Any], names: Names) -> bool:
+def _is_keyed_by_row(document: dict[str, Any], names: HeaderHints) -> bool:
     """Return whether an object of objects holds a row under each key, and not a column."""
     if not document or not all(isinstance(part, dict) for part in document.values()):
         return False
-    if names_an_anchor(list(document), names.anchors):
+    if contains_anchor(list(document), names.anchors):
         return False
     inner = list(next(iter(document.values())))
-    return names_an_anchor(inner, names.anchors) or not all(key.isdecimal() for key in inner)
+    return contains_anchor(inner, names.anchors) or not all(key.isdecimal() for key in inner)
 
 
-def _of_rows(name: str, rows: list[Any], names: Names, lines: list[int] | None = None) -> Grid:
+def _grid_of_rows(name: str, rows: list[Any], names: HeaderHints, lines: list[int] | None = None) -> Grid:
     kinds = set(map(type, rows))
     if kinds <= {dict}:
         is_nested = any(type(value) is dict for row in rows for value in row.values())

@@ -76,7 +76,7 @@ def is_number(text: str) -> bool:
     return number_in(text, ".") is not None or number_in(text, ",") is not None
 
 
-def telling(texts: Iterable[str]) -> dict[Mark, str]:
+def marks_shown_by(texts: Iterable[str]) -> dict[Mark, str]:
     """Return, for each decimal mark, a number that can be read only with it."""
     found: dict[Mark, str] = {}
     for text in texts:

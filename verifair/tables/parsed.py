@@ -24,7 +24,7 @@ def parsing_once() -> Iterator[None]:
         _GRIDS.reset(token)
 
 
-def remembered(source: object, how: Hashable, parse: Callable[[], "Grid"]) -> "Grid":
+def cached_grid(source: object, how: Hashable, parse: Callable[[], "Grid"]) -> "Grid":
     """Return `parse()`, or what it gave earlier in this block for the same source and the same `how`."""
     if (grids := _GRIDS.get()) is None:
         return parse()

@@ -11,7 +11,7 @@ from verifair.calling.guesses import Guess
 from verifair.ir.program.domains import literal
 from verifair.runtime.notes import Caveat
 from verifair.tables.cells import Cells, Role
-from verifair.tables.markers import spelling
+from verifair.tables.missing_markers import text_key
 from verifair.tables.numbers import number_in
 
 TRUTHS = {
@@ -29,12 +29,12 @@ def composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def likeness(text: str) -> str:
+def loose_key(text: str) -> str:
     """Return a key that ignores case, spacing, accents, dashes between words and punctuation at the ends."""
     plain = text
     if not text.isascii():
         plain = _ACCENTS_AND_INVISIBLES.sub("", unicodedata.normalize("NFKD", text)).replace("\u2019", "'")
-    return spelling(_JOINERS.sub(" ", plain)).rstrip(".,; ").strip("'\"") or text
+    return text_key(_JOINERS.sub(" ", plain)).rstrip(".,; ").strip("'\"") or text
 
 
 class KnownValues:
@@ -48,7 +48,7 @@ class KnownValues:
             forms += [word for word, truth in TRUTHS.items() if truth is value]
             for form in forms:
                 if isinstance(form, str):
-                    self._by_form[spelling(form)][value] = self._by_likeness[likeness(form)][value] = None
+                    self._by_form[text_key(form)][value] = self._by_likeness[loose_key(form)][value] = None
                     form = number_in(form.strip(), ".")
                 if isinstance(form, int | float):
                     self._by_form[form][value] = None
@@ -57,7 +57,7 @@ class KnownValues:
         """Return those that are this number, or this text in any case."""
         if not self._by_form:
             return []
-        return list(self._by_form.get(spelling(cell) if isinstance(cell, str) else cell, ()))
+        return list(self._by_form.get(text_key(cell) if isinstance(cell, str) else cell, ()))
 
     def written_as(self, text: str) -> list[Any]:
         """Return those that a text may be, by the closest way in which any matches."""
@@ -67,10 +67,10 @@ class KnownValues:
         for form in (text, text.strip()):
             if exact := [value for value in found if form in (value, getattr(value, "name", value))]:
                 return exact[:1]
-        return found or list(self._by_likeness.get(likeness(text), ()))
+        return found or list(self._by_likeness.get(loose_key(text), ()))
 
 
-def matched_with_known(cells: Cells, texts: dict[int, str], known: KnownValues) -> dict[int, Any]:
+def match_known_values(cells: Cells, texts: dict[int, str], known: KnownValues) -> dict[int, Any]:
     """Return the known value of each text that has one.
 
     Where the target would get another text than the file holds, that is a guess.
@@ -87,38 +87,38 @@ def matched_with_known(cells: Cells, texts: dict[int, str], known: KnownValues) 
             matched[code] = found[0]
     if respelled and not cells.use.is_declared and cells.takes_other(_guess(cells, texts, respelled, True)):
         return matched
-    _note(cells, texts, respelled)
+    _warn(cells, texts, respelled)
     return matched | respelled
 
 
-def unified(cells: Cells, texts: dict[int, str]) -> dict[int, str]:
+def unify_spellings(cells: Cells, texts: dict[int, str]) -> dict[int, str]:
     """Return the texts with one spelling for each value, where that is the reading to take."""
     use = cells.use
     if not cells.options.is_gated:
-        return texts | _respelled(cells, texts, spelling) if use.is_free else texts
+        return texts | _respelled(cells, texts, text_key) if use.is_inferred else texts
     if use.is_declared:
         return texts
     if use.role is Role.CONDITION:  # nobody can see these differences, and only a program could mind them
         texts = {code: " ".join(composed(text).split()) for code, text in texts.items()}
     is_yes_or_no = use.role is Role.CONDITION and all(truth_of(text) is not None for text in texts.values())
-    respelled = _respelled(cells, texts, truth_of if is_yes_or_no else likeness)
+    respelled = _respelled(cells, texts, truth_of if is_yes_or_no else loose_key)
     if not respelled:
         return texts
     is_visible = {code for code, text in respelled.items() if text != composed(texts[code])}
-    if use.is_secret and not use.is_free and is_visible:
+    if use.is_secret and not use.is_inferred and is_visible:
         code = min(is_visible)
         what = f"{literal(texts[code])} differs from {literal(respelled[code])} only in case or punctuation"
         raise cells.error(code, what, "spell them alike, or if they really differ, list both in --domain")
     is_likely = use.role is not Role.INPUT or (use.is_secret and bool(is_visible))
     if cells.takes_other(_guess(cells, texts, respelled, is_likely)) == is_likely:
         return texts
-    _note(cells, texts, respelled)
+    _warn(cells, texts, respelled)
     return texts | respelled
 
 
 def truth_of(text: str) -> bool | None:
     """Return what a word for yes or no means. `F` and `T` are left out, since they also name genders."""
-    word = likeness(text)
+    word = loose_key(text)
     return None if word in ("f", "t") else TRUTHS.get(word)
 
 
@@ -152,10 +152,10 @@ def _guess(cells: Cells, texts: dict[int, str], respelled: dict[int, str], is_li
     are_groups = len(values) <= _MAX_LISTED and (cells.use.is_secret or cells.use.role is Role.CONDITION)
     listed = ", ".join(map(literal, values)) if are_groups else "..."
     settle = f"spell them alike, or list the values that differ, as in --domain '{cells.header}={{{listed}}}'"
-    return Guess(cells.key("respelled" if is_likely else "as-written"), first, other, settle)
+    return Guess(cells.guess_key("respelled" if is_likely else "as-written"), first, other, settle)
 
 
-def _note(cells: Cells, texts: dict[int, str], respelled: dict[int, str]) -> None:
+def _warn(cells: Cells, texts: dict[int, str], respelled: dict[int, str]) -> None:
     for code, text in list(respelled.items())[:_MAX_NOTES]:
         cell, chosen = _example(cells, texts, code, text)
         cells.notes.append(Caveat("respelled", f"{cell} was read as {chosen}", cells.header))

@@ -16,16 +16,16 @@ from verifair.ir.program.domains import NUMBER, Domain, literal
 from verifair.options.data import TableOptions
 from verifair.runtime.errors import VerifairError, suggestion
 from verifair.runtime.notes import Caveat
-from verifair.tables.cells import Cells, Role, Use
+from verifair.tables.cells import Cells, ColumnUse, Role
 from verifair.tables.column import Categories, Column, Numbers, is_missing
-from verifair.tables.files import read_grid
-from verifair.tables.gaps import unstated_values, with_repeated_labels
+from verifair.tables.column_reader import ColumnReader
+from verifair.tables.formats import read_grid
 from verifair.tables.grid import Grid
-from verifair.tables.header import LOOKED_AT, Names, folded
-from verifair.tables.markers import DeclaredMissing
-from verifair.tables.numbers import Mark, is_number, telling
-from verifair.tables.parsed import remembered
-from verifair.tables.reading import ColumnReader
+from verifair.tables.header import LOOKED_AT, HeaderHints, name_key
+from verifair.tables.missing_markers import DeclaredMissing
+from verifair.tables.missing_values import unstated_values, with_repeated_labels
+from verifair.tables.numbers import Mark, is_number, marks_shown_by
+from verifair.tables.parsed import cached_grid
 from verifair.tables.rounding import widened
 from verifair.tables.totals import rows_of_totals
 
@@ -51,14 +51,14 @@ class Table:
         options: TableOptions | None = None,
     ) -> None:
         self.options = options or TableOptions()
-        names = Names(frozenset([*secrets, *anchors]), self.options.columns)
-        grid = remembered(source, names, lambda: read_grid(source, names))
-        if grid.rival and self.options.guesses.takes_other(grid.rival[0]):
-            grid = grid.rival[1]()
+        names = HeaderHints(frozenset([*secrets, *anchors]), self.options.columns)
+        grid = cached_grid(source, names, lambda: read_grid(source, names))
+        if grid.alternative and self.options.guesses.takes_other(grid.alternative[0]):
+            grid = grid.alternative[1]()
         self._grid, self.name, self.notes = grid, grid.name, list(grid.notes)
         self._headers = [header.strip() for header in grid.headers]
         self.columns = [header for header in self._headers if header]
-        self._secrets = {folded(secret.rpartition(".")[2]) for secret in secrets}
+        self._secrets = {name_key(secret.rpartition(".")[2]) for secret in secrets}
         self._read: dict[str, Column] = {}
         self._cells: dict[str, Cells] = {}
         self.keeps_exact_ranges = False  # for a caller that draws people from them, and rounds what it shows
@@ -94,7 +94,7 @@ class Table:
     def find(self, name: str) -> str | None:
         """Return the header that is the name, or failing that, like it, or like its last part."""
         for form in (name, name.rpartition(".")[2]):
-            exact, plain, dotted = form.strip(), folded(form.replace(".", "_")), folded(form)
+            exact, plain, dotted = form.strip(), name_key(form.replace(".", "_")), name_key(form)
             matches = self._positions.get(exact) or sorted(
                 {*self._folded_positions.get(plain, ()), *self._folded_positions.get(dotted, ())}
             )
@@ -219,10 +219,10 @@ class Table:
 
     def weights_in(self, name: str, option: str, allows_gaps: bool = False) -> Any:
         """Return the numbers in a column that says how much each row counts."""
-        cells = self._cells_of(name, Use(Role.FEATURE, NUMBER))
+        cells = self._cells_of(name, ColumnUse(Role.FEATURE, NUMBER))
         if allows_gaps:  # it is only being tried, which is no reason to run the analysis on more readings
             cells.options = TableOptions(missing=self.options.missing)
-        column = ColumnReader(cells, lambda: self._marks).read()
+        column = ColumnReader(cells, lambda: self._decimal_marks).read()
         if isinstance(column, Numbers):
             values = np.nan_to_num(column.values, posinf=np.inf) if allows_gaps else column.values
             wrong = ~((values >= 0) & np.isfinite(values))
@@ -272,7 +272,7 @@ class Table:
             places = [self.place(row) for row in np.flatnonzero(dropped)[:_MAX_NOTES].tolist()]
             more = ", ..." if dropped.sum() > len(places) else ""
             self.notes.append(Caveat("totals-row", f"totals were left out: {', '.join(places)}{more}"))
-            self._grid = _retyped(self._grid.without(dropped))
+            self._grid = _with_inferred_types(self._grid.without(dropped))
 
     def _domain(self, column: Column, expected: Domain | None) -> Domain:
         is_kept = self.keeps_exact_ranges and len(column.domain.parts) == 1
@@ -280,17 +280,19 @@ class Table:
 
     def _column(self, name: str, role: Role, expected: Domain | None, is_declared: bool = False) -> Column:
         if name not in self._read:
-            is_secret = folded(name.rpartition(".")[2]) in self._secrets
-            cells = self._cells[name] = self._cells_of(name, Use(role, expected, is_secret, is_declared))
-            self._read[name] = ColumnReader(cells, lambda: self._marks).read()
+            is_secret = name_key(name.rpartition(".")[2]) in self._secrets
+            cells = self._cells[name] = self._cells_of(
+                name, ColumnUse(role, expected, is_secret, is_declared)
+            )
+            self._read[name] = ColumnReader(cells, lambda: self._decimal_marks).read()
             self.notes += cells.notes[:_MAX_NOTES]
         return self._read[name]
 
-    def _cells_of(self, name: str, use: Use) -> Cells:
+    def _cells_of(self, name: str, use: ColumnUse) -> Cells:
         header, grid = self.header(name), self._grid
         position = self._positions[header][0]
         series = grid.cells.iloc[:, position]
-        if grid.value_labels is not None and (use.is_free or use.takes_words or _takes_members(use)):
+        if grid.value_labels is not None and (use.is_inferred or use.takes_text or _takes_members(use)):
             labels = grid.value_labels.iloc[:, position]
             is_labeled = isinstance(labels.dtype, pd.CategoricalDtype)
             # Where only some codes have labels, as a 99 for "refused" among ages, the column is of numbers.
@@ -312,16 +314,16 @@ class Table:
     def _folded_positions(self) -> dict[str, list[int]]:
         positions: dict[str, list[int]] = {}
         for header, found in self._positions.items():
-            positions.setdefault(folded(header), []).extend(found)
+            positions.setdefault(name_key(header), []).extend(found)
         return positions
 
     @functools.cached_property
-    def _marks(self) -> dict[Mark, str]:
+    def _decimal_marks(self) -> dict[Mark, str]:
         sample = self._grid.cells.iloc[:_SAMPLED_ROWS]
         columns = [
             {cell.strip() for cell in cells if isinstance(cell, str)} - {""} for _, cells in sample.items()
         ]
-        return telling(
+        return marks_shown_by(
             text for texts in columns if 2 * sum(map(is_number, texts)) > len(texts) for text in texts
         )
 
@@ -332,10 +334,10 @@ def _may_count(cells: Any) -> bool:
     return all(map(is_number, texts)) and not texts <= {"0", "1"}
 
 
-def _takes_members(use: Use) -> bool:
+def _takes_members(use: ColumnUse) -> bool:
     return any(isinstance(value, enum.Enum) for value in use.known)
 
 
-def _retyped(grid: Grid) -> Grid:
+def _with_inferred_types(grid: Grid) -> Grid:
     """Return the grid with the types that its columns have once a label such as "Total" is gone."""
     return dataclasses.replace(grid, cells=grid.cells.infer_objects()) if grid.is_typed else grid

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from verifair.tables.grid import Grid
-from verifair.tables.markers import is_marker, spelling
+from verifair.tables.missing_markers import is_marker, text_key
 from verifair.tables.numbers import amount_in, number_in
 
 _TOTAL = re.compile(
@@ -49,7 +49,7 @@ def rows_of_totals(grid: Grid) -> Totals:
     found = Totals(np.zeros(size, bool), np.zeros(size, bool))
     if size < 3:
         return found
-    search, last = _Search(grid.cells), size - 1
+    search, last = _SumFinder(grid.cells), size - 1
     ends = sorted({0, *range(max(0, size - _NEAR_THE_END), size)})
     labels = search.labels(list(range(size))) if size <= _SEARCHED_WHOLE or search.labels(ends) else []
     labels = [label for label in labels if len(label.rows) <= min(_MAX_SUBTOTALS, size // 2)]
@@ -75,7 +75,7 @@ def rows_of_totals(grid: Grid) -> Totals:
     return Totals(found.sure, found.likely & ~found.sure)
 
 
-class _Search:
+class _SumFinder:
     def __init__(self, cells: Any) -> None:
         self._cells = cells
         self._columns: dict[int, tuple[Any, Any]] = {}
@@ -89,7 +89,7 @@ class _Search:
             texts = [
                 cell if isinstance(cell, str) else "" for cell in self._cells.iloc[rows, position].tolist()
             ]
-            words = {text: spelling(text).strip(":*() ") for text in set(texts) if not text[-1:].isdigit()}
+            words = {text: text_key(text).strip(":*() ") for text in set(texts) if not text[-1:].isdigit()}
             for pattern in (_TOTAL, _SUMMARY):
                 matching = {
                     text for text, word in words.items() if len(word) < 40 and pattern.fullmatch(word)

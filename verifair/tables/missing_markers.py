@@ -24,33 +24,33 @@ _UNSTATED = re.compile(
     """,
     re.VERBOSE,
 )
-_STAND_IN = re.compile(r"-1|-9+|-?9+[78]|-9+0|-[78]+|9+")
+_SENTINEL = re.compile(r"-1|-9+|-?9+[78]|-9+0|-[78]+|9+")
 
 
-def spelling(text: str) -> str:
+def text_key(text: str) -> str:
     """Return a key that is the same for texts that differ only in case and spacing."""
     return " ".join(text.split()).casefold()
 
 
 def is_marker(text: str) -> bool:
     """Return whether a text is a usual way to write that a value is missing."""
-    return spelling(text) in _MARKERS
+    return text_key(text) in _MARKERS
 
 
 def is_unstated(text: str) -> bool:
     """Return whether a text says that somebody's group is not known, as `Decline to state` does."""
-    plain = spelling(re.sub(r"[_\-().]", " ", text).replace("\u2019", "'"))
+    plain = text_key(re.sub(r"[_\-().]", " ", text).replace("\u2019", "'"))
     return all(_UNSTATED.fullmatch(part.strip()) for part in re.split(r"/| or ", plain))
 
 
-def stand_ins(distinct: Sequence[float], is_age: bool) -> list[float]:
+def sentinels_in(distinct: Sequence[float], is_age: bool) -> list[float]:
     """Return the numbers, such as -1 and 999, that lie apart from a column's others and may mark a gap.
 
     `distinct` holds the column's finite numbers in order. A negative stand-in is among numbers that are never
     negative, and a positive one is at least three times every ordinary number.
     """
     ends = dict.fromkeys([*distinct[:3], *distinct[-3:]])
-    found = [number for number in ends if number % 1 == 0 and _STAND_IN.fullmatch(str(int(number)))]
+    found = [number for number in ends if number % 1 == 0 and _SENTINEL.fullmatch(str(int(number)))]
     while len(distinct) - len(found) >= (1 if is_age else 2):
         lowest = next(number for number in distinct if number not in found)
         highest = next(number for number in reversed(distinct) if number not in found)
@@ -66,12 +66,12 @@ class DeclaredMissing:
     """The values of `--missing`. A text matches in any case, and a number however it is written."""
 
     def __init__(self, given: Sequence[str]) -> None:
-        self.texts = {spelling(text) for text in given}
+        self.texts = {text_key(text) for text in given}
         self.numbers = [number for text in given if (number := number_in(text.strip(), ".")) is not None]
 
     def __contains__(self, cell: object) -> bool:
         if not self.texts or isinstance(cell, bool):
             return False
         if isinstance(cell, str):
-            return spelling(cell) in self.texts or number_in(cell.strip(), ".") in self.numbers
+            return text_key(cell) in self.texts or number_in(cell.strip(), ".") in self.numbers
         return cell in self.numbers

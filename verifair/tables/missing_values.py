@@ -14,7 +14,7 @@ from verifair.runtime.notes import Caveat
 from verifair.tables.cells import Cells, Role
 from verifair.tables.column import Column, Numbers, categories
 from verifair.tables.header import words_in
-from verifair.tables.markers import GROUP_NAMES, ZEROS, is_marker, is_unstated, spelling, stand_ins
+from verifair.tables.missing_markers import GROUP_NAMES, ZEROS, is_marker, is_unstated, sentinels_in, text_key
 
 # The first and last days that databases and spreadsheets can hold.
 _PLACEHOLDER_DATES = {
@@ -36,7 +36,9 @@ def is_blank_a_text(cells: Cells) -> bool:
         return True
     cell = f"an empty cell in {cells.header}"
     settle = f"say which, with --missing '' or --domain '{cells.header}=str'"
-    return cells.takes_other(Guess(cells.key("blank"), f"{cell} is NaN", f"{cell} is an empty text", settle))
+    return cells.takes_other(
+        Guess(cells.guess_key("blank"), f"{cell} is NaN", f"{cell} is an empty text", settle)
+    )
 
 
 def with_repeated_labels(header: str, series: Any, options: TableOptions) -> Any:
@@ -72,19 +74,19 @@ def markers_among_text(cells: Cells, markers: dict[int, str]) -> set[int]:
     """Return the codes of the markers that are missing values. The others are texts like any other."""
     use, missing = cells.use, set()
     for code, text in markers.items():
-        is_likely = _is_likely_missing(cells, spelling(text))
-        if not use.is_declared and _has_two_readings(cells, spelling(text)):
+        is_likely = _is_likely_missing(cells, text_key(text))
+        if not use.is_declared and _has_two_readings(cells, text_key(text)):
             cell = f"{literal(text.strip())} in {cells.header}"
             readings = [f"{cell} is missing", f"{cell} is {'a group' if use.is_secret else 'a value'}"]
             first, other = readings if is_likely else reversed(readings)
             settle = (
                 f"say so with --missing '{text.strip()}', or else list it in --domain '{cells.header}=...'"
             )
-            key = cells.key("marker-is-missing" if is_likely else "marker-is-text")
+            key = cells.guess_key("marker-is-missing" if is_likely else "marker-is-text")
             is_likely ^= cells.takes_other(Guess(key, first, other, settle))
         if is_likely:
             missing.add(code)
-            _note(cells, text)
+            _warn(cells, text)
     return missing
 
 
@@ -92,55 +94,57 @@ def _is_likely_missing(cells: Cells, marker: str) -> bool:
     use = cells.use
     if use.is_secret:
         return not (use.is_declared and use.takes_any_text and not (use.takes_nan or use.takes_none))
-    if use.is_free and use.role is Role.INPUT and marker == "none" and cells.options.is_gated:
+    if use.is_inferred and use.role is Role.INPUT and marker == "none" and cells.options.is_gated:
         return False  # as in a column of debts, where it is a category
     # A frame has its own NaN, so its texts are meant as they are.
-    return not (use.takes_any_text or (use.is_free and cells.grid.is_typed))
+    return not (use.takes_any_text or (use.is_inferred and cells.grid.is_typed))
 
 
 def _has_two_readings(cells: Cells, marker: str) -> bool:
     use = cells.use
     if use.is_secret:
         # A secret of "?" is no group either way, so it matters only to a target that could be given it.
-        return marker in GROUP_NAMES or (use.role is Role.INPUT and (use.is_free or use.takes_any_text))
+        return marker in GROUP_NAMES or (use.role is Role.INPUT and (use.is_inferred or use.takes_any_text))
     if cells.grid.is_typed:
         return False
-    return use.is_free or (use.takes_any_text and (use.takes_none or use.takes_nan))
+    return use.is_inferred or (use.takes_any_text and (use.takes_none or use.takes_nan))
 
 
 def markers_among_numbers(cells: Cells, markers: dict[int, str], has_numbers: bool) -> set[int]:
     """Return the codes of the markers that are missing values. The others are zeros."""
-    zeros = {code: text.strip() for code, text in markers.items() if has_numbers and spelling(text) in ZEROS}
+    zeros = {code: text.strip() for code, text in markers.items() if has_numbers and text_key(text) in ZEROS}
     missing = set(markers)
     if zeros and not cells.use.is_secret:
         text = next(iter(zeros.values()))
         cell = f"{literal(text)} in {cells.header}"
         settle = f"say so with --missing='{text}', or else write 0"
         if cells.takes_other(
-            Guess(cells.key("marker-is-zero"), f"{cell} is missing", f"{cell} is 0", settle)
+            Guess(cells.guess_key("marker-is-zero"), f"{cell} is missing", f"{cell} is 0", settle)
         ):
             missing -= set(zeros)
     for code in sorted(missing):
-        _note(cells, markers[code])
+        _warn(cells, markers[code])
     return missing
 
 
-def _note(cells: Cells, text: str) -> None:
+def _warn(cells: Cells, text: str) -> None:
     sentence = f"{literal(text.strip())} in {cells.header} was read as missing"
     cells.notes.append(Caveat("read-as-missing", sentence, cells.header))
 
 
-def with_stand_ins_settled(cells: Cells, column: Column) -> Column:
+def resolve_sentinels(cells: Cells, column: Column) -> Column:
     """Return the column, with gaps for numbers such as -1 and 999 if that is the reading to take.
 
     A target gets such a number from its owner too, unless it takes missing values or the number is an age.
     """
     use = cells.use
     may_be_gaps = use.role is Role.CONDITION or use.takes_none or use.takes_nan or _is_age(cells)
-    if use.is_secret or not may_be_gaps or not (found := _stand_ins_of(cells, column)):
+    if use.is_secret or not may_be_gaps or not (found := _sentinels_of(cells, column)):
         return column
-    cell = _named(cells, found)
-    guess = Guess(cells.key("stand-in"), f"{cell} is a value", f"{cell} is missing", _settle(cells, found))
+    cell = _describe_sentinels(cells, found)
+    guess = Guess(
+        cells.guess_key("stand-in"), f"{cell} is a value", f"{cell} is missing", _sentinel_help(cells, found)
+    )
     if not cells.takes_other(guess):
         return column
     if isinstance(column, Numbers):
@@ -163,15 +167,21 @@ def unstated_values(cells: Cells, column: Column) -> list[Any]:
         for level in dict.fromkeys([*use.known, *column.levels]):
             text = level.name if isinstance(level, enum.Enum) else level
             if isinstance(text, str) and not (use.is_declared and level in use.known):
-                is_gap = is_marker(text) and spelling(text) not in GROUP_NAMES and level not in use.known
+                is_gap = is_marker(text) and text_key(text) not in GROUP_NAMES and level not in use.known
                 if is_gap or is_unstated(text):
                     unstated.append(level)
-    if found := _stand_ins_of(cells, column):
+    if found := _sentinels_of(cells, column):
         # Beside codes that start at 0, a -1 or a 9 may well be one more code.
         is_likely = _is_age(cells) or not {-1, 9}.issuperset(found) or _lowest_other(column, found) > 1
-        readings = [f"{_named(cells, found)} is missing", f"{_named(cells, found)} is a value"]
+        readings = [
+            f"{_describe_sentinels(cells, found)} is missing",
+            f"{_describe_sentinels(cells, found)} is a value",
+        ]
         first, other = readings if is_likely else reversed(readings)
-        if cells.takes_other(Guess(cells.key("stand-in"), first, other, _settle(cells, found))) != is_likely:
+        if (
+            cells.takes_other(Guess(cells.guess_key("stand-in"), first, other, _sentinel_help(cells, found)))
+            != is_likely
+        ):
             unstated += found
     return unstated
 
@@ -191,21 +201,21 @@ def _lowest_other(column: Column, found: list[Any]) -> Any:
     return next(number for number in _numbers_in(column) if number not in found)
 
 
-def _stand_ins_of(cells: Cells, column: Column) -> list[Any]:
+def _sentinels_of(cells: Cells, column: Column) -> list[Any]:
     if cells.use.is_declared or not cells.options.is_gated:
         return []
     if not isinstance(column, Numbers) and (
         days := [day for day in column.levels if day in _PLACEHOLDER_DATES]
     ):
         return days
-    found = stand_ins(_numbers_in(column), _is_age(cells))
+    found = sentinels_in(_numbers_in(column), _is_age(cells))
     return [int(number) for number in found if number not in cells.use.known]
 
 
-def _named(cells: Cells, found: list[Any]) -> str:
+def _describe_sentinels(cells: Cells, found: list[Any]) -> str:
     return f"{' or '.join(map(str, found))} in {cells.header}"
 
 
-def _settle(cells: Cells, found: list[Any]) -> str:
+def _sentinel_help(cells: Cells, found: list[Any]) -> str:
     options = " ".join(f"--missing={number}" for number in found)
     return f"{options} says that it is missing, and a --domain for {cells.header} that it is a value"

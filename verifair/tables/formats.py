@@ -14,16 +14,22 @@ from verifair.runtime.deadline import Exhausted
 from verifair.runtime.errors import VerifairError, require_extra, unreadable
 from verifair.runtime.host import ignored_warnings
 from verifair.runtime.notes import Caveat
-from verifair.tables.compressed import MAX_BYTES, unpacked
+from verifair.tables.compressed import MAX_BYTES, unpack
 from verifair.tables.delimited import read_delimited
 from verifair.tables.frames import as_pandas, grid_of_frame, read_stata
 from verifair.tables.grid import Grid, without_blank_rows
-from verifair.tables.header import LOOKED_AT, Names, header_position, names_an_anchor, with_checked_header
+from verifair.tables.header import (
+    LOOKED_AT,
+    HeaderHints,
+    contains_anchor,
+    header_position,
+    with_checked_header,
+)
 from verifair.tables.json_rows import is_json, read_json
 from verifair.tables.text import decoded
 
 
-def read_grid(source: object, names: Names) -> Grid:
+def read_grid(source: object, names: HeaderHints) -> Grid:
     """Return the cells of a path or a data frame."""
     if not isinstance(source, str | os.PathLike):
         return grid_of_frame("the data", as_pandas(source), names)
@@ -39,7 +45,7 @@ def read_grid(source: object, names: Names) -> Grid:
     except OSError as error:
         raise unreadable(name, error) from None
     with _as_bad_data(name):
-        content = unpacked(name, content)
+        content = unpack(name, content)
         if grid := _read_binary(name, content, names):
             return grid
     text = decoded(name, content)
@@ -62,7 +68,7 @@ def _as_bad_data(name: str) -> Iterator[None]:
         raise VerifairError("bad-data", f"cannot read {name}: {str(error)[:200]}") from None
 
 
-def _read_binary(name: str, content: bytes, names: Names) -> Grid | None:
+def _read_binary(name: str, content: bytes, names: HeaderHints) -> Grid | None:
     if content.startswith(b"PAR1"):
         require_extra("pyarrow", "parquet", "reading Parquet")
         return grid_of_frame(name, pd.read_parquet(io.BytesIO(content)), names)
@@ -77,17 +83,19 @@ def _read_binary(name: str, content: bytes, names: Names) -> Grid | None:
     return None
 
 
-def _read_workbook(name: str, content: bytes, names: Names) -> Grid:
+def _read_workbook(name: str, content: bytes, names: HeaderHints) -> Grid:
     """Return the one sheet that can be the data. The others lack the columns that are asked for."""
     require_extra("python_calamine", "excel", "reading Excel")
     sheets = pd.read_excel(
         io.BytesIO(content), sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
     )
-    grids = {title: grid for title, cells in sheets.items() if (grid := _of_sheet(name, title, cells, names))}
+    grids = {
+        title: grid for title, cells in sheets.items() if (grid := _grid_of_sheet(name, title, cells, names))
+    }
     if names.columns:
         fitting = [title for title, grid in grids.items() if grid.cells.shape[1] == len(names.columns)]
     else:
-        fitting = [title for title, grid in grids.items() if names_an_anchor(grid.headers, names.anchors)]
+        fitting = [title for title, grid in grids.items() if contains_anchor(grid.headers, names.anchors)]
     fitting = fitting or list(grids)
     if not fitting:
         raise VerifairError("bad-data", f"{name} is empty")
@@ -99,7 +107,7 @@ def _read_workbook(name: str, content: bytes, names: Names) -> Grid:
     return with_checked_header(grids[fitting[0]], names)
 
 
-def _of_sheet(name: str, title: str, cells: Any, names: Names) -> Grid | None:
+def _grid_of_sheet(name: str, title: str, cells: Any, names: HeaderHints) -> Grid | None:
     start = [[str(cell) for cell in row] for row in cells.iloc[:LOOKED_AT].to_numpy()]
     if (position := header_position(start, names.anchors)) is None:
         return None

@@ -6,7 +6,7 @@ from typing import Any
 
 from verifair.ir.program.domains import Stepped
 from verifair.tables.cells import Cells
-from verifair.tables.numbers import PERCENT, Amount, Mark, decimal_in, number_in, telling
+from verifair.tables.numbers import PERCENT, Amount, Mark, decimal_in, marks_shown_by, number_in
 
 FileMarks = Callable[[], dict[Mark, str]]  # gives the decimal marks that the file's other columns show
 
@@ -34,7 +34,7 @@ def read_decimals(cells: Cells, amounts: dict[int, Amount], file_marks: FileMark
     numbers = {code: decimal_in(text, mark) for code, text in texts.items()}
     for code, number in numbers.items():
         if not number.is_finite() or max(abs(number.adjusted()), _places(number)) > _MAX_DIGITS:
-            what = f"{cells.quoted(code, texts[code])} is no decimal of at most {_MAX_DIGITS} digits"
+            what = f"{cells.quote(code, texts[code])} is no decimal of at most {_MAX_DIGITS} digits"
             raise cells.error(code, what, "correct it, or leave the cell empty if it is missing")
     if unit == PERCENT:
         numbers = _percentages(cells, amounts, numbers)
@@ -79,11 +79,11 @@ def _percentages(cells: Cells, amounts: dict[int, Amount], written: dict[int, De
         return written if all(map(cells.use.spans, written.values())) else fractions
     readings = {f"50% in {cells.header} is 50": written, f"50% in {cells.header} is 0.5": fractions}
     settle = f"say which, with --domain '{cells.header}=0.0..100.0' or --domain '{cells.header}=0.0..1.0'"
-    return cells.chosen("percent", readings, settle)
+    return cells.choose_reading("percent", readings, settle)
 
 
 def _decimal_mark(cells: Cells, texts: dict[int, str], unit: str, file_marks: FileMarks) -> Mark:
-    shown = telling(texts.values())
+    shown = marks_shown_by(texts.values())
     if len(shown) > 1:
         comma, point = (next(code for code in texts if texts[code] == shown[mark]) for mark in (",", "."))
         what = f"{texts[comma]} has a decimal comma, while the number on {cells.place(point)} has a point"
@@ -124,4 +124,6 @@ def _guessed_mark(cells: Cells, doubtful: dict[int, str], elsewhere: dict[Mark, 
     readings = {
         f"{cells.header} has a decimal {'point' if mark == '.' else 'comma'}": numbers[mark] for mark in marks
     }
-    return marks[0] if cells.chosen("decimal-mark", readings, settle) == numbers[marks[0]] else marks[1]
+    return (
+        marks[0] if cells.choose_reading("decimal-mark", readings, settle) == numbers[marks[0]] else marks[1]
+    )

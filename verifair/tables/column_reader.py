@@ -12,15 +12,15 @@ import pandas as pd
 
 from verifair.ir.program.domains import literal
 from verifair.ir.terms.limits import EXACT_INTEGERS
-from verifair.tables import gaps
-from verifair.tables.amounts import FileMarks, read_decimals, read_numbers
+from verifair.tables import missing_values
 from verifair.tables.cells import Cells, Role
 from verifair.tables.column import Column, categories, numbers
 from verifair.tables.dates import looks_like_a_date, read_dates, time_of_day
 from verifair.tables.header import LOOKED_AT
-from verifair.tables.markers import DeclaredMissing, is_marker
+from verifair.tables.missing_markers import DeclaredMissing, is_marker
+from verifair.tables.number_columns import FileMarks, read_decimals, read_numbers
 from verifair.tables.numbers import Amount, amount_in, is_number, number_in
-from verifair.tables.spellings import TRUTHS, KnownValues, matched_with_known, unified
+from verifair.tables.spellings import TRUTHS, KnownValues, match_known_values, unify_spellings
 
 _MISSING = object()  # until it is known what a missing value is to the program
 
@@ -35,20 +35,22 @@ class ColumnReader:
         self._takes_range = bool(cells.use.sorts)
         self._as_floats = cells.use.sorts == {float}
         # What the target never sees can be read for what it means, whatever type it is stored as.
-        self._goes_by_meaning = cells.use.role is Role.CONDITION and cells.options.is_gated
+        self._is_read_by_meaning = cells.use.role is Role.CONDITION and cells.options.is_gated
 
     def read(self) -> Column:
         cells, use = self._cells, self._use
         series = cells.series
-        if series.dtype.kind in "iuf" and (self._takes_range or use.is_free):
+        if series.dtype.kind in "iuf" and (self._takes_range or use.is_inferred):
             return self._numbers(
                 series.to_numpy(float, na_value=np.nan) if series.hasnans else series.to_numpy()
             )
         if self._takes_range and not use.known and (quick := self._plain_numbers()) is not None:
             return self._numbers(quick[cells.codes])
-        meanings = self._meanings()
+        meanings = self._distinct_values()
         given = [value for value in meanings if value is not _MISSING]
-        if self._are_numbers(given) and not (use.is_free and isinstance(series.dtype, pd.CategoricalDtype)):
+        if self._are_numbers(given) and not (
+            use.is_inferred and isinstance(series.dtype, pd.CategoricalDtype)
+        ):
             by_code = np.array([math.nan if value is _MISSING else value for value in meanings])
             return self._numbers(by_code[cells.codes])
         # No date or decimal is NaN, and `is None` is how a condition or a program asks for them.
@@ -59,20 +61,20 @@ class ColumnReader:
             present, codes = np.unique(np.where(nones, len(values), codes), return_inverse=True)
             values = [values[code] if code < len(values) else None for code in present]
         column = categories(codes, values)
-        return gaps.with_stand_ins_settled(cells, column) if absent is None else column
+        return missing_values.resolve_sentinels(cells, column) if absent is None else column
 
     def _numbers(self, values: Any) -> Column:
         if (is_missing := np.isin(values, self._declared_missing.numbers)).any():
             values = np.where(is_missing, np.nan, values)
-        absent = gaps.missing_number(self._cells) if (values != values).any() else self._use.absent
-        return gaps.with_stand_ins_settled(self._cells, numbers(values, self._as_floats, absent))
+        absent = missing_values.missing_number(self._cells) if (values != values).any() else self._use.absent
+        return missing_values.resolve_sentinels(self._cells, numbers(values, self._as_floats, absent))
 
     def _are_numbers(self, values: list[Any]) -> bool:
         """Return whether the values are to be held as an array of numbers, in which each is exact."""
         kinds = (int, float, bool) if self._takes_range else (int, float)
         return (
             bool(values)
-            and (self._takes_range or self._use.is_free)
+            and (self._takes_range or self._use.is_inferred)
             and all(type(v) in kinds and (type(v) is float or abs(v) <= EXACT_INTEGERS) for v in values)
         )
 
@@ -86,7 +88,7 @@ class ColumnReader:
             return None
         return None if (np.abs(values) >= EXACT_INTEGERS).any() else values
 
-    def _meanings(self) -> list[Any]:
+    def _distinct_values(self) -> list[Any]:
         """Return the value of each distinct cell."""
         cells, use = self._cells, self._use
         values: dict[int, Any] = {}
@@ -96,14 +98,16 @@ class ColumnReader:
             if cell in self._declared_missing:
                 values[code] = _MISSING
             elif isinstance(cell, bool | int | float | enum.Enum) and not is_stepped:
-                values[code] = self._of_value(cell)
+                values[code] = self._read_value(cell)
             elif (
-                isinstance(cell, Decimal) and (self._takes_range or self._goes_by_meaning) and not is_stepped
+                isinstance(cell, Decimal)
+                and (self._takes_range or self._is_read_by_meaning)
+                and not is_stepped
             ):
-                values[code] = self._of_value(float(cell))
+                values[code] = self._read_value(float(cell))
             else:
                 texts[code] = _as_text(cell)
-        values |= matched_with_known(cells, texts, self._known)
+        values |= match_known_values(cells, texts, self._known)
         markers = {code: text for code, text in texts.items() if code not in values and is_marker(text)}
         keeps_spaces = cells.grid.is_typed and not (self._takes_range or is_stepped)
         texts = {
@@ -111,35 +115,35 @@ class ColumnReader:
             for code, text in texts.items()
             if code not in values and code not in markers
         }
-        values |= self._of_texts(texts)
+        values |= self._read_texts(texts)
         if cells.options.missing:  # it names a date as 1900-01-01, however the file writes it
             days = [code for code, value in values.items() if type(value) is date]
             values |= {code: _MISSING for code in days if str(values[code]) in self._declared_missing}
-        values |= self._of_markers(markers, list(values.values()))
+        values |= self._read_markers(markers, list(values.values()))
         words = {code: value for code, value in values.items() if code in texts and type(value) is str}
-        values |= unified(
+        values |= unify_spellings(
             cells, {code: text for code, text in words.items() if not self._known.equal_to(text)}
         )
         return [values[code] for code in range(len(cells.distinct))]
 
-    def _of_markers(self, markers: dict[int, str], others: list[Any]) -> dict[int, Any]:
+    def _read_markers(self, markers: dict[int, str], others: list[Any]) -> dict[int, Any]:
         """Read the empty cells and those such as `NA`. Beside numbers they are missing, or at most a zero."""
         cells, use = self._cells, self._use
         blanks = [code for code, text in markers.items() if not text.strip()]
-        values = dict.fromkeys(blanks, "" if blanks and gaps.is_blank_a_text(cells) else _MISSING)
+        values = dict.fromkeys(blanks, "" if blanks and missing_values.is_blank_a_text(cells) else _MISSING)
         markers = {code: text for code, text in markers.items() if code not in values}
         given = [value for value in others if value is not _MISSING]
-        is_text = any(isinstance(value, str) for value in given) or (use.is_free and not given)
-        if use.takes_words or (is_text and not (self._goes_by_meaning and _are_yes_and_no(given))):
-            missing = gaps.markers_among_text(cells, markers)
+        is_text = any(isinstance(value, str) for value in given) or (use.is_inferred and not given)
+        if use.takes_text or (is_text and not (self._is_read_by_meaning and _are_yes_and_no(given))):
+            missing = missing_values.markers_among_text(cells, markers)
             kept = {code: text if cells.grid.is_typed else text.strip() for code, text in markers.items()}
             return values | kept | dict.fromkeys(missing, _MISSING)
         number = next((value for value in given if type(value) in (int, float, Decimal)), None)
-        missing = gaps.markers_among_numbers(cells, markers, has_numbers=number is not None)
+        missing = missing_values.markers_among_numbers(cells, markers, has_numbers=number is not None)
         zero = Decimal((0, (0,), number.as_tuple().exponent)) if isinstance(number, Decimal) else 0  # type: ignore[arg-type]
         return values | {code: _MISSING if code in missing else zero for code in markers}
 
-    def _of_value(self, cell: Any) -> Any:
+    def _read_value(self, cell: Any) -> Any:
         """Read a number, a bool or an enum member."""
         use = self._use
         if isinstance(cell, enum.Enum):
@@ -150,45 +154,45 @@ class ColumnReader:
         takes_only_text = use.takes_any_text or (use.known and all(type(value) is str for value in use.known))
         return str(plain) if takes_only_text and not self._takes_range else plain
 
-    def _of_texts(self, texts: dict[int, str]) -> dict[int, Any]:
+    def _read_texts(self, texts: dict[int, str]) -> dict[int, Any]:
         """Read the texts that are neither known nor missing."""
         cells, use = self._cells, self._use
-        if use.is_free:
-            return self._by_their_looks(texts)
-        if use.takes_words and not self._takes_range:
+        if use.is_inferred:
+            return self._infer_from_texts(texts)
+        if use.takes_text and not self._takes_range:
             if not use.known:
                 return texts
             aliases = {code: self._known.equal_to(number_in(text, ".")) for code, text in texts.items()}
             return texts | {code: found[0] for code, found in aliases.items() if len(found) == 1}
         if use.takes(date):
             return read_dates(cells, texts)
-        amounts = self._amounts(texts, with_units=not use.takes_words)
+        amounts = self._amounts(texts, with_units=not use.takes_text)
         words = {code: text for code, text in texts.items() if code not in amounts}
         truths = {} if use.takes(Decimal) else _truths(words)
         for code, text in words.items():
-            if not use.takes_words and code not in truths:
-                raise self._unexpected(code, text)
+            if not use.takes_text and code not in truths:
+                raise self._unexpected_text_error(code, text)
         if use.takes(Decimal):
             return words | read_decimals(cells, amounts, self._file_marks)
         parsed = read_numbers(cells, amounts, self._file_marks)
-        return words | truths | {code: self._of_value(number) for code, number in parsed.items()}
+        return words | truths | {code: self._read_value(number) for code, number in parsed.items()}
 
-    def _unexpected(self, code: int, text: str) -> Exception:
+    def _unexpected_text_error(self, code: int, text: str) -> Exception:
         use, expected = self._use, "a number"
         if not self._takes_range and not use.takes(Decimal):
             expected = f"one of {', '.join(map(literal, use.known[:8]))}"
         hint = "correct it, or if it stands for a missing value, name it with --missing"
         if looks_like_a_date(text):
             hint = f"for dates, annotate the input as `date`, or give --domain '{self._cells.header}=date'"
-        return self._cells.error(code, f"{self._cells.quoted(code, text)} is not {expected}", hint)
+        return self._cells.error(code, f"{self._cells.quote(code, text)} is not {expected}", hint)
 
-    def _by_their_looks(self, texts: dict[int, str]) -> dict[int, Any]:
+    def _infer_from_texts(self, texts: dict[int, str]) -> dict[int, Any]:
         """Read the texts of a column of which nothing is expected."""
         cells = self._cells
         first = [text.strip() for text in itertools.islice(texts.values(), LOOKED_AT)]
-        if self._goes_by_meaning and 2 * sum(map(looks_like_a_date, first)) > len(first):
+        if self._is_read_by_meaning and 2 * sum(map(looks_like_a_date, first)) > len(first):
             return self._dates_or_times(texts)
-        amounts = self._amounts(texts, with_units=self._goes_by_meaning)
+        amounts = self._amounts(texts, with_units=self._is_read_by_meaning)
         has_units = any(amount.unit for amount in amounts.values())
         if cells.grid.is_typed and not (has_units and len(amounts) == len(texts)):
             return texts
@@ -196,7 +200,7 @@ class ColumnReader:
         if words and 2 * cells.counts[list(words)].sum() < cells.counts[list(texts)].sum():
             code, text = next(iter(words.items()))
             hint = "correct it, name it with --missing, or if the column holds categories, give it a --domain"
-            raise cells.error(code, f"{cells.quoted(code, text)} is a word among numbers", hint)
+            raise cells.error(code, f"{cells.quote(code, text)} is a word among numbers", hint)
         if len(truths := _truths(words)) == len(texts):
             return truths
         has_leading_zeros = any(text[0] == "0" and text[1:2].isdigit() for text in texts.values())
