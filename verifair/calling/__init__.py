@@ -1,1 +1,1 @@
-"""How the owner calls a target: what is known of that, what is guessed, and running it that way."""
+"""Describes how a target's owner calls it, checks every guess about that, and runs the target that way."""

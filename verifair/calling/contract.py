@@ -15,11 +15,11 @@ from verifair.runtime.errors import Span
 
 
 class Row:
-    """An argument whose attributes are found from use."""
+    """The class of an argument that has no declared type, and whose attributes the code reads."""
 
 
 class RowForm(enum.Enum):
-    """What a caller passes for a row. The value is how a result describes it."""
+    """The type of object that a caller passes for a row. Each value is how a result describes it."""
 
     PLAIN = "a dict or an object"
     SERIES = "a pandas Series of NumPy numbers"  # as `iloc` gives it, or `apply` on a frame of one type
@@ -34,35 +34,40 @@ class RowForm(enum.Enum):
 
 @dataclass(frozen=True)
 class Leaf:
-    """One input. Without a domain, `why_none` says why."""
+    """A parameter or field that holds a single input. If it has no domain, `why_none` gives the reason."""
 
     name: str
     span: Span
     domain: Domain | None
     source: DomainSource = DomainSource.ANNOTATION
     checks: tuple[object, ...] = ()  # the constraints of its annotation that a domain cannot express
-    has_default: bool = False  # and so can be left out of the call
+    has_default: bool = False  # whether the call may leave it out
     default: tuple[object, ...] = ()  # empty, or the default alone if that is in the domain
-    has_hints: bool = True  # whether anything in the source speaks for the domain
-    is_sure: bool = True  # whether that is more than a test of its truth
+    has_hints: bool = True  # whether anything in the source suggests the domain
+    is_sure: bool = True  # whether the hints are more than a truth test, such as `if x`
     pattern: str = ""  # its name, with `*` for each place in a list
     why_none: str = ""
-    hint: str | None = None  # how to give it a domain
+    hint: str | None = None  # tells the user how to give it a domain
 
 
 @dataclass(frozen=True)
 class Compound:
-    """A record, which its class builds from the fields. A row is one whose fields are found from use."""
+    """A record, which is built by calling its class with the fields.
+
+    A row is a record with no declared fields. They are found from the keys and attributes that the code
+    reads.
+    """
 
     name: str
     cls: type
     fields: dict[Any, "Shape"]
     has_default: bool = False
     forms: tuple[RowForm, ...] = ()  # for a row, those that callers may use; the first is this contract's
-    only_on_request: bool = False  # with a default, it keeps that unless the user names a part of it
+    only_on_request: bool = False  # it keeps its default unless the user names one of its fields
 
     @property
     def is_open(self) -> bool:
+        """Whether this is a row, to which the translation may still add fields."""
         return bool(self.forms)
 
     @property
@@ -72,7 +77,7 @@ class Compound:
 
 @dataclass(frozen=True)
 class Listing:
-    """The first `length` items, in a list, a tuple or an `Iterator`."""
+    """A list, tuple or iterator that holds the first `length` of `items`."""
 
     name: str
     classes: tuple[type, ...]  # those that callers may use; the first is this contract's
@@ -83,7 +88,10 @@ class Listing:
 
 @dataclass(frozen=True)
 class Maybe:
-    """A record or list that may be None or absent. `given` is True, or else what stands in its place."""
+    """A record or list that may be None or absent.
+
+    The input `given` is True where the value is there. Otherwise it is what is passed instead.
+    """
 
     name: str
     given: Leaf
@@ -95,7 +103,7 @@ Shape: TypeAlias = Leaf | Compound | Listing | Maybe
 
 
 def within(shape: Shape) -> Iterator[Shape]:
-    """Yield the shape and all its parts."""
+    """Yield the shape and every shape inside it."""
     yield shape
     if isinstance(shape, Compound):
         parts = tuple(shape.fields.values())
@@ -109,26 +117,28 @@ def within(shape: Shape) -> Iterator[Shape]:
 
 @dataclass(frozen=True)
 class Contract:
-    """The shape of each parameter of a function."""
+    """How to call a function: the shape of each parameter, and which are passed by position."""
 
     shapes: dict[str, Shape]
     positional: int  # how many of the first parameters cannot be passed by name
     in_order: tuple[str, ...]  # the parameters that can be passed by position
-    wrapped: bool  # these are the parameters of a function inside a wrapper that takes anything
+    wrapped: bool  # whether the function is behind a wrapper that takes `*args` and `**kwargs`
     span: Span
 
     def parts(self) -> list[Shape]:
+        """Return the shapes of all parameters, and every shape inside them."""
         return [part for shape in self.shapes.values() for part in within(shape)]
 
     def leaves(self) -> list[Leaf]:
         return [part for part in self.parts() if isinstance(part, Leaf)]
 
     def open_records(self) -> list[Compound]:
+        """Return the rows, whose fields are found from how the code uses them."""
         return [part for part in self.parts() if isinstance(part, Compound) and part.is_open]
 
 
 def with_shapes(contract: Contract, change: Callable[[Shape], Shape]) -> Contract:
-    """Return the contract with each shape changed, from the inside out."""
+    """Return the contract with `change` applied to every shape, the innermost first."""
 
     def changed(shape: Shape) -> Shape:
         if isinstance(shape, Compound):

@@ -14,14 +14,12 @@ from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Assumption, Caveat, Reason
 
 _MAX_READINGS = 64
-_REASONS_WITH_ADVICE = (
-    "guess-hides-code",
-    "outside-guess",
-)  # these already name the option that settles them
+# These reasons already name the option that settles them.
+_REASONS_WITH_ADVICE = ("guess-hides-code", "outside-guess")
 
 
 class GatedResult(Protocol):
-    """What the gate needs of a result."""
+    """The parts of a result that the gate reads."""
 
     @property
     def verdict(self) -> str | None: ...
@@ -38,11 +36,11 @@ _Result = TypeVar("_Result", bound=GatedResult)
 
 @dataclasses.dataclass(frozen=True)
 class Gate(Generic[_Result]):
-    """Runs one analysis on every reading.
+    """Runs one analysis on every reading of its guesses.
 
-    `summary` gives the answer of a result in a few words, such as its verdict and figures. `undecided` turns
-    a result into one whose verdict is `unknown`, for the given reason. `widened` makes a proof say what a
-    second proof, on wider domains, has added to it.
+    `analyze` runs it once, on the readings that the log selects. `summary` gives the answer of a result in a
+    few words, such as its verdict and figures. `undecided` returns a result with its verdict changed to
+    `unknown`, for the given reason. `widened` combines a proof with a second proof on wider domains.
     """
 
     analyze: Callable[[GuessLog], _Result]
@@ -61,7 +59,7 @@ class Gate(Generic[_Result]):
             if isinstance(other, VerifairError) or other.verdict == "unknown":
                 doubt = doubt or _undecided_reason(guesses, other)
             elif other.verdict == "violated" and first.verdict == "proved" and _can_all_be_true(guesses):
-                # Callers can do both, so the one that is unfair decides.
+                # Both readings can occur among callers, so the unfair one decides.
                 clause = (
                     f"this witness needs that {_other_clause(guesses)}; if not, {_settling_help(guesses)}"
                 )
@@ -71,7 +69,7 @@ class Gate(Generic[_Result]):
                     "ambiguous-input", self._describe_both(guesses, first, other), _settling_help(guesses)
                 )
             elif first.verdict is None and len(guesses) == 1 and self.summary(other) != self.summary(first):
-                # Figures without a requirement gate nothing, so both are given.
+                # Figures without a requirement decide no exit status, so both are reported.
                 both = f"{self._describe_both(guesses, first, other)}; {_settling_help(guesses)}"
                 notes[Caveat("other-reading", both)] = None
             elif first.verdict == "proved" and all(guess.relation is Relation.WIDER for guess in guesses):
@@ -88,9 +86,9 @@ class Gate(Generic[_Result]):
     def _other_readings(
         self, first_log: GuessLog, first: _Result
     ) -> Iterator[tuple[list[Guess], _Result | VerifairError]]:
-        """Yield the guesses that each further run reverses, with how that run ends."""
+        """Yield, for each further run, the guesses that it reverses and its result or error."""
         pending, known = self._branches(first_log, first), dict(first_log.asked)
-        for count, keys in enumerate(pending, 1):  # it grows meanwhile
+        for count, keys in enumerate(pending, 1):  # the loop appends to `pending`
             if count >= _MAX_READINGS:
                 guesses = list(first_log.asked.values())
                 message = f"too much has to be guessed: whether {_other_clause(guesses)}"
@@ -112,7 +110,10 @@ class Gate(Generic[_Result]):
                 yield log.reversed, ending
 
     def _branches(self, log: GuessLog, first: _Result) -> list[frozenset[str]]:
-        """Return the runs that follow this one's path, and then reverse one guess that it made later."""
+        """Return the keys to reverse in the next runs: those of this run, plus one guess that it made later.
+
+        Reversing only later guesses visits each combination once.
+        """
         later: list[Guess] = []
         for guess in log.asked.values():
             later = [] if guess.key in log.reversed_keys else [*later, guess]
@@ -130,6 +131,7 @@ class Gate(Generic[_Result]):
 
 
 def _can_all_be_true(guesses: Sequence[Guess]) -> bool:
+    """Return whether real callers could follow both the first and the other reading of each guess."""
     return all(guess.relation is not Relation.INSTEAD for guess in guesses)
 
 
@@ -142,6 +144,7 @@ def _settling_help(guesses: Sequence[Guess]) -> str:
 
 
 def _undecided_reason(guesses: Sequence[Guess], ending: GatedResult | VerifairError) -> Reason:
+    """Return the reason for `unknown`, where the run that reversed these guesses reached no verdict."""
     if isinstance(ending, VerifairError):
         why = ending.message + (f" ({ending.file}:{ending.line})" if ending.span else "")
     elif ending.reason and ending.reason.code in _REASONS_WITH_ADVICE:

@@ -1,4 +1,4 @@
-"""What verifair has to guess about a target or its data, each with the other ordinary reading."""
+"""Guesses about a target or its data, each with the other reading that the gate must also try."""
 
 import enum
 from collections.abc import Iterable
@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 
 class Relation(enum.Enum):
-    """How the other reading of a guess stands to the one that is taken first."""
+    """How the other reading of a guess relates to the first reading."""
 
     WIDER = enum.auto()  # It includes the first: a number may also have a fraction.
     BESIDE = enum.auto()  # Some callers may do one and some the other: a row is a dict or a Series.
-    INSTEAD = enum.auto()  # Only one of them is true: a religion of "None" is a group or a gap.
+    INSTEAD = enum.auto()  # Only one of them is true: a religion of "None" is a group or a missing value.
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Guess:
     other: str
     settle: str
     relation: Relation = Relation.INSTEAD
-    verdicts: tuple[str, ...] | None = None  # those that the other reading could overturn, if not all
+    verdicts: tuple[str, ...] | None = None  # those that the other reading could overturn; None means all
 
 
 class GuessLog:

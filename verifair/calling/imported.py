@@ -1,7 +1,7 @@
-"""Really imports a source target, which `--trust` allows, and leaves the process as it was.
+"""Imports a source target with CPython, where `--trust` allows it, and leaves the process as it was.
 
-The frontend builds its own copy of a module from the statements that it accepts. Replaying on the real
-module also tests its reading of the statements that it skipped.
+The frontend builds its own copy of a module from the statements that it accepts. Replaying on the real module
+also checks that the statements which it skipped do not matter.
 """
 
 import contextlib
@@ -33,20 +33,20 @@ _ONE_AT_A_TIME = threading.RLock()  # `sys.modules` and `sys.path` belong to the
 
 @dataclass(frozen=True)
 class Importable:
-    """A function or method in a source file, and how to import that."""
+    """A function or method in a source file, with what is needed to import its module."""
 
     path: str
     name: str  # of the module
     function: str  # dotted, for a method
     folders: tuple[str, ...]  # where imports are looked for first
-    copies: Mapping[str, types.ModuleType] = field(default_factory=dict)  # a frontend's own, by name
+    copies: Mapping[str, types.ModuleType] = field(default_factory=dict)  # the frontend's, by name
 
 
 class ImportedModule:
-    """The user's own modules are in `sys.modules` only while their code runs.
+    """A target's module, imported in isolation from the rest of the process.
 
-    What importing them does to the decimal context, to NumPy's error state or to the warning filters holds
-    for their calls, and not for the rest of the process.
+    The user's own modules are in `sys.modules` only while their code runs. What importing them does to the
+    decimal context, to NumPy's error state or to the warning filters applies only to their calls.
     """
 
     def __init__(self, target: Importable) -> None:
@@ -89,11 +89,12 @@ class ImportedModule:
         return member.fget if isinstance(member, property) else member
 
     def run(self, function: Callable[[], Any]) -> Any:
+        """Call a function with the user's modules in place, and with its output muted."""
         with _ONE_AT_A_TIME, muted(), self._modules_installed():
             return self._context.run(function)
 
     def call_with_warning_filters(self, function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
-        """Call the function, with the warnings as exceptions that the module has made so."""
+        """Call a function with the filters by which the module turns warnings into exceptions."""
         filters: Any = warnings.filters
         filters[:0] = self._filters
         try:
@@ -129,7 +130,7 @@ class ImportedModule:
             sys.modules.update(hidden)
 
     def _is_own(self, module: object) -> bool:
-        """Return whether the module lies beside the target, as against being installed."""
+        """Return whether a module is the user's own, beside the target, and not an installed library."""
         file = os.path.abspath(inspect.getattr_static(module, "__file__", None) or os.sep)
         is_installed = not {"site-packages", "dist-packages"}.isdisjoint(file.split(os.sep))
         is_beside = any(file.startswith(os.path.join(folder, "")) for folder in self._target.folders)
@@ -150,7 +151,11 @@ def _loader(name: str, path: str) -> importlib.machinery.SourceFileLoader:
 
 
 def imported_runner(target: Importable, contract: Contract) -> Callable[[Mapping[str, object]], object]:
-    """Return a runner of the real module that takes and gives instances of the frontend's own classes."""
+    """Return a function that runs the really imported target on one person.
+
+    The frontend's copy of the module has its own classes. Inputs are converted from those to the real
+    classes, and results and exceptions are converted back, so that they compare equal to the frontend's.
+    """
     module = ImportedModule(target)
     real_of: dict[type, type] = {}
     for name, copy in target.copies.items():
@@ -182,7 +187,7 @@ def _bare_exception(cls: Any) -> BaseException:
 
 
 def _pair_classes(copy: object, real: object, pairs: dict[type, type]) -> None:
-    """Record the real class for each class that a module or class defines, by their names."""
+    """Map each class in the copy of a module or class to the real class of the same name, in `pairs`."""
     for name, member in list(vars(copy).items()):
         twin = inspect.getattr_static(real, name, None)
         if isinstance(member, type) and isinstance(twin, type) and member is not twin and member not in pairs:
@@ -191,7 +196,7 @@ def _pair_classes(copy: object, real: object, pairs: dict[type, type]) -> None:
 
 
 def _with_twin_classes(value: Any, classes: Mapping[type, type]) -> Any:
-    """Return the value with each of the classes in it replaced by its twin."""
+    """Return the value with each class in it, and each instance, converted as `classes` maps them."""
     if isinstance(value, type):
         return classes.get(value, value)
     twin: Any = classes.get(type(value))

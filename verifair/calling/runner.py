@@ -1,4 +1,4 @@
-"""Calls a Python function as its owner does. It knows the contract, and nothing of any translation."""
+"""Calls a Python function as its owner does, from the contract alone and with no code of the translation."""
 
 import collections.abc
 import contextvars
@@ -23,7 +23,7 @@ class Runner:
     decimal_context: decimal.Context = field(default_factory=decimal.getcontext)
 
     def __call__(self, person: Mapping[str, object]) -> object:
-        # In a copy of the context, what the function does to the decimal context does not last.
+        # Running in a copy of the context discards whatever the function does to the decimal context.
         return contextvars.copy_context().run(self._run, person)
 
     def _run(self, person: Mapping[str, object]) -> object:
@@ -37,7 +37,7 @@ class Runner:
 
 
 def _fields(shapes: Mapping[Any, Shape], person: Mapping[str, Any]) -> dict[Any, Any]:
-    """Return the parts of a call or a record. One that has no value, or is absent, is left to its default."""
+    """Return the arguments of a call or the fields of a record, without those that keep their defaults."""
     built = {
         key: _build(shape, person)
         for key, shape in shapes.items()
@@ -47,6 +47,7 @@ def _fields(shapes: Mapping[Any, Shape], person: Mapping[str, Any]) -> dict[Any,
 
 
 def _build(shape: Shape, person: Mapping[str, Any]) -> Any:
+    """Return the real value that has this shape for one person."""
     if isinstance(shape, Leaf):
         return person[shape.name]
     if isinstance(shape, Maybe):
@@ -90,7 +91,7 @@ def _pandas_row(form: RowForm, cells: dict[Any, Any]) -> Any:
 
 
 def _without_pandas(result: Any, is_for_a_frame: bool) -> Any:
-    """Return what the result says of the one person: a column is its cell, and a row is a dict."""
+    """Return a result for one person in plain types: a column becomes its one cell, and a row a dict."""
     pandas = sys.modules["pandas"]
     if isinstance(result, pandas.DataFrame) and len(result) == 1:
         return {name: column.iloc[0] for name, column in result.items()}

@@ -1,1 +1,1 @@
-"""Reading and writing files: atomic writes, hashes of what was read, JSON and pictures."""
+"""Reads and writes files: atomic writes, hashes of what was read, JSON and figures."""

@@ -13,6 +13,8 @@ Role = Literal["source", "model", "data"]
 
 
 class Read(NamedTuple):
+    """What a file was read as, and the hash of its content at that time."""
+
     role: Role
     sha256: str
 
@@ -21,12 +23,14 @@ _READS: ContextVar[dict[str, Read] | None] = ContextVar("reads", default=None)
 
 
 def sha256(content: bytes) -> str:
+    """Return the SHA-256 of some bytes, in hexadecimal."""
     import hashlib
 
     return hashlib.sha256(content).hexdigest()
 
 
 def sha256_of(path: Path) -> str:
+    """Return the SHA-256 of a file, in hexadecimal."""
     import hashlib
 
     try:
@@ -38,7 +42,7 @@ def sha256_of(path: Path) -> str:
 
 @contextlib.contextmanager
 def recording() -> Iterator[dict[str, Read]]:
-    """Gives the files that are read meanwhile, by absolute path."""
+    """Provide a dict that collects the hash of each file that is read in the block, by absolute path."""
     reads: dict[str, Read] = {}
     token = _READS.set(reads)
     try:
@@ -48,7 +52,11 @@ def recording() -> Iterator[dict[str, Read]]:
 
 
 def noted(role: Role, path: str, content: bytes) -> bytes:
-    """Every reader passes its bytes through here, so that a hash is of what was really analyzed."""
+    """Record the hash of a file's content, and return the content.
+
+    Every reader passes its bytes through here, so the evidence holds the hash of what was really analyzed. It
+    is an error if one file is read twice with different content.
+    """
     if (reads := _READS.get()) is not None:
         read = Read(role, sha256(content))
         if reads.setdefault(os.path.abspath(path), read).sha256 != read.sha256:

@@ -1,4 +1,4 @@
-"""Reads a JSON object as people save it, with its numbers exact."""
+"""Reads JSON files that users supply, and keeps their numbers exact."""
 
 import json
 import os
@@ -16,6 +16,10 @@ _NUMBER = re.compile(
 
 
 def read_object(path: str | os.PathLike[str], number: type = Decimal) -> dict[str, Any]:
+    """Return the JSON object in a file. `number` reads each number that has a fraction or an exponent.
+
+    A key that occurs twice is an error, since one of its values would be ignored silently.
+    """
     try:
         with open(path, "rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -48,7 +52,10 @@ def read_object(path: str | os.PathLike[str], number: type = Decimal) -> dict[st
 
 
 def fraction(given: object) -> Fraction:
-    """A double is the decimal that it prints as. Raises ValueError for anything that is no number."""
+    """Return a number, or a text such as `1/3`, as a fraction. Raise `ValueError` for anything else.
+
+    A double counts as the decimal that it prints as, so `0.1` is one tenth.
+    """
     text = str(given).strip()
     if isinstance(given, bool) or not _NUMBER.fullmatch(text) or re.search(r"/0+$", text):
         raise ValueError(f"{str(given)[:40]!r} is not a number")

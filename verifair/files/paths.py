@@ -1,4 +1,4 @@
-"""Tells which file an option names."""
+"""Finds the file that an option names."""
 
 import os
 
@@ -6,7 +6,10 @@ Path = str | os.PathLike[str]
 
 
 def file_in(given: object) -> tuple[str, str] | None:
-    """The file that it names, and what follows that."""
+    """Return the existing file that a value names and the rest of the value, or None if it names no file.
+
+    For example, `loan.py:approve` gives `("loan.py", ":approve")`.
+    """
     text = os.fspath(given) if isinstance(given, str | os.PathLike) else ""
     return next(
         ((path, text[len(path) :]) for path in (text, text.rpartition(":")[0]) if os.path.isfile(path)), None

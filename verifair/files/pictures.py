@@ -1,4 +1,4 @@
-"""Making and saving a Matplotlib figure."""
+"""Creates and saves Matplotlib figures."""
 
 import io
 import os
@@ -7,11 +7,11 @@ from typing import Any
 from verifair.files.writing import write_atomically
 from verifair.runtime.errors import VerifairError, require_extra
 
-BLUE, ORANGE = "#0072b2", "#d55e00"  # which readers with any kind of color blindness can tell apart
+BLUE, ORANGE = "#0072b2", "#d55e00"  # readers with color blindness can tell these apart
 
 
 def check_can_draw(path: str | os.PathLike[str]) -> None:
-    """Before the work, so that none is lost."""
+    """Raise an error unless a figure can be saved at this path. Call it before any long work starts."""
     if os.path.splitext(path)[1].lower() not in (".png", ".svg", ".pdf"):
         raise VerifairError("bad-option", f"--plot {path} must end in .png, .svg or .pdf")
     if not os.path.isdir(os.path.dirname(path) or "."):
@@ -20,10 +20,12 @@ def check_can_draw(path: str | os.PathLike[str]) -> None:
 
 
 def new_figure(width: float, height: float) -> Any:
+    """Return an empty figure of this size in inches. It does not touch the global state of `pyplot`."""
     return require_extra("matplotlib.figure", "plot", "--plot").Figure((width, height), layout="constrained")
 
 
 def save(figure: Any, path: str | os.PathLike[str]) -> None:
+    """Write a figure atomically, in the format that the path's extension names."""
     content = io.BytesIO()
     figure.savefig(content, format=os.path.splitext(path)[1][1:].lower(), dpi=110)
     write_atomically({path: content.getvalue()})

@@ -1,4 +1,4 @@
-"""Reads the source that a result cites."""
+"""Reads the source lines that a result quotes."""
 
 import linecache
 import os

@@ -1,4 +1,4 @@
-"""Writes files whole or not at all."""
+"""Writes files atomically, so that no reader sees one half written."""
 
 import contextlib
 import os
@@ -27,7 +27,7 @@ def write_atomically(contents: Mapping[Path, bytes]) -> None:
 
 
 def _replace_all(drafts: Mapping[Path, str], earlier: Mapping[Path, str]) -> None:
-    """Move each draft into its place. `earlier` says where to keep a copy of what was there."""
+    """Move each draft into place. `earlier` gives the path at which to back up each existing file."""
     import shutil
 
     kept = [path for path in drafts if len(drafts) > 1 and os.path.lexists(path)]
@@ -51,7 +51,7 @@ def _replace_all(drafts: Mapping[Path, str], earlier: Mapping[Path, str]) -> Non
 
 @contextlib.contextmanager
 def _termination_deferred() -> Iterator[None]:
-    """Let SIGTERM take effect only afterward. It is left alone if the program handles it itself."""
+    """Delay SIGTERM until the end of the block, unless the program has its own handler for it."""
     is_main = threading.current_thread() is threading.main_thread()
     if not is_main or signal.getsignal(signal.SIGTERM) is not signal.SIG_DFL:
         yield
@@ -85,6 +85,7 @@ def _remove(paths: Iterable[str]) -> None:
 
 
 def make_folder(path: Path) -> None:
+    """Create a folder and its parents, unless they exist."""
     try:
         os.makedirs(path, exist_ok=True)
     except OSError as error:

@@ -1,4 +1,4 @@
-"""What all results have in common."""
+"""The base class of every result."""
 
 import html
 from abc import ABC, abstractmethod
@@ -9,7 +9,7 @@ from verifair.results.page import Page
 
 
 class Result(ABC):
-    """Prints in Python and in a notebook as its command does in a terminal."""
+    """The result of an analysis. It prints in Python and in a notebook as its command does in a pipe."""
 
     @abstractmethod
     def _page(self) -> Page: ...
@@ -18,7 +18,7 @@ class Result(ABC):
     def _report(self) -> dict[str, Any]: ...
 
     def to_json(self) -> str:
-        """What `--format json` prints."""
+        """Return the text that `--format json` prints."""
         return dumps(with_codes(self._report()))
 
     def __repr__(self) -> str:
@@ -29,4 +29,5 @@ class Result(ABC):
 
 
 def page_of(result: Result) -> Page:
+    """Return a result as text with styles. This is a function so that `Result` has no such public method."""
     return result._page()

@@ -1,4 +1,4 @@
-"""What is known of a probability, or of a figure computed from probabilities."""
+"""Interval arithmetic on probabilities, and on the metrics that are computed from them."""
 
 from dataclasses import dataclass
 from fractions import Fraction
@@ -6,7 +6,11 @@ from fractions import Fraction
 
 @dataclass(frozen=True)
 class Bounds:
-    """The value lies from `lo` to `hi`: surely, or else at the confidence of the whole report."""
+    """An interval from `lo` to `hi` that holds a value, with the `methods` that found it.
+
+    If it is `sure`, it certainly holds the value. Otherwise it does so with the confidence of the whole
+    report.
+    """
 
     lo: Fraction
     hi: Fraction
@@ -22,7 +26,7 @@ class Bounds:
         return self.sure and self.lo == self.hi
 
     def derived(self, lo: Fraction, hi: Fraction, *others: "Bounds") -> "Bounds":
-        """New bounds that rest on these and on the others."""
+        """Return the bounds `lo` to `hi`, which are sure only if these bounds and all the others are."""
         sure = self.sure and all(other.sure for other in others)
         return Bounds(lo, hi, sure, self.methods.union(*(other.methods for other in others)))
 
@@ -37,14 +41,18 @@ class Bounds:
         return self.derived(min(corners), max(corners), other)
 
     def widened(self, error: float) -> "Bounds":
-        """A probability that is off by at most the error."""
+        """Return bounds on a probability that differs from this one by at most `error`."""
         return self.derived(self.lo - Fraction(error), self.hi + Fraction(error)).clipped() if error else self
 
     def clipped(self) -> "Bounds":
+        """Return the bounds with both ends moved into the range from 0 to 1."""
         return self.derived(min(max(self.lo, ZERO.lo), ONE.lo), max(min(self.hi, ONE.lo), ZERO.lo))
 
     def narrowed(self, other: "Bounds") -> "Bounds":
-        """Both hold. If they contradict each other, which a confidence allows, the sure or later one wins."""
+        """Return the intersection of two bounds on the same value.
+
+        Bounds that are not sure can be disjoint. Then `other` is returned, unless only these bounds are sure.
+        """
         lo, hi = max(self.lo, other.lo), min(self.hi, other.hi)
         if lo > hi:
             return self if self.sure and not other.sure else other
@@ -54,6 +62,7 @@ class Bounds:
 
 
 def exactly(value: Fraction | int, method: str | None = None) -> Bounds:
+    """Return the bounds of a value that is known exactly."""
     return Bounds(Fraction(value), Fraction(value), True, frozenset([method] if method else []))
 
 

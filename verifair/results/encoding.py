@@ -1,4 +1,4 @@
-"""Real values and errors as JSON, and as short text."""
+"""Writes Python values and errors as JSON, and values as text for messages."""
 
 import datetime
 import enum
@@ -16,16 +16,18 @@ from verifair.version import __version__
 
 
 def envelope(command: str | None) -> dict[str, Any]:
+    """Return the keys with which every JSON report begins."""
     return {"schema": 1, "command": command, "version": __version__}
 
 
 def error_report(command: str | None, error: VerifairError) -> dict[str, Any]:
+    """Return an error as JSON."""
     details = {"code": error.code, "message": error.message, "file": error.file, "line": error.line}
     return envelope(command) | {"error": details | {"help": error.hint}}
 
 
 def with_codes(report: dict[str, Any]) -> dict[str, Any]:
-    """Return the report with the key `codes`, which holds the code of each of its notes in the same place."""
+    """Return the report with a key `codes`, which gives the code of each note under the note's own key."""
     codes: dict[str, Any] = {
         key: [note.code for note in report[key]] for key in ("assumptions", "warnings") if key in report
     }
@@ -37,10 +39,12 @@ def with_codes(report: dict[str, Any]) -> dict[str, Any]:
 
 
 def dumps(report: dict[str, Any]) -> str:
+    """Return a report as strict JSON, in which NaN and infinity are errors."""
     return json.dumps(report, indent=2, allow_nan=False)
 
 
 def jsonable(value: Any) -> Any:
+    """Return an input or outcome in JSON's types. An enum member becomes its name, and a record an object."""
     if isinstance(value, enum.Enum):
         return value.name
     if isinstance(value, float) and not math.isfinite(value):
@@ -63,11 +67,12 @@ def jsonable(value: Any) -> Any:
 
 
 def shown(value: object) -> str:
+    """Return a value as text that is short enough for a table or a message."""
     return shortened(full_text(value), 70)
 
 
 def full_text(value: Any) -> str:
-    """Like `repr`, without calling any that the user wrote."""
+    """Return a value as text, much as `repr` does, but without running any `__repr__` that the user wrote."""
     if isinstance(value, type):
         return value.__name__
     if isinstance(value, dict):
@@ -80,11 +85,12 @@ def full_text(value: Any) -> str:
         return f"{type(value).__name__}({', '.join(f'{n}={full_text(getattr(value, n))}' for n in names)})"
     if isinstance(value, list | tuple):
         inside = ", ".join(map(full_text, value))
-        return f"[{inside}]" if isinstance(value, list) else f"({inside}{',' * (len(value) == 1)})"
+        return f"[{inside}]" if isinstance(value, list) else f"({inside}{',' if len(value) == 1 else ''})"
     return literal(value)
 
 
 def group_name(secret: Mapping[str, Any]) -> str:
+    """Return the label of a group, such as `sex = "F", (age >= 40) = True`."""
     return ", ".join(
         f"{name} = {shown(value)}" if name.replace(".", "").isidentifier() else f"({name}) = {shown(value)}"
         for name, value in secret.items()
@@ -92,5 +98,5 @@ def group_name(secret: Mapping[str, Any]) -> str:
 
 
 def differing(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:
-    """The inputs in which two people differ, as they are written: NaN is NaN, and 1 is not True."""
+    """Return the inputs in which two people differ. NaN is the same as NaN, and 1 differs from True."""
     return [name for name in first if repr(jsonable(first[name])) != repr(jsonable(second[name]))]

@@ -1,4 +1,4 @@
-"""A figure with its guarantee."""
+"""A measured figure with its guarantee, and how both are rounded for people and written as JSON."""
 
 import math
 from dataclasses import dataclass
@@ -8,15 +8,19 @@ from typing import Any
 
 from verifair.results.bounds import Bounds
 
-_SHORT_FRACTION = 10_000
-_THRESHOLDS = (Fraction(4, 5), Fraction(1))  # a figure is read by which side of these it is on
+_SHORT_FRACTION = 10_000  # an exact value is shown as a fraction if its denominator is below this
+_THRESHOLDS = (Fraction(4, 5), Fraction(1))  # rounding must not hide which side of these a figure is on
 _MAX_DIGITS = 12
 _WIDE = Context(prec=40)  # the decimal context of the calling program must not matter
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """The truth lies from `lower` to `upper`, with that confidence. A confidence of 1 is a sure bound."""
+    """A figure whose true value lies from `lower` to `upper`, with the given `confidence`.
+
+    A confidence of 1 means that the bounds are sure. `value` is their midpoint, and `exact` is the true value
+    where that is known.
+    """
 
     value: float
     lower: float
@@ -27,10 +31,11 @@ class Estimate:
 
 
 def estimate_of(bounds: Bounds | None, confidence: float) -> Estimate | None:
+    """Return bounds as an estimate, rounded outward. `confidence` applies only if they are not sure."""
     if bounds is None:
         return None
     lower, upper = float(bounds.lo), float(bounds.hi)
-    # Outward, going by the decimals that are printed: 1/5 is 0.2, although that double is a hair above it.
+    # The decimals that are printed must enclose the bounds. So 1/5 stays 0.2, though that double is above it.
     lower = math.nextafter(lower, -math.inf) if Fraction(repr(lower)) > bounds.lo else lower
     upper = math.nextafter(upper, math.inf) if Fraction(repr(upper)) < bounds.hi else upper
     methods = sorted(bounds.methods - {"simplification"}) or sorted(bounds.methods) or ["none"]
@@ -39,6 +44,7 @@ def estimate_of(bounds: Bounds | None, confidence: float) -> Estimate | None:
 
 
 def estimate_report(estimate: Estimate | None) -> dict[str, Any] | None:
+    """Return an estimate as JSON, with its exact value as a string such as `11/13`."""
     if estimate is None:
         return None
     # `Decimal` prints integers past the 4,300 digits at which `str` gives up.
@@ -49,7 +55,7 @@ def estimate_report(estimate: Estimate | None) -> dict[str, Any] | None:
 
 
 def _rounded(number: float | Fraction, count: int, rounding: str | None = None) -> Decimal:
-    """Return a number with so many significant digits. A double counts as the decimal that it prints as."""
+    """Return a number rounded to `count` significant digits. A double counts as the decimal it prints as."""
     exact = number if isinstance(number, Fraction) else Fraction(repr(number))
     return Context(prec=count, rounding=rounding or ROUND_HALF_EVEN).divide(
         exact.numerator, exact.denominator
@@ -66,7 +72,7 @@ def _rounded_text(number: float, scale: int, count: int, rounding: str | None = 
 
 
 def _figure_text(number: float | Fraction, scale: int, count: int) -> str:
-    """Return a number as text, with more digits than `count` where it would pass for 0.8 or for 1."""
+    """Return a number as text, with more digits than `count` where it would round to 0.8 or to 1."""
     exact = number if isinstance(number, Fraction) else Fraction(repr(number))
     for digits in range(count, _MAX_DIGITS + 1):
         rounded = _rounded(exact, digits)
@@ -76,13 +82,14 @@ def _figure_text(number: float | Fraction, scale: int, count: int) -> str:
 
 
 def ends(estimate: Estimate, percent: bool, digits: int) -> str:
+    """Return the bounds of an estimate as text, rounded outward, as in `49.1% to 50.8%`."""
     scale, unit = (100, "%") if percent else (1, "")
     outward = ((estimate.lower, ROUND_FLOOR), (estimate.upper, ROUND_CEILING))
     return " to ".join(_rounded_text(end, scale, digits, rounding) + unit for end, rounding in outward)
 
 
 def described(estimate: Estimate | None, percent: bool = True) -> tuple[str, str]:
-    """The figure, and its guarantee."""
+    """Return the figure and its guarantee as text, as in `("0.846", "exactly 11/13")`."""
     if estimate is None:
         return "undefined", ""
     scale, unit = (100, "%") if percent else (1, "")
@@ -102,6 +109,7 @@ def described(estimate: Estimate | None, percent: bool = True) -> tuple[str, str
 
 
 def estimate_from(report: dict[str, Any]) -> Estimate:
+    """Return the estimate that `estimate_report` wrote as JSON."""
     numerator, _, denominator = (report["exact"] or "").partition("/")
     exact = Fraction(int(Decimal(numerator)), int(Decimal(denominator or 1))) if numerator else None
     return Estimate(

@@ -1,4 +1,4 @@
-"""How a question can end, and which ending outranks which."""
+"""The verdicts, and which of them decides when several questions are reported together."""
 
 from collections.abc import Iterable
 from typing import Any, Literal
@@ -12,6 +12,6 @@ _WORST_FIRST: tuple[Ending, ...] = ("fault", "error", "violated", "fails", "unkn
 
 
 def worst(endings: Iterable[str | None]) -> Any:
-    """None if none of them is a verdict."""
+    """Return the worst of the endings, or None if there is no verdict or error among them."""
     seen = set(endings)
     return next((ending for ending in _WORST_FIRST if ending in seen), None)

@@ -1,4 +1,4 @@
-"""The wall-clock budget of one command."""
+"""The time limit of one command."""
 
 import math
 import time
@@ -11,7 +11,7 @@ _GRACE_SHARE = 0.1
 
 
 class Exhausted(Exception):
-    """Time or space ran out, so the verdict is `unknown`."""
+    """Raised when a limit on time or size is reached. The verdict is then `unknown`."""
 
     def __init__(self, reason: Reason) -> None:
         super().__init__(reason)
@@ -19,18 +19,22 @@ class Exhausted(Exception):
 
 
 class Deadline:
+    """A time limit that starts when it is made. Long loops call `check` to stay within it."""
+
     def __init__(self, seconds: float = math.inf) -> None:
         self.seconds = seconds
         self._end = time.monotonic() + seconds
 
     def remaining(self) -> float:
+        """Return the seconds that are left, or 0."""
         return max(0.0, self._end - time.monotonic())
 
     def lift(self) -> None:
-        """Lets a little closing work run after time is up."""
+        """Remove the limit, so that an analysis can finish reporting what it has found."""
         self._end = math.inf
 
     def check(self) -> None:
+        """Raise `Exhausted` if the time is up."""
         if time.monotonic() >= self._end:
             sentence = f"the time limit of {self.seconds:g} s ran out; raise --timeout or narrow --domain"
             raise Exhausted(Reason("timeout", sentence))

@@ -1,4 +1,4 @@
-"""What goes wrong for a reason that the user can fix, each with a stable code and a place."""
+"""The errors that users see, each with a stable code, and helpers that build the common ones."""
 
 import errno
 import importlib
@@ -76,7 +76,7 @@ _FAILED_ALLOCATION = (
 
 
 class Span(NamedTuple):
-    """A stretch of one source line. Lines count from 1; `start` and `end` index into `text`."""
+    """A part of one source line. Lines count from 1, and `start` and `end` index into `text`."""
 
     file: str
     line: int
@@ -109,7 +109,7 @@ class VerifairError(Exception):
 
 
 class Undecided(Exception):
-    """Ends an analysis with the verdict `unknown`."""
+    """Raised to end an analysis with the verdict `unknown`."""
 
     def __init__(self, reason: Reason) -> None:
         super().__init__(reason)
@@ -122,20 +122,22 @@ def disagreement(what: str) -> Reason:
 
 
 def first_line(error: BaseException) -> str:
-    """An exception of a library or of the user's code, short enough to quote."""
+    """Return the class and the first line of an exception, short enough to quote in a message."""
     return f"{type(error).__name__}: {next(iter(str(error).strip().splitlines()), '')[:240]}"
 
 
 def unreadable(path: object, error: OSError) -> VerifairError:
+    """Return the error for a file that cannot be opened or read."""
     return VerifairError("unreadable-file", f"cannot read {path}: {error.strerror}")
 
 
 def unsupported(what: str, hint: str | None = None) -> VerifairError:
+    """Return the error for an operation that verifair has no model of. `what` names it."""
     return VerifairError("unsupported-operation", f"{what} is not supported", hint)
 
 
 def fault(error: Exception) -> VerifairError:
-    """For a bug in verifair."""
+    """Return the error for a bug in verifair. With VERIFAIR_DEBUG set, raise the exception itself."""
     if os.environ.get("VERIFAIR_DEBUG"):
         raise error
     hint = "please report it; VERIFAIR_DEBUG=1 shows where it happened"
@@ -149,7 +151,7 @@ def out_of_memory(sign: str) -> VerifairError:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Tell whether an exception says that memory ran out. That is a fact of the machine, never an outcome."""
+    """Return whether an exception says that memory ran out, which is never an outcome of the target."""
     if isinstance(error, VerifairError):
         return error.code == "out-of-memory"
     if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == errno.ENOMEM):
@@ -159,7 +161,10 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def memory_error_behind(error: BaseException) -> VerifairError | None:
-    """Return `out-of-memory` if that led to the exception, even to one that blames a file or a model."""
+    """Return an `out-of-memory` error if a lack of memory is among the causes of the exception.
+
+    Without this, a reader that failed to allocate would report a sound file or model as damaged.
+    """
     seen, found = set(), None
     cause: BaseException | None = error
     # CPython's parser raises MemoryError for deep nesting, which `too-large` already explains.
@@ -179,7 +184,7 @@ def as_reported(error: Exception) -> VerifairError:
 
 
 def require_extra(module: str, extra: str, purpose: str) -> Any:
-    """Imports an optional library."""
+    """Import and return an optional library, or raise an error that names the extra to install."""
     try:
         return importlib.import_module(module)
     except ImportError:
@@ -190,12 +195,13 @@ def require_extra(module: str, extra: str, purpose: str) -> Any:
 
 
 def require_torch(purpose: str) -> None:
+    """Raise an error unless everything in the `torch` extra is installed."""
     for module in ("torch", "safetensors", "PIL"):
         require_extra(module, "torch", purpose)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """The end of a message about a name that does not exist: the nearest one, or else all of them."""
+    """Return the end of a message about an unknown name: the closest known name, or else a list of them."""
     import difflib
 
     names = list(known)

@@ -18,7 +18,7 @@ _MAX_FRAMES = 30_000
 
 
 class _ThreadState(threading.local):
-    """What the current thread has asked for."""
+    """What the current thread has asked to have suppressed."""
 
     is_muted = False
     ignores_warnings = False
@@ -29,7 +29,7 @@ _this_thread = _ThreadState()
 
 @contextlib.contextmanager
 def _replaced(owner: object, name: str, value: object) -> Iterator[None]:
-    """Set an attribute for a while. It is not set back if somebody else has replaced it meanwhile."""
+    """Set an attribute within a block. It is not restored if other code has replaced it meanwhile."""
     before = getattr(owner, name)
     setattr(owner, name, value)
     try:
@@ -40,7 +40,10 @@ def _replaced(owner: object, name: str, value: object) -> Iterator[None]:
 
 
 class _SharedChange:
-    """A change that lasts while any thread is inside it. `change` makes it, on a stack that undoes it."""
+    """A context manager whose change to the process lasts while any thread is inside it.
+
+    `change` makes the change, and registers on the given stack how to undo it.
+    """
 
     def __init__(self, change: Callable[[contextlib.ExitStack], None]) -> None:
         self._change, self._undo = change, contextlib.ExitStack()
@@ -65,7 +68,7 @@ class _WhileIgnoring(type):
 
 
 class _AnyWarningOfThisThread(Warning, metaclass=_WhileIgnoring):
-    """As the category of a filter, it matches every warning of a thread that ignores them, and no other."""
+    """A category for warning filters that matches every warning, but only in threads that ignore them."""
 
 
 @contextlib.contextmanager
@@ -83,7 +86,7 @@ def ignored_warnings() -> Iterator[None]:
 
 
 class _FilteredStream:
-    """Stands in for standard output or error, and drops what a muted thread writes."""
+    """A replacement for standard output or error that drops what a muted thread writes."""
 
     def __init__(self, real: Any) -> None:
         self._real = real
@@ -107,7 +110,7 @@ def _unless_muted(function: Callable[..., object]) -> Callable[..., object]:
     return call
 
 
-# Another thread's `print` does not own its reference to the stream, so the stand-in must outlive its use.
+# `print` in another thread only borrows its reference to the stream, so a replaced stream must be kept alive.
 _recent_streams: collections.deque[_FilteredStream] = collections.deque(maxlen=4096)
 
 
@@ -128,7 +131,7 @@ _filtered_output = _SharedChange(_filter_output)
 
 @contextlib.contextmanager
 def muted() -> Iterator[None]:
-    """Drop what this thread prints, logs and warns of. A log message is not even formatted."""
+    """Drop what this thread prints or logs, and its warnings. A log message is not even formatted."""
     with _filtered_output, ignored_warnings(), _replaced(_this_thread, "is_muted", True):
         yield
 

@@ -28,7 +28,7 @@ _UNINTERRUPTIBLE = ("_find_and_load", "__enter__", "__exit__")
 
 
 class _Overrun(KeyboardInterrupt):
-    """Its base lets it pass through `except Exception`, and keeps it from being taken for an outcome."""
+    """The interrupt. As a `KeyboardInterrupt`, it passes `except Exception` and is never an outcome."""
 
 
 def call_within(timeout: float, work: Callable[[], _Result]) -> _Result:
@@ -49,6 +49,8 @@ def call_within(timeout: float, work: Callable[[], _Result]) -> _Result:
 
 
 class _Call:
+    """The state of one call, shared between the thread that runs it and whatever interrupts it."""
+
     def __init__(self) -> None:
         self.was_interrupted = False
         self.is_over = False
@@ -62,7 +64,7 @@ class _Call:
             self._frame, self.is_over = None, True
 
     def can_be_interrupted(self, frame: FrameType | None) -> bool:
-        """Tell whether a thread that is at this frame is inside the work, and at a safe point of it."""
+        """Return whether a thread at this frame is inside the work, and can safely be stopped there."""
         while frame is not None and frame.f_code.co_name not in _UNINTERRUPTIBLE:
             frame = frame.f_back
             if frame is not None and frame is self._frame:
@@ -71,6 +73,7 @@ class _Call:
 
 
 def _is_alarm_free() -> bool:
+    """Return whether SIGALRM can be used here without disturbing the calling program."""
     return (
         hasattr(signal, "setitimer")
         and threading.current_thread() is threading.main_thread()

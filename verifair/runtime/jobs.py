@@ -27,7 +27,7 @@ _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", 
 
 
 class _PickledJob(NamedTuple):
-    """A job on its way to another process."""
+    """A job in the form in which it is sent to another process."""
 
     folder: str
     call: bytes  # the function and its arguments, by cloudpickle
@@ -38,7 +38,10 @@ _Sender = Callable[[list[_PickledJob]], Generator[bytes | Failure, None, None]]
 
 
 class Workers:
-    """Runs jobs, each of which is a tuple of arguments. `is_here` says that `run` uses no other process."""
+    """Runs a function on jobs, each of which is a tuple of arguments.
+
+    `count` jobs run at a time. If `is_here` is true, `run` calls the function in this process.
+    """
 
     def __init__(self, count: int, send: _Sender, is_here: bool) -> None:
         self.count, self.is_here, self._send = count, is_here, send
@@ -58,24 +61,24 @@ class Workers:
     def endings(
         self, function: Callable[..., _Result], jobs: Sequence[tuple[Any, ...]], timeouts: Sequence[float]
     ) -> Iterator[_Result | Failure]:
-        """Yield how each job ends in another process, so that one that fails does not stop the others."""
+        """Run each job in another process, and yield its result or failure. No failure stops the others."""
         import cloudpickle
 
         try:
-            parcels = [
+            pickled_jobs = [
                 _PickledJob(os.getcwd(), cloudpickle.dumps((function, job)), timeout)
                 for job, timeout in zip(jobs, timeouts, strict=True)
             ]
         except Exception as error:
             message = f"the work cannot be sent to another process: {error}"
             raise VerifairError("worker-failed", message, "leave out --jobs and --scheduler") from None
-        for ending in self._send(parcels):
+        for ending in self._send(pickled_jobs):
             yield cloudpickle.loads(ending) if isinstance(ending, bytes) else ending
 
 
 @contextlib.contextmanager
 def workers(jobs: int, scheduler: str | None, may_run_here: bool = True) -> Iterator[Workers]:
-    """Give the workers that `--jobs` and `--scheduler` ask for. No process of theirs is left afterward."""
+    """Provide the workers that `--jobs` and `--scheduler` ask for, and end their processes afterward."""
     if scheduler is not None:
         with _client(scheduler) as client:
             yield Workers(len(client.nthreads()), functools.partial(_on_cluster, client), is_here=False)
@@ -99,20 +102,20 @@ class _Pool:
         for worker in self._workers:
             self._idle.put(worker)
 
-    def send(self, parcels: list[_PickledJob]) -> Generator[bytes | Failure, None, None]:
+    def send(self, pickled_jobs: list[_PickledJob]) -> Generator[bytes | Failure, None, None]:
         if len(self._workers) == 1:
-            yield from map(self._run_on_idle_worker, parcels)
+            yield from map(self._run_on_idle_worker, pickled_jobs)
             return
         import joblib
 
-        # Its own processes would outlive a command that is killed, and cannot be stopped one by one.
+        # joblib's own processes would outlive a command that is killed, and cannot be stopped one by one.
         parallel = joblib.Parallel(len(self._workers), backend="threading", return_as="generator")
-        yield from parallel(map(joblib.delayed(self._run_on_idle_worker), parcels))
+        yield from parallel(map(joblib.delayed(self._run_on_idle_worker), pickled_jobs))
 
-    def _run_on_idle_worker(self, parcel: _PickledJob) -> bytes | Failure:
+    def _run_on_idle_worker(self, pickled: _PickledJob) -> bytes | Failure:
         worker = self._idle.get()
         try:
-            return _run_on(worker, parcel)
+            return _run_on(worker, pickled)
         finally:
             self._idle.put(worker)
 
@@ -124,18 +127,18 @@ class _Pool:
             thread.join()
 
 
-def _run_on(worker: Worker, parcel: _PickledJob) -> bytes | Failure:
+def _run_on(worker: Worker, pickled: _PickledJob) -> bytes | Failure:
     try:
-        return worker.call(functools.partial(_call, parcel), parcel.timeout)
+        return worker.call(functools.partial(_call, pickled), pickled.timeout)
     except (VerifairError, Exhausted) as failure:
         return failure
 
 
-def _call(parcel: _PickledJob, progress: Progress) -> bytes:
+def _call(pickled: _PickledJob, progress: Progress) -> bytes:
     import cloudpickle
 
-    os.chdir(parcel.folder)
-    function, arguments = cloudpickle.loads(parcel.call)
+    os.chdir(pickled.folder)
+    function, arguments = cloudpickle.loads(pickled.call)
     return bytes(cloudpickle.dumps(function(*arguments)))
 
 
@@ -154,10 +157,10 @@ def _client(scheduler: str) -> Iterator[Any]:
         yield client
 
 
-def _on_cluster(client: Any, parcels: list[_PickledJob]) -> Generator[bytes | Failure, None, None]:
+def _on_cluster(client: Any, pickled_jobs: list[_PickledJob]) -> Generator[bytes | Failure, None, None]:
     """Send the jobs by Dask's own client. joblib's back end would send scikit-learn's inner loops too."""
     try:
-        for future in [client.submit(_on_dask_worker, parcel, pure=False) for parcel in parcels]:
+        for future in [client.submit(_on_dask_worker, pickled, pure=False) for pickled in pickled_jobs]:
             yield _wait_for(client, future)
     except Exception as error:
         hint = "it may have run out of memory; on a cluster, each needs this verifair and the same files"
@@ -170,11 +173,11 @@ def _wait_for(client: Any, future: Any) -> Any:
         try:
             return future.result(timeout=1)
         except TimeoutError:
-            client.wait_for_workers(1, timeout=_PATIENCE)  # with none left, Dask would wait for ever
+            client.wait_for_workers(1, timeout=_PATIENCE)  # with none left, Dask would wait forever
 
 
 class _ThreadLocalWorker(threading.local):
-    """The worker of one thread of a cluster. It is kept between jobs, for its imports."""
+    """The worker of one Dask thread. It is kept between jobs, so that it imports only once."""
 
     def __init__(self) -> None:
         self.worker = Worker()
@@ -184,5 +187,5 @@ class _ThreadLocalWorker(threading.local):
 _of_this_thread = functools.cache(_ThreadLocalWorker)
 
 
-def _on_dask_worker(parcel: _PickledJob) -> bytes | Failure:
-    return _run_on(_of_this_thread().worker, parcel)
+def _on_dask_worker(pickled: _PickledJob) -> bytes | Failure:
+    return _run_on(_of_this_thread().worker, pickled)

@@ -2,7 +2,7 @@
 
 scikit-learn and pandas change the warning filters and the size of BLAS's thread pool for a moment, and then
 put back what they found. Where two threads do so at once, the last leaves the first one's change in place.
-So the first call to start notes both, and if any other call ran beside it, the last to end restores them.
+So the first call to start saves both, and if any other call ran beside it, the last to end restores them.
 """
 
 import sys
@@ -14,7 +14,7 @@ _LIBRARIES = ("sklearn", "pandas")
 
 
 class _RunningCalls:
-    """The library calls that are running. Each of them is inside this context."""
+    """A context manager that every call of verifair's API enters, to learn whether calls overlap."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

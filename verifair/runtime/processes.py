@@ -1,8 +1,8 @@
 """Runs work in another process, which is the one way to stop any code at any time.
 
-A regular expression, a fit or a solver can keep the interpreter's lock for hours, so no thread beside it gets
-to run. A process can always be killed, and when the system kills one for its memory, somebody is left to say
-so.
+A regular expression, a fit or a solver can keep the interpreter's lock for hours, so no other thread gets to
+run. A process can always be killed, and if the system kills it for lack of memory, its owner can still report
+that.
 
 Each worker leads a process group, which also holds the solvers and whatever a model starts. Beside it runs a
 guard, which waits for its pipe to close and then kills the group. The system closes that pipe however the
@@ -34,7 +34,7 @@ _EXIT_SECONDS = 2.0  # for an idle worker to run its exit handlers
 _TERMINATION_SECONDS = 1.0  # between SIGTERM and SIGKILL, for a worker that is replacing files
 _LONGEST_WAIT = 3600.0  # locks refuse a timeout that is infinite
 
-# It is a script of its own, which imports next to nothing, so that it starts in a few milliseconds.
+# The guard is a separate script with almost no imports, so that it starts in a few milliseconds.
 _GUARD = f"""
 import os, sys, time
 worker, SIGTERM, SIGKILL = int(sys.argv[1]), 15, 9
@@ -124,7 +124,7 @@ class Worker:
         return result
 
     def close(self) -> None:
-        """End the worker for good, with all that it started. Any thread may call this."""
+        """End the worker permanently, with every process that it started. Any thread may call this."""
         with self._starting:
             process, self._process, self._is_closed = self._process, None, True
         if process is None:
@@ -148,7 +148,7 @@ class Worker:
 
 
 def lost(who: str, status: int) -> VerifairError:
-    """Return the error for a process that ended with this status in place of an answer."""
+    """Return the error for a process that ended with this exit status before it answered."""
     if ran_out_of_memory(status):
         return out_of_memory(f"{who} {_describe_exit(status)}")
     hint = "native code in a model or a library may have crashed, or the target may have ended the process"
@@ -186,7 +186,7 @@ def _wait_for_copy(identifier: int) -> int:
 
 
 class _Process:
-    """The owner's side of one running worker. Threads turn its replies and its end into one queue."""
+    """The owner's handle on one running worker. Two threads put its replies and its exit on one queue."""
 
     def __init__(
         self, identifier: int, requests: IO[bytes], replies: IO[bytes], wait: Callable[[], int]
@@ -219,6 +219,7 @@ class _Process:
             self._requests.flush()
 
     def receive(self, limit: Deadline) -> tuple[str, Any]:
+        """Return the kind and content of the next message. The kind is "late" if the limit passes first."""
         while seconds := limit.remaining():
             with contextlib.suppress(queue.Empty):
                 return self._messages.get(timeout=min(seconds, _LONGEST_WAIT))
@@ -253,7 +254,7 @@ class _Process:
 
 
 def serve_on_stdio() -> NoReturn:
-    """Be a worker whose owner is at the other end of standard input and output."""
+    """Run as a worker whose owner is at the other end of standard input and output."""
     requests, replies = os.dup(0), os.dup(1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     _serve(requests, replies)

@@ -1,4 +1,4 @@
-"""How long work names its current stage."""
+"""The callback through which long work reports the name of its current stage."""
 
 from collections.abc import Callable
 
@@ -6,4 +6,4 @@ Progress = Callable[[str], None]
 
 
 def quiet(stage: str) -> None:
-    """For a caller who shows none."""
+    """Ignore the stage. This is the callback of a caller that shows no progress."""

@@ -1,1 +1,4 @@
-"""The small language of `--domain` and of conditions such as `--assume`. Nothing here calls `eval`."""
+"""Parses and evaluates what users write in `--domain`, `--require` and conditions such as `--assume`.
+
+The language looks like Python's expressions, but nothing here calls `eval`.
+"""

@@ -1,4 +1,4 @@
-"""Evaluates a condition on real Python values, so that a replay does not rest on the terms."""
+"""Evaluates a condition on real Python values, so that a replay shares no code with the symbolic side."""
 
 import decimal
 import operator
@@ -21,6 +21,7 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "in": lambda item, container: item in container,
     "not in": lambda item, container: item not in container,
 }
+# The operations that evaluate all their operands first. Each takes the node's detail, and then their values.
 _STRICT: dict[str, Callable[..., Any]] = {
     "inversion": lambda _, operand: not operand,
     "unary": lambda symbol, operand: _UNARY[symbol](operand),
@@ -36,7 +37,7 @@ _STRICT: dict[str, Callable[..., Any]] = {
 
 
 def checked_value(condition: Condition, names: Mapping[str, object]) -> Any:
-    """Where a condition that raises is the user's error."""
+    """Return the value of the condition, and report any exception in it as the user's error."""
     try:
         return value_of(condition, names)
     except Exception as error:
@@ -45,8 +46,10 @@ def checked_value(condition: Condition, names: Mapping[str, object]) -> Any:
 
 
 def value_of(condition: Condition, names: Mapping[str, object]) -> Any:
+    """Return the value of the condition for these values of its names. It raises whatever Python would."""
+
     def beside(other: Any, node: Node, value: Any) -> Any:
-        """Return one side of a comparison. Beside a date, the texts that are written out are dates."""
+        """Return one side of a comparison. If the other side is a date, its strings are read as dates."""
         dated = as_dates(node) if type(other) is date else None
         return value if dated is None else evaluate(dated)
 

@@ -1,4 +1,7 @@
-"""A condition with its names resolved, ready to evaluate on terms or on real values."""
+"""Reads a condition such as `age >= 18`, and resolves its names.
+
+`symbolic` evaluates the result on terms, for the solvers, and `concrete` on real values, for a replay.
+"""
 
 import contextlib
 import enum
@@ -21,7 +24,12 @@ _MAX_DEPTH = 200
 
 @dataclass(frozen=True)
 class Node:
-    """`detail` is the constant, the name or the operators, by `kind`."""
+    """One operation of a condition.
+
+    `kind` is the name of its rule in the grammar, or "constant". `detail` depends on the kind: it is the
+    value of a constant, the name of an input, attribute or function, an operator, or the operators of a
+    comparison.
+    """
 
     kind: str
     operands: tuple["Node", ...] = ()
@@ -29,19 +37,25 @@ class Node:
 
     @property
     def compares(self) -> bool:
+        """Whether there is a comparison anywhere in this node."""
         return self.kind == "comparison" or any(operand.compares for operand in self.operands)
 
 
 @dataclass(frozen=True)
 class Condition:
-    where: str  # the option with its text
+    """A parsed condition, with the full names of the inputs that it `reads`."""
+
+    where: str  # the option with its text, with which errors begin
     root: Node
     reads: frozenset[str]
-    decimal_context: tuple[int, str] = DEFAULT_CONTEXT
+    decimal_context: tuple[int, str] = DEFAULT_CONTEXT  # the precision and the rounding mode
 
 
 def read_condition(option: str, text: str, names: Iterable[str], members: Iterable[enum.Enum]) -> Condition:
-    """`members` are enum members that it may name, as `Gender.FEMALE` or as `FEMALE`."""
+    """Return the condition that the user gave to an option.
+
+    It may refer to `names`, and to any member of the enums of `members`, as `Gender.FEMALE` or as `FEMALE`.
+    """
     where = f"{option} '{text}'"
     by_name = {
         spelling: other
@@ -55,6 +69,7 @@ def read_condition(option: str, text: str, names: Iterable[str], members: Iterab
 
 
 def constants_in(node: Node) -> list[Any]:
+    """Return the constants under a node, from left to right."""
     return (
         [node.detail]
         if node.kind == "constant"
@@ -63,7 +78,10 @@ def constants_in(node: Node) -> list[Any]:
 
 
 def as_dates(node: Node) -> Node | None:
-    """Return a text, or a collection of texts, as it is read beside a date. Anything else gives None."""
+    """Return a string, or a collection of strings, as dates. Return None for any other node.
+
+    This lets users write `born < "1980-01-31"`. A string that is not a date is an error.
+    """
     if node.kind in ("tuple", "list", "set"):
         parts = [as_dates(part) for part in node.operands]
         dated = tuple(new or old for new, old in zip(parts, node.operands, strict=True))
@@ -73,12 +91,12 @@ def as_dates(node: Node) -> Node | None:
     with contextlib.suppress(ValueError):
         if re.fullmatch(r"\d{4}-\d\d-\d\d", node.detail):
             return Node("constant", detail=date.fromisoformat(node.detail))
-    message = f'"{node.detail}" is compared with a date, and is none'
+    message = f'"{node.detail}" is compared with a date, but is not a date'
     raise VerifairError("bad-expression", message, 'write it as "1980-01-31", or compare `.year`')
 
 
 def names_in(text: str) -> set[str]:
-    """The plain names in a condition. There are none in one that cannot be parsed."""
+    """Return the names in a condition, without resolving them. One that cannot be parsed has none."""
     try:
         tree = syntax.parse(text, "condition", text)
     except VerifairError:
@@ -87,6 +105,8 @@ def names_in(text: str) -> set[str]:
 
 
 class _Resolver:
+    """Turns a syntax tree into nodes, and records which inputs they read."""
+
     def __init__(self, where: str, names: list[str], members: Mapping[str, enum.Enum]) -> None:
         self.where = where
         self.names = names
@@ -115,6 +135,7 @@ class _Resolver:
         return Node(kind, operands, syntax.identifier(tokens[0]) if tokens else None)
 
     def _resolve_name(self, name: str, must_exist: bool) -> Node | None:
+        """Return the input or constant with this name, or None if it may be an attribute of a value."""
         if name in syntax.CONSTANTS:
             return Node("constant", detail=syntax.CONSTANTS[name])
         if not matching_names(name, self.names):
@@ -139,10 +160,14 @@ class _Resolver:
             )
         fewest, most = {"max": (2, math.inf), "min": (2, math.inf), "round": (1, 2)}.get(name, (1, 1))
         if not fewest <= count <= most:
-            raise VerifairError("bad-expression", f"{self.where}: `{name}` cannot take {count} argument(s)")
+            raise VerifairError(
+                "bad-expression",
+                f"{self.where}: `{name}` is given too {'few' if count < fewest else 'many'} arguments",
+            )
 
 
 def _dotted_name(tree: Any) -> str | None:
+    """Return `a.b.c` for a name or a chain of attributes on one, and None for any other tree."""
     words = []
     while tree.data == "attribute":
         words.append(syntax.identifier(tree.children[1]))

@@ -1,4 +1,4 @@
-"""Turns the SPEC of `--domain` into a domain."""
+"""Reads the SPEC of `--domain NAME=SPEC`, such as `18..70 | None`, as a `Domain`."""
 
 import enum
 import math
@@ -30,7 +30,11 @@ _USUAL_PLACES = 2  # of decimals between ends that are written as whole numbers
 
 
 def read_domain(name: str, spec: str, declared: Domain | None) -> Domain:
-    """`declared` is what the source says. It tells which enum is meant, and whether `0..9` means floats."""
+    """Return the domain that `spec` describes for the input `name`.
+
+    `declared` is the domain that the target itself gives the input. It tells which enum a word belongs to,
+    and whether `0..9` means ints, floats or decimals.
+    """
     where, declared = f"--domain {name}={spec}", declared or Domain(())
     if _STARTS_STEPPED.match(spec) or any(isinstance(part, Stepped) for part in declared.parts):
         trees = syntax.children(syntax.parse(spec, "stepped", where))
@@ -71,6 +75,8 @@ def _exact_value(token: Any) -> Any:
 
 
 class _Reader:
+    """Reads the alternatives of a domain that holds no dates or decimals."""
+
     def __init__(self, where: str, declared: Domain) -> None:
         self.where = where
         sorts = {part.sort for part in declared.parts if isinstance(part, Interval)}
@@ -84,6 +90,7 @@ class _Reader:
         self._members = {name: member for cls in enums for name, member in cls.__members__.items()}
 
     def parts(self, tree: Tree) -> tuple[Part, ...]:
+        """Return the parts for one alternative: a type, a range, or a list of values."""
         if tree.data == "kind":
             word = str(tree.children[0])
             if word not in _KINDS:
@@ -99,7 +106,9 @@ class _Reader:
         )
         if not union([part]).parts:
             raise VerifairError(
-                "empty-domain", f"{self.where}: no value lies in it", "the low end comes first"
+                "empty-domain",
+                f"{self.where}: the domain is empty",
+                "put the low end of a range first, or list a value",
             )
         return (part,)
 
@@ -118,6 +127,7 @@ class _Reader:
         return -number if sign == "-" else number
 
     def _member(self, tree: Tree) -> object:
+        """Return one listed value. A bare word is a constant, an enum member, or else a string."""
         if tree.data == "signed":
             number = self._signed(tree)
             by_value = [

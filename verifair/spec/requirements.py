@@ -1,4 +1,8 @@
-"""Requirements such as `spread <= 0.01`, judged on bounds. Their numbers are exact decimals."""
+"""Reads requirements such as `spread <= 0.01`, and decides them from bounds on the metrics.
+
+The logic has three values: a comparison is true if it holds for all values within the bounds, false if it
+holds for none, and None otherwise. Numbers are read as exact fractions, so `0.1` is one tenth.
+"""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -17,12 +21,14 @@ _MAX_DEPTH = 100
 
 @dataclass(frozen=True)
 class Requirement:
+    """One `--require`, with the names of the metrics that it reads."""
+
     text: str
     tree: Tree
     metrics: frozenset[str]
 
     def verdict(self, figures: Mapping[str, Bounds | None]) -> RequirementVerdict:
-        """A figure that is None is undefined, and then nothing that reads it can hold."""
+        """Return the verdict for these bounds. It is never `holds` if a metric is undefined (None)."""
         truth = _truth(self.tree, figures)
         if truth and any(figures[name] is None for name in self.metrics):
             truth = None
@@ -30,6 +36,7 @@ class Requirement:
 
 
 def read_requirement(text: str, metrics: Collection[str]) -> Requirement:
+    """Return the requirement in the text, which may name any of `metrics`."""
     where = f"--require '{text}'"
     tree = syntax.parse(text, "condition", where)
     names = [str(node.children[0]) for node in tree.find_data("name")]
@@ -53,6 +60,7 @@ def _is_condition(tree: Any, depth: int) -> bool:
 
 
 def _is_quantity(tree: Any, depth: int) -> bool:
+    """Return whether a tree is arithmetic on metrics and on numbers that are small enough to hold exactly."""
     if tree.data in ("binary", "unary"):
         return depth < _MAX_DEPTH and all(
             part in ("+", "-", "*", "/") if isinstance(part, str) else _is_quantity(part, depth + 1)
@@ -77,6 +85,7 @@ def _truth(tree: Any, figures: Mapping[str, Bounds | None]) -> bool | None:
 
 
 def _compare(symbol: str, left: Bounds | None, right: Bounds | None) -> bool | None:
+    """Return whether the comparison holds for all values within the bounds, for none, or (None) for some."""
     if left is None or right is None:
         return None
     gap = left - right
@@ -88,6 +97,7 @@ def _compare(symbol: str, left: Bounds | None, right: Bounds | None) -> bool | N
 
 
 def _quantity(tree: Any, figures: Mapping[str, Bounds | None]) -> Bounds | None:
+    """Return bounds on an arithmetic expression, or None if it is undefined or may divide by zero."""
     if tree.data == "name":
         return figures[tree.children[0]]
     if tree.data == "number":

@@ -1,4 +1,4 @@
-"""Evaluates a condition on symbolic values."""
+"""Evaluates a condition on symbolic values, and rejects comparisons that can only be mistakes."""
 
 import difflib
 import enum
@@ -39,6 +39,8 @@ from verifair.spec.conditions import Condition, Node, as_dates
 
 
 def behavior_of(terms: Terms, condition: Condition, names: Mapping[str, Value]) -> Behavior:
+    """Return what the condition gives and when it raises, as terms over the values of its names."""
+
     def decimal_context() -> tuple[int, str]:
         terms.assumptions[context_note(*condition.decimal_context)] = None
         return condition.decimal_context
@@ -79,6 +81,7 @@ class _Evaluation:
         return self._strict(node, [self.of(operand) for operand in node.operands])
 
     def _strict(self, node: Node, values: list[Value]) -> Value:
+        """Apply an operation whose operands have all been evaluated."""
         machine, terms = self.machine, self.terms
         match node.kind, node.detail:
             case "inversion", _:
@@ -168,6 +171,7 @@ class _Evaluation:
         raise VerifairError("unknown-name", message, hint)
 
     def _check_key(self, container: Value, key: Value) -> None:
+        """Reject a subscript by a string that is never a key, or by a key that is not supported."""
         tables = [option for _, option in alternatives(self.terms, container) if isinstance(option, Table)]
         if isinstance(key, Items | Table | Record) and tables:
             if type_of(key) is not tuple:
@@ -181,7 +185,10 @@ class _Evaluation:
             )
 
     def _check_spelling(self, subject: Value, other: Value) -> None:
-        """A comparison with a misspelled category is false for everybody, which would prove anything."""
+        """Reject a comparison with a misspelled category, or with a constant of the wrong type.
+
+        Such a comparison is false for everybody, and as an assumption it would let anything be proved.
+        """
         options = [
             option
             for _, option in alternatives(self.terms, subject)
@@ -198,7 +205,7 @@ class _Evaluation:
             kind = "text" if options[0].sort is str else "a bool" if options[0].sort is bool else "a number"
             raise VerifairError(
                 "bad-expression",
-                f"the value is {kind}, and so never {literal(operators.as_term(other).value)}",
+                f"the value is {kind}, so it never equals {literal(operators.as_term(other).value)}",
                 "correct the condition, or if the input is of another kind, list its values with --domain",
             )
         if not _is_literal(other) or _is_literal(subject):
@@ -231,7 +238,10 @@ class _Evaluation:
 
 
 def _check_records(*operands: Value) -> None:
-    """A record in a result has all its attributes. `==` may go by fewer, by identity or by its own code."""
+    """Reject a comparison that could depend on how a record defines equality.
+
+    A symbolic record holds all its attributes, but the real `==` may use fewer, or identity, or its own code.
+    """
     found = [[part.cls for part in walk(each) if isinstance(part, Record)] for each in operands]
     classes = [cls for each in found for cls in each]
     if sum(map(bool, found)) > 1 or not all(map(equals_only_records, classes)):

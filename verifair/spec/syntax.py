@@ -1,4 +1,4 @@
-"""Parses the text of a domain or condition."""
+"""Parses the text of a domain or a condition into a Lark tree."""
 
 import ast
 import functools
@@ -29,7 +29,7 @@ def _parser(start: str) -> lark.Lark:
 
 
 def parse(text: str, start: Literal["domain", "stepped", "condition"], where: str) -> Tree:
-    """`where` names the option and repeats its text, for messages."""
+    """Return the syntax tree of the text. `where` is the option with its text, with which errors begin."""
     if len(text) > _MAX_LENGTH and start != "stepped":  # a list of dates is long, and cannot nest
         raise VerifairError("too-large", f"{where[:60]}... is longer than {_MAX_LENGTH:,} characters")
     try:
@@ -38,11 +38,12 @@ def parse(text: str, start: Literal["domain", "stepped", "condition"], where: st
         if isinstance(error, lark.UnexpectedToken) and error.token.type == "$END":
             problem = "it ends too early"
         else:
-            problem = f"cannot read it from `{text[error.pos_in_stream :][:20]}` on"
+            problem = f"unexpected text at `{text[error.pos_in_stream :][:20]}`"
         raise VerifairError("bad-expression", f"{where}: {problem}", HINTS[start]) from None
 
 
 def number(text: str, where: str) -> int | float:
+    """Return the value of a NUMBER token: an int if it has only digits, and otherwise a float."""
     try:
         return int(text) if text.replace("_", "").isdigit() else float(text)
     except ValueError:
@@ -50,20 +51,24 @@ def number(text: str, where: str) -> int | float:
 
 
 def string(text: str, where: str) -> str:
+    """Return the value of a STRING token, with its escapes read as in Python."""
     try:
         with ignored_warnings():
             value: str = ast.literal_eval(text)
     except (SyntaxError, ValueError):
-        raise VerifairError("bad-expression", f"{where}: {text} has a broken escape") from None
+        raise VerifairError(
+            "bad-expression", f"{where}: {text} has an invalid escape", r"write a backslash as \\"
+        ) from None
     return value
 
 
 def identifier(text: str) -> str:
-    """The name as Python's parser would store it."""
+    """Return a name in the Unicode form in which Python's parser would store it."""
     return unicodedata.normalize("NFKC", text)
 
 
 def children(tree: Tree) -> list[Any]:
+    """Return the children of a tree, without the placeholders for optional parts that are left out."""
     return [child for child in tree.children if child is not None]
 
 

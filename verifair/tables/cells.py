@@ -1,4 +1,4 @@
-"""The distinct cells of one column, and what they are being read for."""
+"""The raw cells of one column, and what the column is being read for."""
 
 import enum
 import math
@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from verifair.calling.guesses import Guess
 from verifair.ir.program.domains import AnyText, Domain, Interval, Stepped, literal
@@ -22,16 +23,20 @@ _Reading = TypeVar("_Reading")
 
 
 class Role(enum.Enum):
-    """Who sees the values of a column."""
+    """What the values of a column are used for."""
 
-    INPUT = enum.auto()  # The target gets them, and can tell apart whatever differs.
-    CONDITION = enum.auto()  # Only verifair does: to form groups, in a condition, as a label or a decision.
-    FEATURE = enum.auto()  # They are what a model is fitted on or explained by.
+    INPUT = enum.auto()  # The target gets them, so any difference in spelling or type may matter.
+    CONDITION = enum.auto()  # Only verifair reads them: as groups, labels or decisions, or in a condition.
+    FEATURE = enum.auto()  # A model is fitted on them, or explained by them.
 
 
 @dataclass(frozen=True)
 class ColumnUse:
-    """What a column is read for. A domain that `is_declared` comes from `--domain`, and settles guesses."""
+    """What a column is read for, and which values are `expected` in it.
+
+    If `is_declared` is true, the expected domain comes from `--domain`, and it settles guesses about the
+    cells.
+    """
 
     role: Role
     expected: Domain | None = None
@@ -40,7 +45,7 @@ class ColumnUse:
 
     @property
     def is_inferred(self) -> bool:
-        """Whether only the cells can tell what kind of thing the column holds."""
+        """Whether nothing is expected, so that the type of the column is inferred from its cells."""
         return self.expected is None
 
     @cached_property
@@ -53,12 +58,12 @@ class ColumnUse:
 
     @cached_property
     def known(self) -> list[Any]:
-        """The values that are listed, other than missing ones."""
+        """The values that the expected domain lists, other than None and NaN."""
         return [value for value in self._listed if value is not None and value == value]
 
     @cached_property
     def sorts(self) -> set[type]:
-        """The types of which a range is expected: int, float or both."""
+        """The numeric types of which a range is expected: int, float, both or neither."""
         return {part.sort for part in self._parts if isinstance(part, Interval)}
 
     @cached_property
@@ -79,11 +84,11 @@ class ColumnUse:
 
     @cached_property
     def absent(self) -> Any:
-        """What a missing value is to the program."""
+        """The value that the target gets for a missing cell: None or NaN."""
         return None if self.takes_none and not self.takes_nan else math.nan
 
     def takes(self, kind: type) -> bool:
-        """Return whether dates, or decimals, are expected."""
+        """Return whether values of this type, `date` or `Decimal`, are expected."""
         is_ranged = any(isinstance(part, Stepped) and part.kind is kind for part in self._parts)
         return is_ranged or any(type(value) is kind for value in self.known)
 
@@ -100,13 +105,15 @@ class ColumnUse:
 class Cells:
     """One column of a grid. Each distinct cell has a code, which is its position in `distinct`."""
 
-    def __init__(self, grid: Grid, header: str, series: Any, use: ColumnUse, options: TableOptions) -> None:
+    def __init__(
+        self, grid: Grid, header: str, series: pd.Series, use: ColumnUse, options: TableOptions
+    ) -> None:
         self.grid, self.header, self.series, self.use, self.options = grid, header, series, use, options
         self.notes: list[Caveat] = []
         self.has_guessed = False
 
     @cached_property
-    def _factorized(self) -> tuple[Any, list[Any]]:
+    def _factorized(self) -> tuple[NDArray[np.intp], list[Any]]:
         series = self.series
         try:
             codes, distinct = pd.factorize(series.to_numpy() if series.dtype == object else series)
@@ -119,49 +126,53 @@ class Cells:
         return codes, cells
 
     @property
-    def codes(self) -> Any:
+    def codes(self) -> NDArray[np.intp]:
         """The code of each row."""
         return self._factorized[0]
 
     @property
     def distinct(self) -> list[Any]:
+        """The distinct cells, by code. A data frame's own missing values become one empty string."""
         return self._factorized[1]
 
     @cached_property
-    def counts(self) -> Any:
+    def counts(self) -> NDArray[np.intp]:
         """How many rows have each code."""
         return np.bincount(self.codes)
 
     def place(self, code: int) -> str:
-        """Return where the first row with a code is."""
+        """Return the location of the first row with this code, such as `line 12`."""
         return self.grid.place(int(np.argmax(self.codes == code)))
 
     def may_be_quoted(self, codes: Sequence[int]) -> bool:
-        """Return whether these cells name a group, and so no person."""
+        """Return whether these cells can be shown without identifying anybody: they are groups, or common."""
         return self.use.is_secret or self.counts[list(codes)].sum() >= SHARED_BY
 
     def quote(self, code: int, text: str) -> str:
-        """Return a cell's text for a message. A rare one may be a name that has slipped into this column."""
+        """Return a cell's text for a message, or "the cell" if it is rare and could be somebody's name."""
         return literal(text) if self.may_be_quoted([code]) else "the cell"
 
     def error(self, code: int, what: str, hint: str) -> VerifairError:
+        """Return the error for a bad cell, located at the first row that has it."""
         message = f"{self.grid.name}, {self.place(code)}, column {self.header}: {what}"
         return VerifairError("bad-data", message, hint)
 
     def guess_key(self, kind: str) -> str:
-        """Return the key of a guess. The target's other inputs share one, since each key doubles the work."""
+        """Return the key of a guess. Inputs other than secrets share one, since each key doubles the work."""
         return kind if self.use.role is Role.INPUT and not self.use.is_secret else f"{kind}:{self.header}"
 
     def takes_other(self, guess: Guess) -> bool:
+        """Record a guess about this column, and return whether this run takes its other reading."""
         self.has_guessed = True
         return self.options.guesses.takes_other(guess)
 
     def choose_reading(
         self, kind: str, readings: dict[str, dict[int, _Reading]], settle: str
     ) -> dict[int, _Reading]:
-        """Return one of several readings of some cells, as the gate says. The likeliest comes first.
+        """Return the reading of some cells that this run takes, with a guess for each alternative.
 
-        Each is keyed by a clause that describes it. `--domain` rules out those that do not fit in it.
+        `readings` maps a clause that describes a reading to the value of each code under it, the likeliest
+        first. `--domain` rules out the readings that do not fit in it. `settle` tells the user how to choose.
         """
         options = list(readings.items())
         if self.use.is_declared:

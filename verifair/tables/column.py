@@ -1,4 +1,4 @@
-"""One column with its meaning settled."""
+"""A column whose cells have been read as values: either `Categories` or `Numbers`."""
 
 import math
 from dataclasses import dataclass
@@ -9,20 +9,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from verifair.ir.program.domains import AnyText, Domain, Interval, Listed, Stepped, listing, union
 from verifair.ir.terms.limits import EXACT_INTEGERS
 
 SHARED_BY = 5  # rows; a rarer value may single somebody out, and is not quoted
-_MAX_LISTED = 5_000  # texts; with more, the domain is every string
+_MAX_LISTED = 5_000  # levels; a column of text that has more gets the domain `str`
 
 
 def is_missing(value: Any) -> bool:
+    """Return whether a value is None or NaN."""
     return value is None or bool(value != value)
 
 
 def in_order(value: Any) -> tuple[int, Any]:
-    """A key that sorts values of any kinds, with the missing ones last."""
+    """Return a key that sorts mixed values: numbers, then texts and dates, and missing values last."""
     if is_missing(value):
         return 3, 0
     if isinstance(value, int | float | Decimal):
@@ -34,29 +36,32 @@ def in_order(value: Any) -> tuple[int, Any]:
 
 @dataclass(eq=False)
 class Categories:
-    codes: Any  # for each row, its position among the levels
+    """A column that is stored as its distinct values, the `levels`, and a code for each row."""
+
+    codes: NDArray[np.intp]  # for each row, its position among the levels
     levels: list[Any]
 
     @cached_property
     def domain(self) -> Domain:
-        """The levels themselves, or a range for dates, decimals and integers as long as account numbers."""
+        """A domain that holds every level: a list, or a range for dates, decimals and very large integers."""
         given = [level for level in self.levels if not is_missing(level)]
-        gaps = Listed(tuple(level for level in self.levels if is_missing(level)))
+        missing = Listed(tuple(level for level in self.levels if is_missing(level)))
         kinds = set(map(type, given))
         if kinds == {date}:
-            return union([Stepped(date, given[0].toordinal(), given[-1].toordinal()), gaps])
+            return union([Stepped(date, given[0].toordinal(), given[-1].toordinal()), missing])
         if kinds == {Decimal} and len(exponents := {level.as_tuple().exponent for level in given}) == 1:
             whole = Stepped(Decimal, places=-exponents.pop())
             lo, hi = (int(whole.count(level)) for level in (given[0], given[-1]))
-            return union([Stepped(Decimal, lo, hi, whole.places), gaps])
+            return union([Stepped(Decimal, lo, hi, whole.places), missing])
         if kinds == {int} and max(-given[0], given[-1]) > EXACT_INTEGERS:
-            return union([Interval(int, given[0], given[-1]), gaps])
+            return union([Interval(int, given[0], given[-1]), missing])
         if len(self.levels) > _MAX_LISTED and any(type(level) is str for level in self.levels):
             return union([AnyText(), Listed(tuple(level for level in self.levels if type(level) is not str))])
         return listing(self.levels)
 
     @property
-    def missing(self) -> Any:
+    def missing(self) -> NDArray[np.bool_]:
+        """For each row, whether its value is missing."""
         return np.array([is_missing(level) for level in self.levels])[self.codes]
 
     def value(self, row: int) -> Any:
@@ -66,8 +71,11 @@ class Categories:
         return self
 
 
-def categories(codes: Any, values: list[Any]) -> Categories:
-    """With equal values merged, and sorted. Every value must be in some row."""
+def categories(codes: NDArray[np.intp], values: list[Any]) -> Categories:
+    """Return the column whose row `i` holds `values[codes[i]]`, with equal values merged and sorted.
+
+    Every one of the values must occur in some row.
+    """
     distinct = {(type(value), repr(value)): value for value in values}
     keys = sorted(distinct, key=lambda key: in_order(distinct[key]))
     positions = {key: position for position, key in enumerate(keys)}
@@ -77,12 +85,15 @@ def categories(codes: Any, values: list[Any]) -> Categories:
 
 @dataclass(eq=False)
 class Numbers:
-    values: Any  # int64, or float64 with NaN for what is missing
+    """A column of ints or floats, as `sort` says, that is stored as one array."""
+
+    values: NDArray[Any]  # int64, or float64 with NaN for what is missing
     sort: type
-    absent: Any = math.nan  # what a missing value is to the program
+    absent: Any = math.nan  # what the target gets for a missing value
 
     @cached_property
     def domain(self) -> Domain:
+        """The range of the finite values, together with any infinite or missing value that occurs."""
         lo, hi, odd = self.values.min(), self.values.max(), []
         if not np.isfinite([lo, hi]).all():
             finite = self.values[np.isfinite(self.values)]
@@ -93,10 +104,12 @@ class Numbers:
         return union([Interval(self.sort, self.sort(lo), self.sort(hi)), Listed(tuple(odd))])
 
     @property
-    def missing(self) -> Any:
-        return self.values != self.values
+    def missing(self) -> NDArray[np.bool_]:
+        """For each row, whether its value is missing."""
+        return np.asarray(self.values != self.values)
 
     def plain(self, number: Any) -> Any:
+        """Return an element of the array as the Python value that the target gets."""
         return (
             self.absent if number != number else self.sort(number) if math.isfinite(number) else float(number)
         )
@@ -109,8 +122,11 @@ class Numbers:
         return categories(codes, [self.plain(number) for number in distinct.tolist()])
 
 
-def numbers(values: Any, as_floats: bool, absent: Any) -> Numbers:
-    """Whole numbers are integers however they were stored, since a missing value turns them into floats."""
+def numbers(values: NDArray[Any], as_floats: bool, absent: Any) -> Numbers:
+    """Return an array as a column, of ints if all its numbers are whole and `as_floats` is false.
+
+    The array's type does not decide, since one missing value makes pandas store integers as floats.
+    """
     if values.dtype.kind in "iub" and not as_floats and (values.dtype != np.uint64 or values.max() < 2**63):
         return Numbers(values.astype(np.int64, copy=False), int, absent)
     values = values.astype(float, copy=False)

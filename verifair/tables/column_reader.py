@@ -1,4 +1,4 @@
-"""Reads the cells of one column as the kind of thing that a program or model expects there."""
+"""Reads the cells of one column as the type of value that the target expects there."""
 
 import enum
 import itertools
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from verifair.ir.program.domains import literal
 from verifair.ir.terms.limits import EXACT_INTEGERS
@@ -22,11 +23,11 @@ from verifair.tables.number_columns import FileMarks, read_decimals, read_number
 from verifair.tables.numbers import Amount, amount_in, is_number, number_in
 from verifair.tables.spellings import TRUTHS, KnownValues, match_known_values, unify_spellings
 
-_MISSING = object()  # until it is known what a missing value is to the program
+_MISSING = object()  # a placeholder, until it is known whether the target gets None or NaN
 
 
 class ColumnReader:
-    """Works on the distinct cells of a column. Most steps map the codes of some cells to their values."""
+    """Reads each distinct cell of a column once. Most steps return a dict from codes to values."""
 
     def __init__(self, cells: Cells, file_marks: FileMarks) -> None:
         self._cells, self._use, self._file_marks = cells, cells.use, file_marks
@@ -34,10 +35,11 @@ class ColumnReader:
         self._declared_missing = DeclaredMissing(cells.options.missing)
         self._takes_range = bool(cells.use.sorts)
         self._as_floats = cells.use.sorts == {float}
-        # What the target never sees can be read for what it means, whatever type it is stored as.
+        # The target never sees such a column, so `$1,200` can be a number even if a frame stores it as text.
         self._is_read_by_meaning = cells.use.role is Role.CONDITION and cells.options.is_gated
 
     def read(self) -> Column:
+        """Return the column: `Numbers` if an array can hold its values exactly, or else `Categories`."""
         cells, use = self._cells, self._use
         series = cells.series
         if series.dtype.kind in "iuf" and (self._takes_range or use.is_inferred):
@@ -53,17 +55,17 @@ class ColumnReader:
         ):
             by_code = np.array([math.nan if value is _MISSING else value for value in meanings])
             return self._numbers(by_code[cells.codes])
-        # No date or decimal is NaN, and `is None` is how a condition or a program asks for them.
+        # Code tests for a missing date or decimal with `is None`, so None is used for those.
         absent = None if given and type(given[0]) in (date, Decimal) and not use.takes_nan else use.absent
         codes, values = cells.codes, [absent if value is _MISSING else value for value in meanings]
-        if use.takes_none and use.takes_nan and series.dtype == object:  # as an encoder that has seen both
+        if use.takes_none and use.takes_nan and series.dtype == object:  # an encoder can tell them apart
             nones = np.equal(series.to_numpy(), None)  # type: ignore[call-overload]
             present, codes = np.unique(np.where(nones, len(values), codes), return_inverse=True)
             values = [values[code] if code < len(values) else None for code in present]
         column = categories(codes, values)
         return missing_values.resolve_sentinels(cells, column) if absent is None else column
 
-    def _numbers(self, values: Any) -> Column:
+    def _numbers(self, values: NDArray[Any]) -> Column:
         if (is_missing := np.isin(values, self._declared_missing.numbers)).any():
             values = np.where(is_missing, np.nan, values)
         absent = missing_values.missing_number(self._cells) if (values != values).any() else self._use.absent
@@ -78,8 +80,11 @@ class ColumnReader:
             and all(type(v) in kinds and (type(v) is float or abs(v) <= EXACT_INTEGERS) for v in values)
         )
 
-    def _plain_numbers(self) -> Any:
-        """Read the usual case in one step: digits and decimal points, in a file that commas separate."""
+    def _plain_numbers(self) -> NDArray[np.float64] | None:
+        """Return the number for each code if all cells are plain numbers in a CSV file, or else None.
+
+        This is a fast path for the usual case.
+        """
         if self._cells.grid.separator != "," or "".join(self._cells.distinct).strip("0123456789.-+e"):
             return None
         try:
@@ -116,7 +121,7 @@ class ColumnReader:
             if code not in values and code not in markers
         }
         values |= self._read_texts(texts)
-        if cells.options.missing:  # it names a date as 1900-01-01, however the file writes it
+        if cells.options.missing:  # `--missing` gives a date as 1900-01-01, however the file writes it
             days = [code for code, value in values.items() if type(value) is date]
             values |= {code: _MISSING for code in days if str(values[code]) in self._declared_missing}
         values |= self._read_markers(markers, list(values.values()))
@@ -127,7 +132,7 @@ class ColumnReader:
         return [values[code] for code in range(len(cells.distinct))]
 
     def _read_markers(self, markers: dict[int, str], others: list[Any]) -> dict[int, Any]:
-        """Read the empty cells and those such as `NA`. Beside numbers they are missing, or at most a zero."""
+        """Read the empty cells and markers such as `NA`. Among numbers, a marker is missing or means zero."""
         cells, use = self._cells, self._use
         blanks = [code for code, text in markers.items() if not text.strip()]
         values = dict.fromkeys(blanks, "" if blanks and missing_values.is_blank_a_text(cells) else _MISSING)
@@ -187,7 +192,7 @@ class ColumnReader:
         return self._cells.error(code, f"{self._cells.quote(code, text)} is not {expected}", hint)
 
     def _infer_from_texts(self, texts: dict[int, str]) -> dict[int, Any]:
-        """Read the texts of a column of which nothing is expected."""
+        """Read the texts of a column with no expected type as dates, numbers, bools or strings."""
         cells = self._cells
         first = [text.strip() for text in itertools.islice(texts.values(), LOOKED_AT)]
         if self._is_read_by_meaning and 2 * sum(map(looks_like_a_date, first)) > len(first):

@@ -33,7 +33,7 @@ def unpack(name: str, content: bytes) -> bytes:
     for start, open_stream in _STREAMS.items():
         if re.match(start, content):
             with open_stream(source := io.BytesIO(content)) as stream:
-                # Going by how much has been read so far stops a bomb early, however long it is.
+                # Comparing with the bytes consumed so far stops a decompression bomb early.
                 content = _read(name, stream, source.tell)
             break
     if content.startswith(b"PK\x03\x04"):
@@ -61,6 +61,7 @@ def _from_tar(name: str, content: bytes, packed_size: int) -> bytes:
 
 
 def _only_file(name: str, members: list[str]) -> str:
+    """Return the one data file among an archive's members. Hidden files, READMEs and licenses are ignored."""
     tables = [member for member in members if not _NOTES.fullmatch(member)]
     if len(tables) != 1:
         listed = ", ".join(PurePosixPath(member).name for member in tables[:6])

@@ -1,4 +1,4 @@
-"""Dates as people write them: year, day or month first, in digits or with the name of the month."""
+"""Parses dates as people write them: with the year, day or month first, and the month in digits or words."""
 
 import functools
 import re
@@ -25,7 +25,7 @@ _PLAUSIBLE_YEARS = range(1915, 2061)
 
 
 class _DateParts(NamedTuple):
-    """The parts of a date. If it `may_swap`, the text does not say which of the two is the month."""
+    """The numbers in a date. If `may_swap` is true, the text does not say which of two is the month."""
 
     year: int
     month: int
@@ -33,6 +33,7 @@ class _DateParts(NamedTuple):
     may_swap: bool = False
 
     def date(self, is_day_first: bool, century: int = _CENTURIES[0]) -> date | None:
+        """Return the date on this reading, or None if the calendar has no such day."""
         year = self.year if self.year >= 100 else century + (self.year - century) % 100
         month, day = (self.day, self.month) if self.may_swap and is_day_first else (self.month, self.day)
         try:
@@ -42,12 +43,13 @@ class _DateParts(NamedTuple):
 
 
 def looks_like_a_date(text: str) -> bool:
+    """Return whether a text is a valid date on some reading, with or without a time of day."""
     written = _date_parts(_TIME.sub("", text))
     return written is not None and bool(written.date(True) or written.date(False))
 
 
 def time_of_day(text: str) -> str:
-    """Return the time that follows a date, as in `13:45:00`, or nothing if it is midnight or not given."""
+    """Return the time that follows a date, as in `13:45:00`, or "" if it is midnight or not given."""
     if not (found := _TIME.search(text)):
         return ""
     hour, minute, second = (int(part or 0) for part in found.groups()[:3])
@@ -83,7 +85,7 @@ def _parts_with_month_name(text: str) -> _DateParts | None:
 
 
 def read_dates(cells: Cells, texts: dict[int, str]) -> dict[int, date]:
-    """Return the day that each text names. What the column as a whole leaves open is a guess."""
+    """Return the date for each text. The order of day and month, and the century, may have to be guessed."""
     parse, written = functools.cache(_date_parts), {}  # many times of day share one date
     for code, text in texts.items():
         day = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", _TIME.sub("", text.strip()))
@@ -105,6 +107,7 @@ def read_dates(cells: Cells, texts: dict[int, str]) -> dict[int, date]:
 
 
 def _is_day_first(cells: Cells, texts: dict[int, str], written: dict[int, _DateParts]) -> bool:
+    """Return whether the column puts the day before the month. This is a guess unless some date shows it."""
     only_day_first = next((code for code, parts in written.items() if not parts.date(False)), None)
     only_month_first = next((code for code, parts in written.items() if not parts.date(True)), None)
     if only_day_first is not None and only_month_first is not None:

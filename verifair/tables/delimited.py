@@ -1,4 +1,4 @@
-"""CSV, TSV and their kin, with columns that are separated by whitespace among them."""
+"""Reads text files whose cells are separated by commas, tabs, semicolons, bars or whitespace."""
 
 import csv
 import dataclasses
@@ -32,16 +32,21 @@ _SAMPLE = 1_000_000  # characters
 
 
 class _Record(NamedTuple):
+    """One row of a file. A quoted cell can make it span several lines."""
+
     first_line: int
     last_line: int
     cells: list[str]
 
 
 class _Dialect(NamedTuple):
+    """How a file separates and quotes its cells."""
+
     separator: str
     quoting: Any = csv.QUOTE_MINIMAL
 
     def records(self, text: str) -> Iterator[_Record]:
+        """Yield the rows of a text, up to the first one that cannot be parsed."""
         if self.separator == _WHITESPACE:
             text = _single_spaced(text)
         reader = csv.reader(
@@ -114,7 +119,7 @@ def _separator(text: str, names: HeaderHints) -> str:
         return declared[1]
 
     def agreement(separator: str) -> tuple[bool, int]:
-        """Whether the lines fit what is known of the columns, and how many of them agree."""
+        """Return whether the lines fit what is known of the columns, and how many agree in width."""
         rows = [record.cells for record in _Dialect(separator).first_records(text) if len(record.cells) > 1]
         widths = Counter(map(len, rows))
         if names.columns:
@@ -172,7 +177,7 @@ def _grid_of(body: _Body, has_header: bool) -> Grid:
         record = next(itertools.islice(body.dialect.records(body.text), cells.index[row] - 1, None))
         return f"line {body.skipped + record.first_line}"
 
-    def as_written() -> Any:
+    def as_written() -> pd.DataFrame:
         # A quotation mark after a space would no longer be one, and the cells would be cut differently.
         has_spaces = any(note.code == "spaces-removed" for note in notes) and ' "' not in body.text
         return _parse_cells(body, keeps_spaces=True) if has_spaces else cells
@@ -182,7 +187,7 @@ def _grid_of(body: _Body, has_header: bool) -> Grid:
     )
 
 
-def _parse_cells(body: _Body, keeps_spaces: bool = False) -> Any:
+def _parse_cells(body: _Body, keeps_spaces: bool = False) -> pd.DataFrame:
     """Return the cells as texts. The index counts the records from 1, blank ones included."""
     width = len(body.headers)
     try:
@@ -200,7 +205,8 @@ def _parse_cells(body: _Body, keeps_spaces: bool = False) -> Any:
     except pd.errors.ParserError:
         _check_widths(body)
         message = f"{body.name} has a quotation mark that is never closed, or rows of different lengths"
-        raise VerifairError("bad-data", message) from None
+        hint = 'put a cell that holds a quotation mark in quotes, as in "5"" tall"'
+        raise VerifairError("bad-data", message, hint) from None
     cells = without_blank_rows(cells)
     if any(cells[width].to_numpy()) or not all(cells[width - 1].to_numpy()):
         _check_widths(body)
@@ -218,6 +224,7 @@ def _joined_rows(body: _Body, unquoted: _Dialect) -> Iterator[str]:
 
 
 def _check_widths(body: _Body) -> None:
+    """Raise an error at the first row that has too few or too many cells."""
     width = len(body.headers)
     named = max((place for place, header in enumerate(body.headers, 1) if header.strip()), default=0)
     for line, _, cells in body.dialect.records(body.text):

@@ -1,11 +1,10 @@
-"""Opens a data file by what it holds, or takes a data frame."""
+"""Recognizes the format of a data file by its content, and passes it to the reader for that format."""
 
 import contextlib
 import io
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -58,7 +57,7 @@ def read_grid(source: object, names: HeaderHints) -> Grid:
 
 @contextlib.contextmanager
 def _as_bad_data(name: str) -> Iterator[None]:
-    """Report whatever a library raises as a damaged file, for which libraries have no one class."""
+    """Report any exception of a library as a damaged file, since libraries have no common class for that."""
     try:
         with ignored_warnings():
             yield
@@ -69,6 +68,7 @@ def _as_bad_data(name: str) -> Iterator[None]:
 
 
 def _read_binary(name: str, content: bytes, names: HeaderHints) -> Grid | None:
+    """Return the grid of a Parquet, Feather, Stata or spreadsheet file, or None for any other content."""
     if content.startswith(b"PAR1"):
         require_extra("pyarrow", "parquet", "reading Parquet")
         return grid_of_frame(name, pd.read_parquet(io.BytesIO(content)), names)
@@ -84,7 +84,7 @@ def _read_binary(name: str, content: bytes, names: HeaderHints) -> Grid | None:
 
 
 def _read_workbook(name: str, content: bytes, names: HeaderHints) -> Grid:
-    """Return the one sheet that can be the data. The others lack the columns that are asked for."""
+    """Return the grid of the sheet that has the expected columns. It is an error if several sheets do."""
     require_extra("python_calamine", "excel", "reading Excel")
     sheets = pd.read_excel(
         io.BytesIO(content), sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
@@ -107,7 +107,7 @@ def _read_workbook(name: str, content: bytes, names: HeaderHints) -> Grid:
     return with_checked_header(grids[fitting[0]], names)
 
 
-def _grid_of_sheet(name: str, title: str, cells: Any, names: HeaderHints) -> Grid | None:
+def _grid_of_sheet(name: str, title: str, cells: pd.DataFrame, names: HeaderHints) -> Grid | None:
     start = [[str(cell) for cell in row] for row in cells.iloc[:LOOKED_AT].to_numpy()]
     if (position := header_position(start, names.anchors)) is None:
         return None

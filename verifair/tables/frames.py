@@ -1,4 +1,4 @@
-"""Tables whose columns have types of their own: data frames, and the files that store them."""
+"""Reads tables whose columns already have types: data frames, and the files that store them."""
 
 import contextlib
 import importlib.util
@@ -12,7 +12,7 @@ from verifair.tables.grid import Grid
 from verifair.tables.header import HeaderHints, name_key, require_a_name_for_each_column
 
 
-def as_pandas(source: Any) -> Any:
+def as_pandas(source: Any) -> pd.DataFrame:
     """Return a pandas, Polars or Arrow table as a pandas data frame."""
     if isinstance(source, pd.DataFrame):
         return source
@@ -27,7 +27,7 @@ def as_pandas(source: Any) -> Any:
     raise VerifairError("bad-option", message)
 
 
-def grid_of_frame(name: str, frame: Any, names: HeaderHints) -> Grid:
+def grid_of_frame(name: str, frame: pd.DataFrame, names: HeaderHints) -> Grid:
     """Return the grid of a pandas data frame. A named index counts as a column."""
     if any(level is not None and level not in frame.columns for level in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)

@@ -1,12 +1,12 @@
-"""The cells of a file, before anything is known of what they mean."""
+"""The raw cells of a file or data frame, before they are read as values."""
 
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from verifair.calling.guesses import Guess
 from verifair.runtime.notes import Caveat
@@ -18,19 +18,19 @@ class Grid:
 
     name: str
     headers: list[str]
-    cells: Any  # a data frame, with a column for each header in turn
-    place: Callable[[int], str]  # where a row is, in the words of its file
+    cells: pd.DataFrame  # one column for each header, in order
+    place: Callable[[int], str]  # gives the location of a row for messages, such as `line 12`
     separator: str | None = None
     notes: list[Caveat] = field(default_factory=list)
-    is_typed: bool = False  # whether it has its own way to mark a missing value
+    is_typed: bool = False  # whether the source stores types and missing values, as a data frame does
     encoding: str | None = None
-    value_labels: Any = None  # like `cells`, with a label in the place of each code, as Stata stores them
-    # For a text file, gives the cells once more with the spaces in front of them. Rows keep their index.
-    as_written: Callable[[], Any] | None = None
+    value_labels: pd.DataFrame | None = None  # like `cells`, with Stata's label in place of each code
+    # For a text file, this gives the cells with their leading spaces, under the same index.
+    as_written: Callable[[], pd.DataFrame] | None = None
     alternative: "tuple[Guess, Callable[[], Grid]] | None" = None  # another way to cut the file into rows
 
-    def without(self, dropped: Any) -> "Grid":
-        """Return the grid without the rows that a mask marks. The others keep their places in the file."""
+    def without(self, dropped: NDArray[np.bool_]) -> "Grid":
+        """Return the grid without the rows that a mask marks. The others keep their locations in messages."""
         kept = np.flatnonzero(~dropped)
         return dataclasses.replace(
             self,
@@ -40,7 +40,7 @@ class Grid:
         )
 
 
-def without_blank_rows(cells: Any) -> Any:
+def without_blank_rows(cells: pd.DataFrame) -> pd.DataFrame:
     """Drop the rows that hold nothing. The index is kept, since it tells where each row came from."""
     blank = cells
     for column in cells.columns:

@@ -1,11 +1,11 @@
-"""Finds the row of column names below any titles, and matches names as people vary them."""
+"""Finds the row of column names below any titles, and matches names that differ in case or spacing."""
 
 import dataclasses
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,14 +15,18 @@ from verifair.tables.grid import Grid
 from verifair.tables.missing_markers import is_marker
 from verifair.tables.numbers import is_amount
 
-LOOKED_AT = 200  # rows
+LOOKED_AT = 200  # how many of the first rows are sampled to learn the layout of a file
 
 
 class HeaderHints(NamedTuple):
-    """What is known of the column names before a file is opened."""
+    """What is known of the column names before a file is opened.
 
-    anchors: frozenset[str] = frozenset()  # that the header is likely to hold, such as the secret
-    columns: tuple[str, ...] = ()  # all of them, for a file that has no header
+    An anchor is a name that the header is likely to hold, such as the secret. `columns` gives all the names,
+    from `--columns`, for a file that has no header.
+    """
+
+    anchors: frozenset[str] = frozenset()
+    columns: tuple[str, ...] = ()
 
 
 def name_key(name: str) -> str:
@@ -37,12 +41,16 @@ def words_in(name: str) -> list[str]:
 
 
 def contains_anchor(row: Sequence[str], anchors: Collection[str]) -> bool:
+    """Return whether a row holds one of the anchors, or the last part of a dotted one."""
     wanted = {name_key(form) for anchor in anchors for form in (anchor, anchor.rpartition(".")[2])}
     return not wanted.isdisjoint(map(name_key, row))
 
 
 def header_position(rows: Sequence[Sequence[str]], anchors: Collection[str]) -> int | None:
-    """Return the first row that is about as full as the data. One that names an anchor is preferred."""
+    """Return the index of the header: the first row that is about as full as the data, or None.
+
+    A row that holds an anchor is preferred.
+    """
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     counts = Counter(count for count in filled if count)
     if not counts:
@@ -54,7 +62,7 @@ def header_position(rows: Sequence[Sequence[str]], anchors: Collection[str]) -> 
 
 
 def with_checked_header(grid: Grid, names: HeaderHints) -> Grid:
-    """Return the grid, once it is clear that no person was taken for the header, nor a header for one."""
+    """Return the grid, after checking that no data was taken for the header, and no header for data."""
     if names.columns:
         require_a_name_for_each_column(grid.name, grid.cells.shape[1], names)
         return _without_own_header(grid) if len(grid.cells) else grid
@@ -89,7 +97,10 @@ def _is_header_data(grid: Grid, anchors: Collection[str]) -> bool:
 
 
 def _without_own_header(grid: Grid) -> Grid:
-    """For a file that `--columns` names. A first row of just those names is dropped."""
+    """Return a grid that `--columns` names, without a first row that repeats those names.
+
+    It is an error if the first row looks like any other header.
+    """
     first, below = [str(cell).strip() for cell in grid.cells.iloc[0]], grid.cells.iloc[1:]
     if list(map(name_key, first)) == list(map(name_key, grid.headers)):
         rest = grid.without(np.arange(len(grid.cells)) == 0)
@@ -115,12 +126,12 @@ def _is_figure(text: str) -> bool:
     return is_amount(text) or looks_like_a_date(text)
 
 
-def _could_be_data(text: str, cells: Any) -> bool:
+def _could_be_data(text: str, cells: Iterable[object]) -> bool:
     """Return whether a cell could be one of a column's values."""
     return _is_figure(text) or is_marker(text) or any(str(cell).strip() == text for cell in cells)
 
 
-def _is_title_above_figures(text: str, cells: Any) -> bool:
+def _is_title_above_figures(text: str, cells: Iterable[object]) -> bool:
     """Return whether a cell is a word that stands above numbers or dates."""
     given = [each for each in (str(cell).strip() for cell in cells) if not is_marker(each)]
     return bool(given) and not _could_be_data(text, ()) and all(map(_is_figure, given))

@@ -1,4 +1,4 @@
-"""JSON and JSON Lines, in the layouts that pandas, Polars and web services write."""
+"""Reads JSON and JSON Lines, in the layouts that pandas, Polars and web services write."""
 
 import dataclasses
 import json
@@ -15,7 +15,7 @@ from verifair.tables.text import Text
 
 
 def is_json(name: str, text: str) -> bool:
-    """Return whether a file is named as JSON, or starts like it, which the header `[id],[sex]` does not."""
+    """Return whether a file is named as JSON or starts like JSON. The CSV header `[id],[sex]` does not."""
     is_named = name.lower().endswith((".json", ".jsonl", ".ndjson")) and bool(text.strip())
     return is_named or bool(re.match(r'\s*(\{\s*["}]|\[\s*[\[\]{"\d-])', text))
 

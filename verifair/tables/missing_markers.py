@@ -1,4 +1,7 @@
-"""The words and numbers that people write where they have no value."""
+"""Recognizes the words and numbers that people write in place of a missing value.
+
+A marker is a text such as `NA` or `?`. A sentinel is a number such as -1 or 999.
+"""
 
 import re
 from collections.abc import Sequence
@@ -44,10 +47,10 @@ def is_unstated(text: str) -> bool:
 
 
 def sentinels_in(distinct: Sequence[float], is_age: bool) -> list[float]:
-    """Return the numbers, such as -1 and 999, that lie apart from a column's others and may mark a gap.
+    """Return the numbers, such as -1 and 999, that lie apart from a column's others and may mean "missing".
 
-    `distinct` holds the column's finite numbers in order. A negative stand-in is among numbers that are never
-    negative, and a positive one is at least three times every ordinary number.
+    `distinct` holds the column's finite numbers in order. A negative sentinel counts only if no ordinary
+    number is negative, and a positive one only if it is at least three times every ordinary number.
     """
     ends = dict.fromkeys([*distinct[:3], *distinct[-3:]])
     found = [number for number in ends if number % 1 == 0 and _SENTINEL.fullmatch(str(int(number)))]

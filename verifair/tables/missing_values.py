@@ -1,4 +1,4 @@
-"""Decides which cells are missing values, and which values of a secret are no group."""
+"""Decides which cells are missing values, and which values of a secret name no group."""
 
 import enum
 import math
@@ -6,6 +6,7 @@ from datetime import date
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from verifair.calling.guesses import Guess, Relation
 from verifair.ir.program.domains import literal
@@ -41,10 +42,11 @@ def is_blank_a_text(cells: Cells) -> bool:
     )
 
 
-def with_repeated_labels(header: str, series: Any, options: TableOptions) -> Any:
-    """Return a secret's cells, with each gap filled from above if that is the reading to take.
+def with_repeated_labels(header: str, series: pd.Series, options: TableOptions) -> pd.Series:
+    """Return a secret's cells, with each blank filled from the row above if this run takes that reading.
 
-    Pivot tables and merged cells name a group only in its first row, so no two neighbors are equal.
+    Pivot tables and merged cells name a group only in its first row. So the guess is made only where at least
+    half of the labels are followed by a blank, and no label directly follows itself.
     """
     cells = series.to_numpy()
     is_blank = cells == ""
@@ -71,7 +73,7 @@ def missing_number(cells: Cells) -> Any:
 
 
 def markers_among_text(cells: Cells, markers: dict[int, str]) -> set[int]:
-    """Return the codes of the markers that are missing values. The others are texts like any other."""
+    """Return the codes of the markers that are missing values. The other markers are ordinary text."""
     use, missing = cells.use, set()
     for code, text in markers.items():
         is_likely = _is_likely_missing(cells, text_key(text))
@@ -96,14 +98,14 @@ def _is_likely_missing(cells: Cells, marker: str) -> bool:
         return not (use.is_declared and use.takes_any_text and not (use.takes_nan or use.takes_none))
     if use.is_inferred and use.role is Role.INPUT and marker == "none" and cells.options.is_gated:
         return False  # as in a column of debts, where it is a category
-    # A frame has its own NaN, so its texts are meant as they are.
+    # A data frame marks missing values with NaN, so its texts are taken literally.
     return not (use.takes_any_text or (use.is_inferred and cells.grid.is_typed))
 
 
 def _has_two_readings(cells: Cells, marker: str) -> bool:
     use = cells.use
     if use.is_secret:
-        # A secret of "?" is no group either way, so it matters only to a target that could be given it.
+        # A secret of "?" is not a group on either reading, so it matters only if the target can get it.
         return marker in GROUP_NAMES or (use.role is Role.INPUT and (use.is_inferred or use.takes_any_text))
     if cells.grid.is_typed:
         return False
@@ -133,9 +135,10 @@ def _warn(cells: Cells, text: str) -> None:
 
 
 def resolve_sentinels(cells: Cells, column: Column) -> Column:
-    """Return the column, with gaps for numbers such as -1 and 999 if that is the reading to take.
+    """Return the column, with sentinels such as -1 and 999 made missing if this run takes that reading.
 
-    A target gets such a number from its owner too, unless it takes missing values or the number is an age.
+    The owner passes such numbers to the target too. So for an input, the guess is made only if the target
+    accepts missing values or the column is an age.
     """
     use = cells.use
     may_be_gaps = use.role is Role.CONDITION or use.takes_none or use.takes_nan or _is_age(cells)
@@ -202,6 +205,7 @@ def _lowest_other(column: Column, found: list[Any]) -> Any:
 
 
 def _sentinels_of(cells: Cells, column: Column) -> list[Any]:
+    """Return the numbers or dates in a column that may mean "missing"."""
     if cells.use.is_declared or not cells.options.is_gated:
         return []
     if not isinstance(column, Numbers) and (

@@ -1,4 +1,8 @@
-"""Reads a column's numbers, with one decimal mark and one unit for all of them."""
+"""Reads all the numbers of a column with one decimal mark and one unit.
+
+A single cell can be ambiguous: `45,000` is 45000 or 45.0, and `50%` is 50 or 0.5. The other cells, the other
+columns and `--domain` decide where they can. What is left is a guess or an error.
+"""
 
 from collections.abc import Callable
 from decimal import Decimal
@@ -34,7 +38,7 @@ def read_decimals(cells: Cells, amounts: dict[int, Amount], file_marks: FileMark
     numbers = {code: decimal_in(text, mark) for code, text in texts.items()}
     for code, number in numbers.items():
         if not number.is_finite() or max(abs(number.adjusted()), _places(number)) > _MAX_DIGITS:
-            what = f"{cells.quote(code, texts[code])} is no decimal of at most {_MAX_DIGITS} digits"
+            what = f"{cells.quote(code, texts[code])} is not a decimal of at most {_MAX_DIGITS} digits"
             raise cells.error(code, what, "correct it, or leave the cell empty if it is missing")
     if unit == PERCENT:
         numbers = _percentages(cells, amounts, numbers)
@@ -61,6 +65,7 @@ def _hundredth(number: Decimal) -> Decimal:
 
 
 def _unit(cells: Cells, amounts: dict[int, Amount]) -> str:
+    """Return the currency or percent sign of the column, or "". It is an error if there are several."""
     units = {amount.unit: code for code, amount in reversed(amounts.items()) if amount.unit}
     if len(units) > 1:
         later, earlier = list(units)[:2]
@@ -69,13 +74,13 @@ def _unit(cells: Cells, amounts: dict[int, Amount]) -> str:
 
 
 def _percentages(cells: Cells, amounts: dict[int, Amount], written: dict[int, Decimal]) -> dict[int, Decimal]:
-    """Return the numbers as they are written, or as the fractions that a spreadsheet holds for them."""
+    """Return percentages on the scale that this run takes: `50%` is 50, or 0.5 as in a spreadsheet."""
     for code, amount in amounts.items():
         if not amount.unit and written[code]:
             what = f"{amount.number} has no percent sign, and other numbers there have one"
             raise cells.error(code, what, "write them all one way")
     fractions = {code: _hundredth(number) for code, number in written.items()}
-    if cells.use.is_declared:  # fractions also fit in 0..100, but nobody means them by it
+    if cells.use.is_declared:  # fractions also fit in 0..100, but that domain means percentages
         return written if all(map(cells.use.spans, written.values())) else fractions
     readings = {f"50% in {cells.header} is 50": written, f"50% in {cells.header} is 0.5": fractions}
     settle = f"say which, with --domain '{cells.header}=0.0..100.0' or --domain '{cells.header}=0.0..1.0'"
@@ -83,6 +88,7 @@ def _percentages(cells: Cells, amounts: dict[int, Amount], written: dict[int, De
 
 
 def _decimal_mark(cells: Cells, texts: dict[int, str], unit: str, file_marks: FileMarks) -> Mark:
+    """Return the decimal mark of the column, from its own numbers if they show it, or else from the file."""
     shown = marks_shown_by(texts.values())
     if len(shown) > 1:
         comma, point = (next(code for code in texts if texts[code] == shown[mark]) for mark in (",", "."))
@@ -94,9 +100,9 @@ def _decimal_mark(cells: Cells, texts: dict[int, str], unit: str, file_marks: Fi
         return next(iter(shown), ".")
     has_commas, has_points = (any(mark in text for text in doubtful.values()) for mark in ",.")
     if unit not in ("", PERCENT) and has_commas != has_points and (has_commas or unit != "$"):
-        return "." if has_commas else ","  # money has no three decimals, other than a price in dollars
+        return "." if has_commas else ","  # only a price in dollars may have three decimal places
     elsewhere, separator = file_marks(), cells.grid.separator
-    is_sheet = separator is None and not cells.grid.is_typed  # where numbers as text have any notation
+    is_sheet = separator is None and not cells.grid.is_typed  # its text cells may use either mark
     if (
         not (has_commas or is_sheet)
         and "," not in elsewhere
@@ -108,7 +114,7 @@ def _decimal_mark(cells: Cells, texts: dict[int, str], unit: str, file_marks: Fi
 
 
 def _guessed_mark(cells: Cells, doubtful: dict[int, str], elsewhere: dict[Mark, str]) -> Mark:
-    """Return the mark that `--domain` allows, or else guess at the one that the other columns have."""
+    """Return the only mark that fits `--domain`, or else guess that it is the mark of the other columns."""
     marks: list[Mark] = [",", "."] if list(elsewhere) == [","] else [".", ","]
     numbers = {mark: {code: number_in(text, mark) for code, text in doubtful.items()} for mark in marks}
     fitting = [

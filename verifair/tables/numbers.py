@@ -1,4 +1,4 @@
-"""Numbers as people write them: with a decimal point or comma, and with or without thousands marks."""
+"""Parses single numbers as people write them: with a decimal point or comma, thousands marks and units."""
 
 import re
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 Mark = Literal[".", ","]
 
-_SPACES = " '\u2019\u00a0\u2009\u202f"  # each groups thousands somewhere
+_SPACES = " '\u2019\u00a0\u2009\u202f"  # each of these is a thousands mark in some country
 _MINUS = "\u2212"
 
 
@@ -57,10 +57,12 @@ def amount_in(text: str) -> Amount | None:
 
 
 def is_amount(text: str) -> bool:
+    """Return whether a text is a number, with or without a currency or percent sign."""
     return amount_in(text) is not None
 
 
 def number_in(text: str, mark: Mark) -> int | float | None:
+    """Return the number in a text whose decimal mark is `mark`, or None if the text is not such a number."""
     if not _PATTERNS[mark].fullmatch(text):
         return float(text) if _INFINITE.fullmatch(text) else None
     plain = text.translate(_TO_PLAIN[mark])
@@ -73,11 +75,15 @@ def decimal_in(text: str, mark: Mark) -> Decimal:
 
 
 def is_number(text: str) -> bool:
+    """Return whether a text is a number with either decimal mark, and without a unit."""
     return number_in(text, ".") is not None or number_in(text, ",") is not None
 
 
 def marks_shown_by(texts: Iterable[str]) -> dict[Mark, str]:
-    """Return, for each decimal mark, a number that can be read only with it."""
+    """Return each decimal mark that the texts prove to be in use, with a number that proves it.
+
+    For example, `1,5` proves a decimal comma, and `1,500` proves nothing.
+    """
     found: dict[Mark, str] = {}
     for text in texts:
         if "." in text or "," in text:

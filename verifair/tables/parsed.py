@@ -1,4 +1,4 @@
-"""Keeps the data that was parsed, so that every reading of the guesses starts from the same cells."""
+"""Caches parsed data, so that the gate can run an analysis many times and parse each file once."""
 
 import contextlib
 import os
@@ -25,7 +25,7 @@ def parsing_once() -> Iterator[None]:
 
 
 def cached_grid(source: object, how: Hashable, parse: Callable[[], "Grid"]) -> "Grid":
-    """Return `parse()`, or what it gave earlier in this block for the same source and the same `how`."""
+    """Return `parse()`, or its earlier result in this `parsing_once` block for the same source and `how`."""
     if (grids := _GRIDS.get()) is None:
         return parse()
     key = os.fspath(source) if isinstance(source, str | os.PathLike) else id(source), how

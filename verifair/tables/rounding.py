@@ -1,4 +1,4 @@
-"""Widens the bounds that come from data, so that they are nobody's own lowest or highest value."""
+"""Rounds the bounds that come from data outward, so that they do not reveal anybody's own value."""
 
 import math
 import sys
@@ -17,7 +17,7 @@ _MAX_CODES = 20
 def widened(domain: Domain, expected: Domain | None) -> Domain:
     """Return the domain with each range rounded outward, to two significant digits or to whole years.
 
-    No bound crosses zero, nor a bound of `expected` that the data keeps to.
+    No bound is moved across zero, or across a bound of `expected` that the data respects.
     """
     limits = expected.parts if expected else ()
     return union(
@@ -52,5 +52,5 @@ def _rounded_ends(part: Interval | Stepped) -> tuple[Any, Any]:
 
 
 def _rounded(number: int | float, direction: str) -> Decimal:
-    # Going by the printed digits keeps 0.1 as it is. Reading them back is monotone, so no value is lost.
+    # Rounding the printed digits keeps 0.1 as it is. Converting back is monotone, so no value falls outside.
     return Context(_DIGITS, direction).create_decimal(repr(number))

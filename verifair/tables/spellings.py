@@ -1,4 +1,4 @@
-"""Tells which texts are one value that is written in several ways, as `>50K.` and `>50K` are."""
+"""Finds texts that are different spellings of one value, such as `>50K.` and `>50K`."""
 
 import enum
 import re
@@ -25,7 +25,7 @@ _MAX_LISTED = 6  # values in the help
 
 
 def composed(text: str) -> str:
-    """Return the usual one of the Unicode forms of a text, which all look the same."""
+    """Return a text in NFC, the most common of the Unicode forms that look the same."""
     return unicodedata.normalize("NFC", text)
 
 
@@ -38,7 +38,7 @@ def loose_key(text: str) -> str:
 
 
 class KnownValues:
-    """The values that the target or `--domain` lists, by each way of writing them."""
+    """The values that the target or `--domain` lists, indexed by each way of writing them."""
 
     def __init__(self, known: Sequence[Any]) -> None:
         self._by_form: dict[Any, dict[Any, None]] = defaultdict(dict)
@@ -54,13 +54,13 @@ class KnownValues:
                     self._by_form[form][value] = None
 
     def equal_to(self, cell: Any) -> list[Any]:
-        """Return those that are this number, or this text in any case."""
+        """Return the known values that equal this number, or this text apart from case and spacing."""
         if not self._by_form:
             return []
         return list(self._by_form.get(text_key(cell) if isinstance(cell, str) else cell, ()))
 
     def written_as(self, text: str) -> list[Any]:
-        """Return those that a text may be, by the closest way in which any matches."""
+        """Return the known values that a text may mean: an exact match, or else the closest matches."""
         if not self._by_form:
             return []
         found = self.equal_to(text)
@@ -92,13 +92,13 @@ def match_known_values(cells: Cells, texts: dict[int, str], known: KnownValues) 
 
 
 def unify_spellings(cells: Cells, texts: dict[int, str]) -> dict[int, str]:
-    """Return the texts with one spelling for each value, where that is the reading to take."""
+    """Return the texts with each value in its most common spelling, if this run takes that reading."""
     use = cells.use
     if not cells.options.is_gated:
         return texts | _respelled(cells, texts, text_key) if use.is_inferred else texts
     if use.is_declared:
         return texts
-    if use.role is Role.CONDITION:  # nobody can see these differences, and only a program could mind them
+    if use.role is Role.CONDITION:  # these differences are invisible, and the target never gets them
         texts = {code: " ".join(composed(text).split()) for code, text in texts.items()}
     is_yes_or_no = use.role is Role.CONDITION and all(truth_of(text) is not None for text in texts.values())
     respelled = _respelled(cells, texts, truth_of if is_yes_or_no else loose_key)
@@ -123,7 +123,7 @@ def truth_of(text: str) -> bool | None:
 
 
 def _respelled(cells: Cells, texts: dict[int, str], key: Callable[[str], object]) -> dict[int, str]:
-    """Return the texts that are not the most usual way to write their value, each with that way."""
+    """Return the most common spelling for each cell that has another. Texts with one `key` are one value."""
     usual: dict[object, str] = {}
     respelled, counts = {}, cells.counts.tolist()
     for code in sorted(texts, key=lambda code: (-counts[code], len(texts[code]))):
@@ -135,7 +135,7 @@ def _respelled(cells: Cells, texts: dict[int, str], key: Callable[[str], object]
 
 
 def _example(cells: Cells, texts: dict[int, str], code: int, chosen: str) -> tuple[str, str]:
-    """Return how to name a cell and its other spelling. A rare text may be a name, and is not quoted."""
+    """Return phrases for a cell and its other spelling. A rare text may be a name, so it is not quoted."""
     if texts[code] != chosen and composed(texts[code]) == composed(chosen):
         return f"the text on {cells.place(code)} in {cells.header}", "its other Unicode form"
     alike = [other for other, text in texts.items() if other == code or text == chosen]

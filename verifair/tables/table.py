@@ -1,4 +1,4 @@
-"""The user's data, with each column read once, for the input that it belongs to."""
+"""The user's data as a `Table`, which reads each column once, as the input that it belongs to."""
 
 import dataclasses
 import enum
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from verifair.calling.guesses import Guess
 from verifair.frontend.protocol import Stored
@@ -29,7 +30,7 @@ from verifair.tables.parsed import cached_grid
 from verifair.tables.rounding import widened
 from verifair.tables.totals import rows_of_totals
 
-ONE_EACH = "1"  # in place of a column, it says that each row is one person
+ONE_EACH = "1"  # `--frequency 1` names no column, and says that each row is one person
 _SAMPLED_ROWS = 2000  # for the decimal mark of the file
 _MAX_SUMMARY_ROWS = 10_000
 _MAX_NOTES = 5  # for one column
@@ -39,8 +40,8 @@ _MAX_PEOPLE = 2**53
 class Table:
     """The people in a file or a data frame, on one reading of what has to be guessed about them.
 
-    The secrets and the `anchors` are names that the header is likely to hold. Rows of totals are left out,
-    and so are rows with a frequency or a weight of zero.
+    The `secrets` and the `anchors` are names that the header is likely to hold, which helps to find it. Rows
+    of totals are left out, and so are rows with a frequency or a weight of zero.
     """
 
     def __init__(
@@ -61,7 +62,7 @@ class Table:
         self._secrets = {name_key(secret.rpartition(".")[2]) for secret in secrets}
         self._read: dict[str, Column] = {}
         self._cells: dict[str, Cells] = {}
-        self.keeps_exact_ranges = False  # for a caller that draws people from them, and rounds what it shows
+        self.keeps_exact_ranges = False  # set by a caller that samples the ranges, and rounds what it shows
         if not self.size:
             raise VerifairError("bad-data", f"{self.name} has no rows")
         if self.options.is_gated:
@@ -84,15 +85,15 @@ class Table:
 
     @property
     def is_typed(self) -> bool:
-        """Whether the texts are just as the owner has them. In a text file, they have lost their spaces."""
+        """Whether the source stores types, so its texts are exact. A text file's cells lose outer spaces."""
         return self._grid.is_typed
 
     def place(self, row: int) -> str:
-        """Return where a row is, in the words of its file."""
+        """Return the location of a row for a message, such as `line 12`."""
         return self._grid.place(row)
 
     def find(self, name: str) -> str | None:
-        """Return the header that is the name, or failing that, like it, or like its last part."""
+        """Return the header for a name, or None. Case and spacing may differ, and `a.age` finds `age`."""
         for form in (name, name.rpartition(".")[2]):
             exact, plain, dotted = form.strip(), name_key(form.replace(".", "_")), name_key(form)
             matches = self._positions.get(exact) or sorted(
@@ -108,6 +109,7 @@ class Table:
         return None
 
     def has(self, name: str) -> bool:
+        """Return whether there is a column for the name, in the source or from `define`."""
         return name in self._read or self.find(name) is not None
 
     def header(self, name: str) -> str:
@@ -130,9 +132,10 @@ class Table:
         return self._column(name, Role.CONDITION, None)
 
     def column(self, name: str, expected: Domain | None = None, is_declared: bool = False) -> Column:
-        """Return a column as it was first read, or else read it as what is expected.
+        """Return a column as it was first read, or else read it now as values of the `expected` domain.
 
-        Where the domain `is_declared` with `--domain`, it overrules what was guessed about the column.
+        A domain that `is_declared` with `--domain` overrules earlier guesses, so the column may be read
+        again.
         """
         if is_declared and name in self._cells and not self._cells[name].use.is_declared:
             earlier = self._cells[name]
@@ -153,20 +156,25 @@ class Table:
         return [column.levels[code] for code in column.codes.tolist()]
 
     def unstated(self, name: str) -> list[Any]:
-        """Return the values of a secret that are no group, such as `Unknown`. Its column has been read."""
+        """Return the values that name no group, such as `Unknown`, in a secret that has been read."""
         return unstated_values(self._cells[name], self._read[name]) if name in self._cells else []
 
-    def unexplained_gaps(self, name: str) -> Any:
-        """Return the rows where a column that has been read is missing, but not by a word of `--missing`.
+    def unexplained_gaps(self, name: str) -> NDArray[np.bool_]:
+        """Return a mask of the rows whose value is missing, but not through a word given to `--missing`.
 
-        A number of `--missing` explains nothing, since it may be meant for another column.
+        The column must have been read. A number given to `--missing` does not count, since it may be meant
+        for another column.
         """
         cells = self._cells[name]
         words = DeclaredMissing([text for text in self.options.missing if not is_number(text.strip())])
-        return self._read[name].missing & ~np.array([cell in words for cell in cells.distinct])[cells.codes]
+        is_declared: NDArray[np.bool_] = np.array([cell in words for cell in cells.distinct])
+        return self._read[name].missing & ~is_declared[cells.codes]
 
     def summary_counts(self, used: Collection[str | None]) -> list[str]:
-        """Return the other columns of numbers, if each row is one combination of the remaining columns."""
+        """Return the unused numeric columns that may count people, if the table looks like a summary.
+
+        A summary has one row for each combination of its other columns, as `groupby(...).size()` gives.
+        """
         if self.size > _MAX_SUMMARY_ROWS:
             return []
         columns = {
@@ -192,6 +200,10 @@ class Table:
         )
 
     def stored(self, name: str, rows: int) -> Stored | None:
+        """Return a column as its data frame holds it, with the values of its first `rows` rows.
+
+        Return None if the source is a text file, or if the column has not been read.
+        """
         if not self.is_typed or name not in self._cells:
             return None
         cells, column = self._cells[name].series, self._read[name]
@@ -202,7 +214,10 @@ class Table:
         return Stored(cells, [column.value(row) for row in range(min(rows, self.size))], originals)
 
     def written(self, name: str, limit: int) -> dict[Any, str]:
-        """Return how a text file writes each value of a column that has been read, if it has few enough."""
+        """Return the text that a text file has for each value of a column that has been read.
+
+        The result is empty for other sources, and for a column with more than `limit` values.
+        """
         if self._grid.as_written is None or name not in self._cells:
             return {}
         series, column = self._cells[name].series, self._read[name].as_categories()
@@ -215,12 +230,16 @@ class Table:
         return {value: text for value, text in zip(values, texts, strict=True) if not is_missing(value)}
 
     def define(self, name: str, column: Column) -> None:
+        """Add or replace a column whose values the caller has computed."""
         self._read[name] = column
 
-    def weights_in(self, name: str, option: str, allows_gaps: bool = False) -> Any:
-        """Return the numbers in a column that says how much each row counts."""
+    def weights_in(self, name: str, option: str, allows_gaps: bool = False) -> NDArray[Any]:
+        """Return the non-negative numbers in a column. `option` is "frequency" or "weight".
+
+        Frequencies must be whole numbers. With `allows_gaps`, a missing value counts as 0.
+        """
         cells = self._cells_of(name, ColumnUse(Role.FEATURE, NUMBER))
-        if allows_gaps:  # it is only being tried, which is no reason to run the analysis on more readings
+        if allows_gaps:  # the column is only a candidate, so its guesses must not reach the gate
             cells.options = TableOptions(missing=self.options.missing)
         column = ColumnReader(cells, lambda: self._decimal_marks).read()
         if isinstance(column, Numbers):
@@ -319,6 +338,7 @@ class Table:
 
     @functools.cached_property
     def _decimal_marks(self) -> dict[Mark, str]:
+        """The decimal marks that the numeric columns prove to be in use, each with an example."""
         sample = self._grid.cells.iloc[:_SAMPLED_ROWS]
         columns = [
             {cell.strip() for cell in cells if isinstance(cell, str)} - {""} for _, cells in sample.items()
@@ -328,8 +348,8 @@ class Table:
         )
 
 
-def _may_count(cells: Any) -> bool:
-    """Return whether a column of texts holds numbers, and other ones than a flag does."""
+def _may_count(cells: pd.Series) -> bool:
+    """Return whether a column could hold counts: it has only numbers, and not only 0 and 1."""
     texts = {str(cell).strip() for cell in cells.iloc[:LOOKED_AT]}
     return all(map(is_number, texts)) and not texts <= {"0", "1"}
 

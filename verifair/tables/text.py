@@ -1,4 +1,4 @@
-"""Turns the bytes of a text file into text."""
+"""Decodes the bytes of a text file."""
 
 import math
 from typing import NamedTuple
@@ -13,7 +13,7 @@ _ENCODINGS = ["utf_32", "utf_16", "utf_8", WINDOWS, "utf_16_le", "utf_16_be"]
 
 
 class Text(NamedTuple):
-    """The content of a file, in which every line ends in a newline."""
+    """The content of a file, with all line endings turned into newlines, and the encoding that it had."""
 
     content: str
     encoding: str

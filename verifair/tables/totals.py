@@ -1,10 +1,11 @@
-"""Finds the rows that sum up other rows, and so are no people."""
+"""Finds the rows that hold totals of other rows, and so are not people."""
 
 import re
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from verifair.tables.grid import Grid
 from verifair.tables.missing_markers import is_marker, text_key
@@ -25,10 +26,14 @@ _SEARCHED_WHOLE = 5_000  # rows; subtotals in a longer table come with a last ro
 
 
 class Totals(NamedTuple):
-    """Rows of totals, as masks. A row is `sure` if it is labeled as totals and its numbers add up."""
+    """Masks of the rows that hold totals.
 
-    sure: Any
-    likely: Any
+    A row is `sure` if it is labeled as a total and its numbers add up. A `likely` row has weaker signs, so
+    leaving it out is a guess.
+    """
+
+    sure: NDArray[np.bool_]
+    likely: NDArray[np.bool_]
 
 
 class _Label(NamedTuple):
@@ -76,12 +81,14 @@ def rows_of_totals(grid: Grid) -> Totals:
 
 
 class _SumFinder:
-    def __init__(self, cells: Any) -> None:
+    """Searches a table for labels such as "Total", and for numbers that are sums of other rows."""
+
+    def __init__(self, cells: pd.DataFrame) -> None:
         self._cells = cells
-        self._columns: dict[int, tuple[Any, Any]] = {}
+        self._columns: dict[int, tuple[NDArray[np.intp], NDArray[np.float64]]] = {}
 
     def labels(self, rows: list[int]) -> list[_Label]:
-        """Return the labels that some of these rows have."""
+        """Return the labels such as "Total" that occur in these rows."""
         found = []
         for position, dtype in enumerate(self._cells.dtypes):
             if dtype.kind != "O":
@@ -100,7 +107,7 @@ class _SumFinder:
         return found
 
     def may_be_sums(self, row: int) -> bool:
-        """Return whether the row could hold sums, going by the few rows above it."""
+        """Return whether the row could hold sums, judged cheaply from the few rows above it."""
         *above, own = self._cells.iloc[max(0, row - _NEARBY) : row + 1].to_numpy(object).tolist()
         has_a_large_one = False
         smallest = 0 if any(map(_is_blank, own)) else _SMALLEST_SUM
@@ -120,8 +127,8 @@ class _SumFinder:
         blanks = np.array([[_is_blank(cell) for cell in cells] for cells in near])
         return bool((blanks[min(row, _NEARBY)] & (blanks.sum(axis=0) <= len(near) // 2)).any())
 
-    def sums_in(self, row: int, are_people: Any, labeled: int | None = None) -> int:
-        """Count the cells of a row that are a sum: over all people, those just above, or those like it."""
+    def sums_in(self, row: int, are_people: NDArray[np.bool_], labeled: int | None = None) -> int:
+        """Return how many cells of a row are sums: of all people, of those just above, or of its group."""
         own = self._cells.iloc[row].tolist()
         before = np.flatnonzero(~are_people[:row])
         block = slice(before[-1] + 1 if len(before) else 0, row)
@@ -144,8 +151,8 @@ class _SumFinder:
             )
         return count
 
-    def _column(self, position: int) -> tuple[Any, Any]:
-        """Return a code for each cell of a column, and its number. Whatever is no number counts as 0."""
+    def _column(self, position: int) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+        """Return a code and a number for each cell of a column. A cell that is not a number counts as 0."""
         if position not in self._columns:
             cells = self._cells.iloc[:, position]
             is_numeric = cells.dtype.kind in "iuf"

@@ -1,4 +1,4 @@
-"""How much each row counts, under `--frequency` and `--weight`."""
+"""Holds the weights of `--frequency` and `--weight` exactly, and recognizes columns named like them."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from verifair.tables.header import words_in
 
@@ -45,11 +46,11 @@ _SURVEY_WEIGHT = re.compile(r"WT[A-Z0-9]{3,6}|_?[A-Z]{3,6}WT")  # as in NHANES a
 class Weights(NamedTuple):
     """A weight for each row, as a whole number of `unit`s, so that sums are exact."""
 
-    units: Any  # int64 if their sum fits, and otherwise Python's integers
+    units: NDArray[Any]  # int64 if their sum fits, and otherwise Python's integers
     unit: Fraction = Fraction(1)
 
 
-def exact_weights(values: Any) -> Weights:
+def exact_weights(values: NDArray[Any]) -> Weights:
     """Return non-negative numbers as weights. A double counts as the decimal that it prints as."""
     codes, distinct = pd.factorize(values)
     decimals = [Decimal(repr(number)) for number in distinct.tolist()]
@@ -61,8 +62,8 @@ def exact_weights(values: Any) -> Weights:
     )
 
 
-def summable(integers: Sequence[int], count: int) -> Any:
-    """Return an array of integers in which a sum of `count` of them cannot wrap."""
+def summable(integers: Sequence[int], count: int) -> NDArray[Any]:
+    """Return the integers in an array whose type can hold a sum of `count` of them without overflow."""
     return np.array(integers, np.int64 if max(integers) * count < 2**62 else object)
 
 
