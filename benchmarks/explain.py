@@ -25,7 +25,7 @@ from verifair.explain import Scaffold
 from verifair.explain.attributions import EXPLAINERS, Recorder
 from verifair.explain.detection import Detection
 from verifair.explain.queried import Queried, called
-from verifair.options.settings import Settings
+from verifair.options.request import Request
 from verifair.tables.table import Table
 
 SEEDS = (1, 2)  # the thresholds were chosen on seed 0
@@ -47,7 +47,7 @@ HONEST = {
 
 def queried(target, rows) -> Queried:
     data = Table(rows)
-    return Queried(called(target, data, Settings(()), True, ()), data, None)
+    return Queried(called(target, data, Request(), True, ()), data, None)
 
 
 def papers_alarm(target, rows, explainer: str, seed: int) -> bool:

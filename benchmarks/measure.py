@@ -23,12 +23,12 @@ from verifair.count.probability import Counter
 from verifair.count.sampling import Sampler
 from verifair.fairness.events import Events
 from verifair.ir.passes.vectorized import evaluate_all
-from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import variables
-from verifair.options.settings import Settings
+from verifair.options.concerns import RoleOptions
+from verifair.options.request import Request
 from verifair.runtime.deadline import Deadline
 from verifair.semantics.binding import substituted
-from verifair.solve.decide import Decider
+from verifair.solve.resources import Resources
 from verifair.solve.smt.process import SolverProcess
 from verifair.targets.load import load_target
 from verifair.targets.people import People
@@ -58,9 +58,10 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def events_of(path: Path, *secrets: str) -> Events:
-    settings, decider = Settings(secrets), Decider(Terms(), SolverProcess())
-    program, population = load_target(path, settings, decider)
-    subject = Subject(program, settings)
+    request = Request(roles=RoleOptions(secret=secrets))
+    decider = Resources(Deadline(), 0, SolverProcess()).decider()
+    program, population = load_target(path, request, decider)
+    subject = Subject(program, request)
     people = People(program, subject.secrets, population, decider.possible)
     return Events(subject, people, decider, Counter(decider, people.laws, "auto", 0.01))
 

@@ -20,11 +20,9 @@ from pathlib import Path
 from harness import row, table
 
 import verifair
-from verifair.ir.terms.builder import Terms
-from verifair.options.settings import Settings
-from verifair.runtime.deadline import Deadline, Exhausted
-from verifair.solve.decide import Decider
-from verifair.solve.smt.process import SolverProcess
+from verifair.options.request import Request
+from verifair.runtime.deadline import Exhausted
+from verifair.solve.resources import open_resources
 from verifair.targets.load import load_target
 
 LIMIT = 30
@@ -63,10 +61,8 @@ def secret_and_lengths(target: str) -> tuple[str, dict[str, str]]:
     lengths: dict[str, str] = {}
     while True:
         try:
-            with SolverProcess() as solver:
-                program, _ = load_target(
-                    target, Settings((), lengths), Decider(Terms(Deadline(LIMIT)), solver)
-                )
+            with open_resources(LIMIT, seed=0) as resources:
+                program, _ = load_target(target, Request().with_domains(lengths), resources.decider())
             break
         except verifair.VerifairError as error:
             asked = re.search(r"--domain (\S+\.length)=(0\.\.3)", error.hint or "")

@@ -24,8 +24,12 @@ from verifair.ir.terms.term import possible_values
 from verifair.ir.values.boxed import Boxed, is_numpy, real_of
 from verifair.ir.values.plain import predicted
 from verifair.ir.values.symbolic import Atom, Choice, Items, Record, Table, terms_in
-from verifair.options.settings import Settings
+from verifair.options.commands import CheckOptions
+from verifair.options.request import Request
+from verifair.prove.check import check_with
 from verifair.runtime.deadline import Deadline
+from verifair.solve.decide import ALL_STEPS
+from verifair.solve.resources import Resources
 from verifair.targets.load import load_target
 
 ROOT = Path(__file__).parent.parent
@@ -119,12 +123,22 @@ def exact_from_terms(value, known):
     )
 
 
+def resources_for(options, solver):
+    """Return the resources that the options ask for, on solvers that several tests share."""
+    return Resources(Deadline(options.timeout), options.seed, solver)
+
+
+def check_on(solver, target, steps=ALL_STEPS, **keywords):
+    """Like `verifair.check`, but on shared solvers, and with only these steps for the main question."""
+    options = CheckOptions(target, **keywords)
+    return check_with(resources_for(options, solver), target, Request.of(options), frozenset(steps))
+
+
 def assert_translates_exactly(source, domains=None, at_most=400):
     """Holds the terms to CPython on every input, or on an even sample. Gives how many were compared."""
     with on_disk(source) as path:
-        settings_ = Settings((), domains or {})
         decider = types.SimpleNamespace(terms=Terms(Deadline(5)), possible=lambda condition: True)
-        program, _ = load_target(f"{path}:rule", settings_, decider)
+        program, _ = load_target(f"{path}:rule", Request().with_domains(domains or {}), decider)
     with decimal.localcontext() as context:
         real, behavior = in_cpython(source), program.behavior
     cutoffs = [guard for guard, _ in behavior.cutoffs]

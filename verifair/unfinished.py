@@ -1,105 +1,69 @@
-"""The result of each command when its analysis had to be stopped, so that nothing of it is left.
+"""The result of a command whose analysis had to be stopped, so that nothing of its work is left."""
 
-Each function takes the command's arguments by name and the reason. Its result has the usual type and the
-usual keys in JSON, and never passes. Imports wait until one is needed, which is seldom.
-"""
+from typing import Any
 
-from __future__ import annotations
-
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from verifair.evidence.audit_result import AuditResult
-    from verifair.evidence.verify_result import VerifyResult
-    from verifair.explain.images.result import TrainImagesResult
-    from verifair.explain.result import ExplainResult
-    from verifair.fairness.result import MeasureResult
-    from verifair.poisoning.check_result import PoisoningResult
-    from verifair.poisoning.simulation_result import SimulationResult
-    from verifair.poisoning.theorems_result import TheoremsResult
-    from verifair.prove.result import CheckResult
-    from verifair.recourse.result import RecourseResult
-    from verifair.runtime.notes import Reason
-
-Arguments = Mapping[str, Any]
+from verifair.options import commands
+from verifair.options.fields import Options
+from verifair.runtime.deadline import Exhausted
 
 
-def check(given: Arguments, reason: Reason) -> CheckResult:
-    from verifair.prove.result import CheckResult
+def unfinished_result(options: Options, stop: Exhausted) -> Any:
+    """Return a result of the command's usual type, with its usual keys in JSON, that never passes.
 
-    name, secrets = _name(given["target"]), _texts(given["secret"])
-    return CheckResult(
-        "unknown", name, secrets, "none", given["outcome"], given["never_worse"], reason=reason
-    )
-
-
-def measure(given: Arguments, reason: Reason) -> MeasureResult:
-    from verifair.fairness.result import MeasureResult, Requirement
-
-    return MeasureResult(
-        verdict="unknown",
-        function=given["decision"] or _name(given["target"]),
-        secrets=_texts(given["secret"]),
-        reason=reason,
-        requirements=tuple(Requirement(text, "unknown") for text in _texts(given["require"])),
-    )
-
-
-def recourse(given: Arguments, reason: Reason) -> RecourseResult:
-    from verifair.recourse.result import RecourseResult
-
-    return RecourseResult(_name(given["target"]), (), given["norm"], given["scale"], reason=reason)
-
-
-def audit(given: Arguments, reason: Reason) -> AuditResult:
-    from verifair.stopped import StoppedAudit
-
-    return StoppedAudit("unknown", reason=reason)
-
-
-def verify(given: Arguments, reason: Reason) -> VerifyResult:
-    from verifair.evidence.verify_result import VerifyResult
-
-    return VerifyResult("unknown", str(given["file"]), reason=reason)
-
-
-def explain(given: Arguments, reason: Reason) -> ExplainResult:
-    from verifair.explain.result import ExplainResult
-
-    return ExplainResult(_name(given["target"]), given["explainer"], _texts(given["secret"]), reason=reason)
-
-
-def prove_poisoning(given: Arguments, reason: Reason) -> TheoremsResult:
-    from verifair.poisoning.theorems_result import Claim, TheoremsResult
-
-    return TheoremsResult((Claim("All claims", "unknown", "The published theorems hold.", reason=reason),))
-
-
-def check_poisoning(given: Arguments, reason: Reason) -> PoisoningResult:
-    from verifair.poisoning.check_result import PoisoningResult
-
-    return PoisoningResult("unknown", {"norm": given["norm"]}, reason=reason)
-
-
-def simulate_poisoning(given: Arguments, reason: Reason) -> SimulationResult:
-    from verifair.poisoning.simulation_result import SimulationResult
-
-    name = _name(given["model"])
-    return SimulationResult(name, given["generator"], given["level"], "nobody", (), reason=reason)
-
-
-def train_images(given: Arguments, reason: Reason) -> TrainImagesResult:
-    from verifair.stopped import StoppedTraining
-
-    return StoppedTraining((), given["device"] or "", reason=reason)
-
-
-def _name(target: object) -> str:
+    A command with no timeout has no such result, so `stop` is raised again. The imports wait until they are
+    needed, which is seldom.
+    """
     from verifair.targets.frontends import target_name
 
-    return target_name(target)
+    reason = stop.reason
+    match options:
+        case commands.CheckOptions():
+            from verifair.prove.result import CheckResult
 
+            name, secrets = target_name(options.target), tuple(options.secret)
+            return CheckResult(
+                "unknown", name, secrets, "none", options.outcome, options.never_worse, reason=reason
+            )
+        case commands.AuditOptions():  # before `measure`, whose options it includes
+            from verifair.evidence.audit_result import StoppedAudit
 
-def _texts(given: Any) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(given)
+            return StoppedAudit("unknown", reason=reason)
+        case commands.MeasureOptions():
+            from verifair.fairness.result import unknown_figures
+
+            name = options.decision or target_name(options.target)
+            return unknown_figures(name, tuple(options.secret), options.require, reason)
+        case commands.RecourseOptions():
+            from verifair.recourse.result import RecourseResult
+
+            return RecourseResult(target_name(options.target), (), options.norm, options.scale, reason=reason)
+        case commands.VerifyOptions():
+            from verifair.evidence.verify_result import VerifyResult
+
+            return VerifyResult("unknown", str(options.file), reason=reason)
+        case commands.ExplainOptions():
+            from verifair.explain.result import ExplainResult
+
+            return ExplainResult(
+                target_name(options.target), options.explainer, tuple(options.secret), reason=reason
+            )
+        case commands.TheoremsOptions():
+            from verifair.poisoning.theorems_result import Claim, TheoremsResult
+
+            return TheoremsResult(
+                (Claim("All claims", "unknown", "The published theorems hold.", reason=reason),)
+            )
+        case commands.PoisoningOptions():
+            from verifair.poisoning.check_result import PoisoningResult
+
+            return PoisoningResult("unknown", {"norm": options.norm}, reason=reason)
+        case commands.SimulationOptions():
+            from verifair.poisoning.simulation_result import SimulationResult
+
+            name = target_name(options.model)
+            return SimulationResult(name, options.generator, options.level, "nobody", (), reason=reason)
+        case commands.TrainImagesOptions():
+            from verifair.stopped import StoppedTraining
+
+            return StoppedTraining((), options.device or "", reason=reason)
+    raise stop

@@ -10,7 +10,7 @@ from support import ROOT
 from verifair.evidence import inputs
 from verifair.evidence.format_1 import LATER_SETTINGS
 from verifair.evidence.run import digest_of
-from verifair.options.settings import Settings
+from verifair.options.commands import AuditOptions
 
 STORED = ROOT / "tests/stored/evidence-1"
 
@@ -55,8 +55,8 @@ def as_format_1(name, source):
 
 def test_the_later_settings_are_just_those_that_format_1_lacks():
     then = json.loads((STORED / "rows/evidence.json").read_text())["settings"]
-    assert sorted([*then, *LATER_SETTINGS]) == sorted(set(inputs.STORED_OPTIONS))
-    assert {name: getattr(Settings(()), name) for name in LATER_SETTINGS} == LATER_SETTINGS
+    assert sorted([*then, *LATER_SETTINGS]) == sorted(inputs.REQUIRED_SETTINGS)
+    assert {name: getattr(AuditOptions(), name) for name in LATER_SETTINGS} == LATER_SETTINGS
 
 
 def test_it_says_which_domains_were_guessed(stored):

@@ -11,9 +11,11 @@ from hypothesis import strategies as st
 
 import verifair
 from generated import DOMAINS, SPECS, decisions
-from support import ROOT, attempt, command, examples, in_cpython, on_disk
+from support import ROOT, attempt, command, examples, in_cpython, on_disk, resources_for
 from verifair.fairness.measure import measure_with
-from verifair.options.settings import Settings
+from verifair.options.commands import MeasureOptions
+from verifair.options.concerns import FigureOptions
+from verifair.options.request import Request
 
 LOAN = """
 def rule(gender: bool, score: int):
@@ -64,7 +66,9 @@ def test_every_method_agrees_with_running_every_input(solver, method):
         }
         try:
             with on_disk(source) as path:
-                result = measure_with(solver, f"{path}:rule", Settings(("g",), SPECS, **options))
+                asked = MeasureOptions(f"{path}:rule", secret="g", domain=SPECS, **options)
+                resources, figures = resources_for(asked, solver), asked.part(FigureOptions)
+                result = measure_with(resources, asked.target, Request.of(asked), figures)
         except verifair.VerifairError:
             reject()
         if result.spread:

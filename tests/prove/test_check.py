@@ -6,8 +6,7 @@ import json
 import pytest
 
 import verifair
-from support import refusal, verdict
-from verifair.options.settings import Settings
+from support import check_on, refusal, verdict
 from verifair.prove import check as proving
 from verifair.targets.load import load_target
 
@@ -54,7 +53,7 @@ def test_the_search_steers_a_long_sum_to_its_cutoff(write, solver):
     inputs = [f"x{k}" for k in range(60)]
     body = "".join(f"score += {3 + k % 29} * ({name} % 10 == 7)\n" for k, name in enumerate(inputs))
     path = rule(write, f"gender: bool, {', '.join(inputs)}", f"score = gender\n{body}return score >= 500")
-    assert proving.check_with(solver, path, Settings(("gender",))).method == "search"
+    assert check_on(solver, path, secret="gender").method == "search"
 
 
 def test_opaque_calls_tell_the_two_zeros_apart(write):

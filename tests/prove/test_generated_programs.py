@@ -10,10 +10,9 @@ from hypothesis import strategies as st
 
 from generated import DOMAINS, SPECS, decisions, programs
 from generated_real import real_decisions, real_programs
-from support import assert_translates_exactly, attempt, examples, in_cpython, on_disk
+from support import assert_translates_exactly, attempt, check_on, examples, in_cpython, on_disk
 from verifair import VerifairError
-from verifair.options.settings import Settings
-from verifair.prove.check import check_with
+from verifair.options.commands import CheckOptions
 from verifair.runtime.deadline import Exhausted
 from verifair.solve.decide import ALL_STEPS
 
@@ -26,7 +25,7 @@ OPTIONS = [
     {"given": "g + a > 1"},
     {"never_worse": "g >= 1"},
     {"never_worse": "g > a", "ignore_exceptions": True},
-    {"secrets": ("g", "s")},
+    {"secret": ("g", "s")},
 ]
 
 
@@ -62,12 +61,12 @@ def _without_nan(value):
     return value
 
 
-def _treats_differently(first, second, settings):
-    if "raised" in (first[0], second[0]) and settings.ignore_exceptions:
+def _treats_differently(first, second, asked):
+    if "raised" in (first[0], second[0]) and asked.ignore_exceptions:
         return False
     if _without_nan(first) == _without_nan(second):
         return False
-    if settings.never_worse is None:
+    if asked.never_worse is None:
         return True
     if "raised" in (first[0], second[0]):
         return first[0] == "returned"
@@ -76,21 +75,19 @@ def _treats_differently(first, second, settings):
     return not second[1] > first[1]
 
 
-def _is_unfair(source, settings):
+def _is_unfair(source, asked):
     """By running every two people."""
     rule = in_cpython(source)
     people = [dict(zip(DOMAINS, values, strict=True)) for values in itertools.product(*DOMAINS.values())]
-    runs = [(p, attempt(rule, **p)) for p in people if all(eval(text, {}, p) for text in settings.assume)]
+    runs = [(p, attempt(rule, **p)) for p in people if all(eval(text, {}, p) for text in asked.assume)]
     for (one, first), (other, second) in itertools.permutations(runs, 2):
-        if any(one[name] != other[name] for name in DOMAINS if name not in settings.secrets):
+        if any(one[name] != other[name] for name in DOMAINS if name not in asked.secret):
             continue
-        if settings.given and eval(settings.given, {}, one) != eval(settings.given, {}, other):
+        if asked.given and eval(asked.given, {}, one) != eval(asked.given, {}, other):
             continue
-        if settings.never_worse and (
-            eval(settings.never_worse, {}, one) or not eval(settings.never_worse, {}, other)
-        ):
+        if asked.never_worse and (eval(asked.never_worse, {}, one) or not eval(asked.never_worse, {}, other)):
             continue
-        if _treats_differently(first, second, settings):
+        if _treats_differently(first, second, asked):
             return True
     return False
 
@@ -115,10 +112,11 @@ def test_each_step_agrees_with_running_every_input(solver, steps, verdicts, stra
     @examples(90 if strategy is decisions else 50)
     @given(strategy(), st.sampled_from(OPTIONS))
     def compare(source, options):
-        settings = Settings(**{"secrets": ("g",), "domains": SPECS, "timeout": 3} | options)
+        keywords = {"secret": "g", "domain": SPECS, "timeout": 3} | options
+        asked = CheckOptions(None, **keywords)
         try:
             with on_disk(source) as path:
-                result = check_with(solver, f"{path}:rule", settings, frozenset(steps))
+                result = check_on(solver, f"{path}:rule", steps, **keywords)
         except VerifairError:
             reject()
         assert "fault" not in (result.reason or "") and "failed" not in (result.reason or ""), (
@@ -126,7 +124,7 @@ def test_each_step_agrees_with_running_every_input(solver, steps, verdicts, stra
             source,
         )
         if result.verdict != "unknown":
-            assert (result.verdict == "violated") == _is_unfair(source, settings), (result, source)
+            assert (result.verdict == "violated") == _is_unfair(source, asked), (result, source)
         tally[result.verdict, result.method] += 1
 
     compare()

@@ -11,10 +11,13 @@ import pytest
 from scipy.stats import binom, norm
 
 import verifair
+from support import resources_for
 from verifair.fairness.medians import Distribution
 from verifair.fairness.row_counts import RowCounter
 from verifair.fairness.scores import scoring_rates
-from verifair.options.settings import read_settings
+from verifair.options.commands import MeasureOptions
+from verifair.options.concerns import FigureOptions
+from verifair.options.request import Request
 from verifair.recourse.groups import group_cost
 from verifair.recourse.result import Recourse, RecourseResult
 from verifair.recourse.sharing import all_answers
@@ -113,8 +116,10 @@ def test_scoring_intervals_cover(solver):
     for _ in range(30):
         groups = random.choice(2, 200, p=shares)
         rows = pd.DataFrame({"race": np.array(["a", "b"])[groups], "points": random.normal(means[groups])})
-        settings = read_settings("race", data=rows, decision="points")
-        result = scoring_rates(solver, None, settings, "result").rates
+        options = MeasureOptions(secret="race", data=rows, decision="points")
+        result = scoring_rates(
+            resources_for(options, solver), None, Request.of(options), FigureOptions(), "result"
+        ).rates
         ends = [(group.sampling_interval.lower, group.sampling_interval.upper) for group in result.groups]
         ends += [impact.interval for impact in impacts(measure_exhibit(result)["groups"], 200)]
         ends += [(interval.lower, interval.upper) for interval in result.sampling_intervals.values()]
@@ -184,7 +189,7 @@ def test_the_bounds_of_an_unfinished_recourse_hold_however_it_would_end():
 
 
 def test_an_unfinished_recourse_states_no_gap(write, monkeypatch):
-    def answers(target, question, decider, progress):
+    def answers(target, question, decider, parallel, progress):
         costs = {0: 20.0, 30: 10.0}
         return [
             Recourse(row, "optimal" if row in costs else "unknown", costs.get(row), 0.0)

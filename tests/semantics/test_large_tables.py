@@ -7,9 +7,7 @@ from fractions import Fraction
 import pytest
 
 import verifair
-from support import CAMPAIGN, assert_translates_exactly, attempt, in_cpython
-from verifair.options.settings import Settings
-from verifair.prove.check import check_with
+from support import CAMPAIGN, assert_translates_exactly, attempt, check_on, in_cpython
 
 AREAS, INCOMES = range(-3, 12), range(41)
 TEXTS = [f"Z{number}" for number in AREAS]
@@ -103,7 +101,7 @@ def test_terms_and_verdicts_agree_with_cpython(write, solver, seed):
     assert assert_translates_exactly(source, domains) > 100
     truth = "violated" if differing(source, areas) else "proved"
     for steps in ({"composition", "enumeration"}, {"arithmetic"}):
-        result = check_with(solver, write(source), Settings(("female",), domains), frozenset(steps))
+        result = check_on(solver, write(source), steps, secret="female", domain=domains)
         assert result.verdict == truth, f"{steps}: {result}\n{source}"
 
 
@@ -118,8 +116,8 @@ def test_a_key_without_bounds(write, solver, kind, step, is_bounded):
     }
     source = f"TABLE = {table}\ndef rule(female: bool, area: {kind}, income: int):\n"
     source += "    return 10 * income + 4 * female >= TABLE.get(area, 50)\n"
-    settings = Settings(("female",), {"income": "0..100" if is_bounded else "int"})
-    result = check_with(solver, write(source), settings, frozenset({"arithmetic"}))
+    domains = {"income": "0..100" if is_bounded else "int"}
+    result = check_on(solver, write(source), {"arithmetic"}, secret="female", domain=domains)
     assert result.verdict == ("violated" if differing(source, keys) else "proved")
     assert ("row of a table" in result.method) == is_bounded
     assert result.witness is None or result.witness.inputs[0]["area"] == keys[33]

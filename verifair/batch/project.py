@@ -7,19 +7,22 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from verifair.batch.run import Job
-from verifair.options.settings import CHECK_OPTIONS, MEASURE_OPTIONS, read_settings
+from verifair.options.commands import CheckOptions, MeasureOptions
 from verifair.runtime.errors import Span, VerifairError, suggestion
 
 _HEADER = re.compile(r"\s*\[\[\s*tool\s*\.\s*verifair\s*\.\s*checks\s*\]\]")
-_KEYS = list(dict.fromkeys(["name", "target", *CHECK_OPTIONS, *MEASURE_OPTIONS]))
+_KEYS = ["name", *(name for name in CheckOptions.declared | MeasureOptions.declared if name != "trust")]
 
 
 class Project(NamedTuple):
-    folder: Path  # which the paths in the jobs start from
+    """The checks of a project, with the folder that their paths start from."""
+
+    folder: Path
     jobs: list[Job]
 
 
 def read_project(overrides: dict[str, Any]) -> Project:
+    """Return the checks of the nearest `pyproject.toml`. The overrides replace the keys of every check."""
     for folder in (Path.cwd(), *Path.cwd().parents):
         if (path := folder / "pyproject.toml").is_file():
             reader = _Reader(path)
@@ -51,7 +54,7 @@ class _Reader:
             raise VerifairError("bad-config", f"{self.name} is not TOML: {error}", span=span) from None
 
     def _place(self, number: int | None, key: str | None = None) -> Span:
-        """Of a key in one of the tables, as far as it can be found in the text."""
+        """Return the line of a key in one of the tables, or the nearest line that can be found."""
         headers = [index for index, line in enumerate(self.lines) if _HEADER.match(line)]
         first = next((index for index, line in enumerate(self.lines) if "tool.verifair" in line), 0)
         start = headers[number] if number is not None and number < len(headers) else first
@@ -77,7 +80,8 @@ class _Reader:
                 "bad-config", f"check {number + 1}: {message}", hint, self._place(number, key)
             )
 
-        command: Any = "measure" if "require" in table else "check"
+        is_measured = "require" in table
+        command = MeasureOptions if is_measured else CheckOptions
         options: dict[str, Any] = {}
         for key, value in table.items():
             if (name := key.replace("-", "_")) == "trust":
@@ -86,18 +90,19 @@ class _Reader:
                 raise refusal(f"there is no key `{key}`{suggestion(name, _KEYS)}", key)
             if name in options:
                 raise refusal(f"`{name}` is given twice", key)
-            if name not in ("name", "target", *(MEASURE_OPTIONS if command == "measure" else CHECK_OPTIONS)):
-                raise refusal(f"`{key}` goes {'without' if command == 'measure' else 'with'} `require`", key)
+            if name != "name" and name not in command.declared:
+                raise refusal(f"`{key}` goes {'without' if is_measured else 'with'} `require`", key)
             if name in ("name", "target", "data", "population") and not isinstance(value, str):
                 raise refusal(f"`{key}` must be a string", key)
             options[name] = value
-        name, target = options.pop("name", None), options.pop("target", None)
-        if target is None and "decision" not in options:
+        title = options.pop("name", None)
+        if "target" not in options and "decision" not in options:
             raise refusal("`target` is missing")
-        if command == "measure" and not options["require"]:
+        if is_measured and not options["require"]:
             raise refusal("`require` is empty, so it could never fail", "require")
         try:
-            settings = read_settings(**{"secret": ()} | options | overrides)
+            options.setdefault("secret", ())
+            checked = command(**options | overrides)
         except VerifairError as error:
             raise refusal(error.message, hint=error.hint) from None
-        return Job(command, target, settings, name, self._place(number)._replace(file="pyproject.toml"))
+        return Job(checked, title, self._place(number)._replace(file="pyproject.toml"))

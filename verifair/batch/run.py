@@ -2,12 +2,12 @@
 
 import json
 import time
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from verifair import unfinished
 from verifair.fairness.result import MeasureResult
 from verifair.files.paths import file_in
-from verifair.options.settings import Settings
+from verifair.options.commands import CheckOptions, MeasureOptions
+from verifair.options.concerns import FigureOptions, RecordOptions
 from verifair.prove.result import CheckResult, people_table
 from verifair.report.finding import Finding, summary_of
 from verifair.results.base import page_of
@@ -15,17 +15,19 @@ from verifair.results.encoding import error_report
 from verifair.results.page import error_page
 from verifair.runtime.deadline import Exhausted
 from verifair.runtime.errors import Span, VerifairError, as_reported
+from verifair.unfinished import unfinished_result
 
 
 class Job(NamedTuple):
-    command: Literal["check", "measure"]
-    target: str | None
-    settings: Settings
+    """One check of a batch: a proof, or a measurement with requirements."""
+
+    options: CheckOptions | MeasureOptions
     name: str | None = None
     place: Span | None = None  # where it was asked for
 
 
 def run_job(job: Job) -> Finding:
+    """Return the finding of a job. An error is a finding too, and is not raised."""
     start = time.monotonic()
     try:
         return _of_result(job, _analyzed(job), time.monotonic() - start)
@@ -36,28 +38,26 @@ def run_job(job: Job) -> Finding:
 def of_failure(job: Job, failure: VerifairError | Exhausted, seconds: float = 0) -> Finding:
     """Return the finding of a job that ended in an error, or had to be stopped."""
     if isinstance(failure, Exhausted):
-        given = vars(job.settings) | {"target": job.target, "secret": job.settings.secrets}
-        stopped = unfinished.check if job.command == "check" else unfinished.measure
-        return _of_result(job, stopped(given, failure.reason), job.settings.timeout)
+        return _of_result(job, unfinished_result(job.options, failure), job.options.timeout)
     return Finding(
         _name(job),
         "fault" if failure.code == "internal-fault" else "error",
         f"error[{failure.code}]: {failure.message}",
         error_page(failure),
-        error_report(job.command, failure),
+        error_report("check" if isinstance(job.options, CheckOptions) else "measure", failure),
         seconds,
         tuple(filter(None, [failure.span, job.place, *_files_of(job)])),
     )
 
 
 def _analyzed(job: Job) -> CheckResult | MeasureResult:
-    if job.command == "check":
+    if isinstance(job.options, CheckOptions):
         from verifair.prove.check import run_check
 
-        return run_check(job.target, job.settings)
+        return run_check(job.options)
     from verifair.fairness.measure import run_measure  # imports NumPy
 
-    return run_measure(job.target, job.settings)
+    return run_measure(job.options)
 
 
 def _of_result(job: Job, result: CheckResult | MeasureResult, seconds: float) -> Finding:
@@ -85,12 +85,13 @@ def _of_result(job: Job, result: CheckResult | MeasureResult, seconds: float) ->
 
 
 def _name(job: Job) -> str:
-    settings = job.settings
-    parts = [job.target or settings.decision, ", ".join(settings.secrets), ", ".join(settings.require)]
-    return job.name or ": ".join(filter(None, parts))
+    options = job.options
+    decision, required = options.part(RecordOptions).decision, options.part(FigureOptions).require
+    parts = [options.target or decision, ", ".join(options.secret), ", ".join(required)]
+    return job.name or ": ".join(str(part) for part in parts if part)
 
 
 def _files_of(job: Job) -> list[Span]:
     """Return the first line of the target's file and of the data, as far as they exist."""
-    named = (file_in(job.target), file_in(job.settings.data))
+    named = (file_in(job.options.target), file_in(job.options.data))
     return [Span(found[0], 1, 0, 0, "") for found in named if found]

@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from verifair import unfinished
-from verifair.cli import options, running
+from verifair.cli import flags, running
+from verifair.options.commands import AuditOptions
 from verifair.runtime.progress import Progress
 
-_EPILOG = options.epilog(
+_EPILOG = flags.epilog(
     "audit loan.py --secret gender --out audit",
     "audit model.skops --data rows.csv --secret sex --secret race --score result.probability",
     "audit model.skops --data rows.csv --secret sex --recourse --immutable age",
@@ -23,37 +23,19 @@ _EPILOG = options.epilog(
 
 @click.command(epilog=_EPILOG)
 @click.argument("target", required=False)
-@click.option(
-    "--out", metavar="DIR", default="audit", show_default=True, help="The folder for the two files."
-)
-@options.question
-@options.comparing
-@options.measuring
-@click.option(
-    "--score",
-    metavar="EXPR",
-    help="Add the rates at which this is above its median, as in result.probability.",
-)
-@click.option(
-    "--force", is_flag=True, help="Replace files in --out that are no earlier audit of this target."
-)
-@click.option(
-    "--recourse", is_flag=True, help="Add the cost of recourse by group. The next five options shape it."
-)
-@options.changing
-@options.parallel
-@options.running
-def audit(target: str | None, out: str, format: str, **given: Any) -> int:
+@flags.of(AuditOptions)
+@flags.formats()
+def audit(format: str, **given: Any) -> int:
     """Write a report, and evidence that others can check.
 
     It checks each secret and measures the groups' rates. report.html is for people to read and print, and
     evidence.json is for `verifair verify`. TARGET is whatever `check` or `measure` takes.
     """
-    return running.answer(_audit, unfinished.audit, format, target=target, out=out, **given)
+    return running.answer(_audit, AuditOptions(**given), format)
 
 
-def _audit(progress: Progress, target: str | None, out: str, **given: Any) -> running.Answer:
+def _audit(options: AuditOptions, progress: Progress) -> running.Answer:
     from verifair.evidence.run import run_audit
 
-    result = run_audit(target, given, out, progress)
+    result = run_audit(options, progress)
     return result, result.verdict

@@ -4,13 +4,14 @@ from typing import Any
 
 import click
 
-from verifair import unfinished
-from verifair.cli import options, running
-from verifair.options.settings import read_settings
+from verifair.cli import flags, running
+from verifair.options.commands import CheckOptions
+from verifair.options.concerns import ParallelOptions
+from verifair.options.settings import flag_of
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.progress import Progress
 
-_EPILOG = options.epilog(
+_EPILOG = flags.epilog(
     "check hire.py --secret gender",
     "check loan.py:approve --secret sex --secret race --domain age=18..70",
     "check model.skops --data rows.csv --secret sex",
@@ -22,11 +23,9 @@ _EPILOG = options.epilog(
 
 @click.command(epilog=_EPILOG)
 @click.argument("target", required=False)
-@options.question
-@options.comparing
-@options.parallel
-@options.gating
-def check(target: str | None, format: str, **given: Any) -> int:
+@flags.of(CheckOptions, ParallelOptions)
+@flags.formats(*flags.CI_FORMATS)
+def check(format: str, **given: Any) -> int:
     """Can the secret change the outcome?
 
     Gives a proof that it cannot, or two people who differ only in the secret and are treated differently.
@@ -38,35 +37,39 @@ def check(target: str | None, format: str, **given: Any) -> int:
 
     With no TARGET, it runs the [[tool.verifair.checks]] of pyproject.toml.
     """
-    if target is None:
+    # Only a project has several checks to run side by side.
+    parallel = ParallelOptions(**{name: given.pop(name) for name in ParallelOptions.declared})
+    if given["target"] is None:
         from verifair.cli.gate import run_project
 
-        return run_project(_for_every_check(given), format)
-    if format in options.CI_FORMATS:
-        from verifair.cli.gate import Job, run_one
+        return run_project(_overrides(given), parallel, format)
+    options = CheckOptions(**given)
+    if format in flags.CI_FORMATS:
+        from verifair.cli.gate import run_one
 
-        return run_one(Job("check", target, read_settings(**given)), format)
-    return running.answer(_check, unfinished.check, format, target=target, **given)
+        return run_one(options, format)
+    return running.answer(_check, options, format)
 
 
-def _check(progress: Progress, target: str, **given: Any) -> running.Answer:
+def _check(options: CheckOptions, progress: Progress) -> running.Answer:
     from verifair.prove.check import run_check
 
-    result = run_check(target, read_settings(**given), progress)
+    result = run_check(options, progress)
     return result, result.verdict
 
 
-def _for_every_check(given: dict[str, Any]) -> dict[str, Any]:
+def _overrides(given: dict[str, Any]) -> dict[str, Any]:
+    """Return the options that were typed, which then apply to every check of the project."""
     context = click.get_current_context()
     typed = {
         name: value
         for name, value in given.items()
         if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT
     }
-    for name in sorted(typed.keys() - {"timeout", "seed", "trust", "show_rows", "jobs", "scheduler"}):
+    for name in sorted(typed.keys() - {"timeout", "seed", "trust", "show_rows"}):
         raise VerifairError(
             "bad-option",
-            f"--{name.replace('_', '-')} needs a TARGET",
+            f"{flag_of(name)} needs a TARGET",
             "as in `verifair check hire.py --secret gender`",
         )
     return typed

@@ -6,8 +6,9 @@ import sys
 from typing import Any
 
 from verifair.batch.run import Job, of_failure, run_job
-from verifair.cli import options, output, running
-from verifair.options.settings import Settings
+from verifair.cli import flags, output, running
+from verifair.options.commands import CheckOptions, MeasureOptions
+from verifair.options.concerns import ParallelOptions
 from verifair.report.finding import Finding, batch_json, batch_page
 from verifair.results.verdicts import worst
 from verifair.runtime.deadline import Exhausted
@@ -15,12 +16,12 @@ from verifair.runtime.errors import VerifairError
 from verifair.runtime.jobs import workers
 from verifair.runtime.progress import Progress
 
-__all__ = ["Job", "run_one", "run_project"]
 
-
-def run_one(job: Job, format: str) -> int:
+def run_one(options: CheckOptions | MeasureOptions, format: str) -> int:
+    """Run one check, print it in a format for CI, and return the exit status."""
+    job = Job(options)
     try:
-        finding = running.call(functools.partial(_in_worker, job), job.settings.timeout)
+        finding = running.call(functools.partial(_in_worker, job), job.options.timeout)
     except (Exhausted, VerifairError) as failure:
         finding = of_failure(job, failure)
     return _finish([finding], format)
@@ -31,20 +32,21 @@ def _in_worker(job: Job, progress: Progress) -> Finding:
     return run_job(job)
 
 
-def run_project(overrides: dict[str, Any], format: str) -> int:
+def run_project(overrides: dict[str, Any], parallel: ParallelOptions, format: str) -> int:
+    """Run the checks that `pyproject.toml` lists, print them, and return the worst exit status."""
     from verifair.batch.project import read_project
 
     try:
         folder, jobs = read_project(overrides)
     except VerifairError as error:
-        if format not in options.CI_FORMATS:
+        if format not in flags.CI_FORMATS:
             raise
         # The next step of the workflow uploads the output, and would fail on an empty file.
-        return _finish([of_failure(Job("check", None, Settings(()), "pyproject.toml"), error)], format)
-    settings, findings = jobs[0].settings, []
-    timeouts = [job.settings.timeout for job in jobs]
+        return _finish([of_failure(Job(CheckOptions(None, secret=()), "pyproject.toml"), error)], format)
+    findings: list[Finding] = []
+    timeouts = [job.options.timeout for job in jobs]
     with contextlib.chdir(folder):  # this is the command's own process
-        with output.progress(sum(timeouts)) as progress, workers(settings.jobs, settings.scheduler) as pool:
+        with output.progress(sum(timeouts)) as progress, workers(parallel.jobs, parallel.scheduler) as pool:
             endings = pool.endings(run_job, [(job,) for job in jobs], timeouts)
             for job, ending in zip(jobs, endings, strict=True):
                 findings.append(ending if isinstance(ending, Finding) else of_failure(job, ending))
@@ -58,6 +60,6 @@ def _finish(findings: list[Finding], format: str) -> int:
 
     writers: dict[str, Any] = {"text": batch_page, "json": batch_json, "sarif": sarif, "junit": junit}
     output.show(writers[format](findings))
-    if format in options.CI_FORMATS:  # the document is for a machine, and the log is for a person
+    if format in flags.CI_FORMATS:  # the document is for a machine, and the log is for a person
         output.show(batch_page(findings), sys.stderr)
     return output.STATUS[worst(finding.ending for finding in findings)]

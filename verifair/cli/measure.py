@@ -4,12 +4,11 @@ from typing import Any
 
 import click
 
-from verifair import unfinished
-from verifair.cli import options, running
-from verifair.options.settings import read_settings
+from verifair.cli import flags, running
+from verifair.options.commands import MeasureOptions
 from verifair.runtime.progress import Progress
 
-_EPILOG = options.epilog(
+_EPILOG = flags.epilog(
     "measure loan.py --secret gender",
     "measure loan.py --secret gender --require 'parity_ratio >= 0.8'",
     "measure loan.py --secret gender --population city.py:resident",
@@ -21,10 +20,9 @@ _EPILOG = options.epilog(
 
 @click.command(epilog=_EPILOG)
 @click.argument("target", required=False)
-@options.question
-@options.measuring
-@options.gating
-def measure(target: str | None, format: str, **given: Any) -> int:
+@flags.of(MeasureOptions)
+@flags.formats(*flags.CI_FORMATS)
+def measure(format: str, **given: Any) -> int:
     """For how many people does the secret matter?
 
     Gives each group's rate of the favorable outcome, demographic parity, and the fairness spread: the share
@@ -32,15 +30,16 @@ def measure(target: str | None, format: str, **given: Any) -> int:
 
     TARGET is as for `check`, or a FairSquare .fr file. The outcome must be true or false.
     """
-    if format in options.CI_FORMATS:
-        from verifair.cli.gate import Job, run_one
+    options = MeasureOptions(**given)
+    if format in flags.CI_FORMATS:
+        from verifair.cli.gate import run_one
 
-        return run_one(Job("measure", target, read_settings(**given)), format)
-    return running.answer(_measure, unfinished.measure, format, target=target, **given)
+        return run_one(options, format)
+    return running.answer(_measure, options, format)
 
 
-def _measure(progress: Progress, target: str | None, **given: Any) -> running.Answer:
+def _measure(options: MeasureOptions, progress: Progress) -> running.Answer:
     from verifair.fairness.measure import run_measure
 
-    result = run_measure(target, read_settings(**given), progress)
+    result = run_measure(options, progress)
     return result, result.verdict

@@ -9,42 +9,37 @@ import functools
 import math
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import click
 
 from verifair.cli import output
+from verifair.options.commands import time_limit_of
+from verifair.options.fields import Options
 from verifair.results.base import Result
 from verifair.results.page import Page
 from verifair.runtime.deadline import Exhausted
 from verifair.runtime.errors import as_reported
 from verifair.runtime.interrupts import call_within
-from verifair.runtime.notes import Reason
 from verifair.runtime.processes import Worker
 from verifair.runtime.progress import Progress
+from verifair.unfinished import unfinished_result
 
 _Result = TypeVar("_Result")
+_Options = TypeVar("_Options", bound=Options)
 
 # A result, and the word in `output.STATUS` that gives its exit status.
 Answer = tuple[Result, str | None]
 
 
-def answer(
-    analysis: Callable[..., Answer],
-    unfinished: Callable[[dict[str, Any], Reason], Result] | None,
-    format: str,
-    **given: Any,
-) -> int:
-    """Print the result of `analysis(progress, **given)`, and return the exit status.
-
-    `unfinished` makes the result to print if the analysis is stopped. A command with no timeout has none.
-    """
+def answer(analysis: Callable[[_Options, Progress], Answer], options: _Options, format: str) -> int:
+    """Print the result of an analysis, or `unknown` if it has to be stopped, and return the exit status."""
     try:
-        content, ending = call(functools.partial(_rendered, analysis, format, given), given.get("timeout"))
+        content, ending = call(
+            functools.partial(_rendered, analysis, options, format), time_limit_of(options)
+        )
     except Exhausted as stop:
-        if unfinished is None:
-            raise
-        content, ending = output.rendered(unfinished(given, stop.reason), format), "unknown"
+        content, ending = output.rendered(unfinished_result(options, stop), format), "unknown"
     output.show(content)
     return output.STATUS[ending]
 
@@ -52,8 +47,7 @@ def answer(
 def call(work: Callable[[Progress], _Result], timeout: float | None) -> _Result:
     """Return what the work returns. Raises `Exhausted` if it is stopped, and else only `VerifairError`."""
     worker = click.get_current_context().find_object(Worker)
-    # The analysis refuses a timeout that is not above 0, and must get the time to say so.
-    seconds = timeout if timeout is not None and timeout > 0 else math.inf
+    seconds = timeout or math.inf
     with output.progress(timeout) as progress:
         if worker is not None:
             return worker.call(work, seconds, progress)
@@ -67,8 +61,8 @@ def call(work: Callable[[Progress], _Result], timeout: float | None) -> _Result:
 
 
 def _rendered(
-    analysis: Callable[..., Answer], format: str, given: dict[str, Any], progress: Progress
+    analysis: Callable[[_Options, Progress], Answer], options: _Options, format: str, progress: Progress
 ) -> tuple[Page | str, str | None]:
     """Return the result as text, since it may hold objects whose classes exist only in the worker."""
-    result, ending = analysis(progress, **given)
+    result, ending = analysis(options, progress)
     return output.rendered(result, format), ending

@@ -13,6 +13,7 @@ from verifair.results.base import Result
 from verifair.results.encoding import envelope
 from verifair.results.page import VERDICT_STYLES, Page
 from verifair.results.verdicts import worst
+from verifair.runtime.notes import Reason
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,6 +45,27 @@ class AuditResult(Result):
     def _report(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in ("verdict", "finding", "report", "evidence", "limits")}
         return envelope("audit") | own | {"results": self.exhibits}
+
+
+@dataclass(frozen=True, repr=False)
+class StoppedAudit(AuditResult):
+    """An audit that was stopped, so that it has no results and wrote no files."""
+
+    reason: Reason = field(kw_only=True)
+
+    @property
+    def finding(self) -> str:
+        return "The audit was stopped, and wrote no files."
+
+    def _page(self) -> Page:
+        page = Page()
+        page.add(("unknown", VERDICT_STYLES["unknown"]), (f": {self.finding}", "bold"))
+        page.add()
+        page.listed("reason", [self.reason])
+        return page
+
+    def _report(self) -> dict[str, Any]:
+        return super()._report() | {"reason": self.reason}
 
 
 def verdict_of(results: Sequence[Exhibit]) -> Any:

@@ -18,7 +18,8 @@ from verifair.evidence.recheck import Recheck, secrets_as_named
 from verifair.evidence.recorded_domains import on_recorded_domains
 from verifair.evidence.witnesses import Replay
 from verifair.ir.program.inputs import DomainSource, Input
-from verifair.options.settings import Settings
+from verifair.options.commands import AuditOptions
+from verifair.options.request import Request
 from verifair.prove.check import check_with
 from verifair.prove.result import Witness
 from verifair.report.exhibit import Exhibit, counted
@@ -26,6 +27,7 @@ from verifair.results.page import shortened
 from verifair.runtime.deadline import Deadline, Exhausted
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Caveat
+from verifair.solve.resources import Resources
 from verifair.solve.smt.process import SolverProcess
 
 # The settings that format 1 lacks, with the values that leave a question as it was asked then.
@@ -55,56 +57,57 @@ class RecheckOfFormat1(Recheck):
     def _stored_settings(self) -> dict[str, Any]:
         return LATER_SETTINGS | dict(self.evidence["settings"])
 
-    def _for_part(
-        self, solver: SolverProcess, target: object, part: AuditPart, settings: Settings
-    ) -> Settings:
+    def _for_part(self, resources: Resources, target: object, part: AuditPart, request: Request) -> Request:
         # With `show_rows`, regions may name any category, as they did. Nothing that is derived is printed.
-        settings = dataclasses.replace(settings, is_gated=False, show_rows=True)
-        recorded = self._recorded(part, settings)
-        then = on_recorded_domains(solver, target, settings, recorded, part, self.deadline)
-        for name in sorted((then.domains.keys() - settings.domains.keys()) | then.narrowed.keys()):
+        request = dataclasses.replace(
+            request,
+            access=dataclasses.replace(request.access, show_rows=True),
+            reading=dataclasses.replace(request.reading, is_gated=False),
+        )
+        recorded = self._recorded(part, request)
+        then = on_recorded_domains(resources, target, request, recorded, part)
+        for name in sorted(
+            (then.inputs.domain.keys() - request.inputs.domain.keys()) | then.reading.narrowed.keys()
+        ):
             if recorded[name]["source"] not in (*_GUESSED, DomainSource.POPULATION):
                 sentence = f"the domain of {name} is taken as recorded; an audit today takes another"
                 self.warnings.append(Caveat("recorded-domain", sentence, name))
         return then
 
-    def _recorded(self, part: AuditPart, settings: Settings) -> dict[str, Any]:
+    def _recorded(self, part: AuditPart, request: Request) -> dict[str, Any]:
         """Return the domains that the evidence records for one part of the audit."""
         results = self.evidence["results"]
         checks = [result for result in results if result["part"] == "check"]
         if part == "check":
-            sources = [check for check in checks if secrets_as_named(check, settings) == settings.secrets]
+            sources = [check for check in checks if secrets_as_named(check, request) == request.secrets]
         elif part == "recourse":  # it recorded none, and took the ones that a check takes
             sources = checks or [result for result in results if "domains" in result]
         else:
             sources = [result for result in results if result["part"] == part]
         return {name: domain for result in sources for name, domain in result["domains"].items()}
 
-    def _replay(self, check: Exhibit, solver: SolverProcess, target: object, settings: Settings) -> Replay:
-        return _ReplayOfFormat1(check, solver, target, settings, self.deadline)
+    def _replay(self, check: Exhibit, resources: Resources, target: object, request: Request) -> Replay:
+        return _ReplayOfFormat1(check, resources, target, request)
 
     def _comparison(self) -> Comparison:
         return _ComparisonOfFormat1(self.deadline, self.evidence["settings"]["show_rows"])
 
-    def _derived(self, target: object, settings: Settings) -> Iterator[str]:
+    def _derived(self, options: AuditOptions) -> Iterator[str]:
         self.warnings += _guessed_domains(self.evidence["results"])
-        yield from super()._derived(target, settings)
+        yield from super()._derived(options)
         yield "all this on the domains that the evidence records, since it has format 1"
         with contextlib.suppress(Exhausted), SolverProcess() as solver:
             for check in self.evidence["results"]:
                 if check.get("verdict") == "proved":
-                    self._compare_with_today(solver, target, settings, check)
+                    self._compare_with_today(Resources(self.deadline, options.seed, solver), options, check)
 
-    def _compare_with_today(
-        self, solver: SolverProcess, target: object, settings: Settings, check: Exhibit
-    ) -> None:
+    def _compare_with_today(self, resources: Resources, options: AuditOptions, check: Exhibit) -> None:
         """A proof on too narrow a domain is reproduced all the same, and its reader must be told."""
         self.deadline.check()
-        asked = for_check(settings, secrets_as_named(check, settings))
+        request = Request.of(options)
+        asked = for_check(request, secrets_as_named(check, request))
         try:
-            today = check_with(
-                solver, target, dataclasses.replace(asked, timeout=self.deadline.remaining() / 2)
-            )
+            today = check_with(resources.within(self.deadline.remaining() / 2), options.target, asked)
             ending = None if today else f"is {today.verdict}"
         except VerifairError as error:
             ending = f"ends with the error {error.code}"

@@ -10,36 +10,26 @@ from typing import Any
 
 from verifair.evidence.paths import from_root, relative
 from verifair.files.hashes import Read, sha256
-from verifair.options.settings import CHECK_OPTIONS, MEASURE_OPTIONS, Settings
+from verifair.options.commands import AuditOptions
 from verifair.targets.frontends import target_name
 
 OBJECTS = ("target", "data", "population")  # each is a path, or in the library, the thing itself
-STORED_OPTIONS = (
-    "target",
-    *CHECK_OPTIONS,
-    *MEASURE_OPTIONS,
-    "score",
-    "recourse",
-    "rows",
-    "immutable",
-    "constraint",
-    "norm",
-    "scale",
-)
+# These say where and how an audit runs, and have no bearing on what it finds.
+_NOT_STORED = ("out", "force", "trust", "jobs", "scheduler")
+STORED_OPTIONS = tuple(name for name in AuditOptions.declared if name not in _NOT_STORED)
+# Evidence of today's format always holds these. An option that came later may be absent, and has its default.
+REQUIRED_SETTINGS = {
+    *("target", "secret", "domain", "outcome", "assume", "given", "population", "allow", "data", "columns"),
+    *("missing", "one_hot", "black_box", "show_rows", "timeout", "seed", "never_worse", "ignore_exceptions"),
+    *("group", "label", "decision", "frequency", "weight", "require", "precision", "confidence", "method"),
+    *("score", "recourse", "rows", "immutable", "constraint", "norm", "scale"),
+}
 
 
-def stored_settings(target: object, settings: Settings, root: Path) -> dict[str, Any]:
-    """Return the settings by the names of the keywords of `audit`, with files named from the root."""
-    renamed = {
-        "secret": settings.secrets,
-        "domain": dict(settings.domains),
-        "one_hot": dict(settings.one_hot),
-    }
-    objects = target, settings.data, "uniform" if settings.uniform else settings.population
-    renamed |= {
-        name: described(from_root(given, root), root) for name, given in zip(OBJECTS, objects, strict=True)
-    }
-    return {name: renamed[name] if name in renamed else getattr(settings, name) for name in STORED_OPTIONS}
+def stored_settings(options: AuditOptions, root: Path) -> dict[str, Any]:
+    """Return the options as the evidence stores them, with files named from the root."""
+    stored = {name: getattr(options, name) for name in STORED_OPTIONS}
+    return stored | {name: described(from_root(stored[name], root), root) for name in OBJECTS}
 
 
 def described(given: Any, root: Path) -> Any:

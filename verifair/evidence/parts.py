@@ -1,25 +1,28 @@
 """Runs the parts of an audit, and shares the time among them."""
 
-import dataclasses
 from collections.abc import Callable
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Literal
 
 from verifair.evidence.audit_result import AuditResult, verdict_of
 from verifair.fairness.measure import measure_with
 from verifair.fairness.result import MeasureResult
-from verifair.options.settings import Settings
+from verifair.options.commands import AuditOptions
+from verifair.options.concerns import UNIFORM, FigureOptions, GroupOptions, ParallelOptions, ScopeOptions
+from verifair.options.request import Request
+from verifair.options.settings import Names
 from verifair.prove.check import check_with
 from verifair.prove.result import CheckResult
 from verifair.recourse.result import RecourseResult
 from verifair.report.exhibit import check_exhibit, measure_exhibit, recourse_exhibit
-from verifair.runtime.deadline import Deadline
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.progress import Progress
+from verifair.solve.resources import Resources
 from verifair.solve.smt.process import SolverProcess
 from verifair.targets.subject import unbanded
 
 AuditPart = Literal["check", "selection", "scoring", "recourse"]
-Adapter = Callable[[AuditPart, Settings], Settings]
+Adapter = Callable[[AuditPart, Request], Request]
 
 # With these, one part of an audit has nothing to say, and the others still do.
 _UNCHECKABLE = ("secret-not-taken", "unsupported-target")
@@ -27,89 +30,73 @@ _UNMEASURABLE = ("missing-population", "outcome-not-two-valued", "too-many-group
 _RECOURSE_WEIGHT = 3
 
 
-def for_check(settings: Settings, secrets: tuple[str, ...]) -> Settings:
-    return dataclasses.replace(
-        settings, secrets=secrets, group=(), other_secrets=unbanded(settings.secrets, settings)
+def for_check(request: Request, secrets: tuple[str, ...]) -> Request:
+    """Return the request of an audit's check of some of its secrets."""
+    return replace(
+        request,
+        roles=replace(request.roles, secret=Names(secrets)),
+        groups=GroupOptions(),
+        reading=replace(request.reading, other_secrets=unbanded(request.secrets, request)),
     )
 
 
+def _for_figures(request: Request) -> Request:
+    """Return the request of a part that compares no two runs, so that `--never-worse` means nothing to it."""
+    return replace(request, comparison=replace(request.comparison, never_worse=None))
+
+
+def _for_recourse(request: Request) -> Request:
+    """Return the request without its scope: who is compared has no bearing on what one person must change."""
+    population = UNIFORM if request.scope.population == UNIFORM else None
+    return replace(_for_figures(request), scope=ScopeOptions(population=population))
+
+
 def analyze(
-    solver: SolverProcess,
-    target: object,
-    settings: Settings,
+    resources: Resources,
+    options: AuditOptions,
     progress: Progress,
-    adapted: Adapter = lambda part, settings: settings,
+    adapted: Adapter = lambda part, request: request,
 ) -> AuditResult:
-    """Run every part. `adapted` has the last word on the settings of each."""
-    _check_options(settings)
-    return _Audit(solver, target, settings, progress, adapted).result()
+    """Run every part of an audit. `adapted` has the last word on the request of each."""
+    return _Audit(resources, options, progress, adapted).result()
 
 
 def _without_people(recourse: RecourseResult) -> RecourseResult:
     """Keep each row's number, status and cost, and drop its values."""
-    rows = (dataclasses.replace(row, person={}, changes={}, alternatives=()) for row in recourse.rows)
-    return dataclasses.replace(recourse, rows=tuple(rows))
-
-
-def _check_options(settings: Settings) -> None:
-    if settings.score is not None and not settings.is_on_rows:
-        raise VerifairError("bad-option", "--score needs the rows of --data as the population")
-    if settings.recourse and (settings.data is None or settings.decision is not None):
-        raise VerifairError("bad-option", "--recourse needs a TARGET and --data")
-    plain = Settings(())
-    for name in ("rows", "immutable", "constraint", "norm", "scale"):
-        if not settings.recourse and getattr(settings, name) != getattr(plain, name):
-            raise VerifairError("bad-option", f"--{name} goes with --recourse")
+    rows = (replace(row, person={}, changes={}, alternatives=()) for row in recourse.rows)
+    return replace(recourse, rows=tuple(rows))
 
 
 class _Audit:
     def __init__(
-        self, solver: SolverProcess, target: object, settings: Settings, progress: Progress, adapted: Adapter
+        self, resources: Resources, options: AuditOptions, progress: Progress, adapted: Adapter
     ) -> None:
-        self.solver, self.target, self.settings, self.progress = solver, target, settings, progress
-        self.adapted = adapted
-        self.deadline = Deadline(settings.timeout)
-        self.parts_left = (
-            len(settings.secrets) + 1 + bool(settings.score) + _RECOURSE_WEIGHT * settings.recourse
-        )
+        self.resources, self.options, self.progress, self.adapted = resources, options, progress, adapted
+        self.target, self.request = options.target, Request.of(options)
+        self.parts_left = len(options.secret) + 1 + bool(options.score) + _RECOURSE_WEIGHT * options.recourse
         self.limits: list[str] = []
         self.median: float | None = None
 
-    def _next(self, stage: str, weight: int = 1, **changes: Any) -> Settings:
-        """The settings of the next part, with its share of the time that is left."""
+    def _start(self, part: AuditPart, stage: str, request: Request) -> tuple[Resources, Request]:
+        """Return the next part's share of the time that is left, and its request as adapted."""
         self.progress(stage)
-        seconds = self.deadline.remaining() * weight / max(self.parts_left, weight)
+        weight = _RECOURSE_WEIGHT if part == "recourse" else 1
+        seconds = self.resources.deadline.remaining() * weight / max(self.parts_left, weight)
         self.parts_left -= weight
-        return dataclasses.replace(self.settings, timeout=max(round(seconds, 1), 0.01), **changes)
+        request = self.adapted(part, request)
+        return self.resources.within(max(round(seconds, 1), 0.01)), request
 
     def result(self) -> AuditResult:
-        settings, checks = self.settings, self._checks()
+        options, checks = self.options, self._checks()
         selection, scoring = self._measures(is_needed=not checks)
         exhibits = [check_exhibit(check) for check in checks]
-        exhibits += [measure_exhibit(selection, outcome=settings.outcome)] if selection is not None else []
+        exhibits += [measure_exhibit(selection, outcome=options.outcome)] if selection is not None else []
         if scoring is not None:
-            score = settings.score or settings.outcome or "result"
+            score = options.score or options.outcome or "result"
             exhibits.append(measure_exhibit(scoring, "scoring", score=score, median=self.median))
-        recourse = None
-        if settings.recourse:
-            from verifair.recourse.run import run_recourse
-
-            # Who is compared with whom has no bearing on what one person must change.
-            part = self._next(
-                "finding recourse",
-                _RECOURSE_WEIGHT,
-                assume=(),
-                given=None,
-                never_worse=None,
-                population=None,
-                allow=(),
-            )
-            recourse = run_recourse(self.target, self.adapted("recourse", part), self.progress)
-            if not settings.show_rows:
-                recourse = _without_people(recourse)
-            if settings.assume:
-                self.limits.append("recourse is for all rows, whether or not they meet --assume")
-            exhibits.append(recourse_exhibit(recourse, settings.show_rows))
+        recourse = self._recourse() if options.recourse else None
+        if recourse is not None:
+            exhibits.append(recourse_exhibit(recourse, options.show_rows))
         return AuditResult(
             verdict_of(exhibits),
             tuple(checks),
@@ -122,12 +109,12 @@ class _Audit:
 
     def _checks(self) -> list[CheckResult]:
         """Of each secret alone, so that the report can say which one matters."""
-        secrets = self.settings.secrets
-        if self.settings.decision is not None:
+        secrets = self.request.secrets
+        if self.options.decision is not None:
             self.parts_left -= len(secrets)
             self.limits.append("decisions that were already made cannot be made again, so nothing is proved")
             return []
-        groups = [secrets] if self.settings.never_worse or not secrets else [(secret,) for secret in secrets]
+        groups = [secrets] if self.options.never_worse or not secrets else [(secret,) for secret in secrets]
         found = {group: check for group in groups if (check := self._check(group)) is not None}
         if len(found) > 1 and all(found.values()):
             # --assume may let two secrets change together where neither can change alone.
@@ -137,8 +124,9 @@ class _Audit:
 
     def _check(self, secrets: tuple[str, ...]) -> CheckResult | None:
         try:
-            part = for_check(self._next(f"checking {' and '.join(secrets)}"), secrets)
-            return check_with(self.solver, self.target, self.adapted("check", part))
+            stage = f"checking {' and '.join(secrets)}"
+            resources, request = self._start("check", stage, for_check(self.request, secrets))
+            return check_with(resources, self.target, request)
         except VerifairError as error:
             if error.code not in _UNCHECKABLE:
                 raise
@@ -146,21 +134,20 @@ class _Audit:
             return None
 
     def _measures(self, is_needed: bool) -> tuple[MeasureResult | None, MeasureResult | None]:
-        settings = self.settings
-        is_needed = is_needed or bool(settings.require or settings.label or settings.group)
+        options, figures = self.options, self.options.part(FigureOptions)
+        is_needed = is_needed or bool(options.require or options.label or options.group)
         try:
-            part = self._next("measuring", never_worse=None, locates_rows=True)
-            selection = measure_with(self.solver, self.target, self.adapted("selection", part))
+            resources, request = self._start("selection", "measuring", _for_figures(self.request))
+            selection = measure_with(resources, self.target, request, figures, locates_rows=True)
         except VerifairError as error:
-            if error.code == "outcome-not-two-valued" and settings.is_on_rows:
+            if error.code == "outcome-not-two-valued" and self.request.is_on_rows:
                 try:
-                    return None, self._scoring(
-                        settings.score or settings.outcome or "result", locates_rows=True
-                    )
+                    score = options.score or options.outcome or "result"
+                    return None, self._scoring(score, self.request, figures, locates_rows=True)
                 except VerifairError as other:
-                    if settings.score or other.code != "bad-expression":
+                    if options.score or other.code != "bad-expression":
                         raise
-            if is_needed or settings.score or error.code not in _UNMEASURABLE:
+            if is_needed or options.score or error.code not in _UNMEASURABLE:
                 raise error from None
             # That error's own message quotes the outcome of a row.
             why = (
@@ -170,11 +157,35 @@ class _Audit:
             )
             self.limits.append(f"there are no rates: {why}")
             return None, None
-        return selection, self._scoring(settings.score, require=(), label=None) if settings.score else None
+        if not options.score:
+            return selection, None
+        # The requirements and the label are about the outcome, which the selection rates have covered.
+        unlabeled = replace(self.request, records=replace(self.request.records, label=None))
+        return selection, self._scoring(
+            options.score, unlabeled, replace(figures, require=()), locates_rows=False
+        )
 
-    def _scoring(self, score: str, **changes: Any) -> MeasureResult:
+    def _scoring(
+        self, score: str, request: Request, figures: FigureOptions, locates_rows: bool
+    ) -> MeasureResult:
         from verifair.fairness.scores import scoring_rates  # imports pandas
 
-        part = self.adapted("scoring", self._next("measuring the scores", never_worse=None, **changes))
-        rates, self.median = scoring_rates(self.solver, self.target, part, score)
+        resources, request = self._start("scoring", "measuring the scores", _for_figures(request))
+        rates, self.median = scoring_rates(
+            resources, self.target, request, figures, score, locates_rows=locates_rows
+        )
         return rates
+
+    def _recourse(self) -> RecourseResult:
+        from verifair.recourse.run import recourse_with  # imports NumPy
+
+        resources, request = self._start("recourse", "finding recourse", _for_recourse(self.request))
+        parallel = self.options.part(ParallelOptions)
+        # It gets solvers of its own, since its queries are no obligations of the evidence.
+        with SolverProcess() as solver:
+            recourse = recourse_with(
+                resources._replace(solver=solver), self.target, request, parallel, 1, self.progress
+            )
+        if self.options.assume:
+            self.limits.append("recourse is for all rows, whether or not they meet --assume")
+        return recourse if self.options.show_rows else _without_people(recourse)

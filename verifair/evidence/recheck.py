@@ -1,6 +1,5 @@
 """Checks the evidence of an audit: its files, people, results, obligations and report, in that order."""
 
-import dataclasses
 import functools
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -18,13 +17,15 @@ from verifair.evidence.run import digest_of, libraries
 from verifair.evidence.witnesses import Replay
 from verifair.files import hashes
 from verifair.ir.terms.limits import TooLarge
-from verifair.options.settings import Settings, read_settings
+from verifair.options.commands import AuditOptions, VerifyOptions
+from verifair.options.request import Request
 from verifair.report.exhibit import Exhibit
 from verifair.report.html import LAYOUT, audit_report
 from verifair.runtime.deadline import Deadline
 from verifair.runtime.errors import Undecided, VerifairError
 from verifair.runtime.notes import Caveat
 from verifair.runtime.progress import quiet
+from verifair.solve.resources import Resources
 from verifair.solve.smt.process import SolverProcess
 from verifair.version import __version__
 
@@ -40,13 +41,12 @@ class Recheck:
         self,
         evidence: dict[str, Any],
         folder: Path,
-        given: Settings,
+        given: VerifyOptions,
         root: Path,
-        objects: Mapping[str, object],
         left_out: list[str],
         warnings: list[Caveat],
     ) -> None:
-        self.evidence, self.folder, self.given, self.objects = evidence, folder, given, objects
+        self.evidence, self.folder, self.given = evidence, folder, given
         self.deadline = Deadline(given.timeout)
         self.root = root
         self.left_out, self.warnings = left_out, warnings
@@ -87,7 +87,7 @@ class Recheck:
     def _object(self, name: str, stored: Any) -> object:
         if not isinstance(stored, dict):
             return paths.to_open(stored, self.root)
-        if (given := self.objects[name]) is not None:
+        if (given := getattr(self.given, name)) is not None:
             if "sha256" in stored and inputs.described(given, self.root) != stored:
                 raise Refuted(f"the {name} is not the data frame that was audited: its SHA-256 hash differs")
             return given
@@ -102,24 +102,25 @@ class Recheck:
     def _stored_settings(self) -> dict[str, Any]:
         return dict(self.evidence["settings"])
 
-    def _for_part(
-        self, solver: SolverProcess, target: object, part: AuditPart, settings: Settings
-    ) -> Settings:
-        """Return the settings on which one part is derived again. An earlier format overrides this."""
-        return settings
+    def _for_part(self, resources: Resources, target: object, part: AuditPart, request: Request) -> Request:
+        """Return the request on which one part is derived again. An earlier format overrides this."""
+        return request
 
-    def _replay(self, check: Exhibit, solver: SolverProcess, target: object, settings: Settings) -> Replay:
-        return Replay(check, solver, target, settings, self.deadline)
+    def _replay(self, check: Exhibit, resources: Resources, target: object, request: Request) -> Replay:
+        return Replay(check, resources, target, request)
 
     def _comparison(self) -> Comparison:
         return Comparison(self.deadline)
 
-    def _question(self) -> tuple[object, Settings]:
-        options = self._stored_settings()
-        for name in sorted(options.keys() ^ set(inputs.STORED_OPTIONS)):
-            raise Refuted(f"the setting `{name}` is {'unknown' if name in options else 'missing'}")
-        options |= {name: self._object(name, options[name]) for name in inputs.OBJECTS}
-        return options.pop("target"), read_settings(**options, trust=self.given.trust)
+    def _audit_options(self) -> AuditOptions:
+        """Return the options that the evidence records. Trust comes only from whoever verifies."""
+        stored = self._stored_settings()
+        for name in sorted(
+            (stored.keys() - inputs.STORED_OPTIONS) | (inputs.REQUIRED_SETTINGS - stored.keys())
+        ):
+            raise Refuted(f"the setting `{name}` is {'unknown' if name in stored else 'missing'}")
+        stored |= {name: self._object(name, stored[name]) for name in inputs.OBJECTS}
+        return AuditOptions(**stored, trust=self.given.trust)
 
     def _results(self) -> Iterator[str]:
         evidence = self.evidence
@@ -129,7 +130,7 @@ class Recheck:
                 f" and the results in the evidence make it `{verdict}`"
             )
         try:
-            yield from self._derived(*self._question())
+            yield from self._derived(self._audit_options())
         except VerifairError as error:
             if error.code in _OWN_ERRORS:
                 raise
@@ -147,12 +148,13 @@ class Recheck:
             ) from None
         raise Refuted(reason) from None
 
-    def _derived(self, target: object, settings: Settings) -> Iterator[str]:
+    def _derived(self, options: AuditOptions) -> Iterator[str]:
         stored, comparison = self.evidence["results"], self._comparison()
         seconds = max(self.deadline.remaining() * _SHARE_OF_TIME, 0.01)
         with hashes.recording() as reads, RecordingSolver() as solver:
-            adapted = functools.partial(self._for_part, solver, target)
-            audit = analyze(solver, target, dataclasses.replace(settings, timeout=seconds), quiet, adapted)
+            resources = Resources(self.deadline, options.seed, solver)
+            adapted = functools.partial(self._for_part, resources, options.target)
+            audit = analyze(resources.within(seconds), options, quiet, adapted)
         found = {"results": audit.exhibits, "limits": audit.limits}
         fresh, limits = paths.renamed(found, inputs.own_files(reads), self.root).values()
         self.left_out += [
@@ -162,28 +164,29 @@ class Recheck:
         for entry in inputs.listed_files(reads, self.root):
             if entry["sha256"] not in listed and not self.stands_in:
                 raise Refuted(f"the audit reads {entry['path']}, which the evidence does not list")
-        yield from self._people(target, settings, {title(result): result for result in fresh})
+        yield from self._people(options, {title(result): result for result in fresh})
         try:
             yield from comparison.claims(stored, fresh)
         finally:
             self.left_out += comparison.left_out
-        yield from solve_again(self.evidence["obligations"], self.deadline, settings.seed)
+        yield from solve_again(self.evidence["obligations"], self.deadline, options.seed)
         scripts = set(map(assertions_of, solver.obligations.values()))
         if others := sum(assertions_of(each) not in scripts for each in self.evidence["obligations"]):
             self.left_out.append(
                 f"whether {others:,} of the obligations belong to this program, as it now gives other ones"
             )
 
-    def _people(self, target: object, settings: Settings, anew: Mapping[str, Exhibit]) -> Iterator[str]:
+    def _people(self, options: AuditOptions, anew: Mapping[str, Exhibit]) -> Iterator[str]:
+        target, request = options.target, Request.of(options)
         with SolverProcess() as solver:
+            resources = Resources(self.deadline, options.seed, solver)
             for check in self.evidence["results"]:
                 if check["part"] == "check" and (check["witness"] or check["example"]):
                     self.deadline.check()
-                    asked = for_check(settings, secrets_as_named(check, settings))
-                    asked = dataclasses.replace(asked, guesses=GuessLog(check.get("reading", ())))
-                    replay = self._replay(
-                        check, solver, target, self._for_part(solver, target, "check", asked)
-                    )
+                    asked = for_check(request, secrets_as_named(check, request))
+                    asked = asked.with_guesses(GuessLog(check.get("reading", ())))
+                    asked = self._for_part(resources, target, "check", asked)
+                    replay = self._replay(check, resources, target, asked)
                     yield from replay.claims(anew.get(title(check)), self.root)
                     self.left_out += replay.left_out
 
@@ -206,8 +209,8 @@ class Recheck:
             yield f"{REPORT} is, byte for byte, what this evidence gives"
 
 
-def secrets_as_named(check: Mapping[str, Any], settings: Settings) -> tuple[str, ...]:
+def secrets_as_named(check: Mapping[str, Any], request: Request) -> tuple[str, ...]:
     """The secrets of a check as the user named them, which may be by their last parts."""
     return tuple(
-        name for name in settings.secrets if any(f".{full}".endswith(f".{name}") for full in check["secrets"])
+        name for name in request.secrets if any(f".{full}".endswith(f".{name}") for full in check["secrets"])
     ) or tuple(check["secrets"])

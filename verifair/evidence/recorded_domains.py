@@ -7,14 +7,11 @@ from verifair.certificates.claims import Open
 from verifair.evidence.parts import AuditPart
 from verifair.ir.program.domains import Domain, Interval, Listed, Part
 from verifair.ir.program.inputs import DomainSource, Input, matching_names
-from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.term import variables
-from verifair.options.settings import Settings
-from verifair.runtime.deadline import Deadline
+from verifair.options.request import Request
 from verifair.runtime.errors import Undecided, VerifairError
-from verifair.solve.decide import Decider
-from verifair.solve.smt.process import SolverProcess
+from verifair.solve.resources import Resources
 from verifair.targets.columns import domain_from
 from verifair.targets.load import load_data, load_target
 
@@ -25,29 +22,26 @@ _UNLISTED = " texts of the data, not shown"  # how format 1 ends the spec of a c
 
 
 def on_recorded_domains(
-    solver: SolverProcess,
+    resources: Resources,
     target: object,
-    settings: Settings,
+    request: Request,
     recorded: Recorded,
     part: AuditPart,
-    deadline: Deadline,
-) -> Settings:
-    """Return settings under which each input has its recorded domain.
+) -> Request:
+    """Return a request under which each input has its recorded domain.
 
     Mostly that is what `--domain` does. But that option also turns off the leading asserts and the
     constraints that read the input, so such an input keeps today's domain and is cut down by a condition.
     """
-    is_on_rows = settings.is_on_rows and part in ("selection", "scoring")
-    wanted = {name: each["spec"] for name, each in recorded.items() if _matters(name, each, settings, part)}
+    is_on_rows = request.is_on_rows and part in ("selection", "scoring")
+    wanted = {name: each["spec"] for name, each in recorded.items() if _matters(name, each, request, part)}
     if not wanted:
-        return settings
-    table = load_data(settings)
+        return request
+    table = load_data(request)
     try:
-        program, _ = load_target(
-            target, settings, Decider(Terms(deadline), solver, settings.seed), table, is_on_rows
-        )
+        program, _ = load_target(target, request, resources.decider(), table, is_on_rows)
     except (VerifairError, Undecided, TooLarge):  # today's domains may be just what it stumbles over
-        return dataclasses.replace(settings, domains=wanted | dict(settings.domains))
+        return request.with_domains(wanted | dict(request.inputs.domain))
     constrained, replaced, narrowed = set(variables([program.requires])), {}, {}
     for item in program.inputs:
         if item.name not in wanted or item.source is DomainSource.OPTION:
@@ -60,15 +54,16 @@ def on_recorded_domains(
             narrowed[item.name] = spec
         else:
             replaced[item.name] = str(_read(item, spec))
-    return dataclasses.replace(settings, domains=replaced | dict(settings.domains), narrowed=narrowed)
+    request = request.with_domains(replaced | dict(request.inputs.domain))
+    return dataclasses.replace(request, reading=dataclasses.replace(request.reading, narrowed=narrowed))
 
 
-def _matters(name: str, domain: Mapping[str, str], settings: Settings, part: AuditPart) -> bool:
+def _matters(name: str, domain: Mapping[str, str], request: Request, part: AuditPart) -> bool:
     """The people of a population are the same in any domain that holds them, but groups come from domains."""
     if domain["spec"].endswith(_UNLISTED):  # the data has its hash, and so still has these texts
         return False
     if domain["source"] == DomainSource.POPULATION:
-        is_secret = any(matching_names(secret, [name]) for secret in settings.secrets)
+        is_secret = any(matching_names(secret, [name]) for secret in request.secrets)
         return is_secret or part == "recourse"
     return domain["source"] != DomainSource.OPTION
 

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import datetime
 import json
-import os
 import platform
 from importlib import metadata
 from pathlib import Path
@@ -17,10 +16,12 @@ from verifair.evidence.obligations import RecordingSolver
 from verifair.evidence.parts import analyze
 from verifair.files import hashes
 from verifair.files.writing import make_folder, write_atomically
-from verifair.options.settings import Settings, read_settings
+from verifair.options.commands import AuditOptions
 from verifair.report.html import LAYOUT, audit_report
 from verifair.results.encoding import dumps, envelope
+from verifair.runtime.deadline import Deadline
 from verifair.runtime.progress import Progress, quiet
+from verifair.solve.resources import Resources
 
 EVIDENCE_FORMAT = 2
 _LIBRARIES = (
@@ -41,34 +42,31 @@ _LIBRARIES = (
 )
 
 
-def run_audit(
-    target: object,
-    options: dict[str, Any],
-    out: str | os.PathLike[str],
-    progress: Progress = quiet,
-) -> AuditResult:
-    destination.require_folder(out)
-    root = paths.root_of(target, options["data"])
+def run_audit(options: AuditOptions, progress: Progress = quiet) -> AuditResult:
+    """Carry out the command `audit`."""
+    destination.require_folder(out := options.out)
+    root = paths.root_of(options.target, options.data)
 
-    def as_opened(given: object) -> object:
+    def as_opened(given: object) -> Any:
         """Spell each path in one way, since results repeat it."""
         return paths.to_open(paths.from_root(given, root), root)
 
-    target = as_opened(target)
-    settings = read_settings(**options | {name: as_opened(options[name]) for name in ("data", "population")})
-    audited = destination.audited(inputs.stored_settings(target, settings, root), root)
-    if not settings.force:
+    options = dataclasses.replace(
+        options, **{name: as_opened(getattr(options, name)) for name in inputs.OBJECTS}
+    )
+    audited = destination.audited(inputs.stored_settings(options, root), root)
+    if not options.force:
         destination.require_replaceable(Path(out), audited)
     with hashes.recording() as reads, RecordingSolver() as solver:
-        result = analyze(solver, target, settings, progress)
+        result = analyze(Resources(Deadline(options.timeout), options.seed, solver), options, progress)
     if paths.imports_from_working_folder(reads, inputs.own_files(reads)):
         root = Path.cwd()
-    evidence = _evidence(result, target, settings, reads, root, Path(out))
+    evidence = _evidence(result, options, reads, root)
     evidence["obligations"] = list(solver.obligations.values())
     report = audit_report(evidence)
     evidence["report"] = {"path": REPORT, "layout": LAYOUT, "sha256": hashes.sha256(report)}
     evidence["digest"] = digest_of(evidence)
-    if not settings.force:  # something else may have written there meanwhile
+    if not options.force:  # something else may have written there meanwhile
         destination.require_replaceable(Path(out), audited)
     report_path, evidence_path = str(Path(out, REPORT)), str(Path(out, EVIDENCE))
     make_folder(out)
@@ -78,12 +76,7 @@ def run_audit(
 
 
 def _evidence(
-    result: AuditResult,
-    target: object,
-    settings: Settings,
-    reads: dict[str, hashes.Read],
-    root: Path,
-    out: Path,
+    result: AuditResult, options: AuditOptions, reads: dict[str, hashes.Read], root: Path
 ) -> dict[str, Any]:
     """Return what was asked and found, as `verify` will read it."""
     found = {"results": result.exhibits, "limits": result.limits}
@@ -91,8 +84,8 @@ def _evidence(
         "format": EVIDENCE_FORMAT,
         "created": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
         "verdict": result.verdict,
-        "root": paths.relative(root.resolve(), out.resolve()),
-        "settings": inputs.stored_settings(target, settings, root),
+        "root": paths.relative(root.resolve(), Path(options.out).resolve()),
+        "settings": inputs.stored_settings(options, root),
         "files": inputs.listed_files(reads, root),
         "libraries": libraries(),
         **paths.renamed(found, inputs.own_files(reads), root),

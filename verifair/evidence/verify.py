@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from verifair.evidence.recheck import Recheck
 from verifair.evidence.run import EVIDENCE_FORMAT
 from verifair.evidence.verify_result import VerifyResult
 from verifair.files.json_files import read_object
-from verifair.options.settings import Settings
+from verifair.options.commands import VerifyOptions
 from verifair.runtime.deadline import Deadline, Exhausted
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Caveat, Reason
@@ -25,28 +25,29 @@ from verifair.runtime.progress import Progress
 _Path = str | os.PathLike[str]
 _SIGNS_OF_DAMAGE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
 _OUT_OF_TIME = Reason("timeout", "the time ran out; raise --timeout")
+_NO_TIME = 1e-9  # a timeout must be above 0
 _RECHECKS: dict[int, type[Recheck]] = {1: RecheckOfFormat1, EVIDENCE_FORMAT: Recheck}
 
 
-def verify_file(
-    path: _Path, settings: Settings, root: _Path | None, objects: Mapping[str, object]
-) -> VerifyResult:
-    deadline, report = Deadline(settings.timeout), read_object(path)
+def verify_file(options: VerifyOptions) -> VerifyResult:
+    """Carry out the command `verify`."""
+    path, root = options.file, options.root
+    deadline, report = Deadline(options.timeout), read_object(path)
     if report.get("command") == "audit" and "format" in report:
         _check_format(path, "evidence", report["format"], _RECHECKS)
         if root is not None and not os.path.isdir(root):
             raise VerifairError("bad-option", f"--root {root} is not a folder")
         whole = Path(path).resolve()
         folder = Path(root).resolve() if root else _likely_root(report, whole.parent)
-        settings = dataclasses.replace(settings, timeout=deadline.remaining())
+        options = dataclasses.replace(options, timeout=max(deadline.remaining(), _NO_TIME))
         if (
             paths.is_working_folder(folder)
             or not folder.is_dir()
-            or any(o is not None for o in objects.values())
+            or any(getattr(options, name) is not None for name in inputs.OBJECTS)
         ):
-            result = _verified_evidence(whole, settings, folder, objects)
+            result = _verified_evidence(whole, options, folder)
         else:
-            result = _verified_from(folder, whole, settings)
+            result = _verified_from(folder, whole, options)
         return dataclasses.replace(result, file=str(path))
     if report.get("command") != "poisoning check" or not isinstance(report.get("certificate"), dict):
         hint = (
@@ -77,29 +78,25 @@ def _likely_root(evidence: dict[str, Any], folder: Path) -> Path:
     return stated
 
 
-def _verified_evidence(
-    path: Path, settings: Settings, root: Path, objects: Mapping[str, object]
-) -> VerifyResult:
+def _verified_evidence(path: Path, options: VerifyOptions, root: Path) -> VerifyResult:
     evidence, left_out, warnings = read_object(path, float), list[str](), list[Caveat]()
-    recheck = _RECHECKS[evidence["format"]](
-        evidence, path.parent, settings, root, objects, left_out, warnings
-    )
+    recheck = _RECHECKS[evidence["format"]](evidence, path.parent, options, root, left_out, warnings)
     result = _verified(path, "evidence", left_out, recheck.claims)
     return dataclasses.replace(result, warnings=tuple(dict.fromkeys(warnings)))
 
 
-def _verified_from(root: Path, path: Path, settings: Settings) -> VerifyResult:
+def _verified_from(root: Path, path: Path, options: VerifyOptions) -> VerifyResult:
     """Work in a process of its own, since imports start from the working folder, which is the caller's."""
     try:
         with Worker() as worker:
-            return worker.call(functools.partial(_in_worker, root, path, settings), settings.timeout)
+            return worker.call(functools.partial(_in_worker, root, path, options), options.timeout)
     except Exhausted:
         return VerifyResult("unknown", str(path), reason=_OUT_OF_TIME)
 
 
-def _in_worker(root: Path, path: Path, settings: Settings, progress: Progress) -> VerifyResult:
+def _in_worker(root: Path, path: Path, options: VerifyOptions, progress: Progress) -> VerifyResult:
     os.chdir(root)
-    return _verified_evidence(path, settings, root, dict.fromkeys(inputs.OBJECTS))
+    return _verified_evidence(path, options, root)
 
 
 def _check_format(path: _Path, kind: str, version: Any, known: Collection[int]) -> None:

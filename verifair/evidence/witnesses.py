@@ -11,10 +11,9 @@ from verifair.evidence.compare import title
 from verifair.evidence.paths import to_open
 from verifair.files.source_text import source_lines
 from verifair.ir.program.inputs import Input
-from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import scalar_or_atom
-from verifair.options.settings import Settings
+from verifair.options.request import Request
 from verifair.prove.check import subject_of
 from verifair.prove.pair import Pair
 from verifair.prove.replay import is_violation, replay_people
@@ -22,11 +21,9 @@ from verifair.prove.result import Witness, pair_report
 from verifair.prove.withholding import Withholder
 from verifair.report.exhibit import Exhibit
 from verifair.results.encoding import differing
-from verifair.runtime.deadline import Deadline
 from verifair.runtime.errors import VerifairError
 from verifair.semantics.equality import same_outcome
-from verifair.solve.decide import Decider
-from verifair.solve.smt.process import SolverProcess
+from verifair.solve.resources import Resources
 from verifair.targets.load import load_data
 from verifair.targets.stored import restored
 
@@ -38,14 +35,12 @@ _ROUNDS_FOR_DRAWS = 3
 class Replay:
     """The witness of one check, or with a proof, the pair that shows that it is not vacuous."""
 
-    def __init__(
-        self, check: Exhibit, solver: SolverProcess, target: object, settings: Settings, deadline: Deadline
-    ) -> None:
+    def __init__(self, check: Exhibit, resources: Resources, target: object, request: Request) -> None:
         self.check, self.stored = check, check["witness"] or check["example"]
         self.who = f"the two people of {title(check)}"
-        self.decider = Decider(Terms(deadline), solver, settings.seed)
-        self.table = load_data(settings)
-        self.subject, self.population = subject_of(target, settings, self.decider, self.table)
+        self.decider = resources.decider()
+        self.table = load_data(request)
+        self.subject, self.population = subject_of(target, request, self.decider, self.table)
         self.left_out: list[str] = []
 
     def claims(self, fresh: Exhibit | None, root: Path) -> Iterator[str]:

@@ -10,7 +10,7 @@ import pandas as pd
 from verifair.explain.black_box import imported, users_code
 from verifair.explain.features import Features
 from verifair.frontend.protocol import Called
-from verifair.options.settings import Settings
+from verifair.options.request import Request
 from verifair.results.encoding import shown
 from verifair.runtime.errors import VerifairError
 from verifair.spec.concrete import checked_value
@@ -25,11 +25,11 @@ _SAMPLED = 5000  # real rows, from which the kind of result is told
 
 
 def called(
-    target: object, table: Table, settings: Settings, black_box: bool, ignored: tuple[str, ...]
+    target: object, table: Table, request: Request, black_box: bool, ignored: tuple[str, ...]
 ) -> Called:
     name, is_text = target_name(target), isinstance(target, str | os.PathLike)
     left_out = {table.header(column) for column in ignored}
-    if not black_box and (found := load_called(target, settings, table)):
+    if not black_box and (found := load_called(target, request, table)):
         if taken := [column for column in found.domains if table.find(column) in left_out]:
             raise VerifairError("bad-option", f"--ignore {taken[0]}: {name} takes that column")
         return found

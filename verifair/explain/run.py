@@ -1,17 +1,17 @@
 """`explain`, from the target to the result."""
 
-from typing import Any
-
 import numpy as np
 
-from verifair.explain.attributions import EXPLAINERS, audit_attributions
+from verifair.explain.attributions import audit_attributions
 from verifair.explain.black_box import temporary_imports
 from verifair.explain.chart import draw
 from verifair.explain.flips import flips
 from verifair.explain.queried import Queried, called
 from verifair.explain.result import CLIMBERS, ExplainResult
 from verifair.files import pictures
-from verifair.options.settings import Settings, one_of, read_settings, texts
+from verifair.options.commands import ExplainOptions
+from verifair.options.concerns import GroupOptions, InputOptions, RoleOptions
+from verifair.options.request import Request
 from verifair.runtime.deadline import Deadline
 from verifair.runtime.errors import VerifairError, require_extra
 from verifair.runtime.notes import Assumption, Caveat
@@ -22,38 +22,30 @@ _ROWS = 100
 
 
 @temporary_imports()
-def run_explain(
-    target: object,
-    explainer: str,
-    black_box: bool,
-    ignore: Any,
-    plot: Any,
-    progress: Progress = quiet,
-    **options: Any,
-) -> ExplainResult:
-    settings = read_settings(**options)
-    deadline, seed = Deadline(settings.timeout), settings.seed % 2**32
-    one_of("explainer", explainer, (*EXPLAINERS, *CLIMBERS))
-    if settings.data is None or not settings.secrets:
-        raise VerifairError(
-            "bad-option", "explain needs real rows and a secret", "add --data FILE and --secret NAME"
-        )
-    if settings.group and explainer not in CLIMBERS:
+def run_explain(options: ExplainOptions, progress: Progress = quiet) -> ExplainResult:
+    """Carry out the command `explain`."""
+    deadline, seed, explainer = Deadline(options.timeout), options.seed % 2**32, options.explainer
+    if options.group and explainer not in CLIMBERS:
         raise VerifairError("bad-option", f"--group goes with the explainers {', '.join(CLIMBERS)}")
     require_extra(
         *(("torch", "torch") if explainer in CLIMBERS else (explainer, "explain")), f"--explainer {explainer}"
     )
-    if plot:
-        pictures.check_can_draw(plot)
+    if options.plot:
+        pictures.check_can_draw(options.plot)
     progress("reading the model")
-    table = Table(settings.data, settings.secrets)
+    table = Table(options.data, options.secret)
+    request = Request(
+        inputs=InputOptions(data=options.data, trust=options.trust),
+        roles=RoleOptions(secret=options.secret, outcome=options.outcome),
+        groups=GroupOptions(group=options.group),
+    )
     model = Queried(
-        called(target, table, settings, black_box, texts("ignore", ignore)), table, settings.outcome
+        called(options.target, table, request, options.black_box, options.ignore), table, options.outcome
     )
     # A secret that stands for dummy columns is a column of the table, though it has no header.
     headers = [table.find(name) or name for name in model.features.names]
-    joined = [name for name in settings.secrets if table.has(name) and table.find(name) is None]
-    secrets = {name: name if name in joined else table.header(name) for name in settings.secrets}
+    joined = [name for name in options.secret if table.has(name) and table.find(name) is None]
+    secrets = {name: name if name in joined else table.header(name) for name in options.secret}
     places = [headers.index(header) for header in secrets.values() if header in headers]
     unread = [
         Caveat(
@@ -61,14 +53,14 @@ def run_explain(
             f"{name} is not among the columns that {model.name} gets and that vary,"
             " though others may track it",
         )
-        for name in settings.secrets
+        for name in options.secret
         if secrets[name] not in headers
     ]
     progress("changing the secret")
     result = ExplainResult(
         model.name,
         explainer,
-        settings.secrets,
+        options.secret,
         flips=flips(model, places, Deadline(deadline.remaining() / 3)) if places else None,
         assumptions=(
             Assumption("population", f"the real rows are the {len(model.decided):,} of {table.name}"),
@@ -80,23 +72,23 @@ def run_explain(
         from verifair.explain.counterfactuals.audit import audit_counterfactuals
 
         result = audit_counterfactuals(
-            result, model, table, settings, _chosen(model, settings, None), deadline, progress
+            result, model, table, options, _chosen(model, options, None), deadline, progress
         )
     else:
         result = audit_attributions(
-            result, model, places, _chosen(model, settings, _ROWS), seed, deadline, progress
+            result, model, places, _chosen(model, options, _ROWS), seed, deadline, progress
         )
-    if plot and result.detected is not None:
-        draw(result, plot)
+    if options.plot and result.detected is not None:
+        draw(result, options.plot)
     return result
 
 
-def _chosen(model: Queried, settings: Settings, count: int | None) -> list[int]:
+def _chosen(model: Queried, options: ExplainOptions, count: int | None) -> list[int]:
     """The places, among the usable rows, of those to explain."""
     numbers = model.features.numbers.tolist()
-    if settings.rows is None:
-        return list(np.random.default_rng(settings.seed % 2**32).permutation(len(numbers))[:count].tolist())
+    if options.rows is None:
+        return list(np.random.default_rng(options.seed % 2**32).permutation(len(numbers))[:count].tolist())
     places = {number: place for place, number in enumerate(numbers)}
-    for row in (row for row in settings.rows if row not in places):
+    for row in (row for row in options.rows if row not in places):
         raise VerifairError("bad-option", f"--rows: row {row} does not exist, or has a missing number")
-    return [places[row] for row in settings.rows]
+    return [places[row] for row in options.rows]

@@ -106,7 +106,7 @@ class Events:
         if (population is None or population.secret_is_an_input) and (event := self.affected(secrets, among)):
             spread = self.share(event, among)
         if population and population.is_causal and not self.people.confounded(secrets):
-            world = self.people.counterfactual(secrets, self.subject.settings.allow)
+            world = self.people.counterfactual(secrets, self.subject.request.scope.allow)
             wins, compared = self._in(world, self.favorable), self.people.having(among, world)
             if event := self._differs(secrets, wins, compared, lambda pair: pair):
                 counterfactual = self._share(event, self.people.having(among))

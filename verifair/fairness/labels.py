@@ -39,7 +39,7 @@ def read_labels(subject: Subject | None, table: Table, text: str) -> Labels:
     levels = [level for level in column.levels if not is_missing(level)]
     by_outcome = _by_outcome(subject, levels) if subject and is_column else None
     if subject and by_outcome:
-        truths, meaning = by_outcome, f"`{subject.settings.outcome}` holds of {name}"
+        truths, meaning = by_outcome, f"`{subject.request.roles.outcome}` holds of {name}"
     elif is_column:
         truths, meaning = _by_value(column, levels, name), f"{name} is true or 1"
     else:
@@ -60,12 +60,14 @@ def with_direction_settled(labels: Labels, subject: Subject, favorable: Any, eli
     or if those who would deserve the favorable outcome get it less often than the others. It is an error
     where `--outcome` says that low is good, since a label of 1 is then as likely to be the bad one.
     """
-    name, settings = labels.column, subject.settings
-    if name is None or not settings.is_gated:
+    name, request = labels.column, subject.request
+    if name is None or not request.reading.is_gated:
         return labels
     settle = f"say who deserves it, as in --label '{_quoted(name)} == 0' or --label '{_quoted(name)} == 1'"
     if not labels.follows_outcome and _prefers_low(subject):
-        message = f"--outcome '{settings.outcome}' says that low is good, so 1 in {name} may be good or bad"
+        message = (
+            f"--outcome '{request.roles.outcome}' says that low is good, so 1 in {name} may be good or bad"
+        )
         raise VerifairError("ambiguous-input", message, settle)
     among = [favorable[side & eligible] for side in (labels.deserving, labels.undeserving)]
     goes_against = all(map(len, among)) and among[0].mean() < among[1].mean()
@@ -76,7 +78,7 @@ def with_direction_settled(labels: Labels, subject: Subject, favorable: Any, eli
             "it is the other way round",
             settle,
         )
-        if settings.guesses.takes_other(guess):
+        if request.reading.guesses.takes_other(guess):
             return Labels(labels.undeserving, labels.deserving, f"it is not so that {labels.meaning}")
     return labels
 
@@ -93,7 +95,7 @@ def _prefers_low(subject: Subject) -> bool:
         points = sorted({number + step for number in numbers for step in (-1, 0, 1)})
         holds = [measured.on(dict.fromkeys(measured.condition.reads, point)) == 1 for point in points]
         return (holds[0] or holds[points.index(0)]) and not holds[-1]
-    return any(symbol in (subject.settings.outcome or "") for symbol in ("<", "not "))
+    return any(symbol in (subject.request.roles.outcome or "") for symbol in ("<", "not "))
 
 
 def _rows(column: Categories, levels: list[Any], truths: list[bool], wanted: bool) -> Any:

@@ -1,6 +1,5 @@
 """Measures parity and spread, from the target to the result."""
 
-import copy
 import dataclasses
 from typing import Any
 
@@ -15,20 +14,21 @@ from verifair.fairness.regions import Region, regions_of
 from verifair.fairness.result import MeasureResult
 from verifair.fairness.strata import without_private_strata
 from verifair.ir.program.inputs import DomainSource
-from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.limits import TooLarge
-from verifair.options.settings import Settings
+from verifair.options.commands import MeasureOptions
+from verifair.options.concerns import FigureOptions
+from verifair.options.request import Request
 from verifair.prove import vacuity
 from verifair.prove.spot_check import spot_check
 from verifair.results.common import Population
 from verifair.results.encoding import group_name, shown
 from verifair.results.estimate import Estimate, described, estimate_of
-from verifair.runtime.deadline import Deadline, Exhausted
+from verifair.runtime.deadline import Exhausted
 from verifair.runtime.errors import Undecided, VerifairError
 from verifair.runtime.notes import Assumption, Caveat, Reason
 from verifair.runtime.progress import Progress, quiet
 from verifair.solve.decide import Decider
-from verifair.solve.smt.process import SolverProcess
+from verifair.solve.resources import Resources, open_resources
 from verifair.tables.parsed import parsing_once
 from verifair.targets.favorable import NOT_ONE, adverse_guess, favorable_note, one_may_be_adverse
 from verifair.targets.frontends import target_name
@@ -39,26 +39,34 @@ from verifair.targets.subject import Subject
 _SHOWN_REGIONS = 5
 
 
-def run_measure(target: object, settings: Settings, progress: Progress = quiet) -> MeasureResult:
-    with SolverProcess() as solver:
-        return measure_with(solver, target, settings, progress)
+def run_measure(options: MeasureOptions, progress: Progress = quiet) -> MeasureResult:
+    """Carry out the command `measure`."""
+    with open_resources(options.timeout, options.seed) as resources:
+        return measure_with(
+            resources, options.target, Request.of(options), options.part(FigureOptions), progress
+        )
 
 
 def measure_with(
-    solver: SolverProcess,
+    resources: Resources,
     target: object,
-    settings: Settings,
+    request: Request,
+    options: FigureOptions,
     progress: Progress = quiet,
+    *,
+    locates_rows: bool = False,
 ) -> MeasureResult:
-    """Measure on every reading of what has to be guessed."""
-    deadline = Deadline(settings.timeout)
+    """Measure on every reading of what has to be guessed.
+
+    With `locates_rows`, a measurement on the rows of the data also says in which regions the spread lies.
+    """
 
     def on_one_reading(guesses: GuessLog) -> MeasureResult:
-        decider = Decider(Terms(copy.copy(deadline)), solver, settings.seed, progress=progress)
-        return measure_once(decider, target, dataclasses.replace(settings, guesses=guesses), progress)
+        decider = resources.decider(progress)
+        return measure_once(decider, target, request.with_guesses(guesses), options, locates_rows)
 
-    if not settings.is_gated:
-        return on_one_reading(settings.guesses)
+    if not request.reading.is_gated:
+        return on_one_reading(request.reading.guesses)
     with parsing_once():
         return Gate(on_one_reading, summary_of, as_undecided).result()
 
@@ -81,46 +89,43 @@ def as_undecided(result: MeasureResult, reason: Reason) -> MeasureResult:
     return dataclasses.replace(result, verdict="unknown", reason=reason, requirements=requirements)
 
 
-def measure_once(decider: Decider, target: object, settings: Settings, progress: Progress) -> MeasureResult:
+def measure_once(
+    decider: Decider, target: object, request: Request, options: FigureOptions, locates_rows: bool
+) -> MeasureResult:
+    """Measure on the one reading that the request names."""
     try:
-        progress("reading the program")
-        table = load_data(settings)
-        if table and not settings.is_on_rows:
+        decider.progress("reading the program")
+        table = load_data(request)
+        if table and not request.is_on_rows:
             table.keeps_exact_ranges = True  # a wider range would be another population
-        program, population = load_target(target, settings, decider, table, settings.is_on_rows)
-        if settings.outcome is None and one_may_be_adverse(program):
-            is_adverse = settings.guesses.takes_other(adverse_guess(program.name))
-            settings = dataclasses.replace(settings, outcome=NOT_ONE if is_adverse else None)
-        subject = Subject(program, settings)
-        if settings.require:
+        program, population = load_target(target, request, decider, table, request.is_on_rows)
+        if request.roles.outcome is None and one_may_be_adverse(program):
+            is_adverse = request.reading.guesses.takes_other(adverse_guess(program.name))
+            request = request.with_outcome(NOT_ONE if is_adverse else None)
+        subject = Subject(program, request)
+        if options.require:
             subject.refuse_constant_condition(subject.variables)
-        if table and settings.is_on_rows:
+        if table and request.is_on_rows:
             from verifair.fairness.observed import Observation  # imports pandas
 
-            progress("running the rows")
-            return without_private_strata(Observation(subject, table).result(), subject.privacy)
+            decider.progress("running the rows")
+            observation = Observation(subject, table, options, decider.seed, locates_rows)
+            return without_private_strata(observation.result(), subject.privacy)
         measurement = _Measurement(
-            subject, People(program, subject.secrets, population, decider.possible), decider
+            subject, People(program, subject.secrets, population, decider.possible), decider, options
         )
     except (Exhausted, Undecided, TooLarge) as stop:
-        undecided = tuple(results.Requirement(text, "unknown") for text in settings.require)
-        name = settings.decision or target_name(target)
-        return MeasureResult(
-            verdict="unknown",
-            function=name,
-            secrets=settings.secrets,
-            reason=stop.reason,
-            requirements=undecided,
-        )
-    progress("counting")
+        name = request.records.decision or target_name(target)
+        return results.unknown_figures(name, request.secrets, options.require, stop.reason)
+    decider.progress("counting")
     result = without_private_strata(measurement.result(measurement.refine()), subject.privacy)
     return dataclasses.replace(result, warnings=(*table.notes, *result.warnings)) if table else result
 
 
 def _with_rounded_ranges(subject: Subject) -> tuple[Subject, list[Assumption]]:
     """Return the subject whose domains may be shown, in which no bound is the value of one row."""
-    program, settings = subject.program, subject.settings
-    if settings.data is None or settings.show_rows or not settings.is_gated:
+    program, request = subject.program, subject.request
+    if request.inputs.data is None or request.access.show_rows or not request.reading.is_gated:
         return subject, []
     from verifair.tables.rounding import widened
 
@@ -135,26 +140,26 @@ def _with_rounded_ranges(subject: Subject) -> tuple[Subject, list[Assumption]]:
     note = Assumption(
         "rounded-ranges", "people are drawn from the data's own ranges, shown here rounded outward"
     )
-    return Subject(dataclasses.replace(program, inputs=inputs), settings), [note]
+    return Subject(dataclasses.replace(program, inputs=inputs), request), [note]
 
 
 class _Measurement:
-    def __init__(self, subject: Subject, people: People, decider: Decider) -> None:
-        self.subject, self.people, self.settings = subject, people, subject.settings
+    def __init__(self, subject: Subject, people: People, decider: Decider, options: FigureOptions) -> None:
+        self.subject, self.people, self.options = subject, people, options
         terms, population = subject.terms, people.population
         self.metrics = [*PARITY, "spread", "vulnerability"]
         self.metrics += ["counterfactual_spread"] if population and population.is_causal else []
         self.metrics += ["minority_ratio"] if subject.program.population else []
         self.requirements = []
-        if self.settings.require:
+        if self.options.require:
             from verifair.spec.requirements import read_requirement  # imports Lark
 
             self.requirements = [
-                read_requirement(text, [*self.metrics, "raises"]) for text in self.settings.require
+                read_requirement(text, [*self.metrics, "raises"]) for text in self.options.require
             ]
         self._shown, self._rounding_notes = _with_rounded_ranges(subject)
         self._check_measurable(decider)
-        counter = Counter(decider, people.laws, self.settings.method, 1 - self.settings.confidence)
+        counter = Counter(decider, people.laws, self.options.method, 1 - self.options.confidence)
         self._counter = counter
         events, secrets = Events(subject, people, decider, counter), subject.secrets
         self.confounded = people.confounded(secrets) if population and population.is_causal else []
@@ -162,7 +167,7 @@ class _Measurement:
         self.alone = {secret.name: events.figures([secret]) for secret in secrets if len(secrets) > 1}
         self.raises = events.share(terms.not_(terms.eq(subject.raised, 0)), subject.eligible)
         self.regions: list[tuple[Region, Share]] = []
-        if self.figures.spread and self.settings.method in ("auto", "exact"):
+        if self.figures.spread and self.options.method in ("auto", "exact"):
             nameable = [item for item in subject.program.inputs if not subject.privacy.hides_values_of(item)]
             for region in regions_of(
                 terms, events.affected(secrets, subject.eligible) or terms.false, nameable
@@ -203,7 +208,7 @@ class _Measurement:
 
     def _unfinished(self) -> list[Share]:
         """The shares that are short of the precision, or with requirements, that those still wait for."""
-        precision = self.settings.precision
+        precision = self.options.precision
         wanted = [share for share in self._all_shares() if not share.is_precise(precision)]
         wanted += [self.raises] * (not is_precise(self.raises.bounds, precision))
         for figures in self._all_figures():
@@ -254,11 +259,11 @@ class _Measurement:
         return bool(open_now)
 
     def _estimate(self, share: Share) -> Estimate | None:
-        return estimate_of(share.bounds, self.settings.confidence)
+        return estimate_of(share.bounds, self.options.confidence)
 
     def _reported(self, figures: Figures) -> results.Figures:
         estimates: dict[str, Any] = {
-            name: estimate_of(b, self.settings.confidence)
+            name: estimate_of(b, self.options.confidence)
             for name, b in figures.metrics().items()
             if name in self.metrics
         }
@@ -269,7 +274,7 @@ class _Measurement:
         return results.Figures(groups=groups, strata=strata, **estimates)
 
     def result(self, stopped: Reason | None) -> MeasureResult:
-        subject, settings, population = self.subject, self.settings, self.people.population
+        subject, request, population = self.subject, self.subject.request, self.people.population
         verdicts = self._verdicts()
         verdict = results.overall(verdicts)
         regions = [
@@ -279,9 +284,10 @@ class _Measurement:
         ]
         assumptions = [*self._shown.assumptions(), *self._rounding_notes, *self.people.assumptions]
         assumptions += [
-            Assumption("allow", f"the secret may act through {name} (--allow)") for name in settings.allow
+            Assumption("allow", f"the secret may act through {name} (--allow)")
+            for name in request.scope.allow
         ]
-        assumptions.append(favorable_note(settings.outcome))
+        assumptions.append(favorable_note(request.roles.outcome))
         return MeasureResult(
             **vars(self._reported(self.figures)),
             verdict=verdict,
@@ -296,7 +302,7 @@ class _Measurement:
             assumptions=tuple(assumptions),
             warnings=tuple(self._warnings(stopped, verdict)),
             domains=self._shown.domains(),
-            conditioned_on=settings.given,
+            conditioned_on=request.scope.given,
         )
 
     def _reason(self, stopped: Reason | None) -> Reason:
@@ -317,7 +323,7 @@ class _Measurement:
         subject, figures = self.subject, self.figures
         warnings = list(self._counter.warnings)
         if verdict is None and self._unfinished():
-            cause = stopped or f"--method {self.settings.method} can do no better here"
+            cause = stopped or f"--method {self.options.method} can do no better here"
             warnings.append(Caveat("short-of-precision", f"some figures are short of the precision: {cause}"))
         if empty := [group_name(secret) for secret, share in figures.rates if share.bounds is None]:
             warnings.append(

@@ -15,6 +15,7 @@ from verifair.fairness.result import MeasureResult
 from verifair.fairness.row_counts import Rate, counter_for
 from verifair.fairness.sample import Affected, Sample
 from verifair.ir.program.inputs import Input
+from verifair.options.concerns import FigureOptions
 from verifair.results.bounds import ONE, ZERO, Bounds, exactly
 from verifair.results.common import Population
 from verifair.results.encoding import group_name
@@ -77,17 +78,24 @@ class Tally:
 
 
 class Observation:
-    def __init__(self, subject: Subject, table: Table) -> None:
-        self.subject, self.settings, self.table = subject, subject.settings, table
-        error_metrics = [] if self.settings.label is None else _ERROR_METRICS
+    def __init__(
+        self, subject: Subject, table: Table, options: FigureOptions, seed: int, locates_rows: bool
+    ) -> None:
+        self.options, self._locates_rows = options, locates_rows
+        self.subject, self.request, self.table = subject, subject.request, table
+        error_metrics = [] if self.request.records.label is None else _ERROR_METRICS
         metrics = [*PARITY, "spread", "vulnerability", *error_metrics, "raises"]
-        self.requirements = [read_requirement(text, metrics) for text in self.settings.require]
+        self.requirements = [read_requirement(text, metrics) for text in self.options.require]
         rows = RowValues(subject.program, table)
         rows.require_inside()
-        labels = None if self.settings.label is None else read_labels(subject, table, self.settings.label)
+        labels = (
+            None
+            if self.request.records.label is None
+            else read_labels(subject, table, self.request.records.label)
+        )
         sample = self.sample = Sample(subject, rows)
         self.labels = labels and with_direction_settled(labels, subject, sample.favorable, sample.eligible)
-        used = [*(item.name for item in subject.program.inputs), *label_columns(self.settings)]
+        used = [*(item.name for item in subject.program.inputs), *label_columns(self.request)]
         self.counter, self._counting_notes = counter_for(table, set(map(table.find, used)))
         self.warnings: list[Caveat] = []
         self.regions: tuple[results.Region, ...] = ()
@@ -96,10 +104,10 @@ class Observation:
         self.joint = self._tally(secrets)
         self.alone = {secret.name: self._tally([secret]) for secret in secrets if len(secrets) > 1}
         if not self._stopped:
-            self.warnings += self.sample.replay.check_every_row()
+            self.warnings += self.sample.replay.check_every_row(seed)
         tops = [self.joint, *self.alone.values()]
         intervals = sum(len(top.groups) * (1 + len(top.strata)) for top in tops)
-        self._risk = (1 - self.settings.confidence) / intervals
+        self._risk = (1 - self.options.confidence) / intervals
 
     def _tally(self, secrets: list[Input]) -> Tally:
         sample, given = self.sample, self.subject.given
@@ -107,7 +115,7 @@ class Observation:
         counted = sample.eligible & ~unknown
         groupings = sample.groupings(secrets, counted)
         overall, within = self._affected(secrets)
-        if overall and self.settings.locates_rows and secrets == self.subject.secrets:
+        if overall and self._locates_rows and secrets == self.subject.secrets:
             from verifair.fairness.row_regions import regions_among  # imports scikit-learn
 
             self.regions = regions_among(sample.rows, self.subject, counted, overall.rows)
@@ -127,7 +135,7 @@ class Observation:
 
     def _affected(self, secrets: list[Input]) -> list[Affected | None]:
         program = self.subject.program
-        if self.settings.decision is not None:
+        if self.request.records.decision is not None:
             why = "decisions that were already made cannot be made again for another group"
         elif self._stopped:
             why = self._stopped
@@ -171,7 +179,7 @@ class Observation:
         return Tally(groups, rates, spread, tries_each_group, self.counter.rate(favorable, apart))
 
     def _estimate(self, bounds: Bounds | None) -> Estimate | None:
-        return estimate_of(bounds, self.settings.confidence)
+        return estimate_of(bounds, self.options.confidence)
 
     def _interval(self, bounds: Bounds | None, observed: Bounds | None) -> Estimate | None:
         interval = self._estimate(bounds)
@@ -205,14 +213,16 @@ class Observation:
             ),
             missing=results.Missing(tally.missing.selected, tally.missing.total),
             # Evidence of format 1 does not have this figure.
-            missing_rate=self._estimate(_share(tally.missing).bounds) if self.settings.is_gated else None,
+            missing_rate=self._estimate(_share(tally.missing).bounds)
+            if self.request.reading.is_gated
+            else None,
             sampling_intervals={name: interval for name, interval in intervals.items() if interval},
             is_labeled=self.labels is not None,
             **{name: self._estimate(bounds) for name, bounds in metrics.items()},
         )
 
     def result(self) -> MeasureResult:
-        subject, settings, sample = self.subject, self.settings, self.sample
+        subject, request, sample = self.subject, self.request, self.sample
         raises = _share(self.counter.rate(sample.raises, sample.eligible)).bounds
         figures = self.joint.metrics(for_requirements=True) | {"raises": raises}
         verdicts = tuple(results.Requirement(each.text, each.verdict(figures)) for each in self.requirements)
@@ -226,7 +236,7 @@ class Observation:
             *self._counting_notes,
             *subject.assumptions(),
         ]
-        assumptions.append(favorable_note(settings.outcome))
+        assumptions.append(favorable_note(request.roles.outcome))
         if self.labels:
             assumptions.append(
                 Assumption("label", f"a person deserves it where {self.labels.meaning} (--label)")
@@ -235,7 +245,7 @@ class Observation:
         assumptions.append(
             Assumption(
                 "independent-rows",
-                f"for the sampling intervals, which hold together at {settings.confidence * 100:g}%"
+                f"for the sampling intervals, which hold together at {self.options.confidence * 100:g}%"
                 f" confidence, {draws} are independent draws",
             )
         )
@@ -253,7 +263,7 @@ class Observation:
             assumptions=tuple(assumptions),
             warnings=tuple(dict.fromkeys(self._warnings())),
             domains=subject.domains(),
-            conditioned_on=settings.given,
+            conditioned_on=request.scope.given,
         )
 
     def _warnings(self) -> list[Caveat]:
@@ -261,7 +271,7 @@ class Observation:
         for item, column in self.sample.rows.columns.items():
             if item not in self.subject.secrets and (count := np.count_nonzero(column.missing)):
                 value = column.value(int(column.missing.argmax()))
-                passed = f", and is {value} there" if self.settings.decision is None else ""
+                passed = f", and is {value} there" if self.request.records.decision is None else ""
                 warnings.append(
                     Caveat(
                         "missing-values",

@@ -30,15 +30,13 @@ class RowReplay:
             for row in np.flatnonzero(ending & self._eligible)[:_SPOT_CHECKS].tolist():
                 self._replay(row)
 
-    def check_every_row(self) -> list[Caveat]:
+    def check_every_row(self, seed: int) -> list[Caveat]:
         """Replay each distinct row. If that takes too much of the time, return a warning that says so."""
         subject = self._subject
         if subject.program.is_probed:
             return []  # the figures come from the real thing as it is
         # In random order, so that whatever part is reached is a fair sample of the file.
-        rows = (
-            np.random.default_rng(subject.settings.seed % 2**32).permutation(self._distinct_rows()).tolist()
-        )
+        rows = np.random.default_rng(seed % 2**32).permutation(self._distinct_rows()).tolist()
         share = Deadline(subject.terms.deadline.remaining() * _SHARE_OF_TIME)
         for done, row in enumerate(rows):
             if not share.remaining():

@@ -1,6 +1,6 @@
 """The result of `measure`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -268,3 +268,13 @@ def _group_row(group: Group, is_labeled: bool) -> list[Piece]:
     interval = ends(group.sampling_interval, True, 3) if group.sampling_interval else ""
     error_rates = [described(rate)[0] for rate in (group.true_positive_rate, group.false_positive_rate)]
     return [*row, f"{group.selected:,} of {group.total:,}", (interval, "dim"), *error_rates * is_labeled]
+
+
+def unknown_figures(
+    function: str, secrets: tuple[str, ...], required: Iterable[str], reason: Reason
+) -> MeasureResult:
+    """Return the result of a measurement that stopped before it had any figure."""
+    requirements = tuple(Requirement(text, "unknown") for text in required)
+    return MeasureResult(
+        verdict="unknown", function=function, secrets=secrets, reason=reason, requirements=requirements
+    )

@@ -135,7 +135,7 @@ class Sample:
         seen = subject.replay(self.rows.person(row)).returned
         # An outcome may repeat a name, or be one person's own amount.
         # A past decision is itself the faulty cell, and a text there is a label.
-        if (subject.settings.decision and isinstance(seen, str)) or subject.privacy.is_public(seen):
+        if (subject.request.records.decision and isinstance(seen, str)) or subject.privacy.is_public(seen):
             what, hint = shown(seen), outcome_hint(seen, shown(seen))
         else:
             what, hint = f"of type {type(seen).__name__}", outcome_hint(seen, "...")
@@ -179,7 +179,7 @@ class Sample:
             size == 1 and not privacy.is_public(level)
             for size, level in zip(sizes, groups.levels, strict=True)
         )
-        if self.subject.settings.is_gated and alone > max(FEWEST_ROWS, table.people / 2):
+        if self.subject.request.reading.is_gated and alone > max(FEWEST_ROWS, table.people / 2):
             message = f"most people in {table.name} have their own `{secret.name}`, so its groups name them"
             raise VerifairError(
                 "too-many-groups", message, "form larger groups with --group, or add --show-rows"
@@ -198,7 +198,7 @@ class Sample:
 
     def _groups_of(self, secret: Input) -> Categories:
         """Return each row's group. The Unicode forms of one name are one group, whatever the target does."""
-        joins_forms = self.subject.settings.is_gated and secret.source is not DomainSource.OPTION
+        joins_forms = self.subject.request.reading.is_gated and secret.source is not DomainSource.OPTION
         group = {
             level: composed(level) if joins_forms and type(level) is str else level
             for level in self._values_of(secret)

@@ -9,7 +9,7 @@ import dataclasses
 import math
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,19 +18,18 @@ from verifair.calling.gate import Gate
 from verifair.calling.guesses import GuessLog
 from verifair.fairness.measure import as_undecided, measure_once, summary_of
 from verifair.fairness.medians import Distribution
-from verifair.fairness.result import Figures, Group, MeasureResult, Requirement
+from verifair.fairness.result import Figures, Group, MeasureResult, unknown_figures
 from verifair.fairness.row_counts import counter_for
-from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.term import Term
-from verifair.options.settings import Settings
+from verifair.options.concerns import FigureOptions
+from verifair.options.request import Request
 from verifair.results.estimate import Estimate
-from verifair.runtime.deadline import Deadline, Exhausted
+from verifair.runtime.deadline import Exhausted
 from verifair.runtime.errors import Undecided, VerifairError
 from verifair.runtime.notes import Assumption, Reason
-from verifair.runtime.progress import quiet
 from verifair.solve.decide import Decider
-from verifair.solve.smt.process import SolverProcess
+from verifair.solve.resources import Resources
 from verifair.tables.parsed import parsing_once
 from verifair.targets.columns import label_columns
 from verifair.targets.load import load_data, load_target
@@ -45,57 +44,68 @@ class Scoring(NamedTuple):
     median: float | None
 
 
-def scoring_rates(solver: SolverProcess, target: object, settings: Settings, score: str) -> Scoring:
+def scoring_rates(
+    resources: Resources,
+    target: object,
+    request: Request,
+    options: FigureOptions,
+    score: str,
+    *,
+    locates_rows: bool = False,
+) -> Scoring:
     """Measure on every reading of what has to be guessed. Each reading has a median of its own."""
-    deadline, medians = Deadline(settings.timeout), list[float | None]()
+    medians: list[float | None] = []
 
     def on_one_reading(guesses: GuessLog) -> MeasureResult:
-        reading = dataclasses.replace(settings, guesses=guesses)
-        rates, median = _score_once(solver, target, reading, score, deadline)
+        rates, median = _score_once(
+            resources, target, request.with_guesses(guesses), options, score, locates_rows
+        )
         medians.append(median)
         return rates
 
-    if settings.is_gated:
+    if request.reading.is_gated:
         with parsing_once():
             rates = Gate(on_one_reading, summary_of, as_undecided).result()
     else:
-        rates = on_one_reading(settings.guesses)
+        rates = on_one_reading(request.reading.guesses)
     return Scoring(rates, medians[0])
 
 
 def _score_once(
-    solver: SolverProcess, target: object, settings: Settings, score: str, deadline: Deadline
+    resources: Resources,
+    target: object,
+    request: Request,
+    options: FigureOptions,
+    score: str,
+    locates_rows: bool,
 ) -> Scoring:
     def decider(share_of_time: float) -> Decider:
-        return Decider(Terms(Deadline(round(deadline.remaining() * share_of_time, 2))), solver, settings.seed)
+        return resources.within(round(resources.deadline.remaining() * share_of_time, 2)).decider()
 
-    def above(cut: float, share_of_time: float, **changes: Any) -> MeasureResult:
-        """Each run has a share of the time, since its spread may use up all that it gets."""
-        asked = dataclasses.replace(settings, outcome=f"({score}) > {cut!r}", **changes)
-        result = measure_once(decider(share_of_time), target, asked, quiet)
+    def above(cut: float, *, is_bound: bool) -> MeasureResult:
+        """Return the rates above a cut. At a bound on the median, only their intervals are needed."""
+        asked = request.with_outcome(f"({score}) > {cut!r}")
+        if is_bound:
+            asked = dataclasses.replace(asked, records=dataclasses.replace(asked.records, label=None))
+            intervals_only = dataclasses.replace(options, confidence=1 - risk, require=())
+            # It gets a share of the time, since its spread may use up all that it gets.
+            result = measure_once(decider(1 / 3), target, asked, intervals_only, locates_rows=False)
+        else:
+            result = measure_once(decider(1), target, asked, options, locates_rows)
         if not result.groups and result.reason:
             raise Undecided(result.reason)
         return result
 
-    risk = (1 - settings.confidence) / 2
+    risk = (1 - options.confidence) / 2
     try:
-        scores = _distribution(decider(1), target, settings, score)
+        scores = _distribution(decider(1), target, request, score)
         if not math.isfinite(median := scores.median()):
             raise VerifairError("bad-expression", f"the score `{score}` has no finite median")
-        at_ends = [
-            above(
-                scores.cut_above(end), 1 / 3, confidence=1 - risk, require=(), label=None, locates_rows=False
-            )
-            for end in scores.median_bounds(risk)
-        ]
-        observed = above(scores.cut_above(scores.middle_values()[0]), 1)
+        at_ends = [above(scores.cut_above(end), is_bound=True) for end in scores.median_bounds(risk)]
+        observed = above(scores.cut_above(scores.middle_values()[0]), is_bound=False)
     except (Exhausted, Undecided, TooLarge) as stop:
         reason = Reason(stop.reason.code, f"the scoring rates could not be measured: {stop.reason}")
-        undecided = tuple(Requirement(text, "unknown") for text in settings.require)
-        unknown = MeasureResult(
-            verdict="unknown", function=score, secrets=settings.secrets, reason=reason, requirements=undecided
-        )
-        return Scoring(unknown, None)
+        return Scoring(unknown_figures(score, request.secrets, options.require, reason), None)
     rates = _widened(observed, at_ends[0], at_ends[1])
     by_secret = {
         name: _widened(figures, at_ends[0].by_secret[name], at_ends[1].by_secret[name])
@@ -109,16 +119,16 @@ def _score_once(
     )
 
 
-def _distribution(decider: Decider, target: object, settings: Settings, score: str) -> Distribution:
+def _distribution(decider: Decider, target: object, request: Request, score: str) -> Distribution:
     """Return the scores of all rows that have one, whether or not their secret is known."""
-    settings = dataclasses.replace(settings, outcome=score)
-    table = load_data(settings)
+    request = request.with_outcome(score)
+    table = load_data(request)
     assert table is not None
-    subject = Subject(load_target(target, settings, decider, table, True)[0], settings)
+    subject = Subject(load_target(target, request, decider, table, True)[0], request)
     rows = RowValues(subject.program, table)
     rows.require_inside()
     scores = _scores(subject, rows)
-    used = [*(item.name for item in subject.program.inputs), *label_columns(settings)]
+    used = [*(item.name for item in subject.program.inputs), *label_columns(request)]
     counter, _ = counter_for(table, set(map(table.find, used)))
     is_scored = ~np.isnan(scores)
     if counter.rate(is_scored, is_scored).share is None:
@@ -138,7 +148,8 @@ def _scores(subject: Subject, rows: RowValues) -> NDArray[np.float64]:
         score = subject.replay(rows.person(row)).returned
         if isinstance(score, bool) or not isinstance(score, int | float | Decimal):
             message = (
-                f"a score must be a number, and `{subject.settings.outcome}` is a `{type(score).__name__}`"
+                f"a score must be a number, and `{subject.request.roles.outcome}`"
+ f" is a `{type(score).__name__}`"
                 f" for {rows.table.name}, {rows.table.place(row)}"
             )
             raise VerifairError("bad-expression", message, "for a model, try --score result.probability")

@@ -1,13 +1,11 @@
-"""The options of an analysis, checked once, whether they come from the command line or from a call."""
+"""The kinds of value that an option can be set to, each with the function that checks and normalizes it."""
 
 import operator
 import shlex
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from collections.abc import Callable, Iterable, Mapping
+from types import SimpleNamespace
+from typing import Any, Generic, Literal, NamedTuple, TypeVar, get_args
 
-from verifair.calling.guesses import GuessLog
-from verifair.options.data import TableOptions
 from verifair.runtime.errors import VerifairError
 
 Method = Literal["auto", "exact", "approxmc", "sample"]
@@ -16,171 +14,129 @@ Scale = Literal["range", "mad", "none"]
 Explainer = Literal["lime", "shap", "wachter", "sparse", "prototype", "dice"]
 Generator = Literal["nearest", "dice", "face", "proto", "exact"]
 Level = Literal["local", "group", "global"]
-_MAX_ANSWERS = 20
-_SHARED = (
-    "secret",
-    "domain",
-    "outcome",
-    "assume",
-    "given",
-    "population",
-    "allow",
-    "data",
-    "columns",
-    "missing",
-    "one_hot",
-    "black_box",
-    "show_rows",
-    "timeout",
-    "seed",
-)
-CHECK_OPTIONS = (*_SHARED, "never_worse", "ignore_exceptions")
-MEASURE_OPTIONS = (
-    *_SHARED,
-    "group",
-    "label",
-    "decision",
-    "frequency",
-    "weight",
-    "require",
-    "precision",
-    "confidence",
-    "method",
-)
-_EXAMPLES = {"domain": ("age", "18..70"), "one_hot": ("race", "race_*")}
+
+_Value = TypeVar("_Value")
 
 
-@dataclass(frozen=True)
-class Settings:
-    secrets: tuple[str, ...]
-    domains: Mapping[str, str] = field(default_factory=dict)
-    outcome: str | None = None
-    assume: tuple[str, ...] = ()
-    given: str | None = None
-    never_worse: str | None = None
-    ignore_exceptions: bool = False
-    timeout: float = 60
-    seed: int = 0
-    population: object = None  # a function or FILE:FUNC; None is uniform
-    allow: tuple[str, ...] = ()
-    group: tuple[str, ...] = ()
-    require: tuple[str, ...] = ()
-    precision: float = 0.001
-    confidence: float = 0.99
-    method: Method = "auto"
-    data: object = None  # a path or a data frame
-    uniform: bool = False  # whether that population was asked for by name, in place of the data's rows
-    one_hot: Mapping[str, str] = field(default_factory=dict)
-    columns: tuple[str, ...] = ()  # for a file that has no header
-    missing: tuple[str, ...] = ()
-    frequency: str | None = None  # a column, or "1" to say that each row is one person
-    weight: str | None = None
-    trust: bool = False
-    black_box: bool = False
-    label: str | None = None
-    decision: str | None = None
-    rows: tuple[int, ...] | None = None
-    immutable: tuple[str, ...] = ()
-    constraint: tuple[str, ...] = ()
-    norm: Norm = "l1"
-    scale: Scale = "range"
-    count: int = 1
-    score: str | None = None
-    show_rows: bool = False  # whether the output may hold people and texts from the data
-    other_secrets: tuple[str, ...] = ()  # of the audit that this is a part of; their groups may be named too
-    # Like `domains`, but these cut a domain down, and leave the source's asserts and constraints in force.
-    narrowed: Mapping[str, str] = field(default_factory=dict)
-    recourse: bool = False
-    locates_rows: bool = False  # whether `measure` on data also says where the spread lies
-    jobs: int = 1
-    scheduler: str | None = None
-    force: bool = False  # whether an audit may replace files that are not its own
-    covered: frozenset[str] = frozenset()  # inputs whose column of the data is to join their domain
-    is_gated: bool = True  # whether a verdict must hold on every reading of what is guessed
-    guesses: GuessLog = field(default_factory=GuessLog, compare=False)  # the gate sets it for each run
+class Kind(NamedTuple, Generic[_Value]):
+    """How the value of an option is read.
 
-    @property
-    def table_options(self) -> TableOptions:
-        return TableOptions(
-            self.columns, self.missing, self.frequency, self.weight, self.guesses, self.is_gated
-        )
+    `read` takes the option's name and what was given, and returns the value or raises `bad-option`. It must
+    return a value that it has read before unchanged, since a copy of some options is read again.
+    """
 
-    @property
-    def is_on_rows(self) -> bool:
-        """Whether the rows of the data are the population."""
-        return self.data is not None and self.population is None and not self.uniform
+    read: Callable[[str, Any], _Value]
+    word_type: type = str  # what a word of the command line is converted to first; `bool` makes a switch
+    is_repeatable: bool = False
+    choices: tuple[str, ...] = ()
 
 
-def read_settings(secret: Any, domain: Any = (), one_hot: Any = (), **options: Any) -> Settings:
-    secrets = tuple(dict.fromkeys(_name(name) for name in texts("secret", secret)))
-    for name in options.keys() & {
-        "assume",
-        "allow",
-        "group",
-        "require",
-        "immutable",
-        "constraint",
-        "missing",
-    }:
-        options[name] = texts(name, options[name])
-    columns = options.get("columns") or ()
-    options["columns"] = tuple(
-        map(_name, columns.split(",") if isinstance(columns, str) else texts("columns", columns))
-    )
-    if type(options.get("frequency")) is int:
-        options["frequency"] = str(options["frequency"])
-    options["rows"] = row_numbers(options.get("rows"))
-    options["immutable"] = tuple(map(_name, options.get("immutable", ())))
-    if options.get("population") == "uniform":
-        options |= {"population": None, "uniform": True}
-    settings = Settings(secrets, _by_name("domain", domain), one_hot=_by_name("one_hot", one_hot), **options)
-    if settings.allow and settings.population is None:
-        raise VerifairError(
-            "bad-option", "--allow names a variable of a population", "add --population FILE:FUNC"
-        )
-    one_of("method", settings.method, get_args(Method))
-    one_of("norm", settings.norm, get_args(Norm))
-    one_of("scale", settings.scale, get_args(Scale))
-    _expect("count", settings.count, int, "an integer")
-    if not 1 <= settings.count <= _MAX_ANSWERS:
-        raise VerifairError("bad-option", f"--count must be from 1 to {_MAX_ANSWERS}, not {settings.count}")
-    for name in ("precision", "confidence"):
-        _expect(name, value := getattr(settings, name), int | float, "a number")
-        if not 0 < value < 1:
-            hint = "for sure bounds only, use --method exact" if value in (0, 1) else "write 1% as 0.01"
-            raise VerifairError("bad-option", f"--{name} must lie between 0 and 1, and is {value}", hint)
-    for name in ("outcome", "given", "never_worse", "score"):
-        _expect(name, getattr(settings, name), str | None, "an expression in a string")
-    for name in ("label", "decision", "frequency", "weight"):
-        _expect(name, value := getattr(settings, name), str | None, "the name of a column")
-        if value is not None and not settings.is_on_rows:
-            raise VerifairError("bad-option", f"--{name} needs the rows of --data as the population")
-    for name in ("ignore_exceptions", "trust", "black_box", "show_rows", "recourse", "force"):
-        _expect(name, getattr(settings, name), bool, "True or False")
-    if settings.columns and settings.data is None:
-        raise VerifairError("bad-option", "--columns names the columns of --data, which is not given")
-    if settings.black_box and not settings.trust:
-        message = "--black-box imports the target, which can run any code"
-        raise VerifairError("untrusted-file", message, "add --trust")
-    _expect("scheduler", settings.scheduler, str | None, "an address in a string")
-    _expect("jobs", settings.jobs, int, "an integer")
-    if settings.jobs < 1 and settings.jobs != -1:
-        raise VerifairError(
-            "bad-option", f"--jobs must be at least 1, or -1 for every core, not {settings.jobs}"
-        )
-    _expect("seed", settings.seed, int, "an integer")
-    _expect("timeout", settings.timeout, int | float, "a number of seconds")
-    if not settings.timeout > 0:
-        raise VerifairError("bad-option", f"--timeout must be above 0, not {settings.timeout}")
-    return settings
+class Names(tuple[str, ...]):
+    """Names of inputs or columns whose backquotes are already removed, so that none is stripped twice."""
 
 
-def one_of(option: str, given: object, allowed: tuple[str, ...]) -> None:
+def flag_of(option: str) -> str:
+    """Return the command's spelling of a keyword: `--one-hot` for `one_hot`."""
+    return f"--{option.replace('_', '-')}"
+
+
+def one_of(option: str, given: Any, allowed: tuple[str, ...]) -> Any:
+    """Return the given word, or raise `bad-option` if it is not an allowed one."""
     if not isinstance(given, str) or given not in allowed:
-        raise VerifairError("bad-option", f"--{option} must be one of {', '.join(allowed)}")
+        raise VerifairError("bad-option", f"{flag_of(option)} must be one of {', '.join(allowed)}")
+    return given
 
 
-def row_numbers(given: Any) -> tuple[int, ...] | None:
+def texts(option: str, given: Any) -> tuple[str, ...]:
+    """Return one string, or a list of them, as a tuple."""
+    listed = tuple(given) if isinstance(given, list | tuple) else (given,)
+    return tuple(_expect(option, text, str, "a string or a list of strings") for text in listed)
+
+
+def read_settings(secret: object, **checked: Any) -> Any:
+    """Return the options of `images train` as attributes. `TrainImagesOptions` has checked them."""
+    return SimpleNamespace(**checked)
+
+
+def choice(literal: Any) -> Kind[Any]:
+    """Return the kind whose values are those of a `Literal` type."""
+    allowed = get_args(literal)
+    return Kind(lambda option, given: one_of(option, given, allowed), choices=allowed)
+
+
+def text(description: str) -> Kind[str | None]:
+    """Return the kind of an optional string. The description follows "must be" in an error."""
+    return Kind(lambda option, given: _expect(option, given, str | None, description))
+
+
+def unchecked(word_type: type = str, literal: Any = None, is_repeatable: bool = False) -> Kind[Any]:
+    """Return the kind of a value that only the code that uses it can check, such as a model or a file."""
+    return Kind(lambda option, given: given, word_type, is_repeatable, get_args(literal))
+
+
+def integer_between(lowest: int, highest: int) -> Kind[int]:
+    """Return the kind of an integer that lies within these bounds, both included."""
+
+    def read(option: str, given: Any) -> int:
+        if not lowest <= (number := INTEGER.read(option, given)) <= highest:
+            message = f"{flag_of(option)} must be from {lowest} to {highest}, not {number}"
+            raise VerifairError("bad-option", message)
+        return number
+
+    return Kind(read, int)
+
+
+def specs_by_name(example_name: str, example_spec: str) -> Kind[Mapping[str, str]]:
+    """Return the kind of a mapping from names to specs, which may also be given as `NAME=SPEC` strings."""
+
+    def read(option: str, given: Any) -> dict[str, str]:
+        if isinstance(given, Mapping):
+            expected = f'names and specs as strings, as in {{"{example_name}": "{example_spec}"}}'
+            for part in (*given, *given.values()):
+                _expect(option, part, str, expected)
+            return dict(given)
+        flag, specs = flag_of(option), dict[str, str]()
+        for pair in texts(option, given):
+            name, equals, spec = pair.partition("=")
+            if not equals or not (name := _unquoted(name)):
+                hint = f"write it as {flag} {shlex.quote(f'{example_name}={example_spec}')}"
+                raise VerifairError("bad-option", f"{flag} {pair} is not NAME=SPEC", hint)
+            if name in specs:
+                hint = "put quotes around a spec with braces, so that the shell leaves it alone"
+                raise VerifairError("bad-option", f"{flag} is given twice for `{name}`", hint)
+            specs[name] = spec
+        return specs
+
+    return Kind(read, is_repeatable=True)
+
+
+def _expect(option: str, value: Any, expected: Any, description: str) -> Any:
+    if not isinstance(value, expected):
+        raise VerifairError("bad-option", f"`{option}` must be {description}, not {value!r}")
+    return value
+
+
+def _unquoted(name: str) -> str:
+    return name.strip().removeprefix("`").removesuffix("`")
+
+
+def _names(option: str, given: Any) -> tuple[str, ...]:
+    return given if isinstance(given, Names) else Names(map(_unquoted, texts(option, given)))
+
+
+def _distinct_names(option: str, given: Any) -> tuple[str, ...]:
+    return Names(dict.fromkeys(_names(option, given)))
+
+
+def _comma_separated_names(option: str, given: Any) -> tuple[str, ...]:
+    return _names(option, given.split(",") if given and isinstance(given, str) else given or ())
+
+
+def _column_or_number(option: str, given: Any) -> str | None:
+    return COLUMN.read(option, str(given) if type(given) is int else given)
+
+
+def _row_numbers(option: str, given: Any) -> tuple[int, ...] | None:
     if given is None:
         return None
     try:
@@ -193,42 +149,46 @@ def row_numbers(given: Any) -> tuple[int, ...] | None:
     except (TypeError, ValueError):
         numbers = ()
     if not numbers or min(numbers) < 0:
-        raise VerifairError(
-            "bad-option", f"--rows must be numbers from 0, not {given!r}", "write it as --rows 0,3"
-        )
+        flag = flag_of(option)
+        message = f"{flag} must be numbers from 0, not {given!r}"
+        raise VerifairError("bad-option", message, f"write it as {flag} 0,3")
     return numbers
 
 
-def texts(option: str, given: Any) -> tuple[str, ...]:
-    listed = tuple(given) if isinstance(given, list | tuple) else (given,)
-    for text in listed:
-        _expect(option, text, str, "a string or a list of strings")
-    return listed
+def _probability(option: str, given: Any) -> float:
+    value: float = _expect(option, given, int | float, "a number")
+    if not 0 < value < 1:
+        hint = "for sure bounds only, use --method exact" if value in (0, 1) else "write 1% as 0.01"
+        raise VerifairError("bad-option", f"{flag_of(option)} must lie between 0 and 1, and is {value}", hint)
+    return value
 
 
-def _expect(option: str, value: object, kind: Any, description: str) -> None:
-    if not isinstance(value, kind):
-        raise VerifairError("bad-option", f"`{option}` must be {description}, not {value!r}")
+def _seconds(option: str, given: Any) -> float:
+    value: float = _expect(option, given, int | float, "a number of seconds")
+    if not value > 0:
+        raise VerifairError("bad-option", f"{flag_of(option)} must be above 0, not {value}")
+    return value
 
 
-def _name(text: str) -> str:
-    return text.strip().removeprefix("`").removesuffix("`")
+def _process_count(option: str, given: Any) -> int:
+    if (count := INTEGER.read(option, given)) < 1 and count != -1:
+        message = f"{flag_of(option)} must be at least 1, or -1 for every core, not {count}"
+        raise VerifairError("bad-option", message)
+    return count
 
 
-def _by_name(option: str, given: Any) -> dict[str, str]:
-    flag, (name, spec) = f"--{option.replace('_', '-')}", _EXAMPLES[option]
-    if isinstance(given, Mapping):
-        for part in (*given, *given.values()):
-            _expect(option, part, str, f'names and specs as strings, as in {{"{name}": "{spec}"}}')
-        return dict(given)
-    specs: dict[str, str] = {}
-    example = f"write it as {flag} {shlex.quote(f'{name}={spec}')}"
-    for text in texts(option, given):
-        name, equals, spec = text.partition("=")
-        if not equals or not _name(name):
-            raise VerifairError("bad-option", f"{flag} {text} is not NAME=SPEC", example)
-        if _name(name) in specs:
-            hint = "put quotes around a spec with braces, so that the shell leaves it alone"
-            raise VerifairError("bad-option", f"{flag} is given twice for `{_name(name)}`", hint)
-        specs[_name(name)] = spec
-    return specs
+SWITCH: Kind[bool] = Kind(lambda option, given: _expect(option, given, bool, "True or False"), bool)
+INTEGER: Kind[int] = Kind(lambda option, given: _expect(option, given, int, "an integer"), int)
+PROBABILITY = Kind(_probability, float)
+SECONDS = Kind(_seconds, float)
+SECONDS_OR_NONE = Kind(lambda option, given: None if given is None else _seconds(option, given), float)
+PROCESS_COUNT = Kind(_process_count, int)
+ROW_NUMBERS = Kind(_row_numbers)
+EXPRESSION = text("an expression in a string")
+COLUMN = text("the name of a column")
+COLUMN_OR_NUMBER = Kind(_column_or_number)
+TEXTS = Kind(texts, is_repeatable=True)
+NAMES = Kind(_names, is_repeatable=True)
+DISTINCT_NAMES = Kind(_distinct_names, is_repeatable=True)
+COMMA_SEPARATED_NAMES = Kind(_comma_separated_names)
+OBJECT = unchecked()

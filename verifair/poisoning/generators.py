@@ -117,21 +117,21 @@ def exact(fitted: Fitted, queries: Any) -> Any:
     """Where its time runs out, this gives the best change so far, and a warning."""
     import pandas as pd
 
-    from verifair.options.settings import Settings
+    from verifair.options.commands import RecourseOptions
     from verifair.recourse.run import run_recourse
 
     frame = pd.DataFrame(np.concatenate([queries, fitted.rows])).rename(columns="x{}".format)
     domains = {name: f"{float(values.min())!r}..{float(values.max())!r}" for name, values in frame.items()}
-    settings = Settings(
-        (),
-        domains,
+    options = RecourseOptions(
+        fitted.model,
         data=frame,
-        rows=tuple(range(len(queries))),
+        domain=domains,
+        rows=range(len(queries)) or None,
         scale="none",
-        timeout=fitted.seconds,
+        timeout=max(fitted.seconds, 1e-9),
         seed=fitted.seed,
     )
-    result, found = run_recourse(fitted.model, settings), np.full_like(queries, np.nan)
+    result, found = run_recourse(options), np.full_like(queries, np.nan)
     for answer in (answer for answer in result.rows if answer.cost is not None):
         found[answer.row] = [answer.changes.get(name, own) for name, own in frame.iloc[answer.row].items()]
     if not result.is_settled:

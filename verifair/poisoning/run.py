@@ -3,7 +3,7 @@
 from typing import Any
 
 from verifair.files import pictures
-from verifair.options.settings import read_settings
+from verifair.options.commands import PoisoningOptions, SimulationOptions
 from verifair.poisoning import drawing
 from verifair.poisoning.check import check_instance
 from verifair.poisoning.check_result import PoisoningResult
@@ -12,49 +12,47 @@ from verifair.poisoning.sources import instance_from
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.progress import Progress, quiet
 
+_INSTANCE_KEYS = ("model", "norm", "ties", "C", "poison", "queries")
 
-def run_poisoning_check(
-    source: object,
-    data: object,
-    label: str | None,
-    rows: Any,
-    plot: Any,
-    trust: bool,
-    timeout: float,
-    **options: Any,
-) -> PoisoningResult:
-    settings = read_settings((), rows=rows, trust=trust, timeout=timeout)
-    if plot:
+
+def run_poisoning_check(options: PoisoningOptions) -> PoisoningResult:
+    """Carry out the command `poisoning check`."""
+    if plot := options.plot:
         pictures.check_can_draw(plot)
-    given = {name: value for name, value in options.items() if value is not None}
-    instance = instance_from(source, given, data, label, settings.rows, trust)
+    given = {key: value for key in _INSTANCE_KEYS if (value := getattr(options, key)) is not None}
+    instance = instance_from(options.source, given, options.data, options.label, options.rows, options.trust)
     if plot and len(instance.points[0]) != 2:
         raise VerifairError(
             "bad-option", f"--plot draws two dimensions, and the points have {len(instance.points[0])}"
         )
-    result = check_instance(instance, timeout)
+    result = check_instance(instance, options.timeout)
     if plot and result.queries:
         drawing.draw_instance(result, plot)
     return result
 
 
-def run_simulation(
-    data: object,
-    label: str | None,
-    share: Any,
-    plot: Any,
-    progress: Progress = quiet,
-    **options: Any,
-) -> SimulationResult:
+def run_simulation(options: SimulationOptions, progress: Progress = quiet) -> SimulationResult:
+    """Carry out the command `poisoning simulate`."""
     from verifair.poisoning.folds import Plan  # imports scikit-learn
     from verifair.poisoning.simulate import simulate
 
-    read_settings((), **{name: options[name] for name in ("trust", "timeout", "seed", "jobs", "scheduler")})
-    if plot:
+    if plot := options.plot:
         pictures.check_can_draw(plot)
-    shares = list(share) if isinstance(share, list | tuple) else [share]
-    shares = sorted(set(shares)) if all(isinstance(each, int | float) for each in shares) else shares
-    result = simulate(data, label, Plan(shares=shares, **options), progress)
+    shares: list[Any] = list(options.share) if isinstance(options.share, list | tuple) else [options.share]
+    plan = Plan(
+        model=options.model,
+        generator=options.generator,
+        level=options.level,
+        shares=sorted(set(shares)) if all(isinstance(each, int | float) for each in shares) else shares,
+        secret=options.secret,
+        group=options.group,
+        timeout=options.timeout,
+        seed=options.seed,
+        trust=options.trust,
+        jobs=options.jobs,
+        scheduler=options.scheduler,
+    )
+    result = simulate(options.data, options.label, plan, progress)
     if plot and result.steps:
         drawing.draw_sweep(result, plot)
     return result

@@ -9,11 +9,11 @@ from verifair.calling.gate import Gate
 from verifair.calling.guesses import GuessLog
 from verifair.ir.program.population import Population
 from verifair.ir.program.program import Program
-from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.term import Assignment, Term, cone, models_in
 from verifair.ir.values.symbolic import terms_in
-from verifair.options.settings import Settings
+from verifair.options.commands import CheckOptions
+from verifair.options.request import Request
 from verifair.prove import obstacles, vacuity
 from verifair.prove.doubts import doubts
 from verifair.prove.edges import try_edges
@@ -25,13 +25,13 @@ from verifair.prove.result import CheckResult
 from verifair.prove.shrink import shrink
 from verifair.prove.spot_check import check_rows, spot_check
 from verifair.prove.withholding import Withholder
-from verifair.runtime.deadline import Deadline, Exhausted
+from verifair.runtime.deadline import Exhausted
 from verifair.runtime.errors import Undecided, VerifairError, disagreement
 from verifair.runtime.notes import Assumption, Caveat, Reason
 from verifair.runtime.progress import Progress, quiet
 from verifair.solve.answer import Answer
 from verifair.solve.decide import ALL_STEPS, Decider, Step
-from verifair.solve.smt.process import SolverProcess
+from verifair.solve.resources import Resources, open_resources
 from verifair.tables.parsed import parsing_once
 from verifair.targets.frontends import target_name
 from verifair.targets.load import load_data, load_target
@@ -46,15 +46,16 @@ _MAX_REPLAYS = 8
 _MAX_TYPICAL = 40  # pairs that are compared with the rows, to find one that resembles none
 
 
-def run_check(target: object, settings: Settings, progress: Progress = quiet) -> CheckResult:
-    with SolverProcess() as solver:
-        return check_with(solver, target, settings, progress=progress)
+def run_check(options: CheckOptions, progress: Progress = quiet) -> CheckResult:
+    """Carry out the command `check`."""
+    with open_resources(options.timeout, options.seed) as resources:
+        return check_with(resources, options.target, Request.of(options), progress=progress)
 
 
 def check_with(
-    solver: SolverProcess,
+    resources: Resources,
     target: object,
-    settings: Settings,
+    request: Request,
     steps: frozenset[Step] = ALL_STEPS,
     progress: Progress = quiet,
 ) -> CheckResult:
@@ -62,14 +63,12 @@ def check_with(
 
     `steps` limits how the main question is decided. Side questions, such as vacuity, use them all.
     """
-    deadline = Deadline(settings.timeout)
 
     def on_one_reading(guesses: GuessLog) -> CheckResult:
-        reading = dataclasses.replace(settings, guesses=guesses)
-        return _check_once(solver, Terms(deadline), target, reading, steps, progress)
+        return _check_once(resources.decider(progress), target, request.with_guesses(guesses), steps)
 
-    if not settings.is_gated:
-        return on_one_reading(settings.guesses)
+    if not request.reading.is_gated:
+        return on_one_reading(request.reading.guesses)
     with parsing_once():
         return Gate(on_one_reading, lambda result: f"it is {result.verdict}", _undecided, _widened).result()
 
@@ -83,53 +82,46 @@ def _undecided(result: CheckResult, reason: Reason) -> CheckResult:
     return dataclasses.replace(result, verdict="unknown", method="none", reason=reason, example=None)
 
 
-def _check_once(
-    solver: SolverProcess,
-    terms: Terms,
-    target: object,
-    settings: Settings,
-    steps: frozenset[Step],
-    progress: Progress,
-) -> CheckResult:
-    decider = Decider(terms, solver, settings.seed, progress=progress)
+def _check_once(decider: Decider, target: object, request: Request, steps: frozenset[Step]) -> CheckResult:
     name = target_name(target)
-    result = CheckResult("unknown", name, settings.secrets, "none", settings.outcome, settings.never_worse)
+    result = CheckResult(
+        "unknown", name, request.secrets, "none", request.roles.outcome, request.comparison.never_worse
+    )
     try:
-        progress("reading the program")
-        table = load_data(settings)
-        subject, population = subject_of(target, settings, decider, table)
+        decider.progress("reading the program")
+        table = load_data(request)
+        subject, population = subject_of(target, request, decider, table)
         rows = _rows_of(subject.program, table) if table and not population else None
         result = _described(result, subject, table)
-        progress("comparing two runs")
-        main = Decider(terms, solver, settings.seed, steps, progress)
+        decider.progress("comparing two runs")
         withholder = Withholder(subject, table) if table and subject.privacy.is_needed else None
-        result = _Check(subject, result, decider, main, rows, withholder).decide()
+        result = _Check(subject, result, decider, decider.limited_to(steps), rows, withholder).decide()
         if population:
-            result = with_paths(result, population, settings.allow)
+            result = with_paths(result, population, request.scope.allow)
         return _published(result, withholder) if withholder else result
     except (Exhausted, Undecided, TooLarge) as stop:
         return dataclasses.replace(result, reason=stop.reason)
 
 
 def subject_of(
-    target: object, settings: Settings, decider: Decider, table: "Table | None"
+    target: object, request: Request, decider: Decider, table: "Table | None"
 ) -> tuple[Subject, Population | None]:
     """Return what a check compares two runs of: the target, behind its population if there is one."""
     if table is None:
-        program, population = load_target(target, settings, decider)
+        program, population = load_target(target, request, decider)
     else:
         from verifair.targets.coverage import load_covering_rows  # imports NumPy
 
-        program, population = load_covering_rows(target, settings, decider, table)
+        program, population = load_covering_rows(target, request, decider, table)
     if program.run is None and not program.hypothetical:
         message = f"{target} cannot be run, so no witness could be replayed"
         raise VerifairError("unsupported-target", message, "use `verifair measure`")
-    _check_secrets_are_taken(program, settings)
+    _check_secrets_are_taken(program, request)
     if population:
-        secrets = secrets_of(program, settings)
+        secrets = secrets_of(program, request)
         people = People(program, secrets, population, decider.possible, measured=False)
-        program = behind_population(people, secrets, settings.allow)
-    return Subject(program, settings), population
+        program = behind_population(people, secrets, request.scope.allow)
+    return Subject(program, request), population
 
 
 def _published(result: CheckResult, withholder: Withholder) -> CheckResult:
@@ -137,8 +129,8 @@ def _published(result: CheckResult, withholder: Withholder) -> CheckResult:
     return dataclasses.replace(result, witness=witness, example=example)
 
 
-def _check_secrets_are_taken(program: Program, settings: Settings) -> None:
-    for secret in (secret for secret in settings.secrets if secret in program.unread):
+def _check_secrets_are_taken(program: Program, request: Request) -> None:
+    for secret in (secret for secret in request.secrets if secret in program.unread):
         message = f"{program.name} does not take `{secret}`, so there is nothing to prove"
         hint = "`verifair measure` gives its rates; other inputs may track it, or encode it (see --one-hot)"
         raise VerifairError("secret-not-taken", message, hint)
@@ -159,18 +151,18 @@ def _rows_of(program: Program, table: "Table") -> "RowValues | None":
 
 
 def _described(result: CheckResult, subject: Subject, table: "Table | None") -> CheckResult:
-    settings, program = subject.settings, subject.program
+    request, program = subject.request, subject.program
     assumptions, warnings = subject.assumptions(), list(table.notes if table else ())
-    if settings.given is not None:
-        compared = f"only people with the same value of {settings.given} are compared"
+    if request.scope.given is not None:
+        compared = f"only people with the same value of {request.scope.given} are compared"
         assumptions.append(Assumption("given", f"{compared} (--given)", compared))
-    if settings.never_worse is not None:
+    if request.comparison.never_worse is not None:
         assumptions.append(
             Assumption(
                 "never-worse", "a higher outcome is the favorable one, and raising is lowest (--never-worse)"
             )
         )
-    if settings.ignore_exceptions:
+    if request.comparison.ignore_exceptions:
         compared = "runs that raise are not compared"
         assumptions.append(Assumption("ignore-exceptions", f"{compared} (--ignore-exceptions)", compared))
     if subject.given_reads_a_secret:
@@ -192,7 +184,7 @@ def _described(result: CheckResult, subject: Subject, table: "Table | None") -> 
         assumptions=tuple(assumptions),
         domains=subject.domains(),
         warnings=tuple(warnings),
-        reading=tuple(guess.key for guess in settings.guesses.reversed),
+        reading=tuple(guess.key for guess in request.reading.guesses.reversed),
         runner=program.runner,
         place=program.span,
         data=table.name if table else None,
@@ -249,14 +241,16 @@ class _Check:
         if answer.status == "unknown":
             raise Undecided(answer.reason)
         if is_blind:
-            subject.settings.guesses.forget_callers()
+            subject.request.reading.guesses.forget_callers()
         else:
             obstacles.check_nothing_is_hidden(subject)
         return self._proved(example, answer.method)
 
     def _is_independent(self) -> bool:
         subject = self.subject
-        roots = terms_in(subject.outcome) + ([] if subject.settings.ignore_exceptions else [subject.raised])
+        roots = terms_in(subject.outcome) + (
+            [] if subject.request.comparison.ignore_exceptions else [subject.raised]
+        )
         return set(subject.secret_variables).isdisjoint(cone(roots))
 
     def _violated(self, violation: Term, found: Assignment, method: str) -> CheckResult:
@@ -284,7 +278,9 @@ class _Check:
 
         with contextlib.suppress(Exhausted, Undecided, TooLarge):
             ranked = []
-            for people in itertools.islice(typical_pairs(self.pair, violation, self.rows), _MAX_TYPICAL):
+            for people in itertools.islice(
+                typical_pairs(self.pair, violation, self.rows, self.decider.seed), _MAX_TYPICAL
+            ):
                 ranked.append((exposure(people), people))
                 if not any(ranked[-1][0]):
                     break
@@ -331,10 +327,10 @@ class _Check:
         self.subject.refuse_constant_condition(self.subject.secret_variables)
         tried = spot_check(self.subject, self.decider, people)
         if self.rows is not None:
-            check_rows(self.subject, self.rows)
+            check_rows(self.subject, self.rows, self.decider.seed)
             if not self._is_independent():  # or else it holds under any cutoff and preparation
                 self.subject.doubt_constant_rows(self.rows)
-        if self.subject.settings.is_gated:
+        if self.subject.request.reading.is_gated:
             try_edges(self.subject, tried)
         warnings = (*self.result.warnings, *doubts(self.subject, tried))
         return dataclasses.replace(

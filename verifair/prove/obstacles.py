@@ -20,13 +20,17 @@ def never_reads_the_secrets(subject: Subject) -> bool:
 
 def check_nothing_is_hidden(subject: Subject) -> None:
     """Raise `Undecided` if the secret may act in code that a guess hides, or through a side effect."""
-    program, settings = subject.program, subject.settings
-    if not settings.is_gated:
+    program, request = subject.program, subject.request
+    if not request.reading.is_gated:
         return
     if program.hidden_code:
         raise Undecided(program.hidden_code)
     for effect in program.side_effects:
-        is_waived = settings.ignore_exceptions if effect.is_of_an_exception else settings.outcome is not None
+        is_waived = (
+            request.comparison.ignore_exceptions
+            if effect.is_of_an_exception
+            else request.roles.outcome is not None
+        )
         if not is_waived and not set(subject.secret_variables).isdisjoint(cone(effect.terms)):
             raise Undecided(effect.reason)
 

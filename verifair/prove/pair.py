@@ -66,7 +66,7 @@ class Pair:
         subject, terms = self.subject, self.terms
         worse = self._worse() if subject.advantage else terms.not_(self._same(subject.outcome))
         differs = terms.and_(worse, self.both(subject.has_outcome))
-        if not subject.settings.ignore_exceptions:
+        if not subject.request.comparison.ignore_exceptions:
             if subject.advantage:
                 unlike = terms.and_(
                     terms.eq(subject.raised, 0), terms.not_(terms.eq(self.second(subject.raised), 0))
@@ -136,7 +136,7 @@ class Pair:
             return list(itertools.permutations(groups, 2))
         # Where every group is always compared, equality is transitive: one group can stand against the rest.
         filters = [subject.eligible, subject.cut, *(terms_in(subject.given.value) if subject.given else ())]
-        filters += [subject.raised] if subject.settings.ignore_exceptions else []
+        filters += [subject.raised] if subject.request.comparison.ignore_exceptions else []
         filters += [subject.measured.fails] if subject.measured else []
         if self.twins.keys().isdisjoint(cone(filters)):
             return [(groups[0], other) for other in groups[1:]]

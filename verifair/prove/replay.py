@@ -33,7 +33,7 @@ def replay_people(subject: Subject, first: dict[str, Any], second: dict[str, Any
 
 def is_violation(subject: Subject, first: Outcome, second: Outcome) -> bool:
     if first.raised or second.raised:
-        if subject.settings.ignore_exceptions:
+        if subject.request.comparison.ignore_exceptions:
             return False
         return first.raised is None if subject.advantage else first.raised is not second.raised
     if comparable(first.returned) == comparable(second.returned):

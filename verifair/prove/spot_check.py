@@ -36,7 +36,7 @@ _SECRET_VALUES = 2
 def spot_check(subject: Subject, decider: Decider, people: Sequence[Assignment] = ()) -> list[Assignment]:
     """Raises `Undecided` if the two disagree on somebody. Gives the people who were tried."""
     roots = _roots(subject)
-    evaluate, candidates = Evaluator(roots), Candidates(cone(roots), subject.settings.seed)
+    evaluate, candidates = Evaluator(roots), Candidates(cone(roots), decider.seed)
     tried = list(people[:1] if subject.program.is_probed else people)
     if not subject.program.is_probed:
         size = evaluate.size + len(subject.variables)
@@ -56,12 +56,12 @@ def spot_check(subject: Subject, decider: Decider, people: Sequence[Assignment] 
     return tried
 
 
-def check_rows(subject: Subject, rows: "RowValues") -> None:
+def check_rows(subject: Subject, rows: "RowValues", seed: int) -> None:
     """Do the same on every row of the data, in random order, for as long as a share of the time lasts."""
     if subject.program.is_probed:
         return
     evaluate, order = Evaluator(_roots(subject)), rows.inside.nonzero()[0].tolist()
-    random.Random(subject.settings.seed).shuffle(order)
+    random.Random(seed).shuffle(order)
     share = Deadline(subject.terms.deadline.remaining() * _SHARE_FOR_ROWS)
     for row in order:
         if not share.remaining():

@@ -23,9 +23,11 @@ _PEOPLE = 4000
 _LOOKED_AT = 200  # categories of a column, the most common first
 
 
-def typical_pairs(pair: Pair, violation: Term, rows: RowValues) -> Iterator[tuple[Assignment, Assignment]]:
+def typical_pairs(
+    pair: Pair, violation: Term, rows: RowValues, seed: int
+) -> Iterator[tuple[Assignment, Assignment]]:
     """Candidates to replay, the most ordinary first."""
-    random, oddness = np.random.default_rng(pair.subject.settings.seed % 2**32), np.zeros(_PEOPLE)
+    random, oddness = np.random.default_rng(seed % 2**32), np.zeros(_PEOPLE)
     columns = {
         variable: column([ordinary(variable)], variable.sort).repeat(_PEOPLE) for variable in pair.variables
     }

@@ -96,7 +96,7 @@ def returning_pair(pair: Pair, decider: Decider) -> Assignment:
         message = f"--never-worse needs a number or a bool, and the outcome is neither for {who}"
         raise VerifairError("outcome-not-ordered", message, "pick or compute one with --outcome", span)
     check_returns(subject, decider, terms.and_(subject.eligible, subject.returns))
-    if subject.settings.ignore_exceptions:
+    if subject.request.comparison.ignore_exceptions:
         _check_groups_remain(pair, decider)
     returning = terms.and_(pair.distinct(), pair.both(subject.has_outcome))
     if (

@@ -11,7 +11,7 @@ from verifair.ir.program.domains import AnyText
 from verifair.ir.program.inputs import Input, matching_names, resolve_name
 from verifair.ir.terms.term import Term, cone
 from verifair.ir.values.symbolic import Value, scalar_or_atom
-from verifair.options.settings import Settings
+from verifair.options.request import Request
 from verifair.recourse.levers import Lever, scale_of
 from verifair.runtime.errors import VerifairError, is_out_of_memory
 from verifair.runtime.notes import Reason
@@ -32,12 +32,14 @@ _MAX_EXAMPLES = 2000
 
 
 class Question:
-    def __init__(self, subject: Subject, rows: RowValues, decider: Decider, consistent: Consistent) -> None:
+    def __init__(
+        self, subject: Subject, rows: RowValues, decider: Decider, consistent: Consistent, count: int
+    ) -> None:
         self.consistent = consistent
         self.subject, self.rows, self.terms = subject, rows, subject.terms
-        terms, program, settings = subject.terms, subject.program, subject.settings
-        self.norm = settings.norm
-        self.count = settings.count
+        terms, program, request = subject.terms, subject.program, subject.request
+        self.norm = request.changes.norm
+        self.count = count
         self.sample = Sample(subject, rows)
         self.wins = terms.and_(subject.eligible, subject.wins)
         names = [item.name for item in program.inputs]
@@ -56,7 +58,7 @@ class Question:
         ]
         spellings = [*self._items, *(f"new.{name}" for name in self._items)]
         self.constraints = [
-            read_condition("--constraint", text, spellings, members) for text in settings.constraint
+            read_condition("--constraint", text, spellings, members) for text in request.changes.constraint
         ]
         for condition in self.constraints:
             if not any(name.startswith("new.") for name in condition.reads):
@@ -65,7 +67,7 @@ class Question:
                     f"{condition.where} says nothing of the change",
                     "name a new value, as in 'new.age >= age'",
                 )
-        frozen = {resolve_name(name, names, "--immutable") for name in settings.immutable}
+        frozen = {resolve_name(name, names, "--immutable") for name in request.changes.immutable}
         frozen |= {secret.name for secret in subject.secrets}
         self.immutable = [name for name in names if name in frozen]
         spelled = (
@@ -76,7 +78,7 @@ class Question:
         )
         idle = set(program.unread) - {self._items[name].name for name in spelled if name in self._items}
         self.scales = {
-            item: scale_of(rows.columns[item], settings.scale)
+            item: scale_of(rows.columns[item], request.changes.scale)
             for item in program.inputs
             if item.name not in frozen | idle
         }
@@ -168,17 +170,18 @@ class Question:
         return is_inside and is_allowed and outcome.raised is None and bool(outcome.returned == 1)
 
 
-def question_of(target: object, settings: Settings, decider: Decider) -> Question:
-    table = load_data(settings)
+def question_of(target: object, request: Request, decider: Decider, count: int) -> Question:
+    """Load the target and the data. Each row is to get up to `count` answers."""
+    table = load_data(request)
     assert table is not None
-    if beyond := [row for row in settings.rows or () if row >= table.size]:
+    if beyond := [row for row in request.changes.rows or () if row >= table.size]:
         hint = f"its rows count from 0 to {table.size - 1}"
         raise VerifairError("bad-option", f"--rows: {table.name} has no row {beyond[0]}", hint)
-    program = load_with_missing_secrets(target, settings, decider, table)
+    program = load_with_missing_secrets(target, request, decider, table)
     if program.run is None:
         raise VerifairError("unsupported-target", f"{target} cannot be run, so no answer could be replayed")
-    consistent = with_consistent_levels(program, settings, table)
+    consistent = with_consistent_levels(program, request, table)
     program = consistent.program
     rows = RowValues(program, table)
     rows.require_inside("widen its --domain, and limit the change with --constraint")
-    return Question(Subject(program, settings, needs_a_secret=False), rows, decider, consistent)
+    return Question(Subject(program, request, needs_a_secret=False), rows, decider, consistent, count)

@@ -2,9 +2,10 @@
 
 import dataclasses
 
-from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.limits import TooLarge
-from verifair.options.settings import Settings
+from verifair.options.commands import RecourseOptions
+from verifair.options.concerns import ParallelOptions
+from verifair.options.request import Request
 from verifair.recourse.groups import costs_by_group
 from verifair.recourse.person import Person
 from verifair.recourse.question import Question, question_of
@@ -15,26 +16,37 @@ from verifair.runtime.errors import Undecided, VerifairError
 from verifair.runtime.notes import Assumption
 from verifair.runtime.progress import Progress, quiet
 from verifair.solve.decide import Decider
-from verifair.solve.smt.process import SolverProcess
+from verifair.solve.resources import Resources, open_resources
 from verifair.targets.favorable import favorable_note
 from verifair.targets.frontends import target_name
 
 
-def run_recourse(target: object, settings: Settings, progress: Progress = quiet) -> RecourseResult:
-    if settings.data is None:
-        raise VerifairError("bad-option", "recourse needs the people to find it for", "add --data FILE")
-    with SolverProcess() as solver:
-        terms = Terms(Deadline(settings.timeout))
-        decider = Decider(terms, solver, settings.seed)
-        result = RecourseResult(target_name(target), (), settings.norm, settings.scale)
-        try:
-            progress("reading the program")
-            question = question_of(target, settings, decider)
-        except (Exhausted, Undecided, TooLarge) as stop:
-            return dataclasses.replace(result, reason=stop.reason)
-        answers = all_answers(target, question, decider, progress)
-        terms.deadline = Deadline(5)  # for the closing look at the constraints
-        _check_constraints(question, decider, answers)
+def run_recourse(options: RecourseOptions, progress: Progress = quiet) -> RecourseResult:
+    """Carry out the command `recourse`."""
+    with open_resources(options.timeout, options.seed) as resources:
+        request, parallel = Request.of(options), options.part(ParallelOptions)
+        return recourse_with(resources, options.target, request, parallel, options.count, progress)
+
+
+def recourse_with(
+    resources: Resources,
+    target: object,
+    request: Request,
+    parallel: ParallelOptions,
+    count: int,
+    progress: Progress,
+) -> RecourseResult:
+    """Return up to `count` changes for each row that the request names."""
+    decider = resources.decider()
+    result = RecourseResult(target_name(target), (), request.changes.norm, request.changes.scale)
+    try:
+        progress("reading the program")
+        question = question_of(target, request, decider, count)
+    except (Exhausted, Undecided, TooLarge) as stop:
+        return dataclasses.replace(result, reason=stop.reason)
+    answers = all_answers(target, question, decider, parallel, progress)
+    decider.terms.deadline = Deadline(5)  # for the closing look at the constraints
+    _check_constraints(question, decider, answers)
     subject, table = question.subject, question.rows.table
     return dataclasses.replace(
         result,
@@ -78,14 +90,14 @@ def _check_constraints(question: Question, decider: Decider, answers: list[Recou
 
 
 def _assumptions(question: Question) -> list[Assumption]:
-    subject, settings = question.subject, question.subject.settings
+    subject, request = question.subject, question.subject.request
     notes = [
         *subject.assumptions(),
-        favorable_note(settings.outcome),
+        favorable_note(request.roles.outcome),
     ]
     if question.immutable:
         notes.append(Assumption("immutable", f"{', '.join(question.immutable)} cannot change"))
-    notes += [Assumption("constraint", f"{text} (--constraint)", text) for text in settings.constraint]
+    notes += [Assumption("constraint", f"{text} (--constraint)", text) for text in request.changes.constraint]
     notes += [
         Assumption(
             "possible-changes", f"{item.name} can become a text of its column, or one that it is used with"

@@ -5,9 +5,9 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.limits import TooLarge
-from verifair.options.settings import Settings
+from verifair.options.concerns import ParallelOptions
+from verifair.options.request import Request
 from verifair.recourse.person import OUT_OF_TIME, Person, has_run_out
 from verifair.recourse.question import Question, question_of
 from verifair.recourse.result import Change, Recourse
@@ -16,39 +16,43 @@ from verifair.runtime.deadline import Deadline, Exhausted
 from verifair.runtime.jobs import Workers, workers
 from verifair.runtime.progress import Progress, quiet
 from verifair.solve.decide import Decider
-from verifair.solve.smt.process import SolverProcess
+from verifair.solve.resources import open_resources
 from verifair.targets.stored import restored
 
 _HEAD_START = 3  # a row may take this many times its even share, since most take less
 
 
-def all_answers(target: object, question: Question, decider: Decider, progress: Progress) -> list[Recourse]:
-    settings, rows = question.subject.settings, question.rows
+def all_answers(
+    target: object, question: Question, decider: Decider, parallel: ParallelOptions, progress: Progress
+) -> list[Recourse]:
+    request, rows = question.subject.request, question.rows
     firsts: dict[str, int] = {}  # rows that are alike have the same answer
     standing_for = {
         row: row if question.sample.favorable[row] else firsts.setdefault(repr(rows.person(row)), row)
-        for row in settings.rows or range(rows.table.size)
+        for row in request.changes.rows or range(rows.table.size)
     }
     wanted = list(dict.fromkeys(standing_for.values()))
     # Another process would import a live function anew, without the state that it has here.
     is_live = callable(target) and not hasattr(target, "predict")
-    with workers(*((1, None) if is_live else (settings.jobs, settings.scheduler))) as pool:
+    with workers(*((1, None) if is_live else (parallel.jobs, parallel.scheduler))) as pool:
         progress(f"working in {pool.count} processes" if pool.count > 1 else "searching")
         found = (
             _answers(question, wanted, decider, progress)
             if pool.is_here
-            else _shared_out(target, question, wanted, pool)
+            else _shared_out(target, question, wanted, pool, decider.seed)
         )
     by_row = {answer.row: answer for answer in found}
     return [dataclasses.replace(by_row[first], row=row) for row, first in standing_for.items()]
 
 
-def _shared_out(target: object, question: Question, wanted: Sequence[int], pool: Workers) -> list[Recourse]:
-    settings, seconds = question.subject.settings, question.terms.deadline.remaining()
+def _shared_out(
+    target: object, question: Question, wanted: Sequence[int], pool: Workers, seed: int
+) -> list[Recourse]:
+    request, seconds = question.subject.request, question.terms.deadline.remaining()
     answers = _unexamined(question, wanted)
     rejected = [row for row, answer in answers.items() if not answer.is_settled]
     parts = [tuple(rejected[start :: pool.count]) for start in range(min(pool.count, len(rejected)))]
-    jobs = [(target, dataclasses.replace(settings, rows=part, timeout=seconds)) for part in parts]
+    jobs = [(target, request, part, question.count, seconds, seed) for part in parts]
     inputs = {item.name: item for item in question.subject.program.inputs}
     for answer in itertools.chain.from_iterable(pool.run(_portable_answers, jobs, seconds)):
         answer = _with_values(answer, lambda name, written: restored(inputs[name], written))
@@ -56,15 +60,17 @@ def _shared_out(target: object, question: Question, wanted: Sequence[int], pool:
     return list(answers.values())
 
 
-def _portable_answers(target: object, settings: Settings) -> list[Recourse]:
+def _portable_answers(
+    target: object, request: Request, rows: Sequence[int], count: int, seconds: float, seed: int
+) -> list[Recourse]:
     """With values as in JSON, since the classes of a source file exist only where it was read."""
-    with SolverProcess() as solver:
-        decider = Decider(Terms(Deadline(settings.timeout)), solver, settings.seed)
+    with open_resources(seconds, seed) as resources:
+        decider = resources.decider()
         try:
-            question = question_of(target, settings, decider)
+            question = question_of(target, request, decider, count)
         except Exhausted:
             return []
-        answers = _answers(question, settings.rows or (), decider, quiet)
+        answers = _answers(question, rows, decider, quiet)
     return [_with_values(answer, lambda name, value: jsonable(value)) for answer in answers]
 
 

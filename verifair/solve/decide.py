@@ -67,6 +67,10 @@ class Decider:
         self.steps = steps
         self.progress = progress
 
+    def limited_to(self, steps: frozenset[Step]) -> "Decider":
+        """Return a decider on the same terms that uses only these steps."""
+        return Decider(self.terms, self.solver, self.seed, steps, self.progress)
+
     def possible(self, goal: Term) -> bool:
         """False only if no input meets the goal. It gives up quickly."""
         return self.find(goal, rounds=1).status != "impossible"

@@ -1,1 +1,1 @@
-"""From a TARGET and settings to a `Program`, through a frontend."""
+"""From a TARGET and a `Request` to a `Program`, through a frontend."""

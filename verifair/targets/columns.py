@@ -11,7 +11,7 @@ from verifair.ir.program.inputs import DomainSource, Input, declare, matching_na
 from verifair.ir.program.program import Behavior, Program
 from verifair.ir.terms.builder import Terms
 from verifair.ir.values.symbolic import scalar_or_atom
-from verifair.options.settings import Settings
+from verifair.options.request import Request
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Assumption
 from verifair.semantics.equality import same_outcome
@@ -20,21 +20,21 @@ if TYPE_CHECKING:
     from verifair.tables.table import Table
 
 
-def label_columns(settings: Settings) -> tuple[str, ...]:
-    if settings.label is None:
+def label_columns(request: Request) -> tuple[str, ...]:
+    if request.records.label is None:
         return ()
     from verifair.spec.conditions import names_in  # imports Lark
 
-    return settings.label, *names_in(settings.label)
+    return request.records.label, *names_in(request.records.label)
 
 
-def _column_input(terms: Terms, table: "Table", name: str, settings: Settings, source: DomainSource) -> Input:
-    if name in settings.domains:
-        return declare(terms, name, domain_from(name, settings.domains[name], None), DomainSource.OPTION)
+def _column_input(terms: Terms, table: "Table", name: str, request: Request, source: DomainSource) -> Input:
+    if name in request.inputs.domain:
+        return declare(terms, name, domain_from(name, request.inputs.domain[name], None), DomainSource.OPTION)
     return declare(terms, name, table.condition_domain(name), source)
 
 
-def _read_as_decisions(table: "Table", name: str, settings: Settings) -> bool:
+def _read_as_decisions(table: "Table", name: str, request: Request) -> bool:
     """Read a column of past decisions, and return whether this run takes a gap for a no.
 
     Unless `--outcome` says what its words mean, Yes is true.
@@ -46,14 +46,14 @@ def _read_as_decisions(table: "Table", name: str, settings: Settings) -> bool:
 
     column = table.condition_column(name).as_categories()
     given = [level for level in column.levels if not is_missing(level)]
-    if len(given) == 1 and len(column.levels) > 1 and not settings.missing and settings.is_gated:
+    if len(given) == 1 and len(column.levels) > 1 and not request.inputs.missing and request.reading.is_gated:
         raise VerifairError(
             "ambiguous-input",
             f"{name} in {table.name} has one value and gaps, which may be the other decision or none",
             "fill them in; or if nobody has decided on those rows, say so with --missing ''",
         )
     truths = {level: truth_of(level) if isinstance(level, str) else None for level in given}
-    if given and settings.outcome is None and None not in truths.values():
+    if given and request.roles.outcome is None and None not in truths.values():
         column = categories(column.codes, [truths.get(level, level) for level in column.levels])
         table.define(name, column)
     gaps = table.unexplained_gaps(name)
@@ -64,27 +64,27 @@ def _read_as_decisions(table: "Table", name: str, settings: Settings) -> bool:
         "fill the gaps in; or if nobody has decided on those rows, name the gap, as in --missing ''"
         " or --missing N/A",
     )
-    if not (given and gaps.any() and settings.guesses.takes_other(guess)):
+    if not (given and gaps.any() and request.reading.guesses.takes_other(guess)):
         return False
     levels = [math.nan if is_missing(level) else level for level in column.levels]
     codes, kept = np.unique(np.where(gaps, len(levels), column.codes), return_inverse=True)
-    table.define(name, categories(kept, [[*levels, _value_for_gap(given, settings)][code] for code in codes]))
+    table.define(name, categories(kept, [[*levels, _value_for_gap(given, request)][code] for code in codes]))
     return True
 
 
-def _value_for_gap(given: list[Any], settings: Settings) -> Any:
+def _value_for_gap(given: list[Any], request: Request) -> Any:
     """Return the decision that a gap stands for if it is a no. None loses under any `--outcome`."""
     kinds = set(map(type, given))
-    if settings.outcome is not None or len(kinds) > 1 or not kinds <= {bool, int, float}:
+    if request.roles.outcome is not None or len(kinds) > 1 or not kinds <= {bool, int, float}:
         return None
     # Beside these codes, a zero would be a third decision.
     return sum(given) - 1 if set(given) in ({1, 2}, {1, -1}) else kinds.pop()()
 
 
-def recorded_decisions(terms: Terms, table: "Table", name: str, settings: Settings) -> Program:
+def recorded_decisions(terms: Terms, table: "Table", name: str, request: Request) -> Program:
     """Return a program that gives each person the decision that was made. Who has none is left out."""
-    are_gaps_refusals = name not in settings.domains and _read_as_decisions(table, name, settings)
-    item = _column_input(terms, table, name, settings, DomainSource.POPULATION)
+    are_gaps_refusals = name not in request.inputs.domain and _read_as_decisions(table, name, request)
+    item = _column_input(terms, table, name, request, DomainSource.POPULATION)
     is_none, is_nan = (same_outcome(terms, item.value, scalar_or_atom(terms, v)) for v in (None, math.nan))
     is_missing = is_nan if are_gaps_refusals else terms.or_(is_none, is_nan)
 
@@ -111,7 +111,7 @@ def recorded_decisions(terms: Terms, table: "Table", name: str, settings: Settin
     )
 
 
-def with_other_columns(program: Program, settings: Settings, table: "Table", are_people: bool) -> Program:
+def with_other_columns(program: Program, request: Request, table: "Table", are_people: bool) -> Program:
     """Add the columns that a secret or a condition names, and that the program does not take."""
     from verifair.spec.conditions import names_in  # imports Lark
     from verifair.targets.texts import require_comparable_texts
@@ -119,24 +119,24 @@ def with_other_columns(program: Program, settings: Settings, table: "Table", are
     names = [item.name for item in program.inputs]
     taken = {table.find(name) for name in names}
     conditions = [
-        *settings.constraint,
-        *settings.assume,
-        *settings.group,
-        settings.given,
-        settings.never_worse,
-        settings.outcome,
+        *request.changes.constraint,
+        *request.scope.assume,
+        *request.groups.group,
+        request.scope.given,
+        request.comparison.never_worse,
+        request.roles.outcome,
     ]
     wanted = [
-        *settings.secrets,
+        *request.secrets,
         *(name for text in conditions if text for name in names_in(text) - {"result"}),
-        *(name for name in label_columns(settings) if name in settings.domains),
+        *(name for name in label_columns(request) if name in request.inputs.domain),
     ]
-    if settings.is_gated and settings.decision is None:
+    if request.reading.is_gated and request.records.decision is None:
         require_comparable_texts(program, [text for text in conditions if text], table)
     inputs = []
     for name in dict.fromkeys(wanted):
-        is_secret = name in settings.secrets
-        if is_secret and settings.decision and name not in names:
+        is_secret = name in request.secrets
+        if is_secret and request.records.decision and name not in names:
             table.header(name)
         if (
             name.startswith("new.")
@@ -149,7 +149,7 @@ def with_other_columns(program: Program, settings: Settings, table: "Table", are
                 program.terms,
                 table,
                 name,
-                settings,
+                request,
                 DomainSource.POPULATION if are_people else DomainSource.DATA,
             )
         )

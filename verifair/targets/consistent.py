@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from verifair.ir.program.inputs import Input, matching_names
 from verifair.ir.program.program import Program
-from verifair.options.settings import Settings
+from verifair.options.request import Request
 from verifair.runtime.notes import Assumption
 from verifair.semantics.equality import same_outcome
 from verifair.spec.conditions import names_in
@@ -34,29 +34,34 @@ class Consistent(NamedTuple):
         return {name: new for name, new in self.in_columns(changes).items() if old.get(name, ...) != new}
 
 
-def with_consistent_levels(program: Program, settings: Settings, table: Table) -> Consistent:
+def with_consistent_levels(program: Program, request: Request, table: Table) -> Consistent:
     """Make one input of each group of dummy columns that the data shows.
 
     Where an option names one of the columns, they stay as they are, under a constraint. That is slower.
     """
-    conditions = [*settings.constraint, *settings.assume, *settings.group, settings.outcome]
+    conditions = [
+        *request.changes.constraint,
+        *request.scope.assume,
+        *request.groups.group,
+        request.roles.outcome,
+    ]
     spelled = [name.removeprefix("new.") for text in conditions if text for name in names_in(text)]
     inputs = [item.name for item in program.inputs]
     named = {
         full
-        for name in (*spelled, *settings.immutable, *settings.domains, *settings.secrets)
+        for name in (*spelled, *request.changes.immutable, *request.inputs.domain, *request.secrets)
         for full in matching_names(name, inputs)
     }
     attributes = {}
     # Evidence of format 1 changed each column on its own.
-    for name, members in list(dummies.dummy_groups(program, table)) if settings.is_gated else ():
+    for name, members in list(dummies.dummy_groups(program, table)) if request.reading.is_gated else ():
         columns = {level: item.name for level, item in members.items()}
         if not all(map(table.has, columns.values())):
             continue
         is_name_free = not (table.has(name) or matching_names(name, inputs))
         are_whole = all({0, 1} == set(table.column(c).as_categories().levels) for c in columns.values())
         if is_name_free and are_whole and named.isdisjoint(columns.values()):
-            program, attributes[name] = combined(program, Encoding(name, columns), settings, table, False)
+            program, attributes[name] = combined(program, Encoding(name, columns), request, table, False)
         else:
             program = _with_constraint(program, name, list(members.values()), table)
     return Consistent(program, attributes)

@@ -8,7 +8,7 @@ from verifair.ir.program.inputs import DomainSource, Input
 from verifair.ir.program.population import Population
 from verifair.ir.program.program import Program
 from verifair.ir.terms.term import variables
-from verifair.options.settings import Settings
+from verifair.options.request import Request
 from verifair.runtime.errors import VerifairError
 from verifair.solve.decide import Decider
 from verifair.tables.table import Table
@@ -17,13 +17,14 @@ from verifair.targets.rows import RowValues
 
 
 def load_covering_rows(
-    target: object, settings: Settings, decider: Decider, table: Table
+    target: object, request: Request, decider: Decider, table: Table
 ) -> tuple[Program, Population | None]:
     """The domains are known only once the target is read, so it is read again if some row is outside them."""
-    program, population = load_target(target, settings, decider, table)
-    if population or not settings.is_gated or not (missed := _uncovered(program, table)):
+    program, population = load_target(target, request, decider, table)
+    if population or not request.reading.is_gated or not (missed := _uncovered(program, table)):
         return program, population
-    covering = dataclasses.replace(settings, covered=frozenset(item.name for item in missed))
+    reading = dataclasses.replace(request.reading, covered=frozenset(item.name for item in missed))
+    covering = dataclasses.replace(request, reading=reading)
     program, population = load_target(target, covering, decider, table)
     for item, row in _uncovered(program, table).items():
         message = f"{table.name}, {table.place(row)}: {item.name} is outside its domain ({item.source})"

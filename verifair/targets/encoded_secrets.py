@@ -12,7 +12,7 @@ from verifair.ir.program.domains import Domain, listing
 from verifair.ir.program.inputs import DomainSource, Input, declare, matching_names
 from verifair.ir.program.program import Behavior, Program
 from verifair.ir.values.symbolic import items
-from verifair.options.settings import Settings
+from verifair.options.request import Request
 from verifair.runtime.errors import VerifairError
 from verifair.targets.dummies import refuse_single_levels
 from verifair.targets.frontends import frontend_for
@@ -25,19 +25,19 @@ _MAX_ATTEMPTS = 15  # every subset of four secrets
 
 
 def load_encoded(
-    target: object, settings: Settings, context: LoadContext, table: "Table | None"
+    target: object, request: Request, context: LoadContext, table: "Table | None"
 ) -> tuple[Program, list[Encoding]]:
     """Return the program, and the attributes of which it takes dummy columns."""
     load = functools.partial(frontend_for(target).load, target)
     try:
         program = load(context)
     except VerifairError as error:
-        if error.code != "unknown-name" or settings.population is not None:
+        if error.code != "unknown-name" or request.scope.population_function is not None:
             raise
         if (encoded := _with_encoded_secrets(load, context, table)) is None:
             raise
         program = encoded
-    encodings = encodings_of(program, settings, table)
+    encodings = encodings_of(program, request, table)
     inputs = {item.name: item for item in program.inputs}
     members = {c: inputs[c] for encoding in encodings for c in encoding.columns.values() if c in inputs}
     if not members:
@@ -48,7 +48,7 @@ def load_encoded(
     secrets = [
         column
         for encoding in encodings
-        if any(matching_names(secret, [encoding.name]) for secret in settings.secrets)
+        if any(matching_names(secret, [encoding.name]) for secret in request.secrets)
         for column in encoding.columns.values()
         if column in members
     ]
@@ -56,7 +56,7 @@ def load_encoded(
         name: lambda declared, item=item: _both_bits(item)
         for name, item in members.items()
         if item.source in (DomainSource.MODEL, DomainSource.DATA, DomainSource.POPULATION)
-        and settings.population is None
+        and request.scope.population_function is None
     }
     domains = {**flags, **context.domains}
     return load(
@@ -81,7 +81,7 @@ def _with_encoded_secrets(
 
 
 def call_encoded(
-    call: Callable[[LoadContext], Called], settings: Settings, context: LoadContext, table: "Table"
+    call: Callable[[LoadContext], Called], request: Request, context: LoadContext, table: "Table"
 ) -> Called:
     """Return a model that is only queried, with one column in the place of each secret's dummy columns."""
     model = call(_without(context, [name for name in context.secrets if not table.has(name)]))
@@ -89,10 +89,10 @@ def call_encoded(
     inputs = [declare(terms, name, own, DomainSource.DATA) for name, own in model.domains.items() if own]
     reads_all = Behavior(items(terms, list, [item.value for item in inputs]), terms.const(0), (), ())
     program = Program(model.name, None, terms, tuple(inputs), reads_all, terms.true, (), None)
-    for encoding in encodings_of(program, settings, table):
-        program, columns_for = combined(program, encoding, settings, table, True)
+    for encoding in encodings_of(program, request, table):
+        program, columns_for = combined(program, encoding, request, table, True)
         model = _with_attribute(model, program, encoding.name, columns_for)
-    refuse_single_levels(program, settings.secrets, table)
+    refuse_single_levels(program, request.secrets, table)
     return model
 
 
@@ -120,12 +120,14 @@ def _without(context: LoadContext, names: Collection[str]) -> LoadContext:
     )
 
 
-def encodings_of(program: Program, settings: Settings, table: "Table | None") -> list[Encoding]:
-    stated = [stated_encoding(program, name, pattern, table) for name, pattern in settings.one_hot.items()]
-    if settings.population is not None or not settings.is_gated:
+def encodings_of(program: Program, request: Request, table: "Table | None") -> list[Encoding]:
+    stated = [
+        stated_encoding(program, name, pattern, table) for name, pattern in request.roles.one_hot.items()
+    ]
+    if request.scope.population_function is not None or not request.reading.is_gated:
         return stated
     names = dict.fromkeys(
-        name for name in (*settings.secrets, *settings.immutable) if name not in settings.one_hot
+        name for name in (*request.secrets, *request.changes.immutable) if name not in request.roles.one_hot
     )
     found = (found_encoding(program, name, table) for name in names)
     return [*stated, *filter(None, found)]

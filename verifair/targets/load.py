@@ -12,7 +12,7 @@ from verifair.ir.program.program import Program
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import is_scalar
-from verifair.options.settings import Settings
+from verifair.options.request import Request
 from verifair.runtime.deadline import Deadline
 from verifair.runtime.errors import VerifairError
 from verifair.semantics.value_domains import domain_of
@@ -33,40 +33,40 @@ if TYPE_CHECKING:
     from verifair.tables.table import Table
 
 
-def load_called(target: object, settings: Settings, table: "Table") -> Called | None:
+def load_called(target: object, request: Request, table: "Table") -> Called | None:
     """The model that a target is or names, if it is one."""
-    context = load_context(settings, Terms(Deadline()), lambda condition: True, table)
+    context = load_context(request, Terms(Deadline()), lambda condition: True, table)
     if (frontend := next((each for each in model_frontends() if each.accepts(target)), None)) is None:
         return None
-    return call_encoded(functools.partial(frontend.called, target), settings, context, table)
+    return call_encoded(functools.partial(frontend.called, target), request, context, table)
 
 
-def load_data(settings: Settings) -> "Table | None":
-    if settings.data is None:
+def load_data(request: Request) -> "Table | None":
+    if request.inputs.data is None:
         return None
     from verifair.tables.table import Table  # imports pandas
 
-    anchors = [*filter(None, [settings.decision, settings.label])]
-    return Table(settings.data, settings.secrets, anchors, settings.table_options)
+    anchors = [*filter(None, [request.records.decision, request.records.label])]
+    return Table(request.inputs.data, request.secrets, anchors, request.table_options)
 
 
 def load_target(
     target: object,
-    settings: Settings,
+    request: Request,
     decider: Decider,
     table: "Table | None" = None,
     rows_are_people: bool = False,
 ) -> tuple[Program, Population | None]:
     """The program, with its population unless that is uniform or the rows."""
     terms = decider.terms
-    context, population = load_context(settings, terms, decider.possible, table, rows_are_people), None
-    if settings.population is not None:
-        population = frontend_for(settings.population).load_population(
-            settings.population, context, settings.allow
+    context, population = load_context(request, terms, decider.possible, table, rows_are_people), None
+    if request.scope.population_function is not None:
+        population = frontend_for(request.scope.population_function).load_population(
+            request.scope.population_function, context, request.scope.allow
         )
         scalars = {name: value for name, value in population.fields.items() if is_scalar(value)}
         # The spread tries every value of a secret, so its domain should hold no more than can be drawn.
-        secrets = {secret.rpartition(".")[2] for secret in settings.secrets}
+        secrets = {secret.rpartition(".")[2] for secret in request.secrets}
         drawn = {
             name: functools.partial(
                 domain_of, terms, value, decider.possible if name.rpartition(".")[2] in secrets else None
@@ -74,42 +74,48 @@ def load_target(
             for name, value in scalars.items()
         }
         context = dataclasses.replace(context, drawn=drawn)
-    if (target is None) == (settings.decision is None):
+    if (target is None) == (request.records.decision is None):
         raise VerifairError(
             "bad-option", "give either a TARGET, or --data with --decision COLUMN for decisions already made"
         )
-    if table and settings.decision is not None:
-        program = recorded_decisions(terms, table, settings.decision, settings)
-        encodings = encodings_of(program, settings, table)
+    if table and request.records.decision is not None:
+        program = recorded_decisions(terms, table, request.records.decision, request)
+        encodings = encodings_of(program, request, table)
     else:
-        program, encodings = load_encoded(target, settings, context, table)
+        program, encodings = load_encoded(target, request, context, table)
     if (population or table) and program.population:
         option = "--population" if population else "--data"
         raise VerifairError("bad-option", f"{target} brings its own population", f"leave out {option}")
     for encoding in encodings:
-        program = combined(program, encoding, settings, table, rows_are_people).program
+        program = combined(program, encoding, request, table, rows_are_people).program
     # A population says itself what moves together.
-    if settings.is_gated and population is None and settings.decision is None:
-        refuse_single_levels(program, settings.secrets, table)
-    if settings.is_gated:
-        _refuse_conditions_on_codes(program, settings)
+    if request.reading.is_gated and population is None and request.records.decision is None:
+        refuse_single_levels(program, request.secrets, table)
+    if request.reading.is_gated:
+        _refuse_conditions_on_codes(program, request)
     if table:
-        program = with_other_columns(program, settings, table, rows_are_people)
+        program = with_other_columns(program, request, table, rows_are_people)
         require_own_columns(program, table)
     # The frontend may have left it to a column that nothing reads.
-    for name in sorted(settings.domains.keys() - context.used_domains):
+    for name in sorted(request.inputs.domain.keys() - context.used_domains):
         resolve_name(name, [item.name for item in program.inputs], "--domain")
     return program, population or program.population
 
 
-def _refuse_conditions_on_codes(program: Program, settings: Settings) -> None:
+def _refuse_conditions_on_codes(program: Program, request: Request) -> None:
     """Where a model has only codes for a column's categories, `region == 2` could mean a value or a code."""
     coded = [note.about for note in program.assumptions if note.code == "codes-without-names"]
     if not coded:
         return
     from verifair.spec.conditions import names_in  # imports Lark
 
-    conditions = [*settings.assume, *settings.group, settings.given, settings.never_worse, settings.outcome]
+    conditions = [
+        *request.scope.assume,
+        *request.groups.group,
+        request.scope.given,
+        request.comparison.never_worse,
+        request.roles.outcome,
+    ]
     for name in (name for text in conditions if text for name in names_in(text) if name in coded):
         message = f"{program.name} keeps only codes for the categories of `{name}`, which a condition reads"
         hint = f"give its values with --data or --domain; for the codes themselves, --domain '{name}=0..N'"
@@ -117,7 +123,7 @@ def _refuse_conditions_on_codes(program: Program, settings: Settings) -> None:
 
 
 def load_context(
-    settings: Settings,
+    request: Request,
     terms: Terms,
     possible: Callable[[Term], bool],
     table: "Table | None",
@@ -128,21 +134,24 @@ def load_context(
 
     return LoadContext(
         terms,
-        tuple(name for name in settings.secrets if name not in settings.one_hot),
+        tuple(name for name in request.secrets if name not in request.roles.one_hot),
         {
             name: functools.partial(domain_from, name, spec)
-            for name, spec in settings.domains.items()
-            if name not in settings.one_hot
+            for name, spec in request.inputs.domain.items()
+            if name not in request.roles.one_hot
         },
         possible,
         rows=table,
         rows_are_people=rows_are_people,
-        set_aside=(*label_columns(settings), *filter(None, [settings.frequency, settings.weight])),
-        trust=settings.trust,
-        covered=settings.covered,
-        specs=settings.domains,
-        black_box=settings.black_box,
-        guesses=settings.guesses,
-        missing=settings.missing,
+        set_aside=(
+            *label_columns(request),
+            *filter(None, [request.records.frequency, request.records.weight]),
+        ),
+        trust=request.inputs.trust,
+        covered=request.reading.covered,
+        specs=request.inputs.domain,
+        black_box=request.access.black_box,
+        guesses=request.reading.guesses,
+        missing=request.inputs.missing,
         predictor=predictor,
     )

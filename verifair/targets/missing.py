@@ -4,7 +4,7 @@ import dataclasses
 
 from verifair.ir.program.domains import listing
 from verifair.ir.program.program import Program
-from verifair.options.settings import Settings
+from verifair.options.request import Request
 from verifair.solve.decide import Decider
 from verifair.tables.table import Table
 from verifair.targets.load import load_target
@@ -12,10 +12,10 @@ from verifair.targets.rows import RowValues
 from verifair.targets.subject import secrets_of
 
 
-def load_with_missing_secrets(target: object, settings: Settings, decider: Decider, table: Table) -> Program:
+def load_with_missing_secrets(target: object, request: Request, decider: Decider, table: Table) -> Program:
     """The domains are known only after a first reading, so the program is read twice if one must grow."""
-    program, _ = load_target(target, settings, decider, table)
-    secrets = secrets_of(program, settings) if settings.secrets else []
+    program, _ = load_target(target, request, decider, table)
+    secrets = secrets_of(program, request) if request.secrets else []
     columns = RowValues(program, table).columns if secrets else {}
     wider, sources = {}, {}
     for secret in secrets:
@@ -25,9 +25,7 @@ def load_with_missing_secrets(target: object, settings: Settings, decider: Decid
             sources[secret.name] = secret.source
     if not wider:
         return program
-    program, _ = load_target(
-        target, dataclasses.replace(settings, domains={**settings.domains, **wider}), decider, table
-    )
+    program, _ = load_target(target, request.with_domains({**request.inputs.domain, **wider}), decider, table)
     inputs = (
         dataclasses.replace(item, source=sources.get(item.name, item.source)) for item in program.inputs
     )

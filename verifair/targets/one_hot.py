@@ -12,7 +12,7 @@ from verifair.ir.program.inputs import DomainSource, Input, declare, matching_na
 from verifair.ir.program.program import Extra, Program
 from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import scalar_or_atom
-from verifair.options.settings import Settings
+from verifair.options.request import Request
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Assumption
 from verifair.semantics.binding import bind, with_replacements
@@ -114,7 +114,7 @@ class Combined(NamedTuple):
 
 
 def combined(
-    program: Program, encoding: Encoding, settings: Settings, table: "Table | None", are_people: bool
+    program: Program, encoding: Encoding, request: Request, table: "Table | None", are_people: bool
 ) -> Combined:
     """Return the program with one input in the place of the columns, which follow it."""
     program, terms, name = _with_columns(program, encoding, table), program.terms, encoding.name
@@ -122,7 +122,7 @@ def combined(
     if whole := next((item for item in program.inputs if item.name == name), None):
         labels = _labels_by_name(whole.domain, members)
     else:
-        labels, source = _labels(encoding, members, settings, table, are_people)
+        labels, source = _labels(encoding, members, request, table, are_people)
         whole = declare(terms, name, listing(labels), source)
     replacements: dict[Term, Term] = {}
     for level, item in members.items():
@@ -189,14 +189,14 @@ def _labels_by_name(domain: Domain, members: Mapping[str, Input]) -> Labels:
 def _labels(
     encoding: Encoding,
     members: Mapping[str, Input],
-    settings: Settings,
+    request: Request,
     table: "Table | None",
     are_people: bool,
 ) -> tuple[Labels, DomainSource]:
     """Return the values of the attribute, with every level that has a column, and where they came from."""
     name, labels = encoding.name, Labels({level: level for level in members})
     if table and all(table.has(item.name) for item in members.values()):
-        if settings.is_gated:
+        if request.reading.is_gated:
             seen = _labels_in_data(table, name, members) or _defined_in_data(table, name, members)
             labels = seen | {level: level for level in members if level not in seen.values()}
         else:  # evidence of format 1 has only the levels that some row has
@@ -204,11 +204,14 @@ def _labels(
         source = DomainSource.POPULATION if are_people else DomainSource.DATA
     else:
         source = DomainSource.ONE_HOT
-        if name not in settings.domains and _may_have_no_level(encoding, settings):
+        if name not in request.inputs.domain and _may_have_no_level(encoding, request):
             labels[NO_LEVEL] = None
-    if name not in settings.domains:
+    if name not in request.inputs.domain:
         return labels, source
-    domain, possible = domain_from(name, settings.domains[name], listing(labels)), labels | {NO_LEVEL: None}
+    domain, possible = (
+        domain_from(name, request.inputs.domain[name], listing(labels)),
+        labels | {NO_LEVEL: None},
+    )
     if domain != listing(value for value in domain.listed if value in possible):
         message = (
             f"the levels of `{name}` are {', '.join(map(literal, possible))}, and its domain is {domain}"
@@ -217,7 +220,7 @@ def _labels(
     return {value: possible[value] for value in domain.listed}, DomainSource.OPTION
 
 
-def _may_have_no_level(encoding: Encoding, settings: Settings) -> bool:
+def _may_have_no_level(encoding: Encoding, request: Request) -> bool:
     """Without data, ask what the names leave open."""
     name, levels, listed = encoding.name, encoding.columns.keys(), ", ".join(encoding.columns.values())
     if len(levels) == 1:
@@ -225,7 +228,7 @@ def _may_have_no_level(encoding: Encoding, settings: Settings) -> bool:
     if not (encoding.is_stated or dummies.are_telling(name, levels)):
         settle = f"if they are, add --one-hot '{name}={listed.replace(' ', '')}'"
         first, other = f"{listed} are levels of {name}", f"several of {listed} can be set at once"
-        if settings.guesses.takes_other(Guess(f"levels:{name}", first, other, settle, Relation.WIDER)):
+        if request.reading.guesses.takes_other(Guess(f"levels:{name}", first, other, settle, Relation.WIDER)):
             raise VerifairError("ambiguous-input", "each would then have to be named as a secret")
     guess = Guess(
         f"dropped-level:{name}",
@@ -234,7 +237,7 @@ def _may_have_no_level(encoding: Encoding, settings: Settings) -> bool:
         f"list the levels with --domain '{name}={listing(levels)}'",
         Relation.WIDER,
     )
-    return not dummies.are_everybody(levels) and settings.guesses.takes_other(guess)
+    return not dummies.are_everybody(levels) and request.reading.guesses.takes_other(guess)
 
 
 def _level_codes(table: "Table", name: str, members: Mapping[str, Input]) -> Any:

@@ -20,7 +20,7 @@ from verifair.ir.program.inputs import DomainSource, Input
 from verifair.ir.program.program import Program
 from verifair.ir.terms.term import cone
 from verifair.ir.values.symbolic import terms_in
-from verifair.options.settings import Settings
+from verifair.options.request import Request
 
 NOT_SHOWN = "<not shown>"
 FEWEST_ROWS = 10  # that a region or a stratum must have, for its description to single out nobody
@@ -35,9 +35,9 @@ _QUOTED = re.compile(r"""(?="([^"\n]*)"|'([^'\n]*)')""")
 class Privacy:
     """The rule for one program. `groups` names the secrets whose values are the groups themselves."""
 
-    def __init__(self, program: Program, settings: Settings, groups: Collection[str]) -> None:
-        self._program, self._settings = program, settings
-        self.is_needed = settings.data is not None and not settings.show_rows
+    def __init__(self, program: Program, request: Request, groups: Collection[str]) -> None:
+        self._program, self._request = program, request
+        self.is_needed = request.inputs.data is not None and not request.access.show_rows
         # The levels of a one-hot attribute are the names of columns.
         encoded = [note.about for note in program.assumptions if note.code == "one-hot"]
         self._groups = {*groups, *encoded}
@@ -95,17 +95,24 @@ class Privacy:
         return item.domain.listed
 
     def _is_from_data(self, item: Input) -> bool:
-        is_of_rows = item.source is DomainSource.POPULATION and self._settings.is_on_rows
+        is_of_rows = item.source is DomainSource.POPULATION and self._request.is_on_rows
         return is_of_rows or item.source is DomainSource.DATA
 
     @cached_property
     def _named_texts(self) -> set[str]:
         """The texts that stand in quotes in the source or in an option, or that the program holds."""
-        program, settings = self._program, self._settings
+        program, request = self._program, self._request
         spans = [program.span, *(span for _, span in program.terms.sites)]
         written = [line for file in {span.file for span in spans if span} for line in source_lines(file)]
-        conditions = [settings.outcome, settings.given, settings.never_worse, settings.label]
-        written += filter(None, [*conditions, *settings.assume, *settings.group, *settings.constraint])
+        conditions = [
+            request.roles.outcome,
+            request.scope.given,
+            request.comparison.never_worse,
+            request.records.label,
+        ]
+        written += filter(
+            None, [*conditions, *request.scope.assume, *request.groups.group, *request.changes.constraint]
+        )
         quoted = [double or single for line in written for double, single in _QUOTED.findall(line)]
         held = [value for value in self._constants if isinstance(value, str)]
         return {_folded(text) for text in (*quoted, *held, *program.known_texts, *_MADE_UP_TEXTS)}

@@ -13,7 +13,7 @@ from verifair.ir.terms.term import Assignment, Term, cone, variables
 from verifair.ir.values.plain import with_python_scalars
 from verifair.ir.values.records import field_names
 from verifair.ir.values.symbolic import UNBOUND, Atom, Record, Value, terms_in, walk
-from verifair.options.settings import Settings
+from verifair.options.request import Request
 from verifair.results.common import InputDomain, Outcome
 from verifair.runtime.errors import VerifairError, memory_error_behind
 from verifair.runtime.notes import Assumption
@@ -47,9 +47,9 @@ class Expression(NamedTuple):
         return value_of(self.condition, names)
 
 
-def secrets_of(program: Program, settings: Settings) -> list[Input]:
+def secrets_of(program: Program, request: Request) -> list[Input]:
     by_name = {item.name: item for item in program.inputs}
-    named = [resolve_name(name, by_name, "--secret") for name in settings.secrets or program.secrets]
+    named = [resolve_name(name, by_name, "--secret") for name in request.secrets or program.secrets]
     if not named:
         raise VerifairError(
             "bad-option",
@@ -63,24 +63,24 @@ def secrets_of(program: Program, settings: Settings) -> list[Input]:
     return [item for item in program.inputs if item.name in named]
 
 
-def unbanded(secrets: Iterable[str], settings: Settings) -> tuple[str, ...]:
+def unbanded(secrets: Iterable[str], request: Request) -> tuple[str, ...]:
     """Return the secrets whose values are the groups themselves, since no `--group` reads them."""
-    if not settings.group:
+    if not request.groups.group:
         return tuple(secrets)
     from verifair.spec.conditions import names_in  # imports Lark
 
-    banded = {name.rpartition(".")[2] for text in settings.group for name in names_in(text)}
+    banded = {name.rpartition(".")[2] for text in request.groups.group for name in names_in(text)}
     return tuple(secret for secret in secrets if secret.rpartition(".")[2] not in banded)
 
 
 class Subject:
-    def __init__(self, program: Program, settings: Settings, needs_a_secret: bool = True) -> None:
-        self.program, self.settings = program, settings
+    def __init__(self, program: Program, request: Request, needs_a_secret: bool = True) -> None:
+        self.program, self.request = program, request
         terms = self.terms = program.terms
         behavior = program.behavior
         self._values = {item.name: item.value for item in program.inputs}
-        self.secrets = secrets_of(program, settings) if needs_a_secret or settings.secrets else []
-        self.privacy = Privacy(program, settings, self._named_groups())
+        self.secrets = secrets_of(program, request) if needs_a_secret or request.secrets else []
+        self.privacy = Privacy(program, request, self._named_groups())
         self.secret_variables = [variable for item in self.secrets for variable in item.variables]
         listed = [variable for item in program.inputs for variable in item.variables]
         if program.hypothetical:  # it may leave more open, such as the day
@@ -96,15 +96,17 @@ class Subject:
         self.failures: list[tuple[Expression, Term]] = []
         self.eligible = terms.and_(program.requires, *map(self._within_narrowed, program.inputs))
         self.assumed = []
-        for text in settings.assume:
+        for text in request.scope.assume:
             self.assumed.append(assumption := self._on_inputs("--assume", text))
             self.eligible = terms.and_(self.eligible, truth(terms, assumption.value))
-        self.given = None if settings.given is None else self._on_inputs("--given", settings.given)
+        self.given = None if request.scope.given is None else self._on_inputs("--given", request.scope.given)
         self.advantage = (
-            None if settings.never_worse is None else self._on_inputs("--never-worse", settings.never_worse)
+            None
+            if request.comparison.never_worse is None
+            else self._on_inputs("--never-worse", request.comparison.never_worse)
         )
 
-        self.groups = {text: self._expression("--group", text, {}) for text in settings.group}
+        self.groups = {text: self._expression("--group", text, {}) for text in request.groups.group}
         for expression in self.groups.values():
             # Who is in no group because their secret is missing is still among the people.
             self.failures.append((expression, terms.and_(self.eligible, expression.fails)))
@@ -116,10 +118,10 @@ class Subject:
 
         self.measured, self.outcome = None, behavior.result
         self.has_outcome = self.returns
-        if settings.outcome is not None and self.returns is not terms.false:
+        if request.roles.outcome is not None and self.returns is not terms.false:
             self.measured = self._expression(
                 "--outcome",
-                settings.outcome,
+                request.roles.outcome,
                 {"result": behavior.result} | {name: extra.value for name, extra in program.extras.items()},
             )
             self.outcome = self.measured.value
@@ -134,7 +136,7 @@ class Subject:
         """Refuse an `--outcome` that is constant, although the result varies with one of these variables."""
         measured, outcome = self.measured, self.outcome
         is_fixed = outcome is self.terms.true or outcome is self.terms.false
-        if not (self.settings.is_gated and measured and is_fixed and measured.condition.root.compares):
+        if not (self.request.reading.is_gated and measured and is_fixed and measured.condition.root.compares):
             return
         shown = [self.program.behavior.result, *(extra.value for extra in self.program.extras.values())]
         if not set(causes).isdisjoint(variables([term for value in shown for term in terms_in(value)])):
@@ -146,10 +148,10 @@ class Subject:
 
     def doubt_constant_rows(self, rows: "RowValues") -> None:
         """Keep a pass from standing if a model gives every row the same outcome, as no owner uses it so."""
-        settings, outcome = self.settings, self.outcome
-        is_meant = (settings.outcome or "").strip() == "result"
+        request, outcome = self.request, self.outcome
+        is_meant = (request.roles.outcome or "").strip() == "result"
         has_model = any(term.op.model for term in cone(terms_in(outcome)))
-        if is_meant or not (settings.is_gated and has_model) or rows.inside.sum() < _MANY_ROWS:
+        if is_meant or not (request.reading.is_gated and has_model) or rows.inside.sum() < _MANY_ROWS:
             return
         returns, *parts = rows.evaluate([self.has_outcome, *terms_in(outcome)])
         counted = returns & rows.inside
@@ -163,19 +165,19 @@ class Subject:
             "give --outcome a cutoff that some rows meet, as in 'result.probability > 0.1', or put the"
             " preparation into a Pipeline; --outcome result compares its results as they are",
         )
-        if settings.guesses.takes_other(guess):
+        if request.reading.guesses.takes_other(guess):
             message = f"a pass means nothing, since all rows of {rows.table.name} get the same outcome"
             raise VerifairError("constant-outcome", message)
 
     def _named_groups(self) -> list[str]:
         """Return the inputs whose values are groups, and so may be shown."""
-        secrets = [*(secret.name for secret in self.secrets), *self.settings.other_secrets]
+        secrets = [*(secret.name for secret in self.secrets), *self.request.reading.other_secrets]
         return [
-            full for name in unbanded(secrets, self.settings) for full in matching_names(name, self._values)
+            full for name in unbanded(secrets, self.request) for full in matching_names(name, self._values)
         ]
 
     def _within_narrowed(self, item: Input) -> Term:
-        if (spec := self.settings.narrowed.get(item.name)) is None:
+        if (spec := self.request.reading.narrowed.get(item.name)) is None:
             return self.terms.true
         narrow = declare(self.terms, item.name, domain_from(item.name, spec, item.domain), item.source)
         return bind(self.terms, narrow, item.value)[1]
@@ -259,7 +261,7 @@ class Subject:
         return {item.name: InputDomain(self.privacy.spec(item), item.source) for item in self.program.inputs}
 
     def assumptions(self) -> list[Assumption]:
-        settings = self.settings
+        request = self.request
         listed = [
             Assumption(
                 "domain",
@@ -273,7 +275,7 @@ class Subject:
         listed += [
             *self.program.assumptions,
             *self.terms.assumptions,
-            *(Assumption("assume", f"{text} (--assume)", text) for text in settings.assume),
+            *(Assumption("assume", f"{text} (--assume)", text) for text in request.scope.assume),
         ]
         return listed
 

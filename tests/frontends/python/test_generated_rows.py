@@ -6,9 +6,7 @@ from collections import Counter
 
 import verifair
 from generated_rows import case, is_unfair
-from support import CAMPAIGN, in_cpython, on_disk
-from verifair.options.settings import Settings
-from verifair.prove.check import check_with
+from support import CAMPAIGN, check_on, in_cpython, on_disk
 
 
 def ending(solver, seed):
@@ -17,7 +15,7 @@ def ending(solver, seed):
     unfair = is_unfair(style, in_cpython(source), frame)
     with on_disk(source) as path:
         try:
-            result = check_with(solver, path, Settings(("sex",), data=None if seed % 3 else frame, timeout=3))
+            result = check_on(solver, path, secret="sex", data=None if seed % 3 else frame, timeout=3)
         except verifair.VerifairError as error:
             return unfair, error.code
     assert not (unfair and result.verdict == "proved"), (seed, source, result)

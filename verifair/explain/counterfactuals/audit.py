@@ -15,7 +15,7 @@ from verifair.explain.counterfactuals.networks import as_module, chance_function
 from verifair.explain.counterfactuals.shifts import best_shift, costs_from
 from verifair.explain.queried import Queried
 from verifair.explain.result import ExplainResult, GroupShift, Signal
-from verifair.options.settings import Settings
+from verifair.options.commands import ExplainOptions
 from verifair.results.encoding import group_name
 from verifair.runtime.deadline import Deadline, Exhausted
 from verifair.runtime.errors import VerifairError
@@ -37,7 +37,7 @@ def audit_counterfactuals(
     result: ExplainResult,
     model: Queried,
     table: Table,
-    settings: Settings,
+    options: ExplainOptions,
     chosen: Sequence[int],
     deadline: Deadline,
     progress: Progress,
@@ -45,7 +45,7 @@ def audit_counterfactuals(
     audit, notes = _Audit(model, result.explainer, deadline), list(result.warnings)
     groups, reason = [], None
     try:
-        for secret, places in _rejected_by_group(model, table, settings, chosen):
+        for secret, places in _rejected_by_group(model, table, options, chosen):
             progress(f"searching for a shift for {group_name(secret)}")
             with users_code(f"in a search, {model.name}"):
                 groups += audit.group(secret, places, notes)
@@ -64,7 +64,7 @@ def audit_counterfactuals(
         audit.columns,
         audit.scales.numpy(),
         [places for _, places in groups],
-        settings.outcome,
+        options.outcome,
         deadline.remaining() / 2,
     )
     signal = Signal(max(group.reduction for group, _ in groups), REDUCTION_THRESHOLD)
@@ -89,10 +89,10 @@ def audit_counterfactuals(
 
 
 def _rejected_by_group(
-    model: Queried, table: Table, settings: Settings, chosen: Sequence[int]
+    model: Queried, table: Table, options: ExplainOptions, chosen: Sequence[int]
 ) -> list[tuple[dict[str, Any], list[int]]]:
-    columns = {name: table.column(name) for name in settings.secrets}
-    bands = {text: read_condition("--group", text, settings.secrets, ()) for text in settings.group}
+    columns = {name: table.column(name) for name in options.secret}
+    bands = {text: read_condition("--group", text, options.secret, ()) for text in options.group}
     people = (
         (place, {name: column.value(model.features.numbers[place]) for name, column in columns.items()})
         for place in chosen

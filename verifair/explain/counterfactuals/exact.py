@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from torch import nn
 
-from verifair.options.settings import Settings
+from verifair.options.commands import RecourseOptions
 from verifair.recourse.person import has_run_out
 from verifair.recourse.run import run_recourse
 
@@ -36,16 +36,16 @@ def exact_costs(
         )
     }
     wanted = tuple(place for places in groups for place in places)
-    asked = Settings(
-        (),
-        domains,
-        outcome,
-        timeout=max(seconds, 0.01),
+    asked = RecourseOptions(
+        estimator,
         data=frame,
-        rows=wanted,
+        domain=domains,
+        outcome=outcome,
+        rows=wanted or None,
         scale="mad",
+        timeout=max(seconds, 0.01),
     )
-    answers = {answer.row: answer for answer in run_recourse(estimator, asked).rows}
+    answers = {answer.row: answer for answer in run_recourse(asked).rows}
     costs = [
         [
             answers[place].cost or 0.0

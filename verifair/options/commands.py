@@ -1,0 +1,325 @@
+"""The options of each command: the concerns that it shares with others, and the fields that are its own."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from verifair.options import settings as kinds
+from verifair.options.concerns import (
+    DATA_HELP,
+    SECRET_HELP,
+    AccessOptions,
+    ChangeOptions,
+    ComparisonOptions,
+    FigureOptions,
+    GroupOptions,
+    InputOptions,
+    ParallelOptions,
+    PlotOptions,
+    RecordOptions,
+    RoleOptions,
+    ScopeOptions,
+    SeedOptions,
+    TimeOptions,
+    TrustOptions,
+)
+from verifair.options.fields import Options, PathName, Plain, Rows, Texts, option
+from verifair.options.settings import Explainer, Generator, Level, flag_of
+from verifair.runtime.errors import VerifairError
+
+_MAX_ANSWERS = 20
+_Learner = Literal["1nn", "svm"]
+_Distance = Literal["l1", "l2", "linf"]
+_Tie = Literal["favorable", "unfavorable"]
+
+
+def time_limit_of(options: Options) -> float | None:
+    """Return the timeout of a command, or None if it has none."""
+    return options.timeout if isinstance(options, TimeOptions | TrainImagesOptions) else None
+
+
+class _FairnessOptions(RoleOptions, InputOptions, ScopeOptions, AccessOptions):
+    """What `check`, `measure` and `audit` have in common."""
+
+    def _check(self) -> None:
+        super()._check()
+        if self.black_box and not self.trust:
+            message = "--black-box imports the target, which can run any code"
+            raise VerifairError("untrusted-file", message, "add --trust")
+
+
+class CheckOptions(_FairnessOptions, ComparisonOptions, TimeOptions, SeedOptions):
+    """The options of `check`."""
+
+    target: Plain[object] = option(kinds.OBJECT, kw_only=False)
+    secret: Texts = option(kinds.DISTINCT_NAMES, "NAME", SECRET_HELP)
+
+
+class MeasureOptions(_FairnessOptions, RecordOptions, GroupOptions, FigureOptions, TimeOptions, SeedOptions):
+    """The options of `measure`."""
+
+    target: Plain[object] = option(kinds.OBJECT, default=None, kw_only=False)
+
+    def _check(self) -> None:
+        super()._check()
+        self._require_rows("label", "decision", "frequency", "weight")
+
+    def _require_rows(self, *names: str) -> None:
+        for name in names:
+            if getattr(self, name) is not None and (self.data is None or self.population is not None):
+                raise VerifairError(
+                    "bad-option", f"{flag_of(name)} needs the rows of --data as the population"
+                )
+
+
+class RecourseOptions(
+    InputOptions, ChangeOptions, RoleOptions, GroupOptions, ParallelOptions, TimeOptions, SeedOptions
+):
+    """The options of `recourse`."""
+
+    target: Plain[object] = option(kinds.OBJECT, kw_only=False)
+    data: Plain[object] = option(kinds.OBJECT, "FILE", f"{DATA_HELP}  [required]")
+    secret: Texts = option(
+        kinds.DISTINCT_NAMES,
+        "NAME",
+        "A protected input. It cannot change, and the costs are also given by its groups.",
+        default=(),
+    )
+    count: Plain[int] = option(
+        kinds.integer_between(1, _MAX_ANSWERS),
+        "N",
+        "Give up to this many answers, which change different inputs.",
+        default=1,
+    )
+
+    def _check(self) -> None:
+        super()._check()
+        if self.data is None:
+            raise VerifairError("bad-option", "recourse needs the people to find it for", "add --data FILE")
+
+
+class AuditOptions(MeasureOptions, ComparisonOptions, ChangeOptions, ParallelOptions):
+    """The options of `audit`."""
+
+    out: Plain[PathName] = option(
+        kinds.OBJECT, "DIR", "The folder for report.html and evidence.json.", default="audit"
+    )
+    force: Plain[bool] = option(
+        kinds.SWITCH,
+        help="Replace files in --out that are not an earlier audit of this target.",
+        default=False,
+    )
+    score: Plain[str | None] = option(
+        kinds.EXPRESSION,
+        "EXPR",
+        "Add the rates at which this is above its median, as in result.probability.",
+        default=None,
+    )
+    recourse: Plain[bool] = option(
+        kinds.SWITCH,
+        help="Add the cost of recourse by group. See --rows, --immutable, --constraint, --norm and --scale.",
+        default=False,
+    )
+
+    def _check(self) -> None:
+        super()._check()
+        self._require_rows("score")
+        if self.recourse and (self.data is None or self.decision is not None):
+            raise VerifairError("bad-option", "--recourse needs a TARGET and --data")
+        for name, default in vars(ChangeOptions()).items():
+            if not self.recourse and getattr(self, name) != default:
+                raise VerifairError("bad-option", f"{flag_of(name)} goes with --recourse")
+
+
+class VerifyOptions(TrustOptions, TimeOptions):
+    """The options of `verify`. The last three stand for objects that an audit was given in place of files."""
+
+    file: Plain[PathName] = option(kinds.OBJECT, kw_only=False)
+    root: Plain[PathName | None] = option(
+        kinds.OBJECT, "DIR", "The folder with the audited files, if they have moved.", default=None
+    )
+    target: Plain[object] = option(kinds.OBJECT, default=None)
+    data: Plain[object] = option(kinds.OBJECT, default=None)
+    population: Plain[object] = option(kinds.OBJECT, default=None)
+
+
+class ExportOptions(InputOptions):
+    """The options of `export`."""
+
+    model: Plain[object] = option(kinds.OBJECT, kw_only=False)
+    name: Plain[str] = option(kinds.OBJECT, "FUNCTION", "The function's name.", default="predict")
+
+
+class ExplainOptions(PlotOptions, TrustOptions, TimeOptions, SeedOptions):
+    """The options of `explain`."""
+
+    target: Plain[object] = option(kinds.OBJECT, kw_only=False)
+    data: Plain[object] = option(kinds.OBJECT, "FILE", f"{DATA_HELP}  [required]")
+    secret: Texts = option(kinds.DISTINCT_NAMES, "NAME", "A protected column. At least one is required.")
+    explainer: Plain[Explainer] = option(
+        kinds.choice(Explainer),
+        help="The explainer to test. The last four search for counterfactuals, and need a network or a linear"
+        " model.",
+        default="lime",
+    )
+    black_box: Plain[bool] = option(
+        kinds.SWITCH, help="Import TARGET, which runs its code, and call it on data frames.", default=False
+    )
+    ignore: Texts = option(kinds.TEXTS, "NAME", "A column that a black box does not take.", default=())
+    outcome: Plain[str | None] = option(
+        kinds.EXPRESSION,
+        "EXPR",
+        "What is favorable, as in 'result == 0' or 'result.probability > 0.3'.",
+        default=None,
+    )
+    group: Texts = option(
+        kinds.TEXTS, "EXPR", "For counterfactuals, form groups from a numeric secret.", default=()
+    )
+    rows: Rows = option(
+        kinds.ROW_NUMBERS,
+        "N,N",
+        "The rows to explain, counted from 0. The default is a sample.",
+        default=None,
+    )
+
+    def _check(self) -> None:
+        super()._check()
+        if self.data is None or not self.secret:
+            message = "explain needs real rows and a secret"
+            raise VerifairError("bad-option", message, "add --data FILE and --secret NAME")
+
+
+class TheoremsOptions(TimeOptions):
+    """The options of `poisoning prove`."""
+
+
+class _TrainingDataOptions(Options):
+    """Which rows of the training data are favorable."""
+
+    label: Plain[str | None] = option(
+        kinds.OBJECT,
+        "COLUMN",
+        "The column in which true or 1 is favorable, or a condition on a column.",
+        default=None,
+    )
+
+
+class PoisoningOptions(_TrainingDataOptions, TrustOptions, PlotOptions, TimeOptions):
+    """The options of `poisoning check`. Those that are keys of an instance replace the source's own."""
+
+    source: Plain[object] = option(kinds.OBJECT, kw_only=False)
+    model: Plain[_Learner | None] = option(
+        kinds.unchecked(literal=_Learner), help="The model to train on a data file.", default=None
+    )
+    norm: Plain[_Distance | None] = option(
+        kinds.unchecked(literal=_Distance),
+        help="The norm of the cost, and of the distance to a neighbor. The default is l2.",
+        default=None,
+    )
+    ties: Plain[_Tie | None] = option(
+        kinds.unchecked(literal=_Tie),
+        help="The outcome on the boundary. The default is favorable.",
+        default=None,
+    )
+    C: Plain[float | str | None] = option(
+        kinds.OBJECT, "NUMBER", "The penalty of an SVM with a soft margin.", default=None
+    )
+    poison: Plain[object] = option(kinds.OBJECT, default=None)
+    queries: Plain[object] = option(kinds.OBJECT, default=None)
+    data: Plain[object] = option(kinds.OBJECT, "FILE", "The training rows of a fitted model.", default=None)
+    rows: Rows = option(
+        kinds.ROW_NUMBERS,
+        "N,N",
+        "The rows that ask for recourse, from 0. The default is the first unfavorable one.",
+        default=None,
+    )
+
+
+class SimulationOptions(
+    _TrainingDataOptions, TrustOptions, PlotOptions, ParallelOptions, TimeOptions, SeedOptions
+):
+    """The options of `poisoning simulate`."""
+
+    data: Plain[object] = option(
+        kinds.OBJECT, "FILE", "The training rows, or `diabetes` for scikit-learn's.", kw_only=False
+    )
+    model: Plain[object] = option(
+        kinds.OBJECT, "NAME|FILE", "svc, forest, mlp, or a file with a classifier to retrain.", default="svc"
+    )
+    generator: Plain[Generator] = option(
+        kinds.choice(Generator),
+        help="How counterfactuals are found, when the cost is measured.",
+        default="nearest",
+    )
+    level: Plain[Level] = option(
+        kinds.choice(Level), help="Poison one person, one group or everybody.", default="global"
+    )
+    share: Plain[float | Sequence[float]] = option(
+        kinds.unchecked(float, is_repeatable=True),
+        "SHARE",
+        "How many people to target, as a share of the training rows. Each adds 6 poisoned rows."
+        " Several shares make a sweep.",
+        default=0.1,
+    )
+    secret: Plain[str | None] = option(
+        kinds.OBJECT, "NAME", "The column of the groups. It is not used as a feature.", default=None
+    )
+    group: Plain[str | None] = option(
+        kinds.OBJECT,
+        "EXPR",
+        "Who is poisoned, as in 'sex == 2'. The default is the secret's first value.",
+        default=None,
+    )
+
+
+class _ImageOptions(Options):
+    """The classifier and the images that both `images` commands work on."""
+
+    classifier: Plain[object] = option(kinds.OBJECT, kw_only=False)
+    images: Plain[object] = option(kinds.OBJECT, kw_only=False)
+    size: Plain[int | None] = option(
+        kinds.unchecked(int), "N", "Resize every image to N by N pixels.", default=None
+    )
+    device: Plain[str | None] = option(
+        kinds.OBJECT,
+        "NAME",
+        "The device to work on, such as cpu or cuda:1. The default is a GPU, if there is one.",
+        default=None,
+    )
+    trust: Plain[bool] = option(kinds.SWITCH, help="Load CLASSIFIER, which runs its code.", default=False)
+
+
+class TrainImagesOptions(_ImageOptions, SeedOptions):
+    """The options of `images train`."""
+
+    out: Plain[PathName] = option(kinds.OBJECT, "DIR", "The folder for the weights.", default="generators")
+    classes: Texts = option(kinds.TEXTS, "NAME", "Train only among these classes.", default=())
+    epochs: Plain[int] = option(
+        kinds.unchecked(int), "N", "The number of passes over the images.", default=20
+    )
+    target_confidence: Plain[float] = option(
+        kinds.unchecked(float),
+        "C",
+        "The probability that the classifier should give the other class. A lower one gives subtler changes.",
+        default=1.0,
+    )
+    weight: Plain[float] = option(
+        kinds.unchecked(float),
+        "W",
+        "The weight of the classifier's loss. 0 makes a plain CycleGAN.",
+        default=1.0,
+    )
+    timeout: Plain[float | None] = option(
+        kinds.SECONDS_OR_NONE, "SECONDS", "Stop at a checkpoint after this long.", default=None
+    )
+
+
+class ShowImagesOptions(_ImageOptions):
+    """The options of `images show`."""
+
+    generators: Plain[PathName] = option(
+        kinds.OBJECT, "DIR", "The folder that `train` wrote.", default="generators"
+    )
+    out: Plain[PathName] = option(kinds.OBJECT, "FILE", "The page to write.", default="counterfactuals.html")
+    count: Plain[int] = option(
+        kinds.unchecked(int), "N", "How many images the page shows. The rates cover all of them.", default=12
+    )

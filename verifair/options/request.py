@@ -1,0 +1,93 @@
+"""What the code that loads a target is told: the options that bear on it, and the reading to take."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from verifair.calling.guesses import GuessLog
+from verifair.options.concerns import (
+    AccessOptions,
+    ChangeOptions,
+    ComparisonOptions,
+    GroupOptions,
+    InputOptions,
+    RecordOptions,
+    RoleOptions,
+    ScopeOptions,
+)
+from verifair.options.data import TableOptions
+from verifair.options.fields import Options
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How one run reads the target and the data. verifair sets this itself, and no user option does."""
+
+    guesses: GuessLog = field(default_factory=GuessLog)  # the gate sets it for each run
+    is_gated: bool = True  # whether a verdict must hold on every reading; evidence of format 1 took only one
+    covered: frozenset[str] = frozenset()  # the inputs whose column of the data joins their domain
+    # Like `--domain`, but these cut a domain down, and leave the source's asserts and constraints in force.
+    narrowed: Mapping[str, str] = field(default_factory=dict)
+    other_secrets: tuple[str, ...] = ()  # those of the surrounding audit, whose groups may be named too
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options that decide which program is analyzed, on which inputs and under which conditions.
+
+    An analysis loads its target from this. A concern that its command does not take has the defaults.
+    """
+
+    inputs: InputOptions = field(default_factory=InputOptions)
+    roles: RoleOptions = field(default_factory=RoleOptions)
+    groups: GroupOptions = field(default_factory=GroupOptions)
+    scope: ScopeOptions = field(default_factory=ScopeOptions)
+    access: AccessOptions = field(default_factory=AccessOptions)
+    comparison: ComparisonOptions = field(default_factory=ComparisonOptions)
+    records: RecordOptions = field(default_factory=RecordOptions)
+    changes: ChangeOptions = field(default_factory=ChangeOptions)
+    reading: Reading = field(default_factory=Reading)
+
+    @classmethod
+    def of(cls, options: Options) -> Self:
+        """Return the request that a command's options make."""
+        return cls(
+            options.part(InputOptions),
+            options.part(RoleOptions),
+            options.part(GroupOptions),
+            options.part(ScopeOptions),
+            options.part(AccessOptions),
+            options.part(ComparisonOptions),
+            options.part(RecordOptions),
+            options.part(ChangeOptions),
+        )
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return tuple(self.roles.secret)
+
+    @property
+    def is_on_rows(self) -> bool:
+        """Whether the rows of the data are the population."""
+        return self.inputs.data is not None and self.scope.population is None
+
+    @property
+    def table_options(self) -> TableOptions:
+        inputs, records, reading = self.inputs, self.records, self.reading
+        return TableOptions(
+            inputs.columns,
+            inputs.missing,
+            records.frequency,
+            records.weight,
+            reading.guesses,
+            reading.is_gated,
+        )
+
+    def with_guesses(self, guesses: GuessLog) -> Self:
+        return replace(self, reading=replace(self.reading, guesses=guesses))
+
+    def with_outcome(self, outcome: str | None) -> Self:
+        return replace(self, roles=replace(self.roles, outcome=outcome))
+
+    def with_domains(self, domains: Mapping[str, str]) -> Self:
+        return replace(self, inputs=replace(self.inputs, domain=domains))
