@@ -149,7 +149,7 @@ def _scores(subject: Subject, rows: RowValues) -> NDArray[np.float64]:
         if isinstance(score, bool) or not isinstance(score, int | float | Decimal):
             message = (
                 f"a score must be a number, and `{subject.request.roles.outcome}`"
- f" is a `{type(score).__name__}`"
+                f" is a `{type(score).__name__}`"
                 f" for {rows.table.name}, {rows.table.place(row)}"
             )
             raise VerifairError("bad-expression", message, "for a model, try --score result.probability")
