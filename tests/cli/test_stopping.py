@@ -46,9 +46,8 @@ subprocess.Popen(["sleep", "600"])
 open("running", "w").close()
 ctypes.PyDLL(None).sleep(600)
 """
-WITH_LITTLE_GRACE = (
-    "from verifair import cli; from verifair.runtime import deadline; deadline._GRACE_SECONDS = 0.5; cli.main()"
-)
+WITH_LITTLE_GRACE = "from verifair import cli; from verifair.runtime import deadline;"
+    " deadline._GRACE_SECONDS = 0.5; cli.main()"
 
 
 @pytest.fixture
