@@ -1,0 +1,121 @@
+"""Two rules are translated on the same inputs, and it is decided whether they ever differ."""
+
+import functools
+
+import pytest
+
+from verifair.frontend.protocol import LoadContext
+from verifair.frontend.shared_inputs import load_together
+from verifair.ir.program.domains import listing
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import possible_values
+from verifair.runtime.deadline import Deadline
+from verifair.runtime.errors import VerifairError
+from verifair.semantics.outcomes import outcomes_differ
+from verifair.solve.decide import Decider
+from verifair_python import frontend
+
+HEAD = """\
+import enum
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+class Gender(enum.Enum):
+    F = 1
+    M = 2
+class Young(Exception): pass
+class Old(Exception): pass
+@dataclass
+class Offer:
+    gender: Gender
+    limit: int
+class Pair(NamedTuple):
+    low: int
+    high: int
+"""
+
+
+def rule(body, parameters="gender: Gender, age: int", head=HEAD):
+    return f"{head}def rule({parameters}):\n" + "".join(f"    {line}\n" for line in body.splitlines())
+
+
+@pytest.fixture
+def difference(write, solver):
+    """Give a function that returns a person on whom two rules differ, or None if there is nobody."""
+
+    def find(old, new, domains=None):
+        decider = Decider(terms := Terms(Deadline(30)), solver)
+        targets = [f"{write(old, 'old.py')}:rule", f"{write(new, 'new.py')}:rule"]
+        first, second = load_together(
+            [functools.partial(frontend.load, target) for target in targets],
+            LoadContext(terms, (), domains or {}, decider.possible),
+        )
+        answer = decider.find(outcomes_differ(terms, first.behavior, second.behavior))
+        if answer.status == "impossible":
+            return None
+        assert answer.status == "found"
+        inputs = [*first.inputs, *second.inputs]
+        free = {v: (possible_values(v, 10) or [v.sort()])[0] for item in inputs for v in item.variables}
+        return {item.name: item.decode(free | dict(answer.assignment)) for item in inputs}
+
+    return find
+
+
+def test_exceptions_records_and_enums_compare_by_name(difference):
+    result = "return Offer(gender, age * 2), Pair(age, 65), Offer"
+    old = rule(f"if age < 18: raise Young\nif age > 65: raise Old\n{result}")
+    new = rule(f"if age >= 66: raise Old\nif age <= 17: raise Young\n{result}", "age: int, gender: Gender")
+    assert difference(old, new) is None
+    assert difference(old, new.replace("17", "18"))["age"] == 18
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (rule("raise Young"), rule("raise Old")),
+        (rule("raise Young"), rule("return None")),
+        (
+            rule("raise ValueError"),
+            rule("raise ValueError", head=f"{HEAD}class ValueError(Exception): pass\n"),
+        ),
+        (rule("return Offer(gender, 1)"), rule("return Offer(Gender.F, 1)")),
+        (rule("return gender"), rule("return gender").replace("F = 1", "F = 3")),
+        (rule("return Pair(1, 2)"), rule("return Pair(1, 2)").replace("low", "floor")),
+    ],
+    ids=["exception", "raising", "built-in", "field", "enum value", "field name"],
+)
+def test_what_a_caller_can_tell_apart_differs(difference, old, new):
+    assert difference(old, new)
+
+
+@pytest.mark.parametrize("ending", ["raise {}", "return {}(gender, 1)"])
+def test_namesakes_within_one_program_still_differ(difference, ending):
+    name = "Young" if "raise" in ending else "Offer"
+    twice = f"{HEAD}Earlier = {name}\n{HEAD.replace('class Gender', 'class Unused')}"
+    both = rule(f"if age < 18: {ending.format('Earlier')}\n{ending.format(name)}", head=twice)
+    one = rule(ending.format(name))
+    assert difference(both, one)
+    assert difference(one, both)
+
+
+def test_a_domain_covers_what_either_rule_takes(difference):
+    old, new = rule("return tier < 3", "tier: Literal[1, 2]"), rule("return True", "tier: Literal[2, 3]")
+    assert difference(old, new) == {"tier": 3}
+    assert difference(old, new, {"tier": lambda declared: listing([1, 2])}) is None
+
+
+def test_an_input_of_one_rule_alone_is_free(difference):
+    new = rule("return age > 17 and not flagged", "age: int, flagged: bool")
+    person = difference(rule("return age > 17", "age: int"), new)
+    assert person["flagged"] and person["age"] > 17
+
+
+def test_a_key_that_only_new_values_lead_to_is_shared_too(difference):
+    body = "return row['debt'] > 5 if tier == 3 else False"
+    assert difference(rule(body, "row, tier: Literal[1, 2]"), rule(body, "row, tier: Literal[3]")) is None
+
+
+def test_a_member_that_one_rule_lacks_is_an_error(difference):
+    old = rule("return age")
+    for pair in ((old, new := old.replace("M = 2", "M = 2\n    X = 3")), (new, old)):
+        with pytest.raises(VerifairError, match=r"Gender\.X"):
+            difference(*pair)

@@ -1,0 +1,105 @@
+"""Compares how two programs end, matching their classes by name.
+
+Two versions of a file each define their own `Decision` and `Rejected`, so identity would make every outcome
+differ. Names are only used to pair a class of one program with a class of the other. The pairing is one to
+one, so two classes that differ within a program never become equal.
+"""
+
+import dataclasses
+import enum
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Mapping
+
+from verifair.ir.program.program import Behavior
+from verifair.ir.terms.builder import Terms
+from verifair.ir.terms.term import Term
+from verifair.ir.values.symbolic import Atom, Items, Record, Value, map_parts, walk
+from verifair.semantics.equality import same_outcome
+
+
+def outcomes_differ(terms: Terms, first: Behavior, second: Behavior) -> Term:
+    """Return where two programs on the same inputs may end differently.
+
+    That includes the inputs on which either translation was cut off, so the programs agree if it never holds.
+    The caller adds what each program `requires`, and checks that neither is `unprovable`.
+    """
+    partners = _partners(_classes(first), _classes(second))
+    same_exception = [
+        terms.and_(terms.eq(first.raised, number), terms.eq(second.raised, other_number))
+        for number, cls in enumerate(first.exceptions, 1)
+        for other_number, other in enumerate(second.exceptions, 1)
+        if partners.get(other, other) is cls
+    ]
+    same_result = terms.and_(
+        terms.eq(first.raised, 0),
+        terms.eq(second.raised, 0),
+        same_outcome(terms, first.result, _with_classes(second.result, partners)),
+    )
+    cutoffs = [guard for behavior in (first, second) for guard, _ in behavior.cutoffs]
+    return terms.or_(terms.not_(terms.or_(same_result, *same_exception)), *cutoffs)
+
+
+def _classes(behavior: Behavior) -> set[type]:
+    found: set[type] = set(behavior.exceptions)
+    for part in walk(behavior.result):
+        if isinstance(part, Items | Record):
+            found.add(part.cls)
+        elif isinstance(part, Atom) and isinstance(part.obj, enum.Enum | type):
+            found.add(part.obj if isinstance(part.obj, type) else type(part.obj))
+    return found
+
+
+def _full_name(cls: type) -> Hashable:
+    return cls.__module__, cls.__qualname__, getattr(cls, "_fields", None)
+
+
+def _short_name(cls: type) -> Hashable:
+    """A caller can tell a class of the standard library from a namesake, so that one keeps its module."""
+    if cls.__module__.partition(".")[0] in sys.stdlib_module_names:
+        return _full_name(cls)
+    return cls.__qualname__, getattr(cls, "_fields", None)
+
+
+def _partners(first: set[type], second: set[type]) -> dict[type, type]:
+    """Return the first program's class for each of the second's own, where one name pairs them."""
+    partners: dict[type, type] = {}
+    for name_of in (_full_name, _short_name):
+        ours, theirs = _by_unique_name(first, name_of), _by_unique_name(second, name_of)
+        for name in ours.keys() & theirs.keys():
+            if ours[name] not in second and theirs[name] not in first:
+                partners[theirs[name]] = ours[name]
+    return partners
+
+
+def _by_unique_name(classes: Collection[type], name_of: Callable[[type], Hashable]) -> dict[Hashable, type]:
+    namesakes = defaultdict(list)
+    for cls in classes:
+        namesakes[name_of(cls)].append(cls)
+    return {name: alike[0] for name, alike in namesakes.items() if len(alike) == 1}
+
+
+def _with_classes(value: Value, partners: Mapping[type, type]) -> Value:
+    """Return the value with each class, and each member of an enum, replaced by its partner."""
+    done: dict[Value, Value] = {}
+
+    def convert(part: Value) -> Value:
+        if part not in done:
+            new = Atom(_partner(part.obj, partners)) if isinstance(part, Atom) else map_parts(part, convert)
+            if isinstance(new, Items | Record):
+                new = dataclasses.replace(new, cls=partners.get(new.cls, new.cls))
+            done[part] = new
+        return done[part]
+
+    return convert(value)
+
+
+def _partner(obj: object, partners: Mapping[type, type]) -> object:
+    if isinstance(obj, type):
+        return partners.get(obj, obj)
+    if isinstance(obj, enum.Enum) and isinstance(cls := partners.get(type(obj)), enum.EnumType):
+        member = getattr(cls, "__members__", {}).get(obj.name)
+        # A caller can read the value, and an alias would make two members into one.
+        if member is not None and member.name == obj.name and repr(member.value) == repr(obj.value):
+            return member
+    return obj
