@@ -46,8 +46,10 @@ subprocess.Popen(["sleep", "600"])
 open("running", "w").close()
 ctypes.PyDLL(None).sleep(600)
 """
-WITH_LITTLE_GRACE = "from verifair import cli; from verifair.runtime import deadline;"
+WITH_LITTLE_GRACE = (
+    "from verifair import cli; from verifair.runtime import deadline;"
     " deadline._GRACE_SECONDS = 0.5; cli.main()"
+)
 
 
 @pytest.fixture
