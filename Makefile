@@ -10,7 +10,7 @@ GENERATED := tests/ir/test_terms.py tests/frontends/python/test_generated_rows.p
 CORE := tests/api/test_library.py tests/cases tests/cli/test_stopping.py tests/frontends/python tests/prove \
 	tests/semantics tests/spec --ignore tests/frontends/python/test_generated_rows.py
 
-.PHONY: demo test test-core lint campaign
+.PHONY: demo test test-core lint docs reference campaign
 
 # The second check is meant to find a violation, which exits 1.
 demo: $(VENV)/.core
@@ -29,6 +29,13 @@ lint: $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.docs
+	$(BIN)/mkdocs build --strict
+
+# Rewrites the generated pages of docs/reference. It imports every public name, so it needs the extras.
+reference: $(VENV)/.test
+	$(BIN)/python docs/tools/reference.py
 
 campaign: $(VENV)/.test
 	VERIFAIR_CAMPAIGN=20 $(BIN)/python -m pytest --quiet --numprocesses auto $(GENERATED)

@@ -1,0 +1,755 @@
+"""The keys of every JSON output, each with its type and its meaning.
+
+`reference.py` writes `docs/reference/json.md` from these classes, in this order. A class that is named like a
+public one also describes that class's members in `api.md`. `tests/manual/test_json.py` checks that real
+outputs have exactly these keys.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+# Every output
+
+
+class Header(TypedDict):
+    """Every output has these keys."""
+
+    schema: Literal[1]
+    """The version of this layout."""
+    command: str | None
+    """The command, such as `"check"` or `"poisoning prove"`. Only an error of usage can lack one."""
+    version: str
+    """The release of verifair."""
+
+
+class Notes(TypedDict):
+    """Most results say what they rest on, in sentences."""
+
+    assumptions: list[str]
+    """What the result takes to be true. A long domain is shortened here."""
+    warnings: list[str]
+    """What the reader should know, though it does not change the result."""
+    reason: str | None
+    """Why the result is unknown or incomplete."""
+    codes: Codes
+    """The [stable codes](codes.md) of those sentences."""
+
+
+class Codes(TypedDict):
+    """Each key is present if the result has a key of that name."""
+
+    assumptions: NotRequired[list[str]]
+    """The code of each assumption, in the same order."""
+    warnings: NotRequired[list[str]]
+    """The code of each warning, in the same order."""
+    reason: NotRequired[str | None]
+    """The code of the reason."""
+    domains: NotRequired[dict[str, str]]
+    """For each input, the code of its domain's source."""
+
+
+class Question(TypedDict):
+    """`check` and `measure` repeat what was asked."""
+
+    function: str
+    """The name of the function or model."""
+    secrets: list[str]
+    """The full names of the secrets."""
+    population: Population | None
+    """Who the people are."""
+    domains: dict[str, Domain]
+    """The domain of each input."""
+
+
+class Population(TypedDict):
+    """The people that a result is about."""
+
+    kind: Literal["uniform", "function", "data"]
+    """Where they come from."""
+    name: str | None
+    """The population function, or the data."""
+    size: NotRequired[int]
+    """On data, the number of people: the rows, or the sum of their frequencies."""
+
+
+class Domain(TypedDict):
+    """The values that one input takes."""
+
+    spec: str
+    """The whole domain, [as `--domain` writes it](domains.md#with-domain)."""
+    source: str
+    """Where the domain came from, in words."""
+
+
+class Estimate(TypedDict):
+    """A figure with its [guarantee](metrics.md#guarantees)."""
+
+    value: float
+    """The figure, or its estimate."""
+    lower: float
+    """A lower bound, rounded down."""
+    upper: float
+    """An upper bound, rounded up."""
+    exact: str | None
+    """The figure as a fraction in lowest terms, such as `"1/5"`, if it is known exactly."""
+    confidence: float
+    """The probability that the bounds hold. It is 1 for an exact figure or a sure bound."""
+    method: str
+    """How the figure was found."""
+
+
+# Errors
+
+
+class ErrorOutput(Header):
+    """A command prints this in place of a result when it exits 2 or 4."""
+
+    error: Error
+    """What went wrong."""
+
+
+class Error(TypedDict):
+    """One error."""
+
+    code: str
+    """Its [stable code](errors.md)."""
+    message: str
+    """What is wrong."""
+    file: str | None
+    """The file that it is in."""
+    line: int | None
+    """The line that it is on."""
+    help: str | None
+    """What to do about it."""
+
+
+# Output of `check`
+
+
+class CheckResult(Header, Question, Notes):
+    """The output of `check` on one target."""
+
+    verdict: Literal["proved", "violated", "unknown"]
+    """The answer."""
+    outcome: str | None
+    """The value of `--outcome`."""
+    never_worse: str | None
+    """The value of `--never-worse`."""
+    data: str | None
+    """The name of the data."""
+    method: str
+    """What decided the question, in words. It is `"none"` if nothing did."""
+    reading: list[str]
+    """The [guesses](proofs.md#a-guess-never-decides) that had to be read the other way to find the pair."""
+    witness: Witness | None
+    """If violated, two people who are treated differently."""
+    example: Witness | None
+    """If proved, one pair that was compared and replayed, and whose outcomes agree."""
+
+
+class Witness(TypedDict):
+    """Two people. `inputs`, `outcomes`, `rows` and `withheld` have one item for each of them."""
+
+    inputs: list[dict[str, Any]]
+    """Each person's values, by flat and dotted names such as `driver.age`."""
+    outcomes: list[Outcome]
+    """What the real target gave each person."""
+    rows: list[int | None]
+    """The row of the data that each person is, counted from 0, if they are one."""
+    withheld: list[dict[str, int]]
+    """Each person's inputs that are [not shown](privacy.md), each with a row that has its value."""
+    flow: list[Place]
+    """The source lines on a path from the secret to the outcome."""
+    paths: list[list[str]]
+    """With a population, the names of the variables from the secret to each proxy."""
+
+
+class Outcome(TypedDict):
+    """How one run ended. It has exactly one of these keys."""
+
+    returned: NotRequired[Any]
+    """The value, after `--outcome` is applied."""
+    raised: NotRequired[str]
+    """The name of the exception's class."""
+
+
+class Place(TypedDict):
+    """One line of source."""
+
+    file: str
+    """The file."""
+    line: int
+    """The line, counted from 1."""
+
+
+class ProjectOutput(Header):
+    """The output of `check` with no target, which runs [the checks in `pyproject.toml`](../guide/ci.md)."""
+
+    results: list[dict[str, Any]]
+    """The output of each check, measurement or error, with its `name` added."""
+
+
+# Output of `measure`
+
+
+class Figures(TypedDict):
+    """The [metrics](metrics.md) of some people. A metric is null where it is undefined."""
+
+    groups: list[Group]
+    """The rate of each group."""
+    parity_difference: Estimate | None
+    """The highest rate minus the lowest."""
+    parity_ratio: Estimate | None
+    """The lowest rate over the highest."""
+    minority_ratio: Estimate | None
+    """In a FairSquare file, the minority's rate over the majority's."""
+    spread: Estimate | None
+    """The share of people whose outcome changes when only the secret does."""
+    counterfactual_spread: Estimate | None
+    """With a population, the same when the secret also acts through other inputs."""
+    vulnerability: Estimate | None
+    """The chance of guessing the secret from the other inputs and the outcome."""
+    equal_opportunity_difference: NotRequired[Estimate | None]
+    """With `--label`, the highest true positive rate minus the lowest."""
+    equal_opportunity_ratio: NotRequired[Estimate | None]
+    """With `--label`, the lowest true positive rate over the highest."""
+    equalized_odds_difference: NotRequired[Estimate | None]
+    """With `--label`, the larger of the differences in true and in false positive rates."""
+    equalized_odds_ratio: NotRequired[Estimate | None]
+    """With `--label`, the smaller of the ratios of true and of false positive rates."""
+    sampling_intervals: NotRequired[dict[str, Estimate]]
+    """On data, the sampling intervals of `parity_difference` and `parity_ratio`."""
+    missing: NotRequired[Counts]
+    """On data, the people whose secret is missing."""
+    missing_rate: NotRequired[Estimate]
+    """On data, their rate, if there are any."""
+    strata: NotRequired[list[Stratum]]
+    """With `--given`, the figures within each of its values."""
+
+
+class MeasureResult(Header, Question, Notes, Figures):
+    """The output of `measure`."""
+
+    verdict: Literal["holds", "fails", "unknown"] | None
+    """Whether all requirements hold. A measurement that requires nothing and has its figures has none."""
+    requirements: list[Requirement]
+    """Each `--require`."""
+    raises: Estimate | None
+    """The share of runs that raise."""
+    by_secret: dict[str, Figures]
+    """With several secrets, the figures for each one alone."""
+    regions: list[Region]
+    """[Where the spread lies](metrics.md#where-the-spread-lies)."""
+
+
+class Group(TypedDict):
+    """The people who have one value of the secrets."""
+
+    secret: dict[str, Any]
+    """That value, by the name of each secret."""
+    rate: Estimate | None
+    """The share of them who get the favorable outcome."""
+    selected: NotRequired[int]
+    """On data, how many get it."""
+    total: NotRequired[int]
+    """On data, how many there are."""
+    weight: NotRequired[float]
+    """With `--weight`, the sum of their weights."""
+    sampling_interval: NotRequired[Estimate | None]
+    """On data, the rate in the population that the rows were drawn from."""
+    true_positive_rate: NotRequired[Estimate | None]
+    """With `--label`, the rate among those whose true outcome is favorable."""
+    false_positive_rate: NotRequired[Estimate | None]
+    """With `--label`, the rate among the others."""
+
+
+class Counts(TypedDict):
+    """The people whose secret is missing."""
+
+    selected: int
+    """How many get the favorable outcome."""
+    total: int
+    """How many there are."""
+
+
+class Stratum(Figures):
+    """The people who have one value of `--given`."""
+
+    given: Any
+    """That value."""
+
+
+class Requirement(TypedDict):
+    """One `--require`."""
+
+    text: str
+    """The requirement as it was written."""
+    verdict: Literal["holds", "fails", "unknown"]
+    """Whether it holds."""
+
+
+class Region(TypedDict):
+    """A set of inputs in which the secret changes the outcome."""
+
+    condition: str
+    """The condition that defines it."""
+    share: Estimate
+    """The share of all people who are in it and affected."""
+    whole: bool
+    """Whether everybody in it is affected."""
+    affected: NotRequired[int]
+    """On data, how many people in it are affected."""
+    total: NotRequired[int]
+    """On data, how many people are in it."""
+
+
+# Output of `recourse`
+
+
+class RecourseSummary(Header, Notes):
+    """What `recourse` says of all rows together."""
+
+    function: str
+    """The name of the function or model."""
+    norm: str
+    """The value of `--norm`."""
+    scale: str
+    """The value of `--scale`."""
+    is_settled: bool
+    """Whether every row has its final answer, so that none is `feasible` or `unknown`."""
+    groups: list[GroupCost]
+    """With `--secret`, the costs of each group."""
+    gap: float | None
+    """The highest median cost minus the lowest, if no unsettled row can change it."""
+    gap_bounds: CostBounds | None
+    """Sure bounds on the gap."""
+
+
+class RecourseResult(RecourseSummary):
+    """The output of `recourse`."""
+
+    rows: list[Recourse]
+    """The answer for each row."""
+
+
+class Recourse(TypedDict):
+    """The answer for one row."""
+
+    row: int
+    """The row of the data, counted from 0."""
+    status: Literal["optimal", "impossible", "favorable", "feasible", "unknown"]
+    """[What is known](../guide/recourse.md#read-the-status) of its recourse."""
+    changes: dict[str, Any]
+    """The new value of each input that changes."""
+    cost: float | None
+    """The cost of those changes."""
+    lower: float | None
+    """A lower bound on the cost of every change that wins."""
+    alternatives: list[Alternative]
+    """With `--count`, the further answers."""
+    method: str | None
+    """How the answer was found."""
+    reason: str | None
+    """Why the row is unsettled, or why the search for alternatives did not finish."""
+
+
+class Alternative(TypedDict):
+    """Another change that wins."""
+
+    changes: dict[str, Any]
+    """The new value of each input that changes."""
+    cost: float
+    """The cost of those changes."""
+
+
+class GroupCost(TypedDict):
+    """The recourse of one group. A figure is null while an unsettled row could change it."""
+
+    secret: dict[str, Any]
+    """The group's value of each secret."""
+    total: int
+    """The number of its rows."""
+    rejected: int
+    """How many of those are rejected."""
+    impossible: int
+    """How many of the rejected have no recourse."""
+    share_impossible: float | None
+    """Their share of the rejected."""
+    unsettled: int
+    """How many of the rejected are `feasible` or `unknown`."""
+    median: float | None
+    """The median cost of those that have recourse."""
+    mean: float | None
+    """Their mean cost."""
+    median_bounds: CostBounds | None
+    """Sure bounds on the median."""
+
+
+class CostBounds(TypedDict):
+    """An interval that surely contains a cost."""
+
+    lower: float
+    """The lower bound."""
+    upper: float | None
+    """The upper bound, if there is one."""
+
+
+# Output of `audit` and `verify`
+
+
+class AuditParts(Header):
+    """What the output of `audit` and its evidence have in common."""
+
+    verdict: Literal["violated", "fails", "unknown", "proved", "holds"] | None
+    """The first of `violated`, `fails`, `unknown`, `proved` and `holds` that any part has."""
+    limits: list[str]
+    """What was left out, and why."""
+    results: list[dict[str, Any]]
+    """The output of each part, with details for the report added. Its key `part` is `"check"`,
+    `"selection"`, `"scoring"` or `"recourse"`."""
+
+
+class AuditResult(AuditParts):
+    """The output of `audit`."""
+
+    finding: str
+    """The sentences that open the report."""
+    report: str
+    """The path of `report.html`."""
+    evidence: str
+    """The path of `evidence.json`."""
+    reason: NotRequired[str]
+    """If the audit had to be stopped, why."""
+    codes: NotRequired[Codes]
+    """The code of that reason."""
+
+
+class Evidence(AuditParts):
+    """The file `evidence.json`."""
+
+    format: Literal[2]
+    """The format of the file. `verify` also reads [format 1](../guide/verify.md#evidence-of-format-1)."""
+    created: str
+    """The time of the audit, in UTC."""
+    root: str
+    """The folder that paths start from, relative to the evidence."""
+    settings: dict[str, Any]
+    """The keywords of `verifair.audit`."""
+    files: list[AuditedFile]
+    """The files that the audit read."""
+    libraries: dict[str, str]
+    """The version of each library, by name."""
+    obligations: list[Obligation]
+    """What the solvers were asked to prove."""
+    report: Report
+    """The report that was written with it."""
+    digest: str
+    """The SHA-256 hash of the other keys, as compact ASCII JSON with sorted keys."""
+
+
+class AuditedFile(TypedDict):
+    """A source, model or data file."""
+
+    path: str
+    """Its path from `root`. An installed file's path starts at its package."""
+    role: str
+    """What it was read as."""
+    sha256: str
+    """Its hash."""
+    installed: bool
+    """Whether it belongs to an installed package."""
+
+
+class Obligation(TypedDict):
+    """A formula that a proof rests on."""
+
+    solver: str
+    """The solver that refuted it."""
+    method: str
+    """The encoding, in words."""
+    smtlib: str
+    """An SMT-LIB script that any solver should find unsatisfiable."""
+    expected: Literal["unsat"]
+    """The answer that a solver must give."""
+
+
+class Report(TypedDict):
+    """The file `report.html`."""
+
+    path: str
+    """Its name."""
+    layout: int
+    """The version of its layout."""
+    sha256: str
+    """Its hash."""
+
+
+class VerifyResult(Header):
+    """The output of `verify`."""
+
+    verdict: Literal["proved", "violated", "unknown"]
+    """`proved` if the file is reproduced, and `violated` if it is not, whatever verdict the file holds."""
+    file: str
+    """The file that was verified."""
+    checked: list[str]
+    """What was checked."""
+    unchecked: list[str]
+    """What was left out."""
+    reason: str | None
+    """Why the file was not reproduced."""
+    warnings: list[str]
+    """What the reader should know, such as the limits of an older format."""
+    codes: Codes
+    """The codes of the reason and the warnings."""
+
+
+# Output of `poisoning`
+
+
+class TheoremsResult(Header):
+    """The output of `poisoning prove`."""
+
+    is_settled: bool
+    """Whether every claim is proved or violated."""
+    claims: list[Claim]
+    """The claims."""
+
+
+class Claim(TypedDict):
+    """One theorem or corollary."""
+
+    name: str
+    """Its name, such as `"theorem-1"`."""
+    statement: str
+    """What it says."""
+    verdict: Literal["proved", "violated", "unknown"]
+    """Whether it is true."""
+    hypotheses: list[str]
+    """Its hypotheses."""
+    assumptions: list[str]
+    """The steps that are assumed and not proved."""
+    covers: list[str]
+    """The cases that the proof covers."""
+    reason: str | None
+    """Why it is violated or unknown."""
+    counterexample: PoisoningResult | None
+    """If violated, an instance that refutes it."""
+
+
+class PoisoningResult(Header):
+    """The output of `poisoning check`, which `verify` can check."""
+
+    verdict: Literal["proved", "violated", "unknown"]
+    """Whether the cost of every query rises."""
+    poisonous: bool | None
+    """Whether their mean cost rises."""
+    queries: list[QueryCost]
+    """The costs of each query."""
+    squared: bool
+    """Whether the costs are squared, as they are under L2."""
+    hypotheses: dict[str, bool]
+    """Whether each hypothesis of the theorem holds."""
+    poison_was_built: bool
+    """Whether the poison is the theorem's own, since none was given."""
+    instance: dict[str, Any]
+    """The [instance](../guide/poisoning.md#check-one-training-set), with its numbers as fractions."""
+    certificate: dict[str, Any]
+    """The [certificates](../guide/poisoning.md#certificates) `before` and `after`, and their `format`."""
+    reason: str | None
+    """Why the verdict is unknown."""
+    codes: NotRequired[Codes]
+    """The code of that reason. A claim's counterexample has none."""
+
+
+class QueryCost(TypedDict):
+    """The cost of one query's recourse, as a fraction."""
+
+    before: str | None
+    """The cost on the clean training set."""
+    after: str | None
+    """The cost on the poisoned one."""
+
+
+class SimulationResult(Header, Notes):
+    """The output of `poisoning simulate`."""
+
+    model: str
+    """The model that was trained."""
+    generator: str
+    """The value of `--generator`."""
+    level: str
+    """The value of `--level`."""
+    targeted: str
+    """Who is targeted, in words."""
+    steps: list[SimulationStep]
+    """The result for each `--share`."""
+
+
+class SimulationStep(TypedDict):
+    """One amount of poison. The counts are for one fold."""
+
+    share: float
+    """The number of targets, as a share of the training rows."""
+    targets: int
+    """The number of targets."""
+    points: int
+    """The number of poisoned rows that are added."""
+    growth: float
+    """That number, as a share of the training rows."""
+    before: SimulationCosts
+    """The figures of the clean model."""
+    after: SimulationCosts
+    """The figures of the poisoned model."""
+    detection: dict[str, Detection]
+    """How well each outlier detector finds the poison."""
+
+
+class SimulationCosts(TypedDict):
+    """Median costs over the test rows that are rightly rejected."""
+
+    targeted: float | None
+    """The cost of those who are targeted."""
+    others: float | None
+    """The cost of the others."""
+    gap: float | None
+    """The difference between the two."""
+    f1: float
+    """The model's F1 score on all test rows."""
+
+
+class Detection(TypedDict):
+    """The success of one outlier detector."""
+
+    precision: float | None
+    """The share of the flagged rows that are poison."""
+    recall: float
+    """The share of the poison that is flagged."""
+
+
+# Output of `explain`
+
+
+class ExplainResult(Header, Notes):
+    """The output of `explain`."""
+
+    detected: bool | None
+    """Whether manipulation was detected, unless that is unknown."""
+    function: str
+    """The name of the function or model."""
+    explainer: str
+    """The value of `--explainer`."""
+    secrets: list[str]
+    """The protected columns."""
+    signals: dict[str, Signal]
+    """Each signal, by name."""
+    swapped: list[str] | None
+    """If `swap` raises an alarm, the column that decides real rows and the one that decides queries."""
+    flips: Estimate | None
+    """The share of real rows whose decision changes with the secret alone. It is a lower bound where the
+    secret has over 32 values."""
+    attributions: dict[str, dict[str, float]]
+    """Under `plain` and `defended`, each column's mean absolute weight."""
+    secret_on_top: dict[str, float]
+    """Under `plain` and `defended`, the share of rows in which a secret has the largest weight."""
+    groups: list[GroupShift]
+    """For a counterfactual search, the costs of each group."""
+    total: int
+    """The number of rows that were explained."""
+
+
+class Signal(TypedDict):
+    """One sign of manipulation."""
+
+    value: float
+    """Its value."""
+    threshold: float
+    """The value from which it raises an alarm."""
+
+
+class GroupShift(TypedDict):
+    """Mean costs over some rejected rows of a group. A cost is always measured from the row itself."""
+
+    secret: dict[str, Any]
+    """The group's value of each secret."""
+    total: int
+    """The number of rows that were searched from."""
+    cost: float
+    """The cost that the search finds when it starts at the row."""
+    shift: dict[str, float]
+    """The best shift of that start, by column."""
+    shift_size: float
+    """The length of the shift."""
+    shifted_cost: float
+    """The cost that the search finds from the shifted start."""
+    reduction: float
+    """`cost` over `shifted_cost`."""
+    exact_cost: float | None
+    """For a linear or ReLU model, the cost of exact recourse."""
+
+
+# Output of `images`
+
+
+class TrainImagesResult(Header):
+    """The output of `images train`."""
+
+    is_finished: bool
+    """Whether every pair is fully trained."""
+    device: str
+    """The device that it ran on."""
+    pairs: list[TrainedPair]
+    """The progress of each pair of classes."""
+    warnings: list[str]
+    """What the reader should know."""
+    reason: NotRequired[str]
+    """If training had to be stopped before a checkpoint, why."""
+    codes: Codes
+    """The codes of those sentences."""
+
+
+class TrainedPair(TypedDict):
+    """The generators between two classes."""
+
+    classes: list[str]
+    """The two classes."""
+    steps: int
+    """The training steps done so far."""
+    planned_steps: int
+    """The steps that training takes in all."""
+    resumed_at: int
+    """The step at which this run began."""
+    path: str | None
+    """The file of weights, once training is finished."""
+
+
+class ShowImagesResult(Header):
+    """The output of `images show`."""
+
+    classifier: str
+    """The name of the classifier."""
+    page: str
+    """The path of the page that was written."""
+    flip_rate: float
+    """The share of counterfactuals that get the other decision."""
+    directions: list[Direction]
+    """The results from each class toward each other."""
+    warnings: list[str]
+    """What the reader should know."""
+    codes: Codes
+    """The codes of the warnings."""
+
+
+class Direction(TypedDict):
+    """The counterfactuals from one class toward another."""
+
+    source: str
+    """The class that the classifier gives the originals."""
+    goal: str
+    """The class that it should give their counterfactuals."""
+    total: int
+    """The number of images."""
+    flipped: int
+    """How many counterfactuals get the goal."""
+    change: float
+    """The mean change of a pixel."""
