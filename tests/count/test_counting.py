@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 
 from support import examples
 from verifair.count import cnf, native
-from verifair.count.boxes import Boxes, can_enclose
+from verifair.count.boxes import BoxSplitter, can_enclose
 from verifair.count.probability import Counter
 from verifair.count.sampling import Sampler, binomial_bounds
-from verifair.count.structure import Structure
-from verifair.count.sums import Sums
+from verifair.count.structure import StructuralCounter
+from verifair.count.sums import SumCounter
 from verifair.count.support import Supports
 from verifair.ir.passes.evaluate import Predicate
 from verifair.ir.program.distributions import Normal, Steps, uniform
@@ -92,7 +92,7 @@ def assert_exact(bounds, event):
 @examples(150)
 @given(EVENTS)
 def test_structure(event):
-    assert_exact(Structure(event.terms, {}).probability(event.term, 1e10), event)
+    assert_exact(StructuralCounter(event.terms, {}).probability(event.term, 1e10), event)
 
 
 @examples(100)
@@ -101,7 +101,7 @@ def test_structure_without_plain_enumeration(event):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("verifair.count.structure._CHEAP", 0)
         patch.setattr("verifair.count.structure._FEW_CELLS", event.random.choice([2, 16]))
-        assert_exact(Structure(event.terms, {}).probability(event.term, 1e12), event)
+        assert_exact(StructuralCounter(event.terms, {}).probability(event.term, 1e12), event)
 
 
 @pytest.mark.parametrize("last", [359, 360, 363])
@@ -111,7 +111,7 @@ def test_a_variable_read_through_quotients(last):
     rank = terms.variable("rank", int, Range(0, last))
     total = terms.add(*(terms.apply(ops.FLOORDIV, rank, terms.const(step)) for step in (12, 20)))
     truth = Fraction(sum(value // 12 + value // 20 <= 30 for value in range(last + 1)), last + 1)
-    bounds = Structure(terms, {}).probability(terms.le(total, 30), 1e10)
+    bounds = StructuralCounter(terms, {}).probability(terms.le(total, 30), 1e10)
     assert bounds.is_exact and bounds.lo == truth
 
 
@@ -134,7 +134,7 @@ def test_convolution():
     @examples(200)
     @given(EVENTS)
     def compare(event):
-        sums = Sums(event.terms, {}, Supports())
+        sums = SumCounter(event.terms, {}, Supports())
         if (plan := sums.plan(event.term)) and plan.cost < 1e8:
             assert_exact(sums.probability(plan), event)
             planned.append(plan)
@@ -147,7 +147,7 @@ def test_convolution():
 @given(EVENTS)
 def test_boxes_hold_the_truth_at_every_step_and_close_in_on_it(event):
     if can_enclose(event.term):
-        boxes = Boxes(event.term, {}, Deadline())
+        boxes = BoxSplitter(event.term, {}, Deadline())
         while not boxes.is_finished:
             assert boxes.bounds.lo <= event.truth <= boxes.bounds.hi, show(event.term)
             boxes.refine(1)
@@ -190,7 +190,7 @@ def test_the_counter_wrappers_on_formulas(random):
     models = [row for row in rows if all(any(row[abs(x)] == (x > 0) for x in clause) for clause in clauses)]
     truth = len({tuple(row[variable] for variable in inputs) for row in models})
     formula = native.Formula(clauses, inputs, size)
-    assert native.enumerated(formula, 32) == (truth if truth <= 32 else None)
+    assert native.count_by_enumeration(formula, 32) == (truth if truth <= 32 else None)
     assert len(list(native._by_z3(formula))) == truth
     if truth > 1:
         assert (truth + 1) / 1.5 <= native.approxmc(formula, 0.5, 1e-3, 1) + 1 <= (truth + 1) * 1.5
@@ -214,9 +214,16 @@ def test_a_counter_that_cannot_be_loaded_is_named(tmp_path, monkeypatch):
 def _continuous(name):
     """An event on continuous draws, their laws, and its probability from a formula."""
     terms, normal = Terms(), NormalDist()
-    laws = {"x": Normal(10.0, 2.0), "y": Normal(-1.0, 3.0), "u": uniform(0.0, 1.0), "v": uniform(0.0, 1.0)}
-    laws["s"] = Steps(((0.0, 1.0, 0.25), (2.0, 4.0, 0.75)))
-    x, y, u, v, s = drawn = [terms.variable(key, float, Range(*law.ends)) for key, law in laws.items()]
+    distributions = {
+        "x": Normal(10.0, 2.0),
+        "y": Normal(-1.0, 3.0),
+        "u": uniform(0.0, 1.0),
+        "v": uniform(0.0, 1.0),
+    }
+    distributions["s"] = Steps(((0.0, 1.0, 0.25), (2.0, 4.0, 0.75)))
+    x, y, u, v, s = drawn = [
+        terms.variable(key, float, Range(*distribution.ends)) for key, distribution in distributions.items()
+    ]
 
     def below(term, cutoff):
         return terms.apply(ops.FLT, term, terms.const(cutoff))
@@ -233,17 +240,17 @@ def _continuous(name):
         "quotient": (below(terms.apply(ops.FDIV, u, v), 0.4), 0.2),
         "quadrant": (terms.and_(below(terms.apply(ops.FADD, u, v), 1.0), below(u, 0.5)), 0.375),
     }
-    return terms, dict(zip(drawn, laws.values(), strict=True)), *events[name]
+    return terms, dict(zip(drawn, distributions.values(), strict=True)), *events[name]
 
 
 @pytest.mark.parametrize("name", ["box", "slab", "mirrored", "product", "quotient", "quadrant"])
 def test_continuous_events(solver, name):
-    terms, laws, event, truth = _continuous(name)
-    boxes = Boxes(event, laws, Deadline())
+    terms, distributions, event, truth = _continuous(name)
+    boxes = BoxSplitter(event, distributions, Deadline())
     boxes.refine(30)
-    probability = Counter(Decider(terms, solver), laws, "auto", 0.01).probability(event)
+    probability = Counter(Decider(terms, solver), distributions, "auto", 0.01).probability(event)
     probability.refine()
-    sampled = Sampler(event, laws, 1e-6, [0], Deadline()).look()
+    sampled = Sampler(event, distributions, 1e-6, [0], Deadline()).look()
     for bounds, width in ((boxes.bounds, 0.02), (probability.bounds, 1), (sampled, 0.05)):
         assert bounds.lo <= truth <= bounds.hi < bounds.lo + Fraction(width) and not bounds.is_exact
     assert probability.bounds.sure and (probability.bounds.width < 1e-9) == (
@@ -274,6 +281,6 @@ def test_intervals_cover_over_every_look_and_many_seeds():
 def test_a_box_too_small_for_a_double_is_not_nothing():
     terms = Terms()
     draws = [terms.variable(f"x{n}", int, Range(0, 10**14)) for n in range(25)]
-    boxes = Boxes(terms.and_(*(terms.le(draw, 0) for draw in draws)), {}, Deadline())
+    boxes = BoxSplitter(terms.and_(*(terms.le(draw, 0) for draw in draws)), {}, Deadline())
     boxes.refine(2000)
     assert boxes.is_finished and boxes.bounds.lo <= Fraction(1, (10**14 + 1) ** 25) <= boxes.bounds.hi

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from verifair.ir.passes.enclosure import enclose_all, halved, is_enclosable, is_enclosable_output
+from verifair.ir.passes.enclosure import enclose_all, halve_boxes, is_enclosable, is_enclosable_output
 from verifair.ir.program.distributions import Laws, Normal
 from verifair.ir.terms import ops
 from verifair.ir.terms.term import Term, cone
@@ -21,30 +21,38 @@ def can_enclose(event: Term) -> bool:
     return all(is_enclosable(term) or is_enclosable_output(term) for term in cone([event]))
 
 
-class Boxes:
-    def __init__(self, event: Term, laws: Laws, deadline: Deadline) -> None:
+class BoxSplitter:
+    def __init__(self, event: Term, distributions: Laws, deadline: Deadline) -> None:
         self._order = cone([event])
         self._variables = [term for term in self._order if term.op is ops.VAR]
-        self._laws = [laws.get(variable) for variable in self._variables]
+        self._distributions = [distributions.get(variable) for variable in self._variables]
         self._deadline = deadline
         ends = np.array(
-            [_first_ends(v, law) for v, law in zip(self._variables, self._laws, strict=True)], float
+            [
+                _initial_interval(v, distribution)
+                for v, distribution in zip(self._variables, self._distributions, strict=True)
+            ],
+            float,
         )
         self._sizes = ends[:, 1] - ends[:, 0] + 1
-        self._integer = np.array([law is None for law in self._laws])
+        self._integer = np.array([distribution is None for distribution in self._distributions])
         self._met = 0.0
         self._stuck = 0.0  # undecided, and too small to cut
         self._evaluated = 0
         self._has_kept_some = False  # whether any box was met or stuck, however small
         # For each undecided box: its ends, its share of each variable, and what to cut next.
         self._open: list[Any] = []
-        self._settle(ends[:, :1], ends[:, 1:], np.ones((len(ends), 1)))
+        self._classify(ends[:, :1], ends[:, 1:], np.ones((len(ends), 1)))
 
     @property
     def bounds(self) -> Bounds:
         undecided = self._stuck + float(self._open[2].prod(axis=0).sum())
         share = Bounds(Fraction(self._met * (1 - 1e-9)), Fraction((self._met + undecided) * (1 + 1e-9)))
-        error = 2 * self._evaluated * sum(law.error for law in self._laws if law)
+        error = (
+            2
+            * self._evaluated
+            * sum(distribution.error for distribution in self._distributions if distribution)
+        )
         lost = self._evaluated * _UNDERFLOW * (self._has_kept_some or not self.is_finished)
         return (
             Bounds(
@@ -69,11 +77,11 @@ class Boxes:
             heaviest = np.argsort(-self._open[2].prod(axis=0), kind="stable")
             chosen = [array[..., heaviest[:_BATCH]] for array in self._open]
             self._open = [array[..., heaviest[_BATCH:]] for array in self._open]
-            self._settle(*self._halves(*chosen))
+            self._classify(*self._halves(*chosen))
 
     def _halves(self, lo: Any, hi: Any, shares: Any, blame: Any, cut: Any) -> tuple[Any, Any, Any]:
         boxes, halves = np.arange(len(blame)), []
-        for start, end in halved(lo, hi, blame, cut, self._integer):
+        for start, end in halve_boxes(lo, hi, blame, cut, self._integer):
             halves.append((start, end, own := shares.copy()))
             own[blame, boxes] = self._shares(blame, start[blame, boxes], end[blame, boxes])
         return tuple(np.concatenate(pair, axis=1) for pair in zip(*halves, strict=True))  # type: ignore[return-value]
@@ -81,15 +89,17 @@ class Boxes:
     def _shares(self, variables: Any, start: Any, end: Any) -> Any:
         shares = (end - start + 1) / self._sizes[variables]
         for variable in np.unique(variables[~self._integer[variables]]).tolist():
-            law: Any = self._laws[variable]
+            distribution: Any = self._distributions[variable]
             own = variables == variable
             # Many boxes have the same ends.
             ends, places = np.unique(np.concatenate([start[own], end[own]]), return_inverse=True)
-            below = np.array([law.cdf(float(point)) for point in ends.tolist()])[places].reshape(2, -1)
+            below = np.array([distribution.cdf(float(point)) for point in ends.tolist()])[places].reshape(
+                2, -1
+            )
             shares[own] = np.maximum(0.0, below[1] - below[0])
         return shares
 
-    def _settle(self, lo: Any, hi: Any, shares: Any) -> None:
+    def _classify(self, lo: Any, hi: Any, shares: Any) -> None:
         mass = shares.prod(axis=0)
         surely, maybe, blame, cut = enclose_all(self._order, self._variables, lo, hi)
         boxes = np.arange(len(mass))
@@ -106,7 +116,10 @@ class Boxes:
         )
 
 
-def _first_ends(variable: Term, law: object) -> tuple[Any, Any]:
-    if isinstance(law, Normal):
-        return law.mean - _TAIL * law.deviation, law.mean + _TAIL * law.deviation
+def _initial_interval(variable: Term, distribution: object) -> tuple[Any, Any]:
+    if isinstance(distribution, Normal):
+        return (
+            distribution.mean - _TAIL * distribution.deviation,
+            distribution.mean + _TAIL * distribution.deviation,
+        )
     return variable.range.lo, variable.range.hi

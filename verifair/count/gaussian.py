@@ -24,13 +24,13 @@ class _Affine(NamedTuple):
     error: float
 
 
-def gaussian_probability(terms: Terms, event: Term, laws: Laws) -> Bounds | None:
+def gaussian_probability(terms: Terms, event: Term, distributions: Laws) -> Bounds | None:
     forms: dict[Term, _Affine] = {}
     tests: dict[Term, _Affine] = {}  # each holds where its form is below zero
     for term in cone([event]):
         if term.op in (ops.FLE, ops.FLT):
-            tests[term] = _combined(forms[term.args[0]], forms[term.args[1]], -1.0, 0.0)
-        elif term.sort is float and term.range.finite and (form := _affine(term, forms, laws)):
+            tests[term] = _combine(forms[term.args[0]], forms[term.args[1]], -1.0, 0.0)
+        elif term.sort is float and term.range.finite and (form := _affine(term, forms, distributions)):
             forms[term] = form
         elif term.op not in (ops.NOT, ops.AND, ops.OR):
             return None
@@ -48,24 +48,22 @@ def gaussian_probability(terms: Terms, event: Term, laws: Laws) -> Bounds | None
     return exactly(Fraction(share), "closed form").widened(error)
 
 
-def _affine(term: Term, forms: dict[Term, _Affine], laws: Laws) -> _Affine | None:
+def _affine(term: Term, forms: dict[Term, _Affine], distributions: Laws) -> _Affine | None:
     rounding, nothing = term.range.magnitude * _ROUNDING + 1e-300, _Affine({}, 0.0, 0.0)
     if term.is_const:
         return _Affine({}, term.value, rounding)
-    if isinstance(law := laws.get(term), Normal):
-        return _Affine({term: law.deviation}, law.mean, rounding)
+    if isinstance(distribution := distributions.get(term), Normal):
+        return _Affine({term: distribution.deviation}, distribution.mean, rounding)
     if term.op is ops.FADD:
-        return _combined(forms[term.args[0]], forms[term.args[1]], 1.0, rounding)
+        return _combine(forms[term.args[0]], forms[term.args[1]], 1.0, rounding)
     if term.op is ops.FNEG:
-        return _combined(nothing, forms[term.args[0]], -1.0, 0.0)
+        return _combine(nothing, forms[term.args[0]], -1.0, 0.0)
     if term.op in (ops.FMUL, ops.FDIV) and term.args[1].is_const and (factor := term.args[1].value):
-        return _combined(
-            nothing, forms[term.args[0]], factor if term.op is ops.FMUL else 1 / factor, rounding
-        )
+        return _combine(nothing, forms[term.args[0]], factor if term.op is ops.FMUL else 1 / factor, rounding)
     return None
 
 
-def _combined(left: _Affine, right: _Affine, factor: float, rounding: float) -> _Affine:
+def _combine(left: _Affine, right: _Affine, factor: float, rounding: float) -> _Affine:
     weights = {
         v: left.weights.get(v, 0.0) + factor * right.weights.get(v, 0.0) for v in left.weights | right.weights
     }

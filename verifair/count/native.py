@@ -13,8 +13,8 @@ class Formula(NamedTuple):
 
 
 def handle(request: dict[str, Any]) -> dict[str, Any]:
-    formula = bit_blasted(request["script"], request["bits"])
-    if (few := enumerated(formula, request["few"])) is not None:
+    formula = bit_blast(request["script"], request["bits"])
+    if (few := count_by_enumeration(formula, request["few"])) is not None:
         return {"status": "exact", "count": hex(few)}
     if request["risk"] is None:
         return {"status": "probably exact", "count": hex(ganak(formula))}
@@ -22,7 +22,7 @@ def handle(request: dict[str, Any]) -> dict[str, Any]:
     return {"status": "approximate", "count": hex(count)}
 
 
-def bit_blasted(script: str, bits: list[str]) -> Formula:
+def bit_blast(script: str, bits: list[str]) -> Formula:
     """These tactics only add defined variables. An input that vanishes gets a number too, and stays free."""
     import z3
 
@@ -57,7 +57,7 @@ def bit_blasted(script: str, bits: list[str]) -> Formula:
     return Formula(clauses, [numbers[bit] for bit in bits], size)
 
 
-def enumerated(formula: Formula, at_most: int) -> int | None:
+def count_by_enumeration(formula: Formula, at_most: int) -> int | None:
     """Return the count if it is that small, by finding each model and then ruling it out."""
     if [] in formula.clauses:
         return 0

@@ -6,9 +6,9 @@ import math
 from collections.abc import Iterator
 
 from verifair.count import cnf
-from verifair.count.boxes import Boxes, can_enclose
+from verifair.count.boxes import BoxSplitter, can_enclose
 from verifair.count.sampling import Sampler
-from verifair.count.structure import OutOfReach, Structure
+from verifair.count.structure import StructuralCounter, TooCostly
 from verifair.ir.passes.numbering import Numbering
 from verifair.ir.program.distributions import Laws
 from verifair.ir.terms.limits import TooLarge
@@ -62,11 +62,11 @@ class Counter:
     All bounds that are not sure hold together, except with probability `risk`.
     """
 
-    def __init__(self, decider: Decider, laws: Laws, method: Method, risk: float) -> None:
-        self._decider, self._laws, self._method, self._risk = decider, laws, method, risk
+    def __init__(self, decider: Decider, distributions: Laws, method: Method, risk: float) -> None:
+        self._decider, self._distributions, self._method, self._risk = decider, distributions, method, risk
         self._terms = decider.terms
         self._numbering = Numbering(self._terms)
-        self._structure = Structure(self._terms, laws)
+        self._structure = StructuralCounter(self._terms, distributions)
         self._events: dict[Term, Probability] = {}
         self._shared_among: int | None = None
         self.warnings: dict[Caveat, None] = {}  # about methods that broke down; an ordered set
@@ -80,13 +80,15 @@ class Counter:
 
     def _steps(self, event: Term, number: int) -> Iterator[Bounds]:
         self._shared_among = sum(not other.is_const for other in self._events)
-        event = self._numbering.of(event)
+        event = self._numbering.encode(event)
         if event.is_const:
             yield exactly(int(event.value), "simplification")
             return
         # Half of an event's share goes to sampling, and half to ApproxMC.
         risk = self._risk / self._shared_among / 2
-        sampler = Sampler(event, self._laws, risk, [abs(self._decider.seed), number], self._terms.deadline)
+        sampler = Sampler(
+            event, self._distributions, risk, [abs(self._decider.seed), number], self._terms.deadline
+        )
         if self._method == "sample":
             yield from iter(sampler.look, None)
         elif self._method == "approxmc":
@@ -99,10 +101,10 @@ class Counter:
     def _with_models(self, event: Term, sampler: Sampler) -> Iterator[Bounds]:
         from verifair.count.trees import tree_bounds  # slow to import
 
-        if listed := self._structure.by_listing(event, _MAX_PREDICTIONS):
+        if listed := self._structure.by_enumeration(event, _MAX_PREDICTIONS):
             yield listed
             return
-        by_trees = _until_too_large(tree_bounds(self._terms, event, self._laws))
+        by_trees = _until_too_large(tree_bounds(self._terms, event, self._distributions))
         sure = ANY_PROBABILITY
         for sure in list(itertools.islice(by_trees, _TREE_LOOKS))[-1:]:
             yield sure
@@ -120,27 +122,27 @@ class Counter:
             while sampler.hits or sampler.draws < _MAX_EMPTY_DRAWS:
                 yield sampler.look()
         elif sure.width >= _TIGHT and can_enclose(event := self._without_lookups(event)):
-            yield from self._by_boxes(Boxes(event, self._laws, self._terms.deadline), 10**9)
+            yield from self._by_boxes(BoxSplitter(event, self._distributions, self._terms.deadline), 10**9)
 
     def _cheapest_first(self, event: Term, sampler: Sampler, risk: float) -> Iterator[Bounds]:
-        found, could_afford = self._by_structure(event, _FIRST_BUDGET)
+        found, needs_budget = self._by_structure(event, _FIRST_BUDGET)
         if found:
             yield found
             if found.width < _TIGHT:
                 return
         if self._method == "exact":  # no sampling will follow, and boxes cannot see into a lookup
             event = self._without_lookups(event)
-        boxes = Boxes(event, self._laws, self._terms.deadline) if can_enclose(event) else None
+        boxes = BoxSplitter(event, self._distributions, self._terms.deadline) if can_enclose(event) else None
         if boxes:
             yield from self._by_boxes(boxes, _BOX_STEPS)
         budget = min(self._terms.deadline.seconds, 600) * 1e9 / 4 / (self._shared_among or 1)
         if self._method == "exact":
-            yield from self._surely(event, boxes, could_afford, math.inf)
+            yield from self._sure_bounds(event, boxes, needs_budget, math.inf)
             return
         for _ in range(_LOOKS_BEFORE_RARE):
             yield sampler.look()
         if sampler.hits < _RARE_HITS:
-            yield from self._surely(event, None, could_afford, budget)
+            yield from self._sure_bounds(event, None, needs_budget, budget)
             for found in self._by_counter(event, risk, self._terms.deadline.remaining() / 2):
                 yield found
                 return
@@ -149,13 +151,13 @@ class Counter:
             if boxes and sampler.hits < _RARE_HITS:
                 yield from self._by_boxes(boxes, _BOX_STEPS)
 
-    def _surely(
-        self, event: Term, boxes: Boxes | None, could_afford: bool, budget: float
+    def _sure_bounds(
+        self, event: Term, boxes: BoxSplitter | None, needs_budget: bool, budget: float
     ) -> Iterator[Bounds]:
         """The costly ways to a sure answer."""
         if not self._decider.possible(event):
             yield exactly(0, "solver")
-        if could_afford and (found := self._by_structure(event, max(budget, _FIRST_BUDGET))[0]):
+        if needs_budget and (found := self._by_structure(event, max(budget, _FIRST_BUDGET))[0]):
             yield found
         if cnf.has_ganak():
             yield from self._by_counter(event, None, _GANAK_SECONDS if budget < math.inf else math.inf)
@@ -163,17 +165,17 @@ class Counter:
             yield from self._by_boxes(boxes, 10**9)
 
     def _without_lookups(self, event: Term) -> Term:
-        return self._numbering.of(written_out(self._terms, event)) if lookups_in(event) else event
+        return self._numbering.encode(written_out(self._terms, event)) if lookups_in(event) else event
 
     def _by_structure(self, event: Term, budget: float) -> tuple[Bounds | None, bool]:
         try:
             return self._structure.probability(event, budget), False
-        except OutOfReach as stop:
-            return None, stop.for_now
+        except TooCostly as stop:
+            return None, stop.needs_budget
         except TooLarge:
             return None, False
 
-    def _by_boxes(self, boxes: Boxes, steps: int) -> Iterator[Bounds]:
+    def _by_boxes(self, boxes: BoxSplitter, steps: int) -> Iterator[Bounds]:
         for _ in range(steps):
             boxes.refine(_BOX_ROUNDS)
             yield boxes.bounds

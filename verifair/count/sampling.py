@@ -19,8 +19,10 @@ _BATCH_CELLS = 4_000_000
 class Sampler:
     """Look k doubles the draws and spends `risk / (k (k + 1))`, which adds up to at most `risk`."""
 
-    def __init__(self, event: Term, laws: Laws, risk: float, seed: list[int], deadline: Deadline) -> None:
-        self._event, self._laws, self._risk, self._deadline = event, laws, risk, deadline
+    def __init__(
+        self, event: Term, distributions: Laws, risk: float, seed: list[int], deadline: Deadline
+    ) -> None:
+        self._event, self._distributions, self._risk, self._deadline = event, distributions, risk, deadline
         self._variables = variables([event])
         self._generator = np.random.default_rng(seed)
         self._batch = max(1024, min(1 << 15, _BATCH_CELLS // len(cone([event]))))
@@ -42,8 +44,8 @@ class Sampler:
         return {variable: self._draw(variable, count) for variable in self._variables}
 
     def _draw(self, variable: Term, count: int) -> Column:
-        if law := self._laws.get(variable):
-            drawn: Column = law.sample(self._generator, count)
+        if distribution := self._distributions.get(variable):
+            drawn: Column = distribution.sample(self._generator, count)
             return drawn
         lo, hi = variable.range[:2]
         if variable.range.magnitude < 2**62:

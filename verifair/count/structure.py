@@ -7,9 +7,9 @@ from fractions import Fraction
 from typing import Any
 
 from verifair.count.gaussian import gaussian_probability
-from verifair.count.sums import Sums
+from verifair.count.sums import SumCounter
 from verifair.count.support import Supports
-from verifair.count.weights import Weighted, enumeration_cost, weighted_rows, weighted_variables
+from verifair.count.weights import WeightedValues, enumeration_cost, weighted_rows, weighted_variables
 from verifair.ir.passes.cells import cells, thresholds
 from verifair.ir.passes.linear import normalize
 from verifair.ir.program.distributions import Laws
@@ -28,49 +28,51 @@ _MAX_DEPTH = 100
 _FINITE = sys.float_info.max  # an endless budget must not buy endless work
 
 
-class OutOfReach(Exception):
-    """`for_now` tells whether a larger budget could help."""
+class TooCostly(Exception):
+    """`needs_budget` tells whether a larger budget could help."""
 
-    def __init__(self, for_now: bool) -> None:
-        self.for_now = for_now
+    def __init__(self, needs_budget: bool) -> None:
+        self.needs_budget = needs_budget
 
 
-class Structure:
-    def __init__(self, terms: Terms, laws: Laws) -> None:
+class StructuralCounter:
+    def __init__(self, terms: Terms, distributions: Laws) -> None:
         self.terms = terms
-        self.laws = laws
+        self.distributions = distributions
         self._supports = Supports()
-        self._sums = Sums(terms, laws, self._supports)
+        self._sums = SumCounter(terms, distributions, self._supports)
         self._known: dict[Term, Bounds] = {terms.true: ONE, terms.false: ZERO}
         self._budget = 0.0
 
     def probability(self, event: Term, budget: float) -> Bounds:
         self._budget = budget
-        return self._of(event, 0)
+        return self._count(event, 0)
 
-    def by_listing(self, event: Term, at_most: int) -> Bounds | None:
+    def by_enumeration(self, event: Term, at_most: int) -> Bounds | None:
         """By evaluation alone, if there are so few inputs to try."""
-        weighted = weighted_variables(event, self.laws)
+        weighted = weighted_variables(event, self.distributions)
         if math.prod(each.size if each else math.inf for each in weighted.values()) > at_most:
             return None
-        return self._enumerated(event, weighted, 0)
+        return self._enumerate(event, weighted, 0)
 
     def _spend(self, cost: float) -> None:
         self._budget -= cost
         if self._budget < 0:
-            raise OutOfReach(for_now=True)
+            raise TooCostly(needs_budget=True)
 
-    def _of(self, event: Term, depth: int) -> Bounds:
+    def _count(self, event: Term, depth: int) -> Bounds:
         if event not in self._known:
             if depth > _MAX_DEPTH:
-                raise OutOfReach(for_now=False)
+                raise TooCostly(needs_budget=False)
             if event.op is ops.NOT:
-                self._known[event] = ONE - self._of(event.args[0], depth)
+                self._known[event] = ONE - self._count(event.args[0], depth)
             else:
-                self._known[event] = self._factored(event, depth) or self._whole(event, depth)
+                self._known[event] = self._count_by_factors(event, depth) or self._count_connected(
+                    event, depth
+                )
         return self._known[event]
 
-    def _factored(self, event: Term, depth: int) -> Bounds | None:
+    def _count_by_factors(self, event: Term, depth: int) -> Bounds | None:
         """Parts that share no variable multiply."""
         if event.op not in (ops.AND, ops.OR):
             return None
@@ -86,35 +88,35 @@ class Structure:
         product = ONE
         for group in groups:
             whole = terms.and_(*group) if event.op is ops.AND else terms.not_(terms.or_(*group))
-            product = product * self._of(whole, depth + 1)
+            product = product * self._count(whole, depth + 1)
         return product if event.op is ops.AND else ONE - product
 
-    def _whole(self, event: Term, depth: int) -> Bounds:
+    def _count_connected(self, event: Term, depth: int) -> Bounds:
         self._spend(_TERM_COST * len(cone([event])))
-        if (coarser := self._coarsened(event)) is not event:
-            return self._of(coarser, depth + 1)
-        weighted = weighted_variables(event, self.laws)
+        if (coarser := self._coarsen(event)) is not event:
+            return self._count(coarser, depth + 1)
+        weighted = weighted_variables(event, self.distributions)
         listing = enumeration_cost(event, weighted)
         if listing < _CHEAP:
-            return self._enumerated(event, weighted, listing)
-        if closed := gaussian_probability(self.terms, event, self.laws):
+            return self._enumerate(event, weighted, listing)
+        if closed := gaussian_probability(self.terms, event, self.distributions):
             return closed
         plan = self._sums.plan(event)
         if plan and plan.cost <= min(listing, self._budget, _FINITE):
             self._spend(plan.cost)
             return self._sums.probability(plan)
         finite = [(each.size, variable.id, variable, each) for variable, each in weighted.items() if each]
-        size, _, variable, each = min(finite) if finite else (math.inf, 0, event, Weighted((), None, 0))
+        size, _, variable, each = min(finite) if finite else (math.inf, 0, event, WeightedValues((), None, 0))
         if listing <= min(self._budget, _FINITE) and (size > _FEW_CELLS or listing < 50 * _CHEAP):
-            return self._enumerated(event, weighted, listing)
-        if size > _FEW_CELLS and (stretches := self._stretches(event)):
+            return self._enumerate(event, weighted, listing)
+        if size > _FEW_CELLS and (stretches := self._split_at_thresholds(event)):
             return self._split(event, *stretches, depth)
         if size > _MAX_CELLS:
-            raise OutOfReach(for_now=min(listing, plan.cost if plan else math.inf) < 1e12)
+            raise TooCostly(needs_budget=min(listing, plan.cost if plan else math.inf) < 1e12)
         values = zip(map(self.terms.const, each.values), each.weights or [1] * each.size, strict=True)
         return self._split(event, variable, list(values), depth).widened(each.error)
 
-    def _stretches(self, event: Term) -> tuple[Term, list[tuple[Term, int]]] | None:
+    def _split_at_thresholds(self, event: Term) -> tuple[Term, list[tuple[Term, int]]] | None:
         """An integer that has thresholds and is also computed with, as one variable between each two.
 
         Its thresholds then fold away, which often leaves a single sum.
@@ -129,7 +131,7 @@ class Structure:
             for lo, hi in cells(variable, marks[variable])
         ]
 
-    def _coarsened(self, event: Term) -> Term:
+    def _coarsen(self, event: Term) -> Term:
         """A variable that is read only as `v // k` need only take every k-th value."""
         order, new = cone([event]), {}
         steps = {v: v.range.hi + 1 for v in order if v.op is ops.VAR and v.sort is int and v.range.lo == 0}
@@ -143,7 +145,7 @@ class Structure:
                 new[variable] = self.terms.mul(coarse, step)
         return self.terms.rebuild(order, new)[event] if new else event
 
-    def _enumerated(self, event: Term, weighted: dict[Term, Any], cost: float) -> Bounds:
+    def _enumerate(self, event: Term, weighted: dict[Term, Any], cost: float) -> Bounds:
         self._spend(cost)
         count = sum(
             int(weights[met].sum()) for met, weights in weighted_rows(event, weighted, self.terms.deadline)
@@ -160,5 +162,5 @@ class Structure:
             rests[normalize(terms, terms.rebuild(order, {variable: value})[event])] += weight
         total, whole = exactly(0, "enumeration"), sum(rests.values())
         for rest, weight in rests.items():
-            total = total + exactly(Fraction(weight, whole)) * self._of(rest, depth + 1)
+            total = total + exactly(Fraction(weight, whole)) * self._count(rest, depth + 1)
         return total

@@ -29,7 +29,7 @@ _BATCH = 1 << 20
 
 
 @dataclass
-class Plan:
+class ConvolutionPlan:
     packed: Term
     parts: list[Term]  # independent, and adding up to `packed`
     index: Term  # a variable that stands for `packed`
@@ -38,21 +38,21 @@ class Plan:
 
 
 @dataclass
-class _Distribution:
+class _Histogram:
     lowest: int
     counts: Column
     total: int = 1
     error: float = 0.0
 
 
-class Sums:
-    def __init__(self, terms: Terms, laws: Laws, supports: Supports) -> None:
+class SumCounter:
+    def __init__(self, terms: Terms, distributions: Laws, supports: Supports) -> None:
         self.terms = terms
-        self.laws = laws
+        self.distributions = distributions
         self.supports = supports
-        self._latest: tuple[Term, _Distribution] | None = None  # rates and spread mostly share theirs
+        self._latest: tuple[Term, _Histogram] | None = None  # rates and spread mostly share theirs
 
-    def plan(self, event: Term) -> Plan | None:
+    def plan(self, event: Term) -> ConvolutionPlan | None:
         terms = self.terms
         sums = self._sums_under(event)
         if sums is None or len(sums) > _MAX_SUMS:
@@ -76,7 +76,7 @@ class Sums:
         over_index = self._with_values(event, values)
         parts = self._independent_parts(packed)
         cost = self._cost(packed, parts) + 3.0 * stride * len(cone([over_index]))
-        return Plan(packed, parts, index, over_index, cost)
+        return ConvolutionPlan(packed, parts, index, over_index, cost)
 
     def _sums_under(self, event: Term) -> list[Term] | None:
         """The highest terms under the event that read one variable, or add up small summands."""
@@ -100,7 +100,7 @@ class Sums:
             atom is not total
             and (
                 self.supports.count(atom) == 1
-                or enumeration_cost(atom, weighted_variables(atom, self.laws)) < _SMALL_PART
+                or enumeration_cost(atom, weighted_variables(atom, self.distributions)) < _SMALL_PART
             )
             for atom in linear_form(self.terms, total).coefficients
         )
@@ -147,7 +147,7 @@ class Sums:
             return 0.0
         cost, length, total = 0.0, 1, 1
         for part in parts[1:]:
-            weighted: dict[Term, Any] = weighted_variables(part, self.laws)
+            weighted: dict[Term, Any] = weighted_variables(part, self.distributions)
             if None in weighted.values() or not part.range.bounded:
                 return math.inf
             length, total = length + _span(part), total * math.prod(each.total for each in weighted.values())
@@ -163,9 +163,9 @@ class Sums:
                 cost += enumeration_cost(part, weighted) + points * (3000.0 + length * size / 2)
         return cost
 
-    def probability(self, plan: Plan) -> Bounds:
+    def probability(self, plan: ConvolutionPlan) -> Bounds:
         if not (self._latest and self._latest[0] is plan.packed):
-            self._latest = plan.packed, self._convolved(plan.parts)
+            self._latest = plan.packed, self._convolve(plan.parts)
         found, count = self._latest[1], 0
         for start in range(0, len(found.counts), _BATCH):
             counts = found.counts[start : start + _BATCH]
@@ -174,11 +174,11 @@ class Sums:
             count += int(counts[np.broadcast_to(met, counts.shape)].sum())
         return exactly(Fraction(count, found.total), "convolution").widened(found.error)
 
-    def _convolved(self, parts: list[Term]) -> _Distribution:
-        found = _Distribution(parts[0].value, np.ones(1, dtype=np.int64))
+    def _convolve(self, parts: list[Term]) -> _Histogram:
+        found = _Histogram(parts[0].value, np.ones(1, dtype=np.int64))
         for part in parts[1:]:
             self.terms.deadline.check()
-            weighted: dict[Term, Any] = weighted_variables(part, self.laws)
+            weighted: dict[Term, Any] = weighted_variables(part, self.distributions)
             found.total *= math.prod(each.total for each in weighted.values())
             found.error += sum(each.error for each in weighted.values())
             counts = found.counts if found.total < 2**62 else found.counts.astype(object)

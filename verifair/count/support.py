@@ -11,7 +11,7 @@ class Supports:
         self._masks: dict[Term, int] = {}
         self._variables = 0
 
-    def of(self, root: Term) -> int:
+    def mask(self, root: Term) -> int:
         masks, pending = self._masks, [root]
         while pending:
             term = pending[-1]
@@ -28,14 +28,14 @@ class Supports:
         return masks[root]
 
     def count(self, term: Term) -> int:
-        return self.of(term).bit_count()
+        return self.mask(term).bit_count()
 
     def components(self, parts: list[Term]) -> list[list[Term]]:
         """The parts in groups that share no variable."""
         groups: dict[int, list[Term]] = {}
         everything = 0
         for part in parts:
-            mask, members = self.of(part), [part]
+            mask, members = self.mask(part), [part]
             for other in [other for other in groups if other & mask] if everything & mask else ():
                 mask, members = mask | other, groups.pop(other) + members
             groups[mask] = groups.get(mask, []) + members

@@ -13,27 +13,27 @@ from verifair.ir.program.distributions import Laws
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term
 from verifair.results.bounds import Bounds
-from verifair.solve.cubes import cubes_of, reads_model
-from verifair.solve.trees.branching import Branching
-from verifair.solve.trees.decide import METHOD
-from verifair.solve.trees.leaves import Leaves
-from verifair.solve.trees.space import Piece, Space
+from verifair.solve.cubes import reads_model, split_into_cubes
+from verifair.solve.trees.branching import BranchAndBound
+from verifair.solve.trees.leaves import ReachableLeaves
+from verifair.solve.trees.search import METHOD
+from verifair.solve.trees.space import CellSpace, Piece
 
 _WORK_PER_LOOK = 30_000_000  # words; counted and not timed, so that a result does not depend on the load
 _METHOD = frozenset([METHOD])
 
 
-def tree_bounds(terms: Terms, event: Term, laws: Laws) -> Iterator[Bounds]:
+def tree_bounds(terms: Terms, event: Term, distributions: Laws) -> Iterator[Bounds]:
     """Sure bounds that tighten. The last are exact if the draws are discrete and only compared."""
     if not reads_model(event, Ensemble):
         return
-    space = Space(terms, event)
+    space = CellSpace(terms, event)
     if space.stand_ins:  # nothing tells how a computed argument is distributed
         return
     weights = np.array(
         [
             math.prod(
-                _weight(variable, piece, laws)
+                _weight(variable, piece, distributions)
                 for variable, piece in zip(dimension.variables, cell, strict=True)
             )
             for dimension in space.dimensions
@@ -42,17 +42,20 @@ def tree_bounds(terms: Terms, event: Term, laws: Laws) -> Iterator[Bounds]:
         dtype=object,
     )
     everybody = math.prod(
-        RESOLUTION if variable in laws else variable.range.hi - variable.range.lo + 1
+        RESOLUTION if variable in distributions else variable.range.hi - variable.range.lo + 1
         for dimension in space.dimensions
         for variable in dimension.variables
     )
     error = sum(
-        4 * (len(dimension.cells) + 1) * laws[variable].error
+        4 * (len(dimension.cells) + 1) * distributions[variable].error
         for dimension in space.dimensions
         for variable in dimension.variables
-        if variable in laws
+        if variable in distributions
     )
-    cubes, leaves = [] if space.is_empty else cubes_of(terms, space.goal, Ensemble), Leaves(space)
+    cubes, leaves = (
+        [] if space.is_empty else split_into_cubes(terms, space.goal, Ensemble),
+        ReachableLeaves(space),
+    )
     met = unsettled = work = 0
 
     def bounds(open_weight: int) -> Bounds:
@@ -60,7 +63,7 @@ def tree_bounds(terms: Terms, event: Term, laws: Laws) -> Iterator[Bounds]:
         return Bounds(lo, hi, True, _METHOD).widened(error).clipped()
 
     while cubes:
-        search = Branching(leaves, cubes.pop(), counting=True)
+        search = BranchAndBound(leaves, cubes.pop(), counting=True)
         of_stretch = search.halves.fold(weights, np.add)
         work += search.setup_work
         while search.pending:
@@ -81,8 +84,8 @@ def _total(of_stretch: Any, boxes: Any) -> int:
     return int(of_stretch[boxes].prod(axis=1).sum())
 
 
-def _weight(variable: Term, piece: Piece, laws: Laws) -> int:
+def _weight(variable: Term, piece: Piece, distributions: Laws) -> int:
     first, last = piece
-    if law := laws.get(variable):
-        return weight_between(law, first, last)
+    if distribution := distributions.get(variable):
+        return weight_between(distribution, first, last)
     return int(last - first + 1)

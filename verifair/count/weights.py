@@ -18,7 +18,7 @@ RESOLUTION = 2**62  # the total weight of a continuous variable
 _SLOW = 40  # how much more an operator costs on Python objects
 
 
-class Weighted(NamedTuple):
+class WeightedValues(NamedTuple):
     values: Sequence[Any]
     weights: list[int] | None  # None: one each
     total: int
@@ -29,31 +29,34 @@ class Weighted(NamedTuple):
         return self.total if self.weights is None else len(self.weights)
 
 
-def weighted_variables(root: Term, laws: Laws) -> dict[Term, Weighted | None]:
+def weighted_variables(root: Term, distributions: Laws) -> dict[Term, WeightedValues | None]:
     """None for a continuous variable that is computed with, since no finite set stands for it."""
     order = cone([root])
     marks = thresholds(order)
-    return {v: _weighted(v, marks.get(v), laws) for v in order if v.op is ops.VAR}
+    return {v: _weighted_values(v, marks.get(v), distributions) for v in order if v.op is ops.VAR}
 
 
-def _weighted(variable: Term, marks: list[Any] | None, laws: Laws) -> Weighted | None:
+def _weighted_values(variable: Term, marks: list[Any] | None, distributions: Laws) -> WeightedValues | None:
     lo, hi = variable.range[:2]
     if variable.sort is int:
         if marks is None:
-            return Weighted(range(lo, hi + 1), None, hi - lo + 1)
+            return WeightedValues(range(lo, hi + 1), None, hi - lo + 1)
         pieces = cells(variable, marks)
-        return Weighted(
+        return WeightedValues(
             [first for first, _ in pieces], [last - first + 1 for first, last in pieces], hi - lo + 1
         )
     if marks is None:
         return None
     # A single double has no weight to speak of: `error` covers it.
-    law, pieces = laws[variable], [(first, last) for first, last in cells(variable, marks) if first < last]
-    weights = [weight_between(law, first, last) for first, last in pieces]
+    distribution, pieces = (
+        distributions[variable],
+        [(first, last) for first, last in cells(variable, marks) if first < last],
+    )
+    weights = [weight_between(distribution, first, last) for first, last in pieces]
     if not any(weights):
         return None
-    error = 8 * (len(marks) + 1) * law.error
-    return Weighted([first / 2 + last / 2 for first, last in pieces], weights, sum(weights), error)
+    error = 8 * (len(marks) + 1) * distribution.error
+    return WeightedValues([first / 2 + last / 2 for first, last in pieces], weights, sum(weights), error)
 
 
 def enumeration_cost(root: Term, weighted: dict[Term, Any]) -> float:
@@ -80,5 +83,5 @@ def weighted_rows(
         yield evaluate_columns(root, columns, deadline), weights
 
 
-def weight_between(law: Law, first: float, last: float) -> int:
-    return max(0, round((law.cdf(last) - law.cdf(first)) * RESOLUTION))
+def weight_between(distribution: Law, first: float, last: float) -> int:
+    return max(0, round((distribution.cdf(last) - distribution.cdf(first)) * RESOLUTION))

@@ -15,22 +15,22 @@ from verifair.semantics.operators import as_term
 from verifair.semantics.positions import pick
 from verifair.solve.decide import Decider
 
-_MAX_DOUBTS = 3
+_MAX_FAILURES = 3
 _MAX_UNITS = 10**30
 
 
 def bisect(bracket: Bracket, decider: Decider) -> None:
     """Asks in turn whether the best answer can be beaten at all, and whether the gap can be halved."""
     problem, terms = bracket.problem, bracket.problem.terms
-    budgets, doubts, halves = _Budgets(problem), 0, False
+    budgets, failures, halves = _Budgets(problem), 0, False
     ceiling = math.inf  # of the budgets that the decider has been able to settle
-    while not bracket.is_settled and doubts < _MAX_DOUBTS:
+    while not bracket.is_settled and failures < _MAX_FAILURES:
         top = min(bracket.upper, ceiling)
         budget = (
             top
             if top == math.inf
             else (bracket.lower + top) / 2
-            if halves or doubts
+            if halves or failures
             else budgets.just_under(top, bracket.slack)
         )
         answer = decider.find(terms.and_(problem.goal, budgets.at_most(budget)))
@@ -48,7 +48,7 @@ def bisect(bracket: Bracket, decider: Decider) -> None:
                 else answer.reason
             )
             ceiling = budget
-        doubts += _MAX_DOUBTS * (ceiling == math.inf and answer.status != "impossible") + (
+        failures += _MAX_FAILURES * (ceiling == math.inf and answer.status != "impossible") + (
             ceiling < bracket.upper
         )
 
@@ -60,7 +60,10 @@ class _Budgets:
         self.problem, self.terms = problem, problem.terms
         self.power = 2 if problem.norm == "l2" else 1
         self.units = self._units()
-        parts = [self._whole(lever) if self.units else self._rounded(lever) for lever in problem.levers]
+        parts = [
+            self._exact_distance(mutable) if self.units else self._float_distance(mutable)
+            for mutable in problem.levers
+        ]
         if problem.norm == "l2":
             parts = [self.terms.apply(ops.MUL if self.units else ops.FMUL, part, part) for part in parts]
         while problem.norm != "linf" and len(parts) > 1:
@@ -70,43 +73,43 @@ class _Budgets:
     def _units(self) -> int:
         if self.problem.norm == "l0":
             return 1
-        numeric = [value for lever in self.problem.levers for value in lever.values or [lever.own]]
+        numeric = [value for mutable in self.problem.levers for value in mutable.values or [mutable.own]]
         if any(type(value) is float for value in numeric):
             return 0
-        units = math.lcm(*(Fraction(lever.scale).numerator for lever in self.problem.levers))
+        units = math.lcm(*(Fraction(mutable.scale).numerator for mutable in self.problem.levers))
         return units if units < _MAX_UNITS else 0
 
-    def _listed(self, lever: Lever, costs: list[int] | list[float]) -> Term:
+    def _cost_by_position(self, mutable: Lever, costs: list[int] | list[float]) -> Term:
         terms = self.terms
         return as_term(
             pick(
                 terms,
-                [(terms.eq(lever.variable, place), terms.const(cost)) for place, cost in enumerate(costs)],
+                [(terms.eq(mutable.variable, place), terms.const(cost)) for place, cost in enumerate(costs)],
             )
         )
 
-    def _whole(self, lever: Lever) -> Term:
+    def _exact_distance(self, mutable: Lever) -> Term:
         terms = self.terms
         if self.problem.norm == "l0":
-            return terms.indicator(terms.not_(terms.eq(lever.variable, lever.own)))
-        step = int(self.units / Fraction(lever.scale))
-        if lever.values is None:
-            return terms.mul(numbers.absolute(terms, terms.add(lever.variable, -lever.own)), step)
-        if lever.is_numeric:
-            return self._listed(
-                lever, [abs(value - lever.values[lever.own]) * step for value in lever.values]
+            return terms.indicator(terms.not_(terms.eq(mutable.variable, mutable.own)))
+        step = int(self.units / Fraction(mutable.scale))
+        if mutable.values is None:
+            return terms.mul(numbers.absolute(terms, terms.add(mutable.variable, -mutable.own)), step)
+        if mutable.is_numeric:
+            return self._cost_by_position(
+                mutable, [abs(value - mutable.values[mutable.own]) * step for value in mutable.values]
             )
-        return terms.mul(terms.indicator(terms.not_(terms.eq(lever.variable, lever.own))), self.units)
+        return terms.mul(terms.indicator(terms.not_(terms.eq(mutable.variable, mutable.own))), self.units)
 
-    def _rounded(self, lever: Lever) -> Term:
+    def _float_distance(self, mutable: Lever) -> Term:
         terms = self.terms
-        if lever.values is not None:
-            return self._listed(lever, lever.distances(range(len(lever.values))).tolist())
-        if lever.variable.sort is int:
-            move = terms.apply(ops.TO_FLOAT, terms.add(lever.variable, -lever.own))
+        if mutable.values is not None:
+            return self._cost_by_position(mutable, mutable.distances(range(len(mutable.values))).tolist())
+        if mutable.variable.sort is int:
+            move = terms.apply(ops.TO_FLOAT, terms.add(mutable.variable, -mutable.own))
         else:
-            move = terms.apply(ops.FADD, lever.variable, terms.const(-lever.own))
-        return terms.apply(ops.FMUL, terms.apply(ops.FABS, move), terms.const(1 / lever.scale))
+            move = terms.apply(ops.FADD, mutable.variable, terms.const(-mutable.own))
+        return terms.apply(ops.FMUL, terms.apply(ops.FABS, move), terms.const(1 / mutable.scale))
 
     def _in_units(self, budget: float) -> int:
         return math.floor((Fraction(budget) * self.units) ** self.power)

@@ -23,7 +23,8 @@ class Bracket:
         self.reason: Reason | None = None
         self._goal = Predicate(problem.goal)
         has_floats = any(
-            lever.variable.sort is float or float in map(type, lever.values or ()) for lever in problem.levers
+            mutable.variable.sort is float or float in map(type, mutable.values or ())
+            for mutable in problem.levers
         )
         self._tolerance = TOLERANCE if has_floats or depends_on_sum_order(problem.goal) else 1e-13
 

@@ -23,8 +23,8 @@ def _try_all(bracket: Bracket, points: list[Assignment]) -> bool:
     if not points:
         return False
     columns = {
-        lever.variable: column((point[lever.variable] for point in points), lever.variable.sort)
-        for lever in problem.levers
+        mutable.variable: column((point[mutable.variable] for point in points), mutable.variable.sort)
+        for mutable in problem.levers
     }
     try:
         met = np.broadcast_to(evaluate_columns(problem.goal, columns, problem.terms.deadline), len(points))
@@ -36,32 +36,37 @@ def _try_all(bracket: Bracket, points: list[Assignment]) -> bool:
     return bracket.upper < before
 
 
-def _part_way(lever: Lever, end: Any, share: float) -> Any:
-    if lever.values is not None or share == 1:
-        return end if share >= 0.5 else lever.own
-    step = (end - lever.own) * share
-    return lever.own + (round(step) if lever.variable.sort is int else step)
+def _interpolate(mutable: Lever, end: Any, share: float) -> Any:
+    if mutable.values is not None or share == 1:
+        return end if share >= 0.5 else mutable.own
+    step = (end - mutable.own) * share
+    return mutable.own + (round(step) if mutable.variable.sort is int else step)
 
 
-def _ends(lever: Lever) -> list[Any]:
-    if lever.values is not None:
-        return list(range(min(len(lever.values), 64)))
-    reach = lever.variable.sort(math.ceil(2 * min(max(lever.scale, abs(lever.own)), 1e307)))
-    ends = max(lever.variable.range.lo, lever.own - reach), min(lever.variable.range.hi, lever.own + reach)
-    return [_part_way(lever, end, share) for end in ends for share in (0.01, 0.03, *_SHARES[1:], 1)]
+def _single_moves(mutable: Lever) -> list[Any]:
+    if mutable.values is not None:
+        return list(range(min(len(mutable.values), 64)))
+    reach = mutable.variable.sort(math.ceil(2 * min(max(mutable.scale, abs(mutable.own)), 1e307)))
+    ends = (
+        max(mutable.variable.range.lo, mutable.own - reach),
+        min(mutable.variable.range.hi, mutable.own + reach),
+    )
+    return [_interpolate(mutable, end, share) for end in ends for share in (0.01, 0.03, *_SHARES[1:], 1)]
 
 
 def guess(bracket: Bracket, examples: Mapping[Term, Any]) -> None:
     """Tries each lever alone, and the way toward the nearest people who got the favorable outcome."""
     problem, start = bracket.problem, bracket.problem.start
     points = [
-        start | {lever.variable: end} for lever in problem.levers for end in dict.fromkeys(_ends(lever))
+        start | {mutable.variable: end}
+        for mutable in problem.levers
+        for end in dict.fromkeys(_single_moves(mutable))
     ]
     for row in np.argsort(problem.costs(examples))[:_NEIGHBORS]:
         points += [
             {
-                lever.variable: _part_way(lever, examples[lever.variable].item(row), share)
-                for lever in problem.levers
+                mutable.variable: _interpolate(mutable, examples[mutable.variable].item(row), share)
+                for mutable in problem.levers
             }
             for share in (0.25, 0.5, 0.75, 1)
         ]
@@ -75,13 +80,14 @@ def pull_back(bracket: Bracket) -> None:
         if (best := bracket.best) is None:
             return
         moved = sorted(
-            (lever for lever in bracket.problem.levers if best[lever.variable] != lever.own),
-            key=lambda lever: float(lever.distances(best[lever.variable])),
+            (mutable for mutable in bracket.problem.levers if best[mutable.variable] != mutable.own),
+            key=lambda mutable: float(mutable.distances(best[mutable.variable])),
         )
-        groups = [*([lever] for lever in moved), *(moved[:count] for count in range(2, len(moved) + 1))]
+        groups = [*([mutable] for mutable in moved), *(moved[:count] for count in range(2, len(moved) + 1))]
         shares = _SHARES if len(moved) < 12 else _SHARES[::5]
         points = [
-            best | {lever.variable: _part_way(lever, best[lever.variable], share) for lever in group}
+            best
+            | {mutable.variable: _interpolate(mutable, best[mutable.variable], share) for mutable in group}
             for group in groups
             for share in shares
         ]
@@ -93,26 +99,28 @@ def tidied(bracket: Bracket) -> list[Assignment]:
     """The answer with its doubles rounded outward, at almost no cost. The shortest comes first."""
     problem, best = bracket.problem, cast(dict[Term, Any], bracket.best)
     moved = [
-        lever
-        for lever in problem.levers
-        if lever.variable.sort is float and best[lever.variable] != lever.own
+        mutable
+        for mutable in problem.levers
+        if mutable.variable.sort is float and best[mutable.variable] != mutable.own
     ]
     room = (min(bracket.lower, bracket.upper) if bracket.is_settled else bracket.upper) + bracket.slack
     found = []
     for digits in range(-3, 13) if moved else ():
-        point = best | {lever.variable: _outward(lever, best[lever.variable], digits) for lever in moved}
+        point = best | {
+            mutable.variable: _round_outward(mutable, best[mutable.variable], digits) for mutable in moved
+        }
         is_close = all(
-            abs(point[lever.variable] - best[lever.variable]) < 1e-4 * lever.scale for lever in moved
+            abs(point[mutable.variable] - best[mutable.variable]) < 1e-4 * mutable.scale for mutable in moved
         )
         if (
             is_close
-            and all(lever.variable.range.spans(point[lever.variable]) for lever in moved)
+            and all(mutable.variable.range.spans(point[mutable.variable]) for mutable in moved)
             and problem.cost(point) <= room
         ):
             found.append(point)
     return [*found[:3], best]
 
 
-def _outward(lever: Lever, value: Any, digits: int) -> float:
-    nearest, way = round(value, digits), math.copysign(1, value - lever.own)
+def _round_outward(mutable: Lever, value: Any, digits: int) -> float:
+    nearest, way = round(value, digits), math.copysign(1, value - mutable.own)
     return float(nearest if (nearest - value) * way >= 0 else round(nearest + way * 10.0**-digits, digits))

@@ -76,7 +76,7 @@ def scale_of(column: Column, scale: Scale) -> float:
     return deviation or float(values.max() - values.min()) or 1.0
 
 
-class Freedom(NamedTuple):
+class AllowedChanges(NamedTuple):
     """How one input of one person can change."""
 
     lever: Lever | None
@@ -87,47 +87,47 @@ class Freedom(NamedTuple):
 
 def freedom_of(
     terms: Terms, item: Input, own: Any, scale: float, texts: Iterable[str], is_category: bool
-) -> Freedom:
+) -> AllowedChanges:
     """`texts` are what free text may become. Nothing becomes missing, and a missing number stays so."""
     listed = [value for value in item.domain.listed if not is_missing(value)]
     listed += texts if AnyText() in item.domain.parts else ()
     intervals = [part for part in item.domain.parts if isinstance(part, Interval)]
     numbers = [value for value in listed if type(value) in (int, float) and abs(value) != math.inf]
     if is_missing(own) and (intervals or (len(numbers) == len(listed) and not is_category)):
-        return Freedom(None, constants_for(terms, item, own), terms.true)
+        return AllowedChanges(None, constants_for(terms, item, own), terms.true)
     if not intervals:
-        return _among(terms, item, own, scale, listed, is_category)
+        return _choice_among(terms, item, own, scale, listed, is_category)
     if (
         type(own) not in (int, float)
         or abs(own) == math.inf
         or type(own) not in [part.sort for part in intervals]
     ):
-        return _among(terms, item, own, scale, listed, is_category)._replace(is_partial=True)
+        return _choice_among(terms, item, own, scale, listed, is_category)._replace(is_partial=True)
     # An integer stays an integer, and a float a float.
     ends = [end for part in intervals if part.sort is type(own) for end in part.ends]
     ends += [value for value in numbers if type(value) is type(own)]
     is_partial = len(numbers) < len(listed) or any(type(value) is not type(own) for value in numbers)
     standing_in = constants_for(terms, item, own)
     if min(ends) == max(ends):
-        return Freedom(None, standing_in, terms.true, is_partial)
+        return AllowedChanges(None, standing_in, terms.true, is_partial)
     if len(ends) == 2:
         variable = next(
             o for o in item.options if isinstance(o, Term) and o.sort is type(own) and not o.range.choices
         )
         del standing_in[variable]
-        return Freedom(Lever(item.name, variable, own, scale), standing_in, terms.true, is_partial)
+        return AllowedChanges(Lever(item.name, variable, own, scale), standing_in, terms.true, is_partial)
     variable = terms.variable(item.name, type(own), Range(min(ends), max(ends)))
-    return Freedom(Lever(item.name, variable, own, scale), *bind(terms, item, variable), is_partial)
+    return AllowedChanges(Lever(item.name, variable, own, scale), *bind(terms, item, variable), is_partial)
 
 
-def _among(
+def _choice_among(
     terms: Terms, item: Input, own: Any, scale: float, listed: list[Any], is_category: bool
-) -> Freedom:
+) -> AllowedChanges:
     values = tuple(
         sorted({(type(value), repr(value)): value for value in [*listed, own]}.values(), key=in_order)
     )
     if len(values) < 2:
-        return Freedom(None, constants_for(terms, item, own), terms.true)
+        return AllowedChanges(None, constants_for(terms, item, own), terms.true)
     position = terms.variable(item.name, int, Range(0, len(values) - 1))
     by_value = [
         (terms.eq(position, index), constants_for(terms, item, value)) for index, value in enumerate(values)
@@ -136,7 +136,7 @@ def _among(
         v: pick(terms, [(guard, constants[v]) for guard, constants in by_value]) for v in item.variables
     }
     place = [value is own for value in values].index(True)
-    return Freedom(Lever(item.name, position, place, scale, values, is_category), chosen, terms.true)
+    return AllowedChanges(Lever(item.name, position, place, scale, values, is_category), chosen, terms.true)
 
 
 def constants_for(terms: Terms, item: Input, value: Any) -> dict[Term, Term]:

@@ -15,10 +15,10 @@ from verifair.ir.terms.ranges import Range
 from verifair.ir.terms.term import Assignment, Term, models_in, variables
 from verifair.recourse.bracket import Bracket
 from verifair.recourse.levers import Lever
-from verifair.recourse.mixed import Linear, Mixed, Solution, Unfit, total
+from verifair.recourse.milp import Linear, MixedIntegerProgram, NotEncodable, Solution, total
 from verifair.recourse.problem import Problem
-from verifair.recourse.relaxing import conjuncts, stepwise_part
-from verifair.solve.cubes import Call, Inequality, cubes_of, reads_model
+from verifair.recourse.relaxation import conjuncts, stepwise_part
+from verifair.solve.cubes import Inequality, ModelCall, reads_model, split_into_cubes
 from verifair.solve.smt.process import SolverProcess
 
 METHOD = "mixed-integer programming"
@@ -28,7 +28,7 @@ _TOLERANCE = 1e-6  # added to the bounds of each unit, so that the solver's roun
 _MOST_STEPS = 1e6
 _MAX_CASES = 32
 _MAX_TANGENT_ROUNDS = 40
-_STRETCH = 1000  # of the objective, since the solver stops at an absolute gap
+_OBJECTIVE_SCALE = 1000  # of the objective, since the solver stops at an absolute gap
 
 
 def search_networks(bracket: Bracket, solver: SolverProcess) -> None:
@@ -37,50 +37,54 @@ def search_networks(bracket: Bracket, solver: SolverProcess) -> None:
         return
     cases = [
         (cube, option)
-        for cube in cubes_of(terms, problem.goal, Network)
+        for cube in split_into_cubes(terms, problem.goal, Network)
         for option in itertools.product(*(fact.options for fact in cube.facts))
     ]
     if len(cases) > _MAX_CASES:
         return
     try:
         bounds = [
-            _least(bracket, solver, cube.rest, [each for part in option for each in part], len(cases) - done)
+            _solve_case(
+                bracket, solver, cube.rest, [each for part in option for each in part], len(cases) - done
+            )
             for done, (cube, option) in enumerate(cases)
         ]
-    except Unfit:
+    except NotEncodable:
         return
     bracket.rule_out(min([bracket.upper, *bounds]), METHOD)
 
 
-def _least(
+def _solve_case(
     bracket: Bracket, solver: SolverProcess, rest: Term, inequalities: list[Inequality], cases_left: int
 ) -> float:
     """A lower bound for one case. Its answers go to the bracket."""
     problem, bound = bracket.problem, 0.0
-    written = _Program(problem, rest, bracket.upper)
-    sums = [total((1, written.score(*part)) for part in inequality.parts) for inequality in inequalities]
+    encoding = _Encoding(problem, rest, bracket.upper)
+    sums = [total((1, encoding.score(*part)) for part in inequality.parts) for inequality in inequalities]
 
-    def solved(margin: float) -> Solution:
+    def solve(margin: float) -> Solution:
         problem.terms.deadline.check()
-        kept = len(written.mixed.rows)
+        kept = len(encoding.program.rows)
         for linear, inequality in zip(sums, inequalities, strict=True):
             edge = inequality.enough if margin and inequality.enough < math.inf else inequality.needed
-            written.mixed.require([(1, linear)], lo=edge + margin)
-        solution = written.mixed.minimize(
-            total([(_STRETCH, written.cost)]), solver, problem.terms.deadline.remaining() * 0.7 / cases_left
+            encoding.program.require([(1, linear)], lo=edge + margin)
+        solution = encoding.program.minimize(
+            total([(_OBJECTIVE_SCALE, encoding.cost)]),
+            solver,
+            problem.terms.deadline.remaining() * 0.7 / cases_left,
         )
-        del written.mixed.rows[kept:]
+        del encoding.program.rows[kept:]
         return solution
 
     for _ in range(_MAX_TANGENT_ROUNDS if problem.norm == "l2" else 1):
-        solution = solved(0.0)
-        bound = max(bound, solution.bound / _STRETCH)
-        if solution.values is None or not written.tighten(solution, bound):
+        solution = solve(0.0)
+        bound = max(bound, solution.bound / _OBJECTIVE_SCALE)
+        if solution.values is None or not encoding.tighten(solution, bound):
             break
     for margin in (0.0, 1e-9, 1e-6, 1e-4) if solution.values else ():
-        solution = solved(margin) if margin else solution
+        solution = solve(margin) if margin else solution
         if solution.values is None or any(
-            bracket.offer(written.point(solution, stretch)) for stretch in (0, 1e-9, 1e-6)
+            bracket.offer(encoding.point(solution, stretch)) for stretch in (0, 1e-9, 1e-6)
         ):
             break
     return (
@@ -92,15 +96,15 @@ def _least(
     )
 
 
-class _Program:
+class _Encoding:
     def __init__(self, problem: Problem, rest: Term, budget: float) -> None:
-        self.problem, self.budget, self.mixed = problem, budget, Mixed()
-        self._levers = {lever.variable: lever for lever in problem.levers}
+        self.problem, self.budget, self.program = problem, budget, MixedIntegerProgram()
+        self._levers = {mutable.variable: mutable for mutable in problem.levers}
         self._moves: dict[Lever, Linear] = {}  # of a number
         self._picks: dict[Lever, dict[int, Linear]] = {}  # of a category
         self._ends: dict[Lever, tuple[Any, Any]] = {}
         self._squares: list[tuple[Linear, Linear]] = []
-        self._scores: dict[Call, list[Linear]] = {}
+        self._scores: dict[ModelCall, list[Linear]] = {}
         local = [part for part in conjuncts(rest) if len(variables([part])) == 1 and not models_in(part)]
         space = stepwise_part(problem.terms, problem.terms.and_(*local))
         allowed = {
@@ -108,56 +112,59 @@ class _Program:
             for each in (space.dimensions if space else ())
         }
         parts = [
-            self._add(lever, allowed.get(lever.variable, [lever.variable.range[:2]]))
-            for lever in problem.levers
+            self._add_input(mutable, allowed.get(mutable.variable, [mutable.variable.range[:2]]))
+            for mutable in problem.levers
         ]
-        self.cost = self.mixed.variable() if problem.norm == "linf" else total((1, part) for part in parts)
+        self.cost = self.program.variable() if problem.norm == "linf" else total((1, part) for part in parts)
         for part in parts if problem.norm == "linf" else ():
-            self.mixed.require([(1, self.cost), (-1, part)], lo=0)
+            self.program.require([(1, self.cost), (-1, part)], lo=0)
 
-    def _add(self, lever: Lever, pieces: list[tuple[Any, Any]]) -> Linear:
+    def _add_input(self, mutable: Lever, pieces: list[tuple[Any, Any]]) -> Linear:
         """Gives its part of the cost."""
-        mixed, norm = self.mixed, self.problem.norm
-        if lever.values is not None or not pieces:
+        program, norm = self.program, self.problem.norm
+        if mutable.values is not None or not pieces:
             places = [place for first, last in pieces for place in range(first, last + 1)]
-            picks = self._picks[lever] = {place: mixed.variable(0, 1, True) for place in places}
-            mixed.require(((1, pick) for pick in picks.values()), 1, 1)
-            costs = {"l0": np.sign, "l2": np.square}.get(norm, np.abs)(lever.distances(places))
+            picks = self._picks[mutable] = {place: program.variable(0, 1, True) for place in places}
+            program.require(((1, pick) for pick in picks.values()), 1, 1)
+            costs = {"l0": np.sign, "l2": np.square}.get(norm, np.abs)(mutable.distances(places))
             return total(zip(costs, picks.values(), strict=True))
-        lo, hi = self.problem.within(lever, self.budget)
-        lo, hi = self._ends[lever] = max(lo, pieces[0][0]), min(hi, pieces[-1][1])
+        lo, hi = self.problem.within(mutable, self.budget)
+        lo, hi = self._ends[mutable] = max(lo, pieces[0][0]), min(hi, pieces[-1][1])
         # Over a wide range a single step has a coefficient too small for the solver, so it need not be whole.
-        is_whole = lever.variable.sort is int and hi - lo <= _MOST_STEPS
-        unit = 1 if is_whole else hi - lo if 0 < hi - lo < 1e30 else lever.scale
-        reaches = (hi - lever.own) / unit, (lever.own - lo) / unit
+        is_whole = mutable.variable.sort is int and hi - lo <= _MOST_STEPS
+        unit = 1 if is_whole else hi - lo if 0 < hi - lo < 1e30 else mutable.scale
+        reaches = (hi - mutable.own) / unit, (mutable.own - lo) / unit
         up, down = (
-            mixed.variable(0, max(0, reach) if reach < 1e30 else math.inf, is_whole) for reach in reaches
+            program.variable(0, max(0, reach) if reach < 1e30 else math.inf, is_whole) for reach in reaches
         )
         if min(reaches) < 0:
-            mixed.require([(1, up), (-1, down)], -reaches[1], reaches[0])
-        self._moves[lever] = total([(unit, up), (-unit, down)])
-        distance = total([(unit / lever.scale, up), (unit / lever.scale, down)])
+            program.require([(1, up), (-1, down)], -reaches[1], reaches[0])
+        self._moves[mutable] = total([(unit, up), (-unit, down)])
+        distance = total([(unit / mutable.scale, up), (unit / mutable.scale, down)])
         if norm == "l0":
             if max(reaches) > _LARGE:
-                raise Unfit
-            changes = mixed.variable(0, 1, True)
+                raise NotEncodable
+            changes = program.variable(0, 1, True)
             for move, reach in zip((up, down), reaches, strict=True):
-                mixed.require([(1, move), (-max(0, reach), changes)], hi=0)
+                program.require([(1, move), (-max(0, reach), changes)], hi=0)
             return changes
         if norm == "l2":
-            self._squares.append((distance, square := mixed.variable()))
+            self._squares.append((distance, square := program.variable()))
             for halvings in range(24):
                 self._tangent(distance, square, min(self.budget, 100) * 0.7**halvings)
             return square
         return distance
 
     def _tangent(self, distance: Linear, square: Linear, at: float) -> None:
-        self.mixed.require([(_STRETCH, square), (-2 * at * _STRETCH, distance)], lo=-at * at * _STRETCH)
+        self.program.require(
+            [(_OBJECTIVE_SCALE, square), (-2 * at * _OBJECTIVE_SCALE, distance)],
+            lo=-at * at * _OBJECTIVE_SCALE,
+        )
 
     def tighten(self, solution: Solution, bound: float) -> bool:
         """Adds tangents where the squares are still too low. Whether that is worth another round."""
-        gaps = [(distance, square, solution.of(distance)) for distance, square in self._squares]
-        if sum(at * at - solution.of(square) for _, square, at in gaps) <= 4e-6 * max(
+        gaps = [(distance, square, solution.value_of(distance)) for distance, square in self._squares]
+        if sum(at * at - solution.value_of(square) for _, square, at in gaps) <= 4e-6 * max(
             bound, 0.01 * math.sqrt(bound)
         ):
             return False
@@ -168,21 +175,21 @@ class _Program:
 
     def point(self, solution: Solution, stretch: float) -> Assignment:
         point: Assignment = {
-            lever.variable: max(picks, key=lambda place: solution.of(picks[place]))
-            for lever, picks in self._picks.items()
+            mutable.variable: max(picks, key=lambda place: solution.value_of(picks[place]))
+            for mutable, picks in self._picks.items()
         }
-        for lever, move in self._moves.items():
-            step, (lo, hi) = solution.of(move), self._ends[lever]
-            if lever.variable.sort is float:
-                step *= (1 + stretch) * (abs(step) > 1e-11 * lever.scale)
+        for mutable, move in self._moves.items():
+            step, (lo, hi) = solution.value_of(move), self._ends[mutable]
+            if mutable.variable.sort is float:
+                step *= (1 + stretch) * (abs(step) > 1e-11 * mutable.scale)
             elif stretch and hi - lo > _MOST_STEPS and abs(step) > 1e-6:
                 step = int(math.copysign(math.ceil(abs(step)), step))
             else:
                 step = round(step)
-            point[lever.variable] = min(max(lever.own + step, lo), hi)
+            point[mutable.variable] = min(max(mutable.own + step, lo), hi)
         return point
 
-    def score(self, call: Call, weights: Any) -> Linear:
+    def score(self, call: ModelCall, weights: Any) -> Linear:
         if call not in self._scores:
             self._scores[call] = self._layers(call)
         return total(zip(weights, self._scores[call], strict=True))
@@ -194,21 +201,21 @@ class _Program:
             return {0: float(feature.values(given)[0])}, _range_of(given)
         read = variables([argument])
         if len(read) > 1 or models_in(argument):
-            raise Unfit
-        if picks := self._picks.get(lever := self._levers[read[0]]):
+            raise NotEncodable
+        if picks := self._picks.get(mutable := self._levers[read[0]]):
             deadline = self.problem.terms.deadline
-            given = evaluate_columns(argument, {lever.variable: column(picks, int)}, deadline).astype(float)
+            given = evaluate_columns(argument, {mutable.variable: column(picks, int)}, deadline).astype(float)
             return total(zip(feature.values(given), picks.values(), strict=True)), _range_of(given)
         if (
-            lever in self._picks
+            mutable in self._picks
             or feature.table is not None
-            or (argument.args[0] if argument.op is ops.TO_FLOAT else argument) is not lever.variable
+            or (argument.args[0] if argument.op is ops.TO_FLOAT else argument) is not mutable.variable
         ):
-            raise Unfit
-        line = [(feature.slope, self._moves[lever]), (feature.slope * lever.own + feature.offset, _ONE)]
-        return total(line), Range(min(self._ends[lever]), max(self._ends[lever]))
+            raise NotEncodable
+        line = [(feature.slope, self._moves[mutable]), (feature.slope * mutable.own + feature.offset, _ONE)]
+        return total(line), Range(min(self._ends[mutable]), max(self._ends[mutable]))
 
-    def _layers(self, call: Call) -> list[Linear]:
+    def _layers(self, call: ModelCall) -> list[Linear]:
         """Return the network's exact scores as linear expressions, with a binary for each unstable ReLU."""
         network: Network = call.scorer
         signal, ranges = [], [argument.range for argument in call.args]
@@ -217,20 +224,20 @@ class _Program:
             signal.append(linear)
         signal = _apply_layer(network.layers[0], signal)
         if len(network.layers) > 1:
-            low, high = np.array([self._swing(unit) for unit in signal]).T
+            low, high = np.array([self._unit_bounds_in_budget(unit) for unit in signal]).T
             bounds = network.layer_bounds(ArgumentBoxes.from_ranges(ranges), first=(low, high))
             for layer, (lo, hi) in zip(network.layers[1:], bounds[:-1], strict=True):
                 units = zip(signal, lo[0] - _TOLERANCE, hi[0] + _TOLERANCE, strict=True)
-                signal = _apply_layer(layer, [self._rectified(*unit) for unit in units])
+                signal = _apply_layer(layer, [self._relu(*unit) for unit in units])
         return signal
 
-    def _swing(self, unit: Linear) -> tuple[float, float]:
+    def _unit_bounds_in_budget(self, unit: Linear) -> tuple[float, float]:
         """The ends of a first-layer unit. Under L1 and L2, the levers share one budget."""
         if self.problem.norm not in ("l1", "l2") or self.budget == math.inf:
             return -math.inf, math.inf
         slopes = [
-            unit.get(up, 0.0) / size * lever.scale
-            for lever, move in self._moves.items()
+            unit.get(up, 0.0) / size * mutable.scale
+            for mutable, move in self._moves.items()
             for up, size in list(move.items())[:1]
         ]
         reach = (
@@ -247,18 +254,18 @@ class _Program:
             map(max, by_pick)
         ) + reach
 
-    def _rectified(self, linear: Linear, lo: float, hi: float) -> Linear:
+    def _relu(self, linear: Linear, lo: float, hi: float) -> Linear:
         if hi <= 0:
             return {}
         if lo >= 0:
             return linear
         if not max(hi, -lo) < _LARGE:
-            raise Unfit
-        mixed = self.mixed
-        output, is_on = mixed.variable(0, hi), mixed.variable(0, 1, True)
-        mixed.require([(1, output), (-1, linear)], lo=0)
-        mixed.require([(1, output), (-1, linear), (-lo, is_on)], hi=-lo)
-        mixed.require([(1, output), (-hi, is_on)], hi=0)
+            raise NotEncodable
+        program = self.program
+        output, is_on = program.variable(0, hi), program.variable(0, 1, True)
+        program.require([(1, output), (-1, linear)], lo=0)
+        program.require([(1, output), (-1, linear), (-lo, is_on)], hi=-lo)
+        program.require([(1, output), (-hi, is_on)], hi=0)
         return output
 
 

@@ -34,30 +34,30 @@ class Problem:
 
     @property
     def start(self) -> Assignment:
-        return {lever.variable: lever.own for lever in self.levers}
+        return {mutable.variable: mutable.own for mutable in self.levers}
 
     def costs(self, columns: Mapping[Term, Any]) -> Any:
-        distances = [lever.distances(columns[lever.variable]) for lever in self.levers]
+        distances = [mutable.distances(columns[mutable.variable]) for mutable in self.levers]
         return cost_in(self.norm, np.stack(distances, axis=-1))
 
     def cost(self, point: Assignment) -> float:
         return float(self.costs(self.start | point)) if self.levers else 0.0
 
-    def within(self, lever: Lever, budget: float) -> tuple[Any, Any]:
+    def within(self, mutable: Lever, budget: float) -> tuple[Any, Any]:
         """The ends of the numbers that a lever can reach, erring outward."""
-        lo, hi = lever.variable.range[:2]
-        if self.norm == "l0" or lever.values is not None or budget == math.inf:
+        lo, hi = mutable.variable.range[:2]
+        if self.norm == "l0" or mutable.values is not None or budget == math.inf:
             return lo, hi
-        reach = budget * lever.scale * (1 + 1e-9) + abs(lever.own) * 1e-15
-        reach = math.floor(reach) if lever.variable.sort is int else reach
-        return max(lo, lever.own - reach), min(hi, lever.own + reach)
+        reach = budget * mutable.scale * (1 + 1e-9) + abs(mutable.own) * 1e-15
+        reach = math.floor(reach) if mutable.variable.sort is int else reach
+        return max(lo, mutable.own - reach), min(hi, mutable.own + reach)
 
     def nearby(self, budget: float) -> Term:
         """A condition on each number alone, which all that costs no more than the budget meets."""
         terms, sides = self.terms, []
-        for lever in self.levers:
-            at_most = ops.LE if lever.variable.sort is int else ops.FLE
-            lo, hi = self.within(lever, budget)
-            sides += [terms.apply(at_most, terms.const(lo), lever.variable)] if lo != -math.inf else []
-            sides += [terms.apply(at_most, lever.variable, terms.const(hi))] if hi != math.inf else []
+        for mutable in self.levers:
+            at_most = ops.LE if mutable.variable.sort is int else ops.FLE
+            lo, hi = self.within(mutable, budget)
+            sides += [terms.apply(at_most, terms.const(lo), mutable.variable)] if lo != -math.inf else []
+            sides += [terms.apply(at_most, mutable.variable, terms.const(hi))] if hi != math.inf else []
         return terms.and_(*sides)

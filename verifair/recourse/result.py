@@ -150,11 +150,11 @@ def _change(row: Recourse, changes: Mapping[str, Any]) -> str:
 
 def _lines(row: Recourse) -> list[list[Piece]]:
     cost = f"{_figure(row.lower)} to {_figure(row.cost)}" if row.status == "feasible" else _figure(row.cost)
-    told = _change(row, row.changes) or {
+    description = _change(row, row.changes) or {
         "impossible": "no allowed change wins",
         "unknown": f"none found, and none under {_figure(row.lower)}",
     }.get(row.status, "")
-    first: list[Piece] = [str(row.row), (row.status, _STYLES.get(row.status, "")), cost, told]
+    first: list[Piece] = [str(row.row), (row.status, _STYLES.get(row.status, "")), cost, description]
     others: list[list[Piece]] = [
         ["", "or", _figure(other.cost), _change(row, other.changes)] for other in row.alternatives
     ]

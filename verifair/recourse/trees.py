@@ -15,11 +15,11 @@ from verifair.ir.models.ensemble import Ensemble
 from verifair.ir.passes.evaluate import Predicate
 from verifair.ir.terms.term import variables
 from verifair.recourse.bracket import Bracket
-from verifair.recourse.cells import Boxes, Grid
-from verifair.recourse.relaxing import conjuncts, stepwise_part
-from verifair.solve.cubes import Cube, cubes_of, reads_model
-from verifair.solve.trees.decide import METHOD
-from verifair.solve.trees.leaves import Leaves
+from verifair.recourse.grid import Grid, LeafBoxes
+from verifair.recourse.relaxation import conjuncts, stepwise_part
+from verifair.solve.cubes import Cube, reads_model, split_into_cubes
+from verifair.solve.trees.leaves import ReachableLeaves
+from verifair.solve.trees.search import METHOD
 
 _MAX_STORED = 30_000_000  # indexes of leaves in the queue; beyond it, the search goes deep first
 _MAX_OPTIONS = 64
@@ -35,9 +35,9 @@ def search_trees(bracket: Bracket) -> None:
     if space.is_empty or space.goal is terms.false:
         bracket.rule_out(bracket.upper, METHOD)
         return
-    grid, leaves = Grid(problem, space), Leaves(space)
+    grid, leaves = Grid(problem, space), ReachableLeaves(space)
     search = _Search(bracket, grid)
-    for cube in cubes_of(terms, space.goal, Ensemble):
+    for cube in split_into_cubes(terms, space.goal, Ensemble):
         if math.prod(len(fact.options) for fact in cube.facts) > _MAX_OPTIONS:
             return
         for option in itertools.product(*(fact.options for fact in cube.facts)):
@@ -48,15 +48,19 @@ def search_trees(bracket: Bracket) -> None:
 class _Case:
     """One way to the goal: some inequalities on sums of leaves, and the rest of the condition."""
 
-    def __init__(self, grid: Grid, leaves: Leaves, cube: Cube, option: tuple[Any, ...]) -> None:
+    def __init__(self, grid: Grid, leaves: ReachableLeaves, cube: Cube, option: tuple[Any, ...]) -> None:
         terms, inequalities = grid.problem.terms, [inequality for part in option for inequality in part]
         self.boxes, constants = grid.boxes(leaves, inequalities)
         self.needed = np.array([inequality.needed for inequality in inequalities]) - constants
         self.enough = np.array([inequality.enough for inequality in inequalities]) - constants
-        untold = [fact.literal for fact, part in zip(cube.facts, option, strict=True) if not part]
-        parts = conjuncts(terms.and_(cube.rest, *untold))
+        unbounded = [fact.literal for fact, part in zip(cube.facts, option, strict=True) if not part]
+        parts = conjuncts(terms.and_(cube.rest, *unbounded))
         rest = terms.and_(
-            *(part for part in parts if not (grid.space.home(part) and grid.space.on_cells(part).all()))
+            *(
+                part
+                for part in parts
+                if not (grid.space.dimension_of(part) and grid.space.values_by_cell(part).all())
+            )
         )
         self.rest, self.others = Predicate(rest), grid.dimensions_of(variables([rest]))
         self.literals = Predicate(terms.and_(*(fact.literal for fact in cube.facts)))
@@ -71,7 +75,7 @@ class _Search:
         self.numbers, self.stored = itertools.count(), 0
 
     def add(self, case: _Case) -> None:
-        self._consider(case, *self.grid.whole, np.arange(len(case.boxes.worth), dtype=np.int32))
+        self._consider(case, *self.grid.whole, np.arange(len(case.boxes.value), dtype=np.int32))
 
     def run(self) -> None:
         working = math.inf
@@ -101,11 +105,11 @@ class _Search:
         costs = grid.cost(nearest)
         kept = (low <= high).all(axis=1) & (costs < self.ceiling)
         live, nearest, costs = live[kept], nearest[kept], costs[kept]
-        boxes = Boxes(
-            low[kept], high[kept], case.boxes.worth[live], case.boxes.tree[live], case.boxes.sum[live]
+        boxes = LeafBoxes(
+            low[kept], high[kept], case.boxes.value[live], case.boxes.tree[live], case.boxes.sum[live]
         )
         is_here = (nearest == near).all(axis=1)  # one leaf of each tree
-        sums = np.bincount(boxes.sum[is_here], boxes.worth[is_here], len(case.needed))
+        sums = np.bincount(boxes.sum[is_here], boxes.value[is_here], len(case.needed))
         if (sums >= case.needed).all():
             point = grid.point(near)
             if case.rest.holds(point) and ((sums > case.enough).all() or case.literals.holds(point)):
@@ -115,11 +119,11 @@ class _Search:
             bound, cut = base, self._cut_beside(case, boxes.where(is_here), lo, hi, near)
         else:
             here = np.zeros(boxes.tree[-1] + 1 if len(live) else 0)
-            here[boxes.tree[is_here]] = boxes.worth[is_here]
-            gains = np.where(sums[boxes.sum] < case.needed[boxes.sum], boxes.worth - here[boxes.tree], 0)
+            here[boxes.tree[is_here]] = boxes.value[is_here]
+            gains = np.where(sums[boxes.sum] < case.needed[boxes.sum], boxes.value - here[boxes.tree], 0)
             useful = np.flatnonzero(gains > 0)
             bound = max(
-                _least_budget(boxes.tree[own], gains[own], costs[own], shortfall)
+                _cost_lower_bound(boxes.tree[own], gains[own], costs[own], shortfall)
                 for number, shortfall in enumerate(case.needed - sums)
                 if shortfall > 0
                 for own in [useful[boxes.sum[useful] == number]]
@@ -137,7 +141,9 @@ class _Search:
             else:
                 heapq.heappush(self.queue, entry)
 
-    def _cut_beside(self, case: _Case, leaves: Boxes, lo: Any, hi: Any, near: Any) -> tuple[int, int] | None:
+    def _cut_beside(
+        self, case: _Case, leaves: LeafBoxes, lo: Any, hi: Any, near: Any
+    ) -> tuple[int, int] | None:
         """The nearest point fails for another reason. If nothing differs across the box, all of it does."""
         low, high = (
             np.where(case.others, near, end)
@@ -150,7 +156,7 @@ class _Search:
         return None
 
 
-def _least_budget(trees: Any, gains: Any, costs: Any, shortfall: float) -> float:
+def _cost_lower_bound(trees: Any, gains: Any, costs: Any, shortfall: float) -> float:
     """If each tree could spend all of it."""
     if not len(trees):
         return math.inf

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from verifair.ir.models.output import Options, Output
+from verifair.ir.models.output import Disjunction, Output
 from verifair.ir.terms import ops
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term, cone, models_in
@@ -12,7 +12,7 @@ from verifair.ir.terms.term import Term, cone, models_in
 _MAX_CUBES = 400
 
 
-class Call(NamedTuple):
+class ModelCall(NamedTuple):
     scorer: Any
     args: tuple[Term, ...]
 
@@ -22,9 +22,9 @@ class Call(NamedTuple):
 
 
 class Inequality(NamedTuple):
-    """A `Side` on the exact scores of one call, or of two."""
+    """A `ScoreInequality` on the exact scores of one call, or of two."""
 
-    parts: tuple[tuple[Call, Any], ...]  # with the weights of their scores
+    parts: tuple[tuple[ModelCall, Any], ...]  # with the weights of their scores
     needed: float
     enough: float
 
@@ -53,8 +53,8 @@ def output_of(term: Term) -> Output:
     return term.op.model
 
 
-def call_of(term: Term) -> Call:
-    return Call(output_of(term).scorer, term.args)
+def call_of(term: Term) -> ModelCall:
+    return ModelCall(output_of(term).scorer, term.args)
 
 
 def is_output(term: Term, family: type) -> bool:
@@ -72,7 +72,7 @@ def depends_on_sum_order(root: Term) -> bool:
     return any(scorer is not None and not scorer.has_fixed_order for scorer in scorers)
 
 
-def cubes_of(terms: Terms, goal: Term, family: type) -> list[Cube]:
+def split_into_cubes(terms: Terms, goal: Term, family: type) -> list[Cube]:
     """Disjoint cases that together are the goal. Only models of the family are split on."""
     done: list[Cube] = []
     pending = [Cube((), goal)]
@@ -93,22 +93,22 @@ def cubes_of(terms: Terms, goal: Term, family: type) -> list[Cube]:
     return done
 
 
-def must_differ(terms: Terms, condition: Term, one: Call, other: Call) -> bool:
+def must_differ(terms: Terms, condition: Term, one: ModelCall, other: ModelCall) -> bool:
     """Whether the condition is false wherever the two calls give the same outputs."""
     order = cone([condition])
     alike = {t: terms.apply(t.op, *one.args) for t in order if t.op.model and call_of(t) == other}
-    return not cubes_of(terms, terms.rebuild(order, alike)[condition], type(one.scorer))
+    return not split_into_cubes(terms, terms.rebuild(order, alike)[condition], type(one.scorer))
 
 
 def comparison_fact(literal: Term, output: Term, cutoff: float, sign: int) -> Fact:
-    return _fact(literal, output, output_of(output).beyond(cutoff, sign))
+    return _score_fact(literal, output, output_of(output).conditions_beyond(cutoff, sign))
 
 
 def _cases(terms: Terms, term: Term, family: type) -> Iterator[tuple[Fact, dict[Term, Any]]]:
     """If the term is a class, or compares an output: each value that it takes, and what that implies."""
     if is_output(term, family) and term.sort is int:
         for chosen in range(term.range.hi + 1):
-            yield _fact(terms.eq(term, chosen), term, output_of(term).being(chosen)), {term: chosen}
+            yield _score_fact(terms.eq(term, chosen), term, output_of(term).being(chosen)), {term: chosen}
     if term.op not in (ops.FLE, ops.EQ) or term.args[0].sort is not float:
         return
     left, right = term.args
@@ -117,8 +117,8 @@ def _cases(terms: Terms, term: Term, family: type) -> Iterator[tuple[Fact, dict[
     if not any(is_output(side, family) for side in term.args) or left.range.nan or right.range.nan:
         return
     if term.op is not ops.EQ and (left.is_const or right.is_const):
-        yield _ordered(term, left, right), {term: True}
-        yield _ordered(terms.not_(term), right, left), {term: False}
+        yield _order_fact(term, left, right), {term: True}
+        yield _order_fact(terms.not_(term), right, left), {term: False}
         return
     same, up, down = (
         terms.eq(left, right),
@@ -127,8 +127,8 @@ def _cases(terms: Terms, term: Term, family: type) -> Iterator[tuple[Fact, dict[
     )
     for fact, truths in (
         (Fact(same, [[]], False), (True, True, True)),
-        (_ordered(terms.not_(down), left, right), (False, True, False)),
-        (_ordered(terms.not_(up), right, left), (False, False, True)),
+        (_order_fact(terms.not_(down), left, right), (False, True, False)),
+        (_order_fact(terms.not_(up), right, left), (False, False, True)),
     ):
         if fact.literal is not terms.false:
             yield (
@@ -137,7 +137,7 @@ def _cases(terms: Terms, term: Term, family: type) -> Iterator[tuple[Fact, dict[
             )
 
 
-def _ordered(literal: Term, low: Term, high: Term) -> Fact:
+def _order_fact(literal: Term, low: Term, high: Term) -> Fact:
     """Between two outputs, the literal must be strict, since a link can round two scores alike."""
     if low.is_const:
         return comparison_fact(literal, high, low.value, 1)
@@ -153,7 +153,7 @@ def _ordered(literal: Term, low: Term, high: Term) -> Fact:
     )
 
 
-def _fact(literal: Term, term: Term, options: Options) -> Fact:
+def _score_fact(literal: Term, term: Term, options: Disjunction) -> Fact:
     call = call_of(term)
     error = call.error
     inequalities = [

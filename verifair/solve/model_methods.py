@@ -12,7 +12,7 @@ from verifair.solve.cubes import depends_on_sum_order, reads_model
 from verifair.solve.networks.exact_scores import Relaxation
 from verifair.solve.search.candidates import completed
 from verifair.solve.search.trials import wide_search
-from verifair.solve.trees.decide import TreeSearch
+from verifair.solve.trees.search import TreeSearch
 
 if TYPE_CHECKING:
     from verifair.solve.decide import Decider
@@ -38,11 +38,11 @@ def model_methods(decider: "Decider", goal: Term) -> Iterator[Method]:
         yield from decider.methods(goal)
     elif not has_trees:
         for tight in (False, True):
-            for method in decider.methods(Relaxation(terms, tight).of(goal), goal):
-                yield _borne_out(method, goal, proves=not tight)
+            for method in decider.methods(Relaxation(terms, tight).rewrite(goal), goal):
+                yield _with_witness_check(method, goal, proves=not tight)
 
 
-def _borne_out(method: Method, goal: Term, proves: bool) -> Method:
+def _with_witness_check(method: Method, goal: Term, proves: bool) -> Method:
     def checked(seconds: float) -> Answer | None:
         answer = method(seconds)
         if answer is None or answer.status == "unknown":

@@ -16,7 +16,7 @@ from verifair.ir.terms.arrays import Floats
 Link = Literal["class", "vote", "identity", "logistic", "exp", "softmax", "other"]
 
 
-class Side(NamedTuple):
+class ScoreInequality(NamedTuple):
     """A weighted sum of the scores. Where a fact holds it is at least `needed`. Above `enough`, it holds."""
 
     weights: Floats
@@ -24,7 +24,7 @@ class Side(NamedTuple):
     enough: float
 
 
-Options = list[list[Side]]  # all the sides of at least one option
+Disjunction = list[list[ScoreInequality]]  # all the sides of at least one option
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,36 +55,38 @@ class Output:
     def unit(self, index: int | None = None) -> Floats:
         return np.eye(1, self._width, self.index if index is None else index).ravel()
 
-    def being(self, chosen: int) -> Options:
+    def being(self, chosen: int) -> Disjunction:
         """For a class."""
         margin = 4 * self._tolerance * max(1, 1 / abs(self.factor))  # a class may come from probabilities
         if self._width == 1:
-            return [[Side(self.unit(0) * (1 if chosen else -1), -margin, margin)]]
+            return [[ScoreInequality(self.unit(0) * (1 if chosen else -1), -margin, margin)]]
         if self.link == "class":
             rivals = (rival for rival in range(self._width) if rival != chosen)
-            return [[Side(self.unit(chosen) - self.unit(rival), -margin, margin) for rival in rivals]]
+            return [
+                [ScoreInequality(self.unit(chosen) - self.unit(rival), -margin, margin) for rival in rivals]
+            ]
         pairs = list(itertools.combinations(range(math.isqrt(2 * self._width) + 1), 2))
         return [
             [
-                Side(self.unit(place) * (-1 if second else 1), -margin, margin)
+                ScoreInequality(self.unit(place) * (-1 if second else 1), -margin, margin)
                 for place, second in enumerate(won)
             ]
             for won in itertools.product((0, 1), repeat=len(pairs))
             if np.bincount([pair[second] for pair, second in zip(pairs, won, strict=True)]).argmax() == chosen
         ]
 
-    def beyond(self, cutoff: float, sign: int) -> Options:
+    def conditions_beyond(self, cutoff: float, sign: int) -> Disjunction:
         """For a number that is above the cutoff, or with a negative sign, below it."""
         low, high = (self._inverse(cutoff, way) for way in (-1, 1))
         needed, enough = (low, high) if sign > 0 else (-high, -low)
         if self.link == "other":
             return [[]]
         if self.link != "softmax":
-            return [[Side(self.unit() * sign * math.copysign(1, self.factor), needed, enough)]]
+            return [[ScoreInequality(self.unit() * sign * math.copysign(1, self.factor), needed, enough)]]
         leads = [self.unit() - self.unit(rival) for rival in range(self._width) if rival != self.index]
         if sign > 0:
-            return [[Side(lead, needed, math.inf) for lead in leads]]
-        return [[Side(-lead, needed - math.log(len(leads)) - 1e-9, math.inf)] for lead in leads]
+            return [[ScoreInequality(lead, needed, math.inf) for lead in leads]]
+        return [[ScoreInequality(-lead, needed - math.log(len(leads)) - 1e-9, math.inf)] for lead in leads]
 
     def _inverse(self, value: float, way: int) -> float:
         if self.link == "identity":

@@ -17,7 +17,9 @@ from verifair.ir.terms.term import Term
 
 _SLACK = 1e-13  # relative; lets the same bounds hold over the reals, and for constants that are decimals
 _LARGEST = float(np.finfo(float).max)
-RAW = np.inf  # in place of a cut: the term is a variable itself, so a threshold on it is the place to cut
+AT_THRESHOLD = (
+    np.inf
+)  # in place of a cut: the term is a variable itself, so a threshold on it is the place to cut
 
 
 class Enclosure(NamedTuple):
@@ -50,7 +52,7 @@ def is_enclosable_output(term: Term) -> bool:
 
 def enclose_all(order: list[Term], variables: list[Term], lo: Any, hi: Any) -> Enclosure:
     """The last term over boxes, which are columns with a row for each variable."""
-    known = {v: Enclosure(lo[index], hi[index], index, RAW) for index, v in enumerate(variables)}
+    known = {v: Enclosure(lo[index], hi[index], index, AT_THRESHOLD) for index, v in enumerate(variables)}
     with np.errstate(all="ignore"):
         for term in order:
             if term.is_const:
@@ -60,7 +62,7 @@ def enclose_all(order: list[Term], variables: list[Term], lo: Any, hi: Any) -> E
     return Enclosure(*(np.broadcast_to(part, lo.shape[1:]) for part in known[order[-1]]))
 
 
-def halved(lo: Any, hi: Any, blame: Any, cut: Any, is_integer: Any) -> list[tuple[Any, Any]]:
+def halve_boxes(lo: Any, hi: Any, blame: Any, cut: Any, is_integer: Any) -> list[tuple[Any, Any]]:
     """The ends of the lower halves of the boxes, and of the upper ones."""
     boxes = np.arange(len(blame))
     first, last, integer = lo[blame, boxes], hi[blame, boxes], is_integer[blame]
@@ -72,7 +74,7 @@ def halved(lo: Any, hi: Any, blame: Any, cut: Any, is_integer: Any) -> list[tupl
     return [(lo, lower_end), (upper_start, hi)]
 
 
-def _either(first: Any, one: Enclosure, other: Enclosure) -> tuple[Any, Any]:
+def _pick_blame(first: Any, one: Enclosure, other: Enclosure) -> tuple[Any, Any]:
     return np.where(first, one.blame, other.blame), np.where(first, one.cut, other.cut)
 
 
@@ -83,7 +85,7 @@ def enclose(term: Term, args: list[Enclosure]) -> Enclosure:
     if op in (ops.AND, ops.OR):
         (one, other), combine = args, np.minimum if op is ops.AND else np.maximum
         return Enclosure(
-            combine(one.lo, other.lo), combine(one.hi, other.hi), *_either(one.lo < one.hi, one, other)
+            combine(one.lo, other.lo), combine(one.hi, other.hi), *_pick_blame(one.lo < one.hi, one, other)
         )
     if op is ops.ITE:
         test, then, otherwise = args
@@ -93,11 +95,11 @@ def enclose(term: Term, args: list[Enclosure]) -> Enclosure:
             np.where(undecided, np.minimum(then.lo, otherwise.lo), taken.lo),
             np.where(undecided, np.maximum(then.hi, otherwise.hi), taken.hi),
         )
-        return Enclosure(lo, hi, *_either(undecided, test, taken))
+        return Enclosure(lo, hi, *_pick_blame(undecided, test, taken))
     if op.model:
         return _model_output(term, args)
     if op in ops.COMPARISONS:
-        return _compared(term, *args)
+        return _compare(term, *args)
     lo, hi = _on_curve(term, *args) if op.curve else _ARITHMETIC[op](*args)
     if term.sort is float and op not in (ops.TO_FLOAT, ops.FNEG, ops.FABS):
         slack = np.where(lo < hi, _SLACK, 0.0)
@@ -109,7 +111,7 @@ def enclose(term: Term, args: list[Enclosure]) -> Enclosure:
     lo, hi = np.where(lo != lo, float(term.range.lo), lo), np.where(hi != hi, float(term.range.hi), hi)
     varying = [argument for argument, part in zip(args, term.args, strict=True) if not part.is_const]
     widest = functools.reduce(functools.partial(_wider, op not in (ops.ADD, ops.FADD)), varying)
-    return Enclosure(lo, hi, widest.blame, np.where(widest.cut == RAW, np.nan, widest.cut))
+    return Enclosure(lo, hi, widest.blame, np.where(widest.cut == AT_THRESHOLD, np.nan, widest.cut))
 
 
 def _model_output(term: Term, args: list[Enclosure]) -> Enclosure:
@@ -125,7 +127,7 @@ def _model_output(term: Term, args: list[Enclosure]) -> Enclosure:
         low, high = output.enclose(scores.lo, scores.hi)
     blame, cut = (part[scores.blame, np.arange(len(low))] for part in (blame, cut))
     low, high = np.fmax(low, term.range.lo), np.fmin(high, term.range.hi)  # the range stands in for NaN
-    return Enclosure(low, high, blame, np.where(cut == RAW, np.nan, cut))
+    return Enclosure(low, high, blame, np.where(cut == AT_THRESHOLD, np.nan, cut))
 
 
 def _on_curve(term: Term, number: Enclosure) -> tuple[Any, Any]:
@@ -146,7 +148,7 @@ def _wider(relative: bool, one: Enclosure, other: Enclosure) -> Enclosure:
     return Enclosure(*(np.where(sizes[1] > sizes[0], b, a) for a, b in zip(one, other, strict=True)))
 
 
-def _compared(term: Term, left: Enclosure, right: Enclosure) -> Enclosure:
+def _compare(term: Term, left: Enclosure, right: Enclosure) -> Enclosure:
     if term.op is ops.EQ:
         surely, maybe = (
             (left.lo == right.hi) & (left.hi == right.lo),
@@ -164,7 +166,7 @@ def _compared(term: Term, left: Enclosure, right: Enclosure) -> Enclosure:
     else:
         subject, place = _wider(False, left, right), np.nan
     return Enclosure(
-        surely * 1.0, maybe * 1.0, subject.blame, np.where(subject.cut == RAW, place, subject.cut)
+        surely * 1.0, maybe * 1.0, subject.blame, np.where(subject.cut == AT_THRESHOLD, place, subject.cut)
     )
 
 
@@ -197,7 +199,7 @@ def _sum(*parts: Enclosure) -> tuple[Any, Any]:
     return lo, hi
 
 
-def _rounded(rounding: Callable[[Any], Any]) -> Callable[..., tuple[Any, Any]]:
+def _monotone(rounding: Callable[[Any], Any]) -> Callable[..., tuple[Any, Any]]:
     return lambda number: (rounding(number.lo), rounding(number.hi))
 
 
@@ -211,9 +213,9 @@ _ARITHMETIC: dict[ops.Op, Callable[..., tuple[Any, Any]]] = {
     ops.FLOORDIV: _at_corners(np.floor_divide, True),
     ops.MOD: _remainder,
     ops.TO_FLOAT: lambda number: number[:2],
-    ops.FLOOR: _rounded(np.floor),
-    ops.ROUND: _rounded(np.rint),
+    ops.FLOOR: _monotone(np.floor),
+    ops.ROUND: _monotone(np.rint),
     ops.FNEG: lambda number: (-number.hi, -number.lo),
     ops.FABS: lambda x: (np.maximum(np.maximum(x.lo, -x.hi), 0), np.maximum(-x.lo, x.hi)),
-    ops.FSQRT: _rounded(lambda end: np.sqrt(np.maximum(end, 0))),
+    ops.FSQRT: _monotone(lambda end: np.sqrt(np.maximum(end, 0))),
 }

@@ -98,7 +98,7 @@ def _bands(terms: Terms, term: Term) -> list[tuple[Term, int]]:
     return bands
 
 
-def _reduced(terms: Terms, form: LinearForm) -> tuple[Term, int]:
+def _factor_out(terms: Terms, form: LinearForm) -> tuple[Term, int]:
     """The form without its constant, as a factor times a sum with coprime weights, the first positive."""
     weights = list(form.coefficients.values())
     if not weights:
@@ -109,12 +109,12 @@ def _reduced(terms: Terms, form: LinearForm) -> tuple[Term, int]:
 
 
 def _at_most_zero(terms: Terms, form: LinearForm) -> Term:
-    total, factor = _reduced(terms, form)
+    total, factor = _factor_out(terms, form)
     if factor > 0:
         return terms.le(total, -form.constant // factor)
     return terms.le(-(form.constant // factor), total)
 
 
 def _is_zero(terms: Terms, form: LinearForm) -> Term:
-    total, factor = _reduced(terms, form)
+    total, factor = _factor_out(terms, form)
     return terms.false if form.constant % factor else terms.eq(total, -form.constant // factor)

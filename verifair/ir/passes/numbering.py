@@ -13,13 +13,13 @@ class Numbering:
         self._indexes: dict[Term, Term] = {}
         self._codes: dict[str, int] = {}
 
-    def original(self, assignment: Assignment) -> Assignment:
+    def decode(self, assignment: Assignment) -> Assignment:
         listed = {
             v: possible_values(v, 10**9)[assignment[i]] for v, i in self._indexes.items() if i in assignment
         }
         return assignment | listed
 
-    def of(self, event: Term) -> Term:
+    def encode(self, event: Term) -> Term:
         terms, order = self.terms, cone([event])
         # An opaque operation needs the text itself.
         keep_text = any(

@@ -64,7 +64,7 @@ def on_curve(terms: Terms, curve: Curve, number: Term) -> Term:
     return terms.apply(terms.opaque((curve.name, number.sort), make), number)
 
 
-def _total(function: Callable[..., Any], *arguments: float) -> float:
+def _call_or_infinity(function: Callable[..., Any], *arguments: float) -> float:
     try:
         return float(function(*arguments))
     except (OverflowError, ZeroDivisionError):
@@ -72,7 +72,7 @@ def _total(function: Callable[..., Any], *arguments: float) -> float:
 
 
 def exponential(name: str, function: Callable[[float], Any]) -> Curve:
-    return Curve(name, lambda x: _total(function, x), is_positive=True, gap=GAP)
+    return Curve(name, lambda x: _call_or_infinity(function, x), is_positive=True, gap=GAP)
 
 
 def logarithm(name: str, function: Callable[[Any], Any]) -> Curve:
@@ -87,7 +87,7 @@ def power_of(name: str, function: Callable[[float, float], Any], exponent: float
     gap = GAP / min(1.0, abs(exponent))
     return Curve(
         f"{name}(x, {exponent!r})",
-        lambda x: _total(function, x if x > 0 else 0.0, exponent),
+        lambda x: _call_or_infinity(function, x if x > 0 else 0.0, exponent),
         exponent > 0,
         True,
         relative_gap=gap,
@@ -98,7 +98,7 @@ def powers_of(name: str, function: Callable[[float, float], Any], base: float) -
     """The base is positive, and not 1."""
     return Curve(
         f"{name}({base!r}, x)",
-        lambda x: _total(function, base, x),
+        lambda x: _call_or_infinity(function, base, x),
         base > 1,
         True,
         gap=GAP / abs(math.log(base)),

@@ -26,16 +26,18 @@ def looked_up(terms: Terms, values: Mapping[Key, Term], default: Term, key: Sequ
     if len(distinct) == 1:
         return default
     if default.sort is not int:
-        return _applied(terms, values, default, key)
+        return _apply_lookup(terms, values, default, key)
     # The solvers can then see what all values have in common, such as that each is a multiple of 100.
     least = min(term.value for term in distinct)
     step = math.gcd(*(term.value - least for term in distinct))
     scaled = {term: terms.const((term.value - least) // step) for term in distinct}
-    steps = _applied(terms, {each: scaled[value] for each, value in values.items()}, scaled[default], key)
+    steps = _apply_lookup(
+        terms, {each: scaled[value] for each, value in values.items()}, scaled[default], key
+    )
     return terms.add(terms.mul(steps, step), least)
 
 
-def _applied(terms: Terms, values: Mapping[Key, Term], default: Term, key: Sequence[Term]) -> Term:
+def _apply_lookup(terms: Terms, values: Mapping[Key, Term], default: Term, key: Sequence[Term]) -> Term:
     sorts = tuple(part.sort for part in key)
 
     def make() -> Op:
@@ -51,7 +53,7 @@ def _applied(terms: Terms, values: Mapping[Key, Term], default: Term, key: Seque
     return terms.apply(terms.opaque(identity, make), *key)
 
 
-def restricted(terms: Terms, lookup: Lookup, key: Sequence[Term]) -> Term | None:
+def restrict_lookup(terms: Terms, lookup: Lookup, key: Sequence[Term]) -> Term | None:
     """Return the lookup in a smaller table, if some parts of its key are constants.
 
     Where a table is keyed by the secret too, the two runs then become one term if their halves are equal.

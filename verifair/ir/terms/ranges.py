@@ -51,13 +51,13 @@ def of_application(op: Op, sort: type, arguments: list[Range]) -> Range:
     if sort is bool:
         return ANY
     if op is ops.ITE:
-        return _either(sort, *arguments[1:])
+        return _union(sort, *arguments[1:])
     if not op.opaque:
         return _RULES[op](*arguments)
     return op.bounds(*arguments) if op.bounds else ANY_FLOAT if sort is float else ANY
 
 
-def _either(sort: type, left: Range, right: Range) -> Range:
+def _union(sort: type, left: Range, right: Range) -> Range:
     for one, other in ((left, right), (right, left)) if sort is float else ():
         if one.nan and one.choices and len(one.choices) == 1:  # NaN alone has no ends
             return Range(other.lo, other.hi, True)

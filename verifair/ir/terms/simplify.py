@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from verifair.ir.terms import ops
 from verifair.ir.terms.limits import EXACT_INTEGERS
-from verifair.ir.terms.lookups import restricted
+from verifair.ir.terms.lookups import restrict_lookup
 from verifair.ir.terms.ops import Op
 from verifair.ir.terms.term import Term
 
@@ -20,7 +20,7 @@ _SPINE_DEPTH = 12
 def simplify(terms: Terms, op: Op, args: tuple[Term, ...]) -> Term | None:
     """A simpler term for the application, if there is one. A commutative operator has its constant last."""
     if op.lookup:
-        return restricted(terms, op.lookup, args) or _into_arms(terms, op, args)
+        return restrict_lookup(terms, op.lookup, args) or _into_arms(terms, op, args)
     rule = _RULES.get(op)
     return (rule and rule(terms, *args)) or _into_arms(terms, op, args)
 
@@ -39,7 +39,7 @@ def _into_arms(terms: Terms, op: Op, args: tuple[Term, ...]) -> Term | None:
     return terms.ite(condition, then, otherwise)
 
 
-def _opposite(left: Term, right: Term) -> bool:
+def _are_opposite(left: Term, right: Term) -> bool:
     return (left.op is ops.NOT and left.args[0] is right) or (right.op is ops.NOT and right.args[0] is left)
 
 
@@ -53,13 +53,13 @@ def _connective(op: Op, dual: Op, absorbing: bool) -> Callable[[Terms, Term, Ter
             return right if right.value is absorbing else left
         if left is right:
             return left
-        if _opposite(left, right):
+        if _are_opposite(left, right):
             return terms.const(absorbing)
         for one, other in ((left, right), (right, left)):
             if other.op is op or other.op is dual:
                 if one in other.args:
                     return other if other.op is op else one
-                if other.op is op and any(_opposite(one, part) for part in other.args):
+                if other.op is op and any(_are_opposite(one, part) for part in other.args):
                     return terms.const(absorbing)
         return None
 
@@ -86,7 +86,7 @@ def _ite(terms: Terms, condition: Term, then: Term, otherwise: Term) -> Term | N
     return None
 
 
-def _spine(total: Term) -> list[Term]:
+def _partial_sums(total: Term) -> list[Term]:
     """The total, then its earlier and earlier partial sums."""
     spine = [total]
     while spine[-1].op is ops.ADD and len(spine[-1].args) == 2 and len(spine) < _SPINE_DEPTH:
@@ -98,7 +98,7 @@ def _common_summand(terms: Terms, condition: Term, then: Term, otherwise: Term) 
     """`ite(c, s + k, s)` is `s + ite(c, k, 0)`, which keeps a running score one flat sum."""
     if then.op is not ops.ADD and otherwise.op is not ops.ADD:
         return None
-    spines = _spine(then), _spine(otherwise)
+    spines = _partial_sums(then), _partial_sums(otherwise)
     base = next((partial for partial in spines[0] if partial in spines[1]), None)
     if base is None:
         return None
@@ -111,7 +111,7 @@ def _common_summand(terms: Terms, condition: Term, then: Term, otherwise: Term) 
     return terms.add(base, terms.ite(condition, *rests))
 
 
-def _offset(term: Term) -> bool:
+def _adds_a_constant(term: Term) -> bool:
     return term.op is ops.ADD and len(term.args) == 2 and term.args[1].is_const
 
 
@@ -122,7 +122,7 @@ def _add(terms: Terms, left: Term, right: Term, *more: Term) -> Term | None:
         return terms.add(right, left)
     if right.is_const and right.value == 0:
         return left
-    if right.is_const and _offset(left):
+    if right.is_const and _adds_a_constant(left):
         return terms.add(left.args[0], left.args[1].value + right.value)
     return None
 
@@ -153,7 +153,7 @@ def _le(terms: Terms, left: Term, right: Term) -> Term | None:
         return terms.false
     if left.is_const:  # one form for every threshold, so that `x >= 5` and `x > 4` are one term
         return terms.not_(terms.le(right, left.value - 1))
-    if right.is_const and _offset(left):
+    if right.is_const and _adds_a_constant(left):
         return terms.le(left.args[0], right.value - left.args[1].value)
     return None
 
@@ -164,7 +164,7 @@ def _eq(terms: Terms, left: Term, right: Term) -> Term | None:
     if left.sort is bool:
         if right.is_const:
             return left if right.value else terms.not_(left)
-        return terms.false if _opposite(left, right) else None
+        return terms.false if _are_opposite(left, right) else None
     if left.range.hi < right.range.lo or right.range.hi < left.range.lo:
         return terms.false
     choices = left.range.choices
@@ -173,7 +173,7 @@ def _eq(terms: Terms, left: Term, right: Term) -> Term | None:
             return terms.false
         if left.sort is str and len(choices) == 2 and right.value == choices[1]:
             return terms.not_(terms.eq(left, choices[0]))
-    if right.is_const and _offset(left):
+    if right.is_const and _adds_a_constant(left):
         return terms.eq(left.args[0], right.value - left.args[1].value)
     return None
 

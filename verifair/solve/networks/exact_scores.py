@@ -17,17 +17,17 @@ from verifair.ir.terms.ranges import Range
 from verifair.ir.terms.term import Term, cone
 from verifair.semantics.binding import substituted
 from verifair.solve.cubes import (
-    Call,
     Fact,
     Inequality,
+    ModelCall,
     call_of,
     comparison_fact,
-    cubes_of,
     is_output,
     output_of,
+    split_into_cubes,
 )
 
-_STAIRS = [
+_LINK_LEVELS = [
     step / 20 for step in range(1, 20)
 ]  # where a probability that is computed with is tied to its score
 _LARGEST = 1e300
@@ -39,32 +39,35 @@ class Relaxation:
     def __init__(self, terms: Terms, tight: bool) -> None:
         self.terms, self.tight = terms, tight
 
-    def of(self, goal: Term) -> Term:
+    def rewrite(self, goal: Term) -> Term:
         terms = self.terms
         cases = [
-            terms.and_(cube.rest, *map(self._fact, cube.facts)) for cube in cubes_of(terms, goal, Network)
+            terms.and_(cube.rest, *map(self._relax_fact, cube.facts))
+            for cube in split_into_cubes(terms, goal, Network)
         ]
         relaxed = terms.or_(*cases)
         while outputs := [term for term in cone([relaxed]) if is_output(term, Network)]:
             free = terms.variable("output", outputs[-1].sort, outputs[-1].range)
             relaxed = terms.and_(
-                substituted(terms, relaxed, {outputs[-1]: free}), *self._ties(outputs[-1], free)
+                substituted(terms, relaxed, {outputs[-1]: free}), *self._link_constraints(outputs[-1], free)
             )
         return relaxed
 
-    def _fact(self, fact: Fact) -> Term:
+    def _relax_fact(self, fact: Fact) -> Term:
         terms = self.terms
-        implied = terms.or_(*(terms.and_(*map(self._holds, option)) for option in fact.options))
+        implied = terms.or_(*(terms.and_(*map(self._relax_inequality, option)) for option in fact.options))
         if fact.is_tight or not fact.options[0] or len(fact.options[0][0].parts) > 1:
             return implied
         comparison = fact.literal.args[0] if fact.literal.op is ops.NOT else fact.literal
         if comparison.op is not ops.FLE:
             return implied
         low, high = comparison.args if comparison is fact.literal else comparison.args[::-1]
-        ends = [side if side.is_const else self._end(side, end) for end, side in enumerate((low, high))]
+        ends = [
+            side if side.is_const else self._output_bound(side, end) for end, side in enumerate((low, high))
+        ]
         return terms.and_(implied, terms.apply(ops.FLE, *ends))
 
-    def _holds(self, inequality: Inequality) -> Term:
+    def _relax_inequality(self, inequality: Inequality) -> Term:
         terms = self.terms
         if any(not call.error < _LARGEST for call, _ in inequality.parts):
             return terms.true
@@ -77,7 +80,7 @@ class Relaxation:
         total = scores[0] if len(scores) == 1 else terms.apply(ops.FADD, *scores)
         return terms.apply(ops.FLE, terms.const(float(bound)), total)
 
-    def _score(self, call: Call, weights: Any) -> Term:
+    def _score(self, call: ModelCall, weights: Any) -> Term:
         sign = math.copysign(1, weights[np.flatnonzero(weights)[0]])
         weights = weights * sign + 0.0
         key = ("score", call.scorer, weights.tobytes())
@@ -87,7 +90,7 @@ class Relaxation:
         score = self.terms.apply(op, *call.args)
         return score if sign > 0 else self.terms.apply(ops.FNEG, score)
 
-    def _end(self, term: Term, end: int) -> Term:
+    def _output_bound(self, term: Term, end: int) -> Term:
         """The least or the most that an output can be. Solvers do not see into it, but evaluation does."""
         output, call = output_of(term), call_of(term)
         slack = 2 * call.error
@@ -115,7 +118,7 @@ class Relaxation:
             key, lambda: Op("score", float, meaning, opaque=True, bounds=bounds, kernel=bounded, sums=sums)
         )
 
-    def _ties(self, term: Term, free: Term) -> list[Term]:
+    def _link_constraints(self, term: Term, free: Term) -> list[Term]:
         """What is known of an output that the condition computes with."""
         terms, output, call = self.terms, output_of(term), call_of(term)
         if term.sort is int or self.tight or not call.error < _LARGEST:
@@ -124,10 +127,10 @@ class Relaxation:
             gap = terms.apply(ops.FADD, free, self._score(call, -output.unit()))
             return [terms.apply(ops.FLE, terms.apply(ops.FABS, gap), terms.const(3 * call.error))]
         ties = []
-        for stair in _STAIRS if output.link in ("logistic", "softmax") else ():
-            above = terms.apply(ops.FLE, terms.const(stair), free)
+        for level in _LINK_LEVELS if output.link in ("logistic", "softmax") else ():
+            above = terms.apply(ops.FLE, terms.const(level), free)
             for literal, sign in ((above, 1), (terms.not_(above), -1)):
-                options = comparison_fact(literal, term, stair, sign).options
-                implied = terms.or_(*(terms.and_(*map(self._holds, option)) for option in options))
+                options = comparison_fact(literal, term, level, sign).options
+                implied = terms.or_(*(terms.and_(*map(self._relax_inequality, option)) for option in options))
                 ties.append(terms.implies(literal, implied))
         return ties

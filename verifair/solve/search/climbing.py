@@ -28,10 +28,10 @@ class Climbing:
         self._goal, self._deadline, self._left = goal, deadline, _GENERATIONS
         self._candidates, self._random = Candidates(cone([goal]), seed), np.random.default_rng(abs(seed))
         self._fewest = np.inf
-        self._parts = _taken_apart(goal)
+        self._parts = _decompose(goal)
         self._leaves = list({term: None for (term, _), parts in self._parts.items() if not parts})
         self._pools = {
-            v: column([*(self._candidates.draw(v) for _ in range(_POOL)), *_huge(v)], v.sort)
+            v: column([*(self._candidates.draw(v) for _ in range(_POOL)), *_huge_values(v)], v.sort)
             for v in variables([goal])
         }
         self._columns = {v: self._random.choice(pool, _ROWS) for v, pool in self._pools.items()}
@@ -77,24 +77,24 @@ class Climbing:
             self._columns[variable] = np.where(is_new, random.choice(self._pools[variable], _ROWS), children)
 
 
-def _huge(variable: Term) -> list[int]:
+def _huge_values(variable: Term) -> list[int]:
     """Past where doubles and decimals start to round."""
     is_open = variable.sort is int and variable.range.choices is None
     return [size for size in (10**17 + 1, 10**30 + 1) if is_open and variable.range.spans(size)]
 
 
-def _taken_apart(goal: Term) -> dict[Claim, list[list[Claim]]]:
+def _decompose(goal: Term) -> dict[Claim, list[list[Claim]]]:
     """For each claim, the ways in which it can hold, each a list of claims that all must."""
     found: dict[Claim, list[list[Claim]]] = {}
     pending: list[Claim] = [(goal, True)]
     while pending:
         if (claim := pending.pop()) not in found:
-            found[claim] = _ways(*claim)
+            found[claim] = _alternatives(*claim)
             pending += [part for way in found[claim] for part in way]
     return found
 
 
-def _ways(term: Term, wanted: Any) -> list[list[Claim]]:
+def _alternatives(term: Term, wanted: Any) -> list[list[Claim]]:
     if term.op is ops.NOT:
         return [[(term.args[0], not wanted)]]
     if term.op in (ops.AND, ops.OR):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from verifair.ir.passes.enclosure import enclose_all, halved, is_enclosable
+from verifair.ir.passes.enclosure import enclose_all, halve_boxes, is_enclosable
 from verifair.ir.passes.evaluate import Predicate
 from verifair.ir.passes.numbering import Numbering
 from verifair.ir.terms import ops
@@ -31,7 +31,7 @@ class Halving:
     def __init__(self, terms: Terms, goal: Term, fixed: Mapping[Term, Any] | None = None) -> None:
         self._goal, self._numbering = goal, Numbering(terms)
         is_numeric = all(term.sort is not str or term.range.choices for term in cone([goal]))
-        self._order = cone([self._numbering.of(goal)]) if is_numeric else []
+        self._order = cone([self._numbering.encode(goal)]) if is_numeric else []
         self._variables = [term for term in self._order if term.op is ops.VAR]
         self._is_integer = np.array([variable.sort is int for variable in self._variables])
         self._pending: list[Any] = []
@@ -69,12 +69,12 @@ class Halving:
         is_divisible = (lo < hi)[blame, np.arange(len(blame))]
         for box in np.flatnonzero((surely > 0) | ((maybe > 0) & ~is_divisible))[:1]:
             point = {v: v.sort(lo[place, box]) for place, v in enumerate(self._variables)}
-            point = completed(self._numbering.original(point), variables([self._goal]))
+            point = completed(self._numbering.decode(point), variables([self._goal]))
             if Predicate(self._goal).holds(point):
                 return Answer("found", METHOD, point)
             self._pending, self._is_stuck = [], True
             return None
         if (kept := maybe > 0).any():
-            halves = halved(lo[:, kept], hi[:, kept], blame[kept], cut[kept], self._is_integer)
+            halves = halve_boxes(lo[:, kept], hi[:, kept], blame[kept], cut[kept], self._is_integer)
             self._pending.append(np.concatenate([np.stack(half) for half in halves], axis=-1))
         return None

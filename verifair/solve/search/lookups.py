@@ -36,7 +36,7 @@ class _Rows(NamedTuple):
 def row_by_row(terms: Terms, goal: Term) -> Method:
     """Return a method of the decider for a goal with lookups. It goes by the largest of them."""
     key = max(lookups_in(goal), key=lambda term: len(_table(term).values)).args
-    rows = _of_inputs(goal, key) or _of_keys(terms, goal, key)
+    rows = _rows_by_input(goal, key) or _rows_by_key(terms, goal, key)
     try:
         fixing = _with_rows_as_numbers(terms, rows)
     except TooLarge:
@@ -65,7 +65,7 @@ def _table(term: Term) -> Lookup:
     return term.op.lookup
 
 
-def _of_inputs(goal: Term, key: tuple[Term, ...]) -> _Rows | None:
+def _rows_by_input(goal: Term, key: tuple[Term, ...]) -> _Rows | None:
     """Return a row for each value of the inputs that the key reads, if they are few enough."""
     domains = {variable: possible_values(variable, MAX_ITEMS) for variable in variables(key)}
     if any(values is None for values in domains.values()):
@@ -78,7 +78,7 @@ def _of_inputs(goal: Term, key: tuple[Term, ...]) -> _Rows | None:
     return _Rows(goal, columns, lambda row: {v: values.item(row) for v, values in columns.items()})
 
 
-def _of_keys(terms: Terms, goal: Term, key: tuple[Term, ...]) -> _Rows:
+def _rows_by_key(terms: Terms, goal: Term, key: tuple[Term, ...]) -> _Rows:
     """Return a row for each key of the tables, and a last one for every other key."""
     reads = [term for term in lookups_in(goal) if term.args == key]
     keys = list(dict.fromkeys(each for term in reads for each in _table(term).values))

@@ -78,7 +78,7 @@ def _double(value: float) -> str:
     return f"(fp #b{bits[0]} #b{bits[1:12]} #b{bits[12:]})"
 
 
-def _resized(text: str, bits: int, wanted: int) -> str:
+def _resize(text: str, bits: int, wanted: int) -> str:
     if wanted == bits:
         return text
     return (
@@ -179,12 +179,14 @@ class _BitEncoding:
             self.lines.append(f"(declare-fun {name} {signature})")
         return self._functions[term.op, signature]
 
-    def _at(self, term: Term, bits: int) -> str:
-        return _resized(f"t{term.id}", self._widths[term], bits)
+    def _at_width(self, term: Term, bits: int) -> str:
+        return _resize(f"t{term.id}", self._widths[term], bits)
 
     def _choose(self, term: Term) -> str:
         condition, *arms = term.args
-        texts = [self._at(arm, self._widths[term]) if term.sort is int else f"t{arm.id}" for arm in arms]
+        texts = [
+            self._at_width(arm, self._widths[term]) if term.sort is int else f"t{arm.id}" for arm in arms
+        ]
         return f"(ite t{condition.id} {' '.join(texts)})"
 
     def _compare(self, term: Term) -> str:
@@ -192,15 +194,15 @@ class _BitEncoding:
         if left.sort is not int:
             return f"({'fp.eq' if left.sort is float else '='} t{left.id} t{right.id})"
         bits = max(self._widths[left], self._widths[right])
-        return f"({'bvsle' if term.op is ops.LE else '='} {self._at(left, bits)} {self._at(right, bits)})"
+        return f"({'bvsle' if term.op is ops.LE else '='} {self._at_width(left, bits)} {self._at_width(right, bits)})"
 
     def _modular(self, name: str, term: Term) -> str:
         """The low bits of a sum, product or mask need only the low bits of its arguments."""
-        return f"({name} {' '.join(self._at(argument, self._widths[term]) for argument in term.args)})"
+        return f"({name} {' '.join(self._at_width(argument, self._widths[term]) for argument in term.args)})"
 
     def _divide(self, term: Term) -> str:
         bits = max(self._widths[part] for part in (term, *term.args)) + 1
-        left, right = (self._at(argument, bits) for argument in term.args)
+        left, right = (self._at_width(argument, bits) for argument in term.args)
         zero = _vector(0, bits)
         if term.args[0].range.lo >= 0 and term.args[1].range.lo >= 0:
             result = f"({'bvurem' if term.op is ops.MOD else 'bvudiv'} {left} {right})"
@@ -210,7 +212,7 @@ class _BitEncoding:
             # Truncating and flooring differ by one exactly where their remainders differ.
             agree = f"(= (bvsrem {left} {right}) (bvsmod {left} {right}))"
             result = f"(bvsub (bvsdiv {left} {right}) (ite {agree} {zero} {_vector(1, bits)}))"
-        return _resized(f"(ite (= {right} {zero}) {zero} {result})", bits, self._widths[term])
+        return _resize(f"(ite (= {right} {zero}) {zero} {result})", bits, self._widths[term])
 
     def _ratio(self, term: Term) -> str | None:
         if not is_encoded_exactly(term):

@@ -19,9 +19,9 @@ from verifair.ir.terms import ops
 from verifair.ir.terms.ops import Op
 from verifair.ir.terms.term import Term, cone
 from verifair.runtime.deadline import Deadline
+from verifair.solve.smt.curves import CurveEncoding
 from verifair.solve.smt.integers import IntegerEncoding, Node
 from verifair.solve.smt.query import Query
-from verifair.solve.smt.shapes import CurveEncoding
 
 _INFINITY = Fraction(2**1024)
 _LARGEST = Fraction(sys.float_info.max)
@@ -144,9 +144,9 @@ class _RealEncoding(IntegerEncoding):
         return node, nan
 
     def _layers(self) -> Any:
-        from verifair.solve.smt.layers import LayerEncoding  # imports NumPy
+        from verifair.solve.smt.networks import NetworkEncoding  # imports NumPy
 
-        self._networks = self._networks or LayerEncoding(self.smt, self.nodes, self.nan)
+        self._networks = self._networks or NetworkEncoding(self.smt, self.nodes, self.nan)
         return self._networks
 
     def _choose(self, term: Term, condition: Term, then: Term, otherwise: Term) -> tuple[Node, Node]:
@@ -325,9 +325,9 @@ class _RealEncoding(IntegerEncoding):
 
     def _monotone_at(self, exact: Node, rounded: Node, double: Node) -> Node:
         """Rounding never carries a number past a double."""
-        return self._in_step(_Rounding(exact, rounded, 0), _Rounding(double, double, 0))
+        return self._same_order(_Rounding(exact, rounded, 0), _Rounding(double, double, 0))
 
-    def _in_step(self, one: _Rounding, other: _Rounding) -> Node:
+    def _same_order(self, one: _Rounding, other: _Rounding) -> Node:
         smt = self.smt
         return smt.And(
             smt.Implies(smt.LE(a.exact, b.exact), smt.LE(a.rounded, b.rounded))
@@ -336,13 +336,13 @@ class _RealEncoding(IntegerEncoding):
 
     def relate_roundings(self) -> None:
         """Adds instances of one fact: rounding is monotone."""
-        self.facts += self._curves.orders()
+        self.facts += self._curves.order_facts()
         few = len(self._roundings) <= _FEW_ROUNDINGS
         groups = defaultdict(list)
         for rounding in self._roundings:
             groups[0 if few else rounding.shape].append(rounding)
         for group in groups.values():
             if few or len(group) <= 4:
-                self.facts += [self._in_step(*pair) for pair in itertools.combinations(group, 2)]
+                self.facts += [self._same_order(*pair) for pair in itertools.combinations(group, 2)]
         for exact, rounded, _ in self._roundings[-_FEW_ROUNDINGS:]:
             self.facts += [self._monotone_at(exact, rounded, self._real(anchor)) for anchor in self._anchors]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from verifair.solve.trees.leaves import Sum
+from verifair.solve.trees.leaves import LeafSum
 
 _WORD = 52  # bits; so few convert to a double exactly, whose exponent is then the highest bit
 _BIAS = 1022
@@ -18,7 +18,7 @@ _CHUNK = 20_000_000  # bits unpacked at a time
 class SumBounds:
     """Words are laid out in tiers: the first word of every tree, then the second of those that have one."""
 
-    def __init__(self, sums: list[Sum], cells: int) -> None:
+    def __init__(self, sums: list[LeafSum], cells: int) -> None:
         sizes = np.array([size for total in sums for size in total.sizes], int)
         owners = np.array([number for number, total in enumerate(sums) for _ in total.sizes], int)
         values = np.concatenate([np.zeros(0), *(total.values for total in sums)])
@@ -39,7 +39,7 @@ class SumBounds:
         centered = values - (np.bincount(tree, values, len(sizes)) / sizes)[tree]
         self.cell_masks = np.zeros((cells, self.words), np.int64)  # the leaves that hold each cell
         self.contrast = np.zeros(cells)  # how much of the sums changes from each cell to the next
-        self.lean = np.zeros(cells)  # how high the first sum tends to be in each cell
+        self.tendency = np.zeros(cells)  # how high the first sum tends to be in each cell
         regions = [region for total in sums for region in total.regions]
         in_order, step = np.argsort(word, kind="stable"), max(1, _CHUNK // 8 // cells)
         for start in range(0, len(regions), step):
@@ -51,16 +51,16 @@ class SumBounds:
             shifted = np.left_shift(holds, (rank[leaves] % _WORD)[:, None], dtype=np.int64)
             self.cell_masks[:, words] |= np.bitwise_or.reduceat(shifted, firsts).T
             self.contrast[:-1] += np.abs(centered[leaves]) @ (holds[:, 1:] ^ holds[:, :-1])
-            self.lean += (centered * (owners[tree] == 0))[leaves] @ holds
+            self.tendency += (centered * (owners[tree] == 0))[leaves] @ holds
 
     def upper(self, reachable: Any) -> Any:
         """A row of bounds, one for each sum, for each row of words."""
-        return self._summed(reachable, self._highest, np.maximum)
+        return self._add_extremes(reachable, self._highest, np.maximum)
 
     def lower(self, reachable: Any) -> Any:
-        return self._summed(reachable & -reachable, self._lowest, np.minimum)
+        return self._add_extremes(reachable & -reachable, self._lowest, np.minimum)
 
-    def _summed(self, words: Any, table: Any, extreme: Any) -> Any:
+    def _add_extremes(self, words: Any, table: Any, extreme: Any) -> Any:
         places = np.add(words, 0.5).view(np.int64)  # an empty word becomes 2**-1
         places >>= 52
         places += self._offsets

@@ -16,19 +16,19 @@ from verifair.ir.models.ensemble import Ensemble
 from verifair.ir.passes.vectorized import evaluate_columns
 from verifair.ir.terms.term import Term, cone
 from verifair.solve.cubes import (
-    Call,
     Cube,
     Fact,
     Inequality,
+    ModelCall,
     call_of,
     is_output,
     must_differ,
     output_of,
 )
 from verifair.solve.trees.bounds import SumBounds
-from verifair.solve.trees.halves import Halves
-from verifair.solve.trees.leaves import Leaves, Sum
-from verifair.solve.trees.side_conditions import Surroundings, parts_of
+from verifair.solve.trees.halving import HalvingTree
+from verifair.solve.trees.leaves import LeafSum, ReachableLeaves
+from verifair.solve.trees.side_conditions import SideCondition, terms_above_cells
 
 _BATCH_WORDS = 24_000  # so that a batch stays in the processor's cache
 _MAX_TRIED = 16  # dimensions that are tried for each box
@@ -36,7 +36,7 @@ _MAX_TRIED = 16  # dimensions that are tried for each box
 _STEP_WORK, _LEAF_WORK, _SETUP_WORK = 20_000, 300, 1_000_000
 
 
-class Step(NamedTuple):
+class SettledBoxes(NamedTuple):
     """The boxes that one step settled."""
 
     met: Any
@@ -44,13 +44,13 @@ class Step(NamedTuple):
     work: int
 
 
-class _Requirement(NamedTuple):
-    total: Sum
+class _Constraint(NamedTuple):
+    total: LeafSum
     above: float  # the cube needs the sum to be above this
     enough: float = -math.inf
 
 
-class _Judgment(NamedTuple):
+class _BoxBounds(NamedTuple):
     """A row for each box."""
 
     room: Any  # how far each sum can exceed what is needed
@@ -59,57 +59,59 @@ class _Judgment(NamedTuple):
     rest_holds: Any
     maybe: Any
 
-    def of(self, rows: Any) -> "_Judgment":
-        return _Judgment(*(part[rows] for part in self))
+    def select(self, rows: Any) -> "_BoxBounds":
+        return _BoxBounds(*(part[rows] for part in self))
 
 
-def _until_refuted(requirements: Iterator[_Requirement]) -> list[_Requirement]:
+def _take_until_refuted(constraints: Iterator[_Constraint]) -> list[_Constraint]:
     """Where the best leaves of one sum fall short, the later and larger sums need not be built."""
     found = []
-    for requirement in requirements:
-        if (highest := requirement.total.highest) <= requirement.above:
-            return [_Requirement(Sum(highest, [], np.zeros(0), []), requirement.above)]
-        found.append(requirement)
+    for constraint in constraints:
+        if (highest := constraint.total.highest) <= constraint.above:
+            return [_Constraint(LeafSum(highest, [], np.zeros(0), []), constraint.above)]
+        found.append(constraint)
     return found
 
 
-class Branching:
-    def __init__(self, leaves: Leaves, cube: Cube, counting: bool = False) -> None:
+class BranchAndBound:
+    def __init__(self, leaves: ReachableLeaves, cube: Cube, counting: bool = False) -> None:
         space = self.space = leaves.space
         terms, self._leaves, self._counting = space.terms, leaves, counting
         self.condition = terms.and_(cube.rest, *(fact.literal for fact in cube.facts))
         loose = terms.and_(cube.rest, *(fact.literal for fact in cube.facts if not fact.is_tight))
-        requirements = _until_refuted(self._requirements(cube)) or [
-            _Requirement(Sum(0, [], np.zeros(0), []), -math.inf)
+        constraints = _take_until_refuted(self._constraints(cube)) or [
+            _Constraint(LeafSum(0, [], np.zeros(0), []), -math.inf)
         ]
-        self._scores: dict[Call, slice] = {}
-        self._outputs = [t for t in parts_of(space, loose) if is_output(t, Ensemble) and t.sort is float]
+        self._scores: dict[ModelCall, slice] = {}
+        self._outputs = [
+            t for t in terms_above_cells(space, loose) if is_output(t, Ensemble) and t.sort is float
+        ]
         for call in dict.fromkeys(map(call_of, self._outputs)):
-            self._scores[call] = slice(len(requirements), len(requirements) + call.scorer.width)
-            requirements += [
-                _Requirement(leaves.total(call, unit), -math.inf) for unit in np.eye(call.scorer.width)
+            self._scores[call] = slice(len(constraints), len(constraints) + call.scorer.width)
+            constraints += [
+                _Constraint(leaves.total(call, unit), -math.inf) for unit in np.eye(call.scorer.width)
             ]
-        self._above, self._enough = (np.array([each[end] for each in requirements]) for end in (1, 2))
-        self._bounds = SumBounds([each.total for each in requirements], space.size)
-        self.halves = Halves(space, self._bounds.contrast, self._bounds.lean)
+        self._above, self._enough = (np.array([each[end] for each in constraints]) for end in (1, 2))
+        self._bounds = SumBounds([each.total for each in constraints], space.size)
+        self.halves = HalvingTree(space, self._bounds.contrast, self._bounds.tendency)
         self._reaches = self.halves.fold(self._bounds.cell_masks, np.bitwise_or)
-        self._leaves_out = ~self.halves.fold(self._bounds.cell_masks, np.bitwise_and)
-        self._rest = None if loose is terms.true else Surroundings(space, self.halves, loose)
+        self._misses = ~self.halves.fold(self._bounds.cell_masks, np.bitwise_and)
+        self._rest = None if loose is terms.true else SideCondition(space, self.halves, loose)
         self._batch = min(1024, max(8, _BATCH_WORDS // max(1, self._bounds.words)))
-        self.setup_work = _LEAF_WORK * sum(len(each.total.regions) for each in requirements) + _SETUP_WORK
+        self.setup_work = _LEAF_WORK * sum(len(each.total.regions) for each in constraints) + _SETUP_WORK
         self.pending = [np.arange(len(space.dimensions))[None]]
 
-    def _requirements(self, cube: Cube) -> Iterator[_Requirement]:
+    def _constraints(self, cube: Cube) -> Iterator[_Constraint]:
         leaves, terms = self._leaves, self.space.terms
         sides = [(fact, side) for fact in cube.facts if len(fact.options) == 1 for side in fact.options[0]]
         bounded, compared = set(), set()
         for fact, side in sides:
             (call, weights), *more = side.parts
             if more:
-                yield from self._ahead(fact, side)
+                yield from self._difference_constraints(fact, side)
                 compared.add(frozenset([call, more[0][0]]))
             else:
-                yield _Requirement(leaves.total(call, weights), side.needed, side.enough)
+                yield _Constraint(leaves.total(call, weights), side.needed, side.enough)
                 bounded.add(call)
         for (fact, side), (other_fact, other_side) in itertools.combinations(sides, 2):
             (call, weights), (other, opposite), *more = *side.parts, *other_side.parts
@@ -118,18 +120,20 @@ class Branching:
                     terms.and_(fact.literal, other_fact.literal), [], fact.monotone and other_fact.monotone
                 )
                 parts = (call, weights), (other, opposite)
-                yield from self._ahead(both, Inequality(parts, side.needed + other_side.needed, -math.inf))
+                yield from self._difference_constraints(
+                    both, Inequality(parts, side.needed + other_side.needed, -math.inf)
+                )
                 compared.add(frozenset([call, other]))
         calls = list(dict.fromkeys(call_of(t) for t in cone([self.condition]) if is_output(t, Ensemble)))
         for call in calls:
             if call not in bounded:  # every tree must be watched, to tell when a box has one leaf of each
-                yield _Requirement(leaves.total(call, np.zeros(call.scorer.width)), -math.inf)
+                yield _Constraint(leaves.total(call, np.zeros(call.scorer.width)), -math.inf)
         for call, other in itertools.combinations(calls, 2):
             is_new = call.scorer is other.scorer and frozenset([call, other]) not in compared
             if is_new and must_differ(terms, self.condition, call, other):
-                yield _Requirement(leaves.difference(call, other, np.zeros(call.scorer.width), 1, False), 0)
+                yield _Constraint(leaves.difference(call, other, np.zeros(call.scorer.width), 1, False), 0)
 
-    def _ahead(self, fact: Fact, side: Inequality) -> Iterator[_Requirement]:
+    def _difference_constraints(self, fact: Fact, side: Inequality) -> Iterator[_Constraint]:
         """One call's scores must lead the other's. The trees that they share drop out of that."""
         (call, weights), (other, _) = side.parts
         if not math.isfinite(side.needed):
@@ -137,40 +141,40 @@ class Branching:
         if side.needed <= 0 and must_differ(self.space.terms, fact.literal, call, other):
             margin = call.error - side.needed
             total = self._leaves.difference(call, other, weights, margin, fact.monotone)
-            yield _Requirement(total, 0, side.enough + margin * len(total.sizes))
+            yield _Constraint(total, 0, side.enough + margin * len(total.sizes))
         else:
-            yield _Requirement(
+            yield _Constraint(
                 self._leaves.difference(call, other, weights, 0, False), side.needed, side.enough
             )
 
-    def step(self) -> Step:
+    def step(self) -> SettledBoxes:
         self.space.terms.deadline.check()
         boxes = self._pop()
         reachable = np.full((len(boxes), self._bounds.words), -1)
         for stretches in boxes.T:
             reachable &= self._reaches[stretches]
-        judged = self._judge(boxes, reachable)
+        bounds = self._bound_boxes(boxes, reachable)
         work = _STEP_WORK * (1 + len(self.space.dimensions)) + reachable.size * len(self.space.dimensions)
-        met = judged.maybe & judged.rest_holds & (judged.lack < 0).all(axis=1)
-        found, is_open = boxes[met], judged.maybe & ~met
-        boxes, reachable, judged = boxes[is_open], reachable[is_open], judged.of(is_open)
+        met = bounds.maybe & bounds.rest_holds & (bounds.lack < 0).all(axis=1)
+        found, is_open = boxes[met], bounds.maybe & ~met
+        boxes, reachable, bounds = boxes[is_open], reachable[is_open], bounds.select(is_open)
 
         matters = np.stack(
-            [(reachable & self._leaves_out[stretches]).any(axis=1) for stretches in boxes.T], axis=1
+            [(reachable & self._misses[stretches]).any(axis=1) for stretches in boxes.T], axis=1
         )
         if self._rest:
             matters |= (
-                self._rest.varies[boxes] & (self.halves.lower[boxes] >= 0) & ~judged.rest_holds[:, None]
+                self._rest.varies[boxes] & (self.halves.lower[boxes] >= 0) & ~bounds.rest_holds[:, None]
             )
         final = ~matters.any(axis=1)
-        unsettled = final & ~judged.rest_holds & (self._rest is not None and not self._rest.is_stepwise)
+        unsettled = final & ~bounds.rest_holds & (self._rest is not None and not self._rest.is_stepwise)
         if (settled := final & ~unsettled).any():
             points = self.space.points(self.halves.order[self.halves.first[boxes[settled]]])
             holds = evaluate_columns(self.condition, points, self.space.terms.deadline)
             found = np.concatenate([found, boxes[settled][np.broadcast_to(holds, settled.sum())]])
         if not final.all():
-            self._halve(boxes[~final], reachable[~final], judged.of(~final), matters[~final])
-        return Step(found, boxes[unsettled], work)
+            self._halve(boxes[~final], reachable[~final], bounds.select(~final), matters[~final])
+        return SettledBoxes(found, boxes[unsettled], work)
 
     def _pop(self) -> Any:
         taken = [self.pending.pop()]
@@ -181,26 +185,26 @@ class Branching:
             self.pending.append(boxes[: -self._batch])
         return boxes[-self._batch :]
 
-    def _judge(self, boxes: Any, reachable: Any) -> _Judgment:
+    def _bound_boxes(self, boxes: Any, reachable: Any) -> _BoxBounds:
         upper = self._bounds.upper(reachable)
         lower: Any = self._bounds.lower(reachable) if self._counting or self._outputs else None
         surely = maybe = np.ones(len(boxes), bool)
         if self._rest:
             surely, maybe = self._rest.truth(
-                boxes, {t: self._enclosed(t, lower, upper) for t in self._outputs}
+                boxes, {t: self._enclose_output(t, lower, upper) for t in self._outputs}
             )
         lack = np.ones_like(upper) if lower is None else self._enough - lower
         span = sum((upper[:, scores] - lower[:, scores]).sum(axis=1) for scores in self._scores.values())
         room = upper - self._above
-        return _Judgment(room, lack, span + np.zeros(len(boxes)), surely, maybe & (room > 0).all(axis=1))
+        return _BoxBounds(room, lack, span + np.zeros(len(boxes)), surely, maybe & (room > 0).all(axis=1))
 
-    def _enclosed(self, term: Term, lower: Any, upper: Any) -> tuple[Any, Any]:
+    def _enclose_output(self, term: Term, lower: Any, upper: Any) -> tuple[Any, Any]:
         call = call_of(term)
         return output_of(term).enclose(
             lower[:, self._scores[call]] - call.error, upper[:, self._scores[call]] + call.error
         )
 
-    def _halve(self, boxes: Any, reachable: Any, judged: _Judgment, matters: Any) -> None:
+    def _halve(self, boxes: Any, reachable: Any, bounds: _BoxBounds, matters: Any) -> None:
         """Tries each dimension. Halves that are refuted go at once; failing that, the best cut is made."""
         if matters.shape[1] > _MAX_TRIED:
             priority = np.where(matters, self.halves.contrast[boxes], -1)
@@ -211,8 +215,8 @@ class Branching:
             half, rows, places = tried[start : start + self._batch].T
             halved, stretches = boxes[rows], self.halves.lower[boxes[rows, places]] + half
             halved[np.arange(len(rows)), places] = stretches
-            part = self._judge(halved, reachable[rows] & self._reaches[stretches])
-            left[half, rows, places] = self._work_left(judged.of(rows), part)
+            part = self._bound_boxes(halved, reachable[rows] & self._reaches[stretches])
+            left[half, rows, places] = self._work_left(bounds.select(rows), part)
         refuted = left == 0
         narrowed = np.where(
             refuted[0], self.halves.lower[boxes] + 1, np.where(refuted[1], self.halves.lower[boxes], boxes)
@@ -226,14 +230,14 @@ class Branching:
         parts = np.tile(boxes[rows], (2, 1, 1))
         for half in (0, 1):
             parts[half, np.arange(len(rows)), places] = self.halves.lower[boxes[rows, places]] + half
-        promise = (left[:, rows, places] * judged.room[rows].min(axis=1).clip(max=1e9)).ravel()
+        promise = (left[:, rows, places] * bounds.room[rows].min(axis=1).clip(max=1e9)).ravel()
         for batch in (
             np.concatenate(parts)[np.argsort(promise, kind="stable")],
             narrowed[survives & ~is_cut],
         ):
             self.pending += [batch] if len(batch) else []
 
-    def _work_left(self, whole: _Judgment, half: _Judgment) -> Any:
+    def _work_left(self, whole: _BoxBounds, half: _BoxBounds) -> Any:
         """Zero for a half that is refuted, and otherwise a guess."""
         with np.errstate(invalid="ignore", divide="ignore"):
             share = np.fmin.reduce(half.room / whole.room, axis=1, initial=1.0)

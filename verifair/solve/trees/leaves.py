@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from verifair.ir.terms.limits import TooLarge
-from verifair.solve.cubes import Call
-from verifair.solve.trees.space import Space
+from verifair.solve.cubes import ModelCall
+from verifair.solve.trees.space import CellSpace
 
 _MAX_BITS = 1_000_000_000  # leaves times cells, of one sum
 _MAX_LEAVES = 1_000_000
 
 
-class Sum(NamedTuple):
+class LeafSum(NamedTuple):
     """A constant plus one leaf of each tree. The leaves of a tree lie together."""
 
     constant: float
@@ -30,7 +30,7 @@ class Sum(NamedTuple):
 
 
 class _Walker:
-    def __init__(self, space: Space, call: Call) -> None:
+    def __init__(self, space: CellSpace, call: ModelCall) -> None:
         self.space, self.call = space, call
         ensemble = call.scorer
         self._test, self._left, self._right = ensemble.as_lists
@@ -47,7 +47,7 @@ class _Walker:
                 else (0, everything, everything, 0)
             )
         (dimension,) = space.reads[argument]
-        bits = np.packbits(test.goes_left(space.on_cells(argument)), bitorder="little")
+        bits = np.packbits(test.goes_left(space.values_by_cell(argument)), bitorder="little")
         left = int.from_bytes(bits, "little") << dimension.start
         right = left ^ ((1 << len(dimension.cells)) - 1 << dimension.start)
         return left, right, everything ^ left, everything ^ right
@@ -72,13 +72,13 @@ class _Walker:
         return found
 
 
-class Leaves:
-    def __init__(self, space: Space) -> None:
+class ReachableLeaves:
+    def __init__(self, space: CellSpace) -> None:
         self.space = space
-        self._walkers: dict[Call, _Walker] = {}
-        self._reached: dict[Call, list[list[tuple[int, int]]]] = {}
+        self._walkers: dict[ModelCall, _Walker] = {}
+        self._reached: dict[ModelCall, list[list[tuple[int, int]]]] = {}
 
-    def _of(self, call: Call) -> list[list[tuple[int, int]]]:
+    def _by_tree(self, call: ModelCall) -> list[list[tuple[int, int]]]:
         if call not in self._reached:
             walker = self._walkers[call] = _Walker(self.space, call)
             trees, count = [], 0
@@ -93,20 +93,22 @@ class Leaves:
         if leaves > _MAX_LEAVES or leaves * self.space.size > _MAX_BITS:
             raise TooLarge("reaches too many leaves of its trees")
 
-    def total(self, call: Call, weights: Any) -> Sum:
+    def total(self, call: ModelCall, weights: Any) -> LeafSum:
         """A weighted sum of one call's scores."""
-        ensemble, trees = call.scorer, self._of(call)
+        ensemble, trees = call.scorer, self._by_tree(call)
         worth = ensemble.values @ weights / ensemble.divisor
         fixed = [tree[0][0] for tree in trees if len(tree) == 1]
         varying = [leaf for tree in trees if len(tree) > 1 for leaf in tree]
-        return Sum(
+        return LeafSum(
             float(ensemble.base @ weights / ensemble.divisor + worth[fixed].sum()),
             [region for _, region in varying],
             worth[[node for node, _ in varying]],
             [len(tree) for tree in trees if len(tree) > 1],
         )
 
-    def difference(self, one: Call, other: Call, weights: Any, margin: float, monotone: bool) -> Sum:
+    def difference(
+        self, one: ModelCall, other: ModelCall, weights: Any, margin: float, monotone: bool
+    ) -> LeafSum:
         """How far the first call's weighted scores exceed the second's, tree by tree.
 
         A tree that sends both calls to the same leaf cancels. Every other pair of leaves that could bring
@@ -119,11 +121,11 @@ class Leaves:
             for place, pair in enumerate(zip(one.args, other.args, strict=True))
             if pair[0] is not pair[1]
         }
-        self._of(other)
+        self._by_tree(other)
         pairs: list[tuple[int, int]] = []
         regions, sizes = [], []
         for tree, root, reads in zip(
-            self._of(one), ensemble.roots.tolist(), ensemble.trees_reading(changed), strict=True
+            self._by_tree(one), ensemble.roots.tolist(), ensemble.trees_reading(changed), strict=True
         ):
             both = [
                 (node, *twin)
@@ -139,4 +141,4 @@ class Leaves:
         gaps = (ensemble.values[first] - ensemble.values[second]) / ensemble.divisor
         differs = ensemble.values[first] != ensemble.values[second]
         helps = differs & (gaps * weights >= 0) if monotone else differs
-        return Sum(0.0, regions, gaps @ weights + margin * helps.any(axis=1), sizes)
+        return LeafSum(0.0, regions, gaps @ weights + margin * helps.any(axis=1), sizes)

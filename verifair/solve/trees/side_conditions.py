@@ -9,11 +9,11 @@ from verifair.ir.passes.enclosure import Enclosure, enclose, is_enclosable
 from verifair.ir.terms import ops
 from verifair.ir.terms.term import Term
 from verifair.solve.cubes import is_output
-from verifair.solve.trees.halves import Halves
-from verifair.solve.trees.space import Dimension, Space
+from verifair.solve.trees.halving import HalvingTree
+from verifair.solve.trees.space import CellSpace, Dimension
 
 
-def parts_of(space: Space, condition: Term) -> list[Term]:
+def terms_above_cells(space: CellSpace, condition: Term) -> list[Term]:
     """The terms of a condition, down to those that a cell fixes and the outputs of trees."""
     seen, pending = {condition}, [condition]
     while pending:
@@ -23,30 +23,32 @@ def parts_of(space: Space, condition: Term) -> list[Term]:
     return sorted(seen, key=lambda term: term.id)
 
 
-def _is_given(space: Space, term: Term) -> bool:
-    return not term.args or is_output(term, Ensemble) or space.home(term) is not None
+def _is_given(space: CellSpace, term: Term) -> bool:
+    return not term.args or is_output(term, Ensemble) or space.dimension_of(term) is not None
 
 
-class Surroundings:
-    def __init__(self, space: Space, halves: Halves, condition: Term) -> None:
-        self._order = parts_of(space, condition)
+class SideCondition:
+    def __init__(self, space: CellSpace, halves: HalvingTree, condition: Term) -> None:
+        self._order = terms_above_cells(space, condition)
         self._given = {term for term in self._order if _is_given(space, term)}
         self._tables: dict[Term, tuple[int, Any, Any]] = {}  # by stretch of one dimension
         self.is_stepwise = True  # whether a cell and the leaves settle it
         self.varies = np.zeros(len(halves.lower), bool)  # the stretches that are worth halving
         for term in self._order:
-            if dimension := space.home(term):
-                values = space.on_cells(term)
+            if dimension := space.dimension_of(term):
+                values = space.values_by_cell(term)
                 self._tabulate(space, halves, term, dimension, [values, values])
             elif term.op is ops.VAR:
                 (dimension,) = space.reads[term]
                 pieces = [cell[dimension.variables.index(term)] for cell in dimension.cells]
                 self._tabulate(space, halves, term, dimension, list(zip(*pieces, strict=True)))
-            if (term.op is ops.VAR and not space.home(term)) or (term.op.model and term not in self._given):
+            if (term.op is ops.VAR and not space.dimension_of(term)) or (
+                term.op.model and term not in self._given
+            ):
                 self.is_stepwise = False
 
     def _tabulate(
-        self, space: Space, halves: Halves, term: Term, dimension: Dimension, ends: list[Any]
+        self, space: CellSpace, halves: HalvingTree, term: Term, dimension: Dimension, ends: list[Any]
     ) -> None:
         span = slice(dimension.start, dimension.start + len(dimension.cells))
         lo, hi = np.zeros((2, space.size))

@@ -58,7 +58,7 @@ class _Uses:
         elif term.op in ops.COMPARISONS and any(side.is_const for side in term.args):
             mark = next(side.value for side in term.args if side.is_const)
             for variable in carried:
-                self.cuts[variable].update(_last_at_most(variable, cut) for cut in _around(mark))
+                self.cuts[variable].update(_last_at_most(variable, cut) for cut in _cuts_around(mark))
         elif carried and term.op is not ops.IS_NAN:
             self.computed.add(term)
             self.computed_with |= carried
@@ -75,7 +75,7 @@ class _Uses:
         return [*zip([lo, *starts], [*ends, hi], strict=True), *[(math.nan, math.nan)] * variable.range.nan]
 
 
-def _around(mark: Any) -> tuple[Any, ...]:
+def _cuts_around(mark: Any) -> tuple[Any, ...]:
     if isinstance(mark, str):
         return (mark,)
     return mark, mark - 1 if isinstance(mark, int) else math.nextafter(mark, -math.inf)
@@ -107,22 +107,22 @@ class Dimension:
     def columns(self) -> dict[Term, Column]:
         """One value from each cell."""
         return {
-            variable: column((_inside(variable, *cell[place]) for cell in self.cells), variable.sort)
+            variable: column((_representative(variable, *cell[place]) for cell in self.cells), variable.sort)
             for place, variable in enumerate(self.variables)
         }
 
 
-def _inside(variable: Term, first: Any, last: Any) -> Any:
+def _representative(variable: Term, first: Any, last: Any) -> Any:
     return first if first != -math.inf or variable.sort is float else min(last, 0)
 
 
-class Space:
+class CellSpace:
     """An argument that is computed from inputs gets a variable of its own, which `goal` ties to it."""
 
     def __init__(self, terms: Terms, goal: Term) -> None:
         self.terms, self.goal = terms, goal
         self.stand_ins: dict[Term, Term] = {}  # what each new variable stands for
-        while loose := self._survey():
+        while loose := self._lay_out():
             self._detach(loose)
         self._evaluated: dict[Term, Column] = {}
         self._columns = {dimension: dimension.columns() for dimension in self.dimensions}
@@ -131,7 +131,7 @@ class Space:
         for dimension in self.dimensions:
             dimension.start, self.size = self.size, self.size + len(dimension.cells)
 
-    def _survey(self) -> set[Term]:
+    def _lay_out(self) -> set[Term]:
         """Lays out the dimensions, unless there are arguments that cells cannot describe."""
         order = cone([self.goal])
         inputs = [term for term in order if term.op is ops.VAR]
@@ -159,7 +159,7 @@ class Space:
             for dimension in self.dimensions
             for variable in dimension.variables
         }
-        self._homes: dict[Term, Dimension | None] = {}
+        self._fixing_dimensions: dict[Term, Dimension | None] = {}
         under_a_model: set[Term] = set()
         for term in order:
             if term.op is not ops.VAR:
@@ -167,7 +167,9 @@ class Space:
             if term.op.model or not under_a_model.isdisjoint(term.args):
                 under_a_model.add(term)
             varies = uses.carried[term] or term in uses.computed or term in under_a_model
-            self._homes[term] = None if varies or len(self.reads[term]) != 1 else next(iter(self.reads[term]))
+            self._fixing_dimensions[term] = (
+                None if varies or len(self.reads[term]) != 1 else next(iter(self.reads[term]))
+            )
         return loose
 
     def _detach(self, loose: set[Term]) -> None:
@@ -202,8 +204,8 @@ class Space:
             if (part := pending.pop()) in seen:
                 continue
             seen.add(part)
-            if dimension := self.home(part):
-                kept = self.on_cells(part)
+            if dimension := self.dimension_of(part):
+                kept = self.values_by_cell(part)
                 dimension.cells = list(itertools.compress(dimension.cells, kept))
                 self._columns[dimension] = {v: values[kept] for v, values in self._columns[dimension].items()}
                 self._evaluated = {}
@@ -214,16 +216,20 @@ class Space:
     def is_empty(self) -> bool:
         return any(not dimension.cells for dimension in self.dimensions)
 
-    def home(self, term: Term) -> Dimension | None:
+    def dimension_of(self, term: Term) -> Dimension | None:
         """The one dimension whose cell fixes the value of the term, if there is one."""
-        if term not in self._homes:  # built since the survey, from terms that it saw
+        if term not in self._fixing_dimensions:  # built since the survey, from terms that it saw
             for part in cone([term]):
-                if part not in self._homes:
-                    homes = {self._homes[argument] for argument in part.args if not argument.is_const}
-                    self._homes[part] = homes.pop() if len(homes) == 1 and not part.op.model else None
-        return self._homes[term]
+                if part not in self._fixing_dimensions:
+                    dimensions = {
+                        self._fixing_dimensions[argument] for argument in part.args if not argument.is_const
+                    }
+                    self._fixing_dimensions[part] = (
+                        dimensions.pop() if len(dimensions) == 1 and not part.op.model else None
+                    )
+        return self._fixing_dimensions[term]
 
-    def on_cells(self, term: Term) -> Column:
+    def values_by_cell(self, term: Term) -> Column:
         """For a term that reads one dimension: its value on one point of each cell."""
         if term not in self._evaluated:
             (dimension,) = self.reads[variables([term])[0]]

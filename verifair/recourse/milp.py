@@ -28,12 +28,12 @@ class Solution(NamedTuple):
     values: list[float] | None
     bound: float  # on the objective; infinite if nothing is feasible
 
-    def of(self, linear: Linear) -> float:
+    def value_of(self, linear: Linear) -> float:
         assert self.values is not None
         return sum(factor * self.values[column] for column, factor in linear.items())
 
 
-class Mixed:
+class MixedIntegerProgram:
     def __init__(self) -> None:
         self.columns: list[tuple[float, float, bool]] = [(1.0, 1.0, False)]
         self.rows: list[tuple[Linear, float, float]] = []
@@ -47,7 +47,7 @@ class Mixed:
     ) -> None:
         self.rows.append((total(parts), float(lo), float(hi)))
 
-    def _conditioned(
+    def _condition_row(
         self, linear: Linear, lo: float, hi: float
     ) -> tuple[list[tuple[int, float]], float, float]:
         """The row with no entry that HiGHS would refuse or silently drop. It is never any stricter."""
@@ -61,11 +61,11 @@ class Mixed:
             else:
                 loose += abs(factor) / size * max(map(abs, self.columns[column][:2]))
         if not (size + loose < math.inf and lo < _LARGEST_END and hi > -_LARGEST_END):
-            raise Unfit
+            raise NotEncodable
         return kept, lo - loose, hi + loose
 
     def minimize(self, objective: Linear, solver: SolverProcess, seconds: float) -> Solution:
-        rows = [self._conditioned(*row) for row in self.rows]
+        rows = [self._condition_row(*row) for row in self.rows]
         request = {
             "handler": __name__,
             "columns": self.columns,
@@ -103,5 +103,5 @@ def handle(request: dict[str, Any]) -> dict[str, Any]:
     return {"values": None if found.x is None else found.x.tolist(), "bound": float(bound or 0.0)}
 
 
-class Unfit(Exception):
+class NotEncodable(Exception):
     """The goal cannot be written in this way."""

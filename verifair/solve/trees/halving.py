@@ -4,19 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from verifair.solve.trees.space import Space
+from verifair.solve.trees.space import CellSpace
 
 
-class Halves:
+class HalvingTree:
     """Stretches are numbered, whole dimensions first. Each is cut where the trees change the most."""
 
-    def __init__(self, space: Space, contrast: Any, lean: Any) -> None:
+    def __init__(self, space: CellSpace, contrast: Any, tendency: Any) -> None:
         self.order = np.arange(space.size)  # a stretch is a run of these cells
         weight = contrast + contrast.mean() / 20 + 1e-300
         for dimension in space.dimensions:
             span = slice(dimension.start, dimension.start + len(dimension.cells))
             if not dimension.is_ordered:
-                self.order[span] = self.order[span][np.argsort(lean[span], kind="stable")]
+                self.order[span] = self.order[span][np.argsort(tendency[span], kind="stable")]
         before = np.concatenate([[0], weight[self.order].cumsum()])
         first = np.array([dimension.start for dimension in space.dimensions], int)
         last = first + np.array([len(dimension.cells) - 1 for dimension in space.dimensions], int)

@@ -10,29 +10,29 @@ from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.term import Assignment, Term
 from verifair.recourse.problem import Problem, cost_in
 from verifair.solve.cubes import Inequality
-from verifair.solve.trees.leaves import Leaves
-from verifair.solve.trees.space import Space
+from verifair.solve.trees.leaves import ReachableLeaves
+from verifair.solve.trees.space import CellSpace
 
 _MAX_BOXES = 2_000_000
 
 
-class Boxes(NamedTuple):
+class LeafBoxes(NamedTuple):
     """Each tree's lie together, the most valuable first. A leaf that is no box is several."""
 
     lo: Any
     hi: Any
-    worth: Any
+    value: Any
     tree: Any
     sum: Any  # the inequality that it counts toward
 
-    def where(self, kept: Any) -> "Boxes":
-        return Boxes(*(part[kept] for part in self))
+    def where(self, kept: Any) -> "LeafBoxes":
+        return LeafBoxes(*(part[kept] for part in self))
 
 
 class Grid:
-    def __init__(self, problem: Problem, space: Space) -> None:
+    def __init__(self, problem: Problem, space: CellSpace) -> None:
         self.problem, self.space = problem, space
-        levers = {lever.variable: lever for lever in problem.levers}
+        levers = {mutable.variable: mutable for mutable in problem.levers}
         self.orders: list[Any] = []  # for each dimension, its cells as they are laid out
         self._points: list[list[Assignment]] = []  # the cheapest of each
         costs = []
@@ -40,13 +40,13 @@ class Grid:
             own = [levers[variable] for variable in dimension.variables]
             points = [
                 {
-                    lever.variable: min(max(lever.own, first), last)
-                    for lever, (first, last) in zip(own, cell, strict=True)
+                    mutable.variable: min(max(mutable.own, first), last)
+                    for mutable, (first, last) in zip(own, cell, strict=True)
                 }
                 for cell in dimension.cells
             ]
             distances = np.stack(
-                [lever.distances([point[lever.variable] for point in points]) for lever in own], axis=-1
+                [mutable.distances([point[mutable.variable] for point in points]) for mutable in own], axis=-1
             )
             cost = cost_in(problem.norm, distances)
             center = int(cost.argmin())
@@ -78,7 +78,7 @@ class Grid:
             [not set(dimension.variables).isdisjoint(variables) for dimension in self.space.dimensions]
         )
 
-    def boxes(self, leaves: Leaves, inequalities: list[Inequality]) -> tuple[Boxes, Any]:
+    def boxes(self, leaves: ReachableLeaves, inequalities: list[Inequality]) -> tuple[LeafBoxes, Any]:
         """With the constant part of each sum."""
         count = len(self.orders)
         parts: list[tuple[Any, ...]] = [
@@ -93,8 +93,8 @@ class Grid:
                 tree = trees + np.repeat(np.arange(len(total.sizes)), total.sizes)
                 parts.append((lo, hi, total.values[leaf], tree[leaf], np.full(len(leaf), number)))
                 trees += len(total.sizes)
-        found = Boxes(*map(np.concatenate, zip(*parts, strict=True)))
-        return found.where(np.lexsort((-found.worth, found.tree))), constants
+        found = LeafBoxes(*map(np.concatenate, zip(*parts, strict=True)))
+        return found.where(np.lexsort((-found.value, found.tree))), constants
 
     def _as_boxes(self, regions: list[int]) -> tuple[Any, Any, Any]:
         length = self.space.size // 8 + 1

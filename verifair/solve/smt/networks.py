@@ -11,7 +11,7 @@ from verifair.ir.terms.term import Term
 Node = Any
 
 
-class LayerEncoding:
+class NetworkEncoding:
     """`nodes` and `nan` are the values of the terms so far, and whether they are NaN."""
 
     def __init__(self, smt: Any, nodes: dict[Term, Node], nan: dict[Term, Node]) -> None:

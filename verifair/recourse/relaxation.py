@@ -5,8 +5,8 @@ from verifair.ir.terms import ops
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term, models_in
 from verifair.solve.cubes import is_output
-from verifair.solve.trees.side_conditions import parts_of
-from verifair.solve.trees.space import Space
+from verifair.solve.trees.side_conditions import terms_above_cells
+from verifair.solve.trees.space import CellSpace
 
 
 def conjuncts(condition: Term) -> list[Term]:
@@ -20,16 +20,16 @@ def conjuncts(condition: Term) -> list[Term]:
     return list(found)
 
 
-def stepwise_part(terms: Terms, goal: Term) -> Space | None:
+def stepwise_part(terms: Terms, goal: Term) -> CellSpace | None:
     """The space of all that is the same throughout each cell. None if that leaves out a model."""
-    space = Space(terms, goal)
+    space = CellSpace(terms, goal)
     if space.stand_ins:
         return None
     kept = []
     for part in conjuncts(goal):
-        inside = parts_of(space, part)
+        inside = terms_above_cells(space, part)
         if all(
-            space.home(term) if term.op is ops.VAR else not term.op.model or is_output(term, Ensemble)
+            space.dimension_of(term) if term.op is ops.VAR else not term.op.model or is_output(term, Ensemble)
             for term in inside
         ):
             kept.append(part)

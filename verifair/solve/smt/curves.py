@@ -32,7 +32,7 @@ class CurveEncoding:
         given = self._encoding.nodes[argument]
         given = smt.ToReal(given) if argument.sort is int else given
         node = self._encoding.function(term.op, REAL, given)
-        facts = self._rounded(term, curve, given, node) if curve.places is not None else []
+        facts = self._rounding_facts(term, curve, given, node) if curve.places is not None else []
         for anchor in self._anchors(term, curve):
             below, above = curve.between(argument.range.lo, anchor), curve.between(anchor, argument.range.hi)
             mark = self._real(float(anchor))
@@ -46,7 +46,7 @@ class CurveEncoding:
         self._uses[term.op].append((given, node, is_nan))
         return node
 
-    def _rounded(self, term: Term, curve: Curve, given: Node, node: Node) -> list[Node]:
+    def _rounding_facts(self, term: Term, curve: Curve, given: Node, node: Node) -> list[Node]:
         """A finite result is the double nearest to a whole number of steps, half a step away at most."""
         smt, scale = self._smt, Fraction(10) ** (curve.places or 0)
         steps = self._encoding.function((term.op, "steps"), INT, given)
@@ -77,7 +77,7 @@ class CurveEncoding:
             marks = [math.floor(mark) + step for mark in marks for step in (0, 1)]
         return [argument.sort(mark) for mark in dict.fromkeys(marks) if lo <= mark <= hi]
 
-    def orders(self) -> Iterator[Node]:
+    def order_facts(self) -> Iterator[Node]:
         smt = self._smt
         for op, uses in self._uses.items():  # ints and floats apart: a huge int is above the stand-in for inf
             curve = op.curve

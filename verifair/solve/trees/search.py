@@ -12,11 +12,11 @@ from verifair.ir.terms.term import Term, cone, variables
 from verifair.runtime.notes import Reason
 from verifair.semantics.binding import substituted
 from verifair.solve.answer import Answer, undecided
-from verifair.solve.cubes import cubes_of, is_output
+from verifair.solve.cubes import is_output, split_into_cubes
 from verifair.solve.search.candidates import completed
-from verifair.solve.trees.branching import Branching
-from verifair.solve.trees.leaves import Leaves
-from verifair.solve.trees.space import Space
+from verifair.solve.trees.branching import BranchAndBound
+from verifair.solve.trees.leaves import ReachableLeaves
+from verifair.solve.trees.space import CellSpace
 
 METHOD = "bounds on the trees"
 _STEPS_IN_TURN = 64
@@ -40,28 +40,30 @@ class TreeSearch:
         return answer
 
     def _search(self) -> Iterator[Answer | None]:
-        space = Space(self._terms, self._goal)
-        waiting = [] if space.is_empty else cubes_of(self._terms, space.goal, Ensemble)
-        leaves, doubts = Leaves(space), []
-        running: list[Branching] = []
+        space = CellSpace(self._terms, self._goal)
+        waiting = [] if space.is_empty else split_into_cubes(self._terms, space.goal, Ensemble)
+        leaves, unknowns = ReachableLeaves(space), []
+        running: list[BranchAndBound] = []
         while waiting or running:  # in turns, so that a hard cube cannot hide a witness in another
             search = (
-                Branching(leaves, waiting.pop()) if waiting and len(running) < _AT_ONCE else running.pop(0)
+                BranchAndBound(leaves, waiting.pop())
+                if waiting and len(running) < _AT_ONCE
+                else running.pop(0)
             )
             for _ in range(_STEPS_IN_TURN):
                 met, unsettled, _work = search.step()
                 for box, is_met in [*((box, True) for box in met), *((box, False) for box in unsettled)]:
-                    answer = self._within(search, box, is_met)
-                    doubts += [answer] * (answer.status == "unknown")
+                    answer = self._decide_box(search, box, is_met)
+                    unknowns += [answer] * (answer.status == "unknown")
                     yield answer if answer.status == "found" else None
                 if not search.pending:
                     break
                 yield None
             else:
                 running.append(search)
-        yield doubts[0] if doubts else Answer("impossible", METHOD)
+        yield unknowns[0] if unknowns else Answer("impossible", METHOD)
 
-    def _within(self, search: Branching, box: Any, is_met: bool) -> Answer:
+    def _decide_box(self, search: BranchAndBound, box: Any, is_met: bool) -> Answer:
         terms, space, halves = self._terms, search.space, search.halves
         point = space.point(halves.order[halves.first[box]])
         if is_met and not space.stand_ins:
