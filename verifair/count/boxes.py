@@ -1,4 +1,9 @@
-"""Sure bounds by splitting the space of draws into boxes, and evaluating the event on intervals."""
+"""Bounds a probability surely, by splitting the space of draws into boxes and evaluating the event on
+intervals.
+
+The boxes in which the event surely holds give the lower bound. The undecided ones make up the rest of the
+upper bound, so the heaviest of those are halved next.
+"""
 
 from fractions import Fraction
 from typing import Any
@@ -18,10 +23,13 @@ _TAIL = 8.0  # deviations; the mass beyond is within the error of the law
 
 
 def can_enclose(event: Term) -> bool:
+    """Return whether interval arithmetic can evaluate the event."""
     return all(is_enclosable(term) or is_enclosable_output(term) for term in cone([event]))
 
 
 class BoxSplitter:
+    """The boxes of one event. `bounds` holds at all times, and `refine` tightens it."""
+
     def __init__(self, event: Term, distributions: Laws, deadline: Deadline) -> None:
         self._order = cone([event])
         self._variables = [term for term in self._order if term.op is ops.VAR]
@@ -46,6 +54,7 @@ class BoxSplitter:
 
     @property
     def bounds(self) -> Bounds:
+        """Sure bounds on the probability, widened for the rounding of the masses."""
         undecided = self._stuck + float(self._open[2].prod(axis=0).sum())
         share = Bounds(Fraction(self._met * (1 - 1e-9)), Fraction((self._met + undecided) * (1 + 1e-9)))
         error = (
@@ -70,6 +79,7 @@ class BoxSplitter:
         return not len(self._open[3])
 
     def refine(self, rounds: int) -> None:
+        """Halve the heaviest undecided boxes, one batch in each round."""
         for _ in range(rounds):
             if self.is_finished:
                 return
@@ -80,6 +90,7 @@ class BoxSplitter:
             self._classify(*self._halves(*chosen))
 
     def _halves(self, lo: Any, hi: Any, shares: Any, blame: Any, cut: Any) -> tuple[Any, Any, Any]:
+        """Return the ends and the shares of both halves of each box."""
         boxes, halves = np.arange(len(blame)), []
         for start, end in halve_boxes(lo, hi, blame, cut, self._integer):
             halves.append((start, end, own := shares.copy()))
@@ -87,6 +98,7 @@ class BoxSplitter:
         return tuple(np.concatenate(pair, axis=1) for pair in zip(*halves, strict=True))  # type: ignore[return-value]
 
     def _shares(self, variables: Any, start: Any, end: Any) -> Any:
+        """Return the probability that each of the numbered variables is between its `start` and `end`."""
         shares = (end - start + 1) / self._sizes[variables]
         for variable in np.unique(variables[~self._integer[variables]]).tolist():
             distribution: Any = self._distributions[variable]
@@ -100,6 +112,7 @@ class BoxSplitter:
         return shares
 
     def _classify(self, lo: Any, hi: Any, shares: Any) -> None:
+        """Evaluate the event on new boxes. Count those that are decided, and keep the others open."""
         mass = shares.prod(axis=0)
         surely, maybe, blame, cut = enclose_all(self._order, self._variables, lo, hi)
         boxes = np.arange(len(mass))

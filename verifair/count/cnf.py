@@ -26,7 +26,7 @@ class CounterFailed(Exception):
 
 
 def is_countable(event: Term) -> bool:
-    """Whether the bit-precise encoding has exactly the event's models, each as likely as any other."""
+    """Return whether the bit-precise encoding has exactly the event's models, each as likely as any other."""
     return all(
         is_encoded_exactly(term) and (term.op is not ops.VAR or term.sort is int) for term in cone([event])
     )
@@ -37,7 +37,10 @@ def has_ganak() -> bool:
 
 
 def counting_request(event: Term, deadline: Deadline) -> dict[str, Any]:
-    """The script with a name for each input bit. Bit-blasting keeps only the count projected on them."""
+    """Return the worker's request: the event's script, with a name for each input bit.
+
+    Bit-blasting keeps only the count that is projected on those bits.
+    """
     lines, bits = [bit_precise_query(event, deadline).script], []
     for variable in variables([event]):
         for place in range(width(variable) or 0):

@@ -17,7 +17,7 @@ _ROUNDING = 2.0**-50  # several times the relative error of one operation, to co
 
 
 class _Affine(NamedTuple):
-    """The term is within `error` of `mean` plus the weighted sum of standard normal draws."""
+    """A linear form. Its term is within `error` of `mean` plus the weighted sum of standard normal draws."""
 
     weights: dict[Term, float]
     mean: float
@@ -25,6 +25,7 @@ class _Affine(NamedTuple):
 
 
 def gaussian_probability(terms: Terms, event: Term, distributions: Laws) -> Bounds | None:
+    """Return the event's probability to within rounding, or None if the event is not of this form."""
     forms: dict[Term, _Affine] = {}
     tests: dict[Term, _Affine] = {}  # each holds where its form is below zero
     for term in cone([event]):
@@ -49,6 +50,7 @@ def gaussian_probability(terms: Terms, event: Term, distributions: Laws) -> Boun
 
 
 def _affine(term: Term, forms: dict[Term, _Affine], distributions: Laws) -> _Affine | None:
+    """Return a float term as a linear form, given the forms of its arguments. None if it is not linear."""
     rounding, nothing = term.range.magnitude * _ROUNDING + 1e-300, _Affine({}, 0.0, 0.0)
     if term.is_const:
         return _Affine({}, term.value, rounding)
@@ -64,6 +66,7 @@ def _affine(term: Term, forms: dict[Term, _Affine], distributions: Laws) -> _Aff
 
 
 def _combine(left: _Affine, right: _Affine, factor: float, rounding: float) -> _Affine:
+    """Return `left + factor * right`, with `rounding` added to its error."""
     weights = {
         v: left.weights.get(v, 0.0) + factor * right.weights.get(v, 0.0) for v in left.weights | right.weights
     }
@@ -73,7 +76,10 @@ def _combine(left: _Affine, right: _Affine, factor: float, rounding: float) -> _
 
 
 def _along_one_direction(tests: dict[Term, _Affine]) -> dict[Term, tuple[float, bool, float]] | None:
-    """Each test as a cut of one standard normal: its place, whether the form rises, and its error."""
+    """Return each test as a cut of one standard normal: its place, whether the form rises, and its error.
+
+    None if the forms of the tests are not all parallel.
+    """
     cuts, direction = {}, None
     for test, (weights, mean, error) in tests.items():
         size = math.hypot(*weights.values())

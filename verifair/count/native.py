@@ -7,12 +7,15 @@ from typing import Any, NamedTuple
 
 
 class Formula(NamedTuple):
+    """A formula in conjunctive normal form, with literals numbered as in DIMACS."""
+
     clauses: list[list[int]]
     inputs: list[int]  # models are counted by their values on these
     size: int  # the highest variable
 
 
 def handle(request: dict[str, Any]) -> dict[str, Any]:
+    """Answer a counting request: by enumeration if there are few models, or else with Ganak or ApproxMC."""
     formula = bit_blast(request["script"], request["bits"])
     if (few := count_by_enumeration(formula, request["few"])) is not None:
         return {"status": "exact", "count": hex(few)}
@@ -23,7 +26,10 @@ def handle(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def bit_blast(script: str, bits: list[str]) -> Formula:
-    """These tactics only add defined variables. An input that vanishes gets a number too, and stays free."""
+    """Return a script as clauses, with the same count of models projected on `bits`.
+
+    These tactics only add defined variables. An input that vanishes gets a number too, and stays free.
+    """
     import z3
 
     context = z3.Context()
@@ -106,7 +112,7 @@ def _by_z3(formula: Formula) -> Iterator[None]:
 
 
 def approxmc(formula: Formula, tolerance: float, risk: float, seed: int) -> int:
-    """For a formula with more than one model.
+    """Return an approximate count for a formula that has more than one model.
 
     pyapproxmc 4.3.0 to 4.4.2 leaves out the factor for inputs that turn out not to matter. With a sentinel
     model that fixes them all, every input matters, on versions with and without that fault.

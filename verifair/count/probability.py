@@ -1,4 +1,4 @@
-"""The one entry point: bounds on the probability of an event, which tighten step by step."""
+"""The entry point for counting: bounds on the probability of an event, which tighten step by step."""
 
 import contextlib
 import itertools
@@ -33,7 +33,7 @@ _TREE_LOOKS = 10  # before sampling starts
 
 
 class Probability:
-    """`bounds` is right at all times. `refine` takes one more step, until it `is_final`."""
+    """The probability of one event. `bounds` holds at all times, and `refine` tightens it until `is_final`."""
 
     def __init__(self, steps: Iterator[Bounds]) -> None:
         self.bounds = ANY_PROBABILITY
@@ -41,6 +41,7 @@ class Probability:
         self.is_final = False
 
     def refine(self) -> None:
+        """Take one more step of counting."""
         found = None
         if not self.is_final:
             with contextlib.suppress(TooLarge):
@@ -51,15 +52,17 @@ class Probability:
 
 
 def known(bounds: Bounds) -> Probability:
+    """Return a probability whose bounds are already final."""
     probability = Probability(iter([bounds]))
     probability.refine()
     return probability
 
 
 class Counter:
-    """Each variable is independent: continuous by its law, or else uniform over its values.
+    """Gives the probabilities of events over independent variables.
 
-    All bounds that are not sure hold together, except with probability `risk`.
+    A variable is continuous if it has a distribution, and otherwise uniform over its values. All bounds that
+    are not sure hold together, except with probability `risk`.
     """
 
     def __init__(self, decider: Decider, distributions: Laws, method: Method, risk: float) -> None:
@@ -72,13 +75,17 @@ class Counter:
         self.warnings: dict[Caveat, None] = {}  # about methods that broke down; an ordered set
 
     def probability(self, event: Term) -> Probability:
-        """Every event must be asked for before any is refined, since they share the risk."""
+        """Return the event's probability, with no counting done yet.
+
+        Every event must be asked for before any is refined, since they share the risk.
+        """
         if event not in self._events:
             assert self._shared_among is None
             self._events[event] = Probability(self._steps(event, len(self._events)))
         return self._events[event]
 
     def _steps(self, event: Term, number: int) -> Iterator[Bounds]:
+        """Yield ever better bounds for the `number`-th event, by the chosen method."""
         self._shared_among = sum(not other.is_const for other in self._events)
         event = self._numbering.encode(event)
         if event.is_const:
@@ -99,6 +106,10 @@ class Counter:
             yield from self._cheapest_first(event, sampler, risk)
 
     def _with_models(self, event: Term, sampler: Sampler) -> Iterator[Bounds]:
+        """Yield bounds for an event that reads models: by enumeration, the tree search, then sampling.
+
+        Where sampling is not allowed, boxes take its place, with the models' own bounds on their scores.
+        """
         from verifair.count.trees import tree_bounds  # slow to import
 
         if listed := self._structure.by_enumeration(event, _MAX_PREDICTIONS):
@@ -125,6 +136,7 @@ class Counter:
             yield from self._by_boxes(BoxSplitter(event, self._distributions, self._terms.deadline), 10**9)
 
     def _cheapest_first(self, event: Term, sampler: Sampler, risk: float) -> Iterator[Bounds]:
+        """Yield bounds from structure, boxes and sampling, and from costlier methods if the event is rare."""
         found, needs_budget = self._by_structure(event, _FIRST_BUDGET)
         if found:
             yield found
@@ -154,7 +166,7 @@ class Counter:
     def _sure_bounds(
         self, event: Term, boxes: BoxSplitter | None, needs_budget: bool, budget: float
     ) -> Iterator[Bounds]:
-        """The costly ways to a sure answer."""
+        """Yield bounds from the solver, then from structure on a larger budget, Ganak and boxes."""
         if not self._decider.possible(event):
             yield exactly(0, "solver")
         if needs_budget and (found := self._by_structure(event, max(budget, _FIRST_BUDGET))[0]):
@@ -168,6 +180,7 @@ class Counter:
         return self._numbering.encode(written_out(self._terms, event)) if lookups_in(event) else event
 
     def _by_structure(self, event: Term, budget: float) -> tuple[Bounds | None, bool]:
+        """Return the bounds from structure or None, and whether a larger budget could give some."""
         try:
             return self._structure.probability(event, budget), False
         except TooCostly as stop:
@@ -183,6 +196,7 @@ class Counter:
                 return
 
     def _by_counter(self, event: Term, risk: float | None, seconds: float) -> Iterator[Bounds]:
+        """Yield the bounds from Ganak, or with a risk from ApproxMC, if the counter applies and finishes."""
         decider, event = self._decider, self._without_lookups(event)
         if cnf.is_countable(event):
             decider.progress("counting with " + ("Ganak" if risk is None else "ApproxMC"))

@@ -1,4 +1,4 @@
-"""Bounds from random draws, with exact binomial intervals that hold over every look at them."""
+"""Bounds a probability by random draws, with exact binomial intervals that all hold together."""
 
 import random
 from fractions import Fraction
@@ -17,7 +17,11 @@ _BATCH_CELLS = 4_000_000
 
 
 class Sampler:
-    """Look k doubles the draws and spends `risk / (k (k + 1))`, which adds up to at most `risk`."""
+    """Samples one event in stages, called looks, each of which doubles the draws.
+
+    Look k may be wrong with probability `risk / (k (k + 1))`, which adds up to at most `risk`. So the caller
+    may stop at whichever look it likes.
+    """
 
     def __init__(
         self, event: Term, distributions: Laws, risk: float, seed: list[int], deadline: Deadline
@@ -31,6 +35,7 @@ class Sampler:
         self.hits = 0
 
     def look(self) -> Bounds:
+        """Double the draws, and return the interval from all of them."""
         self._looks += 1
         while (missing := (FIRST_LOOK << (self._looks - 1)) - self.draws) > 0:
             count = min(missing, self._batch)
@@ -41,6 +46,7 @@ class Sampler:
         return binomial_bounds(self.hits, self.draws, self._risk / (self._looks * (self._looks + 1)))
 
     def columns(self, count: int) -> dict[Term, Column]:
+        """Return `count` new draws of each variable."""
         return {variable: self._draw(variable, count) for variable in self._variables}
 
     def _draw(self, variable: Term, count: int) -> Column:

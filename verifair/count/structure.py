@@ -29,13 +29,15 @@ _FINITE = sys.float_info.max  # an endless budget must not buy endless work
 
 
 class TooCostly(Exception):
-    """`needs_budget` tells whether a larger budget could help."""
+    """The event cannot be counted by its structure. `needs_budget` tells whether a larger budget could help."""
 
     def __init__(self, needs_budget: bool) -> None:
         self.needs_budget = needs_budget
 
 
 class StructuralCounter:
+    """Counts by breaking an event into simpler ones, and remembers the probability of each."""
+
     def __init__(self, terms: Terms, distributions: Laws) -> None:
         self.terms = terms
         self.distributions = distributions
@@ -45,11 +47,12 @@ class StructuralCounter:
         self._budget = 0.0
 
     def probability(self, event: Term, budget: float) -> Bounds:
+        """Return the event's probability. Raises `TooCostly` past a budget of roughly so many nanoseconds."""
         self._budget = budget
         return self._count(event, 0)
 
     def by_enumeration(self, event: Term, at_most: int) -> Bounds | None:
-        """By evaluation alone, if there are so few inputs to try."""
+        """Return the probability by evaluating the event on every input, or None if there are over `at_most`."""
         weighted = weighted_variables(event, self.distributions)
         if math.prod(each.size if each else math.inf for each in weighted.values()) > at_most:
             return None
@@ -73,7 +76,7 @@ class StructuralCounter:
         return self._known[event]
 
     def _count_by_factors(self, event: Term, depth: int) -> Bounds | None:
-        """Parts that share no variable multiply."""
+        """Return the probability of an `and` or `or` whose parts share no variable, or None for any other."""
         if event.op not in (ops.AND, ops.OR):
             return None
         terms, parts, pending = self.terms, {}, [event]
@@ -92,6 +95,7 @@ class StructuralCounter:
         return product if event.op is ops.AND else ONE - product
 
     def _count_connected(self, event: Term, depth: int) -> Bounds:
+        """Return the probability of an event with no independent parts, by the cheapest method that applies."""
         self._spend(_TERM_COST * len(cone([event])))
         if (coarser := self._coarsen(event)) is not event:
             return self._count(coarser, depth + 1)
@@ -117,9 +121,10 @@ class StructuralCounter:
         return self._split(event, variable, list(values), depth).widened(each.error)
 
     def _split_at_thresholds(self, event: Term) -> tuple[Term, list[tuple[Term, int]]] | None:
-        """An integer that has thresholds and is also computed with, as one variable between each two.
+        """Return an integer that is compared and also computed with, and a weighted case for each of its
+        cells.
 
-        Its thresholds then fold away, which often leaves a single sum.
+        Its thresholds fold away in each case, which often leaves a single sum.
         """
         marks = {v: found for v, found in thresholds(cone([event]), only=False).items() if v.sort is int}
         variable = min(marks, key=lambda v: (len(marks[v]), v.id), default=None)
@@ -132,7 +137,7 @@ class StructuralCounter:
         ]
 
     def _coarsen(self, event: Term) -> Term:
-        """A variable that is read only as `v // k` need only take every k-th value."""
+        """Return an equally likely event, in which a variable read only as `v // k` takes every k-th value."""
         order, new = cone([event]), {}
         steps = {v: v.range.hi + 1 for v in order if v.op is ops.VAR and v.sort is int and v.range.lo == 0}
         for term in order:
@@ -154,7 +159,9 @@ class StructuralCounter:
         return exactly(share, "enumeration").widened(sum(each.error for each in weighted.values()))
 
     def _split(self, event: Term, variable: Term, cases: list[tuple[Term, int]], depth: int) -> Bounds:
-        """Each case is what the variable is there, with its weight."""
+        """Return the weighted mean of the event's probability over cases, each a term in the variable's
+        place.
+        """
         terms, order = self.terms, cone([event])
         self._spend(_TERM_COST * len(order) * len(cases))
         rests: dict[Term, int] = defaultdict(int)

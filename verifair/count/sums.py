@@ -30,6 +30,8 @@ _BATCH = 1 << 20
 
 @dataclass
 class ConvolutionPlan:
+    """How to count an event by convolution, and the rough cost of that in nanoseconds."""
+
     packed: Term
     parts: list[Term]  # independent, and adding up to `packed`
     index: Term  # a variable that stands for `packed`
@@ -39,6 +41,11 @@ class ConvolutionPlan:
 
 @dataclass
 class _Histogram:
+    """The weights of consecutive integers from `lowest` on.
+
+    Their shares of `total` are off by at most `error`.
+    """
+
     lowest: int
     counts: Column
     total: int = 1
@@ -46,6 +53,8 @@ class _Histogram:
 
 
 class SumCounter:
+    """Plans and runs convolutions. It keeps the latest histogram for the next event."""
+
     def __init__(self, terms: Terms, distributions: Laws, supports: Supports) -> None:
         self.terms = terms
         self.distributions = distributions
@@ -53,6 +62,7 @@ class SumCounter:
         self._latest: tuple[Term, _Histogram] | None = None  # rates and spread mostly share theirs
 
     def plan(self, event: Term) -> ConvolutionPlan | None:
+        """Return a plan for the event, or None if it does not read its variables through a few small sums."""
         terms = self.terms
         sums = self._sums_under(event)
         if sums is None or len(sums) > _MAX_SUMS:
@@ -79,7 +89,7 @@ class SumCounter:
         return ConvolutionPlan(packed, parts, index, over_index, cost)
 
     def _sums_under(self, event: Term) -> list[Term] | None:
-        """The highest terms under the event that read one variable, or add up small summands."""
+        """Return the highest terms under the event that read one variable, or add up small summands."""
         found, seen, pending = [], {event}, [event]
         while pending:
             term = pending.pop()
@@ -106,7 +116,11 @@ class SumCounter:
         )
 
     def _digits(self, sums: list[Term]) -> list[tuple[Term, int | None]]:
-        """Each sum, or its difference from an earlier one where that varies less, as between two runs."""
+        """Return what to pack for each sum: itself, or its difference from an earlier sum, with that one's
+        index.
+
+        The difference is taken where it varies less, as it does between two runs.
+        """
         terms = self.terms
         whole = [terms.indicator(term) if term.sort is bool else term for term in sums]
         digits = []
@@ -129,6 +143,7 @@ class SumCounter:
         )
 
     def _with_values(self, event: Term, values: dict[Term, Term]) -> Term:
+        """Return the event with each sum replaced, without rebuilding the terms under the sums."""
         above, pending = set(), [event]
         while pending:
             if (term := pending.pop()) not in above and term not in values:
@@ -164,6 +179,7 @@ class SumCounter:
         return cost
 
     def probability(self, plan: ConvolutionPlan) -> Bounds:
+        """Carry out a plan, and return the probability of its event."""
         if not (self._latest and self._latest[0] is plan.packed):
             self._latest = plan.packed, self._convolve(plan.parts)
         found, count = self._latest[1], 0
@@ -175,6 +191,7 @@ class SumCounter:
         return exactly(Fraction(count, found.total), "convolution").widened(found.error)
 
     def _convolve(self, parts: list[Term]) -> _Histogram:
+        """Return the histogram of a sum of independent parts, of which the first is a constant."""
         found = _Histogram(parts[0].value, np.ones(1, dtype=np.int64))
         for part in parts[1:]:
             self.terms.deadline.check()
@@ -206,14 +223,14 @@ def _span(part: Term) -> Any:
 
 
 def _stride(part: Term) -> int:
-    """The step between the values of a multiple of one variable, or 0 for any other summand."""
+    """Return the step between the values of a multiple of one variable, or 0 for any other summand."""
     if part.op is ops.MUL and part.args[0].op is ops.VAR and part.args[1].is_const:
         return int(abs(part.args[1].value))
     return int(part.op is ops.VAR)
 
 
 def _plus_uniform(counts: Column, stride: int, steps: int) -> Column:
-    """Convolves with `steps` equal weights, `stride` apart, as a difference of running sums."""
+    """Return the counts convolved with `steps` equal weights, `stride` apart, by way of running sums."""
     length = len(counts) + (steps - 1) * stride
     padded = np.zeros(-(-length // stride) * stride, dtype=counts.dtype)
     padded[: len(counts)] = counts

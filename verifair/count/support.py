@@ -1,17 +1,18 @@
-"""Which variables each term reads, and so which terms are independent."""
+"""Finds which variables each term reads, and so which terms are independent."""
 
 from verifair.ir.terms import ops
 from verifair.ir.terms.term import Term
 
 
 class Supports:
-    """Keeps each set of variables as the bits of an integer."""
+    """A cache of the support of each term: the set of variables that it reads."""
 
     def __init__(self) -> None:
         self._masks: dict[Term, int] = {}
         self._variables = 0
 
     def mask(self, root: Term) -> int:
+        """Return a term's support as the bits of an integer."""
         masks, pending = self._masks, [root]
         while pending:
             term = pending[-1]
@@ -28,10 +29,11 @@ class Supports:
         return masks[root]
 
     def count(self, term: Term) -> int:
+        """Return how many variables a term reads."""
         return self.mask(term).bit_count()
 
     def components(self, parts: list[Term]) -> list[list[Term]]:
-        """The parts in groups that share no variable."""
+        """Return the parts in groups, such that no two groups share a variable."""
         groups: dict[int, list[Term]] = {}
         everything = 0
         for part in parts:

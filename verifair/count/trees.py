@@ -24,7 +24,10 @@ _METHOD = frozenset([METHOD])
 
 
 def tree_bounds(terms: Terms, event: Term, distributions: Laws) -> Iterator[Bounds]:
-    """Sure bounds that tighten. The last are exact if the draws are discrete and only compared."""
+    """Yield sure bounds that tighten, or none if the event reads no trees or feeds them computed arguments.
+
+    The last are exact if the draws are discrete and only compared.
+    """
     if not reads_model(event, Ensemble):
         return
     space = CellSpace(terms, event)
@@ -81,6 +84,7 @@ def tree_bounds(terms: Terms, event: Term, distributions: Laws) -> Iterator[Boun
 
 
 def _total(of_stretch: Any, boxes: Any) -> int:
+    """Return the total weight of some boxes, given the weight of each stretch."""
     return int(of_stretch[boxes].prod(axis=1).sum())
 
 

@@ -1,4 +1,4 @@
-"""Each variable as a few values with integer weights, and enumeration over them."""
+"""Reduces each variable to a few values with integer weights, and enumerates their combinations."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -19,6 +19,8 @@ _SLOW = 40  # how much more an operator costs on Python objects
 
 
 class WeightedValues(NamedTuple):
+    """Values that stand for all those of a variable. Each has the probability of its weight over `total`."""
+
     values: Sequence[Any]
     weights: list[int] | None  # None: one each
     total: int
@@ -30,7 +32,10 @@ class WeightedValues(NamedTuple):
 
 
 def weighted_variables(root: Term, distributions: Laws) -> dict[Term, WeightedValues | None]:
-    """None for a continuous variable that is computed with, since no finite set stands for it."""
+    """Return the weighted values of each variable under the root.
+
+    A continuous variable that is computed with gets None, since no finite set stands for it.
+    """
     order = cone([root])
     marks = thresholds(order)
     return {v: _weighted_values(v, marks.get(v), distributions) for v in order if v.op is ops.VAR}
@@ -60,7 +65,7 @@ def _weighted_values(variable: Term, marks: list[Any] | None, distributions: Law
 
 
 def enumeration_cost(root: Term, weighted: dict[Term, Any]) -> float:
-    """Roughly, in nanoseconds."""
+    """Return the rough time of `weighted_rows` in nanoseconds, or infinity if it cannot be run."""
     if None in weighted.values():
         return math.inf
     order = cone([root])
@@ -73,7 +78,7 @@ def enumeration_cost(root: Term, weighted: dict[Term, Any]) -> float:
 def weighted_rows(
     root: Term, weighted: dict[Term, Any], deadline: Deadline
 ) -> Iterator[tuple[Column, Column]]:
-    """In batches, the root's value on each combination of values, with its weight."""
+    """Yield, in batches, the root's value on each combination of values, and that combination's weight."""
     kind = np.int64 if math.prod(each.total for each in weighted.values()) < FITS_INT64 else object
     tables = {v: np.array(each.weights, dtype=kind) for v, each in weighted.items() if each.weights}
     for columns, indexes in grid({v: each.values for v, each in weighted.items()}, len(cone([root]))):
@@ -84,4 +89,5 @@ def weighted_rows(
 
 
 def weight_between(distribution: Law, first: float, last: float) -> int:
+    """Return the probability of an interval of a continuous variable, in parts of `RESOLUTION`."""
     return max(0, round((distribution.cdf(last) - distribution.cdf(first)) * RESOLUTION))

@@ -1,4 +1,4 @@
-"""The cheapest change for any goal, by asking the decider whether one exists within a budget."""
+"""Finds the cheapest change for any goal, by asking the decider whether one exists within a budget."""
 
 import math
 from fractions import Fraction
@@ -20,7 +20,10 @@ _MAX_UNITS = 10**30
 
 
 def bisect(bracket: Bracket, decider: Decider) -> None:
-    """Asks in turn whether the best answer can be beaten at all, and whether the gap can be halved."""
+    """Narrow the bracket until it is settled, or until the decider has failed too often.
+
+    The questions alternate: whether the best answer can be beaten at all, and whether the gap can be halved.
+    """
     problem, terms = bracket.problem, bracket.problem.terms
     budgets, failures, halves = _Budgets(problem), 0, False
     ceiling = math.inf  # of the budgets that the decider has been able to settle
@@ -54,7 +57,11 @@ def bisect(bracket: Bracket, decider: Decider) -> None:
 
 
 class _Budgets:
-    """Where every distance is a fraction, costs are counted in whole units, and nothing rounds."""
+    """Builds the condition that a change costs at most some budget.
+
+    Where every distance is a fraction, costs are counted in whole units, and nothing rounds. Otherwise
+    `units` is 0, and costs are doubles.
+    """
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.terms = problem, problem.terms
@@ -71,6 +78,7 @@ class _Budgets:
         self.parts = parts
 
     def _units(self) -> int:
+        """Return how many units make a cost of 1, or 0 if no common unit is small enough."""
         if self.problem.norm == "l0":
             return 1
         numeric = [value for mutable in self.problem.levers for value in mutable.values or [mutable.own]]
@@ -115,15 +123,17 @@ class _Budgets:
         return math.floor((Fraction(budget) * self.units) ** self.power)
 
     def just_under(self, cost: float, slack: float) -> float:
+        """Return a budget slightly below a cost. If nothing fits it, that cost counts as the least."""
         return cost * (1 - 1e-14) if self.units else max(0.0, cost - slack / 2)
 
     def just_over(self, budget: float) -> float:
-        """The least that can be spent beyond it."""
+        """Return a lower bound on the cost of any change that does not fit the budget."""
         if not self.units or budget == math.inf:
             return budget
         return float((self._in_units(budget) + 1) ** (1 / self.power) / self.units)
 
     def at_most(self, budget: float) -> Term:
+        """Return a condition that every change within the budget meets."""
         terms = self.terms
         if budget == math.inf:
             return terms.true

@@ -1,4 +1,4 @@
-"""What is known of the cheapest change, as the search goes on."""
+"""The lower and upper bounds on the cost of the cheapest change, which each search method narrows."""
 
 import math
 
@@ -13,7 +13,7 @@ TOLERANCE = 1e-5
 
 
 class Bracket:
-    """Nothing costs less than `lower`, and `best` is an answer that costs `upper`."""
+    """The state of one search. No change costs less than `lower`, and `best` is one that costs `upper`."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -30,14 +30,19 @@ class Bracket:
 
     @property
     def slack(self) -> float:
+        """The gap between the bounds within which the best answer counts as optimal."""
         return self._tolerance * max(self.upper, 0.1) if self.best is not None else 0.0
 
     @property
     def is_settled(self) -> bool:
+        """Whether the best answer is optimal, or it is proved that there is none."""
         return self.lower >= self.upper - self.slack
 
     def offer(self, point: Assignment, is_checked: bool = False) -> bool:
-        """Whether the point meets the goal. It is kept if it is also the cheapest so far."""
+        """Return whether the point meets the goal, and keep it if it is also the cheapest so far.
+
+        `is_checked` says that the caller has already evaluated the goal on it.
+        """
         start = self.problem.start
         point = {variable: point.get(variable, own) for variable, own in start.items()}
         if not all(variable.range.spans(value) for variable, value in point.items()):
@@ -49,5 +54,6 @@ class Bracket:
         return True
 
     def rule_out(self, below: float, method: str) -> None:
+        """Record that `method` has shown no change to cost less than `below`."""
         if below > self.lower:
             self.lower, self.method = below, method

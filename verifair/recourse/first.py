@@ -1,4 +1,4 @@
-"""A good first answer, which bounds the region that has to be searched, and a tidy last one."""
+"""Heuristics that find a good first answer, which bounds the region to search, and tidy the final one."""
 
 import math
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ _ROUNDS = 4
 
 
 def _try_all(bracket: Bracket, points: list[Assignment]) -> bool:
-    """Whether one of them is a better answer. A model is asked about all at once."""
+    """Offer the cheapest of the points that meet the goal, and return whether it is a better answer."""
     problem, before = bracket.problem, bracket.upper
     if not points:
         return False
@@ -37,6 +37,7 @@ def _try_all(bracket: Bracket, points: list[Assignment]) -> bool:
 
 
 def _interpolate(mutable: Lever, end: Any, share: float) -> Any:
+    """Return the value that lies a share of the way from the person's own to `end`."""
     if mutable.values is not None or share == 1:
         return end if share >= 0.5 else mutable.own
     step = (end - mutable.own) * share
@@ -44,6 +45,7 @@ def _interpolate(mutable: Lever, end: Any, share: float) -> Any:
 
 
 def _single_moves(mutable: Lever) -> list[Any]:
+    """Return some values to try for one input while the others stay as they are."""
     if mutable.values is not None:
         return list(range(min(len(mutable.values), 64)))
     reach = mutable.variable.sort(math.ceil(2 * min(max(mutable.scale, abs(mutable.own)), 1e307)))
@@ -55,7 +57,7 @@ def _single_moves(mutable: Lever) -> list[Any]:
 
 
 def guess(bracket: Bracket, examples: Mapping[Term, Any]) -> None:
-    """Tries each lever alone, and the way toward the nearest people who got the favorable outcome."""
+    """Try changing each input alone, and moving toward the nearest people who got the favorable outcome."""
     problem, start = bracket.problem, bracket.problem.start
     points = [
         start | {mutable.variable: end}
@@ -75,7 +77,7 @@ def guess(bracket: Bracket, examples: Mapping[Term, Any]) -> None:
 
 
 def pull_back(bracket: Bracket) -> None:
-    """Undoes as much of the answer as it can do without."""
+    """Make the best answer cheaper by undoing as much of it as the goal allows."""
     for _ in range(_ROUNDS):
         if (best := bracket.best) is None:
             return
@@ -96,7 +98,10 @@ def pull_back(bracket: Bracket) -> None:
 
 
 def tidied(bracket: Bracket) -> list[Assignment]:
-    """The answer with its doubles rounded outward, at almost no cost. The shortest comes first."""
+    """Return a few copies of the best answer with rounder floats, shortest first, and then the answer itself.
+
+    Each float is rounded away from the person's own value, at almost no cost. The copies are not yet checked.
+    """
     problem, best = bracket.problem, cast(dict[Term, Any], bracket.best)
     moved = [
         mutable

@@ -17,7 +17,10 @@ _MAX_BOXES = 2_000_000
 
 
 class LeafBoxes(NamedTuple):
-    """Each tree's lie together, the most valuable first. A leaf that is no box is several."""
+    """The leaves of some trees as boxes of cells, with a row for each box.
+
+    Each tree's boxes lie together, the highest value first. A leaf whose region has gaps is several boxes.
+    """
 
     lo: Any
     hi: Any
@@ -26,10 +29,16 @@ class LeafBoxes(NamedTuple):
     sum: Any  # the inequality that it counts toward
 
     def where(self, kept: Any) -> "LeafBoxes":
+        """Return the boxes that a mask or an array of indexes picks."""
         return LeafBoxes(*(part[kept] for part in self))
 
 
 class Grid:
+    """The cells of a space with their costs, ordered so that the cost rises both ways from `center`.
+
+    The cheapest point of a box is then the center, clipped to that box.
+    """
+
     def __init__(self, problem: Problem, space: CellSpace) -> None:
         self.problem, self.space = problem, space
         levers = {mutable.variable: mutable for mutable in problem.levers}
@@ -61,12 +70,14 @@ class Grid:
         self._costs, self._starts = np.concatenate(costs), np.cumsum(sizes) - sizes
 
     def cost(self, cells: Any) -> Any:
+        """Return the cost of reaching each point, given as one cell of each dimension along the last axis."""
         parts = self._costs[cells + self._starts]
         if self.problem.norm == "linf":
             return parts.max(axis=-1)
         return np.sqrt(parts.sum(axis=-1)) if self.problem.norm == "l2" else parts.sum(axis=-1)
 
     def point(self, cells: Any) -> Assignment:
+        """Return the cheapest input that lies in the given cell of each dimension."""
         return {
             variable: value
             for points, cell in zip(self._points, cells, strict=True)
@@ -74,12 +85,13 @@ class Grid:
         }
 
     def dimensions_of(self, variables: list[Term]) -> Any:
+        """Return, for each dimension, whether it has any of these variables."""
         return np.array(
             [not set(dimension.variables).isdisjoint(variables) for dimension in self.space.dimensions]
         )
 
     def boxes(self, leaves: ReachableLeaves, inequalities: list[Inequality]) -> tuple[LeafBoxes, Any]:
-        """With the constant part of each sum."""
+        """Return the leaves that the inequalities add up, and the constant part of each one's sum."""
         count = len(self.orders)
         parts: list[tuple[Any, ...]] = [
             (*np.zeros((2, 0, count), np.int32), np.zeros(0), *np.zeros((2, 0), int))
@@ -97,6 +109,7 @@ class Grid:
         return found.where(np.lexsort((-found.value, found.tree))), constants
 
     def _as_boxes(self, regions: list[int]) -> tuple[Any, Any, Any]:
+        """Return boxes that make up the regions: the index of each box's region, and its two corners."""
         length = self.space.size // 8 + 1
         packed = np.frombuffer(b"".join(region.to_bytes(length, "little") for region in regions), np.uint8)
         bits = np.unpackbits(packed.reshape(len(regions), length), axis=1, bitorder="little").view(bool)
@@ -127,5 +140,6 @@ class Grid:
 
 
 def _runs(inside: Any) -> list[tuple[int, int]]:
+    """Return the first and last index of each run of true values."""
     edges = np.flatnonzero(np.diff(inside, prepend=False, append=False))
     return list(zip(edges[::2], edges[1::2] - 1, strict=True))

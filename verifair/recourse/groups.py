@@ -18,6 +18,7 @@ _MAX_GROUPS = 50
 
 
 def costs_by_group(question: Question, answers: Sequence[Recourse]) -> tuple[GroupCost, ...]:
+    """Return the figures of each group of the secret. There are none without a secret."""
     subject, columns = question.subject, question.rows.columns
     people = (
         (answer, {secret.name: columns[secret].value(answer.row) for secret in subject.secrets})

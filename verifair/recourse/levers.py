@@ -1,4 +1,4 @@
-"""What one person can change, and what each change costs."""
+"""The inputs that one person can change, and what each change costs."""
 
 import math
 from collections.abc import Iterable
@@ -23,7 +23,7 @@ from verifair.targets.rows import assignment_for
 
 @dataclass(frozen=True, eq=False)
 class Lever:
-    """One input as one variable: the number itself, or a position among `values`."""
+    """An input that the person can change, as one variable: the number itself, or a position in `values`."""
 
     name: str
     variable: Term
@@ -33,10 +33,11 @@ class Lever:
     is_category: bool = False  # even if its values are numbers
 
     def value(self, position: Any) -> Any:
+        """Return the input's value when the variable has this one."""
         return position if self.values is None else self.values[position]
 
     def position(self, value: Any) -> Any:
-        """That of another person's value, or else this one's own."""
+        """Return the variable's value for another person's input, or `own` if it cannot take that input."""
         if self.values is not None:
             return self.values.index(value) if value in self.values else self.own
         fits = type(value) in (int, float) and self.variable.range.spans(value)
@@ -51,6 +52,7 @@ class Lever:
         )
 
     def distances(self, positions: Any) -> Any:
+        """Return how far each value of the variable is from the person's own, in units of `scale`."""
         if not self.is_numeric:
             return (np.asarray(positions) != self.own).astype(float)
         own, numbers = self.value(self.own), np.asarray(positions)
@@ -62,7 +64,10 @@ class Lever:
 
 
 def scale_of(column: Column, scale: Scale) -> float:
-    """A column with no spread by that measure falls back to its range, and then to 1."""
+    """Return the size of a change in this column that costs 1.
+
+    A column with no spread by the chosen measure falls back to its range, and then to 1.
+    """
     if isinstance(column, Numbers):
         values = column.values.astype(float)
     else:
@@ -77,7 +82,7 @@ def scale_of(column: Column, scale: Scale) -> float:
 
 
 class AllowedChanges(NamedTuple):
-    """How one input of one person can change."""
+    """How one input of one person can change. `lever` is None if it cannot."""
 
     lever: Lever | None
     standing_in: dict[Term, Term]  # for each of the input's variables
@@ -88,7 +93,10 @@ class AllowedChanges(NamedTuple):
 def freedom_of(
     terms: Terms, item: Input, own: Any, scale: float, texts: Iterable[str], is_category: bool
 ) -> AllowedChanges:
-    """`texts` are what free text may become. Nothing becomes missing, and a missing number stays so."""
+    """Return how an input can change from the person's `own` value.
+
+    `texts` are what free text may become. Nothing becomes missing, and a missing number stays so.
+    """
     listed = [value for value in item.domain.listed if not is_missing(value)]
     listed += texts if AnyText() in item.domain.parts else ()
     intervals = [part for part in item.domain.parts if isinstance(part, Interval)]
@@ -123,6 +131,7 @@ def freedom_of(
 def _choice_among(
     terms: Terms, item: Input, own: Any, scale: float, listed: list[Any], is_category: bool
 ) -> AllowedChanges:
+    """Return the changes of an input that can take any of the listed values."""
     values = tuple(
         sorted({(type(value), repr(value)): value for value in [*listed, own]}.values(), key=in_order)
     )
@@ -140,5 +149,6 @@ def _choice_among(
 
 
 def constants_for(terms: Terms, item: Input, value: Any) -> dict[Term, Term]:
+    """Return the constant that each of an input's variables is when the input has this value."""
     known = completed(assignment_for(item, value) or {}, item.variables)
     return {variable: terms.const(each) for variable, each in known.items()}

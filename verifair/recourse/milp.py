@@ -1,4 +1,4 @@
-"""A mixed-integer linear program, and solving it with HiGHS in the solvers' process."""
+"""Builds a mixed-integer linear program, and solves it with HiGHS in the solver's process."""
 
 import math
 from collections import defaultdict
@@ -17,6 +17,7 @@ _SMALLEST_ENTRY, _LARGEST_ENTRY, _LARGEST_END = 1e-8, 1e8, 1e15
 
 
 def total(parts: Iterable[tuple[float, Linear]]) -> Linear:
+    """Return the weighted sum of some linear expressions."""
     found: Linear = defaultdict(float)
     for weight, linear in parts:
         for column, factor in linear.items() if weight else ():
@@ -25,6 +26,8 @@ def total(parts: Iterable[tuple[float, Linear]]) -> Linear:
 
 
 class Solution(NamedTuple):
+    """The best point that the solver found, if any, and a lower bound on the objective."""
+
     values: list[float] | None
     bound: float  # on the objective; infinite if nothing is feasible
 
@@ -34,23 +37,27 @@ class Solution(NamedTuple):
 
 
 class MixedIntegerProgram:
+    """The variables (`columns`) and the linear constraints (`rows`) of a program."""
+
     def __init__(self) -> None:
         self.columns: list[tuple[float, float, bool]] = [(1.0, 1.0, False)]
         self.rows: list[tuple[Linear, float, float]] = []
 
     def variable(self, lo: float = 0.0, hi: float = math.inf, is_whole: bool = False) -> Linear:
+        """Add a variable, and return it as a linear expression."""
         self.columns.append((float(lo), float(hi), is_whole))
         return {len(self.columns) - 1: 1.0}
 
     def require(
         self, parts: Iterable[tuple[float, Linear]], lo: float = -math.inf, hi: float = math.inf
     ) -> None:
+        """Add the constraint that a weighted sum of expressions lies from `lo` to `hi`."""
         self.rows.append((total(parts), float(lo), float(hi)))
 
     def _condition_row(
         self, linear: Linear, lo: float, hi: float
     ) -> tuple[list[tuple[int, float]], float, float]:
-        """The row with no entry that HiGHS would refuse or silently drop. It is never any stricter."""
+        """Return the row with no entry that HiGHS would refuse or silently drop. It is never any stricter."""
         entries = {column: factor for column, factor in linear.items() if column and factor}
         size = max(1.0, max(map(abs, entries.values()), default=0.0) / _LARGEST_ENTRY)
         lo, hi = ((end - linear.get(0, 0.0)) / size for end in (lo, hi))
@@ -65,6 +72,7 @@ class MixedIntegerProgram:
         return kept, lo - loose, hi + loose
 
     def minimize(self, objective: Linear, solver: SolverProcess, seconds: float) -> Solution:
+        """Solve the program within the time. Raises `NotEncodable` if its numbers are too large for HiGHS."""
         rows = [self._condition_row(*row) for row in self.rows]
         request = {
             "handler": __name__,
@@ -77,6 +85,7 @@ class MixedIntegerProgram:
 
 
 def handle(request: dict[str, Any]) -> dict[str, Any]:
+    """Solve a request from `minimize`. This runs in the solver's process."""
     from scipy import optimize, sparse
 
     lo, hi, is_whole = np.array(request["columns"], float).T
@@ -104,4 +113,4 @@ def handle(request: dict[str, Any]) -> dict[str, Any]:
 
 
 class NotEncodable(Exception):
-    """The goal cannot be written in this way."""
+    """The goal cannot be written as a mixed-integer program that the solver handles reliably."""

@@ -1,4 +1,8 @@
-"""The cheapest change for linear models and ReLU networks, as a mixed-integer program."""
+"""Finds the cheapest change for linear models and ReLU networks, as a mixed-integer program.
+
+The program leaves out the parts of the goal that it cannot express, so its optimum is a lower bound. Each
+solution is checked against the whole goal before it counts as an answer.
+"""
 
 import itertools
 import math
@@ -32,6 +36,7 @@ _OBJECTIVE_SCALE = 1000  # of the objective, since the solver stops at an absolu
 
 
 def search_networks(bracket: Bracket, solver: SolverProcess) -> None:
+    """Narrow the bracket with one program for each case of the goal. Do nothing if no program fits."""
     problem, terms = bracket.problem, bracket.problem.terms
     if not reads_model(problem.goal, Network):
         return
@@ -57,7 +62,7 @@ def search_networks(bracket: Bracket, solver: SolverProcess) -> None:
 def _solve_case(
     bracket: Bracket, solver: SolverProcess, rest: Term, inequalities: list[Inequality], cases_left: int
 ) -> float:
-    """A lower bound for one case. Its answers go to the bracket."""
+    """Return a lower bound on the cost of one case, and offer its solutions to the bracket."""
     problem, bound = bracket.problem, 0.0
     encoding = _Encoding(problem, rest, bracket.upper)
     sums = [total((1, encoding.score(*part)) for part in inequality.parts) for inequality in inequalities]
@@ -97,6 +102,8 @@ def _solve_case(
 
 
 class _Encoding:
+    """The program for one case: the moves of the inputs, their cost, and the networks that read them."""
+
     def __init__(self, problem: Problem, rest: Term, budget: float) -> None:
         self.problem, self.budget, self.program = problem, budget, MixedIntegerProgram()
         self._levers = {mutable.variable: mutable for mutable in problem.levers}
@@ -120,7 +127,7 @@ class _Encoding:
             self.program.require([(1, self.cost), (-1, part)], lo=0)
 
     def _add_input(self, mutable: Lever, pieces: list[tuple[Any, Any]]) -> Linear:
-        """Gives its part of the cost."""
+        """Add the variables for one input, which must lie in `pieces`, and return its part of the cost."""
         program, norm = self.program, self.problem.norm
         if mutable.values is not None or not pieces:
             places = [place for first, last in pieces for place in range(first, last + 1)]
@@ -156,13 +163,14 @@ class _Encoding:
         return distance
 
     def _tangent(self, distance: Linear, square: Linear, at: float) -> None:
+        """Require `square` to be above the tangent of `distance ** 2` at a point."""
         self.program.require(
             [(_OBJECTIVE_SCALE, square), (-2 * at * _OBJECTIVE_SCALE, distance)],
             lo=-at * at * _OBJECTIVE_SCALE,
         )
 
     def tighten(self, solution: Solution, bound: float) -> bool:
-        """Adds tangents where the squares are still too low. Whether that is worth another round."""
+        """Add tangents where the squares are still too low, and return whether to solve again."""
         gaps = [(distance, square, solution.value_of(distance)) for distance, square in self._squares]
         if sum(at * at - solution.value_of(square) for _, square, at in gaps) <= 4e-6 * max(
             bound, 0.01 * math.sqrt(bound)
@@ -174,6 +182,7 @@ class _Encoding:
         return True
 
     def point(self, solution: Solution, stretch: float) -> Assignment:
+        """Return a solution as an input. `stretch` lengthens its moves slightly, to get past rounding."""
         point: Assignment = {
             mutable.variable: max(picks, key=lambda place: solution.value_of(picks[place]))
             for mutable, picks in self._picks.items()
@@ -190,6 +199,7 @@ class _Encoding:
         return point
 
     def score(self, call: ModelCall, weights: Any) -> Linear:
+        """Return a weighted sum of one call's exact scores, as a linear expression."""
         if call not in self._scores:
             self._scores[call] = self._layers(call)
         return total(zip(weights, self._scores[call], strict=True))
@@ -232,7 +242,7 @@ class _Encoding:
         return signal
 
     def _unit_bounds_in_budget(self, unit: Linear) -> tuple[float, float]:
-        """The ends of a first-layer unit. Under L1 and L2, the levers share one budget."""
+        """Return bounds on a unit of the first layer, from the budget that all inputs share under L1 and L2."""
         if self.problem.norm not in ("l1", "l2") or self.budget == math.inf:
             return -math.inf, math.inf
         slopes = [
@@ -255,6 +265,7 @@ class _Encoding:
         ) + reach
 
     def _relu(self, linear: Linear, lo: float, hi: float) -> Linear:
+        """Return `max(linear, 0)` in the big-M encoding, for an expression that lies from `lo` to `hi`."""
         if hi <= 0:
             return {}
         if lo >= 0:

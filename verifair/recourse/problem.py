@@ -1,4 +1,4 @@
-"""One search for recourse: the levers, the goal, and what a change costs."""
+"""One search for recourse: the mutable inputs, the goal, and what a change costs."""
 
 import math
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ from verifair.recourse.levers import Lever
 
 
 def cost_in(norm: Norm, distances: Any) -> Any:
-    """The cost, along the last axis."""
+    """Return the norm of the distances along the last axis."""
     if norm == "l0":
         return (distances > 0).sum(axis=-1).astype(float)
     if norm == "l2":
@@ -25,7 +25,7 @@ def cost_in(norm: Norm, distances: Any) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """The goal reads only the levers' variables."""
+    """The search for the cheapest point that meets `goal`, which reads only the mutable inputs."""
 
     terms: Terms
     goal: Term
@@ -34,9 +34,11 @@ class Problem:
 
     @property
     def start(self) -> Assignment:
+        """The person's own values."""
         return {mutable.variable: mutable.own for mutable in self.levers}
 
     def costs(self, columns: Mapping[Term, Any]) -> Any:
+        """Return the cost of reaching each row of the columns."""
         distances = [mutable.distances(columns[mutable.variable]) for mutable in self.levers]
         return cost_in(self.norm, np.stack(distances, axis=-1))
 
@@ -44,7 +46,7 @@ class Problem:
         return float(self.costs(self.start | point)) if self.levers else 0.0
 
     def within(self, mutable: Lever, budget: float) -> tuple[Any, Any]:
-        """The ends of the numbers that a lever can reach, erring outward."""
+        """Return the least and the most that an input can become within the budget, erring outward."""
         lo, hi = mutable.variable.range[:2]
         if self.norm == "l0" or mutable.values is not None or budget == math.inf:
             return lo, hi
@@ -53,7 +55,7 @@ class Problem:
         return max(lo, mutable.own - reach), min(hi, mutable.own + reach)
 
     def nearby(self, budget: float) -> Term:
-        """A condition on each number alone, which all that costs no more than the budget meets."""
+        """Return bounds on each number alone, as a condition that every change within the budget meets."""
         terms, sides = self.terms, []
         for mutable in self.levers:
             at_most = ops.LE if mutable.variable.sort is int else ops.FLE

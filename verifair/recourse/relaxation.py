@@ -10,6 +10,7 @@ from verifair.solve.trees.space import CellSpace
 
 
 def conjuncts(condition: Term) -> list[Term]:
+    """Return the parts of a nested `and`."""
     found: dict[Term, None] = {}
     pending = [condition]
     while pending:
@@ -21,7 +22,10 @@ def conjuncts(condition: Term) -> list[Term]:
 
 
 def stepwise_part(terms: Terms, goal: Term) -> CellSpace | None:
-    """The space of all that is the same throughout each cell. None if that leaves out a model."""
+    """Return the space of those conjuncts of the goal that are constant on each cell.
+
+    None if that would leave out a model, or if the trees read a computed argument.
+    """
     space = CellSpace(terms, goal)
     if space.stand_ins:
         return None

@@ -18,6 +18,8 @@ _STYLES = {"optimal": "green", "impossible": "red", "feasible": "yellow", "unkno
 
 @dataclass(frozen=True)
 class Change:
+    """A change that wins the favorable outcome, with its cost."""
+
     cost: float
     changes: Mapping[str, Any]  # the new values
 
@@ -38,6 +40,7 @@ class Recourse:
 
     @property
     def is_settled(self) -> bool:
+        """Whether more time could not change the status."""
         return self.status not in ("feasible", "unknown")
 
 
@@ -56,10 +59,10 @@ class CostBounds:
 
 @dataclass(frozen=True)
 class GroupCost:
-    """The costs are over the rejected rows for which some change wins. A missing secret is None.
+    """The cost of recourse in one group, over its rejected rows for which some change wins.
 
-    A figure that an unsettled row could still change is None, since the rows that take longest to settle
-    are seldom typical ones.
+    A missing secret is None. So is a figure that an unsettled row could still change, since the rows that
+    take longest to settle are seldom typical ones.
     """
 
     secret: Mapping[str, Any]
@@ -75,7 +78,7 @@ class GroupCost:
 
 @dataclass(frozen=True, repr=False)
 class RecourseResult(Result):
-    """It has no verdict, and so no truth value."""
+    """The cheapest change for each row, and the costs by group. It has no verdict, and so no truth value."""
 
     function: str
     rows: tuple[Recourse, ...]
@@ -88,6 +91,7 @@ class RecourseResult(Result):
 
     @property
     def is_settled(self) -> bool:
+        """Whether every row is settled."""
         return self.reason is None and all(row.is_settled for row in self.rows)
 
     @property

@@ -26,6 +26,7 @@ _MAX_OPTIONS = 64
 
 
 def search_trees(bracket: Bracket) -> None:
+    """Narrow the bracket by branch and bound. Do nothing if the goal does not fit this method."""
     problem, terms = bracket.problem, bracket.problem.terms
     if not reads_model(problem.goal, Ensemble):
         return
@@ -46,7 +47,7 @@ def search_trees(bracket: Bracket) -> None:
 
 
 class _Case:
-    """One way to the goal: some inequalities on sums of leaves, and the rest of the condition."""
+    """One way to meet the goal: some inequalities on sums of leaves, and the rest of the condition."""
 
     def __init__(self, grid: Grid, leaves: ReachableLeaves, cube: Cube, option: tuple[Any, ...]) -> None:
         terms, inequalities = grid.problem.terms, [inequality for part in option for inequality in part]
@@ -67,6 +68,8 @@ class _Case:
 
 
 class _Search:
+    """The best-first search over the boxes of all cases."""
+
     def __init__(self, bracket: Bracket, grid: Grid) -> None:
         self.bracket, self.grid = bracket, grid
         self.ceiling = bracket.upper  # of what is still worth finding
@@ -78,6 +81,7 @@ class _Search:
         self._consider(case, *self.grid.whole, np.arange(len(case.boxes.value), dtype=np.int32))
 
     def run(self) -> None:
+        """Split boxes until none can hold a cheaper answer. The lower bound is recorded even on a timeout."""
         working = math.inf
         try:
             while self.deep or (self.queue and self.queue[0][0] < self.ceiling):
@@ -96,6 +100,10 @@ class _Search:
             self.bracket.rule_out(min(self.ceiling, working, *waiting), METHOD)
 
     def _consider(self, case: _Case, lo: Any, hi: Any, live: Any) -> None:
+        """Offer the cheapest point of a box if it wins. Otherwise queue the box, unless it is ruled out.
+
+        `live` has the indexes of the leaves that the box's parent could reach.
+        """
         grid = self.grid
         near = np.minimum(np.maximum(grid.center, lo), hi)
         if (base := float(grid.cost(near))) >= self.ceiling:
@@ -144,7 +152,11 @@ class _Search:
     def _cut_beside(
         self, case: _Case, leaves: LeafBoxes, lo: Any, hi: Any, near: Any
     ) -> tuple[int, int] | None:
-        """The nearest point fails for another reason. If nothing differs across the box, all of it does."""
+        """Return a cut for a box whose cheapest point has enough score, and yet fails the goal.
+
+        The cut is a dimension and the last cell of the lower half. None means that nothing differs across the
+        box, so that all of it fails.
+        """
         low, high = (
             np.where(case.others, near, end)
             for end in (leaves.lo.max(axis=0, initial=0), leaves.hi.min(axis=0, initial=2**30))
@@ -157,7 +169,10 @@ class _Search:
 
 
 def _cost_lower_bound(trees: Any, gains: Any, costs: Any, shortfall: float) -> float:
-    """If each tree could spend all of it."""
+    """Return a lower bound on the cost of gaining `shortfall`.
+
+    Each tree may use the whole budget on its own, which can only understate the cost.
+    """
     if not len(trees):
         return math.inf
     order = np.lexsort((costs, trees))
@@ -173,7 +188,7 @@ def _cost_lower_bound(trees: Any, gains: Any, costs: Any, shortfall: float) -> f
 
 
 def _cut_toward(trees: Any, gains: Any, nearest: Any, near: Any) -> tuple[int, int]:
-    """Across the move that the trees' best leaves most want, where half of their gain lies beyond."""
+    """Return a cut across the move that the trees' best leaves most want, with half of their gain beyond it."""
     is_best = np.diff(trees, prepend=-1) > 0
     gains, moves = gains[is_best], nearest[is_best] - near
     pulls = np.stack([gains @ (moves < 0), gains @ (moves > 0)])

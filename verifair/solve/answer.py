@@ -1,4 +1,4 @@
-"""What a method says about a condition."""
+"""The answer of a decision procedure to the question of whether any input meets a condition."""
 
 from collections.abc import Callable
 from typing import Literal, NamedTuple
@@ -8,7 +8,10 @@ from verifair.runtime.notes import Reason
 
 
 class Answer(NamedTuple):
-    """`found` comes with an input on which the condition was evaluated. `impossible` is a proof."""
+    """The result of deciding a condition, with the name of the method that gave it.
+
+    `found` comes with an input on which the condition was evaluated. `impossible` is a proof.
+    """
 
     status: Literal["found", "impossible", "unknown"]
     method: str
@@ -17,6 +20,7 @@ class Answer(NamedTuple):
 
 
 def undecided(reason: Reason) -> Answer:
+    """Return an `unknown` answer with this reason."""
     return Answer("unknown", "none", reason=reason)
 
 

@@ -1,4 +1,7 @@
-"""Splits a condition by what the models in it must output, and turns that into bounds on their scores."""
+"""Splits a condition by what the models in it must output, and turns that into bounds on their scores.
+
+For example, `predict(a) != predict(b)` has two cubes: `a` scores above zero and `b` below, or the reverse.
+"""
 
 import math
 from collections.abc import Iterator
@@ -13,16 +16,19 @@ _MAX_CUBES = 400
 
 
 class ModelCall(NamedTuple):
+    """One call of a model. All its outputs follow from the same scores."""
+
     scorer: Any
     args: tuple[Term, ...]
 
     @property
     def error(self) -> float:
+        """How far the library's scores may be from the exact ones, over the ranges of the arguments."""
         return float(self.scorer.error([argument.range for argument in self.args]))
 
 
 class Inequality(NamedTuple):
-    """A `ScoreInequality` on the exact scores of one call, or of two."""
+    """A `ScoreInequality` on the exact scores of one call or two, with their rounding error allowed for."""
 
     parts: tuple[tuple[ModelCall, Any], ...]  # with the weights of their scores
     needed: float
@@ -30,7 +36,11 @@ class Inequality(NamedTuple):
 
 
 class Fact(NamedTuple):
-    """Where the literal holds, so do all the inequalities of some option."""
+    """A condition on the outputs of models, with what it implies for their scores.
+
+    Where `literal` holds, so do all the inequalities of at least one of the `options`. `monotone` says that
+    the outputs move one way with each score.
+    """
 
     literal: Term
     options: list[list[Inequality]]
@@ -38,26 +48,31 @@ class Fact(NamedTuple):
 
     @property
     def is_tight(self) -> bool:
-        """Whether one set of inequalities tells the literal, but for rounding."""
+        """Whether one set of inequalities is equivalent to the literal, except within rounding."""
         only = self.options[0] if len(self.options) == 1 else []
         return bool(only) and all(inequality.enough < math.inf for inequality in only)
 
 
 class Cube(NamedTuple):
+    """One case of a condition: all the facts hold, and so does `rest`."""
+
     facts: tuple[Fact, ...]
     rest: Term
 
 
 def output_of(term: Term) -> Output:
+    """Return how a term, which must be an output of a model, follows from the scores."""
     assert term.op.model is not None
     return term.op.model
 
 
 def call_of(term: Term) -> ModelCall:
+    """Return the call of which a term is an output."""
     return ModelCall(output_of(term).scorer, term.args)
 
 
 def is_output(term: Term, family: type) -> bool:
+    """Return whether the term is itself an output of a model of this family, such as `Ensemble`."""
     return term.op.model is not None and isinstance(term.op.model.scorer, family)
 
 
@@ -73,7 +88,7 @@ def depends_on_sum_order(root: Term) -> bool:
 
 
 def split_into_cubes(terms: Terms, goal: Term, family: type) -> list[Cube]:
-    """Disjoint cases that together are the goal. Only models of the family are split on."""
+    """Return disjoint cubes whose union is the goal. Only models of the family are split on."""
     done: list[Cube] = []
     pending = [Cube((), goal)]
     while pending:
@@ -94,18 +109,22 @@ def split_into_cubes(terms: Terms, goal: Term, family: type) -> list[Cube]:
 
 
 def must_differ(terms: Terms, condition: Term, one: ModelCall, other: ModelCall) -> bool:
-    """Whether the condition is false wherever the two calls give the same outputs."""
+    """Return whether the condition is false wherever the two calls give the same outputs."""
     order = cone([condition])
     alike = {t: terms.apply(t.op, *one.args) for t in order if t.op.model and call_of(t) == other}
     return not split_into_cubes(terms, terms.rebuild(order, alike)[condition], type(one.scorer))
 
 
 def comparison_fact(literal: Term, output: Term, cutoff: float, sign: int) -> Fact:
+    """Return the fact that an output is above `cutoff`, or below it if `sign` is -1."""
     return _score_fact(literal, output, output_of(output).conditions_beyond(cutoff, sign))
 
 
 def _cases(terms: Terms, term: Term, family: type) -> Iterator[tuple[Fact, dict[Term, Any]]]:
-    """If the term is a class, or compares an output: each value that it takes, and what that implies."""
+    """Yield the cases of a term that is a class or compares an output. Any other term has none.
+
+    Each case is a fact, with the values that some terms have where it holds.
+    """
     if is_output(term, family) and term.sort is int:
         for chosen in range(term.range.hi + 1):
             yield _score_fact(terms.eq(term, chosen), term, output_of(term).being(chosen)), {term: chosen}
@@ -138,7 +157,10 @@ def _cases(terms: Terms, term: Term, family: type) -> Iterator[tuple[Fact, dict[
 
 
 def _order_fact(literal: Term, low: Term, high: Term) -> Fact:
-    """Between two outputs, the literal must be strict, since a link can round two scores alike."""
+    """Return the fact that `low` is below `high`.
+
+    Between two outputs the literal must be strict, since a link can round two different scores alike.
+    """
     if low.is_const:
         return comparison_fact(literal, high, low.value, 1)
     if high.is_const:
@@ -154,6 +176,7 @@ def _order_fact(literal: Term, low: Term, high: Term) -> Fact:
 
 
 def _score_fact(literal: Term, term: Term, options: Disjunction) -> Fact:
+    """Return a fact on the exact scores, from inequalities on the library's scores."""
     call = call_of(term)
     error = call.error
     inequalities = [

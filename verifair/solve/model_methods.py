@@ -21,6 +21,7 @@ _FEW_ROWS, _MANY_ROWS = 256, 8192
 
 
 def model_methods(decider: "Decider", goal: Term) -> Iterator[Method]:
+    """Yield the methods to try on a goal that reads models, cheapest first."""
     terms = decider.terms
 
     def search(rows: int, seconds: float) -> Answer:
@@ -43,6 +44,12 @@ def model_methods(decider: "Decider", goal: Term) -> Iterator[Method]:
 
 
 def _with_witness_check(method: Method, goal: Term, proves: bool) -> Method:
+    """Wrap a method that works on a rewritten goal, so that its answers hold of the real one.
+
+    A witness is kept only if the real goal holds on it, and `impossible` only if `proves` says that the
+    rewritten goal admits every real run.
+    """
+
     def checked(seconds: float) -> Answer | None:
         answer = method(seconds)
         if answer is None or answer.status == "unknown":

@@ -14,15 +14,17 @@ _QUOTIENTS = (ops.FLOORDIV, ops.MOD, ops.FDIV, ops.RATIO)
 
 
 def is_nonlinear(term: Term) -> bool:
+    """Return whether the term is a square root, or multiplies or divides by an unknown."""
     return (term.op in _PRODUCTS + _QUOTIENTS and not term.args[1].is_const) or term.op is ops.FSQRT
 
 
 def is_hard(term: Term) -> bool:
+    """Return whether the term's operator is outside linear arithmetic."""
     return is_nonlinear(term) or term.op.opaque or term.op is ops.BITAND
 
 
 def split_small_variables(terms: Terms, goal: Term) -> Term:
-    """An equivalent condition: the disjunction of its cases."""
+    """Return an equivalent condition, with a case for each value of the small variables under hard terms."""
     order = cone([goal])
     hard = [term for term in order if is_hard(term)]
     operands = [part for term in hard for part in (term.args[1:] if term.op in _QUOTIENTS else term.args)]

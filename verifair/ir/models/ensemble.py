@@ -1,4 +1,4 @@
-"""A sum of decision trees."""
+"""A model that adds up decision trees, such as a random forest or a boosted ensemble."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,20 +17,24 @@ _MAX_VISITS = 4_000_000  # pairs of a box and a node
 
 
 class Hole(NamedTuple):
-    """The numbers that a library takes for missing, such as the zeros that a sparse matrix leaves out."""
+    """An interval of numbers that a library treats as missing, such as the zeros of a sparse matrix."""
 
     above: float
     up_to: float
     goes_left: bool
 
     def matters_at(self, threshold: float) -> bool:
+        """Return whether the hole sends some number the other way than a split at this threshold would."""
         return self.above < self.up_to and (
             threshold < self.up_to if self.goes_left else threshold > self.above
         )
 
 
 class Test(NamedTuple):
-    """Sends a person left if the argument is at most the threshold, or is one of the members."""
+    """The split at one node of a tree.
+
+    It sends a person left if the argument is at most `threshold` or, for a category, is one of `members`.
+    """
 
     argument: int
     threshold: float
@@ -39,7 +43,7 @@ class Test(NamedTuple):
     hole: Hole | None = None
 
     def goes_left(self, values: Any) -> Any:
-        """For one value, or an array of them."""
+        """Return whether the split sends a value left. It takes one value or an array of them."""
         if self.members is not None:
             return values in self.members if np.isscalar(values) else np.isin(values, list(self.members))
         left = (values <= self.threshold) | ((values != values) & self.missing_left)
@@ -66,9 +70,10 @@ class Test(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Ensemble(Scorer):
-    """Each score is its base plus one leaf of each tree in turn, over the divisor.
+    """A sum of trees. Each score is `base` plus one leaf of each tree, added in order, over `divisor`.
 
-    The arrays run over all nodes. A tree's nodes lie together, from its root on.
+    `test`, `left`, `right` and `values` have an entry for every node. A tree's nodes lie together, starting
+    at its entry in `roots`.
     """
 
     tests: list[Test]
@@ -89,17 +94,22 @@ class Ensemble(Scorer):
 
     @cached_property
     def _error(self) -> float:
-        """Each addition is off by half an ulp of its partial sum. The factor covers our own sums too."""
+        """A bound on the rounding of any sum of leaves.
+
+        Each addition is off by at most half an ulp of its partial sum. The factor leaves room for the sums
+        that we compute ourselves.
+        """
         partial = np.abs(self.base) + np.maximum.reduceat(np.abs(self.values), self.roots).cumsum(axis=0)
         total = (partial.sum(axis=0) + 4 * partial[-1]).max() / self.divisor
         return float(total * (2.0**-23 if self.single else 2.0**-49) + 1e-30)
 
     def error(self, arguments: Sequence[Range]) -> float:
-        """How far the library's scores may be from the exact sums."""
+        """Return a bound on the rounding of the scores. For trees it does not depend on the arguments."""
         return self._error
 
     @cached_property
     def thresholds(self) -> dict[int, list[float]]:
+        """The numbers at which some split changes direction, for each numeric argument."""
         found: dict[int, list[float]] = {}
         for test in self.tests:
             if test.members is None:
@@ -108,15 +118,16 @@ class Ensemble(Scorer):
 
     @cached_property
     def as_lists(self) -> tuple[list[int], list[int], list[int]]:
-        """The tests and the children, for walking one node at a time."""
+        """`test`, `left` and `right` as lists, which are faster to walk one node at a time."""
         return self.test.tolist(), self.left.tolist(), self.right.tolist()
 
     def trees_reading(self, arguments: set[int]) -> Bools:
+        """Return, for each tree, whether it splits on any of these arguments."""
         reads = np.array([test.argument in arguments for test in self.tests] + [False])
         return np.logical_or.reduceat(reads[self.test], self.roots)
 
     def scores(self, columns: Sequence[Floats]) -> Floats:
-        """One row for each row of the columns."""
+        """Return the scores in doubles, one row for each person, working in batches of bounded size."""
         rows = len(columns[0]) if columns else 1
         step = max(1, min(_BATCH // len(self.roots), _MAX_OUTCOMES // max(1, len(self.tests))))
         return np.concatenate(
@@ -183,16 +194,19 @@ class Ensemble(Scorer):
 
     @cached_property
     def _children(self) -> Ints:
+        """The children of all nodes, so that `_children[2 * node + goes_left]` is the next node."""
         return np.stack([self.right, self.left], axis=1).ravel()
 
     @cached_property
     def _other_tests(self) -> list[tuple[int, Test]]:
+        """The splits with a hole or with categories, and their numbers. They are evaluated one by one."""
         return [
             (number, test) for number, test in enumerate(self.tests) if test.hole or test.members is not None
         ]
 
     @cached_property
     def _plain_tests(self) -> dict[int, list[Any]]:
+        """For each argument, the numbers, thresholds and `missing_left` of its numeric splits, as arrays."""
         found: dict[int, list[Any]] = {}
         for number, test in enumerate(self.tests):
             if test.members is None:

@@ -1,4 +1,4 @@
-"""Layers of weighted sums with ReLU between them. A linear model has one layer."""
+"""A model made of layers of weighted sums with ReLU between them. A linear model has one layer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,11 @@ _UNDERFLOW = 1e-300  # more than all the products of one sum can lose to underfl
 
 
 class Feature(NamedTuple):
-    """One input of the first layer: a line in an argument, or an entry of a table by category."""
+    """One input of the first layer, as a function of one argument of the model.
+
+    It is `slope * x + offset` for a number, `missing` for NaN, and `table[x]` for a category. Scalers,
+    imputers and encoders are folded into these.
+    """
 
     argument: int
     slope: float = 0.0
@@ -27,11 +31,13 @@ class Feature(NamedTuple):
     offset_size: float = 0.0  # the sum of the sizes of all that went into the offset, or into an entry
 
     def values(self, column: Floats) -> Floats:
+        """Return the feature's value for each value of its argument."""
         if self.table is not None:
             return np.array(self.table).take(column.astype(int))
         return np.where(np.isnan(column), self.missing, self.slope * column + self.offset)
 
     def size(self, argument: Range) -> float:
+        """Return a bound on the size of the numbers that go into the feature, which scales its rounding."""
         if self.table is not None:
             return max(self.offset_size, *map(abs, self.table))
         line = abs(self.slope) * argument.magnitude if self.slope else 0.0
@@ -56,6 +62,8 @@ class Feature(NamedTuple):
 
 
 class Layer(NamedTuple):
+    """An affine map: `inputs @ weights + bias`."""
+
     weights: Floats  # inputs by outputs
     bias: Floats
     # An SVM's weights are themselves sums, which the library computes anew for each person.
@@ -65,6 +73,8 @@ class Layer(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Network(Scorer):
+    """A feed-forward network. Its scores are the units of the last layer, which has no ReLU."""
+
     features: list[Feature]
     layers: list[Layer]
     single: bool = False  # whether the library may compute in float32
@@ -76,10 +86,10 @@ class Network(Scorer):
         return len(self.layers[-1].bias)
 
     def error(self, arguments: Sequence[Range]) -> float:
-        """How far computed scores may be from the exact ones, whatever the order of each sum.
+        """Return how far computed scores may be from the exact ones, whatever the order of each sum.
 
-        A sum of n products is off by at most about n roundings of the sum of their sizes, and ReLU passes
-        an error on without enlarging it.
+        A sum of n products is off by at most about n roundings of the sum of their sizes, and ReLU passes an
+        error on without enlarging it.
         """
         rounding = 2.0**-22 if self.single else _ROUNDING
         size = np.array([feature.size(arguments[feature.argument]) for feature in self.features])

@@ -1,4 +1,4 @@
-"""How one output of a model follows from its scores."""
+"""The link from a model's scores to one of its outputs: a class, a probability or a predicted number."""
 
 import itertools
 import math
@@ -17,7 +17,11 @@ Link = Literal["class", "vote", "identity", "logistic", "exp", "softmax", "other
 
 
 class ScoreInequality(NamedTuple):
-    """A weighted sum of the scores. Where a fact holds it is at least `needed`. Above `enough`, it holds."""
+    """A lower bound on `weights @ scores` that decides some fact about an output, up to rounding.
+
+    Where the fact holds, the sum is at least `needed`. Where the sum is above `enough`, this part of the fact
+    holds. Between the two, only `predict` can tell.
+    """
 
     weights: Floats
     needed: float
@@ -29,7 +33,7 @@ Disjunction = list[list[ScoreInequality]]  # all the sides of at least one optio
 
 @dataclass(frozen=True, eq=False)
 class Output:
-    """Without a scorer, nothing is known but what `predict` returns."""
+    """One output of a model. Without a scorer, nothing is known of it but what `predict` returns."""
 
     scorer: Scorer | None
     link: Link
@@ -43,20 +47,21 @@ class Output:
 
     @property
     def _tolerance(self) -> float:
-        """How far the library's link function may be off."""
+        """A bound on the error of the library's link function."""
         assert self.scorer is not None
         return (2.0**-21 if self.scorer.single else 2.0**-49) * (self._width + 1)
 
     @property
     def is_monotone(self) -> bool:
-        """Whether it moves one way with each score, rounding included."""
+        """Whether the output moves one way with each score, rounding included."""
         return self.link in ("identity", "logistic", "exp") or (self.link == "class" and self._width == 1)
 
     def unit(self, index: int | None = None) -> Floats:
+        """Return the weights that pick out one score, by default this output's own."""
         return np.eye(1, self._width, self.index if index is None else index).ravel()
 
     def being(self, chosen: int) -> Disjunction:
-        """For a class."""
+        """Return the inequalities on the scores under which the model predicts the class `chosen`."""
         margin = 4 * self._tolerance * max(1, 1 / abs(self.factor))  # a class may come from probabilities
         if self._width == 1:
             return [[ScoreInequality(self.unit(0) * (1 if chosen else -1), -margin, margin)]]
@@ -76,7 +81,7 @@ class Output:
         ]
 
     def conditions_beyond(self, cutoff: float, sign: int) -> Disjunction:
-        """For a number that is above the cutoff, or with a negative sign, below it."""
+        """Return the inequalities under which the output is above `cutoff`, or below it if `sign` is -1."""
         low, high = (self._inverse(cutoff, way) for way in (-1, 1))
         needed, enough = (low, high) if sign > 0 else (-high, -low)
         if self.link == "other":
@@ -89,6 +94,7 @@ class Output:
         return [[ScoreInequality(-lead, needed - math.log(len(leads)) - 1e-9, math.inf)] for lead in leads]
 
     def _inverse(self, value: float, way: int) -> float:
+        """Return the score at which the link gives `value`, erring down if `way` is -1 and up if it is 1."""
         if self.link == "identity":
             return value
         if self.link == "exp":
@@ -114,7 +120,7 @@ class Output:
         return is_possible.argmax(axis=0) * 1.0, classes - 1.0 - is_possible[::-1].argmax(axis=0)
 
     def enclose(self, lo: Floats, hi: Floats) -> tuple[Floats, Floats]:
-        """Bounds on a number, from rows of bounds on the scores."""
+        """Return bounds on a numeric output, given a row of bounds on the library's scores for each box."""
         low, high, tolerance = lo[:, self.index], hi[:, self.index], self._tolerance
         with np.errstate(all="ignore"):
             if self.link == "identity":

@@ -1,4 +1,7 @@
-"""Cuts the domain of a variable into cells, within which the terms cannot tell its values apart."""
+"""Cuts the domain of a variable into cells, within which no comparison can tell its values apart.
+
+If `age` is only read by `age <= 30`, then all ages below 30 act alike, and so do all above it.
+"""
 
 import math
 from collections import defaultdict
@@ -9,7 +12,10 @@ from verifair.ir.terms.term import Term
 
 
 def thresholds(order: list[Term], only: bool = True) -> dict[Term, list[Any]]:
-    """The constants that each variable is compared with: by default, if it is used in no other way."""
+    """Return the constants that each variable is compared with, among the terms of a cone.
+
+    With `only`, a variable that is also used in any other way is left out.
+    """
     found: dict[Term, list[Any]] = defaultdict(list)
     computed_with = {order[-1]}
     for term in order:
@@ -23,7 +29,10 @@ def thresholds(order: list[Term], only: bool = True) -> dict[Term, list[Any]]:
 
 
 def cells(variable: Term, marks: list[Any]) -> list[tuple[Any, Any]]:
-    """The first and last number of each cell: every mark on its own, and each stretch between two."""
+    """Return the first and last number of each cell: every mark on its own, and each gap between two.
+
+    For an integer in 0..9 with the mark 4, that is `[(0, 3), (4, 4), (5, 9)]`.
+    """
 
     def beside(value: Any, step: int) -> Any:
         return value + step if variable.sort is int else math.nextafter(value, step * math.inf)
@@ -36,7 +45,7 @@ def cells(variable: Term, marks: list[Any]) -> list[tuple[Any, Any]]:
 
 
 def representatives(variable: Term, marks: list[Any]) -> list[Any]:
-    """One value from each cell, for a variable that does not list its values."""
+    """Return one value from each cell, for a variable that does not list its values."""
     if variable.sort is str:
         return [*dict.fromkeys(marks), "other" + "_" * max(map(len, marks)) * ("other" in marks)]
     inside = [

@@ -1,4 +1,4 @@
-"""Evaluates an operator on intervals, over many boxes at once.
+"""Interval arithmetic on terms, over many boxes at once.
 
 Rounding is monotone, so doubles computed at the corners of a box bound those computed inside it. Each
 evaluation also names the variable that is most to blame for a box being undecided, and where to cut it.
@@ -23,7 +23,10 @@ AT_THRESHOLD = (
 
 
 class Enclosure(NamedTuple):
-    """Arrays over the boxes, or scalars. A condition is 0 to 0, 1 to 1, or undecided."""
+    """Bounds on a term in each box. Each field is an array over the boxes, or one scalar for them all.
+
+    A condition is 0 to 0 where it is false, 1 to 1 where it is true, and 0 to 1 where it is undecided.
+    """
 
     lo: Any
     hi: Any
@@ -32,9 +35,10 @@ class Enclosure(NamedTuple):
 
 
 def is_enclosable(term: Term, as_given: bool = False) -> bool:
-    """Integers must be exact as doubles, and NaN has no place in an interval.
+    """Return whether `enclose` can bound the term.
 
-    `as_given` asks only whether an interval can hold the value, not whether it can be computed.
+    Integers must be exact as doubles, and NaN has no place in an interval. `as_given` asks only whether an
+    interval can hold the value, and not whether the operator has a rule.
     """
     fits = not term.range.nan and (term.sort is not int or term.range.magnitude < EXACT_INTEGERS)
     return fits and (as_given or term.op.curve is not None or not (term.op.opaque or term.op is ops.BITAND))
@@ -51,7 +55,7 @@ def is_enclosable_output(term: Term) -> bool:
 
 
 def enclose_all(order: list[Term], variables: list[Term], lo: Any, hi: Any) -> Enclosure:
-    """The last term over boxes, which are columns with a row for each variable."""
+    """Return bounds on the last term of a cone. `lo` and `hi` are arrays of variables by boxes."""
     known = {v: Enclosure(lo[index], hi[index], index, AT_THRESHOLD) for index, v in enumerate(variables)}
     with np.errstate(all="ignore"):
         for term in order:
@@ -63,7 +67,7 @@ def enclose_all(order: list[Term], variables: list[Term], lo: Any, hi: Any) -> E
 
 
 def halve_boxes(lo: Any, hi: Any, blame: Any, cut: Any, is_integer: Any) -> list[tuple[Any, Any]]:
-    """The ends of the lower halves of the boxes, and of the upper ones."""
+    """Cut each box across its blamed variable. Return the ends of the lower halves, then the upper."""
     boxes = np.arange(len(blame))
     first, last, integer = lo[blame, boxes], hi[blame, boxes], is_integer[blame]
     cut = np.where((first <= cut) & (cut < last), cut, first / 2 + last / 2)
@@ -75,10 +79,12 @@ def halve_boxes(lo: Any, hi: Any, blame: Any, cut: Any, is_integer: Any) -> list
 
 
 def _pick_blame(first: Any, one: Enclosure, other: Enclosure) -> tuple[Any, Any]:
+    """Return the blame and the cut of `one` where `first` holds, and those of `other` elsewhere."""
     return np.where(first, one.blame, other.blame), np.where(first, one.cut, other.cut)
 
 
 def enclose(term: Term, args: list[Enclosure]) -> Enclosure:
+    """Return bounds on one term, given bounds on its arguments."""
     op = term.op
     if op is ops.NOT:
         return args[0]._replace(lo=1 - args[0].hi, hi=1 - args[0].lo)
@@ -139,6 +145,7 @@ def _on_curve(term: Term, number: Enclosure) -> tuple[Any, Any]:
 
 
 def _wider(relative: bool, one: Enclosure, other: Enclosure) -> Enclosure:
+    """Return, for each box, the wider of two enclosures, by absolute or by relative width."""
     sizes = [side.hi - side.lo for side in (one, other)]
     if relative:
         sizes = [
@@ -149,6 +156,7 @@ def _wider(relative: bool, one: Enclosure, other: Enclosure) -> Enclosure:
 
 
 def _compare(term: Term, left: Enclosure, right: Enclosure) -> Enclosure:
+    """Return the truth of a comparison. Against a constant, the cut is where the truth changes."""
     if term.op is ops.EQ:
         surely, maybe = (
             (left.lo == right.hi) & (left.hi == right.lo),
@@ -171,6 +179,8 @@ def _compare(term: Term, left: Enclosure, right: Enclosure) -> Enclosure:
 
 
 def _at_corners(operation: Callable[[Any, Any], Any], divides: bool) -> Callable[..., tuple[Any, Any]]:
+    """Return the rule for an operator whose extremes in a box are at the box's corners."""
+
     def rule(left: Enclosure, right: Enclosure) -> tuple[Any, Any]:
         corners = [
             operation(a, b) for a in left[:2] for b in (right[:1] if right.lo is right.hi else right[:2])
@@ -186,6 +196,7 @@ def _at_corners(operation: Callable[[Any, Any], Any], divides: bool) -> Callable
 
 
 def _remainder(left: Enclosure, right: Enclosure) -> tuple[Any, Any]:
+    """Return bounds on `left % right` where it does not wrap around in the box, and NaN elsewhere."""
     same_turn = (right.lo == right.hi) & ((right.lo == 0) | (left.lo // right.lo == left.hi // right.lo))
     lo, hi = (np.where(same_turn, np.where(right.lo == 0, 0.0, end % right.lo), np.nan) for end in left[:2])
     return lo, hi

@@ -12,6 +12,8 @@ MODEL_COST = 3_000  # of one call of `predict`, in operators
 
 
 class Evaluator:
+    """Evaluates some terms again and again. `size` is the cost of one evaluation, in operators."""
+
     def __init__(self, roots: Iterable[Term]) -> None:
         order = cone(roots)
         self.size = len(order) + MODEL_COST * sum(term.op.model is not None for term in order)
@@ -20,7 +22,7 @@ class Evaluator:
         self._steps = [(term, term.op.meaning, term.args) for term in order if term.args]
 
     def __call__(self, assignment: Mapping[Term, Scalar]) -> dict[Term, Any]:
-        """The value of every term under the roots."""
+        """Return the value of every term under the roots."""
         values = {**self._constants, **assignment}
         value_of = values.__getitem__
         for term, meaning, args in self._steps:
@@ -36,7 +38,7 @@ class Predicate(Evaluator):
         self.condition = condition
 
     def holds(self, assignment: Mapping[Term, Scalar]) -> bool:
-        """Whether it is known to hold. An input that makes a value too large is not known to."""
+        """Return whether the condition is true on an input. It is not if a value grows too large to compute."""
         try:
             return bool(self(assignment)[self.condition])
         except TooLarge:

@@ -20,12 +20,18 @@ _MAX_BANDS = 32
 
 @dataclass
 class LinearForm:
+    """A constant plus a weighted sum of atoms, which are integer terms that are not sums themselves."""
+
     coefficients: dict[Term, int]
     constant: int
     work: int  # how many terms were visited to find it
 
 
 def normalize(terms: Terms, root: Term) -> Term:
+    """Return an equivalent term in which integer comparisons are in normal form, as far as a budget goes.
+
+    For example, `2 * y + 2 * x <= 7` and `x + 1 <= 4 - y` both become `x + y <= 3`.
+    """
     order = cone([root])
     budget = 10_000 + _WORK_PER_TERM * len(order)
     new: dict[Term, Term] = {}
@@ -41,7 +47,10 @@ def normalize(terms: Terms, root: Term) -> Term:
 
 
 def linear_form(terms: Terms, total: Term) -> LinearForm:
-    """Pushes weights from the total down to its summands, latest first, so each is visited once."""
+    """Return an integer term as a linear form.
+
+    Weights are pushed from the total down to its summands, latest first, so that each is visited once.
+    """
     weights = {total: 1}
     queue = [(-total.id, total)]
     coefficients: dict[Term, int] = defaultdict(int)
@@ -80,7 +89,10 @@ def linear_form(terms: Terms, total: Term) -> LinearForm:
 
 
 def _bands(terms: Terms, term: Term) -> list[tuple[Term, int]]:
-    """A small tree of choices between constants, as exclusive conditions with their constants."""
+    """Return a small tree of choices between constants as exclusive conditions, each with its constant.
+
+    The list is empty if the term is no such tree.
+    """
     bands: list[tuple[Term, int]] = []
     pending = [(terms.true, term)]
     while pending:
@@ -99,7 +111,10 @@ def _bands(terms: Terms, term: Term) -> list[tuple[Term, int]]:
 
 
 def _factor_out(terms: Terms, form: LinearForm) -> tuple[Term, int]:
-    """The form without its constant, as a factor times a sum with coprime weights, the first positive."""
+    """Return a sum and a factor whose product is the form without its constant.
+
+    The weights of the sum are coprime, and the first is positive.
+    """
     weights = list(form.coefficients.values())
     if not weights:
         return terms.const(0), 1

@@ -8,18 +8,22 @@ from verifair.ir.terms.term import Assignment, Term, cone, possible_values
 
 
 class Numbering:
+    """Replaces each variable that lists its values by an index into that list, the same one in every event."""
+
     def __init__(self, terms: Terms) -> None:
         self.terms = terms
         self._indexes: dict[Term, Term] = {}
         self._codes: dict[str, int] = {}
 
     def decode(self, assignment: Assignment) -> Assignment:
+        """Return the assignment with the value of each original variable whose index it gives."""
         listed = {
             v: possible_values(v, 10**9)[assignment[i]] for v, i in self._indexes.items() if i in assignment
         }
         return assignment | listed
 
     def encode(self, event: Term) -> Term:
+        """Return the event in terms of indexes, with its strings as numbers where it only compares them."""
         terms, order = self.terms, cone([event])
         # An opaque operation needs the text itself.
         keep_text = any(

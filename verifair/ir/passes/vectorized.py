@@ -23,6 +23,7 @@ Column: TypeAlias = NDArray[Any]
 
 
 def column(values: Iterable[Scalar], sort: type) -> Column:
+    """Return values of one sort as an array. Strings and very large integers stay Python objects."""
     listed: list[Any] = list(values)
     if sort is int and all(-FITS_INT64 < value < FITS_INT64 for value in listed):
         return np.array(listed, dtype=np.int64)
@@ -30,11 +31,12 @@ def column(values: Iterable[Scalar], sort: type) -> Column:
 
 
 def evaluate_columns(root: Term, columns: Mapping[Term, Column], deadline: Deadline) -> Column:
-    """The root's value in each row. The result has one element if it reads no variable."""
+    """Return the root's value in each row. The result has one element if it reads no variable."""
     return evaluate_all([root], columns, deadline)[0]
 
 
 def evaluate_all(roots: list[Term], columns: Mapping[Term, Column], deadline: Deadline) -> list[Column]:
+    """Return a column for each root. Other columns are freed after their last use."""
     order = cone(roots)
     last_use = {argument: term for term in order for argument in term.args} | dict.fromkeys(roots)
     values = dict(columns)
@@ -66,7 +68,7 @@ def _apply(term: Term, args: list[Column]) -> Column:
 
 
 def _fits(term: Term, args: list[Column]) -> bool:
-    """Whether machine integers hold the arguments and the result."""
+    """Return whether machine integers hold the arguments and the result."""
     if any(argument.dtype == object for argument in args):
         return False
     if term.op in (ops.ADD, ops.MUL):
@@ -119,7 +121,7 @@ _KERNELS: dict[Op, Callable[..., Column]] = {
 
 
 def grid(domains: Mapping[Term, Any], terms: int) -> Iterator[tuple[dict[Term, Column], dict[Term, Column]]]:
-    """Every combination of the variables' values, in batches: the values, and their places in the domains.
+    """Yield every combination of the variables' values in batches, as columns of values and of their indexes.
 
     `terms` is the size of what will be evaluated on a batch, which bounds its memory.
     """

@@ -16,7 +16,7 @@ from verifair.runtime.notes import Assumption, Reason
 
 
 class Choosing(NamedTuple):
-    """Statements that run only under a condition, and the terms built to merge what they did."""
+    """A record of statements that ran only under a condition, and of the value that merges their effects."""
 
     condition: Term
     statements: tuple[Span, ...]
@@ -24,7 +24,7 @@ class Choosing(NamedTuple):
 
 
 class Terms:
-    """The terms of one analysis."""
+    """The builder and owner of all the terms of one analysis. It returns the same object for equal terms."""
 
     def __init__(self, deadline: Deadline | None = None) -> None:
         self.deadline = deadline or Deadline()
@@ -42,7 +42,7 @@ class Terms:
         self.false = self.const(False)
 
     def tick(self) -> None:
-        """Marks a small piece of work, so that long work notices the deadline."""
+        """Count one small piece of work, and now and then check the deadline."""
         self._ticks += 1
         if not self._ticks & 255:
             self.deadline.check()
@@ -60,20 +60,24 @@ class Terms:
         return term
 
     def texts(self) -> list[str]:
-        """The constant strings so far."""
+        """Return the constant strings that have been built so far."""
         return [term.value for term in self._shared.values() if term.is_const and term.sort is str]
 
     def variable(self, name: str, sort: type, domain: Range = ranges.ANY) -> Term:
-        """A new variable, distinct from any other of the same name."""
+        """Return a new variable, distinct from any other of the same name."""
         return self._new(ops.VAR, (), sort, domain, name)
 
     def opaque(self, key: object, make: Callable[[], Op]) -> Op:
-        """The one operator for a function, so that two calls with the same arguments are one term."""
+        """Return the one operator for `key`, so that two calls with the same arguments are one term.
+
+        `make` builds the operator the first time.
+        """
         if key not in self._opaque:
             self._opaque[key] = make()
         return self._opaque[key]
 
     def apply(self, op: Op, *args: Term) -> Term:
+        """Return the simplified term for an operator on its arguments. Raises `TypeError` on wrong sorts."""
         self.tick()
         if op.commutative and _rank(args[0]) > _rank(args[1]):
             args = (args[1], args[0])
@@ -85,6 +89,7 @@ class Terms:
         return term
 
     def note(self, term: Term) -> None:
+        """Record that the source now being translated computes this term."""
         for span in self.here:
             self.sites[term, span] = None
 
@@ -112,7 +117,7 @@ class Terms:
 
     @contextmanager
     def scratch(self) -> Iterator[None]:
-        """Forgets the terms that are built inside, none of which may be used afterward."""
+        """Forget, on leaving the block, the terms that were built in it. None of them may be used afterward."""
         count, shared, chosen, opaque = self._count, len(self._shared), len(self.chosen), len(self._opaque)
         try:
             yield
@@ -125,11 +130,11 @@ class Terms:
             del self.chosen[chosen:]
 
     def substitute(self, roots: Iterable[Term], replacements: Mapping[Term, Term]) -> dict[Term, Term]:
-        """What each term under the roots becomes when variables are replaced."""
+        """Return what each term under the roots becomes when the replacements are made."""
         return self.rebuild(cone(roots), replacements)
 
     def rebuild(self, order: list[Term], replacements: Mapping[Term, Term]) -> dict[Term, Term]:
-        """`substitute` on a cone that is already at hand."""
+        """Return the same as `substitute`, for a cone that is already at hand."""
         new = dict(replacements)
         for term in order:
             if term not in new:
@@ -177,6 +182,7 @@ class Terms:
         return self.apply(ops.MUL, left, self._term(right))
 
     def indicator(self, condition: Term) -> Term:
+        """Return the integer term that is 1 where the condition holds, and 0 elsewhere."""
         return self.ite(condition, self.const(1), self.const(0))
 
     def _term(self, value: Term | Scalar) -> Term:
@@ -184,7 +190,7 @@ class Terms:
 
 
 def _rank(term: Term) -> tuple[bool, int]:
-    """Orders the arguments of a commutative operator, with a constant last."""
+    """Return the key that orders the arguments of a commutative operator, with a constant last."""
     return term.op is ops.CONST, term.id
 
 

@@ -20,8 +20,11 @@ GAP = 2.0**-30
 
 @dataclass(frozen=True)
 class Curve:
-    """`at` is total. Two arguments that are a gap apart give results in order, since the true ones differ
-    by far more than their errors."""
+    """A monotone function of one number, as the C library computes it. `at` evaluates it and never raises.
+
+    Two arguments that are at least a gap apart give results in the right order, since the true results differ
+    by far more than their errors.
+    """
 
     name: str
     at: Callable[[Any], float]
@@ -32,6 +35,7 @@ class Curve:
     places: int | None = None  # for rounding, which is exact
 
     def between(self, lo: Any, hi: Any) -> tuple[float, float]:
+        """Return bounds on the computed function over the arguments from `lo` to `hi`."""
         low, high = (self.at(lo), self.at(hi)) if self.rises else (self.at(hi), self.at(lo))
         if self.places is not None or (lo == hi and lo != 0):
             return low, high
@@ -44,6 +48,8 @@ class Curve:
 
 
 def on_curve(terms: Terms, curve: Curve, number: Term) -> Term:
+    """Return the term that applies a curve to a number. NaN gives NaN."""
+
     def meaning(value: Any) -> float:
         return curve.at(value) if value == value else math.nan
 
@@ -72,18 +78,19 @@ def _call_or_infinity(function: Callable[..., Any], *arguments: float) -> float:
 
 
 def exponential(name: str, function: Callable[[float], Any]) -> Curve:
+    """Return the curve of an exponential function. It is infinite where the function overflows."""
     return Curve(name, lambda x: _call_or_infinity(function, x), is_positive=True, gap=GAP)
 
 
 def logarithm(name: str, function: Callable[[Any], Any]) -> Curve:
-    """Flat up to zero, where the real one raises."""
+    """Return the curve of a logarithm. It is flat up to zero, where the real function raises."""
     return Curve(
         name, lambda x: float(function(x if x > 0 else 1 if isinstance(x, int) else 5e-324)), relative_gap=GAP
     )
 
 
 def power_of(name: str, function: Callable[[float, float], Any], exponent: float) -> Curve:
-    """Flat up to zero. The exponent is not 0."""
+    """Return the curve of `x ** exponent`, which is flat up to zero. The exponent must not be 0."""
     gap = GAP / min(1.0, abs(exponent))
     return Curve(
         f"{name}(x, {exponent!r})",
@@ -95,7 +102,7 @@ def power_of(name: str, function: Callable[[float, float], Any], exponent: float
 
 
 def powers_of(name: str, function: Callable[[float, float], Any], base: float) -> Curve:
-    """The base is positive, and not 1."""
+    """Return the curve of `base ** x`. The base must be positive, and not 1."""
     return Curve(
         f"{name}({base!r}, x)",
         lambda x: _call_or_infinity(function, base, x),
@@ -106,4 +113,5 @@ def powers_of(name: str, function: Callable[[float, float], Any], base: float) -
 
 
 def rounding(places: int) -> Curve:
+    """Return the curve of `round(x, places)`."""
     return Curve(f"round(x, {places})", lambda x: round(x, places), places=places)

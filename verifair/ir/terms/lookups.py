@@ -71,11 +71,12 @@ def restrict_lookup(terms: Terms, lookup: Lookup, key: Sequence[Term]) -> Term |
 
 
 def lookups_in(root: Term) -> list[Term]:
+    """Return the lookups in large tables that a term reads."""
     return [term for term in cone([root]) if term.op.lookup]
 
 
 def can_equal(term: Term, value: Any) -> bool:
-    """Tell by its range alone whether a term may be equal to a constant."""
+    """Return whether a term may be equal to a constant, judging by its range alone."""
     if (term.sort is str) != isinstance(value, str):
         return False
     return term.sort in (str, bool) or term.range.spans(value)

@@ -33,6 +33,8 @@ class Lookup:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Op:
+    """An operator. `meaning` defines it on Python values, and `takes` and `sort` give its signature."""
+
     name: str
     sort: type | None  # None: that of its last argument
     meaning: Callable[..., Any]
@@ -61,6 +63,7 @@ def _multiply(left: int, right: int) -> int:
 
 
 def to_float(number: int) -> float:
+    """Return the double nearest to an integer, or an infinity where `float` would raise."""
     return _ratio(number, 1)
 
 

@@ -13,7 +13,7 @@ _WIDEST = 1 << 2048  # beyond every double; wider bounds would only cost time
 
 
 class Range(NamedTuple):
-    """Holds `lo <= value <= hi`, unless the value is NaN. An unbounded integer has an infinite end."""
+    """Bounds on a value: `lo <= value <= hi`, unless it is NaN. An unbounded integer has an infinite end."""
 
     lo: Any = -INF
     hi: Any = INF
@@ -22,17 +22,21 @@ class Range(NamedTuple):
 
     @property
     def bounded(self) -> bool:
+        """Whether both ends are finite."""
         return bool(self.lo != -INF and self.hi != INF)
 
     @property
     def finite(self) -> bool:
+        """Whether the value is never infinite and never NaN."""
         return self.bounded and not self.nan
 
     @property
     def magnitude(self) -> Any:
+        """The largest absolute value."""
         return max(-self.lo, self.hi)
 
     def spans(self, number: Any) -> bool:
+        """Return whether a number lies between the ends."""
         return bool(self.lo <= number <= self.hi)
 
 
@@ -41,6 +45,7 @@ ANY_FLOAT = Range(nan=True)
 
 
 def of_values(values: tuple[Scalar, ...]) -> Range:
+    """Return the range that holds just these values, which are of one sort."""
     if isinstance(values[0], str):
         return Range(choices=values)
     numbers = [value for value in values if value == value]
@@ -48,6 +53,7 @@ def of_values(values: tuple[Scalar, ...]) -> Range:
 
 
 def of_application(op: Op, sort: type, arguments: list[Range]) -> Range:
+    """Return the range of an operator's result, given the ranges of its arguments."""
     if sort is bool:
         return ANY
     if op is ops.ITE:
@@ -79,6 +85,7 @@ def _add(*parts: Range) -> Range:
 
 
 def _times(left: Any, right: Any) -> Any:
+    """Return the product of two ends of integer ranges, where zero times infinity is zero."""
     if left == 0 or right == 0:
         return 0
     if isinstance(left, float) or isinstance(right, float):
@@ -92,7 +99,7 @@ def _mul(left: Range, right: Range) -> Range:
 
 
 def _nonzero_ends(divisor: Range) -> list[Any]:
-    """A quotient is monotone on each side of zero, so its extremes are at these divisors."""
+    """Return the divisors at which a quotient has its extremes. It is monotone on each side of zero."""
     return [end for end in (divisor.lo, -1, 1, divisor.hi) if end != 0 and divisor.spans(end)]
 
 
@@ -151,7 +158,10 @@ def _to_integer(rounding: Callable[[float], int]) -> Callable[[Range], Range]:
 
 
 def _corners(op: Op, left: Range, right: Range, nan: bool) -> Range:
-    """Rounding is monotone, so the rounded results at the corners bound the rounded results inside."""
+    """Return the range of a float operation from its results at the corners.
+
+    Rounding is monotone, so the rounded results at the corners bound the rounded results inside.
+    """
     nan = nan or left.nan or right.nan
     corners = [op.meaning(a, b) for a in left[:2] for b in right[:2]]
     if any(corner != corner for corner in corners):

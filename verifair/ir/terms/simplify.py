@@ -18,7 +18,7 @@ _SPINE_DEPTH = 12
 
 
 def simplify(terms: Terms, op: Op, args: tuple[Term, ...]) -> Term | None:
-    """A simpler term for the application, if there is one. A commutative operator has its constant last."""
+    """Return a simpler term for `op(*args)`, or None. A commutative operator has its constant last."""
     if op.lookup:
         return restrict_lookup(terms, op.lookup, args) or _into_arms(terms, op, args)
     rule = _RULES.get(op)
@@ -30,7 +30,7 @@ def _picks_a_constant(term: Term) -> bool:
 
 
 def _into_arms(terms: Terms, op: Op, args: tuple[Term, ...]) -> Term | None:
-    """`f(ite(c, 1, 2), 3)` is `ite(c, f(1, 3), f(2, 3))`."""
+    """Rewrite `f(ite(c, 1, 2), 3)` as `ite(c, f(1, 3), f(2, 3))`, whose arms are constants."""
     varying = [argument for argument in args if argument.op is not ops.CONST]
     if op is ops.ITE or len(varying) != 1 or not _picks_a_constant(varying[0]):
         return None
@@ -48,6 +48,8 @@ def _not(terms: Terms, condition: Term) -> Term | None:
 
 
 def _connective(op: Op, dual: Op, absorbing: bool) -> Callable[[Terms, Term, Term], Term | None]:
+    """Return the rule for `and` or for `or`. `absorbing` is the constant that decides it alone."""
+
     def rule(terms: Terms, left: Term, right: Term) -> Term | None:
         if right.is_const:
             return right if right.value is absorbing else left
@@ -87,7 +89,7 @@ def _ite(terms: Terms, condition: Term, then: Term, otherwise: Term) -> Term | N
 
 
 def _partial_sums(total: Term) -> list[Term]:
-    """The total, then its earlier and earlier partial sums."""
+    """Return the total, followed by its earlier and earlier partial sums."""
     spine = [total]
     while spine[-1].op is ops.ADD and len(spine[-1].args) == 2 and len(spine) < _SPINE_DEPTH:
         spine.append(spine[-1].args[0])
@@ -95,7 +97,7 @@ def _partial_sums(total: Term) -> list[Term]:
 
 
 def _common_summand(terms: Terms, condition: Term, then: Term, otherwise: Term) -> Term | None:
-    """`ite(c, s + k, s)` is `s + ite(c, k, 0)`, which keeps a running score one flat sum."""
+    """Rewrite `ite(c, s + k, s)` as `s + ite(c, k, 0)`, which keeps a running score one flat sum."""
     if then.op is not ops.ADD and otherwise.op is not ops.ADD:
         return None
     spines = _partial_sums(then), _partial_sums(otherwise)

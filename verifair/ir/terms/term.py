@@ -42,7 +42,7 @@ Assignment: TypeAlias = dict[Term, Scalar]
 
 
 def cone(roots: Iterable[Term]) -> list[Term]:
-    """Every term that the roots are built from, arguments first."""
+    """Return the roots and every term that they are built from, with each argument before its uses."""
     seen = set(roots)
     pending = list(seen)
     while pending:
@@ -54,16 +54,17 @@ def cone(roots: Iterable[Term]) -> list[Term]:
 
 
 def variables(roots: Iterable[Term]) -> list[Term]:
+    """Return the variables that the roots read."""
     return [term for term in cone(roots) if term.op is ops.VAR]
 
 
 def models_in(root: Term) -> list[Term]:
-    """The outputs of trained models that a term reads."""
+    """Return the outputs of trained models that a term reads."""
     return [term for term in cone([root]) if term.op.model]
 
 
 def possible_values(term: Term, at_most: int) -> Any:
-    """A sequence of all the values that the term can take, or None if there may be more than `at_most`."""
+    """Return a sequence of all the values that the term can take, or None if there may be over `at_most`."""
     values: Any = term.range.choices
     if values is None and term.sort is bool:
         values = (False, True)
@@ -73,7 +74,7 @@ def possible_values(term: Term, at_most: int) -> Any:
 
 
 def show(*roots: Term) -> str:
-    """The terms as straight-line code, one operator to a line."""
+    """Return the terms as straight-line code, one operator to a line."""
     lines = [
         f"{term!r}: {term.sort.__name__} = {term.op.name}({', '.join(map(repr, term.args))})"
         for term in cone(roots)

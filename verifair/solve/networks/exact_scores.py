@@ -34,12 +34,17 @@ _LARGEST = 1e300
 
 
 class Relaxation:
-    """With `tight`, the form leaves room for rounding instead, so that its solutions are likely to replay."""
+    """Replaces the outputs of networks in a goal by inequalities on their exact scores.
+
+    The loose form admits every real run. The `tight` form asks for a margin beyond rounding instead, so it
+    proves nothing, but its solutions are likely to replay.
+    """
 
     def __init__(self, terms: Terms, tight: bool) -> None:
         self.terms, self.tight = terms, tight
 
     def rewrite(self, goal: Term) -> Term:
+        """Return the goal with no output of a network left in it."""
         terms = self.terms
         cases = [
             terms.and_(cube.rest, *map(self._relax_fact, cube.facts))
@@ -68,6 +73,7 @@ class Relaxation:
         return terms.and_(implied, terms.apply(ops.FLE, *ends))
 
     def _relax_inequality(self, inequality: Inequality) -> Term:
+        """Return the term for an inequality. It is true if the rounding error has no useful bound."""
         terms = self.terms
         if any(not call.error < _LARGEST for call, _ in inequality.parts):
             return terms.true
@@ -81,6 +87,7 @@ class Relaxation:
         return terms.apply(ops.FLE, terms.const(float(bound)), total)
 
     def _score(self, call: ModelCall, weights: Any) -> Term:
+        """Return the term for `weights @ scores`. Opposite weights share one operator."""
         sign = math.copysign(1, weights[np.flatnonzero(weights)[0]])
         weights = weights * sign + 0.0
         key = ("score", call.scorer, weights.tobytes())
@@ -91,7 +98,10 @@ class Relaxation:
         return score if sign > 0 else self.terms.apply(ops.FNEG, score)
 
     def _output_bound(self, term: Term, end: int) -> Term:
-        """The least or the most that an output can be. Solvers do not see into it, but evaluation does."""
+        """Return the least (`end` 0) or the most (`end` 1) that an output can be at each input.
+
+        Solvers do not see into this term, but evaluation does.
+        """
         output, call = output_of(term), call_of(term)
         slack = 2 * call.error
 
@@ -119,7 +129,7 @@ class Relaxation:
         )
 
     def _link_constraints(self, term: Term, free: Term) -> list[Term]:
-        """What is known of an output that the condition computes with."""
+        """Return what is known of the variable `free`, which replaces an output that is computed with."""
         terms, output, call = self.terms, output_of(term), call_of(term)
         if term.sort is int or self.tight or not call.error < _LARGEST:
             return []

@@ -13,13 +13,14 @@ _MAX_CONSTANTS = 300
 
 
 def allows(variable: Term, value: Any) -> bool:
+    """Return whether a value is in the variable's domain, with the right type."""
     if variable.range.choices is not None:
         return any(repr(value) == repr(choice) for choice in variable.range.choices)
     return type(value) is variable.sort and (variable.sort in (bool, str) or variable.range.spans(value))
 
 
 def roundest(lo: Any, hi: Any) -> Any:
-    """A number from `lo` to `hi` with as few significant digits as possible."""
+    """Return a number from `lo` to `hi` with as few significant digits as possible."""
     sort = type(lo)
     middle = (lo + hi) // 2 if sort is int else lo / 2 + hi / 2
     inside = [value for value in (*roundings(middle), middle) if lo <= value <= hi]
@@ -27,11 +28,12 @@ def roundest(lo: Any, hi: Any) -> Any:
 
 
 def significant_digits(number: Any) -> int:
+    """Return how many digits a number has without its leading and trailing zeros: 2 for 4500."""
     return len(repr(number).partition("e")[0].replace(".", "").strip("-0"))
 
 
 def roundings(number: Any) -> list[Any]:
-    """The number rounded both ways to one significant digit, then two, and so on."""
+    """Return the number rounded both ways to one significant digit, then to two, and so on."""
     if number == 0 or (isinstance(number, float) and not math.isfinite(number)):
         return []
     exponent = math.floor(math.log10(abs(number)))
@@ -47,7 +49,7 @@ def roundings(number: Any) -> list[Any]:
 
 
 def ordinary(variable: Term) -> Any:
-    """The value that a variable takes when nothing depends on it."""
+    """Return the plain-looking value that a variable takes when nothing depends on it."""
     lo, hi, _, choices = variable.range
     if choices is not None:
         return choices[0]
@@ -65,6 +67,7 @@ def _central(variable: Term) -> Any:
 
 
 def completed(assignment: Assignment, variables: Iterable[Term]) -> Assignment:
+    """Return an assignment of exactly these variables, with a default value for each that was missing."""
     return {
         variable: assignment[variable] if variable in assignment else ordinary(variable)
         for variable in variables
@@ -72,7 +75,7 @@ def completed(assignment: Assignment, variables: Iterable[Term]) -> Assignment:
 
 
 class Candidates:
-    """Draws inputs for the variables among some terms."""
+    """Draws random values for the variables of a cone, favoring those near its constants."""
 
     def __init__(self, order: list[Term], seed: int) -> None:
         self.random = random.Random(seed)
@@ -103,7 +106,7 @@ class Candidates:
         self._numbers = [value for value in constants if not isinstance(value, str)] or [1]
 
     def edges(self, variable: Term) -> list[Any]:
-        """The values at and beside the variable's own thresholds and the ends of its domain."""
+        """Return the values at and beside the variable's own thresholds and the ends of its domain."""
         if variable not in self._edges:
             lo, hi, _, choices = variable.range
             if choices is not None or variable.sort is bool:
@@ -118,6 +121,7 @@ class Candidates:
         return self._edges[variable]
 
     def draw(self, variable: Term) -> Any:
+        """Return a random value from the variable's domain."""
         chance, rng = self.random.random(), self.random
         lo, hi, _, choices = variable.range
         if variable.sort is str and choices is None and chance < 0.6 and self._own[variable]:
@@ -134,11 +138,13 @@ class Candidates:
         return rng.choice(_beside(variable, mark) or self.edges(variable))
 
     def nudge(self, variable: Term, value: Any) -> Any:
+        """Return a value close to the given one, or else a random edge value."""
         numeric = variable.sort in (int, float) and variable.range.choices is None
         return self.random.choice((numeric and _beside(variable, value)) or self.edges(variable))
 
 
 def _beside(variable: Term, mark: Any) -> list[Any]:
+    """Return the values of the variable's domain that are at a number or just beside it."""
     if not abs(mark) < 1e308:
         return []
     if variable.sort is int:

@@ -1,4 +1,4 @@
-"""Breeds inputs that fail fewer and fewer parts of a condition.
+"""A genetic search, which breeds inputs that fail fewer and fewer parts of a condition.
 
 Code that checks a dozen inputs before it computes anything lets almost no random input through.
 """
@@ -22,7 +22,7 @@ Claim = tuple[Term, Any]  # that the term has this value
 
 
 class Climbing:
-    """A method of the decider. It never proves."""
+    """A decision procedure that can find a witness, and never gives a proof."""
 
     def __init__(self, goal: Term, seed: int, deadline: Deadline) -> None:
         self._goal, self._deadline, self._left = goal, deadline, _GENERATIONS
@@ -57,7 +57,10 @@ class Climbing:
         return GIVEN_UP
 
     def _faults(self, values: dict[Term, Any]) -> Any:
-        """0 where a claim holds. Of alternatives that all fail, each counts, so that any progress shows."""
+        """Return, for each row, about how many parts of the goal it fails. It is 0 where the goal holds.
+
+        Alternatives that all fail are averaged, so that progress on any of them shows.
+        """
         faults: dict[Claim, Any] = {}
         for claim, ways in sorted(self._parts.items(), key=lambda pair: pair[0][0].id):
             totals = np.broadcast_arrays(*(sum(faults[part] for part in way) for way in ways))
@@ -69,6 +72,7 @@ class Climbing:
         return np.broadcast_to(faults[self._goal, True], _ROWS)
 
     def _breed(self, faults: Any) -> None:
+        """Replace the rows by crosses of the best eighth, with a few values drawn anew."""
         random = self._random
         parents = random.choice(np.argsort(faults + random.random(_ROWS) * 1e-9)[: _ROWS // 8], (2, _ROWS))
         for variable, drawn in self._columns.items():
@@ -78,13 +82,13 @@ class Climbing:
 
 
 def _huge_values(variable: Term) -> list[int]:
-    """Past where doubles and decimals start to round."""
+    """Return integers of the variable's domain that are large enough for doubles and decimals to round."""
     is_open = variable.sort is int and variable.range.choices is None
     return [size for size in (10**17 + 1, 10**30 + 1) if is_open and variable.range.spans(size)]
 
 
 def _decompose(goal: Term) -> dict[Claim, list[list[Claim]]]:
-    """For each claim, the ways in which it can hold, each a list of claims that all must."""
+    """Return the alternatives of the claim that the goal is true, and of every claim under it."""
     found: dict[Claim, list[list[Claim]]] = {}
     pending: list[Claim] = [(goal, True)]
     while pending:
@@ -95,6 +99,10 @@ def _decompose(goal: Term) -> dict[Claim, list[list[Claim]]]:
 
 
 def _alternatives(term: Term, wanted: Any) -> list[list[Claim]]:
+    """Return the ways for a term to have a value, each a list of claims that must all hold.
+
+    A term that is not taken apart has none.
+    """
     if term.op is ops.NOT:
         return [[(term.args[0], not wanted)]]
     if term.op in (ops.AND, ops.OR):

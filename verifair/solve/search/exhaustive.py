@@ -14,7 +14,10 @@ _SLOW_OPERATOR = 100  # how much more one evaluated in Python costs than a NumPy
 
 
 def _values_to_try(goal: Term) -> dict[Term, Any]:
-    """Where a variable is only compared with constants, one value stands for all between two of them."""
+    """Return the values to try for each variable, or None for one that has too many.
+
+    Where a variable is only compared with constants, one value stands for all between two of them.
+    """
     marks = thresholds(cone([goal]))
     return {
         variable: representatives(variable, marks[variable])
@@ -25,7 +28,7 @@ def _values_to_try(goal: Term) -> dict[Term, Any]:
 
 
 def enumeration_cost(goal: Term) -> float:
-    """Roughly, in nanoseconds. It is infinite where a variable has too many values to list."""
+    """Return the rough time of `enumerate_inputs` in nanoseconds, or infinity if it cannot list the inputs."""
     predicate = Predicate(goal)
     domains = _values_to_try(goal).values()
     if any(domain is None for domain in domains):
@@ -39,7 +42,7 @@ def enumeration_cost(goal: Term) -> float:
 
 
 def enumerate_inputs(goal: Term, deadline: Deadline) -> Assignment | None:
-    """The first input that meets the condition. None is a proof that no input does."""
+    """Return the first input that meets the condition. None is a proof that no input does."""
     import numpy as np
 
     from verifair.ir.passes.vectorized import evaluate_columns, grid

@@ -1,6 +1,7 @@
 """Refutes a condition by halving its domain until interval arithmetic rules out each box.
 
-It needs a margin, but unlike a solver it is at home with products of logarithms and powers.
+It succeeds only where the condition fails by some margin. Unlike a solver, it handles products of logarithms
+and powers well.
 """
 
 import time
@@ -23,7 +24,7 @@ _BATCH = 1024
 
 
 class Halving:
-    """A method of the decider.
+    """A decision procedure by interval branch and bound, for bounded inputs.
 
     `fixed` gives some numeric variables a value for each of several cases, and only those cases are covered.
     """
@@ -61,6 +62,7 @@ class Halving:
         return GIVEN_UP if self._is_stuck else Answer("impossible", METHOD)
 
     def _step(self) -> Answer | None:
+        """Bound one batch of boxes and halve the undecided ones. Return an answer if a witness turns up."""
         boxes = self._pending.pop()
         if boxes.shape[-1] > _BATCH:
             self._pending.append(boxes[..., _BATCH:])

@@ -34,7 +34,7 @@ class _Rows(NamedTuple):
 
 
 def row_by_row(terms: Terms, goal: Term) -> Method:
-    """Return a method of the decider for a goal with lookups. It goes by the largest of them."""
+    """Return a decision procedure for a goal with lookups. It goes through the largest table."""
     key = max(lookups_in(goal), key=lambda term: len(_table(term).values)).args
     rows = _rows_by_input(goal, key) or _rows_by_key(terms, goal, key)
     try:

@@ -16,7 +16,10 @@ _GENERATIONS = 24
 
 
 def quick_search(goal: Term, seed: int) -> Assignment | None:
-    """A few inputs, one at a time. It ends most searches before NumPy is imported."""
+    """Return a witness from a few hundred inputs tried one at a time, or None.
+
+    This ends most searches before NumPy is imported.
+    """
     predicate = Predicate(goal)
     candidates = Candidates(cone([goal]), seed)
     point = completed({}, predicate.variables)
@@ -28,7 +31,7 @@ def quick_search(goal: Term, seed: int) -> Assignment | None:
 
 
 def wide_search(goal: Term, seed: int, deadline: Deadline, at_most: int = 8192) -> Assignment | None:
-    """Thousands of inputs at once, each variable drawn from a pool of its own.
+    """Return a witness from thousands of random inputs tried at once, or None.
 
     A sum of many inputs rarely lands on its cutoff by chance, so the rows that come closest are then bred.
     """
@@ -65,13 +68,13 @@ def wide_search(goal: Term, seed: int, deadline: Deadline, at_most: int = 8192) 
 
 
 def _last_comparison(order: list[Term]) -> tuple[Term, ...]:
-    """The two sides of the numeric comparison that is computed last, which is usually the decision."""
+    """Return the two sides of the numeric comparison that is computed last, which is usually the decision."""
     comparisons = (term for term in reversed(order) if term.op in (ops.LE, ops.FLE, ops.FLT))
     return next((term.args for term in comparisons if any(side.args for side in term.args)), ())
 
 
 def search_near(goal: Term, start: Assignment, seed: int) -> Assignment | None:
-    """Tries a solver's near miss with one variable changed at a time."""
+    """Return a witness that differs from a solver's near miss in at most one variable, or None."""
     predicate = Predicate(goal)
     candidates = Candidates(cone([goal]), seed)
     point = start = completed(start, predicate.variables)

@@ -41,6 +41,7 @@ _TEMPLATES = {
 
 
 def bit_precise_query(goal: Term, deadline: Deadline, use_z3: bool = False) -> Query:
+    """Return the goal as a query on floats and bit-vectors, for Bitwuzla if it is installed, or for z3."""
     order = cone([goal])
     encoding = _BitEncoding(order)
     for term in order:
@@ -53,7 +54,7 @@ def bit_precise_query(goal: Term, deadline: Deadline, use_z3: bool = False) -> Q
 
 
 def is_encoded_exactly(term: Term) -> bool:
-    """Otherwise the encoding leaves it free."""
+    """Return whether the encoding can define the term. Otherwise it leaves the term free in its range."""
     return (
         not term.op.opaque
         and (term.sort is not int or width(term) is not None)
@@ -62,7 +63,7 @@ def is_encoded_exactly(term: Term) -> bool:
 
 
 def width(term: Term) -> int | None:
-    """The bits of a signed integer term, or None if it is too wide."""
+    """Return how many bits a signed integer term needs, or None if it is too wide."""
     bits = term.range.magnitude.bit_length() + 1 if term.range.bounded else _MAX_WIDTH + 1
     return max(2, bits) if bits <= _MAX_WIDTH else None
 
@@ -89,6 +90,8 @@ def _resize(text: str, bits: int, wanted: int) -> str:
 
 
 class _BitEncoding:
+    """An SMT-LIB script that is built term by term. The term with `id` 7 is named `t7`."""
+
     def __init__(self, order: list[Term]) -> None:
         self.lines: list[str] = []
         self.symbols: dict[str, Term] = {}
@@ -127,6 +130,7 @@ class _BitEncoding:
             self.symbols[name] = term
 
     def decode(self, variable: Term, text: str) -> Any:
+        """Return the value of a variable from the bits that the solver gave for it."""
         if variable.sort is bool:
             return text == "true"
         number = int(text, 2)
@@ -161,6 +165,7 @@ class _BitEncoding:
         return [f"(or (fp.isNaN {name}) {inside})" if nan else inside]
 
     def _definition(self, term: Term) -> str | None:
+        """Return the expression that defines a term, or None if it is left free."""
         if term.is_const:
             return self._literal(term, term.value)
         if term.op is ops.VAR or not self._encoded.issuperset(term.args):
@@ -197,7 +202,7 @@ class _BitEncoding:
         return f"({'bvsle' if term.op is ops.LE else '='} {self._at_width(left, bits)} {self._at_width(right, bits)})"
 
     def _modular(self, name: str, term: Term) -> str:
-        """The low bits of a sum, product or mask need only the low bits of its arguments."""
+        """Encode a sum, product or mask, whose low bits depend only on the low bits of its arguments."""
         return f"({name} {' '.join(self._at_width(argument, self._widths[term]) for argument in term.args)})"
 
     def _divide(self, term: Term) -> str:

@@ -1,4 +1,6 @@
-"""What z3 is told of `exp`, `log`, powers and rounding: where they pass, and that they keep an order."""
+"""Tells z3 the shape of `exp`, `log`, powers and rounding: some points that they pass, and their
+monotonicity.
+"""
 
 import itertools
 import math
@@ -20,6 +22,8 @@ _TINY = Fraction(1, 2**120)  # above any underflow
 
 
 class CurveEncoding:
+    """Adds each curve to an encoding as an uninterpreted function, with facts that bound it."""
+
     def __init__(
         self, encoding: IntegerEncoding, real: Callable[[float], Node], cutoffs: list[float]
     ) -> None:
@@ -27,7 +31,7 @@ class CurveEncoding:
         self._uses: dict[Op, list[tuple[Node, Node, Node]]] = defaultdict(list)
 
     def value(self, term: Term, is_nan: Node) -> Node:
-        """Facts hold only where the argument is a number."""
+        """Return the formula for a term on a curve. Its facts hold only where the argument is not NaN."""
         smt, (argument,), curve = self._smt, term.args, term.op.curve
         given = self._encoding.nodes[argument]
         given = smt.ToReal(given) if argument.sort is int else given
@@ -47,7 +51,11 @@ class CurveEncoding:
         return node
 
     def _rounding_facts(self, term: Term, curve: Curve, given: Node, node: Node) -> list[Node]:
-        """A finite result is the double nearest to a whole number of steps, half a step away at most."""
+        """Return the facts on `round(x, places)`.
+
+        A finite result is the double nearest to a whole number of steps, which is at most half a step from
+        `x`.
+        """
         smt, scale = self._smt, Fraction(10) ** (curve.places or 0)
         steps = self._encoding.function((term.op, "steps"), INT, given)
         exact = smt.Times(smt.ToReal(steps), smt.Real(1 / scale))
@@ -61,7 +69,9 @@ class CurveEncoding:
         return facts
 
     def _anchors(self, term: Term, curve: Curve) -> list[Any]:
-        """Evenly over the range, and on both sides of where the curve crosses a cutoff."""
+        """Return the arguments at which to pin the curve: evenly spaced, and around where it crosses a
+        cutoff.
+        """
         (argument,) = term.args
         lo, hi = max(argument.range.lo, -1e15), min(argument.range.hi, 1e15)
         marks: list[Any] = [0, 1, *self._cutoffs]
@@ -78,6 +88,7 @@ class CurveEncoding:
         return [argument.sort(mark) for mark in dict.fromkeys(marks) if lo <= mark <= hi]
 
     def order_facts(self) -> Iterator[Node]:
+        """Yield the facts that two uses of one curve are in order where their arguments are a gap apart."""
         smt = self._smt
         for op, uses in self._uses.items():  # ints and floats apart: a huge int is above the stand-in for inf
             curve = op.curve
@@ -98,6 +109,7 @@ class CurveEncoding:
 
 
 def _crossing(curve: Curve, level: float, lo: float, hi: float) -> tuple[float, ...]:
+    """Return two close arguments between which the curve crosses a level, or nothing if it does not."""
     is_below = curve.at(lo) <= level
     if is_below == (curve.at(hi) <= level):
         return ()

@@ -19,9 +19,10 @@ SORTS = {bool: BOOL, int: INT, str: INT, float: REAL}
 
 
 class IntegerEncoding:
-    """Exact, except for opaque operators and, unless `nonlinear`, products of two unknowns.
+    """A formula that is built term by term, with side conditions in `facts`.
 
-    Those become uninterpreted functions. Every fact added is true of the real operators on every input.
+    It is exact except for opaque operators and, unless `nonlinear` is set, products of two unknowns. Those
+    become uninterpreted functions. Every fact added is true of the real operators on every input.
     """
 
     def __init__(self, order: list[Term], nonlinear: bool) -> None:
@@ -72,6 +73,7 @@ class IntegerEncoding:
         return [self.nodes[argument] for argument in term.args]
 
     def function(self, key: object, result: Any, *arguments: Node) -> Node:
+        """Return an application of the uninterpreted function for `key`, which is declared on first use."""
         if key not in self._functions:
             sorts = [self.environment.stc.get_type(argument) for argument in arguments]
             signature = self.environment.type_manager.FunctionType(result, sorts)
@@ -97,7 +99,7 @@ class IntegerEncoding:
         return self.function(ops.MUL, INT, left, right)
 
     def _divide(self, left: Node, right: Node) -> tuple[Node, Node]:
-        """Python's quotient and remainder: the remainder takes the sign of the divisor."""
+        """Return Python's quotient and remainder, of which the remainder takes the sign of the divisor."""
         smt, zero = self.smt, self.smt.Int(0)
         if right.is_constant():
             if right.constant_value() == 0:
@@ -117,6 +119,7 @@ class IntegerEncoding:
         return quotient, smt.Ite(by_zero, zero, remainder)
 
     def script(self, goal: Term) -> str:
+        """Return the SMT-LIB text that asserts the goal and all the facts."""
         formula = self.smt.And(*dict.fromkeys(self.facts), self.nodes[goal])
         declarations = [
             f"(declare-fun {symbol.symbol_name()} {symbol.symbol_type().as_smtlib()})"

@@ -1,4 +1,4 @@
-"""Writes the exact scores of a network for z3, over the reals."""
+"""Encodes the exact scores of a network for z3, over the reals."""
 
 from collections import Counter
 from fractions import Fraction
@@ -12,13 +12,14 @@ Node = Any
 
 
 class NetworkEncoding:
-    """`nodes` and `nan` are the values of the terms so far, and whether they are NaN."""
+    """Adds networks to an encoding, whose `nodes` and `nan` give each term's value and whether it is NaN."""
 
     def __init__(self, smt: Any, nodes: dict[Term, Node], nan: dict[Term, Node]) -> None:
         self.smt, self.nodes, self.nan = smt, nodes, nan
         self._scores: dict[object, list[Node]] = {}
 
     def sum_of(self, term: Term) -> Node:
+        """Return the formula for a term that is a weighted sum of a network's exact scores."""
         network, weights = term.op.sums
         if (key := (network, term.args)) not in self._scores:
             self._scores[key] = self._layers(network, term.args)

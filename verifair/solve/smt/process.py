@@ -24,7 +24,7 @@ class Reply(NamedTuple):
 
 
 class SolverProcess:
-    """Starts on first use, and again after a kill."""
+    """The child process that runs solvers. It starts on first use, and again after it was killed."""
 
     def __init__(self) -> None:
         self._child: subprocess.Popen[str] | None = None
@@ -37,6 +37,7 @@ class SolverProcess:
         self.stop()
 
     def start(self) -> "subprocess.Popen[str]":
+        """Start the child unless it is running, and return it without waiting for it to load."""
         if self._child is None:
             # -P keeps the script's own folder off the path, where it could shadow a standard module.
             command = [sys.executable, "-P", os.path.join(os.path.dirname(__file__), "worker.py")]
@@ -58,6 +59,7 @@ class SolverProcess:
                 child.stdin.close()
 
     def solve(self, query: Query, seconds: float, seed: int) -> Reply:
+        """Return the solver's reply to a query, which is `unknown` if the time runs out."""
         request = {
             "solver": query.solver,
             "script": query.script,

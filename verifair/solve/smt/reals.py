@@ -32,12 +32,15 @@ _MAX_ANCHORS = 8
 
 
 class _Rounding(NamedTuple):
+    """One rounding of a real to a double. The same operation in the two runs has the same `shape`."""
+
     exact: Node
     rounded: Node
     shape: int
 
 
 def arithmetic_query(goal: Term, nonlinear: bool, deadline: Deadline) -> Query:
+    """Return the goal as a z3 query over integers and reals. With `nonlinear`, products are exact."""
     order = cone([goal])
     encoding = _RealEncoding(order, nonlinear)
     for term in order:
@@ -50,6 +53,8 @@ def arithmetic_query(goal: Term, nonlinear: bool, deadline: Deadline) -> Query:
 
 
 class _RealEncoding(IntegerEncoding):
+    """The integer encoding with floats added. Each rule for a float gives its value and whether it is NaN."""
+
     def __init__(self, order: list[Term], nonlinear: bool) -> None:
         super().__init__(order, nonlinear)
         self.nan: dict[Term, Node] = {}
@@ -104,7 +109,11 @@ class _RealEncoding(IntegerEncoding):
         return self.texts.text(int(text)) if variable.sort is str else int(text)
 
     def opaque_arguments(self, term: Term) -> list[Node]:
-        """A real does not tell 0.0 from -0.0, or a number from NaN, so there the function may differ."""
+        """Return the arguments of an opaque operator, with an extra unknown beside each float.
+
+        A real does not tell 0.0 from -0.0, or a number from NaN, so there the function must be free to
+        differ.
+        """
         smt, arguments = self.smt, []
         for argument in term.args:
             arguments.append(self.nodes[argument])
@@ -246,6 +255,7 @@ class _RealEncoding(IntegerEncoding):
         return exact
 
     def _with_sign_of(self, result: Node, left: Node, right: Node) -> Node:
+        """Add the fact that `result` has the sign of `left * right`, and return it."""
         smt, zero = self.smt, self._zero
         signed = smt.Ite(
             smt.Iff(smt.LT(zero, left), smt.LT(zero, right)), smt.LT(zero, result), smt.LT(result, zero)
@@ -281,7 +291,10 @@ class _RealEncoding(IntegerEncoding):
         return smt.Ite(smt.Or(self.nan[number], self._infinite(number)), smt.Int(0), whole)
 
     def _grain_of(self, term: Term) -> int | None:
-        """A multiple of a power of two is still one after rounding, so this holds of rounded results."""
+        """Return a `g` such that the term is always a multiple of `2**g`, or None.
+
+        A multiple of a power of two is still one after rounding, so this holds of rounded results too.
+        """
         grains = [self._grain.get(argument) for argument in term.args]
         if not term.range.finite:
             return None
@@ -302,6 +315,7 @@ class _RealEncoding(IntegerEncoding):
         return None
 
     def _round(self, term: Term, exact: Node) -> Node:
+        """Return the double nearest to an exact result, and add the facts that bound it."""
         smt, grain = self.smt, self._grain[term]
         if grain is not None and -1000 < grain < 900 and term.range.magnitude < 2.0 ** (53 + grain):
             return exact  # it has at most 53 significant bits
@@ -324,10 +338,11 @@ class _RealEncoding(IntegerEncoding):
         return rounded
 
     def _monotone_at(self, exact: Node, rounded: Node, double: Node) -> Node:
-        """Rounding never carries a number past a double."""
+        """Return the fact that rounding never carries a number past the given double."""
         return self._same_order(_Rounding(exact, rounded, 0), _Rounding(double, double, 0))
 
     def _same_order(self, one: _Rounding, other: _Rounding) -> Node:
+        """Return the fact that two rounded numbers are in the order of their exact values."""
         smt = self.smt
         return smt.And(
             smt.Implies(smt.LE(a.exact, b.exact), smt.LE(a.rounded, b.rounded))
@@ -335,7 +350,7 @@ class _RealEncoding(IntegerEncoding):
         )
 
     def relate_roundings(self) -> None:
-        """Adds instances of one fact: rounding is monotone."""
+        """Add the instances of "rounding is monotone" that are most likely to be needed."""
         self.facts += self._curves.order_facts()
         few = len(self._roundings) <= _FEW_ROUNDINGS
         groups = defaultdict(list)

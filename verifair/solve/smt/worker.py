@@ -72,12 +72,12 @@ def _solve_with_bitwuzla(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def _bitwuzla_text(value: Any) -> str:
-    """A float comes as its sign, exponent and significand."""
+    """Return a value as text. Bitwuzla gives a float as its sign, exponent and significand."""
     return str(value).lower() if isinstance(value, bool) else "".join(value)
 
 
 def _solve_with_cvc5(request: dict[str, Any]) -> dict[str, Any]:
-    """It gives only a second opinion, so no model."""
+    """Return cvc5's status for a script. It serves only as a second opinion, so no model is read."""
     import cvc5
 
     solver = cvc5.Solver(cvc5.TermManager())

@@ -16,7 +16,11 @@ _CHUNK = 20_000_000  # bits unpacked at a time
 
 
 class SumBounds:
-    """Words are laid out in tiers: the first word of every tree, then the second of those that have one."""
+    """Bounds on several sums of trees, from the leaves that each box can reach.
+
+    Those leaves are the bits of a row of words. The words are laid out in tiers: the first word of every
+    tree, then the second of those that have one, and so on.
+    """
 
     def __init__(self, sums: list[LeafSum], cells: int) -> None:
         sizes = np.array([size for total in sums for size in total.sizes], int)
@@ -54,13 +58,15 @@ class SumBounds:
             self.tendency += (centered * (owners[tree] == 0))[leaves] @ holds
 
     def upper(self, reachable: Any) -> Any:
-        """A row of bounds, one for each sum, for each row of words."""
+        """Return an upper bound on each sum, as boxes by sums, given a row of words for each box."""
         return self._add_extremes(reachable, self._highest, np.maximum)
 
     def lower(self, reachable: Any) -> Any:
+        """Return a lower bound on each sum, as boxes by sums, given a row of words for each box."""
         return self._add_extremes(reachable & -reachable, self._lowest, np.minimum)
 
     def _add_extremes(self, words: Any, table: Any, extreme: Any) -> Any:
+        """Look up the leaf of each word's highest bit, take each tree's extreme, and add up the trees."""
         places = np.add(words, 0.5).view(np.int64)  # an empty word becomes 2**-1
         places >>= 52
         places += self._offsets

@@ -37,7 +37,7 @@ _STEP_WORK, _LEAF_WORK, _SETUP_WORK = 20_000, 300, 1_000_000
 
 
 class SettledBoxes(NamedTuple):
-    """The boxes that one step settled."""
+    """The boxes that one step finished with, apart from those that it refuted."""
 
     met: Any
     unsettled: Any  # no halving can tell, since the condition computes with its inputs
@@ -45,13 +45,15 @@ class SettledBoxes(NamedTuple):
 
 
 class _Constraint(NamedTuple):
+    """A lower bound that the cube puts on one sum of trees."""
+
     total: LeafSum
     above: float  # the cube needs the sum to be above this
     enough: float = -math.inf
 
 
 class _BoxBounds(NamedTuple):
-    """A row for each box."""
+    """What the bounds tell of some boxes. Each array has a row for each box."""
 
     room: Any  # how far each sum can exceed what is needed
     lack: Any  # how far each can fall short of enough
@@ -64,7 +66,10 @@ class _BoxBounds(NamedTuple):
 
 
 def _take_until_refuted(constraints: Iterator[_Constraint]) -> list[_Constraint]:
-    """Where the best leaves of one sum fall short, the later and larger sums need not be built."""
+    """Return the constraints, or only the first that not even the best leaves can meet.
+
+    The later and larger sums then need not be built.
+    """
     found = []
     for constraint in constraints:
         if (highest := constraint.total.highest) <= constraint.above:
@@ -74,6 +79,12 @@ def _take_until_refuted(constraints: Iterator[_Constraint]) -> list[_Constraint]
 
 
 class BranchAndBound:
+    """The search of one cube. Call `step` until no boxes are `pending`.
+
+    A box is a row with the number of one stretch of each dimension. With `counting`, lower bounds are
+    computed too, so that a box that lies wholly inside the cube is settled without being halved.
+    """
+
     def __init__(self, leaves: ReachableLeaves, cube: Cube, counting: bool = False) -> None:
         space = self.space = leaves.space
         terms, self._leaves, self._counting = space.terms, leaves, counting
@@ -102,6 +113,7 @@ class BranchAndBound:
         self.pending = [np.arange(len(space.dimensions))[None]]
 
     def _constraints(self, cube: Cube) -> Iterator[_Constraint]:
+        """Yield the bounds on sums that the cube implies, on single calls and on differences between two."""
         leaves, terms = self._leaves, self.space.terms
         sides = [(fact, side) for fact in cube.facts if len(fact.options) == 1 for side in fact.options[0]]
         bounded, compared = set(), set()
@@ -134,7 +146,7 @@ class BranchAndBound:
                 yield _Constraint(leaves.difference(call, other, np.zeros(call.scorer.width), 1, False), 0)
 
     def _difference_constraints(self, fact: Fact, side: Inequality) -> Iterator[_Constraint]:
-        """One call's scores must lead the other's. The trees that they share drop out of that."""
+        """Yield the constraint that one call's scores lead the other's. The trees that they share cancel."""
         (call, weights), (other, _) = side.parts
         if not math.isfinite(side.needed):
             return
@@ -148,6 +160,7 @@ class BranchAndBound:
             )
 
     def step(self) -> SettledBoxes:
+        """Bound one batch of pending boxes, halve those that stay open, and return those that are settled."""
         self.space.terms.deadline.check()
         boxes = self._pop()
         reachable = np.full((len(boxes), self._bounds.words), -1)
@@ -199,13 +212,14 @@ class BranchAndBound:
         return _BoxBounds(room, lack, span + np.zeros(len(boxes)), surely, maybe & (room > 0).all(axis=1))
 
     def _enclose_output(self, term: Term, lower: Any, upper: Any) -> tuple[Any, Any]:
+        """Return bounds on a numeric output of trees, from the bounds on their sums."""
         call = call_of(term)
         return output_of(term).enclose(
             lower[:, self._scores[call]] - call.error, upper[:, self._scores[call]] + call.error
         )
 
     def _halve(self, boxes: Any, reachable: Any, bounds: _BoxBounds, matters: Any) -> None:
-        """Tries each dimension. Halves that are refuted go at once; failing that, the best cut is made."""
+        """Try the next cut of each dimension. Drop the halves that are refuted, or else make the best cut."""
         if matters.shape[1] > _MAX_TRIED:
             priority = np.where(matters, self.halves.contrast[boxes], -1)
             matters &= priority >= np.sort(priority, axis=1)[:, -_MAX_TRIED, None]
@@ -238,7 +252,7 @@ class BranchAndBound:
             self.pending += [batch] if len(batch) else []
 
     def _work_left(self, whole: _BoxBounds, half: _BoxBounds) -> Any:
-        """Zero for a half that is refuted, and otherwise a guess."""
+        """Return a guess at the share of its box's work that each half keeps. It is 0 only if refuted."""
         with np.errstate(invalid="ignore", divide="ignore"):
             share = np.fmin.reduce(half.room / whole.room, axis=1, initial=1.0)
             if self._counting:

@@ -1,4 +1,7 @@
-"""A fixed way to halve each dimension again and again. A box is one stretch of each dimension."""
+"""A fixed binary tree of cuts for each dimension, so that bounds can be tabulated for every part in advance.
+
+A *stretch* is a node of such a tree: a run of cells of one dimension. A box is one stretch of each dimension.
+"""
 
 from typing import Any
 
@@ -8,7 +11,11 @@ from verifair.solve.trees.space import CellSpace
 
 
 class HalvingTree:
-    """Stretches are numbered, whole dimensions first. Each is cut where the trees change the most."""
+    """The stretches of all dimensions, by number. Stretch `d` is the whole of dimension `d`.
+
+    A stretch runs over `order[first : last + 1]`. It is cut so that the trees change about as much within
+    each half, and categories are first sorted by their `tendency`.
+    """
 
     def __init__(self, space: CellSpace, contrast: Any, tendency: Any) -> None:
         self.order = np.arange(space.size)  # a stretch is a run of these cells
@@ -38,11 +45,12 @@ class HalvingTree:
         self.contrast = before[self.last] - before[self.first]
 
     def fold(self, by_cell: Any, combine: Any) -> Any:
-        """For each stretch, the values of its cells, combined."""
+        """Return, for each stretch, the values of its cells reduced with `combine`."""
         folded = by_cell[self.order[self.first]]
         for cut, lower in reversed(self._levels):
             folded[cut] = combine(folded[lower], folded[lower + 1])
         return folded
 
     def cells(self, stretch: int) -> list[int]:
+        """Return the numbers of the cells in a stretch."""
         return [int(cell) for cell in self.order[self.first[stretch] : self.last[stretch] + 1]]

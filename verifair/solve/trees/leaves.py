@@ -16,7 +16,7 @@ _MAX_LEAVES = 1_000_000
 
 
 class LeafSum(NamedTuple):
-    """A constant plus one leaf of each tree. The leaves of a tree lie together."""
+    """A constant plus one leaf of each tree. `regions` and `values` list the leaves, tree after tree."""
 
     constant: float
     regions: list[int]
@@ -25,11 +25,14 @@ class LeafSum(NamedTuple):
 
     @property
     def highest(self) -> float:
+        """The sum of the best leaf of each tree, which no input exceeds."""
         starts = np.cumsum([0, *self.sizes])[:-1]
         return self.constant + float(np.maximum.reduceat(self.values, starts).sum() if self.sizes else 0)
 
 
 class _Walker:
+    """Sends regions down the trees of one call."""
+
     def __init__(self, space: CellSpace, call: ModelCall) -> None:
         self.space, self.call = space, call
         ensemble = call.scorer
@@ -37,7 +40,7 @@ class _Walker:
         self._sides: dict[int, tuple[int, int, int, int]] = {}
 
     def _sides_of(self, number: int) -> tuple[int, int, int, int]:
-        """The cells that go left and right, and all cells but each of those."""
+        """Return the cells that a test sends left, those that it sends right, and the complement of each."""
         test, space = self.call.scorer.tests[number], self.space
         argument, everything = self.call.args[test.argument], (1 << space.size + 1) - 1
         if argument.is_const:
@@ -53,6 +56,7 @@ class _Walker:
         return left, right, everything ^ left, everything ^ right
 
     def leaves(self, root: int, region: int) -> list[tuple[int, int]]:
+        """Return the leaves of one tree that a region reaches, each with the part that reaches it."""
         tests, sides = self._test, self._sides
         found, pending = [], [(root, region)]
         while pending:
@@ -73,6 +77,8 @@ class _Walker:
 
 
 class ReachableLeaves:
+    """Builds sums of trees over the cells of a space. Each call's trees are walked only once."""
+
     def __init__(self, space: CellSpace) -> None:
         self.space = space
         self._walkers: dict[ModelCall, _Walker] = {}
@@ -94,7 +100,7 @@ class ReachableLeaves:
             raise TooLarge("reaches too many leaves of its trees")
 
     def total(self, call: ModelCall, weights: Any) -> LeafSum:
-        """A weighted sum of one call's scores."""
+        """Return a weighted sum of one call's scores. Trees with one reachable leaf go into its constant."""
         ensemble, trees = call.scorer, self._by_tree(call)
         worth = ensemble.values @ weights / ensemble.divisor
         fixed = [tree[0][0] for tree in trees if len(tree) == 1]
@@ -109,11 +115,11 @@ class ReachableLeaves:
     def difference(
         self, one: ModelCall, other: ModelCall, weights: Any, margin: float, monotone: bool
     ) -> LeafSum:
-        """How far the first call's weighted scores exceed the second's, tree by tree.
+        """Return by how much the first call's weighted scores exceed the second's, tree by tree.
 
-        A tree that sends both calls to the same leaf cancels. Every other pair of leaves that could bring
-        the first call out ahead gets the margin, so that the sum is positive wherever the calls differ and
-        the first is behind by less than that.
+        A tree that sends both calls to the same leaf cancels. Every other pair of leaves that could bring the
+        first call out ahead gets the margin, so that the sum is positive wherever the calls differ and the
+        first is behind by less than that.
         """
         ensemble = one.scorer
         changed = {

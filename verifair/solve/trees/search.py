@@ -24,7 +24,10 @@ _AT_ONCE = 8  # cubes in memory
 
 
 class TreeSearch:
-    """A method of the decider. `find` decides what is left in a box once the trees are settled there."""
+    """A decision procedure that runs branch and bound on each cube of the goal in turn.
+
+    `find` decides what is left of the goal in a box, once the outputs of the trees are fixed there.
+    """
 
     def __init__(self, terms: Terms, goal: Term, find: Callable[[Term], Answer]) -> None:
         self._terms, self._goal, self._find = terms, goal, find
@@ -40,6 +43,7 @@ class TreeSearch:
         return answer
 
     def _search(self) -> Iterator[Answer | None]:
+        """Yield None after each piece of work, and at last the answer."""
         space = CellSpace(self._terms, self._goal)
         waiting = [] if space.is_empty else split_into_cubes(self._terms, space.goal, Ensemble)
         leaves, unknowns = ReachableLeaves(space), []
@@ -64,6 +68,7 @@ class TreeSearch:
         yield unknowns[0] if unknowns else Answer("impossible", METHOD)
 
     def _decide_box(self, search: BranchAndBound, box: Any, is_met: bool) -> Answer:
+        """Return whether some input in a box that branch and bound has settled meets the goal."""
         terms, space, halves = self._terms, search.space, search.halves
         point = space.point(halves.order[halves.first[box]])
         if is_met and not space.stand_ins:

@@ -14,7 +14,7 @@ from verifair.solve.trees.space import CellSpace, Dimension
 
 
 def terms_above_cells(space: CellSpace, condition: Term) -> list[Term]:
-    """The terms of a condition, down to those that a cell fixes and the outputs of trees."""
+    """Return the terms of a condition, down to those that a cell fixes and the outputs of trees."""
     seen, pending = {condition}, [condition]
     while pending:
         if not _is_given(space, term := pending.pop()):
@@ -24,10 +24,13 @@ def terms_above_cells(space: CellSpace, condition: Term) -> list[Term]:
 
 
 def _is_given(space: CellSpace, term: Term) -> bool:
+    """Return whether the term's bounds come from the box itself, and not from its arguments."""
     return not term.args or is_output(term, Ensemble) or space.dimension_of(term) is not None
 
 
 class SideCondition:
+    """The part of a cube that the inequalities on scores do not capture, evaluated on intervals."""
+
     def __init__(self, space: CellSpace, halves: HalvingTree, condition: Term) -> None:
         self._order = terms_above_cells(space, condition)
         self._given = {term for term in self._order if _is_given(space, term)}
@@ -50,6 +53,7 @@ class SideCondition:
     def _tabulate(
         self, space: CellSpace, halves: HalvingTree, term: Term, dimension: Dimension, ends: list[Any]
     ) -> None:
+        """Record a term's bounds on each stretch of its dimension, given its ends on each cell."""
         span = slice(dimension.start, dimension.start + len(dimension.cells))
         lo, hi = np.zeros((2, space.size))
         if term.sort is not str and is_enclosable(term, as_given=True):
@@ -61,7 +65,10 @@ class SideCondition:
             self.varies |= (span.start <= halves.first) & (halves.first < span.stop)
 
     def truth(self, boxes: Any, outputs: dict[Term, tuple[Any, Any]]) -> tuple[Any, Any]:
-        """Where the condition surely holds, and where it may."""
+        """Return the boxes in which the condition surely holds, and those in which it may hold.
+
+        `outputs` has the bounds of each numeric output of trees that it reads.
+        """
         known: dict[Term, Enclosure] = {}
         with np.errstate(all="ignore"):
             for term in self._order:

@@ -27,9 +27,10 @@ Piece = tuple[Any, Any]  # its first and last value
 
 
 class _Uses:
-    """Sorts terms into those that carry a variable's own value, those computed from one, and the rest.
+    """Finds how the terms use each variable, and so where its domain must be cut.
 
-    The rest are constant on each cell.
+    A term *carries* a variable if it may be that variable's own value, and is *computed* if it does
+    arithmetic on such a value. Every other term is constant on each cell.
     """
 
     def __init__(self, order: list[Term], listed: set[Term]) -> None:
@@ -64,6 +65,7 @@ class _Uses:
             self.computed_with |= carried
 
     def pieces(self, variable: Term) -> list[Piece]:
+        """Return the intervals into which a variable's domain is cut. NaN is a piece of its own."""
         if variable in self.listed:
             return [(value, value) for value in possible_values(variable, 10**9)]
         cuts = self.cuts[variable]
@@ -76,13 +78,14 @@ class _Uses:
 
 
 def _cuts_around(mark: Any) -> tuple[Any, ...]:
+    """Return the cuts that put a constant in a piece of its own."""
     if isinstance(mark, str):
         return (mark,)
     return mark, mark - 1 if isinstance(mark, int) else math.nextafter(mark, -math.inf)
 
 
 def _last_at_most(variable: Term, cut: Any) -> Any:
-    """An integer meets a double only once it is rounded."""
+    """Return the variable's last value that is at most `cut`. An integer is rounded to a double first."""
     if variable.sort is not int or not isinstance(cut, float):
         return cut
     if abs(cut) < 2**53:
@@ -96,6 +99,8 @@ def _last_at_most(variable: Term, cut: Any) -> Any:
 
 @dataclass(eq=False)
 class Dimension:
+    """Variables that are cut together. Each cell is one piece of each of them."""
+
     variables: list[Term]
     cells: list[tuple[Piece, ...]]
     start: int = 0  # the number of its first cell, among those of all dimensions
@@ -105,7 +110,7 @@ class Dimension:
         return any(variable.sort is not str for variable in self.variables)
 
     def columns(self) -> dict[Term, Column]:
-        """One value from each cell."""
+        """Return, for each variable, one value from each cell."""
         return {
             variable: column((_representative(variable, *cell[place]) for cell in self.cells), variable.sort)
             for place, variable in enumerate(self.variables)
@@ -117,7 +122,10 @@ def _representative(variable: Term, first: Any, last: Any) -> Any:
 
 
 class CellSpace:
-    """An argument that is computed from inputs gets a variable of its own, which `goal` ties to it."""
+    """The dimensions and cells of a condition on trees. Cells are numbered across all dimensions.
+
+    An argument of a model that is computed from inputs gets a stand-in variable, which `goal` ties to it.
+    """
 
     def __init__(self, terms: Terms, goal: Term) -> None:
         self.terms, self.goal = terms, goal
@@ -132,7 +140,7 @@ class CellSpace:
             dimension.start, self.size = self.size, self.size + len(dimension.cells)
 
     def _lay_out(self) -> set[Term]:
-        """Lays out the dimensions, unless there are arguments that cells cannot describe."""
+        """Lay out the dimensions. Return the arguments that cells cannot describe, which need stand-ins."""
         order = cone([self.goal])
         inputs = [term for term in order if term.op is ops.VAR]
         uses = _Uses(order, {v for v in inputs if v.range.choices or v.sort is bool})
@@ -173,6 +181,7 @@ class CellSpace:
         return loose
 
     def _detach(self, loose: set[Term]) -> None:
+        """Rewrite the goal so that the trees read a stand-in for each of these arguments."""
         terms = self.terms
         ties: list[Term] = []
         new: dict[Term, Term] = {}
@@ -188,6 +197,7 @@ class CellSpace:
         self.goal = terms.and_(new[self.goal], *ties)
 
     def _stand_in(self, argument: Term, ties: list[Term]) -> Term:
+        """Return a term over new variables to replace an argument. Add to `ties` that the two are equal."""
         terms, (lo, hi, nan, _) = self.terms, argument.range
         number = terms.variable("argument", float, Range(lo, hi))
         missing = terms.variable("missing", bool) if nan else terms.false
@@ -198,7 +208,7 @@ class CellSpace:
         return terms.ite(missing, terms.const(math.nan), number)
 
     def _drop_excluded_cells(self) -> None:
-        """Leaves out the cells that a part of the goal rules out alone, as `--assume` often does."""
+        """Leave out the cells that one conjunct of the goal rules out alone, as `--assume` often does."""
         pending, seen = [self.goal], set()
         while pending:
             if (part := pending.pop()) in seen:
@@ -217,7 +227,7 @@ class CellSpace:
         return any(not dimension.cells for dimension in self.dimensions)
 
     def dimension_of(self, term: Term) -> Dimension | None:
-        """The one dimension whose cell fixes the value of the term, if there is one."""
+        """Return the one dimension whose cell fixes the value of the term, or None."""
         if term not in self._fixing_dimensions:  # built since the survey, from terms that it saw
             for part in cone([term]):
                 if part not in self._fixing_dimensions:
@@ -230,7 +240,7 @@ class CellSpace:
         return self._fixing_dimensions[term]
 
     def values_by_cell(self, term: Term) -> Column:
-        """For a term that reads one dimension: its value on one point of each cell."""
+        """Return the value, at one point of each cell, of a term that reads a single dimension."""
         if term not in self._evaluated:
             (dimension,) = self.reads[variables([term])[0]]
             columns = self._columns[dimension]
@@ -242,7 +252,7 @@ class CellSpace:
         return self._evaluated[term]
 
     def points(self, cells: Any) -> dict[Term, Column]:
-        """For rows with one cell of each dimension."""
+        """Return columns of inputs, given rows that each name one cell of every dimension."""
         return {
             variable: values[cells[:, place] - dimension.start]
             for place, dimension in enumerate(self.dimensions)
@@ -250,10 +260,11 @@ class CellSpace:
         }
 
     def point(self, cells: Any) -> Assignment:
+        """Return an input that lies in the given cell of every dimension."""
         return {variable: values.item(0) for variable, values in self.points(cells[None]).items()}
 
     def within(self, dimension: Dimension, cells: list[int]) -> Term:
-        """The condition of being in one of these cells."""
+        """Return the condition that the variables of a dimension are in one of these cells."""
         terms = self.terms
         if (
             len(cells)
