@@ -1,5 +1,4 @@
-"""Bounds a probability surely, by splitting the space of draws into boxes and evaluating the event on
-intervals.
+"""Gives sure bounds on a probability, by evaluating the event on boxes of draws with interval arithmetic.
 
 The boxes in which the event surely holds give the lower bound. The undecided ones make up the rest of the
 upper bound, so the heaviest of those are halved next.
@@ -13,13 +12,14 @@ import numpy as np
 from verifair.ir.passes.enclosure import enclose_all, halve_boxes, is_enclosable, is_enclosable_output
 from verifair.ir.program.distributions import Laws, Normal
 from verifair.ir.terms import ops
+from verifair.ir.terms.arrays import Floats, Ints
 from verifair.ir.terms.term import Term, cone
 from verifair.results.bounds import Bounds
 from verifair.runtime.deadline import Deadline
 
 _BATCH = 2048
 _UNDERFLOW = Fraction(1, 10**290)  # a smaller mass may be rounded by more than its share, or to 0
-_TAIL = 8.0  # deviations; the mass beyond is within the error of the law
+_TAIL = 8.0  # deviations; the mass beyond is within the error of the distribution
 
 
 def can_enclose(event: Term) -> bool:
@@ -62,7 +62,7 @@ class BoxSplitter:
             * self._evaluated
             * sum(distribution.error for distribution in self._distributions if distribution)
         )
-        lost = self._evaluated * _UNDERFLOW * (self._has_kept_some or not self.is_finished)
+        lost = self._evaluated * _UNDERFLOW if self._has_kept_some or not self.is_finished else 0
         return (
             Bounds(
                 share.lo if self._met > _UNDERFLOW else Fraction(0),
@@ -89,17 +89,17 @@ class BoxSplitter:
             self._open = [array[..., heaviest[_BATCH:]] for array in self._open]
             self._classify(*self._halves(*chosen))
 
-    def _halves(self, lo: Any, hi: Any, shares: Any, blame: Any, cut: Any) -> tuple[Any, Any, Any]:
+    def _halves(self, lo: Floats, hi: Floats, shares: Floats, blame: Ints, cut: Floats) -> tuple[Floats, ...]:
         """Return the ends and the shares of both halves of each box."""
         boxes, halves = np.arange(len(blame)), []
         for start, end in halve_boxes(lo, hi, blame, cut, self._integer):
             halves.append((start, end, own := shares.copy()))
             own[blame, boxes] = self._shares(blame, start[blame, boxes], end[blame, boxes])
-        return tuple(np.concatenate(pair, axis=1) for pair in zip(*halves, strict=True))  # type: ignore[return-value]
+        return tuple(np.concatenate(pair, axis=1) for pair in zip(*halves, strict=True))
 
-    def _shares(self, variables: Any, start: Any, end: Any) -> Any:
+    def _shares(self, variables: Ints, start: Floats, end: Floats) -> Floats:
         """Return the probability that each of the numbered variables is between its `start` and `end`."""
-        shares = (end - start + 1) / self._sizes[variables]
+        shares: Floats = (end - start + 1) / self._sizes[variables]
         for variable in np.unique(variables[~self._integer[variables]]).tolist():
             distribution: Any = self._distributions[variable]
             own = variables == variable
@@ -111,7 +111,7 @@ class BoxSplitter:
             shares[own] = np.maximum(0.0, below[1] - below[0])
         return shares
 
-    def _classify(self, lo: Any, hi: Any, shares: Any) -> None:
+    def _classify(self, lo: Floats, hi: Floats, shares: Floats) -> None:
         """Evaluate the event on new boxes. Count those that are decided, and keep the others open."""
         mass = shares.prod(axis=0)
         surely, maybe, blame, cut = enclose_all(self._order, self._variables, lo, hi)
@@ -129,7 +129,7 @@ class BoxSplitter:
         )
 
 
-def _initial_interval(variable: Term, distribution: object) -> tuple[Any, Any]:
+def _initial_interval(variable: Term, distribution: object) -> tuple[float, float]:
     if isinstance(distribution, Normal):
         return (
             distribution.mean - _TAIL * distribution.deviation,

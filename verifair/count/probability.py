@@ -24,16 +24,16 @@ _FIRST_BUDGET = 1.5e9  # roughly nanoseconds, for counting by structure
 _BOX_ROUNDS = 8
 _BOX_STEPS = 8  # before sampling starts, so that what sure bounds can decide is decided by them
 _GANAK_SECONDS = 2.0
-_RARE_HITS = 4
+_RARE_HITS = 4  # an event that the first looks meet less often than this counts as rare
 _LOOKS_BEFORE_RARE = 5
 _MAX_EMPTY_DRAWS = 1 << 24  # an event that these never meet may well be impossible
 _TIGHT = 1e-9
-_MAX_PREDICTIONS = 200_000  # inputs, for which it is quicker to call a model on all than to reason
+_MAX_PREDICTIONS = 200_000  # on so few inputs, it is quicker to call a model than to reason about it
 _TREE_LOOKS = 10  # before sampling starts
 
 
 class Probability:
-    """The probability of one event. `bounds` holds at all times, and `refine` tightens it until `is_final`."""
+    """The probability of one event. `bounds` always holds, and `refine` tightens it until `is_final`."""
 
     def __init__(self, steps: Iterator[Bounds]) -> None:
         self.bounds = ANY_PROBABILITY

@@ -2,7 +2,6 @@
 
 import random
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
@@ -67,7 +66,7 @@ def binomial_bounds(hits: float, draws: float, risk: float) -> Bounds:
     """
     from scipy.special import betaincinv
 
-    def lowest(count: float) -> Any:
+    def lowest(count: float) -> Fraction:
         return (
             Fraction(float(betaincinv(count, draws - count + 1, risk / 2)) * (1 - 1e-9))
             if count

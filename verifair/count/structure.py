@@ -29,7 +29,7 @@ _FINITE = sys.float_info.max  # an endless budget must not buy endless work
 
 
 class TooCostly(Exception):
-    """The event cannot be counted by its structure. `needs_budget` tells whether a larger budget could help."""
+    """The event cannot be counted by structure. `needs_budget` tells whether a larger budget could help."""
 
     def __init__(self, needs_budget: bool) -> None:
         self.needs_budget = needs_budget
@@ -52,7 +52,7 @@ class StructuralCounter:
         return self._count(event, 0)
 
     def by_enumeration(self, event: Term, at_most: int) -> Bounds | None:
-        """Return the probability by evaluating the event on every input, or None if there are over `at_most`."""
+        """Return the probability by evaluating every input, or None if there are more than `at_most`."""
         weighted = weighted_variables(event, self.distributions)
         if math.prod(each.size if each else math.inf for each in weighted.values()) > at_most:
             return None
@@ -84,7 +84,8 @@ class StructuralCounter:
             part = pending.pop()
             if part not in parts:
                 parts[part] = part.op is not event.op
-                pending += part.args * (part.op is event.op)
+                if part.op is event.op:
+                    pending += part.args
         groups = self._supports.components([part for part, is_leaf in parts.items() if is_leaf])
         if len(groups) == 1:
             return None
@@ -95,7 +96,7 @@ class StructuralCounter:
         return product if event.op is ops.AND else ONE - product
 
     def _count_connected(self, event: Term, depth: int) -> Bounds:
-        """Return the probability of an event with no independent parts, by the cheapest method that applies."""
+        """Return the probability of an event with no independent parts, by the cheapest method that fits."""
         self._spend(_TERM_COST * len(cone([event])))
         if (coarser := self._coarsen(event)) is not event:
             return self._count(coarser, depth + 1)
@@ -121,10 +122,10 @@ class StructuralCounter:
         return self._split(event, variable, list(values), depth).widened(each.error)
 
     def _split_at_thresholds(self, event: Term) -> tuple[Term, list[tuple[Term, int]]] | None:
-        """Return an integer that is compared and also computed with, and a weighted case for each of its
-        cells.
+        """Return an integer that has thresholds, and a weighted case for each of its cells, or None.
 
-        Its thresholds fold away in each case, which often leaves a single sum.
+        This is for an integer that is also computed with. Its thresholds fold away in each case, which often
+        leaves a single sum.
         """
         marks = {v: found for v, found in thresholds(cone([event]), only=False).items() if v.sort is int}
         variable = min(marks, key=lambda v: (len(marks[v]), v.id), default=None)
@@ -137,7 +138,7 @@ class StructuralCounter:
         ]
 
     def _coarsen(self, event: Term) -> Term:
-        """Return an equally likely event, in which a variable read only as `v // k` takes every k-th value."""
+        """Return an equally likely event, in which a variable read only as `v // k` steps by k."""
         order, new = cone([event]), {}
         steps = {v: v.range.hi + 1 for v in order if v.op is ops.VAR and v.sort is int and v.range.lo == 0}
         for term in order:
@@ -159,9 +160,7 @@ class StructuralCounter:
         return exactly(share, "enumeration").widened(sum(each.error for each in weighted.values()))
 
     def _split(self, event: Term, variable: Term, cases: list[tuple[Term, int]], depth: int) -> Bounds:
-        """Return the weighted mean of the event's probability over cases, each a term in the variable's
-        place.
-        """
+        """Return the event's mean probability over weighted cases, each of which replaces the variable."""
         terms, order = self.terms, cone([event])
         self._spend(_TERM_COST * len(order) * len(cases))
         rests: dict[Term, int] = defaultdict(int)

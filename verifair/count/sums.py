@@ -116,10 +116,10 @@ class SumCounter:
         )
 
     def _digits(self, sums: list[Term]) -> list[tuple[Term, int | None]]:
-        """Return what to pack for each sum: itself, or its difference from an earlier sum, with that one's
-        index.
+        """Return what to pack for each sum: the sum itself, or its difference from an earlier one.
 
-        The difference is taken where it varies less, as it does between two runs.
+        A difference comes with the earlier sum's index. It is taken where it varies less, as between two
+        runs.
         """
         terms = self.terms
         whole = [terms.indicator(term) if term.sort is bool else term for term in sums]
@@ -166,9 +166,7 @@ class SumCounter:
             if None in weighted.values() or not part.range.bounded:
                 return math.inf
             length, total = length + _span(part), total * math.prod(each.total for each in weighted.values())
-            size = (
-                8 if total < 2**62 else 40 + total.bit_length() // 8
-            )  # bytes in a count, and about its cost
+            size = 8 if total < 2**62 else 40 + total.bit_length() // 8  # bytes in a count, and its cost
             if length * size > _MAX_BYTES:
                 return math.inf
             if _stride(part):

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from verifair.count.weights import RESOLUTION, weight_between
 from verifair.ir.models.ensemble import Ensemble
 from verifair.ir.program.distributions import Laws
+from verifair.ir.terms.arrays import Ints
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term
 from verifair.results.bounds import Bounds
@@ -83,7 +84,7 @@ def tree_bounds(terms: Terms, event: Term, distributions: Laws) -> Iterator[Boun
     yield bounds(0)
 
 
-def _total(of_stretch: Any, boxes: Any) -> int:
+def _total(of_stretch: NDArray[np.object_], boxes: Ints) -> int:
     """Return the total weight of some boxes, given the weight of each stretch."""
     return int(of_stretch[boxes].prod(axis=1).sum())
 

@@ -22,7 +22,7 @@ class WeightedValues(NamedTuple):
     """Values that stand for all those of a variable. Each has the probability of its weight over `total`."""
 
     values: Sequence[Any]
-    weights: list[int] | None  # None: one each
+    weights: list[int] | None  # None if each value has weight 1
     total: int
     error: float = 0.0  # how far the weights, as shares, may be off in all
 

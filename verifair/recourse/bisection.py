@@ -17,6 +17,7 @@ from verifair.solve.decide import Decider
 
 _MAX_FAILURES = 3
 _MAX_UNITS = 10**30
+_COSTS_ROUND = "the costs are too large or too close to be compared in doubles; narrow --domain"
 
 
 def bisect(bracket: Bracket, decider: Decider) -> None:
@@ -26,7 +27,7 @@ def bisect(bracket: Bracket, decider: Decider) -> None:
     """
     problem, terms = bracket.problem, bracket.problem.terms
     budgets, failures, halves = _Budgets(problem), 0, False
-    ceiling = math.inf  # of the budgets that the decider has been able to settle
+    ceiling = math.inf  # the least budget that the decider has failed on
     while not bracket.is_settled and failures < _MAX_FAILURES:
         top = min(bracket.upper, ceiling)
         budget = (
@@ -45,15 +46,12 @@ def bisect(bracket: Bracket, decider: Decider) -> None:
             continue
         else:
             is_found = answer.assignment is not None
-            bracket.reason = (
-                Reason("rounding", "the costs are too large or too close to be compared")
-                if is_found
-                else answer.reason
-            )
+            bracket.reason = Reason("rounding", _COSTS_ROUND) if is_found else answer.reason
             ceiling = budget
-        failures += _MAX_FAILURES * (ceiling == math.inf and answer.status != "impossible") + (
-            ceiling < bracket.upper
-        )
+        if ceiling == math.inf and answer.status != "impossible":
+            return  # there is no budget to halve
+        if ceiling < bracket.upper:
+            failures += 1
 
 
 class _Budgets:

@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from verifair.ir.passes.vectorized import column, evaluate_columns
+from verifair.ir.passes.vectorized import Column, column, evaluate_columns
 from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.term import Assignment, Term
 from verifair.recourse.bracket import Bracket
@@ -56,7 +56,7 @@ def _single_moves(mutable: Lever) -> list[Any]:
     return [_interpolate(mutable, end, share) for end in ends for share in (0.01, 0.03, *_SHARES[1:], 1)]
 
 
-def guess(bracket: Bracket, examples: Mapping[Term, Any]) -> None:
+def guess(bracket: Bracket, examples: Mapping[Term, Column]) -> None:
     """Try changing each input alone, and moving toward the nearest people who got the favorable outcome."""
     problem, start = bracket.problem, bracket.problem.start
     points = [

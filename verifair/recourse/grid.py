@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from verifair.ir.terms.arrays import Bools, Floats, Ints
 from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.term import Assignment, Term
 from verifair.recourse.problem import Problem, cost_in
@@ -22,15 +23,15 @@ class LeafBoxes(NamedTuple):
     Each tree's boxes lie together, the highest value first. A leaf whose region has gaps is several boxes.
     """
 
-    lo: Any
-    hi: Any
-    value: Any
-    tree: Any
-    sum: Any  # the inequality that it counts toward
+    lo: Ints
+    hi: Ints
+    value: Floats
+    tree: Ints
+    sum: Ints  # the inequality that it counts toward
 
-    def where(self, kept: Any) -> "LeafBoxes":
+    def where(self, kept: Ints | Bools) -> "LeafBoxes":
         """Return the boxes that a mask or an array of indexes picks."""
-        return LeafBoxes(*(part[kept] for part in self))
+        return LeafBoxes._make(part[kept] for part in self)
 
 
 class Grid:
@@ -42,8 +43,8 @@ class Grid:
     def __init__(self, problem: Problem, space: CellSpace) -> None:
         self.problem, self.space = problem, space
         levers = {mutable.variable: mutable for mutable in problem.levers}
-        self.orders: list[Any] = []  # for each dimension, its cells as they are laid out
-        self._points: list[list[Assignment]] = []  # the cheapest of each
+        self.orders: list[Ints] = []  # for each dimension, its cells as they are laid out
+        self._points: list[list[Assignment]] = []  # the cheapest point of each cell
         costs = []
         for dimension in space.dimensions:
             own = [levers[variable] for variable in dimension.variables]
@@ -69,14 +70,13 @@ class Grid:
         self.whole = np.zeros(len(sizes), np.int32), (sizes - 1).astype(np.int32)
         self._costs, self._starts = np.concatenate(costs), np.cumsum(sizes) - sizes
 
-    def cost(self, cells: Any) -> Any:
+    def cost(self, cells: Ints) -> Floats:
         """Return the cost of reaching each point, given as one cell of each dimension along the last axis."""
         parts = self._costs[cells + self._starts]
-        if self.problem.norm == "linf":
-            return parts.max(axis=-1)
-        return np.sqrt(parts.sum(axis=-1)) if self.problem.norm == "l2" else parts.sum(axis=-1)
+        total: Floats = parts.max(axis=-1) if self.problem.norm == "linf" else parts.sum(axis=-1)
+        return np.sqrt(total) if self.problem.norm == "l2" else total
 
-    def point(self, cells: Any) -> Assignment:
+    def point(self, cells: Ints) -> Assignment:
         """Return the cheapest input that lies in the given cell of each dimension."""
         return {
             variable: value
@@ -84,13 +84,13 @@ class Grid:
             for variable, value in points[cell].items()
         }
 
-    def dimensions_of(self, variables: list[Term]) -> Any:
+    def dimensions_of(self, variables: list[Term]) -> Bools:
         """Return, for each dimension, whether it has any of these variables."""
         return np.array(
             [not set(dimension.variables).isdisjoint(variables) for dimension in self.space.dimensions]
         )
 
-    def boxes(self, leaves: ReachableLeaves, inequalities: list[Inequality]) -> tuple[LeafBoxes, Any]:
+    def boxes(self, leaves: ReachableLeaves, inequalities: list[Inequality]) -> tuple[LeafBoxes, Floats]:
         """Return the leaves that the inequalities add up, and the constant part of each one's sum."""
         count = len(self.orders)
         parts: list[tuple[Any, ...]] = [
@@ -108,7 +108,7 @@ class Grid:
         found = LeafBoxes(*map(np.concatenate, zip(*parts, strict=True)))
         return found.where(np.lexsort((-found.value, found.tree))), constants
 
-    def _as_boxes(self, regions: list[int]) -> tuple[Any, Any, Any]:
+    def _as_boxes(self, regions: list[int]) -> tuple[Ints, Ints, Ints]:
         """Return boxes that make up the regions: the index of each box's region, and its two corners."""
         length = self.space.size // 8 + 1
         packed = np.frombuffer(b"".join(region.to_bytes(length, "little") for region in regions), np.uint8)
@@ -139,7 +139,7 @@ class Grid:
         return np.concatenate(leaves), lo, hi
 
 
-def _runs(inside: Any) -> list[tuple[int, int]]:
+def _runs(inside: Bools) -> list[tuple[int, int]]:
     """Return the first and last index of each run of true values."""
     edges = np.flatnonzero(np.diff(inside, prepend=False, append=False))
     return list(zip(edges[::2], edges[1::2] - 1, strict=True))

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from verifair.ir.program.domains import AnyText, Interval
 from verifair.ir.program.inputs import Input
+from verifair.ir.terms.arrays import Floats
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.limits import EXACT_INTEGERS
 from verifair.ir.terms.ranges import Range
@@ -51,16 +53,17 @@ class Lever:
             and all(type(value) in (int, float) and math.isfinite(value) for value in self.values)
         )
 
-    def distances(self, positions: Any) -> Any:
+    def distances(self, positions: ArrayLike) -> Floats:
         """Return how far each value of the variable is from the person's own, in units of `scale`."""
         if not self.is_numeric:
-            return (np.asarray(positions) != self.own).astype(float)
+            return np.asarray(np.asarray(positions) != self.own, float)
         own, numbers = self.value(self.own), np.asarray(positions)
         # Subtracting comes first, since neighboring large integers are the same double.
         kind = object if type(own) is int and abs(own) > EXACT_INTEGERS else float
         if self.values is not None:
             numbers = np.array(self.values, kind)[numbers.astype(int)]
-        return np.abs(np.asarray(numbers.astype(kind) - own, float)) / self.scale
+        moves: Floats = np.asarray(numbers.astype(kind) - own, float)
+        return np.abs(moves) / self.scale
 
 
 def scale_of(column: Column, scale: Scale) -> float:
@@ -85,9 +88,9 @@ class AllowedChanges(NamedTuple):
     """How one input of one person can change. `lever` is None if it cannot."""
 
     lever: Lever | None
-    standing_in: dict[Term, Term]  # for each of the input's variables
-    inside: Term  # where the lever is in the domain
-    is_partial: bool = False  # whether the domain has values that the lever does not reach
+    standing_in: dict[Term, Term]  # what replaces each of the input's variables
+    inside: Term  # the condition that the new value is in the input's domain
+    is_partial: bool = False  # whether the domain has values that these changes do not reach
 
 
 def freedom_of(

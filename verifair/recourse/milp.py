@@ -9,7 +9,7 @@ import numpy as np
 
 from verifair.solve.smt.process import SolverProcess
 
-Linear = dict[int, float]  # by column; that of the constant 1 is 0
+Linear = dict[int, float]  # a coefficient for each column; column 0 is the constant 1
 
 _LOADING = 1.5  # seconds to import SciPy
 _INFEASIBLE = 2

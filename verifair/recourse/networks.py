@@ -32,7 +32,7 @@ _TOLERANCE = 1e-6  # added to the bounds of each unit, so that the solver's roun
 _MOST_STEPS = 1e6
 _MAX_CASES = 32
 _MAX_TANGENT_ROUNDS = 40
-_OBJECTIVE_SCALE = 1000  # of the objective, since the solver stops at an absolute gap
+_OBJECTIVE_SCALE = 1000  # since the solver stops at an absolute gap
 
 
 def search_networks(bracket: Bracket, solver: SolverProcess) -> None:
@@ -92,13 +92,9 @@ def _solve_case(
             bracket.offer(encoding.point(solution, stretch)) for stretch in (0, 1e-9, 1e-6)
         ):
             break
-    return (
-        math.sqrt(bound)
-        if problem.norm == "l2"
-        else math.ceil(bound - 1e-4)
-        if problem.norm == "l0" and bound < math.inf
-        else bound
-    )
+    if problem.norm == "l2":
+        return math.sqrt(bound)
+    return math.ceil(bound - 1e-4) if problem.norm == "l0" and bound < math.inf else bound
 
 
 class _Encoding:
@@ -107,8 +103,8 @@ class _Encoding:
     def __init__(self, problem: Problem, rest: Term, budget: float) -> None:
         self.problem, self.budget, self.program = problem, budget, MixedIntegerProgram()
         self._levers = {mutable.variable: mutable for mutable in problem.levers}
-        self._moves: dict[Lever, Linear] = {}  # of a number
-        self._picks: dict[Lever, dict[int, Linear]] = {}  # of a category
+        self._moves: dict[Lever, Linear] = {}  # how far each number moves
+        self._picks: dict[Lever, dict[int, Linear]] = {}  # a binary for each value of a category
         self._ends: dict[Lever, tuple[Any, Any]] = {}
         self._squares: list[tuple[Linear, Linear]] = []
         self._scores: dict[ModelCall, list[Linear]] = {}
@@ -190,7 +186,7 @@ class _Encoding:
         for mutable, move in self._moves.items():
             step, (lo, hi) = solution.value_of(move), self._ends[mutable]
             if mutable.variable.sort is float:
-                step *= (1 + stretch) * (abs(step) > 1e-11 * mutable.scale)
+                step = step * (1 + stretch) if abs(step) > 1e-11 * mutable.scale else 0.0
             elif stretch and hi - lo > _MOST_STEPS and abs(step) > 1e-6:
                 step = int(math.copysign(math.ceil(abs(step)), step))
             else:
@@ -198,7 +194,7 @@ class _Encoding:
             point[mutable.variable] = min(max(mutable.own + step, lo), hi)
         return point
 
-    def score(self, call: ModelCall, weights: Any) -> Linear:
+    def score(self, call: ModelCall, weights: Floats) -> Linear:
         """Return a weighted sum of one call's exact scores, as a linear expression."""
         if call not in self._scores:
             self._scores[call] = self._layers(call)
@@ -242,7 +238,7 @@ class _Encoding:
         return signal
 
     def _unit_bounds_in_budget(self, unit: Linear) -> tuple[float, float]:
-        """Return bounds on a unit of the first layer, from the budget that all inputs share under L1 and L2."""
+        """Return bounds on a unit of the first layer, from the budget that inputs share under L1 and L2."""
         if self.problem.norm not in ("l1", "l2") or self.budget == math.inf:
             return -math.inf, math.inf
         slopes = [
@@ -260,9 +256,8 @@ class _Encoding:
             [unit.get(next(iter(pick)), 0.0) for pick in picks.values()] or [0.0]
             for picks in self._picks.values()
         ]
-        return unit.get(0, 0.0) + sum(map(min, by_pick)) - reach, unit.get(0, 0.0) + sum(
-            map(max, by_pick)
-        ) + reach
+        constant = unit.get(0, 0.0)
+        return constant + sum(map(min, by_pick)) - reach, constant + sum(map(max, by_pick)) + reach
 
     def _relu(self, linear: Linear, lo: float, hi: float) -> Linear:
         """Return `max(linear, 0)` in the big-M encoding, for an expression that lies from `lo` to `hi`."""

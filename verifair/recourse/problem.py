@@ -6,21 +6,23 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from verifair.ir.terms import ops
+from verifair.ir.terms.arrays import Floats
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Assignment, Term
 from verifair.options.settings import Norm
 from verifair.recourse.levers import Lever
 
 
-def cost_in(norm: Norm, distances: Any) -> Any:
+def cost_in(norm: Norm, distances: Floats) -> Floats:
     """Return the norm of the distances along the last axis."""
     if norm == "l0":
-        return (distances > 0).sum(axis=-1).astype(float)
+        return np.asarray((distances > 0).sum(axis=-1), float)
     if norm == "l2":
-        return np.sqrt((distances**2).sum(axis=-1))
-    return distances.sum(axis=-1) if norm == "l1" else distances.max(axis=-1, initial=0.0)
+        return np.asarray(np.sqrt((distances**2).sum(axis=-1)))
+    return np.asarray(distances.sum(axis=-1) if norm == "l1" else distances.max(axis=-1, initial=0.0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,7 @@ class Problem:
         """The person's own values."""
         return {mutable.variable: mutable.own for mutable in self.levers}
 
-    def costs(self, columns: Mapping[Term, Any]) -> Any:
+    def costs(self, columns: Mapping[Term, ArrayLike]) -> Floats:
         """Return the cost of reaching each row of the columns."""
         distances = [mutable.distances(columns[mutable.variable]) for mutable in self.levers]
         return cost_in(self.norm, np.stack(distances, axis=-1))
@@ -60,6 +62,8 @@ class Problem:
         for mutable in self.levers:
             at_most = ops.LE if mutable.variable.sort is int else ops.FLE
             lo, hi = self.within(mutable, budget)
-            sides += [terms.apply(at_most, terms.const(lo), mutable.variable)] if lo != -math.inf else []
-            sides += [terms.apply(at_most, mutable.variable, terms.const(hi))] if hi != math.inf else []
+            if lo != -math.inf:
+                sides.append(terms.apply(at_most, terms.const(lo), mutable.variable))
+            if hi != math.inf:
+                sides.append(terms.apply(at_most, mutable.variable, terms.const(hi)))
         return terms.and_(*sides)

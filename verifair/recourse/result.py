@@ -68,7 +68,7 @@ class GroupCost:
     secret: Mapping[str, Any]
     total: int
     rejected: int
-    impossible: int  # that were proved so
+    impossible: int  # the rejected rows that are proved to have no recourse
     unsettled: int
     median: float | None
     mean: float | None
@@ -156,7 +156,7 @@ def _lines(row: Recourse) -> list[list[Piece]]:
     cost = f"{_figure(row.lower)} to {_figure(row.cost)}" if row.status == "feasible" else _figure(row.cost)
     description = _change(row, row.changes) or {
         "impossible": "no allowed change wins",
-        "unknown": f"none found, and none under {_figure(row.lower)}",
+        "unknown": f"no change found, and none costs under {_figure(row.lower)}",
     }.get(row.status, "")
     first: list[Piece] = [str(row.row), (row.status, _STYLES.get(row.status, "")), cost, description]
     others: list[list[Piece]] = [
@@ -175,7 +175,7 @@ def _recourse_page(result: RecourseResult) -> Page:
     page.add(
         (
             f"{result.function} rejects {len(rejected)} of {len(result.rows)}"
-            f" rows{': ' * bool(tally)}{tally}",
+            f" rows{': ' if tally else ''}{tally}",
             "bold",
         )
     )
@@ -204,8 +204,8 @@ def _recourse_page(result: RecourseResult) -> Page:
             [f"{bounds_text(gap)}{'' if gap.value is not None else ','} between the groups' median costs"],
         )
     scaled = {
-        "range": "each number over its column's range",
-        "mad": "each number over its column's median absolute deviation",
+        "range": "each change divided by its column's range",
+        "mad": "each change divided by its column's median absolute deviation",
         "none": "in each column's own units",
     }
     page.listed(

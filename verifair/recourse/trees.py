@@ -7,17 +7,17 @@ the best such leaves add up to enough is a lower bound, and the box with the low
 import heapq
 import itertools
 import math
-from typing import Any
 
 import numpy as np
 
 from verifair.ir.models.ensemble import Ensemble
 from verifair.ir.passes.evaluate import Predicate
+from verifair.ir.terms.arrays import Floats, Ints
 from verifair.ir.terms.term import variables
 from verifair.recourse.bracket import Bracket
 from verifair.recourse.grid import Grid, LeafBoxes
 from verifair.recourse.relaxation import conjuncts, stepwise_part
-from verifair.solve.cubes import Cube, reads_model, split_into_cubes
+from verifair.solve.cubes import Cube, Inequality, reads_model, split_into_cubes
 from verifair.solve.trees.leaves import ReachableLeaves
 from verifair.solve.trees.search import METHOD
 
@@ -49,7 +49,9 @@ def search_trees(bracket: Bracket) -> None:
 class _Case:
     """One way to meet the goal: some inequalities on sums of leaves, and the rest of the condition."""
 
-    def __init__(self, grid: Grid, leaves: ReachableLeaves, cube: Cube, option: tuple[Any, ...]) -> None:
+    def __init__(
+        self, grid: Grid, leaves: ReachableLeaves, cube: Cube, option: tuple[list[Inequality], ...]
+    ) -> None:
         terms, inequalities = grid.problem.terms, [inequality for part in option for inequality in part]
         self.boxes, constants = grid.boxes(leaves, inequalities)
         self.needed = np.array([inequality.needed for inequality in inequalities]) - constants
@@ -67,14 +69,18 @@ class _Case:
         self.literals = Predicate(terms.and_(*(fact.literal for fact in cube.facts)))
 
 
+# A box that waits: its lower bound, a tie-breaker, its case, its corners, its live leaves and its next cut.
+_Entry = tuple[float, int, _Case, Ints, Ints, Ints, tuple[int, int]]
+
+
 class _Search:
     """The best-first search over the boxes of all cases."""
 
     def __init__(self, bracket: Bracket, grid: Grid) -> None:
         self.bracket, self.grid = bracket, grid
-        self.ceiling = bracket.upper  # of what is still worth finding
-        self.queue: list[tuple[float, int, _Case, Any, Any, Any, tuple[int, int]]] = []
-        self.deep: list[tuple[float, int, _Case, Any, Any, Any, tuple[int, int]]] = []
+        self.ceiling = bracket.upper  # only a cheaper answer is worth finding
+        self.queue: list[_Entry] = []
+        self.deep: list[_Entry] = []  # a stack, for when the queue is full
         self.numbers, self.stored = itertools.count(), 0
 
     def add(self, case: _Case) -> None:
@@ -99,7 +105,7 @@ class _Search:
             waiting = [entry[0] for entry in (*self.queue[:1], *self.deep)]
             self.bracket.rule_out(min(self.ceiling, working, *waiting), METHOD)
 
-    def _consider(self, case: _Case, lo: Any, hi: Any, live: Any) -> None:
+    def _consider(self, case: _Case, lo: Ints, hi: Ints, live: Ints) -> None:
         """Offer the cheapest point of a box if it wins. Otherwise queue the box, unless it is ruled out.
 
         `live` has the indexes of the leaves that the box's parent could reach.
@@ -150,7 +156,7 @@ class _Search:
                 heapq.heappush(self.queue, entry)
 
     def _cut_beside(
-        self, case: _Case, leaves: LeafBoxes, lo: Any, hi: Any, near: Any
+        self, case: _Case, leaves: LeafBoxes, lo: Ints, hi: Ints, near: Ints
     ) -> tuple[int, int] | None:
         """Return a cut for a box whose cheapest point has enough score, and yet fails the goal.
 
@@ -168,7 +174,7 @@ class _Search:
         return None
 
 
-def _cost_lower_bound(trees: Any, gains: Any, costs: Any, shortfall: float) -> float:
+def _cost_lower_bound(trees: Ints, gains: Floats, costs: Floats, shortfall: float) -> float:
     """Return a lower bound on the cost of gaining `shortfall`.
 
     Each tree may use the whole budget on its own, which can only understate the cost.
@@ -177,9 +183,8 @@ def _cost_lower_bound(trees: Any, gains: Any, costs: Any, shortfall: float) -> f
         return math.inf
     order = np.lexsort((costs, trees))
     trees, costs = trees[order], costs[order]
-    lift = (np.cumsum(np.diff(trees, prepend=trees[0]) > 0)) * (
-        2 * gains.max()
-    )  # restarts the maximum at each tree
+    # Lifting each tree above the one before restarts the running maximum at each tree.
+    lift = np.cumsum(np.diff(trees, prepend=trees[0]) > 0) * (2 * gains.max())
     best = np.maximum.accumulate(gains[order] + lift) - lift
     steps = np.where(np.diff(trees, prepend=-1) > 0, best, np.diff(best, prepend=0))
     by_cost = np.argsort(costs)
@@ -187,8 +192,8 @@ def _cost_lower_bound(trees: Any, gains: Any, costs: Any, shortfall: float) -> f
     return float(costs[by_cost[reached.argmax()]]) if reached[-1] else math.inf
 
 
-def _cut_toward(trees: Any, gains: Any, nearest: Any, near: Any) -> tuple[int, int]:
-    """Return a cut across the move that the trees' best leaves most want, with half of their gain beyond it."""
+def _cut_toward(trees: Ints, gains: Floats, nearest: Ints, near: Ints) -> tuple[int, int]:
+    """Return a cut across the move that the best leaves most want, with half of their gain beyond it."""
     is_best = np.diff(trees, prepend=-1) > 0
     gains, moves = gains[is_best], nearest[is_best] - near
     pulls = np.stack([gains @ (moves < 0), gains @ (moves > 0)])

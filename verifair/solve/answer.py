@@ -24,5 +24,8 @@ def undecided(reason: Reason) -> Answer:
     return Answer("unknown", "none", reason=reason)
 
 
-GIVEN_UP = Answer("unknown", "none")  # by one method, which leaves the reason to the others
-Method = Callable[[float], Answer | None]  # given seconds; None asks for more
+# The answer of a procedure that cannot tell, and leaves the reason to the others.
+GIVEN_UP = Answer("unknown", "none")
+
+# A decision procedure. It runs for about so many seconds, and returns None if it wants another turn.
+Method = Callable[[float], Answer | None]

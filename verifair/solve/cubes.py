@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from verifair.ir.models.output import Disjunction, Output
 from verifair.ir.terms import ops
+from verifair.ir.terms.arrays import Floats
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term, cone, models_in
 
@@ -18,7 +19,7 @@ _MAX_CUBES = 400
 class ModelCall(NamedTuple):
     """One call of a model. All its outputs follow from the same scores."""
 
-    scorer: Any
+    scorer: Any  # an `Ensemble` or a `Network`, by the family that the caller split on
     args: tuple[Term, ...]
 
     @property
@@ -30,7 +31,7 @@ class ModelCall(NamedTuple):
 class Inequality(NamedTuple):
     """A `ScoreInequality` on the exact scores of one call or two, with their rounding error allowed for."""
 
-    parts: tuple[tuple[ModelCall, Any], ...]  # with the weights of their scores
+    parts: tuple[tuple[ModelCall, Floats], ...]  # with the weights of their scores
     needed: float
     enough: float
 

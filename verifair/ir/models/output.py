@@ -28,7 +28,7 @@ class ScoreInequality(NamedTuple):
     enough: float
 
 
-Disjunction = list[list[ScoreInequality]]  # all the sides of at least one option
+Disjunction = list[list[ScoreInequality]]  # it holds if all the inequalities of one inner list do
 
 
 @dataclass(frozen=True, eq=False)

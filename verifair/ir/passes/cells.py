@@ -39,16 +39,21 @@ def cells(variable: Term, marks: list[Any]) -> list[tuple[Any, Any]]:
 
     found, start = [], variable.range.lo
     for mark in sorted({mark for mark in marks if variable.range.spans(mark)}):
-        found += [(start, beside(mark, -1))] * (start < mark) + [(mark, mark)]
+        if start < mark:
+            found.append((start, beside(mark, -1)))
+        found.append((mark, mark))
         start = beside(mark, 1)
-    return found + [(start, variable.range.hi)] * (start <= variable.range.hi)
+    if start <= variable.range.hi:
+        found.append((start, variable.range.hi))
+    return found
 
 
 def representatives(variable: Term, marks: list[Any]) -> list[Any]:
     """Return one value from each cell, for a variable that does not list its values."""
     if variable.sort is str:
-        return [*dict.fromkeys(marks), "other" + "_" * max(map(len, marks)) * ("other" in marks)]
+        unlike_any = "other" + "_" * max(map(len, marks)) if "other" in marks else "other"
+        return [*dict.fromkeys(marks), unlike_any]
     inside = [
         lo if lo != -math.inf or variable.sort is float else min(hi, 0) for lo, hi in cells(variable, marks)
     ]
-    return inside + [math.nan] * variable.range.nan
+    return [*inside, math.nan] if variable.range.nan else inside

@@ -12,14 +12,16 @@ import numpy as np
 
 from verifair.ir.models.scorer import ArgumentBoxes
 from verifair.ir.terms import ops
+from verifair.ir.terms.arrays import Bools, Floats, Ints
 from verifair.ir.terms.limits import EXACT_INTEGERS
 from verifair.ir.terms.term import Term
 
 _SLACK = 1e-13  # relative; lets the same bounds hold over the reals, and for constants that are decimals
 _LARGEST = float(np.finfo(float).max)
-AT_THRESHOLD = (
-    np.inf
-)  # in place of a cut: the term is a variable itself, so a threshold on it is the place to cut
+# In place of a cut: the term is a variable itself, so a threshold on it is the place to cut.
+AT_THRESHOLD = np.inf
+
+_Rule = Callable[..., tuple[Floats, Floats]]  # from the enclosures of the arguments to the two ends
 
 
 class Enclosure(NamedTuple):
@@ -30,7 +32,7 @@ class Enclosure(NamedTuple):
 
     lo: Any
     hi: Any
-    blame: Any = 0
+    blame: Any = 0  # the number of the variable to cut
     cut: Any = np.nan  # the last value of the lower half; NaN for the middle
 
 
@@ -54,7 +56,7 @@ def is_enclosable_output(term: Term) -> bool:
     return is_read and term.sort is not bool and not term.range.nan
 
 
-def enclose_all(order: list[Term], variables: list[Term], lo: Any, hi: Any) -> Enclosure:
+def enclose_all(order: list[Term], variables: list[Term], lo: Floats, hi: Floats) -> Enclosure:
     """Return bounds on the last term of a cone. `lo` and `hi` are arrays of variables by boxes."""
     known = {v: Enclosure(lo[index], hi[index], index, AT_THRESHOLD) for index, v in enumerate(variables)}
     with np.errstate(all="ignore"):
@@ -66,7 +68,9 @@ def enclose_all(order: list[Term], variables: list[Term], lo: Any, hi: Any) -> E
     return Enclosure(*(np.broadcast_to(part, lo.shape[1:]) for part in known[order[-1]]))
 
 
-def halve_boxes(lo: Any, hi: Any, blame: Any, cut: Any, is_integer: Any) -> list[tuple[Any, Any]]:
+def halve_boxes(
+    lo: Floats, hi: Floats, blame: Ints, cut: Floats, is_integer: Bools
+) -> list[tuple[Floats, Floats]]:
     """Cut each box across its blamed variable. Return the ends of the lower halves, then the upper."""
     boxes = np.arange(len(blame))
     first, last, integer = lo[blame, boxes], hi[blame, boxes], is_integer[blame]
@@ -78,7 +82,7 @@ def halve_boxes(lo: Any, hi: Any, blame: Any, cut: Any, is_integer: Any) -> list
     return [(lo, lower_end), (upper_start, hi)]
 
 
-def _pick_blame(first: Any, one: Enclosure, other: Enclosure) -> tuple[Any, Any]:
+def _pick_blame(first: Bools, one: Enclosure, other: Enclosure) -> tuple[Ints, Floats]:
     """Return the blame and the cut of `one` where `first` holds, and those of `other` elsewhere."""
     return np.where(first, one.blame, other.blame), np.where(first, one.cut, other.cut)
 
@@ -136,7 +140,7 @@ def _model_output(term: Term, args: list[Enclosure]) -> Enclosure:
     return Enclosure(low, high, blame, np.where(cut == AT_THRESHOLD, np.nan, cut))
 
 
-def _on_curve(term: Term, number: Enclosure) -> tuple[Any, Any]:
+def _on_curve(term: Term, number: Enclosure) -> tuple[Floats, Floats]:
     sort, (lows, highs) = term.args[0].sort, np.broadcast_arrays(np.atleast_1d(number.lo), number.hi)
     least, most = map(float, term.args[0].range[:2])
     lows, highs = (ends.clip(least, most).tolist() for ends in (lows, highs))
@@ -178,10 +182,10 @@ def _compare(term: Term, left: Enclosure, right: Enclosure) -> Enclosure:
     )
 
 
-def _at_corners(operation: Callable[[Any, Any], Any], divides: bool) -> Callable[..., tuple[Any, Any]]:
+def _at_corners(operation: np.ufunc, divides: bool) -> _Rule:
     """Return the rule for an operator whose extremes in a box are at the box's corners."""
 
-    def rule(left: Enclosure, right: Enclosure) -> tuple[Any, Any]:
+    def rule(left: Enclosure, right: Enclosure) -> tuple[Floats, Floats]:
         corners = [
             operation(a, b) for a in left[:2] for b in (right[:1] if right.lo is right.hi else right[:2])
         ]
@@ -195,26 +199,26 @@ def _at_corners(operation: Callable[[Any, Any], Any], divides: bool) -> Callable
     return rule
 
 
-def _remainder(left: Enclosure, right: Enclosure) -> tuple[Any, Any]:
+def _remainder(left: Enclosure, right: Enclosure) -> tuple[Floats, Floats]:
     """Return bounds on `left % right` where it does not wrap around in the box, and NaN elsewhere."""
     same_turn = (right.lo == right.hi) & ((right.lo == 0) | (left.lo // right.lo == left.hi // right.lo))
     lo, hi = (np.where(same_turn, np.where(right.lo == 0, 0.0, end % right.lo), np.nan) for end in left[:2])
     return lo, hi
 
 
-def _sum(*parts: Enclosure) -> tuple[Any, Any]:
+def _sum(*parts: Enclosure) -> tuple[Floats, Floats]:
     if len(parts) == 2:
         return parts[0].lo + parts[1].lo, parts[0].hi + parts[1].hi
     # Partial sums may pass 2**53, where doubles would round. Machine integers may wrap, and recover.
-    lo, hi = (sum(np.asarray(part[end]).astype(np.int64) for part in parts) * 1.0 for end in (0, 1))
-    return lo, hi
+    lo, hi = (sum(np.asarray(part[end]).astype(np.int64) for part in parts) for end in (0, 1))
+    return np.asarray(lo, float), np.asarray(hi, float)
 
 
-def _monotone(rounding: Callable[[Any], Any]) -> Callable[..., tuple[Any, Any]]:
+def _monotone(rounding: Callable[[Floats], Floats]) -> _Rule:
     return lambda number: (rounding(number.lo), rounding(number.hi))
 
 
-_ARITHMETIC: dict[ops.Op, Callable[..., tuple[Any, Any]]] = {
+_ARITHMETIC: dict[ops.Op, _Rule] = {
     ops.ADD: _sum,
     ops.FADD: _sum,
     ops.MUL: _at_corners(np.multiply, False),

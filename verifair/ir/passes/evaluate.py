@@ -38,7 +38,7 @@ class Predicate(Evaluator):
         self.condition = condition
 
     def holds(self, assignment: Mapping[Term, Scalar]) -> bool:
-        """Return whether the condition is true on an input. It is not if a value grows too large to compute."""
+        """Return whether the condition is true on an input, and False if a value grows too large."""
         try:
             return bool(self(assignment)[self.condition])
         except TooLarge:

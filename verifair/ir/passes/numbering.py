@@ -8,7 +8,7 @@ from verifair.ir.terms.term import Assignment, Term, cone, possible_values
 
 
 class Numbering:
-    """Replaces each variable that lists its values by an index into that list, the same one in every event."""
+    """Replaces each variable that lists its values by an index into the list, the same in every event."""
 
     def __init__(self, terms: Terms) -> None:
         self.terms = terms

@@ -30,7 +30,7 @@ class Terms:
         self.deadline = deadline or Deadline()
         self.here: tuple[Span, ...] = ()  # the source being translated, if any
         self.sites: dict[tuple[Term, Span], None] = {}  # an ordered set
-        self.chosen: list[Choosing] = []
+        self.chosen: list[Choosing] = []  # kept, like `sites` and `absorbed`, to show how a secret flows
         self.absorbed: list[tuple[Term, Term]] = []  # a simplified term, and one that went into it
         self.assumptions: dict[Assumption, None] = {}  # that some translation rests on; an ordered set
         self.reordered: set[type] = set()  # classes of which a merged instance has no one order of fields
@@ -117,7 +117,7 @@ class Terms:
 
     @contextmanager
     def scratch(self) -> Iterator[None]:
-        """Forget, on leaving the block, the terms that were built in it. None of them may be used afterward."""
+        """Forget, on leaving the block, the terms built in it. None of them may be used afterward."""
         count, shared, chosen, opaque = self._count, len(self._shared), len(self.chosen), len(self._opaque)
         try:
             yield

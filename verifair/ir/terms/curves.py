@@ -6,12 +6,15 @@ The C library is not taken to be monotone in the last place, but only to be righ
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.ops import Op
 from verifair.ir.terms.ranges import INF, Range
 from verifair.ir.terms.term import Term
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 _ERROR = 2.0**-46  # relative: 64 units in the last place
 UNDERFLOW = 1e-300  # below it, errors are no longer relative
@@ -30,8 +33,8 @@ class Curve:
     at: Callable[[Any], float]
     rises: bool = True
     is_positive: bool = False
-    gap: float = 0.0  # added to the lower argument
-    relative_gap: float = 0.0  # times it, for a curve that is flat up to zero
+    gap: float = 0.0  # how much larger an argument must be for its result to be in order
+    relative_gap: float = 0.0  # the same as a share of the argument, for a curve that is flat up to zero
     places: int | None = None  # for rounding, which is exact
 
     def between(self, lo: Any, hi: Any) -> tuple[float, float]:
@@ -40,11 +43,10 @@ class Curve:
         if self.places is not None or (lo == hi and lo != 0):
             return low, high
         low, high = min(low, high), max(low, high)
-        floor = UNDERFLOW * self.is_positive
+        floor = UNDERFLOW if self.is_positive else 0.0
         low = min(low * (1 - math.copysign(_ERROR, low)), 1e308) - floor
-        return max(low, 0.0) if self.is_positive and low > -1e-290 else low, high * (
-            1 + math.copysign(_ERROR, high)
-        ) + floor
+        high = high * (1 + math.copysign(_ERROR, high)) + floor
+        return max(low, 0.0) if self.is_positive and low > -1e-290 else low, high
 
 
 def on_curve(terms: Terms, curve: Curve, number: Term) -> Term:
@@ -57,7 +59,7 @@ def on_curve(terms: Terms, curve: Curve, number: Term) -> Term:
         lo, hi = curve.between(argument.lo, argument.hi)
         return Range(lo, min(hi, 1e300) if number.sort is int and not curve.is_positive else hi, argument.nan)
 
-    def kernel(column: Any) -> Any:
+    def kernel(column: "NDArray[Any]") -> "NDArray[Any]":
         import numpy as np
 
         return np.fromiter(map(meaning, column.tolist()), float, len(column))

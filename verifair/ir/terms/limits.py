@@ -2,9 +2,9 @@
 
 from verifair.runtime.notes import Reason
 
-FEW_VALUES = 64  # of a term, for each of which the code that uses it is run
+FEW_VALUES = 64  # a term with no more values than this is handled one value at a time
 EXACT_INTEGERS = 2**53  # up to it, every integer is a double
-FITS_INT64 = 2**62  # below it, a sum of two does too
+FITS_INT64 = 2**62  # integers below it, and sums of two of them, fit in int64
 MAX_INT_BITS = 14_000  # just under the 4,300 digits that CPython will print
 MAX_EXPONENT = 2_000  # of a power or shift that depends on an input
 MAX_TEXT_LENGTH = 100_000

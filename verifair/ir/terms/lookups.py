@@ -2,7 +2,7 @@
 
 Comparing with each of 10,000 keys takes 30,000 terms, which every pass must walk and no solver gets through.
 To a solver the operator is opaque, with the range of the table's values. That only adds models, so a proof
-stands. Where it is too coarse, `solve.lookups` goes through the table's rows.
+stands. Where it is too coarse, `solve.search.lookups` goes through the table's rows.
 """
 
 from __future__ import annotations

@@ -36,9 +36,9 @@ class Op:
     """An operator. `meaning` defines it on Python values, and `takes` and `sort` give its signature."""
 
     name: str
-    sort: type | None  # None: that of its last argument
+    sort: type | None  # of its result; None for the sort of its last argument
     meaning: Callable[..., Any]
-    takes: tuple[type, ...] | None = None  # None: any that agree
+    takes: tuple[type, ...] | None = None  # the sorts of its arguments; None if they need only agree
     commutative: bool = False
     opaque: bool = False  # solvers know only its range, and that equal arguments give equal results
     bounds: Callable[..., Any] | None = None  # for an opaque operator, its range from those of its arguments

@@ -5,12 +5,13 @@ holds wherever the condition does under any order, so refuting it is a proof for
 """
 
 import math
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
 from verifair.ir.models.network import Network
 from verifair.ir.terms import ops
+from verifair.ir.terms.arrays import Floats
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.ops import Op
 from verifair.ir.terms.ranges import Range
@@ -27,9 +28,8 @@ from verifair.solve.cubes import (
     split_into_cubes,
 )
 
-_LINK_LEVELS = [
-    step / 20 for step in range(1, 20)
-]  # where a probability that is computed with is tied to its score
+# A probability that the goal computes with is tied to its score at these values.
+_LINK_LEVELS = [step / 20 for step in range(1, 20)]
 _LARGEST = 1e300
 
 
@@ -86,7 +86,7 @@ class Relaxation:
         total = scores[0] if len(scores) == 1 else terms.apply(ops.FADD, *scores)
         return terms.apply(ops.FLE, terms.const(float(bound)), total)
 
-    def _score(self, call: ModelCall, weights: Any) -> Term:
+    def _score(self, call: ModelCall, weights: Floats) -> Term:
         """Return the term for `weights @ scores`. Opposite weights share one operator."""
         sign = math.copysign(1, weights[np.flatnonzero(weights)[0]])
         weights = weights * sign + 0.0
@@ -105,7 +105,7 @@ class Relaxation:
         output, call = output_of(term), call_of(term)
         slack = 2 * call.error
 
-        def kernel(*columns: Any) -> Any:
+        def kernel(*columns: Floats) -> Floats:
             scores = call.scorer.scores(columns)
             return np.nan_to_num(
                 output.enclose(scores - slack, scores + slack)[end], nan=(end - 0.5) * _LARGEST
@@ -113,8 +113,10 @@ class Relaxation:
 
         return self.terms.apply(self._operator(("end", term, end), kernel, None), *call.args)
 
-    def _operator(self, key: object, kernel: Any, sums: Any) -> Op:
-        def bounded(*columns: Any) -> Any:
+    def _operator(
+        self, key: object, kernel: Callable[..., Floats], sums: tuple[Network, Floats] | None
+    ) -> Op:
+        def bounded(*columns: Floats) -> Floats:
             with np.errstate(all="ignore"):
                 return np.clip(np.nan_to_num(kernel(*columns)), -_LARGEST, _LARGEST)
 

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from verifair.ir.passes.vectorized import column, evaluate_all
+from verifair.ir.passes.vectorized import Column, column, evaluate_all
 from verifair.ir.terms import ops
+from verifair.ir.terms.arrays import Floats
 from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.term import Term, cone, variables
 from verifair.runtime.deadline import Deadline
@@ -56,12 +57,12 @@ class Climbing:
             self._breed(faults)
         return GIVEN_UP
 
-    def _faults(self, values: dict[Term, Any]) -> Any:
+    def _faults(self, values: dict[Term, Column]) -> Floats:
         """Return, for each row, about how many parts of the goal it fails. It is 0 where the goal holds.
 
         Alternatives that all fail are averaged, so that progress on any of them shows.
         """
-        faults: dict[Claim, Any] = {}
+        faults: dict[Claim, Floats] = {}
         for claim, ways in sorted(self._parts.items(), key=lambda pair: pair[0][0].id):
             totals = np.broadcast_arrays(*(sum(faults[part] for part in way) for way in ways))
             faults[claim] = (
@@ -71,7 +72,7 @@ class Climbing:
             )
         return np.broadcast_to(faults[self._goal, True], _ROWS)
 
-    def _breed(self, faults: Any) -> None:
+    def _breed(self, faults: Floats) -> None:
         """Replace the rows by crosses of the best eighth, with a few values drawn anew."""
         random = self._random
         parents = random.choice(np.argsort(faults + random.random(_ROWS) * 1e-9)[: _ROWS // 8], (2, _ROWS))

@@ -28,7 +28,7 @@ def _values_to_try(goal: Term) -> dict[Term, Any]:
 
 
 def enumeration_cost(goal: Term) -> float:
-    """Return the rough time of `enumerate_inputs` in nanoseconds, or infinity if it cannot list the inputs."""
+    """Return the rough time of `enumerate_inputs` in nanoseconds, or infinity if it cannot be run."""
     predicate = Predicate(goal)
     domains = _values_to_try(goal).values()
     if any(domain is None for domain in domains):

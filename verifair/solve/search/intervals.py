@@ -6,7 +6,6 @@ and powers well.
 
 import time
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from verifair.ir.passes.enclosure import enclose_all, halve_boxes, is_enclosable
 from verifair.ir.passes.evaluate import Predicate
 from verifair.ir.passes.numbering import Numbering
 from verifair.ir.terms import ops
+from verifair.ir.terms.arrays import Floats
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term, cone, variables
 from verifair.solve.answer import GIVEN_UP, Answer
@@ -29,13 +29,13 @@ class Halving:
     `fixed` gives some numeric variables a value for each of several cases, and only those cases are covered.
     """
 
-    def __init__(self, terms: Terms, goal: Term, fixed: Mapping[Term, Any] | None = None) -> None:
+    def __init__(self, terms: Terms, goal: Term, fixed: Mapping[Term, Floats] | None = None) -> None:
         self._goal, self._numbering = goal, Numbering(terms)
         is_numeric = all(term.sort is not str or term.range.choices for term in cone([goal]))
         self._order = cone([self._numbering.encode(goal)]) if is_numeric else []
         self._variables = [term for term in self._order if term.op is ops.VAR]
         self._is_integer = np.array([variable.sort is int for variable in self._variables])
-        self._pending: list[Any] = []
+        self._pending: list[Floats] = []
         self._is_stuck = not all(map(is_enclosable, self._order)) or not self._variables
         self._is_stuck |= not all(
             variable.sort is not str and variable.range.bounded for variable in self._variables
@@ -43,7 +43,7 @@ class Halving:
         if not self._is_stuck:
             self._pending.append(self._first_boxes(fixed or {}))
 
-    def _first_boxes(self, fixed: Mapping[Term, Any]) -> Any:
+    def _first_boxes(self, fixed: Mapping[Term, Floats]) -> Floats:
         """Return an array by end, variable and box, with one box for each distinct case."""
         boxes = np.array([variable.range[:2] for variable in self._variables], float).T[..., None]
         if places := [place for place, variable in enumerate(self._variables) if variable in fixed]:

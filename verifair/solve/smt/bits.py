@@ -199,11 +199,13 @@ class _BitEncoding:
         if left.sort is not int:
             return f"({'fp.eq' if left.sort is float else '='} t{left.id} t{right.id})"
         bits = max(self._widths[left], self._widths[right])
-        return f"({'bvsle' if term.op is ops.LE else '='} {self._at_width(left, bits)} {self._at_width(right, bits)})"
+        relation = "bvsle" if term.op is ops.LE else "="
+        return f"({relation} {self._at_width(left, bits)} {self._at_width(right, bits)})"
 
     def _modular(self, name: str, term: Term) -> str:
         """Encode a sum, product or mask, whose low bits depend only on the low bits of its arguments."""
-        return f"({name} {' '.join(self._at_width(argument, self._widths[term]) for argument in term.args)})"
+        arguments = (self._at_width(argument, self._widths[term]) for argument in term.args)
+        return f"({name} {' '.join(arguments)})"
 
     def _divide(self, term: Term) -> str:
         bits = max(self._widths[part] for part in (term, *term.args)) + 1

@@ -1,6 +1,4 @@
-"""Tells z3 the shape of `exp`, `log`, powers and rounding: some points that they pass, and their
-monotonicity.
-"""
+"""Tells z3 the shape of `exp`, `log`, powers and rounding: some of their points, and their monotonicity."""
 
 import itertools
 import math
@@ -69,9 +67,7 @@ class CurveEncoding:
         return facts
 
     def _anchors(self, term: Term, curve: Curve) -> list[Any]:
-        """Return the arguments at which to pin the curve: evenly spaced, and around where it crosses a
-        cutoff.
-        """
+        """Return the arguments at which to pin the curve: evenly spaced, and where it crosses a cutoff."""
         (argument,) = term.args
         lo, hi = max(argument.range.lo, -1e15), min(argument.range.hi, 1e15)
         marks: list[Any] = [0, 1, *self._cutoffs]

@@ -88,8 +88,10 @@ class IntegerEncoding:
     def _within_range(self, term: Term, node: Node) -> None:
         smt, (lo, hi, _, choices) = self.smt, term.range
         if term.sort is int:
-            self.facts += [smt.LE(smt.Int(lo), node)] if lo != -math.inf else []
-            self.facts += [smt.LE(node, smt.Int(hi))] if hi != math.inf else []
+            if lo != -math.inf:
+                self.facts.append(smt.LE(smt.Int(lo), node))
+            if hi != math.inf:
+                self.facts.append(smt.LE(node, smt.Int(hi)))
         if choices is not None and (term.sort is str or (term.sort is int and len(choices) <= hi - lo)):
             self.facts.append(smt.Or([smt.Equals(node, self._constant(choice)) for choice in choices]))
 

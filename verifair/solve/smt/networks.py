@@ -1,14 +1,14 @@
 """Encodes the exact scores of a network for z3, over the reals."""
 
 from collections import Counter
+from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any
 
 from verifair.ir.models.network import Feature, Network
 from verifair.ir.models.scorer import ArgumentBoxes
 from verifair.ir.terms.term import Term
-
-Node = Any
+from verifair.solve.smt.integers import Node
 
 
 class NetworkEncoding:
@@ -54,7 +54,7 @@ class NetworkEncoding:
                 chosen = smt.Ite(smt.Equals(node, smt.Real(code)), self._real(feature.table[code]), chosen)
         return chosen
 
-    def _weighted(self, nodes: list[Node], weights: Any, bias: float) -> Node:
+    def _weighted(self, nodes: list[Node], weights: Iterable[float], bias: float) -> Node:
         products = [self.smt.Times(self._real(w), node) for node, w in zip(nodes, weights, strict=True) if w]
         return self.smt.Plus(self._real(bias), *products)
 

@@ -271,9 +271,8 @@ class _RealEncoding(IntegerEncoding):
         self.facts.append(
             smt.Ite(positive, smt.And(smt.LT(self._zero, exact), root), smt.Equals(exact, self._zero))
         )
-        return smt.Ite(smt.And(positive, self._infinite(number)), node, self._round(term, exact)), self.nan[
-            number
-        ]
+        is_infinite = smt.And(positive, self._infinite(number))
+        return smt.Ite(is_infinite, node, self._round(term, exact)), self.nan[number]
 
     def _to_integer(self, term: Term) -> Node:
         smt, (number,) = self.smt, term.args

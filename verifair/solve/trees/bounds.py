@@ -4,10 +4,9 @@ The leaves that a box can reach are bits. Each tree's are sorted by value, so it
 a box are its highest and its lowest bit.
 """
 
-from typing import Any
-
 import numpy as np
 
+from verifair.ir.terms.arrays import Floats, Ints
 from verifair.solve.trees.leaves import LeafSum
 
 _WORD = 52  # bits; so few convert to a double exactly, whose exponent is then the highest bit
@@ -37,7 +36,7 @@ class SumBounds:
         self._highest, self._lowest = (np.full(self.words * (_WORD + 1), end) for end in (-np.inf, np.inf))
         for table in (self._highest, self._lowest):  # the first entry of a word is for having no bit
             table[word * (_WORD + 1) + rank % _WORD + 1] = values
-        self._constants = np.array([total.constant for total in sums])
+        self._constants: Floats = np.array([total.constant for total in sums])
         self._members = (owners[by_size, None] == np.arange(len(sums))).astype(float)
 
         centered = values - (np.bincount(tree, values, len(sizes)) / sizes)[tree]
@@ -57,15 +56,15 @@ class SumBounds:
             self.contrast[:-1] += np.abs(centered[leaves]) @ (holds[:, 1:] ^ holds[:, :-1])
             self.tendency += (centered * (owners[tree] == 0))[leaves] @ holds
 
-    def upper(self, reachable: Any) -> Any:
+    def upper(self, reachable: Ints) -> Floats:
         """Return an upper bound on each sum, as boxes by sums, given a row of words for each box."""
         return self._add_extremes(reachable, self._highest, np.maximum)
 
-    def lower(self, reachable: Any) -> Any:
+    def lower(self, reachable: Ints) -> Floats:
         """Return a lower bound on each sum, as boxes by sums, given a row of words for each box."""
         return self._add_extremes(reachable & -reachable, self._lowest, np.minimum)
 
-    def _add_extremes(self, words: Any, table: Any, extreme: Any) -> Any:
+    def _add_extremes(self, words: Ints, table: Floats, extreme: np.ufunc) -> Floats:
         """Look up the leaf of each word's highest bit, take each tree's extreme, and add up the trees."""
         places = np.add(words, 0.5).view(np.int64)  # an empty word becomes 2**-1
         places >>= 52
@@ -75,4 +74,5 @@ class SumBounds:
         for count in self._tiers[1:]:
             extreme(values[:, :count], values[:, start : start + count], out=values[:, :count])
             start += count
-        return values[:, :trees] @ self._members + self._constants
+        sums: Floats = values[:, :trees] @ self._members
+        return sums + self._constants

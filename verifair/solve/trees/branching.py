@@ -14,6 +14,7 @@ import numpy as np
 
 from verifair.ir.models.ensemble import Ensemble
 from verifair.ir.passes.vectorized import evaluate_columns
+from verifair.ir.terms.arrays import Bools, Floats, Ints
 from verifair.ir.terms.term import Term, cone
 from verifair.solve.cubes import (
     Cube,
@@ -39,8 +40,8 @@ _STEP_WORK, _LEAF_WORK, _SETUP_WORK = 20_000, 300, 1_000_000
 class SettledBoxes(NamedTuple):
     """The boxes that one step finished with, apart from those that it refuted."""
 
-    met: Any
-    unsettled: Any  # no halving can tell, since the condition computes with its inputs
+    met: Ints  # every input in these meets the cube
+    unsettled: Ints  # no halving can tell, since the condition computes with its inputs
     work: int
 
 
@@ -55,14 +56,14 @@ class _Constraint(NamedTuple):
 class _BoxBounds(NamedTuple):
     """What the bounds tell of some boxes. Each array has a row for each box."""
 
-    room: Any  # how far each sum can exceed what is needed
-    lack: Any  # how far each can fall short of enough
-    span: Any  # of the scores that the rest of the cube reads
-    rest_holds: Any
-    maybe: Any
+    room: Floats  # how far each sum can exceed what is needed
+    lack: Floats  # how far each can fall short of enough
+    span: Floats  # of the scores that the rest of the cube reads
+    rest_holds: Bools  # whether the side condition surely holds
+    maybe: Bools  # False where the box is refuted
 
-    def select(self, rows: Any) -> "_BoxBounds":
-        return _BoxBounds(*(part[rows] for part in self))
+    def select(self, rows: Ints | Bools) -> "_BoxBounds":
+        return _BoxBounds._make(part[rows] for part in self)
 
 
 def _take_until_refuted(constraints: Iterator[_Constraint]) -> list[_Constraint]:
@@ -179,7 +180,7 @@ class BranchAndBound:
             matters |= (
                 self._rest.varies[boxes] & (self.halves.lower[boxes] >= 0) & ~bounds.rest_holds[:, None]
             )
-        final = ~matters.any(axis=1)
+        final = ~matters.max(axis=1, initial=False)
         unsettled = final & ~bounds.rest_holds & (self._rest is not None and not self._rest.is_stepwise)
         if (settled := final & ~unsettled).any():
             points = self.space.points(self.halves.order[self.halves.first[boxes[settled]]])
@@ -189,7 +190,7 @@ class BranchAndBound:
             self._halve(boxes[~final], reachable[~final], bounds.select(~final), matters[~final])
         return SettledBoxes(found, boxes[unsettled], work)
 
-    def _pop(self) -> Any:
+    def _pop(self) -> Ints:
         taken = [self.pending.pop()]
         while self.pending and sum(map(len, taken)) < self._batch:
             taken.insert(0, self.pending.pop())
@@ -198,7 +199,7 @@ class BranchAndBound:
             self.pending.append(boxes[: -self._batch])
         return boxes[-self._batch :]
 
-    def _bound_boxes(self, boxes: Any, reachable: Any) -> _BoxBounds:
+    def _bound_boxes(self, boxes: Ints, reachable: Ints) -> _BoxBounds:
         upper = self._bounds.upper(reachable)
         lower: Any = self._bounds.lower(reachable) if self._counting or self._outputs else None
         surely = maybe = np.ones(len(boxes), bool)
@@ -211,14 +212,14 @@ class BranchAndBound:
         room = upper - self._above
         return _BoxBounds(room, lack, span + np.zeros(len(boxes)), surely, maybe & (room > 0).all(axis=1))
 
-    def _enclose_output(self, term: Term, lower: Any, upper: Any) -> tuple[Any, Any]:
+    def _enclose_output(self, term: Term, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
         """Return bounds on a numeric output of trees, from the bounds on their sums."""
         call = call_of(term)
         return output_of(term).enclose(
             lower[:, self._scores[call]] - call.error, upper[:, self._scores[call]] + call.error
         )
 
-    def _halve(self, boxes: Any, reachable: Any, bounds: _BoxBounds, matters: Any) -> None:
+    def _halve(self, boxes: Ints, reachable: Ints, bounds: _BoxBounds, matters: Bools) -> None:
         """Try the next cut of each dimension. Drop the halves that are refuted, or else make the best cut."""
         if matters.shape[1] > _MAX_TRIED:
             priority = np.where(matters, self.halves.contrast[boxes], -1)
@@ -249,9 +250,10 @@ class BranchAndBound:
             np.concatenate(parts)[np.argsort(promise, kind="stable")],
             narrowed[survives & ~is_cut],
         ):
-            self.pending += [batch] if len(batch) else []
+            if len(batch):
+                self.pending.append(batch)
 
-    def _work_left(self, whole: _BoxBounds, half: _BoxBounds) -> Any:
+    def _work_left(self, whole: _BoxBounds, half: _BoxBounds) -> Floats:
         """Return a guess at the share of its box's work that each half keeps. It is 0 only if refuted."""
         with np.errstate(invalid="ignore", divide="ignore"):
             share = np.fmin.reduce(half.room / whole.room, axis=1, initial=1.0)

@@ -6,7 +6,9 @@ A *stretch* is a node of such a tree: a run of cells of one dimension. A box is 
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from verifair.ir.terms.arrays import Floats, Ints
 from verifair.solve.trees.space import CellSpace
 
 
@@ -17,7 +19,7 @@ class HalvingTree:
     each half, and categories are first sorted by their `tendency`.
     """
 
-    def __init__(self, space: CellSpace, contrast: Any, tendency: Any) -> None:
+    def __init__(self, space: CellSpace, contrast: Floats, tendency: Floats) -> None:
         self.order = np.arange(space.size)  # a stretch is a run of these cells
         weight = contrast + contrast.mean() / 20 + 1e-300
         for dimension in space.dimensions:
@@ -28,7 +30,7 @@ class HalvingTree:
         first = np.array([dimension.start for dimension in space.dimensions], int)
         last = first + np.array([len(dimension.cells) - 1 for dimension in space.dimensions], int)
         firsts, lasts, count = [first], [last], len(first)
-        self._levels: list[tuple[Any, Any]] = []  # the stretches that are cut, with their lower halves
+        self._levels: list[tuple[Ints, Ints]] = []  # the stretches that are cut, with their lower halves
         while (wide := first < last).any():
             cut_now = count - len(first) + np.flatnonzero(wide)
             first, last = first[wide], last[wide]
@@ -39,14 +41,14 @@ class HalvingTree:
             lasts.append(last)
             count += len(first)
         self.first, self.last = np.concatenate(firsts), np.concatenate(lasts)
-        self.lower = np.full(count, -1)  # the upper half is the next
+        self.lower = np.full(count, -1)  # each stretch's lower half, or -1; the upper half is the next number
         for cut_now, lower in self._levels:
             self.lower[cut_now] = lower
         self.contrast = before[self.last] - before[self.first]
 
-    def fold(self, by_cell: Any, combine: Any) -> Any:
+    def fold(self, by_cell: NDArray[Any], combine: np.ufunc) -> NDArray[Any]:
         """Return, for each stretch, the values of its cells reduced with `combine`."""
-        folded = by_cell[self.order[self.first]]
+        folded: NDArray[Any] = by_cell[self.order[self.first]]
         for cut, lower in reversed(self._levels):
             folded[cut] = combine(folded[lower], folded[lower + 1])
         return folded

@@ -3,10 +3,11 @@
 A region is the bits of one integer. Each distinct test is worked out once, for all the trees that have it.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from verifair.ir.terms.arrays import Floats
 from verifair.ir.terms.limits import TooLarge
 from verifair.solve.cubes import ModelCall
 from verifair.solve.trees.space import CellSpace
@@ -20,7 +21,7 @@ class LeafSum(NamedTuple):
 
     constant: float
     regions: list[int]
-    values: Any
+    values: Floats
     sizes: list[int]  # of the trees
 
     @property
@@ -99,7 +100,7 @@ class ReachableLeaves:
         if leaves > _MAX_LEAVES or leaves * self.space.size > _MAX_BITS:
             raise TooLarge("reaches too many leaves of its trees")
 
-    def total(self, call: ModelCall, weights: Any) -> LeafSum:
+    def total(self, call: ModelCall, weights: Floats) -> LeafSum:
         """Return a weighted sum of one call's scores. Trees with one reachable leaf go into its constant."""
         ensemble, trees = call.scorer, self._by_tree(call)
         worth = ensemble.values @ weights / ensemble.divisor
@@ -113,7 +114,7 @@ class ReachableLeaves:
         )
 
     def difference(
-        self, one: ModelCall, other: ModelCall, weights: Any, margin: float, monotone: bool
+        self, one: ModelCall, other: ModelCall, weights: Floats, margin: float, monotone: bool
     ) -> LeafSum:
         """Return by how much the first call's weighted scores exceed the second's, tree by tree.
 

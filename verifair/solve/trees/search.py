@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from verifair.ir.models.ensemble import Ensemble
 from verifair.ir.passes.evaluate import Evaluator
+from verifair.ir.terms.arrays import Ints
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.term import Term, cone, variables
@@ -20,7 +20,7 @@ from verifair.solve.trees.space import CellSpace
 
 METHOD = "bounds on the trees"
 _STEPS_IN_TURN = 64
-_AT_ONCE = 8  # cubes in memory
+_AT_ONCE = 8  # cubes that are searched in turn, which bounds the memory
 
 
 class TreeSearch:
@@ -58,7 +58,8 @@ class TreeSearch:
                 met, unsettled, _work = search.step()
                 for box, is_met in [*((box, True) for box in met), *((box, False) for box in unsettled)]:
                     answer = self._decide_box(search, box, is_met)
-                    unknowns += [answer] * (answer.status == "unknown")
+                    if answer.status == "unknown":
+                        unknowns.append(answer)
                     yield answer if answer.status == "found" else None
                 if not search.pending:
                     break
@@ -67,7 +68,7 @@ class TreeSearch:
                 running.append(search)
         yield unknowns[0] if unknowns else Answer("impossible", METHOD)
 
-    def _decide_box(self, search: BranchAndBound, box: Any, is_met: bool) -> Answer:
+    def _decide_box(self, search: BranchAndBound, box: Ints, is_met: bool) -> Answer:
         """Return whether some input in a box that branch and bound has settled meets the goal."""
         terms, space, halves = self._terms, search.space, search.halves
         point = space.point(halves.order[halves.first[box]])
@@ -84,9 +85,8 @@ class TreeSearch:
         meanings = {
             variable: substituted(terms, argument, fixed) for variable, argument in space.stand_ins.items()
         }
-        while not meanings.keys().isdisjoint(
-            variables([rest])
-        ):  # one may stand for a term that holds another
+        # A stand-in may stand for a term that holds another.
+        while not meanings.keys().isdisjoint(variables([rest])):
             rest = substituted(terms, rest, meanings)
         answer = self._find(rest)
         if answer.assignment is None:

@@ -7,6 +7,7 @@ import numpy as np
 from verifair.ir.models.ensemble import Ensemble
 from verifair.ir.passes.enclosure import Enclosure, enclose, is_enclosable
 from verifair.ir.terms import ops
+from verifair.ir.terms.arrays import Bools, Floats, Ints
 from verifair.ir.terms.term import Term
 from verifair.solve.cubes import is_output
 from verifair.solve.trees.halving import HalvingTree
@@ -34,8 +35,8 @@ class SideCondition:
     def __init__(self, space: CellSpace, halves: HalvingTree, condition: Term) -> None:
         self._order = terms_above_cells(space, condition)
         self._given = {term for term in self._order if _is_given(space, term)}
-        self._tables: dict[Term, tuple[int, Any, Any]] = {}  # by stretch of one dimension
-        self.is_stepwise = True  # whether a cell and the leaves settle it
+        self._tables: dict[Term, tuple[int, Floats, Floats]] = {}  # a dimension, and bounds by stretch
+        self.is_stepwise = True  # whether it is constant wherever the cells and the leaves are
         self.varies = np.zeros(len(halves.lower), bool)  # the stretches that are worth halving
         for term in self._order:
             if dimension := space.dimension_of(term):
@@ -64,7 +65,7 @@ class SideCondition:
         else:
             self.varies |= (span.start <= halves.first) & (halves.first < span.stop)
 
-    def truth(self, boxes: Any, outputs: dict[Term, tuple[Any, Any]]) -> tuple[Any, Any]:
+    def truth(self, boxes: Ints, outputs: dict[Term, tuple[Floats, Floats]]) -> tuple[Bools, Bools]:
         """Return the boxes in which the condition surely holds, and those in which it may hold.
 
         `outputs` has the bounds of each numeric output of trees that it reads.

@@ -15,6 +15,7 @@ from verifair.ir.models.ensemble import Ensemble
 from verifair.ir.passes.cells import representatives
 from verifair.ir.passes.vectorized import Column, column, evaluate_all
 from verifair.ir.terms import ops
+from verifair.ir.terms.arrays import Ints
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.ranges import Range
 from verifair.ir.terms.term import Assignment, Term, cone, possible_values, variables
@@ -23,7 +24,7 @@ from verifair.solve.cubes import call_of, is_output
 _FEW_VALUES = 512  # a variable that is computed with is listed, up to this many
 _MAX_SHARED_CELLS = 50_000  # of a dimension of several variables
 
-Piece = tuple[Any, Any]  # its first and last value
+Piece = tuple[Any, Any]  # an interval of one variable, by its first and last value
 
 
 class _Uses:
@@ -74,7 +75,8 @@ class _Uses:
         lo, hi = variable.range[:2]
         ends = sorted(cut for cut in cuts if lo <= cut < hi and (variable.sort is float or cut != -math.inf))
         starts = [end + 1 if variable.sort is int else math.nextafter(end, math.inf) for end in ends]
-        return [*zip([lo, *starts], [*ends, hi], strict=True), *[(math.nan, math.nan)] * variable.range.nan]
+        pieces = list(zip([lo, *starts], [*ends, hi], strict=True))
+        return [*pieces, (math.nan, math.nan)] if variable.range.nan else pieces
 
 
 def _cuts_around(mark: Any) -> tuple[Any, ...]:
@@ -203,7 +205,8 @@ class CellSpace:
         missing = terms.variable("missing", bool) if nan else terms.false
         is_nan = terms.apply(ops.IS_NAN, argument)
         self.stand_ins |= {number: terms.ite(is_nan, terms.const(lo), argument)}
-        self.stand_ins |= {missing: is_nan} if nan else {}
+        if nan:
+            self.stand_ins[missing] = is_nan
         ties += [terms.eq(missing, is_nan), terms.or_(missing, terms.eq(number, argument))]
         return terms.ite(missing, terms.const(math.nan), number)
 
@@ -251,7 +254,7 @@ class CellSpace:
             )
         return self._evaluated[term]
 
-    def points(self, cells: Any) -> dict[Term, Column]:
+    def points(self, cells: Ints) -> dict[Term, Column]:
         """Return columns of inputs, given rows that each name one cell of every dimension."""
         return {
             variable: values[cells[:, place] - dimension.start]
@@ -259,7 +262,7 @@ class CellSpace:
             for variable, values in self._columns[dimension].items()
         }
 
-    def point(self, cells: Any) -> Assignment:
+    def point(self, cells: Ints) -> Assignment:
         """Return an input that lies in the given cell of every dimension."""
         return {variable: values.item(0) for variable, values in self.points(cells[None]).items()}
 
