@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from verifair.ir.models.scorer import ArgumentBoxes, ScoreBounds, Scorer
 from verifair.ir.terms.arrays import Bools, Floats, Ints
@@ -82,7 +83,7 @@ class Ensemble(Scorer):
     left: Ints
     right: Ints
     values: Floats  # a row of scores for each node, zero unless it is a leaf
-    base: Floats
+    base: NDArray[np.floating[Any]]
     divisor: int = 1
     single: bool = False  # whether the library adds in float32
 
