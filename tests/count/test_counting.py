@@ -212,7 +212,7 @@ def test_a_counter_that_cannot_be_loaded_is_named(tmp_path, monkeypatch):
 
 
 def _continuous(name):
-    """An event on continuous draws, their laws, and its probability from a formula."""
+    """An event on continuous draws, their distributions, and its probability from a formula."""
     terms, normal = Terms(), NormalDist()
     distributions = {
         "x": Normal(10.0, 2.0),
