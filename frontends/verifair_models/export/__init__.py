@@ -11,15 +11,15 @@ from verifair_models.export.layers import network_code
 from verifair_models.export.parameters import Parameters
 from verifair_models.export.source import constant, listed, quoted
 from verifair_models.export.trees import ensemble_code
-from verifair_models.lowering.scorers import LayerScorer, TreeScorer
+from verifair_models.lowering.lowered import LoweredLayers, LoweredTrees
 from verifair_models.model.columns import INPUT_LIMIT
-from verifair_models.model.model import Model, Scorer
+from verifair_models.model.model import Lowered, Model
 from verifair_models.target import read_target
 
-# For each kind of scorer, the function that writes `_scores_of` and all that it needs.
-_WRITERS: dict[type[Scorer], Callable[[Any, Parameters], list[str]]] = {
-    TreeScorer: ensemble_code,
-    LayerScorer: network_code,
+# For each kind of lowered model, the function that writes `_scores_of` and all that it needs.
+_WRITERS: dict[type[Lowered], Callable[[Any, Parameters], list[str]]] = {
+    LoweredTrees: ensemble_code,
+    LoweredLayers: network_code,
 }
 _HIGHEST = '''\
 def _highest(scores):
@@ -46,7 +46,7 @@ def export_model(target: object, context: LoadContext, name: str) -> str:
     if name.startswith("_") or hasattr(builtins, name):
         raise VerifairError("bad-option", f"--name {name} would hide a name that the function needs")
     model, declared = read_target(target, context, to_export=True)
-    if model.scorer is None or type(model.scorer) not in _WRITERS:
+    if model.lowered is None or type(model.lowered) not in _WRITERS:
         raise VerifairError("unsupported-model", f"{model.name} is of a kind that cannot be exported")
     for column, domain, _ in declared:
         if column.kind == "number" and any(
@@ -60,12 +60,12 @@ def export_model(target: object, context: LoadContext, name: str) -> str:
             message = f"`{column.name}` is in {domain}, and a category code cannot be a fraction"
             raise VerifairError("unsupported-model", message, "give it a --domain of integers")
     parameters = Parameters(model, declared)
-    definitions = _WRITERS[type(model.scorer)](model.scorer.structure, parameters)
+    definitions = _WRITERS[type(model.lowered)](model.lowered.scorer, parameters)
     decision, helpers = _decision(model)
     returns = {type(label).__name__ for label in model.classes or [0.0]}
     about = quoted(model.name)[1:-1]
     caveats = [f"It assumes that {quoted(assumption)[1:-1]}." for assumption in model.assumptions]
-    if model.scorer.does_arithmetic:
+    if not model.lowered.scorer.has_fixed_order:
         caveats.append("The library may add in another order, which matters only within rounding of a tie.")
     caveat = "\n".join(["", "", *caveats, ""]) if caveats else ""
     imports = ["from math import exp as _exp"] * ("_exp(" in decision) + [
@@ -108,10 +108,10 @@ def _has_fractions(domain: Domain) -> bool:
 def _decision(model: Model) -> tuple[str, list[str]]:
     """An expression over the scores, and the functions that it calls."""
     links = model.links
-    assert model.scorer is not None
+    assert model.lowered is not None
     if links.predict == "vote":
         return "_CLASSES[_highest(_votes(_scores))]", [_HIGHEST, _VOTES]
-    if links.predict == "class" and model.scorer.structure.width > 1:
+    if links.predict == "class" and model.lowered.scorer.width > 1:
         return "_CLASSES[_highest(_scores)]", [_HIGHEST]
     if links.predict == "class":
         return (

@@ -49,7 +49,7 @@ def settle_domains(model: Model, user: UserContext, with_dropped: bool) -> list[
         found.append(ColumnDomain(column, domain or _own_domain(model, column, name in secrets), source))
     stored = {column: rows.stored(column.name, COMPARED_ROWS) for column in in_data} if rows else {}
     typed = {column: held for column, held in stored.items() if held is not None}
-    if model.scorer and (narrow := [c.name for c in typed if _rounds_in_float32(model, c, typed[c])]):
+    if model.lowered and (narrow := [c.name for c in typed if _rounds_in_float32(model, c, typed[c])]):
         model.only_call(
             f"arithmetic on the float32 column `{narrow[0]}` (convert it to float64) is not supported"
         )
@@ -71,7 +71,7 @@ def settle_domains(model: Model, user: UserContext, with_dropped: bool) -> list[
         _with_known_categories(model, each, context) if each.column in varied else each for each in found
     ]
     found = _with_unseen_values(model, found, varied, user)
-    if model.scorer is None:
+    if model.lowered is None:
         settle_types(model, {each.column: each.domain for each in found}, typed)
         if in_data and not typed:
             settle_spellings(
@@ -99,7 +99,7 @@ def _with_secrets_placed(
 
 def _rounds_in_float32(model: Model, column: Column, held: Stored) -> bool:
     is_narrow = str(held.cells.dtype).lower().startswith(("float32", "float16", "float[", "halffloat"))
-    is_computed_on = column.is_scaled or (model.scorer is not None and model.scorer.does_arithmetic)
+    is_computed_on = column.is_scaled or (model.lowered is not None and model.lowered.does_arithmetic)
     return is_narrow and column.kind == "number" and is_computed_on
 
 
@@ -130,7 +130,7 @@ def _own_domain(model: Model, column: Column, is_secret: bool) -> Domain:
         raise VerifairError(
             "missing-domain", f"{model.name} does not tell which values `{column.name}` has", hint
         )
-    limit = model.scorer.default_limit if model.scorer else INPUT_LIMIT
+    limit = model.lowered.default_limit if model.lowered else INPUT_LIMIT
     return Domain((Interval(float, -limit, limit),))
 
 

@@ -25,7 +25,7 @@ def check_order(model: Model, domains: Mapping[Column, Domain]) -> None:
     spans = {
         column: numeric_bounds(domain) for column, domain in domains.items() if column.kind != "category"
     }
-    typical = model.scorer.typical_values() if model.scorer else {}
+    typical = model.lowered.typical_values() if model.lowered else {}
     finite = {column: np.extract(np.isfinite(values), values) for column, values in typical.items()}
     landmarks, columns = {column: values for column, values in finite.items() if len(values)}, list(spans)
 
@@ -59,7 +59,7 @@ def place_secrets(
     """
     for secret in [column for column in domains if column.name in secrets]:
         for twin in domains:
-            is_read = model.scorer is None or secret in model.arguments or twin in model.arguments
+            is_read = model.lowered is None or secret in model.arguments or twin in model.arguments
             if twin.name in secrets or domains[twin] != domains[secret] or not is_read:
                 continue
             guess = Guess(

@@ -21,9 +21,9 @@ def check_units(model: Model, domains: Mapping[Column, Domain], user: UserContex
 
     Everybody would go the same way at those splits, and never meet the ones behind them.
     """
-    if model.scorer is None:
+    if model.lowered is None:
         return
-    for column, thresholds in model.scorer.thresholds().items():
+    for column, thresholds in model.lowered.thresholds().items():
         finite = np.extract(np.isfinite(thresholds), thresholds)
         if column not in domains or column.kind != "number" or column.is_scaled or not len(finite):
             continue

@@ -7,7 +7,7 @@ from typing import Any
 from verifair.runtime.notes import Assumption
 from verifair_models.lowering.features import Feature
 from verifair_models.lowering.tables import FeatureTable
-from verifair_models.model.model import Links, Scorer
+from verifair_models.model.model import Links, Lowered
 
 
 class LastStep(ABC):
@@ -25,7 +25,7 @@ class LastStep(ABC):
         return
 
     @abstractmethod
-    def to_scorer(self, tables: list[FeatureTable], is_sparse: bool) -> Scorer:
+    def onto_columns(self, tables: list[FeatureTable], is_sparse: bool) -> Lowered:
         """Return the same function over the model's own columns, given the table of each feature."""
 
 

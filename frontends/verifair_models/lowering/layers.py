@@ -10,10 +10,10 @@ from scipy import sparse
 from verifair.ir.models.network import Feature as NetworkFeature
 from verifair.ir.models.network import Layer, Network
 from verifair_models.lowering.last_step import LastStep
-from verifair_models.lowering.scorers import LayerScorer
+from verifair_models.lowering.lowered import LoweredLayers
 from verifair_models.lowering.tables import FeatureTable
 from verifair_models.model.columns import Column
-from verifair_models.model.model import Links, Scorer, Unsupported
+from verifair_models.model.model import Links, Lowered, Unsupported
 
 _MANY_FEATURES = 64
 
@@ -26,11 +26,11 @@ class Layers(LastStep):
     links: Links
     single: bool = False  # whether the library may compute in float32
 
-    def to_scorer(self, tables: list[FeatureTable], is_sparse: bool) -> Scorer:
+    def onto_columns(self, tables: list[FeatureTable], is_sparse: bool) -> Lowered:
         return _lower(self, tables)
 
 
-def _lower(model: Layers, tables: list[FeatureTable]) -> LayerScorer:
+def _lower(model: Layers, tables: list[FeatureTable]) -> LoweredLayers:
     """With the columns that are its arguments. A feature whose weights are all zero adds nothing."""
     first, *deeper = model.layers
     if not all(np.isfinite(layer.weights).all() and np.isfinite(layer.bias).all() for layer in model.layers):
@@ -55,7 +55,7 @@ def _lower(model: Layers, tables: list[FeatureTable]) -> LayerScorer:
             bounds.append(sizes[own])
     first = Layer(np.concatenate(weights), first.bias, np.concatenate(bounds), summands)
     single = model.single or all(table.is_single for table in tables)
-    return LayerScorer(Network(features, [first, *deeper], single), list(places))
+    return LoweredLayers(Network(features, [first, *deeper], single), list(places))
 
 
 def _folded(tables: list[FeatureTable], weights: Any, sizes: Any, argument: int) -> list[NetworkFeature]:

@@ -15,11 +15,11 @@ RANDOM_ROWS = 64  # probes that are aimed at nothing in particular
 
 
 def compare_with_predict(model: Model) -> None:
-    assert model.scorer is not None
-    structure, rows = model.scorer.structure, model.scorer.probe_rows(random.Random(0))
+    assert model.lowered is not None
+    scorer, rows = model.lowered.scorer, model.lowered.probe_rows(random.Random(0))
     arguments = list(np.array(rows, float).reshape(len(rows), len(model.arguments)).T)
-    scores = structure.scores(arguments)
-    error = 2 * structure.error(
+    scores = scorer.scores(arguments)
+    error = 2 * scorer.error(
         [Range(-size, size) for size in (np.nanmax(np.abs(a), initial=0) for a in arguments)]
     )
     cells = model.decode_arguments(model.arguments, arguments)

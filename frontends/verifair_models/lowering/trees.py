@@ -18,10 +18,10 @@ from verifair.ir.models.ensemble import Ensemble, Hole, Test
 from verifair.runtime.notes import Assumption
 from verifair_models.lowering.features import Feature
 from verifair_models.lowering.last_step import LastStep
-from verifair_models.lowering.scorers import TreeScorer
+from verifair_models.lowering.lowered import LoweredTrees
 from verifair_models.lowering.tables import FeatureTable
 from verifair_models.model.columns import INPUT_LIMIT
-from verifair_models.model.model import Links, Scorer, Unsupported
+from verifair_models.model.model import Links, Lowered, Unsupported
 
 _MANY_MEMBERS = 64
 
@@ -106,11 +106,11 @@ class Forest(LastStep):
                 column.add_categories([int(self.marker)])  # it does not go where other codes do
                 column.placeholders += (int(self.marker),)
 
-    def to_scorer(self, tables: list[FeatureTable], is_sparse: bool) -> Scorer:
+    def onto_columns(self, tables: list[FeatureTable], is_sparse: bool) -> Lowered:
         return _lower(self, tables, is_sparse)
 
 
-def _lower(forest: Forest, tables: list[FeatureTable], is_sparse: bool) -> TreeScorer:
+def _lower(forest: Forest, tables: list[FeatureTable], is_sparse: bool) -> LoweredTrees:
     """With the columns that are its arguments."""
     trees = forest.trees
     sizes = [len(tree.left) for tree in trees]
@@ -170,7 +170,7 @@ def _lower(forest: Forest, tables: list[FeatureTable], is_sparse: bool) -> TreeS
         forest.divisor,
         forest.single,
     )
-    return TreeScorer(ensemble, arguments)
+    return LoweredTrees(ensemble, arguments)
 
 
 def _distinct(keys: list[Any]) -> tuple[Any, Any]:

@@ -8,9 +8,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from verifair.ir.models.ensemble import Ensemble
-from verifair.ir.models.network import Network
 from verifair.ir.models.output import Link, Output
+from verifair.ir.models.scorer import Scorer
 from verifair.runtime.host import muted
 from verifair.runtime.notes import Assumption, Reason
 from verifair_models.model.columns import INPUT_LIMIT, Column, as_frame_column
@@ -36,15 +35,15 @@ class Links:
     margin: dict[str, bool] = field(default_factory=dict)  # the keywords with which `predict` gives scores
 
 
-class Scorer(ABC):
+class Lowered(ABC):
     """The part of a model that computes its scores, lowered to the model's own columns.
 
     Each kind of model, such as trees or layers, has a subclass. The rest of the frontend asks it these
     questions, and never which kind it is.
     """
 
-    structure: Ensemble | Network  # what the solvers are given
-    arguments: list[Column]  # the columns that the structure reads, in its order
+    scorer: Scorer  # what the solvers are given
+    arguments: list[Column]  # the columns that the scorer reads, in its order
     default_limit = INPUT_LIMIT  # on the size of a number for which nothing gives a domain
     does_arithmetic = False  # whether it computes with its inputs, so that their precision matters
 
@@ -70,7 +69,7 @@ class Model:
     is_named: bool  # whether `predict` takes its columns by name
     classes: tuple[Any, ...] | None  # None for a regression
     links: Links = field(default_factory=lambda: Links("other"))
-    scorer: Scorer | None = None  # None for a model that is only called
+    lowered: Lowered | None = None  # None for a model that is only called
     obstacle: str | None = None  # why the model is only called, as a clause that can follow "since"
     assumptions: list[Assumption] = field(default_factory=list)
     known_texts: frozenset[str] = frozenset()  # those of its own categories that may be shown
@@ -82,7 +81,7 @@ class Model:
     @property
     def arguments(self) -> list[Column]:
         """The columns that the scorer reads."""
-        return self.scorer.arguments if self.scorer else []
+        return self.lowered.arguments if self.lowered else []
 
     @property
     def unprovable(self) -> Reason | None:
@@ -91,7 +90,7 @@ class Model:
         return Reason("only-called", f"nothing can be proved of {self.name}, since {self.obstacle}")
 
     def only_call(self, obstacle: str) -> None:
-        self.scorer, self.obstacle = None, obstacle
+        self.lowered, self.obstacle = None, obstacle
         for column in self.columns:
             column.raises, column.kind = {}, "category" if column.kind == "category" else "unknown"
 
@@ -115,9 +114,9 @@ class Model:
         return method == "predict" or (self.classes is not None and hasattr(self.estimator, method))
 
     def output(self, method: Method, index: int = 0) -> Output:
-        if self.scorer is None:
+        if self.lowered is None:
             return Output(None, "other")
-        scorer, links = self.scorer.structure, self.links
+        scorer, links = self.lowered.scorer, self.links
         if method == "predict":
             return Output(scorer, links.predict, 0, links.factor)
         if method == "decision_function":
@@ -150,7 +149,7 @@ class Model:
             values = np.broadcast_to(by_column.get(column, 0.0), rows)
             if column.kind == "category":
                 values = column.cells_by_code[values.astype(np.intp)]
-            elif self.scorer is not None and not (
+            elif self.lowered is not None and not (
                 values.min() >= -INPUT_LIMIT and values.max() <= INPUT_LIMIT
             ):
                 values = values.clip(-INPUT_LIMIT, INPUT_LIMIT)

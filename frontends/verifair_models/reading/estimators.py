@@ -51,7 +51,7 @@ def read_model(name: str, estimator: Any, user: UserContext, data_columns: list[
                 _lower(model, preprocessing, features, encodings)
         except Unsupported as what:
             model.only_call(f"{what} is not supported")
-        if model.scorer is None:
+        if model.lowered is None:
             _learn_from_members(model, user)
     # A column with a type has its categories from the data.
     own = (c for c in model.columns if c.dtype is None and len(c.categories) <= _MAX_PUBLIC_CATEGORIES)
@@ -60,7 +60,7 @@ def read_model(name: str, estimator: Any, user: UserContext, data_columns: list[
 
 
 def _is_stock(estimator: Any) -> bool:
-    """Return whether an object is an unpatched instance of a class of a library that is lowered."""
+    """Return whether an object is an unpatched instance of a class of a library that is last_step."""
     return bool(adapter_for(estimator).lowerers) and not is_patched(estimator)
 
 
@@ -138,9 +138,9 @@ def _lower(model: Model, preprocessing: Preprocessing, features: list[Feature], 
     lower = adapter_for(last).lowerers.get(type(last).__name__)
     if lower is None or is_patched(last):
         raise Unsupported(f"the estimator {type(last).__name__}")
-    lowered = lower(last)
-    lowered.note_missing_values(features, preprocessing.is_sparse)
-    model.assumptions += lowered.assumptions
+    last_step = lower(last)
+    last_step.note_missing_values(features, preprocessing.is_sparse)
+    model.assumptions += last_step.assumptions
     model.estimator = adapter_for(model.estimator).in_fixed_order(model.estimator)
     model.steps = steps_of(model.estimator)
     for feature in features:
@@ -165,5 +165,5 @@ def _lower(model: Model, preprocessing: Preprocessing, features: list[Feature], 
         raise VerifairError("bad-model", f"{model.name} fails on a plain row: {first_line(error)}") from None
     note_exceptions(model, [column for column in model.columns if column.kind != "dropped"])
     tables = tabulate_features(model, features, transform if steps else None, encodings)
-    model.links, model.scorer = lowered.links, lowered.to_scorer(tables, preprocessing.is_sparse)
+    model.links, model.lowered = last_step.links, last_step.onto_columns(tables, preprocessing.is_sparse)
     compare_with_predict(model)

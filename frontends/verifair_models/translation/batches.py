@@ -44,7 +44,7 @@ class BatchRunner:
         self.model, self.columns, self._terms = model, columns, terms
         self._latest: tuple[Method, Sequence[Any], Any] | None = None
         self._failures: float = 0
-        self._may_draw = model.scorer is None and may_draw(model.estimator)
+        self._may_draw = model.lowered is None and may_draw(model.estimator)
         self._repetitions: dict[Method, RepeatCheck] = {}
         self._confirmed: Any = None  # the latest outputs that came out the same again
 
@@ -80,7 +80,7 @@ class BatchRunner:
             found = model.call(method, cells)
         except Exception as error:
             self._failures += rows == 1
-            if model.scorer is not None or self._failures > _MAX_FAILURES:
+            if model.lowered is not None or self._failures > _MAX_FAILURES:
                 raise VerifairError(
                     "bad-model", f"{model.name} fails on the rows that it is given: {first_line(error)}"
                 ) from None

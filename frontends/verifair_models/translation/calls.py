@@ -33,7 +33,7 @@ class CallTranslator:
 
     def __init__(self, model: Model, terms: Terms, in_rule: bool) -> None:
         self.model, self.terms, self.in_rule = model, terms, in_rule
-        self.columns = model.arguments if model.scorer else model.columns
+        self.columns = model.arguments if model.lowered else model.columns
         self._batches = BatchRunner(model, self.columns, terms)
 
     def arguments(self, machine: Machine, row: Sequence[Value | None]) -> list[Term]:
@@ -44,7 +44,7 @@ class CallTranslator:
             if value is not None and column.kind != "dropped"
         }
         arguments: Any = [found[column] for column in self.columns]
-        if self.model.scorer is None:
+        if self.model.lowered is None:
             machine.throw_if(self._apply("fails", bool, arguments, "predict", None), Exception)
         return list(arguments)
 
@@ -58,7 +58,7 @@ class CallTranslator:
         if not isinstance(value, Term) or value.sort is str:
             machine.give_up(f"the model can get a `{type_of(value).__name__}` for the number `{column.name}`")
         value = numbers.as_int(terms, value)
-        if self.model.scorer or self.in_rule:
+        if self.model.lowered or self.in_rule:
             limit = (
                 2**53 if self.in_rule and value.sort is int else INPUT_LIMIT
             )  # beyond it, NumPy may round twice
@@ -155,7 +155,7 @@ class CallTranslator:
         return terms.ite(terms.or_(*(specials[kind] for kind in column.raises)), terms.const(0.0), code)
 
     def _refuse_specials(self, machine: Machine, column: Column, is_missing: Term, is_other: Term) -> None:
-        if self.model.scorer is None:
+        if self.model.lowered is None:
             machine.give_up_if(is_other, f"`{column.name}` can be a value that is not listed")
         self._refuse(machine, column, "missing", is_missing)
         self._refuse(machine, column, "other", is_other)
@@ -203,8 +203,8 @@ class CallTranslator:
         def bounds(*ranges: Range) -> Range:
             if sort is int:
                 return Range(0, len(model.classes or ()) - 1)
-            if model.scorer is None or (model.links.predict == "exp" and method == "predict"):
-                return ANY_FLOAT if model.scorer is None else Range(0.0, math.inf)
+            if model.lowered is None or (model.links.predict == "exp" and method == "predict"):
+                return ANY_FLOAT if model.lowered is None else Range(0.0, math.inf)
             return Range(0.0, 1.0) if method == "predict_proba" else Range(-1e300, 1e300)
 
         def make() -> Op:

@@ -92,7 +92,7 @@ class ModelInRule:
         """A model that is only called takes whatever the rule gives it."""
         options = (
             [option for _, option in alternatives(self._terms, value)]
-            if value and model.scorer is None
+            if value and model.lowered is None
             else []
         )
         texts = [

@@ -12,7 +12,7 @@ from verifair.ir.program.domains import Domain
 from verifair.ir.program.inputs import DomainSource
 from verifair.runtime.notes import Assumption
 from verifair_models.adapter.interface import Reading
-from verifair_models.lowering.scorers import TreeScorer
+from verifair_models.lowering.lowered import LoweredTrees
 from verifair_models.model.columns import Column, ColumnDomain
 from verifair_models.model.domains import has_missing, numeric_bounds
 from verifair_models.model.model import Model
@@ -99,7 +99,7 @@ def _tells_apart(model: Model, numeric: list[ColumnDomain], marker: int) -> bool
     Where it is the lowest value of a column of integers, a split that sends it left, and all other values and
     the missing ones right, would have separated nobody if it had been missing.
     """
-    if not isinstance(model.scorer, TreeScorer):
+    if not isinstance(model.lowered, LoweredTrees):
         return False
     lowest = {
         each.column for each in numeric if type(lo := numeric_bounds(each.domain)[0]) is int and lo == marker
@@ -109,7 +109,7 @@ def _tells_apart(model: Model, numeric: list[ColumnDomain], marker: int) -> bool
         and test.members is None
         and marker <= test.threshold < marker + 1
         and not test.missing_left
-        for test in model.scorer.structure.tests
+        for test in model.lowered.scorer.tests
     )
 
 
@@ -118,7 +118,7 @@ def sets_missing_apart(model: Model, column: Column, domain: Domain) -> bool:
 
     It puts such a split at twice the highest value in training, and so far beyond all other thresholds.
     """
-    thresholds = sorted(set(model.scorer.thresholds().get(column, ()))) if model.scorer else []
+    thresholds = sorted(set(model.lowered.thresholds().get(column, ()))) if model.lowered else []
     if not thresholds or column.is_scaled:
         return False
     highest = max([numeric_bounds(domain)[1], *thresholds[-2:-1]])

@@ -12,27 +12,27 @@ from verifair.ir.models.ensemble import Ensemble, Test
 from verifair.ir.models.network import Network
 from verifair_models.lowering.probes import RANDOM_ROWS, draw_argument
 from verifair_models.model.columns import INPUT_LIMIT, Column
-from verifair_models.model.model import Scorer
+from verifair_models.model.model import Lowered
 
 _MAX_PROBED_TESTS = 2000  # with more distinct ones, a sample
 
 
 @dataclass(eq=False)
-class TreeScorer(Scorer):
+class LoweredTrees(Lowered):
     """A sum of trees whose tests read the model's own columns."""
 
-    structure: Ensemble
+    scorer: Ensemble
     arguments: list[Column]
 
     def thresholds(self) -> dict[Column, list[float]]:
-        return {self.arguments[place]: found for place, found in self.structure.thresholds.items()}
+        return {self.arguments[place]: found for place, found in self.scorer.thresholds.items()}
 
     def typical_values(self) -> dict[Column, list[float]]:
         return self.thresholds()
 
     def probe_rows(self, generator: random.Random) -> list[list[float]]:
         """For each test, people who reach a node that has it, and who fall just on each side of it."""
-        columns, ensemble, tests = self.arguments, self.structure, self.structure.tests
+        columns, ensemble, tests = self.arguments, self.scorer, self.scorer.tests
         numbers: list[list[float]] = [[0.0] for _ in columns]
         for test in tests:
             numbers[test.argument] += _values_beside(test) if test.members is None else []
@@ -80,10 +80,10 @@ def _values_beside(test: Test) -> list[float]:
 
 
 @dataclass(eq=False)
-class LayerScorer(Scorer):
+class LoweredLayers(Lowered):
     """A linear model or a network whose first layer reads the model's own columns."""
 
-    structure: Network
+    scorer: Network
     arguments: list[Column]
 
     default_limit = 1e9  # rounding errors grow with the inputs, and would soon drown the weights
@@ -91,12 +91,12 @@ class LayerScorer(Scorer):
 
     def typical_values(self) -> dict[Column, list[float]]:
         """Return the center of each column that a scaler shifts."""
-        shifted = (feature for feature in self.structure.features if feature.slope and feature.offset)
+        shifted = (feature for feature in self.scorer.features if feature.slope and feature.offset)
         return {self.arguments[feature.argument]: [-feature.offset / feature.slope] for feature in shifted}
 
     def probe_rows(self, generator: random.Random) -> list[list[float]]:
         numbers: list[list[float]] = [[0.0, 1.0] for _ in self.arguments]
-        for feature in self.structure.features:
+        for feature in self.scorer.features:
             if feature.slope:
                 numbers[feature.argument] += [
                     (generator.gauss(0, 1.5) - feature.offset) / feature.slope for _ in range(32)
