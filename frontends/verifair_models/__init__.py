@@ -1,4 +1,8 @@
-"""The frontend for trained models, live or in files."""
+"""The frontend for trained models, whether live objects or files.
+
+`reading` makes a `Model` of an estimator, asking the adapters in `libraries` and handing trees or layers to
+`lowering`. `inputs` gives each column a domain, and `translation` turns calls of the model into terms.
+"""
 
 import os
 
@@ -11,6 +15,8 @@ from verifair_models.libraries import SUFFIXES, inherited_adapters
 
 
 class ModelFrontend:
+    """The entry point. It imports the rest only when a target is a model, to keep start-up fast."""
+
     def accepts(self, target: object) -> bool:
         if isinstance(target, str | os.PathLike):
             return str(target).lower().endswith(SUFFIXES)
@@ -22,7 +28,8 @@ class ModelFrontend:
         return translate_model(target, context)
 
     def load_population(self, target: object, context: LoadContext, allowed: tuple[str, ...]) -> Population:
-        raise VerifairError("bad-population", "a population is a function that draws one person, not a model")
+        message = "a population is a function that draws one person, not a model"
+        raise VerifairError("bad-population", message, "give a Python function, or rows with --data")
 
     def export(self, target: object, context: LoadContext, name: str) -> str:
         from verifair_models.export import export_model
@@ -41,7 +48,7 @@ class ModelFrontend:
         return read_for_queries(target, context)
 
     def predictor(self, obj: object, terms: Terms) -> Predictor | None:
-        """For an object that a Python rule calls. A class that is all the user's own is read as Python."""
+        """Return the model for an object that a Python rule calls, or None to have it read as Python."""
         if not (any(adapter.lowerers for adapter in inherited_adapters(obj)) and self.accepts(obj)):
             return None
         from verifair_models.translation.in_rule import ModelInRule

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from verifair.ir.terms.arrays import Ints
 from verifair_models.model.objects import class_names
 
 
@@ -29,7 +29,7 @@ class BareClassifier(BareBooster):
     """A booster whose `predict` gives the likeliest of the classes 0, 1 and so on."""
 
     @property
-    def classes_(self) -> NDArray[np.int_]:
+    def classes_(self) -> Ints:
         return np.arange(max(2, self.width))
 
     def predict(self, table: Any, **keywords: bool) -> Any:

@@ -1,31 +1,37 @@
-"""Checks that the formats of all libraries share."""
+"""Helps adapters to find damage in a model before native code meets it.
+
+The libraries follow the indexes in a model unchecked, so one wrong number can end the whole process, or make
+it loop forever. Each adapter checks what its library takes on trust.
+"""
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from verifair.ir.terms.arrays import Ints
 from verifair.runtime.deadline import Exhausted
 from verifair.runtime.errors import VerifairError, first_line
 
 
 class Damaged(Exception):
-    """The message says what is wrong with the model."""
+    """A model is malformed. The message says how, and follows "is damaged:"."""
 
 
 def require(holds: object, problem: str) -> None:
+    """Raise `Damaged` with the problem unless the condition holds."""
     if not holds:
         raise Damaged(problem)
 
 
-def are_indexes(values: Any, size: int) -> bool:
+def are_indexes(values: ArrayLike, size: int) -> bool:
     """Return whether each value is a position in an array of that size."""
-    values = np.asarray(values)
-    return not values.size or bool(values.dtype.kind in "iu" and values.min() >= 0 and values.max() < size)
+    array = np.asarray(values)
+    return not array.size or bool(array.dtype.kind in "iu" and array.min() >= 0 and array.max() < size)
 
 
-def check_tree(left: Any, right: Any, feature: Any, width: int) -> None:
+def check_tree(left: Ints, right: Ints, feature: Ints, width: int) -> None:
     """Check arrays over the nodes of a tree that reads `width` features. A leaf's left child is -1.
 
     If no node is the root's parent and none has two parents, every walk from the root ends at a leaf.

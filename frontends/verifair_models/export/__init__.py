@@ -43,8 +43,13 @@ def _votes(scores):
 
 
 def export_model(target: object, context: LoadContext, name: str) -> str:
+    """Return the source of a module whose function `name` gives what the model's `predict` does."""
     if name.startswith("_") or hasattr(builtins, name):
-        raise VerifairError("bad-option", f"--name {name} would hide a name that the function needs")
+        raise VerifairError(
+            "bad-option",
+            f"--name {name} would hide a name that the function needs",
+            "choose a name that is no builtin and starts with a letter",
+        )
     model, declared = read_target(target, context, to_export=True)
     if model.lowered is None or type(model.lowered) not in _WRITERS:
         raise VerifairError("unsupported-model", f"{model.name} is of a kind that cannot be exported")
@@ -55,6 +60,7 @@ def export_model(target: object, context: LoadContext, name: str) -> str:
             raise VerifairError(
                 "unsupported-model",
                 f"`{column.name}` is in {domain}, and a model is not followed beyond {INPUT_LIMIT:g}",
+                "give it a narrower --domain",
             )
         if column.holds_codes and _has_fractions(domain):
             message = f"`{column.name}` is in {domain}, and a category code cannot be a fraction"
@@ -68,11 +74,9 @@ def export_model(target: object, context: LoadContext, name: str) -> str:
     if not model.lowered.scorer.has_fixed_order:
         caveats.append("The library may add in another order, which matters only within rounding of a tie.")
     caveat = "\n".join(["", "", *caveats, ""]) if caveats else ""
-    imports = ["from math import exp as _exp"] * ("_exp(" in decision) + [
-        "from typing import Annotated, Literal",
-        "",
-        "from annotated_types import Interval",
-    ]
+    imports = ["from typing import Annotated, Literal", "", "from annotated_types import Interval"]
+    if "_exp(" in decision:
+        imports.insert(0, "from math import exp as _exp")
     function = [
         f"def {name}(",
         *(f"    {line}" for line in parameters.signature()),
@@ -106,7 +110,7 @@ def _has_fractions(domain: Domain) -> bool:
 
 
 def _decision(model: Model) -> tuple[str, list[str]]:
-    """An expression over the scores, and the functions that it calls."""
+    """Return the expression that decides from `_scores`, and the functions that it calls."""
     links = model.links
     assert model.lowered is not None
     if links.predict == "vote":

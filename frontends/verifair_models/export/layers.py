@@ -1,4 +1,4 @@
-"""A linear model as a weighted sum, and a network as tables of weights."""
+"""Writes a linear model as a weighted sum, and a network as tables of weights."""
 
 from verifair.ir.models.network import Feature, Network
 from verifair_models.export.parameters import Parameters
@@ -19,7 +19,7 @@ def _through_layers(signal):
 
 
 def network_code(network: Network, parameters: Parameters) -> list[str]:
-    """The definitions of `_scores_of` and of all that it needs."""
+    """Return the definitions of `_scores_of` and of all that it needs."""
     features = [_feature(feature, parameters) for feature in network.features]
     header = f"def _scores_of({parameters.arguments}):"
     if len(network.layers) == 1 and network.width == 1:
@@ -50,13 +50,13 @@ def network_code(network: Network, parameters: Parameters) -> list[str]:
 
 
 def _feature(feature: Feature, parameters: Parameters) -> str:
+    """Return the expression for one input of the first layer."""
     column = parameters.columns[feature.argument]
     name = parameters.names[column]
     if feature.table is None:
         line = name if feature.slope == 1 else f"{constant(feature.slope)} * {name}"
-        line += f" {'-' if feature.offset < 0 else '+'} {constant(abs(feature.offset))}" * bool(
-            feature.offset
-        )
+        if feature.offset:
+            line += f" {'-' if feature.offset < 0 else '+'} {constant(abs(feature.offset))}"
         return (
             line
             if "missing" in column.raises

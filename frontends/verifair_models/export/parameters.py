@@ -1,4 +1,4 @@
-"""The exported function's parameters: their names, their annotations, and the values that they refuse."""
+"""Writes the exported function's parameters: their names, annotations, and the values that they refuse."""
 
 import keyword
 import math
@@ -7,13 +7,17 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 
 from verifair.ir.program.domains import AnyText, Domain, Interval
-from verifair_models.export.source import constant, listed, quoted
+from verifair_models.export.source import constant, listed, quoted, tuple_of
 from verifair_models.model.columns import Column, ColumnDomain
+from verifair_models.model.domains import has_missing, present_values
 from verifair_models.model.model import Model
 
 
 class Parameters:
-    """Every other name in the module starts with an underscore, and none of these does."""
+    """The parameters of the exported function, one for each input.
+
+    Every other name in the module starts with an underscore and none of these does, so they cannot clash.
+    """
 
     def __init__(self, model: Model, declared: list[ColumnDomain]) -> None:
         self._declared, self.columns = declared, model.arguments
@@ -33,18 +37,18 @@ class Parameters:
             if (text := f"{'(' * count}missing{')' * count}") not in texts
         )
         body = "\n".join(self.preamble())
-        self.constants = ['_NAN = float("nan")'] * ("_NAN" in body)
-        self.constants += [f"_MISSING = {quoted(missing)}"] * any(
-            each.column.kind == "category" for each in declared
-        )
+        self.constants = ['_NAN = float("nan")'] if "_NAN" in body else []
+        if any(each.column.kind == "category" for each in declared):
+            self.constants.append(f"_MISSING = {quoted(missing)}")
 
     def signature(self) -> Iterator[str]:
+        """Yield the line that declares each parameter."""
         for column, domain, _ in self._declared:
             note = f"  # the column {quoted(column.name)}" if self.names[column] != column.name else ""
             yield f"{self.names[column]}: {_annotation(domain)},{note}"
 
     def preamble(self) -> Iterator[str]:
-        """A missing value may be given as None or as NaN."""
+        """Yield the first lines of the body, which raise where the model does and treat None as NaN."""
         for column, domain, _ in self._declared:
             name = self.names[column]
             refusal = f"    raise ValueError({quoted(f'{column.name} is missing')})"
@@ -61,7 +65,7 @@ class Parameters:
                 if "other" in column.raises:
                     yield f"elif {name} not in {listed(column.categories)}:"
                     yield f"    raise ValueError({quoted(f'{column.name} is not a known category')})"
-            elif column.kind == "number" and any(value is None or value != value for value in domain.listed):
+            elif column.kind == "number" and has_missing(domain):
                 is_refused = "missing" in column.raises
                 yield from (
                     (f"if {name} is None or {name} != {name}:", refusal)
@@ -70,17 +74,18 @@ class Parameters:
                 )
 
     def among(self, column: Column, codes: Iterable[int]) -> str:
-        """The condition that a category has one of the codes."""
+        """Return the condition that a category has one of the codes."""
         name, count, chosen = self.names[column], len(column.categories), set(codes)
         is_open = count in chosen and "other" not in column.raises  # only what is left out can be listed
         named = [code for code in column.usable_codes() if code != count and (code in chosen) != is_open]
         values = ["_MISSING" if code > count else constant(column.categories[code]) for code in named]
         if len(values) == 1 and values != ["None"]:
             return f"{name} {'!=' if is_open else '=='} {values[0]}"
-        return f"{name} {'not ' * is_open}in ({', '.join(values)}{',' * (len(values) == 1)})"
+        return f"{name} {'not in' if is_open else 'in'} {tuple_of(values)}"
 
 
 def _identifier(name: str) -> str:
+    """Return a Python name that is like a column's name, as `marital_status` for "marital-status"."""
     letters = (c if f"a{c}".isidentifier() else "_" for c in unicodedata.normalize("NFKC", name))
     plain = "".join(letters)
     plain = plain if plain == name and not name.startswith("_") else re.sub("_+", "_", plain).strip("_")
@@ -89,6 +94,7 @@ def _identifier(name: str) -> str:
 
 
 def _annotation(domain: Domain) -> str:
+    """Return the type annotation from which `check` reads this domain back."""
     options = []
     for part in domain.parts:
         if isinstance(part, Interval):
@@ -102,6 +108,6 @@ def _annotation(domain: Domain) -> str:
             )
         elif isinstance(part, AnyText):
             options.append("str")
-        elif present := [value for value in domain.listed if value is not None and value == value]:
+        elif present := present_values(domain):
             options.append(f"Literal[{', '.join(map(constant, present))}]")
-    return " | ".join(options + ["None"] * any(value is None or value != value for value in domain.listed))
+    return " | ".join([*options, "None"] if has_missing(domain) else options)

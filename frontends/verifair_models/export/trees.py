@@ -1,7 +1,6 @@
-"""An ensemble as one small function for each tree."""
+"""Writes an ensemble as one small function for each tree."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -19,7 +18,7 @@ def _float32(number):
 
 
 def ensemble_code(ensemble: Ensemble, parameters: Parameters) -> list[str]:
-    """The definitions of `_scores_of` and of all that it needs."""
+    """Return the definitions of `_scores_of` and of all that it needs."""
     adds_to = np.logical_or.reduceat(ensemble.values != 0, ensemble.roots)
     has_rows = bool((adds_to.sum(axis=1) > 1).any())
     scores = adds_to.argmax(axis=1).tolist()
@@ -43,7 +42,7 @@ def ensemble_code(ensemble: Ensemble, parameters: Parameters) -> list[str]:
             "for _score, _tree in _TREES:",
             f"    _totals[_score] = {total.format(f'_totals[_score] + _tree({arguments})')}",
         ]
-        helpers = [_FLOAT32] * ensemble.single
+        helpers = [_FLOAT32] if ensemble.single else []
     result = "_totals" if ensemble.divisor == 1 else f"[_total / {ensemble.divisor} for _total in _totals]"
     body = [f"_totals = [{', '.join(map(constant, ensemble.base.tolist()))}]", *loop, f"return {result}"]
     summing = "\n".join([f"def _scores_of({arguments}):", *(f"    {line}" for line in body)])
@@ -51,19 +50,21 @@ def ensemble_code(ensemble: Ensemble, parameters: Parameters) -> list[str]:
 
 
 class _TreeWriter:
+    """Writes the trees of one ensemble as nested `if` statements."""
+
     def __init__(self, ensemble: Ensemble, parameters: Parameters) -> None:
         self._parameters, self._values = parameters, ensemble.values
         self._test, self._left, self._right = ensemble.as_lists
         self._conditions = [self._either_way(test) for test in ensemble.tests]
 
     def function(self, number: int, root: int, score: int | None) -> str:
-        """One side of each split is nested, and the other follows it."""
+        """Return the function for one tree. One side of each split is nested, and the other follows it."""
         sizes = self._sizes(root)
         lines, pending = [f"def _tree_{number}({self._parameters.arguments}):"], [(root, 1)]
         while pending:
             node, depth = pending.pop()
             if self._test[node] < 0:
-                leaf: Any = self._values[node].tolist()
+                leaf = self._values[node].tolist()
                 lines.append(
                     f"{'    ' * depth}return {listed(leaf) if score is None else constant(leaf[score])}"
                 )
@@ -80,16 +81,18 @@ class _TreeWriter:
         return "\n".join(lines)
 
     def _sizes(self, root: int) -> dict[int, int]:
+        """Return the number of leaves below each node of a tree."""
         order = [root]
         for node in order:
-            order += [self._left[node], self._right[node]] * (self._test[node] >= 0)
+            if self._test[node] >= 0:
+                order += [self._left[node], self._right[node]]
         sizes: dict[int, int] = {}
         for node in reversed(order):
             sizes[node] = 1 if self._test[node] < 0 else sizes[self._left[node]] + sizes[self._right[node]]
         return sizes
 
     def _either_way(self, test: Test) -> tuple[str, str]:
-        """The conditions for going left and for going right. A comparison with NaN is false."""
+        """Return the conditions for going left and for going right. A comparison with NaN is false."""
         parameters = self._parameters
         column = parameters.columns[test.argument]
         if test.members is not None:
@@ -113,7 +116,7 @@ class _TreeWriter:
 
 
 def _spellings(threshold: float) -> tuple[str, bool]:
-    """The threshold, or the next double if that is shorter, and which of them it is."""
+    """Return the shorter literal of the threshold and the next double, and whether it is the latter."""
     own, after = constant(threshold), constant(math.nextafter(threshold, math.inf))
     return (after, True) if len(after) < len(own) else (own, False)
 

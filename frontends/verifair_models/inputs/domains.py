@@ -1,4 +1,4 @@
-"""The domain of each of a model's columns: from `--domain`, a population, the data, or the model itself."""
+"""Finds the domain of each column: from `--domain`, a population, the data, or the model itself."""
 
 import math
 from typing import Any
@@ -23,6 +23,11 @@ from verifair_models.model.user_context import UserContext
 
 
 def settle_domains(model: Model, user: UserContext, with_dropped: bool) -> list[ColumnDomain]:
+    """Return the domain of each input, and settle how each column is passed to the model.
+
+    A column that the model drops is an input only if it is a secret or has a `--domain`, or with
+    `with_dropped`, if the data has it.
+    """
     context, rows = user.context, user.rows
     assert context is not None
     names = [column.name for column in model.columns]
@@ -91,19 +96,21 @@ def _with_secrets_placed(
     secrets: set[str],
     user: UserContext,
 ) -> list[ColumnDomain]:
-    """A domain belongs to its name, which may move to another column of the model."""
+    """Return the domains after `place_secrets`. Each follows its name, which may move to another column."""
     by_name = {each.column.name: each for each in found}
     place_secrets(model, in_data, secrets, user)
     return [by_name[each.column.name]._replace(column=each.column) for each in found]
 
 
 def _rounds_in_float32(model: Model, column: Column, held: Stored) -> bool:
+    """Return whether the owner's frame has the model compute on a column with less than a double."""
     is_narrow = str(held.cells.dtype).lower().startswith(("float32", "float16", "float[", "halffloat"))
     is_computed_on = column.is_scaled or (model.lowered is not None and model.lowered.does_arithmetic)
     return is_narrow and column.kind == "number" and is_computed_on
 
 
 def _from_rows(column: Column, rows: Rows, gap_like: GapLikeTexts) -> Domain:
+    """Return the domain that the data gives a column."""
     domain = rows.domain(column.name, _expected(column, gap_like))
     codes = present_values(domain) if column.holds_codes else []
     if codes and all(type(code) is int for code in codes) and max(codes) - min(codes) + 1 == len(codes):
@@ -121,6 +128,7 @@ def _expected(column: Column, gap_like: GapLikeTexts) -> Domain | None:
 
 
 def _own_domain(model: Model, column: Column, is_secret: bool) -> Domain:
+    """Return the domain that the model itself gives a column, or raise if it gives none."""
     if column.has_unnamed_codes:
         return Domain((Interval(int, 0),))
     if column.kind == "category":
@@ -135,19 +143,22 @@ def _own_domain(model: Model, column: Column, is_secret: bool) -> Domain:
 
 
 def _check_takes(model: Model, column: Column, domain: Domain) -> None:
+    """Raise if a domain is of a kind that the column cannot take, or has none of its categories."""
     values = present_values(domain)
     has_text = any(isinstance(value, str) for value in values) or AnyText() in domain.parts
     if has_text and (column.kind == "number" or column.holds_codes):
         message = f"{model.name} takes a number for `{column.name}`, and its domain holds text"
-        raise VerifairError("bad-option", message)
+        hint = "give that column numbers, or put its encoder and the model into one pipeline"
+        raise VerifairError("bad-option", message, hint)
     is_listed = column.kind == "category" and not column.holds_codes and len(domain.parts) == 1
     if is_listed and values and set(values).isdisjoint(column.categories):
         known = ", ".join(map(literal, column.categories[:8]))
         message = f"{model.name} knows none of the values of `{column.name}`; its categories are {known}"
-        raise VerifairError("bad-data", message)
+        raise VerifairError("bad-data", message, "spell the values as they were spelled in training")
 
 
 def _lacking(column: Column, domain: Domain) -> list[Any]:
+    """Return the categories that the model knows and the domain lacks."""
     present = {*enumerate_values(domain), *domain.listed}
     return [category for category in column.known_categories if category not in present]
 
@@ -204,7 +215,7 @@ def _with_unseen_values(
 def _further_codes(column: Column, domain: Domain) -> list[int]:
     """Return the codes that splits name and the domain lacks, and if it has only such, one that none names.
 
-    XGBoost also names codes that nobody had, as long as they lie below the highest one. All codes that no
+    A split may also name codes that nobody had, as long as they lie below the highest one. All codes that no
     split names go the same way, so one stands for them all.
     """
     named = column.known_categories

@@ -21,6 +21,7 @@ from verifair_models.model.objects import objects_in
 
 
 def settle_types(model: Model, domains: Mapping[Column, Domain], typed: Mapping[Column, Stored]) -> None:
+    """Set the kind and the pandas type of each column. `typed` has those for which the data keeps a type."""
     for column, domain in domains.items():
         if AnyText() in domain.parts or (_has_text(domain) and len(domain.parts) > 1):
             message = f"{model.name} is only called, so the values of `{column.name}` must be listed"
@@ -40,6 +41,7 @@ def _has_text(domain: Domain) -> bool:
 
 
 def _settle(column: Column, domain: Domain, held: Stored | None) -> None:
+    """Set the kind and the type of one column, from the frame's own if there is one."""
     values = present_values(domain)
     are_listed = bool(values) and all(isinstance(part, Listed) for part in domain.parts)
     are_labels = column.kind == "category" or any(type(value) not in (int, float) for value in values)
@@ -58,6 +60,7 @@ def _settle(column: Column, domain: Domain, held: Stored | None) -> None:
 
 
 def _sorts(domain: Domain) -> set[type]:
+    """Return the Python types of a domain's values, without the missing ones."""
     ranges = {part.sort for part in domain.parts if isinstance(part, Interval)}
     return ranges | set(map(type, present_values(domain)))
 
@@ -97,6 +100,7 @@ def _holding(held: Stored, domain: Domain) -> Any:
 
 
 def _runs(model: Model) -> bool:
+    """Return whether the model predicts one plain row without raising."""
     try:
         model.call("predict", model.decode_arguments([], []))
     except Exception:

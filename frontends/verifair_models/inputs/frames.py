@@ -1,21 +1,22 @@
-"""x"""
+"""Checks that a model treats the user's own frame as it does the frames that verifair builds."""
 
 from typing import Any
 
 import numpy as np
 
 from verifair.frontend.protocol import Stored
+from verifair.ir.terms.arrays import Floats
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.host import muted
-from verifair_models.model.columns import Column, cells_of_values
+from verifair_models.model.columns import Cells, Column, cells_of_values
 from verifair_models.model.model import Model
 
-COMPARED_ROWS = 500
-_MAX_TRIES = 40
+COMPARED_ROWS = 500  # from the start of the data
+_MAX_TRIES = 40  # for each row to agree once
 
 
 def compare_with_frame(model: Model, stored: dict[Column, Stored]) -> None:
-    """The user's own frame must get the predictions that its rows get as they are passed here."""
+    """Raise `model-mismatch` unless the data's first rows get the same outputs in both forms."""
     import pandas as pd
 
     frame = pd.DataFrame(
@@ -65,6 +66,6 @@ def compare_with_frame(model: Model, stored: dict[Column, Stored]) -> None:
     )
 
 
-def _differs_again(model: Model, method: str, cells: list[Any], outputs: Any) -> bool:
+def _differs_again(model: Model, method: str, cells: list[Cells], outputs: Floats) -> bool:
     """Return whether the same call gives other numbers, as it does with noise that no repetition outlasts."""
     return not np.allclose(np.asarray(model.call(method, cells)), outputs, 1e-9, 1e-12, equal_nan=True)

@@ -1,4 +1,4 @@
-"""Names a model's columns: as it was fitted, or for a model without names, by their order in the data."""
+"""Checks the order of the data's columns, for a model that was fitted without names."""
 
 from collections.abc import Collection, Mapping
 
@@ -20,7 +20,8 @@ _SETTLE_ORDER = (
 def check_order(model: Model, domains: Mapping[Column, Domain]) -> None:
     """Refuse the data's order if another one fits better with what the model shows of its training.
 
-    `domains` are those of the data. A column misfits where all the model's marks lie outside its range.
+    `domains` are those of the data. A column misfits where all the typical values that the model shows for
+    its position lie outside its range.
     """
     spans = {
         column: numeric_bounds(domain) for column, domain in domains.items() if column.kind != "category"

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from verifair.calling.guesses import Guess
 from verifair.ir.program.domains import Domain
@@ -34,7 +35,7 @@ class _Form(NamedTuple):
 
 
 def settle_spellings(model: Model, domains: Mapping[Column, Domain], user: UserContext) -> None:
-    """Pass each column in the form to which the model responds, and ask the gate where that leaves a doubt.
+    """Pass each column in the form to which the model responds, and record a guess where several fit.
 
     `domains` are those of the columns that come from the data.
     """
@@ -103,7 +104,7 @@ def _likely(
     return list(telling.values()) or running or forms[:1]
 
 
-def _outputs(model: Model, people: dict[Column, list[Any]]) -> Any:
+def _outputs(model: Model, people: dict[Column, list[Any]]) -> NDArray[Any] | None:
     """Return the finest output that the model has, in an array of plain values, or None if it raises."""
     filler = [0.0] * len(next(iter(people.values())))
     try:

@@ -22,7 +22,11 @@ class Fairlearn:
         self._sensitive: str | None = None
         names = next(filter(None, map(column_names, members_of(mitigator))), None) or user.columns
         if names is None:
-            raise VerifairError("unsupported-model", f"{name} does not tell which columns it takes")
+            raise VerifairError(
+                "unsupported-model",
+                f"{name} does not tell which columns it takes",
+                "give it --data, with just those",
+            )
         self._taken = self.feature_names_in_ = names
         if thresholder := getattr(mitigator, "interpolated_thresholder_", None):
             secrets = user.context.secrets if user.context else ()

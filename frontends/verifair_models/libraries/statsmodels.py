@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from verifair.ir.terms.arrays import Floats
 from verifair.runtime.errors import VerifairError
 from verifair_models.adapter.interface import Adapter
 from verifair_models.model.columns import to_python
@@ -13,7 +14,7 @@ from verifair_models.model.user_context import UserContext
 
 
 class Statsmodels:
-    """Fitted results of statsmodels. Without a formula, they take any columns by position."""
+    """Fitted results of statsmodels as an estimator. Without a formula, they take columns by position."""
 
     def __init__(self, results: Any, user: UserContext) -> None:
         self.results, model = results, results.model
@@ -35,6 +36,7 @@ class Statsmodels:
             self.feature_names_in_ = names
 
     def _read_formula(self, formula: str, data: Any, user: UserContext) -> None:
+        """Note the columns that a formula names, and the categories of those that it takes as they are."""
         frame = getattr(data, "frame", None)
         terms = formula.partition("~")[2]
         candidates = user.columns or [] if frame is None else list(map(str, frame))
@@ -47,7 +49,7 @@ class Statsmodels:
             if plain_column and facts.categories:
                 self.categories[plain_column[1] or plain_column[2]] = list(map(to_python, facts.categories))
 
-    def predict(self, table: Any) -> Any:
+    def predict(self, table: Any) -> Floats:
         if self._design is None:
             return np.asarray(self.results.predict(table))
         matrix = np.asarray(table, float)
@@ -57,7 +59,7 @@ class Statsmodels:
 
 
 def _refuse_offsets(name: str, model: Any) -> None:
-    """`predict` leaves an offset or exposure out unless it is passed, and nothing tells its column."""
+    """Raise for an offset or exposure, which `predict` must be passed and whose column nothing tells."""
     for keyword in ("exposure", "offset"):
         if getattr(model, keyword, None) is not None:
             raise VerifairError(

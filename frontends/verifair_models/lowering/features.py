@@ -1,4 +1,4 @@
-"""Follows each column through a pipeline's steps, to the features that its last step sees."""
+"""Describes the features that the steps of a pipeline make from a model's columns."""
 
 import math
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from verifair.ir.terms.arrays import Floats
 from verifair_models.model.columns import Column, to_python
 from verifair_models.model.model import Unsupported
 
@@ -19,21 +20,28 @@ _ARITHMETIC = {"+": np.add, "*": np.multiply, "/": np.divide, "max": np.maximum,
 
 @dataclass(frozen=True)
 class Feature:
-    """For a number, the steps say how it is computed. For a category, the real pipeline is asked."""
+    """One value that a step puts out, as a function of exactly one column.
+
+    For a number, `operations` say how it is computed: a standard scaler gives `(("+", -mean), ("/", scale))`.
+    For a category, and for a missing value, the real pipeline is asked (see `tables`).
+    """
 
     column: Column
-    steps: tuple[Operation, ...] = ()
-    is_encoded: bool = False
-    is_flag: bool = False  # it only tells whether the value is missing
+    operations: tuple[Operation, ...] = ()
+    is_encoded: bool = False  # whether an encoder has made a number of its category
+    is_flag: bool = False  # whether it only tells that the value is missing
 
     @property
     def is_raw(self) -> bool:
         """Whether it is the column as the user gives it, but for filled gaps."""
-        return not (self.steps or self.is_encoded)
+        return not (self.operations or self.is_encoded)
 
-    def computed(self, values: Any) -> Any:
-        """Never falls as the value rises, since rounding is monotone and every factor is positive."""
-        for symbol, constant in self.steps:
+    def computed(self, values: Floats) -> Floats:
+        """Return the feature for these values of its column.
+
+        It never falls as the value rises, since rounding is monotone and every factor is positive.
+        """
+        for symbol, constant in self.operations:
             values = _ARITHMETIC[symbol](values, constant)
         return values
 
@@ -72,19 +80,19 @@ def apply_operation(features: list[Feature], symbol: str, constants: ArrayLike) 
     constants = np.broadcast_to(np.asarray(constants, float), len(features))
     if not np.isfinite(constants).all() or (symbol in "*/" and (constants <= 0).any()):
         raise Unsupported("a scaler that was fitted on a column with no values")
-    if any(len(feature.steps) >= _MAX_OPERATIONS for feature in features):
+    if any(len(feature.operations) >= _MAX_OPERATIONS for feature in features):
         raise Unsupported("so many scalers in a row")
     return [
-        replace(feature, steps=(*feature.steps, (symbol, constant)))
+        replace(feature, operations=(*feature.operations, (symbol, constant)))
         for feature, constant in zip(features, constants.tolist(), strict=True)
     ]
 
 
 def mark_encoded(feature: Feature, categories: Any) -> Feature:
-    """Notes the categories on the feature's column, unless it has been encoded already."""
+    """Return the feature marked as encoded. The first encoder to meet it gives its column categories."""
     column = feature.column
     if not feature.is_encoded:
-        if feature.steps:
+        if feature.operations:
             raise Unsupported(f"encoding `{column.name}` after scaling it")
         values = [
             value

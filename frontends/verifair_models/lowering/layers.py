@@ -1,21 +1,21 @@
-"""Puts a linear model's or a network's first layer in terms of the model's own columns."""
+"""Folds the scalers and encoders of a pipeline into the first layer of a linear model or a network."""
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from verifair.ir.models.network import Feature as NetworkFeature
 from verifair.ir.models.network import Layer, Network
+from verifair.ir.terms.arrays import Floats
 from verifair_models.lowering.last_step import LastStep
 from verifair_models.lowering.lowered import LoweredLayers
 from verifair_models.lowering.tables import FeatureTable
 from verifair_models.model.columns import Column
 from verifair_models.model.model import Links, Lowered, Unsupported
 
-_MANY_FEATURES = 64
+_MANY_FEATURES = 64  # of one category column, beyond which they are folded
 
 
 @dataclass
@@ -31,7 +31,7 @@ class Layers(LastStep):
 
 
 def _lower(model: Layers, tables: list[FeatureTable]) -> LoweredLayers:
-    """With the columns that are its arguments. A feature whose weights are all zero adds nothing."""
+    """Return the layers over the columns that they read. A feature whose weights are all zero is left out."""
     first, *deeper = model.layers
     if not all(np.isfinite(layer.weights).all() and np.isfinite(layer.bias).all() for layer in model.layers):
         raise Unsupported("a weight that is not a number")
@@ -58,14 +58,16 @@ def _lower(model: Layers, tables: list[FeatureTable]) -> LoweredLayers:
     return LoweredLayers(Network(features, [first, *deeper], single), list(places))
 
 
-def _folded(tables: list[FeatureTable], weights: Any, sizes: Any, argument: int) -> list[NetworkFeature]:
+def _folded(
+    tables: list[FeatureTable], weights: Floats, sizes: Floats, argument: int
+) -> list[NetworkFeature]:
     """Return one table for each unit, with what all the features of a category add to it.
 
     Thousands of one-hot features would otherwise each need a table of thousands.
     """
     starts = np.cumsum([0, *(len(table.codes) for table in tables)])
     codes = np.concatenate([table.codes for table in tables])
-    values = np.nan_to_num(np.concatenate([table.values for table in tables]))  # NaN makes it raise
+    values = np.nan_to_num(np.concatenate([table.values for table in tables]))  # the model raises on a NaN
     by_code = sparse.csc_array((values, codes, starts), shape=(tables[0].size, len(tables)))
     return [
         NetworkFeature(argument, table=tuple(sums.tolist()), offset_size=float(size))
@@ -74,12 +76,13 @@ def _folded(tables: list[FeatureTable], weights: Any, sizes: Any, argument: int)
 
 
 def _feature(table: FeatureTable, argument: int) -> NetworkFeature:
+    """Return a feature as a table by category, or with its scalers composed into one line."""
     if table.is_category:
         return NetworkFeature(
             argument, table=tuple(np.nan_to_num(table.by_code).tolist())
-        )  # NaN makes it raise
+        )  # the model raises on a NaN
     slope, offset, size = 1.0, 0.0, 0.0
-    for symbol, constant in table.feature.steps:
+    for symbol, constant in table.feature.operations:
         if symbol == "+":
             offset, size = offset + constant, size + abs(constant)
         elif symbol in "*/":

@@ -1,4 +1,4 @@
-"""x"""
+"""Implements `Lowered` for trees and for layers."""
 
 import functools
 import itertools
@@ -14,7 +14,7 @@ from verifair_models.lowering.probes import RANDOM_ROWS, draw_argument
 from verifair_models.model.columns import INPUT_LIMIT, Column
 from verifair_models.model.model import Lowered
 
-_MAX_PROBED_TESTS = 2000  # with more distinct ones, a sample
+_MAX_PROBED_TESTS = 2000  # of a model with more distinct tests, a sample is probed
 
 
 @dataclass(eq=False)
@@ -31,7 +31,7 @@ class LoweredTrees(Lowered):
         return self.thresholds()
 
     def probe_rows(self, generator: random.Random) -> list[list[float]]:
-        """For each test, people who reach a node that has it, and who fall just on each side of it."""
+        """Return, for each test, people who reach a node that has it and fall just on each side of it."""
         columns, ensemble, tests = self.arguments, self.scorer, self.scorer.tests
         numbers: list[list[float]] = [[0.0] for _ in columns]
         for test in tests:
@@ -52,7 +52,8 @@ class LoweredTrees(Lowered):
         def values_for(test: Test) -> list[float]:
             column = columns[test.argument]
             if test.members is None:
-                return _values_beside(test) + [math.nan] * ("missing" not in column.raises)
+                gaps = [] if "missing" in column.raises else [math.nan]
+                return _values_beside(test) + gaps
             codes = usable[test.argument]
             is_member = np.isin(codes, list(test.members))
             chosen = [generator.choice(side) for side in (codes[is_member], codes[~is_member]) if len(side)]
@@ -75,6 +76,7 @@ class LoweredTrees(Lowered):
 
 
 def _values_beside(test: Test) -> list[float]:
+    """Return each number at which a test changes its answer, and the next double after it."""
     marks = [mark for mark in (test.threshold, *(test.hole or ())[:2]) if abs(mark) < INPUT_LIMIT]
     return [value for mark in marks for value in (mark, math.nextafter(mark, math.inf))]
 
@@ -95,6 +97,7 @@ class LoweredLayers(Lowered):
         return {self.arguments[feature.argument]: [-feature.offset / feature.slope] for feature in shifted}
 
     def probe_rows(self, generator: random.Random) -> list[list[float]]:
+        """Return people who are spread around the center of each scaler, with every category among them."""
         numbers: list[list[float]] = [[0.0, 1.0] for _ in self.arguments]
         for feature in self.scorer.features:
             if feature.slope:
@@ -110,8 +113,7 @@ class LoweredLayers(Lowered):
             for _ in range(count)
         ]
         for place, column in enumerate(self.arguments):
-            for row, code in zip(
-                rows, column.usable_codes() if column.kind == "category" else (), strict=False
-            ):
-                row[place] = code
+            if column.kind == "category":
+                for row, code in zip(rows, column.usable_codes(), strict=False):
+                    row[place] = code
         return rows

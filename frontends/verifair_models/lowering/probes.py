@@ -1,20 +1,23 @@
-"""Holds the translation to the model's own outputs, at and beside its thresholds."""
+"""Compares a lowered model with the real one, so that a mistake in an adapter is an error and no verdict."""
 
 import math
 import random
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from verifair.ir.terms.arrays import Bools, Floats
 from verifair.ir.terms.ranges import Range
 from verifair.runtime.errors import VerifairError
-from verifair_models.model.columns import Column
+from verifair_models.model.columns import Cells, Column
 from verifair_models.model.model import Method, Model
 
 RANDOM_ROWS = 64  # probes that are aimed at nothing in particular
 
 
 def compare_with_predict(model: Model) -> None:
+    """Raise `model-mismatch` if a real output is further from the scorer's than rounding allows."""
     assert model.lowered is not None
     scorer, rows = model.lowered.scorer, model.lowered.probe_rows(random.Random(0))
     arguments = list(np.array(rows, float).reshape(len(rows), len(model.arguments)).T)
@@ -24,10 +27,10 @@ def compare_with_predict(model: Model) -> None:
     )
     cells = model.decode_arguments(model.arguments, arguments)
 
-    def real(method: str, **keywords: bool) -> Any:
+    def real(method: str, **keywords: bool) -> NDArray[Any]:
         return np.asarray(model.call(method, cells, **keywords)).reshape(len(scores), -1)
 
-    def require(agrees: Any, what: str) -> None:
+    def require(agrees: Bools, what: str) -> None:
         if not agrees.all():
             row = int(agrees.argmin())
             person = ", ".join(
@@ -54,7 +57,8 @@ def compare_with_predict(model: Model) -> None:
                 require((lo <= values) & (values <= hi), method)
 
 
-def _is_possible_class(model: Model, predicted: Any, scores: Any, error: float) -> Any:
+def _is_possible_class(model: Model, predicted: Cells, scores: Floats, error: float) -> Bools:
+    """Return, for each row, whether scores within the error of these could give the predicted class."""
     agrees = np.zeros(len(scores), bool)
     for index, label in enumerate(model.classes or ()):
         for sides in model.output("predict").being(index):
@@ -64,6 +68,7 @@ def _is_possible_class(model: Model, predicted: Any, scores: Any, error: float) 
 
 
 def draw_argument(column: Column, numbers: list[float], generator: random.Random) -> float:
+    """Return a random argument on which the model does not raise: a code, one of the numbers, or NaN."""
     if column.kind == "category":
         count = len(column.categories)
         specials = [

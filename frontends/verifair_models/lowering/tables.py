@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from verifair.ir.terms.arrays import Floats, Ints
 from verifair_models.lowering.features import Encodings, Feature
 from verifair_models.model.columns import INPUT_LIMIT, Column, to_python
 from verifair_models.model.model import Model, Unsupported
 
 
 class FeatureTable:
-    """What the estimator gets for one feature: by code for a category, or for a missing number.
+    """The value of one feature for each code of its category, or for a missing number.
 
     One-hot encoding makes a feature of each category, so only the codes that do not give 0 are kept.
     """
 
-    def __init__(self, feature: Feature, codes: Any, values: Any, is_single: bool) -> None:
+    def __init__(self, feature: Feature, codes: Ints, values: Floats, is_single: bool) -> None:
         self.feature, self.is_category = feature, feature.column.kind == "category"
         inside = codes < self.size
         self.codes, self.values = codes[inside], values[inside]
@@ -26,32 +27,40 @@ class FeatureTable:
 
     @property
     def size(self) -> int:
+        """The number of codes. A numeric column has just one, which stands for a missing value."""
         return len(self.feature.column.categories) + 2 if self.is_category else 1
 
     @property
-    def by_code(self) -> Any:
+    def by_code(self) -> Floats:
+        """The value for every code, zeros included."""
         table = np.zeros(self.size)
         table[self.codes] = self.values
         return table
 
     @property
     def missing(self) -> float:
-        """What a missing number becomes."""
+        """What a missing number becomes, or NaN if it stays missing or the model raises."""
         return math.nan if "missing" in self.feature.column.raises else float(self.by_code[0])
 
 
-def _special(column: Column, kind: str) -> float:
+def _special_argument(column: Column, kind: str) -> float:
+    """Return the argument that stands for a "missing" value, or for any "other" category."""
     return len(column.categories) + (kind == "missing") if column.kind == "category" else math.nan
 
 
 def note_exceptions(model: Model, columns: list[Column]) -> None:
-    """Notes on each column the exception that `predict` raises for an unknown or a missing value there."""
+    """Note on each column the exception that `predict` raises for an unknown or a missing value there.
+
+    All columns are tried at once, and a set on which the model raises is halved.
+    """
 
     def attempt(chosen: list[Column], kind: str) -> None:
         try:
             model.estimator.predict(
                 model.table(
-                    model.decode_arguments(chosen, [np.array([_special(c, kind)], float) for c in chosen])
+                    model.decode_arguments(
+                        chosen, [np.array([_special_argument(c, kind)], float) for c in chosen]
+                    )
                 )
             )
         except Exception as error:
@@ -74,7 +83,11 @@ def tabulate_features(
     transform: Callable[[Any], Any] | None,
     encodings: Encodings,
 ) -> list[FeatureTable]:
-    """Each feature reads one column, so one batch serves all: row k has code k, and row 0 has NaN."""
+    """Return the table of each feature, by running the real steps, which `transform` stands for.
+
+    Each feature reads one column, so one batch serves all: row k has code k in every category column, and row
+    0 has NaN in every numeric one.
+    """
     columns = list(dict.fromkeys(feature.column for feature in features))
     rows = max(len(column.categories) + 2 for column in columns)
     arguments = []

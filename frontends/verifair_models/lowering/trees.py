@@ -7,7 +7,7 @@ which bisection finds. No rounding is then left to reason about.
 import collections
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verifair.ir.models.ensemble import Ensemble, Hole, Test
+from verifair.ir.terms.arrays import Bools, Floats, Ints
 from verifair.runtime.notes import Assumption
 from verifair_models.lowering.features import Feature
 from verifair_models.lowering.last_step import LastStep
@@ -23,25 +24,26 @@ from verifair_models.lowering.tables import FeatureTable
 from verifair_models.model.columns import INPUT_LIMIT
 from verifair_models.model.model import Links, Lowered, Unsupported
 
-_MANY_MEMBERS = 64
+_MANY_MEMBERS = 64  # of a test on categories, beyond which it lists the smaller side
 
 
 _TELLING_SPLITS = 30  # on one column; if training had gaps there, some would send them with the minority
 
-Cast = Callable[[NDArray[np.float64]], NDArray[np.float64]]  # it must never reverse an order
+Cast = Callable[[Floats], Floats]  # it must never reverse an order
 
 
-def unchanged(values: NDArray[np.float64]) -> NDArray[np.float64]:
+def unchanged(values: Floats) -> Floats:
     """Return the values as they are, which is the cast of a library that compares doubles."""
     return values
 
 
-def to_float32(values: NDArray[np.float64]) -> NDArray[np.float64]:
+def to_float32(values: Floats) -> Floats:
     """Return the values rounded to float32, as doubles."""
     return values.astype(np.float32).astype(float)
 
 
-def set_bits(words: Any) -> frozenset[int]:
+def set_bits(words: Iterable[int]) -> frozenset[int]:
+    """Return the positions of the set bits in an array of 32-bit words, as `{0, 2}` for `[5]`."""
     return frozenset(
         32 * place + bit for place, word in enumerate(map(int, words)) for bit in range(32) if word >> bit & 1
     )
@@ -49,19 +51,23 @@ def set_bits(words: Any) -> frozenset[int]:
 
 @dataclass
 class Tree:
-    """Arrays over the nodes, root first. A feature that is at most the threshold goes left."""
+    """One decision tree, as arrays over its nodes with the root first.
 
-    feature: Any
-    threshold: Any
-    left: Any  # negative at a leaf
-    right: Any
-    missing_left: Any
-    values: Any  # a row for each node: all the scores, or only that of `score`
-    score: int | None = None
+    A feature that is at most the threshold goes left. An adapter whose library goes left on `<` gives the
+    double below each threshold.
+    """
+
+    feature: Ints
+    threshold: Floats
+    left: Ints  # negative at a leaf
+    right: Ints
+    missing_left: Bools | Ints  # whether a missing value goes left
+    values: Floats  # a row for each node: all the scores, or only that of `score`
+    score: int | None = None  # the one score to which the tree adds, if it is only one
     members: dict[int, frozenset[int]] = field(default_factory=dict)  # by node, the categories that go left
-    zero_is_missing: Any = False
+    zero_is_missing: Bools | bool = False
     # By node, whether the way of a missing value can only have been learned from some in training.
-    saw_missing: Any = False
+    saw_missing: Bools | bool = False
 
 
 @dataclass
@@ -69,7 +75,7 @@ class Forest(LastStep):
     """A sum of trees, with the library's ways of reading a feature and of adding the leaves up."""
 
     trees: list[Tree]
-    base: NDArray[np.floating[Any]]  # the scores before any tree is added
+    base: Floats  # the scores before any tree is added
     links: Links
     cast: Cast = unchanged  # what happens to a feature before it is compared with a threshold
     divisor: int = 1  # of the sum, for a forest that averages
@@ -111,7 +117,7 @@ class Forest(LastStep):
 
 
 def _lower(forest: Forest, tables: list[FeatureTable], is_sparse: bool) -> LoweredTrees:
-    """With the columns that are its arguments."""
+    """Return the forest with each distinct split turned into one test on a column."""
     trees = forest.trees
     sizes = [len(tree.left) for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]])
@@ -141,6 +147,7 @@ def _lower(forest: Forest, tables: list[FeatureTable], is_sparse: bool) -> Lower
         zero_is_missing | (is_sparse and forest.sparse_is_missing) | (forest.marker is not None),
         members,
     ]
+    # A column of `splits` has the five keys of one distinct split.
     splits, split_of = _distinct([key[inner] for key in keys])
     arguments = list(dict.fromkeys(tables[int(place)].feature.column for place in np.unique(splits[0])))
     tests: dict[Test, int] = {}
@@ -173,8 +180,8 @@ def _lower(forest: Forest, tables: list[FeatureTable], is_sparse: bool) -> Lower
     return LoweredTrees(ensemble, arguments)
 
 
-def _distinct(keys: list[Any]) -> tuple[Any, Any]:
-    """The distinct columns of the keys, and for each column its position among them."""
+def _distinct(keys: list[NDArray[Any]]) -> tuple[Floats, Ints]:
+    """Return the distinct columns of the stacked keys, and for each column its position among them."""
     stacked = np.array(keys, float)
     order = np.lexsort(stacked[::-1])
     is_new = np.ones(len(order), bool)
@@ -185,24 +192,28 @@ def _distinct(keys: list[Any]) -> tuple[Any, Any]:
 
 
 class _SplitLowering:
-    def __init__(self, tables: list[FeatureTable], forest: Forest, is_sparse: bool, splits: Any) -> None:
+    """Turns splits into tests. It finds the thresholds of all numeric splits at once, which is faster."""
+
+    def __init__(self, tables: list[FeatureTable], forest: Forest, is_sparse: bool, splits: Floats) -> None:
         cast = self._cast = unchanged if is_sparse and not forest.casts_sparse else forest.cast
         self._marker_cast = forest.marker_cast
         self._marker = forest.marker or 0.0
         self._thresholds = np.zeros(splits.shape[1])
-        self._zeros: dict[object, tuple[float, float]] = {}  # where a feature is the marker, by its steps
+        self._zeros: dict[
+            object, tuple[float, float]
+        ] = {}  # where a feature is the marker, by its operations
         alike = defaultdict(list)
         for place, table in enumerate(tables):
             if not table.is_category:
-                alike[table.feature.steps].append(place)
-        for steps, places in alike.items():
+                alike[table.feature.operations].append(place)
+        for operations, places in alike.items():
             if (chosen := np.isin(splits[0], places)).any():
                 feature = tables[places[0]].feature
                 self._thresholds[chosen] = _last_at_most(feature, cast, splits[1, chosen])
                 if splits[3, chosen].any():
                     ends = np.array([math.nextafter(self._marker, -math.inf), self._marker])
                     lo, hi = _last_at_most(feature, self._marker_cast, ends).tolist()
-                    self._zeros[steps] = lo, hi
+                    self._zeros[operations] = lo, hi
 
     def test(
         self,
@@ -215,7 +226,7 @@ class _SplitLowering:
     ) -> tuple[Test, bool]:
         """Return the test, and whether it sends left those who go right at the split."""
 
-        def goes_left(values: Any) -> Any:
+        def goes_left(values: Floats) -> Bools:
             cast = self._cast(values)
             is_missing = np.isnan(values) | (zero_is_missing & (self._marker_cast(values) == self._marker))
             below = cast <= threshold if members is None else np.isin(np.trunc(cast), list(members))
@@ -225,7 +236,7 @@ class _SplitLowering:
             sides = goes_left(table.by_code)
             is_mirrored = sides.sum() > max(_MANY_MEMBERS, len(sides) / 2)
             return Test(0, 0.0, False, frozenset(np.flatnonzero(sides != is_mirrored).tolist())), is_mirrored
-        hole = Hole(*self._zeros[table.feature.steps], missing_left) if zero_is_missing else None
+        hole = Hole(*self._zeros[table.feature.operations], missing_left) if zero_is_missing else None
         if not math.isnan(table.missing):
             missing_left = bool(goes_left(np.array([table.missing]))[0])
         threshold = float(self._thresholds[number])
@@ -233,14 +244,18 @@ class _SplitLowering:
         return Test(0, threshold, missing_left, None, hole), False
 
 
-def _last_at_most(feature: Feature, cast: Cast, thresholds: Any) -> Any:
-    """For each threshold, the last input at which the feature is at most that."""
+def _last_at_most(feature: Feature, cast: Cast, thresholds: Floats) -> Floats:
+    """Return, for each threshold, the highest input at which the cast feature is at most that.
 
-    def function(values: Any) -> Any:
+    Doubles are ordered as their bits are, taken as integers with a sign, so 64 halvings find it exactly.
+    """
+
+    def function(values: Floats) -> Floats:
         return cast(feature.computed(values))
 
-    def double(rank: Any) -> Any:
-        return np.copysign(np.abs(rank).view(float), rank)
+    def double(rank: Ints) -> Floats:
+        sizes: Floats = np.abs(rank).view(float)
+        return np.copysign(sizes, rank)
 
     limit = np.float64(INPUT_LIMIT).view(np.int64)
     lo, hi = np.full(len(thresholds), -limit), np.full(len(thresholds), limit)

@@ -19,37 +19,47 @@ Cells = NDArray[Any]
 
 @dataclass(eq=False)
 class Column:
-    """One input of the model. The codes of a category column are its categories, then any other, then NaN."""
+    """One input of a model, with what its steps show of it and how it is passed to `predict`.
+
+    In terms, a category is a code: its position in `categories`. The two codes after those stand for any
+    other value and for a missing one. So with the categories "F" and "M", the codes 0 to 3 mean "F", "M",
+    anything else, and NaN.
+    """
 
     name: str
+    # A column is "dropped" until some feature reads it, and "unknown" in a model that is only called.
     kind: Literal["dropped", "number", "category", "unknown"] = "dropped"
     categories: tuple[Any, ...] = ()
     placeholders: tuple[Any, ...] = ()  # categories that only stand for a missing value
     saw_missing: bool = False  # whether the model shows that it was prepared for missing values here
-    holds_codes: bool = False  # the library cuts a fraction off, and takes the rest for a category
+    holds_codes: bool = False  # whether the library truncates the number, and takes it for a category
     has_unnamed_codes: bool = False  # whether training may have had codes that are not among the categories
-    is_scaled: bool = False
-    raises: dict[str, type[BaseException]] = field(default_factory=dict)  # on "other" and on "missing"
+    is_scaled: bool = False  # whether a step does arithmetic on it
+    # What `predict` raises for an unknown category, under "other", and for a missing value, under "missing".
+    raises: dict[str, type[BaseException]] = field(default_factory=dict)
     # How the column is passed:
-    as_pandas_category: bool = False  # which the library matches with its own by name
+    as_pandas_category: bool = False  # as pandas categories, which the library matches with its own by name
     dtype: Any = None  # in this type of pandas
     originals: dict[Any, Any] = field(default_factory=dict)  # each value as the user's frame holds it
 
     @property
     def known_categories(self) -> list[Any]:
+        """The categories that are real values, and not placeholders for a missing one."""
         placeholders = set(self.placeholders)
         return [category for category in self.categories if category not in placeholders]
 
     @property
     def values_by_code(self) -> list[Any]:
+        """A value for each code: the categories, one that is none of them, and NaN."""
         numbers = [value for value in self.categories if isinstance(value, int | float)]
         if len(numbers) == len(self.categories):
             return [*self.categories, int(max(numbers, default=0)) + 2, math.nan]
         return [*self.categories, "other" + "_" * max(len(str(value)) for value in self.categories), math.nan]
 
     @property
-    def cells_by_code(self) -> Any:
-        """`by_code` as an array for the model. It is kept for as long as the categories stay the same."""
+    def cells_by_code(self) -> Cells:
+        """`values_by_code` as an array for the model, cached while the categories stay the same."""
+        cells: Cells
         categories, is_pandas, cells = self.__dict__.get("_cells", (None, None, None))
         if categories is not self.categories or is_pandas != self.as_pandas_category:
             cells = _as_array(self, self.values_by_code)
@@ -57,9 +67,11 @@ class Column:
         return cells
 
     def add_categories(self, values: Iterable[Any]) -> None:
+        """Make this a category column, with these values after those that it already has."""
         self.kind, self.categories = "category", tuple(dict.fromkeys([*self.categories, *values]))
 
     def usable_codes(self) -> list[int]:
+        """Return the codes on which the model does not raise."""
         count = len(self.categories)
         return [
             *range(count),
@@ -68,12 +80,15 @@ class Column:
 
 
 class ColumnDomain(NamedTuple):
+    """The values that a column can take, and where that knowledge comes from."""
+
     column: Column
     domain: Domain
     source: DomainSource
 
 
-def as_frame_column(column: Column, cells: Any) -> Any:
+def as_frame_column(column: Column, cells: Cells) -> Any:
+    """Return a column's cells in the spelling and the pandas type in which the model takes them."""
     import pandas as pd
 
     if column.originals:
@@ -90,16 +105,16 @@ def as_frame_column(column: Column, cells: Any) -> Any:
     return series if column.dtype is None else pd.Series(series).astype(column.dtype)
 
 
-def _as_array(column: Column, values: Sequence[Any]) -> Any:
-    """Numbers go to a model as doubles, unless they are its categories and those are of another type."""
+def _as_array(column: Column, values: Sequence[Any]) -> Cells:
+    """Return doubles if the values and the categories are plain numbers, and otherwise objects."""
     is_numeric = all(type(value) in (int, float) for value in column.categories) and not any(
         isinstance(value, str) for value in values
     )
     return np.array(values, float if is_numeric and not column.as_pandas_category else object)
 
 
-def cells_of_values(column: Column, values: Sequence[Any]) -> Any:
-    """For people's own values, as against codes."""
+def cells_of_values(column: Column, values: Sequence[Any]) -> Cells:
+    """Return people's own values, as against codes, as an array for the model."""
     values = [math.nan if value is None and None not in column.categories else value for value in values]
     if column.kind == "dropped":
         return np.array(values, object if any(isinstance(value, str) for value in values) else float)
@@ -107,4 +122,5 @@ def cells_of_values(column: Column, values: Sequence[Any]) -> Any:
 
 
 def to_python(value: Any) -> Any:
+    """Return a NumPy scalar as the Python value that it equals, and anything else as it is."""
     return value.item() if isinstance(value, np.generic) else value

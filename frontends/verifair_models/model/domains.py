@@ -1,4 +1,4 @@
-"""Small questions about the domain of a model's column."""
+"""Answers small questions about the domain of a model's column."""
 
 import math
 from typing import Any
@@ -24,6 +24,7 @@ def enumerate_values(domain: Domain) -> list[Any]:
 
 
 def has_missing(domain: Domain) -> bool:
+    """Return whether the domain holds None or NaN."""
     return len(present_values(domain)) < len(domain.listed)
 
 

@@ -1,4 +1,4 @@
-"""What is known of a trained model, whichever library made it."""
+"""Holds what is known of a trained model, whichever library made it, and calls the real one."""
 
 import random
 from abc import ABC, abstractmethod
@@ -10,26 +10,30 @@ import numpy as np
 
 from verifair.ir.models.output import Link, Output
 from verifair.ir.models.scorer import Scorer
+from verifair.ir.terms.arrays import Floats
 from verifair.runtime.host import muted
 from verifair.runtime.notes import Assumption, Reason
-from verifair_models.model.columns import INPUT_LIMIT, Column, as_frame_column
+from verifair_models.model.columns import INPUT_LIMIT, Cells, Column, as_frame_column
 
 Method = Literal["predict", "predict_proba", "decision_function"]
 
 
 class Unsupported(Exception):
-    """The message names the part of the model that is not read."""
+    """A part of a model cannot be lowered, so the model is only called.
+
+    The message names the part, as in "the step PCA". It is followed by "is not supported".
+    """
 
 
 @dataclass
 class Links:
-    """How the outputs follow from the scores."""
+    """How a model's outputs follow from its scores, as a probability follows from a logit."""
 
-    predict: Link
-    probability: Link = "other"
-    factor: float = 1.0
+    predict: Link  # of `predict`
+    probability: Link = "other"  # of `predict_proba`
+    factor: float = 1.0  # by which the score is multiplied before a logistic link
     score: Link = "identity"  # of `decision_function`
-    # For one score and two classes: the second is predicted above this, or from it on.
+    # For one score and two classes: the second is predicted above the cutoff, or if `inclusive`, from it on.
     cutoff: float = 0.0
     inclusive: bool = False
     margin: dict[str, bool] = field(default_factory=dict)  # the keywords with which `predict` gives scores
@@ -62,6 +66,8 @@ class Lowered(ABC):
 
 @dataclass(eq=False)
 class Model:
+    """An estimator, its columns, and where it could be lowered, its scorer."""
+
     name: str
     estimator: Any
     steps: list[Any]  # those of its pipeline, flattened, or else the estimator alone
@@ -85,11 +91,13 @@ class Model:
 
     @property
     def unprovable(self) -> Reason | None:
+        """Why no proof can be had, for a model that is only called."""
         if self.obstacle is None:
             return None
         return Reason("only-called", f"nothing can be proved of {self.name}, since {self.obstacle}")
 
     def only_call(self, obstacle: str) -> None:
+        """Give up on lowering the model, and forget what only lowering had shown of its columns."""
         self.lowered, self.obstacle = None, obstacle
         for column in self.columns:
             column.raises, column.kind = {}, "category" if column.kind == "category" else "unknown"
@@ -98,8 +106,8 @@ class Model:
     def categorical(self) -> frozenset[str]:
         return frozenset(column.name for column in self.columns if column.kind == "category")
 
-    def call(self, method: str, cells: Any, **keywords: bool) -> Any:
-        """The real thing, on an array for each column."""
+    def call(self, method: str, cells: Sequence[Cells], **keywords: bool) -> Any:
+        """Return what a method of the real estimator gives, from an array for each column."""
         rows, step = len(cells[0]), self.rows_at_once
         if step is not None and rows > step:
             batches = ([values[start : start + step] for values in cells] for start in range(0, rows, step))
@@ -111,9 +119,11 @@ class Model:
         return found
 
     def offers(self, method: Method) -> bool:
+        """Return whether the model has this method. Only a classifier has others than `predict`."""
         return method == "predict" or (self.classes is not None and hasattr(self.estimator, method))
 
     def output(self, method: Method, index: int = 0) -> Output:
+        """Return how one number that a method gives follows from the scores."""
         if self.lowered is None:
             return Output(None, "other")
         scorer, links = self.lowered.scorer, self.links
@@ -125,8 +135,8 @@ class Model:
             return Output(scorer, "logistic", 0, links.factor * (1 if index else -1))
         return Output(scorer, links.probability, 0 if links.probability == "other" else index)
 
-    def table(self, values: Sequence[Any]) -> Any:
-        """What `predict` takes, from an array for each column."""
+    def table(self, values: Sequence[Cells]) -> Any:
+        """Return the frame or array that `predict` takes, from an array for each column."""
         import pandas as pd
 
         has_types = any(column.as_pandas_category or column.dtype is not None for column in self.columns)
@@ -140,8 +150,11 @@ class Model:
         frame = pd.DataFrame(series, copy=True)  # a step may work in place
         return frame if self.is_named else frame.to_numpy(copy=True)
 
-    def decode_arguments(self, columns: Sequence[Column], arguments: Sequence[Any]) -> list[Any]:
-        """An array for each of the model's columns, from arguments for some. The others do not matter."""
+    def decode_arguments(self, columns: Sequence[Column], arguments: Sequence[Floats]) -> list[Cells]:
+        """Return the cells of every column, given numbers or codes for some of them.
+
+        The other columns get 0, or their first category. So with no columns, it gives one plain row.
+        """
         rows = max(map(len, arguments), default=1)
         by_column = dict(zip(columns, arguments, strict=True))
         arrays = []

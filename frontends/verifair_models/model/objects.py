@@ -35,7 +35,7 @@ def _held_by(obj: Any) -> Iterable[Any]:
     pandas = sys.modules.get("pandas")
     if isinstance(obj, _CODE):
         return ()
-    if package_of(obj) == "pandas":  # fairlearn keeps its estimators in a series
+    if package_of(obj) == "pandas":  # some wrappers keep their estimators in a series
         return _held_by(obj.to_numpy()) if pandas and isinstance(obj, pandas.Series) else ()
     if isinstance(obj, np.ndarray):
         return obj.ravel().tolist() if obj.dtype == object else ()

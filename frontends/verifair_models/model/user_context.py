@@ -1,4 +1,4 @@
-"""What the user's data and options show of a column, before the model has said how to read it."""
+"""Tells what the user's data and options show of a column, before the model has said how to read it."""
 
 import copy
 import functools
@@ -15,7 +15,10 @@ _READINGS = (listing([0, 1]), PLAIN[str])
 
 
 class UserContext:
-    """Without a context, as for a model that a rule calls, nothing is known."""
+    """The user's data, options and guesses, as they bear on reading a model.
+
+    Without a `LoadContext`, as for a model that a rule calls, nothing is known.
+    """
 
     def __init__(self, context: LoadContext | None = None) -> None:
         self.context = context
@@ -23,11 +26,12 @@ class UserContext:
         self._values: dict[str, list[Any] | None] = {}
 
     def takes_other(self, guess: Guess) -> bool:
+        """Record a guess, and return whether this run is to follow its other reading."""
         return self.context is not None and self.context.guesses.takes_other(guess)
 
     @property
     def columns(self) -> list[str] | None:
-        """Those of the data that may be inputs, which a label or a weight is not."""
+        """The columns of the data that may be inputs, which a label or a weight is not."""
         if self.rows is None or self.context is None:
             return None
         aside = {self.rows.find(name) for name in self.context.set_aside}

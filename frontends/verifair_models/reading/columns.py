@@ -1,4 +1,4 @@
-"""x"""
+"""Names a model's columns: as it was fitted, or for a model without names, by their order in the data."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,4 +1,4 @@
-"""From an estimator to a `Model`: with its structure where every step is read, and else to be called only."""
+"""Makes a `Model` of an estimator: lowered if every step is supported, and otherwise to be called only."""
 
 import contextlib
 from typing import Any
@@ -30,7 +30,10 @@ _MAX_CELLS = 4_000_000  # of a dense matrix that a pipeline makes for one batch
 
 
 def read_model(name: str, estimator: Any, user: UserContext, data_columns: list[str] | None) -> Model:
-    """`data_columns` stand in for a model that tells neither the names nor the number of its own."""
+    """Return the model for an estimator.
+
+    `data_columns` are the columns of a model that tells neither the names nor the number of its own.
+    """
     estimator = adapter_for(estimator).unwrap(estimator)
     # Only the libraries that are lowered are known to keep to the usual signs of having been fitted.
     if _is_stock(estimator) and not all(each.is_fitted(estimator) for each in inherited_adapters(estimator)):
@@ -65,11 +68,16 @@ def _is_stock(estimator: Any) -> bool:
 
 
 def _classes_of(name: str, estimator: Any) -> tuple[Any, ...] | None:
+    """Return a classifier's labels, or None for a regressor."""
     classes = getattr(estimator, "classes_", None)
     if classes is None or not len(classes):  # some regressors have an empty list
         return None
     if np.ndim(classes[0]) or adapter_for(estimator).has_several_outputs(estimator):
-        raise VerifairError("unsupported-model", f"{name} has several outputs, and one decision is needed")
+        raise VerifairError(
+            "unsupported-model",
+            f"{name} has several outputs, and one decision is needed",
+            "pass a model that predicts one of them",
+        )
     return tuple(map(to_python, classes))
 
 
@@ -134,6 +142,7 @@ def _learn_from_members(model: Model, user: UserContext) -> None:
 
 
 def _lower(model: Model, preprocessing: Preprocessing, features: list[Feature], encodings: Encodings) -> None:
+    """Lower the last step onto the columns, and compare the result with the real model."""
     *steps, last = model.steps
     lower = adapter_for(last).lowerers.get(type(last).__name__)
     if lower is None or is_patched(last):
@@ -146,11 +155,15 @@ def _lower(model: Model, preprocessing: Preprocessing, features: list[Feature], 
     for feature in features:
         if feature.column.kind != "category":
             feature.column.kind = "number"
-            feature.column.is_scaled |= bool(feature.steps) and not feature.is_flag
+            feature.column.is_scaled |= bool(feature.operations) and not feature.is_flag
         elif not (feature.is_encoded or feature.is_flag):
             raise Unsupported(f"`{feature.column.name}` both as a category and as a number")
     if model.classes is not None and len(model.classes) < 2:
-        raise VerifairError("bad-model", f"{model.name} was fitted on one class only")
+        raise VerifairError(
+            "bad-model",
+            f"{model.name} was fitted on one class only",
+            "fit it on rows of at least two classes",
+        )
     if len(features) > 4 * len(model.columns) and not preprocessing.is_sparse:
         model.rows_at_once = max(1, _MAX_CELLS // len(features))
 

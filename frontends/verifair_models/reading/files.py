@@ -16,6 +16,7 @@ MAX_BYTES = 1024**3
 
 
 def load_model(path: str, trust: bool) -> Loaded:
+    """Return the estimator in a file. Whatever goes wrong in loading it becomes a `VerifairError`."""
     try:
         if Path(path).stat().st_size > MAX_BYTES:
             raise VerifairError("too-large", f"{path} is over {MAX_BYTES >> 30} GB")

@@ -5,18 +5,21 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from verifair.ir.terms.arrays import Bools, Floats
 from verifair.ir.terms.builder import Terms
 from verifair.runtime.errors import VerifairError, first_line
-from verifair_models.model.columns import Column
+from verifair_models.model.columns import Cells, Column
 from verifair_models.model.model import Method, Model
 from verifair_models.translation.randomness import RepeatCheck, may_draw
 
+_Outputs = tuple[NDArray[Any], Bools]  # the numbers for each row, and whether the model raised on it
 _MAX_FAILURES = 64  # in a row and from the start, after which the model is taken to fail on everybody
 
 
 def output_width(model: Model, method: Method) -> int:
-    """How many numbers a method gives for one person."""
+    """Return how many numbers a method gives for one person."""
     classes = len(model.classes or ())
     if method == "decision_function" and getattr(model.estimator, "decision_function_shape", None) == "ovo":
         return classes * (classes - 1) // 2
@@ -40,15 +43,17 @@ def _random_model(model: Model, method: Method) -> VerifairError:
 
 
 class BatchRunner:
+    """Runs a model on batches of arguments. Terms that are evaluated on one batch share one call."""
+
     def __init__(self, model: Model, columns: list[Column], terms: Terms) -> None:
         self.model, self.columns, self._terms = model, columns, terms
-        self._latest: tuple[Method, Sequence[Any], Any] | None = None
+        self._latest: tuple[Method, Sequence[Floats], _Outputs] | None = None
         self._failures: float = 0
         self._may_draw = model.lowered is None and may_draw(model.estimator)
         self._repetitions: dict[Method, RepeatCheck] = {}
-        self._confirmed: Any = None  # the latest outputs that came out the same again
+        self._confirmed: object = None  # the latest outputs that came out the same again
 
-    def values(self, method: Method, columns: Sequence[Any]) -> Any:
+    def values(self, method: Method, columns: Sequence[Floats]) -> NDArray[Any]:
         """Return a row of outputs for each row, having made sure that they are not left to chance."""
         outputs, failed = self.outputs(method, columns)
         if self._may_draw and outputs is not self._confirmed and not failed.all():
@@ -60,8 +65,8 @@ class BatchRunner:
             self._confirmed = outputs
         return outputs
 
-    def outputs(self, method: Method, columns: Sequence[Any]) -> tuple[Any, Any]:
-        """A row of outputs for each row, and whether it raised. Terms on one batch share one call."""
+    def outputs(self, method: Method, columns: Sequence[Floats]) -> _Outputs:
+        """Return a row of outputs for each row, and whether the model raised on it."""
         latest = self._latest
         if not (
             latest and latest[0] == method and all(a is b for a, b in zip(latest[1], columns, strict=True))
@@ -71,10 +76,10 @@ class BatchRunner:
                 columns,
                 self._attempt(method, self.model.decode_arguments(self.columns, columns)),
             )
-        found: tuple[Any, Any] = latest[2]
-        return found
+        return latest[2]
 
-    def _attempt(self, method: Method, cells: list[Any]) -> tuple[Any, Any]:
+    def _attempt(self, method: Method, cells: list[Cells]) -> _Outputs:
+        """Run the model, and if it raises, run each half, down to the rows that are to blame."""
         model, rows = self.model, len(cells[0])
         try:
             found = model.call(method, cells)
@@ -85,9 +90,7 @@ class BatchRunner:
                     "bad-model", f"{model.name} fails on the rows that it is given: {first_line(error)}"
                 ) from None
             if rows == 1:
-                return np.zeros((1, 1 if method == "predict" else output_width(model, method)), int), np.ones(
-                    1, bool
-                )
+                return np.zeros((1, output_width(model, method)), int), np.ones(1, bool)
             self._terms.deadline.check()
             halves = [
                 self._attempt(method, [values[span] for values in cells])
@@ -95,20 +98,25 @@ class BatchRunner:
             ]
             outputs, failed = map(np.concatenate, zip(*halves, strict=True))
             return outputs, failed
-        self._failures = -math.inf
+        self._failures = -math.inf  # it works for somebody, so failures are outcomes from now on
         return self._numbers(method, np.asarray(found), rows), np.zeros(rows, bool)
 
-    def _numbers(self, method: Method, found: Any, rows: int) -> Any:
+    def _numbers(self, method: Method, found: NDArray[Any], rows: int) -> NDArray[Any]:
+        """Return a method's result as a row of numbers for each row, with a class as its position."""
         model, width = self.model, output_width(self.model, method)
         if found.size != rows * width:
             raise VerifairError(
-                "bad-model", f"`{method}` of {model.name} gives the shape {found.shape} for {rows} row(s)"
+                "bad-model",
+                f"`{method}` of {model.name} gives the shape {found.shape} for {rows} row(s)",
+                f"it should give {width} value(s) for each row",
             )
         found = found.reshape(rows, width)
         if method != "predict" or model.classes is None:
             if found.dtype.kind not in "biuf":
                 raise VerifairError(
-                    "bad-model", f"{model.name} predicts labels, and has no `classes_` to list them"
+                    "bad-model",
+                    f"{model.name} predicts labels, and has no `classes_` to list them",
+                    "set its `classes_` to every label that it can predict",
                 )
             return found.astype(float, copy=False)
         indexes = np.full((rows, 1), -1)

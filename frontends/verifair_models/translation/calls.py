@@ -1,4 +1,8 @@
-"""One call of a model, as terms: its arguments, when it raises, and its outputs."""
+"""Turns one call of a model into terms: its arguments, when it raises, and its outputs.
+
+Each output is one opaque operator, whose meaning is the real model's method. If the model was lowered, the
+operator also carries its scorer for the solvers.
+"""
 
 import functools
 import math
@@ -6,8 +10,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from verifair.ir.terms import ops
+from verifair.ir.terms.arrays import Floats
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.lookups import looked_up
 from verifair.ir.terms.ops import Op
@@ -29,7 +35,10 @@ _MAX_COMPARED_IN_TEXT = 2048
 
 
 class CallTranslator:
-    """`in_rule` says that the user's code builds the row, so that a missing category may come in any form."""
+    """Builds the terms for calls of one model.
+
+    `in_rule` says that the user's code builds the row, so that a missing category may come in any form.
+    """
 
     def __init__(self, model: Model, terms: Terms, in_rule: bool) -> None:
         self.model, self.terms, self.in_rule = model, terms, in_rule
@@ -37,7 +46,10 @@ class CallTranslator:
         self._batches = BatchRunner(model, self.columns, terms)
 
     def arguments(self, machine: Machine, row: Sequence[Value | None]) -> list[Term]:
-        """Raises where the model does. A dropped column needs no value."""
+        """Return the operators' arguments for a row, and have the machine raise where the model does.
+
+        The row has a value for each column, or None for one that is dropped.
+        """
         found = {
             column: machine.cases(value, functools.partial(self._argument, machine, column))
             for column, value in zip(self.model.columns, row, strict=True)
@@ -49,6 +61,7 @@ class CallTranslator:
         return list(arguments)
 
     def _argument(self, machine: Machine, column: Column, value: Value) -> Term:
+        """Return one value as a double: the number itself, or the code of a category."""
         terms = self.terms
         value = plain(terms, value)
         if is_atom(value, None) and not self.in_rule and None not in column.categories:
@@ -79,6 +92,7 @@ class CallTranslator:
         return terms.ite(is_missing, terms.const(0.0), value)
 
     def _code(self, machine: Machine, column: Column, value: Value) -> Term:
+        """Return the code of a category, by comparing the value with each that the model knows."""
         terms, count = self.terms, len(column.categories)
         if not isinstance(value, Term):
             if not is_atom(value, None) or self.in_rule:
@@ -161,6 +175,7 @@ class CallTranslator:
         self._refuse(machine, column, "other", is_other)
 
     def _refuse(self, machine: Machine, column: Column, kind: str, condition: Term) -> None:
+        """Have the machine raise under the condition, if the model raises for this kind of value."""
         if (exception := column.raises.get(kind)) is None:
             return
         # With two classes of exception, which one a person gets would depend on the order of the checks.
@@ -175,6 +190,7 @@ class CallTranslator:
             machine.throw_if(condition, exception)
 
     def prediction(self, arguments: list[Term]) -> Value:
+        """Return what `predict` gives: a label, or the amount of a regression."""
         terms, classes = self.terms, self.model.classes
         index = self.output("predict", 0, arguments)
         if classes is None:
@@ -185,6 +201,7 @@ class CallTranslator:
         )
 
     def output(self, method: Method, index: int, arguments: list[Term]) -> Term:
+        """Return one of the numbers that a method gives, with a class as its position."""
         is_class = method == "predict" and self.model.classes is not None
         return self._apply(f"{method}[{index}]", int if is_class else float, arguments, method, index)
 
@@ -192,7 +209,7 @@ class CallTranslator:
         """Return one output of a method as a term, or without an index, whether the method raises."""
         model = self.model
 
-        def kernel(*columns: Any) -> Any:
+        def kernel(*columns: Floats) -> NDArray[Any]:
             if index is None:
                 return self._batches.outputs(method, columns)[1]
             return self._batches.values(method, columns)[:, index]
@@ -228,7 +245,7 @@ class CallTranslator:
 
 
 def _is_covered(value: Term, categories: list[Any]) -> bool:
+    """Return whether each value that the term can have is NaN or one of the categories."""
     choices = value.range.choices
-    return choices is not None and all(
-        choice != choice or choice in known for known in [set(categories)] for choice in choices
-    )
+    known = set(categories)
+    return choices is not None and all(choice != choice or choice in known for choice in choices)

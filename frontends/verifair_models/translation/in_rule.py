@@ -1,9 +1,10 @@
-"""A model that a Python rule calls, as in `model.predict_proba(row)[0, 1]`."""
+"""Translates a model that a Python rule calls, as in `model.predict_proba(row)[0, 1]`."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from verifair.frontend.protocol import Prediction
 from verifair.ir.terms import ops
@@ -24,6 +25,8 @@ from verifair_models.translation.calls import CallTranslator
 
 
 class ModelInRule:
+    """The `Predictor` that the Python frontend is given for a model."""
+
     def __init__(self, estimator: Any, terms: Terms) -> None:
         self._estimator, self._terms = estimator, terms
         self._calls: CallTranslator | None = None
@@ -35,6 +38,7 @@ class ModelInRule:
     def call(
         self, machine: Machine, method: Any, row: Sequence[Value], names: Sequence[str] | None
     ) -> Prediction:
+        """Return what a method gives for one row. `names` are the row's columns, if it is a frame."""
         if self._calls is None:  # read on first use, so that a model that is only mentioned costs nothing
             real = self._estimator
             taken = adapter_for(real).wrap_raw(real)
@@ -62,8 +66,8 @@ class ModelInRule:
         outputs = [calls.output(method, index, arguments) for index in range(output_width(model, method))]
         return Prediction(outputs if sample.ndim > 1 else outputs[0], sample.dtype.type)
 
-    def _sample(self, model: Model, method: Any) -> Any:
-        """One real output, for its type and shape."""
+    def _sample(self, model: Model, method: str) -> NDArray[Any]:
+        """Return one real output, which shows its type and shape."""
         try:
             sample = np.asarray(model.call(method, model.decode_arguments([], [])))
         except Exception:
@@ -73,6 +77,7 @@ class ModelInRule:
         return sample
 
     def _in_order(self, model: Model, row: Sequence[Value], names: Sequence[str] | None) -> list[Any]:
+        """Return the row's values in the order of the model's columns, or raise if they do not match."""
         wanted = [column.name for column in model.columns]
         if names is not None and model.is_named and list(names) != wanted:
             if _selects_by_name(model) and all(c.name in names or c.kind == "dropped" for c in model.columns):
@@ -81,6 +86,7 @@ class ModelInRule:
                 raise VerifairError(
                     "bad-model",
                     f"{model.name} takes the columns {', '.join(wanted)}, and is given {', '.join(names)}",
+                    "build the frame with those columns, in that order",
                 )
         if len(row) != len(wanted):
             raise VerifairError(
@@ -89,7 +95,7 @@ class ModelInRule:
         return list(row)
 
     def _settle(self, model: Model, column: Column, value: Value | None) -> None:
-        """A model that is only called takes whatever the rule gives it."""
+        """Give a column of a model that is only called the kind of value that the rule passes for it."""
         options = (
             [option for _, option in alternatives(self._terms, value)]
             if value and model.lowered is None
@@ -111,7 +117,7 @@ class ModelInRule:
     def _check_types(
         self, machine: Machine, model: Model, row: list[Any], names: Sequence[str] | None
     ) -> None:
-        """Refuses the rows that the library would not read as the numbers and categories that they hold."""
+        """Refuse a row that the library would not read as the numbers and categories that it holds."""
         terms = self._terms
         options = [
             option

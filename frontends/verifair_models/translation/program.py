@@ -1,4 +1,4 @@
-"""A model as a `Program`, whose result is what `predict` returns for one row."""
+"""Translates a model into a `Program`, whose result is what `predict` returns for one row."""
 
 import functools
 from collections.abc import Mapping
@@ -20,6 +20,7 @@ from verifair_models.translation.calls import CallTranslator
 
 
 def translate_model(target: object, context: LoadContext) -> Program:
+    """Return the program for a model or its file."""
     terms = context.terms
     model, declared = read_target(target, context)
     inputs = {column: declare(terms, column.name, domain, source) for column, domain, source in declared}
@@ -61,6 +62,7 @@ def translate_model(target: object, context: LoadContext) -> Program:
 
 
 def _extras(calls: CallTranslator, arguments: list[Any]) -> dict[str, Extra]:
+    """Return the further outputs that `--outcome` may name, such as `result.probability`."""
     model, terms, found = calls.model, calls.terms, {}
     if model.classes is None and adapter_for(model.estimator).predicts_share(model.estimator):
         share = calls.output("predict", 0, arguments)
@@ -97,6 +99,9 @@ def _by_class(model: Model, method: Method, person: Mapping[str, object]) -> obj
 
 
 def _outputs(model: Model, method: Method, person: Mapping[str, object]) -> list[Any]:
-    """Straight from the person's own values, so that a replay rests on nothing that was translated."""
+    """Return a method's outputs for one person.
+
+    They come straight from the person's own values, so that a replay rests on nothing that was translated.
+    """
     cells = [cells_of_values(column, [person.get(column.name, 0.0)]) for column in model.columns]
     return list(np.ravel(model.call(method, cells)).tolist())

@@ -1,4 +1,4 @@
-"""A model as a function of whole columns, for analyses that only query it."""
+"""Offers a model as a function of whole columns, for analyses that only query it."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,6 +11,7 @@ from verifair_models.target import read_target
 
 
 def read_for_queries(target: object, context: LoadContext) -> Called:
+    """Return a model's domains and classes, with a function that calls it on arrays."""
     model, declared = read_target(target, context)
     domains = {each.column.name: each.domain for each in declared}
     for column in (column for column in model.columns if column.kind != "category"):

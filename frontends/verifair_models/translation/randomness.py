@@ -10,8 +10,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from verifair.ir.terms.arrays import Ints
 from verifair_models.libraries import all_adapters
+from verifair_models.model.columns import Cells
 from verifair_models.model.objects import objects_in, package_of
 
 # Packages that hold a model's data and wrappers, and draw nothing. Adapters name those of their libraries.
@@ -37,18 +40,18 @@ def may_draw(estimator: Any) -> bool:
 
 
 class RepeatCheck:
-    """Repeats the batches of one method of a model."""
+    """Runs the batches of one method of a model again, to see whether they give the same outputs."""
 
-    def __init__(self, run: Callable[[list[Any]], Any]) -> None:
+    def __init__(self, run: Callable[[list[Cells]], NDArray[Any]]) -> None:
         self._run, self._batches = run, 0
         self._random = np.random.default_rng(0)
 
-    def agree(self, cells: list[Any], outputs: Any) -> bool:
+    def agree(self, cells: list[Cells], outputs: NDArray[Any]) -> bool:
         """Return whether the rows, as an array for each column, get these outputs again."""
         is_thorough, count = self._batches < _THOROUGH_BATCHES, len(outputs)
         self._batches += 1
 
-        def run(rows: Any) -> Any:
+        def run(rows: Ints) -> NDArray[Any]:
             return self._run([values[rows] for values in cells])
 
         # In another order, since a model that seeds its generator anew draws the same for the same position.
@@ -70,8 +73,8 @@ class RepeatCheck:
         return _are_close(alone, outputs[rows], 1e-4)
 
 
-def _are_close(one: Any, other: Any, tolerance: float) -> bool:
-    """Sums may be taken in another order for another batch, even in float32."""
+def _are_close(one: NDArray[Any], other: NDArray[Any], tolerance: float) -> bool:
+    """Return whether outputs agree but for rounding, since another batch may be summed in another order."""
     if one.dtype.kind != "f":
         return bool((one == other).all())
     scale = np.abs(other[np.isfinite(other)]).max(initial=0)

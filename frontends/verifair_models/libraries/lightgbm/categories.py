@@ -34,7 +34,7 @@ class _TrainingValues(NamedTuple):
 
     @property
     def is_usable(self) -> bool:
-        """Nothing is kept of a feature on which no split was possible."""
+        """Whether anything is kept. Nothing is, of a feature on which no split was possible."""
         return self != _TrainingValues()
 
     def spans(self, value: float) -> bool:
@@ -59,6 +59,8 @@ def _parse_feature_info(entry: str) -> _TrainingValues:
 
 
 class _Pairing(NamedTuple):
+    """An assignment of the first lists of categories to features, and how much speaks against it."""
+
     cost: float
     places: tuple[int, ...]  # the feature of each list so far
 
@@ -87,7 +89,7 @@ def _pair_categories(
     cheapest = _cheapest(lists, training, raw, user) if lists else [_Pairing(0, ())]
     if not cheapest:
         message = f"{model.name} stores pandas categories that fit none of its columns"
-        raise VerifairError("bad-model", message)
+        raise VerifairError("bad-model", message, "copy or save the model again")
     chosen, *rivals = cheapest
     for rival in rivals:
         number = next(n for n, place in enumerate(chosen.places) if place != rival.places[n])
@@ -138,7 +140,10 @@ def _rank(pairing: _Pairing, lists: list[list[Any]], training: list[_TrainingVal
 
 
 def _effect(pairing: _Pairing, lists: list[list[Any]], training: list[_TrainingValues]) -> object:
-    """Nothing changes for a feature that the model never reads, nor where each category is its own code."""
+    """Return a key that is equal for pairings under which the model predicts the same.
+
+    Nothing changes for a feature that the model never reads, nor where each category is its own code.
+    """
     return frozenset(
         (place, number)
         for number, place in enumerate(pairing.places)
@@ -172,7 +177,10 @@ def _oddities(categories: list[Any], seen: _TrainingValues) -> int:
 
 
 def _spelling(value: Any) -> object:
-    """A text file does not tell the text "1" from the number, and its case and spaces are corrected later."""
+    """Return a key under which two spellings of one category are equal.
+
+    A text file does not tell the text "1" from the number, and its case and spaces are corrected later.
+    """
     if not isinstance(value, str):
         return value
     try:

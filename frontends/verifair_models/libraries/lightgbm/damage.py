@@ -16,6 +16,7 @@ _MAX_LINES = 22  # of one tree; the parser reads no further
 
 
 def check_text(text: str) -> None:
+    """Raise `Damaged` unless the text is a whole model whose sizes and indexes agree."""
     require("\nend of trees\n" in text and "\nend of parameters" in text, "it is cut short")
     require("\0" not in text, "it holds a zero byte")
     header, blocks = split_sections(text)
@@ -69,7 +70,7 @@ def _check_block(block: str, width: int) -> None:
 
 
 def _check_categories(tree: Fields) -> None:
-    """The threshold of a categorical split is the number of its set of categories."""
+    """Check a tree's sets of categories. The threshold of a categorical split is the number of its set."""
     sets, bounds = int(tree["num_cat"]), tree.array("cat_boundaries", int)
     chosen = tree.array("threshold", float)[tree.array("decision_type", int) & CATEGORICAL > 0]
     require(((chosen >= 0) & (chosen < sets)).all(), "a split names a set of categories that is not there")

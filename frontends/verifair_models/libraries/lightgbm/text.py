@@ -3,6 +3,9 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+
+from verifair.ir.terms.arrays import Ints
 
 CATEGORICAL, DEFAULT_LEFT = 1, 2  # bits of a decision type
 
@@ -13,7 +16,8 @@ class Fields(dict[str, str]):
     def __init__(self, block: str) -> None:
         super().__init__(line.partition("=")[::2] for line in block.split("\n"))
 
-    def array(self, key: str, sort: type) -> Any:
+    def array(self, key: str, sort: type) -> NDArray[Any]:
+        """Return the numbers on one line, or an empty array if there is no such line."""
         return np.array([sort(word) for word in self.get(key, "").split()], sort)
 
 
@@ -23,7 +27,7 @@ def split_sections(text: str) -> tuple[Fields, list[str]]:
     return Fields(head), blocks
 
 
-def node_arrays(tree: Fields) -> tuple[Any, Any, Any]:
+def node_arrays(tree: Fields) -> tuple[Ints, Ints, Ints]:
     """Return the left child, the right child and the feature of each node, with the leaves after the splits.
 
     In the text, leaves are numbered apart from splits, and a child that is leaf `n` is written as `~n`.

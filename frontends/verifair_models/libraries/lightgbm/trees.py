@@ -1,4 +1,4 @@
-"""LightGBM's trees, from its own text."""
+"""Lowers LightGBM's trees, from its own text format."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verifair.ir.models.output import Link
+from verifair.ir.terms.arrays import Floats
 from verifair_models.libraries.lightgbm.text import (
     CATEGORICAL,
     DEFAULT_LEFT,
@@ -28,12 +29,13 @@ _FLUSHED = float(np.float32(1e-35))  # LightGBM takes anything up to this size f
 _ZERO, _NAN = 1, 2  # kinds of missing value, in the third and fourth bit of a decision type
 
 
-def _flush(values: NDArray[np.float64]) -> NDArray[np.float64]:
+def _flush(values: Floats) -> Floats:
     """Return the values with the tiny ones replaced by 0, as LightGBM reads them."""
     return np.where(np.abs(values) <= _FLUSHED, 0.0, values)
 
 
 def lower_booster(booster: Any, is_classifier: bool) -> Forest:
+    """Return the trees of a `lightgbm.Booster`, as a classifier's or a regressor's."""
     # The text ends at the best iteration, as `predict` does.
     header, blocks = split_sections(booster.model_to_string())
     objective, *options = header.get("objective", "custom").split()
@@ -75,7 +77,7 @@ def _tree(fields: Fields, score: int) -> Tree:
         for node in np.flatnonzero(is_categorical)
     }
 
-    def padded(values: Any, filler: Any) -> Any:
+    def padded(values: NDArray[Any], filler: float) -> NDArray[Any]:
         return np.concatenate([values, np.full(len(leaves), filler)])
 
     left, right, feature = node_arrays(fields)
@@ -95,6 +97,7 @@ def _tree(fields: Fields, score: int) -> Tree:
 
 
 def lower_estimator(model: Any) -> Forest:
+    """Return the trees of an estimator such as `LGBMClassifier`."""
     if any("early_stop" in name and name.startswith("pred") for name in model.get_params()):
         raise Unsupported("LightGBM with pred_early_stop")
     return lower_booster(model.booster_, hasattr(model, "classes_"))

@@ -1,4 +1,4 @@
-"""scikit-learn's linear models, linear support vector machines and ReLU networks."""
+"""Lowers scikit-learn's linear models, linear support vector machines and ReLU networks."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from verifair.ir.models.network import Layer
 from verifair.ir.models.output import Link
+from verifair.ir.terms.arrays import Floats
 from verifair_models.lowering.last_step import Lowerer
 from verifair_models.lowering.layers import Layers
 from verifair_models.model.model import Links, Unsupported
@@ -21,41 +22,22 @@ _CLASSIFIERS = (
     "SGDClassifier",
 )
 _REGRESSORS = (
-    *(
-        "ARDRegression",
-        "BayesianRidge",
-        "ElasticNet",
-        "ElasticNetCV",
-        "HuberRegressor",
-        "Lars",
-        "LarsCV",
-        "Lasso",
-    ),
-    *(
-        "LassoCV",
-        "LassoLars",
-        "LassoLarsCV",
-        "LassoLarsIC",
-        "LinearRegression",
-        "LinearSVR",
-        "QuantileRegressor",
-    ),
-    *(
-        "OrthogonalMatchingPursuit",
-        "OrthogonalMatchingPursuitCV",
-        "PassiveAggressiveRegressor",
-        "Ridge",
-        "RidgeCV",
-    ),
-    *("SGDRegressor", "TheilSenRegressor", "GammaRegressor", "PoissonRegressor", "TweedieRegressor"),
+    *("ARDRegression", "BayesianRidge", "ElasticNet", "ElasticNetCV"),
+    *("HuberRegressor", "Lars", "LarsCV", "Lasso"),
+    *("LassoCV", "LassoLars", "LassoLarsCV", "LassoLarsIC"),
+    *("LinearRegression", "LinearSVR", "QuantileRegressor", "OrthogonalMatchingPursuit"),
+    *("OrthogonalMatchingPursuitCV", "PassiveAggressiveRegressor", "Ridge", "RidgeCV"),
+    *("SGDRegressor", "TheilSenRegressor", "GammaRegressor", "PoissonRegressor"),
+    "TweedieRegressor",
 )
 
 
-def _dense(matrix: Any) -> Any:
+def _dense(matrix: Any) -> Floats:
     return np.atleast_2d(matrix.toarray() if hasattr(matrix, "toarray") else np.asarray(matrix))
 
 
 def _line(model: Any) -> Layer:
+    """Return the one layer of a linear model."""
     weights = _dense(model.coef_).T.astype(float)
     return Layer(weights, np.broadcast_to(np.ravel(model.intercept_), weights.shape[1]).astype(float))
 
@@ -77,14 +59,14 @@ def _linear(model: Any) -> Layers:
             getattr(model, "multi_class", None) == "ovr" or getattr(model, "solver", None) == "liblinear"
         )
         links = Links("class", "softmax" if name in _LOGISTIC and not each_alone else "other")
-    if (len(layer.bias) > 1 and links.predict != "class") or getattr(
-        getattr(model, "_label_binarizer", None), "y_type_", ""
-    ).startswith("multilabel"):
+    target_type = getattr(getattr(model, "_label_binarizer", None), "y_type_", "")
+    if (len(layer.bias) > 1 and links.predict != "class") or target_type.startswith("multilabel"):
         raise Unsupported("a model with several outputs")
     return Layers([layer], links, model.coef_.dtype == np.float32)
 
 
 def _support_vectors(model: Any) -> Layers:
+    """Lower a linear SVM. It sums over its support vectors for each person, which adds to its rounding."""
     if model.kernel != "linear":
         raise Unsupported(f"{type(model).__name__} with a kernel that is not linear")
     layer, classes = _line(model), len(getattr(model, "classes_", ()))

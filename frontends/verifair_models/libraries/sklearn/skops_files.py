@@ -34,6 +34,7 @@ _SCHEMA = "schema.json"
 
 
 def load_skops(path: str, content: bytes, trust: bool) -> Any:
+    """Return the object in a skops file. Without trust, only harmless types are loaded."""
     skops = require_extra("skops.io", "skops", "reading a skops file")
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}

@@ -87,7 +87,7 @@ def _simple_imputer(imputer: Any, features: list[Feature], walk: Preprocessing) 
         raise Unsupported("a SimpleImputer on sparse input")
     if type(marker).__name__ != "NAType" and marker == marker:  # anything but NaN and pandas' NA
         for feature in features:
-            if feature.steps or not feature.is_encoded:
+            if feature.operations or not feature.is_encoded:
                 walk.markers.setdefault(feature.column, []).append(marker)
     for feature in features:
         if not feature.is_encoded:
@@ -98,7 +98,7 @@ def _simple_imputer(imputer: Any, features: list[Feature], walk: Preprocessing) 
                 feature.column.placeholders += tuple(value for value in fillers if isinstance(value, str))
     has_value = [imputer.keep_empty_features or value == value for value in imputer.statistics_]
     flagged = imputer.indicator_.features_ if imputer.add_indicator else ()
-    flags = [replace(features[place], steps=(("*", 0.0),), is_flag=True) for place in flagged]
+    flags = [replace(features[place], operations=(("*", 0.0),), is_flag=True) for place in flagged]
     return [feature for feature, kept in zip(features, has_value, strict=True) if kept] + flags
 
 

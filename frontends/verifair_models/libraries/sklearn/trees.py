@@ -1,9 +1,10 @@
-"""scikit-learn's trees, forests and gradient boosting."""
+"""Lowers scikit-learn's trees, forests and gradient boosting."""
 
 from typing import Any
 
 import numpy as np
 
+from verifair.ir.terms.arrays import Bools, Floats, Ints
 from verifair.runtime.notes import Assumption
 from verifair_models.lowering.features import Encodings
 from verifair_models.lowering.last_step import Lowerer
@@ -35,14 +36,18 @@ def _tree(estimator: Any, scale: float = 1.0, score: int | None = None) -> Tree:
     )
 
 
-def _saw_missing(left: Any, right: Any, threshold: Any, missing_left: Any, counts: Any) -> Any:
-    """Where it saw no missing value, it sends one after the majority. A split at infinity sets them apart."""
+def _saw_missing(left: Ints, right: Ints, threshold: Floats, missing_left: Bools, counts: Ints) -> Bools:
+    """Return, for each node, whether its split shows that training had missing values.
+
+    A split that saw none sends them after the majority, and a split at infinity sets them apart.
+    """
     is_against = np.where(missing_left, counts[left] < counts[right], counts[left] > counts[right])
-    return (left >= 0) & (is_against | (threshold == np.inf))
+    shows_gaps: Bools = is_against | (threshold == np.inf)
+    return (left >= 0) & shows_gaps
 
 
 def _forest(model: Any) -> Forest:
-    """It averages its trees' probabilities. It does not count their votes."""
+    """Lower a tree or a forest. A forest averages its trees' probabilities, and does not count votes."""
     trees = [_tree(estimator) for estimator in getattr(model, "estimators_", [model])]
     links = Links("class", "identity") if hasattr(model, "classes_") else Links("identity")
     in_order: tuple[Assumption, ...] = ()

@@ -1,7 +1,7 @@
-"""Finds the features that a booster takes as categories itself, and the values that its codes stand for.
+"""Finds the features that an XGBoost booster takes as categories, and the values that its codes stand for.
 
 A booster sees only codes. They are either the user's own numbers, or positions among the categories of a
-pandas column, and the libraries keep only part of what is needed to tell which.
+pandas column, and XGBoost keeps only part of what is needed to tell which.
 """
 
 import dataclasses
@@ -22,6 +22,7 @@ from verifair_models.model.user_context import UserContext
 def find_categories(
     model: Model, booster: Any, raw: dict[int, Column], user: UserContext
 ) -> NativeCategories:
+    """Return a booster's categorical features, and note on their columns how they are to be passed."""
     types = booster.feature_types or ()
     if "c" not in types:
         return NativeCategories({}, {})
@@ -86,6 +87,7 @@ class _PandasOrders:
         return order
 
     def _of_texts(self, column: Column, values: list[Any]) -> list[Any]:
+        """Return texts in the order of their codes, which only a `--domain` can give."""
         if self.user.stated(column.name) is None:
             raise self._unclear(column, "the data has text there")
         in_order = sorted(values, key=str)
@@ -98,7 +100,10 @@ class _PandasOrders:
         return in_order if values != in_order and self.user.takes_other(guess) else values
 
     def _of_numbers(self, column: Column, values: list[Any]) -> list[Any]:
-        """A category that the data lacks would shift the codes of all that follow it."""
+        """Return numbers in the order of their codes.
+
+        A category that the data lacks would shift the codes of all that follow it, so that is a guess.
+        """
         guess = Guess(
             "further-categories",
             f"the data has every category of {column.name}",
@@ -115,7 +120,10 @@ class _PandasOrders:
 
     @functools.cached_property
     def _are_numbers_codes(self) -> bool:
-        """One answer for all columns, since a frame has either pandas categories or declared codes."""
+        """Whether the given numbers are codes, and not the values of pandas categories.
+
+        There is one answer for all columns, since a frame has either pandas categories or declared codes.
+        """
         by_column = {column: self._values(column) for column in self.named}
         if any(map(_has_text, by_column.values())):
             return False
@@ -148,11 +156,12 @@ def _has_text(values: list[Any]) -> bool:
 
 
 def _count_from_zero(values: list[Any]) -> bool:
-    """Such values are their own codes on either reading."""
+    """Return whether the values are 0, 1 and so on, which are their own codes on either reading."""
     return set(values) == set(range(len(values)))
 
 
 def _settling(column: Column) -> str:
+    """Return the hint that says how to settle what a column's values are."""
     return (
         f"if {column.name} was a pandas category, give --data as a frame or Feather file with that type, or"
         f" for texts, list them all in their order with --domain; if it holds codes, give --domain"

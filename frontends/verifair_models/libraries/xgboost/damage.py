@@ -18,6 +18,7 @@ def check_state(content: bytes, start: int = 0) -> None:
 
 
 def check_document(document: Any) -> None:
+    """Raise `Damaged` unless the sizes and the indexes in a model's document agree."""
     learner = document["learner"]
     sizes, booster = learner["learner_model_param"], learner["gradient_booster"]
     width, classes, targets = (

@@ -88,7 +88,7 @@ def _guessed_marker(model: Model, declared: list[ColumnDomain], user: UserContex
 
 
 def _ends_at(declared: ColumnDomain, marker: int) -> bool:
-    """The data's bounds are rounded outward, which makes 1000 of 999."""
+    """Return whether a domain ends at the marker, or at its bound rounded outward, as 1000 for 999."""
     rounded = int(float(f"{marker:.2g}"))
     return not {marker, rounded}.isdisjoint(numeric_bounds(declared.domain))
 

@@ -1,4 +1,4 @@
-"""XGBoost's trees, from its own serialization."""
+"""Lowers XGBoost's trees, from its own serialization."""
 
 import json
 import math
@@ -43,6 +43,10 @@ def stored_categories(booster: Any) -> tuple[dict[int, list[Any]], dict[int, lis
 
 
 def lower_booster(booster: Any, is_classifier: bool, missing: Any, rounds: int | None = None) -> Forest:
+    """Return the trees of an `xgboost.Booster`, or those of its first `rounds` rounds.
+
+    `missing` is the number that it takes for a missing value.
+    """
     learner = _learner(booster)
     objective, kind = learner["objective"]["name"], learner["gradient_booster"]["name"]
     if kind != "gbtree" or objective not in _OBJECTIVES:
@@ -122,6 +126,7 @@ def _tree(tree: dict[str, Any], score: int) -> Tree:
 
 
 def _categories(stored: dict[str, Any]) -> list[Any]:
+    """Return the stored categories of one feature, or none if their names are not ASCII."""
     if "offsets" not in stored:
         return [int(value) for value in stored["values"]]
     if not all(0 <= byte < 128 for byte in stored["values"]):
@@ -131,6 +136,7 @@ def _categories(stored: dict[str, Any]) -> list[Any]:
 
 
 def lower_estimator(model: Any) -> Forest:
+    """Return the trees of an estimator such as `XGBClassifier`."""
     if callable(model.objective):
         raise Unsupported("XGBoost with a custom objective")
     best = model.get_booster().attr("best_iteration")  # after early stopping, `predict` ends there

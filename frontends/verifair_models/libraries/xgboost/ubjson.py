@@ -1,4 +1,12 @@
-"""Decodes the UBJSON that XGBoost writes. Its arrays are typed, so no number is printed and parsed again."""
+"""Decodes the UBJSON that XGBoost writes.
+
+XGBoost's own `save_raw("json")` cannot take the place of this. A `.ubj` file, and the booster inside a pickle
+or a skops file, must be checked before native code parses it, since one wrong index there can crash the
+process. Converting it would mean loading it first.
+
+Since the decoder is needed anyway, loaded boosters are read with it too. Its arrays are typed, so each
+threshold keeps its bits, and no number is printed and parsed again.
+"""
 
 import struct
 from typing import Any
