@@ -30,6 +30,8 @@ CODES = ([0, 1, 2, 3, 4], [1, 2, 3, 4, 5], [0, 2, 5, 9, 40], [10, 20, 30, 40, 50
 
 @dataclasses.dataclass
 class Column:
+    """One column of the owner's table, with every value that it can have."""
+
     name: str
     kind: str  # "number", "text", "codes" (integers declared categorical) or "pandas"
     values: list
@@ -58,6 +60,8 @@ class Column:
 
 @dataclasses.dataclass
 class World:
+    """A small table of people, a model that was fitted on it, and the owner's way of calling it."""
+
     family: str
     columns: list[Column]
     model: object = None
@@ -253,7 +257,7 @@ def _pipeline(chance):
 
 
 def _dummies(chance):
-    """The first categorical column is encoded beforehand, and the others are numbers."""
+    """Fit a model whose first categorical column is encoded beforehand. The others are numbers."""
     world = World("dummies", _columns(chance, ["number"], 0))
     encoded = next(column for column in world.columns if column.name != "age")
     encoded.kind, encoded.values = "pandas", ["Asian", "Black", "Other", "White"][-chance.choice([2, 3, 4]) :]

@@ -23,7 +23,11 @@ JOBS = ["clerk", "cook", "judge", "nurse", "?"]
 
 @functools.cache
 def people(kind, size=600):
-    """`coded` has only numbers. `text` has categories, and `gaps` has missing values too."""
+    """Return a table of people, and each one's merit, from which the labels are made.
+
+    The kind `coded` has only numbers, `text` has categories, `gaps` has missing values too, and `native` has
+    those in pandas categories.
+    """
     random = np.random.default_rng(1)
     rows = pd.DataFrame(
         {
@@ -42,6 +46,7 @@ def people(kind, size=600):
 
 
 def as_taken(rows, kind):
+    """Return the rows in the types that a model for this kind of table takes."""
     if kind == "gaps":
         return rows.astype({"job": object})  # even if it is all NaN
     return (
@@ -52,6 +57,7 @@ def as_taken(rows, kind):
 
 
 def targets(merit, task):
+    """Return the labels or amounts that a model is to learn from the merit."""
     return {
         "binary": (merit > 0.5).astype(int),
         "signed": np.where(merit > 0.5, 1, -1),
@@ -62,11 +68,13 @@ def targets(merit, task):
 
 
 def encoded(estimator, encoder=None, scaler=None, **options):
+    """Return a pipeline that encodes the texts and scales the numbers for an estimator."""
     columns = (encoder or OneHotEncoder(), TEXTS), (scaler or StandardScaler(), NUMBERS)
     return make_pipeline(make_column_transformer(*columns, **options), estimator)
 
 
 def imputed(estimator):
+    """Return a pipeline that also fills the gaps."""
     texts = make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder(drop="first"))
     numbers = make_pipeline(SimpleImputer(add_indicator=True), preprocessing.RobustScaler())
     return encoded(estimator, texts, numbers)
@@ -165,11 +173,12 @@ def fit(estimator, kind="coded", task="binary"):
 
 @functools.cache
 def fitted(name):
+    """Return the model of this name in `ZOO`, fitted once for all tests."""
     return fit(*ZOO[name])
 
 
 def everybody(kind, age=range(18, 40), debt=range(-3, 9), gaps=True):
-    """Every person in the ranges, and the `domain` that says so."""
+    """Return every person in the ranges, and the `domain` option that describes them."""
     values = {"age": list(age), "debt": list(debt), "sex": [0, 1], "job": list(range(5))}
     if kind != "coded":
         values |= {"sex": ["F", "M"], "job": JOBS}
@@ -184,6 +193,6 @@ def everybody(kind, age=range(18, 40), debt=range(-3, 9), gaps=True):
 
 
 def varies(rows, outcomes, secrets):
-    """For each person, whether some other value of the secrets gives another outcome."""
+    """Return, for each person, whether some other value of the secrets gives another outcome."""
     others = [rows[name].astype(str).fillna("") for name in rows if name not in secrets]
     return pd.Series(np.asarray(outcomes), rows.index).groupby(others).transform("nunique").to_numpy() > 1

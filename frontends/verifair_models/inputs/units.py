@@ -17,9 +17,10 @@ _FAR = 5  # times the largest threshold, which the data must reach
 
 
 def check_units(model: Model, domains: Mapping[Column, Domain], user: UserContext) -> None:
-    """Keep a pass from standing if all thresholds of a column are tiny beside the data's values.
+    """Record a guess if all thresholds of a column are tiny beside the data's values.
 
-    Everybody would go the same way at those splits, and never meet the ones behind them.
+    Everybody would go the same way at those splits and never meet the ones behind them, so a pass would show
+    nothing. The guess's other reading raises, which keeps such a pass from standing.
     """
     if model.lowered is None:
         return

@@ -19,7 +19,7 @@ from trained import fit, lightgbm, people, xgboost
 
 
 def table(**columns):
-    """Every combination of the values, thirty times over."""
+    """Return every combination of the values, thirty times over."""
     rows = pd.MultiIndex.from_product(columns.values(), names=columns).to_frame(index=False)
     return rows.loc[rows.index.repeat(30)].reset_index(drop=True)
 
@@ -146,7 +146,7 @@ def test_a_model_without_names_may_have_the_secret_where_a_like_column_is():
 
 
 class Particular:
-    """Minds the type of each column, and holds an encoder to which "NA" is a region."""
+    """A model that minds the type of each column, and holds an encoder to which "NA" is a region."""
 
     def __init__(self):
         self.encoder = preprocessing.OrdinalEncoder().fit(pd.DataFrame({"region": ["EU", "NA"]}))
@@ -186,7 +186,7 @@ def test_a_black_box_is_only_called():
 
 
 class Lottery:
-    """Blind to sex. `draw` gives a number from 0 to 1 for each row."""
+    """A model that is blind to sex. `draw` gives a number from 0 to 1 for each row."""
 
     feature_names_in_ = ("sex", "age")
 

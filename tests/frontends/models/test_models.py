@@ -34,7 +34,7 @@ from verifair_models.libraries.sklearn import trees as sklearn_trees
 
 
 def question(name, chance):
-    """An --outcome, and the same on a table."""
+    """Return a random `--outcome`, and a function that computes the same on a table."""
     model, task = fitted(name), ZOO[name][2]
     if task == "amount":
         cutoff = round(chance.uniform(0.7, 2), 2)

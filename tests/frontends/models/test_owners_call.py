@@ -33,7 +33,7 @@ def spec(values):
 
 
 def is_beyond_telling(column):
-    """Numbers that were categories in an order of their own, where neither model nor data keeps the order."""
+    """Return whether numbers were categories in an order that neither the model nor the data keeps."""
     if column.kind != "pandas" or not all(str(value).isdigit() for value in column.values):
         return False
     return column.is_text or column.values != sorted(column.values)

@@ -134,7 +134,7 @@ def _cheapest(
 
 
 def _rank(pairing: _Pairing, lists: list[list[Any]], training: list[_TrainingValues]) -> tuple[int, int]:
-    """Rank pairings that give the same codes. They still differ in the categories that a column has."""
+    """Return a sort key, best last, for pairings that give the same codes but other categories."""
     seen = [training[place] for place in pairing.places]
     return -sum(map(_oddities, lists, seen)), sum(each.codes is not None for each in seen)
 
@@ -166,10 +166,11 @@ def _cost(categories: list[Any] | None, seen: _TrainingValues, column: Column, u
 
 
 def _oddities(categories: list[Any], seen: _TrainingValues) -> int:
-    """Count what is unusual if the feature has these categories: unused ones, or not being declared.
+    """Count the signs that a feature does not have these categories: unused ones, or no declaration.
 
-    The second only counts for text. On a wrong column, text leaves every code covered, and a condition on it
-    comes to nothing. Numbers would give a condition another meaning, so for them a tie must be settled.
+    The second only counts for text. If text is paired with a wrong column, every code is still covered, and a
+    condition on that text matches nobody. Numbers would give a condition another meaning, so for them a tie
+    must be settled by the user.
     """
     is_filled = (seen.lo, seen.hi) == (0, len(categories) - 1)
     is_undeclared = seen.codes is None and isinstance(categories[0], str)
