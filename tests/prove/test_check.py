@@ -2,13 +2,26 @@
 
 import dataclasses
 import json
+import pickle
+from typing import get_args
 
 import pytest
+import z3
 
 import verifair
 from support import check_on, refusal, verdict
 from verifair.prove import check as proving
+from verifair.solve.proofs import MethodCode
 from verifair.targets.load import load_target
+
+CODES = {
+    "dependence": {"dependence"},
+    "self-composition": {"self-composition"},
+    "integers": {"smt-arithmetic"},
+    "reals": {"smt-arithmetic"},
+    "exhaustive": {"enumeration"},
+    "bit": {"smt-bits"},
+}
 
 
 def rule(write, parameters, body):
@@ -46,7 +59,24 @@ def rule(write, parameters, body):
 def test_proofs(write, parameters, body, options, method):
     result = verifair.check(rule(write, f"gender: bool, {parameters}", body), secret="gender", **options)
     assert result and method in result.method, result
+    assert str(result.proof) == result.method
+    assert {case.code for case in result.proof.cases} <= CODES.get(method, set(get_args(MethodCode)))
     assert result.witness is None and result.example.inputs[0] != result.example.inputs[1]
+
+
+def test_a_solvers_proof_carries_the_query_that_it_refuted(write):
+    path = rule(write, "gender: bool, a: int", "return a // -2 if gender else -((a + 1) // 2)")
+    proof = pickle.loads(pickle.dumps(verifair.check(path, secret="gender").proof))
+    assert proof.cases
+    for case in proof.cases:
+        solver = z3.Solver()
+        solver.from_string(case.certificate.content)
+        assert (case.code, case.certificate.format, solver.check()) == ("smt-arithmetic", "smt-lib", z3.unsat)
+
+
+def test_only_a_proved_result_has_a_proof(write):
+    path = rule(write, "gender: bool, a: int", "return a > gender")
+    assert verifair.check(path, secret="gender").proof is None
 
 
 def test_the_search_steers_a_long_sum_to_its_cutoff(write, solver):

@@ -31,6 +31,7 @@ from verifair.runtime.notes import Assumption, Caveat, Reason
 from verifair.runtime.progress import Progress, quiet
 from verifair.solve.answer import Answer
 from verifair.solve.decide import ALL_STEPS, Decider, Step
+from verifair.solve.proofs import Proof
 from verifair.solve.resources import Resources, open_resources
 from verifair.tables.parsed import parsing_once
 from verifair.targets.frontends import target_name
@@ -75,11 +76,15 @@ def check_with(
 
 def _widened(narrow: CheckResult, wide: CheckResult) -> CheckResult:
     """The example stays, since the people of the narrow domains are the more ordinary."""
-    return dataclasses.replace(narrow, domains=wide.domains, assumptions=wide.assumptions, method=wide.method)
+    return dataclasses.replace(
+        narrow, domains=wide.domains, assumptions=wide.assumptions, method=wide.method, proof=wide.proof
+    )
 
 
 def _undecided(result: CheckResult, reason: Reason) -> CheckResult:
-    return dataclasses.replace(result, verdict="unknown", method="none", reason=reason, example=None)
+    return dataclasses.replace(
+        result, verdict="unknown", method="none", reason=reason, example=None, proof=None
+    )
 
 
 def _check_once(decider: Decider, target: object, request: Request, steps: frozenset[Step]) -> CheckResult:
@@ -219,7 +224,7 @@ class _Check:
             return dataclasses.replace(self.result, verdict="proved")
         is_blind = obstacles.never_reads_the_secrets(subject)
         if "dependence" in self.main.steps and (is_blind or self._is_independent()):
-            answer = Answer("impossible", "dependence")
+            answer: Proof | Answer = Proof.by("dependence")
         else:
             violation = pair.violation()
             if (found := self._among_rows(violation)) is not None:
@@ -227,8 +232,8 @@ class _Check:
                 return found if constructed is None else constructed
             # Where a proof is out of reach anyway, a witness is worth only so much of a search.
             rounds = 2 if self.decider.find(cut_off, rounds=1).status == "found" else float("inf")
-            answer = self.main.find(violation, lambda: pair.cases(violation), rounds)
-            if answer.assignment is not None:
+            answer = self.main.refute(violation, lambda: pair.cases(violation), rounds)
+            if isinstance(answer, Answer) and answer.assignment is not None:
                 return self._violated(violation, answer.assignment, answer.method)
         vacuity.check_conditions(subject, self.decider)
         if obstacle := subject.program.unprovable:
@@ -238,13 +243,13 @@ class _Check:
         if not (may_stop_early and self.decider.possible(self.terms.and_(subject.eligible, subject.returns))):
             vacuity.require_complete(subject, self.decider)
         example = vacuity.returning_pair(pair, self.decider)
-        if answer.status == "unknown":
+        if not isinstance(answer, Proof):
             raise Undecided(answer.reason)
         if is_blind:
             subject.request.reading.guesses.forget_callers()
         else:
             obstacles.check_nothing_is_hidden(subject)
-        return self._proved(example, answer.method)
+        return self._proved(example, answer)
 
     def _is_independent(self) -> bool:
         subject = self.subject
@@ -319,7 +324,7 @@ class _Check:
         witness = dataclasses.replace(witness, flow=flow.lines, highlights=flow.highlights, rows=rows)
         return dataclasses.replace(self.result, verdict="violated", method=method, witness=witness)
 
-    def _proved(self, found: Assignment, method: str) -> CheckResult:
+    def _proved(self, found: Assignment, proof: Proof) -> CheckResult:
         people = self.pair.people(found)
         example = replay_pair(self.subject, people)
         if example is None or is_violation(self.subject, *example.outcomes):
@@ -334,5 +339,5 @@ class _Check:
             try_edges(self.subject, tried)
         warnings = (*self.result.warnings, *doubts(self.subject, tried))
         return dataclasses.replace(
-            self.result, verdict="proved", method=method, example=example, warnings=warnings
+            self.result, verdict="proved", method=str(proof), proof=proof, example=example, warnings=warnings
         )

@@ -14,6 +14,7 @@ from verifair.results.page import VERDICT_STYLES, Page, Piece
 from verifair.results.verdicts import Verdict
 from verifair.runtime.errors import Span
 from verifair.runtime.notes import Assumption, Caveat, Reason
+from verifair.solve.proofs import Proof
 
 _WIDE_OUTCOME = 32
 _MAX_DIFFERENCES = 6
@@ -55,6 +56,7 @@ class CheckResult(Result):
     place: Span | None = field(default=None, repr=False)  # of the function's definition
     data_size: int = field(default=0, repr=False)
     runner: str = field(default="in CPython", repr=False)
+    proof: Proof | None = field(default=None, repr=False)  # with `proved`: what `method` names
 
     def __bool__(self) -> bool:
         return self.verdict == "proved"

@@ -18,6 +18,7 @@ from verifair.runtime.progress import Progress, quiet
 from verifair.semantics.binding import substituted
 from verifair.semantics.large_tables import written_out
 from verifair.solve.answer import GIVEN_UP, Answer, Method, undecided
+from verifair.solve.proofs import CaseProof, Certificate, MethodCode, Proof
 from verifair.solve.search.candidates import allows, completed
 from verifair.solve.search.exhaustive import enumerate_inputs, enumeration_cost
 from verifair.solve.search.trials import quick_search, search_near, wide_search
@@ -51,7 +52,10 @@ class _OpenCase:
 
 
 class Decider:
-    """`steps` limits the methods, so that tests can hold each against the truth on its own."""
+    """Decides conditions on the terms of one translation. `Resources.decider` makes one.
+
+    `steps` limits the methods, so that tests can hold each against the truth on its own.
+    """
 
     def __init__(
         self,
@@ -78,20 +82,26 @@ class Decider:
     def find(
         self, goal: Term, cases: Callable[[], Sequence[Case]] | None = None, rounds: float = math.inf
     ) -> Answer:
-        """`cases` may give conditions that are easier, and of which one can be met if the goal can."""
+        """Return what `refute` does, for a caller who needs no more of a proof than that there is one."""
+        ending = self.refute(goal, cases, rounds)
+        return Answer("impossible", str(ending)) if isinstance(ending, Proof) else ending
+
+    def refute(
+        self, goal: Term, cases: Callable[[], Sequence[Case]] | None = None, rounds: float = math.inf
+    ) -> Proof | Answer:
+        """Return a proof that no input meets the goal, or else an answer that is `found` or `unknown`.
+
+        `cases` may give conditions that are easier, and of which one can be met if the goal can.
+        """
         if goal.is_const:
-            return (
-                Answer("found", "simplification", {})
-                if goal.value
-                else Answer("impossible", "simplification")
-            )
+            return Answer("found", "simplification", {}) if goal.value else Proof.by("simplification")
         if models_in(goal):
             return self._with_models(goal, cases, rounds)
         if "search" in self.steps and (point := quick_search(goal, self.seed)) is not None:
             return Answer("found", "search", point)
         left = self._simplified(goal, cases)
         if not left:
-            return Answer("impossible", "self-composition")
+            return Proof.by("self-composition")
         if any(enumeration_cost(case.goal) > _CHEAP_ENUMERATION for case in left):
             self.solver.start()  # it loads while the search runs
             self.progress("searching")
@@ -99,7 +109,9 @@ class Decider:
                 return Answer("found", "search", point)
         return self._solve([_OpenCase(case, list(self.methods(case.goal))) for case in left], rounds)
 
-    def _with_models(self, goal: Term, cases: Callable[[], Sequence[Case]] | None, rounds: float) -> Answer:
+    def _with_models(
+        self, goal: Term, cases: Callable[[], Sequence[Case]] | None, rounds: float
+    ) -> Proof | Answer:
         from verifair.solve.model_methods import model_methods  # imports NumPy
 
         listed = {case.goal: case for case in (cases() if cases else ())}
@@ -107,7 +119,7 @@ class Decider:
         few = [case._replace(goal=written_out(self.terms, case.goal)) for case in few]
         left = [case for case in few if case.goal is not self.terms.false]
         if not left:
-            return Answer("impossible", "self-composition")
+            return Proof.by("self-composition")
         return self._solve([_OpenCase(case, list(model_methods(self, case.goal))) for case in left], rounds)
 
     def _simplified(self, goal: Term, cases: Callable[[], Sequence[Case]] | None) -> list[Case]:
@@ -130,10 +142,10 @@ class Decider:
             if split is not self.terms.false
         ]
 
-    def _solve(self, pending: list[_OpenCase], rounds: float) -> Answer:
+    def _solve(self, pending: list[_OpenCase], rounds: float) -> Proof | Answer:
         """Gives every method on every case a turn, so that one hard case cannot starve an easy one."""
         seconds, reasons = _FIRST_SLICE, []
-        proofs: dict[str, None] = {}
+        proofs: list[CaseProof] = []
         while pending and rounds > 0:
             for entry in list(pending):
                 if (answer := self._turn(entry, seconds)) is None:
@@ -142,13 +154,13 @@ class Decider:
                     return answer._replace(assignment=answer.assignment | entry.case.fixed)
                 pending.remove(entry)
                 if answer.status == "impossible":
-                    proofs[answer.method] = None
+                    proofs.append(_proof_in(answer))
                 else:
                     reasons.append(answer.reason)
             seconds, rounds = seconds * 4, rounds - 1
         if reasons or pending:
             return undecided(reasons[0] if reasons else GIVEN_UP.reason)
-        return Answer("impossible", "; ".join(proofs))
+        return Proof(tuple(proofs))
 
     def _turn(self, entry: _OpenCase, seconds: float) -> Answer | None:
         """Give each of the case's methods that long. None says that some of them ask for more."""
@@ -171,7 +183,7 @@ class Decider:
         """If the goal only relaxes a `stricter` one, a solver's model is tried on that."""
         if goal.is_const:
             found = Answer("found", "self-composition", {})
-            yield lambda seconds: found if goal.value else Answer("impossible", "self-composition")
+            yield lambda seconds: found if goal.value else _ruled_out("self-composition", "self-composition")
             return
         cost = enumeration_cost(goal) if "enumeration" in self.steps else math.inf
         if cost <= _CHEAP_ENUMERATION:
@@ -183,20 +195,22 @@ class Decider:
             yield self._climbing(goal)
         if "arithmetic" in self.steps:
             if has_lookups and len(order) > _SLOW_FOR_Z3:
-                yield _row_by_row(self.terms, goal)
-            yield self._query(stricter or goal, lambda: _arithmetic(goal, False, deadline))
+                yield _with_code("table-rows", _row_by_row(self.terms, goal))
+            yield self._query("smt-arithmetic", stricter or goal, lambda: _arithmetic(goal, False, deadline))
             if any(map(is_nonlinear, order)):
-                yield self._query(stricter or goal, lambda: _arithmetic(goal, True, deadline))
+                yield self._query(
+                    "smt-arithmetic", stricter or goal, lambda: _arithmetic(goal, True, deadline)
+                )
             if any(term.op.curve or (term.sort is float and is_nonlinear(term)) for term in order):
-                yield _halving(self.terms, goal)
+                yield _with_code("intervals", _halving(self.terms, goal))
             if has_lookups and len(order) <= _SLOW_FOR_Z3:
-                yield _row_by_row(self.terms, goal)
+                yield _with_code("table-rows", _row_by_row(self.terms, goal))
         if _CHEAP_ENUMERATION < cost < min(deadline.remaining(), 1e6) * 1e9:
             yield self._enumeration(goal, cost / 1e9)
         if has_lookups:
             yield self._with_tables_written_out(goal)
         elif "bits" in self.steps and not models_in(stricter or goal):
-            yield self._query(goal, lambda: bit_precise_query(goal, deadline))
+            yield self._query("smt-bits", goal, lambda: bit_precise_query(goal, deadline))
             if any(v.sort is int and not v.range.bounded for v in variables([goal])):
                 yield self._clamped(goal)
 
@@ -231,11 +245,12 @@ class Decider:
                 point = enumerate_inputs(goal, self.terms.deadline)
             except TooLarge as limit:
                 return undecided(limit.reason)
-            return Answer("impossible" if point is None else "found", "exhaustive evaluation", point)
+            name = "exhaustive evaluation"
+            return _ruled_out("enumeration", name) if point is None else Answer("found", name, point)
 
         return method
 
-    def _query(self, goal: Term, encode: Callable[[], Query]) -> Method:
+    def _query(self, code: MethodCode, goal: Term, encode: Callable[[], Query]) -> Method:
         encoded: list[Query] = []
 
         def method(seconds: float) -> Answer | None:
@@ -245,7 +260,8 @@ class Decider:
             self.progress(f"solving with {query.method}")
             reply = self.solver.solve(query, min(seconds, self.terms.deadline.remaining()), self.seed)
             if reply.status == "unsat":
-                return Answer("impossible", query.method)
+                proof = CaseProof(code, query.method).certified(Certificate("smt-lib", query.script))
+                return Answer("impossible", proof)
             if reply.status == "out-of-memory":
                 sentence = f"{query.solver} ran out of memory; narrow --domain"
                 return undecided(Reason("out-of-memory", sentence))
@@ -277,7 +293,7 @@ class Decider:
             smaller = substituted(terms, goal, narrow)
         except TooLarge:
             return lambda seconds: GIVEN_UP
-        query = self._query(smaller, lambda: bit_precise_query(smaller, terms.deadline))
+        query = self._query("smt-bits", smaller, lambda: bit_precise_query(smaller, terms.deadline))
 
         def method(seconds: float) -> Answer | None:
             answer = query(seconds)
@@ -287,6 +303,25 @@ class Decider:
             return answer._replace(assignment=point | {wide: point[small] for wide, small in narrow.items()})
 
         return method
+
+
+def _ruled_out(code: MethodCode, name: str) -> Answer:
+    return Answer("impossible", CaseProof(code, name))
+
+
+def _with_code(code: MethodCode, method: Method) -> Method:
+    """Return the same method, whose proofs now have this code."""
+
+    def coded(seconds: float) -> Answer | None:
+        answer = method(seconds)
+        return _ruled_out(code, answer.method) if answer and answer.status == "impossible" else answer
+
+    return coded
+
+
+def _proof_in(answer: Answer) -> CaseProof:
+    """Return the proof in an `impossible`. Only the methods for models name theirs without a code."""
+    return answer.method if isinstance(answer.method, CaseProof) else CaseProof("model-bounds", answer.method)
 
 
 def _arithmetic(goal: Term, nonlinear: bool, deadline: Deadline) -> Query:

@@ -1,0 +1,56 @@
+"""A proof that no input meets a condition, as a value that says how each case was ruled out."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Self
+
+from verifair.runtime.notes import Note
+
+# Like the code of any note, these stay as they are while the name of a method may be improved.
+MethodCode = Literal[
+    "dependence",  # the outcome does not read the secret
+    "simplification",  # the condition is false as it is built
+    "self-composition",  # it is false once each pair of the secret's values is put in
+    "enumeration",  # every input was evaluated
+    "smt-arithmetic",  # an SMT solver, over integers or reals
+    "smt-bits",  # an SMT solver, over bit-vectors and floats
+    "intervals",  # interval arithmetic on ever smaller boxes
+    "table-rows",  # interval arithmetic on each row of a lookup table
+    "model-bounds",  # bounds on the scores of a trained model
+]
+
+
+class Certificate(NamedTuple):
+    """What lets another tool confirm a case. `smt-lib` is a script that any solver should find `unsat`."""
+
+    format: Literal["smt-lib"]
+    content: str
+
+
+class CaseProof(Note[MethodCode]):
+    """The method that ruled out one case: its name, its stable `code`, and any certificate."""
+
+    certificate: Certificate | None = None
+
+    def certified(self, certificate: Certificate) -> Self:
+        """Return a copy with this certificate."""
+        copy = type(self)(self.code, str(self))
+        copy.certificate = certificate
+        return copy
+
+    def __reduce__(self) -> Any:
+        return *super().__reduce__(), vars(self)
+
+
+@dataclass(frozen=True)
+class Proof:
+    """The proofs of all cases of a condition. As text, it names each of their methods once."""
+
+    cases: tuple[CaseProof, ...]
+
+    @classmethod
+    def by(cls, code: MethodCode) -> Self:
+        """Return a proof with one case, whose method's code is also its name."""
+        return cls((CaseProof(code, code),))
+
+    def __str__(self) -> str:
+        return "; ".join(dict.fromkeys(self.cases))
