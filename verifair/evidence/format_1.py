@@ -13,6 +13,7 @@ from typing import Any
 
 from verifair.certificates.claims import Open
 from verifair.evidence.compare import Comparison, title
+from verifair.evidence.destination import REPORT
 from verifair.evidence.parts import AuditPart, for_check
 from verifair.evidence.recheck import Recheck, secrets_as_named
 from verifair.evidence.recorded_domains import on_recorded_domains
@@ -46,6 +47,7 @@ _KEYS = {
     *("norm", "scale", "is_settled", "gap", "statuses", "rejected", "impossible", "unsettled", "mean"),
     *("share_impossible", "rows", "row", "status", "cost", "lower", "changes", "alternatives"),
 }
+_LAYOUT = 1  # of the report that came with this format
 _FEWEST_IN_STRATUM = 10
 _STAND_IN = re.compile(r"<(?P<name>.+) (?P<number>\d+)>")  # for the text at that place in a sorted column
 _GUESSED = (DomainSource.USE, DomainSource.DEFAULT)
@@ -91,6 +93,12 @@ class RecheckOfFormat1(Recheck):
 
     def _comparison(self) -> Comparison:
         return _ComparisonOfFormat1(self.deadline, self.evidence["settings"]["show_rows"])
+
+    def _report_text(self, digest: str) -> Iterator[str]:
+        if self.evidence["report"]["layout"] == _LAYOUT:  # this version cannot write that page again
+            self.left_out.append(f"the text of {REPORT}, which has its hash but an earlier layout")
+        else:
+            yield from super()._report_text(digest)
 
     def _derived(self, options: AuditOptions) -> Iterator[str]:
         self.warnings += _guessed_domains(self.evidence["results"])

@@ -199,14 +199,16 @@ class Recheck:
             self.left_out.append(f"{REPORT}, which is not beside the evidence")
         elif (digest := hashes.sha256_of(path)) != self.evidence["report"]["sha256"]:
             raise Refuted(f"{REPORT} is not the report of this evidence: its SHA-256 hash differs")
-        elif (layout := self.evidence["report"]["layout"]) in range(1, LAYOUT):
-            self.left_out.append(f"the text of {REPORT}, which has its hash but an earlier layout")
-        elif layout != LAYOUT:
-            raise Open(f"{REPORT} has a layout that this version does not know; upgrade verifair")
-        elif digest != hashes.sha256(audit_report(self.evidence)):
-            raise Refuted(f"{REPORT} is not the page that this evidence gives")
         else:
-            yield f"{REPORT} is, byte for byte, what this evidence gives"
+            yield from self._report_text(digest)
+
+    def _report_text(self, digest: str) -> Iterator[str]:
+        """Check that the report, which has this hash, is the page that the evidence gives."""
+        if self.evidence["report"]["layout"] != LAYOUT:
+            raise Open(f"{REPORT} has a layout that this version does not know; upgrade verifair")
+        if digest != hashes.sha256(audit_report(self.evidence)):
+            raise Refuted(f"{REPORT} is not the page that this evidence gives")
+        yield f"{REPORT} is, byte for byte, what this evidence gives"
 
 
 def secrets_as_named(check: Mapping[str, Any], request: Request) -> tuple[str, ...]:
