@@ -15,6 +15,8 @@ import verifair
 from support import command
 from verifair.report.impact import impacts
 from verifair.report.sentences import ratio_text
+from verifair.tables import formats
+from verifair.targets import load
 
 RULE = """
     def rule(sex: str, race: str, score: int) -> bool:
@@ -192,3 +194,19 @@ def test_exit_status(people, options, status, words):
     done = command("audit", *options.split())
     assert done.returncode == status and words in done.stdout + done.stderr
     assert Path("audit/evidence.json").exists() == (status != 2)
+
+
+def test_the_data_is_parsed_once_and_each_part_translates_once_for_each_reading(people, monkeypatch):
+    parsed, translated, parse, translate = [], [], formats.read_delimited, load.load_encoded
+
+    def counting_translate(target, request, *arguments):
+        translated.append(request.reading.guesses)  # each reading of each part has a log of its own
+        return translate(target, request, *arguments)
+
+    monkeypatch.setattr(formats, "read_delimited", lambda *arguments: parsed.append(1) or parse(*arguments))
+    monkeypatch.setattr(load, "load_encoded", counting_translate)
+    people.dropna().drop(columns="hired").to_csv("rows.csv", index=False)
+    result = verifair.audit("rule.py", secret=["sex", "race"], data="rows.csv", recourse=True, rows=0)
+    assert len(parsed) == 1
+    assert len(result.exhibits) <= len(translated) == len(set(map(id, translated)))
+    assert verifair.verify(result.evidence) and len(parsed) == 2

@@ -19,6 +19,7 @@ from verifair.runtime.errors import VerifairError
 from verifair.runtime.progress import Progress
 from verifair.solve.resources import Resources
 from verifair.solve.smt.process import SolverProcess
+from verifair.tables.parsed import parsing_once
 from verifair.targets.subject import unbanded
 
 AuditPart = Literal["check", "selection", "scoring", "recourse"]
@@ -32,11 +33,15 @@ _RECOURSE_WEIGHT = 3
 
 def for_check(request: Request, secrets: tuple[str, ...]) -> Request:
     """Return the request of an audit's check of some of its secrets."""
+    # All secrets help to find the header, so that every part of the audit works on the same table.
+    reading = replace(
+        request.reading, other_secrets=unbanded(request.secrets, request), header_hints=request.secrets
+    )
     return replace(
         request,
         roles=replace(request.roles, secret=Names(secrets)),
         groups=GroupOptions(),
-        reading=replace(request.reading, other_secrets=unbanded(request.secrets, request)),
+        reading=reading,
     )
 
 
@@ -57,8 +62,13 @@ def analyze(
     progress: Progress,
     adapted: Adapter = lambda part, request: request,
 ) -> AuditResult:
-    """Run every part of an audit. `adapted` has the last word on the request of each."""
-    return _Audit(resources, options, progress, adapted).result()
+    """Run every part of an audit. `adapted` has the last word on the request of each.
+
+    The data is parsed once for all parts. Each part translates the target itself, once for each reading,
+    since a translation depends on which inputs are secret and on whether the rows are the population.
+    """
+    with parsing_once():
+        return _Audit(resources, options, progress, adapted).result()
 
 
 def _without_people(recourse: RecourseResult) -> RecourseResult:

@@ -21,6 +21,7 @@ from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Caveat, Reason
 from verifair.runtime.processes import Worker
 from verifair.runtime.progress import Progress
+from verifair.tables.parsed import parsing_once
 
 _Path = str | os.PathLike[str]
 _SIGNS_OF_DAMAGE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
@@ -81,7 +82,8 @@ def _likely_root(evidence: dict[str, Any], folder: Path) -> Path:
 def _verified_evidence(path: Path, options: VerifyOptions, root: Path) -> VerifyResult:
     evidence, left_out, warnings = read_object(path, float), list[str](), list[Caveat]()
     recheck = _RECHECKS[evidence["format"]](evidence, path.parent, options, root, left_out, warnings)
-    result = _verified(path, "evidence", left_out, recheck.claims)
+    with parsing_once():
+        result = _verified(path, "evidence", left_out, recheck.claims)
     return dataclasses.replace(result, warnings=tuple(dict.fromkeys(warnings)))
 
 

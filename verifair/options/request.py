@@ -29,6 +29,7 @@ class Reading:
     # Like `--domain`, but these cut a domain down, and leave the source's asserts and constraints in force.
     narrowed: Mapping[str, str] = field(default_factory=dict)
     other_secrets: tuple[str, ...] = ()  # those of the surrounding audit, whose groups may be named too
+    header_hints: tuple[str, ...] = ()  # more names that help to find the data's header
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,10 @@ def load_data(request: Request) -> "Table | None":
         return None
     from verifair.tables.table import Table  # imports pandas
 
-    anchors = [*filter(None, [request.records.decision, request.records.label])]
+    anchors = [
+        *filter(None, [request.records.decision, request.records.label]),
+        *request.reading.header_hints,
+    ]
     return Table(request.inputs.data, request.secrets, anchors, request.table_options)
 
 
