@@ -1,4 +1,4 @@
-"""The true outcomes of `--label`: who deserved the favorable decision."""
+"""The true outcomes of `--label`: for whom the favorable decision would have been right."""
 
 import contextlib
 from typing import Any, NamedTuple
@@ -57,13 +57,16 @@ def with_direction_settled(labels: Labels, subject: Subject, favorable: Any, eli
     """Return the labels, or their opposite if that is the reading to take.
 
     Which value of a bare column is the favorable one is inferred. That is a guess if the name sounds adverse,
-    or if those who would deserve the favorable outcome get it less often than the others. It is an error
+    or if those whose true outcome would be favorable are selected less often than the others. It is an error
     where `--outcome` says that low is good, since a label of 1 is then as likely to be the bad one.
     """
     name, request = labels.column, subject.request
     if name is None or not request.reading.is_gated:
         return labels
-    settle = f"say who deserves it, as in --label '{_quoted(name)} == 0' or --label '{_quoted(name)} == 1'"
+    settle = (
+        f"say which true outcome is favorable, as in --label '{_quoted(name)} == 0'"
+        f" or --label '{_quoted(name)} == 1'"
+    )
     if not labels.follows_outcome and _prefers_low(subject):
         message = (
             f"--outcome '{request.roles.outcome}' says that low is good, so 1 in {name} may be good or bad"
@@ -74,7 +77,7 @@ def with_direction_settled(labels: Labels, subject: Subject, favorable: Any, eli
     if goes_against or (sounds_adverse(name) and not labels.follows_outcome):
         guess = Guess(
             "label-direction",
-            f"a person deserves it where {labels.meaning}",
+            f"the true outcome is favorable where {labels.meaning}",
             "it is the other way round",
             settle,
         )

@@ -49,7 +49,7 @@ class Tally:
     """For one way of forming groups, among some rows."""
 
     groups: list[dict[str, Any]]
-    rates: list[list[Rate]]  # by group: among all, then with labels, among the deserving and the rest
+    rates: list[list[Rate]]  # by group: the selection rate, then the true and false positive rates
     spread: Share | None
     tries_each_group: bool
     missing: Rate
@@ -239,7 +239,7 @@ class Observation:
         assumptions.append(favorable_note(request.roles.outcome))
         if self.labels:
             assumptions.append(
-                Assumption("label", f"a person deserves it where {self.labels.meaning} (--label)")
+                Assumption("label", f"the true outcome is favorable where {self.labels.meaning} (--label)")
             )
         draws = "rows" if self.table.frequencies is None else "people"
         assumptions.append(
@@ -281,8 +281,8 @@ class Observation:
                 )
         consequences = (
             "is in {}, so parity is",
-            "in {} deserves it, so true positive rates are",
-            "in {} is undeserving, so false positive rates are",
+            "in {} has a favorable true outcome, so true positive rates are",
+            "in {} has an unfavorable true outcome, so false positive rates are",
         )
         for number, (rates, consequence) in enumerate(zip(tally.rates, consequences, strict=False)):
             is_empty = [
