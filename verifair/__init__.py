@@ -67,7 +67,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """Loads the library on first use, since pytest imports this package in every run."""
+    """Load the library on first use, since pytest imports this package in every run."""
     if name not in __all__:
         raise AttributeError(f"module 'verifair' has no attribute {name!r}")
     from verifair import api

@@ -18,12 +18,14 @@ if TYPE_CHECKING:
     from verifair import CheckResult, MeasureResult
 
 _Result = TypeVar("_Result", "CheckResult", "MeasureResult")
-# The attribute of a test and of its reports with its claims, as JSON, which xdist carries from a worker.
+# The attribute that holds the claims of a test, as JSON. xdist carries it back on the test's reports.
 _CLAIMS = "fairness_claims"
 _COLORS = {"proved": "green", "holds": "green", "unknown": "yellow"}
 
 
 class Fairness:
+    """What the `fairness` fixture gives a test. Each call adds a claim to the summary of the run."""
+
     def __init__(self, claims: list[str], wants_report: bool) -> None:
         self._claims, self._wants_report = claims, wants_report
         self._filters_of_pytest = list(warnings.filters)
@@ -34,7 +36,7 @@ class Fairness:
         from verifair import check
         from verifair.report.exhibit import check_exhibit
 
-        return self._required(lambda: check(target, **options), check_exhibit)
+        return self._require_pass(lambda: check(target, **options), check_exhibit)
 
     def measure(self, target: Any, *, require: Any, **options: Any) -> MeasureResult:
         """Like `verifair.measure`, but fails the test unless every requirement holds."""
@@ -44,9 +46,10 @@ class Fairness:
 
         if not require:
             pytest.fail("fairness.measure needs a requirement, such as 'parity_ratio >= 0.8'", pytrace=False)
-        return self._required(lambda: measure(target, require=require, **options), measure_exhibit)
+        return self._require_pass(lambda: measure(target, require=require, **options), measure_exhibit)
 
-    def _required(self, analysis: Callable[[], _Result], exhibit: Callable[[_Result], Any]) -> _Result:
+    def _require_pass(self, analysis: Callable[[], _Result], exhibit: Callable[[_Result], Any]) -> _Result:
+        """Run the analysis and record its claim. Return a result that passes, or else fail the test."""
         __tracebackhide__ = True
         from verifair.report.finding import summary_of
         from verifair.results.page import error_page, printable
@@ -54,7 +57,7 @@ class Fairness:
         from verifair.runtime.host import ignored_warnings
 
         try:
-            # `-W error` says nothing of the target's real callers. A filter that the test sets may.
+            # `-W error` is pytest's own, and the target's real callers lack it. A test's filter counts.
             is_as_pytest_set = warnings.filters == self._filters_of_pytest
             with ignored_warnings() if is_as_pytest_set else contextlib.nullcontext():
                 result = analysis()
@@ -83,7 +86,7 @@ class Fairness:
 
 @pytest.fixture
 def fairness(request: pytest.FixtureRequest) -> Fairness:
-    """Proves fairness properties: `fairness.check(hire, secret="gender")`."""
+    """Prove fairness properties, as in `fairness.check(hire, secret="gender")`."""
     claims = vars(request.node).setdefault(_CLAIMS, [])
     return Fairness(claims, bool(request.config.getoption("fairness_report", None)))
 
@@ -101,6 +104,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
+    """Move the claims that a test has made so far onto its report."""
     outcome = yield
     if outcome.excinfo is None and (claims := vars(item).get(_CLAIMS)):
         setattr(outcome.get_result(), _CLAIMS, claims.copy())
@@ -108,6 +112,8 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
 
 
 class _Summary:
+    """Collects the claims of all tests, prints them at the end, and writes the report if one is wanted."""
+
     def __init__(self, config: pytest.Config) -> None:
         self.claims: list[dict[str, Any]] = []
         given = config.getoption("fairness_report", None)

@@ -26,7 +26,7 @@ def read_project(overrides: dict[str, Any]) -> Project:
     for folder in (Path.cwd(), *Path.cwd().parents):
         if (path := folder / "pyproject.toml").is_file():
             reader = _Reader(path)
-            if (tool := reader.parsed().get("tool")) and isinstance(tool, dict) and "verifair" in tool:
+            if (tool := reader.parse().get("tool")) and isinstance(tool, dict) and "verifair" in tool:
                 return Project(folder, reader.jobs(tool["verifair"], overrides))
             break
     hint = "name one, as in `verifair check hire.py --secret gender`, or add [[tool.verifair.checks]] tables"
@@ -34,6 +34,8 @@ def read_project(overrides: dict[str, Any]) -> Project:
 
 
 class _Reader:
+    """Reads one `pyproject.toml`, and points at the line of whatever is wrong in it."""
+
     def __init__(self, path: Path) -> None:
         self.name = os.path.relpath(path)
         try:
@@ -45,7 +47,7 @@ class _Reader:
     def _span(self, index: int) -> Span:
         return Span(self.name, index + 1, 0, len(self.lines[index].rstrip()), self.lines[index])
 
-    def parsed(self) -> dict[str, Any]:
+    def parse(self) -> dict[str, Any]:
         try:
             return tomllib.loads(self.text)
         except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -1,4 +1,4 @@
-"""Runs one check of a batch to a finding, so that an error in it does not stop the others."""
+"""Runs one check of a batch. However it ends, it gives a finding, so that it cannot stop the others."""
 
 import json
 import time
@@ -30,15 +30,15 @@ def run_job(job: Job) -> Finding:
     """Return the finding of a job. An error is a finding too, and is not raised."""
     start = time.monotonic()
     try:
-        return _of_result(job, _analyzed(job), time.monotonic() - start)
+        return _finding_of_result(job, _analyze(job), time.monotonic() - start)
     except Exception as error:
-        return of_failure(job, as_reported(error), time.monotonic() - start)
+        return finding_of_failure(job, as_reported(error), time.monotonic() - start)
 
 
-def of_failure(job: Job, failure: VerifairError | Exhausted, seconds: float = 0) -> Finding:
+def finding_of_failure(job: Job, failure: VerifairError | Exhausted, seconds: float = 0) -> Finding:
     """Return the finding of a job that ended in an error, or had to be stopped."""
     if isinstance(failure, Exhausted):
-        return _of_result(job, unfinished_result(job.options, failure), job.options.timeout)
+        return _finding_of_result(job, unfinished_result(job.options, failure), job.options.timeout)
     return Finding(
         _name(job),
         "fault" if failure.code == "internal-fault" else "error",
@@ -50,7 +50,7 @@ def of_failure(job: Job, failure: VerifairError | Exhausted, seconds: float = 0)
     )
 
 
-def _analyzed(job: Job) -> CheckResult | MeasureResult:
+def _analyze(job: Job) -> CheckResult | MeasureResult:
     if isinstance(job.options, CheckOptions):
         from verifair.prove.check import run_check
 
@@ -60,7 +60,7 @@ def _analyzed(job: Job) -> CheckResult | MeasureResult:
     return run_measure(job.options)
 
 
-def _of_result(job: Job, result: CheckResult | MeasureResult, seconds: float) -> Finding:
+def _finding_of_result(job: Job, result: CheckResult | MeasureResult, seconds: float) -> Finding:
     ending = result.verdict or "measured"
     places, flow, people = [*_files_of(job), job.place], tuple[Span, ...](), ""
     if isinstance(result, CheckResult):

@@ -1,4 +1,4 @@
-"""The `verifair` command: one module for each subcommand, and here, how a run ends."""
+"""The `verifair` command. Each subcommand has a module, and this one turns a run into an exit status."""
 
 import contextlib
 import gc
@@ -34,13 +34,14 @@ _CLICKS_OWN_OPTIONS = {"-h", "--help", "--version"}
 )
 @click.version_option(__version__, message="verifair %(version)s")
 def _verifair() -> None:
-    """Proves whether a protected attribute can change a decision.
+    """Prove whether a protected attribute can change a decision.
 
     Start with: verifair check hire.py --secret gender
     """
 
 
 def main() -> None:
+    """Run the command line of this process, and exit with its status."""
     _prepare_streams()
     gc.freeze()  # spares the collections at exit, and lets the worker share these objects' memory
     with Worker() as worker:
@@ -54,6 +55,7 @@ def main() -> None:
 
 
 def _prepare_streams() -> None:
+    """Make the standard streams safe to write to, even if they are closed, unbuffered or not in UTF-8."""
     # A closed descriptor would be taken by the next pipe or file, and receive what is meant for a terminal.
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(descriptor, True)
@@ -67,7 +69,7 @@ def _prepare_streams() -> None:
 
 
 def _discard_unwritten() -> None:
-    """Keep Python from failing on it again at exit, which would replace the exit status."""
+    """Drop output that could not be written, or Python would try again at exit and replace the status."""
     for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
             stream.flush()
@@ -79,16 +81,16 @@ def run(arguments: list[str], worker: Worker | None = None) -> int:
     """Run one command line, and return its exit status. With no worker, the analysis runs in this process."""
     try:
         try:
-            return _carried_out(arguments, worker)
+            return _dispatch(arguments, worker)
         except click.exceptions.NoArgsIsHelpError as error:
             output.show(error.format_message(), sys.stderr)
             return output.BAD_INPUT
         except click.UsageError as error:
-            return _refused(arguments, VerifairError("bad-option", error.format_message(), "see --help"))
+            return _report_error(arguments, VerifairError("bad-option", error.format_message(), "see --help"))
         except (output.Unwritable, click.Abort):
             raise
         except Exception as error:
-            return _refused(arguments, as_reported(error))
+            return _report_error(arguments, as_reported(error))
     except (KeyboardInterrupt, click.Abort):
         return _INTERRUPTED
     except output.Unwritable as failure:
@@ -100,7 +102,7 @@ def run(arguments: list[str], worker: Worker | None = None) -> int:
         return output.BAD_INPUT
 
 
-def _carried_out(arguments: list[str], worker: Worker | None) -> int:
+def _dispatch(arguments: list[str], worker: Worker | None) -> int:
     if _CLICKS_OWN_OPTIONS.isdisjoint(arguments):
         return int(_verifair.main(arguments, prog_name="verifair", standalone_mode=False, obj=worker) or 0)
     # Click prints these by itself, and would exit 1 on a broken pipe.
@@ -110,7 +112,8 @@ def _carried_out(arguments: list[str], worker: Worker | None) -> int:
     return int(status or 0)
 
 
-def _refused(arguments: list[str], error: VerifairError) -> int:
+def _report_error(arguments: list[str], error: VerifairError) -> int:
+    """Print an error in the format that the command line asks for, and return the exit status."""
     command = next((word for word in arguments[:1] if not word.startswith("-")), None)
     if arguments[1:2] and arguments[1] in getattr(_verifair.commands.get(arguments[0]), "commands", ()):
         command = " ".join(arguments[:2])

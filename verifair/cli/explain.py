@@ -24,7 +24,7 @@ def explain(format: str, **given: Any) -> int:
     """Are this model's explanations being gamed?
 
     Tests whether the model treats an explainer's queries differently from real rows, and shows what the
-    explainer says once it is defended. Finding nothing is no proof.
+    explainer says once it is defended against that. Finding nothing proves nothing.
 
     TARGET is a model file, or with --black-box, file.py:name or package.module:name.
     """

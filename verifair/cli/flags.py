@@ -8,7 +8,7 @@ import click
 from verifair.options.fields import REQUIRED, Option, Options
 from verifair.options.settings import flag_of
 
-CI_FORMATS = ("sarif", "junit")  # they are uploaded, so their witnesses are constructed
+CI_FORMATS = ("sarif", "junit")  # for a CI system; they report an error as a finding
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 

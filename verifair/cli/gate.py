@@ -5,7 +5,7 @@ import functools
 import sys
 from typing import Any
 
-from verifair.batch.run import Job, of_failure, run_job
+from verifair.batch.run import Job, finding_of_failure, run_job
 from verifair.cli import flags, output, running
 from verifair.options.commands import CheckOptions, MeasureOptions
 from verifair.options.concerns import ParallelOptions
@@ -23,8 +23,8 @@ def run_one(options: CheckOptions | MeasureOptions, format: str) -> int:
     try:
         finding = running.call(functools.partial(_in_worker, job), job.options.timeout)
     except (Exhausted, VerifairError) as failure:
-        finding = of_failure(job, failure)
-    return _finish([finding], format)
+        finding = finding_of_failure(job, failure)
+    return _print_findings([finding], format)
 
 
 def _in_worker(job: Job, progress: Progress) -> Finding:
@@ -42,19 +42,22 @@ def run_project(overrides: dict[str, Any], parallel: ParallelOptions, format: st
         if format not in flags.CI_FORMATS:
             raise
         # The next step of the workflow uploads the output, and would fail on an empty file.
-        return _finish([of_failure(Job(CheckOptions(None, secret=()), "pyproject.toml"), error)], format)
+        return _print_findings(
+            [finding_of_failure(Job(CheckOptions(None, secret=()), "pyproject.toml"), error)], format
+        )
     findings: list[Finding] = []
     timeouts = [job.options.timeout for job in jobs]
     with contextlib.chdir(folder):  # this is the command's own process
         with output.progress(sum(timeouts)) as progress, workers(parallel.jobs, parallel.scheduler) as pool:
             endings = pool.endings(run_job, [(job,) for job in jobs], timeouts)
             for job, ending in zip(jobs, endings, strict=True):
-                findings.append(ending if isinstance(ending, Finding) else of_failure(job, ending))
+                findings.append(ending if isinstance(ending, Finding) else finding_of_failure(job, ending))
                 progress(f"{len(findings)} of {len(jobs)} checks are done")
-        return _finish(findings, format)
+        return _print_findings(findings, format)
 
 
-def _finish(findings: list[Finding], format: str) -> int:
+def _print_findings(findings: list[Finding], format: str) -> int:
+    """Print the findings, and return the exit status of the worst."""
     from verifair.report.junit import junit
     from verifair.report.sarif import sarif
 

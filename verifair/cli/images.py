@@ -32,7 +32,7 @@ def images() -> None:
 @flags.of(TrainImagesOptions)
 @flags.formats()
 def train(format: str, **given: Any) -> int:
-    """Fit a pair of generators for each two classes. Run it again to resume."""
+    """Fit a pair of generators for each pair of classes. Run it again to resume."""
     return running.answer(_train, TrainImagesOptions(**given), format)
 
 

@@ -58,6 +58,7 @@ def _styled(content: Page | str, terminal: TextIO) -> str:
     from rich.text import Text
 
     console = Console(file=terminal, soft_wrap=True)
+    content = content.fitted(console.width)
     if console.legacy_windows:  # it has no escape codes
         return str(content)
     with console.capture() as captured:
@@ -67,10 +68,12 @@ def _styled(content: Page | str, terminal: TextIO) -> str:
 
 
 def rendered(result: Result, format: str) -> Page | str:
+    """Return a result as JSON, or as a page of text."""
     return result.to_json() if format == "json" else page_of(result)
 
 
 def show_error(command: str | None, error: VerifairError, as_json: bool) -> None:
+    """Write an error: as JSON to standard output, or as text to standard error."""
     if as_json:
         show(dumps(error_report(command, error)))
     else:
@@ -79,7 +82,7 @@ def show_error(command: str | None, error: VerifairError, as_json: bool) -> None
 
 @contextlib.contextmanager
 def progress(timeout: float | None) -> Iterator[Progress]:
-    """Gives a function that names the current stage. On a terminal, long work shows it with a spinner."""
+    """Yield a function that sets the current stage. On a terminal, long work shows it with a spinner."""
     stages, done, start = ["starting"], threading.Event(), time.monotonic()
 
     def spin() -> None:
@@ -90,14 +93,8 @@ def progress(timeout: float | None) -> Iterator[Progress]:
 
         with contextlib.suppress(OSError), Console(stderr=True).status("") as status:
             while True:
-                status.update(
-                    Text(
-                        printable(
-                            f"{stages[0]} ({time.monotonic() - start:.0f}"
-                            f" s{f' of {timeout:g}' if timeout else ''})"
-                        )
-                    )
-                )
+                limit = f" of {timeout:g}" if timeout else ""
+                status.update(Text(printable(f"{stages[0]} ({time.monotonic() - start:.0f} s{limit})")))
                 if done.wait(0.2):
                     return
 

@@ -47,7 +47,7 @@ def check(format: str, **given: Any) -> int:
     """Check one instance exactly, with a certificate.
 
     SOURCE is an instance in JSON, a data file, `diabetes`, or a fitted KNeighborsClassifier(1) or linear SVC.
-    Without a poison of its own, it gets that of the theorem.
+    If it gives no poisoned rows, those of the theorem are added.
     """
     return running.answer(_check, PoisoningOptions(**given), format)
 
@@ -72,7 +72,7 @@ def _check(options: PoisoningOptions, progress: Progress) -> running.Answer:
 def simulate(format: str, **given: Any) -> int:
     """Poison your own data, and measure the cost of recourse.
 
-    The model is trained anew on the poisoned rows. These are measurements, and not proofs.
+    The model is retrained with the poisoned rows. The results are measurements, not proofs.
     """
     return running.answer(_simulate, SimulationOptions(**given), format)
 

@@ -22,8 +22,8 @@ from verifair.runtime.progress import Progress
 def verify(format: str, **given: Any) -> int:
     """Does evidence or a certificate hold?
 
-    FILE is the evidence.json of `verifair audit`, or the JSON of `verifair poisoning check`. A report of a
-    violation is reproduced like any other.
+    FILE is the evidence.json of `verifair audit`, or the JSON of `verifair poisoning check`. The exit status
+    says whether it is reproduced, so evidence of a violation also gives 0.
     """
     return running.answer(_verify, VerifyOptions(**given), format)
 
