@@ -66,4 +66,9 @@ nav:
           - reference/performance.md
   - Internals:
       - internals/README.md
+      - internals/one-check.md
       - internals/soundness.md
+      - internals/algorithms.md
+      - internals/adding-an-option.md
+      - internals/modeling-a-function.md
+      - internals/adding-a-model-library.md
