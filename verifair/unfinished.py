@@ -63,7 +63,7 @@ def unfinished_result(options: Options, stop: Exhausted) -> Any:
             name = target_name(options.model)
             return SimulationResult(name, options.generator, options.level, "nobody", (), reason=reason)
         case commands.TrainImagesOptions():
-            from verifair.stopped import StoppedTraining
+            from verifair.explain.images.result import StoppedTraining
 
             return StoppedTraining((), options.device or "", reason=reason)
     raise stop

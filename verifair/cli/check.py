@@ -7,7 +7,7 @@ import click
 from verifair.cli import flags, running
 from verifair.options.commands import CheckOptions
 from verifair.options.concerns import ParallelOptions
-from verifair.options.settings import flag_of
+from verifair.options.kinds import flag_of
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.progress import Progress
 

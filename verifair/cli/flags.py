@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import click
 
 from verifair.options.fields import REQUIRED, Option, Options
-from verifair.options.settings import flag_of
+from verifair.options.kinds import flag_of
 
 CI_FORMATS = ("sarif", "junit")  # for a CI system; they report an error as a finding
 

@@ -14,7 +14,7 @@ from verifair.ir.program.distributions import Laws
 from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.lookups import lookups_in
 from verifair.ir.terms.term import Term, models_in
-from verifair.options.settings import Method
+from verifair.options.kinds import Method
 from verifair.results.bounds import ANY_PROBABILITY, Bounds, exactly
 from verifair.runtime.notes import Caveat
 from verifair.semantics.large_tables import written_out

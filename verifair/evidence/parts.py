@@ -9,8 +9,8 @@ from verifair.fairness.measure import measure_with
 from verifair.fairness.result import MeasureResult
 from verifair.options.commands import AuditOptions
 from verifair.options.concerns import UNIFORM, FigureOptions, GroupOptions, ParallelOptions, ScopeOptions
+from verifair.options.kinds import Names
 from verifair.options.request import Request
-from verifair.options.settings import Names
 from verifair.prove.check import check_with
 from verifair.prove.result import CheckResult
 from verifair.recourse.result import RecourseResult

@@ -10,7 +10,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 from verifair.explain.features import Features
 from verifair.explain.shap_weights import background
-from verifair.options.settings import one_of
+from verifair.options.kinds import one_of
 from verifair.runtime.errors import VerifairError
 from verifair.tables.table import Table
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from verifair.options import settings as kinds
+from verifair.options import kinds
 from verifair.options.concerns import (
     DATA_HELP,
     SECRET_HELP,
@@ -23,7 +23,7 @@ from verifair.options.concerns import (
     TrustOptions,
 )
 from verifair.options.fields import Options, PathName, Plain, Rows, Texts, option
-from verifair.options.settings import Explainer, Generator, Level, flag_of
+from verifair.options.kinds import Explainer, Generator, Level, flag_of
 from verifair.runtime.errors import VerifairError
 
 _MAX_ANSWERS = 20

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from verifair.options import settings as kinds
+from verifair.options import kinds
 from verifair.options.fields import Option, Options, PathName, Plain, Rows, Specs, Texts, option
-from verifair.options.settings import Method, Norm, Scale
+from verifair.options.kinds import Method, Norm, Scale
 from verifair.runtime.errors import VerifairError
 
 UNIFORM = "uniform"

@@ -14,7 +14,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Generic, Self, TypeVar, dataclass_transform, get_args, overload
 
-from verifair.options.settings import Kind
+from verifair.options.kinds import Kind
 
 REQUIRED: Any = inspect.Parameter.empty
 

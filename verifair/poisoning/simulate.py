@@ -14,7 +14,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
-from verifair.options.settings import one_of
+from verifair.options.kinds import one_of
 from verifair.poisoning.dataset import Dataset, read_dataset
 from verifair.poisoning.folds import POINTS_PER_TARGET, Fold, Plan, Trial
 from verifair.poisoning.generators import GENERATORS

@@ -15,7 +15,7 @@ from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.limits import EXACT_INTEGERS
 from verifair.ir.terms.ranges import Range
 from verifair.ir.terms.term import Term
-from verifair.options.settings import Scale
+from verifair.options.kinds import Scale
 from verifair.semantics.binding import bind
 from verifair.semantics.positions import pick
 from verifair.solve.search.candidates import completed

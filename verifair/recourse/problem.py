@@ -12,7 +12,7 @@ from verifair.ir.terms import ops
 from verifair.ir.terms.arrays import Floats
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Assignment, Term
-from verifair.options.settings import Norm
+from verifair.options.kinds import Norm
 from verifair.recourse.levers import Lever
 
 

@@ -13,7 +13,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 from verifair.explain.counterfactuals.climbing import Landscape, SearchResult, climb, scales_of
 from verifair.explain.result import CLIMBERS
 from verifair.explain.seeding import WeightsFrom
-from verifair.options.settings import one_of
+from verifair.options.kinds import one_of
 from verifair.runtime.errors import VerifairError
 
 _BATCH = 128

@@ -1,12 +1,12 @@
 """The results of `images train` and `images show`. Neither proves anything, so neither has a verdict."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from verifair.results.base import Result
 from verifair.results.encoding import envelope
-from verifair.results.page import Page
-from verifair.runtime.notes import Caveat
+from verifair.results.page import VERDICT_STYLES, Page
+from verifair.runtime.notes import Caveat, Reason
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,25 @@ class TrainImagesResult(Result):
 
     def _report(self) -> dict[str, Any]:
         return envelope("images train") | asdict(self) | {"is_finished": self.is_finished}
+
+
+@dataclass(frozen=True, repr=False)
+class StoppedTraining(TrainImagesResult):
+    """Training that could not save a checkpoint in time."""
+
+    reason: Reason = field(kw_only=True)
+
+    @property
+    def is_finished(self) -> bool:
+        return False
+
+    def _page(self) -> Page:
+        finding = "Training was stopped. The same command goes on from the last checkpoint."
+        page = Page()
+        page.add(("unknown", VERDICT_STYLES["unknown"]), (f": {finding}", "bold"))
+        page.add()
+        page.listed("reason", [self.reason])
+        return page
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from verifair.explain.images.cyclegan import CycleGan, Hyperparameters
 from verifair.explain.images.reading import MAX_SIDE, MIN_SIDE, Images, read_images
 from verifair.explain.images.result import TrainedPair, TrainImagesResult
 from verifair.files.writing import make_folder
-from verifair.options.settings import read_settings, texts
+from verifair.options.kinds import texts
 from verifair.runtime.deadline import Deadline
 from verifair.runtime.errors import VerifairError, suggestion
 from verifair.runtime.notes import Caveat
@@ -46,9 +46,7 @@ def train_images(
     seed: int,
 ) -> TrainImagesResult:
     """Train two generators for each pair of classes, and store them in the folder `out`."""
-    deadline = Deadline(
-        read_settings((), trust=trust, timeout=math.inf if timeout is None else timeout, seed=seed).timeout
-    )
+    deadline = Deadline(math.inf if timeout is None else timeout)
     recipe = Hyperparameters(epochs, target_confidence, weight, seed % 2**32)
     _validate(recipe, size)
     progress("reading the images")

@@ -3,7 +3,6 @@
 import operator
 import shlex
 from collections.abc import Callable, Iterable, Mapping
-from types import SimpleNamespace
 from typing import Any, Generic, Literal, NamedTuple, TypeVar, get_args
 
 from verifair.runtime.errors import VerifairError
@@ -51,11 +50,6 @@ def texts(option: str, given: Any) -> tuple[str, ...]:
     """Return one string, or a list of them, as a tuple."""
     listed = tuple(given) if isinstance(given, list | tuple) else (given,)
     return tuple(_expect(option, text, str, "a string or a list of strings") for text in listed)
-
-
-def read_settings(secret: object, **checked: Any) -> Any:
-    """Return the options of `images train` as attributes. `TrainImagesOptions` has checked them."""
-    return SimpleNamespace(**checked)
 
 
 def choice(literal: Any) -> Kind[Any]:
