@@ -9,6 +9,8 @@ from verifair.runtime.errors import VerifairError
 
 
 class FairSquareFrontend:
+    """Loads a `.fr` file as a program that carries its own population."""
+
     def accepts(self, target: object) -> bool:
         return isinstance(target, str | os.PathLike) and str(target).lower().endswith(".fr")
 
@@ -18,7 +20,11 @@ class FairSquareFrontend:
         return read_program(str(target), context)
 
     def load_population(self, target: object, context: LoadContext, allowed: tuple[str, ...]) -> Population:
-        raise VerifairError("bad-population", "a .fr file is a TARGET, and brings its own population")
+        raise VerifairError(
+            "bad-population",
+            "a .fr file is a TARGET, and brings its own population",
+            "pass it as the target, without --population",
+        )
 
 
 frontend = FairSquareFrontend()

@@ -1,7 +1,7 @@
-"""Runs the statements of a `.fr` file, whose numbers are real.
+"""Interprets the statements of a `.fr` file, whose numbers are real numbers.
 
-A number that no draw feeds is exact. One that a draw feeds is a double, which agrees with the real number
-except on a share of people that every figure's margin covers.
+A number that is computed without arithmetic on a draw is an exact fraction. Any other is a double. It decides
+as the real number would, except for a share of people that the margin of every figure covers.
 """
 
 import ast
@@ -24,6 +24,8 @@ _WEIGHT_TOLERANCE = 0.01
 
 
 class Exact(NamedTuple):
+    """A rational number, as an integer term over a constant denominator."""
+
     numerator: Term
     denominator: int
 
@@ -33,16 +35,22 @@ Variables: TypeAlias = dict[str, Number]
 
 
 class Interpreter:
+    """Turns the statements of a `.fr` file into terms, and records the distribution of each draw."""
+
     def __init__(self, terms: Terms, source: Source) -> None:
         self.terms = terms
         self.source = source
         self.laws: dict[Term, Law] = {}
 
-    def error(self, node: ast.AST, message: str) -> VerifairError:
-        return VerifairError("unsupported-syntax", f"{message} in a .fr file", span=self.source.span(node))
+    def error(self, node: ast.AST, what: str, hint: str) -> VerifairError:
+        message = f"{what} is not supported in a .fr file"
+        return VerifairError("unsupported-syntax", message, hint, self.source.span(node))
 
     def execute(self, body: list[ast.stmt], variables: Variables) -> Variables:
-        """The variables afterward. A marker is kept among them under its own name."""
+        """Run the statements, and return the variables after them.
+
+        A marker call such as `qualified(age > 18)` stores its condition under the marker's name.
+        """
         for node in body:
             match node:
                 case ast.Assign(targets=[ast.Name(id=name)], value=value):
@@ -57,20 +65,23 @@ class Interpreter:
                         name: self._merge(holds, one[name], other[name]) for name in one if name in other
                     }
                     if lost := set(MARKERS) & (one.keys() ^ other.keys()):
-                        raise self.error(node, f"`{min(lost)}` on only one side of an `if` is not supported")
+                        raise self.error(
+                            node, f"`{min(lost)}` on only one side of an `if`", "call it after the `if`"
+                        )
                 case ast.Expr(value=ast.Call(func=ast.Name(id=name), args=[test])) if name in MARKERS:
                     variables[name] = self.condition(test, variables)
                 case ast.Return() | ast.Pass() | ast.Expr(value=ast.Constant()):
                     pass
                 case _:
-                    raise self.error(node, "this statement is not supported")
+                    raise self.error(node, "this statement", "use assignments, `if` and the marker calls")
         return variables
 
     def condition(self, node: ast.expr, variables: Variables) -> Term:
+        """Evaluate an expression that must give a truth value."""
         value = self.evaluate(node, variables)
         if isinstance(value, Term) and value.sort is bool:
             return value
-        raise self.error(node, "a number is not supported as a condition")
+        raise self.error(node, "a number as a condition", "compare it, as in `x > 0`")
 
     def evaluate(self, node: ast.expr, variables: Variables) -> Number:
         terms = self.terms
@@ -104,7 +115,7 @@ class Interpreter:
                 return self._draw(node, Normal(center, math.sqrt(spread)))
             case ast.Call(func=ast.Name(id="step"), args=[ast.List(elts=bars)], keywords=[]):
                 return self._draw(node, self._steps(node, bars, variables))
-        raise self.error(node, "this expression is not supported")
+        raise self.error(node, "this expression", "use numbers, names, operators, `gaussian` and `step`")
 
     def _read(self, node: ast.AST, name: str, variables: Variables) -> Number:
         if name not in variables:
@@ -115,10 +126,11 @@ class Interpreter:
     def _constant(self, node: ast.expr, variables: Variables) -> float:
         value = self.evaluate(node, variables)
         if not (isinstance(value, Exact) and value.numerator.is_const):
-            raise self.error(node, "a parameter that is not a constant is not supported")
+            raise self.error(node, "a parameter that is not a constant", "use `if` to choose between draws")
         return ops.RATIO.meaning(value.numerator.value, value.denominator)  # type: ignore[no-any-return]
 
     def _steps(self, node: ast.expr, given: list[ast.expr], variables: Variables) -> Steps:
+        """Return the histogram that `step([(low, high, weight), ...])` draws from."""
         bars = [[self._constant(part, variables) for part in getattr(bar, "elts", ())] for bar in given]
         well_formed = all(len(bar) == 3 and bar[0] < bar[1] and bar[2] >= 0 for bar in bars)
         if not well_formed or abs((total := sum(bar[2] for bar in bars)) - 1) > _WEIGHT_TOLERANCE:
@@ -137,6 +149,7 @@ class Interpreter:
         return Exact(self.terms.const(number.numerator), number.denominator)
 
     def _as_number(self, value: Number) -> Number:
+        """Return the value, with a truth value converted to 0 or 1."""
         return (
             Exact(self.terms.indicator(value), 1) if isinstance(value, Term) and value.sort is bool else value
         )
@@ -150,7 +163,7 @@ class Interpreter:
         )
 
     def _aligned(self, left: Number, right: Number) -> tuple[Term, Term, int | None]:
-        """Two numerators over one denominator, or else two floats."""
+        """Return two numerators and their common denominator, or two floats and None."""
         left, right = self._as_number(left), self._as_number(right)
         if isinstance(left, Term) or isinstance(right, Term):
             return self.as_float(left), self.as_float(right), None
@@ -177,7 +190,7 @@ class Interpreter:
         terms = self.terms
         if isinstance(op, ast.Div):
             if not (isinstance(right, Exact) and right.numerator.is_const and right.numerator.value):
-                raise self.error(node, "dividing by anything but a constant other than 0 is not supported")
+                raise self.error(node, "dividing by anything but a constant other than 0", "multiply instead")
             op, right = ast.Mult(), self._exact(Fraction(right.denominator, right.numerator.value))
         one, other, denominator = self._aligned(
             left, self._negated(right) if isinstance(op, ast.Sub) else right
@@ -194,7 +207,7 @@ class Interpreter:
                 if denominator
                 else terms.apply(ops.FMUL, one, other)
             )
-        raise self.error(node, "this operator is not supported")
+        raise self.error(node, "this operator", "use +, -, * or /")
 
     def _compare(self, node: ast.AST, relation: ast.cmpop, left: Number, right: Number) -> Term:
         one, other, _ = self._aligned(left, right)
@@ -202,6 +215,6 @@ class Interpreter:
             same = self.terms.eq(one, other)
             return same if isinstance(relation, ast.Eq) else self.terms.not_(same)
         if not isinstance(relation, ast.Lt | ast.LtE | ast.Gt | ast.GtE):
-            raise self.error(node, "this comparison is not supported")
+            raise self.error(node, "this comparison", "use <, <=, >, >=, == or !=")
         low, high = (one, other) if isinstance(relation, ast.Lt | ast.LtE) else (other, one)
         return numbers.less(self.terms, low, high, isinstance(relation, ast.LtE | ast.GtE))

@@ -24,6 +24,11 @@ SECRET = "minority"
 
 
 def read_program(path: str, context: LoadContext) -> Program:
+    """Return the program of a `.fr` file.
+
+    The first function draws a person, and each variable that it sets becomes an input. The second decides.
+    The secret is a new input, `minority`, which holds where the condition of `sensitiveAttribute` does.
+    """
     source, terms = read_source(path), context.terms
     if context.domains:
         raise VerifairError(
@@ -45,40 +50,38 @@ def read_program(path: str, context: LoadContext) -> Program:
                 item = inputs[name] = declare(terms, name, whole, DomainSource.POPULATION)
                 read = as_term(item.value)
                 stand_ins[name] = value._replace(numerator=read) if isinstance(value, Exact) else read
-        decided = run.execute(deciding.body, stand_ins)
+        decided = _markers(run.execute(deciding.body, stand_ins))
     actual = {as_term(inputs[name].value): field for name, field in fields.items()}
-    markers = {name: substituted(terms, test, actual) for name, test in _markers(decided).items()} | _markers(
-        drawn
-    )
-    for name, found in (("sensitiveAttribute", markers), ("fairnessTarget", _markers(decided))):
+    markers = {name: substituted(terms, test, actual) for name, test in decided.items()}
+    markers |= _markers(drawn)
+    for name, found in (("sensitiveAttribute", markers), ("fairnessTarget", decided)):
         if name not in found:
             raise VerifairError(
                 "bad-population", f"{source.name} never calls `{name}`", span=source.span(deciding)
             )
     secret = declare(terms, SECRET, PLAIN[bool], DomainSource.FAIRSQUARE)
-    target, minority = _markers(decided)["fairnessTarget"], markers["sensitiveAttribute"]
+    target, minority = decided["fairnessTarget"], markers["sensitiveAttribute"]
     sensitive = [
         inputs[name] for name, field in fields.items() if field in cone([minority]) and not field.is_const
     ]
     rewritten = _through_secret(terms, target, minority, as_term(secret.value), sensitive, actual)
     target = rewritten or target
+    assumptions = [Assumption("real-numbers", "numbers are real")]
+    if "qualified" in markers:
+        assumptions.append(Assumption("qualified", "only those who are `qualified` count"))
     population = Population(
         drawing.name,
         {**fields, SECRET: minority},
         run.laws,
         markers.get("qualified", terms.true),
-        assumptions=(
-            Assumption("real-numbers", "numbers are real"),
-            *[Assumption("qualified", "only those who are `qualified` count")] * ("qualified" in markers),
-        ),
+        assumptions=tuple(assumptions),
         is_causal=False,
         secret_is_an_input=rewritten is not None,
     )
     read_inputs = set(variables([target]))
     kept = (secret, *(item for name, item in inputs.items() if item.value in read_inputs and name != SECRET))
-    notes = (Assumption("shared-draws", "the decision's own draws are held fixed in the spread"),) * any(
-        v in run.laws for v in read_inputs
-    )
+    shared_draws = Assumption("shared-draws", "the decision's own draws are held fixed in the spread")
+    notes = () if read_inputs.isdisjoint(run.laws) else (shared_draws,)
     behavior = Behavior(target, terms.const(0), (), ())
     return Program(
         deciding.name,
@@ -108,13 +111,18 @@ def _functions(source: Source) -> list[ast.FunctionDef]:
 
 
 def _markers(found: Variables) -> dict[str, Term]:
+    """Return the condition of each marker that was called, by the marker's name."""
     return {name: test for name, test in found.items() if name in MARKERS and isinstance(test, Term)}
 
 
 def _through_secret(
     terms: Terms, target: Term, minority: Term, secret: Term, sensitive: list[Input], actual: dict[Term, Term]
 ) -> Term | None:
-    """The decision as a function of `minority`, if that is all that it learns from the sensitive variable."""
+    """Return the decision with the secret in place of the sensitive variable, or None if that fails.
+
+    It works when the decision only compares that variable with constants, and is the same throughout each
+    group. Between two neighboring thresholds nothing changes, so one value from each interval settles that.
+    """
     read = [as_term(item.value) for item in sensitive if item.value in cone([target])]
     if not read:
         return target
@@ -129,7 +137,7 @@ def _through_secret(
         return None
     by_group: dict[Term, set[Term]] = {terms.true: set(), terms.false: set()}
     for first, last in cells(draw, marks[0] + marks[1]):
-        if first < last:  # a single real number has no weight
+        if first < last:  # a single real number has probability 0
             value = terms.const(first / 2 + last / 2)
             group = substituted(terms, minority, {draw: value})
             by_group[group].add(substituted(terms, target, {stand_in: value}))

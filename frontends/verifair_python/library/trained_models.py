@@ -1,11 +1,8 @@
-"""Calling a trained model from a rule."""
+"""Models of `predict` and the other methods through which a rule calls a trained model."""
 
 import sys
 
-from verifair.ir.values.symbolic import (
-    Atom,
-    Value,
-)
+from verifair.ir.values.symbolic import Atom, Value
 from verifair_python.library.numpy.arrays import Array, listed, only_row, row_cells
 from verifair_python.library.pandas.frames import Frame
 from verifair_python.objects.handlers import TypeHandler, handles
@@ -14,6 +11,8 @@ from verifair_python.objects.run import Run
 
 
 def _predict(run: Run, trained: Trained, method: str, table: Value) -> Value:
+    """Return the array that a method of the trained model gives for a table of one row."""
+
     def apply(option: Value) -> Value:
         if frame := held(option, Frame):
             row, names = list(frame.row.values()), list(frame.row)

@@ -1,4 +1,4 @@
-"""The methods of lists, tuples, dicts and sets."""
+"""Models of the methods of lists, tuples, dicts and sets."""
 
 from typing import Any
 
@@ -22,6 +22,7 @@ def _content(run: Run, receiver: Value) -> Any:
 
 
 def _occurrences(run: Run, receiver: Value, wanted: Value) -> list[Term]:
+    """Return, for each entry, the condition that it is present and matches `wanted`."""
     sequence: Any = run.heap.snapshot(receiver)
     wanted = run.heap.snapshot(wanted)
     return [
@@ -50,6 +51,7 @@ def _pop_item(run: Run, receiver: Atom, index: Value | None = None, /) -> Value:
 
 
 def _is_huge(run: Run, index: Term) -> Term:
+    """Return the condition that an index may overflow a C integer, whose size depends on the platform."""
     return run.terms.or_(run.terms.lt(index, -(2**31)), run.terms.lt(2**31, index))
 
 
@@ -65,7 +67,7 @@ def _insert(run: Run, receiver: Atom, index: Value, value: Value, /) -> None:
 
 def _sort(run: Run, receiver: Atom, /, *, key: Value = NONE, reverse: Value | None = None) -> None:
     entries = _content(run, receiver).entries
-    run.heap.write(receiver.obj, emptied := Items(list, ()))  # as CPython shows it to the key function
+    run.heap.write(receiver.obj, emptied := Items(list, ()))  # CPython empties the list while it sorts
     ordered = sort_entries(run, entries, key, reverse or run.terms.false)
     if receiver.obj.value is not emptied or (key is not NONE and run.machine.is_handling):
         raise unsupported("`sort` with a key that changes the list, or inside `try`,", "use `sorted`")
@@ -97,7 +99,9 @@ def _pop_key(run: Run, receiver: Atom, key: Value, default: Value | None = None,
     if not all(
         isinstance(option, Term | Atom) for _, option in alternatives(run.terms, run.heap.content(key))
     ):
-        raise unsupported("`pop` with a key that is not a scalar")  # an empty dict does not even hash it
+        raise unsupported(
+            "`pop` with a key that is not a scalar", "use a number or a string as the key"
+        )  # an empty dict does not even hash it
     value = _get(run, receiver, key, default) if default else run.get_item(receiver, key)
     contents.discard(run, receiver.obj, key)
     return value

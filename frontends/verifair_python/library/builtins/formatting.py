@@ -1,4 +1,7 @@
-"""Turning values into text: `str`, `repr`, f-strings, `format` and `%`."""
+"""Models of the ways to turn values into text: `str`, `repr`, f-strings, `format` and `%`.
+
+Text that is not modeled is `UNKNOWN_TEXT`. A rule can print it or pass it on, but cannot decide by it.
+"""
 
 import enum
 import re
@@ -34,19 +37,26 @@ _PERCENT_FIELD = re.compile(r"%([%sr]|\+?0?(?:[1-9]\d?)?[di]|\+?0?(?:[1-9]\d?)?(
 
 
 def may_be_unknown(run: Run, *values: Value) -> bool:
+    """Return whether any of the values is `UNKNOWN_TEXT` for some inputs."""
     return any(option is UNKNOWN_TEXT for value in values for _, option in alternatives(run.terms, value))
 
 
 def may_be_text(run: Run, value: Value) -> bool:
+    """Return whether the value is a string, modeled or not, for some inputs."""
     return any(
         option is UNKNOWN_TEXT or operators.is_text(option) for _, option in alternatives(run.terms, value)
     )
 
 
 def concatenated(run: Run, parts: Iterable[Value]) -> Value:
+    """Return the parts joined into one string, which is unknown wherever a part is."""
+
     def pair(sides: list[Value]) -> Value:
         if not all(may_be_text(run, plain(run.terms, side)) for side in sides):
-            raise unsupported("`+` between text that is not modeled and anything but text")
+            raise unsupported(
+                "`+` between text that is not modeled and anything but text",
+                "convert the other operand first, with str()",
+            )
         return UNKNOWN_TEXT if UNKNOWN_TEXT in sides else operators.binary(run.machine, "+", *sides)
 
     whole: Value = run.terms.const("")
@@ -56,7 +66,7 @@ def concatenated(run: Run, parts: Iterable[Value]) -> Value:
 
 
 def _by_own_method(run: Run, value: Value, names: tuple[str, ...], *args: Value) -> Value | None:
-    """Through the first of these methods that the class has, if the user wrote it."""
+    """Call the first of these methods that the class defines. Return None unless the user wrote it."""
     cls = type_of(run.heap.content(value))
     name = next(
         name for name in names if name == names[-1] or classes.lookup(cls, name) is not getattr(object, name)
@@ -66,19 +76,25 @@ def _by_own_method(run: Run, value: Value, names: tuple[str, ...], *args: Value)
     run.escapes.check_attribute(cls, name)
     result = run.call(run.heap.lift(member), [value, *args])
     if not all(may_be_text(run, option) for _, option in alternatives(run.terms, result)):
-        raise unsupported(f"a `{name}` that may give anything but a string")
+        raise unsupported(f"a `{name}` that may give anything but a string", "return a string on every path")
     return result
 
 
 def of_structure(run: Run, value: Value, pure: Pure) -> Value:
-    """Computed for plain constants. Otherwise, it is only known that none of the user's code runs."""
+    """Return the text of a container or record: exact for plain constants, and otherwise unknown.
+
+    A value is refused if printing it could run the user's code, whose effects would be missed.
+    """
     whole = run.heap.snapshot(
         run.heap.read(view.table) if (view := held(value, View)) else value, as_result=True
     )
     parts = walk(whole)
     for part in parts:
         if not isinstance(part, Choice) and classes.has_own_text(cls := type_of(part)):
-            raise unsupported(f"printing a `{cls.__name__}`, which has its own text, inside something else")
+            raise unsupported(
+                f"printing a `{cls.__name__}`, which has its own text, inside a container or record",
+                "convert it on its own first, with str()",
+            )
         if (
             isinstance(part, Atom)
             and part is not UNKNOWN_TEXT
@@ -96,7 +112,7 @@ def of_structure(run: Run, value: Value, pure: Pure) -> Value:
 
 
 def converted(run: Run, value: Value, convert: Callable[[Any], str]) -> Value:
-    """`convert` is `str`, `repr` or `ascii`."""
+    """Return `convert(value)`, where `convert` is `str`, `repr` or `ascii`."""
 
     def apply(option: Value) -> Value:
         if option is UNKNOWN_TEXT or (convert is str and operators.is_text(option)):
@@ -107,7 +123,7 @@ def converted(run: Run, value: Value, convert: Callable[[Any], str]) -> Value:
             return call_pure(run.machine, Pure(convert.__name__, convert, str, ()), [option])
         if shown := handler_of(option).to_text(run, option, convert):
             return shown
-        if own := _by_own_method(run, option, ("__str__", "__repr__")[convert is not str :]):
+        if own := _by_own_method(run, option, ("__str__", "__repr__") if convert is str else ("__repr__",)):
             return UNKNOWN_TEXT if convert is ascii else own
         record = run.heap.content(option)
         if isinstance(record, Record) and issubclass(record.cls, BaseException):
@@ -119,13 +135,15 @@ def converted(run: Run, value: Value, convert: Callable[[Any], str]) -> Value:
 
 
 def _template(value: Value) -> str:
+    """Return a format string or format spec, which must be a constant."""
     if not is_constant(value, str):
-        raise unsupported("a format that depends on an input")
+        raise unsupported("a format that depends on an input", "write the format as a constant")
     operators.checked_template(value.value)
     return str(value.value)
 
 
 def formatted(run: Run, value: Value, spec: Value) -> Value:
+    """Return `format(value, spec)`."""
     machine, form = run.machine, _template(spec)
 
     def apply(option: Value) -> Value:
@@ -158,9 +176,9 @@ def formatted(run: Run, value: Value, spec: Value) -> Value:
 
 
 def interpolated(run: Run, template: Value, values: Value) -> Value:
-    """`template % values`."""
+    """Return `template % values`."""
     if "*" in (form := _template(template)):
-        raise unsupported("`*` in a format")
+        raise unsupported("`*` in a format", "write the width and precision as digits")
     pieces = _PERCENT_FIELD.split(form)
     fields = [field for field in pieces[1::2] if field != "%"]
 
@@ -168,7 +186,7 @@ def interpolated(run: Run, template: Value, values: Value) -> Value:
         parts = [option]
         if isinstance(option, Items):
             if not option.definite:
-                raise unsupported("`%` with a tuple whose length depends on an input")
+                raise unsupported("`%` with a tuple whose length depends on an input", "use an f-string")
             parts = [entry.value for entry in option.entries]
         if len(parts) == len(fields) and "%" not in "".join(pieces[::2]):
             rest = iter(parts)
@@ -182,7 +200,7 @@ def interpolated(run: Run, template: Value, values: Value) -> Value:
                 ),
             )
         if not isinstance(option, Items) and not isinstance(run.heap.content(option), Term | Atom):
-            raise unsupported("`%` with anything but a scalar or a tuple")
+            raise unsupported("`%` with anything but a scalar or a tuple", "use an f-string")
         return on_plain_data(
             run, Pure("interpolate", lambda form, *parts: form % parts, str), [template, *parts]
         )
@@ -191,6 +209,7 @@ def interpolated(run: Run, template: Value, values: Value) -> Value:
 
 
 def _percent_field(run: Run, field: str, value: Value) -> Value:
+    """Return the text of one `%` field. `field` is what follows the sign, such as ".2f"."""
     if field in ("s", "r"):
         return converted(run, value, str if field == "s" else repr)
 
@@ -208,11 +227,13 @@ def _percent_field(run: Run, field: str, value: Value) -> Value:
 
 
 def by_fields(run: Run, template: Value, /, *args: Value, **keywords: Value) -> Value:
-    """`template.format(...)`."""
+    """Return `template.format(*args, **keywords)`."""
     try:
         fields = list(string.Formatter().parse(_template(template)))
     except ValueError:
-        raise unsupported("a malformed format") from None
+        raise unsupported(
+            "a malformed format", "match each brace, and double a brace that stands for itself"
+        ) from None
     names = [name for _, name, _, _ in fields if name is not None]
     is_nested = any(
         "{" in (spec or "") or conversion not in (None, "s", "r", "a") for _, _, spec, conversion in fields
@@ -238,13 +259,13 @@ def by_fields(run: Run, template: Value, /, *args: Value, **keywords: Value) -> 
 
 
 def field(run: Run, value: Value, conversion: str | None, spec: Value) -> Value:
-    """`{value!conversion:spec}`."""
+    """Return the text of the replacement field `{value!conversion:spec}`."""
     conversions: dict[str, Callable[[Any], str]] = {"s": str, "r": repr, "a": ascii}
     return formatted(run, converted(run, value, conversions[conversion]) if conversion else value, spec)
 
 
 def _exception_message(run: Run, record: Record) -> Value:
-    """`str` of an exception that has no `__str__` of its own."""
+    """Return `str(exception)` for an exception that has no `__str__` of its own."""
     args = record.fields.get("args")
     if not (isinstance(args, Items) and args.definite and len(args.entries) < 2) or issubclass(
         record.cls, ImportError
@@ -255,7 +276,7 @@ def _exception_message(run: Run, record: Record) -> Value:
 
 
 def check_suits(run: Run, sample: object, spec: str) -> None:
-    """Raise what formatting the sample raises. A spec that suits one value of a type suits them all."""
+    """Raise what `format(sample, spec)` raises. A spec that is valid for one value is valid for its type."""
     try:
         format(sample, spec)
     except (ValueError, TypeError) as error:
@@ -266,13 +287,13 @@ class BoxedHandler(TypeHandler):
     """A handler of boxed values, whose text is an opaque function of their first term."""
 
     def real(self, value: Boxed, known: Any) -> Any:
-        """Return the real object for a value of the first term."""
+        """Return the real object that `value` stands for when its first term equals `known`."""
         return real_of(value, [known])
 
     def spell(
         self, run: Run, value: Boxed, name: str, show: Callable[[Any], str], setting: str | None = None
     ) -> Value:
-        """Return the text that `show` gives. `name` and `setting` tell it from every other such function."""
+        """Return the text that `show` gives, as an opaque function that `name` and `setting` identify."""
         name = f"{name} of {value.cls.__name__} {setting}"
         pure = Pure(name, lambda known: show(self.real(value, known)), str, ())
         return call_pure(run.machine, pure, [value.terms[0]])
@@ -286,5 +307,6 @@ class BoxedHandler(TypeHandler):
         return self.with_spec(run, value, spec)
 
     def with_spec(self, run: Run, value: Boxed, spec: str) -> Value:
+        """Return `format(value, spec)` for a spec that is not empty."""
         check_suits(run, self.real(value, 1), spec)
         return self.spell(run, value, f"format {spec}", lambda real: format(real, spec))

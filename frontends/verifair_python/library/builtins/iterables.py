@@ -1,4 +1,4 @@
-"""The built-in functions that make or consume iterables."""
+"""Models of the built-in functions that make or consume iterables."""
 
 import sys
 from collections.abc import Callable
@@ -26,7 +26,6 @@ from verifair.semantics import containers, operators
 from verifair.semantics.machine import Cell, Label
 from verifair.semantics.positions import element, length
 from verifair_python.library.builtins import sorting, summation
-from verifair_python.library.builtins.sorting import sort_entries
 from verifair_python.objects import contents, iteration, special_methods
 from verifair_python.objects.kinds import IntegerRange, Iterator, View, Visit, held
 from verifair_python.objects.registry import Model, register_models
@@ -51,12 +50,14 @@ def _range(run: Run, first: Value, /, *rest: Value) -> Value:
     machine.throw_if(terms.eq(step, 0), ValueError)
     sizes = possible_values(step, 16)
     if sizes is None:
-        raise unsupported("a range whose step has so many values", "narrow its --domain")
+        raise unsupported("a range whose step has more than 16 possible values", "narrow its --domain")
     options = [(terms.eq(step, size), Atom(IntegerRange(start, stop, size))) for size in sizes if size]
     return machine.select(options, lambda steps: steps)
 
 
 def _extreme(largest: bool) -> Model:
+    """Return the model of `max` or `min`. Among equal items, the first wins."""
+
     def model(run: Run, first: Value, /, *rest: Value, key: Value = NONE, default: Value = UNBOUND) -> Value:
         machine, terms = run.machine, run.terms
         if rest and default is not UNBOUND:
@@ -83,7 +84,7 @@ def _extreme(largest: bool) -> Model:
 
 
 def _until(decisive: bool) -> Model:
-    """`any` stops at the first true item, and `all` at the first false one."""
+    """Return the model of `any` or `all`, which stops at the first item whose truth equals `decisive`."""
 
     def model(run: Run, iterable: Value, /) -> Value:
         terms, stopped = run.terms, Label()
@@ -108,7 +109,10 @@ def _iter(run: Run, iterable: Value, /) -> Value:
 
 def _next(run: Run, lazy: Value, default: Value | None = None, /) -> Value:
     if not held(lazy, Iterator) or (default is None and run.state(iteration.IteratorCounts).running):
-        raise unsupported("`next` other than on a new generator, or inside another without a default,")
+        raise unsupported(
+            "`next` other than on a new generator, or inside another without a default,",
+            "call it on a generator expression, with a default",
+        )
     found = Label()
 
     def scan() -> Value:
@@ -151,7 +155,10 @@ def _over_copies(
     arrange: Callable[..., tuple[Entry, ...]],
     at_end: Callable[..., None] | None = None,
 ) -> Value:
-    """An iterator over a rearrangement of the sources' items, which holds while they do not change."""
+    """Return an iterator over `arrange` of copies of the sources' items.
+
+    The real iterator reads its sources as it goes, so a source that changes in the meantime is refused.
+    """
     options = [option for source in sources for _, option in alternatives(run.terms, source)]
     if any(held(option, Iterator) for option in options) or special_methods.classes_among(run, *sources):
         raise unsupported("`zip` or `reversed` over an iterator or an instance", "make it a list")
@@ -210,16 +217,18 @@ def _reversed(run: Run, sequence: Value, /) -> Value:
         getattr(option, "cls", None) in (set, frozenset)
         for _, option in alternatives(run.terms, run.heap.content(sequence))
     ):
-        raise unsupported("`reversed` on a set")
+        raise unsupported("`reversed` on a set", "use `sorted(..., reverse=True)`")
     return _over_copies(run, (sequence,), lambda entries: entries[::-1])
 
 
 def _sorted(run: Run, iterable: Value, /, *, key: Value = NONE, reverse: Value | None = None) -> Value:
     entries = iteration.collect(run, iterable, any_order=is_atom(key, None))
-    return run.heap.new(Items(list, sort_entries(run, entries, key, reverse or run.terms.false)))
+    return run.heap.new(Items(list, sorting.sort_entries(run, entries, key, reverse or run.terms.false)))
 
 
 def dict_from(run: Run, source: Value = _EMPTY, /, **named: Value) -> Table:
+    """Return the contents of `dict(source, **named)`."""
+
     def convert(option: Value) -> Value:
         content = run.heap.content(option)
         if isinstance(content, Table) and content.cls is dict:

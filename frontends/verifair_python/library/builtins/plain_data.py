@@ -12,6 +12,7 @@ from verifair_python.objects.run import Run
 
 
 def is_plain_data(value: Value) -> bool:
+    """Return whether printing or comparing the value runs none of the user's code, its items aside."""
     if isinstance(value, Atom):
         return value.obj is None or (
             isinstance(value.obj, enum.Enum) and not classes.has_own_text(type(value.obj))
@@ -20,6 +21,7 @@ def is_plain_data(value: Value) -> bool:
 
 
 def on_plain_data(run: Run, pure: Pure, args: list[Value]) -> Value:
+    """Return what the real function gives. Refuse arguments that are not plain data throughout."""
     copies = [run.heap.snapshot(argument) for argument in args]
     for copy in copies:
         if not all(map(is_plain_data, walk(copy))):
@@ -31,7 +33,7 @@ def on_plain_data(run: Run, pure: Pure, args: list[Value]) -> Value:
 
 
 def _check_size(value: Value) -> None:
-    """Lists that share lists can print far longer than they are."""
+    """Raise TooLarge if the value's text would be too long. A shared list counts each time it appears."""
     sizes: dict[Value, int] = {}
 
     def size(part: Value) -> int:

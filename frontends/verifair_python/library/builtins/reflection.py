@@ -1,9 +1,9 @@
-"""Asking about objects: their class, their attributes by name, and their fields as data."""
+"""Models of the built-in functions that inspect objects, such as `isinstance`, `getattr` and `vars`."""
 
 import abc
 import enum
 import types
-from typing import Any
+from collections.abc import Callable
 
 from verifair.ir.terms.limits import FEW_VALUES
 from verifair.ir.terms.term import Term, possible_values
@@ -31,6 +31,7 @@ from verifair_python.objects.run import Run
 
 
 def class_of(run: Run, value: Value) -> type:
+    """Return the class that `type` gives for a value with a single alternative."""
     content = run.heap.content(value)
     if run.heap.is_view(value):
         raise unsupported("asking for the type of a `__dict__` or a read-only mapping")
@@ -44,7 +45,7 @@ def class_of(run: Run, value: Value) -> type:
 
 
 def instance_dict(run: Run, instance: Value, /) -> Value:
-    """A copy that cannot be written to, since the real one would change the instance."""
+    """Return `vars(instance)` as a read-only view, since a write to the real dict changes the instance."""
     if isinstance(instance, Choice):
         return run.machine.cases(instance, lambda option: instance_dict(run, option))
     record = run.heap.content(instance)
@@ -53,15 +54,22 @@ def instance_dict(run: Run, instance: Value, /) -> Value:
         or OPEN_FIELDS in record.fields
         or any("__slots__" in vars(base) for base in record.cls.__mro__ if base is not abc.ABC)
     ):
-        raise unsupported("the `__dict__` of this")
+        raise unsupported(
+            "the `__dict__` of anything but a plain instance with known attributes and no `__slots__`",
+            "read each attribute by name",
+        )
     if record.cls in run.terms.reordered or any(
         is_unbound(run.terms, part) is not run.terms.false for part in record.fields.values()
     ):
-        raise unsupported("the `__dict__` of an instance whose attributes depend on an input")
+        raise unsupported(
+            "the `__dict__` of an instance whose attributes depend on an input",
+            "set the same attributes, in the same order, on every path",
+        )
     return run.heap.view_of(held(instance, Cell), keyed_by_name(run.terms, record.fields))
 
 
 def _classes(value: Value) -> tuple[type, ...]:
+    """Return the classes in the second argument of `isinstance`, with tuples and unions flattened."""
     try:
         wanted = [constant(value)]
     except NotConstant:
@@ -83,6 +91,7 @@ def _classes(value: Value) -> tuple[type, ...]:
 
 
 def _own_names(cls: type) -> set[str]:
+    """Return the names that a class and its bases define, except for the standard bases."""
     return {
         name
         for base in cls.__mro__
@@ -111,14 +120,18 @@ def _is_subclass(run: Run, cls: Value, kinds: Value, /) -> Value:
     return run.terms.const(issubclass(held(cls), _classes(kinds)))
 
 
-def _by_name(run: Run, name: Value, body: Any) -> Value:
+def _by_name(run: Run, name: Value, body: Callable[[str], Value | None]) -> Value:
+    """Call `body` with each string that `name` can be, and merge the results."""
     names = possible_values(name, FEW_VALUES) if isinstance(name, Term) and name.sort is str else None
     if not (names and isinstance(name, Term)):
-        raise unsupported("an attribute's name that is not a constant")
+        raise unsupported(
+            "an attribute's name that is not a constant", "choose the name from a few string constants"
+        )
     return run.machine.for_each(name, names, lambda chosen: body(chosen.value))
 
 
 def attribute_or(run: Run, owner: Value, name: str, default: Value) -> Value:
+    """Return `getattr(owner, name, default)`."""
     run.probes.asked_type(owner, ())
 
     def apply(option: Value) -> Value:
@@ -151,6 +164,7 @@ def _hasattr(run: Run, owner: Value, name: Value, /) -> Value:
 
 
 def _setattr(initializing: bool) -> Model:
+    """Return the model of `setattr`, or of `object.__setattr__` if `initializing` is true."""
     return lambda run, owner, name, value, /: _by_name(
         run, name, lambda text: run.set_attribute(owner, text, value, initializing)
     )
@@ -168,7 +182,7 @@ def _callable(run: Run, value: Value, /) -> Value:
 
 def _super(run: Run, cls: Value, receiver: Value, /) -> Value:
     if not held(cls, type):
-        raise unsupported("`super` with anything but a fixed class")
+        raise unsupported("`super` with anything but a fixed class", "call `super()` without arguments")
     return Atom(Super(held(cls), receiver))
 
 

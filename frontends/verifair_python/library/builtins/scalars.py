@@ -1,13 +1,8 @@
-"""The built-in functions on single values."""
+"""Models of the built-in functions on single values."""
 
 from typing import Any
 
-from verifair.ir.values.symbolic import (
-    NONE,
-    Value,
-    is_atom,
-    items,
-)
+from verifair.ir.values.symbolic import NONE, Value, is_atom, items
 from verifair.semantics import numbers, operators
 from verifair.semantics.boxed_types import each_unboxed, types_among
 from verifair.semantics.pure import Pure, call_pure
@@ -20,6 +15,8 @@ from verifair_python.objects.run import Run
 
 
 def _converter(sort: type) -> Model:
+    """Return the model of `int` or `float`."""
+
     def model(run: Run, value: Value | None = None, /) -> Value:
         machine = run.machine
 

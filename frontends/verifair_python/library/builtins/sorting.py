@@ -25,16 +25,19 @@ _MAX_SYMBOLIC = 64
 
 
 def sort_entries(run: Run, entries: tuple[Entry, ...], key: Value, reverse: Value) -> tuple[Entry, ...]:
+    """Return the entries in the order that `sorted(..., key=key, reverse=reverse)` gives."""
     machine, terms = run.machine, run.terms
     descending = run.truth(reverse)
     if not (isinstance(reverse, Term) and reverse.sort in (bool, int)):
-        raise unsupported("`reverse` that is not a bool")
+        raise unsupported("`reverse` that is not a bool", "convert it first, with bool()")
     found = [entry.value if is_atom(key, None) else _key_of(run, key, entry) for entry in entries]
-    # Only now, since a later call may change an earlier key.
+    # The keys are read after all calls, since a later call may change an earlier key.
     ranked = [entry._replace(key=run.heap.snapshot(rank)) for entry, rank in zip(entries, found, strict=True)]
     # With a total order, every stable sort gives the same result, and none of its comparisons raises.
     if len({_kind(run, entry.key) for entry in ranked}) > 1:
-        raise unsupported("sorting values of different types")
+        raise unsupported(
+            "sorting values of different types", "pass a `key` that gives one type for all items"
+        )
     for entry in ranked:
         nan = terms.or_(*(numbers.is_nan(terms, part) for part in terms_in(entry.key)))
         machine.give_up_if(terms.and_(entry.guard, nan), "sorting NaN has no defined order")
@@ -46,15 +49,19 @@ def sort_entries(run: Run, entries: tuple[Entry, ...], key: Value, reverse: Valu
 
 
 def _key_of(run: Run, key: Value, entry: Entry) -> Value:
-    """Where the entry is absent its key is never used, so it need not be merged with anything."""
+    """Return an entry's sort key. The key of an absent entry is never used, so it needs no merge."""
     computed: list[Value] = []
     run.machine.branch(entry.guard, lambda: computed.append(keyed(run, key, entry.value)))
     if not computed:
-        raise unsupported("a sort key that raises for an item that may be absent")
+        raise unsupported(
+            "a sort key that raises for an item that may be absent",
+            "make the key return a value for every item",
+        )
     return computed[0]
 
 
 def _kind(run: Run, key: Value) -> Any:
+    """Return a label for the key's type, such that keys with the same label can be compared."""
     kinds = set()
     for _, option in alternatives(run.terms, key):
         option = plain(run.terms, option)
@@ -65,16 +72,24 @@ def _kind(run: Run, key: Value) -> Any:
         elif isinstance(option, Items) and option.definite:
             kinds.add((option.cls is list, *(_kind(run, entry.value) for entry in option.entries)))  # type: ignore[arg-type]
         else:
-            raise unsupported("sorting by anything but numbers, strings, dates and tuples of them")
+            raise unsupported(
+                "sorting by anything but numbers, strings, dates and tuples of them",
+                "pass a `key` that gives one of those",
+            )
     if len(kinds) > 1:
-        raise unsupported("sorting values of different types")
+        raise unsupported(
+            "sorting values of different types", "pass a `key` that gives one type for all items"
+        )
     return kinds.pop()
 
 
 def _exchange_sort(run: Run, entries: list[Entry], descending: Term) -> list[Entry]:
-    """Swaps neighbors that are strictly out of order."""
+    """Sort by swapping neighbors that are strictly out of order, which keeps the sort stable."""
     if len(entries) > _MAX_SYMBOLIC:
-        raise unsupported(f"sorting more than {_MAX_SYMBOLIC} items that depend on an input")
+        raise unsupported(
+            f"sorting more than {_MAX_SYMBOLIC} items that depend on an input",
+            "use `min` or `max` if only the first or last is needed",
+        )
     machine, terms = run.machine, run.terms
     for end in range(1, len(entries)):
         for index in range(end, 0, -1):
@@ -93,7 +108,7 @@ def _exchange_sort(run: Run, entries: list[Entry], descending: Term) -> list[Ent
 
 
 def keyed(run: Run, key: Value, item: Value) -> Value:
-    """What `key=` makes of an item. It may be None for some inputs only."""
+    """Return `key(item)`, or the item itself for the inputs on which `key` is None."""
     return run.machine.cases(
         key, lambda function: item if is_atom(function, None) else run.call(function, [item])
     )

@@ -14,7 +14,7 @@ from verifair_python.objects.handlers import TypeHandler, handles
 from verifair_python.objects.kinds import Foreign, held
 from verifair_python.objects.run import Run
 
-MAX_PIECES = 8  # that a loop goes over
+MAX_PIECES = 8  # the most that a loop follows
 _MAX_SAMPLE_LENGTH = 16
 
 
@@ -26,18 +26,21 @@ class Pieces(Foreign):
     name: str
     split: Callable[[str], Any]
     is_never_empty: bool
-    samples: tuple[str, ...]  # texts that split, for a search to try
+    samples: tuple[str, ...]  # texts with several pieces, for the witness search to try
 
 
-Pieces.__name__ = "list of split text"  # as messages name it
+Pieces.__name__ = "list of split text"  # the name that messages show
 
 
 def split(run: Run, name: str, text: Term, args: tuple[Value, ...]) -> Value:
+    """Return what a method such as `split` or `partition` gives on free text."""
     try:
         fixed = [constant(argument) for argument in args]
         getattr("", name)(*fixed)
     except (NotConstant, TypeError, ValueError):
-        raise unsupported(f"`{name}` on free text with these arguments") from None
+        raise unsupported(
+            f"`{name}` on free text with these arguments", "pass constants, and a separator that is not empty"
+        ) from None
     separator = fixed[0] if fixed and name != "splitlines" else None
     known = [
         each for each in run.terms.texts() if (separator or " ") in each and len(each) < _MAX_SAMPLE_LENGTH
@@ -55,6 +58,8 @@ def split(run: Run, name: str, text: Term, args: tuple[Value, ...]) -> Value:
 
 
 def _of(run: Run, pieces: Pieces, name: str, read: Callable[..., Any], sort: type, *more: Value) -> Term:
+    """Return `read(pieces, *more)` as an opaque function of the text. `name` identifies that function."""
+
     def on_text(text: str, *rest: Any) -> Any:
         return read(pieces.split(text), *rest)
 
@@ -74,6 +79,7 @@ def _count(run: Run, pieces: Pieces) -> Term:
 
 
 def _piece(run: Run, pieces: Pieces, index: Term) -> Term:
+    """Return the piece at an index, or "" beyond the ends, since an opaque function must be total."""
     return _of(
         run,
         pieces,

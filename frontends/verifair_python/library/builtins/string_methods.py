@@ -1,4 +1,4 @@
-"""The methods of strings. They are computed for categories, and opaque for free text."""
+"""Models of string methods. They are computed on each value of a category, and opaque on free text."""
 
 from collections.abc import Callable
 from typing import Any
@@ -36,12 +36,14 @@ def _join(run: Run, separator: Any, iterable: Value, /) -> Value:
 
 
 def _replace(text: str, old: str, new: str, count: int = -1) -> str:
+    """Return `text.replace(...)`, unless the result would exceed the limit on length."""
     if isinstance(old, str) and isinstance(new, str):
         checked_length(len(text) + text.count(old) * (len(new) - len(old)))
     return text.replace(old, new, count)
 
 
 def _narrow(width: Any) -> Any:
+    """Return the width, unless it exceeds the limit on length."""
     checked_length(width if isinstance(width, int) else 0)
     return width
 
@@ -51,6 +53,12 @@ def _padding(name: str) -> Callable[..., Any]:
 
 
 def _method(name: str, sort: type | None, fewest: int, most: int, function: Any = None) -> Model:
+    """Return the model of a string method whose result is a `sort`, or a sequence if `sort` is None.
+
+    The method must be unable to raise when it gets between `fewest` and `most` strings. If no call is that
+    safe, `most` is -1. `function` is called in place of the real method.
+    """
+
     def model(run: Run, text: Value, /, *args: Value) -> Value:
         if sort is None and isinstance(text, Term) and not possible_values(text, FEW_VALUES):
             return splitting.split(run, name, text, args)
@@ -60,17 +68,15 @@ def _method(name: str, sort: type | None, fewest: int, most: int, function: Any 
             and fewest <= len(args) <= most
             and all(_is_text(run, part) for argument in args for part in _options(name, argument))
         )
-        pure = (
-            Pure(f"str.{name}", function or getattr(str, name), sort, ())
-            if safe
-            else Pure(f"str.{name}?", function or getattr(str, name), sort)
-        )
+        real = function or getattr(str, name)
+        pure = Pure(f"str.{name}", real, sort, ()) if safe else Pure(f"str.{name}?", real, sort)
         return on_plain_data(run, pure, [text, *args])
 
     return model
 
 
 def _options(name: str, argument: Value) -> list[Value]:
+    """Return the strings in an argument. `startswith` and `endswith` also take a tuple of them."""
     takes_several = name in ("startswith", "endswith") and isinstance(argument, Items) and argument.definite
     return [entry.value for entry in argument.entries] if takes_several else [argument]  # type: ignore[union-attr]
 
@@ -106,7 +112,7 @@ _METHODS: dict[str, Model] = {
     "replace": _method("replace", str, 2, 2, _replace),
     "zfill": _method("zfill", str, 0, -1, lambda text, width: text.zfill(_narrow(width))),
     **{name: _method(name, str, 0, -1, _padding(name)) for name in ("ljust", "rjust", "center")},
-    "format": lambda run, /, *args, **keywords: formatting.by_fields(run, *args, **keywords),
+    "format": formatting.by_fields,
     "join": _join,
 }
 

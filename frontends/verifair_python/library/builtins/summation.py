@@ -1,4 +1,4 @@
-"""The built-in `sum`, which from Python 3.12 on compensates for rounding."""
+"""A model of the built-in `sum`, which compensates for rounding from Python 3.12 on."""
 
 import struct
 import sys
@@ -16,6 +16,7 @@ _LONG = 2 ** (8 * struct.calcsize("l") - 1)
 
 
 def total(run: Run, iterable: Value, /, start: Value | None = None) -> Value:
+    """Return `sum(iterable, start)`, rounded as the running version of CPython rounds it."""
     machine, terms = run.machine, run.terms
     feed, start = iteration.feeder(run, iterable), start or terms.const(0)
     machine.throw_if(
@@ -49,6 +50,7 @@ class _CompensatedSum:
         return self._fits(start)
 
     def _fits(self, number: Term) -> Term:
+        """Return the condition that a number fits the fast path. Only an int can be too large."""
         terms = self.terms
         return (
             terms.and_(terms.le(-_LONG, number), terms.lt(number, _LONG))
@@ -93,12 +95,14 @@ class _CompensatedSum:
         machine.write(self.fast, terms.and_(fast, stays))
 
     def _rounding_error(self, total: Term, item: Term, new: Term) -> Term:
+        """Return what rounding lost in `new = total + item`, by Neumaier's formula."""
         terms = self.terms
         larger = terms.apply(ops.FLE, terms.apply(ops.FABS, item), terms.apply(ops.FABS, total))
         big, small = terms.ite(larger, total, item), terms.ite(larger, item, total)
         return terms.apply(ops.FADD, terms.apply(ops.FADD, big, numbers.negate(terms, new)), small)
 
     def result(self) -> Value:
+        """Return the total, plus the accumulated error where CPython adds it."""
         terms, error = self.terms, self.error.value
         unusable = terms.or_(
             terms.eq(error, 0.0), numbers.is_nan(terms, error), numbers.is_infinite(terms, error)

@@ -4,7 +4,7 @@ import enum
 import operator
 import types
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from verifair.ir.values.symbolic import Atom, Items, NotConstant, Value, constant, items, walk
@@ -24,8 +24,14 @@ def is_type(value: Value) -> bool:
     return isinstance(obj, type | types.GenericAlias | types.UnionType) or type(obj).__module__ == "typing"
 
 
+def inner_hints(hint: Any) -> Sequence[Any]:
+    """Return the hints directly inside a hint. A literal's values and `Annotated` metadata are not hints."""
+    origin, inside = typing.get_origin(hint), hint if isinstance(hint, list) else typing.get_args(hint)
+    return () if origin is typing.Literal else inside[:1] if origin is typing.Annotated else inside
+
+
 def _constant(run: Run, value: Value) -> Any:
-    """A real object that library code may hash, compare and print without reaching the user's methods."""
+    """Return a real object that a library can hash, compare and print without running the user's code."""
     content = run.heap.content(value)
     if isinstance(content, Items) and content.definite and content.cls in (list, tuple):
         return content.cls(_constant(run, entry.value) for entry in content.entries)
@@ -38,6 +44,7 @@ def _constant(run: Run, value: Value) -> Any:
 
 
 def type_expression(run: Run, build: Callable[..., object], *args: Value, **keywords: Value) -> Value:
+    """Return what the real `build` gives for these arguments, which must be constants or types."""
     real = (
         [_constant(run, value) for value in args],
         {name: _constant(run, v) for name, v in keywords.items()},
@@ -48,7 +55,9 @@ def type_expression(run: Run, build: Callable[..., object], *args: Value, **keyw
         and not classes.is_plain_model(obj)
         for obj in real[0]
     ):
-        raise unsupported("a class with its own metaclass in a type expression")
+        raise unsupported(
+            "a class with its own metaclass in a type expression", "use a plain class in the annotation"
+        )
     try:
         return Atom(build(*real[0], **real[1]))
     except Exception as error:
@@ -56,6 +65,7 @@ def type_expression(run: Run, build: Callable[..., object], *args: Value, **keyw
 
 
 def subscripted(run: Run, generic: Value, key: Value) -> Value:
+    """Return `generic[key]`, which is a type such as `list[int]` or an enum member such as `Color["RED"]`."""
     if members := held(generic, enum.EnumType):
         run.guesses.met(key, run.terms.const(""))
         return operators.subscript(
@@ -73,7 +83,10 @@ def subscripted(run: Run, generic: Value, key: Value) -> Value:
 
 
 def _metadata(run: Run, value: Value) -> Value:
-    """An object that the annotation makes for some other reader is not there yet, and tells us nothing."""
+    """Return an item of `Annotated`, with a placeholder for an object that exists only in the interpreter.
+
+    Such an object is meant for another tool, and says nothing about the input's domain.
+    """
     if not any(held(part, Cell) for part in walk(value)):
         return value
     check_inert(run, value)
@@ -81,12 +94,19 @@ def _metadata(run: Run, value: Value) -> Value:
 
 
 def check_inert(run: Run, value: Value) -> None:
-    """`dataclass` prints a default and `Enum` compares values, which must not reach the user's methods."""
+    """Refuse a value with special methods of the user's, which a declaration could run unvetted.
+
+    For example, `dataclass` prints its defaults, and `Enum` compares its values.
+    """
     for part in walk(run.heap.snapshot(value, as_result=True)):
         cls = getattr(part, "cls", object)
         if classes.written_methods(cls) & {"__repr__", "__str__", "__eq__", "__hash__", "__iter__"}:
-            raise unsupported(f"declaring with a `{cls.__name__}`, which has its own special methods,")
+            raise unsupported(
+                f"using a `{cls.__name__}`, which has its own special methods, in a declaration",
+                "use a number, a string or a tuple",
+            )
 
 
 def built(cls: Callable[..., object]) -> Model:
+    """Return a model that calls the real `cls` on constants, as for `TypeVar("T")`."""
     return lambda run, /, *args, **keywords: type_expression(run, cls, *args, **keywords)

@@ -33,7 +33,7 @@ ONE_ROW = "build one row, as in pandas.DataFrame([{...}]) or [[...]]"
 
 @dataclass
 class Array(Foreign):
-    """Some values, or a table of one row of them."""
+    """A vector of cells, or a table of one row. `dtype` is None for an array that only a model may read."""
 
     cells: list[Value]
     dtype: type | None
@@ -41,6 +41,7 @@ class Array(Foreign):
 
 
 def listed(run: Run, value: Value) -> list[Value] | None:
+    """Return the items of a vector, list or tuple of fixed length, or None for any other value."""
     if (array := held(value, Array)) and not array.is_table:
         return list(array.cells)
     content = run.heap.content(value)
@@ -52,12 +53,14 @@ def listed(run: Run, value: Value) -> list[Value] | None:
 
 
 def row_cells(values: list[Value] | None) -> list[Value]:
+    """Return the values as the cells of a row. Refuse them unless all are scalars."""
     if values is None or not all(map(is_scalar, values)):
         raise unsupported("a table of anything but one row of fixed length", ONE_ROW)
     return values
 
 
 def only_row(values: list[Value] | None) -> Value:
+    """Return the one row of a table. Refuse any other number of rows."""
     if values is None or len(values) != 1:
         raise unsupported("a table of anything but one row", ONE_ROW)
     return values[0]
@@ -65,32 +68,39 @@ def only_row(values: list[Value] | None) -> Value:
 
 @models("numpy.array", "numpy.asarray")
 def _array(run: Run, values: Value, /, dtype: Value = NONE) -> Value:
-    """Only for a model to read: nothing is picked from it, so its type is left open."""
+    """Return an array for a trained model to read. Its cells cannot be indexed, so no dtype is inferred."""
     outer = listed(run, values)
     inner = listed(run, outer[0]) if outer and len(outer) == 1 else None
     cells = row_cells(outer if inner is None else inner)
     if held(dtype) in (float, sys.modules["numpy"].float64) and all(map(operators.is_number, cells)):
         cells = [numbers.as_float(run.machine, operators.as_term(cell)) for cell in cells]
     elif not is_atom(dtype, None):
-        raise unsupported("an array of this `dtype`", "leave it out")
+        raise unsupported(
+            "an array of this `dtype`", "leave `dtype` out, or use `float` for an array of numbers"
+        )
     return Atom(Array(cells, None, is_table=inner is not None))
 
 
 def _reshape(run: Run, array: Array, *shape: Value) -> Value:
     if [getattr(size, "value", None) for size in shape] not in ([1, -1], [1, len(array.cells)]):
-        raise unsupported("reshaping to anything but one row")
+        raise unsupported("reshaping to anything but one row", "write `.reshape(1, -1)`")
     return Atom(Array(array.cells, array.dtype, is_table=True))
 
 
 def _item(run: Run, array: Array, *args: Value) -> Value:
     if args or array.dtype is None or len(array.cells) != 1:
-        raise unsupported("`item` on anything but a prediction of one value")
+        raise unsupported(
+            "`item` on anything but a prediction of one value",
+            "index the prediction first, as in `probabilities[0, 1]`",
+        )
     return array.cells[0]
 
 
 def _to_list(run: Run, array: Array, *args: Value) -> Value:
     if args or array.dtype is None:
-        raise unsupported("`tolist` on anything but a prediction")
+        raise unsupported(
+            "`tolist` on anything but a prediction", "keep the list that the array was made from"
+        )
     row = run.heap.new(items(run.terms, list, array.cells))
     return run.heap.new(items(run.terms, list, [row])) if array.is_table else row
 
@@ -150,13 +160,16 @@ def _is_integer(value: Value) -> bool:
 
 
 def _picked(run: Run, array: Array, keys: list[Any]) -> Value:
-    """Index with fixed integers and `:`, by letting NumPy index an array of the cells' places."""
+    """Index with fixed integers and `:`. NumPy itself does so, on an array of the cells' positions."""
     if (
         array.dtype is None
         or len(keys) > 1 + array.is_table
         or not all(isinstance(key, slice) or is_constant(key, int) for key in keys)
     ):
-        raise unsupported("indexing an array with anything but fixed integers and `:`")
+        raise unsupported(
+            "indexing an array with anything but fixed integers and `:`",
+            "index a prediction, as in `probabilities[0, 1]`; an array from `numpy.array` can only go to a model",
+        )
     places = sys.modules["numpy"].arange(len(array.cells)).reshape((1, -1) if array.is_table else -1)
     try:
         picked = places[tuple(key if isinstance(key, slice) else key.value for key in keys)]

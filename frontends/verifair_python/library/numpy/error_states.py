@@ -1,4 +1,4 @@
-"""`numpy.seterr` and warning filters, under which NumPy raises where it would otherwise warn."""
+"""Accounts for `numpy.seterr` and warning filters, under which NumPy raises instead of warning."""
 
 import functools
 import sys
@@ -17,10 +17,12 @@ def _start(run: Run) -> None:
 
 
 def _on_numpy_warning(run: Run, where: Callable[[], Term]) -> None:
-    """NumPy has computed something, and by default warns where the condition holds."""
+    """Handle a NumPy operation that by default warns on the inputs that satisfy `where()`."""
     if skipped := run.escapes.numpy_errors:
         raise run.escapes.refusal("what NumPy raises may be changed by", skipped)
     if run.codebase.is_live and not {"raise", "call"}.isdisjoint(sys.modules["numpy"].geterr().values()):
-        raise unsupported("NumPy while `seterr` makes it raise")
+        raise unsupported(
+            "NumPy while `seterr` makes it raise", "restore NumPy's default error handling before the check"
+        )
     if warning_filters.raising_filter(run, RuntimeWarning):
         warning_filters.on_warning(run, RuntimeWarning, where())

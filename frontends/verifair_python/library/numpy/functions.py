@@ -1,4 +1,4 @@
-"""The NumPy functions that rules call on single numbers."""
+"""Models of the NumPy functions that rules call on single numbers."""
 
 import functools
 import math
@@ -10,7 +10,7 @@ from verifair.ir.terms import curves, ops
 from verifair.ir.terms.ranges import ANY_FLOAT, INF
 from verifair.ir.terms.term import Term
 from verifair.ir.values.boxed import Boxed, is_numpy
-from verifair.ir.values.symbolic import NONE, Atom, Value, is_atom
+from verifair.ir.values.symbolic import Atom, Value, is_atom
 from verifair.runtime.errors import unsupported
 from verifair.semantics import numbers, numpy_scalars, operators
 from verifair.semantics.numpy_scalars import quietly
@@ -19,22 +19,26 @@ from verifair_python.objects.registry import Model, elementwise, probing, regist
 from verifair_python.objects.run import Run
 
 
+def _unboxed_64(value: Value) -> Value:
+    """Return the term inside a float64 or an int64, and any other value as it is."""
+    return value.terms[0] if is_numpy(value) and value.cls.__name__ in ("float64", "int64") else value
+
+
 def _double(run: Run, value: Value) -> Term:
-    """As a function that gives floats takes it."""
-    terms, number = (
-        run.terms,
-        value.terms[0] if is_numpy(value) and value.cls.__name__ in ("float64", "int64") else value,
-    )
+    """Return an argument as the double that a function such as `numpy.log` converts it to."""
+    terms, number = run.terms, _unboxed_64(value)
     if not (isinstance(number, Term) and number.sort in (int, float)):
         raise unsupported(
             "a NumPy function on anything but an int or a float", "convert it first, with float()"
         )
-    if number.sort is int:  # a larger one becomes an object, on which nothing is defined
+    if number.sort is int:  # beyond 64 bits it becomes an object array, which these functions reject
         run.machine.throw_if(terms.or_(terms.lt(number, -(2**63)), terms.le(2**64, number)), TypeError)
     return numbers.as_float(run.machine, number)
 
 
 def _on_double(body: Callable[[Run, Term], Any]) -> Model:
+    """Return the model of a function that computes `body` on one double, and gives a NumPy scalar."""
+
     def apply(run: Run, value: Value) -> Value:
         number, numpy = _double(run, value), sys.modules["numpy"]
         if (result := body(run, number)).sort is bool:
@@ -68,6 +72,8 @@ def _sqrt(run: Run, number: Term) -> Value:
 
 
 def _opaque(name: str) -> Model:
+    """Return a model that calls the real function, and assumes nothing about its result."""
+
     def body(run: Run, number: Term) -> Value:
         return call_pure(
             run.machine,
@@ -79,13 +85,11 @@ def _opaque(name: str) -> Model:
 
 
 def _alike(run: Run, operands: list[Value], body: Callable[..., Term]) -> Value:
-    """For a function whose result has the common type of its arguments."""
+    """Apply `body` to the operands in their common type: int64 if all are integers, and otherwise float64."""
     terms, numpy = run.terms, sys.modules["numpy"]
 
     def apply(chosen: list[Value]) -> Value:
-        given: list[Any] = [
-            v.terms[0] if is_numpy(v) and v.cls.__name__ in ("float64", "int64") else v for v in chosen
-        ]
+        given: list[Any] = [_unboxed_64(value) for value in chosen]
         if not all(isinstance(number, Term) and number.sort in (int, float) for number in given):
             raise unsupported(
                 "a NumPy function on anything but ints and floats", "convert them first, with float()"
@@ -103,7 +107,11 @@ def _alike(run: Run, operands: list[Value], body: Callable[..., Term]) -> Value:
 
 
 def _picked(run: Run, name: str, operands: tuple[Term, ...], result: Term) -> Term:
-    """NaN wins. Which of 0.0 and -0.0 does depends on the machine, so there NumPy itself is asked."""
+    """Correct the result of `minimum`, `maximum` or `clip` for NaN and signed zeros.
+
+    Any NaN makes the result NaN. The choice between 0.0 and -0.0 depends on the CPU, so NumPy itself makes
+    it.
+    """
     terms = run.terms
     if result.sort is int:
         return result
@@ -132,13 +140,11 @@ def _either(name: str) -> Model:
     )
 
 
-def _clip(run: Run, /, a: Value, a_min: Value, a_max: Value) -> Value:
-    if is_atom(a_min, None) or is_atom(a_max, None):
-        return (
-            _either("minimum")(run, a, a_max) or NONE
-            if is_atom(a_min, None)
-            else _either("maximum")(run, a, a_min) or NONE
-        )
+def _clip(run: Run, /, a: Value, a_min: Value, a_max: Value) -> Value | None:
+    if is_atom(a_min, None):
+        return _either("minimum")(run, a, a_max)
+    if is_atom(a_max, None):
+        return _either("maximum")(run, a, a_min)
     return _alike(
         run,
         [a, a_min, a_max],
@@ -173,19 +179,22 @@ def _sign(run: Run, number: Term) -> Term:
 
 def _round(run: Run, /, a: Value, decimals: Value | None = None) -> Value:
     if decimals and not isinstance(decimals, Term):
-        raise unsupported("`np.round` to anything but a number of places")
+        raise unsupported("`np.round` to anything but a number of places", "pass an int as `decimals`")
     return operators.rounded(
         run.machine, _alike(run, [a], lambda number: number), decimals or run.terms.const(0)
     )
 
 
 def _whole(name: str) -> Model:
-    """What an int gives differs between versions."""
+    """Return the model of `floor`, `ceil` or `trunc`.
+
+    Integers are refused, because the type of their result differs between versions of NumPy.
+    """
 
     def model(run: Run, value: Value, /) -> Value:
         def apply(number: Term) -> Any:
             if number.sort is int:
-                raise unsupported(f"`np.{name}` on an integer")
+                raise unsupported(f"`np.{name}` on an integer", "convert it first, with float()")
             return call_pure(
                 run.machine,
                 Pure(
@@ -204,13 +213,11 @@ def _whole(name: str) -> Model:
 
 
 def _float64(run: Run, value: Value, /) -> Value:
-    if (
-        run.machine.cases(
-            value, lambda option: run.terms.const(operators.is_number(option) or is_numpy(option))
-        )
-        is not run.terms.true
-    ):
-        raise unsupported("`np.float64` on anything but a number")
+    are_numbers = run.machine.cases(
+        value, lambda one: run.terms.const(operators.is_number(one) or is_numpy(one))
+    )
+    if are_numbers is not run.terms.true:
+        raise unsupported("`np.float64` on anything but a number", "convert it first, with float()")
     return Boxed(sys.modules["numpy"].float64, (operators.as_term(run.call(Atom(float), [value])),))
 
 

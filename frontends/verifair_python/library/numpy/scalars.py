@@ -1,4 +1,4 @@
-"""NumPy's scalars as objects. Their arithmetic is in `verifair.semantics.numpy_scalars`."""
+"""Attributes, comparisons and text of NumPy scalars. Arithmetic is in `verifair.semantics.numpy_scalars`."""
 
 import sys
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from verifair_python.objects.run import Run
 
 
 def wrapped(value: Value, dtype: type) -> Value:
-    """An array of objects gives the objects themselves."""
+    """Return a cell as an array gives it: a NumPy scalar, or the object itself for dtype `object`."""
     return value if dtype.__name__ == "object_" else Boxed(dtype, (operators.as_term(value),))
 
 
@@ -52,5 +52,5 @@ class _ScalarHandler(formatting.BoxedHandler):
         if sort is int or (sort is bool and not spec):
             return formatting.formatted(run, unboxed(value), run.terms.const(spec))
         if sort is not float:
-            raise unsupported("formatting this NumPy value", "convert it first, with int()")
+            raise unsupported("formatting a NumPy bool or string", "convert it first, with int() or str()")
         return self.with_spec(run, value, spec)

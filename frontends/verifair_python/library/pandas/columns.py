@@ -23,14 +23,12 @@ from verifair_python.objects.kinds import UNKNOWN_TEXT, Foreign, held
 from verifair_python.objects.run import Run
 
 _DTYPES = {bool: "bool_", int: "int64", float: "float64"}
-
-
 _READ_OTHER_ROWS = {"mean", "median", "sum", "min", "max", "std", "rank", "groupby", "quantile", "shift"}
 
 
 @dataclass(eq=False)
 class Column(Foreign):
-    """A column of a data frame that is an input, as the cell of one row."""
+    """A column of an input data frame, represented by its cell in the row that is being checked."""
 
     cell: Value
 
@@ -40,7 +38,7 @@ def _dtype(sort: type) -> Any:
 
 
 def as_cell(run: Run, form: RowForm, value: Value) -> Value:
-    """Return what reading a cell gives, where the value is in a row of this form."""
+    """Return the value as a row of this form gives it back, such as a NumPy scalar or a column."""
 
     def converted(option: Any) -> Value:
         if form is RowForm.FLOAT_SERIES and is_numpy(option):
@@ -55,7 +53,7 @@ def as_cell(run: Run, form: RowForm, value: Value) -> Value:
 
 
 class PandasHandler(TypeHandler):
-    """What every Series and data frame has in common."""
+    """The behavior that every Series and data frame shares: no truth value, and unknown text."""
 
     def class_of(self, value: Value) -> type:
         return cast(type, importlib.import_module("pandas").Series)
@@ -115,19 +113,25 @@ def _unary(run: Run, symbol: str, cell: Value) -> Value:
 
 def _binary(run: Run, symbol: str, one: Value, other: Value) -> Value:
     if not all(isinstance(unboxed(cell), Term) for cell in (one, other)):
-        raise unsupported("an operator between a column and anything but a number or text")
+        raise unsupported(
+            "an operator between a column and anything but a number or text",
+            "use another column, a number or a string as the operand",
+        )
     if symbol in ("//", "%"):
         return _divided(run, symbol, one, other)
     if symbol == "**" and _is_double(one) and isinstance(other, Term) and operators.is_number(other):
         return _power_of_doubles(run, one, other)
     result = operators.binary(run.machine, symbol, one, other)
     if symbol in "&|^" and not all(_number_in(side).sort is bool for side in (one, other)):
-        raise unsupported(f"`{symbol}` on a column that is not of bools")
+        raise unsupported(
+            f"`{symbol}` on a column that is not of bools",
+            "put each comparison in parentheses, as in `(a > 1) & (b < 2)`",
+        )
     return result
 
 
 def _divided(run: Run, symbol: str, one: Value, other: Value) -> Value:
-    """Where NumPy divides an integer by zero, pandas gives the float that doubles would."""
+    """Return `//` or `%` of two cells. Where an integer divisor is zero, pandas computes in floats."""
     machine = run.machine
 
     def as_doubles() -> Value:
@@ -144,7 +148,10 @@ def _is_double(cell: Value) -> bool:
 
 
 def _power_of_doubles(run: Run, cell: Any, exponent: Term) -> Value:
-    """An array takes shortcuts that one of its cells does not: it squares by multiplying, for one."""
+    """Return `cell ** exponent` as an array computes it.
+
+    That can differ from what a scalar gives: an array squares by multiplying, for example.
+    """
     array, base = importlib.import_module("numpy").array, cell.terms[0]
     exponent = numbers.as_float(run.machine, exponent)
     if exponent.is_const and exponent.value == 2:

@@ -22,11 +22,15 @@ class Frame(Foreign):
 def _names(values: list[Value] | None) -> list[str]:
     names = [value.value for value in values or () if is_constant(value, str)]
     if values is None or len(set(names)) != len(values):
-        raise unsupported("column names that are not fixed, distinct strings")
+        raise unsupported(
+            "column names that are not fixed, distinct strings",
+            "write the names as a list of string constants",
+        )
     return names
 
 
 def _by_name(run: Run, value: Value) -> dict[str, Value] | None:
+    """Return a dict with fixed string keys as cells by column name, or None for any other value."""
     table = run.heap.content(value)
     if not (
         isinstance(table, Table)
@@ -71,7 +75,9 @@ def _frame(run: Run, /, data: Value, index: Value = NONE, columns: Value = NONE)
 
 def _selected(frame: Frame, names: list[str]) -> Value:
     if absent := [name for name in names if name not in frame.row]:
-        raise unsupported(f"selecting `{absent[0]}`, which the row does not have,")
+        raise unsupported(
+            f"selecting `{absent[0]}`, which the row does not have,", f"choose among {', '.join(frame.row)}"
+        )
     return Atom(Frame({name: frame.row[name] for name in names}))
 
 
@@ -80,5 +86,8 @@ class _FrameHandler(TypeHandler):
     def subscript(self, run: Run, value: Value, key: ast.expr, scope: Scope) -> Value:
         chosen = run.evaluate(key, scope)
         if getattr(run.heap.content(chosen), "cls", list) is not list:
-            raise unsupported("indexing a data frame with anything but a list of names")
+            raise unsupported(
+                "indexing a data frame with anything but a list of names",
+                "read the value from the data that the frame was built from",
+            )
         return _selected(held(value), _names(listed(run, chosen)))

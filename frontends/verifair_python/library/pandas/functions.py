@@ -1,4 +1,4 @@
-"""The pandas functions that rules call on single values and on columns."""
+"""Models of the pandas functions that rules call on single values and on columns."""
 
 import math
 
@@ -13,6 +13,8 @@ from verifair_python.objects.run import Run
 
 
 def _is_missing(wanted: bool) -> Model:
+    """Return the model of `isna` if `wanted` is true, and otherwise that of `notna`."""
+
     def apply(run: Run, value: Value) -> Term:
         value = unboxed(value)
         if isinstance(value, Term):
@@ -21,7 +23,7 @@ def _is_missing(wanted: bool) -> Model:
             decimals.check_quiet(run.machine, value)
             return decimals.is_nan(run.terms, value) if is_decimal(value) else run.terms.false
         if not (isinstance(value, Atom) and (value.obj is None or hasattr(type(value.obj), "_member_map_"))):
-            raise unsupported("`isna` on anything but a single value")
+            raise unsupported("`isna` on anything but a single value", "test each item on its own")
         return run.terms.const(value.obj is None)
 
     return lambda run, value, /: run.machine.cases(

@@ -21,7 +21,7 @@ from verifair_python.objects.run import Run
 
 
 class PandasRow(Cell):
-    """A Series or a data frame that is an input. It holds a dict of its cells, or of its columns."""
+    """An input Series or data frame. It holds a dict of its cells or of its columns."""
 
     __slots__ = ("form",)
 
@@ -31,6 +31,7 @@ class PandasRow(Cell):
 
 
 def new_row(run: Run, form: RowForm, content: Value) -> Atom:
+    """Return a new Series or data frame that holds the dict `content`."""
     run.machine.write(cell := PandasRow(form), content)
     return Atom(cell)
 

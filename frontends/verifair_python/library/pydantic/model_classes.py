@@ -1,4 +1,4 @@
-"""Vets what pydantic evaluates or calls while it builds a model."""
+"""Vets the code that pydantic evaluates or calls while it builds a model class."""
 
 import ast
 import dataclasses
@@ -38,7 +38,10 @@ _DECORATOR_MAKERS = {"field_validator", "model_validator", "validator", "field_s
 
 
 def vet_annotations(run: Run, hints: list[Value], scope: Scope) -> None:
-    """pydantic hands every quoted annotation that it meets to `eval`, also those of other classes."""
+    """Vet every quoted annotation that these hints lead to, including those of other classes.
+
+    pydantic passes each one to `eval`, so an annotation that is not vetted could run any code.
+    """
     pending: list[tuple[Any, Scope]] = [(_as_hint(run, hint), scope) for hint in hints]
     seen: dict[tuple[int, int], object] = {}
     while pending:
@@ -47,7 +50,10 @@ def vet_annotations(run: Run, hints: list[Value], scope: Scope) -> None:
             continue
         seen[key] = hint, where
         if len(seen) > _MAX_HINTS:
-            raise unsupported("annotations that refer to each other without end")
+            raise unsupported(
+                "annotations that refer to each other without end",
+                "define each class before the annotations that name it",
+            )
         if isinstance(hint, str | typing.ForwardRef):
             pending.append(
                 (_evaluated(run, hint if isinstance(hint, str) else hint.__forward_arg__, where), where)
@@ -57,11 +63,7 @@ def vet_annotations(run: Run, hints: list[Value], scope: Scope) -> None:
                 names = {**vars(run.escapes.modules[base.__module__]), **vars(base)}
                 pending += [(part, Scope(scope.source, names)) for part in annotations_of(base).values()]
         elif typing.get_origin(hint) is not typing.Literal:
-            inside = hint if isinstance(hint, list) else typing.get_args(hint)
-            pending += [
-                (part, where)
-                for part in (inside[:1] if typing.get_origin(hint) is typing.Annotated else inside)
-            ]
+            pending += [(part, where) for part in type_expressions.inner_hints(hint)]
             pending += [
                 (getattr(hint, name, None), where)
                 for name in ("__supertype__", "__bound__")
@@ -77,6 +79,7 @@ def _as_hint(run: Run, value: Value) -> Any:
 
 
 def _evaluated(run: Run, text: str, scope: Scope) -> Any:
+    """Return the types that a quoted annotation names."""
     source, node = quoted_expression(text)
     if node is None:
         raise unsupported("an annotation that is not a type")
@@ -88,7 +91,10 @@ def _evaluated(run: Run, text: str, scope: Scope) -> Any:
 
 
 def _hints_in(run: Run, node: ast.expr, scope: Scope) -> Any:
-    """pydantic may know a name that is not defined yet, so whatever stands beside it is vetted too."""
+    """Return the type that an expression names, or a list of its parts if a name is not defined yet.
+
+    pydantic may resolve that name later, and then evaluates the other parts too, so they must be vetted now.
+    """
     try:
         return _as_hint(run, run.evaluate(node, scope))
     except VerifairError as error:
@@ -99,15 +105,21 @@ def _hints_in(run: Run, node: ast.expr, scope: Scope) -> Any:
 
 
 def check_no_callables(run: Run, value: Value) -> None:
+    """Refuse a setting that holds a class or a user's function, which pydantic could call unvetted."""
     for part in walk(run.heap.snapshot(value, as_result=True)):
         obj = held(part)
         if isinstance(obj, Function | ModeledMethod) or (
             callable(obj) and not (isinstance(obj, types.FunctionType) and is_library(obj))
         ):
-            raise unsupported("a function among the settings of a pydantic model")
+            raise unsupported(
+                "a function among the settings of a pydantic model",
+                "use a constant, or move the logic into a `field_validator`",
+            )
 
 
 def _field(real: Any) -> Model:
+    """Return the model of `pydantic.Field`, which declares a field or annotates a type."""
+
     def model(run: Run, /, *args: Value, **keywords: Value) -> Value:
         for name, value in keywords.items():
             if name not in ("default", "default_factory"):
@@ -125,7 +137,7 @@ def _decorator_maker(run: Run, /, *args: Value, **keywords: Value) -> Value:
 
 @finds_models
 def _model_of(real: object) -> Model | None:
-    """Go by the name alone, since looking a member up in pydantic imports it, and may warn."""
+    """Return the model of a pydantic function. It is found by name, since a lookup may import and warn."""
     if (
         not isinstance(real, type | types.FunctionType)
         or not str(real.__module__).startswith("pydantic.")

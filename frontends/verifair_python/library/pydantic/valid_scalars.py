@@ -1,4 +1,7 @@
-"""pydantic's checks of single values. The usual ones are modeled, and the rest are the real ones, opaque."""
+"""pydantic's validation of single values.
+
+Common conversions and bounds are modeled exactly. Other checks call pydantic itself, as opaque functions.
+"""
 
 import decimal
 import enum
@@ -33,6 +36,7 @@ Fail = Callable[[Term], None]
 
 
 def valid(run: Run, schema: dict[str, Any], config: dict[str, Any], value: Value, fail_if: Fail) -> Value:
+    """Return the value as pydantic converts it, and call `fail_if` with each condition that rejects it."""
     kind, terms = schema["type"], run.terms
     if (
         any(word in str(schema) for word in ("'function", "'model", "'definition"))
@@ -68,7 +72,10 @@ def valid(run: Run, schema: dict[str, Any], config: dict[str, Any], value: Value
             or alike[0].keys() - _DESCRIPTIVE
             or not all(isinstance(c, dict) and c["type"] in _SORTS for c in schema["choices"])
         ):
-            raise unsupported(f"validating a `{cls.__name__}` against this union")
+            raise unsupported(
+                f"validating a `{cls.__name__}` against this union",
+                "convert the value first, to a type that the union lists without constraints",
+            )
         return valid(run, alike[0], config, value, fail_if)
     if kind in ("literal", "enum"):
         return _among(run, schema, value, is_lax, fail_if)
@@ -87,6 +94,7 @@ def valid(run: Run, schema: dict[str, Any], config: dict[str, Any], value: Value
 
 
 def _converted(run: Run, value: Any, sort: type, is_lax: bool) -> Value | None:
+    """Return the value as a `sort`, or None if the conversion is not modeled exactly."""
     cls = type_of(value)
     if cls is sort:
         return value if not is_decimal(value) or value.form.reach < math.inf else None
@@ -96,6 +104,7 @@ def _converted(run: Run, value: Any, sort: type, is_lax: bool) -> Value | None:
 
 
 def _among(run: Run, schema: dict[str, Any], value: Value, is_lax: bool, fail_if: Fail) -> Value:
+    """Validate a value against a `Literal` or an enum."""
     is_enum = schema["type"] == "enum"
     allowed = [member.value for member in schema["members"]] if is_enum else schema["expected"]
     cls = type_of(value)
@@ -104,14 +113,21 @@ def _among(run: Run, schema: dict[str, Any], value: Value, is_lax: bool, fail_if
         or not all(type(each) is cls or each is None for each in allowed)
         or (is_enum and not is_lax)
     ):
-        raise unsupported(f"validating a `{cls.__name__}` against these choices")
+        raise unsupported(
+            f"validating a `{cls.__name__}` against this `Literal` or enum",
+            "use choices of the value's own type, which must be int, str or bool",
+        )
     fail_if(run.compare("not in", value, run.heap.lift(tuple(allowed))))
     return run.call(Atom(schema["cls"]), [value]) if is_enum else value
 
 
 def _by_pydantic(run: Run, real: Any, name: str, sort: type | None, value: Any, fail_if: Fail) -> Value:
+    """Validate with two opaque calls of pydantic: one says whether it fails, and one gives the result."""
     if sort in (None, date) or (isinstance(value, Boxed) and not is_decimal(value)):
-        raise unsupported(f"validating a `{type_of(value).__name__}` in this way")
+        raise unsupported(
+            f"validating a `{type_of(value).__name__}` with this conversion or constraint",
+            "pass a value of the field's own type, and check it in a `field_validator`",
+        )
     is_boxed, is_wanted = is_decimal(value), sort is decimal.Decimal
 
     def attempt(given: Any) -> Any:

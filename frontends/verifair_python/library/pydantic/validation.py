@@ -1,4 +1,4 @@
-"""What pydantic does with the values that it is given, read from the core schema that it built."""
+"""Models pydantic's validation, by interpreting the core schema that pydantic built for a class or call."""
 
 from __future__ import annotations
 
@@ -42,32 +42,39 @@ Schema = dict[str, Any]
 
 
 class _Refused:
-    """The interpreter reads no attribute that is a descriptor of an unknown kind."""
+    """A descriptor of a kind that the interpreter does not know, so that reading it is refused."""
 
     def __get__(self, instance: object, owner: type) -> _Refused:
         return self
 
 
 class _Info:
-    """Stands for the `info` that a validator can ask for. What an instance is not given is refused."""
+    """The `info` argument of a validator. Reading an attribute that the instance lacks is refused."""
 
     mode = config = data = field_name = _Refused()
 
 
 @dataclass(frozen=True)
 class _Validator:
+    """Validates values against a schema. A failure jumps to the label `failed`.
+
+    Each kind of schema has the method of its name: "definition-ref" is handled by `_definition_ref`. A kind
+    without a method is passed to `valid_scalars`.
+    """
+
     run: Run
     failed: Label
     definitions: dict[str, Schema]
     config: Schema
-    so_far: Keywords | None = None  # the fields before this one
+    so_far: Keywords | None = None  # the fields that were validated before this one
     field: str | None = None
-    instance: Cell | None = None  # where the outermost model is kept
+    instance: Cell | None = None  # receives the outermost model
 
     def fail_if(self, condition: Term) -> None:
         self.run.machine.leave_if(condition, self.failed, UNBOUND)
 
     def valid(self, schema: Schema, value: Value) -> Value:
+        """Return the value as the schema converts it, for the inputs on which it is valid."""
         kind = schema["type"]
         if (rule := getattr(self, f"_{kind.replace('-', '_')}", None)) is not None:
             return rule(schema, value)  # type: ignore[no-any-return]
@@ -76,12 +83,12 @@ class _Validator:
         )
 
     def apart(self, body: Callable[[_Validator], Value], **changes: Any) -> Value:
-        """UNBOUND where it fails."""
+        """Return what `body` gives, or UNBOUND for the inputs on which its validation fails."""
         inner = replace(self, failed=Label(), **changes)
         return self.run.machine.catch(inner.failed, lambda: body(inner))
 
     def all_of(self, bodies: dict[str, Callable[[_Validator], Value]]) -> Keywords:
-        """pydantic goes on after a failure, to collect them all."""
+        """Validate every field before failing, as pydantic does in order to report all errors."""
         done: Keywords = {}
         for name, body in bodies.items():
             done[name] = self.apart(body, so_far=dict(done), field=name)
@@ -110,7 +117,10 @@ class _Validator:
     def _default(self, schema: Schema, value: Value) -> Value:
         run = self.run
         if schema.get("on_error", "raise") != "raise" or schema.get("default_factory_takes_data"):
-            raise unsupported("a default that depends on other fields or on errors")
+            raise unsupported(
+                "a field with `on_error`, or with a default that reads other fields,",
+                "set the value in a `model_validator`",
+            )
 
         def apply(option: Value) -> Value:
             if option is not UNBOUND:
@@ -119,9 +129,8 @@ class _Validator:
                 usual = run.call(run.heap.lift(schema["default_factory"]))
             else:
                 usual = run.heap.lift(schema["default"])
-                if type(schema["default"]).__hash__ is None or isinstance(
-                    schema["default"], tuple
-                ):  # pydantic shares what it can hash
+                # pydantic copies a default that it cannot hash, and a tuple may hold such a value.
+                if type(schema["default"]).__hash__ is None or isinstance(schema["default"], tuple):
                     usual = run.call(Atom(copy.deepcopy), [usual])
             is_checked = schema.get("validate_default", self.config.get("validate_default"))
             return self.valid(schema["schema"], usual) if is_checked else usual
@@ -129,6 +138,7 @@ class _Validator:
         return run.machine.cases(value, apply)
 
     def _called(self, function: Schema, value: Value, is_on_raw_value: bool = False) -> Value:
+        """Call a user's validator. A ValueError or AssertionError from it fails the validation."""
         run, args = self.run, [value]
         if function["type"] != "no-info":
             entries = (
@@ -178,7 +188,10 @@ class _Validator:
                 or schema.get("fail_fast")
                 or ("max_length" in schema and "function" in str(each))
             ):
-                raise unsupported("validating anything but a list as a list")
+                raise unsupported(
+                    "validating anything but a list as a list",
+                    "pass a list, and use neither `fail_fast` nor `max_length` with item validators",
+                )
             size, made = length(terms, content.entries), run.heap.new(Items(list, ()))
             failed: Any = run.machine.new_cell(
                 terms.or_(
@@ -202,7 +215,9 @@ class _Validator:
         run = self.run
         keys, values = (schema.get(name, {"type": "any"}) for name in ("keys_schema", "values_schema"))
         if "function" in str(schema) or schema.keys() & {"min_length", "max_length"}:
-            raise unsupported("validating a dict with validators or a length")
+            raise unsupported(
+                "validating a dict with validators or a length", "check the dict in a `field_validator`"
+            )
         made = run.heap.new(Table(dict, ()))
 
         def store(key: Value, part: Value) -> None:
@@ -245,12 +260,15 @@ class _Validator:
             not all(isinstance(key, str) for key in keys.values())
             or self.config.get("validate_by_alias") is False
         ):
-            raise unsupported("an alias that is not a plain name")
+            raise unsupported(
+                "an alias that is not a plain name",
+                "give each field one string as its alias, and leave `validate_by_alias` on",
+            )
 
         def field(name: str, inner: _Validator) -> Value:
             given: Value = UNBOUND
             own = schema["fields"][name]["schema"]
-            for key in dict.fromkeys([name] * bool(by_name) + [keys[name]]):
+            for key in dict.fromkeys([name, keys[name]] if by_name else [keys[name]]):
                 found, part = containers.lookup(
                     run.machine, table, terms.const(key), own["type"] == "default"
                 )
@@ -263,7 +281,10 @@ class _Validator:
         fields = self.all_of({name: functools.partial(field, name) for name in keys})
         if (schema.get("extra_behavior") or self.config.get("extra_fields_behavior")) == "forbid":
             if by_name:
-                raise unsupported("forbidding extra fields in a model with aliases")
+                raise unsupported(
+                    "forbidding extra fields in a model that sets `populate_by_name` or `validate_by_name`",
+                    "remove one of the two settings",
+                )
             known = Items(tuple, tuple(Entry(terms.true, terms.const(key)) for key in keys.values()))
             for guard, _, key in containers.closed(table).entries:
                 self.fail_if(terms.and_(guard, run.compare("not in", key, known)))
@@ -271,36 +292,45 @@ class _Validator:
 
 
 def _without_unbound(value: Value) -> Value:
-    """For an item that is only there where it is bound."""
+    """Drop the UNBOUND alternative, for an item that is used only where it is bound."""
     rest = [pair for pair in getattr(value, "alternatives", ()) if pair[1] is not UNBOUND]
     return value if not rest else rest[0][1] if len(rest) == 1 else Choice(tuple(rest))
 
 
 def _or_raise(run: Run, body: Callable[[_Validator], Value]) -> Value:
+    """Return what `body` gives, and raise ValidationError for the inputs on which it fails."""
     result = _Validator(run, Label(), {}, {}).apart(body)
     return run.machine.throw_on(result, UNBOUND, sys.modules["pydantic"].ValidationError)
 
 
 def constructed(run: Run, cls: Any, keywords: Table) -> Value:
-    """`__init__` keeps its instance, whatever a validator gives back."""
+    """Return the instance that `cls(**keywords)` builds.
+
+    `__init__` keeps its own instance, whatever a model validator returns.
+    """
     instance = run.machine.new_cell(UNBOUND)
     validated(run, cls, run.heap.new(keywords), instance)
     run.machine.give_up_if(
-        is_unbound(run.terms, instance.value),
-        "a validator can take the place of a model's own",
+        is_unbound(run.terms, instance.value), "a validator can take the place of a model's own"
     )
     return run.machine.assuming_not(instance.value, UNBOUND)
 
 
 def validated(run: Run, cls: Any, data: Value, instance: Cell | None = None) -> Value:
+    """Return what `cls.model_validate(data)` gives. The instance that it builds is written to `instance`."""
     if not cls.__pydantic_complete__ or getattr(cls, "__abstractmethods__", None):
-        raise unsupported(f"`{cls.__name__}`, a model that is not fully defined,")
+        raise unsupported(
+            f"`{cls.__name__}`, a model that is not fully defined,",
+            "define its abstract methods, and the types that it names before the model itself",
+        )
     return _or_raise(
         run, lambda validator: replace(validator, instance=instance).valid(cls.__pydantic_core_schema__, data)
     )
 
 
 def all_valid(run: Run, schemas: dict[str, Schema], values: Keywords) -> Keywords:
+    """Return the arguments of a call, each validated against its own schema."""
+
     def one(name: str, validator: _Validator) -> Value:
         return replace(validator, so_far=None, field=None).valid(schemas[name], values[name])
 
@@ -311,13 +341,17 @@ def all_valid(run: Run, schemas: dict[str, Schema], values: Keywords) -> Keyword
 
 
 def check_assignable(cls: Any, name: str) -> None:
+    """Refuse an assignment to a model unless pydantic would simply store the value."""
     field, config = cls.model_fields.get(name), cls.model_config
     if field is None or field.frozen or config.get("frozen") or config.get("validate_assignment"):
-        raise unsupported(f"setting `{name}` on this pydantic model")
+        raise unsupported(
+            f"setting `{name}` on this pydantic model",
+            "build a new instance; only a field that is neither frozen nor validated on assignment can be set",
+        )
 
 
 def method(run: Run, instance: Value | None, cls: Any, name: str) -> Value | None:
-    """Those of `BaseModel` that are modeled."""
+    """Return the model of `model_validate` or `model_dump`, or None for another name or an override."""
     if (
         name not in ("model_validate", "model_dump")
         or next(base for base in cls.__mro__ if name in vars(base)).__name__ != "BaseModel"
@@ -331,6 +365,7 @@ def method(run: Run, instance: Value | None, cls: Any, name: str) -> Value | Non
 
 
 def _dumps_its_fields(cls: Any) -> bool:
+    """Return whether the class is a pydantic model. Refuse one whose dump may differ from its fields."""
     if not is_pydantic(cls):
         return False
     spelled = str(cls.__pydantic_core_schema__)
@@ -340,15 +375,18 @@ def _dumps_its_fields(cls: Any) -> bool:
         or cls.__subclasses__()
         or cls.__mro__[1].model_fields
     ):
-        raise unsupported(f"`model_dump` on `{cls.__name__}`, which has its own serialization or inherits,")
+        raise unsupported(
+            f"`model_dump` on `{cls.__name__}`, which has its own serialization or inherits,",
+            "build the dict from its fields",
+        )
     return True
 
 
 @dataclasses.dataclass
 class Conversions:
-    """What validators do to the target's arguments before their types are checked."""
+    """The effect of the validators that get the target's arguments before their types are checked."""
 
     target: ast.AST | None = None  # the function that is being translated
     are_skipped: bool = False  # whether those validators are taken to let everything through
-    pairs: list[tuple[Value, Value]] = dataclasses.field(default_factory=list)  # what each got, and gave
+    pairs: list[tuple[Value, Value]] = dataclasses.field(default_factory=list)  # (argument, result)
     can_reject: bool = False

@@ -1,4 +1,7 @@
-"""`functools.lru_cache` and its kin. A cache outlives the call, so it must not be able to matter."""
+"""Models of `functools.cache` and `lru_cache`.
+
+A cache outlives the call, so it is accepted only where a hit gives what a fresh call would.
+"""
 
 import functools
 from collections.abc import Callable
@@ -35,11 +38,12 @@ def is_cache(obj: object) -> bool:
 
 
 def uncached(function: Any) -> Any:
+    """Return the function inside a cache, or the argument if it is not a cache."""
     return function.__wrapped__ if is_cache(function) else function
 
 
 def assumption(name: str) -> Assumption:
-    """A cache takes 1, 1.0 and True for the same key."""
+    """Return the assumption that a hit equals a fresh call. A cache may take 1, 1.0 and True as one key."""
     return Assumption("cache", f"the cache of {name} gives what {name} would")
 
 
@@ -48,6 +52,7 @@ def _is_fresh_and_mutable(value: Value) -> bool:
 
 
 def checked(run: Run, name: str, result: Value) -> Value:
+    """Return a cached result and record the assumption. Refuse a result that a caller could mutate."""
     if _is_fresh_and_mutable(result):
         raise unsupported(
             f"caching `{name}`, which gives a mutable object,", "return a tuple, or drop the cache"
@@ -57,7 +62,7 @@ def checked(run: Run, name: str, result: Value) -> Value:
 
 
 def once(run: Run, name: str, compute: Callable[[], Value]) -> Value:
-    """Runs what a cache that outlives the call would run only the first time."""
+    """Return what `compute` gives. Refuse a random draw in it, which the real cache would make only once."""
     before = run.draws and run.draws.count
     result = compute()
     if run.draws and run.draws.count != before:
@@ -68,9 +73,13 @@ def once(run: Run, name: str, compute: Callable[[], Value]) -> Value:
 
 
 def _call(run: Run, cache: Any, args: list[Value], keywords: Keywords) -> Value:
+    """Call the function inside a cache. Refuse the call if the cache could give another result."""
     for argument in (*args, *keywords.values()):
         if special_methods.classes_among(run, argument):
-            raise unsupported("caching by an instance, which may change between calls,")
+            raise unsupported(
+                "caching by an instance, which may change between calls,",
+                "pass its fields as the arguments, or drop the cache",
+            )
         run.heap.key(argument)
     codebase = run.codebase
     if codebase.changes:
@@ -80,7 +89,7 @@ def _call(run: Run, cache: Any, args: list[Value], keywords: Keywords) -> Value:
         or run.heap.has_changed_something
     ):
         raise unsupported(
-            f"a cache that may be stale, as that of `{cache.__name__}`,",
+            f"using the cache of `{cache.__name__}`, which may be stale,",
             "fill it after the last change to the module",
         )
     if run.heap.vetting:
@@ -99,7 +108,8 @@ def _call(run: Run, cache: Any, args: list[Value], keywords: Keywords) -> Value:
         )
     except NotConstant:
         return checked(run, cache.__name__, result)
-    # A table that is built once. That call has just been vetted, and what it gave is shared from now on.
+    # The call builds a table from constants. It has just been vetted, so the real cache may run it, and the
+    # table is from now on a shared object, like a global.
     run.escapes.check_object(cache)
     with muted():
         return run.heap.lift(cache(*given[0], **given[1]))
@@ -107,7 +117,10 @@ def _call(run: Run, cache: Any, args: list[Value], keywords: Keywords) -> Value:
 
 def _decorate(run: Run, function: Value, /) -> Value:
     if not run.heap.vetting or run.stack or not held(function, Function):
-        raise unsupported("a cache anywhere but on a top-level function or a method")
+        raise unsupported(
+            "a cache anywhere but on a top-level function or a method",
+            "move the function to the top level, or drop the cache",
+        )
     return function
 
 

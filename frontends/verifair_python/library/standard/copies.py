@@ -1,4 +1,4 @@
-"""`copy`, `deepcopy`, and records as nested dicts."""
+"""Models of `copy.copy`, `copy.deepcopy` and `dataclasses.asdict`."""
 
 import copy
 import dataclasses
@@ -40,13 +40,14 @@ _HOOKS = {
 
 
 def _content(run: Run, value: Value) -> Value:
+    """Return a value's contents. Refuse an object whose copying is customized or not modeled."""
     content = run.heap.content(value)
     if isinstance(content, Record) and (
         not classes.is_plain_class(content.cls)
         or classes.written_methods(content.cls) & _HOOKS
         or OPEN_FIELDS in content.fields
     ):
-        raise unsupported(f"copying a `{content.cls.__name__}`")
+        raise unsupported(f"copying a `{content.cls.__name__}`", "build a new instance from its fields")
     if (
         isinstance(content, Atom)
         and content not in (UNBOUND, UNKNOWN_TEXT)
@@ -69,13 +70,13 @@ def _shallow(run: Run, value: Value, /) -> Value:
 
 
 def _rebuilt(
-    run: Run,
-    value: Value,
-    done: dict[Cell, Value] | None,
-    as_dict: Callable[[type], bool],
-    depth: int = 0,
+    run: Run, value: Value, done: dict[Cell, Value] | None, as_dict: Callable[[type], bool], depth: int = 0
 ) -> Value:
-    """With `done`, what was shared stays shared."""
+    """Return a deep copy, in which each record whose class satisfies `as_dict` becomes a dict.
+
+    `done` maps each object that was copied to its copy, so that sharing is kept, as by `deepcopy`. If it is
+    None, each occurrence is copied anew, as by `asdict`.
+    """
     if depth > MAX_NESTING:
         raise TooLarge(f"nests containers more than {MAX_NESTING} deep")
 
@@ -83,7 +84,7 @@ def _rebuilt(
         return _rebuilt(run, part, done, as_dict, depth + 1)
 
     def under(guard: Term, part: Value) -> Value:
-        """Reading a field can raise, but only for a record that is there. A plain copy reads none."""
+        """Copy an entry's value. Reading a field can raise, so `asdict` does it only under the guard."""
         if done is not None:
             return inner(part)
         rebuilt: list[Value] = []  # where the entry is absent, its value is never used
@@ -101,7 +102,9 @@ def _rebuilt(
         fields = {name: inner(run.get_attribute(value, name)) for name in field_names(record.cls) or ()}
         return run.heap.new(keyed_by_name(run.terms, fields))
     if isinstance(record, Record) and done is None:
-        raise unsupported(f"a `{record.cls.__name__}` inside a record that becomes a dict")
+        raise unsupported(
+            f"a `{record.cls.__name__}` inside a record that becomes a dict", "build the dict from its fields"
+        )
     content = _content(run, value)
     if isinstance(content, Items | Table):
         content = type(content)(
@@ -117,9 +120,11 @@ def _rebuilt(
 
 
 def as_dicts(run: Run, value: Value, is_record: Callable[[type], bool]) -> Value:
+    """Return a record as nested dicts, as `asdict` and `model_dump` do. `is_record` picks the classes."""
+
     def apply(option: Value) -> Value:
         if not (isinstance(record := run.heap.content(option), Record) and is_record(record.cls)):
-            raise unsupported("making a dict of anything but a record")
+            raise unsupported("making a dict of anything but a dataclass or a pydantic model")
         return _rebuilt(run, option, None, is_record)
 
     return run.machine.cases(value, apply)

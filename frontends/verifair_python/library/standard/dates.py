@@ -1,8 +1,8 @@
-"""Dates, as far as ages need them."""
+"""Models of the parts of `datetime` that rules need to compute ages and durations in whole days."""
 
 import datetime
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any
@@ -22,12 +22,14 @@ from verifair_python.objects.kinds import Foreign, Method, ModeledMethod, held
 from verifair_python.objects.registry import Model, register_models
 from verifair_python.objects.run import Run
 
-_SAMPLES = (date(1950, 6, 15), date(1990, 1, 1), date(2012, 2, 29))  # as text, for a search to try
+_SAMPLES = (date(1950, 6, 15), date(1990, 1, 1), date(2012, 2, 29))  # for the witness search to try as text
 
 
 @dataclass
 class Clock:
-    other_day: Term | None = None  # the ordinal that stands for today, if that is left open
+    """What a run takes as today's date. By default, that is the real date."""
+
+    other_day: Term | None = None  # a symbolic ordinal to use in place of the real date
 
 
 @dataclass
@@ -37,7 +39,7 @@ class Elapsed(Foreign):
     days: Term
 
 
-Elapsed.__name__ = "timedelta up to now"  # as messages name it
+Elapsed.__name__ = "timedelta up to now"  # the name that messages show
 
 
 def _date(run: Run, /, year: Value, month: Value, day: Value) -> Value:
@@ -50,20 +52,21 @@ def _date(run: Run, /, year: Value, month: Value, day: Value) -> Value:
 def _duration(run: Run, /, days: Value | None = None, *, weeks: Value | None = None) -> Value:
     terms, total = run.terms, run.terms.const(0)
     for count, length in ((days, 1), (weeks, 7)):
+        if count is None:
+            continue
         if (
-            count
-            and holds_for(terms, count, lambda part: isinstance(part, Term) and part.sort is int)
+            holds_for(terms, count, lambda part: isinstance(part, Term) and part.sort is int)
             is not terms.true
         ):
-            raise unsupported("a `timedelta` of anything but whole days or weeks")
-        total = (
-            terms.add(total, terms.mul(containers.as_index(run.machine, count), length)) if count else total
-        )
+            raise unsupported(
+                "a `timedelta` of anything but whole days or weeks", "pass an int as `days` or `weeks`"
+            )
+        total = terms.add(total, terms.mul(containers.as_index(run.machine, count), length))
     return dates.duration(run.machine, total)
 
 
 def _now(run: Run) -> Atom:
-    """Only its date can be read."""
+    """Return the current time, and record today's date as an assumption. Only its date can be read."""
     now = datetime.datetime.now()
     run.terms.assumptions[Assumption("today", f"today is {now.date()}")] = None
     return Atom(now)
@@ -74,6 +77,7 @@ def _today(run: Run) -> Value:
 
 
 def _day_of(run: Run, now: datetime.datetime) -> Value:
+    """Return the date of `now`, or the date that the run's `Clock` puts in its place."""
     other_day = run.state(Clock).other_day
     return date_of_ordinal(run.terms, other_day) if other_day else run.heap.lift(now.date())
 
@@ -85,21 +89,19 @@ def _from_ordinal(run: Run, number: Value, /) -> Value:
     return date_of_ordinal(terms, ordinal)
 
 
+def _parse_date(
+    run: Run, text: Value, name: str, parse: Callable[[str], date], samples: Iterable[str]
+) -> Boxed:
+    """Return the date that `parse` reads from a string, as an opaque function that `name` identifies."""
+    pure = Pure(name, lambda spelled: parse(spelled).toordinal(), int, (ValueError,), samples=tuple(samples))
+    return date_of_ordinal(run.terms, operators.as_term(call_pure(run.machine, pure, [text])))
+
+
 def _from_text(run: Run, text: Value, /) -> Value:
     def apply(option: Value) -> Value:
         if not operators.is_text(option):
             operators.mismatch(run.machine, "`date.fromisoformat`", date.fromisoformat, option)
-        pure = Pure(
-            "date.fromisoformat",
-            lambda spelled: date.fromisoformat(spelled).toordinal(),
-            int,
-            (ValueError,),
-            samples=tuple(map(str, _SAMPLES)),
-        )
-        return date_of_ordinal(
-            run.terms,
-            operators.as_term(call_pure(run.machine, pure, [option])),
-        )
+        return _parse_date(run, option, "date.fromisoformat", date.fromisoformat, map(str, _SAMPLES))
 
     return run.machine.cases(text, apply)
 
@@ -117,24 +119,26 @@ def _parsed(run: Run, text: Value, form: Value, /) -> Value:
             operators.mismatch(
                 run.machine, "`strptime`", lambda sample: datetime.datetime.strptime(sample, "%Y"), option
             )
-        pure = Pure(
+        samples = (day.strftime(layout) for day in _SAMPLES)
+        day = _parse_date(
+            run,
+            option,
             f"strptime {layout}",
-            lambda spelled: datetime.datetime.strptime(spelled, layout).toordinal(),
-            int,
-            (ValueError,),
-            samples=tuple(day.strftime(layout) for day in _SAMPLES),
+            lambda spelled: datetime.datetime.strptime(spelled, layout),
+            samples,
         )
-        return dates.as_class(
-            datetime.datetime,
-            date_of_ordinal(run.terms, operators.as_term(call_pure(run.machine, pure, [option]))),
-        )
+        return dates.as_class(datetime.datetime, day)
 
     return run.machine.cases(text, apply)
 
 
 def _elapsed(run: Run, now: datetime.datetime, start: Value) -> Value:
+    """Return `now - start`, where `start` is a midnight."""
     if now.tzinfo or not (isinstance(start, Boxed) and start.cls is datetime.datetime):
-        raise unsupported("`-` on these times", "compute with dates")
+        raise unsupported(
+            "subtracting anything but a `datetime` at midnight from one without a time zone",
+            "subtract dates, as in `date.today() - born`",
+        )
     today = run.state(Clock).other_day or run.terms.const(now.toordinal())
     return Atom(Elapsed(run.terms.sub(today, start.terms[0])))
 
@@ -220,7 +224,7 @@ class _ElapsedHandler(TypeHandler):
 @handles(date, boxed=True)
 class _DateHandler(formatting.BoxedHandler):
     def real(self, value: Boxed, known: Any) -> Any:
-        # An operator is total, also on the inputs that have raised before it.
+        # An opaque function must be total, even on inputs that have already raised.
         return super().real(value, min(max(known, 1), date.max.toordinal()))
 
     def attribute(self, run: Run, value: Boxed, name: str) -> Value | None:

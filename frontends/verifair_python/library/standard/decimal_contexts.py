@@ -1,4 +1,4 @@
-"""The precision and the rounding mode that `Decimal` computes with."""
+"""Models of the decimal context, which holds the precision and the rounding mode of `Decimal`."""
 
 import decimal
 import functools
@@ -41,12 +41,16 @@ def _start(run: Run) -> None:
 
 
 def _read(run: Run, context: _Context, name: str) -> Term:
+    """Return a setting of a context. Refuse it unless it is a known constant."""
     contexts, real = run.state(_Contexts), run.codebase.decimal_context
     if skipped := run.escapes.decimals:
         raise run.escapes.refusal("the decimal context may be changed by", skipped)
     run.escapes.check_object(real)
     if not is_modeled(real) or real.prec > MAX_PRECISION:
-        raise unsupported("a decimal context with its own traps or limits")
+        raise unsupported(
+            "a decimal context with its own traps or limits",
+            f"change only `prec` and `rounding`, with `prec` at most {MAX_PRECISION}",
+        )
     value = context.cells[name].value
     if not (isinstance(value, Term) and value.is_const):
         raise unsupported("a decimal context that depends on an input", "pass `rounding` to `quantize`")
@@ -58,7 +62,7 @@ def _settings(run: Run) -> tuple[int, str]:
     """Return the precision and the rounding mode of the current context."""
     contexts = run.state(_Contexts)
     if (context := held(contexts.current.value, _Context)) is None:
-        raise unsupported("a decimal context that depends on an input")
+        raise unsupported("a decimal context that depends on an input", "pass `rounding` to `quantize`")
     precision, rounding = (_read(run, context, name).value for name in ("prec", "rounding"))
     if context is contexts.outer:
         run.terms.assumptions[context_note(precision, rounding)] = None
@@ -66,6 +70,7 @@ def _settings(run: Run) -> tuple[int, str]:
 
 
 def _context_of(run: Run, obj: object) -> _Context | None:
+    """Return the modeled context that an object stands for, or None if it stands for none."""
     if obj is run.codebase.decimal_context or obj is run.codebase.live_decimal_context:
         return run.state(_Contexts).outer
     return obj if isinstance(obj, _Context) else None
@@ -84,6 +89,7 @@ class _ContextHandler(TypeHandler):
 
 
 def _set(run: Run, context: _Context, name: str, value: Value) -> None:
+    """Change a setting of a context. Refuse a change that could affect a later call."""
     setting = value.value if isinstance(value, Term) and value.is_const else None
     is_valid = {
         "prec": type(setting) is int and 0 < setting <= MAX_PRECISION,
@@ -91,9 +97,10 @@ def _set(run: Run, context: _Context, name: str, value: Value) -> None:
     }
     if not is_valid.get(name):
         raise unsupported(
-            f"setting `{name}` of a decimal context to this", "set `prec` or `rounding` to a constant"
+            f"setting `{name}` of a decimal context to this value", "set `prec` or `rounding` to a constant"
         )
-    # What every call sets before it computes anything is the same for all, whoever came before.
+    # The outer context outlives the call. A write is harmless only if every call makes it before any read,
+    # since then no call can see what an earlier one left.
     if (
         context is run.state(_Contexts).outer
         and not run.heap.vetting
@@ -101,7 +108,7 @@ def _set(run: Run, context: _Context, name: str, value: Value) -> None:
     ):
         message = "this changes the decimal context, which outlives the call"
         raise VerifairError("persistent-write", message, "use `with decimal.localcontext():`")
-    run.heap.written.add(0)
+    run.heap.written.add(0)  # 0 stands for an object that is not a namespace
     run.heap.has_changed_something |= run.heap.vetting
     run.machine.write(context.cells[name], value)
 
@@ -136,8 +143,5 @@ def _local(run: Run, /, ctx: Value = NONE, **settings: Value) -> Value:
 
 
 register_models(
-    {
-        decimal.getcontext: lambda run: run.state(_Contexts).current.value,
-        decimal.localcontext: _local,
-    }
+    {decimal.getcontext: lambda run: run.state(_Contexts).current.value, decimal.localcontext: _local}
 )

@@ -1,4 +1,4 @@
-"""Making a `Decimal`, and its methods."""
+"""Models of the `Decimal` constructor and methods. Arithmetic is in `verifair.semantics.decimals`."""
 
 import decimal
 import math
@@ -24,11 +24,12 @@ from verifair_python.objects.run import Run
 
 
 def _made(run: Run, cls: type, value: Value | None = None) -> Value:
+    """Return `cls(value)`, where `cls` is `Decimal` or a subclass of it."""
     _check_subclass(cls)
 
     def apply(option: Any) -> Value:
         if isinstance(option, Boxed) and isinstance(scalar := unboxed(option), Term):
-            if scalar.sort in (bool, int):  # it acts as an integer, and is no subclass of `int`
+            if scalar.sort in (bool, int):  # a NumPy integer is not an `int`, so Decimal rejects it
                 run.machine.throw(TypeError)
             option = scalar if issubclass(option.cls, float) else option
         if operators.is_text(option):
@@ -39,16 +40,20 @@ def _made(run: Run, cls: type, value: Value | None = None) -> Value:
         elif is_atom(option, None):
             run.machine.throw(TypeError)
         else:
-            raise unsupported("a `Decimal` made from this")
+            raise unsupported("a `Decimal` made from anything but a Python number or string")
         return Boxed(cls, number.terms, number.form)
 
     return operators.on_each(run.machine, value or run.terms.const(0), apply)
 
 
 def _on_decimals(run: Run, operands: list[Value], body: Callable[..., Value]) -> Value:
+    """Call `body` on the operands as decimals. The first must be one, and the others may be ints."""
+
     def apply(chosen: list[Any]) -> Value:
         if not is_decimal(chosen[0]):
-            raise unsupported("a method of `Decimal` on anything else")
+            raise unsupported(
+                "a method of `Decimal` on a value that is not a `Decimal`", "convert it first, with Decimal()"
+            )
         given: list[Any] = [plain(run.terms, value) for value in chosen]
         for value in given:
             if not (is_decimal(value) or (isinstance(value, Term) and value.sort in (bool, int))):
@@ -59,17 +64,16 @@ def _on_decimals(run: Run, operands: list[Value], body: Callable[..., Value]) ->
 
 
 def _for_each(run: Run, term: Value, what: str, body: Callable[[Any], Value]) -> Value:
+    """Call `body` with each of the few values that a term can have. `what` names the term in a refusal."""
     values = possible_values(term, FEW_VALUES) if isinstance(term, Term) else None
     if not (values and isinstance(term, Term)):
         raise unsupported(f"{what} that is not one of a few constants")
-    return run.machine.for_each(
-        term,
-        values,
-        lambda chosen: body(constant(chosen)),
-    )
+    return run.machine.for_each(term, values, lambda chosen: body(constant(chosen)))
 
 
 def _by_mode(run: Run, rounding: Value, body: Callable[[str | None], Value]) -> Value:
+    """Call `body` with each mode that `rounding` can be, where None stands for the context's mode."""
+
     def checked(mode: Any) -> Value:
         return body(mode) if mode in decimals.ROUNDINGS else run.machine.throw(TypeError)
 
@@ -86,7 +90,7 @@ def _quantize(run: Run, number: Value, /, exp: Value, rounding: Value = NONE) ->
     def like(number: Boxed, sample: str, mode: str | None) -> Value:
         exponent = decimals.parsed(sample).as_tuple().exponent
         if not isinstance(exponent, int) or abs(exponent) > 1000:
-            raise unsupported(f"quantizing to {sample}")
+            raise unsupported(f"quantizing to {sample}", "use a finite exponent between -1000 and 1000")
         return decimals.quantized(run.machine, number, exponent, mode)
 
     def apply(mode: str | None) -> Value:
@@ -112,13 +116,16 @@ def _to_integral(run: Run, number: Value, /, rounding: Value = NONE) -> Value:
 
 
 def _as_tuple(run: Run, number: Any) -> Value:
+    """Return `number.as_tuple()`. Its sign and exponent can be read, but not its digits."""
     terms = run.terms
 
     def part(name: str, sort: type, read: Callable[[Any], Any]) -> Term:
         return decimals.read_off(terms, name, sort, lambda value: read(value.as_tuple().exponent), [number])
 
     exponent: Value = part("exponent", int, lambda found: found if type(found) is int else 0)
-    if (made_by := number.terms[0].op).name == "Decimal" and made_by.takes == (int,):  # from its units
+    if (made_by := number.terms[0].op).name == "Decimal" and made_by.takes == (
+        int,
+    ):  # an int at a fixed scale
         exponent = terms.const(Decimal(made_by.meaning(1)).as_tuple().exponent)
     elif number.form.reach == math.inf:
         exponent = merge(
@@ -132,6 +139,8 @@ def _as_tuple(run: Run, number: Any) -> Value:
 
 
 def _by_context(name: str, count: int) -> Model:
+    """Return the model of a method that takes `count` decimals and computes in the current context."""
+
     def model(run: Run, /, *operands: Value) -> Value:
         if len(operands) != count:
             raise unsupported(f"`Decimal.{name}` with these arguments")
@@ -143,6 +152,8 @@ def _by_context(name: str, count: int) -> Model:
 
 
 def _test(name: str, when_finite: bool | None = None) -> Model:
+    """Return the model of a predicate such as `is_nan`, which gives `when_finite` on finite numbers."""
+
     def apply(run: Run, number: Boxed) -> Value:
         if when_finite is not None and number.form and number.form.reach < math.inf:
             return run.terms.const(when_finite)
@@ -177,7 +188,7 @@ register_models(
 
 
 def _check_subclass(cls: type, instance: object = None) -> None:
-    """A subclass may add methods, but not change what a number is."""
+    """Refuse a subclass that could change how a number behaves. It may only add ordinary methods."""
     hooks = classes.written_methods(cls) | {
         hook for base in cls.__mro__[:-2] for hook in classes.INSTANCE_HOOKS if hook in vars(base)
     }

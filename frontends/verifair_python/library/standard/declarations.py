@@ -1,4 +1,7 @@
-"""What declares rather than computes: type expressions, and the decorators and helpers of class bodies."""
+"""Models of declarations: type expressions, and the decorators and helpers that class bodies use.
+
+These models only vet a statement. CPython then runs it, and builds the real class or function.
+"""
 
 import abc
 import collections
@@ -23,13 +26,20 @@ _KEEP = object()  # what `functools.wraps(f)` gives: a decorator that changes on
 
 
 def declares(by: object) -> Model:
+    """Return the model of a function such as `dataclass`, which is allowed only outside of any call."""
+
     def model(run: Run, /, *args: Value, **keywords: Value) -> Value:
         if not run.heap.vetting or run.stack:
-            raise unsupported(f"`{getattr(by, '__name__', by)}` inside a function")
+            raise unsupported(
+                f"`{getattr(by, '__name__', by)}` inside a function",
+                "move the declaration to the top level of the module",
+            )
         if by is dataclasses.dataclass and args:
-            raise unsupported("`dataclass` other than as a decorator")
+            raise unsupported("`dataclass` other than as a decorator", "write `@dataclass` above the class")
         if isinstance(by, enum.EnumType) and keywords.keys() - {"start"}:
-            raise unsupported("making an enum with these keywords")
+            raise unsupported(
+                "making an enum with a keyword other than `start`", "declare it with a `class` statement"
+            )
         for value in (*args, *keywords.values()):
             check_inert(run, value)
         return Atom(Declaration(by))
@@ -38,6 +48,7 @@ def declares(by: object) -> Model:
 
 
 def _keep(run: Run, function: Value, /) -> Value:
+    """Apply `functools.wraps(f)` to a wrapper. That replaces its annotations, so they are no longer known."""
     if not held(function, (Function, types.FunctionType)):
         raise unsupported("`functools.wraps` on anything but a function")
     if wrapper := held(function, Function):
@@ -45,9 +56,10 @@ def _keep(run: Run, function: Value, /) -> Value:
     return function
 
 
-def _marked(run: Run, function: Value) -> Value:
+def _marked(run: Run, function: Value, /) -> Value:
+    """Apply `abstractmethod` or `final`, which return the function that they mark."""
     if not (run.heap.vetting and held(function, (Function, Declaration))):
-        raise unsupported("marking anything but a function that is being defined")
+        raise unsupported("`abstractmethod` or `final` on anything but a function that is being defined")
     return function
 
 
@@ -60,15 +72,8 @@ def _read_only(run: Run, mapping: Value, /) -> Value:
 
 _DECLARING = (
     *(dataclasses.dataclass, dataclasses.field, enum.auto, enum.Enum, enum.IntEnum, enum.StrEnum),
-    *(
-        functools.cached_property,
-        staticmethod,
-        classmethod,
-        property,
-        collections.namedtuple,
-        typing.NamedTuple,
-        typing.TypedDict,
-    ),
+    *(functools.cached_property, staticmethod, classmethod, property),
+    *(collections.namedtuple, typing.NamedTuple, typing.TypedDict),
 )
 _CONSTRAINTS = (
     "Gt",
@@ -94,7 +99,7 @@ register_models(
         typing.cast: lambda run, hint, value, /: value,
         functools.wraps: lambda run, wrapped, /: Atom(_KEEP),
         _KEEP: _keep,
-        **dict.fromkeys((abc.abstractmethod, typing.final), lambda run, function, /: _marked(run, function)),
+        **dict.fromkeys((abc.abstractmethod, typing.final), _marked),
         types.MappingProxyType: _read_only,
     }
 )

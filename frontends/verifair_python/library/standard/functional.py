@@ -1,4 +1,4 @@
-"""`bisect`, `operator`, `itertools`, `functools` and `contextlib`, as far as rules use them."""
+"""Models of the parts of `bisect`, `operator`, `itertools`, `functools` and `contextlib` that rules use."""
 
 import bisect
 import contextlib
@@ -18,7 +18,10 @@ from verifair_python.objects.run import Run
 
 
 def _bisect(after_equals: bool) -> Model:
-    """CPython's own search, so that a table that is not sorted gives what it really gives."""
+    """Return the model of `bisect_right` or `bisect_left`.
+
+    It probes the same items as CPython, so the result is right even if the table is not sorted.
+    """
 
     def model(run: Run, /, a: Value, x: Value, *, key: Value = NONE) -> Value:
         def search(table: Value, lo: int, hi: int) -> Value:
@@ -35,7 +38,7 @@ def _bisect(after_equals: bool) -> Model:
         def apply(table: Value) -> Value:
             content = run.heap.content(table)
             if not isinstance(content, Items):
-                raise unsupported("`bisect` on anything but a list or tuple")
+                raise unsupported("`bisect` on anything but a list or tuple", "wrap it in `list`")
             size = iteration.size(run, table)
             counts = [size.value] if size.is_const else range(len(content.entries) + 1)
             return run.machine.for_each(size, counts, lambda count: search(table, 0, count.value))
@@ -69,11 +72,15 @@ def _partial(run: Run, function: Value, /, *first: Value, **usual: Value) -> Val
 
 
 def _getter(by_attribute: bool) -> Model:
+    """Return the model of `attrgetter` or `itemgetter`."""
+
     def part(run: Run, owner: Value, key: Value) -> Value:
         if not by_attribute:
             return run.get_item(owner, key)
         if not is_constant(key, str):
-            raise unsupported("an attribute's name that is not a constant")
+            raise unsupported(
+                "an attribute's name that is not a constant", "pass a string constant to `attrgetter`"
+            )
         return functools.reduce(run.get_attribute, key.value.split("."), owner)
 
     def model(run: Run, key: Value, /, *more: Value) -> Value:
@@ -148,7 +155,7 @@ register_models(
 
 
 def _of_real(run: Run, obj: object) -> Value | None:
-    """The model of a callable that one of these made before the call."""
+    """Return the model of a real `partial`, `itemgetter` or `attrgetter` that existed before the call."""
     if type(obj) is functools.partial:
         run.escapes.check_object(obj)
         lift = run.heap.lift

@@ -1,4 +1,8 @@
-"""The `math` module. What IEEE 754 fixes is modeled; the rest is opaque, with a range where one is sure."""
+"""Models of the `math` module.
+
+Functions whose results IEEE 754 fixes are exact. The others call the real function, and assume only what is
+certain of it, such as its range.
+"""
 
 import math
 from collections.abc import Callable
@@ -31,7 +35,7 @@ def _as_number(run: Run, value: Any) -> Value:
 
 
 def _on_numbers(run: Run, args: tuple[Value, ...], body: Callable[..., Value]) -> Value:
-    """Runs the body on the arguments as numbers, for each shape that they can have."""
+    """Call `body` on the arguments as numbers, once for each combination of types that they can have."""
 
     def apply(chosen: list[Value]) -> Value:
         given = [_as_number(run, value) for value in chosen]
@@ -44,10 +48,12 @@ def _on_numbers(run: Run, args: tuple[Value, ...], body: Callable[..., Value]) -
 
 
 def _exact(body: Callable[[Machine, Term], Value]) -> Model:
+    """Return the model of a function that computes `body` on one number."""
     return lambda run, value, /: _on_numbers(run, (value,), lambda number: body(run.machine, number))
 
 
 def _of_float(body: Callable[[Any, Term], Value]) -> Model:
+    """Return the model of a function that converts its argument to a float and computes `body` on it."""
     return _exact(lambda machine, number: body(machine.terms, numbers.as_float(machine, number)))
 
 
@@ -67,7 +73,7 @@ def _sqrt(machine: Machine, number: Term) -> Value:
 
 
 def _exp(machine: Machine, number: Term) -> Value:
-    """Its overflow is modeled, so that a moderate argument is known not to raise."""
+    """Return `math.exp(number)`. Overflow is exact, so a moderate argument is known not to raise."""
     terms, number = machine.terms, numbers.as_float(machine, number)
     large = terms.apply(ops.FLT, terms.const(_LARGEST_EXPONENT), number)
     machine.throw_if(terms.and_(large, terms.not_(numbers.is_infinite(terms, number))), OverflowError)
@@ -76,7 +82,7 @@ def _exp(machine: Machine, number: Term) -> Value:
 
 
 def _logarithm(function: Callable[..., float]) -> Model:
-    """Its domain is modeled, so that a positive argument is known not to raise."""
+    """Return the model of a logarithm. Its domain is exact, so a positive argument is known not to raise."""
     curve = curves.logarithm(f"math.{function.__name__}", function)
 
     def of(machine: Machine, number: Term) -> Term:
@@ -90,7 +96,7 @@ def _logarithm(function: Callable[..., float]) -> Model:
                 if base
                 else _on_numbers(run, (value,), lambda number: of(run.machine, number))
             )
-        model(run, value)  # it fails for the number before it looks at the base
+        model(run, value)  # CPython raises for the number before it reads the base
         return _on_numbers(
             run,
             (value, base),
@@ -112,6 +118,8 @@ def _pow(run: Run, base: Value, exponent: Value, /) -> Value:
 def _opaque(
     function: Callable[..., Any], sort: type = float, bounds: Callable[..., Range] | None = None
 ) -> Callable[..., Value]:
+    """Return a model that calls the real function, and assumes only `bounds` about its result."""
+
     def model(run: Run, /, *args: Value, **keywords: Value) -> Value:
         names, count = list(keywords), len(args)
 
@@ -120,10 +128,12 @@ def _opaque(
 
         name = f"math.{function.__name__}" + (f"({', '.join(names)})" if names else "")
         pure = Pure(name, apply, sort, _DOMAIN_ERRORS, bounds)
-        if sort is int or function is math.ldexp:  # these take no float, and so nothing that becomes one
+        if sort is int or function is math.ldexp:  # these take ints, and `_on_numbers` would pass floats
             for value in args:
                 if any(isinstance(option, Boxed) for _, option in alternatives(run.terms, value)):
-                    raise unsupported(f"`{name}` on this", "convert it first, with int()")
+                    raise unsupported(
+                        f"`{name}` on a NumPy scalar, Decimal or date", "convert it first, with int()"
+                    )
         return _on_numbers(
             run, (*args, *keywords.values()), lambda *values: call_pure(run.machine, pure, values)
         )
@@ -132,10 +142,13 @@ def _opaque(
 
 
 def _between(lo: float, hi: float) -> Callable[..., Range]:
+    """Return bounds for a function whose result lies in `lo..hi`, or is NaN if an argument is."""
     return lambda *args: Range(lo, hi, any(argument.nan for argument in args))
 
 
 def _counting(function: Callable[..., int]) -> Model:
+    """Return the model of `factorial`, `comb` or `perm`, which gives up on arguments that are too large."""
+
     def limited(*values: Any) -> int:
         if any(value > _MAX_FACTORIAL for value in values):
             raise TooLarge(f"calls `math.{function.__name__}` on a number over {_MAX_FACTORIAL:,}")

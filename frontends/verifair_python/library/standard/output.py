@@ -1,4 +1,7 @@
-"""`print`, logging and warnings. They reach no outcome, so they are ignored, and listed."""
+"""Models of `print`, logging, warnings and `sys.exit`.
+
+Output cannot change an outcome, so it is dropped, and the result lists each call that was ignored.
+"""
 
 import logging
 import sys
@@ -26,7 +29,7 @@ _LOGGER = Atom(logging.Logger("ignored"))
 
 @dataclass
 class IgnoredCalls:
-    """The calls that only print or log."""
+    """The places of the calls that only print or log, in the order in which they were met."""
 
     places: dict[Span, None] = field(default_factory=dict)
 
@@ -36,23 +39,19 @@ def _note(run: Run) -> None:
 
 
 def _print(
-    run: Run,
-    /,
-    *values: Value,
-    sep: Value = NONE,
-    end: Value = NONE,
-    file: Value = NONE,
-    flush: Value = NONE,
+    run: Run, /, *values: Value, sep: Value = NONE, end: Value = NONE, file: Value = NONE, flush: Value = NONE
 ) -> None:
     streams = (None, sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__)
     if not (held(file, Sink) or any(is_atom(file, stream) for stream in streams)):
-        raise unsupported("`print` to a file")
+        raise unsupported(
+            "`print` to a file", "print to the standard output, or write the file outside the function"
+        )
     if not all(is_atom(part, None) or operators.is_text(part) for part in (sep, end)):
         raise unsupported("`print` with a `sep` or `end` that is not a string")
     run.truth(flush)
     _note(run)
     for value in values:
-        formatting.converted(run, value, str)  # a `__str__` may raise, or change things
+        formatting.converted(run, value, str)  # a `__str__` may raise or have side effects
 
 
 def _log(
@@ -68,14 +67,15 @@ def _log(
     keys = [] if is_atom(extra, None) else [entry.key for entry in contents.dict_entries(run, extra)]
     if not all(isinstance(key, Term) and key.is_const and key.value not in _RECORD_FIELDS for key in keys):
         raise unsupported(
-            "`extra` with a key that a log record may have already", "logging raises KeyError then"
+            "`extra` with a key that a log record may have already",
+            "use constant keys that a log record lacks, since logging raises KeyError on the others",
         )
     _note(run)
 
 
 def _log_at(run: Run, level: Value, /, *args: Value, **keywords: Value) -> None:
     if not (isinstance(level, Term) and level.sort is int):
-        raise unsupported("a logging level that is not an int")
+        raise unsupported("a logging level that is not an int", "use a constant such as `logging.INFO`")
     call_model(run, _log, "log", list(args), keywords)
 
 
@@ -89,7 +89,10 @@ def _warn(run: Run, /, message: Value, category: Value = NONE, stacklevel: Value
         and is_warning
         and is_level
     ):
-        raise unsupported("`warnings.warn` with anything but a string and a plain class of warnings")
+        raise unsupported(
+            "`warnings.warn` with anything but a string and a plain class of warnings",
+            "write `warnings.warn(text, UserWarning)`, with a constant for any `stacklevel`",
+        )
     warning_filters.on_warning(run, held(category, type) or UserWarning, run.terms.true)
     _note(run)
 

@@ -1,4 +1,4 @@
-"""The functions of `random`, for populations. Each call is one new, independent variable.
+"""Models of the `random` functions, for populations. Each call is one new, independent variable.
 
 A draw's parameters may depend on earlier draws. It is then still one variable, read through the quantiles of
 each case, so that holding it fixed while the secret changes keeps a person's rank.
@@ -28,6 +28,7 @@ _MAX_DRAWS_AT_ONCE = 1000
 
 
 def _variable(run: Run, sort: type, lo: Any, hi: Any, law: Law | None = None) -> Term:
+    """Return a new draw in `lo..hi`. Without a distribution, each integer there is equally likely."""
     if run.draws is None:
         hint = "make the random value an input; only a --population may draw"
         raise VerifairError("unsupported-call", "a decision that draws with `random` is not supported", hint)
@@ -52,9 +53,13 @@ def _number(run: Run, value: Value) -> Term:
 
 
 def _cases(run: Run, parameters: list[Term]) -> list[tuple[Term, list[Any]]]:
+    """Return each combination of values that the parameters can have, with the condition for it."""
     cases = constant_cases(run.terms, parameters)
     if cases is None:
-        raise unsupported("a discrete draw whose bounds or weights have so many possible values")
+        raise unsupported(
+            "a discrete draw whose bounds or weights have too many possible values",
+            "choose them from a few constants, with `if`",
+        )
     return cases
 
 
@@ -79,6 +84,7 @@ def _randint(run: Run, /, a: Value, b: Value) -> Value:
 
 
 def _weighted(run: Run, options: list[Value], weights: list[Term]) -> Value:
+    """Return a draw among the options. Each owns a share of equally likely ranks, by its weight."""
     terms, cases = run.terms, []
     for guard, given in _cases(run, weights):
         if not all(0 <= weight < math.inf for weight in given) or not any(given):
@@ -125,10 +131,15 @@ def _choices(run: Run, /, population: Value, weights: Value = NONE, *, k: Value 
         return run.heap.new(items(run.terms, list, (_choice(run, population) for _ in range(count.value))))
     options, shares = _sequence(run, population), Items(tuple, iteration.collect(run, weights))
     if not (options.definite and shares.definite):
-        raise unsupported("`choices` with weights, on a sequence whose length depends on a draw,")
+        raise unsupported(
+            "`choices` with weights, on a sequence whose length depends on a draw,",
+            "list every option, and give weight 0 to those that do not apply",
+        )
     if len(options.entries) != len(shares.entries):
         raise VerifairError(
-            "bad-population", f"{len(options.entries)} options have {len(shares.entries)} weights"
+            "bad-population",
+            f"{len(options.entries)} options have {len(shares.entries)} weights",
+            "give one weight for each option",
         )
     values, parameters = [e.value for e in options.entries], [_number(run, e.value) for e in shares.entries]
     return run.heap.new(
@@ -137,11 +148,14 @@ def _choices(run: Run, /, population: Value, weights: Value = NONE, *, k: Value 
 
 
 def _constants(run: Run, *parameters: Value) -> list[float] | None:
+    """Return the parameters as floats, or None if one of them depends on an earlier draw."""
     given = [numbers.as_float(run.machine, _number(run, parameter)) for parameter in parameters]
     if not all(term.is_const for term in given):
         return None
     if not all(abs(term.value) < 1e300 for term in given):
-        raise VerifairError("bad-population", "a parameter of a draw is not finite")
+        raise VerifairError(
+            "bad-population", "a parameter of a draw is not finite", "keep its size below 1e300"
+        )
     return [term.value for term in given]
 
 

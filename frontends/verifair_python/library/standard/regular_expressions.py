@@ -1,10 +1,9 @@
-"""Regular expressions with a fixed pattern. Of a match, only whether there is one can be read."""
+"""Models of regular expressions with a constant pattern. A match can be tested, but not read."""
 
 import re
 from typing import Any
 
-from verifair.ir.terms.term import Term
-from verifair.ir.values.symbolic import NONE, Atom, NotConstant, Value, constant, merge
+from verifair.ir.values.symbolic import NONE, Atom, NotConstant, Value, constant, is_constant, merge
 from verifair.runtime.errors import unsupported
 from verifair.semantics import operators
 from verifair.semantics.pure import Pure, call_pure
@@ -23,10 +22,15 @@ def _compile(run: Run, /, pattern: Value, flags: Value | None = None) -> Atom:
             return Atom(re.compile(source, constant(flags) if flags else 0))
     except (NotConstant, re.error, OverflowError, TypeError, ValueError):
         pass
-    raise unsupported("a regular expression that is not fixed and valid")
+    raise unsupported(
+        "a regular expression that is not fixed and valid",
+        "write the pattern and flags as constants that `re.compile` accepts",
+    )
 
 
 def _finder(name: str) -> Model:
+    """Return the model of `re.match`, `re.search` or `re.fullmatch`."""
+
     def model(run: Run, /, pattern: Value, string: Value, flags: Value | None = None) -> Value:
         real = _compile(run, pattern, flags).obj
         find = getattr(real, name)
@@ -45,14 +49,11 @@ def _finder(name: str) -> Model:
 
 def _substitute(run: Run, pattern: Value, replacement: Value, string: Value, /) -> Value:
     real = _compile(run, pattern).obj
-    if not (
-        isinstance(replacement, Term)
-        and replacement.is_const
-        and replacement.sort is str
-        and "\\" not in replacement.value
-        and operators.is_text(string)
-    ):
-        raise unsupported("`re.sub` with anything but a plain replacement and a string")
+    if not (is_constant(replacement, str) and "\\" not in replacement.value and operators.is_text(string)):
+        raise unsupported(
+            "`re.sub` with anything but a plain replacement and a string",
+            "use a constant replacement without backslashes",
+        )
     return call_pure(
         run.machine,
         Pure(f"re.sub {real.flags}", lambda _, new, text: real.sub(new, text), str, ()),
@@ -61,11 +62,7 @@ def _substitute(run: Run, pattern: Value, replacement: Value, string: Value, /) 
 
 
 register_models(
-    {
-        re.compile: _compile,
-        re.sub: _substitute,
-        **{getattr(re, name): _finder(name) for name in _FINDERS},
-    }
+    {re.compile: _compile, re.sub: _substitute, **{getattr(re, name): _finder(name) for name in _FINDERS}}
 )
 
 

@@ -1,21 +1,12 @@
-"""`dataclasses.replace`, and the methods of named tuples."""
+"""Models of `dataclasses.replace`, and of the methods of named tuples."""
 
 import dataclasses
 from typing import Any
 
-from verifair.ir.values.symbolic import (
-    Atom,
-    Items,
-    Record,
-    Value,
-    keyed_by_name,
-)
+from verifair.ir.values.symbolic import Atom, Items, Record, Value, keyed_by_name
 from verifair.runtime.errors import unsupported
 from verifair_python.objects import classes
-from verifair_python.objects.kinds import (
-    Keywords,
-    ModeledMethod,
-)
+from verifair_python.objects.kinds import Keywords, ModeledMethod
 from verifair_python.objects.registry import register_models
 from verifair_python.objects.run import Run
 
@@ -29,7 +20,10 @@ def _replace(run: Run, instance: Value, /, **changes: Value) -> Value:
         if len(fields) < len(record.cls.__dataclass_fields__) or any(
             f.name in changes for f in fields if not f.init
         ):
-            raise unsupported("`dataclasses.replace` with fields that `__init__` does not store")
+            raise unsupported(
+                "`dataclasses.replace` with fields that `__init__` does not store",
+                "call the class with the new values",
+            )
         names = [field.name for field in fields if field.init and field.name not in changes]
         kept: Keywords = {name: run.get_attribute(option, name) for name in names}
         return run.call(run.heap.lift(record.cls), [], changes | kept)
@@ -38,7 +32,7 @@ def _replace(run: Run, instance: Value, /, **changes: Value) -> Value:
 
 
 def named_tuple_method(run: Run, owner: Value, name: str) -> Value | None:
-    """Return `_asdict` or `_replace`, which every named tuple has."""
+    """Return the model of `_asdict` or `_replace`, or None for another name or an override."""
     if not (isinstance(owner, Items) and name in ("_asdict", "_replace")) or classes.is_written(
         classes.lookup(owner.cls, name)
     ):
@@ -48,7 +42,7 @@ def named_tuple_method(run: Run, owner: Value, name: str) -> Value | None:
 
     def replaced(run: Run, /, **changes: Value) -> Value:
         if not changes.keys() <= fields.keys():
-            raise unsupported("`_replace` with an unknown field")
+            raise unsupported("`_replace` with an unknown field", f"choose among {', '.join(fields)}")
         return run.call(Atom(owner.cls), [], fields | changes)
 
     return Atom(

@@ -1,4 +1,4 @@
-"""Reading annotations at run time, as decorators that validate their arguments do."""
+"""Models of the `typing` functions that read annotations at run time, as validating decorators do."""
 
 import types
 import typing
@@ -14,10 +14,9 @@ from verifair_python.syntax.lazy_annotations import annotations_of
 
 
 def _is_quoted(hint: Any) -> bool:
-    origin, inside = typing.get_origin(hint), typing.get_args(hint)
-    inside = () if origin is typing.Literal else inside[:1] if origin is typing.Annotated else inside
+    """Return whether a hint holds a string anywhere that `get_type_hints` would pass to `eval`."""
     return isinstance(hint, str | typing.ForwardRef) or any(
-        map(_is_quoted, hint if isinstance(hint, list) else inside)
+        map(_is_quoted, type_expressions.inner_hints(hint))
     )
 
 
@@ -36,8 +35,9 @@ def _type_hints(run: Run, /, obj: Value, include_extras: Value | None = None) ->
     written = [annotations_of(owner) for owner in owners]
     if not owners or any(_is_quoted(hint) for hints in written for hint in hints.values()):
         raise unsupported(
-            "`get_type_hints` on annotations that are quoted or postponed"
-        )  # it would `eval` them
+            "`get_type_hints` on annotations that are quoted or postponed",
+            "remove the quotes, and `from __future__ import annotations`",
+        )
     for part in (*owners, *written):
         run.escapes.check_object(part)
     hints = typing.get_type_hints(real, include_extras=keeps_extras)
@@ -45,6 +45,8 @@ def _type_hints(run: Run, /, obj: Value, include_extras: Value | None = None) ->
 
 
 def _part(function: Any) -> Model:
+    """Return the model of `get_args` or `get_origin`."""
+
     def model(run: Run, hint: Value, /) -> Value:
         if not type_expressions.is_type(hint):
             raise unsupported(f"`{function.__name__}` on anything but a type")

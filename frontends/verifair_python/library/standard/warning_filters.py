@@ -1,6 +1,6 @@
-"""Warning filters under which a warning is an exception.
+"""Detects warning filters that turn a warning into an exception.
 
-What raises under them is not modeled. So wherever it could, the run is not followed, and nothing is proved.
+Such exceptions are not modeled. The run gives up on the inputs that could raise one, so nothing is proved.
 """
 
 import ast
@@ -31,6 +31,7 @@ def note_filters_of(target: object, codebase: Codebase) -> None:
 
 
 def on_warning(run: Run, category: type, where: Term) -> None:
+    """Give up on the inputs that satisfy `where`, if a warning of this category may be an exception."""
     if cause := raising_filter(run, category):
         run.machine.give_up_if(where, f"a {category.__name__} is an exception, because of {cause}")
 
