@@ -107,12 +107,12 @@ class Interpreter:
                 sides = [self.evaluate(side, variables) for side in (left, *rest)]
                 return terms.and_(*map(functools.partial(self._compare, node), relations, sides, sides[1:]))
             case ast.Call(func=ast.Name(id="gaussian"), args=[mean, variance], keywords=[]):
-                center, spread = (self._constant(part, variables) for part in (mean, variance))
-                if spread <= 0:
+                mu, sigma_squared = (self._constant(part, variables) for part in (mean, variance))
+                if sigma_squared <= 0:
                     raise VerifairError(
                         "bad-population", "a variance must be above 0", span=self.source.span(node)
                     )
-                return self._draw(node, Normal(center, math.sqrt(spread)))
+                return self._draw(node, Normal(mu, math.sqrt(sigma_squared)))
             case ast.Call(func=ast.Name(id="step"), args=[ast.List(elts=bars)], keywords=[]):
                 return self._draw(node, self._steps(node, bars, variables))
         raise self.error(node, "this expression", "use numbers, names, operators, `gaussian` and `step`")

@@ -34,45 +34,45 @@ def read_program(path: str, context: LoadContext) -> Program:
         raise VerifairError(
             "bad-option", "--domain does not apply to a .fr file, which has its own population"
         )
-    run = Interpreter(terms, source)
-    drawing, deciding = _functions(source)
+    interpreter = Interpreter(terms, source)
+    population_function, decision_function = _functions(source)
     with deep_recursion:
-        drawn = run.execute(drawing.body, {})
+        drawn = interpreter.execute(population_function.body, {})
         inputs, fields, stand_ins = {}, {}, {}
         for name, value in drawn.items():
             if name not in MARKERS:
                 field = fields[name] = value.numerator if isinstance(value, Exact) else value
-                whole = (
+                domain = (
                     Domain((Interval(float, *field.range[:2]),))
                     if field.sort is float
                     else domain_of(terms, field)
                 )
-                item = inputs[name] = declare(terms, name, whole, DomainSource.POPULATION)
+                item = inputs[name] = declare(terms, name, domain, DomainSource.POPULATION)
                 read = as_term(item.value)
                 stand_ins[name] = value._replace(numerator=read) if isinstance(value, Exact) else read
-        decided = _markers(run.execute(deciding.body, stand_ins))
+        decision_markers = _markers(interpreter.execute(decision_function.body, stand_ins))
     actual = {as_term(inputs[name].value): field for name, field in fields.items()}
-    markers = {name: substituted(terms, test, actual) for name, test in decided.items()}
+    markers = {name: substituted(terms, test, actual) for name, test in decision_markers.items()}
     markers |= _markers(drawn)
-    for name, found in (("sensitiveAttribute", markers), ("fairnessTarget", decided)):
+    for name, found in (("sensitiveAttribute", markers), ("fairnessTarget", decision_markers)):
         if name not in found:
             raise VerifairError(
-                "bad-population", f"{source.name} never calls `{name}`", span=source.span(deciding)
+                "bad-population", f"{source.name} never calls `{name}`", span=source.span(decision_function)
             )
     secret = declare(terms, SECRET, PLAIN[bool], DomainSource.FAIRSQUARE)
-    target, minority = decided["fairnessTarget"], markers["sensitiveAttribute"]
+    target, minority = decision_markers["fairnessTarget"], markers["sensitiveAttribute"]
     sensitive = [
         inputs[name] for name, field in fields.items() if field in cone([minority]) and not field.is_const
     ]
-    rewritten = _through_secret(terms, target, minority, as_term(secret.value), sensitive, actual)
+    rewritten = _rewrite_with_secret(terms, target, minority, as_term(secret.value), sensitive, actual)
     target = rewritten or target
     assumptions = [Assumption("real-numbers", "numbers are real")]
     if "qualified" in markers:
         assumptions.append(Assumption("qualified", "only those who are `qualified` count"))
     population = Population(
-        drawing.name,
+        population_function.name,
         {**fields, SECRET: minority},
-        run.laws,
+        interpreter.laws,
         markers.get("qualified", terms.true),
         assumptions=tuple(assumptions),
         is_causal=False,
@@ -81,11 +81,11 @@ def read_program(path: str, context: LoadContext) -> Program:
     read_inputs = set(variables([target]))
     kept = (secret, *(item for name, item in inputs.items() if item.value in read_inputs and name != SECRET))
     shared_draws = Assumption("shared-draws", "the decision's own draws are held fixed in the spread")
-    notes = () if read_inputs.isdisjoint(run.laws) else (shared_draws,)
+    notes = () if read_inputs.isdisjoint(interpreter.laws) else (shared_draws,)
     behavior = Behavior(target, terms.const(0), (), ())
     return Program(
-        deciding.name,
-        source.span(deciding),
+        decision_function.name,
+        source.span(decision_function),
         terms,
         kept,
         behavior,
@@ -115,7 +115,7 @@ def _markers(found: Variables) -> dict[str, Term]:
     return {name: test for name, test in found.items() if name in MARKERS and isinstance(test, Term)}
 
 
-def _through_secret(
+def _rewrite_with_secret(
     terms: Terms, target: Term, minority: Term, secret: Term, sensitive: list[Input], actual: dict[Term, Term]
 ) -> Term | None:
     """Return the decision with the secret in place of the sensitive variable, or None if that fails.
@@ -127,16 +127,16 @@ def _through_secret(
     if not read:
         return target
     stand_in, draw = read[0], actual[read[0]]
-    marks = thresholds(cone([target])).get(stand_in), thresholds(cone([minority])).get(draw)
+    cuts = thresholds(cone([target])).get(stand_in), thresholds(cone([minority])).get(draw)
     if (
         len(sensitive) > 1
         or draw.op is not ops.VAR
         or variables([minority]) != [draw]
-        or not (marks[0] and marks[1])
+        or not (cuts[0] and cuts[1])
     ):
         return None
     by_group: dict[Term, set[Term]] = {terms.true: set(), terms.false: set()}
-    for first, last in cells(draw, marks[0] + marks[1]):
+    for first, last in cells(draw, cuts[0] + cuts[1]):
         if first < last:  # a single real number has probability 0
             value = terms.const(first / 2 + last / 2)
             group = substituted(terms, minority, {draw: value})

@@ -3,7 +3,7 @@
 import sys
 
 from verifair.ir.values.symbolic import Atom, Value
-from verifair_python.library.numpy.arrays import Array, listed, only_row, row_cells
+from verifair_python.library.numpy.arrays import Array, fixed_items, only_row, row_cells
 from verifair_python.library.pandas.frames import Frame
 from verifair_python.objects.handlers import TypeHandler, handles
 from verifair_python.objects.kinds import ModeledMethod, Trained, held
@@ -19,7 +19,7 @@ def _predict(run: Run, trained: Trained, method: str, table: Value) -> Value:
         elif (array := held(option, Array)) and array.is_table and array.dtype is None:
             row, names = array.cells, None
         else:
-            row, names = row_cells(listed(run, only_row(listed(run, option)))), None
+            row, names = row_cells(fixed_items(run, only_row(fixed_items(run, option)))), None
         try:
             values, dtype = trained.predictor.call(run.machine, method, row, names)
         finally:  # the call may have raised for everybody

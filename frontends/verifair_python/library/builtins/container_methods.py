@@ -44,13 +44,13 @@ def _index(run: Run, receiver: Value, wanted: Value, /) -> Any:
 
 def _pop_item(run: Run, receiver: Atom, index: Value | None = None, /) -> Value:
     place = containers.as_index(run.machine, index) if index else run.terms.const(-1)
-    run.machine.give_up_if(_is_huge(run, place), "`pop` gets an index that overflows")
+    run.machine.give_up_if(_may_overflow(run, place), "`pop` gets an index that overflows")
     value = containers.item_at(run.machine, _content(run, receiver), place)
     contents.remove_at(run, receiver.obj, place)
     return value
 
 
-def _is_huge(run: Run, index: Term) -> Term:
+def _may_overflow(run: Run, index: Term) -> Term:
     """Return the condition that an index may overflow a C integer, whose size depends on the platform."""
     return run.terms.or_(run.terms.lt(index, -(2**31)), run.terms.lt(2**31, index))
 
@@ -58,7 +58,7 @@ def _is_huge(run: Run, index: Term) -> Term:
 def _insert(run: Run, receiver: Atom, index: Value, value: Value, /) -> None:
     machine, sequence = run.machine, _content(run, receiver)
     place = containers.as_index(machine, index)
-    machine.give_up_if(_is_huge(run, place), "`insert` gets an index that overflows")
+    machine.give_up_if(_may_overflow(run, place), "`insert` gets an index that overflows")
     before, after = (containers.sliced(machine, sequence, *ends) for ends in ((None, place), (place, None)))
     run.heap.write(
         receiver.obj, containers.joined(list, before.entries, (Entry(run.terms.true, value),), after.entries)

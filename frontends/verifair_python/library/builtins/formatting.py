@@ -65,7 +65,7 @@ def concatenated(run: Run, parts: Iterable[Value]) -> Value:
     return whole
 
 
-def _by_own_method(run: Run, value: Value, names: tuple[str, ...], *args: Value) -> Value | None:
+def _call_text_method(run: Run, value: Value, names: tuple[str, ...], *args: Value) -> Value | None:
     """Call the first of these methods that the class defines. Return None unless the user wrote it."""
     cls = type_of(run.heap.content(value))
     name = next(
@@ -80,7 +80,7 @@ def _by_own_method(run: Run, value: Value, names: tuple[str, ...], *args: Value)
     return result
 
 
-def of_structure(run: Run, value: Value, pure: Pure) -> Value:
+def structure_text(run: Run, value: Value, pure: Pure) -> Value:
     """Return the text of a container or record: exact for plain constants, and otherwise unknown.
 
     A value is refused if printing it could run the user's code, whose effects would be missed.
@@ -123,13 +123,15 @@ def converted(run: Run, value: Value, convert: Callable[[Any], str]) -> Value:
             return call_pure(run.machine, Pure(convert.__name__, convert, str, ()), [option])
         if shown := handler_of(option).to_text(run, option, convert):
             return shown
-        if own := _by_own_method(run, option, ("__str__", "__repr__") if convert is str else ("__repr__",)):
+        if own := _call_text_method(
+            run, option, ("__str__", "__repr__") if convert is str else ("__repr__",)
+        ):
             return UNKNOWN_TEXT if convert is ascii else own
         record = run.heap.content(option)
         if isinstance(record, Record) and issubclass(record.cls, BaseException):
-            of_structure(run, record.fields.get("args", UNKNOWN_TEXT), Pure("str", str, str, ()))
+            structure_text(run, record.fields.get("args", UNKNOWN_TEXT), Pure("str", str, str, ()))
             return _exception_message(run, record) if convert is str else UNKNOWN_TEXT
-        return of_structure(run, option, Pure(convert.__name__, convert, str, ()))
+        return structure_text(run, option, Pure(convert.__name__, convert, str, ()))
 
     return run.machine.cases(value, apply)
 
@@ -148,9 +150,9 @@ def formatted(run: Run, value: Value, spec: Value) -> Value:
 
     def apply(option: Value) -> Value:
         if option is UNKNOWN_TEXT:
-            check_suits(run, "", form)
+            check_spec(run, "", form)
             return option
-        if own := _by_own_method(run, option, ("__format__",), spec):
+        if own := _call_text_method(run, option, ("__format__",), spec):
             return own
         if held(option, enum.Enum) and classes.has_own_text(cls := type(held(option))):
             if classes.lookup(cls, "__format__") is not enum.Enum.__format__:
@@ -163,9 +165,9 @@ def formatted(run: Run, value: Value, spec: Value) -> Value:
         if not form:
             return converted(run, option, str)
         if not isinstance(option, Term):
-            of_structure(run, option, Pure("str", str, str, ()))
+            structure_text(run, option, Pure("str", str, str, ()))
             machine.throw(TypeError)
-        check_suits(run, option.sort(), form)
+        check_spec(run, option.sort(), form)
         if option.sort is int and form[-1] in "eEfFgG%":
             option = numbers.as_float(machine, option)
         elif option.sort is int and not option.range.bounded:
@@ -226,7 +228,7 @@ def _percent_field(run: Run, field: str, value: Value) -> Value:
     return run.machine.cases(value, apply)
 
 
-def by_fields(run: Run, template: Value, /, *args: Value, **keywords: Value) -> Value:
+def format_fields(run: Run, template: Value, /, *args: Value, **keywords: Value) -> Value:
     """Return `template.format(*args, **keywords)`."""
     try:
         fields = list(string.Formatter().parse(_template(template)))
@@ -275,7 +277,7 @@ def _exception_message(run: Run, record: Record) -> Value:
     return converted(run, args.entries[0].value, convert) if args.entries else run.terms.const("")
 
 
-def check_suits(run: Run, sample: object, spec: str) -> None:
+def check_spec(run: Run, sample: object, spec: str) -> None:
     """Raise what `format(sample, spec)` raises. A spec that is valid for one value is valid for its type."""
     try:
         format(sample, spec)
@@ -290,7 +292,7 @@ class BoxedHandler(TypeHandler):
         """Return the real object that `value` stands for when its first term equals `known`."""
         return real_of(value, [known])
 
-    def spell(
+    def opaque_text(
         self, run: Run, value: Boxed, name: str, show: Callable[[Any], str], setting: str | None = None
     ) -> Value:
         """Return the text that `show` gives, as an opaque function that `name` and `setting` identify."""
@@ -299,7 +301,7 @@ class BoxedHandler(TypeHandler):
         return call_pure(run.machine, pure, [value.terms[0]])
 
     def to_text(self, run: Run, value: Boxed, convert: Callable[[Any], str]) -> Value:
-        return self.spell(run, value, convert.__name__, convert)
+        return self.opaque_text(run, value, convert.__name__, convert)
 
     def format(self, run: Run, value: Boxed, spec: str) -> Value:
         if not spec:
@@ -308,5 +310,5 @@ class BoxedHandler(TypeHandler):
 
     def with_spec(self, run: Run, value: Boxed, spec: str) -> Value:
         """Return `format(value, spec)` for a spec that is not empty."""
-        check_suits(run, self.real(value, 1), spec)
-        return self.spell(run, value, f"format {spec}", lambda real: format(real, spec))
+        check_spec(run, self.real(value, 1), spec)
+        return self.opaque_text(run, value, f"format {spec}", lambda real: format(real, spec))

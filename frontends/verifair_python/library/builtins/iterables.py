@@ -65,7 +65,7 @@ def _extreme(largest: bool) -> Model:
         best, best_key = machine.new_cell(UNBOUND), machine.new_cell(UNBOUND)
 
         def visit(item: Value) -> None:
-            rank = sorting.keyed(run, key, item)
+            rank = sorting.apply_key(run, key, item)
 
             def beats() -> Value:
                 leader = machine.throw_on(best_key.value, UNBOUND, ValueError)
@@ -83,7 +83,7 @@ def _extreme(largest: bool) -> Model:
     return model
 
 
-def _until(decisive: bool) -> Model:
+def _short_circuit(decisive: bool) -> Model:
     """Return the model of `any` or `all`, which stops at the first item whose truth equals `decisive`."""
 
     def model(run: Run, iterable: Value, /) -> Value:
@@ -144,12 +144,12 @@ def _filter(run: Run, function: Value, iterable: Value, /) -> Value:
     feed = iteration.feeder(run, iterable)
 
     def offer(visit: Visit, item: Value) -> None:
-        run.machine.when(run.truth(sorting.keyed(run, function, item)), lambda: visit(item))
+        run.machine.when(run.truth(sorting.apply_key(run, function, item)), lambda: visit(item))
 
     return iteration.iterator(run, lambda visit: feed(lambda item: offer(visit, item)))
 
 
-def _over_copies(
+def _iterate_copies(
     run: Run,
     sources: tuple[Value, ...],
     arrange: Callable[..., tuple[Entry, ...]],
@@ -166,7 +166,7 @@ def _over_copies(
     cells = [view.table if (view := held(option, View)) else held(option, Cell) for option in options]
     before = {cell: run.heap.read(cell) for cell in cells if cell}
 
-    def unchanged() -> None:
+    def check_unchanged() -> None:
         if any(run.heap.read(cell) is not content for cell, content in before.items()):
             raise unsupported(
                 "changing a container while `zip` or `reversed` goes over it", "iterate over a copy"
@@ -174,11 +174,11 @@ def _over_copies(
 
     def feed(visit: Visit) -> None:
         def checked(item: Value) -> None:
-            unchanged()
+            check_unchanged()
             visit(item)
 
         iteration.feeder(run, Items(tuple, arrange(*copies)))(checked)
-        unchanged()
+        check_unchanged()
         if at_end:
             at_end(*copies)
 
@@ -209,7 +209,7 @@ def _zip(run: Run, /, *sources: Value, strict: Value = NONE) -> Value:
         equal = terms.and_(*(terms.eq(size, sizes[0]) for size in sizes))
         run.machine.throw_if(terms.and_(is_strict, terms.not_(equal)), ValueError)
 
-    return _over_copies(run, sources, rows, check_lengths)
+    return _iterate_copies(run, sources, rows, check_lengths)
 
 
 def _reversed(run: Run, sequence: Value, /) -> Value:
@@ -218,7 +218,7 @@ def _reversed(run: Run, sequence: Value, /) -> Value:
         for _, option in alternatives(run.terms, run.heap.content(sequence))
     ):
         raise unsupported("`reversed` on a set", "use `sorted(..., reverse=True)`")
-    return _over_copies(run, (sequence,), lambda entries: entries[::-1])
+    return _iterate_copies(run, (sequence,), lambda entries: entries[::-1])
 
 
 def _sorted(run: Run, iterable: Value, /, *, key: Value = NONE, reverse: Value | None = None) -> Value:
@@ -272,8 +272,8 @@ register_models(
         sum: summation.total,
         min: _extreme(False),
         max: _extreme(True),
-        any: _until(True),
-        all: _until(False),
+        any: _short_circuit(True),
+        all: _short_circuit(False),
         iter: _iter,
         next: _next,
         enumerate: _enumerate,

@@ -68,7 +68,7 @@ def instance_dict(run: Run, instance: Value, /) -> Value:
     return run.heap.view_of(held(instance, Cell), keyed_by_name(run.terms, record.fields))
 
 
-def _classes(value: Value) -> tuple[type, ...]:
+def _flatten_classes(value: Value) -> tuple[type, ...]:
     """Return the classes in the second argument of `isinstance`, with tuples and unions flattened."""
     try:
         wanted = [constant(value)]
@@ -101,7 +101,7 @@ def _own_names(cls: type) -> set[str]:
 
 
 def is_instance(run: Run, value: Value, kinds: Value, /) -> Value:
-    wanted = _classes(kinds)
+    wanted = _flatten_classes(kinds)
     run.probes.asked_type(value, wanted)
     for cls in wanted:
         if type(cls) is abc.ABCMeta:
@@ -115,12 +115,12 @@ def _type(run: Run, value: Value, /) -> Value:
 
 
 def _is_subclass(run: Run, cls: Value, kinds: Value, /) -> Value:
-    if not all(type(each) is type for each in (held(cls), *_classes(kinds))):
+    if not all(type(each) is type for each in (held(cls), *_flatten_classes(kinds))):
         raise unsupported("`issubclass` with anything but plain classes")
-    return run.terms.const(issubclass(held(cls), _classes(kinds)))
+    return run.terms.const(issubclass(held(cls), _flatten_classes(kinds)))
 
 
-def _by_name(run: Run, name: Value, body: Callable[[str], Value | None]) -> Value:
+def _for_each_name(run: Run, name: Value, body: Callable[[str], Value | None]) -> Value:
     """Call `body` with each string that `name` can be, and merge the results."""
     names = possible_values(name, FEW_VALUES) if isinstance(name, Term) and name.sort is str else None
     if not (names and isinstance(name, Term)):
@@ -152,7 +152,7 @@ def attribute_or(run: Run, owner: Value, name: str, default: Value) -> Value:
 
 
 def _getattr(run: Run, owner: Value, name: Value, default: Value | None = None, /) -> Value:
-    return _by_name(
+    return _for_each_name(
         run,
         name,
         lambda text: attribute_or(run, owner, text, default) if default else run.get_attribute(owner, text),
@@ -165,7 +165,7 @@ def _hasattr(run: Run, owner: Value, name: Value, /) -> Value:
 
 def _setattr(initializing: bool) -> Model:
     """Return the model of `setattr`, or of `object.__setattr__` if `initializing` is true."""
-    return lambda run, owner, name, value, /: _by_name(
+    return lambda run, owner, name, value, /: _for_each_name(
         run, name, lambda text: run.set_attribute(owner, text, value, initializing)
     )
 

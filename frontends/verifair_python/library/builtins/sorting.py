@@ -21,7 +21,7 @@ from verifair.semantics.boxed_types import boxed_type
 from verifair.semantics.equality import plain
 from verifair_python.objects.run import Run
 
-_MAX_SYMBOLIC = 64
+_MAX_SYMBOLIC_ITEMS = 64
 
 
 def sort_entries(run: Run, entries: tuple[Entry, ...], key: Value, reverse: Value) -> tuple[Entry, ...]:
@@ -34,7 +34,7 @@ def sort_entries(run: Run, entries: tuple[Entry, ...], key: Value, reverse: Valu
     # The keys are read after all calls, since a later call may change an earlier key.
     ranked = [entry._replace(key=run.heap.snapshot(rank)) for entry, rank in zip(entries, found, strict=True)]
     # With a total order, every stable sort gives the same result, and none of its comparisons raises.
-    if len({_kind(run, entry.key) for entry in ranked}) > 1:
+    if len({_comparison_class(run, entry.key) for entry in ranked}) > 1:
         raise unsupported(
             "sorting values of different types", "pass a `key` that gives one type for all items"
         )
@@ -51,7 +51,7 @@ def sort_entries(run: Run, entries: tuple[Entry, ...], key: Value, reverse: Valu
 def _key_of(run: Run, key: Value, entry: Entry) -> Value:
     """Return an entry's sort key. The key of an absent entry is never used, so it needs no merge."""
     computed: list[Value] = []
-    run.machine.branch(entry.guard, lambda: computed.append(keyed(run, key, entry.value)))
+    run.machine.branch(entry.guard, lambda: computed.append(apply_key(run, key, entry.value)))
     if not computed:
         raise unsupported(
             "a sort key that raises for an item that may be absent",
@@ -60,9 +60,9 @@ def _key_of(run: Run, key: Value, entry: Entry) -> Value:
     return computed[0]
 
 
-def _kind(run: Run, key: Value) -> Any:
+def _comparison_class(run: Run, key: Value) -> Any:
     """Return a label for the key's type, such that keys with the same label can be compared."""
-    kinds = set()
+    kinds: set[object] = set()
     for _, option in alternatives(run.terms, key):
         option = plain(run.terms, option)
         if isinstance(option, Term):
@@ -70,7 +70,9 @@ def _kind(run: Run, key: Value) -> Any:
         elif isinstance(option, Boxed) and (name := boxed_type(option).sort_class(option)):
             kinds.add(name)
         elif isinstance(option, Items) and option.definite:
-            kinds.add((option.cls is list, *(_kind(run, entry.value) for entry in option.entries)))  # type: ignore[arg-type]
+            kinds.add(
+                (option.cls is list, *(_comparison_class(run, entry.value) for entry in option.entries))
+            )
         else:
             raise unsupported(
                 "sorting by anything but numbers, strings, dates and tuples of them",
@@ -85,9 +87,9 @@ def _kind(run: Run, key: Value) -> Any:
 
 def _exchange_sort(run: Run, entries: list[Entry], descending: Term) -> list[Entry]:
     """Sort by swapping neighbors that are strictly out of order, which keeps the sort stable."""
-    if len(entries) > _MAX_SYMBOLIC:
+    if len(entries) > _MAX_SYMBOLIC_ITEMS:
         raise unsupported(
-            f"sorting more than {_MAX_SYMBOLIC} items that depend on an input",
+            f"sorting more than {_MAX_SYMBOLIC_ITEMS} items that depend on an input",
             "use `min` or `max` if only the first or last is needed",
         )
     machine, terms = run.machine, run.terms
@@ -107,7 +109,7 @@ def _exchange_sort(run: Run, entries: list[Entry], descending: Term) -> list[Ent
     return [entry for entry in entries if entry.guard is not terms.false]
 
 
-def keyed(run: Run, key: Value, item: Value) -> Value:
+def apply_key(run: Run, key: Value, item: Value) -> Value:
     """Return `key(item)`, or the item itself for the inputs on which `key` is None."""
     return run.machine.cases(
         key, lambda function: item if is_atom(function, None) else run.call(function, [item])

@@ -14,7 +14,7 @@ from verifair_python.objects.handlers import TypeHandler, handles
 from verifair_python.objects.kinds import Foreign, held
 from verifair_python.objects.run import Run
 
-MAX_PIECES = 8  # the most that a loop follows
+_MAX_PIECES = 8  # the most that a loop follows
 _MAX_SAMPLE_LENGTH = 16
 
 
@@ -57,7 +57,9 @@ def split(run: Run, name: str, text: Term, args: tuple[Value, ...]) -> Value:
     return Atom(pieces)
 
 
-def _of(run: Run, pieces: Pieces, name: str, read: Callable[..., Any], sort: type, *more: Value) -> Term:
+def _read_pieces(
+    run: Run, pieces: Pieces, name: str, read: Callable[..., Any], sort: type, *more: Value
+) -> Term:
     """Return `read(pieces, *more)` as an opaque function of the text. `name` identifies that function."""
 
     def on_text(text: str, *rest: Any) -> Any:
@@ -75,12 +77,12 @@ def _of(run: Run, pieces: Pieces, name: str, read: Callable[..., Any], sort: typ
 
 
 def _count(run: Run, pieces: Pieces) -> Term:
-    return _of(run, pieces, "count", len, int)
+    return _read_pieces(run, pieces, "count", len, int)
 
 
 def _piece(run: Run, pieces: Pieces, index: Term) -> Term:
     """Return the piece at an index, or "" beyond the ends, since an opaque function must be total."""
-    return _of(
+    return _read_pieces(
         run,
         pieces,
         "piece",
@@ -115,14 +117,14 @@ class _PiecesHandler(TypeHandler):
         def has(part: Value) -> Value:
             if not operators.is_text(part):
                 raise unsupported("looking for anything but a string in split text")
-            return _of(run, held(value), "has", list.__contains__, bool, part)
+            return _read_pieces(run, held(value), "has", list.__contains__, bool, part)
 
         return run.machine.cases(wanted, has)
 
     def items(self, run: Run, value: Value, needed: int | None = None) -> Items:
         terms, size = run.terms, self.size(run, value)
         if needed is None:
-            needed = MAX_PIECES
+            needed = _MAX_PIECES
             run.machine.give_up_if(terms.lt(needed, size), f"a text can split into more than {needed} pieces")
         entries = (
             Entry(terms.lt(index, size), _piece(run, held(value), terms.const(index)))

@@ -42,14 +42,14 @@ def _replace(text: str, old: str, new: str, count: int = -1) -> str:
     return text.replace(old, new, count)
 
 
-def _narrow(width: Any) -> Any:
+def _checked_width(width: Any) -> Any:
     """Return the width, unless it exceeds the limit on length."""
     checked_length(width if isinstance(width, int) else 0)
     return width
 
 
 def _padding(name: str) -> Callable[..., Any]:
-    return lambda text, width, *fill: getattr(text, name)(_narrow(width), *fill)
+    return lambda text, width, *fill: getattr(text, name)(_checked_width(width), *fill)
 
 
 def _method(name: str, sort: type | None, fewest: int, most: int, function: Any = None) -> Model:
@@ -63,19 +63,19 @@ def _method(name: str, sort: type | None, fewest: int, most: int, function: Any 
         if sort is None and isinstance(text, Term) and not possible_values(text, FEW_VALUES):
             return splitting.split(run, name, text, args)
         # With the right number of strings, none of these can raise.
-        safe = (
+        cannot_raise = (
             sort is not None
             and fewest <= len(args) <= most
-            and all(_is_text(run, part) for argument in args for part in _options(name, argument))
+            and all(_is_text(run, part) for argument in args for part in _strings_in(name, argument))
         )
         real = function or getattr(str, name)
-        pure = Pure(f"str.{name}", real, sort, ()) if safe else Pure(f"str.{name}?", real, sort)
+        pure = Pure(f"str.{name}", real, sort, ()) if cannot_raise else Pure(f"str.{name}?", real, sort)
         return on_plain_data(run, pure, [text, *args])
 
     return model
 
 
-def _options(name: str, argument: Value) -> list[Value]:
+def _strings_in(name: str, argument: Value) -> list[Value]:
     """Return the strings in an argument. `startswith` and `endswith` also take a tuple of them."""
     takes_several = name in ("startswith", "endswith") and isinstance(argument, Items) and argument.definite
     return [entry.value for entry in argument.entries] if takes_several else [argument]  # type: ignore[union-attr]
@@ -85,8 +85,8 @@ def _is_text(run: Run, value: Value) -> bool:
     return holds_for(run.terms, value, operators.is_text) is run.terms.true
 
 
-_CASES = ("lower", "upper", "casefold", "title", "capitalize", "swapcase")
-_TESTS = (
+_CASE_METHODS = ("lower", "upper", "casefold", "title", "capitalize", "swapcase")
+_PREDICATES = (
     "isalnum",
     "isalpha",
     "isascii",
@@ -99,8 +99,8 @@ _TESTS = (
 )
 
 _METHODS: dict[str, Model] = {
-    **{name: _method(name, str, 0, 0) for name in _CASES},
-    **{name: _method(name, bool, 0, 0) for name in _TESTS},
+    **{name: _method(name, str, 0, 0) for name in _CASE_METHODS},
+    **{name: _method(name, bool, 0, 0) for name in _PREDICATES},
     **{name: _method(name, str, 0, 1) for name in ("strip", "lstrip", "rstrip")},
     **{name: _method(name, str, 1, 1) for name in ("removeprefix", "removesuffix")},
     **{name: _method(name, bool, 1, 1) for name in ("startswith", "endswith")},
@@ -110,9 +110,9 @@ _METHODS: dict[str, Model] = {
         for name in ("split", "rsplit", "partition", "rpartition", "splitlines")
     },
     "replace": _method("replace", str, 2, 2, _replace),
-    "zfill": _method("zfill", str, 0, -1, lambda text, width: text.zfill(_narrow(width))),
+    "zfill": _method("zfill", str, 0, -1, lambda text, width: text.zfill(_checked_width(width))),
     **{name: _method(name, str, 0, -1, _padding(name)) for name in ("ljust", "rjust", "center")},
-    "format": formatting.by_fields,
+    "format": formatting.format_fields,
     "join": _join,
 }
 

@@ -12,7 +12,7 @@ from verifair.semantics.equality import plain
 from verifair_python.objects import iteration
 from verifair_python.objects.run import Run
 
-_LONG = 2 ** (8 * struct.calcsize("l") - 1)
+_C_LONG_LIMIT = 2 ** (8 * struct.calcsize("l") - 1)
 
 
 def total(run: Run, iterable: Value, /, start: Value | None = None) -> Value:
@@ -53,7 +53,7 @@ class _CompensatedSum:
         """Return the condition that a number fits the fast path. Only an int can be too large."""
         terms = self.terms
         return (
-            terms.and_(terms.le(-_LONG, number), terms.lt(number, _LONG))
+            terms.and_(terms.le(-_C_LONG_LIMIT, number), terms.lt(number, _C_LONG_LIMIT))
             if number.sort is int
             else terms.true
         )
@@ -75,12 +75,14 @@ class _CompensatedSum:
             and number.sort in (bool, int)
         ):
             item = number = numbers.as_float(machine, number)
-        stays = terms.false
+        stays_fast = terms.false
         if isinstance(number, Term) and number.sort is not str:
-            stays = self._fits(number) if number is item or (is_float and number.sort is int) else terms.false
+            stays_fast = (
+                self._fits(number) if number is item or (is_float and number.sort is int) else terms.false
+            )
         if is_float:
             machine.write(self.total, total)
-            total = terms.ite(stays, operators.as_term(total), operators.as_term(self.result()))
+            total = terms.ite(stays_fast, operators.as_term(total), operators.as_term(self.result()))
         new = self.run.binary("+", total, item)
         if is_float and isinstance(item, Term) and item.sort is float:
             lost = self._rounding_error(operators.as_term(total), item, operators.as_term(new))
@@ -88,11 +90,11 @@ class _CompensatedSum:
                 self.error, terms.ite(fast, terms.apply(ops.FADD, self.error.value, lost), self.error.value)
             )
         elif not is_float and isinstance(new, Term) and new.sort is float:
-            stays = terms.true  # whatever made the first float, the path for floats starts from it
+            stays_fast = terms.true  # whatever made the first float, the path for floats starts from it
         elif isinstance(new, Term):
-            stays = terms.and_(stays, self._fits(new))
+            stays_fast = terms.and_(stays_fast, self._fits(new))
         machine.write(self.total, new)
-        machine.write(self.fast, terms.and_(fast, stays))
+        machine.write(self.fast, terms.and_(fast, stays_fast))
 
     def _rounding_error(self, total: Term, item: Term, new: Term) -> Term:
         """Return what rounding lost in `new = total + item`, by Neumaier's formula."""

@@ -107,6 +107,6 @@ def check_inert(run: Run, value: Value) -> None:
             )
 
 
-def built(cls: Callable[..., object]) -> Model:
+def type_builder(cls: Callable[..., object]) -> Model:
     """Return a model that calls the real `cls` on constants, as for `TypeVar("T")`."""
     return lambda run, /, *args, **keywords: type_expression(run, cls, *args, **keywords)

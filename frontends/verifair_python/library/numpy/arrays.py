@@ -21,7 +21,7 @@ from verifair.ir.values.symbolic import (
 from verifair.runtime.errors import unsupported
 from verifair.semantics import containers, numbers, operators
 from verifair.semantics.boxed_types import each_unboxed
-from verifair_python.library.numpy.scalars import wrapped
+from verifair_python.library.numpy.scalars import as_scalar
 from verifair_python.objects.handlers import TypeHandler, handles
 from verifair_python.objects.heap import Heap
 from verifair_python.objects.kinds import Foreign, ModeledMethod, Scope, held
@@ -40,7 +40,7 @@ class Array(Foreign):
     is_table: bool = False
 
 
-def listed(run: Run, value: Value) -> list[Value] | None:
+def fixed_items(run: Run, value: Value) -> list[Value] | None:
     """Return the items of a vector, list or tuple of fixed length, or None for any other value."""
     if (array := held(value, Array)) and not array.is_table:
         return list(array.cells)
@@ -69,8 +69,8 @@ def only_row(values: list[Value] | None) -> Value:
 @models("numpy.array", "numpy.asarray")
 def _array(run: Run, values: Value, /, dtype: Value = NONE) -> Value:
     """Return an array for a trained model to read. Its cells cannot be indexed, so no dtype is inferred."""
-    outer = listed(run, values)
-    inner = listed(run, outer[0]) if outer and len(outer) == 1 else None
+    outer = fixed_items(run, values)
+    inner = fixed_items(run, outer[0]) if outer and len(outer) == 1 else None
     cells = row_cells(outer if inner is None else inner)
     if held(dtype) in (float, sys.modules["numpy"].float64) and all(map(operators.is_number, cells)):
         cells = [numbers.as_float(run.machine, operators.as_term(cell)) for cell in cells]
@@ -132,7 +132,7 @@ class _ArrayHandler(TypeHandler):
     def items(self, run: Run, value: Value, needed: int | None = None) -> Items | None:
         if not _is_vector(value):
             return None
-        return items(run.terms, tuple, [wrapped(cell, held(value).dtype) for cell in held(value).cells])
+        return items(run.terms, tuple, [as_scalar(cell, held(value).dtype) for cell in held(value).cells])
 
     def item(self, run: Run, value: Value, key: Value) -> Value | None:
         cells = self.items(run, value)
@@ -148,7 +148,7 @@ class _ArrayHandler(TypeHandler):
             return None  # `item` also takes an index that depends on an input
         parts = key.elts if isinstance(key, ast.Tuple) else [key]
         keys = [slice(None) if ast.unparse(part) == ":" else run.evaluate(part, scope) for part in parts]
-        return _picked(run, held(value), keys)
+        return _index(run, held(value), keys)
 
 
 def _is_vector(value: Value) -> bool:
@@ -159,7 +159,7 @@ def _is_integer(value: Value) -> bool:
     return isinstance(value, Term) and value.sort is int
 
 
-def _picked(run: Run, array: Array, keys: list[Any]) -> Value:
+def _index(run: Run, array: Array, keys: list[Any]) -> Value:
     """Index with fixed integers and `:`. NumPy itself does so, on an array of the cells' positions."""
     if (
         array.dtype is None
@@ -168,14 +168,14 @@ def _picked(run: Run, array: Array, keys: list[Any]) -> Value:
     ):
         raise unsupported(
             "indexing an array with anything but fixed integers and `:`",
-            "index a prediction, as in `probabilities[0, 1]`; an array from `numpy.array` can only go to a model",
+            "index a prediction, as in `probabilities[0, 1]`; only a model can read a `numpy.array`",
         )
-    places = sys.modules["numpy"].arange(len(array.cells)).reshape((1, -1) if array.is_table else -1)
+    positions = sys.modules["numpy"].arange(len(array.cells)).reshape((1, -1) if array.is_table else -1)
     try:
-        picked = places[tuple(key if isinstance(key, slice) else key.value for key in keys)]
+        picked = positions[tuple(key if isinstance(key, slice) else key.value for key in keys)]
     except IndexError:
         run.machine.throw(IndexError)
-    cells = [array.cells[place] for place in picked.ravel().tolist()]
+    cells = [array.cells[position] for position in picked.ravel().tolist()]
     return (
-        Atom(Array(cells, array.dtype, picked.ndim == 2)) if picked.ndim else wrapped(cells[0], array.dtype)
+        Atom(Array(cells, array.dtype, picked.ndim == 2)) if picked.ndim else as_scalar(cells[0], array.dtype)
     )

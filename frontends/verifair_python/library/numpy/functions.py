@@ -24,7 +24,7 @@ def _unboxed_64(value: Value) -> Value:
     return value.terms[0] if is_numpy(value) and value.cls.__name__ in ("float64", "int64") else value
 
 
-def _double(run: Run, value: Value) -> Term:
+def _as_double(run: Run, value: Value) -> Term:
     """Return an argument as the double that a function such as `numpy.log` converts it to."""
     terms, number = run.terms, _unboxed_64(value)
     if not (isinstance(number, Term) and number.sort in (int, float)):
@@ -40,7 +40,7 @@ def _on_double(body: Callable[[Run, Term], Any]) -> Model:
     """Return the model of a function that computes `body` on one double, and gives a NumPy scalar."""
 
     def apply(run: Run, value: Value) -> Value:
-        number, numpy = _double(run, value), sys.modules["numpy"]
+        number, numpy = _as_double(run, value), sys.modules["numpy"]
         if (result := body(run, number)).sort is bool:
             return Boxed(numpy.bool_, (result,))
         return numpy_scalars.float_result(run.machine, result, numpy.float64, number)
@@ -48,7 +48,7 @@ def _on_double(body: Callable[[Run, Term], Any]) -> Model:
     return lambda run, value, /: run.machine.cases(value, lambda option: apply(run, option))
 
 
-def _below(run: Run, number: Term, bound: float) -> Term:
+def _is_below(run: Run, number: Term, bound: float) -> Term:
     return run.terms.apply(ops.FLT, number, run.terms.const(bound))
 
 
@@ -56,7 +56,7 @@ def _logarithm(name: str) -> Model:
     def body(run: Run, number: Term) -> Value:
         terms, curve = run.terms, curves.logarithm(f"np.{name}", quietly(getattr(sys.modules["numpy"], name)))
         at_zero = terms.ite(terms.eq(number, 0.0), terms.const(-INF), curves.on_curve(terms, curve, number))
-        return terms.ite(run.machine.decide(_below(run, number, 0.0)), terms.const(math.nan), at_zero)
+        return terms.ite(run.machine.decide(_is_below(run, number, 0.0)), terms.const(math.nan), at_zero)
 
     return _on_double(body)
 
@@ -67,7 +67,7 @@ def _exp(run: Run, number: Term) -> Value:
 
 def _sqrt(run: Run, number: Term) -> Value:
     return run.terms.ite(
-        _below(run, number, 0.0), run.terms.const(math.nan), run.terms.apply(ops.FSQRT, number)
+        _is_below(run, number, 0.0), run.terms.const(math.nan), run.terms.apply(ops.FSQRT, number)
     )
 
 
@@ -84,7 +84,7 @@ def _opaque(name: str) -> Model:
     return _on_double(body)
 
 
-def _alike(run: Run, operands: list[Value], body: Callable[..., Term]) -> Value:
+def _in_common_type(run: Run, operands: list[Value], body: Callable[..., Term]) -> Value:
     """Apply `body` to the operands in their common type: int64 if all are integers, and otherwise float64."""
     terms, numpy = run.terms, sys.modules["numpy"]
 
@@ -106,7 +106,7 @@ def _alike(run: Run, operands: list[Value], body: Callable[..., Term]) -> Value:
     return run.machine.all_cases(operands, apply)
 
 
-def _picked(run: Run, name: str, operands: tuple[Term, ...], result: Term) -> Term:
+def _with_special_values(run: Run, name: str, operands: tuple[Term, ...], result: Term) -> Term:
     """Correct the result of `minimum`, `maximum` or `clip` for NaN and signed zeros.
 
     Any NaN makes the result NaN. The choice between 0.0 and -0.0 depends on the CPU, so NumPy itself makes
@@ -134,21 +134,23 @@ def _extreme(run: Run, largest: bool, one: Term, other: Term) -> Term:
     return operators.as_term(operators.extreme(run.machine, largest, one, other))
 
 
-def _either(name: str) -> Model:
-    return lambda run, one, other, /: _alike(
-        run, [one, other], lambda *pair: _picked(run, name, pair, _extreme(run, name == "maximum", *pair))
+def _extreme_model(name: str) -> Model:
+    return lambda run, one, other, /: _in_common_type(
+        run,
+        [one, other],
+        lambda *pair: _with_special_values(run, name, pair, _extreme(run, name == "maximum", *pair)),
     )
 
 
 def _clip(run: Run, /, a: Value, a_min: Value, a_max: Value) -> Value | None:
     if is_atom(a_min, None):
-        return _either("minimum")(run, a, a_max)
+        return _extreme_model("minimum")(run, a, a_max)
     if is_atom(a_max, None):
-        return _either("maximum")(run, a, a_min)
-    return _alike(
+        return _extreme_model("maximum")(run, a, a_min)
+    return _in_common_type(
         run,
         [a, a_min, a_max],
-        lambda x, lo, hi: _picked(
+        lambda x, lo, hi: _with_special_values(
             run, "clip", (x, lo, hi), _extreme(run, False, _extreme(run, True, x, lo), hi)
         ),
     )
@@ -163,7 +165,7 @@ def _power(run: Run, base: Value, exponent: Value, /) -> Value:
             run.machine, result, sys.modules["numpy"].float64, one, other
         ).terms[0]
 
-    return _alike(run, [base, exponent], apply)
+    return _in_common_type(run, [base, exponent], apply)
 
 
 def _sign(run: Run, number: Term) -> Term:
@@ -181,11 +183,11 @@ def _round(run: Run, /, a: Value, decimals: Value | None = None) -> Value:
     if decimals and not isinstance(decimals, Term):
         raise unsupported("`np.round` to anything but a number of places", "pass an int as `decimals`")
     return operators.rounded(
-        run.machine, _alike(run, [a], lambda number: number), decimals or run.terms.const(0)
+        run.machine, _in_common_type(run, [a], lambda number: number), decimals or run.terms.const(0)
     )
 
 
-def _whole(name: str) -> Model:
+def _rounding(name: str) -> Model:
     """Return the model of `floor`, `ceil` or `trunc`.
 
     Integers are refused, because the type of their result differs between versions of NumPy.
@@ -207,7 +209,7 @@ def _whole(name: str) -> Model:
                 [number],
             )
 
-        return _alike(run, [value], apply)
+        return _in_common_type(run, [value], apply)
 
     return model
 
@@ -224,8 +226,8 @@ def _float64(run: Run, value: Value, /) -> Value:
 _NUMPY: dict[str, Model] = {
     **{name: _logarithm(name) for name in ("log", "log2", "log10")},
     **{name: _opaque(name) for name in ("log1p", "expm1", "tanh")},
-    **{name: _either(name) for name in ("minimum", "maximum")},
-    **{name: _whole(name) for name in ("floor", "ceil", "trunc")},
+    **{name: _extreme_model(name) for name in ("minimum", "maximum")},
+    **{name: _rounding(name) for name in ("floor", "ceil", "trunc")},
     **dict.fromkeys(("round", "around"), _round),
     "exp": _on_double(_exp),
     "sqrt": _on_double(_sqrt),
@@ -241,8 +243,10 @@ _NUMPY: dict[str, Model] = {
         INF,
         -INF,
     ),
-    "absolute": lambda run, value, /: _alike(run, [value], functools.partial(numbers.absolute, run.terms)),
-    "sign": lambda run, value, /: _alike(run, [value], functools.partial(_sign, run)),
+    "absolute": lambda run, value, /: _in_common_type(
+        run, [value], functools.partial(numbers.absolute, run.terms)
+    ),
+    "sign": lambda run, value, /: _in_common_type(run, [value], functools.partial(_sign, run)),
     "clip": _clip,
     "power": _power,
     "float64": _float64,

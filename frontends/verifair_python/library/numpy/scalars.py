@@ -16,7 +16,7 @@ from verifair_python.objects.kinds import UNKNOWN_TEXT, ModeledMethod
 from verifair_python.objects.run import Run
 
 
-def wrapped(value: Value, dtype: type) -> Value:
+def as_scalar(value: Value, dtype: type) -> Value:
     """Return a cell as an array gives it: a NumPy scalar, or the object itself for dtype `object`."""
     return value if dtype.__name__ == "object_" else Boxed(dtype, (operators.as_term(value),))
 

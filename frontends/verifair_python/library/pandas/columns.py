@@ -23,7 +23,7 @@ from verifair_python.objects.kinds import UNKNOWN_TEXT, Foreign, held
 from verifair_python.objects.run import Run
 
 _DTYPES = {bool: "bool_", int: "int64", float: "float64"}
-_READ_OTHER_ROWS = {"mean", "median", "sum", "min", "max", "std", "rank", "groupby", "quantile", "shift"}
+_CROSS_ROW_METHODS = {"mean", "median", "sum", "min", "max", "std", "rank", "groupby", "quantile", "shift"}
 
 
 @dataclass(eq=False)
@@ -74,7 +74,7 @@ class _ColumnHandler(PandasHandler):
         return cast(Column, held(value)).cell
 
     def attribute(self, run: Run, value: Value, name: str) -> Value:
-        if name in _READ_OTHER_ROWS:
+        if name in _CROSS_ROW_METHODS:
             raise unsupported(f"`{name}`, which reads other rows,", "compute it beforehand, and pass it in")
         raise unsupported(f"`{name}` of a column", "check a function of one row")
 
@@ -118,7 +118,7 @@ def _binary(run: Run, symbol: str, one: Value, other: Value) -> Value:
             "use another column, a number or a string as the operand",
         )
     if symbol in ("//", "%"):
-        return _divided(run, symbol, one, other)
+        return _divide(run, symbol, one, other)
     if symbol == "**" and _is_double(one) and isinstance(other, Term) and operators.is_number(other):
         return _power_of_doubles(run, one, other)
     result = operators.binary(run.machine, symbol, one, other)
@@ -130,7 +130,7 @@ def _binary(run: Run, symbol: str, one: Value, other: Value) -> Value:
     return result
 
 
-def _divided(run: Run, symbol: str, one: Value, other: Value) -> Value:
+def _divide(run: Run, symbol: str, one: Value, other: Value) -> Value:
     """Return `//` or `%` of two cells. Where an integer divisor is zero, pandas computes in floats."""
     machine = run.machine
 

@@ -21,7 +21,7 @@ from verifair_python.syntax.source import quoted_expression
 
 _MAX_HINTS = 5000
 _TYPE_SYNTAX = ast.Name | ast.Attribute | ast.Subscript | ast.Tuple | ast.List | ast.BinOp
-_TYPE_MAKERS = {
+_TYPE_FACTORIES = {
     "conint",
     "confloat",
     "condecimal",
@@ -34,7 +34,7 @@ _TYPE_MAKERS = {
     "StringConstraints",
     "Strict",
 }
-_DECORATOR_MAKERS = {"field_validator", "model_validator", "validator", "field_serializer"}
+_DECORATOR_FACTORIES = {"field_validator", "model_validator", "validator", "field_serializer"}
 
 
 def vet_annotations(run: Run, hints: list[Value], scope: Scope) -> None:
@@ -56,7 +56,7 @@ def vet_annotations(run: Run, hints: list[Value], scope: Scope) -> None:
             )
         if isinstance(hint, str | typing.ForwardRef):
             pending.append(
-                (_evaluated(run, hint if isinstance(hint, str) else hint.__forward_arg__, where), where)
+                (_evaluate_quoted(run, hint if isinstance(hint, str) else hint.__forward_arg__, where), where)
             )
         elif isinstance(hint, type) and not getattr(hint, "__pydantic_complete__", False):
             for base in (base for base in hint.__mro__ if base.__module__ in run.escapes.modules):
@@ -78,7 +78,7 @@ def _as_hint(run: Run, value: Value) -> Any:
         raise unsupported("an annotation that is not a type") from None
 
 
-def _evaluated(run: Run, text: str, scope: Scope) -> Any:
+def _evaluate_quoted(run: Run, text: str, scope: Scope) -> Any:
     """Return the types that a quoted annotation names."""
     source, node = quoted_expression(text)
     if node is None:
@@ -131,7 +131,7 @@ def _field(real: Any) -> Model:
     return model
 
 
-def _decorator_maker(run: Run, /, *args: Value, **keywords: Value) -> Value:
+def _decorator_factory(run: Run, /, *args: Value, **keywords: Value) -> Value:
     return Atom(ModeledMethod("a validator", declarations.declares(Declaration)))
 
 
@@ -145,10 +145,10 @@ def _model_of(real: object) -> Model | None:
     ):
         return None
     name = real.__name__
-    if name in _TYPE_MAKERS:
-        return type_expressions.built(real)
-    if name in _DECORATOR_MAKERS:
-        return _decorator_maker
+    if name in _TYPE_FACTORIES:
+        return type_expressions.type_builder(real)
+    if name in _DECORATOR_FACTORIES:
+        return _decorator_factory
     return {
         "Field": _field(real),
         "computed_field": declarations.declares(property),

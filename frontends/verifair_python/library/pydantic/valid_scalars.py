@@ -20,7 +20,7 @@ from verifair.semantics.pure import Pure, call_pure
 from verifair_python.objects import classes
 from verifair_python.objects.run import Run
 
-_SORTS: dict[str, type] = {
+_TYPE_OF_KIND: dict[str, type] = {
     "int": int,
     "float": float,
     "bool": bool,
@@ -29,18 +29,18 @@ _SORTS: dict[str, type] = {
     "date": date,
 }
 _BOUNDS = {"ge": ">=", "gt": ">", "le": "<=", "lt": "<"}
-_DESCRIPTIVE = {"type", "metadata", "serialization", "ref", "strict"}
-_CHANGES_SCALARS = ("str_", "allow_inf_nan", "coerce_numbers_to_str")
+_NON_CONSTRAINT_KEYS = {"type", "metadata", "serialization", "ref", "strict"}
+_SCALAR_SETTING_PREFIXES = ("str_", "allow_inf_nan", "coerce_numbers_to_str")
 
 Fail = Callable[[Term], None]
 
 
-def valid(run: Run, schema: dict[str, Any], config: dict[str, Any], value: Value, fail_if: Fail) -> Value:
+def validate(run: Run, schema: dict[str, Any], config: dict[str, Any], value: Value, fail_if: Fail) -> Value:
     """Return the value as pydantic converts it, and call `fail_if` with each condition that rejects it."""
     kind, terms = schema["type"], run.terms
     if (
         any(word in str(schema) for word in ("'function", "'model", "'definition"))
-        or kind not in (*_SORTS, "literal", "enum", "none", "union")
+        or kind not in (*_TYPE_OF_KIND, "literal", "enum", "none", "union")
         or any(
             classes.is_written(getattr(vars(base).get("_missing_"), "__func__", None))
             for base in schema.get("cls", object).__mro__
@@ -64,33 +64,33 @@ def valid(run: Run, schema: dict[str, Any], config: dict[str, Any], value: Value
         alike = [
             choice
             for choice in schema["choices"]
-            if isinstance(choice, dict) and _SORTS.get(choice["type"]) is cls
+            if isinstance(choice, dict) and _TYPE_OF_KIND.get(choice["type"]) is cls
         ]
         if (
             schema.get("mode", "smart") != "smart"
             or not alike
-            or alike[0].keys() - _DESCRIPTIVE
-            or not all(isinstance(c, dict) and c["type"] in _SORTS for c in schema["choices"])
+            or alike[0].keys() - _NON_CONSTRAINT_KEYS
+            or not all(isinstance(c, dict) and c["type"] in _TYPE_OF_KIND for c in schema["choices"])
         ):
             raise unsupported(
                 f"validating a `{cls.__name__}` against this union",
                 "convert the value first, to a type that the union lists without constraints",
             )
-        return valid(run, alike[0], config, value, fail_if)
+        return validate(run, alike[0], config, value, fail_if)
     if kind in ("literal", "enum"):
-        return _among(run, schema, value, is_lax, fail_if)
-    is_usual = (
-        kind in _SORTS
-        and schema.keys() <= {*_DESCRIPTIVE, *_BOUNDS}
-        and not any(key.startswith(_CHANGES_SCALARS) for key in config)
+        return _validate_choice(run, schema, value, is_lax, fail_if)
+    is_common = (
+        kind in _TYPE_OF_KIND
+        and schema.keys() <= {*_NON_CONSTRAINT_KEYS, *_BOUNDS}
+        and not any(key.startswith(_SCALAR_SETTING_PREFIXES) for key in config)
     )
-    if is_usual and (converted := _converted(run, value, _SORTS[kind], is_lax)):
+    if is_common and (converted := _converted(run, value, _TYPE_OF_KIND[kind], is_lax)):
         for name in filter(schema.__contains__, _BOUNDS):
             end = schema[name]
             bound = float(end) if kind == "float" else decimal.Decimal(str(end)) if kind == "decimal" else end
             fail_if(terms.not_(run.compare(_BOUNDS[name], converted, run.heap.lift(bound))))
         return converted
-    return _by_pydantic(run, real, f"{schema} {config}", _SORTS.get(kind), value, fail_if)
+    return _validate_opaquely(run, real, f"{schema} {config}", _TYPE_OF_KIND.get(kind), value, fail_if)
 
 
 def _converted(run: Run, value: Any, sort: type, is_lax: bool) -> Value | None:
@@ -103,7 +103,7 @@ def _converted(run: Run, value: Any, sort: type, is_lax: bool) -> Value | None:
     return decimals.exactly(run.terms, value) if cls is int and sort is decimal.Decimal and is_lax else None
 
 
-def _among(run: Run, schema: dict[str, Any], value: Value, is_lax: bool, fail_if: Fail) -> Value:
+def _validate_choice(run: Run, schema: dict[str, Any], value: Value, is_lax: bool, fail_if: Fail) -> Value:
     """Validate a value against a `Literal` or an enum."""
     is_enum = schema["type"] == "enum"
     allowed = [member.value for member in schema["members"]] if is_enum else schema["expected"]
@@ -121,14 +121,14 @@ def _among(run: Run, schema: dict[str, Any], value: Value, is_lax: bool, fail_if
     return run.call(Atom(schema["cls"]), [value]) if is_enum else value
 
 
-def _by_pydantic(run: Run, real: Any, name: str, sort: type | None, value: Any, fail_if: Fail) -> Value:
+def _validate_opaquely(run: Run, real: Any, name: str, sort: type | None, value: Any, fail_if: Fail) -> Value:
     """Validate with two opaque calls of pydantic: one says whether it fails, and one gives the result."""
     if sort in (None, date) or (isinstance(value, Boxed) and not is_decimal(value)):
         raise unsupported(
             f"validating a `{type_of(value).__name__}` with this conversion or constraint",
             "pass a value of the field's own type, and check it in a `field_validator`",
         )
-    is_boxed, is_wanted = is_decimal(value), sort is decimal.Decimal
+    is_boxed, wants_decimal = is_decimal(value), sort is decimal.Decimal
 
     def attempt(given: Any) -> Any:
         try:
@@ -139,7 +139,7 @@ def _by_pydantic(run: Run, real: Any, name: str, sort: type | None, value: Any, 
     def result(given: Any) -> Any:
         found = attempt(given)
         found = sort() if found is None else found
-        return text_of(found) if is_wanted else found
+        return text_of(found) if wants_decimal else found
 
     argument, label = value.terms[0] if is_boxed else value, f"a check by pydantic {name} {is_boxed}"
     fail_if(
@@ -154,6 +154,6 @@ def _by_pydantic(run: Run, real: Any, name: str, sort: type | None, value: Any, 
     if type_of(value) is sort and sort is not str:
         return value  # type: ignore[no-any-return]
     made = operators.as_term(
-        call_pure(run.machine, Pure(label, result, str if is_wanted else sort, ()), [argument])
+        call_pure(run.machine, Pure(label, result, str if wants_decimal else sort, ()), [argument])
     )
-    return decimals.from_text(run.machine, made) if is_wanted else made
+    return decimals.from_text(run.machine, made) if wants_decimal else made

@@ -12,7 +12,7 @@ from verifair_python.library.pydantic import validation
 from verifair_python.objects.kinds import Function, Keywords, held
 from verifair_python.objects.run import Run
 
-_SETTINGS_OF_A_CALL = {"default", "default_factory", "alias", "validation_alias", "validate_default"}
+_BINDING_SETTINGS = {"default", "default_factory", "alias", "validation_alias", "validate_default"}
 
 
 def is_decorator(value: Value) -> bool:
@@ -62,7 +62,7 @@ def call(run: Run, wrapper: Any, args: list[Value], keywords: Keywords) -> Value
     hints = typing.get_type_hints(raw, include_extras=True)  # pydantic has evaluated them once already
     for name, hint in hints.items():
         if any(
-            _SETTINGS_OF_A_CALL & getattr(part, "_attributes_set", {}).keys()
+            _BINDING_SETTINGS & getattr(part, "_attributes_set", {}).keys()
             for part in getattr(hint, "__metadata__", ())
         ):
             raise unsupported(
@@ -74,5 +74,5 @@ def call(run: Run, wrapper: Any, args: list[Value], keywords: Keywords) -> Value
     except TypeError:
         run.machine.throw(pydantic.ValidationError)
     schemas = {name: pydantic.TypeAdapter(hints.get(name, Any)).core_schema for name in bound.arguments}
-    bound.arguments.update(validation.all_valid(run, schemas, bound.arguments))
+    bound.arguments.update(validation.validate_arguments(run, schemas, bound.arguments))
     return run.call(run.heap.lift(raw), bound.args, bound.kwargs)

@@ -66,32 +66,32 @@ class _Validator:
     failed: Label
     definitions: dict[str, Schema]
     config: Schema
-    so_far: Keywords | None = None  # the fields that were validated before this one
+    earlier_fields: Keywords | None = None  # the fields that were validated before this one
     field: str | None = None
     instance: Cell | None = None  # receives the outermost model
 
     def fail_if(self, condition: Term) -> None:
         self.run.machine.leave_if(condition, self.failed, UNBOUND)
 
-    def valid(self, schema: Schema, value: Value) -> Value:
+    def validate(self, schema: Schema, value: Value) -> Value:
         """Return the value as the schema converts it, for the inputs on which it is valid."""
         kind = schema["type"]
         if (rule := getattr(self, f"_{kind.replace('-', '_')}", None)) is not None:
             return rule(schema, value)  # type: ignore[no-any-return]
         return self.run.machine.cases(
-            value, lambda option: valid_scalars.valid(self.run, schema, self.config, option, self.fail_if)
+            value, lambda option: valid_scalars.validate(self.run, schema, self.config, option, self.fail_if)
         )
 
-    def apart(self, body: Callable[[_Validator], Value], **changes: Any) -> Value:
+    def attempt(self, body: Callable[[_Validator], Value], **changes: Any) -> Value:
         """Return what `body` gives, or UNBOUND for the inputs on which its validation fails."""
         inner = replace(self, failed=Label(), **changes)
         return self.run.machine.catch(inner.failed, lambda: body(inner))
 
-    def all_of(self, bodies: dict[str, Callable[[_Validator], Value]]) -> Keywords:
+    def validate_all(self, bodies: dict[str, Callable[[_Validator], Value]]) -> Keywords:
         """Validate every field before failing, as pydantic does in order to report all errors."""
         done: Keywords = {}
         for name, body in bodies.items():
-            done[name] = self.apart(body, so_far=dict(done), field=name)
+            done[name] = self.attempt(body, earlier_fields=dict(done), field=name)
         for value in done.values():
             self.fail_if(self._is_missing(value))
         return {name: self.run.machine.assuming_not(value, UNBOUND) for name, value in done.items()}
@@ -104,14 +104,14 @@ class _Validator:
 
     def _definitions(self, schema: Schema, value: Value) -> Value:
         self.definitions.update({each["ref"]: each for each in schema["definitions"]})
-        return self.valid(schema["schema"], value)
+        return self.validate(schema["schema"], value)
 
     def _definition_ref(self, schema: Schema, value: Value) -> Value:
-        return self.valid(self.definitions[schema["schema_ref"]], value)
+        return self.validate(self.definitions[schema["schema_ref"]], value)
 
     def _nullable(self, schema: Schema, value: Value) -> Value:
         return self.run.machine.cases(
-            value, lambda option: option if is_atom(option, None) else self.valid(schema["schema"], option)
+            value, lambda option: option if is_atom(option, None) else self.validate(schema["schema"], option)
         )
 
     def _default(self, schema: Schema, value: Value) -> Value:
@@ -124,26 +124,26 @@ class _Validator:
 
         def apply(option: Value) -> Value:
             if option is not UNBOUND:
-                return self.valid(schema["schema"], option)
+                return self.validate(schema["schema"], option)
             if "default_factory" in schema:
-                usual = run.call(run.heap.lift(schema["default_factory"]))
+                default = run.call(run.heap.lift(schema["default_factory"]))
             else:
-                usual = run.heap.lift(schema["default"])
+                default = run.heap.lift(schema["default"])
                 # pydantic copies a default that it cannot hash, and a tuple may hold such a value.
                 if type(schema["default"]).__hash__ is None or isinstance(schema["default"], tuple):
-                    usual = run.call(Atom(copy.deepcopy), [usual])
+                    default = run.call(Atom(copy.deepcopy), [default])
             is_checked = schema.get("validate_default", self.config.get("validate_default"))
-            return self.valid(schema["schema"], usual) if is_checked else usual
+            return self.validate(schema["schema"], default) if is_checked else default
 
         return run.machine.cases(value, apply)
 
-    def _called(self, function: Schema, value: Value, is_on_raw_value: bool = False) -> Value:
+    def _call_validator(self, function: Schema, value: Value, is_on_raw_value: bool = False) -> Value:
         """Call a user's validator. A ValueError or AssertionError from it fails the validation."""
         run, args = self.run, [value]
         if function["type"] != "no-info":
             entries = (
                 Entry(run.terms.not_(self._is_missing(part)), _without_unbound(part), run.terms.const(name))
-                for name, part in (self.so_far or {}).items()
+                for name, part in (self.earlier_fields or {}).items()
             )
             # pydantic hands over the model's own dict, so a write to it would change a field.
             data = run.heap.view_of(Cell(NONE), Table(dict, present(entries)))
@@ -162,19 +162,22 @@ class _Validator:
         )
 
     def _function_after(self, schema: Schema, value: Value) -> Value:
-        return self._called(schema["function"], self.valid(schema["schema"], value))
+        return self._call_validator(schema["function"], self.validate(schema["schema"], value))
 
     def _function_before(self, schema: Schema, value: Value) -> Value:
-        return self.valid(schema["schema"], self._function_plain(schema, value))
+        return self.validate(schema["schema"], self._function_plain(schema, value))
 
     def _function_plain(self, schema: Schema, value: Value) -> Value:
         run = self.run
         conversions = run.state(Conversions)
         if conversions.target is None or conversions.target in run.stack:
-            return self._called(schema["function"], value)
+            return self._call_validator(schema["function"], value)
         if conversions.are_skipped:
             return value
-        given, made = run.heap.snapshot(value), self._called(schema["function"], value, is_on_raw_value=True)
+        given, made = (
+            run.heap.snapshot(value),
+            self._call_validator(schema["function"], value, is_on_raw_value=True),
+        )
         conversions.pairs.append((given, run.heap.snapshot(made)))
         return made
 
@@ -201,7 +204,7 @@ class _Validator:
             )
 
             def visit(item: Value) -> None:
-                checked = self.apart(lambda inner: inner.valid(each, item))
+                checked = self.attempt(lambda inner: inner.validate(each, item))
                 run.machine.write(failed, terms.or_(failed.value, self._is_missing(checked)))
                 contents.append(run, made.obj, (Entry(terms.true, _without_unbound(checked)),))
 
@@ -221,7 +224,7 @@ class _Validator:
         made = run.heap.new(Table(dict, ()))
 
         def store(key: Value, part: Value) -> None:
-            run.set_item(made, self.valid(keys, key), self.valid(values, part))
+            run.set_item(made, self.validate(keys, key), self.validate(values, part))
 
         for guard, part, key in contents.dict_entries(run, value):
             run.machine.when(guard, functools.partial(store, key, part))
@@ -241,9 +244,9 @@ class _Validator:
         def apply(option: Value) -> Value:
             if issubclass(special_methods.instance_class(run, option) or object, cls):
                 return option
-            fields: Any = replace(self, config=config, so_far=None, field=None, instance=None).valid(
-                schema["schema"], option
-            )
+            fields: Any = replace(
+                self, config=config, earlier_fields=None, field=None, instance=None
+            ).validate(schema["schema"], option)
             made = run.heap.new(Record(cls, fields.fields))
             if self.instance:
                 run.machine.write(self.instance, made)
@@ -276,9 +279,9 @@ class _Validator:
             if own["type"] != "default":
                 inner.fail_if(self._is_missing(given))
                 given = run.machine.assuming_not(given, UNBOUND)
-            return inner.valid(own, given)
+            return inner.validate(own, given)
 
-        fields = self.all_of({name: functools.partial(field, name) for name in keys})
+        fields = self.validate_all({name: functools.partial(field, name) for name in keys})
         if (schema.get("extra_behavior") or self.config.get("extra_fields_behavior")) == "forbid":
             if by_name:
                 raise unsupported(
@@ -299,7 +302,7 @@ def _without_unbound(value: Value) -> Value:
 
 def _or_raise(run: Run, body: Callable[[_Validator], Value]) -> Value:
     """Return what `body` gives, and raise ValidationError for the inputs on which it fails."""
-    result = _Validator(run, Label(), {}, {}).apart(body)
+    result = _Validator(run, Label(), {}, {}).attempt(body)
     return run.machine.throw_on(result, UNBOUND, sys.modules["pydantic"].ValidationError)
 
 
@@ -324,18 +327,19 @@ def validated(run: Run, cls: Any, data: Value, instance: Cell | None = None) -> 
             "define its abstract methods, and the types that it names before the model itself",
         )
     return _or_raise(
-        run, lambda validator: replace(validator, instance=instance).valid(cls.__pydantic_core_schema__, data)
+        run,
+        lambda validator: replace(validator, instance=instance).validate(cls.__pydantic_core_schema__, data),
     )
 
 
-def all_valid(run: Run, schemas: dict[str, Schema], values: Keywords) -> Keywords:
+def validate_arguments(run: Run, schemas: dict[str, Schema], values: Keywords) -> Keywords:
     """Return the arguments of a call, each validated against its own schema."""
 
     def one(name: str, validator: _Validator) -> Value:
-        return replace(validator, so_far=None, field=None).valid(schemas[name], values[name])
+        return replace(validator, earlier_fields=None, field=None).validate(schemas[name], values[name])
 
     record: Any = _or_raise(
-        run, lambda v: Record(object, v.all_of({name: functools.partial(one, name) for name in values}))
+        run, lambda v: Record(object, v.validate_all({name: functools.partial(one, name) for name in values}))
     )
     return dict(record.fields)
 
@@ -346,7 +350,7 @@ def check_assignable(cls: Any, name: str) -> None:
     if field is None or field.frozen or config.get("frozen") or config.get("validate_assignment"):
         raise unsupported(
             f"setting `{name}` on this pydantic model",
-            "build a new instance; only a field that is neither frozen nor validated on assignment can be set",
+            "build a new instance; a frozen, validated or undeclared field cannot be set",
         )
 
 
@@ -368,10 +372,10 @@ def _dumps_its_fields(cls: Any) -> bool:
     """Return whether the class is a pydantic model. Refuse one whose dump may differ from its fields."""
     if not is_pydantic(cls):
         return False
-    spelled = str(cls.__pydantic_core_schema__)
+    schema_text = str(cls.__pydantic_core_schema__)
     if (
         cls.model_computed_fields
-        or "serializ" in spelled
+        or "serializ" in schema_text
         or cls.__subclasses__()
         or cls.__mro__[1].model_fields
     ):

@@ -27,7 +27,7 @@ from verifair_python.objects.kinds import OPEN_FIELDS, UNKNOWN_TEXT, held
 from verifair_python.objects.registry import register_models
 from verifair_python.objects.run import Run
 
-_HOOKS = {
+_COPY_HOOKS = {
     "__copy__",
     "__deepcopy__",
     "__reduce__",
@@ -39,12 +39,12 @@ _HOOKS = {
 }
 
 
-def _content(run: Run, value: Value) -> Value:
+def _copyable_content(run: Run, value: Value) -> Value:
     """Return a value's contents. Refuse an object whose copying is customized or not modeled."""
     content = run.heap.content(value)
     if isinstance(content, Record) and (
         not classes.is_plain_class(content.cls)
-        or classes.written_methods(content.cls) & _HOOKS
+        or classes.written_methods(content.cls) & _COPY_HOOKS
         or OPEN_FIELDS in content.fields
     ):
         raise unsupported(f"copying a `{content.cls.__name__}`", "build a new instance from its fields")
@@ -57,9 +57,9 @@ def _content(run: Run, value: Value) -> Value:
     return content
 
 
-def _shallow(run: Run, value: Value, /) -> Value:
+def _shallow_copy(run: Run, value: Value, /) -> Value:
     def apply(option: Value) -> Value:
-        content = _content(run, option)
+        content = _copyable_content(run, option)
         return (
             run.heap.new(content)
             if held(option, Cell) and isinstance(content, Items | Table | Record)
@@ -69,8 +69,8 @@ def _shallow(run: Run, value: Value, /) -> Value:
     return run.machine.cases(value, apply)
 
 
-def _rebuilt(
-    run: Run, value: Value, done: dict[Cell, Value] | None, as_dict: Callable[[type], bool], depth: int = 0
+def _deep_copy(
+    run: Run, value: Value, memo: dict[Cell, Value] | None, as_dict: Callable[[type], bool], depth: int = 0
 ) -> Value:
     """Return a deep copy, in which each record whose class satisfies `as_dict` becomes a dict.
 
@@ -81,41 +81,41 @@ def _rebuilt(
         raise TooLarge(f"nests containers more than {MAX_NESTING} deep")
 
     def inner(part: Value) -> Value:
-        return _rebuilt(run, part, done, as_dict, depth + 1)
+        return _deep_copy(run, part, memo, as_dict, depth + 1)
 
-    def under(guard: Term, part: Value) -> Value:
+    def copy_entry(guard: Term, part: Value) -> Value:
         """Copy an entry's value. Reading a field can raise, so `asdict` does it only under the guard."""
-        if done is not None:
+        if memo is not None:
             return inner(part)
         rebuilt: list[Value] = []  # where the entry is absent, its value is never used
         run.machine.when(guard, lambda: rebuilt.append(inner(part)))
         return rebuilt[0] if rebuilt else part
 
     if isinstance(value, Choice):
-        if done is None:
+        if memo is None:
             return run.machine.cases(value, inner)
         return one_of(run.terms, [(guard, inner(option)) for guard, option in value.alternatives])
-    if (cell := held(value, Cell)) and done and cell in done:
-        return done[cell]
+    if (cell := held(value, Cell)) and memo and cell in memo:
+        return memo[cell]
     record = run.heap.content(value)
     if isinstance(record, Record) and as_dict(record.cls):
         fields = {name: inner(run.get_attribute(value, name)) for name in field_names(record.cls) or ()}
         return run.heap.new(keyed_by_name(run.terms, fields))
-    if isinstance(record, Record) and done is None:
+    if isinstance(record, Record) and memo is None:
         raise unsupported(
             f"a `{record.cls.__name__}` inside a record that becomes a dict", "build the dict from its fields"
         )
-    content = _content(run, value)
+    content = _copyable_content(run, value)
     if isinstance(content, Items | Table):
         content = type(content)(
             content.cls,
-            tuple(entry._replace(value=under(entry.guard, entry.value)) for entry in content.entries),
+            tuple(entry._replace(value=copy_entry(entry.guard, entry.value)) for entry in content.entries),
         )
     elif isinstance(content, Record):
         content = map_parts(content, inner)
     result = run.heap.new(content) if cell and isinstance(content, Items | Table | Record) else content
-    if cell and done is not None:
-        done[cell] = result
+    if cell and memo is not None:
+        memo[cell] = result
     return result
 
 
@@ -125,15 +125,15 @@ def as_dicts(run: Run, value: Value, is_record: Callable[[type], bool]) -> Value
     def apply(option: Value) -> Value:
         if not (isinstance(record := run.heap.content(option), Record) and is_record(record.cls)):
             raise unsupported("making a dict of anything but a dataclass or a pydantic model")
-        return _rebuilt(run, option, None, is_record)
+        return _deep_copy(run, option, None, is_record)
 
     return run.machine.cases(value, apply)
 
 
 register_models(
     {
-        copy.copy: _shallow,
-        copy.deepcopy: lambda run, value, /: _rebuilt(run, value, {}, lambda cls: False),
+        copy.copy: _shallow_copy,
+        copy.deepcopy: lambda run, value, /: _deep_copy(run, value, {}, lambda cls: False),
         dataclasses.asdict: lambda run, value, /: as_dicts(run, value, dataclasses.is_dataclass),
     }
 )

@@ -93,11 +93,11 @@ def _parse_date(
     run: Run, text: Value, name: str, parse: Callable[[str], date], samples: Iterable[str]
 ) -> Boxed:
     """Return the date that `parse` reads from a string, as an opaque function that `name` identifies."""
-    pure = Pure(name, lambda spelled: parse(spelled).toordinal(), int, (ValueError,), samples=tuple(samples))
+    pure = Pure(name, lambda string: parse(string).toordinal(), int, (ValueError,), samples=tuple(samples))
     return date_of_ordinal(run.terms, operators.as_term(call_pure(run.machine, pure, [text])))
 
 
-def _from_text(run: Run, text: Value, /) -> Value:
+def _from_iso_format(run: Run, text: Value, /) -> Value:
     def apply(option: Value) -> Value:
         if not operators.is_text(option):
             operators.mismatch(run.machine, "`date.fromisoformat`", date.fromisoformat, option)
@@ -106,7 +106,7 @@ def _from_text(run: Run, text: Value, /) -> Value:
     return run.machine.cases(text, apply)
 
 
-def _parsed(run: Run, text: Value, form: Value, /) -> Value:
+def _strptime(run: Run, text: Value, form: Value, /) -> Value:
     layout = form.value if isinstance(form, Term) and form.is_const else None
     directives = re.findall("%(.?)", layout) if isinstance(layout, str) else [""]
     if not (
@@ -124,7 +124,7 @@ def _parsed(run: Run, text: Value, form: Value, /) -> Value:
             run,
             option,
             f"strptime {layout}",
-            lambda spelled: datetime.datetime.strptime(spelled, layout),
+            lambda string: datetime.datetime.strptime(string, layout),
             samples,
         )
         return dates.as_class(datetime.datetime, day)
@@ -158,15 +158,15 @@ def _weekday(run: Run, day: Boxed) -> Term:
     return run.terms.apply(ops.MOD, run.terms.add(day.terms[0], 6), run.terms.const(7))
 
 
-_OF_CLASSES: dict[tuple[object, str], Model] = {
+_CLASS_METHODS: dict[tuple[object, str], Model] = {
     (date, "today"): _today,
     (date, "fromordinal"): _from_ordinal,
-    (date, "fromisoformat"): _from_text,
+    (date, "fromisoformat"): _from_iso_format,
     (datetime.datetime, "now"): _now,
-    (datetime.datetime, "strptime"): _parsed,
+    (datetime.datetime, "strptime"): _strptime,
     (datetime.datetime, "today"): _now,
 }
-_OF_DATES: dict[str, Callable[..., Value]] = {
+_DATE_METHODS: dict[str, Callable[..., Value]] = {
     "replace": _replace,
     "weekday": _weekday,
     "isoweekday": lambda run, day: run.terms.add(_weekday(run, day), 1),
@@ -190,7 +190,7 @@ register_models(
 @handles(date)
 class _DateClassHandler(TypeHandler):
     def class_attribute(self, run: Run, cls: type, name: str) -> Value | None:
-        model = _OF_CLASSES.get((cls, name))
+        model = _CLASS_METHODS.get((cls, name))
         return Atom(ModeledMethod(name, model)) if model else None
 
 
@@ -212,7 +212,7 @@ class _MomentHandler(_DateClassHandler):
         return run.machine.cases(right, lambda start: _elapsed(run, held(left), start))
 
     def format(self, run: Run, value: Value, spec: str) -> Value | None:
-        return formatting.of_structure(run, value, Pure("str", str, str, ())) if spec else None
+        return formatting.structure_text(run, value, Pure("str", str, str, ())) if spec else None
 
 
 @handles(Elapsed)
@@ -230,8 +230,8 @@ class _DateHandler(formatting.BoxedHandler):
     def attribute(self, run: Run, value: Boxed, name: str) -> Value | None:
         if value.cls is datetime.datetime and name == "date":
             return Atom(ModeledMethod(name, lambda run: dates.as_class(date, value)))
-        if name in _OF_DATES and (name != "isoformat" or value.cls is date):
-            return Atom(Method(Atom(ModeledMethod(name, _OF_DATES[name])), value))
+        if name in _DATE_METHODS and (name != "isoformat" or value.cls is date):
+            return Atom(Method(Atom(ModeledMethod(name, _DATE_METHODS[name])), value))
         return dates.part_of(value, name)
 
 

@@ -37,7 +37,7 @@ def _start(run: Run) -> None:
     contexts, real = run.state(_Contexts), run.codebase.decimal_context
     contexts.outer.cells = {name: Cell(run.terms.const(getattr(real, name))) for name in ("prec", "rounding")}
     contexts.current.value = Atom(contexts.outer)
-    run.machine.decimal_context = functools.partial(_settings, run)
+    run.machine.decimal_context = functools.partial(_current_settings, run)
 
 
 def _read(run: Run, context: _Context, name: str) -> Term:
@@ -58,7 +58,7 @@ def _read(run: Run, context: _Context, name: str) -> Term:
     return value
 
 
-def _settings(run: Run) -> tuple[int, str]:
+def _current_settings(run: Run) -> tuple[int, str]:
     """Return the precision and the rounding mode of the current context."""
     contexts = run.state(_Contexts)
     if (context := held(contexts.current.value, _Context)) is None:
@@ -113,11 +113,11 @@ def _set(run: Run, context: _Context, name: str, value: Value) -> None:
     run.machine.write(context.cells[name], value)
 
 
-def _local(run: Run, /, ctx: Value = NONE, **settings: Value) -> Value:
+def _local_context(run: Run, /, ctx: Value = NONE, **settings: Value) -> Value:
     contexts, machine = run.state(_Contexts), run.machine
     if not is_atom(ctx, None):
         raise unsupported("`localcontext` with another context", "give it `prec` and `rounding`")
-    precision, rounding = _settings(run)
+    precision, rounding = _current_settings(run)
     context = _Context(
         {
             "prec": machine.new_cell(run.terms.const(precision)),
@@ -143,5 +143,5 @@ def _local(run: Run, /, ctx: Value = NONE, **settings: Value) -> Value:
 
 
 register_models(
-    {decimal.getcontext: lambda run: run.state(_Contexts).current.value, decimal.localcontext: _local}
+    {decimal.getcontext: lambda run: run.state(_Contexts).current.value, decimal.localcontext: _local_context}
 )

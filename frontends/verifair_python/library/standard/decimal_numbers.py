@@ -23,7 +23,7 @@ from verifair_python.objects.registry import Model, register_models
 from verifair_python.objects.run import Run
 
 
-def _made(run: Run, cls: type, value: Value | None = None) -> Value:
+def _construct(run: Run, cls: type, value: Value | None = None) -> Value:
     """Return `cls(value)`, where `cls` is `Decimal` or a subclass of it."""
     _check_subclass(cls)
 
@@ -71,7 +71,7 @@ def _for_each(run: Run, term: Value, what: str, body: Callable[[Any], Value]) ->
     return run.machine.for_each(term, values, lambda chosen: body(constant(chosen)))
 
 
-def _by_mode(run: Run, rounding: Value, body: Callable[[str | None], Value]) -> Value:
+def _for_each_mode(run: Run, rounding: Value, body: Callable[[str | None], Value]) -> Value:
     """Call `body` with each mode that `rounding` can be, where None stands for the context's mode."""
 
     def checked(mode: Any) -> Value:
@@ -87,7 +87,7 @@ def _by_mode(run: Run, rounding: Value, body: Callable[[str | None], Value]) -> 
 
 
 def _quantize(run: Run, number: Value, /, exp: Value, rounding: Value = NONE) -> Value:
-    def like(number: Boxed, sample: str, mode: str | None) -> Value:
+    def quantize_like(number: Boxed, sample: str, mode: str | None) -> Value:
         exponent = decimals.parsed(sample).as_tuple().exponent
         if not isinstance(exponent, int) or abs(exponent) > 1000:
             raise unsupported(f"quantizing to {sample}", "use a finite exponent between -1000 and 1000")
@@ -98,15 +98,15 @@ def _quantize(run: Run, number: Value, /, exp: Value, rounding: Value = NONE) ->
             run,
             [number, exp],
             lambda one, other: _for_each(
-                run, other.terms[0], "an exponent", lambda sample: like(one, sample, mode)
+                run, other.terms[0], "an exponent", lambda sample: quantize_like(one, sample, mode)
             ),
         )
 
-    return _by_mode(run, rounding, apply)
+    return _for_each_mode(run, rounding, apply)
 
 
 def _to_integral(run: Run, number: Value, /, rounding: Value = NONE) -> Value:
-    return _by_mode(
+    return _for_each_mode(
         run,
         rounding,
         lambda mode: _on_decimals(
@@ -138,7 +138,7 @@ def _as_tuple(run: Run, number: Any) -> Value:
     return items(terms, DecimalTuple, [sign, Atom(Unmodeled()), exponent])
 
 
-def _by_context(name: str, count: int) -> Model:
+def _context_method(name: str, count: int) -> Model:
     """Return the model of a method that takes `count` decimals and computes in the current context."""
 
     def model(run: Run, /, *operands: Value) -> Value:
@@ -151,7 +151,7 @@ def _by_context(name: str, count: int) -> Model:
     return model
 
 
-def _test(name: str, when_finite: bool | None = None) -> Model:
+def _predicate(name: str, when_finite: bool | None = None) -> Model:
     """Return the model of a predicate such as `is_nan`, which gives `when_finite` on finite numbers."""
 
     def apply(run: Run, number: Boxed) -> Value:
@@ -165,10 +165,10 @@ def _test(name: str, when_finite: bool | None = None) -> Model:
 register_models(
     {
         **{
-            getattr(Decimal, name): _by_context(name, 1)
+            getattr(Decimal, name): _context_method(name, 1)
             for name in ("sqrt", "ln", "log10", "exp", "normalize", "copy_abs", "copy_negate")
         },
-        **{getattr(Decimal, name): _by_context(name, 2) for name in ("max", "min", "scaleb")},
+        **{getattr(Decimal, name): _context_method(name, 2) for name in ("max", "min", "scaleb")},
         Decimal.quantize: _quantize,
         Decimal.as_tuple: lambda run, number, /: _on_decimals(run, [number], lambda one: _as_tuple(run, one)),
         Decimal.to_integral_value: _to_integral,
@@ -179,10 +179,10 @@ register_models(
         Decimal.is_zero: lambda run, number, /: _on_decimals(
             run, [number], lambda one: run.terms.not_(run.truth(one))
         ),
-        Decimal.is_nan: _test("is_nan", False),
-        Decimal.is_infinite: _test("is_infinite", False),
-        Decimal.is_finite: _test("is_finite", True),
-        Decimal.is_signed: _test("is_signed"),
+        Decimal.is_nan: _predicate("is_nan", False),
+        Decimal.is_infinite: _predicate("is_infinite", False),
+        Decimal.is_finite: _predicate("is_finite", True),
+        Decimal.is_signed: _predicate("is_signed"),
     }
 )
 
@@ -203,7 +203,7 @@ class _DecimalClassHandler(TypeHandler):
         return lifted(heap.terms, real)
 
     def instantiate(self, run: Run, cls: type, args: list[Value], keywords: Keywords) -> Value | None:
-        return _made(run, cls, *args) if len(args) < 2 and not keywords else None
+        return _construct(run, cls, *args) if len(args) < 2 and not keywords else None
 
 
 @handles(Decimal, boxed=True)
@@ -213,7 +213,7 @@ class _DecimalHandler(formatting.BoxedHandler):
     def real(self, value: Boxed, known: Any) -> Decimal:
         return decimals.parsed(str(known))
 
-    def spell(
+    def opaque_text(
         self, run: Run, value: Boxed, name: str, show: Callable[[Any], str], setting: str | None = None
     ) -> Value:
         _, rounding = run.machine.decimal_context()
@@ -222,7 +222,7 @@ class _DecimalHandler(formatting.BoxedHandler):
             with decimal.localcontext(rounding=rounding, capitals=1):
                 return show(number)
 
-        return super().spell(run, value, name, in_context, rounding)
+        return super().opaque_text(run, value, name, in_context, rounding)
 
     def divmod(self, run: Run, left: Value, right: Value) -> Value:
         raise unsupported("`divmod` on a Decimal", "use `//` and `%`")

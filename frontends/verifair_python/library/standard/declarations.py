@@ -16,13 +16,15 @@ import annotated_types
 from verifair.ir.values.symbolic import Atom, Table, Value
 from verifair.runtime.errors import unsupported
 from verifair.semantics.machine import Cell
-from verifair_python.library.builtins.type_expressions import built, check_inert
+from verifair_python.library.builtins.type_expressions import check_inert, type_builder
 from verifair_python.objects.kinds import Declaration, Function, held
 from verifair_python.objects.registry import Model, register_models
 from verifair_python.objects.run import Run
 
 PROPERTY_PART = object()  # `.setter` and the like, on a property that is being declared
-_KEEP = object()  # what `functools.wraps(f)` gives: a decorator that changes only names and documentation
+_WRAPS_DECORATOR = (
+    object()
+)  # what `functools.wraps(f)` gives: a decorator that changes only names and documentation
 
 
 def declares(by: object) -> Model:
@@ -47,7 +49,7 @@ def declares(by: object) -> Model:
     return model
 
 
-def _keep(run: Run, function: Value, /) -> Value:
+def _wraps(run: Run, function: Value, /) -> Value:
     """Apply `functools.wraps(f)` to a wrapper. That replaces its annotations, so they are no longer known."""
     if not held(function, (Function, types.FunctionType)):
         raise unsupported("`functools.wraps` on anything but a function")
@@ -56,7 +58,7 @@ def _keep(run: Run, function: Value, /) -> Value:
     return function
 
 
-def _marked(run: Run, function: Value, /) -> Value:
+def _mark(run: Run, function: Value, /) -> Value:
     """Apply `abstractmethod` or `final`, which return the function that they mark."""
     if not (run.heap.vetting and held(function, (Function, Declaration))):
         raise unsupported("`abstractmethod` or `final` on anything but a function that is being defined")
@@ -93,13 +95,16 @@ _CONSTRAINTS = (
 register_models(
     {
         **{real: declares(real) for real in _DECLARING},
-        **{getattr(annotated_types, name): built(getattr(annotated_types, name)) for name in _CONSTRAINTS},
-        **{real: built(real) for real in (typing.NewType, typing.TypeVar)},
+        **{
+            getattr(annotated_types, name): type_builder(getattr(annotated_types, name))
+            for name in _CONSTRAINTS
+        },
+        **{real: type_builder(real) for real in (typing.NewType, typing.TypeVar)},
         PROPERTY_PART: declares(property),
         typing.cast: lambda run, hint, value, /: value,
-        functools.wraps: lambda run, wrapped, /: Atom(_KEEP),
-        _KEEP: _keep,
-        **dict.fromkeys((abc.abstractmethod, typing.final), _marked),
+        functools.wraps: lambda run, wrapped, /: Atom(_WRAPS_DECORATOR),
+        _WRAPS_DECORATOR: _wraps,
+        **dict.fromkeys((abc.abstractmethod, typing.final), _mark),
         types.MappingProxyType: _read_only,
     }
 )

@@ -29,7 +29,7 @@ def _bisect(after_equals: bool) -> Model:
                 return run.terms.const(lo)
             middle = (lo + hi) // 2
             item = run.get_item(table, run.terms.const(middle))
-            item = sorting.keyed(run, key, item)
+            item = sorting.apply_key(run, key, item)
             is_left = run.compare("<", x, item) if after_equals else run.terms.not_(run.compare("<", item, x))
             return run.machine.branch(
                 is_left, lambda: search(table, lo, middle), lambda: search(table, middle + 1, hi)
@@ -63,10 +63,11 @@ def _reduce(run: Run, function: Value, iterable: Value, initial: Value = UNBOUND
     return machine.throw_on(total.value, UNBOUND, TypeError)
 
 
-def _partial(run: Run, function: Value, /, *first: Value, **usual: Value) -> Value:
+def _partial(run: Run, function: Value, /, *first: Value, **preset: Value) -> Value:
     return Atom(
         ModeledMethod(
-            "partial", lambda run, /, *args, **keywords: run.call(function, [*first, *args], usual | keywords)
+            "partial",
+            lambda run, /, *args, **keywords: run.call(function, [*first, *args], preset | keywords),
         )
     )
 
@@ -154,7 +155,7 @@ register_models(
 )
 
 
-def _of_real(run: Run, obj: object) -> Value | None:
+def _lift_callable(run: Run, obj: object) -> Value | None:
     """Return the model of a real `partial`, `itemgetter` or `attrgetter` that existed before the call."""
     if type(obj) is functools.partial:
         run.escapes.check_object(obj)
@@ -173,5 +174,5 @@ def _of_real(run: Run, obj: object) -> Value | None:
 @handles(functools.partial, operator.itemgetter, operator.attrgetter)
 class _CallableHandler(TypeHandler):
     def call(self, run: Run, value: Value, args: list[Value], keywords: Keywords) -> Value | None:
-        function = _of_real(run, held(value))
+        function = _lift_callable(run, held(value))
         return function and run.call(function, args, keywords)

@@ -47,21 +47,21 @@ def _on_numbers(run: Run, args: tuple[Value, ...], body: Callable[..., Value]) -
     return run.machine.all_cases([run.heap.content(value) for value in args], apply)
 
 
-def _exact(body: Callable[[Machine, Term], Value]) -> Model:
+def _on_number(body: Callable[[Machine, Term], Value]) -> Model:
     """Return the model of a function that computes `body` on one number."""
     return lambda run, value, /: _on_numbers(run, (value,), lambda number: body(run.machine, number))
 
 
-def _of_float(body: Callable[[Any, Term], Value]) -> Model:
+def _on_float(body: Callable[[Any, Term], Value]) -> Model:
     """Return the model of a function that converts its argument to a float and computes `body` on it."""
-    return _exact(lambda machine, number: body(machine.terms, numbers.as_float(machine, number)))
+    return _on_number(lambda machine, number: body(machine.terms, numbers.as_float(machine, number)))
 
 
 def _rounding(name: str) -> Model:
     def apply(run: Run, value: Any) -> Value | None:
         if isinstance(value, Boxed) and (whole := boxed_type(value).to_integer(run.machine, value, name)):
             return whole
-        return _exact(lambda machine, number: numbers.to_integer(machine, number, name))(run, value)
+        return _on_number(lambda machine, number: numbers.to_integer(machine, number, name))(run, value)
 
     return lambda run, value, /: run.machine.cases(value, lambda option: apply(run, option))
 
@@ -85,7 +85,7 @@ def _logarithm(function: Callable[..., float]) -> Model:
     """Return the model of a logarithm. Its domain is exact, so a positive argument is known not to raise."""
     curve = curves.logarithm(f"math.{function.__name__}", function)
 
-    def of(machine: Machine, number: Term) -> Term:
+    def log(machine: Machine, number: Term) -> Term:
         machine.throw_if(numbers.less(machine.terms, number, machine.terms.const(0), True), ValueError)
         return curves.on_curve(machine.terms, curve, numbers.as_int(machine.terms, number))
 
@@ -94,13 +94,15 @@ def _logarithm(function: Callable[..., float]) -> Model:
             return (
                 _opaque(function)(run, value, base)
                 if base
-                else _on_numbers(run, (value,), lambda number: of(run.machine, number))
+                else _on_numbers(run, (value,), lambda number: log(run.machine, number))
             )
         model(run, value)  # CPython raises for the number before it reads the base
         return _on_numbers(
             run,
             (value, base),
-            lambda *pair: numbers.arithmetic(run.machine, "/", *(of(run.machine, number) for number in pair)),
+            lambda *pair: numbers.arithmetic(
+                run.machine, "/", *(log(run.machine, number) for number in pair)
+            ),
         )
 
     return model
@@ -146,7 +148,7 @@ def _between(lo: float, hi: float) -> Callable[..., Range]:
     return lambda *args: Range(lo, hi, any(argument.nan for argument in args))
 
 
-def _counting(function: Callable[..., int]) -> Model:
+def _combinatorial(function: Callable[..., int]) -> Model:
     """Return the model of `factorial`, `comb` or `perm`, which gives up on arguments that are too large."""
 
     def limited(*values: Any) -> int:
@@ -213,18 +215,18 @@ register_models(
             for real in (math.sin, math.cos, math.tanh, math.erf)
         },
         **{real: _opaque(real, int) for real in (math.gcd, math.lcm, math.isqrt)},
-        **{real: _counting(real) for real in (math.factorial, math.comb, math.perm)},
+        **{real: _combinatorial(real) for real in (math.factorial, math.comb, math.perm)},
         **{real: _logarithm(real) for real in (math.log, math.log2, math.log10)},
         **{real: _rounding(real.__name__) for real in (math.floor, math.ceil, math.trunc)},
-        math.exp: _exact(_exp),
+        math.exp: _on_number(_exp),
         math.pow: _pow,
         math.isclose: _opaque(math.isclose, bool),
-        math.sqrt: _exact(_sqrt),
-        math.fabs: _of_float(numbers.absolute),
-        math.isnan: probing(_of_float(numbers.is_nan), math.nan),
-        math.isinf: probing(_of_float(numbers.is_infinite), math.inf, -math.inf),
+        math.sqrt: _on_number(_sqrt),
+        math.fabs: _on_float(numbers.absolute),
+        math.isnan: probing(_on_float(numbers.is_nan), math.nan),
+        math.isinf: probing(_on_float(numbers.is_infinite), math.inf, -math.inf),
         math.isfinite: probing(
-            _of_float(
+            _on_float(
                 lambda terms, x: terms.not_(
                     terms.or_(numbers.is_nan(terms, x), numbers.is_infinite(terms, x))
                 )

@@ -34,7 +34,7 @@ class IgnoredCalls:
     places: dict[Span, None] = field(default_factory=dict)
 
 
-def _note(run: Run) -> None:
+def _record_ignored(run: Run) -> None:
     run.state(IgnoredCalls).places.update(dict.fromkeys(run.terms.here[:1]))
 
 
@@ -49,7 +49,7 @@ def _print(
     if not all(is_atom(part, None) or operators.is_text(part) for part in (sep, end)):
         raise unsupported("`print` with a `sep` or `end` that is not a string")
     run.truth(flush)
-    _note(run)
+    _record_ignored(run)
     for value in values:
         formatting.converted(run, value, str)  # a `__str__` may raise or have side effects
 
@@ -70,7 +70,7 @@ def _log(
             "`extra` with a key that a log record may have already",
             "use constant keys that a log record lacks, since logging raises KeyError on the others",
         )
-    _note(run)
+    _record_ignored(run)
 
 
 def _log_at(run: Run, level: Value, /, *args: Value, **keywords: Value) -> None:
@@ -94,7 +94,7 @@ def _warn(run: Run, /, message: Value, category: Value = NONE, stacklevel: Value
             "write `warnings.warn(text, UserWarning)`, with a constant for any `stacklevel`",
         )
     warning_filters.on_warning(run, held(category, type) or UserWarning, run.terms.true)
-    _note(run)
+    _record_ignored(run)
 
 
 def _get_logger(run: Run, name: Value = NONE, /) -> Value:

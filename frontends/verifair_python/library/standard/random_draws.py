@@ -27,7 +27,7 @@ from verifair_python.objects.run import Run
 _MAX_DRAWS_AT_ONCE = 1000
 
 
-def _variable(run: Run, sort: type, lo: Any, hi: Any, law: Law | None = None) -> Term:
+def _new_draw(run: Run, sort: type, lo: Any, hi: Any, law: Law | None = None) -> Term:
     """Return a new draw in `lo..hi`. Without a distribution, each integer there is equally likely."""
     if run.draws is None:
         hint = "make the random value an input; only a --population may draw"
@@ -41,7 +41,7 @@ def _variable(run: Run, sort: type, lo: Any, hi: Any, law: Law | None = None) ->
     return variable
 
 
-def _number(run: Run, value: Value) -> Term:
+def _parameter(run: Run, value: Value) -> Term:
     def convert(option: Any) -> Value:
         if not operators.is_number(option):
             raise VerifairError("bad-population", "a weight or parameter of a draw is not a number")
@@ -52,7 +52,7 @@ def _number(run: Run, value: Value) -> Term:
     return operators.as_term(operators.on_each(run.machine, value, convert))
 
 
-def _cases(run: Run, parameters: list[Term]) -> list[tuple[Term, list[Any]]]:
+def _parameter_cases(run: Run, parameters: list[Term]) -> list[tuple[Term, list[Any]]]:
     """Return each combination of values that the parameters can have, with the condition for it."""
     cases = constant_cases(run.terms, parameters)
     if cases is None:
@@ -68,9 +68,9 @@ def _randrange(run: Run, first: Value, /, *rest: Value) -> Value:
         steps, terms = held(option, IntegerRange), run.terms
         size = iteration.size(run, option)
         run.machine.throw_if(terms.eq(size, 0), ValueError)
-        cases = [(guard, count) for guard, (count,) in _cases(run, [size]) if count]
+        cases = [(guard, count) for guard, (count,) in _parameter_cases(run, [size]) if count]
         total = math.lcm(*(count for _, count in cases))
-        rank = _variable(run, int, 0, total - 1)
+        rank = _new_draw(run, int, 0, total - 1)
         place: Any = pick(
             terms, [(g, terms.apply(ops.FLOORDIV, rank, terms.const(total // n))) for g, n in cases]
         )
@@ -83,10 +83,10 @@ def _randint(run: Run, /, a: Value, b: Value) -> Value:
     return _randrange(run, a, run.terms.add(containers.as_index(run.machine, b), 1))
 
 
-def _weighted(run: Run, options: list[Value], weights: list[Term]) -> Value:
+def _weighted_choice(run: Run, options: list[Value], weights: list[Term]) -> Value:
     """Return a draw among the options. Each owns a share of equally likely ranks, by its weight."""
     terms, cases = run.terms, []
-    for guard, given in _cases(run, weights):
+    for guard, given in _parameter_cases(run, weights):
         if not all(0 <= weight < math.inf for weight in given) or not any(given):
 
             def refuse(given: list[Any] = given) -> None:
@@ -98,7 +98,7 @@ def _weighted(run: Run, options: list[Value], weights: list[Term]) -> Value:
         exact = [Fraction(repr(weight)) for weight in given]  # 0.1 means a tenth
         cases.append((guard, [weight / sum(exact) for weight in exact]))
     total = math.lcm(*(share.denominator for _, shares in cases for share in shares))
-    rank = _variable(run, int, 0, total - 1)
+    rank = _new_draw(run, int, 0, total - 1)
 
     def chosen(shares: list[Fraction]) -> Value:
         ends = zip(itertools.accumulate(shares), shares, options, strict=True)
@@ -120,7 +120,9 @@ def _choice(run: Run, /, seq: Value) -> Value:
         return _randrange(run, steps.start, steps.stop, run.terms.const(steps.step))
     entries = _sequence(run, seq).entries
     run.machine.throw_if(run.terms.not_(run.terms.or_(*(entry.guard for entry in entries))), IndexError)
-    return _weighted(run, [entry.value for entry in entries], [run.terms.indicator(e.guard) for e in entries])
+    return _weighted_choice(
+        run, [entry.value for entry in entries], [run.terms.indicator(e.guard) for e in entries]
+    )
 
 
 def _choices(run: Run, /, population: Value, weights: Value = NONE, *, k: Value | None = None) -> Value:
@@ -141,15 +143,18 @@ def _choices(run: Run, /, population: Value, weights: Value = NONE, *, k: Value 
             f"{len(options.entries)} options have {len(shares.entries)} weights",
             "give one weight for each option",
         )
-    values, parameters = [e.value for e in options.entries], [_number(run, e.value) for e in shares.entries]
+    values, parameters = (
+        [e.value for e in options.entries],
+        [_parameter(run, e.value) for e in shares.entries],
+    )
     return run.heap.new(
-        items(run.terms, list, (_weighted(run, values, parameters) for _ in range(count.value)))
+        items(run.terms, list, (_weighted_choice(run, values, parameters) for _ in range(count.value)))
     )
 
 
 def _constants(run: Run, *parameters: Value) -> list[float] | None:
     """Return the parameters as floats, or None if one of them depends on an earlier draw."""
-    given = [numbers.as_float(run.machine, _number(run, parameter)) for parameter in parameters]
+    given = [numbers.as_float(run.machine, _parameter(run, parameter)) for parameter in parameters]
     if not all(term.is_const for term in given):
         return None
     if not all(abs(term.value) < 1e300 for term in given):
@@ -160,12 +165,12 @@ def _constants(run: Run, *parameters: Value) -> list[float] | None:
 
 
 def _random(run: Run, /) -> Value:
-    return _variable(run, float, 0.0, math.nextafter(1.0, 0.0), uniform(0.0, 1.0))
+    return _new_draw(run, float, 0.0, math.nextafter(1.0, 0.0), uniform(0.0, 1.0))
 
 
 def _uniform(run: Run, /, a: Value, b: Value) -> Value:
     if ends := _constants(run, a, b):
-        return _variable(run, float, min(ends), max(ends), uniform(min(ends), max(ends)))
+        return _new_draw(run, float, min(ends), max(ends), uniform(min(ends), max(ends)))
     scaled = run.binary("*", run.binary("-", b, a), _random(run))
     return run.binary("+", a, scaled)
 
@@ -174,7 +179,7 @@ def _gauss(run: Run, /, mu: Value | None = None, sigma: Value | None = None) -> 
     mu, sigma = mu or run.terms.const(0.0), sigma or run.terms.const(1.0)
     given = _constants(run, mu, sigma)
     law = Normal(given[0], abs(given[1])) if given else Normal(0.0, 1.0)
-    draw = _variable(run, float, *law.ends, law)
+    draw = _new_draw(run, float, *law.ends, law)
     return draw if given else run.binary("+", mu, run.binary("*", draw, sigma))
 
 

@@ -44,7 +44,7 @@ def _type_hints(run: Run, /, obj: Value, include_extras: Value | None = None) ->
     return run.heap.new(keyed_by_name(run.terms, {name: run.heap.lift(hint) for name, hint in hints.items()}))
 
 
-def _part(function: Any) -> Model:
+def _hint_reader(function: Any) -> Model:
     """Return the model of `get_args` or `get_origin`."""
 
     def model(run: Run, hint: Value, /) -> Value:
@@ -58,7 +58,7 @@ def _part(function: Any) -> Model:
 register_models(
     {
         typing.get_type_hints: _type_hints,
-        typing.get_args: _part(typing.get_args),
-        typing.get_origin: _part(typing.get_origin),
+        typing.get_args: _hint_reader(typing.get_args),
+        typing.get_origin: _hint_reader(typing.get_origin),
     }
 )
