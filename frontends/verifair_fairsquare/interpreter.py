@@ -1,7 +1,7 @@
 """Interprets the statements of a `.fr` file, whose numbers are real numbers.
 
-A number that is computed without arithmetic on a draw is an exact fraction. Any other is a double. It decides
-as the real number would, except for a share of people that the margin of every figure covers.
+A draw, and any number computed from its value, is a double. All other numbers are exact fractions. Doubles
+lead to the same decision as real numbers, except for a share of people that every figure's margin covers.
 """
 
 import ast
