@@ -1,4 +1,4 @@
-"""Puts computed values in the place of inputs."""
+"""Substitutes computed values, such as a population's draws, for the inputs of a program."""
 
 import dataclasses
 import math
@@ -18,12 +18,12 @@ from verifair.semantics.positions import pick
 
 
 def substituted(terms: Terms, value: Any, replacements: Mapping[Term, Term]) -> Any:
-    """A term or value with variables replaced."""
+    """Return the term or value with variables replaced."""
     return replace_terms(value, terms.substitute(terms_in(value), replacements)) if replacements else value
 
 
 def with_replacements(program: Program, replacements: Mapping[Term, Term]) -> Program:
-    """The program with variables replaced in all that it computes, and with its source lines kept."""
+    """Return the program with variables replaced in all that it computes, and its source lines kept."""
     terms, before = program.terms, program.behavior
 
     def moved(value: Value) -> Any:
@@ -47,7 +47,7 @@ def with_replacements(program: Program, replacements: Mapping[Term, Term]) -> Pr
 
 
 def carry_sites(terms: Terms, replacements: Mapping[Term, Term]) -> None:
-    """Lets the rebuilt terms keep the source lines of those that they came from."""
+    """Give each term that the replacements rebuild the source lines of its original."""
     merged = [term for choosing in terms.chosen for term in (choosing.condition, *terms_in(choosing.merged))]
     new = terms.substitute([*(term for term, _ in terms.sites), *merged], replacements)
     terms.sites |= {(new[term], span): None for term, span in terms.sites if new[term].args}
@@ -57,7 +57,7 @@ def carry_sites(terms: Terms, replacements: Mapping[Term, Term]) -> None:
 
 
 def bind(terms: Terms, item: Input, value: Value) -> tuple[dict[Term, Term], Term]:
-    """The terms that stand for the input's variables, and where the value is in the input's domain."""
+    """Return replacements that set an input to a value, and the condition that the value is in its domain."""
     sorts = {option.sort for option in item.options if isinstance(option, Term)}
     replacements, matches = {}, []
     for option in item.options:
@@ -88,7 +88,7 @@ def bind(terms: Terms, item: Input, value: Value) -> tuple[dict[Term, Term], Ter
 
 
 def _is_same_atom(one: Atom, other: Value) -> bool:
-    """A file that is read twice makes its enums twice, so members go by name."""
+    """Return whether two atoms match by name, since a file that is read twice defines its enums twice."""
     names = [
         (type(a.obj).__name__, getattr(a.obj, "name", None)) for a in (one, other) if isinstance(a, Atom)
     ]
@@ -96,7 +96,7 @@ def _is_same_atom(one: Atom, other: Value) -> bool:
 
 
 def _as_sort(terms: Terms, term: Term, sort: type) -> Iterator[tuple[Term, Term]]:
-    """The equal value of another type, if there is one, with the condition that there is."""
+    """Yield the term converted to another type, if it can be, with the condition that the conversion fits."""
     if term.sort is sort:
         yield term, terms.true
     elif term.sort is int and sort is bool:
@@ -107,10 +107,13 @@ def _as_sort(terms: Terms, term: Term, sort: type) -> Iterator[tuple[Term, Term]
 
 
 def _within(terms: Terms, term: Term, option: Term) -> Term:
+    """Return the condition that the term lies in the range of the input's variable `option`."""
     lo, hi, _, choices = option.range
     if choices is not None and not (term.sort is bool and len(choices) == 2):
         return terms.or_(*(terms.eq(term, c) if c == c else numbers.is_nan(terms, term) for c in choices))
     if term.sort in (bool, str):
         return terms.true
-    ends = [(terms.const(lo), term)] * (lo != -math.inf) + [(term, terms.const(hi))] * (hi != math.inf)
+    ends = [(terms.const(lo), term)] if lo != -math.inf else []
+    if hi != math.inf:
+        ends.append((term, terms.const(hi)))
     return terms.and_(*(numbers.less(terms, low, high, True) for low, high in ends))

@@ -1,6 +1,6 @@
-"""The operators of boxed values, looked up by class, so that no other module asks which library one is from.
+"""The operators of boxed values, looked up by class, so that no other module needs to know their library.
 
-A library adds its numbers or dates with one registered subclass of `BoxedType`.
+To add a library's numbers or dates, register one subclass of `BoxedType`.
 """
 
 from collections.abc import Callable
@@ -26,6 +26,7 @@ class BoxedType:
     has_own_equality = False  # whether `==` goes to `compare`, and not to `equal_items`
 
     def owns(self, value: Boxed) -> bool:
+        """Return whether this type handles the value."""
         return False
 
     def sample(self, value: Boxed) -> object | None:
@@ -111,6 +112,7 @@ def types_among(*values: Value) -> list[BoxedType]:
 
 
 def check_comparable(machine: Machine, *values: Value) -> None:
+    """Give up on the inputs for which comparing or hashing one of the values would raise."""
     for value in values:
         if isinstance(value, Boxed):
             boxed_type(value).check_comparable(machine, value)

@@ -1,4 +1,4 @@
-"""Reading and updating lists, tuples, dicts and sets. An update gives a new value."""
+"""Reading and updating lists, tuples, dicts and sets. An update returns a new value."""
 
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -22,19 +22,17 @@ from verifair.ir.values.symbolic import (
 )
 from verifair.runtime.errors import unsupported
 from verifair.semantics import large_tables
-from verifair.semantics.boxed_types import (
-    boxed_type,
-)
+from verifair.semantics.boxed_types import boxed_type
 from verifair.semantics.equality import candidates, constant_key, key_positions, plain, same_item
 from verifair.semantics.machine import Machine
 from verifair.semantics.numbers import as_int
 from verifair.semantics.positions import element, hits, length, pick, positions
 
-_CLOSE_IT = "annotate it as a TypedDict or a dataclass"
+_CLOSE_IT = "annotate the input as a TypedDict or a dataclass"
 
 
 def as_index(machine: Machine, value: Value) -> Term:
-    """The int that Python takes for an index or a count."""
+    """Return the int that Python takes for an index or a count, as `operator.index` does."""
 
     def convert(option: Value) -> Term:
         option = plain(machine.terms, option)
@@ -52,9 +50,9 @@ def as_index(machine: Machine, value: Value) -> Term:
 
 
 def checked_index(machine: Machine, sequence: Items, index: Term) -> Term:
-    """The index counted from the start. Raises IndexError where it is out of range."""
+    """Return the index counted from the start. The program raises IndexError where it is out of range."""
     terms, size = machine.terms, length(machine.terms, sequence.entries)
-    index = terms.ite(terms.lt(index, 0), terms.add(index, size), index)
+    index = clamped_index(machine, index, size)
     machine.throw_if(terms.or_(terms.lt(index, 0), terms.le(size, index)), IndexError)
     if not sequence.entries:
         machine.unreachable()
@@ -70,6 +68,7 @@ def item_at(machine: Machine, sequence: Items, index: Term) -> Value:
 
 
 def with_item_at(machine: Machine, sequence: Items, index: Term, value: Value) -> Items:
+    """Return the sequence as it is after `sequence[index] = value`."""
     terms, entries = machine.terms, sequence.entries
     found = hits(terms, entries, checked_index(machine, sequence, index))
     changed = (
@@ -80,7 +79,7 @@ def with_item_at(machine: Machine, sequence: Items, index: Term, value: Value) -
 
 
 def without(machine: Machine, container: Any, removed: dict[int, Term]) -> Any:
-    """The list, dict or set less some entries, by their index, each under a condition."""
+    """Return the container without some entries. `removed` maps an entry's index to where it is removed."""
     terms, entries = machine.terms, list(container.entries)
     for index, condition in removed.items():
         entries[index] = entries[index]._replace(
@@ -90,18 +89,20 @@ def without(machine: Machine, container: Any, removed: dict[int, Term]) -> Any:
 
 
 def joined(cls: type, *runs: tuple[Entry, ...]) -> Items:
+    """Return the concatenation of the runs of entries, as a list or tuple."""
     checked_count(sum(map(len, runs)))
     return Items(cls, sum(runs, ()))
 
 
 def clamped_index(machine: Machine, index: Term, size: Term) -> Term:
-    """An end of a slice, counted from the start. It may lie outside the sequence."""
+    """Return the index counted from the start. It may lie outside the sequence."""
     return machine.terms.ite(machine.terms.lt(index, 0), machine.terms.add(index, size), index)
 
 
 def sliced(
     machine: Machine, sequence: Items, start: Term | None, stop: Term | None, step: Term | None = None
 ) -> Items:
+    """Return `sequence[start:stop:step]`."""
     terms, entries = machine.terms, sequence.entries
     cls = list if sequence.cls is list else tuple
     if step is not None:
@@ -123,7 +124,7 @@ def sliced(
 
 
 def matches(machine: Machine, table: Table, key: Value) -> dict[int, Term]:
-    """For each entry that may have the key, by its index, where it is present and has it."""
+    """Return, by index, the condition under which each entry is present and has the key."""
     terms, found = machine.terms, {}
     for index in candidates(table, key):
         if is_open(entry := table.entries[index]):
@@ -135,7 +136,11 @@ def matches(machine: Machine, table: Table, key: Value) -> dict[int, Term]:
 
 
 def lookup(machine: Machine, table: Table, key: Value, may_miss: bool = False) -> tuple[Term, Value]:
-    """Where the key is present, and its value there. `may_miss` if the code expects that it can be absent."""
+    """Return the condition under which the key is present, and its value there.
+
+    `may_miss` says that the code allows for the key's absence, as `get` and `in` do. An input whose keys are
+    inferred then learns the key as an optional one.
+    """
     if in_large_table := large_tables.find(machine.terms, table.entries, key):
         return in_large_table
     found = matches(machine, table, key)
@@ -149,31 +154,35 @@ def lookup(machine: Machine, table: Table, key: Value, may_miss: bool = False) -
 
 
 def _spellings(machine: Machine, key: Value) -> list[Any]:
+    """Return every value that the key can take, or refuse if they cannot be listed."""
     options = [plain(machine.terms, option) for _, option in alternatives(machine.terms, key)]
     names: list[Any] = [
         isinstance(option, Term) and option.sort in (int, str) and possible_values(option, FEW_VALUES)
         for option in options
     ]
     if not all(names):
-        raise unsupported(
-            "a key that is not a fixed string, in an input whose keys are found from use,", _CLOSE_IT
-        )
+        raise unsupported("a computed key into an input whose keys are inferred", _CLOSE_IT)
     return [name for values in names for name in values]
 
 
 def closed(table: Table) -> Table:
+    """Return the table without its placeholders for unknown keys."""
     return Table(table.cls, tuple(entry for entry in table.entries if not is_open(entry)))
 
 
 def check_closed(container: Items | Table) -> None:
+    """Refuse a dict whose keys are inferred, for an operation that needs all of its keys."""
     for entry in filter(is_open, container.entries if isinstance(container, Table) else ()):
         name = constant(entry.key).name
         hint = f"{_CLOSE_IT}; for a list, state its length, as in --domain {name}.length=0..3"
-        raise unsupported(f"using all of `{name}`, whose keys are found from use,", hint)
+        raise unsupported(f"using all of `{name}`, whose keys are inferred,", hint)
 
 
 def _any_match(machine: Machine, key: Value, found: dict[int, Term]) -> Term:
-    """Sees that a table with every value of a category cannot miss, so no KeyError depends on the key."""
+    """Return the condition that some entry has the key.
+
+    It is constantly true for a table that has every value of the key, so no KeyError seems to depend on it.
+    """
     terms = machine.terms
     if isinstance(key, Term):
         guards = [terms.eq(key, choice) for choice in key.range.choices or ()]
@@ -183,6 +192,7 @@ def _any_match(machine: Machine, key: Value, found: dict[int, Term]) -> Term:
 
 
 def with_key(machine: Machine, table: Table, key: Value, value: Value) -> Table:
+    """Return the table as it is after `table[key] = value`."""
     terms, entries = machine.terms, list(table.entries)
     found = matches(machine, table, key)
     for index, match in found.items():
@@ -204,13 +214,13 @@ def with_key(machine: Machine, table: Table, key: Value, value: Value) -> Table:
 
 
 def updated(machine: Machine, table: Table, entries: Iterable[Entry]) -> Table:
-    """The table after storing each entry in turn, under its guard."""
+    """Return the table after storing each entry in turn, under its guard."""
     terms, added = machine.terms, list(entries)
     if distinct := _distinct_constant_keys([*table.entries, *added]):
         checked_count(len(distinct))
         return Table(table.cls, (*table.entries, *added), distinct)
     for entry in added:
-        if is_open(entry):  # it comes before its dict's known keys, and may have any that are there already
+        if is_open(entry):  # the input that it stands for may overwrite any key stored so far
             for key in (earlier.key for earlier in table.entries if not is_open(earlier)):
                 lookup(machine, Table(dict, (entry,)), key, may_miss=True)
             table = Table(table.cls, (*table.entries, entry))
@@ -230,6 +240,6 @@ def _distinct_constant_keys(entries: list[Entry]) -> dict[Hashable, tuple[int, .
 
 
 def field_of(sequence: Items, name: str) -> Value | None:
-    """A named tuple's field."""
+    """Return the field of a named tuple, or None if it has no such field."""
     names = getattr(sequence.cls, "_fields", ())
     return sequence.entries[names.index(name)].value if name in names else None

@@ -1,4 +1,4 @@
-"""`datetime.date`, and `timedelta` in whole days."""
+"""Arithmetic and comparisons on `datetime.date`, and on `timedelta` in whole days."""
 
 from datetime import date, datetime, timedelta
 from typing import Any
@@ -10,11 +10,7 @@ from verifair.ir.values.boxed import Boxed, date_of_ordinal, date_of_parts
 from verifair.ir.values.symbolic import Value
 from verifair.runtime.errors import unsupported
 from verifair.semantics import numbers
-from verifair.semantics.boxed_types import (
-    BoxedType,
-    Operator,
-    register,
-)
+from verifair.semantics.boxed_types import BoxedType, Operator, register
 from verifair.semantics.machine import Machine
 
 _PARTS: dict[type, tuple[str, ...]] = {
@@ -24,12 +20,13 @@ _PARTS: dict[type, tuple[str, ...]] = {
 
 
 def part_of(value: Value, name: str) -> Term | None:
+    """Return the `year`, `month`, `day` or `days` of a value, or None if it has no such attribute."""
     names = _PARTS.get(value.cls, ()) if isinstance(value, Boxed) else ()
     return value.terms[names.index(name)] if isinstance(value, Boxed) and name in names else None
 
 
 def as_class(cls: type, value: Value) -> Value:
-    """A date as the `datetime` of its midnight, or the reverse. Anything else stays as it is."""
+    """Return a date as the `datetime` of its midnight, or the reverse. Any other value is unchanged."""
     return Boxed(cls, value.terms) if isinstance(value, Boxed) and issubclass(value.cls, date) else value
 
 
@@ -38,6 +35,7 @@ def _outside(machine: Machine, number: Term, lo: int, hi: int) -> Term:
 
 
 def made(machine: Machine, year: Term, month: Term, day: Term) -> Boxed:
+    """Return `date(year, month, day)`. The program raises where CPython's constructor does."""
     terms = machine.terms
     machine.throw_if(
         terms.or_(*(_outside(machine, part, -(2**31), 2**31 - 1) for part in (year, month, day))),
@@ -65,6 +63,7 @@ def made(machine: Machine, year: Term, month: Term, day: Term) -> Boxed:
 
 
 def duration(machine: Machine, days: Term) -> Boxed:
+    """Return `timedelta(days)`. The program raises OverflowError where it is out of range."""
     machine.throw_if(_outside(machine, days, timedelta.min.days, timedelta.max.days), OverflowError)
     return Boxed(timedelta, (days,))
 

@@ -1,6 +1,8 @@
-"""`decimal.Decimal`. Every operation is the real one, on the number's text.
+"""Arithmetic, rounding and comparisons on `decimal.Decimal`.
 
-Where ranges show that nothing is rounded away, the same is also done on integers, which solvers can follow.
+Each operation is an opaque term that runs the real operation on the number's text, so it is always right but
+solvers cannot reason about it. Where ranges show that no digit is rounded away, the same operation is also
+done on the integer units, which solvers can follow.
 """
 
 import decimal
@@ -30,15 +32,11 @@ from verifair.ir.values.decimal_context import TRAPS, context_with
 from verifair.ir.values.symbolic import Value, is_atom
 from verifair.runtime.errors import unsupported
 from verifair.semantics import containers, numbers
-from verifair.semantics.boxed_types import (
-    BoxedType,
-    Operator,
-    register,
-)
+from verifair.semantics.boxed_types import BoxedType, Operator, register
 from verifair.semantics.machine import Machine
 
-_SAFE_REACH = 400_000  # far from where a context overflows or underflows
-_FLOAT_REACH = 2200
+_SAFE_REACH = 400_000  # far below the exponents at which a context overflows or underflows
+_FLOAT_REACH = 2200  # covers the exact decimal expansion of any finite double
 _GRID_PLACES, _GRID_END = 12, 10**30
 _LAST_RANK: int = 2 * _GRID_END * 10**_GRID_PLACES + 1
 _NAMES = {
@@ -54,7 +52,11 @@ ROUNDINGS = tuple(getattr(decimal, name) for name in dir(decimal) if name.starts
 
 
 def parsed(text: str) -> Decimal:
-    """What failed has no value, and the guard beside it sees that none is read."""
+    """Return the decimal that a text term holds.
+
+    An operation that failed leaves "!" and the exception's name. That parses as NaN, which is never observed,
+    since the program has raised on those inputs.
+    """
     return Decimal("NaN" if text[0] == "!" else text)
 
 
@@ -71,7 +73,10 @@ def _computed(
     reach: float,
     may_fail: tuple[type, ...],
 ) -> Boxed:
-    """`function` takes a context and the arguments. `key` identifies it."""
+    """Return the result of `function(context, *args)` as an opaque term, and raise where it traps.
+
+    `key` must identify the function. With a small `reach`, only the exceptions in `may_fail` are checked for.
+    """
     terms, settings = machine.terms, machine.decimal_context()
 
     def make() -> Op:
@@ -102,7 +107,10 @@ def by_context(
     reach: float = math.inf,
     may_fail: tuple[type, ...] = (),
 ) -> Boxed:
-    """A method of the context. With a finite reach, it gives a finite number or raises `may_fail`."""
+    """Return the result of the context's method `name`, such as "add".
+
+    With a finite `reach`, the caller promises that it gives a finite number or raises one of `may_fail`.
+    """
 
     def function(context: decimal.Context, *texts: str) -> Any:
         return getattr(context, name)(*map(parsed, texts))
@@ -118,7 +126,7 @@ def read_off(
     operands: list[Boxed],
     bounds: Range | None = None,
 ) -> Term:
-    """A total function of decimals that needs no context."""
+    """Return an opaque term for a function of decimals that needs no context and raises nothing."""
 
     def make() -> Op:
         known = None if bounds is None else lambda *_: bounds
@@ -135,7 +143,7 @@ def read_off(
 
 
 def exactly(terms: Terms, number: Term | Boxed) -> Boxed:
-    """An int or a float as the decimal that equals it."""
+    """Return the decimal that exactly equals an int, a float or a decimal."""
     if isinstance(number, Boxed):
         return number
     if number.is_const:
@@ -152,6 +160,7 @@ def exactly(terms: Terms, number: Term | Boxed) -> Boxed:
 
 
 def from_text(machine: Machine, text: Term) -> Boxed:
+    """Return `Decimal(text)`."""
     source = text.args[0] if text.op.name == "str" and len(text.args) == 1 else None
     if source is not None and source.sort is int:
         return exactly(machine.terms, source)
@@ -169,7 +178,7 @@ def from_text(machine: Machine, text: Term) -> Boxed:
 
 
 def _with_units(result: Boxed, units: Term, denominator: int, precision: int) -> Boxed:
-    """Units with no more digits than the precision were not rounded."""
+    """Return the result with its units attached, if they fit in the precision and so were not rounded."""
     if len(result.terms) > 1 or not units.range.magnitude < 10**precision:
         return result
     return Boxed(Decimal, (result.terms[0], units), _form(result)._replace(denominator=denominator))
@@ -186,7 +195,7 @@ def arithmetic(machine: Machine, symbol: str, left: Any, right: Any) -> Value:
         if symbol in "+-"
         else math.inf
         if symbol == "**"
-        else sum(sizes) + 2 * precision * (symbol != "*")
+        else sum(sizes) + (0 if symbol == "*" else 2 * precision)
     )
     is_nonzero = right.is_exact and not right.terms[1].range.spans(0)
     may_fail = () if symbol in ("+", "-", "*") or (symbol == "/" and is_nonzero) else TRAPS[:2]
@@ -203,6 +212,7 @@ def arithmetic(machine: Machine, symbol: str, left: Any, right: Any) -> Value:
 
 
 def _modeled(terms: Terms, symbol: str, left: Boxed, right: Boxed, result: Boxed, precision: int) -> Boxed:
+    """Return the result of an operator on two exact decimals, with integer units where they can be found."""
     if not all(side.terms[1].range.bounded for side in (left, right)):
         return result
     if symbol == "*":
@@ -235,10 +245,11 @@ def _modeled(terms: Terms, symbol: str, left: Boxed, right: Boxed, result: Boxed
 
 
 def _stands_for_its_fraction(number: Boxed, fineness: int) -> bool:
-    """Whether it lies on the same side of every multiple of 1 / (2 * fineness) as its fraction does.
+    """Return whether the decimal and its fraction lie alike among the multiples of 1 / (2 * fineness).
 
-    A fraction n/d is on such a mark, and then was not rounded, or is 1 / (2 * d * fineness) away from it.
-    Rounding moved it by less than that.
+    If so, rounding or comparing the fraction gives the decimal's answer. A fraction n/d either is such a
+    multiple, and then was not rounded, or is at least 1 / (2 * d * fineness) away from each. The bound on the
+    units ensures that rounding moved it by less than that.
     """
     form = _form(number)
     return number.is_exact or bool(
@@ -247,6 +258,8 @@ def _stands_for_its_fraction(number: Boxed, fineness: int) -> bool:
 
 
 def _divided(terms: Terms, units: Term, divisor: int, rounding: str) -> Term:
+    """Return `units / divisor` rounded to an integer in one of `decimal`'s modes. The divisor is positive."""
+
     def over(number: Term, by: int) -> Term:
         return terms.apply(ops.FLOORDIV, number, terms.const(by))
 
@@ -285,7 +298,10 @@ def _divided(terms: Terms, units: Term, divisor: int, rounding: str) -> Term:
 
 
 def quantized(machine: Machine, number: Boxed, exponent: int | None, rounding: str | None) -> Boxed:
-    """Without an exponent, to an integral value, which cannot have too many digits."""
+    """Return the number rounded to a multiple of `10**exponent`, as `Decimal.quantize` does.
+
+    With no exponent it is `to_integral_value`, which never fails for having too many digits.
+    """
     terms, (precision, usual) = machine.terms, machine.decimal_context()
     mode, scale, units = rounding or usual, 10 ** max(0, -(exponent or 0)), None
     if (exponent or 0) <= 0 and _stands_for_its_fraction(number, scale) and number.terms[1].range.bounded:
@@ -318,7 +334,7 @@ def quantized(machine: Machine, number: Boxed, exponent: int | None, rounding: s
 
 
 def negated(machine: Machine, name: str, number: Boxed) -> Boxed:
-    """`minus`, `plus` or `abs`, each of which rounds to the context."""
+    """Return the result of "minus", "plus" or "abs", each of which rounds to the context."""
     terms, result = machine.terms, by_context(machine, name, [number], _form(number).reach + 1)
     if not number.is_exact:
         return result
@@ -338,7 +354,11 @@ def is_nan(terms: Terms, number: Boxed) -> Term:
 
 
 def _rank(number: Decimal) -> int:
-    """Even on a fine grid, and odd between its points and beyond its ends. It keeps the order."""
+    """Return an integer that never decreases as the decimal grows.
+
+    It is even at the points of a fine grid, and odd between them and beyond the grid's ends. Comparing ranks
+    is therefore exact when one of the two decimals is on the grid.
+    """
     if number.is_nan():
         return 1
     if number.copy_abs() >= _GRID_END:
@@ -350,7 +370,7 @@ def _rank(number: Decimal) -> int:
 
 
 def sign_of_difference(terms: Terms, left: Boxed, right: Boxed) -> Term:
-    """An integer with that sign. It means nothing if one of them is NaN."""
+    """Return an integer term with the sign of `left - right`. It is meaningless if either is NaN."""
     for one, other in ((left, right), (right, left)):
         if (
             one.is_exact
@@ -393,6 +413,7 @@ def equal(terms: Terms, left: Term | Boxed, right: Term | Boxed, nan_equal: bool
 
 
 def check_quiet(machine: Machine, *operands: Value) -> None:
+    """Give up on the inputs for which an operand is a signaling NaN, on which even `==` raises."""
     for number in operands:
         if isinstance(number, Boxed) and number.form and number.form.reach == math.inf:
             machine.give_up_if(
@@ -402,7 +423,7 @@ def check_quiet(machine: Machine, *operands: Value) -> None:
 
 
 def check_floats_pass(machine: Machine, *operands: Value) -> None:
-    """A context can trap them, and is then refused."""
+    """Refuse a float operand under a context that is not modeled, since it may trap `FloatOperation`."""
     if any(isinstance(operand, Term) and operand.sort is float for operand in operands):
         machine.decimal_context()
 
@@ -416,7 +437,7 @@ def less(machine: Machine, left: Term | Boxed, right: Term | Boxed, or_equal: bo
 
 
 def compared(machine: Machine, left: Boxed, right: Boxed) -> Boxed:
-    """`Decimal.compare`."""
+    """Return `left.compare(right)`, which is the decimal -1, 0, 1 or NaN."""
     if max(_form(left).reach, _form(right).reach) == math.inf:
         return by_context(machine, "compare", [left, right])
     terms, sign = machine.terms, sign_of_difference(machine.terms, left, right)
@@ -527,5 +548,7 @@ class _Decimals(BoxedType):
             return to_integer(machine, value, decimal.ROUND_HALF_EVEN)
         count = containers.as_index(machine, places)
         if (counts := possible_values(count, 32)) is None or count.range.magnitude > 1000:
-            raise unsupported("rounding a Decimal to so many different places", "narrow their --domain")
+            raise unsupported(
+                "rounding a Decimal to a number of places with so wide a range", "narrow its --domain"
+            )
         return machine.for_each(count, counts, lambda n: quantized(machine, value, -n.value, None))

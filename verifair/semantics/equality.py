@@ -1,8 +1,7 @@
-"""Python's `==` and truth on structured values."""
+"""Python's `==` and truth testing on symbolic values."""
 
 import enum
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term
@@ -24,18 +23,14 @@ from verifair.ir.values.symbolic import (
     type_of,
 )
 from verifair.runtime.errors import unsupported
-from verifair.semantics.boxed_types import (
-    boxed_type,
-    check_comparable,
-    types_among,
-)
+from verifair.semantics.boxed_types import boxed_type, check_comparable, types_among
 from verifair.semantics.machine import Machine
 from verifair.semantics.numbers import equal_numbers, is_nan
 from verifair.semantics.positions import element, length
 
 
 def plain(terms: Terms, value: Value) -> Value:
-    """A member of an enum that is also an int, float or str acts as that scalar under every operator."""
+    """Return the int, float or str that a mixed-in enum member acts as, or else the value itself."""
     if isinstance(value, Atom) and isinstance(value.obj, enum.Enum):
         for sort, convert in ((int, int.__int__), (float, float.__float__), (str, str.__str__)):
             if isinstance(value.obj, sort):
@@ -44,6 +39,7 @@ def plain(terms: Terms, value: Value) -> Value:
 
 
 def truth(terms: Terms, value: Value) -> Term:
+    """Return the condition under which `bool(value)` is true."""
     if isinstance(value, Term):
         return value if value.sort is bool else terms.not_(terms.eq(value, value.sort()))
     if isinstance(value, Choice):
@@ -61,7 +57,7 @@ def truth(terms: Terms, value: Value) -> Term:
 
 
 def equal(machine: Machine, left: Value, right: Value) -> Term:
-    """`left == right`."""
+    """Return the condition under which `left == right`."""
     check_comparable(machine, left, right)
     if isinstance(left, Choice) or isinstance(right, Choice):
         terms = machine.terms
@@ -77,7 +73,10 @@ def equal(machine: Machine, left: Value, right: Value) -> Term:
 
 
 def same_item(machine: Machine, left: Value, right: Value, where: Term | None = None) -> Term:
-    """How containers compare their items: by `is`, then by `==`. `where` says when it is asked."""
+    """Return the condition under which a container takes two items as equal: by `is`, then by `==`.
+
+    `where` is the condition under which the comparison happens at all.
+    """
     terms = machine.terms
     comparison = _Equality(terms, nan_equal=False)
     strict = comparison.of(left, right)
@@ -90,7 +89,10 @@ def same_item(machine: Machine, left: Value, right: Value, where: Term | None = 
 
 
 def same_outcome(terms: Terms, left: Value, right: Value) -> Term:
-    """`==`, but with NaN equal to NaN."""
+    """Return the condition under which two results count as the same outcome.
+
+    This is `==`, except that NaN equals NaN, and named tuples of different classes differ.
+    """
     return _Equality(terms, nan_equal=True).of(left, right)
 
 
@@ -110,7 +112,7 @@ def _may_be_nan(value: Value) -> bool:
 
 
 def constant_key(value: Value) -> Hashable:
-    """A key under which a Python dict finds exactly the keys that equal it."""
+    """Return a real key that a dict matches exactly as it would the value, or raise `NotConstant`."""
     key = constant(value)
     pending = [key]
     while pending:
@@ -123,6 +125,7 @@ def constant_key(value: Value) -> Hashable:
 
 
 def key_positions(table: Table) -> dict[Hashable, tuple[int, ...]]:
+    """Return the indexes of a table's entries by key, or raise `NotConstant` if a key is not constant."""
     if table.positions is None:
         found: dict[Hashable, tuple[int, ...]] = {}
         for index, entry in enumerate(table.entries):
@@ -132,8 +135,8 @@ def key_positions(table: Table) -> dict[Hashable, tuple[int, ...]]:
     return table.positions
 
 
-def candidates(table: Table, key: Value) -> Any:
-    """The indexes of the entries that may have the key."""
+def candidates(table: Table, key: Value) -> Sequence[int]:
+    """Return the indexes of the entries that may have the key."""
     try:
         wanted = constant_key(key)
         return key_positions(table).get(wanted, ())
@@ -142,6 +145,8 @@ def candidates(table: Table, key: Value) -> Any:
 
 
 class _Equality:
+    """One structural comparison. It records whether it met NaNs or boxed values, which the caller checks."""
+
     def __init__(self, terms: Terms, nan_equal: bool) -> None:
         self.terms = terms
         self.nan_equal = nan_equal
@@ -190,7 +195,10 @@ class _Equality:
         return terms.false
 
     def _are_alike(self, one: type, other: type) -> bool:
-        """As outcomes, `Approved(5)` and `Denied(5)` differ, though as named tuples they are equal."""
+        """Return whether sequences of these classes can be equal.
+
+        As outcomes, the named tuples `Approved(5)` and `Denied(5)` differ, though `==` finds them equal.
+        """
         return one is other if self.nan_equal else (one is list) == (other is list)
 
     def _boxed(self, left: Value, right: Value) -> Term:
@@ -225,9 +233,7 @@ class _Equality:
     def _tables(self, left: Table, right: Table) -> Term:
         terms = self.terms
         if any(map(is_open, (*left.entries, *right.entries))):
-            raise unsupported(
-                "comparing an input whose keys are found from use", "annotate it as a TypedDict"
-            )
+            raise unsupported("comparing an input whose keys are inferred", "annotate it as a TypedDict")
         conditions = [terms.eq(length(terms, left.entries), length(terms, right.entries))]
         for entry in left.entries:
             matches = [

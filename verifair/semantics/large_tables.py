@@ -1,4 +1,4 @@
-"""Reads a large dict, set or list of constants through `lookups`, and writes such a read out again."""
+"""Reads from a large dict, set or list of constants as one lookup term, not one comparison for each key."""
 
 import math
 from collections import defaultdict
@@ -17,7 +17,10 @@ LARGE = 128  # entries; below it, comparing with each key is quick and tells the
 
 
 def find(terms: Terms, entries: Sequence[Entry], key: Value) -> tuple[Term, Value] | None:
-    """Return where a dict or set has the key, and its value there. None if this way does not apply."""
+    """Return the condition under which a dict or set has the key, and its value there.
+
+    The result is None if the table is small or its keys are not constant. The caller then compares each key.
+    """
     options = [(guard, _parts(option)) for guard, option in alternatives(terms, key)]
     if len(entries) < LARGE or not any(parts and not _are_constant(parts) for _, parts in options):
         return None
@@ -36,7 +39,7 @@ def find(terms: Terms, entries: Sequence[Entry], key: Value) -> tuple[Term, Valu
 
 
 def contains(terms: Terms, entries: Sequence[Entry], item: Value) -> Term | None:
-    """Return where a list or tuple holds the item. None if this way does not apply."""
+    """Return the condition under which a list or tuple holds the item, or None as `find` does."""
     if len(entries) < LARGE:
         return None
     found = find(terms, [Entry(entry.guard, NONE, entry.value) for entry in entries], item)
@@ -44,7 +47,7 @@ def contains(terms: Terms, entries: Sequence[Entry], item: Value) -> Term | None
 
 
 def item_at(terms: Terms, sequence: Items, index: Term) -> Value | None:
-    """Return the item at an index that is in range. None if this way does not apply."""
+    """Return the item at an index that is in range, or None if a lookup term does not apply."""
     if len(sequence.entries) < LARGE or index.is_const or not sequence.definite:
         return None
     values = _reachable({(place,): entry.value for place, entry in enumerate(sequence.entries)}, [index])
@@ -66,9 +69,10 @@ def _are_constant(parts: Sequence[Term]) -> bool:
 
 
 def _by_key(terms: Terms, entries: Sequence[Entry]) -> dict[bool, dict[Key, Value]] | None:
-    """Return the values under keys that are tuples, and under those that are not.
+    """Return the values by key, under True for keys that are tuples and under False for the others.
 
-    None unless each entry is surely present and has a constant key. NaN is none, as it is found by identity.
+    The result is None unless each entry is always present and has a constant key. NaN does not count as one,
+    since a dict finds it by identity.
     """
     values: dict[bool, dict[Key, Value]] = {False: {}, True: {}}
     for entry in entries:
@@ -82,6 +86,7 @@ def _by_key(terms: Terms, entries: Sequence[Entry]) -> dict[bool, dict[Key, Valu
 
 
 def _reachable(values: Mapping[Key, Value], key: Sequence[Term]) -> dict[Key, Value]:
+    """Return the entries whose keys the terms may equal, judging by their ranges."""
     kept = [each for each in values if len(each) == len(key)]
     for place, part in enumerate(key):
         choices = None if part.range.choices is None else set(part.range.choices)
@@ -110,15 +115,15 @@ def _is_among(terms: Terms, values: Mapping[Key, Value], key: Sequence[Term]) ->
 
 
 def _gathered(terms: Terms, values: Mapping[Key, Any], key: Sequence[Term]) -> Value:
-    """Return the value under the key. Where the key is absent, the result is not to be read."""
+    """Return the value under the key. It is meaningless where the key is absent."""
     distinct = list(dict.fromkeys(values.values()))
     if len(distinct) == 1:
         return distinct[0]  # type: ignore[no-any-return]
-    by_form: dict[object, dict[Key, Any]] = defaultdict(dict)
+    by_layout: dict[object, dict[Key, Any]] = defaultdict(dict)
     for each, value in values.items():
-        by_form[_form(value)][each] = value
-    if len(by_form) > 1:
-        groups = list(by_form.values())
+        by_layout[_form(value)][each] = value
+    if len(by_layout) > 1:
+        groups = list(by_layout.values())
         numbers = {each: terms.const(number) for number, group in enumerate(groups) for each in group}
         chosen = looked_up(terms, numbers, terms.const(0), key)
         return one_of(
@@ -150,7 +155,7 @@ def _gathered(terms: Terms, values: Mapping[Key, Any], key: Sequence[Term]) -> V
 
 
 def _form(value: Value) -> object:
-    """Values of one form can be looked up part by part. Any other value is a form of its own."""
+    """Return a key that is equal for values that can be looked up together, part by part."""
     if isinstance(value, Term):
         return value.sort if value.is_const else value
     if isinstance(value, Items) and value.definite:
@@ -182,6 +187,9 @@ def written_out(terms: Terms, root: Term) -> Term:
 
 
 def _matches(terms: Terms, key: Sequence[Term], constants: Key) -> Term:
-    """The keys of a lookup are texts just where its arguments are, so the two can always be compared."""
+    """Return the condition that the key's terms equal the constants.
+
+    A lookup's keys are strings exactly where its arguments are, so the two can always be compared.
+    """
     pairs = zip(key, map(terms.const, constants), strict=True)
     return terms.and_(*(equal_numbers(terms, part, constant) for part, constant in pairs))

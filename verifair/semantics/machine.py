@@ -1,9 +1,9 @@
-"""Runs code on every input at once: takes both sides of a branch, and merges what they did.
+"""Runs code on every input at once, by taking both sides of each branch and merging their effects.
 
-All mutable state lives in cells. A region is a stretch of code that is entered under one condition, and
-it remembers the cells that it wrote. Leaving early (`return`, `break`, `raise`) is an exit to a label,
-which travels outward with its guard and its writes until that label's `catch` merges it back in.
-Guards are relative to their region, so a helper builds the same terms wherever it is called.
+All mutable state lives in cells. A region is a stretch of code that is entered under one condition, and it
+remembers the cells that it wrote. Leaving early (`return`, `break`, `raise`) is an exit to a label. An exit
+travels outward with its guard and its writes until that label's `catch` merges it back in. Guards are
+relative to their region, so a helper builds the same terms wherever it is called.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -22,7 +22,7 @@ from verifair.runtime.errors import Span, VerifairError
 
 Body: TypeAlias = Callable[[], Value | None]
 
-_NOTED_VISITS = 3  # of one place in the source
+_NOTED_VISITS = 3  # how often the paths through one branch in the source are recorded
 _ABSENT = Atom(object())  # the content of a cell on a path that never made it
 
 
@@ -36,7 +36,7 @@ class Cell:
 
 
 class Label:
-    """Where an exit goes."""
+    """The target of an exit, such as the end of a loop for `break` or of a call for `return`."""
 
     def __init__(self) -> None:
         self.depth = 0  # of the region that catches it
@@ -50,7 +50,7 @@ class _Write(NamedTuple):
 
 
 class _State(NamedTuple):
-    """What one path produced."""
+    """The value and the writes that one path produced."""
 
     value: Value
     writes: dict[Cell, _Write]
@@ -71,10 +71,17 @@ class _Region:
 
 
 class _PathEnded(Exception):
-    """No input runs past this point."""
+    """Unwinds to the enclosing region when no input runs past this point."""
 
 
 class Machine:
+    """The control flow of one symbolic run: branches, exits, exceptions and writes to cells.
+
+    `throw` raises in the analyzed program, not in verifair. `give_up` records a cutoff: inputs that are
+    followed no further, and so block a proof. `possible` may return False only for a condition that no input
+    meets.
+    """
+
     def __init__(self, terms: Terms, possible: Callable[[Term], bool] = lambda condition: True) -> None:
         self.terms = terms
         self._possible = possible
@@ -90,12 +97,12 @@ class Machine:
         self.handler = self._fatal
         self.decimal_context: Callable[[], tuple[int, str]] = lambda: DEFAULT_CONTEXT
         self.on_mismatch: Callable[[Callable[..., object], Sequence[Value], list[object]], None] | None = None
-        # Told where NumPy would warn, which is an error under some settings.
+        # Called with the condition under which NumPy would warn, which is an error under some settings.
         self.on_numpy_warning: Callable[[Callable[[], Term]], None] = lambda where: None
-        self.conditional_exits = 0  # a count, by which a loop notices that inputs may be leaving it
+        self.conditional_exits = 0  # a loop watches this count to notice that inputs may be leaving it
 
     def run(self, body: Body) -> Behavior:
-        """Runs a whole piece of code."""
+        """Run a whole program, and return its result, exceptions and cutoffs as terms over the inputs."""
         region, state = self._enter(self.terms.true, body)
         terms, fatal = self.terms, region.exits.get(self._fatal)
         raised, exceptions, cutoffs = terms.const(0), [], []
@@ -118,7 +125,7 @@ class Machine:
 
     @property
     def is_unconditional(self) -> bool:
-        """Whether every input gets here, unless its run has ended."""
+        """Whether every input gets here, apart from those that have raised or been cut off."""
         return all(
             region.condition is self.terms.true and region.exits.keys() <= {self._fatal}
             for region in self._regions
@@ -126,7 +133,7 @@ class Machine:
 
     @property
     def conditions(self) -> list[Term]:
-        """The tests that decide whether an input gets here, among those whose run does not end early."""
+        """The tests that decide whether an input gets here, apart from uncaught exceptions and cutoffs."""
         exits = (
             exit.guard
             for region in self._regions
@@ -141,13 +148,14 @@ class Machine:
         return cell
 
     def write(self, cell: Cell, value: Value, sites: tuple[Span, ...] | None = None) -> None:
+        """Set the cell, and remember its earlier value so that the current region can be undone."""
         before = self._regions[-1].before
         first = before[cell][0] if cell in before else cell.value
         before[cell] = first, self.terms.here if sites is None else sites
         cell.value = value
 
     def decide(self, condition: Term) -> Term:
-        """The condition, or its value where the branches taken so far settle it."""
+        """Return the condition, or a constant if the branches taken so far settle it."""
         negated = condition.op is ops.NOT
         core = condition.args[0] if negated else condition
         known = self._facts.get(core)
@@ -163,6 +171,7 @@ class Machine:
         return None if known is None else known != negated
 
     def _learn(self, condition: Term, truth: bool) -> None:
+        """Record the condition's value, and what follows for its operands, until the region ends."""
         pending = [(condition, truth)]
         while pending:
             condition, truth = pending.pop()
@@ -175,7 +184,7 @@ class Machine:
                     pending += [(side, truth) for side in condition.args]
 
     def is_reachable(self) -> bool:
-        """Whether some input may get here. This can call a solver."""
+        """Return whether some input may get here. This can call a solver."""
         terms, here = self.terms, self.terms.here
         terms.here = ()
         try:
@@ -188,6 +197,7 @@ class Machine:
             terms.here = here
 
     def branch(self, condition: Term, then: Body, otherwise: Body = lambda: None) -> Value:
+        """Run `then` where the condition holds and `otherwise` elsewhere, and return their merged value."""
         condition = self.decide(condition)
         if condition.is_const:
             return (then() if condition.value else otherwise()) or NONE
@@ -209,7 +219,7 @@ class Machine:
         return self._resume(self._merge(condition, left_state, right_state))
 
     def _note_paths(self, condition: Term) -> None:
-        """So that a proof can be tried on both sides of the branch."""
+        """Record the paths to both sides of a branch, so that a proof can be spot-checked on each."""
         visits = self._visits[self.terms.here] = self._visits.get(self.terms.here, 0) + 1
         if visits <= _NOTED_VISITS:
             taken = tuple(region.condition for region in self._regions)
@@ -217,19 +227,21 @@ class Machine:
             self._paths += [Path((*taken, condition), avoided), Path(taken, (*avoided, condition))]
 
     def when(self, condition: Term, effect: Callable[[], object]) -> None:
+        """Run the effect only where the condition holds."""
+
         def then() -> None:
             effect()
 
         self.branch(condition, then)
 
     def cases(self, value: Value, body: Callable[[Value], Value | None]) -> Value:
-        """Runs the body on each shape that the value can have."""
+        """Run the body on each alternative of the value, and return the merged results."""
         if not isinstance(value, Choice):
             return body(value) or NONE
         return self.select(value.alternatives, body)
 
     def all_cases(self, values: Sequence[Value], body: Callable[[list[Value]], Value]) -> Value:
-        """Runs the body on each combination of the values' shapes."""
+        """Run the body on each combination of the values' alternatives, and return the merged results."""
         index = next((index for index, value in enumerate(values) if isinstance(value, Choice)), None)
         if index is None:
             return body(list(values))
@@ -237,12 +249,12 @@ class Machine:
         return self.cases(values[index], lambda option: self.all_cases([*before, option, *after], body))
 
     def for_each(self, term: Term, values: Iterable[Scalar], body: Callable[[Term], Value | None]) -> Value:
-        """Runs the body on each value that the term can have, as a constant."""
+        """Run the body on each constant in `values`, which must cover all that the term can be."""
         options = [(self.terms.eq(term, value), self.terms.const(value)) for value in values]
         return self.select(options, lambda constant: body(cast(Term, constant)))
 
     def select(self, options: Iterable[tuple[Term, Value]], body: Callable[[Value], Value | None]) -> Value:
-        """Runs the body on each option under its guard. Exactly one guard must hold."""
+        """Run the body on each option under its guard. Exactly one guard must hold on each input."""
         listed = list(options)
         listed = [option for option in listed if self.decide(option[0]) is not self.terms.false] or listed[:1]
 
@@ -255,7 +267,7 @@ class Machine:
         return from_index(0)
 
     def catch(self, label: Label, body: Body) -> Value:
-        """Runs the body, and goes on from its end and from each of its exits to the label."""
+        """Run the body, and continue both from its end and from each of its exits to the label."""
         label.depth = len(self._regions)
         region, state = self._enter(self.terms.true, body)
         caught = region.exits.pop(label, None)
@@ -270,6 +282,7 @@ class Machine:
         return self._resume(state)
 
     def leave(self, label: Label, value: Value = NONE) -> NoReturn:
+        """Exit to the label, whose `catch` then returns the value."""
         self._record_exit(self.terms.true, label, value)
         raise _PathEnded
 
@@ -282,6 +295,7 @@ class Machine:
             self._learn(condition, False)
 
     def throw(self, exception: type[BaseException]) -> NoReturn:
+        """Raise the exception in the analyzed program."""
         self.leave(self.handler, Record(exception, {}))
 
     def throw_if(self, condition: Term, exception: type[BaseException]) -> None:
@@ -289,14 +303,14 @@ class Machine:
             self.leave_if(condition, self.handler, Record(exception, {}))
 
     def throw_on(self, value: Value, missing: Atom, exception: type[BaseException]) -> Value:
-        """Raises where the value is the marker `missing`, and gives it without that alternative."""
+        """Raise where the value is the marker `missing`, and return it without that alternative."""
         if value is not missing and not isinstance(value, Choice):
             return value
         self.throw_if(holds_for(self.terms, value, lambda option: option is missing), exception)
         return self.assuming_not(value, missing)
 
     def assuming_not(self, value: Value, missing: Atom) -> Value:
-        """Where no input that gets here has that alternative."""
+        """Return the value without the alternative `missing`, which the caller has ruled out here."""
         if value is missing:
             self.unreachable()
         if not isinstance(value, Choice):
@@ -306,7 +320,7 @@ class Machine:
         return rest[0][1] if len(rest) == 1 else Choice(tuple(rest))
 
     def give_up_if(self, condition: Term, reason: str) -> None:
-        """Stops following the inputs that meet the condition. Nothing is proved while there are any."""
+        """Stop following the inputs that meet the condition. Nothing is proved while any input does."""
         if condition is not self.terms.false:
             self.leave_if(condition, self._fatal, self._cutoff(reason))
 
@@ -314,7 +328,7 @@ class Machine:
         self.leave(self._fatal, self._cutoff(reason))
 
     def unreachable(self) -> NoReturn:
-        """Ends a path that no input takes."""
+        """End a path that the caller knows no input takes."""
         raise _PathEnded
 
     def _cutoff(self, reason: str) -> Atom:
@@ -326,7 +340,7 @@ class Machine:
         self._absorb({label: _Exit(guard, _State(value, writes, self.terms.here))})
 
     def _absorb(self, exits: dict[Label, _Exit]) -> None:
-        """Adds exits that happen at this point, if none of the region's earlier ones did."""
+        """Add exits at this point, for the inputs that took none of the region's earlier exits."""
         terms, region = self.terms, self._regions[-1]
         earlier = dict(region.exits)
         for label, (guard, state) in exits.items():
@@ -342,7 +356,10 @@ class Machine:
             region.exits[label] = _Exit(guard, state)
 
     def _enter(self, condition: Term, body: Body) -> tuple[_Region, _State | None]:
-        """Runs the body in a new region and undoes it. The state is None if no input reaches the end."""
+        """Run the body in a new region, then undo its writes and return the region with its final state.
+
+        The state is None if no input reaches the end. An error in code that no input reaches is dropped.
+        """
         region, here = _Region(condition), self.terms.here
         self._regions.append(region)
         self._learn(condition, True)
@@ -370,7 +387,7 @@ class Machine:
         return region, state
 
     def _writes(self, regions: list[_Region], dead: frozenset[Cell] = frozenset()) -> dict[Cell, _Write]:
-        """Innermost first, so that the outermost region's record of the earlier value is the one kept."""
+        """Return the writes of nested regions, each with the value from before the outermost region."""
         return {
             cell: _Write(before, cell.value, sites)
             for region in reversed(regions)
@@ -398,6 +415,7 @@ class Machine:
         return _State(merged(then.value, otherwise.value, then.sites + otherwise.sites), writes)
 
     def _resume(self, state: _State | None) -> Value:
+        """Apply a merged state's writes and return its value, or end the path if there is no state."""
         if state is None:
             raise _PathEnded
         for cell, write in state.writes.items():

@@ -20,6 +20,7 @@ def as_int(terms: Terms, number: Term) -> Term:
 
 
 def as_float(machine: Machine, number: Term) -> Term:
+    """Return `float(number)`. The program raises OverflowError where an int is too large."""
     if number.sort is float:
         return number
     converted = machine.terms.apply(ops.TO_FLOAT, as_int(machine.terms, number))
@@ -51,7 +52,7 @@ def _ceil(terms: Terms, number: Term) -> Term:
 
 
 def to_integer(machine: Machine, number: Term, rounding: str) -> Term:
-    """`rounding` is floor, ceil, trunc or round."""
+    """Return the number as an int. `rounding` is "floor", "ceil", "trunc" or "round"."""
     terms = machine.terms
     if number.sort is not float:
         return as_int(terms, number)
@@ -66,6 +67,7 @@ def to_integer(machine: Machine, number: Term, rounding: str) -> Term:
 
 
 def round_to_digits(machine: Machine, number: Term, digits: Term) -> Value:
+    """Return `round(number, digits)`, which rounds ties to even."""
     terms = machine.terms
     digits = as_int(terms, digits)
     machine.give_up_if(terms.lt(digits, -300), "the program rounds to more than 300 places before the point")
@@ -96,7 +98,7 @@ def _rounded_bounds(number: Range, digits: Range) -> Range:
 
 
 def less(terms: Terms, left: Term, right: Term, or_equal: bool) -> Term:
-    """Exact, as Python compares: an int is never rounded to meet a float."""
+    """Return the condition that `left < right`, or `<=`. As in Python, an int and a float compare exactly."""
     left, right = _comparable(terms, left, right)
     if left.sort is right.sort:
         if left.sort is float:
@@ -120,7 +122,10 @@ def equal_numbers(terms: Terms, left: Term, right: Term) -> Term:
 
 
 def _comparable(terms: Terms, left: Term, right: Term) -> tuple[Term, Term]:
-    """Converts an int to meet a float where that is exact, unless the float is a constant."""
+    """Return both numbers with bools as ints, and with an int as a float where that is exact and of use.
+
+    Beside a constant float, an int stays as it is, so that the comparison stays within the integers.
+    """
 
     def beside(number: Term, other: Term) -> Term:
         number = as_int(terms, number)
@@ -173,7 +178,7 @@ def _true_divide(machine: Machine, left: Term, right: Term) -> Term:
 
 
 def _bit_and(terms: Terms, left: Term, right: Term) -> Term:
-    """A constant mask becomes remainders, which the integer solver can reason about."""
+    """Return `left & right`. A constant mask becomes remainders, which the integer solver can follow."""
     if left.is_const:
         left, right = right, left
     if left.is_const or not right.is_const or right.value.bit_length() > 64:
@@ -192,7 +197,10 @@ def _bit_and(terms: Terms, left: Term, right: Term) -> Term:
 
 
 def _sum_less_shared_bits(times: int) -> Callable[[Machine, Term, Term], Value]:
-    """`a | b` is `a + b - (a & b)`, and `a ^ b` is `a + b - 2 * (a & b)`."""
+    """Return `|` or `^`, since `a
+
+    b` is `a + b - (a & b)` and `a ^ b` is `a + b - 2 * (a & b)`.
+    """
 
     def combine(machine: Machine, left: Term, right: Term) -> Term:
         terms = machine.terms
@@ -207,7 +215,7 @@ def _bounded_power(base: int, exponent: int) -> int:
 
 
 def _natural_power(machine: Machine, base: Term, exponent: Term) -> Any:
-    """For an exponent that is not negative here."""
+    """Return an integer power, for an exponent that the caller knows is not negative here."""
     terms = machine.terms
     if base.is_const and exponent.is_const:
         return terms.const(_bounded_power(base.value, exponent.value))
@@ -245,6 +253,7 @@ def _shifting(op: ops.Op) -> Callable[[Machine, Term, Term], Value]:
 
 
 def is_complex_power(terms: Terms, base: Term, exponent: Term) -> Term:
+    """Return the condition under which a power of floats is a complex number."""
     if exponent.op is ops.TO_FLOAT:
         return terms.false
     whole = terms.eq(exponent, terms.apply(ops.TO_FLOAT, terms.apply(ops.FLOOR, exponent)))
@@ -271,7 +280,7 @@ def _float_quotient_bounds(left: Range, right: Range) -> Range:
 
 
 def _whole_quotient(terms: Terms, number: Term, divisor: Term) -> Term:
-    """For a positive integer divisor, the floor of a quotient is the quotient of the floor."""
+    """Return `floor(number / divisor)` for a positive int divisor. That equals `floor(number) // divisor`."""
     return terms.apply(ops.FLOORDIV, terms.apply(ops.FLOOR, number), divisor)
 
 
@@ -290,7 +299,11 @@ def _float_division(
     bounds: Callable[..., Range],
     by_integer: Callable[[Terms, Term, Term], Term],
 ) -> Callable[[Machine, Term, Term], Value]:
-    """Modeled by a whole constant, while all the integers involved are doubles. Opaque elsewhere."""
+    """Return the operator `//` or `%` on floats.
+
+    It uses integer arithmetic where the divisor is a positive whole constant and every integer involved is
+    exact as a double. Elsewhere it is opaque.
+    """
     total = Pure(f"float_{function.__name__}", lambda a, b: function(a, b) if b else 0.0, float, (), bounds)
 
     def divide(machine: Machine, left: Term, right: Term) -> Value:

@@ -1,7 +1,7 @@
-"""The operators on NumPy's scalars, which are not Python's.
+"""The operators on NumPy's scalars, which differ from Python's.
 
-A float32 rounds the cutoff that it meets, an integer wraps around, a division by zero gives a number, and
-two bools add up to a bool. NumPy itself is asked which type each operation has.
+A Python float is rounded to float32 when compared with one, an integer wraps around, a division by zero gives
+a number, and two bools add up to a bool. NumPy itself is asked for each operation's result type.
 """
 
 import operator
@@ -17,10 +17,7 @@ from verifair.ir.values.boxed import Boxed, is_numpy
 from verifair.ir.values.symbolic import Choice, Value, is_atom, is_constant, map_parts, one_of, type_of
 from verifair.runtime.errors import unsupported
 from verifair.semantics import numbers, powers
-from verifair.semantics.boxed_types import (
-    BoxedType,
-    register,
-)
+from verifair.semantics.boxed_types import BoxedType, register
 from verifair.semantics.equality import equal_scalars
 from verifair.semantics.machine import Machine
 from verifair.semantics.pure import Pure, call_pure
@@ -36,7 +33,7 @@ def kind_of(dtype: type) -> str:
 
 
 def quietly(function: Callable[..., Any]) -> Callable[..., float]:
-    """Return the function with a Python float as its result, whatever `seterr` says."""
+    """Return the function wrapped to give a Python float and never warn or raise, whatever `seterr` says."""
 
     def call(*args: Any) -> float:
         with sys.modules["numpy"].errstate(all="ignore"):
@@ -62,7 +59,7 @@ def as_python(terms: Terms, value: Value) -> Value:
 
 
 def float_result(machine: Machine, result: Term, dtype: type, *operands: Term) -> Boxed:
-    """Return a float that NumPy has computed. It warns where one overflows or is invalid."""
+    """Return a computed float as a NumPy scalar, and report where NumPy warns of a new NaN or infinity."""
     terms = machine.terms
 
     def is_new(test: Callable[[Terms, Term], Term]) -> Term:
@@ -107,13 +104,13 @@ def _is_number(value: Value) -> bool:
 def _result_type(machine: Machine, symbol: str, function: Callable[..., Any], *operands: Value) -> type:
     """Return the type of the result, or raise the TypeError that NumPy raises for operands of these types."""
     if not all(isinstance(each, Term) or is_numpy(each) or is_atom(each, None) for each in operands):
-        raise unsupported(f"`{symbol}` between a NumPy value and anything but a number")
+        raise unsupported(f"`{symbol}` between a NumPy value and a value that is not a number")
     try:
         result = function(*(None if is_atom(each, None) else type_of(each)(1) for each in operands))
     except TypeError as error:
         machine.throw(type(error))
     if not all(map(_is_number, operands)):
-        raise unsupported(f"`{symbol}` between a NumPy value and anything but a number")
+        raise unsupported(f"`{symbol}` between a NumPy value and a value that is not a number")
     return type(result)
 
 
@@ -124,7 +121,7 @@ def _outside(terms: Terms, number: Term, dtype: type) -> Term:
 
 
 def _check_fit(machine: Machine, dtype: type, *operands: Value) -> None:
-    """What a Python integer does that is too large for the type differs between versions of NumPy."""
+    """Give up where a Python int does not fit the type, since versions of NumPy differ in what happens."""
     for operand in operands if kind_of(dtype) in "iu" else ():
         if isinstance(operand, Term):
             too_large = _outside(machine.terms, operand, dtype)
@@ -190,7 +187,7 @@ def _on_floats(machine: Machine, symbol: str, one: Term, other: Term, dtype: typ
 
 
 def _divided_by_zero(machine: Machine, symbol: str, real: Pure, one: Term, zero: Term) -> Term:
-    """The result is NaN or an infinity. Only the sign of the zero is left to NumPy, and the solvers."""
+    """Return NumPy's result for a division by zero: NaN or an infinity. Only the zero's sign is opaque."""
     terms, nan, infinity = machine.terms, machine.terms.const(float("nan")), float("inf")
     if symbol == "%":
         return nan
@@ -262,7 +259,9 @@ def rounded(machine: Machine, value: Boxed, places: Value) -> Value:
     if is_constant(places, int) and number.sort is int and places.value >= 0:
         return value
     if not (is_constant(places, int) and abs(places.value) <= _MAX_PLACES and number.sort is float):
-        raise unsupported("`round` on this NumPy value", "convert it first, with float()")
+        raise unsupported(
+            f"`round` on a NumPy `{dtype.__name__}` with these digits", "convert it first, with float()"
+        )
     real = quietly(lambda known, digits: round(dtype(known), digits))
     pure = Pure(f"round_{dtype.__name__}", real, float, (), _rounded_bounds)
     return float_result(machine, cast(Term, call_pure(machine, pure, [number, places])), dtype, number)
@@ -290,7 +289,9 @@ class _NumpyScalars(BoxedType):
             if isinstance(side, Boxed) and side.cls.__name__ in ("float64", "int64", "bool", "bool_", "str_"):
                 side = side.terms[0]
             if not isinstance(side, Term):
-                raise unsupported("comparing this NumPy value here", "convert it first, with float()")
+                raise unsupported(
+                    "comparing this NumPy value as an item or an outcome", "convert it first, with float()"
+                )
             sides.append(side)
         if {side.sort for side in sides} == {int, float}:  # NumPy makes a double of the integer
             sides = [terms.apply(ops.TO_FLOAT, side) if side.sort is int else side for side in sides]
@@ -313,4 +314,6 @@ class _NumpyScalars(BoxedType):
 
     def to_integer(self, machine: Machine, value: Boxed, rounding: str) -> None:
         if rounding == "trunc" and not issubclass(value.cls, float):
-            raise unsupported("`math.trunc` on this NumPy value", "convert it first, with float()")
+            raise unsupported(
+                f"`math.trunc` on a NumPy `{value.cls.__name__}`", "convert it first, with float()"
+            )

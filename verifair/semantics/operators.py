@@ -1,4 +1,4 @@
-"""Python's operators on any values that hold no references."""
+"""Python's operators on symbolic values. A frontend resolves its references before it calls them."""
 
 import enum
 import functools
@@ -74,7 +74,11 @@ def is_text(value: Value) -> bool:
 
 
 def mismatch(machine: Machine, what: str, function: Callable[..., object], *operands: Value) -> NoReturn:
-    """Raises TypeError where CPython does for operands of these built-in types, and refuses otherwise."""
+    """Handle operands that an operation has no model for.
+
+    The real `function` is tried on samples of their types. If that is a TypeError, the program raises one
+    too. Otherwise the operation is refused as unsupported.
+    """
     samples: list[object] = []
     for operand in operands:
         if isinstance(operand, Term):
@@ -98,6 +102,7 @@ def mismatch(machine: Machine, what: str, function: Callable[..., object], *oper
 
 
 def on_each(machine: Machine, value: Value, body: Callable[[Value], Value]) -> Value:
+    """Run the body on each alternative of the value, with mixed-in enum members as their scalars."""
     return machine.cases(value, lambda option: body(plain(machine.terms, option)))
 
 
@@ -106,7 +111,7 @@ def _on_pairs(machine: Machine, left: Value, right: Value, body: Callable[[Any, 
 
 
 def unary(machine: Machine, symbol: str, operand: Value) -> Value:
-    """`-`, `+`, `~` or `abs`."""
+    """Return the result of `-`, `+`, `~` or `abs`."""
     terms = machine.terms
 
     def apply(number: Any) -> Value:
@@ -150,7 +155,7 @@ def binary(machine: Machine, symbol: str, left: Value, right: Value) -> Value:
             if symbol == "&" and one.cls is not dict and _all_text(one, other):  # 1 and 1.0 would differ
                 return _difference(machine, one, _difference(machine, one, other))
         if symbol == "%" and is_text(one):
-            raise unsupported("`%` formatting here")
+            raise unsupported("this use of `%` formatting", "use an f-string")
         mismatch(machine, f"`{symbol}`", BINARY[symbol], one, other)
 
     return _on_pairs(machine, left, right, apply)
@@ -164,7 +169,7 @@ def concatenate(machine: Machine, left: Term, right: Term) -> Term:
 
 
 def checked_template(template: str) -> None:
-    """Keeps a width or precision from filling memory."""
+    """Raise `TooLarge` for a format whose width or precision could fill memory."""
     if re.search(r"\d{5}", template):
         raise TooLarge("formats text with a width or precision of five digits")
 
@@ -181,7 +186,9 @@ def _repeat(machine: Machine, repeated: Value, count: Term) -> Value:
 
     counts = possible_values(count, 128)
     if counts is None:
-        raise unsupported("repeating a sequence by a count with so many values", "narrow its --domain")
+        raise unsupported(
+            "repeating a sequence by a count with more than 128 possible values", "narrow its --domain"
+        )
     return machine.for_each(count, counts, times)
 
 
@@ -210,7 +217,7 @@ def _difference(machine: Machine, left: Table, right: Table) -> Table:
 
 
 def compare(machine: Machine, symbol: str, left: Value, right: Value) -> Term:
-    """`==`, `!=` or an ordering."""
+    """Return the condition under which `==`, `!=` or an ordering holds."""
     terms = machine.terms
     if symbol in ("==", "!="):
         options = (option for side in (left, right) for _, option in alternatives(terms, side))
@@ -263,7 +270,7 @@ def _lexicographic(machine: Machine, symbol: str, left: Items, right: Items, ind
 
 
 def identical(machine: Machine, left: Value, right: Value) -> Term:
-    """`left is right`, where the language defines it."""
+    """Return the condition that `left is right`. It is refused where that depends on the implementation."""
     terms = machine.terms
 
     def apply(one: Value, other: Value) -> Term:
@@ -279,7 +286,7 @@ def identical(machine: Machine, left: Value, right: Value) -> Term:
 
 
 def contains(machine: Machine, container: Value, item: Value) -> Term:
-    """`item in container`. For a dict or set, the caller has checked that the item can be hashed."""
+    """Return the condition that `item in container`. For a dict or set, the item must be hashable."""
     terms = machine.terms
 
     def apply(whole: Value) -> Value:
@@ -303,7 +310,7 @@ def contains(machine: Machine, container: Value, item: Value) -> Term:
 
 
 def subscript(machine: Machine, container: Value, key: Value) -> Value:
-    """`container[key]`. For a dict, the caller has checked that the key can be hashed."""
+    """Return `container[key]`. For a dict, the key must be hashable."""
 
     def apply(whole: Value) -> Value:
         if isinstance(whole, Items):
@@ -321,6 +328,8 @@ def subscript(machine: Machine, container: Value, key: Value) -> Value:
 
 
 def size(machine: Machine, container: Value) -> Term:
+    """Return `len(container)`."""
+
     def apply(whole: Value) -> Value:
         if isinstance(whole, Items | Table):
             containers.check_closed(whole)
@@ -338,7 +347,7 @@ def short_circuit(
     operands: Sequence[Callable[[], Value]],
     is_true: Callable[[Value], Term] | None = None,
 ) -> Value:
-    """`a or b or c`, or the same with `and`."""
+    """Return `a or b or c`, or the same with `and`. Each operand is evaluated only where Python would."""
     terms = machine.terms
 
     def from_index(index: int) -> Value:
@@ -355,11 +364,13 @@ def short_circuit(
 
 
 def extreme(machine: Machine, largest: bool, best: Value, challenger: Value) -> Value:
-    """One step of `max` or `min`. The earlier value wins a tie, and wins against NaN."""
+    """Return one step of `max` or `min`. The earlier value wins a tie, and any comparison with NaN."""
     return merge(machine.terms, compare(machine, ">" if largest else "<", challenger, best), challenger, best)
 
 
 def rounded(machine: Machine, number: Value, digits: Value = NONE) -> Value:
+    """Return `round(number, digits)`."""
+
     def apply(one: Any, places: Value) -> Value:
         for each in types_among(one):
             if result := each.rounded(machine, one, places):

@@ -55,7 +55,10 @@ def _full_name(cls: type) -> Hashable:
 
 
 def _short_name(cls: type) -> Hashable:
-    """A caller can tell a class of the standard library from a namesake, so that one keeps its module."""
+    """Return the name without its module, except for a class of the standard library.
+
+    A caller can tell such a class from another of the same name.
+    """
     if cls.__module__.partition(".")[0] in sys.stdlib_module_names:
         return _full_name(cls)
     return cls.__qualname__, getattr(cls, "_fields", None)

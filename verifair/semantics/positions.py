@@ -6,7 +6,7 @@ from verifair.ir.values.symbolic import NONE, Entry, Value, merge
 
 
 def positions(terms: Terms, entries: tuple[Entry, ...]) -> list[Term]:
-    """How many entries are present before each one, and last, in all."""
+    """Return how many entries are present before each entry, followed by how many are present in all."""
     counts = [terms.const(0)]
     for entry in entries:
         counts.append(terms.add(counts[-1], terms.indicator(entry.guard)))
@@ -19,13 +19,13 @@ def length(terms: Terms, entries: tuple[Entry, ...]) -> Term:
 
 
 def hits(terms: Terms, entries: tuple[Entry, ...], index: Term) -> list[Term]:
-    """For each entry, whether it is the one at the index, which is not negative."""
+    """Return for each entry the condition that it is the item at the index, which is not negative."""
     counts = positions(terms, entries)
     return [terms.and_(e.guard, terms.eq(count, index)) for e, count in zip(entries, counts, strict=False)]
 
 
 def pick(terms: Terms, options: list[tuple[Term, Value]]) -> Value:
-    """The value whose condition holds. Where none does, the result is not to be read."""
+    """Return the first value whose condition holds. The result is meaningless where none does."""
     possible = [option for option in options if option[0] is not terms.false]
     result = possible[-1][1] if possible else NONE
     for condition, value in reversed(possible[:-1]):
@@ -34,4 +34,5 @@ def pick(terms: Terms, options: list[tuple[Term, Value]]) -> Value:
 
 
 def element(terms: Terms, entries: tuple[Entry, ...], index: Term) -> Value:
+    """Return the item at an index that is not negative. The result is meaningless past the end."""
     return pick(terms, [(hit, e.value) for hit, e in zip(hits(terms, entries, index), entries, strict=True)])

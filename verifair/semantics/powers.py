@@ -1,4 +1,4 @@
-"""Powers of floats. With a constant base or exponent, a power is a curve."""
+"""Powers of floats. With a constant base or exponent, a power is a monotone curve of the other operand."""
 
 import functools
 import math
@@ -17,7 +17,7 @@ _MAX_CASES = 8
 
 
 class Power(NamedTuple):
-    """The ways to take one differ in what they do at the edges."""
+    """One way to take a power. `**`, `math.pow` and NumPy differ in what they raise at the edges."""
 
     name: str
     function: Callable[[float, float], Any]
@@ -30,7 +30,7 @@ MATH = Power("power", operator.pow, ValueError, OverflowError)
 
 
 def _constants_under(term: Term) -> int:
-    """How many constants a term picks among, or 0 if it is anything else."""
+    """Return how many constants a conditional term picks among, or 0 if it is not a few constants."""
     count, pending = 0, [term]
     while pending and count <= _MAX_CASES:
         if (part := pending.pop()).op is ops.ITE:
@@ -38,11 +38,11 @@ def _constants_under(term: Term) -> int:
         elif not part.is_const:
             return 0
         count += part.is_const
-    return count * (count <= _MAX_CASES)
+    return count if count <= _MAX_CASES else 0
 
 
 def float_power(machine: Machine, power: Power, base: Term, exponent: Term) -> Value:
-    """For a negative base, the caller has dealt with exponents that are not whole."""
+    """Return the power. The caller must have handled a negative base with a fractional exponent."""
     terms = machine.terms
     for side in () if base.is_const or exponent.is_const else (exponent, base):
         if _constants_under(side):
@@ -107,7 +107,7 @@ def _check_overflow(machine: Machine, power: Power, argument: Term, result: Term
 
 
 def _corners(base: Range, exponent: Range) -> Range:
-    """For a positive base, a power is monotone in each argument."""
+    """Return bounds on a power of a positive base. It is monotone in each argument, so corners suffice."""
     try:
         values = [math.pow(b, e) for b in base[:2] for e in exponent[:2]]
     except (OverflowError, ValueError):

@@ -1,4 +1,8 @@
-"""Calls of pure functions that are not modeled: computed where possible, and opaque otherwise."""
+"""Calls of pure functions that have no symbolic model.
+
+A call on constants is computed, and a call on a few possible strings is split into cases. Any other call
+becomes an opaque term, which runs the real function when it is evaluated.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -21,16 +25,16 @@ _FAILURES = (ValueError, OverflowError, ZeroDivisionError, TypeError, IndexError
 class Pure:
     """A function whose result depends on its arguments alone, and that runs none of the user's code."""
 
-    name: str  # identifies the function
+    name: str  # must be unique, since terms with the same name and arguments are shared
     function: Callable[..., Any]
-    sort: type | None  # of its result; None if that is no scalar
+    sort: type | None  # the type of its result, or None if that is not a scalar
     raises: tuple[type[Exception], ...] = _FAILURES  # all that it can raise on arguments of the right types
-    bounds: Callable[..., Range] | None = None  # must hold the zero that stands in for a failure
+    bounds: Callable[..., Range] | None = None  # must include zero if the function can raise
     samples: tuple[str, ...] = ()  # texts that a search should try
 
 
 def call_pure(machine: Machine, pure: Pure, args: Sequence[Value]) -> Value:
-    """The arguments are scalars, or constants that hold nothing mutable."""
+    """Return the result of the call. Each argument is a scalar, or a constant that holds nothing mutable."""
     return machine.all_cases(args, lambda chosen: _call(machine, pure, chosen))
 
 
@@ -70,7 +74,7 @@ def _opaque(machine: Machine, pure: Pure, fixed: list[Any], varying: dict[int, T
         raise unsupported(f"`{pure.name}` on a value that depends on an input")
 
     def attempt(*values: Any) -> tuple[Any, int]:
-        """The result and 0, or a zero and the number of the exception's class."""
+        """Return the result and 0, or on failure a zero and the exception's place in `raises`, from 1."""
         arguments = fixed.copy()
         for index, value in zip(varying, values, strict=False):
             arguments[index] = value

@@ -1,4 +1,4 @@
-"""The domain of a computed value, such as one that a population draws."""
+"""Finds the domain of a computed value, such as one that a population draws."""
 
 import bisect
 import enum
@@ -19,9 +19,9 @@ _MAX_BISECTED = 2**31
 
 
 def constant_cases(terms: Terms, roots: list[Term]) -> list[tuple[Term, list[Any]]] | None:
-    """Exclusive conditions that cover every input, each with the constants that the terms then are.
+    """Split the inputs into disjoint cases in which all the roots are constant.
 
-    None if there would be too many.
+    Return each case's condition with the roots' values, or None if there would be too many cases.
     """
     cases, pending = [], [(terms.true, roots)]
     while pending:
@@ -46,7 +46,10 @@ def constant_cases(terms: Terms, roots: list[Term]) -> list[tuple[Term, list[Any
 
 
 def domain_of(terms: Terms, value: Value, possible: Callable[[Term], bool] | None = None) -> Domain:
-    """A domain that holds every value that a scalar can take. With a solver, it also sees clamps."""
+    """Return a domain that holds every value that a scalar can take.
+
+    With `possible`, which asks a solver, the domain also reflects clamps such as `min(x, 100)`.
+    """
     return union(
         _clamped(terms, option, part, possible)
         if possible and isinstance(option, Term) and isinstance(part, Interval)
@@ -57,7 +60,10 @@ def domain_of(terms: Terms, value: Value, possible: Callable[[Term], bool] | Non
 
 
 def _clamped(terms: Terms, number: Term, whole: Interval, possible: Callable[[Term], bool]) -> Interval:
-    """Between the closest two of its own constants that it never passes, or for an integer, of any."""
+    """Return the interval narrowed to the tightest bounds that the number provably never passes.
+
+    The candidates are the constants in its own branches, and for an int, every integer in between.
+    """
     sides = (side for term in cone([number]) if term.op is ops.ITE for side in term.args[1:])
     marks = sorted(
         {s.value for s in sides if s.is_const and s.sort is number.sort and whole.lo < s.value < whole.hi}
@@ -96,14 +102,15 @@ def _parts(terms: Terms, option: Value, possible: Callable[[Term], bool]) -> Ite
         yield AnyText()
     else:
         yield Interval(option.sort, option.range.lo, option.range.hi)
-        yield Listed((math.nan,) * option.range.nan)
+        yield Listed((math.nan,) if option.range.nan else ())
 
 
 def covering(drawn: Domain, declared: Domain | None, is_converted: bool) -> Domain:
-    """The domain of an input that a population draws. Python runs the function on whatever it is given.
+    """Return the domain to use for an input that a population draws.
 
-    Listed values stay as declared where they are enough, so that a group with nobody in it is still seen.
-    Data `is_converted` to the declared type, so its 1 is True. A drawn 1 is not.
+    It must cover what is drawn, since Python runs the function on whatever it is given. The declared values
+    are kept if they cover it, so that an empty group is still seen. With `is_converted`, values come from
+    data and take the declared type, so 1 counts as True. A drawn 1 does not.
     """
     listed = declared.listed if declared else ()
     if any(isinstance(value, enum.Enum) for value in listed):

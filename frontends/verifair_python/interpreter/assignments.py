@@ -1,4 +1,4 @@
-"""The left side of an assignment, and `del`."""
+"""Assignment to each kind of target, augmented assignment, and `del`."""
 
 from __future__ import annotations
 
@@ -35,6 +35,10 @@ def assign(run: Interpreter, target: ast.expr, value: Value, scope: Scope) -> No
 
 
 def unpacked(run: Interpreter, value: Value, count: int, star: int | None) -> list[Value]:
+    """Return the values for `count` targets.
+
+    The target at the index `star`, if any, gets a list of the rest.
+    """
     if star is None:
         return iteration.unpack(run, value, count)
     machine, terms = run.machine, run.terms
@@ -50,7 +54,7 @@ def unpacked(run: Interpreter, value: Value, count: int, star: int | None) -> li
 
 
 def update(run: Interpreter, node: ast.AugAssign, scope: Scope) -> None:
-    """`target += value`, with the parts of the target evaluated once."""
+    """Run a statement such as `target += value`, evaluating the parts of the target only once."""
     target = node.target
 
     def combined(current: Value) -> Value:
@@ -78,4 +82,4 @@ def delete(run: Interpreter, node: ast.Delete, scope: Scope) -> None:
                 run, run.evaluate(target.value, scope), run.evaluate(target.slice, scope), None
             )
         else:
-            raise unsupported("`del` on anything but a name or an item")
+            raise unsupported("`del` on an attribute, a tuple or a list", "delete single names or items")

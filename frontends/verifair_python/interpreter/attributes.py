@@ -54,6 +54,7 @@ _NAMESPACE_TYPES = (type, enum.EnumType, abc.ABCMeta)
 
 
 def get(run: Interpreter, owner: Value, name: str) -> Value:
+    """Return `owner.name`."""
     read = _special if name.startswith("__") and name.endswith("__") else _ordinary
     return run.machine.cases(owner, lambda option: read(run, option, name))
 
@@ -90,7 +91,7 @@ def _ordinary(run: Interpreter, owner: Value, name: str) -> Value:
 
 
 def _of_namespace(run: Interpreter, owner: Value, name: str) -> Value | None:
-    """An attribute of a module, class, enum member or `super()`."""
+    """Return an attribute of a module, class, enum member, boxed value or `super()`, or else None."""
     obj = held(owner)
     if type(obj) is types.ModuleType:
         return imports.member(run, obj, name)
@@ -126,7 +127,7 @@ def _of_super(run: Interpreter, proxy: Super, name: str) -> Value:
     def apply(receiver: Value) -> Value:
         cls = held(receiver, type) or reflection.class_of(run, receiver)
         if proxy.after not in cls.__mro__:
-            raise unsupported("`super` with an object of another class")
+            raise unsupported(f"`super` with an object that is not a `{proxy.after.__name__}`")
         run.escapes.check_attribute(cls, name)
         later = cls.__mro__[cls.__mro__.index(proxy.after) + 1 :]
         member = next((vars(base)[name] for base in later if name in vars(base)), classes.MISSING)
@@ -136,13 +137,14 @@ def _of_super(run: Interpreter, proxy: Super, name: str) -> Value:
             type(classes.lookup(cls, name)) is not functools.cached_property
             or name in getattr(run.heap.content(receiver), "fields", ())
         ):
-            raise unsupported(f"`super().{name}`, which may be cached,")
+            raise unsupported(f"reading the cached property `{name}` through `super()`")
         return _bound(run, None if held(receiver, type) else receiver, cls, name, member)
 
     return run.machine.cases(proxy.receiver, apply)
 
 
 def _of_instance(run: Interpreter, owner: Value, record: Record, name: str) -> Value:
+    """Return an instance's attribute in Python's order: data descriptors, its own fields, then its class."""
     run.escapes.check_attribute(record.cls, name)
     member = classes.lookup(record.cls, name)
     if (
@@ -151,7 +153,9 @@ def _of_instance(run: Interpreter, owner: Value, record: Record, name: str) -> V
         and hasattr(member, "__set__")
     ):
         if is_unbound(run.terms, record.fields.get(name, UNBOUND)) is not run.terms.false:
-            raise unsupported(f"the attribute `{name}` of a built-in exception")
+            raise unsupported(
+                f"the attribute `{name}` of a built-in exception", "test the exception's class instead"
+            )
         return record.fields[name]
     if hasattr(type(member), "__set__") and not isinstance(member, types.MemberDescriptorType):
         return from_class(run, owner, record.cls, name)
@@ -166,6 +170,7 @@ def _of_instance(run: Interpreter, owner: Value, record: Record, name: str) -> V
 
 
 def from_class(run: Interpreter, instance: Value | None, cls: type, name: str) -> Value:
+    """Return an attribute that the class provides, bound to the instance if there is one."""
     run.escapes.check_attribute(cls, name)
     if name in run.heap.reassigned:
         raise unsupported(f"reading `{name}` in the statement that sets it on a class")
@@ -187,6 +192,7 @@ def from_class(run: Interpreter, instance: Value | None, cls: type, name: str) -
 
 
 def _bound(run: Interpreter, instance: Value | None, cls: type, name: str, member: Any) -> Value:
+    """Return what the descriptor protocol gives for a member of a class, such as a method or property."""
     lift = run.heap.lift
     if (
         type(member) is types.FunctionType
@@ -213,7 +219,7 @@ def _bound(run: Interpreter, instance: Value | None, cls: type, name: str, membe
 
 
 def put(run: Interpreter, owner: Value, name: str, value: Value, initializing: bool = False) -> None:
-    """`initializing` passes over a frozen dataclass's guard, as its own `__init__` does."""
+    """Run `owner.name = value`. With `initializing`, a frozen dataclass accepts it, as in its `__init__`."""
 
     def apply(target: Value) -> None:
         cell, record = held(target, Cell), run.heap.content(target)
@@ -248,7 +254,7 @@ def put(run: Interpreter, owner: Value, name: str, value: Value, initializing: b
 def _put_in_namespace(run: Interpreter, obj: object, name: str, value: Value) -> None:
     heap, escapes = run.heap, run.escapes
     if not isinstance(obj, type | types.ModuleType):
-        raise unsupported("setting an attribute of anything but an instance")
+        raise unsupported(f"setting the attribute `{name}` on this kind of object")
     heap.check_may_outlive(f"`{obj.__name__}.{name}`")
     escapes.check_attribute(obj, name)
     if escapes.is_read(obj):
@@ -269,7 +275,7 @@ def _is_frozen(cls: type, name: str) -> bool:
 
 
 def _special(run: Interpreter, owner: Value, name: str) -> Value:
-    """An attribute with two underscores at each end. Those that lead into the interpreter are refused."""
+    """Return a special attribute such as `__class__`. Those that expose CPython's internals are refused."""
     obj, lift = held(owner), run.heap.lift
     if name == "__class__":
         run.probes.asked_type(owner, ())

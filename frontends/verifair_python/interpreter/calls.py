@@ -1,4 +1,4 @@
-"""Calls: of the user's functions, of classes, and of what the library models."""
+"""Calls of the user's functions, of classes, and of modeled library functions."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from verifair.ir.terms.term import Term
 from verifair.ir.values.records import is_generated
-from verifair.ir.values.symbolic import NONE, UNBOUND, Atom, Entry, Table, Value, items
+from verifair.ir.values.symbolic import NONE, UNBOUND, Atom, Value, items, keyed_by_name
 from verifair.runtime.errors import VerifairError, unsupported
 from verifair.semantics import operators
 from verifair.semantics.machine import Label
@@ -34,11 +34,12 @@ if TYPE_CHECKING:
 
 MAX_CALL_DEPTH = 200
 _RECURSIVE_CALL_COST = 30  # in steps: a call that inputs may not reach builds many terms
-# Small adapters in libraries, which are read like the user's own code.
+# Small adapters in `functools.total_ordering` and pydantic, which are read like the user's own code.
 _READABLE = ("_gt_from_", "_ge_from_", "_lt_from_", "_le_from_", "make_generic_v1_field_validator.<locals>")
 
 
 def call(run: Interpreter, callee: Value, args: list[Value], keywords: Keywords) -> Value:
+    """Return the result of calling one alternative of a callee, or refuse a callee that is not understood."""
     if not isinstance(callee, Atom) or callee.obj is None:
         operators.mismatch(run.machine, "a call", lambda sample: sample(), callee)
     target = callee.obj
@@ -71,8 +72,9 @@ def call(run: Interpreter, callee: Value, args: list[Value], keywords: Keywords)
         return validated_calls.call(run, target, args, keywords)
     if method := special_methods.method(run, callee, "__call__"):
         return run.call(method, args, keywords)
-    hint = "compute it outside the function and pass it in, or see docs/python-subset.md for what is modeled"
-    raise VerifairError("unsupported-call", f"`{_name(target)}` has effects or cannot be read", hint)
+    what = "this call of the class " if isinstance(target, type) else ""
+    hint = f"compute the result outside the function and pass it in, or {registry.SUBSET_HINT}"
+    raise VerifairError("unsupported-call", f"verifair has no model of {what}`{_name(target)}`", hint)
 
 
 def _name(target: object) -> str:
@@ -83,7 +85,7 @@ def _name(target: object) -> str:
 
 
 def read_function(run: Interpreter, real: types.FunctionType) -> Function:
-    """A real function as it will run: its own code, with its closure, globals and defaults."""
+    """Return a real function as the interpreter runs it: its source, closure, globals and defaults."""
     if real not in run.functions:
         code, heap = real.__code__, run.heap
         source, node = run.index.find(code, real.__globals__)
@@ -101,7 +103,7 @@ def read_function(run: Interpreter, real: types.FunctionType) -> Function:
 
 
 def enter(run: Interpreter, function: Function, args: list[Value], keywords: Keywords) -> Scope:
-    """The scope in which a call's body runs."""
+    """Bind the arguments of a call, and return the scope in which its body runs."""
     node = function.node
     if node not in run.bindings:
         run.bindings[node] = function_bindings(node)
@@ -110,7 +112,7 @@ def enter(run: Interpreter, function: Function, args: list[Value], keywords: Key
         raise VerifairError(
             "unsupported-syntax",
             "a coroutine is not supported",
-            "call a plain function",
+            "define it with `def`, not `async def`",
             function.scope.source.span(node),
         )
     given = _bind(run, function, args, keywords)
@@ -158,6 +160,7 @@ def _run_body(run: Interpreter, node: FunctionNode, scope: Scope) -> Value:
 
 
 def _bind(run: Interpreter, function: Function, args: list[Value], keywords: Keywords) -> Keywords:
+    """Return the value of each parameter. The program raises TypeError if the arguments do not fit."""
     spec = function.node.args
     positional = [parameter.arg for parameter in (*spec.posonlyargs, *spec.args)]
     by_keyword = [parameter.arg for parameter in (*spec.args, *spec.kwonlyargs)]
@@ -171,6 +174,5 @@ def _bind(run: Interpreter, function: Function, args: list[Value], keywords: Key
     if spec.vararg:
         given[spec.vararg.arg] = items(run.terms, tuple, args[len(positional) :])
     if spec.kwarg:
-        entries = tuple(Entry(run.terms.true, value, run.terms.const(name)) for name, value in extra.items())
-        given[spec.kwarg.arg] = run.heap.new(Table(dict, entries))
+        given[spec.kwarg.arg] = run.heap.new(keyed_by_name(run.terms, extra))
     return given

@@ -1,4 +1,4 @@
-"""Vets a `class` statement: makes sure that CPython can run it without running code that was not vetted."""
+"""Vets a `class` statement: checks that CPython can run it without running any code that was not vetted."""
 
 from __future__ import annotations
 
@@ -47,26 +47,31 @@ _ENUM_HOOKS = ("__new__", "__init__", "_generate_next_value_", "__hash__", "__eq
 
 
 class _Member:
-    """Stands for an enum member while its `__init__` is vetted."""
+    """A stand-in for an enum member while its `__init__` is vetted."""
 
 
 def vet(run: Interpreter, node: ast.ClassDef, scope: Scope) -> None:
+    """Run the class body symbolically, and refuse any base, decorator or hook that could run other code."""
     if not scope.is_class and node not in scope.source.tree.body:
-        raise VerifairError("unsupported-syntax", "a class inside a function or block is not supported")
+        message = "a class inside a function or block is not supported"
+        raise VerifairError("unsupported-syntax", message, "move it to the top level of the module")
     for decorator in (run.evaluate(part, scope) for part in node.decorator_list):
         declared = held(decorator, Declaration)
         if not any(known is (declared.by if declared else held(decorator)) for known in _DECORATORS):
-            raise unsupported("this class decorator")
+            hint = "use only `dataclass`, `enum.unique`, `typing.final` and `functools.total_ordering`"
+            raise unsupported(f"a decorator of the class `{node.name}`", hint)
     bases = [held(run.evaluate(base, scope)) for base in node.bases]
     keywords = {keyword.arg: run.evaluate(keyword.value, scope) for keyword in node.keywords}
     body = scope.child({})
     body.is_class, body.is_model = True, any(isinstance(base, type) and is_pydantic(base) for base in bases)
     is_abstract = held(keywords.get("metaclass", Atom(None))) is abc.ABCMeta
-    allowed = {"total", *["metaclass"] * is_abstract, *["frozen", "extra"] * body.is_model}
+    allowed = {"total", "frozen", "extra"} if body.is_model else {"total"}
+    if is_abstract:
+        allowed.add("metaclass")
     if not keywords.keys() <= allowed or getattr(node, "type_params", None):
-        raise unsupported("a metaclass, class keyword or type parameter")
+        raise unsupported(f"a metaclass, class keyword or type parameter on `{node.name}`")
     if not all(map(_is_quiet_base, bases)):
-        raise unsupported("this base class")
+        raise unsupported(f"a base of `{node.name}` that is not a class, or has a custom metaclass or hooks,")
     if body.is_model:
         model_classes.vet_annotations(run, [Atom(base) for base in bases], body)
     for statement in node.body:
@@ -76,20 +81,21 @@ def vet(run: Interpreter, node: ast.ClassDef, scope: Scope) -> None:
     is_enum = any(isinstance(base, enum.EnumType) for base in bases)
     names = {*body.cells} - ({"__init__"} if is_enum and _vet_members(run, body) else set())
     names |= {name for base in bases if is_enum for name in classes.written_methods(base)}
-    if hooks := [name for name in names if name.startswith(_CREATION_HOOKS + _ENUM_HOOKS * is_enum)]:
+    refused = _CREATION_HOOKS + _ENUM_HOOKS if is_enum else _CREATION_HOOKS
+    if hooks := [name for name in names if name.startswith(refused)]:
         raise unsupported(f"a class that defines `{min(hooks)}`")
     for name, cell in body.cells.items():
         check_inert(run, cell.value)
         if (body.is_model and name == "model_config") or (scope.is_model and node.name == "Config"):
             model_classes.check_no_callables(run, cell.value)
     if scope.is_model and node.name == "Config" and bases:
-        raise unsupported("a `Config` that inherits")
+        raise unsupported("a pydantic `Config` with a base class", "write its settings in the class itself")
     if scope.is_class:
         run.store(node.name, Atom(Declaration(type)), scope)
 
 
 def _vet_members(run: Interpreter, body: Scope) -> bool:
-    """`Enum` hands each member's value to `__init__`."""
+    """Run an enum's `__init__` on each member's value, as `Enum` will. Return whether that was possible."""
     if not (initializer := body.cells.get("__init__")) or not held(initializer.value, Function):
         return False
     nodes = list(ast.walk(held(initializer.value).node))
@@ -100,7 +106,7 @@ def _vet_members(run: Interpreter, body: Scope) -> bool:
     }
     own = [argument.arg for argument in nodes[0].args.args[:1]]  # type: ignore[attr-defined]
     if not own or any(isinstance(node, ast.Name) and node.id in own and node not in stored for node in nodes):
-        return False  # the stand-in is no member, so it can only be written to
+        return False  # the stand-in is not a real member, so `self` may only be written to
     for name, cell in body.cells.items():
         value: Value = cell.value
         if held(value, Declaration) and held(value).by is enum.auto:
@@ -112,6 +118,7 @@ def _vet_members(run: Interpreter, body: Scope) -> bool:
 
 
 def _is_quiet_base(base: object) -> bool:
+    """Return whether the base's metaclass is one whose way of creating a class is known."""
     if base is typing.NamedTuple or base is abc.ABC or classes.is_typed_dict_maker(base):
         return True
     return isinstance(base, type) and (

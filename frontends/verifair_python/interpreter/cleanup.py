@@ -11,7 +11,7 @@ from verifair.ir.values.symbolic import NONE, Atom, Record, Value
 from verifair.runtime.errors import unsupported
 from verifair.semantics.machine import Label
 from verifair_python.interpreter import assignments, exceptions
-from verifair_python.objects import raising, special_methods
+from verifair_python.objects import raising, registry, special_methods
 from verifair_python.objects.kinds import Manager, Scope, held
 
 if TYPE_CHECKING:
@@ -27,7 +27,11 @@ def _guarded(
     tidy: Callable[[], object],
     on_exception: Callable[[Record], None],
 ) -> None:
-    """Each way out is caught in turn, tidied up after, and sent on. `on_exception` may swallow one."""
+    """Run the body, and run `tidy` after its normal end and after each `return`, `break` or `continue`.
+
+    Each exit is caught at an inner label and then sent on to its real one. An exception goes to
+    `on_exception` instead, which raises it again or swallows it by returning.
+    """
     machine, done = run.machine, Label()
     outer = [label for label in (scope.returned, *(scope.loops[-1] if scope.loops else ())) if label]
     inner = {label: Label() for label in outer}
@@ -102,7 +106,7 @@ def with_statement(run: Interpreter, node: ast.With, scope: Scope, index: int = 
 def _of_instance(run: Interpreter, value: Value) -> Manager:
     enter, leave = (special_methods.method(run, value, name) for name in ("__enter__", "__exit__"))
     if not (enter and leave):
-        raise unsupported("`with` on this", "docs/python-subset.md lists what is")
+        raise unsupported("`with` on this kind of object", registry.SUBSET_HINT)
 
     def on_exit(exception: Record | None) -> Value:
         told: Any = exception and [

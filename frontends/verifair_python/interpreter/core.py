@@ -1,4 +1,4 @@
-"""Runs Python syntax on symbolic values. This is the hub; each kind of construct has its own module."""
+"""The interpreter's state and variables, and the dispatch of each syntax node to the module that runs it."""
 
 import ast
 import re
@@ -8,7 +8,7 @@ from typing import Any, NoReturn, cast
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import UNBOUND, Choice, Table, Value, is_open, is_unbound
-from verifair.runtime.errors import VerifairError, suggestion
+from verifair.runtime.errors import VerifairError, suggestion, unsupported
 from verifair.semantics import containers, operators
 from verifair.semantics.boxed_types import unboxed
 from verifair.semantics.equality import truth
@@ -48,16 +48,17 @@ from verifair_python.syntax.private_names import check_not_private
 MAX_STEPS = 300_000  # calls and loop iterations, in all
 
 _SYNTAX_NAMES = {
-    "Starred": "`*` here",
-    "Slice": "a slice here",
+    "Starred": "`*` unpacking in this position",
+    "Slice": "a slice in an assignment, a `del` or a tuple of indexes",
     "TryStar": "`except*`",
 }
 
 
 class Interpreter:
-    """The `Run` that library models see, with variables and statements besides.
+    """Runs Python syntax on symbolic values. It implements `Run`, and adds variables and statements.
 
-    With `unread_annotations`, it vets a module-level statement and collects there what it cannot read.
+    Given `unread_annotations`, it is vetting a module-level statement. An annotation that it cannot evaluate
+    is then added to that set, and is not an error.
     """
 
     def __init__(
@@ -79,7 +80,7 @@ class Interpreter:
         self.probes: Probes = probes or Probes()
         self.unread_annotations = unread_annotations
         self.heap: Heap = Heap(machine, self.escapes, unread_annotations is not None, trained)
-        self.functions: dict[object, Function] = {}  # for real functions
+        self.functions: dict[object, Function] = {}  # by the real function
         self.bindings: dict[FunctionNode, Bindings] = {}
         self.stack: list[FunctionNode] = []
         self.draws: Draws | None = None  # set for a population, which alone may draw
@@ -118,7 +119,7 @@ class Interpreter:
         self.probes.visit(node, scope)
         value = (expressions.RULES.get(type(node)) or _refuse(node))(self, node, scope)
         self.probes.saw(value)
-        terms.here = outer  # left as it is by an error, which then has its place
+        terms.here = outer  # an error skips this, and so keeps the place where it arose
         return value
 
     def execute(self, body: Iterable[ast.stmt], scope: Scope) -> None:
@@ -128,18 +129,19 @@ class Interpreter:
             (statements.RULES.get(type(node)) or _refuse(node))(self, node, scope)
 
     def call(self, function: Value, args: Sequence[Value] = (), keywords: Keywords | None = None) -> Value:
+        def apply(callee: Value) -> Value:
+            return calls.call(self, callee, list(args), keywords or {})
+
         if self.draws is None:
-            return self.machine.cases(
-                function, lambda callee: calls.call(self, callee, list(args), keywords or {})
-            )
+            return self.machine.cases(function, apply)
         with self.draws.inside(self.terms.here):
-            callees = as_one_call(self.terms, function)
-            return self.machine.cases(
-                callees, lambda callee: calls.call(self, callee, list(args), keywords or {})
-            )
+            return self.machine.cases(as_one_call(self.terms, function), apply)
 
     def test(self, node: ast.expr, scope: Scope) -> Term:
-        """The truth of an expression. It leaves `terms.here` there, for the branch that follows."""
+        """Return the condition under which an expression is true.
+
+        It leaves `terms.here` at the expression, so that the branch that follows is attributed to it.
+        """
         if isinstance(node, ast.BoolOp):
             self.terms.here = scope.source.site(node)
             self.probes.visit(node, scope)
@@ -159,7 +161,7 @@ class Interpreter:
         if own := handler_of(value).truth(self, value) or special_methods.truth(self, value):
             return own
         if held(value, Declaration):
-            raise VerifairError("unsupported-operation", "a declaration is used as a condition")
+            raise unsupported("testing the truth of a `field()`, `property` or similar declaration")
         content = self.heap.content(value)
         if (
             isinstance(content, Table)
@@ -167,12 +169,13 @@ class Interpreter:
             and truth(terms, content) is not terms.true
         ):
             containers.lookup(self.machine, content, terms.const(OTHER_KEY), may_miss=True)
-        can_be_false = isinstance(unboxed(content), Table | Term)  # if not within its domain
+        can_be_false = isinstance(unboxed(content), Table | Term)  # perhaps only outside its domain
         if (holds := truth(terms, content)) is terms.true and not can_be_false:
             self.probes.took_truth_of(value)
         return holds
 
     def variable(self, name: str, scope: Scope) -> Cell:
+        """Return the cell of a name, from the innermost scope that has it, or else from the globals."""
         current: Scope | None = scope
         while current is not None and name not in current.declared_global:
             if name in current.cells:
@@ -207,6 +210,4 @@ class Interpreter:
 def _refuse(node: ast.AST) -> NoReturn:
     kind = type(node).__name__
     what = _SYNTAX_NAMES.get(kind) or f"`{' '.join(re.findall('[A-Z][a-z]+', kind)).lower()}`"
-    raise VerifairError(
-        "unsupported-syntax", f"{what} is not supported", "docs/python-subset.md lists what is"
-    )
+    raise VerifairError("unsupported-syntax", f"{what} is not supported", registry.SUBSET_HINT)

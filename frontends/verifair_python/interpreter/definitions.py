@@ -1,4 +1,4 @@
-"""`def` and `lambda`."""
+"""Function definitions, by `def` or `lambda`, and their annotations."""
 
 from __future__ import annotations
 
@@ -17,8 +17,9 @@ if TYPE_CHECKING:
 
 
 def function(run: Interpreter, node: FunctionNode, scope: Scope) -> Function:
+    """Return the function that a definition makes, with its defaults and annotations evaluated."""
     if getattr(node, "type_params", None):
-        raise unsupported("a function with type parameters")
+        raise unsupported("a function with type parameters", "declare them with `typing.TypeVar`")
     arguments = node.args
     positional = [*arguments.posonlyargs, *arguments.args]
     pairs = [
@@ -34,6 +35,7 @@ def function(run: Interpreter, node: FunctionNode, scope: Scope) -> Function:
 
 
 def define(run: Interpreter, node: ast.FunctionDef | ast.AsyncFunctionDef, scope: Scope) -> None:
+    """Run a `def` statement: make the function, apply its decorators, and bind its name."""
     decorators = [run.evaluate(decorator, scope) for decorator in node.decorator_list]
     value: Value = Atom(function(run, node, scope))
     if any(validated_calls.is_decorator(decorator) for decorator in decorators):
@@ -52,14 +54,17 @@ def variable_annotation(run: Interpreter, node: ast.expr, scope: Scope) -> None:
 
 
 def _annotation(run: Interpreter, node: ast.expr, scope: Scope) -> Value | None:
-    """Evaluates an annotation for its effects. At module level, one that cannot be read is set aside."""
+    """Evaluate an annotation, which may have effects, and return its value, or None if it is postponed.
+
+    At module level, one that cannot be evaluated is set aside in `unread_annotations`, and also gives None.
+    """
     if scope.postponed_annotations:
         return None
     here, writes = run.terms.here, run.heap.shared_writes
     try:
         value = run.evaluate(node, scope)
         if ARE_LAZY and run.heap.shared_writes > writes:
-            raise unsupported("an annotation with effects, which happen only once something reads it,")
+            raise unsupported("a lazily evaluated annotation with side effects", "move them to a statement")
         return value
     except VerifairError:
         if run.unread_annotations is None or run.stack:

@@ -5,14 +5,7 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING
 
-from verifair.ir.values.symbolic import (
-    NONE,
-    UNBOUND,
-    Record,
-    Value,
-    is_atom,
-    items,
-)
+from verifair.ir.values.symbolic import NONE, UNBOUND, Record, Value, is_atom, items
 from verifair.runtime.errors import unsupported
 from verifair_python.interpreter import instances
 from verifair_python.objects import classes, raising, special_methods
@@ -21,14 +14,16 @@ from verifair_python.objects.kinds import Keywords, Scope
 if TYPE_CHECKING:
     from verifair_python.interpreter.core import Interpreter
 
+# CPython treats these specially, or their constructors do more than store `args`.
 _ODD = (StopIteration, UnicodeError, BaseExceptionGroup, SyntaxError, KeyboardInterrupt, GeneratorExit)
 
 
 def made(run: Interpreter, cls: type, args: list[Value], keywords: Keywords) -> Value | None:
-    is_odd = issubclass(cls, _ODD) or (
+    """Return a new exception, or None if its class or these arguments are not modeled."""
+    is_unmodeled = issubclass(cls, _ODD) or (
         issubclass(cls, OSError) and (len(args) > 1 or "__init__" in classes.written_methods(cls))
     )
-    if is_odd or not classes.has_plain_instances(cls):
+    if is_unmodeled or not classes.has_plain_instances(cls):
         return None
     instance = run.heap.new(Record(cls, {"args": items(run.terms, tuple, args)}))
     if special_methods.method(run, instance, "__init__"):
@@ -42,7 +37,7 @@ def raise_statement(run: Interpreter, node: ast.Raise, scope: Scope) -> None:
     machine = run.machine
     if node.exc is None:
         if not scope.handling:
-            raise unsupported("a bare `raise` outside an `except` block")
+            raise unsupported("a bare `raise` outside an `except` block", "name the exception to raise")
         machine.leave(machine.handler, scope.handling[-1])
     raised = run.evaluate(node.exc, scope)
     cause = run.evaluate(node.cause, scope) if node.cause else NONE
@@ -82,7 +77,9 @@ def _handle(run: Interpreter, handlers: list[ast.ExceptHandler], exception: Reco
         outside = nodes.difference(*map(ast.walk, blocks))
         nested = any(inner is not block and inner in blocks for block in blocks for inner in ast.walk(block))
         if nested or any(isinstance(node, ast.Name) and node.id == handler.name for node in outside):
-            raise unsupported(f"using `{handler.name}` both in `except ... as` and outside it")
+            raise unsupported(
+                f"using `{handler.name}` both in `except ... as` and outside it", "rename one of them"
+            )
         exception = Record(exception.cls, {"instance": raising.instance_of(run, exception)})
         run.store(handler.name, exception.fields["instance"], scope)
     scope.handling.append(exception)

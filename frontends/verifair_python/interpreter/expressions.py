@@ -1,4 +1,4 @@
-"""Expressions."""
+"""Evaluates expressions. `RULES` has the function for each kind of node."""
 
 from __future__ import annotations
 
@@ -70,7 +70,7 @@ def _compare(run: Interpreter, node: ast.Compare, scope: Scope) -> Value:
         right = run.evaluate(node.comparators[index], scope)
         symbol = operations.SYMBOLS[type(node.ops[index])]
         answer = operations.rich_compare(run, symbol, left, right)
-        rest = [lambda: from_index(right, index + 1)] * (index < len(node.ops) - 1)
+        rest = [lambda: from_index(right, index + 1)] if index < len(node.ops) - 1 else []
         return operators.short_circuit(run.machine, False, [lambda: answer, *rest], run.truth)
 
     return from_index(run.evaluate(node.left, scope), 0)
@@ -116,7 +116,7 @@ def _subscript(run: Interpreter, node: ast.Subscript, scope: Scope) -> Value:
 
 
 def _placed(run: Interpreter, node: ast.expr, scope: Scope, read: Callable[[], Value]) -> Value:
-    """Tells a newly found field where it is read, which suggests its type."""
+    """Return the result of `read`. If it finds a new field of an input, record the node to infer its type."""
     try:
         return read()
     except Revised as revised:
@@ -143,16 +143,16 @@ def _yield(run: Interpreter, node: ast.Yield | ast.YieldFrom, scope: Scope) -> V
     if not any(
         isinstance(part, ast.Expr) and part.value is node for part in ast.walk(scope.function or node)
     ):
-        raise unsupported("using the result of `yield from`")
+        raise unsupported("using the result of `yield from`", "write it as a statement of its own")
     iteration.feeder(run, value)(scope.yields)
     return NONE
 
 
 def _own_super(run: Interpreter, scope: Scope) -> list[Value]:
-    """The arguments that `super()` finds by itself."""
+    """Return the class and receiver that `super()` uses when it is called without arguments."""
     first = scope.function and [*scope.function.args.posonlyargs, *scope.function.args.args][:1]
     if not first:
-        raise unsupported("`super()` anywhere but directly in a method")
+        raise unsupported("`super()` outside the body of a method", "write `super(TheClass, self)`")
     return [run.load("__class__", scope), run.load(first[0].arg, scope)]
 
 
@@ -172,11 +172,11 @@ def _call(run: Interpreter, node: ast.Call, scope: Scope) -> Value:
         value = run.evaluate(keyword.value, scope)
         more = {keyword.arg: value} if keyword.arg else _spread_keywords(run, value)
         if not keywords.keys().isdisjoint(more):
-            raise unsupported("giving a keyword twice")
+            raise unsupported("passing a keyword argument twice")
         keywords |= more
     given = Items(tuple, iteration.collect(run, lone) if lone else entries)
     if not given.definite:
-        raise unsupported("`*` on a sequence whose length depends on an input")
+        raise unsupported("`*` on a sequence whose length depends on an input", "pass it as one argument")
     return _placed(
         run, node, scope, lambda: run.call(function, [entry.value for entry in given.entries], keywords)
     )
@@ -186,7 +186,7 @@ def _spread_keywords(run: Interpreter, value: Value) -> Keywords:
     keywords = {}
     for guard, argument, key in contents.dict_entries(run, value):
         if not (guard.is_const and is_constant(key, str)):
-            raise unsupported("`**` on a dict whose keys are not fixed strings")
+            raise unsupported("`**` on a dict whose keys are not fixed strings", "pass it as one argument")
         keywords[key.value] = argument
     return keywords
 
@@ -204,7 +204,7 @@ def _joined(run: Interpreter, node: ast.JoinedStr, scope: Scope) -> Value:
 def _clauses(
     run: Interpreter, node: _Comprehension, scope: Scope
 ) -> Callable[[Callable[[Scope], object]], None]:
-    """Evaluates the first iterable now, as Python does, and gives a function that runs the loops."""
+    """Evaluate the first iterable now, as Python does, and return a function that runs the loops."""
     if any(clause.is_async for clause in node.generators):
         raise unsupported("`async for`")
     first = iteration.feeder(run, run.evaluate(node.generators[0].iter, scope))

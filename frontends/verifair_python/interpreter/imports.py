@@ -19,13 +19,13 @@ def execute(run: Interpreter, node: ast.Import | ast.ImportFrom, scope: Scope) -
     codebase = run.codebase
     for alias in node.names:
         if alias.name == "*":
-            raise unsupported("`import *` inside a block")
+            raise unsupported("`import *` inside a block", "import the names one by one")
         effects = codebase.effects
         try:
             module, name = codebase.imported(node, alias, scope.globals, is_late=not run.heap.vetting)
         except ImportError:
             if not run.heap.vetting:
-                raise unsupported("this import, which fails,") from None
+                raise unsupported(f"a failing import of `{alias.name}` inside a function") from None
             run.machine.throw(ImportError)  # a relative import, outside a package
         if run.machine.is_handling and codebase.may_fail(
             alias.name
@@ -36,7 +36,10 @@ def execute(run: Interpreter, node: ast.Import | ast.ImportFrom, scope: Scope) -
         ):
             raise unsupported("catching errors from a module that has skipped statements")
         if codebase.effects > effects and run.heap.has_seen_shared_objects:
-            raise unsupported("an import with effects in the middle of a statement")  # they ran out of turn
+            # The import's effects came after objects that they may change had been read.
+            raise unsupported(
+                "an import with side effects inside another statement", "move it to the top level"
+            )
         if codebase.escapes.late_effects and not run.heap.vetting:
             raise codebase.escapes.late_effects
         value = member(run, module, name) if name else run.heap.lift(module)
@@ -44,6 +47,7 @@ def execute(run: Interpreter, node: ast.Import | ast.ImportFrom, scope: Scope) -
 
 
 def member(run: Interpreter, module: types.ModuleType, name: str) -> Value:
+    """Return an attribute of a module, once the codebase has checked that it may be read."""
     is_there = trusted.has_member(module, name)
     run.codebase.check_member(module, name)
     if not is_there:

@@ -1,4 +1,4 @@
-"""Calling a class."""
+"""Calls of classes: plain classes, dataclasses, named tuples, enums and pydantic models."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def instantiate(run: Interpreter, cls: type, args: list[Value], keywords: Keywords) -> Value | None:
-    """None for a kind of class that is not modeled."""
+    """Return the result of calling the class, or None if that kind of class or call is not modeled."""
     if issubclass(cls, enum.Enum):
         return member_by_value(run, cls, args[0]) if len(args) == 1 and not keywords else None
     run.escapes.check_attribute(cls, "__init__")
@@ -52,11 +52,13 @@ def instantiate(run: Interpreter, cls: type, args: list[Value], keywords: Keywor
 
 
 def initialize(run: Interpreter, instance: Value, cls: type, args: list[Value], keywords: Keywords) -> None:
+    """Run the class's `__init__` on the instance. The program raises TypeError unless it returns None."""
     returned = run.call(run.heap.lift(classes.lookup(cls, "__init__")), [instance, *args], keywords)
     run.machine.throw_if(holds_for(run.terms, returned, lambda option: not is_atom(option, None)), TypeError)
 
 
 def member_by_value(run: Interpreter, cls: type[enum.Enum], wanted: Value) -> Value:
+    """Return `cls(wanted)` for an enum: the member with that value, or else what `_missing_` returns."""
     machine, terms, given = run.machine, run.terms, run.heap.snapshot(wanted)
     options = []
     for member in cls:
@@ -69,7 +71,7 @@ def member_by_value(run: Interpreter, cls: type[enum.Enum], wanted: Value) -> Va
 
     def checked(found: Value) -> Value:
         if not is_atom(found, None) and not isinstance(getattr(found, "obj", None), cls):
-            raise unsupported("a `_missing_` that gives anything but a member or None")
+            raise unsupported("a `_missing_` that returns neither a member nor None")
         return machine.throw(ValueError) if is_atom(found, None) else found
 
     def missing() -> Value:
@@ -88,7 +90,7 @@ def member_by_value(run: Interpreter, cls: type[enum.Enum], wanted: Value) -> Va
 
 @dataclasses.dataclass
 class _Given:
-    """Marks an argument, as against a real default, while a real signature binds it."""
+    """Wraps a symbolic argument while a real signature binds it, to tell it from a real default."""
 
     value: Value
 
@@ -98,7 +100,7 @@ def given_value(run: Interpreter, argument: object) -> Value:
 
 
 def bind_real(run: Interpreter, method: Any, args: list[Value], keywords: Keywords) -> dict[str, object]:
-    """Binds the arguments of a generated method, which has a signature but no source."""
+    """Return by name the arguments of a generated method, which has a signature but no source."""
     try:
         bound = inspect.signature(method).bind(
             None, *map(_Given, args), **{n: _Given(v) for n, v in keywords.items()}
@@ -112,10 +114,11 @@ def bind_real(run: Interpreter, method: Any, args: list[Value], keywords: Keywor
 def initialize_dataclass(
     run: Interpreter, generated: object, instance: Value, args: list[Value], keywords: Keywords
 ) -> None:
+    """Do what the `__init__` that `dataclass` generated does, including its call of `__post_init__`."""
     bases = getattr(special_methods.instance_class(run, instance), "__mro__", ())
     owner: Any = next((base for base in bases if vars(base).get("__init__") is generated), None)
     if owner is None:
-        raise unsupported("this use of a method that `dataclass` wrote")
+        raise unsupported("calling this generated dataclass method directly")
     given = bind_real(run, generated, args, keywords)
     fields = {field.name: field for field in dataclasses.fields(owner)}
     for name, field in fields.items():

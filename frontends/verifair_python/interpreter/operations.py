@@ -1,4 +1,8 @@
-"""Operators on values that may be references: reads the heap, applies the operator, and stores the result."""
+"""Operators on values that may be references.
+
+Each tries the library handlers and the user's special methods first. Otherwise it reads the heap, applies the
+operator from `verifair.semantics`, and stores a mutable result in a new cell.
+"""
 
 from __future__ import annotations
 
@@ -98,7 +102,7 @@ def _on_instances(
 
 
 def in_place(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
-    """`left += right`, which changes a list, dict or set for all who share it."""
+    """Return the result of an operator such as `+=`, which changes a list, dict or set in place."""
 
     def apply(target: Value) -> Value:
         cell = held(target, Cell)
@@ -122,7 +126,7 @@ def in_place(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
 
 
 def compare(run: Interpreter, symbol: str, left: Value, right: Value) -> Term:
-    """The truth of a comparison."""
+    """Return the condition under which a comparison is true."""
     return run.truth(rich_compare(run, symbol, left, right))
 
 
@@ -177,13 +181,12 @@ def _contains(run: Interpreter, container: Value, wanted: Value) -> Value:
         return operators.on_each(machine, wanted, lambda number: iteration.in_range(run, steps, number))
     if members := held(container, enum.EnumType):
         if holds_for(run.terms, wanted, lambda option: not held(option, enum.Enum)) is not run.terms.false:
-            raise unsupported(
-                "looking for a plain value in an enum, which differs between versions of Python,"
-            )
+            hint = "versions of Python differ on it; look in a list of the members' values"
+            raise unsupported("`in` on an enum, with a value that is not an enum member,", hint)
         return holds_for(run.terms, wanted, lambda option: held(option, members) is not None)
     if view := held(container, View):
         if view.part == "items":
-            raise unsupported("`in` on a dict's items")
+            raise unsupported("`in` on a dict's items", "look the key up, and compare its value")
         container = (
             heap.read(view.table) if view.part == "keys" else Items(tuple, iteration.collect(run, container))
         )

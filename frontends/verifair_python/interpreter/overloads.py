@@ -7,14 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from verifair.ir.values.boxed import Boxed
 from verifair.ir.values.records import compares_by_identity, is_generated
-from verifair.ir.values.symbolic import (
-    Atom,
-    Items,
-    Value,
-    is_atom,
-    items,
-    type_of,
-)
+from verifair.ir.values.symbolic import Atom, Items, Value, is_atom, items, type_of
 from verifair.runtime.errors import unsupported
 from verifair.semantics import operators
 from verifair_python.interpreter import attributes, operations
@@ -46,7 +39,7 @@ _DECLINED = Atom(NotImplemented)
 
 
 def _or_else(run: Interpreter, attempts: list[Any]) -> Value:
-    """The first result that is not `NotImplemented`."""
+    """Return the result of the first attempt that gives neither None nor `NotImplemented`."""
     first, *rest = attempts
     result = first() or _DECLINED
     return run.machine.cases(
@@ -55,7 +48,11 @@ def _or_else(run: Interpreter, attempts: list[Any]) -> Value:
 
 
 def _no_operator(run: Interpreter, symbol: str, *operands: Value) -> Value:
-    """A sequence may yet take an instance as a count, so only numbers are known to decline."""
+    """Raise TypeError in the program, now that every special method has declined.
+
+    Arithmetic with an operand such as a sequence is refused instead, since it may take the instance as a
+    count.
+    """
     for operand in operands:
         if not (
             instance_class(run, operand)
@@ -71,7 +68,7 @@ def _no_operator(run: Interpreter, symbol: str, *operands: Value) -> Value:
 
 
 def binary(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
-    """At least one side is an instance."""
+    """Return the result of a binary operator, where at least one operand is an instance."""
     name, (one, other) = _ARITHMETIC[symbol], (instance_class(run, side) for side in (left, right))
     attempts = [lambda: called(run, left, f"__{name}__", right)]
     if one is not other:
@@ -96,7 +93,7 @@ def in_place(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
 
 
 def compare(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
-    """At least one side is an instance."""
+    """Return the result of a comparison, where at least one operand is an instance."""
     one, other = (instance_class(run, side) for side in (left, right))
     for side in (left, right):
         if isinstance(side, Atom) and not (
@@ -124,6 +121,7 @@ def compare(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
 
 
 def _compared(run: Interpreter, symbol: str, value: Value, other: Value) -> Value | None:
+    """Return the result of the comparison method of `value` alone, or None if it has none that applies."""
     cls, name = instance_class(run, value), f"__{_COMPARISONS[symbol]}__"
     if cls is None:
         return None

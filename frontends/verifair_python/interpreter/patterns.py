@@ -38,7 +38,7 @@ def execute(run: Interpreter, node: ast.Match, scope: Scope) -> None:
         )
 
         def bound() -> Value:
-            """Names are bound only once the whole pattern has matched, and stay so if the guard fails."""
+            """Bind the captures and test the guard. The names stay bound even if the guard fails."""
             for name, cell in matcher.captures.items():
                 run.store(name, machine.assuming_not(cell.value, UNBOUND), scope)
             return run.test(case.guard, scope) if case.guard else run.terms.true
@@ -51,11 +51,14 @@ def execute(run: Interpreter, node: ast.Match, scope: Scope) -> None:
 
 
 class _Matcher:
+    """Tests one case's pattern. Captures wait in cells of their own until the whole pattern has matched."""
+
     def __init__(self, run: Interpreter, scope: Scope, captures: dict[str, Cell]) -> None:
         self.run, self.machine, self.terms = run, run.machine, run.terms
         self.scope, self.captures = scope, captures
 
     def every(self, tests: Sequence[Callable[[], Value]]) -> Term:
+        """Return the condition that all tests pass. Each runs only where those before it have passed."""
         return (
             operators.as_term(operators.short_circuit(self.machine, False, tests))
             if tests
@@ -92,7 +95,7 @@ class _Matcher:
     def _content(self, value: Value) -> Value:
         cls = special_methods.instance_class(self.run, value)
         if held(value, IntegerRange) or (cls and type(cls) is not type):  # it may be a registered collection
-            raise unsupported("matching this against a sequence or mapping pattern")
+            raise unsupported("a sequence or mapping pattern on a range, or on a class with a metaclass,")
         if not cls and isinstance(value, Atom) and not held(value, Cell):
             reflection.class_of(self.run, value)
         self.run.probes.asked_type(value, ())
@@ -100,14 +103,11 @@ class _Matcher:
 
     def _sequence(self, pattern: ast.MatchSequence, value: Value) -> Term:
         terms, content, count = self.terms, self._content(value), len(pattern.patterns)
+        star = next((i for i, part in enumerate(pattern.patterns) if isinstance(part, ast.MatchStar)), None)
         if (handler := handler_of(content)).class_of(content) is list:
-            has_star = any(isinstance(part, ast.MatchStar) for part in pattern.patterns)
-            content = handler.items(self.run, content, None if has_star else count + 1) or content
+            content = handler.items(self.run, content, count + 1 if star is None else None) or content
         if not isinstance(content, Items):
             return terms.false
-        star = next(
-            (index for index, part in enumerate(pattern.patterns) if isinstance(part, ast.MatchStar)), None
-        )
         size = length(terms, content.entries)
         fits = terms.eq(size, count) if star is None else terms.le(count - 1, size)
         return self.every(
@@ -138,7 +138,7 @@ class _Matcher:
     def _instance(self, pattern: ast.MatchClass, value: Value) -> Term:
         run, wanted = self.run, self.run.evaluate(pattern.cls, self.scope)
         if (cls := held(wanted, type)) is None:
-            raise unsupported("a class pattern that names no class")
+            raise unsupported("a class pattern whose name is not one fixed class")
         if reflection.is_instance(run, value, wanted) is self.terms.false:
             return self.terms.false
         run.escapes.check_attribute(cls, "__match_args__")
@@ -150,7 +150,9 @@ class _Matcher:
             or len(names) < count
             or len({*names[:count], *pattern.kwd_attrs}) < count + len(pattern.kwd_attrs)
         ):
-            raise unsupported("a class pattern that does not fit `__match_args__`")
+            raise unsupported(
+                "a class pattern that does not fit `__match_args__`", "match the fields by keyword"
+            )
         parts: list[Value] = []
 
         def from_names(left: list[str]) -> Value:

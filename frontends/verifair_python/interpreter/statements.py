@@ -1,4 +1,4 @@
-"""Statements."""
+"""Executes statements. `RULES` has the function for each kind of node."""
 
 from __future__ import annotations
 
@@ -27,7 +27,10 @@ if TYPE_CHECKING:
 
 
 def _passed_on(run: Interpreter, node: ast.expr, scope: Scope) -> Value:
-    """Evaluates what a statement stores or returns. A mere copy is on the secret's path too."""
+    """Evaluate what a statement stores or returns.
+
+    A plain copy builds no term, so its line is recorded here, for reports that trace the secret's path.
+    """
     value = run.evaluate(node, scope)
     if isinstance(value, Term) and not value.is_const and isinstance(node, ast.Name | ast.Attribute):
         run.terms.note(value)
@@ -109,8 +112,8 @@ RULES: dict[type, Callable[[Interpreter, Any, Scope], object]] = {
     ast.Expr: lambda run, node, scope: run.evaluate(node.value, scope),
     ast.Assign: _assign,
     ast.AnnAssign: _annotated,
-    ast.AugAssign: lambda run, node, scope: assignments.update(run, node, scope),
-    ast.Delete: lambda run, node, scope: assignments.delete(run, node, scope),
+    ast.AugAssign: assignments.update,
+    ast.Delete: assignments.delete,
     ast.Return: _return,
     ast.If: _if,
     ast.For: _loop,
@@ -118,15 +121,15 @@ RULES: dict[type, Callable[[Interpreter, Any, Scope], object]] = {
     ast.Break: lambda run, node, scope: run.machine.leave(scope.loops[-1][0]),
     ast.Continue: lambda run, node, scope: run.machine.leave(scope.loops[-1][1]),
     ast.Assert: _assert,
-    ast.Raise: lambda run, node, scope: exceptions.raise_statement(run, node, scope),
-    ast.Try: lambda run, node, scope: cleanup.try_statement(run, node, scope),
-    ast.With: lambda run, node, scope: cleanup.with_statement(run, node, scope),
-    ast.Match: lambda run, node, scope: patterns.execute(run, node, scope),
-    ast.Import: lambda run, node, scope: imports.execute(run, node, scope),
-    ast.ImportFrom: lambda run, node, scope: imports.execute(run, node, scope),
-    ast.FunctionDef: lambda run, node, scope: definitions.define(run, node, scope),
-    ast.AsyncFunctionDef: lambda run, node, scope: definitions.define(run, node, scope),
-    ast.ClassDef: lambda run, node, scope: class_bodies.vet(run, node, scope),
+    ast.Raise: exceptions.raise_statement,
+    ast.Try: cleanup.try_statement,
+    ast.With: cleanup.with_statement,
+    ast.Match: patterns.execute,
+    ast.Import: imports.execute,
+    ast.ImportFrom: imports.execute,
+    ast.FunctionDef: definitions.define,
+    ast.AsyncFunctionDef: definitions.define,
+    ast.ClassDef: class_bodies.vet,
     ast.Pass: _nothing,
     ast.Global: _nothing,
     ast.Nonlocal: _nothing,

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 
 def item(run: Interpreter, container: Value, key: Value) -> Value:
+    """Return `container[key]`."""
     if type_expressions.is_type(container):
         return type_expressions.subscripted(run, container, key)
     if special_methods.is_defined(run, container, "__getitem__"):
@@ -50,6 +51,7 @@ def item(run: Interpreter, container: Value, key: Value) -> Value:
 
 
 def sliced(run: Interpreter, container: Value, bounds: list[Value]) -> Value:
+    """Return a slice of a list, tuple or string. `bounds` holds its start, stop and step."""
     machine = run.machine
 
     def apply(chosen: list[Value]) -> Value:
@@ -60,14 +62,16 @@ def sliced(run: Interpreter, container: Value, bounds: list[Value]) -> Value:
         if isinstance(whole, Items):
             return run.heap.own(containers.sliced(machine, whole, *ends))
         raises = (ValueError,) if ends[2] else ()
-        cut = Pure("slice" + "_by_step" * bool(raises), lambda text, *ends: text[slice(*ends)], str, raises)
+        cut = Pure(
+            "slice_by_step" if raises else "slice", lambda text, *ends: text[slice(*ends)], str, raises
+        )
         return call_pure(machine, cut, [whole, *(end or NONE for end in ends)])
 
     return machine.all_cases([run.heap.content(container), *bounds], apply)
 
 
 def change_item(run: Interpreter, container: Value, key: Value, value: Value | None) -> None:
-    """Stores the value under the key, or with None, deletes the key."""
+    """Run `container[key] = value`, or `del container[key]` if `value` is None."""
     machine, heap = run.machine, run.heap
 
     def apply(target: Value) -> None:

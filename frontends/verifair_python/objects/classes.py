@@ -1,4 +1,4 @@
-"""Which real classes behave as the interpreter assumes, and looking into them without running them."""
+"""Inspects real classes without running their code, to tell which behave as the interpreter assumes."""
 
 import abc
 import dataclasses
@@ -22,15 +22,17 @@ _TEXT_HOOKS = ("__str__", "__repr__", "__format__")
 
 
 def is_built_in(cls: type) -> bool:
-    """Whether it is written in C."""
+    """Return whether the class is immutable, as classes written in C are."""
     return bool(cls.__flags__ & _IMMUTABLE_TYPE)
 
 
 def lookup(cls: type, name: str) -> Any:
+    """Return the attribute from the class or its bases without running descriptors, or else `MISSING`."""
     return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), MISSING)
 
 
 def is_named_tuple(cls: type) -> bool:
+    """Return whether the class is a named tuple that keeps its constructor, fields and operators."""
     if not (issubclass(cls, tuple) and hasattr(cls, "_fields")):
         return False
     generated = str(cls.__new__.__module__).startswith("namedtuple_")
@@ -39,11 +41,12 @@ def is_named_tuple(cls: type) -> bool:
 
 
 def is_typed_dict(cls: object) -> bool:
-    """`typing_extensions` has its own, which pydantic asks for."""
+    """Return whether it is a TypedDict class, from `typing` or, as pydantic needs, `typing_extensions`."""
     return type(cls).__name__ == "_TypedDictMeta" and type(cls).__module__ in ("typing", "typing_extensions")
 
 
 def is_typed_dict_maker(obj: object) -> bool:
+    """Return whether the object is `TypedDict` itself."""
     return any(
         obj is getattr(sys.modules.get(name), "TypedDict", MISSING)
         for name in ("typing", "typing_extensions")
@@ -51,11 +54,12 @@ def is_typed_dict_maker(obj: object) -> bool:
 
 
 def is_plain_class(cls: type) -> bool:
-    """Whether its instances are just their attributes."""
+    """Return whether the class is not an exception, and its instances are just their attributes."""
     return has_plain_instances(cls) and not issubclass(cls, BaseException)
 
 
 def has_plain_instances(cls: type) -> bool:
+    """Return whether no metaclass or hook changes how instances are made or their attributes are reached."""
     return type(cls) in (type, abc.ABCMeta) and all(
         hook not in vars(base) or is_generated(vars(base)[hook])
         for base in cls.__mro__
@@ -66,7 +70,7 @@ def has_plain_instances(cls: type) -> bool:
 
 
 def is_plain_model(cls: Any) -> bool:
-    """Whether it is a pydantic model whose instances are just their fields."""
+    """Return whether the class is a pydantic model whose instances are just their fields."""
     if (
         not is_pydantic(cls)
         or cls.model_config.get("extra") == "allow"
@@ -79,7 +83,7 @@ def is_plain_model(cls: Any) -> bool:
 
 
 def written_methods(cls: type) -> set[str]:
-    """The special methods that the user's code defines."""
+    """Return the names of the special methods that the user's code defines on the class or its bases."""
     return {
         name
         for base in cls.__mro__
@@ -90,7 +94,7 @@ def written_methods(cls: type) -> set[str]:
 
 
 def is_written(member: object) -> bool:
-    """Whether it is a function of the user's."""
+    """Return whether the member is a function that the user wrote, and no library supplied or generated."""
     if not isinstance(member, types.FunctionType) or is_generated(member) or is_annotator(member):
         return False
     package = str(member.__globals__.get("__name__")).partition(".")[0]
@@ -98,29 +102,32 @@ def is_written(member: object) -> bool:
 
 
 def own_operators(cls: type) -> set[str]:
+    """Return the user's special methods, except those that make text or construct an enum member."""
     constructors = ("__init__", "__new_member__") if issubclass(cls, enum.Enum) else ()
     return written_methods(cls).difference(_TEXT_HOOKS, constructors)
 
 
 def has_own_text(cls: type) -> bool:
+    """Return whether the user's code defines `__str__`, `__repr__` or `__format__` on the class."""
     return not written_methods(cls).isdisjoint(_TEXT_HOOKS)
 
 
 def check_enum(cls: type[enum.Enum]) -> None:
-    """Refuses an enum whose members are not simply a fixed set of constants."""
+    """Refuse an enum whose members are not simply a fixed set of constants."""
     if cls is re.RegexFlag:
         return
     mixed_in: Any = getattr(cls, "_member_type_", object)
     hashes_alike = mixed_in is object or cls.__hash__ is mixed_in.__hash__
     ordinary = type(cls) is enum.EnumType and mixed_in in (object, int, float, str) and hashes_alike
     if issubclass(cls, enum.Flag) or not ordinary:
-        raise unsupported(f"the kind of enum that `{cls.__name__}` is")
+        hint = "use an Enum of ints, floats or strings, and not a Flag, a metaclass or a custom `__hash__`"
+        raise unsupported(f"the enum `{cls.__name__}`", hint)
     if operators := own_operators(cls):
         raise unsupported(f"an enum that defines `{min(operators)}`")
 
 
 def compared_fields(cls: type) -> list[str] | None:
-    """The fields by which `==` compares instances, or None if it goes by identity."""
+    """Return the fields by which `==` compares instances, or None if it compares by identity."""
     if lookup(cls, "__ne__") is not object.__ne__:
         raise unsupported(f"this comparison of `{cls.__name__}`, which defines `__ne__`,")
     owner = next(base for base in cls.__mro__ if "__eq__" in vars(base))
@@ -132,6 +139,7 @@ def compared_fields(cls: type) -> list[str] | None:
 
 
 def instance_fields(instance: object) -> dict[str, object]:
+    """Return the attributes in a real instance's `__dict__` and slots."""
     found = dict(getattr(instance, "__dict__", {}))
     for base in type(instance).__mro__:
         for name, member in vars(base).items():

@@ -1,4 +1,4 @@
-"""Building and changing what lists, dicts and sets hold."""
+"""Builds and changes the contents of lists, dicts and sets on the heap."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -37,9 +37,9 @@ def remove_at(run: Run, cell: Cell, index: Term) -> None:
 
 
 def discard(run: Run, cell: Cell, key: Value) -> Term:
-    """Removes the key from a dict or set, and tells where it was there."""
+    """Remove the key from a dict or set, and return the condition under which it was there."""
     table: Any = run.heap.read(cell)
-    containers.lookup(run.machine, table, run.heap.key(key))  # an input then learns of the key
+    containers.lookup(run.machine, table, run.heap.key(key))  # so that an input can infer the key
     found = containers.matches(run.machine, table, run.heap.key(key))
     run.heap.removals[cell] = run.heap.removals.get(cell, 0) + 1
     run.heap.write(cell, containers.without(run.machine, table, found))
@@ -58,6 +58,8 @@ def dict_entries(run: Run, value: Value) -> tuple[Entry, ...]:
 
 
 def set_of(run: Run, cls: type, entries: Iterable[Entry]) -> Table:
+    """Return a set or frozenset of the entries' values."""
+
     def member(entry: Entry) -> Entry:
         if isinstance(entry.value, Term):
             return Entry(entry.guard, NONE, entry.value)
@@ -67,7 +69,7 @@ def set_of(run: Run, cls: type, entries: Iterable[Entry]) -> Table:
 
 
 def table_from(run: Run, cls: type, feed: Callable[[Visit], None]) -> Table:
-    """A dict from pairs or a set from members, each stored before the next is computed."""
+    """Return a dict of pairs or a set of members. Each is stored before the next one is computed."""
     cell = run.machine.new_cell(Table(cls, ()))
 
     def visit(item: Value) -> None:

@@ -1,4 +1,4 @@
-"""Keeps the draws of a population, so that one call in its source is one draw for everybody."""
+"""Records the random draws of a population, so that one call in its source is one draw for everybody."""
 
 import contextlib
 from collections import Counter
@@ -14,6 +14,8 @@ from verifair_python.objects.kinds import Method, held
 
 
 class Draws:
+    """The distribution of each variable drawn so far, and the call stacks at which they were drawn."""
+
     def __init__(self, machine: Machine) -> None:
         self.laws: dict[Term, Law] = {}
         self._machine = machine
@@ -27,6 +29,7 @@ class Draws:
 
     @contextlib.contextmanager
     def inside(self, call: tuple[Span, ...]) -> Iterator[None]:
+        """Put a call on the stack that identifies the place of a draw."""
         self._calls.append(call)
         try:
             yield
@@ -34,7 +37,11 @@ class Draws:
             self._calls.pop()
 
     def add(self) -> None:
-        """A path that has not seen the last draw at this place is another case of the same call."""
+        """Count a draw at the current call stack.
+
+        It is refused if this path has not seen the last draw there. The machine is then running another case
+        of the same call, and one draw in the source would become several.
+        """
         terms = self._machine.terms
         place = tuple(self._calls)
         seen = self._places.setdefault(place, Cell(terms.const(0)))
@@ -47,7 +54,10 @@ class Draws:
 
 
 def as_one_call(terms: Terms, function: Value) -> Value:
-    """One method of several objects, as that method of whichever object it is."""
+    """Return the callee with alternatives that are one method of several objects merged into one.
+
+    The call then runs once, on a choice of receivers, so a draw inside it happens once.
+    """
     if not isinstance(function, Choice):
         return function
     alike: dict[object, list[tuple[Term, Value]]] = {}

@@ -52,7 +52,7 @@ class TypeHandler:
         return None
 
     def contents(self, value: Value) -> Value | None:
-        """Return the one person's value that this wraps, as a column wraps the cell of their row."""
+        """Return the single value that this wraps, as a column wraps one person's cell."""
         return None
 
     def truth(self, run: Run, value: Value) -> Term | None:
@@ -179,5 +179,5 @@ def handlers_among(run: Run, *values: Value) -> list[TypeHandler]:
 
 
 def unwrapped(value: Value) -> Value:
-    """Return the one person's value that this wraps, or else the value itself."""
+    """Return the single value that this wraps, as a column wraps one person's cell, or else the value."""
     return handler_of(value).contents(value) or value

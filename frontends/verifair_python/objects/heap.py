@@ -1,7 +1,8 @@
-"""Mutable objects and variables, and how real objects become values.
+"""Mutable objects and variables, and the conversion of real objects to symbolic values.
 
-A list, dict, set or instance is always a reference, `Atom(cell)`, so aliasing is right. The operators of
-`verifair.ir` work on what the cell holds, and `own` gives a new cell to each mutable thing that they make.
+A list, dict, set or instance is always a reference, `Atom(cell)`, so aliases see each other's changes. The
+operators of `verifair.semantics` work on what the cell holds, and `Heap.own` gives a new cell to each mutable
+value that they return.
 """
 
 import builtins
@@ -50,7 +51,7 @@ _MAX_COPIED_ITEMS = 20_000_000
 
 
 class _View(Cell):
-    """A dict that shows another object. It holds while that one does not change."""
+    """A read-only dict that mirrors another object. It is valid only while that object is unchanged."""
 
     __slots__ = ("behind", "seen")
 
@@ -60,6 +61,12 @@ class _View(Cell):
 
 
 class Heap:
+    """The cells of one run, and the symbolic value of each real object that the run has met.
+
+    `vetting` is set while a module-level statement is checked before CPython runs it. Only then may code
+    write to state that outlives the run.
+    """
+
     def __init__(
         self, machine: Machine, escapes: Escapes, vetting: bool, trained: Callable[[object], Trained | None]
     ) -> None:
@@ -67,13 +74,13 @@ class Heap:
         self.terms = machine.terms
         self.escapes = escapes
         self._trained = trained
-        self.vetting = vetting  # a module-level statement may write to the module
+        self.vetting = vetting
         self.removals: dict[Cell, int] = {}  # how often each dict has lost a key
-        self.written: set[int] = set()  # while vetting: the namespaces that are changed, and 0 for any object
-        self.reassigned: set[str] = set()  # while vetting: attributes of classes, which keep their old value
+        self.written: set[int] = set()  # while vetting: the ids of changed namespaces, and 0 for any object
+        self.reassigned: set[str] = set()  # while vetting: class attributes whose real value is now stale
         self.shared_writes = 0
         self.has_seen_shared_objects = False
-        self.has_changed_something = False  # as against binding new globals
+        self.has_changed_something = False  # binding a new global does not count
         self._lifted: dict[int, tuple[object, Value]] = {}
         self._variables: dict[tuple[int, str], Shared] = {}
         self._copied = 0
@@ -87,6 +94,7 @@ class Heap:
         return cell.value
 
     def view_of(self, cell: Cell, content: Table) -> Atom:
+        """Return a read-only dict with this content, which is valid until the cell changes."""
         return Atom(_View(content, cell))
 
     def is_view(self, value: Value) -> bool:
@@ -94,7 +102,7 @@ class Heap:
 
     def write(self, cell: Cell, value: Value) -> None:
         if isinstance(cell, _View):
-            raise unsupported("writing to a `__dict__` or a read-only mapping")
+            raise unsupported("writing to a `__dict__` or a read-only mapping", "work on a copy")
         if isinstance(cell, Shared):
             self.check_may_outlive(cell.description)
             self.written.add(cell.owner)
@@ -104,18 +112,21 @@ class Heap:
         self.machine.write(cell, value)
 
     def check_may_outlive(self, description: str) -> None:
+        """Refuse a write to state that outlives the call, unless a module-level statement is being vetted."""
         if not self.vetting:
             message = f"this changes {description}, which outlives the call"
             hint = "one person's outcome could then depend on who came before; work on a copy"
             raise VerifairError("persistent-write", message, hint)
 
     def new(self, content: Items | Table | Record) -> Atom:
+        """Return a reference to a new object with this content."""
         self._copied += 0 if isinstance(content, Record) else len(content.entries)
         if self._copied > _MAX_COPIED_ITEMS:
             raise TooLarge(f"copies more than {_MAX_COPIED_ITEMS:,} items")
         return Atom(self.machine.new_cell(content))
 
     def own(self, value: Value) -> Value:
+        """Return the value with each bare list, dict or set among its alternatives put in a new cell."""
         if isinstance(value, Choice):
             return map_parts(value, self.own)
         return (
@@ -123,13 +134,20 @@ class Heap:
         )
 
     def content(self, value: Value) -> Value:
-        """What a reference points to. Several references merge, so that reading them does not fork."""
+        """Return what a reference points to, or any other value as it is.
+
+        The contents of several references are merged, so that reading them does not branch.
+        """
         if isinstance(value, Choice) and any(held(option, Cell) for _, option in value.alternatives):
             return one_of(self.terms, [(guard, self.content(option)) for guard, option in value.alternatives])
         return self.read(cell) if (cell := held(value, Cell)) else value
 
     def snapshot(self, value: Value, as_result: bool = False) -> Value:
-        """Return the value with no reference left in it: as `==` sees it, or else with every attribute."""
+        """Return a deep copy of the value with references replaced by their contents.
+
+        An instance keeps the fields that `==` compares, and stays a reference if it compares by identity.
+        With `as_result`, it keeps every attribute that a caller could read.
+        """
         done: dict[Value, Value] = {}
 
         def copy(part: Value, depth: int) -> Value:
@@ -158,6 +176,7 @@ class Heap:
         return whole
 
     def _visible(self, record: Record, as_result: bool) -> Record | None:
+        """Return the record with the fields that a snapshot keeps, or None if it compares by identity."""
         if not as_result:
             names = classes.compared_fields(record.cls)
         elif (names := field_names(record.cls)) is None:
@@ -172,15 +191,18 @@ class Heap:
                 raise unsupported(f"the descriptor `{record.cls.__name__}.{name}` as a field")
         fields = {name: self._field(record, name) for name in names}
         if dataclasses.is_dataclass(record.cls):
-            fields = {name: self._set(record, name, part) for name, part in fields.items()}
+            fields = {name: self._assume_set(record, name, part) for name, part in fields.items()}
         if as_result:  # the caller can also read what was set on it
             fields |= {
                 name: part for name, part in record.fields.items() if name not in (*fields, OPEN_FIELDS)
             }
         return Record(record.cls, fields)
 
-    def _set(self, record: Record, name: str, value: Value) -> Value:
-        """Raising would be wrong: the record may be an alternative that is not taken, or never be read."""
+    def _assume_set(self, record: Record, name: str, value: Value) -> Value:
+        """Return a field's value, and give up on the inputs for which it is unset.
+
+        Raising would be wrong: the record may be an alternative that is not taken, or may never be read.
+        """
         unset = is_unbound(self.terms, value)
         self.machine.give_up_if(unset, f"the field `{record.cls.__name__}.{name}` can be unset")
         return value if unset is self.terms.false else self.machine.assuming_not(value, UNBOUND)
@@ -194,6 +216,8 @@ class Heap:
         return self.machine.cases(own, lambda option: self.lift(member) if option is UNBOUND else option)
 
     def global_variable(self, namespace: dict[str, Any], name: str) -> Shared:
+        """Return the cell of a global or built-in name, which is loaded when it is first read."""
+
         def load() -> Value:
             if isinstance(skipped := namespace.get(name), Skipped):
                 raise self.escapes.refusal(f"`{name}` comes from", skipped)
@@ -228,7 +252,10 @@ class Heap:
         return self._variables.setdefault((id(cell), ""), Shared(f"the closure's `{name}`", load))
 
     def lift(self, obj: Any) -> Value:
-        """The value of a real object. Whatever is not understood is an atom, on which nothing works."""
+        """Return the symbolic value of a real object.
+
+        An object that is not modeled becomes an atom, which can be passed around but not operated on.
+        """
         if obj is None:
             return NONE
         if type(obj) in (bool, int, float, str):
@@ -264,7 +291,10 @@ class Heap:
 
     @staticmethod
     def is_machinery(cls: type) -> bool:
-        """Built-in types, type annotations, and this frontend's own objects."""
+        """Return whether the class is built in or belongs to `typing`, a known library or this frontend.
+
+        Its instances are never treated as plain records.
+        """
         package = str(cls.__module__).partition(".")[0]
         return (
             cls is object
@@ -287,7 +317,7 @@ class Heap:
         )
 
     def key(self, value: Value) -> Value:
-        """The value as a dict key or set member. Raises TypeError where it cannot be hashed."""
+        """Return the value as a dict key or set member. The program raises TypeError for a list or dict."""
         if isinstance(value, Boxed) and boxed_type(value).is_key(value):
             check_comparable(self.machine, value)
             return value

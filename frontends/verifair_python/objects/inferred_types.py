@@ -1,4 +1,7 @@
-"""What running the function shows of unannotated inputs. Each lesson starts the translation over."""
+"""Infers the keys and types of unannotated inputs from how the function uses them.
+
+Each new finding raises `Revised`, and the translation starts over with the revised inputs.
+"""
 
 import ast
 import contextlib
@@ -20,13 +23,13 @@ Site = tuple[ast.expr, Scope]
 
 
 class Revised(Exception):
-    """The inputs are not what they were taken to be."""
+    """Restarts the translation, because an input has turned out to have another key or type."""
 
     def __init__(self, sites: list[Site] | None = None) -> None:
         self._sites = sites
 
     def at(self, node: ast.expr, scope: Scope) -> None:
-        """The innermost expression that it passes is where the key was read."""
+        """Record the expression that read the new key. Only the first call, the innermost one, counts."""
         if self._sites is not None:
             self._sites.append((node, scope))
         self._sites = None
@@ -36,14 +39,15 @@ class InferredTypes:
     """The keys and types that the runs so far have shown for the inputs without annotations."""
 
     def __init__(self) -> None:
-        self.keys: dict[str, dict[Any, bool]] = defaultdict(dict)  # with whether each is optional
+        self.keys: dict[str, dict[Any, bool]] = defaultdict(dict)  # True for an optional key
         self.sites: dict[str, list[Site]] = defaultdict(list)
         self.uses: dict[str, set[type]] = defaultdict(set)
-        self.watched: dict[Value, tuple[str, bool]] = {}  # with whether the source hints at its type
-        self.containers: set[str] = set()  # those that are guessed
-        self.watched_containers: dict[object, str] = {}  # by cell
+        self.watched: dict[Value, tuple[str, bool]] = {}  # the input's name, and whether it has hints
+        self.containers: set[str] = set()  # the names of inputs that are inferred to be containers
+        self.watched_containers: dict[object, str] = {}  # the input's name, by cell
 
     def compared_with_none(self, value: Value) -> None:
+        """Learn that an input may be None, since the code tests it for that."""
         for option in _options(value):
             name = (
                 self.watched[option][0]
@@ -55,6 +59,7 @@ class InferredTypes:
                 raise Revised
 
     def ask(self, record: str, key: Any, may_miss: bool) -> None:
+        """Learn that the input `record` has this key, which is optional if `may_miss`."""
         known = self.keys[record]
         if key in known and known[key] >= may_miss:
             return
@@ -63,12 +68,15 @@ class InferredTypes:
             or len(known) >= MAX_KEYS
             or str(key) in map(str, known.keys() - {key})
         ):
-            raise unsupported(f"finding the key {key!r} of `{record}` from use", "annotate it")
+            raise unsupported(f"inferring the key {key!r} of `{record}`", f"annotate `{record}`")
         known[key] = may_miss
         raise Revised(self.sites[f"{record}.{key}"])
 
     def used_as(self, value: Value, kind: type, is_certain: bool = False) -> None:
-        """Only what is certain, or text, is learned against what the source hints at."""
+        """Learn that an input is used as a `kind`.
+
+        Where the source already hints at its type, only a use as text or one that `is_certain` counts.
+        """
         for option in _options(value) if self.watched else ():
             name, has_hints = self.watched.get(option, ("", True))
             is_news = name and kind is not type_of(option) and kind not in self.uses[name]
@@ -79,7 +87,7 @@ class InferredTypes:
     def mismatched(
         self, function: Callable[..., object], operands: Sequence[Value], samples: list[object]
     ) -> None:
-        """An operation raises TypeError. Text in place of a guess may be what it wants."""
+        """Learn that an input is text, if an operation that raised TypeError would accept text there."""
         for index, operand in enumerate(operands):
             if operand in self.watched and not self.watched[operand][1]:
                 with contextlib.suppress(TypeError, LookupError):
@@ -88,21 +96,21 @@ class InferredTypes:
                     self.used_as(operand, str)
 
     def met(self, left: Value, right: Value) -> None:
-        """They are compared or combined, or one is looked for in the other."""
+        """Learn from two values that are compared or combined, or of which one is looked for in the other."""
         for one, other in ((left, right), (right, left)) if self.watched else ():
             sorts = {type_of(part) for part in _members(other) if part not in self.watched}
             for kind in (kind for kind in (str, float) if any(issubclass(sort, kind) for sort in sorts)):
                 self.used_as(one, kind)
                 for arm in self._arms(one) if kind is str else ():
                     if str not in (learned := self.uses[self.watched[arm][0]]):
-                        learned |= {int, str}  # it may not be the one that is meant, so it stays a number too
+                        learned |= {int, str}  # another arm may be the text, so this stays a number too
                         raise Revised
             if isinstance(one, Items) and isinstance(other, Items) and one is left:
                 for pair in zip(one.entries, other.entries, strict=False):
                     self.met(pair[0].value, pair[1].value)
 
     def _arms(self, value: Value) -> list[Term]:
-        """The guesses that a value picks among."""
+        """Return the inferred inputs that a conditional value picks among."""
         seen = {option for option in _options(value) if isinstance(option, Term) and option.sort is not str}
         pending = list(seen)
         while pending:

@@ -1,4 +1,8 @@
-"""Loops and iterables. An iterable hands each item to a visitor, under the condition that it is there."""
+"""Loops and iteration.
+
+Iteration is push-based: a feed is a function that calls a visitor with each item in turn, under the condition
+that the item is there. A loop's body is such a visitor.
+"""
 
 from __future__ import annotations
 
@@ -31,12 +35,17 @@ _OPEN_ITERATION_COST = 20  # in steps
 
 @dataclass
 class IteratorCounts:
-    open: int = 0  # made, and not yet consumed
+    """How many iterators of a run are waiting to be consumed, and how many are being consumed now."""
+
+    open: int = 0
     running: int = 0
 
 
 def repeat(run: Run, goes_on: Callable[[int], Term], body: Callable[[int], object]) -> None:
-    """Unrolls a loop until no input can still be inside it, or gives up on those that can."""
+    """Unroll a loop until no input can still be inside it, or give up on the inputs that can.
+
+    Both `goes_on` and `body` are given the number of iterations so far.
+    """
     machine, done = run.machine, Label()
 
     def unroll() -> None:
@@ -57,18 +66,22 @@ def repeat(run: Run, goes_on: Callable[[int], Term], body: Callable[[int], objec
 
 
 def iterator(run: Run, feed: Callable[[Visit], None]) -> Atom:
+    """Return a one-shot iterator, which runs the feed when it is consumed."""
     run.state(IteratorCounts).open += 1
     return Atom(Iterator(feed, run.machine.new_cell(run.terms.const(_FRESH))))
 
 
 def is_lazy(run: Run, iterable: Value) -> bool:
-    """Whether code may run between two of its items."""
+    """Return whether code may run between two items of the iterable."""
     is_iterator = any(held(option, Iterator) for _, option in alternatives(run.terms, iterable))
     return is_iterator or special_methods.is_defined(run, iterable, "__iter__")
 
 
 def feeder(run: Run, iterable: Value, any_order: bool = False) -> Callable[[Visit], None]:
-    """`iter(iterable)`. With `any_order`, the order does not matter to the caller, so a set will do."""
+    """Do what `iter(iterable)` does, and return the feed of its items.
+
+    A set is accepted only with `any_order`, by which the caller promises that the order does not matter.
+    """
     machine, terms = run.machine, run.terms
     if isinstance(iterable, Choice):
         feeders: dict[Value, Callable[[Visit], None]] = {}
@@ -79,7 +92,9 @@ def feeder(run: Run, iterable: Value, any_order: bool = False) -> Callable[[Visi
         return lambda visit: _consume(run, lazy, visit)
     if own := special_methods.called(run, iterable, "__iter__"):
         if not held(own, Iterator):
-            raise unsupported("an `__iter__` that gives anything but a generator or `iter(...)`")
+            raise unsupported(
+                "an `__iter__` that returns a custom iterator", "use `yield`, or return `iter(...)`"
+            )
         return feeder(run, own)
     if steps := held(iterable, IntegerRange):
 
@@ -136,7 +151,7 @@ def _consume(run: Run, lazy: Iterator, visit: Visit) -> None:
         machine.write(lazy.used, terms.const(_EXHAUSTED))
 
     def refuse() -> None:
-        raise unsupported("going on with an iterator that is partly used", "make it a list")
+        raise unsupported("resuming a partly consumed iterator", "make it a list")
 
     machine.branch(terms.eq(state, _FRESH), feed, lambda: machine.when(terms.eq(state, _BEGUN), refuse))
 
@@ -146,7 +161,7 @@ def _entry_feeder(run: Run, cell: Cell | None, content: Items | Table, part: str
     latest = [content]
 
     def current() -> tuple[Entry, ...]:
-        """The entries now. Their values may have changed since the loop began, but nothing else."""
+        """Return the entries as they are now, and refuse if more than their values has changed."""
         now: Any = run.heap.read(cell) if cell else content
         if now is not latest[0]:
             same = [(e.guard, e.key) for e in now.entries] == [(e.guard, e.key) for e in content.entries]
@@ -169,6 +184,7 @@ def _entry_feeder(run: Run, cell: Cell | None, content: Items | Table, part: str
 
 
 def gather(run: Run, feed: Callable[[Visit], None]) -> tuple[Entry, ...]:
+    """Run the feed, and return its items as guarded entries."""
     cell: Any = run.machine.new_cell(Items(list, ()))
     feed(
         lambda item: run.machine.write(
@@ -180,7 +196,7 @@ def gather(run: Run, feed: Callable[[Visit], None]) -> tuple[Entry, ...]:
 
 
 def collect(run: Run, iterable: Value, any_order: bool = False) -> tuple[Entry, ...]:
-    """All the items, as guarded entries."""
+    """Return all the items of an iterable as guarded entries, as `list(iterable)` would take them."""
     content = run.heap.content(iterable)
     if isinstance(content, Items):
         return content.entries
@@ -194,7 +210,10 @@ def collect(run: Run, iterable: Value, any_order: bool = False) -> tuple[Entry, 
 
 
 def check_length_hint(run: Run, iterable: Value) -> None:
-    """CPython asks for the length before it copies the items, and passes on only some exceptions."""
+    """Run the iterable's `__len__`, as CPython does before it copies the items.
+
+    CPython swallows only some exceptions there, so the inputs on which it raises are given up.
+    """
     if special_methods.is_defined(run, iterable, "__length_hint__"):
         raise unsupported("copying the items of an instance that has `__length_hint__`")
     if special_methods.is_defined(run, iterable, "__len__"):
@@ -206,6 +225,7 @@ def check_length_hint(run: Run, iterable: Value) -> None:
 
 
 def unpack(run: Run, iterable: Value, count: int) -> list[Value]:
+    """Return exactly `count` items, as `a, b = iterable` does. Any other number raises ValueError."""
     machine, terms = run.machine, run.terms
     if is_lazy(run, iterable):
         # Python stops at the first item too many, before a later one can raise.
@@ -229,6 +249,7 @@ def unpack(run: Run, iterable: Value, count: int) -> list[Value]:
 
 
 def size(run: Run, value: Value) -> Term:
+    """Return `len(value)`."""
     terms = run.terms
     if special_methods.is_defined(run, value, "__len__"):
         return operators.as_term(
@@ -254,11 +275,12 @@ def size(run: Run, value: Value) -> Term:
 
 
 def in_range(run: Run, steps: IntegerRange, number: Value) -> Term:
+    """Return the condition that `number in steps`."""
     terms = run.terms
     if operators.is_text(number) or is_atom(number, None):
         return terms.false
     if not isinstance(number, Term):
-        raise unsupported("looking in a range for something that is not a number")
+        raise unsupported("`in` on a range, with a value that is not a number,")
     if number.sort is float:
         long = terms.lt(MAX_ITEMS, size(run, Atom(steps)))
         run.machine.give_up_if(long, f"a float is looked for in a range of more than {MAX_ITEMS:,} numbers")

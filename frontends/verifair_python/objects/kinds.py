@@ -1,4 +1,4 @@
-"""The things of a running Python program that are not plain data. Each travels inside an `Atom`."""
+"""The objects of a running program that are not plain data, such as functions. Each is held in an `Atom`."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from verifair_python.syntax.source import Source
 Visit: TypeAlias = Callable[[Value], object]
 Keywords: TypeAlias = dict[str, Value]
 
-OPEN_FIELDS = ""  # the field in which an input whose attributes are found from use keeps its `OpenKeys`
+OPEN_FIELDS = ""  # the field that holds the `OpenKeys` of an input whose attributes are inferred
 
 
 class Shared(Cell):
@@ -50,19 +50,22 @@ class Scope:
     returned: Label | None = None
     loops: list[tuple[Label, Label]] = field(default_factory=list)  # where `break` and `continue` go
     handling: list[Value] = field(default_factory=list)  # the exceptions that a bare `raise` raises again
-    yields: Visit | None = None  # in a generator, who gets its items
+    yields: Visit | None = None  # in a generator, the consumer of its items
 
     def child(self, cells: dict[str, Cell]) -> Scope:
+        """Return a nested scope with these variables. As in Python, it cannot see those of a class body."""
         enclosing = self.parent if self.is_class else self
         return Scope(self.source, self.globals, self.postponed_annotations, enclosing, cells)
 
 
 @dataclass(eq=False)
 class Function:
+    """A `def` or `lambda`, with its enclosing scope and its evaluated defaults."""
+
     node: FunctionNode
     scope: Scope
     defaults: dict[str, Value]
-    annotations: dict[str, Value] | None = None  # where all could be evaluated
+    annotations: dict[str, Value] | None = None  # None unless all of them could be evaluated
 
 
 @dataclass(eq=False)
@@ -78,12 +81,16 @@ class Iterator:
 
 @dataclass
 class Method:
+    """A function bound to its receiver."""
+
     function: Value
     receiver: Value
 
 
 @dataclass
 class BuiltinMethod:
+    """A method of a built-in type such as `str` or `list`, bound to its receiver."""
+
     receiver: Value
     cls: type
     name: str
@@ -91,6 +98,8 @@ class BuiltinMethod:
 
 @dataclass
 class IntegerRange:
+    """A `range` whose ends may depend on the inputs."""
+
     start: Term
     stop: Term
     step: int
@@ -106,7 +115,7 @@ class View:
 
 @dataclass
 class Manager:
-    """A modeled context manager. `exit` is told of the exception, if any, and says whether to swallow it."""
+    """A modeled context manager. `exit` takes the exception, if any, and returns whether to swallow it."""
 
     enter: Callable[[], Value]
     exit: Callable[[Record | None], Value]
@@ -114,31 +123,40 @@ class Manager:
 
 @dataclass
 class Super:
+    """The result of `super()`, which looks in the classes that follow `after` in the receiver's MRO."""
+
     after: type
     receiver: Value
 
 
 @dataclass(eq=False)  # a union hashes what is in its annotations
 class Declaration:
-    """What `field()`, `property` and the like give while a module is vetted. CPython makes the real one."""
+    """A stand-in for the result of `field()`, `property` and the like while a module is vetted.
+
+    `by` is the function that was called. CPython makes the real object when it runs the statement.
+    """
 
     by: object
 
 
 @dataclass
 class ModeledMethod:
+    """A callable that runs a function model. `name` is what messages call it."""
+
     name: str
     model: Callable[..., Value | None]
 
 
 @dataclass
 class Trained:
+    """A trained model that the program calls, with the predictor that translates it."""
+
     real: Any
     predictor: Predictor
 
 
 class Foreign:
-    """What no operator may take at face value."""
+    """The base of library objects that only their own handler may operate on."""
 
     def __bool__(self) -> bool:
         return True  # having the method makes the interpreter refuse to take its truth
@@ -151,7 +169,7 @@ class _UnknownText(Foreign):
 
 @dataclass
 class Unmodeled(Foreign):
-    """A part of a modeled object that nothing can be done with."""
+    """An attribute of a modeled object that can be passed along, but not operated on."""
 
 
 UNKNOWN_TEXT = Atom(_UnknownText())
@@ -159,5 +177,5 @@ _UnknownText.__name__ = "text that is not modeled"  # as messages name it
 
 
 def held(value: Value, cls: type | tuple[type, ...] = object) -> Any:
-    """The object in an atom if it is of the class, and otherwise None."""
+    """Return the object in an atom if it is an instance of `cls`, and None otherwise."""
     return value.obj if isinstance(value, Atom) and isinstance(value.obj, cls) else None

@@ -1,8 +1,8 @@
-"""What a translation shows of the values that the code expects, beyond those of the domains.
+"""Records which values the code expects of its inputs, beyond those in their domains.
 
 Code that tests an input for None, NaN, a spelling such as "NA" or another type expects to get that value,
-whatever its annotation says. Such values join the wider reading of the inputs. This also records which code
-was never reached, since a guess may be all that keeps it out of reach.
+whatever its annotation says. Such values join the wider reading of the inputs. This module also records which
+code was reached, since a guess may be all that keeps the rest out of reach.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ class Probes:
         self.tested: dict[str, Domain] = defaultdict(lambda: Domain(()))  # values that the code tests for
         # All texts that each input is compared with, and the categories that a model knows for it.
         self.named: dict[str, dict[object, None]] = defaultdict(dict)
-        self.enums: dict[str, set[Any]] = defaultdict(set)  # those whose members it is compared with
+        self.enums: dict[str, set[Any]] = defaultdict(set)  # enums that an input is compared with
         self.types: dict[str, set[type]] = defaultdict(set)  # classes that `isinstance` asks about
         self.inspected: set[str] = set()  # inputs whose type is asked for in any way
         self.read_in_try: dict[ast.ExceptHandler, set[str]] = defaultdict(set)
@@ -54,6 +54,7 @@ class Probes:
         self.visited, self.needs_single_values = {}, False
 
     def watch(self, record: Value, name: str) -> None:
+        """Recognize the value from now on as the input record with this name."""
         self._names[record] = name
 
     def visit(self, node: ast.AST, scope: Scope) -> None:
@@ -61,12 +62,13 @@ class Probes:
             self.visited.setdefault(node, scope)
 
     def saw(self, value: Value) -> None:
-        """An expression has this value."""
+        """Record that an expression with this value was evaluated inside the current `try` blocks."""
         for handler in self._open_handlers:
             self.read_in_try[handler].update(self._inputs_that_are(value))
 
     @contextlib.contextmanager
     def trying(self, handlers: list[ast.ExceptHandler]) -> Iterator[None]:
+        """Mark the body of a `try` statement with these handlers."""
         before, self._open_handlers = self._open_handlers, [*self._open_handlers, *handlers]
         try:
             yield
@@ -74,18 +76,22 @@ class Probes:
             self._open_handlers = before
 
     def expect(self, names: Collection[str], *values: object) -> None:
+        """Record that the code expects these values of each named input."""
         for name in names:
             self.tested[name] |= listing(values)
 
     def asked_about(self, value: Value, *special: object) -> None:
-        """The code asks whether the value is NaN, say. Any input under the value could make it so."""
+        """Record that the code tests the value for special values such as None or NaN.
+
+        A special float is expected of every input that the value is computed from, since any could cause it.
+        """
         value = unwrapped(value)
         floats = [each for each in special if isinstance(each, float)]
         self.expect({self._names[v] for v in variables(terms_in(value)) if v in self._names}, *floats)
         self.expect(self._inputs_that_are(value), *special)
 
     def asked_type(self, value: Value, classes: Collection[type]) -> None:
-        """The code asks for the type of the value, or whether it is one of the classes."""
+        """Record that the code asks for the type of the value, or whether it is one of the classes."""
         names = self._inputs_that_are(value)
         self.inspected |= names
         for name in names:
@@ -94,16 +100,16 @@ class Probes:
         self.expect(names, None, *[math.nan] if str in classes else ())
 
     def took_truth_of(self, value: Value) -> None:
-        """The code takes the truth of a date, say, which tells only None from any other value."""
+        """Record a truth test on a value that is always true, such as a date. That is a test for None."""
         self.expect(self._inputs_that_are(value), None)
 
     def looked_for(self, container: Value, key: Value) -> None:
-        """The code looks for a key in a way that allows for its absence."""
+        """Record that the code looks for a key in a way that allows for its absence."""
         if isinstance(key, Term) and key.is_const:
             self.expect([f"{name}.{key.value}" for name in self._inputs_that_are(container)], Absence.absent)
 
     def compared(self, left: Value, right: Value, by_identity: bool = False) -> None:
-        """The code asks whether the two are equal, or looks for the left one in the right one."""
+        """Record that the code tests the two values for equality, or looks for the left in the right."""
         if left is right:  # as in `x != x`
             self.asked_about(left, math.nan)
         for one, other in ((left, right), (right, left)):
@@ -118,7 +124,7 @@ class Probes:
                 )
 
     def encoded(self, value: Value, categories: Collection[object]) -> None:
-        """The code gives the value to a model that knows these categories."""
+        """Record that the code passes the value to a model that knows these categories."""
         for name in self._inputs_that_are(value):
             self.named[name].update(dict.fromkeys(each for each in categories if each is not None))
 
@@ -141,7 +147,7 @@ def _constants(value: Value) -> Iterator[Any]:
 
 
 def _is_special(constant: object) -> bool:
-    """Return whether it stands for a missing or an infinite value."""
+    """Return whether the constant stands for a missing or an infinite value."""
     if isinstance(constant, str) and not isinstance(constant, enum.Enum):
         return constant.strip().lower() in _MISSING
     return constant is None or (type(constant) is float and not math.isfinite(constant))

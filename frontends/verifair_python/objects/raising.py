@@ -1,6 +1,7 @@
 """Raising and catching exceptions on the machine.
 
-What travels to a handler is a `Record` of the class. It holds the instance only if the program made one.
+An exception travels to its handler as a `Record` of its class. Its field "instance" holds the exception
+object, if the program made one and a handler may see it.
 """
 
 from collections.abc import Callable
@@ -17,22 +18,24 @@ from verifair_python.objects.run import Run
 
 @dataclass
 class RaisedExceptions:
-    """Each raised exception that has attributes of its own, with the tests that lead to it."""
+    """Each raised exception that has attributes of its own, with the conditions that lead to it."""
 
     records: list[tuple[Record, list[Term]]] = field(default_factory=list)
 
 
 def as_raised(run: Run, value: Value) -> Record:
+    """Return the record that `raise value` sends to a handler. A class is instantiated first."""
     value = run.call(value) if issubclass(held(value, type) or object, BaseException) else value
     cls = special_methods.instance_class(run, value)
     if not (cls and issubclass(cls, BaseException)):
-        raise unsupported("raising anything but an exception")
+        raise unsupported("raising a value that is not an exception")
     if isinstance(record := run.heap.content(value), Record) and record.fields.keys() != {"args"}:
         run.state(RaisedExceptions).records.append((record, run.machine.conditions))
     return Record(cls, {"instance": value} if run.machine.is_handling else {})
 
 
 def instance_of(run: Run, exception: Record) -> Value:
+    """Return the exception object for a raised record, making one if the program did not."""
     given = exception.fields.get("instance", UNBOUND)
     return run.machine.cases(
         given, lambda option: run.heap.new(Record(exception.cls, {})) if option is UNBOUND else option
@@ -45,7 +48,7 @@ def attempt(
     handle: Callable[[Record], Value | None],
     otherwise: Callable[[Value], Value | None] = lambda value: value,
 ) -> Value:
-    """Gives each exception of the body to `handle`, and its value to `otherwise`."""
+    """Run the body, and pass each exception that it raises to `handle`, and its value to `otherwise`."""
     machine, caught = run.machine, Label()
 
     def guarded() -> Value | None:
@@ -62,6 +65,7 @@ def attempt(
 
 
 def except_for(run: Run, body: Body, kinds: type | tuple[type, ...], instead: Body) -> Value:
+    """Return the body's value, or that of `instead` where the body raises one of these kinds."""
     machine = run.machine
     return attempt(
         run,
@@ -71,11 +75,12 @@ def except_for(run: Run, body: Body, kinds: type | tuple[type, ...], instead: Bo
 
 
 def classes_in(value: Value) -> tuple[type, ...]:
+    """Return the exception classes that an `except` clause names."""
     try:
         real = constant(value)
     except NotConstant:
         real = None
     listed = real if isinstance(real, tuple) else (real,)
     if not all(type(cls) is type and issubclass(cls, BaseException) for cls in listed):
-        raise unsupported("catching anything but fixed exception classes")
+        raise unsupported("an `except` clause that does not name fixed exception classes")
     return listed

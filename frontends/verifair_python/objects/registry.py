@@ -21,9 +21,10 @@ from verifair_python.objects.run import Run
 
 Model = Callable[..., Value | None]
 
-_BY_IDENTITY: dict[
-    int, tuple[object, Model]
-] = {}  # holding the function keeps its identity from being reused
+SUBSET_HINT = "see docs/reference/python-subset.md for what is supported"
+
+# Holding the function keeps its id from being reused.
+_BY_IDENTITY: dict[int, tuple[object, Model]] = {}
 _BY_NAME: dict[str, dict[str, Model]] = {}  # by the function's name, and then by its module's
 _BY_METHOD: dict[tuple[type, str], Model] = {}
 _FINDERS: list[Callable[[object], Model | None]] = []
@@ -72,11 +73,13 @@ def on_start(starter: Callable[[Run], None]) -> Callable[[Run], None]:
 
 
 def start(run: Run) -> None:
+    """Prepare a new run with every function that `on_start` has registered."""
     for starter in _STARTERS:
         starter(run)
 
 
 def model_of(real: object) -> Model | None:
+    """Return the model of a real function or class, or None if it has none."""
     if found := _BY_IDENTITY.get(id(real)):
         return found[1]
     if not callable(real):
@@ -89,10 +92,12 @@ def model_of(real: object) -> Model | None:
 
 
 def call_model(run: Run, model: Model, name: str, args: list[Value], keywords: Keywords) -> Value:
+    """Return the result of a model, or refuse the call if the arguments do not fit its signature."""
     try:
         _signature(model).bind(run, *args, **keywords)
     except TypeError:
-        raise VerifairError("unsupported-call", f"`{name}` with these arguments is not supported") from None
+        message = f"`{name}` with these arguments is not supported"
+        raise VerifairError("unsupported-call", message, SUBSET_HINT) from None
     return model(run, *args, **keywords) or NONE
 
 
@@ -102,14 +107,12 @@ _signature = functools.lru_cache(maxsize=512)(inspect.signature)
 def call_method(run: Run, method: BuiltinMethod, args: list[Value], keywords: Keywords) -> Value:
     name = f"{method.cls.__name__}.{method.name}"
     if (model := _BY_METHOD.get((method.cls, method.name))) is None:
-        raise VerifairError(
-            "unsupported-call", f"`{name}` is not supported", "docs/python-subset.md lists what is"
-        )
+        raise VerifairError("unsupported-call", f"`{name}` is not supported", SUBSET_HINT)
     return call_model(run, model, name, [method.receiver, *args], keywords)
 
 
 def elementwise(model: Model) -> Model:
-    """Return the model of a function on single values, such that it also maps over a column of them."""
+    """Return the model extended from single values to columns, over which it maps."""
 
     @functools.wraps(model)
     def call(run: Run, /, *args: Value, **keywords: Value) -> Value | None:
@@ -122,7 +125,7 @@ def elementwise(model: Model) -> Model:
 
 
 def probing(model: Model, *special: object) -> Model:
-    """Return the model of a function such as `isnan`, which tests its argument for the special values."""
+    """Return the model extended to record that it tests for the special values, as `isnan` does for NaN."""
 
     @functools.wraps(model)
     def call(run: Run, value: Value, /) -> Value | None:

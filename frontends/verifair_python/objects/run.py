@@ -1,4 +1,4 @@
-"""All that a library model may ask of the interpreter."""
+"""The protocol through which a library model uses the interpreter."""
 
 import ast
 from collections.abc import Sequence
@@ -28,8 +28,8 @@ class Run(Protocol):
     heap: Heap
     codebase: Codebase
     escapes: Escapes
-    guesses: InferredTypes  # told how inputs without annotations are used
-    probes: Probes  # told which values the code tests its inputs for
+    guesses: InferredTypes  # learns how inputs without annotations are used
+    probes: Probes  # records which values the code tests its inputs for
     stack: list[FunctionNode]  # the user's functions that are running
     draws: Draws | None  # set for a population, which alone may draw
 
@@ -60,7 +60,7 @@ class Run(Protocol):
     def get_attribute(self, owner: Value, name: str, /) -> Value: ...
 
     def set_attribute(self, owner: Value, name: str, value: Value, initializing: bool = False, /) -> None:
-        """Set an attribute. `initializing` passes over the guard of a frozen dataclass."""
+        """Set an attribute. With `initializing`, even a frozen dataclass accepts it."""
 
     def get_item(self, container: Value, key: Value, /) -> Value: ...
 

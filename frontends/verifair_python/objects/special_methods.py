@@ -13,12 +13,13 @@ from verifair_python.objects.run import Run
 
 
 def instance_class(run: Run, value: Value) -> type | None:
-    """For an instance, and not for any other value."""
+    """Return the class of an instance on the heap, or None for any other value."""
     content = run.heap.content(value) if isinstance(value, Atom) else None
     return content.cls if isinstance(content, Record) else None
 
 
 def classes_among(run: Run, *values: Value) -> list[type]:
+    """Return the classes of all the instances that these values may be."""
     options = (
         option
         for value in values
@@ -29,12 +30,12 @@ def classes_among(run: Run, *values: Value) -> list[type]:
 
 
 def is_defined(run: Run, value: Value, name: str) -> bool:
-    """Whether the value may be an instance with that method."""
+    """Return whether the value may be an instance whose class has the method."""
     return any(classes.lookup(cls, name) is not classes.MISSING for cls in classes_among(run, value))
 
 
 def method(run: Run, value: Value, name: str) -> Value | None:
-    """One that the class defines in Python."""
+    """Return the bound method if the value is an instance whose class defines it in Python, or else None."""
     if (cls := instance_class(run, value)) is None:
         return None
     run.escapes.check_attribute(cls, name)
@@ -49,21 +50,23 @@ def method(run: Run, value: Value, name: str) -> Value | None:
 
 
 def called(run: Run, value: Value, name: str, *args: Value) -> Value | None:
-    """The result of the method, if there is one."""
+    """Call the special method and return its result, or return None if the value does not define it."""
     found = method(run, value, name)
     return found and run.call(found, args)
 
 
 def giving(run: Run, result: Value, sort: type, name: str) -> Any:
+    """Return the result of the special method `name`, and refuse if it may not be of the type `sort`."""
     if (
         holds_for(run.terms, result, lambda option: isinstance(option, Term) and option.sort is sort)
         is not run.terms.true
     ):
-        raise unsupported(f"a `{name}` that may give anything but a `{sort.__name__}`")
+        raise unsupported(f"a `{name}` that may return another type", f"wrap its result in {sort.__name__}()")
     return result
 
 
 def size(run: Run, value: Value) -> Term | None:
+    """Return `len(value)` by the value's own `__len__`, or None if it has none."""
     if (result := called(run, value, "__len__")) is None:
         return None
     count: Term = giving(run, result, int, "__len__")
@@ -73,6 +76,7 @@ def size(run: Run, value: Value) -> Term | None:
 
 
 def truth(run: Run, value: Value) -> Term | None:
+    """Return the value's truth by its own `__bool__` or `__len__`, or None if it has neither."""
     if result := called(run, value, "__bool__"):
         return operators.as_term(giving(run, result, bool, "__bool__"))
     count = size(run, value)

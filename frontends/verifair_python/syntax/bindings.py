@@ -1,4 +1,4 @@
-"""Which names a piece of syntax binds."""
+"""Finds the names that a piece of syntax binds."""
 
 import ast
 from collections.abc import Iterable
@@ -8,13 +8,16 @@ FunctionNode: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
 class Bindings(NamedTuple):
+    """The variables of a body of code, and what it does that affects how long they live."""
+
     local: tuple[str, ...]
     declared_global: frozenset[str]
-    captures: bool  # whether something made here can read these variables after the code has ended
+    captures: bool  # whether a closure or generator may read these variables after the code has ended
     suspends: ast.AST | None  # a `yield` or `await`
 
 
 def parameters(arguments: ast.arguments) -> list[ast.arg]:
+    """Return all the parameters of a function, in the order of its signature."""
     listed = [
         *arguments.posonlyargs,
         *arguments.args,
@@ -32,6 +35,7 @@ def function_bindings(node: FunctionNode) -> Bindings:
 
 
 def bindings(body: Iterable[ast.AST], given: Iterable[str] = ()) -> Bindings:
+    """Return what a body binds, with the names in `given`. Nested functions and classes are not entered."""
     names = dict.fromkeys(given)
     declared: dict[type, set[str]] = {ast.Global: set(), ast.Nonlocal: set()}
     captures, suspends = False, None

@@ -10,7 +10,7 @@ ARE_LAZY = sys.version_info >= (3, 14)
 
 
 def is_annotator(function: types.FunctionType) -> bool:
-    """Return whether CPython made the function, to evaluate some annotations with."""
+    """Return whether CPython generated the function to evaluate lazy annotations."""
     return ARE_LAZY and function.__code__.co_name == "__annotate__"
 
 
@@ -30,7 +30,10 @@ def evaluate_calls_in(statement: ast.stmt, namespace: Mapping[str, Any]) -> None
 
 
 def annotations_of(owner: Any) -> dict[str, Any]:
-    """Return its own annotations, and none that a class inherits. A name that is not defined stays quoted."""
+    """Return the annotations of a function or class, without inherited ones.
+
+    A name that is not defined stays a forward reference.
+    """
     if sys.version_info >= (3, 14):
         import annotationlib
 

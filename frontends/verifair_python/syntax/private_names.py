@@ -1,4 +1,4 @@
-"""Private names: inside `class C`, Python reads `__x` as `_C__x`."""
+"""Name mangling: inside `class C`, Python reads `__x` as `_C__x`."""
 
 import ast
 
@@ -12,7 +12,10 @@ def _is_private(name: str) -> bool:
 
 
 def mangle(tree: ast.AST) -> None:
-    """Rewrites the tree, which then compiles to the same code. Other ways to bind such a name are refused."""
+    """Mangle the private names in the tree, in place. The tree still compiles to the same code.
+
+    This covers variables, attributes and parameters. `check_not_private` refuses other ways to bind one.
+    """
     pending = [(tree, "")]
     while pending:
         node, owner = pending.pop()
@@ -26,9 +29,10 @@ def mangle(tree: ast.AST) -> None:
 
 
 def check_not_private(name: str) -> None:
+    """Refuse to bind a private name that `mangle` has not rewritten, as `def` or `import` would."""
     if _is_private(name):
         raise VerifairError(
             "unsupported-syntax",
             f"binding the private name `{name}` in this way is not supported",
-            "use one underscore",
+            "start the name with one underscore, not two",
         )

@@ -1,4 +1,4 @@
-"""A parsed source file, and places in it."""
+"""Reads and parses source files, and finds the place of a node in them."""
 
 import ast
 import functools
@@ -18,6 +18,8 @@ MAX_SOURCE_BYTES = 5_000_000
 
 
 class Source:
+    """The text and syntax tree of one file, with its private names mangled."""
+
     def __init__(self, path: str, text: str) -> None:
         self.path = path
         self.name = _short(path)
@@ -34,7 +36,7 @@ class Source:
         return {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
 
     def site(self, node: ast.AST) -> tuple[Span]:
-        """The first line of a node, in the form that `Terms.here` takes."""
+        """Return the span of a node's first line, in the tuple that `Terms.here` takes."""
         site = self._spans.get(node)
         if site is None:
             assert isinstance(node, ast.expr | ast.stmt | ast.arg | ast.excepthandler | ast.pattern)
@@ -49,7 +51,7 @@ class Source:
 
     @contextmanager
     def compiling(self) -> Iterator[None]:
-        """Turns whatever CPython's compiler rejects into an error with a place."""
+        """Turn whatever CPython's compiler rejects inside the block into a `VerifairError`."""
         try:
             with ignored_warnings():
                 yield
@@ -67,7 +69,7 @@ class Source:
 
 
 def read_source(path: str) -> Source:
-    """Decodes the file as Python does: by its byte order mark or coding line, or else as UTF-8."""
+    """Read and parse a file. As in Python, it is UTF-8 unless its coding line says otherwise."""
     try:
         with open(path, "rb") as file:
             data = noted("source", path, file.read(MAX_SOURCE_BYTES + 1))
@@ -91,7 +93,7 @@ def read_source(path: str) -> Source:
 
 
 def _characters(line: str, offset: int | None) -> int:
-    """`ast` counts columns in bytes."""
+    """Return the column in characters for one of `ast`'s offsets, which count bytes."""
     if offset is None:
         return len(line.rstrip())
     return offset if line.isascii() else len(line.encode()[:offset].decode(errors="ignore"))
@@ -103,7 +105,10 @@ def _short(path: str) -> str:
 
 
 def quoted_expression(text: str) -> tuple[Source, ast.expr | None]:
-    """Parses an annotation in quotes. The node is None unless it is a single expression."""
+    """Parse a quoted annotation, and return its source and node.
+
+    The node is None unless it is one expression.
+    """
     source = Source("<annotation>", f"({text})")
     statement, *rest = source.tree.body
     if rest or any(isinstance(node, ast.Yield | ast.YieldFrom) for node in ast.walk(statement)):

@@ -1,1 +1,1 @@
-"""Python values whose parts are terms."""
+"""Symbolic values: Python's containers, records and library scalars, with terms as their leaves."""

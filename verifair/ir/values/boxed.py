@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import decimal
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,17 +25,25 @@ _BEFORE_MARCH = 305  # the days from March 1 of year 0 to the day before ordinal
 
 
 class Form(NamedTuple):
-    """What is known of a decimal beforehand."""
+    """Static limits on a decimal's digits and scale.
 
-    reach: float  # bounds its digits and its exponent; infinite if it may be NaN or infinite
-    denominator: int = 0  # if not 0, its value is its second term over this
-    rounded_from: int = 0  # if not 0, it is only that fraction rounded, and told from it beyond this size
+    For a price from 0.00 to 999.99, `reach` is 7 (five digits and two places) and `denominator` is 100.
+    """
+
+    reach: float  # at least len(digits) + abs(exponent); infinite if it may be NaN or infinite
+    denominator: int = 0  # if not 0, the value is the units divided by this
+    # If not 0, the value is that fraction rounded to the precision, with a relative error below 1 / this.
+    rounded_from: int = 0
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Boxed:
-    """A decimal is its text, and perhaps its units. A date is its ordinal, year, month and day,
-    and so is a `datetime` at midnight."""
+    """An immutable value of a library class, held as a few terms.
+
+    A decimal has its text and, where possible, its units: 1.50 is "1.50" and 150. A date, or a `datetime` at
+    midnight, has its ordinal, year, month and day. A `timedelta` has its days, and a NumPy scalar its
+    `.item()`.
+    """
 
     cls: type
     terms: tuple[Term, ...]
@@ -42,6 +51,7 @@ class Boxed:
 
     @property
     def is_exact(self) -> bool:
+        """Whether this is a decimal that exactly equals its units divided by its denominator."""
         return bool(self.form and self.form.denominator and not self.form.rounded_from)
 
 
@@ -54,6 +64,7 @@ def is_numpy(value: object) -> TypeGuard[Boxed]:
 
 
 def merged(terms: Terms, condition: Term, then: Boxed, otherwise: Boxed) -> Boxed:
+    """Return the value that is `then` where the condition holds, and `otherwise` elsewhere."""
     if not (then.form and otherwise.form):
         return Boxed(
             then.cls,
@@ -70,7 +81,7 @@ def merged(terms: Terms, condition: Term, then: Boxed, otherwise: Boxed) -> Boxe
 
 
 def aligned(terms: Terms, left: Boxed, right: Boxed) -> tuple[Term, Term, int]:
-    """The units of two decimals, over one denominator."""
+    """Return the units of two decimals over a common denominator, and that denominator."""
     assert left.form and right.form
     common = math.lcm(left.form.denominator, right.form.denominator)
     return (
@@ -81,6 +92,7 @@ def aligned(terms: Terms, left: Boxed, right: Boxed) -> tuple[Term, Term, int]:
 
 
 def lifted(terms: Terms, real: Any) -> Boxed | None:
+    """Return a real object as a constant `Boxed`, or None if it cannot be held as one."""
     if isinstance(real, decimal.Decimal):
         return decimal_constant(terms, type(real), decimal.Decimal(real))
     if type(real) is datetime.date or (
@@ -95,6 +107,7 @@ def lifted(terms: Terms, real: Any) -> Boxed | None:
 
 
 def decimal_constant(terms: Terms, cls: type, number: decimal.Decimal) -> Boxed:
+    """Return a real decimal as a constant. It has units unless it is very long or not finite."""
     text, (sign, digits, exponent) = terms.const(text_of(number)), number.as_tuple()
     if not isinstance(exponent, int):
         return Boxed(cls, (text,), Form(math.inf))
@@ -105,11 +118,13 @@ def decimal_constant(terms: Terms, cls: type, number: decimal.Decimal) -> Boxed:
 
 
 def text_of(number: decimal.Decimal) -> str:
-    """It holds the sign, the digits and the exponent, whatever the context."""
+    """Return text that keeps the sign, digits and exponent, and does not depend on the context."""
     return str(number).replace("e", "E")
 
 
 def decimal_of_units(terms: Terms, units: Term, places: int) -> Boxed:
+    """Return the decimal `units / 10**places`, with exactly that many places."""
+
     def spell(count: int) -> str:
         sign, digits, _ = decimal.Decimal(count).as_tuple()
         return text_of(decimal.Decimal((sign, digits, -places)))
@@ -119,11 +134,16 @@ def decimal_of_units(terms: Terms, units: Term, places: int) -> Boxed:
     return Boxed(decimal.Decimal, (terms.apply(op, units), units), Form(digits + places, 10**places))
 
 
-def date_of_ordinal(terms: Terms, ordinal: Term) -> Boxed:
-    """With years that start in March, so that the leap day comes last."""
+def _floor_divide(terms: Terms, number: Term, divisor: int) -> Term:
+    return terms.apply(ops.FLOORDIV, number, terms.const(divisor))
 
-    def over(number: Term, divisor: int) -> Term:
-        return terms.apply(ops.FLOORDIV, number, terms.const(divisor))
+
+def date_of_ordinal(terms: Terms, ordinal: Term) -> Boxed:
+    """Return the date with this ordinal.
+
+    The arithmetic uses years that start in March, so that the leap day comes last.
+    """
+    over = functools.partial(_floor_divide, terms)
 
     def within(number: Term, period: int) -> Term:
         return terms.apply(ops.MOD, number, terms.const(period))
@@ -142,9 +162,8 @@ def date_of_ordinal(terms: Terms, ordinal: Term) -> Boxed:
 
 
 def date_of_parts(terms: Terms, year: Term, month: Term, day: Term) -> Boxed:
-    def over(number: Term, divisor: int) -> Term:
-        return terms.apply(ops.FLOORDIV, number, terms.const(divisor))
-
+    """Return the date with this year, month and day, which the caller has checked to be valid."""
+    over = functools.partial(_floor_divide, terms)
     years = terms.sub(year, terms.indicator(terms.le(month, 2)))
     months = terms.apply(ops.MOD, terms.add(month, 9), terms.const(12))
     leaps = terms.add(terms.sub(over(years, 4), over(years, 100)), over(years, 400))
@@ -153,7 +172,7 @@ def date_of_parts(terms: Terms, year: Term, month: Term, day: Term) -> Boxed:
 
 
 def real_of(value: Boxed, known: Sequence[Any]) -> Any:
-    """From the values of its terms."""
+    """Return the real object that a boxed value is when its terms have the `known` values."""
     cls: Any = value.cls
     if value.form:
         return decimal.Decimal.__new__(value.cls, known[0])

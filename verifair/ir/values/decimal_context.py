@@ -10,6 +10,7 @@ TRAPS = (decimal.InvalidOperation, decimal.DivisionByZero, decimal.Overflow)
 
 
 def context_with(precision: int, rounding: str) -> decimal.Context:
+    """Return a context with this precision and rounding, and with Python's default limits and traps."""
     return decimal.Context(precision, rounding, -999_999, 999_999, 1, 0, [], list(TRAPS))
 
 
@@ -18,6 +19,7 @@ _USUAL_CONTEXT = context_with(*DEFAULT_CONTEXT)
 
 
 def is_modeled(context: decimal.Context) -> bool:
+    """Return whether the context differs from Python's default in precision and rounding at most."""
     return bool(_FIXED_SETTINGS(context) == _FIXED_SETTINGS(_USUAL_CONTEXT))
 
 

@@ -1,4 +1,4 @@
-"""Outcomes as plain Python data that `==` compares the way outcomes are compared."""
+"""Converts outcomes to plain Python data, on which `==` tells whether two outcomes are the same."""
 
 import dataclasses
 import sys
@@ -22,7 +22,7 @@ class _Record:
 
 
 def comparable(real: Any) -> Any:
-    """NaN equals NaN, and records compare by their class and by every attribute."""
+    """Return a copy under which NaN equals NaN, and records compare by class and by every attribute."""
     if (isinstance(real, float) and real != real) or (isinstance(real, Decimal) and real.is_nan()):
         return _NAN
     if (attributes := attributes_of(real)) is not None:
@@ -38,7 +38,7 @@ def comparable(real: Any) -> Any:
 
 
 def predicted(value: Value, known: Mapping[Term, Any]) -> Any:
-    """What `comparable` should give for the real value, from the values of its terms."""
+    """Return what `comparable` should give for the real value, when its terms have the `known` values."""
     if isinstance(value, Term):
         return comparable(known[value])
     if isinstance(value, Atom):
@@ -58,9 +58,9 @@ def predicted(value: Value, known: Mapping[Term, Any]) -> Any:
 
 
 def with_parts(real: Any, change: Callable[[Any], Any], cls: type | None = None) -> Any:
-    """Return a copy of a container or record, with each direct part changed. Anything else stays as it is.
+    """Return a copy of a container or record with `change` applied to each direct part.
 
-    `cls` is the class of the copy, if that is to be another. No constructor is run.
+    Any other object is returned as it is. `cls` gives the copy another class. No constructor is run.
     """
     cls = cls or type(real)
     if cls is dict:

@@ -1,4 +1,4 @@
-"""What can be told of a class by looking at it: its fields, and how its instances compare."""
+"""Inspects real record classes, such as dataclasses, for their fields and for how they compare."""
 
 import dataclasses
 import types
@@ -6,11 +6,12 @@ from typing import Any
 
 
 def is_pydantic(cls: type) -> bool:
+    """Return whether the class is a pydantic model, without importing pydantic."""
     return any(base.__name__ == "BaseModel" and base.__module__ == "pydantic.main" for base in cls.__mro__)
 
 
 def field_names(cls: Any) -> list[str] | None:
-    """For a dataclass or a pydantic model, which as outcomes compare by their fields."""
+    """Return the field names of a dataclass or pydantic model, or None for any other class."""
     if dataclasses.is_dataclass(cls):
         return [field.name for field in dataclasses.fields(cls)]
     return list(cls.model_fields) if is_pydantic(cls) else None
@@ -33,7 +34,7 @@ def attributes_of(record: Any) -> dict[str, Any] | None:
 
 
 def is_generated(function: object) -> bool:
-    """Whether `dataclass` wrote the method."""
+    """Return whether `dataclass` generated the method."""
     return isinstance(function, types.FunctionType) and function.__code__.co_qualname.startswith(
         "__create_fn__"
     )
@@ -44,7 +45,10 @@ def compares_by_identity(cls: type) -> bool:
 
 
 def equals_only_records(cls: type) -> bool:
-    """Whether `==` and `!=` are Python's, a dataclass's or pydantic's, so that it equals no plain value."""
+    """Return whether `==` and `!=` come from `object`, `dataclass` or pydantic.
+
+    An instance of such a class never equals a plain value such as a number.
+    """
     return all(
         is_generated(method) or base.__module__ == "pydantic.main"
         for base in cls.__mro__[:-1]

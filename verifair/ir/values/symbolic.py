@@ -1,4 +1,9 @@
-"""Python values whose parts are terms, and how two of them merge where control flow joins."""
+"""Symbolic Python values, and how two of them merge where control flow joins.
+
+A bool, int, float or str is just a `Term`. Everything else is built from terms and from guards, which are
+boolean terms that say on which inputs a part is there. For example, `5 if c else None` is a `Choice` of 5
+under the guard `c` and None under `not c`.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +20,7 @@ from verifair.ir.values.boxed import Boxed
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Atom:
-    """One known object, taken whole: None, an enum member, a class, or a frontend's reference."""
+    """One known object that is not taken apart: None, an enum member, a class, or a frontend's reference."""
 
     obj: Any
 
@@ -37,21 +42,22 @@ class Items:
 
     @property
     def definite(self) -> bool:
+        """Whether every entry is present on every input, so that the length is fixed."""
         return all(entry.guard.is_const for entry in self.entries)
 
 
 @dataclass(eq=False, slots=True)
 class Table:
-    """A dict, or a set as its keys. Entries with equal keys never hold together."""
+    """A dict, or a set whose members are the keys. Two entries with equal keys are never both present."""
 
     cls: type
     entries: tuple[Entry, ...]
-    positions: dict[Hashable, tuple[int, ...]] | None = field(default=None, repr=False)  # a cache, by key
+    positions: dict[Hashable, tuple[int, ...]] | None = field(default=None, repr=False)  # cached by key
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Record:
-    """An instance of a class."""
+    """An instance of a class, held as its attributes."""
 
     cls: type
     fields: Mapping[str, Value]
@@ -59,7 +65,10 @@ class Record:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Choice:
-    """Values of different shapes, such as an int or None. Exactly one guard holds wherever it is read."""
+    """One of several values of different shapes, such as an int or None.
+
+    Exactly one guard holds on each input for which the value is read.
+    """
 
     alternatives: tuple[tuple[Term, Value], ...]
 
@@ -72,13 +81,17 @@ UNBOUND = Atom(object())  # a variable or field that has no value
 
 @dataclass
 class OpenKeys:
-    """The key of an entry that stands for all that an input dict may have beyond its known keys."""
+    """The key of a placeholder entry, which stands for the keys of an input dict that are not yet known.
+
+    The keys of an unannotated dict are inferred from the lookups that the code makes in it.
+    """
 
     name: str
-    ask: Callable[[Any, bool], None]  # told of each key that is looked up, and whether it may be missing
+    ask: Callable[[Any, bool], None]  # called with each key looked up, and whether it may be missing
 
 
 def is_open(entry: Entry) -> bool:
+    """Return whether the entry is the placeholder for the unknown keys of an input."""
     return isinstance(entry.key, Atom) and isinstance(entry.key.obj, OpenKeys)
 
 
@@ -87,23 +100,27 @@ def is_atom(value: Value, obj: object) -> bool:
 
 
 def scalar_or_atom(terms: Terms, obj: Any) -> Value:
+    """Return a real object as a constant term or boxed value if it can be one, and as an atom otherwise."""
     return terms.const(obj) if type(obj) in (bool, int, float, str) else boxed.lifted(terms, obj) or Atom(obj)
 
 
 def items(terms: Terms, cls: type, values: Iterable[Value]) -> Items:
+    """Return a list or tuple in which every value is always present."""
     return Items(cls, tuple(Entry(terms.true, value) for value in values))
 
 
 def present(entries: Iterable[Entry]) -> tuple[Entry, ...]:
-    """Drops the entries that are never there, so that a constant guard is always true."""
+    """Return the entries without those that are never present, so that a constant guard is always true."""
     return tuple(entry for entry in entries if entry.guard.value is not False)
 
 
 def alternatives(terms: Terms, value: Value) -> tuple[tuple[Term, Value], ...]:
+    """Return the (guard, value) pairs of a `Choice`, or a single pair for any other value."""
     return value.alternatives if isinstance(value, Choice) else ((terms.true, value),)
 
 
 def is_scalar(value: Value) -> bool:
+    """Return whether every alternative of the value is a term or an atom."""
     options = [option for _, option in value.alternatives] if isinstance(value, Choice) else [value]
     return all(isinstance(option, Term | Atom) for option in options)
 
@@ -113,18 +130,19 @@ def is_constant(value: object, sort: type) -> TypeGuard[Term]:
 
 
 def is_unbound(terms: Terms, value: Value) -> Term:
+    """Return the condition under which a variable or field has no value."""
     return holds_for(terms, value, lambda option: option is UNBOUND)
 
 
 def holds_for(terms: Terms, value: Value, test: Callable[[Value], bool]) -> Term:
-    """Where the value is one of the alternatives that pass the test."""
+    """Return the condition under which the value is an alternative that passes the test."""
     options = alternatives(terms, value)
     passing = [guard for guard, option in options if test(option)]
     return terms.true if len(passing) == len(options) else terms.or_(*passing)
 
 
 def one_of(terms: Terms, options: Iterable[tuple[Term, Value]]) -> Value:
-    """The value that is each option under its guard. The guards exclude each other."""
+    """Return the value that equals each option under its guard. The guards must exclude each other."""
     by_shape: dict[Hashable, tuple[Term, Value]] = {}
     for outer, option in options:
         for inner, value in alternatives(terms, option):
@@ -142,7 +160,7 @@ def _choice(options: list[tuple[Term, Value]]) -> Value:
 
 
 def _shape(value: Value) -> Hashable:
-    """Values of one shape merge part by part; others stay apart in a `Choice`."""
+    """Return a key that is equal for values that merge part by part. Others stay apart in a `Choice`."""
     assert not isinstance(value, Choice)
     if isinstance(value, Term):
         return value.sort
@@ -150,7 +168,7 @@ def _shape(value: Value) -> Hashable:
 
 
 def merge(terms: Terms, condition: Term, then: Value, otherwise: Value) -> Value:
-    """The value that is `then` where the condition holds, and `otherwise` elsewhere."""
+    """Return the value that is `then` where the condition holds, and `otherwise` elsewhere."""
     if then is otherwise or condition is terms.true:
         return then
     if condition is terms.false:
@@ -199,7 +217,10 @@ def _merge_alike(terms: Terms, condition: Term, then: Value, otherwise: Any) -> 
 def _merge_entries(
     terms: Terms, condition: Term, left: tuple[Entry, ...], right: tuple[Entry, ...]
 ) -> tuple[Entry, ...]:
-    """Pairs entries up while their keys agree. Each side's order is kept, since iteration shows it."""
+    """Return the merged entries, paired up for as long as their keys agree.
+
+    Each side's order is kept, since iteration can observe it.
+    """
     merged = []
     for one, other in zip(left, right, strict=False):
         if one is other:
@@ -216,7 +237,7 @@ def _merge_entries(
 
 
 def parts(value: Value) -> list[Value]:
-    """The values and guards directly inside a value."""
+    """Return the values and guards directly inside a value."""
     if isinstance(value, Items | Table):
         return [part for entry in value.entries for part in entry]
     if isinstance(value, Record):
@@ -229,7 +250,7 @@ def parts(value: Value) -> list[Value]:
 
 
 def walk(value: Value) -> list[Value]:
-    """The value and all that is inside it, each once."""
+    """Return the value and everything inside it, each once."""
     seen = {value: None}
     pending = [value]
     while pending:
@@ -240,7 +261,11 @@ def walk(value: Value) -> list[Value]:
 
 
 def checked_unfolded(value: Value) -> None:
-    """CPython compares, hashes and prints a shared part once for each way to reach it."""
+    """Raise `TooLarge` if the value is too big once each shared part is counted wherever it occurs.
+
+    CPython compares, hashes and prints a shared part once for each way to reach it, which can take
+    exponential time.
+    """
     sizes: dict[Value, int] = {}
 
     def size(part: Value) -> int:
@@ -259,7 +284,7 @@ def terms_in(value: Value) -> list[Term]:
 
 
 def is_same(left: Value, right: Value) -> bool:
-    """Whether two values are built alike from the same terms."""
+    """Return whether two values have the same structure and the same terms."""
     if isinstance(left, Term) or type(left) is not type(right):
         return left is right
     alike = isinstance(left, Choice) or _shape(left) == _shape(right)
@@ -268,7 +293,7 @@ def is_same(left: Value, right: Value) -> bool:
 
 
 def map_parts(value: Value, change: Callable[[Value], Any]) -> Value:
-    """A value of the same form, with each direct part changed."""
+    """Return a value of the same shape, with `change` applied to each direct part and guard."""
     if isinstance(value, Items | Table):
         return type(value)(value.cls, present(Entry(*map(change, entry)) for entry in value.entries))
     if isinstance(value, Record):
@@ -281,6 +306,7 @@ def map_parts(value: Value, change: Callable[[Value], Any]) -> Value:
 
 
 def replace_terms(value: Value, new: Mapping[Term, Term]) -> Value:
+    """Return the value with its terms replaced. `new` must have a replacement for every one of them."""
     done: dict[Value, Value] = {}
 
     def change(part: Value) -> Value:
@@ -296,7 +322,7 @@ class NotConstant(Exception):
 
 
 def constant(value: Value) -> Any:
-    """The Python object that a value is on every input."""
+    """Return the Python object that a value equals on every input, or raise `NotConstant`."""
     if isinstance(value, Atom):
         return value.obj
     if isinstance(value, Term) and value.is_const:
@@ -310,6 +336,7 @@ def constant(value: Value) -> Any:
 
 
 def type_of(value: Value) -> type:
+    """Return the Python type of a value, which must not be a `Choice`."""
     assert not isinstance(value, Choice)
     if isinstance(value, Term):
         return value.sort
@@ -317,4 +344,5 @@ def type_of(value: Value) -> type:
 
 
 def keyed_by_name(terms: Terms, fields: Mapping[str, Value]) -> Table:
+    """Return a dict whose keys are the names of the fields."""
     return Table(dict, tuple(Entry(terms.true, part, terms.const(name)) for name, part in fields.items()))
