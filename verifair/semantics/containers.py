@@ -26,9 +26,9 @@ from verifair.semantics.boxed_types import boxed_type
 from verifair.semantics.equality import candidates, constant_key, key_positions, plain, same_item
 from verifair.semantics.machine import Machine
 from verifair.semantics.numbers import as_int
-from verifair.semantics.positions import element, hits, length, pick, positions
+from verifair.semantics.positions import element, is_at_index, length, pick, positions
 
-_CLOSE_IT = "annotate the input as a TypedDict or a dataclass"
+_ANNOTATE_HINT = "annotate the input as a TypedDict or a dataclass"
 
 
 def as_index(machine: Machine, value: Value) -> Term:
@@ -52,7 +52,7 @@ def as_index(machine: Machine, value: Value) -> Term:
 def checked_index(machine: Machine, sequence: Items, index: Term) -> Term:
     """Return the index counted from the start. The program raises IndexError where it is out of range."""
     terms, size = machine.terms, length(machine.terms, sequence.entries)
-    index = clamped_index(machine, index, size)
+    index = _from_start(machine, index, size)
     machine.throw_if(terms.or_(terms.lt(index, 0), terms.le(size, index)), IndexError)
     if not sequence.entries:
         machine.unreachable()
@@ -70,7 +70,7 @@ def item_at(machine: Machine, sequence: Items, index: Term) -> Value:
 def with_item_at(machine: Machine, sequence: Items, index: Term, value: Value) -> Items:
     """Return the sequence as it is after `sequence[index] = value`."""
     terms, entries = machine.terms, sequence.entries
-    found = hits(terms, entries, checked_index(machine, sequence, index))
+    found = is_at_index(terms, entries, checked_index(machine, sequence, index))
     changed = (
         entry if hit is terms.false else entry._replace(value=merge(terms, hit, value, entry.value))
         for hit, entry in zip(found, entries, strict=True)
@@ -94,7 +94,7 @@ def joined(cls: type, *runs: tuple[Entry, ...]) -> Items:
     return Items(cls, sum(runs, ()))
 
 
-def clamped_index(machine: Machine, index: Term, size: Term) -> Term:
+def _from_start(machine: Machine, index: Term, size: Term) -> Term:
     """Return the index counted from the start. It may lie outside the sequence."""
     return machine.terms.ite(machine.terms.lt(index, 0), machine.terms.add(index, size), index)
 
@@ -117,13 +117,13 @@ def sliced(
     *counts, size = positions(terms, entries)
     kept = []
     for count, entry in zip(counts, entries, strict=True):
-        after_start = terms.le(clamped_index(machine, start, size), count) if start else terms.true
-        before_stop = terms.lt(count, clamped_index(machine, stop, size)) if stop else terms.true
+        after_start = terms.le(_from_start(machine, start, size), count) if start else terms.true
+        before_stop = terms.lt(count, _from_start(machine, stop, size)) if stop else terms.true
         kept.append(entry._replace(guard=terms.and_(entry.guard, after_start, before_stop)))
     return Items(cls, present(kept))
 
 
-def matches(machine: Machine, table: Table, key: Value) -> dict[int, Term]:
+def matching_entries(machine: Machine, table: Table, key: Value) -> dict[int, Term]:
     """Return, by index, the condition under which each entry is present and has the key."""
     terms, found = machine.terms, {}
     for index in candidates(table, key):
@@ -143,9 +143,9 @@ def lookup(machine: Machine, table: Table, key: Value, may_miss: bool = False) -
     """
     if in_large_table := large_tables.find(machine.terms, table.entries, key):
         return in_large_table
-    found = matches(machine, table, key)
+    found = matching_entries(machine, table, key)
     for entry in filter(is_open, table.entries if table.positions is None else ()):
-        for name in _spellings(machine, key):
+        for name in _possible_keys(machine, key):
             stored = [e for e in table.entries if e.key is machine.terms.const(name)]
             if may_miss or machine.is_handling or not any(e.guard is machine.terms.true for e in stored):
                 entry.key.obj.ask(name, may_miss or machine.is_handling)  # type: ignore[union-attr]
@@ -153,7 +153,7 @@ def lookup(machine: Machine, table: Table, key: Value, may_miss: bool = False) -
     return _any_match(machine, key, found), value
 
 
-def _spellings(machine: Machine, key: Value) -> list[Any]:
+def _possible_keys(machine: Machine, key: Value) -> list[Any]:
     """Return every value that the key can take, or refuse if they cannot be listed."""
     options = [plain(machine.terms, option) for _, option in alternatives(machine.terms, key)]
     names: list[Any] = [
@@ -161,7 +161,7 @@ def _spellings(machine: Machine, key: Value) -> list[Any]:
         for option in options
     ]
     if not all(names):
-        raise unsupported("a computed key into an input whose keys are inferred", _CLOSE_IT)
+        raise unsupported("a computed key into an input whose keys are inferred", _ANNOTATE_HINT)
     return [name for values in names for name in values]
 
 
@@ -174,7 +174,7 @@ def check_closed(container: Items | Table) -> None:
     """Refuse a dict whose keys are inferred, for an operation that needs all of its keys."""
     for entry in filter(is_open, container.entries if isinstance(container, Table) else ()):
         name = constant(entry.key).name
-        hint = f"{_CLOSE_IT}; for a list, state its length, as in --domain {name}.length=0..3"
+        hint = f"{_ANNOTATE_HINT}; for a list, state its length, as in --domain {name}.length=0..3"
         raise unsupported(f"using all of `{name}`, whose keys are inferred,", hint)
 
 
@@ -194,7 +194,7 @@ def _any_match(machine: Machine, key: Value, found: dict[int, Term]) -> Term:
 def with_key(machine: Machine, table: Table, key: Value, value: Value) -> Table:
     """Return the table as it is after `table[key] = value`."""
     terms, entries = machine.terms, list(table.entries)
-    found = matches(machine, table, key)
+    found = matching_entries(machine, table, key)
     for index, match in found.items():
         whenever_present = terms.true if match is entries[index].guard else match
         entries[index] = entries[index]._replace(

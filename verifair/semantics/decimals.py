@@ -22,7 +22,7 @@ from verifair.ir.values.boxed import (
     LONG_INTEGERS,
     Boxed,
     Form,
-    aligned,
+    aligned_units,
     decimal_constant,
     decimal_of_units,
     is_decimal,
@@ -60,12 +60,12 @@ def parsed(text: str) -> Decimal:
     return Decimal("NaN" if text[0] == "!" else text)
 
 
-def _form(number: Boxed) -> Form:
+def _bounds(number: Boxed) -> Form:
     assert number.form is not None
     return number.form
 
 
-def _computed(
+def _opaque_operation(
     machine: Machine,
     key: tuple[Any, ...],
     function: Callable[..., Decimal],
@@ -115,7 +115,9 @@ def by_context(
     def function(context: decimal.Context, *texts: str) -> Any:
         return getattr(context, name)(*map(parsed, texts))
 
-    return _computed(machine, (name,), function, [operand.terms[0] for operand in operands], reach, may_fail)
+    return _opaque_operation(
+        machine, (name,), function, [operand.terms[0] for operand in operands], reach, may_fail
+    )
 
 
 def read_off(
@@ -167,7 +169,7 @@ def from_text(machine: Machine, text: Term) -> Boxed:
     is_finite = source is not None and source.sort is float and source.range.finite
     if text.range.choices and not text.is_const and len(text.range.choices) <= FEW_VALUES:
         return machine.for_each(text, text.range.choices, lambda choice: from_text(machine, choice))  # type: ignore[return-value]
-    return _computed(
+    return _opaque_operation(
         machine,
         ("parse",),
         lambda context, value: Decimal(value, context),
@@ -181,7 +183,7 @@ def _with_units(result: Boxed, units: Term, denominator: int, precision: int) ->
     """Return the result with its units attached, if they fit in the precision and so were not rounded."""
     if len(result.terms) > 1 or not units.range.magnitude < 10**precision:
         return result
-    return Boxed(Decimal, (result.terms[0], units), _form(result)._replace(denominator=denominator))
+    return Boxed(Decimal, (result.terms[0], units), _bounds(result)._replace(denominator=denominator))
 
 
 def arithmetic(machine: Machine, symbol: str, left: Any, right: Any) -> Value:
@@ -189,7 +191,7 @@ def arithmetic(machine: Machine, symbol: str, left: Any, right: Any) -> Value:
     if symbol not in _NAMES or any(isinstance(side, Term) and side.sort is float for side in (left, right)):
         machine.throw(TypeError)
     left, right = exactly(terms, left), exactly(terms, right)
-    precision, sizes = machine.decimal_context()[0], (_form(left).reach, _form(right).reach)
+    precision, sizes = machine.decimal_context()[0], (_bounds(left).reach, _bounds(right).reach)
     reach = (
         max(sizes) + 2
         if symbol in "+-"
@@ -205,20 +207,22 @@ def arithmetic(machine: Machine, symbol: str, left: Any, right: Any) -> Value:
         undefined = by_zero if symbol == "%" else terms.and_(by_zero, terms.eq(left.terms[1], 0))
         machine.throw_if(undefined, decimal.InvalidOperation)
         machine.throw_if(by_zero, decimal.DivisionByZero)
-        is_small = aligned(terms, left, right)[0].range.magnitude < 10**precision
+        is_small = aligned_units(terms, left, right)[0].range.magnitude < 10**precision
         may_fail = () if symbol == "/" or is_small else may_fail
     result = by_context(machine, _NAMES[symbol], [left, right], reach, may_fail)
-    return _modeled(terms, symbol, left, right, result, precision) if both_exact else result
+    return _with_integer_model(terms, symbol, left, right, result, precision) if both_exact else result
 
 
-def _modeled(terms: Terms, symbol: str, left: Boxed, right: Boxed, result: Boxed, precision: int) -> Boxed:
+def _with_integer_model(
+    terms: Terms, symbol: str, left: Boxed, right: Boxed, result: Boxed, precision: int
+) -> Boxed:
     """Return the result of an operator on two exact decimals, with integer units where they can be found."""
     if not all(side.terms[1].range.bounded for side in (left, right)):
         return result
     if symbol == "*":
-        denominator = _form(left).denominator * _form(right).denominator
+        denominator = _bounds(left).denominator * _bounds(right).denominator
         return _with_units(result, terms.mul(left.terms[1], right.terms[1]), denominator, precision)
-    one, other, denominator = aligned(terms, left, right)
+    one, other, denominator = aligned_units(terms, left, right)
     if symbol in "+-":
         return _with_units(
             result, terms.add(one, other) if symbol == "+" else terms.sub(one, other), denominator, precision
@@ -227,7 +231,7 @@ def _modeled(terms: Terms, symbol: str, left: Boxed, right: Boxed, result: Boxed
         return result
     if symbol != "/":  # toward zero, unlike an int
         whole = terms.mul(
-            _divided(terms, one, abs(other.value), decimal.ROUND_DOWN), 1 if other.value > 0 else -1
+            _rounded_quotient(terms, one, abs(other.value), decimal.ROUND_DOWN), 1 if other.value > 0 else -1
         )
         units = whole if symbol == "//" else terms.sub(one, terms.mul(whole, other))
         return (
@@ -240,7 +244,7 @@ def _modeled(terms: Terms, symbol: str, left: Boxed, right: Boxed, result: Boxed
         power = next(10**places for places in range(divisor.bit_length() + 1) if 10**places % divisor == 0)
         return _with_units(result, terms.mul(one, power // divisor), power, precision)
     return Boxed(
-        Decimal, (result.terms[0], one), Form(_form(result).reach, divisor, max(1, 10 ** (precision - 2)))
+        Decimal, (result.terms[0], one), Form(_bounds(result).reach, divisor, max(1, 10 ** (precision - 2)))
     )
 
 
@@ -251,13 +255,13 @@ def _stands_for_its_fraction(number: Boxed, fineness: int) -> bool:
     multiple, and then was not rounded, or is at least 1 / (2 * d * fineness) away from each. The bound on the
     units ensures that rounding moved it by less than that.
     """
-    form = _form(number)
+    form = _bounds(number)
     return number.is_exact or bool(
         form.denominator and number.terms[1].range.magnitude * fineness < form.rounded_from
     )
 
 
-def _divided(terms: Terms, units: Term, divisor: int, rounding: str) -> Term:
+def _rounded_quotient(terms: Terms, units: Term, divisor: int, rounding: str) -> Term:
     """Return `units / divisor` rounded to an integer in one of `decimal`'s modes. The divisor is positive."""
 
     def over(number: Term, by: int) -> Term:
@@ -305,9 +309,9 @@ def quantized(machine: Machine, number: Boxed, exponent: int | None, rounding: s
     terms, (precision, usual) = machine.terms, machine.decimal_context()
     mode, scale, units = rounding or usual, 10 ** max(0, -(exponent or 0)), None
     if (exponent or 0) <= 0 and _stands_for_its_fraction(number, scale) and number.terms[1].range.bounded:
-        shared = math.gcd(scale, _form(number).denominator)
-        units = _divided(
-            terms, terms.mul(number.terms[1], scale // shared), _form(number).denominator // shared, mode
+        shared = math.gcd(scale, _bounds(number).denominator)
+        units = _rounded_quotient(
+            terms, terms.mul(number.terms[1], scale // shared), _bounds(number).denominator // shared, mode
         )
     fits = exponent is None or (units is not None and units.range.magnitude < 10**precision)
 
@@ -316,9 +320,9 @@ def quantized(machine: Machine, number: Boxed, exponent: int | None, rounding: s
             return parsed(text).to_integral_value(mode, context)
         return parsed(text).quantize(Decimal((0, (1,), exponent)), mode, context)
 
-    reach = _form(number).reach + 1
+    reach = _bounds(number).reach + 1
     reach = precision + abs(exponent) if exponent is not None and reach < math.inf else reach
-    result = _computed(
+    result = _opaque_operation(
         machine,
         ("quantize", exponent, mode),
         function,
@@ -333,22 +337,22 @@ def quantized(machine: Machine, number: Boxed, exponent: int | None, rounding: s
     )
 
 
-def negated(machine: Machine, name: str, number: Boxed) -> Boxed:
+def unary(machine: Machine, name: str, number: Boxed) -> Boxed:
     """Return the result of "minus", "plus" or "abs", each of which rounds to the context."""
-    terms, result = machine.terms, by_context(machine, name, [number], _form(number).reach + 1)
+    terms, result = machine.terms, by_context(machine, name, [number], _bounds(number).reach + 1)
     if not number.is_exact:
         return result
     units = number.terms[1]
     units = (
         numbers.absolute(terms, units) if name == "abs" else terms.mul(units, -1 if name == "minus" else 1)
     )
-    return _with_units(result, units, _form(number).denominator, machine.decimal_context()[0])
+    return _with_units(result, units, _bounds(number).denominator, machine.decimal_context()[0])
 
 
 def is_nan(terms: Terms, number: Boxed) -> Term:
     return (
         terms.false
-        if _form(number).reach < math.inf
+        if _bounds(number).reach < math.inf
         else read_off(terms, "is_nan", bool, Decimal.is_nan, [number])
     )
 
@@ -374,14 +378,14 @@ def sign_of_difference(terms: Terms, left: Boxed, right: Boxed) -> Term:
     for one, other in ((left, right), (right, left)):
         if (
             one.is_exact
-            and _form(other).denominator
-            and _stands_for_its_fraction(other, _form(one).denominator)
+            and _bounds(other).denominator
+            and _stands_for_its_fraction(other, _bounds(one).denominator)
         ):
-            return terms.sub(*aligned(terms, left, right)[:2])
+            return terms.sub(*aligned_units(terms, left, right)[:2])
         if (
             one.terms[0].is_const
             and Decimal(one.terms[0].value).is_infinite()
-            and _form(other).reach < math.inf
+            and _bounds(other).reach < math.inf
         ):
             return terms.const((1 if Decimal(one.terms[0].value) > 0 else -1) * (1 if one is left else -1))
     if left.terms[0] is right.terms[0]:
@@ -438,7 +442,7 @@ def less(machine: Machine, left: Term | Boxed, right: Term | Boxed, or_equal: bo
 
 def compared(machine: Machine, left: Boxed, right: Boxed) -> Boxed:
     """Return `left.compare(right)`, which is the decimal -1, 0, 1 or NaN."""
-    if max(_form(left).reach, _form(right).reach) == math.inf:
+    if max(_bounds(left).reach, _bounds(right).reach) == math.inf:
         return by_context(machine, "compare", [left, right])
     terms, sign = machine.terms, sign_of_difference(machine.terms, left, right)
     if sign.range.magnitude > 1:
@@ -449,9 +453,9 @@ def compared(machine: Machine, left: Boxed, right: Boxed) -> Boxed:
 def to_integer(machine: Machine, number: Boxed, rounding: str) -> Term:
     terms = machine.terms
     if _stands_for_its_fraction(number, 1):
-        return _divided(terms, number.terms[1], _form(number).denominator, rounding)
+        return _rounded_quotient(terms, number.terms[1], _bounds(number).denominator, rounding)
     machine.throw_if(is_nan(terms, number), ValueError)
-    if _form(number).reach == math.inf:
+    if _bounds(number).reach == math.inf:
         machine.throw_if(read_off(terms, "is_infinite", bool, Decimal.is_infinite, [number]), OverflowError)
 
     def whole(value: Decimal) -> int:
@@ -464,7 +468,7 @@ def to_integer(machine: Machine, number: Boxed, rounding: str) -> Term:
 def to_float(machine: Machine, number: Boxed) -> Term:
     terms = machine.terms
     check_quiet(machine, number)
-    bounds = ANY_FLOAT if _form(number).reach == math.inf else Range()
+    bounds = ANY_FLOAT if _bounds(number).reach == math.inf else Range()
     real = read_off(
         terms,
         f"float{bounds.nan}",
@@ -483,7 +487,7 @@ def to_float(machine: Machine, number: Boxed) -> Term:
     )
     zero = terms.ite(is_negative_zero, terms.const(-0.0), terms.const(0.0))
     return terms.ite(
-        terms.eq(units, 0), zero, terms.apply(ops.RATIO, units, terms.const(_form(number).denominator))
+        terms.eq(units, 0), zero, terms.apply(ops.RATIO, units, terms.const(_bounds(number).denominator))
     )
 
 
@@ -506,7 +510,7 @@ class _Decimals(BoxedType):
 
     def unary(self, machine: Machine, symbol: str, function: Operator, operand: Boxed) -> Value | None:
         name = {"-": "minus", "+": "plus", "abs": "abs"}.get(symbol)
-        return negated(machine, name, operand) if name else None
+        return unary(machine, name, operand) if name else None
 
     def binary(
         self, machine: Machine, symbol: str, function: Operator, left: Any, right: Any
@@ -523,7 +527,7 @@ class _Decimals(BoxedType):
         return equal(terms, left, right, nan_equal) if _are_numbers(left, right) else None
 
     def may_be_nan(self, value: Boxed) -> bool:
-        return _form(value).reach == math.inf
+        return _bounds(value).reach == math.inf
 
     def check_comparable(self, machine: Machine, value: Boxed) -> None:
         check_quiet(machine, value)

@@ -21,7 +21,7 @@ def find(terms: Terms, entries: Sequence[Entry], key: Value) -> tuple[Term, Valu
 
     The result is None if the table is small or its keys are not constant. The caller then compares each key.
     """
-    options = [(guard, _parts(option)) for guard, option in alternatives(terms, key)]
+    options = [(guard, _key_terms(option)) for guard, option in alternatives(terms, key)]
     if len(entries) < LARGE or not any(parts and not _are_constant(parts) for _, parts in options):
         return None
     if (values := _by_key(terms, entries)) is None:
@@ -32,7 +32,7 @@ def find(terms: Terms, entries: Sequence[Entry], key: Value) -> tuple[Term, Valu
             return None
         if parts and (reachable := _reachable(values[isinstance(option, Items)], parts)):
             is_present = terms.and_(guard, _is_among(terms, reachable, parts))
-            found.append((is_present, _gathered(terms, reachable, parts)))
+            found.append((is_present, _value_under_key(terms, reachable, parts)))
     if len(found) < 2:
         return found[0] if found else (terms.false, NONE)
     return terms.or_(*(is_present for is_present, _ in found)), one_of(terms, found)
@@ -51,10 +51,10 @@ def item_at(terms: Terms, sequence: Items, index: Term) -> Value | None:
     if len(sequence.entries) < LARGE or index.is_const or not sequence.definite:
         return None
     values = _reachable({(place,): entry.value for place, entry in enumerate(sequence.entries)}, [index])
-    return _gathered(terms, values, [index]) if values else None
+    return _value_under_key(terms, values, [index]) if values else None
 
 
-def _parts(key: Value) -> list[Any] | None:
+def _key_terms(key: Value) -> list[Any] | None:
     """Return the terms of a key that is a scalar, or a flat tuple of them."""
     if isinstance(key, Term):
         return [key]
@@ -76,7 +76,7 @@ def _by_key(terms: Terms, entries: Sequence[Entry]) -> dict[bool, dict[Key, Valu
     """
     values: dict[bool, dict[Key, Value]] = {False: {}, True: {}}
     for entry in entries:
-        parts = _parts(entry.key)
+        parts = _key_terms(entry.key)
         if entry.guard is not terms.true or parts is None:
             return None
         if any(not part.is_const or part.range.nan for part in parts):
@@ -114,25 +114,28 @@ def _is_among(terms: Terms, values: Mapping[Key, Value], key: Sequence[Term]) ->
     return looked_up(terms, dict.fromkeys(values, terms.true), terms.false, key)
 
 
-def _gathered(terms: Terms, values: Mapping[Key, Any], key: Sequence[Term]) -> Value:
+def _value_under_key(terms: Terms, values: Mapping[Key, Any], key: Sequence[Term]) -> Value:
     """Return the value under the key. It is meaningless where the key is absent."""
     distinct = list(dict.fromkeys(values.values()))
     if len(distinct) == 1:
         return distinct[0]  # type: ignore[no-any-return]
     by_layout: dict[object, dict[Key, Any]] = defaultdict(dict)
     for each, value in values.items():
-        by_layout[_form(value)][each] = value
+        by_layout[_layout(value)][each] = value
     if len(by_layout) > 1:
         groups = list(by_layout.values())
         numbers = {each: terms.const(number) for number, group in enumerate(groups) for each in group}
         chosen = looked_up(terms, numbers, terms.const(0), key)
         return one_of(
             terms,
-            ((terms.eq(chosen, number), _gathered(terms, group, key)) for number, group in enumerate(groups)),
+            (
+                (terms.eq(chosen, number), _value_under_key(terms, group, key))
+                for number, group in enumerate(groups)
+            ),
         )
 
     def column(part_of: Callable[..., Value]) -> Any:
-        return _gathered(terms, {each: part_of(value) for each, value in values.items()}, key)
+        return _value_under_key(terms, {each: part_of(value) for each, value in values.items()}, key)
 
     first = distinct[0]
     if isinstance(first, Items):
@@ -154,7 +157,7 @@ def _gathered(terms: Terms, values: Mapping[Key, Any], key: Sequence[Term]) -> V
     return looked_up(terms, values, first, key) if isinstance(first, Term) else first
 
 
-def _form(value: Value) -> object:
+def _layout(value: Value) -> object:
     """Return a key that is equal for values that can be looked up together, part by part."""
     if isinstance(value, Term):
         return value.sort if value.is_const else value

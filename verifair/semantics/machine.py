@@ -22,7 +22,7 @@ from verifair.runtime.errors import Span, VerifairError
 
 Body: TypeAlias = Callable[[], Value | None]
 
-_NOTED_VISITS = 3  # how often the paths through one branch in the source are recorded
+_MAX_RECORDED_VISITS = 3  # how often the paths through one branch in the source are recorded
 _ABSENT = Atom(object())  # the content of a cell on a path that never made it
 
 
@@ -221,7 +221,7 @@ class Machine:
     def _note_paths(self, condition: Term) -> None:
         """Record the paths to both sides of a branch, so that a proof can be spot-checked on each."""
         visits = self._visits[self.terms.here] = self._visits.get(self.terms.here, 0) + 1
-        if visits <= _NOTED_VISITS:
+        if visits <= _MAX_RECORDED_VISITS:
             taken = tuple(region.condition for region in self._regions)
             avoided = tuple(exit.guard for region in self._regions for exit in region.exits.values())
             self._paths += [Path((*taken, condition), avoided), Path(taken, (*avoided, condition))]

@@ -18,7 +18,7 @@ def length(terms: Terms, entries: tuple[Entry, ...]) -> Term:
     return terms.add(positions(terms, uncertain)[-1], len(entries) - len(uncertain))
 
 
-def hits(terms: Terms, entries: tuple[Entry, ...], index: Term) -> list[Term]:
+def is_at_index(terms: Terms, entries: tuple[Entry, ...], index: Term) -> list[Term]:
     """Return for each entry the condition that it is the item at the index, which is not negative."""
     counts = positions(terms, entries)
     return [terms.and_(e.guard, terms.eq(count, index)) for e, count in zip(entries, counts, strict=False)]
@@ -35,4 +35,6 @@ def pick(terms: Terms, options: list[tuple[Term, Value]]) -> Value:
 
 def element(terms: Terms, entries: tuple[Entry, ...], index: Term) -> Value:
     """Return the item at an index that is not negative. The result is meaningless past the end."""
-    return pick(terms, [(hit, e.value) for hit, e in zip(hits(terms, entries, index), entries, strict=True)])
+    return pick(
+        terms, [(hit, e.value) for hit, e in zip(is_at_index(terms, entries, index), entries, strict=True)]
+    )

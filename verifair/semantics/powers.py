@@ -29,7 +29,7 @@ OPERATOR = Power("power", operator.pow, ZeroDivisionError, OverflowError)
 MATH = Power("power", operator.pow, ValueError, OverflowError)
 
 
-def _constants_under(term: Term) -> int:
+def _constant_arm_count(term: Term) -> int:
     """Return how many constants a conditional term picks among, or 0 if it is not a few constants."""
     count, pending = 0, [term]
     while pending and count <= _MAX_CASES:
@@ -45,22 +45,28 @@ def float_power(machine: Machine, power: Power, base: Term, exponent: Term) -> V
     """Return the power. The caller must have handled a negative base with a fractional exponent."""
     terms = machine.terms
     for side in () if base.is_const or exponent.is_const else (exponent, base):
-        if _constants_under(side):
+        if _constant_arm_count(side):
             test, *arms = side.args
             pairs = ((base, arm) if side is exponent else (arm, exponent) for arm in arms)
             return machine.branch(
                 test, *(functools.partial(float_power, machine, power, *pair) for pair in pairs)
             )
     if exponent.is_const and not base.is_const and 1e-6 < abs(exponent.value) < 1e6:
-        return _of_base(machine, power, base, exponent.value)
+        return _with_constant_exponent(machine, power, base, exponent.value)
     if base.is_const and not exponent.is_const and 0 < base.value < INF and abs(base.value - 1) > 1e-9:
         result = curves.on_curve(terms, curves.powers_of(power.name, power.function, base.value), exponent)
         _check_overflow(machine, power, exponent, result)
         return result
-    if base.range.lo > 0 and _corners(base.range, exponent.range).finite:
+    if base.range.lo > 0 and _positive_base_bounds(base.range, exponent.range).finite:
         return call_pure(
             machine,
-            Pure(f"{power.name}_in_range", lambda b, e: float(power.function(b, e)), float, (), _corners),
+            Pure(
+                f"{power.name}_in_range",
+                lambda b, e: float(power.function(b, e)),
+                float,
+                (),
+                _positive_base_bounds,
+            ),
             [base, exponent],
         )
     raises = tuple(
@@ -80,10 +86,10 @@ def float_power(machine: Machine, power: Power, base: Term, exponent: Term) -> V
         is_complex = -INF < base < 0 and math.isfinite(exponent) and exponent != math.floor(exponent)
         return 0.0 if is_complex else float(power.function(base, exponent))
 
-    return call_pure(machine, Pure(power.name, real, float, raises, _any_power), [base, exponent])
+    return call_pure(machine, Pure(power.name, real, float, raises, _power_bounds), [base, exponent])
 
 
-def _of_base(machine: Machine, power: Power, base: Term, exponent: float) -> Term:
+def _with_constant_exponent(machine: Machine, power: Power, base: Term, exponent: float) -> Term:
     terms = machine.terms
     is_zero, is_odd = terms.eq(base, 0.0), exponent % 2 == 1
     if exponent < 0 and power.by_zero:
@@ -106,7 +112,7 @@ def _check_overflow(machine: Machine, power: Power, argument: Term, result: Term
         machine.throw_if(terms.and_(terms.eq(result, INF), was_finite), power.overflow)
 
 
-def _corners(base: Range, exponent: Range) -> Range:
+def _positive_base_bounds(base: Range, exponent: Range) -> Range:
     """Return bounds on a power of a positive base. It is monotone in each argument, so corners suffice."""
     try:
         values = [math.pow(b, e) for b in base[:2] for e in exponent[:2]]
@@ -120,5 +126,5 @@ def _corners(base: Range, exponent: Range) -> Range:
     )
 
 
-def _any_power(base: Range, exponent: Range) -> Range:
+def _power_bounds(base: Range, exponent: Range) -> Range:
     return Range(0.0 if base.lo > 0 else -INF, INF, base.nan or exponent.nan)

@@ -51,7 +51,7 @@ def domain_of(terms: Terms, value: Value, possible: Callable[[Term], bool] | Non
     With `possible`, which asks a solver, the domain also reflects clamps such as `min(x, 100)`.
     """
     return union(
-        _clamped(terms, option, part, possible)
+        _tightened(terms, option, part, possible)
         if possible and isinstance(option, Term) and isinstance(part, Interval)
         else part
         for _, option in alternatives(terms, value)
@@ -59,7 +59,7 @@ def domain_of(terms: Terms, value: Value, possible: Callable[[Term], bool] | Non
     )
 
 
-def _clamped(terms: Terms, number: Term, whole: Interval, possible: Callable[[Term], bool]) -> Interval:
+def _tightened(terms: Terms, number: Term, whole: Interval, possible: Callable[[Term], bool]) -> Interval:
     """Return the interval narrowed to the tightest bounds that the number provably never passes.
 
     The candidates are the constants in its own branches, and for an int, every integer in between.

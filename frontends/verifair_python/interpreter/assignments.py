@@ -29,12 +29,12 @@ def assign(run: Interpreter, target: ast.expr, value: Value, scope: Scope) -> No
     else:
         assert isinstance(target, ast.Tuple | ast.List)
         stars = [index for index, part in enumerate(target.elts) if isinstance(part, ast.Starred)]
-        values = unpacked(run, value, len(target.elts), stars[0] if stars else None)
+        values = unpack_starred(run, value, len(target.elts), stars[0] if stars else None)
         for part, item in zip(target.elts, values, strict=True):
             assign(run, part.value if isinstance(part, ast.Starred) else part, item, scope)
 
 
-def unpacked(run: Interpreter, value: Value, count: int, star: int | None) -> list[Value]:
+def unpack_starred(run: Interpreter, value: Value, count: int, star: int | None) -> list[Value]:
     """Return the values for `count` targets.
 
     The target at the index `star`, if any, gets a list of the rest.
@@ -53,7 +53,7 @@ def unpacked(run: Interpreter, value: Value, count: int, star: int | None) -> li
     return [*before, run.heap.new(rest), *behind]
 
 
-def update(run: Interpreter, node: ast.AugAssign, scope: Scope) -> None:
+def augmented_assign(run: Interpreter, node: ast.AugAssign, scope: Scope) -> None:
     """Run a statement such as `target += value`, evaluating the parts of the target only once."""
     target = node.target
 

@@ -55,11 +55,11 @@ _NAMESPACE_TYPES = (type, enum.EnumType, abc.ABCMeta)
 
 def get(run: Interpreter, owner: Value, name: str) -> Value:
     """Return `owner.name`."""
-    read = _special if name.startswith("__") and name.endswith("__") else _ordinary
+    read = _get_special if name.startswith("__") and name.endswith("__") else _get_ordinary
     return run.machine.cases(owner, lambda option: read(run, option, name))
 
 
-def _ordinary(run: Interpreter, owner: Value, name: str) -> Value:
+def _get_ordinary(run: Interpreter, owner: Value, name: str) -> Value:
     if member := handler_of(owner).attribute(run, owner, name):
         return member
     content = run.heap.content(owner)
@@ -138,7 +138,7 @@ def _of_super(run: Interpreter, proxy: Super, name: str) -> Value:
             or name in getattr(run.heap.content(receiver), "fields", ())
         ):
             raise unsupported(f"reading the cached property `{name}` through `super()`")
-        return _bound(run, None if held(receiver, type) else receiver, cls, name, member)
+        return _bind_member(run, None if held(receiver, type) else receiver, cls, name, member)
 
     return run.machine.cases(proxy.receiver, apply)
 
@@ -188,10 +188,10 @@ def from_class(run: Interpreter, instance: Value | None, cls: type, name: str) -
         raise VerifairError("unknown-name", f"`{cls.__name__}` has no `{name}`{suggestion(name, known)}")
     if member is classes.MISSING or (instance and isinstance(member, types.MemberDescriptorType)):
         run.machine.throw(AttributeError)
-    return _bound(run, instance, cls, name, member)
+    return _bind_member(run, instance, cls, name, member)
 
 
-def _bound(run: Interpreter, instance: Value | None, cls: type, name: str, member: Any) -> Value:
+def _bind_member(run: Interpreter, instance: Value | None, cls: type, name: str, member: Any) -> Value:
     """Return what the descriptor protocol gives for a member of a class, such as a method or property."""
     lift = run.heap.lift
     if (
@@ -274,7 +274,7 @@ def _is_frozen(cls: type, name: str) -> bool:
     return any(base is cls or name in {field.name for field in dataclasses.fields(base)} for base in guards)
 
 
-def _special(run: Interpreter, owner: Value, name: str) -> Value:
+def _get_special(run: Interpreter, owner: Value, name: str) -> Value:
     """Return a special attribute such as `__class__`. Those that expose CPython's internals are refused."""
     obj, lift = held(owner), run.heap.lift
     if name == "__class__":
@@ -297,12 +297,12 @@ def _special(run: Interpreter, owner: Value, name: str) -> Value:
     if obj is object and name == "__setattr__":
         return lift(object.__setattr__)
     if isinstance(obj, Super) or (isinstance(obj, types.ModuleType) and name in ("__version__", "__all__")):
-        return _ordinary(run, owner, name)
+        return _get_ordinary(run, owner, name)
     member = classes.lookup(
         obj if isinstance(obj, type) else special_methods.instance_class(run, owner) or object, name
     )
     if isinstance(obj, type) and name == "__init__" and not isinstance(member, types.FunctionType):
         return lift(member)
     if isinstance(member, types.FunctionType):
-        return _ordinary(run, owner, name)
+        return _get_ordinary(run, owner, name)
     raise unsupported(f"the attribute `{name}`")

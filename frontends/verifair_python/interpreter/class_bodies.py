@@ -70,7 +70,7 @@ def vet(run: Interpreter, node: ast.ClassDef, scope: Scope) -> None:
         allowed.add("metaclass")
     if not keywords.keys() <= allowed or getattr(node, "type_params", None):
         raise unsupported(f"a metaclass, class keyword or type parameter on `{node.name}`")
-    if not all(map(_is_quiet_base, bases)):
+    if not all(map(_is_safe_base, bases)):
         raise unsupported(f"a base of `{node.name}` that is not a class, or has a custom metaclass or hooks,")
     if body.is_model:
         model_classes.vet_annotations(run, [Atom(base) for base in bases], body)
@@ -117,7 +117,7 @@ def _vet_members(run: Interpreter, body: Scope) -> bool:
     return True
 
 
-def _is_quiet_base(base: object) -> bool:
+def _is_safe_base(base: object) -> bool:
     """Return whether the base's metaclass is one whose way of creating a class is known."""
     if base is typing.NamedTuple or base is abc.ABC or classes.is_typed_dict_maker(base):
         return True

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _TRACEBACK = Atom(object())
 
 
-def _guarded(
+def _run_with_cleanup(
     run: Interpreter,
     scope: Scope,
     body: Callable[[], object],
@@ -72,7 +72,7 @@ def try_statement(run: Interpreter, node: ast.Try, scope: Scope) -> None:
         run.machine.leave(run.machine.handler, exception)
 
     if node.finalbody:
-        _guarded(run, scope, body, lambda: run.execute(node.finalbody, scope), on_exception)
+        _run_with_cleanup(run, scope, body, lambda: run.execute(node.finalbody, scope), on_exception)
     else:
         body()
 
@@ -84,7 +84,7 @@ def with_statement(run: Interpreter, node: ast.With, scope: Scope, index: int = 
     machine, item = run.machine, node.items[index]
 
     def apply(value: Value) -> None:
-        manager = held(value, Manager) or _of_instance(run, value)
+        manager = held(value, Manager) or _instance_manager(run, value)
         entered = manager.enter()
 
         def body() -> None:
@@ -98,12 +98,12 @@ def with_statement(run: Interpreter, node: ast.With, scope: Scope, index: int = 
             goes_on = run.terms.not_(run.truth(manager.exit(told)))
             machine.leave_if(goes_on, machine.handler, told if machine.is_handling else exception)
 
-        _guarded(run, scope, body, functools.partial(manager.exit, None), on_exception)
+        _run_with_cleanup(run, scope, body, functools.partial(manager.exit, None), on_exception)
 
     machine.cases(run.evaluate(item.context_expr, scope), apply)
 
 
-def _of_instance(run: Interpreter, value: Value) -> Manager:
+def _instance_manager(run: Interpreter, value: Value) -> Manager:
     enter, leave = (special_methods.method(run, value, name) for name in ("__enter__", "__exit__"))
     if not (enter and leave):
         raise unsupported("`with` on this kind of object", registry.SUBSET_HINT)

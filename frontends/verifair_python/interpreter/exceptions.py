@@ -15,12 +15,12 @@ if TYPE_CHECKING:
     from verifair_python.interpreter.core import Interpreter
 
 # CPython treats these specially, or their constructors do more than store `args`.
-_ODD = (StopIteration, UnicodeError, BaseExceptionGroup, SyntaxError, KeyboardInterrupt, GeneratorExit)
+_UNMODELED = (StopIteration, UnicodeError, BaseExceptionGroup, SyntaxError, KeyboardInterrupt, GeneratorExit)
 
 
-def made(run: Interpreter, cls: type, args: list[Value], keywords: Keywords) -> Value | None:
+def instantiate(run: Interpreter, cls: type, args: list[Value], keywords: Keywords) -> Value | None:
     """Return a new exception, or None if its class or these arguments are not modeled."""
-    is_unmodeled = issubclass(cls, _ODD) or (
+    is_unmodeled = issubclass(cls, _UNMODELED) or (
         issubclass(cls, OSError) and (len(args) > 1 or "__init__" in classes.written_methods(cls))
     )
     if is_unmodeled or not classes.has_plain_instances(cls):

@@ -112,10 +112,10 @@ def _subscript(run: Interpreter, node: ast.Subscript, scope: Scope) -> Value:
             run, container, [run.evaluate(part, scope) if part else NONE for part in parts]
         )
     key = run.evaluate(node.slice, scope)
-    return _placed(run, node, scope, lambda: subscripts.item(run, container, key))
+    return _read_at_site(run, node, scope, lambda: subscripts.item(run, container, key))
 
 
-def _placed(run: Interpreter, node: ast.expr, scope: Scope, read: Callable[[], Value]) -> Value:
+def _read_at_site(run: Interpreter, node: ast.expr, scope: Scope, read: Callable[[], Value]) -> Value:
     """Return the result of `read`. If it finds a new field of an input, record the node to infer its type."""
     try:
         return read()
@@ -131,7 +131,7 @@ def _attribute(run: Interpreter, node: ast.Attribute, scope: Scope) -> Value:
         raise unsupported(
             f"the method `{node.attr}` of an input whose type is not known", "annotate the input"
         )
-    return _placed(run, node, scope, lambda: attributes.get(run, owner, node.attr))
+    return _read_at_site(run, node, scope, lambda: attributes.get(run, owner, node.attr))
 
 
 def _yield(run: Interpreter, node: ast.Yield | ast.YieldFrom, scope: Scope) -> Value:
@@ -148,7 +148,7 @@ def _yield(run: Interpreter, node: ast.Yield | ast.YieldFrom, scope: Scope) -> V
     return NONE
 
 
-def _own_super(run: Interpreter, scope: Scope) -> list[Value]:
+def _implicit_super_arguments(run: Interpreter, scope: Scope) -> list[Value]:
     """Return the class and receiver that `super()` uses when it is called without arguments."""
     first = scope.function and [*scope.function.args.posonlyargs, *scope.function.args.args][:1]
     if not first:
@@ -159,7 +159,7 @@ def _own_super(run: Interpreter, scope: Scope) -> list[Value]:
 def _call(run: Interpreter, node: ast.Call, scope: Scope) -> Value:
     function = run.evaluate(node.func, scope)
     if is_atom(function, super) and not node.args:
-        return run.call(function, _own_super(run, scope))
+        return run.call(function, _implicit_super_arguments(run, scope))
     # Python unpacks a lone `*` argument only after it has evaluated the keywords.
     lone = (
         run.evaluate(node.args[0].value, scope)
@@ -177,7 +177,7 @@ def _call(run: Interpreter, node: ast.Call, scope: Scope) -> Value:
     given = Items(tuple, iteration.collect(run, lone) if lone else entries)
     if not given.definite:
         raise unsupported("`*` on a sequence whose length depends on an input", "pass it as one argument")
-    return _placed(
+    return _read_at_site(
         run, node, scope, lambda: run.call(function, [entry.value for entry in given.entries], keywords)
     )
 

@@ -27,7 +27,7 @@ def instantiate(run: Interpreter, cls: type, args: list[Value], keywords: Keywor
         return member_by_value(run, cls, args[0]) if len(args) == 1 and not keywords else None
     run.escapes.check_attribute(cls, "__init__")
     if issubclass(cls, BaseException):
-        return exceptions.made(run, cls, args, keywords)
+        return exceptions.instantiate(run, cls, args, keywords)
     if instance := handler_of_class(cls).instantiate(run, cls, args, keywords):
         return instance
     if classes.is_named_tuple(cls):

@@ -38,12 +38,13 @@ UNARY = {"-": "__neg__", "+": "__pos__", "~": "__invert__", "abs": "__abs__"}
 _DECLINED = Atom(NotImplemented)
 
 
-def _or_else(run: Interpreter, attempts: list[Any]) -> Value:
+def _first_implemented(run: Interpreter, attempts: list[Any]) -> Value:
     """Return the result of the first attempt that gives neither None nor `NotImplemented`."""
     first, *rest = attempts
     result = first() or _DECLINED
     return run.machine.cases(
-        result, lambda option: _or_else(run, rest) if rest and is_atom(option, NotImplemented) else option
+        result,
+        lambda option: _first_implemented(run, rest) if rest and is_atom(option, NotImplemented) else option,
     )
 
 
@@ -79,11 +80,11 @@ def binary(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
             and classes.lookup(other, f"__r{name}__") is not classes.lookup(one, f"__r{name}__")
         )
         attempts.insert(0 if overrides else 1, lambda: called(run, right, f"__r{name}__", left))
-    return _or_else(run, [*attempts, lambda: _no_operator(run, symbol, left, right)])
+    return _first_implemented(run, [*attempts, lambda: _no_operator(run, symbol, left, right)])
 
 
 def in_place(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
-    return _or_else(
+    return _first_implemented(
         run,
         [
             lambda: called(run, left, f"__i{_ARITHMETIC[symbol]}__", right),
@@ -104,8 +105,8 @@ def compare(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
         ):
             raise unsupported(f"comparing an instance with a `{type(side.obj).__name__}`")
     attempts = [
-        lambda: _compared(run, symbol, left, right),
-        lambda: _compared(run, _MIRRORED[symbol], right, left),
+        lambda: _compare_one_way(run, symbol, left, right),
+        lambda: _compare_one_way(run, _MIRRORED[symbol], right, left),
     ]
     if one and other and one is not other and issubclass(other, one):
         attempts.reverse()
@@ -117,10 +118,10 @@ def compare(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
             (one is other and getattr(left, "obj", 0) is getattr(right, "obj", 1)) == (symbol == "==")
         )
 
-    return _or_else(run, [*attempts, by_default])
+    return _first_implemented(run, [*attempts, by_default])
 
 
-def _compared(run: Interpreter, symbol: str, value: Value, other: Value) -> Value | None:
+def _compare_one_way(run: Interpreter, symbol: str, value: Value, other: Value) -> Value | None:
     """Return the result of the comparison method of `value` alone, or None if it has none that applies."""
     cls, name = instance_class(run, value), f"__{_COMPARISONS[symbol]}__"
     if cls is None:
@@ -136,7 +137,7 @@ def _compared(run: Interpreter, symbol: str, value: Value, other: Value) -> Valu
         return operations.compare(run, symbol, *rows)
     if symbol != "!=" or method(run, value, name):
         return called(run, value, name, other)
-    same = _compared(run, "==", value, other) or _DECLINED
+    same = _compare_one_way(run, "==", value, other) or _DECLINED
     return run.machine.cases(
         same, lambda option: option if is_atom(option, NotImplemented) else run.terms.not_(run.truth(option))
     )

@@ -113,7 +113,9 @@ class _Matcher:
         return self.every(
             [
                 lambda: fits,
-                lambda: self._pairs(pattern.patterns, assignments.unpacked(self.run, content, count, star)),
+                lambda: self._pairs(
+                    pattern.patterns, assignments.unpack_starred(self.run, content, count, star)
+                ),
             ]
         )
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from verifair_python.interpreter.core import Interpreter
 
 
-def _passed_on(run: Interpreter, node: ast.expr, scope: Scope) -> Value:
+def _evaluate_and_trace(run: Interpreter, node: ast.expr, scope: Scope) -> Value:
     """Evaluate what a statement stores or returns.
 
     A plain copy builds no term, so its line is recorded here, for reports that trace the secret's path.
@@ -38,14 +38,14 @@ def _passed_on(run: Interpreter, node: ast.expr, scope: Scope) -> Value:
 
 
 def _assign(run: Interpreter, node: ast.Assign, scope: Scope) -> None:
-    value = _passed_on(run, node.value, scope)
+    value = _evaluate_and_trace(run, node.value, scope)
     for target in node.targets:
         assignments.assign(run, target, value, scope)
 
 
 def _annotated(run: Interpreter, node: ast.AnnAssign, scope: Scope) -> None:
     if node.value:
-        assignments.assign(run, node.target, _passed_on(run, node.value, scope), scope)
+        assignments.assign(run, node.target, _evaluate_and_trace(run, node.value, scope), scope)
     elif isinstance(node.target, ast.Attribute):
         run.evaluate(node.target.value, scope)
     elif not isinstance(node.target, ast.Name):
@@ -56,7 +56,7 @@ def _annotated(run: Interpreter, node: ast.AnnAssign, scope: Scope) -> None:
 
 def _return(run: Interpreter, node: ast.Return, scope: Scope) -> None:
     assert scope.returned is not None
-    run.machine.leave(scope.returned, _passed_on(run, node.value, scope) if node.value else NONE)
+    run.machine.leave(scope.returned, _evaluate_and_trace(run, node.value, scope) if node.value else NONE)
 
 
 def _if(run: Interpreter, node: ast.If, scope: Scope) -> None:
@@ -90,7 +90,7 @@ def _loop(run: Interpreter, node: ast.For | ast.While, scope: Scope) -> None:
             iteration.feeder(run, run.evaluate(node.iter, scope))(visit)
         else:
             run.terms.here = scope.source.site(node.test)
-            iteration.repeat(run, lambda count: run.test(node.test, scope), lambda count: body())
+            iteration.unroll_loop(run, lambda count: run.test(node.test, scope), lambda count: body())
         run.execute(node.orelse, scope)
 
     machine.catch(broke, whole)
@@ -112,7 +112,7 @@ RULES: dict[type, Callable[[Interpreter, Any, Scope], object]] = {
     ast.Expr: lambda run, node, scope: run.evaluate(node.value, scope),
     ast.Assign: _assign,
     ast.AnnAssign: _annotated,
-    ast.AugAssign: assignments.update,
+    ast.AugAssign: assignments.augmented_assign,
     ast.Delete: assignments.delete,
     ast.Return: _return,
     ast.If: _if,

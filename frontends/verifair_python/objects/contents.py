@@ -8,7 +8,7 @@ from verifair.ir.values.symbolic import NONE, Entry, Table, Value, type_of
 from verifair.runtime.errors import unsupported
 from verifair.semantics import containers
 from verifair.semantics.machine import Cell
-from verifair.semantics.positions import hits
+from verifair.semantics.positions import is_at_index
 from verifair_python.objects import iteration
 from verifair_python.objects.kinds import Visit
 from verifair_python.objects.run import Run
@@ -32,7 +32,7 @@ def extend(run: Run, cell: Cell, iterable: Value) -> None:
 
 def remove_at(run: Run, cell: Cell, index: Term) -> None:
     content: Any = run.heap.read(cell)
-    found = hits(run.terms, content.entries, containers.checked_index(run.machine, content, index))
+    found = is_at_index(run.terms, content.entries, containers.checked_index(run.machine, content, index))
     run.heap.write(cell, containers.without(run.machine, content, dict(enumerate(found))))
 
 
@@ -40,7 +40,7 @@ def discard(run: Run, cell: Cell, key: Value) -> Term:
     """Remove the key from a dict or set, and return the condition under which it was there."""
     table: Any = run.heap.read(cell)
     containers.lookup(run.machine, table, run.heap.key(key))  # so that an input can infer the key
-    found = containers.matches(run.machine, table, run.heap.key(key))
+    found = containers.matching_entries(run.machine, table, run.heap.key(key))
     run.heap.removals[cell] = run.heap.removals.get(cell, 0) + 1
     run.heap.write(cell, containers.without(run.machine, table, found))
     return run.terms.or_(*found.values())

@@ -29,7 +29,7 @@ from verifair.ir.values.symbolic import (
     Record,
     Table,
     Value,
-    checked_unfolded,
+    check_unfolded_size,
     is_unbound,
     items,
     map_parts,
@@ -50,7 +50,7 @@ from verifair_python.objects.kinds import OPEN_FIELDS, IntegerRange, Shared, Tra
 _MAX_COPIED_ITEMS = 20_000_000
 
 
-class _View(Cell):
+class _ReadOnlyDict(Cell):
     """A read-only dict that mirrors another object. It is valid only while that object is unchanged."""
 
     __slots__ = ("behind", "seen")
@@ -86,7 +86,7 @@ class Heap:
         self._copied = 0
 
     def read(self, cell: Cell) -> Value:
-        if isinstance(cell, _View) and cell.behind.value is not cell.seen:
+        if isinstance(cell, _ReadOnlyDict) and cell.behind.value is not cell.seen:
             raise unsupported("changing an object while its `__dict__` or a proxy of it is in use")
         if isinstance(cell, Shared) and cell.load:
             cell.value, cell.load = cell.load(), None
@@ -95,13 +95,13 @@ class Heap:
 
     def view_of(self, cell: Cell, content: Table) -> Atom:
         """Return a read-only dict with this content, which is valid until the cell changes."""
-        return Atom(_View(content, cell))
+        return Atom(_ReadOnlyDict(content, cell))
 
     def is_view(self, value: Value) -> bool:
-        return held(value, _View) is not None
+        return held(value, _ReadOnlyDict) is not None
 
     def write(self, cell: Cell, value: Value) -> None:
-        if isinstance(cell, _View):
+        if isinstance(cell, _ReadOnlyDict):
             raise unsupported("writing to a `__dict__` or a read-only mapping", "work on a copy")
         if isinstance(cell, Shared):
             self.check_may_outlive(cell.description)
@@ -172,7 +172,7 @@ class Heap:
             return done[part]
 
         whole = copy(value, 0)
-        checked_unfolded(whole)
+        check_unfolded_size(whole)
         return whole
 
     def _visible(self, record: Record, as_result: bool) -> Record | None:
@@ -326,7 +326,7 @@ class Heap:
         if isinstance(value, Choice):
             return self.machine.cases(value, self.key)
         if isinstance(value, Items) and value.definite:
-            checked_unfolded(value)
+            check_unfolded_size(value)
             return map_parts(value, self.key)
         if isinstance(value, Atom) and (
             value.obj is None or isinstance(value.obj, enum.Enum | type | OpenKeys)

@@ -41,7 +41,7 @@ class IteratorCounts:
     running: int = 0
 
 
-def repeat(run: Run, goes_on: Callable[[int], Term], body: Callable[[int], object]) -> None:
+def unroll_loop(run: Run, goes_on: Callable[[int], Term], body: Callable[[int], object]) -> None:
     """Unroll a loop until no input can still be inside it, or give up on the inputs that can.
 
     Both `goes_on` and `body` are given the number of iterations so far.
@@ -106,7 +106,7 @@ def feeder(run: Run, iterable: Value, any_order: bool = False) -> Callable[[Visi
                 terms.lt(value(count), steps.stop) if steps.step > 0 else terms.lt(steps.stop, value(count))
             )
 
-        return lambda visit: repeat(run, inside, lambda count: visit(value(count)))
+        return lambda visit: unroll_loop(run, inside, lambda count: visit(value(count)))
     view = held(iterable, View)
     cell = view.table if view else held(iterable, Cell)
     content = run.heap.read(cell) if cell else _fixed_items(run, iterable)

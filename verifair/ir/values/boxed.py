@@ -63,7 +63,7 @@ def is_numpy(value: object) -> TypeGuard[Boxed]:
     return isinstance(value, Boxed) and value.cls.__module__ == "numpy"
 
 
-def merged(terms: Terms, condition: Term, then: Boxed, otherwise: Boxed) -> Boxed:
+def merge_boxed(terms: Terms, condition: Term, then: Boxed, otherwise: Boxed) -> Boxed:
     """Return the value that is `then` where the condition holds, and `otherwise` elsewhere."""
     if not (then.form and otherwise.form):
         return Boxed(
@@ -76,11 +76,11 @@ def merged(terms: Terms, condition: Term, then: Boxed, otherwise: Boxed) -> Boxe
     )
     if not (then.is_exact and otherwise.is_exact):
         return Boxed(then.cls, (text,), Form(reach))
-    one, other, denominator = aligned(terms, then, otherwise)
+    one, other, denominator = aligned_units(terms, then, otherwise)
     return Boxed(then.cls, (text, terms.ite(condition, one, other)), Form(reach, denominator))
 
 
-def aligned(terms: Terms, left: Boxed, right: Boxed) -> tuple[Term, Term, int]:
+def aligned_units(terms: Terms, left: Boxed, right: Boxed) -> tuple[Term, Term, int]:
     """Return the units of two decimals over a common denominator, and that denominator."""
     assert left.form and right.form
     common = math.lcm(left.form.denominator, right.form.denominator)

@@ -197,7 +197,7 @@ def _merge_alike(terms: Terms, condition: Term, then: Value, otherwise: Any) -> 
     if isinstance(then, Term):
         return terms.ite(condition, then, otherwise)
     if isinstance(then, Boxed):
-        return boxed.merged(terms, condition, then, otherwise)
+        return boxed.merge_boxed(terms, condition, then, otherwise)
     if isinstance(then, Record):
         sides = then.fields, otherwise.fields
         names = {**sides[0], **sides[1]}
@@ -260,7 +260,7 @@ def walk(value: Value) -> list[Value]:
     return list(seen)
 
 
-def checked_unfolded(value: Value) -> None:
+def check_unfolded_size(value: Value) -> None:
     """Raise `TooLarge` if the value is too big once each shared part is counted wherever it occurs.
 
     CPython compares, hashes and prints a shared part once for each way to reach it, which can take
