@@ -135,11 +135,13 @@ class Table:
         """Return a column as it was first read, or else read it now as values of the `expected` domain.
 
         A domain that `is_declared` with `--domain` overrules earlier guesses, so the column may be read
-        again.
+        again. So is a column that was read as ints, where only floats are declared.
         """
         if is_declared and name in self._cells and not self._cells[name].use.is_declared:
             earlier = self._cells[name]
-            if earlier.has_guessed or earlier.use.is_secret:
+            was_ints = isinstance(read := self._read[name], Numbers) and read.sort is int
+            needs_floats = was_ints and ColumnUse(Role.INPUT, expected).sorts == {float}
+            if earlier.has_guessed or earlier.use.is_secret or needs_floats:
                 self.notes[:] = [note for note in self.notes if note not in earlier.notes]
                 del self._read[name]
         return self._column(name, Role.FEATURE if expected is None else Role.INPUT, expected, is_declared)

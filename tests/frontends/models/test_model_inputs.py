@@ -291,3 +291,16 @@ def test_a_witness_shows_a_category_that_the_model_knows():
     rows = table(sex=["F", "M"], job=["cook", "judge"])
     model = encoding(tree.DecisionTreeClassifier(), "sex", "job").fit(rows, rows.sex == "M")
     assert verifair.check(model, secret="sex", data=rows).witness.inputs[0]["job"] in ("cook", "judge")
+
+
+@pytest.mark.parametrize("dtype", [int, float])
+@pytest.mark.parametrize("in_a_file", [False, True])
+def test_whole_numbers_are_inside_a_domain_of_floats(dtype, in_a_file, tmp_path):
+    rows = table(sex=[0, 1], income=range(6)).astype(dtype)
+    model = linear_model.LogisticRegression().fit(rows, rows.income + 2 * rows.sex > 3)
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    options = {"data": tmp_path / "rows.csv" if in_a_file else rows, "domain": {"income": "-10.0..10.0"}}
+    measured = verifair.measure(model, secret="sex", **options)
+    assert measured.spread.exact == spread(model.predict, rows, "sex", [0, 1]) > 0
+    (answer,) = verifair.find_recourse(model, rows=[0], immutable="sex", **options).rows
+    assert answer.changes["income"] == pytest.approx(-model.intercept_[0] / model.coef_[0, 1], abs=1e-3)

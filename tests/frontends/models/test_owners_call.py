@@ -175,7 +175,13 @@ def ask_check(handover):
         people = among(people, column.name, values)
     asked = f"check --secret {secret.name} {domain} {assume}: {handover}"
     options = {"secret": secret.name, "domain": domain, "assume": assume, **handover.options}
-    result = verifair.check(handover.target, **options)
+    try:
+        result = verifair.check(handover.target, **options)
+    except verifair.VerifairError as error:
+        if error.code != "constant-outcome":
+            raise
+        assert len(set(handover.decisions(people))) == 1, asked
+        return "refused (constant-outcome)"
     if result.witness and " of row " in str(result.witness.inputs):  # a text of the data is withheld
         result = verifair.check(handover.target, **options, show_rows=True)
     is_unfair = flips(people, handover.decisions(people), secret.name).any()
@@ -253,6 +259,7 @@ def endings_for(family, seed, folder):
         pytest.param("histogram", 700036, id="gaps without a sign"),
         pytest.param("histogram", 700075, id="gaps that the data lacks"),
         pytest.param("xgboost", 700227, id="a numbered category that the data lacks"),
+        pytest.param("lightgbm", 902100, id="a cutoff that nobody in the domain meets"),
         pytest.param("lightgbm", 700647, id="categories that are their own codes"),
     ],
 )
