@@ -3,14 +3,15 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-GENERATED := tests/ir/test_terms.py tests/frontends/python/test_generated_rows.py tests/prove/test_generated_programs.py tests/spec/test_conditions.py \
-	tests/count/test_counting.py tests/fairness/test_measure.py tests/frontends/models/test_models.py tests/frontends/models/test_owners_call.py
+GENERATED := tests/count/test_counting.py tests/fairness/test_measure.py tests/frontends/models/test_models.py \
+	tests/frontends/models/test_owners_call.py tests/frontends/python/test_generated_rows.py tests/ir/test_terms.py \
+	tests/prove/test_generated_programs.py tests/spec/test_conditions.py
 
 # These need no extra, and hold all that may differ between versions of Python.
 CORE := tests/api/test_library.py tests/cases tests/cli/test_stopping.py tests/frontends/python tests/prove \
 	tests/semantics tests/spec --ignore tests/frontends/python/test_generated_rows.py
 
-.PHONY: demo test test-core lint docs reference campaign
+.PHONY: demo test test-slow test-core lint docs reference campaign
 
 # The second check is meant to find a violation, which exits 1.
 demo: $(VENV)/.core
@@ -19,7 +20,10 @@ demo: $(VENV)/.core
 	$(BIN)/verifair check examples/loan.py --secret gender; test $$? -eq 1
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest --quiet --numprocesses auto
+	$(BIN)/python -m pytest --quiet --numprocesses auto -m "not slow"
+
+test-slow: $(VENV)/.test
+	$(BIN)/python -m pytest --quiet --numprocesses auto -m slow
 
 test-core: $(VENV)/.test-core
 	$(BIN)/python -m pytest --quiet --numprocesses auto $(CORE)

@@ -9,7 +9,7 @@ import reference
 import verifair
 from support import ROOT
 from verifair.ir.program.inputs import DomainSource
-from verifair.runtime import codes, error_codes, errors
+from verifair.runtime import codes, error_codes
 
 
 @pytest.mark.slow
@@ -40,7 +40,6 @@ def test_every_code_has_a_meaning(module):
 
 def test_every_error_has_a_fix():
     assert {each.meaning.count(" Fix: ") for each in reference.described_codes(error_codes)} == {1}
-    assert sorted(get_args(errors.Code)) == sorted(get_args(error_codes.ErrorCode))
 
 
 def test_the_sources_of_domains_are_those_described():

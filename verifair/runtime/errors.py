@@ -4,65 +4,10 @@ import errno
 import importlib
 import os
 from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
+from verifair.runtime.error_codes import ErrorCode
 from verifair.runtime.notes import Reason
-
-Code = Literal[
-    "always-none",
-    "always-raises",
-    "constant-outcome",
-    "ambiguous-input",
-    "ambiguous-name",
-    "ambiguous-target",
-    "bad-config",
-    "bad-data",
-    "bad-expression",
-    "bad-instance",
-    "bad-model",
-    "bad-option",
-    "bad-population",
-    "condition-raises",
-    "contradictory-constraints",
-    "empty-domain",
-    "group-removed",
-    "internal-fault",
-    "missing-column",
-    "missing-domain",
-    "missing-extra",
-    "missing-population",
-    "model-mismatch",
-    "module-raises",
-    "no-pair",
-    "no-source",
-    "not-separable",
-    "out-of-memory",
-    "outcome-not-comparable",
-    "outcome-not-ordered",
-    "outcome-not-two-valued",
-    "outcome-raises",
-    "persistent-write",
-    "random-model",
-    "secret-not-taken",
-    "single-valued-secret",
-    "skipped-statement",
-    "source-changed",
-    "syntax-error",
-    "target-not-found",
-    "too-large",
-    "too-many-groups",
-    "unknown-name",
-    "unreadable-file",
-    "unsupported-call",
-    "unsupported-model",
-    "unsupported-operation",
-    "unsupported-syntax",
-    "unsupported-target",
-    "untrusted-file",
-    "unwritable-file",
-    "worker-failed",
-    "would-overwrite",
-]
 
 # Native libraries have no class for a failed allocation, only these words in a message.
 _FAILED_ALLOCATION = (
@@ -88,7 +33,9 @@ class Span(NamedTuple):
 class VerifairError(Exception):
     """Bad usage, bad input or unsupported code. The command exits 2 on it."""
 
-    def __init__(self, code: Code, message: str, hint: str | None = None, span: Span | None = None) -> None:
+    def __init__(
+        self, code: ErrorCode, message: str, hint: str | None = None, span: Span | None = None
+    ) -> None:
         super().__init__(code, message, hint, span)
         self.code = code
         self.message = message

@@ -7,7 +7,8 @@ from datetime import date
 from typing import Any
 
 from verifair.ir.values.decimal_context import context_with
-from verifair.runtime.errors import Code, VerifairError, first_line
+from verifair.runtime.error_codes import ErrorCode
+from verifair.runtime.errors import VerifairError, first_line
 from verifair.semantics.operators import BINARY, ORDER
 from verifair.spec.conditions import FUNCTIONS, Condition, Node, as_dates
 
@@ -41,7 +42,7 @@ def checked_value(condition: Condition, names: Mapping[str, object]) -> Any:
     try:
         return value_of(condition, names)
     except Exception as error:
-        code: Code = "outcome-raises" if condition.where.startswith("--outcome") else "condition-raises"
+        code: ErrorCode = "outcome-raises" if condition.where.startswith("--outcome") else "condition-raises"
         raise VerifairError(code, f"{condition.where} raises {first_line(error)}") from None
 
 
