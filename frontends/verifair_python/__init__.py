@@ -1,4 +1,9 @@
-"""The frontend for Python source files and live functions."""
+"""The frontend for Python source files and live functions.
+
+A target passes through these packages in turn. `loading` builds its module without running unsafe code,
+`signature` turns its parameters into inputs, and `interpreter` runs it on those inputs symbolically.
+`translation` drives the three. With `--black-box`, `black_box` imports and calls the function instead.
+"""
 
 import functools
 import os
@@ -16,7 +21,7 @@ _SUFFIXES = (".py", ".pyw", "")
 
 class PythonFrontend:
     def accepts(self, target: object) -> bool:
-        """It takes functions, Python files, and any other name, which may be that of a module."""
+        """Return whether the target is a function, a Python file, or a name that could be a module's."""
         if isinstance(target, str | os.PathLike):
             found = file_in(target)
             return found is None or os.path.splitext(found[0])[1].lower() in _SUFFIXES

@@ -1,1 +1,1 @@
-"""What a frontend implements, and what it is given."""
+"""The interface between the core and the frontends, which turn a target into a `Program`."""

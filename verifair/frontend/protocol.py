@@ -1,4 +1,8 @@
-"""What a frontend must offer, and what it is given to work with."""
+"""What a frontend must implement, and what it is given to work with.
+
+A frontend turns one kind of target, such as a Python function or a trained model, into a `Program`. The core
+picks a `Frontend` that accepts the target, and calls its `load` with a `LoadContext`.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,16 +24,16 @@ if TYPE_CHECKING:
 
 
 class Rows(Protocol):
-    """The user's data."""
+    """The user's data, as a frontend sees it. Each `name` is that of an input."""
 
     name: str
     columns: list[str]
 
     def find(self, name: str) -> str | None:
-        """The column for an input, if there is one."""
+        """Return the column for an input, or None if there is none."""
 
     def domain(self, name: str, expected: Domain | None) -> Domain:
-        """The values in an input's column, read as the kind of thing that is expected."""
+        """Read an input's column as values of the `expected` kind, and return their domain."""
 
     def says_yes_and_no(self, name: str) -> bool:
         """Return whether the column holds only words such as yes and no, which pandas leaves as text."""
@@ -38,7 +42,7 @@ class Rows(Protocol):
         """Return the value of each row, in a column that has been read."""
 
     def stored(self, name: str, rows: int) -> "Stored | None":
-        """For a column that has been read, if the data has types of its own."""
+        """Return a column that has been read as its data frame holds it, if the data has types of its own."""
 
     def written(self, name: str, limit: int) -> dict[Any, str]:
         """Return how a text file writes each value of a column that has been read, if it has few enough."""
@@ -53,14 +57,14 @@ class Stored(NamedTuple):
 
 
 class Prediction(NamedTuple):
-    """What a method of a model returns for one person: a value, or a row of them, with NumPy's type."""
+    """What a method of a model returns for one person: a value or a row of values, with NumPy's type."""
 
     values: Value | list[Term]
     dtype: type
 
 
 class Predictor(Protocol):
-    """A trained model, as a rule that calls it sees it."""
+    """A trained model, as seen by a Python function that calls it."""
 
     assumptions: list[Assumption]
     unprovable: Reason | None
@@ -70,30 +74,37 @@ class Predictor(Protocol):
 
     def call(
         self, machine: "Machine", method: str, row: Sequence[Value], names: Sequence[str] | None
-    ) -> Prediction: ...
+    ) -> Prediction:
+        """Return what a method such as `predict` gives for one row, whose columns have these names."""
 
 
 @dataclass(frozen=True)
 class LoadContext:
+    """What the user's options and data tell a frontend about the inputs."""
+
     terms: Terms
     secrets: tuple[str, ...]  # as the user named them
-    domains: Mapping[str, Callable[[Domain | None], Domain]]  # overrides, given what the source declares
+    # The overrides from `--domain`. Each takes the domain that the source declares, and gives the one to use.
+    domains: Mapping[str, Callable[[Domain | None], Domain]]
     possible: Callable[[Term], bool]  # false only for a condition that no input meets
-    drawn: Mapping[str, Callable[[], Domain]] = field(default_factory=dict)  # by the population
+    drawn: Mapping[str, Callable[[], Domain]] = field(default_factory=dict)  # the population's fields
     rows: Rows | None = None
-    rows_are_people: bool = False  # and so replace what the source declares
-    set_aside: tuple[str, ...] = ()  # columns that are no inputs, such as the label
-    used_domains: set[str] = field(default_factory=set)  # the overrides that stand for several inputs
+    rows_are_people: bool = False  # whether the rows are the population, and so replace declared domains
+    set_aside: tuple[str, ...] = ()  # columns that are not inputs, such as the label
+    used_domains: set[str] = field(default_factory=set)  # the overrides used other than for one input
     trust: bool = False  # whether a pickle may be loaded, and a module imported
-    covered: frozenset[str] = frozenset()  # inputs whose column is to join what the source declares
+    covered: frozenset[str] = frozenset()  # inputs whose domains must be widened to cover their columns
     specs: Mapping[str, str] = field(default_factory=dict)  # the overrides, as the user wrote them
-    black_box: bool = False  # whether the target is only to be called
+    black_box: bool = False  # whether to call the target instead of reading it
     guesses: GuessLog = field(default_factory=GuessLog)
     missing: tuple[str, ...] = ()  # further spellings of a missing value, from --missing
-    predictor: Callable[[object], Predictor | None] = lambda obj: None  # for an object that is a model
+    predictor: Callable[[object], Predictor | None] = lambda obj: None  # None for an object that is no model
 
     def resolved(self, given: Iterable[str], names: Sequence[str], option: str) -> dict[str, str]:
-        """The input that each name means. A name is left out if it means another column of the data."""
+        """Map the full name of each input to the name that `option` gives for it.
+
+        A name that matches no input is an error, unless it is that of a column which no input uses.
+        """
         taken = {self.rows.find(name) for name in names} if self.rows else set()
         found: dict[str, str] = {}
         for name in given:
@@ -116,24 +127,31 @@ class Called(NamedTuple):
 
 
 class Frontend(Protocol):
-    def accepts(self, target: object) -> bool: ...
+    """Turns targets of one kind into programs."""
+
+    def accepts(self, target: object) -> bool:
+        """Return whether the target is of this frontend's kind."""
 
     def load(self, target: object, context: LoadContext) -> Program: ...
 
     def load_population(self, target: object, context: LoadContext, allowed: tuple[str, ...]) -> Population:
-        """The secrets and the allowed variables get mechanisms."""
+        """Return the population that the target describes, with mechanisms for the secrets and `allowed`."""
 
 
 @runtime_checkable
 class ReadsModels(Protocol):
-    """What the frontend for trained models offers besides."""
+    """The further methods of the frontend for trained models."""
 
     def accepts(self, target: object) -> bool: ...
 
-    def export(self, target: object, context: LoadContext, name: str) -> str: ...
+    def export(self, target: object, context: LoadContext, name: str) -> str:
+        """Return the source of a Python function that decides as the model does."""
 
-    def estimator(self, target: object, trust: bool) -> object: ...
+    def estimator(self, target: object, trust: bool) -> object:
+        """Return the model object, loading it first if the target is a file."""
 
-    def called(self, target: object, context: LoadContext) -> Called: ...
+    def called(self, target: object, context: LoadContext) -> Called:
+        """Return the model in a form that can be queried without being translated."""
 
-    def predictor(self, obj: object, terms: Terms) -> Predictor | None: ...
+    def predictor(self, obj: object, terms: Terms) -> Predictor | None:
+        """Return the object as a model that a Python function calls, or None if it is not one."""

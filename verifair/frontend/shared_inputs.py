@@ -21,11 +21,11 @@ _SETTLE = "give it values that every target takes, with --domain"
 
 
 def load_together(loads: Sequence[Load], context: LoadContext) -> list[Program]:
-    """Return a program for each target, such that inputs of one name are the same variables in all of them.
+    """Return a program for each target, such that inputs of one name are the same variables in all.
 
-    Each target is first read alone, to learn its inputs. An input's domain is then settled as the union of
-    those that the targets give it, and each target is translated again on that. The first translations cannot
-    be used, since their terms were simplified for narrower domains.
+    Each target is first read alone, to learn its inputs. An input's domain is then the union of those that
+    the targets give it, and each target is translated again on that. The first translations cannot be reused,
+    since their terms were simplified for narrower domains.
     """
     alone = programs = [load(context) for load in loads]
     while True:
@@ -40,6 +40,7 @@ def load_together(loads: Sequence[Load], context: LoadContext) -> list[Program]:
 
 
 def _settled_inputs(programs: Sequence[Program], context: LoadContext) -> dict[str, Input]:
+    """Return one input for each name, with the union of the domains that the programs give it."""
     by_name: dict[str, list[Input]] = {}
     for item in itertools.chain.from_iterable(program.inputs for program in programs):
         by_name.setdefault(item.name, []).append(item)
@@ -75,6 +76,8 @@ def _in_own_enums(domain: Domain, item: Input) -> Domain:
 
 
 def _with_domains(context: LoadContext, domains: Mapping[str, Domain]) -> LoadContext:
+    """Return the context with these domains as its overrides."""
+
     def settled(domain: Domain, declared: Domain | None) -> Domain:
         return domain
 
@@ -91,7 +94,7 @@ def _on_inputs(
     """Return the program with the shared variables in place of its own. Its enum members stay its own."""
     replacements: dict[Term, Term] = {}
     for item in program.inputs:
-        # By their texts, since NaN equals nothing. Terms that assume other ranges would be wrong.
+        # Terms simplified for another domain would be wrong. Texts are compared, since NaN != NaN.
         if repr(item.domain) != repr(domains[item.name]):
             message = f"{program.name} cannot take every value of `{item.name}` in {domains[item.name]}"
             raise VerifairError("ambiguous-input", message, _SETTLE)

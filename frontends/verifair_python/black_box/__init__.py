@@ -1,1 +1,1 @@
-"""A function that is only called: `--black-box`."""
+"""Handles `--black-box`, where a function is imported and called instead of being read."""

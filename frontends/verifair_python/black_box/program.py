@@ -1,6 +1,8 @@
 """Makes a `Program` of a function that cannot be read, by importing it and calling it.
 
-Nothing can be proved of it. Every figure on rows is still exact, and `check` still searches for a witness.
+Nothing can be proved about it, but every figure on rows is still exact, and `check` still searches for a
+witness. Both need the outcome to depend on the person alone. So trial calls first check that the function
+repeats its results, and that one row of a data frame does not affect another.
 """
 
 import functools
@@ -42,6 +44,7 @@ People = Sequence[Mapping[str, Any]]
 
 
 def load_black_box(target: Any, context: LoadContext) -> Program:
+    """Return the program of a function that is only called."""
     context, words = split_off(context)
     name, function, within = _function_of(target, context.secrets)
     open_contract, guesses = within(lambda: _contract_of(function, context, words))
@@ -54,7 +57,7 @@ def load_black_box(target: Any, context: LoadContext) -> Program:
         error.hint = hint
         raise
     if not inputs:
-        raise VerifairError("missing-domain", f"no input of {name} is known", hint)
+        raise VerifairError("missing-domain", f"cannot tell what the inputs of {name} are", hint)
     people = _trial_people(inputs)
 
     def runner_for(contract: Contract) -> Callable[[Mapping[str, object]], object]:
@@ -92,7 +95,7 @@ def load_black_box(target: Any, context: LoadContext) -> Program:
 
 
 def _function_of(target: Any, secrets: Sequence[str]) -> tuple[str, Any, Callable[[Callable[[], Any]], Any]]:
-    """Return the function with its name, and what runs code among the modules that it needs."""
+    """Return the function's name, the function, and a wrapper that runs code with its modules imported."""
     if not isinstance(target, str | os.PathLike):
         return target.__name__, target, lambda work: work()
     location = locate(os.fspath(target))
@@ -105,6 +108,7 @@ def _function_of(target: Any, secrets: Sequence[str]) -> tuple[str, Any, Callabl
 
 
 def _only_function(module: types.ModuleType, path: str, secrets: Sequence[str]) -> str:
+    """Return the function named like the module, or else the only one with a secret, or the only one."""
     own = {
         name: member
         for name, member in vars(module).items()
@@ -124,10 +128,12 @@ def _only_function(module: types.ModuleType, path: str, secrets: Sequence[str]) 
 def _contract_of(
     function: Any, context: LoadContext, words: Mapping[str, str]
 ) -> tuple[Contract, InferredTypes]:
-    """A row has every column of the data, since it is not known which the function reads."""
+    """Return the contract and the guessed types. A row has every column, since any may be read."""
     real = inspect.unwrap(function, stop=lambda each: isinstance(each, types.FunctionType | types.MethodType))
     if not isinstance(real, types.FunctionType | types.MethodType):
-        raise VerifairError("unsupported-target", "the target is not a function", "write one that calls it")
+        raise VerifairError(
+            "unsupported-target", "the target is not a function", "check a function that calls it"
+        )
     guesses, rows = InferredTypes(), context.rows
     parameters = list(inspect.signature(real).parameters.values())
     required = [each.name for each in parameters if each.default is each.empty]
@@ -140,6 +146,7 @@ def _contract_of(
 
 
 def _trial_people(inputs: Sequence[Input]) -> People:
+    """Return people drawn from the domains, with numbers of ordinary sizes. They are the same each time."""
     draw = random.Random(0)
 
     def value_of(variable: Term) -> Any:
@@ -162,7 +169,7 @@ def _trial_people(inputs: Sequence[Input]) -> People:
 
 
 def _rows_of(inputs: Sequence[Input], context: LoadContext) -> People:
-    """Return the rows of the data, if it is where all the inputs come from."""
+    """Return the rows of the data as people, or none unless all the inputs come from the data."""
     rows = context.rows
     if not rows or any(
         item.source not in (DomainSource.DATA, DomainSource.POPULATION) or not rows.find(item.name)
@@ -202,9 +209,10 @@ def _check_it_repeats(name: str, first: Sequence[Ending], second: Sequence[Endin
 def _check_rows_are_apart(
     name: str, function: Any, frame: Compound, people: People, alone: Mapping[int, Ending]
 ) -> None:
-    """A function of a data frame is called on one row at a time, so no row may bear on another.
+    """Raise an error unless a function of a data frame gives each row the same result as it does alone.
 
-    `alone` has the endings of some of the people, by their places, each in a frame of one row.
+    The analyses call it on one row at a time, so no row may affect another. `alone` has the endings of some
+    of the people by index, each from a frame of one row.
     """
     import pandas as pd
 
@@ -214,7 +222,7 @@ def _check_rows_are_apart(
     if not people:
         return
     if people[0].keys() != {part.name for part in frame.fields.values()}:
-        message = f"{name} takes more than a data frame"
+        message = f"{name} takes other inputs besides a data frame"
         raise VerifairError("unsupported-target", message, "write a function of the frame alone")
     whole = pd.DataFrame(
         {key: [person[part.name] for person in people] for key, part in frame.fields.items()}
@@ -232,6 +240,6 @@ def _check_rows_are_apart(
             for place, ending in alone.items()
         )
     ):
-        message = f"what {name} gives for one row depends on the other rows, or is not one value for each row"
-        hint = "compute what reads other rows beforehand, and pass it in"
+        message = f"{name} does not return one value for each row, or one row's value depends on the others"
+        hint = "compute ranks, means and the like beforehand, and pass them in as columns"
         raise VerifairError("unsupported-target", message, hint)

@@ -1,7 +1,9 @@
-"""The behavior of a function that is only called, as opaque operators that call it.
+"""Describes the behavior of a function that is only called, with opaque operators that call it.
 
-A result is a choice among the kinds of scalar, and among the containers and records that some trial calls
-have shown. Each scalar in it is one operator, which runs the function and picks that part.
+The analyses work on terms, so each scalar in the result becomes an operator that runs the function and picks
+out that part. If trial calls return `{"approved": True, "rate": 4.5}`, there are operators for the two values
+and for their types. A later result of a shape that no trial has shown is a cutoff, and so is never compared
+as if it were understood.
 """
 
 import enum
@@ -28,18 +30,20 @@ _REMEMBERED_CALLS = 100_000
 _MAX_PARTS = 200
 _MAX_DEPTH = 4
 _ABSENT = object()
+_ABSENT_KIND, _UNKNOWN_KIND = -1, -2  # the kinds that the trials have shown are numbered from 0
 
 Path = tuple[Any, ...]  # the keys that lead to a part of a result
 
 
 class Ending(NamedTuple):
-    """How one call ended."""
+    """How one call ended: with a result, or with an exception of the class `raised`."""
 
     result: Any
     raised: type[BaseException] | None
 
 
 def ending_of(run: Callable[[Mapping[str, object]], object], person: Mapping[str, object]) -> Ending:
+    """Call the function on one person, and return how that ends."""
     try:
         return Ending(with_python_scalars(run(person)), None)
     except (Exception, SystemExit) as error:
@@ -56,6 +60,8 @@ def _parts(real: Any) -> dict[Any, Any] | None:
 
 
 class OpaqueCall:
+    """Builds the operators for one function. They share a cache, so that each person costs one call."""
+
     def __init__(
         self, terms: Terms, inputs: Sequence[Input], run: Callable[[Mapping[str, object]], object]
     ) -> None:
@@ -70,7 +76,7 @@ class OpaqueCall:
         self._call = call
 
     def behavior(self, trials: Sequence[Ending]) -> Behavior:
-        """An exception of a class that no trial raised counts as a plain `Exception`."""
+        """Return the behavior, in the shapes that the trials show. An unseen exception is an `Exception`."""
         classes = tuple(dict.fromkeys([*(each.raised for each in trials if each.raised), Exception]))
         numbers = {cls: number for number, cls in enumerate(classes, 1)}
         raised = self._operator(
@@ -83,6 +89,7 @@ class OpaqueCall:
         return Behavior(result, raised, classes, ((self._terms.or_(*self._unexpected), cutoff),))
 
     def _operator(self, sort: type, read: Callable[[Ending], Any], bounds: Range | None = None) -> Term:
+        """Return a term that calls the function on the inputs, and applies `read` to how it ends."""
         op = Op(
             "the function",
             sort,
@@ -94,6 +101,8 @@ class OpaqueCall:
         return self._terms.apply(op, *self._variables)
 
     def _part(self, path: Path, sort: type, read: Callable[[Any], Any], bounds: Range | None = None) -> Term:
+        """Return a term that applies `read` to the part of the result at the path."""
+
         def read_part(ending: Ending) -> Any:
             part = ending.result
             for key in path:
@@ -103,7 +112,10 @@ class OpaqueCall:
         return self._operator(sort, read_part, bounds)
 
     def _value(self, path: Path, seen: list[Any]) -> tuple[Value, Term]:
-        """Return the part of the result at the path, and where there is one. `seen` are its trial values."""
+        """Return the part of the result at the path, and the condition that it exists.
+
+        `seen` has its values in the trials.
+        """
         terms = self._terms
         options: dict[type, Value] = {cls: self._scalar(path, cls) for cls in _SCALARS}
         sizes: dict[type, set[Any]] = {}
@@ -117,14 +129,14 @@ class OpaqueCall:
 
         def kind_of(part: Any) -> int:
             if part is _ABSENT:
-                return -1
+                return _ABSENT_KIND
             is_known = type(part) not in sizes or (
                 (parts := _parts(part)) is not None and parts.keys() <= sizes[type(part)]
             )
-            return kinds.get(type(part), -2) if is_known else -2
+            return kinds.get(type(part), _UNKNOWN_KIND) if is_known else _UNKNOWN_KIND
 
-        kind = self._part(path, int, kind_of, Range(-2, len(kinds) - 1))
-        self._unexpected.append(terms.eq(kind, -2))
+        kind = self._part(path, int, kind_of, Range(_UNKNOWN_KIND, len(kinds) - 1))
+        self._unexpected.append(terms.eq(kind, _UNKNOWN_KIND))
         # Exactly one guard must hold, so the first kind also stands for a part that is not there.
         guards = [terms.le(kind, 0), *(terms.eq(kind, number) for number in range(1, len(kinds)))]
         return one_of(terms, zip(guards, options.values(), strict=True)), terms.le(0, kind)
@@ -150,6 +162,7 @@ class OpaqueCall:
         return self._part(path, cls, lambda part: part if type(part) is cls else cls())
 
     def _structure(self, path: Path, cls: type, seen: list[Any]) -> tuple[Value, set[Any]]:
+        """Return a container or record with every key that the trials have shown, and those keys."""
         terms, contents = self._terms, [_parts(each) or {} for each in seen]
         keys = list(dict.fromkeys(key for parts in contents for key in parts))[:_MAX_PARTS]
         inside = {

@@ -1,1 +1,1 @@
-"""The code that a translation may look at, and what the statements that were skipped could have changed."""
+"""The code that a translation may read, and what the statements that were skipped could have changed."""

@@ -1,4 +1,8 @@
-"""Finds the syntax of a code object, and makes sure that it is what the code was compiled from."""
+"""Finds the syntax of a code object, and makes sure that it is what the code was compiled from.
+
+A file may have been edited since it was imported, and a proof about the new text would say nothing of the
+running function. So the text is compiled again, and must give an equal code object.
+"""
 
 import __future__
 
@@ -21,6 +25,8 @@ _STANDARD_LIBRARY = os.path.join(os.path.dirname(os.__file__), "")
 
 
 class CodeIndex:
+    """Maps code objects to their definitions in the source."""
+
     def __init__(self) -> None:
         self._sources: dict[str, Source] = {}
         self._compiled: dict[str, set[types.CodeType]] = defaultdict(set)
@@ -28,7 +34,7 @@ class CodeIndex:
         self._nodes: dict[Source, dict[tuple[str, int], list[FunctionNode]]] = {}
 
     def add(self, source: Source, code: types.CodeType) -> None:
-        """Records code that was compiled from the source."""
+        """Record that the code, and all code nested in it, was compiled from the source."""
         self._sources[source.path] = source
         self._compiled[source.path].update(_nested(code))
 
@@ -36,6 +42,7 @@ class CodeIndex:
         return code in self._compiled[code.co_filename]
 
     def find(self, code: types.CodeType, module_globals: dict[str, Any]) -> tuple[Source, FunctionNode]:
+        """Return the source and the definition of a function's code, or raise an error if they differ."""
         if not self.has(code):
             self._compile_again(code, module_globals)
         source = self._sources[code.co_filename]
@@ -47,7 +54,10 @@ class CodeIndex:
             span = Span(source.name, line, 0, 0, source.lines[line - 1])
             if self.has(code):
                 raise VerifairError(
-                    "no-source", "cannot tell the lambdas on this line apart", "use `def`", span
+                    "no-source",
+                    "cannot tell the lambdas on this line apart",
+                    "put each on its own line, or use `def`",
+                    span,
                 )
             message = f"the source of `{code.co_qualname}` is not what the running code was compiled from"
             raise VerifairError(
@@ -56,6 +66,7 @@ class CodeIndex:
         return source, nodes[0]
 
     def _compile_again(self, code: types.CodeType, module_globals: dict[str, Any]) -> None:
+        """Compile the code's file in each way that Python, pytest or a notebook may have, and record it."""
         path, flags = code.co_filename, code.co_flags & POSTPONED_ANNOTATIONS
         if (path, flags) in self._tried:
             return
@@ -88,7 +99,7 @@ class CodeIndex:
 
 
 def is_library(function: types.FunctionType) -> bool:
-    """Whether it is in the standard library, or in another that is modeled and not read."""
+    """Return whether the function is in the standard library, or in another that is modeled and not read."""
     path, package = function.__code__.co_filename, str(function.__globals__.get("__name__")).partition(".")[0]
     if package in ("verifair", "verifair_python") or (package in LIBRARIES and is_installed(path)):
         return True
@@ -114,7 +125,7 @@ def _source_of(code: types.CodeType, module_globals: dict[str, Any]) -> Source:
 
 
 def _lambdas_around(code: types.CodeType, nodes: list[FunctionNode]) -> list[FunctionNode]:
-    """Of several lambdas on one line, the innermost whose body holds all of the code's instructions."""
+    """Return the innermost of several lambdas on one line whose body holds all the code's instructions."""
     places: list[Any] = [place for place in code.co_positions() if None not in place and any(place[2:])]
 
     def holds(body: Any) -> bool:

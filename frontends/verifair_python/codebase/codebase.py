@@ -1,4 +1,4 @@
-"""All the code that one translation may look at, and what its `import` statements mean."""
+"""All the code that one translation may read, and what its `import` statements mean."""
 
 import ast
 import decimal
@@ -16,7 +16,10 @@ from verifair_python.syntax.source import Source
 
 
 class Codebase:
-    """That of a live function, whose modules are already imported."""
+    """The codebase of a live function, whose modules are already imported.
+
+    A source target uses the subclass in `loading.sources`, for which the hooks here do more.
+    """
 
     is_live = True
 
@@ -27,31 +30,32 @@ class Codebase:
         self.decimal_context = decimal.getcontext().copy()
         self.effects = 0  # how many modules have changed something as they were loaded
         self.changes = 0  # how many top-level statements have changed what was already there
-        self.filled_caches: dict[object, int] = {}  # with the count of changes when each was first used
+        self.filled_caches: dict[object, int] = {}  # the value of `changes` when each was first used
 
     def module(self, name: str, is_late: bool) -> types.ModuleType:
-        """A late import is one inside the function that is being translated."""
+        """Return the module of that name. `is_late` says that the import is inside a translated function."""
         if name in sys.modules or name in trusted.TRUSTED_MODULES - trusted.LIBRARIES:
             return importlib.import_module(name)
         message = f"the module `{name}` has not been imported yet"
         raise VerifairError("unsupported-syntax", message, "import it at the top of the file")
 
     def importable(self, function: str) -> Importable | None:
-        """Return how to really import the target, unless it already is."""
+        """Return how to really import the target, or None if it is already imported."""
         return None
 
     def may_fail(self, name: str) -> bool:
-        """Whether importing the module runs code that was skipped."""
+        """Return whether really importing the module runs code that was skipped, and so could raise."""
         return False
 
     def note_skip(self, node: ast.AST, source: Source) -> bool:
-        """Whether it is a statement that only adds to the search path, which is then followed."""
+        """Take note of skipped code. Return True if it only adds a known folder to `sys.path`."""
         return False
 
     def has_submodule(self, module: types.ModuleType, name: str) -> bool:
         return False
 
     def check_member(self, module: types.ModuleType, name: str) -> None:
+        """Raise an error if the translation must not read this member of the module."""
         self.escapes.check_attribute(module, name)
 
     def namespace_of(self, name: str) -> dict[str, Any] | None:
@@ -65,7 +69,7 @@ class Codebase:
         namespace: dict[str, Any],
         is_late: bool = False,
     ) -> tuple[types.ModuleType, str | None]:
-        """The module that the alias stands for, or else with the name of the member that it stands for."""
+        """Return the module that a name is imported from, and its member, or None for the module itself."""
         if isinstance(node, ast.Import):
             module = self.module(alias.name, is_late)
             return module if alias.asname else self.module(alias.name.partition(".")[0], is_late), None

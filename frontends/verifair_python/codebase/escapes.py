@@ -1,8 +1,14 @@
 """Works out what a skipped module-level statement could have changed, so that reading it is refused.
 
-A skipped statement reaches the module's objects only through the names that it mentions, and through the
-names that the functions and classes so reached mention in turn. Code from other modules may call or change
-whatever it is handed, then or during any later skipped statement. It is assumed not to use reflection.
+    RATES = {"F": 1, "M": 1}
+    load_overrides(RATES)  # skipped
+
+Here `RATES` has escaped. Its real contents are unknown, so a proof that read it could be false.
+
+This is an escape analysis. A skipped statement reaches the module's objects only through the names that it
+mentions, and through the names that the functions and classes so reached mention in turn. Code from other
+modules may call or change whatever it is handed, at once or during any later skipped statement. It is assumed
+not to use reflection.
 """
 
 import ast
@@ -39,10 +45,10 @@ Namespace = dict[str, Any]
 
 
 class Unread(VerifairError):
-    """Something comes from code that is not run.
+    """The error for a value that comes from code which is not run.
 
-    `module` names one that could be read to get further, and `cause` is why the first statement of the chain
-    was skipped. `origin` names the module that the chain starts from, whether or not it could be read.
+    One skipped statement can cause others to be skipped. `cause` is the reason for the first of them, and
+    `origin` names the unread module that it needed. `module` names that module if it could still be read.
     """
 
     def __init__(
@@ -65,8 +71,10 @@ class _Imported(NamedTuple):
 
 
 class Escapes:
+    """Records what skipped code could have changed. Each `check_` method raises `Unread` for such a thing."""
+
     def __init__(self, index: CodeIndex) -> None:
-        self.modules: dict[str, types.ModuleType] = {}  # those that are read, by each name that they go by
+        self.modules: dict[str, types.ModuleType] = {}  # the modules that are read, under each of their names
         self.target = ""
         self.unloaded: Callable[[str], tuple[Source, types.ModuleType] | None] = lambda name: None
         self.is_own: Callable[[str], bool] = lambda name: False
@@ -76,23 +84,24 @@ class Escapes:
         self.numpy_errors: Skipped | None = None  # code that may make NumPy raise
         self.warning_errors: Skipped | None = None  # code that may turn warnings into exceptions
         self.search_path: Skipped | None = None  # code that may change where modules are found
-        self.appended: Skipped | None = None  # code that adds a folder, which is not known, at the end
+        self.appended: Skipped | None = None  # code that appends an unknown folder to `sys.path`
         self._index = index
-        self._reflected: Skipped | None = None
+        self._reflected: Skipped | None = None  # code that uses reflection
         self._used_classes: set[type] = set()
-        self._registers: Skipped | None = None
-        self._objects: dict[int, tuple[object, Skipped]] = {}
+        self._registers: Skipped | None = None  # code that may register a class with an abstract one
+        self._objects: dict[int, tuple[object, Skipped]] = {}  # the escaped objects, by `id`
         self._attributes: dict[str, Skipped] = {}
         self._reaches_unnamed = False  # escaped code may hold a class or module that it does not name
         self._star_imports: dict[int, Skipped] = {}
-        self._packages: dict[str, Skipped] = {}  # in which skipped code can get at any module
-        self._uses: dict[tuple[int, Use], tuple[Namespace, Skipped]] = {}  # by all the code that has escaped
+        self._packages: dict[str, Skipped] = {}  # those in which skipped code can reach any module
+        self._uses: dict[tuple[int, Use], tuple[Namespace, Skipped]] = {}  # the uses in all escaped code
         self._rebound: dict[tuple[int, str], tuple[Namespace, Skipped]] = {}
         self._escaped_code: set[ast.AST] = set()
-        self._skipped_modules: dict[str, types.ModuleType | None] = {}  # that only skipped code imports
-        self.failure: VerifairError | None = None
+        self._skipped_modules: dict[str, types.ModuleType | None] = {}  # those that only skipped code imports
+        self.failure: VerifairError | None = None  # an error that stops loading, even if it is caught
 
     def refusal(self, subject: str, skipped: Skipped) -> VerifairError:
+        """Return an error that names the skipped line after `subject`, such as "`x` may be changed by"."""
         message = (
             f"{subject} line {skipped.span.line} of {skipped.span.file}, which is not run: {skipped.reason}"
         )
@@ -109,7 +118,7 @@ class Escapes:
             raise self.refusal(f"this `{name}` may be changed by", self._objects[id(obj)][1])
 
     def check_attribute(self, owner: object, name: str) -> None:
-        """For an attribute that is looked up in a class, module or enum member."""
+        """Check an attribute that is looked up in a class, a module or an enum member."""
         for obj in owner.__mro__ if isinstance(owner, type) else [owner]:
             self.check_object(obj)
             if self._reflected and isinstance(obj, type) and obj in self._used_classes:
@@ -125,26 +134,28 @@ class Escapes:
             raise self.refusal(f"`{name}` may be changed by", skipped)
 
     def check_builtin(self, namespace: Namespace, name: str) -> None:
+        """Check that skipped code has not replaced the builtin, or hidden it with `import *`."""
         self.check_attribute(None, name)
         if star := self._star_imports.get(id(namespace)):
             raise self.refusal(f"`{name}` may come from", star)
 
     def check_registry(self, cls: type) -> None:
-        """Any class can be registered with an abstract one."""
+        """Check that skipped code has not registered a class with an abstract base class."""
         if skipped := self._registers:
             raise self.refusal(f"what counts as a `{cls.__name__}` may be changed by", skipped)
 
     def lacks_names(self, namespace: Namespace) -> bool:
+        """Return whether a skipped `import *` may have added names to the namespace."""
         return id(namespace) in self._star_imports
 
     def finish(self) -> None:
-        """Once all modules are loaded."""
+        """Raise any error that loading has put off. Call this once all modules are loaded."""
         if self.failure:
             raise self.failure
         self.blocking.clear()
 
     def skip(self, node: ast.AST, skipped: Skipped, namespace: Namespace) -> None:
-        """Marks all that the code could change, now that it will not be run."""
+        """Mark all that the code could bind or change, now that it will not be run."""
         self._escape(node, skipped, namespace, shares_imports=isinstance(node, _BINDING_IMPORTS))
         self.follow_uses(skipped)
         bound = set(bindings([node]).local)
@@ -154,7 +165,10 @@ class Escapes:
         namespace.update(dict.fromkeys(bound, skipped))
 
     def follow_uses(self, latest: Skipped | None = None) -> None:
-        """Without a newly skipped statement, only for what skipped code imports, which may now be loaded."""
+        """Mark what all escaped code can reach now, since the `latest` skipped statement may call any of it.
+
+        With no new statement, follow only what skipped code imports, which may just have been loaded.
+        """
         seen: set[tuple[int, bool]] = set()
         followed: set[tuple[int, Use]] = set()
         while fresh := [key for key in self._uses if key not in followed]:
@@ -176,7 +190,10 @@ class Escapes:
     def _escape(
         self, code: ast.AST, skipped: Skipped, namespace: Namespace, shares_imports: bool = False
     ) -> None:
-        """With `shares_imports`, later code can do anything with what this code imports."""
+        """Record the mentions of code that may run unseen.
+
+        With `shares_imports`, later code can do anything with what this code imports.
+        """
         if code in self._escaped_code:
             return
         self._escaped_code.add(code)
@@ -207,11 +224,12 @@ class Escapes:
         self.decimals = self.decimals or (skipped if found.sets_decimals else None)
 
     def _reflects(self, words: list[str], skipped: Skipped, namespace: Namespace) -> None:
+        """Mark the whole module of skipped code that uses reflection. For the target, raise an error."""
         name = str(namespace["__name__"])
         far = [word for word in words if word in WAYS_TO_ANY_MODULE]
         if name == self.target or (far and self.is_own(name)):
             message = (
-                f"this cannot be run ({skipped.reason}), or skipped,"
+                f"this statement cannot be run ({skipped.reason}), and it cannot be skipped"
                 f" since `{(far or words)[0]}` could change anything"
             )
             hint = 'move it under `if __name__ == "__main__":`'
@@ -225,6 +243,7 @@ class Escapes:
     def _imported(
         self, node: ast.Import | ast.ImportFrom, namespace: Namespace, skipped: Skipped
     ) -> Iterator[tuple[str, _Imported]]:
+        """Yield each name that an import in skipped code binds, and treat the modules it loads as skipped."""
         for alias in node.names:
             if isinstance(node, ast.Import):
                 full = alias.name
@@ -241,7 +260,10 @@ class Escapes:
                     "." * node.level + (node.module or ""), namespace.get("__package__")
                 )
                 full = f"{module}.{alias.name}"
-                yield alias.asname or alias.name, _Imported(module, (alias.name,) * (alias.name != "*"))
+                yield (
+                    alias.asname or alias.name,
+                    _Imported(module, () if alias.name == "*" else (alias.name,)),
+                )
             else:
                 continue
             parts = full.split(".")
@@ -261,7 +283,11 @@ class Escapes:
     def _expose(
         self, pending: list[tuple[object, bool]], skipped: Skipped, seen: set[tuple[int, bool]]
     ) -> None:
-        """Each object comes with whether the code holds it, or only uses it: calls it, or has an instance."""
+        """Mark the objects as escaped, with all that can be reached from them.
+
+        Each comes with whether the code holds it, and so could change it. Otherwise the code only calls it,
+        or has an instance of it.
+        """
         while pending:
             obj, held = pending.pop()
             if (id(obj), held) in seen or isinstance(obj, Skipped) or self._is_namespace(obj):
@@ -314,7 +340,7 @@ class Escapes:
                 self._objects.setdefault(id(obj), (obj, skipped))
 
     def _is_namespace(self, obj: Any) -> bool:
-        """Libraries keep a module's globals to resolve annotations, and do not change them."""
+        """Return whether it is a module's globals, which libraries keep only to resolve annotations."""
         name = obj.get("__name__") if type(obj) is dict else None
         return type(name) is str and name in self.modules and vars(self.modules[name]) is obj
 
@@ -324,7 +350,7 @@ class Escapes:
     def _reached(
         self, obj: Any, steps: list[str], skipped: Skipped, hops: int = 0
     ) -> Iterator[tuple[object, bool]]:
-        """The objects that code gets to by taking the steps from `obj`, and whether it then holds them."""
+        """Yield the objects that code reaches by taking the steps from `obj`, and whether it holds each."""
         if isinstance(obj, _Imported):
             module = self.modules.get(obj.module) or self._skipped_modules.get(obj.module)
             if module and hops < _MAX_HOPS:

@@ -8,7 +8,7 @@ from importlib.machinery import ModuleSpec
 
 
 def find(name: str, folders: Sequence[str]) -> ModuleSpec | None:
-    """Looks in the folders, and then among what is installed."""
+    """Return the spec of a module in one of the folders, or else of an installed one."""
     first, *rest = name.split(".")
     try:
         spec = in_folders(first, folders)
@@ -25,7 +25,7 @@ def find(name: str, folders: Sequence[str]) -> ModuleSpec | None:
 
 
 def in_folders(name: str, folders: Sequence[str]) -> ModuleSpec | None:
-    """Each look is fresh, since a cached listing can miss a file that was just written."""
+    """Return the spec of a top-level name in the folders. Nothing is cached, so a new file is found."""
     machinery, portions = importlib.machinery, []
     kinds = [
         (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
@@ -41,4 +41,5 @@ def in_folders(name: str, folders: Sequence[str]) -> ModuleSpec | None:
 
 
 def is_installed(path: str) -> bool:
+    """Return whether the path is inside a folder of installed packages."""
     return not {"site-packages", "dist-packages"}.isdisjoint(os.path.abspath(path).split(os.sep))

@@ -1,4 +1,9 @@
-"""What a piece of code that will not be run mentions, going by its syntax alone."""
+"""Lists what a piece of skipped code mentions, from its syntax alone.
+
+`escapes` follows these mentions to the objects that the code could change. `len(RATES)` only reads the items
+of `RATES`, while `setup(RATES)` hands over the dict itself. Any use that is not recognized counts as the
+latter.
+"""
 
 import ast
 import decimal
@@ -11,11 +16,10 @@ from verifair_python.codebase.skipped import Skipped
 from verifair_python.codebase.trusted import TRUSTED_MODULES
 from verifair_python.syntax.bindings import parameters
 
-# A name with what is done to it before anything else sees it: `T[k].rate` is ("T", ITEM, "rate").
+# A name, and the steps taken from it before the value is handed on: `T[k].rate` is ("T", ITEM, "rate").
 Use: TypeAlias = tuple[str, ...]
 ITEM = "[]"
 CALL = "()"  # also a class that is only named, as a base, in an annotation or in `isinstance`
-
 STORE = "="  # followed by the attribute that is set
 
 _READING_BUILTINS = {"len", "sum", "min", "max", "sorted", "list", "tuple", "enumerate", "print"}
@@ -28,7 +32,7 @@ _REFLECTIVE_ATTRIBUTES = {
     *("__setattr__", "__delattr__", "__subclasses__", "f_globals", "f_locals", "modules", "_member_map_"),
     *("import_module", "exec_module", "setattr"),
 }
-_PATCHERS = ("unittest", "unittest.mock", "mock", "runpy")  # they reach things by their names as text
+_PATCHERS = ("unittest", "unittest.mock", "mock", "runpy")  # they reach objects through names in strings
 WAYS_TO_ANY_MODULE = {
     "patch",
     "exec_module",
@@ -49,20 +53,23 @@ _WAYS_TO_A_CLASS = {"type", "classmethod", "__class__", "__mro__", "__base__", "
 
 @dataclass
 class Mentions:
+    """What some code mentions, and which global settings it may change."""
+
     uses: dict[Use, None] = field(default_factory=dict)
     rebound: set[str] = field(default_factory=set)  # by `global`
     stored_attributes: set[str] = field(default_factory=set)
-    reaches_unnamed: bool = False
-    reflection: dict[str, None] = field(default_factory=dict)
+    reaches_unnamed: bool = False  # whether it may get a class or module without naming it, as `type(x)` does
+    reflection: dict[str, None] = field(default_factory=dict)  # words such as `globals` and `setattr`
     imports: list[ast.Import | ast.ImportFrom] = field(default_factory=list)
     sets_decimals: bool = False
     makes_numpy_raise: bool = False
     makes_warnings_raise: bool = False
-    moves_imports: bool = False
-    appends_folder: bool = False
+    moves_imports: bool = False  # whether it may change which file an import finds
+    appends_folder: bool = False  # whether it adds a folder at the end of `sys.path`
 
 
 def mentions_in(code: ast.AST, namespace: dict[str, Any]) -> Mentions:
+    """Return what the code mentions. `namespace` is that of its module, and resolves aliases."""
     found, nodes = Mentions(), list(ast.walk(code))
     parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
     found.rebound = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
@@ -81,7 +88,8 @@ def mentions_in(code: ast.AST, namespace: dict[str, Any]) -> Mentions:
                 found.uses[node.id, *_steps(node, parents, taken)] = None
         elif isinstance(node, ast.Attribute):
             stores = not isinstance(node.ctx, ast.Load)
-            found.stored_attributes.update([node.attr] * stores)
+            if stores:
+                found.stored_attributes.add(node.attr)
             word = node.attr
             reflective = word in _REFLECTIVE_ATTRIBUTES or (
                 stores and word.startswith("_") and word.endswith("_")
@@ -95,7 +103,8 @@ def mentions_in(code: ast.AST, namespace: dict[str, Any]) -> Mentions:
         else:
             continue
         found.reaches_unnamed |= word in _WAYS_TO_A_CLASS
-        found.reflection |= {word: None} if reflective else {}
+        if reflective:
+            found.reflection[word] = None
         is_path = word == "path" and (
             (isinstance(node, ast.alias) and getattr(parents[node], "module", "") == "sys")
             or (isinstance(node, ast.Attribute) and _is_sys(node.value, namespace))
@@ -113,7 +122,7 @@ def mentions_in(code: ast.AST, namespace: dict[str, Any]) -> Mentions:
 
 
 def _may_raise(setter: ast.AST, parents: dict[ast.AST, ast.AST]) -> bool:
-    """Whether a function that sets how trouble is handled may be told to raise, going by its arguments."""
+    """Return whether a use of `seterr` or a warnings filter may ask for exceptions, given its arguments."""
     call = parents.get(setter)
     if not (isinstance(call, ast.Call) and call.func is setter):
         return True
@@ -127,7 +136,7 @@ def _is_sys(node: ast.expr, namespace: dict[str, Any]) -> bool:
 
 
 def _is_handed_its_class(node: ast.AST) -> bool:
-    """Without the word `classmethod`."""
+    """Return whether the node is a method that receives its class without saying `classmethod`."""
     return isinstance(node, ast.FunctionDef) and (
         node.name in ("__new__", "__init_subclass__", "__class_getitem__")
         or any("validator" in ast.unparse(decorator) for decorator in node.decorator_list)
@@ -135,7 +144,7 @@ def _is_handed_its_class(node: ast.AST) -> bool:
 
 
 def _parameter_uses(code: ast.AST) -> set[ast.AST]:
-    """In a function's body, and not in its defaults, a parameter hides the global of the same name."""
+    """Return the names in a function's body that mean its parameters, and so do not mean globals."""
     if not isinstance(code, ast.FunctionDef):
         return set()
     names = {parameter.arg for parameter in parameters(code.args)}
@@ -145,7 +154,7 @@ def _parameter_uses(code: ast.AST) -> set[ast.AST]:
 
 
 def _steps(node: ast.AST, parents: dict[ast.AST, ast.AST], taken: set[str]) -> Iterator[str]:
-    """Names that are `taken` are not those of builtins."""
+    """Yield the steps that the code takes from a name. The names in `taken` shadow the builtins."""
     while isinstance(parent := parents.get(node), ast.Subscript | ast.Attribute) and parent.value is node:
         if not isinstance(parent.ctx, ast.Load):
             yield from (STORE, parent.attr) if isinstance(parent, ast.Attribute) else ()

@@ -1,4 +1,4 @@
-"""The mark that stands for a module-level statement that was not run."""
+"""The record of a skipped statement."""
 
 from dataclasses import dataclass
 
@@ -7,9 +7,9 @@ from verifair.runtime.errors import Span
 
 @dataclass(frozen=True)
 class Skipped:
-    """A module-level statement that was not run. It also stands in the module for each name it may bind."""
+    """A module-level statement that was not run. It is also the value of each name that it may bind."""
 
     span: Span
     reason: str
-    module: str | None = None  # one that could be read to get further
-    origin: str | None = None  # the module that is not read, if that is the reason
+    module: str | None = None  # a module that could be read to make the statement runnable
+    origin: str | None = None  # the unread module that caused the skip, whether or not it is readable

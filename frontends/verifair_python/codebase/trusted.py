@@ -1,4 +1,8 @@
-"""The modules that are really imported: they run none of the user's code, and what is called is modeled."""
+"""The modules that are really imported.
+
+That is safe because importing them runs none of the user's code, and because a function of theirs can be
+called only if the interpreter has a model of it.
+"""
 
 import collections
 import importlib
@@ -21,22 +25,21 @@ _Version = collections.namedtuple("_Version", "major minor micro releaselevel se
 
 
 class Sink(io.TextIOBase):
-    """Where ignored output goes."""
+    """A stream that discards what is written to it."""
 
     def write(self, text: str) -> int:
         return len(text)
 
 
 def imported(name: str) -> types.ModuleType:
+    """Import a trusted module. For `sys`, return a copy that has only its constants."""
     return _constant_sys() if name == "sys" else importlib.import_module(name)
 
 
 def _constant_sys() -> types.ModuleType:
-    """The parts of `sys` that say nothing of this process."""
-    module, names = (
-        types.ModuleType("sys"),
-        [name for name in dir(sys.float_info) if name not in dir(()) and name[0] != "_"],
-    )
+    """Return a module with the parts of `sys` that say nothing about this process."""
+    module = types.ModuleType("sys")
+    names = [name for name in dir(sys.float_info) if name not in dir(()) and name[0] != "_"]
     facts = collections.namedtuple("float_info", names)(*(getattr(sys.float_info, n) for n in names))
     vars(module).update(maxsize=sys.maxsize, float_info=facts, version_info=_Version._make(sys.version_info))
     vars(module).update(exit=sys.exit, stdout=Sink(), stderr=Sink())
@@ -44,7 +47,7 @@ def _constant_sys() -> types.ModuleType:
 
 
 def has_member(module: types.ModuleType, name: str) -> bool:
-    """pydantic imports its members only when they are asked for."""
+    """Return whether the module has the member, loading it first if it is lazy, as pydantic's are."""
     is_library = module.__name__.partition(".")[0] in LIBRARIES and sys.modules.get(module.__name__) is module
     if name not in vars(module) and is_library and not name.startswith("_") and hasattr(module, name):
         vars(module)[name] = getattr(module, name)
@@ -52,7 +55,10 @@ def has_member(module: types.ModuleType, name: str) -> bool:
 
 
 def check_member(module: types.ModuleType, name: str) -> None:
-    """A real module's state belongs to this process, so code that is only being read must not reach it."""
+    """Raise an error for a member that is private, mutable or an untrusted module.
+
+    Such state belongs to this process, so code that is only being read must not reach it.
+    """
     member = vars(module).get(name)
     is_foreign = isinstance(member, types.ModuleType) and member.__name__ not in TRUSTED_MODULES - {"sys"}
     is_foreign |= module.__name__ == "sys" and name not in vars(module) and hasattr(sys, name)

@@ -1,8 +1,11 @@
 """Builds a module's namespace from its source, running only the statements that the interpreter accepts.
 
-Each top-level statement is first vetted: run by the interpreter, which refuses every effect and every call
-that it cannot read. CPython then runs the accepted statement, so tables, classes and decorators are the
-real ones, and the function is read from them just as a live function is. Any other statement is skipped.
+Each top-level statement is first vetted: the interpreter runs it, and refuses any effect on the outside and
+any call that it cannot read. CPython then runs the accepted statement, so tables, classes and decorators are
+the real ones, and the function is read from them just as a live function is. Any other statement is skipped.
+
+So `RATES = {"A": 1}` is run, and `db = connect(URL)` is skipped. That is harmless unless the function uses
+`db`, or something else that the statement could have changed (see `codebase.escapes`).
 """
 
 import ast
@@ -31,6 +34,8 @@ from verifair_python.syntax.source import Source
 
 @dataclass
 class Module:
+    """A module that is read from source. `real` is the object in which its accepted statements run."""
+
     source: Source
     real: types.ModuleType
     skipped: list[Skipped] = field(default_factory=list)
@@ -43,6 +48,7 @@ class Module:
 
 
 def load_module(module: Module, codebase: Codebase, deadline: Deadline, is_target: bool) -> None:
+    """Run or skip each top-level statement. One that raises is an error only in the target's own module."""
     loader = _Loader(module, codebase, deadline)
     for statement in module.source.tree.body:
         deadline.check()
@@ -88,6 +94,7 @@ class _Loader:
         )
 
     def skip(self, node: ast.AST, why: VerifairError | str) -> Skipped:
+        """Mark all that the code could have bound or changed, and return the record of why it was skipped."""
         skipped = self._reason_for(node, why)
         if self.codebase.note_skip(node, self.module.source):
             skipped = self._reason_for(node, "imports are looked for in the folder that it adds")
@@ -99,7 +106,7 @@ class _Loader:
         return skipped
 
     def _import(self, statement: ast.Import | ast.ImportFrom) -> None:
-        """Binds the name directly. A member that was skipped stays so, and blocks only what uses it."""
+        """Bind an imported name. A member that was skipped stays skipped, and blocks only what uses it."""
         (alias,), namespace = statement.names, self.module.namespace
         origin = (
             alias.name
@@ -125,6 +132,7 @@ class _Loader:
         self.postponed |= origin == "__future__" and alias.name == "annotations"
 
     def _public_names(self, module: types.ModuleType) -> list[str]:
+        """Return the names that `from module import *` binds, or raise an error if they are not all known."""
         codebase, members = self.codebase, vars(module)
         names = members.get("__all__", [name for name in members if not name.startswith("_")])
         codebase.escapes.check_attribute(module, "__all__")
@@ -141,6 +149,7 @@ class _Loader:
         return list(names)
 
     def _starred(self, statement: ast.stmt, module: types.ModuleType, name: str) -> object:
+        """Return a member that `import *` binds, or a `Skipped` in its place if it must not be read."""
         try:
             self.codebase.check_member(module, name)
         except VerifairError as error:
@@ -148,7 +157,7 @@ class _Loader:
         return vars(module)[name]
 
     def _vet(self, statement: ast.stmt) -> VerifairError | str | None:
-        """Why the statement must be skipped, if it must."""
+        """Run the statement in the interpreter, and return why it must be skipped, or None if it is safe."""
         machine = Machine(Terms(self.deadline))
         run = Interpreter(machine, self.codebase, self.unread_annotations)
         scope = Scope(self.module.source, self.module.namespace, self.postponed)
@@ -168,6 +177,7 @@ class _Loader:
         return None
 
     def _run(self, statement: ast.stmt) -> None:
+        """Run a vetted statement in CPython."""
         source, namespace = self.module.source, self.module.namespace
         alias = f"verifair_target_{id(self.module.real)}"
         with source.compiling():
@@ -187,7 +197,7 @@ class _Loader:
             del sys.modules[alias]
 
     def _with_annotations_quoted(self, statement: ast.stmt) -> ast.stmt:
-        """Turns the annotations that could not be vetted into strings, which CPython does not evaluate."""
+        """Return the statement with each unvetted annotation as a string, which CPython does not evaluate."""
         quoted = {
             id(node): ast.copy_location(ast.Constant(ast.unparse(node)), node)
             for node in self.unread_annotations
@@ -200,7 +210,10 @@ class _Loader:
 
 
 def _in_module(name: str, statement: ast.stmt) -> ast.stmt:
-    """A class also gets a docstring, or `dataclass` would print its defaults, with the user's `__repr__`."""
+    """Return the statement with `__module__` set to `name` in each class that it defines.
+
+    Each class also gets a docstring. Otherwise `dataclass` would write one, calling the user's `__repr__`.
+    """
     if not isinstance(statement, ast.ClassDef):
         return statement
     first = ast.parse(f"{ast.get_docstring(statement, clean=False) or '-'!r}; __module__ = {name!r}").body

@@ -10,6 +10,8 @@ from verifair_python.syntax.source import MAX_SOURCE_BYTES
 
 
 class Location(NamedTuple):
+    """Where a source target is. `module` is its dotted name, and `function` is None if none is named."""
+
     path: str
     module: str
     function: str | None
@@ -17,6 +19,7 @@ class Location(NamedTuple):
 
 
 def locate(target: str) -> Location:
+    """Return the location of a target such as `rules/hire.py`, `hire.py:decide` or `rules.hire:decide`."""
     place, colon, function = target.rpartition(":")
     if not colon or os.path.isfile(target) or not all(map(str.isidentifier, function.split("."))):
         place, function = target, ""
@@ -40,7 +43,7 @@ def locate(target: str) -> Location:
 
 
 def _in_its_package(path: str, function: str | None) -> Location:
-    """Imports are looked for above the file's package, beside the file, and in the working folder."""
+    """Return a file's location. Its imports are sought above its package, beside it and in the cwd."""
     root, file = os.path.split(os.path.abspath(path))
     parts, beside = [os.path.splitext(file)[0].replace(".", "_")], root
     depth = _relative_depth(path)
@@ -54,10 +57,10 @@ def _in_its_package(path: str, function: str | None) -> Location:
 
 
 def _relative_depth(path: str) -> int:
-    """How many packages must be around the file, going by its imports. They may lack an `__init__.py`."""
+    """Return how many packages the file's relative imports need around it, with or without `__init__.py`."""
     try:
         with open(path, "rb") as file:
             start = file.read(MAX_SOURCE_BYTES)
     except OSError:
-        return 0  # reading it in earnest says why
+        return 0  # `read_source` reports the error
     return max(map(len, re.findall(rb"^[ \t]*from (\.+)[\w.]* import\b", start, re.MULTILINE)), default=0)

@@ -1,4 +1,7 @@
-"""Follows the usual ways in which a script adds a folder to `sys.path`."""
+"""Follows the usual ways in which a script adds a folder to `sys.path`, without running them.
+
+An example is `sys.path.insert(0, str(Path(__file__).parent.parent))`.
+"""
 
 import ast
 import os
@@ -21,7 +24,7 @@ _MAX_STEPS = 30
 
 
 def addition(statement: ast.stmt, source: Source) -> tuple[str, bool] | None:
-    """The folder, and whether it comes first, if the statement only adds one that its syntax tells."""
+    """Return the folder that the statement adds and whether it goes first, or None if that is not clear."""
     if isinstance(statement, ast.If) and ast.unparse(statement.test).endswith(" not in sys.path"):
         if (
             statement.orelse
@@ -44,6 +47,8 @@ def addition(statement: ast.stmt, source: Source) -> tuple[str, bool] | None:
 
 
 def _value(node: ast.expr, source: Source, steps: int) -> Any:
+    """Evaluate an expression for a path, or raise an error if it uses anything but the usual functions."""
+
     def of(part: ast.expr) -> Any:
         return _value(part, source, steps + 1)
 

@@ -1,4 +1,10 @@
-"""The modules of a source target: its own package and the files beside it, and other packages on demand."""
+"""Decides what each `import` in a source target means, and loads the modules that are read.
+
+the user's own modules     are always read, since one may change another as it loads
+trusted modules            are really imported (see `codebase.trusted`)
+other installed packages   are read only once a translation has turned out to need them
+anything else              is skipped, which blocks only the code that uses it
+"""
 
 import ast
 import builtins
@@ -28,10 +34,12 @@ MAX_FOREIGN_MODULES = 150
 
 
 class Sources(Codebase):
+    """The codebase of a source target, whose modules are read and not imported."""
+
     is_live = False
 
     def __init__(self, target: Location, wanted: Collection[str], deadline: Deadline) -> None:
-        """`wanted` names the modules that an earlier reading left out and turned out to need."""
+        """`wanted` names the modules that an earlier attempt left out and turned out to need."""
         super().__init__()
         self.decimal_context = context_with(*DEFAULT_CONTEXT)
         self._target, self._wanted, self._deadline = target, wanted, deadline
@@ -40,15 +48,16 @@ class Sources(Codebase):
         self._trusted: dict[str, types.ModuleType] = {}
         self._specs: dict[str, ModuleSpec | None] = {}
         self._source: Source | None = None
-        self._foreign = 0
+        self._foreign = 0  # how many modules of installed packages have been read
         self._folders = list(target.folders)
         self._loading: list[str] = []
-        self._unsure: set[str] = set()
+        self._unsure: set[str] = set()  # modules whose real import runs skipped code, and so may fail
         self.read: dict[str, Module] = {}
         self.escapes.unloaded = self._unloaded
         self.escapes.is_own = self._is_own
 
     def load_target(self, source: Source) -> Module:
+        """Load the target's module from `source`, with all that it imports, and return it."""
         name, self._source = self._target.module, source
         self.escapes.target = name
         self._load(name)
@@ -62,7 +71,10 @@ class Sources(Codebase):
         return Importable(target.path, target.module, function, target.folders, copies)
 
     def _load_late(self, name: str) -> None:
-        """Its effects would take place at the first call that imports it, and not before."""
+        """Load a module that a function imports, and record an error if loading it has effects.
+
+        In a real run those effects would come at the first call, and not before it.
+        """
         before = self.effects
         try:
             self.module(name, False)
@@ -95,7 +107,10 @@ class Sources(Codebase):
         return self._load(name)
 
     def _check_not_hidden(self, package: str) -> None:
-        """What only an unknown folder can hold is the user's own code, and may change what is read."""
+        """Record an error if the package could only be in a folder that skipped code adds to `sys.path`.
+
+        It would be the user's own code, which may change the modules that are read.
+        """
         moved = self.escapes.search_path or self.escapes.appended
         is_own = self._loading and self._is_own(self._loading[-1])
         if moved and is_own and package not in sys.stdlib_module_names and not self._spec(package):
@@ -125,7 +140,7 @@ class Sources(Codebase):
         return False
 
     def _beside(self, package: str) -> str | None:
-        """The user's file that hides a library."""
+        """Return the path of the user's file that shadows a standard or trusted module, if there is one."""
         if (
             package not in (*trusted.TRUSTED_MODULES, *sys.stdlib_module_names)
             or package in sys.builtin_module_names
@@ -153,6 +168,7 @@ class Sources(Codebase):
         return self._specs[name]
 
     def _is_readable(self, name: str) -> bool:
+        """Return whether the module has Python source, and is neither standard nor trusted."""
         package = name.partition(".")[0]
         if package in sys.stdlib_module_names or package.startswith("verifair"):
             return False
@@ -160,7 +176,7 @@ class Sources(Codebase):
         return spec is not None and (spec.origin is None or spec.origin.endswith(".py"))
 
     def _is_own(self, name: str) -> bool:
-        """Whether it may know of the target's modules, and so must be read whether or not it is used."""
+        """Return whether the module is the user's, and so must be read whether or not it is used."""
         package = name.partition(".")[0]
         if package == self._target.module.partition(".")[0]:
             return True
@@ -179,6 +195,7 @@ class Sources(Codebase):
             trusted.check_member(module, name)
 
     def _blank(self, name: str) -> tuple[types.ModuleType, str | None]:
+        """Return an empty module of that name, with the path of its source if it has any."""
         spec, module = self._spec(name), types.ModuleType(name)
         path = self._target.path if name == self._target.module else spec.origin if spec else None
         if path and name != self._target.module and os.path.samefile(path, self._target.path):
@@ -211,7 +228,7 @@ class Sources(Codebase):
         self._loading.append(name)
         try:
             load_module(self.read[name], self, self._deadline, is_target)
-        except VerifairError as error:  # a module that imports this one must not take it for half loaded
+        except VerifairError as error:  # an importer must not go on with a half-loaded module
             self.escapes.failure = self.escapes.failure or error
             raise
         finally:
@@ -223,7 +240,7 @@ class Sources(Codebase):
         return real
 
     def _unloaded(self, name: str) -> tuple[Source, types.ModuleType] | None:
-        """A module that skipped code would import, if it may reach the modules that are read."""
+        """Return the source and an empty module for a skipped import, if it could reach read code."""
         self._check_not_hidden(name.partition(".")[0])
         if self._is_readable(name) and (
             self._is_own(name) or name.partition(".")[0] in self._wanted_packages
@@ -243,7 +260,7 @@ class Sources(Codebase):
         fromlist: Sequence[str] | None = (),
         level: int = 0,
     ) -> Any:
-        """`__import__` for vetted code. Libraries written in C go through it too, for their own needs."""
+        """Stand in for `__import__` in vetted code. Libraries written in C also call it."""
         full = importlib.util.resolve_name("." * level + name, globals.get("__package__")) if level else name
         wanted = full if fromlist else full.partition(".")[0]
         if full in self.read or full in self._trusted:
@@ -256,7 +273,7 @@ class Sources(Codebase):
         return __import__(name, None, None, fromlist or ())
 
     def notes(self) -> list[Assumption]:
-        """What was read beside the target, and what was skipped."""
+        """Return the assumptions that list the other modules read and the statements skipped."""
         target = self.read[self._target.module]
         others = [module for module in self.read.values() if module is not target and module.source.tree.body]
         notes = [_described(skipped) for skipped in target.skipped]
@@ -274,12 +291,8 @@ class Sources(Codebase):
                 for skipped in module.skipped
                 if skipped not in module.unread_imports.values()
             ]:
-                notes.append(
-                    Assumption(
-                        "skipped-statement",
-                        f"skipped line{'s' * (len(lines) > 1)} {', '.join(lines)} of {module.real.__name__}",
-                    )
-                )
+                where = f"{'lines' if len(lines) > 1 else 'line'} {', '.join(lines)}"
+                notes.append(Assumption("skipped-statement", f"skipped {where} of {module.real.__name__}"))
         return notes + list(
             dict.fromkeys(note for module in self.read.values() for note in module.assumptions)
         )

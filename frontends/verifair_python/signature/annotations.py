@@ -1,4 +1,8 @@
-"""Reads the domain that a type annotation gives."""
+"""Reads the domain that the annotation of a single value gives.
+
+`Annotated[int, Ge(18), Lt(65)] | None` gives `18..64 | None`. A constraint that is not understood is ignored,
+which can only leave the domain wider than its author meant.
+"""
 
 import dataclasses
 import enum
@@ -37,12 +41,14 @@ _LIMITS = (*BOUNDS, annotated_types.MultipleOf, annotated_types.MinLen, annotate
 
 
 class Declared(NamedTuple):
+    """What an annotation says of a single value."""
+
     domain: Domain
     checks: tuple[object, ...] = ()  # constraints that a domain cannot express
 
 
 def unwrapped(hint: Any, resolve: Resolve) -> Any:
-    """The annotation without quotes, aliases and qualifiers."""
+    """Return the annotation without its quotes, aliases and qualifiers."""
     for _ in range(50):
         if isinstance(hint, str | typing.ForwardRef):
             hint = resolve(hint if isinstance(hint, str) else hint.__forward_arg__)
@@ -62,12 +68,15 @@ def unwrapped(hint: Any, resolve: Resolve) -> Any:
 def _value_of(alias: Any) -> Any:
     try:
         return alias.__value__
-    except Exception as error:  # it is evaluated only now
+    except Exception as error:  # the value of a `type` statement is evaluated lazily
         raise VerifairError("missing-domain", f"`{alias}` raises {type(error).__name__}") from None
 
 
 def declared_by(hint: Any, resolve: Resolve, later: Sequence[object] = ()) -> Declared | None:
-    """`later` are the constraints around the annotation, which the caller applies."""
+    """Return what the annotation declares, or None if it is not that of a single value.
+
+    `later` are the constraints of an enclosing `Annotated`, which the caller applies.
+    """
     hint = unwrapped(hint, resolve)
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if hint is None or hint is type(None):
@@ -104,7 +113,7 @@ def declared_by(hint: Any, resolve: Resolve, later: Sequence[object] = ()) -> De
 
 
 def in_force(constraints: Sequence[object], later: Sequence[object] = ()) -> list[object]:
-    """As in pydantic, a limit replaces an earlier one of its kind."""
+    """Return the constraints that apply. As in pydantic, a limit replaces an earlier one of its kind."""
     return [
         constraint
         for place, constraint in enumerate(constraints)
@@ -114,6 +123,7 @@ def in_force(constraints: Sequence[object], later: Sequence[object] = ()) -> lis
 
 
 def flattened(metadata: Iterable[Any]) -> Iterator[object]:
+    """Yield the single constraints in the metadata of an `Annotated`, unpacking groups such as `Field`."""
     for item in metadata:
         is_pydantic = type(item).__module__.startswith("pydantic.")
         if is_pydantic and type(item).__name__ == "FieldInfo":
@@ -127,6 +137,7 @@ def flattened(metadata: Iterable[Any]) -> Iterator[object]:
 
 
 def _constrained(declared: Declared, constraint: object) -> Declared:
+    """Apply one constraint, by narrowing the domain if possible, and otherwise by adding a check."""
     kind = type(constraint)
     if kind in BOUNDS:
         name = kind.__name__.lower()
@@ -134,9 +145,7 @@ def _constrained(declared: Declared, constraint: object) -> Declared:
         if type(bound) not in (int, float, Decimal, date) or (
             bound.is_nan() if type(bound) is Decimal else bound != bound
         ):
-            raise VerifairError(
-                "missing-domain", f"the bound in `{constraint}` is not a number", "give a --domain"
-            )
+            raise VerifairError("missing-domain", f"the bound in `{constraint}` is not a number or a date")
         return declared._replace(domain=union(_bounded(part, name, bound) for part in declared.domain.parts))
     if (
         type(constraint).__module__.startswith("pydantic.")
@@ -146,12 +155,13 @@ def _constrained(declared: Declared, constraint: object) -> Declared:
     if type(step := getattr(constraint, "multiple_of", None)) is float and Decimal(step) != Decimal(
         repr(step)
     ):
-        return declared  # 0.3 is meant to be a multiple of 0.1, and as a double is not
+        return declared  # 0.3 is meant as a multiple of 0.1, though in doubles it is not one
     is_checked = kind in (*_LIMITS, annotated_types.Predicate)
     return declared._replace(checks=(*declared.checks, constraint)) if is_checked else declared
 
 
 def _with_places(part: Part, places: int) -> Part:
+    """Return a range of decimals with at most this many places. Any other part is unchanged."""
     if not (isinstance(part, Stepped) and part.kind is Decimal) or part.places <= places:
         return part
     step = 10 ** (part.places - places)
@@ -176,6 +186,7 @@ def _stepped_within(part: Stepped, name: str, bound: Any) -> Part:
 
 
 def _bounded(part: Part, name: str, bound: Any) -> Part:
+    """Return the values of the part that meet a bound. `name` is "ge", "gt", "le" or "lt"."""
     if isinstance(part, Stepped):
         return _stepped_within(part, name, bound)
     if type(bound) is date:

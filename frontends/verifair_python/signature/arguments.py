@@ -1,4 +1,7 @@
-"""Builds the arguments of a call as symbolic values, from the contract and the values of its inputs."""
+"""Builds the symbolic arguments of a call from the contract and the values of its inputs.
+
+This undoes what `reader` does: from `person.age` and `person.sex`, it builds `Person(age=..., sex=...)`.
+"""
 
 import collections.abc
 import functools
@@ -35,7 +38,7 @@ from verifair_python.objects.kinds import OPEN_FIELDS, Keywords, held
 
 
 class Arguments:
-    """An input that has no value is left to its default."""
+    """Builds arguments from `values`. A parameter or field with no value there keeps its default."""
 
     def __init__(self, run: Interpreter, values: Mapping[str, Value]) -> None:
         self.run, self.terms, self.values = run, run.terms, values
@@ -43,7 +46,7 @@ class Arguments:
     def passed(
         self, contract: Contract, positional: int, call: Callable[[list[Value], Keywords], Value]
     ) -> Value:
-        """Return what `call` makes of the arguments, of which the first few are passed by position."""
+        """Return the result of `call` on the arguments, of which the first `positional` go by position."""
 
         def split(keywords: Keywords) -> Value:
             keywords, args = dict(keywords), []
@@ -120,6 +123,7 @@ class Arguments:
         return self._given(fields, lambda given: run.call(Atom(shape.cls), [], given))
 
     def _row(self, shape: Compound, fields: dict[Any, Value]) -> Value:
+        """Return a row with its known keys, and a marker that reports any other key which the code reads."""
         run, terms = self.run, self.terms
         marker = Atom(OpenKeys(shape.name, functools.partial(run.guesses.ask, shape.name)))
         if shape.cls is Row and shape.form is RowForm.PLAIN:

@@ -1,4 +1,10 @@
-"""Narrows domains by a function's leading `assert`s, where that cannot hide a refusal of some group."""
+"""Narrows the domains by the `assert`s at the top of a function, unless that could hide discrimination.
+
+`assert 300 <= score <= 850` says who calls the function, so it becomes the domain of `score`. But `assert
+gender == "M" or income > 50_000` turns one group away, and assuming it would prove the function fair. So an
+assert that reads a secret is assumed only if it merely bounds or lists the values of a secret that had no
+limits. Any other stays in the code, where failing it is an outcome like any other.
+"""
 
 import ast
 import math
@@ -16,12 +22,15 @@ from verifair_python.syntax.bindings import FunctionNode
 
 
 class Narrowed(NamedTuple):
+    """The inputs after narrowing, and what the asserts say that no domain can express."""
+
     inputs: list[Input]
-    requires: Term  # the rest of what the asserts say, over the new inputs
-    statements: list[ast.Assert]  # those that it comes from
+    requires: Term  # a condition on the new inputs
+    statements: list[ast.Assert]  # the asserts that `requires` comes from
 
 
 def leading_asserts(function: FunctionNode) -> list[ast.Assert]:
+    """Return the asserts that come before any other statement, up to the first that assigns with `:=`."""
     found = []
     for statement in function.body if not isinstance(function, ast.Lambda) else ():
         if isinstance(statement, ast.Assert) and not any(
@@ -40,7 +49,10 @@ def narrow(
     statements: list[ast.Assert],
     behavior_of: Callable[[list[ast.expr]], Behavior],
 ) -> Narrowed:
-    """`behavior_of` evaluates expressions in turn at the start of the function, and gives the last."""
+    """Return the inputs narrowed by those asserts that are safe to assume.
+
+    `behavior_of` evaluates expressions in turn at the start of the function, and gives the truth of the last.
+    """
     owner = {variable: item for item in inputs for variable in item.variables}
     domains = {item.name: item.domain for item in inputs}
     rest: dict[Term, ast.Assert] = {}
@@ -53,7 +65,7 @@ def narrow(
             behavior = behavior_of([*effects, statement.test])
             failing = behavior_of([*effects, statement.test, statement.msg]) if statement.msg else behavior
         except VerifairError:
-            break  # the translation proper will report it, if it can be reached
+            break  # translating the body reports this, if it can be reached
         if behavior.exceptions or behavior.cutoffs or not isinstance(behavior.result, Term):
             continue
         # A message that raises for one group alone tells the groups apart.
@@ -83,6 +95,7 @@ def narrow(
 
 
 def _may_refuse_a_group(part: Term, read: list[Input], secrets: Collection[str]) -> bool:
+    """Return whether the condition reads a secret, other than to give an unlimited one its domain."""
     if not any(item.name in secrets for item in read):
         return False
     is_plain = read[0].domain in (PLAIN[int], PLAIN[str]) and not read[0].source.is_from_outside
@@ -104,7 +117,7 @@ def _conjuncts(terms: Terms, condition: Term) -> list[Term]:
 
 
 def _restricted(part: Term, read: list[Input], domain: Domain) -> Domain | None:
-    """The domain under the condition, if that only bounds or lists the values of one input."""
+    """Return the domain under the condition, or None unless that only bounds or lists one input's values."""
     variable = read[0].value
     if len(read) != 1 or not isinstance(variable, Term) or variable.op is not ops.VAR:
         return None
@@ -132,6 +145,7 @@ def _restricted(part: Term, read: list[Input], domain: Domain) -> Domain | None:
 
 
 def _listed(part: Term, variable: Term) -> list[object] | None:
+    """Return the values of a condition such as `x in (1, 2)`, or None if it has another form."""
     if (table := part.op.lookup) and part.args == (variable,) and not table.default:  # `in` a large table
         keys = [key for (key,), is_listed in table.values.items() if is_listed]
         return sorted(keys) if all(type(key) is variable.sort for key in keys) else None

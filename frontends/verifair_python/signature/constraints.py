@@ -1,4 +1,4 @@
-"""The constraints of annotations that are no simple bounds."""
+"""Evaluates the constraints that a domain cannot express, such as `MultipleOf(5)` or a `Predicate`."""
 
 from typing import Any
 
@@ -11,10 +11,12 @@ from verifair_python.interpreter.core import Interpreter
 
 
 def shown(check: object) -> str:
+    """Return the constraint as an assumption names it."""
     return "its predicate" if isinstance(check, annotated_types.Predicate) else repr(check)
 
 
 def passes(check: Any, value: Value, default: tuple[object, ...], run: Interpreter) -> Value:
+    """Return the condition that the value meets the constraint. None, absence and the default always do."""
     lift = run.heap.lift
 
     def apply(option: Value) -> Value:

@@ -1,4 +1,14 @@
-"""Gives each input its domain: from the user, the population, the data or the source, in that order."""
+"""Gives each input its domain, from the first of these that has one.
+
+    1. `--domain`
+    2. the population, whether a function or the rows of the data
+    3. an annotation
+    4. a column of the data
+    5. a guess from how the code uses the input
+
+An input with none of these keeps its default, and the result states that as an assumption. If it has no
+default either, that is an error.
+"""
 
 import difflib
 import math
@@ -7,16 +17,19 @@ from collections.abc import Callable, Iterable
 from verifair.calling.contract import Compound, Contract, Leaf, Listing, Row, RowForm, Shape
 from verifair.calling.guesses import Guess
 from verifair.frontend.protocol import LoadContext
-from verifair.ir.program.domains import NUMBER, Absence, Domain, Interval, Listed, listing, union
+from verifair.ir.program.domains import NUMBER, Absence, Domain, Listed, listing, union
 from verifair.ir.program.inputs import DomainSource, Input, declare, field_for, matching_names
 from verifair.ir.terms.term import Term
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Assumption
 from verifair.semantics.value_domains import covering
 from verifair_python.objects.inferred_types import InferredTypes
+from verifair_python.signature.widening import has_numbers
 
 
 class Declarer:
+    """Declares the inputs of one contract, and collects in `notes` what that assumes."""
+
     def __init__(self, context: LoadContext, signature: Contract, guesses: InferredTypes) -> None:
         self.context, self.terms, self.signature, self.guesses = context, context.terms, signature, guesses
         self.notes = [note for part in signature.parts() for note in _assumed_of(part)]
@@ -32,12 +45,13 @@ class Declarer:
         self._unknown_name: VerifairError | None = None
 
     def inputs(self) -> list[Input]:
+        """Return an input for each leaf of the contract that does not keep its default."""
         context, names = self.context, self._names
         # A secret that only the population knows is an input that the function never reads.
         unread = [s for s in context.secrets if not matching_names(s, names) and self._drawn(s)]
         names = [*unread, *names]
         secrets = self._resolved(context.secrets, names, "--secret")
-        # The name of a list, or of its items' field, stands for that of every item.
+        # `--domain debts=...` applies to every item of that list, and `debts.amount` to each item's field.
         patterns = {
             leaf.pattern.replace(".*", ""): leaf.pattern for leaf in self._leaves if "*" in leaf.pattern
         }
@@ -58,7 +72,10 @@ class Declarer:
         return inputs
 
     def _resolved(self, given: Iterable[str], names: list[str], option: str) -> dict[str, str]:
-        """Where inputs may yet turn up, an unknown name is an error only at the end."""
+        """Map the full name of each input to the name that `option` gives for it.
+
+        A run may still discover more inputs, so the error for an unknown name is kept for `check_names`.
+        """
         try:
             return self.context.resolved(given, names, option)
         except VerifairError as error:
@@ -73,11 +90,12 @@ class Declarer:
         return self.context.resolved([name for name in given if matching_names(name, names)], names, option)
 
     def check_names(self) -> None:
+        """Raise the error for an unknown name, if there was one. Call this once all inputs are known."""
         if self._unknown_name:
             raise self._unknown_name
 
     def watch(self, inputs: list[Input]) -> None:
-        """Lets running the function correct the types that were guessed."""
+        """Register the inputs whose types were guessed, so that the run can correct those types."""
         guessed = {leaf.name: leaf for leaf in self._leaves if leaf.source is DomainSource.USE}
         self.guesses.watched = {
             option: (leaf.name, leaf.is_sure)
@@ -90,8 +108,9 @@ class Declarer:
     def _input(
         self, leaf: Leaf, override: Callable[[Domain | None], Domain] | None, is_secret: bool
     ) -> Input | None:
+        """Return the input for a leaf, or None if the leaf keeps its default."""
         declared = leaf.domain
-        if leaf.source is DomainSource.USE and declared:  # a guess must not color a spec
+        if leaf.source is DomainSource.USE and declared:  # a guess must not affect how SPEC is read
             declared = (
                 listing(value for value in declared.listed if value is Absence.absent)
                 if Absence.absent in declared
@@ -124,12 +143,15 @@ class Declarer:
             )
         if not leaf.domain.parts:
             raise VerifairError(
-                "empty-domain", f"no value fits the annotation of `{leaf.name}`", span=leaf.span
+                "empty-domain",
+                f"no value fits the annotation of `{leaf.name}`",
+                "check its bounds",
+                leaf.span,
             )
         return declare(self.terms, leaf.name, leaf.domain, leaf.source)
 
     def _check_no_column_is_meant(self, leaf: Leaf) -> None:
-        """Where the rows are the people, a parameter keeps its default only if no column could be it."""
+        """Raise an error if a parameter is about to keep its default though a column has a similar name."""
         rows = self.context.rows
         if not (rows and self.context.rows_are_people and leaf.domain):
             return
@@ -143,7 +165,10 @@ class Declarer:
                 raise VerifairError("ambiguous-input", message, hint, leaf.span)
 
     def _from_rows(self, leaf: Leaf) -> Input | None:
-        """Data gives a domain where the source has none. As a population, it replaces the source's."""
+        """Return the input with the values of its column, or None if the data does not apply to it.
+
+        The data applies where the source declares no domain, and everywhere if its rows are the population.
+        """
         rows, are_people = self.context.rows, self.context.rows_are_people
         is_guessed = leaf.source.is_guess
         if not rows or not rows.find(leaf.name) or not (are_people or is_guessed or leaf.domain is None):
@@ -156,10 +181,10 @@ class Declarer:
                 else part
                 for part in expected.parts
             )
-        if is_guessed and expected and any(isinstance(part, Interval) for part in expected.parts):
-            expected = NUMBER | listing(expected.listed)  # whether they are whole is for the data to say
+        if is_guessed and expected and has_numbers(expected):
+            expected = NUMBER | listing(expected.listed)  # the data says whether they are whole
         if expected and leaf.name in self._cells_of_pandas and None in expected:
-            expected |= listing([math.nan])  # which is what pandas has for a missing value
+            expected |= listing([math.nan])  # pandas marks a missing value with NaN
         if is_guessed and expected and not leaf.is_sure and rows.says_yes_and_no(leaf.name):
             settle = f"say which, with --domain {leaf.name}=bool or --domain {leaf.name}=str"
             first, other = (
@@ -180,7 +205,7 @@ class Declarer:
         )
 
     def with_its_column(self, item: Input) -> Input:
-        """Return the input with the values of its column too, if some row was found to lie outside it."""
+        """Return the input widened to cover its column, if some row was found to lie outside its domain."""
         rows = self.context.rows
         if not rows or item.name not in self.context.covered:
             return item
@@ -189,11 +214,13 @@ class Declarer:
         )
 
     def _drawn(self, name: str) -> Callable[[], Domain] | None:
+        """Return the function that gives the values which the population draws for an input, if any."""
         field = field_for(name, self.context.drawn, self._names)
         return self.context.drawn[field] if field else None
 
 
 def _assumed_of(shape: Shape) -> list[Assumption]:
+    """Return what passing an argument of this shape assumes about the callers."""
     if isinstance(shape, Listing) and shape.classes[0] is not list:
         return [Assumption("items", f"{shape.name} is of the type {shape.classes[0].__name__}", shape.name)]
     if not isinstance(shape, Compound) or not shape.only_on_request:

@@ -1,7 +1,8 @@
-"""The containers in which callers may pass a row or some items, and choosing among them.
+"""Chooses the container in which a row or a list is passed, when the annotation allows several.
 
-An unannotated `row["debt"] / row["income"]` raises on a dict and gives infinity on a pandas Series. An
-`Iterable` can be summed twice if it is a list, and only once if it is a generator.
+The container can change the outcome. An unannotated `row["debt"] / row["income"]` raises on a dict, and gives
+infinity on a pandas Series. An `Iterable` can be summed twice if it is a list, and only once if it is a
+generator. So each form other than the likeliest is a guess, which the gate checks in a run of its own.
 """
 
 import collections.abc
@@ -20,13 +21,13 @@ from verifair.ir.terms.builder import Terms
 SERIES_FORMS = (RowForm.SERIES, RowForm.FLOAT_SERIES, RowForm.OBJECT_SERIES)
 ANY_ROW_FORM = (RowForm.PLAIN, RowForm.SERIES, RowForm.FLOAT_SERIES, RowForm.FRAME)
 _INT64 = 2**63
-_ORDINARY = 10**9  # a guessed integer cell is no larger, so that no verdict turns on an overflow by guess
+_ORDINARY = 10**9  # bounds a guessed integer cell, so that a guess alone never causes an overflow
 
-Choices = Mapping[str, tuple[Any, ...]]  # by the name of a row or list, its forms or classes
+Choices = Mapping[str, tuple[Any, ...]]  # the forms of each row and the classes of each list, by name
 
 
 def plainest(contract: Contract) -> dict[str, tuple[Any, ...]]:
-    """Return the choices under which what a function's inputs are is found out: Python's own values."""
+    """Return the choices nearest to Python's own values, under which the inputs are first discovered."""
     choices: dict[str, tuple[Any, ...]] = {}
     for shape in contract.parts():
         if isinstance(shape, Listing):
@@ -37,14 +38,14 @@ def plainest(contract: Contract) -> dict[str, tuple[Any, ...]]:
 
 
 def is_hidden_by_pandas(row: Compound) -> bool:
-    """Return whether an attribute that is read, such as `row.name`, would be one of the Series itself."""
+    """Return whether a field has the name of an attribute of a Series, as `row.name` does."""
     import pandas
 
     return any(hasattr(pandas.Series, str(key)) for key in row.fields)
 
 
 def fitted_to_numpy(terms: Terms, contract: Contract, inputs: list[Input]) -> list[Input]:
-    """Return the inputs, with the integers in NumPy's cells no larger than those can be."""
+    """Return the inputs, with each integer in a NumPy cell bounded so that it fits in 64 bits."""
     rows = [row for row in contract.open_records() if row.form.has_numpy_cells]
     cells = {part.name: part for row in rows for part in row.fields.values() if isinstance(part, Leaf)}
 
@@ -63,6 +64,8 @@ def fitted_to_numpy(terms: Terms, contract: Contract, inputs: list[Input]) -> li
 
 
 def with_choices(contract: Contract, choices: Choices) -> Contract:
+    """Return the contract with each row and list in `choices` limited to the forms given there."""
+
     def chosen(shape: Shape) -> Shape:
         if isinstance(shape, Compound) and shape.name in choices:
             return dataclasses.replace(shape, forms=choices[shape.name])
@@ -76,9 +79,9 @@ def with_choices(contract: Contract, choices: Choices) -> Contract:
 def choose(
     contract: Contract, inputs: Mapping[str, Input], may_divide_by_zero: bool, context: LoadContext
 ) -> tuple[dict[str, tuple[Any, ...]], bool]:
-    """Return this run's choice for each row and list, and whether any is not the likeliest.
+    """Return this run's form for each row and list, and whether any of them is not the likeliest.
 
-    All rows take the same form where they can, so the number of readings does not grow with theirs.
+    All rows take the same form where they can, so that more rows do not mean more runs.
     """
     choices: dict[str, tuple[Any, ...]] = {}
     is_other = False
@@ -101,7 +104,7 @@ def choose(
 
 
 def _forms_that_fit(row: Compound, inputs: Mapping[str, Input], may_divide_by_zero: bool) -> list[Any]:
-    """Return the forms that such a row can have and that could behave differently, the likeliest first."""
+    """Return the forms that the row can have and that could behave differently, the likeliest first."""
     forms = list(row.forms)
     cells = [inputs[part.name] for part in row.fields.values() if part.name in inputs]
     has_text = any(_can_be(cell, str) for cell in cells)
@@ -125,6 +128,7 @@ def _can_be(item: Input, sort: type) -> bool:
 
 
 def _guess(name: str, first: Any, other: Any) -> Guess:
+    """Return the guess that the row or list has the form `first`, and not `other`."""
     if isinstance(first, RowForm):
         settle = f"say what callers pass, as in --domain {name}=dict for a row of Python's own values"
         return Guess(

@@ -1,4 +1,11 @@
-"""InferredTypes the type of an unannotated input from how the source uses it."""
+"""Guesses the type of an unannotated input from how the source uses it.
+
+Each use gives a hint: `x > 0.5` suggests a float, `x.lower()` text, `if x` a bool, `x["age"]` a dict, `x.age`
+an object, and `for item in x` a list. With no hint, the input is an integer.
+
+This picks only the likeliest type, and may be wrong. A run can correct it (`objects.inferred_types`), and a
+proof must also hold for the other values that callers may pass (`widening`).
+"""
 
 import ast
 import collections
@@ -15,12 +22,12 @@ from verifair_python.syntax.lazy_annotations import annotations_of
 from verifair_python.syntax.source import Source
 
 _INTEGER_OPERATORS = (ast.LShift, ast.RShift, ast.BitAnd, ast.BitOr, ast.BitXor)
-SCALARS = (str, float, int, bool)  # the first that any use suggests
-CONTAINERS = (dict, object, list)  # likewise; `object` has attributes
+SCALARS = (str, float, int, bool)  # if several are suggested, the earliest wins
+CONTAINERS = (dict, object, list)  # likewise; `object` stands for something with attributes
 
 
 def scalar_domain(hints: set[type], shown: set[type]) -> Domain:
-    """`shown` is what running it has added to the hints."""
+    """Return the domain for the types that the source `hints` at, and those that runs have `shown`."""
     domain = PLAIN[next((sort for sort in SCALARS if sort in hints), int)]
     if learned := next((sort for sort in SCALARS if sort in shown), None):
         domain = (
@@ -33,15 +40,19 @@ def scalar_domain(hints: set[type], shown: set[type]) -> Domain:
 
 
 class Uses:
-    """A far look also follows a value into variables, conversions and attributes of `self`."""
+    """Finds the types that the uses of an expression suggest.
+
+    With `is_far`, it also follows the value into other variables, conversions and attributes.
+    """
 
     def __init__(self, index: CodeIndex, source: Source, namespace: dict[str, Any], is_far: bool) -> None:
         self.index, self.tree, self.namespace, self.is_far = index, source.tree, namespace, is_far
         self.parents = collections.ChainMap(source.parents)
         self.seen: set[tuple[ast.AST, str]] = set()
-        self.items: list[ast.expr] = []  # the expressions that are items of what has been looked at
+        self.items: list[ast.expr] = []  # expressions found to be items of the value, for `of_item`
 
     def syntax_of(self, function: types.FunctionType) -> FunctionNode | None:
+        """Return the definition of a helper function, or None if it is a library's or has no source."""
         if is_library(function):
             return None
         try:
@@ -58,6 +69,7 @@ class Uses:
         return node
 
     def of_name(self, function: ast.AST, name: str) -> Iterator[type]:
+        """Yield the hints from each place where the function reads the variable."""
         if (function, name) not in self.seen:
             self.seen.add((function, name))
             for node in ast.walk(function):
@@ -65,7 +77,7 @@ class Uses:
                     yield from self.of(node)
 
     def of_key(self, key: object) -> Iterator[type]:
-        """Wherever the file reads that key or attribute of a parameter."""
+        """Yield the hints from each place where the file reads that key or attribute of a parameter."""
         if (self.tree, f".{key}") not in self.seen:
             self.seen.add((self.tree, f".{key}"))
             for node in ast.walk(self.tree):
@@ -89,7 +101,7 @@ class Uses:
         return getattr(node, "id", None) in names
 
     def of_item(self, index: int) -> Iterator[type]:
-        """Of the list that has been looked at."""
+        """Yield the hints for one item of the list whose uses were last searched."""
         nodes, self.items = self.items, []
         for node in nodes:
             if isinstance(node, ast.Subscript) and _key_of(node) != index:
@@ -101,6 +113,7 @@ class Uses:
             )
 
     def of(self, node: ast.expr) -> Iterator[type]:
+        """Yield the hints from the expression or statement directly around the node."""
         parent = self.parents.get(node)
         if isinstance(node, ast.Call) and _key_of(node) and len(node.args) == 2:
             yield from set(self._types_in(node.args[1])) - {type(None)}
@@ -111,7 +124,8 @@ class Uses:
             if node is parent.comparators[-1] and isinstance(parent.ops[-1], ast.In | ast.NotIn):
                 yield str
             yield from (sort for side in others for sort in self._types_in(side))
-            yield from [int] * isinstance(parent.ops[0], ast.Lt | ast.LtE | ast.Gt | ast.GtE)
+            if isinstance(parent.ops[0], ast.Lt | ast.LtE | ast.Gt | ast.GtE):
+                yield int
         elif isinstance(parent, ast.BinOp):
             yield int
             if not isinstance(parent.op, _INTEGER_OPERATORS):
@@ -139,6 +153,7 @@ class Uses:
             yield from self._further(node, parent)
 
     def _further(self, node: ast.expr, parent: Any) -> Iterator[type]:
+        """Yield the hints from wherever the node's value goes next."""
         if isinstance(parent, ast.BoolOp | ast.IfExp | ast.UnaryOp | ast.NamedExpr) and node is not getattr(
             parent, "test", None
         ):
@@ -154,15 +169,14 @@ class Uses:
                     yield from self.of_key(target.attr)
         elif isinstance(parent, ast.Call) and node in parent.args:
             name = ast.unparse(parent.func)
-            yield from [float] * (name == "float" or name.startswith(("math.", "np.", "numpy."))) + [int] * (
-                name == "int"
-            )
-            yield from (
-                self.of(parent) if name in ("min", "max", "abs", "round") and len(parent.args) > 1 else ()
-            )
-            yield from (
-                sort for other in parent.args if name in ("min", "max") for sort in self._types_in(other)
-            )
+            if name == "float" or name.startswith(("math.", "np.", "numpy.")):
+                yield float
+            if name == "int":
+                yield int
+            if name in ("min", "max", "abs", "round") and len(parent.args) > 1:
+                yield from self.of(parent)
+            if name in ("min", "max"):
+                yield from (sort for other in parent.args for sort in self._types_in(other))
         elif isinstance(parent, ast.Match):
             values = [
                 part.value
@@ -173,6 +187,7 @@ class Uses:
             yield from (sort for value in values for sort in self._types_in(value))
 
     def _of_argument(self, call: ast.Call, position: int) -> Iterator[type]:
+        """Yield the hints from being passed to a builtin or to one of the user's functions."""
         callee = call.func
         if isinstance(callee, ast.Attribute) and callee.attr == "get" and position == 0:
             yield from self._types_in(callee.value, keys_only=True)
@@ -193,7 +208,7 @@ class Uses:
             yield int
 
     def _types_in(self, node: ast.expr, keys_only: bool = False) -> Iterator[type]:
-        """The types of the constants that an expression is or lists."""
+        """Yield the type of a constant expression, or the types of a constant container's members."""
         if isinstance(node, ast.Constant) and type(node.value) in (*SCALARS, type(None)):
             yield type(node.value)
         elif isinstance(node, ast.UnaryOp):
@@ -210,6 +225,7 @@ class Uses:
 
 
 def _key_of(node: ast.expr) -> object:
+    """Return the key that `x.key`, `x["key"]` or `x.get("key")` reads, or None for anything else."""
     if isinstance(node, ast.Call):
         is_get = isinstance(node.func, ast.Attribute) and node.func.attr == "get" and node.args
         return (

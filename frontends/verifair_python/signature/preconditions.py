@@ -1,4 +1,4 @@
-"""What a function demands of its inputs: its leading asserts, and the constraints of its annotations."""
+"""Evaluates what a function demands of its inputs: its leading asserts, and its annotations' constraints."""
 
 import ast
 import functools
@@ -23,7 +23,10 @@ from verifair_python.signature.arguments import Arguments
 
 
 class Preconditions:
-    """`real` is `function` without its wrappers. `behavior_of` runs some code afresh."""
+    """The preconditions of one function.
+
+    `real` is `function` without its wrappers. `behavior_of` runs a piece of code in a new interpreter.
+    """
 
     def __init__(
         self,
@@ -37,7 +40,7 @@ class Preconditions:
         self._terms, self._contract, self._behavior_of = terms, contract, behavior_of
         self._function, self._real = function, real
         self._source, node = codebase.index.find(real.__code__, real.__globals__)
-        # Under `validate_call`, the asserts see other values than those that are given.
+        # Under `validate_call`, the asserts see converted values, and not those that callers pass.
         is_called_directly = getattr(self._function, "__func__", self._function) is real
         self._asserts = asserts.leading_asserts(node) if is_called_directly else []
 
@@ -51,7 +54,7 @@ class Preconditions:
             raise
 
     def shuts_out(self, inputs: list[Input], item: Input, value: object) -> bool:
-        """Return whether a leading assert fails for everybody who has this value of one of the inputs."""
+        """Return whether a leading assert fails for everybody whose `item` has this value."""
         terms, fixed = self._terms, declare(self._terms, item.name, listing([value]), item.source)
         inputs = [fixed if each is item else each for each in inputs]
         for statement in self._asserts:
@@ -66,7 +69,7 @@ class Preconditions:
     def constraints(
         self, contract: Contract, inputs: Mapping[str, Input], notes: list[Assumption]
     ) -> list[Term]:
-        """Return the constraints of annotations that are no simple bounds, and add each to the notes."""
+        """Return a condition for each constraint that a domain cannot express, and add it to `notes`."""
         conditions = []
         for leaf in contract.leaves():
             if not ((item := inputs.get(leaf.name)) and item.source.is_declared):
@@ -78,17 +81,17 @@ class Preconditions:
                 )
                 self._terms.here = ()
                 if behavior.exceptions or behavior.cutoffs or not isinstance(behavior.result, Term):
-                    message = (
-                        f"the constraint {type(check).__name__} on `{leaf.name}` can fail to give an answer"
+                    message = f"the constraint {type(check).__name__} on `{leaf.name}` may raise, or cannot be followed"
+                    raise VerifairError(
+                        "missing-domain", message, f"replace it with --domain {leaf.name}=SPEC", leaf.span
                     )
-                    raise VerifairError("missing-domain", message, "give a --domain in its place", leaf.span)
                 conditions.append(behavior.result)
                 sentence = f"{leaf.name} meets {constraints.shown(check)} (annotation)"
                 notes.append(Assumption("annotation", sentence, leaf.name))
         return conditions
 
     def _tests_at_the_start(self, inputs: list[Input], tests: list[ast.expr]) -> Behavior:
-        """Evaluate the expressions in turn at the start of the function, and give the truth of the last."""
+        """Evaluate the tests in turn at the start of the function. The result is the truth of the last."""
         function, contract = self._function, self._contract
 
         def body(run: Interpreter) -> Value:

@@ -1,4 +1,7 @@
-"""Evaluates annotations that are quoted or postponed, in the scope where they were written."""
+"""Evaluates annotations that are quoted or postponed, in the scope where they were written.
+
+An annotation can hold any expression, so the interpreter evaluates it. `typing.get_type_hints` would run it.
+"""
 
 import inspect
 import types
@@ -21,6 +24,8 @@ from verifair_python.syntax.source import quoted_expression
 
 @dataclass(frozen=True)
 class Resolvers:
+    """Makes the functions that evaluate the text of an annotation."""
+
     codebase: Codebase
     deadline: Deadline
 
@@ -30,6 +35,7 @@ class Resolvers:
         return self._within(namespace, _class_around(function, namespace))
 
     def of_field(self, record: type, name: str, hint: object) -> Resolve | None:
+        """Return the resolver for a field's annotation, or None if its module is not known."""
         declaring = (base for base in record.__mro__ if name in annotations_of(base))
         home = next(declaring, record)
         # A `TypedDict` copies the annotations of its bases, and marks each with its module.
@@ -50,12 +56,13 @@ class Resolvers:
                         return constant(behavior.result)
                     except NotConstant:
                         pass
-            raise VerifairError("missing-domain", f"`{text}` is not a type")
+            raise VerifairError("missing-domain", f"`{text}` does not evaluate to a type")
 
         return resolve
 
 
 def _class_around(function: types.FunctionType, namespace: dict[str, Any]) -> type | None:
+    """Return the class in whose body the function is defined, if there is one."""
     found = None
     for name in function.__qualname__.split(".")[:-1]:
         if not isinstance(found := (vars(found) if found else namespace).get(name), type):
@@ -64,7 +71,7 @@ def _class_around(function: types.FunctionType, namespace: dict[str, Any]) -> ty
 
 
 def _types_in(cls: type) -> dict[str, Any]:
-    """They hide those of its module. The default of a field does not."""
+    """Return the types that a class body defines, which hide those of its module. A field does not."""
     return {
         name: member
         for name, member in vars(cls).items()

@@ -1,4 +1,13 @@
-"""Flattens a function's parameters into named inputs."""
+"""Flattens a function's parameters into named inputs, and records in a `Contract` how to put them back.
+
+    def approve(person: Person, debts: Annotated[list[int], MaxLen(2)]): ...
+
+This has the inputs `person.age` (and one for each other field), `debts.length`, `debts.0` and `debts.1`. A
+parameter with no annotation gets its type from its uses. If it is a row, such as `row["age"]`, it has the
+keys that earlier runs of the function have asked for.
+
+An input that gets no domain is not an error yet, since the user or the data may still give it one.
+"""
 
 import ast
 import enum
@@ -42,23 +51,29 @@ MAX_LIST_LENGTH = 100
 _MAX_RECORD_DEPTH = 10
 _EMPTY = inspect.Parameter.empty
 
-Look = Callable[[bool], tuple[set[type], Uses]]  # at the uses of an input, near or far
+# Finds the types that an input's uses suggest, and the finder. The argument is whether to follow its copies.
+Look = Callable[[bool], tuple[set[type], Uses]]
 
 
 class _Place(NamedTuple):
-    name: str
-    pattern: str
+    """A parameter, or a part of one, whose shape is being read."""
+
+    name: str  # such as `debts.0.amount`
+    pattern: str  # such as `debts.*.amount`
     span: Span
     resolve: Resolve
     look: Look
 
     def inside(self, key: object, look: Look, is_item: bool = False) -> "_Place":
+        """Return the place of one of its fields, or of one of its items."""
         return self._replace(
             name=f"{self.name}.{key}", pattern=f"{self.pattern}.{'*' if is_item else key}", look=look
         )
 
 
 class SignatureReader:
+    """Works out the contract of a function. `overrides` are the domains that `--domain` gives."""
+
     def __init__(
         self,
         terms: Terms,
@@ -76,9 +91,9 @@ class SignatureReader:
     def read(
         self, target: types.FunctionType | types.MethodType, owner: type | None = None
     ) -> tuple[Contract, ast.AST]:
-        """Return the contract, and the function that has its parameters.
+        """Return the contract, and the syntax of the function whose parameters it describes.
 
-        With an owner, the first parameter is an instance of it.
+        If there is an `owner`, the first parameter is an instance of that class.
         """
         layers: list[Any] = [getattr(target, "__func__", target)]
         # A wrapper that passes everything on has the signature of what it wraps.
@@ -106,7 +121,7 @@ class SignatureReader:
         return Contract(shapes, positional, in_order, bool(wrappers), source.span(node)), node
 
     def _only_passes_on(self, wrapper: types.FunctionType, inner: types.FunctionType) -> bool:
-        """Whether it has the parameters of what it wraps, with annotations that give no domain."""
+        """Return whether the wrapper repeats the parameters of `inner`, and leaves some with no domain."""
         own, innermost = real_parameters(wrapper), inner
         for _ in range(_MAX_RECORD_DEPTH):
             innermost = (takes_anything(innermost) and wrapped_by(innermost)) or innermost
@@ -132,9 +147,12 @@ class SignatureReader:
             self._declarations[node] = {each.arg: each for each in parameters(node.args)}
         span = source.span(self._declarations[node].get(parameter.name, node))
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-            hint = "name each parameter, or in a decorator, use `functools.wraps`"
+            hint = "list the parameters one by one; in a decorator, use `functools.wraps`"
             raise VerifairError(
-                "missing-domain", f"`{parameter.name}` stands for any number of inputs", hint, span
+                "missing-domain",
+                f"`{parameter.name}` takes any number of arguments, so the inputs are not known",
+                hint,
+                span,
             )
 
         def look(is_far: bool) -> tuple[set[type], Uses]:
@@ -151,7 +169,7 @@ class SignatureReader:
                 span,
                 declared and declared.domain,
                 DomainSource.DEFAULT,
-                why_none="its default gives none",
+                why_none="it has no annotation, and the type of its default is not supported",
             )
         else:
             shape = (
@@ -166,6 +184,11 @@ class SignatureReader:
         return self._with_default(shape, default, span, parameter.kind is not parameter.POSITIONAL_ONLY)
 
     def _with_default(self, shape: Shape, default: Any, span: Span, can_be_left_out: bool = True) -> Shape:
+        """Return the shape of a parameter or field, given its default.
+
+        A container or object with a default keeps it, and yields no inputs, unless the user names a part of
+        it.
+        """
         if default is _EMPTY:
             return shape
         if can_be_left_out and self.words.get(shape.name) == "default":
@@ -180,7 +203,7 @@ class SignatureReader:
         return replace(_including(shape, default), has_default=can_be_left_out)
 
     def _is_named(self, shape: Shape) -> bool:
-        """Whether the user names a part of it."""
+        """Return whether `--domain` or `--secret` names a part of the shape."""
         parts = [part.name for part in within(shape)][1:]
         return any(
             name.startswith(f"{shape.name}.")
@@ -189,14 +212,19 @@ class SignatureReader:
         )
 
     def _unless_unreadable(self, shape: Shape, span: Span) -> Shape:
-        """For what can be left out."""
+        """Return the shape of an optional field, or a leaf with no domain if some part of it has none."""
         lacks_a_domain = any(
             isinstance(part, Leaf) and not (part.domain or part.has_default) for part in within(shape)
         )
         is_kept = isinstance(shape, Leaf) or not lacks_a_domain or self._is_named(shape)
-        return shape if is_kept else Leaf(shape.name, span, None, why_none="a part of it has none")
+        return shape if is_kept else Leaf(shape.name, span, None, why_none="one of its fields has no domain")
 
     def _inferred(self, place: _Place, more: set[type] | None = None, is_cell: bool = False) -> Shape:
+        """Return the shape of an unannotated input, from its uses and from what earlier runs have shown.
+
+        `more` are further hints, such as the type of its default. A cell of a pandas row is never a
+        container.
+        """
         hints = place.look("." in place.name)[0]
         if hints.isdisjoint((*SCALARS, *CONTAINERS)):
             hints = place.look(True)[0]
@@ -216,7 +244,9 @@ class SignatureReader:
             self.guesses.containers.add(place.name)
             return _or(None, whole, place.span) if type(None) in hints | shown else whole
         if types.FunctionType in hints:
-            return Leaf(place.name, place.span, None, why_none="it is called, so it is a function")
+            return Leaf(
+                place.name, place.span, None, why_none="the code calls it, and an input cannot be a function"
+            )
         has_hints = not hints.isdisjoint(SCALARS[:3])
         return Leaf(
             place.name,
@@ -229,6 +259,7 @@ class SignatureReader:
         )
 
     def _open(self, place: _Place, cls: type, hint: object, usual: tuple[RowForm, ...]) -> Shape:
+        """Return the shape of a row, with the keys that runs have asked for or that `--domain` names."""
         if place.name.count(".") >= _MAX_RECORD_DEPTH:
             return Leaf(place.name, place.span, None, why_none="it is nested too deeply")
         keys = self.guesses.keys[place.name]
@@ -240,7 +271,7 @@ class SignatureReader:
             ):
                 keys[int(key) if key.isdecimal() else key] = False
         fields, stated = {}, words.stated(place.name, self.words.get(place.name), usual)
-        # An empty dict is false. One that holds the secret is never empty.
+        # Code that tests the truth of a row expects an empty one. A row that holds the secret is never empty.
         may_be_empty = OTHER_KEY in keys and not any(
             matching_names(s, [f"{place.name}.{key}" for key in keys]) for s in self.secrets
         )
@@ -258,6 +289,8 @@ class SignatureReader:
         return Compound(place.name, cls, fields, forms=stated, only_on_request=True)
 
     def _look_at_key(self, name: str, key: object) -> Look:
+        """Return the function that finds a key's uses, starting from where runs have read it."""
+
         def look(is_far: bool) -> tuple[set[type], Uses]:
             hints: set[type] = set()
             uses = Uses(self.index, Source("", ""), {}, True)
@@ -276,6 +309,7 @@ class SignatureReader:
         return look
 
     def _stated_length(self, name: str) -> Domain | None:
+        """Return the lengths that `--domain NAME.length=SPEC` gives to a list, if it gives any."""
         given = [
             spec
             for stated, spec in self.overrides.items()
@@ -286,6 +320,7 @@ class SignatureReader:
     def _listing(
         self, place: _Place, usual: tuple[type, ...], item: object, lengths: Interval | None
     ) -> Shape:
+        """Return the shape of a list: an input for its length, and an item for each possible index."""
         stated = self._stated_length(place.name)
         domain = stated or (Domain((lengths,)) if lengths else None)
         if domain is None:
@@ -300,7 +335,8 @@ class SignatureReader:
             raise VerifairError(
                 "too-large",
                 f"the length of `{place.name}` must be a whole number from 0 to {MAX_LIST_LENGTH}",
-                span=place.span,
+                f"give a range within that, as in --domain {place.name}.length=0..3",
+                place.span,
             )
 
         def look(index: int, is_far: bool) -> tuple[set[type], Uses]:
@@ -319,6 +355,7 @@ class SignatureReader:
         )
 
     def _shape(self, place: _Place, hint: object) -> Shape:
+        """Return the shape that an annotation describes."""
         name, _, span, resolve, _ = place
         try:
             hint = unwrapped(hint, resolve)
@@ -340,7 +377,9 @@ class SignatureReader:
         if row:
             return self._open(place, dict, *row)
         if record is None or name.count(".") >= _MAX_RECORD_DEPTH:
-            return Leaf(name, span, None, why_none=f"its type `{inspect.formatannotation(hint)}` gives none")
+            return Leaf(
+                name, span, None, why_none=f"its type `{inspect.formatannotation(hint)}` is not supported"
+            )
         if record.fields is None:
             return self._constructed(place, record.cls)
         fields = {}
@@ -370,16 +409,16 @@ class SignatureReader:
         return look
 
     def _constructed(self, place: _Place, cls: type) -> Shape:
-        """An instance of a plain class, from the parameters of its `__init__`."""
+        """Return the shape of an instance of a plain class, from the parameters of its `__init__`."""
         initializer = classes.lookup(cls, "__init__")
         listed = [] if initializer is object.__init__ else real_parameters(initializer)[1:]
         if any(p.kind not in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in listed):
-            hint = "write a function that takes the inputs and makes one"
+            hint = f"check a function that takes the inputs and builds the `{cls.__name__}` from them"
             return Leaf(
                 place.name,
                 place.span,
                 None,
-                why_none=f"`{cls.__name__}` takes arguments that have no name",
+                why_none=f"`{cls.__name__}` takes *args, **kwargs or positional-only arguments",
                 hint=hint,
             )
         fields = {
@@ -392,7 +431,7 @@ class SignatureReader:
 
 
 def _or(value: object, shape: Shape, span: Span) -> Shape:
-    """The value is None, or marks a key that is absent."""
+    """Return the shape with one more possible value: None, or the marker of an absent key."""
     if isinstance(shape, Maybe):
         return replace(shape, given=cast(Leaf, _or(value, shape.given, span)))
     if not isinstance(shape, Leaf):
@@ -411,7 +450,7 @@ def _is_constant(default: object) -> bool:
 
 
 def _including(shape: Shape, default: Any) -> Shape:
-    """A default is always a possible input, as in `limit: int = None`."""
+    """Return the shape with its default in its domain, as `limit: int = None` needs."""
     if not (isinstance(shape, Leaf) and shape.domain and _is_constant(default)):
         return shape
     as_float = type(default) is int and abs(default) < 2**53 and float(default) in shape.domain

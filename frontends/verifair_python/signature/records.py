@@ -1,4 +1,8 @@
-"""Reads the annotations that stand for several inputs: records, lists and mappings."""
+"""Reads the annotations that stand for several inputs: records, lists and mappings.
+
+A record declares its fields: it is a dataclass, `NamedTuple`, `TypedDict`, pydantic model, fixed tuple or
+plain class. A row does not: it is a mapping or a pandas object, whose keys are found by running the code.
+"""
 
 import collections.abc
 import dataclasses
@@ -20,7 +24,7 @@ from verifair_python.signature.forms import SERIES_FORMS
 from verifair_python.syntax.lazy_annotations import annotations_of
 
 _EMPTY = inspect.Parameter.empty
-# For each annotation of some items, the classes that callers pass for it. The likeliest comes first.
+# The classes that callers may pass for each annotation of a sequence, the likeliest first.
 _SEQUENCES: dict[object, tuple[type, ...]] = {
     list: (list,),
     tuple: (tuple,),
@@ -37,18 +41,18 @@ class Field(NamedTuple):
     name: str
     hint: Any
     default: Any = _EMPTY
-    is_optional: bool = False  # a key that may be absent
-    is_like_default: bool = False  # if it is absent, it is as if its default had been given
+    is_optional: bool = False  # whether the key may be absent
+    is_like_default: bool = False  # whether leaving it out is the same as passing its default
 
 
 class RecordType(NamedTuple):
-    cls: type  # what builds one
-    fields: dict[str, Field] | None  # by the keyword that takes each; None to go by `__init__`
-    declared_in: type | None = None  # it or one of its bases has each field's annotation
+    cls: type  # the class that is called to build the record
+    fields: dict[str, Field] | None  # by keyword; None means that they are the parameters of `__init__`
+    declared_in: type | None = None  # this class or one of its bases holds each field's annotation
 
 
 def _split(hint: Any, resolve: Resolve) -> tuple[Any, list[Any]]:
-    """The type, and its constraints."""
+    """Return the type inside any `Annotated`, and the constraints on it."""
     if typing.get_origin(hint) is not typing.Annotated:
         return hint, []
     inner, constraints = _split(unwrapped(hint.__origin__, resolve), resolve)
@@ -56,7 +60,7 @@ def _split(hint: Any, resolve: Resolve) -> tuple[Any, list[Any]]:
 
 
 def without_none(hint: Any, resolve: Resolve) -> Any:
-    """For `X | None`, the `X`, with any constraints."""
+    """Return the `X` of `X | None` with its constraints, or None for any other annotation."""
     inner, constraints = _split(hint, resolve)
     options = typing.get_args(inner) if typing.get_origin(inner) in (typing.Union, types.UnionType) else ()
     if len(options) != 2 or type(None) not in options:
@@ -66,7 +70,7 @@ def without_none(hint: Any, resolve: Resolve) -> Any:
 
 
 def sequence_of(hint: Any, resolve: Resolve) -> tuple[tuple[type, ...], Any, Interval | None] | None:
-    """Return the classes that callers pass, the type of the items, and the lengths if they are bounded."""
+    """For a sequence, return the classes that callers pass, the item type, and any bounds on the length."""
     hint, constraints = _split(hint, resolve)
     origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
     is_record = origin is tuple and arguments and Ellipsis not in arguments
@@ -82,7 +86,7 @@ def sequence_of(hint: Any, resolve: Resolve) -> tuple[tuple[type, ...], Any, Int
 
 
 def row_of(hint: Any, resolve: Resolve) -> tuple[Any, tuple[RowForm, ...]] | None:
-    """For a mapping, a Series or a data frame, return the type of its values and the forms that it has."""
+    """For a mapping, a Series or a data frame, return the type of its values and its possible forms."""
     hint = _split(hint, resolve)[0]
     if getattr(hint, "__name__", "") in _PANDAS_FORMS and hint.__module__.startswith("pandas"):
         return Any, _PANDAS_FORMS[hint.__name__]
@@ -92,6 +96,7 @@ def row_of(hint: Any, resolve: Resolve) -> tuple[Any, tuple[RowForm, ...]] | Non
 
 
 def record_of(hint: Any, resolve: Resolve) -> RecordType | None:
+    """Return how to build the record that an annotation names, or None if it names no record."""
     hint = _split(hint, resolve)[0]
     if typing.get_origin(hint) is tuple:
         return RecordType(
@@ -146,7 +151,7 @@ def record_of(hint: Any, resolve: Resolve) -> RecordType | None:
 
 
 def _is_optional(cls: Any, name: str, hint: Any, resolve: Resolve) -> bool:
-    """`TypedDict` itself cannot see a qualifier in an annotation that is postponed."""
+    """Return whether a key may be absent. `TypedDict` itself misses `NotRequired` if it is postponed."""
     hint = resolve(hint.__forward_arg__) if isinstance(hint, typing.ForwardRef) else hint
     hint = hint.__origin__ if typing.get_origin(hint) is typing.Annotated else hint
     return {typing.NotRequired: True, typing.Required: False}.get(
@@ -155,12 +160,14 @@ def _is_optional(cls: Any, name: str, hint: Any, resolve: Resolve) -> bool:
 
 
 def _default_of(field: Any) -> Any:
+    """Return the default of a dataclass field, or `...` if a factory makes it."""
     if field.default is not dataclasses.MISSING:
         return field.default
     return _EMPTY if field.default_factory is dataclasses.MISSING else ...
 
 
 def _keyword(name: str, field: Any) -> str:
+    """Return the keyword under which a pydantic model takes the field."""
     return field.validation_alias if isinstance(field.validation_alias, str) else name
 
 
@@ -173,7 +180,10 @@ def _model_field(cls: type, name: str, field: Any) -> Field:
 
 
 def _takes_as_given(cls: Any, name: str, field: Any) -> bool:
-    """A default is not validated, so giving it is like leaving it out only if validation does nothing."""
+    """Return whether pydantic's validation leaves the field's values unchanged.
+
+    A default is not validated. So only then is passing the default the same as leaving the field out.
+    """
     decorators = cls.__pydantic_decorators__
     of_fields = [*decorators.field_validators.values(), *decorators.validators.values()]
     if any({name, "*"} & set(each.info.fields) for each in of_fields) or decorators.root_validators:

@@ -1,8 +1,14 @@
-"""The wider reading of a function's inputs: all that callers may pass, and not only what is likeliest.
+"""Widens the domains from the likeliest values to all that callers may plausibly pass.
 
-An unannotated number may have a fraction or be missing, a parameter may be left to
-its default, and whatever the code tests for can arrive. Only `--domain`, a constraint or a leading `assert`
-shuts a value out.
+    def approve(gender, score: int):
+        if score is None:
+            return gender == "M"
+        return score > 600
+
+This is fair for every `int`, yet its author clearly expects None. So the wider reading adds whatever the code
+tests for. It also lets an unannotated number have a fraction or be NaN, and lets a parameter be left to its
+default. A proof must hold on the wider reading too. Only `--domain`, the population, a constraint or a
+leading `assert` rules a value out.
 """
 
 import dataclasses
@@ -33,7 +39,10 @@ _NOTHING = Domain(())
 
 
 def other_sort(domain: Domain, sorts: Collection[type]) -> Domain | None:
-    """Return the domain with all numbers of these sorts swapped: floats for integers, and the reverse."""
+    """Return the domain with "any int" swapped for "any float" or the reverse, or None if it has neither.
+
+    Only the given `sorts` are swapped out. Floats become the integers that a double holds exactly.
+    """
     swaps: dict[object, Interval] = {
         Interval(sort): Interval(float) if sort is int else _EXACT for sort in sorts
     }
@@ -43,7 +52,7 @@ def other_sort(domain: Domain, sorts: Collection[type]) -> Domain | None:
 
 
 def _stand_ins(shape: Shape, probes: Probes) -> list[object]:
-    """Return what callers may pass in place of a record or a list: nothing, or a None that is tested for."""
+    """Return what callers may pass in place of a record or list: nothing, or a None that is tested for."""
     if isinstance(shape, Leaf):
         return []
     tested = [value for value in probes.tested[shape.name].listed if value is None or value is Absence.absent]
@@ -52,14 +61,14 @@ def _stand_ins(shape: Shape, probes: Probes) -> list[object]:
 
 
 def optional_records(contract: Contract, probes: Probes) -> dict[str, list[object]]:
-    """Return the records and lists that callers need not give, each with what stands in its place."""
+    """Return the records and lists that callers need not pass, each with what may take its place."""
     inside = {id(part.shape) for part in contract.parts() if isinstance(part, Maybe)}
     found = {part.name: _stand_ins(part, probes) for part in contract.parts() if id(part) not in inside}
     return {name: values for name, values in found.items() if values}
 
 
 def with_optional_records(contract: Contract, stand_ins: Mapping[str, list[object]]) -> Contract:
-    """Return the contract in which each of these records and lists can be one of its stand-ins instead."""
+    """Return the contract in which each of these records and lists may be one of its `stand_ins`."""
     inside = {part.name for part in contract.parts() if isinstance(part, Maybe)}
 
     def optional(shape: Shape) -> Shape:
@@ -84,9 +93,9 @@ def additions(
     probes: Probes,
     is_shut_out: Callable[[Input, object], bool],
 ) -> dict[str, Domain]:
-    """Return, for each input that needs them, the values to add to its domain.
+    """Return the values to add to each input's domain, for the inputs that gain any.
 
-    `in_other_sort` has the domains that the guessed numbers get as the other sort of number.
+    `in_other_sort` has the domain of each guessed number as a float instead of an integer, or the reverse.
     """
     leaves = {leaf.name: leaf for leaf in contract.leaves()}
     cells = {
@@ -105,7 +114,7 @@ def additions(
                 _ALL_DATES if DATES.parts[0] in item.domain.parts else _NOTHING
             )
             special = list(probes.tested[item.name].listed)
-            if item.name in cells:  # pandas has NaN for what is missing
+            if item.name in cells:  # pandas marks a missing value with NaN
                 special = [math.nan if value is None else value for value in special]
             if item.source is DomainSource.DATA:
                 special += probes.named[item.name]
@@ -120,18 +129,20 @@ def additions(
 
 
 def widened(domain: Domain, more: Domain) -> Domain:
+    """Return the union of the domains. The range of all dates replaces the usual range of dates."""
     is_replaced = _ALL_DATES.parts[0] in more.parts
     return union(part for part in domain.parts if not (is_replaced and part in DATES.parts)) | more
 
 
 def _left_out(leaf: Leaf) -> Domain:
-    """Return what stands for a call that leaves the parameter to a default that is not in its domain."""
+    """Return the value that stands for a call which leaves the parameter to its default, if it has one."""
     if not leaf.has_default:
         return _NOTHING
     return listing(leaf.default or [Absence.absent])
 
 
 def _is_constrained(leaf: Leaf) -> bool:
+    """Return whether the annotation has a bound or a constraint, and so is taken at its word."""
     parts = leaf.domain.parts if leaf.domain and not leaf.source.is_guess else ()
     is_bounded = any(
         isinstance(part, Interval | Stepped)
@@ -147,7 +158,7 @@ def has_numbers(domain: Domain) -> bool:
 
 
 def _of_types(item: Input, classes: Collection[type]) -> Domain:
-    """Return the values of the classes that the code asks about, and that the domain has none of.
+    """Return the values of each class that `isinstance` asks about and that the domain lacks.
 
     Asking for `(int, float)` does not widen an annotation of `int`, but `float` always admits integers.
     """
@@ -168,7 +179,7 @@ def _of_types(item: Input, classes: Collection[type]) -> Domain:
 
 
 def guess_for(added: Mapping[str, Domain], inputs: Collection[Input], records: Collection[str]) -> Guess:
-    """Return the guess that callers keep to the narrow domains. `records` can be left to their defaults."""
+    """Return the guess that callers keep to the narrow domains, and always pass the `records`."""
     wider = [f"{name} can also be {more}" for name, more in added.items()]
     wider += [f"{name} can be left out or None" for name in records]
     narrow = [item for item in inputs if item.name in added and item.source is not DomainSource.DATA]
@@ -185,7 +196,7 @@ def guess_for(added: Mapping[str, Domain], inputs: Collection[Input], records: C
 
 
 def fractions_guess(integers: Sequence[Input]) -> Guess | None:
-    """Return the guess that these inputs are whole numbers, which decides how a uniform one is drawn."""
+    """Return the guess that these inputs are whole numbers, which decides how they are drawn uniformly."""
     if not integers:
         return None
     names = ", ".join(item.name for item in integers[:3])

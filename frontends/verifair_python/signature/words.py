@@ -1,4 +1,11 @@
-"""The words that `--domain NAME=WORD` takes in place of values, each of which settles one guess."""
+"""The words that `--domain NAME=WORD` takes in place of values. Each settles one guess.
+
+row=dict        a row is a dict, an `object`, a `Series` or a `DataFrame`
+debts=list      a sequence is a list, a `tuple` or an `iterator`
+rate=default    callers leave the parameter to its default
+policy=new      the object or global has not been changed since it was made
+today=now       only today's date matters
+"""
 
 import collections.abc
 import dataclasses
@@ -28,7 +35,7 @@ _APPLIES_TO = {
 
 
 def split_off(context: LoadContext) -> tuple[LoadContext, dict[str, str]]:
-    """Return the context with only the overrides that list values, and the words by their names."""
+    """Return the context without the overrides that are words, and those words by name."""
     known = (*_ROWS, *_ITEMS, *_OTHER_WORDS)
     words = {name: spec.strip() for name, spec in context.specs.items() if spec.strip() in known}
     context.used_domains.update(words)
@@ -37,7 +44,7 @@ def split_off(context: LoadContext) -> tuple[LoadContext, dict[str, str]]:
 
 
 def check(contract: Contract, words: Mapping[str, str], global_names: Collection[str]) -> None:
-    """Raise an error for a word that is given for nothing, or for something that it does not fit."""
+    """Raise an error for a word whose name is unknown, or that does not fit what it names."""
     shapes = {shape.name: shape for shape in contract.parts()}
     for name, word in words.items():
         shape = shapes.get(name)
@@ -58,7 +65,7 @@ def check(contract: Contract, words: Mapping[str, str], global_names: Collection
 
 
 def assumed_of_globals(contract: Contract, words: Mapping[str, str]) -> list[Assumption]:
-    """Return what the words say of globals. What they say of a parameter is stated with that parameter."""
+    """Return an assumption for each global that is said to be `new`. A parameter states its own."""
     parameters = {shape.name for shape in contract.parts()}
     return [
         Assumption("new-object", f"{name} stays as its module's import leaves it (--domain)", name)
@@ -68,11 +75,11 @@ def assumed_of_globals(contract: Contract, words: Mapping[str, str]) -> list[Ass
 
 
 def stated(name: str, word: str | None, usual: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Return the forms of a row or the classes of a list, which `--domain NAME=WORD` may have settled."""
+    """Return the forms of a row or the classes of a list: those that the word selects, or else `usual`."""
     words: Mapping[str, tuple[Any, ...]] = _ROWS if isinstance(usual[0], RowForm) else _ITEMS
     if word in _OTHER_WORDS:
         return usual
     if word is not None and word not in words:
-        message = f"--domain {name}={word}: `{name}` can be {' or '.join(words)}"
-        raise VerifairError("bad-option", message)
+        message = f"--domain {name}={word} does not apply to `{name}`"
+        raise VerifairError("bad-option", message, f"`{name}` can be {' or '.join(words)}")
     return usual if word is None else words[word]

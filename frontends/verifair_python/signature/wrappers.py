@@ -1,4 +1,4 @@
-"""Looks through the decorators of a function, to find whose parameters are the inputs."""
+"""Looks through a function's decorators, to find the function whose parameters are the inputs."""
 
 import gc
 import inspect
@@ -9,7 +9,7 @@ from verifair_python.codebase.code_index import is_library
 
 
 def wrapped_by(function: types.FunctionType) -> types.FunctionType | None:
-    """What `functools.wraps` names, or else the one function in its closure."""
+    """Return the function that `functools.wraps` names, or else the only one in the closure."""
     if not hasattr(function, "__wrapped__"):
         inside = [
             part
@@ -21,11 +21,15 @@ def wrapped_by(function: types.FunctionType) -> types.FunctionType | None:
 
 
 def takes_anything(function: types.FunctionType) -> bool:
+    """Return whether the function has `*args` or `**kwargs`."""
     return bool(function.__code__.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS))
 
 
 def real_parameters(function: Any) -> list[inspect.Parameter]:
-    """Those of its code. `inspect.signature` would believe `__signature__` and `__wrapped__`."""
+    """Return the parameters of the function's own code.
+
+    A plain `inspect.signature` would trust `__signature__` and `__wrapped__`, which need not be true.
+    """
     bare = types.FunctionType(function.__code__, {}, None, function.__defaults__, function.__closure__)
     bare.__kwdefaults__ = function.__kwdefaults__
     return list(inspect.signature(bare).parameters.values())

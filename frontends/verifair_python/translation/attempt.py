@@ -1,4 +1,8 @@
-"""One translation of a function: from its contract to its inputs, and from those to how it ends."""
+"""Translates a function once, under one reading.
+
+It reads the contract, declares the inputs, and runs the interpreter on them. The `Translation` then holds the
+behavior, and all that `translate` needs to decide which other readings matter.
+"""
 
 import ast
 import functools
@@ -52,25 +56,25 @@ class Variant:
     choices: forms.Choices = field(default_factory=dict)
     is_unlikely: bool = False  # whether some choice is not the likeliest
     has_fractions: bool = False  # whether guessed integers are floats instead
-    is_wide: bool = False
-    is_on_another_day: bool = False
-    skips_conversions: bool = False
+    is_wide: bool = False  # whether the domains have the values that `widening` adds
+    is_on_another_day: bool = False  # whether the date is any day of the next ten years
+    skips_conversions: bool = False  # whether values get past the validators that convert them
 
 
 @dataclass
 class Lessons:
-    """What lasts from one translation of a function to the next."""
+    """What is known about a function's inputs, which is kept from one translation to the next."""
 
     words: Mapping[str, str]  # from `--domain NAME=WORD`
     guesses: InferredTypes = field(default_factory=InferredTypes)
     probes: Probes = field(default_factory=Probes)
-    models: dict[int, Trained | None] = field(default_factory=dict)
+    models: dict[int, Trained | None] = field(default_factory=dict)  # by the `id` of the object
 
 
 class Translation:
-    """One symbolic run of a function on one variant, with its inputs and all that the run has shown.
+    """One symbolic run of a function under one reading, with its inputs and all that the run has shown.
 
-    Making one raises `Revised` if the run shows that the inputs are not what they were taken to be.
+    The constructor does the run. It raises `Revised` if that discovers a new key or type of an input.
     """
 
     def __init__(self, target: Picked, context: LoadContext, lessons: Lessons, variant: Variant) -> None:
@@ -96,11 +100,12 @@ class Translation:
         self._expect_what_is_caught()
 
     def _plain_function(self) -> types.FunctionType:
+        """Return the target without any `validate_call` around it."""
         function = self.target.function
         real = validated_calls.unwrapped(getattr(function, "__func__", function))
         if not isinstance(real, types.FunctionType) or is_library(real):
-            message = f"`{self.target.name}` is wrapped by code that cannot be read"
-            raise VerifairError("unsupported-target", message)
+            message = f"`{self.target.name}` is wrapped by a library's code, which cannot be read"
+            raise VerifairError("unsupported-target", message, "check the function without its decorator")
         return real
 
     def _read_contract(self) -> None:
@@ -121,7 +126,7 @@ class Translation:
         return widening.optional_records(self._narrow_contract, self.lessons.probes)
 
     def _declare_inputs(self) -> None:
-        """Work out the inputs, with the condition that they must meet beyond their domains."""
+        """Set `inputs`, and in `requires` the condition that they must meet beyond their domains."""
         self.declarer = Declarer(self.context, self.contract, self.lessons.guesses)
         self._declared = declared = self.declarer.inputs()
         names = [item.name for item in declared]
@@ -136,7 +141,8 @@ class Translation:
         self._narrow = inputs = forms.fitted_to_numpy(self.terms, self.contract, covering)
         self.added = self.additions() if self.variant.is_wide else {}
         if self.added or inputs != narrowed.inputs:
-            # What else the asserts say is left out, so they are run. They read no secret, so all fail alike.
+            # The asserts' condition is over the old inputs, so it is dropped, and they run as ordinary code.
+            # It reads no secret, so all groups fail it alike.
             narrowed = narrowed._replace(requires=self.terms.true, statements=[])
             inputs = [
                 declare(self.terms, item.name, widening.widened(item.domain, more), item.source)
@@ -159,7 +165,7 @@ class Translation:
         return self._preconditions.narrowed(inputs, self.secrets)
 
     def _in_other_sort(self, *sorts: type) -> list[Input]:
-        """Return the declared inputs, with each guessed number of these sorts as the other sort of number."""
+        """Return the declared inputs, with guessed numbers of these sorts swapped between int and float."""
         return [
             declare(self.terms, item.name, domain, item.source)
             if item.source.is_guess and (domain := widening.other_sort(item.domain, sorts))
@@ -169,7 +175,7 @@ class Translation:
 
     @functools.cached_property
     def _other_domains(self) -> dict[str, Domain]:
-        """The domains of the guessed numbers as the other sort, within what the asserts allow."""
+        """The domain of each guessed number when int and float are swapped, within what the asserts allow."""
         swapped = self._in_other_sort(int, float)
         changed = {item.name for item in swapped if item not in self._declared}
         changed -= {item.name for item in self._narrow if not widening.has_numbers(item.domain)}
@@ -182,19 +188,21 @@ class Translation:
         return {item.name: item.domain for item in self._narrowed(kept).inputs if item.name in changed}
 
     def additions(self) -> dict[str, Domain]:
-        """Return the values that the wider reading adds to each input, going by all that is known by now."""
+        """Return the values that the wider reading adds to each input, given what the runs have shown."""
         is_shut_out = functools.partial(self._preconditions.shuts_out, self._narrow)
         return widening.additions(
             self.contract, self._narrow, self._other_domains, self.lessons.probes, is_shut_out
         )
 
     def wider_guess(self) -> Guess | None:
+        """Return the guess that callers keep to the narrow domains, or None if there is nothing wider."""
         added, records = self.additions(), self.records_to_make_optional()
         if self.context.rows_are_people or not (added or records):
             return None
         return widening.guess_for(added, self._narrow, records)
 
     def fractions_guess(self) -> Guess | None:
+        """Return the guess that the unannotated integers are whole, or None if there are none."""
         swapped = [item for item in self._in_other_sort(int) if item not in self._declared]
         narrow = [self.inputs[item.name] for item in swapped if item.name not in self.secrets]
         return widening.fractions_guess([item for item in narrow if widening.has_numbers(item.domain)])
@@ -205,7 +213,7 @@ class Translation:
 
     @functools.cached_property
     def held(self) -> held_values.HeldValues:
-        """The values that are held fixed by a guess which no `--domain NAME=WORD` has settled."""
+        """The values that a guess holds fixed, other than those that `--domain NAME=WORD` has settled."""
         lessons, are_globals_fresh = self.lessons, not self.target.codebase.is_live
         records = (part for part in self.contract.parts() if isinstance(part, Compound))
         objects = {part.name: part.cls for part in records if part.only_on_request and not part.is_open}
@@ -220,6 +228,7 @@ class Translation:
 
     @functools.cached_property
     def taint(self) -> Taint:
+        """The flow of the secrets and the held values through the text of the code."""
         seeds: dict[Hashable, Hashable] = dict(self.held)
         for name in self.secrets:
             seeds[variable(self.node, name.partition(".")[0])] = RECORD
@@ -227,7 +236,7 @@ class Translation:
         return Taint(list(self._functions_run), [source.tree for source in self.sources], seeds)
 
     def _learn_enums(self) -> None:
-        """An unannotated input that is compared with the member of an enum is one."""
+        """Start over if an unannotated input was compared with an enum member, and so has that type."""
         for leaf in self.contract.leaves():
             known, met = self.lessons.guesses.uses[leaf.name], self.lessons.probes.enums[leaf.name]
             if leaf.source is DomainSource.USE and not met <= known:
@@ -235,14 +244,17 @@ class Translation:
                 raise Revised
 
     def _expect_what_is_caught(self) -> None:
-        """A handler that no input reaches was written for other values, if it turns on the secret."""
+        """Add missing values to the inputs of a `try` whose handler is unreached and involves the secret.
+
+        A handler that no input reaches was written for values outside the domains.
+        """
         probes = self.lessons.probes
         for code in self.unreached:
             if code.handler and not code.only_raises and unreached.turns_on_the_secret(code, self.taint):
                 probes.expect(probes.read_in_try[code.handler], None, "NA", float("nan"))
 
     def program(self) -> Program:
-        """Return the program, as yet without a runner."""
+        """Return the program, which has no runner yet."""
         terms, name, decimals = self.terms, self.target.name, self.target.codebase.decimal_context
         predictors = [trained.predictor for trained in self.lessons.models.values() if trained]
         notes = [
@@ -293,7 +305,7 @@ class Translation:
         ]
 
     def _excused(self) -> Term:
-        """Return the people who exist only on a less likely reading, and whom the code is not written for."""
+        """Return the condition for the people whom this reading adds and the code was not written for."""
         terms, variant = self.terms, self.variant
         if self.context.rows_are_people or not (variant.is_wide or variant.is_unlikely):
             return terms.false
@@ -308,6 +320,8 @@ class Translation:
         )
 
     def _whole_call(self, positional: int) -> Behavior:
+        """Return the behavior of a call that passes the first `positional` arguments by position."""
+
         def body(run: Interpreter) -> Value:
             self.terms.here = (self.contract.span,)
             conversions = Conversions(self.node, self.variant.skips_conversions, self._conversions)
@@ -336,7 +350,10 @@ class Translation:
         return self._behavior(body, self.lessons.probes)
 
     def _check_either_way_of_calling(self) -> None:
-        """A wrapper that takes `*args` can see how each argument was passed."""
+        """Raise an error unless the behavior is the same whether arguments go by name or by position.
+
+        A wrapper that takes `*args` can tell the two apart.
+        """
         contract, by_name = self.contract, self.behavior
         given = {name.partition(".")[0] for name in self.inputs}
         given |= {name for name, shape in contract.shapes.items() if not isinstance(shape, Leaf)}
@@ -359,6 +376,7 @@ class Translation:
         )
 
     def _trained(self, obj: object) -> Trained | None:
+        """Return the object as a trained model, or None if it is not one."""
         models = self.lessons.models
         if id(obj) not in models:
             predictor = self.context.predictor(obj)

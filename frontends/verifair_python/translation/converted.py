@@ -1,12 +1,14 @@
-"""Notices where a validator converts an input, so that its annotation is not what callers give.
+"""Notices when a validator converts an input, so that its annotation is not what callers pass.
 
-If the validator leaves every value of the annotation alone, those values reach all that the function can see.
+A validator that runs first may turn "yes" into True for a `bool` field, or dollars into cents. The annotation
+then describes what comes out, and a proof over it could miss real calls. If the validator leaves every value
+of the annotation unchanged, those values already cover all that the function can see.
 """
 
 from collections.abc import Callable, Iterable, Iterator
 
 from verifair.ir.program.domains import AnyText
-from verifair.ir.program.inputs import DomainSource, Input
+from verifair.ir.program.inputs import Input
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term, variables
 from verifair.ir.values.symbolic import Table, Value, terms_in
@@ -21,13 +23,11 @@ def doubt(
     conversions: Iterable[tuple[Value, Value]],
     possible: Callable[[Term], bool],
 ) -> Reason | None:
-    """Why a proof over these domains could leave out real calls. Free text is taken to be given as text."""
-    declared = [
-        item
-        for item in inputs
-        if item.source in (DomainSource.ANNOTATION, DomainSource.ASSERT)
-        and AnyText() not in item.domain.parts
-    ]
+    """Return the reason against a proof if a validator can change an annotated input, or else None.
+
+    An input that can be any text is exempt, since callers are taken to pass text for it.
+    """
+    declared = [item for item in inputs if item.source.is_declared and AnyText() not in item.domain.parts]
     converted: dict[str, None] = {}
     for given, changed in (part for pair in conversions for part in _changes(terms, *pair)):
         read = set(variables(terms_in(given)))
@@ -44,7 +44,7 @@ def doubt(
 
 
 def _changes(terms: Terms, given: Value, made: Value) -> Iterator[tuple[Value, Term]]:
-    """Each part of what was given, with the condition that it is changed."""
+    """Yield each part of what was given, with the condition that the validator changes it."""
     if isinstance(given, Table) and isinstance(made, Table):
         for guard, part, key in given.entries:
             kept = (terms.and_(e.guard, _same(terms, part, e.value)) for e in made.entries if e.key is key)

@@ -1,31 +1,30 @@
-"""What is left of the guesses once the inputs are as wide as they can be made."""
+"""Records the doubts about a proof that remain once the domains are as wide as they can be made.
+
+There are two. The secret may meet a value that is held fixed (`held_values`), which blocks a proof. And
+callers may pass a value of another type, such as "" for a number. A few such edge values go with the program,
+to be tried on the real function.
+"""
 
 import dataclasses
 
 from verifair.calling.contract import RowForm
-from verifair.ir.program.domains import PLAIN, Interval
+from verifair.ir.program.domains import PLAIN
 from verifair.ir.program.inputs import DomainSource
 from verifair.ir.program.program import Program
 from verifair.runtime.notes import Reason
+from verifair_python.signature.widening import has_numbers
 from verifair_python.translation import unreached
 from verifair_python.translation.attempt import Translation
 
-# Values just outside a guess. Text is empty, since a number may be multiplied by a large one.
+# Values just outside each guessed type. The text is empty, since the code may multiply it by a large number.
 _BESIDE_A_NUMBER = (None, "", True)
 _BESIDE_A_BOOL = (None, "", "no", 0, 2, 0.5)
-_USUAL_INTEGERS = (
-    0,
-    1,
-    18,
-    40,
-    650,
-    50_000,
-)  # so that one lies in the range of a count, age, score or income
 _BESIDE_TEXT = (None, 0, 1, float("nan"))
+_USUAL_INTEGERS = (0, 1, 18, 40, 650, 50_000)  # one lies in the range of a count, age, score or income
 
 
 def with_doubts(program: Program, done: Translation) -> Program:
-    """Return the program with the values that the runner should try, and with what blocks a proof."""
+    """Return the program with its edge values, and with any guess that blocks a proof."""
     blocker = None
     if done.held and (meeting := next(iter(done.taint.meetings), None)):
         span = next(each.span(meeting.node) for each in done.sources if meeting.node in each.parents)
@@ -37,6 +36,7 @@ def with_doubts(program: Program, done: Translation) -> Program:
 
 
 def _edges(done: Translation) -> dict[str, tuple[object, ...]]:
+    """Return the values just outside the domain of each input that the source describes."""
     if any(row.form is not RowForm.PLAIN for row in done.contract.open_records()):
         return {}
     edges: dict[str, tuple[object, ...]] = {}
@@ -45,7 +45,7 @@ def _edges(done: Translation) -> dict[str, tuple[object, ...]]:
         if not item or item.source not in (DomainSource.USE, DomainSource.ANNOTATION, DomainSource.ASSERT):
             continue
         if leaf.source is DomainSource.USE:
-            is_number = any(isinstance(part, Interval) for part in item.domain.parts)
+            is_number = has_numbers(item.domain)
             beside = (
                 _BESIDE_A_NUMBER if is_number else _BESIDE_A_BOOL if True in item.domain else _BESIDE_TEXT
             )

@@ -1,7 +1,13 @@
-"""Gets from a target to the real function that it means."""
+"""Finds the function that a target names, and sets up the conditions under which it is translated.
 
+Installed packages are slow to read, so a source target is first loaded without them. If the translation turns
+out to need one, the target is loaded again with that package.
+"""
+
+import contextlib
+import decimal
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from verifair.ir.terms.builder import Terms
@@ -14,7 +20,6 @@ from verifair_python.loading.locate import Location, locate
 from verifair_python.loading.sources import Sources
 from verifair_python.syntax.source import Source, read_source
 from verifair_python.translation.picking import Picked, owner_of, picked, reading_of
-from verifair_python.translation.real_runs import under
 
 _MAX_READINGS = 8
 
@@ -22,19 +27,24 @@ Result = TypeVar("Result")
 
 
 def read(target: Any, terms: Terms, secrets: Sequence[str], use: Callable[[Picked], Result]) -> Result:
-    """`use` runs with room to follow deeply nested code, and again if it needs a module that was left out."""
+    """Return what `use` makes of the target's function.
+
+    `use` runs under the target's decimal context, with a higher recursion limit. It runs again if it fails
+    for lack of a module that can be read.
+    """
     location = locate(os.fspath(target)) if isinstance(target, str | os.PathLike) else None
-    source = location and read_source(location.path)  # under the usual limit, which guards the parser's stack
+    source = location and read_source(location.path)  # the usual recursion limit protects the parser
     try:
         with deep_recursion:
             if location and source:
                 return _read_source(location, source, terms, secrets, use)
             codebase = Codebase()
             note_filters_of(target, codebase)
-            with under(codebase.decimal_context):
+            with _using_decimal_context(codebase.decimal_context):
                 return use(reading_of(target.__name__, target, codebase, [], owner_of(target)))
     except RecursionError:
-        raise VerifairError("too-large", "the program is nested too deeply to follow") from None
+        hint = "split up its longest expression or chain of calls"
+        raise VerifairError("too-large", "the program is nested too deeply to follow", hint) from None
 
 
 def _read_source(
@@ -45,7 +55,7 @@ def _read_source(
     for _ in range(_MAX_READINGS):
         codebase = Sources(location, wanted, terms.deadline)
         try:
-            with under(codebase.decimal_context):
+            with _using_decimal_context(codebase.decimal_context):
                 module = codebase.load_target(source)
                 return use(picked(module, location.function, secrets, codebase, terms))
         except VerifairError as error:
@@ -58,3 +68,14 @@ def _read_source(
         # The user can change only their own line.
         last.message, last.span = f"{last.message} (in {last.file}:{last.line})", first.span
     raise last
+
+
+@contextlib.contextmanager
+def _using_decimal_context(context: decimal.Context) -> Iterator[None]:
+    """Use the context itself, so that a module can set its precision. `localcontext` would copy it."""
+    before = decimal.getcontext()
+    decimal.setcontext(context)
+    try:
+        yield
+    finally:
+        decimal.setcontext(before)

@@ -1,7 +1,9 @@
-"""The people whom a wider or less likely reading adds, and whom the code was plainly not written for.
+"""Leaves out the people whom a wider or less likely reading adds, if the code just crashes on them.
 
-Code that crashes on a value shows that its callers do not pass it. Such people are left out, or else nearly
-every function would be violated by a TypeError that only one group reaches.
+The wider reading may add None to `income`, and then `gender == "M" or income > 100` raises TypeError for one
+group alone. That shows that callers never pass None. Without this rule, nearly every function would be
+violated. A crash still counts if the code tests for the added values, as in `income is None`, because its
+author expects them. People in the likeliest reading are never left out.
 """
 
 from collections.abc import Sequence
@@ -23,19 +25,19 @@ Additions = Sequence[tuple[Input, Domain]]  # inputs, each with the values that 
 
 
 def refused_secrets(terms: Terms, behavior: Behavior, secrets: Additions) -> Term:
-    """Return where an added value of a secret is rejected, since that turns no group away."""
+    """Return the condition that a secret has an added value and the run raises. No real group is refused."""
     is_added = terms.or_(*(_is_among(terms, item, more) for item, more in secrets))
     return terms.and_(is_added, _raises(terms, behavior, (BaseException,)))
 
 
 def in_unlikely_form(terms: Terms, behavior: Behavior, choices: Choices) -> Term:
-    """Return where the run crashes. To divide by zero is to crash on a Series of Python's own numbers."""
+    """Return the condition that the run crashes. On a Series of objects, dividing by zero counts too."""
     has_objects = (RowForm.OBJECT_SERIES,) in choices.values()
     return _raises(terms, behavior, (*_CRASHES, ZeroDivisionError) if has_objects else _CRASHES)
 
 
 def with_added_values(terms: Terms, behavior: Behavior, additions: Additions, probes: Probes) -> Term:
-    """Return where the run crashes, unless each added value in it is one that the code tests for."""
+    """Return the condition that the run crashes, unless it has added values and all are tested for."""
     tested, untested = [], []
     for item, more in additions:
         expected = listing(value for value in probes.tested[item.name].listed if value in more)
@@ -52,7 +54,7 @@ def with_added_values(terms: Terms, behavior: Behavior, additions: Additions, pr
 
 
 def _is_among(terms: Terms, item: Input, added: Domain) -> Term:
-    """Return where the input has one of the values that were added to its domain."""
+    """Return the condition that the input has one of the values that were added to its domain."""
     sorts = {getattr(part, "sort", str) for part in added.parts if not isinstance(part, Listed | Stepped)}
     matches = []
     for guard, option in alternatives(terms, item.value):
@@ -65,6 +67,6 @@ def _is_among(terms: Terms, item: Input, added: Domain) -> Term:
 
 
 def _raises(terms: Terms, behavior: Behavior, kinds: tuple[type[BaseException], ...]) -> Term:
-    """Return where the run ends with an exception of one of these classes."""
+    """Return the condition that the run ends with an exception of one of these classes."""
     numbers = (number for number, cls in enumerate(behavior.exceptions, 1) if issubclass(cls, kinds))
     return terms.or_(*(terms.eq(behavior.raised, number) for number in numbers))

@@ -1,4 +1,10 @@
-"""The values that a translation holds fixed by a guess, and that the owner's program may well change."""
+"""Lists the values that a translation holds fixed by a guess, though the real program may vary them.
+
+These are a parameter that keeps its default, a global or attribute that another function sets, a date that is
+read on import, and a test of a type that was guessed. For example, `SURCHARGE = 0` makes `price + SURCHARGE *
+(gender == "F")` fair only until somebody calls `set_surcharge`. If `taint` finds that such a value meets the
+secret, nothing is proved until the user settles the guess.
+"""
 
 import ast
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
@@ -14,7 +20,7 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 _TYPE_TESTS = {"isinstance", "hasattr", "getattr", "type", "__class__", "callable"}
 
-HeldValues = dict[Hashable, Held]
+HeldValues = dict[Hashable, Held]  # by the place or the expression that holds each
 
 
 def place_of(name: str, function: ast.AST) -> Hashable:
@@ -31,7 +37,7 @@ def defaults(names: Iterable[str], function: ast.AST) -> HeldValues:
 def with_setters(
     module: ast.Module, run: Collection[ast.AST], objects: Mapping[str, type], are_globals_fresh: bool
 ) -> Iterator[tuple[Hashable, Held]]:
-    """Yield the globals, and the attributes of new `objects`, that some function other than `run` sets."""
+    """Yield the globals, and the attributes of new `objects`, that a function outside `run` sets."""
     own = _globals_of(module) if are_globals_fresh else {}
     classes = [node for node in ast.walk(module) if isinstance(node, ast.ClassDef)]
     owners = {method: cls.name for cls in classes for method in cls.body}
@@ -55,7 +61,7 @@ def with_setters(
 
 
 def _globals_of(module: ast.Module) -> dict[Any, str | None]:
-    """Return the variables and classes of a module, each with the name of the class that it is made by."""
+    """Return the variables and classes of a module, each with the name of the class that makes it."""
     found: dict[Any, str | None] = {}
     for statement in _outside_functions(module):
         if isinstance(statement, ast.ClassDef):
@@ -72,7 +78,7 @@ def _globals_of(module: ast.Module) -> dict[Any, str | None]:
 def _instances(
     owner: str | None, is_the_class: bool, objects: Mapping[str, type], own: Mapping[str, str | None]
 ) -> list[str]:
-    """Return what a method of the class `owner` may be called on. If nothing is known to be, anything may."""
+    """Return the names that a method of `owner` may be called on: its known instances, or else any."""
     found = [name for name, cls in objects.items() if any(base.__name__ == owner for base in cls.__mro__)]
     found += [
         name for name, maker in own.items() if owner and maker == owner and (name != owner or is_the_class)
@@ -123,7 +129,7 @@ def dates_of_import(module: ast.Module) -> HeldValues:
 def guessed_types(
     contract: Contract, inputs: Mapping[str, Input], inspected: Iterable[str], containers: Collection[str]
 ) -> dict[str, str]:
-    """Return what to say of each `inspected` input whose type is a guess, as that of the `containers` is."""
+    """Return the advice for each `inspected` input whose type is a guess, or that is in `containers`."""
     advice, leaves = {}, {leaf.name: leaf for leaf in contract.leaves()}
     for name in inspected:
         item = inputs.get(name)
@@ -135,7 +141,7 @@ def guessed_types(
 
 
 def type_tests(code: Iterable[Unreached], guesses: Mapping[str, str]) -> HeldValues:
-    """Return the tests of a type that keep some code out of reach. Each input tested is in `guesses`."""
+    """Return the type tests that keep some code out of reach. `guesses` has the advice for each input."""
     held: HeldValues = {}
     for each in code:
         words = {

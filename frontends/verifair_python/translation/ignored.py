@@ -1,6 +1,8 @@
-"""Finds the inputs that a function cannot use, because its text never mentions them, or only logs them.
+"""Finds the inputs that a function cannot use, because its text never mentions them or only logs them.
 
-Nothing that such a function does can depend on them, so that holds even where its run is not followed.
+The argument needs only the text, so it holds even where the translation was cut off, as in a long loop. It
+fails if the function can reach a variable without naming it, as `locals()` does, or is behind a wrapper. Then
+no input counts as ignored.
 """
 
 import ast
@@ -16,6 +18,7 @@ _REFLECTION = {"locals", "vars", "eval", "exec", "super", "_getframe", "currentf
 def ignored_inputs(
     function: ast.AST, contract: Contract, logging_calls: Collection[ast.Call]
 ) -> frozenset[str]:
+    """Return the names of the ignored inputs. `logging_calls` are known to do nothing but print or log."""
     nodes = list(ast.walk(function))
     words = {getattr(node, "id", None) or getattr(node, "attr", None) for node in nodes}
     if contract.wrapped or not _REFLECTION.isdisjoint(words):

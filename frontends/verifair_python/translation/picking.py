@@ -1,4 +1,8 @@
-"""Picks the function that a target means, among those of its module."""
+"""Picks the function that a target means, among those of its module.
+
+`loan.py:approve` and `loan.py:Policy.approve` name it. A bare `loan.py` means the function called `loan`, or
+else the only public function that takes the secrets.
+"""
 
 import ast
 import functools
@@ -23,6 +27,8 @@ from verifair_python.signature.reader import SignatureReader
 
 @dataclass
 class Picked:
+    """The function to translate, with the code that it may reach and what finding it has assumed."""
+
     name: str
     function: Any
     codebase: Codebase
@@ -31,7 +37,7 @@ class Picked:
 
 
 def owner_of(function: Any) -> type | None:
-    """The class of a live method that was taken from it, as in `Policy.premium`."""
+    """Return the class that an unbound method such as `Policy.premium` belongs to, or else None."""
     name = function.__qualname__.rpartition(".")[0]
     cls = getattr(function, "__globals__", {}).get(name) if isinstance(function, types.FunctionType) else None
     return cls if isinstance(cls, type) and classes.lookup(cls, function.__name__) is function else None
@@ -40,6 +46,7 @@ def owner_of(function: Any) -> type | None:
 def picked(
     module: Module, wanted: str | None, secrets: Sequence[str], codebase: Sources, terms: Terms
 ) -> Picked:
+    """Return the function or method named `wanted`, or if that is None, the one that the module implies."""
     namespace, file = module.namespace, module.source.name
     definitions = {s.name: s for s in module.source.tree.body if isinstance(s, ast.FunctionDef)}
     functions = [
@@ -96,21 +103,23 @@ def picked(
             else "write a function that takes the inputs and calls it"
         )
         raise VerifairError("unsupported-target", f"`{name}` in {file} is not a plain function", hint)
-    is_cached = owner and type(classes.lookup(owner, rest[0])) is functools.cached_property
-    return reading_of(
-        name, found, codebase, codebase.notes() + [caches.assumption(name)] * bool(is_cached), owner
-    )
+    notes = codebase.notes()
+    if owner and type(classes.lookup(owner, rest[0])) is functools.cached_property:
+        notes.append(caches.assumption(name))
+    return reading_of(name, found, codebase, notes, owner)
 
 
 def reading_of(
     name: str, function: Any, codebase: Codebase, notes: list[Assumption], owner: type | None
 ) -> Picked:
-    notes = notes + [caches.assumption(name)] * caches.is_cache(function)
+    """Return the target for a function, with any cache removed and noted as an assumption."""
+    if caches.is_cache(function):
+        notes = [*notes, caches.assumption(name)]
     return Picked(name, caches.uncached(function), codebase, notes, owner)
 
 
 def _keys_in(function: ast.FunctionDef | None) -> list[str]:
-    """What may be the fields of a row."""
+    """Return every name that a field of one of the function's rows could have."""
     nodes = list(ast.walk(function)) if function else []
     keys = [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
     rows = [parameter.arg for parameter in function.args.args] if function else []
@@ -129,24 +138,21 @@ def _methods(module: Module) -> list[str]:
 
 
 def _method(holder: object, name: str, codebase: Codebase) -> tuple[object, type | None]:
-    """A method of a class, or of a module-level instance."""
+    """Return a method of a class or of a module-level instance, with its class if it is unbound."""
     cls, (head, _, last) = holder if isinstance(holder, type) else type(holder), name.partition(".")
     codebase.escapes.check_attribute(cls, last)
     member = classes.lookup(cls, last)
     if member is classes.MISSING:
         near = suggestion(last, [other for other in dir(cls) if not other.startswith("_")])
         raise VerifairError("target-not-found", f"`{head}` has no method `{last}`{near}")
-    if isinstance(member, staticmethod | classmethod):
-        return member.__func__ if isinstance(member, staticmethod) else types.MethodType(
-            member.__func__, cls
-        ), None
-    member = (
-        member.fget
-        if type(member) is property
-        else member.func
-        if type(member) is functools.cached_property
-        else member
-    )
+    if isinstance(member, staticmethod):
+        return member.__func__, None
+    if isinstance(member, classmethod):
+        return types.MethodType(member.__func__, cls), None
+    if type(member) is property:
+        member = member.fget
+    elif type(member) is functools.cached_property:
+        member = member.func
     if holder is cls:
         return member, cls
     codebase.escapes.check_object(holder)
@@ -157,13 +163,15 @@ def _method(holder: object, name: str, codebase: Codebase) -> tuple[object, type
 def _only_taker(
     file: str, functions: list[str], secrets: Sequence[str], inputs_of: Callable[[str], list[str]]
 ) -> str:
+    """Return the only public function that takes the secrets, or raise an error that lists the choices."""
     public = {name: inputs_of(name) for name in functions if not name.startswith("_")}
     takers = [name for name, inputs in public.items() if all(matching_names(s, inputs) for s in secrets)]
     candidates = takers or list(public)
     if len(candidates) == 1:
         return candidates[0]
     if not candidates:
-        raise VerifairError("target-not-found", f"{file} defines no public function")
+        hint = f"name the function to check, as in {file}:FUNCTION"
+        raise VerifairError("target-not-found", f"{file} defines no public function", hint)
     hint = f"name one, as in {file}:{candidates[0]}"
     if takers:
         which = "that take the secret" if secrets else "to choose from"

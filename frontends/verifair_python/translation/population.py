@@ -1,4 +1,14 @@
-"""Reads a function that draws one person with `random`."""
+"""Reads a function that draws one person with `random`, as a causal model.
+
+    def population():
+        gender = random.choice("FM")
+        score = random.gauss(600 if gender == "F" else 620, 50)
+        return {"gender": gender, "score": score}
+
+Each draw becomes an independent variable. After the last assignment to a variable such as `gender`, later
+code reads a stand-in for it. An analysis can then set `gender`, and see how `score` follows from the same
+draws.
+"""
 
 import ast
 import enum
@@ -24,9 +34,11 @@ from verifair_python.translation.picking import Picked
 
 
 def read_population(reading: Picked, context: LoadContext, allowed: tuple[str, ...]) -> Population:
+    """Return the population that the function draws. `allowed` are the variables that `--allow` names."""
     function, terms = reading.function, context.terms
     if not isinstance(function, types.FunctionType):
-        raise VerifairError("bad-population", "a population must be a plain function")
+        message = f"the population `{reading.name}` is not a plain function"
+        raise VerifairError("bad-population", message, "write a function that returns one random person")
     source, node = reading.codebase.index.find(function.__code__, function.__globals__)
     machine = Machine(terms, context.possible)
     run, mechanisms = Interpreter(machine, reading.codebase), []
@@ -55,7 +67,9 @@ def read_population(reading: Picked, context: LoadContext, allowed: tuple[str, .
                 if not _can_be_set(terms, value):
                     if name in allowed:
                         raise VerifairError(
-                            "bad-population", f"--allow: `{name}` is not always a finite scalar"
+                            "bad-population",
+                            f"--allow: `{name}` is not always a single finite value",
+                            "name a variable that holds a number, text or an enum member",
                         )
                     continue
                 domain = domain_of(terms, value, context.possible if name in secrets else None)
@@ -91,6 +105,7 @@ def read_population(reading: Picked, context: LoadContext, allowed: tuple[str, .
 
 
 def _fields(terms: Terms, value: Value, path: str, span: Span) -> Iterator[tuple[str, Value]]:
+    """Yield each input in the person that is returned, under its dotted name."""
     named: dict[str, Value] | None = None
     if isinstance(value, Record):
         named = dict(value.fields)
@@ -112,6 +127,7 @@ def _fields(terms: Terms, value: Value, path: str, span: Span) -> Iterator[tuple
 
 
 def _by_key(terms: Terms, table: Table) -> dict[str, Value] | None:
+    """Return the entries of a dict, or None unless it has the same text keys for everybody."""
     keys = [entry.key for entry in table.entries]
     if not all(is_constant(key, str) for key in keys):
         return None
@@ -121,7 +137,7 @@ def _by_key(terms: Terms, table: Table) -> dict[str, Value] | None:
 
 
 def _returned(node: FunctionNode) -> Iterator[tuple[str, ast.expr]]:
-    """The expression that each field is given, as in `{"group": g}` or `Person(group=g)`."""
+    """Yield each field's name with its expression, as in `{"group": g}` or `Person(group=g)`."""
     for part in ast.walk(node):
         if isinstance(part, ast.Dict):
             pairs = zip(part.keys, part.values, strict=True)
@@ -131,6 +147,7 @@ def _returned(node: FunctionNode) -> Iterator[tuple[str, ast.expr]]:
 
 
 def _returned_names(node: FunctionNode) -> set[str]:
+    """Return the variables that are passed on unchanged as fields."""
     given = [value for _, value in _returned(node)]
     for part in ast.walk(node):
         if isinstance(part, ast.Return) and isinstance(part.value, ast.Call):
@@ -139,6 +156,7 @@ def _returned_names(node: FunctionNode) -> set[str]:
 
 
 def _can_be_set(terms: Terms, value: Value) -> bool:
+    """Return whether the value is always a finite scalar, an enum member or None, and so has a domain."""
     return all(
         option.sort is not float or option.range.finite
         if isinstance(option, Term)
@@ -154,7 +172,10 @@ def _reads(node: ast.AST) -> list[str]:
 
 
 def _causes(node: FunctionNode) -> Iterator[tuple[str, str]]:
-    """By the syntax alone, which is enough to name a path that the terms show to exist."""
+    """Yield the pairs of a variable and one that is computed from it.
+
+    This goes by the syntax alone, since it only names the steps of a path that the terms show to exist.
+    """
     for part in ast.walk(node):
         if isinstance(part, ast.Assign | ast.AugAssign | ast.AnnAssign | ast.If | ast.While | ast.For):
             cause = next(

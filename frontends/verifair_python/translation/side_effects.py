@@ -1,7 +1,7 @@
-"""What a caller can learn from a call besides its result: changed arguments, and attributes of an exception.
+"""Records what a call reveals besides its result: changed arguments, and the attributes of an exception.
 
-Neither is compared. So if one of them depends on the secret, a proof about the result alone could be the
-answer to another question than the owner's.
+A function that sets `application.rate = 5 if gender == "F" else 4` and returns None has the same result for
+everybody. Neither kind of effect is compared, so one that depends on the secret must block a proof.
 """
 
 import contextlib
@@ -19,6 +19,8 @@ from verifair_python.objects.kinds import Shared, held
 
 
 class SideEffects:
+    """Collects the side effects of one translation."""
+
     def __init__(self) -> None:
         self._written: dict[Term, None] = {}
         # Each exception that a `raise` makes, with the tests that lead to it.
@@ -26,7 +28,10 @@ class SideEffects:
 
     @contextlib.contextmanager
     def watching(self, arguments: list[Value], secrets: Collection[Input]) -> Iterator[None]:
-        """Record what the code inside writes into the arguments. It may tidy the secret where that lies."""
+        """Record what the code inside the block writes into the arguments.
+
+        Overwriting a field that held the secret does not count, since code often normalizes it in place.
+        """
         before = {cell: _parts(cell.value) for cell in _cells(arguments)}
         hidden = {variable for secret in secrets for variable in secret.variables}
         yield
@@ -41,6 +46,7 @@ class SideEffects:
         self._written |= dict.fromkeys(_terms([*changed, *fresh]))
 
     def found(self, behavior: Behavior) -> tuple[SideEffect, ...]:
+        """Return the effects that could depend on an input, each with the reason to give if on a secret."""
         written = Reason(
             "changed-argument",
             "the function writes into its argument something that may depend on the secret;"

@@ -1,9 +1,10 @@
-"""Where the secret meets a value that a translation holds fixed, going by the text of the code alone.
+"""Finds where the secret meets a value that a translation holds fixed, from the text of the code alone.
 
-A translation is exact for the values that it is given, and so it cannot see that `penalty * len(children)`
-is unfair while `children` keeps its default of `[]`. This taint analysis follows labels
-instead of values. It knows nothing
-of types or of the order of statements, and takes all fields of one name for one, so it errs toward a meeting.
+A translation is exact only for the values that it is given. It cannot see that `penalty[gender] *
+len(children)` is unfair while `children` keeps its default of `[]`. This taint analysis follows labels
+instead of values: it labels the secret and each held value, and reports where both flow into the result or an
+exception. It ignores types and the order of statements, and treats all fields of one name as one, so it errs
+toward reporting a meeting.
 """
 
 import ast
@@ -22,7 +23,7 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 class Held(NamedTuple):
-    """The label of a value that is held fixed. `advice` says so, with the option that settles it."""
+    """The label of a value that is held fixed. `advice` states the guess, and the option that settles it."""
 
     name: str
     advice: str
@@ -40,7 +41,7 @@ NO_LABELS: Labels = frozenset()
 
 
 def variable(function: ast.AST | None, name: str) -> Hashable:
-    """Return the place of a variable of a function, or with None, of a global."""
+    """Return the place of a function's variable, or of a global if `function` is None."""
     return function, name
 
 
@@ -50,6 +51,7 @@ def field(name: object) -> Hashable:
 
 
 def is_logging(statement: ast.AST) -> bool:
+    """Return whether the statement looks like a call that only prints or logs."""
     callee = getattr(getattr(statement, "value", None), "func", None)
     return isinstance(statement, ast.Expr) and _name_of(callee) in _LOGGING
 
@@ -68,9 +70,10 @@ def _key_of(node: ast.AST) -> object:
 
 
 class Taint:
-    """Follows the labels from the `seeds`, which are places or expressions, until nothing changes.
+    """Propagates labels from the `seeds`, which are places or expressions, until nothing changes.
 
-    It starts from the `functions` that a translation has run, of which the first is the target.
+    It starts from the `functions` that a translation has run, of which the first is the target. Afterward,
+    `meetings` has those that can affect how the target ends, and `of_node` has the labels of each node.
     """
 
     def __init__(
@@ -126,6 +129,7 @@ class Taint:
         return control
 
     def _statement(self, node: Any, control: Labels) -> Labels:
+        """Follow one statement, and return the labels of what decides whether the next one runs."""
         parts = [part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr)]
         parts += [item.context_expr for item in getattr(node, "items", ())]
         read = [part for part in parts if not isinstance(getattr(part, "ctx", None), ast.Store)]
@@ -189,6 +193,7 @@ class Taint:
                 self._add(variable(self._function, part.id), meetings)
 
     def _value(self, node: Any, control: Labels) -> Labels:
+        """Return the labels of an expression. `control` has those of what decides that it is evaluated."""
         labels = self._places.get(node, NO_LABELS)
         if isinstance(node, ast.Name):
             labels |= self._places[variable(self._function, node.id)] | self._places[variable(None, node.id)]

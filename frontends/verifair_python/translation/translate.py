@@ -1,7 +1,10 @@
-"""Turns a source target or a live function into a `Program`, under one reading of how it is called.
+"""Turns a function into a `Program`, under one reading of how it is called.
 
-The function is first translated on its likeliest contract, which also shows what its inputs are. Then the
-gate's `GuessLog` says which other reading this run is to take, if any, and the function is translated again.
+Source code rarely says all that callers pass: `def approve(row)` may get a dict or a Series, with whole or
+fractional numbers. Each such question is a `Guess`, and a reading is an answer to all of them. The function
+is first translated on its likeliest reading, which shows what its inputs are and which guesses matter. The
+gate's `GuessLog` then says whether this run takes another reading, and if so the function is translated
+again. The gate repeats the analysis for the other readings, so that no pass rests on a guess unnoticed.
 """
 
 import dataclasses
@@ -40,12 +43,12 @@ _RAW_VALUES = Guess(
 
 
 def translate(target: Picked, context: LoadContext) -> Program:
-    """Return the program of the reading that this run takes. Each step may ask the gate about a guess."""
+    """Return the program for the reading that this run takes. Each step may ask the gate about a guess."""
     context, stated = words.split_off(context)
     attempts, guesses = _Attempts(target, context, Lessons(stated)), context.guesses
     done = _in_chosen_forms(attempts, _likeliest(attempts, context), context)
     done.declarer.check_names()
-    has_wider_run = False  # if so, the gate gets its doubts from that run
+    has_wider_run = False  # if so, the remaining doubts are raised in that run
     if (fractions := done.fractions_guess()) and guesses.takes_other(fractions):
         done = attempts.settled(dataclasses.replace(done.variant, has_fractions=True))
     elif wider := done.wider_guess():
@@ -60,7 +63,7 @@ def translate(target: Picked, context: LoadContext) -> Program:
 
 
 def _likeliest(attempts: "_Attempts", context: LoadContext) -> Translation:
-    """Translate on Python's own values and the narrow domains, which shows what the inputs are."""
+    """Translate on Python's own containers and the narrow domains, which shows what the inputs are."""
     done = attempts.settled(Variant())
     if len(done.secrets) < len(context.secrets) and done.wider_guess():
         attempts.widest(done)  # the secret may be a key that is read only where a value is missing
@@ -72,7 +75,7 @@ def _likeliest(attempts: "_Attempts", context: LoadContext) -> Translation:
 
 
 def _in_chosen_forms(attempts: "_Attempts", plain: Translation, context: LoadContext) -> Translation:
-    """Translate again if this run passes a row or a list in some other container."""
+    """Return the translation in this run's containers, which is `plain` if those are Python's own."""
     may_divide_by_zero = ZeroDivisionError in plain.behavior.exceptions
     choices, is_other = forms.choose(plain.open_contract, plain.inputs, may_divide_by_zero, context)
     if is_other or choices != forms.plainest(plain.open_contract):
@@ -81,6 +84,7 @@ def _in_chosen_forms(attempts: "_Attempts", plain: Translation, context: LoadCon
 
 
 def _with_runner(program: Program, done: Translation, target: Picked, context: LoadContext) -> Program:
+    """Return the program with a way to replay it: the function as read, or with `--trust` a real import."""
     if not (context.trust and (module := target.codebase.importable(target.name))):
         runner = Runner(done.contract, target.function, target.codebase.decimal_context)
         return dataclasses.replace(program, run=runner)
@@ -90,7 +94,7 @@ def _with_runner(program: Program, done: Translation, target: Picked, context: L
 
 
 class _Attempts:
-    """Translates the function as often as it takes, since a run may show that its inputs are different."""
+    """Translates one function under any reading, each time from the same state of `terms`."""
 
     def __init__(self, target: Picked, context: LoadContext, lessons: Lessons) -> None:
         self._translation = functools.partial(Translation, target, context, lessons)
@@ -99,6 +103,7 @@ class _Attempts:
         self._before = dict(terms.sites), list(terms.chosen), dict(terms.assumptions)
 
     def settled(self, variant: Variant) -> Translation:
+        """Translate again and again, until a run discovers no new key or type of an input."""
         terms, (sites, chosen, assumptions) = self._terms, self._before
         while True:
             terms.sites, terms.chosen, terms.assumptions = dict(sites), list(chosen), dict(assumptions)
@@ -112,7 +117,7 @@ class _Attempts:
         done = narrow
         while True:
             done = self.settled(dataclasses.replace(narrow.variant, is_wide=True))
-            # By their texts, since NaN equals nothing.
+            # The texts are compared, since NaN does not equal itself.
             if (
                 repr(done.additions()) == repr(done.added)
                 and done.optional == done.records_to_make_optional()
@@ -120,7 +125,11 @@ class _Attempts:
                 return done
 
     def in_other_forms(self, plain: Translation, variant: Variant) -> Translation:
-        """Raises the error `always-raises`, which the gate passes over, if nobody could call it so."""
+        """Translate with the reading's containers.
+
+        If they are unlikely and no call with them could work, raise `always-raises`. The gate then drops the
+        reading, since nobody calls the function that way.
+        """
         if not variant.is_unlikely:
             return self.settled(variant)
         rows = [row for row in plain.contract.open_records() if variant.choices[row.name] != (RowForm.PLAIN,)]
@@ -130,7 +139,8 @@ class _Attempts:
         try:
             done = self.settled(variant)
         except VerifairError as error:
-            # It was followed on single values, and whatever does the same to each row is followed on columns.
+            # Code that works row by row is supported on a frame. This code was fine on single values
+            # and is not supported on a frame, so it was not written for one.
             if error.code.startswith("unsupported") and (RowForm.FRAME,) in variant.choices.values():
                 raise impossible from None
             raise
@@ -141,6 +151,6 @@ class _Attempts:
         return done
 
     def hypothetical(self, variant: Variant) -> Program:
-        """Return the program of a reading that cannot be run. It can be proved, and no witness replays."""
+        """Return the program for a reading that cannot be run. It can be proved, but no witness replays."""
         reason = Reason("not-replayable", "the secret may change the outcome, which cannot be replayed")
         return dataclasses.replace(self.settled(variant).program(), hypothetical=reason)

@@ -1,10 +1,14 @@
-"""The code that no input of the domains reaches, and whether it turns on the secret."""
+"""Finds the code that no input reaches, and whether that code involves the secret.
+
+The interpreter never enters a branch that the domains rule out, such as the body of `if isinstance(income,
+str)` for a numeric `income`. If the domain was a guess, real callers may still get there, and a proof would
+say nothing about them.
+"""
 
 import ast
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from verifair.runtime.errors import Span
 from verifair_python.objects.probes import Probes
 from verifair_python.syntax.source import Source
 from verifair_python.translation.taint import SECRET, Taint, is_logging
@@ -13,12 +17,11 @@ _BRANCHING = (ast.If, ast.IfExp, ast.BoolOp, ast.Try, ast.Match, ast.While, ast.
 
 
 class Unreached(NamedTuple):
-    """Some statements or an operand that was never run, with the branch that passes over it."""
+    """Statements or operands that were never run, with the branch that skips them."""
 
     nodes: list[ast.AST]
     branch: ast.AST
-    handler: ast.ExceptHandler | None
-    span: Span
+    handler: ast.ExceptHandler | None  # the `except` clause that they are in, if any
 
     @property
     def only_raises(self) -> bool:
@@ -33,19 +36,19 @@ class Unreached(NamedTuple):
 
 
 def unreached_code(probes: Probes) -> list[Unreached]:
-    """Return it for each branch that was reached, in the order of the run."""
+    """Return the arms that were never run of each branch that was, in the order of the run."""
     found = []
     for branch, scope in probes.visited.items():
-        source = scope.source
-        for handler, nodes in _arms(branch, source, probes) if isinstance(branch, _BRANCHING) else ():
+        for handler, nodes in _arms(branch, scope.source, probes) if isinstance(branch, _BRANCHING) else ():
             if dead := [node for node in nodes if node not in probes.visited]:
-                found.append(Unreached(dead, branch, handler, source.span(dead[0])))
+                found.append(Unreached(dead, branch, handler))
     return found
 
 
 def _arms(
     branch: ast.AST, source: Source, probes: Probes
 ) -> Iterator[tuple[ast.ExceptHandler | None, list[ast.AST]]]:
+    """Yield the code of each arm of a branch, with its `except` clause if it is one."""
     if isinstance(branch, ast.BoolOp):
         yield None, list(branch.values)
         return
@@ -70,7 +73,7 @@ def turns_on_the_secret(code: Unreached, taint: Taint) -> bool:
 
 
 def has_calls(code: Collection[Unreached]) -> bool:
-    """Return whether running it could have effects. It was never read, so any call or import could."""
+    """Return whether running the code could have effects. It was never vetted, so any call could."""
     return any(
         isinstance(part, ast.Call | ast.Import | ast.ImportFrom | ast.Global | ast.Attribute | ast.Subscript)
         for each in code

@@ -1,4 +1,8 @@
-"""The set of values that an input may take."""
+"""Domains: the sets of values that inputs may take.
+
+A domain is a union of parts. `0..100 | {"NA", None}` has an `Interval` and a `Listed`. Membership goes by
+type as well as value, so 1, 1.0 and True are three different values, as they can be to a program.
+"""
 
 import enum
 import json
@@ -16,7 +20,7 @@ _LARGEST = sys.float_info.max
 
 @dataclass(frozen=True)
 class Interval:
-    """Every int, or every finite double, between two ends that are included. An open end is infinite."""
+    """Every int, or every finite double, from `lo` to `hi` inclusive. An unbounded end is infinite."""
 
     sort: type
     lo: Any = -math.inf
@@ -28,15 +32,17 @@ class Interval:
 
     @property
     def ends(self) -> tuple[Any, Any]:
+        """The least and the greatest value. For doubles, they are always finite."""
         if self.sort is int:
             return self.lo, self.hi
         return max(self.lo, -_LARGEST), min(self.hi, _LARGEST)
 
     def narrowed(self, lo: Any = -math.inf, hi: Any = math.inf) -> "Interval":
-        """Only the values from `lo` to `hi`, which may be ints or floats."""
+        """Return the values that also lie from `lo` to `hi`, which may be ints or floats."""
         return Interval(self.sort, max(self.lo, self._at_least(lo)), min(self.hi, -self._at_least(-hi) + 0))
 
     def _at_least(self, bound: Any) -> Any:
+        """Return the least value of this sort that is at least `bound`."""
         if abs(bound) == math.inf:
             return bound
         if self.sort is int:
@@ -47,7 +53,7 @@ class Interval:
 
 @dataclass(frozen=True)
 class Listed:
-    """Some constants: numbers, strings, bools, None or enum members."""
+    """A finite set of constants, such as numbers, strings, bools, None or enum members."""
 
     values: tuple[Any, ...]
 
@@ -61,13 +67,18 @@ class Listed:
 
 @dataclass(frozen=True)
 class AnyText:
+    """Every string."""
+
     def __str__(self) -> str:
         return "str"
 
 
 @dataclass(frozen=True)
 class Stepped:
-    """Every date, or every decimal with so many places, between two ends. The ends count days or units."""
+    """Every date, or every `Decimal` with exactly `places` places, between two ends.
+
+    The ends count steps: days for a date, and units of the last place for a decimal.
+    """
 
     kind: type
     lo: Any = -math.inf
@@ -83,14 +94,16 @@ class Stepped:
         return self.lo, self.hi
 
     def at(self, count: int) -> Any:
+        """Return the date or decimal that is `count` steps from zero."""
         return date.fromordinal(count) if self.kind is date else Decimal(f"{count}e-{self.places}")
 
     def count(self, value: Any) -> Fraction:
+        """Return how many steps the value is from zero, which need not be a whole number."""
         return Fraction(value.toordinal()) if self.kind is date else Fraction(value) * 10**self.places
 
 
 class Absence(enum.Enum):
-    """The value of an optional key that a dict does not have."""
+    """The value of an input that the call leaves out, such as an optional key of a dict."""
 
     absent = enum.auto()
 
@@ -115,10 +128,12 @@ class Domain:
 
     @property
     def listed(self) -> tuple[Any, ...]:
+        """The values of its `Listed` part, of which `union` leaves at most one."""
         return next((part.values for part in self.parts if isinstance(part, Listed)), ())
 
     @property
     def is_single(self) -> bool:
+        """Whether it is one listed value, or an interval of one value."""
         if len(self.parts) != 1:
             return False
         (part,) = self.parts
@@ -140,12 +155,12 @@ def _has(part: Part, value: Any) -> bool:
 
 
 def _identity(value: object) -> tuple[type, object]:
-    """Keeps 1, 1.0 and True apart, as the program can."""
+    """Return a key that tells 1, 1.0 and True apart, and 0.0 from -0.0. All NaNs have the same key."""
     return type(value), value.hex() if type(value) is float else value
 
 
 def union(parts: Iterable[Part]) -> Domain:
-    """The parts without the empty ones, and with all listed values in one, which comes last."""
+    """Return the domain of these parts. Empty ones are dropped, and listed values are merged in the last."""
     wide: dict[Part, None] = {}
     values: list[object] = []
     for part in parts:
@@ -158,11 +173,12 @@ def union(parts: Iterable[Part]) -> Domain:
 
 
 def listing(values: Iterable[object]) -> Domain:
+    """Return the domain of exactly these values."""
     return union([Listed(tuple(values))])
 
 
 def literal(value: object) -> str:
-    """A constant as users write it in a SPEC or a condition."""
+    """Return a constant as users write it in a SPEC or a condition."""
     if isinstance(value, enum.Enum):
         return value.name
     if isinstance(value, Decimal):
@@ -176,7 +192,8 @@ def literal(value: object) -> str:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
 
 
-DECIMALS = Domain((Stepped(Decimal, places=2), Stepped(Decimal, places=28)))  # the first only reads better
+# The part with two places is there so that a witness can look like an amount of money.
+DECIMALS = Domain((Stepped(Decimal, places=2), Stepped(Decimal, places=28)))
 DATES = Domain((Stepped(date, date(1900, 1, 1).toordinal(), date(2099, 12, 31).toordinal()),))
 NUMBER = Domain((Interval(int), Interval(float)))
 PLAIN: dict[type, Domain] = {

@@ -1,4 +1,4 @@
-"""A program's inputs: the variables that stand for each, and finding one by name."""
+"""A program's inputs: the variables that stand for each, and how a name is matched to one."""
 
 import enum
 import math
@@ -49,13 +49,17 @@ class DomainSource(enum.StrEnum):
 
     @property
     def is_from_outside(self) -> bool:
-        """Whether it says who really calls the program, so that nothing in the source may narrow it."""
+        """Whether the user has said who really calls the program, so that the source must not narrow it."""
         return self in (DomainSource.OPTION, DomainSource.POPULATION)
 
 
 @dataclass(frozen=True, eq=False)
 class Input:
-    """One named input. A domain of several kinds has a `selector` that picks among its `options`."""
+    """One named input, whose symbolic `value` ranges over its domain.
+
+    Each variable has one sort, so a mixed domain has several `options`, and the `selector` is the index of
+    the one in use. For `0..9 | None`, the options are an integer variable and None.
+    """
 
     name: str
     domain: Domain
@@ -69,6 +73,8 @@ class Input:
         return variables([self.selector, *terms_in(self.value)])
 
     def decode(self, assignment: Mapping[Term, Scalar]) -> Any:
+        """Return the input's Python value under an assignment to its variables."""
+
         def value_of(term: Term) -> Any:
             if term.is_const:
                 return term.value
@@ -81,6 +87,7 @@ class Input:
 
 
 def declare(terms: Terms, name: str, domain: Domain, source: DomainSource) -> Input:
+    """Return a new input, with variables that range over exactly the domain."""
     if not domain.parts:
         raise VerifairError("empty-domain", f"the domain of `{name}` is empty ({source})")
     options = tuple(option for part in domain.parts for option in _options(terms, name, part))
@@ -119,21 +126,23 @@ def _options(terms: Terms, name: str, part: Part) -> list[Any]:
 
 
 def _variable(terms: Terms, name: str, sort: type, domain: Range) -> Term:
+    """Return a variable over the range, or a constant if the range has one value."""
     if domain.choices and len(domain.choices) == 1:
         return terms.const(domain.choices[0])
-    if domain.choices is None and domain.lo == domain.hi and (sort is int or domain.lo != 0):  # 0.0 and -0.0
+    # A float range from zero to zero still has two values, 0.0 and -0.0.
+    if domain.choices is None and domain.lo == domain.hi and (sort is int or domain.lo != 0):
         return terms.const(domain.lo)
     return terms.variable(name, sort, domain)
 
 
 def matching_names(name: str, known: Iterable[str]) -> list[str]:
-    """The input of that name, or else the fields of records that end in it."""
+    """Return the name if it is known, or else each field that ends in it, as `person.age` does in `age`."""
     names = list(known)
     return [name] if name in names else [other for other in names if other.endswith(f".{name}")]
 
 
 def field_for(name: str, fields: Collection[str], inputs: Collection[str]) -> str | None:
-    """A population's field for one of the inputs. No field stands for two of them."""
+    """Return the population's field for one of the inputs, if any. A field that fits two is an error."""
     field = _similar_field(name, fields)
     if field is None or field == name:
         return field
@@ -146,7 +155,7 @@ def field_for(name: str, fields: Collection[str], inputs: Collection[str]) -> st
 
 
 def _similar_field(name: str, fields: Collection[str]) -> str | None:
-    """The same name, or one that is the end of the other."""
+    """Return the field with the same name, or else the one where either name ends in the other."""
     matches = matching_names(name, fields) or [field for field in fields if name.endswith(f".{field}")]
     if len(matches) > 1:
         raise VerifairError("ambiguous-name", f"`{name}` could be {' or '.join(matches)} in the population")
@@ -154,11 +163,12 @@ def _similar_field(name: str, fields: Collection[str]) -> str | None:
 
 
 def resolve_name(name: str, known: Iterable[str], where: str) -> str:
-    """The one input that a name means. `where` is the option that holds it."""
+    """Return the one input that a name means, or raise an error that names the option `where`."""
     names = list(known)
     matches = matching_names(name, names)
     if len(matches) > 1:
-        raise VerifairError("ambiguous-name", f"{where}: `{name}` could be {' or '.join(matches)}")
+        message = f"{where}: `{name}` could be {' or '.join(matches)}"
+        raise VerifairError("ambiguous-name", message, f"give its full name, such as {matches[0]}")
     if not matches:
         fields = [other for other in names if other.startswith(f"{name}.")]
         if fields:

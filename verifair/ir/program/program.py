@@ -1,4 +1,4 @@
-"""What a frontend gives to the analyses."""
+"""A `Program`: what a frontend makes of a target, and all that the analyses know about it."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ from verifair.runtime.notes import Assumption, Reason
 
 @dataclass(frozen=True, eq=False)
 class Cutoff:
-    """A place where the translation stopped following the program."""
+    """A place where the translation stopped following the program, such as the bound on a loop."""
 
     reason: str
     span: Span | None
@@ -26,7 +26,10 @@ class Cutoff:
 
 
 class Path(NamedTuple):
-    """The inputs that get to some place. No term is built for it until it is needed."""
+    """The inputs that reach some place: those that meet every `taken` condition and no `avoided` one.
+
+    The conjunction is built only when it is needed.
+    """
 
     taken: tuple[Term, ...]
     avoided: tuple[Term, ...]
@@ -34,24 +37,24 @@ class Path(NamedTuple):
 
 @dataclass(frozen=True)
 class Behavior:
-    """How a piece of code ends, on every input. It raises, is cut off, or else gives its result."""
+    """How a piece of code ends on every input: it raises, is cut off, or gives its result."""
 
     result: Value
-    raised: Term  # 0, or one more than the index of the exception's class
+    raised: Term  # 0 for no exception, or else 1 + the index of its class in `exceptions`
     exceptions: tuple[type[BaseException], ...]
-    cutoffs: tuple[tuple[Term, Cutoff], ...]
-    paths: tuple[Path, ...] = ()  # to the two sides of its branches
+    cutoffs: tuple[tuple[Term, Cutoff], ...]  # each with the condition under which it is reached
+    paths: tuple[Path, ...] = ()  # to both sides of each branch, so that a spot check can cover them
 
 
 class Extra(NamedTuple):
-    """Something beside the result that `--outcome` may read, such as a model's probability."""
+    """A value besides the result that `--outcome` may read, such as a model's probability."""
 
     value: Value
     run: Callable[[Mapping[str, object]], object]
 
 
 class SideEffect(NamedTuple):
-    """Something that a caller can read and that is not compared. No secret may be under its terms."""
+    """Something that a caller can see but that is not compared. A secret under `terms` blocks a proof."""
 
     terms: tuple[Term, ...]
     reason: Reason
@@ -60,6 +63,8 @@ class SideEffect(NamedTuple):
 
 @dataclass(frozen=True)
 class Program:
+    """A translated target: its inputs, its behavior on them, and what a verdict about it rests on."""
+
     name: str
     span: Span | None
     terms: Terms
@@ -67,22 +72,22 @@ class Program:
     behavior: Behavior
     requires: Term  # what the source assumes of its inputs, beyond their domains
     assumptions: tuple[Assumption, ...]
-    run: Callable[[Mapping[str, object]], object] | None  # the real thing, on inputs by name, if there is one
-    population: Population | None = None  # for a target that brings its own
-    secrets: tuple[str, ...] = ()  # likewise
+    run: Callable[[Mapping[str, object]], object] | None  # runs the real target on named inputs
+    population: Population | None = None  # if the target defines its own
+    secrets: tuple[str, ...] = ()  # if the target names its own
     extras: Mapping[str, Extra] = field(default_factory=dict)
-    runner: str = "in CPython"  # how a person is replayed
-    unprovable: Reason | None = None  # why nothing may be proved, as where a model is only called
-    hidden_code: Reason | None = None  # a line that turns on the secret, and that only a guess hides
-    hypothetical: Reason | None = None  # for a reading that cannot be run: what to say if it is violated
+    runner: str = "in CPython"  # says where `run` runs, as in "replayed in CPython"
+    unprovable: Reason | None = None  # why nothing may be proved, as for a black box
+    hidden_code: Reason | None = None  # where the secret meets a value that a guess holds fixed
+    hypothetical: Reason | None = None  # if this reading cannot be run, what to say in place of a violation
     side_effects: tuple[SideEffect, ...] = ()
     edges: Mapping[str, tuple[object, ...]] = field(default_factory=dict)  # values just outside each guess
-    widened: frozenset[str] = frozenset()  # inputs that also have values which their source does not give
-    ignored: frozenset[str] = frozenset()  # inputs that its text never mentions
-    # Whether its cutoffs are met only by added values, and all code past them was read for the others.
+    widened: frozenset[str] = frozenset()  # inputs with more values than their `DomainSource` gives
+    ignored: frozenset[str] = frozenset()  # inputs that the source never mentions, or only logs
+    # Whether this is a wider or less likely reading with cutoffs, and no unreached code involves a secret.
     is_read_whole: bool = False
-    known_texts: frozenset[str] = frozenset()  # that the target holds, such as a model's categories
-    is_probed: bool = False  # whether its frontend has already compared it with the real thing
-    unread: tuple[str, ...] = ()  # inputs that are columns of the data, which the program does not take
+    known_texts: frozenset[str] = frozenset()  # texts in the target, such as a model's categories
+    is_probed: bool = False  # whether the frontend has already compared it with the real target
+    unread: tuple[str, ...] = ()  # inputs added from the data's columns, which the target does not take
     categorical: frozenset[str] = frozenset()  # inputs whose numbers are only labels
-    decimal_context: tuple[int, str] = DEFAULT_CONTEXT  # under which its caller would go on computing
+    decimal_context: tuple[int, str] = DEFAULT_CONTEXT  # the precision and rounding that its caller uses
