@@ -32,11 +32,13 @@ class PythonFrontend:
             from verifair_python.black_box.program import load_black_box
 
             return load_black_box(target, context)
-        from verifair_python.translation.entry import read
+        from verifair_python.translation.entry import with_target
         from verifair_python.translation.translate import translate
 
         try:
-            return read(target, context.terms, context.secrets, lambda found: translate(found, context))
+            return with_target(
+                target, context.terms, context.secrets, lambda found: translate(found, context)
+            )
         except VerifairError as error:
             if error.code in _NOT_READ:
                 only_call = "add --black-box --trust to import the function and only call it"
@@ -44,10 +46,10 @@ class PythonFrontend:
             raise
 
     def load_population(self, target: object, context: LoadContext, allowed: tuple[str, ...]) -> Population:
-        from verifair_python.translation.entry import read
+        from verifair_python.translation.entry import with_target
         from verifair_python.translation.population import read_population
 
-        return read(target, context.terms, (), lambda found: read_population(found, context, allowed))
+        return with_target(target, context.terms, (), lambda found: read_population(found, context, allowed))
 
 
 frontend = PythonFrontend()

@@ -145,7 +145,7 @@ class ReadsModels(Protocol):
     def accepts(self, target: object) -> bool: ...
 
     def export(self, target: object, context: LoadContext, name: str) -> str:
-        """Return the source of a Python function that decides as the model does."""
+        """Return the source of a module whose function `name` predicts as the model does."""
 
     def estimator(self, target: object, trust: bool) -> object:
         """Return the model object, loading it first if the target is a file."""

@@ -25,16 +25,16 @@ from verifair.ir.values.plain import comparable, with_python_scalars
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.host import muted
 from verifair.runtime.notes import Assumption, Reason
-from verifair_python.black_box.results import Ending, OpaqueCall, ending_of
+from verifair_python.black_box.results import Ending, OpaqueCall, try_call
 from verifair_python.codebase.codebase import Codebase
 from verifair_python.loading.locate import locate
 from verifair_python.objects.inferred_types import InferredTypes
 from verifair_python.signature import forms
-from verifair_python.signature.declaring import Declarer
+from verifair_python.signature.declaring import InputDeclarer
 from verifair_python.signature.reader import SignatureReader
-from verifair_python.signature.words import split_off
+from verifair_python.signature.words import split_words
 from verifair_python.syntax.source import read_source
-from verifair_python.translation.picking import owner_of
+from verifair_python.translation.target import owner_of
 
 _TRIALS = 100
 _ROWS_RUN_ALONE = 1000
@@ -45,10 +45,10 @@ People = Sequence[Mapping[str, Any]]
 
 def load_black_box(target: Any, context: LoadContext) -> Program:
     """Return the program of a function that is only called."""
-    context, words = split_off(context)
+    context, words = split_words(context)
     name, function, within = _function_of(target, context.secrets)
-    open_contract, guesses = within(lambda: _contract_of(function, context, words))
-    declarer = Declarer(context, open_contract, guesses)
+    open_contract, inferred = within(lambda: _contract_of(function, context, words))
+    declarer = InputDeclarer(context, open_contract, inferred)
     inputs = declarer.inputs()
     hint = "the keys of a row come from the columns of --data, or from --domain ROW.KEY=SPEC"
     try:
@@ -65,20 +65,20 @@ def load_black_box(target: Any, context: LoadContext) -> Program:
         return lambda person: within(lambda: runner(person))
 
     workable = _with_forms_that_work(open_contract, runner_for, people)
-    choices, _ = forms.choose(workable, {item.name: item for item in inputs}, False, context)
+    choices, _ = forms.choose_forms(workable, {item.name: item for item in inputs}, False, context)
     contract = forms.with_choices(workable, choices)
     run = runner_for(contract)
-    trials = [ending_of(run, person) for person in people]
-    _check_it_repeats(name, trials, [ending_of(run, person) for person in people])
+    trials = [try_call(run, person) for person in people]
+    _check_is_deterministic(name, trials, [try_call(run, person) for person in people])
     for frame in (row for row in contract.open_records() if row.form is RowForm.FRAME):
         for together in (people, _rows_of(inputs, context)):
             # Each call is slow, so of many rows only some are run alone.
             places = range(0, len(together), len(together) // _ROWS_RUN_ALONE + 1)
-            alone = {place: ending_of(run, together[place]) for place in places}
-            within(functools.partial(_check_rows_are_apart, name, function, frame, together, alone))
+            alone = {place: try_call(run, together[place]) for place in places}
+            within(functools.partial(_check_rows_are_independent, name, function, frame, together, alone))
     notes = [
         Assumption("only-called", f"{name} is only called (--black-box)"),
-        *Declarer(context, contract, guesses).notes,
+        *InputDeclarer(context, contract, inferred).notes,
     ]
     return Program(
         name,
@@ -134,15 +134,15 @@ def _contract_of(
         raise VerifairError(
             "unsupported-target", "the target is not a function", "check a function that calls it"
         )
-    guesses, rows = InferredTypes(), context.rows
+    inferred, rows = InferredTypes(), context.rows
     parameters = list(inspect.signature(real).parameters.values())
     required = [each.name for each in parameters if each.default is each.empty]
     if rows and len(required) == 1 and not rows.find(required[0]):
         aside = {rows.find(name) for name in context.set_aside}
-        guesses.uses[required[0]].add(dict)
-        guesses.keys[required[0]] = {column: False for column in rows.columns if column not in aside}
-    reader = SignatureReader(context.terms, Codebase(), guesses, context.domains, context.secrets, words)
-    return reader.read(real, owner_of(real))[0], guesses
+        inferred.uses[required[0]].add(dict)
+        inferred.keys[required[0]] = {column: False for column in rows.columns if column not in aside}
+    reader = SignatureReader(context.terms, Codebase(), inferred, context.domains, context.secrets, words)
+    return reader.read(real, owner_of(real))[0], inferred
 
 
 def _trial_people(inputs: Sequence[Input]) -> People:
@@ -192,13 +192,13 @@ def _with_forms_that_work(
         working = [
             form
             for form, run in runners.items()
-            if any(not ending_of(run, person).raised for person in people[:_TRIALS_OF_A_FORM])
+            if any(not try_call(run, person).raised for person in people[:_TRIALS_OF_A_FORM])
         ]
         choices[row.name] = tuple(working) or row.forms[:1]
     return forms.with_choices(contract, choices)
 
 
-def _check_it_repeats(name: str, first: Sequence[Ending], second: Sequence[Ending]) -> None:
+def _check_is_deterministic(name: str, first: Sequence[Ending], second: Sequence[Ending]) -> None:
     if comparable([list(each) for each in first]) != comparable([list(each) for each in second]):
         message = (
             f"two calls of {name} on the same person gave different results, so it is random or keeps state"
@@ -206,7 +206,7 @@ def _check_it_repeats(name: str, first: Sequence[Ending], second: Sequence[Endin
         raise VerifairError("random-model", message, "fix its seed, and keep times and ids out of its result")
 
 
-def _check_rows_are_apart(
+def _check_rows_are_independent(
     name: str, function: Any, frame: Compound, people: People, alone: Mapping[int, Ending]
 ) -> None:
     """Raise an error unless a function of a data frame gives each row the same result as it does alone.
@@ -228,7 +228,7 @@ def _check_rows_are_apart(
         {key: [person[part.name] for person in people] for key, part in frame.fields.items()}
     )
     with muted():
-        together = ending_of(lambda _: function(whole), {}).result
+        together = try_call(lambda _: function(whole), {}).result
     if isinstance(together, pd.DataFrame):
         together = together.to_dict("records")
     listed = together if isinstance(together, list) else getattr(together, "tolist", list)()

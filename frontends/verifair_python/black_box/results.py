@@ -42,7 +42,7 @@ class Ending(NamedTuple):
     raised: type[BaseException] | None
 
 
-def ending_of(run: Callable[[Mapping[str, object]], object], person: Mapping[str, object]) -> Ending:
+def try_call(run: Callable[[Mapping[str, object]], object], person: Mapping[str, object]) -> Ending:
     """Call the function on one person, and return how that ends."""
     try:
         return Ending(with_python_scalars(run(person)), None)
@@ -71,7 +71,7 @@ class OpaqueCall:
         @functools.lru_cache(_REMEMBERED_CALLS, typed=True)
         def call(*values: Any) -> Ending:
             assignment = dict(zip(self._variables, values, strict=True))
-            return ending_of(run, {item.name: item.decode(assignment) for item in inputs})
+            return try_call(run, {item.name: item.decode(assignment) for item in inputs})
 
         self._call = call
 

@@ -7,24 +7,24 @@ from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 
 
-def find(name: str, folders: Sequence[str]) -> ModuleSpec | None:
+def find_spec(name: str, folders: Sequence[str]) -> ModuleSpec | None:
     """Return the spec of a module in one of the folders, or else of an installed one."""
     first, *rest = name.split(".")
     try:
-        spec = in_folders(first, folders)
+        spec = find_in_folders(first, folders)
         if spec is None or spec.origin is None:
             # For a top-level name, `find_spec` runs nothing. For a dotted one it would import the parents.
             installed = importlib.util.find_spec(first)
             spec = installed if spec is None or (installed and installed.origin) else spec
         for part in rest:
             inside = spec and spec.submodule_search_locations
-            spec = in_folders(part, list(inside)) if inside else None
+            spec = find_in_folders(part, list(inside)) if inside else None
     except (ImportError, ValueError):
         return None
     return spec
 
 
-def in_folders(name: str, folders: Sequence[str]) -> ModuleSpec | None:
+def find_in_folders(name: str, folders: Sequence[str]) -> ModuleSpec | None:
     """Return the spec of a top-level name in the folders. Nothing is cached, so a new file is found."""
     machinery, portions = importlib.machinery, []
     kinds = [

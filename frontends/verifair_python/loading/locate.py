@@ -26,7 +26,7 @@ def locate(target: str) -> Location:
     if os.path.isfile(place):
         return _in_its_package(place, function or None)
     is_module_name = all(map(str.isidentifier, place.split("."))) and not place.endswith(".py")
-    spec = finding.find(place, [os.getcwd()]) if is_module_name else None
+    spec = finding.find_spec(place, [os.getcwd()]) if is_module_name else None
     if spec and spec.origin and spec.origin.endswith(".py"):
         return Location(spec.origin, place, function or None, (os.getcwd(),))
     if os.path.isdir(place):

@@ -23,7 +23,7 @@ _FUNCTIONS: dict[str, Any] = {
 _MAX_STEPS = 30
 
 
-def addition(statement: ast.stmt, source: Source) -> tuple[str, bool] | None:
+def added_folder(statement: ast.stmt, source: Source) -> tuple[str, bool] | None:
     """Return the folder that the statement adds and whether it goes first, or None if that is not clear."""
     if isinstance(statement, ast.If) and ast.unparse(statement.test).endswith(" not in sys.path"):
         if (

@@ -33,7 +33,7 @@ from verifair_python.syntax.source import Source, read_source
 MAX_FOREIGN_MODULES = 150
 
 
-class Sources(Codebase):
+class SourceCodebase(Codebase):
     """The codebase of a source target, whose modules are read and not imported."""
 
     is_live = False
@@ -121,7 +121,7 @@ class Sources(Codebase):
         return any(f"{name}.".startswith(f"{other}.") for other in self._unsure)
 
     def note_skip(self, node: ast.AST, source: Source) -> bool:
-        if isinstance(node, ast.stmt) and (added := search_path.addition(node, source)):
+        if isinstance(node, ast.stmt) and (added := search_path.added_folder(node, source)):
             folder, is_first = added
             if self.escapes.appended and not is_first:  # a folder that is not known comes before it
                 self.escapes.search_path = self.escapes.search_path or self.escapes.appended
@@ -146,7 +146,7 @@ class Sources(Codebase):
             or package in sys.builtin_module_names
         ):
             return None
-        spec = finding.in_folders(
+        spec = finding.find_in_folders(
             package, [f for f in self._target.folders[:1] if not finding.is_installed(f)]
         )
         return spec.origin if spec else None
@@ -164,7 +164,7 @@ class Sources(Codebase):
 
     def _spec(self, name: str) -> ModuleSpec | None:
         if name not in self._specs:
-            self._specs[name] = finding.find(name, self._folders)
+            self._specs[name] = finding.find_spec(name, self._folders)
         return self._specs[name]
 
     def _is_readable(self, name: str) -> bool:

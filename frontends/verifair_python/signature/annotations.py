@@ -47,7 +47,7 @@ class Declared(NamedTuple):
     checks: tuple[object, ...] = ()  # constraints that a domain cannot express
 
 
-def unwrapped(hint: Any, resolve: Resolve) -> Any:
+def unwrap_annotation(hint: Any, resolve: Resolve) -> Any:
     """Return the annotation without its quotes, aliases and qualifiers."""
     for _ in range(50):
         if isinstance(hint, str | typing.ForwardRef):
@@ -72,12 +72,12 @@ def _value_of(alias: Any) -> Any:
         raise VerifairError("missing-domain", f"`{alias}` raises {type(error).__name__}") from None
 
 
-def declared_by(hint: Any, resolve: Resolve, later: Sequence[object] = ()) -> Declared | None:
+def read_scalar_annotation(hint: Any, resolve: Resolve, later: Sequence[object] = ()) -> Declared | None:
     """Return what the annotation declares, or None if it is not that of a single value.
 
     `later` are the constraints of an enclosing `Annotated`, which the caller applies.
     """
-    hint = unwrapped(hint, resolve)
+    hint = unwrap_annotation(hint, resolve)
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if hint is None or hint is type(None):
         return Declared(listing([None]))
@@ -96,7 +96,7 @@ def declared_by(hint: Any, resolve: Resolve, later: Sequence[object] = ()) -> De
                 classes.check_enum(type(member))
         return Declared(listing(arguments))
     if origin in (typing.Union, types.UnionType):
-        members = [declared_by(argument, resolve, later) for argument in arguments]
+        members = [read_scalar_annotation(argument, resolve, later) for argument in arguments]
         known = [member for member in members if member]
         if len(known) < len(members):
             return None
@@ -104,15 +104,15 @@ def declared_by(hint: Any, resolve: Resolve, later: Sequence[object] = ()) -> De
         others = [member for member in known if member.domain != listing([None])]
         domain = union(part for member in known for part in member.domain.parts)
         return Declared(domain, others[0].checks if len(others) == 1 else ())
-    own = list(flattened(arguments[1:])) if origin is typing.Annotated else None
-    if own is not None and (inner := declared_by(arguments[0], resolve, [*own, *later])):
-        for constraint in in_force(own, later):
+    own = list(flatten_metadata(arguments[1:])) if origin is typing.Annotated else None
+    if own is not None and (inner := read_scalar_annotation(arguments[0], resolve, [*own, *later])):
+        for constraint in effective_constraints(own, later):
             inner = _constrained(inner, constraint)
         return inner
     return None
 
 
-def in_force(constraints: Sequence[object], later: Sequence[object] = ()) -> list[object]:
+def effective_constraints(constraints: Sequence[object], later: Sequence[object] = ()) -> list[object]:
     """Return the constraints that apply. As in pydantic, a limit replaces an earlier one of its kind."""
     return [
         constraint
@@ -122,12 +122,12 @@ def in_force(constraints: Sequence[object], later: Sequence[object] = ()) -> lis
     ]
 
 
-def flattened(metadata: Iterable[Any]) -> Iterator[object]:
+def flatten_metadata(metadata: Iterable[Any]) -> Iterator[object]:
     """Yield the single constraints in the metadata of an `Annotated`, unpacking groups such as `Field`."""
     for item in metadata:
         is_pydantic = type(item).__module__.startswith("pydantic.")
         if is_pydantic and type(item).__name__ == "FieldInfo":
-            yield from flattened(item.metadata)
+            yield from flatten_metadata(item.metadata)
         elif isinstance(item, annotated_types.Interval | annotated_types.Len) or (
             is_pydantic and isinstance(item, annotated_types.GroupedMetadata)
         ):

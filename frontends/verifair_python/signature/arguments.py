@@ -37,13 +37,13 @@ from verifair_python.objects import contents, iteration
 from verifair_python.objects.kinds import OPEN_FIELDS, Keywords, held
 
 
-class Arguments:
+class ArgumentBuilder:
     """Builds arguments from `values`. A parameter or field with no value there keeps its default."""
 
     def __init__(self, run: Interpreter, values: Mapping[str, Value]) -> None:
         self.run, self.terms, self.values = run, run.terms, values
 
-    def passed(
+    def call_with(
         self, contract: Contract, positional: int, call: Callable[[list[Value], Keywords], Value]
     ) -> Value:
         """Return the result of `call` on the arguments, of which the first `positional` go by position."""

@@ -10,12 +10,12 @@ from verifair_python.interpreter import operations
 from verifair_python.interpreter.core import Interpreter
 
 
-def shown(check: object) -> str:
+def describe(check: object) -> str:
     """Return the constraint as an assumption names it."""
     return "its predicate" if isinstance(check, annotated_types.Predicate) else repr(check)
 
 
-def passes(check: Any, value: Value, default: tuple[object, ...], run: Interpreter) -> Value:
+def meets_constraint(check: Any, value: Value, default: tuple[object, ...], run: Interpreter) -> Value:
     """Return the condition that the value meets the constraint. None, absence and the default always do."""
     lift = run.heap.lift
 

@@ -27,17 +27,17 @@ from verifair_python.objects.inferred_types import InferredTypes
 from verifair_python.signature.widening import has_numbers
 
 
-class Declarer:
+class InputDeclarer:
     """Declares the inputs of one contract, and collects in `notes` what that assumes."""
 
-    def __init__(self, context: LoadContext, signature: Contract, guesses: InferredTypes) -> None:
-        self.context, self.terms, self.signature, self.guesses = context, context.terms, signature, guesses
-        self.notes = [note for part in signature.parts() for note in _assumed_of(part)]
+    def __init__(self, context: LoadContext, contract: Contract, inferred: InferredTypes) -> None:
+        self.context, self.terms, self.contract, self.inferred = context, context.terms, contract, inferred
+        self.notes = [note for part in contract.parts() for note in _shape_assumptions(part)]
         self.left_to_defaults: list[str] = []
-        self._leaves = signature.leaves()
+        self._leaves = contract.leaves()
         self._cells_of_pandas = {
             part.name
-            for row in signature.open_records()
+            for row in contract.open_records()
             if row.form is not RowForm.PLAIN
             for part in row.fields.values()
         }
@@ -65,7 +65,7 @@ class Declarer:
         )
         context.used_domains.update(shared.values())
         inputs = []
-        for leaf in [*(Leaf(name, self.signature.span, None) for name in unread), *self._leaves]:
+        for leaf in [*(Leaf(name, self.contract.span, None) for name in unread), *self._leaves]:
             given = own.get(leaf.name) or shared.get(leaf.pattern)
             if item := self._input(leaf, context.domains[given] if given else None, leaf.name in secrets):
                 inputs.append(item)
@@ -81,10 +81,10 @@ class Declarer:
         except VerifairError as error:
             is_hidden = any(leaf.domain is None and not leaf.has_default for leaf in self._leaves)
             if error.code != "unknown-name" or not (
-                is_hidden or self.signature.open_records() or any(not leaf.is_sure for leaf in self._leaves)
+                is_hidden or self.contract.open_records() or any(not leaf.is_sure for leaf in self._leaves)
             ):
                 raise
-            if rows := self.signature.open_records():
+            if rows := self.contract.open_records():
                 error.hint = f"add a key that is never read with --domain {rows[0].name}.KEY=SPEC"
             self._unknown_name = self._unknown_name or error
         return self.context.resolved([name for name in given if matching_names(name, names)], names, option)
@@ -97,7 +97,7 @@ class Declarer:
     def watch(self, inputs: list[Input]) -> None:
         """Register the inputs whose types were guessed, so that the run can correct those types."""
         guessed = {leaf.name: leaf for leaf in self._leaves if leaf.source is DomainSource.USE}
-        self.guesses.watched = {
+        self.inferred.watched = {
             option: (leaf.name, leaf.is_sure)
             for item in inputs
             if item.source in (DomainSource.USE, DomainSource.ASSERT) and (leaf := guessed.get(item.name))
@@ -204,7 +204,7 @@ class Declarer:
             self.terms, leaf.name, domain, DomainSource.POPULATION if are_people else DomainSource.DATA
         )
 
-    def with_its_column(self, item: Input) -> Input:
+    def widen_to_column(self, item: Input) -> Input:
         """Return the input widened to cover its column, if some row was found to lie outside its domain."""
         rows = self.context.rows
         if not rows or item.name not in self.context.covered:
@@ -219,7 +219,7 @@ class Declarer:
         return self.context.drawn[field] if field else None
 
 
-def _assumed_of(shape: Shape) -> list[Assumption]:
+def _shape_assumptions(shape: Shape) -> list[Assumption]:
     """Return what passing an argument of this shape assumes about the callers."""
     if isinstance(shape, Listing) and shape.classes[0] is not list:
         return [Assumption("items", f"{shape.name} is of the type {shape.classes[0].__name__}", shape.name)]

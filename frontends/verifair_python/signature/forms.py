@@ -21,12 +21,12 @@ from verifair.ir.terms.builder import Terms
 SERIES_FORMS = (RowForm.SERIES, RowForm.FLOAT_SERIES, RowForm.OBJECT_SERIES)
 ANY_ROW_FORM = (RowForm.PLAIN, RowForm.SERIES, RowForm.FLOAT_SERIES, RowForm.FRAME)
 _INT64 = 2**63
-_ORDINARY = 10**9  # bounds a guessed integer cell, so that a guess alone never causes an overflow
+_MAX_GUESSED_CELL = 10**9  # bounds a guessed integer cell, so that a guess alone never causes an overflow
 
-Choices = Mapping[str, tuple[Any, ...]]  # the forms of each row and the classes of each list, by name
+FormChoices = Mapping[str, tuple[Any, ...]]  # the forms of each row and the classes of each list, by name
 
 
-def plainest(contract: Contract) -> dict[str, tuple[Any, ...]]:
+def plain_choices(contract: Contract) -> dict[str, tuple[Any, ...]]:
     """Return the choices nearest to Python's own values, under which the inputs are first discovered."""
     choices: dict[str, tuple[Any, ...]] = {}
     for shape in contract.parts():
@@ -37,21 +37,21 @@ def plainest(contract: Contract) -> dict[str, tuple[Any, ...]]:
     return choices
 
 
-def is_hidden_by_pandas(row: Compound) -> bool:
+def clashes_with_series_attribute(row: Compound) -> bool:
     """Return whether a field has the name of an attribute of a Series, as `row.name` does."""
     import pandas
 
     return any(hasattr(pandas.Series, str(key)) for key in row.fields)
 
 
-def fitted_to_numpy(terms: Terms, contract: Contract, inputs: list[Input]) -> list[Input]:
+def fit_to_numpy(terms: Terms, contract: Contract, inputs: list[Input]) -> list[Input]:
     """Return the inputs, with each integer in a NumPy cell bounded so that it fits in 64 bits."""
     rows = [row for row in contract.open_records() if row.form.has_numpy_cells]
     cells = {part.name: part for row in rows for part in row.fields.values() if isinstance(part, Leaf)}
 
     def fitted(item: Input) -> Input:
         is_guess = cells[item.name].source.is_guess and item.source in (DomainSource.USE, DomainSource.ASSERT)
-        lo, hi = (-_ORDINARY, _ORDINARY) if is_guess else (-_INT64, _INT64 - 1)
+        lo, hi = (-_MAX_GUESSED_CELL, _MAX_GUESSED_CELL) if is_guess else (-_INT64, _INT64 - 1)
         domain = union(
             part.narrowed(lo if part.lo == -math.inf else -_INT64, hi if part.hi == math.inf else _INT64 - 1)
             if isinstance(part, Interval) and part.sort is int
@@ -63,7 +63,7 @@ def fitted_to_numpy(terms: Terms, contract: Contract, inputs: list[Input]) -> li
     return [fitted(item) if item.name in cells else item for item in inputs]
 
 
-def with_choices(contract: Contract, choices: Choices) -> Contract:
+def with_choices(contract: Contract, choices: FormChoices) -> Contract:
     """Return the contract with each row and list in `choices` limited to the forms given there."""
 
     def chosen(shape: Shape) -> Shape:
@@ -76,7 +76,7 @@ def with_choices(contract: Contract, choices: Choices) -> Contract:
     return with_shapes(contract, chosen)
 
 
-def choose(
+def choose_forms(
     contract: Contract, inputs: Mapping[str, Input], may_divide_by_zero: bool, context: LoadContext
 ) -> tuple[dict[str, tuple[Any, ...]], bool]:
     """Return this run's form for each row and list, and whether any of them is not the likeliest.

@@ -39,14 +39,21 @@ def scalar_domain(hints: set[type], shown: set[type]) -> Domain:
     return domain | listing([None]) if type(None) in hints | shown else domain
 
 
-class Uses:
+class UseFinder:
     """Finds the types that the uses of an expression suggest.
 
-    With `is_far`, it also follows the value into other variables, conversions and attributes.
+    With `follows_copies`, it also follows the value into other variables, conversions and attributes.
     """
 
-    def __init__(self, index: CodeIndex, source: Source, namespace: dict[str, Any], is_far: bool) -> None:
-        self.index, self.tree, self.namespace, self.is_far = index, source.tree, namespace, is_far
+    def __init__(
+        self, index: CodeIndex, source: Source, namespace: dict[str, Any], follows_copies: bool
+    ) -> None:
+        self.index, self.tree, self.namespace, self.follows_copies = (
+            index,
+            source.tree,
+            namespace,
+            follows_copies,
+        )
         self.parents = collections.ChainMap(source.parents)
         self.seen: set[tuple[ast.AST, str]] = set()
         self.items: list[ast.expr] = []  # expressions found to be items of the value, for `of_item`
@@ -149,7 +156,7 @@ class Uses:
             yield bool if isinstance(parent.op, ast.Not) else int
         elif isinstance(parent, ast.BoolOp) or node is getattr(parent, "test", None):
             yield bool
-        if self.is_far:
+        if self.follows_copies:
             yield from self._further(node, parent)
 
     def _further(self, node: ast.expr, parent: Any) -> Iterator[type]:

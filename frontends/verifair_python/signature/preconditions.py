@@ -19,7 +19,7 @@ from verifair_python.interpreter import calls
 from verifair_python.interpreter.core import Interpreter
 from verifair_python.objects.kinds import Keywords
 from verifair_python.signature import asserts, constraints
-from verifair_python.signature.arguments import Arguments
+from verifair_python.signature.arguments import ArgumentBuilder
 
 
 class Preconditions:
@@ -53,7 +53,7 @@ class Preconditions:
             error.span = self._source.span(self._asserts[0])
             raise
 
-    def shuts_out(self, inputs: list[Input], item: Input, value: object) -> bool:
+    def rules_out(self, inputs: list[Input], item: Input, value: object) -> bool:
         """Return whether a leading assert fails for everybody whose `item` has this value."""
         terms, fixed = self._terms, declare(self._terms, item.name, listing([value]), item.source)
         inputs = [fixed if each is item else each for each in inputs]
@@ -77,16 +77,16 @@ class Preconditions:
             for check in leaf.checks:
                 self._terms.here = (leaf.span,)
                 behavior = self._behavior_of(
-                    functools.partial(constraints.passes, check, item.value, leaf.default)
+                    functools.partial(constraints.meets_constraint, check, item.value, leaf.default)
                 )
                 self._terms.here = ()
                 if behavior.exceptions or behavior.cutoffs or not isinstance(behavior.result, Term):
-                    message = f"the constraint {type(check).__name__} on `{leaf.name}` may raise, or cannot be followed"
+                    message = f"cannot evaluate the {type(check).__name__} on `{leaf.name}` for every value"
                     raise VerifairError(
                         "missing-domain", message, f"replace it with --domain {leaf.name}=SPEC", leaf.span
                     )
                 conditions.append(behavior.result)
-                sentence = f"{leaf.name} meets {constraints.shown(check)} (annotation)"
+                sentence = f"{leaf.name} meets {constraints.describe(check)} (annotation)"
                 notes.append(Assumption("annotation", sentence, leaf.name))
         return conditions
 
@@ -102,7 +102,7 @@ class Preconditions:
                 scope = calls.enter(run, calls.read_function(run, self._real), receiver + args, keywords)
                 return [run.test(test, scope) for test in tests][-1]
 
-            arguments = Arguments(run, {item.name: item.value for item in inputs})
-            return arguments.passed(contract, contract.positional, evaluate)
+            arguments = ArgumentBuilder(run, {item.name: item.value for item in inputs})
+            return arguments.call_with(contract, contract.positional, evaluate)
 
         return self._behavior_of(body)

@@ -39,10 +39,10 @@ from verifair_python.codebase.codebase import Codebase
 from verifair_python.objects import classes
 from verifair_python.objects.inferred_types import OTHER_KEY, InferredTypes
 from verifair_python.signature import forms, records, words
-from verifair_python.signature.annotations import Resolve, declared_by, unwrapped
-from verifair_python.signature.inference import CONTAINERS, SCALARS, Uses, scalar_domain
+from verifair_python.signature.annotations import Resolve, read_scalar_annotation, unwrap_annotation
+from verifair_python.signature.inference import CONTAINERS, SCALARS, UseFinder, scalar_domain
 from verifair_python.signature.quoted_annotations import Resolvers
-from verifair_python.signature.wrappers import real_parameters, takes_anything, wrapped_by
+from verifair_python.signature.wrappers import is_variadic, real_parameters, wrapped_function
 from verifair_python.syntax.bindings import parameters
 from verifair_python.syntax.lazy_annotations import annotations_of
 from verifair_python.syntax.source import Source
@@ -52,7 +52,7 @@ _MAX_RECORD_DEPTH = 10
 _EMPTY = inspect.Parameter.empty
 
 # Finds the types that an input's uses suggest, and the finder. The argument is whether to follow its copies.
-Look = Callable[[bool], tuple[set[type], Uses]]
+UseSearch = Callable[[bool], tuple[set[type], UseFinder]]
 
 
 class _Place(NamedTuple):
@@ -62,12 +62,14 @@ class _Place(NamedTuple):
     pattern: str  # such as `debts.*.amount`
     span: Span
     resolve: Resolve
-    look: Look
+    find_uses: UseSearch
 
-    def inside(self, key: object, look: Look, is_item: bool = False) -> "_Place":
+    def inside(self, key: object, find_uses: UseSearch, is_item: bool = False) -> "_Place":
         """Return the place of one of its fields, or of one of its items."""
         return self._replace(
-            name=f"{self.name}.{key}", pattern=f"{self.pattern}.{'*' if is_item else key}", look=look
+            name=f"{self.name}.{key}",
+            pattern=f"{self.pattern}.{'*' if is_item else key}",
+            find_uses=find_uses,
         )
 
 
@@ -78,14 +80,14 @@ class SignatureReader:
         self,
         terms: Terms,
         codebase: Codebase,
-        guesses: InferredTypes | None = None,
+        inferred: InferredTypes | None = None,
         overrides: Mapping[str, Callable[[Domain | None], Domain]] | None = None,
         secrets: Collection[str] = (),
         words: Mapping[str, str] | None = None,
     ) -> None:
         self.words = words or {}  # from `--domain NAME=WORD`
         self.index, self._resolvers = codebase.index, Resolvers(codebase, terms.deadline)
-        self.guesses, self.overrides, self.secrets = guesses or InferredTypes(), overrides or {}, secrets
+        self.inferred, self.overrides, self.secrets = inferred or InferredTypes(), overrides or {}, secrets
         self._declarations: dict[ast.AST, dict[str, ast.arg]] = {}
 
     def read(
@@ -97,8 +99,8 @@ class SignatureReader:
         """
         layers: list[Any] = [getattr(target, "__func__", target)]
         # A wrapper that passes everything on has the signature of what it wraps.
-        while len(layers) < _MAX_RECORD_DEPTH and (inner := wrapped_by(layers[-1])):
-            if not (takes_anything(layers[-1]) or self._only_passes_on(layers[-1], inner)):
+        while len(layers) < _MAX_RECORD_DEPTH and (inner := wrapped_function(layers[-1])):
+            if not (is_variadic(layers[-1]) or self._is_pass_through(layers[-1], inner)):
                 break
             layers.append(inner)
         *wrappers, function = layers
@@ -120,11 +122,11 @@ class SignatureReader:
         )
         return Contract(shapes, positional, in_order, bool(wrappers), source.span(node)), node
 
-    def _only_passes_on(self, wrapper: types.FunctionType, inner: types.FunctionType) -> bool:
+    def _is_pass_through(self, wrapper: types.FunctionType, inner: types.FunctionType) -> bool:
         """Return whether the wrapper repeats the parameters of `inner`, and leaves some with no domain."""
         own, innermost = real_parameters(wrapper), inner
         for _ in range(_MAX_RECORD_DEPTH):
-            innermost = (takes_anything(innermost) and wrapped_by(innermost)) or innermost
+            innermost = (is_variadic(innermost) and wrapped_function(innermost)) or innermost
         if [(p.name, p.kind, p.default is _EMPTY) for p in own] != [
             (p.name, p.kind, p.default is _EMPTY) for p in real_parameters(innermost)
         ]:
@@ -155,15 +157,15 @@ class SignatureReader:
                 span,
             )
 
-        def look(is_far: bool) -> tuple[set[type], Uses]:
-            uses = Uses(self.index, source, function.__globals__, is_far)
+        def find_uses(follows_copies: bool) -> tuple[set[type], UseFinder]:
+            uses = UseFinder(self.index, source, function.__globals__, follows_copies)
             return set(uses.of_name(node, parameter.name)), uses
 
-        place = _Place(name, pattern or name, span, self._resolvers.of_function(function), look)
+        place = _Place(name, pattern or name, span, self._resolvers.of_function(function), find_uses)
         default = parameter.default
         annotation = owner or annotations_of(function).get(parameter.name, Any)
         if annotation is Any and default is not _EMPTY and type(default) not in (*PLAIN, type(None)):
-            declared = declared_by(type(default), lambda text: Any)
+            declared = read_scalar_annotation(type(default), lambda text: Any)
             shape: Shape = Leaf(
                 name,
                 span,
@@ -173,7 +175,7 @@ class SignatureReader:
             )
         else:
             shape = (
-                self._inferred(place, {type(default)} - {type})
+                self._inferred_shape(place, {type(default)} - {type})
                 if annotation is Any
                 else self._shape(place, annotation)
             )
@@ -200,7 +202,7 @@ class SignatureReader:
             shape = Leaf(shape.name, span, None, why_none="it is a container or object")
         elif can_be_left_out and "." in shape.name:
             shape = self._unless_unreadable(shape, span)
-        return replace(_including(shape, default), has_default=can_be_left_out)
+        return replace(_with_default_in_domain(shape, default), has_default=can_be_left_out)
 
     def _is_named(self, shape: Shape) -> bool:
         """Return whether `--domain` or `--secret` names a part of the shape."""
@@ -219,16 +221,16 @@ class SignatureReader:
         is_kept = isinstance(shape, Leaf) or not lacks_a_domain or self._is_named(shape)
         return shape if is_kept else Leaf(shape.name, span, None, why_none="one of its fields has no domain")
 
-    def _inferred(self, place: _Place, more: set[type] | None = None, is_cell: bool = False) -> Shape:
+    def _inferred_shape(self, place: _Place, more: set[type] | None = None, is_cell: bool = False) -> Shape:
         """Return the shape of an unannotated input, from its uses and from what earlier runs have shown.
 
         `more` are further hints, such as the type of its default. A cell of a pandas row is never a
         container.
         """
-        hints = place.look("." in place.name)[0]
+        hints = place.find_uses("." in place.name)[0]
         if hints.isdisjoint((*SCALARS, *CONTAINERS)):
-            hints = place.look(True)[0]
-        hints, shown = hints | (more or set()), self.guesses.uses[place.name]
+            hints = place.find_uses(True)[0]
+        hints, shown = hints | (more or set()), self.inferred.uses[place.name]
         kind = next((kind for kind in CONTAINERS if kind in hints | shown), None)
         if is_cell:
             kind, hints, shown = None, hints - set(CONTAINERS), shown - set(CONTAINERS)
@@ -237,12 +239,12 @@ class SignatureReader:
         if kind or self._stated_length(place.name):
             is_list = kind is list or self._stated_length(place.name)
             whole = (
-                self._listing(place, (list, tuple), Any, None)
+                self._list_shape(place, (list, tuple), Any, None)
                 if is_list
-                else self._open(place, Row if kind is object else dict, Any, forms.ANY_ROW_FORM)
+                else self._row_shape(place, Row if kind is object else dict, Any, forms.ANY_ROW_FORM)
             )
-            self.guesses.containers.add(place.name)
-            return _or(None, whole, place.span) if type(None) in hints | shown else whole
+            self.inferred.containers.add(place.name)
+            return _with_alternative(None, whole, place.span) if type(None) in hints | shown else whole
         if types.FunctionType in hints:
             return Leaf(
                 place.name, place.span, None, why_none="the code calls it, and an input cannot be a function"
@@ -258,11 +260,11 @@ class SignatureReader:
             is_sure=has_hints,
         )
 
-    def _open(self, place: _Place, cls: type, hint: object, usual: tuple[RowForm, ...]) -> Shape:
+    def _row_shape(self, place: _Place, cls: type, hint: object, usual: tuple[RowForm, ...]) -> Shape:
         """Return the shape of a row, with the keys that runs have asked for or that `--domain` names."""
         if place.name.count(".") >= _MAX_RECORD_DEPTH:
             return Leaf(place.name, place.span, None, why_none="it is nested too deeply")
-        keys = self.guesses.keys[place.name]
+        keys = self.inferred.keys[place.name]
         for given in self.overrides:  # the user may name a key that is never read
             if (
                 given.startswith(f"{place.name}.")
@@ -270,32 +272,36 @@ class SignatureReader:
                 and key not in map(str, keys)
             ):
                 keys[int(key) if key.isdecimal() else key] = False
-        fields, stated = {}, words.stated(place.name, self.words.get(place.name), usual)
+        fields, stated = {}, words.stated_forms(place.name, self.words.get(place.name), usual)
         # Code that tests the truth of a row expects an empty one. A row that holds the secret is never empty.
         may_be_empty = OTHER_KEY in keys and not any(
             matching_names(s, [f"{place.name}.{key}" for key in keys]) for s in self.secrets
         )
         for key, is_optional in keys.items():
-            inner = place.inside(key, self._look_at_key(f"{place.name}.{key}", key))
+            inner = place.inside(key, self._key_search(f"{place.name}.{key}", key))
             shape = (
-                self._shape(inner, hint) if RowForm.PLAIN in stated else self._inferred(inner, is_cell=True)
+                self._shape(inner, hint)
+                if RowForm.PLAIN in stated
+                else self._inferred_shape(inner, is_cell=True)
             )
             shape = (
                 Leaf(inner.name, place.span, listing([True]), DomainSource.OPTIONAL)
                 if key == OTHER_KEY
                 else shape
             )
-            fields[key] = _or(Absence.absent, shape, place.span) if is_optional or may_be_empty else shape
+            fields[key] = (
+                _with_alternative(Absence.absent, shape, place.span) if is_optional or may_be_empty else shape
+            )
         return Compound(place.name, cls, fields, forms=stated, only_on_request=True)
 
-    def _look_at_key(self, name: str, key: object) -> Look:
+    def _key_search(self, name: str, key: object) -> UseSearch:
         """Return the function that finds a key's uses, starting from where runs have read it."""
 
-        def look(is_far: bool) -> tuple[set[type], Uses]:
+        def find_uses(follows_copies: bool) -> tuple[set[type], UseFinder]:
             hints: set[type] = set()
-            uses = Uses(self.index, Source("", ""), {}, True)
-            for node, scope in self.guesses.sites[name]:
-                uses = Uses(self.index, scope.source, scope.globals, True)
+            uses = UseFinder(self.index, Source("", ""), {}, True)
+            for node, scope in self.inferred.sites[name]:
+                uses = UseFinder(self.index, scope.source, scope.globals, True)
                 hints |= {
                     *uses.of_key(key),
                     *(
@@ -306,7 +312,7 @@ class SignatureReader:
                 }
             return hints, uses
 
-        return look
+        return find_uses
 
     def _stated_length(self, name: str) -> Domain | None:
         """Return the lengths that `--domain NAME.length=SPEC` gives to a list, if it gives any."""
@@ -317,7 +323,7 @@ class SignatureReader:
         ]
         return given[0](None) if given else None
 
-    def _listing(
+    def _list_shape(
         self, place: _Place, usual: tuple[type, ...], item: object, lengths: Interval | None
     ) -> Shape:
         """Return the shape of a list: an input for its length, and an item for each possible index."""
@@ -339,17 +345,17 @@ class SignatureReader:
                 place.span,
             )
 
-        def look(index: int, is_far: bool) -> tuple[set[type], Uses]:
-            uses = place.look(True)[1]
+        def find_uses(index: int, follows_copies: bool) -> tuple[set[type], UseFinder]:
+            uses = place.find_uses(True)[1]
             return set(uses.of_item(index)), uses
 
         length = Leaf(f"{place.name}.length", place.span, domain)
         return Listing(
             place.name,
-            words.stated(place.name, self.words.get(place.name), usual),
+            words.stated_forms(place.name, self.words.get(place.name), usual),
             length,
             tuple(
-                self._shape(place.inside(index, functools.partial(look, index), True), item)
+                self._shape(place.inside(index, functools.partial(find_uses, index), True), item)
                 for index in range(max(ends))
             ),
         )
@@ -358,13 +364,13 @@ class SignatureReader:
         """Return the shape that an annotation describes."""
         name, _, span, resolve, _ = place
         try:
-            hint = unwrapped(hint, resolve)
+            hint = unwrap_annotation(hint, resolve)
             if hint is Any or hint is object:
-                return self._inferred(place)
-            if declared := declared_by(hint, resolve):
+                return self._inferred_shape(place)
+            if declared := read_scalar_annotation(hint, resolve):
                 return Leaf(name, span, declared.domain, checks=declared.checks, pattern=place.pattern)
             if inner := records.without_none(hint, resolve):
-                return _or(None, self._shape(place, inner), span)
+                return _with_alternative(None, self._shape(place, inner), span)
             sequence, row, record = (
                 records.sequence_of(hint, resolve),
                 records.row_of(hint, resolve),
@@ -373,18 +379,18 @@ class SignatureReader:
         except VerifairError as error:
             return Leaf(name, span, None, why_none=f"its annotation cannot be read: {error.message}")
         if sequence:
-            return self._listing(place, *sequence)
+            return self._list_shape(place, *sequence)
         if row:
-            return self._open(place, dict, *row)
+            return self._row_shape(place, dict, *row)
         if record is None or name.count(".") >= _MAX_RECORD_DEPTH:
             return Leaf(
                 name, span, None, why_none=f"its type `{inspect.formatannotation(hint)}` is not supported"
             )
         if record.fields is None:
-            return self._constructed(place, record.cls)
+            return self._instance_shape(place, record.cls)
         fields = {}
         for key, field in record.fields.items():
-            inside = place.inside(field.name, self._look_at_attribute(place, field.name))
+            inside = place.inside(field.name, self._attribute_search(place, field.name))
             own = record.declared_in and self._resolvers.of_field(record.declared_in, field.name, field.hint)
             shape = self._shape(inside._replace(resolve=own or resolve), field.hint)
             is_covered = (
@@ -395,20 +401,20 @@ class SignatureReader:
                 and field.default in shape.domain
             )
             if field.is_optional and not is_covered:
-                fields[key] = _or(Absence.absent, self._unless_unreadable(shape, span), span)
+                fields[key] = _with_alternative(Absence.absent, self._unless_unreadable(shape, span), span)
             else:
                 fields[key] = self._with_default(shape, field.default, span)
         return Compound(name, record.cls, fields)
 
-    def _look_at_attribute(self, place: _Place, name: str) -> Look:
-        def look(is_far: bool) -> tuple[set[type], Uses]:
-            uses = place.look(True)[1]
+    def _attribute_search(self, place: _Place, name: str) -> UseSearch:
+        def find_uses(follows_copies: bool) -> tuple[set[type], UseFinder]:
+            uses = place.find_uses(True)[1]
             uses.seen, uses.items = set(), []
             return set(uses.of_key(name)), uses
 
-        return look
+        return find_uses
 
-    def _constructed(self, place: _Place, cls: type) -> Shape:
+    def _instance_shape(self, place: _Place, cls: type) -> Shape:
         """Return the shape of an instance of a plain class, from the parameters of its `__init__`."""
         initializer = classes.lookup(cls, "__init__")
         listed = [] if initializer is object.__init__ else real_parameters(initializer)[1:]
@@ -430,10 +436,10 @@ class SignatureReader:
         return Compound(place.name, cls, fields, only_on_request=True)
 
 
-def _or(value: object, shape: Shape, span: Span) -> Shape:
+def _with_alternative(value: object, shape: Shape, span: Span) -> Shape:
     """Return the shape with one more possible value: None, or the marker of an absent key."""
     if isinstance(shape, Maybe):
-        return replace(shape, given=cast(Leaf, _or(value, shape.given, span)))
+        return replace(shape, given=cast(Leaf, _with_alternative(value, shape.given, span)))
     if not isinstance(shape, Leaf):
         return Maybe(
             shape.name,
@@ -449,7 +455,7 @@ def _is_constant(default: object) -> bool:
     return type(default) in (*PLAIN, type(None), Decimal, date) or isinstance(default, enum.Enum)
 
 
-def _including(shape: Shape, default: Any) -> Shape:
+def _with_default_in_domain(shape: Shape, default: Any) -> Shape:
     """Return the shape with its default in its domain, as `limit: int = None` needs."""
     if not (isinstance(shape, Leaf) and shape.domain and _is_constant(default)):
         return shape

@@ -19,7 +19,13 @@ from verifair.ir.values.records import is_generated, is_pydantic
 from verifair_python.codebase.code_index import is_library
 from verifair_python.objects import classes
 from verifair_python.objects.heap import Heap
-from verifair_python.signature.annotations import BOUNDS, Resolve, flattened, in_force, unwrapped
+from verifair_python.signature.annotations import (
+    BOUNDS,
+    Resolve,
+    effective_constraints,
+    flatten_metadata,
+    unwrap_annotation,
+)
 from verifair_python.signature.forms import SERIES_FORMS
 from verifair_python.syntax.lazy_annotations import annotations_of
 
@@ -51,17 +57,17 @@ class RecordType(NamedTuple):
     declared_in: type | None = None  # this class or one of its bases holds each field's annotation
 
 
-def _split(hint: Any, resolve: Resolve) -> tuple[Any, list[Any]]:
+def _split_constraints(hint: Any, resolve: Resolve) -> tuple[Any, list[Any]]:
     """Return the type inside any `Annotated`, and the constraints on it."""
     if typing.get_origin(hint) is not typing.Annotated:
         return hint, []
-    inner, constraints = _split(unwrapped(hint.__origin__, resolve), resolve)
-    return inner, in_force([*constraints, *flattened(hint.__metadata__)])
+    inner, constraints = _split_constraints(unwrap_annotation(hint.__origin__, resolve), resolve)
+    return inner, effective_constraints([*constraints, *flatten_metadata(hint.__metadata__)])
 
 
 def without_none(hint: Any, resolve: Resolve) -> Any:
     """Return the `X` of `X | None` with its constraints, or None for any other annotation."""
-    inner, constraints = _split(hint, resolve)
+    inner, constraints = _split_constraints(hint, resolve)
     options = typing.get_args(inner) if typing.get_origin(inner) in (typing.Union, types.UnionType) else ()
     if len(options) != 2 or type(None) not in options:
         return None
@@ -71,7 +77,7 @@ def without_none(hint: Any, resolve: Resolve) -> Any:
 
 def sequence_of(hint: Any, resolve: Resolve) -> tuple[tuple[type, ...], Any, Interval | None] | None:
     """For a sequence, return the classes that callers pass, the item type, and any bounds on the length."""
-    hint, constraints = _split(hint, resolve)
+    hint, constraints = _split_constraints(hint, resolve)
     origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
     is_record = origin is tuple and arguments and Ellipsis not in arguments
     if not isinstance(origin, type) or origin not in _SEQUENCES or is_record:
@@ -87,7 +93,7 @@ def sequence_of(hint: Any, resolve: Resolve) -> tuple[tuple[type, ...], Any, Int
 
 def row_of(hint: Any, resolve: Resolve) -> tuple[Any, tuple[RowForm, ...]] | None:
     """For a mapping, a Series or a data frame, return the type of its values and its possible forms."""
-    hint = _split(hint, resolve)[0]
+    hint = _split_constraints(hint, resolve)[0]
     if getattr(hint, "__name__", "") in _PANDAS_FORMS and hint.__module__.startswith("pandas"):
         return Any, _PANDAS_FORMS[hint.__name__]
     if (typing.get_origin(hint) or hint) in _MAPPINGS:
@@ -97,7 +103,7 @@ def row_of(hint: Any, resolve: Resolve) -> tuple[Any, tuple[RowForm, ...]] | Non
 
 def record_of(hint: Any, resolve: Resolve) -> RecordType | None:
     """Return how to build the record that an annotation names, or None if it names no record."""
-    hint = _split(hint, resolve)[0]
+    hint = _split_constraints(hint, resolve)[0]
     if typing.get_origin(hint) is tuple:
         return RecordType(
             tuple, {str(index): Field(str(index), part) for index, part in enumerate(hint.__args__)}
@@ -175,11 +181,15 @@ def _model_field(cls: type, name: str, field: Any) -> Field:
     hint = typing.Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation
     default = _EMPTY if field.is_required() else ... if field.default_factory else field.default
     return Field(
-        name, hint, default, default is not _EMPTY, is_like_default=_takes_as_given(cls, name, field)
+        name,
+        hint,
+        default,
+        default is not _EMPTY,
+        is_like_default=_is_unchanged_by_validation(cls, name, field),
     )
 
 
-def _takes_as_given(cls: Any, name: str, field: Any) -> bool:
+def _is_unchanged_by_validation(cls: Any, name: str, field: Any) -> bool:
     """Return whether pydantic's validation leaves the field's values unchanged.
 
     A default is not validated. So only then is passing the default the same as leaving the field out.

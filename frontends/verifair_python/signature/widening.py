@@ -33,18 +33,18 @@ from verifair.ir.program.inputs import DomainSource, Input
 from verifair.ir.terms.limits import EXACT_INTEGERS
 from verifair_python.objects.probes import Probes
 
-_EXACT = Interval(int, -EXACT_INTEGERS, EXACT_INTEGERS)
+_EXACT_INTEGERS = Interval(int, -EXACT_INTEGERS, EXACT_INTEGERS)
 _ALL_DATES = Domain((Stepped(date, date.min.toordinal(), date.max.toordinal()),))
-_NOTHING = Domain(())
+_EMPTY_DOMAIN = Domain(())
 
 
-def other_sort(domain: Domain, sorts: Collection[type]) -> Domain | None:
+def swap_int_and_float(domain: Domain, sorts: Collection[type]) -> Domain | None:
     """Return the domain with "any int" swapped for "any float" or the reverse, or None if it has neither.
 
     Only the given `sorts` are swapped out. Floats become the integers that a double holds exactly.
     """
     swaps: dict[object, Interval] = {
-        Interval(sort): Interval(float) if sort is int else _EXACT for sort in sorts
+        Interval(sort): Interval(float) if sort is int else _EXACT_INTEGERS for sort in sorts
     }
     if not any(part in swaps for part in domain.parts):
         return None
@@ -56,7 +56,7 @@ def _stand_ins(shape: Shape, probes: Probes) -> list[object]:
     if isinstance(shape, Leaf):
         return []
     tested = [value for value in probes.tested[shape.name].listed if value is None or value is Absence.absent]
-    known = shape.given.domain if isinstance(shape, Maybe) and shape.given.domain else _NOTHING
+    known = shape.given.domain if isinstance(shape, Maybe) and shape.given.domain else _EMPTY_DOMAIN
     return [value for value in ([Absence.absent] if shape.has_default else []) + tested if value not in known]
 
 
@@ -76,7 +76,7 @@ def with_optional_records(contract: Contract, stand_ins: Mapping[str, list[objec
             return shape
         more = listing(stand_ins[shape.name])
         if isinstance(shape, Maybe):
-            given = dataclasses.replace(shape.given, domain=(shape.given.domain or _NOTHING) | more)
+            given = dataclasses.replace(shape.given, domain=(shape.given.domain or _EMPTY_DOMAIN) | more)
             return dataclasses.replace(shape, given=given)
         if shape.name in inside:
             return shape
@@ -86,12 +86,12 @@ def with_optional_records(contract: Contract, stand_ins: Mapping[str, list[objec
     return with_shapes(contract, optional)
 
 
-def additions(
+def added_values(
     contract: Contract,
     inputs: Collection[Input],
     in_other_sort: Mapping[str, Domain],
     probes: Probes,
-    is_shut_out: Callable[[Input, object], bool],
+    is_ruled_out: Callable[[Input, object], bool],
 ) -> dict[str, Domain]:
     """Return the values to add to each input's domain, for the inputs that gain any.
 
@@ -108,10 +108,10 @@ def additions(
     for item in inputs:
         if item.source.is_from_outside or (leaf := leaves.get(item.name)) is None:
             continue
-        more = in_other_sort.get(item.name, _NOTHING) | _left_out(leaf)
+        more = in_other_sort.get(item.name, _EMPTY_DOMAIN) | _left_out(leaf)
         if not _is_constrained(leaf):
-            more |= _of_types(item, probes.types[item.name]) | (
-                _ALL_DATES if DATES.parts[0] in item.domain.parts else _NOTHING
+            more |= _values_of_tested_types(item, probes.types[item.name]) | (
+                _ALL_DATES if DATES.parts[0] in item.domain.parts else _EMPTY_DOMAIN
             )
             special = list(probes.tested[item.name].listed)
             if item.name in cells:  # pandas marks a missing value with NaN
@@ -121,14 +121,14 @@ def additions(
             elif leaf.source is DomainSource.USE and has_numbers(item.domain):
                 special.append(math.nan)
             more |= listing(
-                value for value in special if value not in item.domain and not is_shut_out(item, value)
+                value for value in special if value not in item.domain and not is_ruled_out(item, value)
             )
         if str(item.domain | more) != str(item.domain):
             found[item.name] = more
     return found
 
 
-def widened(domain: Domain, more: Domain) -> Domain:
+def widen(domain: Domain, more: Domain) -> Domain:
     """Return the union of the domains. The range of all dates replaces the usual range of dates."""
     is_replaced = _ALL_DATES.parts[0] in more.parts
     return union(part for part in domain.parts if not (is_replaced and part in DATES.parts)) | more
@@ -137,7 +137,7 @@ def widened(domain: Domain, more: Domain) -> Domain:
 def _left_out(leaf: Leaf) -> Domain:
     """Return the value that stands for a call which leaves the parameter to its default, if it has one."""
     if not leaf.has_default:
-        return _NOTHING
+        return _EMPTY_DOMAIN
     return listing(leaf.default or [Absence.absent])
 
 
@@ -157,7 +157,7 @@ def has_numbers(domain: Domain) -> bool:
     return any(isinstance(part, Interval) for part in domain.parts)
 
 
-def _of_types(item: Input, classes: Collection[type]) -> Domain:
+def _values_of_tested_types(item: Input, classes: Collection[type]) -> Domain:
     """Return the values of each class that `isinstance` asks about and that the domain lacks.
 
     Asking for `(int, float)` does not widen an annotation of `int`, but `float` always admits integers.
@@ -166,19 +166,21 @@ def _of_types(item: Input, classes: Collection[type]) -> Domain:
         getattr(part, "sort", str) for part in item.domain.parts if not isinstance(part, Listed | Stepped)
     }
     present |= set(map(type, item.domain.listed))
-    more = _NOTHING
+    more = _EMPTY_DOMAIN
     if str in classes and str not in present:
         more |= PLAIN[str]
     if bool in classes and bool not in present and item.source.is_guess:
         more |= PLAIN[bool]
     if classes and Interval(float) in item.domain.parts and int not in present:
-        more |= Domain((_EXACT,))
+        more |= Domain((_EXACT_INTEGERS,))
     if item.source.is_guess and present.isdisjoint((int, float)) and not {int, float}.isdisjoint(classes):
-        more |= Domain((_EXACT, Interval(float)))
+        more |= Domain((_EXACT_INTEGERS, Interval(float)))
     return more
 
 
-def guess_for(added: Mapping[str, Domain], inputs: Collection[Input], records: Collection[str]) -> Guess:
+def narrow_domains_guess(
+    added: Mapping[str, Domain], inputs: Collection[Input], records: Collection[str]
+) -> Guess:
     """Return the guess that callers keep to the narrow domains, and always pass the `records`."""
     wider = [f"{name} can also be {more}" for name, more in added.items()]
     wider += [f"{name} can be left out or None" for name in records]

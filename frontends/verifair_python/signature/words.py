@@ -34,7 +34,7 @@ _APPLIES_TO = {
 }
 
 
-def split_off(context: LoadContext) -> tuple[LoadContext, dict[str, str]]:
+def split_words(context: LoadContext) -> tuple[LoadContext, dict[str, str]]:
     """Return the context without the overrides that are words, and those words by name."""
     known = (*_ROWS, *_ITEMS, *_OTHER_WORDS)
     words = {name: spec.strip() for name, spec in context.specs.items() if spec.strip() in known}
@@ -43,7 +43,7 @@ def split_off(context: LoadContext) -> tuple[LoadContext, dict[str, str]]:
     return dataclasses.replace(context, domains=domains), words
 
 
-def check(contract: Contract, words: Mapping[str, str], global_names: Collection[str]) -> None:
+def check_words(contract: Contract, words: Mapping[str, str], global_names: Collection[str]) -> None:
     """Raise an error for a word whose name is unknown, or that does not fit what it names."""
     shapes = {shape.name: shape for shape in contract.parts()}
     for name, word in words.items():
@@ -64,7 +64,7 @@ def check(contract: Contract, words: Mapping[str, str], global_names: Collection
             raise VerifairError("bad-option", message, hint)
 
 
-def assumed_of_globals(contract: Contract, words: Mapping[str, str]) -> list[Assumption]:
+def global_assumptions(contract: Contract, words: Mapping[str, str]) -> list[Assumption]:
     """Return an assumption for each global that is said to be `new`. A parameter states its own."""
     parameters = {shape.name for shape in contract.parts()}
     return [
@@ -74,7 +74,7 @@ def assumed_of_globals(contract: Contract, words: Mapping[str, str]) -> list[Ass
     ]
 
 
-def stated(name: str, word: str | None, usual: tuple[Any, ...]) -> tuple[Any, ...]:
+def stated_forms(name: str, word: str | None, usual: tuple[Any, ...]) -> tuple[Any, ...]:
     """Return the forms of a row or the classes of a list: those that the word selects, or else `usual`."""
     words: Mapping[str, tuple[Any, ...]] = _ROWS if isinstance(usual[0], RowForm) else _ITEMS
     if word in _OTHER_WORDS:

@@ -8,7 +8,7 @@ from typing import Any
 from verifair_python.codebase.code_index import is_library
 
 
-def wrapped_by(function: types.FunctionType) -> types.FunctionType | None:
+def wrapped_function(function: types.FunctionType) -> types.FunctionType | None:
     """Return the function that `functools.wraps` names, or else the only one in the closure."""
     if not hasattr(function, "__wrapped__"):
         inside = [
@@ -20,7 +20,7 @@ def wrapped_by(function: types.FunctionType) -> types.FunctionType | None:
     return function.__wrapped__ if isinstance(function.__wrapped__, types.FunctionType) else None
 
 
-def takes_anything(function: types.FunctionType) -> bool:
+def is_variadic(function: types.FunctionType) -> bool:
     """Return whether the function has `*args` or `**kwargs`."""
     return bool(function.__code__.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS))
 

@@ -35,25 +35,25 @@ from verifair_python.objects.kinds import Keywords, Trained
 from verifair_python.objects.probes import Probes
 from verifair_python.objects.raising import RaisedExceptions
 from verifair_python.signature import asserts, forms, widening, words
-from verifair_python.signature.arguments import Arguments
-from verifair_python.signature.declaring import Declarer
+from verifair_python.signature.arguments import ArgumentBuilder
+from verifair_python.signature.declaring import InputDeclarer
 from verifair_python.signature.preconditions import Preconditions
 from verifair_python.signature.reader import SignatureReader
 from verifair_python.syntax.source import Source
 from verifair_python.translation import converted, excused, held_values, unreached
 from verifair_python.translation.ignored import ignored_inputs
-from verifair_python.translation.picking import Picked
 from verifair_python.translation.side_effects import SideEffects
 from verifair_python.translation.taint import RECORD, SECRET, Taint, variable
+from verifair_python.translation.target import TargetFunction
 
 _DAYS_AHEAD = 3653
 
 
 @dataclass(frozen=True)
-class Variant:
+class Reading:
     """One reading of how the function is called. By default, rows are plain and domains are narrow."""
 
-    choices: forms.Choices = field(default_factory=dict)
+    choices: forms.FormChoices = field(default_factory=dict)
     is_unlikely: bool = False  # whether some choice is not the likeliest
     has_fractions: bool = False  # whether guessed integers are floats instead
     is_wide: bool = False  # whether the domains have the values that `widening` adds
@@ -62,11 +62,11 @@ class Variant:
 
 
 @dataclass
-class Lessons:
+class Discoveries:
     """What is known about a function's inputs, which is kept from one translation to the next."""
 
     words: Mapping[str, str]  # from `--domain NAME=WORD`
-    guesses: InferredTypes = field(default_factory=InferredTypes)
+    inferred: InferredTypes = field(default_factory=InferredTypes)
     probes: Probes = field(default_factory=Probes)
     models: dict[int, Trained | None] = field(default_factory=dict)  # by the `id` of the object
 
@@ -77,8 +77,10 @@ class Translation:
     The constructor does the run. It raises `Revised` if that discovers a new key or type of an input.
     """
 
-    def __init__(self, target: Picked, context: LoadContext, lessons: Lessons, variant: Variant) -> None:
-        self.target, self.context, self.lessons, self.variant = target, context, lessons, variant
+    def __init__(
+        self, target: TargetFunction, context: LoadContext, discoveries: Discoveries, reading: Reading
+    ) -> None:
+        self.target, self.context, self.discoveries, self.reading = target, context, discoveries, reading
         self.terms, self.notes = context.terms, list(target.notes)
         self.rejects_raw_values = False
         self._ignored: dict[Span, None] = {}
@@ -89,8 +91,8 @@ class Translation:
         self._declare_inputs()
         self.behavior = self._whole_call(self.contract.positional)
         self._learn_enums()
-        self.unreached = unreached.unreached_code(lessons.probes)
-        scopes = lessons.probes.visited.values()
+        self.unreached = unreached.unreached_code(discoveries.probes)
+        scopes = discoveries.probes.visited.values()
         self.sources: list[Source] = list(dict.fromkeys(scope.source for scope in scopes))
         self._functions_run = dict.fromkeys(
             [self.node, *(scope.function for scope in scopes if scope.function)]
@@ -109,43 +111,48 @@ class Translation:
         return real
 
     def _read_contract(self) -> None:
-        context, lessons, target = self.context, self.lessons, self.target
+        context, discoveries, target = self.context, self.discoveries, self.target
         reader = SignatureReader(
-            self.terms, target.codebase, lessons.guesses, context.domains, context.secrets, lessons.words
+            self.terms,
+            target.codebase,
+            discoveries.inferred,
+            context.domains,
+            context.secrets,
+            discoveries.words,
         )
         self.contract, self.node = reader.read(target.function, target.owner)
         self.open_contract = self.contract  # before a form is chosen
         self.contract = forms.with_choices(
-            self.contract, self.variant.choices or forms.plainest(self.contract)
+            self.contract, self.reading.choices or forms.plain_choices(self.contract)
         )
         self._narrow_contract = self.contract
-        self.optional = self.records_to_make_optional() if self.variant.is_wide else {}
+        self.optional = self.records_to_make_optional() if self.reading.is_wide else {}
         self.contract = widening.with_optional_records(self.contract, self.optional)
 
     def records_to_make_optional(self) -> dict[str, list[object]]:
-        return widening.optional_records(self._narrow_contract, self.lessons.probes)
+        return widening.optional_records(self._narrow_contract, self.discoveries.probes)
 
     def _declare_inputs(self) -> None:
         """Set `inputs`, and in `requires` the condition that they must meet beyond their domains."""
-        self.declarer = Declarer(self.context, self.contract, self.lessons.guesses)
+        self.declarer = InputDeclarer(self.context, self.contract, self.discoveries.inferred)
         self._declared = declared = self.declarer.inputs()
         names = [item.name for item in declared]
         self.secrets = {name for secret in self.context.secrets for name in matching_names(secret, names)}
-        self.lessons.guesses.watched = {}
-        plainest = forms.with_choices(self.open_contract, forms.plainest(self.open_contract))
+        self.discoveries.inferred.watched = {}
+        plainest = forms.with_choices(self.open_contract, forms.plain_choices(self.open_contract))
         self._preconditions = Preconditions(
             self.terms, self.target.function, self._real, self.target.codebase, plainest, self._behavior
         )
-        narrowed = self._narrowed(self._in_other_sort(int) if self.variant.has_fractions else declared)
-        covering = [self.declarer.with_its_column(item) for item in narrowed.inputs]
-        self._narrow = inputs = forms.fitted_to_numpy(self.terms, self.contract, covering)
-        self.added = self.additions() if self.variant.is_wide else {}
+        narrowed = self._narrowed(self._in_other_sort(int) if self.reading.has_fractions else declared)
+        covering = [self.declarer.widen_to_column(item) for item in narrowed.inputs]
+        self._narrow = inputs = forms.fit_to_numpy(self.terms, self.contract, covering)
+        self.added = self.added_values() if self.reading.is_wide else {}
         if self.added or inputs != narrowed.inputs:
             # The asserts' condition is over the old inputs, so it is dropped, and they run as ordinary code.
             # It reads no secret, so all groups fail it alike.
             narrowed = narrowed._replace(requires=self.terms.true, statements=[])
             inputs = [
-                declare(self.terms, item.name, widening.widened(item.domain, more), item.source)
+                declare(self.terms, item.name, widening.widen(item.domain, more), item.source)
                 if (more := self.added.get(item.name))
                 else item
                 for item in inputs
@@ -155,9 +162,9 @@ class Translation:
             self.notes.append(
                 Assumption("assert", f"{ast.unparse(statement.test)} (assert on line {statement.lineno})")
             )
-        if self.variant == Variant():  # only then does the run show what the types should have been
+        if self.reading == Reading():  # only then does the run show what the types should have been
             self.declarer.watch(inputs)
-        self.lessons.guesses.watched_containers.clear()
+        self.discoveries.inferred.watched_containers.clear()
         constraints = self._preconditions.constraints(self.contract, self.inputs, self.notes)
         self.requires = self.terms.and_(narrowed.requires, *constraints)
 
@@ -168,7 +175,7 @@ class Translation:
         """Return the declared inputs, with guessed numbers of these sorts swapped between int and float."""
         return [
             declare(self.terms, item.name, domain, item.source)
-            if item.source.is_guess and (domain := widening.other_sort(item.domain, sorts))
+            if item.source.is_guess and (domain := widening.swap_int_and_float(item.domain, sorts))
             else item
             for item in self._declared
         ]
@@ -187,19 +194,19 @@ class Translation:
         ]
         return {item.name: item.domain for item in self._narrowed(kept).inputs if item.name in changed}
 
-    def additions(self) -> dict[str, Domain]:
+    def added_values(self) -> dict[str, Domain]:
         """Return the values that the wider reading adds to each input, given what the runs have shown."""
-        is_shut_out = functools.partial(self._preconditions.shuts_out, self._narrow)
-        return widening.additions(
-            self.contract, self._narrow, self._other_domains, self.lessons.probes, is_shut_out
+        is_ruled_out = functools.partial(self._preconditions.rules_out, self._narrow)
+        return widening.added_values(
+            self.contract, self._narrow, self._other_domains, self.discoveries.probes, is_ruled_out
         )
 
     def wider_guess(self) -> Guess | None:
         """Return the guess that callers keep to the narrow domains, or None if there is nothing wider."""
-        added, records = self.additions(), self.records_to_make_optional()
+        added, records = self.added_values(), self.records_to_make_optional()
         if self.context.rows_are_people or not (added or records):
             return None
-        return widening.guess_for(added, self._narrow, records)
+        return widening.narrow_domains_guess(added, self._narrow, records)
 
     def fractions_guess(self) -> Guess | None:
         """Return the guess that the unannotated integers are whole, or None if there are none."""
@@ -214,16 +221,18 @@ class Translation:
     @functools.cached_property
     def held(self) -> held_values.HeldValues:
         """The values that a guess holds fixed, other than those that `--domain NAME=WORD` has settled."""
-        lessons, are_globals_fresh = self.lessons, not self.target.codebase.is_live
+        discoveries, are_globals_fresh = self.discoveries, not self.target.codebase.is_live
         records = (part for part in self.contract.parts() if isinstance(part, Compound))
         objects = {part.name: part.cls for part in records if part.only_on_request and not part.is_open}
         found = list(held_values.defaults(self.declarer.left_to_defaults, self.node).items())
         for source in self.sources:
             found += held_values.with_setters(source.tree, self._functions_run, objects, are_globals_fresh)
             found += held_values.dates_of_import(source.tree).items()
-        containers = lessons.guesses.containers - lessons.words.keys()
-        guessed = held_values.guessed_types(self.contract, self.inputs, lessons.probes.inspected, containers)
-        unsettled = {place: each for place, each in found if each.name not in lessons.words}
+        containers = discoveries.inferred.containers - discoveries.words.keys()
+        guessed = held_values.guessed_types(
+            self.contract, self.inputs, discoveries.probes.inspected, containers
+        )
+        unsettled = {place: each for place, each in found if each.name not in discoveries.words}
         return unsettled | held_values.type_tests(self.unreached, guessed)
 
     @functools.cached_property
@@ -238,7 +247,7 @@ class Translation:
     def _learn_enums(self) -> None:
         """Start over if an unannotated input was compared with an enum member, and so has that type."""
         for leaf in self.contract.leaves():
-            known, met = self.lessons.guesses.uses[leaf.name], self.lessons.probes.enums[leaf.name]
+            known, met = self.discoveries.inferred.uses[leaf.name], self.discoveries.probes.enums[leaf.name]
             if leaf.source is DomainSource.USE and not met <= known:
                 known |= met
                 raise Revised
@@ -248,19 +257,19 @@ class Translation:
 
         A handler that no input reaches was written for values outside the domains.
         """
-        probes = self.lessons.probes
+        probes = self.discoveries.probes
         for code in self.unreached:
-            if code.handler and not code.only_raises and unreached.turns_on_the_secret(code, self.taint):
+            if code.handler and not code.only_raises and unreached.involves_secret(code, self.taint):
                 probes.expect(probes.read_in_try[code.handler], None, "NA", float("nan"))
 
     def program(self) -> Program:
         """Return the program, which has no runner yet."""
         terms, name, decimals = self.terms, self.target.name, self.target.codebase.decimal_context
-        predictors = [trained.predictor for trained in self.lessons.models.values() if trained]
+        predictors = [trained.predictor for trained in self.discoveries.models.values() if trained]
         notes = [
             *self.notes,
             *self.declarer.notes,
-            *words.assumed_of_globals(self.contract, self.lessons.words),
+            *words.global_assumptions(self.contract, self.discoveries.words),
             *(note for each in predictors for note in each.assumptions),
         ]
         if self.contract.wrapped:
@@ -273,7 +282,7 @@ class Translation:
             )
         obstacles = [predictor.unprovable for predictor in predictors]
         obstacles.append(
-            converted.doubt(terms, self.inputs.values(), self._conversions, self.context.possible)
+            converted.conversion_doubt(terms, self.inputs.values(), self._conversions, self.context.possible)
         )
         return Program(
             name,
@@ -289,15 +298,15 @@ class Translation:
             decimal_context=(decimals.prec, decimals.rounding),
             widened=frozenset(name for name in self.added if not self.inputs[name].source.is_guess),
             ignored=ignored_inputs(self.node, self.contract, self._logging_calls()),
-            is_read_whole=(self.variant.is_wide or self.variant.is_unlikely)
+            is_read_whole=(self.reading.is_wide or self.reading.is_unlikely)
             and bool(self.behavior.cutoffs)
-            and not any(unreached.turns_on_the_secret(code, self.taint) for code in self.unreached),
+            and not any(unreached.involves_secret(code, self.taint) for code in self.unreached),
             side_effects=self.side_effects.found(self.behavior),
         )
 
     def _logging_calls(self) -> list[ast.Call]:
         """Return the calls that the run has found to only print or log."""
-        visited = self.lessons.probes.visited.items()
+        visited = self.discoveries.probes.visited.items()
         return [
             node
             for node, scope in visited
@@ -306,17 +315,17 @@ class Translation:
 
     def _excused(self) -> Term:
         """Return the condition for the people whom this reading adds and the code was not written for."""
-        terms, variant = self.terms, self.variant
-        if self.context.rows_are_people or not (variant.is_wide or variant.is_unlikely):
+        terms, reading = self.terms, self.reading
+        if self.context.rows_are_people or not (reading.is_wide or reading.is_unlikely):
             return terms.false
         additions = [(self.inputs[name], more) for name, more in self.added.items()]
         refused = excused.refused_secrets(
             terms, self.behavior, [each for each in additions if each[0].name in self.secrets]
         )
-        if variant.is_unlikely:
-            return terms.or_(refused, excused.in_unlikely_form(terms, self.behavior, variant.choices))
+        if reading.is_unlikely:
+            return terms.or_(refused, excused.in_unlikely_form(terms, self.behavior, reading.choices))
         return terms.or_(
-            refused, excused.with_added_values(terms, self.behavior, additions, self.lessons.probes)
+            refused, excused.with_added_values(terms, self.behavior, additions, self.discoveries.probes)
         )
 
     def _whole_call(self, positional: int) -> Behavior:
@@ -324,11 +333,11 @@ class Translation:
 
         def body(run: Interpreter) -> Value:
             self.terms.here = (self.contract.span,)
-            conversions = Conversions(self.node, self.variant.skips_conversions, self._conversions)
+            conversions = Conversions(self.node, self.reading.skips_conversions, self._conversions)
             run.set_states(
                 conversions, IgnoredCalls(self._ignored), RaisedExceptions(self.side_effects.raised)
             )
-            if self.variant.is_on_another_day:
+            if self.reading.is_on_another_day:
                 today = date.today().toordinal()
                 run.set_states(Clock(self.terms.variable("today", int, Range(today, today + _DAYS_AHEAD))))
 
@@ -340,14 +349,14 @@ class Translation:
                 return run.heap.snapshot(result, as_result=True)
 
             try:
-                return Arguments(run, {name: item.value for name, item in self.inputs.items()}).passed(
-                    self.contract, positional, call
-                )
+                return ArgumentBuilder(
+                    run, {name: item.value for name, item in self.inputs.items()}
+                ).call_with(self.contract, positional, call)
             finally:
                 self.rejects_raw_values |= conversions.can_reject
 
-        self.lessons.probes.start(list(self.inputs.values()))
-        return self._behavior(body, self.lessons.probes)
+        self.discoveries.probes.start(list(self.inputs.values()))
+        return self._behavior(body, self.discoveries.probes)
 
     def _check_either_way_of_calling(self) -> None:
         """Raise an error unless the behavior is the same whether arguments go by name or by position.
@@ -372,12 +381,14 @@ class Translation:
     def _behavior(self, body: Callable[[Interpreter], Value], probes: Probes | None = None) -> Behavior:
         machine, codebase = Machine(self.terms, self.context.possible), self.target.codebase
         return machine.run(
-            lambda: body(Interpreter(machine, codebase, None, self._trained, self.lessons.guesses, probes))
+            lambda: body(
+                Interpreter(machine, codebase, None, self._trained, self.discoveries.inferred, probes)
+            )
         )
 
     def _trained(self, obj: object) -> Trained | None:
         """Return the object as a trained model, or None if it is not one."""
-        models = self.lessons.models
+        models = self.discoveries.models
         if id(obj) not in models:
             predictor = self.context.predictor(obj)
             models[id(obj)] = Trained(obj, predictor) if predictor else None

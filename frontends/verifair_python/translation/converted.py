@@ -17,7 +17,7 @@ from verifair.runtime.notes import Reason
 from verifair.semantics.equality import same_outcome
 
 
-def doubt(
+def conversion_doubt(
     terms: Terms,
     inputs: Iterable[Input],
     conversions: Iterable[tuple[Value, Value]],

@@ -31,11 +31,11 @@ def with_doubts(program: Program, done: Translation) -> Program:
         sentence = f"the secret meets a guess at {span.file}:{span.line}, and the proof holds only if"
         blocker = Reason("guess-hides-code", f"{sentence} {meeting.held.advice}")
     # An edge value may reach code that was never read, and that must not run unless it is trusted.
-    is_safe = done.context.trust or not unreached.has_calls(done.unreached)
-    return dataclasses.replace(program, hidden_code=blocker, edges=_edges(done) if is_safe else {})
+    is_safe = done.context.trust or not unreached.may_have_effects(done.unreached)
+    return dataclasses.replace(program, hidden_code=blocker, edges=_edge_values(done) if is_safe else {})
 
 
-def _edges(done: Translation) -> dict[str, tuple[object, ...]]:
+def _edge_values(done: Translation) -> dict[str, tuple[object, ...]]:
     """Return the values just outside the domain of each input that the source describes."""
     if any(row.form is not RowForm.PLAIN for row in done.contract.open_records()):
         return {}

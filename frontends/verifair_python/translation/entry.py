@@ -17,16 +17,18 @@ from verifair_python.codebase.codebase import Codebase
 from verifair_python.codebase.finding import is_installed
 from verifair_python.library.standard.warning_filters import note_filters_of
 from verifair_python.loading.locate import Location, locate
-from verifair_python.loading.sources import Sources
+from verifair_python.loading.sources import SourceCodebase
 from verifair_python.syntax.source import Source, read_source
-from verifair_python.translation.picking import Picked, owner_of, picked, reading_of
+from verifair_python.translation.target import TargetFunction, make_target, owner_of, pick_function
 
-_MAX_READINGS = 8
+_MAX_LOADS = 8
 
 Result = TypeVar("Result")
 
 
-def read(target: Any, terms: Terms, secrets: Sequence[str], use: Callable[[Picked], Result]) -> Result:
+def with_target(
+    target: Any, terms: Terms, secrets: Sequence[str], use: Callable[[TargetFunction], Result]
+) -> Result:
     """Return what `use` makes of the target's function.
 
     `use` runs under the target's decimal context, with a higher recursion limit. It runs again if it fails
@@ -41,23 +43,27 @@ def read(target: Any, terms: Terms, secrets: Sequence[str], use: Callable[[Picke
             codebase = Codebase()
             note_filters_of(target, codebase)
             with _using_decimal_context(codebase.decimal_context):
-                return use(reading_of(target.__name__, target, codebase, [], owner_of(target)))
+                return use(make_target(target.__name__, target, codebase, [], owner_of(target)))
     except RecursionError:
         hint = "split up its longest expression or chain of calls"
         raise VerifairError("too-large", "the program is nested too deeply to follow", hint) from None
 
 
 def _read_source(
-    location: Location, source: Source, terms: Terms, secrets: Sequence[str], use: Callable[[Picked], Result]
+    location: Location,
+    source: Source,
+    terms: Terms,
+    secrets: Sequence[str],
+    use: Callable[[TargetFunction], Result],
 ) -> Result:
     wanted: set[str] = set()
     first: VerifairError | None = None
-    for _ in range(_MAX_READINGS):
-        codebase = Sources(location, wanted, terms.deadline)
+    for _ in range(_MAX_LOADS):
+        codebase = SourceCodebase(location, wanted, terms.deadline)
         try:
             with _using_decimal_context(codebase.decimal_context):
                 module = codebase.load_target(source)
-                return use(picked(module, location.function, secrets, codebase, terms))
+                return use(pick_function(module, location.function, secrets, codebase, terms))
         except VerifairError as error:
             first, last = first or error, error
             if codebase.escapes.blocking <= wanted:

@@ -1,9 +1,9 @@
 """Leaves out the people whom a wider or less likely reading adds, if the code just crashes on them.
 
-The wider reading may add None to `income`, and then `gender == "M" or income > 100` raises TypeError for one
-group alone. That shows that callers never pass None. Without this rule, nearly every function would be
-violated. A crash still counts if the code tests for the added values, as in `income is None`, because its
-author expects them. People in the likeliest reading are never left out.
+Suppose that the wider reading adds None to `income`. Then `gender == "M" or income > 100` raises TypeError
+for one group alone, which shows only that callers never pass None. Without this rule, nearly every function
+would be violated. A crash still counts if the code tests for the added values, as in `income is None`,
+because its author expects them. The likeliest reading has a run of its own, in which nobody is left out.
 """
 
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import alternatives, scalar_or_atom
 from verifair.semantics.equality import same_outcome
 from verifair_python.objects.probes import Probes
-from verifair_python.signature.forms import Choices
+from verifair_python.signature.forms import FormChoices
 
 _CRASHES: tuple[type[BaseException], ...] = (TypeError, AttributeError, LookupError, OverflowError)
 
@@ -30,7 +30,7 @@ def refused_secrets(terms: Terms, behavior: Behavior, secrets: Additions) -> Ter
     return terms.and_(is_added, _raises(terms, behavior, (BaseException,)))
 
 
-def in_unlikely_form(terms: Terms, behavior: Behavior, choices: Choices) -> Term:
+def in_unlikely_form(terms: Terms, behavior: Behavior, choices: FormChoices) -> Term:
     """Return the condition that the run crashes. On a Series of objects, dividing by zero counts too."""
     has_objects = (RowForm.OBJECT_SERIES,) in choices.values()
     return _raises(terms, behavior, (*_CRASHES, ZeroDivisionError) if has_objects else _CRASHES)

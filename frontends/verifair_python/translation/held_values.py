@@ -12,7 +12,7 @@ from typing import Any
 
 from verifair.calling.contract import Contract
 from verifair.ir.program.inputs import Input
-from verifair_python.translation.taint import Held, field, variable
+from verifair_python.translation.taint import HeldValue, field, variable
 from verifair_python.translation.unreached import Unreached
 
 _MUTATORS = {"add", "append", "clear", "extend", "insert", "pop", "remove", "setdefault", "update"}
@@ -20,7 +20,7 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 _TYPE_TESTS = {"isinstance", "hasattr", "getattr", "type", "__class__", "callable"}
 
-HeldValues = dict[Hashable, Held]  # by the place or the expression that holds each
+HeldValues = dict[Hashable, HeldValue]  # by the place or the expression that holds each
 
 
 def place_of(name: str, function: ast.AST) -> Hashable:
@@ -31,12 +31,12 @@ def place_of(name: str, function: ast.AST) -> Hashable:
 def defaults(names: Iterable[str], function: ast.AST) -> HeldValues:
     """Return the places of the parameters and fields that are left to their defaults."""
     advice = "{0} keeps its default; add --domain {0}=default, or give it a domain"
-    return {place_of(name, function): Held(name, advice.format(name)) for name in names}
+    return {place_of(name, function): HeldValue(name, advice.format(name)) for name in names}
 
 
 def with_setters(
     module: ast.Module, run: Collection[ast.AST], objects: Mapping[str, type], are_globals_fresh: bool
-) -> Iterator[tuple[Hashable, Held]]:
+) -> Iterator[tuple[Hashable, HeldValue]]:
     """Yield the globals, and the attributes of new `objects`, that a function outside `run` sets."""
     own = _globals_of(module) if are_globals_fresh else {}
     classes = [node for node in ast.walk(module) if isinstance(node, ast.ClassDef)]
@@ -56,7 +56,9 @@ def with_setters(
             for name in names:
                 yield (
                     place,
-                    Held(name, f"`{function.name}` has not changed {name}; if so, add --domain {name}=new"),
+                    HeldValue(
+                        name, f"`{function.name}` has not changed {name}; if so, add --domain {name}=new"
+                    ),
                 )
 
 
@@ -120,7 +122,7 @@ def dates_of_import(module: ast.Module) -> HeldValues:
     """Return the places where a module reads the date as it is imported."""
     advice = "the module is imported today; pass the date in as a parameter, or add --domain today=now"
     return {
-        node: Held("today", advice)
+        node: HeldValue("today", advice)
         for node in _outside_functions(module)
         if isinstance(node, ast.Call) and getattr(node.func, "attr", None) in ("today", "now")
     }
@@ -152,5 +154,5 @@ def type_tests(code: Iterable[Unreached], guesses: Mapping[str, str]) -> HeldVal
         }
         if guesses and not each.only_raises and (isinstance(each.branch, ast.Match) or words & _TYPE_TESTS):
             name = min(guesses, key=lambda name: (name.rpartition(".")[2] not in words, name))
-            held |= dict.fromkeys(each.tests, Held(name, guesses[name]))
+            held |= dict.fromkeys(each.tests, HeldValue(name, guesses[name]))
     return held

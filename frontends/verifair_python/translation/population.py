@@ -30,18 +30,18 @@ from verifair_python.interpreter.core import Interpreter
 from verifair_python.objects.draws import Draws
 from verifair_python.objects.kinds import Scope
 from verifair_python.syntax.bindings import FunctionNode, bindings
-from verifair_python.translation.picking import Picked
+from verifair_python.translation.target import TargetFunction
 
 
-def read_population(reading: Picked, context: LoadContext, allowed: tuple[str, ...]) -> Population:
+def read_population(target: TargetFunction, context: LoadContext, allowed: tuple[str, ...]) -> Population:
     """Return the population that the function draws. `allowed` are the variables that `--allow` names."""
-    function, terms = reading.function, context.terms
+    function, terms = target.function, context.terms
     if not isinstance(function, types.FunctionType):
-        message = f"the population `{reading.name}` is not a plain function"
+        message = f"the population `{target.name}` is not a plain function"
         raise VerifairError("bad-population", message, "write a function that returns one random person")
-    source, node = reading.codebase.index.find(function.__code__, function.__globals__)
+    source, node = target.codebase.index.find(function.__code__, function.__globals__)
     machine = Machine(terms, context.possible)
-    run, mechanisms = Interpreter(machine, reading.codebase), []
+    run, mechanisms = Interpreter(machine, target.codebase), []
     draws = run.draws = Draws(machine)
     body = (
         [ast.copy_location(ast.Return(node.body), node.body)] if isinstance(node, ast.Lambda) else node.body
@@ -49,7 +49,7 @@ def read_population(reading: Picked, context: LoadContext, allowed: tuple[str, .
     last_set = {name: statement for statement in body for name in bindings([statement]).local}
     for name in allowed:
         if name not in last_set:
-            message = f"--allow: {reading.name} has no variable `{name}`{suggestion(name, last_set)}"
+            message = f"--allow: {target.name} has no variable `{name}`{suggestion(name, last_set)}"
             raise VerifairError("unknown-name", message, span=source.span(node))
     # Any variable that is returned as it stands may turn out to be the secret.
     secrets = {secret.rpartition(".")[2] for secret in context.secrets}
@@ -93,14 +93,14 @@ def read_population(reading: Picked, context: LoadContext, allowed: tuple[str, .
     certain = any(guard is terms.true for guard, _ in failures)
     fields = {} if certain else dict(_fields(terms, behavior.result, "", source.span(node)))
     return Population(
-        reading.name,
+        target.name,
         fields,
         draws.laws,
         terms.true,
         tuple(failures),
         tuple(mechanisms),
         tuple(edge for edge in _causes(node) if edge[0] in last_set),
-        tuple(reading.notes),
+        tuple(target.notes),
     )
 
 

@@ -22,7 +22,7 @@ _CAN_RAISE = (ast.Div, ast.FloorDiv, ast.Mod, ast.Pow, ast.Subscript)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
-class Held(NamedTuple):
+class HeldValue(NamedTuple):
     """The label of a value that is held fixed. `advice` states the guess, and the option that settles it."""
 
     name: str
@@ -32,7 +32,7 @@ class Held(NamedTuple):
 class Meeting(NamedTuple):
     """The label of what is computed from both the secret and a held value."""
 
-    held: Held
+    held: HeldValue
     node: ast.AST
 
 
@@ -118,7 +118,9 @@ class Taint:
         if SECRET not in labels:
             return labels
         met = {each.held for each in labels if isinstance(each, Meeting)}
-        return labels | {Meeting(each, node) for each in labels if isinstance(each, Held) and each not in met}
+        return labels | {
+            Meeting(each, node) for each in labels if isinstance(each, HeldValue) and each not in met
+        }
 
     def _block(self, statements: Iterable[ast.stmt], control: Labels) -> Labels:
         """Follow some statements, and return the labels of what decides whether the next one runs."""

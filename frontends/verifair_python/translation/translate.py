@@ -21,8 +21,8 @@ from verifair.runtime.notes import Assumption, Reason
 from verifair_python.objects.inferred_types import Revised
 from verifair_python.signature import forms, words
 from verifair_python.translation import doubts
-from verifair_python.translation.attempt import Lessons, Translation, Variant
-from verifair_python.translation.picking import Picked
+from verifair_python.translation.attempt import Discoveries, Reading, Translation
+from verifair_python.translation.target import TargetFunction
 
 _OTHER_DAY = Guess(
     "other-day",
@@ -42,48 +42,50 @@ _RAW_VALUES = Guess(
 )
 
 
-def translate(target: Picked, context: LoadContext) -> Program:
+def translate(target: TargetFunction, context: LoadContext) -> Program:
     """Return the program for the reading that this run takes. Each step may ask the gate about a guess."""
-    context, stated = words.split_off(context)
-    attempts, guesses = _Attempts(target, context, Lessons(stated)), context.guesses
-    done = _in_chosen_forms(attempts, _likeliest(attempts, context), context)
+    context, stated = words.split_words(context)
+    translator, guesses = _Translator(target, context, Discoveries(stated)), context.guesses
+    done = _in_chosen_forms(translator, _likeliest(translator, context), context)
     done.declarer.check_names()
     has_wider_run = False  # if so, the remaining doubts are raised in that run
     if (fractions := done.fractions_guess()) and guesses.takes_other(fractions):
-        done = attempts.settled(dataclasses.replace(done.variant, has_fractions=True))
+        done = translator.translate(dataclasses.replace(done.reading, has_fractions=True))
     elif wider := done.wider_guess():
         has_wider_run = not guesses.takes_other(wider)
-        done = done if has_wider_run else attempts.widest(done)
+        done = done if has_wider_run else translator.widest(done)
     if done.reads_the_date and "today" not in stated and guesses.takes_other(_OTHER_DAY):
-        return attempts.hypothetical(dataclasses.replace(done.variant, is_on_another_day=True))
+        return translator.hypothetical(dataclasses.replace(done.reading, is_on_another_day=True))
     if done.rejects_raw_values and guesses.takes_other(_RAW_VALUES):
-        return attempts.hypothetical(dataclasses.replace(done.variant, skips_conversions=True))
+        return translator.hypothetical(dataclasses.replace(done.reading, skips_conversions=True))
     program = _with_runner(done.program(), done, target, context)
     return program if has_wider_run else doubts.with_doubts(program, done)
 
 
-def _likeliest(attempts: "_Attempts", context: LoadContext) -> Translation:
+def _likeliest(translator: "_Translator", context: LoadContext) -> Translation:
     """Translate on Python's own containers and the narrow domains, which shows what the inputs are."""
-    done = attempts.settled(Variant())
+    done = translator.translate(Reading())
     if len(done.secrets) < len(context.secrets) and done.wider_guess():
-        attempts.widest(done)  # the secret may be a key that is read only where a value is missing
-        done = attempts.settled(Variant())
-    if stated := done.lessons.words:
-        scopes = set(done.lessons.probes.visited.values())
-        words.check(done.contract, stated, {name for scope in scopes for name in scope.globals})
+        translator.widest(done)  # the secret may be a key that is read only where a value is missing
+        done = translator.translate(Reading())
+    if stated := done.discoveries.words:
+        scopes = set(done.discoveries.probes.visited.values())
+        words.check_words(done.contract, stated, {name for scope in scopes for name in scope.globals})
     return done
 
 
-def _in_chosen_forms(attempts: "_Attempts", plain: Translation, context: LoadContext) -> Translation:
+def _in_chosen_forms(translator: "_Translator", plain: Translation, context: LoadContext) -> Translation:
     """Return the translation in this run's containers, which is `plain` if those are Python's own."""
     may_divide_by_zero = ZeroDivisionError in plain.behavior.exceptions
-    choices, is_other = forms.choose(plain.open_contract, plain.inputs, may_divide_by_zero, context)
-    if is_other or choices != forms.plainest(plain.open_contract):
-        return attempts.in_other_forms(plain, Variant(choices, is_other))
+    choices, is_other = forms.choose_forms(plain.open_contract, plain.inputs, may_divide_by_zero, context)
+    if is_other or choices != forms.plain_choices(plain.open_contract):
+        return translator.in_other_forms(plain, Reading(choices, is_other))
     return plain
 
 
-def _with_runner(program: Program, done: Translation, target: Picked, context: LoadContext) -> Program:
+def _with_runner(
+    program: Program, done: Translation, target: TargetFunction, context: LoadContext
+) -> Program:
     """Return the program with a way to replay it: the function as read, or with `--trust` a real import."""
     if not (context.trust and (module := target.codebase.importable(target.name))):
         runner = Runner(done.contract, target.function, target.codebase.decimal_context)
@@ -93,22 +95,22 @@ def _with_runner(program: Program, done: Translation, target: Picked, context: L
     return dataclasses.replace(program, run=run, assumptions=(*program.assumptions, note))
 
 
-class _Attempts:
+class _Translator:
     """Translates one function under any reading, each time from the same state of `terms`."""
 
-    def __init__(self, target: Picked, context: LoadContext, lessons: Lessons) -> None:
-        self._translation = functools.partial(Translation, target, context, lessons)
+    def __init__(self, target: TargetFunction, context: LoadContext, discoveries: Discoveries) -> None:
+        self._translation = functools.partial(Translation, target, context, discoveries)
         self._terms = terms = context.terms
         self._possible = context.possible
         self._before = dict(terms.sites), list(terms.chosen), dict(terms.assumptions)
 
-    def settled(self, variant: Variant) -> Translation:
-        """Translate again and again, until a run discovers no new key or type of an input."""
+    def translate(self, reading: Reading) -> Translation:
+        """Translate repeatedly, until a run discovers no new key or type of an input."""
         terms, (sites, chosen, assumptions) = self._terms, self._before
         while True:
             terms.sites, terms.chosen, terms.assumptions = dict(sites), list(chosen), dict(assumptions)
             try:
-                return self._translation(variant)
+                return self._translation(reading)
             except Revised:
                 terms.deadline.check()
 
@@ -116,41 +118,41 @@ class _Attempts:
         """Widen the inputs until the code that the new values reach tests for no further ones."""
         done = narrow
         while True:
-            done = self.settled(dataclasses.replace(narrow.variant, is_wide=True))
+            done = self.translate(dataclasses.replace(narrow.reading, is_wide=True))
             # The texts are compared, since NaN does not equal itself.
             if (
-                repr(done.additions()) == repr(done.added)
+                repr(done.added_values()) == repr(done.added)
                 and done.optional == done.records_to_make_optional()
             ):
                 return done
 
-    def in_other_forms(self, plain: Translation, variant: Variant) -> Translation:
+    def in_other_forms(self, plain: Translation, reading: Reading) -> Translation:
         """Translate with the reading's containers.
 
         If they are unlikely and no call with them could work, raise `always-raises`. The gate then drops the
         reading, since nobody calls the function that way.
         """
-        if not variant.is_unlikely:
-            return self.settled(variant)
-        rows = [row for row in plain.contract.open_records() if variant.choices[row.name] != (RowForm.PLAIN,)]
+        if not reading.is_unlikely:
+            return self.translate(reading)
+        rows = [row for row in plain.contract.open_records() if reading.choices[row.name] != (RowForm.PLAIN,)]
         impossible = VerifairError("always-raises", "the function does not work on such arguments")
-        if any(row.cls is Row and forms.is_hidden_by_pandas(row) for row in rows):
+        if any(row.cls is Row and forms.clashes_with_series_attribute(row) for row in rows):
             raise impossible
         try:
-            done = self.settled(variant)
+            done = self.translate(reading)
         except VerifairError as error:
             # Code that works row by row is supported on a frame. This code was fine on single values
             # and is not supported on a frame, so it was not written for one.
-            if error.code.startswith("unsupported") and (RowForm.FRAME,) in variant.choices.values():
+            if error.code.startswith("unsupported") and (RowForm.FRAME,) in reading.choices.values():
                 raise impossible from None
             raise
-        if done.lessons.probes.needs_single_values or not self._possible(
+        if done.discoveries.probes.needs_single_values or not self._possible(
             self._terms.eq(done.behavior.raised, 0)
         ):
             raise impossible
         return done
 
-    def hypothetical(self, variant: Variant) -> Program:
+    def hypothetical(self, reading: Reading) -> Program:
         """Return the program for a reading that cannot be run. It can be proved, but no witness replays."""
         reason = Reason("not-replayable", "the secret may change the outcome, which cannot be replayed")
-        return dataclasses.replace(self.settled(variant).program(), hypothetical=reason)
+        return dataclasses.replace(self.translate(reading).program(), hypothetical=reason)

@@ -65,14 +65,14 @@ def _arms(
             yield None, block[block.index(branch) + 1 :]
 
 
-def turns_on_the_secret(code: Unreached, taint: Taint) -> bool:
+def involves_secret(code: Unreached, taint: Taint) -> bool:
     """Return whether the code, or a test that leads to it, reads what is computed from the secret."""
     nodes = [node for node in (*code.nodes, *code.tests) if not is_logging(node)]
     parts = [code.branch, *(part for node in nodes for part in ast.walk(node))]
     return any(SECRET in taint.of_node.get(part, ()) for part in parts)
 
 
-def has_calls(code: Collection[Unreached]) -> bool:
+def may_have_effects(code: Collection[Unreached]) -> bool:
     """Return whether running the code could have effects. It was never vetted, so any call could."""
     return any(
         isinstance(part, ast.Call | ast.Import | ast.ImportFrom | ast.Global | ast.Attribute | ast.Subscript)

@@ -20,13 +20,13 @@ from verifair_python.codebase.codebase import Codebase
 from verifair_python.codebase.skipped import Skipped
 from verifair_python.library.standard import caches
 from verifair_python.loading.loader import Module
-from verifair_python.loading.sources import Sources
+from verifair_python.loading.sources import SourceCodebase
 from verifair_python.objects import classes
 from verifair_python.signature.reader import SignatureReader
 
 
 @dataclass
-class Picked:
+class TargetFunction:
     """The function to translate, with the code that it may reach and what finding it has assumed."""
 
     name: str
@@ -43,9 +43,9 @@ def owner_of(function: Any) -> type | None:
     return cls if isinstance(cls, type) and classes.lookup(cls, function.__name__) is function else None
 
 
-def picked(
-    module: Module, wanted: str | None, secrets: Sequence[str], codebase: Sources, terms: Terms
-) -> Picked:
+def pick_function(
+    module: Module, wanted: str | None, secrets: Sequence[str], codebase: SourceCodebase, terms: Terms
+) -> TargetFunction:
     """Return the function or method named `wanted`, or if that is None, the one that the module implies."""
     namespace, file = module.namespace, module.source.name
     definitions = {s.name: s for s in module.source.tree.body if isinstance(s, ast.FunctionDef)}
@@ -80,7 +80,7 @@ def picked(
             f"{file} defines no public function",
             f"name a method, as in {file}:{methods[0]}",
         )
-    name = wanted or (stem if stem in functions else _only_taker(file, functions, secrets, inputs_of))
+    name = wanted or (stem if stem in functions else _only_candidate(file, functions, secrets, inputs_of))
     head, *rest = name.split(".")
     codebase.escapes.check_global(namespace, head)
     found, owner = namespace.get(head), None
@@ -106,16 +106,16 @@ def picked(
     notes = codebase.notes()
     if owner and type(classes.lookup(owner, rest[0])) is functools.cached_property:
         notes.append(caches.assumption(name))
-    return reading_of(name, found, codebase, notes, owner)
+    return make_target(name, found, codebase, notes, owner)
 
 
-def reading_of(
+def make_target(
     name: str, function: Any, codebase: Codebase, notes: list[Assumption], owner: type | None
-) -> Picked:
+) -> TargetFunction:
     """Return the target for a function, with any cache removed and noted as an assumption."""
     if caches.is_cache(function):
         notes = [*notes, caches.assumption(name)]
-    return Picked(name, caches.uncached(function), codebase, notes, owner)
+    return TargetFunction(name, caches.uncached(function), codebase, notes, owner)
 
 
 def _keys_in(function: ast.FunctionDef | None) -> list[str]:
@@ -160,7 +160,7 @@ def _method(holder: object, name: str, codebase: Codebase) -> tuple[object, type
     return types.MethodType(cast(Any, member), holder) if is_plain else None, None
 
 
-def _only_taker(
+def _only_candidate(
     file: str, functions: list[str], secrets: Sequence[str], inputs_of: Callable[[str], list[str]]
 ) -> str:
     """Return the only public function that takes the secrets, or raise an error that lists the choices."""
