@@ -240,6 +240,6 @@ def _check_rows_are_independent(
             for place, ending in alone.items()
         )
     ):
-        message = f"{name} does not return one value for each row, or one row's value depends on the others"
+        message = f"{name} does not return one value for each row, or a row's value depends on other rows"
         hint = "compute ranks, means and the like beforehand, and pass them in as columns"
         raise VerifairError("unsupported-target", message, hint)
