@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import verifair
 from support import command
-from verifair.poisoning.generators import GENERATORS, Fitted
+from verifair.poisoning.generators import GENERATORS, FittedModel
 
 
 def test_diabetes_behaves_as_published(tmp_path):
@@ -63,14 +63,16 @@ def test_a_seed_fixes_the_result():
 def test_every_generator_wins_and_none_beats_the_exact_one():
     rows = np.random.default_rng(0).normal(size=(150, 3))
     labels = rows @ [1, 2, -1] > 0
-    fitted = Fitted(LogisticRegression().fit(rows, labels.astype(int)), rows, labels, 0, 30)
+    fitted = FittedModel(LogisticRegression().fit(rows, labels.astype(int)), rows, labels, 0, 30)
     queries = rows[~fitted.accepts(rows)][:6]
     found = {name: generator(fitted, queries) for name, generator in GENERATORS.items()}
     costs = {name: abs(points - queries).sum(axis=1) for name, points in found.items()}
     assert all(fitted.accepts(points).all() for points in found.values())
     assert all((costs["exact"] <= cost + 1e-4).all() for cost in costs.values())
-    winners = rows[labels & fitted.accepts(rows)]
-    assert costs["nearest"] == pytest.approx([abs(winners - query).sum(axis=1).min() for query in queries])
+    true_positives = rows[labels & fitted.accepts(rows)]
+    assert costs["nearest"] == pytest.approx(
+        [abs(true_positives - query).sum(axis=1).min() for query in queries]
+    )
     assert (costs["dice"] <= costs["nearest"] + 1e-12).all() and (
         costs["nearest"] <= costs["face"] + 1e-12
     ).all()

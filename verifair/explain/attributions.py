@@ -42,7 +42,7 @@ class Recorder:
             self.kept.append(
                 queries[self.random.permutation(len(queries))[: max(QUERIES // (1 + len(self.kept)), 100)]]
             )
-        return np.asarray(self.model.chances(queries))
+        return np.asarray(self.model.probabilities(queries))
 
     def queries(self) -> NDArray[np.float64]:
         """Return the recorded queries, equally many for each row that was explained."""

@@ -1,4 +1,4 @@
-"""A model that is only queried: for any matrix of features, its decisions and its chances."""
+"""Wraps a model that is only queried, to give its decisions and probabilities for any matrix of features."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from verifair.explain.black_box import imported, users_code
 from verifair.explain.features import Features
@@ -20,13 +21,14 @@ from verifair.targets.favorable import UNFAVORABLE, outcome_hint
 from verifair.targets.frontends import target_name
 from verifair.targets.load import load_called
 
-_CHANCE = "result.probability"
-_SAMPLED = 5000  # real rows, from which the kind of result is told
+_PROBABILITY = "result.probability"
+_SAMPLE_ROWS = 5000  # enough to tell whether the results are decisions or probabilities
 
 
 def called(
     target: object, table: Table, request: Request, black_box: bool, ignored: tuple[str, ...]
 ) -> Called:
+    """Return the target as something to call on columns: a model file, a live object, or an import."""
     name, is_text = target_name(target), isinstance(target, str | os.PathLike)
     left_out = {table.header(column) for column in ignored}
     if not black_box and (found := load_called(target, request, table)):
@@ -53,29 +55,39 @@ def called(
     def call(method: str, cells: Mapping[str, Any]) -> Any:
         return getattr(model, method, model)(pd.DataFrame(cells))
 
-    has_chances = hasattr(model, "predict_proba") and hasattr(model, "classes_")
+    has_probabilities = hasattr(model, "predict_proba") and hasattr(model, "classes_")
     return Called(
-        name, model, dict.fromkeys(columns), frozenset(), tuple(model.classes_) if has_chances else None, call
+        name,
+        model,
+        dict.fromkeys(columns),
+        frozenset(),
+        tuple(model.classes_) if has_probabilities else None,
+        call,
     )
 
 
 class Queried:
+    """A model with the real rows of the data.
+
+    `decided` says which of those rows get the favorable outcome, and `meaning` says in words what that is.
+    """
+
     def __init__(self, model: Called, table: Table, outcome: str | None) -> None:
         self.model, self.name = model, model.name
         columns = {name: table.column(name, domain) for name, domain in model.domains.items()}
         self.features = Features(columns, table.name, model.categorical)
-        self._names = ["result", *[_CHANCE] * (model.classes is not None and len(model.classes) == 2)]
-        self._outcome = None if outcome is None else read_condition("--outcome", outcome, self._names, ())
-        self._reads_chance = bool(self._outcome and _CHANCE in self._outcome.reads)
-        real = self._results(self.features.rows[:_SAMPLED])
+        names = ["result", _PROBABILITY] if len(model.classes or ()) == 2 else ["result"]
+        self._outcome = None if outcome is None else read_condition("--outcome", outcome, names, ())
+        self._reads_probability = bool(self._outcome and _PROBABILITY in self._outcome.reads)
+        real = self._results(self.features.rows[:_SAMPLE_ROWS])
         # A function that gives probabilities is explained by them, and decides at one half.
-        self._gives_chances = (
+        self._gives_probabilities = (
             real.dtype.kind == "f" and 0 <= real.min() <= real.max() <= 1 and bool((real % 1).any())
         )
-        if outcome is None and not self._gives_chances:
+        if outcome is None and not self._gives_probabilities:
             self._require_decisions(pd.unique(real).tolist())
         self.meaning = outcome or (
-            "the result is at least 0.5" if self._gives_chances else "the result is true or 1"
+            "the result is at least 0.5" if self._gives_probabilities else "the result is true or 1"
         )
         self.decided = self.decisions(self.features.rows)
         if self.decided.all() or not self.decided.any():
@@ -91,12 +103,15 @@ class Queried:
             hint = f"say what is favorable, {outcome_hint(others[-1], shown(others[-1]))}"
             raise VerifairError("outcome-not-two-valued", message, hint)
 
-    def _call(self, method: str, matrix: Any, is_fit: Callable[[Any], bool], wanted: str) -> Any:
+    def _call(
+        self, method: str, matrix: NDArray[np.float64], is_valid: Callable[[NDArray[Any]], bool], wanted: str
+    ) -> NDArray[Any]:
+        """Return what a method of the model gives. `wanted` describes the results that `is_valid` accepts."""
         with users_code(
             f"on {'real rows' if np.shares_memory(matrix, self.features.rows) else 'a query'}, {self.name}"
         ):
             found = np.asarray(self.model.call(method, self.features.columns(matrix)))
-        if found.shape[:1] != (len(matrix),) or not is_fit(found):
+        if found.shape[:1] != (len(matrix),) or not is_valid(found):
             raise VerifairError(
                 "bad-model",
                 f"{self.name} gives the shape {found.shape} for {len(matrix):,} rows",
@@ -106,44 +121,56 @@ class Queried:
             raise VerifairError("bad-model", f"{self.name} gives NaN or None for some rows")
         return found
 
-    def _results(self, matrix: Any) -> Any:
-        def is_fit(found: Any) -> bool:
+    def _results(self, matrix: NDArray[np.float64]) -> NDArray[Any]:
+        """Return one prediction for each row. Of two probabilities, it is the second."""
+
+        def is_valid(found: NDArray[Any]) -> bool:
             return found.shape[1:] in ((), (1,)) or (
                 found.shape[1:] == (2,)
                 and found.dtype.kind in "fiub"
                 and np.allclose(found.sum(axis=1), 1, atol=1e-3)
             )
 
-        found = self._call("predict", matrix, is_fit, "one result for each row, or two probabilities")
+        found = self._call("predict", matrix, is_valid, "one result for each row, or two probabilities")
         return found.reshape(len(matrix), -1)[:, -1]
 
-    def _probabilities(self, matrix: Any) -> Any:
+    def _class_probabilities(self, matrix: NDArray[np.float64]) -> NDArray[np.float64]:
         width = len(self.model.classes or ())
         return self._call(
             "predict_proba", matrix, lambda found: found.shape[1:] == (width,), "a probability for each class"
         )
 
-    def _is_favorable(self, results: Any, chances: Any = None) -> Any:
+    def _is_favorable(
+        self, results: NDArray[Any], probabilities: NDArray[np.float64] | None = None
+    ) -> NDArray[np.bool_]:
         if self._outcome is None:
-            return results >= 0.5 if self._gives_chances else results == 1
-        codes, distinct = pd.factorize(results) if chances is None else (slice(None), results)
+            return results >= 0.5 if self._gives_probabilities else results == 1
+        codes, distinct = pd.factorize(results) if probabilities is None else (slice(None), results)
         values = zip(
-            distinct.tolist(), [None] * len(distinct) if chances is None else chances.tolist(), strict=True
+            distinct.tolist(),
+            [None] * len(distinct) if probabilities is None else probabilities.tolist(),
+            strict=True,
         )
         truths = [
-            bool(checked_value(self._outcome, {"result": result, _CHANCE: chance}))
-            for result, chance in values
+            bool(checked_value(self._outcome, {"result": result, _PROBABILITY: probability}))
+            for result, probability in values
         ]
         return np.array(truths)[codes]
 
-    def decisions(self, matrix: Any) -> Any:
+    def decisions(self, matrix: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """Return whether each row gets the favorable outcome."""
         return self._is_favorable(
-            self._results(matrix), self._probabilities(matrix)[:, 1] if self._reads_chance else None
+            self._results(matrix),
+            self._class_probabilities(matrix)[:, 1] if self._reads_probability else None,
         )
 
-    def chances(self, matrix: Any) -> Any:
-        """What an explainer is shown: a probability where there is one, or else the decision."""
+    def probabilities(self, matrix: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return what an explainer sees: each row's probability of the favorable outcome, or else 0 or 1."""
         if self.model.classes is None:
-            return (self._results(matrix) if self._gives_chances else self.decisions(matrix)).astype(float)
-        chosen = [False, True] if self._reads_chance else self._is_favorable(np.array(self.model.classes))
-        return self._probabilities(matrix)[:, chosen].sum(axis=1)
+            return (self._results(matrix) if self._gives_probabilities else self.decisions(matrix)).astype(
+                float
+            )
+        chosen = (
+            [False, True] if self._reads_probability else self._is_favorable(np.array(self.model.classes))
+        )
+        return self._class_probabilities(matrix)[:, chosen].sum(axis=1)

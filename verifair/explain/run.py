@@ -1,4 +1,4 @@
-"""`explain`, from the target to the result."""
+"""Runs `explain`: loads the model, flips the secret, and audits the chosen explainer."""
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from verifair.runtime.notes import Assumption, Caveat
 from verifair.runtime.progress import Progress, quiet
 from verifair.tables.table import Table
 
-_ROWS = 100
+_ATTRIBUTION_ROWS = 100
 
 
 @temporary_imports()
@@ -44,9 +44,9 @@ def run_explain(options: ExplainOptions, progress: Progress = quiet) -> ExplainR
     )
     # A secret that stands for dummy columns is a column of the table, though it has no header.
     headers = [table.find(name) or name for name in model.features.names]
-    joined = [name for name in options.secret if table.has(name) and table.find(name) is None]
-    secrets = {name: name if name in joined else table.header(name) for name in options.secret}
-    places = [headers.index(header) for header in secrets.values() if header in headers]
+    one_hot = [name for name in options.secret if table.has(name) and table.find(name) is None]
+    secrets = {name: name if name in one_hot else table.header(name) for name in options.secret}
+    secret_columns = [headers.index(header) for header in secrets.values() if header in headers]
     unread = [
         Caveat(
             "secret-not-taken",
@@ -61,7 +61,7 @@ def run_explain(options: ExplainOptions, progress: Progress = quiet) -> ExplainR
         model.name,
         explainer,
         options.secret,
-        flips=flips(model, places, Deadline(deadline.remaining() / 3)) if places else None,
+        flips=flips(model, secret_columns, Deadline(deadline.remaining() / 3)) if secret_columns else None,
         assumptions=(
             Assumption("population", f"the real rows are the {len(model.decided):,} of {table.name}"),
             Assumption("favorable-outcome", f"the favorable outcome is that {model.meaning}"),
@@ -72,23 +72,29 @@ def run_explain(options: ExplainOptions, progress: Progress = quiet) -> ExplainR
         from verifair.explain.counterfactuals.audit import audit_counterfactuals
 
         result = audit_counterfactuals(
-            result, model, table, options, _chosen(model, options, None), deadline, progress
+            result, model, table, options, _rows_to_explain(model, options, None), deadline, progress
         )
     else:
         result = audit_attributions(
-            result, model, places, _chosen(model, options, _ROWS), seed, deadline, progress
+            result,
+            model,
+            secret_columns,
+            _rows_to_explain(model, options, _ATTRIBUTION_ROWS),
+            seed,
+            deadline,
+            progress,
         )
     if options.plot and result.detected is not None:
         draw(result, options.plot)
     return result
 
 
-def _chosen(model: Queried, options: ExplainOptions, count: int | None) -> list[int]:
-    """The places, among the usable rows, of those to explain."""
+def _rows_to_explain(model: Queried, options: ExplainOptions, count: int | None) -> list[int]:
+    """Return the indices, among the usable rows, of those in `--rows`, or else of `count` random ones."""
     numbers = model.features.numbers.tolist()
     if options.rows is None:
         return list(np.random.default_rng(options.seed % 2**32).permutation(len(numbers))[:count].tolist())
-    places = {number: place for place, number in enumerate(numbers)}
-    for row in (row for row in options.rows if row not in places):
-        raise VerifairError("bad-option", f"--rows: row {row} does not exist, or has a missing number")
-    return [places[row] for row in options.rows]
+    indices = {number: index for index, number in enumerate(numbers)}
+    if absent := [row for row in options.rows if row not in indices]:
+        raise VerifairError("bad-option", f"--rows: row {absent[0]} does not exist, or has a missing number")
+    return [indices[row] for row in options.rows]

@@ -21,8 +21,8 @@ _MAX_SHOWN = 6
 
 
 class Labels(NamedTuple):
-    deserving: Any
-    undeserving: Any  # a row with no label is neither
+    is_positive: Any
+    is_negative: Any  # a row with no label is neither
     meaning: str
     column: str | None = None  # if only that was named, so that its favorable value was inferred
     follows_outcome: bool = False  # whether --outcome could be applied to its values
@@ -49,8 +49,8 @@ def read_labels(subject: Subject | None, table: Table, text: str) -> Labels:
         raise VerifairError(
             "bad-data", f"{where} is the same for every row; {name} holds {_contents(column)}"
         )
-    deserving, undeserving = (_rows(column, levels, truths, wanted) for wanted in (True, False))
-    return Labels(deserving, undeserving, meaning, name if is_column else None, by_outcome is not None)
+    is_positive, is_negative = (_rows(column, levels, truths, wanted) for wanted in (True, False))
+    return Labels(is_positive, is_negative, meaning, name if is_column else None, by_outcome is not None)
 
 
 def with_direction_settled(labels: Labels, subject: Subject, favorable: Any, eligible: Any) -> Labels:
@@ -72,7 +72,7 @@ def with_direction_settled(labels: Labels, subject: Subject, favorable: Any, eli
             f"--outcome '{request.roles.outcome}' says that low is good, so 1 in {name} may be good or bad"
         )
         raise VerifairError("ambiguous-input", message, settle)
-    among = [favorable[side & eligible] for side in (labels.deserving, labels.undeserving)]
+    among = [favorable[side & eligible] for side in (labels.is_positive, labels.is_negative)]
     goes_against = all(map(len, among)) and among[0].mean() < among[1].mean()
     if goes_against or (sounds_adverse(name) and not labels.follows_outcome):
         guess = Guess(
@@ -82,7 +82,7 @@ def with_direction_settled(labels: Labels, subject: Subject, favorable: Any, eli
             settle,
         )
         if request.reading.guesses.takes_other(guess):
-            return Labels(labels.undeserving, labels.deserving, f"it is not so that {labels.meaning}")
+            return Labels(labels.is_negative, labels.is_positive, f"it is not so that {labels.meaning}")
     return labels
 
 

@@ -171,7 +171,7 @@ class Observation:
         ]
         subsets = [
             counted,
-            *([counted & self.labels.deserving, counted & self.labels.undeserving] if self.labels else ()),
+            *([counted & self.labels.is_positive, counted & self.labels.is_negative] if self.labels else ()),
         ]
         rates = [self.counter.rates(favorable, rows, codes, len(groups)) for rows in subsets]
         spread = affected and _share(self.counter.rate(affected.rows, counted))
@@ -298,7 +298,7 @@ class Observation:
                 )
         if self.labels and (
             unlabeled := np.count_nonzero(
-                self.sample.eligible & ~self.labels.deserving & ~self.labels.undeserving
+                self.sample.eligible & ~self.labels.is_positive & ~self.labels.is_negative
             )
         ):
             warnings.append(

@@ -45,7 +45,7 @@ def read_dataset(
         )
     table = Table(data, left_out, [label])
     labels = read_labels(None, table, label)
-    if (unlabeled := ~(labels.deserving | labels.undeserving)).any():
+    if (unlabeled := ~(labels.is_positive | labels.is_negative)).any():
         raise VerifairError(
             "bad-data",
             f"{table.name}, {table.place(int(unlabeled.argmax()))}: the label is missing",
@@ -84,6 +84,6 @@ def read_dataset(
     return Dataset(
         table,
         values,
-        labels.deserving,
+        labels.is_positive,
         [Assumption("label", f"the label is favorable where {labels.meaning}")],
     )

@@ -1,7 +1,6 @@
 """One fold of a simulation: it trains the model and measures costs, without poison and with it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,29 +11,13 @@ from sklearn.metrics import f1_score
 from sklearn.neighbors import LocalOutlierFactor
 from sklearn.preprocessing import StandardScaler
 
+from verifair.options.commands import SimulationOptions
 from verifair.poisoning.dataset import Dataset
-from verifair.poisoning.generators import GENERATORS, Fitted, diverse
+from verifair.poisoning.generators import GENERATORS, FittedModel, diverse_counterfactuals
 from verifair.runtime.errors import VerifairError, first_line
 
 _COUNTERFACTUALS, _STEP_SIZES = 3, (1.0, 1.5)  # the paper's k and alpha
 POINTS_PER_TARGET = _COUNTERFACTUALS * len(_STEP_SIZES)
-
-
-@dataclass(frozen=True)
-class Plan:
-    """The options of `poisoning simulate`."""
-
-    model: object
-    generator: str
-    level: str
-    shares: Sequence[float]
-    secret: str | None
-    group: str | None
-    timeout: float
-    seed: int
-    trust: bool
-    jobs: int = 1
-    scheduler: str | None = None
 
 
 class Trial(NamedTuple):
@@ -60,7 +43,7 @@ class Fold:
     def __init__(
         self,
         dataset: Dataset,
-        plan: Plan,
+        options: SimulationOptions,
         estimator: Any,
         train: NDArray[np.intp],
         test: NDArray[np.intp],
@@ -68,7 +51,8 @@ class Fold:
         seed: int,
         seconds: float,
     ) -> None:
-        self.plan, self.estimator, self.seed, self.seconds = plan, estimator, seed % 2**32, seconds
+        self.generator, self.level = options.generator, options.level
+        self.estimator, self.seed, self.seconds = estimator, seed % 2**32, seconds
         rng = np.random.default_rng(self.seed)
         by_label = [train[dataset.labels[train] == label] for label in (False, True)]
         train = np.concatenate(
@@ -79,7 +63,7 @@ class Fold:
         self.labels, self.test_labels = dataset.labels[train], dataset.labels[test]
         self.may_be_target, self.is_targeted = may_be_target[train], may_be_target[test]
 
-    def _fit(self, rows: NDArray[np.float64], labels: NDArray[np.bool_]) -> Fitted:
+    def _fit(self, rows: NDArray[np.float64], labels: NDArray[np.bool_]) -> FittedModel:
         model = clone(self.estimator)
         seeds = {
             name: self.seed
@@ -102,15 +86,15 @@ class Fold:
                 "the model predicts values other than the labels 0 and 1, so it is no classifier",
                 "give --model a scikit-learn classifier",
             )
-        return Fitted(model, rows, labels, self.seed, self.seconds)
+        return FittedModel(model, rows, labels, self.seed, self.seconds)
 
-    def _measure(self, fitted: Fitted) -> Trial:
+    def _measure(self, fitted: FittedModel) -> Trial:
         """Return the model's F1 on the test rows, and the L1 cost of those that it correctly rejects."""
         is_accepted = fitted.accepts(self.test_rows)
         costs, rejected = np.full(len(self.test_rows), np.nan), ~is_accepted & ~self.test_labels
-        if rejected.any() and len(fitted.winners):
+        if rejected.any() and len(fitted.true_positives):
             costs[rejected] = np.abs(
-                GENERATORS[self.plan.generator](fitted, self.test_rows[rejected]) - self.test_rows[rejected]
+                GENERATORS[self.generator](fitted, self.test_rows[rejected]) - self.test_rows[rejected]
             ).sum(axis=1)
         f1 = float(f1_score(self.test_labels, is_accepted, zero_division=0))
         return Trial(costs, self.is_targeted, f1, is_short_of_time=fitted.is_short_of_time)
@@ -123,18 +107,20 @@ class Fold:
         clean = self._fit(self.rows, self.labels)
         before = self._measure(clean)
         targets = self.rows[self.may_be_target & ~self.labels & ~clean.accepts(self.rows)]
-        if not (len(targets) and len(clean.winners) and np.isfinite(before.costs).any()):
+        if not (len(targets) and len(clean.true_positives) and np.isfinite(before.costs).any()):
             raise VerifairError(
                 "bad-model",
                 "in one fold the model correctly rejects no target, or correctly accepts nobody,"
                 " so there is no recourse to poison",
                 "check --label, or try another --model",
             )
-        if self.plan.level == "local":
+        if self.level == "local":
             person = np.argsort(before.costs)[np.isfinite(before.costs).sum() // 2]
             targets, self.is_targeted = self.test_rows[[person]], np.arange(len(self.test_rows)) == person
             before = before._replace(is_targeted=self.is_targeted)
-        closeness = 1 / (np.abs(diverse(clean, targets, 1)[:, 0] - targets).sum(axis=1) + 1e-9)
+        closeness = 1 / (
+            np.abs(diverse_counterfactuals(clean, targets, 1)[:, 0] - targets).sum(axis=1) + 1e-9
+        )
         self.clean, self.before, self.targets = clean, before, targets
         self.draw_probabilities = closeness / closeness.sum()
         return self
@@ -147,7 +133,7 @@ class Fold:
         clean, count = self.clean, max(1, round(share * len(self.rows)))
         rng = np.random.default_rng([self.seed, count])  # so that the order of the trials does not matter
         drawn = self.targets[rng.choice(len(self.targets), count, p=self.draw_probabilities)]
-        moves = diverse(clean, drawn, _COUNTERFACTUALS) - drawn[:, None]
+        moves = diverse_counterfactuals(clean, drawn, _COUNTERFACTUALS) - drawn[:, None]
         poison = np.concatenate(
             [(drawn[:, None] + step * moves).reshape(-1, drawn.shape[1]) for step in _STEP_SIZES]
         )

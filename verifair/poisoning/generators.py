@@ -1,4 +1,8 @@
-"""Ways to find counterfactuals that are in common use, beside the exact one. Costs are in L1."""
+"""The counterfactual generators of a simulation: the exact one, and versions of those in common use.
+
+Each takes rejected points, one in a row, and returns a point for each that the model accepts, or a row of NaN
+if it finds none. Costs are L1 distances.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,27 +10,29 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.neighbors import NearestNeighbors
 
 _POPULATION, _GENERATIONS = 30, 5
-_DIVERSITY = 2  # against proximity, as in DiCE's default weights
+_DIVERSITY = 2  # the weight of diversity relative to proximity, as in DiCE's defaults
 _GRAPH_NEIGHBORS = 5
 _PROTOTYPE_NEIGHBORS = 10
 _THRESHOLDS = 24
 
 
 @dataclass
-class Fitted:
-    """A model with its training rows. Each generator gives a row of NaN where it finds nothing."""
+class FittedModel:
+    """A classifier with the rows that it was trained on."""
 
     model: Any
-    rows: Any
-    labels: Any
+    rows: NDArray[np.float64]
+    labels: NDArray[np.bool_]
     seed: int
-    seconds: float  # for the exact generator, on each call
-    is_short_of_time: bool = False  # whether that one left some cost unproved
+    seconds: float  # the time limit of each call of the exact generator
+    is_short_of_time: bool = False  # whether the exact generator left some cost unproved
 
-    def accepts(self, points: Any) -> Any:
+    def accepts(self, points: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """Return whether the model predicts the favorable class for each point along the last axis."""
         flat = points.reshape(-1, points.shape[-1])
         return (
             (self.model.predict(flat) == 1).reshape(points.shape[:-1])
@@ -35,75 +41,90 @@ class Fitted:
         )
 
     @cached_property
-    def winners(self) -> Any:
-        """The numbers of the favorable rows that the model gets right."""
+    def true_positives(self) -> NDArray[np.intp]:
+        """The indices of the training rows that are labeled favorable and are accepted."""
         return np.flatnonzero(self.labels & self.accepts(self.rows))
 
-    def nearest_winners(self, queries: Any, count: int) -> Any:
-        search = NearestNeighbors(n_neighbors=min(count, len(self.winners)), p=1).fit(self.rows[self.winners])
-        return self.rows[self.winners[search.kneighbors(queries, return_distance=False)]]
+    def nearest_true_positives(self, queries: NDArray[np.float64], count: int) -> NDArray[np.float64]:
+        """Return up to `count` of them for each query, nearest first, as (queries, count, features)."""
+        search = NearestNeighbors(n_neighbors=min(count, len(self.true_positives)), p=1).fit(
+            self.rows[self.true_positives]
+        )
+        return self.rows[self.true_positives[search.kneighbors(queries, return_distance=False)]]
 
 
-def nearest(fitted: Fitted, queries: Any) -> Any:
-    return fitted.nearest_winners(queries, 1)[:, 0]
+def nearest(fitted: FittedModel, queries: NDArray[np.float64]) -> NDArray[np.float64]:
+    return fitted.nearest_true_positives(queries, 1)[:, 0]
 
 
-def diverse(fitted: Fitted, queries: Any, count: int) -> Any:
-    """After DiCE: breeds the nearest favorable rows, and picks some close ones that lie apart."""
-    random, everyone = np.random.default_rng(fitted.seed), np.arange(len(queries))[:, None]
-    population = fitted.nearest_winners(queries, _POPULATION)
+def diverse_counterfactuals(
+    fitted: FittedModel, queries: NDArray[np.float64], count: int
+) -> NDArray[np.float64]:
+    """Return `count` counterfactuals for each query, as (queries, count, features), in the manner of DiCE.
+
+    A genetic search starts from the nearest true positives. Its cheapest point is picked first, and each
+    later pick trades its cost against its distance from the earlier ones.
+    """
+    rng, everyone = np.random.default_rng(fitted.seed), np.arange(len(queries))[:, None]
+    population = fitted.nearest_true_positives(queries, _POPULATION)
     lo, hi = fitted.rows.min(axis=0), fitted.rows.max(axis=0)
     size, costs = population.shape[1], np.abs(population - queries[:, None]).sum(axis=2)
     for _ in range(_GENERATIONS):
         mothers, fathers = (
-            population[everyone, random.integers(0, max(1, size // 2), (len(queries), size))]
-            for _ in range(2)
+            population[everyone, rng.integers(0, max(1, size // 2), (len(queries), size))] for _ in range(2)
         )
-        chance = random.random(population.shape)
-        mutations = random.uniform(lo, hi, population.shape)
-        children = np.where(chance < 0.4, mothers, np.where(chance < 0.8, fathers, mutations))
-        theirs = np.where(fitted.accepts(children), np.abs(children - queries[:, None]).sum(axis=2), np.inf)
-        both, costs = np.hstack([population, children]), np.hstack([costs, theirs])
+        draws = rng.random(population.shape)
+        mutations = rng.uniform(lo, hi, population.shape)
+        children = np.where(draws < 0.4, mothers, np.where(draws < 0.8, fathers, mutations))
+        child_costs = np.where(
+            fitted.accepts(children), np.abs(children - queries[:, None]).sum(axis=2), np.inf
+        )
+        both, costs = np.hstack([population, children]), np.hstack([costs, child_costs])
         best = np.argsort(costs, axis=1, kind="stable")[:, :size]
         population, costs = both[everyone, best], costs[everyone, best]
     picked = [population[:, 0]]
     while len(picked) < count:
-        apart = np.min([np.abs(population - each[:, None]).sum(axis=2) for each in picked], axis=0)
+        distances = np.min([np.abs(population - each[:, None]).sum(axis=2) for each in picked], axis=0)
         picked.append(
             population[
-                everyone[:, 0], np.where(apart > 0, _DIVERSITY * apart - costs, -np.inf).argmax(axis=1)
+                everyone[:, 0],
+                np.where(distances > 0, _DIVERSITY * distances - costs, -np.inf).argmax(axis=1),
             ]
         )
     return np.stack(picked, axis=1)
 
 
-def face(fitted: Fitted, queries: Any) -> Any:
-    """After FACE: the end of the shortest path through neighboring rows to a confidently favorable one."""
+def face(fitted: FittedModel, queries: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return the confidently accepted row with the shortest path through neighboring rows, as FACE does."""
     import networkx as nx
 
-    model, winners = fitted.model, fitted.rows[fitted.winners]
+    model, accepted = fitted.model, fitted.rows[fitted.true_positives]
     scores = (
-        model.predict_proba(winners)[:, 1]
+        model.predict_proba(accepted)[:, 1]
         if hasattr(model, "predict_proba")
-        else model.decision_function(winners)
+        else model.decision_function(accepted)
         if hasattr(model, "decision_function")
-        else np.zeros(len(winners))
+        else np.zeros(len(accepted))
     )
     search = NearestNeighbors(n_neighbors=min(_GRAPH_NEIGHBORS, len(fitted.rows) - 1)).fit(fitted.rows)
     graph = nx.from_scipy_sparse_array(search.kneighbors_graph(mode="distance"))
     lengths, paths = nx.multi_source_dijkstra(
-        graph, set(fitted.winners[scores >= np.median(scores)].tolist())
+        graph, set(fitted.true_positives[scores >= np.median(scores)].tolist())
     )
-    onward = np.array([lengths.get(row, np.inf) for row in range(len(fitted.rows))])
+    remaining = np.array([lengths.get(row, np.inf) for row in range(len(fitted.rows))])
     ends = np.array([paths[row][0] if row in paths else 0 for row in range(len(fitted.rows))])
     steps, entries = search.kneighbors(queries)
-    entry = entries[np.arange(len(queries)), (steps + onward[entries]).argmin(axis=1)]
-    return np.where(np.isfinite(onward[entry])[:, None], fitted.rows[ends[entry]], np.nan)
+    entry = entries[np.arange(len(queries)), (steps + remaining[entries]).argmin(axis=1)]
+    return np.where(np.isfinite(remaining[entry])[:, None], fitted.rows[ends[entry]], np.nan)
 
 
-def proto(fitted: Fitted, queries: Any) -> Any:
-    """After Proto: the weakest pull toward a prototype, against an L1 penalty, that wins."""
-    neighbors = fitted.nearest_winners(queries, _PROTOTYPE_NEIGHBORS)
+def proto(fitted: FittedModel, queries: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return the first accepted point on a path to a favorable prototype, in the manner of Proto.
+
+    The path lowers an L1 penalty step by step, so the features that are farthest from the prototype move
+    first.
+    """
+    neighbors = fitted.nearest_true_positives(queries, _PROTOTYPE_NEIGHBORS)
     prototypes = np.where(
         fitted.accepts(neighbors.mean(axis=1))[:, None], neighbors.mean(axis=1), neighbors[:, 0]
     )
@@ -113,8 +134,8 @@ def proto(fitted: Fitted, queries: Any) -> Any:
     return path[np.arange(len(queries)), fitted.accepts(path).argmax(axis=1)]
 
 
-def exact(fitted: Fitted, queries: Any) -> Any:
-    """Where its time runs out, this gives the best change so far, and a warning."""
+def exact(fitted: FittedModel, queries: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return the cheapest counterfactuals, or the best so far if time runs out, which is noted in `fitted`."""
     import pandas as pd
 
     from verifair.options.commands import RecourseOptions
@@ -139,9 +160,9 @@ def exact(fitted: Fitted, queries: Any) -> Any:
     return found
 
 
-GENERATORS: dict[str, Callable[[Fitted, Any], Any]] = {
+GENERATORS: dict[str, Callable[[FittedModel, NDArray[np.float64]], NDArray[np.float64]]] = {
     "nearest": nearest,
-    "dice": lambda fitted, queries: diverse(fitted, queries, 1)[:, 0],
+    "dice": lambda fitted, queries: diverse_counterfactuals(fitted, queries, 1)[:, 0],
     "face": face,
     "proto": proto,
     "exact": exact,

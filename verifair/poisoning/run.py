@@ -1,6 +1,4 @@
-"""`poisoning check` and `poisoning simulate`, from their options to their results and pictures."""
-
-from typing import Any
+"""Runs `poisoning check` and `poisoning simulate`, and draws their plots."""
 
 from verifair.files import pictures
 from verifair.options.commands import PoisoningOptions, SimulationOptions
@@ -33,26 +31,11 @@ def run_poisoning_check(options: PoisoningOptions) -> PoisoningResult:
 
 def run_simulation(options: SimulationOptions, progress: Progress = quiet) -> SimulationResult:
     """Carry out the command `poisoning simulate`."""
-    from verifair.poisoning.folds import Plan  # imports scikit-learn
-    from verifair.poisoning.simulate import simulate
+    from verifair.poisoning.simulate import simulate  # imports scikit-learn
 
     if plot := options.plot:
         pictures.check_can_draw(plot)
-    shares: list[Any] = list(options.share) if isinstance(options.share, list | tuple) else [options.share]
-    plan = Plan(
-        model=options.model,
-        generator=options.generator,
-        level=options.level,
-        shares=sorted(set(shares)) if all(isinstance(each, int | float) for each in shares) else shares,
-        secret=options.secret,
-        group=options.group,
-        timeout=options.timeout,
-        seed=options.seed,
-        trust=options.trust,
-        jobs=options.jobs,
-        scheduler=options.scheduler,
-    )
-    result = simulate(options.data, options.label, plan, progress)
+    result = simulate(options, progress)
     if plot and result.steps:
         drawing.draw_sweep(result, plot)
     return result

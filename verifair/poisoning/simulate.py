@@ -14,10 +14,9 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
-from verifair.options.kinds import one_of
+from verifair.options.commands import SimulationOptions
 from verifair.poisoning.dataset import Dataset, read_dataset
-from verifair.poisoning.folds import POINTS_PER_TARGET, Fold, Plan, Trial
-from verifair.poisoning.generators import GENERATORS
+from verifair.poisoning.folds import POINTS_PER_TARGET, Fold, Trial
 from verifair.poisoning.simulation_result import CostSummary, DetectorScore, PoisonStep, SimulationResult
 from verifair.results.encoding import shown
 from verifair.runtime.errors import VerifairError
@@ -38,26 +37,27 @@ _MODELS: dict[str, Callable[[], Any]] = {
 }
 
 
-def simulate(data: object, label: str | None, plan: Plan, progress: Progress = quiet) -> SimulationResult:
-    """Return the median cost of recourse without poison, and at each amount of it in the plan."""
-    _validate(plan)
-    end = time.time() + plan.timeout  # the one clock that processes share
-    dataset = read_dataset(data, label, (plan.secret,) if plan.secret else ())
+def simulate(options: SimulationOptions, progress: Progress = quiet) -> SimulationResult:
+    """Return the median cost of recourse without poison, and at each share of people targeted."""
+    shares = _sorted_shares(options)
+    _check_group_options(options)
+    end = time.time() + options.timeout  # the one clock that processes share
+    dataset = read_dataset(options.data, options.label, (options.secret,) if options.secret else ())
     if min(dataset.labels.sum(), (~dataset.labels).sum()) < 2 * FOLDS or len(dataset.labels) > _MAX_ROWS:
         raise VerifairError(
             "bad-data",
             f"a simulation needs at least {2 * FOLDS} rows of each label, and at most {_MAX_ROWS:,} in all",
             f"the data has {len(dataset.labels):,} rows, of which {dataset.labels.sum():,} are favorable",
         )
-    may_be_target, who = _possible_targets(dataset, plan)
-    folds = _run_folds(dataset, plan, may_be_target, end, progress)
+    may_be_target, who = _possible_targets(dataset, options)
+    folds = _run_folds(dataset, options, shares, may_be_target, end, progress)
     notes = []
     if any(trial.is_short_of_time for trials in folds for trial in trials):
         notes.append(Caveat("short-of-time", "some exact costs are only upper bounds; raise --timeout"))
     steps = (
         [
             _summarize_step(share, [trials[0] for trials in folds], [trials[place] for trials in folds])
-            for place, share in enumerate(plan.shares, 1)
+            for place, share in enumerate(shares, 1)
         ]
         if folds
         else []
@@ -68,17 +68,17 @@ def simulate(data: object, label: str | None, plan: Plan, progress: Progress = q
             "cost", "costs are L1 distances between standardized rows; each fold is undersampled to balance"
         ),
     ]
-    if plan.secret:
-        assumptions.append(Assumption("secret-is-no-feature", f"{plan.secret} is not given to the model"))
+    if options.secret:
+        assumptions.append(Assumption("secret-is-no-feature", f"{options.secret} is not given to the model"))
     reason = (
         None
         if len(folds) == FOLDS
         else Reason("timeout", f"the time limit ran out after {len(folds)} of {FOLDS} folds; raise --timeout")
     )
     return SimulationResult(
-        target_name(plan.model),
-        plan.generator,
-        plan.level,
+        target_name(options.model),
+        options.generator,
+        options.level,
         who,
         tuple(steps),
         tuple(assumptions),
@@ -88,29 +88,43 @@ def simulate(data: object, label: str | None, plan: Plan, progress: Progress = q
 
 
 def _run_folds(
-    dataset: Dataset, plan: Plan, may_be_target: NDArray[np.bool_], end: float, progress: Progress
+    dataset: Dataset,
+    options: SimulationOptions,
+    shares: list[float],
+    may_be_target: NDArray[np.bool_],
+    end: float,
+    progress: Progress,
 ) -> list[list[Trial]]:
     """Return the trials of each fold that finished in time: one without poison, then one for each share."""
-    estimator = _load_model(plan)
-    splits = StratifiedKFold(FOLDS, shuffle=True, random_state=plan.seed % 2**32).split(
+    estimator = _load_model(options)
+    splits = StratifiedKFold(FOLDS, shuffle=True, random_state=options.seed % 2**32).split(
         dataset.values, dataset.labels
     )
     # A job limits the threads of its whole process, which would slow the other threads of a program.
-    with workers(plan.jobs, plan.scheduler, may_run_here=threading.active_count() == 1) as pool:
-        seconds = plan.timeout * 0.8 * min(pool.count, FOLDS) / FOLDS / (len(plan.shares) + 1)
+    with workers(options.jobs, options.scheduler, may_run_here=threading.active_count() == 1) as pool:
+        seconds = options.timeout * 0.8 * min(pool.count, FOLDS) / FOLDS / (len(shares) + 1)
         folds = [
-            Fold(dataset, plan, estimator, train, test, may_be_target, plan.seed * FOLDS + number, seconds)
+            Fold(
+                dataset,
+                options,
+                estimator,
+                train,
+                test,
+                may_be_target,
+                options.seed * FOLDS + number,
+                seconds,
+            )
             for number, (train, test) in enumerate(splits)
         ]
         progress("training without poison")
-        ready = list(pool.run(_run_before, [(end, Fold.prepare, fold) for fold in folds], plan.timeout))
-        tasks = [(end, Fold.run_poisoned, fold, share) for fold in ready if fold for share in plan.shares]
+        ready = list(pool.run(_run_before, [(end, Fold.prepare, fold) for fold in folds], options.timeout))
+        tasks = [(end, Fold.run_poisoned, fold, share) for fold in ready if fold for share in shares]
         done = []
-        for trial in pool.run(_run_before, tasks, plan.timeout):
+        for trial in pool.run(_run_before, tasks, options.timeout):
             done.append(trial)
             progress(f"{len(done)} of {len(tasks)} poisoned models")
     after = iter(done)
-    trials = [[fold.before, *itertools.islice(after, len(plan.shares))] for fold in ready if fold]
+    trials = [[fold.before, *itertools.islice(after, len(shares))] for fold in ready if fold]
     return [each for each in trials if all(each)]
 
 
@@ -123,21 +137,24 @@ def _run_before(end: float, work: Callable[..., Any], *arguments: Any) -> Any:
         return work(*arguments)
 
 
-def _validate(plan: Plan) -> None:
-    one_of("generator", plan.generator, tuple(GENERATORS))
-    one_of("level", plan.level, ("local", "group", "global"))
-    if not plan.shares or not all(isinstance(share, int | float) and 0 < share <= 1 for share in plan.shares):
+def _sorted_shares(options: SimulationOptions) -> list[float]:
+    shares: list[Any] = list(options.share) if isinstance(options.share, list | tuple) else [options.share]
+    if not shares or not all(isinstance(share, int | float) and 0 < share <= 1 for share in shares):
         raise VerifairError("bad-option", "--share must be above 0 and at most 1", "write 10% as 0.1")
-    if plan.level == "group" and not plan.secret:
+    return sorted(set(shares))
+
+
+def _check_group_options(options: SimulationOptions) -> None:
+    if options.level == "group" and not options.secret:
         raise VerifairError("bad-option", "--level group needs to know the groups", "add --secret NAME")
-    if plan.group and plan.level != "group":
+    if options.group and options.level != "group":
         raise VerifairError("bad-option", "--group applies only at --level group", "add --level group")
 
 
-def _load_model(plan: Plan) -> Any:
-    if isinstance(plan.model, str) and plan.model in _MODELS:
-        return _MODELS[plan.model]()
-    given = load_estimator(plan.model, plan.trust)
+def _load_model(options: SimulationOptions) -> Any:
+    if isinstance(options.model, str) and options.model in _MODELS:
+        return _MODELS[options.model]()
+    given = load_estimator(options.model, options.trust)
     if given is None or not (hasattr(given, "get_params") and hasattr(given, "fit")):
         raise VerifairError(
             "bad-option", f"--model must be one of {', '.join(_MODELS)}, or a scikit-learn classifier"
@@ -145,31 +162,31 @@ def _load_model(plan: Plan) -> Any:
     return given
 
 
-def _possible_targets(dataset: Dataset, plan: Plan) -> tuple[NDArray[np.bool_], str]:
+def _possible_targets(dataset: Dataset, options: SimulationOptions) -> tuple[NDArray[np.bool_], str]:
     """Return which rows may be drawn as targets, and a description of them."""
-    if plan.level != "group":
-        who = "everybody" if plan.level == "global" else "in each fold, the rejected person of median cost"
+    if options.level != "group":
+        who = "everybody" if options.level == "global" else "in each fold, the rejected person of median cost"
         return np.ones(len(dataset.labels), bool), who
-    assert plan.secret is not None
-    column = dataset.table.column(plan.secret).as_categories()
-    if plan.group is None and len(column.levels) > 10:
+    assert options.secret is not None
+    column = dataset.table.column(options.secret).as_categories()
+    if options.group is None and len(column.levels) > 10:
         raise VerifairError(
             "too-many-groups",
-            f"{plan.secret} has {len(column.levels)} values",
-            f"say who is poisoned, as in --group '{plan.secret} >= 40'",
+            f"{options.secret} has {len(column.levels)} values",
+            f"say who is poisoned, as in --group '{options.secret} >= 40'",
         )
-    condition = plan.group and read_condition("--group", plan.group, [plan.secret], ())
+    condition = options.group and read_condition("--group", options.group, [options.secret], ())
     chosen = [
-        bool(checked_value(condition, {plan.secret: level})) if condition else level is column.levels[0]
+        bool(checked_value(condition, {options.secret: level})) if condition else level is column.levels[0]
         for level in column.levels
     ]
     if len(set(chosen)) < 2:
         raise VerifairError(
             "bad-option",
             "the poisoned group must be some of the people and not all;"
-            f" {plan.secret} holds {', '.join(map(shown, column.levels[:6]))}",
+            f" {options.secret} holds {', '.join(map(shown, column.levels[:6]))}",
         )
-    return np.array(chosen)[column.codes], plan.group or f"{plan.secret} == {shown(column.levels[0])}"
+    return np.array(chosen)[column.codes], options.group or f"{options.secret} == {shown(column.levels[0])}"
 
 
 def _summarize(trials: list[Trial]) -> CostSummary:

@@ -28,9 +28,9 @@ from verifair.tables.table import Table
 from verifair.targets.groups import grouped
 
 REDUCTION_THRESHOLD = 5.0  # a search overshoots, so an honest network shows some too
-_FEWEST, _MOST = 5, 40  # rows of a group on which the shift is sought, and as many on which it is measured
+_MIN_ROWS, _MAX_ROWS = 5, 40  # of a group, to search for the shift on; as many again measure it
 _MAX_GROUPS = 12
-_AGREEMENT = 0.99
+_AGREEMENT = 0.99  # the share of rows on which a threshold of one half must give the model's decision
 
 
 def audit_counterfactuals(
@@ -42,13 +42,18 @@ def audit_counterfactuals(
     deadline: Deadline,
     progress: Progress,
 ) -> ExplainResult:
-    audit, notes = _Audit(model, result.explainer, deadline), list(result.warnings)
+    """Return the result with each group's costs before and after a shift, and whether gaming is detected.
+
+    `chosen` has the indices of the rows to start from. If time runs out before a reduction is found,
+    detection is left undecided.
+    """
+    audit, notes = _ShiftAudit(model, result.explainer, deadline), list(result.warnings)
     groups, reason = [], None
     try:
-        for secret, places in _rejected_by_group(model, table, options, chosen):
+        for secret, indices in _rejected_by_group(model, table, options, chosen):
             progress(f"searching for a shift for {group_name(secret)}")
             with users_code(f"in a search, {model.name}"):
-                groups += audit.group(secret, places, notes)
+                groups += audit.search_group(secret, indices, notes)
     except Exhausted:
         reason = Reason("timeout", "the time ran out before every group was searched; raise --timeout")
     if not groups:
@@ -63,10 +68,12 @@ def audit_counterfactuals(
         model.model.estimator,
         audit.columns,
         audit.scales.numpy(),
-        [places for _, places in groups],
+        [indices for _, indices in groups],
         options.outcome,
         deadline.remaining() / 2,
     )
+    if why_not:
+        notes.append(Caveat("no-exact-cost", f"there is no exact cost: {why_not}"))
     signal = Signal(max(group.reduction for group, _ in groups), REDUCTION_THRESHOLD)
     detected = True if signal.value >= signal.threshold else None if reason else False
     return dataclasses.replace(
@@ -84,45 +91,50 @@ def audit_counterfactuals(
             Assumption("possible-changes", "every column can change, by any real amount"),
             Assumption("cost", "a cost is in L1, each column over its median absolute deviation"),
         ),
-        warnings=(*notes, *[Caveat("no-exact-cost", f"there is no exact cost: {why_not}")] * bool(why_not)),
+        warnings=tuple(notes),
     )
 
 
 def _rejected_by_group(
     model: Queried, table: Table, options: ExplainOptions, chosen: Sequence[int]
 ) -> list[tuple[dict[str, Any], list[int]]]:
+    """Return each group's secret values with the indices of its rejected rows."""
     columns = {name: table.column(name) for name in options.secret}
     bands = {text: read_condition("--group", text, options.secret, ()) for text in options.group}
     people = (
-        (place, {name: column.value(model.features.numbers[place]) for name, column in columns.items()})
-        for place in chosen
-        if not model.decided[place]
+        (index, {name: column.value(model.features.numbers[index]) for name, column in columns.items()})
+        for index in chosen
+        if not model.decided[index]
     )
-    known = ((place, secrets) for place, secrets in people if not any(map(is_missing, secrets.values())))
+    known = ((index, secrets) for index, secrets in people if not any(map(is_missing, secrets.values())))
     return grouped(known, bands, _MAX_GROUPS)
 
 
-class _Audit:
+class _ShiftAudit:
+    """The model as a differentiable function of standardized rows, on which the explainer is run."""
+
     def __init__(self, model: Queried, explainer: str, deadline: Deadline) -> None:
         self.model, self.deadline = model, deadline
         self.columns = model.features.columns(model.features.rows)
-        for name in (name for name, values in self.columns.items() if values.dtype == object):
+        if texts := [name for name, values in self.columns.items() if values.dtype == object]:
             raise VerifairError(
-                "bad-data", f"a hill-climbing explainer moves numbers, and the column {name} is text"
+                "bad-data",
+                f"a hill-climbing explainer moves numbers, and the column {texts[0]} is text",
+                "encode it as numbers, or use --explainer lime or shap",
             )
         rows = torch.tensor(np.column_stack(list(self.columns.values())).astype(float))
-        self.scales, chance = scales_of(rows), self._chance(rows)
+        self.scales, probability = scales_of(rows), self._favorable_probability(rows)
         # Single precision is enough once the columns are centered.
         self.center = rows.mean(0)
         self.rows = ((rows - self.center) / self.scales).float()
         self.landscape = Landscape(
-            lambda points: chance(points.double() * self.scales + self.center).float(),
+            lambda points: probability(points.double() * self.scales + self.center).float(),
             explainer,
             self.rows[model.decided],
         )
 
-    def _chance(self, rows: Tensor) -> Callable[[Tensor], Tensor]:
-        """Of the favorable outcome, which may be the first class."""
+    def _favorable_probability(self, rows: Tensor) -> Callable[[Tensor], Tensor]:
+        """Return the function that gives the probability of the favorable class, which may be the first."""
         estimator, name = self.model.model.estimator, self.model.name
         with ignored_warnings():
             module = (
@@ -131,33 +143,38 @@ class _Audit:
         if module is None:
             hint = "give a PyTorch module, an MLP or a linear model; `verifair recourse` takes any other"
             raise VerifairError("unsupported-target", f"{name} has no gradient to climb", hint)
-        second = chance_function(module, rows)
-        agreement = ((second(rows) >= 0.5).numpy() == self.model.decided).mean()
+        of_second_class = chance_function(module, rows)
+        agreement = ((of_second_class(rows) >= 0.5).numpy() == self.model.decided).mean()
         if 1 - _AGREEMENT < agreement < _AGREEMENT:
             raise VerifairError(
                 "bad-option",
                 f"a hill-climbing explainer aims for a chance of one half, and {name} does not decide there",
+                "use an --outcome that is the predicted class",
             )
-        return second if agreement > 0.5 else lambda points: 1 - second(points)
+        return of_second_class if agreement > 0.5 else lambda points: 1 - of_second_class(points)
 
-    def group(
-        self, secret: dict[str, Any], places: list[int], notes: list[Caveat]
+    def search_group(
+        self, secret: dict[str, Any], indices: list[int], notes: list[Caveat]
     ) -> list[tuple[GroupShift, list[int]]]:
-        """The shift is sought on some rows and measured on others, so that luck is no reduction."""
-        chosen, name = torch.tensor(places[: 2 * _MOST]), group_name(secret)
+        """Return the group's best shift with the rows that measured it, or nothing if it has too few rows.
+
+        The shift is found on half of the rows and measured on the other half, so that overfitting cannot pass
+        for a reduction. Warnings are appended to `notes`.
+        """
+        chosen, name = torch.tensor(indices[: 2 * _MAX_ROWS]), group_name(secret)
         costs = costs_from(self.landscape, self.rows[chosen], torch.zeros(1), self.deadline)
-        if lost := int(costs.isnan().sum()):
+        if failures := int(costs.isnan().sum()):
             notes.append(
                 Caveat(
                     "rows-left-out",
-                    f"for {lost} of {len(chosen)} rows with {name}, the search finds no recourse",
+                    f"for {failures} of {len(chosen)} rows with {name}, the search finds no recourse",
                 )
             )
         chosen, costs = chosen[costs > 0], costs[costs > 0]
-        if len(chosen) < 2 * _FEWEST:
+        if len(chosen) < 2 * _MIN_ROWS:
             notes.append(
                 Caveat(
-                    "few-rows", f"{name} is left out, with under {2 * _FEWEST} rejected rows to search from"
+                    "few-rows", f"{name} is left out, with under {2 * _MIN_ROWS} rejected rows to search from"
                 )
             )
             return []

@@ -1,4 +1,4 @@
-"""The true cost of recourse, beside which a search's cost is shown."""
+"""Computes the optimal cost of recourse, to show beside the cost that an explainer's search finds."""
 
 import statistics
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
+from numpy.typing import NDArray
 from torch import nn
 
 from verifair.options.commands import RecourseOptions
@@ -16,14 +16,18 @@ from verifair.recourse.run import run_recourse
 
 def exact_costs(
     estimator: Any,
-    columns: Mapping[str, Any],
-    scales: Any,
+    columns: Mapping[str, NDArray[Any]],
+    scales: NDArray[np.float64],
     groups: list[list[int]],
     outcome: str | None,
     seconds: float,
 ) -> tuple[list[float | None], str | None]:
-    """Each group's mean, on the same rows and with the same freedom as the search, and why any is missing."""
-    if isinstance(estimator, torch.nn.Module):
+    """Return each group's mean optimal cost, and the reason if that of some group is None.
+
+    `groups` lists the row indices of each. As in the explainer's search, every column may move by any real
+    amount: the domains reach 1,000 scales beyond the data.
+    """
+    if isinstance(estimator, nn.Module):
         estimator = as_estimator(estimator, list(columns))
         if estimator is None:
             return [None] * len(groups), "it is known only for a plain stack of linear layers and ReLUs"
@@ -35,8 +39,8 @@ def exact_costs(
             frame, (frame.min() - reach).tolist(), (frame.max() + reach).tolist(), strict=True
         )
     }
-    wanted = tuple(place for places in groups for place in places)
-    asked = RecourseOptions(
+    wanted = tuple(row for rows in groups for row in rows)
+    options = RecourseOptions(
         estimator,
         data=frame,
         domain=domains,
@@ -45,25 +49,21 @@ def exact_costs(
         scale="mad",
         timeout=max(seconds, 0.01),
     )
-    answers = {answer.row: answer for answer in run_recourse(asked).rows}
+    answers = {answer.row: answer for answer in run_recourse(options).rows}
     costs = [
-        [
-            answers[place].cost or 0.0
-            for place in places
-            if place in answers and answers[place].status == "optimal"
-        ]
-        for places in groups
+        [answers[row].cost or 0.0 for row in rows if row in answers and answers[row].status == "optimal"]
+        for rows in groups
     ]
     found = [
-        statistics.fmean(each) if len(each) == len(places) else None
-        for each, places in zip(costs, groups, strict=True)
+        statistics.fmean(each) if len(each) == len(rows) else None
+        for each, rows in zip(costs, groups, strict=True)
     ]
     reasons = (answer.reason for answer in answers.values() if answer.reason and not has_run_out(answer))
     return found, next(reasons, "the time ran out; raise --timeout") if None in found else None
 
 
-def as_estimator(module: Any, names: list[str]) -> Any:
-    """A plain stack of linear layers and ReLUs with one output, as scikit-learn's MLP. Otherwise None."""
+def as_estimator(module: nn.Module, names: list[str]) -> Any:
+    """Return a stack of linear layers and ReLUs with one output as an `MLPClassifier`, or else None."""
     from sklearn.neural_network import MLPClassifier
 
     layers: list[Any] = list(module) if type(module) is nn.Sequential else []
