@@ -173,4 +173,4 @@ class Queried:
         chosen = (
             [False, True] if self._reads_probability else self._is_favorable(np.array(self.model.classes))
         )
-        return self._class_probabilities(matrix)[:, chosen].sum(axis=1)
+        return np.asarray(self._class_probabilities(matrix)[:, chosen].sum(axis=1))

@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from verifair.count.probability import Counter
-from verifair.fairness.figures import Figures, Share
+from verifair.fairness.figures import GroupShares, Share
 from verifair.fairness.values import (
     MAX_GROUPS,
     MAX_SECRET_VALUES,
     Level,
-    favorable,
-    found_levels,
+    favorable_event,
+    find_levels,
     has_level,
-    listed_levels,
+    levels_in_domain,
     require_few_groups,
-    too_many_bands,
+    too_many_levels_error,
 )
 from verifair.ir.passes.cells import representatives, thresholds
 from verifair.ir.program.inputs import Input
@@ -30,29 +30,33 @@ from verifair.solve.search.candidates import ordinary
 from verifair.targets.people import People, World
 from verifair.targets.subject import Expression, Subject
 
-_NEGLIGIBLE = 1e-9  # where there are continuous draws
+_NEGLIGIBLE = 1e-9  # applies only where the population has continuous draws
 
 
 class Events:
+    """Turns questions about a subject into events over the random draws of its population."""
+
     def __init__(self, subject: Subject, people: People, decider: Decider, counter: Counter) -> None:
         self.subject, self.people, self.decider, self.counter = subject, people, decider, counter
         self.terms = subject.terms
-        self.favorable = favorable(subject, decider)
+        self.favorable = favorable_event(subject, decider)
 
     def share(self, event: Term, among: Term) -> Share:
-        """For terms over the program's variables."""
-        return self._share(self._in(self.people.actual, event), self.people.having(among))
+        """Return P(event | among). Both terms are over the program's variables."""
+        return self._share(self._in_world(self.people.actual, event), self.people.having(among))
 
     def _share(self, event: Term, among: Term) -> Share:
+        """Return P(event | among). Both terms are over the population's draws."""
         terms = self.terms
         events = terms.and_(event, among), terms.and_(terms.not_(event), among), among
-        meeting, failing, whole = map(self.counter.probability, events)
-        return Share(meeting, failing, whole, _NEGLIGIBLE if self.people.laws else 0)
+        with_event, without_event, whole = map(self.counter.probability, events)
+        return Share(with_event, without_event, whole, _NEGLIGIBLE if self.people.laws else 0)
 
-    def _in(self, world: World, value: Any) -> Any:
+    def _in_world(self, world: World, value: Any) -> Any:
         return substituted(self.terms, value, world.replacements)
 
-    def figures(self, secrets: list[Input]) -> Figures:
+    def figures(self, secrets: list[Input]) -> GroupShares:
+        """Return the rates and spreads for the groups of these secrets, and for each stratum of `--given`."""
         subject, terms = self.subject, self.terms
         groupings = self._groupings(secrets)
         found = self._figures(secrets, groupings, subject.eligible)
@@ -64,22 +68,22 @@ class Events:
 
     def _levels_of(self, expression: Expression) -> list[Level]:
         actual, where = self.people.actual, expression.condition.where
-        levels = found_levels(
+        levels = find_levels(
             self.decider,
-            self._in(actual, expression.value),
+            self._in_world(actual, expression.value),
             self.people.having(self.subject.eligible),
             where,
         )
         if levels is None:
-            raise too_many_bands(where)
+            raise too_many_levels_error(where)
         return levels
 
     def _groupings(self, secrets: list[Input]) -> dict[str, tuple[Value, list[Level]]]:
-        """For each thing that tells groups apart: its value, and its levels."""
+        """Return the symbolic value and the levels of each secret or `--group` expression, by its name."""
         bands, plain = self.subject.groupers(secrets)
         groupings = {text: (each.value, self._levels_of(each)) for text, each in bands.items()}
         for secret in plain:
-            if (levels := listed_levels(self.terms, secret.value)) is None:
+            if (levels := levels_in_domain(self.terms, secret.value)) is None:
                 message = f"`{secret.name}` is in {secret.domain}, which makes more than {MAX_GROUPS} groups"
                 hint = f"list them with --domain, or form them as in --group '{secret.name} >= 40'"
                 raise VerifairError("too-many-groups", message, hint, self.subject.program.span)
@@ -89,16 +93,16 @@ class Events:
 
     def _figures(
         self, secrets: list[Input], groupings: dict[str, tuple[Value, list[Level]]], among: Term
-    ) -> Figures:
+    ) -> GroupShares:
         terms, population = self.terms, self.people.population
         rates = []
         for levels in itertools.product(*(levels for _, levels in groupings.values())):
             chosen = dict(zip(groupings, levels, strict=True))
             # An independent secret can simply be set, which leaves a smaller event and a likelier one.
             independent = [s for s in secrets if s.name in chosen and population is None]
-            fixed = self._fixed((secret, chosen[secret.name]) for secret in independent)
+            fixed = self._substitution((secret, chosen[secret.name]) for secret in independent)
             member = terms.and_(
-                among, *(self._has(name, groupings[name][0], level) for name, level in chosen.items())
+                among, *(self._has_level(name, groupings[name][0], level) for name, level in chosen.items())
             )
             share = self.share(*(substituted(terms, event, fixed) for event in (self.favorable, member)))
             rates.append(({name: level.real for name, level in chosen.items()}, share))
@@ -107,61 +111,73 @@ class Events:
             spread = self.share(event, among)
         if population and population.is_causal and not self.people.confounded(secrets):
             world = self.people.counterfactual(secrets, self.subject.request.scope.allow)
-            wins, compared = self._in(world, self.favorable), self.people.having(among, world)
-            if event := self._differs(secrets, wins, compared, lambda pair: pair):
+            favorable, compared = self._in_world(world, self.favorable), self.people.having(among, world)
+            if event := self._outcomes_differ(secrets, favorable, compared, lambda pair: pair):
                 counterfactual = self._share(event, self.people.having(among))
         on_everybody = {v for secret in secrets for v in secret.variables}.isdisjoint(variables([among]))
-        return Figures(
+        return GroupShares(
             rates, spread, counterfactual, on_everybody and list(groupings) == [s.name for s in secrets]
         )
 
-    def _has(self, name: str, value: Value, level: Level) -> Term:
-        """The levels of a --group were told apart by `==`, so 6 and 6.0 are one."""
+    def _has_level(self, name: str, value: Value, level: Level) -> Term:
+        """Return the event that a value is at a level. Those of `--group` compare by `==`, so 6 is 6.0."""
         if name in self.subject.groups:
             return same_outcome(self.terms, value, level.value)
         return has_level(self.terms, value, level)
 
     def affected(self, secrets: list[Input], among: Term) -> Term | None:
-        """Where two values of the secrets, both among the people compared, get different outcomes."""
-        return self._differs(secrets, self.favorable, among, self.people.having)
+        """Return the event that two values of the secrets, both within `among`, get different outcomes."""
+        return self._outcomes_differ(secrets, self.favorable, among, self.people.having)
 
-    def _differs(
-        self, secrets: list[Input], wins: Term, among: Term, over_draws: Callable[[Term], Term]
+    def _outcomes_differ(
+        self, secrets: list[Input], favorable: Term, among: Term, over_draws: Callable[[Term], Term]
     ) -> Term | None:
-        """None if the values are too many to try, or if no two are ever compared."""
+        """Return the event that one value of the secrets gets the favorable outcome and another does not.
+
+        Return None if the values are too many to try, or if no two are ever both within `among`. `over_draws`
+        rewrites a term over the population's draws.
+        """
         terms = self.terms
-        sides = [terms.and_(among, wins), terms.and_(among, terms.not_(wins))]
+        sides = [terms.and_(among, favorable), terms.and_(among, terms.not_(favorable))]
         order = cone([*sides, among])
-        marks = thresholds([*order, terms.true])
-        each = [self._values_to_try(secret, order, marks) for secret in secrets]
+        cuts = thresholds([*order, terms.true])
+        each = [self._values_to_try(secret, order, cuts) for secret in secrets]
         if not 0 < math.prod(map(len, each)) <= MAX_SECRET_VALUES:
             return None
         runs = [
-            terms.rebuild(order, self._fixed(zip(secrets, levels, strict=True)))
+            terms.rebuild(order, self._substitution(zip(secrets, levels, strict=True)))
             for levels in itertools.product(*each)
         ]
-        one = two = terms.false
+        at_least_one = at_least_two = terms.false
         for run in runs:
-            one, two = terms.or_(one, run[among]), terms.or_(two, terms.and_(one, run[among]))
-        if not self.decider.possible(over_draws(two)):
+            at_least_one, at_least_two = (
+                terms.or_(at_least_one, run[among]),
+                terms.or_(at_least_two, terms.and_(at_least_one, run[among])),
+            )
+        if not self.decider.possible(over_draws(at_least_two)):
             return None
-        somebody_wins, somebody_loses = (
+        some_favorable, some_unfavorable = (
             terms.or_(*dict.fromkeys(run[side] for run in runs)) for side in sides
         )
-        return terms.and_(somebody_wins, somebody_loses)
+        return terms.and_(some_favorable, some_unfavorable)
 
-    def _values_to_try(self, secret: Input, order: list[Term], marks: dict[Term, list[Any]]) -> list[Level]:
+    def _values_to_try(self, secret: Input, order: list[Term], cuts: dict[Term, list[Any]]) -> list[Level]:
+        """Return values of the secret that cover all that the terms in `order` can do, or else none.
+
+        A number that is only compared with constants needs just one value for each cell that they cut.
+        """
         variable, terms = secret.value, self.terms
-        if levels := listed_levels(terms, variable, MAX_SECRET_VALUES):
+        if levels := levels_in_domain(terms, variable, MAX_SECRET_VALUES):
             return levels
         if (
             isinstance(variable, Term)
             and not variable.range.choices
-            and (variable in marks or variable not in order)
+            and (variable in cuts or variable not in order)
         ):
-            found = representatives(variable, marks.get(variable) or [ordinary(variable)])
+            found = representatives(variable, cuts.get(variable) or [ordinary(variable)])
             return [Level(value, terms.const(value)) for value in found]
         return []
 
-    def _fixed(self, levels: Iterable[tuple[Input, Level]]) -> dict[Term, Term]:
+    def _substitution(self, levels: Iterable[tuple[Input, Level]]) -> dict[Term, Term]:
+        """Return the replacements that fix each secret at its level."""
         return {v: t for secret, level in levels for v, t in bind(self.terms, secret, level.value)[0].items()}

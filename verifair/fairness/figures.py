@@ -1,5 +1,6 @@
-"""The metrics, as functions of bounds on probabilities. They are read again as those tighten."""
+"""Computes the metrics from bounds on probabilities. They are computed again as those bounds tighten."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
@@ -9,28 +10,32 @@ from verifair.results.bounds import ANY_PROBABILITY, ONE, Bounds, exactly
 
 PARITY = ("parity_difference", "parity_ratio")
 _RARE_FACTOR = Fraction(18, 10) ** 2  # an interval within a factor of 1.8 of its middle
-_TIGHT = Fraction(1, 10**6)
+_TIGHT_RELATIVE_WIDTH = Fraction(1, 10**6)
 
 
 @dataclass
 class Share:
-    """The probability of an event among some people."""
+    """The conditional probability P(event | among), as in the selection rate of a group.
 
-    meeting: Probability
-    failing: Probability
+    `with_event` is P(event and among), and `without_event` is P(not event and among). Their sum is the
+    denominator too, which gives tighter bounds while `among` is known only loosely.
+    """
+
+    with_event: Probability
+    without_event: Probability
     among: Probability
-    negligible: float  # below it, nothing but the margin for rounding may be left
+    negligible: float  # a probability below this may be no more than the margin for rounding
 
     @property
     def bounds(self) -> Bounds | None:
-        """None if there are no such people, or too few to measure."""
-        part, rest, whole = self.meeting.bounds, self.failing.bounds, self.among.bounds
+        """The bounds so far, or None if there are no such people, or too few to measure."""
+        part, rest, whole = self.with_event.bounds, self.without_event.bounds, self.among.bounds
         if self.is_empty or (not self.has_people and min(whole.hi, part.hi + rest.hi) < self.negligible):
             return None
         found = ANY_PROBABILITY
         if whole.lo > 0:
             found = part.derived(part.lo / whole.hi, part.hi / whole.lo, whole).clipped()
-        if not self._knows_the_whole and part.lo + rest.lo > 0:
+        if not self._is_denominator_tight and part.lo + rest.lo > 0:
             found = found.narrowed(
                 part.derived(part.lo / (part.lo + rest.hi), part.hi / (part.hi + rest.lo), rest)
             )
@@ -38,24 +43,30 @@ class Share:
 
     @property
     def is_empty(self) -> bool:
-        return self.among.bounds.hi == 0 or self.meeting.bounds.hi == self.failing.bounds.hi == 0
+        """Whether it is certain that there are no such people."""
+        return self.among.bounds.hi == 0 or self.with_event.bounds.hi == self.without_event.bounds.hi == 0
 
     @property
     def has_people(self) -> bool:
-        return self.among.bounds.lo + self.meeting.bounds.lo + self.failing.bounds.lo > 0
+        """Whether it is certain that there are such people. Loose bounds may show neither."""
+        return self.among.bounds.lo + self.with_event.bounds.lo + self.without_event.bounds.lo > 0
 
     @property
-    def _knows_the_whole(self) -> bool:
-        return self.among.bounds.width <= self.among.bounds.lo * _TIGHT
+    def _is_denominator_tight(self) -> bool:
+        return self.among.bounds.width <= self.among.bounds.lo * _TIGHT_RELATIVE_WIDTH
 
     def open_probabilities(self) -> list[Probability]:
-        """Those worth refining. The whole is tried once, since it is often exact and then spares the rest."""
+        """Return the probabilities that are worth refining.
+
+        The denominator is refined once here, since it is often exact, and then `without_event` is not needed.
+        """
         if self.among.bounds is ANY_PROBABILITY:
             self.among.refine()
-        wanted = [self.meeting] if self._knows_the_whole else [self.meeting, self.failing]
+        wanted = [self.with_event] if self._is_denominator_tight else [self.with_event, self.without_event]
         return [probability for probability in wanted if self.bounds and not probability.is_final]
 
     def is_precise(self, precision: float) -> bool:
+        """Return whether the bounds are narrow enough: absolutely, and for a rare event also relatively."""
         bounds = self.bounds
         if bounds is None:
             return True
@@ -70,17 +81,17 @@ def is_precise(bounds: Bounds | None, precision: float) -> bool:
 
 
 @dataclass
-class Figures:
-    """For one way of forming groups, among some people."""
+class GroupShares:
+    """The shares that the metrics come from, for one choice of secrets, over everybody or in one stratum."""
 
     rates: list[tuple[dict[str, Any], Share]]
     spread: Share | None
     counterfactual: Share | None
     tries_each_group: bool  # whether the spread tries one value for each group, on everybody
-    strata: list[tuple[Any, "Figures"]] = field(default_factory=list)
+    strata: list[tuple[Any, "GroupShares"]] = field(default_factory=list)
 
     def shares(self, metric: str) -> list[Share]:
-        """Those that a metric is computed from."""
+        """Return the shares that a metric is computed from."""
         if metric in ("spread", "vulnerability", "counterfactual_spread"):
             share = self.counterfactual if metric == "counterfactual_spread" else self.spread
             return [share] if share else []
@@ -88,7 +99,11 @@ class Figures:
         return [share for figures in parts or [self] for _, share in figures.rates]
 
     def metrics(self, for_requirements: bool = False) -> dict[str, Bounds | None]:
-        """For requirements, a parity figure that may yet turn out undefined is taken as undefined."""
+        """Return bounds on each metric, or None where it is undefined. Parity is that of the worst stratum.
+
+        With `for_requirements`, a parity metric that may yet turn out undefined is taken as undefined, so
+        that no requirement can hold because of it.
+        """
         spread = self.spread.bounds if self.spread else None
         rates = [bounds for _, share in self.rates if (bounds := share.bounds)]
         if for_requirements and not all(share.has_people or share.is_empty for _, share in self.rates):
@@ -97,7 +112,8 @@ class Figures:
             "parity_difference": _difference(rates),
             "parity_ratio": _ratio(rates, for_requirements),
             "spread": spread,
-            # Of the two outcomes, one is within reach of everybody, and both of those in the spread.
+            # Bayes vulnerability under a uniform prior is the number of outcomes that the secret can lead to,
+            # over the number of groups. That number is two for the people in the spread, and else one.
             "vulnerability": (ONE + spread) * exactly(Fraction(1, len(self.rates)))
             if spread and self.tries_each_group
             else None,
@@ -108,7 +124,7 @@ class Figures:
             each = [stratum.metrics(for_requirements) for _, stratum in self.strata]
             for name, worst, extreme in (("parity_difference", max, ONE), ("parity_ratio", min, exactly(0))):
                 defined = [bounds for metrics in each if (bounds := metrics[name])]
-                found[name] = _envelope(worst, defined) if defined else None
+                found[name] = extreme_of(worst, defined) if defined else None
                 if for_requirements and (known := found[name]) and len(defined) < len(each):
                     # An undefined stratum may be as bad as any, so it can never help a requirement hold.
                     found[name] = known.derived(min(known.lo, extreme.lo), max(known.hi, extreme.hi))
@@ -122,18 +138,20 @@ class Figures:
         return minority.derived(minority.lo / majority.hi, minority.hi / majority.lo, majority)
 
 
-def _envelope(pick: Any, bounds: list[Bounds]) -> Bounds:
+def extreme_of(pick: Callable[[Iterable[Fraction]], Fraction], bounds: list[Bounds]) -> Bounds:
+    """Return bounds on the least or the greatest of some values. `pick` is `min` or `max`."""
     return bounds[0].derived(pick(each.lo for each in bounds), pick(each.hi for each in bounds), *bounds)
 
 
 def _difference(rates: list[Bounds]) -> Bounds | None:
-    return (_envelope(max, rates) - _envelope(min, rates)).clipped() if len(rates) > 1 else None
+    return (extreme_of(max, rates) - extreme_of(min, rates)).clipped() if len(rates) > 1 else None
 
 
 def _ratio(rates: list[Bounds], surely_defined: bool) -> Bounds | None:
+    """Return the lowest rate over the highest, or None if the highest is 0 (if `surely_defined`, may be)."""
     if len(rates) < 2:
         return None
-    lowest, highest = _envelope(min, rates), _envelope(max, rates)
+    lowest, highest = extreme_of(min, rates), extreme_of(max, rates)
     if (highest.lo if surely_defined else highest.hi) == 0:
         return None
     return lowest.derived(lowest.lo / highest.hi, lowest.hi / highest.lo if highest.lo else ONE.hi).clipped()

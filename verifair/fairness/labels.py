@@ -1,9 +1,10 @@
-"""The true outcomes of `--label`: for whom the favorable decision would have been right."""
+"""Reads `--label`, which says for which rows the favorable decision would have been right."""
 
 import contextlib
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from verifair.calling.guesses import Guess
 from verifair.results.encoding import shown
@@ -21,15 +22,21 @@ _MAX_SHOWN = 6
 
 
 class Labels(NamedTuple):
-    is_positive: Any
-    is_negative: Any  # a row with no label is neither
-    meaning: str
-    column: str | None = None  # if only that was named, so that its favorable value was inferred
+    """The true outcome of each row."""
+
+    is_positive: NDArray[np.bool_]  # the rows whose true outcome is favorable
+    is_negative: NDArray[np.bool_]  # a row with no label is neither
+    meaning: str  # the condition for a positive, in words
+    column: str | None = None  # set if a bare column was named, so that its favorable value was inferred
     follows_outcome: bool = False  # whether --outcome could be applied to its values
 
 
 def read_labels(subject: Subject | None, table: Table, text: str) -> Labels:
-    """Read a column, as `--outcome` reads the result, or a condition on one column."""
+    """Return the labels that `text` gives: a condition on one column, or the name of a column.
+
+    A bare column is read as `--outcome` reads the result if that tells its values apart, and else as true or
+    1.
+    """
     where, read = f"--label '{text}'", [name for name in sorted(names_in(text)) if table.find(name)]
     is_column = table.find(text) is not None or not read
     if not is_column and len(read) > 1:
@@ -37,23 +44,25 @@ def read_labels(subject: Subject | None, table: Table, text: str) -> Labels:
     name = text if is_column else read[0]
     column = table.condition_column(name).as_categories()
     levels = [level for level in column.levels if not is_missing(level)]
-    by_outcome = _by_outcome(subject, levels) if subject and is_column else None
+    by_outcome = _truths_by_outcome(subject, levels) if subject and is_column else None
     if subject and by_outcome:
         truths, meaning = by_outcome, f"`{subject.request.roles.outcome}` holds of {name}"
     elif is_column:
-        truths, meaning = _by_value(column, levels, name), f"{name} is true or 1"
+        truths, meaning = _truths_by_value(column, levels, name), f"{name} is true or 1"
     else:
         condition = read_condition("--label", text, [name], ())
         truths, meaning = [bool(checked_value(condition, {name: level})) for level in levels], text
     if len(set(truths)) < 2:
         raise VerifairError(
-            "bad-data", f"{where} is the same for every row; {name} holds {_contents(column)}"
+            "bad-data", f"{where} is the same for every row; {name} holds {_describe_values(column)}"
         )
-    is_positive, is_negative = (_rows(column, levels, truths, wanted) for wanted in (True, False))
+    is_positive, is_negative = (_rows_where(column, levels, truths, wanted) for wanted in (True, False))
     return Labels(is_positive, is_negative, meaning, name if is_column else None, by_outcome is not None)
 
 
-def with_direction_settled(labels: Labels, subject: Subject, favorable: Any, eligible: Any) -> Labels:
+def settle_direction(
+    labels: Labels, subject: Subject, favorable: NDArray[np.bool_], eligible: NDArray[np.bool_]
+) -> Labels:
     """Return the labels, or their opposite if that is the reading to take.
 
     Which value of a bare column is the favorable one is inferred. That is a guess if the name sounds adverse,
@@ -101,12 +110,13 @@ def _prefers_low(subject: Subject) -> bool:
     return any(symbol in (subject.request.roles.outcome or "") for symbol in ("<", "not "))
 
 
-def _rows(column: Categories, levels: list[Any], truths: list[bool], wanted: bool) -> Any:
+def _rows_where(column: Categories, levels: list[Any], truths: list[bool], wanted: bool) -> NDArray[np.bool_]:
     chosen = {level for level, truth in zip(levels, truths, strict=True) if truth == wanted}
     return np.array([level in chosen for level in column.levels])[column.codes]
 
 
-def _by_outcome(subject: Subject, levels: list[Any]) -> list[bool] | None:
+def _truths_by_outcome(subject: Subject, levels: list[Any]) -> list[bool] | None:
+    """Return whether `--outcome` holds of each level, or None if it does not tell them apart."""
     measured = subject.measured
     if measured and measured.condition.reads == {"result"}:
         with contextlib.suppress(Exception):
@@ -116,29 +126,30 @@ def _by_outcome(subject: Subject, levels: list[Any]) -> list[bool] | None:
     return None
 
 
-def _by_value(column: Categories, levels: list[Any], name: str) -> list[bool]:
+def _truths_by_value(column: Categories, levels: list[Any], name: str) -> list[bool]:
+    """Return whether each level means yes, or raise `bad-data` if the column is not one of yes and no."""
     words = [truth_of(level) for level in levels if isinstance(level, str)]
     if len(words) == len(levels) and None not in words:
         return [word is True for word in words]
     others = [level for level in levels if level != 1]
     if len(others) > 1 or (others and others[0] not in UNFAVORABLE):
-        example = shown(levels[-1]) if _are_categories(column) else "..."
+        example = shown(levels[-1]) if _may_list_values(column) else "..."
         raise VerifairError(
             "bad-data",
-            f"--label {name} must be true or false, and holds {_contents(column)}",
+            f"--label {name} must be true or false, and holds {_describe_values(column)}",
             f"say which is favorable, as in --label '{_quoted(name)} == {example}'",
         )
     return [level == 1 for level in levels]
 
 
-def _are_categories(column: Categories) -> bool:
+def _may_list_values(column: Categories) -> bool:
     """Return whether the values are few or common, so that listing them shows no person's own."""
     return len(column.levels) <= 3 or bool(np.bincount(column.codes).min() >= SHARED_BY)
 
 
-def _contents(column: Categories) -> str:
+def _describe_values(column: Categories) -> str:
     levels = [level for level in column.levels if not is_missing(level)]
-    if not _are_categories(column):
+    if not _may_list_values(column):
         return f"{len(levels):,} different values"
     return ", ".join(map(shown, levels[:_MAX_SHOWN])) or "nothing"
 

@@ -1,6 +1,7 @@
-"""Measures parity and spread, from the target to the result."""
+"""Runs `measure`: loads the target, and bounds its metrics over a population or counts them on rows."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 from verifair.calling.gate import Gate
@@ -9,8 +10,8 @@ from verifair.count.probability import Counter, Probability
 from verifair.fairness import notes
 from verifair.fairness import result as results
 from verifair.fairness.events import Events
-from verifair.fairness.figures import PARITY, Figures, Share, is_precise
-from verifair.fairness.regions import Region, regions_of
+from verifair.fairness.figures import PARITY, GroupShares, Share, is_precise
+from verifair.fairness.regions import SymbolicRegion, split_into_regions
 from verifair.fairness.result import MeasureResult
 from verifair.fairness.strata import without_private_strata
 from verifair.ir.program.inputs import DomainSource
@@ -23,6 +24,7 @@ from verifair.prove.spot_check import spot_check
 from verifair.results.common import Population
 from verifair.results.encoding import group_name, shown
 from verifair.results.estimate import Estimate, described, estimate_of
+from verifair.results.verdicts import worst
 from verifair.runtime.deadline import Exhausted
 from verifair.runtime.errors import Undecided, VerifairError
 from verifair.runtime.notes import Assumption, Caveat, Reason
@@ -60,18 +62,25 @@ def measure_with(
 
     With `locates_rows`, a measurement on the rows of the data also says in which regions the spread lies.
     """
+    return on_every_reading(
+        request,
+        lambda reading: measure_once(resources.decider(progress), target, reading, options, locates_rows),
+    )
+
+
+def on_every_reading(request: Request, measure: Callable[[Request], MeasureResult]) -> MeasureResult:
+    """Return the result of the first reading of the guesses, once the gate has tried the others."""
 
     def on_one_reading(guesses: GuessLog) -> MeasureResult:
-        decider = resources.decider(progress)
-        return measure_once(decider, target, request.with_guesses(guesses), options, locates_rows)
+        return measure(request.with_guesses(guesses))
 
     if not request.reading.is_gated:
         return on_one_reading(request.reading.guesses)
     with parsing_once():
-        return Gate(on_one_reading, summary_of, as_undecided).result()
+        return Gate(on_one_reading, _summary, _as_undecided).result()
 
 
-def summary_of(result: MeasureResult) -> str:
+def _summary(result: MeasureResult) -> str:
     """Return the figures that the requirements read, with their verdicts, or else the main figures."""
     names = [*PARITY, "spread", "equal_opportunity_ratio", "equalized_odds_difference"]
     names = [name for name in names if getattr(result, name)]
@@ -84,7 +93,7 @@ def summary_of(result: MeasureResult) -> str:
     return ", ".join(words) or "there are no figures"
 
 
-def as_undecided(result: MeasureResult, reason: Reason) -> MeasureResult:
+def _as_undecided(result: MeasureResult, reason: Reason) -> MeasureResult:
     requirements = tuple(results.Requirement(each.text, "unknown") for each in result.requirements)
     return dataclasses.replace(result, verdict="unknown", reason=reason, requirements=requirements)
 
@@ -106,12 +115,12 @@ def measure_once(
         if options.require:
             subject.refuse_constant_condition(subject.variables)
         if table and request.is_on_rows:
-            from verifair.fairness.observed import Observation  # imports pandas
+            from verifair.fairness.observed import RowMeasurement  # imports pandas
 
             decider.progress("running the rows")
-            observation = Observation(subject, table, options, decider.seed, locates_rows)
-            return without_private_strata(observation.result(), subject.privacy)
-        measurement = _Measurement(
+            on_rows = RowMeasurement(subject, table, options, decider.seed, locates_rows)
+            return without_private_strata(on_rows.result(), subject.privacy)
+        measurement = _PopulationMeasurement(
             subject, People(program, subject.secrets, population, decider.possible), decider, options
         )
     except (Exhausted, Undecided, TooLarge) as stop:
@@ -143,13 +152,17 @@ def _with_rounded_ranges(subject: Subject) -> tuple[Subject, list[Assumption]]:
     return Subject(dataclasses.replace(program, inputs=inputs), request), [note]
 
 
-class _Measurement:
+class _PopulationMeasurement:
+    """The metrics over a population: `refine` tightens their bounds, and `result` reports them."""
+
     def __init__(self, subject: Subject, people: People, decider: Decider, options: FigureOptions) -> None:
         self.subject, self.people, self.options = subject, people, options
         terms, population = subject.terms, people.population
         self.metrics = [*PARITY, "spread", "vulnerability"]
-        self.metrics += ["counterfactual_spread"] if population and population.is_causal else []
-        self.metrics += ["minority_ratio"] if subject.program.population else []
+        if population and population.is_causal:
+            self.metrics.append("counterfactual_spread")
+        if subject.program.population:
+            self.metrics.append("minority_ratio")
         self.requirements = []
         if self.options.require:
             from verifair.spec.requirements import read_requirement  # imports Lark
@@ -157,19 +170,18 @@ class _Measurement:
             self.requirements = [
                 read_requirement(text, [*self.metrics, "raises"]) for text in self.options.require
             ]
-        self._shown, self._rounding_notes = _with_rounded_ranges(subject)
+        self._shown_subject, self._rounding_notes = _with_rounded_ranges(subject)
         self._check_measurable(decider)
-        counter = Counter(decider, people.laws, self.options.method, 1 - self.options.confidence)
-        self._counter = counter
-        events, secrets = Events(subject, people, decider, counter), subject.secrets
+        self._counter = Counter(decider, people.laws, self.options.method, 1 - self.options.confidence)
+        events, secrets = Events(subject, people, decider, self._counter), subject.secrets
         self.confounded = people.confounded(secrets) if population and population.is_causal else []
         self.figures = events.figures(secrets)
-        self.alone = {secret.name: events.figures([secret]) for secret in secrets if len(secrets) > 1}
+        self.by_secret = {secret.name: events.figures([secret]) for secret in secrets if len(secrets) > 1}
         self.raises = events.share(terms.not_(terms.eq(subject.raised, 0)), subject.eligible)
-        self.regions: list[tuple[Region, Share]] = []
+        self.regions: list[tuple[SymbolicRegion, Share]] = []
         if self.figures.spread and self.options.method in ("auto", "exact"):
             nameable = [item for item in subject.program.inputs if not subject.privacy.hides_values_of(item)]
-            for region in regions_of(
+            for region in split_into_regions(
                 terms, events.affected(secrets, subject.eligible) or terms.false, nameable
             ):
                 self.regions.append(
@@ -177,6 +189,7 @@ class _Measurement:
                 )
 
     def _check_measurable(self, decider: Decider) -> None:
+        """Raise an error if the figures would be vacuous, or if the translation fails a spot check."""
         subject, terms, program = self.subject, self.subject.terms, self.subject.program
         vacuity.check_conditions(subject, decider)
         vacuity.require_complete(subject, decider)
@@ -193,9 +206,9 @@ class _Measurement:
         if program.run:
             spot_check(subject, decider)
 
-    def _all_figures(self) -> list[Figures]:
-        tops = [self.figures, *self.alone.values()]
-        return [*tops, *(stratum for figures in tops for _, stratum in figures.strata)]
+    def _all_figures(self) -> list[GroupShares]:
+        unstratified = [self.figures, *self.by_secret.values()]
+        return [*unstratified, *(stratum for figures in unstratified for _, stratum in figures.strata)]
 
     def _all_shares(self) -> list[Share]:
         shares = [share for figures in self._all_figures() for _, share in figures.rates]
@@ -207,10 +220,11 @@ class _Measurement:
         return [results.Requirement(each.text, each.verdict(known)) for each in self.requirements]
 
     def _unfinished(self) -> list[Share]:
-        """The shares that are short of the precision, or with requirements, that those still wait for."""
+        """Return the shares to refine: the imprecise ones, or those that an undecided requirement reads."""
         precision = self.options.precision
         wanted = [share for share in self._all_shares() if not share.is_precise(precision)]
-        wanted += [self.raises] * (not is_precise(self.raises.bounds, precision))
+        if not is_precise(self.raises.bounds, precision):
+            wanted.append(self.raises)
         for figures in self._all_figures():
             for name, bounds in figures.metrics().items():
                 if name in self.metrics and not is_precise(bounds, precision):
@@ -231,10 +245,10 @@ class _Measurement:
         return needed if {*map(id, needed)} & {*map(id, wanted)} else []
 
     def refine(self) -> Reason | None:
-        """Takes a step on every open probability in turn. Gives the reason if time runs out."""
+        """Tighten the bounds until nothing more is needed. Return the reason if time runs out first."""
         try:
             shares = [self.raises, *self._all_shares()]
-            while self._step(shares):
+            while self._refine_once(shares):
                 shares = self._unfinished()
             self._refine_regions()
         except Exhausted as stop:
@@ -242,16 +256,17 @@ class _Measurement:
         return None
 
     def _refine_regions(self) -> None:
-        """They only illustrate the spread, so they need be no tighter than it is."""
+        """Tighten the regions' shares, but no further than the spread, which they only illustrate."""
         spread = self.figures.spread and self.figures.spread.bounds
         if spread and spread.lo > 0:
             enough = max(spread.width, spread.lo / 50)
-            while self._step(
+            while self._refine_once(
                 [share for _, share in self.regions if not is_precise(share.bounds, float(enough))]
             ):
                 pass
 
-    def _step(self, shares: list[Share]) -> bool:
+    def _refine_once(self, shares: list[Share]) -> bool:
+        """Refine each open probability of these shares once, and return whether there was any."""
         self.subject.terms.deadline.check()
         open_now: dict[Probability, None] = {p: None for share in shares for p in share.open_probabilities()}
         for probability in open_now:
@@ -261,7 +276,7 @@ class _Measurement:
     def _estimate(self, share: Share) -> Estimate | None:
         return estimate_of(share.bounds, self.options.confidence)
 
-    def _reported(self, figures: Figures) -> results.Figures:
+    def _to_figures(self, figures: GroupShares) -> results.Figures:
         estimates: dict[str, Any] = {
             name: estimate_of(b, self.options.confidence)
             for name, b in figures.metrics().items()
@@ -269,43 +284,45 @@ class _Measurement:
         }
         groups = tuple(results.Group(secret, self._estimate(share)) for secret, share in figures.rates)
         strata = tuple(
-            results.Stratum(given=value, **vars(self._reported(stratum))) for value, stratum in figures.strata
+            results.Stratum(given=value, **vars(self._to_figures(stratum)))
+            for value, stratum in figures.strata
         )
         return results.Figures(groups=groups, strata=strata, **estimates)
 
     def result(self, stopped: Reason | None) -> MeasureResult:
         subject, request, population = self.subject, self.subject.request, self.people.population
         verdicts = self._verdicts()
-        verdict = results.overall(verdicts)
+        verdict = worst(each.verdict for each in verdicts)
         regions = [
             results.Region(" and ".join(region.words), estimate, region.rest.is_const)
             for region, share in self.regions
             if (estimate := self._estimate(share)) and estimate.lower > 0
         ]
-        assumptions = [*self._shown.assumptions(), *self._rounding_notes, *self.people.assumptions]
+        assumptions = [*self._shown_subject.assumptions(), *self._rounding_notes, *self.people.assumptions]
         assumptions += [
             Assumption("allow", f"the secret may act through {name} (--allow)")
             for name in request.scope.allow
         ]
         assumptions.append(favorable_note(request.roles.outcome))
         return MeasureResult(
-            **vars(self._reported(self.figures)),
+            **vars(self._to_figures(self.figures)),
             verdict=verdict,
             function=subject.program.name,
             secrets=tuple(secret.name for secret in subject.secrets),
             reason=self._reason(stopped) if verdict == "unknown" else None,
             requirements=tuple(verdicts),
             population=Population("function", population.name) if population else Population("uniform"),
-            by_secret={name: self._reported(figures) for name, figures in self.alone.items()},
+            by_secret={name: self._to_figures(figures) for name, figures in self.by_secret.items()},
             raises=self._estimate(self.raises),
             regions=tuple(sorted(regions, key=lambda region: -region.share.value)[:_SHOWN_REGIONS]),
             assumptions=tuple(assumptions),
             warnings=tuple(self._warnings(stopped, verdict)),
-            domains=self._shown.domains(),
+            domains=self._shown_subject.domains(),
             conditioned_on=request.scope.given,
         )
 
     def _reason(self, stopped: Reason | None) -> Reason:
+        """Return why a requirement is still undecided."""
         known = self.figures.metrics(for_requirements=True)
         required = (name for each in self.requirements for name in each.metrics)
         if not stopped and (undefined := notes.undefined_reason(required, known)):
@@ -313,7 +330,7 @@ class _Measurement:
         if not stopped and all(
             bounds is None or bounds.is_exact for bounds in self.figures.metrics().values()
         ):
-            return notes.UNDEFINED_WITHIN
+            return notes.UNDEFINED_IN_STRATUM
         return stopped or Reason(
             "inside-interval",
             "a requirement falls inside an interval; lower --precision, or try another --method",
@@ -331,11 +348,13 @@ class _Measurement:
                     "empty-group", f"nobody is in {'; '.join(empty[:6])}, so parity is among the other groups"
                 )
             )
-        if void := [shown(v) for v, stratum in figures.strata if not any(s.bounds for _, s in stratum.rates)]:
+        if empty_strata := [
+            shown(v) for v, stratum in figures.strata if not any(s.bounds for _, s in stratum.rates)
+        ]:
             warnings.append(
                 Caveat(
                     "empty-stratum",
-                    f"too few people to measure have a --given of {', '.join(void)}; use --assume",
+                    f"too few people to measure have a --given of {', '.join(empty_strata)}; use --assume",
                 )
             )
         if subject.given_reads_a_secret:

@@ -1,4 +1,4 @@
-"""The median of a number over rows, each of which may stand for several people or have a weight."""
+"""Computes the median of a number over rows, each of which may stand for several people or have a weight."""
 
 import bisect
 import math

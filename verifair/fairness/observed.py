@@ -5,27 +5,28 @@ import itertools
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from verifair.count.probability import known
 from verifair.fairness import notes
 from verifair.fairness import result as results
-from verifair.fairness.figures import PARITY, Figures, Share
-from verifair.fairness.labels import read_labels, with_direction_settled
+from verifair.fairness.figures import PARITY, GroupShares, Share, extreme_of
+from verifair.fairness.labels import read_labels, settle_direction
 from verifair.fairness.result import MeasureResult
 from verifair.fairness.row_counts import Rate, counter_for
-from verifair.fairness.sample import Affected, Sample
+from verifair.fairness.sample import AffectedRows, RowOutcomes
 from verifair.ir.program.inputs import Input
 from verifair.options.concerns import FigureOptions
 from verifair.results.bounds import ONE, ZERO, Bounds, exactly
 from verifair.results.common import Population
 from verifair.results.encoding import group_name
 from verifair.results.estimate import Estimate, estimate_of
+from verifair.results.verdicts import worst
 from verifair.runtime.deadline import Exhausted
 from verifair.runtime.notes import Assumption, Caveat, Reason
 from verifair.spec.requirements import read_requirement
 from verifair.tables.column import Categories
 from verifair.tables.table import Table
-from verifair.targets.columns import label_columns
 from verifair.targets.favorable import favorable_note
 from verifair.targets.rows import RowValues
 from verifair.targets.subject import Subject
@@ -46,83 +47,80 @@ def _share(rate: Rate, risk: float | None = None) -> Share:
 
 @dataclasses.dataclass
 class Tally:
-    """For one way of forming groups, among some rows."""
+    """The counts for one choice of secrets, over all counted rows or in one stratum."""
 
     groups: list[dict[str, Any]]
-    rates: list[list[Rate]]  # by group: the selection rate, then the true and false positive rates
+    rates: list[list[Rate]]  # selection rates by group; with labels, then true and false positive rates
     spread: Share | None
     tries_each_group: bool
     missing: Rate
     strata: list[tuple[Any, "Tally"]] = dataclasses.field(default_factory=list)
 
-    def figures(self, among: int = 0, risk: float | None = None) -> Figures:
-        """With a risk, for the population that the rows were drawn from."""
+    def figures(self, among: int = 0, risk: float | None = None) -> GroupShares:
+        """Return the shares for `rates[among]`. With a risk, they bound the population behind the rows."""
         shares = [_share(rate, risk) for rate in self.rates[among]]
         strata = [(value, stratum.figures(among, risk)) for value, stratum in self.strata]
-        return Figures(
+        return GroupShares(
             list(zip(self.groups, shares, strict=True)), self.spread, None, self.tries_each_group, strata
         )
 
     def metrics(self, for_requirements: bool = False) -> dict[str, Bounds | None]:
+        """Return each metric. Those of error rates are the parity of true and of false positive rates."""
         every = self.figures().metrics(for_requirements)
         found = {name: every[name] for name in (*PARITY, "spread", "vulnerability")}
         if len(self.rates) > 1:
             sides = [self.figures(among).metrics(for_requirements) for among in (1, 2)]
-            for kind, worst in (("difference", max), ("ratio", min)):
+            for kind, pick in (("difference", max), ("ratio", min)):
                 one, other = (side[f"parity_{kind}"] for side in sides)
                 found[f"equal_opportunity_{kind}"] = one
-                found[f"equalized_odds_{kind}"] = (
-                    one and other and one.derived(worst(one.lo, other.lo), worst(one.hi, other.hi))
-                )
+                found[f"equalized_odds_{kind}"] = one and other and extreme_of(pick, [one, other])
         return found
 
 
-class Observation:
+class RowMeasurement:
+    """The metrics on the rows of a table. The constructor runs and counts the rows, and `result` reports."""
+
     def __init__(
         self, subject: Subject, table: Table, options: FigureOptions, seed: int, locates_rows: bool
     ) -> None:
         self.options, self._locates_rows = options, locates_rows
         self.subject, self.request, self.table = subject, subject.request, table
-        error_metrics = [] if self.request.records.label is None else _ERROR_METRICS
-        metrics = [*PARITY, "spread", "vulnerability", *error_metrics, "raises"]
+        label = self.request.records.label
+        metrics = [*PARITY, "spread", "vulnerability", *([] if label is None else _ERROR_METRICS), "raises"]
         self.requirements = [read_requirement(text, metrics) for text in self.options.require]
         rows = RowValues(subject.program, table)
         rows.require_inside()
-        labels = (
-            None
-            if self.request.records.label is None
-            else read_labels(subject, table, self.request.records.label)
-        )
-        sample = self.sample = Sample(subject, rows)
-        self.labels = labels and with_direction_settled(labels, subject, sample.favorable, sample.eligible)
-        used = [*(item.name for item in subject.program.inputs), *label_columns(self.request)]
-        self.counter, self._counting_notes = counter_for(table, set(map(table.find, used)))
+        labels = None if label is None else read_labels(subject, table, label)
+        outcomes = self.outcomes = RowOutcomes(subject, rows)
+        self.labels = labels and settle_direction(labels, subject, outcomes.favorable, outcomes.eligible)
+        self.counter, self._counting_notes = counter_for(subject, table)
         self.warnings: list[Caveat] = []
         self.regions: tuple[results.Region, ...] = ()
         self._stopped: Reason | None = None
         secrets = subject.secrets
         self.joint = self._tally(secrets)
-        self.alone = {secret.name: self._tally([secret]) for secret in secrets if len(secrets) > 1}
+        self.by_secret = {secret.name: self._tally([secret]) for secret in secrets if len(secrets) > 1}
         if not self._stopped:
-            self.warnings += self.sample.replay.check_every_row(seed)
-        tops = [self.joint, *self.alone.values()]
-        intervals = sum(len(top.groups) * (1 + len(top.strata)) for top in tops)
+            self.warnings += self.outcomes.replay.check_every_row(seed)
+        unstratified = [self.joint, *self.by_secret.values()]
+        intervals = sum(len(top.groups) * (1 + len(top.strata)) for top in unstratified)
+        # The intervals share the risk evenly (Bonferroni), so that they all hold together.
         self._risk = (1 - self.options.confidence) / intervals
 
     def _tally(self, secrets: list[Input]) -> Tally:
-        sample, given = self.sample, self.subject.given
-        unknown = sample.unknown(secrets)
-        counted = sample.eligible & ~unknown
-        groupings = sample.groupings(secrets, counted)
+        outcomes, given = self.outcomes, self.subject.given
+        without_secret = outcomes.rows_without_group(secrets)
+        counted = outcomes.eligible & ~without_secret
+        groupings = outcomes.groupings(secrets, counted)
         overall, within = self._affected(secrets)
         if overall and self._locates_rows and secrets == self.subject.secrets:
-            from verifair.fairness.row_regions import regions_among  # imports scikit-learn
+            from verifair.fairness.row_regions import find_row_regions  # imports scikit-learn
 
-            self.regions = regions_among(sample.rows, self.subject, counted, overall.rows)
+            self.regions = find_row_regions(outcomes.rows, self.subject, counted, overall.rows)
         is_plain = list(groupings) == [secret.name for secret in secrets]
-        found = self._count(groupings, counted, sample.eligible & unknown, overall, is_plain)
+        found = self._count(groupings, counted, outcomes.eligible & without_secret, overall, is_plain)
         if given:
-            strata = sample.levels_of(given, counted)
+            strata = outcomes.levels_of(given, counted)
             nobody = np.zeros(len(counted), bool)
             for code, level in enumerate(strata.levels):
                 found.strata.append(
@@ -133,7 +131,8 @@ class Observation:
                 )
         return found
 
-    def _affected(self, secrets: list[Input]) -> list[Affected | None]:
+    def _affected(self, secrets: list[Input]) -> list[AffectedRows | None]:
+        """Return the affected rows, overall and within strata. If there is no spread, warn of the reason."""
         program = self.subject.program
         if self.request.records.decision is not None:
             why = "decisions that were already made cannot be made again for another group"
@@ -143,7 +142,7 @@ class Observation:
             why = f"{program.name} does not take {unread[0]}, though other inputs may track it"
         else:
             try:
-                found = list(self.sample.affected(secrets))
+                found = list(self.outcomes.affected(secrets))
             except Exhausted as stop:
                 why = self._stopped = stop.reason
                 self.subject.terms.deadline.lift()  # what is left to do is counting
@@ -157,12 +156,13 @@ class Observation:
     def _count(
         self,
         groupings: dict[str, Categories],
-        counted: Any,
-        apart: Any,
-        affected: Affected | None,
+        counted: NDArray[np.bool_],
+        without_secret: NDArray[np.bool_],
+        affected: AffectedRows | None,
         is_plain: bool,
     ) -> Tally:
-        favorable, codes = self.sample.favorable, np.zeros(len(counted), np.intp)
+        """Return the tally of the counted rows. `is_plain` says that no `--group` forms the groups."""
+        favorable, codes = self.outcomes.favorable, np.zeros(len(counted), np.intp)
         for values in groupings.values():
             codes = codes * len(values.levels) + values.codes
         groups = [
@@ -176,16 +176,17 @@ class Observation:
         rates = [self.counter.rates(favorable, rows, codes, len(groups)) for rows in subsets]
         spread = affected and _share(self.counter.rate(affected.rows, counted))
         tries_each_group = is_plain and bool(affected and affected.on_everybody)
-        return Tally(groups, rates, spread, tries_each_group, self.counter.rate(favorable, apart))
+        return Tally(groups, rates, spread, tries_each_group, self.counter.rate(favorable, without_secret))
 
     def _estimate(self, bounds: Bounds | None) -> Estimate | None:
         return estimate_of(bounds, self.options.confidence)
 
     def _interval(self, bounds: Bounds | None, observed: Bounds | None) -> Estimate | None:
+        """Return a sampling interval whose point value is the observed figure."""
         interval = self._estimate(bounds)
         return dataclasses.replace(interval, value=float(observed.lo)) if interval and observed else None
 
-    def _reported(self, tally: Tally) -> results.Figures:
+    def _to_figures(self, tally: Tally) -> results.Figures:
         metrics, sampled = tally.metrics(), tally.figures(risk=self._risk)
         groups = []
         for number, (secret, share) in enumerate(sampled.rates):
@@ -208,7 +209,7 @@ class Observation:
         return results.Figures(
             groups=tuple(groups),
             strata=tuple(
-                results.Stratum(given=value, **vars(self._reported(stratum)))
+                results.Stratum(given=value, **vars(self._to_figures(stratum)))
                 for value, stratum in tally.strata
             ),
             missing=results.Missing(tally.missing.selected, tally.missing.total),
@@ -222,15 +223,15 @@ class Observation:
         )
 
     def result(self) -> MeasureResult:
-        subject, request, sample = self.subject, self.request, self.sample
-        raises = _share(self.counter.rate(sample.raises, sample.eligible)).bounds
+        subject, request, outcomes = self.subject, self.request, self.outcomes
+        raises = _share(self.counter.rate(outcomes.raises, outcomes.eligible)).bounds
         figures = self.joint.metrics(for_requirements=True) | {"raises": raises}
         verdicts = tuple(results.Requirement(each.text, each.verdict(figures)) for each in self.requirements)
-        verdict = results.overall(verdicts)
+        verdict = worst(each.verdict for each in verdicts)
         if verdict == "holds":
-            subject.doubt_constant_rows(sample.rows)
+            subject.doubt_constant_rows(outcomes.rows)
         required = (name for each in self.requirements for name in each.metrics)
-        reason = notes.undefined_reason(required, figures) or notes.UNDEFINED_WITHIN
+        reason = notes.undefined_reason(required, figures) or notes.UNDEFINED_IN_STRATUM
         assumptions = [
             Assumption("population", f"the people are the {self.table.size:,} rows of {self.table.name}"),
             *self._counting_notes,
@@ -250,14 +251,14 @@ class Observation:
             )
         )
         return MeasureResult(
-            **vars(self._reported(self.joint)),
+            **vars(self._to_figures(self.joint)),
             verdict=verdict,
             function=subject.program.name,
             secrets=tuple(secret.name for secret in subject.secrets),
             reason=(self._stopped or reason) if verdict == "unknown" else None,
             requirements=verdicts,
             population=Population("data", self.table.name, self.table.people),
-            by_secret={name: self._reported(tally) for name, tally in self.alone.items()},
+            by_secret={name: self._to_figures(tally) for name, tally in self.by_secret.items()},
             raises=self._estimate(raises),
             regions=self.regions,
             assumptions=tuple(assumptions),
@@ -267,8 +268,8 @@ class Observation:
         )
 
     def _warnings(self) -> list[Caveat]:
-        warnings, tally = [*self.table.notes, *self.sample.notes, *self.warnings], self.joint
-        for item, column in self.sample.rows.columns.items():
+        warnings, tally = [*self.table.notes, *self.outcomes.notes, *self.warnings], self.joint
+        for item, column in self.outcomes.rows.columns.items():
             if item not in self.subject.secrets and (count := np.count_nonzero(column.missing)):
                 value = column.value(int(column.missing.argmax()))
                 passed = f", and is {value} there" if self.request.records.decision is None else ""
@@ -298,7 +299,7 @@ class Observation:
                 )
         if self.labels and (
             unlabeled := np.count_nonzero(
-                self.sample.eligible & ~self.labels.is_positive & ~self.labels.is_negative
+                self.outcomes.eligible & ~self.labels.is_positive & ~self.labels.is_negative
             )
         ):
             warnings.append(

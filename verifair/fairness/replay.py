@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from verifair.runtime.deadline import Deadline
 from verifair.runtime.errors import Undecided, disagreement, is_out_of_memory
@@ -18,14 +19,24 @@ _SHARE_OF_TIME = 0.25
 
 
 class RowReplay:
-    """The masks say, for each row, whether its translation is favorable and whether it raises."""
+    """Compares real runs with the translation, and raises `Undecided` at the first row where they differ.
 
-    def __init__(self, subject: Subject, rows: RowValues, eligible: Any, favorable: Any, raises: Any) -> None:
+    `favorable` and `raises` say what the translation predicts for each row.
+    """
+
+    def __init__(
+        self,
+        subject: Subject,
+        rows: RowValues,
+        eligible: NDArray[np.bool_],
+        favorable: NDArray[np.bool_],
+        raises: NDArray[np.bool_],
+    ) -> None:
         self._subject, self._rows, self._eligible = subject, rows, eligible
         self._favorable, self._raises = favorable, raises
 
     def spot_check(self) -> None:
-        """Replay a few rows of each ending."""
+        """Replay a few rows of each kind: favorable, unfavorable and raising."""
         for ending in (self._favorable, self._raises, ~self._favorable & ~self._raises):
             for row in np.flatnonzero(ending & self._eligible)[:_SPOT_CHECKS].tolist():
                 self._replay(row)
@@ -34,7 +45,7 @@ class RowReplay:
         """Replay each distinct row. If that takes too much of the time, return a warning that says so."""
         subject = self._subject
         if subject.program.is_probed:
-            return []  # the figures come from the real thing as it is
+            return []  # the figures already come from calls of the real target
         # In random order, so that whatever part is reached is a fair sample of the file.
         rows = np.random.default_rng(seed % 2**32).permutation(self._distinct_rows()).tolist()
         share = Deadline(subject.terms.deadline.remaining() * _SHARE_OF_TIME)
@@ -45,7 +56,8 @@ class RowReplay:
             self._replay(row)
         return []
 
-    def _distinct_rows(self) -> Any:
+    def _distinct_rows(self) -> NDArray[np.intp]:
+        """Return the index of one eligible row for each combination of the inputs that are read."""
         subject, eligible = self._subject, np.flatnonzero(self._eligible)
         unread = set(subject.program.unread) - (
             subject.measured.condition.reads if subject.measured else set()
@@ -57,7 +69,7 @@ class RowReplay:
             if item.name not in unread
         ]
         return eligible[
-            np.unique(kinds_of((each[eligible] for each in columns), len(eligible)), return_index=True)[1]
+            np.unique(row_classes((each[eligible] for each in columns), len(eligible)), return_index=True)[1]
         ]
 
     def _replay(self, row: int) -> None:
@@ -73,10 +85,10 @@ class RowReplay:
             raise Undecided(disagreement(f"the real program disagrees on {table.name}, {table.place(row)}"))
 
 
-def kinds_of(columns: Iterable[Any], size: int) -> Any:
+def row_classes(columns: Iterable[NDArray[Any]], size: int) -> NDArray[np.int64]:
     """Return a number for each row, from 0 up, that is the same for rows that agree in every column."""
-    kinds = np.zeros(size, np.int64)
+    classes = np.zeros(size, np.int64)
     for values in columns:
         codes, distinct = pd.factorize(values, use_na_sentinel=False)
-        kinds = pd.factorize(kinds * len(distinct) + codes)[0]
-    return kinds
+        classes = pd.factorize(classes * len(distinct) + codes)[0]
+    return classes

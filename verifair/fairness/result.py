@@ -1,6 +1,6 @@
 """The result of `measure`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -9,7 +9,7 @@ from verifair.results.common import InputDomain, Population, population_report
 from verifair.results.encoding import envelope, group_name, jsonable, shown
 from verifair.results.estimate import Estimate, described, ends, estimate_report
 from verifair.results.page import VERDICT_STYLES, Page, Piece
-from verifair.results.verdicts import RequirementVerdict, worst
+from verifair.results.verdicts import RequirementVerdict
 from verifair.runtime.notes import Assumption, Caveat, Reason
 
 _BAR_WIDTH = 24
@@ -31,6 +31,8 @@ _ALWAYS_REPORTED = ("parity_difference", "parity_ratio", "spread", "vulnerabilit
 
 @dataclass(frozen=True)
 class Group:
+    """The people who share a value of the secrets, and the rate at which they get the favorable outcome."""
+
     secret: Mapping[str, Any]
     rate: Estimate | None  # None if nobody is in it
     # On data:
@@ -39,7 +41,7 @@ class Group:
     sampling_interval: Estimate | None = None
     true_positive_rate: Estimate | None = None
     false_positive_rate: Estimate | None = None
-    weight: float | None = None  # the sum of its survey weights, which `selected` and `total` do not heed
+    weight: float | None = None  # the sum of its survey weights, which `selected` and `total` ignore
 
 
 @dataclass(frozen=True)
@@ -56,13 +58,10 @@ class Requirement:
     verdict: RequirementVerdict
 
 
-def overall(requirements: Sequence[Requirement]) -> RequirementVerdict | None:
-    found: RequirementVerdict | None = worst(each.verdict for each in requirements)
-    return found
-
-
 @dataclass(frozen=True)
 class Region:
+    """A condition on the inputs under which the secret changes some people's outcome."""
+
     condition: str
     share: Estimate  # of all people, those who meet the condition and are affected
     whole: bool  # whether everybody who meets it is affected
@@ -73,6 +72,8 @@ class Region:
 
 @dataclass(frozen=True, kw_only=True)
 class Figures:
+    """The groups and the metrics for one choice of secrets. A metric is None where it is undefined."""
+
     groups: tuple[Group, ...] = ()
     parity_difference: Estimate | None = None
     parity_ratio: Estimate | None = None
@@ -94,12 +95,14 @@ class Figures:
 
 @dataclass(frozen=True, kw_only=True)
 class Stratum(Figures):
+    """The figures among the people who have one value of `--given`."""
+
     given: Any
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class MeasureResult(Result, Figures):
-    """True only if it has requirements and they all hold."""
+    """The rates and metrics of a measurement. It is true only if it has requirements and they all hold."""
 
     verdict: RequirementVerdict | None
     function: str
@@ -142,7 +145,7 @@ class MeasureResult(Result, Figures):
         )
 
 
-def _metrics_of(figures: Figures) -> list[str]:
+def _metric_names(figures: Figures) -> list[str]:
     return [name for name in _METRICS if figures.is_labeled or not name.startswith("equal")]
 
 
@@ -172,7 +175,7 @@ def _figures_report(figures: Figures) -> dict[str, Any]:
     report: dict[str, Any] = {
         "groups": [_group_report(group, figures.is_labeled) for group in figures.groups]
     }
-    report |= {name: estimate_report(getattr(figures, name)) for name in _metrics_of(figures)}
+    report |= {name: estimate_report(getattr(figures, name)) for name in _metric_names(figures)}
     if figures.missing is not None:
         intervals = {name: estimate_report(interval) for name, interval in figures.sampling_intervals.items()}
         report |= {"missing": asdict(figures.missing), "sampling_intervals": intervals}
@@ -197,7 +200,7 @@ def _measure_page(result: MeasureResult) -> Page:
         page.add()
         if title:
             page.add((title, "bold"))
-        _figures(page, figures, explained=not title)
+        _add_figures(page, figures, with_meanings=not title)
     if result.regions:
         page.add()
         page.add(("where the spread lies", "bold"))
@@ -219,7 +222,7 @@ def _measure_page(result: MeasureResult) -> Page:
     return page
 
 
-def _figures(page: Page, figures: Figures, explained: bool) -> None:
+def _add_figures(page: Page, figures: Figures, with_meanings: bool) -> None:
     headings = ["group", "favorable"]
     if figures.missing is not None:
         headings += ["", "rows", "sampling interval"]
@@ -242,7 +245,7 @@ def _figures(page: Page, figures: Figures, explained: bool) -> None:
     page.table(rows)
     page.add()
     rows = []
-    for name in _metrics_of(figures):
+    for name in _metric_names(figures):
         is_share, meaning = _METRICS[name]
         if (estimate := getattr(figures, name)) or name in _ALWAYS_REPORTED or name.startswith("equal"):
             figure, guarantee = described(estimate, is_share)
@@ -251,7 +254,8 @@ def _figures(page: Page, figures: Figures, explained: bool) -> None:
             meaning = (
                 "in the worst stratum" if figures.strata and name.startswith(("parity", "equal")) else meaning
             )
-            rows.append([name, (figure, "bold"), (guarantee, "dim"), *[meaning] * explained])
+            row: list[Piece] = [name, (figure, "bold"), (guarantee, "dim")]
+            rows.append([*row, meaning] if with_meanings else row)
     page.table(rows)
 
 
@@ -266,8 +270,10 @@ def _group_row(group: Group, is_labeled: bool) -> list[Piece]:
     if group.total is None:
         return [*row, (guarantee, "dim")]
     interval = ends(group.sampling_interval, True, 3) if group.sampling_interval else ""
-    error_rates = [described(rate)[0] for rate in (group.true_positive_rate, group.false_positive_rate)]
-    return [*row, f"{group.selected:,} of {group.total:,}", (interval, "dim"), *error_rates * is_labeled]
+    row += [f"{group.selected:,} of {group.total:,}", (interval, "dim")]
+    if is_labeled:
+        row += [described(rate)[0] for rate in (group.true_positive_rate, group.false_positive_rate)]
+    return row
 
 
 def unknown_figures(

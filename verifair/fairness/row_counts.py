@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from verifair.calling.guesses import Guess
 from verifair.count.sampling import binomial_bounds
@@ -13,6 +14,8 @@ from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Assumption
 from verifair.tables.table import ONE_EACH, Table
 from verifair.tables.weights import exact_weights, likely_weights, summable
+from verifair.targets.columns import label_columns
+from verifair.targets.subject import Subject
 
 _MAX_COUNT_COLUMNS = 3
 
@@ -24,7 +27,7 @@ class Rate(NamedTuple):
     total: int = 0
     share: Fraction | None = None  # None if there is nobody
     effective_size: float = 0  # of a plain random sample that would be as precise
-    weight: Fraction = Fraction(0)  # of them all
+    weight: Fraction = Fraction(0)  # the sum of their weights
 
     def sampling_bounds(self, risk: float) -> Bounds:
         """Return bounds on the share in the population, after Korn and Graubard (1998) if it is weighted."""
@@ -33,9 +36,11 @@ class Rate(NamedTuple):
 
 
 class RowCounter:
-    """Sums over rows. `frequencies` and `weights` have a number for each row, or are None."""
+    """Computes rates over rows. `frequencies` and `weights` have a number for each row, or are None."""
 
-    def __init__(self, frequencies: Any = None, weights: Any = None) -> None:
+    def __init__(
+        self, frequencies: NDArray[Any] | None = None, weights: NDArray[np.float64] | None = None
+    ) -> None:
         self._frequencies, self.is_weighted = frequencies, weights is not None
         if weights is not None:
             self._units, self._unit = exact_weights(weights)
@@ -45,16 +50,18 @@ class RowCounter:
                 self._units = summable((self._units.astype(object) * frequencies).tolist(), len(weights))
                 self._squares = self._squares * frequencies
 
-    def rate(self, selected: Any, among: Any) -> Rate:
-        """Return the rate of one mask of rows within another."""
+    def rate(self, selected: NDArray[np.bool_], among: NDArray[np.bool_]) -> Rate:
+        """Return the rate of the `selected` rows among those in `among`."""
         return self.rates(selected, among, np.zeros(len(among), np.intp), 1)[0]
 
-    def rates(self, selected: Any, among: Any, codes: Any, groups: int) -> list[Rate]:
-        """Return that rate in each of so many groups. `codes` has the group of each row."""
+    def rates(
+        self, selected: NDArray[np.bool_], among: NDArray[np.bool_], codes: NDArray[np.intp], groups: int
+    ) -> list[Rate]:
+        """Return the same rate for each group. `codes` has each row's group, from 0 up to `groups - 1`."""
         cells = (2 * codes + selected)[among]
 
-        def sums(values: Any) -> list[list[Any]]:
-            """For each group, the sum over those who are not selected and over those who are."""
+        def sums(values: NDArray[Any] | None) -> list[list[Any]]:
+            """Return two sums for each group: over the rows that are not selected, and over the others."""
             if values is None:
                 totals = np.bincount(cells, minlength=2 * groups)
             else:
@@ -65,10 +72,10 @@ class RowCounter:
 
         people = sums(self._frequencies)
         if not self.is_weighted:
-            return [_plain(*pair) for pair in people]
-        return list(map(self._weighted, people, sums(self._units), sums(self._squares)))
+            return [_unweighted_rate(*pair) for pair in people]
+        return list(map(self._weighted_rate, people, sums(self._units), sums(self._squares)))
 
-    def _weighted(self, people: list[int], units: list[int], squares: list[float]) -> Rate:
+    def _weighted_rate(self, people: list[int], units: list[int], squares: list[float]) -> Rate:
         if not (whole := sum(units)):
             return Rate()
         share = Fraction(units[1], whole)
@@ -84,16 +91,16 @@ class RowCounter:
         )
 
 
-def _plain(rest: int, selected: int) -> Rate:
+def _unweighted_rate(rest: int, selected: int) -> Rate:
     total = rest + selected
     return Rate(selected, total, Fraction(selected, total), total, Fraction(total)) if total else Rate()
 
 
-def counter_for(table: Table, used: set[str | None]) -> tuple[RowCounter, list[Assumption]]:
-    """Return how to count the rows, and what that assumes. `used` has the headers that are read already.
+def counter_for(subject: Subject, table: Table) -> tuple[RowCounter, list[Assumption]]:
+    """Return how to count the rows, and what that assumes.
 
-    Without `--frequency` and `--weight`, another column may be either: one with a name such as `count`, or
-    any column of numbers in a table that looks like a summary.
+    Without `--frequency` and `--weight`, a column that is not read may be either: one with a name such as
+    `count`, or any column of numbers in a table that looks like a summary.
     """
     options, notes = table.options, []
     if options.frequency not in (None, ONE_EACH):
@@ -104,6 +111,8 @@ def counter_for(table: Table, used: set[str | None]) -> tuple[RowCounter, list[A
         notes.append(Assumption("weight", f"rates are weighted by {options.weight}, and counts are not"))
     if options.frequency is not None or options.weight is not None:
         return RowCounter(table.frequencies, table.weights), notes
+    names = [*(item.name for item in subject.program.inputs), *label_columns(subject.request)]
+    used = set(map(table.find, names))
     named = dict(likely_weights([header for header in table.columns if header not in used]))
     counts = [] if named else table.summary_counts(used)[:_MAX_COUNT_COLUMNS]
     for header, option in (named | dict.fromkeys(counts, "frequency")).items():
@@ -120,7 +129,7 @@ def counter_for(table: Table, used: set[str | None]) -> tuple[RowCounter, list[A
     return RowCounter(), notes
 
 
-def _as_weights(table: Table, header: str) -> Any:
+def _as_weights(table: Table, header: str) -> NDArray[np.float64] | None:
     """Return a column's numbers, with 0 for a gap, or None if they cannot be weights or change nothing."""
     try:
         values = table.weights_in(header, "weight", allows_gaps=True)

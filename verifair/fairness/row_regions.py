@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.tree import DecisionTreeClassifier
 
 from verifair.fairness.result import Region
@@ -25,12 +26,14 @@ _FITTED_ROWS = 50_000
 
 class _Feature(NamedTuple):
     name: str
-    values: Any
-    level: str | None = None  # for a flag, the value that it stands for
+    values: NDArray[Any]
+    level: str | None = None  # for an indicator of one category, that category as source text
 
 
-def regions_among(rows: RowValues, subject: Subject, counted: Any, affected: Any) -> tuple[Region, ...]:
-    """Those in which more of the rows are affected than in all, with the most affected rows first."""
+def find_row_regions(
+    rows: RowValues, subject: Subject, counted: NDArray[np.bool_], affected: NDArray[np.bool_]
+) -> tuple[Region, ...]:
+    """Return the regions whose rate of affected rows is above the overall one, the largest share first."""
     frequencies, weights = (
         None if each is None else each[counted] for each in (rows.table.frequencies, rows.table.weights)
     )
@@ -51,8 +54,8 @@ def regions_among(rows: RowValues, subject: Subject, counted: Any, affected: Any
     )
     model = DecisionTreeClassifier(max_depth=5, max_leaf_nodes=16, random_state=0, **fewest)
     overall, regions = counter.rate(affected, everybody).share or 0, []
-    for box in _boxes(model.fit(matrix, affected[::step], sample_weight=people).tree_, 0, {}):
-        tests = [_test(features[place], *ends, subject.privacy) for place, ends in box.items()]
+    for box in _leaf_boxes(model.fit(matrix, affected[::step], sample_weight=people).tree_, 0, {}):
+        tests = [_condition(features[index], *ends, subject.privacy) for index, ends in box.items()]
         inside = np.logical_and.reduce([everybody, *(holds for _, holds in tests)])
         within = counter.rate(affected, inside)
         if within.total >= FEWEST_ROWS and (within.share or 0) > overall:
@@ -64,7 +67,10 @@ def regions_among(rows: RowValues, subject: Subject, counted: Any, affected: Any
     return tuple(sorted(regions, key=lambda region: -region.share.value)[:_MAX_REGIONS])
 
 
-def _features(rows: RowValues, subject: Subject, counted: Any, counter: RowCounter) -> Iterator[_Feature]:
+def _features(
+    rows: RowValues, subject: Subject, counted: NDArray[np.bool_], counter: RowCounter
+) -> Iterator[_Feature]:
+    """Yield what the tree may split on: numbers, and categories that are common and may be shown."""
     for item, column in rows.columns.items():
         name = item.name if item.name.replace(".", "_").isidentifier() else f"`{item.name}`"
         if item in subject.secrets:
@@ -80,20 +86,21 @@ def _features(rows: RowValues, subject: Subject, counted: Any, counter: RowCount
                     yield _Feature(name, flags, literal(level))
 
 
-def _boxes(
+def _leaf_boxes(
     tree: Any, node: int, box: dict[int, tuple[float, float]]
 ) -> Iterator[dict[int, tuple[float, float]]]:
+    """Yield, for each leaf below a node, the bounds on the features that lead to it."""
     if tree.children_left[node] < 0:
         yield box
         return
-    place, cut = int(tree.feature[node]), float(tree.threshold[node])
-    lo, hi = box.get(place, (-math.inf, math.inf))
-    yield from _boxes(tree, tree.children_left[node], box | {place: (lo, cut)})
-    yield from _boxes(tree, tree.children_right[node], box | {place: (cut, hi)})
+    index, cut = int(tree.feature[node]), float(tree.threshold[node])
+    lo, hi = box.get(index, (-math.inf, math.inf))
+    yield from _leaf_boxes(tree, tree.children_left[node], box | {index: (lo, cut)})
+    yield from _leaf_boxes(tree, tree.children_right[node], box | {index: (cut, hi)})
 
 
-def _test(feature: _Feature, lo: float, hi: float, privacy: Privacy) -> tuple[str, Any]:
-    """The condition in words, with the rows that meet it as worded."""
+def _condition(feature: _Feature, lo: float, hi: float, privacy: Privacy) -> tuple[str, NDArray[np.bool_]]:
+    """Return `lo < feature <= hi` as text, with the rows that meet the text as it is written."""
     name, values = feature.name, feature.values
     if feature.level is not None:
         return (f"{name} == {feature.level}", values) if lo > 0 else (f"{name} != {feature.level}", ~values)
@@ -102,24 +109,24 @@ def _test(feature: _Feature, lo: float, hi: float, privacy: Privacy) -> tuple[st
     if (lo, hi) == (-math.inf, math.inf):
         return f"{name} is known", values == values
     if hi == math.inf:
-        return f"{name} > {(end := _end(values, lo, privacy))}", values > end
+        return f"{name} > {(end := _threshold(values, lo, privacy))}", values > end
     if lo == -math.inf:
-        return f"{name} <= {(end := _end(values, hi, privacy))}", values <= end
-    low, high = _end(values, lo, privacy), _end(values, hi, privacy)
+        return f"{name} <= {(end := _threshold(values, hi, privacy))}", values <= end
+    low, high = _threshold(values, lo, privacy), _threshold(values, hi, privacy)
     return f"{low} < {name} <= {high}", (low < values) & (values <= high)
 
 
-def _end(values: Any, cut: float, privacy: Privacy) -> int | float:
+def _threshold(values: NDArray[Any], cut: float, privacy: Privacy) -> int | float:
     """Return the number to write for a cut. If that would be some row's own, a rounder one is taken."""
-    end = _round(values, cut)
+    end = _shortest_threshold(values, cut)
     if privacy.is_public(end) or not (values == end).any():
         return end
     rounded = float(f"{end:.2g}")
     return int(rounded) if rounded.is_integer() else rounded
 
 
-def _round(values: Any, cut: float) -> int | float:
-    """The shortest number that parts the values where the cut does."""
+def _shortest_threshold(values: NDArray[Any], cut: float) -> int | float:
+    """Return the number with the fewest digits that splits the values as the cut does."""
     below, above = (
         side(part.astype(float), initial=end)
         for side, part, end in (

@@ -1,4 +1,4 @@
-"""What happens to each row of the data: whether it is counted, its outcome, its groups and its stratum."""
+"""Evaluates the translation on each row of the data, to get its outcome, its groups and its stratum."""
 
 import enum
 import itertools
@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from verifair.fairness.replay import RowReplay, kinds_of
-from verifair.fairness.values import MAX_GROUPS, MAX_SECRET_VALUES, require_few_groups, too_many_bands
+from verifair.fairness.replay import RowReplay, row_classes
+from verifair.fairness.values import MAX_GROUPS, MAX_SECRET_VALUES, require_few_groups, too_many_levels_error
 from verifair.ir.program.inputs import DomainSource, Input
 from verifair.ir.terms.term import Term
 from verifair.ir.values.plain import comparable
@@ -28,12 +29,19 @@ from verifair.targets.rows import RowValues, assignment_for
 from verifair.targets.subject import Expression, Subject
 
 
-class Affected(NamedTuple):
-    rows: Any
+class AffectedRows(NamedTuple):
+    """The rows whose outcome the secret alone changes."""
+
+    rows: NDArray[np.bool_]
     on_everybody: bool  # whether one value for each group was tried, on every row
 
 
-class Sample:
+class RowOutcomes:
+    """The outcome of every row, as the masks `eligible`, `favorable` and `raises`.
+
+    The constructor raises an error if the rows cannot be measured, and replays a few on the real target.
+    """
+
     def __init__(self, subject: Subject, rows: RowValues) -> None:
         self.subject, self.rows, self.terms = subject, rows, subject.terms
         terms = self.terms
@@ -53,7 +61,7 @@ class Sample:
         known = ~np.logical_or.reduce(list(self.missing.values()))
         failures = found[len(roots) :]
         self._check_conditions([failed & known for failed in failures])
-        # Those that raise only where a secret is missing, as `age >= 40` does on None.
+        # A condition may still raise where a secret is missing, as `age >= 40` does on None.
         self.notes = [
             Caveat(
                 "rows-left-out",
@@ -73,7 +81,7 @@ class Sample:
     def _is_a_group(self, secret: Input, level: Any) -> bool:
         return not is_missing(level) and level not in self._unstated[secret]
 
-    def _rows_without(self, secret: Input) -> Any:
+    def _rows_without(self, secret: Input) -> NDArray[np.bool_]:
         """Return the rows whose secret is missing, or says that it is not known."""
         values = self._secrets[secret]
         return ~np.array([self._is_a_group(secret, level) for level in values.levels])[values.codes]
@@ -88,26 +96,28 @@ class Sample:
                     secret.name,
                 )
 
-    def _where(self, rows: Any) -> str:
+    def _first_place(self, rows: NDArray[np.bool_]) -> str:
         return f"{self.rows.table.name}, {self.rows.table.place(int(rows.argmax()))}"
 
-    def _check_conditions(self, failures: list[Any]) -> None:
+    def _check_conditions(self, failures: list[NDArray[np.bool_]]) -> None:
         for (expression, _), failed in zip(self.subject.failures, failures, strict=True):
             if failed.any():
                 code: Any = "outcome-raises" if expression is self.subject.measured else "condition-raises"
                 hint = "guard it, as in 'debt != 0 and income / debt > 2'"
                 raise VerifairError(
-                    code, f"{expression.condition.where} raises for {self._where(failed)}", hint
+                    code, f"{expression.condition.where} raises for {self._first_place(failed)}", hint
                 )
 
-    def _check_complete(self, cut: Any) -> None:
+    def _check_complete(self, cut: NDArray[np.bool_]) -> None:
+        """Raise `Undecided` if the translation stops at a limit for some row."""
         if cut.any():
             cutoffs = self.subject.program.behavior.cutoffs
             reached = self.rows.evaluate([guard for guard, _ in cutoffs], rows=np.array([cut.argmax()]))
             reason = next(cutoff for (_, cutoff), holds in zip(cutoffs, reached, strict=True) if holds[0])
-            raise Undecided(Reason("limit-reached", f"{reason}, for {self._where(cut)}"))
+            raise Undecided(Reason("limit-reached", f"{reason}, for {self._first_place(cut)}"))
 
-    def _check_somebody(self, counted: Any) -> None:
+    def _check_somebody(self, counted: NDArray[np.bool_]) -> None:
+        """Raise an error if no row is counted, or if the target raises for all that are."""
         subject, name = self.subject, self.rows.table.name
         if not counted.any():
             wanted = " and ".join([*(a.condition.where for a in subject.assumed), "has the secret"])
@@ -124,14 +134,20 @@ class Sample:
                 "always-raises", message, "check that the columns hold what it expects", subject.program.span
             )
 
-    def _check_two_valued(self, losing: Any, equal_to: list[Any]) -> None:
+    def _check_two_valued(self, unfavorable: NDArray[np.bool_], equal_to: list[NDArray[np.bool_]]) -> None:
+        """Raise an error unless all unfavorable rows have the same outcome, and it is one that means no.
+
+        `equal_to` has a mask of rows for each value in `UNFAVORABLE`.
+        """
         takes_one = (self.favorable & self.eligible).any()
-        if any(not (losing & ~same).any() for same in equal_to[: len(equal_to) if takes_one else 2]):
+        if any(not (unfavorable & ~same).any() for same in equal_to[: len(equal_to) if takes_one else 2]):
             return
-        odd = losing & ~equal_to[0]
-        subject, rows = self.subject, np.flatnonzero(odd)
-        kinds = self._kinds(subject.outcome, rows)
-        row = int(rows[np.argmax(kinds == np.bincount(kinds).argmax())])  # with the most common such outcome
+        unexpected = unfavorable & ~equal_to[0]
+        subject, rows = self.subject, np.flatnonzero(unexpected)
+        classes = self._row_classes(subject.outcome, rows)
+        row = int(
+            rows[np.argmax(classes == np.bincount(classes).argmax())]
+        )  # with the most common such outcome
         seen = subject.replay(self.rows.person(row)).returned
         # An outcome may repeat a name, or be one person's own amount.
         # A past decision is itself the faulty cell, and a text there is a label.
@@ -145,19 +161,19 @@ class Sample:
         )
         raise VerifairError("outcome-not-two-valued", message, hint, subject.program.span)
 
-    def _kinds(self, value: Value, rows: Any) -> Any:
+    def _row_classes(self, value: Value, rows: NDArray[np.intp]) -> NDArray[np.int64]:
         """Return a number for each of these rows, which is the same where the value's terms agree."""
-        return kinds_of(self.rows.evaluate(terms_in(value) or [self.terms.true], rows=rows), len(rows))
+        return row_classes(self.rows.evaluate(terms_in(value) or [self.terms.true], rows=rows), len(rows))
 
-    def unknown(self, secrets: list[Input]) -> Any:
-        """The rows that lack one of these secrets, or another that their groups are formed from."""
+    def rows_without_group(self, secrets: list[Input]) -> NDArray[np.bool_]:
+        """Return the rows that lack one of these secrets, or another that their groups are formed from."""
         read = {name for each in self.subject.groupers(secrets)[0].values() for name in each.condition.reads}
-        return np.logical_or.reduce(
-            [rows for s, rows in self.missing.items() if s in secrets or s.name in read]
+        return np.asarray(
+            np.logical_or.reduce([rows for s, rows in self.missing.items() if s in secrets or s.name in read])
         )
 
-    def groupings(self, secrets: list[Input], counted: Any) -> dict[str, Categories]:
-        """For each thing that tells groups apart, each row's level. A declared level may have no rows."""
+    def groupings(self, secrets: list[Input], counted: NDArray[np.bool_]) -> dict[str, Categories]:
+        """Return each row's level of each secret or `--group`. A declared level may have no rows."""
         bands, plain = self.subject.groupers(secrets)
         found = {text: self.levels_of(expression, counted) for text, expression in bands.items()}
         for secret in plain:
@@ -209,34 +225,39 @@ class Sample:
         codes = np.array([positions[group[level]] if level in group else 0 for level in seen.levels])
         return Categories(codes[seen.codes], list(positions))
 
-    def levels_of(self, expression: Expression, counted: Any) -> Categories:
-        """Rows whose terms agree have the same value, so one row of each kind is evaluated for real."""
+    def levels_of(self, expression: Expression, counted: NDArray[np.bool_]) -> Categories:
+        """Return each counted row's value of an expression.
+
+        Rows whose terms agree have the same value, so Python evaluates it on one row of each such class.
+        """
         rows = np.flatnonzero(counted)
-        kinds = self._kinds(expression.value, rows)
-        examples = np.zeros(kinds.max() + 1, int)
-        examples[kinds] = rows
+        classes = self._row_classes(expression.value, rows)
+        examples = np.zeros(classes.max() + 1, int)
+        examples[classes] = rows
         levels = None
         if len(examples) <= 16 * MAX_GROUPS:
             levels = categories(
-                kinds, _unified(expression.on(self.rows.person(row)) for row in examples.tolist())
+                classes, _merge_equal(expression.on(self.rows.person(row)) for row in examples.tolist())
             )
         if levels is None or len(levels.levels) > MAX_GROUPS:
-            raise too_many_bands(expression.condition.where)
+            raise too_many_levels_error(expression.condition.where)
         codes = np.zeros(len(counted), np.intp)
         codes[rows] = levels.codes
         return Categories(codes, levels.levels)
 
-    def affected(self, secrets: list[Input]) -> Iterator[Affected | None]:
-        """The rows for which two values of the secrets give different outcomes: in all, then within strata.
+    def affected(self, secrets: list[Input]) -> Iterator[AffectedRows | None]:
+        """Yield the rows for which two values of the secrets give different outcomes.
 
-        None if the values are too many to try, or if no two are ever compared.
+        The first answer compares all values, and the second only those that keep a row in its stratum. Each
+        is None if the values are too many to try, or if no two are ever compared.
         """
         subject, terms = self.subject, self.terms
         values = [self._tried_values(secret) for secret in secrets]
         if math.prod(map(len, values)) > MAX_SECRET_VALUES:
             yield from (None, None)
             return
-        tallies = np.zeros((2, 2, self.rows.table.size), np.int16)  # of runs that are compared, and that win
+        # The axes are (overall, within strata), (runs compared, runs favorable), and the rows.
+        tallies = np.zeros((2, 2, self.rows.table.size), np.int16)
         for chosen in itertools.product(*values):
             fixed: dict[Term, Term] = {}
             for secret, value in zip(secrets, chosen, strict=True):
@@ -250,24 +271,24 @@ class Sample:
                 alike = same_outcome(
                     terms, subject.given.value, substituted(terms, subject.given.value, fixed)
                 )
-            is_compared, is_alike, does_win, is_cut = self.rows.evaluate([compared, alike, wins, cut])
+            is_compared, is_alike, is_favorable, is_cut = self.rows.evaluate([compared, alike, wins, cut])
             if (unfinished := is_cut & is_compared & self.eligible).any():
-                row = f"{self._where(unfinished)} with another {' and '.join(s.name for s in secrets)}"
+                row = f"{self._first_place(unfinished)} with another {' and '.join(s.name for s in secrets)}"
                 raise Undecided(Reason("limit-reached", f"the program cannot be followed for {row}"))
             for tally, among in zip(tallies, (is_compared, is_compared & is_alike), strict=True):
-                tally += np.stack([among, among & does_win])
+                tally += np.stack([among, among & is_favorable])
         are_groups = values == [self._groups_of(secret).levels for secret in secrets]
-        for runs, winning in tallies:
+        for runs, favorable_runs in tallies:
             everybody = are_groups and bool((runs[self.eligible] == math.prod(map(len, values))).all())
             yield (
-                Affected((winning > 0) & (winning < runs), everybody)
+                AffectedRows((favorable_runs > 0) & (favorable_runs < runs), everybody)
                 if (runs[self.eligible] > 1).any()
                 else None
             )
 
 
-def _unified(values: Iterable[Any]) -> list[Any]:
-    """With the first of any equal values in the place of the rest, as 3 for 3.0."""
+def _merge_equal(values: Iterable[Any]) -> list[Any]:
+    """Return the values with each replaced by the first that equals it, so that [3, 3.0] gives [3, 3]."""
     firsts: dict[object, Any] = {}
     unified = []
     for value in values:

@@ -14,9 +14,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from verifair.calling.gate import Gate
-from verifair.calling.guesses import GuessLog
-from verifair.fairness.measure import as_undecided, measure_once, summary_of
+from verifair.fairness.measure import measure_once, on_every_reading
 from verifair.fairness.medians import Distribution
 from verifair.fairness.result import Figures, Group, MeasureResult, unknown_figures
 from verifair.fairness.row_counts import counter_for
@@ -30,8 +28,6 @@ from verifair.runtime.errors import Undecided, VerifairError
 from verifair.runtime.notes import Assumption, Reason
 from verifair.solve.decide import Decider
 from verifair.solve.resources import Resources
-from verifair.tables.parsed import parsing_once
-from verifair.targets.columns import label_columns
 from verifair.targets.load import load_data, load_target
 from verifair.targets.rows import RowValues
 from verifair.targets.subject import Subject
@@ -53,21 +49,18 @@ def scoring_rates(
     *,
     locates_rows: bool = False,
 ) -> Scoring:
-    """Measure on every reading of what has to be guessed. Each reading has a median of its own."""
+    """Return each group's rate of scoring above the median, with the median of the first reading.
+
+    Each reading of what has to be guessed is measured against its own median.
+    """
     medians: list[float | None] = []
 
-    def on_one_reading(guesses: GuessLog) -> MeasureResult:
-        rates, median = _score_once(
-            resources, target, request.with_guesses(guesses), options, score, locates_rows
-        )
+    def on_one_reading(reading: Request) -> MeasureResult:
+        rates, median = _score_once(resources, target, reading, options, score, locates_rows)
         medians.append(median)
         return rates
 
-    if request.reading.is_gated:
-        with parsing_once():
-            rates = Gate(on_one_reading, summary_of, as_undecided).result()
-    else:
-        rates = on_one_reading(request.reading.guesses)
+    rates = on_every_reading(request, on_one_reading)
     return Scoring(rates, medians[0])
 
 
@@ -101,14 +94,14 @@ def _score_once(
         scores = _distribution(decider(1), target, request, score)
         if not math.isfinite(median := scores.median()):
             raise VerifairError("bad-expression", f"the score `{score}` has no finite median")
-        at_ends = [above(scores.cut_above(end), is_bound=True) for end in scores.median_bounds(risk)]
+        at_bounds = [above(scores.cut_above(end), is_bound=True) for end in scores.median_bounds(risk)]
         observed = above(scores.cut_above(scores.middle_values()[0]), is_bound=False)
     except (Exhausted, Undecided, TooLarge) as stop:
         reason = Reason(stop.reason.code, f"the scoring rates could not be measured: {stop.reason}")
         return Scoring(unknown_figures(score, request.secrets, options.require, reason), None)
-    rates = _widened(observed, at_ends[0], at_ends[1])
+    rates = _widen(observed, at_bounds[0], at_bounds[1])
     by_secret = {
-        name: _widened(figures, at_ends[0].by_secret[name], at_ends[1].by_secret[name])
+        name: _widen(figures, at_bounds[0].by_secret[name], at_bounds[1].by_secret[name])
         for name, figures in observed.by_secret.items()
     }
     note = Assumption(
@@ -128,8 +121,7 @@ def _distribution(decider: Decider, target: object, request: Request, score: str
     rows = RowValues(subject.program, table)
     rows.require_inside()
     scores = _scores(subject, rows)
-    used = [*(item.name for item in subject.program.inputs), *label_columns(request)]
-    counter, _ = counter_for(table, set(map(table.find, used)))
+    counter, _ = counter_for(subject, table)
     is_scored = ~np.isnan(scores)
     if counter.rate(is_scored, is_scored).share is None:
         raise VerifairError("bad-expression", f"the score `{score}` has no median on {table.name}")
@@ -157,11 +149,11 @@ def _scores(subject: Subject, rows: RowValues) -> NDArray[np.float64]:
     return scores
 
 
-def _widened(observed: _Figures, generous: Figures, strict: Figures) -> _Figures:
+def _widen(observed: _Figures, at_low_median: Figures, at_high_median: Figures) -> _Figures:
     """Return the figures with intervals that reach from those at a high median to those at a low one."""
-    groups = tuple(map(_widened_group, observed.groups, generous.groups, strict.groups))
-    strata = tuple(map(_widened, observed.strata, generous.strata, strict.strata))
-    ends = _parity_ends([stratum.groups for stratum in strata] or [groups])
+    groups = tuple(map(_widen_group, observed.groups, at_low_median.groups, at_high_median.groups))
+    strata = tuple(map(_widen, observed.strata, at_low_median.strata, at_high_median.strata))
+    ends = _parity_bounds([stratum.groups for stratum in strata] or [groups])
     intervals = {
         name: dataclasses.replace(interval, lower=ends[name][0], upper=ends[name][1])
         for name, interval in observed.sampling_intervals.items()
@@ -169,18 +161,20 @@ def _widened(observed: _Figures, generous: Figures, strict: Figures) -> _Figures
     return dataclasses.replace(observed, groups=groups, strata=strata, sampling_intervals=intervals)
 
 
-def _widened_group(observed: Group, generous: Group, strict: Group) -> Group:
-    if not (observed.sampling_interval and generous.sampling_interval and strict.sampling_interval):
+def _widen_group(observed: Group, at_low_median: Group, at_high_median: Group) -> Group:
+    if not (
+        observed.sampling_interval and at_low_median.sampling_interval and at_high_median.sampling_interval
+    ):
         return observed
     interval = dataclasses.replace(
         observed.sampling_interval,
-        lower=strict.sampling_interval.lower,
-        upper=generous.sampling_interval.upper,
+        lower=at_high_median.sampling_interval.lower,
+        upper=at_low_median.sampling_interval.upper,
     )
     return dataclasses.replace(observed, sampling_interval=interval)
 
 
-def _parity_ends(strata: Sequence[Sequence[Group]]) -> dict[str, tuple[float, float]]:
+def _parity_bounds(strata: Sequence[Sequence[Group]]) -> dict[str, tuple[float, float]]:
     """Return bounds on the parity figures of the worst stratum, from the intervals of its groups."""
     differences, ratios = [(0.0, 0.0)], [(1.0, 1.0)]
     for groups in strata:

@@ -16,22 +16,22 @@ _WITHHELD = Caveat(
 
 
 def without_private_strata(result: MeasureResult, privacy: Privacy) -> MeasureResult:
-    """Return the result with a number in place of each such value. Every figure stays."""
+    """Return the result with a number in place of each private value of `--given`. Every figure stays."""
     if not privacy.is_needed:
         return result
     numbers: dict[str, int] = {}  # so that a stratum has one number in every table
 
-    def named(stratum: Stratum) -> Stratum:
+    def mask_stratum(stratum: Stratum) -> Stratum:
         if isinstance(stratum.given, bool) or (_is_public(stratum.given, privacy) and not _is_small(stratum)):
             return stratum
         number = numbers.setdefault(repr(stratum.given), len(numbers) + 1)
         return dataclasses.replace(stratum, given=f"<stratum {number}>")
 
-    def renamed(figures: _Figures) -> _Figures:
-        return dataclasses.replace(figures, strata=tuple(map(named, figures.strata)))
+    def mask_strata(figures: _Figures) -> _Figures:
+        return dataclasses.replace(figures, strata=tuple(map(mask_stratum, figures.strata)))
 
-    result = renamed(result)
-    by_secret = {name: renamed(figures) for name, figures in result.by_secret.items()}
+    result = mask_strata(result)
+    by_secret = {name: mask_strata(figures) for name, figures in result.by_secret.items()}
     warnings = (*result.warnings, _WITHHELD) if numbers else result.warnings
     return dataclasses.replace(result, by_secret=by_secret, warnings=warnings)
 

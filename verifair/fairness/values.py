@@ -1,4 +1,4 @@
-"""Lists the values that something takes among the people: the groups, the strata and the outcomes."""
+"""Lists the levels of a secret, a `--group`, a `--given` or an outcome: the values that it takes."""
 
 import enum
 import math
@@ -22,16 +22,16 @@ from verifair.targets.favorable import UNFAVORABLE
 from verifair.targets.subject import Subject
 
 MAX_GROUPS = 256
-MAX_SECRET_VALUES = 4096  # that the spread tries
+MAX_SECRET_VALUES = 4096  # the most combinations of the secrets' values that the spread tries
 
 
 class Level(NamedTuple):
     real: Any
-    value: Value  # the same, as a constant
+    value: Value  # the same value, as a symbolic constant
 
 
-def listed_levels(terms: Terms, value: Value, at_most: int = MAX_GROUPS) -> list[Level] | None:
-    """Every value that a scalar may take going by its form, or None if there are too many."""
+def levels_in_domain(terms: Terms, value: Value, at_most: int = MAX_GROUPS) -> list[Level] | None:
+    """Return every value in a scalar's domain, or None if it is no scalar or has more than `at_most`."""
     if not is_scalar(value):
         return None
     reals: list[Any] = []
@@ -45,10 +45,13 @@ def listed_levels(terms: Terms, value: Value, at_most: int = MAX_GROUPS) -> list
     return [Level(real, scalar_or_atom(terms, real)) for real in reals] if len(reals) <= at_most else None
 
 
-def found_levels(
+def find_levels(
     decider: Decider, value: Value, among: Term, what: str, at_most: int = MAX_GROUPS
 ) -> list[Level] | None:
-    """The values that somebody has, found one by one. None if there are more than `at_most`."""
+    """Return the values that somebody in `among` has, or None if there are more than `at_most`.
+
+    The solver finds them one by one. `what` names the value in messages.
+    """
     terms = decider.terms
     levels: list[Level] = []
     inputs = variables([among, *terms_in(value)])
@@ -59,23 +62,19 @@ def found_levels(
         level = substituted(terms, value, {variable: terms.const(part) for variable, part in point.items()})
         levels.append(Level(predicted(level, Evaluator(terms_in(level))({})), level))
         among = terms.and_(among, terms.not_(same_outcome(terms, value, level)))
-    return sorted(levels, key=lambda level: _order(level.real))
+    return sorted(levels, key=lambda level: _sort_key(level.real))
 
 
-def _order(real: Any) -> tuple[int, Any]:
+def _sort_key(real: Any) -> tuple[int, Any]:
     if isinstance(real, enum.Enum):
         return 2, list(type(real)).index(real)
-    return (
-        (0, real)
-        if isinstance(real, int | float)
-        else (1, real)
-        if isinstance(real, str)
-        else (3, repr(real))
-    )
+    if isinstance(real, int | float):
+        return 0, real
+    return (1, real) if isinstance(real, str) else (3, repr(real))
 
 
 def has_level(terms: Terms, value: Value, level: Level) -> Term:
-    """Stricter than `==` for a scalar, since 1 and True may be different groups."""
+    """Return the event that a value is at a level. Types must match too: 1 and True may be two groups."""
     if not isinstance(level.value, Term):
         return same_outcome(terms, value, level.value)
     sort = level.value.sort
@@ -83,14 +82,14 @@ def has_level(terms: Terms, value: Value, level: Level) -> Term:
     return terms.and_(alike, same_outcome(terms, value, level.value))
 
 
-def favorable(subject: Subject, decider: Decider) -> Term:
-    """Where the run returns true or 1. It is an error if the outcome has more than one other value."""
+def favorable_event(subject: Subject, decider: Decider) -> Term:
+    """Return the event that the outcome is true or 1, after checking that it has at most one other value."""
     terms = subject.terms
     others = terms.and_(subject.eligible, subject.has_outcome, terms.not_(subject.wins))
     if not (isinstance(subject.outcome, Term) and subject.outcome.sort is bool):
         not_zero = terms.and_(others, terms.not_(same_outcome(terms, subject.outcome, terms.const(0))))
         if (point := example_of(decider, not_zero, "the outcome is two-valued")) is not None:
-            levels = found_levels(decider, subject.outcome, others, "the outcome", at_most=1)
+            levels = find_levels(decider, subject.outcome, others, "the outcome", at_most=1)
             takes_one = decider.find(terms.and_(subject.eligible, subject.wins)).assignment is not None
             if not (levels and levels[0].real in UNFAVORABLE[: None if takes_one else 2]):
                 full = completed(point, variables(terms_in(subject.outcome)))
@@ -109,7 +108,7 @@ def favorable(subject: Subject, decider: Decider) -> Term:
     return subject.wins
 
 
-def too_many_bands(where: str) -> VerifairError:
+def too_many_levels_error(where: str) -> VerifairError:
     hint = "compare or round it into a few bands, as in 'age >= 40' or 'income // 20000'"
     return VerifairError("too-many-groups", f"{where} has more than {MAX_GROUPS} values", hint)
 

@@ -17,33 +17,29 @@ _RELATIONS = {ops.LE: "<=", ops.FLE: "<=", ops.FLT: "<", ops.EQ: "=="}
 _CALLS = {ops.FABS: "abs", ops.ROUND: "round", ops.FLOOR: "floor", ops.FSQRT: "sqrt"}
 
 
-class Wording:
+class ConditionWriter:
     def __init__(self, inputs: Sequence[Input]) -> None:
         self._selectors = {item.selector: item for item in inputs if not item.selector.is_const}
         self._names = {variable: item.name for item in inputs for variable in item.variables}
 
-    def of(self, subject: Term) -> str | None:
-        """None if it is too long or too odd to be worth reading."""
-        if subject in self._selectors:
-            return self._names[subject]
-        order = cone([subject])
+    def expression(self, operand: Term) -> str | None:
+        """Return a term as text, as in `debt / income`, or None if it has no short, plain spelling."""
+        if operand in self._selectors:
+            return self._names[operand]
+        order = cone([operand])
         texts: dict[Term, str] = {}
         for term in order if len(order) <= _MAX_TERMS else ():
             text = self._text(term, texts)
             if text is None or len(text) > _MAX_LENGTH:
                 return None
             texts[term] = text
-        return texts.get(subject)
+        return texts.get(operand)
 
     def _text(self, term: Term, texts: dict[Term, str]) -> str | None:
+        if term.is_const:
+            return literal(term.value)
         if not term.args:
-            return (
-                literal(term.value)
-                if term.is_const
-                else None
-                if term in self._selectors
-                else self._names.get(term)
-            )
+            return None if term in self._selectors else self._names.get(term)
         plain = [texts[argument] for argument in term.args]
         grouped = [f"({text})" if " " in text else text for text in plain]
         if term.op in (ops.ADD, ops.FADD):
@@ -58,44 +54,45 @@ class Wording:
             return f"{_CALLS[term.op]}({plain[0]})"
         return {ops.TO_FLOAT: plain[0], ops.FNEG: f"-{grouped[0]}"}.get(term.op)
 
-    def categories(self, subject: Term, marks: list[Any]) -> list[Any] | None:
-        """Its values, if they have no order. None among them stands for every string that is not named."""
-        if subject.sort in (bool, str) or subject in self._selectors:
-            return list(possible_values(subject, 10**6) or [*dict.fromkeys(marks), None])
+    def categories(self, operand: Term, cuts: list[Any]) -> list[Any] | None:
+        """Return the operand's values if they have no order, and otherwise None.
+
+        In the list, None stands for every string that is not among `cuts`.
+        """
+        if operand.sort in (bool, str) or operand in self._selectors:
+            return list(possible_values(operand, 10**6) or [*dict.fromkeys(cuts), None])
         return None
 
-    def among(self, subject: Term, values: list[Any], negated: bool) -> str:
-        name = self.of(subject) or ""
-        if subject.sort is bool:
-            return (
-                ""
-                if len(values) == 2
-                else name
-                if values[0]
-                else f"not ({name})"
-                if " " in name
-                else f"not {name}"
-            )
-        if item := self._selectors.get(subject):
+    def membership(self, operand: Term, values: list[Any], negated: bool) -> str:
+        """Return a condition such as `state in {"NY", "NJ"}`, or "" if it always holds."""
+        name = self.expression(operand) or ""
+        if operand.sort is bool:
+            if len(values) == 2:
+                return ""
+            negation = f"not ({name})" if " " in name else f"not {name}"
+            return name if values[0] else negation
+        if item := self._selectors.get(operand):
             options = [item.options[value] for value in values]
             if not all(isinstance(option, Atom) for option in options):
                 options, negated = [option for option in item.options if option not in options], True
             values = [option.obj if isinstance(option, Atom) else ... for option in options]
+        negation = "not " if negated else ""
         if values == [None]:
-            return f"{name} is {'not ' * negated}None"
+            return f"{name} is {negation}None"
         if len(values) == 1:
             return f"{name} {'!=' if negated else '=='} {literal(values[0])}"
-        return f"{name} {'not ' * negated}in {{{', '.join(map(literal, values))}}}" if values else ""
+        return f"{name} {negation}in {{{', '.join(map(literal, values))}}}" if values else ""
 
-    def between(self, subject: Term, lo: Any, hi: Any, marks: list[Any]) -> str:
-        name = self.of(subject)
+    def interval(self, operand: Term, lo: Any, hi: Any, cuts: list[Any]) -> str:
+        """Return a condition such as `18 <= age < 40`. Both ends are included, and None leaves one open."""
+        name = self.expression(operand)
         if lo == hi:
             return f"{name} == {lo!r}"
-        if subject.sort is int:
+        if operand.sort is int:
             lower, upper = (lo, "<="), (None if hi is None else hi + 1, "<")
         else:  # an end is a constant of the program, or the double beside one
-            lower = (lo, "<=") if lo is None or lo in marks else (math.nextafter(lo, -math.inf), "<")
-            upper = (hi, "<=") if hi is None or hi in marks else (math.nextafter(hi, math.inf), "<")
+            lower = (lo, "<=") if lo is None or lo in cuts else (math.nextafter(lo, -math.inf), "<")
+            upper = (hi, "<=") if hi is None or hi in cuts else (math.nextafter(hi, math.inf), "<")
         if hi is None:
             return f"{name} {lower[1].replace('<', '>')} {lower[0]!r}"
         return f"{'' if lo is None else f'{lower[0]!r} {lower[1]} '}{name} {upper[1]} {upper[0]!r}"

@@ -50,7 +50,8 @@ class FittedModel:
         search = NearestNeighbors(n_neighbors=min(count, len(self.true_positives)), p=1).fit(
             self.rows[self.true_positives]
         )
-        return self.rows[self.true_positives[search.kneighbors(queries, return_distance=False)]]
+        neighbors: NDArray[np.intp] = search.kneighbors(queries, return_distance=False)
+        return self.rows[self.true_positives[neighbors]]
 
 
 def nearest(fitted: FittedModel, queries: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -131,11 +132,11 @@ def proto(fitted: FittedModel, queries: NDArray[np.float64]) -> NDArray[np.float
     pulls = (prototypes - queries)[:, None]
     thresholds = np.linspace(1, 0, _THRESHOLDS)[:, None] * np.abs(pulls).max(axis=2, keepdims=True)
     path = prototypes[:, None] - np.sign(pulls) * np.minimum(np.abs(pulls), thresholds)
-    return path[np.arange(len(queries)), fitted.accepts(path).argmax(axis=1)]
+    return np.asarray(path[np.arange(len(queries)), fitted.accepts(path).argmax(axis=1)])
 
 
 def exact(fitted: FittedModel, queries: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Return the cheapest counterfactuals, or the best so far if time runs out, which is noted in `fitted`."""
+    """Return the cheapest counterfactuals. If time runs out, return the best so far and mark `fitted`."""
     import pandas as pd
 
     from verifair.options.commands import RecourseOptions

@@ -1,4 +1,4 @@
-"""The recourse of one row."""
+"""Finds the cheapest change for one row, and alternatives to it."""
 
 import dataclasses
 import heapq
@@ -31,11 +31,13 @@ _CUT_SHORT = Reason(
 _MAX_TRIES_PER_ANSWER = 12
 
 
-def has_run_out(answer: Recourse) -> bool:
+def has_timed_out(answer: Recourse) -> bool:
     return answer.reason is not None and answer.reason.code == OUT_OF_TIME.code
 
 
 class Person:
+    """One row's search. Immutable inputs are fixed at the row's values, which leaves `goal` over the rest."""
+
     def __init__(self, question: Question, decider: Decider, row: int) -> None:
         self.question, self.decider, self.row, self.terms = question, decider, row, decider.terms
         self.values = question.rows.person(row)
@@ -67,7 +69,8 @@ class Person:
         self.goal = self.terms.and_(substituted(self.terms, question.wins, replacements), self.allowed)
 
     def recourse(self) -> Recourse:
-        bracket = self._solved(())
+        """Return the row's answer. Every change in it has been replayed on the real program."""
+        bracket = self._solve(())
         found = Recourse(
             self.row,
             "unknown",
@@ -82,18 +85,23 @@ class Person:
                 if bracket.is_settled
                 else found
             )
-        if (change := self._replayed(bracket)) is None:
+        if (change := self._replay(bracket)) is None:
             return dataclasses.replace(found, reason=disagreement("the answer did not replay"))
-        others, reason = self._others(bracket) if bracket.is_settled else ((), bracket.reason)
+        others, reason = self._alternatives(bracket) if bracket.is_settled else ((), bracket.reason)
         status: Any = "optimal" if bracket.is_settled else "feasible"
         return dataclasses.replace(
             found, status=status, cost=change.cost, changes=change.changes, alternatives=others, reason=reason
         )
 
     def can_meet_the_constraints(self) -> bool:
+        """Return whether any change is allowed, whatever its outcome."""
         return self.decider.possible(self.allowed)
 
-    def _solved(self, held: Collection[Lever]) -> Bracket:
+    def _solve(self, held: Collection[Lever]) -> Bracket:
+        """Return bounds on the least cost of a change that leaves the `held` inputs alone.
+
+        The methods are tried in turn, cheapest first, until the bounds meet.
+        """
         terms = self.terms
         goal = substituted(terms, self.goal, {lever.variable: terms.const(lever.own) for lever in held})
         read = set(variables([goal]))
@@ -112,9 +120,9 @@ class Person:
             lambda: search_networks(bracket, self.decider.solver),
             lambda: bisect(bracket, self.decider),
         )
-        for step in (
-            steps[: 1 if self.question.subject.program.unprovable else None] if problem.levers else ()
-        ):
+        if self.question.subject.program.unprovable:
+            steps = steps[:1]  # the searches would reason about a translation that proves nothing
+        for step in steps if problem.levers else ():
             try:
                 if not bracket.is_settled:
                     step()
@@ -129,7 +137,8 @@ class Person:
             bracket.lower, bracket.reason = 0.0, self.doubt
         return bracket
 
-    def _replayed(self, bracket: Bracket) -> Change | None:
+    def _replay(self, bracket: Bracket) -> Change | None:
+        """Return the best change found, in the first form that the real program accepts, or else None."""
         for point in first.tidied(bracket):
             changes = {
                 lever.name: lever.value(point[lever.variable])
@@ -140,8 +149,12 @@ class Person:
                 return Change(bracket.problem.cost(point), changes)
         return None
 
-    def _others(self, best: Bracket) -> tuple[tuple[Change, ...], Reason | None]:
-        """Each is the cheapest that leaves alone some input of each earlier one. Also why any are missing."""
+    def _alternatives(self, best: Bracket) -> tuple[tuple[Change, ...], Reason | None]:
+        """Return further changes, and a reason if the search for them did not finish.
+
+        Each is the cheapest that leaves alone at least one of the inputs that each earlier change moves. The
+        search is best first, over sets of inputs to hold.
+        """
         wanted = self.question.count - 1
         numbers = itertools.count()
         found: list[Change] = []
@@ -150,7 +163,7 @@ class Person:
             (best.upper, next(numbers), frozenset(), best)
         ]
         tried: set[frozenset[Lever]] = set()
-        unsettled = math.inf  # the least that an answer may cost which no search has found
+        unsettled = math.inf  # a lower bound on any answer that an unfinished search may have missed
         while (
             queue and len(found) < wanted and len(tried) < _MAX_TRIES_PER_ANSWER * wanted * len(self.levers)
         ):
@@ -162,14 +175,14 @@ class Person:
             if (
                 repeated := next((earlier for earlier in supports if set(earlier) <= set(moved)), None)
             ) is None:
-                change = self._replayed(bracket) if supports else None
+                change = self._replay(bracket) if supports else None
                 found += [change] if change else []
                 supports.append(moved)
             for lever in (repeated or moved) if len(found) < wanted else ():
                 if (more := held | {lever}) in tried:
                     continue
                 tried.add(more)
-                if not (other := self._solved(more)).is_settled:
+                if not (other := self._solve(more)).is_settled:
                     unsettled = min(unsettled, other.lower)
                 elif other.best is not None:
                     heapq.heappush(queue, (other.upper, next(numbers), more, other))

@@ -1,11 +1,12 @@
-"""What is asked of every row: which inputs may change, under which constraints, and what wins."""
+"""Sets up what all rows share: which inputs may change, under which constraints, and what is favorable."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from verifair.fairness.sample import Sample
+from verifair.fairness.sample import RowOutcomes
 from verifair.ir.passes.vectorized import column
 from verifair.ir.program.domains import AnyText
 from verifair.ir.program.inputs import Input, matching_names, resolve_name
@@ -32,6 +33,12 @@ _MAX_EXAMPLES = 2000
 
 
 class Question:
+    """The part of a recourse problem that is the same for every row.
+
+    `scales` has the inputs that may change, each with the unit of its cost. `wins` is the term that a changed
+    person must satisfy.
+    """
+
     def __init__(
         self, subject: Subject, rows: RowValues, decider: Decider, consistent: Consistent, count: int
     ) -> None:
@@ -40,11 +47,11 @@ class Question:
         terms, program, request = subject.terms, subject.program, subject.request
         self.norm = request.changes.norm
         self.count = count
-        self.sample = Sample(subject, rows)
+        self.outcomes = RowOutcomes(subject, rows)
         self.wins = terms.and_(subject.eligible, subject.wins)
         names = [item.name for item in program.inputs]
         # A short name means the old value, so it must not also match the new one.
-        self._items = {
+        self._inputs_by_spelling = {
             spelling: item
             for item in program.inputs
             for spelling in (item.name, item.name.rpartition(".")[2])
@@ -56,7 +63,7 @@ class Question:
             for value in item.domain.listed
             if hasattr(type(value), "__members__")
         ]
-        spellings = [*self._items, *(f"new.{name}" for name in self._items)]
+        spellings = [*self._inputs_by_spelling, *(f"new.{name}" for name in self._inputs_by_spelling)]
         self.constraints = [
             read_condition("--constraint", text, spellings, members) for text in request.changes.constraint
         ]
@@ -70,79 +77,88 @@ class Question:
         frozen = {resolve_name(name, names, "--immutable") for name in request.changes.immutable}
         frozen |= {secret.name for secret in subject.secrets}
         self.immutable = [name for name in names if name in frozen]
-        spelled = (
+        constrained = (
             name.removeprefix("new.")
             for each in self.constraints
             for name in each.reads
             if name.startswith("new.")
         )
-        idle = set(program.unread) - {self._items[name].name for name in spelled if name in self._items}
+        irrelevant = set(program.unread) - {
+            self._inputs_by_spelling[name].name for name in constrained if name in self._inputs_by_spelling
+        }
         self.scales = {
             item: scale_of(rows.columns[item], request.changes.scale)
             for item in program.inputs
-            if item.name not in frozen | idle
+            if item.name not in frozen | irrelevant
         }
-        self.texts = {item: self._texts(item) for item in self.scales}
+        self.texts = {item: self._candidate_texts(item) for item in self.scales}
+        # If set, why no change can be proved cheapest, or impossible.
         self.doubt = program.unprovable
         if program.behavior.cutoffs and decider.possible(terms.and_(subject.eligible, subject.cut)):
             self.doubt = Reason(
                 "limit-reached",
                 f"{program.behavior.cutoffs[0][1]}; narrow --domain, so that no input gets there",
             )
-        winners = np.flatnonzero(self.sample.favorable)
-        self._winners = winners[:: len(winners) // _MAX_EXAMPLES + 1]
+        accepted = np.flatnonzero(self.outcomes.favorable)
+        self._example_rows = accepted[:: len(accepted) // _MAX_EXAMPLES + 1]
         self._columns = {item.name: values for item, values in rows.columns.items()}
 
-    def _texts(self, item: Input) -> list[str]:
-        """For free text: those in its column, and those that meet it in the program or in a constraint."""
+    def _candidate_texts(self, item: Input) -> list[str]:
+        """Return the strings that an input of free text may become.
+
+        They are those of its column, and those that it is used with in the program or in a constraint.
+        """
         if AnyText() not in item.domain.parts:
             return []
-        reached, beside = set(item.variables), set[Term]()
+        reached, partners = set(item.variables), set[Term]()
         for term in cone([written_out(self.subject.terms, self.wins)]):
             if not reached.isdisjoint(term.args):
                 reached.add(term)
-                beside.update(side for side in term.args if side.sort is str)
-        beside = set(cone(beside))
+                partners.update(side for side in term.args if side.sort is str)
+        partners = set(cone(partners))
         columns = [
             values
             for other, values in self.rows.columns.items()
-            if other is item or beside & {*other.variables}
+            if other is item or partners & {*other.variables}
         ]
         found = [level for values in columns if isinstance(values, Categories) for level in values.levels]
-        found += [term.value for term in beside if term.is_const]
+        found += [term.value for term in partners if term.is_const]
         for condition in self.constraints:
-            if any(self._items.get(name.removeprefix("new.")) is item for name in condition.reads):
+            if any(
+                self._inputs_by_spelling.get(name.removeprefix("new.")) is item for name in condition.reads
+            ):
                 found += constants_in(condition.root)
         return sorted({text for text in found if type(text) is str})
 
-    def examples(self, lever: Lever) -> Any:
-        """The lever's positions for people who got the favorable outcome."""
+    def examples(self, lever: Lever) -> NDArray[Any]:
+        """Return the input's values in a sample of accepted rows, encoded as values of its variable."""
         values = self._columns[lever.name]
         if isinstance(values, Categories):
             return column(map(lever.position, values.levels), lever.variable.sort)[
-                values.codes[self._winners]
+                values.codes[self._example_rows]
             ]
         if lever.values is not None:
-            return column((lever.position(values.value(row)) for row in self._winners), int)
-        found = values.values[self._winners]
+            return column((lever.position(values.value(row)) for row in self._example_rows), int)
+        found = values.values[self._example_rows]
         lo, hi = lever.variable.range[:2]
         return np.where(np.isfinite(found) & (lo <= found) & (found <= hi), found, lever.own).astype(
             np.int64 if lever.variable.sort is int else float
         )
 
     def _by_spelling(self, old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the names that a constraint may read, such as `age` and `new.age`, with their values."""
         return {
             f"{prefix}{spelling}": values[item.name]
-            for spelling, item in self._items.items()
+            for spelling, item in self._inputs_by_spelling.items()
             for prefix, values in (("", old), ("new.", new))
         }
 
     def allowed(self, person: Mapping[str, Any]) -> Term:
-        """Where the constraints hold. One that raises does not."""
+        """Return the term for the changes of this person that meet the constraints. One that raises fails."""
         terms, parts = self.terms, []
         old = {name: scalar_or_atom(terms, value) for name, value in person.items()}
         values: dict[str, Value] = self._by_spelling(
-            old, {item.name: item.value for item in self._items.values()}
+            old, {item.name: item.value for item in self._inputs_by_spelling.values()}
         )
         for condition in self.constraints:
             behavior = behavior_of(terms, condition, values)
@@ -154,7 +170,7 @@ class Question:
         return terms.and_(*parts)
 
     def accepts(self, old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
-        """Runs the real program and the real constraints."""
+        """Return whether a change is allowed and favorable, by running the real program and constraints."""
         try:
             outcome = self.subject.replay(new)
             is_allowed = all(

@@ -1,4 +1,4 @@
-"""Finds recourse, from the target to the result, and sums it up by group."""
+"""Runs `recourse`: finds each row's cheapest change, and sums up the costs by group."""
 
 import dataclasses
 
@@ -45,7 +45,7 @@ def recourse_with(
     except (Exhausted, Undecided, TooLarge) as stop:
         return dataclasses.replace(result, reason=stop.reason)
     answers = all_answers(target, question, decider, parallel, progress)
-    decider.terms.deadline = Deadline(5)  # for the closing look at the constraints
+    decider.terms.deadline = Deadline(5)  # the rows may have used up all of the time
     _check_constraints(question, decider, answers)
     subject, table = question.subject, question.rows.table
     return dataclasses.replace(
@@ -76,6 +76,7 @@ def _in_columns(question: Question, answer: Recourse) -> Recourse:
 
 
 def _check_constraints(question: Question, decider: Decider, answers: list[Recourse]) -> None:
+    """Raise an error if every rejected row is `impossible` only because no change meets the constraints."""
     rejected = [answer for answer in answers if answer.status != "favorable"]
     if not (question.constraints and rejected) or any(answer.status != "impossible" for answer in rejected):
         return
@@ -84,9 +85,9 @@ def _check_constraints(question: Question, decider: Decider, answers: list[Recou
             return
     except (Exhausted, TooLarge):
         return
-    said = " and ".join(condition.where for condition in question.constraints)
+    constraints = " and ".join(condition.where for condition in question.constraints)
     hint = "check them against each other, against --immutable and against the domains"
-    raise VerifairError("contradictory-constraints", f"no change of any row can meet {said}", hint)
+    raise VerifairError("contradictory-constraints", f"no change of any row can meet {constraints}", hint)
 
 
 def _assumptions(question: Question) -> list[Assumption]:

@@ -1,4 +1,4 @@
-"""Shares the rows out among the workers, and the time among the rows."""
+"""Divides the rows among the workers, and the time among the rows."""
 
 import dataclasses
 import itertools
@@ -8,7 +8,7 @@ from typing import Any
 from verifair.ir.terms.limits import TooLarge
 from verifair.options.concerns import ParallelOptions
 from verifair.options.request import Request
-from verifair.recourse.person import OUT_OF_TIME, Person, has_run_out
+from verifair.recourse.person import OUT_OF_TIME, Person, has_timed_out
 from verifair.recourse.question import Question, question_of
 from verifair.recourse.result import Change, Recourse
 from verifair.results.encoding import jsonable
@@ -25,56 +25,61 @@ _HEAD_START = 3  # a row may take this many times its even share, since most tak
 def all_answers(
     target: object, question: Question, decider: Decider, parallel: ParallelOptions, progress: Progress
 ) -> list[Recourse]:
+    """Return an answer for each requested row. Rows with equal inputs are solved once."""
     request, rows = question.subject.request, question.rows
     firsts: dict[str, int] = {}  # rows that are alike have the same answer
-    standing_for = {
-        row: row if question.sample.favorable[row] else firsts.setdefault(repr(rows.person(row)), row)
+    representatives = {
+        row: row if question.outcomes.favorable[row] else firsts.setdefault(repr(rows.person(row)), row)
         for row in request.changes.rows or range(rows.table.size)
     }
-    wanted = list(dict.fromkeys(standing_for.values()))
+    wanted = list(dict.fromkeys(representatives.values()))
     # Another process would import a live function anew, without the state that it has here.
     is_live = callable(target) and not hasattr(target, "predict")
     with workers(*((1, None) if is_live else (parallel.jobs, parallel.scheduler))) as pool:
         progress(f"working in {pool.count} processes" if pool.count > 1 else "searching")
         found = (
-            _answers(question, wanted, decider, progress)
+            _solve_rows(question, wanted, decider, progress)
             if pool.is_here
-            else _shared_out(target, question, wanted, pool, decider.seed)
+            else _solve_in_workers(target, question, wanted, pool, decider.seed)
         )
     by_row = {answer.row: answer for answer in found}
-    return [dataclasses.replace(by_row[first], row=row) for row, first in standing_for.items()]
+    return [dataclasses.replace(by_row[first], row=row) for row, first in representatives.items()]
 
 
-def _shared_out(
+def _solve_in_workers(
     target: object, question: Question, wanted: Sequence[int], pool: Workers, seed: int
 ) -> list[Recourse]:
     request, seconds = question.subject.request, question.terms.deadline.remaining()
-    answers = _unexamined(question, wanted)
+    answers = _initial_answers(question, wanted)
     rejected = [row for row, answer in answers.items() if not answer.is_settled]
     parts = [tuple(rejected[start :: pool.count]) for start in range(min(pool.count, len(rejected)))]
     jobs = [(target, request, part, question.count, seconds, seed) for part in parts]
     inputs = {item.name: item for item in question.subject.program.inputs}
-    for answer in itertools.chain.from_iterable(pool.run(_portable_answers, jobs, seconds)):
-        answer = _with_values(answer, lambda name, written: restored(inputs[name], written))
+    for answer in itertools.chain.from_iterable(pool.run(_worker_job, jobs, seconds)):
+        answer = _convert_values(answer, lambda name, written: restored(inputs[name], written))
         answers[answer.row] = dataclasses.replace(answer, person=question.rows.person(answer.row))
     return list(answers.values())
 
 
-def _portable_answers(
+def _worker_job(
     target: object, request: Request, rows: Sequence[int], count: int, seconds: float, seed: int
 ) -> list[Recourse]:
-    """With values as in JSON, since the classes of a source file exist only where it was read."""
+    """Solve some rows in a worker process, and return the answers with their values as in JSON.
+
+    The values cannot be pickled as they are, since the classes of a source file exist only where it was read.
+    """
     with open_resources(seconds, seed) as resources:
         decider = resources.decider()
         try:
             question = question_of(target, request, decider, count)
         except Exhausted:
             return []
-        answers = _answers(question, rows, decider, quiet)
-    return [_with_values(answer, lambda name, value: jsonable(value)) for answer in answers]
+        answers = _solve_rows(question, rows, decider, quiet)
+    return [_convert_values(answer, lambda name, value: jsonable(value)) for answer in answers]
 
 
-def _with_values(answer: Recourse, convert: Callable[[str, Any], Any]) -> Recourse:
+def _convert_values(answer: Recourse, convert: Callable[[str, Any], Any]) -> Recourse:
+    """Return the answer with `convert` applied to each changed value, and without the person's values."""
     first, *others = (
         {name: convert(name, value) for name, value in each.items()}
         for each in (answer.changes, *(other.changes for other in answer.alternatives))
@@ -83,23 +88,24 @@ def _with_values(answer: Recourse, convert: Callable[[str, Any], Any]) -> Recour
     return dataclasses.replace(answer, changes=first, alternatives=alternatives, person={})
 
 
-def _unexamined(question: Question, wanted: Sequence[int]) -> dict[int, Recourse]:
+def _initial_answers(question: Question, wanted: Sequence[int]) -> dict[int, Recourse]:
+    """Return the answers that stand if no search is made: `favorable`, or `unknown` for lack of time."""
     return {
         row: Recourse(row, "favorable", 0.0, 0.0)
-        if question.sample.favorable[row]
+        if question.outcomes.favorable[row]
         else Recourse(row, "unknown", lower=0.0, reason=OUT_OF_TIME)
         for row in wanted
     }
 
 
-def _answers(
+def _solve_rows(
     question: Question, wanted: Sequence[int], decider: Decider, progress: Progress
 ) -> list[Recourse]:
-    """Rows that run out of their share get what is left at the end."""
-    terms, whole, answers = question.terms, question.terms.deadline, _unexamined(question, wanted)
+    """Solve each row within a share of the time. Rows that run out get what is left in a second pass."""
+    terms, whole, answers = question.terms, question.terms.deadline, _initial_answers(question, wanted)
     shares: dict[int, float] = {}
     for head_start in (_HEAD_START, 1):
-        waiting = [row for row, answer in answers.items() if has_run_out(answer)]
+        waiting = [row for row, answer in answers.items() if has_timed_out(answer)]
         for done, row in enumerate(waiting):
             share = whole.remaining() * min(1, head_start / (len(waiting) - done))
             if share <= 1.5 * shares.get(row, 0):

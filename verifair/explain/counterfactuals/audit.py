@@ -130,7 +130,7 @@ class _ShiftAudit:
         self.landscape = Landscape(
             lambda points: probability(points.double() * self.scales + self.center).float(),
             explainer,
-            self.rows[model.decided],
+            self.rows[torch.tensor(model.decided)],
         )
 
     def _favorable_probability(self, rows: Tensor) -> Callable[[Tensor], Tensor]:

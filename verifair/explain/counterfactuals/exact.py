@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 from verifair.options.commands import RecourseOptions
-from verifair.recourse.person import has_run_out
+from verifair.recourse.person import has_timed_out
 from verifair.recourse.run import run_recourse
 
 
@@ -58,7 +58,7 @@ def exact_costs(
         statistics.fmean(each) if len(each) == len(rows) else None
         for each, rows in zip(costs, groups, strict=True)
     ]
-    reasons = (answer.reason for answer in answers.values() if answer.reason and not has_run_out(answer))
+    reasons = (answer.reason for answer in answers.values() if answer.reason and not has_timed_out(answer))
     return found, next(reasons, "the time ran out; raise --timeout") if None in found else None
 
 
