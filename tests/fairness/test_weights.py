@@ -9,7 +9,7 @@ import pytest
 from scipy.stats import beta
 
 import verifair
-from verifair.fairness.figures import PARITY
+from verifair.fairness.metrics import PARITY
 from verifair.fairness.observed import Tally
 from verifair.fairness.row_counts import Rate, RowCounter
 

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from verifair.count.probability import Counter
-from verifair.fairness.figures import GroupShares, Share
-from verifair.fairness.values import (
+from verifair.fairness.levels import (
     MAX_GROUPS,
     MAX_SECRET_VALUES,
     Level,
@@ -18,6 +17,7 @@ from verifair.fairness.values import (
     require_few_groups,
     too_many_levels_error,
 )
+from verifair.fairness.metrics import GroupShares, Share
 from verifair.ir.passes.cells import representatives, thresholds
 from verifair.ir.program.inputs import Input
 from verifair.ir.terms.term import Term, cone, variables

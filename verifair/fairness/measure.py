@@ -10,7 +10,7 @@ from verifair.count.probability import Counter, Probability
 from verifair.fairness import notes
 from verifair.fairness import result as results
 from verifair.fairness.events import Events
-from verifair.fairness.figures import PARITY, GroupShares, Share, is_precise
+from verifair.fairness.metrics import PARITY, GroupShares, Share, is_precise
 from verifair.fairness.regions import SymbolicRegion, split_into_regions
 from verifair.fairness.result import MeasureResult
 from verifair.fairness.strata import without_private_strata

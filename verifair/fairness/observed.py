@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from verifair.count.probability import known
 from verifair.fairness import notes
 from verifair.fairness import result as results
-from verifair.fairness.figures import PARITY, GroupShares, Share, extreme_of
 from verifair.fairness.labels import read_labels, settle_direction
+from verifair.fairness.metrics import PARITY, GroupShares, Share, extreme_of
 from verifair.fairness.result import MeasureResult
 from verifair.fairness.row_counts import Rate, counter_for
-from verifair.fairness.sample import AffectedRows, RowOutcomes
+from verifair.fairness.row_outcomes import AffectedRows, RowOutcomes
 from verifair.ir.program.inputs import Input
 from verifair.options.concerns import FigureOptions
 from verifair.results.bounds import ONE, ZERO, Bounds, exactly

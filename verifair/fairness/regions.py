@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from verifair.fairness.wording import ConditionWriter
+from verifair.fairness.condition_text import ConditionWriter
 from verifair.ir.passes.cells import cells
 from verifair.ir.passes.linear import normalize
 from verifair.ir.program.inputs import Input

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from verifair.fairness.sample import RowOutcomes
+from verifair.fairness.row_outcomes import RowOutcomes
 from verifair.ir.passes.vectorized import column
 from verifair.ir.program.domains import AnyText
 from verifair.ir.program.inputs import Input, matching_names, resolve_name

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from verifair.fairness.levels import MAX_GROUPS, MAX_SECRET_VALUES, require_few_groups, too_many_levels_error
 from verifair.fairness.replay import RowReplay, row_classes
-from verifair.fairness.values import MAX_GROUPS, MAX_SECRET_VALUES, require_few_groups, too_many_levels_error
 from verifair.ir.program.inputs import DomainSource, Input
 from verifair.ir.terms.term import Term
 from verifair.ir.values.plain import comparable
