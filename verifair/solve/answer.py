@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from verifair.ir.terms.term import Assignment
 from verifair.runtime.notes import Reason
+from verifair.solve.proofs import CaseProof
 
 
 class Answer(NamedTuple):
@@ -17,6 +18,7 @@ class Answer(NamedTuple):
     method: str
     assignment: Assignment | None = None
     reason: Reason = Reason("timeout", "the solvers needed more time")  # for `unknown`
+    proof: CaseProof | None = None  # for `impossible`, if the method has a code of its own
 
 
 def undecided(reason: Reason) -> Answer:

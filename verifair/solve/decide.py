@@ -154,7 +154,8 @@ class Decider:
                     return answer._replace(assignment=answer.assignment | entry.case.fixed)
                 pending.remove(entry)
                 if answer.status == "impossible":
-                    proofs.append(_proof_in(answer))
+                    # Only the methods for models give no proof of their own.
+                    proofs.append(answer.proof or CaseProof("model-bounds", answer.method))
                 else:
                     reasons.append(answer.reason)
             seconds, rounds = seconds * 4, rounds - 1
@@ -195,16 +196,16 @@ class Decider:
             yield self._climbing(goal)
         if "arithmetic" in self.steps:
             if has_lookups and len(order) > _SLOW_FOR_Z3:
-                yield _with_code("table-rows", _row_by_row(self.terms, goal))
+                yield _row_by_row(self.terms, goal)
             yield self._query("smt-arithmetic", stricter or goal, lambda: _arithmetic(goal, False, deadline))
             if any(map(is_nonlinear, order)):
                 yield self._query(
                     "smt-arithmetic", stricter or goal, lambda: _arithmetic(goal, True, deadline)
                 )
             if any(term.op.curve or (term.sort is float and is_nonlinear(term)) for term in order):
-                yield _with_code("intervals", _halving(self.terms, goal))
+                yield _halving(self.terms, goal)
             if has_lookups and len(order) <= _SLOW_FOR_Z3:
-                yield _with_code("table-rows", _row_by_row(self.terms, goal))
+                yield _row_by_row(self.terms, goal)
         if _CHEAP_ENUMERATION < cost < min(deadline.remaining(), 1e6) * 1e9:
             yield self._enumeration(goal, cost / 1e9)
         if has_lookups:
@@ -251,17 +252,15 @@ class Decider:
         return method
 
     def _query(self, code: MethodCode, goal: Term, encode: Callable[[], Query]) -> Method:
-        encoded: list[Query] = []
+        encoded = functools.cache(encode)
 
         def method(seconds: float) -> Answer | None:
             self.solver.start()
-            encoded[:] = encoded or [encode()]
-            query = encoded[0]
+            query = encoded()
             self.progress(f"solving with {query.method}")
             reply = self.solver.solve(query, min(seconds, self.terms.deadline.remaining()), self.seed)
             if reply.status == "unsat":
-                proof = CaseProof(code, query.method).certified(Certificate("smt-lib", query.script))
-                return Answer("impossible", proof)
+                return _ruled_out(code, query.method, Certificate("smt-lib", query.script))
             if reply.status == "out-of-memory":
                 sentence = f"{query.solver} ran out of memory; narrow --domain"
                 return undecided(Reason("out-of-memory", sentence))
@@ -305,23 +304,19 @@ class Decider:
         return method
 
 
-def _ruled_out(code: MethodCode, name: str) -> Answer:
-    return Answer("impossible", CaseProof(code, name))
+def _ruled_out(code: MethodCode, name: str, certificate: Certificate | None = None) -> Answer:
+    return Answer("impossible", name, proof=CaseProof(code, name, certificate))
 
 
-def _with_code(code: MethodCode, method: Method) -> Method:
-    """Return the same method, whose proofs now have this code."""
+def _built_on_first_turn(code: MethodCode, terms: Terms, build: Callable[[], Method]) -> Method:
+    """Return a method that is set up only if it gets a turn, and whose proofs have this code."""
+    built = functools.cache(build)
 
-    def coded(seconds: float) -> Answer | None:
-        answer = method(seconds)
+    def method(seconds: float) -> Answer | None:
+        answer = built()(min(seconds, terms.deadline.remaining()))
         return _ruled_out(code, answer.method) if answer and answer.status == "impossible" else answer
 
-    return coded
-
-
-def _proof_in(answer: Answer) -> CaseProof:
-    """Return the proof in an `impossible`. Only the methods for models name theirs without a code."""
-    return answer.method if isinstance(answer.method, CaseProof) else CaseProof("model-bounds", answer.method)
+    return method
 
 
 def _arithmetic(goal: Term, nonlinear: bool, deadline: Deadline) -> Query:
@@ -333,15 +328,13 @@ def _arithmetic(goal: Term, nonlinear: bool, deadline: Deadline) -> Query:
 def _halving(terms: Terms, goal: Term) -> Method:
     from verifair.solve.search.intervals import Halving  # imports NumPy
 
-    started = functools.cache(lambda: Halving(terms, goal))
-    return lambda seconds: started()(min(seconds, terms.deadline.remaining()))
+    return _built_on_first_turn("intervals", terms, lambda: Halving(terms, goal))
 
 
 def _row_by_row(terms: Terms, goal: Term) -> Method:
     from verifair.solve.search.lookups import row_by_row  # imports NumPy
 
-    started = functools.cache(lambda: row_by_row(terms, goal))
-    return lambda seconds: started()(min(seconds, terms.deadline.remaining()))
+    return _built_on_first_turn("table-rows", terms, lambda: row_by_row(terms, goal))
 
 
 def _hardness(goal: Term) -> int:

@@ -55,11 +55,8 @@ def _with_witness_check(method: Method, goal: Term, proves: bool) -> Method:
         if answer is None or answer.status == "unknown":
             return answer
         if answer.assignment is None:
-            return (
-                answer._replace(method=f"{answer.method}, for every order of the sums")
-                if proves
-                else GIVEN_UP
-            )
+            method_name = f"{answer.method}, for every order of the sums"
+            return Answer("impossible", method_name) if proves else GIVEN_UP
         point = completed(answer.assignment, variables([goal]))
         return answer._replace(assignment=point) if Predicate(goal).holds(point) else GIVEN_UP
 

@@ -1,11 +1,9 @@
 """A proof that no input meets a condition, as a value that says how each case was ruled out."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
-from verifair.runtime.notes import Note
-
-# Like the code of any note, these stay as they are while the name of a method may be improved.
+# These codes are stable, while the name of a method may be reworded.
 MethodCode = Literal[
     "dependence",  # the outcome does not read the secret
     "simplification",  # the condition is false as it is built
@@ -26,19 +24,12 @@ class Certificate(NamedTuple):
     content: str
 
 
-class CaseProof(Note[MethodCode]):
-    """The method that ruled out one case: its name, its stable `code`, and any certificate."""
+class CaseProof(NamedTuple):
+    """How one case was ruled out: the method's stable code, its name, and any certificate."""
 
+    code: MethodCode
+    method: str
     certificate: Certificate | None = None
-
-    def certified(self, certificate: Certificate) -> Self:
-        """Return a copy with this certificate."""
-        copy = type(self)(self.code, str(self))
-        copy.certificate = certificate
-        return copy
-
-    def __reduce__(self) -> Any:
-        return *super().__reduce__(), vars(self)
 
 
 @dataclass(frozen=True)
@@ -53,4 +44,4 @@ class Proof:
         return cls((CaseProof(code, code),))
 
     def __str__(self) -> str:
-        return "; ".join(dict.fromkeys(self.cases))
+        return "; ".join(dict.fromkeys(case.method for case in self.cases))
