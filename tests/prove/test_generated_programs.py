@@ -1,4 +1,4 @@
-"""Generated programs, held against CPython: their terms, and each step of `check` on its own."""
+"""Generated programs are compared with CPython: their terms, and each technique of `check` on its own."""
 
 import itertools
 import math
@@ -76,7 +76,7 @@ def _treats_differently(first, second, asked):
 
 
 def _is_unfair(source, asked):
-    """By running every two people."""
+    """Return whether some two people are treated differently, by running every pair."""
     rule = in_cpython(source)
     people = [dict(zip(DOMAINS, values, strict=True)) for values in itertools.product(*DOMAINS.values())]
     runs = [(p, attempt(rule, **p)) for p in people if all(eval(text, {}, p) for text in asked.assume)]
@@ -93,9 +93,9 @@ def _is_unfair(source, asked):
 
 
 @pytest.mark.parametrize(
-    ("steps", "verdicts", "strategy"),
+    ("techniques", "verdicts", "strategy"),
     [
-        *((steps, {"proved", "violated"}, real_decisions) for steps in ({"arithmetic"}, ALL_STEPS)),
+        *((techniques, {"proved", "violated"}, real_decisions) for techniques in ({"arithmetic"}, ALL_STEPS)),
         ({"dependence"}, {"proved"}, decisions),
         ({"search"}, {"violated"}, decisions),
         ({"composition"}, {"proved"}, decisions),
@@ -106,7 +106,7 @@ def _is_unfair(source, asked):
     ],
     ids=lambda part: getattr(part, "__name__", None) or "+".join(sorted(part)),
 )
-def test_each_step_agrees_with_running_every_input(solver, steps, verdicts, strategy):
+def test_each_technique_agrees_with_running_every_input(solver, techniques, verdicts, strategy):
     tally = Counter()
 
     @examples(90 if strategy is decisions else 50)
@@ -116,7 +116,7 @@ def test_each_step_agrees_with_running_every_input(solver, steps, verdicts, stra
         asked = CheckOptions(None, **keywords)
         try:
             with on_disk(source) as path:
-                result = check_on(solver, f"{path}:rule", steps, **keywords)
+                result = check_on(solver, f"{path}:rule", techniques, **keywords)
         except VerifairError:
             reject()
         assert "fault" not in (result.reason or "") and "failed" not in (result.reason or ""), (

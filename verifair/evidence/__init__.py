@@ -1,1 +1,1 @@
-"""Audits, and checking stored evidence and certificates."""
+"""Runs audits, and verifies stored evidence and certificates."""

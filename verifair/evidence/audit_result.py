@@ -18,7 +18,7 @@ from verifair.runtime.notes import Reason
 
 @dataclass(frozen=True, repr=False)
 class AuditResult(Result):
-    """True only if every check is proved and every requirement holds."""
+    """The result of `audit`. It is true only if every check is proved and every requirement holds."""
 
     verdict: Literal["proved", "holds", "violated", "fails", "unknown"] | None
     checks: tuple[CheckResult, ...] = ()
@@ -40,7 +40,22 @@ class AuditResult(Result):
         return self.verdict in ("proved", "holds")
 
     def _page(self) -> Page:
-        return _audit_page(self)
+        page, word = Page(), self.verdict or "measured"
+        first, *rest = finding(self.exhibits)
+        page.add((word, VERDICT_STYLES[word]), (f": {first}", "bold"))
+        page.add()
+        page.listed("also", rest)
+        reasons = [each["reason"] for each in self.exhibits if each["reason"]]
+        if self.recourse is not None and not self.recourse.is_settled:
+            reasons.append("the recourse of some rows is not settled; raise --timeout, or pick --rows")
+        page.listed("reason", dict.fromkeys(reasons))
+        page.listed("left out", self.limits)
+        page.listed("warning", dict.fromkeys(text for each in self.exhibits for text in each["warnings"]))
+        page.listed(
+            "wrote",
+            [f"{self.report}, which lists every assumption", f"{self.evidence}, for `verifair verify`"],
+        )
+        return page
 
     def _report(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in ("verdict", "finding", "report", "evidence", "limits")}
@@ -69,23 +84,5 @@ class StoppedAudit(AuditResult):
 
 
 def verdict_of(results: Sequence[Exhibit]) -> Any:
+    """Return the worst verdict of an audit's results. An unsettled recourse counts as `unknown`."""
     return worst(result.get("verdict", None if result.get("is_settled") else "unknown") for result in results)
-
-
-def _audit_page(result: AuditResult) -> Page:
-    page, word = Page(), result.verdict or "measured"
-    first, *rest = finding(result.exhibits)
-    page.add((word, VERDICT_STYLES[word]), (f": {first}", "bold"))
-    page.add()
-    page.listed("also", rest)
-    reasons = [each["reason"] for each in result.exhibits if each["reason"]]
-    if result.recourse is not None and not result.recourse.is_settled:
-        reasons.append("the recourse of some rows is not settled; raise --timeout, or pick --rows")
-    page.listed("reason", dict.fromkeys(reasons))
-    page.listed("left out", result.limits)
-    page.listed("warning", dict.fromkeys(text for each in result.exhibits for text in each["warnings"]))
-    page.listed(
-        "wrote",
-        [f"{result.report}, which lists every assumption", f"{result.evidence}, for `verifair verify`"],
-    )
-    return page

@@ -1,4 +1,4 @@
-"""Holds the results in the evidence against the same results, derived anew."""
+"""Compares the results in the evidence with those of the same audit, run again."""
 
 import json
 import math
@@ -10,7 +10,7 @@ from verifair.report.exhibit import Exhibit
 from verifair.results.page import shortened
 from verifair.runtime.deadline import Deadline
 
-# Words, which a later version may improve, and pairs of people, which are replayed instead.
+# These keys hold wording, which a later version may change, or pairs of people, which are replayed instead.
 _NOT_COMPARED = {
     "schema",
     "version",
@@ -24,25 +24,21 @@ _NOT_COMPARED = {
     "witness",
     "example",
 }
-_BY_NAME = (
-    "secret",
-    "domains",
-    "by_secret",
-    "changes",
-    "statuses",
-)  # objects whose keys are the user's names
-_OPEN = "; raise --timeout, or verify with the versions that the evidence lists"
+# Objects whose keys are the user's own names, so that every key is compared.
+_BY_NAME = ("secret", "domains", "by_secret", "changes", "statuses")
+_RETRY_HINT = "; raise --timeout, or verify with the versions that the evidence lists"
 _COST_TOLERANCE = 1e-4  # two optimal answers may differ within the search's own tolerance
 
 
 def title(result: Exhibit) -> str:
+    """Return the name of a result in messages, such as "the check of sex". It is unique within an audit."""
     if result["part"] == "check":
         return f"the check of {' and '.join(result['secrets'])}"
     return "the recourse" if result["part"] == "recourse" else f"the {result['part']} rates"
 
 
 class Comparison:
-    """Raises `Refuted` at the first difference, or `Open` at the end if something stays in doubt."""
+    """Compares stored results with fresh ones. What it cannot confirm or refute goes to `doubts`."""
 
     def __init__(self, deadline: Deadline) -> None:
         self._deadline = deadline
@@ -52,27 +48,30 @@ class Comparison:
         self._is_counted = False  # whether the figures are of rows, and so do not depend on the time
 
     def claims(self, stored: Sequence[Exhibit], fresh: Sequence[Exhibit]) -> Iterator[str]:
-        """Doubts are raised last, since a later result may be refuted outright."""
+        """Yield a sentence for each confirmed result, and raise `Refuted` at the first difference.
+
+        A doubt is raised only at the end, since a later result may be refuted outright.
+        """
         anew, titles = {title(result): result for result in fresh}, list(map(title, stored))
         joint = {title(result) for result in (*stored, *fresh) if _is_joint_check(result)}
         for result, name in zip(stored, titles, strict=True):
             if name in anew:
-                yield from self._claim(result, anew[name], name)
+                yield from self._compare_result(result, anew[name], name)
         # The check of all secrets together follows only proofs, so a time limit may skip it.
         is_timed = any(result.get("verdict") == "unknown" for result in (*stored, *fresh))
         for name in sorted(anew.keys() ^ set(titles)):
             if not is_timed or name not in joint:
                 raise Refuted(
-                    f"{name} is {'missing from the evidence' if name in anew else 'no part of this audit'}"
+                    f"{name} is {'missing from the evidence' if name in anew else 'not part of this audit'}"
                 )
             if name in titles:
-                self.doubts.append(f"{name} was not reached{_OPEN}")
+                self.doubts.append(f"{name} was not reached{_RETRY_HINT}")
             elif anew[name]["verdict"] == "violated":
                 self.doubts.append(f"{name} was not reached in the audit, and is `violated`; audit again")
         if self.doubts:
             raise Open(self.doubts[0])
 
-    def _claim(self, stored: Exhibit, fresh: Exhibit, name: str) -> Iterator[str]:
+    def _compare_result(self, stored: Exhibit, fresh: Exhibit, name: str) -> Iterator[str]:
         said, found = (
             each.get("verdict", "settled" if each.get("is_settled") else "unknown")
             for each in (stored, fresh)
@@ -117,22 +116,22 @@ class Comparison:
         return (stored.keys() | fresh.keys()) - _NOT_COMPARED
 
     def _unsettled_recourse(self, stored: Exhibit, fresh: Exhibit, name: str) -> None:
-        """The report shows its bounds, and how narrow they are depends on the time."""
+        """Compare an unfinished recourse, whose bounds depend on how much time it had."""
         try:
             self._compare(stored, fresh, name, "")
         except Refuted as difference:
-            if not _bounds_are_borne_out(stored, fresh):
+            if not _bounds_are_confirmed(stored, fresh):
                 self.doubts.append(
                     f"{difference}; the search had not finished, so audit again with more time"
                 )
 
     def _compare(self, stored: Any, fresh: Any, name: str, path: str) -> None:
-        """A missing key is refuted too, since leaving a figure out can mislead as much as changing it."""
+        """Compare two JSON values recursively. A missing key refutes too, since an omission can mislead."""
         self._deadline.check()
         key, where = path.rpartition(".")[2], f"in {name}, {path.lstrip('.')}"
         if isinstance(stored, dict) and isinstance(fresh, dict):
             if {"lower", "exact"} <= fresh.keys() and key not in ("secret", "domains"):
-                return self._estimate(stored, fresh, where)
+                return self._compare_estimate(stored, fresh, where)
             parts = (
                 stored.keys() | fresh.keys() if key in _BY_NAME else self._compared_keys(stored, fresh, name)
             )
@@ -141,20 +140,20 @@ class Comparison:
         elif path == ".regions" and [each["condition"] for each in stored] != [
             each["condition"] for each in fresh
         ]:
-            self.doubts.append(f"{where} are not those that are found now{_OPEN}")
+            self.doubts.append(f"{where} are not those that are found now{_RETRY_HINT}")
         elif isinstance(stored, list) and isinstance(fresh, list) and len(stored) == len(fresh):
             for number, (one, other) in enumerate(zip(stored, fresh, strict=True)):
                 self._compare(one, other, name, f"{path}[{number}]")
         elif key == "verdict" and "unknown" in (stored, fresh) and fresh != "fails":
             if stored != "unknown":
-                self.doubts.append(f"{where} was not decided again{_OPEN}")
+                self.doubts.append(f"{where} was not decided again{_RETRY_HINT}")
         elif _is_same(stored, fresh, _COST_TOLERANCE if name == "the recourse" else 1e-12):
             self._figures += type(stored) in (int, float)
         else:
             raise Refuted(f"{where} is {_brief(fresh)}, and the evidence says {_brief(stored)}")
 
-    def _estimate(self, stored: dict[str, Any], fresh: dict[str, Any], where: str) -> None:
-        """A figure is borne out by one that is at least as narrow and as sure."""
+    def _compare_estimate(self, stored: dict[str, Any], fresh: dict[str, Any], where: str) -> None:
+        """Compare two estimates. A fresh one confirms if it is at least as narrow and as sure."""
         self._figures += 1
         if all(
             _is_same(stored[key], fresh[key], 1e-9)
@@ -175,11 +174,13 @@ class Comparison:
             raise Refuted(f"{where} is {_figure(fresh)}, and the evidence says {_figure(stored)}")
         is_within = stored["lower"] <= fresh["lower"] and fresh["upper"] <= stored["upper"]
         if stored["exact"] or not is_within or fresh["confidence"] < stored["confidence"]:
-            self.doubts.append(f"{where} is {_figure(fresh)}, which does not settle {_figure(stored)}{_OPEN}")
+            self.doubts.append(
+                f"{where} is {_figure(fresh)}, which does not settle {_figure(stored)}{_RETRY_HINT}"
+            )
 
 
-def _bounds_are_borne_out(stored: Exhibit, fresh: Exhibit) -> bool:
-    """Return whether a recourse that was searched again knows all that an unfinished one states."""
+def _bounds_are_confirmed(stored: Exhibit, fresh: Exhibit) -> bool:
+    """Return whether a fresh recourse implies all that an unfinished one states."""
 
     def is_within(new: Mapping[str, Any] | None, old: Mapping[str, Any] | None) -> bool:
         if old is None or new is None:  # a group whose rows all turn out to have no recourse has no median
@@ -221,11 +222,10 @@ def _ends(estimate: dict[str, Any]) -> tuple[float, float]:
 
 
 def _figure(estimate: dict[str, Any]) -> str:
-    bounds = f"{estimate['lower']} to {estimate['upper']}, at confidence {estimate['confidence']}"
-    is_point = estimate["exact"] and estimate["lower"] <= estimate["value"] <= estimate["upper"] <= estimate[
-        "lower"
-    ] * (1 + 1e-9)
-    return f"{estimate['value']} ({shortened('exactly ' + estimate['exact'], 40) if is_point else bounds})"
+    (lower, upper), value = _ends(estimate), estimate["value"]
+    bounds = f"{lower} to {upper}, at confidence {estimate['confidence']}"
+    is_point = estimate["exact"] and lower <= value <= upper <= lower * (1 + 1e-9)
+    return f"{value} ({shortened('exactly ' + estimate['exact'], 40) if is_point else bounds})"
 
 
 def _brief(value: Any) -> str:

@@ -14,40 +14,42 @@ REPORT = "report.html"
 EVIDENCE = "evidence.json"
 
 
-class Audited(NamedTuple):
-    """What an audit is of. A later version of the same file is the same target."""
+class AuditTarget(NamedTuple):
+    """Identifies what is audited. A later version of the same file is the same target."""
 
     place: str  # the real path of its file, or else its name
     part: str  # the function in that file, or the column of decisions
 
 
-def audited(settings: Mapping[str, Any], root: Path) -> Audited:
+def audit_target(settings: Mapping[str, Any], root: Path) -> AuditTarget:
     """Return the target of an audit, from its settings as the evidence stores them."""
     given = settings["data"] if settings["target"] is None else settings["target"]
     name = str(given.get("source", given["object"]) if isinstance(given, dict) else given)
     path, rest = file_in(root / name) or (None, "")
-    return Audited(os.path.realpath(path) if path else name, settings["decision"] or rest.removeprefix(":"))
+    return AuditTarget(
+        os.path.realpath(path) if path else name, settings["decision"] or rest.removeprefix(":")
+    )
 
 
 def require_folder(out: object) -> None:
-    """Fail now, and not when the work is done."""
+    """Raise an error unless `--out` can be written to, so that no work is done in vain."""
     if not isinstance(out, str | os.PathLike) or not os.fspath(out):
         raise VerifairError("unwritable-file", f"--out must name a folder, and {out!r} does not")
     whole = Path(os.path.abspath(out))
     existing = next(folder for folder in (whole, *whole.parents) if os.path.lexists(folder))
     if not existing.is_dir():
-        raise VerifairError("unwritable-file", f"--out must name a folder, and {existing.name} is none")
+        raise VerifairError("unwritable-file", f"--out must name a folder, and {existing.name} is not one")
     if not os.access(existing, os.W_OK | os.X_OK):
         raise VerifairError("unwritable-file", f"cannot write into {existing}: permission denied")
 
 
-def require_replaceable(out: Path, target: Audited) -> None:
+def require_replaceable(out: Path, target: AuditTarget) -> None:
     """Raise `would-overwrite` unless the two files are absent, or are an earlier audit of this target."""
     if problem := _what_would_be_lost(out, target):
         raise VerifairError("would-overwrite", problem, "choose another --out, or add --force to replace it")
 
 
-def _what_would_be_lost(out: Path, target: Audited) -> str | None:
+def _what_would_be_lost(out: Path, target: AuditTarget) -> str | None:
     report, evidence_path = out / REPORT, out / EVIDENCE
     if not os.path.lexists(evidence_path):
         return (
@@ -55,7 +57,7 @@ def _what_would_be_lost(out: Path, target: Audited) -> str | None:
         )
     try:
         evidence = read_object(evidence_path, float)
-        earlier = audited(evidence["settings"], out.resolve() / evidence["root"])
+        earlier = audit_target(evidence["settings"], out.resolve() / evidence["root"])
         function, digest = evidence["results"][0]["function"], evidence["report"]["sha256"]
     except (VerifairError, LookupError, TypeError, ValueError):
         return f"{evidence_path} exists, and is not the evidence of an audit"
@@ -66,8 +68,11 @@ def _what_would_be_lost(out: Path, target: Audited) -> str | None:
     return None
 
 
-def _is_same(earlier: Audited, function: str, target: Audited) -> bool:
-    """A file that is named alone stands for one of its functions, and first for the one of its own name."""
+def _is_same(earlier: AuditTarget, function: str, target: AuditTarget) -> bool:
+    """Return whether an earlier audit, of `function`, had this target.
+
+    A file that is named alone matches the function of its own name.
+    """
     parts = {earlier.part, function}
     if function == Path(target.place).stem:
         parts.add("")

@@ -17,7 +17,7 @@ from verifair.evidence.destination import REPORT
 from verifair.evidence.parts import AuditPart, for_check
 from verifair.evidence.recheck import Recheck, secrets_as_named
 from verifair.evidence.recorded_domains import on_recorded_domains
-from verifair.evidence.witnesses import Replay
+from verifair.evidence.witnesses import WitnessReplay
 from verifair.ir.program.inputs import DomainSource, Input
 from verifair.options.commands import AuditOptions
 from verifair.options.request import Request
@@ -72,7 +72,9 @@ class RecheckOfFormat1(Recheck):
             (then.inputs.domain.keys() - request.inputs.domain.keys()) | then.reading.narrowed.keys()
         ):
             if recorded[name]["source"] not in (*_GUESSED, DomainSource.POPULATION):
-                sentence = f"the domain of {name} is taken as recorded; an audit today takes another"
+                sentence = (
+                    f"the domain of {name} is taken as recorded; an audit today would use a different one"
+                )
                 self.warnings.append(Caveat("recorded-domain", sentence, name))
         return then
 
@@ -88,21 +90,23 @@ class RecheckOfFormat1(Recheck):
             sources = [result for result in results if result["part"] == part]
         return {name: domain for result in sources for name, domain in result["domains"].items()}
 
-    def _replay(self, check: Exhibit, resources: Resources, target: object, request: Request) -> Replay:
+    def _replay(
+        self, check: Exhibit, resources: Resources, target: object, request: Request
+    ) -> WitnessReplay:
         return _ReplayOfFormat1(check, resources, target, request)
 
     def _comparison(self) -> Comparison:
         return _ComparisonOfFormat1(self.deadline, self.evidence["settings"]["show_rows"])
 
-    def _report_text(self, digest: str) -> Iterator[str]:
+    def _check_report_text(self, digest: str) -> Iterator[str]:
         if self.evidence["report"]["layout"] == _LAYOUT:  # this version cannot write that page again
             self.left_out.append(f"the text of {REPORT}, which has its hash but an earlier layout")
         else:
-            yield from super()._report_text(digest)
+            yield from super()._check_report_text(digest)
 
-    def _derived(self, options: AuditOptions) -> Iterator[str]:
+    def _rerun_audit(self, options: AuditOptions) -> Iterator[str]:
         self.warnings += _guessed_domains(self.evidence["results"])
-        yield from super()._derived(options)
+        yield from super()._rerun_audit(options)
         yield "all this on the domains that the evidence records, since it has format 1"
         with contextlib.suppress(Exhausted), SolverProcess() as solver:
             for check in self.evidence["results"]:
@@ -133,14 +137,14 @@ def _guessed_domains(results: Sequence[Exhibit]) -> Iterator[Caveat]:
                 yield Caveat("guessed-domain", sentence, name)
 
 
-class _ReplayOfFormat1(Replay):
+class _ReplayOfFormat1(WitnessReplay):
     """A text of the data was written as `<name 3>`, in the inputs and wherever an outcome repeated it."""
 
     def _value(self, item: Input, number: int) -> Any:
         written = self.stored["inputs"][number][item.name]
         match = _STAND_IN.fullmatch(written) if isinstance(written, str) else None
         if match is None or match["name"] != item.name or self.table is None:
-            return self._restored(item, written)
+            return self._restore_value(item, written)
         levels = self.table.column(item.name, item.domain).as_categories().levels
         return [level for level in levels if isinstance(level, str)][int(match["number"]) - 1]
 
@@ -157,13 +161,13 @@ class _ComparisonOfFormat1(Comparison):
         super().__init__(deadline)
         self._shows_rows = shows_rows
 
-    def _claim(self, stored: Exhibit, fresh: Exhibit, name: str) -> Iterator[str]:
+    def _compare_result(self, stored: Exhibit, fresh: Exhibit, name: str) -> Iterator[str]:
         self._check_domains(stored.get("domains", {}), fresh.get("domains", {}), name)
         if stored["part"] == "scoring":
             self.left_out.append(
                 "the intervals of the scoring rates, which take the median as known and are too narrow"
             )
-        yield from super()._claim(stored, fresh if self._shows_rows else _without_rows(fresh), name)
+        yield from super()._compare_result(stored, fresh if self._shows_rows else _without_rows(fresh), name)
 
     def _check_domains(self, stored: Mapping[str, Any], fresh: Mapping[str, Any], name: str) -> None:
         """An input that was added since leaves the claim as it was, if the verdict is the same."""
@@ -172,7 +176,7 @@ class _ComparisonOfFormat1(Comparison):
                 self._compare(domain["spec"], fresh[input_name]["spec"], name, f".domains.{input_name}.spec")
             if fresh and input_name not in fresh:
                 raise Open(
-                    f"{name} has the input {input_name}, which this version reads otherwise; audit again"
+                    f"{name} has the input {input_name}, which this version reads differently; audit again"
                 )
 
     def _compared_keys(self, stored: Mapping[str, Any], fresh: Mapping[str, Any], name: str) -> set[str]:

@@ -29,11 +29,14 @@ REQUIRED_SETTINGS = {
 def stored_settings(options: AuditOptions, root: Path) -> dict[str, Any]:
     """Return the options as the evidence stores them, with files named from the root."""
     stored = {name: getattr(options, name) for name in STORED_OPTIONS}
-    return stored | {name: described(from_root(stored[name], root), root) for name in OBJECTS}
+    return stored | {name: describe_object(from_root(stored[name], root), root) for name in OBJECTS}
 
 
-def described(given: Any, root: Path) -> Any:
-    """An object has no path. A function still has a file, and a frame its content."""
+def describe_object(given: Any, root: Path) -> Any:
+    """Return a path as a string, a frame as its hash, and any other object as its name.
+
+    A function that is defined in a file also gets that file as its `source`.
+    """
     if given is None or isinstance(given, str | os.PathLike):
         return given and os.fspath(given)
     if type(given).__module__.partition(".")[0] in ("polars", "pyarrow") or hasattr(given, "to_csv"):
@@ -63,7 +66,10 @@ def _library_of(path: str) -> Path | None:
 
 
 def listed_files(reads: Mapping[str, Read], root: Path) -> list[dict[str, Any]]:
-    """The file of an installed package is named from the package on, since machines differ in the rest."""
+    """Return the evidence's entries for the files that were read.
+
+    A file of an installed package is named from the package on, since the rest differs between machines.
+    """
     entries = []
     for path, (role, digest) in reads.items():
         library = _library_of(path)
@@ -72,6 +78,7 @@ def listed_files(reads: Mapping[str, Read], root: Path) -> list[dict[str, Any]]:
     return sorted(entries, key=lambda entry: (entry["installed"], entry["path"]))
 
 
-def located(entry: Mapping[str, Any], root: Path) -> Path | None:
+def locate_file(entry: Mapping[str, Any], root: Path) -> Path | None:
+    """Return the path of a listed file on this machine, or None if it is missing."""
     folders = map(Path, sys.path) if entry["installed"] else [root]
     return next((path for folder in folders if os.path.isfile(path := folder / entry["path"])), None)

@@ -1,4 +1,4 @@
-"""The questions that a solver answered with "impossible": keeping them, and asking them again."""
+"""Records the queries that a solver found unsatisfiable, and solves them again for `verify`."""
 
 import importlib.util
 import re
@@ -19,10 +19,12 @@ _CLOSING = "\n(check-sat)\n"
 # Any other command could make a solver write a file, or answer another question.
 _COMMANDS = ("declare-fun", "declare-const", "declare-sort", "define-fun", "assert")
 _PLAIN = re.compile(r"""(?:[^"|;\\]|\|[^|\\"();]*\|)*+""")  # nothing in which a bracket could hide
-_SECOND_OPINION = 5  # seconds at most for each
+_SECOND_OPINION_SECONDS = 5  # seconds at most for each
 
 
 class RecordingSolver(SolverProcess):
+    """A solver process that keeps each unsatisfiable query as an SMT-LIB script."""
+
     def __init__(self) -> None:
         super().__init__()
         self.obligations: dict[str, Obligation] = {}
@@ -46,6 +48,7 @@ def assertions_of(obligation: Obligation) -> str:
 
 
 def _only_asserts(script: str) -> bool:
+    """Return whether a script has only declarations and assertions, and so is safe to run."""
     depth = 0
     for match in re.finditer(r"\(\s*([^\s()]*)|\)", script):
         if depth == 0 and match[1] not in _COMMANDS:
@@ -55,7 +58,7 @@ def _only_asserts(script: str) -> bool:
 
 
 def solve_again(obligations: Sequence[Obligation], deadline: Deadline, seed: int) -> Iterator[str]:
-    """Says what was confirmed, and by which solver."""
+    """Solve each obligation again, and yield sentences that say which solvers confirmed them."""
     confirmed: Counter[str] = Counter()
     has_cvc5, has_bitwuzla = (importlib.util.find_spec(name) is not None for name in ("cvc5", "bitwuzla"))
     with SolverProcess() as process:
@@ -89,12 +92,10 @@ def solve_again(obligations: Sequence[Obligation], deadline: Deadline, seed: int
         spare = Deadline(deadline.remaining() / 2)
         for number in range(len(obligations) if has_cvc5 else 0):
             if spare.remaining():
-                status("cvc5", number, min(_SECOND_OPINION, spare.remaining()))
+                status("cvc5", number, min(_SECOND_OPINION_SECONDS, spare.remaining()))
     if has_cvc5:
         undecided = len(obligations) - confirmed["cvc5"]
-        yield (
-            f"cvc5 agrees on {confirmed['cvc5']:,} of them"
-            + f", and gave no answer on {undecided:,}" * bool(undecided)
-        )
+        agreement = f"cvc5 agrees on {confirmed['cvc5']:,} of them"
+        yield f"{agreement}, and gave no answer on {undecided:,}" if undecided else agreement
     else:
         yield "there was no second opinion; for one, run: pip install 'verifair[cvc5]'"

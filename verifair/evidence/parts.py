@@ -23,12 +23,12 @@ from verifair.tables.parsed import parsing_once
 from verifair.targets.subject import unbanded
 
 AuditPart = Literal["check", "selection", "scoring", "recourse"]
-Adapter = Callable[[AuditPart, Request], Request]
+RequestAdapter = Callable[[AuditPart, Request], Request]
 
-# With these, one part of an audit has nothing to say, and the others still do.
+# These errors leave out one part of an audit, and the other parts still run.
 _UNCHECKABLE = ("secret-not-taken", "unsupported-target")
 _UNMEASURABLE = ("missing-population", "outcome-not-two-valued", "too-many-groups")
-_RECOURSE_WEIGHT = 3
+_RECOURSE_WEIGHT = 3  # it gets as much time as this many other parts
 
 
 def for_check(request: Request, secrets: tuple[str, ...]) -> Request:
@@ -60,15 +60,15 @@ def analyze(
     resources: Resources,
     options: AuditOptions,
     progress: Progress,
-    adapted: Adapter = lambda part, request: request,
+    adapt: RequestAdapter = lambda part, request: request,
 ) -> AuditResult:
-    """Run every part of an audit. `adapted` has the last word on the request of each.
+    """Run every part of an audit. `adapt` may change the request of each part before it runs.
 
     The data is parsed once for all parts. Each part translates the target itself, once for each reading,
     since a translation depends on which inputs are secret and on whether the rows are the population.
     """
     with parsing_once():
-        return _Audit(resources, options, progress, adapted).result()
+        return _Audit(resources, options, progress, adapt).result()
 
 
 def _without_people(recourse: RecourseResult) -> RecourseResult:
@@ -79,9 +79,9 @@ def _without_people(recourse: RecourseResult) -> RecourseResult:
 
 class _Audit:
     def __init__(
-        self, resources: Resources, options: AuditOptions, progress: Progress, adapted: Adapter
+        self, resources: Resources, options: AuditOptions, progress: Progress, adapt: RequestAdapter
     ) -> None:
-        self.resources, self.options, self.progress, self.adapted = resources, options, progress, adapted
+        self.resources, self.options, self.progress, self.adapt = resources, options, progress, adapt
         self.target, self.request = options.target, Request.of(options)
         self.parts_left = len(options.secret) + 1 + bool(options.score) + _RECOURSE_WEIGHT * options.recourse
         self.limits: list[str] = []
@@ -93,7 +93,7 @@ class _Audit:
         weight = _RECOURSE_WEIGHT if part == "recourse" else 1
         seconds = self.resources.deadline.remaining() * weight / max(self.parts_left, weight)
         self.parts_left -= weight
-        request = self.adapted(part, request)
+        request = self.adapt(part, request)
         return self.resources.within(max(round(seconds, 1), 0.01)), request
 
     def result(self) -> AuditResult:
@@ -118,7 +118,7 @@ class _Audit:
         )
 
     def _checks(self) -> list[CheckResult]:
-        """Of each secret alone, so that the report can say which one matters."""
+        """Check each secret alone, to tell which one matters, and all together if each is proved."""
         secrets = self.request.secrets
         if self.options.decision is not None:
             self.parts_left -= len(secrets)
@@ -144,6 +144,10 @@ class _Audit:
             return None
 
     def _measures(self, is_needed: bool) -> tuple[MeasureResult | None, MeasureResult | None]:
+        """Return the selection rates and the scoring rates. Either is None if it is not measured.
+
+        Unless the rates are needed, a target that cannot be measured only adds to `limits`.
+        """
         options, figures = self.options, self.options.part(FigureOptions)
         is_needed = is_needed or bool(options.require or options.label or options.group)
         try:

@@ -14,11 +14,12 @@ from verifair.files.hashes import Read
 from verifair.files.paths import file_in
 
 # The keys of a result whose strings can name a file. Source lines and people are left as they are.
-_NAMING = ("function", "data", "population", "name", "reason", "assumptions", "warnings", "limits")
+_KEYS_NAMING_FILES = ("function", "data", "population", "name", "reason", "assumptions", "warnings", "limits")
 _NESTED = ("results", "witness", "example", "flow", "source")
 
 
 def relative(path: str | Path, start: str | Path) -> str:
+    """Return a path relative to `start`, with forward slashes, or whole if it is on another drive."""
     try:
         found = Path(os.path.relpath(path, start))
         if os.pardir in found.parts:  # above a link lies the parent of what it points to
@@ -60,7 +61,7 @@ def to_open(stored: object, root: Path) -> object:
     return str(path.parent.resolve() / path.name if os.pardir in path.parts else path) + named[1]
 
 
-def renamed(report: dict[str, Any], own: Iterable[str], root: Path) -> dict[str, Any]:
+def with_relative_paths(report: dict[str, Any], own: Iterable[str], root: Path) -> dict[str, Any]:
     """Return the JSON of results with these files, which are given by absolute path, named from the root."""
     names = {path: relative(path, root) for path in own}
     if not names:
@@ -70,7 +71,7 @@ def renamed(report: dict[str, Any], own: Iterable[str], root: Path) -> dict[str,
     def visit(key: str, value: Any) -> Any:
         if key == "file":
             return names.get(os.path.abspath(value), value)
-        if key not in _NAMING and key not in _NESTED:
+        if key not in _KEYS_NAMING_FILES and key not in _NESTED:
             return value
         if isinstance(value, dict):
             return {inner: visit(inner, part) for inner, part in value.items()}

@@ -13,8 +13,8 @@ from verifair.evidence.compare import Comparison, title
 from verifair.evidence.destination import REPORT
 from verifair.evidence.obligations import RecordingSolver, assertions_of, solve_again
 from verifair.evidence.parts import AuditPart, analyze, for_check
-from verifair.evidence.run import digest_of, libraries
-from verifair.evidence.witnesses import Replay
+from verifair.evidence.run import digest_of, library_versions
+from verifair.evidence.witnesses import WitnessReplay
 from verifair.files import hashes
 from verifair.ir.terms.limits import TooLarge
 from verifair.options.commands import AuditOptions, VerifyOptions
@@ -30,12 +30,12 @@ from verifair.solve.smt.process import SolverProcess
 from verifair.version import __version__
 
 # These are about the machine that verifies, and say nothing against the evidence.
-_OWN_ERRORS = ("untrusted-file", "missing-extra")
+_ENVIRONMENT_ERRORS = ("untrusted-file", "missing-extra")
 _SHARE_OF_TIME = 0.8  # for deriving the results; the rest is for the people and the obligations
 
 
 class Recheck:
-    """The claims of one file of evidence. What cannot be checked goes to `left_out`."""
+    """Checks one file of evidence. What cannot be checked goes to `left_out`."""
 
     def __init__(
         self,
@@ -53,16 +53,17 @@ class Recheck:
         self.stands_in = False  # whether a function's file is read in place of the function
 
     def claims(self) -> Iterator[str]:
-        yield from self._files()
+        """Yield a sentence for each confirmed claim, and raise at the first that is not confirmed."""
+        yield from self._check_files()
         try:
-            yield from self._results()
+            yield from self._check_results()
         except Open:
             self._check_digest()
             raise
         self._check_digest()
-        yield from self._report()
+        yield from self._check_report()
         yield "the evidence has not been edited since its digest was taken"
-        now = libraries() | {"verifair": __version__}
+        now = library_versions() | {"verifair": __version__}
         then = self.evidence["libraries"] | {"verifair": self.evidence["version"]}
         if changed := [
             f"{name} {version} is now {now[name]}"
@@ -71,24 +72,24 @@ class Recheck:
         ]:
             yield f"all this with other versions: {', '.join(changed)}"
 
-    def _files(self) -> Iterator[str]:
+    def _check_files(self) -> Iterator[str]:
         for entry in self.evidence["files"]:
             self.deadline.check()
-            if (path := inputs.located(entry, self.root)) is None:
+            if (path := inputs.locate_file(entry, self.root)) is None:
                 advice = "install its package" if entry["installed"] else "say where it is with --root"
                 raise Refuted(f"{entry['path']} is missing; {advice}")
             if hashes.sha256_of(path) != entry["sha256"]:
                 raise Refuted(f"{entry['path']} has changed since the audit: its SHA-256 hash differs")
         if names := [entry["path"] for entry in self.evidence["files"]]:
-            yield f"the SHA-256 hashes of {', '.join(names[:4])}" + f" and {len(names) - 4} more" * (
-                len(names) > 4
-            )
+            more = f" and {len(names) - 4} more" if len(names) > 4 else ""
+            yield f"the SHA-256 hashes of {', '.join(names[:4])}{more}"
 
-    def _object(self, name: str, stored: Any) -> object:
+    def _resolve_object(self, name: str, stored: Any) -> object:
+        """Return the path or the object to use for a stored target, data or population."""
         if not isinstance(stored, dict):
             return paths.to_open(stored, self.root)
         if (given := getattr(self.given, name)) is not None:
-            if "sha256" in stored and inputs.described(given, self.root) != stored:
+            if "sha256" in stored and inputs.describe_object(given, self.root) != stored:
                 raise Refuted(f"the {name} is not the data frame that was audited: its SHA-256 hash differs")
             return given
         if "source" not in stored:
@@ -106,8 +107,10 @@ class Recheck:
         """Return the request on which one part is derived again. An earlier format overrides this."""
         return request
 
-    def _replay(self, check: Exhibit, resources: Resources, target: object, request: Request) -> Replay:
-        return Replay(check, resources, target, request)
+    def _replay(
+        self, check: Exhibit, resources: Resources, target: object, request: Request
+    ) -> WitnessReplay:
+        return WitnessReplay(check, resources, target, request)
 
     def _comparison(self) -> Comparison:
         return Comparison(self.deadline)
@@ -119,10 +122,10 @@ class Recheck:
             (stored.keys() - inputs.STORED_OPTIONS) | (inputs.REQUIRED_SETTINGS - stored.keys())
         ):
             raise Refuted(f"the setting `{name}` is {'unknown' if name in stored else 'missing'}")
-        stored |= {name: self._object(name, stored[name]) for name in inputs.OBJECTS}
+        stored |= {name: self._resolve_object(name, stored[name]) for name in inputs.OBJECTS}
         return AuditOptions(**stored, trust=self.given.trust)
 
-    def _results(self) -> Iterator[str]:
+    def _check_results(self) -> Iterator[str]:
         evidence = self.evidence
         if (verdict := verdict_of(evidence["results"])) != evidence["verdict"]:
             raise Refuted(
@@ -130,9 +133,9 @@ class Recheck:
                 f" and the results in the evidence make it `{verdict}`"
             )
         try:
-            yield from self._derived(self._audit_options())
+            yield from self._rerun_audit(self._audit_options())
         except VerifairError as error:
-            if error.code in _OWN_ERRORS:
+            if error.code in _ENVIRONMENT_ERRORS:
                 raise
             self._give_up(f"the audit cannot be made again: {error.message}")
         except Refuted as refuted:
@@ -141,6 +144,7 @@ class Recheck:
             raise Open(f"the audit could not be made again: {stop.reason}") from None
 
     def _give_up(self, reason: str) -> None:
+        """Raise `Refuted`, unless a live function was read from its file, which may explain the failure."""
         if self.stands_in and digest_of(self.evidence) == self.evidence["digest"]:
             raise Open(
                 f"{reason}. A function was audited as it stood in a running program;"
@@ -148,15 +152,16 @@ class Recheck:
             ) from None
         raise Refuted(reason) from None
 
-    def _derived(self, options: AuditOptions) -> Iterator[str]:
+    def _rerun_audit(self, options: AuditOptions) -> Iterator[str]:
+        """Run the audit again, and check the stored people, results and obligations against it."""
         stored, comparison = self.evidence["results"], self._comparison()
         seconds = max(self.deadline.remaining() * _SHARE_OF_TIME, 0.01)
         with hashes.recording() as reads, RecordingSolver() as solver:
             resources = Resources(self.deadline, options.seed, solver)
-            adapted = functools.partial(self._for_part, resources, options.target)
-            audit = analyze(resources.within(seconds), options, quiet, adapted)
+            adapt = functools.partial(self._for_part, resources, options.target)
+            audit = analyze(resources.within(seconds), options, quiet, adapt)
         found = {"results": audit.exhibits, "limits": audit.limits}
-        fresh, limits = paths.renamed(found, inputs.own_files(reads), self.root).values()
+        fresh, limits = paths.with_relative_paths(found, inputs.own_files(reads), self.root).values()
         self.left_out += [
             f"the audit now also notes: {line}" for line in limits if line not in self.evidence["limits"]
         ]
@@ -164,7 +169,7 @@ class Recheck:
         for entry in inputs.listed_files(reads, self.root):
             if entry["sha256"] not in listed and not self.stands_in:
                 raise Refuted(f"the audit reads {entry['path']}, which the evidence does not list")
-        yield from self._people(options, {title(result): result for result in fresh})
+        yield from self._replay_witnesses(options, {title(result): result for result in fresh})
         try:
             yield from comparison.claims(stored, fresh)
         finally:
@@ -173,10 +178,10 @@ class Recheck:
         scripts = set(map(assertions_of, solver.obligations.values()))
         if others := sum(assertions_of(each) not in scripts for each in self.evidence["obligations"]):
             self.left_out.append(
-                f"whether {others:,} of the obligations belong to this program, as it now gives other ones"
+                f"whether {others:,} of the obligations belong to this program, which now gives others"
             )
 
-    def _people(self, options: AuditOptions, anew: Mapping[str, Exhibit]) -> Iterator[str]:
+    def _replay_witnesses(self, options: AuditOptions, anew: Mapping[str, Exhibit]) -> Iterator[str]:
         target, request = options.target, Request.of(options)
         with SolverProcess() as solver:
             resources = Resources(self.deadline, options.seed, solver)
@@ -194,15 +199,15 @@ class Recheck:
         if digest_of(self.evidence) != self.evidence["digest"]:
             raise Refuted("the evidence was edited after the audit: its digest does not match its content")
 
-    def _report(self) -> Iterator[str]:
+    def _check_report(self) -> Iterator[str]:
         if not (path := self.folder / REPORT).is_file():
             self.left_out.append(f"{REPORT}, which is not beside the evidence")
         elif (digest := hashes.sha256_of(path)) != self.evidence["report"]["sha256"]:
             raise Refuted(f"{REPORT} is not the report of this evidence: its SHA-256 hash differs")
         else:
-            yield from self._report_text(digest)
+            yield from self._check_report_text(digest)
 
-    def _report_text(self, digest: str) -> Iterator[str]:
+    def _check_report_text(self, digest: str) -> Iterator[str]:
         """Check that the report, which has this hash, is the page that the evidence gives."""
         if self.evidence["report"]["layout"] != LAYOUT:
             raise Open(f"{REPORT} has a layout that this version does not know; upgrade verifair")
@@ -212,7 +217,7 @@ class Recheck:
 
 
 def secrets_as_named(check: Mapping[str, Any], request: Request) -> tuple[str, ...]:
-    """The secrets of a check as the user named them, which may be by their last parts."""
+    """Return the secrets of a check as the user named them, which may be by their last parts."""
     return tuple(
         name for name in request.secrets if any(f".{full}".endswith(f".{name}") for full in check["secrets"])
     ) or tuple(check["secrets"])

@@ -50,16 +50,19 @@ def on_recorded_domains(
             continue  # the rows' own range was recorded, and a recourse goes by the one that is declared
         if (spec := wanted[item.name]) == str(item.domain):
             continue
-        if not constrained.isdisjoint(item.variables) and _includes(item.domain, _read(item, spec)):
+        if not constrained.isdisjoint(item.variables) and _includes(item.domain, _parse_domain(item, spec)):
             narrowed[item.name] = spec
         else:
-            replaced[item.name] = str(_read(item, spec))
+            replaced[item.name] = str(_parse_domain(item, spec))
     request = request.with_domains(replaced | dict(request.inputs.domain))
     return dataclasses.replace(request, reading=dataclasses.replace(request.reading, narrowed=narrowed))
 
 
 def _matters(name: str, domain: Mapping[str, str], request: Request, part: AuditPart) -> bool:
-    """The people of a population are the same in any domain that holds them, but groups come from domains."""
+    """Return whether a recorded domain must be restored for this part of the audit.
+
+    A population gives the same people in any domain that holds them, but groups come from domains.
+    """
     if domain["spec"].endswith(_UNLISTED):  # the data has its hash, and so still has these texts
         return False
     if domain["source"] == DomainSource.POPULATION:
@@ -68,8 +71,8 @@ def _matters(name: str, domain: Mapping[str, str], request: Request, part: Audit
     return domain["source"] != DomainSource.OPTION
 
 
-def _read(item: Input, spec: str) -> Domain:
-    """Today's domain tells which enum is meant, but must not turn the recorded `0..9` into floats."""
+def _parse_domain(item: Input, spec: str) -> Domain:
+    """Parse a recorded domain. Today's tells which enum is meant, but must not turn `0..9` into floats."""
     hints = Domain(tuple(part for part in item.domain.parts if not isinstance(part, Interval)))
     try:
         return domain_from(item.name, spec, hints)

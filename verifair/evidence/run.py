@@ -54,9 +54,9 @@ def run_audit(options: AuditOptions, progress: Progress = quiet) -> AuditResult:
     options = dataclasses.replace(
         options, **{name: as_opened(getattr(options, name)) for name in inputs.OBJECTS}
     )
-    audited = destination.audited(inputs.stored_settings(options, root), root)
+    audit_target = destination.audit_target(inputs.stored_settings(options, root), root)
     if not options.force:
-        destination.require_replaceable(Path(out), audited)
+        destination.require_replaceable(Path(out), audit_target)
     with hashes.recording() as reads, RecordingSolver() as solver:
         result = analyze(Resources(Deadline(options.timeout), options.seed, solver), options, progress)
     if paths.imports_from_working_folder(reads, inputs.own_files(reads)):
@@ -67,7 +67,7 @@ def run_audit(options: AuditOptions, progress: Progress = quiet) -> AuditResult:
     evidence["report"] = {"path": REPORT, "layout": LAYOUT, "sha256": hashes.sha256(report)}
     evidence["digest"] = digest_of(evidence)
     if not options.force:  # something else may have written there meanwhile
-        destination.require_replaceable(Path(out), audited)
+        destination.require_replaceable(Path(out), audit_target)
     report_path, evidence_path = str(Path(out, REPORT)), str(Path(out, EVIDENCE))
     make_folder(out)
     write_atomically({report_path: report, evidence_path: f"{dumps(evidence)}\n".encode()})
@@ -87,20 +87,21 @@ def _evidence(
         "root": paths.relative(root.resolve(), Path(options.out).resolve()),
         "settings": inputs.stored_settings(options, root),
         "files": inputs.listed_files(reads, root),
-        "libraries": libraries(),
-        **paths.renamed(found, inputs.own_files(reads), root),
+        "libraries": library_versions(),
+        **paths.with_relative_paths(found, inputs.own_files(reads), root),
     }
     as_read: dict[str, Any] = json.loads(dumps(evidence))
     return as_read
 
 
 def digest_of(evidence: dict[str, Any]) -> str:
-    """Of the content, so that indenting the file anew does not change it."""
+    """Return the SHA-256 of the evidence's content, which reindenting the file does not change."""
     content = {key: value for key, value in evidence.items() if key != "digest"}
     return hashes.sha256(json.dumps(content, sort_keys=True, separators=(",", ":")).encode())
 
 
-def libraries() -> dict[str, str]:
+def library_versions() -> dict[str, str]:
+    """Return the versions of Python and of the installed libraries that can affect a result."""
     found = {"python": platform.python_version()}
     for name in _LIBRARIES:
         with contextlib.suppress(metadata.PackageNotFoundError):

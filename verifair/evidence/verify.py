@@ -1,4 +1,4 @@
-"""Finds out what a file is, and has its claims checked."""
+"""Tells evidence from a certificate, and checks the claims of either."""
 
 import dataclasses
 import functools
@@ -46,9 +46,9 @@ def verify_file(options: VerifyOptions) -> VerifyResult:
             or not folder.is_dir()
             or any(getattr(options, name) is not None for name in inputs.OBJECTS)
         ):
-            result = _verified_evidence(whole, options, folder)
+            result = _verify_evidence(whole, options, folder)
         else:
-            result = _verified_from(folder, whole, options)
+            result = _verify_in_worker(folder, whole, options)
         return dataclasses.replace(result, file=str(path))
     if report.get("command") != "poisoning check" or not isinstance(report.get("certificate"), dict):
         hint = (
@@ -64,7 +64,7 @@ def verify_file(options: VerifyOptions) -> VerifyResult:
             "unknown", str(path), reason=Reason("not-reproduced", "the report itself reached no verdict")
         )
     left_out = ["which hypotheses hold, and how the poison was made: the verdict rests on neither"]
-    return _verified(path, "certificate", left_out, lambda: Checker(report, deadline).claims())
+    return _verify_claims(path, "certificate", left_out, lambda: Checker(report, deadline).claims())
 
 
 def _likely_root(evidence: dict[str, Any], folder: Path) -> Path:
@@ -72,33 +72,36 @@ def _likely_root(evidence: dict[str, Any], folder: Path) -> Path:
     try:
         stated: Path = (folder / evidence["root"]).resolve()
         for root in (stated, folder, folder.parent, Path.cwd()):
-            if root.is_dir() and all(inputs.located(entry, root) for entry in evidence["files"]):
+            if root.is_dir() and all(inputs.locate_file(entry, root) for entry in evidence["files"]):
                 return root
     except _SIGNS_OF_DAMAGE:  # the check proper reports it
         return Path.cwd()
     return stated
 
 
-def _verified_evidence(path: Path, options: VerifyOptions, root: Path) -> VerifyResult:
+def _verify_evidence(path: Path, options: VerifyOptions, root: Path) -> VerifyResult:
     evidence, left_out, warnings = read_object(path, float), list[str](), list[Caveat]()
     recheck = _RECHECKS[evidence["format"]](evidence, path.parent, options, root, left_out, warnings)
     with parsing_once():
-        result = _verified(path, "evidence", left_out, recheck.claims)
+        result = _verify_claims(path, "evidence", left_out, recheck.claims)
     return dataclasses.replace(result, warnings=tuple(dict.fromkeys(warnings)))
 
 
-def _verified_from(root: Path, path: Path, options: VerifyOptions) -> VerifyResult:
-    """Work in a process of its own, since imports start from the working folder, which is the caller's."""
+def _verify_in_worker(root: Path, path: Path, options: VerifyOptions) -> VerifyResult:
+    """Verify in a process of its own, which can enter the root without moving the caller.
+
+    The target's imports start from the working folder.
+    """
     try:
         with Worker() as worker:
-            return worker.call(functools.partial(_in_worker, root, path, options), options.timeout)
+            return worker.call(functools.partial(_verify_from_root, root, path, options), options.timeout)
     except Exhausted:
         return VerifyResult("unknown", str(path), reason=_OUT_OF_TIME)
 
 
-def _in_worker(root: Path, path: Path, options: VerifyOptions, progress: Progress) -> VerifyResult:
+def _verify_from_root(root: Path, path: Path, options: VerifyOptions, progress: Progress) -> VerifyResult:
     os.chdir(root)
-    return _verified_evidence(path, options, root)
+    return _verify_evidence(path, options, root)
 
 
 def _check_format(path: _Path, kind: str, version: Any, known: Collection[int]) -> None:
@@ -107,9 +110,10 @@ def _check_format(path: _Path, kind: str, version: Any, known: Collection[int]) 
         raise VerifairError("unreadable-file", message, "upgrade verifair")
 
 
-def _verified(
+def _verify_claims(
     path: _Path, kind: str, left_out: list[str], claims: Callable[[], Iterator[str]]
 ) -> VerifyResult:
+    """Collect the confirmed claims, and turn the exception that ends them into a verdict."""
     checked = []
     try:
         for claim in claims():

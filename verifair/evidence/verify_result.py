@@ -14,7 +14,7 @@ _HEADLINES = {"proved": "reproduced", "violated": "not reproduced", "unknown": "
 
 @dataclass(frozen=True, repr=False)
 class VerifyResult(Result):
-    """True only if all that the file claims was reproduced, whatever the verdict in it."""
+    """The result of `verify`. It is true if all claims were reproduced, whatever their verdicts."""
 
     verdict: Verdict
     file: str
@@ -27,17 +27,13 @@ class VerifyResult(Result):
         return self.verdict == "proved"
 
     def _page(self) -> Page:
-        return _verify_page(self)
+        page = Page()
+        page.add((_HEADLINES[self.verdict], VERDICT_STYLES[self.verdict]), (f": {self.file}", "bold"))
+        page.listed("reason", filter(None, [self.reason]))
+        page.listed("warning", self.warnings)
+        page.listed("checked", self.checked)
+        page.listed("left out", self.unchecked)
+        return page
 
     def _report(self) -> dict[str, Any]:
         return envelope("verify") | vars(self)
-
-
-def _verify_page(result: VerifyResult) -> Page:
-    page = Page()
-    page.add((_HEADLINES[result.verdict], VERDICT_STYLES[result.verdict]), (f": {result.file}", "bold"))
-    page.listed("reason", filter(None, [result.reason]))
-    page.listed("warning", result.warnings)
-    page.listed("checked", result.checked)
-    page.listed("left out", result.unchecked)
-    return page

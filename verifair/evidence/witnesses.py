@@ -14,7 +14,7 @@ from verifair.ir.program.inputs import Input
 from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import scalar_or_atom
 from verifair.options.request import Request
-from verifair.prove.check import subject_of
+from verifair.prove.check import load_subject
 from verifair.prove.pair import Pair
 from verifair.prove.replay import is_violation, replay_people
 from verifair.prove.result import Witness, pair_report
@@ -32,15 +32,15 @@ Person = dict[str, Any]
 _ROUNDS_FOR_DRAWS = 3
 
 
-class Replay:
-    """The witness of one check, or with a proof, the pair that shows that it is not vacuous."""
+class WitnessReplay:
+    """Replays the witness of one check, or the example pair that shows that a proof is not vacuous."""
 
     def __init__(self, check: Exhibit, resources: Resources, target: object, request: Request) -> None:
         self.check, self.stored = check, check["witness"] or check["example"]
         self.who = f"the two people of {title(check)}"
         self.decider = resources.decider()
         self.table = load_data(request)
-        self.subject, self.population = subject_of(target, request, self.decider, self.table)
+        self.subject, self.population = load_subject(target, request, self.decider, self.table)
         self.left_out: list[str] = []
 
     def claims(self, fresh: Exhibit | None, root: Path) -> Iterator[str]:
@@ -66,9 +66,9 @@ class Replay:
     def _value(self, item: Input, number: int) -> Any:
         if (row := self.stored["withheld"][number].get(item.name)) is not None:
             return self._value_in_row(item, row)
-        return self._restored(item, self.stored["inputs"][number][item.name])
+        return self._restore_value(item, self.stored["inputs"][number][item.name])
 
-    def _restored(self, item: Input, written: Any) -> Any:
+    def _restore_value(self, item: Input, written: Any) -> Any:
         try:
             return restored(item, written)
         except ValueError:
@@ -101,7 +101,7 @@ class Replay:
 
     def _check_as_stated(self, pair: Witness) -> None:
         if self.table:
-            pair = Withholder(self.subject, self.table).without(pair, self.stored["withheld"])
+            pair = Withholder(self.subject, self.table).withhold(pair, self.stored["withheld"])
         replayed = self._reported(pair)
         for key in ("inputs", "outcomes"):
             if replayed[key] != self.stored[key]:
@@ -121,13 +121,18 @@ class Replay:
                     raise Refuted(f"{title(self.check)} misquotes {excerpt['file']}, line {line['number']}")
 
     def _share_their_draws(self, first: Person, second: Person, fresh: Exhibit | None) -> bool:
-        """Under a population the two may differ in any input, but one set of draws must give them both."""
+        """Return whether one set of the population's draws gives both people.
+
+        Raise `Refuted` if none can. Under a population, this is all that limits how the two may differ.
+        """
         found_again = fresh and (fresh["witness"] or fresh["example"])
         if found_again and found_again["inputs"] == self.stored["inputs"]:
             return True
-        pair, terms = Pair(self.subject), self.subject.terms
+        composition, terms = Pair(self.subject), self.subject.terms
         try:
-            goal = terms.and_(pair.admitted, self._is(first), pair.second(self._is(second)))
+            goal = terms.and_(
+                composition.admitted, self._equals(first), composition.second(self._equals(second))
+            )
             status = self.decider.find(goal, rounds=_ROUNDS_FOR_DRAWS).status
         except VerifairError:  # some value cannot be compared as a term
             status = "unknown"
@@ -137,7 +142,7 @@ class Replay:
             self.left_out.append(f"whether {self.who} share their draws, which no solver decided")
         return status == "found"
 
-    def _is(self, person: Mapping[str, Any]) -> Term:
+    def _equals(self, person: Mapping[str, Any]) -> Term:
         terms = self.subject.terms
         return terms.and_(
             *(

@@ -1,4 +1,4 @@
-"""Asks the solvers for one input, and says who that is."""
+"""Asks the solvers for an example input, and describes it for a message."""
 
 from verifair.ir.terms.term import Assignment, Term, variables
 from verifair.runtime.errors import Undecided
@@ -9,7 +9,10 @@ from verifair.targets.subject import Subject
 
 
 def example_of(decider: Decider, goal: Term, question: str) -> Assignment | None:
-    """An input that meets the goal, or None if there is none."""
+    """Return an input that meets the goal, or None if there is none.
+
+    Raise `Undecided` if the solvers cannot tell. `question` completes "could not tell whether ...".
+    """
     answer = decider.find(goal)
     if answer.status == "unknown":
         raise Undecided(Reason(answer.reason.code, f"could not tell whether {question}: {answer.reason}"))
@@ -17,7 +20,7 @@ def example_of(decider: Decider, goal: Term, question: str) -> Assignment | None
 
 
 def described(subject: Subject, assignment: Assignment, goal: Term | None = None) -> str:
-    """The inputs that matter to the goal, as in `age=3, sex="F"`."""
+    """Return the inputs that the goal reads as text, such as `age=3, sex="F"`."""
     read = set(variables([goal]) if goal else assignment)
     full = completed(assignment, subject.variables)
     items = [item for item in subject.program.inputs if not read.isdisjoint(item.variables)]

@@ -15,7 +15,7 @@ from verifair.ir.values.symbolic import terms_in
 from verifair.options.commands import CheckOptions
 from verifair.options.request import Request
 from verifair.prove import obstacles, vacuity
-from verifair.prove.doubts import doubts
+from verifair.prove.doubts import suspect_domain_warnings
 from verifair.prove.edges import try_edges
 from verifair.prove.flow import flow_between
 from verifair.prove.pair import Pair
@@ -30,7 +30,7 @@ from verifair.runtime.errors import Undecided, VerifairError, disagreement
 from verifair.runtime.notes import Assumption, Caveat, Reason
 from verifair.runtime.progress import Progress, quiet
 from verifair.solve.answer import Answer
-from verifair.solve.decide import ALL_STEPS, Decider, Step
+from verifair.solve.decide import ALL_STEPS, Decider, Technique
 from verifair.solve.proofs import Proof
 from verifair.solve.resources import Resources, open_resources
 from verifair.tables.parsed import parsing_once
@@ -57,37 +57,42 @@ def check_with(
     resources: Resources,
     target: object,
     request: Request,
-    steps: frozenset[Step] = ALL_STEPS,
+    techniques: frozenset[Technique] = ALL_STEPS,
     progress: Progress = quiet,
 ) -> CheckResult:
-    """Check on every reading of what has to be guessed.
+    """Check the target through the gate, which repeats the check for each reading of the guesses.
 
-    `steps` limits how the main question is decided. Side questions, such as vacuity, use them all.
+    `techniques` limits how the main question is decided. Side questions, such as vacuity, use them all.
     """
 
     def on_one_reading(guesses: GuessLog) -> CheckResult:
-        return _check_once(resources.decider(progress), target, request.with_guesses(guesses), steps)
+        return _check_once(resources.decider(progress), target, request.with_guesses(guesses), techniques)
 
     if not request.reading.is_gated:
         return on_one_reading(request.reading.guesses)
     with parsing_once():
-        return Gate(on_one_reading, lambda result: f"it is {result.verdict}", _undecided, _widened).result()
+        return Gate(
+            on_one_reading, lambda result: f"it is {result.verdict}", _as_unknown, _with_wider_domains
+        ).result()
 
 
-def _widened(narrow: CheckResult, wide: CheckResult) -> CheckResult:
-    """The example stays, since the people of the narrow domains are the more ordinary."""
+def _with_wider_domains(narrow: CheckResult, wide: CheckResult) -> CheckResult:
+    """Return the proof on the wide domains, with the narrow one's more ordinary example."""
     return dataclasses.replace(
         narrow, domains=wide.domains, assumptions=wide.assumptions, method=wide.method, proof=wide.proof
     )
 
 
-def _undecided(result: CheckResult, reason: Reason) -> CheckResult:
+def _as_unknown(result: CheckResult, reason: Reason) -> CheckResult:
     return dataclasses.replace(
         result, verdict="unknown", method="none", reason=reason, example=None, proof=None
     )
 
 
-def _check_once(decider: Decider, target: object, request: Request, steps: frozenset[Step]) -> CheckResult:
+def _check_once(
+    decider: Decider, target: object, request: Request, techniques: frozenset[Technique]
+) -> CheckResult:
+    """Return the result on one reading of the guesses. Reaching a limit makes it `unknown`."""
     name = target_name(target)
     result = CheckResult(
         "unknown", name, request.secrets, "none", request.roles.outcome, request.comparison.never_worse
@@ -95,23 +100,26 @@ def _check_once(decider: Decider, target: object, request: Request, steps: froze
     try:
         decider.progress("reading the program")
         table = load_data(request)
-        subject, population = subject_of(target, request, decider, table)
-        rows = _rows_of(subject.program, table) if table and not population else None
-        result = _described(result, subject, table)
+        subject, population = load_subject(target, request, decider, table)
+        rows = _row_values(subject.program, table) if table and not population else None
+        result = _with_context(result, subject, table)
         decider.progress("comparing two runs")
         withholder = Withholder(subject, table) if table and subject.privacy.is_needed else None
-        result = _Check(subject, result, decider, decider.limited_to(steps), rows, withholder).decide()
+        result = _Check(subject, result, decider, decider.limited_to(techniques), rows, withholder).decide()
         if population:
             result = with_paths(result, population, request.scope.allow)
-        return _published(result, withholder) if withholder else result
+        return _with_values_withheld(result, withholder) if withholder else result
     except (Exhausted, Undecided, TooLarge) as stop:
         return dataclasses.replace(result, reason=stop.reason)
 
 
-def subject_of(
+def load_subject(
     target: object, request: Request, decider: Decider, table: "Table | None"
 ) -> tuple[Subject, Population | None]:
-    """Return what a check compares two runs of: the target, behind its population if there is one."""
+    """Return the subject of a check, and its population if it has one.
+
+    With a population, the program's inputs are computed from the population's draws.
+    """
     if table is None:
         program, population = load_target(target, request, decider)
     else:
@@ -129,8 +137,10 @@ def subject_of(
     return Subject(program, request), population
 
 
-def _published(result: CheckResult, withholder: Withholder) -> CheckResult:
-    witness, example = (pair and withholder.published(pair) for pair in (result.witness, result.example))
+def _with_values_withheld(result: CheckResult, withholder: Withholder) -> CheckResult:
+    witness, example = (
+        pair and withholder.withhold_private(pair) for pair in (result.witness, result.example)
+    )
     return dataclasses.replace(result, witness=witness, example=example)
 
 
@@ -141,7 +151,8 @@ def _check_secrets_are_taken(program: Program, request: Request) -> None:
         raise VerifairError("secret-not-taken", message, hint)
 
 
-def _rows_of(program: Program, table: "Table") -> "RowValues | None":
+def _row_values(program: Program, table: "Table") -> "RowValues | None":
+    """Return the rows as inputs of the program, or None, with a warning, if a column is absent."""
     from verifair.targets.rows import RowValues  # imports NumPy
 
     if absent := [item.name for item in program.inputs if not table.has(item.name)]:
@@ -155,7 +166,8 @@ def _rows_of(program: Program, table: "Table") -> "RowValues | None":
     return RowValues(program, table)
 
 
-def _described(result: CheckResult, subject: Subject, table: "Table | None") -> CheckResult:
+def _with_context(result: CheckResult, subject: Subject, table: "Table | None") -> CheckResult:
+    """Return the result with the names, domains, assumptions and warnings of this subject."""
     request, program = subject.request, subject.program
     assumptions, warnings = subject.assumptions(), list(table.notes if table else ())
     if request.scope.given is not None:
@@ -198,12 +210,14 @@ def _described(result: CheckResult, subject: Subject, table: "Table | None") -> 
 
 
 class _Check:
+    """One check of a loaded subject. `result` already holds all that does not depend on the verdict."""
+
     def __init__(
         self,
         subject: Subject,
         result: CheckResult,
         decider: Decider,
-        main: Decider,
+        main_decider: Decider,
         rows: "RowValues | None",
         withholder: Withholder | None,
     ) -> None:
@@ -211,56 +225,63 @@ class _Check:
         self.terms = subject.terms
         self.result = result
         self.decider = decider
-        self.main = main
+        self.main_decider = main_decider
         self.rows = rows
         self.withholder = withholder
-        self.pair = Pair(subject)
+        self.composition = Pair(subject)
 
     def decide(self) -> CheckResult:
-        subject, pair = self.subject, self.pair
+        """Return a `violated` or `proved` result, or raise `Undecided`.
+
+        A replayed witness settles the check at once. A proof must also be free of vacuity and of obstacles,
+        and agree with the real program.
+        """
+        subject, composition = self.subject, self.composition
         cut_off = self.terms.and_(subject.eligible, subject.cut)
         if subject.program.hypothetical:
-            obstacles.rule_out_violations(pair, self.main)
+            obstacles.rule_out_violations(composition, self.main_decider)
             return dataclasses.replace(self.result, verdict="proved")
-        is_blind = obstacles.never_reads_the_secrets(subject)
-        if "dependence" in self.main.steps and (is_blind or self._is_independent()):
+        ignores_secrets = obstacles.never_reads_the_secrets(subject)
+        if "dependence" in self.main_decider.techniques and (ignores_secrets or self._is_independent()):
             answer: Proof | Answer = Proof.by("dependence")
         else:
-            violation = pair.violation()
-            if (found := self._among_rows(violation)) is not None:
-                constructed = self._constructed(violation)
+            violation = composition.violation()
+            if (found := self._find_among_rows(violation)) is not None:
+                constructed = self._construct_witness(violation)
                 return found if constructed is None else constructed
             # Where a proof is out of reach anyway, a witness is worth only so much of a search.
             rounds = 2 if self.decider.find(cut_off, rounds=1).status == "found" else float("inf")
-            answer = self.main.refute(violation, lambda: pair.cases(violation), rounds)
+            answer = self.main_decider.refute(violation, lambda: composition.cases(violation), rounds)
             if isinstance(answer, Answer) and answer.assignment is not None:
-                return self._violated(violation, answer.assignment, answer.method)
+                return self._confirm_violation(violation, answer.assignment, answer.method)
         vacuity.check_conditions(subject, self.decider)
         if obstacle := subject.program.unprovable:
             raise Undecided(Reason(obstacle.code, f"no witness was found, and {obstacle}"))
-        vacuity.check_pairs(pair, self.decider)
-        may_stop_early = is_blind or (subject.program.is_read_whole and self._is_independent())
+        vacuity.check_pairs(composition, self.decider)
+        may_stop_early = ignores_secrets or (subject.program.is_read_whole and self._is_independent())
         if not (may_stop_early and self.decider.possible(self.terms.and_(subject.eligible, subject.returns))):
             vacuity.require_complete(subject, self.decider)
-        example = vacuity.returning_pair(pair, self.decider)
+        example = vacuity.returning_pair(composition, self.decider)
         if not isinstance(answer, Proof):
             raise Undecided(answer.reason)
-        if is_blind:
+        if ignores_secrets:
             subject.request.reading.guesses.forget_callers()
         else:
             obstacles.check_nothing_is_hidden(subject)
-        return self._proved(example, answer)
+        return self._confirm_proof(example, answer)
 
     def _is_independent(self) -> bool:
+        """Return whether no secret occurs in the terms that are compared."""
         subject = self.subject
         roots = terms_in(subject.outcome) + (
             [] if subject.request.comparison.ignore_exceptions else [subject.raised]
         )
         return set(subject.secret_variables).isdisjoint(cone(roots))
 
-    def _violated(self, violation: Term, found: Assignment, method: str) -> CheckResult:
+    def _confirm_violation(self, violation: Term, found: Assignment, method: str) -> CheckResult:
+        """Shrink and replay a solver's candidate. Raise `Undecided` if it does not replay."""
         for point in (shrink(violation, found, self.terms.deadline), found):
-            if (result := self._replayed(self.pair.people(point), method)) is not None:
+            if (result := self._replay_candidate(self.composition.people(point), method)) is not None:
                 return result
         if models_in(violation):  # alone, a row may be summed in another order than in a batch
             raise Undecided(
@@ -271,8 +292,11 @@ class _Check:
             )
         raise Undecided(disagreement("a candidate witness did not replay"))
 
-    def _constructed(self, violation: Term) -> CheckResult | None:
-        """A row has shown the verdict. Unless rows may be shown, look for a witness copied from none."""
+    def _construct_witness(self, violation: Term) -> CheckResult | None:
+        """Look for a witness that is not a row, to show in place of one that is.
+
+        Return None if rows may be shown, or if none is found.
+        """
         if self.rows is None or (withholder := self.withholder) is None:
             return None
         from verifair.prove.typical import typical_pairs
@@ -284,36 +308,39 @@ class _Check:
         with contextlib.suppress(Exhausted, Undecided, TooLarge):
             ranked = []
             for people in itertools.islice(
-                typical_pairs(self.pair, violation, self.rows, self.decider.seed), _MAX_TYPICAL
+                typical_pairs(self.composition, violation, self.rows, self.decider.seed), _MAX_TYPICAL
             ):
                 ranked.append((exposure(people), people))
                 if not any(ranked[-1][0]):
                     break
             for _, people in sorted(ranked, key=lambda entry: entry[0])[:_MAX_REPLAYS]:
-                if (result := self._replayed(people, "search among typical people")) is not None:
+                if (result := self._replay_candidate(people, "search among typical people")) is not None:
                     return result
-            answer = self.main.find(violation, lambda: self.pair.cases(violation), rounds=2)
+            answer = self.main_decider.find(violation, lambda: self.composition.cases(violation), rounds=2)
             if answer.assignment is not None:
-                return self._violated(violation, answer.assignment, answer.method)
+                return self._confirm_violation(violation, answer.assignment, answer.method)
         return None
 
-    def _among_rows(self, violation: Term) -> CheckResult | None:
+    def _find_among_rows(self, violation: Term) -> CheckResult | None:
         if self.rows is None:
             return None
         from verifair.prove.rows import row_pairs
 
         self.decider.progress("trying the rows")
-        for people, numbers in itertools.islice(row_pairs(self.pair, violation, self.rows), _MAX_REPLAYS):
-            if (result := self._replayed(people, "search among the rows", numbers)) is not None:
+        for people, numbers in itertools.islice(
+            row_pairs(self.composition, violation, self.rows), _MAX_REPLAYS
+        ):
+            if (result := self._replay_candidate(people, "search among the rows", numbers)) is not None:
                 return result
         return None
 
-    def _replayed(
+    def _replay_candidate(
         self,
         people: tuple[Assignment, Assignment],
         method: str,
         rows: tuple[int | None, int | None] = (None, None),
     ) -> CheckResult | None:
+        """Return a `violated` result if the real program treats the two people differently."""
         subject = self.subject
         witness = replay_pair(subject, people)
         if witness is None or not is_violation(subject, *witness.outcomes):
@@ -324,11 +351,12 @@ class _Check:
         witness = dataclasses.replace(witness, flow=flow.lines, highlights=flow.highlights, rows=rows)
         return dataclasses.replace(self.result, verdict="violated", method=method, witness=witness)
 
-    def _proved(self, found: Assignment, proof: Proof) -> CheckResult:
-        people = self.pair.people(found)
+    def _confirm_proof(self, found: Assignment, proof: Proof) -> CheckResult:
+        """Test a proof against the real program, and return the `proved` result."""
+        people = self.composition.people(found)
         example = replay_pair(self.subject, people)
         if example is None or is_violation(self.subject, *example.outcomes):
-            raise Undecided(disagreement("the pair that should bear out the proof did not replay"))
+            raise Undecided(disagreement("the example pair of the proof did not replay"))
         self.subject.refuse_constant_condition(self.subject.secret_variables)
         tried = spot_check(self.subject, self.decider, people)
         if self.rows is not None:
@@ -337,7 +365,7 @@ class _Check:
                 self.subject.doubt_constant_rows(self.rows)
         if self.subject.request.reading.is_gated:
             try_edges(self.subject, tried)
-        warnings = (*self.result.warnings, *doubts(self.subject, tried))
+        warnings = (*self.result.warnings, *suspect_domain_warnings(self.subject, tried))
         return dataclasses.replace(
             self.result, verdict="proved", method=str(proof), proof=proof, example=example, warnings=warnings
         )

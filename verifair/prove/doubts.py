@@ -1,4 +1,4 @@
-"""Warnings for a proof that holds, but may not be what the user had in mind."""
+"""Warns when a proof holds on a domain that seems to have the wrong type."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,8 @@ from verifair.targets.subject import Subject
 _SIGNS_OF_A_WRONG_TYPE = (AttributeError, TypeError)
 
 
-def doubts(subject: Subject, people: Sequence[Assignment]) -> Iterator[Caveat]:
+def suspect_domain_warnings(subject: Subject, people: Sequence[Assignment]) -> Iterator[Caveat]:
+    """Yield one warning if any of these people gets a `TypeError` or an `AttributeError`."""
     classes = subject.program.behavior.exceptions
     if set(classes).isdisjoint(_SIGNS_OF_A_WRONG_TYPE):
         return

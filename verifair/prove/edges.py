@@ -1,7 +1,7 @@
 """Runs the real function on values just outside each guessed domain.
 
-A proof says nothing of them. But if two people with such a value both get an outcome, and the outcomes
-differ, then the function was written for more than was guessed, and the proof answers too small a question.
+A proof does not cover these values. But if two people with such a value get different outcomes, the function
+accepts more than was guessed, and the proof is too narrow to stand.
 """
 
 import itertools
@@ -22,7 +22,10 @@ _MAX_GROUPS = 3
 
 
 def try_edges(subject: Subject, tried: Sequence[Assignment]) -> None:
-    """Raise `Undecided` if an edge value shows a difference. `tried` are people who take the branches."""
+    """Raise `Undecided` if the secret changes the outcome at an edge value.
+
+    Each edge value is put into each of the people in `tried`, who between them cover the branches.
+    """
     end = time.monotonic() + _SECONDS
     for name, value, first, second in itertools.islice(_pairs(subject, tried), _MAX_PAIRS):
         subject.terms.deadline.check()  # a short --timeout must not buy a proof by skipping these
@@ -45,6 +48,7 @@ def try_edges(subject: Subject, tried: Sequence[Assignment]) -> None:
 def _pairs(
     subject: Subject, tried: Sequence[Assignment]
 ) -> Iterator[tuple[str, Any, dict[str, Any], dict[str, Any]]]:
+    """Yield an input's name, an edge value, and two people with it who differ at most in the secrets."""
     people = [subject.person(assignment) for assignment in tried] if subject.program.edges else []
     secrets = [secret.name for secret in subject.secrets]
     groups = {repr(group): group for person in people for group in [{name: person[name] for name in secrets}]}

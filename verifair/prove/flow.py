@@ -15,6 +15,8 @@ _MAX_HIGHLIGHTS = 3
 
 
 class Flow(NamedTuple):
+    """All lines on a path from a secret to the outcome, and the few at which the two runs first differ."""
+
     lines: tuple[Span, ...]
     highlights: tuple[Span, ...]
 
@@ -22,6 +24,7 @@ class Flow(NamedTuple):
 def flow_between(
     terms: Terms, secrets: Iterable[Term], roots: list[Term], people: tuple[Assignment, Assignment]
 ) -> Flow:
+    """Return the flow from the secrets to `roots`, as the runs of these two people show it."""
     if not terms.sites:
         return Flow((), ())
     import networkx
@@ -34,15 +37,15 @@ def flow_between(
     tainted: set[Term] = set(sources).union(*(networkx.descendants(graph, secret) for secret in sources))
     sites = _live_sites(terms, sorted(tainted, key=lambda term: term.id))
     lines: dict[tuple[str, int], Span] = {}
-    for spans in (*sites.values(), *_controlled(terms, tainted)):
+    for spans in (*sites.values(), *_controlled_statements(terms, tainted)):
         for span in spans:
             lines.setdefault(span[:2], span)
 
-    # What to show first is where the two runs part, on a path along which they stay apart.
+    # Highlight where the two runs first differ, on a path along which they differ up to the outcome.
     first, second = map(Evaluator(roots), people)
-    parted = graph.subgraph(term for term in order if repr(first[term]) != repr(second[term]))
-    ends = [root for root in roots if root in parted]
-    decisive = set(ends).union(*(networkx.ancestors(parted, end) for end in ends))
+    differing = graph.subgraph(term for term in order if repr(first[term]) != repr(second[term]))
+    ends = [root for root in roots if root in differing]
+    decisive = set(ends).union(*(networkx.ancestors(differing, end) for end in ends))
     nearest = [term for term in sites if term in decisive and not set(term.args).isdisjoint(sources)]
     highlights: dict[tuple[str, int], Span] = {}
     for term in nearest or [term for term in sites if term in decisive][:1]:
@@ -53,14 +56,14 @@ def flow_between(
 
 
 def _restore_absorbed(terms: Terms, graph: Any) -> None:
-    """Puts back the terms that a simplification folded into others, since their lines are on the path."""
+    """Put back the terms that simplification folded into others, since their lines are on the path."""
     for simplified, absorbed in reversed(terms.absorbed):
         if simplified in graph and absorbed not in graph:
             graph.add_edges_from((argument, absorbed) for argument in absorbed.args)
 
 
-def _controlled(terms: Terms, path: set[Term]) -> Iterator[tuple[Span, ...]]:
-    """Statements such as `cutoff = 700`, which matter because the secret decides whether they run."""
+def _controlled_statements(terms: Terms, path: set[Term]) -> Iterator[tuple[Span, ...]]:
+    """Yield statements such as `cutoff = 700`, where the secret decides whether they run."""
     for condition, statements, merged in terms.chosen:
         decides = condition in path or (condition.op is ops.NOT and condition.args[0] in path)
         if statements and decides and (_reaches(merged, path)):
@@ -72,10 +75,10 @@ def _reaches(merged: Value, path: set[Term]) -> bool:
 
 
 def _live_sites(terms: Terms, path: list[Term]) -> dict[Term, list[Span]]:
-    """Where each term on the path was computed.
+    """Return the places in the source where each term on the path was computed.
 
-    Terms are shared, so `gender == "F"` may also stand on a line that only picks a title. Such a line is
-    left out: all that it built from the term is off the path.
+    Terms are shared, so `gender == "F"` may also stand on a line that only picks a title. Such a line is left
+    out, since all that it built from the term is off the path.
     """
     on_path = set(path)
     spans: dict[Term, list[Span]] = defaultdict(list)

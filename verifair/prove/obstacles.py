@@ -1,4 +1,4 @@
-"""What stands between "no violation was found" and a proof, apart from vacuity."""
+"""Checks that the secret cannot act outside the translated terms, where a proof would not see it."""
 
 from verifair.ir.terms.term import cone
 from verifair.prove import vacuity
@@ -35,13 +35,16 @@ def check_nothing_is_hidden(subject: Subject) -> None:
             raise Undecided(effect.reason)
 
 
-def rule_out_violations(pair: Pair, decider: Decider) -> None:
-    """Raise `Undecided` unless a reading that cannot be run is free of violations."""
-    subject, violation = pair.subject, pair.violation()
+def rule_out_violations(composition: Pair, decider: Decider) -> None:
+    """Raise `Undecided` unless a hypothetical reading is free of violations.
+
+    Such a reading cannot be run, so a candidate cannot be replayed and never gives `violated`.
+    """
+    subject, violation = composition.subject, composition.violation()
     assert subject.program.hypothetical is not None
     if never_reads_the_secrets(subject):
         return
-    answer = decider.find(violation, lambda: pair.cases(violation))
+    answer = decider.find(violation, lambda: composition.cases(violation))
     if answer.status != "impossible":
         raise Undecided(subject.program.hypothetical if answer.status == "found" else answer.reason)
     vacuity.require_complete(subject, decider)

@@ -1,4 +1,4 @@
-"""Self-composition: two people who share every input but the secrets, and what makes them a violation."""
+"""Self-composition: two runs that share every input but the secrets, and the condition for a violation."""
 
 import itertools
 import math
@@ -18,7 +18,11 @@ _MAX_CASE_WORK = 400_000  # terms rebuilt
 
 
 class Pair:
-    """The first person is the subject's own terms. The second has a twin of each secret variable."""
+    """Two copies of a subject, one for each person.
+
+    The first person uses the subject's own terms. The second has a twin, such as `sex'`, of each secret
+    variable. `admitted` holds where both are eligible and `--given` and `--never-worse` let them be compared.
+    """
 
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
@@ -34,22 +38,23 @@ class Pair:
             self.admitted = terms.and_(self.admitted, terms.not_(advantaged), self.second(advantaged))
 
     def second(self, value: Any) -> Any:
-        """The term or value for the second person. What does not read a secret is shared."""
+        """Return a term or a value for the second person. Parts that read no secret are shared."""
         self._second = self.terms.rebuild(cone(terms_in(value)), self._second)
         return replace_terms(value, self._second)
 
     def both(self, condition: Term) -> Term:
+        """Return the condition that this one holds for both people."""
         return self.terms.and_(condition, self.second(condition))
 
     def _same(self, value: Value) -> Term:
-        # Equal parts make equal wholes. Saying so lets the comparison vanish when the two runs coincide.
+        # Equal parts imply equal values. Adding that lets the term fold to true if the two runs coincide.
         terms = self.terms
         whole = same_outcome(terms, value, self.second(value))
         parts = [same_outcome(terms, part, self._second[part]) for part in terms_in(value)]
         return terms.or_(terms.and_(*parts), whole)
 
     def distinct(self) -> Term:
-        """The people are to be compared, and they are in different groups."""
+        """Return the condition that the people are compared and are in different groups."""
         terms = self.terms
         alike = terms.and_(*(self._same_group(item.selector, item.options) for item in self.subject.secrets))
         return terms.and_(self.admitted, terms.not_(alike))
@@ -63,8 +68,12 @@ class Pair:
         return terms.and_(self._same(selector), *same)
 
     def violation(self) -> Term:
+        """Return the condition that the people are compared and are treated differently.
+
+        They get different outcomes or exceptions, or under `--never-worse`, the second gets a worse one.
+        """
         subject, terms = self.subject, self.terms
-        worse = self._worse() if subject.advantage else terms.not_(self._same(subject.outcome))
+        worse = self._is_lowered() if subject.advantage else terms.not_(self._same(subject.outcome))
         differs = terms.and_(worse, self.both(subject.has_outcome))
         if not subject.request.comparison.ignore_exceptions:
             if subject.advantage:
@@ -77,8 +86,8 @@ class Pair:
             differs = terms.or_(differs, terms.and_(unlike, self.both(ended)))
         return terms.and_(differs, self.admitted)
 
-    def _worse(self) -> Term:
-        """The second outcome is neither the same as the first nor above it, so NaN is never better."""
+    def _is_lowered(self) -> Term:
+        """Return where the second outcome is neither equal to the first nor above it. NaN is worse."""
         terms, outcome = self.terms, self.subject.outcome
         one, other = (
             [
@@ -95,13 +104,13 @@ class Pair:
         return terms.and_(terms.not_(self._same(outcome)), terms.or_(*falls))
 
     def unordered(self) -> Term:
-        """Where the first person's outcome is not a number."""
+        """Return the condition that the first person's outcome is not a number."""
         terms, subject = self.terms, self.subject
         odd = holds_for(terms, subject.outcome, lambda option: not is_number(plain(terms, option)))
         return terms.and_(subject.eligible, subject.has_outcome, odd)
 
     def informative(self) -> Term:
-        """The first person's run gives something other than None."""
+        """Return the condition that neither the first person's result nor their outcome is None."""
         terms, subject = self.terms, self.subject
         values = (subject.program.behavior.result, subject.outcome)
         return terms.and_(
@@ -109,7 +118,10 @@ class Pair:
         )
 
     def cases(self, violation: Term) -> list[Case]:
-        """The violation for each two groups, if they are few. Constants let the two runs simplify."""
+        """Split the violation into one case for each pair of groups, if there are few.
+
+        With constants for the secrets, the two runs often simplify to the same term.
+        """
         terms, order = self.terms, cone([violation])
         mentioned = set(order)
         read = [
@@ -118,7 +130,7 @@ class Pair:
         domains = [possible_values(variable, _MAX_CASES) for variable in read]
         if None in domains or math.prod(map(len, domains)) > _MAX_CASES:
             return [Case({}, violation)]
-        pairs = self._pairs(list(itertools.product(*domains)))
+        pairs = self._group_pairs(list(itertools.product(*domains)))
         if len(pairs) > max(2, min(_MAX_CASES, _MAX_CASE_WORK // len(order))):
             return [Case({}, violation)]
         cases = []
@@ -130,7 +142,8 @@ class Pair:
             cases.append(Case(fixed, terms.rebuild(order, constants)[violation]))
         return cases
 
-    def _pairs(self, groups: list[tuple[Any, ...]]) -> list[tuple[tuple[Any, ...], tuple[Any, ...]]]:
+    def _group_pairs(self, groups: list[tuple[Any, ...]]) -> list[tuple[tuple[Any, ...], tuple[Any, ...]]]:
+        """Return enough pairs of groups that any violation shows in one of them."""
         subject = self.subject
         if subject.advantage:
             return list(itertools.permutations(groups, 2))
@@ -143,7 +156,7 @@ class Pair:
         return list(itertools.combinations(groups, 2))
 
     def people(self, assignment: Assignment) -> tuple[Assignment, Assignment]:
-        """The two people's own assignments."""
+        """Split an assignment that includes the twins into one for each person."""
         first = completed(assignment, self.variables)
         second = first | {variable: first[twin] for variable, twin in self.twins.items()}
         if self.subject.advantage:
@@ -153,6 +166,6 @@ class Pair:
 
 
 def _rank(variable: Term, value: Any) -> Any:
-    """Puts groups in the order of their domain."""
+    """Return a key that sorts a variable's values in the order of its domain."""
     choices = variable.range.choices
     return value if choices is None else [*map(repr, choices)].index(repr(value))

@@ -16,7 +16,10 @@ from verifair.targets.people import People
 
 
 def behind_population(people: People, secrets: list[Input], allowed: tuple[str, ...]) -> Program:
-    """The program as a function of the secrets and the population's draws."""
+    """Return the program as a function of the secrets and of the population's draws.
+
+    The variables in `allowed` keep their values when a secret changes.
+    """
     program, terms = people.program, people.terms
     if shared := people.confounded(secrets):
         message = f"`{shared[0]}` shares a draw with the secret, so changing the secret would not change it"
@@ -58,7 +61,7 @@ def behind_population(people: People, secrets: list[Input], allowed: tuple[str, 
 
 
 def with_paths(result: CheckResult, population: Population, allowed: tuple[str, ...]) -> CheckResult:
-    """Names, for each proxy in a witness, the shortest chain of the population's variables from a secret."""
+    """Return the result with the shortest causal chain from a secret to each proxy of its witness."""
     result = dataclasses.replace(result, population=common.Population("function", population.name))
     if result.witness is None:
         return result

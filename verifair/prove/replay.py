@@ -1,4 +1,4 @@
-"""Runs candidates through the real program. Nothing is shown or claimed that the real program contradicts."""
+"""Runs candidates through the real program, so that nothing is claimed that it contradicts."""
 
 from typing import Any
 
@@ -15,7 +15,10 @@ def replay_pair(subject: Subject, people: tuple[Assignment, Assignment]) -> Witn
 
 
 def replay_people(subject: Subject, first: dict[str, Any], second: dict[str, Any]) -> Witness | None:
-    """The two people with their real outcomes, if the real conditions say that they are to be compared."""
+    """Return the two people with their real outcomes.
+
+    Return None if the user's conditions, evaluated in Python, exclude the pair or raise.
+    """
     try:
         admitted = subject.is_eligible(first) and subject.is_eligible(second)
         if subject.given:
@@ -32,6 +35,7 @@ def replay_people(subject: Subject, first: dict[str, Any], second: dict[str, Any
 
 
 def is_violation(subject: Subject, first: Outcome, second: Outcome) -> bool:
+    """Return whether two real outcomes break the property. This mirrors the symbolic condition."""
     if first.raised or second.raised:
         if subject.request.comparison.ignore_exceptions:
             return False

@@ -27,7 +27,7 @@ class Witness:
     inputs: tuple[Mapping[str, Any], Mapping[str, Any]]
     outcomes: tuple[Outcome, Outcome]
     flow: tuple[Span, ...] = ()  # every line on a path from the secret to the outcome
-    highlights: tuple[Span, ...] = field(default=(), repr=False)  # where the two runs part
+    highlights: tuple[Span, ...] = field(default=(), repr=False)  # where the two runs first differ
     paths: tuple[tuple[str, ...], ...] = ()  # with a population: the variables from the secret to each proxy
     rows: tuple[int | None, int | None] = (None, None)  # for a person who is in the data, the row, from 0
     # For each person, the inputs whose values are not shown, each with a row of the data that has the value.
@@ -36,7 +36,7 @@ class Witness:
 
 @dataclass(frozen=True, repr=False)
 class CheckResult(Result):
-    """True only if the verdict is `proved`."""
+    """The result of `check`. It is true only if the verdict is `proved`."""
 
     verdict: Verdict
     function: str
@@ -52,7 +52,7 @@ class CheckResult(Result):
     example: Witness | None = None  # with a proof: one pair that was compared, and returned alike
     population: Population | None = None
     data: str | None = None  # the name of the file
-    reading: tuple[str, ...] = ()  # the keys of the guesses whose other reading the people are from
+    reading: tuple[str, ...] = ()  # the keys of the guesses that were reversed to find the pair
     place: Span | None = field(default=None, repr=False)  # of the function's definition
     data_size: int = field(default=0, repr=False)
     runner: str = field(default="in CPython", repr=False)
@@ -85,6 +85,7 @@ class CheckResult(Result):
 
 
 def pair_report(pair: Witness) -> dict[str, Any]:
+    """Return a witness or an example as it appears in the JSON."""
     return {
         "inputs": [jsonable(dict(person)) for person in pair.inputs],
         "outcomes": [
@@ -132,7 +133,7 @@ def _check_page(result: CheckResult) -> Page:
 
 
 def _origin(pair: Witness, data: str, is_witness: bool) -> Iterator[str]:
-    """Say how the two people stand to the rows of the data."""
+    """Yield sentences that say whether the two people come from rows of the data."""
     for who, row in zip("AB", pair.rows, strict=True):
         if row is not None:
             yield f"person {who} is row {row} of {data}, counting from 0"
@@ -143,6 +144,7 @@ def _origin(pair: Witness, data: str, is_witness: bool) -> Iterator[str]:
 
 
 def claim_of(result: CheckResult) -> str:
+    """Return the headline of a result, such as "sex cannot change the outcome of approve"."""
     secrets, can = " and ".join(result.secrets), result.verdict != "proved"
     if result.never_worse is None:
         claim = f"{secrets} {'can' if can else 'cannot'} change the outcome of {result.function}"
@@ -188,7 +190,7 @@ def _outcome_rows(first: Outcome, second: Outcome) -> Iterator[tuple[str, str, s
 
 
 def _differences(path: str, one: Any, other: Any) -> Iterator[tuple[str, str, str]]:
-    """The parts in which two large outcomes differ, so that the reader need not hunt for them."""
+    """Yield the path and both values of each part in which two outcomes differ."""
     if comparable(one) == comparable(other):
         return
     parts, other_parts = _named_parts(one), _named_parts(other)
@@ -210,5 +212,5 @@ def _named_parts(value: Any) -> dict[str, Any]:
 def _flow_lines(flow: tuple[Span, ...]) -> Iterator[str]:
     for file in dict.fromkeys(span.file for span in flow):
         numbers = [str(span.line) for span in flow if span.file == file]
-        listed = ", ".join(numbers[:20]) + ", ..." * (len(numbers) > 20)
-        yield f"{file}, line{'s' * (len(numbers) > 1)} {listed}"
+        listed = ", ".join([*numbers[:20], "..."] if len(numbers) > 20 else numbers)
+        yield f"{file}, {'lines' if len(numbers) > 1 else 'line'} {listed}"

@@ -2,9 +2,9 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.term import Assignment, Term
@@ -16,17 +16,19 @@ _FIRST_BATCH = 1024  # most witnesses are among the first few rows, so batches s
 _MAX_GROUPS = 32
 _SHARE_OF_TIME = 0.3
 
-Found = tuple[tuple[Assignment, Assignment], tuple[int | None, int | None]]
+# Two people, and for the one who is in the data, the number of the row.
+RowPair = tuple[tuple[Assignment, Assignment], tuple[int | None, int | None]]
 
 
-def row_pairs(pair: Pair, violation: Term, rows: RowValues) -> Iterator[Found]:
-    """Candidates to replay, each with the row that one of its people is."""
-    terms, deadline = pair.terms, pair.terms.deadline
-    swapped = {**pair.twins, **{twin: variable for variable, twin in pair.twins.items()}}
+def row_pairs(composition: Pair, violation: Term, rows: RowValues) -> Iterator[RowPair]:
+    """Yield the pairs of a row and its copy in another group on which the violation holds."""
+    terms, deadline = composition.terms, composition.terms.deadline
+    swapped = {**composition.twins, **{twin: variable for variable, twin in composition.twins.items()}}
     # Under --never-worse the order matters, and the row may be either person.
-    goals = [violation, *[terms.substitute([violation], swapped)[violation]] * bool(pair.subject.advantage)]
-    known = ~np.logical_or.reduce([rows.columns[secret].missing for secret in pair.subject.secrets])
-    groups = _groups(pair, rows, known)
+    mirrored = terms.substitute([violation], swapped)[violation]
+    goals = [violation, mirrored] if composition.subject.advantage else [violation]
+    known = ~np.logical_or.reduce([rows.columns[secret].missing for secret in composition.subject.secrets])
+    groups = _secret_values(composition, rows, known)
     leave, start = deadline.remaining() * (1 - _SHARE_OF_TIME), 0
     while start < rows.table.size and groups and deadline.remaining() >= leave:
         batch = range(start, min(rows.table.size, max(_FIRST_BATCH, min(4 * start, start + 100_000))))
@@ -36,7 +38,7 @@ def row_pairs(pair: Pair, violation: Term, rows: RowValues) -> Iterator[Found]:
         cases = list(itertools.product(groups, range(len(goals))))
         roots = [
             terms.substitute(
-                [goals[side]], {pair.twins[v]: terms.const(value) for v, value in group.items()}
+                [goals[side]], {composition.twins[v]: terms.const(value) for v, value in group.items()}
             )[goals[side]]
             for group, side in cases
         ]
@@ -46,17 +48,20 @@ def row_pairs(pair: Pair, violation: Term, rows: RowValues) -> Iterator[Found]:
             return
         for place, case in np.argwhere(met.T).tolist():
             row, (group, side) = batch.start + int(np.flatnonzero(usable)[place]), cases[case]
-            person = completed(rows.assignment(row), pair.variables)
+            person = completed(rows.assignment(row), composition.variables)
             yield ((person | group, person), (None, row)) if side else ((person, person | group), (row, None))
 
 
-def _groups(pair: Pair, rows: RowValues, known: Any) -> list[Assignment]:
-    """Values of the secrets that people in the data have, evenly chosen if they are many."""
+def _secret_values(composition: Pair, rows: RowValues, known: NDArray[np.bool_]) -> list[Assignment]:
+    """Return the values that the secrets have in the data, or an even sample if there are many."""
     candidates = np.flatnonzero(rows.inside & known)
     codes = np.zeros(len(candidates), np.int64)
-    for secret in pair.subject.secrets:
+    for secret in composition.subject.secrets:
         values = rows.columns[secret].as_categories()
         codes = np.unique(codes * len(values.levels) + values.codes[candidates], return_inverse=True)[1]
     firsts = candidates[np.unique(codes, return_index=True)[1]]
     chosen = firsts[np.linspace(0, len(firsts) - 1, min(len(firsts), _MAX_GROUPS)).astype(int)]
-    return [{variable: rows.assignment(row)[variable] for variable in pair.twins} for row in chosen.tolist()]
+    return [
+        {variable: rows.assignment(row)[variable] for variable in composition.twins}
+        for row in chosen.tolist()
+    ]

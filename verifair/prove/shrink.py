@@ -13,14 +13,14 @@ _SMALL = (0, 1, 2, 5, 10, 20, 50, 100, 1000, 10**4, 10**5, 10**6, -1, -10)
 
 
 def shrink(goal: Term, witness: Assignment, deadline: Deadline) -> Assignment:
-    """Variables that the goal does not read are dropped, and so get ordinary values."""
+    """Return a simpler input that still meets the goal, without the variables that the goal does not read."""
     predicate = Predicate(goal)
     point = completed(witness, predicate.variables)
     tries, has_models = _MAX_WORK // predicate.size, bool(models_in(goal))
     for _ in range(3):
         before = point
         for variable in predicate.variables:
-            values = _nicer(variable, point[variable])
+            values = _simpler_values(variable, point[variable])
             if has_models and len(values) > 1 and deadline.remaining():
                 values = _first_that_works(goal, point, variable, values)
             for value in values:
@@ -36,7 +36,10 @@ def shrink(goal: Term, witness: Assignment, deadline: Deadline) -> Assignment:
 
 
 def _first_that_works(goal: Term, point: Assignment, variable: Term, values: list[Any]) -> list[Any]:
-    """A model is asked about all the values at once, since each call of it is slow."""
+    """Return the first value that meets the goal, as a list of at most one.
+
+    All values are tried in one batch, since each call of a model is slow.
+    """
     from verifair.ir.passes.vectorized import column, evaluate_columns
 
     columns = {
@@ -45,18 +48,20 @@ def _first_that_works(goal: Term, point: Assignment, variable: Term, values: lis
     return list(itertools.compress(values, evaluate_columns(goal, columns, Deadline())))[:1]
 
 
-def _nicer(variable: Term, current: Any) -> list[Any]:
-    """Values that are nicer than the current one, the nicest first."""
+def _simpler_values(variable: Term, current: Any) -> list[Any]:
+    """Return the values that are simpler than the current one, simplest first."""
     usual = ordinary(variable)
     if variable.range.choices is not None:
         return list(variable.range.choices[: [*map(repr, variable.range.choices)].index(repr(current))][:8])
     if current == usual or variable.sort in (bool, str):
         return [] if current == usual else [usual]
 
-    def oddness(value: Any) -> tuple[bool, bool, int, Any]:
+    def complexity(value: Any) -> tuple[bool, bool, int, Any]:
         extreme = value != 0 and not 1e-4 < abs(value) < 1e9
         return extreme, value < 0, significant_digits(value), abs(value - usual)
 
     values = [usual, *map(variable.sort, _SMALL), *roundings(current), *roundings(-current)]
-    nicer = {value for value in values if allows(variable, value) and oddness(value) < oddness(current)}
-    return sorted(nicer, key=lambda value: (value != usual, oddness(value), value))
+    simpler = {
+        value for value in values if allows(variable, value) and complexity(value) < complexity(current)
+    }
+    return sorted(simpler, key=lambda value: (value != usual, complexity(value), value))

@@ -1,7 +1,7 @@
-"""Holds the translation against the real program, on people who take each branch between them.
+"""Compares the translation with the real program, on people chosen to cover its branches.
 
-A proof is only as good as the translation. This cannot show that it is right, but it turns most faults in
-it into `unknown`, even on a path that few people take.
+A proof is only as good as the translation. This cannot show that it is right, but it turns most faults in it
+into `unknown`, even on a path that few people take.
 """
 
 import contextlib
@@ -34,16 +34,16 @@ _SECRET_VALUES = 2
 
 
 def spot_check(subject: Subject, decider: Decider, people: Sequence[Assignment] = ()) -> list[Assignment]:
-    """Raises `Undecided` if the two disagree on somebody. Gives the people who were tried."""
-    roots = _roots(subject)
+    """Return the people who were tried, or raise `Undecided` if the translation is wrong for one."""
+    roots = _behavior_terms(subject)
     evaluate, candidates = Evaluator(roots), Candidates(cone(roots), decider.seed)
     tried = list(people[:1] if subject.program.is_probed else people)
     if not subject.program.is_probed:
         size = evaluate.size + len(subject.variables)
         for _ in range(min(_MAX_DRAWN, _DRAWN_WORK // size)):
             tried.append({variable: candidates.draw(variable) for variable in subject.variables})
-        # A fault may have dropped the secret from a path, so each person comes with some others of it.
-        for person in _covering(subject, decider, tuple(tried), _COVERING_WORK // size // 3):
+        # A fault may have dropped the secret from a path, so each person is also tried in other groups.
+        for person in _cover_paths(subject, decider, tuple(tried), _COVERING_WORK // size // 3):
             tried.append(person)
             for variable in subject.secret_variables:
                 others = [value for value in candidates.edges(variable) if value != person[variable]]
@@ -57,10 +57,10 @@ def spot_check(subject: Subject, decider: Decider, people: Sequence[Assignment] 
 
 
 def check_rows(subject: Subject, rows: "RowValues", seed: int) -> None:
-    """Do the same on every row of the data, in random order, for as long as a share of the time lasts."""
+    """Spot-check the rows of the data in random order, until a share of the time is spent."""
     if subject.program.is_probed:
         return
-    evaluate, order = Evaluator(_roots(subject)), rows.inside.nonzero()[0].tolist()
+    evaluate, order = Evaluator(_behavior_terms(subject)), rows.inside.nonzero()[0].tolist()
     random.Random(seed).shuffle(order)
     share = Deadline(subject.terms.deadline.remaining() * _SHARE_FOR_ROWS)
     for row in order:
@@ -73,7 +73,7 @@ def check_rows(subject: Subject, rows: "RowValues", seed: int) -> None:
                 raise Undecided(disagreement(f"the translation disagrees with the real program on {place}"))
 
 
-def _roots(subject: Subject) -> list[Term]:
+def _behavior_terms(subject: Subject) -> list[Term]:
     return [subject.eligible, subject.cut, subject.raised, subject.has_outcome, *terms_in(subject.outcome)]
 
 
@@ -86,13 +86,13 @@ def _agrees(subject: Subject, assignment: Assignment, known: dict[Term, Any]) ->
         agrees = real.raised is subject.program.behavior.exceptions[number - 1]
     else:
         agrees = real.raised is None and comparable(real.returned) == predicted(subject.outcome, known)
-    return agrees or bool(subject.program.unprovable)  # what is only called may raise anything
+    return agrees or bool(subject.program.unprovable)  # a black box may raise anything
 
 
-def _covering(
+def _cover_paths(
     subject: Subject, decider: Decider, seen: Sequence[Assignment], at_most: int
 ) -> list[Assignment]:
-    """People on the paths that nobody so far has taken, for as long as they are found quickly."""
+    """Return people who take the paths that nobody in `seen` takes, as far as they are found quickly."""
     terms, paths, whole = subject.terms, subject.program.behavior.paths, subject.terms.deadline
     found: list[Assignment] = []
     terms.deadline = Deadline(min(_SECONDS, whole.remaining() / 2))

@@ -1,4 +1,4 @@
-"""Makes sure that the absence of a violation means something, before it is called a proof."""
+"""Rules out vacuous proofs, which hold only because nobody is compared or nobody gets an outcome."""
 
 from verifair.ir.passes.evaluate import Evaluator
 from verifair.ir.terms.term import Assignment, Term, variables
@@ -15,7 +15,7 @@ _MAX_GROUP_ROUNDS = 300
 
 
 def check_conditions(subject: Subject, decider: Decider) -> None:
-    """The user's own options must leave something to compare, and must not raise."""
+    """Raise an error if a secret has only one value, or if one of the user's conditions can raise."""
     for secret in subject.secrets:
         if secret.domain.is_single:
             message = f"the secret `{secret.name}` has only one value, {secret.domain} ({secret.source})"
@@ -41,9 +41,10 @@ def _failure(subject: Subject, expression: Expression, point: Assignment) -> str
     return f"raises {expression.behavior.exceptions[number - 1].__name__}" if number else "cannot be followed"
 
 
-def check_pairs(pair: Pair, decider: Decider) -> None:
-    if example_of(decider, pair.distinct(), "there are two people to compare") is None:
-        subject = pair.subject
+def check_pairs(composition: Pair, decider: Decider) -> None:
+    """Raise an error unless two people in different groups are compared."""
+    if example_of(decider, composition.distinct(), "there are two people to compare") is None:
+        subject = composition.subject
         conditions = [e.condition.where for e in (*subject.assumed, subject.given, subject.advantage) if e]
         cause = " and ".join(conditions) or "the source's own constraints"
         names = " or ".join(secret.name for secret in subject.secrets)
@@ -57,7 +58,7 @@ def check_pairs(pair: Pair, decider: Decider) -> None:
 
 
 def require_complete(subject: Subject, decider: Decider) -> None:
-    """Past a cutoff anything may happen, so no input may reach one."""
+    """Raise `Undecided` if an input may reach a cutoff, past which the run was not translated."""
     cutoffs = subject.program.behavior.cutoffs
     answer = decider.find(subject.terms.and_(subject.eligible, subject.cut))
     if answer.status == "unknown":
@@ -73,51 +74,53 @@ def require_complete(subject: Subject, decider: Decider) -> None:
 
 
 def check_returns(subject: Subject, decider: Decider, returns: Term) -> None:
+    """Raise an error if no input meets `returns`, which means that the program always raises."""
     program = subject.program
     if example_of(decider, returns, f"{program.name} can return") is None:
         classes = " or ".join(cls.__name__ for cls in program.behavior.exceptions)
         raise VerifairError(
             "always-raises",
             f"{program.name} raises {classes} for every input",
-            "check the domains",
+            "use --domain to give its inputs values that it accepts",
             program.span,
         )
 
 
-def returning_pair(pair: Pair, decider: Decider) -> Assignment:
-    """Two people who are compared and both get an outcome. It is an error if there are none."""
-    subject, terms = pair.subject, pair.terms
+def returning_pair(composition: Pair, decider: Decider) -> Assignment:
+    """Return two people who are compared and both get an outcome. Raise an error if there are none."""
+    subject, terms = composition.subject, composition.terms
     name, span = subject.program.name, subject.program.span
     if (
         subject.advantage
-        and (point := example_of(decider, pair.unordered(), "the outcome is a number")) is not None
+        and (point := example_of(decider, composition.unordered(), "the outcome is a number")) is not None
     ):
-        who = described(subject, point, pair.unordered())
+        who = described(subject, point, composition.unordered())
         message = f"--never-worse needs a number or a bool, and the outcome is neither for {who}"
         raise VerifairError("outcome-not-ordered", message, "pick or compute one with --outcome", span)
     check_returns(subject, decider, terms.and_(subject.eligible, subject.returns))
     if subject.request.comparison.ignore_exceptions:
-        _check_groups_remain(pair, decider)
-    returning = terms.and_(pair.distinct(), pair.both(subject.has_outcome))
+        _check_groups_remain(composition, decider)
+    returning = terms.and_(composition.distinct(), composition.both(subject.has_outcome))
     if (
-        point := example_of(decider, terms.and_(returning, pair.informative()), "a pair returns")
+        point := example_of(decider, terms.and_(returning, composition.informative()), "a pair returns")
     ) is not None:
         return point
     if example_of(decider, returning, "a pair returns") is not None:
         message = f"the outcome of {name} is None for everybody who is compared"
-        raise VerifairError("always-none", message, "does it return its decision?", span)
+        raise VerifairError("always-none", message, "make it return its decision", span)
     names = " or ".join(secret.name for secret in subject.secrets)
     raise VerifairError(
         "no-pair", f"of any two people who differ only in {names}, {name} raises for one", span=span
     )
 
 
-def _check_groups_remain(pair: Pair, decider: Decider) -> None:
-    """Each group must have someone for whom the function returns.
+def _check_groups_remain(composition: Pair, decider: Decider) -> None:
+    """Raise an error if the function raises for everybody in some group.
 
-    Each round finds a group that none of the people tried so far shows to remain, and then a person who does.
+    Each round finds a group for which it raises on all people tried so far, and then a person in that group
+    for whom it returns.
     """
-    subject, terms = pair.subject, pair.terms
+    subject, terms = composition.subject, composition.terms
     remains, unshown = terms.and_(subject.eligible, subject.returns), subject.eligible
     if set(subject.secret_variables).isdisjoint(variables([remains])):
         return

@@ -1,7 +1,7 @@
-"""Keeps what belongs to a row of the data out of the two people that a check shows.
+"""Keeps the values of the data's rows out of the two people that a check shows.
 
-A value that is withheld gives way to the number of a row that has it, as in `<name of row 17>`. Whoever has
-the data can put it back, and `verify` does.
+A withheld value is replaced by the number of a row that has it, as in `<name of row 17>`. Anybody with the
+data can restore it, as `verify` does.
 """
 
 import dataclasses
@@ -26,7 +26,7 @@ Person = Mapping[str, Any]
 
 
 class Withholder:
-    """Compares people with the rows of the data."""
+    """Finds the values of a witness that could identify a row, and replaces them."""
 
     def __init__(self, subject: Subject, table: "Table") -> None:
         self._subject, self._table = subject, table
@@ -37,12 +37,12 @@ class Withholder:
         count = sum(len(self._private_values(person, None)) for person in people)
         return count, any(map(self._equals_a_row, people))
 
-    def published(self, pair: Witness) -> Witness:
-        """Return the pair as it may be shown. If one of the two is a row, only their groups are left."""
+    def withhold_private(self, pair: Witness) -> Witness:
+        """Return the pair as it may be shown. If one person is a row, only the secrets may remain."""
         own_row = next((row for row in pair.rows if row is not None), None)
-        return self.without(pair, [self._private_values(person, own_row) for person in pair.inputs])
+        return self.withhold(pair, [self._private_values(person, own_row) for person in pair.inputs])
 
-    def without(self, pair: Witness, withheld: Sequence[Mapping[str, int]]) -> Witness:
+    def withhold(self, pair: Witness, withheld: Sequence[Mapping[str, int]]) -> Witness:
         """Return the pair with a row's number in place of the given inputs of each person."""
         first, second = withheld
         if not first and not second:
@@ -86,9 +86,9 @@ class Withholder:
         return np.asarray(np.array([level == value for level in column.levels], bool)[column.codes])
 
     def _outcome(self, shown: Person, real: Outcome) -> Outcome:
-        """An outcome may repeat an input, or be computed from it.
+        """Return the outcome to show, redacted if it may reveal a withheld input.
 
-        If the person as shown gets the same outcome, it tells nothing of what was withheld.
+        If the person gets the same outcome with the placeholders as inputs, it reveals nothing.
         """
         if real.raised:
             return real

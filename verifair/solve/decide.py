@@ -27,18 +27,20 @@ from verifair.solve.smt.process import SolverProcess
 from verifair.solve.smt.query import Query
 from verifair.solve.split import is_hard, is_nonlinear, split_small_variables
 
-Step = Literal["dependence", "search", "composition", "arithmetic", "enumeration", "bits"]
-ALL_STEPS: frozenset[Step] = frozenset(get_args(Step))
+Technique = Literal["dependence", "search", "composition", "arithmetic", "enumeration", "bits"]
+ALL_STEPS: frozenset[Technique] = frozenset(get_args(Technique))
 
 _CHEAP_ENUMERATION = 1e8  # nanoseconds: less than starting a solver
-_FIRST_SLICE = 2.0  # seconds for each method in the first round; each later round gives four times as much
+_FIRST_TURN_SECONDS = (
+    2.0  # seconds for each method in the first round; each later round gives four times as much
+)
 _SLOW_FOR_Z3 = 1000  # terms; a table of dicts or objects still takes some for each row
 _CLAMP = 2**31
 _MAX_MODEL_CASES = 12  # each is set up on its own, so beyond this the secret stays a variable
 
 
 class Case(NamedTuple):
-    """What a condition becomes when some variables are fixed."""
+    """One case of a condition: the variables that are fixed, and the goal that remains."""
 
     fixed: Assignment
     goal: Term
@@ -46,6 +48,8 @@ class Case(NamedTuple):
 
 @dataclass
 class _OpenCase:
+    """A case that is not decided yet, with the methods left to try and the reasons why others gave up."""
+
     case: Case
     methods: list[Method]
     reasons: list[Reason] = field(default_factory=list)
@@ -54,7 +58,7 @@ class _OpenCase:
 class Decider:
     """Decides conditions on the terms of one translation. `Resources.decider` makes one.
 
-    `steps` limits the methods, so that tests can hold each against the truth on its own.
+    `techniques` limits the methods, so that tests can check each on its own.
     """
 
     def __init__(
@@ -62,27 +66,27 @@ class Decider:
         terms: Terms,
         solver: SolverProcess,
         seed: int = 0,
-        steps: frozenset[Step] = ALL_STEPS,
+        techniques: frozenset[Technique] = ALL_STEPS,
         progress: Progress = quiet,
     ) -> None:
         self.terms = terms
         self.solver = solver
         self.seed = seed
-        self.steps = steps
+        self.techniques = techniques
         self.progress = progress
 
-    def limited_to(self, steps: frozenset[Step]) -> "Decider":
-        """Return a decider on the same terms that uses only these steps."""
-        return Decider(self.terms, self.solver, self.seed, steps, self.progress)
+    def limited_to(self, techniques: frozenset[Technique]) -> "Decider":
+        """Return a decider on the same terms that uses only these techniques."""
+        return Decider(self.terms, self.solver, self.seed, techniques, self.progress)
 
     def possible(self, goal: Term) -> bool:
-        """False only if no input meets the goal. It gives up quickly."""
+        """Return False if a short attempt proves that no input meets the goal, and True otherwise."""
         return self.find(goal, rounds=1).status != "impossible"
 
     def find(
         self, goal: Term, cases: Callable[[], Sequence[Case]] | None = None, rounds: float = math.inf
     ) -> Answer:
-        """Return what `refute` does, for a caller who needs no more of a proof than that there is one."""
+        """Decide the goal as `refute` does, and return a proof as an `impossible` answer."""
         ending = self.refute(goal, cases, rounds)
         return Answer("impossible", str(ending)) if isinstance(ending, Proof) else ending
 
@@ -91,25 +95,26 @@ class Decider:
     ) -> Proof | Answer:
         """Return a proof that no input meets the goal, or else an answer that is `found` or `unknown`.
 
-        `cases` may give conditions that are easier, and of which one can be met if the goal can.
+        `cases` may split the goal into easier ones, of which one can be met if the goal can. `rounds` limits
+        how many turns each method gets.
         """
         if goal.is_const:
             return Answer("found", "simplification", {}) if goal.value else Proof.by("simplification")
         if models_in(goal):
-            return self._with_models(goal, cases, rounds)
-        if "search" in self.steps and (point := quick_search(goal, self.seed)) is not None:
+            return self._refute_with_models(goal, cases, rounds)
+        if "search" in self.techniques and (point := quick_search(goal, self.seed)) is not None:
             return Answer("found", "search", point)
-        left = self._simplified(goal, cases)
+        left = self._simplify_cases(goal, cases)
         if not left:
             return Proof.by("self-composition")
         if any(enumeration_cost(case.goal) > _CHEAP_ENUMERATION for case in left):
             self.solver.start()  # it loads while the search runs
             self.progress("searching")
-            if "search" in self.steps and (point := wide_search(goal, self.seed, self.terms.deadline)):
+            if "search" in self.techniques and (point := wide_search(goal, self.seed, self.terms.deadline)):
                 return Answer("found", "search", point)
         return self._solve([_OpenCase(case, list(self.methods(case.goal))) for case in left], rounds)
 
-    def _with_models(
+    def _refute_with_models(
         self, goal: Term, cases: Callable[[], Sequence[Case]] | None, rounds: float
     ) -> Proof | Answer:
         from verifair.solve.model_methods import model_methods  # imports NumPy
@@ -122,8 +127,9 @@ class Decider:
             return Proof.by("self-composition")
         return self._solve([_OpenCase(case, list(model_methods(self, case.goal))) for case in left], rounds)
 
-    def _simplified(self, goal: Term, cases: Callable[[], Sequence[Case]] | None) -> list[Case]:
-        if "composition" not in self.steps:
+    def _simplify_cases(self, goal: Term, cases: Callable[[], Sequence[Case]] | None) -> list[Case]:
+        """Return the distinct cases that are still open after normalizing and splitting them."""
+        if "composition" not in self.techniques:
             return [Case({}, goal)]
         left: dict[Term, Case] = {}
         try:
@@ -135,20 +141,20 @@ class Decider:
             splits = [(case, split_small_variables(self.terms, case.goal)) for case in left.values()]
         except TooLarge:
             return [Case({}, goal)]
-        # A split that settles little would only make the solver's work larger.
+        # Keep a split only if it removes hard terms, since it makes the query larger.
         return [
-            case._replace(goal=split) if _hardness(split) < _hardness(case.goal) else case
+            case._replace(goal=split) if _hard_term_count(split) < _hard_term_count(case.goal) else case
             for case, split in splits
             if split is not self.terms.false
         ]
 
     def _solve(self, pending: list[_OpenCase], rounds: float) -> Proof | Answer:
-        """Gives every method on every case a turn, so that one hard case cannot starve an easy one."""
-        seconds, reasons = _FIRST_SLICE, []
+        """Give every method on every case a turn, so that one hard case cannot starve an easy one."""
+        seconds, reasons = _FIRST_TURN_SECONDS, []
         proofs: list[CaseProof] = []
         while pending and rounds > 0:
             for entry in list(pending):
-                if (answer := self._turn(entry, seconds)) is None:
+                if (answer := self._take_turn(entry, seconds)) is None:
                     continue
                 if answer.assignment is not None:
                     return answer._replace(assignment=answer.assignment | entry.case.fixed)
@@ -163,8 +169,8 @@ class Decider:
             return undecided(reasons[0] if reasons else GIVEN_UP.reason)
         return Proof(tuple(proofs))
 
-    def _turn(self, entry: _OpenCase, seconds: float) -> Answer | None:
-        """Give each of the case's methods that long. None says that some of them ask for more."""
+    def _take_turn(self, entry: _OpenCase, seconds: float) -> Answer | None:
+        """Run each of the case's methods for that long. Return None if some need another turn."""
         for method in list(entry.methods):
             try:
                 self.terms.deadline.check()
@@ -178,42 +184,47 @@ class Decider:
             entry.methods.remove(method)
             if answer is not GIVEN_UP:
                 entry.reasons.append(answer.reason)
-        return None if entry.methods else undecided(_why_undecided(entry))
+        return None if entry.methods else undecided(_undecided_reason(entry))
 
     def methods(self, goal: Term, stricter: Term | None = None) -> Iterator[Method]:
-        """If the goal only relaxes a `stricter` one, a solver's model is tried on that."""
+        """Yield the methods to try on a goal, cheapest first.
+
+        If the goal is a relaxation of a `stricter` one, the solvers' candidates are tested on that.
+        """
         if goal.is_const:
             found = Answer("found", "self-composition", {})
             yield lambda seconds: found if goal.value else _ruled_out("self-composition", "self-composition")
             return
-        cost = enumeration_cost(goal) if "enumeration" in self.steps else math.inf
+        cost = enumeration_cost(goal) if "enumeration" in self.techniques else math.inf
         if cost <= _CHEAP_ENUMERATION:
             yield self._enumeration(goal, 0)
         order, deadline = cone([goal]), self.terms.deadline
         has_lookups = any(term.op.lookup for term in order)
         is_opaque = any(term.op.opaque and not term.op.lookup for term in order)
-        if "search" in self.steps and stricter is None and is_opaque:
-            yield self._climbing(goal)
-        if "arithmetic" in self.steps:
+        if "search" in self.techniques and stricter is None and is_opaque:
+            yield self._genetic_search(goal)
+        if "arithmetic" in self.techniques:
             if has_lookups and len(order) > _SLOW_FOR_Z3:
                 yield _row_by_row(self.terms, goal)
-            yield self._query("smt-arithmetic", stricter or goal, lambda: _arithmetic(goal, False, deadline))
+            yield self._query(
+                "smt-arithmetic", stricter or goal, lambda: _arithmetic_query(goal, False, deadline)
+            )
             if any(map(is_nonlinear, order)):
                 yield self._query(
-                    "smt-arithmetic", stricter or goal, lambda: _arithmetic(goal, True, deadline)
+                    "smt-arithmetic", stricter or goal, lambda: _arithmetic_query(goal, True, deadline)
                 )
             if any(term.op.curve or (term.sort is float and is_nonlinear(term)) for term in order):
-                yield _halving(self.terms, goal)
+                yield _interval_search(self.terms, goal)
             if has_lookups and len(order) <= _SLOW_FOR_Z3:
                 yield _row_by_row(self.terms, goal)
         if _CHEAP_ENUMERATION < cost < min(deadline.remaining(), 1e6) * 1e9:
             yield self._enumeration(goal, cost / 1e9)
         if has_lookups:
             yield self._with_tables_written_out(goal)
-        elif "bits" in self.steps and not models_in(stricter or goal):
+        elif "bits" in self.techniques and not models_in(stricter or goal):
             yield self._query("smt-bits", goal, lambda: bit_precise_query(goal, deadline))
             if any(v.sort is int and not v.range.bounded for v in variables([goal])):
-                yield self._clamped(goal)
+                yield self._clamped_search(goal)
 
     def _with_tables_written_out(self, goal: Term) -> Method:
         """Return the last resort for a goal with lookups: every other method, on its slow and exact form."""
@@ -225,13 +236,13 @@ class Decider:
 
         def method(seconds: float) -> Answer | None:
             try:
-                return self._turn(entry(), seconds)
+                return self._take_turn(entry(), seconds)
             except TooLarge as limit:
                 return undecided(limit.reason)
 
         return method
 
-    def _climbing(self, goal: Term) -> Method:
+    def _genetic_search(self, goal: Term) -> Method:
         from verifair.solve.search.climbing import Climbing  # imports NumPy
 
         started = functools.cache(lambda: Climbing(goal, self.seed, self.terms.deadline))
@@ -252,6 +263,7 @@ class Decider:
         return method
 
     def _query(self, code: MethodCode, goal: Term, encode: Callable[[], Query]) -> Method:
+        """Return a method that sends `encode()` to a solver, and tests its candidate on the goal."""
         encoded = functools.cache(encode)
 
         def method(seconds: float) -> Answer | None:
@@ -274,13 +286,16 @@ class Decider:
             point = completed(model, variables([goal]))
             if Predicate(goal).holds(point):
                 return Answer("found", query.method, point)
-            near = search_near(goal, point, self.seed) if "search" in self.steps else None
+            near = search_near(goal, point, self.seed) if "search" in self.techniques else None
             return GIVEN_UP if near is None else Answer("found", query.method, near)
 
         return method
 
-    def _clamped(self, goal: Term) -> Method:
-        """Looks among integers of ordinary size, where bit-vectors are exact. It never proves."""
+    def _clamped_search(self, goal: Term) -> Method:
+        """Return a method that searches with the unbounded integers clamped to a range.
+
+        Bit-vectors are exact there. It leaves values out, so it can find an input but never proves.
+        """
         terms, narrow = self.terms, {}
         for variable in variables([goal]):
             lo, hi = variable.range[:2]
@@ -319,13 +334,13 @@ def _built_on_first_turn(code: MethodCode, terms: Terms, build: Callable[[], Met
     return method
 
 
-def _arithmetic(goal: Term, nonlinear: bool, deadline: Deadline) -> Query:
+def _arithmetic_query(goal: Term, nonlinear: bool, deadline: Deadline) -> Query:
     from verifair.solve.smt.reals import arithmetic_query  # imports pySMT
 
     return arithmetic_query(goal, nonlinear, deadline)
 
 
-def _halving(terms: Terms, goal: Term) -> Method:
+def _interval_search(terms: Terms, goal: Term) -> Method:
     from verifair.solve.search.intervals import Halving  # imports NumPy
 
     return _built_on_first_turn("intervals", terms, lambda: Halving(terms, goal))
@@ -337,19 +352,19 @@ def _row_by_row(terms: Terms, goal: Term) -> Method:
     return _built_on_first_turn("table-rows", terms, lambda: row_by_row(terms, goal))
 
 
-def _hardness(goal: Term) -> int:
+def _hard_term_count(goal: Term) -> int:
     return sum(is_hard(term) for term in cone([goal]))
 
 
 def _with_failures(reason: Reason, entry: _OpenCase) -> Reason:
-    """Return the reason for stopping, with the solvers that broke down before: more time may not help."""
+    """Return the reason for stopping, led by any solver failure, since more time may then not help."""
     for failure in entry.reasons:
         if failure.code in ("out-of-memory", "solver-failed"):
             return Reason(failure.code, f"{failure}; then {reason}")
     return reason
 
 
-def _why_undecided(entry: _OpenCase) -> Reason:
+def _undecided_reason(entry: _OpenCase) -> Reason:
     if entry.reasons:
         return entry.reasons[0]
     if models_in(entry.case.goal):

@@ -25,7 +25,9 @@ def model_methods(decider: "Decider", goal: Term) -> Iterator[Method]:
     terms = decider.terms
 
     def search(rows: int, seconds: float) -> Answer:
-        point = wide_search(goal, decider.seed, terms.deadline, rows) if "search" in decider.steps else None
+        point = (
+            wide_search(goal, decider.seed, terms.deadline, rows) if "search" in decider.techniques else None
+        )
         return GIVEN_UP if point is None else Answer("found", "search", point)
 
     has_trees = reads_model(goal, Ensemble)

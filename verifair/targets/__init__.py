@@ -1,1 +1,1 @@
-"""From a TARGET and a `Request` to a `Program`, through a frontend."""
+"""Turns a target and a `Request` into a `Program`, through a frontend."""

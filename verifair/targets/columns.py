@@ -1,4 +1,4 @@
-"""Makes inputs of columns that the program does not take: a secret, a condition's, or a past decision."""
+"""Adds inputs for columns that the program does not take, such as a secret or a past decision."""
 
 import dataclasses
 import math
@@ -21,11 +21,18 @@ if TYPE_CHECKING:
 
 
 def label_columns(request: Request) -> tuple[str, ...]:
+    """Return the columns that `--label` may name: its whole text, and each name that it reads."""
     if request.records.label is None:
         return ()
     from verifair.spec.conditions import names_in  # imports Lark
 
     return request.records.label, *names_in(request.records.label)
+
+
+def conditions_on_people(request: Request) -> list[str]:
+    """Return the conditions that select, group or compare people, and the one that gives their outcome."""
+    single = request.scope.given, request.comparison.never_worse, request.roles.outcome
+    return [text for text in (*request.scope.assume, *request.groups.group, *single) if text]
 
 
 def _column_input(terms: Terms, table: "Table", name: str, request: Request, source: DomainSource) -> Input:
@@ -35,9 +42,9 @@ def _column_input(terms: Terms, table: "Table", name: str, request: Request, sou
 
 
 def _read_as_decisions(table: "Table", name: str, request: Request) -> bool:
-    """Read a column of past decisions, and return whether this run takes a gap for a no.
+    """Prepare a column of past decisions, and return whether this reading takes a gap for a no.
 
-    Unless `--outcome` says what its words mean, Yes is true.
+    Words such as Yes and No become booleans, unless `--outcome` says what they mean.
     """
     import numpy as np
 
@@ -73,7 +80,7 @@ def _read_as_decisions(table: "Table", name: str, request: Request) -> bool:
 
 
 def _value_for_gap(given: list[Any], request: Request) -> Any:
-    """Return the decision that a gap stands for if it is a no. None loses under any `--outcome`."""
+    """Return the decision that stands for a no, or None, which is unfavorable under any `--outcome`."""
     kinds = set(map(type, given))
     if request.roles.outcome is not None or len(kinds) > 1 or not kinds <= {bool, int, float}:
         return None
@@ -82,7 +89,7 @@ def _value_for_gap(given: list[Any], request: Request) -> Any:
 
 
 def recorded_decisions(terms: Terms, table: "Table", name: str, request: Request) -> Program:
-    """Return a program that gives each person the decision that was made. Who has none is left out."""
+    """Return a program that gives each row its recorded decision, and excludes rows without one."""
     are_gaps_refusals = name not in request.inputs.domain and _read_as_decisions(table, name, request)
     item = _column_input(terms, table, name, request, DomainSource.POPULATION)
     is_none, is_nan = (same_outcome(terms, item.value, scalar_or_atom(terms, v)) for v in (None, math.nan))
@@ -118,22 +125,15 @@ def with_other_columns(program: Program, request: Request, table: "Table", are_p
 
     names = [item.name for item in program.inputs]
     taken = {table.find(name) for name in names}
-    conditions = [
-        *request.changes.constraint,
-        *request.scope.assume,
-        *request.groups.group,
-        request.scope.given,
-        request.comparison.never_worse,
-        request.roles.outcome,
-    ]
+    conditions = [*filter(None, request.changes.constraint), *conditions_on_people(request)]
     wanted = [
         *request.secrets,
-        *(name for text in conditions if text for name in names_in(text) - {"result"}),
+        *(name for text in conditions for name in names_in(text) - {"result"}),
         *(name for name in label_columns(request) if name in request.inputs.domain),
     ]
     if request.reading.is_gated and request.records.decision is None:
-        require_comparable_texts(program, [text for text in conditions if text], table)
-    inputs = []
+        require_comparable_texts(program, conditions, table)
+    inputs, source = [], DomainSource.POPULATION if are_people else DomainSource.DATA
     for name in dict.fromkeys(wanted):
         is_secret = name in request.secrets
         if is_secret and request.records.decision and name not in names:
@@ -144,27 +144,23 @@ def with_other_columns(program: Program, request: Request, table: "Table", are_p
             or table.find(name) in (None, *taken)
         ):
             continue
-        inputs.append(
-            _column_input(
-                program.terms,
-                table,
-                name,
-                request,
-                DomainSource.POPULATION if are_people else DomainSource.DATA,
-            )
-        )
+        inputs.append(_column_input(program.terms, table, name, request, source))
     unread = (*program.unread, *(item.name for item in inputs))
     return dataclasses.replace(program, inputs=(*program.inputs, *inputs), unread=unread)
 
 
 def domain_from(name: str, spec: str, declared: Domain | None) -> Domain:
+    """Parse the text of a `--domain`, importing the parser only when it is needed."""
     from verifair.spec.domains import read_domain  # imports Lark
 
     return read_domain(name, spec, declared)
 
 
 def require_own_columns(program: Program, table: "Table") -> None:
-    """A field is also found by its last part, and `spouse.age` must not silently be `age`."""
+    """Raise an error if two inputs would read the same column.
+
+    A field also matches by its last part, so `spouse.age` could silently read the column `age`.
+    """
     readers: dict[str, str] = {}
     for name in (item.name for item in program.inputs):
         if (header := table.find(name)) is not None and (other := readers.setdefault(header, name)) != name:

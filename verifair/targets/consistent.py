@@ -15,10 +15,12 @@ from verifair.semantics.equality import same_outcome
 from verifair.spec.conditions import names_in
 from verifair.tables.table import Table
 from verifair.targets import dummies
-from verifair.targets.one_hot import Encoding, combined
+from verifair.targets.one_hot import Encoding, combine_levels
 
 
 class Consistent(NamedTuple):
+    """A program in which groups of dummy columns have become single inputs, and the way back."""
+
     program: Program
     attributes: Mapping[str, Callable[[object], dict[str, Any]]]  # the columns for a value of each
 
@@ -30,6 +32,7 @@ class Consistent(NamedTuple):
         return found
 
     def changed_columns(self, person: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the columns of the data that these changes alter, with their new values."""
         old = self.in_columns({name: person[name] for name in changes if name in self.attributes})
         return {name: new for name, new in self.in_columns(changes).items() if old.get(name, ...) != new}
 
@@ -61,13 +64,19 @@ def with_consistent_levels(program: Program, request: Request, table: Table) -> 
         is_name_free = not (table.has(name) or matching_names(name, inputs))
         are_whole = all({0, 1} == set(table.column(c).as_categories().levels) for c in columns.values())
         if is_name_free and are_whole and named.isdisjoint(columns.values()):
-            program, attributes[name] = combined(program, Encoding(name, columns), request, table, False)
+            program, attributes[name] = combine_levels(
+                program, Encoding(name, columns), request, table, False
+            )
         else:
             program = _with_constraint(program, name, list(members.values()), table)
     return Consistent(program, attributes)
 
 
 def _with_constraint(program: Program, name: str, members: list[Input], table: Table) -> Program:
+    """Return the program restricted to inputs in which at most one of the columns is set.
+
+    If every row has one set, exactly one is required.
+    """
     terms, count = program.terms, program.terms.const(0)
     for item in members:
         count = terms.add(count, terms.indicator(same_outcome(terms, item.value, terms.const(1))))

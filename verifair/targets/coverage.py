@@ -19,21 +19,26 @@ from verifair.targets.rows import RowValues
 def load_covering_rows(
     target: object, request: Request, decider: Decider, table: Table
 ) -> tuple[Program, Population | None]:
-    """The domains are known only once the target is read, so it is read again if some row is outside them."""
+    """Load the target with domains that include every row of the data.
+
+    The domains are known only after loading, so the target is loaded again if a row lies outside them.
+    """
     program, population = load_target(target, request, decider, table)
-    if population or not request.reading.is_gated or not (missed := _uncovered(program, table)):
+    if population or not request.reading.is_gated or not (missed := _uncovered_inputs(program, table)):
         return program, population
     reading = dataclasses.replace(request.reading, covered=frozenset(item.name for item in missed))
     covering = dataclasses.replace(request, reading=reading)
     program, population = load_target(target, covering, decider, table)
-    for item, row in _uncovered(program, table).items():
+    for item, row in _uncovered_inputs(program, table).items():
         message = f"{table.name}, {table.place(row)}: {item.name} is outside its domain ({item.source})"
-        hint = f"give a --domain for {item.name}: one that holds the row covers it, and another shuts it out"
+        hint = (
+            f"give a --domain for {item.name}: with the row's value to cover the row, or without to skip it"
+        )
         raise VerifairError("ambiguous-input", message, hint)
     return program, population
 
 
-def _uncovered(program: Program, table: Table) -> dict[Input, int]:
+def _uncovered_inputs(program: Program, table: Table) -> dict[Input, int]:
     """Return the inputs whose domain or constraint leaves out a row, each with the first such row.
 
     A row that `--domain` shuts out is not meant to be covered. One on which the target raises has failed

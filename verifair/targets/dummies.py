@@ -1,14 +1,14 @@
 """Recognizes dummy columns, such as `sex_Female` and `sex_Male`, by their names and by the data.
 
-Names alone can mislead: `prior_arrest` and `prior_conviction` are no levels of one attribute. Where there is
-data, it decides, since two levels are never set in one row. Without data, the names must be telling.
+Names alone can mislead: `prior_arrest` and `prior_conviction` are not levels of one attribute. If there is
+data, it decides, since two levels are never set in one row. Without data, the names must leave little doubt.
 """
 
 import functools
 import operator
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from verifair.ir.program.domains import Domain, Interval, Listed, listing
 from verifair.ir.program.inputs import DomainSource, Input, matching_names
@@ -18,6 +18,9 @@ from verifair.ir.values.symbolic import terms_in
 from verifair.runtime.errors import VerifairError
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
     from verifair.tables.table import Table
 
 _SEPARATORS = re.compile(r"[_=:\- ]+|\)?\[(?:T\.)?")
@@ -31,12 +34,12 @@ _GROUP_WORDS = {
 }
 _ATTRIBUTES = (*_GROUP_WORDS, "gender", "ethnicity", "marital_status", "nationality")
 _NO_ATTRIBUTE = ("", "is", "has")
-_TELLING_ROWS = 20  # with fewer, unrelated flags may cover everybody by chance
-_LOOKED_AT = 200  # rows, to pass over a column of many values cheaply
+_MIN_ROWS_FOR_COVER = 20  # with fewer, unrelated flags may cover everybody by chance
+_SAMPLE_ROWS = 200  # rows, to pass over a column of many values cheaply
 _SURPRISING_OVERLAP = 10  # rows that independent flags would be expected to share
 
 
-def _splits(column: str) -> Iterator[tuple[str, str]]:
+def _name_splits(column: str) -> Iterator[tuple[str, str]]:
     """Yield each way to read a name as an attribute and a level, with the shortest attribute first."""
     bare = _QUALIFIER.sub("", column).removesuffix("]")
     for found in _SEPARATORS.finditer(bare):
@@ -50,13 +53,13 @@ def levels_named(attribute: str, columns: Iterable[str]) -> dict[str, str]:
     return {
         level: column
         for column in columns
-        for prefix, level in _splits(column)
+        for prefix, level in _name_splits(column)
         if prefix.casefold() == wanted
     }
 
 
 def is_flag(domain: Domain) -> bool:
-    """Return whether it has no values but 0 and 1, and perhaps a missing one."""
+    """Return whether a domain has no values but 0 and 1, and perhaps a missing one."""
     return all(
         all(value in (0, 1, None) or value != value for value in part.values)
         if isinstance(part, Listed)
@@ -66,7 +69,7 @@ def is_flag(domain: Domain) -> bool:
 
 
 def is_known_flag(item: Input, table: "Table | None") -> bool:
-    """Return whether its domain shows it to be a flag, or else its column does."""
+    """Return whether an input's domain or its column shows that it is a flag."""
     if is_flag(item.domain):
         return True
     if table is None or not table.has(item.name) or not _has_both_bits(item.domain):
@@ -77,7 +80,7 @@ def is_known_flag(item: Input, table: "Table | None") -> bool:
 
 
 def may_be_flag(item: Input, table: "Table | None") -> bool:
-    """Return whether it is a flag, or a number of which nothing more is known."""
+    """Return whether an input is a flag, or a number of which nothing more is known."""
     if table is not None and table.has(item.name):
         return is_known_flag(item, table)
     spans = [part.hi - part.lo for part in item.domain.parts if isinstance(part, Interval)]
@@ -90,23 +93,24 @@ def _has_both_bits(domain: Domain) -> bool:
 
 
 def _family(level: str) -> str | None:
+    """Return the attribute that a word is a group of, such as "sex" for "Female"."""
     return next((name for name, words in _GROUP_WORDS.items() if level.casefold() in words.split()), None)
 
 
-def are_telling(attribute: str, levels: Collection[str]) -> bool:
-    """Return whether the names leave little doubt: those of groups, or labels as `get_dummies` keeps them."""
+def names_suggest_levels(attribute: str, levels: Collection[str]) -> bool:
+    """Return whether the names are those of groups, or look like the output of `get_dummies`."""
     families = [family for level in levels if (family := _family(level))]
     are_groups = any(families.count(family) >= min(2, len(levels)) for family in families)
     return are_groups or (attribute.islower() and all(level[0].isupper() for level in levels))
 
 
-def are_everybody(levels: Collection[str]) -> bool:
+def names_cover_everybody(levels: Collection[str]) -> bool:
     """Return whether the names show that no level was dropped."""
     folded = {level.casefold() for level in levels}
     return folded >= {"f", "m"} or folded >= {"female", "male"}
 
 
-def rows_with(table: "Table", item: Input, bit: int) -> Any:
+def rows_with(table: "Table", item: Input, bit: int) -> "NDArray[np.bool_]":
     """Return for each row whether the column has this value."""
     import numpy as np
 
@@ -128,7 +132,7 @@ def _are_levels_in(table: "Table", attribute: str, members: Mapping[str, Input])
 
 
 def _are_named_as_levels(attribute: str, levels: Collection[str]) -> bool:
-    return are_telling(attribute, levels) or attribute.casefold() in _ATTRIBUTES
+    return names_suggest_levels(attribute, levels) or attribute.casefold() in _ATTRIBUTES
 
 
 def dummy_groups(program: Program, table: "Table | None") -> Iterator[tuple[str, dict[str, Input]]]:
@@ -138,7 +142,7 @@ def dummy_groups(program: Program, table: "Table | None") -> Iterator[tuple[str,
         if item.name in program.unread or not may_be_flag(item, table):
             continue
         record = item.name.rpartition(".")[0] if "[" not in item.name else ""
-        for attribute, level in [*_splits(item.name), ("", _QUALIFIER.sub("", item.name))]:
+        for attribute, level in [*_name_splits(item.name), ("", _QUALIFIER.sub("", item.name))]:
             # Only its own name can tie `is_female` to `is_male`, and not to `is_member`.
             if (name := _family(level) if attribute in _NO_ATTRIBUTE else attribute) is not None:
                 candidates.setdefault((record, name), {})[level] = item
@@ -159,12 +163,12 @@ def dummy_groups(program: Program, table: "Table | None") -> Iterator[tuple[str,
             yield attribute, members
 
 
-def _higher_of_two(table: "Table", item: Input) -> Any:
+def _higher_of_two(table: "Table", item: Input) -> "NDArray[np.bool_] | None":
     """Return the rows that have the higher value, if the column has two numbers, as a scaled flag does."""
     if not table.has(item.name):
         return None
     column = table.column(item.name, item.domain)
-    if len({column.value(row) for row in range(min(table.size, _LOOKED_AT))}) > 2:
+    if len({column.value(row) for row in range(min(table.size, _SAMPLE_ROWS))}) > 2:
         return None
     values = column.as_categories()
     are_numbers = all(isinstance(level, int | float) and level == level for level in values.levels)
@@ -183,7 +187,7 @@ def _groups_in_data(
         masks = ((item, _higher_of_two(table, item)) for item in free)
         apart = {item: other for item, other in masks if other is not None and not (own & other).any()}
         is_complete = (
-            table.size >= _TELLING_ROWS and functools.reduce(operator.or_, apart.values(), own).all()
+            table.size >= _MIN_ROWS_FOR_COVER and functools.reduce(operator.or_, apart.values(), own).all()
         )
         members = {
             item.name: item

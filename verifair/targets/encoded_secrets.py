@@ -1,4 +1,4 @@
-"""Has a frontend translate a target whose secrets may be encoded as dummy columns."""
+"""Loads a target whose secrets may be encoded as dummy columns."""
 
 import contextlib
 import dataclasses
@@ -16,7 +16,7 @@ from verifair.options.request import Request
 from verifair.runtime.errors import VerifairError
 from verifair.targets.dummies import refuse_single_levels
 from verifair.targets.frontends import frontend_for
-from verifair.targets.one_hot import Encoding, combined, found_encoding, stated_encoding
+from verifair.targets.one_hot import Encoding, combine_levels, infer_encoding, stated_encoding
 
 if TYPE_CHECKING:
     from verifair.tables.table import Table
@@ -67,16 +67,16 @@ def load_encoded(
 def _with_encoded_secrets(
     load: Callable[[LoadContext], Program], context: LoadContext, table: "Table | None"
 ) -> Program | None:
-    """Return the program if the secrets that it does not know are attributes that it takes encoded.
+    """Return the program if the secrets that it lacks are attributes that it takes encoded.
 
-    Only a translation tells its inputs, so it is tried without ever more of the secrets.
+    The inputs are known only after loading, so it is loaded without ever larger subsets of the secrets.
     """
     sizes = range(1, len(context.secrets) + 1)
     subsets = (subset for size in sizes for subset in itertools.combinations(context.secrets, size))
     for left_out in itertools.islice(subsets, _MAX_ATTEMPTS):
         with contextlib.suppress(VerifairError):
             program = load(_without(context, left_out))
-            return program if all(found_encoding(program, name, table) for name in left_out) else None
+            return program if all(infer_encoding(program, name, table) for name in left_out) else None
     return None
 
 
@@ -90,7 +90,7 @@ def call_encoded(
     reads_all = Behavior(items(terms, list, [item.value for item in inputs]), terms.const(0), (), ())
     program = Program(model.name, None, terms, tuple(inputs), reads_all, terms.true, (), None)
     for encoding in encodings_of(program, request, table):
-        program, columns_for = combined(program, encoding, request, table, True)
+        program, columns_for = combine_levels(program, encoding, request, table, True)
         model = _with_attribute(model, program, encoding.name, columns_for)
     refuse_single_levels(program, request.secrets, table)
     return model
@@ -99,6 +99,7 @@ def call_encoded(
 def _with_attribute(
     model: Called, program: Program, name: str, columns_for: Callable[[object], dict[str, Any]]
 ) -> Called:
+    """Return a model that takes the attribute, and expands it into dummy columns on each call."""
     import pandas as pd
 
     def call(method: str, columns: Mapping[str, Any]) -> Any:
@@ -121,6 +122,7 @@ def _without(context: LoadContext, names: Collection[str]) -> LoadContext:
 
 
 def encodings_of(program: Program, request: Request, table: "Table | None") -> list[Encoding]:
+    """Return the encodings that `--one-hot` states, and those inferred for secrets and immutable inputs."""
     stated = [
         stated_encoding(program, name, pattern, table) for name, pattern in request.roles.one_hot.items()
     ]
@@ -129,7 +131,7 @@ def encodings_of(program: Program, request: Request, table: "Table | None") -> l
     names = dict.fromkeys(
         name for name in (*request.secrets, *request.changes.immutable) if name not in request.roles.one_hot
     )
-    found = (found_encoding(program, name, table) for name in names)
+    found = (infer_encoding(program, name, table) for name in names)
     return [*stated, *filter(None, found)]
 
 

@@ -1,4 +1,4 @@
-"""Has a model's frontend write it as Python."""
+"""Exports a trained model as Python source, through its frontend."""
 
 import keyword
 

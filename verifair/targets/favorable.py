@@ -23,13 +23,14 @@ _NEGATIONS = {"no", "not", "non", "never"}
 
 
 def favorable_note(outcome: str | None) -> Assumption:
+    """Return the assumption that says which outcome counts as favorable."""
     return Assumption(
         "favorable-outcome", f"the favorable outcome is that `{outcome or 'result'}` is true or 1"
     )
 
 
 def outcome_hint(seen: object, text: str) -> str:
-    """Return the help for an outcome that is no decision. `text` is how `seen` is written."""
+    """Return the help for an outcome that is not a yes or a no. `text` is `seen` as a literal."""
     return f"as in --outcome 'result {'>=' if isinstance(seen, float) else '=='} {text}'"
 
 

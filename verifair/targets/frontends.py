@@ -24,6 +24,7 @@ def model_frontends() -> list[ReadsModels]:
 
 
 def frontend_for(target: object) -> Frontend:
+    """Return the first frontend that accepts the target, or raise an error."""
     frontend = next((frontend for frontend in _all_frontends() if frontend.accepts(target)), None)
     if frontend is None and (found := file_in(target)):
         message = f"cannot read {found[0]}: {os.path.splitext(found[0])[1]} files are not supported"
@@ -36,7 +37,7 @@ def frontend_for(target: object) -> Frontend:
 
 
 def load_estimator(target: object, trust: bool) -> Any:
-    """The estimator that a target is or names, if it is one."""
+    """Return the estimator that a target is or names, or None if it is not a model."""
     return next((each.estimator(target, trust) for each in model_frontends() if each.accepts(target)), None)
 
 

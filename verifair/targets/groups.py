@@ -1,4 +1,4 @@
-"""Sorts a few people into the groups of their secrets, one by one."""
+"""Groups a small number of people by their secrets, without arrays."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -15,7 +15,11 @@ _Member = TypeVar("_Member")
 def grouped(
     people: Iterable[tuple[_Member, Mapping[str, Any]]], bands: Mapping[str, Condition], at_most: int
 ) -> list[tuple[dict[str, Any], list[_Member]]]:
-    """Each person comes with their secrets. Who lacks one is in a last group, whose secrets are all None."""
+    """Return each group's key and members, in order. Each person comes with the values of their secrets.
+
+    `bands` holds the conditions of `--group`. People with a missing secret form a last group, whose secrets
+    are all None.
+    """
     banded = {name for condition in bands.values() for name in condition.reads}
     members = defaultdict(list)
     for member, secrets in people:

@@ -1,4 +1,4 @@
-"""Has a frontend translate a target, and joins the program with its data and population."""
+"""Translates a target through its frontend, and joins the program with its data and population."""
 
 import dataclasses
 import functools
@@ -18,6 +18,7 @@ from verifair.runtime.errors import VerifairError
 from verifair.semantics.value_domains import domain_of
 from verifair.solve.decide import Decider
 from verifair.targets.columns import (
+    conditions_on_people,
     domain_from,
     label_columns,
     recorded_decisions,
@@ -27,14 +28,14 @@ from verifair.targets.columns import (
 from verifair.targets.dummies import refuse_single_levels
 from verifair.targets.encoded_secrets import call_encoded, encodings_of, load_encoded
 from verifair.targets.frontends import frontend_for, model_frontends
-from verifair.targets.one_hot import combined
+from verifair.targets.one_hot import combine_levels
 
 if TYPE_CHECKING:
     from verifair.tables.table import Table
 
 
 def load_called(target: object, request: Request, table: "Table") -> Called | None:
-    """The model that a target is or names, if it is one."""
+    """Return the target as a model to query without translating it, or None if it is not a model."""
     context = load_context(request, Terms(Deadline()), lambda condition: True, table)
     if (frontend := next((each for each in model_frontends() if each.accepts(target)), None)) is None:
         return None
@@ -42,6 +43,7 @@ def load_called(target: object, request: Request, table: "Table") -> Called | No
 
 
 def load_data(request: Request) -> "Table | None":
+    """Return the table of `--data`, or None without that option."""
     if request.inputs.data is None:
         return None
     from verifair.tables.table import Table  # imports pandas
@@ -60,7 +62,7 @@ def load_target(
     table: "Table | None" = None,
     rows_are_people: bool = False,
 ) -> tuple[Program, Population | None]:
-    """The program, with its population unless that is uniform or the rows."""
+    """Return the program and its population, which is None if it is uniform or the rows of the data."""
     terms = decider.terms
     context, population = load_context(request, terms, decider.possible, table, rows_are_people), None
     if request.scope.population_function is not None:
@@ -90,7 +92,7 @@ def load_target(
         option = "--population" if population else "--data"
         raise VerifairError("bad-option", f"{target} brings its own population", f"leave out {option}")
     for encoding in encodings:
-        program = combined(program, encoding, request, table, rows_are_people).program
+        program = combine_levels(program, encoding, request, table, rows_are_people).program
     # A population says itself what moves together.
     if request.reading.is_gated and population is None and request.records.decision is None:
         refuse_single_levels(program, request.secrets, table)
@@ -106,20 +108,16 @@ def load_target(
 
 
 def _refuse_conditions_on_codes(program: Program, request: Request) -> None:
-    """Where a model has only codes for a column's categories, `region == 2` could mean a value or a code."""
+    """Raise an error if a condition reads a column whose categories the model knows only by code.
+
+    `region == 2` could then mean a value or a code.
+    """
     coded = [note.about for note in program.assumptions if note.code == "codes-without-names"]
     if not coded:
         return
     from verifair.spec.conditions import names_in  # imports Lark
 
-    conditions = [
-        *request.scope.assume,
-        *request.groups.group,
-        request.scope.given,
-        request.comparison.never_worse,
-        request.roles.outcome,
-    ]
-    for name in (name for text in conditions if text for name in names_in(text) if name in coded):
+    for name in (name for text in conditions_on_people(request) for name in names_in(text) if name in coded):
         message = f"{program.name} keeps only codes for the categories of `{name}`, which a condition reads"
         hint = f"give its values with --data or --domain; for the codes themselves, --domain '{name}=0..N'"
         raise VerifairError("ambiguous-input", message, hint)
@@ -132,6 +130,8 @@ def load_context(
     table: "Table | None",
     rows_are_people: bool = False,
 ) -> LoadContext:
+    """Return what a frontend needs to know of the request and the data."""
+
     def predictor(obj: object) -> Predictor | None:
         return next(filter(None, (each.predictor(obj, terms) for each in model_frontends())), None)
 

@@ -13,7 +13,10 @@ from verifair.targets.subject import secrets_of
 
 
 def load_with_missing_secrets(target: object, request: Request, decider: Decider, table: Table) -> Program:
-    """The domains are known only after a first reading, so the program is read twice if one must grow."""
+    """Load the target with each secret's domain extended by the missing value in its column.
+
+    The domains are known only after loading, so the target is loaded again if one must grow.
+    """
     program, _ = load_target(target, request, decider, table)
     secrets = secrets_of(program, request) if request.secrets else []
     columns = RowValues(program, table).columns if secrets else {}

@@ -21,6 +21,9 @@ from verifair.targets import dummies
 from verifair.targets.columns import domain_from
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
     from verifair.tables.table import Table
 
 NO_LEVEL = "(none)"  # all the columns are 0, as for the level that an encoder dropped
@@ -38,7 +41,7 @@ class Encoding:
     is_stated: bool = False  # whether --one-hot gave it, and not the names of the columns
 
 
-def _offered_names(program: Program, table: "Table | None") -> list[str]:
+def _candidate_columns(program: Program, table: "Table | None") -> list[str]:
     """Return the inputs, and the columns of the data that are none of them."""
     names = [item.name for item in program.inputs]
     taken = {table.find(name) for name in names} if table else set()
@@ -46,7 +49,7 @@ def _offered_names(program: Program, table: "Table | None") -> list[str]:
 
 
 def _is_usable(name: str, program: Program, table: "Table | None") -> bool:
-    """A column that only the data has is a level only if it holds flags, unlike `sex_code`."""
+    """Return whether a column can be a level: it is an input, or holds flags, unlike `sex_code`."""
     is_input = any(item.name == name for item in program.inputs)
     return is_input or (table is not None and dummies.is_flag(table.domain(name, None)))
 
@@ -55,10 +58,12 @@ def stated_encoding(program: Program, name: str, pattern: str, table: "Table | N
     """Return the columns of `--one-hot`. A level is what the pattern leaves open of a name."""
     where, names = f"--one-hot {name}={pattern}", [item.name for item in program.inputs]
     if name in names:
-        raise VerifairError("bad-option", f"{where}: there already is an input `{name}`")
+        raise VerifairError(
+            "bad-option", f"{where}: there already is an input `{name}`", "choose another name"
+        )
     columns: dict[str, str] = {}
     for part in (part.strip() for part in pattern.split(",")):
-        offered = _offered_names(program, table)
+        offered = _candidate_columns(program, table)
         matched = [each for each in offered if each == part or fnmatch.fnmatchcase(each, part)]
         if not (matched := [each for each in matched if _is_usable(each, program, table)]):
             message = f"{where}: no input matches `{part}`; the inputs are {', '.join(names[:20])}"
@@ -70,8 +75,8 @@ def stated_encoding(program: Program, name: str, pattern: str, table: "Table | N
     return Encoding(name, columns, is_stated=True)
 
 
-def found_encoding(program: Program, name: str, table: "Table | None") -> Encoding | None:
-    """Return the columns that are named as levels of an attribute, if they can be."""
+def infer_encoding(program: Program, name: str, table: "Table | None") -> Encoding | None:
+    """Return the encoding that the names of the columns suggest for an attribute, or None."""
     inputs = {item.name: item for item in program.inputs}
     own = [inputs[full] for full in matching_names(name, inputs)]
     members = {level: inputs[each] for level, each in dummies.levels_named(name, inputs).items()}
@@ -80,13 +85,13 @@ def found_encoding(program: Program, name: str, table: "Table | None") -> Encodi
         columns = {level: members[level].name for level in labels.values() if level is not None}
         are_flags = all(dummies.may_be_flag(members[level], table) for level in columns)
         return Encoding(own[0].name, columns) if columns and are_flags else None
-    accepts = dummies.may_be_flag if dummies.are_telling(name, members) else dummies.is_known_flag
+    accepts = dummies.may_be_flag if dummies.names_suggest_levels(name, members) else dummies.is_known_flag
     if not all(accepts(item, table) for item in members.values()):
         return None
     has_own_column = table is not None and table.find(name) is not None
     if has_own_column and not members:
         return None
-    named = dummies.levels_named(name, _offered_names(program, table))
+    named = dummies.levels_named(name, _candidate_columns(program, table))
     encoding = Encoding(name, {level: c for level, c in named.items() if _is_usable(c, program, table)})
     if has_own_column and table:  # its levels are then the values of that column, if they agree
         members = _members(_with_columns(program, encoding, table), encoding)
@@ -108,15 +113,17 @@ def _members(program: Program, encoding: Encoding) -> dict[str, Input]:
     return {level: inputs[column] for level, column in encoding.columns.items()}
 
 
-class Combined(NamedTuple):
+class CombinedLevels(NamedTuple):
+    """A program that takes an attribute in place of its dummy columns, and the way back."""
+
     program: Program
     columns_for: Callable[[object], dict[str, Any]]  # the value of each column, for one of the attribute
 
 
-def combined(
+def combine_levels(
     program: Program, encoding: Encoding, request: Request, table: "Table | None", are_people: bool
-) -> Combined:
-    """Return the program with one input in the place of the columns, which follow it."""
+) -> CombinedLevels:
+    """Return the program with one input for the attribute, from which its dummy columns are computed."""
     program, terms, name = _with_columns(program, encoding, table), program.terms, encoding.name
     members = _members(program, encoding)
     if whole := next((item for item in program.inputs if item.name == name), None):
@@ -127,8 +134,8 @@ def combined(
     replacements: dict[Term, Term] = {}
     for level, item in members.items():
         if _bit(item, False) is None or _bit(item, True) is None:
-            message = f"`{item.name}` is in {item.domain} ({item.source}), so it cannot follow {name}"
-            raise VerifairError("bad-option", message)
+            message = f"`{item.name}` is in {item.domain} ({item.source}), so it cannot be a level of {name}"
+            raise VerifairError("bad-option", message, "a dummy column needs both 0 and 1 in its domain")
         values = (scalar_or_atom(terms, value) for value, own in labels.items() if own == level)
         is_set = terms.or_(*(same_outcome(terms, whole.value, value) for value in values))
         replacements |= bind(terms, item, terms.indicator(is_set))[0]
@@ -164,10 +171,11 @@ def combined(
         },
         assumptions=(*program.assumptions, note),
     )
-    return Combined(program, columns_for)
+    return CombinedLevels(program, columns_for)
 
 
 def _bit(item: Input, is_set: bool) -> Any:
+    """Return 1 or 0 in the type that the input's domain has, or None if the domain lacks that value."""
     return next((value for sort in (int, bool, float) if (value := sort(is_set)) in item.domain), None)
 
 
@@ -197,10 +205,10 @@ def _labels(
     name, labels = encoding.name, Labels({level: level for level in members})
     if table and all(table.has(item.name) for item in members.values()):
         if request.reading.is_gated:
-            seen = _labels_in_data(table, name, members) or _defined_in_data(table, name, members)
+            seen = _labels_in_data(table, name, members) or _define_column(table, name, members)
             labels = seen | {level: level for level in members if level not in seen.values()}
         else:  # evidence of format 1 has only the levels that some row has
-            labels = _defined_in_data(table, name, members)
+            labels = _define_column(table, name, members)
         source = DomainSource.POPULATION if are_people else DomainSource.DATA
     else:
         source = DomainSource.ONE_HOT
@@ -221,11 +229,11 @@ def _labels(
 
 
 def _may_have_no_level(encoding: Encoding, request: Request) -> bool:
-    """Without data, ask what the names leave open."""
+    """Return whether this reading, without data, admits people for whom no column is set."""
     name, levels, listed = encoding.name, encoding.columns.keys(), ", ".join(encoding.columns.values())
     if len(levels) == 1:
         return True
-    if not (encoding.is_stated or dummies.are_telling(name, levels)):
+    if not (encoding.is_stated or dummies.names_suggest_levels(name, levels)):
         settle = f"if they are, add --one-hot '{name}={listed.replace(' ', '')}'"
         first, other = f"{listed} are levels of {name}", f"several of {listed} can be set at once"
         if request.reading.guesses.takes_other(Guess(f"levels:{name}", first, other, settle, Relation.WIDER)):
@@ -237,11 +245,11 @@ def _may_have_no_level(encoding: Encoding, request: Request) -> bool:
         f"list the levels with --domain '{name}={listing(levels)}'",
         Relation.WIDER,
     )
-    return not dummies.are_everybody(levels) and request.reading.guesses.takes_other(guess)
+    return not dummies.names_cover_everybody(levels) and request.reading.guesses.takes_other(guess)
 
 
-def _level_codes(table: "Table", name: str, members: Mapping[str, Input]) -> Any:
-    """Return for each row the position of the column that is set, or one more if none is."""
+def _level_codes(table: "Table", name: str, members: Mapping[str, Input]) -> "NDArray[np.int64]":
+    """Return for each row the index of the column that is set, or `len(members)` if none is."""
     import numpy as np
 
     codes = np.full(table.size, len(members))
@@ -273,7 +281,7 @@ def _labels_in_data(table: "Table", name: str, members: Mapping[str, Input]) -> 
     return {values.levels[value]: levels[code] for value, code in pairs}
 
 
-def _defined_in_data(table: "Table", name: str, members: Mapping[str, Input]) -> Labels:
+def _define_column(table: "Table", name: str, members: Mapping[str, Input]) -> Labels:
     """Give the data a column for the attribute, and return its values."""
     import numpy as np
 

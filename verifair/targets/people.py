@@ -1,4 +1,4 @@
-"""Who the people are: the program's variables as functions of independent draws."""
+"""Expresses a program's variables as functions of a population's independent draws."""
 
 import dataclasses
 import itertools
@@ -22,7 +22,7 @@ from verifair.semantics.value_domains import domain_of
 
 @dataclasses.dataclass(frozen=True)
 class World:
-    """Terms for the program's variables. They hold only where the person is `inside` the domains."""
+    """The program's variables as terms over the draws. They are valid only where `inside` holds."""
 
     replacements: dict[Term, Term]
     inside: Term
@@ -30,6 +30,8 @@ class World:
 
 
 class People:
+    """The distribution of a program's inputs: drawn by the population if it has them, or else uniform."""
+
     def __init__(
         self,
         program: Program,
@@ -38,7 +40,7 @@ class People:
         possible: Callable[[Term], bool],
         measured: bool = True,
     ) -> None:
-        """Unless they are `measured`, an input that the population leaves out needs no distribution."""
+        """Set `measured` to False if no probabilities are needed, so that inputs need no distribution."""
         self.program, self.population = program, population
         self.terms = program.terms
         self.laws: dict[Term, Law] = dict(population.laws) if population else {}
@@ -49,7 +51,7 @@ class People:
             for item in program.inputs
             if population and (name := field_for(item.name, population.fields, names))
         }
-        self._actual = self._resolved({})
+        self._actual = self._resolve_stand_ins({})
         if population:
             self._check(population, secrets, possible)
         self._uniform: dict[Term, Term] = {}
@@ -69,6 +71,7 @@ class People:
         ]
 
     def _check(self, population: Population, secrets: list[Input], possible: Callable[[Term], bool]) -> None:
+        """Raise an error if the population can fail, lacks a secret, or draws outside a domain."""
         terms = self.terms
         for guard, how in population.failures:
             if possible(substituted(terms, guard, self._actual)):
@@ -88,7 +91,7 @@ class People:
                 raise VerifairError("bad-population", message, "drop its --domain, and narrow with --assume")
 
     def having(self, condition: Term, world: World | None = None) -> Term:
-        """The draws that give a person who meets a condition on the program's variables."""
+        """Return the condition on the draws under which the person meets a condition on the inputs."""
         world = world or self.actual
         return self.terms.and_(world.inside, substituted(self.terms, condition, world.replacements))
 
@@ -117,8 +120,8 @@ class People:
             kind: Any = pick(terms, [(terms.lt(rank, end), terms.const(index)) for index, end in ends])
             self._uniform[item.selector] = kind
 
-    def _resolved(self, settings: dict[Mechanism, Value]) -> dict[Term, Term]:
-        """Terms for the stand-ins: what they are set to, or else what they are defined as."""
+    def _resolve_stand_ins(self, settings: dict[Mechanism, Value]) -> dict[Term, Term]:
+        """Return a term for each stand-in: its value in `settings`, or else its definition."""
         replacements: dict[Term, Term] = {}
         for mechanism in self.population.mechanisms if self.population else ():
             value = settings.get(mechanism) or substituted(self.terms, mechanism.definition, replacements)
@@ -141,7 +144,10 @@ class People:
         )
 
     def counterfactual(self, secrets: list[Input], allowed: tuple[str, ...]) -> World:
-        """The draws held fixed and the secrets left free, so that setting them acts through the model."""
+        """Return the world in which the secrets are set freely and the draws stay the same.
+
+        A secret then changes all that the population computes from it, except the variables in `allowed`.
+        """
         assert self.population is not None
         terms, drawable = self.terms, []
         settings = {
@@ -153,7 +159,7 @@ class People:
             if mechanism := self._mechanism_of(secret):
                 settings[mechanism] = secret.value
                 drawable.append(bind(terms, mechanism.stand_in, secret.value)[1])
-        stand_ins = self._resolved(settings)
+        stand_ins = self._resolve_stand_ins(settings)
         world = self._world(stand_ins, set(secrets))
         failing = terms.or_(*(substituted(terms, guard, stand_ins) for guard, _ in self.population.failures))
         return dataclasses.replace(world, inside=terms.and_(world.inside, *drawable, terms.not_(failing)))
@@ -164,10 +170,12 @@ class People:
         return next((m for m in self.population.mechanisms if is_same(m.stand_in.value, value)), None)
 
     def confounded(self, secrets: list[Input]) -> list[str]:
-        """The inputs that share a draw with a secret, and so track it without being caused by it."""
+        """Return the inputs that share a draw with a secret, and so track it without being caused by it."""
         assert self.population is not None
         fields = self.population.fields
-        downstream = self._resolved({m: m.stand_in.value for m in map(self._mechanism_of, secrets) if m})
+        downstream = self._resolve_stand_ins(
+            {m: m.stand_in.value for m in map(self._mechanism_of, secrets) if m}
+        )
 
         def draws(item: Input, stand_ins: dict[Term, Term]) -> set[Term]:
             return set(variables(terms_in(substituted(self.terms, fields[self.fields[item]], stand_ins))))
@@ -177,6 +185,7 @@ class People:
 
 
 def _size(option: Value) -> int | None:
+    """Return how many values an option has, or None if it is a range of floats, any text, or unbounded."""
     if isinstance(option, Boxed) and (counts := variables(option.terms)):
         return _size(counts[0])
     if not isinstance(option, Term):

@@ -21,6 +21,7 @@ from verifair.ir.program.program import Program
 from verifair.ir.terms.term import cone
 from verifair.ir.values.symbolic import terms_in
 from verifair.options.request import Request
+from verifair.targets.columns import conditions_on_people
 
 NOT_SHOWN = "<not shown>"
 FEWEST_ROWS = 10  # that a region or a stratum must have, for its description to single out nobody
@@ -33,7 +34,7 @@ _QUOTED = re.compile(r"""(?="([^"\n]*)"|'([^'\n]*)')""")
 
 
 class Privacy:
-    """The rule for one program. `groups` names the secrets whose values are the groups themselves."""
+    """The privacy rule for one program. `groups` names the secrets whose values are the groups themselves."""
 
     def __init__(self, program: Program, request: Request, groups: Collection[str]) -> None:
         self._program, self._request = program, request
@@ -57,7 +58,7 @@ class Privacy:
         if not self.is_needed or isinstance(value, bool | enum.Enum | type | None):
             return True
         if isinstance(value, str):
-            return _folded(value) in self._named_texts
+            return _normalize_text(value) in self._named_texts
         if isinstance(value, datetime.date):
             return value.day == 1
         if isinstance(value, int | float | Decimal):
@@ -104,18 +105,11 @@ class Privacy:
         program, request = self._program, self._request
         spans = [program.span, *(span for _, span in program.terms.sites)]
         written = [line for file in {span.file for span in spans if span} for line in source_lines(file)]
-        conditions = [
-            request.roles.outcome,
-            request.scope.given,
-            request.comparison.never_worse,
-            request.records.label,
-        ]
-        written += filter(
-            None, [*conditions, *request.scope.assume, *request.groups.group, *request.changes.constraint]
-        )
+        written += filter(None, [*conditions_on_people(request), request.records.label])
+        written += filter(None, request.changes.constraint)
         quoted = [double or single for line in written for double, single in _QUOTED.findall(line)]
         held = [value for value in self._constants if isinstance(value, str)]
-        return {_folded(text) for text in (*quoted, *held, *program.known_texts, *_MADE_UP_TEXTS)}
+        return {_normalize_text(text) for text in (*quoted, *held, *program.known_texts, *_MADE_UP_TEXTS)}
 
     @cached_property
     def _constants(self) -> set[Any]:
@@ -153,6 +147,6 @@ def is_round(number: int | float | Decimal) -> bool:
     return len("".join(map(str, digits)).strip("0")) <= _ROUND_DIGITS
 
 
-def _folded(text: str) -> str:
-    """A program that tests `job.lower() == "clerk"` names "Clerk" too."""
+def _normalize_text(text: str) -> str:
+    """Return a text without case or padding, since `job.lower() == "clerk"` names "Clerk" too."""
     return text.strip().casefold()

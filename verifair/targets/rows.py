@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from verifair.ir.passes.vectorized import Column, column, evaluate_all
 from verifair.ir.program.domains import Domain, Stepped, literal
@@ -19,11 +20,17 @@ from verifair.solve.search.candidates import allows, ordinary
 from verifair.tables.column import Categories, Numbers
 from verifair.tables.table import Table
 
-_BATCH = 250_000
+_BATCH = 250_000  # rows
+
+Mask = NDArray[np.bool_]
+Indices = NDArray[np.integer[Any]]
 
 
 class RowValues:
-    """A row is `inside` if all its values are in the domains. Nothing that is computed on another counts."""
+    """The rows of a table as values of a program's variables.
+
+    `inside` marks the rows whose values all lie in the domains. Results on any other row are meaningless.
+    """
 
     def __init__(self, program: Program, table: Table) -> None:
         self.table, self.terms = table, program.terms
@@ -32,10 +39,10 @@ class RowValues:
             for item in program.inputs
         }
         self.inside = np.ones(table.size, bool)
-        self.outside: dict[Input, Any] = {}
+        self.outside: dict[Input, Mask] = {}
         self._by_row: dict[Term, Column] = {}
-        # The codes, and each variable by level.
-        self._by_level: dict[Term, tuple[Any, dict[Term, Column]]] = {}
+        # For a variable of a categorical input: each row's level, and the input's variables for each level.
+        self._by_level: dict[Term, tuple[Indices, dict[Term, Column]]] = {}
         for item, values in self.columns.items():
             if isinstance(values, Numbers) and (option := _range_for(item, values)) is not None:
                 fits = self._add_numbers(item, values, option)
@@ -44,19 +51,20 @@ class RowValues:
             if not fits.all():
                 self.outside[item], self.inside = ~fits, self.inside & fits
 
-    def _add_numbers(self, item: Input, numbers: Numbers, index: int) -> Any:
+    def _add_numbers(self, item: Input, numbers: Numbers, index: int) -> Mask:
+        """Store a numeric column under the input's option `index`, and return which rows fit."""
         variable: Any = item.options[index]
         values = numbers.values
         kind: Any = np.int64 if variable.sort is int else float
         if kind is np.int64 and values.dtype.kind == "i":  # the largest are computed on as Python's
             kind = column([int(values.min()), int(values.max())], int).dtype
-        fits = (variable.range.lo <= values) & (values <= variable.range.hi)
+        fits: Mask = (variable.range.lo <= values) & (values <= variable.range.hi)
         if fits.all() and item.selector.is_const:
             self._by_row[variable] = values.astype(kind, copy=False)
             return fits
         others = np.flatnonzero(~fits)
         rest = Numbers(values[others], numbers.sort, numbers.absent).as_categories()
-        by_level, allowed = _encoded(item, rest.levels)
+        by_level, allowed = _encode_levels(item, rest.levels)
         for part in item.variables:
             usual = column([index if part is item.selector else ordinary(part)], part.sort)
             self._by_row[part] = (
@@ -66,13 +74,13 @@ class RowValues:
         fits[others] = allowed[rest.codes]
         return fits
 
-    def _add_categories(self, item: Input, values: Categories) -> Any:
-        by_level, allowed = _encoded(item, values.levels)
+    def _add_categories(self, item: Input, values: Categories) -> Mask:
+        by_level, allowed = _encode_levels(item, values.levels)
         self._by_level |= dict.fromkeys(by_level, (values.codes, by_level))
         return allowed if allowed.all() else allowed[values.codes]
 
     def require_inside(self, hint: str = "drop its --domain, and narrow with --assume") -> None:
-        """Leaving a row out could leave out just the person who is treated differently."""
+        """Raise an error if a row is outside a domain, since skipping it could hide a violation."""
         for item, outside in self.outside.items():
             row = int(outside.argmax())
             message = (
@@ -84,17 +92,24 @@ class RowValues:
             raise VerifairError("bad-data", message, hint)
 
     def person(self, row: int) -> dict[str, Any]:
+        """Return a row as Python values, by the name of each input."""
         return {item.name: values.value(row) for item, values in self.columns.items()}
 
     def assignment(self, row: int) -> Assignment:
+        """Return a row as values of the program's variables."""
         listed = {v: by_level[v].item(codes[row]) for v, (codes, by_level) in self._by_level.items()}
         return listed | {variable: values.item(row) for variable, values in self._by_row.items()}
 
-    def evaluate(self, roots: list[Term], fixed: Mapping[Term, Term] = {}, rows: Any = None) -> list[Column]:
-        """With some variables replaced by constants, on all rows or on those of an array of numbers."""
+    def evaluate(
+        self, roots: list[Term], fixed: Mapping[Term, Term] = {}, rows: Indices | None = None
+    ) -> list[Column]:
+        """Return a column of values for each root, with the variables in `fixed` replaced.
+
+        `rows` holds the numbers of the rows to evaluate, which are all rows by default.
+        """
         terms, count = self.terms, self.table.size if rows is None else len(rows)
         new = terms.substitute(roots, fixed)
-        roots, tables = self._tabulated([new[root] for root in roots])
+        roots, tables = self._tabulate_by_level([new[root] for root in roots])
         read = set(cone(roots))
         batches = []
         for start in range(0, count, _BATCH):
@@ -108,8 +123,12 @@ class RowValues:
             batches.append([np.broadcast_to(each, min(_BATCH, count - start)) for each in values])
         return [np.concatenate(parts) for parts in zip(*batches, strict=True)]
 
-    def _tabulated(self, roots: list[Term]) -> tuple[list[Term], dict[Term, tuple[Any, Column]]]:
-        """What reads only one column of categories is computed once for each level, not for each row."""
+    def _tabulate_by_level(self, roots: list[Term]) -> tuple[list[Term], dict[Term, tuple[Indices, Column]]]:
+        """Evaluate the terms that read only one categorical column once for each level.
+
+        Return the roots with a new variable for each such term, and that variable's codes and values by
+        level.
+        """
         terms, order = self.terms, cone(roots)
         source: dict[Term, Any] = {}
         for term in order:
@@ -132,15 +151,15 @@ class RowValues:
 
 
 def _range_for(item: Input, numbers: Numbers) -> int | None:
-    """The option that holds a range of such numbers."""
+    """Return the index of the input's option that is a range of such numbers, if there is one."""
     for index, option in enumerate(item.options):
         if isinstance(option, Term) and option.sort is numbers.sort and option.range.choices is None:
             return index
     return None
 
 
-def _encoded(item: Input, levels: list[Any]) -> tuple[dict[Term, Column], Any]:
-    """The input's variables for each value, and whether the value is in its domain."""
+def _encode_levels(item: Input, levels: list[Any]) -> tuple[dict[Term, Column], Mask]:
+    """Return the input's variables for each level, and whether each level is in its domain."""
     usual = {variable: ordinary(variable) for variable in item.variables}
     assignments = [assignment_for(item, level) for level in levels]
     columns = {v: column(((found or {}).get(v, usual[v]) for found in assignments), v.sort) for v in usual}
@@ -165,7 +184,10 @@ def assignment_for(item: Input, value: Any) -> dict[Term, Any] | None:
 
 
 def _stepped_assignment(item: Input, value: date | Decimal) -> dict[Term, Any] | None:
-    """An input has one option for each of its ranges, in order, and then one for each listed value."""
+    """Return the assignment for a date or a decimal, or None if it is outside the domain.
+
+    An input has one option for each of its ranges, in order, and then one for each listed value.
+    """
     for index, part in enumerate(item.domain.parts):
         option = item.options[index]
         if isinstance(part, Stepped) and isinstance(option, Boxed) and value in Domain((part,)):

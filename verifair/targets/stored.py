@@ -10,7 +10,7 @@ from verifair.results.encoding import jsonable
 
 
 def restored(item: Input, written: Any) -> Any:
-    """Raises ValueError if no value in the input's domain is written in this way."""
+    """Return the value in the input's domain whose JSON is `written`, or raise `ValueError`."""
     candidates = [*item.domain.listed, written]
     for read in (float, Decimal, date.fromisoformat) if isinstance(written, str) else ():
         with contextlib.suppress(ValueError, ArithmeticError):

@@ -1,4 +1,4 @@
-"""A program together with the user's conditions: what happens to one person, as terms and for real."""
+"""Joins a program with the user's conditions, both as terms and as real runs on one person."""
 
 import dataclasses
 import enum
@@ -42,12 +42,14 @@ class Expression(NamedTuple):
         return self.behavior.result
 
     def on(self, names: Mapping[str, object]) -> Any:
+        """Evaluate the condition in Python, on these values."""
         from verifair.spec.concrete import value_of
 
         return value_of(self.condition, names)
 
 
 def secrets_of(program: Program, request: Request) -> list[Input]:
+    """Return the inputs that the request or the target names as secrets, in the program's order."""
     by_name = {item.name: item for item in program.inputs}
     named = [resolve_name(name, by_name, "--secret") for name in request.secrets or program.secrets]
     if not named:
@@ -74,6 +76,12 @@ def unbanded(secrets: Iterable[str], request: Request) -> tuple[str, ...]:
 
 
 class Subject:
+    """What an analysis is about: a program, its secrets, and the user's conditions, for one person.
+
+    `eligible` holds for the people who meet the program's constraints and `--assume`. `outcome` is the
+    result, or the value of `--outcome`, and is valid where `has_outcome` holds.
+    """
+
     def __init__(self, program: Program, request: Request, needs_a_secret: bool = True) -> None:
         self.program, self.request = program, request
         terms = self.terms = program.terms
@@ -88,11 +96,11 @@ class Subject:
                 [*terms_in(behavior.result), behavior.raised, *(g for g, _ in behavior.cutoffs)]
             )
         self.variables = list(dict.fromkeys([*listed, *variables([program.requires])]))
-        self.raised = behavior.raised
-        self.cut = terms.or_(*(guard for guard, _ in behavior.cutoffs))
+        self.raised = behavior.raised  # the number of the exception's class, or 0
+        self.cut = terms.or_(*(guard for guard, _ in behavior.cutoffs))  # the run was not followed to its end
         self.returns = terms.and_(terms.not_(self.cut), terms.eq(self.raised, 0))
 
-        # Each with the people for whom it matters that it raises.
+        # Each condition, with the term for the people who count and on whom it raises.
         self.failures: list[tuple[Expression, Term]] = []
         self.eligible = terms.and_(program.requires, *map(self._within_narrowed, program.inputs))
         self.assumed = []
@@ -108,12 +116,12 @@ class Subject:
 
         self.groups = {text: self._expression("--group", text, {}) for text in request.groups.group}
         for expression in self.groups.values():
-            # Who is in no group because their secret is missing is still among the people.
+            # People whose secret is missing are in no group, but they stay eligible.
             self.failures.append((expression, terms.and_(self.eligible, expression.fails)))
             reads = expression.condition.reads
             if not reads or not reads <= {secret.name for secret in self.secrets}:
                 raise VerifairError(
-                    "bad-expression", f"{expression.condition.where} must read secrets, and only them"
+                    "bad-expression", f"{expression.condition.where} must read a secret, and no other input"
                 )
 
         self.measured, self.outcome = None, behavior.result
@@ -147,7 +155,10 @@ class Subject:
             raise VerifairError("constant-outcome", message, hint)
 
     def doubt_constant_rows(self, rows: "RowValues") -> None:
-        """Keep a pass from standing if a model gives every row the same outcome, as no owner uses it so."""
+        """Withhold a pass if a model gives every row the same outcome.
+
+        Its owner then probably uses another cutoff, or prepares the columns first.
+        """
         request, outcome = self.request, self.outcome
         is_meant = (request.roles.outcome or "").strip() == "result"
         has_model = any(term.op.model for term in cone(terms_in(outcome)))
@@ -183,12 +194,14 @@ class Subject:
         return bind(self.terms, narrow, item.value)[1]
 
     def _on_inputs(self, option: str, text: str) -> Expression:
+        """Translate a condition on the inputs, and exclude the people on whom it raises."""
         expression = self._expression(option, text, {})
         self.failures.append((expression, self.terms.and_(self.eligible, expression.fails)))
         self.eligible = self.terms.and_(self.eligible, self.terms.not_(expression.fails))
         return expression
 
     def _expression(self, option: str, text: str, more: dict[str, Value]) -> Expression:
+        """Translate a condition that may read the inputs and the values in `more`."""
         from verifair.spec.conditions import read_condition  # imports Lark
         from verifair.spec.symbolic import behavior_of
 
@@ -220,11 +233,11 @@ class Subject:
 
     @cached_property
     def wins(self) -> Term:
-        """Where the run returns true or 1."""
+        """The condition that the outcome is favorable, that is, true or 1."""
         return self.terms.and_(self.has_outcome, same_outcome(self.terms, self.outcome, self.terms.const(1)))
 
     def groupers(self, secrets: list[Input]) -> tuple[dict[str, Expression], list[Input]]:
-        """What tells these secrets' groups apart: each --group on them, and the secrets with none."""
+        """Return what forms the groups of these secrets: each `--group`, and the secrets with none."""
         names = {secret.name for secret in secrets}
         banded = {name for each in self.groups.values() for name in each.condition.reads}
         bands = {text: each for text, each in self.groups.items() if each.condition.reads & names}
@@ -235,20 +248,21 @@ class Subject:
         return self.given is not None and any(s.name in self.given.condition.reads for s in self.secrets)
 
     def person(self, assignment: Assignment) -> dict[str, Any]:
+        """Return an assignment as Python values, by the name of each input."""
         return {item.name: item.decode(assignment) for item in self.program.inputs}
 
     def is_eligible(self, person: Mapping[str, object]) -> bool:
         return all(assumption.on(person) for assumption in self.assumed)
 
     def replay(self, person: Mapping[str, object]) -> Outcome:
-        """Runs the real program. An exception from `--outcome` itself is passed on."""
+        """Return the real program's outcome for a person. An exception from `--outcome` propagates."""
         assert self.program.run is not None
         try:
             result = self.program.run(person)
         except KeyboardInterrupt:
             raise
         except BaseException as error:
-            if lack := memory_error_behind(error):  # a fact of this machine, and no outcome
+            if lack := memory_error_behind(error):  # running out of memory is not an outcome
                 raise lack from None
             return Outcome(raised=type(error))
         if self.measured is None:
@@ -281,6 +295,7 @@ class Subject:
 
 
 def _check_comparable(outcome: Value, program: Program) -> None:
+    """Raise an error if the outcome holds an object that cannot be compared by value."""
     for part in walk(outcome):
         if isinstance(part, Record) and field_names(part.cls) is None:
             what, hint = (
