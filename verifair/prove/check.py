@@ -15,7 +15,6 @@ from verifair.ir.values.symbolic import terms_in
 from verifair.options.commands import CheckOptions
 from verifair.options.request import Request
 from verifair.prove import obstacles, vacuity
-from verifair.prove.doubts import suspect_domain_warnings
 from verifair.prove.edges import try_edges
 from verifair.prove.flow import flow_between
 from verifair.prove.pair import Pair
@@ -24,6 +23,7 @@ from verifair.prove.replay import is_violation, replay_pair
 from verifair.prove.result import CheckResult
 from verifair.prove.shrink import shrink
 from verifair.prove.spot_check import check_rows, spot_check
+from verifair.prove.suspect_domains import suspect_domain_warnings
 from verifair.prove.withholding import Withholder
 from verifair.runtime.deadline import Exhausted
 from verifair.runtime.errors import Undecided, VerifairError, disagreement
@@ -299,7 +299,7 @@ class _Check:
         """
         if self.rows is None or (withholder := self.withholder) is None:
             return None
-        from verifair.prove.typical import typical_pairs
+        from verifair.prove.typical_witnesses import typical_pairs
 
         def exposure(people: tuple[Assignment, Assignment]) -> tuple[int, bool]:
             self.terms.deadline.check()
@@ -324,7 +324,7 @@ class _Check:
     def _find_among_rows(self, violation: Term) -> CheckResult | None:
         if self.rows is None:
             return None
-        from verifair.prove.rows import row_pairs
+        from verifair.prove.row_witnesses import row_pairs
 
         self.decider.progress("trying the rows")
         for people, numbers in itertools.islice(

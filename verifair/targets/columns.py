@@ -121,7 +121,7 @@ def recorded_decisions(terms: Terms, table: "Table", name: str, request: Request
 def with_other_columns(program: Program, request: Request, table: "Table", are_people: bool) -> Program:
     """Add the columns that a secret or a condition names, and that the program does not take."""
     from verifair.spec.conditions import names_in  # imports Lark
-    from verifair.targets.texts import require_comparable_texts
+    from verifair.targets.text_comparisons import require_comparable_texts
 
     names = [item.name for item in program.inputs]
     taken = {table.find(name) for name in names}
