@@ -171,7 +171,7 @@ def train_images(options: commands.TrainImagesOptions) -> TrainImagesResult:
     require_torch("`train_images`")
     from verifair.explain.images import train
 
-    return train.train_images(**vars(options))
+    return train.train_images(options)
 
 
 @_takes(commands.ShowImagesOptions)
@@ -180,7 +180,7 @@ def show_images(options: commands.ShowImagesOptions) -> ShowImagesResult:
     require_torch("`show_images`")
     from verifair.explain.images import show
 
-    return show.show_images(**vars(options))
+    return show.show_images(options)
 
 
 @_takes(commands.VerifyOptions)

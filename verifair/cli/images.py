@@ -40,7 +40,7 @@ def _train(options: TrainImagesOptions, progress: Progress) -> running.Answer:
     require_torch("`verifair images`")
     from verifair.explain.images.train import train_images
 
-    result = train_images(progress=progress, **vars(options))
+    result = train_images(options, progress)
     return result, None if result.is_finished else "unknown"
 
 
@@ -60,4 +60,4 @@ def _show(options: ShowImagesOptions, progress: Progress) -> running.Answer:
     require_torch("`verifair images`")
     from verifair.explain.images.show import show_images
 
-    return show_images(progress=progress, **vars(options)), None
+    return show_images(options, progress), None

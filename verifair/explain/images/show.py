@@ -3,7 +3,6 @@
 import base64
 import io
 import itertools
-import os
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from verifair.explain.images.cyclegan import new_generators
 from verifair.explain.images.reading import Images, read_images
 from verifair.explain.images.result import Direction, ShowImagesResult
 from verifair.files.writing import write_atomically
+from verifair.options.commands import ShowImagesOptions
 from verifair.report.html import images_report
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Caveat
@@ -29,18 +29,9 @@ _MAX_SHOWN = 200
 
 
 @temporary_imports()
-def show_images(
-    classifier: object,
-    images: object,
-    generators: str | os.PathLike[str],
-    out: str | os.PathLike[str],
-    count: int,
-    size: int | None,
-    device: str | None,
-    trust: bool,
-    progress: Progress = quiet,
-) -> ShowImagesResult:
+def show_images(options: ShowImagesOptions, progress: Progress = quiet) -> ShowImagesResult:
     """Write a page of `count` counterfactuals to `out`, and return the flip rates over all the images."""
+    count, out, generators = options.count, options.out, options.generators
     if not (isinstance(count, int) and 1 <= count <= _MAX_SHOWN):
         raise VerifairError("bad-option", f"--count must be from 1 to {_MAX_SHOWN}, not {count!r}")
     if not (paths := sorted(Path(generators).glob("pair-*.safetensors"))):
@@ -50,8 +41,8 @@ def show_images(
             "run `verifair images train` to its end",
         )
     progress("reading the images")
-    dataset = read_images(images, "test", size)
-    model = Classifier(classifier, dataset, select_device(device), trust)
+    dataset = read_images(options.images, "test", options.size)
+    model = Classifier(options.classifier, dataset, select_device(options.device), options.trust)
     by_direction, names, warnings = _load_generators(paths, dataset, model)
     before = model.probabilities(dataset.pixels)
     # The prediction picks the generator. Among several, it is the one toward the next likeliest class.

@@ -3,7 +3,6 @@
 import hashlib
 import itertools
 import math
-import os
 import time
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from verifair.explain.images.cyclegan import CycleGan, Hyperparameters
 from verifair.explain.images.reading import MAX_SIDE, MIN_SIDE, Images, read_images
 from verifair.explain.images.result import TrainedPair, TrainImagesResult
 from verifair.files.writing import make_folder
-from verifair.options.kinds import texts
+from verifair.options.commands import TrainImagesOptions
 from verifair.runtime.deadline import Deadline
 from verifair.runtime.errors import VerifairError, suggestion
 from verifair.runtime.notes import Caveat
@@ -29,34 +28,17 @@ _LOW_ACCURACY = 0.6
 
 
 @temporary_imports()
-def train_images(
-    classifier: object,
-    images: object,
-    out: str | os.PathLike[str],
-    classes: Any,
-    size: int | None,
-    device: str | None,
-    trust: bool,
-    timeout: float | None,
-    progress: Progress = quiet,
-    *,
-    epochs: int,
-    target_confidence: float,
-    weight: float,
-    seed: int,
-) -> TrainImagesResult:
+def train_images(options: TrainImagesOptions, progress: Progress = quiet) -> TrainImagesResult:
     """Train two generators for each pair of classes, and store them in the folder `out`."""
-    deadline = Deadline(math.inf if timeout is None else timeout)
-    recipe = Hyperparameters(epochs, target_confidence, weight, seed % 2**32)
-    _validate(recipe, size)
+    deadline = Deadline(math.inf if options.timeout is None else options.timeout)
+    recipe = Hyperparameters(options.epochs, options.target_confidence, options.weight, options.seed % 2**32)
+    _validate(recipe, options.size)
     progress("reading the images")
-    dataset = read_images(images, "train", size)
-    model, pairs = (
-        Classifier(classifier, dataset, select_device(device), trust),
-        _class_pairs(dataset, texts("classes", classes)),
-    )
+    dataset = read_images(options.images, "train", options.size)
+    model = Classifier(options.classifier, dataset, select_device(options.device), options.trust)
+    pairs = _class_pairs(dataset, options.classes)
     accuracy = float((model.probabilities(dataset.pixels).argmax(axis=1) == dataset.labels).mean())
-    make_folder(out)
+    make_folder(options.out)
     digest = hashlib.sha256(np.ascontiguousarray(dataset.pixels).data)
     digest.update(dataset.labels.astype("<i8").tobytes())
     about = {
@@ -68,7 +50,7 @@ def train_images(
     trained = [
         _train_pair(
             CycleGan(model, dataset, pair, recipe),
-            Path(out),
+            Path(options.out),
             about | {"pair": list(pair), "classes": [dataset.classes[label] for label in pair]},
             deadline,
             progress,
