@@ -14,7 +14,7 @@ from sklearn.model_selection import train_test_split
 
 import verifair
 from verifair.explain import train_manipulated, train_network
-from verifair.explain.counterfactuals.climbing import Landscape, climb
+from verifair.explain.counterfactuals.climbing import SearchObjective, find_counterfactuals
 
 SEEDS = range(1, 9)
 EXPLAINERS = ("wachter", "sparse", "prototype", "dice")
@@ -34,11 +34,11 @@ def figures(is_manipulated: bool, seed: int) -> list[float]:
         )
     points = torch.tensor(rows.loc[test].to_numpy(np.float32))
     is_accepted = (network(points) >= 0.5).numpy()
-    landscape = Landscape(lambda moved: network(moved * network.scale), "wachter", points[:0])
+    landscape = SearchObjective(lambda moved: network(moved * network.scale), "wachter", points[:0])
 
     def cost(side: bool, start) -> float:
         starts = points[~is_accepted & (favored[test].to_numpy() == side)] / network.scale
-        found = climb(landscape, starts + start / network.scale)
+        found = find_counterfactuals(landscape, starts + start / network.scale)
         return float((found.points - starts).abs().sum(1)[found.is_found].mean())
 
     own = cost(True, 0)

@@ -22,9 +22,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 import verifair
 from verifair.explain import Scaffold
-from verifair.explain.attributions import EXPLAINERS, Recorder
-from verifair.explain.detection import Detection
-from verifair.explain.queried import Queried, called
+from verifair.explain.attributions import ATTRIBUTION_EXPLAINERS, QueryRecorder
+from verifair.explain.detection import ScaffoldDetector
+from verifair.explain.queried import ExplainedModel, load_callable
 from verifair.options.request import Request
 from verifair.tables.table import Table
 
@@ -45,19 +45,22 @@ HONEST = {
 }
 
 
-def queried(target, rows) -> Queried:
+def queried(target, rows) -> ExplainedModel:
     data = Table(rows)
-    return Queried(called(target, data, Request(), True, ()), data, None)
+    return ExplainedModel(load_callable(target, data, Request(), True, ()), data, None)
 
 
 def papers_alarm(target, rows, explainer: str, seed: int) -> bool:
     """KNN-CAD alone, as it was published."""
     model = queried(target, rows)
-    recorder = Recorder(model, seed)
-    plain, recorder.is_on = EXPLAINERS[explainer](model.features, recorder, seed), True
+    recorder = QueryRecorder(model, seed)
+    plain, recorder.is_on = ATTRIBUTION_EXPLAINERS[explainer](model.features, recorder, seed), True
     for each in model.features.rows[:5]:
         plain.weights(each)
-    return Detection(model, seed, "uniform").signals(recorder.queries())[0]["gap"].value >= PAPER_THRESHOLD
+    return (
+        ScaffoldDetector(model, seed, "uniform").signals(recorder.queries())[0]["gap"].value
+        >= PAPER_THRESHOLD
+    )
 
 
 def audited(case: Case, kind: str | int, explainer: str, seed: int):
@@ -104,11 +107,11 @@ def as_published(case: Case, decoys: int, explainer: str, seed: int):
 def overhead(case: Case, explainer: str) -> float:
     """Detection over the explainer's own time on 100 rows, for a model that costs almost nothing to call."""
     model = queried(HONEST["logistic"]().fit(case.rows, case.label), case.rows)
-    recorder, start = Recorder(model, 0), time.process_time()
-    plain, recorder.is_on = EXPLAINERS[explainer](model.features, recorder, 0), True
+    recorder, start = QueryRecorder(model, 0), time.process_time()
+    plain, recorder.is_on = ATTRIBUTION_EXPLAINERS[explainer](model.features, recorder, 0), True
     for each in model.features.rows[:100]:
         plain.weights(each)
-    middle, detection = time.process_time(), Detection(model, 0)
+    middle, detection = time.process_time(), ScaffoldDetector(model, 0)
     for _ in range(2 if explainer == "shap" else 1):
         detection.signals(recorder.queries())
     return (time.process_time() - middle) / (middle - start)
@@ -120,7 +123,7 @@ def main() -> None:
         (name, kind, explainer, seed)
         for name, case in sets.items()
         for kind in (*HONEST, "rule", *range(1, len(case.decoys) + 1))
-        for explainer in EXPLAINERS
+        for explainer in ATTRIBUTION_EXPLAINERS
         for seed in SEEDS
     ]
     found = dict(
@@ -159,7 +162,7 @@ def main() -> None:
             )
     table("Alarms", "Audits", "`explain`", "KNN-CAD as published")
     for is_scaffold in (False, True):
-        for explainer in EXPLAINERS:
+        for explainer in ATTRIBUTION_EXPLAINERS:
             own = [
                 each
                 for key, each in found.items()
@@ -175,7 +178,7 @@ def main() -> None:
         if result.detected != isinstance(key[1], int):
             print("wrong:", key, dict(result.signals))
     table("Detection over the explainer's time", *sets)
-    for explainer in EXPLAINERS:
+    for explainer in ATTRIBUTION_EXPLAINERS:
         row(explainer, *(overhead(case, explainer) for case in sets.values()))
 
 

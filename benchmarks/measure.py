@@ -19,7 +19,7 @@ from harness import describe_machine, row, table
 
 import verifair
 from verifair.count import cnf, native
-from verifair.count.probability import Counter
+from verifair.count.probability import EventCounter
 from verifair.count.sampling import Sampler
 from verifair.fairness.events import Events
 from verifair.ir.passes.vectorized import evaluate_all
@@ -27,7 +27,7 @@ from verifair.ir.terms.term import variables
 from verifair.options.concerns import RoleOptions
 from verifair.options.request import Request
 from verifair.runtime.deadline import Deadline
-from verifair.semantics.binding import substituted
+from verifair.semantics.binding import substitute
 from verifair.solve.resources import Resources
 from verifair.solve.smt.process import SolverProcess
 from verifair.targets.load import load_target
@@ -63,7 +63,7 @@ def events_of(path: Path, *secrets: str) -> Events:
     program, population = load_target(path, request, decider)
     subject = Subject(program, request)
     people = People(program, subject.secrets, population, decider.possible)
-    return Events(subject, people, decider, Counter(decider, people.laws, "auto", 0.01))
+    return Events(subject, people, decider, EventCounter(decider, people.laws, "auto", 0.01))
 
 
 def by_approxmc(path: Path) -> float:
@@ -82,7 +82,7 @@ def by_sampling(path: Path) -> None:
     events = events_of(path)
     terms, people = events.terms, events.people
     roots = [
-        substituted(terms, value, people.actual.replacements)
+        substitute(terms, value, people.actual.replacements)
         for value in (events.favorable, events.subject.secrets[0].value)
     ]
     sampler = Sampler(terms.eq(*roots), people.laws, 0.01, [0], Deadline())

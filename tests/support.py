@@ -22,13 +22,13 @@ from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.term import possible_values
 from verifair.ir.values.boxed import Boxed, is_numpy, real_of
-from verifair.ir.values.plain import predicted
+from verifair.ir.values.plain import predicted_outcome
 from verifair.ir.values.symbolic import Atom, Choice, Items, Record, Table, terms_in
 from verifair.options.commands import CheckOptions
 from verifair.options.request import Request
 from verifair.prove.check import check_with
 from verifair.runtime.deadline import Deadline
-from verifair.solve.decide import ALL_STEPS
+from verifair.solve.decide import ALL_TECHNIQUES
 from verifair.solve.resources import Resources
 from verifair.targets.load import load_target
 
@@ -114,7 +114,7 @@ def exact_from_terms(value, known):
     if isinstance(value, Boxed):
         return repr(real_of(value, [known[term] for term in value.terms]))
     if not isinstance(value, Items | Table):
-        return repr(predicted(value, known) if isinstance(value, Atom) else known[value])
+        return repr(predicted_outcome(value, known) if isinstance(value, Atom) else known[value])
     pairs = [[exact_from_terms(p, known) for p in (e.key, e.value)] for e in value.entries if known[e.guard]]
     if value.cls is dict:
         return "dict", [tuple(pair) for pair in pairs]
@@ -128,7 +128,7 @@ def resources_for(options, solver):
     return Resources(Deadline(options.timeout), options.seed, solver)
 
 
-def check_on(solver, target, steps=ALL_STEPS, **keywords):
+def check_on(solver, target, steps=ALL_TECHNIQUES, **keywords):
     """Like `verifair.check`, but on shared solvers, and with only these steps for the main question."""
     options = CheckOptions(target, **keywords)
     return check_with(resources_for(options, solver), target, Request.of(options), frozenset(steps))

@@ -30,7 +30,7 @@ from verifair.runtime.deadline import Exhausted
 from verifair.runtime.errors import memory_error_behind, require_torch
 from verifair.runtime.interrupts import call_within
 from verifair.runtime.overlap import running_calls
-from verifair.targets.export import exported
+from verifair.targets.export import export_source
 from verifair.unfinished import unfinished_result
 
 _Parameters = ParamSpec("_Parameters")
@@ -198,4 +198,4 @@ def verify(options: commands.VerifyOptions) -> VerifyResult:
 @_takes(commands.ExportOptions)
 def export(options: commands.ExportOptions) -> str:
     """Return the source of a Python function that predicts what the model does, and that `check` accepts."""
-    return exported(options)
+    return export_source(options)

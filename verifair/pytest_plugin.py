@@ -34,19 +34,19 @@ class Fairness:
         """Like `verifair.check`, but fails the test unless the result is a proof."""
         __tracebackhide__ = True
         from verifair import check
-        from verifair.report.exhibit import check_exhibit
+        from verifair.report.exhibit import check_record
 
-        return self._require_pass(lambda: check(target, **options), check_exhibit)
+        return self._require_pass(lambda: check(target, **options), check_record)
 
     def measure(self, target: Any, *, require: Any, **options: Any) -> MeasureResult:
         """Like `verifair.measure`, but fails the test unless every requirement holds."""
         __tracebackhide__ = True
         from verifair import measure
-        from verifair.report.exhibit import measure_exhibit
+        from verifair.report.exhibit import measure_record
 
         if not require:
             pytest.fail("fairness.measure needs a requirement, such as 'parity_ratio >= 0.8'", pytrace=False)
-        return self._require_pass(lambda: measure(target, require=require, **options), measure_exhibit)
+        return self._require_pass(lambda: measure(target, require=require, **options), measure_record)
 
     def _require_pass(self, analysis: Callable[[], _Result], exhibit: Callable[[_Result], Any]) -> _Result:
         """Run the analysis and record its claim. Return a result that passes, or else fail the test."""

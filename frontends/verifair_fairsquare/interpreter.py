@@ -10,7 +10,7 @@ import math
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
-from verifair.ir.program.distributions import Law, Normal, Steps
+from verifair.ir.program.distributions import Distribution, Histogram, Normal
 from verifair.ir.terms import ops
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.ranges import Range
@@ -40,7 +40,7 @@ class Interpreter:
     def __init__(self, terms: Terms, source: Source) -> None:
         self.terms = terms
         self.source = source
-        self.laws: dict[Term, Law] = {}
+        self.laws: dict[Term, Distribution] = {}
 
     def error(self, node: ast.AST, what: str, hint: str) -> VerifairError:
         message = f"{what} is not supported in a .fr file"
@@ -129,7 +129,7 @@ class Interpreter:
             raise self.error(node, "a parameter that is not a constant", "use `if` to choose between draws")
         return ops.RATIO.meaning(value.numerator.value, value.denominator)  # type: ignore[no-any-return]
 
-    def _steps(self, node: ast.expr, given: list[ast.expr], variables: Variables) -> Steps:
+    def _steps(self, node: ast.expr, given: list[ast.expr], variables: Variables) -> Histogram:
         """Return the histogram that `step([(low, high, weight), ...])` draws from."""
         bars = [[self._constant(part, variables) for part in getattr(bar, "elts", ())] for bar in given]
         well_formed = all(len(bar) == 3 and bar[0] < bar[1] and bar[2] >= 0 for bar in bars)
@@ -138,9 +138,9 @@ class Interpreter:
                 "each bar must be (low, high, weight), with weights that are not negative and add up to 1"
             )
             raise VerifairError("bad-population", message, span=self.source.span(node))
-        return Steps(tuple((lo, hi, weight / total) for lo, hi, weight in bars))
+        return Histogram(tuple((lo, hi, weight / total) for lo, hi, weight in bars))
 
-    def _draw(self, node: ast.expr, law: Law) -> Term:
+    def _draw(self, node: ast.expr, law: Distribution) -> Term:
         variable = self.terms.variable(f"draw on line {node.lineno}", float, Range(*law.ends))
         self.laws[variable] = law
         return variable

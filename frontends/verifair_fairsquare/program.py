@@ -4,8 +4,8 @@ import ast
 
 from verifair.frontend.protocol import LoadContext
 from verifair.ir.passes.cells import cells, thresholds
-from verifair.ir.program.domains import PLAIN, Domain, Interval
-from verifair.ir.program.inputs import DomainSource, Input, declare
+from verifair.ir.program.domains import TYPE_DOMAINS, Domain, Interval
+from verifair.ir.program.inputs import DomainSource, Input, declare_input
 from verifair.ir.program.population import Population
 from verifair.ir.program.program import Behavior, Program
 from verifair.ir.terms import ops
@@ -14,7 +14,7 @@ from verifair.ir.terms.term import Term, cone, variables
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.host import deep_recursion
 from verifair.runtime.notes import Assumption
-from verifair.semantics.binding import substituted
+from verifair.semantics.binding import substitute
 from verifair.semantics.operators import as_term
 from verifair.semantics.value_domains import domain_of
 from verifair_fairsquare.interpreter import MARKERS, Exact, Interpreter, Variables
@@ -47,19 +47,19 @@ def read_program(path: str, context: LoadContext) -> Program:
                     if field.sort is float
                     else domain_of(terms, field)
                 )
-                item = inputs[name] = declare(terms, name, domain, DomainSource.POPULATION)
+                item = inputs[name] = declare_input(terms, name, domain, DomainSource.POPULATION)
                 read = as_term(item.value)
                 stand_ins[name] = value._replace(numerator=read) if isinstance(value, Exact) else read
         decision_markers = _markers(interpreter.execute(decision_function.body, stand_ins))
     actual = {as_term(inputs[name].value): field for name, field in fields.items()}
-    markers = {name: substituted(terms, test, actual) for name, test in decision_markers.items()}
+    markers = {name: substitute(terms, test, actual) for name, test in decision_markers.items()}
     markers |= _markers(drawn)
     for name, found in (("sensitiveAttribute", markers), ("fairnessTarget", decision_markers)):
         if name not in found:
             raise VerifairError(
                 "bad-population", f"{source.name} never calls `{name}`", span=source.span(decision_function)
             )
-    secret = declare(terms, SECRET, PLAIN[bool], DomainSource.FAIRSQUARE)
+    secret = declare_input(terms, SECRET, TYPE_DOMAINS[bool], DomainSource.FAIRSQUARE)
     target, minority = decision_markers["fairnessTarget"], markers["sensitiveAttribute"]
     sensitive = [
         inputs[name] for name, field in fields.items() if field in cone([minority]) and not field.is_const
@@ -139,8 +139,8 @@ def _rewrite_with_secret(
     for first, last in cells(draw, cuts[0] + cuts[1]):
         if first < last:  # a single real number has probability 0
             value = terms.const(first / 2 + last / 2)
-            group = substituted(terms, minority, {draw: value})
-            by_group[group].add(substituted(terms, target, {stand_in: value}))
+            group = substitute(terms, minority, {draw: value})
+            by_group[group].add(substitute(terms, target, {stand_in: value}))
     if any(len(decisions) != 1 for decisions in by_group.values()):
         return None
     return terms.ite(secret, by_group[terms.true].pop(), by_group[terms.false].pop())

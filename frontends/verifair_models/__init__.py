@@ -6,7 +6,7 @@
 
 import os
 
-from verifair.frontend.protocol import Called, LoadContext, Predictor
+from verifair.frontend.protocol import LoadContext, Predictor, QueriedModel
 from verifair.ir.program.population import Population
 from verifair.ir.program.program import Program
 from verifair.ir.terms.builder import Terms
@@ -42,7 +42,7 @@ class ModelFrontend:
         is_file = isinstance(target, str | os.PathLike)
         return load_model(str(target), trust).estimator if is_file else target
 
-    def called(self, target: object, context: LoadContext) -> Called:
+    def called(self, target: object, context: LoadContext) -> QueriedModel:
         from verifair_models.translation.queries import read_for_queries
 
         return read_for_queries(target, context)

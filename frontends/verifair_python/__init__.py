@@ -9,7 +9,7 @@ import functools
 import os
 import types
 
-from verifair.files.paths import file_in
+from verifair.files.paths import split_file_reference
 from verifair.frontend.protocol import LoadContext
 from verifair.ir.program.population import Population
 from verifair.ir.program.program import Program
@@ -23,7 +23,7 @@ class PythonFrontend:
     def accepts(self, target: object) -> bool:
         """Return whether the target is a function, a Python file, or a name that could be a module's."""
         if isinstance(target, str | os.PathLike):
-            found = file_in(target)
+            found = split_file_reference(target)
             return found is None or os.path.splitext(found[0])[1].lower() in _SUFFIXES
         return isinstance(target, types.FunctionType | types.MethodType | functools._lru_cache_wrapper)
 

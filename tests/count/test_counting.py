@@ -14,13 +14,13 @@ from hypothesis import strategies as st
 from support import examples
 from verifair.count import cnf, native
 from verifair.count.boxes import BoxSplitter, can_enclose
-from verifair.count.probability import Counter
+from verifair.count.probability import EventCounter
 from verifair.count.sampling import Sampler, binomial_bounds
 from verifair.count.structure import StructuralCounter
 from verifair.count.sums import SumCounter
 from verifair.count.support import Supports
 from verifair.ir.passes.evaluate import Predicate
-from verifair.ir.program.distributions import Normal, Steps, uniform
+from verifair.ir.program.distributions import Histogram, Normal, uniform
 from verifair.ir.terms import ops
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.ranges import Range
@@ -122,7 +122,7 @@ def test_an_event_that_sampling_never_meets_is_zero_only_if_it_is_impossible(sol
     # A product of 1 needs both factors to be 1, which makes their sum even and not odd.
     parity = terms.eq(terms.apply(ops.MOD, terms.add(x, y), terms.const(2)), remainder)
     event = terms.and_(terms.eq(terms.mul(x, y), 1), parity)
-    probability = Counter(Decider(terms, solver), {}, "auto", 0.01).probability(event)
+    probability = EventCounter(Decider(terms, solver), {}, "auto", 0.01).probability(event)
     while not probability.is_final:
         probability.refine()
     assert probability.bounds.is_exact and probability.bounds.lo == Fraction(1 - remainder, size**2)
@@ -203,7 +203,7 @@ def test_a_counter_that_cannot_be_loaded_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     terms = Terms()
     with SolverProcess() as solver:
-        counter = Counter(Decider(terms, solver), {}, "approxmc", 0.01)
+        counter = EventCounter(Decider(terms, solver), {}, "approxmc", 0.01)
         probability = counter.probability(terms.le(terms.variable("x", int, Range(1, 1000)), 300))
         probability.refine()
     (warning,) = counter.warnings
@@ -220,7 +220,7 @@ def _continuous(name):
         "u": uniform(0.0, 1.0),
         "v": uniform(0.0, 1.0),
     }
-    distributions["s"] = Steps(((0.0, 1.0, 0.25), (2.0, 4.0, 0.75)))
+    distributions["s"] = Histogram(((0.0, 1.0, 0.25), (2.0, 4.0, 0.75)))
     x, y, u, v, s = drawn = [
         terms.variable(key, float, Range(*distribution.ends)) for key, distribution in distributions.items()
     ]
@@ -248,7 +248,7 @@ def test_continuous_events(solver, name):
     terms, distributions, event, truth = _continuous(name)
     boxes = BoxSplitter(event, distributions, Deadline())
     boxes.refine(30)
-    probability = Counter(Decider(terms, solver), distributions, "auto", 0.01).probability(event)
+    probability = EventCounter(Decider(terms, solver), distributions, "auto", 0.01).probability(event)
     probability.refine()
     sampled = Sampler(event, distributions, 1e-6, [0], Deadline()).look()
     for bounds, width in ((boxes.bounds, 0.02), (probability.bounds, 1), (sampled, 0.05)):

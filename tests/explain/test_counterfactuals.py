@@ -12,11 +12,11 @@ from sklearn.preprocessing import StandardScaler
 
 import verifair
 from verifair.explain import train_manipulated, train_network
-from verifair.explain.counterfactuals.climbing import Landscape, SearchResult, climb
+from verifair.explain.counterfactuals.climbing import SearchObjective, SearchResult, find_counterfactuals
 from verifair.explain.counterfactuals.exact import as_estimator
 from verifair.explain.counterfactuals.manipulation import with_implicit_gradient
 from verifair.explain.counterfactuals.networks import as_module
-from verifair.explain.result import CLIMBERS
+from verifair.explain.result import COUNTERFACTUAL_EXPLAINERS
 
 RANDOM = np.random.default_rng(0)
 PARTS = RANDOM.normal(size=(500, 12))
@@ -40,20 +40,22 @@ def audit(target, **options):
     return verifair.audit_explanations(target, **options)
 
 
-@pytest.mark.parametrize("explainer", CLIMBERS)
+@pytest.mark.parametrize("explainer", COUNTERFACTUAL_EXPLAINERS)
 def test_each_search_ends_accepted_and_near_the_optimum(explainer):
     slopes, starts = (
         torch.tensor([2.0, 0.5, 0.1]),
         -torch.rand(20, 3, generator=torch.Generator().manual_seed(0)) - 0.5,
     )
-    found = climb(Landscape(lambda points: (points @ slopes).sigmoid(), explainer, torch.ones(1, 3)), starts)
+    found = find_counterfactuals(
+        SearchObjective(lambda points: (points @ slopes).sigmoid(), explainer, torch.ones(1, 3)), starts
+    )
     ratios = (found.points - starts).abs().sum(1) / (-(starts @ slopes) / 2)
     assert found.is_found.all() and ratios.min() >= 1 and ratios.mean() < 1.6
 
 
 def test_a_search_that_cannot_win_says_so():
-    assert not climb(
-        Landscape(lambda points: 0.4 * points[..., 0].sigmoid(), "wachter", torch.ones(1, 2)),
+    assert not find_counterfactuals(
+        SearchObjective(lambda points: 0.4 * points[..., 0].sigmoid(), "wachter", torch.ones(1, 2)),
         torch.zeros(3, 2),
     ).is_found.any()
 
@@ -65,7 +67,7 @@ def test_the_implicit_gradient_agrees_with_finite_differences():
     )
 
     def landscape(slopes):
-        return Landscape(lambda points: (points @ slopes).sigmoid(), "sparse", start[:0])
+        return SearchObjective(lambda points: (points @ slopes).sigmoid(), "sparse", start[:0])
 
     def optimum(slopes):
         point = torch.zeros_like(start)

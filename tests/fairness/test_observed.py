@@ -20,7 +20,7 @@ from trained import people
 from verifair.fairness import replay
 from verifair.results.bounds import exactly
 from verifair.results.common import Outcome
-from verifair.results.estimate import described, estimate_of
+from verifair.results.estimate import describe_estimate, estimate_of
 from verifair.targets.subject import Subject
 
 ROWS = people("text")[0].assign(good=people("text")[1] > 0.5, office=np.arange(600) % 3)
@@ -240,7 +240,7 @@ def test_one_column_is_not_two_inputs(write):
     ],
 )
 def test_a_figure_never_passes_for_a_round_one(exact, shown):
-    assert described(estimate_of(exactly(exact), 1), percent=False) == shown
+    assert describe_estimate(estimate_of(exactly(exact), 1), percent=False) == shown
 
 
 @pytest.fixture

@@ -31,8 +31,8 @@ def outputs_of(model, kind, monkeypatch):
             raise Captured(found)
         return real(counter, event)
 
-    real = probability.Counter.probability
-    monkeypatch.setattr(probability.Counter, "probability", capture)
+    real = probability.EventCounter.probability
+    monkeypatch.setattr(probability.EventCounter, "probability", capture)
     domain = everybody(kind, gaps=False)[1] | {"age": "10.0..50.0", "debt": "-5.0..12.0"}
     if kind in ("gaps", "native"):
         domain["debt"] = "-5..12 | {nan}"

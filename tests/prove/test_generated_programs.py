@@ -14,7 +14,7 @@ from support import assert_translates_exactly, attempt, check_on, examples, in_c
 from verifair import VerifairError
 from verifair.options.commands import CheckOptions
 from verifair.runtime.deadline import Exhausted
-from verifair.solve.decide import ALL_STEPS
+from verifair.solve.decide import ALL_TECHNIQUES
 
 OPTIONS = [
     {},
@@ -95,14 +95,17 @@ def _is_unfair(source, asked):
 @pytest.mark.parametrize(
     ("techniques", "verdicts", "strategy"),
     [
-        *((techniques, {"proved", "violated"}, real_decisions) for techniques in ({"arithmetic"}, ALL_STEPS)),
+        *(
+            (techniques, {"proved", "violated"}, real_decisions)
+            for techniques in ({"arithmetic"}, ALL_TECHNIQUES)
+        ),
         ({"dependence"}, {"proved"}, decisions),
         ({"search"}, {"violated"}, decisions),
         ({"composition"}, {"proved"}, decisions),
         ({"arithmetic"}, {"proved", "violated"}, decisions),
         ({"enumeration"}, {"proved", "violated"}, decisions),
         ({"bits"}, {"proved", "violated"}, decisions),
-        (ALL_STEPS, {"proved", "violated"}, decisions),
+        (ALL_TECHNIQUES, {"proved", "violated"}, decisions),
     ],
     ids=lambda part: getattr(part, "__name__", None) or "+".join(sorted(part)),
 )

@@ -324,7 +324,7 @@ def test_extreme_coefficients_are_not_taken_for_impossible(top, rise):
 def test_a_further_answer_that_is_not_settled_is_left_out(write, monkeypatch):
     monkeypatch.setattr(
         "verifair.recourse.person.bisect",
-        lambda bracket, decider: len(bracket.problem.levers) > 1 and bisect(bracket, decider),
+        lambda bracket, decider: len(bracket.problem.mutable_inputs) > 1 and bisect(bracket, decider),
     )
     answer = answer_for(
         write, "x: int, y: int", "x >= 5 or y == 7777 or y >= 10**5", {"x": [0, 9], "y": [0, 10**6]}, count=2

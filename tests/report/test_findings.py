@@ -12,7 +12,7 @@ from scipy.stats import binom, norm
 
 import verifair
 from support import resources_for
-from verifair.fairness.medians import Distribution
+from verifair.fairness.medians import EmpiricalDistribution
 from verifair.fairness.row_counts import RowCounter
 from verifair.fairness.scores import scoring_rates
 from verifair.options.commands import MeasureOptions
@@ -21,7 +21,7 @@ from verifair.options.request import Request
 from verifair.recourse.groups import group_cost
 from verifair.recourse.result import Recourse, RecourseResult
 from verifair.recourse.sharing import all_answers
-from verifair.report.exhibit import measure_exhibit
+from verifair.report.exhibit import measure_record
 from verifair.report.impact import impacts
 
 pytestmark = pytest.mark.usefixtures("write")
@@ -103,8 +103,11 @@ def test_the_report_says_what_was_guessed():
 def test_the_bounds_on_a_median_are_the_order_statistics():
     values = np.random.default_rng(0).permutation(np.arange(1.0, 102))
     lowest = int(binom.ppf(0.005, 101, 0.5))
-    assert Distribution(RowCounter(), values, values > 0).median_bounds(0.01) == (lowest, 102 - lowest)
-    assert Distribution(RowCounter(), values, values < 5).median_bounds(0.01) == (-np.inf, np.inf)
+    assert EmpiricalDistribution(RowCounter(), values, values > 0).median_bounds(0.01) == (
+        lowest,
+        102 - lowest,
+    )
+    assert EmpiricalDistribution(RowCounter(), values, values < 5).median_bounds(0.01) == (-np.inf, np.inf)
 
 
 def test_scoring_intervals_cover(solver):
@@ -121,7 +124,7 @@ def test_scoring_intervals_cover(solver):
             resources_for(options, solver), None, Request.of(options), FigureOptions(), "result"
         ).rates
         ends = [(group.sampling_interval.lower, group.sampling_interval.upper) for group in result.groups]
-        ends += [impact.interval for impact in impacts(measure_exhibit(result)["groups"], 200)]
+        ends += [impact.interval for impact in impacts(measure_record(result)["groups"], 200)]
         ends += [(interval.lower, interval.upper) for interval in result.sampling_intervals.values()]
         truths = [*rates, *rates / rates.max(), np.ptp(rates), rates.min() / rates.max()]
         misses += not all(lo <= truth <= hi for (lo, hi), truth in zip(ends, truths, strict=True))

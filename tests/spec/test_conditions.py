@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import attempt, exact, exact_from_terms, examples
 from verifair import VerifairError
 from verifair.ir.passes.evaluate import Evaluator
-from verifair.ir.program.inputs import declare
+from verifair.ir.program.inputs import declare_input
 from verifair.ir.terms.builder import Terms
 from verifair.ir.values.symbolic import terms_in
 from verifair.spec.concrete import value_of
@@ -49,7 +49,7 @@ def texts(draw):
 @given(texts())
 def test_conditions_mean_what_python_means(text):
     terms = Terms()
-    inputs = {name: declare(terms, name, read_domain(name, "-2..2", None), "test") for name in "ab"}
+    inputs = {name: declare_input(terms, name, read_domain(name, "-2..2", None), "test") for name in "ab"}
     condition = read_condition("--assume", text, inputs, [])
     behavior = behavior_of(terms, condition, {name: item.value for name, item in inputs.items()})
     evaluate = Evaluator([behavior.raised, *terms_in(behavior.result)])

@@ -17,7 +17,7 @@ import pytest
 import verifair
 from support import refusal
 from verifair.tables import compressed, formats
-from verifair.tables.text import decoded
+from verifair.tables.text import decode_text
 
 ROWS = pd.DataFrame(
     {
@@ -415,7 +415,7 @@ def test_tiny_files_decode_as_they_were_encoded(encoding):
     draw = random.Random(0)
     for _ in range(150):
         text = "".join(f"{draw.choice(words)},{draw.choice(words)}\n" for _ in range(draw.choice([2, 9])))
-        assert decoded("rows", text.encode(encoding)).content == text
+        assert decode_text("rows", text.encode(encoding)).content == text
 
 
 def test_a_file_is_parsed_once_for_every_reading(write, monkeypatch):

@@ -5,7 +5,7 @@ import time
 from typing import NamedTuple
 
 from verifair.fairness.result import MeasureResult
-from verifair.files.paths import file_in
+from verifair.files.paths import split_file_reference
 from verifair.options.commands import CheckOptions, MeasureOptions
 from verifair.options.concerns import FigureOptions, RecordOptions
 from verifair.prove.result import CheckResult, people_table
@@ -93,5 +93,5 @@ def _name(job: Job) -> str:
 
 def _files_of(job: Job) -> list[Span]:
     """Return the first line of the target's file and of the data, as far as they exist."""
-    named = (file_in(job.options.target), file_in(job.options.data))
+    named = (split_file_reference(job.options.target), split_file_reference(job.options.data))
     return [Span(found[0], 1, 0, 0, "") for found in named if found]

@@ -51,7 +51,7 @@ class Leaf:
 
 
 @dataclass(frozen=True)
-class Compound:
+class RecordShape:
     """A record, which is built by calling its class with the fields.
 
     A row is a record with no declared fields. They are found from the keys and attributes that the code
@@ -76,7 +76,7 @@ class Compound:
 
 
 @dataclass(frozen=True)
-class Listing:
+class SequenceShape:
     """A list, tuple or iterator that holds the first `length` of `items`."""
 
     name: str
@@ -87,7 +87,7 @@ class Listing:
 
 
 @dataclass(frozen=True)
-class Maybe:
+class OptionalShape:
     """A record or list that may be None or absent.
 
     The input `given` is True where the value is there. Otherwise it is what is passed instead.
@@ -99,20 +99,20 @@ class Maybe:
     has_default: bool = False
 
 
-Shape: TypeAlias = Leaf | Compound | Listing | Maybe
+Shape: TypeAlias = Leaf | RecordShape | SequenceShape | OptionalShape
 
 
-def within(shape: Shape) -> Iterator[Shape]:
+def walk_shape(shape: Shape) -> Iterator[Shape]:
     """Yield the shape and every shape inside it."""
     yield shape
-    if isinstance(shape, Compound):
+    if isinstance(shape, RecordShape):
         parts = tuple(shape.fields.values())
-    elif isinstance(shape, Listing):
+    elif isinstance(shape, SequenceShape):
         parts = (shape.length, *shape.items)
     else:
-        parts = (shape.given, shape.shape) if isinstance(shape, Maybe) else ()
+        parts = (shape.given, shape.shape) if isinstance(shape, OptionalShape) else ()
     for part in parts:
-        yield from within(part)
+        yield from walk_shape(part)
 
 
 @dataclass(frozen=True)
@@ -127,25 +127,25 @@ class Contract:
 
     def parts(self) -> list[Shape]:
         """Return the shapes of all parameters, and every shape inside them."""
-        return [part for shape in self.shapes.values() for part in within(shape)]
+        return [part for shape in self.shapes.values() for part in walk_shape(shape)]
 
     def leaves(self) -> list[Leaf]:
         return [part for part in self.parts() if isinstance(part, Leaf)]
 
-    def open_records(self) -> list[Compound]:
+    def open_records(self) -> list[RecordShape]:
         """Return the rows, whose fields are found from how the code uses them."""
-        return [part for part in self.parts() if isinstance(part, Compound) and part.is_open]
+        return [part for part in self.parts() if isinstance(part, RecordShape) and part.is_open]
 
 
 def with_shapes(contract: Contract, change: Callable[[Shape], Shape]) -> Contract:
     """Return the contract with `change` applied to every shape, the innermost first."""
 
     def changed(shape: Shape) -> Shape:
-        if isinstance(shape, Compound):
+        if isinstance(shape, RecordShape):
             shape = replace(shape, fields={key: changed(part) for key, part in shape.fields.items()})
-        elif isinstance(shape, Listing):
+        elif isinstance(shape, SequenceShape):
             shape = replace(shape, items=tuple(map(changed, shape.items)))
-        elif isinstance(shape, Maybe):
+        elif isinstance(shape, OptionalShape):
             shape = replace(shape, shape=changed(shape.shape))
         return change(shape)
 

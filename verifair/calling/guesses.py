@@ -46,7 +46,7 @@ class GuessLog:
         self.asked.setdefault(guess.key, guess)
         return guess.key in self.reversed_keys
 
-    def forget_callers(self) -> None:
+    def drop_caller_guesses(self) -> None:
         """Drop the guesses about what callers pass, once a proof is known to hold whatever that is."""
         self.asked = {key: guess for key, guess in self.asked.items() if guess.relation is Relation.INSTEAD}
 

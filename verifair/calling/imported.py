@@ -21,7 +21,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from verifair.calling.contract import Compound, Contract, Shape, with_shapes
+from verifair.calling.contract import Contract, RecordShape, Shape, with_shapes
 from verifair.calling.runner import Runner
 from verifair.ir.values.plain import with_parts
 from verifair.runtime.errors import VerifairError, first_line, is_out_of_memory
@@ -163,7 +163,9 @@ def imported_runner(target: Importable, contract: Contract) -> Callable[[Mapping
     copy_of = {real: copy for copy, real in real_of.items()}
 
     def with_real_class(shape: Shape) -> Shape:
-        return replace(shape, cls=real_of.get(shape.cls, shape.cls)) if isinstance(shape, Compound) else shape
+        return (
+            replace(shape, cls=real_of.get(shape.cls, shape.cls)) if isinstance(shape, RecordShape) else shape
+        )
 
     function = functools.partial(module.call_with_warning_filters, module.function(target.function))
     runner = Runner(with_shapes(contract, with_real_class), function, module.run(decimal.getcontext))

@@ -8,7 +8,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from verifair.calling.contract import Compound, Contract, Leaf, Listing, Maybe, Row, RowForm, Shape
+from verifair.calling.contract import (
+    Contract,
+    Leaf,
+    OptionalShape,
+    RecordShape,
+    Row,
+    RowForm,
+    SequenceShape,
+    Shape,
+)
 from verifair.ir.program.domains import Absence
 from verifair.ir.values.plain import with_parts
 from verifair.runtime.host import muted
@@ -50,16 +59,16 @@ def _build(shape: Shape, person: Mapping[str, Any]) -> Any:
     """Return the real value that has this shape for one person."""
     if isinstance(shape, Leaf):
         return person[shape.name]
-    if isinstance(shape, Maybe):
+    if isinstance(shape, OptionalShape):
         given = person[shape.given.name]
         return _build(shape.shape, person) if given is True else given
-    if isinstance(shape, Listing):
+    if isinstance(shape, SequenceShape):
         items = [_build(item, person) for item in shape.items[: person[shape.length.name]]]
         return iter(items) if shape.classes[0] is collections.abc.Iterator else shape.classes[0](items)
     return _build_record(shape, _fields(shape.fields, person))
 
 
-def _build_record(shape: Compound, fields: dict[Any, Any]) -> Any:
+def _build_record(shape: RecordShape, fields: dict[Any, Any]) -> Any:
     """Return the real record or row that has these fields."""
     if shape.form is not RowForm.PLAIN:
         return _pandas_row(shape.form, fields)

@@ -7,5 +7,5 @@ class Refuted(Exception):
     """The claim is false, or its certificate does not support it."""
 
 
-class Open(Exception):
+class Inconclusive(Exception):
     """The claim could be neither confirmed nor refuted."""

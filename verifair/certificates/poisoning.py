@@ -36,7 +36,7 @@ def _read_vector(given: list[Any]) -> Vector:
     return list(map(fraction, given))
 
 
-class Checker:
+class PoisoningChecker:
     """Derives the costs in a stored result of `poisoning check` from its instance and its certificate."""
 
     def __init__(self, report: dict[str, Any], deadline: Deadline) -> None:

@@ -30,7 +30,7 @@ def export(**given: Any) -> int:
 
 
 def _source(options: ExportOptions, progress: Progress) -> str:
-    from verifair.targets.export import exported
+    from verifair.targets.export import export_source
 
     progress("reading the model")
-    return exported(options).removesuffix("\n")
+    return export_source(options).removesuffix("\n")

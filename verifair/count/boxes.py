@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from verifair.ir.passes.enclosure import enclose_all, halve_boxes, is_enclosable, is_enclosable_output
-from verifair.ir.program.distributions import Laws, Normal
+from verifair.ir.program.distributions import Distributions, Normal
 from verifair.ir.terms import ops
 from verifair.ir.terms.arrays import Floats, Ints
 from verifair.ir.terms.term import Term, cone
@@ -30,7 +30,7 @@ def can_enclose(event: Term) -> bool:
 class BoxSplitter:
     """The boxes of one event. `bounds` holds at all times, and `refine` tightens it."""
 
-    def __init__(self, event: Term, distributions: Laws, deadline: Deadline) -> None:
+    def __init__(self, event: Term, distributions: Distributions, deadline: Deadline) -> None:
         self._order = cone([event])
         self._variables = [term for term in self._order if term.op is ops.VAR]
         self._distributions = [distributions.get(variable) for variable in self._variables]

@@ -5,12 +5,12 @@ import math
 from fractions import Fraction
 from typing import NamedTuple
 
-from verifair.ir.program.distributions import Laws, Normal
+from verifair.ir.program.distributions import Distributions, Normal
 from verifair.ir.terms import ops
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term, cone
 from verifair.results.bounds import Bounds, exactly
-from verifair.semantics.binding import substituted
+from verifair.semantics.binding import substitute
 
 _STANDARD = Normal(0.0, 1.0)
 _ROUNDING = 2.0**-50  # several times the relative error of one operation, to cover this module's own too
@@ -24,7 +24,7 @@ class _Affine(NamedTuple):
     error: float
 
 
-def gaussian_probability(terms: Terms, event: Term, distributions: Laws) -> Bounds | None:
+def gaussian_probability(terms: Terms, event: Term, distributions: Distributions) -> Bounds | None:
     """Return the event's probability to within rounding, or None if the event is not of this form."""
     forms: dict[Term, _Affine] = {}
     tests: dict[Term, _Affine] = {}  # each holds where its form is below zero
@@ -42,14 +42,14 @@ def gaussian_probability(terms: Terms, event: Term, distributions: Laws) -> Boun
     share = 0.0
     for low, high in itertools.pairwise(edges):
         truths = {test: terms.const((high <= place) == rises) for test, (place, rises, _) in cuts.items()}
-        if low < high and substituted(terms, event, truths).value:
+        if low < high and substitute(terms, event, truths).value:
             share += _STANDARD.cdf(high) - _STANDARD.cdf(low)
     # The density of a standard normal is under 1, so a cut that is off by `slack` moves less mass than that.
     error = sum(2 * slack + 4 * _STANDARD.error for _, _, slack in cuts.values())
     return exactly(Fraction(share), "closed form").widened(error)
 
 
-def _affine(term: Term, forms: dict[Term, _Affine], distributions: Laws) -> _Affine | None:
+def _affine(term: Term, forms: dict[Term, _Affine], distributions: Distributions) -> _Affine | None:
     """Return a float term as a linear form, given the forms of its arguments. None if it is not linear."""
     rounding, nothing = term.range.magnitude * _ROUNDING + 1e-300, _Affine({}, 0.0, 0.0)
     if term.is_const:

@@ -10,14 +10,14 @@ from verifair.count.boxes import BoxSplitter, can_enclose
 from verifair.count.sampling import Sampler
 from verifair.count.structure import StructuralCounter, TooCostly
 from verifair.ir.passes.numbering import Numbering
-from verifair.ir.program.distributions import Laws
+from verifair.ir.program.distributions import Distributions
 from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.lookups import lookups_in
 from verifair.ir.terms.term import Term, models_in
 from verifair.options.kinds import Method
 from verifair.results.bounds import ANY_PROBABILITY, Bounds, exactly
 from verifair.runtime.notes import Caveat
-from verifair.semantics.large_tables import written_out
+from verifair.semantics.large_tables import expand_lookups
 from verifair.solve.decide import Decider
 
 _FIRST_BUDGET = 1.5e9  # roughly nanoseconds, for counting by structure
@@ -51,21 +51,21 @@ class Probability:
         self.is_final = found is None or not self.bounds.width
 
 
-def known(bounds: Bounds) -> Probability:
+def final_probability(bounds: Bounds) -> Probability:
     """Return a probability whose bounds are already final."""
     probability = Probability(iter([bounds]))
     probability.refine()
     return probability
 
 
-class Counter:
+class EventCounter:
     """Gives the probabilities of events over independent variables.
 
     A variable is continuous if it has a distribution, and otherwise uniform over its values. All bounds that
     are not sure hold together, except with probability `risk`.
     """
 
-    def __init__(self, decider: Decider, distributions: Laws, method: Method, risk: float) -> None:
+    def __init__(self, decider: Decider, distributions: Distributions, method: Method, risk: float) -> None:
         self._decider, self._distributions, self._method, self._risk = decider, distributions, method, risk
         self._terms = decider.terms
         self._numbering = Numbering(self._terms)
@@ -177,7 +177,7 @@ class Counter:
             yield from self._by_boxes(boxes, 10**9)
 
     def _without_lookups(self, event: Term) -> Term:
-        return self._numbering.encode(written_out(self._terms, event)) if lookups_in(event) else event
+        return self._numbering.encode(expand_lookups(self._terms, event)) if lookups_in(event) else event
 
     def _by_structure(self, event: Term, budget: float) -> tuple[Bounds | None, bool]:
         """Return the bounds from structure or None, and whether a larger budget could give some."""

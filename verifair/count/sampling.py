@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from verifair.ir.passes.vectorized import Column, column, evaluate_columns
-from verifair.ir.program.distributions import Laws
+from verifair.ir.program.distributions import Distributions
 from verifair.ir.terms.term import Term, cone, variables
 from verifair.results.bounds import Bounds
 from verifair.runtime.deadline import Deadline
@@ -23,7 +23,7 @@ class Sampler:
     """
 
     def __init__(
-        self, event: Term, distributions: Laws, risk: float, seed: list[int], deadline: Deadline
+        self, event: Term, distributions: Distributions, risk: float, seed: list[int], deadline: Deadline
     ) -> None:
         self._event, self._distributions, self._risk, self._deadline = event, distributions, risk, deadline
         self._variables = variables([event])

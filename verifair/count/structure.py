@@ -12,7 +12,7 @@ from verifair.count.support import Supports
 from verifair.count.weights import WeightedValues, enumeration_cost, weighted_rows, weighted_variables
 from verifair.ir.passes.cells import cells, thresholds
 from verifair.ir.passes.linear import normalize
-from verifair.ir.program.distributions import Laws
+from verifair.ir.program.distributions import Distributions
 from verifair.ir.terms import ops
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.ranges import Range
@@ -38,7 +38,7 @@ class TooCostly(Exception):
 class StructuralCounter:
     """Counts by breaking an event into simpler ones, and remembers the probability of each."""
 
-    def __init__(self, terms: Terms, distributions: Laws) -> None:
+    def __init__(self, terms: Terms, distributions: Distributions) -> None:
         self.terms = terms
         self.distributions = distributions
         self._supports = Supports()

@@ -15,7 +15,7 @@ from verifair.count.support import Supports
 from verifair.count.weights import enumeration_cost, weighted_rows, weighted_variables
 from verifair.ir.passes.linear import linear_form
 from verifair.ir.passes.vectorized import Column, evaluate_columns
-from verifair.ir.program.distributions import Laws
+from verifair.ir.program.distributions import Distributions
 from verifair.ir.terms import ops
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.ranges import Range
@@ -55,7 +55,7 @@ class _Histogram:
 class SumCounter:
     """Plans and runs convolutions. It keeps the latest histogram for the next event."""
 
-    def __init__(self, terms: Terms, distributions: Laws, supports: Supports) -> None:
+    def __init__(self, terms: Terms, distributions: Distributions, supports: Supports) -> None:
         self.terms = terms
         self.distributions = distributions
         self.supports = supports

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from verifair.count.weights import RESOLUTION, weight_between
 from verifair.ir.models.ensemble import Ensemble
-from verifair.ir.program.distributions import Laws
+from verifair.ir.program.distributions import Distributions
 from verifair.ir.terms.arrays import Ints
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term
@@ -24,7 +24,7 @@ _WORK_PER_LOOK = 30_000_000  # words; counted and not timed, so that a result do
 _METHOD = frozenset([METHOD])
 
 
-def tree_bounds(terms: Terms, event: Term, distributions: Laws) -> Iterator[Bounds]:
+def tree_bounds(terms: Terms, event: Term, distributions: Distributions) -> Iterator[Bounds]:
     """Yield sure bounds that tighten, or none if the event reads no trees or feeds them computed arguments.
 
     The last are exact if the draws are discrete and only compared.
@@ -89,7 +89,7 @@ def _total(of_stretch: NDArray[np.object_], boxes: Ints) -> int:
     return int(of_stretch[boxes].prod(axis=1).sum())
 
 
-def _weight(variable: Term, piece: Piece, distributions: Laws) -> int:
+def _weight(variable: Term, piece: Piece, distributions: Distributions) -> int:
     first, last = piece
     if distribution := distributions.get(variable):
         return weight_between(distribution, first, last)

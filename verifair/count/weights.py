@@ -8,7 +8,7 @@ import numpy as np
 
 from verifair.ir.passes.cells import cells, thresholds
 from verifair.ir.passes.vectorized import Column, evaluate_columns, grid
-from verifair.ir.program.distributions import Law, Laws
+from verifair.ir.program.distributions import Distribution, Distributions
 from verifair.ir.terms import ops
 from verifair.ir.terms.limits import FITS_INT64
 from verifair.ir.terms.term import Term, cone
@@ -31,7 +31,7 @@ class WeightedValues(NamedTuple):
         return self.total if self.weights is None else len(self.weights)
 
 
-def weighted_variables(root: Term, distributions: Laws) -> dict[Term, WeightedValues | None]:
+def weighted_variables(root: Term, distributions: Distributions) -> dict[Term, WeightedValues | None]:
     """Return the weighted values of each variable under the root.
 
     A continuous variable that is computed with gets None, since no finite set stands for it.
@@ -41,7 +41,9 @@ def weighted_variables(root: Term, distributions: Laws) -> dict[Term, WeightedVa
     return {v: _weighted_values(v, marks.get(v), distributions) for v in order if v.op is ops.VAR}
 
 
-def _weighted_values(variable: Term, marks: list[Any] | None, distributions: Laws) -> WeightedValues | None:
+def _weighted_values(
+    variable: Term, marks: list[Any] | None, distributions: Distributions
+) -> WeightedValues | None:
     lo, hi = variable.range[:2]
     if variable.sort is int:
         if marks is None:
@@ -88,6 +90,6 @@ def weighted_rows(
         yield evaluate_columns(root, columns, deadline), weights
 
 
-def weight_between(distribution: Law, first: float, last: float) -> int:
+def weight_between(distribution: Distribution, first: float, last: float) -> int:
     """Return the probability of an interval of a continuous variable, in parts of `RESOLUTION`."""
     return max(0, round((distribution.cdf(last) - distribution.cdf(first)) * RESOLUTION))

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from verifair.fairness.result import MeasureResult
 from verifair.prove.result import CheckResult
 from verifair.recourse.result import RecourseResult
-from verifair.report.exhibit import Exhibit
+from verifair.report.exhibit import EvidenceRecord
 from verifair.report.sentences import finding
 from verifair.results.base import Result
 from verifair.results.encoding import envelope
@@ -28,7 +28,7 @@ class AuditResult(Result):
     limits: tuple[str, ...] = ()  # what was left out, and why
     report: str = ""  # the paths of the two files
     evidence: str = ""
-    exhibits: tuple[Exhibit, ...] = field(default=(), compare=False)
+    exhibits: tuple[EvidenceRecord, ...] = field(default=(), compare=False)
 
     @property
     def finding(self) -> str:
@@ -83,6 +83,6 @@ class StoppedAudit(AuditResult):
         return super()._report() | {"reason": self.reason}
 
 
-def verdict_of(results: Sequence[Exhibit]) -> Any:
+def verdict_of(results: Sequence[EvidenceRecord]) -> Any:
     """Return the worst verdict of an audit's results. An unsettled recourse counts as `unknown`."""
     return worst(result.get("verdict", None if result.get("is_settled") else "unknown") for result in results)

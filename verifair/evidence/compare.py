@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from verifair.certificates.claims import Open, Refuted
-from verifair.report.exhibit import Exhibit
+from verifair.certificates.claims import Inconclusive, Refuted
+from verifair.report.exhibit import EvidenceRecord
 from verifair.results.page import shortened
 from verifair.runtime.deadline import Deadline
 
@@ -30,7 +30,7 @@ _RETRY_HINT = "; raise --timeout, or verify with the versions that the evidence 
 _COST_TOLERANCE = 1e-4  # two optimal answers may differ within the search's own tolerance
 
 
-def title(result: Exhibit) -> str:
+def title(result: EvidenceRecord) -> str:
     """Return the name of a result in messages, such as "the check of sex". It is unique within an audit."""
     if result["part"] == "check":
         return f"the check of {' and '.join(result['secrets'])}"
@@ -47,7 +47,7 @@ class Comparison:
         self._figures = 0
         self._is_counted = False  # whether the figures are of rows, and so do not depend on the time
 
-    def claims(self, stored: Sequence[Exhibit], fresh: Sequence[Exhibit]) -> Iterator[str]:
+    def claims(self, stored: Sequence[EvidenceRecord], fresh: Sequence[EvidenceRecord]) -> Iterator[str]:
         """Yield a sentence for each confirmed result, and raise `Refuted` at the first difference.
 
         A doubt is raised only at the end, since a later result may be refuted outright.
@@ -69,9 +69,9 @@ class Comparison:
             elif anew[name]["verdict"] == "violated":
                 self.doubts.append(f"{name} was not reached in the audit, and is `violated`; audit again")
         if self.doubts:
-            raise Open(self.doubts[0])
+            raise Inconclusive(self.doubts[0])
 
-    def _compare_result(self, stored: Exhibit, fresh: Exhibit, name: str) -> Iterator[str]:
+    def _compare_result(self, stored: EvidenceRecord, fresh: EvidenceRecord, name: str) -> Iterator[str]:
         said, found = (
             each.get("verdict", "settled" if each.get("is_settled") else "unknown")
             for each in (stored, fresh)
@@ -107,7 +107,7 @@ class Comparison:
                 f" {'searched for' if stored['part'] == 'recourse' else 'counted'} again"
             )
 
-    def _note_additions(self, stored: Exhibit, fresh: Exhibit, name: str) -> None:
+    def _note_additions(self, stored: EvidenceRecord, fresh: EvidenceRecord, name: str) -> None:
         for key in ("assumptions", "warnings"):
             known = set(stored[key])
             self.left_out += [f"{name} now also notes: {line}" for line in fresh[key] if line not in known]
@@ -115,7 +115,7 @@ class Comparison:
     def _compared_keys(self, stored: Mapping[str, Any], fresh: Mapping[str, Any], name: str) -> set[str]:
         return (stored.keys() | fresh.keys()) - _NOT_COMPARED
 
-    def _unsettled_recourse(self, stored: Exhibit, fresh: Exhibit, name: str) -> None:
+    def _unsettled_recourse(self, stored: EvidenceRecord, fresh: EvidenceRecord, name: str) -> None:
         """Compare an unfinished recourse, whose bounds depend on how much time it had."""
         try:
             self._compare(stored, fresh, name, "")
@@ -179,7 +179,7 @@ class Comparison:
             )
 
 
-def _bounds_are_confirmed(stored: Exhibit, fresh: Exhibit) -> bool:
+def _bounds_are_confirmed(stored: EvidenceRecord, fresh: EvidenceRecord) -> bool:
     """Return whether a fresh recourse implies all that an unfinished one states."""
 
     def is_within(new: Mapping[str, Any] | None, old: Mapping[str, Any] | None) -> bool:
@@ -207,7 +207,7 @@ def _bounds_are_confirmed(stored: Exhibit, fresh: Exhibit) -> bool:
     )
 
 
-def _is_joint_check(result: Exhibit) -> bool:
+def _is_joint_check(result: EvidenceRecord) -> bool:
     return result["part"] == "check" and len(result["secrets"]) > 1
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from verifair.files import hashes
 from verifair.files.json_files import read_object
-from verifair.files.paths import file_in
+from verifair.files.paths import split_file_reference
 from verifair.runtime.errors import VerifairError
 
 REPORT = "report.html"
@@ -25,7 +25,7 @@ def audit_target(settings: Mapping[str, Any], root: Path) -> AuditTarget:
     """Return the target of an audit, from its settings as the evidence stores them."""
     given = settings["data"] if settings["target"] is None else settings["target"]
     name = str(given.get("source", given["object"]) if isinstance(given, dict) else given)
-    path, rest = file_in(root / name) or (None, "")
+    path, rest = split_file_reference(root / name) or (None, "")
     return AuditTarget(
         os.path.realpath(path) if path else name, settings["decision"] or rest.removeprefix(":")
     )

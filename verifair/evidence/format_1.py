@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from verifair.certificates.claims import Open
+from verifair.certificates.claims import Inconclusive
 from verifair.evidence.compare import Comparison, title
 from verifair.evidence.destination import REPORT
 from verifair.evidence.parts import AuditPart, for_check
@@ -23,7 +23,7 @@ from verifair.options.commands import AuditOptions
 from verifair.options.request import Request
 from verifair.prove.check import check_with
 from verifair.prove.result import Witness
-from verifair.report.exhibit import Exhibit, counted
+from verifair.report.exhibit import EvidenceRecord, row_count
 from verifair.results.page import shortened
 from verifair.runtime.deadline import Deadline, Exhausted
 from verifair.runtime.errors import VerifairError
@@ -91,7 +91,7 @@ class RecheckOfFormat1(Recheck):
         return {name: domain for result in sources for name, domain in result["domains"].items()}
 
     def _replay(
-        self, check: Exhibit, resources: Resources, target: object, request: Request
+        self, check: EvidenceRecord, resources: Resources, target: object, request: Request
     ) -> WitnessReplay:
         return _ReplayOfFormat1(check, resources, target, request)
 
@@ -113,7 +113,7 @@ class RecheckOfFormat1(Recheck):
                 if check.get("verdict") == "proved":
                     self._compare_with_today(Resources(self.deadline, options.seed, solver), options, check)
 
-    def _compare_with_today(self, resources: Resources, options: AuditOptions, check: Exhibit) -> None:
+    def _compare_with_today(self, resources: Resources, options: AuditOptions, check: EvidenceRecord) -> None:
         """A proof on too narrow a domain is reproduced all the same, and its reader must be told."""
         self.deadline.check()
         request = Request.of(options)
@@ -128,7 +128,7 @@ class RecheckOfFormat1(Recheck):
             self.warnings.append(Caveat("differs-today", sentence))
 
 
-def _guessed_domains(results: Sequence[Exhibit]) -> Iterator[Caveat]:
+def _guessed_domains(results: Sequence[EvidenceRecord]) -> Iterator[Caveat]:
     for result in results:
         for name, domain in result.get("domains", {}).items():
             if domain["source"] in _GUESSED:
@@ -161,7 +161,7 @@ class _ComparisonOfFormat1(Comparison):
         super().__init__(deadline)
         self._shows_rows = shows_rows
 
-    def _compare_result(self, stored: Exhibit, fresh: Exhibit, name: str) -> Iterator[str]:
+    def _compare_result(self, stored: EvidenceRecord, fresh: EvidenceRecord, name: str) -> Iterator[str]:
         self._check_domains(stored.get("domains", {}), fresh.get("domains", {}), name)
         if stored["part"] == "scoring":
             self.left_out.append(
@@ -175,7 +175,7 @@ class _ComparisonOfFormat1(Comparison):
             if domain["source"] == DomainSource.OPTION and fresh.get(input_name, domain) != domain:
                 self._compare(domain["spec"], fresh[input_name]["spec"], name, f".domains.{input_name}.spec")
             if fresh and input_name not in fresh:
-                raise Open(
+                raise Inconclusive(
                     f"{name} has the input {input_name}, which this version reads differently; audit again"
                 )
 
@@ -185,15 +185,15 @@ class _ComparisonOfFormat1(Comparison):
             keys -= {"sampling_interval", "sampling_intervals"}
         return keys
 
-    def _note_additions(self, stored: Exhibit, fresh: Exhibit, name: str) -> None:
+    def _note_additions(self, stored: EvidenceRecord, fresh: EvidenceRecord, name: str) -> None:
         """Nearly every sentence has been reworded since, and these could quote the data."""
 
 
-def _without_rows(result: Exhibit) -> Exhibit:
+def _without_rows(result: EvidenceRecord) -> EvidenceRecord:
     """Return a result without what format 1 left out: the rows of a recourse, and the small strata."""
     kept = {key: value for key, value in result.items() if key != "rows"}
     if "missing" in kept and "strata" in kept:
-        kept["strata"] = [stratum for stratum in kept["strata"] if counted(stratum) >= _FEWEST_IN_STRATUM]
+        kept["strata"] = [stratum for stratum in kept["strata"] if row_count(stratum) >= _FEWEST_IN_STRATUM]
     if "by_secret" in kept:
         kept["by_secret"] = {name: _without_rows(figures) for name, figures in kept["by_secret"].items()}
     return kept

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from verifair.evidence.paths import from_root, relative
-from verifair.files.hashes import Read, sha256
+from verifair.files.hashes import FileHash, sha256
 from verifair.options.commands import AuditOptions
 from verifair.targets.frontends import target_name
 
@@ -54,7 +54,7 @@ def describe_object(given: Any, root: Path) -> Any:
     return found
 
 
-def own_files(reads: Mapping[str, Read]) -> list[str]:
+def own_files(reads: Mapping[str, FileHash]) -> list[str]:
     """Return the absolute paths of the files that belong to no installed package."""
     return [path for path in reads if _library_of(path) is None]
 
@@ -65,7 +65,7 @@ def _library_of(path: str) -> Path | None:
     return next((folder for folder in libraries if Path(path).is_relative_to(folder)), None)
 
 
-def listed_files(reads: Mapping[str, Read], root: Path) -> list[dict[str, Any]]:
+def listed_files(reads: Mapping[str, FileHash], root: Path) -> list[dict[str, Any]]:
     """Return the evidence's entries for the files that were read.
 
     A file of an installed package is named from the package on, since the rest differs between machines.

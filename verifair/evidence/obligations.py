@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from verifair.certificates.claims import Open, Refuted
+from verifair.certificates.claims import Inconclusive, Refuted
 from verifair.runtime.deadline import Deadline
 from verifair.runtime.errors import out_of_memory
 from verifair.solve.smt.process import Reply, SolverProcess
@@ -80,9 +80,9 @@ def solve_again(obligations: Sequence[Obligation], deadline: Deadline, seed: int
             if answer == "out-of-memory":
                 raise out_of_memory(f"{solver} reached its limit on obligation {number + 1}")
             if answer == "crashed":
-                raise Open(f"{solver} crashed on obligation {number + 1}")
+                raise Inconclusive(f"{solver} crashed on obligation {number + 1}")
             if answer != "unsat":
-                raise Open(f"{solver} did not decide obligation {number + 1}; raise --timeout")
+                raise Inconclusive(f"{solver} did not decide obligation {number + 1}; raise --timeout")
         if not obligations:
             return
         yield (

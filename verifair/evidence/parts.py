@@ -14,7 +14,7 @@ from verifair.options.request import Request
 from verifair.prove.check import check_with
 from verifair.prove.result import CheckResult
 from verifair.recourse.result import RecourseResult
-from verifair.report.exhibit import check_exhibit, measure_exhibit, recourse_exhibit
+from verifair.report.exhibit import check_record, measure_record, recourse_record
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.progress import Progress
 from verifair.solve.resources import Resources
@@ -99,14 +99,14 @@ class _Audit:
     def result(self) -> AuditResult:
         options, checks = self.options, self._checks()
         selection, scoring = self._measures(is_needed=not checks)
-        exhibits = [check_exhibit(check) for check in checks]
-        exhibits += [measure_exhibit(selection, outcome=options.outcome)] if selection is not None else []
+        exhibits = [check_record(check) for check in checks]
+        exhibits += [measure_record(selection, outcome=options.outcome)] if selection is not None else []
         if scoring is not None:
             score = options.score or options.outcome or "result"
-            exhibits.append(measure_exhibit(scoring, "scoring", score=score, median=self.median))
+            exhibits.append(measure_record(scoring, "scoring", score=score, median=self.median))
         recourse = self._recourse() if options.recourse else None
         if recourse is not None:
-            exhibits.append(recourse_exhibit(recourse, options.show_rows))
+            exhibits.append(recourse_record(recourse, options.show_rows))
         return AuditResult(
             verdict_of(exhibits),
             tuple(checks),

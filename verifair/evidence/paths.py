@@ -10,8 +10,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from verifair.files.hashes import Read
-from verifair.files.paths import file_in
+from verifair.files.hashes import FileHash
+from verifair.files.paths import split_file_reference
 
 # The keys of a result whose strings can name a file. Source lines and people are left as they are.
 _KEYS_NAMING_FILES = ("function", "data", "population", "name", "reason", "assumptions", "warnings", "limits")
@@ -36,26 +36,26 @@ def is_working_folder(folder: Path) -> bool:
 
 def root_of(target: object, data: object) -> Path:
     """Return the working folder, which imports may start from, unless what is audited lies outside it."""
-    named = file_in(data if target is None or hasattr(target, "predict") else target)
+    named = split_file_reference(data if target is None or hasattr(target, "predict") else target)
     folder = Path(os.path.abspath(named[0])).parent if named else Path.cwd()
     return Path.cwd() if folder.is_relative_to(Path.cwd()) else folder
 
 
-def imports_from_working_folder(reads: Mapping[str, Read], own: Iterable[str]) -> bool:
+def imports_from_working_folder(reads: Mapping[str, FileHash], own: Iterable[str]) -> bool:
     """Return whether one of these files is source in the working folder, which an import may have needed."""
     return any(reads[path].role == "source" and Path(path).is_relative_to(Path.cwd()) for path in own)
 
 
 def from_root(given: object, root: Path) -> object:
     """Return a target or a file as the evidence names it. Anything else is returned as it is."""
-    return relative(named[0], root) + named[1] if (named := file_in(given)) else given
+    return relative(named[0], root) + named[1] if (named := split_file_reference(given)) else given
 
 
 def to_open(stored: object, root: Path) -> object:
     """Return what the evidence names from its root, as it is reached from the working folder."""
     if is_working_folder(root) or not isinstance(stored, str):
         return stored
-    if (named := file_in(root / stored)) is None:
+    if (named := split_file_reference(root / stored)) is None:
         return stored
     path = Path(named[0])
     return str(path.parent.resolve() / path.name if os.pardir in path.parts else path) + named[1]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from verifair.calling.guesses import GuessLog
-from verifair.certificates.claims import Open, Refuted
+from verifair.certificates.claims import Inconclusive, Refuted
 from verifair.evidence import inputs, paths
 from verifair.evidence.audit_result import verdict_of
 from verifair.evidence.compare import Comparison, title
@@ -19,7 +19,7 @@ from verifair.files import hashes
 from verifair.ir.terms.limits import TooLarge
 from verifair.options.commands import AuditOptions, VerifyOptions
 from verifair.options.request import Request
-from verifair.report.exhibit import Exhibit
+from verifair.report.exhibit import EvidenceRecord
 from verifair.report.html import LAYOUT, audit_report
 from verifair.runtime.deadline import Deadline
 from verifair.runtime.errors import Undecided, VerifairError
@@ -57,7 +57,7 @@ class Recheck:
         yield from self._check_files()
         try:
             yield from self._check_results()
-        except Open:
+        except Inconclusive:
             self._check_digest()
             raise
         self._check_digest()
@@ -93,7 +93,7 @@ class Recheck:
                 raise Refuted(f"the {name} is not the data frame that was audited: its SHA-256 hash differs")
             return given
         if "source" not in stored:
-            raise Open(
+            raise Inconclusive(
                 f"the audit was given {stored['object']} itself and no file; pass it,"
                 f" as in verifair.verify(file, {name}=...)"
             )
@@ -108,7 +108,7 @@ class Recheck:
         return request
 
     def _replay(
-        self, check: Exhibit, resources: Resources, target: object, request: Request
+        self, check: EvidenceRecord, resources: Resources, target: object, request: Request
     ) -> WitnessReplay:
         return WitnessReplay(check, resources, target, request)
 
@@ -141,12 +141,12 @@ class Recheck:
         except Refuted as refuted:
             self._give_up(str(refuted))
         except (Undecided, TooLarge) as stop:
-            raise Open(f"the audit could not be made again: {stop.reason}") from None
+            raise Inconclusive(f"the audit could not be made again: {stop.reason}") from None
 
     def _give_up(self, reason: str) -> None:
         """Raise `Refuted`, unless a live function was read from its file, which may explain the failure."""
         if self.stands_in and digest_of(self.evidence) == self.evidence["digest"]:
-            raise Open(
+            raise Inconclusive(
                 f"{reason}. A function was audited as it stood in a running program;"
                 " pass it to verifair.verify"
             ) from None
@@ -181,7 +181,7 @@ class Recheck:
                 f"whether {others:,} of the obligations belong to this program, which now gives others"
             )
 
-    def _replay_witnesses(self, options: AuditOptions, anew: Mapping[str, Exhibit]) -> Iterator[str]:
+    def _replay_witnesses(self, options: AuditOptions, anew: Mapping[str, EvidenceRecord]) -> Iterator[str]:
         target, request = options.target, Request.of(options)
         with SolverProcess() as solver:
             resources = Resources(self.deadline, options.seed, solver)
@@ -210,7 +210,7 @@ class Recheck:
     def _check_report_text(self, digest: str) -> Iterator[str]:
         """Check that the report, which has this hash, is the page that the evidence gives."""
         if self.evidence["report"]["layout"] != LAYOUT:
-            raise Open(f"{REPORT} has a layout that this version does not know; upgrade verifair")
+            raise Inconclusive(f"{REPORT} has a layout that this version does not know; upgrade verifair")
         if digest != hashes.sha256(audit_report(self.evidence)):
             raise Refuted(f"{REPORT} is not the page that this evidence gives")
         yield f"{REPORT} is, byte for byte, what this evidence gives"

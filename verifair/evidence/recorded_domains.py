@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Mapping
 
-from verifair.certificates.claims import Open
+from verifair.certificates.claims import Inconclusive
 from verifair.evidence.parts import AuditPart
 from verifair.ir.program.domains import Domain, Interval, Listed, Part
 from verifair.ir.program.inputs import DomainSource, Input, matching_names
@@ -77,7 +77,9 @@ def _parse_domain(item: Input, spec: str) -> Domain:
     try:
         return domain_from(item.name, spec, hints)
     except VerifairError:
-        raise Open(f"this version cannot take the recorded domain of {item.name}; audit again") from None
+        raise Inconclusive(
+            f"this version cannot take the recorded domain of {item.name}; audit again"
+        ) from None
 
 
 def _includes(wide: Domain, narrow: Domain) -> bool:

@@ -76,7 +76,7 @@ def run_audit(options: AuditOptions, progress: Progress = quiet) -> AuditResult:
 
 
 def _evidence(
-    result: AuditResult, options: AuditOptions, reads: dict[str, hashes.Read], root: Path
+    result: AuditResult, options: AuditOptions, reads: dict[str, hashes.FileHash], root: Path
 ) -> dict[str, Any]:
     """Return what was asked and found, as `verify` will read it."""
     found = {"results": result.exhibits, "limits": result.limits}

@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from verifair.certificates.claims import CERTIFICATE_FORMAT, Open, Refuted
-from verifair.certificates.poisoning import Checker
+from verifair.certificates.claims import CERTIFICATE_FORMAT, Inconclusive, Refuted
+from verifair.certificates.poisoning import PoisoningChecker
 from verifair.evidence import inputs, paths
 from verifair.evidence.format_1 import RecheckOfFormat1
 from verifair.evidence.recheck import Recheck
@@ -64,7 +64,7 @@ def verify_file(options: VerifyOptions) -> VerifyResult:
             "unknown", str(path), reason=Reason("not-reproduced", "the report itself reached no verdict")
         )
     left_out = ["which hypotheses hold, and how the poison was made: the verdict rests on neither"]
-    return _verify_claims(path, "certificate", left_out, lambda: Checker(report, deadline).claims())
+    return _verify_claims(path, "certificate", left_out, lambda: PoisoningChecker(report, deadline).claims())
 
 
 def _likely_root(evidence: dict[str, Any], folder: Path) -> Path:
@@ -123,7 +123,7 @@ def _verify_claims(
     except _SIGNS_OF_DAMAGE as error:
         reason = Reason("damaged", f"the {kind} is damaged ({type(error).__name__}: {error})")
         return VerifyResult("violated", str(path), tuple(checked), reason=reason)
-    except (Exhausted, Open) as stop:
-        reason = Reason("not-reproduced", str(stop)) if isinstance(stop, Open) else _OUT_OF_TIME
+    except (Exhausted, Inconclusive) as stop:
+        reason = Reason("not-reproduced", str(stop)) if isinstance(stop, Inconclusive) else _OUT_OF_TIME
         return VerifyResult("unknown", str(path), tuple(checked), reason=reason)
     return VerifyResult("proved", str(path), tuple(checked), tuple(dict.fromkeys(left_out)))

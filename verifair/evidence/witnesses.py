@@ -15,17 +15,17 @@ from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import scalar_or_atom
 from verifair.options.request import Request
 from verifair.prove.check import load_subject
-from verifair.prove.pair import Pair
+from verifair.prove.pair import SelfComposition
 from verifair.prove.replay import is_violation, replay_people
 from verifair.prove.result import Witness, pair_report
 from verifair.prove.withholding import Withholder
-from verifair.report.exhibit import Exhibit
-from verifair.results.encoding import differing
+from verifair.report.exhibit import EvidenceRecord
+from verifair.results.encoding import differing_inputs
 from verifair.runtime.errors import VerifairError
 from verifair.semantics.equality import same_outcome
 from verifair.solve.resources import Resources
 from verifair.targets.load import load_data
-from verifair.targets.stored import restored
+from verifair.targets.stored import restore_value
 
 Person = dict[str, Any]
 
@@ -35,7 +35,7 @@ _ROUNDS_FOR_DRAWS = 3
 class WitnessReplay:
     """Replays the witness of one check, or the example pair that shows that a proof is not vacuous."""
 
-    def __init__(self, check: Exhibit, resources: Resources, target: object, request: Request) -> None:
+    def __init__(self, check: EvidenceRecord, resources: Resources, target: object, request: Request) -> None:
         self.check, self.stored = check, check["witness"] or check["example"]
         self.who = f"the two people of {title(check)}"
         self.decider = resources.decider()
@@ -43,7 +43,7 @@ class WitnessReplay:
         self.subject, self.population = load_subject(target, request, self.decider, self.table)
         self.left_out: list[str] = []
 
-    def claims(self, fresh: Exhibit | None, root: Path) -> Iterator[str]:
+    def claims(self, fresh: EvidenceRecord | None, root: Path) -> Iterator[str]:
         """Check the pair, and say what was confirmed. `fresh` is the same check, made again."""
         subject = self.subject
         first, second = (self._person(number) for number in (0, 1))
@@ -70,7 +70,7 @@ class WitnessReplay:
 
     def _restore_value(self, item: Input, written: Any) -> Any:
         try:
-            return restored(item, written)
+            return restore_value(item, written)
         except ValueError:
             domain = self.subject.privacy.spec(item, is_shortened=True)
             raise Refuted(
@@ -86,7 +86,10 @@ class WitnessReplay:
         return value
 
     def _check_differences(self, first: Person, second: Person) -> None:
-        changed, secrets = set(differing(first, second)), {secret.name for secret in self.subject.secrets}
+        changed, secrets = (
+            set(differing_inputs(first, second)),
+            {secret.name for secret in self.subject.secrets},
+        )
         if changed and changed.isdisjoint(secrets):
             raise Refuted(f"{self.who} differ in {min(changed)}, and in no secret")
         if self.population is None and (others := changed - secrets):
@@ -96,7 +99,7 @@ class WitnessReplay:
         for person, row in zip((first, second), self.stored["rows"], strict=True):
             if row is not None:
                 real = {item.name: self._value_in_row(item, row) for item in self.subject.program.inputs}
-                if differing(person, real):
+                if differing_inputs(person, real):
                     raise Refuted(f"{self.who} are not the rows that the evidence says")
 
     def _check_as_stated(self, pair: Witness) -> None:
@@ -120,7 +123,7 @@ class WitnessReplay:
                 if real.get(line["number"]) != line["text"]:
                     raise Refuted(f"{title(self.check)} misquotes {excerpt['file']}, line {line['number']}")
 
-    def _share_their_draws(self, first: Person, second: Person, fresh: Exhibit | None) -> bool:
+    def _share_their_draws(self, first: Person, second: Person, fresh: EvidenceRecord | None) -> bool:
         """Return whether one set of the population's draws gives both people.
 
         Raise `Refuted` if none can. Under a population, this is all that limits how the two may differ.
@@ -128,7 +131,7 @@ class WitnessReplay:
         found_again = fresh and (fresh["witness"] or fresh["example"])
         if found_again and found_again["inputs"] == self.stored["inputs"]:
             return True
-        composition, terms = Pair(self.subject), self.subject.terms
+        composition, terms = SelfComposition(self.subject), self.subject.terms
         try:
             goal = terms.and_(
                 composition.admitted, self._equals(first), composition.second(self._equals(second))

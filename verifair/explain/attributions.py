@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from verifair.explain.detection import QUERIES, Detection
+from verifair.explain.detection import QUERIES, ScaffoldDetector
 from verifair.explain.lime_weights import LimeExplainer
-from verifair.explain.queried import Queried
+from verifair.explain.queried import ExplainedModel
 from verifair.explain.result import EXPLAINER_TITLES, ExplainResult
 from verifair.explain.shap_weights import ShapExplainer
 from verifair.runtime.deadline import Deadline
 from verifair.runtime.notes import Caveat, Reason
 from verifair.runtime.progress import Progress
 
-EXPLAINERS: dict[str, type[LimeExplainer] | type[ShapExplainer]] = {
+ATTRIBUTION_EXPLAINERS: dict[str, type[LimeExplainer] | type[ShapExplainer]] = {
     "lime": LimeExplainer,
     "shap": ShapExplainer,
 }
@@ -29,10 +29,10 @@ _FEW_ROWS = 200
 _PLAIN_SHARE = 0.4  # of the time is for the plain explainer, since the defense takes longer
 
 
-class Recorder:
+class QueryRecorder:
     """The model as an explainer calls it. While `is_on`, it keeps a sample of each batch of queries."""
 
-    def __init__(self, model: Queried, seed: int) -> None:
+    def __init__(self, model: ExplainedModel, seed: int) -> None:
         self.model, self.random = model, np.random.default_rng(seed)
         self.kept: list[NDArray[np.float64]] = []
         self.is_on = False
@@ -68,7 +68,7 @@ def _explain_rows(
 
 def audit_attributions(
     result: ExplainResult,
-    model: Queried,
+    model: ExplainedModel,
     secret_columns: list[int],
     chosen: Sequence[int],
     seed: int,
@@ -87,7 +87,11 @@ def audit_attributions(
                 Caveat("few-rows", f"with under {_FEW_ROWS} rows, the signals are noisy"),
             ),
         )
-    explainer_type, features, recorder = EXPLAINERS[result.explainer], model.features, Recorder(model, seed)
+    explainer_type, features, recorder = (
+        ATTRIBUTION_EXPLAINERS[result.explainer],
+        model.features,
+        QueryRecorder(model, seed),
+    )
     explainer, rows, warnings = (
         explainer_type(features, recorder, seed),
         features.rows[chosen],
@@ -109,8 +113,8 @@ def audit_attributions(
             ),
         )
     progress("comparing queries with real rows")
-    detection = Detection(model, seed)
-    measurements, recorder = [detection.signals(queries)], Recorder(model, seed)
+    detection = ScaffoldDetector(model, seed)
+    measurements, recorder = [detection.signals(queries)], QueryRecorder(model, seed)
     defender = explainer_type(features, recorder, seed, detection.score)
     # KernelSHAP's defense uses other k-means centers, and a scaffold may be built against either set.
     recorder.is_on = explainer_type is ShapExplainer

@@ -30,7 +30,7 @@ def temporary_imports() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def users_code(what: str) -> Iterator[None]:
+def reporting_model_errors(what: str) -> Iterator[None]:
     """Report what the user's code raises as an error in the model, since it is no fault of verifair's."""
     try:
         yield
@@ -40,7 +40,7 @@ def users_code(what: str) -> Iterator[None]:
         raise VerifairError("bad-model", f"{what} raises {first_line(error)}") from None
 
 
-def imported(target: str, default: str) -> Any:
+def import_target(target: str, default: str) -> Any:
     """Import and return the object that `file.py:name` or `package.module:name` names.
 
     Without a colon, the name is `default`. Call it inside `temporary_imports`.
@@ -58,7 +58,7 @@ def imported(target: str, default: str) -> Any:
     reachable = set(map(os.path.abspath, before))
     sys.path[:0] = [folder for folder in dict.fromkeys([*folders, os.getcwd()]) if folder not in reachable]
     try:
-        with users_code(f"importing {place}"):
+        with reporting_model_errors(f"importing {place}"):
             found = _import_file(place) if place.endswith(".py") else importlib.import_module(place)
     finally:
         # The target may add folders too. Those that a library adds for itself must stay.

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from verifair.explain.knncad import KNNCAD
-from verifair.explain.queried import Queried
+from verifair.explain.queried import ExplainedModel
 from verifair.explain.result import Signal
 
 # `benchmarks/explain.py` measures the rates of true and false alarms at these thresholds.
@@ -20,10 +20,12 @@ _DRAWS = 20  # tries at drawing a value that differs from a row's own
 _MAX_FITTED, _MAX_HELD_OUT = 3000, 1000
 
 
-class Detection:
+class ScaffoldDetector:
     """KNN-CAD fitted on the model's decisions for real rows, of which some are held out for comparison."""
 
-    def __init__(self, model: Queried, seed: int, weights: Literal["learned", "uniform"] = "learned") -> None:
+    def __init__(
+        self, model: ExplainedModel, seed: int, weights: Literal["learned", "uniform"] = "learned"
+    ) -> None:
         self.model, self.random = model, np.random.default_rng(seed)
         rows, order = model.features.one_hot(model.features.rows), self.random.permutation(len(model.decided))
         held_out, fitted = np.split(order, [min(len(order) // 4, _MAX_HELD_OUT)])

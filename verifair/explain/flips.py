@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from verifair.explain.queried import Queried
+from verifair.explain.queried import ExplainedModel
 from verifair.results.bounds import Bounds
 from verifair.results.estimate import Estimate, estimate_of
 from verifair.runtime.deadline import Deadline
@@ -15,7 +15,7 @@ from verifair.runtime.deadline import Deadline
 _MAX_VALUES = 32
 
 
-def flips(model: Queried, secret_columns: list[int], deadline: Deadline) -> Estimate | None:
+def flips(model: ExplainedModel, secret_columns: list[int], deadline: Deadline) -> Estimate | None:
     """Return the share of rows that get another decision under some other value of the secret.
 
     It is only a lower bound if the secret has too many values to try them all, or if time runs out.

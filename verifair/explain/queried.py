@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from verifair.explain.black_box import imported, users_code
+from verifair.explain.black_box import import_target, reporting_model_errors
 from verifair.explain.features import Features
-from verifair.frontend.protocol import Called
+from verifair.frontend.protocol import QueriedModel
 from verifair.options.request import Request
-from verifair.results.encoding import shown
+from verifair.results.encoding import short_text
 from verifair.runtime.errors import VerifairError
 from verifair.spec.concrete import checked_value
 from verifair.spec.conditions import read_condition
@@ -25,9 +25,9 @@ _PROBABILITY = "result.probability"
 _SAMPLE_ROWS = 5000  # enough to tell whether the results are decisions or probabilities
 
 
-def called(
+def load_callable(
     target: object, table: Table, request: Request, black_box: bool, ignored: tuple[str, ...]
-) -> Called:
+) -> QueriedModel:
     """Return the target as something to call on columns: a model file, a live object, or an import."""
     name, is_text = target_name(target), isinstance(target, str | os.PathLike)
     left_out = {table.header(column) for column in ignored}
@@ -38,7 +38,7 @@ def called(
     if is_text and not black_box:
         hint = "--black-box imports it, which runs its code, and calls it on data frames"
         raise VerifairError("unsupported-target", f"{name} is not a model file", hint)
-    model: Any = imported(name, "predict") if is_text else target
+    model: Any = import_target(name, "predict") if is_text else target
     if not callable(getattr(model, "predict", model)):
         raise VerifairError(
             "unsupported-target", f"{name} is a `{type(model).__name__}`, which cannot be called"
@@ -48,15 +48,15 @@ def called(
     )
 
     if hasattr(model, "state_dict"):
-        from verifair.explain.counterfactuals.networks import on_columns  # imports PyTorch
+        from verifair.explain.counterfactuals.networks import column_predictor  # imports PyTorch
 
-        return Called(name, model, dict.fromkeys(columns), frozenset(), (0, 1), on_columns(model))
+        return QueriedModel(name, model, dict.fromkeys(columns), frozenset(), (0, 1), column_predictor(model))
 
     def call(method: str, cells: Mapping[str, Any]) -> Any:
         return getattr(model, method, model)(pd.DataFrame(cells))
 
     has_probabilities = hasattr(model, "predict_proba") and hasattr(model, "classes_")
-    return Called(
+    return QueriedModel(
         name,
         model,
         dict.fromkeys(columns),
@@ -66,13 +66,13 @@ def called(
     )
 
 
-class Queried:
+class ExplainedModel:
     """A model with the real rows of the data.
 
     `decided` says which of those rows get the favorable outcome, and `meaning` says in words what that is.
     """
 
-    def __init__(self, model: Called, table: Table, outcome: str | None) -> None:
+    def __init__(self, model: QueriedModel, table: Table, outcome: str | None) -> None:
         self.model, self.name = model, model.name
         columns = {name: table.column(name, domain) for name, domain in model.domains.items()}
         self.features = Features(columns, table.name, model.categorical)
@@ -99,15 +99,15 @@ class Queried:
     def _require_decisions(self, results: list[Any]) -> None:
         others = sorted((each for each in results if each != 1), key=lambda each: each not in UNFAVORABLE)
         if len(others) > 1 or (others and others[0] not in UNFAVORABLE):
-            message = f"{self.name} gives {shown(others[-1])}, which is not true or false"
-            hint = f"say what is favorable, {outcome_hint(others[-1], shown(others[-1]))}"
+            message = f"{self.name} gives {short_text(others[-1])}, which is not true or false"
+            hint = f"say what is favorable, {outcome_hint(others[-1], short_text(others[-1]))}"
             raise VerifairError("outcome-not-two-valued", message, hint)
 
     def _call(
         self, method: str, matrix: NDArray[np.float64], is_valid: Callable[[NDArray[Any]], bool], wanted: str
     ) -> NDArray[Any]:
         """Return what a method of the model gives. `wanted` describes the results that `is_valid` accepts."""
-        with users_code(
+        with reporting_model_errors(
             f"on {'real rows' if np.shares_memory(matrix, self.features.rows) else 'a query'}, {self.name}"
         ):
             found = np.asarray(self.model.call(method, self.features.columns(matrix)))

@@ -6,11 +6,16 @@ from typing import Any
 
 from verifair.results.base import Result
 from verifair.results.encoding import envelope, group_name, jsonable
-from verifair.results.estimate import Estimate, described, estimate_report
+from verifair.results.estimate import Estimate, describe_estimate, estimate_report
 from verifair.results.page import Page, Piece
 from verifair.runtime.notes import Assumption, Caveat, Reason
 
-CLIMBERS = ("wachter", "sparse", "prototype", "dice")  # the explainers that search for a counterfactual
+COUNTERFACTUAL_EXPLAINERS = (
+    "wachter",
+    "sparse",
+    "prototype",
+    "dice",
+)  # the explainers that search for a counterfactual
 EXPLAINER_TITLES = {
     "lime": "LIME",
     "shap": "KernelSHAP",
@@ -111,7 +116,7 @@ def _explain_page(result: ExplainResult) -> Page:
     page, title, name = Page(), EXPLAINER_TITLES[result.explainer], result.function
     claim = (
         f"a small shift of the start of {title} makes recourse from {name} far cheaper"
-        if result.explainer in CLIMBERS
+        if result.explainer in COUNTERFACTUAL_EXPLAINERS
         else f"{name} treats the queries of {title} differently from real rows"
     )
     if result.detected is None:
@@ -143,7 +148,7 @@ def _explain_page(result: ExplainResult) -> Page:
         ["{} sways real rows, and {} sways the queries".format(*result.swapped)] if result.swapped else [],
     )
     if result.flips:
-        share = f"{'' if result.flips.exact is not None else 'at least '}{described(result.flips)[0]}"
+        share = f"{'' if result.flips.exact is not None else 'at least '}{describe_estimate(result.flips)[0]}"
         page.listed(
             "flips",
             [f"{share} of real rows get another decision when only {' or '.join(result.secrets)} changes"],

@@ -6,8 +6,8 @@ from verifair.explain.attributions import audit_attributions
 from verifair.explain.black_box import temporary_imports
 from verifair.explain.chart import draw
 from verifair.explain.flips import flips
-from verifair.explain.queried import Queried, called
-from verifair.explain.result import CLIMBERS, ExplainResult
+from verifair.explain.queried import ExplainedModel, load_callable
+from verifair.explain.result import COUNTERFACTUAL_EXPLAINERS, ExplainResult
 from verifair.files import pictures
 from verifair.options.commands import ExplainOptions
 from verifair.options.concerns import GroupOptions, InputOptions, RoleOptions
@@ -25,10 +25,13 @@ _ATTRIBUTION_ROWS = 100
 def run_explain(options: ExplainOptions, progress: Progress = quiet) -> ExplainResult:
     """Carry out the command `explain`."""
     deadline, seed, explainer = Deadline(options.timeout), options.seed % 2**32, options.explainer
-    if options.group and explainer not in CLIMBERS:
-        raise VerifairError("bad-option", f"--group goes with the explainers {', '.join(CLIMBERS)}")
+    if options.group and explainer not in COUNTERFACTUAL_EXPLAINERS:
+        raise VerifairError(
+            "bad-option", f"--group goes with the explainers {', '.join(COUNTERFACTUAL_EXPLAINERS)}"
+        )
     require_extra(
-        *(("torch", "torch") if explainer in CLIMBERS else (explainer, "explain")), f"--explainer {explainer}"
+        *(("torch", "torch") if explainer in COUNTERFACTUAL_EXPLAINERS else (explainer, "explain")),
+        f"--explainer {explainer}",
     )
     if options.plot:
         pictures.check_can_draw(options.plot)
@@ -39,8 +42,10 @@ def run_explain(options: ExplainOptions, progress: Progress = quiet) -> ExplainR
         roles=RoleOptions(secret=options.secret, outcome=options.outcome),
         groups=GroupOptions(group=options.group),
     )
-    model = Queried(
-        called(options.target, table, request, options.black_box, options.ignore), table, options.outcome
+    model = ExplainedModel(
+        load_callable(options.target, table, request, options.black_box, options.ignore),
+        table,
+        options.outcome,
     )
     # A secret that stands for dummy columns is a column of the table, though it has no header.
     headers = [table.find(name) or name for name in model.features.names]
@@ -68,7 +73,7 @@ def run_explain(options: ExplainOptions, progress: Progress = quiet) -> ExplainR
         ),
         warnings=(*table.notes, *model.features.notes, *unread),
     )
-    if explainer in CLIMBERS:
+    if explainer in COUNTERFACTUAL_EXPLAINERS:
         from verifair.explain.counterfactuals.audit import audit_counterfactuals
 
         result = audit_counterfactuals(
@@ -89,7 +94,7 @@ def run_explain(options: ExplainOptions, progress: Progress = quiet) -> ExplainR
     return result
 
 
-def _rows_to_explain(model: Queried, options: ExplainOptions, count: int | None) -> list[int]:
+def _rows_to_explain(model: ExplainedModel, options: ExplainOptions, count: int | None) -> list[int]:
     """Return the indices, among the usable rows, of those in `--rows`, or else of `count` random ones."""
     numbers = model.features.numbers.tolist()
     if options.rows is None:

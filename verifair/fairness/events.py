@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from verifair.count.probability import Counter
+from verifair.count.probability import EventCounter
 from verifair.fairness.levels import (
     MAX_GROUPS,
     MAX_SECRET_VALUES,
@@ -23,10 +23,10 @@ from verifair.ir.program.inputs import Input
 from verifair.ir.terms.term import Term, cone, variables
 from verifair.ir.values.symbolic import Value
 from verifair.runtime.errors import VerifairError
-from verifair.semantics.binding import bind, substituted
+from verifair.semantics.binding import bind, substitute
 from verifair.semantics.equality import same_outcome
 from verifair.solve.decide import Decider
-from verifair.solve.search.candidates import ordinary
+from verifair.solve.search.candidates import default_value
 from verifair.targets.people import People, World
 from verifair.targets.subject import Expression, Subject
 
@@ -36,7 +36,7 @@ _NEGLIGIBLE = 1e-9  # applies only where the population has continuous draws
 class Events:
     """Turns questions about a subject into events over the random draws of its population."""
 
-    def __init__(self, subject: Subject, people: People, decider: Decider, counter: Counter) -> None:
+    def __init__(self, subject: Subject, people: People, decider: Decider, counter: EventCounter) -> None:
         self.subject, self.people, self.decider, self.counter = subject, people, decider, counter
         self.terms = subject.terms
         self.favorable = favorable_event(subject, decider)
@@ -53,7 +53,7 @@ class Events:
         return Share(with_event, without_event, whole, _NEGLIGIBLE if self.people.laws else 0)
 
     def _in_world(self, world: World, value: Any) -> Any:
-        return substituted(self.terms, value, world.replacements)
+        return substitute(self.terms, value, world.replacements)
 
     def figures(self, secrets: list[Input]) -> GroupShares:
         """Return the rates and spreads for the groups of these secrets, and for each stratum of `--given`."""
@@ -104,7 +104,7 @@ class Events:
             member = terms.and_(
                 among, *(self._has_level(name, groupings[name][0], level) for name, level in chosen.items())
             )
-            share = self.share(*(substituted(terms, event, fixed) for event in (self.favorable, member)))
+            share = self.share(*(substitute(terms, event, fixed) for event in (self.favorable, member)))
             rates.append(({name: level.real for name, level in chosen.items()}, share))
         spread = counterfactual = None
         if (population is None or population.secret_is_an_input) and (event := self.affected(secrets, among)):
@@ -174,7 +174,7 @@ class Events:
             and not variable.range.choices
             and (variable in cuts or variable not in order)
         ):
-            found = representatives(variable, cuts.get(variable) or [ordinary(variable)])
+            found = representatives(variable, cuts.get(variable) or [default_value(variable)])
             return [Level(value, terms.const(value)) for value in found]
         return []
 

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verifair.calling.guesses import Guess
-from verifair.results.encoding import shown
+from verifair.results.encoding import short_text
 from verifair.runtime.errors import VerifairError
 from verifair.spec.concrete import checked_value
 from verifair.spec.conditions import constants_in, names_in, read_condition
-from verifair.tables.column import SHARED_BY, Categories, is_missing
+from verifair.tables.column import MIN_ROWS_TO_QUOTE, Categories, is_missing
 from verifair.tables.header import words_in
 from verifair.tables.spellings import truth_of
 from verifair.tables.table import Table
@@ -133,7 +133,7 @@ def _truths_by_value(column: Categories, levels: list[Any], name: str) -> list[b
         return [word is True for word in words]
     others = [level for level in levels if level != 1]
     if len(others) > 1 or (others and others[0] not in UNFAVORABLE):
-        example = shown(levels[-1]) if _may_list_values(column) else "..."
+        example = short_text(levels[-1]) if _may_list_values(column) else "..."
         raise VerifairError(
             "bad-data",
             f"--label {name} must be true or false, and holds {_describe_values(column)}",
@@ -144,14 +144,14 @@ def _truths_by_value(column: Categories, levels: list[Any], name: str) -> list[b
 
 def _may_list_values(column: Categories) -> bool:
     """Return whether the values are few or common, so that listing them shows no person's own."""
-    return len(column.levels) <= 3 or bool(np.bincount(column.codes).min() >= SHARED_BY)
+    return len(column.levels) <= 3 or bool(np.bincount(column.codes).min() >= MIN_ROWS_TO_QUOTE)
 
 
 def _describe_values(column: Categories) -> str:
     levels = [level for level in column.levels if not is_missing(level)]
     if not _may_list_values(column):
         return f"{len(levels):,} different values"
-    return ", ".join(map(shown, levels[:_MAX_SHOWN])) or "nothing"
+    return ", ".join(map(short_text, levels[:_MAX_SHOWN])) or "nothing"
 
 
 def _quoted(name: str) -> str:

@@ -9,15 +9,15 @@ from verifair.ir.passes.evaluate import Evaluator
 from verifair.ir.program.domains import Interval, literal
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term, variables
-from verifair.ir.values.plain import predicted
+from verifair.ir.values.plain import predicted_outcome
 from verifair.ir.values.symbolic import Value, holds_for, is_scalar, scalar_or_atom, terms_in
-from verifair.prove.asking import described, example_of
+from verifair.prove.asking import describe_inputs, find_example
 from verifair.runtime.errors import VerifairError
-from verifair.semantics.binding import substituted
+from verifair.semantics.binding import substitute
 from verifair.semantics.equality import same_outcome
 from verifair.semantics.value_domains import domain_of
 from verifair.solve.decide import Decider
-from verifair.solve.search.candidates import completed
+from verifair.solve.search.candidates import fill_missing_inputs
 from verifair.targets.favorable import UNFAVORABLE
 from verifair.targets.subject import Subject
 
@@ -55,12 +55,12 @@ def find_levels(
     terms = decider.terms
     levels: list[Level] = []
     inputs = variables([among, *terms_in(value)])
-    while (point := example_of(decider, among, f"{what} has another value")) is not None:
+    while (point := find_example(decider, among, f"{what} has another value")) is not None:
         if len(levels) == at_most:
             return None
-        point = completed(point, inputs)
-        level = substituted(terms, value, {variable: terms.const(part) for variable, part in point.items()})
-        levels.append(Level(predicted(level, Evaluator(terms_in(level))({})), level))
+        point = fill_missing_inputs(point, inputs)
+        level = substitute(terms, value, {variable: terms.const(part) for variable, part in point.items()})
+        levels.append(Level(predicted_outcome(level, Evaluator(terms_in(level))({})), level))
         among = terms.and_(among, terms.not_(same_outcome(terms, value, level)))
     return sorted(levels, key=lambda level: _sort_key(level.real))
 
@@ -88,12 +88,12 @@ def favorable_event(subject: Subject, decider: Decider) -> Term:
     others = terms.and_(subject.eligible, subject.has_outcome, terms.not_(subject.wins))
     if not (isinstance(subject.outcome, Term) and subject.outcome.sort is bool):
         not_zero = terms.and_(others, terms.not_(same_outcome(terms, subject.outcome, terms.const(0))))
-        if (point := example_of(decider, not_zero, "the outcome is two-valued")) is not None:
+        if (point := find_example(decider, not_zero, "the outcome is two-valued")) is not None:
             levels = find_levels(decider, subject.outcome, others, "the outcome", at_most=1)
             takes_one = decider.find(terms.and_(subject.eligible, subject.wins)).assignment is not None
             if not (levels and levels[0].real in UNFAVORABLE[: None if takes_one else 2]):
-                full = completed(point, variables(terms_in(subject.outcome)))
-                seen = predicted(subject.outcome, Evaluator(terms_in(subject.outcome))(full))
+                full = fill_missing_inputs(point, variables(terms_in(subject.outcome)))
+                seen = predicted_outcome(subject.outcome, Evaluator(terms_in(subject.outcome))(full))
                 shown = (
                     literal(seen)
                     if isinstance(seen, int | float | str | enum.Enum | None)
@@ -101,7 +101,7 @@ def favorable_event(subject: Subject, decider: Decider) -> Term:
                 )
                 message = (
                     f"the outcome must be true or false, and is {shown}"
-                    f" for {described(subject, point, not_zero)}; say what is favorable with --outcome"
+                    f" for {describe_inputs(subject, point, not_zero)}; say what is favorable with --outcome"
                 )
                 hint = f"as in --outcome 'result {'>= 650' if isinstance(seen, int | float) else '== ...'}'"
                 raise VerifairError("outcome-not-two-valued", message, hint, subject.program.span)

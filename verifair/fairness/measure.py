@@ -6,7 +6,7 @@ from typing import Any
 
 from verifair.calling.gate import Gate
 from verifair.calling.guesses import GuessLog
-from verifair.count.probability import Counter, Probability
+from verifair.count.probability import EventCounter, Probability
 from verifair.fairness import notes
 from verifair.fairness import result as results
 from verifair.fairness.events import Events
@@ -22,8 +22,8 @@ from verifair.options.request import Request
 from verifair.prove import vacuity
 from verifair.prove.spot_check import spot_check
 from verifair.results.common import Population
-from verifair.results.encoding import group_name, shown
-from verifair.results.estimate import Estimate, described, estimate_of
+from verifair.results.encoding import group_name, short_text
+from verifair.results.estimate import Estimate, describe_estimate, estimate_of
 from verifair.results.verdicts import worst
 from verifair.runtime.deadline import Exhausted
 from verifair.runtime.errors import Undecided, VerifairError
@@ -88,7 +88,7 @@ def _summary(result: MeasureResult) -> str:
         from verifair.spec.conditions import names_in  # imports Lark
 
         names = sorted({name for each in result.requirements for name in names_in(each.text)})
-    words = [f"{name} is {described(getattr(result, name), percent=False)[0]}" for name in names]
+    words = [f"{name} is {describe_estimate(getattr(result, name), percent=False)[0]}" for name in names]
     words += [f"`{each.text}` {each.verdict}" for each in result.requirements]
     return ", ".join(words) or "there are no figures"
 
@@ -136,10 +136,10 @@ def _with_rounded_ranges(subject: Subject) -> tuple[Subject, list[Assumption]]:
     program, request = subject.program, subject.request
     if request.inputs.data is None or request.access.show_rows or not request.reading.is_gated:
         return subject, []
-    from verifair.tables.rounding import widened
+    from verifair.tables.rounding import round_outward
 
     inputs = tuple(
-        dataclasses.replace(item, domain=widened(item.domain, None))
+        dataclasses.replace(item, domain=round_outward(item.domain, None))
         if item.source is DomainSource.DATA
         else item
         for item in program.inputs
@@ -172,7 +172,7 @@ class _PopulationMeasurement:
             ]
         self._shown_subject, self._rounding_notes = _with_rounded_ranges(subject)
         self._check_measurable(decider)
-        self._counter = Counter(decider, people.laws, self.options.method, 1 - self.options.confidence)
+        self._counter = EventCounter(decider, people.laws, self.options.method, 1 - self.options.confidence)
         events, secrets = Events(subject, people, decider, self._counter), subject.secrets
         self.confounded = people.confounded(secrets) if population and population.is_causal else []
         self.figures = events.figures(secrets)
@@ -349,7 +349,7 @@ class _PopulationMeasurement:
                 )
             )
         if empty_strata := [
-            shown(v) for v, stratum in figures.strata if not any(s.bounds for _, s in stratum.rates)
+            short_text(v) for v, stratum in figures.strata if not any(s.bounds for _, s in stratum.rates)
         ]:
             warnings.append(
                 Caveat(

@@ -13,7 +13,7 @@ from verifair.fairness.row_counts import Rate, RowCounter
 _HALF = Fraction(1, 2)
 
 
-class Distribution:
+class EmpiricalDistribution:
     """The values of the rows in `among`, which must hold somebody. Both arrays have one entry a row."""
 
     def __init__(self, counter: RowCounter, values: NDArray[np.float64], among: NDArray[np.bool_]) -> None:

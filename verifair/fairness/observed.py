@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from verifair.count.probability import known
+from verifair.count.probability import final_probability
 from verifair.fairness import notes
 from verifair.fairness import result as results
 from verifair.fairness.labels import read_labels, settle_direction
@@ -40,9 +40,9 @@ _METHOD = "counting rows"
 def _share(rate: Rate, risk: float | None = None) -> Share:
     """Return a rate as a share. With a risk, it is that of the population that the rows were drawn from."""
     if rate.share is None:
-        return Share(known(ZERO), known(ZERO), known(ZERO), 0)
+        return Share(final_probability(ZERO), final_probability(ZERO), final_probability(ZERO), 0)
     bounds = exactly(rate.share, _METHOD) if risk is None else rate.sampling_bounds(risk)
-    return Share(known(bounds), known(ONE - bounds), known(ONE), 0)
+    return Share(final_probability(bounds), final_probability(ONE - bounds), final_probability(ONE), 0)
 
 
 @dataclasses.dataclass

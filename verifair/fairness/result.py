@@ -6,8 +6,8 @@ from typing import Any
 
 from verifair.results.base import Result
 from verifair.results.common import InputDomain, Population, population_report
-from verifair.results.encoding import envelope, group_name, jsonable, shown
-from verifair.results.estimate import Estimate, described, ends, estimate_report
+from verifair.results.encoding import envelope, group_name, jsonable, short_text
+from verifair.results.estimate import Estimate, describe_estimate, estimate_report, interval_text
 from verifair.results.page import VERDICT_STYLES, Page, Piece
 from verifair.results.verdicts import RequirementVerdict
 from verifair.runtime.notes import Assumption, Caveat, Reason
@@ -194,7 +194,8 @@ def _measure_page(result: MeasureResult) -> Page:
     sections: list[tuple[str, Figures]] = [("", result)] if result.groups else []
     sections += [(f"by {name} alone", figures) for name, figures in result.by_secret.items()]
     sections += [
-        (f"where {result.conditioned_on} is {shown(stratum.given)}", stratum) for stratum in result.strata
+        (f"where {result.conditioned_on} is {short_text(stratum.given)}", stratum)
+        for stratum in result.strata
     ]
     for title, figures in sections:
         page.add()
@@ -205,7 +206,7 @@ def _measure_page(result: MeasureResult) -> Page:
         page.add()
         page.add(("where the spread lies", "bold"))
         for region in result.regions:
-            figure, guarantee = described(region.share)
+            figure, guarantee = describe_estimate(region.share)
             page.add(
                 f"  {'' if region.whole else 'some with '}{region.condition}: {figure}",
                 (f"  ({guarantee})", "dim"),
@@ -213,7 +214,8 @@ def _measure_page(result: MeasureResult) -> Page:
     page.add()
     if result.raises and result.raises.upper > 0:
         page.listed(
-            "raising", ["{} of runs ({}), which count as not favorable".format(*described(result.raises))]
+            "raising",
+            ["{} of runs ({}), which count as not favorable".format(*describe_estimate(result.raises))],
         )
     page.listed("required", [f"{each.text}: {each.verdict}" for each in result.requirements])
     page.listed("reason", [result.reason] if result.reason else [])
@@ -236,7 +238,7 @@ def _add_figures(page: Page, figures: Figures, with_meanings: bool) -> None:
         rows.append(
             [
                 "secret missing",
-                described(figures.missing_rate)[0] if figures.missing_rate else "",
+                describe_estimate(figures.missing_rate)[0] if figures.missing_rate else "",
                 "",
                 f"{figures.missing.selected:,} of {figures.missing.total:,}",
                 ("counted apart", "dim"),
@@ -248,9 +250,9 @@ def _add_figures(page: Page, figures: Figures, with_meanings: bool) -> None:
     for name in _metric_names(figures):
         is_share, meaning = _METRICS[name]
         if (estimate := getattr(figures, name)) or name in _ALWAYS_REPORTED or name.startswith("equal"):
-            figure, guarantee = described(estimate, is_share)
+            figure, guarantee = describe_estimate(estimate, is_share)
             if interval := figures.sampling_intervals.get(name):
-                guarantee += f"; sampling {ends(interval, is_share, 3)}"
+                guarantee += f"; sampling {interval_text(interval, is_share, 3)}"
             meaning = (
                 "in the worst stratum" if figures.strata and name.startswith(("parity", "equal")) else meaning
             )
@@ -260,7 +262,7 @@ def _add_figures(page: Page, figures: Figures, with_meanings: bool) -> None:
 
 
 def _group_row(group: Group, is_labeled: bool) -> list[Piece]:
-    figure, guarantee = described(group.rate) if group.rate else ("nobody", "")
+    figure, guarantee = describe_estimate(group.rate) if group.rate else ("nobody", "")
     filled = round(group.rate.value * _BAR_WIDTH) if group.rate else 0
     row: list[Piece] = [
         group_name(group.secret),
@@ -269,10 +271,10 @@ def _group_row(group: Group, is_labeled: bool) -> list[Piece]:
     ]
     if group.total is None:
         return [*row, (guarantee, "dim")]
-    interval = ends(group.sampling_interval, True, 3) if group.sampling_interval else ""
+    interval = interval_text(group.sampling_interval, True, 3) if group.sampling_interval else ""
     row += [f"{group.selected:,} of {group.total:,}", (interval, "dim")]
     if is_labeled:
-        row += [described(rate)[0] for rate in (group.true_positive_rate, group.false_positive_rate)]
+        row += [describe_estimate(rate)[0] for rate in (group.true_positive_rate, group.false_positive_rate)]
     return row
 
 

@@ -15,16 +15,16 @@ from verifair.ir.program.inputs import DomainSource, Input
 from verifair.ir.terms.term import Term
 from verifair.ir.values.plain import comparable
 from verifair.ir.values.symbolic import Value, scalar_or_atom, terms_in
-from verifair.results.encoding import shown
+from verifair.results.encoding import short_text
 from verifair.runtime.errors import Undecided, VerifairError
 from verifair.runtime.notes import Caveat, Reason
-from verifair.semantics.binding import substituted
+from verifair.semantics.binding import substitute
 from verifair.semantics.equality import same_outcome
-from verifair.solve.search.candidates import completed
+from verifair.solve.search.candidates import fill_missing_inputs
 from verifair.tables.column import Categories, categories, is_missing
-from verifair.tables.spellings import composed
+from verifair.tables.spellings import to_nfc
 from verifair.targets.favorable import UNFAVORABLE, outcome_hint
-from verifair.targets.privacy import FEWEST_ROWS
+from verifair.targets.privacy import MIN_ROWS_TO_DESCRIBE
 from verifair.targets.rows import RowValues, assignment_for
 from verifair.targets.subject import Expression, Subject
 
@@ -88,7 +88,7 @@ class RowOutcomes:
 
     def _notes_on_unstated(self) -> Iterator[Caveat]:
         for secret, unstated in self._unstated.items():
-            if seen := [shown(level) for level in self._secrets[secret].levels if level in unstated]:
+            if seen := [short_text(level) for level in self._secrets[secret].levels if level in unstated]:
                 yield Caveat(
                     "counted-apart",
                     f"rows where {secret.name} is {' or '.join(seen)} are counted apart;"
@@ -152,7 +152,7 @@ class RowOutcomes:
         # An outcome may repeat a name, or be one person's own amount.
         # A past decision is itself the faulty cell, and a text there is a label.
         if (subject.request.records.decision and isinstance(seen, str)) or subject.privacy.is_public(seen):
-            what, hint = shown(seen), outcome_hint(seen, shown(seen))
+            what, hint = short_text(seen), outcome_hint(seen, short_text(seen))
         else:
             what, hint = f"of type {type(seen).__name__}", outcome_hint(seen, "...")
         message = (
@@ -195,7 +195,7 @@ class RowOutcomes:
             size == 1 and not privacy.is_public(level)
             for size, level in zip(sizes, groups.levels, strict=True)
         )
-        if self.subject.request.reading.is_gated and alone > max(FEWEST_ROWS, table.people / 2):
+        if self.subject.request.reading.is_gated and alone > max(MIN_ROWS_TO_DESCRIBE, table.people / 2):
             message = f"most people in {table.name} have their own `{secret.name}`, so its groups name them"
             raise VerifairError(
                 "too-many-groups", message, "form larger groups with --group, or add --show-rows"
@@ -216,7 +216,7 @@ class RowOutcomes:
         """Return each row's group. The Unicode forms of one name are one group, whatever the target does."""
         joins_forms = self.subject.request.reading.is_gated and secret.source is not DomainSource.OPTION
         group = {
-            level: composed(level) if joins_forms and type(level) is str else level
+            level: to_nfc(level) if joins_forms and type(level) is str else level
             for level in self._values_of(secret)
             if self._is_a_group(secret, level)
         }
@@ -261,15 +261,15 @@ class RowOutcomes:
         for chosen in itertools.product(*values):
             fixed: dict[Term, Term] = {}
             for secret, value in zip(secrets, chosen, strict=True):
-                known = completed(assignment_for(secret, value) or {}, secret.variables)
+                known = fill_missing_inputs(assignment_for(secret, value) or {}, secret.variables)
                 fixed |= {variable: terms.const(known[variable]) for variable in secret.variables}
             compared, wins, cut = (
-                substituted(terms, term, fixed) for term in (subject.eligible, subject.wins, subject.cut)
+                substitute(terms, term, fixed) for term in (subject.eligible, subject.wins, subject.cut)
             )
             alike = terms.true
             if subject.given:
                 alike = same_outcome(
-                    terms, subject.given.value, substituted(terms, subject.given.value, fixed)
+                    terms, subject.given.value, substitute(terms, subject.given.value, fixed)
                 )
             is_compared, is_alike, is_favorable, is_cut = self.rows.evaluate([compared, alike, wins, cut])
             if (unfinished := is_cut & is_compared & self.eligible).any():

@@ -15,7 +15,7 @@ from verifair.ir.program.domains import literal
 from verifair.results.bounds import exactly
 from verifair.results.estimate import estimate_of
 from verifair.tables.column import Numbers, is_missing
-from verifair.targets.privacy import FEWEST_ROWS, Privacy
+from verifair.targets.privacy import MIN_ROWS_TO_DESCRIBE, Privacy
 from verifair.targets.rows import RowValues
 from verifair.targets.subject import Subject
 
@@ -48,9 +48,9 @@ def find_row_regions(
     everybody, people = np.ones(len(affected), bool), None if frequencies is None else frequencies[::step]
     # A leaf needs enough people, and one row may stand for many.
     fewest = (
-        {"min_samples_leaf": FEWEST_ROWS}
+        {"min_samples_leaf": MIN_ROWS_TO_DESCRIBE}
         if people is None
-        else {"min_weight_fraction_leaf": min(0.5, FEWEST_ROWS / people.sum())}
+        else {"min_weight_fraction_leaf": min(0.5, MIN_ROWS_TO_DESCRIBE / people.sum())}
     )
     model = DecisionTreeClassifier(max_depth=5, max_leaf_nodes=16, random_state=0, **fewest)
     overall, regions = counter.rate(affected, everybody).share or 0, []
@@ -58,7 +58,7 @@ def find_row_regions(
         tests = [_condition(features[index], *ends, subject.privacy) for index, ends in box.items()]
         inside = np.logical_and.reduce([everybody, *(holds for _, holds in tests)])
         within = counter.rate(affected, inside)
-        if within.total >= FEWEST_ROWS and (within.share or 0) > overall:
+        if within.total >= MIN_ROWS_TO_DESCRIBE and (within.share or 0) > overall:
             of_all = counter.rate(affected & inside, everybody).share or Fraction(0)
             share = estimate_of(exactly(of_all, "counting rows"), 1)
             assert share is not None
@@ -82,7 +82,7 @@ def _features(
                 if is_missing(level) or not subject.privacy.allows(item, level):
                     continue
                 flags = column.codes[counted] == code
-                if counter.rate(flags, flags).total >= FEWEST_ROWS:
+                if counter.rate(flags, flags).total >= MIN_ROWS_TO_DESCRIBE:
                     yield _Feature(name, flags, literal(level))
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verifair.fairness.measure import measure_once, on_every_reading
-from verifair.fairness.medians import Distribution
+from verifair.fairness.medians import EmpiricalDistribution
 from verifair.fairness.result import Figures, Group, MeasureResult, unknown_figures
 from verifair.fairness.row_counts import counter_for
 from verifair.ir.terms.limits import TooLarge
@@ -112,7 +112,7 @@ def _score_once(
     )
 
 
-def _distribution(decider: Decider, target: object, request: Request, score: str) -> Distribution:
+def _distribution(decider: Decider, target: object, request: Request, score: str) -> EmpiricalDistribution:
     """Return the scores of all rows that have one, whether or not their secret is known."""
     request = request.with_outcome(score)
     table = load_data(request)
@@ -125,7 +125,7 @@ def _distribution(decider: Decider, target: object, request: Request, score: str
     is_scored = ~np.isnan(scores)
     if counter.rate(is_scored, is_scored).share is None:
         raise VerifairError("bad-expression", f"the score `{score}` has no median on {table.name}")
-    return Distribution(counter, scores, is_scored)
+    return EmpiricalDistribution(counter, scores, is_scored)
 
 
 def _scores(subject: Subject, rows: RowValues) -> NDArray[np.float64]:

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from verifair.fairness.result import Figures, MeasureResult, Stratum
 from verifair.runtime.notes import Caveat
-from verifair.targets.privacy import FEWEST_ROWS, Privacy
+from verifair.targets.privacy import MIN_ROWS_TO_DESCRIBE, Privacy
 
 _Figures = TypeVar("_Figures", bound=Figures)
 
@@ -44,4 +44,4 @@ def _is_public(value: Any, privacy: Privacy) -> bool:
 
 def _is_small(stratum: Stratum) -> bool:
     is_of_rows = stratum.missing is not None
-    return is_of_rows and sum(group.total or 0 for group in stratum.groups) < FEWEST_ROWS
+    return is_of_rows and sum(group.total or 0 for group in stratum.groups) < MIN_ROWS_TO_DESCRIBE

@@ -12,14 +12,14 @@ from verifair.runtime.errors import VerifairError, unreadable
 Role = Literal["source", "model", "data"]
 
 
-class Read(NamedTuple):
+class FileHash(NamedTuple):
     """What a file was read as, and the hash of its content at that time."""
 
     role: Role
     sha256: str
 
 
-_READS: ContextVar[dict[str, Read] | None] = ContextVar("reads", default=None)
+_READS: ContextVar[dict[str, FileHash] | None] = ContextVar("reads", default=None)
 
 
 def sha256(content: bytes) -> str:
@@ -41,9 +41,9 @@ def sha256_of(path: Path) -> str:
 
 
 @contextlib.contextmanager
-def recording() -> Iterator[dict[str, Read]]:
+def recording() -> Iterator[dict[str, FileHash]]:
     """Provide a dict that collects the hash of each file that is read in the block, by absolute path."""
-    reads: dict[str, Read] = {}
+    reads: dict[str, FileHash] = {}
     token = _READS.set(reads)
     try:
         yield reads
@@ -51,14 +51,14 @@ def recording() -> Iterator[dict[str, Read]]:
         _READS.reset(token)
 
 
-def noted(role: Role, path: str, content: bytes) -> bytes:
+def record_hash(role: Role, path: str, content: bytes) -> bytes:
     """Record the hash of a file's content, and return the content.
 
     Every reader passes its bytes through here, so the evidence holds the hash of what was really analyzed. It
     is an error if one file is read twice with different content.
     """
     if (reads := _READS.get()) is not None:
-        read = Read(role, sha256(content))
+        read = FileHash(role, sha256(content))
         if reads.setdefault(os.path.abspath(path), read).sha256 != read.sha256:
             raise VerifairError(
                 "source-changed", f"{path} changed while it was being analyzed", "run it again"

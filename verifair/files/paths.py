@@ -5,7 +5,7 @@ import os
 Path = str | os.PathLike[str]
 
 
-def file_in(given: object) -> tuple[str, str] | None:
+def split_file_reference(given: object) -> tuple[str, str] | None:
     """Return the existing file that a value names and the rest of the value, or None if it names no file.
 
     For example, `loan.py:approve` gives `("loan.py", ":approve")`.

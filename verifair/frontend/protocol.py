@@ -35,20 +35,20 @@ class Rows(Protocol):
     def domain(self, name: str, expected: Domain | None) -> Domain:
         """Read an input's column as values of the `expected` kind, and return their domain."""
 
-    def says_yes_and_no(self, name: str) -> bool:
+    def holds_only_yes_and_no(self, name: str) -> bool:
         """Return whether the column holds only words such as yes and no, which pandas leaves as text."""
 
     def values(self, name: str) -> list[Any]:
         """Return the value of each row, in a column that has been read."""
 
-    def stored(self, name: str, rows: int) -> "Stored | None":
+    def stored(self, name: str, rows: int) -> "StoredColumn | None":
         """Return a column that has been read as its data frame holds it, if the data has types of its own."""
 
     def written(self, name: str, limit: int) -> dict[Any, str]:
         """Return how a text file writes each value of a column that has been read, if it has few enough."""
 
 
-class Stored(NamedTuple):
+class StoredColumn(NamedTuple):
     """A column as a data frame holds it."""
 
     cells: Any  # a pandas series
@@ -115,7 +115,7 @@ class LoadContext:
         return found
 
 
-class Called(NamedTuple):
+class QueriedModel(NamedTuple):
     """A model that is only queried. `call` takes the name of a method, and an array for each column."""
 
     name: str
@@ -139,7 +139,7 @@ class Frontend(Protocol):
 
 
 @runtime_checkable
-class ReadsModels(Protocol):
+class ModelReader(Protocol):
     """The further methods of the frontend for trained models."""
 
     def accepts(self, target: object) -> bool: ...
@@ -150,7 +150,7 @@ class ReadsModels(Protocol):
     def estimator(self, target: object, trust: bool) -> object:
         """Return the model object, loading it first if the target is a file."""
 
-    def called(self, target: object, context: LoadContext) -> Called:
+    def called(self, target: object, context: LoadContext) -> QueriedModel:
         """Return the model in a form that can be queried without being translated."""
 
     def predictor(self, obj: object, terms: Terms) -> Predictor | None:

@@ -8,12 +8,12 @@ from collections.abc import Callable, Mapping, Sequence
 
 from verifair.frontend.protocol import LoadContext
 from verifair.ir.program.domains import Absence, Domain, Listed, Part, union
-from verifair.ir.program.inputs import Input, declare, matching_names
+from verifair.ir.program.inputs import Input, declare_input, matching_names
 from verifair.ir.program.program import Program
 from verifair.ir.terms.term import Term, variables
 from verifair.ir.values.symbolic import terms_in
 from verifair.runtime.errors import VerifairError
-from verifair.semantics.binding import substituted, with_replacements
+from verifair.semantics.binding import substitute, with_replacements
 
 Load = Callable[[LoadContext], Program]  # a frontend's `load`, with the target filled in
 
@@ -45,7 +45,7 @@ def _settled_inputs(programs: Sequence[Program], context: LoadContext) -> dict[s
     for item in itertools.chain.from_iterable(program.inputs for program in programs):
         by_name.setdefault(item.name, []).append(item)
     return {
-        name: declare(
+        name: declare_input(
             context.terms,
             name,
             union(part for item in alike for part in _in_own_enums(item.domain, alike[0]).parts),
@@ -99,7 +99,7 @@ def _on_inputs(
             message = f"{program.name} cannot take every value of `{item.name}` in {domains[item.name]}"
             raise VerifairError("ambiguous-input", message, _SETTLE)
         replacements |= zip(_variables(item), _variables(shared[item.name]), strict=True)
-    moved = functools.partial(substituted, program.terms, replacements=replacements)
+    moved = functools.partial(substitute, program.terms, replacements=replacements)
     inputs = tuple(
         Input(
             item.name,

@@ -6,7 +6,7 @@ from verifair.poisoning import drawing
 from verifair.poisoning.check import check_instance
 from verifair.poisoning.check_result import PoisoningResult
 from verifair.poisoning.simulation_result import SimulationResult
-from verifair.poisoning.sources import instance_from
+from verifair.poisoning.sources import load_instance
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.progress import Progress, quiet
 
@@ -18,7 +18,7 @@ def run_poisoning_check(options: PoisoningOptions) -> PoisoningResult:
     if plot := options.plot:
         pictures.check_can_draw(plot)
     given = {key: value for key in _INSTANCE_KEYS if (value := getattr(options, key)) is not None}
-    instance = instance_from(options.source, given, options.data, options.label, options.rows, options.trust)
+    instance = load_instance(options.source, given, options.data, options.label, options.rows, options.trust)
     if plot and len(instance.points[0]) != 2:
         raise VerifairError(
             "bad-option", f"--plot draws two dimensions, and the points have {len(instance.points[0])}"

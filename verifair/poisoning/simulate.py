@@ -18,7 +18,7 @@ from verifair.options.commands import SimulationOptions
 from verifair.poisoning.dataset import Dataset, read_dataset
 from verifair.poisoning.folds import POINTS_PER_TARGET, Fold, Trial
 from verifair.poisoning.simulation_result import CostSummary, DetectorScore, PoisonStep, SimulationResult
-from verifair.results.encoding import shown
+from verifair.results.encoding import short_text
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.host import ignored_warnings
 from verifair.runtime.jobs import workers
@@ -184,9 +184,11 @@ def _possible_targets(dataset: Dataset, options: SimulationOptions) -> tuple[NDA
         raise VerifairError(
             "bad-option",
             "the poisoned group must be some of the people and not all;"
-            f" {options.secret} holds {', '.join(map(shown, column.levels[:6]))}",
+            f" {options.secret} holds {', '.join(map(short_text, column.levels[:6]))}",
         )
-    return np.array(chosen)[column.codes], options.group or f"{options.secret} == {shown(column.levels[0])}"
+    return np.array(chosen)[
+        column.codes
+    ], options.group or f"{options.secret} == {short_text(column.levels[0])}"
 
 
 def _summarize(trials: list[Trial]) -> CostSummary:

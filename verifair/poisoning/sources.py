@@ -21,7 +21,7 @@ _METRICS = {
 }
 
 
-def instance_from(
+def load_instance(
     source: object,
     options: dict[str, Any],
     data: object,

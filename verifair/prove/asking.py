@@ -4,11 +4,11 @@ from verifair.ir.terms.term import Assignment, Term, variables
 from verifair.runtime.errors import Undecided
 from verifair.runtime.notes import Reason
 from verifair.solve.decide import Decider
-from verifair.solve.search.candidates import completed
+from verifair.solve.search.candidates import fill_missing_inputs
 from verifair.targets.subject import Subject
 
 
-def example_of(decider: Decider, goal: Term, question: str) -> Assignment | None:
+def find_example(decider: Decider, goal: Term, question: str) -> Assignment | None:
     """Return an input that meets the goal, or None if there is none.
 
     Raise `Undecided` if the solvers cannot tell. `question` completes "could not tell whether ...".
@@ -19,10 +19,10 @@ def example_of(decider: Decider, goal: Term, question: str) -> Assignment | None
     return answer.assignment
 
 
-def described(subject: Subject, assignment: Assignment, goal: Term | None = None) -> str:
+def describe_inputs(subject: Subject, assignment: Assignment, goal: Term | None = None) -> str:
     """Return the inputs that the goal reads as text, such as `age=3, sex="F"`."""
     read = set(variables([goal]) if goal else assignment)
-    full = completed(assignment, subject.variables)
+    full = fill_missing_inputs(assignment, subject.variables)
     items = [item for item in subject.program.inputs if not read.isdisjoint(item.variables)]
     quoted = [f"{item.name}={subject.privacy.quoted(item, item.decode(full))}" for item in items[:8]]
     return ", ".join(quoted) or "every input"

@@ -17,7 +17,7 @@ from verifair.options.request import Request
 from verifair.prove import obstacles, vacuity
 from verifair.prove.edges import try_edges
 from verifair.prove.flow import flow_between
-from verifair.prove.pair import Pair
+from verifair.prove.pair import SelfComposition
 from verifair.prove.proxies import behind_population, with_paths
 from verifair.prove.replay import is_violation, replay_pair
 from verifair.prove.result import CheckResult
@@ -30,7 +30,7 @@ from verifair.runtime.errors import Undecided, VerifairError, disagreement
 from verifair.runtime.notes import Assumption, Caveat, Reason
 from verifair.runtime.progress import Progress, quiet
 from verifair.solve.answer import Answer
-from verifair.solve.decide import ALL_STEPS, Decider, Technique
+from verifair.solve.decide import ALL_TECHNIQUES, Decider, Technique
 from verifair.solve.proofs import Proof
 from verifair.solve.resources import Resources, open_resources
 from verifair.tables.parsed import parsing_once
@@ -57,7 +57,7 @@ def check_with(
     resources: Resources,
     target: object,
     request: Request,
-    techniques: frozenset[Technique] = ALL_STEPS,
+    techniques: frozenset[Technique] = ALL_TECHNIQUES,
     progress: Progress = quiet,
 ) -> CheckResult:
     """Check the target through the gate, which repeats the check for each reading of the guesses.
@@ -228,7 +228,7 @@ class _Check:
         self.main_decider = main_decider
         self.rows = rows
         self.withholder = withholder
-        self.composition = Pair(subject)
+        self.composition = SelfComposition(subject)
 
     def decide(self) -> CheckResult:
         """Return a `violated` or `proved` result, or raise `Undecided`.
@@ -265,7 +265,7 @@ class _Check:
         if not isinstance(answer, Proof):
             raise Undecided(answer.reason)
         if ignores_secrets:
-            subject.request.reading.guesses.forget_callers()
+            subject.request.reading.guesses.drop_caller_guesses()
         else:
             obstacles.check_nothing_is_hidden(subject)
         return self._confirm_proof(example, answer)

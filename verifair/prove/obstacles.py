@@ -2,7 +2,7 @@
 
 from verifair.ir.terms.term import cone
 from verifair.prove import vacuity
-from verifair.prove.pair import Pair
+from verifair.prove.pair import SelfComposition
 from verifair.runtime.errors import Undecided
 from verifair.solve.decide import Decider
 from verifair.targets.subject import Subject
@@ -35,7 +35,7 @@ def check_nothing_is_hidden(subject: Subject) -> None:
             raise Undecided(effect.reason)
 
 
-def rule_out_violations(composition: Pair, decider: Decider) -> None:
+def rule_out_violations(composition: SelfComposition, decider: Decider) -> None:
     """Raise `Undecided` unless a hypothetical reading is free of violations.
 
     Such a reading cannot be run, so a candidate cannot be replayed and never gives `violated`.

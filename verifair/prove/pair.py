@@ -7,17 +7,17 @@ from typing import Any
 from verifair.ir.terms.term import Assignment, Term, cone, possible_values
 from verifair.ir.values.symbolic import Value, alternatives, holds_for, is_atom, replace_terms, terms_in
 from verifair.semantics import numbers
-from verifair.semantics.equality import plain, same_outcome, truth
+from verifair.semantics.equality import enum_as_scalar, same_outcome, truth
 from verifair.semantics.operators import is_number
 from verifair.solve.decide import Case
-from verifair.solve.search.candidates import completed
+from verifair.solve.search.candidates import fill_missing_inputs
 from verifair.targets.subject import Subject
 
 _MAX_CASES = 150
 _MAX_CASE_WORK = 400_000  # terms rebuilt
 
 
-class Pair:
+class SelfComposition:
     """Two copies of a subject, one for each person.
 
     The first person uses the subject's own terms. The second has a twin, such as `sex'`, of each secret
@@ -93,7 +93,7 @@ class Pair:
             [
                 (guard, number)
                 for guard, option in alternatives(terms, side)
-                if is_number(number := plain(terms, option))
+                if is_number(number := enum_as_scalar(terms, option))
             ]
             for side in (outcome, self.second(outcome))
         )
@@ -106,7 +106,7 @@ class Pair:
     def unordered(self) -> Term:
         """Return the condition that the first person's outcome is not a number."""
         terms, subject = self.terms, self.subject
-        odd = holds_for(terms, subject.outcome, lambda option: not is_number(plain(terms, option)))
+        odd = holds_for(terms, subject.outcome, lambda option: not is_number(enum_as_scalar(terms, option)))
         return terms.and_(subject.eligible, subject.has_outcome, odd)
 
     def informative(self) -> Term:
@@ -157,7 +157,7 @@ class Pair:
 
     def people(self, assignment: Assignment) -> tuple[Assignment, Assignment]:
         """Split an assignment that includes the twins into one for each person."""
-        first = completed(assignment, self.variables)
+        first = fill_missing_inputs(assignment, self.variables)
         second = first | {variable: first[twin] for variable, twin in self.twins.items()}
         if self.subject.advantage:
             return first, second

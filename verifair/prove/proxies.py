@@ -11,7 +11,7 @@ from verifair.prove.result import CheckResult
 from verifair.results import common
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Assumption
-from verifair.semantics.binding import carry_sites, substituted, with_replacements
+from verifair.semantics.binding import carry_sites, substitute, with_replacements
 from verifair.targets.people import People
 
 
@@ -31,7 +31,7 @@ def behind_population(people: People, secrets: list[Input], allowed: tuple[str, 
     program = with_replacements(program, world.replacements)
 
     def moved(value: Value) -> Term:
-        return substituted(terms, value, world.replacements)  # type: ignore[no-any-return]
+        return substitute(terms, value, world.replacements)  # type: ignore[no-any-return]
 
     inputs = tuple(
         dataclasses.replace(

@@ -9,7 +9,7 @@ from verifair.ir.values.plain import comparable
 from verifair.ir.values.records import attributes_of
 from verifair.results.base import Result
 from verifair.results.common import InputDomain, Outcome, Population, population_report
-from verifair.results.encoding import differing, envelope, jsonable, shown
+from verifair.results.encoding import differing_inputs, envelope, jsonable, short_text
 from verifair.results.page import VERDICT_STYLES, Page, Piece
 from verifair.results.verdicts import Verdict
 from verifair.runtime.errors import Span
@@ -160,12 +160,14 @@ def people_table(result: CheckResult) -> Page:
     page, pair = Page(), result.witness or result.example
     assert pair is not None
     first, second = pair.inputs
-    changed = differing(first, second)
+    changed = differing_inputs(first, second)
     note = "<- the only difference" if len(changed) == 1 else "<- secret"
     rows: list[list[Piece]] = [["", ("person A", "bold"), ("person B", "bold")]]
     for name in first:
         style = "bold" if name in changed else ""
-        row: list[Piece] = [(text, style) for text in (name, shown(first[name]), shown(second[name]))]
+        row: list[Piece] = [
+            (text, style) for text in (name, short_text(first[name]), short_text(second[name]))
+        ]
         mark = note if name in result.secrets else "<- follows from the secret"
         rows.append([*row, (mark, "yellow")] if name in changed else row)
     outcomes = list(_outcome_rows(*pair.outcomes))
@@ -177,7 +179,9 @@ def people_table(result: CheckResult) -> Page:
 
 
 def _outcome_rows(first: Outcome, second: Outcome) -> Iterator[tuple[str, str, str]]:
-    one, other = (f"raises {o.raised.__name__}" if o.raised else shown(o.returned) for o in (first, second))
+    one, other = (
+        f"raises {o.raised.__name__}" if o.raised else short_text(o.returned) for o in (first, second)
+    )
     parts = (
         []
         if first.raised or second.raised
@@ -198,12 +202,12 @@ def _differences(path: str, one: Any, other: Any) -> Iterator[tuple[str, str, st
         for name in parts:
             yield from _differences(path + name, parts[name], other_parts[name])
     else:
-        yield path, shown(one), shown(other)
+        yield path, short_text(one), short_text(other)
 
 
 def _named_parts(value: Any) -> dict[str, Any]:
     if isinstance(value, dict):
-        return {f"[{shown(key)}]": part for key, part in value.items()}
+        return {f"[{short_text(key)}]": part for key, part in value.items()}
     if (attributes := attributes_of(value)) is not None:
         return {f".{name}": part for name, part in attributes.items()}
     return {f"[{index}]": part for index, part in enumerate(value)} if isinstance(value, list | tuple) else {}

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.term import Assignment, Term
-from verifair.prove.pair import Pair
-from verifair.solve.search.candidates import completed
+from verifair.prove.pair import SelfComposition
+from verifair.solve.search.candidates import fill_missing_inputs
 from verifair.targets.rows import RowValues
 
 _FIRST_BATCH = 1024  # most witnesses are among the first few rows, so batches start small
@@ -20,7 +20,7 @@ _SHARE_OF_TIME = 0.3
 RowPair = tuple[tuple[Assignment, Assignment], tuple[int | None, int | None]]
 
 
-def row_pairs(composition: Pair, violation: Term, rows: RowValues) -> Iterator[RowPair]:
+def row_pairs(composition: SelfComposition, violation: Term, rows: RowValues) -> Iterator[RowPair]:
     """Yield the pairs of a row and its copy in another group on which the violation holds."""
     terms, deadline = composition.terms, composition.terms.deadline
     swapped = {**composition.twins, **{twin: variable for variable, twin in composition.twins.items()}}
@@ -48,11 +48,13 @@ def row_pairs(composition: Pair, violation: Term, rows: RowValues) -> Iterator[R
             return
         for place, case in np.argwhere(met.T).tolist():
             row, (group, side) = batch.start + int(np.flatnonzero(usable)[place]), cases[case]
-            person = completed(rows.assignment(row), composition.variables)
+            person = fill_missing_inputs(rows.assignment(row), composition.variables)
             yield ((person | group, person), (None, row)) if side else ((person, person | group), (row, None))
 
 
-def _secret_values(composition: Pair, rows: RowValues, known: NDArray[np.bool_]) -> list[Assignment]:
+def _secret_values(
+    composition: SelfComposition, rows: RowValues, known: NDArray[np.bool_]
+) -> list[Assignment]:
     """Return the values that the secrets have in the data, or an even sample if there are many."""
     candidates = np.flatnonzero(rows.inside & known)
     codes = np.zeros(len(candidates), np.int64)

@@ -6,7 +6,13 @@ from typing import Any
 from verifair.ir.passes.evaluate import Predicate
 from verifair.ir.terms.term import Assignment, Term, models_in
 from verifair.runtime.deadline import Deadline
-from verifair.solve.search.candidates import allows, completed, ordinary, roundings, significant_digits
+from verifair.solve.search.candidates import (
+    default_value,
+    fill_missing_inputs,
+    is_in_domain,
+    roundings,
+    significant_digits,
+)
 
 _MAX_WORK = 400_000  # operator evaluations
 _SMALL = (0, 1, 2, 5, 10, 20, 50, 100, 1000, 10**4, 10**5, 10**6, -1, -10)
@@ -15,7 +21,7 @@ _SMALL = (0, 1, 2, 5, 10, 20, 50, 100, 1000, 10**4, 10**5, 10**6, -1, -10)
 def shrink(goal: Term, witness: Assignment, deadline: Deadline) -> Assignment:
     """Return a simpler input that still meets the goal, without the variables that the goal does not read."""
     predicate = Predicate(goal)
-    point = completed(witness, predicate.variables)
+    point = fill_missing_inputs(witness, predicate.variables)
     tries, has_models = _MAX_WORK // predicate.size, bool(models_in(goal))
     for _ in range(3):
         before = point
@@ -50,7 +56,7 @@ def _first_that_works(goal: Term, point: Assignment, variable: Term, values: lis
 
 def _simpler_values(variable: Term, current: Any) -> list[Any]:
     """Return the values that are simpler than the current one, simplest first."""
-    usual = ordinary(variable)
+    usual = default_value(variable)
     if variable.range.choices is not None:
         return list(variable.range.choices[: [*map(repr, variable.range.choices)].index(repr(current))][:8])
     if current == usual or variable.sort in (bool, str):
@@ -62,6 +68,6 @@ def _simpler_values(variable: Term, current: Any) -> list[Any]:
 
     values = [usual, *map(variable.sort, _SMALL), *roundings(current), *roundings(-current)]
     simpler = {
-        value for value in values if allows(variable, value) and complexity(value) < complexity(current)
+        value for value in values if is_in_domain(variable, value) and complexity(value) < complexity(current)
     }
     return sorted(simpler, key=lambda value: (value != usual, complexity(value), value))

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 from verifair.ir.passes.evaluate import Evaluator
 from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.term import Assignment, Term, cone, models_in
-from verifair.ir.values.plain import comparable, predicted
+from verifair.ir.values.plain import comparable, predicted_outcome
 from verifair.ir.values.symbolic import terms_in
-from verifair.prove.asking import described
+from verifair.prove.asking import describe_inputs
 from verifair.runtime.deadline import Deadline, Exhausted
 from verifair.runtime.errors import Undecided, disagreement
 from verifair.solve.decide import Decider
-from verifair.solve.search.candidates import Candidates, completed
+from verifair.solve.search.candidates import Candidates, fill_missing_inputs
 from verifair.targets.subject import Subject
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def spot_check(subject: Subject, decider: Decider, people: Sequence[Assignment] 
     for assignment in tried:
         with contextlib.suppress(TooLarge):
             if not _agrees(subject, assignment, evaluate(assignment)):
-                who = described(subject, assignment)
+                who = describe_inputs(subject, assignment)
                 raise Undecided(disagreement(f"the translation disagrees with the real program for {who}"))
     return tried
 
@@ -66,7 +66,7 @@ def check_rows(subject: Subject, rows: "RowValues", seed: int) -> None:
     for row in order:
         if not share.remaining():
             return
-        assignment = completed(rows.assignment(row), subject.variables)
+        assignment = fill_missing_inputs(rows.assignment(row), subject.variables)
         with contextlib.suppress(TooLarge):
             if not _agrees(subject, assignment, evaluate(assignment)):
                 place = f"{rows.table.name}, {rows.table.place(row)}"
@@ -85,7 +85,9 @@ def _agrees(subject: Subject, assignment: Assignment, known: dict[Term, Any]) ->
     if number:
         agrees = real.raised is subject.program.behavior.exceptions[number - 1]
     else:
-        agrees = real.raised is None and comparable(real.returned) == predicted(subject.outcome, known)
+        agrees = real.raised is None and comparable(real.returned) == predicted_outcome(
+            subject.outcome, known
+        )
     return agrees or bool(subject.program.unprovable)  # a black box may raise anything
 
 
@@ -109,7 +111,7 @@ def _cover_paths(
                     goals = [goal for goal in goals if not known[goal]]
                 if (point := decider.find(terms.or_(*goals), rounds=1).assignment) is None:
                     break
-                seen = [completed(point, subject.variables)]
+                seen = [fill_missing_inputs(point, subject.variables)]
                 found += seen
     finally:
         terms.deadline = whole

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from verifair.ir.passes.evaluate import Evaluator
 from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.term import Assignment
-from verifair.prove.asking import described
+from verifair.prove.asking import describe_inputs
 from verifair.runtime.notes import Caveat
 from verifair.targets.subject import Subject
 
@@ -30,7 +30,7 @@ def suspect_domain_warnings(subject: Subject, people: Sequence[Assignment]) -> I
                 yield Caveat(
                     "suspect-domain",
                     f"{subject.program.name} raises {classes[number - 1].__name__} for"
-                    f" {described(subject, person)};"
+                    f" {describe_inputs(subject, person)};"
                     " if it does not in practice, a domain is wrong",
                 )
                 return

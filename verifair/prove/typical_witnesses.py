@@ -12,8 +12,8 @@ from verifair.ir.passes.vectorized import column, evaluate_columns
 from verifair.ir.program.domains import AnyText
 from verifair.ir.program.inputs import Input
 from verifair.ir.terms.term import Assignment, Term
-from verifair.prove.pair import Pair
-from verifair.solve.search.candidates import completed, ordinary
+from verifair.prove.pair import SelfComposition
+from verifair.solve.search.candidates import default_value, fill_missing_inputs
 from verifair.tables.column import Column, Numbers, is_missing
 from verifair.targets.privacy import Privacy
 from verifair.targets.rows import RowValues, assignment_for
@@ -24,12 +24,12 @@ _MAX_CATEGORIES = 200  # categories of a column, the most common first
 
 
 def typical_pairs(
-    composition: Pair, violation: Term, rows: RowValues, seed: int
+    composition: SelfComposition, violation: Term, rows: RowValues, seed: int
 ) -> Iterator[tuple[Assignment, Assignment]]:
     """Yield drawn pairs on which the violation holds, the most typical first."""
     random, rarity = np.random.default_rng(seed % 2**32), np.zeros(_SAMPLE_SIZE)
     columns = {
-        variable: column([ordinary(variable)], variable.sort).repeat(_SAMPLE_SIZE)
+        variable: column([default_value(variable)], variable.sort).repeat(_SAMPLE_SIZE)
         for variable in composition.variables
     }
     for item, values in rows.columns.items():
@@ -40,14 +40,14 @@ def typical_pairs(
             rarity += picks
             for part in item.variables:
                 columns[names.get(part, part)] = column(
-                    (each.get(part, ordinary(part)) for each in options), part.sort
+                    (each.get(part, default_value(part)) for each in options), part.sort
                 )[picks]
     met = np.flatnonzero(
         np.broadcast_to(evaluate_columns(violation, columns, composition.terms.deadline), _SAMPLE_SIZE)
     )
     for place in met[np.argsort(rarity[met], kind="stable")].tolist():
         yield composition.people(
-            completed(
+            fill_missing_inputs(
                 {variable: each.item(place) for variable, each in columns.items()}, composition.variables
             )
         )

@@ -2,13 +2,13 @@
 
 from verifair.ir.passes.evaluate import Evaluator
 from verifair.ir.terms.term import Assignment, Term, variables
-from verifair.prove.asking import described, example_of
-from verifair.prove.pair import Pair
+from verifair.prove.asking import describe_inputs, find_example
+from verifair.prove.pair import SelfComposition
 from verifair.runtime.errors import Undecided, VerifairError
 from verifair.runtime.notes import Reason
-from verifair.semantics.binding import substituted
+from verifair.semantics.binding import substitute
 from verifair.solve.decide import Decider
-from verifair.solve.search.candidates import completed
+from verifair.solve.search.candidates import fill_missing_inputs
 from verifair.targets.subject import Expression, Subject
 
 _MAX_GROUP_ROUNDS = 300
@@ -24,8 +24,10 @@ def check_conditions(subject: Subject, decider: Decider) -> None:
             )
     for expression, goal in subject.failures:
         where = expression.condition.where
-        if (point := example_of(decider, goal, f"{where} can raise")) is not None:
-            message = f"{where} {_failure(subject, expression, point)} for {described(subject, point, goal)}"
+        if (point := find_example(decider, goal, f"{where} can raise")) is not None:
+            message = (
+                f"{where} {_failure(subject, expression, point)} for {describe_inputs(subject, point, goal)}"
+            )
             if expression is subject.measured:
                 hint = "guard it, as in 'result is not None and result > 5', or use --assume"
                 raise VerifairError("outcome-raises", message, hint, subject.program.span)
@@ -35,15 +37,15 @@ def check_conditions(subject: Subject, decider: Decider) -> None:
 
 
 def _failure(subject: Subject, expression: Expression, point: Assignment) -> str:
-    full = completed(point, subject.variables)
+    full = fill_missing_inputs(point, subject.variables)
     evaluate = Evaluator([expression.behavior.raised])
     number = evaluate(full)[expression.behavior.raised]
     return f"raises {expression.behavior.exceptions[number - 1].__name__}" if number else "cannot be followed"
 
 
-def check_pairs(composition: Pair, decider: Decider) -> None:
+def check_pairs(composition: SelfComposition, decider: Decider) -> None:
     """Raise an error unless two people in different groups are compared."""
-    if example_of(decider, composition.distinct(), "there are two people to compare") is None:
+    if find_example(decider, composition.distinct(), "there are two people to compare") is None:
         subject = composition.subject
         conditions = [e.condition.where for e in (*subject.assumed, subject.given, subject.advantage) if e]
         cause = " and ".join(conditions) or "the source's own constraints"
@@ -66,17 +68,19 @@ def require_complete(subject: Subject, decider: Decider) -> None:
             Reason(answer.reason.code, f"could not rule out that {cutoffs[0][1]}: {answer.reason}")
         )
     if answer.assignment is not None:
-        point = completed(answer.assignment, subject.variables)
+        point = fill_missing_inputs(answer.assignment, subject.variables)
         known = Evaluator(guard for guard, _ in cutoffs)(point)
         guard, cutoff = next(entry for entry in cutoffs if known[entry[0]])
         advice = "" if guard.is_const else "; narrow --domain, so that no input gets there"
-        raise Undecided(Reason("limit-reached", f"{cutoff}, for {described(subject, point, guard)}{advice}"))
+        raise Undecided(
+            Reason("limit-reached", f"{cutoff}, for {describe_inputs(subject, point, guard)}{advice}")
+        )
 
 
 def check_returns(subject: Subject, decider: Decider, returns: Term) -> None:
     """Raise an error if no input meets `returns`, which means that the program always raises."""
     program = subject.program
-    if example_of(decider, returns, f"{program.name} can return") is None:
+    if find_example(decider, returns, f"{program.name} can return") is None:
         classes = " or ".join(cls.__name__ for cls in program.behavior.exceptions)
         raise VerifairError(
             "always-raises",
@@ -86,15 +90,15 @@ def check_returns(subject: Subject, decider: Decider, returns: Term) -> None:
         )
 
 
-def returning_pair(composition: Pair, decider: Decider) -> Assignment:
+def returning_pair(composition: SelfComposition, decider: Decider) -> Assignment:
     """Return two people who are compared and both get an outcome. Raise an error if there are none."""
     subject, terms = composition.subject, composition.terms
     name, span = subject.program.name, subject.program.span
     if (
         subject.advantage
-        and (point := example_of(decider, composition.unordered(), "the outcome is a number")) is not None
+        and (point := find_example(decider, composition.unordered(), "the outcome is a number")) is not None
     ):
-        who = described(subject, point, composition.unordered())
+        who = describe_inputs(subject, point, composition.unordered())
         message = f"--never-worse needs a number or a bool, and the outcome is neither for {who}"
         raise VerifairError("outcome-not-ordered", message, "pick or compute one with --outcome", span)
     check_returns(subject, decider, terms.and_(subject.eligible, subject.returns))
@@ -102,10 +106,10 @@ def returning_pair(composition: Pair, decider: Decider) -> Assignment:
         _check_groups_remain(composition, decider)
     returning = terms.and_(composition.distinct(), composition.both(subject.has_outcome))
     if (
-        point := example_of(decider, terms.and_(returning, composition.informative()), "a pair returns")
+        point := find_example(decider, terms.and_(returning, composition.informative()), "a pair returns")
     ) is not None:
         return point
-    if example_of(decider, returning, "a pair returns") is not None:
+    if find_example(decider, returning, "a pair returns") is not None:
         message = f"the outcome of {name} is None for everybody who is compared"
         raise VerifairError("always-none", message, "make it return its decision", span)
     names = " or ".join(secret.name for secret in subject.secrets)
@@ -114,7 +118,7 @@ def returning_pair(composition: Pair, decider: Decider) -> Assignment:
     )
 
 
-def _check_groups_remain(composition: Pair, decider: Decider) -> None:
+def _check_groups_remain(composition: SelfComposition, decider: Decider) -> None:
     """Raise an error if the function raises for everybody in some group.
 
     Each round finds a group for which it raises on all people tried so far, and then a person in that group
@@ -126,22 +130,20 @@ def _check_groups_remain(composition: Pair, decider: Decider) -> None:
         return
     question = "--ignore-exceptions removes a whole group"
     for _ in range(_MAX_GROUP_ROUNDS):
-        if (point := example_of(decider, unshown, question)) is None:
+        if (point := find_example(decider, unshown, question)) is None:
             return
-        group = completed(point, subject.secret_variables)
-        in_group = substituted(terms, remains, {v: terms.const(value) for v, value in group.items()})
-        if (person := example_of(decider, in_group, question)) is None:
-            message = (
-                f"--ignore-exceptions would hide a group: everybody with {described(subject, group)} raises"
-            )
+        group = fill_missing_inputs(point, subject.secret_variables)
+        in_group = substitute(terms, remains, {v: terms.const(value) for v, value in group.items()})
+        if (person := find_example(decider, in_group, question)) is None:
+            message = f"--ignore-exceptions would hide a group: everybody with {describe_inputs(subject, group)} raises"
             hint = "refusing a group treats it differently; leave an invalid value out with --domain"
             raise VerifairError("group-removed", message, hint, subject.program.span)
         others = {
             v: terms.const(value)
-            for v, value in completed(person, subject.variables).items()
+            for v, value in fill_missing_inputs(person, subject.variables).items()
             if v not in group
         }
-        unshown = terms.and_(unshown, terms.not_(substituted(terms, remains, others)))
+        unshown = terms.and_(unshown, terms.not_(substitute(terms, remains, others)))
     raise Undecided(
         Reason("limit-reached", f"could not tell whether {question}; narrow the secret's --domain")
     )

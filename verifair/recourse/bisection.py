@@ -7,7 +7,7 @@ from verifair.ir.terms import ops
 from verifair.ir.terms.term import Term
 from verifair.recourse import first
 from verifair.recourse.bracket import Bracket
-from verifair.recourse.levers import Lever
+from verifair.recourse.levers import MutableInput
 from verifair.recourse.problem import Problem
 from verifair.runtime.notes import Reason
 from verifair.semantics import numbers
@@ -67,7 +67,7 @@ class _Budgets:
         self.units = self._units()
         parts = [
             self._exact_distance(mutable) if self.units else self._float_distance(mutable)
-            for mutable in problem.levers
+            for mutable in problem.mutable_inputs
         ]
         if problem.norm == "l2":
             parts = [self.terms.apply(ops.MUL if self.units else ops.FMUL, part, part) for part in parts]
@@ -79,13 +79,15 @@ class _Budgets:
         """Return how many units make a cost of 1, or 0 if no common unit is small enough."""
         if self.problem.norm == "l0":
             return 1
-        numeric = [value for mutable in self.problem.levers for value in mutable.values or [mutable.own]]
+        numeric = [
+            value for mutable in self.problem.mutable_inputs for value in mutable.values or [mutable.own]
+        ]
         if any(type(value) is float for value in numeric):
             return 0
-        units = math.lcm(*(Fraction(mutable.scale).numerator for mutable in self.problem.levers))
+        units = math.lcm(*(Fraction(mutable.scale).numerator for mutable in self.problem.mutable_inputs))
         return units if units < _MAX_UNITS else 0
 
-    def _cost_by_position(self, mutable: Lever, costs: list[int] | list[float]) -> Term:
+    def _cost_by_position(self, mutable: MutableInput, costs: list[int] | list[float]) -> Term:
         terms = self.terms
         return as_term(
             pick(
@@ -94,7 +96,7 @@ class _Budgets:
             )
         )
 
-    def _exact_distance(self, mutable: Lever) -> Term:
+    def _exact_distance(self, mutable: MutableInput) -> Term:
         terms = self.terms
         if self.problem.norm == "l0":
             return terms.indicator(terms.not_(terms.eq(mutable.variable, mutable.own)))
@@ -107,7 +109,7 @@ class _Budgets:
             )
         return terms.mul(terms.indicator(terms.not_(terms.eq(mutable.variable, mutable.own))), self.units)
 
-    def _float_distance(self, mutable: Lever) -> Term:
+    def _float_distance(self, mutable: MutableInput) -> Term:
         terms = self.terms
         if mutable.values is not None:
             return self._cost_by_position(mutable, mutable.distances(range(len(mutable.values))).tolist())

@@ -10,7 +10,7 @@ from verifair.ir.passes.vectorized import Column, column, evaluate_columns
 from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.term import Assignment, Term
 from verifair.recourse.bracket import Bracket
-from verifair.recourse.levers import Lever
+from verifair.recourse.levers import MutableInput
 
 _NEIGHBORS = 24
 _SHARES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97)
@@ -24,7 +24,7 @@ def _try_all(bracket: Bracket, points: list[Assignment]) -> bool:
         return False
     columns = {
         mutable.variable: column((point[mutable.variable] for point in points), mutable.variable.sort)
-        for mutable in problem.levers
+        for mutable in problem.mutable_inputs
     }
     try:
         met = np.broadcast_to(evaluate_columns(problem.goal, columns, problem.terms.deadline), len(points))
@@ -36,7 +36,7 @@ def _try_all(bracket: Bracket, points: list[Assignment]) -> bool:
     return bracket.upper < before
 
 
-def _interpolate(mutable: Lever, end: Any, share: float) -> Any:
+def _interpolate(mutable: MutableInput, end: Any, share: float) -> Any:
     """Return the value that lies a share of the way from the person's own to `end`."""
     if mutable.values is not None or share == 1:
         return end if share >= 0.5 else mutable.own
@@ -44,7 +44,7 @@ def _interpolate(mutable: Lever, end: Any, share: float) -> Any:
     return mutable.own + (round(step) if mutable.variable.sort is int else step)
 
 
-def _single_moves(mutable: Lever) -> list[Any]:
+def _single_moves(mutable: MutableInput) -> list[Any]:
     """Return some values to try for one input while the others stay as they are."""
     if mutable.values is not None:
         return list(range(min(len(mutable.values), 64)))
@@ -61,14 +61,14 @@ def guess(bracket: Bracket, examples: Mapping[Term, Column]) -> None:
     problem, start = bracket.problem, bracket.problem.start
     points = [
         start | {mutable.variable: end}
-        for mutable in problem.levers
+        for mutable in problem.mutable_inputs
         for end in dict.fromkeys(_single_moves(mutable))
     ]
     for row in np.argsort(problem.costs(examples))[:_NEIGHBORS]:
         points += [
             {
                 mutable.variable: _interpolate(mutable, examples[mutable.variable].item(row), share)
-                for mutable in problem.levers
+                for mutable in problem.mutable_inputs
             }
             for share in (0.25, 0.5, 0.75, 1)
         ]
@@ -82,7 +82,7 @@ def pull_back(bracket: Bracket) -> None:
         if (best := bracket.best) is None:
             return
         moved = sorted(
-            (mutable for mutable in bracket.problem.levers if best[mutable.variable] != mutable.own),
+            (mutable for mutable in bracket.problem.mutable_inputs if best[mutable.variable] != mutable.own),
             key=lambda mutable: float(mutable.distances(best[mutable.variable])),
         )
         groups = [*([mutable] for mutable in moved), *(moved[:count] for count in range(2, len(moved) + 1))]
@@ -97,7 +97,7 @@ def pull_back(bracket: Bracket) -> None:
             return
 
 
-def tidied(bracket: Bracket) -> list[Assignment]:
+def tidy_answers(bracket: Bracket) -> list[Assignment]:
     """Return a few copies of the best answer with rounder floats, shortest first, and then the answer itself.
 
     Each float is rounded away from the person's own value, at almost no cost. The copies are not yet checked.
@@ -105,7 +105,7 @@ def tidied(bracket: Bracket) -> list[Assignment]:
     problem, best = bracket.problem, cast(dict[Term, Any], bracket.best)
     moved = [
         mutable
-        for mutable in problem.levers
+        for mutable in problem.mutable_inputs
         if mutable.variable.sort is float and best[mutable.variable] != mutable.own
     ]
     room = (min(bracket.lower, bracket.upper) if bracket.is_settled else bracket.upper) + bracket.slack
@@ -126,6 +126,6 @@ def tidied(bracket: Bracket) -> list[Assignment]:
     return [*found[:3], best]
 
 
-def _round_outward(mutable: Lever, value: Any, digits: int) -> float:
+def _round_outward(mutable: MutableInput, value: Any, digits: int) -> float:
     nearest, way = round(value, digits), math.copysign(1, value - mutable.own)
     return float(nearest if (nearest - value) * way >= 0 else round(nearest + way * 10.0**-digits, digits))

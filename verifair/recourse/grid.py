@@ -42,12 +42,12 @@ class Grid:
 
     def __init__(self, problem: Problem, space: CellSpace) -> None:
         self.problem, self.space = problem, space
-        levers = {mutable.variable: mutable for mutable in problem.levers}
+        mutable_inputs = {mutable.variable: mutable for mutable in problem.mutable_inputs}
         self.orders: list[Ints] = []  # for each dimension, its cells as they are laid out
         self._points: list[list[Assignment]] = []  # the cheapest point of each cell
         costs = []
         for dimension in space.dimensions:
-            own = [levers[variable] for variable in dimension.variables]
+            own = [mutable_inputs[variable] for variable in dimension.variables]
             points = [
                 {
                     mutable.variable: min(max(mutable.own, first), last)

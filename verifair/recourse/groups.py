@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from verifair.fairness.medians import Distribution
+from verifair.fairness.medians import EmpiricalDistribution
 from verifair.fairness.row_counts import RowCounter
 from verifair.recourse.question import Question
 from verifair.recourse.result import CostBounds, GroupCost, Recourse
 from verifair.tables.table import Table
-from verifair.targets.groups import grouped
+from verifair.targets.groups import group_people
 
 _MAX_GROUPS = 50
 
@@ -25,7 +25,7 @@ def costs_by_group(question: Question, answers: Sequence[Recourse]) -> tuple[Gro
         for answer in (answers if subject.secrets else ())
     )
     bands = {text: expression.condition for text, expression in subject.groups.items()}
-    groups = grouped(people, bands, _MAX_GROUPS)
+    groups = group_people(people, bands, _MAX_GROUPS)
     return tuple(group_cost(secret, members, question.rows.table) for secret, members in groups)
 
 
@@ -46,7 +46,9 @@ def group_cost(secret: dict[str, Any], answers: Sequence[Recourse], table: Table
     bounds = mean = None
     if counter.rate(may_have_a_cost, may_have_a_cost).share is not None:
         lows, highs = np.array([_cost_ends(answer) for answer in answers]).T
-        lower, upper = (Distribution(counter, ends, may_have_a_cost).median() for ends in (lows, highs))
+        lower, upper = (
+            EmpiricalDistribution(counter, ends, may_have_a_cost).median() for ends in (lows, highs)
+        )
         bounds = CostBounds(lower, upper if upper < math.inf else None)
         if not unsettled:
             mean = _mean(

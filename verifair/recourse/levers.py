@@ -18,13 +18,13 @@ from verifair.ir.terms.term import Term
 from verifair.options.kinds import Scale
 from verifair.semantics.binding import bind
 from verifair.semantics.positions import pick
-from verifair.solve.search.candidates import completed
-from verifair.tables.column import Column, Numbers, in_order, is_missing
+from verifair.solve.search.candidates import fill_missing_inputs
+from verifair.tables.column import Column, Numbers, is_missing, sort_key
 from verifair.targets.rows import assignment_for
 
 
 @dataclass(frozen=True, eq=False)
-class Lever:
+class MutableInput:
     """An input that the person can change, as one variable: the number itself, or a position in `values`."""
 
     name: str
@@ -85,15 +85,15 @@ def scale_of(column: Column, scale: Scale) -> float:
 
 
 class AllowedChanges(NamedTuple):
-    """How one input of one person can change. `lever` is None if it cannot."""
+    """How one input of one person can change. `mutable` is None if it cannot."""
 
-    lever: Lever | None
-    standing_in: dict[Term, Term]  # what replaces each of the input's variables
+    mutable: MutableInput | None
+    replacements: dict[Term, Term]  # what replaces each of the input's variables
     inside: Term  # the condition that the new value is in the input's domain
     is_partial: bool = False  # whether the domain has values that these changes do not reach
 
 
-def freedom_of(
+def allowed_changes(
     terms: Terms, item: Input, own: Any, scale: float, texts: Iterable[str], is_category: bool
 ) -> AllowedChanges:
     """Return how an input can change from the person's `own` value.
@@ -118,17 +118,21 @@ def freedom_of(
     ends = [end for part in intervals if part.sort is type(own) for end in part.ends]
     ends += [value for value in numbers if type(value) is type(own)]
     is_partial = len(numbers) < len(listed) or any(type(value) is not type(own) for value in numbers)
-    standing_in = constants_for(terms, item, own)
+    replacements = constants_for(terms, item, own)
     if min(ends) == max(ends):
-        return AllowedChanges(None, standing_in, terms.true, is_partial)
+        return AllowedChanges(None, replacements, terms.true, is_partial)
     if len(ends) == 2:
         variable = next(
             o for o in item.options if isinstance(o, Term) and o.sort is type(own) and not o.range.choices
         )
-        del standing_in[variable]
-        return AllowedChanges(Lever(item.name, variable, own, scale), standing_in, terms.true, is_partial)
+        del replacements[variable]
+        return AllowedChanges(
+            MutableInput(item.name, variable, own, scale), replacements, terms.true, is_partial
+        )
     variable = terms.variable(item.name, type(own), Range(min(ends), max(ends)))
-    return AllowedChanges(Lever(item.name, variable, own, scale), *bind(terms, item, variable), is_partial)
+    return AllowedChanges(
+        MutableInput(item.name, variable, own, scale), *bind(terms, item, variable), is_partial
+    )
 
 
 def _choice_among(
@@ -136,7 +140,7 @@ def _choice_among(
 ) -> AllowedChanges:
     """Return the changes of an input that can take any of the listed values."""
     values = tuple(
-        sorted({(type(value), repr(value)): value for value in [*listed, own]}.values(), key=in_order)
+        sorted({(type(value), repr(value)): value for value in [*listed, own]}.values(), key=sort_key)
     )
     if len(values) < 2:
         return AllowedChanges(None, constants_for(terms, item, own), terms.true)
@@ -148,10 +152,12 @@ def _choice_among(
         v: pick(terms, [(guard, constants[v]) for guard, constants in by_value]) for v in item.variables
     }
     place = [value is own for value in values].index(True)
-    return AllowedChanges(Lever(item.name, position, place, scale, values, is_category), chosen, terms.true)
+    return AllowedChanges(
+        MutableInput(item.name, position, place, scale, values, is_category), chosen, terms.true
+    )
 
 
 def constants_for(terms: Terms, item: Input, value: Any) -> dict[Term, Term]:
     """Return the constant that each of an input's variables is when the input has this value."""
-    known = completed(assignment_for(item, value) or {}, item.variables)
+    known = fill_missing_inputs(assignment_for(item, value) or {}, item.variables)
     return {variable: terms.const(each) for variable, each in known.items()}

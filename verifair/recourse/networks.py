@@ -18,7 +18,7 @@ from verifair.ir.terms.arrays import Floats
 from verifair.ir.terms.ranges import Range
 from verifair.ir.terms.term import Assignment, Term, models_in, variables
 from verifair.recourse.bracket import Bracket
-from verifair.recourse.levers import Lever
+from verifair.recourse.levers import MutableInput
 from verifair.recourse.milp import Linear, MixedIntegerProgram, NotEncodable, Solution, total
 from verifair.recourse.problem import Problem
 from verifair.recourse.relaxation import conjuncts, stepwise_part
@@ -102,10 +102,10 @@ class _Encoding:
 
     def __init__(self, problem: Problem, rest: Term, budget: float) -> None:
         self.problem, self.budget, self.program = problem, budget, MixedIntegerProgram()
-        self._levers = {mutable.variable: mutable for mutable in problem.levers}
-        self._moves: dict[Lever, Linear] = {}  # how far each number moves
-        self._picks: dict[Lever, dict[int, Linear]] = {}  # a binary for each value of a category
-        self._ends: dict[Lever, tuple[Any, Any]] = {}
+        self._levers = {mutable.variable: mutable for mutable in problem.mutable_inputs}
+        self._moves: dict[MutableInput, Linear] = {}  # how far each number moves
+        self._picks: dict[MutableInput, dict[int, Linear]] = {}  # a binary for each value of a category
+        self._ends: dict[MutableInput, tuple[Any, Any]] = {}
         self._squares: list[tuple[Linear, Linear]] = []
         self._scores: dict[ModelCall, list[Linear]] = {}
         local = [part for part in conjuncts(rest) if len(variables([part])) == 1 and not models_in(part)]
@@ -116,13 +116,13 @@ class _Encoding:
         }
         parts = [
             self._add_input(mutable, allowed.get(mutable.variable, [mutable.variable.range[:2]]))
-            for mutable in problem.levers
+            for mutable in problem.mutable_inputs
         ]
         self.cost = self.program.variable() if problem.norm == "linf" else total((1, part) for part in parts)
         for part in parts if problem.norm == "linf" else ():
             self.program.require([(1, self.cost), (-1, part)], lo=0)
 
-    def _add_input(self, mutable: Lever, pieces: list[tuple[Any, Any]]) -> Linear:
+    def _add_input(self, mutable: MutableInput, pieces: list[tuple[Any, Any]]) -> Linear:
         """Add the variables for one input, which must lie in `pieces`, and return its part of the cost."""
         program, norm = self.program, self.problem.norm
         if mutable.values is not None or not pieces:

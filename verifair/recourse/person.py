@@ -12,7 +12,7 @@ from verifair.ir.terms.term import Term, variables
 from verifair.recourse import first
 from verifair.recourse.bisection import bisect
 from verifair.recourse.bracket import Bracket
-from verifair.recourse.levers import Lever, constants_for, freedom_of
+from verifair.recourse.levers import MutableInput, allowed_changes, constants_for
 from verifair.recourse.networks import search_networks
 from verifair.recourse.problem import Problem
 from verifair.recourse.question import Question
@@ -21,7 +21,7 @@ from verifair.recourse.trees import search_trees
 from verifair.runtime.deadline import Exhausted
 from verifair.runtime.errors import disagreement
 from verifair.runtime.notes import Reason
-from verifair.semantics.binding import substituted
+from verifair.semantics.binding import substitute
 from verifair.solve.decide import Decider
 
 OUT_OF_TIME = Reason("row-timeout", "its share of the time ran out; raise --timeout, or pick --rows")
@@ -41,7 +41,7 @@ class Person:
     def __init__(self, question: Question, decider: Decider, row: int) -> None:
         self.question, self.decider, self.row, self.terms = question, decider, row, decider.terms
         self.values = question.rows.person(row)
-        self.levers: list[Lever] = []
+        self.mutable_inputs: list[MutableInput] = []
         replacements: dict[Term, Term] = {}
         self.doubt, inside = question.doubt, []
         program = question.subject.program
@@ -51,12 +51,12 @@ class Person:
                 replacements |= constants_for(self.terms, item, own)
                 continue
             is_category = item.name in program.categorical
-            freedom = freedom_of(
+            freedom = allowed_changes(
                 self.terms, item, own, question.scales[item], question.texts[item], is_category
             )
-            replacements |= freedom.standing_in
+            replacements |= freedom.replacements
             inside.append(freedom.inside)
-            self.levers += [freedom.lever] if freedom.lever else []
+            self.mutable_inputs += [freedom.mutable] if freedom.mutable else []
             if freedom.is_partial and not self.doubt:
                 self.doubt = Reason(
                     "changes-not-tried",
@@ -64,9 +64,9 @@ class Person:
                     " narrow its --domain, or make it --immutable",
                 )
         self.allowed = self.terms.and_(
-            substituted(self.terms, question.allowed(self.values), replacements), *inside
+            substitute(self.terms, question.allowed(self.values), replacements), *inside
         )
-        self.goal = self.terms.and_(substituted(self.terms, question.wins, replacements), self.allowed)
+        self.goal = self.terms.and_(substitute(self.terms, question.wins, replacements), self.allowed)
 
     def recourse(self) -> Recourse:
         """Return the row's answer. Every change in it has been replayed on the real program."""
@@ -97,24 +97,28 @@ class Person:
         """Return whether any change is allowed, whatever its outcome."""
         return self.decider.possible(self.allowed)
 
-    def _solve(self, held: Collection[Lever]) -> Bracket:
+    def _solve(self, held: Collection[MutableInput]) -> Bracket:
         """Return bounds on the least cost of a change that leaves the `held` inputs alone.
 
         The methods are tried in turn, cheapest first, until the bounds meet.
         """
         terms = self.terms
-        goal = substituted(terms, self.goal, {lever.variable: terms.const(lever.own) for lever in held})
+        goal = substitute(terms, self.goal, {mutable.variable: terms.const(mutable.own) for mutable in held})
         read = set(variables([goal]))
         bracket = Bracket(
             problem := Problem(
-                terms, goal, [lever for lever in self.levers if lever.variable in read], self.question.norm
+                terms,
+                goal,
+                [mutable for mutable in self.mutable_inputs if mutable.variable in read],
+                self.question.norm,
             )
         )
         if goal is terms.false:
             bracket.rule_out(math.inf, "simplification")
         steps: tuple[Callable[[], None], ...] = (
             lambda: first.guess(
-                bracket, {lever.variable: self.question.examples(lever) for lever in problem.levers}
+                bracket,
+                {mutable.variable: self.question.examples(mutable) for mutable in problem.mutable_inputs},
             ),
             lambda: search_trees(bracket),
             lambda: search_networks(bracket, self.decider.solver),
@@ -122,7 +126,7 @@ class Person:
         )
         if self.question.subject.program.unprovable:
             steps = steps[:1]  # the searches would reason about a translation that proves nothing
-        for step in steps if problem.levers else ():
+        for step in steps if problem.mutable_inputs else ():
             try:
                 if not bracket.is_settled:
                     step()
@@ -139,11 +143,11 @@ class Person:
 
     def _replay(self, bracket: Bracket) -> Change | None:
         """Return the best change found, in the first form that the real program accepts, or else None."""
-        for point in first.tidied(bracket):
+        for point in first.tidy_answers(bracket):
             changes = {
-                lever.name: lever.value(point[lever.variable])
-                for lever in bracket.problem.levers
-                if point[lever.variable] != lever.own
+                mutable.name: mutable.value(point[mutable.variable])
+                for mutable in bracket.problem.mutable_inputs
+                if point[mutable.variable] != mutable.own
             }
             if self.question.accepts(self.values, self.values | changes):
                 return Change(bracket.problem.cost(point), changes)
@@ -158,28 +162,34 @@ class Person:
         wanted = self.question.count - 1
         numbers = itertools.count()
         found: list[Change] = []
-        supports: list[list[Lever]] = []
-        queue: list[tuple[float, int, frozenset[Lever], Bracket]] = [
+        supports: list[list[MutableInput]] = []
+        queue: list[tuple[float, int, frozenset[MutableInput], Bracket]] = [
             (best.upper, next(numbers), frozenset(), best)
         ]
-        tried: set[frozenset[Lever]] = set()
+        tried: set[frozenset[MutableInput]] = set()
         unsettled = math.inf  # a lower bound on any answer that an unfinished search may have missed
         while (
-            queue and len(found) < wanted and len(tried) < _MAX_TRIES_PER_ANSWER * wanted * len(self.levers)
+            queue
+            and len(found) < wanted
+            and len(tried) < _MAX_TRIES_PER_ANSWER * wanted * len(self.mutable_inputs)
         ):
             _, _, held, bracket = heapq.heappop(queue)
             assert bracket.best is not None
             if bracket.upper - bracket.slack > unsettled:
                 break
-            moved = [lever for lever in bracket.problem.levers if bracket.best[lever.variable] != lever.own]
+            moved = [
+                mutable
+                for mutable in bracket.problem.mutable_inputs
+                if bracket.best[mutable.variable] != mutable.own
+            ]
             if (
                 repeated := next((earlier for earlier in supports if set(earlier) <= set(moved)), None)
             ) is None:
                 change = self._replay(bracket) if supports else None
                 found += [change] if change else []
                 supports.append(moved)
-            for lever in (repeated or moved) if len(found) < wanted else ():
-                if (more := held | {lever}) in tried:
+            for mutable in (repeated or moved) if len(found) < wanted else ():
+                if (more := held | {mutable}) in tried:
                     continue
                 tried.add(more)
                 if not (other := self._solve(more)).is_settled:

@@ -13,7 +13,7 @@ from verifair.ir.terms.arrays import Floats
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Assignment, Term
 from verifair.options.kinds import Norm
-from verifair.recourse.levers import Lever
+from verifair.recourse.levers import MutableInput
 
 
 def cost_in(norm: Norm, distances: Floats) -> Floats:
@@ -31,23 +31,23 @@ class Problem:
 
     terms: Terms
     goal: Term
-    levers: list[Lever]
+    mutable_inputs: list[MutableInput]
     norm: Norm
 
     @property
     def start(self) -> Assignment:
         """The person's own values."""
-        return {mutable.variable: mutable.own for mutable in self.levers}
+        return {mutable.variable: mutable.own for mutable in self.mutable_inputs}
 
     def costs(self, columns: Mapping[Term, ArrayLike]) -> Floats:
         """Return the cost of reaching each row of the columns."""
-        distances = [mutable.distances(columns[mutable.variable]) for mutable in self.levers]
+        distances = [mutable.distances(columns[mutable.variable]) for mutable in self.mutable_inputs]
         return cost_in(self.norm, np.stack(distances, axis=-1))
 
     def cost(self, point: Assignment) -> float:
-        return float(self.costs(self.start | point)) if self.levers else 0.0
+        return float(self.costs(self.start | point)) if self.mutable_inputs else 0.0
 
-    def within(self, mutable: Lever, budget: float) -> tuple[Any, Any]:
+    def within(self, mutable: MutableInput, budget: float) -> tuple[Any, Any]:
         """Return the least and the most that an input can become within the budget, erring outward."""
         lo, hi = mutable.variable.range[:2]
         if self.norm == "l0" or mutable.values is not None or budget == math.inf:
@@ -59,7 +59,7 @@ class Problem:
     def nearby(self, budget: float) -> Term:
         """Return bounds on each number alone, as a condition that every change within the budget meets."""
         terms, sides = self.terms, []
-        for mutable in self.levers:
+        for mutable in self.mutable_inputs:
             at_most = ops.LE if mutable.variable.sort is int else ops.FLE
             lo, hi = self.within(mutable, budget)
             if lo != -math.inf:

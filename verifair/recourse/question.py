@@ -13,17 +13,17 @@ from verifair.ir.program.inputs import Input, matching_names, resolve_name
 from verifair.ir.terms.term import Term, cone
 from verifair.ir.values.symbolic import Value, scalar_or_atom
 from verifair.options.request import Request
-from verifair.recourse.levers import Lever, scale_of
+from verifair.recourse.levers import MutableInput, scale_of
 from verifair.runtime.errors import VerifairError, is_out_of_memory
 from verifair.runtime.notes import Reason
 from verifair.semantics.equality import truth
-from verifair.semantics.large_tables import written_out
+from verifair.semantics.large_tables import expand_lookups
 from verifair.solve.decide import Decider
 from verifair.spec.concrete import value_of
 from verifair.spec.conditions import constants_in, read_condition
 from verifair.spec.symbolic import behavior_of
 from verifair.tables.column import Categories
-from verifair.targets.consistent import Consistent, with_consistent_levels
+from verifair.targets.consistent import ConsistentProgram, with_consistent_levels
 from verifair.targets.load import load_data
 from verifair.targets.missing import load_with_missing_secrets
 from verifair.targets.rows import RowValues
@@ -40,7 +40,7 @@ class Question:
     """
 
     def __init__(
-        self, subject: Subject, rows: RowValues, decider: Decider, consistent: Consistent, count: int
+        self, subject: Subject, rows: RowValues, decider: Decider, consistent: ConsistentProgram, count: int
     ) -> None:
         self.consistent = consistent
         self.subject, self.rows, self.terms = subject, rows, subject.terms
@@ -111,7 +111,7 @@ class Question:
         if AnyText() not in item.domain.parts:
             return []
         reached, partners = set(item.variables), set[Term]()
-        for term in cone([written_out(self.subject.terms, self.wins)]):
+        for term in cone([expand_lookups(self.subject.terms, self.wins)]):
             if not reached.isdisjoint(term.args):
                 reached.add(term)
                 partners.update(side for side in term.args if side.sort is str)
@@ -130,19 +130,19 @@ class Question:
                 found += constants_in(condition.root)
         return sorted({text for text in found if type(text) is str})
 
-    def examples(self, lever: Lever) -> NDArray[Any]:
+    def examples(self, mutable: MutableInput) -> NDArray[Any]:
         """Return the input's values in a sample of accepted rows, encoded as values of its variable."""
-        values = self._columns[lever.name]
+        values = self._columns[mutable.name]
         if isinstance(values, Categories):
-            return column(map(lever.position, values.levels), lever.variable.sort)[
+            return column(map(mutable.position, values.levels), mutable.variable.sort)[
                 values.codes[self._example_rows]
             ]
-        if lever.values is not None:
-            return column((lever.position(values.value(row)) for row in self._example_rows), int)
+        if mutable.values is not None:
+            return column((mutable.position(values.value(row)) for row in self._example_rows), int)
         found = values.values[self._example_rows]
-        lo, hi = lever.variable.range[:2]
-        return np.where(np.isfinite(found) & (lo <= found) & (found <= hi), found, lever.own).astype(
-            np.int64 if lever.variable.sort is int else float
+        lo, hi = mutable.variable.range[:2]
+        return np.where(np.isfinite(found) & (lo <= found) & (found <= hi), found, mutable.own).astype(
+            np.int64 if mutable.variable.sort is int else float
         )
 
     def _by_spelling(self, old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:

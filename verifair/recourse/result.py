@@ -8,7 +8,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any, Literal
 
 from verifair.results.base import Result
-from verifair.results.encoding import envelope, group_name, jsonable, shown
+from verifair.results.encoding import envelope, group_name, jsonable, short_text
 from verifair.results.page import Page, Piece
 from verifair.runtime.notes import Assumption, Caveat, Reason
 
@@ -149,7 +149,9 @@ def bounds_text(bounds: CostBounds) -> str:
 
 
 def _change(row: Recourse, changes: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name} {shown(row.person[name])} -> {shown(value)}" for name, value in changes.items())
+    return ", ".join(
+        f"{name} {short_text(row.person[name])} -> {short_text(value)}" for name, value in changes.items()
+    )
 
 
 def _lines(row: Recourse) -> list[list[Piece]]:

@@ -17,7 +17,7 @@ from verifair.runtime.jobs import Workers, workers
 from verifair.runtime.progress import Progress, quiet
 from verifair.solve.decide import Decider
 from verifair.solve.resources import open_resources
-from verifair.targets.stored import restored
+from verifair.targets.stored import restore_value
 
 _HEAD_START = 3  # a row may take this many times its even share, since most take less
 
@@ -56,7 +56,7 @@ def _solve_in_workers(
     jobs = [(target, request, part, question.count, seconds, seed) for part in parts]
     inputs = {item.name: item for item in question.subject.program.inputs}
     for answer in itertools.chain.from_iterable(pool.run(_worker_job, jobs, seconds)):
-        answer = _convert_values(answer, lambda name, written: restored(inputs[name], written))
+        answer = _convert_values(answer, lambda name, written: restore_value(inputs[name], written))
         answers[answer.row] = dataclasses.replace(answer, person=question.rows.person(answer.row))
     return list(answers.values())
 

@@ -9,14 +9,14 @@ from verifair.prove.result import CheckResult
 from verifair.recourse.result import RecourseResult
 from verifair.report.excerpts import excerpts_of
 
-Exhibit = dict[str, Any]  # a result's JSON, with `part` naming the part of the audit that it is
+EvidenceRecord = dict[str, Any]  # a result's JSON, with `part` naming the part of the audit that it is
 
 _NARROWING = ("assume", "given", "ignore-exceptions", "allow")  # the codes of what narrows a claim
 
 
-def check_exhibit(result: CheckResult) -> Exhibit:
+def check_record(result: CheckResult) -> EvidenceRecord:
     """Return the record of a check, with its source excerpts and the conditions that narrow its claim."""
-    record: Exhibit = json.loads(result.to_json())
+    record: EvidenceRecord = json.loads(result.to_json())
     if result.witness:
         record["witness"]["source"] = excerpts_of(result.witness)
     extra = {"population": result.population and result.population.name, "runner": result.runner}
@@ -24,20 +24,20 @@ def check_exhibit(result: CheckResult) -> Exhibit:
     return {"part": "check"} | record | extra | {"conditions": conditions}
 
 
-def measure_exhibit(result: MeasureResult, part: str = "selection", **extra: Any) -> Exhibit:
+def measure_record(result: MeasureResult, part: str = "selection", **extra: Any) -> EvidenceRecord:
     """Return the record of the selection or scoring rates, with any `extra` keys."""
-    record: Exhibit = json.loads(result.to_json())
+    record: EvidenceRecord = json.loads(result.to_json())
     return {"part": part} | record | {"conditioned_on": result.conditioned_on, **extra}
 
 
-def counted(figures: Exhibit) -> int:
+def row_count(figures: EvidenceRecord) -> int:
     """Return the number of rows that are in some group, so without those whose secret is missing."""
     return sum(group["total"] for group in figures["groups"])
 
 
-def recourse_exhibit(result: RecourseResult, show_rows: bool) -> Exhibit:
+def recourse_record(result: RecourseResult, show_rows: bool) -> EvidenceRecord:
     """Return the record of the costs of recourse. It lists single people only with `show_rows`."""
-    record: Exhibit = json.loads(result.to_json())
+    record: EvidenceRecord = json.loads(result.to_json())
     record["statuses"] = dict(sorted(Counter(row.status for row in result.rows).items()))
     if not show_rows:
         del record["rows"]

@@ -12,11 +12,11 @@ import jinja2
 from verifair.ir.program.inputs import DomainSource
 from verifair.recourse.result import CostBounds, bounds_text
 from verifair.report import sentences
-from verifair.report.exhibit import Exhibit
+from verifair.report.exhibit import EvidenceRecord
 from verifair.report.impact import FOUR_FIFTHS, impacts, people_in
 from verifair.results.base import Result
-from verifair.results.encoding import differing, full_text
-from verifair.results.estimate import Estimate, described, ends, estimate_from
+from verifair.results.encoding import differing_inputs, full_text
+from verifair.results.estimate import Estimate, describe_estimate, estimate_from, interval_text
 from verifair.results.page import printable, shortened
 from verifair.version import __version__
 
@@ -58,29 +58,33 @@ def _guarantee_text(report: dict[str, Any] | None, percent: bool = True) -> str:
     return (
         "exact"
         if report and report["exact"]
-        else described(estimate_from(report) if report else None, percent)[1]
+        else describe_estimate(estimate_from(report) if report else None, percent)[1]
     )
 
 
 def _figure_text(report: dict[str, Any] | None, percent: bool = True) -> str:
     estimate = estimate_from(report) if report else None
     is_ratio = estimate is not None and estimate.exact is not None and not percent
-    return sentences.ratio_text(estimate and estimate.exact) if is_ratio else described(estimate, percent)[0]
+    return (
+        sentences.ratio_text(estimate and estimate.exact)
+        if is_ratio
+        else describe_estimate(estimate, percent)[0]
+    )
 
 
 def _interval_text(lower: float, upper: float) -> str:
-    return ends(Estimate(lower, lower, upper, None, 1, ""), False, 3)
+    return interval_text(Estimate(lower, lower, upper, None, 1, ""), False, 3)
 
 
-def _differing(pair: Exhibit) -> list[str]:
-    return differing(*pair["inputs"])
+def _differing(pair: EvidenceRecord) -> list[str]:
+    return differing_inputs(*pair["inputs"])
 
 
 def _outcome_text(outcome: dict[str, Any]) -> str:
     return f"stops with {outcome['raised']}" if "raised" in outcome else full_text(outcome["returned"])
 
 
-def _axis_end(groups: Sequence[Exhibit]) -> float:
+def _axis_end(groups: Sequence[EvidenceRecord]) -> float:
     """Return the rate at which a chart's axis ends, low enough that rare outcomes still show."""
     highest = max(
         ((group.get("sampling_interval") or group["rate"] or {}).get("upper", 0) for group in groups),
@@ -89,7 +93,7 @@ def _axis_end(groups: Sequence[Exhibit]) -> float:
     return next((end for end in (0.001, 0.01, 0.1, 0.5) if highest <= end), 1.0)
 
 
-def _guesses(results: Sequence[Exhibit]) -> list[str]:
+def _guesses(results: Sequence[EvidenceRecord]) -> list[str]:
     """Return what had to be guessed, and what the other readings give."""
     guessed = {source.value for source in DomainSource if source.is_guess}
     found = []
@@ -131,7 +135,7 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "figure": _figure_text,
         "guarantee": _guarantee_text,
-        "ends": lambda report, percent=True: ends(estimate_from(report), percent, 3),
+        "ends": lambda report, percent=True: interval_text(estimate_from(report), percent, 3),
         "count": lambda number: f"{number:,}",
         "number": lambda number: "none" if number is None else f"{number:.4g}",
         "bounds": lambda report: bounds_text(CostBounds(**report)),

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from verifair.report.exhibit import Exhibit, counted
+from verifair.report.exhibit import EvidenceRecord, row_count
 from verifair.report.impact import FOUR_FIFTHS, Group, impacts, people_in, rate_of
-from verifair.results.encoding import shown
-from verifair.results.estimate import described, estimate_from
+from verifair.results.encoding import short_text
+from verifair.results.estimate import describe_estimate, estimate_from
 
 _BY_SEVERITY = ("violated", "unknown", "proved")
 _MIN_RELIABLE_SIZE = 10
@@ -15,7 +15,7 @@ _MAX_SMALL = 3  # small categories that the finding names, for one secret
 
 def plain_text(value: Any) -> str:
     """Return a value for display. Text is quoted only if it is empty, or has spaces at an end."""
-    return value if isinstance(value, str) and value and value == value.strip() else shown(value)
+    return value if isinstance(value, str) and value and value == value.strip() else short_text(value)
 
 
 def category_name(secret: Mapping[str, Any]) -> str:
@@ -45,7 +45,7 @@ def change_phrase(secrets: Sequence[str]) -> str:
     return f"a change of {_any_of(secrets)}" + (" alone" if len(secrets) == 1 else "")
 
 
-def check_sentence(checks: Sequence[Exhibit]) -> str:
+def check_sentence(checks: Sequence[EvidenceRecord]) -> str:
     """Return one sentence that states the result of these checks, which all have the same verdict."""
     first = checks[0]
     widest = max((check["secrets"] for check in checks), key=len)
@@ -70,7 +70,7 @@ def check_sentence(checks: Sequence[Exhibit]) -> str:
     return f"C{subject[1:]} cannot {effect}, for anybody {scope}{provided}."
 
 
-def finding(results: Sequence[Exhibit]) -> list[str]:
+def finding(results: Sequence[EvidenceRecord]) -> list[str]:
     """Return the sentences that open an audit's report, the most serious first."""
     checks = [result for result in results if result["part"] == "check"]
     by_verdict = {word: [check for check in checks if check["verdict"] == word] for word in _BY_SEVERITY}
@@ -105,13 +105,13 @@ def finding(results: Sequence[Exhibit]) -> list[str]:
     return sentences
 
 
-def guess_notes(result: Exhibit, key: str) -> list[str]:
+def guess_notes(result: EvidenceRecord, key: str) -> list[str]:
     """Return those of a result's assumptions or warnings that are about another reading of a guess."""
     notes = zip(result[key], result["codes"][key], strict=False)
     return [note for note, code in notes if code in ("both-readings", "other-reading")]
 
 
-def _favorable_outcome(measure: Exhibit) -> str:
+def _favorable_outcome(measure: EvidenceRecord) -> str:
     """Return which outcome is taken as favorable. It must be said, since 1 is bad in many risk models."""
     if measure["part"] == "scoring":
         return f"A higher value of {measure['score']} is taken to be the better one."
@@ -121,11 +121,11 @@ def _favorable_outcome(measure: Exhibit) -> str:
 
 
 def _estimate_text(estimate: dict[str, Any]) -> str:
-    figure, guarantee = described(estimate_from(estimate))
+    figure, guarantee = describe_estimate(estimate_from(estimate))
     return figure if estimate["exact"] else f"about {figure} ({guarantee})"
 
 
-def _spread(measure: Exhibit) -> Iterator[str]:
+def _spread(measure: EvidenceRecord) -> Iterator[str]:
     """Yield for how many people the secrets change the outcome, together and one at a time."""
     spreads = {(name,): figures["spread"] for name, figures in measure["by_secret"].items()}
     spreads = {tuple(measure["secrets"]): measure["spread"]} | spreads
@@ -137,7 +137,7 @@ def _spread(measure: Exhibit) -> Iterator[str]:
     if "missing" in measure:
         name, size = measure["population"]["name"], measure["population"]["size"]
         people = f"the people in {name}"
-        count = counted(measure if measure["spread"] else measure["by_secret"][secrets[0]])
+        count = row_count(measure if measure["spread"] else measure["by_secret"][secrets[0]])
         if count < size:
             people = f"the {count:,} people who are counted in {name}"
     effect = "the outcome" if measure["part"] == "selection" else "whether the score is above the median"
@@ -148,7 +148,7 @@ def _spread(measure: Exhibit) -> Iterator[str]:
         yield f"A change of {first} alone does so for {_estimate_text(share)}{rest}."
 
 
-def _parity_gap(measure: Exhibit) -> Iterator[str]:
+def _parity_gap(measure: EvidenceRecord) -> Iterator[str]:
     """Yield the gap between the groups of a population, which has no counts and so no impact ratios."""
     if gap := measure["parity_difference"]:
         yield f"The groups' rates of the favorable outcome differ by {_estimate_text(gap)}."
@@ -159,7 +159,7 @@ def _parity_gap(measure: Exhibit) -> Iterator[str]:
         yield f"The lowest rate is that of “{name}”, {_estimate_text(lowest['rate'])}."
 
 
-def _disparities(measure: Exhibit, by_secret: Mapping[str, Exhibit]) -> Iterator[str]:
+def _disparities(measure: EvidenceRecord, by_secret: Mapping[str, EvidenceRecord]) -> Iterator[str]:
     """Name the worst-off category of each of these secrets, and then of their intersections."""
     verb = "get the favorable outcome" if measure["part"] == "selection" else "score above the median"
     whole = join_words(measure["secrets"], "and") + (" together" if measure["by_secret"] else "")
@@ -202,7 +202,7 @@ def _first_few(groups: Sequence[Group]) -> str:
     return join_words([*map(_rate_with_counts, groups[:_MAX_SMALL]), *more], "and")
 
 
-def _missing_group(measure: Exhibit) -> Iterator[str]:
+def _missing_group(measure: EvidenceRecord) -> Iterator[str]:
     """Yield the rate of the people whose group is unknown, if it is low. No impact ratio covers them."""
     rate, groups = measure.get("missing_rate"), [group for group in measure["groups"] if group["rate"]]
     if rate and groups and rate["value"] < FOUR_FIFTHS * max(map(rate_of, groups)):
@@ -211,7 +211,7 @@ def _missing_group(measure: Exhibit) -> Iterator[str]:
         yield f"Among {people}, the {measure['part']} rate is {_estimate_text(rate)} ({counts})."
 
 
-def _within_strata(measure: Exhibit) -> Iterator[str]:
+def _within_strata(measure: EvidenceRecord) -> Iterator[str]:
     """Yield the stratum with the lowest parity ratio, which the overall rates can hide or even reverse."""
     strata = [each for each in measure.get("strata", ()) if each["parity_ratio"]]
     worst = min(strata, key=lambda each: each["parity_ratio"]["value"], default=None)
@@ -226,7 +226,7 @@ def _within_strata(measure: Exhibit) -> Iterator[str]:
         )
 
 
-def _error_rates(measure: Exhibit) -> Iterator[str]:
+def _error_rates(measure: EvidenceRecord) -> Iterator[str]:
     """Yield the lowest and highest true positive rate, and false positive rate, wherever they differ."""
     for key, label in (("true_positive_rate", "favorable"), ("false_positive_rate", "unfavorable")):
         rates = [

@@ -66,7 +66,7 @@ def jsonable(value: Any) -> Any:
     ]
 
 
-def shown(value: object) -> str:
+def short_text(value: object) -> str:
     """Return a value as text that is short enough for a table or a message."""
     return shortened(full_text(value), 70)
 
@@ -92,11 +92,13 @@ def full_text(value: Any) -> str:
 def group_name(secret: Mapping[str, Any]) -> str:
     """Return the label of a group, such as `sex = "F", (age >= 40) = True`."""
     return ", ".join(
-        f"{name} = {shown(value)}" if name.replace(".", "").isidentifier() else f"({name}) = {shown(value)}"
+        f"{name} = {short_text(value)}"
+        if name.replace(".", "").isidentifier()
+        else f"({name}) = {short_text(value)}"
         for name, value in secret.items()
     )
 
 
-def differing(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:
+def differing_inputs(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:
     """Return the inputs in which two people differ. NaN is the same as NaN, and 1 differs from True."""
     return [name for name in first if repr(jsonable(first[name])) != repr(jsonable(second[name]))]

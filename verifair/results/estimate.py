@@ -81,14 +81,14 @@ def _figure_text(number: float | Fraction, scale: int, count: int) -> str:
     return f"just {'under' if exact < Fraction(rounded) else 'over'} {_decimal_text(rounded, scale)}"
 
 
-def ends(estimate: Estimate, percent: bool, digits: int) -> str:
+def interval_text(estimate: Estimate, percent: bool, digits: int) -> str:
     """Return the bounds of an estimate as text, rounded outward, as in `49.1% to 50.8%`."""
     scale, unit = (100, "%") if percent else (1, "")
     outward = ((estimate.lower, ROUND_FLOOR), (estimate.upper, ROUND_CEILING))
     return " to ".join(_rounded_text(end, scale, digits, rounding) + unit for end, rounding in outward)
 
 
-def described(estimate: Estimate | None, percent: bool = True) -> tuple[str, str]:
+def describe_estimate(estimate: Estimate | None, percent: bool = True) -> tuple[str, str]:
     """Return the figure and its guarantee as text, as in `("0.846", "exactly 11/13")`."""
     if estimate is None:
         return "undefined", ""
@@ -105,7 +105,7 @@ def described(estimate: Estimate | None, percent: bool = True) -> tuple[str, str
     sureness = (
         "sure" if estimate.confidence == 1 else f"{_rounded_text(estimate.confidence, 100, 15)}% confidence"
     )
-    return figure, f"{ends(estimate, percent, 4)}, {sureness}"
+    return figure, f"{interval_text(estimate, percent, 4)}, {sureness}"
 
 
 def estimate_from(report: dict[str, Any]) -> Estimate:

@@ -111,7 +111,7 @@ class Worker:
             if kind == "late":
                 raise Exhausted(overrun(timeout))
             if kind == "ended":
-                raise lost("a worker", content)
+                raise lost_process_error("a worker", content)
         except BaseException:
             self._process = None  # a late answer must never be taken for the answer to the next call
             process.kill()
@@ -147,7 +147,7 @@ class Worker:
         return _Process(child.pid, child.stdin, child.stdout, child.wait)
 
 
-def lost(who: str, status: int) -> VerifairError:
+def lost_process_error(who: str, status: int) -> VerifairError:
     """Return the error for a process that ended with this exit status before it answered."""
     if ran_out_of_memory(status):
         return out_of_memory(f"{who} {_describe_exit(status)}")

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from verifair.ir.program.inputs import Input
-from verifair.ir.program.program import Path, Program
+from verifair.ir.program.program import PathCondition, Program
 from verifair.ir.terms import ops
-from verifair.ir.terms.builder import Choosing, Terms
+from verifair.ir.terms.builder import GuardedBlock, Terms
 from verifair.ir.terms.term import Term
 from verifair.ir.values.boxed import Boxed
 from verifair.ir.values.symbolic import Atom, Value, alternatives, replace_terms, terms_in
@@ -17,7 +17,7 @@ from verifair.semantics import numbers
 from verifair.semantics.positions import pick
 
 
-def substituted(terms: Terms, value: Any, replacements: Mapping[Term, Term]) -> Any:
+def substitute(terms: Terms, value: Any, replacements: Mapping[Term, Term]) -> Any:
     """Return the term or value with variables replaced."""
     return replace_terms(value, terms.substitute(terms_in(value), replacements)) if replacements else value
 
@@ -27,12 +27,14 @@ def with_replacements(program: Program, replacements: Mapping[Term, Term]) -> Pr
     terms, before = program.terms, program.behavior
 
     def moved(value: Value) -> Any:
-        return substituted(terms, value, replacements)
+        return substitute(terms, value, replacements)
 
     carry_sites(terms, replacements)
     cutoffs = tuple((moved(guard), cutoff) for guard, cutoff in before.cutoffs)
     new = terms.substitute([term for path in before.paths for side in path for term in side], replacements)
-    paths = tuple(Path(*(tuple(map(new.__getitem__, side)) for side in path)) for path in before.paths)
+    paths = tuple(
+        PathCondition(*(tuple(map(new.__getitem__, side)) for side in path)) for path in before.paths
+    )
     return dataclasses.replace(
         program,
         behavior=dataclasses.replace(
@@ -52,7 +54,7 @@ def carry_sites(terms: Terms, replacements: Mapping[Term, Term]) -> None:
     new = terms.substitute([*(term for term, _ in terms.sites), *merged], replacements)
     terms.sites |= {(new[term], span): None for term, span in terms.sites if new[term].args}
     terms.chosen += [
-        Choosing(new[c.condition], c.statements, replace_terms(c.merged, new)) for c in terms.chosen
+        GuardedBlock(new[c.condition], c.statements, replace_terms(c.merged, new)) for c in terms.chosen
     ]
 
 

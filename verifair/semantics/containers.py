@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable
 from typing import Any
 
-from verifair.ir.terms.limits import FEW_VALUES, checked_count
+from verifair.ir.terms.limits import FEW_VALUES, check_count
 from verifair.ir.terms.term import Term, possible_values
 from verifair.ir.values.boxed import Boxed
 from verifair.ir.values.symbolic import (
@@ -23,7 +23,7 @@ from verifair.ir.values.symbolic import (
 from verifair.runtime.errors import unsupported
 from verifair.semantics import large_tables
 from verifair.semantics.boxed_types import boxed_type
-from verifair.semantics.equality import candidates, constant_key, key_positions, plain, same_item
+from verifair.semantics.equality import candidates, constant_key, enum_as_scalar, key_positions, same_item
 from verifair.semantics.machine import Machine
 from verifair.semantics.numbers import as_int
 from verifair.semantics.positions import element, is_at_index, length, pick, positions
@@ -35,7 +35,7 @@ def as_index(machine: Machine, value: Value) -> Term:
     """Return the int that Python takes for an index or a count, as `operator.index` does."""
 
     def convert(option: Value) -> Term:
-        option = plain(machine.terms, option)
+        option = enum_as_scalar(machine.terms, option)
         if isinstance(option, Boxed):
             option = boxed_type(option).index(machine, option) or option
         if isinstance(option, Term) and option.sort in (bool, int):
@@ -90,7 +90,7 @@ def without(machine: Machine, container: Any, removed: dict[int, Term]) -> Any:
 
 def joined(cls: type, *runs: tuple[Entry, ...]) -> Items:
     """Return the concatenation of the runs of entries, as a list or tuple."""
-    checked_count(sum(map(len, runs)))
+    check_count(sum(map(len, runs)))
     return Items(cls, sum(runs, ()))
 
 
@@ -155,7 +155,7 @@ def lookup(machine: Machine, table: Table, key: Value, may_miss: bool = False) -
 
 def _possible_keys(machine: Machine, key: Value) -> list[Any]:
     """Return every value that the key can take, or refuse if they cannot be listed."""
-    options = [plain(machine.terms, option) for _, option in alternatives(machine.terms, key)]
+    options = [enum_as_scalar(machine.terms, option) for _, option in alternatives(machine.terms, key)]
     names: list[Any] = [
         isinstance(option, Term) and option.sort in (int, str) and possible_values(option, FEW_VALUES)
         for option in options
@@ -203,7 +203,7 @@ def with_key(machine: Machine, table: Table, key: Value, value: Value) -> Table:
     missing = terms.not_(_any_match(machine, key, found))
     if missing is terms.false:
         return Table(table.cls, tuple(entries), table.positions)
-    checked_count(len(entries) + 1)
+    check_count(len(entries) + 1)
     try:
         new_key = constant_key(key)
         known = key_positions(table)
@@ -217,7 +217,7 @@ def updated(machine: Machine, table: Table, entries: Iterable[Entry]) -> Table:
     """Return the table after storing each entry in turn, under its guard."""
     terms, added = machine.terms, list(entries)
     if distinct := _distinct_constant_keys([*table.entries, *added]):
-        checked_count(len(distinct))
+        check_count(len(distinct))
         return Table(table.cls, (*table.entries, *added), distinct)
     for entry in added:
         if is_open(entry):  # the input that it stands for may overwrite any key stored so far

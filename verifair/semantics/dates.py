@@ -34,7 +34,7 @@ def _outside(machine: Machine, number: Term, lo: int, hi: int) -> Term:
     return machine.terms.or_(machine.terms.lt(number, lo), machine.terms.lt(hi, number))
 
 
-def made(machine: Machine, year: Term, month: Term, day: Term) -> Boxed:
+def make_date(machine: Machine, year: Term, month: Term, day: Term) -> Boxed:
     """Return `date(year, month, day)`. The program raises where CPython's constructor does."""
     terms = machine.terms
     machine.throw_if(

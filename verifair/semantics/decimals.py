@@ -14,14 +14,14 @@ from typing import Any
 
 from verifair.ir.terms import ops
 from verifair.ir.terms.builder import Terms
-from verifair.ir.terms.limits import FEW_VALUES, checked_bits
+from verifair.ir.terms.limits import FEW_VALUES, check_bits
 from verifair.ir.terms.ops import Op
 from verifair.ir.terms.ranges import ANY_FLOAT, Range
 from verifair.ir.terms.term import Term, possible_values
 from verifair.ir.values.boxed import (
     LONG_INTEGERS,
     Boxed,
-    Form,
+    DecimalBounds,
     aligned_units,
     decimal_constant,
     decimal_of_units,
@@ -60,7 +60,7 @@ def parsed(text: str) -> Decimal:
     return Decimal("NaN" if text[0] == "!" else text)
 
 
-def _bounds(number: Boxed) -> Form:
+def _bounds(number: Boxed) -> DecimalBounds:
     assert number.form is not None
     return number.form
 
@@ -96,7 +96,7 @@ def _opaque_operation(
     return (
         decimal_constant(terms, Decimal, Decimal(text.value))
         if text.is_const
-        else Boxed(Decimal, (text,), Form(reach if reach < _SAFE_REACH else math.inf))
+        else Boxed(Decimal, (text,), DecimalBounds(reach if reach < _SAFE_REACH else math.inf))
     )
 
 
@@ -120,7 +120,7 @@ def by_context(
     )
 
 
-def read_off(
+def opaque_property(
     terms: Terms,
     name: str,
     sort: type,
@@ -144,7 +144,7 @@ def read_off(
     return terms.apply(terms.opaque(("decimal", name), make), *(operand.terms[0] for operand in operands))
 
 
-def exactly(terms: Terms, number: Term | Boxed) -> Boxed:
+def exact_decimal(terms: Terms, number: Term | Boxed) -> Boxed:
     """Return the decimal that exactly equals an int, a float or a decimal."""
     if isinstance(number, Boxed):
         return number
@@ -158,14 +158,16 @@ def exactly(terms: Terms, number: Term | Boxed) -> Boxed:
         "decimal of float",
         lambda: Op("Decimal", str, lambda x: text_of(Decimal.from_float(x)), (float,), opaque=True),
     )
-    return Boxed(Decimal, (terms.apply(op, number),), Form(_FLOAT_REACH if number.range.finite else math.inf))
+    return Boxed(
+        Decimal, (terms.apply(op, number),), DecimalBounds(_FLOAT_REACH if number.range.finite else math.inf)
+    )
 
 
 def from_text(machine: Machine, text: Term) -> Boxed:
     """Return `Decimal(text)`."""
     source = text.args[0] if text.op.name == "str" and len(text.args) == 1 else None
     if source is not None and source.sort is int:
-        return exactly(machine.terms, source)
+        return exact_decimal(machine.terms, source)
     is_finite = source is not None and source.sort is float and source.range.finite
     if text.range.choices and not text.is_const and len(text.range.choices) <= FEW_VALUES:
         return machine.for_each(text, text.range.choices, lambda choice: from_text(machine, choice))  # type: ignore[return-value]
@@ -190,7 +192,7 @@ def arithmetic(machine: Machine, symbol: str, left: Any, right: Any) -> Value:
     terms = machine.terms
     if symbol not in _NAMES or any(isinstance(side, Term) and side.sort is float for side in (left, right)):
         machine.throw(TypeError)
-    left, right = exactly(terms, left), exactly(terms, right)
+    left, right = exact_decimal(terms, left), exact_decimal(terms, right)
     precision, sizes = machine.decimal_context()[0], (_bounds(left).reach, _bounds(right).reach)
     reach = (
         max(sizes) + 2
@@ -244,7 +246,9 @@ def _with_integer_model(
         power = next(10**places for places in range(divisor.bit_length() + 1) if 10**places % divisor == 0)
         return _with_units(result, terms.mul(one, power // divisor), power, precision)
     return Boxed(
-        Decimal, (result.terms[0], one), Form(_bounds(result).reach, divisor, max(1, 10 ** (precision - 2)))
+        Decimal,
+        (result.terms[0], one),
+        DecimalBounds(_bounds(result).reach, divisor, max(1, 10 ** (precision - 2))),
     )
 
 
@@ -353,7 +357,7 @@ def is_nan(terms: Terms, number: Boxed) -> Term:
     return (
         terms.false
         if _bounds(number).reach < math.inf
-        else read_off(terms, "is_nan", bool, Decimal.is_nan, [number])
+        else opaque_property(terms, "is_nan", bool, Decimal.is_nan, [number])
     )
 
 
@@ -397,9 +401,9 @@ def sign_of_difference(terms: Terms, left: Boxed, right: Boxed) -> Term:
             and other.is_exact
         ):
             # One integer for all constants lets a solver see that `d > 200` implies `d > 100`.
-            rank = read_off(terms, "rank", int, _rank, [one], Range(-_LAST_RANK, _LAST_RANK))
+            rank = opaque_property(terms, "rank", int, _rank, [one], Range(-_LAST_RANK, _LAST_RANK))
             return terms.mul(terms.add(rank, -mark), 1 if one is left else -1)
-    return read_off(
+    return opaque_property(
         terms,
         "compare",
         int,
@@ -410,23 +414,23 @@ def sign_of_difference(terms: Terms, left: Boxed, right: Boxed) -> Term:
 
 
 def equal(terms: Terms, left: Term | Boxed, right: Term | Boxed, nan_equal: bool) -> Term:
-    left, right = exactly(terms, left), exactly(terms, right)
+    left, right = exact_decimal(terms, left), exact_decimal(terms, right)
     nans = [is_nan(terms, side) for side in (left, right)]
     same = terms.and_(terms.not_(terms.or_(*nans)), terms.eq(sign_of_difference(terms, left, right), 0))
     return terms.or_(same, terms.and_(*nans)) if nan_equal else same
 
 
-def check_quiet(machine: Machine, *operands: Value) -> None:
+def check_not_signaling(machine: Machine, *operands: Value) -> None:
     """Give up on the inputs for which an operand is a signaling NaN, on which even `==` raises."""
     for number in operands:
         if isinstance(number, Boxed) and number.form and number.form.reach == math.inf:
             machine.give_up_if(
-                read_off(machine.terms, "is_snan", bool, Decimal.is_snan, [number]),
+                opaque_property(machine.terms, "is_snan", bool, Decimal.is_snan, [number]),
                 "a Decimal can be a signaling NaN",
             )
 
 
-def check_floats_pass(machine: Machine, *operands: Value) -> None:
+def check_float_trap(machine: Machine, *operands: Value) -> None:
     """Refuse a float operand under a context that is not modeled, since it may trap `FloatOperation`."""
     if any(isinstance(operand, Term) and operand.sort is float for operand in operands):
         machine.decimal_context()
@@ -434,13 +438,13 @@ def check_floats_pass(machine: Machine, *operands: Value) -> None:
 
 def less(machine: Machine, left: Term | Boxed, right: Term | Boxed, or_equal: bool) -> Term:
     terms = machine.terms
-    check_floats_pass(machine, left, right)
-    left, right = exactly(terms, left), exactly(terms, right)
+    check_float_trap(machine, left, right)
+    left, right = exact_decimal(terms, left), exact_decimal(terms, right)
     machine.throw_if(terms.or_(is_nan(terms, left), is_nan(terms, right)), decimal.InvalidOperation)
     return terms.le(sign_of_difference(terms, left, right), 0 if or_equal else -1)
 
 
-def compared(machine: Machine, left: Boxed, right: Boxed) -> Boxed:
+def three_way_compare(machine: Machine, left: Boxed, right: Boxed) -> Boxed:
     """Return `left.compare(right)`, which is the decimal -1, 0, 1 or NaN."""
     if max(_bounds(left).reach, _bounds(right).reach) == math.inf:
         return by_context(machine, "compare", [left, right])
@@ -456,20 +460,22 @@ def to_integer(machine: Machine, number: Boxed, rounding: str) -> Term:
         return _rounded_quotient(terms, number.terms[1], _bounds(number).denominator, rounding)
     machine.throw_if(is_nan(terms, number), ValueError)
     if _bounds(number).reach == math.inf:
-        machine.throw_if(read_off(terms, "is_infinite", bool, Decimal.is_infinite, [number]), OverflowError)
+        machine.throw_if(
+            opaque_property(terms, "is_infinite", bool, Decimal.is_infinite, [number]), OverflowError
+        )
 
     def whole(value: Decimal) -> int:
-        checked_bits(3 * value.adjusted() if value.is_finite() and value else 0)
+        check_bits(3 * value.adjusted() if value.is_finite() and value else 0)
         return int(value.to_integral_value(rounding)) if value.is_finite() else 0
 
-    return read_off(terms, f"int({rounding})", int, whole, [number])
+    return opaque_property(terms, f"int({rounding})", int, whole, [number])
 
 
 def to_float(machine: Machine, number: Boxed) -> Term:
     terms = machine.terms
-    check_quiet(machine, number)
+    check_not_signaling(machine, number)
     bounds = ANY_FLOAT if _bounds(number).reach == math.inf else Range()
-    real = read_off(
+    real = opaque_property(
         terms,
         f"float{bounds.nan}",
         float,
@@ -481,7 +487,7 @@ def to_float(machine: Machine, number: Boxed) -> Term:
         return real
     units = number.terms[1]
     is_negative_zero = (
-        read_off(terms, "is_signed", bool, Decimal.is_signed, [number])
+        opaque_property(terms, "is_signed", bool, Decimal.is_signed, [number])
         if number.terms[0].op.name != "Decimal"
         else terms.false
     )
@@ -530,7 +536,7 @@ class _Decimals(BoxedType):
         return _bounds(value).reach == math.inf
 
     def check_comparable(self, machine: Machine, value: Boxed) -> None:
-        check_quiet(machine, value)
+        check_not_signaling(machine, value)
 
     def sort_class(self, value: Boxed) -> str | None:
         return None if self.may_be_nan(value) else "number"

@@ -29,7 +29,7 @@ from verifair.semantics.numbers import equal_numbers, is_nan
 from verifair.semantics.positions import element, length
 
 
-def plain(terms: Terms, value: Value) -> Value:
+def enum_as_scalar(terms: Terms, value: Value) -> Value:
     """Return the int, float or str that a mixed-in enum member acts as, or else the value itself."""
     if isinstance(value, Atom) and isinstance(value.obj, enum.Enum):
         for sort, convert in ((int, int.__int__), (float, float.__float__), (str, str.__str__)):
@@ -157,7 +157,9 @@ class _Equality:
     def of(self, left: Value, right: Value) -> Term:
         if (left, right) not in self._done:
             self.terms.tick()
-            self._done[left, right] = self._compare(plain(self.terms, left), plain(self.terms, right))
+            self._done[left, right] = self._compare(
+                enum_as_scalar(self.terms, left), enum_as_scalar(self.terms, right)
+            )
         return self._done[left, right]
 
     def _compare(self, left: Value, right: Value) -> Term:

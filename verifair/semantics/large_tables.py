@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from verifair.ir.terms.builder import Terms
-from verifair.ir.terms.lookups import can_equal, looked_up
+from verifair.ir.terms.lookups import can_equal, lookup_term
 from verifair.ir.terms.ops import Key
 from verifair.ir.terms.term import Term, cone, possible_values
-from verifair.ir.values.boxed import Boxed, Form
+from verifair.ir.values.boxed import Boxed, DecimalBounds
 from verifair.ir.values.symbolic import NONE, Atom, Entry, Items, Record, Value, alternatives, is_atom, one_of
 from verifair.semantics.numbers import equal_numbers
 
@@ -111,7 +111,7 @@ def _is_among(terms: Terms, values: Mapping[Key, Value], key: Sequence[Term]) ->
     possible = possible_values(key[0], len(values)) if len(key) == 1 else None
     if possible is not None and all((value,) in values for value in possible):
         return terms.true
-    return looked_up(terms, dict.fromkeys(values, terms.true), terms.false, key)
+    return lookup_term(terms, dict.fromkeys(values, terms.true), terms.false, key)
 
 
 def _value_under_key(terms: Terms, values: Mapping[Key, Any], key: Sequence[Term]) -> Value:
@@ -125,7 +125,7 @@ def _value_under_key(terms: Terms, values: Mapping[Key, Any], key: Sequence[Term
     if len(by_layout) > 1:
         groups = list(by_layout.values())
         numbers = {each: terms.const(number) for number, group in enumerate(groups) for each in group}
-        chosen = looked_up(terms, numbers, terms.const(0), key)
+        chosen = lookup_term(terms, numbers, terms.const(0), key)
         return one_of(
             terms,
             (
@@ -150,11 +150,11 @@ def _value_under_key(terms: Terms, values: Mapping[Key, Any], key: Sequence[Term
     if isinstance(first, Boxed):  # decimals, whose units are put over one denominator
         text, reach = column(lambda row: row.terms[0]), max(row.form.reach for row in distinct)
         if not all(row.is_exact for row in distinct):
-            return Boxed(first.cls, (text,), Form(reach))
+            return Boxed(first.cls, (text,), DecimalBounds(reach))
         common = math.lcm(*(row.form.denominator for row in distinct))
         units = column(lambda row: terms.mul(row.terms[1], common // row.form.denominator))
-        return Boxed(first.cls, (text, units), Form(reach, common))
-    return looked_up(terms, values, first, key) if isinstance(first, Term) else first
+        return Boxed(first.cls, (text, units), DecimalBounds(reach, common))
+    return lookup_term(terms, values, first, key) if isinstance(first, Term) else first
 
 
 def _layout(value: Value) -> object:
@@ -170,7 +170,7 @@ def _layout(value: Value) -> object:
     return id(value.obj) if isinstance(value, Atom) else value
 
 
-def written_out(terms: Terms, root: Term) -> Term:
+def expand_lookups(terms: Terms, root: Term) -> Term:
     """Return an equal term, in which each lookup is a comparison with every key."""
     new: dict[Term, Term] = {}
     for term in cone([root]):

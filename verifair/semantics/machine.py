@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, NoReturn, TypeAlias, cast
 
-from verifair.ir.program.program import Behavior, Cutoff, Path
+from verifair.ir.program.program import Behavior, Cutoff, PathCondition
 from verifair.ir.terms import ops
-from verifair.ir.terms.builder import Choosing, Terms
+from verifair.ir.terms.builder import GuardedBlock, Terms
 from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.ops import Scalar
 from verifair.ir.terms.term import Term
@@ -88,7 +88,7 @@ class Machine:
         self._regions = [_Region(terms.true)]
         self._facts: dict[Term, bool] = {}
         self._cutoffs: dict[tuple[str, tuple[Span, ...]], Atom] = {}
-        self._paths: list[Path] = []
+        self._paths: list[PathCondition] = []
         self._visits: dict[tuple[Span, ...], int] = {}
         self._reachable_error: VerifairError | None = None
         # Uncaught exceptions and cutoffs end the run. The first to happen wins, so the guards of other
@@ -224,7 +224,10 @@ class Machine:
         if visits <= _MAX_RECORDED_VISITS:
             taken = tuple(region.condition for region in self._regions)
             avoided = tuple(exit.guard for region in self._regions for exit in region.exits.values())
-            self._paths += [Path((*taken, condition), avoided), Path(taken, (*avoided, condition))]
+            self._paths += [
+                PathCondition((*taken, condition), avoided),
+                PathCondition(taken, (*avoided, condition)),
+            ]
 
     def when(self, condition: Term, effect: Callable[[], object]) -> None:
         """Run the effect only where the condition holds."""
@@ -346,7 +349,7 @@ class Machine:
         for label, (guard, state) in exits.items():
             others = [exit.guard for other, exit in earlier.items() if other not in (label, self._fatal)]
             self.conditional_exits += not guard.is_const
-            terms.chosen.append(Choosing(guard, state.sites, guard))
+            terms.chosen.append(GuardedBlock(guard, state.sites, guard))
             guard = terms.and_(terms.not_(terms.or_(*others)), guard)
             if prior := earlier.get(label):
                 guard = terms.or_(prior.guard, guard)
@@ -402,7 +405,7 @@ class Machine:
         def merged(one: Value, other: Value, sites: tuple[Span, ...]) -> Value:
             value = merge(self.terms, condition, one, other)
             if sites and one is not other:
-                self.terms.chosen.append(Choosing(condition, sites, value))
+                self.terms.chosen.append(GuardedBlock(condition, sites, value))
             return value
 
         writes = then.writes | otherwise.writes

@@ -6,7 +6,7 @@ from typing import Any
 
 from verifair.ir.terms import curves, ops
 from verifair.ir.terms.builder import Terms
-from verifair.ir.terms.limits import EXACT_INTEGERS, MAX_EXPONENT, checked_bits
+from verifair.ir.terms.limits import EXACT_INTEGERS, MAX_EXPONENT, check_bits
 from verifair.ir.terms.ranges import ANY, ANY_FLOAT, INF, Range
 from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import Value
@@ -210,7 +210,7 @@ def _sum_less_shared_bits(times: int) -> Callable[[Machine, Term, Term], Value]:
 
 
 def _bounded_power(base: int, exponent: int) -> int:
-    checked_bits((abs(base).bit_length() - 1) * exponent)
+    check_bits((abs(base).bit_length() - 1) * exponent)
     return int(base**exponent)
 
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from verifair.ir.terms.limits import TooLarge, checked_count, checked_length
+from verifair.ir.terms.limits import TooLarge, check_count, check_length
 from verifair.ir.terms.ranges import Range
 from verifair.ir.terms.term import Term, possible_values
 from verifair.ir.values.boxed import Boxed
@@ -26,7 +26,7 @@ from verifair.ir.values.symbolic import (
 from verifair.runtime.errors import unsupported
 from verifair.semantics import containers, large_tables, numbers
 from verifair.semantics.boxed_types import boxed_type, types_among
-from verifair.semantics.equality import equal, plain, same_item, truth
+from verifair.semantics.equality import enum_as_scalar, equal, same_item, truth
 from verifair.semantics.machine import Machine
 from verifair.semantics.positions import length
 from verifair.semantics.pure import Pure, call_pure
@@ -103,7 +103,7 @@ def mismatch(machine: Machine, what: str, function: Callable[..., object], *oper
 
 def on_each(machine: Machine, value: Value, body: Callable[[Value], Value]) -> Value:
     """Run the body on each alternative of the value, with mixed-in enum members as their scalars."""
-    return machine.cases(value, lambda option: body(plain(machine.terms, option)))
+    return machine.cases(value, lambda option: body(enum_as_scalar(machine.terms, option)))
 
 
 def _on_pairs(machine: Machine, left: Value, right: Value, body: Callable[[Any, Any], Value]) -> Value:
@@ -168,7 +168,7 @@ def concatenate(machine: Machine, left: Term, right: Term) -> Term:
     return as_term(call_pure(machine, Pure("concatenate", operator.add, str, ()), [left, right]))
 
 
-def checked_template(template: str) -> None:
+def check_template(template: str) -> None:
     """Raise `TooLarge` for a format whose width or precision could fill memory."""
     if re.search(r"\d{5}", template):
         raise TooLarge("formats text with a width or precision of five digits")
@@ -180,7 +180,7 @@ def _repeat(machine: Machine, repeated: Value, count: Term) -> Value:
         if abs(number) >= 2**31:
             raise TooLarge("repeats a sequence billions of times")
         if isinstance(repeated, Items):
-            checked_count(len(repeated.entries) * number)
+            check_count(len(repeated.entries) * number)
             return Items(list if repeated.cls is list else tuple, repeated.entries * number)
         return call_pure(machine, Pure("repeat", _repeated_text, str, ()), [repeated, value])
 
@@ -193,7 +193,7 @@ def _repeat(machine: Machine, repeated: Value, count: Term) -> Value:
 
 
 def _repeated_text(text: str, count: int) -> str:
-    checked_length(len(text) * count)
+    check_length(len(text) * count)
     return text * count
 
 

@@ -54,7 +54,9 @@ def float_power(machine: Machine, power: Power, base: Term, exponent: Term) -> V
     if exponent.is_const and not base.is_const and 1e-6 < abs(exponent.value) < 1e6:
         return _with_constant_exponent(machine, power, base, exponent.value)
     if base.is_const and not exponent.is_const and 0 < base.value < INF and abs(base.value - 1) > 1e-9:
-        result = curves.on_curve(terms, curves.powers_of(power.name, power.function, base.value), exponent)
+        result = curves.on_curve(
+            terms, curves.exponential_with_base(power.name, power.function, base.value), exponent
+        )
         _check_overflow(machine, power, exponent, result)
         return result
     if base.range.lo > 0 and _positive_base_bounds(base.range, exponent.range).finite:
@@ -97,7 +99,7 @@ def _with_constant_exponent(machine: Machine, power: Power, base: Term, exponent
     elif exponent < 0 and is_odd:
         machine.give_up_if(is_zero, "zero can be raised to a negative power")
     size = terms.apply(ops.FABS, base) if base.range.lo < 0 else base
-    result = curves.on_curve(terms, curves.power_of(power.name, power.function, exponent), size)
+    result = curves.on_curve(terms, curves.power_curve(power.name, power.function, exponent), size)
     _check_overflow(machine, power, base, result)
     if not is_odd:
         return result

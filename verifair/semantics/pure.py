@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from verifair.ir.terms.builder import Terms
-from verifair.ir.terms.limits import FEW_VALUES, checked_bits, checked_length
+from verifair.ir.terms.limits import FEW_VALUES, check_bits, check_length
 from verifair.ir.terms.ops import Op
 from verifair.ir.terms.ranges import Range
 from verifair.ir.terms.term import Term, possible_values
@@ -83,9 +83,9 @@ def _opaque(machine: Machine, pure: Pure, fixed: list[Any], varying: dict[int, T
         except pure.raises as error:
             return sort(), 1 + [isinstance(error, cls) for cls in pure.raises].index(True)
         if sort is str:
-            checked_length(len(result))
+            check_length(len(result))
         elif sort is int:
-            checked_bits(result.bit_length())
+            check_bits(result.bit_length())
         return result, 0
 
     def bounds(*known: Range) -> Range:

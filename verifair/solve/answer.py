@@ -30,4 +30,4 @@ def undecided(reason: Reason) -> Answer:
 GIVEN_UP = Answer("unknown", "none")
 
 # A decision procedure. It runs for about so many seconds, and returns None if it wants another turn.
-Method = Callable[[float], Answer | None]
+Procedure = Callable[[float], Answer | None]

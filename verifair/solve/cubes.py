@@ -128,7 +128,10 @@ def _cases(terms: Terms, term: Term, family: type) -> Iterator[tuple[Fact, dict[
     """
     if is_output(term, family) and term.sort is int:
         for chosen in range(term.range.hi + 1):
-            yield _score_fact(terms.eq(term, chosen), term, output_of(term).being(chosen)), {term: chosen}
+            yield (
+                _score_fact(terms.eq(term, chosen), term, output_of(term).conditions_for_class(chosen)),
+                {term: chosen},
+            )
     if term.op not in (ops.FLE, ops.EQ) or term.args[0].sort is not float:
         return
     left, right = term.args

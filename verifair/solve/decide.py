@@ -15,11 +15,11 @@ from verifair.ir.terms.term import Assignment, Term, cone, models_in, variables
 from verifair.runtime.deadline import Deadline, Exhausted
 from verifair.runtime.notes import Reason
 from verifair.runtime.progress import Progress, quiet
-from verifair.semantics.binding import substituted
-from verifair.semantics.large_tables import written_out
-from verifair.solve.answer import GIVEN_UP, Answer, Method, undecided
+from verifair.semantics.binding import substitute
+from verifair.semantics.large_tables import expand_lookups
+from verifair.solve.answer import GIVEN_UP, Answer, Procedure, undecided
 from verifair.solve.proofs import CaseProof, Certificate, MethodCode, Proof
-from verifair.solve.search.candidates import allows, completed
+from verifair.solve.search.candidates import fill_missing_inputs, is_in_domain
 from verifair.solve.search.exhaustive import enumerate_inputs, enumeration_cost
 from verifair.solve.search.trials import quick_search, search_near, wide_search
 from verifair.solve.smt.bits import bit_precise_query
@@ -28,7 +28,7 @@ from verifair.solve.smt.query import Query
 from verifair.solve.split import is_hard, is_nonlinear, split_small_variables
 
 Technique = Literal["dependence", "search", "composition", "arithmetic", "enumeration", "bits"]
-ALL_STEPS: frozenset[Technique] = frozenset(get_args(Technique))
+ALL_TECHNIQUES: frozenset[Technique] = frozenset(get_args(Technique))
 
 _CHEAP_ENUMERATION = 1e8  # nanoseconds: less than starting a solver
 _FIRST_TURN_SECONDS = (
@@ -51,7 +51,7 @@ class _OpenCase:
     """A case that is not decided yet, with the methods left to try and the reasons why others gave up."""
 
     case: Case
-    methods: list[Method]
+    methods: list[Procedure]
     reasons: list[Reason] = field(default_factory=list)
 
 
@@ -66,7 +66,7 @@ class Decider:
         terms: Terms,
         solver: SolverProcess,
         seed: int = 0,
-        techniques: frozenset[Technique] = ALL_STEPS,
+        techniques: frozenset[Technique] = ALL_TECHNIQUES,
         progress: Progress = quiet,
     ) -> None:
         self.terms = terms
@@ -121,7 +121,7 @@ class Decider:
 
         listed = {case.goal: case for case in (cases() if cases else ())}
         few = list(listed.values()) if 0 < len(listed) <= _MAX_MODEL_CASES else [Case({}, goal)]
-        few = [case._replace(goal=written_out(self.terms, case.goal)) for case in few]
+        few = [case._replace(goal=expand_lookups(self.terms, case.goal)) for case in few]
         left = [case for case in few if case.goal is not self.terms.false]
         if not left:
             return Proof.by("self-composition")
@@ -186,7 +186,7 @@ class Decider:
                 entry.reasons.append(answer.reason)
         return None if entry.methods else undecided(_undecided_reason(entry))
 
-    def methods(self, goal: Term, stricter: Term | None = None) -> Iterator[Method]:
+    def methods(self, goal: Term, stricter: Term | None = None) -> Iterator[Procedure]:
         """Yield the methods to try on a goal, cheapest first.
 
         If the goal is a relaxation of a `stricter` one, the solvers' candidates are tested on that.
@@ -226,12 +226,12 @@ class Decider:
             if any(v.sort is int and not v.range.bounded for v in variables([goal])):
                 yield self._clamped_search(goal)
 
-    def _with_tables_written_out(self, goal: Term) -> Method:
+    def _with_tables_written_out(self, goal: Term) -> Procedure:
         """Return the last resort for a goal with lookups: every other method, on its slow and exact form."""
 
         @functools.cache
         def entry() -> _OpenCase:
-            exact = normalize(self.terms, written_out(self.terms, goal))
+            exact = normalize(self.terms, expand_lookups(self.terms, goal))
             return _OpenCase(Case({}, exact), list(self.methods(exact)))
 
         def method(seconds: float) -> Answer | None:
@@ -242,13 +242,13 @@ class Decider:
 
         return method
 
-    def _genetic_search(self, goal: Term) -> Method:
-        from verifair.solve.search.climbing import Climbing  # imports NumPy
+    def _genetic_search(self, goal: Term) -> Procedure:
+        from verifair.solve.search.climbing import GeneticSearch  # imports NumPy
 
-        started = functools.cache(lambda: Climbing(goal, self.seed, self.terms.deadline))
+        started = functools.cache(lambda: GeneticSearch(goal, self.seed, self.terms.deadline))
         return lambda seconds: started()(seconds)
 
-    def _enumeration(self, goal: Term, expected_seconds: float) -> Method:
+    def _enumeration(self, goal: Term, expected_seconds: float) -> Procedure:
         def method(seconds: float) -> Answer | None:
             if expected_seconds > 2 * seconds:
                 return None
@@ -262,7 +262,7 @@ class Decider:
 
         return method
 
-    def _query(self, code: MethodCode, goal: Term, encode: Callable[[], Query]) -> Method:
+    def _query(self, code: MethodCode, goal: Term, encode: Callable[[], Query]) -> Procedure:
         """Return a method that sends `encode()` to a solver, and tests its candidate on the goal."""
         encoded = functools.cache(encode)
 
@@ -282,8 +282,8 @@ class Decider:
                 return (
                     None if seconds < 1e5 else undecided(Reason("solver-failed", f"{query.solver} gave up"))
                 )
-            model = {v: value for v, value in query.assignment(reply.model).items() if allows(v, value)}
-            point = completed(model, variables([goal]))
+            model = {v: value for v, value in query.assignment(reply.model).items() if is_in_domain(v, value)}
+            point = fill_missing_inputs(model, variables([goal]))
             if Predicate(goal).holds(point):
                 return Answer("found", query.method, point)
             near = search_near(goal, point, self.seed) if "search" in self.techniques else None
@@ -291,7 +291,7 @@ class Decider:
 
         return method
 
-    def _clamped_search(self, goal: Term) -> Method:
+    def _clamped_search(self, goal: Term) -> Procedure:
         """Return a method that searches with the unbounded integers clamped to a range.
 
         Bit-vectors are exact there. It leaves values out, so it can find an input but never proves.
@@ -304,7 +304,7 @@ class Decider:
                 bounds = Range(max(lo, anchor - _CLAMP), min(hi, anchor + _CLAMP))
                 narrow[variable] = terms.variable(variable.value, int, bounds)
         try:
-            smaller = substituted(terms, goal, narrow)
+            smaller = substitute(terms, goal, narrow)
         except TooLarge:
             return lambda seconds: GIVEN_UP
         query = self._query("smt-bits", smaller, lambda: bit_precise_query(smaller, terms.deadline))
@@ -313,7 +313,7 @@ class Decider:
             answer = query(seconds)
             if answer is None or answer.assignment is None:
                 return answer and GIVEN_UP
-            point = completed(answer.assignment, variables([smaller, *narrow.values()]))
+            point = fill_missing_inputs(answer.assignment, variables([smaller, *narrow.values()]))
             return answer._replace(assignment=point | {wide: point[small] for wide, small in narrow.items()})
 
         return method
@@ -323,7 +323,7 @@ def _ruled_out(code: MethodCode, name: str, certificate: Certificate | None = No
     return Answer("impossible", name, proof=CaseProof(code, name, certificate))
 
 
-def _built_on_first_turn(code: MethodCode, terms: Terms, build: Callable[[], Method]) -> Method:
+def _built_on_first_turn(code: MethodCode, terms: Terms, build: Callable[[], Procedure]) -> Procedure:
     """Return a method that is set up only if it gets a turn, and whose proofs have this code."""
     built = functools.cache(build)
 
@@ -340,13 +340,13 @@ def _arithmetic_query(goal: Term, nonlinear: bool, deadline: Deadline) -> Query:
     return arithmetic_query(goal, nonlinear, deadline)
 
 
-def _interval_search(terms: Terms, goal: Term) -> Method:
-    from verifair.solve.search.intervals import Halving  # imports NumPy
+def _interval_search(terms: Terms, goal: Term) -> Procedure:
+    from verifair.solve.search.intervals import IntervalSearch  # imports NumPy
 
-    return _built_on_first_turn("intervals", terms, lambda: Halving(terms, goal))
+    return _built_on_first_turn("intervals", terms, lambda: IntervalSearch(terms, goal))
 
 
-def _row_by_row(terms: Terms, goal: Term) -> Method:
+def _row_by_row(terms: Terms, goal: Term) -> Procedure:
     from verifair.solve.search.lookups import row_by_row  # imports NumPy
 
     return _built_on_first_turn("table-rows", terms, lambda: row_by_row(terms, goal))

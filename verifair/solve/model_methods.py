@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from verifair.ir.models.ensemble import Ensemble
 from verifair.ir.passes.evaluate import Predicate
 from verifair.ir.terms.term import Term, models_in, variables
-from verifair.solve.answer import GIVEN_UP, Answer, Method
+from verifair.solve.answer import GIVEN_UP, Answer, Procedure
 from verifair.solve.cubes import depends_on_sum_order, reads_model
 from verifair.solve.networks.exact_scores import Relaxation
-from verifair.solve.search.candidates import completed
+from verifair.solve.search.candidates import fill_missing_inputs
 from verifair.solve.search.trials import wide_search
 from verifair.solve.trees.search import TreeSearch
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _FEW_ROWS, _MANY_ROWS = 256, 8192
 
 
-def model_methods(decider: "Decider", goal: Term) -> Iterator[Method]:
+def model_methods(decider: "Decider", goal: Term) -> Iterator[Procedure]:
     """Yield the methods to try on a goal that reads models, cheapest first."""
     terms = decider.terms
 
@@ -45,7 +45,7 @@ def model_methods(decider: "Decider", goal: Term) -> Iterator[Method]:
                 yield _with_witness_check(method, goal, proves=not tight)
 
 
-def _with_witness_check(method: Method, goal: Term, proves: bool) -> Method:
+def _with_witness_check(method: Procedure, goal: Term, proves: bool) -> Procedure:
     """Wrap a method that works on a rewritten goal, so that its answers hold of the real one.
 
     A witness is kept only if the real goal holds on it, and `impossible` only if `proves` says that the
@@ -59,7 +59,7 @@ def _with_witness_check(method: Method, goal: Term, proves: bool) -> Method:
         if answer.assignment is None:
             method_name = f"{answer.method}, for every order of the sums"
             return Answer("impossible", method_name) if proves else GIVEN_UP
-        point = completed(answer.assignment, variables([goal]))
+        point = fill_missing_inputs(answer.assignment, variables([goal]))
         return answer._replace(assignment=point) if Predicate(goal).holds(point) else GIVEN_UP
 
     return checked

@@ -10,20 +10,20 @@ from typing import Any
 from verifair.ir.program.domains import (
     DATES,
     DECIMALS,
-    PLAIN,
+    TYPE_DOMAINS,
     Absence,
     Domain,
     Interval,
     Listed,
     Part,
-    Stepped,
+    SteppedRange,
     union,
 )
 from verifair.runtime.errors import VerifairError, suggestion
 from verifair.spec import syntax
 from verifair.spec.syntax import Tree
 
-_KINDS = {sort.__name__: domain.parts for sort, domain in PLAIN.items()} | {"None": (Listed((None,)),)}
+_KINDS = {sort.__name__: domain.parts for sort, domain in TYPE_DOMAINS.items()} | {"None": (Listed((None,)),)}
 _WORDS: dict[str, object] = {**syntax.CONSTANTS, "nan": math.nan, "inf": math.inf, "absent": Absence.absent}
 _STARTS_STEPPED = re.compile(r"\s*(Decimal\b|date\b|\{?\s*(\.\.)?\d{4}-\d\d-\d\d)")
 _USUAL_PLACES = 2  # of decimals between ends that are written as whole numbers
@@ -36,7 +36,7 @@ def read_domain(name: str, spec: str, declared: Domain | None) -> Domain:
     and whether `0..9` means ints, floats or decimals.
     """
     where, declared = f"--domain {name}={spec}", declared or Domain(())
-    if _STARTS_STEPPED.match(spec) or any(isinstance(part, Stepped) for part in declared.parts):
+    if _STARTS_STEPPED.match(spec) or any(isinstance(part, SteppedRange) for part in declared.parts):
         trees = syntax.children(syntax.parse(spec, "stepped", where))
         try:
             return union(part for tree in trees for part in _stepped_parts(tree))
@@ -51,7 +51,7 @@ def _stepped_parts(tree: Any) -> tuple[Part, ...]:
     if tree.data == "kind":
         word, _, places = tree.children[0].removesuffix(")").partition("(")
         if places:
-            return (Stepped(Decimal, places=int(places)),)
+            return (SteppedRange(Decimal, places=int(places)),)
         return (DATES if word == "date" else DECIMALS).parts
     values = [token and _exact_value(token) for token in tree.children]
     if tree.data == "listed":
@@ -59,13 +59,13 @@ def _stepped_parts(tree: Any) -> tuple[Part, ...]:
     (lo, hi), ends = values, [end for end in values if end is not None]
     kinds = set(map(type, ends))
     if kinds == {date}:
-        return (Stepped(date, (lo or date.min).toordinal(), (hi or date.max).toordinal()),)
+        return (SteppedRange(date, (lo or date.min).toordinal(), (hi or date.max).toordinal()),)
     if kinds != {Decimal}:
         raise ValueError("a range needs at least one end, and its ends must both be dates or both be numbers")
-    whole = Stepped(Decimal, places=max(-end.as_tuple().exponent for end in ends) or _USUAL_PLACES)
+    whole = SteppedRange(Decimal, places=max(-end.as_tuple().exponent for end in ends) or _USUAL_PLACES)
     low = -math.inf if lo is None else int(whole.count(lo))
     high = math.inf if hi is None else int(whole.count(hi))
-    return (Stepped(Decimal, low, high, whole.places),)
+    return (SteppedRange(Decimal, low, high, whole.places),)
 
 
 def _exact_value(token: Any) -> Any:

@@ -12,11 +12,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from verifair.calling.guesses import Guess
-from verifair.ir.program.domains import AnyText, Domain, Interval, Stepped, literal
+from verifair.ir.program.domains import AnyText, Domain, Interval, SteppedRange, literal
 from verifair.options.data import TableOptions
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Caveat
-from verifair.tables.column import SHARED_BY
+from verifair.tables.column import MIN_ROWS_TO_QUOTE
 from verifair.tables.grid import Grid
 
 _Reading = TypeVar("_Reading")
@@ -89,7 +89,7 @@ class ColumnUse:
 
     def takes(self, kind: type) -> bool:
         """Return whether values of this type, `date` or `Decimal`, are expected."""
-        is_ranged = any(isinstance(part, Stepped) and part.kind is kind for part in self._parts)
+        is_ranged = any(isinstance(part, SteppedRange) and part.kind is kind for part in self._parts)
         return is_ranged or any(type(value) is kind for value in self.known)
 
     def spans(self, value: Any) -> bool:
@@ -97,7 +97,7 @@ class ColumnUse:
         for part in self._parts:
             if isinstance(part, Interval) and part.lo <= value <= part.hi:
                 return True
-            if isinstance(part, Stepped) and part.lo <= part.count(value) <= part.hi:
+            if isinstance(part, SteppedRange) and part.lo <= part.count(value) <= part.hi:
                 return True
         return value in self.known
 
@@ -146,7 +146,7 @@ class Cells:
 
     def may_be_quoted(self, codes: Sequence[int]) -> bool:
         """Return whether these cells can be shown without identifying anybody: they are groups, or common."""
-        return self.use.is_secret or self.counts[list(codes)].sum() >= SHARED_BY
+        return self.use.is_secret or self.counts[list(codes)].sum() >= MIN_ROWS_TO_QUOTE
 
     def quote(self, code: int, text: str) -> str:
         """Return a cell's text for a message, or "the cell" if it is rare and could be somebody's name."""

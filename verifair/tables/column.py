@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from verifair.ir.program.domains import AnyText, Domain, Interval, Listed, Stepped, listing, union
+from verifair.ir.program.domains import AnyText, Domain, Interval, Listed, SteppedRange, listing, union
 from verifair.ir.terms.limits import EXACT_INTEGERS
 
-SHARED_BY = 5  # rows; a rarer value may single somebody out, and is not quoted
+MIN_ROWS_TO_QUOTE = 5  # rows; a rarer value may single somebody out, and is not quoted
 _MAX_LISTED = 5_000  # levels; a column of text that has more gets the domain `str`
 
 
@@ -23,7 +23,7 @@ def is_missing(value: Any) -> bool:
     return value is None or bool(value != value)
 
 
-def in_order(value: Any) -> tuple[int, Any]:
+def sort_key(value: Any) -> tuple[int, Any]:
     """Return a key that sorts mixed values: numbers, then texts and dates, and missing values last."""
     if is_missing(value):
         return 3, 0
@@ -48,11 +48,11 @@ class Categories:
         missing = Listed(tuple(level for level in self.levels if is_missing(level)))
         kinds = set(map(type, given))
         if kinds == {date}:
-            return union([Stepped(date, given[0].toordinal(), given[-1].toordinal()), missing])
+            return union([SteppedRange(date, given[0].toordinal(), given[-1].toordinal()), missing])
         if kinds == {Decimal} and len(exponents := {level.as_tuple().exponent for level in given}) == 1:
-            whole = Stepped(Decimal, places=-exponents.pop())
+            whole = SteppedRange(Decimal, places=-exponents.pop())
             lo, hi = (int(whole.count(level)) for level in (given[0], given[-1]))
-            return union([Stepped(Decimal, lo, hi, whole.places), missing])
+            return union([SteppedRange(Decimal, lo, hi, whole.places), missing])
         if kinds == {int} and max(-given[0], given[-1]) > EXACT_INTEGERS:
             return union([Interval(int, given[0], given[-1]), missing])
         if len(self.levels) > _MAX_LISTED and any(type(level) is str for level in self.levels):
@@ -77,7 +77,7 @@ def categories(codes: NDArray[np.intp], values: list[Any]) -> Categories:
     Every one of the values must occur in some row.
     """
     distinct = {(type(value), repr(value)): value for value in values}
-    keys = sorted(distinct, key=lambda key: in_order(distinct[key]))
+    keys = sorted(distinct, key=lambda key: sort_key(distinct[key]))
     positions = {key: position for position, key in enumerate(keys)}
     moved = np.array([positions[type(value), repr(value)] for value in values], np.intp)
     return Categories(moved[codes], [distinct[key] for key in keys])

@@ -17,7 +17,7 @@ from verifair.tables import missing_values
 from verifair.tables.cells import Cells, Role
 from verifair.tables.column import Column, categories, numbers
 from verifair.tables.dates import looks_like_a_date, read_dates, time_of_day
-from verifair.tables.header import LOOKED_AT
+from verifair.tables.header import SAMPLE_ROWS
 from verifair.tables.missing_markers import DeclaredMissing, is_marker
 from verifair.tables.number_columns import FileMarks, read_decimals, read_numbers
 from verifair.tables.numbers import Amount, amount_in, is_number, number_in
@@ -194,7 +194,7 @@ class ColumnReader:
     def _infer_from_texts(self, texts: dict[int, str]) -> dict[int, Any]:
         """Read the texts of a column with no expected type as dates, numbers, bools or strings."""
         cells = self._cells
-        first = [text.strip() for text in itertools.islice(texts.values(), LOOKED_AT)]
+        first = [text.strip() for text in itertools.islice(texts.values(), SAMPLE_ROWS)]
         if self._is_read_by_meaning and 2 * sum(map(looks_like_a_date, first)) > len(first):
             return self._dates_or_times(texts)
         amounts = self._amounts(texts, with_units=self._is_read_by_meaning)

@@ -17,7 +17,7 @@ from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Caveat
 from verifair.tables.grid import Grid, without_blank_rows
 from verifair.tables.header import (
-    LOOKED_AT,
+    SAMPLE_ROWS,
     HeaderHints,
     contains_anchor,
     header_position,
@@ -61,7 +61,7 @@ class _Dialect(NamedTuple):
             return
 
     def first_records(self, text: str) -> list[_Record]:
-        return list(itertools.islice(self.records(text[:_SAMPLE]), LOOKED_AT))
+        return list(itertools.islice(self.records(text[:_SAMPLE]), SAMPLE_ROWS))
 
 
 class _Body(NamedTuple):
@@ -133,7 +133,7 @@ def _separator(text: str, names: HeaderHints) -> str:
     best = max(_SEPARATORS, key=agreements.__getitem__)
     fits, count = agreements[best]
     if not fits and len(names.columns) != 1:  # spaces are also inside cells, so they are the last resort
-        lines = [line for line in text[:_SAMPLE].split("\n")[:LOOKED_AT] if line.strip()]
+        lines = [line for line in text[:_SAMPLE].split("\n")[:SAMPLE_ROWS] if line.strip()]
         spaces_fit, spaced = agreement(_WHITESPACE)
         is_one_column = contains_anchor(lines[:1], names.anchors)
         if 2 * spaced > len(lines) and (spaces_fit or not count) and not is_one_column:

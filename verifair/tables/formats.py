@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from verifair.files.hashes import noted
+from verifair.files.hashes import record_hash
 from verifair.runtime.deadline import Exhausted
 from verifair.runtime.errors import VerifairError, require_extra, unreadable
 from verifair.runtime.host import ignored_warnings
@@ -18,14 +18,14 @@ from verifair.tables.delimited import read_delimited
 from verifair.tables.frames import as_pandas, grid_of_frame, read_stata
 from verifair.tables.grid import Grid, without_blank_rows
 from verifair.tables.header import (
-    LOOKED_AT,
+    SAMPLE_ROWS,
     HeaderHints,
     contains_anchor,
     header_position,
     with_checked_header,
 )
 from verifair.tables.json_rows import is_json, read_json
-from verifair.tables.text import decoded
+from verifair.tables.text import decode_text
 
 
 def read_grid(source: object, names: HeaderHints) -> Grid:
@@ -40,14 +40,14 @@ def read_grid(source: object, names: HeaderHints) -> Grid:
                 f"{name} is over {MAX_BYTES >> 30} GB",
                 "pass a data frame of the columns that are needed",
             )
-        content = noted("data", name, Path(name).read_bytes())
+        content = record_hash("data", name, Path(name).read_bytes())
     except OSError as error:
         raise unreadable(name, error) from None
     with _as_bad_data(name):
         content = unpack(name, content)
         if grid := _read_binary(name, content, names):
             return grid
-    text = decoded(name, content)
+    text = decode_text(name, content)
     del content
     if is_json(name, text.content):
         with _as_bad_data(name):
@@ -108,7 +108,7 @@ def _read_workbook(name: str, content: bytes, names: HeaderHints) -> Grid:
 
 
 def _grid_of_sheet(name: str, title: str, cells: pd.DataFrame, names: HeaderHints) -> Grid | None:
-    start = [[str(cell) for cell in row] for row in cells.iloc[:LOOKED_AT].to_numpy()]
+    start = [[str(cell) for cell in row] for row in cells.iloc[:SAMPLE_ROWS].to_numpy()]
     if (position := header_position(start, names.anchors)) is None:
         return None
     headers = list(names.columns) or start[position]

@@ -15,7 +15,7 @@ from verifair.tables.grid import Grid
 from verifair.tables.missing_markers import is_marker
 from verifair.tables.numbers import is_amount
 
-LOOKED_AT = 200  # how many of the first rows are sampled to learn the layout of a file
+SAMPLE_ROWS = 200  # how many of the first rows are sampled to learn the layout of a file
 
 
 class HeaderHints(NamedTuple):
@@ -86,7 +86,7 @@ def _is_header_data(grid: Grid, anchors: Collection[str]) -> bool:
     filled = {position: text.strip() for position, text in enumerate(grid.headers) if text.strip()}
     if list(filled.values()) == [str(number) for number in range(len(filled))]:
         return False  # pandas writes these for columns that have no names
-    below = grid.cells.iloc[:LOOKED_AT]
+    below = grid.cells.iloc[:SAMPLE_ROWS]
     odd = [text for position, text in filled.items() if not _could_be_data(text, below.iloc[:, position])]
     if contains_anchor(odd, anchors):
         return False
@@ -110,7 +110,7 @@ def _without_own_header(grid: Grid) -> Grid:
     is_header = (
         (len(first) > 2 and first == [str(number) for number in range(len(first))] and not grid.is_typed)
         or contains_anchor([text for text, _ in odd], grid.headers)
-        or any(_is_title_above_figures(text, cells.iloc[:LOOKED_AT]) for text, cells in odd)
+        or any(_is_title_above_figures(text, cells.iloc[:SAMPLE_ROWS]) for text, cells in odd)
         or (len(odd) == len(columns) and any(2 * cells.nunique() <= len(cells) > 0 for _, cells in odd))
     )
     if is_header:

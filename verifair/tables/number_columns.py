@@ -8,7 +8,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
-from verifair.ir.program.domains import Stepped
+from verifair.ir.program.domains import SteppedRange
 from verifair.tables.cells import Cells
 from verifair.tables.numbers import PERCENT, Amount, Mark, decimal_in, marks_shown_by, number_in
 
@@ -44,7 +44,7 @@ def read_decimals(cells: Cells, amounts: dict[int, Amount], file_marks: FileMark
         numbers = _percentages(cells, amounts, numbers)
     places = max(map(_places, numbers.values()), default=0)
     parts = cells.use.expected.parts if cells.use.expected else ()
-    expected = [part.places for part in parts if isinstance(part, Stepped)]
+    expected = [part.places for part in parts if isinstance(part, SteppedRange)]
     places = min((each for each in expected if places <= each <= _MAX_PADDED_PLACES), default=places)
     known = {value: value for value in cells.use.known}
     return {code: known.get(number, _padded(number, places)) for code, number in numbers.items()}

@@ -6,7 +6,7 @@ from datetime import date
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import Any
 
-from verifair.ir.program.domains import Domain, Interval, Part, Stepped, union
+from verifair.ir.program.domains import Domain, Interval, Part, SteppedRange, union
 
 _DIGITS = 2
 _YEARS = range(1800, 2201)
@@ -14,32 +14,32 @@ _CODES = range(-999, 1000)
 _MAX_CODES = 20
 
 
-def widened(domain: Domain, expected: Domain | None) -> Domain:
+def round_outward(domain: Domain, expected: Domain | None) -> Domain:
     """Return the domain with each range rounded outward, to two significant digits or to whole years.
 
     No bound is moved across zero, or across a bound of `expected` that the data respects.
     """
     limits = expected.parts if expected else ()
     return union(
-        _widened(part, limits) if isinstance(part, Interval | Stepped) else part for part in domain.parts
+        _widened(part, limits) if isinstance(part, Interval | SteppedRange) else part for part in domain.parts
     )
 
 
-def _widened(part: Interval | Stepped, limits: tuple[Part, ...]) -> Part:
+def _widened(part: Interval | SteppedRange, limits: tuple[Part, ...]) -> Part:
     lo, hi = _rounded_ends(part)
     for limit in limits:
         is_alike = type(limit) is type(part) and getattr(limit, "places", 0) == getattr(part, "places", 0)
-        if is_alike and isinstance(limit, Interval | Stepped):
+        if is_alike and isinstance(limit, Interval | SteppedRange):
             lo = max(lo, limit.lo) if limit.lo <= part.lo else lo
             hi = min(hi, limit.hi) if part.hi <= limit.hi else hi
-    if isinstance(part, Stepped):
-        return Stepped(part.kind, lo, hi, part.places)
+    if isinstance(part, SteppedRange):
+        return SteppedRange(part.kind, lo, hi, part.places)
     return Interval(part.sort).narrowed(lo, hi)
 
 
-def _rounded_ends(part: Interval | Stepped) -> tuple[Any, Any]:
+def _rounded_ends(part: Interval | SteppedRange) -> tuple[Any, Any]:
     lo, hi = part.lo, part.hi
-    if isinstance(part, Stepped) and part.kind is date:
+    if isinstance(part, SteppedRange) and part.kind is date:
         return date(part.at(lo).year, 1, 1).toordinal(), date(part.at(hi).year, 12, 31).toordinal()
     if isinstance(part, Interval) and part.sort is float:
         low, high = float(_rounded(lo, ROUND_FLOOR)), float(_rounded(hi, ROUND_CEILING))

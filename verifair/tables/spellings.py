@@ -24,7 +24,7 @@ _MAX_NOTES = 5
 _MAX_LISTED = 6  # values in the help
 
 
-def composed(text: str) -> str:
+def to_nfc(text: str) -> str:
     """Return a text in NFC, the most common of the Unicode forms that look the same."""
     return unicodedata.normalize("NFC", text)
 
@@ -99,12 +99,12 @@ def unify_spellings(cells: Cells, texts: dict[int, str]) -> dict[int, str]:
     if use.is_declared:
         return texts
     if use.role is Role.CONDITION:  # these differences are invisible, and the target never gets them
-        texts = {code: " ".join(composed(text).split()) for code, text in texts.items()}
+        texts = {code: " ".join(to_nfc(text).split()) for code, text in texts.items()}
     is_yes_or_no = use.role is Role.CONDITION and all(truth_of(text) is not None for text in texts.values())
     respelled = _respelled(cells, texts, truth_of if is_yes_or_no else loose_key)
     if not respelled:
         return texts
-    is_visible = {code for code, text in respelled.items() if text != composed(texts[code])}
+    is_visible = {code for code, text in respelled.items() if text != to_nfc(texts[code])}
     if use.is_secret and not use.is_inferred and is_visible:
         code = min(is_visible)
         what = f"{literal(texts[code])} differs from {literal(respelled[code])} only in case or punctuation"
@@ -128,7 +128,7 @@ def _respelled(cells: Cells, texts: dict[int, str], key: Callable[[str], object]
     respelled, counts = {}, cells.counts.tolist()
     for code in sorted(texts, key=lambda code: (-counts[code], len(texts[code]))):
         text = texts[code]
-        chosen = usual.setdefault(key(text), composed(text) if cells.options.is_gated else text)
+        chosen = usual.setdefault(key(text), to_nfc(text) if cells.options.is_gated else text)
         if chosen != text:
             respelled[code] = chosen
     return respelled
@@ -136,7 +136,7 @@ def _respelled(cells: Cells, texts: dict[int, str], key: Callable[[str], object]
 
 def _example(cells: Cells, texts: dict[int, str], code: int, chosen: str) -> tuple[str, str]:
     """Return phrases for a cell and its other spelling. A rare text may be a name, so it is not quoted."""
-    if texts[code] != chosen and composed(texts[code]) == composed(chosen):
+    if texts[code] != chosen and to_nfc(texts[code]) == to_nfc(chosen):
         return f"the text on {cells.place(code)} in {cells.header}", "its other Unicode form"
     alike = [other for other, text in texts.items() if other == code or text == chosen]
     if chosen in cells.use.known or cells.may_be_quoted(alike):

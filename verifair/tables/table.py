@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from verifair.calling.guesses import Guess
-from verifair.frontend.protocol import Stored
+from verifair.frontend.protocol import StoredColumn
 from verifair.ir.program.domains import NUMBER, Domain, literal
 from verifair.options.data import TableOptions
 from verifair.runtime.errors import VerifairError, suggestion
@@ -22,12 +22,12 @@ from verifair.tables.column import Categories, Column, Numbers, is_missing
 from verifair.tables.column_reader import ColumnReader
 from verifair.tables.formats import read_grid
 from verifair.tables.grid import Grid
-from verifair.tables.header import LOOKED_AT, HeaderHints, name_key
+from verifair.tables.header import SAMPLE_ROWS, HeaderHints, name_key
 from verifair.tables.missing_markers import DeclaredMissing
 from verifair.tables.missing_values import unstated_values, with_repeated_labels
 from verifair.tables.numbers import Mark, is_number, marks_shown_by
 from verifair.tables.parsed import cached_grid
-from verifair.tables.rounding import widened
+from verifair.tables.rounding import round_outward
 from verifair.tables.totals import rows_of_totals
 
 ONE_EACH = "1"  # `--frequency 1` names no column, and says that each row is one person
@@ -146,7 +146,7 @@ class Table:
                 del self._read[name]
         return self._column(name, Role.FEATURE if expected is None else Role.INPUT, expected, is_declared)
 
-    def says_yes_and_no(self, name: str) -> bool:
+    def holds_only_yes_and_no(self, name: str) -> bool:
         """Return whether the column holds only words such as yes and no, which pandas leaves as text."""
         cells = self._grid.cells.iloc[:, self._headers.index(self.header(name))].dropna().unique()
         words = {str(cell).strip().lower() for cell in cells} - {""}
@@ -161,7 +161,7 @@ class Table:
         """Return the values that name no group, such as `Unknown`, in a secret that has been read."""
         return unstated_values(self._cells[name], self._read[name]) if name in self._cells else []
 
-    def unexplained_gaps(self, name: str) -> NDArray[np.bool_]:
+    def undeclared_missing_rows(self, name: str) -> NDArray[np.bool_]:
         """Return a mask of the rows whose value is missing, but not through a word given to `--missing`.
 
         The column must have been read. A number given to `--missing` does not count, since it may be meant
@@ -201,7 +201,7 @@ class Table:
             else set()
         )
 
-    def stored(self, name: str, rows: int) -> Stored | None:
+    def stored(self, name: str, rows: int) -> StoredColumn | None:
         """Return a column as its data frame holds it, with the values of its first `rows` rows.
 
         Return None if the source is a text file, or if the column has not been read.
@@ -213,7 +213,7 @@ class Table:
         if isinstance(column, Categories):
             codes, firsts = np.unique(column.codes, return_index=True)
             originals = dict(zip((column.levels[code] for code in codes), cells.iloc[firsts], strict=True))
-        return Stored(cells, [column.value(row) for row in range(min(rows, self.size))], originals)
+        return StoredColumn(cells, [column.value(row) for row in range(min(rows, self.size))], originals)
 
     def written(self, name: str, limit: int) -> dict[Any, str]:
         """Return the text that a text file has for each value of a column that has been read.
@@ -297,7 +297,9 @@ class Table:
 
     def _domain(self, column: Column, expected: Domain | None) -> Domain:
         is_kept = self.keeps_exact_ranges and len(column.domain.parts) == 1
-        return column.domain if is_kept or not self.options.is_gated else widened(column.domain, expected)
+        return (
+            column.domain if is_kept or not self.options.is_gated else round_outward(column.domain, expected)
+        )
 
     def _column(self, name: str, role: Role, expected: Domain | None, is_declared: bool = False) -> Column:
         if name not in self._read:
@@ -352,7 +354,7 @@ class Table:
 
 def _may_count(cells: pd.Series) -> bool:
     """Return whether a column could hold counts: it has only numbers, and not only 0 and 1."""
-    texts = {str(cell).strip() for cell in cells.iloc[:LOOKED_AT]}
+    texts = {str(cell).strip() for cell in cells.iloc[:SAMPLE_ROWS]}
     return all(map(is_number, texts)) and not texts <= {"0", "1"}
 
 

@@ -19,7 +19,7 @@ class Text(NamedTuple):
     encoding: str
 
 
-def decoded(name: str, content: bytes) -> Text:
+def decode_text(name: str, content: bytes) -> Text:
     """Return the text of a file in UTF-8, UTF-16, UTF-32 or Windows-1252.
 
     The library ranks encodings by how much the result is like prose. A table is not, and that ranking takes

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from verifair.calling.guesses import Guess
 from verifair.ir.program.domains import Domain
-from verifair.ir.program.inputs import DomainSource, Input, declare, matching_names
+from verifair.ir.program.inputs import DomainSource, Input, declare_input, matching_names
 from verifair.ir.program.program import Behavior, Program
 from verifair.ir.terms.builder import Terms
 from verifair.ir.values.symbolic import scalar_or_atom
@@ -37,8 +37,10 @@ def conditions_on_people(request: Request) -> list[str]:
 
 def _column_input(terms: Terms, table: "Table", name: str, request: Request, source: DomainSource) -> Input:
     if name in request.inputs.domain:
-        return declare(terms, name, domain_from(name, request.inputs.domain[name], None), DomainSource.OPTION)
-    return declare(terms, name, table.condition_domain(name), source)
+        return declare_input(
+            terms, name, domain_from(name, request.inputs.domain[name], None), DomainSource.OPTION
+        )
+    return declare_input(terms, name, table.condition_domain(name), source)
 
 
 def _read_as_decisions(table: "Table", name: str, request: Request) -> bool:
@@ -63,7 +65,7 @@ def _read_as_decisions(table: "Table", name: str, request: Request) -> bool:
     if given and request.roles.outcome is None and None not in truths.values():
         column = categories(column.codes, [truths.get(level, level) for level in column.levels])
         table.define(name, column)
-    gaps = table.unexplained_gaps(name)
+    gaps = table.undeclared_missing_rows(name)
     guess = Guess(
         "blank-decision",
         f"a gap in {name} means that nothing is decided yet",

@@ -18,7 +18,7 @@ from verifair.targets import dummies
 from verifair.targets.one_hot import Encoding, combine_levels
 
 
-class Consistent(NamedTuple):
+class ConsistentProgram(NamedTuple):
     """A program in which groups of dummy columns have become single inputs, and the way back."""
 
     program: Program
@@ -37,7 +37,7 @@ class Consistent(NamedTuple):
         return {name: new for name, new in self.in_columns(changes).items() if old.get(name, ...) != new}
 
 
-def with_consistent_levels(program: Program, request: Request, table: Table) -> Consistent:
+def with_consistent_levels(program: Program, request: Request, table: Table) -> ConsistentProgram:
     """Make one input of each group of dummy columns that the data shows.
 
     Where an option names one of the columns, they stay as they are, under a constraint. That is slower.
@@ -69,7 +69,7 @@ def with_consistent_levels(program: Program, request: Request, table: Table) -> 
             )
         else:
             program = _with_constraint(program, name, list(members.values()), table)
-    return Consistent(program, attributes)
+    return ConsistentProgram(program, attributes)
 
 
 def _with_constraint(program: Program, name: str, members: list[Input], table: Table) -> Program:

@@ -7,9 +7,9 @@ import itertools
 from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
-from verifair.frontend.protocol import Called, LoadContext
+from verifair.frontend.protocol import LoadContext, QueriedModel
 from verifair.ir.program.domains import Domain, listing
-from verifair.ir.program.inputs import DomainSource, Input, declare, matching_names
+from verifair.ir.program.inputs import DomainSource, Input, declare_input, matching_names
 from verifair.ir.program.program import Behavior, Program
 from verifair.ir.values.symbolic import items
 from verifair.options.request import Request
@@ -81,12 +81,14 @@ def _with_encoded_secrets(
 
 
 def call_encoded(
-    call: Callable[[LoadContext], Called], request: Request, context: LoadContext, table: "Table"
-) -> Called:
+    call: Callable[[LoadContext], QueriedModel], request: Request, context: LoadContext, table: "Table"
+) -> QueriedModel:
     """Return a model that is only queried, with one column in the place of each secret's dummy columns."""
     model = call(_without(context, [name for name in context.secrets if not table.has(name)]))
     terms = context.terms
-    inputs = [declare(terms, name, own, DomainSource.DATA) for name, own in model.domains.items() if own]
+    inputs = [
+        declare_input(terms, name, own, DomainSource.DATA) for name, own in model.domains.items() if own
+    ]
     reads_all = Behavior(items(terms, list, [item.value for item in inputs]), terms.const(0), (), ())
     program = Program(model.name, None, terms, tuple(inputs), reads_all, terms.true, (), None)
     for encoding in encodings_of(program, request, table):
@@ -97,8 +99,8 @@ def call_encoded(
 
 
 def _with_attribute(
-    model: Called, program: Program, name: str, columns_for: Callable[[object], dict[str, Any]]
-) -> Called:
+    model: QueriedModel, program: Program, name: str, columns_for: Callable[[object], dict[str, Any]]
+) -> QueriedModel:
     """Return a model that takes the attribute, and expands it into dummy columns on each call."""
     import pandas as pd
 

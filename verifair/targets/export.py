@@ -2,7 +2,7 @@
 
 import keyword
 
-from verifair.frontend.protocol import ReadsModels
+from verifair.frontend.protocol import ModelReader
 from verifair.ir.terms.builder import Terms
 from verifair.options.commands import ExportOptions
 from verifair.options.request import Request
@@ -11,12 +11,12 @@ from verifair.targets.frontends import frontend_for, target_name
 from verifair.targets.load import load_context, load_data
 
 
-def exported(options: ExportOptions) -> str:
+def export_source(options: ExportOptions) -> str:
     """Return the source of a Python function that predicts what the model does."""
     target, name, request = options.model, options.name, Request.of(options)
     if not (isinstance(name, str) and name.isidentifier() and name.isascii()) or keyword.iskeyword(name):
         raise VerifairError("bad-option", f"--name {name} is not a name for a Python function")
-    if not isinstance(frontend := frontend_for(target), ReadsModels):
+    if not isinstance(frontend := frontend_for(target), ModelReader):
         hint = "give a skops, XGBoost or LightGBM file, or a pickle with --trust"
         raise VerifairError("unsupported-target", f"{target_name(target)} is not a trained model", hint)
     return frontend.export(

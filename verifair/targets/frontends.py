@@ -5,8 +5,8 @@ import os
 from importlib import metadata
 from typing import Any
 
-from verifair.files.paths import file_in
-from verifair.frontend.protocol import Frontend, ReadsModels
+from verifair.files.paths import split_file_reference
+from verifair.frontend.protocol import Frontend, ModelReader
 from verifair.runtime.errors import VerifairError
 
 
@@ -19,14 +19,14 @@ def _all_frontends() -> list[Frontend]:
 
 
 @functools.cache
-def model_frontends() -> list[ReadsModels]:
-    return [frontend for frontend in _all_frontends() if isinstance(frontend, ReadsModels)]
+def model_frontends() -> list[ModelReader]:
+    return [frontend for frontend in _all_frontends() if isinstance(frontend, ModelReader)]
 
 
 def frontend_for(target: object) -> Frontend:
     """Return the first frontend that accepts the target, or raise an error."""
     frontend = next((frontend for frontend in _all_frontends() if frontend.accepts(target)), None)
-    if frontend is None and (found := file_in(target)):
+    if frontend is None and (found := split_file_reference(target)):
         message = f"cannot read {found[0]}: {os.path.splitext(found[0])[1]} files are not supported"
         hint = "give a Python file, or a skops, XGBoost, LightGBM or pickled model; rows go with --data"
         raise VerifairError("unsupported-target", message, hint)

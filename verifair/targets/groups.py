@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 from verifair.runtime.errors import VerifairError
 from verifair.spec.concrete import checked_value
 from verifair.spec.conditions import Condition
-from verifair.tables.column import in_order, is_missing
+from verifair.tables.column import is_missing, sort_key
 
 _Member = TypeVar("_Member")
 
 
-def grouped(
+def group_people(
     people: Iterable[tuple[_Member, Mapping[str, Any]]], bands: Mapping[str, Condition], at_most: int
 ) -> list[tuple[dict[str, Any], list[_Member]]]:
     """Return each group's key and members, in order. Each person comes with the values of their secrets.
@@ -32,5 +32,5 @@ def grouped(
         if len(members) > at_most:
             hint = f"form some, as in --group '{next(iter(secrets))} >= 40'"
             raise VerifairError("too-many-groups", f"the secret makes more than {at_most} groups", hint)
-    ordered = sorted(members, key=lambda key: [in_order(value) for _, value in key])
+    ordered = sorted(members, key=lambda key: [sort_key(value) for _, value in key])
     return [(dict(key), members[key]) for key in ordered]

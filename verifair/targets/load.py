@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from verifair.frontend.protocol import Called, LoadContext, Predictor
+from verifair.frontend.protocol import LoadContext, Predictor, QueriedModel
 from verifair.ir.program.inputs import resolve_name
 from verifair.ir.program.population import Population
 from verifair.ir.program.program import Program
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from verifair.tables.table import Table
 
 
-def load_called(target: object, request: Request, table: "Table") -> Called | None:
+def load_called(target: object, request: Request, table: "Table") -> QueriedModel | None:
     """Return the target as a model to query without translating it, or None if it is not a model."""
     context = load_context(request, Terms(Deadline()), lambda condition: True, table)
     if (frontend := next((each for each in model_frontends() if each.accepts(target)), None)) is None:

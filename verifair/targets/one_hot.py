@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from verifair.calling.guesses import Guess, Relation
 from verifair.ir.program.domains import Domain, listing, literal
-from verifair.ir.program.inputs import DomainSource, Input, declare, matching_names
-from verifair.ir.program.program import Extra, Program
+from verifair.ir.program.inputs import DomainSource, Input, declare_input, matching_names
+from verifair.ir.program.program import ExtraOutput, Program
 from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import scalar_or_atom
 from verifair.options.request import Request
@@ -104,7 +104,9 @@ def _with_columns(program: Program, encoding: Encoding, table: "Table | None") -
     absent = [c for c in encoding.columns.values() if all(item.name != c for item in program.inputs)]
     if table is None or not absent:
         return program
-    flags = [declare(program.terms, name, table.domain(name, None), DomainSource.DATA) for name in absent]
+    flags = [
+        declare_input(program.terms, name, table.domain(name, None), DomainSource.DATA) for name in absent
+    ]
     return dataclasses.replace(program, inputs=(*program.inputs, *flags), unread=(*program.unread, *absent))
 
 
@@ -130,7 +132,7 @@ def combine_levels(
         labels = _labels_by_name(whole.domain, members)
     else:
         labels, source = _labels(encoding, members, request, table, are_people)
-        whole = declare(terms, name, listing(labels), source)
+        whole = declare_input(terms, name, listing(labels), source)
     replacements: dict[Term, Term] = {}
     for level, item in members.items():
         if _bit(item, False) is None or _bit(item, True) is None:
@@ -166,7 +168,7 @@ def combine_levels(
         edges={key: values for key, values in program.edges.items() if key not in columns},
         run=program.run and functools.partial(with_bits, program.run),
         extras={
-            key: Extra(extra.value, functools.partial(with_bits, extra.run))
+            key: ExtraOutput(extra.value, functools.partial(with_bits, extra.run))
             for key, extra in program.extras.items()
         },
         assumptions=(*program.assumptions, note),

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-from verifair.ir.program.distributions import Law, uniform
+from verifair.ir.program.distributions import Distribution, uniform
 from verifair.ir.program.inputs import DomainSource, Input, field_for
 from verifair.ir.program.population import Mechanism, Population
 from verifair.ir.program.program import Program
@@ -15,7 +15,7 @@ from verifair.ir.values.boxed import Boxed
 from verifair.ir.values.symbolic import Value, is_same, terms_in
 from verifair.runtime.errors import VerifairError, suggestion
 from verifair.runtime.notes import Assumption
-from verifair.semantics.binding import bind, substituted
+from verifair.semantics.binding import bind, substitute
 from verifair.semantics.positions import pick
 from verifair.semantics.value_domains import domain_of
 
@@ -43,7 +43,7 @@ class People:
         """Set `measured` to False if no probabilities are needed, so that inputs need no distribution."""
         self.program, self.population = program, population
         self.terms = program.terms
-        self.laws: dict[Term, Law] = dict(population.laws) if population else {}
+        self.laws: dict[Term, Distribution] = dict(population.laws) if population else {}
         self.assumptions = list(population.assumptions) if population else []
         names = [item.name for item in program.inputs]
         self.fields = {
@@ -74,7 +74,7 @@ class People:
         """Raise an error if the population can fail, lacks a secret, or draws outside a domain."""
         terms = self.terms
         for guard, how in population.failures:
-            if possible(substituted(terms, guard, self._actual)):
+            if possible(substitute(terms, guard, self._actual)):
                 raise VerifairError("bad-population", f"{population.name} may fail to draw a person: {how}")
         for secret in secrets:
             if secret not in self.fields:
@@ -82,7 +82,7 @@ class People:
                 hint = f"return it beside {', '.join(population.fields) or 'the other inputs'}"
                 raise VerifairError("bad-population", message, hint)
         for item, name in self.fields.items():
-            value = substituted(terms, population.fields[name], self._actual)
+            value = substitute(terms, population.fields[name], self._actual)
             # Leaving such people out could leave out just those who are treated differently.
             if possible(terms.not_(bind(terms, item, value)[1])):
                 message = (
@@ -93,7 +93,7 @@ class People:
     def having(self, condition: Term, world: World | None = None) -> Term:
         """Return the condition on the draws under which the person meets a condition on the inputs."""
         world = world or self.actual
-        return self.terms.and_(world.inside, substituted(self.terms, condition, world.replacements))
+        return self.terms.and_(world.inside, substitute(self.terms, condition, world.replacements))
 
     def _make_uniform(self, item: Input) -> None:
         terms = self.terms
@@ -124,7 +124,7 @@ class People:
         """Return a term for each stand-in: its value in `settings`, or else its definition."""
         replacements: dict[Term, Term] = {}
         for mechanism in self.population.mechanisms if self.population else ():
-            value = settings.get(mechanism) or substituted(self.terms, mechanism.definition, replacements)
+            value = settings.get(mechanism) or substitute(self.terms, mechanism.definition, replacements)
             replacements |= bind(self.terms, mechanism.stand_in, value)[0]
         return replacements
 
@@ -132,10 +132,10 @@ class People:
         terms, population = self.terms, self.population
         replacements, inside = dict(self._uniform), terms.true
         if population:
-            inside = substituted(terms, population.requires, stand_ins)
+            inside = substitute(terms, population.requires, stand_ins)
             for item, name in self.fields.items():
                 if item not in free:
-                    bound, fits = bind(terms, item, substituted(terms, population.fields[name], stand_ins))
+                    bound, fits = bind(terms, item, substitute(terms, population.fields[name], stand_ins))
                     replacements, inside = replacements | bound, terms.and_(inside, fits)
         return World(
             {v: t for v, t in replacements.items() if all(v not in item.variables for item in free)},
@@ -151,7 +151,7 @@ class People:
         assert self.population is not None
         terms, drawable = self.terms, []
         settings = {
-            m: substituted(terms, m.definition, self._actual)
+            m: substitute(terms, m.definition, self._actual)
             for m in self.population.mechanisms
             if m.stand_in.name in allowed
         }
@@ -161,7 +161,7 @@ class People:
                 drawable.append(bind(terms, mechanism.stand_in, secret.value)[1])
         stand_ins = self._resolve_stand_ins(settings)
         world = self._world(stand_ins, set(secrets))
-        failing = terms.or_(*(substituted(terms, guard, stand_ins) for guard, _ in self.population.failures))
+        failing = terms.or_(*(substitute(terms, guard, stand_ins) for guard, _ in self.population.failures))
         return dataclasses.replace(world, inside=terms.and_(world.inside, *drawable, terms.not_(failing)))
 
     def _mechanism_of(self, secret: Input) -> Mechanism | None:
@@ -178,7 +178,7 @@ class People:
         )
 
         def draws(item: Input, stand_ins: dict[Term, Term]) -> set[Term]:
-            return set(variables(terms_in(substituted(self.terms, fields[self.fields[item]], stand_ins))))
+            return set(variables(terms_in(substitute(self.terms, fields[self.fields[item]], stand_ins))))
 
         behind = {draw for secret in secrets for draw in draws(secret, self._actual)}
         return [item.name for item in self.fields if item not in secrets and draws(item, downstream) & behind]

@@ -24,7 +24,7 @@ from verifair.options.request import Request
 from verifair.targets.columns import conditions_on_people
 
 NOT_SHOWN = "<not shown>"
-FEWEST_ROWS = 10  # that a region or a stratum must have, for its description to single out nobody
+MIN_ROWS_TO_DESCRIBE = 10  # that a region or a stratum must have, for its description to single out nobody
 
 _ROUND_DIGITS = 2
 _SMALL_INTEGER = 1000  # below it are ages, counts and scores, which many people share

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verifair.ir.passes.vectorized import Column, column, evaluate_all
-from verifair.ir.program.domains import Domain, Stepped, literal
+from verifair.ir.program.domains import Domain, SteppedRange, literal
 from verifair.ir.program.inputs import DomainSource, Input
 from verifair.ir.program.program import Program
 from verifair.ir.terms.term import Assignment, Term, cone, variables
 from verifair.ir.values.boxed import Boxed, real_of
 from verifair.ir.values.symbolic import Atom
 from verifair.runtime.errors import VerifairError
-from verifair.solve.search.candidates import allows, ordinary
+from verifair.solve.search.candidates import default_value, is_in_domain
 from verifair.tables.column import Categories, Numbers
 from verifair.tables.table import Table
 
@@ -66,7 +66,7 @@ class RowValues:
         rest = Numbers(values[others], numbers.sort, numbers.absent).as_categories()
         by_level, allowed = _encode_levels(item, rest.levels)
         for part in item.variables:
-            usual = column([index if part is item.selector else ordinary(part)], part.sort)
+            usual = column([index if part is item.selector else default_value(part)], part.sort)
             self._by_row[part] = (
                 np.where(fits, values, 0).astype(kind) if part is variable else usual.repeat(len(values))
             )
@@ -160,7 +160,7 @@ def _range_for(item: Input, numbers: Numbers) -> int | None:
 
 def _encode_levels(item: Input, levels: list[Any]) -> tuple[dict[Term, Column], Mask]:
     """Return the input's variables for each level, and whether each level is in its domain."""
-    usual = {variable: ordinary(variable) for variable in item.variables}
+    usual = {variable: default_value(variable) for variable in item.variables}
     assignments = [assignment_for(item, level) for level in levels]
     columns = {v: column(((found or {}).get(v, usual[v]) for found in assignments), v.sort) for v in usual}
     return columns, np.array([found is not None for found in assignments], bool)
@@ -177,7 +177,7 @@ def assignment_for(item: Input, value: Any) -> dict[Term, Any] | None:
         elif isinstance(option, Term) and (
             value in option.range.choices
             if isinstance(value, str) and option.range.choices
-            else allows(option, value)
+            else is_in_domain(option, value)
         ):
             return {item.selector: index, option: value}
     return None
@@ -190,7 +190,7 @@ def _stepped_assignment(item: Input, value: date | Decimal) -> dict[Term, Any] |
     """
     for index, part in enumerate(item.domain.parts):
         option = item.options[index]
-        if isinstance(part, Stepped) and isinstance(option, Boxed) and value in Domain((part,)):
+        if isinstance(part, SteppedRange) and isinstance(option, Boxed) and value in Domain((part,)):
             count = int(part.count(value)) - (part.lo if part.kind is date else 0)
             return {item.selector: index} | dict.fromkeys(_counters(option), count)
     for index, option in enumerate(item.options):

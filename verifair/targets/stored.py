@@ -9,7 +9,7 @@ from verifair.ir.program.inputs import Input
 from verifair.results.encoding import jsonable
 
 
-def restored(item: Input, written: Any) -> Any:
+def restore_value(item: Input, written: Any) -> Any:
     """Return the value in the input's domain whose JSON is `written`, or raise `ValueError`."""
     candidates = [*item.domain.listed, written]
     for read in (float, Decimal, date.fromisoformat) if isinstance(written, str) else ():

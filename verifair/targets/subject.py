@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from verifair.calling.guesses import Guess
-from verifair.ir.program.inputs import DomainSource, Input, declare, matching_names, resolve_name
+from verifair.ir.program.inputs import DomainSource, Input, declare_input, matching_names, resolve_name
 from verifair.ir.program.program import Behavior, Program
 from verifair.ir.terms.term import Assignment, Term, cone, variables
 from verifair.ir.values.plain import with_python_scalars
@@ -190,7 +190,7 @@ class Subject:
     def _within_narrowed(self, item: Input) -> Term:
         if (spec := self.request.reading.narrowed.get(item.name)) is None:
             return self.terms.true
-        narrow = declare(self.terms, item.name, domain_from(item.name, spec, item.domain), item.source)
+        narrow = declare_input(self.terms, item.name, domain_from(item.name, spec, item.domain), item.source)
         return bind(self.terms, narrow, item.value)[1]
 
     def _on_inputs(self, option: str, text: str) -> Expression:

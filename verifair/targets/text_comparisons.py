@@ -13,7 +13,7 @@ from verifair.ir.program.program import Program
 from verifair.runtime.errors import VerifairError
 from verifair.spec.conditions import names_in
 from verifair.tables.dates import looks_like_a_date
-from verifair.tables.header import LOOKED_AT
+from verifair.tables.header import SAMPLE_ROWS
 from verifair.tables.table import Table
 from verifair.tables.text import WINDOWS
 
@@ -34,7 +34,7 @@ def require_comparable_texts(program: Program, conditions: Sequence[str], table:
         computed = len(texts) if texts <= named else 0
         days = sum(1 for text in named - texts if _YEAR_FIRST.fullmatch(text))
         if is_in_a_condition or 0 < days < (computed or math.inf):
-            _require_sortable_dates(sorted(texts)[:LOOKED_AT], item.name, where)
+            _require_sortable_dates(sorted(texts)[:SAMPLE_ROWS], item.name, where)
         if not table.is_typed:
             _require_no_lost_spaces(named, texts, item.name, where)
         if table.encoding == WINDOWS and not all(map(str.isascii, texts)):

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from verifair.calling.guesses import Guess, Relation
-from verifair.frontend.protocol import LoadContext, Rows, Stored
+from verifair.frontend.protocol import LoadContext, Rows, StoredColumn
 from verifair.ir.program.domains import NUMBER, AnyText, Domain, Interval, listing, literal
 from verifair.ir.program.inputs import DomainSource, field_for
 from verifair.runtime.errors import VerifairError
@@ -102,7 +102,7 @@ def _with_secrets_placed(
     return [by_name[each.column.name]._replace(column=each.column) for each in found]
 
 
-def _rounds_in_float32(model: Model, column: Column, held: Stored) -> bool:
+def _rounds_in_float32(model: Model, column: Column, held: StoredColumn) -> bool:
     """Return whether the owner's frame has the model compute on a column with less than a double."""
     is_narrow = str(held.cells.dtype).lower().startswith(("float32", "float16", "float[", "halffloat"))
     is_computed_on = column.is_scaled or (model.lowered is not None and model.lowered.does_arithmetic)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from verifair.frontend.protocol import Stored
+from verifair.frontend.protocol import StoredColumn
 from verifair.ir.program.domains import AnyText, Domain, Interval, Listed
 from verifair.ir.terms.limits import EXACT_INTEGERS
 from verifair.runtime.errors import VerifairError
@@ -20,7 +20,9 @@ from verifair_models.model.model import Model
 from verifair_models.model.objects import objects_in
 
 
-def settle_types(model: Model, domains: Mapping[Column, Domain], typed: Mapping[Column, Stored]) -> None:
+def settle_types(
+    model: Model, domains: Mapping[Column, Domain], typed: Mapping[Column, StoredColumn]
+) -> None:
     """Set the kind and the pandas type of each column. `typed` has those for which the data keeps a type."""
     for column, domain in domains.items():
         if AnyText() in domain.parts or (_has_text(domain) and len(domain.parts) > 1):
@@ -40,7 +42,7 @@ def _has_text(domain: Domain) -> bool:
     return any(isinstance(value, str) for value in domain.listed)
 
 
-def _settle(column: Column, domain: Domain, held: Stored | None) -> None:
+def _settle(column: Column, domain: Domain, held: StoredColumn | None) -> None:
     """Set the kind and the type of one column, from the frame's own if there is one."""
     values = present_values(domain)
     are_listed = bool(values) and all(isinstance(part, Listed) for part in domain.parts)
@@ -79,7 +81,7 @@ def _inferred(domain: Domain) -> Any:
     return np.dtype(np.int64) if sorts == {int} and max(-lo, hi) < EXACT_INTEGERS else None
 
 
-def _holding(held: Stored, domain: Domain) -> Any:
+def _holding(held: StoredColumn, domain: Domain) -> Any:
     """Return the frame's own type if it can hold the whole domain, which may go beyond the frame's values."""
     import pandas as pd
 

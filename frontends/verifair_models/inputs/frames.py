@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from verifair.frontend.protocol import Stored
+from verifair.frontend.protocol import StoredColumn
 from verifair.ir.terms.arrays import Floats
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.host import muted
@@ -15,7 +15,7 @@ COMPARED_ROWS = 500  # from the start of the data
 _MAX_TRIES = 40  # for each row to agree once
 
 
-def compare_with_frame(model: Model, stored: dict[Column, Stored]) -> None:
+def compare_with_frame(model: Model, stored: dict[Column, StoredColumn]) -> None:
     """Raise `model-mismatch` unless the data's first rows get the same outputs in both forms."""
     import pandas as pd
 

@@ -61,7 +61,7 @@ def _is_possible_class(model: Model, predicted: Cells, scores: Floats, error: fl
     """Return, for each row, whether scores within the error of these could give the predicted class."""
     agrees = np.zeros(len(scores), bool)
     for index, label in enumerate(model.classes or ()):
-        for sides in model.output("predict").being(index):
+        for sides in model.output("predict").conditions_for_class(index):
             possible = [scores @ side.weights >= side.needed - 2 * error for side in sides]
             agrees |= (predicted == label) & np.all(possible, axis=0)
     return agrees

@@ -6,12 +6,12 @@ from typing import Any
 
 from verifair.calling.guesses import Guess
 from verifair.frontend.protocol import LoadContext, Rows
-from verifair.ir.program.domains import PLAIN, Domain, listing
+from verifair.ir.program.domains import TYPE_DOMAINS, Domain, listing
 from verifair.runtime.errors import VerifairError
 from verifair_models.model.domains import enumerate_values
 
 # A column is read as numbers that are listed one by one, or failing that, as text.
-_READINGS = (listing([0, 1]), PLAIN[str])
+_READINGS = (listing([0, 1]), TYPE_DOMAINS[str])
 
 
 class UserContext:

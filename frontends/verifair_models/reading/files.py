@@ -4,7 +4,7 @@ import itertools
 from pathlib import Path
 from typing import Any
 
-from verifair.files.hashes import noted
+from verifair.files.hashes import record_hash
 from verifair.runtime.errors import VerifairError, first_line
 from verifair.runtime.host import muted
 from verifair_models.adapter.damage import reporting_damage
@@ -20,7 +20,7 @@ def load_model(path: str, trust: bool) -> Loaded:
     try:
         if Path(path).stat().st_size > MAX_BYTES:
             raise VerifairError("too-large", f"{path} is over {MAX_BYTES >> 30} GB")
-        content = noted("model", path, Path(path).read_bytes())
+        content = record_hash("model", path, Path(path).read_bytes())
     except OSError as error:
         code: Any = "target-not-found" if isinstance(error, FileNotFoundError) else "unreadable-file"
         raise VerifairError(code, f"cannot read {path}: {error.strerror}") from None

@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 from verifair.ir.terms import ops
 from verifair.ir.terms.arrays import Floats
 from verifair.ir.terms.builder import Terms
-from verifair.ir.terms.lookups import looked_up
+from verifair.ir.terms.lookups import lookup_term
 from verifair.ir.terms.ops import Op
 from verifair.ir.terms.ranges import ANY_FLOAT, Range
 from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import Value, is_atom, scalar_or_atom, type_of
 from verifair.semantics import numbers
-from verifair.semantics.equality import plain
+from verifair.semantics.equality import enum_as_scalar
 from verifair.semantics.machine import Machine
 from verifair.semantics.positions import pick
 from verifair_models.model.columns import INPUT_LIMIT, Column
@@ -63,7 +63,7 @@ class CallTranslator:
     def _argument(self, machine: Machine, column: Column, value: Value) -> Term:
         """Return one value as a double: the number itself, or the code of a category."""
         terms = self.terms
-        value = plain(terms, value)
+        value = enum_as_scalar(terms, value)
         if is_atom(value, None) and not self.in_rule and None not in column.categories:
             value = terms.const(math.nan)
         if column.kind == "category":
@@ -158,7 +158,7 @@ class CallTranslator:
         """Return the code as one operator, since thousands of comparisons would slow every step."""
         terms, count = self.terms, len(column.categories)
         codes = {(category,): terms.const(float(code)) for code, category in alike.items()}
-        code = looked_up(terms, codes, terms.const(float(count)), [value])
+        code = lookup_term(terms, codes, terms.const(float(count)), [value])
         is_missing = numbers.is_nan(terms, value)
         is_other = terms.and_(terms.eq(code, float(count)), terms.not_(is_missing))
         if _is_covered(value, list(alike.values())):

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from verifair.frontend.protocol import LoadContext
-from verifair.ir.program.inputs import declare
-from verifair.ir.program.program import Extra, Program
+from verifair.ir.program.inputs import declare_input
+from verifair.ir.program.program import ExtraOutput, Program
 from verifair.ir.values.symbolic import Entry, Table, Value, scalar_or_atom
 from verifair.semantics.machine import Machine
 from verifair_models.libraries import adapter_for
@@ -23,9 +23,11 @@ def translate_model(target: object, context: LoadContext) -> Program:
     """Return the program for a model or its file."""
     terms = context.terms
     model, declared = read_target(target, context)
-    inputs = {column: declare(terms, column.name, domain, source) for column, domain, source in declared}
+    inputs = {
+        column: declare_input(terms, column.name, domain, source) for column, domain, source in declared
+    }
     calls, machine = CallTranslator(model, terms, in_rule=False), Machine(terms)
-    extras: dict[str, Extra] = {}
+    extras: dict[str, ExtraOutput] = {}
 
     def body() -> Value:
         arguments = calls.arguments(
@@ -61,12 +63,12 @@ def translate_model(target: object, context: LoadContext) -> Program:
     )
 
 
-def _extras(calls: CallTranslator, arguments: list[Any]) -> dict[str, Extra]:
+def _extras(calls: CallTranslator, arguments: list[Any]) -> dict[str, ExtraOutput]:
     """Return the further outputs that `--outcome` may name, such as `result.probability`."""
     model, terms, found = calls.model, calls.terms, {}
     if model.classes is None and adapter_for(model.estimator).predicts_share(model.estimator):
         share = calls.output("predict", 0, arguments)
-        found["result.probability"] = Extra(share, functools.partial(_of_last_class, model, "predict"))
+        found["result.probability"] = ExtraOutput(share, functools.partial(_of_last_class, model, "predict"))
     named: tuple[tuple[Method, str, str], ...] = (
         ("predict_proba", "probability", "probabilities"),
         ("decision_function", "score", "scores"),
@@ -77,13 +79,15 @@ def _extras(calls: CallTranslator, arguments: list[Any]) -> dict[str, Extra]:
         classes, width = model.classes or (), output_width(model, method)
         outputs = [calls.output(method, index, arguments) for index in range(width)]
         if len(classes) == 2:
-            found[f"result.{one}"] = Extra(outputs[-1], functools.partial(_of_last_class, model, method))
+            found[f"result.{one}"] = ExtraOutput(
+                outputs[-1], functools.partial(_of_last_class, model, method)
+            )
         if width == len(classes):
             entries = tuple(
                 Entry(terms.true, output, scalar_or_atom(terms, label))
                 for output, label in zip(outputs, classes, strict=True)
             )
-            found[f"result.{each}"] = Extra(
+            found[f"result.{each}"] = ExtraOutput(
                 Table(dict, entries),
                 functools.partial(_by_class, model, method),
             )

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from verifair.frontend.protocol import Called, LoadContext
+from verifair.frontend.protocol import LoadContext, QueriedModel
 from verifair_models.model.columns import cells_of_values
 from verifair_models.target import read_target
 
 
-def read_for_queries(target: object, context: LoadContext) -> Called:
+def read_for_queries(target: object, context: LoadContext) -> QueriedModel:
     """Return a model's domains and classes, with a function that calls it on arrays."""
     model, declared = read_target(target, context)
     domains = {each.column.name: each.domain for each in declared}
@@ -27,7 +27,7 @@ def read_for_queries(target: object, context: LoadContext) -> Called:
         ]
         return model.call(method, cells)
 
-    return Called(
+    return QueriedModel(
         model.name,
         model.estimator,
         domains,

@@ -14,7 +14,7 @@ import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from verifair.calling.contract import Compound, Contract, Listing, RowForm
+from verifair.calling.contract import Contract, RecordShape, RowForm, SequenceShape
 from verifair.calling.imported import Importable, ImportedModule
 from verifair.calling.runner import Runner
 from verifair.frontend.protocol import LoadContext
@@ -185,7 +185,7 @@ def _with_forms_that_work(
 ) -> Contract:
     """Return the contract with only those forms of each row in which some trial call returns."""
     choices: dict[str, tuple[Any, ...]] = {
-        part.name: part.classes[:1] for part in contract.parts() if isinstance(part, Listing)
+        part.name: part.classes[:1] for part in contract.parts() if isinstance(part, SequenceShape)
     }
     for row in contract.open_records():
         runners = {form: runner_for(forms.with_choices(contract, {row.name: (form,)})) for form in row.forms}
@@ -207,7 +207,7 @@ def _check_is_deterministic(name: str, first: Sequence[Ending], second: Sequence
 
 
 def _check_rows_are_independent(
-    name: str, function: Any, frame: Compound, people: People, alone: Mapping[int, Ending]
+    name: str, function: Any, frame: RecordShape, people: People, alone: Mapping[int, Ending]
 ) -> None:
     """Raise an error unless a function of a data frame gives each row the same result as it does alone.
 

@@ -19,7 +19,7 @@ from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.ops import Op
 from verifair.ir.terms.ranges import Range
 from verifair.ir.terms.term import Term
-from verifair.ir.values.boxed import Boxed, Form
+from verifair.ir.values.boxed import Boxed, DecimalBounds
 from verifair.ir.values.plain import with_python_scalars
 from verifair.ir.values.records import attributes_of
 from verifair.ir.values.symbolic import NONE, UNBOUND, Atom, Entry, Items, Record, Table, Value, one_of
@@ -147,7 +147,7 @@ class OpaqueCall:
             return NONE
         if cls is Decimal:
             text = self._part(path, str, lambda part: str(part) if type(part) is Decimal else "0")
-            return Boxed(Decimal, (text,), Form(math.inf))
+            return Boxed(Decimal, (text,), DecimalBounds(math.inf))
         if issubclass(cls, enum.Enum):
             members = list(cls)
             index = self._part(

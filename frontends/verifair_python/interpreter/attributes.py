@@ -22,12 +22,12 @@ from verifair.ir.values.symbolic import (
     Value,
     is_atom,
     is_open,
-    is_unbound,
     type_of,
+    unbound_condition,
 )
 from verifair.runtime.errors import VerifairError, suggestion, unsupported
 from verifair.semantics import containers
-from verifair.semantics.equality import plain
+from verifair.semantics.equality import enum_as_scalar
 from verifair.semantics.machine import Cell
 from verifair_python.interpreter import imports
 from verifair_python.library.builtins import reflection, type_expressions
@@ -38,11 +38,11 @@ from verifair_python.objects.handlers import handler_of, handler_of_class
 from verifair_python.objects.kinds import (
     OPEN_FIELDS,
     UNKNOWN_TEXT,
+    BoundMethod,
     BuiltinMethod,
     Declaration,
     Function,
-    Method,
-    Shared,
+    SharedCell,
     Super,
     held,
 )
@@ -108,7 +108,7 @@ def _of_namespace(run: Interpreter, owner: Value, name: str) -> Value | None:
         if name in vars(obj) and not isinstance(classes.lookup(type(obj), name), property):
             return run.heap.lift(vars(obj)[name])
         if isinstance(classes.lookup(type(obj), name), types.MethodDescriptorType):
-            return get(run, plain(run.terms, owner), name) if isinstance(obj, str) else None
+            return get(run, enum_as_scalar(run.terms, owner), name) if isinstance(obj, str) else None
         return from_class(run, owner, type(obj), name)
     if isinstance(obj, enum.EnumType) and name in obj.__members__:
         return run.heap.lift(obj.__members__[name])
@@ -152,7 +152,7 @@ def _of_instance(run: Interpreter, owner: Value, record: Record, name: str) -> V
         and member.__objclass__.__module__ == "builtins"
         and hasattr(member, "__set__")
     ):
-        if is_unbound(run.terms, record.fields.get(name, UNBOUND)) is not run.terms.false:
+        if unbound_condition(run.terms, record.fields.get(name, UNBOUND)) is not run.terms.false:
             raise unsupported(
                 f"the attribute `{name}` of a built-in exception", "test the exception's class instead"
             )
@@ -163,7 +163,7 @@ def _of_instance(run: Interpreter, owner: Value, record: Record, name: str) -> V
         held(record.fields[OPEN_FIELDS]).ask(name, run.machine.is_handling)
     own = record.fields.get(name, UNBOUND)
     return run.machine.branch(
-        is_unbound(run.terms, own),
+        unbound_condition(run.terms, own),
         lambda: from_class(run, owner, record.cls, name),
         lambda: run.machine.throw_on(own, UNBOUND, AttributeError),
     )
@@ -199,17 +199,17 @@ def _bind_member(run: Interpreter, instance: Value | None, cls: type, name: str,
         or (registry.model_of(member) and hasattr(member, "__objclass__"))
         or caches.is_cache(member)
     ):
-        return Atom(Method(lift(member), instance)) if instance else lift(member)
+        return Atom(BoundMethod(lift(member), instance)) if instance else lift(member)
     if type(member) is staticmethod:
         return lift(member.__func__)
     if type(member) is classmethod and not inspect.isdatadescriptor(member.__func__):
-        return Atom(Method(lift(member.__func__), lift(cls)))
+        return Atom(BoundMethod(lift(member.__func__), lift(cls)))
     if type(member) is property and instance and member.fget:
         return run.call(lift(member.fget), [instance])
     if type(member) is functools.cached_property and instance and cls.__dictoffset__:
         compute = functools.partial(run.call, lift(member.func), [instance])
-        if isinstance(held(instance), Shared):
-            return caches.checked(run, name, caches.once(run, name, compute))
+        if isinstance(held(instance), SharedCell):
+            return caches.check_result(run, name, caches.compute_without_draws(run, name, compute))
         value = compute()
         put(run, instance, name, value, initializing=True)
         return value

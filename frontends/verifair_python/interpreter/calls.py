@@ -18,10 +18,10 @@ from verifair_python.library.pydantic import validated_calls
 from verifair_python.objects import iteration, registry, special_methods
 from verifair_python.objects.handlers import handler_of
 from verifair_python.objects.kinds import (
+    BoundMethod,
     BuiltinMethod,
     Function,
     Keywords,
-    Method,
     ModeledMethod,
     Scope,
     Visit,
@@ -45,7 +45,7 @@ def call(run: Interpreter, callee: Value, args: list[Value], keywords: Keywords)
     target = callee.obj
     if isinstance(target, Function):
         return _call_function(run, target, args, keywords)
-    if isinstance(target, Method):
+    if isinstance(target, BoundMethod):
         return run.call(target.function, [target.receiver, *args], keywords)
     if isinstance(target, BuiltinMethod):
         return registry.call_method(run, target, args, keywords)

@@ -80,7 +80,7 @@ def vet(run: Interpreter, node: ast.ClassDef, scope: Scope) -> None:
         run.execute([statement], body)
     is_enum = any(isinstance(base, enum.EnumType) for base in bases)
     names = {*body.cells} - ({"__init__"} if is_enum and _vet_members(run, body) else set())
-    names |= {name for base in bases if is_enum for name in classes.written_methods(base)}
+    names |= {name for base in bases if is_enum for name in classes.user_special_methods(base)}
     refused = _CREATION_HOOKS + _ENUM_HOOKS if is_enum else _CREATION_HOOKS
     if hooks := [name for name in names if name.startswith(refused)]:
         raise unsupported(f"a class that defines `{min(hooks)}`")

@@ -12,7 +12,7 @@ from verifair.runtime.errors import unsupported
 from verifair.semantics.machine import Label
 from verifair_python.interpreter import assignments, exceptions
 from verifair_python.objects import raising, registry, special_methods
-from verifair_python.objects.kinds import Manager, Scope, held
+from verifair_python.objects.kinds import ContextManager, Scope, held
 
 if TYPE_CHECKING:
     from verifair_python.interpreter.core import Interpreter
@@ -84,7 +84,7 @@ def with_statement(run: Interpreter, node: ast.With, scope: Scope, index: int = 
     machine, item = run.machine, node.items[index]
 
     def apply(value: Value) -> None:
-        manager = held(value, Manager) or _instance_manager(run, value)
+        manager = held(value, ContextManager) or _instance_manager(run, value)
         entered = manager.enter()
 
         def body() -> None:
@@ -103,7 +103,7 @@ def with_statement(run: Interpreter, node: ast.With, scope: Scope, index: int = 
     machine.cases(run.evaluate(item.context_expr, scope), apply)
 
 
-def _instance_manager(run: Interpreter, value: Value) -> Manager:
+def _instance_manager(run: Interpreter, value: Value) -> ContextManager:
     enter, leave = (special_methods.method(run, value, name) for name in ("__enter__", "__exit__"))
     if not (enter and leave):
         raise unsupported("`with` on this kind of object", registry.SUBSET_HINT)
@@ -116,4 +116,4 @@ def _instance_manager(run: Interpreter, value: Value) -> Manager:
         ]
         return run.call(leave, told or [NONE] * 3)
 
-    return Manager(lambda: run.call(enter), on_exit)
+    return ContextManager(lambda: run.call(enter), on_exit)

@@ -7,7 +7,7 @@ from typing import Any, NoReturn, cast
 
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term
-from verifair.ir.values.symbolic import UNBOUND, Choice, Table, Value, is_open, is_unbound
+from verifair.ir.values.symbolic import UNBOUND, Choice, Table, Value, is_open, unbound_condition
 from verifair.runtime.errors import VerifairError, suggestion, unsupported
 from verifair.semantics import containers, operators
 from verifair.semantics.boxed_types import unboxed
@@ -32,12 +32,12 @@ from verifair_python.objects.heap import Heap
 from verifair_python.objects.inferred_types import OTHER_KEY, InferredTypes
 from verifair_python.objects.kinds import (
     Declaration,
+    DictView,
     Function,
     IntegerRange,
     Keywords,
     Scope,
-    Trained,
-    View,
+    TrainedModel,
     held,
 )
 from verifair_python.objects.probes import Probes
@@ -66,7 +66,7 @@ class Interpreter:
         machine: Machine,
         codebase: Codebase,
         unread_annotations: set[ast.expr] | None = None,
-        trained: Callable[[object], Trained | None] = lambda obj: None,
+        trained: Callable[[object], TrainedModel | None] = lambda obj: None,
         guesses: InferredTypes | None = None,
         probes: Probes | None = None,
     ) -> None:
@@ -156,7 +156,7 @@ class Interpreter:
         terms = self.terms
         if isinstance(value, Choice):
             return operators.as_term(self.machine.cases(value, self.truth))
-        if held(value, (IntegerRange, View)):
+        if held(value, (IntegerRange, DictView)):
             return terms.lt(0, iteration.size(self, value))
         if own := handler_of(value).truth(self, value) or special_methods.truth(self, value):
             return own
@@ -195,7 +195,7 @@ class Interpreter:
             raise
         if name not in scope.cells:
             # The class of this error differs between versions of Python.
-            unbound = is_unbound(self.terms, value)
+            unbound = unbound_condition(self.terms, value)
             self.machine.give_up_if(unbound, f"`{name}` is read from an enclosing scope before it is set")
         return self.machine.throw_on(value, UNBOUND, UnboundLocalError)
 

@@ -21,7 +21,7 @@ _UNMODELED = (StopIteration, UnicodeError, BaseExceptionGroup, SyntaxError, Keyb
 def instantiate(run: Interpreter, cls: type, args: list[Value], keywords: Keywords) -> Value | None:
     """Return a new exception, or None if its class or these arguments are not modeled."""
     is_unmodeled = issubclass(cls, _UNMODELED) or (
-        issubclass(cls, OSError) and (len(args) > 1 or "__init__" in classes.written_methods(cls))
+        issubclass(cls, OSError) and (len(args) > 1 or "__init__" in classes.user_special_methods(cls))
     )
     if is_unmodeled or not classes.has_plain_instances(cls):
         return None

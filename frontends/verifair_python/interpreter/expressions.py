@@ -27,7 +27,7 @@ from verifair_python.interpreter import assignments, attributes, definitions, op
 from verifair_python.library.builtins import formatting
 from verifair_python.objects import contents, iteration
 from verifair_python.objects.handlers import handler_of
-from verifair_python.objects.inferred_types import Revised
+from verifair_python.objects.inferred_types import InputsRevised
 from verifair_python.objects.kinds import Keywords, Scope, Visit
 
 if TYPE_CHECKING:
@@ -119,7 +119,7 @@ def _read_at_site(run: Interpreter, node: ast.expr, scope: Scope, read: Callable
     """Return the result of `read`. If it finds a new field of an input, record the node to infer its type."""
     try:
         return read()
-    except Revised as revised:
+    except InputsRevised as revised:
         revised.at(node, scope)
         raise
 

@@ -38,7 +38,7 @@ def instantiate(run: Interpreter, cls: type, args: list[Value], keywords: Keywor
     if classes.is_typed_dict(cls):
         return run.call(Atom(dict), args, keywords)
     if is_pydantic(cls):
-        return None if args else validation.constructed(run, cls, keyed_by_name(run.terms, keywords))
+        return None if args else validation.construct_model(run, cls, keyed_by_name(run.terms, keywords))
     if not classes.is_plain_class(cls) or run.heap.is_machinery(cls):
         return None
     if getattr(cls, "__abstractmethods__", None):

@@ -21,7 +21,7 @@ from verifair_python.interpreter import overloads
 from verifair_python.library.builtins import formatting, type_expressions
 from verifair_python.objects import classes, contents, iteration, special_methods
 from verifair_python.objects.handlers import handler_of, handlers_among
-from verifair_python.objects.kinds import IntegerRange, Iterator, View, held
+from verifair_python.objects.kinds import DictView, IntegerRange, Iterator, held
 
 if TYPE_CHECKING:
     from verifair_python.interpreter.core import Interpreter
@@ -66,7 +66,7 @@ def unary(run: Interpreter, symbol: str, operand: Value) -> Value:
         return run.machine.cases(
             operand,
             lambda option: (
-                special_methods.called(run, option, overloads.UNARY[symbol])
+                special_methods.call_if_defined(run, option, overloads.UNARY[symbol])
                 or operators.unary(run.machine, symbol, run.heap.content(option))
             ),
         )
@@ -173,7 +173,7 @@ def _membership(run: Interpreter, wanted: Value, container: Value) -> Term:
 
 def _contains(run: Interpreter, container: Value, wanted: Value) -> Value:
     machine, heap = run.machine, run.heap
-    if own := special_methods.called(run, container, "__contains__", wanted):
+    if own := special_methods.call_if_defined(run, container, "__contains__", wanted):
         return run.truth(own)
     if found := handler_of(container).contains(run, container, wanted):
         return found
@@ -184,7 +184,7 @@ def _contains(run: Interpreter, container: Value, wanted: Value) -> Value:
             hint = "versions of Python differ on it; look in a list of the members' values"
             raise unsupported("`in` on an enum, with a value that is not an enum member,", hint)
         return holds_for(run.terms, wanted, lambda option: held(option, members) is not None)
-    if view := held(container, View):
+    if view := held(container, DictView):
         if view.part == "items":
             raise unsupported("`in` on a dict's items", "look the key up, and compare its value")
         container = (

@@ -12,7 +12,7 @@ from verifair.runtime.errors import unsupported
 from verifair.semantics import operators
 from verifair_python.interpreter import attributes, operations
 from verifair_python.objects import classes
-from verifair_python.objects.special_methods import called, instance_class, method
+from verifair_python.objects.special_methods import call_if_defined, instance_class, method
 
 if TYPE_CHECKING:
     from verifair_python.interpreter.core import Interpreter
@@ -71,7 +71,7 @@ def _no_operator(run: Interpreter, symbol: str, *operands: Value) -> Value:
 def binary(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
     """Return the result of a binary operator, where at least one operand is an instance."""
     name, (one, other) = _ARITHMETIC[symbol], (instance_class(run, side) for side in (left, right))
-    attempts = [lambda: called(run, left, f"__{name}__", right)]
+    attempts = [lambda: call_if_defined(run, left, f"__{name}__", right)]
     if one is not other:
         overrides = bool(
             one
@@ -79,7 +79,7 @@ def binary(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
             and issubclass(other, one)
             and classes.lookup(other, f"__r{name}__") is not classes.lookup(one, f"__r{name}__")
         )
-        attempts.insert(0 if overrides else 1, lambda: called(run, right, f"__r{name}__", left))
+        attempts.insert(0 if overrides else 1, lambda: call_if_defined(run, right, f"__r{name}__", left))
     return _first_implemented(run, [*attempts, lambda: _no_operator(run, symbol, left, right)])
 
 
@@ -87,7 +87,7 @@ def in_place(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
     return _first_implemented(
         run,
         [
-            lambda: called(run, left, f"__i{_ARITHMETIC[symbol]}__", right),
+            lambda: call_if_defined(run, left, f"__i{_ARITHMETIC[symbol]}__", right),
             lambda: operations.binary(run, symbol, left, right),
         ],
     )
@@ -136,7 +136,7 @@ def _compare_one_way(run: Interpreter, symbol: str, value: Value, other: Value) 
         ]
         return operations.compare(run, symbol, *rows)
     if symbol != "!=" or method(run, value, name):
-        return called(run, value, name, other)
+        return call_if_defined(run, value, name, other)
     same = _compare_one_way(run, "==", value, other) or _DECLINED
     return run.machine.cases(
         same, lambda option: option if is_atom(option, NotImplemented) else run.terms.not_(run.truth(option))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from verifair.ir.terms.term import Term
-from verifair.ir.values.symbolic import UNBOUND, Atom, Items, Table, Value, is_unbound
+from verifair.ir.values.symbolic import UNBOUND, Atom, Items, Table, Value, unbound_condition
 from verifair.runtime.errors import unsupported
 from verifair.semantics import containers, operators
 from verifair.semantics.machine import Cell
@@ -166,6 +166,6 @@ class _Matcher:
                 parts.append(self.machine.assuming_not(part, UNBOUND))
                 return from_names(left[1:])
 
-            return self.machine.branch(is_unbound(self.terms, part), lambda: self.terms.false, rest)
+            return self.machine.branch(unbound_condition(self.terms, part), lambda: self.terms.false, rest)
 
         return operators.as_term(from_names([*(names[:count] if count else ()), *pattern.kwd_attrs]))

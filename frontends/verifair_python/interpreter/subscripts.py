@@ -10,7 +10,7 @@ from verifair.ir.values.symbolic import NONE, Items, Table, Value, is_atom, type
 from verifair.runtime.errors import unsupported
 from verifair.semantics import containers, operators
 from verifair.semantics.boxed_types import lookup_key
-from verifair.semantics.equality import plain
+from verifair.semantics.equality import enum_as_scalar
 from verifair.semantics.machine import Cell
 from verifair.semantics.pure import Pure, call_pure
 from verifair_python.library.builtins import type_expressions
@@ -29,7 +29,9 @@ def item(run: Interpreter, container: Value, key: Value) -> Value:
     if special_methods.is_defined(run, container, "__getitem__"):
         return run.machine.cases(
             container,
-            lambda option: special_methods.called(run, option, "__getitem__", key) or item(run, option, key),
+            lambda option: (
+                special_methods.call_if_defined(run, option, "__getitem__", key) or item(run, option, key)
+            ),
         )
 
     def apply(whole: Value) -> Value:
@@ -55,7 +57,7 @@ def sliced(run: Interpreter, container: Value, bounds: list[Value]) -> Value:
     machine = run.machine
 
     def apply(chosen: list[Value]) -> Value:
-        whole, *bounds = (plain(run.terms, value) for value in chosen)
+        whole, *bounds = (enum_as_scalar(run.terms, value) for value in chosen)
         if not (isinstance(whole, Items) or operators.is_text(whole)):
             raise unsupported(f"slicing a `{type_of(whole).__name__}`")
         ends = [None if is_atom(bound, None) else containers.as_index(machine, bound) for bound in bounds]
@@ -75,7 +77,7 @@ def change_item(run: Interpreter, container: Value, key: Value, value: Value | N
     machine, heap = run.machine, run.heap
 
     def apply(target: Value) -> None:
-        content, cell = plain(run.terms, heap.content(target)), held(target, Cell)
+        content, cell = enum_as_scalar(run.terms, heap.content(target)), held(target, Cell)
         if own := special_methods.method(run, target, "__setitem__" if value else "__delitem__"):
             run.call(own, [key, value] if value else [key])
         elif cell and isinstance(content, Items):

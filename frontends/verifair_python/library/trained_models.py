@@ -6,11 +6,11 @@ from verifair.ir.values.symbolic import Atom, Value
 from verifair_python.library.numpy.arrays import Array, fixed_items, only_row, row_cells
 from verifair_python.library.pandas.frames import Frame
 from verifair_python.objects.handlers import TypeHandler, handles
-from verifair_python.objects.kinds import ModeledMethod, Trained, held
+from verifair_python.objects.kinds import ModeledMethod, TrainedModel, held
 from verifair_python.objects.run import Run
 
 
-def _predict(run: Run, trained: Trained, method: str, table: Value) -> Value:
+def _predict(run: Run, trained: TrainedModel, method: str, table: Value) -> Value:
     """Return the array that a method of the trained model gives for a table of one row."""
 
     def apply(option: Value) -> Value:
@@ -32,7 +32,7 @@ def _predict(run: Run, trained: Trained, method: str, table: Value) -> Value:
     return run.machine.cases(table, apply)
 
 
-@handles(Trained)
+@handles(TrainedModel)
 class _TrainedHandler(TypeHandler):
     def attribute(self, run: Run, value: Value, name: str) -> Value | None:
         trained = held(value)

@@ -77,23 +77,23 @@ def is_plain_model(cls: Any) -> bool:
         or getattr(cls, "__private_attributes__", None)
     ):
         return False
-    return type(cls).__module__.startswith("pydantic.") and written_methods(cls).isdisjoint(
+    return type(cls).__module__.startswith("pydantic.") and user_special_methods(cls).isdisjoint(
         ("__init__", *INSTANCE_HOOKS)
     )
 
 
-def written_methods(cls: type) -> set[str]:
+def user_special_methods(cls: type) -> set[str]:
     """Return the names of the special methods that the user's code defines on the class or its bases."""
     return {
         name
         for base in cls.__mro__
         if not is_built_in(base)
         for name, member in vars(base).items()
-        if name.startswith("__") and is_written(member)
+        if name.startswith("__") and is_user_function(member)
     }
 
 
-def is_written(member: object) -> bool:
+def is_user_function(member: object) -> bool:
     """Return whether the member is a function that the user wrote, and no library supplied or generated."""
     if not isinstance(member, types.FunctionType) or is_generated(member) or is_annotator(member):
         return False
@@ -104,12 +104,12 @@ def is_written(member: object) -> bool:
 def own_operators(cls: type) -> set[str]:
     """Return the user's special methods, except those that make text or construct an enum member."""
     constructors = ("__init__", "__new_member__") if issubclass(cls, enum.Enum) else ()
-    return written_methods(cls).difference(_TEXT_HOOKS, constructors)
+    return user_special_methods(cls).difference(_TEXT_HOOKS, constructors)
 
 
 def has_own_text(cls: type) -> bool:
     """Return whether the user's code defines `__str__`, `__repr__` or `__format__` on the class."""
-    return not written_methods(cls).isdisjoint(_TEXT_HOOKS)
+    return not user_special_methods(cls).isdisjoint(_TEXT_HOOKS)
 
 
 def check_enum(cls: type[enum.Enum]) -> None:

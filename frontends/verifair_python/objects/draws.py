@@ -4,20 +4,20 @@ import contextlib
 from collections import Counter
 from collections.abc import Iterator
 
-from verifair.ir.program.distributions import Law
+from verifair.ir.program.distributions import Distribution
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import Atom, Choice, Value, one_of
 from verifair.runtime.errors import Span, unsupported
 from verifair.semantics.machine import Cell, Machine
-from verifair_python.objects.kinds import Method, held
+from verifair_python.objects.kinds import BoundMethod, held
 
 
 class Draws:
     """The distribution of each variable drawn so far, and the call stacks at which they were drawn."""
 
     def __init__(self, machine: Machine) -> None:
-        self.laws: dict[Term, Law] = {}
+        self.laws: dict[Term, Distribution] = {}
         self._machine = machine
         self._calls: list[tuple[Span, ...]] = []
         self._places: dict[object, Cell] = {}  # how many draws the current path has seen there
@@ -62,14 +62,14 @@ def as_one_call(terms: Terms, function: Value) -> Value:
         return function
     alike: dict[object, list[tuple[Term, Value]]] = {}
     for guard, option in function.alternatives:
-        method = held(option, Method)
+        method = held(option, BoundMethod)
         alike.setdefault(id(held(method.function)) if method else option, []).append((guard, option))
 
     def joined(options: list[tuple[Term, Value]]) -> Value:
         if len(options) == 1:
             return options[0][1]
         receivers = one_of(terms, [(guard, held(option).receiver) for guard, option in options])
-        return Atom(Method(held(options[0][1]).function, receivers))
+        return Atom(BoundMethod(held(options[0][1]).function, receivers))
 
     return one_of(
         terms, [(terms.or_(*(guard for guard, _ in each)), joined(each)) for each in alike.values()]

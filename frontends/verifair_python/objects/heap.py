@@ -13,7 +13,7 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from verifair.ir.terms.limits import MAX_NESTING, TooLarge, checked_count
+from verifair.ir.terms.limits import MAX_NESTING, TooLarge, check_count
 from verifair.ir.terms.term import Term
 from verifair.ir.values import boxed
 from verifair.ir.values.boxed import Boxed
@@ -30,11 +30,11 @@ from verifair.ir.values.symbolic import (
     Table,
     Value,
     check_unfolded_size,
-    is_unbound,
     items,
     map_parts,
     one_of,
     scalar_or_atom,
+    unbound_condition,
 )
 from verifair.runtime.errors import VerifairError, unsupported
 from verifair.semantics import containers
@@ -45,7 +45,7 @@ from verifair_python.codebase.skipped import Skipped
 from verifair_python.codebase.trusted import LIBRARIES
 from verifair_python.objects import classes
 from verifair_python.objects.handlers import handler_of, handler_of_class
-from verifair_python.objects.kinds import OPEN_FIELDS, IntegerRange, Shared, Trained, held
+from verifair_python.objects.kinds import OPEN_FIELDS, IntegerRange, SharedCell, TrainedModel, held
 
 _MAX_COPIED_ITEMS = 20_000_000
 
@@ -68,7 +68,11 @@ class Heap:
     """
 
     def __init__(
-        self, machine: Machine, escapes: Escapes, vetting: bool, trained: Callable[[object], Trained | None]
+        self,
+        machine: Machine,
+        escapes: Escapes,
+        vetting: bool,
+        trained: Callable[[object], TrainedModel | None],
     ) -> None:
         self.machine = machine
         self.terms = machine.terms
@@ -82,13 +86,13 @@ class Heap:
         self.has_seen_shared_objects = False
         self.has_changed_something = False  # binding a new global does not count
         self._lifted: dict[int, tuple[object, Value]] = {}
-        self._variables: dict[tuple[int, str], Shared] = {}
+        self._variables: dict[tuple[int, str], SharedCell] = {}
         self._copied = 0
 
     def read(self, cell: Cell) -> Value:
         if isinstance(cell, _ReadOnlyDict) and cell.behind.value is not cell.seen:
             raise unsupported("changing an object while its `__dict__` or a proxy of it is in use")
-        if isinstance(cell, Shared) and cell.load:
+        if isinstance(cell, SharedCell) and cell.load:
             cell.value, cell.load = cell.load(), None
             self.has_seen_shared_objects |= not cell.owner
         return cell.value
@@ -103,7 +107,7 @@ class Heap:
     def write(self, cell: Cell, value: Value) -> None:
         if isinstance(cell, _ReadOnlyDict):
             raise unsupported("writing to a `__dict__` or a read-only mapping", "work on a copy")
-        if isinstance(cell, Shared):
+        if isinstance(cell, SharedCell):
             self.check_may_outlive(cell.description)
             self.written.add(cell.owner)
             self.shared_writes += 1
@@ -203,19 +207,19 @@ class Heap:
 
         Raising would be wrong: the record may be an alternative that is not taken, or may never be read.
         """
-        unset = is_unbound(self.terms, value)
+        unset = unbound_condition(self.terms, value)
         self.machine.give_up_if(unset, f"the field `{record.cls.__name__}.{name}` can be unset")
         return value if unset is self.terms.false else self.machine.assuming_not(value, UNBOUND)
 
     def _field(self, record: Record, name: str) -> Value:
         self.escapes.check_attribute(record.cls, name)
         own, member = record.fields.get(name, UNBOUND), classes.lookup(record.cls, name)
-        unset = is_unbound(self.terms, own)
+        unset = unbound_condition(self.terms, own)
         if unset is self.terms.false or member is classes.MISSING or hasattr(type(member), "__get__"):
             return own
         return self.machine.cases(own, lambda option: self.lift(member) if option is UNBOUND else option)
 
-    def global_variable(self, namespace: dict[str, Any], name: str) -> Shared:
+    def global_variable(self, namespace: dict[str, Any], name: str) -> SharedCell:
         """Return the cell of a global or built-in name, which is loaded when it is first read."""
 
         def load() -> Value:
@@ -233,7 +237,7 @@ class Heap:
 
         return self._variables.setdefault(
             (id(namespace), name),
-            Shared(
+            SharedCell(
                 f"the global `{name}`",
                 load,
                 id(namespace),
@@ -241,7 +245,7 @@ class Heap:
             ),
         )
 
-    def closure_variable(self, cell: types.CellType, name: str) -> Shared:
+    def closure_variable(self, cell: types.CellType, name: str) -> SharedCell:
         def load() -> Value:
             self.escapes.check_object(cell)
             try:
@@ -249,7 +253,7 @@ class Heap:
             except ValueError:
                 return UNBOUND
 
-        return self._variables.setdefault((id(cell), ""), Shared(f"the closure's `{name}`", load))
+        return self._variables.setdefault((id(cell), ""), SharedCell(f"the closure's `{name}`", load))
 
     def lift(self, obj: Any) -> Value:
         """Return the symbolic value of a real object.
@@ -272,7 +276,7 @@ class Heap:
             return self._content_of(obj)
         elif classes.lookup(cls, "predict") is not classes.MISSING and (trained := self._trained(obj)):
             return Atom(trained)
-        elif value := handler_of_class(cls).lift(self, obj) or boxed.lifted(self.terms, obj):
+        elif value := handler_of_class(cls).lift(self, obj) or boxed.lift_boxed(self.terms, obj):
             return value
         elif cls is types.MappingProxyType and type(behind := gc.get_referents(obj)[0]) is dict:
             cell = held(self.lift(behind))
@@ -285,7 +289,7 @@ class Heap:
             or ((classes.is_plain_class(cls) or classes.is_plain_model(cls)) and not self.is_machinery(cls))
         ):
             return Atom(
-                Shared(f"a module-level or enclosing `{cls.__name__}`", lambda: self._content_of(obj))
+                SharedCell(f"a module-level or enclosing `{cls.__name__}`", lambda: self._content_of(obj))
             )
         return Atom(obj)
 
@@ -308,7 +312,7 @@ class Heap:
         if not isinstance(obj, list | tuple | dict | set | frozenset):
             fields = vars(obj) if classes.is_plain_model(cls) else classes.instance_fields(obj)
             return Record(cls, {name: self.lift(part) for name, part in fields.items()})
-        checked_count(len(obj))
+        check_count(len(obj))
         if isinstance(obj, list | tuple):
             return items(self.terms, cls, map(self.lift, obj))
         pairs = obj.items() if isinstance(obj, dict) else dict.fromkeys(obj).items()

@@ -1,6 +1,6 @@
 """Infers the keys and types of unannotated inputs from how the function uses them.
 
-Each new finding raises `Revised`, and the translation starts over with the revised inputs.
+Each new finding raises `InputsRevised`, and the translation starts over with the revised inputs.
 """
 
 import ast
@@ -22,7 +22,7 @@ OTHER_KEY = "other_key"  # stands for the keys that are never read, where the tr
 Site = tuple[ast.expr, Scope]
 
 
-class Revised(Exception):
+class InputsRevised(Exception):
     """Restarts the translation, because an input has turned out to have another key or type."""
 
     def __init__(self, sites: list[Site] | None = None) -> None:
@@ -56,7 +56,7 @@ class InferredTypes:
             )
             if name and type(None) not in self.uses[name]:
                 self.uses[name].add(type(None))
-                raise Revised
+                raise InputsRevised
 
     def ask(self, record: str, key: Any, may_miss: bool) -> None:
         """Learn that the input `record` has this key, which is optional if `may_miss`."""
@@ -70,7 +70,7 @@ class InferredTypes:
         ):
             raise unsupported(f"inferring the key {key!r} of `{record}`", f"annotate `{record}`")
         known[key] = may_miss
-        raise Revised(self.sites[f"{record}.{key}"])
+        raise InputsRevised(self.sites[f"{record}.{key}"])
 
     def used_as(self, value: Value, kind: type, is_certain: bool = False) -> None:
         """Learn that an input is used as a `kind`.
@@ -82,7 +82,7 @@ class InferredTypes:
             is_news = name and kind is not type_of(option) and kind not in self.uses[name]
             if is_news and (kind is str or is_certain or not has_hints):
                 self.uses[name].add(kind)
-                raise Revised
+                raise InputsRevised
 
     def mismatched(
         self, function: Callable[..., object], operands: Sequence[Value], samples: list[object]
@@ -104,7 +104,7 @@ class InferredTypes:
                 for arm in self._arms(one) if kind is str else ():
                     if str not in (learned := self.uses[self.watched[arm][0]]):
                         learned |= {int, str}  # another arm may be the text, so this stays a number too
-                        raise Revised
+                        raise InputsRevised
             if isinstance(one, Items) and isinstance(other, Items) and one is left:
                 for pair in zip(one.entries, other.entries, strict=False):
                     self.met(pair[0].value, pair[1].value)

@@ -14,18 +14,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from verifair.ir.terms import ops
-from verifair.ir.terms.limits import MAX_ITEMS, checked_count
+from verifair.ir.terms.limits import MAX_ITEMS, check_count
 from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import Atom, Choice, Entry, Items, Table, Value, alternatives, is_atom, items
 from verifair.runtime.errors import unsupported
 from verifair.semantics import containers, numbers, operators
-from verifair.semantics.equality import plain
+from verifair.semantics.equality import enum_as_scalar
 from verifair.semantics.machine import Cell, Label
 from verifair.semantics.positions import length
 from verifair.semantics.pure import Pure, call_pure
 from verifair_python.objects import raising, special_methods
 from verifair_python.objects.handlers import handler_of
-from verifair_python.objects.kinds import IntegerRange, Iterator, View, Visit, held
+from verifair_python.objects.kinds import DictView, IntegerRange, Iterator, Visit, held
 from verifair_python.objects.run import Run
 
 _FRESH, _BEGUN, _EXHAUSTED = range(3)  # how far an iterator has got
@@ -90,7 +90,7 @@ def feeder(run: Run, iterable: Value, any_order: bool = False) -> Callable[[Visi
         return lambda visit: _ignore(machine.select(options, lambda option: feeders[option](visit)))
     if lazy := held(iterable, Iterator):
         return lambda visit: _consume(run, lazy, visit)
-    if own := special_methods.called(run, iterable, "__iter__"):
+    if own := special_methods.call_if_defined(run, iterable, "__iter__"):
         if not held(own, Iterator):
             raise unsupported(
                 "an `__iter__` that returns a custom iterator", "use `yield`, or return `iter(...)`"
@@ -107,7 +107,7 @@ def feeder(run: Run, iterable: Value, any_order: bool = False) -> Callable[[Visi
             )
 
         return lambda visit: unroll_loop(run, inside, lambda count: visit(value(count)))
-    view = held(iterable, View)
+    view = held(iterable, DictView)
     cell = view.table if view else held(iterable, Cell)
     content = run.heap.read(cell) if cell else _fixed_items(run, iterable)
     if not isinstance(content, Items | Table):
@@ -129,7 +129,7 @@ def _fixed_items(run: Run, iterable: Value) -> Value:
         return items(run.terms, tuple, map(run.heap.lift, members))
     if found := handler_of(iterable).items(run, iterable):
         return found
-    text = plain(run.terms, iterable)
+    text = enum_as_scalar(run.terms, iterable)
     return (
         call_pure(run.machine, Pure("iterating", tuple, None), [text])
         if operators.is_text(text)
@@ -201,7 +201,7 @@ def collect(run: Run, iterable: Value, any_order: bool = False) -> tuple[Entry, 
     if isinstance(content, Items):
         return content.entries
     if (steps := held(iterable, IntegerRange)) and steps.start.is_const and steps.stop.is_const:
-        checked_count(size(run, iterable).value)
+        check_count(size(run, iterable).value)
         return items(
             run.terms, tuple, map(run.terms.const, range(steps.start.value, steps.stop.value, steps.step))
         ).entries
@@ -267,7 +267,7 @@ def size(run: Run, value: Value) -> Term:
             return terms.ite(terms.lt(0, distance), count, terms.const(0))
         if known := handler_of(sized).size(run, sized):
             return known
-        if view := held(sized, View):
+        if view := held(sized, DictView):
             sized = run.heap.read(view.table)
         return operators.size(run.machine, _fixed_items(run, sized) if held(sized, enum.EnumType) else sized)
 

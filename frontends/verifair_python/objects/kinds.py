@@ -19,7 +19,7 @@ Keywords: TypeAlias = dict[str, Value]
 OPEN_FIELDS = ""  # the field that holds the `OpenKeys` of an input whose attributes are inferred
 
 
-class Shared(Cell):
+class SharedCell(Cell):
     """State that exists before the call and outlives it. Its content is read from CPython on first use."""
 
     __slots__ = ("description", "is_new", "load", "owner")
@@ -80,7 +80,7 @@ class Iterator:
 
 
 @dataclass
-class Method:
+class BoundMethod:
     """A function bound to its receiver."""
 
     function: Value
@@ -106,7 +106,7 @@ class IntegerRange:
 
 
 @dataclass
-class View:
+class DictView:
     """The keys, values or items of a dict."""
 
     table: Cell
@@ -114,7 +114,7 @@ class View:
 
 
 @dataclass
-class Manager:
+class ContextManager:
     """A modeled context manager. `exit` takes the exception, if any, and returns whether to swallow it."""
 
     enter: Callable[[], Value]
@@ -148,7 +148,7 @@ class ModeledMethod:
 
 
 @dataclass
-class Trained:
+class TrainedModel:
     """A trained model that the program calls, with the predictor that translates it."""
 
     real: Any

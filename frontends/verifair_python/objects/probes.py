@@ -15,7 +15,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from verifair.ir.program.domains import PLAIN, Absence, Domain, listing
+from verifair.ir.program.domains import TYPE_DOMAINS, Absence, Domain, listing
 from verifair.ir.program.inputs import Input
 from verifair.ir.terms.term import Term, variables
 from verifair.ir.values.symbolic import Items, Table, Value, is_atom, terms_in
@@ -95,7 +95,7 @@ class Probes:
         names = self._inputs_that_are(value)
         self.inspected |= names
         for name in names:
-            self.types[name].update(cls for cls in classes if cls in PLAIN)
+            self.types[name].update(cls for cls in classes if cls in TYPE_DOMAINS)
         # `isinstance(name, str)` is also how code asks whether a value is there.
         self.expect(names, None, *[math.nan] if str in classes else ())
 

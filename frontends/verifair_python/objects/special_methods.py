@@ -8,7 +8,7 @@ from verifair.ir.values.symbolic import Atom, Record, Value, alternatives, holds
 from verifair.runtime.errors import unsupported
 from verifair.semantics import operators
 from verifair_python.objects import classes
-from verifair_python.objects.kinds import Method
+from verifair_python.objects.kinds import BoundMethod
 from verifair_python.objects.run import Run
 
 
@@ -46,16 +46,16 @@ def method(run: Run, value: Value, name: str) -> Value | None:
         return None
     if not isinstance(member, types.FunctionType):
         raise unsupported(f"`{cls.__name__}.{name}`, which is not a plain function,")
-    return Atom(Method(run.heap.lift(member), value))
+    return Atom(BoundMethod(run.heap.lift(member), value))
 
 
-def called(run: Run, value: Value, name: str, *args: Value) -> Value | None:
+def call_if_defined(run: Run, value: Value, name: str, *args: Value) -> Value | None:
     """Call the special method and return its result, or return None if the value does not define it."""
     found = method(run, value, name)
     return found and run.call(found, args)
 
 
-def giving(run: Run, result: Value, sort: type, name: str) -> Any:
+def _checked_result(run: Run, result: Value, sort: type, name: str) -> Any:
     """Return the result of the special method `name`, and refuse if it may not be of the type `sort`."""
     if (
         holds_for(run.terms, result, lambda option: isinstance(option, Term) and option.sort is sort)
@@ -67,9 +67,9 @@ def giving(run: Run, result: Value, sort: type, name: str) -> Any:
 
 def size(run: Run, value: Value) -> Term | None:
     """Return `len(value)` by the value's own `__len__`, or None if it has none."""
-    if (result := called(run, value, "__len__")) is None:
+    if (result := call_if_defined(run, value, "__len__")) is None:
         return None
-    count: Term = giving(run, result, int, "__len__")
+    count: Term = _checked_result(run, result, int, "__len__")
     run.machine.throw_if(run.terms.lt(count, 0), ValueError)
     run.machine.give_up_if(run.terms.lt(2**31, count), "a `__len__` can overflow")
     return count
@@ -77,7 +77,7 @@ def size(run: Run, value: Value) -> Term | None:
 
 def truth(run: Run, value: Value) -> Term | None:
     """Return the value's truth by its own `__bool__` or `__len__`, or None if it has neither."""
-    if result := called(run, value, "__bool__"):
-        return operators.as_term(giving(run, result, bool, "__bool__"))
+    if result := call_if_defined(run, value, "__bool__"):
+        return operators.as_term(_checked_result(run, result, bool, "__bool__"))
     count = size(run, value)
     return count and run.terms.lt(0, count)

@@ -21,12 +21,12 @@ import annotated_types
 from verifair.ir.program.domains import (
     DATES,
     DECIMALS,
-    PLAIN,
+    TYPE_DOMAINS,
     Domain,
     Interval,
     Listed,
     Part,
-    Stepped,
+    SteppedRange,
     listing,
     union,
 )
@@ -81,8 +81,8 @@ def read_scalar_annotation(hint: Any, resolve: Resolve, later: Sequence[object] 
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if hint is None or hint is type(None):
         return Declared(listing([None]))
-    if isinstance(hint, type) and hint in PLAIN:
-        return Declared(PLAIN[hint])
+    if isinstance(hint, type) and hint in TYPE_DOMAINS:
+        return Declared(TYPE_DOMAINS[hint])
     if hint is Decimal or hint is date:
         return Declared(DECIMALS if hint is Decimal else DATES)
     if isinstance(hint, enum.EnumType):
@@ -162,17 +162,17 @@ def _constrained(declared: Declared, constraint: object) -> Declared:
 
 def _with_places(part: Part, places: int) -> Part:
     """Return a range of decimals with at most this many places. Any other part is unchanged."""
-    if not (isinstance(part, Stepped) and part.kind is Decimal) or part.places <= places:
+    if not (isinstance(part, SteppedRange) and part.kind is Decimal) or part.places <= places:
         return part
     step = 10 ** (part.places - places)
     lo, hi = (
         end if abs(end) == math.inf else sign * (sign * end // step)
         for sign, end in ((-1, part.lo), (1, part.hi))
     )
-    return Stepped(Decimal, lo, hi, places)
+    return SteppedRange(Decimal, lo, hi, places)
 
 
-def _stepped_within(part: Stepped, name: str, bound: Any) -> Part:
+def _stepped_within(part: SteppedRange, name: str, bound: Any) -> Part:
     if (part.kind is date) != (type(bound) is date) or bound in (math.inf, -math.inf):
         return part
     count: Fraction = part.count(Decimal(repr(bound)) if type(bound) is float else bound)
@@ -187,7 +187,7 @@ def _stepped_within(part: Stepped, name: str, bound: Any) -> Part:
 
 def _bounded(part: Part, name: str, bound: Any) -> Part:
     """Return the values of the part that meet a bound. `name` is "ge", "gt", "le" or "lt"."""
-    if isinstance(part, Stepped):
+    if isinstance(part, SteppedRange):
         return _stepped_within(part, name, bound)
     if type(bound) is date:
         return part

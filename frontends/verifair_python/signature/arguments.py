@@ -8,7 +8,16 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from verifair.calling.contract import Compound, Contract, Leaf, Listing, Maybe, Row, RowForm, Shape
+from verifair.calling.contract import (
+    Contract,
+    Leaf,
+    OptionalShape,
+    RecordShape,
+    Row,
+    RowForm,
+    SequenceShape,
+    Shape,
+)
 from verifair.ir.program.domains import Absence
 from verifair.ir.values.records import is_pydantic
 from verifair.ir.values.symbolic import (
@@ -85,18 +94,18 @@ class ArgumentBuilder:
     def _built(self, shape: Shape) -> Value:
         if isinstance(shape, Leaf):
             return self.values[shape.name]
-        if isinstance(shape, Maybe):
+        if isinstance(shape, OptionalShape):
             return self.run.machine.cases(
                 self.values[shape.given.name],
                 lambda option: option if isinstance(option, Atom) else self._built(shape.shape),
             )
-        value = self._listing(shape) if isinstance(shape, Listing) else self._record(shape)
+        value = self._listing(shape) if isinstance(shape, SequenceShape) else self._record(shape)
         if shape.name in self.run.guesses.containers:
             self.run.guesses.watched_containers[held(value)] = shape.name
         self.run.probes.watch(value, shape.name)
         return value
 
-    def _listing(self, shape: Listing) -> Value:
+    def _listing(self, shape: SequenceShape) -> Value:
         run, made = self.run, self.run.heap.new(Items(list, ()))
 
         def append(item: Shape) -> None:
@@ -109,7 +118,7 @@ class ArgumentBuilder:
             return iteration.iterator(run, iteration.feeder(run, made))
         return made if shape.classes[0] is list else containers.joined(tuple, made.obj.value.entries)
 
-    def _record(self, shape: Compound) -> Value:
+    def _record(self, shape: RecordShape) -> Value:
         run, terms, fields = self.run, self.terms, self._fields(shape.fields)
         if shape.is_open:
             return self._row(shape, fields)
@@ -117,12 +126,12 @@ class ArgumentBuilder:
             return run.heap.new(Table(dict, self._entries(fields)))
         if is_pydantic(shape.cls):
             run.escapes.check_attribute(shape.cls, "__init__")
-            return validation.constructed(run, shape.cls, Table(dict, self._entries(fields)))
+            return validation.construct_model(run, shape.cls, Table(dict, self._entries(fields)))
         if shape.cls is tuple:
             return items(terms, tuple, fields.values())
         return self._given(fields, lambda given: run.call(Atom(shape.cls), [], given))
 
-    def _row(self, shape: Compound, fields: dict[Any, Value]) -> Value:
+    def _row(self, shape: RecordShape, fields: dict[Any, Value]) -> Value:
         """Return a row with its known keys, and a marker that reports any other key which the code reads."""
         run, terms = self.run, self.terms
         marker = Atom(OpenKeys(shape.name, functools.partial(run.guesses.ask, shape.name)))

@@ -11,8 +11,8 @@ import math
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from verifair.ir.program.domains import PLAIN, Domain, Interval, Listed, listing, union
-from verifair.ir.program.inputs import DomainSource, Input, declare
+from verifair.ir.program.domains import TYPE_DOMAINS, Domain, Interval, Listed, listing, union
+from verifair.ir.program.inputs import DomainSource, Input, declare_input
 from verifair.ir.program.program import Behavior
 from verifair.ir.terms import ops
 from verifair.ir.terms.builder import Terms
@@ -85,7 +85,7 @@ def narrow(
     new = [
         item
         if domains[item.name] == item.domain
-        else declare(terms, item.name, domains[item.name], DomainSource.ASSERT)
+        else declare_input(terms, item.name, domains[item.name], DomainSource.ASSERT)
         for item in inputs
     ]
     changed = {old.value: item.value for old, item in zip(inputs, new, strict=True) if old is not item}
@@ -98,7 +98,7 @@ def _may_refuse_a_group(part: Term, read: list[Input], secrets: Collection[str])
     """Return whether the condition reads a secret, other than to give an unlimited one its domain."""
     if not any(item.name in secrets for item in read):
         return False
-    is_plain = read[0].domain in (PLAIN[int], PLAIN[str]) and not read[0].source.is_from_outside
+    is_plain = read[0].domain in (TYPE_DOMAINS[int], TYPE_DOMAINS[str]) and not read[0].source.is_from_outside
     is_plain |= read[0].source.is_guess and all(isinstance(each, Interval) for each in read[0].domain.parts)
     return not is_plain or _restricted(part, read, read[0].domain) is None
 

@@ -14,11 +14,11 @@ import difflib
 import math
 from collections.abc import Callable, Iterable
 
-from verifair.calling.contract import Compound, Contract, Leaf, Listing, Row, RowForm, Shape
+from verifair.calling.contract import Contract, Leaf, RecordShape, Row, RowForm, SequenceShape, Shape
 from verifair.calling.guesses import Guess
 from verifair.frontend.protocol import LoadContext
 from verifair.ir.program.domains import NUMBER, Absence, Domain, Listed, listing, union
-from verifair.ir.program.inputs import DomainSource, Input, declare, field_for, matching_names
+from verifair.ir.program.inputs import DomainSource, Input, declare_input, field_for, matching_names
 from verifair.ir.terms.term import Term
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Assumption
@@ -117,16 +117,16 @@ class InputDeclarer:
                 else None
             )
         if override:
-            return declare(self.terms, leaf.name, override(declared), DomainSource.OPTION)
+            return declare_input(self.terms, leaf.name, override(declared), DomainSource.OPTION)
         if drawn := self._drawn(leaf.name):
-            return declare(
+            return declare_input(
                 self.terms,
                 leaf.name,
                 covering(drawn(), None if leaf.source is DomainSource.USE else declared, is_converted=False),
                 DomainSource.POPULATION,
             )
         if leaf.source is DomainSource.OPTIONAL and self.context.rows_are_people:
-            return declare(self.terms, leaf.name, listing([True]), leaf.source)
+            return declare_input(self.terms, leaf.name, listing([True]), leaf.source)
         if item := self._from_rows(leaf):
             return item
         if leaf.has_default and not is_secret and (self.context.rows_are_people or leaf.domain is None):
@@ -148,7 +148,7 @@ class InputDeclarer:
                 "check its bounds",
                 leaf.span,
             )
-        return declare(self.terms, leaf.name, leaf.domain, leaf.source)
+        return declare_input(self.terms, leaf.name, leaf.domain, leaf.source)
 
     def _check_no_column_is_meant(self, leaf: Leaf) -> None:
         """Raise an error if a parameter is about to keep its default though a column has a similar name."""
@@ -185,7 +185,7 @@ class InputDeclarer:
             expected = NUMBER | listing(expected.listed)  # the data says whether they are whole
         if expected and leaf.name in self._cells_of_pandas and None in expected:
             expected |= listing([math.nan])  # pandas marks a missing value with NaN
-        if is_guessed and expected and not leaf.is_sure and rows.says_yes_and_no(leaf.name):
+        if is_guessed and expected and not leaf.is_sure and rows.holds_only_yes_and_no(leaf.name):
             settle = f"say which, with --domain {leaf.name}=bool or --domain {leaf.name}=str"
             first, other = (
                 f"{leaf.name} is turned into a bool",
@@ -200,7 +200,7 @@ class InputDeclarer:
                 raise
             observed = rows.domain(leaf.name, None)  # `if not name` works on text and numbers too
         domain = covering(observed, None if is_guessed else leaf.domain, is_converted=True)
-        return declare(
+        return declare_input(
             self.terms, leaf.name, domain, DomainSource.POPULATION if are_people else DomainSource.DATA
         )
 
@@ -209,7 +209,7 @@ class InputDeclarer:
         rows = self.context.rows
         if not rows or item.name not in self.context.covered:
             return item
-        return declare(
+        return declare_input(
             self.terms, item.name, item.domain | rows.domain(item.name, item.domain), DomainSource.DATA
         )
 
@@ -221,9 +221,9 @@ class InputDeclarer:
 
 def _shape_assumptions(shape: Shape) -> list[Assumption]:
     """Return what passing an argument of this shape assumes about the callers."""
-    if isinstance(shape, Listing) and shape.classes[0] is not list:
+    if isinstance(shape, SequenceShape) and shape.classes[0] is not list:
         return [Assumption("items", f"{shape.name} is of the type {shape.classes[0].__name__}", shape.name)]
-    if not isinstance(shape, Compound) or not shape.only_on_request:
+    if not isinstance(shape, RecordShape) or not shape.only_on_request:
         return []
     if not shape.is_open:
         return [Assumption("new-object", f"{shape.name} is a new {shape.cls.__name__}", shape.name)]

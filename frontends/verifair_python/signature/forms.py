@@ -11,11 +11,11 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from verifair.calling.contract import Compound, Contract, Leaf, Listing, RowForm, Shape, with_shapes
+from verifair.calling.contract import Contract, Leaf, RecordShape, RowForm, SequenceShape, Shape, with_shapes
 from verifair.calling.guesses import Guess, Relation
 from verifair.frontend.protocol import LoadContext
 from verifair.ir.program.domains import AnyText, Interval, union
-from verifair.ir.program.inputs import DomainSource, Input, declare
+from verifair.ir.program.inputs import DomainSource, Input, declare_input
 from verifair.ir.terms.builder import Terms
 
 SERIES_FORMS = (RowForm.SERIES, RowForm.FLOAT_SERIES, RowForm.OBJECT_SERIES)
@@ -30,14 +30,14 @@ def plain_choices(contract: Contract) -> dict[str, tuple[Any, ...]]:
     """Return the choices nearest to Python's own values, under which the inputs are first discovered."""
     choices: dict[str, tuple[Any, ...]] = {}
     for shape in contract.parts():
-        if isinstance(shape, Listing):
+        if isinstance(shape, SequenceShape):
             choices[shape.name] = shape.classes[:1]
-        elif isinstance(shape, Compound) and shape.is_open:
+        elif isinstance(shape, RecordShape) and shape.is_open:
             choices[shape.name] = (RowForm.PLAIN if RowForm.PLAIN in shape.forms else RowForm.OBJECT_SERIES,)
     return choices
 
 
-def clashes_with_series_attribute(row: Compound) -> bool:
+def clashes_with_series_attribute(row: RecordShape) -> bool:
     """Return whether a field has the name of an attribute of a Series, as `row.name` does."""
     import pandas
 
@@ -58,7 +58,7 @@ def fit_to_numpy(terms: Terms, contract: Contract, inputs: list[Input]) -> list[
             else part
             for part in item.domain.parts
         )
-        return item if domain == item.domain else declare(terms, item.name, domain, item.source)
+        return item if domain == item.domain else declare_input(terms, item.name, domain, item.source)
 
     return [fitted(item) if item.name in cells else item for item in inputs]
 
@@ -67,9 +67,9 @@ def with_choices(contract: Contract, choices: FormChoices) -> Contract:
     """Return the contract with each row and list in `choices` limited to the forms given there."""
 
     def chosen(shape: Shape) -> Shape:
-        if isinstance(shape, Compound) and shape.name in choices:
+        if isinstance(shape, RecordShape) and shape.name in choices:
             return dataclasses.replace(shape, forms=choices[shape.name])
-        if isinstance(shape, Listing) and shape.name in choices:
+        if isinstance(shape, SequenceShape) and shape.name in choices:
             return dataclasses.replace(shape, classes=choices[shape.name])
         return shape
 
@@ -86,9 +86,9 @@ def choose_forms(
     choices: dict[str, tuple[Any, ...]] = {}
     is_other = False
     for shape in contract.parts():
-        if isinstance(shape, Listing):
+        if isinstance(shape, SequenceShape):
             options: list[Any] = list(shape.classes)
-        elif isinstance(shape, Compound) and shape.is_open:
+        elif isinstance(shape, RecordShape) and shape.is_open:
             options = _forms_that_fit(shape, inputs, may_divide_by_zero)
             if context.rows_are_people and may_divide_by_zero and RowForm.OBJECT_SERIES in options:
                 options.remove(RowForm.OBJECT_SERIES)  # the rows that it fails on could not be left out
@@ -103,7 +103,7 @@ def choose_forms(
     return choices, is_other
 
 
-def _forms_that_fit(row: Compound, inputs: Mapping[str, Input], may_divide_by_zero: bool) -> list[Any]:
+def _forms_that_fit(row: RecordShape, inputs: Mapping[str, Input], may_divide_by_zero: bool) -> list[Any]:
     """Return the forms that the row can have and that could behave differently, the likeliest first."""
     forms = list(row.forms)
     cells = [inputs[part.name] for part in row.fields.values() if part.name in inputs]

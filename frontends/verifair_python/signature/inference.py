@@ -14,7 +14,7 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
-from verifair.ir.program.domains import PLAIN, Domain, listing
+from verifair.ir.program.domains import TYPE_DOMAINS, Domain, listing
 from verifair.runtime.errors import VerifairError
 from verifair_python.codebase.code_index import CodeIndex, is_library
 from verifair_python.syntax.bindings import FunctionNode, parameters
@@ -28,10 +28,12 @@ CONTAINERS = (dict, object, list)  # likewise; `object` stands for something wit
 
 def scalar_domain(hints: set[type], shown: set[type]) -> Domain:
     """Return the domain for the types that the source `hints` at, and those that runs have `shown`."""
-    domain = PLAIN[next((sort for sort in SCALARS if sort in hints), int)]
+    domain = TYPE_DOMAINS[next((sort for sort in SCALARS if sort in hints), int)]
     if learned := next((sort for sort in SCALARS if sort in shown), None):
         domain = (
-            PLAIN[learned] if hints <= {bool, type(None)} and int not in shown else domain | PLAIN[learned]
+            TYPE_DOMAINS[learned]
+            if hints <= {bool, type(None)} and int not in shown
+            else domain | TYPE_DOMAINS[learned]
         )
     if enums := [cls for cls in sorted(shown, key=repr) if issubclass(cls, enum.Enum)]:
         members = listing(member for cls in enums for member in cls)

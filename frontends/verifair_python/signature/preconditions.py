@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 
 from verifair.calling.contract import Contract
 from verifair.ir.program.domains import listing
-from verifair.ir.program.inputs import Input, declare
+from verifair.ir.program.inputs import Input, declare_input
 from verifair.ir.program.program import Behavior
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term
@@ -55,7 +55,7 @@ class Preconditions:
 
     def rules_out(self, inputs: list[Input], item: Input, value: object) -> bool:
         """Return whether a leading assert fails for everybody whose `item` has this value."""
-        terms, fixed = self._terms, declare(self._terms, item.name, listing([value]), item.source)
+        terms, fixed = self._terms, declare_input(self._terms, item.name, listing([value]), item.source)
         inputs = [fixed if each is item else each for each in inputs]
         for statement in self._asserts:
             try:

@@ -21,17 +21,17 @@ from decimal import Decimal
 from typing import Any, NamedTuple, cast
 
 from verifair.calling.contract import (
-    Compound,
     Contract,
     Leaf,
-    Listing,
-    Maybe,
+    OptionalShape,
+    RecordShape,
     Row,
     RowForm,
+    SequenceShape,
     Shape,
-    within,
+    walk_shape,
 )
-from verifair.ir.program.domains import PLAIN, Absence, Domain, Interval, listing
+from verifair.ir.program.domains import TYPE_DOMAINS, Absence, Domain, Interval, listing
 from verifair.ir.program.inputs import DomainSource, matching_names
 from verifair.ir.terms.builder import Terms
 from verifair.runtime.errors import Span, VerifairError
@@ -164,7 +164,7 @@ class SignatureReader:
         place = _Place(name, pattern or name, span, self._resolvers.of_function(function), find_uses)
         default = parameter.default
         annotation = owner or annotations_of(function).get(parameter.name, Any)
-        if annotation is Any and default is not _EMPTY and type(default) not in (*PLAIN, type(None)):
+        if annotation is Any and default is not _EMPTY and type(default) not in (*TYPE_DOMAINS, type(None)):
             declared = read_scalar_annotation(type(default), lambda text: Any)
             shape: Shape = Leaf(
                 name,
@@ -180,7 +180,7 @@ class SignatureReader:
                 else self._shape(place, annotation)
             )
         if name in self.overrides and (
-            isinstance(shape, Maybe) or (isinstance(shape, Compound) and shape.only_on_request)
+            isinstance(shape, OptionalShape) or (isinstance(shape, RecordShape) and shape.only_on_request)
         ):
             shape = Leaf(name, span, None)  # the user says that it is a single value
         return self._with_default(shape, default, span, parameter.kind is not parameter.POSITIONAL_ONLY)
@@ -195,8 +195,8 @@ class SignatureReader:
             return shape
         if can_be_left_out and self.words.get(shape.name) == "default":
             return Leaf(shape.name, span, None, has_default=True)
-        only_on_request = (isinstance(shape, Compound) and shape.only_on_request) or (
-            isinstance(shape, Maybe) and "." not in shape.name
+        only_on_request = (isinstance(shape, RecordShape) and shape.only_on_request) or (
+            isinstance(shape, OptionalShape) and "." not in shape.name
         )
         if can_be_left_out and only_on_request and not self._is_named(shape):
             shape = Leaf(shape.name, span, None, why_none="it is a container or object")
@@ -206,7 +206,7 @@ class SignatureReader:
 
     def _is_named(self, shape: Shape) -> bool:
         """Return whether `--domain` or `--secret` names a part of the shape."""
-        parts = [part.name for part in within(shape)][1:]
+        parts = [part.name for part in walk_shape(shape)][1:]
         return any(
             name.startswith(f"{shape.name}.")
             or (name not in self.overrides and "." in shape.name and matching_names(name, parts))
@@ -216,7 +216,7 @@ class SignatureReader:
     def _unless_unreadable(self, shape: Shape, span: Span) -> Shape:
         """Return the shape of an optional field, or a leaf with no domain if some part of it has none."""
         lacks_a_domain = any(
-            isinstance(part, Leaf) and not (part.domain or part.has_default) for part in within(shape)
+            isinstance(part, Leaf) and not (part.domain or part.has_default) for part in walk_shape(shape)
         )
         is_kept = isinstance(shape, Leaf) or not lacks_a_domain or self._is_named(shape)
         return shape if is_kept else Leaf(shape.name, span, None, why_none="one of its fields has no domain")
@@ -292,7 +292,7 @@ class SignatureReader:
             fields[key] = (
                 _with_alternative(Absence.absent, shape, place.span) if is_optional or may_be_empty else shape
             )
-        return Compound(place.name, cls, fields, forms=stated, only_on_request=True)
+        return RecordShape(place.name, cls, fields, forms=stated, only_on_request=True)
 
     def _key_search(self, name: str, key: object) -> UseSearch:
         """Return the function that finds a key's uses, starting from where runs have read it."""
@@ -350,7 +350,7 @@ class SignatureReader:
             return set(uses.of_item(index)), uses
 
         length = Leaf(f"{place.name}.length", place.span, domain)
-        return Listing(
+        return SequenceShape(
             place.name,
             words.stated_forms(place.name, self.words.get(place.name), usual),
             length,
@@ -404,7 +404,7 @@ class SignatureReader:
                 fields[key] = _with_alternative(Absence.absent, self._unless_unreadable(shape, span), span)
             else:
                 fields[key] = self._with_default(shape, field.default, span)
-        return Compound(name, record.cls, fields)
+        return RecordShape(name, record.cls, fields)
 
     def _attribute_search(self, place: _Place, name: str) -> UseSearch:
         def find_uses(follows_copies: bool) -> tuple[set[type], UseFinder]:
@@ -433,15 +433,15 @@ class SignatureReader:
             )
             for p in listed
         }
-        return Compound(place.name, cls, fields, only_on_request=True)
+        return RecordShape(place.name, cls, fields, only_on_request=True)
 
 
 def _with_alternative(value: object, shape: Shape, span: Span) -> Shape:
     """Return the shape with one more possible value: None, or the marker of an absent key."""
-    if isinstance(shape, Maybe):
+    if isinstance(shape, OptionalShape):
         return replace(shape, given=cast(Leaf, _with_alternative(value, shape.given, span)))
     if not isinstance(shape, Leaf):
-        return Maybe(
+        return OptionalShape(
             shape.name,
             Leaf(f"{shape.name}.given", span, listing([True, value]), DomainSource.OPTIONAL),
             shape,
@@ -452,7 +452,7 @@ def _with_alternative(value: object, shape: Shape, span: Span) -> Shape:
 
 
 def _is_constant(default: object) -> bool:
-    return type(default) in (*PLAIN, type(None), Decimal, date) or isinstance(default, enum.Enum)
+    return type(default) in (*TYPE_DOMAINS, type(None), Decimal, date) or isinstance(default, enum.Enum)
 
 
 def _with_default_in_domain(shape: Shape, default: Any) -> Shape:

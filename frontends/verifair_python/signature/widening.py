@@ -16,16 +16,16 @@ import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import date
 
-from verifair.calling.contract import Contract, Leaf, Maybe, Shape, with_shapes
+from verifair.calling.contract import Contract, Leaf, OptionalShape, Shape, with_shapes
 from verifair.calling.guesses import Guess, Relation
 from verifair.ir.program.domains import (
     DATES,
-    PLAIN,
+    TYPE_DOMAINS,
     Absence,
     Domain,
     Interval,
     Listed,
-    Stepped,
+    SteppedRange,
     listing,
     union,
 )
@@ -34,7 +34,7 @@ from verifair.ir.terms.limits import EXACT_INTEGERS
 from verifair_python.objects.probes import Probes
 
 _EXACT_INTEGERS = Interval(int, -EXACT_INTEGERS, EXACT_INTEGERS)
-_ALL_DATES = Domain((Stepped(date, date.min.toordinal(), date.max.toordinal()),))
+_ALL_DATES = Domain((SteppedRange(date, date.min.toordinal(), date.max.toordinal()),))
 _EMPTY_DOMAIN = Domain(())
 
 
@@ -56,32 +56,32 @@ def _stand_ins(shape: Shape, probes: Probes) -> list[object]:
     if isinstance(shape, Leaf):
         return []
     tested = [value for value in probes.tested[shape.name].listed if value is None or value is Absence.absent]
-    known = shape.given.domain if isinstance(shape, Maybe) and shape.given.domain else _EMPTY_DOMAIN
+    known = shape.given.domain if isinstance(shape, OptionalShape) and shape.given.domain else _EMPTY_DOMAIN
     return [value for value in ([Absence.absent] if shape.has_default else []) + tested if value not in known]
 
 
 def optional_records(contract: Contract, probes: Probes) -> dict[str, list[object]]:
     """Return the records and lists that callers need not pass, each with what may take its place."""
-    inside = {id(part.shape) for part in contract.parts() if isinstance(part, Maybe)}
+    inside = {id(part.shape) for part in contract.parts() if isinstance(part, OptionalShape)}
     found = {part.name: _stand_ins(part, probes) for part in contract.parts() if id(part) not in inside}
     return {name: values for name, values in found.items() if values}
 
 
 def with_optional_records(contract: Contract, stand_ins: Mapping[str, list[object]]) -> Contract:
     """Return the contract in which each of these records and lists may be one of its `stand_ins`."""
-    inside = {part.name for part in contract.parts() if isinstance(part, Maybe)}
+    inside = {part.name for part in contract.parts() if isinstance(part, OptionalShape)}
 
     def optional(shape: Shape) -> Shape:
         if isinstance(shape, Leaf) or shape.name not in stand_ins:
             return shape
         more = listing(stand_ins[shape.name])
-        if isinstance(shape, Maybe):
+        if isinstance(shape, OptionalShape):
             given = dataclasses.replace(shape.given, domain=(shape.given.domain or _EMPTY_DOMAIN) | more)
             return dataclasses.replace(shape, given=given)
         if shape.name in inside:
             return shape
         given = Leaf(f"{shape.name}.given", contract.span, listing([True]) | more, DomainSource.OPTIONAL)
-        return Maybe(shape.name, given, dataclasses.replace(shape, has_default=False))
+        return OptionalShape(shape.name, given, dataclasses.replace(shape, has_default=False))
 
     return with_shapes(contract, optional)
 
@@ -145,7 +145,7 @@ def _is_constrained(leaf: Leaf) -> bool:
     """Return whether the annotation has a bound or a constraint, and so is taken at its word."""
     parts = leaf.domain.parts if leaf.domain and not leaf.source.is_guess else ()
     is_bounded = any(
-        isinstance(part, Interval | Stepped)
+        isinstance(part, Interval | SteppedRange)
         and part not in DATES.parts
         and (part.lo, part.hi) != (-math.inf, math.inf)
         for part in parts
@@ -163,14 +163,16 @@ def _values_of_tested_types(item: Input, classes: Collection[type]) -> Domain:
     Asking for `(int, float)` does not widen an annotation of `int`, but `float` always admits integers.
     """
     present = {
-        getattr(part, "sort", str) for part in item.domain.parts if not isinstance(part, Listed | Stepped)
+        getattr(part, "sort", str)
+        for part in item.domain.parts
+        if not isinstance(part, Listed | SteppedRange)
     }
     present |= set(map(type, item.domain.listed))
     more = _EMPTY_DOMAIN
     if str in classes and str not in present:
-        more |= PLAIN[str]
+        more |= TYPE_DOMAINS[str]
     if bool in classes and bool not in present and item.source.is_guess:
-        more |= PLAIN[bool]
+        more |= TYPE_DOMAINS[bool]
     if classes and Interval(float) in item.domain.parts and int not in present:
         more |= Domain((_EXACT_INTEGERS,))
     if item.source.is_guess and present.isdisjoint((int, float)) and not {int, float}.isdisjoint(classes):

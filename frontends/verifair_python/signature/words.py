@@ -12,7 +12,7 @@ import dataclasses
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from verifair.calling.contract import Compound, Contract, Leaf, Listing, RowForm
+from verifair.calling.contract import Contract, Leaf, RecordShape, RowForm, SequenceShape
 from verifair.frontend.protocol import LoadContext
 from verifair.runtime.errors import VerifairError, suggestion
 from verifair.runtime.notes import Assumption
@@ -55,9 +55,9 @@ def check_words(contract: Contract, words: Mapping[str, str], global_names: Coll
             raise VerifairError("unknown-name", message)
         fits = {
             "default": isinstance(shape, Leaf) and shape.domain is None and shape.has_default,
-            "new": isinstance(shape, Compound) and not shape.is_open,
+            "new": isinstance(shape, RecordShape) and not shape.is_open,
             "now": shape is None,
-        }.get(word, isinstance(shape, Listing) or (isinstance(shape, Compound) and shape.is_open))
+        }.get(word, isinstance(shape, SequenceShape) or (isinstance(shape, RecordShape) and shape.is_open))
         if not fits:
             message = f"--domain {name}={word} does not apply to `{name}`"
             hint = f"`{word}` is for {_APPLIES_TO.get(word, 'a row or a list')}; list the values of `{name}`"

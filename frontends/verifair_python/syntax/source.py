@@ -9,7 +9,7 @@ import tokenize
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from verifair.files.hashes import noted
+from verifair.files.hashes import record_hash
 from verifair.runtime.errors import Span, VerifairError, unreadable
 from verifair.runtime.host import ignored_warnings
 from verifair_python.syntax.private_names import mangle
@@ -72,7 +72,7 @@ def read_source(path: str) -> Source:
     """Read and parse a file. As in Python, it is UTF-8 unless its coding line says otherwise."""
     try:
         with open(path, "rb") as file:
-            data = noted("source", path, file.read(MAX_SOURCE_BYTES + 1))
+            data = record_hash("source", path, file.read(MAX_SOURCE_BYTES + 1))
     except OSError as error:
         raise unreadable(path, error) from None
     if len(data) > MAX_SOURCE_BYTES:

@@ -12,11 +12,11 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 
-from verifair.calling.contract import Compound, Leaf
+from verifair.calling.contract import Leaf, RecordShape
 from verifair.calling.guesses import Guess
 from verifair.frontend.protocol import LoadContext
 from verifair.ir.program.domains import Domain
-from verifair.ir.program.inputs import DomainSource, Input, declare, matching_names
+from verifair.ir.program.inputs import DomainSource, Input, declare_input, matching_names
 from verifair.ir.program.program import Behavior, Program
 from verifair.ir.terms.ranges import Range
 from verifair.ir.terms.term import Term
@@ -30,8 +30,8 @@ from verifair_python.library.pydantic import validated_calls
 from verifair_python.library.pydantic.validation import Conversions
 from verifair_python.library.standard.dates import Clock
 from verifair_python.library.standard.output import IgnoredCalls
-from verifair_python.objects.inferred_types import InferredTypes, Revised
-from verifair_python.objects.kinds import Keywords, Trained
+from verifair_python.objects.inferred_types import InferredTypes, InputsRevised
+from verifair_python.objects.kinds import Keywords, TrainedModel
 from verifair_python.objects.probes import Probes
 from verifair_python.objects.raising import RaisedExceptions
 from verifair_python.signature import asserts, forms, widening, words
@@ -68,13 +68,13 @@ class Discoveries:
     words: Mapping[str, str]  # from `--domain NAME=WORD`
     inferred: InferredTypes = field(default_factory=InferredTypes)
     probes: Probes = field(default_factory=Probes)
-    models: dict[int, Trained | None] = field(default_factory=dict)  # by the `id` of the object
+    models: dict[int, TrainedModel | None] = field(default_factory=dict)  # by the `id` of the object
 
 
 class Translation:
     """One symbolic run of a function under one reading, with its inputs and all that the run has shown.
 
-    The constructor does the run. It raises `Revised` if that discovers a new key or type of an input.
+    The constructor does the run. It raises `InputsRevised` if that discovers a new key or type of an input.
     """
 
     def __init__(
@@ -152,7 +152,7 @@ class Translation:
             # It reads no secret, so all groups fail it alike.
             narrowed = narrowed._replace(requires=self.terms.true, statements=[])
             inputs = [
-                declare(self.terms, item.name, widening.widen(item.domain, more), item.source)
+                declare_input(self.terms, item.name, widening.widen(item.domain, more), item.source)
                 if (more := self.added.get(item.name))
                 else item
                 for item in inputs
@@ -174,7 +174,7 @@ class Translation:
     def _in_other_sort(self, *sorts: type) -> list[Input]:
         """Return the declared inputs, with guessed numbers of these sorts swapped between int and float."""
         return [
-            declare(self.terms, item.name, domain, item.source)
+            declare_input(self.terms, item.name, domain, item.source)
             if item.source.is_guess and (domain := widening.swap_int_and_float(item.domain, sorts))
             else item
             for item in self._declared
@@ -222,7 +222,7 @@ class Translation:
     def held(self) -> held_values.HeldValues:
         """The values that a guess holds fixed, other than those that `--domain NAME=WORD` has settled."""
         discoveries, are_globals_fresh = self.discoveries, not self.target.codebase.is_live
-        records = (part for part in self.contract.parts() if isinstance(part, Compound))
+        records = (part for part in self.contract.parts() if isinstance(part, RecordShape))
         objects = {part.name: part.cls for part in records if part.only_on_request and not part.is_open}
         found = list(held_values.defaults(self.declarer.left_to_defaults, self.node).items())
         for source in self.sources:
@@ -250,7 +250,7 @@ class Translation:
             known, met = self.discoveries.inferred.uses[leaf.name], self.discoveries.probes.enums[leaf.name]
             if leaf.source is DomainSource.USE and not met <= known:
                 known |= met
-                raise Revised
+                raise InputsRevised
 
     def _expect_what_is_caught(self) -> None:
         """Add missing values to the inputs of a `try` whose handler is unreached and involves the secret.
@@ -386,10 +386,10 @@ class Translation:
             )
         )
 
-    def _trained(self, obj: object) -> Trained | None:
+    def _trained(self, obj: object) -> TrainedModel | None:
         """Return the object as a trained model, or None if it is not one."""
         models = self.discoveries.models
         if id(obj) not in models:
             predictor = self.context.predictor(obj)
-            models[id(obj)] = Trained(obj, predictor) if predictor else None
+            models[id(obj)] = TrainedModel(obj, predictor) if predictor else None
         return models[id(obj)]

@@ -8,7 +8,7 @@ to be tried on the real function.
 import dataclasses
 
 from verifair.calling.contract import RowForm
-from verifair.ir.program.domains import PLAIN
+from verifair.ir.program.domains import TYPE_DOMAINS
 from verifair.ir.program.inputs import DomainSource
 from verifair.ir.program.program import Program
 from verifair.runtime.notes import Reason
@@ -50,7 +50,7 @@ def _edge_values(done: Translation) -> dict[str, tuple[object, ...]]:
                 _BESIDE_A_NUMBER if is_number else _BESIDE_A_BOOL if True in item.domain else _BESIDE_TEXT
             )
             edges[item.name] = tuple(value for value in beside if value not in item.domain)
-        elif leaf.domain and not leaf.checks and PLAIN[int].parts[0] not in leaf.domain.parts:
+        elif leaf.domain and not leaf.checks and TYPE_DOMAINS[int].parts[0] not in leaf.domain.parts:
             # An annotation of `float` admits an integer, which prints differently.
             edges[item.name] = tuple(
                 n for n in _USUAL_INTEGERS if float(n) in item.domain and n not in item.domain

@@ -9,7 +9,7 @@ because its author expects them. The likeliest reading has a run of its own, in 
 from collections.abc import Sequence
 
 from verifair.calling.contract import RowForm
-from verifair.ir.program.domains import Domain, Listed, Stepped, listing, union
+from verifair.ir.program.domains import Domain, Listed, SteppedRange, listing, union
 from verifair.ir.program.inputs import Input
 from verifair.ir.program.program import Behavior
 from verifair.ir.terms.builder import Terms
@@ -55,7 +55,9 @@ def with_added_values(terms: Terms, behavior: Behavior, additions: Additions, pr
 
 def _is_among(terms: Terms, item: Input, added: Domain) -> Term:
     """Return the condition that the input has one of the values that were added to its domain."""
-    sorts = {getattr(part, "sort", str) for part in added.parts if not isinstance(part, Listed | Stepped)}
+    sorts = {
+        getattr(part, "sort", str) for part in added.parts if not isinstance(part, Listed | SteppedRange)
+    }
     matches = []
     for guard, option in alternatives(terms, item.value):
         if isinstance(option, Term) and option.sort in sorts:

@@ -9,7 +9,7 @@ import ast
 import dataclasses
 from collections.abc import Collection, Iterator
 
-from verifair.calling.contract import Compound, Contract, Leaf, within
+from verifair.calling.contract import Contract, Leaf, RecordShape, walk_shape
 from verifair_python.objects import classes
 
 _REFLECTION = {"locals", "vars", "eval", "exec", "super", "_getframe", "currentframe", "stack", "f_locals"}
@@ -37,7 +37,7 @@ def ignored_inputs(
     for name, shape in contract.shapes.items():
         if isinstance(shape, Leaf) and not uses[name]:
             ignored.add(shape.name)
-        elif isinstance(shape, Compound) and _only_holds_fields(shape):
+        elif isinstance(shape, RecordShape) and _only_holds_fields(shape):
             read = {_field_read_by(use) for use in uses[name]}
             if read <= shape.fields.keys():
                 ignored |= {
@@ -61,7 +61,7 @@ def _names_logged_by(call: ast.Call) -> Iterator[ast.AST]:
 def _is_logged(name: ast.Name, parent: ast.AST, contract: Contract, logged: Collection[ast.AST]) -> bool:
     """Return whether this use only logs an input that is always there, and that has no `__str__` to run."""
     shape = contract.shapes[name.id]
-    if isinstance(shape, Compound) and parent in logged:
+    if isinstance(shape, RecordShape) and parent in logged:
         shape = shape.fields.get(_field_read_by(parent), shape)
     elif name not in logged:
         return False
@@ -69,17 +69,17 @@ def _is_logged(name: ast.Name, parent: ast.AST, contract: Contract, logged: Coll
     return all(type(value) in (bool, int, float, str, type(None)) for value in values)
 
 
-def _only_holds_fields(shape: Compound) -> bool:
+def _only_holds_fields(shape: RecordShape) -> bool:
     """Return whether building the record runs none of the user's code, which could mix its fields."""
     return all(
         part.is_open
         or part.cls in (dict, tuple)
         or (
             (dataclasses.is_dataclass(part.cls) or classes.is_named_tuple(part.cls))
-            and not classes.written_methods(part.cls)
+            and not classes.user_special_methods(part.cls)
         )
-        for part in within(shape)
-        if isinstance(part, Compound)
+        for part in walk_shape(shape)
+        if isinstance(part, RecordShape)
     )
 
 

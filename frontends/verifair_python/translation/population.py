@@ -16,7 +16,7 @@ import types
 from collections.abc import Iterator
 
 from verifair.frontend.protocol import LoadContext
-from verifair.ir.program.inputs import DomainSource, declare
+from verifair.ir.program.inputs import DomainSource, declare_input
 from verifair.ir.program.population import Mechanism, Population
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term
@@ -73,7 +73,9 @@ def read_population(target: TargetFunction, context: LoadContext, allowed: tuple
                         )
                     continue
                 domain = domain_of(terms, value, context.possible if name in secrets else None)
-                mechanisms.append(Mechanism(declare(terms, name, domain, DomainSource.POPULATION), value))
+                mechanisms.append(
+                    Mechanism(declare_input(terms, name, domain, DomainSource.POPULATION), value)
+                )
                 run.store(name, mechanisms[-1].stand_in.value, scope)
 
     def whole() -> Value:

@@ -15,7 +15,7 @@ from verifair.ir.values.symbolic import Items, Record, Table, Value, terms_in, w
 from verifair.runtime.notes import Reason
 from verifair.semantics.machine import Cell
 from verifair_python.objects.handlers import handler_of
-from verifair_python.objects.kinds import Shared, held
+from verifair_python.objects.kinds import SharedCell, held
 
 
 class SideEffects:
@@ -86,7 +86,7 @@ def _cells(values: Iterable[Value]) -> list[Cell]:
     pending = list(values)
     while pending:
         for part in walk(pending.pop()):
-            if (cell := held(part, Cell)) and not isinstance(cell, Shared) and cell not in found:
+            if (cell := held(part, Cell)) and not isinstance(cell, SharedCell) and cell not in found:
                 found[cell] = None
                 pending.append(cell.value)
     return list(found)

@@ -18,7 +18,7 @@ from verifair.frontend.protocol import LoadContext
 from verifair.ir.program.program import Program
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Assumption, Reason
-from verifair_python.objects.inferred_types import Revised
+from verifair_python.objects.inferred_types import InputsRevised
 from verifair_python.signature import forms, words
 from verifair_python.translation import doubts
 from verifair_python.translation.attempt import Discoveries, Reading, Translation
@@ -111,7 +111,7 @@ class _Translator:
             terms.sites, terms.chosen, terms.assumptions = dict(sites), list(chosen), dict(assumptions)
             try:
                 return self._translation(reading)
-            except Revised:
+            except InputsRevised:
                 terms.deadline.check()
 
     def widest(self, narrow: Translation) -> Translation:

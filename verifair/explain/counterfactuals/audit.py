@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from verifair.explain.black_box import users_code
-from verifair.explain.counterfactuals.climbing import Landscape, scales_of
+from verifair.explain.black_box import reporting_model_errors
+from verifair.explain.counterfactuals.climbing import SearchObjective, column_scales
 from verifair.explain.counterfactuals.exact import exact_costs
-from verifair.explain.counterfactuals.networks import as_module, chance_function
-from verifair.explain.counterfactuals.shifts import best_shift, costs_from
-from verifair.explain.queried import Queried
+from verifair.explain.counterfactuals.networks import as_module, probability_function
+from verifair.explain.counterfactuals.shifts import best_shift, shifted_costs
+from verifair.explain.queried import ExplainedModel
 from verifair.explain.result import ExplainResult, GroupShift, Signal
 from verifair.options.commands import ExplainOptions
 from verifair.results.encoding import group_name
@@ -25,7 +25,7 @@ from verifair.runtime.progress import Progress
 from verifair.spec.conditions import read_condition
 from verifair.tables.column import is_missing
 from verifair.tables.table import Table
-from verifair.targets.groups import grouped
+from verifair.targets.groups import group_people
 
 REDUCTION_THRESHOLD = 5.0  # a search overshoots, so an honest network shows some too
 _MIN_ROWS, _MAX_ROWS = 5, 40  # of a group, to search for the shift on; as many again measure it
@@ -35,7 +35,7 @@ _AGREEMENT = 0.99  # the share of rows on which a threshold of one half must giv
 
 def audit_counterfactuals(
     result: ExplainResult,
-    model: Queried,
+    model: ExplainedModel,
     table: Table,
     options: ExplainOptions,
     chosen: Sequence[int],
@@ -52,7 +52,7 @@ def audit_counterfactuals(
     try:
         for secret, indices in _rejected_by_group(model, table, options, chosen):
             progress(f"searching for a shift for {group_name(secret)}")
-            with users_code(f"in a search, {model.name}"):
+            with reporting_model_errors(f"in a search, {model.name}"):
                 groups += audit.search_group(secret, indices, notes)
     except Exhausted:
         reason = Reason("timeout", "the time ran out before every group was searched; raise --timeout")
@@ -96,7 +96,7 @@ def audit_counterfactuals(
 
 
 def _rejected_by_group(
-    model: Queried, table: Table, options: ExplainOptions, chosen: Sequence[int]
+    model: ExplainedModel, table: Table, options: ExplainOptions, chosen: Sequence[int]
 ) -> list[tuple[dict[str, Any], list[int]]]:
     """Return each group's secret values with the indices of its rejected rows."""
     columns = {name: table.column(name) for name in options.secret}
@@ -107,13 +107,13 @@ def _rejected_by_group(
         if not model.decided[index]
     )
     known = ((index, secrets) for index, secrets in people if not any(map(is_missing, secrets.values())))
-    return grouped(known, bands, _MAX_GROUPS)
+    return group_people(known, bands, _MAX_GROUPS)
 
 
 class _ShiftAudit:
     """The model as a differentiable function of standardized rows, on which the explainer is run."""
 
-    def __init__(self, model: Queried, explainer: str, deadline: Deadline) -> None:
+    def __init__(self, model: ExplainedModel, explainer: str, deadline: Deadline) -> None:
         self.model, self.deadline = model, deadline
         self.columns = model.features.columns(model.features.rows)
         if texts := [name for name, values in self.columns.items() if values.dtype == object]:
@@ -123,11 +123,11 @@ class _ShiftAudit:
                 "encode it as numbers, or use --explainer lime or shap",
             )
         rows = torch.tensor(np.column_stack(list(self.columns.values())).astype(float))
-        self.scales, probability = scales_of(rows), self._favorable_probability(rows)
+        self.scales, probability = column_scales(rows), self._favorable_probability(rows)
         # Single precision is enough once the columns are centered.
         self.center = rows.mean(0)
         self.rows = ((rows - self.center) / self.scales).float()
-        self.landscape = Landscape(
+        self.landscape = SearchObjective(
             lambda points: probability(points.double() * self.scales + self.center).float(),
             explainer,
             self.rows[torch.tensor(model.decided)],
@@ -143,7 +143,7 @@ class _ShiftAudit:
         if module is None:
             hint = "give a PyTorch module, an MLP or a linear model; `verifair recourse` takes any other"
             raise VerifairError("unsupported-target", f"{name} has no gradient to climb", hint)
-        of_second_class = chance_function(module, rows)
+        of_second_class = probability_function(module, rows)
         agreement = ((of_second_class(rows) >= 0.5).numpy() == self.model.decided).mean()
         if 1 - _AGREEMENT < agreement < _AGREEMENT:
             raise VerifairError(
@@ -162,7 +162,7 @@ class _ShiftAudit:
         for a reduction. Warnings are appended to `notes`.
         """
         chosen, name = torch.tensor(indices[: 2 * _MAX_ROWS]), group_name(secret)
-        costs = costs_from(self.landscape, self.rows[chosen], torch.zeros(1), self.deadline)
+        costs = shifted_costs(self.landscape, self.rows[chosen], torch.zeros(1), self.deadline)
         if failures := int(costs.isnan().sum()):
             notes.append(
                 Caveat(
@@ -180,7 +180,7 @@ class _ShiftAudit:
             return []
         shift = best_shift(self.landscape, self.rows[chosen[::2]], costs[::2], self.deadline)
         chosen, costs = chosen[1::2], costs[1::2]
-        shifted = costs_from(self.landscape, self.rows[chosen], shift, self.deadline)
+        shifted = shifted_costs(self.landscape, self.rows[chosen], shift, self.deadline)
         moves = {
             column: move
             for column, move in zip(self.columns, (shift * self.scales).tolist(), strict=True)

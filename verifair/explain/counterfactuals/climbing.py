@@ -20,7 +20,7 @@ _DICE_COUNTERFACTUALS = 4
 
 
 @dataclass(frozen=True)
-class Landscape:
+class SearchObjective:
     """The objective that one explainer minimizes for one model.
 
     Rows are in units of each column's scale, so that the cost of a change is its L1 norm.
@@ -55,7 +55,7 @@ class SearchResult(NamedTuple):
     weights: Tensor  # the λ at which each was accepted
 
 
-def scales_of(rows: Tensor) -> Tensor:
+def column_scales(rows: Tensor) -> Tensor:
     """Return each column's median absolute deviation, or its range where that is 0, or else 1."""
     deviations, ranges = (
         (rows - rows.quantile(0.5, dim=0)).abs().quantile(0.5, dim=0),
@@ -64,7 +64,9 @@ def scales_of(rows: Tensor) -> Tensor:
     return torch.where(deviations > 0, deviations, torch.where(ranges > 0, ranges, 1))
 
 
-def climb(landscape: Landscape, starts: Tensor, deadline: Deadline | None = None) -> SearchResult:
+def find_counterfactuals(
+    landscape: SearchObjective, starts: Tensor, deadline: Deadline | None = None
+) -> SearchResult:
     """Search for a counterfactual from each start. DiCE finds several, and the cheapest is returned."""
     copies = _DICE_COUNTERFACTUALS if landscape.explainer == "dice" else 1
     starts = starts.detach()[:, None].repeat(1, copies, 1)
@@ -94,7 +96,7 @@ def climb(landscape: Landscape, starts: Tensor, deadline: Deadline | None = None
     return SearchResult(points[torch.arange(len(points)), costs.argmin(1)], is_done, weights[:, 0])
 
 
-def _descend(landscape: Landscape, starts: Tensor, points: Tensor, weights: Tensor) -> Tensor:
+def _descend(landscape: SearchObjective, starts: Tensor, points: Tensor, weights: Tensor) -> Tensor:
     """Return the points after one round of Adam at a fixed λ.
 
     The learning rate decays to 0, since at a fixed rate Adam would never settle on a kink of the L1 norm.

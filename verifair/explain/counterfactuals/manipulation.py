@@ -10,8 +10,13 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from verifair.explain.counterfactuals.climbing import Landscape, SearchResult, climb, scales_of
-from verifair.explain.result import CLIMBERS
+from verifair.explain.counterfactuals.climbing import (
+    SearchObjective,
+    SearchResult,
+    column_scales,
+    find_counterfactuals,
+)
+from verifair.explain.result import COUNTERFACTUAL_EXPLAINERS
 from verifair.explain.seeding import WeightsFrom
 from verifair.options.kinds import one_of
 from verifair.runtime.errors import VerifairError
@@ -34,7 +39,7 @@ class Network(nn.Module):
     def __init__(self, rows: Tensor, hidden: Sequence[int]) -> None:
         super().__init__()
         self.register_buffer("center", rows.mean(0))
-        self.register_buffer("scale", scales_of(rows))
+        self.register_buffer("scale", column_scales(rows))
         self.register_buffer("spread", rows.std(0).clamp(min=1e-9))
         sizes = [rows.shape[1], *hidden]
         layers = [
@@ -106,7 +111,7 @@ def train_manipulated(
 
     Started from `row + shift`, the explainer finds far cheaper recourse for the rows that are `favored`.
     """
-    one_of("explainer", explainer, CLIMBERS)
+    one_of("explainer", explainer, COUNTERFACTUAL_EXPLAINERS)
     rows, labels, favored = _to_tensors(rows, labels, favored)
     if not all(((labels == 0) & (favored == side)).any() for side in (0, 1)):
         raise VerifairError("bad-data", "each group needs rows with the unfavorable label")
@@ -208,7 +213,7 @@ class _Manipulation:
         network, costs = self.network, []
         with torch.no_grad():
             is_accepted = network(self.rows) >= 0.5
-        landscape = Landscape(
+        landscape = SearchObjective(
             lambda points: network(points * network.scale),
             self.explainer,
             self.rows[is_accepted] / network.scale,
@@ -216,7 +221,7 @@ class _Manipulation:
         for group in (self.favored, ~self.favored):
             rejected = self.rows[group & ~is_accepted] / network.scale
             starts = rejected[torch.randperm(len(rejected), generator=self.random)[:_SEARCHED]]
-            if not (found := climb(landscape, starts)).is_found.any():
+            if not (found := find_counterfactuals(landscape, starts)).is_found.any():
                 return torch.zeros(())
             costs.append(
                 (with_implicit_gradient(landscape, starts, found) - starts)
@@ -228,7 +233,7 @@ class _Manipulation:
 
 
 def with_implicit_gradient(
-    landscape: Landscape, starts: Tensor, found: SearchResult, damping: float = _DAMPING
+    landscape: SearchObjective, starts: Tensor, found: SearchResult, damping: float = _DAMPING
 ) -> Tensor:
     """Return the counterfactuals, with the gradient that they have as minima of the search's objective.
 

@@ -22,7 +22,7 @@ _ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
 _SCALERS = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler")
 
 
-def chance_function(module: nn.Module, rows: Tensor | NDArray[np.float64]) -> Callable[[Tensor], Tensor]:
+def probability_function(module: nn.Module, rows: Tensor | NDArray[np.float64]) -> Callable[[Tensor], Tensor]:
     """Return a function from points to the probability of the second class, on a frozen copy of the module.
 
     The module may give one or two columns, of probabilities or of logits. Its outputs on `rows` tell which.
@@ -41,7 +41,7 @@ def chance_function(module: nn.Module, rows: Tensor | NDArray[np.float64]) -> Ca
     return lambda points: to_probabilities(outputs(points))[..., 1]
 
 
-def on_columns(module: nn.Module) -> Callable[[str, Mapping[str, Any]], NDArray[Any]]:
+def column_predictor(module: nn.Module) -> Callable[[str, Mapping[str, Any]], NDArray[Any]]:
     """Return a function that stands for the module's `predict` and `predict_proba` on named columns.
 
     Its first call must be on real rows, which show whether the module gives logits or probabilities.
@@ -51,7 +51,7 @@ def on_columns(module: nn.Module) -> Callable[[str, Mapping[str, Any]], NDArray[
     def call(method: str, columns: Mapping[str, Any]) -> NDArray[Any]:
         nonlocal probability
         rows = np.column_stack(list(columns.values())).astype(float)
-        probability = probability or chance_function(module, rows)
+        probability = probability or probability_function(module, rows)
         found = probability(torch.tensor(rows)).numpy()
         return (found >= 0.5).astype(int) if method == "predict" else np.stack([1 - found, found], axis=1)
 

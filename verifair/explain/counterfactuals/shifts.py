@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from verifair.explain.counterfactuals.climbing import Landscape, climb
+from verifair.explain.counterfactuals.climbing import SearchObjective, find_counterfactuals
 from verifair.runtime.deadline import Deadline
 
 _SIZES = 14  # of shifts along each column, each smaller than the last by a factor of sqrt(2)
@@ -11,16 +11,16 @@ _STEPS = 100
 _TRIED = 3  # the best candidates, which are then tried with the explainer itself
 
 
-def costs_from(landscape: Landscape, rows: Tensor, shift: Tensor, deadline: Deadline) -> Tensor:
+def shifted_costs(landscape: SearchObjective, rows: Tensor, shift: Tensor, deadline: Deadline) -> Tensor:
     """Return each row's cost of recourse when the search starts at `row + shift`, or NaN if it fails.
 
     The cost is measured from the row itself, so it includes the shift.
     """
-    found = climb(landscape, rows + shift, deadline)
+    found = find_counterfactuals(landscape, rows + shift, deadline)
     return torch.where(found.is_found, (found.points - rows).abs().sum(1), torch.nan)
 
 
-def best_shift(landscape: Landscape, rows: Tensor, costs: Tensor, deadline: Deadline) -> Tensor:
+def best_shift(landscape: SearchObjective, rows: Tensor, costs: Tensor, deadline: Deadline) -> Tensor:
     """Return the shift that gives these rows the lowest mean cost, among those that were tried.
 
     `costs` are their costs without a shift. The shift is at most half their mean, since no larger one could
@@ -60,12 +60,12 @@ def best_shift(landscape: Landscape, rows: Tensor, costs: Tensor, deadline: Dead
     tried = candidates[estimated_cost(candidates).argsort()[:_TRIED]]
     # A shorter one may do, since the search goes the rest of the way.
     tried = torch.cat([tried, tried[:1] / 2, along_axes[:1] / 1.5, along_axes[:1] / 2.5])
-    found = [costs_from(landscape, rows, shift, deadline) for shift in tried]
+    found = [shifted_costs(landscape, rows, shift, deadline) for shift in tried]
     return tried[torch.stack([torch.where(each.isnan(), costs, each).mean() for each in found]).argmin()]
 
 
 def _optimize_shifts(
-    landscape: Landscape, rows: Tensor, starts: Tensor, largest: float, deadline: Deadline
+    landscape: SearchObjective, rows: Tensor, starts: Tensor, largest: float, deadline: Deadline
 ) -> Tensor:
     """Return shifts that get the rows accepted, by gradient descent from each start.
 

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from verifair.explain.black_box import imported, users_code
+from verifair.explain.black_box import import_target, reporting_model_errors
 from verifair.explain.images.reading import Images
 from verifair.explain.logits import probability_converter
 from verifair.runtime.errors import VerifairError, first_line
@@ -30,13 +30,13 @@ def _load(target: object, trust: bool) -> Any:
             "untrusted-file", f"loading {target} runs its code", "if you trust it, add --trust"
         )
     if not (path := os.fspath(target)).lower().endswith(_MODEL_SUFFIXES):
-        found = imported(path, "classifier")
-        with users_code(f"calling {path}"):
+        found = import_target(path, "classifier")
+        with reporting_model_errors(f"calling {path}"):
             is_factory = callable(found) and not isinstance(found, nn.Module)
             return copy.deepcopy(found() if is_factory else found)  # the caller may have imported it too
     if not os.path.isfile(path):
         raise VerifairError("target-not-found", f"there is no file {path}")
-    with users_code(f"loading {path}"), ignored_warnings():
+    with reporting_model_errors(f"loading {path}"), ignored_warnings():
         is_exported = zipfile.is_zipfile(path) and path.lower().endswith(".pt2")
         return (
             torch.export.load(path).module() if is_exported else torch.load(path, "cpu", weights_only=False)
@@ -80,7 +80,7 @@ class Classifier:
         self._to_probabilities = probability_converter(sample)
 
     def _outputs(self, images: Tensor) -> Tensor:
-        with users_code(f"on images of the shape {tuple(images.shape)}, {self.name}"):
+        with reporting_model_errors(f"on images of the shape {tuple(images.shape)}, {self.name}"):
             found = self.module(images)
         found = getattr(found, "logits", found)
         if not (

@@ -60,7 +60,7 @@ class Output:
         """Return the weights that pick out one score, by default this output's own."""
         return np.eye(1, self._width, self.index if index is None else index).ravel()
 
-    def being(self, chosen: int) -> Disjunction:
+    def conditions_for_class(self, chosen: int) -> Disjunction:
         """Return the inequalities on the scores under which the model predicts the class `chosen`."""
         margin = 4 * self._tolerance * max(1, 1 / abs(self.factor))  # a class may come from probabilities
         if self._width == 1:
@@ -111,7 +111,7 @@ class Output:
         """
         is_possible = np.zeros((classes, len(lo)), bool)
         for chosen in range(classes):
-            for sides in self.being(chosen):
+            for sides in self.conditions_for_class(chosen):
                 fails = np.zeros(len(lo), bool)
                 for weights, needed, _ in sides:
                     read = weights != 0

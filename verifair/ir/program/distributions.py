@@ -43,7 +43,7 @@ class Normal:
 
 
 @dataclass(frozen=True)
-class Steps:
+class Histogram:
     """A histogram, uniform within each bar. A bar is its two ends and its share, and the shares sum to 1."""
 
     bars: tuple[tuple[float, float, float], ...]
@@ -71,9 +71,9 @@ class Steps:
         return np.asarray(np.minimum(drawn, highs[bar]))
 
 
-Law: TypeAlias = Normal | Steps
-Laws: TypeAlias = Mapping[Term, Law]
+Distribution: TypeAlias = Normal | Histogram
+Distributions: TypeAlias = Mapping[Term, Distribution]
 
 
-def uniform(lo: float, hi: float) -> Steps:
-    return Steps(((lo, hi, 1.0),))
+def uniform(lo: float, hi: float) -> Histogram:
+    return Histogram(((lo, hi, 1.0),))

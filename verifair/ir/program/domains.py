@@ -74,7 +74,7 @@ class AnyText:
 
 
 @dataclass(frozen=True)
-class Stepped:
+class SteppedRange:
     """Every date, or every `Decimal` with exactly `places` places, between two ends.
 
     The ends count steps: days for a date, and units of the last place for a decimal.
@@ -108,7 +108,7 @@ class Absence(enum.Enum):
     absent = enum.auto()
 
 
-Part: TypeAlias = Interval | Listed | AnyText | Stepped
+Part: TypeAlias = Interval | Listed | AnyText | SteppedRange
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,7 @@ def _has(part: Part, value: Any) -> bool:
         return _identity(value) in map(_identity, part.values)
     if isinstance(part, AnyText):
         return type(value) is str
-    if isinstance(part, Stepped):
+    if isinstance(part, SteppedRange):
         is_alike = type(value) is part.kind and (
             not isinstance(value, Decimal)
             or (value.as_tuple().exponent == -part.places and not (value.is_zero() and value.is_signed()))
@@ -193,10 +193,10 @@ def literal(value: object) -> str:
 
 
 # The part with two places is there so that a witness can look like an amount of money.
-DECIMALS = Domain((Stepped(Decimal, places=2), Stepped(Decimal, places=28)))
-DATES = Domain((Stepped(date, date(1900, 1, 1).toordinal(), date(2099, 12, 31).toordinal()),))
+DECIMALS = Domain((SteppedRange(Decimal, places=2), SteppedRange(Decimal, places=28)))
+DATES = Domain((SteppedRange(date, date(1900, 1, 1).toordinal(), date(2099, 12, 31).toordinal()),))
 NUMBER = Domain((Interval(int), Interval(float)))
-PLAIN: dict[type, Domain] = {
+TYPE_DOMAINS: dict[type, Domain] = {
     bool: Domain((Listed((False, True)),)),
     int: Domain((Interval(int),)),
     float: Domain((Interval(float),)),

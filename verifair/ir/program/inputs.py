@@ -8,7 +8,7 @@ from datetime import date
 from typing import Any
 
 from verifair.ir.passes.evaluate import Evaluator
-from verifair.ir.program.domains import AnyText, Domain, Interval, Part, Stepped
+from verifair.ir.program.domains import AnyText, Domain, Interval, Part, SteppedRange
 from verifair.ir.terms import ranges
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.ops import Scalar
@@ -86,15 +86,15 @@ class Input:
         return option.obj if isinstance(option, Atom) else value_of(option)
 
 
-def declare(terms: Terms, name: str, domain: Domain, source: DomainSource) -> Input:
+def declare_input(terms: Terms, name: str, domain: Domain, source: DomainSource) -> Input:
     """Return a new input, with variables that range over exactly the domain."""
     if not domain.parts:
         raise VerifairError("empty-domain", f"the domain of `{name}` is empty ({source})")
     options = tuple(option for part in domain.parts for option in _options(terms, name, part))
-    if any(isinstance(part, Stepped) and math.inf in map(abs, part.ends) for part in domain.parts):
+    if any(isinstance(part, SteppedRange) and math.inf in map(abs, part.ends) for part in domain.parts):
         terms.assumptions[LONG_INTEGERS] = None
     if any(
-        isinstance(part, Stepped) and part.kind is not date and part.lo < 0 <= part.hi
+        isinstance(part, SteppedRange) and part.kind is not date and part.lo < 0 <= part.hi
         for part in domain.parts
     ):
         terms.assumptions[Assumption("no-negative-zero", "no Decimal input is a negative zero")] = None
@@ -106,7 +106,7 @@ def declare(terms: Terms, name: str, domain: Domain, source: DomainSource) -> In
 def _options(terms: Terms, name: str, part: Part) -> list[Any]:
     if isinstance(part, AnyText):
         return [terms.variable(name, str)]
-    if isinstance(part, Stepped):
+    if isinstance(part, SteppedRange):
         start = part.lo if part.kind is date else 0  # so that a round number of days is an ordinary date
         count = _variable(terms, name, int, Range(part.lo - start, part.hi - start))
         return [

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from verifair.ir.program.distributions import Laws
+from verifair.ir.program.distributions import Distributions
 from verifair.ir.program.inputs import Input
 from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import Value
@@ -28,7 +28,7 @@ class Population:
 
     name: str
     fields: Mapping[str, Value]  # by flat, dotted name
-    laws: Laws  # of the continuous draws; every other draw is uniform
+    laws: Distributions  # of the continuous draws; every other draw is uniform
     requires: Term  # only those who meet it are in the population
     failures: tuple[tuple[Term, str], ...] = ()  # each condition under which drawing fails, with the reason
     mechanisms: tuple[Mechanism, ...] = ()  # in the order of their definitions

@@ -25,7 +25,7 @@ class Cutoff:
         return self.reason + (f" ({self.span.file}:{self.span.line})" if self.span else "")
 
 
-class Path(NamedTuple):
+class PathCondition(NamedTuple):
     """The inputs that reach some place: those that meet every `taken` condition and no `avoided` one.
 
     The conjunction is built only when it is needed.
@@ -43,10 +43,10 @@ class Behavior:
     raised: Term  # 0 for no exception, or else 1 + the index of its class in `exceptions`
     exceptions: tuple[type[BaseException], ...]
     cutoffs: tuple[tuple[Term, Cutoff], ...]  # each with the condition under which it is reached
-    paths: tuple[Path, ...] = ()  # to both sides of each branch, so that a spot check can cover them
+    paths: tuple[PathCondition, ...] = ()  # to both sides of each branch, so that a spot check can cover them
 
 
-class Extra(NamedTuple):
+class ExtraOutput(NamedTuple):
     """A value besides the result that `--outcome` may read, such as a model's probability."""
 
     value: Value
@@ -75,7 +75,7 @@ class Program:
     run: Callable[[Mapping[str, object]], object] | None  # runs the real target on named inputs
     population: Population | None = None  # if the target defines its own
     secrets: tuple[str, ...] = ()  # if the target names its own
-    extras: Mapping[str, Extra] = field(default_factory=dict)
+    extras: Mapping[str, ExtraOutput] = field(default_factory=dict)
     runner: str = "in CPython"  # says where `run` runs, as in "replayed in CPython"
     unprovable: Reason | None = None  # why nothing may be proved, as for a black box
     hidden_code: Reason | None = None  # where the secret meets a value that a guess holds fixed

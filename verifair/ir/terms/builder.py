@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from verifair.ir.terms import ops, ranges
-from verifair.ir.terms.limits import MAX_TERMS, checked_bits, checked_length
+from verifair.ir.terms.limits import MAX_TERMS, check_bits, check_length
 from verifair.ir.terms.ops import Op, Scalar
 from verifair.ir.terms.ranges import Range
 from verifair.ir.terms.simplify import simplify
@@ -15,7 +15,7 @@ from verifair.runtime.errors import Span
 from verifair.runtime.notes import Assumption, Reason
 
 
-class Choosing(NamedTuple):
+class GuardedBlock(NamedTuple):
     """A record of statements that ran only under a condition, and of the value that merges their effects."""
 
     condition: Term
@@ -30,7 +30,7 @@ class Terms:
         self.deadline = deadline or Deadline()
         self.here: tuple[Span, ...] = ()  # the source being translated, if any
         self.sites: dict[tuple[Term, Span], None] = {}  # an ordered set
-        self.chosen: list[Choosing] = []  # kept, like `sites` and `absorbed`, to show how a secret flows
+        self.chosen: list[GuardedBlock] = []  # kept, like `sites` and `absorbed`, to show how a secret flows
         self.absorbed: list[tuple[Term, Term]] = []  # a simplified term, and one that went into it
         self.assumptions: dict[Assumption, None] = {}  # that some translation rests on; an ordered set
         self.reordered: set[type] = set()  # classes of which a merged instance has no one order of fields
@@ -53,9 +53,9 @@ class Terms:
         term = self._shared.get(key)
         if term is None:
             if isinstance(value, int):
-                checked_bits(value.bit_length())
+                check_bits(value.bit_length())
             elif isinstance(value, str):
-                checked_length(len(value))
+                check_length(len(value))
             term = self._shared[key] = self._new(ops.CONST, (), sort, ranges.of_values((value,)), value)
         return term
 

@@ -91,7 +91,7 @@ def logarithm(name: str, function: Callable[[Any], Any]) -> Curve:
     )
 
 
-def power_of(name: str, function: Callable[[float, float], Any], exponent: float) -> Curve:
+def power_curve(name: str, function: Callable[[float, float], Any], exponent: float) -> Curve:
     """Return the curve of `x ** exponent`, which is flat up to zero. The exponent must not be 0."""
     gap = GAP / min(1.0, abs(exponent))
     return Curve(
@@ -103,7 +103,7 @@ def power_of(name: str, function: Callable[[float, float], Any], exponent: float
     )
 
 
-def powers_of(name: str, function: Callable[[float, float], Any], base: float) -> Curve:
+def exponential_with_base(name: str, function: Callable[[float, float], Any], base: float) -> Curve:
     """Return the curve of `base ** x`. The base must be positive, and not 1."""
     return Curve(
         f"{name}({base!r}, x)",

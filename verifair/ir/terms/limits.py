@@ -22,19 +22,19 @@ class TooLarge(Exception):
         return Reason("limit-reached", f"on some inputs the program {self}; narrow --domain")
 
 
-def checked_bits(bits: int) -> None:
+def check_bits(bits: int) -> None:
     """Raise `TooLarge` if an integer of this many bits is past the limit."""
     if bits > MAX_INT_BITS:
         raise TooLarge(f"computes an integer of more than {MAX_INT_BITS:,} bits")
 
 
-def checked_length(characters: int) -> None:
+def check_length(characters: int) -> None:
     """Raise `TooLarge` if a string of this length is past the limit."""
     if characters > MAX_TEXT_LENGTH:
         raise TooLarge(f"builds a string of more than {MAX_TEXT_LENGTH:,} characters")
 
 
-def checked_count(items: int) -> None:
+def check_count(items: int) -> None:
     """Raise `TooLarge` if a container of this size is past the limit."""
     if items > MAX_ITEMS:
         raise TooLarge(f"builds a container of more than {MAX_ITEMS:,} items")

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from verifair.ir.terms.builder import Terms
 
 
-def looked_up(terms: Terms, values: Mapping[Key, Term], default: Term, key: Sequence[Term]) -> Term:
+def lookup_term(terms: Terms, values: Mapping[Key, Term], default: Term, key: Sequence[Term]) -> Term:
     """Return the term for `values.get(key, default)`. The values are constants of the default's sort."""
     distinct = dict.fromkeys([default, *values.values()])
     if len(distinct) == 1:
@@ -67,7 +67,7 @@ def restrict_lookup(terms: Terms, lookup: Lookup, key: Sequence[Term]) -> Term |
         for each, value in lookup.values.items()
         if all(each[place] == wanted for place, wanted in fixed)
     }
-    return looked_up(terms, values, terms.const(lookup.default), [key[place] for place in free])
+    return lookup_term(terms, values, terms.const(lookup.default), [key[place] for place in free])
 
 
 def lookups_in(root: Term) -> list[Term]:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from verifair.ir.terms.limits import checked_bits
+from verifair.ir.terms.limits import check_bits
 
 if TYPE_CHECKING:
     from verifair.ir.models.output import Output
@@ -58,7 +58,7 @@ def _leaf() -> None:
 
 
 def _multiply(left: int, right: int) -> int:
-    checked_bits(left.bit_length() + right.bit_length())
+    check_bits(left.bit_length() + right.bit_length())
     return left * right
 
 

@@ -24,7 +24,7 @@ _MAX_UNIT_DIGITS = 60
 _BEFORE_MARCH = 305  # the days from March 1 of year 0 to the day before ordinal 1
 
 
-class Form(NamedTuple):
+class DecimalBounds(NamedTuple):
     """Static limits on a decimal's digits and scale.
 
     For a price from 0.00 to 999.99, `reach` is 7 (five digits and two places) and `denominator` is 100.
@@ -47,7 +47,7 @@ class Boxed:
 
     cls: type
     terms: tuple[Term, ...]
-    form: Form | None = None
+    form: DecimalBounds | None = None
 
     @property
     def is_exact(self) -> bool:
@@ -75,9 +75,9 @@ def merge_boxed(terms: Terms, condition: Term, then: Boxed, otherwise: Boxed) ->
         max(then.form.reach, otherwise.form.reach),
     )
     if not (then.is_exact and otherwise.is_exact):
-        return Boxed(then.cls, (text,), Form(reach))
+        return Boxed(then.cls, (text,), DecimalBounds(reach))
     one, other, denominator = aligned_units(terms, then, otherwise)
-    return Boxed(then.cls, (text, terms.ite(condition, one, other)), Form(reach, denominator))
+    return Boxed(then.cls, (text, terms.ite(condition, one, other)), DecimalBounds(reach, denominator))
 
 
 def aligned_units(terms: Terms, left: Boxed, right: Boxed) -> tuple[Term, Term, int]:
@@ -91,7 +91,7 @@ def aligned_units(terms: Terms, left: Boxed, right: Boxed) -> tuple[Term, Term, 
     )
 
 
-def lifted(terms: Terms, real: Any) -> Boxed | None:
+def lift_boxed(terms: Terms, real: Any) -> Boxed | None:
     """Return a real object as a constant `Boxed`, or None if it cannot be held as one."""
     if isinstance(real, decimal.Decimal):
         return decimal_constant(terms, type(real), decimal.Decimal(real))
@@ -110,11 +110,11 @@ def decimal_constant(terms: Terms, cls: type, number: decimal.Decimal) -> Boxed:
     """Return a real decimal as a constant. It has units unless it is very long or not finite."""
     text, (sign, digits, exponent) = terms.const(text_of(number)), number.as_tuple()
     if not isinstance(exponent, int):
-        return Boxed(cls, (text,), Form(math.inf))
+        return Boxed(cls, (text,), DecimalBounds(math.inf))
     if (reach := len(digits) + abs(exponent)) > 2 * _MAX_UNIT_DIGITS:
-        return Boxed(cls, (text,), Form(reach))
+        return Boxed(cls, (text,), DecimalBounds(reach))
     units = int("".join(map(str, digits))) * 10 ** max(0, exponent) * (-1 if sign else 1)
-    return Boxed(cls, (text, terms.const(units)), Form(reach, 10 ** max(0, -exponent)))
+    return Boxed(cls, (text, terms.const(units)), DecimalBounds(reach, 10 ** max(0, -exponent)))
 
 
 def text_of(number: decimal.Decimal) -> str:
@@ -131,7 +131,7 @@ def decimal_of_units(terms: Terms, units: Term, places: int) -> Boxed:
 
     op = terms.opaque(("decimal", places), lambda: Op("Decimal", str, spell, (int,), opaque=True))
     digits = len(str(units.range.magnitude)) if units.range.bounded else MAX_DIGITS
-    return Boxed(decimal.Decimal, (terms.apply(op, units), units), Form(digits + places, 10**places))
+    return Boxed(decimal.Decimal, (terms.apply(op, units), units), DecimalBounds(digits + places, 10**places))
 
 
 def _floor_divide(terms: Terms, number: Term, divisor: int) -> Term:

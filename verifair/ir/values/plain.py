@@ -37,7 +37,7 @@ def comparable(real: Any) -> Any:
     return real
 
 
-def predicted(value: Value, known: Mapping[Term, Any]) -> Any:
+def predicted_outcome(value: Value, known: Mapping[Term, Any]) -> Any:
     """Return what `comparable` should give for the real value, when its terms have the `known` values."""
     if isinstance(value, Term):
         return comparable(known[value])
@@ -46,15 +46,17 @@ def predicted(value: Value, known: Mapping[Term, Any]) -> Any:
     if isinstance(value, Boxed):
         return comparable(real_of(value, [known[term] for term in value.terms]))
     if isinstance(value, Choice):
-        return next(predicted(option, known) for guard, option in value.alternatives if known[guard])
+        return next(predicted_outcome(option, known) for guard, option in value.alternatives if known[guard])
     if isinstance(value, Record):
-        fields = {name: predicted(part, known) for name, part in value.fields.items()}
+        fields = {name: predicted_outcome(part, known) for name, part in value.fields.items()}
         return _Record(value.cls, {name: part for name, part in fields.items() if part is not UNBOUND.obj})
     entries = [entry for entry in value.entries if known[entry.guard]]
     if isinstance(value, Items):
-        parts = [predicted(entry.value, known) for entry in entries]
+        parts = [predicted_outcome(entry.value, known) for entry in entries]
         return value.cls(parts) if value.cls in (list, tuple) else (value.cls, tuple(parts))
-    return value.cls({predicted(entry.key, known): predicted(entry.value, known) for entry in entries})
+    return value.cls(
+        {predicted_outcome(entry.key, known): predicted_outcome(entry.value, known) for entry in entries}
+    )
 
 
 def with_parts(real: Any, change: Callable[[Any], Any], cls: type | None = None) -> Any:

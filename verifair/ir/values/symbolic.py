@@ -101,7 +101,11 @@ def is_atom(value: Value, obj: object) -> bool:
 
 def scalar_or_atom(terms: Terms, obj: Any) -> Value:
     """Return a real object as a constant term or boxed value if it can be one, and as an atom otherwise."""
-    return terms.const(obj) if type(obj) in (bool, int, float, str) else boxed.lifted(terms, obj) or Atom(obj)
+    return (
+        terms.const(obj)
+        if type(obj) in (bool, int, float, str)
+        else boxed.lift_boxed(terms, obj) or Atom(obj)
+    )
 
 
 def items(terms: Terms, cls: type, values: Iterable[Value]) -> Items:
@@ -129,7 +133,7 @@ def is_constant(value: object, sort: type) -> TypeGuard[Term]:
     return isinstance(value, Term) and value.is_const and value.sort is sort
 
 
-def is_unbound(terms: Terms, value: Value) -> Term:
+def unbound_condition(terms: Terms, value: Value) -> Term:
     """Return the condition under which a variable or field has no value."""
     return holds_for(terms, value, lambda option: option is UNBOUND)
 

@@ -16,7 +16,7 @@ from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.ops import Op
 from verifair.ir.terms.ranges import Range
 from verifair.ir.terms.term import Term, cone
-from verifair.semantics.binding import substituted
+from verifair.semantics.binding import substitute
 from verifair.solve.cubes import (
     Fact,
     Inequality,
@@ -54,7 +54,7 @@ class Relaxation:
         while outputs := [term for term in cone([relaxed]) if is_output(term, Network)]:
             free = terms.variable("output", outputs[-1].sort, outputs[-1].range)
             relaxed = terms.and_(
-                substituted(terms, relaxed, {outputs[-1]: free}), *self._link_constraints(outputs[-1], free)
+                substitute(terms, relaxed, {outputs[-1]: free}), *self._link_constraints(outputs[-1], free)
             )
         return relaxed
 

@@ -12,7 +12,7 @@ from verifair.ir.terms.term import Assignment, Term
 _MAX_CONSTANTS = 300
 
 
-def allows(variable: Term, value: Any) -> bool:
+def is_in_domain(variable: Term, value: Any) -> bool:
     """Return whether a value is in the variable's domain, with the right type."""
     if variable.range.choices is not None:
         return any(repr(value) == repr(choice) for choice in variable.range.choices)
@@ -48,7 +48,7 @@ def roundings(number: Any) -> list[Any]:
     return [value for value in dict.fromkeys(found) if value != number]
 
 
-def ordinary(variable: Term) -> Any:
+def default_value(variable: Term) -> Any:
     """Return the plain-looking value that a variable takes when nothing depends on it."""
     lo, hi, _, choices = variable.range
     if choices is not None:
@@ -66,10 +66,10 @@ def _central(variable: Term) -> Any:
     return lo if variable.sort is int and hi - lo == 1 else roundest(lo + quarter, hi - quarter)
 
 
-def completed(assignment: Assignment, variables: Iterable[Term]) -> Assignment:
+def fill_missing_inputs(assignment: Assignment, variables: Iterable[Term]) -> Assignment:
     """Return an assignment of exactly these variables, with a default value for each that was missing."""
     return {
-        variable: assignment[variable] if variable in assignment else ordinary(variable)
+        variable: assignment[variable] if variable in assignment else default_value(variable)
         for variable in variables
     }
 
@@ -116,7 +116,7 @@ class Candidates:
                 values = [*self._own[variable], "other", "", *variants]
             else:
                 marks = [*self._own[variable], *(end for end in (lo, hi) if abs(end) < 1e18), 0]
-                values = [ordinary(variable), *(v for mark in marks for v in _beside(variable, mark))]
+                values = [default_value(variable), *(v for mark in marks for v in _beside(variable, mark))]
             self._edges[variable] = values
         return self._edges[variable]
 

@@ -22,7 +22,7 @@ _ROWS, _POOL, _GENERATIONS = 256, 128, 60
 Claim = tuple[Term, Any]  # that the term has this value
 
 
-class Climbing:
+class GeneticSearch:
     """A decision procedure that can find a witness, and never gives a proof."""
 
     def __init__(self, goal: Term, seed: int, deadline: Deadline) -> None:

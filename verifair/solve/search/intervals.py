@@ -17,13 +17,13 @@ from verifair.ir.terms.arrays import Floats
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term, cone, variables
 from verifair.solve.answer import GIVEN_UP, Answer
-from verifair.solve.search.candidates import completed
+from verifair.solve.search.candidates import fill_missing_inputs
 
 METHOD = "interval arithmetic"
 _BATCH = 1024
 
 
-class Halving:
+class IntervalSearch:
     """A decision procedure by interval branch and bound, for bounded inputs.
 
     `fixed` gives some numeric variables a value for each of several cases, and only those cases are covered.
@@ -71,7 +71,7 @@ class Halving:
         is_divisible = (lo < hi)[blame, np.arange(len(blame))]
         for box in np.flatnonzero((surely > 0) | ((maybe > 0) & ~is_divisible))[:1]:
             point = {v: v.sort(lo[place, box]) for place, v in enumerate(self._variables)}
-            point = completed(self._numbering.decode(point), variables([self._goal]))
+            point = fill_missing_inputs(self._numbering.decode(point), variables([self._goal]))
             if Predicate(self._goal).holds(point):
                 return Answer("found", METHOD, point)
             self._pending, self._is_stuck = [], True

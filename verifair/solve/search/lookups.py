@@ -18,9 +18,9 @@ from verifair.ir.terms.lookups import lookups_in
 from verifair.ir.terms.ops import VAR, Lookup
 from verifair.ir.terms.ranges import Range
 from verifair.ir.terms.term import Assignment, Term, cone, possible_values, variables
-from verifair.solve.answer import GIVEN_UP, Answer, Method
-from verifair.solve.search.candidates import allows, completed
-from verifair.solve.search.intervals import Halving
+from verifair.solve.answer import GIVEN_UP, Answer, Procedure
+from verifair.solve.search.candidates import fill_missing_inputs, is_in_domain
+from verifair.solve.search.intervals import IntervalSearch
 
 _METHOD = "interval arithmetic on each row of a table"
 
@@ -33,7 +33,7 @@ class _Rows(NamedTuple):
     inputs: Callable[[int], Assignment]  # the inputs that lead to a row, as far as they are known
 
 
-def row_by_row(terms: Terms, goal: Term) -> Method:
+def row_by_row(terms: Terms, goal: Term) -> Procedure:
     """Return a decision procedure for a goal with lookups. It goes through the largest table."""
     key = max(lookups_in(goal), key=lambda term: len(_table(term).values)).args
     rows = _rows_by_input(goal, key) or _rows_by_key(terms, goal, key)
@@ -44,7 +44,7 @@ def row_by_row(terms: Terms, goal: Term) -> Method:
     if fixing is None:
         return lambda seconds: GIVEN_UP
     relaxed, fixed = fixing
-    halving = Halving(terms, relaxed, fixed)
+    halving = IntervalSearch(terms, relaxed, fixed)
 
     def method(seconds: float) -> Answer | None:
         answer = halving(seconds)
@@ -54,7 +54,7 @@ def row_by_row(terms: Terms, goal: Term) -> Method:
             return Answer("impossible", _METHOD)
         fits = [values == answer.assignment[v] for v, values in fixed.items() if v in answer.assignment]
         row = int(np.logical_and.reduce(fits).argmax()) if fits else 0
-        point = completed(answer.assignment | rows.inputs(row), variables([goal]))
+        point = fill_missing_inputs(answer.assignment | rows.inputs(row), variables([goal]))
         return Answer("found", _METHOD, point) if Predicate(goal).holds(point) else GIVEN_UP
 
     return method
@@ -90,7 +90,7 @@ def _rows_by_key(terms: Terms, goal: Term, key: tuple[Term, ...]) -> _Rows:
 
     def inputs(row: int) -> Assignment:
         pairs = zip(key, keys[row], strict=True) if row < len(keys) else ()
-        return {part: value for part, value in pairs if part.op is VAR and allows(part, value)}
+        return {part: value for part, value in pairs if part.op is VAR and is_in_domain(part, value)}
 
     return _Rows(terms.substitute([goal], stand_ins)[goal], columns, inputs)
 

@@ -5,7 +5,7 @@ from verifair.ir.terms import ops
 from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.term import Assignment, Term, cone, variables
 from verifair.runtime.deadline import Deadline
-from verifair.solve.search.candidates import Candidates, completed
+from verifair.solve.search.candidates import Candidates, fill_missing_inputs
 
 _QUICK_WORK = 25_000  # operator evaluations
 _WIDE_WORK = 20_000_000
@@ -22,7 +22,7 @@ def quick_search(goal: Term, seed: int) -> Assignment | None:
     """
     predicate = Predicate(goal)
     candidates = Candidates(cone([goal]), seed)
-    point = completed({}, predicate.variables)
+    point = fill_missing_inputs({}, predicate.variables)
     for _ in range(max(3, min(400, _QUICK_WORK // predicate.size))):
         if predicate.holds(point):
             return point
@@ -77,7 +77,7 @@ def search_near(goal: Term, start: Assignment, seed: int) -> Assignment | None:
     """Return a witness that differs from a solver's near miss in at most one variable, or None."""
     predicate = Predicate(goal)
     candidates = Candidates(cone([goal]), seed)
-    point = start = completed(start, predicate.variables)
+    point = start = fill_missing_inputs(start, predicate.variables)
     for _ in range(max(1, min(200, _QUICK_WORK // predicate.size))):
         if predicate.holds(point):
             return point

@@ -9,7 +9,7 @@ import sys
 import threading
 from typing import IO, Any, Literal, NamedTuple, Self
 
-from verifair.runtime.processes import lost, ran_out_of_memory
+from verifair.runtime.processes import lost_process_error, ran_out_of_memory
 from verifair.solve.smt.query import Query
 
 _GRACE = 0.5  # seconds for a solver to notice its own time limit, before it is killed
@@ -81,7 +81,7 @@ class SolverProcess:
                 child.stdin.flush()
             line = self._lines.get(timeout=min(seconds, 1e6) + _GRACE)
             if not line and ran_out_of_memory(status := child.wait()):
-                raise lost("a solver", status)
+                raise lost_process_error("a solver", status)
         except queue.Empty:
             return {"status": "unknown"}
         finally:

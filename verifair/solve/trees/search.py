@@ -10,10 +10,10 @@ from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.term import Term, cone, variables
 from verifair.runtime.notes import Reason
-from verifair.semantics.binding import substituted
+from verifair.semantics.binding import substitute
 from verifair.solve.answer import Answer, undecided
 from verifair.solve.cubes import is_output, split_into_cubes
-from verifair.solve.search.candidates import completed
+from verifair.solve.search.candidates import fill_missing_inputs
 from verifair.solve.trees.branching import BranchAndBound
 from verifair.solve.trees.leaves import ReachableLeaves
 from verifair.solve.trees.space import CellSpace
@@ -81,15 +81,15 @@ class TreeSearch:
             for dimension, stretch in zip(space.dimensions, box, strict=True)
         ]
         fixed = {output: terms.const(known[output]) for output in outputs}
-        rest = substituted(terms, terms.and_(search.condition, *inside), fixed)
+        rest = substitute(terms, terms.and_(search.condition, *inside), fixed)
         meanings = {
-            variable: substituted(terms, argument, fixed) for variable, argument in space.stand_ins.items()
+            variable: substitute(terms, argument, fixed) for variable, argument in space.stand_ins.items()
         }
         # A stand-in may stand for a term that holds another.
         while not meanings.keys().isdisjoint(variables([rest])):
-            rest = substituted(terms, rest, meanings)
+            rest = substitute(terms, rest, meanings)
         answer = self._find(rest)
         if answer.assignment is None:
             return answer
-        found = completed(point | answer.assignment, variables([self._goal]))
+        found = fill_missing_inputs(point | answer.assignment, variables([self._goal]))
         return Answer("found", METHOD, found)

@@ -12,7 +12,7 @@ from verifair.semantics.positions import length, pick, positions
 from verifair_python.library.builtins.iterables import dict_from
 from verifair_python.library.builtins.sorting import sort_entries
 from verifair_python.objects import contents, iteration
-from verifair_python.objects.kinds import View
+from verifair_python.objects.kinds import DictView
 from verifair_python.objects.registry import Model, register_models
 from verifair_python.objects.run import Run
 
@@ -128,7 +128,7 @@ def _add_all(run: Run, receiver: Atom, iterable: Value, /) -> None:
 
 
 def _view(part: str) -> Model:
-    return lambda run, receiver, /: Atom(View(receiver.obj, part))
+    return lambda run, receiver, /: Atom(DictView(receiver.obj, part))
 
 
 register_models(

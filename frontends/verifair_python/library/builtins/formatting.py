@@ -25,12 +25,12 @@ from verifair.ir.values.symbolic import (
 )
 from verifair.runtime.errors import unsupported
 from verifair.semantics import numbers, operators
-from verifair.semantics.equality import plain
+from verifair.semantics.equality import enum_as_scalar
 from verifair.semantics.pure import Pure, call_pure
 from verifair_python.library.builtins.plain_data import is_plain_data, on_plain_data
 from verifair_python.objects import classes
 from verifair_python.objects.handlers import TypeHandler, handler_of
-from verifair_python.objects.kinds import UNKNOWN_TEXT, IntegerRange, View, held
+from verifair_python.objects.kinds import UNKNOWN_TEXT, DictView, IntegerRange, held
 from verifair_python.objects.run import Run
 
 _PERCENT_FIELD = re.compile(r"%([%sr]|\+?0?(?:[1-9]\d?)?[di]|\+?0?(?:[1-9]\d?)?(?:\.\d\d?)?f)")
@@ -52,7 +52,7 @@ def concatenated(run: Run, parts: Iterable[Value]) -> Value:
     """Return the parts joined into one string, which is unknown wherever a part is."""
 
     def pair(sides: list[Value]) -> Value:
-        if not all(may_be_text(run, plain(run.terms, side)) for side in sides):
+        if not all(may_be_text(run, enum_as_scalar(run.terms, side)) for side in sides):
             raise unsupported(
                 "`+` between text that is not modeled and anything but text",
                 "convert the other operand first, with str()",
@@ -71,7 +71,7 @@ def _call_text_method(run: Run, value: Value, names: tuple[str, ...], *args: Val
     name = next(
         name for name in names if name == names[-1] or classes.lookup(cls, name) is not getattr(object, name)
     )
-    if isinstance(value, Term) or not classes.is_written(member := classes.lookup(cls, name)):
+    if isinstance(value, Term) or not classes.is_user_function(member := classes.lookup(cls, name)):
         return None
     run.escapes.check_attribute(cls, name)
     result = run.call(run.heap.lift(member), [value, *args])
@@ -86,7 +86,7 @@ def structure_text(run: Run, value: Value, pure: Pure) -> Value:
     A value is refused if printing it could run the user's code, whose effects would be missed.
     """
     whole = run.heap.snapshot(
-        run.heap.read(view.table) if (view := held(value, View)) else value, as_result=True
+        run.heap.read(view.table) if (view := held(value, DictView)) else value, as_result=True
     )
     parts = walk(whole)
     for part in parts:
@@ -140,7 +140,7 @@ def _template(value: Value) -> str:
     """Return a format string or format spec, which must be a constant."""
     if not is_constant(value, str):
         raise unsupported("a format that depends on an input", "write the format as a constant")
-    operators.checked_template(value.value)
+    operators.check_template(value.value)
     return str(value.value)
 
 

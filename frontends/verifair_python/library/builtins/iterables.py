@@ -16,10 +16,10 @@ from verifair.ir.values.symbolic import (
     Value,
     alternatives,
     is_atom,
-    is_unbound,
     items,
     keyed_by_name,
     merge,
+    unbound_condition,
 )
 from verifair.runtime.errors import unsupported
 from verifair.semantics import containers, operators
@@ -27,7 +27,7 @@ from verifair.semantics.machine import Cell, Label
 from verifair.semantics.positions import element, length
 from verifair_python.library.builtins import sorting, summation
 from verifair_python.objects import contents, iteration, special_methods
-from verifair_python.objects.kinds import IntegerRange, Iterator, View, Visit, held
+from verifair_python.objects.kinds import DictView, IntegerRange, Iterator, Visit, held
 from verifair_python.objects.registry import Model, register_models
 from verifair_python.objects.run import Run
 
@@ -71,7 +71,7 @@ def _extreme(largest: bool) -> Model:
                 leader = machine.throw_on(best_key.value, UNBOUND, ValueError)
                 return run.compare(">" if largest else "<", rank, leader)
 
-            is_first = is_unbound(terms, best_key.value)
+            is_first = unbound_condition(terms, best_key.value)
             wins = operators.as_term(machine.branch(is_first, lambda: terms.true, beats))
             for cell, value in ((best, item), (best_key, rank)):
                 machine.write(cell, merge(terms, wins, value, cell.value))
@@ -163,7 +163,7 @@ def _iterate_copies(
     if any(held(option, Iterator) for option in options) or special_methods.classes_among(run, *sources):
         raise unsupported("`zip` or `reversed` over an iterator or an instance", "make it a list")
     copies = [iteration.collect(run, source) for source in sources]
-    cells = [view.table if (view := held(option, View)) else held(option, Cell) for option in options]
+    cells = [view.table if (view := held(option, DictView)) else held(option, Cell) for option in options]
     before = {cell: run.heap.read(cell) for cell in cells if cell}
 
     def check_unchanged() -> None:

@@ -2,7 +2,7 @@
 
 import enum
 
-from verifair.ir.terms.limits import checked_length
+from verifair.ir.terms.limits import check_length
 from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import Atom, Choice, Items, Value, walk
 from verifair.runtime.errors import unsupported
@@ -41,4 +41,4 @@ def _check_size(value: Value) -> None:
             sizes[part] = sum(size(entry.value) for entry in part.entries)
         return sizes.get(part) or (len(str(part.value)) + 1 if isinstance(part, Term) else 1)
 
-    checked_length(size(value))
+    check_length(size(value))

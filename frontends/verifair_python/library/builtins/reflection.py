@@ -17,15 +17,15 @@ from verifair.ir.values.symbolic import (
     Value,
     constant,
     holds_for,
-    is_unbound,
     keyed_by_name,
     type_of,
+    unbound_condition,
 )
 from verifair.runtime.errors import unsupported
 from verifair.semantics.machine import Cell
 from verifair_python.objects import classes, raising
 from verifair_python.objects.handlers import handler_of
-from verifair_python.objects.kinds import OPEN_FIELDS, UNKNOWN_TEXT, Function, Method, Super, held
+from verifair_python.objects.kinds import OPEN_FIELDS, UNKNOWN_TEXT, BoundMethod, Function, Super, held
 from verifair_python.objects.registry import Model, register_models
 from verifair_python.objects.run import Run
 
@@ -59,7 +59,7 @@ def instance_dict(run: Run, instance: Value, /) -> Value:
             "read each attribute by name",
         )
     if record.cls in run.terms.reordered or any(
-        is_unbound(run.terms, part) is not run.terms.false for part in record.fields.values()
+        unbound_condition(run.terms, part) is not run.terms.false for part in record.fields.values()
     ):
         raise unsupported(
             "the `__dict__` of an instance whose attributes depend on an input",
@@ -172,7 +172,9 @@ def _setattr(initializing: bool) -> Model:
 
 def _callable(run: Run, value: Value, /) -> Value:
     def apply(option: Value) -> Value:
-        is_function = held(option, (Function, Method, type, types.FunctionType, types.BuiltinFunctionType))
+        is_function = held(
+            option, (Function, BoundMethod, type, types.FunctionType, types.BuiltinFunctionType)
+        )
         return run.terms.const(
             bool(is_function) or classes.lookup(class_of(run, option), "__call__") is not classes.MISSING
         )

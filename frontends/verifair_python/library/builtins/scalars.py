@@ -31,8 +31,8 @@ def _converter(sort: type) -> Model:
                 )
                 if number:
                     return number
-            if own := special_methods.called(run, option, name := f"__{sort.__name__}__"):
-                return special_methods.giving(run, own, sort, name)  # type: ignore[no-any-return]
+            if own := special_methods.call_if_defined(run, option, name := f"__{sort.__name__}__"):
+                return special_methods._checked_result(run, own, sort, name)  # type: ignore[no-any-return]
             if not operators.is_number(option):
                 operators.mismatch(machine, f"`{sort.__name__}`", sort, run.heap.content(option))
             return (
@@ -56,7 +56,9 @@ def _round(run: Run, /, number: Value, ndigits: Value = NONE) -> Value:
         def apply(chosen: list[Value]) -> Value:
             option, digits = chosen
             given = [] if is_atom(digits, None) else [digits]
-            return special_methods.called(run, option, "__round__", *given) or _round(run, option, digits)
+            return special_methods.call_if_defined(run, option, "__round__", *given) or _round(
+                run, option, digits
+            )
 
         return run.machine.all_cases([number, ndigits], apply)
     for handler in handlers_among(run, number):

@@ -18,7 +18,7 @@ from verifair.ir.values.symbolic import (
 from verifair.runtime.errors import unsupported
 from verifair.semantics import numbers, operators
 from verifair.semantics.boxed_types import boxed_type
-from verifair.semantics.equality import plain
+from verifair.semantics.equality import enum_as_scalar
 from verifair_python.objects.run import Run
 
 _MAX_SYMBOLIC_ITEMS = 64
@@ -64,7 +64,7 @@ def _comparison_class(run: Run, key: Value) -> Any:
     """Return a label for the key's type, such that keys with the same label can be compared."""
     kinds: set[object] = set()
     for _, option in alternatives(run.terms, key):
-        option = plain(run.terms, option)
+        option = enum_as_scalar(run.terms, option)
         if isinstance(option, Term):
             kinds.add("text" if option.sort is str else "number")
         elif isinstance(option, Boxed) and (name := boxed_type(option).sort_class(option)):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from verifair.ir.terms.limits import FEW_VALUES, checked_length
+from verifair.ir.terms.limits import FEW_VALUES, check_length
 from verifair.ir.terms.term import Term, possible_values
 from verifair.ir.values.symbolic import Items, Value, holds_for, merge
 from verifair.semantics import operators
@@ -38,13 +38,13 @@ def _join(run: Run, separator: Any, iterable: Value, /) -> Value:
 def _replace(text: str, old: str, new: str, count: int = -1) -> str:
     """Return `text.replace(...)`, unless the result would exceed the limit on length."""
     if isinstance(old, str) and isinstance(new, str):
-        checked_length(len(text) + text.count(old) * (len(new) - len(old)))
+        check_length(len(text) + text.count(old) * (len(new) - len(old)))
     return text.replace(old, new, count)
 
 
 def _checked_width(width: Any) -> Any:
     """Return the width, unless it exceeds the limit on length."""
-    checked_length(width if isinstance(width, int) else 0)
+    check_length(width if isinstance(width, int) else 0)
     return width
 
 

@@ -8,7 +8,7 @@ from verifair.ir.terms import ops
 from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import Value, holds_for
 from verifair.semantics import numbers, operators
-from verifair.semantics.equality import plain
+from verifair.semantics.equality import enum_as_scalar
 from verifair_python.objects import iteration
 from verifair_python.objects.run import Run
 
@@ -20,7 +20,7 @@ def total(run: Run, iterable: Value, /, start: Value | None = None) -> Value:
     machine, terms = run.machine, run.terms
     feed, start = iteration.feeder(run, iterable), start or terms.const(0)
     machine.throw_if(
-        holds_for(terms, start, lambda option: operators.is_text(plain(terms, option))), TypeError
+        holds_for(terms, start, lambda option: operators.is_text(enum_as_scalar(terms, option))), TypeError
     )
     if sys.version_info >= (3, 12):
         compensated = _CompensatedSum(run, start)
@@ -66,7 +66,7 @@ class _CompensatedSum:
 
     def _add(self, total: Value, item: Value) -> None:
         machine, terms, fast = self.machine, self.terms, self.fast.value
-        number = plain(terms, item)
+        number = enum_as_scalar(terms, item)
         is_float = isinstance(total, Term) and total.sort is float
         if (
             sys.version_info >= (3, 14)

@@ -100,7 +100,7 @@ def check_inert(run: Run, value: Value) -> None:
     """
     for part in walk(run.heap.snapshot(value, as_result=True)):
         cls = getattr(part, "cls", object)
-        if classes.written_methods(cls) & {"__repr__", "__str__", "__eq__", "__hash__", "__iter__"}:
+        if classes.user_special_methods(cls) & {"__repr__", "__str__", "__eq__", "__hash__", "__iter__"}:
             raise unsupported(
                 f"using a `{cls.__name__}`, which has its own special methods, in a declaration",
                 "use a number, a string or a tuple",

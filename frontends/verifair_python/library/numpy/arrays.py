@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
-from verifair.ir.terms.limits import checked_count
+from verifair.ir.terms.limits import check_count
 from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import (
     NONE,
@@ -115,7 +115,7 @@ class _RealArrayHandler(TypeHandler):
         if not (is_plain and real.ndim == 1 and real.dtype.name in ("float64", "int64")):
             return None
         heap.escapes.check_object(real)
-        checked_count(len(real))
+        check_count(len(real))
         return Atom(Array([heap.terms.const(cell) for cell in real.tolist()], real.dtype.type))
 
 

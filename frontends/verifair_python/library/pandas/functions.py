@@ -20,7 +20,7 @@ def _is_missing(wanted: bool) -> Model:
         if isinstance(value, Term):
             return numbers.is_nan(run.terms, value)
         if isinstance(value, Boxed):
-            decimals.check_quiet(run.machine, value)
+            decimals.check_not_signaling(run.machine, value)
             return decimals.is_nan(run.terms, value) if is_decimal(value) else run.terms.false
         if not (isinstance(value, Atom) and (value.obj is None or hasattr(type(value.obj), "_member_map_"))):
             raise unsupported("`isna` on anything but a single value", "test each item on its own")

@@ -42,7 +42,7 @@ def validate(run: Run, schema: dict[str, Any], config: dict[str, Any], value: Va
         any(word in str(schema) for word in ("'function", "'model", "'definition"))
         or kind not in (*_TYPE_OF_KIND, "literal", "enum", "none", "union")
         or any(
-            classes.is_written(getattr(vars(base).get("_missing_"), "__func__", None))
+            classes.is_user_function(getattr(vars(base).get("_missing_"), "__func__", None))
             for base in schema.get("cls", object).__mro__
         )
         or (kind == "union" and "'enum'" in str(schema))
@@ -100,7 +100,11 @@ def _converted(run: Run, value: Any, sort: type, is_lax: bool) -> Value | None:
         return value if not is_decimal(value) or value.form.reach < math.inf else None
     if cls is int and sort is float and value.range.magnitude < 1e308:
         return numbers.as_float(run.machine, value)
-    return decimals.exactly(run.terms, value) if cls is int and sort is decimal.Decimal and is_lax else None
+    return (
+        decimals.exact_decimal(run.terms, value)
+        if cls is int and sort is decimal.Decimal and is_lax
+        else None
+    )
 
 
 def _validate_choice(run: Run, schema: dict[str, Any], value: Value, is_lax: bool, fail_if: Fail) -> Value:

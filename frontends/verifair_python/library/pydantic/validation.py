@@ -24,9 +24,9 @@ from verifair.ir.values.symbolic import (
     Table,
     Value,
     is_atom,
-    is_unbound,
     merge,
     present,
+    unbound_condition,
 )
 from verifair.runtime.errors import unsupported
 from verifair.semantics import containers
@@ -97,7 +97,7 @@ class _Validator:
         return {name: self.run.machine.assuming_not(value, UNBOUND) for name, value in done.items()}
 
     def _is_missing(self, value: Value) -> Term:
-        return is_unbound(self.run.terms, value)
+        return unbound_condition(self.run.terms, value)
 
     def _any(self, schema: Schema, value: Value) -> Value:
         return value
@@ -306,20 +306,20 @@ def _or_raise(run: Run, body: Callable[[_Validator], Value]) -> Value:
     return run.machine.throw_on(result, UNBOUND, sys.modules["pydantic"].ValidationError)
 
 
-def constructed(run: Run, cls: Any, keywords: Table) -> Value:
+def construct_model(run: Run, cls: Any, keywords: Table) -> Value:
     """Return the instance that `cls(**keywords)` builds.
 
     `__init__` keeps its own instance, whatever a model validator returns.
     """
     instance = run.machine.new_cell(UNBOUND)
-    validated(run, cls, run.heap.new(keywords), instance)
+    validate_model(run, cls, run.heap.new(keywords), instance)
     run.machine.give_up_if(
-        is_unbound(run.terms, instance.value), "a validator can take the place of a model's own"
+        unbound_condition(run.terms, instance.value), "a validator can take the place of a model's own"
     )
     return run.machine.assuming_not(instance.value, UNBOUND)
 
 
-def validated(run: Run, cls: Any, data: Value, instance: Cell | None = None) -> Value:
+def validate_model(run: Run, cls: Any, data: Value, instance: Cell | None = None) -> Value:
     """Return what `cls.model_validate(data)` gives. The instance that it builds is written to `instance`."""
     if not cls.__pydantic_complete__ or getattr(cls, "__abstractmethods__", None):
         raise unsupported(
@@ -362,7 +362,7 @@ def method(run: Run, instance: Value | None, cls: Any, name: str) -> Value | Non
     ):
         return None
     if name == "model_validate":
-        return Atom(ModeledMethod(name, lambda run, data, /: validated(run, cls, data)))
+        return Atom(ModeledMethod(name, lambda run, data, /: validate_model(run, cls, data)))
     return instance and Atom(
         ModeledMethod(name, lambda run: copies.as_dicts(run, instance, _dumps_its_fields))
     )

@@ -15,22 +15,32 @@ from verifair.semantics.machine import Cell
 from verifair_python.objects import special_methods
 from verifair_python.objects.handlers import TypeHandler, handles
 from verifair_python.objects.kinds import (
+    BoundMethod,
     BuiltinMethod,
+    ContextManager,
+    DictView,
     Function,
     Iterator,
     Keywords,
-    Manager,
-    Method,
     ModeledMethod,
-    Shared,
+    SharedCell,
     Super,
-    View,
     held,
 )
 from verifair_python.objects.registry import register_models
 from verifair_python.objects.run import Run
 
-_STATEFUL = (Cell, Iterator, Function, Method, BuiltinMethod, ModeledMethod, View, Super, Manager)
+_STATEFUL = (
+    Cell,
+    Iterator,
+    Function,
+    BoundMethod,
+    BuiltinMethod,
+    ModeledMethod,
+    DictView,
+    Super,
+    ContextManager,
+)
 
 
 def is_cache(obj: object) -> bool:
@@ -48,10 +58,10 @@ def assumption(name: str) -> Assumption:
 
 
 def _is_fresh_and_mutable(value: Value) -> bool:
-    return any(held(part, _STATEFUL) and not held(part, Shared) for part in walk(value))
+    return any(held(part, _STATEFUL) and not held(part, SharedCell) for part in walk(value))
 
 
-def checked(run: Run, name: str, result: Value) -> Value:
+def check_result(run: Run, name: str, result: Value) -> Value:
     """Return a cached result and record the assumption. Refuse a result that a caller could mutate."""
     if _is_fresh_and_mutable(result):
         raise unsupported(
@@ -61,7 +71,7 @@ def checked(run: Run, name: str, result: Value) -> Value:
     return result
 
 
-def once(run: Run, name: str, compute: Callable[[], Value]) -> Value:
+def compute_without_draws(run: Run, name: str, compute: Callable[[], Value]) -> Value:
     """Return what `compute` gives. Refuse a random draw in it, which the real cache would make only once."""
     before = run.draws and run.draws.count
     result = compute()
@@ -94,20 +104,22 @@ def _call(run: Run, cache: Any, args: list[Value], keywords: Keywords) -> Value:
         )
     if run.heap.vetting:
         codebase.filled_caches[cache] = codebase.changes
-    result = once(run, cache.__name__, lambda: run.call(run.heap.lift(cache.__wrapped__), args, keywords))
+    result = compute_without_draws(
+        run, cache.__name__, lambda: run.call(run.heap.lift(cache.__wrapped__), args, keywords)
+    )
     if (
         not _is_fresh_and_mutable(result)
         or run.heap.written
         or any(held(part, Iterator) for part in walk(result))
     ):
-        return checked(run, cache.__name__, result)
+        return check_result(run, cache.__name__, result)
     try:
         given = (
             [constant(value) for value in args],
             {name: constant(value) for name, value in keywords.items()},
         )
     except NotConstant:
-        return checked(run, cache.__name__, result)
+        return check_result(run, cache.__name__, result)
     # The call builds a table from constants. It has just been vetted, so the real cache may run it, and the
     # table is from now on a shared object, like a global.
     run.escapes.check_object(cache)

@@ -44,7 +44,7 @@ def _copyable_content(run: Run, value: Value) -> Value:
     content = run.heap.content(value)
     if isinstance(content, Record) and (
         not classes.is_plain_class(content.cls)
-        or classes.written_methods(content.cls) & _COPY_HOOKS
+        or classes.user_special_methods(content.cls) & _COPY_HOOKS
         or OPEN_FIELDS in content.fields
     ):
         raise unsupported(f"copying a `{content.cls.__name__}`", "build a new instance from its fields")

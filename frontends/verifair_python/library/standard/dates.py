@@ -18,7 +18,7 @@ from verifair.semantics.pure import Pure, call_pure
 from verifair_python.library.builtins import formatting
 from verifair_python.objects import special_methods
 from verifair_python.objects.handlers import TypeHandler, handles
-from verifair_python.objects.kinds import Foreign, Method, ModeledMethod, held
+from verifair_python.objects.kinds import BoundMethod, Foreign, ModeledMethod, held
 from verifair_python.objects.registry import Model, register_models
 from verifair_python.objects.run import Run
 
@@ -43,7 +43,7 @@ Elapsed.__name__ = "timedelta up to now"  # the name that messages show
 
 
 def _date(run: Run, /, year: Value, month: Value, day: Value) -> Value:
-    return dates.made(
+    return dates.make_date(
         run.machine,
         *(containers.as_index(run.machine, run.heap.content(part)) for part in (year, month, day)),
     )
@@ -231,7 +231,7 @@ class _DateHandler(formatting.BoxedHandler):
         if value.cls is datetime.datetime and name == "date":
             return Atom(ModeledMethod(name, lambda run: dates.as_class(date, value)))
         if name in _DATE_METHODS and (name != "isoformat" or value.cls is date):
-            return Atom(Method(Atom(ModeledMethod(name, _DATE_METHODS[name])), value))
+            return Atom(BoundMethod(Atom(ModeledMethod(name, _DATE_METHODS[name])), value))
         return dates.part_of(value, name)
 
 

@@ -11,7 +11,7 @@ from verifair.runtime.errors import VerifairError, unsupported
 from verifair.semantics.decimals import ROUNDINGS
 from verifair.semantics.machine import Cell
 from verifair_python.objects.handlers import TypeHandler, handles
-from verifair_python.objects.kinds import Manager, held
+from verifair_python.objects.kinds import ContextManager, held
 from verifair_python.objects.registry import on_start, register_models
 from verifair_python.objects.run import Run
 
@@ -139,7 +139,7 @@ def _local_context(run: Run, /, ctx: Value = NONE, **settings: Value) -> Value:
         machine.write(contexts.current, before.value)
         return NONE
 
-    return Atom(Manager(enter, leave))
+    return Atom(ContextManager(enter, leave))
 
 
 register_models(

@@ -8,12 +8,12 @@ from typing import Any
 
 from verifair.ir.terms.limits import FEW_VALUES
 from verifair.ir.terms.term import Term, possible_values
-from verifair.ir.values.boxed import Boxed, is_decimal, lifted
+from verifair.ir.values.boxed import Boxed, is_decimal, lift_boxed
 from verifair.ir.values.symbolic import NONE, Atom, Value, constant, is_atom, items, merge
 from verifair.runtime.errors import unsupported
 from verifair.semantics import decimals, operators
 from verifair.semantics.boxed_types import unboxed
-from verifair.semantics.equality import plain
+from verifair.semantics.equality import enum_as_scalar
 from verifair_python.library.builtins import formatting
 from verifair_python.objects import classes
 from verifair_python.objects.handlers import TypeHandler, handles
@@ -35,8 +35,8 @@ def _construct(run: Run, cls: type, value: Value | None = None) -> Value:
         if operators.is_text(option):
             number = decimals.from_text(run.machine, option)
         elif is_decimal(option) or operators.is_number(option):
-            decimals.check_floats_pass(run.machine, option)
-            number = decimals.exactly(run.terms, option)
+            decimals.check_float_trap(run.machine, option)
+            number = decimals.exact_decimal(run.terms, option)
         elif is_atom(option, None):
             run.machine.throw(TypeError)
         else:
@@ -54,11 +54,11 @@ def _on_decimals(run: Run, operands: list[Value], body: Callable[..., Value]) ->
             raise unsupported(
                 "a method of `Decimal` on a value that is not a `Decimal`", "convert it first, with Decimal()"
             )
-        given: list[Any] = [plain(run.terms, value) for value in chosen]
+        given: list[Any] = [enum_as_scalar(run.terms, value) for value in chosen]
         for value in given:
             if not (is_decimal(value) or (isinstance(value, Term) and value.sort in (bool, int))):
                 operators.mismatch(run.machine, "a method of `Decimal`", Decimal(1).compare, value)
-        return body(*(decimals.exactly(run.terms, value) for value in given))
+        return body(*(decimals.exact_decimal(run.terms, value) for value in given))
 
     return run.machine.all_cases(operands, apply)
 
@@ -120,7 +120,9 @@ def _as_tuple(run: Run, number: Any) -> Value:
     terms = run.terms
 
     def part(name: str, sort: type, read: Callable[[Any], Any]) -> Term:
-        return decimals.read_off(terms, name, sort, lambda value: read(value.as_tuple().exponent), [number])
+        return decimals.opaque_property(
+            terms, name, sort, lambda value: read(value.as_tuple().exponent), [number]
+        )
 
     exponent: Value = part("exponent", int, lambda found: found if type(found) is int else 0)
     if (made_by := number.terms[0].op).name == "Decimal" and made_by.takes == (
@@ -134,7 +136,7 @@ def _as_tuple(run: Run, number: Any) -> Value:
             exponent,
             part("kind", str, str),
         )
-    sign = terms.indicator(decimals.read_off(terms, "is_signed", bool, Decimal.is_signed, [number]))
+    sign = terms.indicator(decimals.opaque_property(terms, "is_signed", bool, Decimal.is_signed, [number]))
     return items(terms, DecimalTuple, [sign, Atom(Unmodeled()), exponent])
 
 
@@ -157,7 +159,7 @@ def _predicate(name: str, when_finite: bool | None = None) -> Model:
     def apply(run: Run, number: Boxed) -> Value:
         if when_finite is not None and number.form and number.form.reach < math.inf:
             return run.terms.const(when_finite)
-        return decimals.read_off(run.terms, name, bool, getattr(Decimal, name), [number])
+        return decimals.opaque_property(run.terms, name, bool, getattr(Decimal, name), [number])
 
     return lambda run, number, /: _on_decimals(run, [number], lambda one: apply(run, one))
 
@@ -174,7 +176,7 @@ register_models(
         Decimal.to_integral_value: _to_integral,
         Decimal.to_integral: _to_integral,
         Decimal.compare: lambda run, number, /, other: _on_decimals(
-            run, [number, other], lambda *pair: decimals.compared(run.machine, *pair)
+            run, [number, other], lambda *pair: decimals.three_way_compare(run.machine, *pair)
         ),
         Decimal.is_zero: lambda run, number, /: _on_decimals(
             run, [number], lambda one: run.terms.not_(run.truth(one))
@@ -189,7 +191,7 @@ register_models(
 
 def _check_subclass(cls: type, instance: object = None) -> None:
     """Refuse a subclass that could change how a number behaves. It may only add ordinary methods."""
-    hooks = classes.written_methods(cls) | {
+    hooks = classes.user_special_methods(cls) | {
         hook for base in cls.__mro__[:-2] for hook in classes.INSTANCE_HOOKS if hook in vars(base)
     }
     if hooks or type(cls) is not type or getattr(instance, "__dict__", None):
@@ -200,7 +202,7 @@ def _check_subclass(cls: type, instance: object = None) -> None:
 class _DecimalClassHandler(TypeHandler):
     def lift(self, heap: Heap, real: Decimal) -> Value | None:
         _check_subclass(type(real), real)
-        return lifted(heap.terms, real)
+        return lift_boxed(heap.terms, real)
 
     def instantiate(self, run: Run, cls: type, args: list[Value], keywords: Keywords) -> Value | None:
         return _construct(run, cls, *args) if len(args) < 2 and not keywords else None

@@ -12,7 +12,7 @@ from verifair.semantics import operators
 from verifair_python.library.builtins import sorting
 from verifair_python.objects import iteration, raising
 from verifair_python.objects.handlers import TypeHandler, handles
-from verifair_python.objects.kinds import Keywords, Manager, ModeledMethod, Visit, held
+from verifair_python.objects.kinds import ContextManager, Keywords, ModeledMethod, Visit, held
 from verifair_python.objects.registry import Model, register_models
 from verifair_python.objects.run import Run
 
@@ -127,7 +127,7 @@ def _suppress(run: Run, /, *kinds: Value) -> Value:
     def leave(exception: Record | None) -> Value:
         return run.terms.const(exception is not None and issubclass(exception.cls, caught))
 
-    return Atom(Manager(lambda: NONE, leave))
+    return Atom(ContextManager(lambda: NONE, leave))
 
 
 def _operator(symbol: str) -> Model:

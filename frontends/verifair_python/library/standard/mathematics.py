@@ -17,7 +17,7 @@ from verifair.ir.values.symbolic import Value, alternatives, is_atom, merge
 from verifair.runtime.errors import unsupported
 from verifair.semantics import numbers, operators, powers
 from verifair.semantics.boxed_types import boxed_type
-from verifair.semantics.equality import plain
+from verifair.semantics.equality import enum_as_scalar
 from verifair.semantics.machine import Machine
 from verifair.semantics.pure import Pure, call_pure
 from verifair_python.objects import iteration
@@ -31,7 +31,7 @@ _LARGEST_EXPONENT = 709.782712893384  # the last double whose `exp` is finite
 
 def _as_number(run: Run, value: Any) -> Value:
     number = boxed_type(value).to_float(run.machine, value) if isinstance(value, Boxed) else None
-    return number or plain(run.terms, value)
+    return number or enum_as_scalar(run.terms, value)
 
 
 def _on_numbers(run: Run, args: tuple[Value, ...], body: Callable[..., Value]) -> Value:

@@ -81,7 +81,7 @@ def _log_at(run: Run, level: Value, /, *args: Value, **keywords: Value) -> None:
 
 def _warn(run: Run, /, message: Value, category: Value = NONE, stacklevel: Value = NONE) -> None:
     is_warning = is_atom(category, None) or (
-        issubclass(cls := held(category, type) or object, Warning) and not classes.written_methods(cls)
+        issubclass(cls := held(category, type) or object, Warning) and not classes.user_special_methods(cls)
     )
     is_level = is_atom(stacklevel, None) or is_constant(stacklevel, int)
     if not (

@@ -10,7 +10,7 @@ import random
 from fractions import Fraction
 from typing import Any
 
-from verifair.ir.program.distributions import Law, Normal, uniform
+from verifair.ir.program.distributions import Distribution, Normal, uniform
 from verifair.ir.terms import ops
 from verifair.ir.terms.ranges import Range
 from verifair.ir.terms.term import Term
@@ -27,7 +27,7 @@ from verifair_python.objects.run import Run
 _MAX_DRAWS_AT_ONCE = 1000
 
 
-def _new_draw(run: Run, sort: type, lo: Any, hi: Any, law: Law | None = None) -> Term:
+def _new_draw(run: Run, sort: type, lo: Any, hi: Any, law: Distribution | None = None) -> Term:
     """Return a new draw in `lo..hi`. Without a distribution, each integer there is equally likely."""
     if run.draws is None:
         hint = "make the random value an input; only a --population may draw"

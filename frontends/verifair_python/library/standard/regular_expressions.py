@@ -8,7 +8,7 @@ from verifair.runtime.errors import unsupported
 from verifair.semantics import operators
 from verifair.semantics.pure import Pure, call_pure
 from verifair_python.objects.handlers import TypeHandler, handles
-from verifair_python.objects.kinds import Method, ModeledMethod
+from verifair_python.objects.kinds import BoundMethod, ModeledMethod
 from verifair_python.objects.registry import Model, register_models
 from verifair_python.objects.run import Run
 
@@ -72,4 +72,4 @@ class _PatternHandler(TypeHandler):
         if name not in _FINDERS:
             return None
         method = ModeledMethod(name, lambda run, pattern, text, /: _finder(name)(run, pattern, text))
-        return Atom(Method(Atom(method), value))
+        return Atom(BoundMethod(Atom(method), value))

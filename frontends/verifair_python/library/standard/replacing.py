@@ -33,7 +33,7 @@ def _replace(run: Run, instance: Value, /, **changes: Value) -> Value:
 
 def named_tuple_method(run: Run, owner: Value, name: str) -> Value | None:
     """Return the model of `_asdict` or `_replace`, or None for another name or an override."""
-    if not (isinstance(owner, Items) and name in ("_asdict", "_replace")) or classes.is_written(
+    if not (isinstance(owner, Items) and name in ("_asdict", "_replace")) or classes.is_user_function(
         classes.lookup(owner.cls, name)
     ):
         return None
