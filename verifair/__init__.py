@@ -25,9 +25,9 @@ if TYPE_CHECKING:
     from verifair.explain.images.result import ShowImagesResult, TrainImagesResult
     from verifair.explain.result import ExplainResult
     from verifair.fairness.result import MeasureResult
-    from verifair.poisoning.check_result import PoisoningResult
-    from verifair.poisoning.simulation_result import SimulationResult
-    from verifair.poisoning.theorems_result import TheoremsResult
+    from verifair.poisoning.exact.result import PoisoningResult
+    from verifair.poisoning.proofs.result import TheoremsResult
+    from verifair.poisoning.simulation.result import SimulationResult
     from verifair.prove.result import CheckResult, Witness
     from verifair.recourse.result import Recourse, RecourseResult
     from verifair.results.common import Outcome

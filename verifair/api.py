@@ -16,9 +16,9 @@ from verifair.explain.result import ExplainResult
 from verifair.fairness.result import MeasureResult
 from verifair.options import commands
 from verifair.options.fields import Options, signature_of
-from verifair.poisoning.check_result import PoisoningResult
-from verifair.poisoning.simulation_result import SimulationResult
-from verifair.poisoning.theorems_result import TheoremsResult
+from verifair.poisoning.exact.result import PoisoningResult
+from verifair.poisoning.proofs.result import TheoremsResult
+from verifair.poisoning.simulation.result import SimulationResult
 from verifair.prove.check import run_check
 from verifair.prove.result import CheckResult
 from verifair.prove.result import Witness as Witness
@@ -114,7 +114,7 @@ def find_recourse(options: commands.RecourseOptions) -> RecourseResult:
 @_takes(commands.TheoremsOptions)
 def prove_poisoning(options: commands.TheoremsOptions) -> TheoremsResult:
     """Prove or refute the published claims on how poisoned training data raises the cost of recourse."""
-    from verifair.poisoning.theorems import prove_all  # imports z3
+    from verifair.poisoning.proofs.theorems import prove_all  # imports z3
 
     return prove_all(options.timeout)
 

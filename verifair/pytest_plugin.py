@@ -34,7 +34,7 @@ class Fairness:
         """Like `verifair.check`, but fails the test unless the result is a proof."""
         __tracebackhide__ = True
         from verifair import check
-        from verifair.report.exhibit import check_record
+        from verifair.report.records import check_record
 
         return self._require_pass(lambda: check(target, **options), check_record)
 
@@ -42,7 +42,7 @@ class Fairness:
         """Like `verifair.measure`, but fails the test unless every requirement holds."""
         __tracebackhide__ = True
         from verifair import measure
-        from verifair.report.exhibit import measure_record
+        from verifair.report.records import measure_record
 
         if not require:
             pytest.fail("fairness.measure needs a requirement, such as 'parity_ratio >= 0.8'", pytrace=False)

@@ -48,17 +48,17 @@ def unfinished_result(options: Options, stop: Exhausted) -> Any:
                 target_name(options.target), options.explainer, tuple(options.secret), reason=reason
             )
         case commands.TheoremsOptions():
-            from verifair.poisoning.theorems_result import Claim, TheoremsResult
+            from verifair.poisoning.proofs.result import Claim, TheoremsResult
 
             return TheoremsResult(
                 (Claim("All claims", "unknown", "The published theorems hold.", reason=reason),)
             )
         case commands.PoisoningOptions():
-            from verifair.poisoning.check_result import PoisoningResult
+            from verifair.poisoning.exact.result import PoisoningResult
 
             return PoisoningResult("unknown", {"norm": options.norm}, reason=reason)
         case commands.SimulationOptions():
-            from verifair.poisoning.simulation_result import SimulationResult
+            from verifair.poisoning.simulation.result import SimulationResult
 
             name = target_name(options.model)
             return SimulationResult(name, options.generator, options.level, "nobody", (), reason=reason)

@@ -13,9 +13,9 @@ from sklearn.preprocessing import StandardScaler
 import verifair
 from verifair.explain import train_manipulated, train_network
 from verifair.explain.counterfactuals.climbing import SearchObjective, SearchResult, find_counterfactuals
+from verifair.explain.counterfactuals.differentiable import as_module
 from verifair.explain.counterfactuals.exact import as_estimator
 from verifair.explain.counterfactuals.manipulation import with_implicit_gradient
-from verifair.explain.counterfactuals.networks import as_module
 from verifair.explain.result import COUNTERFACTUAL_EXPLAINERS
 
 RANDOM = np.random.default_rng(0)

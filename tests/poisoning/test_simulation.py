@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import verifair
 from support import command
-from verifair.poisoning.generators import GENERATORS, FittedModel
+from verifair.poisoning.simulation.generators import GENERATORS, FittedModel
 
 
 def test_diabetes_behaves_as_published(tmp_path):

@@ -20,9 +20,9 @@ from verifair.options.concerns import FigureOptions
 from verifair.options.request import Request
 from verifair.recourse.groups import group_cost
 from verifair.recourse.result import Recourse, RecourseResult
-from verifair.recourse.sharing import all_answers
-from verifair.report.exhibit import measure_record
+from verifair.recourse.scheduling import all_answers
 from verifair.report.impact import impacts
+from verifair.report.records import measure_record
 
 pytestmark = pytest.mark.usefixtures("write")
 

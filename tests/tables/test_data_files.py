@@ -17,7 +17,7 @@ import pytest
 import verifair
 from support import refusal
 from verifair.tables import compressed, formats
-from verifair.tables.text import decode_text
+from verifair.tables.decoding import decode_text
 
 ROWS = pd.DataFrame(
     {

@@ -11,8 +11,8 @@ from verifair.options.concerns import FigureOptions, RecordOptions
 from verifair.prove.result import CheckResult, people_table
 from verifair.report.finding import Finding, summary_of
 from verifair.results.base import page_of
-from verifair.results.encoding import error_report
 from verifair.results.page import error_page
+from verifair.results.serialization import error_report
 from verifair.runtime.deadline import Exhausted
 from verifair.runtime.errors import Span, VerifairError, as_reported
 from verifair.unfinished import unfinished_result

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import Literal, TextIO
 
 from verifair.results.base import Result, page_of
-from verifair.results.encoding import dumps, error_report
 from verifair.results.page import Page, error_page, printable
+from verifair.results.serialization import dumps, error_report
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.progress import Progress
 

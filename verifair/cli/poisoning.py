@@ -25,7 +25,7 @@ def prove(format: str, **given: Any) -> int:
 
 
 def _prove(options: TheoremsOptions, progress: Progress) -> running.Answer:
-    from verifair.poisoning.theorems import prove_all
+    from verifair.poisoning.proofs.theorems import prove_all
 
     progress("proving")
     result = prove_all(options.timeout)

@@ -7,11 +7,11 @@ from typing import Any, Literal
 from verifair.fairness.result import MeasureResult
 from verifair.prove.result import CheckResult
 from verifair.recourse.result import RecourseResult
-from verifair.report.exhibit import EvidenceRecord
+from verifair.report.records import EvidenceRecord
 from verifair.report.sentences import finding
 from verifair.results.base import Result
-from verifair.results.encoding import envelope
 from verifair.results.page import VERDICT_STYLES, Page
+from verifair.results.serialization import envelope
 from verifair.results.verdicts import worst
 from verifair.runtime.notes import Reason
 

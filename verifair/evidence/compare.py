@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from verifair.certificates.claims import Inconclusive, Refuted
-from verifair.report.exhibit import EvidenceRecord
+from verifair.report.records import EvidenceRecord
 from verifair.results.page import shortened
 from verifair.runtime.deadline import Deadline
 

@@ -23,7 +23,7 @@ from verifair.options.commands import AuditOptions
 from verifair.options.request import Request
 from verifair.prove.check import check_with
 from verifair.prove.result import Witness
-from verifair.report.exhibit import EvidenceRecord, row_count
+from verifair.report.records import EvidenceRecord, row_count
 from verifair.results.page import shortened
 from verifair.runtime.deadline import Deadline, Exhausted
 from verifair.runtime.errors import VerifairError

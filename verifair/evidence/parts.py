@@ -14,12 +14,12 @@ from verifair.options.request import Request
 from verifair.prove.check import check_with
 from verifair.prove.result import CheckResult
 from verifair.recourse.result import RecourseResult
-from verifair.report.exhibit import check_record, measure_record, recourse_record
+from verifair.report.records import check_record, measure_record, recourse_record
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.progress import Progress
 from verifair.solve.resources import Resources
 from verifair.solve.smt.process import SolverProcess
-from verifair.tables.parsed import parsing_once
+from verifair.tables.cache import parsing_once
 from verifair.targets.subject import unbanded
 
 AuditPart = Literal["check", "selection", "scoring", "recourse"]

@@ -19,8 +19,8 @@ from verifair.files import hashes
 from verifair.ir.terms.limits import TooLarge
 from verifair.options.commands import AuditOptions, VerifyOptions
 from verifair.options.request import Request
-from verifair.report.exhibit import EvidenceRecord
 from verifair.report.html import LAYOUT, audit_report
+from verifair.report.records import EvidenceRecord
 from verifair.runtime.deadline import Deadline
 from verifair.runtime.errors import Undecided, VerifairError
 from verifair.runtime.notes import Caveat

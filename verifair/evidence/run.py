@@ -18,7 +18,7 @@ from verifair.files import hashes
 from verifair.files.writing import make_folder, write_atomically
 from verifair.options.commands import AuditOptions
 from verifair.report.html import LAYOUT, audit_report
-from verifair.results.encoding import dumps, envelope
+from verifair.results.serialization import dumps, envelope
 from verifair.runtime.deadline import Deadline
 from verifair.runtime.progress import Progress, quiet
 from verifair.solve.resources import Resources

@@ -21,7 +21,7 @@ from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Caveat, Reason
 from verifair.runtime.processes import Worker
 from verifair.runtime.progress import Progress
-from verifair.tables.parsed import parsing_once
+from verifair.tables.cache import parsing_once
 
 _Path = str | os.PathLike[str]
 _SIGNS_OF_DAMAGE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from verifair.results.base import Result
-from verifair.results.encoding import envelope
 from verifair.results.page import VERDICT_STYLES, Page
+from verifair.results.serialization import envelope
 from verifair.results.verdicts import Verdict
 from verifair.runtime.notes import Caveat, Reason
 

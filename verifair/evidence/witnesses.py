@@ -15,17 +15,17 @@ from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import scalar_or_atom
 from verifair.options.request import Request
 from verifair.prove.check import load_subject
-from verifair.prove.pair import SelfComposition
 from verifair.prove.replay import is_violation, replay_people
 from verifair.prove.result import Witness, pair_report
+from verifair.prove.self_composition import SelfComposition
 from verifair.prove.withholding import Withholder
-from verifair.report.exhibit import EvidenceRecord
-from verifair.results.encoding import differing_inputs
+from verifair.report.records import EvidenceRecord
+from verifair.results.serialization import differing_inputs
 from verifair.runtime.errors import VerifairError
 from verifair.semantics.equality import same_outcome
 from verifair.solve.resources import Resources
 from verifair.targets.load import load_data
-from verifair.targets.stored import restore_value
+from verifair.targets.stored_values import restore_value
 
 Person = dict[str, Any]
 

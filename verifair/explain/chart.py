@@ -6,8 +6,8 @@ import numpy as np
 
 from verifair.explain.result import EXPLAINER_TITLES, ExplainResult, leading_columns
 from verifair.files.pictures import BLUE, ORANGE, new_figure, save
-from verifair.results.encoding import group_name
 from verifair.results.page import printable
+from verifair.results.serialization import group_name
 
 
 def draw(result: ExplainResult, path: str | os.PathLike[str]) -> None:

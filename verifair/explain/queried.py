@@ -12,7 +12,7 @@ from verifair.explain.black_box import import_target, reporting_model_errors
 from verifair.explain.features import Features
 from verifair.frontend.protocol import QueriedModel
 from verifair.options.request import Request
-from verifair.results.encoding import short_text
+from verifair.results.serialization import short_text
 from verifair.runtime.errors import VerifairError
 from verifair.spec.concrete import checked_value
 from verifair.spec.conditions import read_condition
@@ -48,7 +48,7 @@ def load_callable(
     )
 
     if hasattr(model, "state_dict"):
-        from verifair.explain.counterfactuals.networks import column_predictor  # imports PyTorch
+        from verifair.explain.counterfactuals.differentiable import column_predictor  # imports PyTorch
 
         return QueriedModel(name, model, dict.fromkeys(columns), frozenset(), (0, 1), column_predictor(model))
 

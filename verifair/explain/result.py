@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from verifair.results.base import Result
-from verifair.results.encoding import envelope, group_name, jsonable
 from verifair.results.estimate import Estimate, describe_estimate, estimate_report
 from verifair.results.page import Page, Piece
+from verifair.results.serialization import envelope, group_name, jsonable
 from verifair.runtime.notes import Assumption, Caveat, Reason
 
 COUNTERFACTUAL_EXPLAINERS = (

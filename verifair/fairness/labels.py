@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verifair.calling.guesses import Guess
-from verifair.results.encoding import short_text
+from verifair.results.serialization import short_text
 from verifair.runtime.errors import VerifairError
 from verifair.spec.concrete import checked_value
 from verifair.spec.conditions import constants_in, names_in, read_condition

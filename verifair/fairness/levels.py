@@ -11,7 +11,7 @@ from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term, variables
 from verifair.ir.values.plain import predicted_outcome
 from verifair.ir.values.symbolic import Value, holds_for, is_scalar, scalar_or_atom, terms_in
-from verifair.prove.asking import describe_inputs, find_example
+from verifair.prove.examples import describe_inputs, find_example
 from verifair.runtime.errors import VerifairError
 from verifair.semantics.binding import substitute
 from verifair.semantics.equality import same_outcome

@@ -22,8 +22,8 @@ from verifair.options.request import Request
 from verifair.prove import vacuity
 from verifair.prove.spot_check import spot_check
 from verifair.results.common import Population
-from verifair.results.encoding import group_name, short_text
 from verifair.results.estimate import Estimate, describe_estimate, estimate_of
+from verifair.results.serialization import group_name, short_text
 from verifair.results.verdicts import worst
 from verifair.runtime.deadline import Exhausted
 from verifair.runtime.errors import Undecided, VerifairError
@@ -31,7 +31,7 @@ from verifair.runtime.notes import Assumption, Caveat, Reason
 from verifair.runtime.progress import Progress, quiet
 from verifair.solve.decide import Decider
 from verifair.solve.resources import Resources, open_resources
-from verifair.tables.parsed import parsing_once
+from verifair.tables.cache import parsing_once
 from verifair.targets.favorable import NOT_ONE, adverse_guess, favorable_note, one_may_be_adverse
 from verifair.targets.frontends import target_name
 from verifair.targets.load import load_data, load_target

@@ -19,8 +19,8 @@ from verifair.ir.program.inputs import Input
 from verifair.options.concerns import FigureOptions
 from verifair.results.bounds import ONE, ZERO, Bounds, exactly
 from verifair.results.common import Population
-from verifair.results.encoding import group_name
 from verifair.results.estimate import Estimate, estimate_of
+from verifair.results.serialization import group_name
 from verifair.results.verdicts import worst
 from verifair.runtime.deadline import Exhausted
 from verifair.runtime.notes import Assumption, Caveat, Reason

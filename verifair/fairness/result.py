@@ -6,9 +6,9 @@ from typing import Any
 
 from verifair.results.base import Result
 from verifair.results.common import InputDomain, Population, population_report
-from verifair.results.encoding import envelope, group_name, jsonable, short_text
 from verifair.results.estimate import Estimate, describe_estimate, estimate_report, interval_text
 from verifair.results.page import VERDICT_STYLES, Page, Piece
+from verifair.results.serialization import envelope, group_name, jsonable, short_text
 from verifair.results.verdicts import RequirementVerdict
 from verifair.runtime.notes import Assumption, Caveat, Reason
 

@@ -15,7 +15,7 @@ from verifair.ir.program.inputs import DomainSource, Input
 from verifair.ir.terms.term import Term
 from verifair.ir.values.plain import comparable
 from verifair.ir.values.symbolic import Value, scalar_or_atom, terms_in
-from verifair.results.encoding import short_text
+from verifair.results.serialization import short_text
 from verifair.runtime.errors import Undecided, VerifairError
 from verifair.runtime.notes import Caveat, Reason
 from verifair.semantics.binding import substitute

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verifair.files.pictures import BLUE, ORANGE, new_figure, save
-from verifair.poisoning.check_result import PoisoningResult
+from verifair.poisoning.exact.result import PoisoningResult
 from verifair.poisoning.exact.text import cost_text
-from verifair.poisoning.simulation_result import SimulationResult
+from verifair.poisoning.simulation.result import SimulationResult
 
 _SHADE = "#dcecf7"
 _GRID_SIZE = 400

@@ -3,10 +3,10 @@
 from verifair.files import pictures
 from verifair.options.commands import PoisoningOptions, SimulationOptions
 from verifair.poisoning import drawing
-from verifair.poisoning.check import check_instance
-from verifair.poisoning.check_result import PoisoningResult
-from verifair.poisoning.simulation_result import SimulationResult
-from verifair.poisoning.sources import load_instance
+from verifair.poisoning.exact.check import check_instance
+from verifair.poisoning.exact.result import PoisoningResult
+from verifair.poisoning.exact.sources import load_instance
+from verifair.poisoning.simulation.result import SimulationResult
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.progress import Progress, quiet
 
@@ -31,7 +31,7 @@ def run_poisoning_check(options: PoisoningOptions) -> PoisoningResult:
 
 def run_simulation(options: SimulationOptions, progress: Progress = quiet) -> SimulationResult:
     """Carry out the command `poisoning simulate`."""
-    from verifair.poisoning.simulate import simulate  # imports scikit-learn
+    from verifair.poisoning.simulation.simulate import simulate  # imports scikit-learn
 
     if plot := options.plot:
         pictures.check_can_draw(plot)

@@ -17,10 +17,10 @@ from verifair.options.request import Request
 from verifair.prove import obstacles, vacuity
 from verifair.prove.edges import try_edges
 from verifair.prove.flow import flow_between
-from verifair.prove.pair import SelfComposition
 from verifair.prove.proxies import behind_population, with_paths
 from verifair.prove.replay import is_violation, replay_pair
 from verifair.prove.result import CheckResult
+from verifair.prove.self_composition import SelfComposition
 from verifair.prove.shrink import shrink
 from verifair.prove.spot_check import check_rows, spot_check
 from verifair.prove.suspect_domains import suspect_domain_warnings
@@ -33,7 +33,7 @@ from verifair.solve.answer import Answer
 from verifair.solve.decide import ALL_TECHNIQUES, Decider, Technique
 from verifair.solve.proofs import Proof
 from verifair.solve.resources import Resources, open_resources
-from verifair.tables.parsed import parsing_once
+from verifair.tables.cache import parsing_once
 from verifair.targets.frontends import target_name
 from verifair.targets.load import load_data, load_target
 from verifair.targets.people import People

@@ -2,7 +2,7 @@
 
 from verifair.ir.terms.term import cone
 from verifair.prove import vacuity
-from verifair.prove.pair import SelfComposition
+from verifair.prove.self_composition import SelfComposition
 from verifair.runtime.errors import Undecided
 from verifair.solve.decide import Decider
 from verifair.targets.subject import Subject

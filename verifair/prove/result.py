@@ -9,8 +9,8 @@ from verifair.ir.values.plain import comparable
 from verifair.ir.values.records import attributes_of
 from verifair.results.base import Result
 from verifair.results.common import InputDomain, Outcome, Population, population_report
-from verifair.results.encoding import differing_inputs, envelope, jsonable, short_text
 from verifair.results.page import VERDICT_STYLES, Page, Piece
+from verifair.results.serialization import differing_inputs, envelope, jsonable, short_text
 from verifair.results.verdicts import Verdict
 from verifair.runtime.errors import Span
 from verifair.runtime.notes import Assumption, Caveat, Reason

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.term import Assignment, Term
-from verifair.prove.pair import SelfComposition
+from verifair.prove.self_composition import SelfComposition
 from verifair.solve.search.candidates import fill_missing_inputs
 from verifair.targets.rows import RowValues
 

@@ -14,7 +14,7 @@ from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.term import Assignment, Term, cone, models_in
 from verifair.ir.values.plain import comparable, predicted_outcome
 from verifair.ir.values.symbolic import terms_in
-from verifair.prove.asking import describe_inputs
+from verifair.prove.examples import describe_inputs
 from verifair.runtime.deadline import Deadline, Exhausted
 from verifair.runtime.errors import Undecided, disagreement
 from verifair.solve.decide import Decider

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from verifair.ir.passes.evaluate import Evaluator
 from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.term import Assignment
-from verifair.prove.asking import describe_inputs
+from verifair.prove.examples import describe_inputs
 from verifair.runtime.notes import Caveat
 from verifair.targets.subject import Subject
 

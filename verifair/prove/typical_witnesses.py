@@ -12,7 +12,7 @@ from verifair.ir.passes.vectorized import column, evaluate_columns
 from verifair.ir.program.domains import AnyText
 from verifair.ir.program.inputs import Input
 from verifair.ir.terms.term import Assignment, Term
-from verifair.prove.pair import SelfComposition
+from verifair.prove.self_composition import SelfComposition
 from verifair.solve.search.candidates import default_value, fill_missing_inputs
 from verifair.tables.column import Column, Numbers, is_missing
 from verifair.targets.privacy import Privacy

@@ -2,8 +2,8 @@
 
 from verifair.ir.passes.evaluate import Evaluator
 from verifair.ir.terms.term import Assignment, Term, variables
-from verifair.prove.asking import describe_inputs, find_example
-from verifair.prove.pair import SelfComposition
+from verifair.prove.examples import describe_inputs, find_example
+from verifair.prove.self_composition import SelfComposition
 from verifair.runtime.errors import Undecided, VerifairError
 from verifair.runtime.notes import Reason
 from verifair.semantics.binding import substitute

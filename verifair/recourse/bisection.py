@@ -5,9 +5,9 @@ from fractions import Fraction
 
 from verifair.ir.terms import ops
 from verifair.ir.terms.term import Term
-from verifair.recourse import first
+from verifair.recourse import heuristics as first
 from verifair.recourse.bracket import Bracket
-from verifair.recourse.levers import MutableInput
+from verifair.recourse.mutable_inputs import MutableInput
 from verifair.recourse.problem import Problem
 from verifair.runtime.notes import Reason
 from verifair.semantics import numbers

@@ -18,8 +18,8 @@ from verifair.ir.terms.arrays import Floats
 from verifair.ir.terms.ranges import Range
 from verifair.ir.terms.term import Assignment, Term, models_in, variables
 from verifair.recourse.bracket import Bracket
-from verifair.recourse.levers import MutableInput
 from verifair.recourse.milp import Linear, MixedIntegerProgram, NotEncodable, Solution, total
+from verifair.recourse.mutable_inputs import MutableInput
 from verifair.recourse.problem import Problem
 from verifair.recourse.relaxation import conjuncts, stepwise_part
 from verifair.solve.cubes import Inequality, ModelCall, reads_model, split_into_cubes

@@ -9,10 +9,10 @@ from typing import Any
 
 from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.term import Term, variables
-from verifair.recourse import first
+from verifair.recourse import heuristics as first
 from verifair.recourse.bisection import bisect
 from verifair.recourse.bracket import Bracket
-from verifair.recourse.levers import MutableInput, allowed_changes, constants_for
+from verifair.recourse.mutable_inputs import MutableInput, allowed_changes, constants_for
 from verifair.recourse.networks import search_networks
 from verifair.recourse.problem import Problem
 from verifair.recourse.question import Question

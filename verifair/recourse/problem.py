@@ -13,7 +13,7 @@ from verifair.ir.terms.arrays import Floats
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Assignment, Term
 from verifair.options.kinds import Norm
-from verifair.recourse.levers import MutableInput
+from verifair.recourse.mutable_inputs import MutableInput
 
 
 def cost_in(norm: Norm, distances: Floats) -> Floats:

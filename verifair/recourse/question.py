@@ -13,7 +13,7 @@ from verifair.ir.program.inputs import Input, matching_names, resolve_name
 from verifair.ir.terms.term import Term, cone
 from verifair.ir.values.symbolic import Value, scalar_or_atom
 from verifair.options.request import Request
-from verifair.recourse.levers import MutableInput, scale_of
+from verifair.recourse.mutable_inputs import MutableInput, scale_of
 from verifair.runtime.errors import VerifairError, is_out_of_memory
 from verifair.runtime.notes import Reason
 from verifair.semantics.equality import truth
@@ -23,9 +23,9 @@ from verifair.spec.concrete import value_of
 from verifair.spec.conditions import constants_in, read_condition
 from verifair.spec.symbolic import behavior_of
 from verifair.tables.column import Categories
-from verifair.targets.consistent import ConsistentProgram, with_consistent_levels
+from verifair.targets.consistent_levels import ConsistentProgram, with_consistent_levels
 from verifair.targets.load import load_data
-from verifair.targets.missing import load_with_missing_secrets
+from verifair.targets.missing_secrets import load_with_missing_secrets
 from verifair.targets.rows import RowValues
 from verifair.targets.subject import Subject
 

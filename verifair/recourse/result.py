@@ -8,8 +8,8 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any, Literal
 
 from verifair.results.base import Result
-from verifair.results.encoding import envelope, group_name, jsonable, short_text
 from verifair.results.page import Page, Piece
+from verifair.results.serialization import envelope, group_name, jsonable, short_text
 from verifair.runtime.notes import Assumption, Caveat, Reason
 
 _MAX_SHOWN = 20

@@ -10,7 +10,7 @@ from verifair.recourse.groups import costs_by_group
 from verifair.recourse.person import Person
 from verifair.recourse.question import Question, question_of
 from verifair.recourse.result import Recourse, RecourseResult
-from verifair.recourse.sharing import all_answers
+from verifair.recourse.scheduling import all_answers
 from verifair.runtime.deadline import Deadline, Exhausted
 from verifair.runtime.errors import Undecided, VerifairError
 from verifair.runtime.notes import Assumption

@@ -6,8 +6,8 @@ from typing import Any
 
 from verifair.fairness.result import MeasureResult
 from verifair.prove.result import CheckResult, claim_of
-from verifair.results.encoding import dumps, envelope
 from verifair.results.page import VERDICT_STYLES, Page
+from verifair.results.serialization import dumps, envelope
 from verifair.results.verdicts import Ending
 from verifair.runtime.errors import Span
 

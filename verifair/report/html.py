@@ -12,12 +12,12 @@ import jinja2
 from verifair.ir.program.inputs import DomainSource
 from verifair.recourse.result import CostBounds, bounds_text
 from verifair.report import sentences
-from verifair.report.exhibit import EvidenceRecord
 from verifair.report.impact import FOUR_FIFTHS, impacts, people_in
+from verifair.report.records import EvidenceRecord
 from verifair.results.base import Result
-from verifair.results.encoding import differing_inputs, full_text
 from verifair.results.estimate import Estimate, describe_estimate, estimate_from, interval_text
 from verifair.results.page import printable, shortened
+from verifair.results.serialization import differing_inputs, full_text
 from verifair.version import __version__
 
 # Raise it with any change to the page of an audit. `verify` makes only a page of this layout again.

@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 from verifair.files import hashes
 from verifair.report.finding import Finding
-from verifair.results.encoding import dumps
 from verifair.results.page import printable
+from verifair.results.serialization import dumps
 from verifair.runtime.errors import Span
 from verifair.version import __version__
 

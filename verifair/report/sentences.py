@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from verifair.report.exhibit import EvidenceRecord, row_count
 from verifair.report.impact import FOUR_FIFTHS, Group, impacts, people_in, rate_of
-from verifair.results.encoding import short_text
+from verifair.report.records import EvidenceRecord, row_count
 from verifair.results.estimate import describe_estimate, estimate_from
+from verifair.results.serialization import short_text
 
 _BY_SEVERITY = ("violated", "unknown", "proved")
 _MIN_RELIABLE_SIZE = 10

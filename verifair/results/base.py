@@ -4,8 +4,8 @@ import html
 from abc import ABC, abstractmethod
 from typing import Any
 
-from verifair.results.encoding import dumps, with_codes
 from verifair.results.page import Page
+from verifair.results.serialization import dumps, with_codes
 
 
 class Result(ABC):

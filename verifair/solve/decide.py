@@ -21,7 +21,7 @@ from verifair.solve.answer import GIVEN_UP, Answer, Procedure, undecided
 from verifair.solve.proofs import CaseProof, Certificate, MethodCode, Proof
 from verifair.solve.search.candidates import fill_missing_inputs, is_in_domain
 from verifair.solve.search.exhaustive import enumerate_inputs, enumeration_cost
-from verifair.solve.search.trials import quick_search, search_near, wide_search
+from verifair.solve.search.random_trials import quick_search, search_near, wide_search
 from verifair.solve.smt.bits import bit_precise_query
 from verifair.solve.smt.process import SolverProcess
 from verifair.solve.smt.query import Query
@@ -243,7 +243,7 @@ class Decider:
         return method
 
     def _genetic_search(self, goal: Term) -> Procedure:
-        from verifair.solve.search.climbing import GeneticSearch  # imports NumPy
+        from verifair.solve.search.genetic import GeneticSearch  # imports NumPy
 
         started = functools.cache(lambda: GeneticSearch(goal, self.seed, self.terms.deadline))
         return lambda seconds: started()(seconds)

@@ -11,7 +11,7 @@ from verifair.solve.answer import GIVEN_UP, Answer, Procedure
 from verifair.solve.cubes import depends_on_sum_order, reads_model
 from verifair.solve.networks.exact_scores import Relaxation
 from verifair.solve.search.candidates import fill_missing_inputs
-from verifair.solve.search.trials import wide_search
+from verifair.solve.search.random_trials import wide_search
 from verifair.solve.trees.search import TreeSearch
 
 if TYPE_CHECKING:

@@ -15,6 +15,7 @@ import pandas as pd
 from verifair.calling.guesses import Guess
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Caveat
+from verifair.tables.decoding import WINDOWS, Text
 from verifair.tables.grid import Grid, without_blank_rows
 from verifair.tables.header import (
     SAMPLE_ROWS,
@@ -24,7 +25,6 @@ from verifair.tables.header import (
     require_a_name_for_each_column,
     with_checked_header,
 )
-from verifair.tables.text import WINDOWS, Text
 
 _SEPARATORS = "\t;|,"  # on a tie the comma loses, since it may be a decimal mark
 _WHITESPACE = " "  # stands for any run of spaces and tabs

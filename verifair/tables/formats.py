@@ -14,6 +14,7 @@ from verifair.runtime.errors import VerifairError, require_extra, unreadable
 from verifair.runtime.host import ignored_warnings
 from verifair.runtime.notes import Caveat
 from verifair.tables.compressed import MAX_BYTES, unpack
+from verifair.tables.decoding import decode_text
 from verifair.tables.delimited import read_delimited
 from verifair.tables.frames import as_pandas, grid_of_frame, read_stata
 from verifair.tables.grid import Grid, without_blank_rows
@@ -25,7 +26,6 @@ from verifair.tables.header import (
     with_checked_header,
 )
 from verifair.tables.json_rows import is_json, read_json
-from verifair.tables.text import decode_text
 
 
 def read_grid(source: object, names: HeaderHints) -> Grid:

@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 from verifair.runtime.errors import VerifairError
+from verifair.tables.decoding import Text
 from verifair.tables.frames import grid_of_frame
 from verifair.tables.grid import Grid
 from verifair.tables.header import HeaderHints, contains_anchor, with_checked_header
-from verifair.tables.text import Text
 
 
 def is_json(name: str, text: str) -> bool:

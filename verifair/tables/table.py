@@ -17,6 +17,7 @@ from verifair.ir.program.domains import NUMBER, Domain, literal
 from verifair.options.data import TableOptions
 from verifair.runtime.errors import VerifairError, suggestion
 from verifair.runtime.notes import Caveat
+from verifair.tables.cache import cached_grid
 from verifair.tables.cells import Cells, ColumnUse, Role
 from verifair.tables.column import Categories, Column, Numbers, is_missing
 from verifair.tables.column_reader import ColumnReader
@@ -26,7 +27,6 @@ from verifair.tables.header import SAMPLE_ROWS, HeaderHints, name_key
 from verifair.tables.missing_markers import DeclaredMissing
 from verifair.tables.missing_values import unstated_values, with_repeated_labels
 from verifair.tables.numbers import Mark, is_number, marks_shown_by
-from verifair.tables.parsed import cached_grid
 from verifair.tables.rounding import round_outward
 from verifair.tables.totals import rows_of_totals
 

@@ -13,9 +13,9 @@ from verifair.ir.program.program import Program
 from verifair.runtime.errors import VerifairError
 from verifair.spec.conditions import names_in
 from verifair.tables.dates import looks_like_a_date
+from verifair.tables.decoding import WINDOWS
 from verifair.tables.header import SAMPLE_ROWS
 from verifair.tables.table import Table
-from verifair.tables.text import WINDOWS
 
 _YEAR_FIRST = re.compile(r"\d{4}-\d\d-\d\d")
 

@@ -10,13 +10,13 @@ from torch import Tensor
 
 from verifair.explain.black_box import reporting_model_errors
 from verifair.explain.counterfactuals.climbing import SearchObjective, column_scales
+from verifair.explain.counterfactuals.differentiable import as_module, probability_function
 from verifair.explain.counterfactuals.exact import exact_costs
-from verifair.explain.counterfactuals.networks import as_module, probability_function
 from verifair.explain.counterfactuals.shifts import best_shift, shifted_costs
 from verifair.explain.queried import ExplainedModel
 from verifair.explain.result import ExplainResult, GroupShift, Signal
 from verifair.options.commands import ExplainOptions
-from verifair.results.encoding import group_name
+from verifair.results.serialization import group_name
 from verifair.runtime.deadline import Deadline, Exhausted
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.host import ignored_warnings

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from verifair.poisoning.check import check_instance
+from verifair.poisoning.exact.check import check_instance
 from verifair.poisoning.exact.parsing import read_instance
 from verifair.poisoning.proofs.lemmas import (
     Lemma,
@@ -13,7 +13,7 @@ from verifair.poisoning.proofs.lemmas import (
     is_proved,
     metric_lemma,
 )
-from verifair.poisoning.theorems_result import Claim, TheoremsResult
+from verifair.poisoning.proofs.result import Claim, TheoremsResult
 from verifair.runtime.deadline import Deadline
 
 # The norm, the dimensions, and the numbers of favorable and of unfavorable points.

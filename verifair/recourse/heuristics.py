@@ -10,7 +10,7 @@ from verifair.ir.passes.vectorized import Column, column, evaluate_columns
 from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.term import Assignment, Term
 from verifair.recourse.bracket import Bracket
-from verifair.recourse.levers import MutableInput
+from verifair.recourse.mutable_inputs import MutableInput
 
 _NEIGHBORS = 24
 _SHARES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97)

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from verifair.ir.program.inputs import Input
-from verifair.results.encoding import jsonable
+from verifair.results.serialization import jsonable
 
 
 def restore_value(item: Input, written: Any) -> Any:

@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 from verifair.options.commands import SimulationOptions
 from verifair.poisoning.dataset import Dataset
-from verifair.poisoning.generators import GENERATORS, FittedModel, diverse_counterfactuals
+from verifair.poisoning.simulation.generators import GENERATORS, FittedModel, diverse_counterfactuals
 from verifair.runtime.errors import VerifairError, first_line
 
 _COUNTERFACTUALS, _STEP_SIZES = 3, (1.0, 1.5)  # the paper's k and alpha

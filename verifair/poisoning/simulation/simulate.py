@@ -16,9 +16,9 @@ from threadpoolctl import threadpool_limits
 
 from verifair.options.commands import SimulationOptions
 from verifair.poisoning.dataset import Dataset, read_dataset
-from verifair.poisoning.folds import POINTS_PER_TARGET, Fold, Trial
-from verifair.poisoning.simulation_result import CostSummary, DetectorScore, PoisonStep, SimulationResult
-from verifair.results.encoding import short_text
+from verifair.poisoning.simulation.folds import POINTS_PER_TARGET, Fold, Trial
+from verifair.poisoning.simulation.result import CostSummary, DetectorScore, PoisonStep, SimulationResult
+from verifair.results.serialization import short_text
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.host import ignored_warnings
 from verifair.runtime.jobs import workers

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from verifair.results.base import Result
-from verifair.results.encoding import envelope
 from verifair.results.page import Page
+from verifair.results.serialization import envelope
 from verifair.runtime.notes import Assumption, Caveat, Reason
 
 

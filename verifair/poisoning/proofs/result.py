@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from verifair.poisoning.check_result import PoisoningResult, check_report
+from verifair.poisoning.exact.result import PoisoningResult, check_report
 from verifair.poisoning.exact.text import cost_text, point_text, points_text
 from verifair.results.base import Result
-from verifair.results.encoding import envelope
 from verifair.results.page import VERDICT_STYLES, Page
+from verifair.results.serialization import envelope
 from verifair.results.verdicts import Verdict
 
 

@@ -9,8 +9,8 @@ from typing import Any
 from verifair.certificates.claims import CERTIFICATE_FORMAT
 from verifair.poisoning.exact.text import MAX_SHOWN, cost_text, point_text, points_text
 from verifair.results.base import Result
-from verifair.results.encoding import envelope
 from verifair.results.page import VERDICT_STYLES, Page
+from verifair.results.serialization import envelope
 from verifair.results.verdicts import Verdict
 from verifair.runtime.notes import Reason
 

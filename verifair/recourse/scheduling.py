@@ -11,13 +11,13 @@ from verifair.options.request import Request
 from verifair.recourse.person import OUT_OF_TIME, Person, has_timed_out
 from verifair.recourse.question import Question, question_of
 from verifair.recourse.result import Change, Recourse
-from verifair.results.encoding import jsonable
+from verifair.results.serialization import jsonable
 from verifair.runtime.deadline import Deadline, Exhausted
 from verifair.runtime.jobs import Workers, workers
 from verifair.runtime.progress import Progress, quiet
 from verifair.solve.decide import Decider
 from verifair.solve.resources import open_resources
-from verifair.targets.stored import restore_value
+from verifair.targets.stored_values import restore_value
 
 _HEAD_START = 3  # a row may take this many times its even share, since most take less
 

@@ -6,10 +6,10 @@ from collections import Counter
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from verifair.poisoning.check_result import Hypothesis, PoisoningResult, QueryCost
 from verifair.poisoning.exact import svm
 from verifair.poisoning.exact.instance import Instance, Point, dot
 from verifair.poisoning.exact.neighbors import Counterfactual, closest_in_l2
+from verifair.poisoning.exact.result import Hypothesis, PoisoningResult, QueryCost
 from verifair.runtime.deadline import Deadline, Exhausted
 from verifair.runtime.notes import Reason
 
