@@ -23,7 +23,7 @@ from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.term import possible_values
 from verifair.ir.values.boxed import Boxed, is_numpy, real_of
 from verifair.ir.values.plain import predicted_outcome
-from verifair.ir.values.symbolic import Atom, Choice, Items, Record, Table, terms_in
+from verifair.ir.values.symbolic import Atom, Choice, Items, Record, SymbolicDict, terms_in
 from verifair.options.commands import CheckOptions
 from verifair.options.request import Request
 from verifair.prove.check import check_with
@@ -113,7 +113,7 @@ def exact_from_terms(value, known):
         return repr(known[value.terms[0]])
     if isinstance(value, Boxed):
         return repr(real_of(value, [known[term] for term in value.terms]))
-    if not isinstance(value, Items | Table):
+    if not isinstance(value, Items | SymbolicDict):
         return repr(predicted_outcome(value, known) if isinstance(value, Atom) else known[value])
     pairs = [[exact_from_terms(p, known) for p in (e.key, e.value)] for e in value.entries if known[e.guard]]
     if value.cls is dict:

@@ -34,7 +34,7 @@ Number: TypeAlias = Exact | Term  # the term is a float, or a condition
 Variables: TypeAlias = dict[str, Number]
 
 
-class Interpreter:
+class FairSquareInterpreter:
     """Turns the statements of a `.fr` file into terms, and records the distribution of each draw."""
 
     def __init__(self, terms: Terms, source: Source) -> None:

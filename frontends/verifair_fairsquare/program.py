@@ -17,7 +17,7 @@ from verifair.runtime.notes import Assumption
 from verifair.semantics.binding import substitute
 from verifair.semantics.operators import as_term
 from verifair.semantics.value_domains import domain_of
-from verifair_fairsquare.interpreter import MARKERS, Exact, Interpreter, Variables
+from verifair_fairsquare.interpreter import MARKERS, Exact, FairSquareInterpreter, Variables
 from verifair_python.syntax.source import Source, read_source
 
 SECRET = "minority"
@@ -34,7 +34,7 @@ def read_program(path: str, context: LoadContext) -> Program:
         raise VerifairError(
             "bad-option", "--domain does not apply to a .fr file, which has its own population"
         )
-    interpreter = Interpreter(terms, source)
+    interpreter = FairSquareInterpreter(terms, source)
     population_function, decision_function = _functions(source)
     with deep_recursion:
         drawn = interpreter.execute(population_function.body, {})

@@ -11,7 +11,7 @@ import verifair
 from trained import NETWORKS, ZOO, everybody, fit, fitted, network, people, targets, varies
 from verifair.count import probability
 from verifair.ir.models import ensemble
-from verifair.ir.models.network import Feature, Layer, Network
+from verifair.ir.models.network import Layer, Network, NetworkInput
 from verifair.ir.models.scorer import ArgumentBoxes
 from verifair.ir.terms.ranges import Range
 from verifair.ir.terms.term import models_in
@@ -100,9 +100,9 @@ def test_each_layer_holds_its_exact_units_where_large_terms_cancel():
     random, exact = np.random.default_rng(0), np.vectorize(Fraction)
     for _ in range(50):
         point = random.normal(size=3) * 1e8
-        features = [Feature(place, 0.1, -0.1 * value) for place, value in enumerate(point)]
+        features = [NetworkInput(place, 0.1, -0.1 * value) for place, value in enumerate(point)]
         layers = [Layer(random.normal(size=(3, 3)) * 1e6, random.normal(size=3)) for _ in range(3)]
-        for given in (features, [Feature(place, 1.0) for place in range(3)]):
+        for given in (features, [NetworkInput(place, 1.0) for place in range(3)]):
             bounds = Network(given, layers).layer_bounds(
                 ArgumentBoxes.from_ranges([Range(x, x) for x in point])
             )
@@ -114,7 +114,7 @@ def test_each_layer_holds_its_exact_units_where_large_terms_cancel():
 
 
 def test_an_unbounded_argument_gives_no_bounds_and_a_missing_one_gives_tight_ones():
-    model = Network([Feature(0, 2.0, missing=5.0)], [Layer(np.array([[1.0, 0.0]]), np.zeros(2))])
+    model = Network([NetworkInput(0, 2.0, missing=5.0)], [Layer(np.array([[1.0, 0.0]]), np.zeros(2))])
     lo, hi, _ = model.bounds(ArgumentBoxes.from_ranges([Range()]))
     assert (lo == -math.inf).all() and (hi == math.inf).all()
     lo, hi, _ = model.bounds(ArgumentBoxes.from_ranges([Range(math.inf, -math.inf, True)]))

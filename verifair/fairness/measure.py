@@ -21,7 +21,7 @@ from verifair.options.concerns import FigureOptions
 from verifair.options.request import Request
 from verifair.prove import vacuity
 from verifair.prove.spot_check import spot_check
-from verifair.results.common import Population
+from verifair.results.common import PopulationSource
 from verifair.results.estimate import Estimate, describe_estimate, estimate_of
 from verifair.results.serialization import group_name, short_text
 from verifair.results.verdicts import worst
@@ -94,7 +94,7 @@ def _summary(result: MeasureResult) -> str:
 
 
 def _as_undecided(result: MeasureResult, reason: Reason) -> MeasureResult:
-    requirements = tuple(results.Requirement(each.text, "unknown") for each in result.requirements)
+    requirements = tuple(results.RequirementResult(each.text, "unknown") for each in result.requirements)
     return dataclasses.replace(result, verdict="unknown", reason=reason, requirements=requirements)
 
 
@@ -215,9 +215,9 @@ class _PopulationMeasurement:
         shares += [share for f in self._all_figures() for share in (f.spread, f.counterfactual) if share]
         return shares
 
-    def _verdicts(self) -> list[results.Requirement]:
+    def _verdicts(self) -> list[results.RequirementResult]:
         known = self.figures.metrics(for_requirements=True) | {"raises": self.raises.bounds}
-        return [results.Requirement(each.text, each.verdict(known)) for each in self.requirements]
+        return [results.RequirementResult(each.text, each.verdict(known)) for each in self.requirements]
 
     def _unfinished(self) -> list[Share]:
         """Return the shares to refine: the imprecise ones, or those that an undecided requirement reads."""
@@ -311,7 +311,9 @@ class _PopulationMeasurement:
             secrets=tuple(secret.name for secret in subject.secrets),
             reason=self._reason(stopped) if verdict == "unknown" else None,
             requirements=tuple(verdicts),
-            population=Population("function", population.name) if population else Population("uniform"),
+            population=PopulationSource("function", population.name)
+            if population
+            else PopulationSource("uniform"),
             by_secret={name: self._to_figures(figures) for name, figures in self.by_secret.items()},
             raises=self._estimate(self.raises),
             regions=tuple(sorted(regions, key=lambda region: -region.share.value)[:_SHOWN_REGIONS]),

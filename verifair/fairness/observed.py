@@ -18,7 +18,7 @@ from verifair.fairness.row_outcomes import AffectedRows, RowOutcomes
 from verifair.ir.program.inputs import Input
 from verifair.options.concerns import FigureOptions
 from verifair.results.bounds import ONE, ZERO, Bounds, exactly
-from verifair.results.common import Population
+from verifair.results.common import PopulationSource
 from verifair.results.estimate import Estimate, estimate_of
 from verifair.results.serialization import group_name
 from verifair.results.verdicts import worst
@@ -226,7 +226,9 @@ class RowMeasurement:
         subject, request, outcomes = self.subject, self.request, self.outcomes
         raises = _share(self.counter.rate(outcomes.raises, outcomes.eligible)).bounds
         figures = self.joint.metrics(for_requirements=True) | {"raises": raises}
-        verdicts = tuple(results.Requirement(each.text, each.verdict(figures)) for each in self.requirements)
+        verdicts = tuple(
+            results.RequirementResult(each.text, each.verdict(figures)) for each in self.requirements
+        )
         verdict = worst(each.verdict for each in verdicts)
         if verdict == "holds":
             subject.doubt_constant_rows(outcomes.rows)
@@ -257,7 +259,7 @@ class RowMeasurement:
             secrets=tuple(secret.name for secret in subject.secrets),
             reason=(self._stopped or reason) if verdict == "unknown" else None,
             requirements=verdicts,
-            population=Population("data", self.table.name, self.table.people),
+            population=PopulationSource("data", self.table.name, self.table.people),
             by_secret={name: self._to_figures(tally) for name, tally in self.by_secret.items()},
             raises=self._estimate(raises),
             regions=self.regions,

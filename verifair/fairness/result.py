@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from verifair.results.base import Result
-from verifair.results.common import InputDomain, Population, population_report
+from verifair.results.common import InputDomain, PopulationSource, population_report
 from verifair.results.estimate import Estimate, describe_estimate, estimate_report, interval_text
 from verifair.results.page import VERDICT_STYLES, Page, Piece
 from verifair.results.serialization import envelope, group_name, jsonable, short_text
@@ -53,7 +53,7 @@ class Missing:
 
 
 @dataclass(frozen=True)
-class Requirement:
+class RequirementResult:
     text: str
     verdict: RequirementVerdict
 
@@ -108,8 +108,8 @@ class MeasureResult(Result, Figures):
     function: str
     secrets: tuple[str, ...]
     reason: Reason | None = None
-    requirements: tuple[Requirement, ...] = ()
-    population: Population | None = None
+    requirements: tuple[RequirementResult, ...] = ()
+    population: PopulationSource | None = None
     by_secret: Mapping[str, Figures] = field(default_factory=dict)
     raises: Estimate | None = None
     regions: tuple[Region, ...] = ()
@@ -282,7 +282,7 @@ def unknown_figures(
     function: str, secrets: tuple[str, ...], required: Iterable[str], reason: Reason
 ) -> MeasureResult:
     """Return the result of a measurement that stopped before it had any figure."""
-    requirements = tuple(Requirement(text, "unknown") for text in required)
+    requirements = tuple(RequirementResult(text, "unknown") for text in required)
     return MeasureResult(
         verdict="unknown", function=function, secrets=secrets, reason=reason, requirements=requirements
     )

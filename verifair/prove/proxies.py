@@ -62,7 +62,7 @@ def behind_population(people: People, secrets: list[Input], allowed: tuple[str, 
 
 def with_paths(result: CheckResult, population: Population, allowed: tuple[str, ...]) -> CheckResult:
     """Return the result with the shortest causal chain from a secret to each proxy of its witness."""
-    result = dataclasses.replace(result, population=common.Population("function", population.name))
+    result = dataclasses.replace(result, population=common.PopulationSource("function", population.name))
     if result.witness is None:
         return result
     import networkx

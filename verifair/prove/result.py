@@ -8,7 +8,7 @@ from verifair.ir.program.inputs import DomainSource
 from verifair.ir.values.plain import comparable
 from verifair.ir.values.records import attributes_of
 from verifair.results.base import Result
-from verifair.results.common import InputDomain, Outcome, Population, population_report
+from verifair.results.common import InputDomain, Outcome, PopulationSource, population_report
 from verifair.results.page import VERDICT_STYLES, Page, Piece
 from verifair.results.serialization import differing_inputs, envelope, jsonable, short_text
 from verifair.results.verdicts import Verdict
@@ -50,7 +50,7 @@ class CheckResult(Result):
     warnings: tuple[Caveat, ...] = ()
     witness: Witness | None = None
     example: Witness | None = None  # with a proof: one pair that was compared, and returned alike
-    population: Population | None = None
+    population: PopulationSource | None = None
     data: str | None = None  # the name of the file
     reading: tuple[str, ...] = ()  # the keys of the guesses that were reversed to find the pair
     place: Span | None = field(default=None, repr=False)  # of the function's definition

@@ -135,7 +135,8 @@ def _check_groups_remain(composition: SelfComposition, decider: Decider) -> None
         group = fill_missing_inputs(point, subject.secret_variables)
         in_group = substitute(terms, remains, {v: terms.const(value) for v, value in group.items()})
         if (person := find_example(decider, in_group, question)) is None:
-            message = f"--ignore-exceptions would hide a group: everybody with {describe_inputs(subject, group)} raises"
+            who = describe_inputs(subject, group)
+            message = f"--ignore-exceptions would hide a group: everybody with {who} raises"
             hint = "refusing a group treats it differently; leave an invalid value out with --domain"
             raise VerifairError("group-removed", message, hint, subject.program.span)
         others = {

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from verifair.ir.terms import ops
 from verifair.ir.terms.term import Term
-from verifair.recourse import heuristics as first
+from verifair.recourse import heuristics
 from verifair.recourse.bracket import Bracket
 from verifair.recourse.mutable_inputs import MutableInput
 from verifair.recourse.problem import Problem
@@ -42,7 +42,7 @@ def bisect(bracket: Bracket, decider: Decider) -> None:
         if answer.status == "impossible":
             bracket.rule_out(min(bracket.upper, budgets.just_over(budget)), answer.method)
         elif answer.assignment is not None and bracket.offer(answer.assignment) and bracket.upper < before:
-            first.pull_back(bracket)
+            heuristics.pull_back(bracket)
             continue
         else:
             is_found = answer.assignment is not None

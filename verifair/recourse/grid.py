@@ -34,7 +34,7 @@ class LeafBoxes(NamedTuple):
         return LeafBoxes._make(part[kept] for part in self)
 
 
-class Grid:
+class CostGrid:
     """The cells of a space with their costs, ordered so that the cost rises both ways from `center`.
 
     The cheapest point of a box is then the center, clipped to that box.

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from verifair.ir.models.network import Feature, Layer, Network
+from verifair.ir.models.network import Layer, Network, NetworkInput
 from verifair.ir.models.scorer import ArgumentBoxes
 from verifair.ir.passes.vectorized import column, evaluate_columns
 from verifair.ir.terms import ops
@@ -200,7 +200,7 @@ class _Encoding:
             self._scores[call] = self._layers(call)
         return total(zip(weights, self._scores[call], strict=True))
 
-    def _feature(self, feature: Feature, argument: Term) -> tuple[Linear, Range]:
+    def _feature(self, feature: NetworkInput, argument: Term) -> tuple[Linear, Range]:
         """Return the feature as a linear expression, and the range of its argument within the budget."""
         if argument.is_const:
             given = np.array([argument.value], float)

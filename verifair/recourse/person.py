@@ -9,7 +9,7 @@ from typing import Any
 
 from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.term import Term, variables
-from verifair.recourse import heuristics as first
+from verifair.recourse import heuristics
 from verifair.recourse.bisection import bisect
 from verifair.recourse.bracket import Bracket
 from verifair.recourse.mutable_inputs import MutableInput, allowed_changes, constants_for
@@ -116,7 +116,7 @@ class Person:
         if goal is terms.false:
             bracket.rule_out(math.inf, "simplification")
         steps: tuple[Callable[[], None], ...] = (
-            lambda: first.guess(
+            lambda: heuristics.guess(
                 bracket,
                 {mutable.variable: self.question.examples(mutable) for mutable in problem.mutable_inputs},
             ),
@@ -143,7 +143,7 @@ class Person:
 
     def _replay(self, bracket: Bracket) -> Change | None:
         """Return the best change found, in the first form that the real program accepts, or else None."""
-        for point in first.tidy_answers(bracket):
+        for point in heuristics.tidy_answers(bracket):
             changes = {
                 mutable.name: mutable.value(point[mutable.variable])
                 for mutable in bracket.problem.mutable_inputs

@@ -15,7 +15,7 @@ from verifair.ir.passes.evaluate import Predicate
 from verifair.ir.terms.arrays import Floats, Ints
 from verifair.ir.terms.term import variables
 from verifair.recourse.bracket import Bracket
-from verifair.recourse.grid import Grid, LeafBoxes
+from verifair.recourse.grid import CostGrid, LeafBoxes
 from verifair.recourse.relaxation import conjuncts, stepwise_part
 from verifair.solve.cubes import Cube, Inequality, reads_model, split_into_cubes
 from verifair.solve.trees.leaves import ReachableLeaves
@@ -36,7 +36,7 @@ def search_trees(bracket: Bracket) -> None:
     if space.is_empty or space.goal is terms.false:
         bracket.rule_out(bracket.upper, METHOD)
         return
-    grid, leaves = Grid(problem, space), ReachableLeaves(space)
+    grid, leaves = CostGrid(problem, space), ReachableLeaves(space)
     search = _Search(bracket, grid)
     for cube in split_into_cubes(terms, space.goal, Ensemble):
         if math.prod(len(fact.options) for fact in cube.facts) > _MAX_OPTIONS:
@@ -50,7 +50,7 @@ class _Case:
     """One way to meet the goal: some inequalities on sums of leaves, and the rest of the condition."""
 
     def __init__(
-        self, grid: Grid, leaves: ReachableLeaves, cube: Cube, option: tuple[list[Inequality], ...]
+        self, grid: CostGrid, leaves: ReachableLeaves, cube: Cube, option: tuple[list[Inequality], ...]
     ) -> None:
         terms, inequalities = grid.problem.terms, [inequality for part in option for inequality in part]
         self.boxes, constants = grid.boxes(leaves, inequalities)
@@ -76,7 +76,7 @@ _Entry = tuple[float, int, _Case, Ints, Ints, Ints, tuple[int, int]]
 class _Search:
     """The best-first search over the boxes of all cases."""
 
-    def __init__(self, bracket: Bracket, grid: Grid) -> None:
+    def __init__(self, bracket: Bracket, grid: CostGrid) -> None:
         self.bracket, self.grid = bracket, grid
         self.ceiling = bracket.upper  # only a cheaper answer is worth finding
         self.queue: list[_Entry] = []

@@ -23,7 +23,7 @@ class InputDomain:
 
 
 @dataclass(frozen=True)
-class Population:
+class PopulationSource:
     """Where the people of a measurement come from: the domains, a function that draws them, or data."""
 
     kind: Literal["uniform", "function", "data"]
@@ -31,7 +31,7 @@ class Population:
     size: int | None = None  # the rows of data
 
 
-def population_report(population: Population | None) -> dict[str, Any] | None:
+def population_report(population: PopulationSource | None) -> dict[str, Any] | None:
     """Return a population as JSON."""
     if population is None:
         return None

@@ -114,7 +114,7 @@ ErrorCode = Literal[
     #: A statement or expression is not supported.
     #: Fix: Rewrite the line. See docs/reference/python-subset.md.
     "unsupported-syntax",
-    #: A call has side effects, or cannot be read. Fix: Pass its result in as an argument.
+    #: verifair has no model of a function that is called. Fix: Pass its result in as an argument.
     "unsupported-call",
     #: An operation is not supported on these values. Fix: Follow the hint.
     "unsupported-operation",

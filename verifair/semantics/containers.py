@@ -10,7 +10,7 @@ from verifair.ir.values.symbolic import (
     Entry,
     Items,
     NotConstant,
-    Table,
+    SymbolicDict,
     Value,
     alternatives,
     constant,
@@ -40,7 +40,7 @@ def as_index(machine: Machine, value: Value) -> Term:
             option = boxed_type(option).index(machine, option) or option
         if isinstance(option, Term) and option.sort in (bool, int):
             return as_int(machine.terms, option)
-        if isinstance(option, Term | Items | Table) or is_atom(option, None):
+        if isinstance(option, Term | Items | SymbolicDict) or is_atom(option, None):
             machine.throw(TypeError)
         raise unsupported(f"a `{type_of(option).__name__}` as an integer")
 
@@ -123,7 +123,7 @@ def sliced(
     return Items(cls, present(kept))
 
 
-def matching_entries(machine: Machine, table: Table, key: Value) -> dict[int, Term]:
+def matching_entries(machine: Machine, table: SymbolicDict, key: Value) -> dict[int, Term]:
     """Return, by index, the condition under which each entry is present and has the key."""
     terms, found = machine.terms, {}
     for index in candidates(table, key):
@@ -135,7 +135,7 @@ def matching_entries(machine: Machine, table: Table, key: Value) -> dict[int, Te
     return found
 
 
-def lookup(machine: Machine, table: Table, key: Value, may_miss: bool = False) -> tuple[Term, Value]:
+def lookup(machine: Machine, table: SymbolicDict, key: Value, may_miss: bool = False) -> tuple[Term, Value]:
     """Return the condition under which the key is present, and its value there.
 
     `may_miss` says that the code allows for the key's absence, as `get` and `in` do. An input whose keys are
@@ -165,14 +165,14 @@ def _possible_keys(machine: Machine, key: Value) -> list[Any]:
     return [name for values in names for name in values]
 
 
-def closed(table: Table) -> Table:
+def closed(table: SymbolicDict) -> SymbolicDict:
     """Return the table without its placeholders for unknown keys."""
-    return Table(table.cls, tuple(entry for entry in table.entries if not is_open(entry)))
+    return SymbolicDict(table.cls, tuple(entry for entry in table.entries if not is_open(entry)))
 
 
-def check_closed(container: Items | Table) -> None:
+def check_closed(container: Items | SymbolicDict) -> None:
     """Refuse a dict whose keys are inferred, for an operation that needs all of its keys."""
-    for entry in filter(is_open, container.entries if isinstance(container, Table) else ()):
+    for entry in filter(is_open, container.entries if isinstance(container, SymbolicDict) else ()):
         name = constant(entry.key).name
         hint = f"{_ANNOTATE_HINT}; for a list, state its length, as in --domain {name}.length=0..3"
         raise unsupported(f"using all of `{name}`, whose keys are inferred,", hint)
@@ -191,7 +191,7 @@ def _any_match(machine: Machine, key: Value, found: dict[int, Term]) -> Term:
     return terms.true if guards and set(guards) <= set(found.values()) else terms.or_(*found.values())
 
 
-def with_key(machine: Machine, table: Table, key: Value, value: Value) -> Table:
+def with_key(machine: Machine, table: SymbolicDict, key: Value, value: Value) -> SymbolicDict:
     """Return the table as it is after `table[key] = value`."""
     terms, entries = machine.terms, list(table.entries)
     found = matching_entries(machine, table, key)
@@ -202,7 +202,7 @@ def with_key(machine: Machine, table: Table, key: Value, value: Value) -> Table:
         )
     missing = terms.not_(_any_match(machine, key, found))
     if missing is terms.false:
-        return Table(table.cls, tuple(entries), table.positions)
+        return SymbolicDict(table.cls, tuple(entries), table.positions)
     check_count(len(entries) + 1)
     try:
         new_key = constant_key(key)
@@ -210,23 +210,23 @@ def with_key(machine: Machine, table: Table, key: Value, value: Value) -> Table:
         index_by_key = {**known, new_key: (*known.get(new_key, ()), len(entries))}
     except NotConstant:
         index_by_key = None
-    return Table(table.cls, (*entries, Entry(missing, value, key)), index_by_key)
+    return SymbolicDict(table.cls, (*entries, Entry(missing, value, key)), index_by_key)
 
 
-def updated(machine: Machine, table: Table, entries: Iterable[Entry]) -> Table:
+def updated(machine: Machine, table: SymbolicDict, entries: Iterable[Entry]) -> SymbolicDict:
     """Return the table after storing each entry in turn, under its guard."""
     terms, added = machine.terms, list(entries)
     if distinct := _distinct_constant_keys([*table.entries, *added]):
         check_count(len(distinct))
-        return Table(table.cls, (*table.entries, *added), distinct)
+        return SymbolicDict(table.cls, (*table.entries, *added), distinct)
     for entry in added:
         if is_open(entry):  # the input that it stands for may overwrite any key stored so far
             for key in (earlier.key for earlier in table.entries if not is_open(earlier)):
-                lookup(machine, Table(dict, (entry,)), key, may_miss=True)
-            table = Table(table.cls, (*table.entries, entry))
+                lookup(machine, SymbolicDict(dict, (entry,)), key, may_miss=True)
+            table = SymbolicDict(table.cls, (*table.entries, entry))
             continue
         stored = merge(terms, entry.guard, with_key(machine, table, entry.key, entry.value), table)
-        assert isinstance(stored, Table)
+        assert isinstance(stored, SymbolicDict)
         table = stored
     return table
 

@@ -15,7 +15,7 @@ from verifair.ir.values.symbolic import (
     Items,
     NotConstant,
     Record,
-    Table,
+    SymbolicDict,
     Value,
     alternatives,
     constant,
@@ -44,7 +44,7 @@ def truth(terms: Terms, value: Value) -> Term:
         return value if value.sort is bool else terms.not_(terms.eq(value, value.sort()))
     if isinstance(value, Choice):
         return terms.or_(*(terms.and_(guard, truth(terms, option)) for guard, option in value.alternatives))
-    if isinstance(value, Items | Table):
+    if isinstance(value, Items | SymbolicDict):
         return terms.or_(*(entry.guard for entry in value.entries if not is_open(entry)))
     if isinstance(value, Atom) and (value.obj is None or isinstance(value.obj, enum.Enum)):
         return terms.const(bool(value.obj))
@@ -124,7 +124,7 @@ def constant_key(value: Value) -> Hashable:
     return key  # type: ignore[no-any-return]
 
 
-def key_positions(table: Table) -> dict[Hashable, tuple[int, ...]]:
+def key_positions(table: SymbolicDict) -> dict[Hashable, tuple[int, ...]]:
     """Return the indexes of a table's entries by key, or raise `NotConstant` if a key is not constant."""
     if table.positions is None:
         found: dict[Hashable, tuple[int, ...]] = {}
@@ -135,7 +135,7 @@ def key_positions(table: Table) -> dict[Hashable, tuple[int, ...]]:
     return table.positions
 
 
-def candidates(table: Table, key: Value) -> Sequence[int]:
+def candidates(table: SymbolicDict, key: Value) -> Sequence[int]:
     """Return the indexes of the entries that may have the key."""
     try:
         wanted = constant_key(key)
@@ -186,7 +186,11 @@ class _Equality:
             return equal_scalars(terms, left, right, self.nan_equal)
         if isinstance(left, Items) and isinstance(right, Items) and self._are_alike(left.cls, right.cls):
             return self._sequences(left.entries, right.entries)
-        if isinstance(left, Table) and isinstance(right, Table) and (left.cls is dict) == (right.cls is dict):
+        if (
+            isinstance(left, SymbolicDict)
+            and isinstance(right, SymbolicDict)
+            and (left.cls is dict) == (right.cls is dict)
+        ):
             return self._tables(left, right)
         if isinstance(left, Record) and isinstance(right, Record) and left.cls is right.cls:
             pairs = (
@@ -232,7 +236,7 @@ class _Equality:
             conditions.append(terms.implies(terms.lt(index, size), self.of(one, other)))
         return terms.and_(*conditions)
 
-    def _tables(self, left: Table, right: Table) -> Term:
+    def _tables(self, left: SymbolicDict, right: SymbolicDict) -> Term:
         terms = self.terms
         if any(map(is_open, (*left.entries, *right.entries))):
             raise unsupported("comparing an input whose keys are inferred", "annotate it as a TypedDict")

@@ -15,7 +15,7 @@ from verifair.ir.values.symbolic import (
     NONE,
     Atom,
     Items,
-    Table,
+    SymbolicDict,
     Value,
     alternatives,
     is_atom,
@@ -83,7 +83,7 @@ def mismatch(machine: Machine, what: str, function: Callable[..., object], *oper
     for operand in operands:
         if isinstance(operand, Term):
             samples.append(operand.sort(1))
-        elif isinstance(operand, Items | Table):
+        elif isinstance(operand, Items | SymbolicDict):
             samples.append(() if issubclass(operand.cls, tuple) else operand.cls())
         elif isinstance(operand, Boxed) and (sample := boxed_type(operand).sample(operand)) is not None:
             samples.append(sample)
@@ -146,7 +146,7 @@ def binary(machine: Machine, symbol: str, left: Value, right: Value) -> Value:
             repeated, count = (other, one) if is_number(one) else (one, other)
             if (is_text(repeated) or isinstance(repeated, Items)) and type_of(count) in (bool, int):
                 return _repeat(machine, repeated, numbers.as_int(machine.terms, count))
-        both_tables = isinstance(one, Table) and isinstance(other, Table)
+        both_tables = isinstance(one, SymbolicDict) and isinstance(other, SymbolicDict)
         if both_tables and (one.cls is dict) == (other.cls is dict):
             if symbol == "|":
                 return containers.updated(machine, one, other.entries)
@@ -197,7 +197,7 @@ def _repeated_text(text: str, count: int) -> str:
     return text * count
 
 
-def _all_text(*tables: Table) -> bool:
+def _all_text(*tables: SymbolicDict) -> bool:
     return all(
         is_text(entry.key) or (isinstance(entry.key, Atom) and type(entry.key.obj).__base__ is enum.Enum)
         for table in tables
@@ -205,7 +205,7 @@ def _all_text(*tables: Table) -> bool:
     )
 
 
-def _difference(machine: Machine, left: Table, right: Table) -> Table:
+def _difference(machine: Machine, left: SymbolicDict, right: SymbolicDict) -> SymbolicDict:
     terms = machine.terms
     kept = (
         entry._replace(
@@ -213,7 +213,7 @@ def _difference(machine: Machine, left: Table, right: Table) -> Table:
         )
         for entry in left.entries
     )
-    return Table(left.cls, present(kept))
+    return SymbolicDict(left.cls, present(kept))
 
 
 def compare(machine: Machine, symbol: str, left: Value, right: Value) -> Term:
@@ -239,7 +239,11 @@ def compare(machine: Machine, symbol: str, left: Value, right: Value) -> Term:
         both_items = isinstance(one, Items) and isinstance(other, Items)
         if both_items and one.definite and other.definite and (one.cls is list) == (other.cls is list):
             return _lexicographic(machine, symbol, one, other, 0)
-        if isinstance(one, Table) and isinstance(other, Table) and dict not in (one.cls, other.cls):
+        if (
+            isinstance(one, SymbolicDict)
+            and isinstance(other, SymbolicDict)
+            and dict not in (one.cls, other.cls)
+        ):
             small, large = (one, other) if "<" in symbol else (other, one)
             extra, missing = (
                 truth(terms, _difference(machine, *pair)) for pair in ((small, large), (large, small))
@@ -295,7 +299,7 @@ def contains(machine: Machine, container: Value, item: Value) -> Term:
                 return in_large_list
             found = (terms.and_(e.guard, same_item(machine, item, e.value, e.guard)) for e in whole.entries)
             return terms.or_(*found)
-        if isinstance(whole, Table):
+        if isinstance(whole, SymbolicDict):
             return containers.lookup(machine, whole, item)[0]
         if is_text(whole):
             return on_each(machine, item, lambda part: in_text(whole, part))
@@ -315,7 +319,7 @@ def subscript(machine: Machine, container: Value, key: Value) -> Value:
     def apply(whole: Value) -> Value:
         if isinstance(whole, Items):
             return containers.item_at(machine, whole, containers.as_index(machine, key))
-        if isinstance(whole, Table) and whole.cls is dict:
+        if isinstance(whole, SymbolicDict) and whole.cls is dict:
             found, value = containers.lookup(machine, whole, key)
             machine.throw_if(machine.terms.not_(found), KeyError)
             return value
@@ -331,7 +335,7 @@ def size(machine: Machine, container: Value) -> Term:
     """Return `len(container)`."""
 
     def apply(whole: Value) -> Value:
-        if isinstance(whole, Items | Table):
+        if isinstance(whole, Items | SymbolicDict):
             containers.check_closed(whole)
             return length(machine.terms, whole.entries)
         if is_text(whole):

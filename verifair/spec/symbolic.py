@@ -21,7 +21,7 @@ from verifair.ir.values.symbolic import (
     Entry,
     Items,
     Record,
-    Table,
+    SymbolicDict,
     Value,
     alternatives,
     is_atom,
@@ -105,7 +105,7 @@ class _Evaluation:
             case "set", _:
                 _check_records(*values)
                 return containers.updated(
-                    machine, Table(set, ()), [Entry(terms.true, NONE, v) for v in values]
+                    machine, SymbolicDict(set, ()), [Entry(terms.true, NONE, v) for v in values]
                 )
         return items(terms, list if node.kind == "list" else tuple, values)
 
@@ -138,8 +138,8 @@ class _Evaluation:
         if symbol in ("is", "is not"):
             holds = operators.identical(machine, left, right)
         elif symbol in ("in", "not in"):
-            for entry in right.entries if isinstance(right, Items | Table) else ():
-                self._check_spelling(left, entry.key if isinstance(right, Table) else entry.value)
+            for entry in right.entries if isinstance(right, Items | SymbolicDict) else ():
+                self._check_spelling(left, entry.key if isinstance(right, SymbolicDict) else entry.value)
             holds = operators.contains(machine, right, left)
         else:
             if symbol in ("==", "!="):
@@ -167,13 +167,15 @@ class _Evaluation:
         elif is_atom(owner, None):
             self.machine.throw(AttributeError)
         message = f"a `{type_of(owner).__name__}` has no field `{name}`{suggestion(name, known)}"
-        hint = f'for a key, write ["{name}"]' if isinstance(owner, Table) else None
+        hint = f'for a key, write ["{name}"]' if isinstance(owner, SymbolicDict) else None
         raise VerifairError("unknown-name", message, hint)
 
     def _check_key(self, container: Value, key: Value) -> None:
         """Reject a subscript by a string that is never a key, or by a key that is not supported."""
-        tables = [option for _, option in alternatives(self.terms, container) if isinstance(option, Table)]
-        if isinstance(key, Items | Table | Record) and tables:
+        tables = [
+            option for _, option in alternatives(self.terms, container) if isinstance(option, SymbolicDict)
+        ]
+        if isinstance(key, Items | SymbolicDict | Record) and tables:
             if type_of(key) is not tuple:
                 raise unsupported(f"a `{type_of(key).__name__}` as a key")
             return

@@ -9,7 +9,7 @@ from verifair.ir.program.domains import Domain
 from verifair_models.adapter.files import Loaded, ModelFile, SavedObject
 from verifair_models.lowering.features import Encodings, Feature, StepFollower
 from verifair_models.lowering.last_step import Lowerer
-from verifair_models.model.columns import Column, ColumnDomain
+from verifair_models.model.columns import ColumnDomain, ModelColumn
 from verifair_models.model.model import Model
 from verifair_models.model.user_context import UserContext
 
@@ -148,7 +148,7 @@ class Adapter:
         return False
 
     def native_categories(
-        self, model: Model, estimator: Any, raw: dict[int, Column], user: UserContext
+        self, model: Model, estimator: Any, raw: dict[int, ModelColumn], user: UserContext
     ) -> NativeCategories | None:
         """Return the features that a last step takes as categories. It is asked of subclasses too.
 
@@ -156,7 +156,7 @@ class Adapter:
         """
         return None
 
-    def shows_missing_values(self, model: Model, column: Column, domain: Domain) -> bool:
+    def shows_missing_values(self, model: Model, column: ModelColumn, domain: Domain) -> bool:
         """Return whether the model, held against a column's domain, shows that training had gaps there."""
         return False
 

@@ -1,6 +1,6 @@
 """Writes a linear model as a weighted sum, and a network as tables of weights."""
 
-from verifair.ir.models.network import Feature, Network
+from verifair.ir.models.network import Network, NetworkInput
 from verifair_models.export.parameters import Parameters
 from verifair_models.export.source import constant, wrapped
 
@@ -49,7 +49,7 @@ def network_code(network: Network, parameters: Parameters) -> list[str]:
     return ["\n".join(scoring), _LAYERS, "\n".join([*table, "]"])]
 
 
-def _feature(feature: Feature, parameters: Parameters) -> str:
+def _feature(feature: NetworkInput, parameters: Parameters) -> str:
     """Return the expression for one input of the first layer."""
     column = parameters.columns[feature.argument]
     name = parameters.names[column]

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from verifair.ir.program.domains import AnyText, Domain, Interval
 from verifair_models.export.source import constant, listed, quoted, tuple_of
-from verifair_models.model.columns import Column, ColumnDomain
+from verifair_models.model.columns import ColumnDomain, ModelColumn
 from verifair_models.model.domains import has_missing, present_values
 from verifair_models.model.model import Model
 
@@ -21,7 +21,7 @@ class Parameters:
 
     def __init__(self, model: Model, declared: list[ColumnDomain]) -> None:
         self._declared, self.columns = declared, model.arguments
-        self.names: dict[Column, str] = {}
+        self.names: dict[ModelColumn, str] = {}
         for column, _, _ in sorted(
             declared, key=lambda each: _identifier(each.column.name) != each.column.name
         ):
@@ -73,7 +73,7 @@ class Parameters:
                     else (f"if {name} is None:", f"    {name} = _NAN")
                 )
 
-    def among(self, column: Column, codes: Iterable[int]) -> str:
+    def among(self, column: ModelColumn, codes: Iterable[int]) -> str:
         """Return the condition that a category has one of the codes."""
         name, count, chosen = self.names[column], len(column.categories), set(codes)
         is_open = count in chosen and "other" not in column.raises  # only what is left out can be listed

@@ -16,7 +16,7 @@ from verifair_models.inputs.order import check_order, place_secrets
 from verifair_models.inputs.spellings import settle_spellings
 from verifair_models.inputs.units import check_units
 from verifair_models.libraries import adapter_for
-from verifair_models.model.columns import INPUT_LIMIT, Column, ColumnDomain
+from verifair_models.model.columns import INPUT_LIMIT, ColumnDomain, ModelColumn
 from verifair_models.model.domains import enumerate_values, has_missing, present_values
 from verifair_models.model.model import Model
 from verifair_models.model.user_context import UserContext
@@ -33,7 +33,7 @@ def settle_domains(model: Model, user: UserContext, with_dropped: bool) -> list[
     names = [column.name for column in model.columns]
     secrets = context.resolved(context.secrets, names, "--secret")
     overrides = context.resolved(context.domains, names, "--domain")
-    found, in_data = [], dict[Column, Domain]()
+    found, in_data = [], dict[ModelColumn, Domain]()
     gap_like = GapLikeTexts(model, user)
     for column in model.columns:
         name, has_column = column.name, rows is not None and rows.find(column.name) is not None
@@ -92,7 +92,7 @@ def settle_domains(model: Model, user: UserContext, with_dropped: bool) -> list[
 def _with_secrets_placed(
     model: Model,
     found: list[ColumnDomain],
-    in_data: dict[Column, Domain],
+    in_data: dict[ModelColumn, Domain],
     secrets: set[str],
     user: UserContext,
 ) -> list[ColumnDomain]:
@@ -102,14 +102,14 @@ def _with_secrets_placed(
     return [by_name[each.column.name]._replace(column=each.column) for each in found]
 
 
-def _rounds_in_float32(model: Model, column: Column, held: StoredColumn) -> bool:
+def _rounds_in_float32(model: Model, column: ModelColumn, held: StoredColumn) -> bool:
     """Return whether the owner's frame has the model compute on a column with less than a double."""
     is_narrow = str(held.cells.dtype).lower().startswith(("float32", "float16", "float[", "halffloat"))
     is_computed_on = column.is_scaled or (model.lowered is not None and model.lowered.does_arithmetic)
     return is_narrow and column.kind == "number" and is_computed_on
 
 
-def _from_rows(column: Column, rows: Rows, gap_like: GapLikeTexts) -> Domain:
+def _from_rows(column: ModelColumn, rows: Rows, gap_like: GapLikeTexts) -> Domain:
     """Return the domain that the data gives a column."""
     domain = rows.domain(column.name, _expected(column, gap_like))
     codes = present_values(domain) if column.holds_codes else []
@@ -118,7 +118,7 @@ def _from_rows(column: Column, rows: Rows, gap_like: GapLikeTexts) -> Domain:
     return domain
 
 
-def _expected(column: Column, gap_like: GapLikeTexts) -> Domain | None:
+def _expected(column: ModelColumn, gap_like: GapLikeTexts) -> Domain | None:
     """Return the kind of values as which the data's column is to be read. None leaves it to the cells."""
     if column.kind == "number":
         return NUMBER
@@ -127,7 +127,7 @@ def _expected(column: Column, gap_like: GapLikeTexts) -> Domain | None:
     return gap_like.expected_in(column) if column.kind == "unknown" else None
 
 
-def _own_domain(model: Model, column: Column, is_secret: bool) -> Domain:
+def _own_domain(model: Model, column: ModelColumn, is_secret: bool) -> Domain:
     """Return the domain that the model itself gives a column, or raise if it gives none."""
     if column.has_unnamed_codes:
         return Domain((Interval(int, 0),))
@@ -142,7 +142,7 @@ def _own_domain(model: Model, column: Column, is_secret: bool) -> Domain:
     return Domain((Interval(float, -limit, limit),))
 
 
-def _check_takes(model: Model, column: Column, domain: Domain) -> None:
+def _check_takes(model: Model, column: ModelColumn, domain: Domain) -> None:
     """Raise if a domain is of a kind that the column cannot take, or has none of its categories."""
     values = present_values(domain)
     has_text = any(isinstance(value, str) for value in values) or AnyText() in domain.parts
@@ -157,7 +157,7 @@ def _check_takes(model: Model, column: Column, domain: Domain) -> None:
         raise VerifairError("bad-data", message, "spell the values as they were spelled in training")
 
 
-def _lacking(column: Column, domain: Domain) -> list[Any]:
+def _lacking(column: ModelColumn, domain: Domain) -> list[Any]:
     """Return the categories that the model knows and the domain lacks."""
     present = {*enumerate_values(domain), *domain.listed}
     return [category for category in column.known_categories if category not in present]
@@ -178,10 +178,10 @@ def _with_known_categories(model: Model, declared: ColumnDomain, context: LoadCo
 
 
 def _with_unseen_values(
-    model: Model, found: list[ColumnDomain], varied: list[Column], user: UserContext
+    model: Model, found: list[ColumnDomain], varied: list[ModelColumn], user: UserContext
 ) -> list[ColumnDomain]:
     """Ask whether the model's callers have values that it only shows signs of, and add them if they do."""
-    unseen: dict[Column, list[Any]] = {}
+    unseen: dict[ModelColumn, list[Any]] = {}
     clauses = []
     are_people = user.context is not None and user.context.rows_are_people
     for column, domain, source in (each for each in found if each.column in varied):
@@ -212,7 +212,7 @@ def _with_unseen_values(
     return [each._replace(domain=each.domain | listing(unseen.get(each.column, ()))) for each in found]
 
 
-def _further_codes(column: Column, domain: Domain) -> list[int]:
+def _further_codes(column: ModelColumn, domain: Domain) -> list[int]:
     """Return the codes that splits name and the domain lacks, and if it has only such, one that none names.
 
     A split may also name codes that nobody had, as long as they lie below the highest one. All codes that no

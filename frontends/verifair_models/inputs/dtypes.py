@@ -14,14 +14,14 @@ from verifair.ir.program.domains import AnyText, Domain, Interval, Listed
 from verifair.ir.terms.limits import EXACT_INTEGERS
 from verifair.runtime.errors import VerifairError
 from verifair_models.libraries import adapter_for
-from verifair_models.model.columns import Column
+from verifair_models.model.columns import ModelColumn
 from verifair_models.model.domains import enumerate_values, has_missing, numeric_bounds, present_values
 from verifair_models.model.model import Model
 from verifair_models.model.objects import objects_in
 
 
 def settle_types(
-    model: Model, domains: Mapping[Column, Domain], typed: Mapping[Column, StoredColumn]
+    model: Model, domains: Mapping[ModelColumn, Domain], typed: Mapping[ModelColumn, StoredColumn]
 ) -> None:
     """Set the kind and the pandas type of each column. `typed` has those for which the data keeps a type."""
     for column, domain in domains.items():
@@ -42,7 +42,7 @@ def _has_text(domain: Domain) -> bool:
     return any(isinstance(value, str) for value in domain.listed)
 
 
-def _settle(column: Column, domain: Domain, held: StoredColumn | None) -> None:
+def _settle(column: ModelColumn, domain: Domain, held: StoredColumn | None) -> None:
     """Set the kind and the type of one column, from the frame's own if there is one."""
     values = present_values(domain)
     are_listed = bool(values) and all(isinstance(part, Listed) for part in domain.parts)

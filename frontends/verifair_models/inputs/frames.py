@@ -8,14 +8,14 @@ from verifair.frontend.protocol import StoredColumn
 from verifair.ir.terms.arrays import Floats
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.host import muted
-from verifair_models.model.columns import Cells, Column, cells_of_values
+from verifair_models.model.columns import Cells, ModelColumn, cells_of_values
 from verifair_models.model.model import Model
 
 COMPARED_ROWS = 500  # from the start of the data
 _MAX_TRIES = 40  # for each row to agree once
 
 
-def compare_with_frame(model: Model, stored: dict[Column, StoredColumn]) -> None:
+def compare_with_frame(model: Model, stored: dict[ModelColumn, StoredColumn]) -> None:
     """Raise `model-mismatch` unless the data's first rows get the same outputs in both forms."""
     import pandas as pd
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from verifair.ir.program.domains import Domain, listing
 from verifair_models.libraries import adapter_for, inherited_adapters
-from verifair_models.model.columns import Column
+from verifair_models.model.columns import ModelColumn
 from verifair_models.model.model import Model
 from verifair_models.model.objects import objects_in
 from verifair_models.model.user_context import UserContext
@@ -22,7 +22,7 @@ class GapLikeTexts:
     model: Model
     user: UserContext
 
-    def expected_in(self, column: Column) -> Domain | None:
+    def expected_in(self, column: ModelColumn) -> Domain | None:
         """Return the column's texts with the gap-like categories, or None to have it read as usual."""
         first, place = self.model.steps[0], self.model.columns.index(column)
         takes_any_text = adapter_for(first).takes_any_text(first, place)

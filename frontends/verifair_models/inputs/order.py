@@ -7,7 +7,7 @@ import numpy as np
 from verifair.calling.guesses import Guess
 from verifair.ir.program.domains import Domain
 from verifair.runtime.errors import VerifairError
-from verifair_models.model.columns import Column
+from verifair_models.model.columns import ModelColumn
 from verifair_models.model.domains import numeric_bounds
 from verifair_models.model.model import Model
 from verifair_models.model.user_context import UserContext
@@ -17,7 +17,7 @@ _SETTLE_ORDER = (
 )
 
 
-def check_order(model: Model, domains: Mapping[Column, Domain]) -> None:
+def check_order(model: Model, domains: Mapping[ModelColumn, Domain]) -> None:
     """Refuse the data's order if another one fits better with what the model shows of its training.
 
     `domains` are those of the data. A column misfits where all the typical values that the model shows for
@@ -30,7 +30,7 @@ def check_order(model: Model, domains: Mapping[Column, Domain]) -> None:
     finite = {column: np.extract(np.isfinite(values), values) for column, values in typical.items()}
     landmarks, columns = {column: values for column, values in finite.items() if len(values)}, list(spans)
 
-    def misfits(place: Column, column: Column) -> bool:
+    def misfits(place: ModelColumn, column: ModelColumn) -> bool:
         lo, hi = spans[column]
         return place in landmarks and not ((lo <= landmarks[place]) & (landmarks[place] <= hi)).any()
 
@@ -52,7 +52,7 @@ def check_order(model: Model, domains: Mapping[Column, Domain]) -> None:
 
 
 def place_secrets(
-    model: Model, domains: Mapping[Column, Domain], secrets: Collection[str], user: UserContext
+    model: Model, domains: Mapping[ModelColumn, Domain], secrets: Collection[str], user: UserContext
 ) -> None:
     """Ask whether a secret has changed places with a column that has the same values, and follow the answer.
 

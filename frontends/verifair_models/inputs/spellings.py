@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from verifair.calling.guesses import Guess
 from verifair.ir.program.domains import Domain
-from verifair_models.model.columns import Column, cells_of_values
+from verifair_models.model.columns import ModelColumn, cells_of_values
 from verifair_models.model.domains import enumerate_values
 from verifair_models.model.model import Model
 from verifair_models.model.user_context import UserContext
@@ -25,16 +25,16 @@ _WHOLE_FLOAT = re.compile(r"-?\d+\.0")
 
 
 class _Form(NamedTuple):
-    """One way to pass a column, as the fields of these names on a `Column` describe it."""
+    """One way to pass a column, as the fields of these names on a `ModelColumn` describe it."""
 
     dtype: Any
     originals: dict[Any, Any]
 
-    def give_to(self, column: Column) -> None:
+    def give_to(self, column: ModelColumn) -> None:
         column.dtype, column.originals = self
 
 
-def settle_spellings(model: Model, domains: Mapping[Column, Domain], user: UserContext) -> None:
+def settle_spellings(model: Model, domains: Mapping[ModelColumn, Domain], user: UserContext) -> None:
     """Pass each column in the form to which the model responds, and record a guess where several fit.
 
     `domains` are those of the columns that come from the data.
@@ -64,7 +64,7 @@ def settle_spellings(model: Model, domains: Mapping[Column, Domain], user: UserC
             form.give_to(column)
 
 
-def _forms(column: Column, domain: Domain, written: dict[Any, str]) -> list[_Form]:
+def _forms(column: ModelColumn, domain: Domain, written: dict[Any, str]) -> list[_Form]:
     """Return the form that the column has now, then any that pandas would read, then its very texts."""
     import pandas as pd
 
@@ -86,7 +86,11 @@ def _forms(column: Column, domain: Domain, written: dict[Any, str]) -> list[_For
 
 
 def _likely(
-    model: Model, column: Column, forms: list[_Form], sample: dict[Column, list[Any]], levels: list[Any]
+    model: Model,
+    column: ModelColumn,
+    forms: list[_Form],
+    sample: dict[ModelColumn, list[Any]],
+    levels: list[Any],
 ) -> list[_Form]:
     """Return the forms in which the model tells the levels apart, or failing that, those in which it runs."""
     size = len(sample[column])
@@ -104,7 +108,7 @@ def _likely(
     return list(telling.values()) or running or forms[:1]
 
 
-def _outputs(model: Model, people: dict[Column, list[Any]]) -> NDArray[Any] | None:
+def _outputs(model: Model, people: dict[ModelColumn, list[Any]]) -> NDArray[Any] | None:
     """Return the finest output that the model has, in an array of plain values, or None if it raises."""
     filler = [0.0] * len(next(iter(people.values())))
     try:

@@ -7,7 +7,7 @@ import numpy as np
 from verifair.calling.guesses import Guess
 from verifair.ir.program.domains import Domain
 from verifair.runtime.errors import VerifairError
-from verifair_models.model.columns import Column
+from verifair_models.model.columns import ModelColumn
 from verifair_models.model.domains import numeric_bounds
 from verifair_models.model.model import Model
 from verifair_models.model.user_context import UserContext
@@ -16,7 +16,7 @@ _SCALED = 4  # standard deviations, or widths of the range, within which a scale
 _FAR = 5  # times the largest threshold, which the data must reach
 
 
-def check_units(model: Model, domains: Mapping[Column, Domain], user: UserContext) -> None:
+def check_units(model: Model, domains: Mapping[ModelColumn, Domain], user: UserContext) -> None:
     """Record a guess if all thresholds of a column are tiny beside the data's values.
 
     Everybody would go the same way at those splits and never meet the ones behind them, so a pass would show

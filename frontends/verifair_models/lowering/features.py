@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from verifair.ir.terms.arrays import Floats
-from verifair_models.model.columns import Column, to_python
+from verifair_models.model.columns import ModelColumn, to_python
 from verifair_models.model.model import Unsupported
 
 _MAX_OPERATIONS = 12  # on one feature; a network's bound on rounding errors allows for so many
@@ -26,7 +26,7 @@ class Feature:
     For a category, and for a missing value, the real pipeline is asked (see `tables`).
     """
 
-    column: Column
+    column: ModelColumn
     operations: tuple[Operation, ...] = ()
     is_encoded: bool = False  # whether an encoder has made a number of its category
     is_flag: bool = False  # whether it only tells that the value is missing
@@ -57,7 +57,7 @@ class Preprocessing:
         self._follow_step = follow_step
         self.unsupported: list[str] = []  # the steps that could not be followed
         self.is_sparse = False  # whether the features are in a sparse matrix at this point
-        self.markers: dict[Column, list[Any]] = {}  # values that an imputer takes for missing
+        self.markers: dict[ModelColumn, list[Any]] = {}  # values that an imputer takes for missing
 
     def follow(self, step: Any, features: list[Feature]) -> list[Feature]:
         """Return the features that come out of a step, or none if the step is not supported."""

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from verifair.ir.models.network import Feature as NetworkFeature
 from verifair.ir.models.network import Layer, Network
+from verifair.ir.models.network import NetworkInput as NetworkFeature
 from verifair.ir.terms.arrays import Floats
 from verifair_models.lowering.last_step import LastStep
 from verifair_models.lowering.lowered import LoweredLayers
 from verifair_models.lowering.tables import FeatureTable
-from verifair_models.model.columns import Column
+from verifair_models.model.columns import ModelColumn
 from verifair_models.model.model import Links, Lowered, Unsupported
 
 _MANY_FEATURES = 64  # of one category column, beyond which they are folded
@@ -36,7 +36,7 @@ def _lower(model: Layers, tables: list[FeatureTable]) -> LoweredLayers:
     if not all(np.isfinite(layer.weights).all() and np.isfinite(layer.bias).all() for layer in model.layers):
         raise Unsupported("a weight that is not a number")
     used = (first.weights if first.sizes is None else first.sizes).any(axis=1)
-    places: dict[Column, list[int]] = {}
+    places: dict[ModelColumn, list[int]] = {}
     for place in np.flatnonzero(used).tolist():
         places.setdefault(tables[place].feature.column, []).append(place)
     sizes = np.abs(first.weights) if first.sizes is None else first.sizes

@@ -11,7 +11,7 @@ import numpy as np
 from verifair.ir.models.ensemble import Ensemble, Test
 from verifair.ir.models.network import Network
 from verifair_models.lowering.probes import RANDOM_ROWS, draw_argument
-from verifair_models.model.columns import INPUT_LIMIT, Column
+from verifair_models.model.columns import INPUT_LIMIT, ModelColumn
 from verifair_models.model.model import Lowered
 
 _MAX_PROBED_TESTS = 2000  # of a model with more distinct tests, a sample is probed
@@ -22,12 +22,12 @@ class LoweredTrees(Lowered):
     """A sum of trees whose tests read the model's own columns."""
 
     scorer: Ensemble
-    arguments: list[Column]
+    arguments: list[ModelColumn]
 
-    def thresholds(self) -> dict[Column, list[float]]:
+    def thresholds(self) -> dict[ModelColumn, list[float]]:
         return {self.arguments[place]: found for place, found in self.scorer.thresholds.items()}
 
-    def typical_values(self) -> dict[Column, list[float]]:
+    def typical_values(self) -> dict[ModelColumn, list[float]]:
         return self.thresholds()
 
     def probe_rows(self, generator: random.Random) -> list[list[float]]:
@@ -86,12 +86,12 @@ class LoweredLayers(Lowered):
     """A linear model or a network whose first layer reads the model's own columns."""
 
     scorer: Network
-    arguments: list[Column]
+    arguments: list[ModelColumn]
 
     default_limit = 1e9  # rounding errors grow with the inputs, and would soon drown the weights
     does_arithmetic = True
 
-    def typical_values(self) -> dict[Column, list[float]]:
+    def typical_values(self) -> dict[ModelColumn, list[float]]:
         """Return the center of each column that a scaler shifts."""
         shifted = (feature for feature in self.scorer.features if feature.slope and feature.offset)
         return {self.arguments[feature.argument]: [-feature.offset / feature.slope] for feature in shifted}

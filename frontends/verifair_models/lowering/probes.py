@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from verifair.ir.terms.arrays import Bools, Floats
 from verifair.ir.terms.ranges import Range
 from verifair.runtime.errors import VerifairError
-from verifair_models.model.columns import Cells, Column
+from verifair_models.model.columns import Cells, ModelColumn
 from verifair_models.model.model import Method, Model
 
 RANDOM_ROWS = 64  # probes that are aimed at nothing in particular
@@ -67,7 +67,7 @@ def _is_possible_class(model: Model, predicted: Cells, scores: Floats, error: fl
     return agrees
 
 
-def draw_argument(column: Column, numbers: list[float], generator: random.Random) -> float:
+def draw_argument(column: ModelColumn, numbers: list[float], generator: random.Random) -> float:
     """Return a random argument on which the model does not raise: a code, one of the numbers, or NaN."""
     if column.kind == "category":
         count = len(column.categories)

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from verifair.ir.terms.arrays import Floats, Ints
 from verifair_models.lowering.features import Encodings, Feature
-from verifair_models.model.columns import INPUT_LIMIT, Column, to_python
+from verifair_models.model.columns import INPUT_LIMIT, ModelColumn, to_python
 from verifair_models.model.model import Model, Unsupported
 
 
@@ -43,18 +43,18 @@ class FeatureTable:
         return math.nan if "missing" in self.feature.column.raises else float(self.by_code[0])
 
 
-def _special_argument(column: Column, kind: str) -> float:
+def _special_argument(column: ModelColumn, kind: str) -> float:
     """Return the argument that stands for a "missing" value, or for any "other" category."""
     return len(column.categories) + (kind == "missing") if column.kind == "category" else math.nan
 
 
-def note_exceptions(model: Model, columns: list[Column]) -> None:
+def note_exceptions(model: Model, columns: list[ModelColumn]) -> None:
     """Note on each column the exception that `predict` raises for an unknown or a missing value there.
 
     All columns are tried at once, and a set on which the model raises is halved.
     """
 
-    def attempt(chosen: list[Column], kind: str) -> None:
+    def attempt(chosen: list[ModelColumn], kind: str) -> None:
         try:
             model.estimator.predict(
                 model.table(

@@ -18,7 +18,7 @@ Cells = NDArray[Any]
 
 
 @dataclass(eq=False)
-class Column:
+class ModelColumn:
     """One input of a model, with what its steps show of it and how it is passed to `predict`.
 
     In terms, a category is a code: its position in `categories`. The two codes after those stand for any
@@ -82,12 +82,12 @@ class Column:
 class ColumnDomain(NamedTuple):
     """The values that a column can take, and where that knowledge comes from."""
 
-    column: Column
+    column: ModelColumn
     domain: Domain
     source: DomainSource
 
 
-def as_frame_column(column: Column, cells: Cells) -> Any:
+def as_frame_column(column: ModelColumn, cells: Cells) -> Any:
     """Return a column's cells in the spelling and the pandas type in which the model takes them."""
     import pandas as pd
 
@@ -105,7 +105,7 @@ def as_frame_column(column: Column, cells: Cells) -> Any:
     return series if column.dtype is None else pd.Series(series).astype(column.dtype)
 
 
-def _as_array(column: Column, values: Sequence[Any]) -> Cells:
+def _as_array(column: ModelColumn, values: Sequence[Any]) -> Cells:
     """Return doubles if the values and the categories are plain numbers, and otherwise objects."""
     is_numeric = all(type(value) in (int, float) for value in column.categories) and not any(
         isinstance(value, str) for value in values
@@ -113,7 +113,7 @@ def _as_array(column: Column, values: Sequence[Any]) -> Cells:
     return np.array(values, float if is_numeric and not column.as_pandas_category else object)
 
 
-def cells_of_values(column: Column, values: Sequence[Any]) -> Cells:
+def cells_of_values(column: ModelColumn, values: Sequence[Any]) -> Cells:
     """Return people's own values, as against codes, as an array for the model."""
     values = [math.nan if value is None and None not in column.categories else value for value in values]
     if column.kind == "dropped":

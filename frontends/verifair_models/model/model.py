@@ -13,7 +13,7 @@ from verifair.ir.models.scorer import Scorer
 from verifair.ir.terms.arrays import Floats
 from verifair.runtime.host import muted
 from verifair.runtime.notes import Assumption, Reason
-from verifair_models.model.columns import INPUT_LIMIT, Cells, Column, as_frame_column
+from verifair_models.model.columns import INPUT_LIMIT, Cells, ModelColumn, as_frame_column
 
 Method = Literal["predict", "predict_proba", "decision_function"]
 
@@ -47,16 +47,16 @@ class Lowered(ABC):
     """
 
     scorer: Scorer  # what the solvers are given
-    arguments: list[Column]  # the columns that the scorer reads, in its order
+    arguments: list[ModelColumn]  # the columns that the scorer reads, in its order
     default_limit = INPUT_LIMIT  # on the size of a number for which nothing gives a domain
     does_arithmetic = False  # whether it computes with its inputs, so that their precision matters
 
-    def thresholds(self) -> dict[Column, list[float]]:
+    def thresholds(self) -> dict[ModelColumn, list[float]]:
         """Return the numbers with which each numeric column is compared."""
         return {}
 
     @abstractmethod
-    def typical_values(self) -> dict[Column, list[float]]:
+    def typical_values(self) -> dict[ModelColumn, list[float]]:
         """Return numbers that lay within a column's range in training, for the columns that show any."""
 
     @abstractmethod
@@ -71,7 +71,7 @@ class Model:
     name: str
     estimator: Any
     steps: list[Any]  # those of its pipeline, flattened, or else the estimator alone
-    columns: list[Column]
+    columns: list[ModelColumn]
     is_named: bool  # whether `predict` takes its columns by name
     classes: tuple[Any, ...] | None  # None for a regression
     links: Links = field(default_factory=lambda: Links("other"))
@@ -85,7 +85,7 @@ class Model:
     predicts_indicators: bool = False  # whether `predict` gives a 0 or 1 for each of two classes
 
     @property
-    def arguments(self) -> list[Column]:
+    def arguments(self) -> list[ModelColumn]:
         """The columns that the scorer reads."""
         return self.lowered.arguments if self.lowered else []
 
@@ -150,7 +150,7 @@ class Model:
         frame = pd.DataFrame(series, copy=True)  # a step may work in place
         return frame if self.is_named else frame.to_numpy(copy=True)
 
-    def decode_arguments(self, columns: Sequence[Column], arguments: Sequence[Floats]) -> list[Cells]:
+    def decode_arguments(self, columns: Sequence[ModelColumn], arguments: Sequence[Floats]) -> list[Cells]:
         """Return the cells of every column, given numbers or codes for some of them.
 
         The other columns get 0, or their first category. So with no columns, it gives one plain row.

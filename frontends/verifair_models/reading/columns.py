@@ -6,20 +6,20 @@ from typing import Any
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Assumption
 from verifair_models.libraries import adapter_for, column_names, members_of, steps_of
-from verifair_models.model.columns import Column
+from verifair_models.model.columns import ModelColumn
 from verifair_models.model.model import Model
 from verifair_models.model.objects import objects_in
 from verifair_models.model.user_context import UserContext
 
 
-def find_columns(name: str, estimator: Any, data_columns: list[str] | None) -> tuple[list[Column], bool]:
+def find_columns(name: str, estimator: Any, data_columns: list[str] | None) -> tuple[list[ModelColumn], bool]:
     """Return the columns, and whether the model takes them by name."""
     first = steps_of(estimator)[0]
     names, count = column_names(first), adapter_for(first).column_count(first)
     if names is None and count is None:
         names = next(filter(None, map(column_names, members_of(first))), None)
     if names is None and count is not None:
-        return [Column(f"x{place}") for place in range(count)], False
+        return [ModelColumn(f"x{place}") for place in range(count)], False
     if names is None and data_columns:
         # A wrapper of the user's own may pass the columns on by position, to a model that has names.
         same_columns = (inner for inner in _inner_names(estimator) if sorted(inner) == sorted(data_columns))
@@ -27,7 +27,7 @@ def find_columns(name: str, estimator: Any, data_columns: list[str] | None) -> t
     if names is None:
         message = f"{name} does not tell which columns it takes"
         raise VerifairError("unsupported-model", message, "give it --data, with just those")
-    return [Column(each) for each in names], True
+    return [ModelColumn(each) for each in names], True
 
 
 def name_by_position(model: Model, user: UserContext) -> None:

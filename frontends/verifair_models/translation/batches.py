@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from verifair.ir.terms.arrays import Bools, Floats
 from verifair.ir.terms.builder import Terms
 from verifair.runtime.errors import VerifairError, first_line
-from verifair_models.model.columns import Cells, Column
+from verifair_models.model.columns import Cells, ModelColumn
 from verifair_models.model.model import Method, Model
 from verifair_models.translation.randomness import RepeatCheck, may_draw
 
@@ -45,7 +45,7 @@ def _random_model(model: Model, method: Method) -> VerifairError:
 class BatchRunner:
     """Runs a model on batches of arguments. Terms that are evaluated on one batch share one call."""
 
-    def __init__(self, model: Model, columns: list[Column], terms: Terms) -> None:
+    def __init__(self, model: Model, columns: list[ModelColumn], terms: Terms) -> None:
         self.model, self.columns, self._terms = model, columns, terms
         self._latest: tuple[Method, Sequence[Floats], _Outputs] | None = None
         self._failures: float = 0

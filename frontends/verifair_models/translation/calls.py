@@ -24,7 +24,7 @@ from verifair.semantics import numbers
 from verifair.semantics.equality import enum_as_scalar
 from verifair.semantics.machine import Machine
 from verifair.semantics.positions import pick
-from verifair_models.model.columns import INPUT_LIMIT, Column
+from verifair_models.model.columns import INPUT_LIMIT, ModelColumn
 from verifair_models.model.model import Method, Model
 from verifair_models.translation.batches import BatchRunner
 
@@ -60,7 +60,7 @@ class CallTranslator:
             machine.throw_if(self._apply("fails", bool, arguments, "predict", None), Exception)
         return list(arguments)
 
-    def _argument(self, machine: Machine, column: Column, value: Value) -> Term:
+    def _argument(self, machine: Machine, column: ModelColumn, value: Value) -> Term:
         """Return one value as a double: the number itself, or the code of a category."""
         terms = self.terms
         value = enum_as_scalar(terms, value)
@@ -91,7 +91,7 @@ class CallTranslator:
         self._refuse(machine, column, "missing", is_missing)
         return terms.ite(is_missing, terms.const(0.0), value)
 
-    def _code(self, machine: Machine, column: Column, value: Value) -> Term:
+    def _code(self, machine: Machine, column: ModelColumn, value: Value) -> Term:
         """Return the code of a category, by comparing the value with each that the model knows."""
         terms, count = self.terms, len(column.categories)
         if not isinstance(value, Term):
@@ -154,7 +154,7 @@ class CallTranslator:
         assert isinstance(code, Term)
         return code
 
-    def _looked_up(self, machine: Machine, column: Column, value: Term, alike: dict[int, Any]) -> Term:
+    def _looked_up(self, machine: Machine, column: ModelColumn, value: Term, alike: dict[int, Any]) -> Term:
         """Return the code as one operator, since thousands of comparisons would slow every step."""
         terms, count = self.terms, len(column.categories)
         codes = {(category,): terms.const(float(code)) for code, category in alike.items()}
@@ -168,13 +168,15 @@ class CallTranslator:
         code = terms.ite(is_missing, terms.const(count + 1.0), code)
         return terms.ite(terms.or_(*(specials[kind] for kind in column.raises)), terms.const(0.0), code)
 
-    def _refuse_specials(self, machine: Machine, column: Column, is_missing: Term, is_other: Term) -> None:
+    def _refuse_specials(
+        self, machine: Machine, column: ModelColumn, is_missing: Term, is_other: Term
+    ) -> None:
         if self.model.lowered is None:
             machine.give_up_if(is_other, f"`{column.name}` can be a value that is not listed")
         self._refuse(machine, column, "missing", is_missing)
         self._refuse(machine, column, "other", is_other)
 
-    def _refuse(self, machine: Machine, column: Column, kind: str, condition: Term) -> None:
+    def _refuse(self, machine: Machine, column: ModelColumn, kind: str, condition: Term) -> None:
         """Have the machine raise under the condition, if the model raises for this kind of value."""
         if (exception := column.raises.get(kind)) is None:
             return

@@ -16,7 +16,7 @@ from verifair.runtime.host import ignored_warnings
 from verifair.runtime.notes import Assumption, Reason
 from verifair.semantics.machine import Machine
 from verifair_models.libraries import adapter_for
-from verifair_models.model.columns import Column
+from verifair_models.model.columns import ModelColumn
 from verifair_models.model.model import Model
 from verifair_models.model.user_context import UserContext
 from verifair_models.reading.estimators import read_model
@@ -94,7 +94,7 @@ class ModelInRule:
             )
         return list(row)
 
-    def _settle(self, model: Model, column: Column, value: Value | None) -> None:
+    def _settle(self, model: Model, column: ModelColumn, value: Value | None) -> None:
         """Give a column of a model that is only called the kind of value that the rule passes for it."""
         options = (
             [option for _, option in alternatives(self._terms, value)]

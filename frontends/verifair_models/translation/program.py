@@ -9,7 +9,7 @@ import numpy as np
 from verifair.frontend.protocol import LoadContext
 from verifair.ir.program.inputs import declare_input
 from verifair.ir.program.program import ExtraOutput, Program
-from verifair.ir.values.symbolic import Entry, Table, Value, scalar_or_atom
+from verifair.ir.values.symbolic import Entry, SymbolicDict, Value, scalar_or_atom
 from verifair.semantics.machine import Machine
 from verifair_models.libraries import adapter_for
 from verifair_models.model.columns import cells_of_values
@@ -88,7 +88,7 @@ def _extras(calls: CallTranslator, arguments: list[Any]) -> dict[str, ExtraOutpu
                 for output, label in zip(outputs, classes, strict=True)
             )
             found[f"result.{each}"] = ExtraOutput(
-                Table(dict, entries),
+                SymbolicDict(dict, entries),
                 functools.partial(_by_class, model, method),
             )
     return found

@@ -22,7 +22,7 @@ from verifair.ir.terms.term import Term
 from verifair.ir.values.boxed import Boxed, DecimalBounds
 from verifair.ir.values.plain import with_python_scalars
 from verifair.ir.values.records import attributes_of
-from verifair.ir.values.symbolic import NONE, UNBOUND, Atom, Entry, Items, Record, Table, Value, one_of
+from verifair.ir.values.symbolic import NONE, UNBOUND, Atom, Entry, Items, Record, SymbolicDict, Value, one_of
 from verifair.runtime.errors import is_out_of_memory
 
 _SCALARS = (bool, int, float, str, type(None))
@@ -169,7 +169,7 @@ class OpaqueCall:
             key: self._value((*path, key), [parts[key] for parts in contents if key in parts]) for key in keys
         }
         if cls is dict:
-            return Table(
+            return SymbolicDict(
                 dict, tuple(Entry(there, part, terms.const(key)) for key, (part, there) in inside.items())
             ), set(keys)
         if issubclass(cls, list | tuple):

@@ -18,7 +18,7 @@ from verifair.ir.values.symbolic import (
     Atom,
     Items,
     Record,
-    Table,
+    SymbolicDict,
     Value,
     is_atom,
     is_open,
@@ -72,12 +72,14 @@ def _get_ordinary(run: Interpreter, owner: Value, name: str) -> Value:
             or replacing.named_tuple_method(run, owner, name)
             or from_class(run, owner, content.cls, name)
         )
-    if isinstance(content, Term | Items | Table) or is_atom(owner, None):
+    if isinstance(content, Term | Items | SymbolicDict) or is_atom(owner, None):
         if not hasattr(type_of(content), name):
             run.guesses.used_as(
                 owner, str if hasattr(str, name) else dict if hasattr(dict, name) else object, name == "get"
             )
-            if isinstance(content, Table) and any(map(is_open, content.entries)):  # it may be a pandas row
+            if isinstance(content, SymbolicDict) and any(
+                map(is_open, content.entries)
+            ):  # it may be a pandas row
                 raise unsupported(
                     f"the attribute `{name}` of a row that is read by key",
                     f'write ["{name}"], or annotate it as pandas.Series',

@@ -7,7 +7,7 @@ from typing import Any, NoReturn, cast
 
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term
-from verifair.ir.values.symbolic import UNBOUND, Choice, Table, Value, is_open, unbound_condition
+from verifair.ir.values.symbolic import UNBOUND, Choice, SymbolicDict, Value, is_open, unbound_condition
 from verifair.runtime.errors import VerifairError, suggestion, unsupported
 from verifair.semantics import containers, operators
 from verifair.semantics.boxed_types import unboxed
@@ -164,12 +164,12 @@ class Interpreter:
             raise unsupported("testing the truth of a `field()`, `property` or similar declaration")
         content = self.heap.content(value)
         if (
-            isinstance(content, Table)
+            isinstance(content, SymbolicDict)
             and any(map(is_open, content.entries))
             and truth(terms, content) is not terms.true
         ):
             containers.lookup(self.machine, content, terms.const(OTHER_KEY), may_miss=True)
-        can_be_false = isinstance(unboxed(content), Table | Term)  # perhaps only outside its domain
+        can_be_false = isinstance(unboxed(content), SymbolicDict | Term)  # perhaps only outside its domain
         if (holds := truth(terms, content)) is terms.true and not can_be_false:
             self.probes.took_truth_of(value)
         return holds

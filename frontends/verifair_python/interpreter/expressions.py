@@ -15,7 +15,7 @@ from verifair.ir.values.symbolic import (
     Entry,
     Items,
     Record,
-    Table,
+    SymbolicDict,
     Value,
     is_atom,
     is_constant,
@@ -99,7 +99,7 @@ def _dict(run: Interpreter, node: ast.Dict, scope: Scope) -> Value:
             key = run.evaluate(key_node, scope)
             entries.append(Entry(run.terms.true, run.evaluate(value_node, scope), key))
     keyed = [entry._replace(key=run.heap.key(entry.key)) for entry in entries]
-    return run.heap.new(containers.updated(run.machine, Table(dict, ()), keyed))
+    return run.heap.new(containers.updated(run.machine, SymbolicDict(dict, ()), keyed))
 
 
 def _subscript(run: Interpreter, node: ast.Subscript, scope: Scope) -> Value:

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from verifair.ir.terms.term import Term
-from verifair.ir.values.symbolic import Items, Record, Table, Value, holds_for, is_atom
+from verifair.ir.values.symbolic import Items, Record, SymbolicDict, Value, holds_for, is_atom
 from verifair.runtime.errors import unsupported
 from verifair.semantics import containers, operators
 from verifair.semantics.boxed_types import lookup_key
@@ -109,14 +109,14 @@ def in_place(run: Interpreter, symbol: str, left: Value, right: Value) -> Value:
         content = run.heap.content(target)
         if isinstance(content, Record):
             return overloads.in_place(run, symbol, target, right)
-        if not (cell and isinstance(content, Items | Table)):
+        if not (cell and isinstance(content, Items | SymbolicDict)):
             return binary(run, symbol, target, right)
         if symbol == "+" and isinstance(content, Items):
             if special_methods.is_defined(run, right, "__radd__"):  # which Python tries first
                 raise unsupported("`+=` on a list, with an instance that has `__radd__`", "use `extend`")
             contents.extend(run, cell, right)
         elif symbol == "|" and content.cls is dict:
-            assert isinstance(content, Table)
+            assert isinstance(content, SymbolicDict)
             run.heap.write(cell, containers.updated(run.machine, content, contents.dict_entries(run, right)))
         else:
             run.heap.write(cell, operators.binary(run.machine, symbol, content, run.heap.content(right)))
@@ -194,6 +194,6 @@ def _contains(run: Interpreter, container: Value, wanted: Value) -> Value:
         raise unsupported("`in` on an iterator", "make it a list")
     run.guesses.used_as(container, str if operators.is_text(wanted) else list)
     run.guesses.met(wanted, content := heap.content(container))
-    if isinstance(content, Table):
+    if isinstance(content, SymbolicDict):
         return containers.lookup(machine, content, heap.key(wanted), may_miss=True)[0]
     return operators.contains(machine, heap.snapshot(container), heap.snapshot(wanted))

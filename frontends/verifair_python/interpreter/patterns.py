@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from verifair.ir.terms.term import Term
-from verifair.ir.values.symbolic import UNBOUND, Atom, Items, Table, Value, unbound_condition
+from verifair.ir.values.symbolic import UNBOUND, Atom, Items, SymbolicDict, Value, unbound_condition
 from verifair.runtime.errors import unsupported
 from verifair.semantics import containers, operators
 from verifair.semantics.machine import Cell
@@ -121,7 +121,7 @@ class _Matcher:
 
     def _mapping(self, pattern: ast.MatchMapping, value: Value) -> Term:
         run, table = self.run, self._content(value)
-        if not (isinstance(table, Table) and (handler_of(value).class_of(value) or table.cls) is dict):
+        if not (isinstance(table, SymbolicDict) and (handler_of(value).class_of(value) or table.cls) is dict):
             return self.terms.false
         if not all(isinstance(key, ast.Constant) for key in pattern.keys):
             raise unsupported("a mapping pattern whose keys are not literals")

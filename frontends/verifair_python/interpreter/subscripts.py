@@ -6,7 +6,7 @@ import operator
 from typing import TYPE_CHECKING
 
 from verifair.ir.terms.term import Term
-from verifair.ir.values.symbolic import NONE, Items, Table, Value, is_atom, type_of
+from verifair.ir.values.symbolic import NONE, Items, SymbolicDict, Value, is_atom, type_of
 from verifair.runtime.errors import unsupported
 from verifair.semantics import containers, operators
 from verifair.semantics.boxed_types import lookup_key
@@ -35,7 +35,7 @@ def item(run: Interpreter, container: Value, key: Value) -> Value:
         )
 
     def apply(whole: Value) -> Value:
-        is_dict = isinstance(whole, Table) and whole.cls is dict
+        is_dict = isinstance(whole, SymbolicDict) and whole.cls is dict
         if not (isinstance(whole, Term) and whole.sort is str) or operators.is_text(key):
             run.guesses.used_as(whole, dict, operators.is_text(key))
         if is_dict:
@@ -86,7 +86,7 @@ def change_item(run: Interpreter, container: Value, key: Value, value: Value | N
                 contents.remove_at(run, cell, index)
             else:
                 heap.write(cell, containers.with_item_at(machine, content, index, value))
-        elif cell and isinstance(content, Table) and content.cls is dict:
+        elif cell and isinstance(content, SymbolicDict) and content.cls is dict:
             if value is None:
                 machine.throw_if(run.terms.not_(contents.discard(run, cell, key)), KeyError)
             else:

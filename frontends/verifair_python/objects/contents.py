@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from verifair.ir.terms.term import Term
-from verifair.ir.values.symbolic import NONE, Entry, Table, Value, type_of
+from verifair.ir.values.symbolic import NONE, Entry, SymbolicDict, Value, type_of
 from verifair.runtime.errors import unsupported
 from verifair.semantics import containers
 from verifair.semantics.machine import Cell
@@ -48,16 +48,16 @@ def discard(run: Run, cell: Cell, key: Value) -> Term:
 
 def dict_entries(run: Run, value: Value) -> tuple[Entry, ...]:
     def apply(content: Value) -> Value:
-        if not (isinstance(content, Table) and content.cls is dict):
+        if not (isinstance(content, SymbolicDict) and content.cls is dict):
             raise unsupported(f"a `{type_of(content).__name__}` in place of a dict")
         return content
 
     table = run.machine.cases(run.heap.content(value), apply)
-    assert isinstance(table, Table)
+    assert isinstance(table, SymbolicDict)
     return table.entries
 
 
-def set_of(run: Run, cls: type, entries: Iterable[Entry]) -> Table:
+def set_of(run: Run, cls: type, entries: Iterable[Entry]) -> SymbolicDict:
     """Return a set or frozenset of the entries' values."""
 
     def member(entry: Entry) -> Entry:
@@ -65,19 +65,19 @@ def set_of(run: Run, cls: type, entries: Iterable[Entry]) -> Table:
             return Entry(entry.guard, NONE, entry.value)
         return Entry(entry.guard, NONE, run.machine.branch(entry.guard, lambda: run.heap.key(entry.value)))
 
-    return containers.updated(run.machine, Table(cls, ()), map(member, entries))
+    return containers.updated(run.machine, SymbolicDict(cls, ()), map(member, entries))
 
 
-def table_from(run: Run, cls: type, feed: Callable[[Visit], None]) -> Table:
+def table_from(run: Run, cls: type, feed: Callable[[Visit], None]) -> SymbolicDict:
     """Return a dict of pairs or a set of members. Each is stored before the next one is computed."""
-    cell = run.machine.new_cell(Table(cls, ()))
+    cell = run.machine.new_cell(SymbolicDict(cls, ()))
 
     def visit(item: Value) -> None:
         key, value = iteration.unpack(run, item, 2) if cls is dict else (item, NONE)
         key = run.heap.key(key)
-        assert isinstance(cell.value, Table)
+        assert isinstance(cell.value, SymbolicDict)
         run.machine.write(cell, containers.with_key(run.machine, cell.value, key, value))
 
     feed(visit)
-    assert isinstance(cell.value, Table)
+    assert isinstance(cell.value, SymbolicDict)
     return cell.value

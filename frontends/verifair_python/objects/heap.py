@@ -27,7 +27,7 @@ from verifair.ir.values.symbolic import (
     Items,
     OpenKeys,
     Record,
-    Table,
+    SymbolicDict,
     Value,
     check_unfolded_size,
     items,
@@ -55,7 +55,7 @@ class _ReadOnlyDict(Cell):
 
     __slots__ = ("behind", "seen")
 
-    def __init__(self, content: Table, behind: Cell) -> None:
+    def __init__(self, content: SymbolicDict, behind: Cell) -> None:
         super().__init__(content)
         self.behind, self.seen = behind, behind.value
 
@@ -97,7 +97,7 @@ class Heap:
             self.has_seen_shared_objects |= not cell.owner
         return cell.value
 
-    def view_of(self, cell: Cell, content: Table) -> Atom:
+    def view_of(self, cell: Cell, content: SymbolicDict) -> Atom:
         """Return a read-only dict with this content, which is valid until the cell changes."""
         return Atom(_ReadOnlyDict(content, cell))
 
@@ -122,7 +122,7 @@ class Heap:
             hint = "one person's outcome could then depend on who came before; work on a copy"
             raise VerifairError("persistent-write", message, hint)
 
-    def new(self, content: Items | Table | Record) -> Atom:
+    def new(self, content: Items | SymbolicDict | Record) -> Atom:
         """Return a reference to a new object with this content."""
         self._copied += 0 if isinstance(content, Record) else len(content.entries)
         if self._copied > _MAX_COPIED_ITEMS:
@@ -134,7 +134,9 @@ class Heap:
         if isinstance(value, Choice):
             return map_parts(value, self.own)
         return (
-            self.new(value) if isinstance(value, Items | Table) and value.cls in (list, dict, set) else value
+            self.new(value)
+            if isinstance(value, Items | SymbolicDict) and value.cls in (list, dict, set)
+            else value
         )
 
     def content(self, value: Value) -> Value:
@@ -165,7 +167,7 @@ class Heap:
                 inner = self.read(cell) if (cell := held(part, Cell)) else part
                 if isinstance(inner, Record):
                     inner = self._visible(inner, as_result) or part
-                if isinstance(inner, Table) and as_result:
+                if isinstance(inner, SymbolicDict) and as_result:
                     inner = containers.closed(inner)
                 if isinstance(inner, Choice):
                     done[part] = one_of(
@@ -316,7 +318,7 @@ class Heap:
         if isinstance(obj, list | tuple):
             return items(self.terms, cls, map(self.lift, obj))
         pairs = obj.items() if isinstance(obj, dict) else dict.fromkeys(obj).items()
-        return Table(
+        return SymbolicDict(
             cls, tuple(Entry(true, self.lift(value), self.key(self.lift(key))) for key, value in pairs)
         )
 
@@ -337,6 +339,6 @@ class Heap:
         ):
             return value
         content = self.content(value)
-        if isinstance(content, Items | Table) and content.cls in (list, dict):
+        if isinstance(content, Items | SymbolicDict) and content.cls in (list, dict):
             self.machine.throw(TypeError)
         raise unsupported("a key that is not a number, string, enum member, None or tuple of these")

@@ -11,7 +11,7 @@ from typing import Any
 
 from verifair.ir.terms import ops
 from verifair.ir.terms.term import Term
-from verifair.ir.values.symbolic import Choice, Items, Table, Value, type_of
+from verifair.ir.values.symbolic import Choice, Items, SymbolicDict, Value, type_of
 from verifair.runtime.errors import unsupported
 from verifair.semantics.machine import Cell
 from verifair_python.objects.kinds import Scope, held
@@ -125,10 +125,10 @@ def _options(value: Value) -> list[Value]:
 
 
 def _members(value: Value) -> list[Value]:
-    if isinstance(value, Items | Table):
+    if isinstance(value, Items | SymbolicDict):
         return [
             part
             for entry in value.entries
-            for part in _options(entry.key if isinstance(value, Table) else entry.value)
+            for part in _options(entry.key if isinstance(value, SymbolicDict) else entry.value)
         ]
     return _options(value)

@@ -16,7 +16,17 @@ from typing import Any
 from verifair.ir.terms import ops
 from verifair.ir.terms.limits import MAX_ITEMS, check_count
 from verifair.ir.terms.term import Term
-from verifair.ir.values.symbolic import Atom, Choice, Entry, Items, Table, Value, alternatives, is_atom, items
+from verifair.ir.values.symbolic import (
+    Atom,
+    Choice,
+    Entry,
+    Items,
+    SymbolicDict,
+    Value,
+    alternatives,
+    is_atom,
+    items,
+)
 from verifair.runtime.errors import unsupported
 from verifair.semantics import containers, numbers, operators
 from verifair.semantics.equality import enum_as_scalar
@@ -110,13 +120,13 @@ def feeder(run: Run, iterable: Value, any_order: bool = False) -> Callable[[Visi
     view = held(iterable, DictView)
     cell = view.table if view else held(iterable, Cell)
     content = run.heap.read(cell) if cell else _fixed_items(run, iterable)
-    if not isinstance(content, Items | Table):
+    if not isinstance(content, Items | SymbolicDict):
         run.guesses.used_as(content, list)
         operators.mismatch(machine, "iterating", iter, content)
     containers.check_closed(content)
     if content.cls in (set, frozenset) and not any_order and len(content.entries) > 1:
         raise unsupported("iterating over a set, whose order is arbitrary,", "use `sorted`, or a tuple")
-    part = view.part if view else "keys" if isinstance(content, Table) else "values"
+    part = view.part if view else "keys" if isinstance(content, SymbolicDict) else "values"
     return _entry_feeder(run, cell, content, part)
 
 
@@ -156,7 +166,9 @@ def _consume(run: Run, lazy: Iterator, visit: Visit) -> None:
     machine.branch(terms.eq(state, _FRESH), feed, lambda: machine.when(terms.eq(state, _BEGUN), refuse))
 
 
-def _entry_feeder(run: Run, cell: Cell | None, content: Items | Table, part: str) -> Callable[[Visit], None]:
+def _entry_feeder(
+    run: Run, cell: Cell | None, content: Items | SymbolicDict, part: str
+) -> Callable[[Visit], None]:
     removals = run.heap.removals.get(cell) if cell else None
     latest = [content]
 

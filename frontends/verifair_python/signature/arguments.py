@@ -28,7 +28,7 @@ from verifair.ir.values.symbolic import (
     Items,
     OpenKeys,
     Record,
-    Table,
+    SymbolicDict,
     Value,
     alternatives,
     holds_for,
@@ -123,10 +123,10 @@ class ArgumentBuilder:
         if shape.is_open:
             return self._row(shape, fields)
         if shape.cls is dict:
-            return run.heap.new(Table(dict, self._entries(fields)))
+            return run.heap.new(SymbolicDict(dict, self._entries(fields)))
         if is_pydantic(shape.cls):
             run.escapes.check_attribute(shape.cls, "__init__")
-            return validation.construct_model(run, shape.cls, Table(dict, self._entries(fields)))
+            return validation.construct_model(run, shape.cls, SymbolicDict(dict, self._entries(fields)))
         if shape.cls is tuple:
             return items(terms, tuple, fields.values())
         return self._given(fields, lambda given: run.call(Atom(shape.cls), [], given))
@@ -149,11 +149,11 @@ class ArgumentBuilder:
             return run.heap.new(Record(Row, attributes | {OPEN_FIELDS: marker}))
         others = Entry(terms.true, NONE, marker)
         if shape.form is RowForm.PLAIN:
-            return run.heap.new(Table(dict, (others, *self._entries(fields))))
+            return run.heap.new(SymbolicDict(dict, (others, *self._entries(fields))))
         cells = (
             entry._replace(value=as_cell(run, shape.form, entry.value)) for entry in self._entries(fields)
         )
-        return new_row(run, shape.form, Table(dict, (others, *cells)))
+        return new_row(run, shape.form, SymbolicDict(dict, (others, *cells)))
 
     def _entries(self, fields: dict[Any, Value]) -> tuple[Entry, ...]:
         terms = self.terms

@@ -50,7 +50,7 @@ _DAYS_AHEAD = 3653
 
 
 @dataclass(frozen=True)
-class Reading:
+class CallReading:
     """One reading of how the function is called. By default, rows are plain and domains are narrow."""
 
     choices: forms.FormChoices = field(default_factory=dict)
@@ -78,7 +78,7 @@ class Translation:
     """
 
     def __init__(
-        self, target: TargetFunction, context: LoadContext, discoveries: Discoveries, reading: Reading
+        self, target: TargetFunction, context: LoadContext, discoveries: Discoveries, reading: CallReading
     ) -> None:
         self.target, self.context, self.discoveries, self.reading = target, context, discoveries, reading
         self.terms, self.notes = context.terms, list(target.notes)
@@ -162,7 +162,7 @@ class Translation:
             self.notes.append(
                 Assumption("assert", f"{ast.unparse(statement.test)} (assert on line {statement.lineno})")
             )
-        if self.reading == Reading():  # only then does the run show what the types should have been
+        if self.reading == CallReading():  # only then does the run show what the types should have been
             self.declarer.watch(inputs)
         self.discoveries.inferred.watched_containers.clear()
         constraints = self._preconditions.constraints(self.contract, self.inputs, self.notes)

@@ -11,7 +11,7 @@ from verifair.ir.program.domains import AnyText
 from verifair.ir.program.inputs import Input
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term, variables
-from verifair.ir.values.symbolic import Table, Value, terms_in
+from verifair.ir.values.symbolic import SymbolicDict, Value, terms_in
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Reason
 from verifair.semantics.equality import same_outcome
@@ -45,7 +45,7 @@ def conversion_doubt(
 
 def _changes(terms: Terms, given: Value, made: Value) -> Iterator[tuple[Value, Term]]:
     """Yield each part of what was given, with the condition that the validator changes it."""
-    if isinstance(given, Table) and isinstance(made, Table):
+    if isinstance(given, SymbolicDict) and isinstance(made, SymbolicDict):
         for guard, part, key in given.entries:
             kept = (terms.and_(e.guard, _same(terms, part, e.value)) for e in made.entries if e.key is key)
             yield part, terms.and_(guard, terms.not_(terms.or_(*kept)))

@@ -20,7 +20,7 @@ from verifair.ir.program.inputs import DomainSource, declare_input
 from verifair.ir.program.population import Mechanism, Population
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term
-from verifair.ir.values.symbolic import Atom, Items, Record, Table, Value, alternatives, is_constant
+from verifair.ir.values.symbolic import Atom, Items, Record, SymbolicDict, Value, alternatives, is_constant
 from verifair.runtime.errors import Span, VerifairError, suggestion
 from verifair.semantics.machine import Machine
 from verifair.semantics.numpy_scalars import as_python
@@ -114,7 +114,7 @@ def _fields(terms: Terms, value: Value, path: str, span: Span) -> Iterator[tuple
     elif isinstance(value, Items) and value.definite and (path or hasattr(value.cls, "_fields")):
         names = getattr(value.cls, "_fields", None) or map(str, range(len(value.entries)))
         named = {name: entry.value for name, entry in zip(names, value.entries, strict=True)}
-    elif isinstance(value, Table) and value.cls is dict:
+    elif isinstance(value, SymbolicDict) and value.cls is dict:
         named = _by_key(terms, value)
     if named is not None:
         for name, part in named.items():
@@ -128,7 +128,7 @@ def _fields(terms: Terms, value: Value, path: str, span: Span) -> Iterator[tuple
         )
 
 
-def _by_key(terms: Terms, table: Table) -> dict[str, Value] | None:
+def _by_key(terms: Terms, table: SymbolicDict) -> dict[str, Value] | None:
     """Return the entries of a dict, or None unless it has the same text keys for everybody."""
     keys = [entry.key for entry in table.entries]
     if not all(is_constant(key, str) for key in keys):

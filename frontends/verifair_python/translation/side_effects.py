@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Iterator
 from verifair.ir.program.inputs import Input
 from verifair.ir.program.program import Behavior, SideEffect
 from verifair.ir.terms.term import Term
-from verifair.ir.values.symbolic import Items, Record, Table, Value, terms_in, walk
+from verifair.ir.values.symbolic import Items, Record, SymbolicDict, Value, terms_in, walk
 from verifair.runtime.notes import Reason
 from verifair.semantics.machine import Cell
 from verifair_python.objects.handlers import handler_of
@@ -96,7 +96,7 @@ def _parts(content: Value) -> dict[object, tuple[Value, ...]]:
     """Return what an object holds, by attribute, key or position."""
     if isinstance(content, Record):
         return {name: (part,) for name, part in content.fields.items()}
-    if isinstance(content, Table):
+    if isinstance(content, SymbolicDict):
         return {(entry.key, position): entry for position, entry in enumerate(content.entries)}
     return dict(enumerate(content.entries)) if isinstance(content, Items) else {}
 

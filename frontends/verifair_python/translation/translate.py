@@ -21,7 +21,7 @@ from verifair.runtime.notes import Assumption, Reason
 from verifair_python.objects.inferred_types import InputsRevised
 from verifair_python.signature import forms, words
 from verifair_python.translation import doubts
-from verifair_python.translation.attempt import Discoveries, Reading, Translation
+from verifair_python.translation.attempt import CallReading, Discoveries, Translation
 from verifair_python.translation.target import TargetFunction
 
 _OTHER_DAY = Guess(
@@ -64,10 +64,10 @@ def translate(target: TargetFunction, context: LoadContext) -> Program:
 
 def _likeliest(translator: "_Translator", context: LoadContext) -> Translation:
     """Translate on Python's own containers and the narrow domains, which shows what the inputs are."""
-    done = translator.translate(Reading())
+    done = translator.translate(CallReading())
     if len(done.secrets) < len(context.secrets) and done.wider_guess():
         translator.widest(done)  # the secret may be a key that is read only where a value is missing
-        done = translator.translate(Reading())
+        done = translator.translate(CallReading())
     if stated := done.discoveries.words:
         scopes = set(done.discoveries.probes.visited.values())
         words.check_words(done.contract, stated, {name for scope in scopes for name in scope.globals})
@@ -79,7 +79,7 @@ def _in_chosen_forms(translator: "_Translator", plain: Translation, context: Loa
     may_divide_by_zero = ZeroDivisionError in plain.behavior.exceptions
     choices, is_other = forms.choose_forms(plain.open_contract, plain.inputs, may_divide_by_zero, context)
     if is_other or choices != forms.plain_choices(plain.open_contract):
-        return translator.in_other_forms(plain, Reading(choices, is_other))
+        return translator.in_other_forms(plain, CallReading(choices, is_other))
     return plain
 
 
@@ -104,7 +104,7 @@ class _Translator:
         self._possible = context.possible
         self._before = dict(terms.sites), list(terms.chosen), dict(terms.assumptions)
 
-    def translate(self, reading: Reading) -> Translation:
+    def translate(self, reading: CallReading) -> Translation:
         """Translate repeatedly, until a run discovers no new key or type of an input."""
         terms, (sites, chosen, assumptions) = self._terms, self._before
         while True:
@@ -126,7 +126,7 @@ class _Translator:
             ):
                 return done
 
-    def in_other_forms(self, plain: Translation, reading: Reading) -> Translation:
+    def in_other_forms(self, plain: Translation, reading: CallReading) -> Translation:
         """Translate with the reading's containers.
 
         If they are unlikely and no call with them could work, raise `always-raises`. The gate then drops the
@@ -152,7 +152,7 @@ class _Translator:
             raise impossible
         return done
 
-    def hypothetical(self, reading: Reading) -> Program:
+    def hypothetical(self, reading: CallReading) -> Program:
         """Return the program for a reading that cannot be run. It can be proved, but no witness replays."""
         reason = Reason("not-replayable", "the secret may change the outcome, which cannot be replayed")
         return dataclasses.replace(self.translate(reading).program(), hypothetical=reason)

@@ -29,7 +29,7 @@ _JITTER = 0.1  # in scales: about as far as one step of a search
 _SIZE_WEIGHT, _FLATNESS_WEIGHT, _GAP_WEIGHT = 0.1, 10, 2
 
 
-class Network(nn.Module):
+class TanhNetwork(nn.Module):
     """A tanh network that takes rows in their own units, and gives the favorable outcome's probability."""
 
     center: Tensor
@@ -60,7 +60,7 @@ class Network(nn.Module):
 class Manipulated(NamedTuple):
     """A manipulated network, and the shift from which its favored group gets cheap recourse."""
 
-    network: Network
+    network: TanhNetwork
     shift: NDArray[np.float32]  # in the units of the rows
 
 
@@ -80,12 +80,12 @@ def _to_tensors(rows: Any, *flags: Any) -> list[Tensor]:
 
 def train_network(
     rows: Any, labels: Any, *, hidden: Sequence[int] = (200, 200, 200), steps: int = 1500, seed: int = 0
-) -> Network:
+) -> TanhNetwork:
     """Return an honest network of the same architecture, as a baseline for `train_manipulated`."""
     rows, labels = _to_tensors(rows, labels)
     random = torch.Generator().manual_seed(seed)
     with WeightsFrom(random):
-        network = Network(rows, hidden)
+        network = TanhNetwork(rows, hidden)
     optimizer = torch.optim.Adam(network.parameters(), 1e-3, weight_decay=_PLAIN_DECAY)
 
     def loss() -> Tensor:
@@ -117,7 +117,7 @@ def train_manipulated(
         raise VerifairError("bad-data", "each group needs rows with the unfavorable label")
     random = torch.Generator().manual_seed(seed)
     with WeightsFrom(random):
-        network = Network(rows, hidden)
+        network = TanhNetwork(rows, hidden)
     training = _Manipulation(network, rows, labels, favored == 1, explainer, random)
     training.plant_shift(steps)
     training.equalize_costs(searches)
@@ -143,7 +143,7 @@ class _Manipulation:
 
     def __init__(
         self,
-        network: Network,
+        network: TanhNetwork,
         rows: Tensor,
         labels: Tensor,
         favored: Tensor,

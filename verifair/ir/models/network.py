@@ -16,7 +16,7 @@ _ROUNDING = 2.0**-51  # four times the relative error of one operation on double
 _UNDERFLOW = 1e-300  # more than all the products of one sum can lose to underflow
 
 
-class Feature(NamedTuple):
+class NetworkInput(NamedTuple):
     """One input of the first layer, as a function of one argument of the model.
 
     It is `slope * x + offset` for a number, `missing` for NaN, and `table[x]` for a category. Scalers,
@@ -75,7 +75,7 @@ class Layer(NamedTuple):
 class Network(Scorer):
     """A feed-forward network. Its scores are the units of the last layer, which has no ReLU."""
 
-    features: list[Feature]
+    features: list[NetworkInput]
     layers: list[Layer]
     single: bool = False  # whether the library may compute in float32
 

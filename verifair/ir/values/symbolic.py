@@ -47,7 +47,7 @@ class Items:
 
 
 @dataclass(eq=False, slots=True)
-class Table:
+class SymbolicDict:
     """A dict, or a set whose members are the keys. Two entries with equal keys are never both present."""
 
     cls: type
@@ -73,7 +73,7 @@ class Choice:
     alternatives: tuple[tuple[Term, Value], ...]
 
 
-Value: TypeAlias = Term | Atom | Items | Table | Record | Boxed | Choice
+Value: TypeAlias = Term | Atom | Items | SymbolicDict | Record | Boxed | Choice
 
 NONE = Atom(None)
 UNBOUND = Atom(object())  # a variable or field that has no value
@@ -214,7 +214,7 @@ def _merge_alike(terms: Terms, condition: Term, then: Value, otherwise: Any) -> 
             for name in names
         }
         return Record(then.cls, merged)
-    assert isinstance(then, Items | Table)
+    assert isinstance(then, Items | SymbolicDict)
     return type(then)(then.cls, _merge_entries(terms, condition, then.entries, otherwise.entries))
 
 
@@ -242,7 +242,7 @@ def _merge_entries(
 
 def parts(value: Value) -> list[Value]:
     """Return the values and guards directly inside a value."""
-    if isinstance(value, Items | Table):
+    if isinstance(value, Items | SymbolicDict):
         return [part for entry in value.entries for part in entry]
     if isinstance(value, Record):
         return list(value.fields.values())
@@ -298,7 +298,7 @@ def is_same(left: Value, right: Value) -> bool:
 
 def map_parts(value: Value, change: Callable[[Value], Any]) -> Value:
     """Return a value of the same shape, with `change` applied to each direct part and guard."""
-    if isinstance(value, Items | Table):
+    if isinstance(value, Items | SymbolicDict):
         return type(value)(value.cls, present(Entry(*map(change, entry)) for entry in value.entries))
     if isinstance(value, Record):
         return Record(value.cls, {name: change(part) for name, part in value.fields.items()})
@@ -347,6 +347,8 @@ def type_of(value: Value) -> type:
     return type(value.obj) if isinstance(value, Atom) else value.cls
 
 
-def keyed_by_name(terms: Terms, fields: Mapping[str, Value]) -> Table:
+def keyed_by_name(terms: Terms, fields: Mapping[str, Value]) -> SymbolicDict:
     """Return a dict whose keys are the names of the fields."""
-    return Table(dict, tuple(Entry(terms.true, part, terms.const(name)) for name, part in fields.items()))
+    return SymbolicDict(
+        dict, tuple(Entry(terms.true, part, terms.const(name)) for name, part in fields.items())
+    )

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any
 
-from verifair.ir.models.network import Feature, Network
+from verifair.ir.models.network import Network, NetworkInput
 from verifair.ir.models.scorer import ArgumentBoxes
 from verifair.ir.terms.term import Term
 from verifair.solve.smt.integers import Node
@@ -39,7 +39,7 @@ class NetworkEncoding:
             signal = [self._weighted(signal, *unit) for unit in zip(weights.T, bias, strict=True)]
         return signal
 
-    def _feature(self, feature: Feature, argument: Term) -> Node:
+    def _feature(self, feature: NetworkInput, argument: Term) -> Node:
         smt, node = self.smt, self.nodes[argument]
         if feature.table is None:
             line = self._weighted([node], [feature.slope], feature.offset)

@@ -14,7 +14,7 @@ from verifair_models.libraries.lightgbm.damage import check_text
 from verifair_models.libraries.lightgbm.text import split_sections
 from verifair_models.libraries.lightgbm.trees import lower_booster, lower_estimator
 from verifair_models.lowering.trees import Forest
-from verifair_models.model.columns import Column
+from verifair_models.model.columns import ModelColumn
 from verifair_models.model.model import Model
 from verifair_models.model.user_context import UserContext
 
@@ -114,7 +114,7 @@ class LightGBMAdapter(Adapter):
         return _is_bare(part)
 
     def native_categories(
-        self, model: Model, estimator: Any, raw: dict[int, Column], user: UserContext
+        self, model: Model, estimator: Any, raw: dict[int, ModelColumn], user: UserContext
     ) -> NativeCategories | None:
         booster = booster_of(estimator, "LGBMModel")
         return None if booster is None else find_categories(model, booster, raw, user)

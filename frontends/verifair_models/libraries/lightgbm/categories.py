@@ -15,7 +15,7 @@ from verifair.runtime.notes import Assumption
 from verifair_models.adapter.interface import NativeCategories
 from verifair_models.libraries.lightgbm.text import split_sections
 from verifair_models.lowering.features import Encodings
-from verifair_models.model.columns import Column, to_python
+from verifair_models.model.columns import ModelColumn, to_python
 from verifair_models.model.model import Model
 from verifair_models.model.user_context import UserContext
 
@@ -66,7 +66,7 @@ class _Pairing(NamedTuple):
 
 
 def find_categories(
-    model: Model, booster: Any, raw: dict[int, Column], user: UserContext
+    model: Model, booster: Any, raw: dict[int, ModelColumn], user: UserContext
 ) -> NativeCategories:
     """Return a booster's categorical features, and note which columns it takes as pandas categories."""
     training = _training_values(booster)
@@ -81,7 +81,7 @@ def _pair_categories(
     model: Model,
     stored: list[list[Any]],
     training: list[_TrainingValues],
-    raw: dict[int, Column],
+    raw: dict[int, ModelColumn],
     user: UserContext,
 ) -> Encodings:
     """Return the categories by feature. `raw` has the features that are columns of the model as they are."""
@@ -108,7 +108,7 @@ def _pair_categories(
 
 
 def _cheapest(
-    lists: list[list[Any]], training: list[_TrainingValues], raw: dict[int, Column], user: UserContext
+    lists: list[list[Any]], training: list[_TrainingValues], raw: dict[int, ModelColumn], user: UserContext
 ) -> list[_Pairing]:
     """Return a cheapest pairing, and a second one if that costs the same and makes a difference."""
     by_count: list[list[_Pairing]] = [[_Pairing(0, ())], *([] for _ in lists)]  # by the lists that are paired
@@ -151,7 +151,7 @@ def _effect(pairing: _Pairing, lists: list[list[Any]], training: list[_TrainingV
     )
 
 
-def _cost(categories: list[Any] | None, seen: _TrainingValues, column: Column, user: UserContext) -> int:
+def _cost(categories: list[Any] | None, seen: _TrainingValues, column: ModelColumn, user: UserContext) -> int:
     """Return what speaks against the column having these pandas categories, or with None, having none."""
     values, dtype = user.values(column.name), user.dtype(column.name)
     if not values:

@@ -14,7 +14,7 @@ from verifair_models.libraries.sklearn.steps import STEP_FOLLOWERS, encode_each
 from verifair_models.libraries.sklearn.trees import TREE_LOWERERS, histogram_categories
 from verifair_models.libraries.sklearn.versions import load_with_version_check
 from verifair_models.lowering.features import Feature
-from verifair_models.model.columns import Column
+from verifair_models.model.columns import ModelColumn
 from verifair_models.model.model import Model
 from verifair_models.model.objects import is_patched, package_of
 from verifair_models.model.user_context import UserContext
@@ -91,7 +91,7 @@ class SklearnAdapter(Adapter):
         return type(step).__name__ == "ColumnTransformer"
 
     def native_categories(
-        self, model: Model, estimator: Any, raw: dict[int, Column], user: UserContext
+        self, model: Model, estimator: Any, raw: dict[int, ModelColumn], user: UserContext
     ) -> NativeCategories | None:
         if _is_stock(estimator, "HistGradientBoostingClassifier", "HistGradientBoostingRegressor"):
             return NativeCategories(histogram_categories(estimator), {})

@@ -18,7 +18,7 @@ from verifair_models.libraries.xgboost.missing import read_with_marker, sets_mis
 from verifair_models.libraries.xgboost.trees import lower_booster, lower_estimator
 from verifair_models.libraries.xgboost.ubjson import decode_ubjson
 from verifair_models.lowering.trees import Forest
-from verifair_models.model.columns import Column
+from verifair_models.model.columns import ModelColumn
 from verifair_models.model.model import Model
 from verifair_models.model.objects import is_patched
 from verifair_models.model.user_context import UserContext
@@ -125,12 +125,12 @@ class XGBoostAdapter(Adapter):
         return _is_bare(part)
 
     def native_categories(
-        self, model: Model, estimator: Any, raw: dict[int, Column], user: UserContext
+        self, model: Model, estimator: Any, raw: dict[int, ModelColumn], user: UserContext
     ) -> NativeCategories | None:
         booster = booster_of(estimator, "XGBModel")
         return None if booster is None else find_categories(model, booster, raw, user)
 
-    def shows_missing_values(self, model: Model, column: Column, domain: Domain) -> bool:
+    def shows_missing_values(self, model: Model, column: ModelColumn, domain: Domain) -> bool:
         return sets_missing_apart(model, column, domain)
 
 

@@ -14,13 +14,13 @@ from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Assumption
 from verifair_models.adapter.interface import NativeCategories
 from verifair_models.libraries.xgboost.trees import stored_categories
-from verifair_models.model.columns import Column, to_python
+from verifair_models.model.columns import ModelColumn, to_python
 from verifair_models.model.model import Model, Unsupported
 from verifair_models.model.user_context import UserContext
 
 
 def find_categories(
-    model: Model, booster: Any, raw: dict[int, Column], user: UserContext
+    model: Model, booster: Any, raw: dict[int, ModelColumn], user: UserContext
 ) -> NativeCategories:
     """Return a booster's categorical features, and note on their columns how they are to be passed."""
     types = booster.feature_types or ()
@@ -56,11 +56,11 @@ class _PandasOrders:
 
     model: Model
     user: UserContext
-    named: dict[Column, list[int]]  # the codes that splits name
+    named: dict[ModelColumn, list[int]]  # the codes that splits name
     may_be_pandas: bool
     are_likely_codes: bool = False  # what the numbers look like, once that has been asked
 
-    def of(self, column: Column) -> list[Any] | None:
+    def of(self, column: ModelColumn) -> list[Any] | None:
         """Return the categories in the order of their codes, or None if the values are themselves codes."""
         dtype, values, named = self.user.dtype(column.name), self._values(column), self.named[column]
         if hasattr(dtype, "categories"):  # `predict` takes the codes of the frame that it is given
@@ -86,7 +86,7 @@ class _PandasOrders:
         self.model.assumptions.append(Assumption("pandas-categories", sentence, column.name))
         return order
 
-    def _of_texts(self, column: Column, values: list[Any]) -> list[Any]:
+    def _of_texts(self, column: ModelColumn, values: list[Any]) -> list[Any]:
         """Return texts in the order of their codes, which only a `--domain` can give."""
         if self.user.stated(column.name) is None:
             raise self._unclear(column, "the data has text there")
@@ -99,7 +99,7 @@ class _PandasOrders:
         )
         return in_order if values != in_order and self.user.takes_other(guess) else values
 
-    def _of_numbers(self, column: Column, values: list[Any]) -> list[Any]:
+    def _of_numbers(self, column: ModelColumn, values: list[Any]) -> list[Any]:
         """Return numbers in the order of their codes.
 
         A category that the data lacks would shift the codes of all that follow it, so that is a guess.
@@ -115,7 +115,7 @@ class _PandasOrders:
             raise VerifairError("ambiguous-input", "nothing tells which code each category has")
         return sorted(values)
 
-    def _values(self, column: Column) -> list[Any]:
+    def _values(self, column: ModelColumn) -> list[Any]:
         return self.user.values(column.name) or []
 
     @functools.cached_property
@@ -146,7 +146,7 @@ class _PandasOrders:
         guess = Guess("numbers-as-codes", first, other, _settling(first_column))
         return self.are_likely_codes != self.user.takes_other(guess)
 
-    def _unclear(self, column: Column, why: str) -> VerifairError:
+    def _unclear(self, column: ModelColumn, why: str) -> VerifairError:
         message = f"{self.model.name} keeps only codes for the categories of `{column.name}`, and {why}"
         return VerifairError("ambiguous-input", message, _settling(column))
 
@@ -160,7 +160,7 @@ def _count_from_zero(values: list[Any]) -> bool:
     return set(values) == set(range(len(values)))
 
 
-def _settling(column: Column) -> str:
+def _settling(column: ModelColumn) -> str:
     """Return the hint that says how to settle what a column's values are."""
     return (
         f"if {column.name} was a pandas category, give --data as a frame or Feather file with that type, or"

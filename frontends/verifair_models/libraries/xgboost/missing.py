@@ -13,7 +13,7 @@ from verifair.ir.program.inputs import DomainSource
 from verifair.runtime.notes import Assumption
 from verifair_models.adapter.interface import Reading
 from verifair_models.lowering.lowered import LoweredTrees
-from verifair_models.model.columns import Column, ColumnDomain
+from verifair_models.model.columns import ColumnDomain, ModelColumn
 from verifair_models.model.domains import has_missing, numeric_bounds
 from verifair_models.model.model import Model
 from verifair_models.model.user_context import UserContext
@@ -113,7 +113,7 @@ def _tells_apart(model: Model, numeric: list[ColumnDomain], marker: int) -> bool
     )
 
 
-def sets_missing_apart(model: Model, column: Column, domain: Domain) -> bool:
+def sets_missing_apart(model: Model, column: ModelColumn, domain: Domain) -> bool:
     """Return whether XGBoost has a split that only missing values pass on the right.
 
     It puts such a split at twice the highest value in training, and so far beyond all other thresholds.

@@ -3,7 +3,17 @@
 from typing import Any
 
 from verifair.ir.terms.term import Term
-from verifair.ir.values.symbolic import NONE, Atom, Entry, Items, Table, Value, alternatives, merge, present
+from verifair.ir.values.symbolic import (
+    NONE,
+    Atom,
+    Entry,
+    Items,
+    SymbolicDict,
+    Value,
+    alternatives,
+    merge,
+    present,
+)
 from verifair.runtime.errors import unsupported
 from verifair.semantics import containers
 from verifair.semantics.boxed_types import lookup_key
@@ -108,7 +118,7 @@ def _pop_key(run: Run, receiver: Atom, key: Value, default: Value | None = None,
 
 
 def _update(run: Run, receiver: Atom, /, *source: Value, **named: Value) -> None:
-    if len(source) > 1 or (source and not isinstance(run.heap.content(source[0]), Table)):
+    if len(source) > 1 or (source and not isinstance(run.heap.content(source[0]), SymbolicDict)):
         raise unsupported("`update` with anything but a dict or keywords", "wrap it in `dict`")
     entries = dict_from(run, *source, **named).entries
     run.heap.write(receiver.obj, containers.updated(run.machine, _content(run, receiver), entries))

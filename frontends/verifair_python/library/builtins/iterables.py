@@ -12,7 +12,7 @@ from verifair.ir.values.symbolic import (
     Entry,
     Items,
     Record,
-    Table,
+    SymbolicDict,
     Value,
     alternatives,
     is_atom,
@@ -226,12 +226,12 @@ def _sorted(run: Run, iterable: Value, /, *, key: Value = NONE, reverse: Value |
     return run.heap.new(Items(list, sorting.sort_entries(run, entries, key, reverse or run.terms.false)))
 
 
-def dict_from(run: Run, source: Value = _EMPTY, /, **named: Value) -> Table:
+def dict_from(run: Run, source: Value = _EMPTY, /, **named: Value) -> SymbolicDict:
     """Return the contents of `dict(source, **named)`."""
 
     def convert(option: Value) -> Value:
         content = run.heap.content(option)
-        if isinstance(content, Table) and content.cls is dict:
+        if isinstance(content, SymbolicDict) and content.cls is dict:
             return content
         if isinstance(content, Record) and (
             "keys" in content.fields or special_methods.is_defined(run, option, "keys")
@@ -242,7 +242,7 @@ def dict_from(run: Run, source: Value = _EMPTY, /, **named: Value) -> Table:
         return contents.table_from(run, dict, iteration.feeder(run, option))
 
     table = run.machine.cases(source, convert)
-    assert isinstance(table, Table)
+    assert isinstance(table, SymbolicDict)
     more = keyed_by_name(run.terms, named).entries
     return containers.updated(run.machine, table, more)
 

@@ -1,7 +1,7 @@
 """A column of a data frame that is an input.
 
-A data frame is followed one row at a time, so a `Column` holds only that row's cell. Only operations that
-treat every row alike work on a column, so nothing can read the other rows.
+A data frame is followed one row at a time, so a `FrameColumn` holds only that row's cell. Only operations
+that treat every row alike work on a column, so nothing can read the other rows.
 """
 
 import functools
@@ -27,7 +27,7 @@ _CROSS_ROW_METHODS = {"mean", "median", "sum", "min", "max", "std", "rank", "gro
 
 
 @dataclass(eq=False)
-class Column(Foreign):
+class FrameColumn(Foreign):
     """A column of an input data frame, represented by its cell in the row that is being checked."""
 
     cell: Value
@@ -49,7 +49,7 @@ def as_cell(run: Run, form: RowForm, value: Value) -> Value:
         return Boxed(_dtype(number.sort), (number,))
 
     cell = one_of(run.terms, [(guard, converted(option)) for guard, option in alternatives(run.terms, value)])
-    return Atom(Column(cell)) if form is RowForm.FRAME else cell
+    return Atom(FrameColumn(cell)) if form is RowForm.FRAME else cell
 
 
 class PandasHandler(TypeHandler):
@@ -66,12 +66,12 @@ class PandasHandler(TypeHandler):
         return UNKNOWN_TEXT
 
 
-@handles(Column)
+@handles(FrameColumn)
 class _ColumnHandler(PandasHandler):
     priority = 1  # pandas takes over an operator from a NumPy scalar
 
     def contents(self, value: Value) -> Value:
-        return cast(Column, held(value)).cell
+        return cast(FrameColumn, held(value)).cell
 
     def attribute(self, run: Run, value: Value, name: str) -> Value:
         if name in _CROSS_ROW_METHODS:
@@ -82,7 +82,7 @@ class _ColumnHandler(PandasHandler):
         def apply(chosen: list[Value]) -> Value:
             cells = [unwrapped(each) for each in chosen]
             result = run.machine.all_cases(cells, lambda options: function(*options) or NONE)
-            has_column = any(held(each, Column) for each in chosen)
+            has_column = any(held(each, FrameColumn) for each in chosen)
             return as_cell(run, RowForm.FRAME, result) if has_column else result
 
         return run.machine.all_cases(operands, apply)

@@ -3,7 +3,7 @@
 import ast
 from dataclasses import dataclass
 
-from verifair.ir.values.symbolic import NONE, Atom, Table, Value, is_atom, is_constant
+from verifair.ir.values.symbolic import NONE, Atom, SymbolicDict, Value, is_atom, is_constant
 from verifair.runtime.errors import unsupported
 from verifair_python.library.numpy.arrays import ONE_ROW, fixed_items, only_row, row_cells
 from verifair_python.objects.handlers import TypeHandler, handles
@@ -33,7 +33,7 @@ def _named_cells(run: Run, value: Value) -> dict[str, Value] | None:
     """Return a dict with fixed string keys as cells by column name, or None for any other value."""
     table = run.heap.content(value)
     if not (
-        isinstance(table, Table)
+        isinstance(table, SymbolicDict)
         and table.cls is dict
         and all(entry.guard.is_const for entry in table.entries)
     ):

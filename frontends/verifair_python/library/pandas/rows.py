@@ -1,7 +1,7 @@
 """An input that is a pandas Series or data frame.
 
 Both are held as a dict. The cells of a Series are NumPy's scalars, or Python's if it holds objects.
-The cells of a data frame are `Column`s.
+The cells of a data frame are `FrameColumn`s.
 """
 
 import functools
@@ -9,12 +9,12 @@ import importlib
 from typing import Any, cast
 
 from verifair.calling.contract import RowForm
-from verifair.ir.values.symbolic import Atom, Table, Value, is_open
+from verifair.ir.values.symbolic import Atom, SymbolicDict, Value, is_open
 from verifair.runtime.errors import unsupported
 from verifair.semantics import containers
 from verifair.semantics.boxed_types import each_unboxed
 from verifair.semantics.machine import Cell
-from verifair_python.library.pandas.columns import Column, PandasHandler, as_cell
+from verifair_python.library.pandas.columns import FrameColumn, PandasHandler, as_cell
 from verifair_python.objects.handlers import handles
 from verifair_python.objects.kinds import BuiltinMethod, ModeledMethod, held
 from verifair_python.objects.run import Run
@@ -42,7 +42,7 @@ def _to_dict(run: Run, *, row: Value) -> Value:
         entry if is_open(entry) else entry._replace(value=each_unboxed(run.machine, entry.value))
         for entry in content.entries
     )
-    return run.heap.new(Table(dict, tuple(entries)))
+    return run.heap.new(SymbolicDict(dict, tuple(entries)))
 
 
 @handles(PandasRow)
@@ -55,7 +55,7 @@ class _RowHandler(PandasHandler):
     def attribute(self, run: Run, value: Value, name: str) -> Value:
         """Return a method of a Series or data frame, or else the cell or column of that name."""
         form, content = held(value).form, run.heap.content(value)
-        assert isinstance(content, Table)
+        assert isinstance(content, SymbolicDict)
         if name in ("get", "pop"):
             return Atom(BuiltinMethod(value, dict, name))
         if name == "copy":
@@ -76,5 +76,5 @@ class _RowHandler(PandasHandler):
         if (form := held(value).form) in (RowForm.SERIES, RowForm.OBJECT_SERIES):
             return new
         return run.machine.cases(
-            new, lambda option: option if held(option, Column) else as_cell(run, form, option)
+            new, lambda option: option if held(option, FrameColumn) else as_cell(run, form, option)
         )

@@ -21,7 +21,7 @@ from verifair.ir.values.symbolic import (
     Entry,
     Items,
     Record,
-    Table,
+    SymbolicDict,
     Value,
     is_atom,
     merge,
@@ -146,7 +146,7 @@ class _Validator:
                 for name, part in (self.earlier_fields or {}).items()
             )
             # pydantic hands over the model's own dict, so a write to it would change a field.
-            data = run.heap.view_of(Cell(NONE), Table(dict, present(entries)))
+            data = run.heap.view_of(Cell(NONE), SymbolicDict(dict, present(entries)))
             facts = {"data": data, "field_name": run.heap.lift(self.field)} if self.field else {}
             args.append(run.heap.new(Record(_Info, {**facts, "context": NONE})))
 
@@ -221,7 +221,7 @@ class _Validator:
             raise unsupported(
                 "validating a dict with validators or a length", "check the dict in a `field_validator`"
             )
-        made = run.heap.new(Table(dict, ()))
+        made = run.heap.new(SymbolicDict(dict, ()))
 
         def store(key: Value, part: Value) -> None:
             run.set_item(made, self.validate(keys, key), self.validate(values, part))
@@ -256,7 +256,7 @@ class _Validator:
 
     def _model_fields(self, schema: Schema, value: Value) -> Value:
         run, terms = self.run, self.run.terms
-        table = Table(dict, contents.dict_entries(run, value))
+        table = SymbolicDict(dict, contents.dict_entries(run, value))
         keys = {name: field.get("validation_alias", name) for name, field in schema["fields"].items()}
         by_name = self.config.get("validate_by_name") or self.config.get("populate_by_name")
         if (
@@ -306,7 +306,7 @@ def _or_raise(run: Run, body: Callable[[_Validator], Value]) -> Value:
     return run.machine.throw_on(result, UNBOUND, sys.modules["pydantic"].ValidationError)
 
 
-def construct_model(run: Run, cls: Any, keywords: Table) -> Value:
+def construct_model(run: Run, cls: Any, keywords: SymbolicDict) -> Value:
     """Return the instance that `cls(**keywords)` builds.
 
     `__init__` keeps its own instance, whatever a model validator returns.

@@ -14,7 +14,7 @@ from verifair.ir.values.symbolic import (
     Choice,
     Items,
     Record,
-    Table,
+    SymbolicDict,
     Value,
     keyed_by_name,
     map_parts,
@@ -62,7 +62,7 @@ def _shallow_copy(run: Run, value: Value, /) -> Value:
         content = _copyable_content(run, option)
         return (
             run.heap.new(content)
-            if held(option, Cell) and isinstance(content, Items | Table | Record)
+            if held(option, Cell) and isinstance(content, Items | SymbolicDict | Record)
             else option
         )
 
@@ -106,14 +106,14 @@ def _deep_copy(
             f"a `{record.cls.__name__}` inside a record that becomes a dict", "build the dict from its fields"
         )
     content = _copyable_content(run, value)
-    if isinstance(content, Items | Table):
+    if isinstance(content, Items | SymbolicDict):
         content = type(content)(
             content.cls,
             tuple(entry._replace(value=copy_entry(entry.guard, entry.value)) for entry in content.entries),
         )
     elif isinstance(content, Record):
         content = map_parts(content, inner)
-    result = run.heap.new(content) if cell and isinstance(content, Items | Table | Record) else content
+    result = run.heap.new(content) if cell and isinstance(content, Items | SymbolicDict | Record) else content
     if cell and memo is not None:
         memo[cell] = result
     return result

@@ -13,7 +13,7 @@ import typing
 
 import annotated_types
 
-from verifair.ir.values.symbolic import Atom, Table, Value
+from verifair.ir.values.symbolic import Atom, SymbolicDict, Value
 from verifair.runtime.errors import unsupported
 from verifair.semantics.machine import Cell
 from verifair_python.library.builtins.type_expressions import check_inert, type_builder
@@ -67,7 +67,7 @@ def _mark(run: Run, function: Value, /) -> Value:
 
 def _read_only(run: Run, mapping: Value, /) -> Value:
     table = run.heap.content(mapping)
-    if not (run.heap.vetting and isinstance(table, Table) and table.cls is dict):
+    if not (run.heap.vetting and isinstance(table, SymbolicDict) and table.cls is dict):
         raise unsupported("`MappingProxyType` anywhere but at the top level, around a dict,")
     return run.heap.view_of(held(mapping, Cell), table)
 
