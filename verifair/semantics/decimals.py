@@ -61,8 +61,8 @@ def parsed(text: str) -> Decimal:
 
 
 def _bounds(number: Boxed) -> DecimalBounds:
-    assert number.form is not None
-    return number.form
+    assert number.bounds is not None
+    return number.bounds
 
 
 def _opaque_operation(
@@ -259,9 +259,9 @@ def _stands_for_its_fraction(number: Boxed, fineness: int) -> bool:
     multiple, and then was not rounded, or is at least 1 / (2 * d * fineness) away from each. The bound on the
     units ensures that rounding moved it by less than that.
     """
-    form = _bounds(number)
+    bounds = _bounds(number)
     return number.is_exact or bool(
-        form.denominator and number.terms[1].range.magnitude * fineness < form.rounded_from
+        bounds.denominator and number.terms[1].range.magnitude * fineness < bounds.rounded_from
     )
 
 
@@ -423,7 +423,7 @@ def equal(terms: Terms, left: Term | Boxed, right: Term | Boxed, nan_equal: bool
 def check_not_signaling(machine: Machine, *operands: Value) -> None:
     """Give up on the inputs for which an operand is a signaling NaN, on which even `==` raises."""
     for number in operands:
-        if isinstance(number, Boxed) and number.form and number.form.reach == math.inf:
+        if isinstance(number, Boxed) and number.bounds and number.bounds.reach == math.inf:
             machine.give_up_if(
                 opaque_property(machine.terms, "is_snan", bool, Decimal.is_snan, [number]),
                 "a Decimal can be a signaling NaN",

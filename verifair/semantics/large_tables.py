@@ -144,15 +144,15 @@ def _value_under_key(terms: Terms, values: Mapping[Key, Any], key: Sequence[Term
     if isinstance(first, Record):
         fields = {name: column(lambda row, name=name: row.fields[name]) for name in first.fields}
         return Record(first.cls, fields)
-    if isinstance(first, Boxed) and first.form is None:
+    if isinstance(first, Boxed) and first.bounds is None:
         parts = [column(lambda row, at=at: row.terms[at]) for at in range(len(first.terms))]
         return Boxed(first.cls, tuple(parts))
     if isinstance(first, Boxed):  # decimals, whose units are put over one denominator
-        text, reach = column(lambda row: row.terms[0]), max(row.form.reach for row in distinct)
+        text, reach = column(lambda row: row.terms[0]), max(row.bounds.reach for row in distinct)
         if not all(row.is_exact for row in distinct):
             return Boxed(first.cls, (text,), DecimalBounds(reach))
-        common = math.lcm(*(row.form.denominator for row in distinct))
-        units = column(lambda row: terms.mul(row.terms[1], common // row.form.denominator))
+        common = math.lcm(*(row.bounds.denominator for row in distinct))
+        units = column(lambda row: terms.mul(row.terms[1], common // row.bounds.denominator))
         return Boxed(first.cls, (text, units), DecimalBounds(reach, common))
     return lookup_term(terms, values, first, key) if isinstance(first, Term) else first
 

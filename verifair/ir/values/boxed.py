@@ -47,16 +47,16 @@ class Boxed:
 
     cls: type
     terms: tuple[Term, ...]
-    form: DecimalBounds | None = None
+    bounds: DecimalBounds | None = None
 
     @property
     def is_exact(self) -> bool:
         """Whether this is a decimal that exactly equals its units divided by its denominator."""
-        return bool(self.form and self.form.denominator and not self.form.rounded_from)
+        return bool(self.bounds and self.bounds.denominator and not self.bounds.rounded_from)
 
 
 def is_decimal(value: object) -> bool:
-    return isinstance(value, Boxed) and value.form is not None
+    return isinstance(value, Boxed) and value.bounds is not None
 
 
 def is_numpy(value: object) -> TypeGuard[Boxed]:
@@ -65,14 +65,14 @@ def is_numpy(value: object) -> TypeGuard[Boxed]:
 
 def merge_boxed(terms: Terms, condition: Term, then: Boxed, otherwise: Boxed) -> Boxed:
     """Return the value that is `then` where the condition holds, and `otherwise` elsewhere."""
-    if not (then.form and otherwise.form):
+    if not (then.bounds and otherwise.bounds):
         return Boxed(
             then.cls,
             tuple(terms.ite(condition, *pair) for pair in zip(then.terms, otherwise.terms, strict=True)),
         )
     text, reach = (
         terms.ite(condition, then.terms[0], otherwise.terms[0]),
-        max(then.form.reach, otherwise.form.reach),
+        max(then.bounds.reach, otherwise.bounds.reach),
     )
     if not (then.is_exact and otherwise.is_exact):
         return Boxed(then.cls, (text,), DecimalBounds(reach))
@@ -82,11 +82,11 @@ def merge_boxed(terms: Terms, condition: Term, then: Boxed, otherwise: Boxed) ->
 
 def aligned_units(terms: Terms, left: Boxed, right: Boxed) -> tuple[Term, Term, int]:
     """Return the units of two decimals over a common denominator, and that denominator."""
-    assert left.form and right.form
-    common = math.lcm(left.form.denominator, right.form.denominator)
+    assert left.bounds and right.bounds
+    common = math.lcm(left.bounds.denominator, right.bounds.denominator)
     return (
-        terms.mul(left.terms[1], common // left.form.denominator),
-        terms.mul(right.terms[1], common // right.form.denominator),
+        terms.mul(left.terms[1], common // left.bounds.denominator),
+        terms.mul(right.terms[1], common // right.bounds.denominator),
         common,
     )
 
@@ -174,6 +174,6 @@ def date_of_parts(terms: Terms, year: Term, month: Term, day: Term) -> Boxed:
 def real_of(value: Boxed, known: Sequence[Any]) -> Any:
     """Return the real object that a boxed value is when its terms have the `known` values."""
     cls: Any = value.cls
-    if value.form:
+    if value.bounds:
         return decimal.Decimal.__new__(value.cls, known[0])
     return cls.fromordinal(known[0]) if cls in (datetime.date, datetime.datetime) else cls(known[0])

@@ -303,7 +303,7 @@ def map_parts(value: Value, change: Callable[[Value], Any]) -> Value:
     if isinstance(value, Record):
         return Record(value.cls, {name: change(part) for name, part in value.fields.items()})
     if isinstance(value, Boxed):
-        return Boxed(value.cls, tuple(map(change, value.terms)), value.form)
+        return Boxed(value.cls, tuple(map(change, value.terms)), value.bounds)
     if isinstance(value, Choice):
         return _choice([(change(guard), change(option)) for guard, option in value.alternatives])
     return value

@@ -97,7 +97,7 @@ def _converted(run: Run, value: Any, sort: type, is_lax: bool) -> Value | None:
     """Return the value as a `sort`, or None if the conversion is not modeled exactly."""
     cls = type_of(value)
     if cls is sort:
-        return value if not is_decimal(value) or value.form.reach < math.inf else None
+        return value if not is_decimal(value) or value.bounds.reach < math.inf else None
     if cls is int and sort is float and value.range.magnitude < 1e308:
         return numbers.as_float(run.machine, value)
     return (

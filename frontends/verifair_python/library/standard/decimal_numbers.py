@@ -41,7 +41,7 @@ def _construct(run: Run, cls: type, value: Value | None = None) -> Value:
             run.machine.throw(TypeError)
         else:
             raise unsupported("a `Decimal` made from anything but a Python number or string")
-        return Boxed(cls, number.terms, number.form)
+        return Boxed(cls, number.terms, number.bounds)
 
     return operators.on_each(run.machine, value or run.terms.const(0), apply)
 
@@ -129,7 +129,7 @@ def _as_tuple(run: Run, number: Any) -> Value:
         int,
     ):  # an int at a fixed scale
         exponent = terms.const(Decimal(made_by.meaning(1)).as_tuple().exponent)
-    elif number.form.reach == math.inf:
+    elif number.bounds.reach == math.inf:
         exponent = merge(
             terms,
             part("has exponent", bool, lambda found: type(found) is int),
@@ -157,7 +157,7 @@ def _predicate(name: str, when_finite: bool | None = None) -> Model:
     """Return the model of a predicate such as `is_nan`, which gives `when_finite` on finite numbers."""
 
     def apply(run: Run, number: Boxed) -> Value:
-        if when_finite is not None and number.form and number.form.reach < math.inf:
+        if when_finite is not None and number.bounds and number.bounds.reach < math.inf:
             return run.terms.const(when_finite)
         return decimals.opaque_property(run.terms, name, bool, getattr(Decimal, name), [number])
 
