@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from verifair.ir.terms.term import Assignment
 from verifair.runtime.notes import Reason
-from verifair.solve.proofs import CaseProof
+from verifair.solve.proofs import CaseProof, Certificate, MethodCode
 
 
 class Answer(NamedTuple):
@@ -18,7 +18,12 @@ class Answer(NamedTuple):
     method: str
     assignment: Assignment | None = None
     reason: Reason = Reason("timeout", "the solvers needed more time")  # for `unknown`
-    proof: CaseProof | None = None  # for `impossible`, if the method has a code of its own
+    proof: CaseProof | None = None  # for `impossible`, from a method that the decider runs
+
+
+def ruled_out(code: MethodCode, method: str, certificate: Certificate | None = None) -> Answer:
+    """Return an `impossible` answer, with a proof by this method."""
+    return Answer("impossible", method, proof=CaseProof(code, method, certificate))
 
 
 def undecided(reason: Reason) -> Answer:

@@ -17,7 +17,7 @@ from verifair.runtime.notes import Reason
 from verifair.runtime.progress import Progress, quiet
 from verifair.semantics.binding import substitute
 from verifair.semantics.large_tables import expand_lookups
-from verifair.solve.answer import GIVEN_UP, Answer, Procedure, undecided
+from verifair.solve.answer import GIVEN_UP, Answer, Procedure, ruled_out, undecided
 from verifair.solve.proofs import CaseProof, Certificate, MethodCode, Proof
 from verifair.solve.search.candidates import fill_missing_inputs, is_in_domain
 from verifair.solve.search.exhaustive import enumerate_inputs, enumeration_cost
@@ -160,8 +160,8 @@ class Decider:
                     return answer._replace(assignment=answer.assignment | entry.case.fixed)
                 pending.remove(entry)
                 if answer.status == "impossible":
-                    # Only the methods for models give no proof of their own.
-                    proofs.append(answer.proof or CaseProof("model-bounds", answer.method))
+                    assert answer.proof is not None
+                    proofs.append(answer.proof)
                 else:
                     reasons.append(answer.reason)
             seconds, rounds = seconds * 4, rounds - 1
@@ -193,7 +193,7 @@ class Decider:
         """
         if goal.is_const:
             found = Answer("found", "self-composition", {})
-            yield lambda seconds: found if goal.value else _ruled_out("self-composition", "self-composition")
+            yield lambda seconds: found if goal.value else ruled_out("self-composition", "self-composition")
             return
         cost = enumeration_cost(goal) if "enumeration" in self.techniques else math.inf
         if cost <= _CHEAP_ENUMERATION:
@@ -258,7 +258,7 @@ class Decider:
             except TooLarge as limit:
                 return undecided(limit.reason)
             name = "exhaustive evaluation"
-            return _ruled_out("enumeration", name) if point is None else Answer("found", name, point)
+            return ruled_out("enumeration", name) if point is None else Answer("found", name, point)
 
         return method
 
@@ -272,7 +272,7 @@ class Decider:
             self.progress(f"solving with {query.method}")
             reply = self.solver.solve(query, min(seconds, self.terms.deadline.remaining()), self.seed)
             if reply.status == "unsat":
-                return _ruled_out(code, query.method, Certificate("smt-lib", query.script))
+                return ruled_out(code, query.method, Certificate("smt-lib", query.script))
             if reply.status == "out-of-memory":
                 sentence = f"{query.solver} ran out of memory; narrow --domain"
                 return undecided(Reason("out-of-memory", sentence))
@@ -319,17 +319,13 @@ class Decider:
         return method
 
 
-def _ruled_out(code: MethodCode, name: str, certificate: Certificate | None = None) -> Answer:
-    return Answer("impossible", name, proof=CaseProof(code, name, certificate))
-
-
 def _built_on_first_turn(code: MethodCode, terms: Terms, build: Callable[[], Procedure]) -> Procedure:
     """Return a method that is set up only if it gets a turn, and whose proofs have this code."""
     built = functools.cache(build)
 
     def method(seconds: float) -> Answer | None:
         answer = built()(min(seconds, terms.deadline.remaining()))
-        return _ruled_out(code, answer.method) if answer and answer.status == "impossible" else answer
+        return ruled_out(code, answer.method) if answer and answer.status == "impossible" else answer
 
     return method
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from verifair.ir.models.ensemble import Ensemble
 from verifair.ir.passes.evaluate import Predicate
 from verifair.ir.terms.term import Term, models_in, variables
-from verifair.solve.answer import GIVEN_UP, Answer, Procedure
+from verifair.solve.answer import GIVEN_UP, Answer, Procedure, ruled_out
 from verifair.solve.cubes import depends_on_sum_order, reads_model
 from verifair.solve.networks.exact_scores import Relaxation
 from verifair.solve.search.candidates import fill_missing_inputs
@@ -58,7 +58,7 @@ def _with_witness_check(method: Procedure, goal: Term, proves: bool) -> Procedur
             return answer
         if answer.assignment is None:
             method_name = f"{answer.method}, for every order of the sums"
-            return Answer("impossible", method_name) if proves else GIVEN_UP
+            return ruled_out("network-relaxation", method_name) if proves else GIVEN_UP
         point = fill_missing_inputs(answer.assignment, variables([goal]))
         return answer._replace(assignment=point) if Predicate(goal).holds(point) else GIVEN_UP
 

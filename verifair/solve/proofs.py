@@ -13,7 +13,8 @@ MethodCode = Literal[
     "smt-bits",  # an SMT solver, over bit-vectors and floats
     "intervals",  # interval arithmetic on ever smaller boxes
     "table-rows",  # interval arithmetic on each row of a lookup table
-    "model-bounds",  # bounds on the scores of a trained model
+    "tree-bounds",  # branch and bound on the scores of trees
+    "network-relaxation",  # a relaxation of a network or linear model that admits every order of its sums
 ]
 
 

@@ -11,7 +11,7 @@ from verifair.ir.terms.limits import TooLarge
 from verifair.ir.terms.term import Term, cone, variables
 from verifair.runtime.notes import Reason
 from verifair.semantics.binding import substitute
-from verifair.solve.answer import Answer, undecided
+from verifair.solve.answer import Answer, ruled_out, undecided
 from verifair.solve.cubes import is_output, split_into_cubes
 from verifair.solve.search.candidates import fill_missing_inputs
 from verifair.solve.trees.branching import BranchAndBound
@@ -66,7 +66,7 @@ class TreeSearch:
                 yield None
             else:
                 running.append(search)
-        yield unknowns[0] if unknowns else Answer("impossible", METHOD)
+        yield unknowns[0] if unknowns else ruled_out("tree-bounds", METHOD)
 
     def _decide_box(self, search: BranchAndBound, box: Ints, is_met: bool) -> Answer:
         """Return whether some input in a box that branch and bound has settled meets the goal."""
