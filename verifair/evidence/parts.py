@@ -7,6 +7,7 @@ from typing import Literal
 from verifair.evidence.audit_result import AuditResult, verdict_of
 from verifair.fairness.measure import measure_with
 from verifair.fairness.result import MeasureResult
+from verifair.files.cache import parsing_once
 from verifair.options.commands import AuditOptions
 from verifair.options.concerns import UNIFORM, FigureOptions, GroupOptions, ParallelOptions, ScopeOptions
 from verifair.options.kinds import Names
@@ -19,7 +20,6 @@ from verifair.runtime.errors import VerifairError
 from verifair.runtime.progress import Progress
 from verifair.solve.resources import Resources
 from verifair.solve.smt.process import SolverProcess
-from verifair.tables.cache import parsing_once
 from verifair.targets.subject import unbanded
 
 AuditPart = Literal["check", "selection", "scoring", "recourse"]

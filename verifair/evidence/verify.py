@@ -14,6 +14,7 @@ from verifair.evidence.format_1 import RecheckOfFormat1
 from verifair.evidence.recheck import Recheck
 from verifair.evidence.run import EVIDENCE_FORMAT
 from verifair.evidence.verify_result import VerifyResult
+from verifair.files.cache import parsing_once
 from verifair.files.json_files import read_object
 from verifair.options.commands import VerifyOptions
 from verifair.runtime.deadline import Deadline, Exhausted
@@ -21,7 +22,6 @@ from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Caveat, Reason
 from verifair.runtime.processes import Worker
 from verifair.runtime.progress import Progress
-from verifair.tables.cache import parsing_once
 
 _Path = str | os.PathLike[str]
 _SIGNS_OF_DAMAGE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)

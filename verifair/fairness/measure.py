@@ -14,6 +14,7 @@ from verifair.fairness.metrics import PARITY, GroupShares, Share, is_precise
 from verifair.fairness.regions import SymbolicRegion, split_into_regions
 from verifair.fairness.result import MeasureResult
 from verifair.fairness.strata import without_private_strata
+from verifair.files.cache import parsing_once
 from verifair.ir.program.inputs import DomainSource
 from verifair.ir.terms.limits import TooLarge
 from verifair.options.commands import MeasureOptions
@@ -31,7 +32,6 @@ from verifair.runtime.notes import Assumption, Caveat, Reason
 from verifair.runtime.progress import Progress, quiet
 from verifair.solve.decide import Decider
 from verifair.solve.resources import Resources, open_resources
-from verifair.tables.cache import parsing_once
 from verifair.targets.favorable import NOT_ONE, adverse_guess, favorable_note, one_may_be_adverse
 from verifair.targets.frontends import target_name
 from verifair.targets.load import load_data, load_target

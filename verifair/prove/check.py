@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from verifair.calling.gate import Gate
 from verifair.calling.guesses import GuessLog
+from verifair.files.cache import parsing_once
 from verifair.ir.program.population import Population
 from verifair.ir.program.program import Program
 from verifair.ir.terms.limits import TooLarge
@@ -33,7 +34,6 @@ from verifair.solve.answer import Answer
 from verifair.solve.decide import ALL_TECHNIQUES, Decider, Technique
 from verifair.solve.proofs import Proof
 from verifair.solve.resources import Resources, open_resources
-from verifair.tables.cache import parsing_once
 from verifair.targets.frontends import target_name
 from verifair.targets.load import load_data, load_target
 from verifair.targets.people import People

@@ -12,12 +12,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from verifair.calling.guesses import Guess
+from verifair.files.cache import cached_grid
 from verifair.frontend.protocol import StoredColumn
 from verifair.ir.program.domains import NUMBER, Domain, literal
 from verifair.options.data import TableOptions
 from verifair.runtime.errors import VerifairError, suggestion
 from verifair.runtime.notes import Caveat
-from verifair.tables.cache import cached_grid
 from verifair.tables.cells import Cells, ColumnUse, Role
 from verifair.tables.column import Categories, Column, Numbers, is_missing
 from verifair.tables.column_reader import ColumnReader
