@@ -1,22 +1,38 @@
 """What an audit finds, and what its two files hold."""
 
+import ast
+import functools
+import hashlib
 import json
+import pickle
 import re
 import statistics
 from fractions import Fraction
 from pathlib import Path
 
+import joblib
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+import skops.io
+import xgboost
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import verifair
 from support import command
+from verifair.files import hashes
+from verifair.files.cache import parsing_once
 from verifair.report.impact import impacts
 from verifair.report.sentences import ratio_text
 from verifair.tables import formats
 from verifair.targets import load
+from verifair_models.reading import files
+from verifair_python.syntax.source import Source, read_source
 
 RULE = """
     def rule(sex: str, race: str, score: int) -> bool:
@@ -210,3 +226,174 @@ def test_the_data_is_parsed_once_and_each_part_translates_once_for_each_reading(
     assert len(parsed) == 1
     assert len(result.exhibits) <= len(translated) == len(set(map(id, translated)))
     assert verifair.verify(result.evidence) and len(parsed) == 2
+
+
+def test_each_source_file_is_parsed_once_and_left_as_it_was(people, write, monkeypatch):
+    write("class Cutoffs:\n    def of(self, sex):\n        return 60 if sex == 'F' else 50\n", "cutoffs.py")
+    write(
+        "import math, cutoffs\ndef rule(sex, race, score):\n    return score >= cutoffs.Cutoffs().of(sex)\n"
+    )
+    parsed, parse = [], Source.__init__
+
+    def counting_parse(source, path, text):
+        parse(source, path, text)
+        if path.endswith(".py"):
+            parsed.append((source, ast.dump(source.tree, include_attributes=True)))
+
+    monkeypatch.setattr(Source, "__init__", counting_parse)
+    result = verifair.audit("rule.py", secret=["sex", "race"], data="rows.csv")
+    assert [source.name for source, _ in parsed] == ["rule.py", "cutoffs.py"]
+    assert all(ast.dump(source.tree, include_attributes=True) == before for source, before in parsed)
+    assert listed_hashes(result) == hashes_of("cutoffs.py", "rows.csv", "rule.py")
+
+
+@pytest.mark.parametrize("module", ["first", "second"])
+def test_skipped_code_counts_under_each_name_of_its_file(write, module):
+    write("", "package/__init__.py")
+    write("import os\nBONUS = {'F': 0}\nBONUS.update(F=os.getpid())\n", "package/tables.py")
+    write(
+        "import tables as first\nimport package.tables as second\n"
+        f"def rule(woman: bool):\n    return {module}.BONUS['F'] if woman else 0\n",
+        "package/rule.py",
+    )
+    with pytest.raises(verifair.VerifairError, match="may be changed by"):
+        verifair.audit("package/rule.py", secret="woman")
+
+
+def listed_hashes(result):
+    return {
+        entry["path"]: entry["sha256"] for entry in json.loads(Path(result.evidence).read_text())["files"]
+    }
+
+
+def hashes_of(*paths):
+    return {path: hashlib.sha256(Path(path).read_bytes()).hexdigest() for path in paths}
+
+
+@pytest.fixture
+def loads(monkeypatch):
+    """Lists each estimator that is loaded from a file."""
+    estimators, load_file = [], files._load
+
+    def counting_load(file):
+        loaded = load_file(file)
+        estimators.append(loaded.estimator)
+        return loaded
+
+    monkeypatch.setattr(files, "_load", counting_load)
+    return estimators
+
+
+def save_model(name, rows, labels):
+    if name == "forest.skops":
+        encoder = make_column_transformer((OneHotEncoder(), ["sex"]), remainder="passthrough")
+        forest = RandomForestClassifier(3, max_depth=3, n_jobs=2, random_state=0)
+        return skops.io.dump(make_pipeline(encoder, forest).fit(rows, labels), name)
+    rows = rows.astype({"sex": "category"})
+    if name == "lightgbm.txt":
+        return lightgbm.LGBMClassifier(n_estimators=3, verbose=-1).fit(rows, labels).booster_.save_model(name)
+    return xgboost.XGBClassifier(n_estimators=3, enable_categorical=True).fit(rows, labels).save_model(name)
+
+
+@pytest.mark.parametrize("name", ["forest.skops", "lightgbm.txt", "xgboost.json"])
+def test_a_model_file_is_loaded_once_and_left_as_it_was(people, loads, name):
+    people = people.dropna()
+    people.drop(columns="hired").to_csv("rows.csv", index=False)
+    save_model(name, people[["sex", "score"]], people.hired)
+    with parsing_once():
+        estimator = files.load_model(name, False).estimator
+        before = joblib.hash(estimator)
+        result = verifair.audit(name, secret="sex", data="rows.csv", score="result.probability")
+    assert len(result.exhibits) == 3 and len(loads) == 1 and joblib.hash(estimator) == before
+    assert listed_hashes(result) == hashes_of(name, "rows.csv")
+    assert verifair.verify(result.evidence) and len(loads) == 2
+
+
+@pytest.mark.parametrize("is_bare", [False, True])
+def test_the_marker_of_one_reading_does_not_reach_the_next(write, loads, is_bare):
+    # Sex matters only at a score of -1, which the model cannot see if it takes -1 for missing.
+    rows = pd.DataFrame({"sex": [0, 1] * 150, "score": [-1, -1, 5, 5, np.nan, np.nan] * 50})
+    model = xgboost.XGBClassifier(n_estimators=5).fit(rows, (rows.score == -1) & (rows.sex == 1))
+    (model.get_booster() if is_bare else model).save_model("model.json")
+    check = functools.partial(
+        verifair.check, "model.json", secret="sex", domain={"sex": "0..1", "score": "{-1, 5}"}
+    )
+    with parsing_once():
+        verdicts = [check(missing=marker).verdict for marker in ("-1", "nan", "-1")]
+    assert verdicts == ["proved", "violated", "proved"]
+    assert len(loads) == 1 and np.isnan(getattr(loads[0], "missing", np.nan))
+
+
+class Counting(LogisticRegression):
+    calls = 0
+
+    def predict(self, table):
+        self.calls += 1
+        return super().predict(table)
+
+
+def count_calls(calls, table):
+    calls.append(1)
+    return table
+
+
+def sampling_imputer():
+    from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+    from sklearn.impute import IterativeImputer
+
+    return IterativeImputer(sample_posterior=True, random_state=0)
+
+
+@pytest.mark.parametrize(
+    "make_steps",
+    [
+        lambda: [Counting()],
+        lambda: [FunctionTransformer(functools.partial(count_calls, [])), LogisticRegression()],
+        lambda: [sampling_imputer(), LogisticRegression()],
+    ],
+    ids=["subclass", "partial", "imputer"],
+)
+def test_a_model_that_changes_as_it_predicts_is_new_in_each_reading(write, make_steps):
+    rows = [[0, 1], [1, 2], [0, 3], [1, 4]]
+    write(pickle.dumps(make_pipeline(*make_steps()).fit(rows, [0, 0, 1, 1])), "model.pkl")
+    with parsing_once():
+        used = files.load_model("model.pkl", True).estimator
+        before = joblib.hash(used)
+        used.predict([[0, np.nan]] if "iterativeimputer" in used.named_steps else rows)
+        assert joblib.hash(files.load_model("model.pkl", True).estimator) == before != joblib.hash(used)
+
+
+def test_trust_in_one_load_does_not_reach_the_next(write):
+    write(pickle.dumps(LogisticRegression()), "model.pkl")
+    with parsing_once():
+        files.load_model("model.pkl", True)
+        with pytest.raises(verifair.VerifairError, match="--trust"):
+            files.load_model("model.pkl", False)
+
+
+@pytest.mark.parametrize(
+    ("read", "first", "second"),
+    [
+        (read_source, b"x = 1", b"x = 2"),
+        (lambda path: files.load_model(path, True), *(pickle.dumps(LogisticRegression(C=c)) for c in (1, 2))),
+    ],
+    ids=["source", "model"],
+)
+def test_a_target_that_changes_between_readings_is_noticed(write, read, first, second):
+    with parsing_once():
+        before = read(write(first, "target"))
+        with hashes.recording():
+            assert read("target") is before
+            with pytest.raises(verifair.VerifairError, match="changed while it was being analyzed"):
+                read(write(second, "target"))
+        assert read("target") is not before
+
+
+@pytest.mark.parametrize("code", ["tree-bounds", "network-relaxation"])
+def test_a_proof_on_a_model_has_the_code_of_its_method(write, code):
+    rows = pd.DataFrame({"sex": [0, 0, 1, 1] * 50, "score": [0, 9, 0, 9] * 50})
+    labels = (rows.score > 0) & (rows.index != 1)
+    model = RandomForestClassifier(5, random_state=0) if code == "tree-bounds" else LogisticRegression()
+    domain = {"sex": "0..1", "score": "0.0..1.0 | 8.0..9.0"}
+    (check,) = verifair.audit(model.fit(rows, labels), secret="sex", domain=domain).checks
+    assert {case.code for case in check.proof.cases} == {code}

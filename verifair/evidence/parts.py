@@ -64,8 +64,8 @@ def analyze(
 ) -> AuditResult:
     """Run every part of an audit. `adapt` may change the request of each part before it runs.
 
-    The data is parsed once for all parts. Each part translates the target itself, once for each reading,
-    since a translation depends on which inputs are secret and on whether the rows are the population.
+    The data and the target are parsed once for all parts. Each part translates the target anew for each
+    reading, since a translation depends on the secrets and on whether the rows are the population.
     """
     with parsing_once():
         return _Audit(resources, options, progress, adapt).result()

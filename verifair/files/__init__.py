@@ -1,1 +1,1 @@
-"""Reads and writes files: atomic writes, hashes of what was read, JSON and figures."""
+"""Reads and writes files: atomic writes, hashes and a cache of what was read, JSON and figures."""

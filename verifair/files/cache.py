@@ -1,34 +1,43 @@
-"""Caches parsed data, so that the gate can run an analysis many times and parse each file once."""
+"""Keeps parsed data, source and models, so that analyses which run in a row parse each file once."""
 
 import contextlib
 import os
 from collections.abc import Callable, Hashable, Iterator
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
+from typing import Any, TypeVar
 
-if TYPE_CHECKING:
-    from verifair.tables.grid import Grid
+_Parsed = TypeVar("_Parsed")
 
-# Each grid is kept with its source, since the identity of a frame means something only while it lives.
-_GRIDS: ContextVar["dict[Hashable, tuple[object, Grid]] | None"] = ContextVar("grids", default=None)
+# Each value is kept with its origin, since the identity of a frame means something only while it lives.
+_PARSED: ContextVar[dict[Hashable, tuple[object, Any]] | None] = ContextVar("parsed", default=None)
 
 
 @contextlib.contextmanager
 def parsing_once() -> Iterator[None]:
-    """Within this block, each data file is parsed once. Nothing is kept after the outermost block."""
-    outer = _GRIDS.get()
-    token = _GRIDS.set({} if outer is None else outer)
+    """Within this block, `parse_cached` reuses its results. Nothing is kept after the outermost block."""
+    outer = _PARSED.get()
+    token = _PARSED.set({} if outer is None else outer)
     try:
         yield
     finally:
-        _GRIDS.reset(token)
+        _PARSED.reset(token)
 
 
-def cached_grid(source: object, how: Hashable, parse: Callable[[], "Grid"]) -> "Grid":
-    """Return `parse()`, or its earlier result in this `parsing_once` block for the same source and `how`."""
-    if (grids := _GRIDS.get()) is None:
+def parse_cached(
+    origin: object,
+    how: Hashable,
+    parse: Callable[[], _Parsed],
+    can_share: Callable[[_Parsed], bool] = lambda parsed: True,
+) -> _Parsed:
+    """Return `parse()`, or its earlier result in this `parsing_once` block for the same origin and `how`.
+
+    The origin is a path or a live object, and `how` holds all else that the result depends on. Callers share
+    the result, so they must copy it to change it. One that `can_share` rejects is parsed anew for each.
+    """
+    if (kept := _PARSED.get()) is None:
         return parse()
-    key = os.fspath(source) if isinstance(source, str | os.PathLike) else id(source), how
-    if key not in grids:
-        grids[key] = source, parse()
-    return grids[key][1]
+    key = os.fspath(origin) if isinstance(origin, str | os.PathLike) else id(origin), how
+    parsed: _Parsed = kept[key][1] if key in kept else parse()
+    if key not in kept and can_share(parsed):
+        kept[key] = origin, parsed
+    return parsed

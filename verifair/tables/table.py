@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from verifair.calling.guesses import Guess
-from verifair.files.cache import cached_grid
+from verifair.files.cache import parse_cached
 from verifair.frontend.protocol import StoredColumn
 from verifair.ir.program.domains import NUMBER, Domain, literal
 from verifair.options.data import TableOptions
@@ -53,7 +53,7 @@ class Table:
     ) -> None:
         self.options = options or TableOptions()
         names = HeaderHints(frozenset([*secrets, *anchors]), self.options.columns)
-        grid = cached_grid(source, names, lambda: read_grid(source, names))
+        grid = parse_cached(source, names, lambda: read_grid(source, names))
         if grid.alternative and self.options.guesses.takes_other(grid.alternative[0]):
             grid = grid.alternative[1]()
         self._grid, self.name, self.notes = grid, grid.name, list(grid.notes)

@@ -62,15 +62,21 @@ class Adapter:
     def complete_settings(
         self, estimator: Any, is_native_file: bool, read: Callable[[Any], Reading], user: UserContext
     ) -> Reading:
-        """Return `read(estimator)`, after putting back any setting that the library's files leave out."""
+        """Return `read(estimator)`, after putting back any setting that the library's files leave out.
+
+        Other readings share the estimator, so a setting must go on a copy.
+        """
         return read(estimator)
 
     # Predicting
 
     takes_arrays = False  # whether its estimators read an array just as they do a frame of numbers
     casts_lists_to_float32 = False  # whether `predict` rounds a list of integers to float32
-    deterministic_packages: tuple[str, ...] = ()  # packages whose objects draw nothing when they predict
-    drawing_classes: tuple[str, ...] = ()  # the names of the exceptions among them
+    deterministic_packages: tuple[str, ...] = ()  # their objects neither draw nor change when they predict
+
+    def draws(self, part: Any) -> bool:
+        """Return whether an object of one of those packages is an exception, and may draw at random."""
+        return False
 
     def wrap(self, name: str, model: Any, user: UserContext) -> Any:
         """Return a target as an estimator, whose `predict` takes a table and gives the decision."""

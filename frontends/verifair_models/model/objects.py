@@ -1,5 +1,6 @@
 """Finds the objects that a model is made of, however deeply it wraps them."""
 
+import functools
 import sys
 import types
 from collections.abc import Iterable, Iterator
@@ -39,6 +40,8 @@ def _held_by(obj: Any) -> Iterable[Any]:
         return _held_by(obj.to_numpy()) if pandas and isinstance(obj, pandas.Series) else ()
     if isinstance(obj, np.ndarray):
         return obj.ravel().tolist() if obj.dtype == object else ()
+    if isinstance(obj, functools.partial):
+        return [obj.func, *obj.args, *obj.keywords.values(), *vars(obj).values()]
     if isinstance(obj, dict):
         return list(obj.values())
     if isinstance(obj, list | tuple | set | frozenset):

@@ -4,19 +4,24 @@ import itertools
 from pathlib import Path
 from typing import Any
 
-from verifair.files.hashes import record_hash
+from verifair.files.cache import parse_cached
+from verifair.files.hashes import record_hash, sha256
 from verifair.runtime.errors import VerifairError, first_line
 from verifair.runtime.host import muted
 from verifair_models.adapter.damage import reporting_damage
 from verifair_models.adapter.files import Loaded, ModelFile
 from verifair_models.libraries import adapter_named, all_adapters, inherited_adapters
 from verifair_models.model.objects import objects_in
+from verifair_models.reading.determinism import is_deterministic
 
 MAX_BYTES = 1024**3
 
 
 def load_model(path: str, trust: bool) -> Loaded:
-    """Return the estimator in a file. Whatever goes wrong in loading it becomes a `VerifairError`."""
+    """Return the estimator in a file. Whatever goes wrong in loading it becomes a `VerifairError`.
+
+    The estimator may be shared with other readings, and must not be changed.
+    """
     try:
         if Path(path).stat().st_size > MAX_BYTES:
             raise VerifairError("too-large", f"{path} is over {MAX_BYTES >> 30} GB")
@@ -24,9 +29,22 @@ def load_model(path: str, trust: bool) -> Loaded:
     except OSError as error:
         code: Any = "target-not-found" if isinstance(error, FileNotFoundError) else "unreadable-file"
         raise VerifairError(code, f"cannot read {path}: {error.strerror}") from None
+    # A model that draws or holds unknown code may change when it predicts. It is loaded anew for each
+    # reading, since `deepcopy` runs the model's own code too, and need not give a true copy.
+    return parse_cached(
+        path,
+        (sha256(content), trust),
+        lambda: _load_checked(ModelFile(path, content, trust)),
+        can_share=lambda loaded: is_deterministic(loaded.estimator),
+    )
+
+
+def _load_checked(file: ModelFile) -> Loaded:
+    """Load a file, and check that it holds an estimator which is safe to call."""
+    path = file.path
     try:
         with muted():
-            loaded = _load(ModelFile(path, content, trust))
+            loaded = _load(file)
     except VerifairError:
         raise
     except ModuleNotFoundError as error:

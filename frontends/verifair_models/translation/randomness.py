@@ -13,30 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verifair.ir.terms.arrays import Ints
-from verifair_models.libraries import all_adapters
 from verifair_models.model.columns import Cells
-from verifair_models.model.objects import objects_in, package_of
 
-# Packages that hold a model's data and wrappers, and draw nothing. Adapters name those of their libraries.
-_DETERMINISTIC = (
-    *("builtins", "collections", "ctypes", "functools"),
-    *("numpy", "pandas", "scipy", "verifair_models"),
-)
 _THOROUGH_BATCHES = 3  # the first ones, which get more of each test
 _ROWS = {True: 50_000, False: 2_000}  # in the repetition of a batch, by whether it is thorough
 _CALLS = {True: 100, False: 1}
 _SECONDS = 0.25  # for each test beyond a single repetition
 _FEW_ROWS = 16
-
-
-def may_draw(estimator: Any) -> bool:
-    """Return whether a model holds any object or function that is not known to be deterministic."""
-    adapters = all_adapters()
-    packages = {*_DETERMINISTIC, *(name for adapter in adapters for name in adapter.deterministic_packages)}
-    drawing = {name for adapter in adapters for name in adapter.drawing_classes}
-    return any(
-        package_of(part) not in packages or type(part).__name__ in drawing for part in objects_in(estimator)
-    )
 
 
 class RepeatCheck:

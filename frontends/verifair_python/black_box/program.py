@@ -99,7 +99,7 @@ def _function_of(target: Any, secrets: Sequence[str]) -> tuple[str, Any, Callabl
     if not isinstance(target, str | os.PathLike):
         return target.__name__, target, lambda work: work()
     location = locate(os.fspath(target))
-    read_source(location.path)  # so that an audit has its hash
+    read_source(location.path, location.module)  # so that an audit has its hash
     module = ImportedModule(
         Importable(location.path, location.module, location.function or "", location.folders)
     )

@@ -220,7 +220,7 @@ class SourceCodebase(Codebase):
         if self._foreign > MAX_FOREIGN_MODULES and not self._is_own(name):
             raise Unread(f"`{name.partition('.')[0]}` has too many modules to read")
         real, path = self._blank(name)
-        source = self._source if is_target and self._source else _source_at(path)
+        source = self._source if is_target and self._source else _source_at(path, name)
         with source.compiling():  # the parser alone lets some errors through, such as a stray `return`
             compile(source.text, source.path, "exec", dont_inherit=True)
         self.read[name] = Module(source, real)
@@ -247,7 +247,7 @@ class SourceCodebase(Codebase):
         ):
             real, path = self._blank(name)
             try:
-                return _source_at(path), real
+                return _source_at(path, name), real
             except VerifairError:
                 pass  # Python could not import it either
         return None
@@ -298,8 +298,8 @@ class SourceCodebase(Codebase):
         )
 
 
-def _source_at(path: str | None) -> Source:
-    return read_source(path) if path else Source("<package>", "")
+def _source_at(path: str | None, module: str) -> Source:
+    return read_source(path, module) if path else Source("<package>", "")
 
 
 def _described(skipped: Skipped) -> Assumption:

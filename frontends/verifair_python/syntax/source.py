@@ -9,6 +9,7 @@ import tokenize
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from verifair.files.cache import parse_cached
 from verifair.files.hashes import record_hash
 from verifair.runtime.errors import Span, VerifairError, unreadable
 from verifair.runtime.host import ignored_warnings
@@ -68,13 +69,22 @@ class Source:
             ) from None
 
 
-def read_source(path: str) -> Source:
-    """Read and parse a file. As in Python, it is UTF-8 unless its coding line says otherwise."""
+def read_source(path: str, module: str = "") -> Source:
+    """Read and parse a file, as the module of that name. Its tree may be shared, and must not be changed.
+
+    A file that is imported under two names gets a tree for each. They are two modules with globals of their
+    own, and what is known of a module's code is kept by its nodes.
+    """
     try:
         with open(path, "rb") as file:
             data = record_hash("source", path, file.read(MAX_SOURCE_BYTES + 1))
     except OSError as error:
         raise unreadable(path, error) from None
+    return parse_cached(path, (data, module), lambda: _parse(path, data))
+
+
+def _parse(path: str, data: bytes) -> Source:
+    """Parse a file's content. As in Python, it is UTF-8 unless its coding line says otherwise."""
     if len(data) > MAX_SOURCE_BYTES:
         raise VerifairError("too-large", f"{path} is larger than {MAX_SOURCE_BYTES // 10**6} MB")
     if data[:2] in (b"\xff\xfe", b"\xfe\xff") or b"\0" in data[:2]:

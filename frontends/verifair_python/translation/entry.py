@@ -35,7 +35,8 @@ def with_target(
     for lack of a module that can be read.
     """
     location = locate(os.fspath(target)) if isinstance(target, str | os.PathLike) else None
-    source = location and read_source(location.path)  # the usual recursion limit protects the parser
+    # The file is parsed here, where the usual recursion limit protects the parser.
+    source = location and read_source(location.path, location.module)
     try:
         with deep_recursion:
             if location and source:

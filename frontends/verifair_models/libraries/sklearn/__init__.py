@@ -33,7 +33,6 @@ class SklearnAdapter(Adapter):
     how_to_save = "`skops.io.dump`"
     opaque_suffixes = PICKLE_SUFFIXES  # joblib may have compressed them
     deterministic_packages = ("sklearn", "_loss")
-    drawing_classes = ("DummyClassifier",)
     member_attributes = (
         *("estimator", "estimator_", "estimators_"),
         *("best_estimator_", "regressor_", "calibrated_classifiers_"),
@@ -51,6 +50,12 @@ class SklearnAdapter(Adapter):
 
     def check_estimator(self, estimator: Any) -> None:
         check_fitted_arrays(estimator)
+
+    def draws(self, part: Any) -> bool:
+        name = type(part).__name__
+        return name == "DummyClassifier" or (
+            name == "IterativeImputer" and getattr(part, "sample_posterior", False)
+        )
 
     def unwrap(self, estimator: Any) -> Any:
         while _is_stock(estimator, *_SEARCHES) and hasattr(estimator, "best_estimator_"):

@@ -1,0 +1,20 @@
+"""Tells whether a model's predictions are known to depend on the rows alone."""
+
+from typing import Any
+
+from verifair_models.libraries import adapter_for, all_adapters
+from verifair_models.model.objects import objects_in, package_of
+
+# Packages that hold a model's data and wrappers, and draw nothing. Adapters name those of their libraries.
+_DETERMINISTIC = (
+    *("builtins", "collections", "ctypes", "functools"),
+    *("numpy", "pandas", "scipy", "verifair_models"),
+)
+
+
+def is_deterministic(estimator: Any) -> bool:
+    """Return whether every object and function in a model is known to keep no state and draw nothing."""
+    known = {*_DETERMINISTIC, *(name for each in all_adapters() for name in each.deterministic_packages)}
+    return all(
+        package_of(part) in known and not adapter_for(part).draws(part) for part in objects_in(estimator)
+    )
