@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Generic, Protocol, TypeVar
 
 from verifair.calling.guesses import Guess, GuessLog, Relation
+from verifair.files.cache import parsing_once
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Assumption, Caveat, Reason
 
@@ -48,6 +49,7 @@ class Gate(Generic[_Result]):
     undecided: Callable[[_Result, Reason], _Result]
     widened: Callable[[_Result, _Result], _Result] = lambda narrow, wide: wide
 
+    @parsing_once()
     def result(self) -> _Result:
         """Return the answer that covers every reading, or raise an error that names what settles them."""
         log = GuessLog()

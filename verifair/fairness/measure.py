@@ -14,7 +14,6 @@ from verifair.fairness.metrics import PARITY, GroupShares, Share, is_precise
 from verifair.fairness.regions import SymbolicRegion, split_into_regions
 from verifair.fairness.result import MeasureResult
 from verifair.fairness.strata import without_private_strata
-from verifair.files.cache import parsing_once
 from verifair.ir.program.inputs import DomainSource
 from verifair.ir.terms.limits import TooLarge
 from verifair.options.commands import MeasureOptions
@@ -76,8 +75,7 @@ def on_every_reading(request: Request, measure: Callable[[Request], MeasureResul
 
     if not request.reading.is_gated:
         return on_one_reading(request.reading.guesses)
-    with parsing_once():
-        return Gate(on_one_reading, _summary, _as_undecided).result()
+    return Gate(on_one_reading, _summary, _as_undecided).result()
 
 
 def _summary(result: MeasureResult) -> str:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from verifair.calling.gate import Gate
 from verifair.calling.guesses import GuessLog
-from verifair.files.cache import parsing_once
 from verifair.ir.program.population import Population
 from verifair.ir.program.program import Program
 from verifair.ir.terms.limits import TooLarge
@@ -70,10 +69,9 @@ def check_with(
 
     if not request.reading.is_gated:
         return on_one_reading(request.reading.guesses)
-    with parsing_once():
-        return Gate(
-            on_one_reading, lambda result: f"it is {result.verdict}", _as_unknown, _with_wider_domains
-        ).result()
+    return Gate(
+        on_one_reading, lambda result: f"it is {result.verdict}", _as_unknown, _with_wider_domains
+    ).result()
 
 
 def _with_wider_domains(narrow: CheckResult, wide: CheckResult) -> CheckResult:

@@ -51,6 +51,11 @@ class BareClassifier(BareBooster):
         return probabilities
 
 
+def is_bare(model: Any) -> bool:
+    """Return whether an object of a boosting library is its low-level `Booster`."""
+    return type(model).__name__ == "Booster"
+
+
 def booster_of(estimator: Any, base_class: str) -> Any:
     """Return the booster that a wrapper runs, or a fitted estimator with this base class, or else None."""
     if isinstance(estimator, BareBooster):

@@ -5,7 +5,7 @@ from typing import Any
 
 from verifair.calling.guesses import Guess, Relation
 from verifair.runtime.errors import require_extra
-from verifair_models.adapter.boosters import BareBooster, BareClassifier, booster_of
+from verifair_models.adapter.boosters import BareBooster, BareClassifier, booster_of, is_bare
 from verifair_models.adapter.damage import reporting_damage
 from verifair_models.adapter.files import Loaded, ModelFile, SavedObject
 from verifair_models.adapter.interface import Adapter, NativeCategories
@@ -40,10 +40,6 @@ class LightGBMBooster(BareBooster):
 
 class LightGBMClassifier(BareClassifier, LightGBMBooster):
     """A `lightgbm.Booster` that predicts the likeliest class."""
-
-
-def _is_bare(model: Any) -> bool:
-    return type(model).__name__ == "Booster"
 
 
 def _lower_bare(bare: LightGBMBooster) -> Forest:
@@ -82,7 +78,7 @@ class LightGBMAdapter(Adapter):
                 check_text(text)
 
     def wrap(self, name: str, model: Any, user: UserContext) -> Any:
-        if not _is_bare(model):
+        if not is_bare(model):
             return model
         bare = LightGBMBooster(model)
         is_classifier = bare.objective == "binary" or bare.objective.startswith("multi")
@@ -99,7 +95,7 @@ class LightGBMAdapter(Adapter):
         return LightGBMClassifier(model) if is_classifier else bare
 
     def wrap_raw(self, model: Any) -> Any:
-        return LightGBMBooster(model) if _is_bare(model) else model
+        return LightGBMBooster(model) if is_bare(model) else model
 
     def predicts_share(self, estimator: Any) -> bool:
         return isinstance(estimator, LightGBMBooster) and estimator.objective == _SHARE_OR_CLASS
@@ -111,7 +107,7 @@ class LightGBMAdapter(Adapter):
         return getattr(part, "__dict__", {}).get("pandas_categorical")
 
     def needs_pandas_categories(self, part: Any) -> bool:
-        return _is_bare(part)
+        return is_bare(part)
 
     def native_categories(
         self, model: Model, estimator: Any, raw: dict[int, ModelColumn], user: UserContext

@@ -8,7 +8,7 @@ from typing import Any
 
 from verifair.ir.program.domains import Domain
 from verifair.runtime.errors import require_extra, unsupported
-from verifair_models.adapter.boosters import BareBooster, BareClassifier, booster_of
+from verifair_models.adapter.boosters import BareBooster, BareClassifier, booster_of, is_bare
 from verifair_models.adapter.damage import reporting_damage
 from verifair_models.adapter.files import Loaded, ModelFile, SavedObject
 from verifair_models.adapter.interface import Adapter, NativeCategories, Reading
@@ -49,10 +49,6 @@ class XGBoostBooster(BareBooster):
 
 class XGBoostClassifier(BareClassifier, XGBoostBooster):
     """An `xgboost.Booster` that predicts the likeliest class."""
-
-
-def _is_bare(model: Any) -> bool:
-    return type(model).__name__ == "Booster"
 
 
 def _lower_bare(bare: XGBoostBooster) -> Forest:
@@ -102,14 +98,14 @@ class XGBoostAdapter(Adapter):
         return read_with_marker(estimator, read, user) if lacks_marker else read(estimator)
 
     def wrap(self, name: str, model: Any, user: UserContext) -> Any:
-        if not _is_bare(model):
+        if not is_bare(model):
             return model
         bare = XGBoostBooster(model)
         is_classifier = bare.objective == "binary:logistic" or bare.objective.startswith("multi")
         return XGBoostClassifier(model) if is_classifier else bare
 
     def wrap_raw(self, model: Any) -> Any:
-        return XGBoostBooster(model) if _is_bare(model) else model
+        return XGBoostBooster(model) if is_bare(model) else model
 
     def predicts_indicators(self, estimator: Any) -> bool:
         # Under this objective, its classifier takes two classes for two labels, and predicts both.
@@ -122,7 +118,7 @@ class XGBoostAdapter(Adapter):
             raise unsupported("a rule that calls a model with a DMatrix", hint)
 
     def needs_pandas_categories(self, part: Any) -> bool:
-        return _is_bare(part)
+        return is_bare(part)
 
     def native_categories(
         self, model: Model, estimator: Any, raw: dict[int, ModelColumn], user: UserContext
