@@ -211,6 +211,7 @@ def test_a_uniform_float_is_never_exact(write):
     [
         ("parity_ratio >= 0.875", {}, "holds"),
         ("parity_ratio > 0.875", {}, "fails"),
+        ("parity_ratio <= 1.25 and 100 * spread <= 5", {}, "holds"),
         ("0.04 < spread <= 5e-2 and not raises > 0", {}, "holds"),
         ("spread * 100 == 5 or vulnerability < 0", {}, "holds"),
         (["spread <= 0.1", "parity_difference <= 0.01"], {}, "fails"),
@@ -219,10 +220,10 @@ def test_a_uniform_float_is_never_exact(write):
         ("parity_ratio >= 0", {"assume": "score < 500"}, "unknown"),
         ("not parity_ratio < 0.8 or spread == 0", {"assume": "score < 500"}, "unknown"),
         ("parity_ratio >= 0.8", {"assume": "gender"}, "unknown"),
-        ("parity_difference <= 1", {"assume": "gender"}, "unknown"),
-        ("spread <= 1", {"assume": "gender"}, "unknown"),
+        ("parity_difference >= 0", {"assume": "gender"}, "unknown"),
+        ("spread >= 0", {"assume": "gender"}, "unknown"),
         ("parity_ratio >= 0.8", {"given": "score >= 500"}, "unknown"),
-        ("spread <= 1", {"timeout": 1e-9}, "unknown"),
+        ("spread >= 0", {"timeout": 1e-9}, "unknown"),
     ],
 )
 def test_requirements(write, require, options, verdict):
@@ -242,6 +243,10 @@ def test_requirements(write, require, options, verdict):
         ("return x > gender", {"require": "spred < 1"}, "unknown-name", "`spread`"),
         ("return x > gender", {"require": "counterfactual_spread < 1"}, "unknown-name", "metric"),
         ("return x > gender", {"require": "spread"}, "bad-expression", "compare"),
+        ("return x > gender", {"require": "spread <= 5"}, "bad-expression", "between 0 and 1"),
+        ("return x > gender", {"require": "parity_difference <= 1"}, "bad-expression", "between 0 and 1"),
+        ("return x > gender", {"require": "raises == 0 and not spread > 2"}, "bad-expression", "0 and 1"),
+        ("return x > gender", {"require": "spread <= 5%"}, "bad-expression", "percent"),
         ("return x > gender", {"require": "1 < 2"}, "bad-expression", "compare"),
         ("return x > gender", {"assume": "x > 9"}, "no-pair", "nobody"),
         ("return x > gender", {"confidence": 99}, "bad-option", "--confidence"),

@@ -10,6 +10,7 @@ from typing import Any
 from verifair.certificates.claims import CERTIFICATE_FORMAT, Inconclusive, Refuted
 from verifair.certificates.poisoning import PoisoningChecker
 from verifair.evidence import inputs, paths
+from verifair.evidence.destination import EVIDENCE, REPORT
 from verifair.evidence.format_1 import RecheckOfFormat1
 from verifair.evidence.recheck import Recheck
 from verifair.evidence.run import EVIDENCE_FORMAT
@@ -33,6 +34,9 @@ _RECHECKS: dict[int, type[Recheck]] = {1: RecheckOfFormat1, EVIDENCE_FORMAT: Rec
 def verify_file(options: VerifyOptions) -> VerifyResult:
     """Carry out the command `verify`."""
     path, root = options.file, options.root
+    if os.path.isdir(path) or Path(path).name == REPORT:
+        meant = Path(path if os.path.isdir(path) else Path(path).parent, EVIDENCE)
+        raise VerifairError("unreadable-file", f"{path} is not a file of evidence", f"give {meant}")
     deadline, report = Deadline(options.timeout), read_object(path)
     if report.get("command") == "audit" and "format" in report:
         _check_format(path, "evidence", report["format"], _RECHECKS)

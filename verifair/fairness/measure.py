@@ -166,7 +166,8 @@ class _PopulationMeasurement:
             from verifair.spec.requirements import read_requirement  # imports Lark
 
             self.requirements = [
-                read_requirement(text, [*self.metrics, "raises"]) for text in self.options.require
+                read_requirement(text, [*self.metrics, "raises"], subject.request.reading.is_gated)
+                for text in self.options.require
             ]
         self._shown_subject, self._rounding_notes = _with_rounded_ranges(subject)
         self._check_measurable(decider)

@@ -87,7 +87,8 @@ class RowMeasurement:
         self.subject, self.request, self.table = subject, subject.request, table
         label = self.request.records.label
         metrics = [*PARITY, "spread", "vulnerability", *([] if label is None else _ERROR_METRICS), "raises"]
-        self.requirements = [read_requirement(text, metrics) for text in self.options.require]
+        is_gated = self.request.reading.is_gated
+        self.requirements = [read_requirement(text, metrics, is_gated) for text in self.options.require]
         rows = RowValues(subject.program, table)
         rows.require_inside()
         labels = None if label is None else read_labels(subject, table, label)

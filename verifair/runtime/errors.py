@@ -1,5 +1,6 @@
 """The errors that users see, each with a stable code, and helpers that build the common ones."""
 
+import contextlib
 import errno
 import importlib
 import os
@@ -74,8 +75,13 @@ def first_line(error: BaseException) -> str:
 
 
 def unreadable(path: object, error: OSError) -> VerifairError:
-    """Return the error for a file that cannot be opened or read."""
-    return VerifairError("unreadable-file", f"cannot read {path}: {error.strerror}")
+    """Return the error for a file that cannot be opened or read. It suggests a file with a similar name."""
+    message = f"cannot read {path}: {error.strerror}"
+    if isinstance(error, FileNotFoundError):
+        folder, name = os.path.split(str(path))
+        with contextlib.suppress(OSError):
+            message += _did_you_mean(name, os.listdir(folder or "."))
+    return VerifairError("unreadable-file", message)
 
 
 def unsupported(what: str, hint: str | None = None) -> VerifairError:
@@ -147,14 +153,17 @@ def require_torch(purpose: str) -> None:
         require_extra(module, "torch", purpose)
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
-    """Return the end of a message about an unknown name: the closest known name, or else a list of them."""
+def _did_you_mean(name: str, known: Iterable[str]) -> str:
     import difflib
 
+    by_folded = {other.casefold(): other for other in known}
+    close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    return f"; did you mean `{by_folded[close[0]]}`?" if close else ""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """Return the end of a message about an unknown name: the closest known name, or else a list of them."""
     names = list(known)
-    by_folded = {other.casefold(): other for other in names}
-    if close := difflib.get_close_matches(name.casefold(), by_folded, n=1):
-        return f"; did you mean `{by_folded[close[0]]}`?"
-    if not names:
-        return ""
+    if (closest := _did_you_mean(name, names)) or not names:
+        return closest
     return f"; choose from {', '.join(names[:12])}" + (", ..." if len(names) > 12 else "")

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from verifair.results.bounds import ZERO, Bounds, exactly
+from verifair.results.bounds import ONE, ZERO, Bounds, exactly
 from verifair.results.verdicts import RequirementVerdict
 from verifair.runtime.errors import VerifairError, suggestion
 from verifair.spec import syntax
 from verifair.spec.syntax import Tree
 
 _EXAMPLE = "write it as in 'spread <= 0.01' or 'parity_ratio >= 0.8'"
+_AS_A_SHARE = "write a share as a fraction: 0.05 for 5%, and 0.01 for 1%"
 _MAX_DEPTH = 100
 
 
@@ -35,9 +36,14 @@ class Requirement:
         return "unknown" if truth is None else "holds" if truth else "fails"
 
 
-def read_requirement(text: str, metrics: Collection[str]) -> Requirement:
-    """Return the requirement in the text, which may name any of `metrics`."""
+def read_requirement(text: str, metrics: Collection[str], is_gated: bool) -> Requirement:
+    """Return the requirement in the text, which may name any of `metrics`.
+
+    If `is_gated`, a bound that seems to be a percentage is refused. Evidence of format 1 may hold one.
+    """
     where = f"--require '{text}'"
+    if "%" in text:
+        raise VerifairError("bad-expression", f"{where} has a percent sign", _AS_A_SHARE)
     tree = syntax.parse(text, "condition", where)
     names = [str(node.children[0]) for node in tree.find_data("name")]
     for name in names:
@@ -46,7 +52,25 @@ def read_requirement(text: str, metrics: Collection[str]) -> Requirement:
             raise VerifairError("unknown-name", message, f"the metrics are {', '.join(metrics)}")
     if not names or not _is_condition(tree, 0):
         raise VerifairError("bad-expression", f"{where} does not compare a metric with a number", _EXAMPLE)
+    if is_gated:
+        for comparison in tree.find_data("comparison"):
+            _refuse_percentage(comparison, where)
     return Requirement(text, tree, frozenset(names))
+
+
+def _refuse_percentage(comparison: Any, where: str) -> None:
+    """Refuse a comparison such as `spread <= 5`, which a number of 1 or more settles for every share.
+
+    Results show shares as percentages, so that is easily typed for 5%, and it would pass any target.
+    """
+    names = [str(node.children[0]) for node in comparison.find_data("name")]
+    numbers = [_quantity(node, {}) for node in comparison.find_data("number")]
+    if not names or any(name.endswith("_ratio") for name in names):  # a ratio is often capped at 1.25
+        return
+    any_share = dict.fromkeys(names, ZERO.derived(ZERO.lo, ONE.hi))
+    if any(number and number.lo >= 1 for number in numbers) and _truth(comparison, any_share) is not None:
+        message = f"{where} does not depend on `{names[0]}`, which always lies between 0 and 1"
+        raise VerifairError("bad-expression", message, _AS_A_SHARE)
 
 
 def _is_condition(tree: Any, depth: int) -> bool:
