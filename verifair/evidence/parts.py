@@ -32,7 +32,7 @@ _RECOURSE_WEIGHT = 3  # it gets as much time as this many other parts
 
 
 def for_check(request: Request, secrets: tuple[str, ...]) -> Request:
-    """Return the request of an audit's check of some of its secrets."""
+    """Return the request narrowed to `secrets`, for one check of an audit. It has no group options."""
     # All secrets help to find the header, so that every part of the audit works on the same table.
     reading = replace(
         request.reading, other_secrets=unbanded(request.secrets, request), header_hints=request.secrets

@@ -65,7 +65,7 @@ class Tally:
         )
 
     def metrics(self, for_requirements: bool = False) -> dict[str, Bounds | None]:
-        """Return each metric. Those of error rates are the parity of true and of false positive rates."""
+        """Return bounds on each metric by name. With labels, equal opportunity and odds are among them."""
         every = self.figures().metrics(for_requirements)
         found = {name: every[name] for name in (*PARITY, "spread", "vulnerability")}
         if len(self.rates) > 1:

@@ -130,7 +130,7 @@ def counter_for(subject: Subject, table: Table) -> tuple[RowCounter, list[Assump
 
 
 def _as_weights(table: Table, header: str) -> NDArray[np.float64] | None:
-    """Return a column's numbers, with 0 for a gap, or None if they cannot be weights or change nothing."""
+    """Return a column as weights, with 0 for a gap, or None if it is invalid, constant or a row number."""
     try:
         values = table.weights_in(header, "weight", allows_gaps=True)
     except VerifairError:

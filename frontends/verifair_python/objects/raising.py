@@ -18,7 +18,7 @@ from verifair_python.objects.run import Run
 
 @dataclass
 class RaisedExceptions:
-    """Each raised exception that has attributes of its own, with the conditions that lead to it."""
+    """The exceptions that a run raised and that carry attributes, each with its branch conditions."""
 
     records: list[tuple[Record, list[Term]]] = field(default_factory=list)
 

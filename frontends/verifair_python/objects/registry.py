@@ -125,7 +125,7 @@ def elementwise(model: Model) -> Model:
 
 
 def probing(model: Model, *special: object) -> Model:
-    """Return the model extended to record that it tests for the special values, as `isnan` does for NaN."""
+    """Wrap a model, so that each call records that the code tests its argument for a value such as NaN."""
 
     @functools.wraps(model)
     def call(run: Run, value: Value, /) -> Value | None:

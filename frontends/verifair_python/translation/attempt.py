@@ -314,7 +314,7 @@ class Translation:
         ]
 
     def _excused(self) -> Term:
-        """Return the condition for the people whom this reading adds and the code was not written for."""
+        """Return the condition for inputs that only a wider reading adds, and that the code does not expect."""
         terms, reading = self.terms, self.reading
         if self.context.rows_are_people or not (reading.is_wide or reading.is_unlikely):
             return terms.false
