@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term
 from verifair.ir.values.boxed import Boxed
-from verifair.ir.values.symbolic import Value, alternatives
+from verifair.ir.values.symbolic import Items, SymbolicDict, Value, alternatives
 from verifair.semantics.machine import Machine
 
 Operator = Callable[..., Any]  # the real one, such as `operator.add`
@@ -130,9 +130,27 @@ def each_unboxed(machine: Machine, value: Value) -> Value:
     return machine.cases(value, unboxed)
 
 
-def lookup_key(machine: Machine, value: Value) -> Value:
-    """Return what to look up in a dict or set. A boxed scalar hashes as the equal Python value does."""
+def lookup_key(machine: Machine, value: Value, container: Value) -> Value:
+    """Return what to look up in the container. A boxed scalar hashes as the equal Python value does.
+
+    Among other boxed values it stays boxed, since `==` may tell it from that Python value: a `Decimal` can be
+    compared with an int, but raises for a NumPy integer.
+    """
     for _, option in alternatives(machine.terms, value):
         if isinstance(option, Boxed) and not boxed_type(option).is_key(option):
             return value
-    return each_unboxed(machine, value)
+    plain = each_unboxed(machine, value)
+    return value if plain is not value and _has_boxed_member(machine.terms, container) else plain
+
+
+def _has_boxed_member(terms: Terms, container: Value) -> bool:
+    """Return whether a key or an item of the container may be a boxed value that has no Python twin."""
+    members = (
+        entry.key if isinstance(content, SymbolicDict) else entry.value
+        for _, content in alternatives(terms, container)
+        if isinstance(content, Items | SymbolicDict)
+        for entry in content.entries
+    )
+    return any(
+        isinstance(unboxed(option), Boxed) for each in members for _, option in alternatives(terms, each)
+    )

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from verifair.ir.terms.term import Term
-from verifair.ir.values.symbolic import Items, Record, SymbolicDict, Value, holds_for, is_atom
+from verifair.ir.values.symbolic import NONE, Items, Record, SymbolicDict, Value, holds_for, is_atom
 from verifair.runtime.errors import unsupported
 from verifair.semantics import containers, operators
 from verifair.semantics.boxed_types import lookup_key
@@ -167,14 +167,14 @@ def _identity(run: Interpreter, left: Value, right: Value) -> Term:
 def _membership(run: Interpreter, wanted: Value, container: Value) -> Term:
     run.probes.looked_for(container, wanted)
     run.probes.compared(wanted, run.heap.content(container))
-    key = lookup_key(run.machine, wanted)
-    return operators.as_term(run.machine.cases(container, lambda option: _contains(run, option, key)))
+    return operators.as_term(run.machine.cases(container, lambda option: _contains(run, option, wanted)))
 
 
 def _contains(run: Interpreter, container: Value, wanted: Value) -> Value:
     machine, heap = run.machine, run.heap
     if own := special_methods.call_if_defined(run, container, "__contains__", wanted):
         return run.truth(own)
+    given, wanted = wanted, lookup_key(machine, wanted, NONE)
     if found := handler_of(container).contains(run, container, wanted):
         return found
     if steps := held(container, IntegerRange):
@@ -194,6 +194,7 @@ def _contains(run: Interpreter, container: Value, wanted: Value) -> Value:
         raise unsupported("`in` on an iterator", "make it a list")
     run.guesses.used_as(container, str if operators.is_text(wanted) else list)
     run.guesses.met(wanted, content := heap.content(container))
+    wanted = lookup_key(machine, given, content)
     if isinstance(content, SymbolicDict):
         return containers.lookup(machine, content, heap.key(wanted), may_miss=True)[0]
     return operators.contains(machine, heap.snapshot(container), heap.snapshot(wanted))

@@ -41,7 +41,7 @@ def item(run: Interpreter, container: Value, key: Value) -> Value:
         if is_dict:
             run.guesses.met(key, whole)
             run.probes.compared(key, whole)
-        wanted = run.heap.key(lookup_key(run.machine, key)) if is_dict else run.heap.content(key)
+        wanted = run.heap.key(lookup_key(run.machine, key, whole)) if is_dict else run.heap.content(key)
         return operators.subscript(run.machine, whole, wanted)
 
     def by_handler(option: Value) -> Value:

@@ -314,7 +314,7 @@ class Translation:
         ]
 
     def _excused(self) -> Term:
-        """Return the condition for inputs that only a wider reading adds, and that the code does not expect."""
+        """Return the condition for inputs that only a wider reading adds and the code does not expect."""
         terms, reading = self.terms, self.reading
         if self.context.rows_are_people or not (reading.is_wide or reading.is_unlikely):
             return terms.false

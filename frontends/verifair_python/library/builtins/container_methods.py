@@ -94,7 +94,7 @@ def _get(run: Run, receiver: Value, key: Value, default: Value = NONE, /) -> Val
     run.guesses.met(key, table := _content(run, receiver))
     run.probes.compared(key, table)
     run.probes.looked_for(receiver, key)
-    wanted = run.heap.key(lookup_key(run.machine, key))
+    wanted = run.heap.key(lookup_key(run.machine, key, table))
     found, value = containers.lookup(run.machine, table, wanted, may_miss=True)
     return merge(run.terms, run.machine.decide(found), value, default)
 
