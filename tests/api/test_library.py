@@ -157,6 +157,7 @@ def test_the_plugin_loads_without_the_library():
     assert "verifair.pytest_plugin" in loaded and not {"verifair.api", "z3", "numpy", "lark"} & set(loaded)
 
 
+@pytest.mark.slow
 def test_a_failing_test_shows_the_two_people_and_the_line(pytester):
     pytester.makepyfile("""
         def rule(gender: bool, score: int):

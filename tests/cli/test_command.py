@@ -101,6 +101,7 @@ def _busy_solver(parent):
     return None
 
 
+@pytest.mark.slow
 @on_linux
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9), (None, 3)])
 def test_a_solver_is_stopped_in_mid_call(write, stop, status):
@@ -116,6 +117,7 @@ def test_a_solver_is_stopped_in_mid_call(write, stop, status):
     assert _wait_for(lambda: (_stat(solver) or "Z")[0] == "Z")
 
 
+@pytest.mark.slow
 @on_linux
 def test_long_work_shows_progress_on_a_terminal(write):
     screen, terminal = os.openpty()

@@ -166,6 +166,7 @@ def test_each_place_is_a_file_of_the_repository(write, config, arguments, status
     assert set(re.findall(r'"uri": "(.*)"', done.stdout)) == {f"services/credit/{place}"}
 
 
+@pytest.mark.slow
 def test_a_check_that_must_be_stopped_does_not_stop_the_others(project, write):
     slow = "bool(re.match(r'^(\\w+\\s?)+$', 'one two three four ' * 9 + ('!' if sex else '')))"
     write(f"import re\ndef slow(sex: bool):\n    return {slow}", "slow.py")
@@ -181,6 +182,7 @@ def test_the_hook_and_the_recipe_fail_on_a_violation(project, page):
     assert command(*shlex.split(line)).returncode == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", ["0", "2"])
 def test_the_plugin_sums_up_and_writes_the_report(pytester, workers):
     pytester.makefile(

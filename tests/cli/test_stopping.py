@@ -82,6 +82,7 @@ def is_gone(process):
         return True
 
 
+@pytest.mark.slow
 def test_the_command_stops_a_regular_expression(write):
     with started(f"check {write(BACKTRACKING)} --secret female --timeout 2 --format json") as command:
         report = json.loads(command.communicate(timeout=60)[0])
@@ -181,6 +182,7 @@ class RunsWhenLoaded:
         return exec, (STUCK,)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("stop", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, -15), (signal.SIGKILL, -9)]
 )

@@ -89,6 +89,7 @@ def assert_exact(bounds, event):
     assert bounds.is_exact and bounds.lo == event.truth, show(event.term)
 
 
+@pytest.mark.slow
 @examples(150)
 @given(EVENTS)
 def test_structure(event):
@@ -128,6 +129,7 @@ def test_an_event_that_sampling_never_meets_is_zero_only_if_it_is_impossible(sol
     assert probability.bounds.is_exact and probability.bounds.lo == Fraction(1 - remainder, size**2)
 
 
+@pytest.mark.slow
 def test_convolution():
     planned = []
 
@@ -154,6 +156,7 @@ def test_boxes_hold_the_truth_at_every_step_and_close_in_on_it(event):
         assert boxes.bounds.lo <= event.truth <= boxes.bounds.hi < boxes.bounds.lo + 1e-8, show(event.term)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("risk", [None, 0.01], ids=["Ganak", "ApproxMC"])
 def test_model_counters_on_events(solver, monkeypatch, risk):
     if risk is None and not cnf.has_ganak():
@@ -173,6 +176,7 @@ def test_model_counters_on_events(solver, monkeypatch, risk):
     assert methods["ApproxMC" if risk else "Ganak"] >= 5 and methods["SAT enumeration"]
 
 
+@pytest.mark.slow
 @examples(150)
 @given(st.randoms(use_true_random=True))
 def test_the_counter_wrappers_on_formulas(random):

@@ -162,6 +162,7 @@ def test_strata_do_not_single_people_out(write):
     assert "Quux" not in Path(result.evidence).read_text() and verifair.verify(result.evidence)
 
 
+@pytest.mark.slow
 def test_recourse_by_group(people):
     result = verifair.audit("rule.py", secret="sex", data="rows.csv", recourse=True, scale="none")
     women = people[(people.sex == "F") & ~people.hired]
@@ -191,6 +192,7 @@ def test_nobody_in_the_data_is_shown_unless_asked_for(write, show_rows):
     assert verifair.verify(result.evidence)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "status", "words"),
     [

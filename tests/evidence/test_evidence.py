@@ -68,6 +68,7 @@ def setting(path, value):
     return edit
 
 
+@pytest.mark.slow
 def test_it_is_reproduced_from_any_folder(copied, audited):
     assert str(audited) not in (copied / "out/evidence.json").read_text()
     done = command("verify", "elsewhere/out/evidence.json", cwd=copied.parent)
@@ -86,6 +87,7 @@ def test_indenting_is_no_edit(copied):
     assert forged(copied, lambda evidence: None, mend=False)
 
 
+@pytest.mark.slow
 def test_files_that_have_moved(copied, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "a").mkdir()
@@ -182,6 +184,7 @@ def test_a_later_format_is_refused(copied):
         forged(copied, setting("format", 3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "path",
     sorted((ROOT / "tests/stored").glob("evidence-*/*/evidence.json")),
@@ -254,6 +257,7 @@ def test_a_violation_of_two_secrets_together_cannot_be_dropped(write, tmp_path):
     assert "the check of sex and race was not reached in the audit" in forged(tmp_path, edit).reason
 
 
+@pytest.mark.slow
 def test_an_unfinished_recourse_vouches_for_no_figure(write, tmp_path):
     write("CUTOFF = 50", "limits.py")
     verifair.audit(write(RULE), secret="sex", data=write(ROWS, "rows.csv"), recourse=True, out="out")

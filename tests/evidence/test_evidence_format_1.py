@@ -59,6 +59,7 @@ def test_the_later_settings_are_just_those_that_format_1_lacks():
     assert {name: getattr(AuditOptions(), name) for name in LATER_SETTINGS} == LATER_SETTINGS
 
 
+@pytest.mark.slow
 def test_it_says_which_domains_were_guessed(stored):
     result = verifair.verify("guessed/evidence.json")
     assert result and {note.about for note in result.warnings if note.code == "guessed-domain"} == {

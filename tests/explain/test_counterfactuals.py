@@ -100,12 +100,14 @@ class Trap(torch.nn.Module):
         return 0.3 * (rows[:, :10].sum(1) - 3) + self.height * (rows[:, 12] - rows[:, 10] + rows[:, 11] > 0.4)
 
 
+@pytest.mark.slow
 def test_the_audit_finds_a_shift_that_no_gradient_leads_to():
     result = audit(Trap(20))
     assert result.detected and all(0.4 < sum(map(abs, group.shift.values())) < 0.6 for group in result.groups)
     assert audit(Trap(0)).detected is False
 
 
+@pytest.mark.slow
 def test_training_plants_a_shift_and_keeps_the_accuracy():
     network, shift = train_manipulated(ROWS, LABELS, FAVORED, hidden=(100,) * 3, steps=3000, searches=2)
     plain, points = (
@@ -122,6 +124,7 @@ def test_a_shift_that_does_not_take_is_reported():
         train_manipulated(ROWS, LABELS, FAVORED, hidden=(4,), steps=20, searches=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("outcome", [None, "result == 0"])
 def test_exact_recourse_stands_beside_the_search(outcome):
     model = make_pipeline(StandardScaler(), LogisticRegression(C=0.1)).fit(ROWS, LABELS)
@@ -136,6 +139,7 @@ def test_exact_recourse_stands_beside_the_search(outcome):
     assert result.detected is False and len(result.groups) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Stochastic")
 def test_networks_pass_between_the_two_libraries():
     fitted = MLPClassifier((5, 4), max_iter=20, random_state=0).fit(ROWS, LABELS)
@@ -182,6 +186,7 @@ def test_no_time_is_unknown_and_no_fault_of_the_model():
     assert result.detected is None and "time ran out" in result.reason
 
 
+@pytest.mark.slow
 def test_the_exact_cost_of_a_module_is_for_the_outcome_that_was_named():
     layer = torch.nn.Linear(13, 1)
     layer.load_state_dict({"weight": torch.eye(13)[:1], "bias": torch.tensor([-1.0])})

@@ -70,6 +70,7 @@ def test_about_a_tenth_of_real_rows_are_anomalies():
     assert (detector.predict(rows[1000:], ~labels[1000:]) < 0).mean() > 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("explainer", "decoys"), [("lime", "coin"), ("shap", "coin"), ("shap", ["coin", "other_coin"])]
 )
@@ -166,6 +167,7 @@ def test_no_time_is_no_all_clear():
     assert audit(is_male, timeout=1e-9).detected is None
 
 
+@pytest.mark.slow
 def test_from_the_terminal(write):
     write(ROWS.to_csv(index=False), "rows.csv")
     write(
@@ -198,6 +200,7 @@ def test_from_the_terminal(write):
         assert "defended" in picture.read()
 
 
+@pytest.mark.slow
 def test_a_model_file():
     done = command(
         *["explain", "credit.txt", "--data", "applicants.csv", "--secret", "sex", "--rows", "0,1,2"],

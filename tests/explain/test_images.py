@@ -57,6 +57,7 @@ def decided(pixels):
     return int(CLASSIFIER(torch.tensor(pixels)[None] / 255).argmax())
 
 
+@pytest.mark.slow
 def test_counterfactuals_flip_held_out_images(trained, tmp_path):
     result = verifair.show_images(CLASSIFIER, TEST, generators=trained, out=tmp_path / "page.html", count=200)
     shown = list(cases(result.page))
@@ -79,6 +80,7 @@ def test_failures_are_shown_as_failures(tmp_path):
     assert "proof" not in Path(result.page).read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_a_lower_confidence_is_aimed_for(trained, tmp_path):
     verifair.train_images(
         CLASSIFIER, TRAIN, classes=["3", "8"], weight=20, target_confidence=0.6, epochs=12, out=tmp_path
@@ -97,6 +99,7 @@ def test_a_lower_confidence_is_aimed_for(trained, tmp_path):
     assert subtle < 0.7 < plain
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not BROWSER, reason="needs Chromium")
 def test_the_slider(trained, tmp_path):
     verifair.show_images(CLASSIFIER, TEST, generators=trained, out=tmp_path / "page.html")
@@ -109,6 +112,7 @@ def test_the_slider(trained, tmp_path):
         ) == ["0.9", 8]
 
 
+@pytest.mark.slow
 def test_a_killed_run_ends_as_one_that_was_not(write):
     np.savez("few.npz", **FEW)
     torch.save(CLASSIFIER, "digits.pt")

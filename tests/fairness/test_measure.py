@@ -48,6 +48,7 @@ def _by_brute_force(source, assume):
     return [*rates, max(rates) - min(rates), spread]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["auto", "exact", "approxmc", "sample"])
 def test_every_method_agrees_with_running_every_input(solver, method):
     tally = Counter()

@@ -150,6 +150,7 @@ def public(name):
     return pd.read_csv(folder / "compas.csv")[columns], "two_year_recid", 0, ["race"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["adult", "german", "compas"])
 def test_agreement_with_fairlearn(name, tmp_path):
     rows, label, good, secrets = public(name)

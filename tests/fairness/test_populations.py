@@ -73,6 +73,7 @@ def test_weights_hold_under_every_method(write, method):
     assert 0.04 < spread.lower <= 0.0997 <= spread.upper < 0.23
 
 
+@pytest.mark.slow
 def test_when_time_runs_out_the_wider_interval_is_reported(write):
     target, options = with_population(
         write, "gender = randint(0, 1)\nreturn dict(gender=gender, x=randint(0, 3))"
@@ -246,6 +247,7 @@ def test_mistakes_in_a_fairsquare_file(write, old, new, line):
     assert caught.value.line == line
 
 
+@pytest.mark.slow
 @pytest.mark.skipif("VERIFAIR_DATA" not in os.environ, reason="VERIFAIR_DATA does not name the data folder")
 def test_fairsquare_trees_and_svms_are_decided_by_sure_bounds():
     folder = Path(os.environ["VERIFAIR_DATA"], "fairsquare")

@@ -132,6 +132,7 @@ def test_vectorized_evaluation_is_exact(graph):
         assert repr(found * (ROWS // len(found))) == repr(values), show(term)
 
 
+@pytest.mark.slow
 @examples(400)
 @given(graphs(60))
 def test_an_enclosure_holds_every_value_in_its_box(graph):
@@ -185,6 +186,7 @@ ENCODINGS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_no_encoding_rules_out_what_really_happens(solver, encoding):
     """If one did, `unsat` would be a false proof."""

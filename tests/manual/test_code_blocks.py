@@ -58,6 +58,7 @@ def assert_shows(done, shown):
     assert re.fullmatch(pattern, done.stdout + done.stderr), done.stdout + done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "shown"), [case(page, *step) for page in PAGES if page != TUTORIAL for step in steps(page)]
 )
@@ -77,6 +78,7 @@ def test_the_tutorial(tmp_path):
         assert_shows(in_shell(line, tmp_path), shown)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "page"),
     [
@@ -96,6 +98,7 @@ def test_a_script_runs(script, page, tmp_path):
             assert done.returncode == int(line.partition("# exits ")[2] or 0) and not done.stderr, done
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "snippet", [case(page, each) for page in USER_PAGES for each in blocks(page, "python")]
 )

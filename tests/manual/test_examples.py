@@ -22,6 +22,7 @@ STATUSES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("[!tw_]*.*")), ids=lambda path: path.name)
 def test_example(path):
     lines = re.findall(r"^[#\s]*verifair (.*)$", path.read_text("utf-8"), re.M)

@@ -13,6 +13,7 @@ from support import command
 from verifair.poisoning.simulation.generators import GENERATORS, FittedModel
 
 
+@pytest.mark.slow
 def test_diabetes_behaves_as_published(tmp_path):
     """The paper has a rise of 2.28 at 10%, with F1 going from 0.74 to 0.53."""
     shares = ["--share", "0.02", "--share", "0.1"]
@@ -45,6 +46,7 @@ def two_towns():
     return rows.assign(place=rows.town * 9 + random.normal(size=400), good=rows.merit > 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("level", ["local", "group"])
 def test_the_targets_suffer_more_than_the_others(level):
     options = {"model": DecisionTreeClassifier(), "label": "good", "secret": "town", "level": level}
@@ -53,6 +55,7 @@ def test_the_targets_suffer_more_than_the_others(level):
     assert after.targeted - before.targeted > max(after.others - before.others, 0)
 
 
+@pytest.mark.slow
 def test_a_seed_fixes_the_result():
     first, second = (
         verifair.simulate_poisoning(two_towns(), label="good", model="forest", seed=3) for _ in "12"

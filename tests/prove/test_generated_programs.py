@@ -29,6 +29,7 @@ OPTIONS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("strategy", "count"), [(programs, 300), (real_programs, 120)])
 def test_terms_evaluate_as_cpython_runs(strategy, count):
     tally = Counter()
@@ -92,6 +93,7 @@ def _is_unfair(source, asked):
     return False
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("techniques", "verdicts", "strategy"),
     [

@@ -186,6 +186,7 @@ def test_a_model_that_is_not_read_gets_answers_and_no_proof():
         assert model.predict(rows.iloc[[answer.row]].assign(**answer.changes))[0] == 1
 
 
+@pytest.mark.slow
 def test_a_timeout_gives_no_false_optimum(write):
     write(
         "def rule(a: int, b:"

@@ -44,6 +44,7 @@ def shown(tmp_path_factory):
         yield page, requests, result
 
 
+@pytest.mark.slow
 def test_it_needs_nothing_else(shown):
     page, requests, _ = shown
     assert requests == [page.url] and not page.locator("script, img, link, iframe").count()

@@ -39,6 +39,7 @@ def ways(cluster):
     return [{}, {"jobs": 2}, {"scheduler": cluster}]
 
 
+@pytest.mark.slow
 def test_checks(write, ways):
     write(RULE)
     write(
@@ -55,6 +56,7 @@ def test_checks(write, ways):
     assert others == [first] * 2 and len(json.loads(first)["results"]) == 3
 
 
+@pytest.mark.slow
 def test_recourse(write, ways):
     write(RULE)
     write(
@@ -71,6 +73,7 @@ def test_recourse(write, ways):
     assert others == [first] * 2 and '"job": "CLERK"' in first
 
 
+@pytest.mark.slow
 def test_recourse_of_a_model(ways):
     folder = ROOT / "examples/model"
     first, *others = (
@@ -82,6 +85,7 @@ def test_recourse_of_a_model(ways):
     assert others == [first] * 2 and '"optimal"' in first
 
 
+@pytest.mark.slow
 def test_a_sweep(ways):
     first, *others = (verifair.simulate_poisoning("diabetes", share=[0.05, 0.2], **way) for way in ways)
     assert others == [first] * 2 and len(first.steps) == 2
@@ -100,6 +104,7 @@ def test_the_job_of_a_worker_that_dies_is_done_by_another(write, cluster):
     assert Path("died").exists()
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_all_its_workers(monkeypatch):
     monkeypatch.setattr("verifair.runtime.jobs._PATIENCE", 1)
     with (

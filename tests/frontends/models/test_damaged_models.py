@@ -104,6 +104,7 @@ def damaged_files(chance):
         yield "coded", "pkl", in_estimator(chance.choice(estimators), chance)
 
 
+@pytest.mark.slow
 def test_random_damage_never_crashes(tmp_path):
     names = []
     for number, (kind, suffix, content) in enumerate(damaged_files(random.Random(SEED))):

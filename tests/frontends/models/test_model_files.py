@@ -153,6 +153,7 @@ def test_a_very_deep_tree_is_exported(write):
     assert model.get_depth() > 100 and [predict(x) for (x,) in rows] == model.predict(rows).tolist()
 
 
+@pytest.mark.slow
 def test_the_commands(write):
     write("")
     joblib.dump(fitted("logistic"), "model.joblib", compress=3)

@@ -223,6 +223,7 @@ def test_a_model_that_could_draw_and_does_not_is_measured():
     assert verifair.measure(model, secret="sex", data=ENTRANTS).spread.exact == 0
 
 
+@pytest.mark.slow
 def test_a_random_model_gets_figures_from_its_probabilities():
     from fairlearn.postprocessing import ThresholdOptimizer
 
@@ -279,6 +280,7 @@ def test_recourse_keeps_dummy_columns_consistent(immutable):
     assert changed.filter(like="job_").sum(axis=1).item() == 1 and changed.job_cook.item() == 0
 
 
+@pytest.mark.slow
 def test_explain_moves_a_secrets_dummy_columns_together():
     rows = pd.get_dummies(table(sex=["F", "M"], income=range(8)), dtype=int)
     model = tree.DecisionTreeClassifier().fit(rows, rows.income > 3 + 2 * rows.sex_F)

@@ -60,6 +60,7 @@ def small_box(chance):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ZOO)
 def test_verdicts_match_brute_force(name):
     model, kind, chance = fitted(name), ZOO[name][1], random.Random(name)
@@ -76,6 +77,7 @@ def test_verdicts_match_brute_force(name):
             assert first != second
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TREES)
 def test_spread_over_a_domain_is_exact(name, monkeypatch):
     monkeypatch.setattr(probability, "_MAX_PREDICTIONS", 0)

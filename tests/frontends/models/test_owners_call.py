@@ -267,6 +267,7 @@ def test_models_that_are_seldom_drawn(family, seed, tmp_path):
     assert len(list(endings_for(family, seed, tmp_path))) == 6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", MODELS)
 def test_verdicts_and_figures_are_those_of_the_owners_call(family, tmp_path):
     endings, models = collections.Counter(), 0

@@ -4,6 +4,8 @@ import os
 import random
 from collections import Counter
 
+import pytest
+
 import verifair
 from generated_rows import case, is_unfair
 from support import CAMPAIGN, check_on, in_cpython, on_disk
@@ -23,6 +25,7 @@ def ending(solver, seed):
     return unfair, result.verdict
 
 
+@pytest.mark.slow
 def test_no_rule_is_proved_that_is_unfair_as_its_owner_calls_it(solver):
     start = random.randrange(10**9) if "VERIFAIR_CAMPAIGN" in os.environ else 0
     tally = Counter(ending(solver, seed) for seed in range(start, start + int(200 * CAMPAIGN)))

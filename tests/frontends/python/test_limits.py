@@ -8,6 +8,7 @@ from support import refusal, verdict
 HEAD = "def rule(gender: bool, n: int):\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "reason"),
     [
