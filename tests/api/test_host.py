@@ -191,3 +191,14 @@ def test_muting_is_for_one_thread_at_a_time(capsys, caplog):
     assert state() == before
     assert capsys.readouterr() == ("0" * 800, "0" * 800) and caplog.messages == ["0"] * 800
     assert ignored == [1] * 800
+
+
+def test_no_other_thread_can_run_while_the_warning_filters_are_walked():
+    events = []
+    with host.ignored_warnings():
+        sys.setprofile(lambda frame, event, argument: events.append(event))
+        try:
+            warnings.warn("a warning", stacklevel=1)
+        finally:
+            sys.setprofile(None)
+    assert "c_call" in events and "call" not in events

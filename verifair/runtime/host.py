@@ -63,8 +63,9 @@ class _SharedChange:
 
 
 class _WhileIgnoring(type):
-    def __subclasscheck__(cls, category: type) -> bool:
-        return _this_thread.ignores_warnings
+    # This must run no Python code. CPython walks the filters by index, and if another thread got its turn in
+    # the middle and removed its entry, the walk would skip one of the program's own filters.
+    __subclasscheck__ = staticmethod(functools.partial(getattr, _this_thread, "ignores_warnings"))
 
 
 class _AnyWarningOfThisThread(Warning, metaclass=_WhileIgnoring):
