@@ -1,4 +1,5 @@
 import os
+import signal
 from textwrap import dedent
 
 import pytest
@@ -16,6 +17,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("verifair")
+
+# A shell starts a background job with SIGINT ignored, which the commands under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
