@@ -1,4 +1,6 @@
-"""Domains of dates and decimals, in which the digits that are written matter."""
+"""Domains of dates and decimals, in which the digits that are written matter, and of special floats."""
+
+import math
 
 import pytest
 
@@ -33,6 +35,19 @@ def test_a_decimal_keeps_its_places(spec, printed):
 )
 def test_dates_need_no_annotation(spec, printed):
     assert str(read_domain("x", spec, None)) == printed
+
+
+@pytest.mark.parametrize(
+    ("spec", "values"),
+    [
+        ("{-inf}", [-math.inf]),
+        ("{inf, -inf}", [-math.inf, math.inf]),
+        ("{+inf}", [math.inf]),
+        ("{info}", ["info"]),
+    ],
+)
+def test_an_infinity_may_have_a_sign(spec, values):
+    assert sorted(read_domain("x", spec, None).listed) == values
 
 
 def test_a_list_of_dates_may_be_long():

@@ -125,6 +125,8 @@ class _Reader:
                 if type(member.value) is type(number) and member.value == number:
                     return member
             return float(number) if self._floats and abs(number) < 1e308 else number
+        if tree.data == "infinity":
+            return -math.inf if tree.children[0] == "-" else math.inf
         if tree.data == "string":
             text = syntax.string(str(tree.children[0]), self.where)
             return self._enum_member(text) if self._members else text
