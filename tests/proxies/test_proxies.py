@@ -33,6 +33,15 @@ def test_the_default_reference_has_the_highest_rate_of_the_groups_that_are_large
     assert str(result).count("too small to tell") == 2
 
 
+def test_a_group_of_under_two_percent_is_the_reference_neither_here_nor_in_an_audit(write, rows, tmp_path):
+    rows["count"] = np.where(rows.race == "C", 3, 10)  # 36 people of 3,546, who are all accepted
+    options = {"data": rows, "secret": "race", "frequency": "count"}
+    assert verifair.proxies(write(RULE), **options).reference.secret == {"race": "A"}
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    audit = verifair.audit(write(RULE), **options | {"data": tmp_path / "rows.csv"}, out=tmp_path / "audit")
+    assert [each.reference.secret for each in audit.proxies] == [{"race": "A"}]
+
+
 def test_a_small_reference_tells_nothing_of_any_group(write, rows):
     result = verifair.proxies(write(RULE), data=rows, secret="race", reference={"race": "C"})
     assert all(group.too_small for group in result.groups) and "the reference is too small" in str(result)

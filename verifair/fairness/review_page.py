@@ -6,6 +6,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decima
 from typing import TYPE_CHECKING
 
 from verifair.fairness.review_result import ErrorCount, Swap, SwapSide, Versus
+from verifair.fairness.small_groups import FEW_PEOPLE
 from verifair.results.estimate import Estimate, describe_estimate, interval_text
 from verifair.results.page import Page, Piece
 from verifair.results.serialization import group_name
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from verifair.fairness.result import Figures, Group
 
 _MAX_SWAPS = 15
-_FEW_PEOPLE = 30
 _TOO_FEW = "too few to tell"
 
 
@@ -115,7 +115,7 @@ def _add_swaps(page: Page, swaps: Sequence[Swap]) -> None:
     for swap in swaps[:_MAX_SWAPS]:
         better, worse = sorted((swap.first, swap.second), key=lambda side: -side.favored)
         fewest = min(better.total, worse.total)
-        caution = f"rests on a group of {fewest}" if fewest < _FEW_PEOPLE else ""
+        caution = f"rests on a group of {fewest}" if fewest < FEW_PEOPLE else ""
         counts = [f"{better.favored:,} of {swap.compared:,}", f"{worse.favored:,}"]
         share = (f"{_amount(100 * swap.changed, 3)}%", "bold")
         rows.append([named(better), named(worse), share, *counts, (caution, "yellow")])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from verifair.fairness.small_groups import FEW_PEOPLE
 from verifair.ir.terms.term import models_in
 from verifair.proxies import joint
 from verifair.proxies.auc import HeldOutAuc, Sample
@@ -14,7 +15,7 @@ from verifair.proxies.gaps import Gaps
 from verifair.proxies.members import Members
 from verifair.proxies.mixing import Decision
 from verifair.proxies.replay import check_translation
-from verifair.proxies.result import MIN_PEOPLE, GroupMean, GroupProxies, InputPair, InputPart, Use
+from verifair.proxies.result import GroupMean, GroupProxies, InputPair, InputPart, Use
 from verifair.proxies.shapley import GapDivider, Parts
 from verifair.proxies.uses import UseFinder
 from verifair.results.serialization import group_name, some_groups
@@ -51,7 +52,7 @@ class Analysis:
         large = [
             each
             for _, each in gaps.groups
-            if min(each.effective_size, gaps.reference.effective_size) >= MIN_PEOPLE
+            if min(each.effective_size, gaps.reference.effective_size) >= FEW_PEOPLE
         ]
         size = min(max(_SAMPLED_PEOPLE // max(len(large), 1), _FEWEST_SAMPLED), _MOST_SAMPLED)
         generator = self._generator(0)
@@ -159,7 +160,7 @@ class Analysis:
     def warnings(self) -> Iterator[Caveat]:
         yield from self._warnings
         if small := [group_name(key) for key, members in self._gaps.groups if members not in self._found]:
-            sentence = f"with under {MIN_PEOPLE} people in a group or the reference, no proxy is looked for"
+            sentence = f"with under {FEW_PEOPLE} people in a group or the reference, no proxy is looked for"
             yield Caveat("small-group", f"{sentence}: {some_groups(small)}")
         if share := max((each.parts.undefined for each in self._found.values() if each.parts), default=0):
             name = self._gaps.subject.program.name

@@ -13,6 +13,7 @@ from verifair.fairness.reference import choose_reference, empty_reference_error,
 from verifair.fairness.replay import row_classes
 from verifair.fairness.row_counts import counter_for
 from verifair.fairness.row_outcomes import RowOutcomes
+from verifair.fairness.small_groups import FEW_PEOPLE, SMALL_SHARE
 from verifair.ir.terms import ops
 from verifair.ir.terms.arrays import Floats
 from verifair.ir.terms.term import Term
@@ -22,7 +23,6 @@ from verifair.options.request import Request
 from verifair.proxies.features import features_of
 from verifair.proxies.members import Members
 from verifair.proxies.mixing import first_of_each
-from verifair.proxies.result import MIN_PEOPLE
 from verifair.results.serialization import group_name
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Assumption, Caveat
@@ -166,20 +166,25 @@ class Gaps:
         ]
 
     def _reference(self) -> int:
-        """Return the place of the reference. A group that is too small is the last resort."""
+        """Return the place of the reference. As in an audit, a small group is the last resort."""
         subject, keys = self.subject, [key for key, _ in self.groups]
         levels = dict(subject.request.reading.reference or reference_levels(subject, keys) or {})
         merits = [each.mean(self.values) if self.score is None else each.people for _, each in self.groups]
-        large = [
-            m if each.effective_size >= MIN_PEOPLE else None
-            for m, (_, each) in zip(merits, self.groups, strict=True)
-        ]
         if (best := choose_reference(keys, levels, merits)) is None:
             raise empty_reference_error(subject)
-        place = choose_reference(keys, levels, large)
+
+        def best_with(people: float) -> int | None:
+            large = [
+                merit if each.effective_size >= FEW_PEOPLE and each.people >= people else None
+                for merit, (_, each) in zip(merits, self.groups, strict=True)
+            ]
+            return choose_reference(keys, levels, large)
+
+        least_people = float(SMALL_SHARE * sum(each.people for _, each in self.groups))
+        place = next(each for each in (best_with(least_people), best_with(0), best) if each is not None)
         if levels.keys() != keys[0].keys():
             merit = "highest rate" if self.score is None else "most people"
-            among = "" if place in (None, best) else f", of those with at least {MIN_PEOPLE} people"
+            among = "" if place == best else ", of those that are not too small"
             sentence = f"the reference is the group with the {merit}{among}; --reference names another"
             self.assumptions.append(Assumption("reference", sentence))
-        return best if place is None else place
+        return place

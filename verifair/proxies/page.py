@@ -2,15 +2,8 @@
 
 import math
 
-from verifair.proxies.result import (
-    MIN_PEOPLE,
-    GroupMean,
-    GroupProxies,
-    InputPart,
-    Interval,
-    ProxiesResult,
-    Use,
-)
+from verifair.fairness.small_groups import FEW_PEOPLE
+from verifair.proxies.result import GroupMean, GroupProxies, InputPart, Interval, ProxiesResult, Use
 from verifair.results.page import VERDICT_STYLES, Page, Piece, bar, verdict_page
 from verifair.results.serialization import group_name
 
@@ -66,7 +59,7 @@ class ProxiesPage:
         gap = "" if group.gap is None else f": a gap of {self._amount(group.gap).strip()}{unit}"
         page.add((f"{self._described(group)}{gap}", "bold"))
         if group.too_small:
-            who = "the reference is" if group.total >= MIN_PEOPLE > reference.total else "the group is"
+            who = "the reference is" if group.total >= FEW_PEOPLE > reference.total else "the group is"
             page.add((f"  {who} too small to tell what stands in for it", "yellow"))
         if group.inputs:
             page.add()

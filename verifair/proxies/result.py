@@ -9,8 +9,6 @@ from verifair.results.page import Page
 from verifair.results.serialization import envelope, jsonable
 from verifair.runtime.notes import Assumption, Caveat, Reason
 
-MIN_PEOPLE = 30  # in a group and in the reference; with fewer, the group is too small to tell
-
 Interval = tuple[float, float]
 
 

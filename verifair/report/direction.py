@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from verifair.report.impact import FEW_PEOPLE, has_counts, rate_of
+from verifair.fairness.small_groups import FEW_PEOPLE
+from verifair.report.impact import has_counts, rate_of
 from verifair.report.rate_sentences import breakdowns, headline_pair
 from verifair.report.records import EvidenceRecord
 from verifair.report.statements import Rank, Statement

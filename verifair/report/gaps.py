@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from verifair.report.impact import FEW_PEOPLE, Group, counts_behind, has_counts
+from verifair.fairness.small_groups import FEW_PEOPLE
+from verifair.report.impact import Group, counts_behind, has_counts
 from verifair.report.wording import category_name
 
 _ERROR_RATES = ("true_positive_rate", "false_positive_rate")

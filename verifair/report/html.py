@@ -9,6 +9,7 @@ from typing import Any
 
 import jinja2
 
+from verifair.fairness.small_groups import FEW_PEOPLE
 from verifair.recourse.result import CostBounds, bounds_text
 from verifair.report import charts, drivers, impact, local_law_144, methods, proofs, sentences, wording
 from verifair.report.conditions import condition_words, join_words
@@ -155,7 +156,7 @@ def _environment() -> jinja2.Environment:
         "certificates_of": proofs.certificates_of,
         "missing_certificates": proofs.missing_certificates,
         "OutcomeWords": OutcomeWords,
-        "FEW_PEOPLE": impact.FEW_PEOPLE,
+        "FEW_PEOPLE": FEW_PEOPLE,
         "MAX_SWAPS": _MAX_SWAPS,
     }
     return environment

@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any, Literal, NamedTuple
 
+from verifair.fairness.small_groups import FEW_PEOPLE, SMALL_SHARE
 from verifair.report.wording import FOUR_FIFTHS, band_order, category_name, is_possible
 from verifair.results.estimate import estimate_from
 
-SMALL_SHARE = Fraction(2, 100)  # of the people; the rate of a smaller group is often the highest by chance
-FEW_PEOPLE = 30  # a rate of fewer is mostly chance
 _MANY_PEOPLE = 1000  # in smaller groups, an interval from under four fifths to parity is for lack of people
 
 Group = Mapping[str, Any]

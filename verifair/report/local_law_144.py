@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from verifair.report.impact import SMALL_SHARE, Impact, impacts, listed_groups, people_in
+from verifair.fairness.small_groups import SMALL_SHARE
+from verifair.report.impact import Impact, impacts, listed_groups, people_in
 from verifair.report.rate_sentences import breakdowns
 from verifair.report.records import EvidenceRecord
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from verifair.fairness.small_groups import FEW_PEOPLE
 from verifair.report.conditions import join_words
 from verifair.report.impact import (
-    FEW_PEOPLE,
     Group,
     Impact,
     counts_behind,
