@@ -18,7 +18,7 @@ from verifair.explain.result import ExplainResult
 from verifair.fairness.result import MeasureResult
 from verifair.options import commands
 from verifair.options.compare import CompareOptions
-from verifair.options.fields import Options, signature_of
+from verifair.options.fields import Options, public_signature
 from verifair.options.proxies import ProxiesOptions
 from verifair.options.repair import RepairOptions
 from verifair.poisoning.exact.result import PoisoningResult
@@ -56,7 +56,7 @@ def _takes(
             return _within_limits(function, options_class(*arguments, **keywords))
 
         result_type = inspect.signature(function).return_annotation
-        signature = signature_of(options_class).replace(return_annotation=result_type)
+        signature = public_signature(options_class).replace(return_annotation=result_type)
         vars(call)["__signature__"] = signature
         call.__annotations__ = {name: each.annotation for name, each in signature.parameters.items()}
         call.__annotations__["return"] = result_type
@@ -235,8 +235,8 @@ def show_images(options: commands.ShowImagesOptions) -> ShowImagesResult:
 def verify(options: commands.VerifyOptions) -> VerifyResult:
     """Check evidence or a certificate. The result is true only if all that the file claims is reproduced.
 
-    `root` is the folder with the audited files, if they have moved. `target`, `data` and `population` stand
-    for objects that the audit was given in place of files.
+    `root` is the folder with the audited files, if they have moved. `target`, `data`, `population` and
+    `alternative` stand for objects that the audit was given in place of files.
     """
     from verifair.evidence.verify import verify_file
 

@@ -38,7 +38,7 @@ class Fairness:
 
         return self._require_pass(lambda: check(target, **options), check_record)
 
-    def measure(self, target: Any, *, require: Any, **options: Any) -> MeasureResult:
+    def measure(self, target: Any = None, *, require: Any, **options: Any) -> MeasureResult:
         """Like `verifair.measure`, but fails the test unless every requirement holds."""
         __tracebackhide__ = True
         from verifair import measure
@@ -67,7 +67,7 @@ class Fairness:
             lambda result: check_record(result.check) if result.check else None,
         )
 
-    def _require_pass(self, analysis: Callable[[], _Result], exhibit: Callable[[_Result], Any]) -> _Result:
+    def _require_pass(self, analysis: Callable[[], _Result], record_of: Callable[[_Result], Any]) -> _Result:
         """Run the analysis and record its claim. Return a result that passes, or else fail the test."""
         __tracebackhide__ = True
         from verifair.report.finding import summary_of
@@ -87,7 +87,7 @@ class Fairness:
             report = str(result)
             required: list[str] = [printable(each.text) for each in getattr(result, "requirements", ())]
             summary = "; ".join([printable(summary_of(result)), *required])
-            self._record(result.verdict, summary, exhibit(result) if self._wants_report else None)
+            self._record(result.verdict, summary, record_of(result) if self._wants_report else None)
             if result:
                 return result
         pytest.fail(report, pytrace=False)

@@ -34,6 +34,8 @@ PYTHON_MEMBERS = {
         "selection": "The selection rates.",
         "scoring": "The scoring rates.",
         "recourse": "The cost of recourse.",
+        "proxies": "The proxies of each secret.",
+        "results": "The [JSON of each part](json.md#auditparts), an alternative's among them.",
     },
     "Estimate": {"exact": "The figure, if it is known exactly."},
     "Outcome": {"raised": "The class of the exception, if the run raised one."},
@@ -271,7 +273,9 @@ def python_type(hint: Any) -> str:
     if origin is Literal:
         return " | ".join(sorted(map(repr, parts)))  # `typing` caches them in the order first imported
     if origin in (typing.Union, types.UnionType):
-        return " | ".join(map(python_type, parts))
+        written = (each for part in parts for each in python_type(part).split(" | "))
+        is_flat = all(get_origin(part) is Literal for part in parts)  # these may share a value
+        return " | ".join(sorted(set(written)) if is_flat else written)
     if origin:
         return f"{origin.__name__}[{', '.join(map(python_type, parts))}]"
     if isinstance(hint, str | typing.ForwardRef):
@@ -345,7 +349,9 @@ def api_page() -> Iterator[str]:
     yield (
         "Results and their parts are frozen dataclasses, which may gain members. A member has the name of "
         "its key in the [JSON](json.md).\nA result prints as its command does, and its `to_json()` returns "
-        "the command's JSON as a string."
+        "the command's JSON as a string.\n[`to_frame()`](../guide/library.md#work-in-a-notebook) returns "
+        "one of its tables, and a `RecourseResult` also has\n"
+        "[`to_csv()`](../guide/recourse.md#write-a-spreadsheet)."
     )
     for name, cls in public.items():
         if inspect.isclass(cls):

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import verifair
+from verifair.cli.commands import root
 from verifair.options.commands import AuditOptions, CheckOptions
 from verifair.options.concerns import FigureOptions, RoleOptions
 from verifair.options.request import Request
@@ -80,3 +81,15 @@ def test_a_public_function_keeps_its_name_and_types():
     signature = inspect.signature(verifair.measure)
     assert verifair.measure.__name__ == "measure" and signature.return_annotation is verifair.MeasureResult
     assert signature.parameters["frequency"].annotation == str | int | None
+
+
+@pytest.mark.parametrize("name", ["compare", "proxies", "repair"])
+def test_a_function_lists_the_keywords_that_its_command_has(name):
+    flags = {parameter.name for parameter in root.commands[name].params} - {"format"}
+    assert set(inspect.signature(getattr(verifair, name)).parameters) == flags
+
+
+def test_a_refused_keyword_says_what_to_do_instead():
+    with pytest.raises(verifair.VerifairError, match="--never-worse does not apply to compare") as caught:
+        verifair.compare("old.py", "new.py", never_worse="age >= 62")
+    assert "--nobody-loses" in caught.value.hint

@@ -227,6 +227,12 @@ def test_the_plugin_sums_up_and_writes_the_report(pytester, workers):
     )
 
 
+def test_the_fixture_measures_past_decisions(fairness, write):
+    rows = write("sex,hired\n" + "F,1\nF,0\nM,1\nM,0\n" * 10, "rows.csv")
+    result = fairness.measure(data=rows, decision="hired", secret="sex", require="parity_ratio >= 0.8")
+    assert result.parity_ratio.exact == 1
+
+
 @pytest.mark.slow
 def test_a_warnings_filter_of_the_test_counts_and_one_of_pytest_does_not(pytester):
     pytester.makepyfile("""

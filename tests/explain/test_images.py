@@ -281,8 +281,9 @@ def test_a_full_gpu_is_reported(folder, monkeypatch, where):
         raise torch.OutOfMemoryError("CUDA out of memory")
 
     monkeypatch.setattr(where, "forward", forward)
-    with pytest.raises(verifair.VerifairError, match="the GPU ran out of memory"):
+    with pytest.raises(verifair.VerifairError, match="the GPU ran out of memory") as caught:
         verifair.train_images(two(2), folder, out=folder / ".out")
+    assert caught.value.code == "out-of-memory"
 
 
 def test_a_resumed_run_does_not_classify_every_image_again(tmp_path):

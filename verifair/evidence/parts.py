@@ -130,30 +130,30 @@ class _Audit:
     def result(self) -> AuditResult:
         options, checks = self.options, self._checks()
         selection, scoring = self._measures(is_needed=not checks)
-        exhibits = []
+        records = []
         if selection is not None:
-            exhibits.append(measure_record(selection, outcome=options.outcome, not_taken=self.not_taken))
+            records.append(measure_record(selection, outcome=options.outcome, not_taken=self.not_taken))
         if scoring is not None:
             about = {"score": self.score, "median": self.median, "not_taken": self.not_taken}
-            exhibits.append(measure_record(scoring, "scoring", **about))
+            records.append(measure_record(scoring, "scoring", **about))
         proxies: list[ProxiesResult] = []
         if (measured := scoring if selection is None else selection) is not None:
-            checks = [self._with_typical_pair(check, measured, exhibits[0]) for check in checks]
-            proxies = self._proxies(measured, exhibits[0]) if self.seeks_proxies and measured.groups else []
-        exhibits = [*map(check_record, checks), *exhibits, *map(proxies_record, proxies)]
+            checks = [self._with_typical_pair(check, measured, records[0]) for check in checks]
+            proxies = self._proxies(measured, records[0]) if self.seeks_proxies and measured.groups else []
+        records = [*map(check_record, checks), *records, *map(proxies_record, proxies)]
         # It goes before the recourse, which can use all the time that is left.
-        exhibits += [self._alternative(selection)] if options.alternative is not None else []
+        records += [self._alternative(selection)] if options.alternative is not None else []
         recourse = self._recourse() if options.recourse else None
         if recourse is not None:
-            exhibits.append(recourse_record(recourse, options.show_rows))
+            records.append(recourse_record(recourse, options.show_rows))
         parts = tuple(checks), selection, scoring, recourse
         words = OutcomeWords(options.favorable, options.outcome, options.decision)
         return AuditResult(
-            verdict_of(exhibits),
+            verdict_of(records),
             *parts,
             tuple(self.limits),
             proxies=tuple(proxies),
-            exhibits=tuple(exhibits),
+            results=tuple(records),
             words=words,
         )
 

@@ -67,7 +67,7 @@ def findings_from_root(audit: AuditResult, own: Iterable[str], root: Path) -> di
 
     The files are given by their absolute paths.
     """
-    report = {"results": audit.exhibits, "limits": audit.limits}
+    report = {"results": audit.results, "limits": audit.limits}
     names = {path: relative(path, root) for path in own}
     if not names:
         return report

@@ -71,8 +71,8 @@ def run_audit(options: AuditOptions, progress: Progress = quiet) -> AuditResult:
     report_path, evidence_path = str(Path(out, REPORT)), str(Path(out, EVIDENCE))
     make_folder(out)
     write_atomically({report_path: report, evidence_path: f"{dumps(evidence)}\n".encode()})
-    exhibits = tuple(evidence["results"])
-    return dataclasses.replace(result, report=report_path, evidence=evidence_path, exhibits=exhibits)
+    records = tuple(evidence["results"])
+    return dataclasses.replace(result, report=report_path, evidence=evidence_path, results=records)
 
 
 def _evidence(

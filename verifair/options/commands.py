@@ -153,10 +153,9 @@ class AuditOptions(
     )
     recourse: Plain[bool] = option(
         kinds.SWITCH,
-        help="Add the cost of recourse by group. See --rows, --immutable, --constraint, --norm and --scale.",
+        help="Add the cost of recourse by group. The options from --rows to --scale go with this.",
         default=False,
     )
-
     no_proxies: Plain[bool] = option(
         kinds.SWITCH, help="Leave out which inputs drive the gaps and stand in for a secret.", default=False
     )
@@ -240,7 +239,7 @@ class ExplainOptions(PlotOptions, TrustOptions, TimeOptions, SeedOptions):
     )
     rows: Rows = option(
         kinds.ROW_NUMBERS,
-        "N,N",
+        "N,N..N",
         "The rows to explain, counted from 0. The default is a sample.",
         default=None,
     )
@@ -292,7 +291,7 @@ class PoisoningOptions(_TrainingDataOptions, TrustOptions, PlotOptions, TimeOpti
     data: Plain[object] = option(kinds.OBJECT, "FILE", "The training rows of a fitted model.", default=None)
     rows: Rows = option(
         kinds.ROW_NUMBERS,
-        "N,N",
+        "N,N..N",
         "The rows that ask for recourse, from 0. The default is the first unfavorable one.",
         default=None,
     )

@@ -15,15 +15,8 @@ from verifair.options.concerns import (
     SeedOptions,
     TimeOptions,
 )
-from verifair.options.fields import Plain, Texts, option
+from verifair.options.fields import Plain, Texts, option, refused
 from verifair.runtime.errors import VerifairError
-
-# The options of `check` and `measure` that have no meaning here, each with what to do instead.
-_NOT_TAKEN = {
-    "never_worse": "--nobody-loses asks whether the change lowers anybody's outcome",
-    "allow": "leave it out: nobody's secret is changed here",
-    "decision": "`verifair measure` gives the rates of past decisions",
-}
 
 
 class CompareOptions(
@@ -72,13 +65,17 @@ class CompareOptions(
         "The true outcome in --data, or a condition on it. Adds the accuracy before and after.",
         default=None,
     )
-    # These are only refused.
-    never_worse: Plain[str | None] = option(kinds.EXPRESSION, default=None)
-    allow: Texts = option(kinds.TEXTS, default=())
-    decision: Plain[str | None] = option(kinds.COLUMN, default=None)
+
+    never_worse: Plain[str | None] = refused(
+        "--nobody-loses asks whether the change lowers anybody's outcome", default=None
+    )
+    allow: Texts = refused("leave it out: nobody's secret is changed here", default=())
+    decision: Plain[str | None] = refused(
+        "`verifair measure` gives the rates of past decisions", default=None
+    )
 
     def _check(self) -> None:
-        self._refuse("compare", _NOT_TAKEN)
+        self._check_refused("compare")
         super()._check()
         if self.old is None or (self.new is None and self.since is None):
             hint = "as in `verifair compare old.py new.py` or `verifair compare rule.py --since main`"

@@ -14,7 +14,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Generic, Self, TypeVar, dataclass_transform, get_args, overload
 
-from verifair.options.kinds import Kind, flag_of
+from verifair.options.kinds import OBJECT, Kind, flag_of
 from verifair.runtime.errors import VerifairError
 
 REQUIRED: Any = inspect.Parameter.empty
@@ -26,6 +26,8 @@ _Concern = TypeVar("_Concern", bound="Options")
 
 class Option(Generic[_Given, _Value]):
     """One field of an options class. A caller passes a `_Given`, and the code reads a `_Value`."""
+
+    instead = ""  # if the command refuses this option, what to do instead
 
     def __init__(self, kind: Kind[_Value], metavar: str, help: str, default: object, kw_only: bool) -> None:
         self.kind, self.metavar, self.help, self.default, self.kw_only = kind, metavar, help, default, kw_only
@@ -59,7 +61,18 @@ def option(
     return Option(kind, metavar, help, default, kw_only)
 
 
-@dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(option,))
+def refused(instead: str, *, default: object) -> Option[Any, Any]:
+    """Declare again a field that a command inherits with a concern, and that has no meaning there.
+
+    It gets no flag, and the public function does not list it. A caller in Python or in `pyproject.toml` who
+    gives it all the same gets an error, with `instead` as its hint.
+    """
+    field: Option[Any, Any] = Option(OBJECT, "", "", default, kw_only=True)
+    field.instead = instead
+    return field
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(option, refused))
 class Options:
     """The base of every options class. Each subclass is a frozen dataclass."""
 
@@ -87,15 +100,12 @@ class Options:
     def _check(self) -> None:
         """Raise an error if some options do not go together. An override calls `super()._check()` first."""
 
-    def _refuse(self, command: str, hints: Mapping[str, str]) -> None:
-        """Raise an error if one of these options is set. Each hint says what to do instead.
-
-        A command inherits such an option with its concern. It declares it again without help, so that the
-        option gets no flag, and only a caller in Python or in `pyproject.toml` can give it.
-        """
-        for name, hint in hints.items():
-            if getattr(self, name):
-                raise VerifairError("bad-option", f"{flag_of(name)} does not apply to {command}", hint)
+    def _check_refused(self, command: str) -> None:
+        """Raise an error if an option is set that this command declares as `refused`."""
+        for name, field in self.declared.items():
+            if field.instead and getattr(self, name):
+                message = f"{flag_of(name)} does not apply to {command}"
+                raise VerifairError("bad-option", message, field.instead)
 
     def part(self, concern: type[_Concern]) -> _Concern:
         """Return the options of one concern alone, or its defaults if this command does not take them."""
@@ -117,3 +127,10 @@ def signature_of(options: Any) -> inspect.Signature:
         for name, field in options.declared.items()
     ]
     return inspect.Signature(sorted(parameters, key=lambda parameter: parameter.kind))
+
+
+def public_signature(options: Any) -> inspect.Signature:
+    """Return the signature that a command's public function shows, which has no `refused` option."""
+    whole = signature_of(options)
+    taken = [each for name, each in whole.parameters.items() if not options.declared[name].instead]
+    return whole.replace(parameters=taken)

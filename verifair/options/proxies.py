@@ -13,19 +13,9 @@ from verifair.options.concerns import (
     SeedOptions,
     TimeOptions,
 )
-from verifair.options.fields import Plain, Specs, Texts, option
+from verifair.options.fields import Plain, Specs, Texts, option, refused
 from verifair.options.review import ReviewOptions
 from verifair.runtime.errors import VerifairError
-
-# The options of `measure` that have no meaning here, each with what to do instead.
-_NOT_TAKEN = {
-    "given": "--assume picks the people of one stratum",
-    "population": "the people are the rows of --data",
-    "allow": "the people are the rows of --data",
-    "decision": "give the function or the model that made the decisions",
-    "control": "`verifair measure` gives the difference after controls",
-    "membership": "give a column with each row's group",
-}
 
 
 class ProxiesOptions(
@@ -60,16 +50,18 @@ class ProxiesOptions(
     label: Plain[str | None] = option(
         kinds.COLUMN, "COLUMN", "The true outcome in --data. It is not taken for an input.", default=None
     )
-    # These are only refused.
-    given: Plain[str | None] = option(kinds.EXPRESSION, default=None)
-    population: Plain[object] = option(kinds.OBJECT, default=None)
-    allow: Texts = option(kinds.TEXTS, default=())
-    decision: Plain[str | None] = option(kinds.COLUMN, default=None)
-    control: Texts = option(kinds.TEXTS, default=())
-    membership: Specs = option(kinds.specs_by_name("race", "p_*"), default=())
+
+    given: Plain[str | None] = refused("--assume picks the people of one stratum", default=None)
+    population: Plain[object] = refused("the people are the rows of --data", default=None)
+    allow: Texts = refused("the people are the rows of --data", default=())
+    decision: Plain[str | None] = refused(
+        "give the function or the model that made the decisions", default=None
+    )
+    control: Texts = refused("`verifair measure` gives the difference after controls", default=())
+    membership: Specs = refused("give a column with each row's group", default=())
 
     def _check(self) -> None:
-        self._refuse("proxies", _NOT_TAKEN)
+        self._check_refused("proxies")
         if self.target is None or self.data is None or not self.secret:
             hint = "as in `verifair proxies model.json --data rows.csv --secret race`"
             raise VerifairError("bad-option", "proxies needs a TARGET, real rows and a secret", hint)

@@ -3,16 +3,9 @@
 from verifair.options import kinds
 from verifair.options.commands import CheckOptions
 from verifair.options.concerns import FigureOptions, GroupOptions, PlotOptions, RecordOptions
-from verifair.options.fields import PathName, Plain, option
+from verifair.options.fields import PathName, Plain, option, refused
 from verifair.options.kinds import flag_of
 from verifair.runtime.errors import VerifairError
-
-# The options of `check` and `measure` that have no meaning here, each with what to do instead.
-_NOT_TAKEN = {
-    "black_box": "leave it out: a target must be read to be edited",
-    "largest": "`verifair check --largest` gives the greatest difference",
-    "decision": "give the function or the model that made the decisions",
-}
 
 
 class RepairOptions(CheckOptions, RecordOptions, GroupOptions, FigureOptions, PlotOptions):
@@ -37,10 +30,12 @@ class RepairOptions(CheckOptions, RecordOptions, GroupOptions, FigureOptions, Pl
         "With --require and --label: draw accuracy against parity, as .png, .svg or .pdf.",
         default=None,
     )
-    # These are only refused.
-    black_box: Plain[bool] = option(kinds.SWITCH, default=False)
-    largest: Plain[bool] = option(kinds.SWITCH, default=False)
-    decision: Plain[str | None] = option(kinds.COLUMN, default=None)
+
+    black_box: Plain[bool] = refused("leave it out: a target must be read to be edited", default=False)
+    largest: Plain[bool] = refused("`verifair check --largest` gives the greatest difference", default=False)
+    decision: Plain[str | None] = refused(
+        "give the function or the model that made the decisions", default=None
+    )
 
     @property
     def seeks_alternative(self) -> bool:
@@ -48,7 +43,7 @@ class RepairOptions(CheckOptions, RecordOptions, GroupOptions, FigureOptions, Pl
         return bool(self.require) and self.label is not None
 
     def _check(self) -> None:
-        self._refuse("repair", _NOT_TAKEN)
+        self._check_refused("repair")
         super()._check()
         if not self.out:
             raise VerifairError("bad-option", "repair needs a file to write", "add --out FILE")

@@ -69,7 +69,7 @@ def with_checked_header(grid: Grid, names: HeaderHints) -> Grid:
         raise VerifairError(
             "missing-column",
             f"{grid.name} has no header: its first row looks like data",
-            f"name its {len(grid.headers)} columns with --columns, as in --columns sex,age,income",
+            f"add a header, or name its {len(grid.headers)} columns, as in --columns sex,age,income",
         )
     return grid
 

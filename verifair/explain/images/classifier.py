@@ -192,7 +192,7 @@ def reporting_full_device() -> Iterator[None]:
         yield
     except torch.OutOfMemoryError:
         hint = "free some of it, or use a smaller --size or another --device"
-        raise VerifairError("too-large", "the GPU ran out of memory", hint) from None
+        raise VerifairError("out-of-memory", "the GPU ran out of memory", hint) from None
 
 
 def select_device(name: str | None) -> torch.device:
