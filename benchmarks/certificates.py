@@ -34,8 +34,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, PowerTransformer, StandardScaler
 
 from verifair import cli
+from verifair.evidence.audit.certifying import CertifiedProofs
 from verifair.evidence.certificates import StoredProofs
-from verifair.evidence.certifying import CertifiedProofs
 from verifair.prove import statements
 from verifair.solve.resources import open_resources
 

@@ -26,8 +26,8 @@ if TYPE_CHECKING:
         verify,
     )
     from verifair.compare.result import CompareResult
-    from verifair.evidence.audit_result import AuditResult
-    from verifair.evidence.verify_result import VerifyResult
+    from verifair.evidence.audit.result import AuditResult
+    from verifair.evidence.verify.result import VerifyResult
     from verifair.explain.images.result import ShowImagesResult, TrainImagesResult
     from verifair.explain.result import ExplainResult
     from verifair.fairness.result import MeasureResult

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
 from verifair.compare.result import CompareResult
-from verifair.evidence.audit_result import AuditResult
-from verifair.evidence.verify_result import VerifyResult
+from verifair.evidence.audit.result import AuditResult
+from verifair.evidence.verify.result import VerifyResult
 from verifair.explain.images.result import ShowImagesResult, TrainImagesResult
 from verifair.explain.result import ExplainResult
 from verifair.fairness.result import MeasureResult
@@ -193,7 +193,7 @@ def audit(options: commands.AuditOptions) -> AuditResult:
     The keywords are the options of `verifair audit`. The result is true only if every check is proved and
     every requirement holds.
     """
-    from verifair.evidence.run import run_audit
+    from verifair.evidence.audit.run import run_audit
 
     return run_audit(options)
 
@@ -238,7 +238,7 @@ def verify(options: commands.VerifyOptions) -> VerifyResult:
     `root` is the folder with the audited files, if they have moved. `target`, `data`, `population` and
     `alternative` stand for objects that the audit was given in place of files.
     """
-    from verifair.evidence.verify import verify_file
+    from verifair.evidence.verify.run import verify_file
 
     return verify_file(options)
 

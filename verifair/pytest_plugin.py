@@ -70,7 +70,7 @@ class Fairness:
     def _require_pass(self, analysis: Callable[[], _Result], record_of: Callable[[_Result], Any]) -> _Result:
         """Run the analysis and record its claim. Return a result that passes, or else fail the test."""
         __tracebackhide__ = True
-        from verifair.report.finding import summary_of
+        from verifair.report.ci.findings import summary_of
         from verifair.results.page import error_page, printable
         from verifair.runtime.errors import VerifairError
         from verifair.runtime.host import ignored_warnings

@@ -32,7 +32,7 @@ def unfinished_result(options: Options, stop: Exhausted) -> Any:
             result = CheckResult.undecided(name, secrets, options.outcome, options)
             return dataclasses.replace(result, reason=reason)
         case commands.AuditOptions():  # before `measure`, whose options it includes
-            from verifair.evidence.audit_result import StoppedAudit
+            from verifair.evidence.audit.result import StoppedAudit
 
             return StoppedAudit("unknown", reason=reason)
         case commands.MeasureOptions():
@@ -54,7 +54,7 @@ def unfinished_result(options: Options, stop: Exhausted) -> Any:
 
             return RecourseResult(target_name(options.target), (), options.norm, options.scale, reason=reason)
         case commands.VerifyOptions():
-            from verifair.evidence.verify_result import VerifyResult
+            from verifair.evidence.verify.result import VerifyResult
 
             return VerifyResult("unknown", str(options.file), reason=reason)
         case commands.ExplainOptions():

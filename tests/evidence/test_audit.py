@@ -27,8 +27,8 @@ import verifair
 from support import command, slow_except
 from verifair.files import hashes
 from verifair.files.cache import parsing_once
-from verifair.report.impact import impacts
-from verifair.report.wording import ratio_text
+from verifair.report.figures.impact import impacts
+from verifair.report.words.values import ratio_text
 from verifair.tables import formats
 from verifair.targets import load
 from verifair_models.reading import files

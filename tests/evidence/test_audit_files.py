@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import verifair
-from verifair.evidence import run
+from verifair.evidence.audit import run
 
 RULES = """
     def rule(sex: bool, old: bool):

@@ -11,7 +11,7 @@ import z3
 
 import verifair
 from support import ROOT, command
-from verifair.evidence.run import digest_of
+from verifair.evidence.format import digest_of
 
 pytestmark = pytest.mark.usefixtures("shared_solver")
 

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import verifair
-from verifair.evidence.run import digest_of
+from verifair.evidence.format import digest_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("shared_solver")]
 

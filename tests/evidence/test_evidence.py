@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import verifair
 from support import ROOT, command
-from verifair.evidence.run import digest_of
+from verifair.evidence.format import digest_of
 
 RULE = """
 from limits import CUTOFF

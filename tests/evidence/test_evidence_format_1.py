@@ -8,8 +8,8 @@ import pytest
 import verifair
 from support import ROOT
 from verifair.evidence import inputs
-from verifair.evidence.format_1 import LATER_SETTINGS
-from verifair.evidence.run import digest_of
+from verifair.evidence.format import digest_of
+from verifair.evidence.verify.format_1.reproduction import LATER_SETTINGS
 from verifair.options.commands import AuditOptions
 from verifair.solve.smt.process import SolverProcess
 

@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 
 import verifair
-from verifair.evidence.run import digest_of
+from verifair.evidence.format import digest_of
 from verifair.proxies.analysis import Analysis
 from verifair.runtime.deadline import Deadline
 

@@ -21,7 +21,7 @@ from verifair.options.request import Request
 from verifair.recourse.groups import group_cost
 from verifair.recourse.result import Recourse, RecourseResult
 from verifair.recourse.scheduling import all_answers
-from verifair.report.impact import impacts
+from verifair.report.figures.impact import impacts
 from verifair.report.records import measure_record
 
 pytestmark = pytest.mark.usefixtures("write")

@@ -9,8 +9,8 @@ from markdown_it import MarkdownIt
 from support import ROOT, examples
 from verifair.batch.run import Job, run_job
 from verifair.options.commands import CheckOptions, MeasureOptions
-from verifair.report.finding import Finding
-from verifair.report.markdown import markdown
+from verifair.report.ci.findings import Finding
+from verifair.report.ci.markdown import markdown
 from verifair.results.page import printable, verdict_page
 from verifair.runtime.errors import Span
 

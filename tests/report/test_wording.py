@@ -4,8 +4,10 @@ import itertools
 
 import pytest
 
-from verifair.report.conditions import condition_words
-from verifair.report.wording import OutcomeWords, category_name, is_possible, ratio_interval, share_text
+from verifair.report.words.conditions import condition_words
+from verifair.report.words.groups import category_name, is_possible
+from verifair.report.words.outcomes import OutcomeWords
+from verifair.report.words.values import ratio_interval, share_text
 
 
 @pytest.mark.parametrize(

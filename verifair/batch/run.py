@@ -11,7 +11,7 @@ from verifair.options.commands import CheckOptions, MeasureOptions
 from verifair.options.compare import CompareOptions
 from verifair.options.concerns import FigureOptions, RecordOptions
 from verifair.prove.result import CheckResult, people_table
-from verifair.report.finding import Finding, summary_of
+from verifair.report.ci.findings import Finding, summary_of
 from verifair.results.base import page_of
 from verifair.results.page import error_page
 from verifair.results.serialization import error_report

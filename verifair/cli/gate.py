@@ -10,7 +10,7 @@ from verifair.batch.run import Job, JobOptions, finding_of_failure, run_job
 from verifair.cli import flags, output, running
 from verifair.options.commands import CheckOptions
 from verifair.options.concerns import ParallelOptions
-from verifair.report.finding import Finding, batch_json, batch_page
+from verifair.report.ci.findings import Finding, batch_json, batch_page
 from verifair.results.verdicts import worst
 from verifair.runtime.deadline import Exhausted
 from verifair.runtime.errors import VerifairError
@@ -60,9 +60,9 @@ def run_project(
 
 def _print_findings(findings: list[Finding], format: str) -> int:
     """Print the findings, and return the exit status of the worst."""
-    from verifair.report.junit import junit
-    from verifair.report.markdown import markdown
-    from verifair.report.sarif import sarif
+    from verifair.report.ci.junit import junit
+    from verifair.report.ci.markdown import markdown
+    from verifair.report.ci.sarif import sarif
 
     writers: dict[str, Any] = {
         "text": batch_page,

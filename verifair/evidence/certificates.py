@@ -9,8 +9,8 @@ from verifair.certificates import checkers
 from verifair.certificates.claims import Inconclusive, Refuted
 from verifair.certificates.obligations import INSTALL_CVC5, assertions_of, has_cvc5
 from verifair.prove.statements import About, ProvedReading, statements_of
-from verifair.report.proofs import checked_by, missing_certificates, proof_title
 from verifair.report.records import title
+from verifair.report.words.proofs import checked_by, missing_certificates, proof_title
 from verifair.runtime.deadline import Deadline
 from verifair.solve.goals import Goal, take_step
 from verifair.solve.proofs import Certificate

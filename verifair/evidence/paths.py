@@ -10,7 +10,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from verifair.evidence.audit_result import AuditResult
 from verifair.files.hashes import FileHash
 from verifair.files.paths import split_file_reference
 
@@ -62,15 +61,14 @@ def to_open(stored: object, root: Path) -> object:
     return str(path.parent.resolve() / path.name if os.pardir in path.parts else path) + named[1]
 
 
-def findings_from_root(audit: AuditResult, own: Iterable[str], root: Path) -> dict[str, Any]:
-    """Return the `results` and `limits` of an audit, with these files named from the root.
+def named_from_root(findings: dict[str, Any], own: Iterable[str], root: Path) -> dict[str, Any]:
+    """Return the `results` and `limits` of an audit, with the files in `own` named from the root.
 
-    The files are given by their absolute paths.
+    Those files are given by their absolute paths.
     """
-    report = {"results": audit.results, "limits": audit.limits}
     names = {path: relative(path, root) for path in own}
     if not names:
-        return report
+        return findings
     pattern = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
 
     def visit(key: str, value: Any) -> Any:
@@ -84,4 +82,4 @@ def findings_from_root(audit: AuditResult, own: Iterable[str], root: Path) -> di
             return [visit(key, part) for part in value]
         return pattern.sub(lambda match: names[match[0]], value) if isinstance(value, str) else value
 
-    return {key: visit(key, value) for key, value in report.items()}
+    return {key: visit(key, value) for key, value in findings.items()}

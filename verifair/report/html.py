@@ -11,13 +11,17 @@ import jinja2
 
 from verifair.fairness.small_groups import FEW_PEOPLE
 from verifair.recourse.result import CostBounds, bounds_text
-from verifair.report import charts, drivers, impact, local_law_144, methods, proofs, sentences, wording
-from verifair.report.conditions import condition_words, join_words
-from verifair.report.gaps import gaps_of
+from verifair.report import methods
+from verifair.report.figures import charts, impact, local_law_144, proxies
+from verifair.report.figures.breakdowns import breakdowns
+from verifair.report.figures.impact import side_by_side
+from verifair.report.figures.metrics import gaps_of
 from verifair.report.overview import fitted, overview_of, sections_of
-from verifair.report.rate_sentences import breakdowns
-from verifair.report.review_sentences import side_by_side
-from verifair.report.wording import OutcomeWords
+from verifair.report.sentences.checks import change_phrase, check_sentence
+from verifair.report.sentences.finding import finding
+from verifair.report.words import groups, proofs, values
+from verifair.report.words.conditions import condition_words, join_words, requirement_words
+from verifair.report.words.outcomes import OutcomeWords
 from verifair.results.base import Result
 from verifair.results.estimate import describe_estimate, estimate_from
 from verifair.results.page import printable
@@ -40,7 +44,7 @@ def audit_report(evidence: dict[str, Any]) -> bytes:
         "words": words,
         "subject": overview,
         "sections": sections_of(evidence),
-        "statements": fitted(sentences.finding(results, words), overview, bars),
+        "statements": fitted(finding(results, words), overview, bars),
         "first_chart": chart,
         "checks": [result for result in results if result["part"] == "check"],
         "measures": measures,
@@ -61,9 +65,9 @@ def images_report(result: Result, cases: Sequence[dict[str, Any]], gain: int) ->
     return _render("images.html", {"result": result, "cases": cases, "gain": gain})
 
 
-def _render(template: str, values: dict[str, Any]) -> bytes:
+def _render(template: str, variables: dict[str, Any]) -> bytes:
     try:
-        return _environment().get_template(template).render(values).encode()
+        return _environment().get_template(template).render(variables).encode()
     except jinja2.UndefinedError as error:
         raise LookupError(error.message) from None
 
@@ -81,15 +85,13 @@ def _guarantee_text(report: dict[str, Any] | None, percent: bool = True) -> str:
 
 def _figure_text(report: dict[str, Any] | None, percent: bool = True) -> str:
     if report and report["exact"] and not percent:
-        return wording.ratio_text(estimate_from(report).exact)
+        return values.ratio_text(estimate_from(report).exact)
     return describe_estimate(estimate_from(report) if report else None, percent)[0]
 
 
 def _interval_text(report: dict[str, Any], percent: bool = True) -> str:
     return (
-        wording.share_interval(report)
-        if percent
-        else wording.ratio_interval(report["lower"], report["upper"])
+        values.share_interval(report) if percent else values.ratio_interval(report["lower"], report["upper"])
     )
 
 
@@ -118,17 +120,17 @@ def _environment() -> jinja2.Environment:
         "number": lambda number: "none" if number is None else f"{number:.4g}",
         "bounds": lambda report: bounds_text(CostBounds(**report)),
         "along": lambda value, end: f"{100 * value / end:.2f}%",
-        "plain": wording.plain_text,
-        "people": wording.people_text,
-        "share": wording.share_text,
-        "amount": wording.amount_text,
-        "amount_interval": wording.amount_interval,
-        "estimate": wording.estimate_text,
+        "plain": values.plain_text,
+        "people": values.people_text,
+        "share": values.share_text,
+        "amount": values.amount_text,
+        "amount_interval": values.amount_interval,
+        "estimate": values.estimate_text,
         "p_value": lambda chance: "< 0.001" if chance < 0.001 else f"{chance:.3f}",
-        "ratio": wording.ratio_text,
-        "category": wording.category_name,
-        "stratum": wording.stratum_words,
-        "requirement": wording.requirement_words,
+        "ratio": values.ratio_text,
+        "category": groups.category_name,
+        "stratum": groups.stratum_words,
+        "requirement": requirement_words,
         "condition": condition_words,
         "listing": join_words,
         "differing": lambda pair: differing_inputs(*pair["inputs"]),
@@ -139,16 +141,16 @@ def _environment() -> jinja2.Environment:
         "notes_of": methods.notes_of,
     }
     environment.globals |= {
-        "claim": sentences.check_sentence,
-        "change_of": sentences.change_phrase,
+        "claim": check_sentence,
+        "change_of": change_phrase,
         "breakdowns": breakdowns,
         "impacts_of": impact.impacts_of,
         "listed_groups": impact.listed_groups,
         "people_in": impact.people_in,
         "gaps_of": gaps_of,
-        "interval": wording.ratio_interval,
+        "interval": values.ratio_interval,
         "chart_of": charts.chart_of,
-        "drivers": drivers,
+        "drivers": proxies,
         "side_by_side": side_by_side,
         "law": local_law_144,
         "methods": methods.methods,

@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from verifair.ir.program.inputs import DomainSource
-from verifair.report.conditions import join_words
-from verifair.report.impact import has_counts
-from verifair.report.records import EvidenceRecord, title
-from verifair.report.sentences import guess_notes
+from verifair.report.figures.impact import has_counts
+from verifair.report.records import EvidenceRecord, guess_notes, title
+from verifair.report.words.conditions import join_words
 from verifair.results.page import shortened
 
 

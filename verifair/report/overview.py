@@ -4,13 +4,15 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from verifair.report.conditions import condition_words, join_words
-from verifair.report.impact import has_counts
-from verifair.report.local_law_144 import fact
-from verifair.report.rate_sentences import breakdowns
+from verifair.report.figures.breakdowns import breakdowns
+from verifair.report.figures.impact import has_counts
+from verifair.report.figures.local_law_144 import fact
 from verifair.report.records import EvidenceRecord
-from verifair.report.statements import Rank, Statement
-from verifair.report.wording import OutcomeWords, category_name, people_text
+from verifair.report.sentences.statements import Rank, Statement
+from verifair.report.words.conditions import condition_words, join_words
+from verifair.report.words.groups import category_name
+from verifair.report.words.outcomes import OutcomeWords
+from verifair.report.words.values import people_text
 
 # What a sheet of Letter paper holds besides the headings and the signature, in the widest usual font.
 _LINES_ON_PAGE, _LINE_LENGTH = 43, 74

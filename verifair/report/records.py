@@ -76,3 +76,9 @@ def recourse_record(result: RecourseResult, show_rows: bool) -> EvidenceRecord:
     if not show_rows:
         del record["rows"]
     return {"part": "recourse", **record}
+
+
+def guess_notes(result: EvidenceRecord, key: str) -> list[str]:
+    """Return those of a result's assumptions or warnings that are about another reading of a guess."""
+    notes = zip(result[key], result["codes"][key], strict=False)
+    return [note for note, code in notes if code in ("both-readings", "other-reading")]

@@ -14,7 +14,7 @@ import sklearn
 
 import verifair
 from support import ROOT, refusal
-from verifair.evidence.run import library_versions
+from verifair.evidence.format import library_versions
 from verifair_models import libraries
 from verifair_models.adapter.files import ModelFile
 from verifair_models.reading.files import adapter_for_file

@@ -54,7 +54,7 @@ def audit(format: str, **given: Any) -> int:
 
 def _audit(options: commands.AuditOptions, progress: Progress, project: Path | None = None) -> Answer:
     """Run an audit. That of a project runs in its folder, and names its files from the caller's."""
-    from verifair.evidence.run import run_audit
+    from verifair.evidence.audit.run import run_audit
 
     with contextlib.chdir(project) if project else contextlib.nullcontext():  # in the command's own worker
         result = run_audit(options, progress)
@@ -79,7 +79,7 @@ def _verify(options: commands.VerifyOptions, progress: Progress) -> Answer:
     FILE is the folder of `verifair audit` or its evidence.json, or the JSON of `poisoning check` or `prove`.
     The exit status says whether it is reproduced, so evidence of a violation also gives 0.
     """
-    from verifair.evidence.verify import verify_file
+    from verifair.evidence.verify.run import verify_file
 
     progress("deriving the claims again")
     result = verify_file(options)

@@ -1,0 +1,1 @@
+"""Checks evidence of format 1, which the first release wrote."""

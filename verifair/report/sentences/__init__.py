@@ -1,0 +1,1 @@
+"""States what an audit found, with a module for each topic. `finding` gathers them all."""
