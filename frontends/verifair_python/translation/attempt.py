@@ -1,23 +1,20 @@
 """Translates a function once, under one reading.
 
-It reads the contract, declares the inputs, and runs the interpreter on them. The `Translation` then holds the
-behavior, and all that `translate` needs to decide which other readings matter.
+It runs the interpreter on the inputs that `inputs` declares. The `Translation` then holds the behavior, and
+all that `translate` needs to decide which other readings matter.
 """
 
 import ast
 import functools
 import itertools
-import types
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Hashable
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
 from verifair.calling.contract import Leaf, RecordShape
-from verifair.calling.guesses import Guess
 from verifair.frontend.protocol import LoadContext
-from verifair.ir.program.domains import Domain
-from verifair.ir.program.inputs import DomainSource, Input, declare_input, matching_names
+from verifair.ir.program.inputs import DomainSource
 from verifair.ir.program.program import Behavior, Program, SideEffect
 from verifair.ir.terms.ranges import Range
 from verifair.ir.terms.term import Term, variables
@@ -26,30 +23,23 @@ from verifair.runtime.errors import Span, VerifairError
 from verifair.runtime.notes import Assumption, Reason, gravest
 from verifair.semantics.machine import Machine
 from verifair_python.apps.protocol import Trim
-from verifair_python.codebase.code_index import is_library
 from verifair_python.interpreter.core import Interpreter
 from verifair_python.library.numpy.batch import Batch
 from verifair_python.library.outputs import IgnoredOutputs
 from verifair_python.library.pandas.other_rows import OtherRows
 from verifair_python.library.pandas.unfixed_names import UnfixedName
-from verifair_python.library.pydantic import validated_calls
 from verifair_python.library.pydantic.validation import Conversions
 from verifair_python.library.standard.output import IgnoredCalls
 from verifair_python.library.web.statuses import class_seen, with_errors_as_seen
 from verifair_python.objects import coroutines
 from verifair_python.objects.clock import Clock
 from verifair_python.objects.first_use import FirstUse
-from verifair_python.objects.inferred_types import InferredTypes, InputsRevised
+from verifair_python.objects.inferred_types import InputsRevised
 from verifair_python.objects.kinds import Computed, Keywords, TrainedModel, held
 from verifair_python.objects.probes import Probes
 from verifair_python.objects.raising import RaisedExceptions
-from verifair_python.objects.tallies import Tallies
-from verifair_python.signature import forms, widening, words
+from verifair_python.signature import words
 from verifair_python.signature.arguments import ArgumentBuilder
-from verifair_python.signature.declaring import InputDeclarer
-from verifair_python.signature.preconditions import Preconditions
-from verifair_python.signature.reader import SignatureReader
-from verifair_python.signature.stored_dtypes import with_nullable_dtypes
 from verifair_python.syntax.source import Source
 from verifair_python.translation import (
     converted,
@@ -61,42 +51,13 @@ from verifair_python.translation import (
     unread_cells,
 )
 from verifair_python.translation.ignored import ignored_inputs
+from verifair_python.translation.inputs import CallInputs
+from verifair_python.translation.readings import CallReading, Discoveries
 from verifair_python.translation.side_effects import SideEffects
 from verifair_python.translation.taint import RECORD, SECRET, Taint, control_of, variable
 from verifair_python.translation.target import TargetFunction
 
 _DAYS_AHEAD = 3653
-
-
-@dataclass(frozen=True)
-class CallReading:
-    """One reading of how the function is called. By default, rows are plain and domains are narrow."""
-
-    choices: forms.FormChoices = field(default_factory=dict)
-    is_unlikely: bool = False  # whether some choice is not the likeliest
-    has_arrays: bool = False  # whether unannotated parameters are arrays of people
-    has_numpy_scalars: bool = False  # whether they are single values, but NumPy's
-    optional_arrays: frozenset[str] = frozenset()  # those with defaults for which the same goes
-    is_among_others: bool = False  # whether a table of people has more rows than the one that is followed
-    place: int | None = None  # the same, with every row rounded as at this one place of the table
-    has_fractions: bool = False  # whether guessed integers are floats instead
-    is_wide: bool = False  # whether the domains have the values that `widening` adds
-    is_on_another_day: bool = False  # whether the date is any day of the next ten years
-    skips_conversions: bool = False  # whether values get past the validators that convert them
-    has_any_dtypes: bool = False  # whether the other rows of a frame may make floats of its integers
-
-
-@dataclass
-class Discoveries:
-    """What is known about a function's inputs, which is kept from one translation to the next."""
-
-    words: Mapping[str, str]  # from `--domain NAME=WORD`
-    inferred: InferredTypes = field(default_factory=InferredTypes)
-    probes: Probes = field(default_factory=Probes)
-    tallies: Tallies = field(default_factory=Tallies)
-    models: dict[int, TrainedModel | None] = field(default_factory=dict)  # by the `id` of the object
-    rows: list[str] = field(default_factory=list)  # the required parameters that may be any kind of row
-    columns: list[str] = field(default_factory=list)  # those that may instead be columns
 
 
 class Translation:
@@ -118,9 +79,10 @@ class Translation:
         self.side_effects, self.clock = SideEffects(), Clock()
         place = None if reading.place is None else self.terms.const(reading.place)
         self.batch = Batch(Batch.any_place(self.terms) if reading.is_among_others else place)
-        self._real = self._plain_function()
-        self._read_contract()
-        self._declare_inputs()
+        self.declared = declared = CallInputs(target, context, discoveries, reading, self._behavior)
+        self.contract, self.node = declared.contract, declared.node
+        self.inputs, self.secrets = declared.inputs, declared.secrets
+        self.notes += declared.notes
         outside, reads = target.codebase.outside, target.codebase.outside.reads
         self._first_use, self.outputs = FirstUse(lambda: outside.reads > reads), IgnoredOutputs()
         try:
@@ -163,149 +125,6 @@ class Translation:
         copying = {self.contract.span, *self._ignored, *self.outputs.places, *texts}
         return stored_decisions.stored_effects(self.outputs, self.terms, copying)
 
-    def _plain_function(self) -> types.FunctionType:
-        """Return the target without any `validate_call` around it."""
-        function = self.target.function
-        real = validated_calls.unwrapped(getattr(function, "__func__", function))
-        if not isinstance(real, types.FunctionType) or is_library(real):
-            message = f"`{self.target.name}` is wrapped by a library's code, which cannot be read"
-            raise VerifairError("unsupported-target", message, "check the function without its decorator")
-        return real
-
-    def _read_contract(self) -> None:
-        context, known, target = self.context, self.discoveries, self.target
-        if rows := context.rows:
-            aside = {rows.find(name) for name in context.set_aside}
-            known.inferred.columns = [column for column in rows.columns if column not in aside]
-        reader = SignatureReader(
-            self.terms,
-            target.codebase,
-            known.inferred,
-            context.domains,
-            context.secrets,
-            known.words,
-            context.rows,
-        )
-        # This is the contract before a form is chosen.
-        self.open_contract, self.node = (
-            target.app.contract(reader, context) if target.app else reader.read(target.function, target.owner)
-        )
-        names = [shape.name for shape in self.open_contract.shapes.values()]
-        known.inferred.only_row = names[0] if len(names) == 1 and not target.app else None
-        if hasattr(target.compiled, "ufunc"):  # which takes no argument by name
-            self.open_contract = replace(self.open_contract, positional=len(self.open_contract.in_order))
-        if self.reading.has_arrays or self.reading.has_numpy_scalars:
-            self.open_contract = forms.from_numpy(
-                self.open_contract, self.reading.has_arrays, self.reading.optional_arrays
-            )
-        known.rows = forms.possible_frames(self.open_contract)
-        known.columns = forms.possible_columns(self.open_contract)
-        choices = self.reading.choices or forms.plain_choices(self.open_contract)
-        self._narrow_contract = forms.with_choices(self.open_contract, choices)
-        self.optional = self.records_to_make_optional() if self.reading.is_wide else {}
-        self.contract = widening.with_optional_records(self._narrow_contract, self.optional)
-
-    def records_to_make_optional(self) -> dict[str, list[object]]:
-        found = widening.optional_records(self._narrow_contract, self.discoveries.probes)
-        return {
-            name: values for name, values in found.items() if name not in self.discoveries.inferred.called
-        }
-
-    def _declare_inputs(self) -> None:
-        """Set `inputs`, and in `requires` the condition that they must meet beyond their domains."""
-        self.declarer = InputDeclarer(self.context, self.contract, self.discoveries.inferred)
-        self._declared = declared = self.declarer.inputs()
-        names = [item.name for item in declared]
-        self.secrets = {name for secret in self.context.secrets for name in matching_names(secret, names)}
-        self.discoveries.inferred.watched = {}
-        plainest = forms.with_choices(self.open_contract, forms.plain_choices(self.open_contract))
-        self._preconditions = Preconditions(
-            self.terms,
-            self.target.app or self.target.function,
-            self._real,
-            self.target.codebase,
-            plainest,
-            self._behavior,
-        )
-        unbounded = self._in_other_sort(int) if self.reading.has_fractions else declared
-        narrowed = self._preconditions.narrowed(unbounded, self.secrets)
-        covering = [self.declarer.widen_to_column(item) for item in narrowed.inputs]
-        self._narrow = inputs = forms.fit_to_numpy(self.terms, self.contract, covering)
-        self.added = self.added_values() if self.reading.is_wide else {}
-        if self.added or inputs != narrowed.inputs:
-            # The asserts' condition is over the old inputs, so it is dropped, and they run as ordinary code.
-            # It reads no secret, so all groups fail it alike.
-            narrowed = narrowed._replace(requires=self.terms.true, statements=[])
-            inputs = [
-                declare_input(self.terms, item.name, widening.widen(item.domain, more), item.source)
-                if (more := self.added.get(item.name))
-                else item
-                for item in inputs
-            ]
-        self.inputs = {item.name: item for item in inputs}
-        self.contract = forms.with_text_fields(self.contract, self.inputs)
-        self.contract = with_nullable_dtypes(self.contract, self.inputs, self.context.rows)
-        for statement in narrowed.statements:
-            sentence = f"{ast.unparse(statement.test)} (assert on line {statement.lineno})"
-            self.notes.append(Assumption("assert", sentence))
-        if self.reading == CallReading():  # only then does the run show what the types should have been
-            self.declarer.watch(inputs)
-        self.discoveries.inferred.watched_containers.clear()
-        constraints = self._preconditions.constraints(self.contract, self.inputs, self.notes)
-        self.requires = self.terms.and_(narrowed.requires, *constraints)
-
-    def _in_other_sort(self, *sorts: type) -> list[Input]:
-        """Return the declared inputs, with guessed numbers of these sorts swapped between int and float."""
-        texts = {leaf.name for leaf in self.contract.leaves() if leaf.is_text}  # their conversions tell
-        return [
-            declare_input(self.terms, item.name, domain, item.source)
-            if item.source.is_guess
-            and item.name not in texts
-            and (domain := widening.swap_int_and_float(item.domain, sorts))
-            else item
-            for item in self._declared
-        ]
-
-    @functools.cached_property
-    def _other_domains(self) -> dict[str, Domain]:
-        """The domain of each guessed number when int and float are swapped, within what the asserts allow."""
-        swapped = self._in_other_sort(int, float)
-        changed = {item.name for item in swapped if item not in self._declared}
-        changed -= {item.name for item in self._narrow if not widening.has_numbers(item.domain)}
-        if not changed:
-            return {}
-        kept = [
-            item if item.name in changed else declared
-            for item, declared in zip(swapped, self._declared, strict=True)
-        ]
-        narrowed = self._preconditions.narrowed(kept, self.secrets)
-        return {item.name: item.domain for item in narrowed.inputs if item.name in changed}
-
-    def added_values(self) -> dict[str, Domain]:
-        """Return the values that the wider reading adds to each input, given what the runs have shown."""
-        is_ruled_out = functools.partial(self._preconditions.rules_out, self._narrow)
-        return widening.added_values(
-            self.contract,
-            self._narrow,
-            self._other_domains,
-            self.discoveries.probes,
-            is_ruled_out,
-            self.context.has_other_targets,
-        )
-
-    def wider_guess(self) -> Guess | None:
-        """Return the guess that callers keep to the narrow domains, or None if there is nothing wider."""
-        added, records = self.added_values(), self.records_to_make_optional()
-        if self.context.rows_are_people or not (added or records):
-            return None
-        return widening.narrow_domains_guess(added, self._narrow, records)
-
-    def fractions_guess(self) -> Guess | None:
-        """Return the guess that the unannotated integers are whole, or None if there are none."""
-        swapped = [item for item in self._in_other_sort(int) if item not in self._declared]
-        narrow = [self.inputs[item.name] for item in swapped if item.name not in self.secrets]
-        return widening.fractions_guess([item for item in narrow if widening.has_numbers(item.domain)])
-
     @property
     def reads_the_date(self) -> bool:
         return any(note.code == "today" for note in self.terms.assumptions)
@@ -316,7 +135,7 @@ class Translation:
         discoveries, are_globals_fresh = self.discoveries, not self.target.codebase.is_live
         records = (part for part in self.contract.parts() if isinstance(part, RecordShape))
         objects = {part.name: part.cls for part in records if part.only_on_request and not part.is_open}
-        found = list(held_values.defaults(self.declarer.left_to_defaults, self.node).items())
+        found = list(held_values.defaults(self.declared.declarer.left_to_defaults, self.node).items())
         for source in self.sources:
             found += held_values.with_setters(source.tree, self._functions_run, objects, are_globals_fresh)
             found += held_values.dates_of_import(source.tree).items()
@@ -369,7 +188,7 @@ class Translation:
             *self.notes,
             *self.target.codebase.outside.notes,
             *surroundings.notes_on(self.outputs),
-            *self.declarer.notes,
+            *self.declared.declarer.notes,
             *words.global_assumptions(self.contract, self.discoveries.words),
             *(note for each in predictors for note in each.assumptions),
         ]
@@ -388,7 +207,7 @@ class Translation:
             terms,
             tuple(self.inputs.values()),
             self.behavior,
-            terms.and_(self.requires, terms.not_(self._excused())),
+            terms.and_(self.declared.requires, terms.not_(self._excused())),
             tuple(notes),
             None,
             unprovable=gravest(obstacles),
@@ -396,7 +215,7 @@ class Translation:
             decimal_context=(decimals.prec, decimals.rounding),
             parameters=tuple(self.contract.shapes),
             positions=self.contract.positions(),
-            widened=frozenset(name for name in self.added if not self.inputs[name].source.is_guess),
+            widened=frozenset(name for name in self.declared.added if not self.inputs[name].source.is_guess),
             # An app reads its inputs without naming them, so its text shows less than a function's.
             text=None if self.target.app else ignored_inputs(self.node, self.contract, self._logging_calls()),
             is_read_whole=(self.reading.is_wide or self.reading.is_unlikely)
@@ -421,7 +240,7 @@ class Translation:
         terms, reading = self.terms, self.reading
         if self.context.rows_are_people or not (reading.is_wide or reading.is_unlikely):
             return terms.false
-        additions = [(self.inputs[name], more) for name, more in self.added.items()]
+        additions = [(self.inputs[name], more) for name, more in self.declared.added.items()]
         secrets = [(item, more) for item, more in additions if item.name in self.secrets]
         refused = excused.refused_secrets(terms, self.behavior, secrets)
         if reading.is_unlikely:

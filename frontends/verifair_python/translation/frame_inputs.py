@@ -13,7 +13,8 @@ from verifair.ir.values.symbolic import is_atom
 from verifair.runtime.errors import ReadsOtherRows, UnknownKeys, VerifairError
 from verifair_python.objects.inferred_types import InferredTypes
 from verifair_python.objects.probes import Probes
-from verifair_python.translation.attempt import CallReading, Discoveries, Translation
+from verifair_python.translation.attempt import Translation
+from verifair_python.translation.readings import CallReading, Discoveries
 
 # A plain reading takes these for fields of a record.
 _OF_FRAMES = {"loc", "iloc", "at", "iat", "columns", "index", "values", "shape", "empty"}

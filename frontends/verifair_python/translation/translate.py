@@ -27,8 +27,9 @@ from verifair_python.objects.inferred_types import InputsRevised
 from verifair_python.signature import forms, words
 from verifair_python.signature.stored_dtypes import check_stored_dtypes
 from verifair_python.translation import doubts
-from verifair_python.translation.attempt import CallReading, Discoveries, Translation
+from verifair_python.translation.attempt import Translation
 from verifair_python.translation.frame_inputs import in_frames_if_needed
+from verifair_python.translation.readings import CallReading, Discoveries
 from verifair_python.translation.target import TargetFunction
 from verifair_python.translation.time_stamps import with_stamps_shared
 
@@ -91,11 +92,11 @@ def translate(target: TargetFunction, context: LoadContext) -> Program:
         done = translator.translate(done.reading)
     check_stored_dtypes(done.contract, context.rows)
     target.codebase.outside.check_has_model()
-    done.declarer.check_names()
+    done.declared.declarer.check_names()
     has_wider_run = False  # if so, the remaining doubts are raised in that run
-    if (fractions := done.fractions_guess()) and guesses.takes_other(fractions):
+    if (fractions := done.declared.fractions_guess()) and guesses.takes_other(fractions):
         done = translator.translate(dataclasses.replace(done.reading, has_fractions=True))
-    elif wider := done.wider_guess():
+    elif wider := done.declared.wider_guess():
         has_wider_run = not guesses.takes_other(wider)
         done = done if has_wider_run else translator.widest(done)
     reading = done.reading
@@ -136,7 +137,7 @@ def _in_a_table(reading: CallReading, done: Translation, context: LoadContext) -
 def _likeliest(translator: "_Translator", context: LoadContext) -> Translation:
     """Translate on Python's own containers and the narrow domains, which shows what the inputs are."""
     done = in_frames_if_needed(translator.translate, translator.discoveries, context)
-    if len(done.secrets) < len(context.secrets) and done.wider_guess():
+    if len(done.secrets) < len(context.secrets) and done.declared.wider_guess():
         translator.widest(done)  # the secret may be a key that is read only where a value is missing
         done = translator.translate(CallReading())
     if _add_unread_secrets(done, context):
@@ -197,8 +198,10 @@ def _may_be_absent(part: Shape) -> bool:
 def _in_chosen_forms(translator: "_Translator", plain: Translation, context: LoadContext) -> Translation:
     """Return the translation in this run's containers, which is `plain` if those are Python's own."""
     may_divide_by_zero = ZeroDivisionError in plain.behavior.exceptions
-    choices, is_other = forms.choose_forms(plain.open_contract, plain.inputs, may_divide_by_zero, context)
-    if is_other or choices != forms.plain_choices(plain.open_contract):
+    choices, is_other = forms.choose_forms(
+        plain.declared.open_contract, plain.inputs, may_divide_by_zero, context
+    )
+    if is_other or choices != forms.plain_choices(plain.declared.open_contract):
         return translator.in_other_forms(plain, CallReading(choices, is_other))
     probes = plain.discoveries.probes
     if not ((probes.fits_arrays_too or probes.inverts_a_bool) and find_spec("pandas")):
@@ -294,8 +297,8 @@ class _Translator:
         while True:
             done = self.translate(dataclasses.replace(narrow.reading, is_wide=True))
             # The texts are compared, since NaN does not equal itself.
-            has_all_values = repr(done.added_values()) == repr(done.added)
-            if has_all_values and done.optional == done.records_to_make_optional():
+            has_all_values = repr(done.declared.added_values()) == repr(done.declared.added)
+            if has_all_values and done.declared.optional == done.declared.records_to_make_optional():
                 return done
 
     def in_other_forms(self, plain: Translation, reading: CallReading) -> Translation:
