@@ -1,0 +1,304 @@
+"""The verdicts and refusals that functions of a data frame get."""
+
+import random
+import re
+
+import pytest
+
+import verifair
+from frame_rules import DOMAINS, source_of
+from support import on_disk, refusal
+
+pd = pytest.importorskip("pandas")
+
+# Each is refused.
+NOT_ON_NULLABLE = r"""
+N ** 2
+N + df.n
+N + df.i.values
+N & 1
+B + B
+N.fillna(0.5)
+N.clip(0.5)
+N.isin([0, np.nan])
+N.astype(str)
+N.astype("boolean")
+N.values
+N.sum()
+N.map(str)
+S.apply(len)
+S == 1
+S.fillna(0)
+S.astype(float)
+np.column_stack([N, F])
+np.asarray(N)
+N.apply(lambda x: x)
+df[N]
+df.iloc[B]
+df.i.values[B]
+x = df.i.values.copy(); x[B] = 0; x
+np.maximum(N, 1)
+np.where(N, 1, 0)
+np.where(df.b, N, 0)
+np.select([B], [1])
+df.i.where(df.b, N)
+df.i.add(N)
+x = df.i.copy(); x.where(B, 0, inplace=True); x
+x = N; x.fillna(0, inplace=True); x
+x = df.i.copy(); x += N; x
+df.loc[df.b, "i"] = N; df
+df["k"] = N; df.loc[df.b, "k"] = 0; df
+df["k"] = N; df[["k", "i"]].apply(lambda r: r.i, axis=1)
+df["k"] = N; df[["k", "i"]].sum(axis=1)
+""".strip().splitlines()
+
+ACROSS_ROWS = r"""
+df.i - df.i.mean()
+df.f.fillna(df.f.median())
+df.i / len(df)
+df.i.rank()
+df[["i"]].drop_duplicates()
+df.i + df.i.mode()[0]
+df.i / df.s.nunique()
+df.s.map(df.s.value_counts())
+df.head()
+df["k"] = df.s.unique(); df
+for k in df.index:\n if "w" in df: df.at[k, "j"] = 0\n df.at[k, "w"] = df.i[k]\ndf
+df.i.shift()
+df.i.cumsum()
+df.f.ffill()
+df[df.i.diff() > 0].j
+df.groupby("s")["i"].transform("mean")
+df.s.map(df.groupby("s")["i"].mean())
+df.i * (df.s.value_counts() * 2)
+df.i.iloc[0]
+df.i - np.mean(df.i)
+df.i * df.b.any()
+df.groupby("s").i.transform("max")
+pd.cut(df.i, 3, labels=False)
+pd.qcut(df.i, 2, labels=False)
+df[["i", "j"]].std()
+df[["i", "j"]].idxmax()
+np.vectorize(lambda x: 0 if x < 0 else x / 2)(df.i)
+df.f.convert_dtypes().fillna(0.5)
+df.i.values[df.sort_values("j").b]
+df.index[df.sort_values("j").b]
+df.iloc[df[df.b].index]
+x = df.set_index("s"); x.drop(x[x.b].index)
+x = df.set_index("s"); x["k"] = x[x.b].i; x.k
+df.reset_index()
+pd.get_dummies(df[["s"]])
+pd.get_dummies(df[["s"]], drop_first=True)
+df.s.astype("category").cat.codes
+df.i + pd.Series(df.j.values)
+df["k"] = df[df.b].i.values; df
+df["k"] = df.sort_values("j").i.values; df
+df[df.b].reset_index(drop=True).i + df.j
+df.sort_values("gender").i
+if (df.gender == "F").sum() > 5: raise ValueError\ndf.i
+total, out = 0, []\nfor x in df.i:\n total += x; out.append(total)\ndf["k"] = out; df
+last, out = None, []\nfor x in df.i:\n out.append(last is None); last = x\ndf["k"] = out; df
+out = []\nfor x in df.i:\n if x > 0: y = 1\n out.append(y)\ndf["k"] = out; df
+out = []\nfor x in df.i: out.append(len(out))\ndf["k"] = out; df
+for x in df.i: pass\ndf.j + x
+for x in df.i:\n if x > 0: break\ndf.j
+for x in df.i: df["j"] = x\ndf
+seen = set(); df.i.apply(lambda x: x in seen or bool(seen.add(x)))
+df.i + sum(df.j)
+df.i * any(x > 0 for x in df.j)
+df["k"] = [k for k, x in enumerate(df.i)]; df
+df.s.apply(lambda x: len(df[df.s == x]) == len(df))
+out = []\nfor x in df.i: out.append(df.j + x)\nout
+np.array(["no" if x > 0 else 1 for x in df.i]) == "1"
+(df.sort_values("j").i + df.j).values
+pd.get_dummies(df.s.astype("category").map({"a": 1, "B": 1, "": 0, " c ": 2}).to_frame())
+""".strip().splitlines()
+
+# In pandas 2 at least, each of these changes what it returns through another object.
+THROUGH_A_VIEW = r"""
+x = df[["i", "j"]]\nfor _, r in x.iterrows(): r["i"] = r["j"]\nx
+x = df[["i", "j"]]; y = x.values; x.loc[x.j > 0, "i"] = 9; y[:, 0]
+x = np.asarray(df.i); df.loc[df.b, "i"] = 9; x
+x = pd.to_numeric(df.i); df.loc[df.b, "i"] = 9; x
+x = df[:]; df.loc[df.b, "i"] = 9; x
+x = df.i.to_frame(); df.loc[df.b, "i"] = 9; x
+x = df.f; df.fillna({"f": 9}, inplace=True); x
+x = df.i; df.rename(columns={"i": "k"}, inplace=True); df.loc[df.b, "k"] = 9; x
+""".strip().splitlines()
+
+
+@pytest.mark.parametrize("body", ACROSS_ROWS)
+def test_what_depends_on_other_rows_is_refused(body, shared_solver):
+    source, names = source_of(body)
+    domains = {f"df.{name}": DOMAINS[name] for name in names} | {"df.gender": '{"F", "M"}'}
+    with on_disk(source) as path:
+        error = refusal(path, domain=domains)
+    assert "other rows" in error.message
+    assert error.span and error.hint
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        *NOT_ON_NULLABLE,
+        'df["k"] = df.i.apply(lambda x: [x]); df.sort_values("k")',
+        'df["k"] = df.i.apply(lambda x: [x]); df.loc[df.b, "j"] = df.k; df.j',
+        "df.i.apply(lambda x: [x]) == 1",
+    ],
+)
+def test_what_is_not_modeled_of_lists_and_nullable_columns_is_refused(body, shared_solver):
+    source, names = source_of(body)
+    domains = {f"df.{name}": DOMAINS[name] for name in names} | {"df.gender": '{"F", "M"}'}
+    with on_disk(source) as path:
+        message = refusal(path, domain=domains).message
+    assert re.search("computing with|nullable dtype|`iloc` with a Series", message) and "Cell" not in message
+
+
+@pytest.mark.parametrize("body", THROUGH_A_VIEW)
+def test_a_change_through_shared_memory_is_refused(body, shared_solver):
+    source, names = source_of(body)
+    domains = {f"df.{name}": DOMAINS[name] for name in names} | {"df.gender": '{"F", "M"}'}
+    with on_disk(source) as path:
+        assert "its memory" in refusal(path, domain=domains).message
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "Int8", pd.CategoricalDtype([70, 20], ordered=True)])
+@pytest.mark.parametrize("black_box", [False, True])
+def test_a_dtype_of_the_data_that_computes_differently_is_refused(dtype, black_box, shared_solver):
+    data = pd.DataFrame({"gender": ["F", "M"], "i": [20, 70]}).astype({"i": dtype})
+    with on_disk(source_of('(df.i - 65 > 100) & (df.gender == "F")')[0]) as path:
+        assert (
+            "which `df.i` has in the data"
+            in refusal(path, data=data, black_box=black_box, trust=True).message
+        )
+
+
+def test_a_secret_that_is_a_band_of_a_column_which_is_read_is_refused(shared_solver):
+    data = pd.DataFrame({"gender": ["F"] * 15 + ["M"] * 15, "i": range(30)})
+    with on_disk(source_of("df.i > 14")[0]) as path:
+        assert refusal(path, data=data).code == "secret-not-taken"
+
+
+def check(body, data, **options):
+    with on_disk(source_of(body)[0]) as path:
+        return verifair.check(path, secret="gender", data=data, **options)
+
+
+def with_gaps(**dtypes):
+    columns = {"gender": ["F", "M"] * 2, "i": [10, 30, 50, None], "t": ["a", "b", None, "a"]}
+    return pd.DataFrame(columns).astype(dtypes)
+
+
+# A NaN is selected by both masks, and `pd.NA` only by the one for women.
+NA_MATTERS = 'df.i.isna()[~(df.i < 18) | df.i.isna() & (df.gender == "F")]'
+
+
+@pytest.mark.parametrize(
+    ("body", "dtypes"),
+    [
+        (NA_MATTERS, {"i": "Int64"}),
+        (NA_MATTERS, {"i": "Float64", "gender": "string"}),
+        ('df.i.isna()[(df.t != "a") | df.t.isna() & (df.gender == "F")]', {"t": "string"}),
+        ('df.apply(lambda r: int(r.gender == "F" and r.i > 99), axis=1)', {"i": "Int64"}),
+    ],
+)
+def test_the_nullable_dtypes_of_the_data_decide_the_verdict(body, dtypes):
+    assert check(body, with_gaps()).verdict == "proved"
+    assert check(body, with_gaps(**dtypes)).verdict == "violated"
+
+
+def test_nullable_dtypes_come_from_parquet_and_outlast_a_domain(tmp_path):
+    pytest.importorskip("pyarrow")
+    with_gaps(i="Int64").to_parquet(path := tmp_path / "people.parquet")
+    assert check(NA_MATTERS, path).verdict == "violated"
+    assert check(NA_MATTERS, path, domain={"df.i": "{1, 10, 30, 50, nan}"}).verdict == "violated"
+    assert check(NA_MATTERS, path, black_box=True, trust=True).verdict == "violated"
+    assert check("(df.i > 18).fillna(False)", path).verdict == "proved"
+
+
+def test_a_row_of_nullable_data_has_pd_na():
+    source = 'import pandas as pd\ndef rule(r: pd.Series):\n    return int(r.gender == "F" and r.i > 99)'
+    with on_disk(source) as path:
+        assert verifair.check(path, secret="gender", data=with_gaps()).verdict == "proved"
+        assert verifair.check(path, secret="gender", data=with_gaps(i="Int64")).verdict == "violated"
+
+
+def test_finding_rows_by_label_needs_labels_that_do_not_repeat():
+    # Only a row that shares its label with a child gets `k` without being one.
+    body = (
+        'df["k"] = 0; df.loc[df[df.i < 18].index, "k"] = 1; (df.k == 1) & (df.i >= 18) & (df.gender == "F")'
+    )
+    data = with_gaps()
+    assert check(body, data).verdict == "proved"
+    assert "no label repeats" in str(check(body, None).reason)
+    assert check(f"df = df.reset_index(drop=True); {body}", data.set_axis([0, 1, 0, 1])).verdict == "proved"
+    with pytest.raises(verifair.VerifairError, match="label that may repeat"):
+        check(body, data.set_axis([0, 1, 0, 1]))
+
+
+def test_an_index_made_of_the_secret_is_refused():
+    with pytest.raises(verifair.VerifairError, match="index that depends on the secret"):
+        check('df.assign(ok=df.gender == "F").set_index("ok").i', with_gaps())
+    assert check('df.set_index("t").i > 18', with_gaps()).verdict == "proved"
+
+
+def test_a_proof_covers_text_as_objects_and_in_its_own_dtype():
+    body = '(df.gender == "F") & (df.t.dtype != object)'
+    is_pandas_3 = pd.Series(["a"]).dtype != object
+    assert check(body, with_gaps()).verdict == ("unknown" if is_pandas_3 else "proved")
+    assert check("(df.i > 18) & (df.t.dtype != object)", with_gaps()).verdict == "proved"
+
+
+@pytest.mark.parametrize(
+    ("parameter", "result", "verdict"),
+    [
+        ('name: str = "i"', "df[name] > 18", "proved"),
+        ('name="gender"', 'df[name] == "F"', "violated"),
+        ("day: pd.Timestamp", '(day - pd.Timestamp("2020-01-01")).days > df.i', "proved"),
+        (
+            "day: pd.Timestamp | None = None",
+            '(df.gender == "F") & (day is not None and day.month == 2)',
+            "violated",
+        ),
+    ],
+)
+def test_parameters_beside_the_frame(parameter, result, verdict):
+    with on_disk(
+        f"import pandas as pd\ndef rule(df: pd.DataFrame, {parameter}):\n    return {result}"
+    ) as path:
+        assert verifair.check(path, secret="gender", data=with_gaps()).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    "definition",
+    [
+        "@np.vectorize\ndef fee(age, sex): return {}",
+        "fee = np.vectorize(lambda age, sex: {}, otypes=[float])",
+    ],
+)
+@pytest.mark.parametrize(
+    ("fee", "verdict"), [("age * 2.0", "proved"), ('age * (1.5 if sex == "F" else 2.0)', "violated")]
+)
+def test_a_module_may_vectorize_a_function(definition, fee, verdict):
+    source = source_of("fee(df.i, df.gender)")[0] + "\n" + definition.format(fee)
+    with on_disk(source) as path:
+        assert verifair.check(f"{path}:rule", secret="gender", data=with_gaps()).verdict == verdict
+
+
+def test_a_figure_covers_how_a_dot_product_rounds_among_other_rows():
+    np, draw = pytest.importorskip("numpy"), random.Random(0)
+    table, weights = np.array([[draw.random() for _ in range(7)] for _ in range(64)]), np.arange(1, 8) / 7
+    alone = np.array([(row[None] @ weights)[0] for row in table])
+    if not len(moved := np.flatnonzero(np.asfortranarray(table) @ weights != alone)):
+        pytest.skip("this CPU rounds every row alike")
+    data = pd.DataFrame(table[[moved[0]] * 2], columns=list("abcdefg")).assign(gender=["F", "M"])
+    score = f"df[list('abcdefg')].values @ np.array({weights.tolist()})"
+    with on_disk(source_of(f"{score} == {alone[moved[0]].item()!r}")[0]) as path:
+        result = verifair.measure(path, secret="gender", data=data)
+    assert any("many people at once" in str(each) for each in result.warnings)
+    with on_disk(source_of(f"{score} == {alone[moved[0]].item()!r}")[0]) as path:
+        result = verifair.measure(path, secret="gender", data=data, require="parity_ratio >= 0.8")
+    assert result.verdict == "unknown" and "fault" not in str(result.reason)
+    with on_disk(source_of(f"{score} > 0.1")[0]) as path:
+        result = verifair.measure(path, secret="gender", data=data, require="parity_ratio >= 0.8")
+    assert result.verdict == "holds", result.reason
