@@ -27,7 +27,7 @@ import verifair
 from support import command, slow_except
 from verifair.files import hashes
 from verifair.files.cache import parsing_once
-from verifair.report.figures.impact import impacts
+from verifair.report.figures.impact import impacts_against_highest
 from verifair.report.words.values import ratio_text
 from verifair.tables import formats
 from verifair.targets import load
@@ -117,7 +117,7 @@ def test_the_interval_of_a_ratio_covers_every_true_ratio():
     rates = np.stack(np.meshgrid(*(np.linspace(*each, 9) for each in ends)), axis=-1).reshape(-1, 3)
     ratios = rates / rates.max(axis=1, keepdims=True)
     assert np.allclose(
-        [impact.interval for impact in impacts(groups, 300)],
+        [impact.interval for impact in impacts_against_highest(groups, 300)],
         np.stack([ratios.min(axis=0), ratios.max(axis=0)], axis=1),
     )
 

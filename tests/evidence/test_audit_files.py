@@ -56,7 +56,7 @@ def test_overwriting_other_files_needs_force(audited, monkeypatch, change, targe
     change()
     before = contents()
     with monkeypatch.context() as patch, pytest.raises(verifair.VerifairError, match=words) as caught:
-        patch.setattr(run, "analyze", lambda *given: pytest.fail("the work was started"))
+        patch.setattr(run, "run_parts", lambda *given: pytest.fail("the work was started"))
         verifair.audit(target, secret="sex")
     assert caught.value.code == "would-overwrite" and contents() == before
     assert verifair.verify(verifair.audit(target, secret="sex", force=True).evidence)

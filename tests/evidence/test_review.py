@@ -233,3 +233,15 @@ def test_the_reasons_are_tallied_and_verified(write):
     result = verifair.audit("rule.py", data=rows, secret="sex", recourse=True, reasons=True, step="income=5")
     assert " bankrupt 2 2 2 " in text_of(result) and "most often bankrupt" in result.finding
     assert verifair.verify(result.evidence)
+
+
+@pytest.mark.parametrize(("error", "verdict"), [(1e-10, "proved"), (1e-4, "violated")])
+def test_a_weighted_swap_may_differ_by_the_order_of_its_sum(write, error, verdict):
+    rows = "".join(f"{'FM'[n % 2]},30,{n},{1 + n / 7}\n" for n in range(97))
+    data = write(f"sex,age,score,w\n{rows}", "rows.csv")
+    path = Path(verifair.audit(write(MIXED), data=data, secret="sex", weight="w", no_proxies=True).evidence)
+    evidence = json.loads(path.read_text())
+    evidence["results"][1]["swaps"][0]["changed"] *= 1 + error
+    path.write_text(json.dumps(evidence | {"digest": digest_of(evidence)}))
+    result = verifair.verify(path)
+    assert result.verdict == verdict and (result or "swaps[0].changed" in result.reason)

@@ -21,7 +21,7 @@ from verifair.options.request import Request
 from verifair.recourse.groups import group_cost
 from verifair.recourse.result import Recourse, RecourseResult
 from verifair.recourse.scheduling import all_answers
-from verifair.report.figures.impact import impacts
+from verifair.report.figures.impact import impacts_against_highest
 from verifair.report.records import measure_record
 
 pytestmark = pytest.mark.usefixtures("write")
@@ -127,7 +127,7 @@ def test_scoring_intervals_cover(solver):
             resources_for(options, solver), None, Request.of(options), FigureOptions(), "result"
         ).rates
         ends = [(group.sampling_interval.lower, group.sampling_interval.upper) for group in result.groups]
-        ends += [impact.interval for impact in impacts(measure_record(result)["groups"], 200)]
+        ends += [impact.interval for impact in impacts_against_highest(measure_record(result)["groups"], 200)]
         ends += [(interval.lower, interval.upper) for interval in result.sampling_intervals.values()]
         truths = [*rates, *rates / rates.max(), np.ptp(rates), rates.min() / rates.max()]
         misses += not all(lo <= truth <= hi for (lo, hi), truth in zip(ends, truths, strict=True))

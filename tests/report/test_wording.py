@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from verifair.report.words.conditions import condition_words
-from verifair.report.words.groups import category_name, is_possible
+from verifair.report.words.groups import group_words, is_possible
 from verifair.report.words.outcomes import OutcomeWords
 from verifair.report.words.values import ratio_interval, share_text
 
@@ -33,13 +33,13 @@ def test_bands_are_named_by_their_range():
     groups = [
         {"age < 25": young, "age >= 45": old} for young, old in itertools.product((True, False), repeat=2)
     ]
-    assert [category_name(group) for group in groups if is_possible(group)] == [
+    assert [group_words(group) for group in groups if is_possible(group)] == [
         "age under 25",
         "age 45 or over",
         "age 25 to under 45",
     ]
-    assert category_name({"sex": "F", "25 <= age < 45": False}) == "F, age is under 25 or age is at least 45"
-    assert category_name({"veteran": True, "tier": 2}) == "veteran: yes, tier: 2"
+    assert group_words({"sex": "F", "25 <= age < 45": False}) == "F, age is under 25 or age is at least 45"
+    assert group_words({"veteran": True, "tier": 2}) == "veteran: yes, tier: 2"
 
 
 def test_a_band_is_impossible_just_where_no_number_is_in_it():

@@ -115,7 +115,8 @@ class StoredProofs:
                 pending += piece["pieces"]
                 if "certificate" in piece:
                     self._certificate(piece["certificate"])  # raises if there is no such certificate
-                    final |= set() if piece["pieces"] else {piece["certificate"]}
+                    if not piece["pieces"]:
+                        final.add(piece["certificate"])
                 elif not piece["pieces"]:
                     raise Refuted(f"a step of {proof_title(proof)} rests on no certificate")
         return final

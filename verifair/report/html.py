@@ -13,10 +13,11 @@ from verifair.fairness.small_groups import FEW_PEOPLE
 from verifair.recourse.result import CostBounds, bounds_text
 from verifair.report import methods
 from verifair.report.figures import charts, impact, local_law_144, proxies
-from verifair.report.figures.breakdowns import breakdowns
+from verifair.report.figures.breakdowns import breakdowns, single_breakdowns
 from verifair.report.figures.impact import side_by_side
-from verifair.report.figures.metrics import gaps_of
-from verifair.report.overview import fitted, overview_of, sections_of
+from verifair.report.figures.metrics import metric_rows
+from verifair.report.overview import fit_to_first_page, overview_of, sections_of
+from verifair.report.records import is_rates
 from verifair.report.sentences.checks import change_phrase, check_sentence
 from verifair.report.sentences.finding import finding
 from verifair.report.words import groups, proofs, values
@@ -37,14 +38,14 @@ def audit_report(evidence: dict[str, Any]) -> bytes:
     """Return `report.html` for the content of `evidence.json`."""
     settings, results = evidence["settings"], evidence["results"]
     words = OutcomeWords(settings["favorable"], settings["outcome"], settings["decision"])
-    measures = [result for result in results if result["part"] in ("selection", "scoring")]
+    measures = list(filter(is_rates, results))
     overview, chart = overview_of(evidence, words), charts.first_chart(measures[0]) if measures else None
     bars = sum(len(panel.bars) + 1 for panel in chart.panels) if chart else 0
     derived = {
         "words": words,
-        "subject": overview,
+        "overview": overview,
         "sections": sections_of(evidence),
-        "statements": fitted(finding(results, words), overview, bars),
+        "statements": fit_to_first_page(finding(results, words), overview, bars),
         "first_chart": chart,
         "checks": [result for result in results if result["part"] == "check"],
         "measures": measures,
@@ -128,7 +129,7 @@ def _environment() -> jinja2.Environment:
         "estimate": values.estimate_text,
         "p_value": lambda chance: "< 0.001" if chance < 0.001 else f"{chance:.3f}",
         "ratio": values.ratio_text,
-        "category": groups.category_name,
+        "group_words": groups.group_words,
         "stratum": groups.stratum_words,
         "requirement": requirement_words,
         "condition": condition_words,
@@ -144,13 +145,14 @@ def _environment() -> jinja2.Environment:
         "claim": check_sentence,
         "change_of": change_phrase,
         "breakdowns": breakdowns,
+        "single_breakdowns": single_breakdowns,
         "impacts_of": impact.impacts_of,
         "listed_groups": impact.listed_groups,
         "people_in": impact.people_in,
-        "gaps_of": gaps_of,
+        "metric_rows": metric_rows,
         "interval": values.ratio_interval,
         "chart_of": charts.chart_of,
-        "drivers": proxies,
+        "proxy_figures": proxies,
         "side_by_side": side_by_side,
         "law": local_law_144,
         "methods": methods.methods,

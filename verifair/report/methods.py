@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from verifair.ir.program.inputs import DomainSource
 from verifair.report.figures.impact import has_counts
-from verifair.report.records import EvidenceRecord, guess_notes, title
+from verifair.report.records import EvidenceRecord, guess_notes, is_rates, title
 from verifair.report.words.conditions import join_words
 from verifair.results.page import shortened
 
@@ -29,7 +29,7 @@ def _methods_of(result: EvidenceRecord) -> Iterator[str]:
         )
     elif result["part"] == "recourse":
         yield "Each change that wins was run through the real program. A cost without bounds is the least."
-    elif result["part"] in ("selection", "scoring") and result["groups"]:
+    elif is_rates(result) and result["groups"]:
         yield from _methods_of_rates(result)
 
 
@@ -62,7 +62,7 @@ def guesses(results: Sequence[EvidenceRecord]) -> list[str]:
             if domain["source"] in guessed:
                 spec = shortened(domain["spec"], 80)
                 found.append(f"Nothing declares {name}, so its domain was {domain['source']}: {spec}.")
-        subject = "the rates" if result["part"] in ("selection", "scoring") else title(result)
+        subject = "the rates" if is_rates(result) else title(result)
         for key in ("assumptions", "warnings"):
             found += [f"For {subject}, {note}." for note in guess_notes(result, key)]
     return list(dict.fromkeys(found))

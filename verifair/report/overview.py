@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from verifair.report.figures.breakdowns import breakdowns
+from verifair.report.figures.breakdowns import single_breakdowns
 from verifair.report.figures.impact import has_counts
 from verifair.report.figures.local_law_144 import fact
-from verifair.report.records import EvidenceRecord
+from verifair.report.records import EvidenceRecord, is_rates
 from verifair.report.sentences.statements import Rank, Statement
 from verifair.report.words.conditions import condition_words, join_words
-from verifair.report.words.groups import category_name
+from verifair.report.words.groups import group_words
 from verifair.report.words.outcomes import OutcomeWords
 from verifair.report.words.values import people_text
 
@@ -26,11 +26,12 @@ class Overview(NamedTuple):
 
 
 def overview_of(evidence: Mapping[str, Any], words: OutcomeWords) -> Overview:
+    """Return what was examined, on which data, by whom and when."""
     settings, results = evidence["settings"], evidence["results"]
     name = (
         f"the decisions in {_file_name(settings['data'])}" if settings["decision"] else results[0]["function"]
     )
-    measure = next((result for result in results if result["part"] in ("selection", "scoring")), None)
+    measure = next(filter(is_rates, results), None)
     facts = [("Examined", _examined(evidence)), *_people(settings, measure)]
     facts.append(("Attributes", _attributes(settings, measure)))
     if measure and measure["part"] == "scoring":
@@ -41,7 +42,8 @@ def overview_of(evidence: Mapping[str, Any], words: OutcomeWords) -> Overview:
     elif words.outcome:
         facts.append(("Outcome", words.amount(words.outcome)))
     about = settings["about"]
-    facts += [] if fact(about, "Auditor") else [("Auditor", "Not stated")]
+    if not fact(about, "Auditor"):
+        facts.append(("Auditor", "Not stated"))
     facts += [*about.items(), ("Date of the audit", evidence["created"][:10])]
     return Overview(name, facts)
 
@@ -91,8 +93,8 @@ def _attributes(settings: Mapping[str, Any], measure: EvidenceRecord | None) -> 
     if not (measure and measure["groups"]):
         return join_words(settings["secret"], "and")
     names = []
-    for name, figures in breakdowns(measure)[:-1] or breakdowns(measure):
-        remarks = [f"against “{category_name(figures['reference'])}”"] if "reference" in figures else []
+    for name, figures in single_breakdowns(measure):
+        remarks = [f"against “{group_words(figures['reference'])}”"] if "reference" in figures else []
         if figures.get("is_probable"):
             remarks.append("known only by its probability")
         if has_counts(figures) and figures["missing"]["total"]:
@@ -101,39 +103,39 @@ def _attributes(settings: Mapping[str, Any], measure: EvidenceRecord | None) -> 
     return join_words(names, "and")
 
 
-def fitted(statements: Sequence[Statement], overview: Overview, bars: int) -> list[Statement]:
+def fit_to_first_page(statements: Sequence[Statement], overview: Overview, bars: int) -> list[Statement]:
     """Return the statements with the least needed ones made details, until the rest fit the first page.
 
     `bars` is the number of rows in its chart.
     """
 
-    def lines(text: str) -> float:
-        return math.ceil(len(text) / _LINE_LENGTH) + 0.3
-
-    kept = list(statements)
-    room = (
-        _LINES_ON_PAGE
-        - 1.1 * bars
-        - sum(max(lines(text), lines(4 * name)) - 0.2 for name, text in overview.facts)
-    )
+    # A fact's name stands in a column that is a quarter as wide as a line.
+    head = sum(max(_lines(text), _lines(4 * name)) - 0.2 for name, text in overview.facts)
+    room, kept = _LINES_ON_PAGE - 1.1 * bars - head, list(statements)
     for place in sorted(range(len(kept)), key=lambda place: (-kept[place].rank, -place)):
-        shown = [each for each in kept if not each.is_detail]
-        by_topic = (
-            [each.text for each in shown if each.topic == topic] for topic in {each.topic for each in shown}
-        )
-        if (
-            kept[place].rank is Rank.MAIN
-            or math.fsum(max(2.4, math.fsum(map(lines, texts))) for texts in by_topic) <= room
-        ):
+        if kept[place].rank is Rank.MAIN or _height(kept) <= room:
             break
         kept[place] = kept[place]._replace(rank=Rank.DETAIL)
     return kept
 
 
+def _lines(text: str) -> float:
+    """Return the height of a paragraph in lines, with the space below it."""
+    return math.ceil(len(text) / _LINE_LENGTH) + 0.3
+
+
+def _height(statements: Sequence[Statement]) -> float:
+    """Return the lines that the finding takes. No topic is lower than the question that stands beside it."""
+    shown = [each for each in statements if not each.is_detail]
+    topics = {each.topic for each in shown}
+    heights = (math.fsum(_lines(each.text) for each in shown if each.topic == topic) for topic in topics)
+    return math.fsum(max(2.4, height) for height in heights)
+
+
 def sections_of(evidence: Mapping[str, Any]) -> dict[str, str]:
     """Return the title of each section that the report has, by its anchor, in order."""
     parts = {result["part"] for result in evidence["results"]}
-    measures = [result for result in evidence["results"] if result["part"] in ("selection", "scoring")]
+    measures = list(filter(is_rates, evidence["results"]))
     has_spread = any(each["spread"] and each["spread"]["upper"] > 0 for each in measures[:1])
     sections = [
         ("rates", "Outcomes by group", bool(measures)),

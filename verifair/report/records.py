@@ -16,13 +16,18 @@ EvidenceRecord = dict[str, Any]  # a result's JSON, with `part` naming the part 
 _NARROWING = ("assume", "given", "ignore-exceptions", "allow")  # the codes of what narrows a claim
 
 
+def is_rates(result: EvidenceRecord) -> bool:
+    """Return whether a result holds the target's own rates: those of selection, or those of scoring."""
+    return result["part"] in ("selection", "scoring")
+
+
 def title(result: EvidenceRecord) -> str:
     """Return the name of a result in messages, such as "the check of sex". It is unique within an audit."""
     if result["part"] == "check":
         return f"the check of {' and '.join(result['secrets'])}"
     if result["part"] == "proxies":
         return f"the proxies of {' and '.join(result['secrets'])}"
-    return f"the {result['part']}" + (" rates" if result["part"] in ("selection", "scoring") else "")
+    return f"the {result['part']}" + (" rates" if is_rates(result) else "")
 
 
 def ending_of(result: EvidenceRecord) -> Any:

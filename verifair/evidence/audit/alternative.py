@@ -11,6 +11,7 @@ from verifair.options.request import Request
 from verifair.report.records import EvidenceRecord, measure_record
 from verifair.solve.resources import Resources
 
+# The options of an audit that mean something else to `compare`, or nothing.
 _NOT_SHARED = ("require", "given", "never_worse", "allow", "tolerance", "crosses", "largest")
 
 

@@ -71,7 +71,7 @@ def _for_recourse(request: Request) -> Request:
     return replace(_for_figures(request), scope=ScopeOptions(population=population))
 
 
-def analyze(
+def run_parts(
     resources: Resources,
     options: AuditOptions,
     progress: Progress,
@@ -128,34 +128,43 @@ class _Audit:
         return self.resources.within(max(round(seconds, 1), 0.01)), request
 
     def result(self) -> AuditResult:
+        """Run the parts in their order, and return their results with the records that the evidence holds."""
         options, checks = self.options, self._checks()
         selection, scoring = self._measures(is_needed=not checks)
-        records = []
-        if selection is not None:
-            records.append(measure_record(selection, outcome=options.outcome, not_taken=self.not_taken))
-        if scoring is not None:
-            about = {"score": self.score, "median": self.median, "not_taken": self.not_taken}
-            records.append(measure_record(scoring, "scoring", **about))
+        rates = self._rate_records(selection, scoring)
         proxies: list[ProxiesResult] = []
         if (measured := scoring if selection is None else selection) is not None:
-            checks = [self._with_typical_pair(check, measured, records[0]) for check in checks]
-            proxies = self._proxies(measured, records[0]) if self.seeks_proxies and measured.groups else []
-        records = [*map(check_record, checks), *records, *map(proxies_record, proxies)]
-        # It goes before the recourse, which can use all the time that is left.
-        records += [self._alternative(selection)] if options.alternative is not None else []
+            checks = [self._with_typical_pair(check, measured, rates[0]) for check in checks]
+            if self.seeks_proxies and measured.groups:
+                proxies = self._proxies(measured, rates[0])
+        records = [*map(check_record, checks), *rates, *map(proxies_record, proxies)]
+        if options.alternative is not None:  # before the recourse, which can use all the time that is left
+            records.append(self._alternative(selection))
         recourse = self._recourse() if options.recourse else None
         if recourse is not None:
             records.append(recourse_record(recourse, options.show_rows))
-        parts = tuple(checks), selection, scoring, recourse
-        words = OutcomeWords(options.favorable, options.outcome, options.decision)
         return AuditResult(
-            verdict_of(records),
-            *parts,
-            tuple(self.limits),
+            verdict=verdict_of(records),
+            checks=tuple(checks),
+            selection=selection,
+            scoring=scoring,
+            recourse=recourse,
+            limits=tuple(self.limits),
             proxies=tuple(proxies),
             results=tuple(records),
-            words=words,
+            words=OutcomeWords(options.favorable, options.outcome, options.decision),
         )
+
+    def _rate_records(
+        self, selection: MeasureResult | None, scoring: MeasureResult | None
+    ) -> list[EvidenceRecord]:
+        records = []
+        if selection is not None:
+            records.append(measure_record(selection, outcome=self.options.outcome, not_taken=self.not_taken))
+        if scoring is not None:
+            about = {"score": self.score, "median": self.median, "not_taken": self.not_taken}
+            records.append(measure_record(scoring, "scoring", **about))
+        return records
 
     def _checks(self) -> list[CheckResult]:
         """Check each secret alone, to tell which one matters, and all together if each is proved."""
@@ -168,15 +177,18 @@ class _Audit:
             self.parts_left -= len(secrets)
             self.limits.append("the groups are only probable, so nothing is proved about the secret")
             return []
-        groups = [secrets] if self.options.never_worse or not secrets else [(secret,) for secret in secrets]
-        found = {group: check for group in groups if (check := self._check(group)) is not None}
-        if len(found) > 1 and all(found.values()):
+        sets = [secrets] if self.options.never_worse or not secrets else [(secret,) for secret in secrets]
+        found = {names: check for names in sets if (check := self._check(names)) is not None}
+        checks = list(found.values())
+        if len(checks) > 1 and all(checks):
             # --assume may let two secrets change together where neither can change alone.
             self.parts_left += 1
-            found |= {(): check} if (check := self._check(sum(found, ()))) is not None else {}
-        return list(found.values())
+            if (joint := self._check(tuple(name for names in found for name in names))) is not None:
+                checks.append(joint)
+        return checks
 
     def _check(self, secrets: tuple[str, ...]) -> CheckResult | None:
+        """Return the check of these secrets, and certify its proof. Where none applies, add to `limits`."""
         try:
             stage = f"checking {' and '.join(secrets)}"
             resources, request = self._start("check", stage, for_check(self.request, secrets))
@@ -187,7 +199,8 @@ class _Audit:
             if error.code not in _UNCHECKABLE:
                 raise
             self.limits.append(error.message)
-            self.not_taken += secrets if isinstance(error, SecretNotTaken) and len(secrets) == 1 else ()
+            if isinstance(error, SecretNotTaken) and len(secrets) == 1:
+                self.not_taken += secrets
             return None
         self.checked_as[result.secrets] = secrets
         if readings:

@@ -10,7 +10,7 @@ from typing import Any
 from verifair.evidence import inputs, paths
 from verifair.evidence.audit import destination
 from verifair.evidence.audit.certifying import CertifiedProofs
-from verifair.evidence.audit.parts import analyze
+from verifair.evidence.audit.parts import run_parts
 from verifair.evidence.audit.result import AuditResult
 from verifair.evidence.format import EVIDENCE, EVIDENCE_FORMAT, REPORT, digest_of, library_versions
 from verifair.files import hashes
@@ -46,7 +46,7 @@ def run_audit(options: AuditOptions, progress: Progress = quiet) -> AuditResult:
         hashes.recording() as reads,
         open_resources(options.timeout, options.seed, options.jobs) as resources,
     ):
-        result = analyze(resources, options, progress, certify)
+        result = run_parts(resources, options, progress, certify)
     result = dataclasses.replace(result, limits=(*result.limits, *missing_certificates(certified.proofs)))
     if paths.imports_from_working_folder(reads, inputs.own_files(reads)):
         root = Path.cwd()

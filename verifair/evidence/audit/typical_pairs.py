@@ -1,4 +1,4 @@
-"""Tells a check which two groups a pair that is typical of the measured effect comes from."""
+"""Tells a check from which two groups to take its pair, so that the pair is typical of the effect."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -29,7 +29,7 @@ def figures_by(measured: MeasureResult, secrets: Sequence[str]) -> Figures:
 
 
 def live_key(figures: Figures, stored: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Return the levels of the group that a record names. For the member of an enum, it has only a name."""
+    """Return the real values of the group that a record names, in which an enum's member is only a name."""
     return next(group.secret for group in figures.groups if jsonable(dict(group.secret)) == stored)
 
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from verifair.certificates.claims import Inconclusive, Refuted
-from verifair.report.records import EvidenceRecord, ending_of, title
+from verifair.report.figures.impact import has_counts
+from verifair.report.records import EvidenceRecord, ending_of, is_rates, title
 from verifair.results.estimate import Estimate, describe_amount, estimate_from
 from verifair.results.page import shortened
 from verifair.runtime.deadline import Deadline
@@ -16,12 +17,17 @@ _WORDING = {"schema", "version", "codes", "method", "reading", "reason", "runner
 _REPLAYED = {"witness", "example"}  # the pairs of people are run again, and not compared
 # Objects whose keys are the user's own names, so that every key is compared.
 _BY_NAME = ("secret", "reference", "domains", "by_secret", "changes", "statuses")
-_RATES = ("selection", "scoring")
 _ESTIMATE_KEYS = ("value", "lower", "upper", "exact", "confidence")
 _RETRY_HINT = "; raise --timeout, or verify with the versions that the evidence lists"
-# These come from a library's floating point, whose last digits vary between versions and machines.
-_FROM_LIBRARIES, _FLOAT_TOLERANCE = ("p_value", "standardized_difference"), 1e-6
+# By what share two runs may differ in a number. Any other must be equal but for its last digits.
 _COST_TOLERANCE = 1e-4  # two optimal answers may differ within the search's own tolerance
+_FLOAT_TOLERANCE = 1e-6  # a library's floating point varies between versions and machines
+_TOLERANCE_BY_PART = {"recourse": _COST_TOLERANCE, "proxies": _FLOAT_TOLERANCE}
+_TOLERANCE_BY_KEY = {
+    "p_value": _FLOAT_TOLERANCE,
+    "standardized_difference": _FLOAT_TOLERANCE,
+    "changed": _FLOAT_TOLERANCE,  # of a swap: a sum of weights, in the order that the machine's BLAS takes
+}
 
 
 class Comparison:
@@ -33,7 +39,9 @@ class Comparison:
         self._has_other_versions = has_other_versions
         self._deadline, self._shows_rows, self.left_out = deadline, shows_rows, left_out
         self.doubts: list[str] = []
-        self._figures = 0
+        # These are about the result that is being compared.
+        self._part = ""
+        self._figures = 0  # how many of its numbers were confirmed
         self._is_counted = False  # whether the figures are of rows, and so do not depend on the time
 
     def claims(self, stored: Sequence[EvidenceRecord], fresh: Sequence[EvidenceRecord]) -> Iterator[str]:
@@ -41,27 +49,36 @@ class Comparison:
 
         A doubt is raised only at the end, since a later result may be refuted outright.
         """
-        anew, titles = {title(result): result for result in fresh}, list(map(title, stored))
-        joint = {title(result) for result in (*stored, *fresh) if _is_joint_check(result)}
-        for result, name in zip(stored, titles, strict=True):
-            if name in anew:
+        anew = {title(result): result for result in fresh}
+        for result in stored:
+            if (name := title(result)) in anew:
+                self._part = result["part"]
                 yield from self._compare_result(result, anew[name], name)
-        # The check of all secrets together follows only proofs, so a time limit may skip it.
-        is_timed = any(result.get("verdict") == "unknown" for result in (*stored, *fresh))
-        lacks_rates = any(each["part"] in _RATES and not each["groups"] for each in (*stored, *fresh))
-        for name in sorted(anew.keys() ^ set(titles)):
-            # So do proxies follow only rates.
-            if not is_timed or not (name in joint or (lacks_rates and name.startswith("the proxies"))):
-                problem = "missing from the evidence" if name in anew else "not part of this audit"
-                raise Refuted(f"{name} is {problem}")
-            if name in titles:
-                self.doubts.append(f"{name} was not reached{_RETRY_HINT}")
-            elif anew[name].get("verdict") == "violated":
-                self.doubts.append(f"{name} was not reached in the audit, and is `violated`; audit again")
+        self._check_unpaired(stored, fresh)
         if self.doubts:
             raise Inconclusive(self.doubts[0])
 
+    def _check_unpaired(self, stored: Sequence[EvidenceRecord], fresh: Sequence[EvidenceRecord]) -> None:
+        """Refute a result that only one of the two audits has, unless a time limit can explain that.
+
+        The check of all secrets together is made only after proofs, and proxies are sought only after rates.
+        """
+        then, now = ({title(result): result for result in results} for results in (stored, fresh))
+        is_timed = any(result.get("verdict") == "unknown" for result in (*stored, *fresh))
+        lacks_rates = any(is_rates(result) and not result["groups"] for result in (*stored, *fresh))
+        for name in sorted(then.keys() ^ now.keys()):
+            result = (then | now)[name]
+            may_be_skipped = _is_joint_check(result) or (lacks_rates and result["part"] == "proxies")
+            if not (is_timed and may_be_skipped):
+                problem = "missing from the evidence" if name in now else "not part of this audit"
+                raise Refuted(f"{name} is {problem}")
+            if name in then:
+                self.doubts.append(f"{name} was not reached{_RETRY_HINT}")
+            elif result.get("verdict") == "violated":
+                self.doubts.append(f"{name} was not reached in the audit, and is `violated`; audit again")
+
     def _compare_result(self, stored: EvidenceRecord, fresh: EvidenceRecord, name: str) -> Iterator[str]:
+        """Compare the verdicts of one result and then its figures. Yield a sentence if all is confirmed."""
         said, found = ending_of(stored), ending_of(fresh)
         if stored["part"] == "proxies" and (stored["reason"] or fresh["reason"]):
             if stored["reason"] and not stored["groups"] and found is None:
@@ -79,7 +96,7 @@ class Comparison:
             raise Refuted(f"for {name} the evidence says `{said}`, and it is `{found}`")
         if said == "unknown" and stored["part"] == "recourse":
             self._unsettled_recourse(stored, fresh, name)
-        if said == "unknown" and not (stored["part"] in _RATES and stored["groups"]):
+        if said == "unknown" and not (is_rates(stored) and stored["groups"]):
             self.left_out.append(f"{name}, which reached no verdict")
             return
         if said == "violated" and found == "unknown" and stored["witness"] and not stored["population"]:
@@ -87,7 +104,7 @@ class Comparison:
         if found == "unknown" and (said != "unknown" or not fresh["groups"]):
             self.doubts.append(f"{name} was not derived again: {fresh['reason'] or 'the time ran out'}")
             return
-        self._figures, doubts, self._is_counted = 0, len(self.doubts), "missing" in fresh
+        self._figures, doubts, self._is_counted = 0, len(self.doubts), has_counts(fresh)
         try:
             self._compare(stored, fresh, name, "")
         except Refuted as difference:
@@ -105,11 +122,13 @@ class Comparison:
             yield f"{name}: all {self._figures:,} numbers, {how} again"
 
     def _note_additions(self, stored: EvidenceRecord, fresh: EvidenceRecord, name: str) -> None:
+        """List the assumptions and warnings that the fresh result has and the stored one lacks."""
         for key in ("assumptions", "warnings"):
             known = set(stored[key])
             self.left_out += [f"{name} now also notes: {line}" for line in fresh[key] if line not in known]
 
-    def _compared_keys(self, keys: set[str], name: str) -> set[str]:
+    def _compared_keys(self, keys: set[str]) -> set[str]:
+        """Return those keys of an object whose values must agree."""
         return keys - _WORDING - _REPLAYED
 
     def _unsettled_recourse(self, stored: EvidenceRecord, fresh: EvidenceRecord, name: str) -> None:
@@ -132,7 +151,7 @@ class Comparison:
             if {"lower", "exact"} <= fresh.keys() and key not in ("secret", "domains"):
                 return self._compare_estimate(stored, fresh, where)
             every = stored.keys() | fresh.keys()
-            for part in sorted(every if key in _BY_NAME else self._compared_keys(every, name)):
+            for part in sorted(every if key in _BY_NAME else self._compared_keys(every)):
                 self._compare(stored.get(part), fresh.get(part), name, f"{path}.{part}")
         elif path == ".regions" and _conditions(stored) != _conditions(fresh):
             self.doubts.append(f"{where} are not those that are found now{_RETRY_HINT}")
@@ -144,7 +163,7 @@ class Comparison:
         elif key == "verdict" and "unknown" in (stored, fresh) and fresh != "fails":
             if stored != "unknown":
                 self.doubts.append(f"{where} was not decided again{_RETRY_HINT}")
-        elif _is_same(stored, fresh, _tolerance(name, key)):
+        elif _is_same(stored, fresh, _tolerance(self._part, key)):
             self._figures += type(stored) in (int, float)
         else:
             raise Refuted(f"{where} is {_brief(fresh)}, and the evidence says {_brief(stored)}")
@@ -221,11 +240,9 @@ def _is_joint_check(result: EvidenceRecord) -> bool:
     return result["part"] == "check" and len(result["secrets"]) > 1
 
 
-def _tolerance(name: str, key: str) -> float:
-    """Return by what share two runs may differ in one figure of the result with this title."""
-    if name == "the recourse":
-        return _COST_TOLERANCE
-    return _FLOAT_TOLERANCE if name.startswith("the proxies") or key in _FROM_LIBRARIES else 1e-12
+def _tolerance(part: str, key: str) -> float:
+    """Return by what share two runs may differ in one number of this part of an audit."""
+    return _TOLERANCE_BY_PART.get(part) or _TOLERANCE_BY_KEY.get(key, 1e-12)
 
 
 def _is_same(stored: Any, fresh: Any, tolerance: float) -> bool:

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from verifair.calling.guesses import GuessLog
 from verifair.certificates.claims import Inconclusive, Refuted
 from verifair.evidence import inputs, paths
-from verifair.evidence.audit.parts import AuditPart, analyze, for_check
+from verifair.evidence.audit.parts import AuditPart, for_check, run_parts
 from verifair.evidence.audit.result import verdict_of
 from verifair.evidence.certificates import StoredProofs
 from verifair.evidence.format import REPORT, check_digest, digest_of, library_versions
@@ -78,7 +78,7 @@ class Reproduction:
         return [f"{name} {was} is now {now[name]}" for name, was in then.items() if now.get(name, was) != was]
 
     def _resolve_object(self, name: str, stored: Any) -> object:
-        """Return the path or the object to use for a stored target, data or population."""
+        """Return the path or the object to use for a stored target, data, population or alternative."""
         if not isinstance(stored, dict):
             return paths.to_open(stored, self.root)
         if (given := getattr(self.given, name)) is not None:
@@ -135,7 +135,7 @@ class Reproduction:
         with hashes.recording() as reads, self.solver_class() as solver:
             resources = Resources(self.deadline, options.seed, solver)
             adapt = functools.partial(self._for_part, resources, options.target)
-            audit = analyze(resources.within(seconds), options, quiet, self._keep_proof, adapt)
+            audit = run_parts(resources.within(seconds), options, quiet, self._keep_proof, adapt)
         findings = {"results": audit.results, "limits": audit.limits}
         fresh, limits = paths.named_from_root(findings, inputs.own_files(reads), self.root).values()
         new_limits = [line for line in limits if line not in self.evidence["limits"]]

@@ -42,43 +42,29 @@ _BY_FORMAT: dict[int, type[Reproduction]] = {1: ReproductionOfFormat1, EVIDENCE_
 
 def verify_file(options: VerifyOptions) -> VerifyResult:
     """Carry out the command `verify`."""
-    path, root = options.file, options.root
-    if os.path.isdir(path):
-        path = os.path.join(path, EVIDENCE)
+    path = os.path.join(options.file, EVIDENCE) if os.path.isdir(options.file) else options.file
     if Path(path).name == REPORT:
         meant = Path(path).with_name(EVIDENCE)
         raise VerifairError("unreadable-file", f"{path} is not a file of evidence", f"give {meant}")
-    deadline, report = Deadline(options.timeout), read_object(path)
-    if report.get("command") == "audit" and "format" in report:
-        _check_format(path, "evidence", report["format"], _BY_FORMAT)
-        if root is not None and not os.path.isdir(root):
-            raise VerifairError(
-                "bad-option", f"--root {root} is not a folder", "give the folder in which the audit was run"
-            )
-        whole = Path(path).resolve()
-        if options.certificates_only:
-            claims = functools.partial(_certificate_claims, whole, root, deadline)
-            return _verify_claims(path, "evidence", [_NOT_TIED], claims)
-        folder = Path(root).resolve() if root else _likely_root(report, whole.parent)
-        options = dataclasses.replace(options, timeout=max(deadline.remaining(), _NO_TIME))
-        has_objects = any(getattr(options, name) is not None for name in inputs.OBJECTS)
-        if has_objects or paths.is_working_folder(folder) or not folder.is_dir():
-            result = _verify_evidence(whole, options, folder)
-        else:
-            result = _verify_in_worker(folder, whole, options)
-        return dataclasses.replace(result, file=str(path))
-    command = report.get("command")
-    if command not in ("poisoning check", "poisoning prove") or not isinstance(
-        report.get("certificate"), dict
-    ):
-        message = f"{path} is neither evidence nor a report with a certificate"
-        raise VerifairError("unreadable-file", message, _WHAT_IS_TAKEN)
-    if command == "poisoning prove":
-        _check_format(path, "certificate", report["certificate"].get("format"), [THEOREMS_FORMAT])
-        assumed = ["the steps that each claim lists as assumed, and that the lemmas say what the paper does"]
-        return _verify_claims(
-            path, "certificate", assumed, lambda: check_theorems(report, fraction, deadline)
-        )
+    deadline, content = Deadline(options.timeout), read_object(path)
+    command, has_certificate = content.get("command"), isinstance(content.get("certificate"), dict)
+    if command == "audit" and "format" in content:
+        return _verify_audit(path, content, options, deadline)
+    if command == "poisoning prove" and has_certificate:
+        return _verify_theorems(path, content, deadline)
+    if command == "poisoning check" and has_certificate:
+        return _verify_poisoning(path, content, deadline)
+    message = f"{path} is neither evidence nor a report with a certificate"
+    raise VerifairError("unreadable-file", message, _WHAT_IS_TAKEN)
+
+
+def _verify_theorems(path: PathName, report: dict[str, Any], deadline: Deadline) -> VerifyResult:
+    _check_format(path, "certificate", report["certificate"].get("format"), [THEOREMS_FORMAT])
+    assumed = ["the steps that each claim lists as assumed, and that the lemmas say what the paper does"]
+    return _verify_claims(path, "certificate", assumed, lambda: check_theorems(report, fraction, deadline))
+
+
+def _verify_poisoning(path: PathName, report: dict[str, Any], deadline: Deadline) -> VerifyResult:
     _check_format(path, "certificate", report["certificate"].get("format"), [1, CERTIFICATE_FORMAT])
     if report.get("verdict") == "unknown":
         reason = Reason("not-reproduced", "the report itself reached no verdict")
@@ -87,6 +73,28 @@ def verify_file(options: VerifyOptions) -> VerifyResult:
     return _verify_claims(
         path, "certificate", left_out, lambda: PoisoningChecker(report, fraction, deadline).claims()
     )
+
+
+def _verify_audit(
+    path: PathName, evidence: dict[str, Any], options: VerifyOptions, deadline: Deadline
+) -> VerifyResult:
+    """Check the certificates of an audit, or find its files and reproduce it from their folder."""
+    _check_format(path, "evidence", evidence["format"], _BY_FORMAT)
+    if (root := options.root) is not None and not os.path.isdir(root):
+        hint = "give the folder in which the audit was run"
+        raise VerifairError("bad-option", f"--root {root} is not a folder", hint)
+    whole = Path(path).resolve()
+    if options.certificates_only:
+        claims = functools.partial(_certificate_claims, whole, root, deadline)
+        return _verify_claims(path, "evidence", [_NOT_TIED], claims)
+    folder = Path(root).resolve() if root else _likely_root(evidence, whole.parent)
+    options = dataclasses.replace(options, timeout=max(deadline.remaining(), _NO_TIME))
+    has_objects = any(getattr(options, name) is not None for name in inputs.OBJECTS)
+    if has_objects or paths.is_working_folder(folder) or not folder.is_dir():
+        result = _reproduce(whole, options, folder)
+    else:
+        result = _reproduce_in_worker(folder, whole, options)
+    return dataclasses.replace(result, file=str(path))
 
 
 def _certificate_claims(path: Path, root: PathName | None, deadline: Deadline) -> Iterator[str]:
@@ -127,7 +135,7 @@ def _likely_root(evidence: dict[str, Any], folder: Path) -> Path:
     return stated
 
 
-def _verify_evidence(path: Path, options: VerifyOptions, root: Path) -> VerifyResult:
+def _reproduce(path: Path, options: VerifyOptions, root: Path) -> VerifyResult:
     evidence = read_object(path, float)
     reproduction = _BY_FORMAT[evidence["format"]](evidence, path.parent, options, root)
     with parsing_once():
@@ -135,21 +143,21 @@ def _verify_evidence(path: Path, options: VerifyOptions, root: Path) -> VerifyRe
     return dataclasses.replace(result, warnings=tuple(dict.fromkeys(reproduction.warnings)))
 
 
-def _verify_in_worker(root: Path, path: Path, options: VerifyOptions) -> VerifyResult:
+def _reproduce_in_worker(root: Path, path: Path, options: VerifyOptions) -> VerifyResult:
     """Verify in a process of its own, which can enter the root without moving the caller.
 
     The target's imports start from the working folder.
     """
     try:
         with Worker() as worker:
-            return worker.call(functools.partial(_verify_from_root, root, path, options), options.timeout)
+            return worker.call(functools.partial(_reproduce_from_root, root, path, options), options.timeout)
     except Exhausted:
         return VerifyResult("unknown", str(path), reason=_OUT_OF_TIME)
 
 
-def _verify_from_root(root: Path, path: Path, options: VerifyOptions, progress: Progress) -> VerifyResult:
+def _reproduce_from_root(root: Path, path: Path, options: VerifyOptions, progress: Progress) -> VerifyResult:
     os.chdir(root)
-    return _verify_evidence(path, options, root)
+    return _reproduce(path, options, root)
 
 
 def _check_format(path: PathName, kind: str, version: Any, known: Collection[int]) -> None:

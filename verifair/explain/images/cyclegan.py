@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import l1_loss, mse_loss
 
-from verifair.explain.images.classifier import Classifier, to_unit_range
+from verifair.explain.images.classifier import Classifier
+from verifair.explain.images.devices import to_unit_range
 from verifair.explain.images.networks import Discriminator, Generator
 from verifair.explain.images.reading import Images
 from verifair.explain.seeding import WeightsFrom
@@ -53,7 +54,7 @@ class CycleGan:
         random = torch.Generator().manual_seed(recipe.seed)
         self.generators = new_generators(shape, random).to(device)
         self._start_discriminators(random)
-        self.target_probabilities = torch.zeros(2, classifier.width, device=device)
+        self.target_probabilities = torch.zeros(2, classifier.class_count, device=device)
         self.target_probabilities[:, list(pair)] = torch.tensor(
             [[1 - recipe.confidence, recipe.confidence], [recipe.confidence, 1 - recipe.confidence]],
             device=device,
@@ -70,6 +71,7 @@ class CycleGan:
         ]
 
     def _batches(self) -> list[Tensor]:
+        """Return this step's images of each class. The smaller class starts over when it runs out."""
         epoch, place = divmod(self.done, self.per_epoch)
         random = np.random.default_rng([self.recipe.seed, epoch])
         span = range(place * self.batch, (place + 1) * self.batch)

@@ -24,6 +24,7 @@ def pair_paths(folder: Path, pair: tuple[int, int]) -> tuple[Path, Path]:
 
 
 def save(path: Path, tensors: dict[str, Tensor], about: dict[str, Any]) -> None:
+    """Write the tensors, with the description of the run that trained them."""
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     write_atomically({path: serialized(plain, {"verifair_format": str(FORMAT), "about": json.dumps(about)})})
 

@@ -9,8 +9,9 @@ from typing import Any
 
 from verifair.explain.black_box import temporary_imports
 from verifair.explain.images import store
-from verifair.explain.images.classifier import Classifier, reporting_full_device, select_device
+from verifair.explain.images.classifier import Classifier
 from verifair.explain.images.cyclegan import CycleGan, Hyperparameters
+from verifair.explain.images.devices import reporting_full_device, select_device
 from verifair.explain.images.reading import Images, read_images
 from verifair.explain.images.result import TrainedPair, TrainImagesResult
 from verifair.files.writing import make_folder
@@ -46,14 +47,10 @@ def _train(
     model = Classifier(options.classifier, dataset, select_device(options.device), options.trust)
     pairs = _class_pairs(dataset, options.classes)
     make_folder(options.out)
-    digest = hashlib.sha256()
-    for _, pixels in model.batches():
-        digest.update(pixels.data)
-    digest.update(dataset.labels.astype("<i8").tobytes())
     about = {
         "shape": list(dataset.pixels.shape),
         "recipe": recipe._asdict(),
-        "images": digest.hexdigest(),
+        "images": _hash_of_images(model, dataset),
         "classifier": model.fingerprint(),
     }
     trained = []
@@ -70,6 +67,15 @@ def _train(
     return TrainImagesResult(tuple(trained), str(model.device), warnings)
 
 
+def _hash_of_images(model: Classifier, images: Images) -> str:
+    """Return a hash of the pixels and the labels, by which a checkpoint recognizes its images."""
+    digest = hashlib.sha256()
+    for _, pixels in model.batches():
+        digest.update(pixels.data)
+    digest.update(images.labels.astype("<i8").tobytes())
+    return digest.hexdigest()
+
+
 def _validate(recipe: Hyperparameters) -> None:
     ranges = {
         "epochs": (recipe.epochs, int, 1, 10**6),
@@ -82,6 +88,7 @@ def _validate(recipe: Hyperparameters) -> None:
 
 
 def _class_pairs(images: Images, names: tuple[str, ...]) -> list[tuple[int, int]]:
+    """Return each pair of the classes with these names, or of all classes if there are no names."""
     for name in (name for name in names if name not in images.classes):
         raise VerifairError(
             "unknown-name", f"--classes: no class is named `{name}`{suggestion(name, images.classes)}"
@@ -111,7 +118,7 @@ def _train_pair(
     `about` describes this run, and a stored state must have the same description.
     """
     final, checkpoint = store.pair_paths(folder, tuple(about["pair"]))
-    for path in [path for path in (final, checkpoint) if path.exists()][:1]:
+    if path := next((each for each in (final, checkpoint) if each.exists()), None):
         tensors, stored = store.load(path)
         for key in (key for key in about if stored[key] != about[key]):
             message = f"{path} comes from a run that differs in its {'options' if key == 'recipe' else key}"
@@ -120,7 +127,8 @@ def _train_pair(
             with store.reporting_mismatch(path):
                 gan.restore(tensors, stored["steps"])
         gan.done = stored["steps"]
-    resumed, began = gan.done, (saved := time.monotonic())
+    resumed = gan.done
+    began = saved = time.monotonic()
     while gan.done < gan.steps and deadline.remaining():
         gan.step()
         minutes = (time.monotonic() - began) / (gan.done - resumed) * (gan.steps - gan.done) / 60

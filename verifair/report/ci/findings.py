@@ -47,6 +47,7 @@ def summary_of(result: CheckResult | MeasureResult | CompareResult | RepairResul
 
 
 def batch_json(findings: Sequence[Finding]) -> str:
+    """Return the JSON of all checks, each with its name."""
     return dumps(envelope("check") | {"results": [{"name": each.name} | each.report for each in findings]})
 
 
@@ -67,4 +68,5 @@ def batch_page(findings: Sequence[Finding]) -> Page:
 
 
 def tally_of(findings: Sequence[Finding]) -> str:
+    """Return a line such as "2 of 3 checks passed"."""
     return f"{sum(each.has_passed for each in findings)} of {len(findings)} checks passed"

@@ -13,6 +13,11 @@ def breakdowns(measure: EvidenceRecord) -> list[tuple[str, Mapping[str, Any]]]:
     return [*measure["by_secret"].items(), (whole, measure)]
 
 
+def single_breakdowns(measure: EvidenceRecord) -> list[tuple[str, Mapping[str, Any]]]:
+    """Return the figures of each secret without their intersection, or the only table if there is one."""
+    return breakdowns(measure)[:-1] or breakdowns(measure)
+
+
 def figures_for(measure: EvidenceRecord, secrets: Sequence[str]) -> Mapping[str, Any] | None:
     """Return the figures of a measurement that are by just these secrets."""
     if list(secrets) == measure["secrets"]:

@@ -1,9 +1,10 @@
 """Lays out the bar charts of a report. The template draws them."""
 
 from collections.abc import Mapping, Sequence
+from fractions import Fraction
 from typing import Any, NamedTuple
 
-from verifair.report.figures.breakdowns import breakdowns
+from verifair.report.figures.breakdowns import single_breakdowns
 from verifair.report.figures.impact import Impact, impacts_of, range_of, rate_of, reference_of
 from verifair.report.records import EvidenceRecord
 from verifair.report.words.values import FOUR_FIFTHS
@@ -23,6 +24,8 @@ class Panel(NamedTuple):
 
 
 class Chart(NamedTuple):
+    """Panels that share one axis."""
+
     panels: list[Panel]
     end: float  # the rate at which the axis ends
 
@@ -34,7 +37,7 @@ def chart_of(figures: Mapping[str, Any]) -> Chart:
 
 def first_chart(measure: EvidenceRecord) -> Chart:
     """Return the chart of the first page. It has a panel for each secret, and no more bars than fit."""
-    tables = (breakdowns(measure)[:-1] or breakdowns(measure))[:_PANELS_ON_FIRST_PAGE]
+    tables = single_breakdowns(measure)[:_PANELS_ON_FIRST_PAGE]
     room, panels = _BARS_ON_FIRST_PAGE, {}
     by_size = sorted(tables, key=lambda table: len(table[1]["groups"]))
     for done, (name, figures) in enumerate(by_size):
@@ -51,7 +54,7 @@ def _panel(name: str, figures: Mapping[str, Any], room: int) -> Panel:
     if reference := reference_of(found):
         highest = rate_of(reference.group)
     else:
-        highest = max((rate_of(each.group) for each in found), default=FOUR_FIFTHS * 0)
+        highest = max((rate_of(each.group) for each in found), default=Fraction(0))
     return Panel(name, bars, float(FOUR_FIFTHS * highest) or None, len(found) - len(kept))
 
 

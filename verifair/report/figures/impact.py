@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from verifair.fairness.small_groups import FEW_PEOPLE, SMALL_SHARE
 from verifair.report.figures.breakdowns import breakdowns
 from verifair.report.records import EvidenceRecord
-from verifair.report.words.groups import band_order, category_name, is_possible
+from verifair.report.words.groups import band_order, group_words, is_possible
 from verifair.report.words.values import (
     FOUR_FIFTHS,
 )
@@ -16,7 +16,7 @@ from verifair.results.estimate import estimate_from
 _MANY_PEOPLE = 1000  # in smaller groups, an interval from under four fifths to parity is for lack of people
 
 Group = Mapping[str, Any]
-Reading = Literal["reference", "under", "not-under", "either-side", "too-few", "none"]
+Standing = Literal["reference", "under", "not-under", "either-side", "too-few", "none"]
 
 
 class Impact(NamedTuple):
@@ -31,7 +31,7 @@ class Impact(NamedTuple):
 
     @property
     def name(self) -> str:
-        return category_name(self.group["secret"])
+        return group_words(self.group["secret"])
 
     @property
     def is_probable(self) -> bool:
@@ -44,7 +44,7 @@ class Impact(NamedTuple):
         return self.ratio is not None and self.ratio < FOUR_FIFTHS
 
     @property
-    def reading(self) -> Reading:
+    def standing(self) -> Standing:
         """On which side of four fifths the whole interval lies, or why that cannot be told."""
         if self.is_reference or self.interval is None:
             return "reference" if self.is_reference else "none"
@@ -107,10 +107,11 @@ def impacts_of(figures: Mapping[str, Any]) -> list[Impact]:
         return _against_named(groups, figures["reference"], size)
     if not has_counts(figures):
         return [Impact(group, is_small=False) for group in groups]
-    return impacts(groups, size)
+    return impacts_against_highest(groups, size)
 
 
 def reference_of(found: Sequence[Impact]) -> Impact | None:
+    """Return the group that the others are compared with, if there is one."""
     return next((each for each in found if each.is_reference), None)
 
 
@@ -128,7 +129,9 @@ def _against_named(groups: Sequence[Group], secret: Mapping[str, Any], size: int
     return found
 
 
-def impacts(groups: Sequence[Group], size: int, least_share: Fraction = SMALL_SHARE) -> list[Impact]:
+def impacts_against_highest(
+    groups: Sequence[Group], size: int, least_share: Fraction = SMALL_SHARE
+) -> list[Impact]:
     """Return each group's rate over the highest rate, where `size` is the number of people.
 
     A group with less than `least_share` of them does not set the highest rate, unless all are as small.

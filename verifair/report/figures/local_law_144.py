@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from verifair.fairness.small_groups import SMALL_SHARE
 from verifair.report.figures.breakdowns import breakdowns
-from verifair.report.figures.impact import Impact, impacts, listed_groups, people_in
+from verifair.report.figures.impact import Impact, impacts_against_highest, listed_groups, people_in
 from verifair.report.records import EvidenceRecord
 
 # The facts that the published summary needs, and that only the auditor can give, by their names in --about.
@@ -15,6 +15,8 @@ EXCLUSION = "Reason for exclusion"
 
 
 class LawTable(NamedTuple):
+    """The categories of one secret, or of the intersection of both."""
+
     name: str
     rows: list[Impact]
     unknown: int  # the people who were assessed, and whose category is not known
@@ -36,7 +38,7 @@ def law_tables(measure: EvidenceRecord, about: Mapping[str, str]) -> list[LawTab
 
 
 def _table(name: str, figures: Mapping[str, Any], least_share: Fraction) -> LawTable:
-    rows = impacts(listed_groups(figures), people_in(figures), least_share)
+    rows = impacts_against_highest(listed_groups(figures), people_in(figures), least_share)
     if all(row.is_small for row in rows):  # to leave them all out would leave no table
         rows = [row._replace(is_small=False) for row in rows]
     return LawTable(name, rows, figures["missing"]["total"])

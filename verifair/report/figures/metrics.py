@@ -1,16 +1,18 @@
-"""Says which groups a figure such as the parity ratio comes from, and how many people they have."""
+"""Picks the metrics that a table shows, such as the parity ratio, and names the groups behind each."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from verifair.fairness.small_groups import FEW_PEOPLE
 from verifair.report.figures.impact import Group, counts_behind, has_counts
-from verifair.report.words.groups import category_name
+from verifair.report.words.groups import group_words
 
 _ERROR_RATES = ("true_positive_rate", "false_positive_rate")
 
 
 class Metric(NamedTuple):
+    """A metric of `measure`, by its key in the JSON, with the report's name and explanation for it."""
+
     key: str
     name: str
     meaning: str
@@ -67,8 +69,8 @@ _METRICS = (
 )
 
 
-class Gap(NamedTuple):
-    """One summary figure. `basis` names the two groups behind it, with their counts."""
+class MetricRow(NamedTuple):
+    """One summary figure of a table. `basis` names the two groups behind it, with their counts."""
 
     metric: Metric
     estimate: Mapping[str, Any]
@@ -76,7 +78,7 @@ class Gap(NamedTuple):
     is_from_few: bool = False
 
 
-def gaps_of(figures: Mapping[str, Any], required: Sequence[str]) -> Iterator[Gap]:
+def metric_rows(figures: Mapping[str, Any], required: Sequence[str]) -> Iterator[MetricRow]:
     """Yield the summary figures of one table: those that are required, or all where nobody is counted."""
     for metric in _METRICS:
         is_wanted = (
@@ -84,12 +86,13 @@ def gaps_of(figures: Mapping[str, Any], required: Sequence[str]) -> Iterator[Gap
         )
         if is_wanted and (estimate := figures.get(metric.key)):
             if metric.rates and figures.get("strata"):
-                yield Gap(metric, estimate, "in the stratum where it is worst")
+                yield MetricRow(metric, estimate, "in the stratum where it is worst")
             else:
-                yield Gap(metric, estimate, *_basis(figures["groups"], metric))
+                yield MetricRow(metric, estimate, *_basis(figures["groups"], metric))
 
 
 def _basis(groups: Sequence[Group], metric: Metric) -> tuple[str, bool]:
+    """Return words for the two groups that a metric compares, and whether either has few people."""
     pairs = []
     for rate in metric.rates:
         known = sorted((group for group in groups if group.get(rate)), key=lambda group: group[rate]["value"])
@@ -101,7 +104,7 @@ def _basis(groups: Sequence[Group], metric: Metric) -> tuple[str, bool]:
     _, rate, *ends = max(pairs, key=lambda pair: pair[0])
     counts = [counts_behind(group, rate) or (0, 0) for group in ends]
     texts = (
-        f"{a:,} of {n:,} in “{category_name(group['secret'])}”"
+        f"{a:,} of {n:,} in “{group_words(group['secret'])}”"
         for group, (a, n) in zip(ends, counts, strict=True)
     )
     return " against ".join(texts), any(total < FEW_PEOPLE for _, total in counts)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from verifair.report.records import EvidenceRecord, guess_notes, row_count
+from verifair.report.figures.impact import has_counts
+from verifair.report.records import EvidenceRecord, guess_notes, is_rates, row_count
 from verifair.report.sentences.alternative import alternative_statements
 from verifair.report.sentences.checks import (
     change_phrase,
@@ -27,7 +28,7 @@ _REQUIREMENT_ENDINGS = {"fails": "is not met", "unknown": "could not be decided"
 def finding(results: Sequence[EvidenceRecord], words: OutcomeWords) -> list[Statement]:
     """Return the sentences that open an audit's report, the most serious first."""
     checks = [result for result in results if result["part"] == "check"]
-    measures = [result for result in results if result["part"] in ("selection", "scoring")]
+    measures = list(filter(is_rates, results))
     found = list(_verdicts(checks, measures))
     found += [Statement("attribute", text) for text in largest_effect_sentences(checks)]
     for measure in measures:
@@ -37,7 +38,8 @@ def finding(results: Sequence[EvidenceRecord], words: OutcomeWords) -> list[Stat
             found.append(Statement("attribute", " ".join(spread), Rank.THIRD))
             found += direction_statements(measure)
         found += rate_statements(measure, words, is_first=measure is measures[0])
-        found += score_statements(measure, words, measure is measures[0]) if measure.get("scored") else ()
+        if measure.get("scored"):
+            found += score_statements(measure, words, is_first=measure is measures[0])
     found += [Statement("attribute", text) for text in _beyond_checks(checks, measures)]
     for result in results:
         if result["part"] == "proxies":
@@ -93,7 +95,7 @@ def _spread(measure: EvidenceRecord) -> Iterator[str]:
         return
     (secrets, spread), *alone = known
     people = "the assumed population"
-    if "missing" in measure:
+    if has_counts(measure):
         name, size = measure["population"]["name"], measure["population"]["size"]
         people = f"the people in {name}"
         count = row_count(measure if measure["spread"] else measure["by_secret"][secrets[0]])

@@ -12,7 +12,7 @@ from verifair.report.figures.proxies import (
 from verifair.report.records import EvidenceRecord
 from verifair.report.sentences.statements import Rank, Statement
 from verifair.report.words.conditions import join_words
-from verifair.report.words.groups import category_name
+from verifair.report.words.groups import group_words
 
 
 def proxy_statements(result: EvidenceRecord, rank: Rank) -> Iterator[Statement]:
@@ -25,7 +25,7 @@ def proxy_statements(result: EvidenceRecord, rank: Rank) -> Iterator[Statement]:
         yield Statement("proxies", f"The groups of {secrets} are too small to tell.", rank)
         return
     group, sentences = groups[0], []
-    between = " and ".join(f"“{category_name(each['secret'])}”" for each in (group, result["reference"]))
+    between = " and ".join(f"“{group_words(each['secret'])}”" for each in (group, result["reference"]))
     if driver := main_driver(group):
         whole, part = (gap_text(result, abs(each["gap"]), signed=False) for each in (group, driver))
         unit = " percentage points" if result["score"] is None else ""

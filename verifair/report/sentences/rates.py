@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from verifair.fairness.small_groups import FEW_PEOPLE
-from verifair.report.figures.breakdowns import breakdowns
+from verifair.report.figures.breakdowns import breakdowns, single_breakdowns
 from verifair.report.figures.impact import (
     Group,
     Impact,
@@ -18,7 +18,7 @@ from verifair.report.figures.impact import (
 from verifair.report.records import EvidenceRecord
 from verifair.report.sentences.statements import Rank, Statement, Topic
 from verifair.report.words.conditions import join_words
-from verifair.report.words.groups import category_name, stratum_words
+from verifair.report.words.groups import group_words, stratum_words
 from verifair.report.words.outcomes import OutcomeWords
 from verifair.report.words.values import (
     FOUR_FIFTHS,
@@ -61,7 +61,7 @@ def _parity_gap(measure: EvidenceRecord, words: OutcomeWords) -> Iterator[str]:
     groups = [group for group in measure["groups"] if group["rate"]]
     if groups and gap and gap["lower"] > 0:
         lowest = min(groups, key=lambda group: group["rate"]["value"])
-        name = category_name(lowest["secret"])
+        name = group_words(lowest["secret"])
         yield f"The lowest rate is that of “{name}”, {estimate_text(lowest['rate'])}."
 
 
@@ -75,7 +75,7 @@ def _disparities(
     if len({rate_of(each.group) for each in found}) == 1 and not figures.get("is_probable"):
         doubt = (
             ", but some are too small to tell"
-            if any(each.reading == "too-few" or each.group["total"] < FEW_PEOPLE for each in found)
+            if any(each.standing == "too-few" or each.group["total"] < FEW_PEOPLE for each in found)
             else ""
         )
         rate = estimate_text(found[0].group["rate"])
@@ -95,7 +95,7 @@ def _disparities(
     comparison = f"By {name}, {_comparison(worst, reference, verb)}"
     if count := len(others):
         comparison += f" The ratio is under four fifths for {count:,} other group{'s' if count > 1 else ''}"
-        unsure = sum(each.reading != "under" for each in others)
+        unsure = sum(each.standing != "under" for each in others)
         which = "" if unsure == count else f" for {unsure:,}"
         comparison += f", though{which} that could be chance." if unsure else " as well."
     yield comparison, Rank.MAIN
@@ -105,7 +105,7 @@ def _disparities(
     if small:
         # Such a group is easily overlooked, so the first page names it unless it is only an intersection.
         sentence = f"By {name}, among the groups under 2% of the data, {_first_few(small)} {verb}"
-        is_sure = any(each.reading == "under" for each in others if each.is_small)
+        is_sure = any(each.standing == "under" for each in others if each.is_small)
         rank = Rank.THIRD if is_sure and not is_intersection else Rank.DETAIL
         yield f"{sentence}, against {_rate_text(reference.group)}.", rank
 
@@ -115,18 +115,18 @@ def _comparison(low: Impact, reference: Impact, verb: str) -> str:
     if low.is_probable:
         rates = (f"{share_text(each.group['rate']['value'])} of “{each.name}”" for each in (low, reference))
         doubt = (
-            " The data cannot tell on which side of four fifths it lies." if low.reading == "too-few" else ""
+            " The data cannot tell on which side of four fifths it lies." if low.standing == "too-few" else ""
         )
         return (
             f"an estimated {f' {verb}, against '.join(rates)}: an impact ratio of {ratio_text(low.ratio)}."
             f" The groups are only probable, so it may truly be {ratio_interval(*low.interval)}.{doubt}"
         )
-    describe = _with_counts if low.is_small or low.reading == "too-few" else _rate_text
+    describe = _with_counts if low.is_small or low.standing == "too-few" else _rate_text
     text = (
         f"{describe(low.group)} {verb}, against {describe(reference.group)}: an impact ratio of"
         f" {ratio_text(low.ratio)} (interval {ratio_interval(*low.interval)})."
     )
-    if low.reading == "too-few":
+    if low.standing == "too-few":
         return f"{text} These are too few people to tell on which side of four fifths it lies."
     shortfall = (low.group.get("versus") or {}).get("shortfall")
     if shortfall is not None and round(shortfall) > 0:
@@ -163,7 +163,7 @@ def _within_strata(measure: EvidenceRecord) -> Iterator[str]:
         groups = [group for group in worst["groups"] if group["rate"]]
         low, high = (pick(groups, key=lambda group: group["rate"]["value"]) for pick in (min, max))
         low_text, high_text = (
-            f"{estimate_text(group['rate'])} for “{category_name(group['secret'])}”"
+            f"{estimate_text(group['rate'])} for “{group_words(group['secret'])}”"
             + (
                 f" (only {people_text(group['total'])})"
                 if group.get("total", FEW_PEOPLE) < FEW_PEOPLE
@@ -181,7 +181,7 @@ def _error_rates(measure: EvidenceRecord, words: OutcomeWords) -> Iterator[str]:
 
     A rate of a few people is left to the tables, unless there are no others.
     """
-    for name, figures in breakdowns(measure)[:-1] or breakdowns(measure):
+    for name, figures in single_breakdowns(measure):
         for key, label in (("true_positive_rate", "favorable"), ("false_positive_rate", "not favorable")):
             known = [(group, counts) for group in figures["groups"] if (counts := counts_behind(group, key))]
             many = [(group, counts) for group, counts in known if counts[1] >= FEW_PEOPLE]
@@ -196,7 +196,7 @@ def _error_rates(measure: EvidenceRecord, words: OutcomeWords) -> Iterator[str]:
 
 
 def _rate_text(group: Group, key: str = "rate") -> str:
-    return f"{estimate_text(group[key])} of “{category_name(group['secret'])}”"
+    return f"{estimate_text(group[key])} of “{group_words(group['secret'])}”"
 
 
 def _with_counts(group: Group) -> str:

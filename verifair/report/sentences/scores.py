@@ -4,18 +4,18 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from verifair.report.figures.breakdowns import breakdowns
+from verifair.report.figures.breakdowns import single_breakdowns
 from verifair.report.records import EvidenceRecord
 from verifair.report.sentences.statements import Rank, Statement
 from verifair.report.words.conditions import join_words
-from verifair.report.words.groups import category_name
+from verifair.report.words.groups import group_words
 from verifair.report.words.outcomes import OutcomeWords
 from verifair.report.words.values import amount_interval, amount_text
 
 
 def score_statements(measure: EvidenceRecord, words: OutcomeWords, is_first: bool) -> Iterator[Statement]:
     """Yield, for each secret, the group whose average score is surely furthest from that of the reference."""
-    for name, figures in breakdowns(measure)[:-1] or breakdowns(measure):
+    for name, figures in single_breakdowns(measure):
         compared = [
             group for group in figures["groups"] if (group.get("versus") or {}).get("mean_difference")
         ]
@@ -24,7 +24,7 @@ def score_statements(measure: EvidenceRecord, words: OutcomeWords, is_first: boo
         group = max(compared, key=lambda each: _distance_from_zero(each["versus"]["mean_difference"]))
         versus, names = (
             group["versus"],
-            [category_name(key) for key in (group["secret"], figures["reference"])],
+            [group_words(key) for key in (group["secret"], figures["reference"])],
         )
         sentence = (
             f"By {name}, the average of {words.amount(measure['scored'])} for “{names[0]}” differs from that"

@@ -27,6 +27,8 @@ class Rank(IntEnum):
 
 
 class Statement(NamedTuple):
+    """One or two sentences. The topic says under which question of the report they stand."""
+
     topic: Topic
     text: str
     rank: Rank = Rank.MAIN

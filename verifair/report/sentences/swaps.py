@@ -8,7 +8,7 @@ from verifair.report.figures.breakdowns import breakdowns
 from verifair.report.figures.swaps import by_favor, main_swap
 from verifair.report.records import EvidenceRecord
 from verifair.report.sentences.statements import Rank, Statement
-from verifair.report.words.groups import category_name
+from verifair.report.words.groups import group_words
 from verifair.report.words.values import people_text, share_text
 
 
@@ -20,7 +20,7 @@ def direction_statements(measure: EvidenceRecord) -> Iterator[Statement]:
         if (swap := main_swap(figures)) is None:
             continue
         worse, better = by_favor(swap)
-        one, other = (f"“{category_name(side['secret'])}”" for side in (worse, better))
+        one, other = (f"“{group_words(side['secret'])}”" for side in (worse, better))
         whom = f"always in favor of {other}"
         if worse["favored"]:
             most, fewest = people_text(better["favored"]), worse["favored"]
@@ -34,7 +34,7 @@ def direction_statements(measure: EvidenceRecord) -> Iterator[Statement]:
         largest = max(figures["swaps"], key=lambda each: each["changed"])
         smaller = min(by_favor(largest), key=lambda side: side["total"])
         if largest["changed"] > 2 * swap["changed"] and smaller["total"] < FEW_PEOPLE:
-            group = f"“{category_name(smaller['secret'])}”, a group of only {people_text(smaller['total'])}"
+            group = f"“{group_words(smaller['secret'])}”, a group of only {people_text(smaller['total'])}"
             sentence = (
                 f"The largest effect, on {share_text(largest['changed'])} of outcomes, involves {group}."
             )
@@ -42,7 +42,7 @@ def direction_statements(measure: EvidenceRecord) -> Iterator[Statement]:
 
 
 def _direction_sentence(name: str, directions: Sequence[Mapping[str, Any]]) -> str:
-    favored, other = (f"“{category_name(directions[0][side])}”" for side in ("favored", "other"))
+    favored, other = (f"“{group_words(directions[0][side])}”" for side in ("favored", "other"))
     if len(directions) == 1:
         return f"Where {name} changes the outcome, it is always in favor of {favored}, against {other}."
     share = share_text(directions[0]["share"]["value"])

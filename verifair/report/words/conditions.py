@@ -81,6 +81,7 @@ class ConditionText:
         return is_negation or isinstance(self.root, ast.Compare | ast.BoolOp)
 
     def operand(self, node: ast.expr) -> str:
+        """Return the words for one side of a comparison. What has none stays as it is written."""
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
             return f"“{node.value}”"
         if isinstance(node, ast.Set | ast.List | ast.Tuple) and node.elts:
@@ -95,6 +96,7 @@ class ConditionText:
         return re.sub(r"_quoted_\d+_", lambda match: self._names.get(match[0], match[0]), text)
 
     def words(self, node: ast.expr, holds: bool = True, is_nested: bool = False) -> str:
+        """Return the words for a part of the condition, or unless it `holds`, for its negation."""
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
             return self.words(node.operand, not holds, is_nested)
         if isinstance(node, ast.BoolOp):

@@ -30,7 +30,7 @@ def _group_parts(secret: Mapping[str, Any]) -> list[str | list[Bound]]:
     return list(parts.values())
 
 
-def category_name(secret: Mapping[str, Any]) -> str:
+def group_words(secret: Mapping[str, Any]) -> str:
     """Return the name of a group, such as "F, age under 25" for `{"sex": "F", "age < 25": True}`."""
     return ", ".join(
         part if isinstance(part, str) else f"{part[0].subject} {range_words(part)}"

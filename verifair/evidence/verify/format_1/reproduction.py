@@ -82,6 +82,8 @@ class _ReplayOfFormat1(WitnessReplay):
 
 
 class _ComparisonOfFormat1(Comparison):
+    """Compares only what format 1 held, and leaves out the intervals that it got wrong."""
+
     def _compare_result(self, stored: EvidenceRecord, fresh: EvidenceRecord, name: str) -> Iterator[str]:
         self._check_domains(stored.get("domains", {}), fresh.get("domains", {}), name)
         if stored["part"] == "scoring":
@@ -100,9 +102,9 @@ class _ComparisonOfFormat1(Comparison):
                     f"{name} has the input {input_name}, which this version reads differently; audit again"
                 )
 
-    def _compared_keys(self, keys: set[str], name: str) -> set[str]:
-        keys = super()._compared_keys(keys, name) & _KEYS
-        if name == "the scoring rates":
+    def _compared_keys(self, keys: set[str]) -> set[str]:
+        keys = super()._compared_keys(keys) & _KEYS
+        if self._part == "scoring":
             keys -= {"sampling_interval", "sampling_intervals"}
         return keys
 
