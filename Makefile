@@ -6,10 +6,6 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # The tests start hundreds of processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-GENERATED := tests/count/test_counting.py tests/fairness/test_measure.py tests/frontends/models/test_models.py \
-	tests/frontends/models/test_owners_call.py tests/frontends/python/test_generated_rows.py tests/ir/test_terms.py \
-	tests/prove/test_generated_programs.py tests/spec/test_conditions.py
-
 # These need no extra, and hold all that may differ between versions of Python.
 CORE := tests/api/test_library.py tests/api/test_start_up.py tests/cases tests/cli/test_stopping.py tests/frontends/python tests/prove \
 	tests/semantics tests/spec --ignore tests/frontends/python/test_generated_rows.py
@@ -44,8 +40,9 @@ docs: $(VENV)/.docs
 reference: $(VENV)/.test
 	$(BIN)/python docs/tools/reference.py
 
+# For a shorter run: make campaign OPTIONS="--minutes 5"
 campaign: $(VENV)/.test
-	VERIFAIR_CAMPAIGN=20 $(BIN)/python -m pytest --quiet --numprocesses auto $(GENERATED)
+	$(BIN)/python tests/campaign.py $(OPTIONS)
 
 $(VENV)/.core: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)

@@ -10,12 +10,13 @@ from hypothesis import HealthCheck, Phase, settings
 
 from verifair.solve.smt.process import SolverProcess
 
-# VERIFAIR_CAMPAIGN=30 runs thirty times as many generated cases, on fresh seeds.
+pytest.register_assert_rewrite("kinds")
+
 settings.register_profile(
     "verifair",
     deadline=None,
     database=None,
-    derandomize="VERIFAIR_CAMPAIGN" not in os.environ,
+    derandomize=True,
     phases=[Phase.explicit, Phase.generate],  # shrinking takes minutes on cases that call a solver
     suppress_health_check=list(HealthCheck),
 )

@@ -1,8 +1,7 @@
-"""A Hypothesis strategy for programs in the supported subset."""
+"""Generates programs in the supported subset."""
 
+import itertools
 import re
-
-from hypothesis import strategies as st
 
 PRELUDE = """\
 import math
@@ -63,6 +62,7 @@ DOMAINS = {
     "s": ("a", "b", None),
 }
 SPECS = {"g": "0..2", "a": "-3..3", "x": "{-1.5, 0.1, 2.5}", "s": '{"a", "b", None}'}
+PEOPLE = [dict(zip(DOMAINS, values, strict=True)) for values in itertools.product(*DOMAINS.values())]
 
 _INTS = ["0", "1", "2", "3", "-1", "-2", "5", "7", "True", "Band.B", "2**53 + 1", "10**20"]
 _FLOATS = ["0.0", "-0.0", "0.1", "0.5", "1.5", "-2.5", "3.0", "0.7", "1e16", "1e308", "math.inf", "math.nan"]
@@ -351,10 +351,9 @@ def function_of(lines, prelude=PRELUDE):
     return prelude + "def rule(g, a, x, s):\n" + "".join(f"    {line}\n" for line in _START + lines)
 
 
-@st.composite
-def programs(draw):
-    """Programs that return all their state, so that any wrong step shows."""
-    writer = Writer(draw(st.randoms(use_true_random=True)), numeric=False)
+def program(random):
+    """Return a program that returns all its state, so that any wrong step shows."""
+    writer = Writer(random, numeric=False)
     return function_of([*writer.block(2), f"return {writer.expression('V', 3)}, p, q, xs, ys, d, box"])
 
 
@@ -398,10 +397,8 @@ _BLURRED = [
 ]
 
 
-@st.composite
-def decisions(draw):
-    """Programs that read the secret `g`, of which about half are fair all the same."""
-    random = draw(st.randoms(use_true_random=True))
+def decision(random):
+    """Return a program that reads the secret `g`. About half are fair all the same."""
     writer = Writer(random, numeric=random.random() < 0.8)
     body = writer.block(2) if random.random() < 0.3 else []
     body.append(writer.fill("u, v, w = {I}, {I}, {N}", 2))

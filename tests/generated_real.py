@@ -1,7 +1,5 @@
 """Strategies for programs with classes, decimals, dates, text and the libraries that real rules use."""
 
-from hypothesis import strategies as st
-
 from generated import PRELUDE, Writer, function_of
 
 _PRELUDE = (
@@ -341,9 +339,8 @@ class _RealWriter(Writer):
     blocks = _BLOCKS
 
 
-@st.composite
-def real_programs(draw):
-    writer = _RealWriter(draw(st.randoms(use_true_random=True)), numeric=False)
+def real_program(random):
+    writer = _RealWriter(random, numeric=False)
     body = [
         "m = Decimal(a) / 4",
         *writer.block(2),
@@ -375,9 +372,7 @@ _TWINS = [
 ]
 
 
-@st.composite
-def real_decisions(draw):
-    random = draw(st.randoms(use_true_random=True))
+def real_decision(random):
     writer = _RealWriter(random, numeric=True)
     numbers = "u, v, w = a * {} + {}, a, x * {} + a".format(*(random.randint(-9, 9) for _ in range(3)))
     return function_of(

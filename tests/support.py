@@ -3,7 +3,6 @@
 import dataclasses
 import decimal
 import itertools
-import os
 import shutil
 import subprocess
 import sys
@@ -14,7 +13,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
 
 import verifair
 from verifair.ir.passes.evaluate import Evaluator
@@ -36,11 +34,6 @@ from verifair.targets.load import load_target
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-CAMPAIGN = float(os.environ.get("VERIFAIR_CAMPAIGN", 1))
-
-
-def examples(count):
-    return settings(max_examples=int(count * CAMPAIGN))
 
 
 def slow_except(values, *quick):

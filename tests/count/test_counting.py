@@ -5,21 +5,20 @@ import math
 import os
 from collections import Counter as Tally
 from fractions import Fraction
+from random import Random
 from statistics import NormalDist
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support import examples
+from kinds import endings
+from kinds.counting import Event, by_boxes, by_convolution, by_structure
 from verifair.count import cnf, native
-from verifair.count.boxes import BoxSplitter, can_enclose
+from verifair.count.boxes import BoxSplitter
 from verifair.count.probability import EventCounter
 from verifair.count.sampling import Sampler, binomial_bounds
 from verifair.count.structure import StructuralCounter
-from verifair.count.sums import SumCounter
-from verifair.count.support import Supports
-from verifair.ir.passes.evaluate import Predicate
 from verifair.ir.program.distributions import Histogram, Normal, uniform
 from verifair.ir.terms import ops
 from verifair.ir.terms.builder import Terms
@@ -29,80 +28,14 @@ from verifair.runtime.deadline import Deadline
 from verifair.solve.decide import Decider
 from verifair.solve.smt.process import SolverProcess
 
-INTEGER_OPS = [ops.ADD] * 4 + [ops.MUL, ops.FLOORDIV, ops.MOD]
-
-
-class Event:
-    """A random condition on four small integers, with its probability by brute force."""
-
-    def __init__(self, random):
-        self.random, self.terms = random, Terms()
-        ends = [(-4, 5), (0, 6), (3, 7), (0, 2)]
-        self.inputs = [self.terms.variable(f"v{n}", int, Range(*pair)) for n, pair in enumerate(ends)]
-        self.term = self.terms.true
-        while self.term.is_const:
-            self.term = self.condition(3)
-        points = list(itertools.product(*(range(lo, hi + 1) for lo, hi in ends)))
-        predicate = Predicate(self.term)
-        met = sum(predicate.holds(dict(zip(self.inputs, point, strict=True))) for point in points)
-        self.truth = Fraction(met, len(points))
-
-    def number(self, depth):
-        random, terms, kind = self.random, self.terms, self.random.random()
-        if depth == 0:
-            return terms.mul(random.choice(self.inputs), random.choice([1, 1, 2, -3]))
-        if kind < 0.2:
-            return terms.ite(
-                self.condition(depth - 1), self.number(depth - 1), terms.const(random.randint(-3, 9))
-            )
-        if kind < 0.3:
-            return terms.apply(random.choice([ops.FLOOR, ops.ROUND]), self.real(depth - 1))
-        right = terms.const(random.randint(-3, 5)) if random.random() < 0.3 else self.number(depth - 1)
-        return terms.apply(random.choice(INTEGER_OPS), self.number(depth - 1), right)
-
-    def real(self, depth):
-        terms, left = self.terms, self.terms.apply(ops.TO_FLOAT, self.number(depth))
-        op = self.random.choice([ops.FADD, ops.FMUL, ops.FDIV, ops.FABS, ops.FNEG, ops.FSQRT])
-        right = self.random.choice(
-            [terms.const(0.3), terms.const(-2.5), terms.apply(ops.TO_FLOAT, self.number(0))]
-        )
-        return terms.apply(op, *[left, right][: len(op.takes)])
-
-    def condition(self, depth):
-        random, terms, kind = self.random, self.terms, self.random.random()
-        if depth and kind < 0.45:
-            parts = self.condition(depth - 1), terms.not_(self.condition(depth - 1))
-            return terms.apply(random.choice([ops.AND, ops.OR, ops.EQ]), *parts)
-        if kind < 0.55:
-            sides = random.sample([self.real(0), terms.const(random.choice([0.9, 2.0]))], 2)
-            return terms.apply(random.choice([ops.FLT, ops.FLE]), *sides)
-        right = terms.const(random.randint(-2, 8)) if random.random() < 0.7 else self.number(0)
-        return terms.apply(
-            random.choice([ops.LE, ops.LE, ops.EQ]), self.number(random.randint(0, depth)), right
-        )
-
-
-EVENTS = st.randoms(use_true_random=True).map(Event)
-
-
-def assert_exact(bounds, event):
-    assert bounds.is_exact and bounds.lo == event.truth, show(event.term)
-
 
 @pytest.mark.slow
-@examples(150)
-@given(EVENTS)
-def test_the_structural_count_is_exact(event):
-    assert_exact(StructuralCounter(event.terms, {}).probability(event.term, 1e10), event)
+def test_the_structural_count_is_exact():
+    assert endings(by_structure, range(150), enumerates=True) == {"exact": 150}
 
 
-@examples(100)
-@given(EVENTS)
-def test_the_structural_count_is_exact_without_enumeration(event):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("verifair.count.structure._CHEAP", 0)
-        patch.setattr("verifair.count.structure._FEW_CELLS", event.random.choice([2, 16]))
-        assert_exact(StructuralCounter(event.terms, {}).probability(event.term, 1e12), event)
+def test_the_structural_count_is_exact_without_enumeration():
+    assert endings(by_structure, range(100), enumerates=False) == {"exact": 100}
 
 
 @pytest.mark.parametrize("last", [359, 360, 363])
@@ -131,29 +64,11 @@ def test_an_event_that_sampling_never_meets_is_zero_only_if_it_is_impossible(sol
 
 @pytest.mark.slow
 def test_the_count_by_convolution_is_exact():
-    planned = []
-
-    @examples(200)
-    @given(EVENTS)
-    def compare(event):
-        sums = SumCounter(event.terms, {}, Supports())
-        if (plan := sums.plan(event.term)) and plan.cost < 1e8:
-            assert_exact(sums.probability(plan), event)
-            planned.append(plan)
-
-    compare()
-    assert len(planned) > 100
+    assert endings(by_convolution, range(200))["exact"] > 100
 
 
-@examples(150)
-@given(EVENTS)
-def test_boxes_hold_the_truth_at_every_step_and_close_in_on_it(event):
-    if can_enclose(event.term):
-        boxes = BoxSplitter(event.term, {}, Deadline())
-        while not boxes.is_finished:
-            assert boxes.bounds.lo <= event.truth <= boxes.bounds.hi, show(event.term)
-            boxes.refine(1)
-        assert boxes.bounds.lo <= event.truth <= boxes.bounds.hi < boxes.bounds.lo + 1e-8, show(event.term)
+def test_boxes_hold_the_truth_at_every_step_and_close_in_on_it():
+    assert endings(by_boxes, range(150))["enclosed"] > 75
 
 
 @pytest.mark.slow
@@ -164,20 +79,17 @@ def test_model_counters_on_events(solver, monkeypatch, risk):
     monkeypatch.setattr(cnf, "FEW_MODELS", 4)
     methods = Tally()
 
-    @examples(30)
-    @given(EVENTS)
-    def compare(event):
+    for event in (Event(Random(seed)) for seed in range(30)):
         if bounds := cnf.model_count(solver, event.term, risk, 0, 1, Deadline()):
             assert bounds.lo <= event.truth <= bounds.hi and (risk or not bounds.width), show(event.term)
             assert bounds.is_exact == (bounds.methods == {"SAT enumeration"})
             methods.update(bounds.methods)
 
-    compare()
     assert methods["ApproxMC" if risk else "Ganak"] >= 5 and methods["SAT enumeration"]
 
 
 @pytest.mark.slow
-@examples(150)
+@settings(max_examples=150)
 @given(st.randoms(use_true_random=True))
 def test_the_counter_wrappers_on_formulas(random):
     """Few clauses leave inputs that do not matter, which some releases of pyapproxmc miscount."""

@@ -15,20 +15,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import verifair
-from verifair.count import probability
+from kinds.networks import assert_holds, check_each_step, shares_of_a_sum, tails_of
 from verifair.count.networks import search, tails
-from verifair.count.networks.tails import Tails
-from verifair.count.structure import StructuralCounter
-from verifair.ir.models.network import Layer, Network, NetworkInput
 from verifair.ir.program.distributions import Histogram, Normal
-from verifair.ir.terms import ops
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.ranges import Range
 from verifair.runtime.deadline import Exhausted
 from verifair.runtime.notes import Reason
-from verifair.solve.cubes import ModelCall
 from verifair.solve.networks.linear_bounds import Affine
-from verifair.solve.networks.space import InputSpace
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -39,23 +33,7 @@ EVERYBODY = pd.DataFrame(itertools.product(*VALUES.values()), columns=list(VALUE
 
 @pytest.fixture
 def checked(monkeypatch):
-    """Count by linear bounds however few the people are, and compare each step with calling the model."""
-    widths, steps = [], search.NetworkCounter.steps
-    monkeypatch.setattr(probability, "_MAX_PREDICTIONS", 0)
-    monkeypatch.setattr(search, "_FIRST_LOOK_WORK", 1)
-
-    def compared(found, truth):
-        for bounds in found:
-            assert bounds.sure and bounds.lo <= truth <= bounds.hi
-            widths.append(bounds.width)
-            yield bounds
-
-    def checked_steps(counter, event):
-        truth = StructuralCounter(Terms(), {}).by_enumeration(event, 10**6)
-        return compared(steps(counter, event), truth.lo)
-
-    monkeypatch.setattr(search.NetworkCounter, "steps", checked_steps)
-    return widths
+    return check_each_step(monkeypatch)
 
 
 def trained(classes, hidden=(8, 6), seed=0):
@@ -78,12 +56,6 @@ def with_weights(names, *layers):
         [np.array(part, float) for part in parts] for parts in zip(*layers, strict=True)
     )
     return model
-
-
-def assert_holds(estimate, truth, width):
-    assert estimate.confidence == 1
-    assert estimate.lower - 1e-12 <= truth <= estimate.upper + 1e-12
-    assert estimate.upper - estimate.lower <= width
 
 
 @pytest.mark.parametrize(
@@ -244,38 +216,8 @@ def test_the_characteristic_function_of_evenly_spaced_values(count):
     assert np.abs(tails._tables().uniform[count * (half + 1) + reaches] - truth).max() < 1e-7
 
 
-def tails_of(terms, variables, arguments, distributions, lo, hi):
-    network = Network(
-        [NetworkInput(place, 1.0) for place in range(len(arguments))],
-        [Layer(np.eye(len(arguments)), np.zeros(len(arguments)))],
-    )
-    space = InputSpace([call := ModelCall(network, tuple(arguments))], [], terms.deadline)
-    assert space.variables == variables
-    return Tails(space, distributions, space.boxes(lo, hi)), space.networks[call].layers[0][0]
-
-
 def test_the_share_of_a_sum_of_integers():
-    terms, generator, count = Terms(), np.random.default_rng(0), 300
-    sizes = [60, 9, 3, 7]
-    variables = [terms.variable("x", int, Range(0, size - 1)) for size in sizes]
-    table = terms.ite(
-        terms.le(variables[3], 1),
-        terms.const(5.0),
-        terms.ite(terms.le(variables[3], 5), terms.const(-1.0), terms.const(2.0)),
-    )
-    arguments = [*(terms.apply(ops.TO_FLOAT, each) for each in variables[:3]), table]
-    lo, hi = np.sort(generator.integers(0, np.array(sizes)[:, None], (2, 4, count)), axis=0).astype(float)
-    laws, folded = tails_of(terms, variables, arguments, {}, lo, hi)
-    # Whole weights put many people exactly on the threshold.
-    weights = np.where(
-        np.arange(count) % 2, generator.integers(-2, 3, (4, count)), generator.normal(size=(4, count))
-    )
-    points = np.indices(sizes).reshape(4, -1)
-    sums = weights.T @ np.vstack([points[:3], np.array([5, 5, -1, -1, -1, -1, 2])[points[3]]])
-    inside = ((lo.T[..., None] <= points) & (points <= hi.T[..., None])).all(axis=1)
-    thresholds = np.array([generator.choice(row[own]) for row, own in zip(sums, inside, strict=True)]) - 1e-9
-    truth = ((sums >= thresholds[:, None]) & inside).sum(axis=1) / inside.sum(axis=1)
-    found = laws.share_at_most(Affine(folded @ weights, -thresholds))
+    found, truth = shares_of_a_sum(np.random.default_rng(0), [60, 9, 3, 7], 300)
     assert (found >= truth).all()
     assert np.median(found - truth) < 0.06
 

@@ -6,16 +6,11 @@ from collections import Counter
 from fractions import Fraction
 
 import pytest
-from hypothesis import given, reject
-from hypothesis import strategies as st
 
 import verifair
-from generated import DOMAINS, SPECS, decisions
-from support import ROOT, attempt, command, examples, in_cpython, on_disk, resources_for
-from verifair.fairness.measure import measure_with
-from verifair.options.commands import MeasureOptions
-from verifair.options.concerns import FigureOptions
-from verifair.options.request import Request
+from kinds import endings
+from kinds.programs import measurement
+from support import ROOT, command, in_cpython
 
 LOAN = """
 def rule(gender: bool, score: int):
@@ -34,55 +29,11 @@ def refusal(path, **options):
     return caught.value
 
 
-def _by_brute_force(source, assume):
-    rule = in_cpython(source)
-    people = [dict(zip(DOMAINS, values, strict=True)) for values in itertools.product(*DOMAINS.values())]
-    people = [person for person in people if all(eval(text, {}, person) for text in assume)]
-    wins = [attempt(rule, **person) == ("returned", True) for person in people]
-    by_group, by_rest = {}, {}
-    for person, won in zip(people, wins, strict=True):
-        by_group.setdefault(person["g"], []).append(won)
-        by_rest.setdefault((person["a"], person["x"], person["s"]), []).append(won)
-    rates = [Fraction(sum(by_group[g]), len(by_group[g])) for g in DOMAINS["g"]]
-    spread = Fraction(sum(len(runs) for runs in by_rest.values() if len(set(runs)) > 1), len(people))
-    return [*rates, max(rates) - min(rates), spread]
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("method", ["auto", "exact", "approxmc", "sample"])
 def test_every_method_agrees_with_running_every_input(solver, method):
-    tally = Counter()
-
-    @examples(25 if method == "approxmc" else 50)
-    @given(decisions(), st.sampled_from([(), (), ("g != 1 or a > 0",)]))
-    def compare(source, assume):
-        head, _, last = source.rpartition("    return ")
-        source = f"{head}    return bool(({last.strip()}) == 1) != (g == 2 and a > x)\n"
-        options = {
-            "assume": assume,
-            "method": method,
-            "precision": 0.05,
-            "confidence": 1 - 1e-7,
-            "timeout": 0.3 if method == "sample" else 2,
-        }
-        try:
-            with on_disk(source) as path:
-                asked = MeasureOptions(f"{path}:rule", secret="g", domain=SPECS, **options)
-                resources, figures = resources_for(asked, solver), asked.part(FigureOptions)
-                result = measure_with(resources, asked.target, Request.of(asked), figures)
-        except verifair.VerifairError:
-            reject()
-        if result.spread:
-            figures = [*(group.rate for group in result.groups), result.parity_difference, result.spread]
-            for figure, truth in zip(figures, _by_brute_force(source, assume), strict=True):
-                assert figure.lower - 1e-15 <= truth <= figure.upper + 1e-15 and figure.exact in (
-                    None,
-                    truth,
-                ), source
-            tally[result.spread.exact is not None, result.spread.upper - result.spread.lower < 0.5] += 1
-
-    compare()
-    assert tally[method != "sample", True] >= 10
+    tally = endings(measurement, range(25 if method == "approxmc" else 50), solver, method=method)
+    assert tally["enclosed" if method == "sample" else "exact"] >= 10
 
 
 def test_all_the_metrics(write):

@@ -2,11 +2,11 @@
 
 import re
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from support import ROOT, examples
+from support import ROOT
 from verifair.batch.run import Job, run_job
 from verifair.options.commands import CheckOptions, MeasureOptions
 from verifair.report.ci.findings import Finding
@@ -42,7 +42,7 @@ def page_with(text):
     return page
 
 
-@examples(200)
+@settings(max_examples=200)
 @given(TEXTS)
 def test_any_text_stays_text(text):
     written, plain = comment(page_with(text)), comment(page_with("a"))

@@ -7,7 +7,7 @@ from fractions import Fraction
 import pytest
 
 import verifair
-from support import CAMPAIGN, assert_translates_exactly, attempt, check_on, in_cpython, slow_except
+from support import assert_translates_exactly, attempt, check_on, in_cpython, slow_except
 
 AREAS, INCOMES = range(-3, 12), range(41)
 TEXTS = [f"Z{number}" for number in AREAS]
@@ -93,7 +93,7 @@ def differing(source, areas):
     return [person for person in people if attempt(rule, False, *person) != attempt(rule, True, *person)]
 
 
-@pytest.mark.parametrize("seed", range(int(24 * CAMPAIGN)))
+@pytest.mark.parametrize("seed", range(24))
 def test_terms_and_verdicts_agree_with_cpython(write, solver, seed):
     source, kind = program(seed)
     spec, areas = DOMAINS[kind]

@@ -22,7 +22,7 @@ from sklearn.pipeline import make_pipeline
 
 import verifair
 from composed import COMPOSED, OF_TREES, calibrated, composed, logged, small_tree, stack, vote
-from support import CAMPAIGN, refusal, slow_except
+from support import refusal, slow_except
 from trained import as_taken, everybody, people, varies
 from verifair.count import probability
 from verifair.solve import decide
@@ -63,7 +63,7 @@ def without_search(monkeypatch):
 @pytest.mark.usefixtures("without_search")
 def test_verdicts_match_brute_force(name):
     model, kind, chance = composed(name), COMPOSED[name][1], random.Random(name)
-    for _ in range(int(3 * CAMPAIGN)):
+    for _ in range(3):
         rows, domain = everybody(kind, **small_box(chance), gaps=chance.random() < 0.3)
         outcome, truth = question(model, chance)
         secret = chance.choice(["sex", "sex", "age"])
@@ -81,13 +81,12 @@ def test_spread_over_a_domain_is_exact(name, monkeypatch):
     monkeypatch.setattr(probability, "_MAX_PREDICTIONS", 0)
     model, chance = composed(name), random.Random(name)
     rows, domain = everybody(COMPOSED[name][1], gaps=False)
-    for _ in range(int(CAMPAIGN)):
-        outcome, truth = question(model, chance)
-        result = verifair.measure(model, secret="sex", domain=domain, outcome=outcome)
-        wins = np.asarray(truth(rows))
-        assert result.spread.exact == Fraction(int(varies(rows, wins, ["sex"]).sum()), len(rows)), outcome
-        last = rows.sex == result.groups[-1].secret["sex"]
-        assert result.groups[-1].rate.exact == Fraction(int(wins[last].sum()), int(last.sum()))
+    outcome, truth = question(model, chance)
+    result = verifair.measure(model, secret="sex", domain=domain, outcome=outcome)
+    wins = np.asarray(truth(rows))
+    assert result.spread.exact == Fraction(int(varies(rows, wins, ["sex"]).sum()), len(rows)), outcome
+    last = rows.sex == result.groups[-1].secret["sex"]
+    assert result.groups[-1].rate.exact == Fraction(int(wins[last].sum()), int(last.sum()))
 
 
 def test_a_wrong_formula_is_refused(monkeypatch):
@@ -271,7 +270,7 @@ def mitigated(name):
 @pytest.mark.usefixtures("without_search")
 def test_mitigated_models_are_decided_through_their_probabilities(name):
     (model, chances), chance, verdicts = mitigated(name), random.Random(name), set()
-    for _ in range(int(10 * CAMPAIGN)):
+    for _ in range(10):
         rows, domain = everybody("coded", **small_box(chance))
         verdict = verifair.check(
             model, secret="sex", domain=domain, outcome="result.probability > 0.45"

@@ -5,7 +5,6 @@ A crash would take the test runner with it, so the files are loaded in a process
 
 import copy
 import json
-import os
 import pickle
 import random
 import re
@@ -19,10 +18,9 @@ import skops.io
 from sklearn import calibration, ensemble, neighbors, svm, tree
 
 import verifair
-from support import CAMPAIGN, refusal
+from support import refusal
 from trained import fit, fitted, lightgbm, people, xgboost
 
-SEED = random.getrandbits(32) if "VERIFAIR_CAMPAIGN" in os.environ else 0
 WRONG = (-1, 0, 1, 2, -2, 7, 77, 1000, 900_000_000, -900_000_000, 2**31 - 1)
 CHILD = """
 import sys, verifair
@@ -96,7 +94,7 @@ def damaged_files(chance):
         fit(svm.SVC()),
         fit(neighbors.KNeighborsClassifier()),
     ]
-    for _ in range(int(6 * CAMPAIGN)):
+    for _ in range(6):
         yield "native", "txt", in_text(native.booster_.model_to_string(), chance)
         yield "coded", "txt", in_text(linear.booster_.model_to_string(), chance)
         yield "native", "json", in_text(boosted.get_booster().save_raw("json").decode(), chance)
@@ -107,7 +105,7 @@ def damaged_files(chance):
 @pytest.mark.slow
 def test_random_damage_never_crashes(tmp_path):
     names = []
-    for number, (kind, suffix, content) in enumerate(damaged_files(random.Random(SEED))):
+    for number, (kind, suffix, content) in enumerate(damaged_files(random.Random(0))):
         names.append(f"{kind}-{number}.{suffix}")
         (tmp_path / names[-1]).write_bytes(content)
     for kind in ("coded", "native"):
@@ -115,7 +113,7 @@ def test_random_damage_never_crashes(tmp_path):
     done = subprocess.run(
         [sys.executable, "-c", CHILD], input=" ".join(names), cwd=tmp_path, capture_output=True, text=True
     )
-    assert done.returncode == 0, f"seed {SEED}: {done.stdout[-100:]}\n{done.stderr[-2000:]}"
+    assert done.returncode == 0, f"{done.stdout[-100:]}\n{done.stderr[-2000:]}"
     endings = [
         line.split()[-1] for line in done.stdout.splitlines() if line.split()[:1] and line.split()[0] in names
     ]

@@ -14,7 +14,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 
 import verifair
-from support import CAMPAIGN, refusal, slow_except
+from support import refusal, slow_except
 from trained import (
     NETWORKS,
     ONE_OF_EACH,
@@ -65,7 +65,7 @@ def small_box(chance):
 @pytest.mark.parametrize("name", ZOO)
 def test_verdicts_match_brute_force(name):
     model, kind, chance = fitted(name), ZOO[name][1], random.Random(name)
-    for _ in range(int((4 if name in TREES else 2) * CAMPAIGN)):
+    for _ in range(4 if name in TREES else 2):
         rows, domain = everybody(kind, **small_box(chance), gaps=chance.random() < 0.3)
         outcome, decide = question(name, chance) if chance.random() < 0.7 else (None, model.predict)
         secret = chance.choice(["sex", "sex", "job", "age"])
@@ -84,16 +84,13 @@ def test_spread_over_a_domain_is_exact(name, monkeypatch):
     monkeypatch.setattr(probability, "_MAX_PREDICTIONS", 0)
     chance = random.Random(name)
     rows, domain = everybody(ZOO[name][1])
-    for _ in range(int(CAMPAIGN)):
-        (outcome, decide), secret = question(name, chance), chance.choice(["sex", "job"])
-        result = verifair.measure(
-            fitted(name), secret=secret, domain=domain, outcome=outcome, assume="age != 30"
-        )
-        kept = rows[rows.age != 30]
-        wins = np.asarray(decide(kept))
-        assert result.spread.exact == Fraction(int(varies(kept, wins, [secret]).sum()), len(kept)), outcome
-        first = kept[secret] == result.groups[-1].secret[secret]
-        assert result.groups[-1].rate.exact == Fraction(int(wins[first].sum()), int(first.sum()))
+    (outcome, decide), secret = question(name, chance), chance.choice(["sex", "job"])
+    result = verifair.measure(fitted(name), secret=secret, domain=domain, outcome=outcome, assume="age != 30")
+    kept = rows[rows.age != 30]
+    wins = np.asarray(decide(kept))
+    assert result.spread.exact == Fraction(int(varies(kept, wins, [secret]).sum()), len(kept)), outcome
+    first = kept[secret] == result.groups[-1].secret[secret]
+    assert result.groups[-1].rate.exact == Fraction(int(wins[first].sum()), int(first.sum()))
 
 
 @pytest.mark.parametrize("name", slow_except(ZOO, *ONE_OF_EACH))

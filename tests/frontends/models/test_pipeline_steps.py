@@ -22,7 +22,7 @@ from sklearn.impute import IterativeImputer, KNNImputer, SimpleImputer
 from sklearn.pipeline import FeatureUnion, make_pipeline, make_union
 
 import verifair
-from support import CAMPAIGN, slow_except
+from support import slow_except
 from trained import NUMBERS, TEXTS, as_taken, everybody, fit, lightgbm, network, people, varies, xgboost
 from verifair.ir.terms.ranges import Range
 from verifair_models.libraries.sklearn import functions
@@ -147,7 +147,7 @@ def pipeline(name):
 def test_verdicts_match_brute_force(name):
     (model, kind), chance = pipeline(name), random.Random(name)
     assert read_model(name, model, UserContext(), None).obstacle is None
-    for _ in range(int(2 * CAMPAIGN)):
+    for _ in range(2):
         age, debt = chance.randrange(16, 40), chance.randrange(-4, 8)
         rows, domain = everybody(kind, range(age, age + 2), range(debt, debt + 2), chance.random() < 0.3)
         secret = chance.choice(["sex", "sex", "age"])
