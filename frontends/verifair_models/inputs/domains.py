@@ -16,6 +16,7 @@ from verifair_models.inputs.narrow_types import keep_narrow_types
 from verifair_models.inputs.order import check_order, place_secrets
 from verifair_models.inputs.spellings import settle_spellings
 from verifair_models.inputs.units import check_units
+from verifair_models.inputs.unknown_values import settle_unknown_values
 from verifair_models.libraries import adapter_for
 from verifair_models.model.columns import INPUT_LIMIT, ColumnDomain, ModelColumn, NotFollowed
 from verifair_models.model.domains import enumerate_values, has_missing, present_values
@@ -83,6 +84,13 @@ def settle_domains(model: Model, user: UserContext, with_dropped: bool) -> list[
         _with_known_categories(model, each, context) if each.column in varied else each for each in found
     ]
     found = _with_unseen_values(model, found, varied, user)
+    if taken := [
+        column.name for column, domain, _ in found if not settle_unknown_values(model, column, domain)
+    ]:
+        model.only_call(
+            f"a category of `{taken[0]}` that it does not know, and yet accepts, is not supported"
+        )
+        return settle_domains(model, user, with_dropped)
     if model.lowered is None:
         domains = {each.column: each.domain for each in found if not each.column.is_ignored}
         settle_types(model, domains, typed)

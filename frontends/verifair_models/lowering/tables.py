@@ -10,7 +10,7 @@ from scipy import sparse
 
 from verifair.ir.terms.arrays import Floats, Ints
 from verifair_models.lowering.features import LARGEST_FEATURE, Encodings, Feature
-from verifair_models.model.columns import INPUT_LIMIT, ModelColumn, to_python
+from verifair_models.model.columns import INPUT_LIMIT, ModelColumn, NotFollowed, to_python
 from verifair_models.model.derived import BinnedColumn, ComputedColumn, DerivedColumn
 from verifair_models.model.model import Model, Unsupported
 
@@ -70,7 +70,10 @@ def note_exceptions(model: Model, columns: list[ModelColumn]) -> None:
 
     if columns:
         attempt(columns, "missing")
-    if categorical := [column for column in columns if column.kind == "category"]:
+    # One unknown value is tried for all, which would be wrong where an adapter says that they differ.
+    if categorical := [
+        c for c in columns if c.kind == "category" and c.raises.get("other") is not NotFollowed
+    ]:
         attempt(categorical, "other")
 
 

@@ -310,3 +310,19 @@ def test_whole_numbers_are_inside_a_domain_of_floats(dtype, in_a_file, tmp_path)
     assert measured.spread.exact == spread(model.predict, rows, "sex", [0, 1]) > 0
     (answer,) = verifair.find_recourse(model, rows=[0], immutable="sex", **options).rows
     assert answer.changes["income"] == pytest.approx(-model.intercept_[0] / model.coef_[0, 1], abs=1e-3)
+
+
+@pytest.mark.parametrize("jobs", [["A", "B", "C", "Z"], [1, 2, 3, 9]])
+def test_an_unknown_category_that_xgboost_takes_for_a_known_one(jobs):
+    fair, unknown, unfair, last = jobs
+    rows = table(sex=[0, 1], job=[fair, unfair]).astype({"job": "category"})
+    model = xgboost(enable_categorical=True).fit(rows, (rows.job == unfair) & (rows.sex == 1))
+    newcomers = rows.assign(job=rows.job.cat.rename_categories([fair, unknown]))
+    assert model.predict(newcomers).mean() == 0.25
+
+    def verdict(*values):
+        return verifair.check(model, secret="sex", domain={"sex": "0..1", "job": repr({*values})}).verdict
+
+    assert verdict(fair, unknown) == verdict(fair, unknown, last) == "violated"
+    assert verdict(fair, last) == "proved"  # it raises for both people
+    assert verifair.measure(model, secret="sex", data=newcomers).spread.exact == Fraction(1, 2)

@@ -58,9 +58,12 @@ def follow_formula(step: FormulaStep, features: list[Feature], walk: Preprocessi
         for factor, facts in design.factor_infos.items()
     }
     levels = {name: frame[name].dropna().unique() for name, dtype in types.items() if dtype.kind in "ObUST"}
-    for factor, expression in factors.items():
-        if (known := design.factor_infos[factor].categories) is not None and expression.is_column:
-            levels[expression.columns[0]] = known
+    coded = {
+        expression.columns[0]: known
+        for factor, expression in factors.items()
+        if (known := design.factor_infos[factor].categories) is not None and expression.is_column
+    }
+    levels |= coded
     read = {name for expression in factors.values() for name in expression.columns}
     for name in read:
         column = by_name[name].column
@@ -70,7 +73,8 @@ def follow_formula(step: FormulaStep, features: list[Feature], walk: Preprocessi
             numbers = [float(value) for value in values if isinstance(value, int | float)] or [0.0]
             # Texts are only compared and looked up, so nothing reads their span.
             by_name[name] = mark_encoded(by_name[name], values, Range(min(numbers), max(numbers)))
-            column.raises["other"] = NotFollowed  # unless patsy raises, the formula may name that value
+            if name not in coded:  # patsy then takes any text, and the formula may name that one
+                column.raises["other"] = NotFollowed
     if not (factors and all(expression.columns for expression in factors.values())):
         raise Unsupported("a formula with a term that reads no column")
     return [_feature(parts, by_name, walk) for parts in _design_columns(design, factors) if parts]
