@@ -125,3 +125,19 @@ def test_bounds_hold_every_value(code):
             assert ((found.lo <= values) & (values <= found.hi)).all(), ends
             bounded += 1
     assert bounded
+
+
+def test_a_ridge_fit_takes_its_columns_by_name():
+    rows, merit = people("coded")
+    results = sm.OLS(merit, sm.add_constant(rows)).fit_regularized(alpha=0.01, L1_wt=0)
+    effect = verifair.check(results, secret="sex", data=rows[list(rows)[::-1]], tolerance=0.5).witness.size
+    assert effect == pytest.approx(results.params[3])
+
+
+def test_a_column_that_never_varied_is_not_filled_with_ones():
+    rows, merit = people("coded")
+    rows = rows.assign(year=2020)
+    results = sm.OLS(merit, rows.to_numpy(float)).fit()
+    found = verifair.measure(results, secret="sex", data=rows, outcome="result > 0.5")
+    passes = results.predict(rows.to_numpy(float)) > 0.5
+    assert [group.rate.value for group in found.groups] == [passes[rows.sex == n].mean() for n in (0, 1)]

@@ -10,6 +10,14 @@ from verifair_models.model.columns import to_python
 from verifair_models.model.user_context import UserContext
 
 
+def _design_names(results: Any) -> list[str] | None:
+    """Return the names of the design's columns, unless it was an array or `remove_data` has lost them."""
+    data, names = results.model.data, list(getattr(results.params, "index", ()))
+    if not names and type(data).__name__ != "ModelData":  # some results, as of ridge, have a bare array
+        names = list(data.xnames or ())
+    return names if names and isinstance(names[0], str) else None
+
+
 class Statsmodels:
     """Fitted results of statsmodels as an estimator. Without a formula, they take columns by position."""
 
@@ -20,13 +28,16 @@ class Statsmodels:
         if formula := getattr(model, "formula", None):
             self._read_formula(str(formula), model.data, user)
             return
-        # Parameters such as a dispersion come after the columns. `remove_data` may have lost their names.
-        weights, constant = results.params, model.data.const_idx
-        count = len(weights) - getattr(model, "k_extra", 0)
-        has_names = isinstance(getattr(weights, "index", [0])[0], str)
-        self.design = [str(name) for name in (weights.index if has_names else range(count))][:count]
+        # Parameters such as a dispersion come after the columns.
+        count, stored = len(results.params) - getattr(model, "k_extra", 0), _design_names(results)
+        has_names, constant = stored is not None, model.data.const_idx
+        self.design = [str(name) for name in stored or range(count)][:count]
         name = None if constant is None else self.design[int(constant)]
-        self.constant = name if not has_names or str(name).casefold() in ("const", "intercept") else None
+        is_filled = not has_names or str(name).casefold() in ("const", "intercept")
+        # statsmodels takes any column that never varies for the constant, such as a year.
+        if is_filled and name is not None and model.exog is not None:
+            is_filled = model.exog[0, int(constant)] == 1
+        self.constant = name if is_filled else None
         names = [name for name in self.design if name != self.constant]
         self.n_features_in_ = len(names)
         if has_names:
