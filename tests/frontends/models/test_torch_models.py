@@ -164,3 +164,39 @@ def test_the_highest_output_is_no_more_than_a_guess(torch):
 def test_a_forward_that_asks_for_its_mode_is_refused_in_training(torch):
     module = with_forward(torch, "self.last(x) if self.training else self.last(x).sigmoid()").train()
     assert refusal(module, secret="sex", data=DATA, outcome="result > 0.5").code == "random-model"
+
+
+# In each, the secret counts only where `on` is 1, which it is not in the one run that is traced.
+UNTRACEABLE = {
+    "distribution": ("", "on = torch.distributions.Bernoulli(0.01).sample()"),
+    "generator": ("", "on = torch.normal(0.0, 1.0, (1,), generator=self.generator) > 2.3"),
+    "member": ("", "on = self.gate.draw()"),
+    "default": (", draw=chance.random", "on = draw() < 0.01"),
+    "handler": ("", "try:\n        on = len(x) > 0\n    except:\n        on = 0"),
+    "type": ("", "on = torch.jit.isinstance(x, torch.Tensor)"),
+}
+
+
+@pytest.mark.parametrize("kind", UNTRACEABLE)
+def test_one_trace_does_not_speak_for_a_forward_that_may_do_otherwise(kind, torch):
+    chance, (parameter, statement) = random.Random(0), UNTRACEABLE[kind]
+    space = {"torch": torch, "chance": chance}
+    exec(f"def forward(self, x{parameter}):\n    {statement}\n    return x @ (self.sex * on)", space)
+    module = type("Net", (torch.nn.Module,), {"forward": space["forward"]})()
+    module.gate = type("Gate", (torch.nn.Module,), {"draw": lambda self: chance.random() < 0.01})()
+    module.unused, module.generator = torch.nn.Linear(4, 1), torch.Generator().manual_seed(0)
+    module.register_buffer("sex", torch.eye(4)[:, 2:3])
+    with pytest.raises(AssertionError, match=r"`forward`|`draw`"):
+        lowered(module.eval())
+
+
+def test_nothing_is_proved_where_a_sum_may_overflow(torch):
+    layers = [torch.nn.Linear(1, 1, bias=False), torch.nn.Linear(1, 1, bias=False), torch.nn.Linear(1, 1)]
+    for layer, weight in zip(layers, (1e10, 1e10, 0), strict=True):
+        layer.weight.data.fill_(weight)
+    layers[-1].bias.data.fill_(1)
+    module = torch.nn.Sequential(layers[0], torch.nn.ReLU(), layers[1], torch.nn.ReLU(), layers[2])
+    assert (module(torch.tensor([[0.0], [1e19]])) > 0).ravel().tolist() == [True, False]
+    options = {"secret": "x0", "outcome": "result > 0"}
+    assert verifair.check(module, **options, domain="x0=0.0..1e9").verdict == "proved"
+    assert verifair.check(module, **options, domain="x0=0.0..1e19").verdict != "proved"

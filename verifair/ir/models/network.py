@@ -90,9 +90,10 @@ class Network(Scorer):
         """Return how far computed scores may be from the exact ones, whatever the order of each sum.
 
         A sum of n products is off by at most about n roundings of the sum of their sizes, and ReLU passes an
-        error on without enlarging it.
+        error on without enlarging it. There is no bound where a sum may overflow, since even a weight of 0
+        makes NaN of an infinity.
         """
-        rounding = 2.0**-22 if self.single else _ROUNDING
+        rounding, largest = (2.0**-22, 1e38) if self.single else (_ROUNDING, 1e307)
         size = np.array([feature.size(arguments[feature.argument]) for feature in self.features])
         error = size * rounding * _FEATURE_ROUNDINGS
         with np.errstate(all="ignore"):
@@ -101,6 +102,8 @@ class Network(Scorer):
                 size = size @ sizes + (np.abs(bias) if bias_sizes is None else bias_sizes)
                 error = error @ sizes + (len(weights) + summands + 4) * rounding * size + 1e-30
                 size = size + error
+                if not (size < largest).all():
+                    return np.inf
         return float(np.nan_to_num(error, nan=np.inf, posinf=np.inf).max())
 
     def scores(self, columns: Sequence[Floats]) -> Floats:

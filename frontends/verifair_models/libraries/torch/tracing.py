@@ -5,6 +5,7 @@ nothing else can change what `forward` does, so its code may use only PyTorch an
 """
 
 import copy
+import itertools
 import types
 from typing import Any, NamedTuple
 
@@ -16,7 +17,18 @@ _CONSTANTS = (bool, int, float, str, type(None))
 _PURE_BUILTINS = ("enumerate", "len", "range", "reversed", "super", "zip")
 _EFFECTS = ("STORE_ATTR", "STORE_GLOBAL", "STORE_SUBSCR", "STORE_DEREF", "DELETE_ATTR", "IMPORT_NAME")
 # These would tell a trace from a real call, or one call from the next.
-_TELLING = ("rand", "bernoulli", "multinomial", "poisson", "empty", "is_", "__", "seed")
+_TELLING = (
+    "rand",
+    "bernoulli",
+    "multinomial",
+    "poisson",
+    "empty",
+    "seed",
+    "is_",
+    "isinstance",
+    "__",
+    "autocast",
+)
 
 
 class Operation(NamedTuple):
@@ -42,10 +54,13 @@ def trace(root: Any) -> list[Operation]:
         return [operation for each in root for operation in trace(each)]
     _check_modules(root)
     outer = torch.nn.Sequential(copy.copy(root))  # so that a layer by itself is an operation too
+    generator_before = torch.get_rng_state()
     try:
         graph = torch.fx.Tracer().trace(outer)
     except Exception:
         raise Unsupported("a `forward` that `torch.fx` cannot trace") from None
+    if not torch.equal(generator_before, torch.get_rng_state()):  # the trace has that one draw as a constant
+        raise Unsupported("a `forward` that draws at random")
     first, *nodes, last = graph.nodes
     operations, latest, known = [], first, dict[Any, Any]()
 
@@ -142,23 +157,31 @@ def _check_modules(root: Any) -> None:
                 raise Unsupported(f"the module {type(module).__module__}.{type(module).__name__}")
         elif type(module).__call__ is not torch.nn.Module.__call__:
             raise Unsupported("a module with a `__call__` of its own")
-        else:
-            _check_code(module, "forward", set())
+    _check_code(list(root.modules()), "forward", set())
 
 
-def _check_code(module: Any, method: str, seen: set[str]) -> None:
-    """Raise `Unsupported` unless a method, in each class that has it, uses only PyTorch and constants."""
+def _check_code(modules: list[Any], method: str, seen: set[str]) -> None:
+    """Raise `Unsupported` unless a method, in each class that has it, uses only PyTorch and constants.
+
+    Which of the modules an attribute is read from does not show, so it must be harmless in them all.
+    """
     seen.add(method)
-    for owner in (
-        each for each in type(module).__mro__ if method in vars(each) and package_of(each) != "torch"
-    ):
+    classes = dict.fromkeys(each for module in modules for each in type(module).__mro__)
+    for owner in (each for each in classes if method in vars(each) and package_of(each) != "torch"):
         function = vars(owner)[method]
         if not isinstance(function, types.FunctionType) or set(function.__code__.co_freevars) - {"__class__"}:
             raise Unsupported(f"a `forward` that uses `{method}`")
-        for step in instructions_in(function.__code__):
+        if not _is_fixed([*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]):
+            raise Unsupported(f"a `{method}` with a default that is not a constant")
+        steps = instructions_in(function.__code__)
+        for step, following in itertools.pairwise(steps):
             name = step.argval
             if step.opname in _EFFECTS:
                 raise Unsupported(f"a `{method}` that stores or imports something")
+            # A trace's input is no real tensor, so it raises and matches patterns in its own way.
+            is_handler = step.opname == "PUSH_EXC_INFO" and following.opname != "WITH_EXCEPT_START"
+            if is_handler or step.opname == "MATCH_CLASS":
+                raise Unsupported(f"a `{method}` with `try` or `match`")
             if step.opname == "LOAD_GLOBAL":
                 is_pure = (
                     _is_fixed(function.__globals__[name])
@@ -167,9 +190,10 @@ def _check_code(module: Any, method: str, seen: set[str]) -> None:
                 )
             elif step.opname in ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR"):
                 is_in_place = name.endswith("_") and "relu" not in name  # it could count calls in a buffer
-                is_pure = _is_fixed(vars(module).get(name)) and not (name.startswith(_TELLING) or is_in_place)
-                if name not in seen and name not in vars(module):
-                    _check_code(module, name, seen)
+                is_pure = _is_fixed([vars(module).get(name) for module in modules])
+                is_pure &= not (name.startswith(_TELLING) or is_in_place)
+                if name not in seen:
+                    _check_code(modules, name, seen)
             else:
                 continue
             if not is_pure:
@@ -177,9 +201,11 @@ def _check_code(module: Any, method: str, seen: set[str]) -> None:
 
 
 def _is_fixed(value: Any) -> bool:
-    """Return whether a value is a constant, or belongs to PyTorch."""
+    """Return whether a value is a constant, or belongs to PyTorch and is no source of random numbers."""
     if isinstance(value, tuple | list):
         return all(map(_is_fixed, value))
     if isinstance(value, types.ModuleType):
         return value.__name__.partition(".")[0] == "torch"
-    return isinstance(value, _CONSTANTS) or package_of(value) == "torch"
+    return isinstance(value, _CONSTANTS) or (
+        package_of(value) == "torch" and type(value).__name__ != "Generator"
+    )
