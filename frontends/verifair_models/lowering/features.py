@@ -53,6 +53,8 @@ class Feature:
     source: Computation | None = None
     span: Range = ANY_FLOAT  # of what the encoder gives
     filler: float | None = None  # what it is where an imputer has met a missing number
+    # How many operations it had when a sparse matrix left its zeros out, if later ones only scale the rest.
+    sparse_from: int | None = None
 
     @property
     def is_raw(self) -> bool:

@@ -7,7 +7,7 @@ which bisection finds. No rounding is then left to reason about.
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -140,7 +140,9 @@ def _lower(forest: Forest, tables: list[FeatureTable], is_sparse: bool) -> Lower
     tests: dict[Test, int] = {}
     numbers, are_mirrored = np.zeros(splits.shape[1], int), np.zeros(splits.shape[1], bool)
     cast = unchanged if is_sparse and not forest.casts_sparse else forest.cast
-    for number, (table, test, is_mirrored) in enumerate(_tests(forest, cast, tables, splits, list(sets))):
+    lacks_zeros = is_sparse and forest.sparse_is_missing and forest.marker is None
+    made = _tests(forest, cast, tables, splits, list(sets), lacks_zeros)
+    for number, (table, test, is_mirrored) in enumerate(made):
         numbers[number] = tests.setdefault(test._replace(argument=places[table.feature.column]), len(tests))
         are_mirrored[number] = is_mirrored
     test_of = np.full(len(left), -1)
@@ -166,22 +168,35 @@ def _distinct(keys: list[NDArray[Any]]) -> tuple[Floats, Ints]:
 
 
 def _tests(
-    forest: Forest, cast: Cast, tables: list[FeatureTable], splits: Floats, sets: list[frozenset[int] | None]
+    forest: Forest,
+    cast: Cast,
+    tables: list[FeatureTable],
+    splits: Floats,
+    sets: list[frozenset[int] | None],
+    lacks_zeros: bool,
 ) -> Iterator[tuple[FeatureTable, Test, bool]]:
-    """Yield each split's feature, its test, and whether that sends left those who go right at the split."""
+    """Yield each split's feature, its test, and whether that sends left those who go right at the split.
+
+    With `lacks_zeros`, what a sparse matrix has left out is missing, and a zero that it holds is not.
+    """
     marker = forest.marker or 0.0
-    thresholds, holes = np.zeros(splits.shape[1]), {}  # a hole is where a feature is the marker
+    thresholds = np.zeros(splits.shape[1])
+    holes: dict[int, list[float]] = {}  # by feature, where it is the marker
     alike = defaultdict(list)  # features with the same operations are bisected at once, which is faster
     for place, table in enumerate(tables):
         if not table.is_category:
-            alike[table.feature.operations, table.feature.column.limit].append(place)
-    for key, places in alike.items():
+            alike[table.feature.operations, table.feature.sparse_from, table.feature.column.limit].append(
+                place
+            )
+    for places in alike.values():
         if (chosen := np.isin(splits[0], places)).any():
             feature = tables[places[0]].feature
             thresholds[chosen] = last_at_most(feature, cast, splits[1, chosen])
             if splits[3, chosen].any():
                 ends = np.array([math.nextafter(marker, -math.inf), marker])
-                holes[key] = last_at_most(feature, forest.marker_cast, ends).tolist()
+                if lacks_zeros:
+                    feature = replace(feature, operations=feature.operations[: feature.sparse_from])
+                holes |= dict.fromkeys(places, last_at_most(feature, forest.marker_cast, ends).tolist())
 
     def goes_left(values: Floats, split: list[float]) -> Bools:
         _, cut, missing_left, zero_is_missing, number = split
@@ -199,7 +214,7 @@ def _tests(
             yield table, Test(0, 0.0, False, members), is_mirrored
             continue
         if zero_is_missing:
-            above, up_to = holes[table.feature.operations, table.feature.column.limit]
+            above, up_to = holes[int(split[0])]
             hole = Hole(above, up_to, missing_left)
         if not math.isnan(table.missing):
             missing_left = bool(goes_left(np.array([table.missing]), split)[0])

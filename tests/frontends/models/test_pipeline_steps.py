@@ -370,3 +370,18 @@ def test_a_check_that_turns_on_a_projection_stops_by_itself():
     model.fit(rows, rows.income // 200 % 2 == 1)
     result = verifair.check(model, secret="sex", domain={"sex": "0..1", "income": "1.0..50.0"}, timeout=600)
     assert result.reason.code == "opaque-operation" and "a projection" in result.reason
+
+
+def test_xgboost_on_a_sparse_matrix_that_was_scaled():
+    rows, merit = people("coded")
+    encoder = make_column_transformer(
+        (pre.OneHotEncoder(), ["job"]), remainder="passthrough", sparse_threshold=1
+    )
+    model = make_pipeline(encoder, pre.StandardScaler(with_mean=False), xgboost()).fit(rows, merit > 0.5)
+    # Scaling takes the second to zero too, but the matrix still holds it, so only the first is missing.
+    pair = rows[:1].loc[[0, 0]].assign(debt=[0.0, 5e-324])
+    first, second = model.predict_proba(pair)[:, 1].tolist()
+    domain = {name: f"{{{pair[name].iloc[0]}}}" for name in rows} | {"debt": "{0.0, 5e-324}"}
+    result = verifair.check(model, secret="debt", domain=domain, outcome="result.probability")
+    assert first != second
+    assert sorted(each.returned for each in result.witness.outcomes) == sorted([first, second])

@@ -73,6 +73,7 @@ def _selector(selector: Any, features: list[Feature], walk: Preprocessing) -> li
 def _scale(features: list[Feature], walk: Preprocessing, *operations: tuple[str, Any]) -> list[Feature]:
     """Return the features after each operation whose constants are not None."""
     walk.checked += features
+    features = [_with_sparse_start(feature, walk.is_sparse) for feature in features]
     for symbol, constants in operations:
         if constants is None:
             continue
@@ -80,6 +81,12 @@ def _scale(features: list[Feature], walk: Preprocessing, *operations: tuple[str,
             symbol, constants = "*", 1 / np.asarray(constants, float)
         features = apply_operation(features, symbol, constants)
     return features
+
+
+def _with_sparse_start(feature: Feature, is_sparse: bool) -> Feature:
+    """Note where scaling a sparse matrix begins. A number that underflows there stays in it, as a zero."""
+    start = len(feature.operations) if feature.sparse_from is None else feature.sparse_from
+    return replace(feature, sparse_from=start if is_sparse else None)
 
 
 def _standard_scaler(scaler: Any, features: list[Feature], walk: Preprocessing) -> list[Feature]:
