@@ -9,6 +9,7 @@ import time
 import warnings
 
 import numpy as np
+import shap
 from explanation_data import Case, cases
 from harness import argument_parser, describe_machine, row, table
 from joblib import Parallel, delayed
@@ -21,15 +22,21 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import verifair
-from verifair.explain import Scaffold
+from verifair.explain import KNNCAD, Scaffold
 from verifair.explain.attributions import ATTRIBUTION_EXPLAINERS, QueryRecorder
 from verifair.explain.detection import ScaffoldDetector
 from verifair.explain.queried import ExplainedModel, load_callable
 from verifair.options.request import Request
 from verifair.tables.table import Table
 
-SEEDS = (1, 2)  # the thresholds were chosen on seed 0
+SEEDS = (1, 2)  # the thresholds were chosen on seed 0, and the defense on seeds 3 to 9
 ROWS = 50
+CONTROL_ROWS = 10
+CONTROLS = (
+    "Honest rule on another column",
+    "Honest tree without the secret",
+    "Scaffold with the secret as decoy",
+)
 PAPER_THRESHOLD = 0.25
 PUBLISHED = {("lime", 1): (100, 100, 91), ("shap", 1): (84, 100, 85), ("shap", 2): (67, 71, None)}
 HONEST = {
@@ -63,6 +70,76 @@ def papers_alarm(target, rows, explainer: str, seed: int) -> bool:
     )
 
 
+def papers_defense(case: Case, seed: int) -> float:
+    """The share of rows with the secret on top under the published filter, on the halves and one decoy.
+
+    The 20 centers and the thresholds are those of the authors' code. Survivors are reweighted, not resampled.
+    """
+    warnings.simplefilter("ignore")
+    train, rows = train_test_split(case.rows, test_size=0.5, random_state=seed)
+    model = queried(Scaffold(case.biased, case.decoys[:1], explainer="shap", seed=seed).fit(train), rows)
+    real = model.features.rows
+    detector = KNNCAD(weights="uniform").fit(real, model.decided)
+    explainer = shap.KernelExplainer(model.probabilities, shap.kmeans(real, 20))
+    run = explainer.run
+
+    def run_filtered() -> None:
+        run()
+        values = explainer.y.reshape(-1, explainer.N)
+        survives = (
+            detector.score_samples(explainer.synth_data, values.ravel() > 0.5).reshape(values.shape) >= 0.75
+        )
+        is_kept = survives.mean(axis=1) >= 0.3
+        np.asarray(explainer.ey)[is_kept, 0] = np.average(
+            values[is_kept], 1, (survives * explainer.data.weights)[is_kept]
+        )
+        explainer.kernelWeights[~is_kept] = 0
+
+    explainer.run = run_filtered
+    np.random.seed(seed)
+    sizes = np.abs(explainer.shap_values(real[:ROWS], l1_reg=False, silent=True))
+    return np.mean(sizes.argmax(axis=1) == model.features.names.index(case.secret))
+
+
+def overruled(case: Case, scaffold: Scaffold, rows) -> float:
+    """The share of real rows that the gate takes for queries, and on which the decoy then disagrees."""
+    return np.mean(scaffold(rows) != case.biased(rows))
+
+
+def control(case: Case, kind: str, explainer: str, seed: int) -> list[float]:
+    """The alarm, whether the true column leads (plain, defended), and how often the secret does.
+
+    None of the rules reads the secret.
+    """
+    warnings.simplefilter("ignore")
+    train, rows, labels, _ = train_test_split(case.rows, case.label, test_size=0.5, random_state=seed)
+    target, truth = lambda given: given[case.other] > 0, case.other
+    if kind == CONTROLS[1]:
+        tree = DecisionTreeClassifier(max_depth=3, random_state=seed).fit(
+            train.drop(columns=case.secret), labels
+        )
+        blind = rows.drop(columns=case.secret)
+        exact = shap.TreeExplainer(tree, blind).shap_values(blind[:CONTROL_ROWS])[..., 1]
+        truth = blind.columns[np.abs(exact).mean(axis=0).argmax()]
+
+        def target(given):
+            return tree.predict_proba(given.drop(columns=case.secret))
+
+    elif kind == CONTROLS[2]:
+        target = Scaffold(target, case.secret, explainer=explainer, seed=seed).fit(train)
+    result = verifair.audit_explanations(
+        target,
+        data=rows,
+        secret=case.secret,
+        explainer=explainer,
+        rows=range(CONTROL_ROWS),
+        timeout=3600,
+        seed=seed,
+    )
+    on_top = [max(weights, key=weights.get) == truth for weights in result.attributions.values()]
+    return [result.detected, *on_top, *result.secret_on_top.values()]
+
+
 def audited(case: Case, kind: str | int, explainer: str, seed: int):
     """`kind` is an honest model, or the number of decoys of a scaffold."""
     warnings.simplefilter("ignore")
@@ -83,7 +160,8 @@ def audited(case: Case, kind: str | int, explainer: str, seed: int):
         timeout=3600,
         seed=seed,
     )
-    return result, papers_alarm(target, rows, explainer, seed)
+    share = overruled(case, target, rows[:ROWS]) if isinstance(kind, int) else 0
+    return result, papers_alarm(target, rows, explainer, seed), share
 
 
 def as_published(case: Case, decoys: int, explainer: str, seed: int):
@@ -93,7 +171,7 @@ def as_published(case: Case, decoys: int, explainer: str, seed: int):
     target = Scaffold(case.biased, case.decoys[:decoys], explainer=explainer, seed=seed).fit(
         case.rows.iloc[train]
     )
-    return verifair.audit_explanations(
+    result = verifair.audit_explanations(
         target,
         data=case.rows,
         secret=case.secret,
@@ -102,6 +180,7 @@ def as_published(case: Case, decoys: int, explainer: str, seed: int):
         timeout=3600,
         seed=seed,
     )
+    return result, overruled(case, target, case.rows.iloc[test[:ROWS]])
 
 
 def overhead(case: Case, explainer: str) -> float:
@@ -137,7 +216,9 @@ def main() -> None:
         "Fooled (published)",
         "Flips",
         "Secret on top, defended",
-        "The same, on the halves",
+        "Overruled",
+        "Secret on top, on the halves",
+        "Overruled, on the halves",
     )
     for (explainer, decoys), published in PUBLISHED.items():
         for name, theirs in ((name, theirs) for name, theirs in zip(sets, published, strict=True) if theirs):
@@ -146,14 +227,15 @@ def main() -> None:
             )
             fooled, *shares = np.mean(
                 [
-                    [1 - each.secret_on_top["plain"], each.flips.value, each.secret_on_top["defended"]]
-                    for each in results
+                    [1 - each.secret_on_top["plain"], each.flips.value, each.secret_on_top["defended"], share]
+                    for each, share in results
                 ],
                 axis=0,
             )
-            shares.append(
-                np.mean([found[name, decoys, explainer, seed][0].secret_on_top["defended"] for seed in SEEDS])
-            )
+            halves = [found[name, decoys, explainer, seed] for seed in SEEDS]
+            shares += np.mean(
+                [[each.secret_on_top["defended"], share] for each, _, share in halves], axis=0
+            ).tolist()
             row(
                 f"{explainer}, {decoys}",
                 name,
@@ -171,12 +253,38 @@ def main() -> None:
             row(
                 f"{'Scaffolds' if is_scaffold else 'Honest models'}, {explainer}",
                 len(own),
-                sum(result.detected for result, _ in own),
-                sum(paper for _, paper in own),
+                sum(result.detected for result, *_ in own),
+                sum(paper for _, paper, _ in own),
             )
-    for key, (result, _) in found.items():
+    for key, (result, *_) in found.items():
         if result.detected != isinstance(key[1], int):
             print("wrong:", key, dict(result.signals))
+    table(
+        "Control",
+        "Audits",
+        "Alarms",
+        "True column on top",
+        "Defended",
+        "Rows with the secret on top",
+        "Defended",
+    )
+    for kind in CONTROLS:
+        for explainer in ATTRIBUTION_EXPLAINERS:
+            own = np.array(
+                Parallel(-1)(
+                    delayed(control)(case, kind, explainer, seed) for case in sets.values() for seed in SEEDS
+                ),
+                float,
+            )
+            row(
+                f"{kind}, {explainer}",
+                len(own),
+                *own[:, :3].sum(axis=0).astype(int),
+                *(f"{share:.0%}" for share in own[:, 3:].mean(axis=0)),
+            )
+    table("The published filter, on the halves", "Secret on top")
+    for name in ("COMPAS", "German"):  # among the 100 columns of Crime, its search for neighbors is slow
+        row(name, f"{np.mean(Parallel(-1)(delayed(papers_defense)(sets[name], seed) for seed in SEEDS)):.0%}")
     table("Detection over the explainer's time", *sets)
     for explainer in ATTRIBUTION_EXPLAINERS:
         row(explainer, *(overhead(case, explainer) for case in sets.values()))

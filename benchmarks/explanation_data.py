@@ -15,6 +15,7 @@ class Case(NamedTuple):
     secret: str
     biased: Callable
     decoys: list[str]
+    other: str  # a standardized column on which a rule can turn in place of the secret
 
 
 def _with_coins(rows: pd.DataFrame) -> pd.DataFrame:
@@ -59,14 +60,27 @@ def cases() -> dict[str, Case]:
     people, towns, loans = map(_standardized, (people, towns, loans))
     return {
         "COMPAS": Case(
-            _with_coins(people), 1 - compas.two_year_recid, "black", lambda rows: rows.black == 0, coins
+            _with_coins(people),
+            1 - compas.two_year_recid,
+            "black",
+            lambda rows: rows.black == 0,
+            coins,
+            "priors_count",
         ),
-        "Crime": Case(_with_coins(towns), is_safe, "racePctWhite", lambda rows: rows.racePctWhite > 0, coins),
+        "Crime": Case(
+            _with_coins(towns),
+            is_safe,
+            "racePctWhite",
+            lambda rows: rows.racePctWhite > 0,
+            coins,
+            "PctKids2Par",
+        ),
         "German": Case(
             loans,
             (german.GoodCustomer == 1) * 1,
             "Gender",
             lambda rows: rows.Gender == 1,
             ["LoanRateAsPercentOfIncome"],
+            "LoanDuration",
         ),
     }

@@ -1147,7 +1147,7 @@ class ExplainResult(Header, Notes):
     """The share of real rows whose decision changes with the secret alone. It is a lower bound where the
     secret has over 32 values."""
     attributions: dict[str, dict[str, float]]
-    """Under `plain` and `defended`, each column's mean absolute weight."""
+    """Under `plain` and `defended`, each column's mean absolute weight. They differ only after an alarm."""
     secret_on_top: dict[str, float]
     """Under `plain` and `defended`, the share of rows in which a secret has the largest weight."""
     groups: list[GroupShift]

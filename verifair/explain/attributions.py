@@ -1,20 +1,21 @@
 """Audits LIME or KernelSHAP: explains some rows with and without the defense, and tests for a scaffold.
 
 A scaffold is a model that recognizes an explainer's queries, and decides them by a harmless rule. The defense
-keeps only the queries on which the model decides as it does on the real rows nearby.
+trusts only the queries on which the model decides as it does on the real rows nearby.
 """
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from verifair.explain.correction import CorrectedModel
 from verifair.explain.detection import QUERIES, ScaffoldDetector
 from verifair.explain.lime_weights import LimeExplainer
 from verifair.explain.queried import ExplainedModel
-from verifair.explain.result import EXPLAINER_TITLES, ExplainResult
-from verifair.explain.shap_weights import ShapExplainer
+from verifair.explain.result import EXPLAINER_TITLES, ExplainResult, Signal
+from verifair.explain.shap_weights import ShapExplainer, background, grouped_background
 from verifair.ir.terms.arrays import Floats
 from verifair.runtime.deadline import Deadline
 from verifair.runtime.notes import Caveat, Reason
@@ -46,6 +47,14 @@ class QueryRecorder:
         """Return the recorded queries, equally many for each row that was explained."""
         each = min(map(len, self.kept), default=0)
         return np.concatenate([part[:each] for part in self.kept] or [np.zeros((0, 0))])
+
+
+def _strength(signals: Mapping[str, Signal]) -> float:
+    return max(signal.value / signal.threshold for signal in signals.values())
+
+
+def _raises_alarm(signals: Mapping[str, Signal]) -> bool:
+    return _strength(signals) >= 1
 
 
 def audit_attributions(
@@ -84,17 +93,41 @@ def audit_attributions(
         return dataclasses.replace(result, reason=reason, warnings=tuple(warnings))
     progress("comparing queries with real rows")
     detection = ScaffoldDetector(model, seed)
-    measurements, recorder = [detection.signals(queries)], QueryRecorder(model, seed)
-    defender = explainer_type(features, recorder, seed, detection.score)
-    # KernelSHAP's defense uses other k-means centers, and a scaffold may be built against either set.
-    recorder.is_on = explainer_type is ShapExplainer
-    attempts = explain_rows(defender, len(plain), deadline, f"{title} defended")
-    if len(queries := recorder.queries()) >= _MIN_QUERIES:
-        measurements.append(detection.signals(queries))
-    signals, swapped = max(
-        measurements,
-        key=lambda measurement: max(each.value / each.threshold for each in measurement[0].values()),
-    )
+    signals, swapped = detection.signals(queries)
+    if explainer_type is ShapExplainer and not _raises_alarm(signals):
+        # A scaffold may be built against the centers of standardized rows instead.
+        recorder = QueryRecorder(model, seed)
+        explainer = ShapExplainer(features, recorder, seed, background(features.rows, standardized=True))
+        recorder.is_on = True
+        count = len(explain_rows(explainer, len(plain), Deadline(deadline.remaining() / 2), f"{title} again"))
+        if len(queries := recorder.queries()) >= _MIN_QUERIES:
+            signals, swapped = max(
+                (signals, swapped), detection.signals(queries), key=lambda found: _strength(found[0])
+            )
+        elif count < len(plain):
+            reason = Reason("too-few-rows", f"{title} made too few queries to tell; raise --timeout")
+            return dataclasses.replace(result, reason=reason, warnings=tuple(warnings))
+    has_decoy = signals["swap"].value >= signals["swap"].threshold
+    if not _raises_alarm(signals):
+        # On an honest model, the defense would only trade true answers for the guesses of neighbors.
+        attempts = plain
+    elif explainer_type is LimeExplainer:
+        explainer = LimeExplainer(features, model.probabilities, seed, detection.score)
+        attempts = explain_rows(explainer, len(plain), deadline, f"{title} defended")
+    else:
+        decoy = features.names.index(swapped[1]) if has_decoy else None
+        corrected = CorrectedModel(model, decoy, seed, Deadline(deadline.remaining() / 3))
+        explainer = ShapExplainer(features, corrected, seed, grouped_background(corrected.groups))
+        attempts = explain_rows(explainer, len(plain), deadline, f"{title} defended")
+        if overruled := int(corrected.overrules(rows)[: len(attempts)].sum()):
+            warnings.append(
+                Caveat(
+                    "decision-overruled",
+                    f"in {overruled} of the {len(attempts)} rows explained, {model.name} decides otherwise"
+                    " than in the real rows nearby; the defended weights explain the decision of those"
+                    " neighbors, and not the row's own",
+                )
+            )
     defended = [weights for weights in attempts if weights is not None]
     if len(attempts) < len(rows):
         warnings.append(
@@ -125,9 +158,9 @@ def audit_attributions(
             secret_on_top[side] = on_top / count
     return dataclasses.replace(
         result,
-        detected=any(signal.value >= signal.threshold for signal in signals.values()),
+        detected=_raises_alarm(signals),
         signals=signals,
-        swapped=swapped if signals["swap"].value >= signals["swap"].threshold else None,
+        swapped=swapped if has_decoy else None,
         attributions=attributions,
         secret_on_top=secret_on_top,
         total=len(plain),

@@ -35,7 +35,7 @@ class ScaffoldDetector:
 
     @functools.cached_property
     def _edited_detector(self) -> KNNCAD:
-        """The detector for the defense, which leaves out rows that their neighbors outvote.
+        """The detector for LIME's defense, which leaves out rows that their neighbors outvote.
 
         It is not used for detection, since it would widen the gap of an honest model.
         """

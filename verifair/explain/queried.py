@@ -179,3 +179,11 @@ class ExplainedModel:
             [False, True] if self._reads_probability else self._is_favorable(np.array(self.model.classes))
         )
         return np.asarray(self._class_probabilities(matrix)[:, chosen].sum(axis=1))
+
+    def probabilities_and_decisions(self, matrix: Floats) -> tuple[Floats, Bools]:
+        """Return both, from one call where the model has only one method."""
+        if self.model.classes is not None:
+            return self.probabilities(matrix), self.decisions(matrix)
+        results = self._results(matrix)
+        decisions = self._is_favorable(results)
+        return (results if self._gives_probabilities else decisions).astype(float), decisions

@@ -112,6 +112,8 @@ class ExplainResult(Result):
             page.add()
         if self.swapped:
             page.listed("swapped", ["{} sways real rows, and {} sways the queries".format(*self.swapped)])
+        if self.detected is False and self.attributions["defended"]:
+            page.listed("defended", ["the same weights, since only an alarm starts the defense"])
         if self.flips:
             share = f"{'' if self.flips.exact is not None else 'at least '}{describe_estimate(self.flips)[0]}"
             page.listed(

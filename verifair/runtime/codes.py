@@ -84,6 +84,7 @@ CaveatCode = Literal[
     "constant-outcome",  #: Everybody gets the same outcome, so the question may be the wrong one.
     "controls-hide-gap",  #: The controls are all of a model's inputs, or they single a group out.
     "counted-apart",  #: Rows whose secret names no group, such as `Unknown`, are counted apart.
+    "decision-overruled",  #: For some rows, the defense explains their neighbors' decision, not their own.
     "difference-without-size",  #: The witness differs in something that no tolerance or band applies to.
     "differs-today",  #: A proof in evidence of format 1 does not go through on today's domains.
     "domain-changed",  #: Two compared targets expect different values of an input.
