@@ -1,5 +1,6 @@
 """Each proof of an audit has certificates, and one that is false or about something else does not pass."""
 
+import hashlib
 import json
 import re
 import shutil
@@ -11,7 +12,9 @@ import z3
 
 import verifair
 from support import ROOT, command
+from verifair.certificates.checkers import CHECKERS
 from verifair.evidence.format import digest_of
+from verifair.report.html import audit_report
 
 pytestmark = pytest.mark.usefixtures("shared_solver")
 
@@ -250,3 +253,13 @@ def test_no_part_of_a_birth_date_is_in_a_certificate(tmp_path):
     assert numbers.isdisjoint(
         part for year, day in dates for part in (year, day, year * 400, year * 400 + day)
     )
+
+
+@pytest.mark.parametrize("kind", sorted(CHECKERS))
+def test_a_stored_certificate_of_each_kind_is_still_confirmed(kind):
+    """The models are not stored, since their files and their translation depend on the libraries."""
+    path = ROOT / f"tests/stored/proofs-2/{kind}.json"
+    evidence = json.loads(path.read_text("utf-8"))
+    assert kind in {each["kind"] for each in evidence["certificates"]}
+    assert (result := verifair.verify(path, certificates_only=True)), result
+    assert hashlib.sha256(audit_report(evidence)).hexdigest() == evidence["report"]["sha256"]
