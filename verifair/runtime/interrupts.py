@@ -17,8 +17,8 @@ from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import TypeVar
 
+from verifair.runtime.call_stack import call_in_one_chunk
 from verifair.runtime.deadline import Exhausted, hard_limit, overrun
-from verifair.runtime.frames import call_in_one_chunk
 
 _Result = TypeVar("_Result")
 

@@ -24,9 +24,9 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import IO, Any, NoReturn, Self, TypeVar
 
+from verifair.runtime.call_stack import call_in_one_chunk
 from verifair.runtime.deadline import Deadline, Exhausted, hard_limit, overrun
 from verifair.runtime.errors import VerifairError, as_reported, out_of_memory
-from verifair.runtime.frames import call_in_one_chunk
 from verifair.runtime.progress import Progress, quiet
 
 _Result = TypeVar("_Result")

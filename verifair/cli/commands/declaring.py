@@ -43,7 +43,7 @@ def analysis_command(
 def answer(analysis: Analysis[Any], options: Any, format: str) -> int:
     """Print the answer in that format, and return the exit status. The formats for CI run it as a gate."""
     if format in flags.CI_FORMATS:
-        from verifair.cli.gate import run_one
+        from verifair.cli.ci import run_one
 
         return run_one(options, format)
     return running.answer(analysis, options, format)

@@ -53,7 +53,7 @@ def check(format: str, only: tuple[str, ...], **given: Any) -> int:
     # Only a project has several checks to run side by side.
     parallel = ParallelOptions(**{name: given.pop(name) for name in ParallelOptions.declared})
     if given["target"] is None:
-        from verifair.cli.gate import run_project
+        from verifair.cli.ci import run_project
 
         return run_project(overrides_of_project(given, "check hire.py"), only, parallel, format)
     if only:
