@@ -25,7 +25,7 @@ from pathlib import Path
 import psutil
 
 from kinds import Case
-from kinds.table import KINDS
+from kinds.table import COMMANDS, KINDS, PARTS
 from verifair.solve.smt.process import SolverProcess
 
 _CASE_SECONDS = 300
@@ -157,20 +157,20 @@ class Campaign:
 
     def report(self):
         """Return the failures, and the table."""
-        rows = [["Kind", "Oracle", "Cases", "How they ended", "Failures", "CPU time"], ["---"] * 6]
-        failures = [_described(name, *each) for name, own in self.tallies.items() for each in own.failures]
-        for name, tally in self.tallies.items():
-            endings = ", ".join(f"{count:,} {ending}" for ending, count in tally.endings.most_common())
-            about = f"{KINDS[name].subject} (`{name}`)", KINDS[name].oracle
-            rows.append(
-                [*about, f"{len(tally.questions):,}", endings, len(tally.failures), f"{tally.seconds:.0f} s"]
-            )
-        minutes = sum(tally.seconds for tally in self.tallies.values()) / 60
-        rows.append(["All", "", f"{self.cases:,}", "", len(failures), f"{minutes:.1f} min"])
-        table = ["| " + " | ".join(map(str, row)) + " |" for row in rows]
-        return "\n".join(
-            [*failures, "", *table, "", f"Run on {', '.join(sorted(self.commits)) or 'nothing'}."]
-        )
+        lines = [_described(name, *each) for name, own in self.tallies.items() for each in own.failures]
+        lines += [
+            "",
+            "| Kind | Oracle | Cases | How they ended | Failures | CPU minutes |",
+            "|---|---|--:|---|--:|--:|",
+        ]
+        for title, kinds in (("Whole commands", COMMANDS), ("Single parts", PARTS)):
+            tallies = {name: tally for name, tally in self.tallies.items() if name in kinds}
+            lines.append(_row(f"**{title}**", "", tallies.values()))
+            for name, tally in tallies.items():
+                endings = ", ".join(f"{count:,} {ending}" for ending, count in tally.endings.most_common())
+                lines.append(_row(kinds[name].subject, kinds[name].oracle, [tally], endings))
+        lines.append(_row("**All**", "", self.tallies.values()))
+        return "\n".join([*lines, "", f"Run on {', '.join(sorted(self.commits)) or 'nothing'}."])
 
 
 def _worker():
@@ -182,6 +182,15 @@ def _commit():
     command = "git describe --always --dirty --exclude=*"
     done = subprocess.run(command, shell=True, cwd=Path(__file__).parent, capture_output=True, text=True)
     return done.stdout.strip() or "a copy outside git"
+
+
+def _row(subject, oracle, tallies, endings=""):
+    cases, failures = (
+        sum(len(each.questions) for each in tallies),
+        sum(len(each.failures) for each in tallies),
+    )
+    minutes = sum(each.seconds for each in tallies) / 60
+    return f"| {subject} | {oracle} | {cases:,} | {endings} | {failures} | {minutes:.1f} |"
 
 
 def _described(name, seed, message):

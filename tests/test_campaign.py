@@ -35,7 +35,7 @@ def test_a_second_run_continues_the_first(tmp_path):
     log.write_text(entry + '"kind": "encodings", "commit": "c0ffee"}\n' + entry)  # the last line is cut off
     status, report = printed("--cases", "2")
     counted = campaign.Campaign(log, ["encodings"]).cases
-    assert status == 1 and counted > 2 and f"| All |  | {counted} |  | 1 |" in report
+    assert status == 1 and counted > 2 and f"| **All** |  | {counted} |  | 1 |" in report
     assert "--kind encodings --seed 7" in report and "c0ffee" in report
     assert printed("--cases", "2") == (status, report)
     assert printed("--seed", "7")[0] == 0

@@ -7,6 +7,7 @@ from fractions import Fraction
 
 import pandas as pd
 
+import generated_rules
 import verifair
 from generated import PEOPLE, SPECS, decision, program
 from kinds import refused
@@ -42,11 +43,16 @@ def versions(random, old):
             ["a = min(a, 2)", "x = -x", "p = q", "assert a != 3", "s = s or 'a'", "xs[0] = a"]
         )
         return old, f"{head}{mark}    {edit}\n{body}"
+    return old, head + mark + edited(random, body)
+
+
+def edited(random, body):
+    """Return the code with one operator or number changed, if it has any."""
     found = [
         (each.start(), *edit) for edit in EDITS for each in re.finditer(rf"(?<=\S){re.escape(edit[0])}", body)
     ]
     place, before, after = random.choice(found or [(0, "", "")])
-    return old, head + mark + body[:place] + body[place:].replace(before, after, 1)
+    return body[:place] + body[place:].replace(before, after, 1)
 
 
 def by_name(value):
@@ -93,6 +99,19 @@ def two_programs(case, generate=None):
         counted = [each for each in PEOPLE[::5] if each["s"]]
         options = options | {"data": pd.DataFrame(counted)}
     return compared(case, pair, people, counted, secret="g", domain=SPECS, **options)
+
+
+def two_scoring_rules(case):
+    head, mark, body = generated_rules.scoring_rule(case.random).partition("s = a\n")
+    pair = head + mark + body, head + mark + edited(case.random, body)
+    options = case.random.choice([each for each in OPTIONS if "data" not in each])
+    case.asks(*pair, options)
+    people = [
+        {"sex": sex, "a": a, "b": b}
+        for sex, a, b in generated_rules.PEOPLE
+        if a > 0 or "assume" not in options
+    ]
+    return compared(case, pair, people, people, secret="sex", **options)
 
 
 def compared(case, pair, people, counted, **options):

@@ -22,6 +22,7 @@ from sklearn.pipeline import make_pipeline
 
 import verifair
 from composed import COMPOSED, OF_TREES, calibrated, composed, logged, small_tree, stack, vote
+from kinds.models import small_box
 from support import refusal, slow_except
 from trained import as_taken, everybody, people, varies
 from verifair.count import probability
@@ -40,14 +41,6 @@ def question(model, chance):
         return f"result == {label}", lambda rows: model.predict(rows) == model.classes_[place]
     outcome = f"result.probabilities[{label}] >= {cutoff}"
     return outcome, lambda rows: model.predict_proba(rows)[:, place].astype(float) >= cutoff
-
-
-def small_box(chance):
-    age, debt = chance.randrange(16, 40), chance.randrange(-4, 8)
-    return {
-        "age": range(age, age + chance.choice([2, 3, 6])),
-        "debt": range(debt, debt + chance.choice([1, 2, 4])),
-    }
 
 
 @pytest.fixture

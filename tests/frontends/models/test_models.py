@@ -14,6 +14,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 
 import verifair
+from kinds.models import question, small_box
 from support import refusal, slow_except
 from trained import (
     NETWORKS,
@@ -34,40 +35,13 @@ from verifair.count import probability
 from verifair_models.libraries.sklearn import trees as sklearn_trees
 
 
-def question(name, chance):
-    """Return a random `--outcome`, and a function that computes the same on a table."""
-    model, task = fitted(name), ZOO[name][2]
-    if task == "amount":
-        cutoff = round(chance.uniform(0.7, 2), 2)
-        return f"result > {cutoff}", lambda rows: model.predict(rows).astype(float) > cutoff
-    place = chance.randrange(len(model.classes_))
-    label, cutoff = repr(model.classes_.tolist()[place]), chance.choice([0.25, 0.4, 0.5, 0.7])
-    if not hasattr(model, "predict_proba") or chance.random() < 0.4:
-        return f"result == {label}", lambda rows: model.predict(rows) == model.classes_[place]
-
-    def chances(rows):
-        return model.predict_proba(rows)[:, place].astype(float)
-
-    if chance.random() < 0.7:
-        return f"result.probabilities[{label}] >= {cutoff}", lambda rows: chances(rows) >= cutoff
-    return f"result.probabilities[{label}] * 100 + age > 70", lambda rows: chances(rows) * 100 + rows.age > 70
-
-
-def small_box(chance):
-    age, debt = chance.randrange(16, 40), chance.randrange(-4, 8)
-    return {
-        "age": range(age, age + chance.choice([2, 3, 6])),
-        "debt": range(debt, debt + chance.choice([1, 2, 4])),
-    }
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ZOO)
 def test_verdicts_match_brute_force(name):
     model, kind, chance = fitted(name), ZOO[name][1], random.Random(name)
     for _ in range(4 if name in TREES else 2):
         rows, domain = everybody(kind, **small_box(chance), gaps=chance.random() < 0.3)
-        outcome, decide = question(name, chance) if chance.random() < 0.7 else (None, model.predict)
+        outcome, decide = question(fitted(name), chance) if chance.random() < 0.7 else (None, model.predict)
         secret = chance.choice(["sex", "sex", "job", "age"])
         result = verifair.check(model, secret=secret, domain=domain, outcome=outcome)
         expected = "violated" if varies(rows, decide(rows), [secret]).any() else "proved"
@@ -84,7 +58,7 @@ def test_spread_over_a_domain_is_exact(name, monkeypatch):
     monkeypatch.setattr(probability, "_MAX_PREDICTIONS", 0)
     chance = random.Random(name)
     rows, domain = everybody(ZOO[name][1])
-    (outcome, decide), secret = question(name, chance), chance.choice(["sex", "job"])
+    (outcome, decide), secret = question(fitted(name), chance), chance.choice(["sex", "job"])
     result = verifair.measure(fitted(name), secret=secret, domain=domain, outcome=outcome, assume="age != 30")
     kept = rows[rows.age != 30]
     wins = np.asarray(decide(kept))
