@@ -163,6 +163,14 @@ def test_bad_input(target, options, words):
     assert words in caught.value.message
 
 
+def test_a_file_with_no_header_and_its_own_word_for_a_gap(write):
+    gaps = ROWS.assign(pay=ROWS.pay.mask(ROWS.index % 7 == 3))
+    path = write(gaps.to_csv(index=False, header=False, na_rep="refused"), "rows.csv")
+    read = audit(is_male, data=path, columns=list(ROWS), missing="refused", rows=[0])
+    expected = audit(is_male, data=gaps, rows=[0])
+    assert read.to_json().replace("rows.csv", "the data") == expected.to_json()
+
+
 def test_no_time_is_no_all_clear():
     assert audit(is_male, timeout=1e-9).detected is None
 

@@ -213,3 +213,11 @@ def test_only_two_dimensions_can_be_plotted(tmp_path):
     assert "After poisoning" in (tmp_path / "drawn.svg").read_text("utf-8")
     with pytest.raises(verifair.VerifairError, match="two dimensions"):
         verifair.check_poisoning("diabetes", model="1nn", plot=tmp_path / "other.svg")
+
+
+def test_a_file_with_no_header_and_its_own_word_for_a_gap(write):
+    options = {"columns": "x,approved", "label": "approved", "model": "1nn"}
+    path = write("0,0\n4,1\n-9,1\n", "rows.csv")
+    assert verifair.check_poisoning(path, **options).instance["points"] == [["0"], ["4"], ["-9"]]
+    with pytest.raises(verifair.VerifairError, match="x is missing"):
+        verifair.check_poisoning(path, **options, missing="-9")

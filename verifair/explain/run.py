@@ -35,9 +35,11 @@ def run_explain(options: ExplainOptions, progress: Progress = quiet) -> ExplainR
     if options.plot:
         pictures.check_can_draw(options.plot)
     progress("reading the model")
-    table = Table(options.data, options.secret)
+    table = Table(options.data, options.secret, options=options.table_options)
     request = Request(
-        inputs=InputOptions(data=options.data, trust=options.trust),
+        inputs=InputOptions(
+            data=options.data, columns=options.columns, missing=options.missing, trust=options.trust
+        ),
         roles=RoleOptions(secret=options.secret, outcome=options.outcome),
         groups=GroupOptions(group=options.group),
     )

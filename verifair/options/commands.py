@@ -12,6 +12,7 @@ from verifair.options.concerns import (
     ChangeOptions,
     ComparisonOptions,
     CoreOptions,
+    DataFileOptions,
     FigureOptions,
     GroupOptions,
     InputOptions,
@@ -212,7 +213,7 @@ class ExportOptions(InputOptions):
     name: Plain[str] = option(kinds.OBJECT, "FUNCTION", "The function's name.", default="predict")
 
 
-class ExplainOptions(PlotOptions, TrustOptions, TimeOptions, SeedOptions):
+class ExplainOptions(DataFileOptions, PlotOptions, TrustOptions, TimeOptions, SeedOptions):
     """The options of `explain`."""
 
     target: Plain[object] = option(kinds.OBJECT, kw_only=False)
@@ -255,8 +256,8 @@ class TheoremsOptions(TimeOptions):
     """The options of `poisoning prove`."""
 
 
-class _TrainingDataOptions(Options):
-    """Which rows of the training data are favorable."""
+class _TrainingDataOptions(DataFileOptions):
+    """How the training data is read, and which of its rows are favorable."""
 
     label: Plain[str | None] = option(
         kinds.OBJECT,

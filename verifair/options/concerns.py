@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 
 from verifair.options import kinds
+from verifair.options.data import TableOptions
 from verifair.options.fields import Option, Options, PathName, Plain, Rows, Specs, Texts, option
 from verifair.options.kinds import Method, Norm, Scale
 from verifair.runtime.errors import VerifairError
@@ -24,7 +25,23 @@ class TrustOptions(Options):
     )
 
 
-class InputOptions(TrustOptions):
+class DataFileOptions(Options):
+    """What a data file does not say about itself."""
+
+    columns: Texts = option(
+        kinds.COMMA_SEPARATED_NAMES,
+        "A,B,C",
+        "The names of the columns, if the data has no header.",
+        default=(),
+    )
+    missing: Texts = option(kinds.TEXTS, "VALUE", "One more spelling of a missing value.", default=())
+
+    @property
+    def table_options(self) -> TableOptions:
+        return TableOptions(self.columns, self.missing)
+
+
+class InputOptions(DataFileOptions, TrustOptions):
     """Where the values of a target's inputs come from. `data` is a path or a data frame."""
 
     domain: Specs = option(
@@ -37,10 +54,6 @@ class InputOptions(TrustOptions):
     data: Plain[object] = option(
         kinds.OBJECT, "FILE", f"{DATA_HELP} They give domains where the target has none.", default=None
     )
-    columns: Texts = option(
-        kinds.COMMA_SEPARATED_NAMES, "A,B,C", "The names of the columns, if --data has no header.", default=()
-    )
-    missing: Texts = option(kinds.TEXTS, "VALUE", "One more spelling of a missing value.", default=())
 
     def _check(self) -> None:
         super()._check()

@@ -81,9 +81,12 @@ class Request:
 
     @property
     def table_options(self) -> TableOptions:
-        data, records, reading = self.inputs, self.records, self.reading
-        return TableOptions(
-            data.columns, data.missing, records.frequency, records.weight, reading.guesses, reading.is_gated
+        return replace(
+            self.inputs.table_options,
+            frequency=self.records.frequency,
+            weight=self.records.weight,
+            guesses=self.reading.guesses,
+            is_gated=self.reading.is_gated,
         )
 
     def with_reading(self, **changes: Any) -> Self:

@@ -7,6 +7,7 @@ import numpy as np
 
 from verifair.fairness.labels import read_labels
 from verifair.ir.terms.arrays import Bools, Floats
+from verifair.options.data import TableOptions
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Assumption
 from verifair.spec.conditions import names_in
@@ -25,7 +26,11 @@ class Dataset(NamedTuple):
 
 
 def read_dataset(
-    data: object, label: str | None, left_out: tuple[str, ...] = (), names: list[str] | None = None
+    data: object,
+    options: TableOptions,
+    label: str | None,
+    left_out: tuple[str, ...] = (),
+    names: list[str] | None = None,
 ) -> Dataset:
     """Return the features and labels of a table, or of scikit-learn's data set for the name "diabetes".
 
@@ -41,7 +46,7 @@ def read_dataset(
         raise VerifairError(
             "bad-option", "the data needs a label", "add --label COLUMN, or a condition such as 'risk == 0'"
         )
-    table = Table(data, left_out, [label])
+    table = Table(data, left_out, [label], options)
     labels = read_labels(None, table, label)
     if (unlabeled := ~(labels.is_positive | labels.is_negative)).any():
         raise VerifairError(

@@ -175,7 +175,7 @@ def load_context(
         specs=request.inputs.domain,
         black_box=request.access.black_box,
         guesses=request.reading.guesses,
-        missing=request.inputs.missing,
+        missing=request.inputs.table_options.missing,
         outcome=request.roles.outcome,
         predictor=predictor,
         frame_step=lambda *arguments: step_reader().frame_step(*arguments),

@@ -33,10 +33,10 @@ def load_instance(options: PoisoningOptions) -> Instance:
     overrides = {key: value for key in _INSTANCE_KEYS if (value := getattr(options, key)) is not None}
     is_json = isinstance(source, str | os.PathLike) and str(source).lower().endswith(".json")
     if is_json or isinstance(source, Mapping):
-        if data is not None or label is not None or rows:
+        if data is not None or label is not None or rows or options.columns or options.missing:
             raise VerifairError(
                 "bad-option",
-                "--data, --label and --rows do not apply to an instance in JSON",
+                "--data, --columns, --missing, --label and --rows do not apply to an instance in JSON",
                 "leave them out; the instance has its own `points`, `labels` and `queries`",
             )
         given = dict(source) if isinstance(source, Mapping) else read_object(source)  # type: ignore[arg-type]
@@ -55,7 +55,10 @@ def load_instance(options: PoisoningOptions) -> Instance:
         from verifair.poisoning.dataset import read_dataset  # imports pandas
 
         dataset = read_dataset(
-            source if estimator is None else data, label, names=None if names is None else list(names)
+            source if estimator is None else data,
+            options.table_options,
+            label,
+            names=None if names is None else list(names),
         )
         given |= {"points": dataset.values.tolist(), "labels": dataset.labels.tolist()}
     if "points" not in given:

@@ -42,7 +42,9 @@ def simulate(options: SimulationOptions, progress: Progress = quiet) -> Simulati
     shares = _sorted_shares(options)
     _check_group_options(options)
     end = time.time() + options.timeout  # the one clock that processes share
-    dataset = read_dataset(options.data, options.label, (options.secret,) if options.secret else ())
+    dataset = read_dataset(
+        options.data, options.table_options, options.label, (options.secret,) if options.secret else ()
+    )
     if min(dataset.labels.sum(), (~dataset.labels).sum()) < 2 * FOLDS or len(dataset.labels) > _MAX_ROWS:
         raise VerifairError(
             "bad-data",
