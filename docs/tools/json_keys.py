@@ -259,7 +259,7 @@ class MeasureResult(Header, Question, Notes, Figures):
     """With several secrets, the figures for each one alone."""
     regions: list[Region]
     """[Where the spread lies](metrics.md#where-the-spread-lies)."""
-    scored: NotRequired[str]
+    score: NotRequired[str]
     """The expression of `--score`."""
     controls: NotRequired[list[str]]
     """With `--score`, the columns of `--control`."""
@@ -748,7 +748,7 @@ class GroupRate(TypedDict):
 
     secret: dict[str, Any]
     """The group's value of each secret, or of each `--group`."""
-    selected: float | None
+    rate: float | None
     """The share that gets the favorable outcome, or null if there are no such rows."""
 
 

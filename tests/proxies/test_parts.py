@@ -85,7 +85,7 @@ def assert_parts(group, truth, method):
     assert group.method == method and {part.name for part in group.inputs} == truth.keys()
     for part in group.inputs:
         if method == "sampled":
-            assert part.gap_interval[0] <= truth[part.name] <= part.gap_interval[1]
+            assert part.gap_interval.lower <= truth[part.name] <= part.gap_interval.upper
         else:
             assert (part.gap, part.gap_interval) == (approx(truth[part.name], abs=1e-7), None)
 
@@ -180,7 +180,7 @@ def test_sampled_parts_hold_the_truth_in_their_intervals(model, monkeypatch):
     model.fit(rows.drop(columns="group"), repaid)
     group = explained(model, rows)
     assert_parts(group, brute_force(model.predict, rows, alone("income", "debt", "job")), "sampled")
-    assert max(part.gap_interval[1] - part.gap for part in group.inputs) < 0.01
+    assert max(part.gap_interval.upper - part.gap for part in group.inputs) < 0.01
 
 
 @pytest.mark.slow
@@ -193,7 +193,8 @@ def test_the_intervals_of_sampled_parts_have_their_confidence(write, monkeypatch
         part for seed in range(30) for part in explained(write(RULE), rows, seed=seed, confidence=0.9).inputs
     ]
     assert (
-        np.mean([part.gap_interval[0] <= truth[part.name] <= part.gap_interval[1] for part in parts]) >= 0.9
+        np.mean([part.gap_interval.lower <= truth[part.name] <= part.gap_interval.upper for part in parts])
+        >= 0.9
     )
 
 
@@ -212,7 +213,7 @@ def test_a_secret_that_is_read_has_a_part_and_is_left_out_of_the_joint_auc(write
     group = explained(write(source), rows)
     assert_parts(group, brute_force(by_row(source), rows, alone("group", "debt", "income")), "enumerated")
     assert [(part.name, part.auc) for part in group.inputs if part.is_secret] == [("group", 1)]
-    assert group.auc_interval[1] < 1
+    assert group.auc_interval.upper < 1
 
 
 def test_mixed_rows_without_a_score_are_passed_over_with_a_warning(write):

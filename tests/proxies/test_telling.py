@@ -63,6 +63,6 @@ def test_noise_tells_nothing_even_in_a_small_group(write):
         draw = np.random.default_rng(seed)
         columns = {f"x{n}": draw.integers(0, 3**n + 2, 400) for n in range(6)}
         group, found = told(write, np.arange(400) < 40, **columns)
-        misses += sum(each.auc_interval[0] > 0.5 for each in (group, *found.values()))
+        misses += sum(each.auc_interval.lower > 0.5 for each in (group, *found.values()))
         assert group.pairs == ()
     assert misses <= 3  # of 140 intervals at 99%

@@ -59,7 +59,7 @@ def test_the_condition_and_not_what_is_computed_from_it(write, rows, test):
     (use,) = uses_of(path, rows)
     assert (use.kind, use.file, use.line, use.source) == ("expression", str(path), 5, test)
     assert use.auc == approx(roc_auc_score(rows.group == "a", rows.area >= 3), abs=0.005)
-    assert use.influence_interval[0] <= true_influence(rows) <= use.influence_interval[1]
+    assert use.influence_interval.lower <= true_influence(rows) <= use.influence_interval.upper
 
 
 def test_an_input_that_is_used_as_it_is(write, rows):
@@ -150,7 +150,7 @@ def test_the_split_of_a_model(rows, model):
     use = next(use for use in uses_of(model, rows) if use.kind == "split")
     assert (use.line, use.source) == (None, "area <= 2")
     if not isinstance(model, VotingClassifier):
-        assert use.influence_interval[0] <= true_influence(rows) <= use.influence_interval[1]
+        assert use.influence_interval.lower <= true_influence(rows) <= use.influence_interval.upper
 
 
 @pytest.mark.slow

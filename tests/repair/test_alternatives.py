@@ -127,7 +127,7 @@ def test_the_frontier_is_of_rows_that_had_no_say(tmp_path, monkeypatch):
         assert (point.accuracy, point.selected) == pytest.approx(
             ((decisions == held.good).mean(), decisions.mean())
         )
-        rates = {each.secret["group"]: each.selected for each in point.groups}
+        rates = {each.secret["group"]: each.rate for each in point.groups}
         assert rates == pytest.approx(decisions.groupby(held.group).mean().to_dict())
     # Other people in the place of the held-out ones leave the search's path as it was.
     others = applicants().copy()

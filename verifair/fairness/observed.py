@@ -355,7 +355,7 @@ class RowMeasurement:
             warnings=(*dict.fromkeys(self._warnings()), *small_group_warnings(joint)),
             domains=subject.domains(),
             conditioned_on=request.scope.given,
-            scored=request.review.score if self._means else None,
+            score=request.review.score if self._means else None,
             controls=tuple(request.review.control),
         )
 

@@ -134,7 +134,7 @@ class MeasureResult(Result, Figures):
     warnings: tuple[Caveat, ...] = ()
     domains: Mapping[str, InputDomain] = field(default_factory=dict)
     conditioned_on: str | None = None
-    scored: str | None = None  # the expression of `--score`
+    score: str | None = None  # the expression of `--score`
     controls: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
@@ -156,7 +156,7 @@ class MeasureResult(Result, Figures):
             "by_secret": {name: _figures_report(figures) for name, figures in self.by_secret.items()},
             "raises": estimate_report(self.raises),
             "regions": [_region_report(region) for region in self.regions],
-            **({"scored": self.scored, "controls": list(self.controls)} if self.scored else {}),
+            **({"score": self.score, "controls": list(self.controls)} if self.score else {}),
         }
 
 
@@ -224,7 +224,7 @@ def _measure_page(result: MeasureResult) -> Page:
             page.add((title, "bold"))
         if figures.has_rates:
             _add_figures(page, figures, with_meanings=not title)
-        add_comparisons(page, figures, result.scored)
+        add_comparisons(page, figures, result.score)
         if not figures.has_rates and figures.missing and figures.missing.total:
             page.add(
                 (

@@ -73,7 +73,7 @@ def scoring_rates(
 
     rates = on_every_reading(request, on_one_reading)
     # In a log, the expression is `result`, which elsewhere in the audit means the decision.
-    return Scoring(dataclasses.replace(rates, scored=rates.scored and score), medians[0])
+    return Scoring(dataclasses.replace(rates, score=rates.score and score), medians[0])
 
 
 def _score_once(

@@ -15,7 +15,7 @@ from verifair.proxies.gaps import Gaps
 from verifair.proxies.members import Members
 from verifair.proxies.mixing import Decision
 from verifair.proxies.replay import check_translation
-from verifair.proxies.result import GroupMean, GroupProxies, InputPair, InputPart, Use
+from verifair.proxies.result import GroupMean, GroupProxies, InputPair, InputPart, Interval, Use
 from verifair.proxies.shapley import GapDivider, Parts
 from verifair.proxies.uses import UseFinder
 from verifair.results.serialization import group_name, some_groups
@@ -154,7 +154,7 @@ class Analysis:
         gap, error = float(parts.values[place]), float(parts.errors[place])
         is_sampled = parts.method == "sampled"
         return dataclasses.replace(
-            part, gap=gap, gap_interval=(gap - error, gap + error) if is_sampled else None
+            part, gap=gap, gap_interval=Interval(gap - error, gap + error) if is_sampled else None
         )
 
     def warnings(self) -> Iterator[Caveat]:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from verifair.ir.terms.arrays import Floats
 from verifair.proxies.features import Coded
 from verifair.proxies.members import Members
+from verifair.proxies.result import Interval
 
 FOLDS = 4
 _BINS = (6, 24)
@@ -83,7 +84,7 @@ class Sample:
         cells, size = self.is_member[among] * (ranks.max() + 1) + ranks, int(ranks.max()) + 1
         return _auc_in_order(np.bincount(cells, self.weights[among], 2 * size).astype(float).reshape(2, size))
 
-    def interval(self, auc: float, risk: float) -> tuple[float, float]:
+    def interval(self, auc: float, risk: float) -> Interval:
         """Return the true AUCs that could give this one, by Hanley and McNeil's variance at each."""
         own, other = self.sizes
         squared, half = NormalDist().inv_cdf(1 - risk / 2) ** 2, (own + other) / 2 - 1
@@ -99,7 +100,7 @@ class Sample:
                 )
             return far
 
-        return math.floor(end(0.0) * 1e4) / 1e4, math.ceil(end(1.0) * 1e4) / 1e4
+        return Interval(math.floor(end(0.0) * 1e4) / 1e4, math.ceil(end(1.0) * 1e4) / 1e4)
 
 
 class _Ranker(NamedTuple):

@@ -99,7 +99,7 @@ class ProxiesPage:
             return self._amount(part.gap)
         # Rounded up, so that a sampled part never reads as exact.
         step = 10.0**-self._places / (100 if self._is_rate else 1)
-        error = math.ceil((part.gap_interval[1] - part.gap_interval[0]) / 2 / step) * step
+        error = math.ceil((part.gap_interval.upper - part.gap_interval.lower) / 2 / step) * step
         return f"{self._amount(part.gap)} +/- {self._amount(error, '')}"
 
     def _add_uses(self, uses: tuple[Use, ...]) -> None:

@@ -2,14 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from verifair.results.base import Result
 from verifair.results.page import Page
 from verifair.results.serialization import envelope, jsonable
 from verifair.runtime.notes import Assumption, Caveat, Reason
 
-Interval = tuple[float, float]
+
+class Interval(NamedTuple):
+    """The ends of a figure's interval, at the result's `confidence`."""
+
+    lower: float
+    upper: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,7 +98,7 @@ class ProxiesResult(Result):
 
     def _report(self) -> dict[str, Any]:
         def report_of(group: GroupMean) -> dict[str, Any]:
-            figures = asdict(group, dict_factory=lambda items: {k: _in_json(k, v) for k, v in items})
+            figures = asdict(group, dict_factory=lambda items: {k: _in_json(v) for k, v in items})
             return figures | {"secret": jsonable(dict(group.secret))}
 
         return envelope("proxies") | {
@@ -122,7 +127,7 @@ class ProxiesResult(Result):
         return ProxiesPage(self).page
 
 
-def _in_json(key: str, value: Any) -> Any:
-    if key.endswith("_interval") and value is not None:
-        return {"lower": value[0], "upper": value[1]}
+def _in_json(value: Any) -> Any:
+    if isinstance(value, Interval):
+        return value._asdict()
     return list(value) if isinstance(value, tuple) else value

@@ -19,7 +19,7 @@ from verifair.proxies.expressions import Expression, expressions_of
 from verifair.proxies.features import Coded, Feature
 from verifair.proxies.gaps import Gaps
 from verifair.proxies.influence import Influence, Swapper
-from verifair.proxies.result import Use
+from verifair.proxies.result import Interval, Use
 from verifair.proxies.split_text import split_text
 from verifair.proxies.splits import TreeCall
 from verifair.runtime.errors import Span
@@ -173,7 +173,7 @@ class UseFinder:
             auc=auc,
             auc_interval=sample.interval(auc, self._risk),
             influence=influence.share,
-            influence_interval=(float(bounds.lo), float(bounds.hi)),
+            influence_interval=Interval(float(bounds.lo), float(bounds.hi)),
             shift=influence.shift,
         )
 

@@ -20,7 +20,7 @@ class GroupRate:
     """The share of a group's held-out rows that get the favorable outcome. It is None if there are none."""
 
     secret: dict[str, Any]
-    selected: float | None
+    rate: float | None
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class FrontierPoint:
 
     def report(self) -> dict[str, Any]:
         """Return the point as it appears in the JSON."""
-        groups = [{"secret": jsonable(each.secret), "selected": each.selected} for each in self.groups]
+        groups = [{"secret": jsonable(each.secret), "rate": each.rate} for each in self.groups]
         return vars(self) | {"groups": groups}
 
 
@@ -59,7 +59,7 @@ def add_frontier(page: Page, points: Sequence[FrontierPoint]) -> None:
     rows: list[list[Piece]] = [["", *points[0].metrics, "accuracy", "selected", *groups[:shown], ""]]
     for point in points:
         figures = ("-" if value is None else f"{value:.3f}" for value in point.metrics.values())
-        shares = [point.accuracy, point.selected, *(group.selected for group in point.groups[:shown])]
+        shares = [point.accuracy, point.selected, *(group.rate for group in point.groups[:shown])]
         role = "" if point.role == "alternative" else point.role
         rows.append(
             [(role, _STYLES[point.role]), *figures, *map(_share, shares), "meets it" if point.meets else ""]
@@ -67,9 +67,7 @@ def add_frontier(page: Page, points: Sequence[FrontierPoint]) -> None:
     page.table(rows)
     if not shown:
         named = [point for point in points if point.role != "alternative"]
-        rates = zip(
-            groups, *([_share(group.selected) for group in point.groups] for point in named), strict=True
-        )
+        rates = zip(groups, *([_share(group.rate) for group in point.groups] for point in named), strict=True)
         page.add()
         page.table([["selected", *(point.role for point in named)], *rates])
     _add_chart(page, points)

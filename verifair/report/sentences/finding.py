@@ -38,8 +38,7 @@ def finding(results: Sequence[EvidenceRecord], words: OutcomeWords) -> list[Stat
             found.append(Statement("attribute", " ".join(spread), Rank.THIRD))
             found += direction_statements(measure)
         found += rate_statements(measure, words, is_first=measure is measures[0])
-        if measure.get("scored"):
-            found += score_statements(measure, words, is_first=measure is measures[0])
+        found += score_statements(measure, words, is_first=measure is measures[0])
     found += [Statement("attribute", text) for text in _beyond_checks(checks, measures)]
     for result in results:
         if result["part"] == "proxies":

@@ -27,7 +27,7 @@ def score_statements(measure: EvidenceRecord, words: OutcomeWords, is_first: boo
             [group_words(key) for key in (group["secret"], figures["reference"])],
         )
         sentence = (
-            f"By {name}, the average of {words.amount(measure['scored'])} for “{names[0]}” differs from that"
+            f"By {name}, the average of {words.amount(measure['score'])} for “{names[0]}” differs from that"
             f" for “{names[1]}” by {_amount_with_interval(versus['mean_difference'])}"
         )
         if adjusted := versus["adjusted_difference"]:
