@@ -18,7 +18,7 @@ from lightgbm import Booster, Dataset, LGBMClassifier, LGBMRanker, train
 from scipy.stats import uniform
 from sklearn import linear_model, tree
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
-from xgboost import XGBClassifier, XGBRanker
+from xgboost import XGBClassifier, XGBRanker, XGBRegressor
 
 import verifair
 from support import command, refusal
@@ -126,6 +126,25 @@ def test_a_file_stops_early_only_if_what_saved_it_does(tmp_path):
     for saver, trees in ((model, model.best_iteration + 1), (model.get_booster(), model.best_iteration + 11)):
         saver.save_model(tmp_path / "model.json")
         assert verifair.export(tmp_path / "model.json").count("def _tree_") == trees
+
+
+def test_a_pass_holds_whichever_object_loads_a_file_that_stopped_early(tmp_path):
+    rows = pd.DataFrame({"sex": [0, 1] * 40, "age": [20, 20, 60, 60] * 20})
+    model = xgboost(XGBRegressor, max_depth=1, early_stopping_rounds=3, learning_rate=1)
+    # The first tree learns from age and is the best, and the second learns from sex.
+    model.fit(rows, rows.age + 5 * rows.sex, eval_set=[(rows, rows.age + 2.5)], verbose=False)
+    booster, path = model.get_booster(), tmp_path / "model.json"
+    assert len(set(model.predict(rows[:2]))) == 1 and len(set(booster.inplace_predict(rows[:2]))) == 2
+    options = {"secret": "sex", "data": rows}
+    assert verifair.check(model, **options).verdict == "proved"
+    model.save_model(path)
+    assert "best_iteration" in refusal(path, **options).hint
+    assert verifair.check(path, **options, tolerance=6).verdict == "proved"
+    booster.save_model(path)
+    assert verifair.check(path, **options).verdict == "violated"
+    assert verifair.check(path, **options, tolerance=6).verdict == "proved"
+    booster[: booster.best_iteration + 1].save_model(path)
+    assert verifair.check(path, **options).verdict == "proved"
 
 
 class Marks:

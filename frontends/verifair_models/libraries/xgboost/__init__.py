@@ -17,6 +17,7 @@ from verifair_models.adapter.interface import Adapter, NativeCategories, Reading
 from verifair_models.libraries.xgboost.categories import find_categories
 from verifair_models.libraries.xgboost.damage import check_document, check_state
 from verifair_models.libraries.xgboost.missing import read_with_marker, sets_missing_apart
+from verifair_models.libraries.xgboost.stopping import with_either_stop
 from verifair_models.libraries.xgboost.trees import lower_booster, lower_estimator
 from verifair_models.libraries.xgboost.ubjson import decode_ubjson
 from verifair_models.libraries.xgboost.writing import write_booster, write_estimator
@@ -38,6 +39,7 @@ class XGBoostBooster(BareBooster):
         learner = json.loads(booster.save_config())["learner"]
         self.booster, self.objective = booster, learner["objective"]["name"]
         self.missing = math.nan  # the number that it takes for a missing value, as on XGBoost's estimators
+        self.rounds: int | None = None  # how many it uses, if not all
         self.width = int(learner["learner_model_param"]["num_class"])
         self.gives_classes = self.objective == "multi:softmax"
         self.n_features_in_ = booster.num_features()
@@ -47,7 +49,8 @@ class XGBoostBooster(BareBooster):
 
     def run(self, table: Any, **keywords: bool) -> Any:
         kind = "margin" if keywords else "value"
-        return self.booster.inplace_predict(table, predict_type=kind, missing=self.missing)
+        rounds = (0, self.rounds or 0)
+        return self.booster.inplace_predict(table, rounds, predict_type=kind, missing=self.missing)
 
 
 class XGBoostClassifier(BareClassifier, XGBoostBooster):
@@ -55,7 +58,7 @@ class XGBoostClassifier(BareClassifier, XGBoostBooster):
 
 
 def _lower_bare(bare: XGBoostBooster) -> Forest:
-    return lower_booster(bare.booster, isinstance(bare, BareClassifier), bare.missing)
+    return lower_booster(bare.booster, isinstance(bare, BareClassifier), bare.missing, bare.rounds)
 
 
 class XGBoostAdapter(Adapter):
@@ -109,6 +112,8 @@ class XGBoostAdapter(Adapter):
     def complete_settings(
         self, estimator: Any, is_native_file: bool, read: Callable[[Any], Reading], user: UserContext
     ) -> Reading:
+        if is_native_file:
+            estimator = with_either_stop(estimator, user)
         lacks_marker = is_native_file or isinstance(estimator, XGBoostBooster)
         return read_with_marker(estimator, read, user) if lacks_marker else read(estimator)
 
