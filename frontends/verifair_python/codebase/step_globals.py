@@ -12,9 +12,11 @@ import types
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from verifair.files.cache import parse_cached
 from verifair.runtime.errors import unsupported
 from verifair_python.codebase.codebase import Codebase
 from verifair_python.codebase.finding import is_installed
+from verifair_python.syntax.source import Source
 
 _CODE = (types.FunctionType, type, property, staticmethod, classmethod)
 
@@ -32,25 +34,33 @@ def check_step_globals(function: Any, codebase: Codebase) -> None:
         return
     settings = _settings(function)
     used = _used_names(function, settings)
-    for source in codebase.sources():
-        if is_installed(source.path):
-            continue
-        aliases = {n.asname: n.name for n in ast.walk(source.tree) if isinstance(n, ast.alias) and n.asname}
+    for source in (each for each in codebase.sources() if not is_installed(each.path)):
         is_home = any(each.file == source.path for own in settings.values() for each in own)
-        for node, name, is_rebound in _changes(source.tree):
-            for file, value in settings.get(aliases.get(name, name), ()):
-                # The real import has run a module's own top level too.
-                is_done = file == source.path and node in source.tree.body
-                if (is_rebound or hasattr(value, "__setitem__") or isinstance(value, set)) and not is_done:
-                    raise unsupported(f"a step whose `{name}` may be changed by {source.name}:{node.lineno}")
-        for parent, part in _outside_steps(source.tree, used if is_home else None):
-            name = part.id if isinstance(part, ast.Name) else part.attr
-            name, place = aliases.get(name, name), f"{source.name}:{part.lineno}"
-            values = [each.value for each in settings.get(name, ()) if name in used]
-            if any(_is_mutable(value) and not _only_reads(parent, part, value) for value in values):
-                raise unsupported(f"a step whose `{name}` may be changed by {place}")
-            if _is_reflection(parent, name, source.tree):
-                raise unsupported(f"a step whose settings may be changed by `{name}` at {place}")
+        _check_source(source, settings, used, is_home)
+
+
+def _check_source(source: Source, settings: dict[str, list[_Setting]], used: set[str], is_home: bool) -> None:
+    """Check one module. Its walks are shared by all the steps, and by all readings of the guesses."""
+    tree, own = source.tree, frozenset(used) if is_home else None
+    aliases = parse_cached(tree, "aliases", lambda: _aliases(tree))
+    for node, name, is_rebound in parse_cached(tree, "changes", lambda: list(_changes(tree))):
+        for file, value in settings.get(aliases.get(name, name), ()):
+            # The real import has run a module's own top level too.
+            is_done = file == source.path and node in tree.body
+            if (is_rebound or hasattr(value, "__setitem__") or isinstance(value, set)) and not is_done:
+                raise unsupported(f"a step whose `{name}` may be changed by {source.name}:{node.lineno}")
+    for parent, part in parse_cached(tree, ("outside steps", own), lambda: list(_outside_steps(tree, own))):
+        name = part.id if isinstance(part, ast.Name) else part.attr
+        name, place = aliases.get(name, name), f"{source.name}:{part.lineno}"
+        values = [each.value for each in settings.get(name, ()) if name in used]
+        if any(_is_mutable(value) and not _only_reads(parent, part, value) for value in values):
+            raise unsupported(f"a step whose `{name}` may be changed by {place}")
+        if _is_reflection(parent, name, tree):
+            raise unsupported(f"a step whose settings may be changed by `{name}` at {place}")
+
+
+def _aliases(tree: ast.Module) -> dict[str, str]:
+    return {node.asname: node.name for node in ast.walk(tree) if isinstance(node, ast.alias) and node.asname}
 
 
 def _settings(function: Any) -> dict[str, list[_Setting]]:
@@ -96,7 +106,7 @@ def _used_names(function: Any, settings: dict[str, list[_Setting]]) -> set[str]:
 
 
 def _outside_steps(
-    tree: ast.Module, used: set[str] | None
+    tree: ast.Module, used: frozenset[str] | None
 ) -> Iterator[tuple[ast.AST, ast.Name | ast.Attribute]]:
     """Yield each name with the node that holds it. `used` is given for a module of the steps.
 
