@@ -7,7 +7,7 @@ import pytest
 
 import verifair
 from frame_rules import DOMAINS, source_of
-from support import on_disk, refusal
+from support import in_cpython, on_disk, refusal
 
 pd = pytest.importorskip("pandas")
 
@@ -302,3 +302,23 @@ def test_a_figure_covers_how_a_dot_product_rounds_among_other_rows():
     with on_disk(source_of(f"{score} > 0.1")[0]) as path:
         result = verifair.measure(path, secret="gender", data=data, require="parity_ratio >= 0.8")
     assert result.verdict == "holds", result.reason
+
+
+@pytest.mark.parametrize(
+    ("method", "operator", "a", "b", "plain"),
+    [
+        ("df.a.floordiv(df.b)", "df.a // df.b", 2, 0, "1..9"),
+        ("df.a.mod(df.b)", "df.a % df.b", 2, 0, "1..9"),
+        ("df.a.eq(df.b)", "df.a == df.b", None, None, '{"x", "y"}'),
+    ],
+)
+def test_a_method_on_two_columns_is_not_always_its_operator(write, method, operator, a, b, plain):
+    source = "import numpy as np, pandas as pd\ndef rule(df: pd.DataFrame):\n"
+    source += f"    return np.where(df.gender == 1, {method}, {operator})"
+    woman, man = in_cpython(source)(pd.DataFrame({"gender": [0, 1], "a": a, "b": b}))
+    assert woman != man
+    asked = {"secret": "gender", "domain": {"gender": "0..1", "a": plain, "b": plain}}
+    assert verifair.check(path := write(source), **asked).verdict == "proved"
+    asked["domain"] |= dict.fromkeys("ab", "0..99999" if a else '{"x", None}')
+    result = verifair.check(path, **asked)
+    assert result.verdict == "violated" or "the method for" in result.reason

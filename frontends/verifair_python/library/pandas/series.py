@@ -45,8 +45,38 @@ def _as_method(operation: Callable[..., Value], symbol: str) -> Callable[..., Va
     return lambda run, column, /, other: operation(run, symbol, columns.new_series(run, column), other)
 
 
-OF_COLUMNS.methods |= {name: _as_method(operators.binary, symbol) for name, symbol in _OPERATORS.items()}
-OF_COLUMNS.methods |= {name: _as_method(operators.compare, symbol) for name, symbol in _COMPARISONS.items()}
+def _by_method(run: Run, symbol: str, left: Value, right: Value) -> Value:
+    """Return what a method such as `floordiv` gives. Give up where that is not what its operator gives.
+
+    Given another column, the method calls NumPy on the two arrays, without pandas' care for zeros and gaps.
+    """
+    is_comparison = symbol in _COMPARISONS.values()
+    result = (operators.compare if is_comparison else operators.binary)(run, symbol, left, right)
+    given = [column.cell for each in (left, right) if (column := column_of(run, each))]
+    has_objects = any(cells.number_in(option) is None for option in options_of(*given))
+
+    def check(one: Value, other: Value) -> Value:
+        if symbol in ("//", "%") and cells.sort_of(one) is cells.sort_of(other) is int:
+            reason = (
+                f"with an integer divisor of 0, the method for `{symbol}` differs from it; use `{symbol}`"
+            )
+            run.machine.give_up_if(run.terms.eq(cast(Term, cells.number_in(other)), 0), reason)
+        if is_comparison and has_objects:
+            gaps = [cells.is_gap(one), cells.is_gap(other)]
+            if all(gaps) if symbol in ("==", "!=") else any(gaps):
+                run.machine.give_up(
+                    f"on a missing value, the method for `{symbol}` differs from it; use `{symbol}`"
+                )
+        return run.terms.true
+
+    if len(given) == 2:
+        map_cells(run, [left, right], check)
+    return result
+
+
+OF_COLUMNS.methods |= {
+    name: _as_method(_by_method, each) for name, each in (_OPERATORS | _COMPARISONS).items()
+}
 OF_NULLABLE.methods |= {name: _as_method(nullable.binary, symbol) for name, symbol in _OPERATORS.items()}
 OF_NULLABLE.methods |= {name: _as_method(nullable.compare, symbol) for name, symbol in _COMPARISONS.items()}
 
