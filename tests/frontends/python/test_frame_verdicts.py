@@ -318,7 +318,7 @@ def test_a_method_on_two_columns_is_not_always_its_operator(write, method, opera
     woman, man = in_cpython(source)(pd.DataFrame({"gender": [0, 1], "a": a, "b": b}))
     assert woman != man
     asked = {"secret": "gender", "domain": {"gender": "0..1", "a": plain, "b": plain}}
-    assert verifair.check(path := write(source), **asked).verdict == "proved"
+    assert verifair.check(write(source), **asked).verdict == "proved"
     asked["domain"] |= dict.fromkeys("ab", "0..99999" if a else '{"x", None}')
-    result = verifair.check(path, **asked)
+    result = verifair.check(write(source), **asked)
     assert result.verdict == "violated" or "the method for" in result.reason
