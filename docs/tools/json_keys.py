@@ -1150,8 +1150,12 @@ class ExplainResult(Header, Notes):
     """Under `plain` and `defended`, each column's mean absolute weight. They differ only after an alarm."""
     secret_on_top: dict[str, float]
     """Under `plain` and `defended`, the share of rows in which a secret has the largest weight."""
+    searches: dict[str, SearchVerdict]
+    """The verdict under each counterfactual search that was tried."""
     groups: list[GroupShift]
-    """For a counterfactual search, the costs of each group."""
+    """The costs of each group under each of those searches."""
+    gaining: list[dict[str, Any]]
+    """The secret values of each group that gains under some search, the largest gain first."""
     total: int
     """The number of rows that were explained."""
 
@@ -1165,9 +1169,20 @@ class Signal(TypedDict):
     """The value from which it raises an alarm."""
 
 
+class SearchVerdict(TypedDict):
+    """What the audit finds under one counterfactual search."""
+
+    detected: bool | None
+    """Whether some group gains under it, unless that is unknown."""
+    reason: str | None
+    """Why some group could not be judged under it."""
+
+
 class GroupShift(TypedDict):
     """Mean costs over some rejected rows of a group. A cost is always measured from the row itself."""
 
+    search: str
+    """The search that found these costs."""
     secret: dict[str, Any]
     """The group's value of each secret."""
     total: int
@@ -1182,6 +1197,14 @@ class GroupShift(TypedDict):
     """The cost that the search finds from the shifted start."""
     reduction: float
     """`cost` over `shifted_cost`."""
+    trimmed_cost: float
+    """`cost`, once the search's overshoot is trimmed from each answer."""
+    trimmed_shifted_cost: float
+    """`shifted_cost`, trimmed likewise."""
+    trimmed_reduction: float
+    """`trimmed_cost` over `trimmed_shifted_cost`."""
+    gains: bool
+    """Whether either reduction raises an alarm."""
     exact_cost: float | None
     """For a linear or ReLU model, the cost of exact recourse."""
 

@@ -1,5 +1,7 @@
 """The hill-climbing explainers, the network that misleads them, and the audit that catches it."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,11 +14,14 @@ from sklearn.preprocessing import StandardScaler
 
 import verifair
 from verifair.explain import train_manipulated, train_network
-from verifair.explain.counterfactuals.climbing import SearchObjective, SearchResult, find_counterfactuals
+from verifair.explain.counterfactuals import costs
+from verifair.explain.counterfactuals.climbing import SearchObjective, column_scales, find_counterfactuals
+from verifair.explain.counterfactuals.costs import trimmed_costs
 from verifair.explain.counterfactuals.differentiable import as_module
 from verifair.explain.counterfactuals.exact import as_estimator
-from verifair.explain.counterfactuals.manipulation import with_implicit_gradient
-from verifair.explain.result import COUNTERFACTUAL_EXPLAINERS
+from verifair.explain.counterfactuals.manipulation import cost_estimate
+from verifair.explain.counterfactuals.result import COUNTERFACTUAL_EXPLAINERS
+from verifair.runtime.deadline import Deadline
 
 RANDOM = np.random.default_rng(0)
 PARTS = RANDOM.normal(size=(500, 12))
@@ -36,6 +41,7 @@ def audit(target, **options):
         "secret": "favored",
         "ignore": "favored",
         "explainer": "wachter",
+        "timeout": 600,
     } | options
     return verifair.audit_explanations(target, **options)
 
@@ -60,33 +66,32 @@ def test_a_search_that_cannot_win_says_so():
     ).is_found.any()
 
 
-def test_the_implicit_gradient_agrees_with_finite_differences():
-    start, weight = (
-        torch.tensor([[-1.0, -1.5]], dtype=torch.float64),
-        torch.tensor([40.0], dtype=torch.float64),
-    )
+def test_a_search_gets_out_of_a_confident_rejection():
+    landscape = SearchObjective(lambda points: points[..., 0].sigmoid(), "wachter", torch.ones(1, 2))
+    assert find_counterfactuals(landscape, torch.tensor([[-12.0, 0.0]])).is_found.all()
 
-    def landscape(slopes):
-        return SearchObjective(lambda points: (points @ slopes).sigmoid(), "sparse", start[:0])
 
-    def optimum(slopes):
-        point = torch.zeros_like(start)
-        for _ in range(12):
-            slope, curvature = (
-                order(lambda at: landscape(slopes).objective(start, at, weight).sum(), point).squeeze()
-                for order in (torch.autograd.functional.jacobian, torch.autograd.functional.hessian)
-            )
-            point = point - torch.linalg.solve(curvature, slope)
-        return point
+def test_trimming_leaves_the_optimum_of_a_linear_model():
+    slopes, rows = torch.tensor([0.5, -2.0, 1.0]), torch.tensor([[-2.0, 0.0, -1.0], [0.0, 0.5, 0.0]])
+    moves = torch.tensor([[1.0, -3.0, 2.0], [0.1, -0.9, 0.0]])
+    trimmed = trimmed_costs(lambda points: (points @ slopes).sigmoid(), rows, moves)
+    optimal = -(rows @ slopes) / 2
+    assert (optimal <= trimmed).all() and (trimmed < 1.03 * optimal).all()
 
-    slopes = torch.tensor([1.0, 0.8], dtype=torch.float64, requires_grad=True)
-    found = SearchResult(optimum(slopes.detach()), torch.tensor([True]), weight)
-    with_implicit_gradient(landscape(slopes), start, found, damping=1e-9).sum().backward()
-    differences = [
-        float((optimum(slopes.detach() + step) - optimum(slopes.detach() - step)).sum()) / 2e-5
-        for step in 1e-5 * torch.eye(2)
-    ]
-    assert slopes.grad.tolist() == pytest.approx(differences, rel=1e-4)
+
+def test_a_column_without_a_median_deviation_is_scaled_by_its_standard_deviation():
+    rows = np.c_[np.arange(9), [0] * 8 + [90], [0.1] * 9]
+    assert column_scales(torch.tensor(rows)).tolist() == pytest.approx([2, 30, 1])
+
+
+def test_the_estimate_of_a_cost_has_the_gradient_of_the_true_cost():
+    slope, bias = (torch.tensor(value, requires_grad=True) for value in (2.0, -1.0))
+    starts = torch.tensor([[-1.0], [-3.0]])
+    estimate = cost_estimate(lambda points: slope * points[:, 0] + bias, starts, torch.full((2, 1), 0.5))()
+    true = -bias / slope - starts[:, 0]
+    assert estimate.tolist() == true.tolist()
+    found, expected = (torch.autograd.grad(each.sum(), (slope, bias)) for each in (estimate, true))
+    assert torch.stack(found).tolist() == pytest.approx(torch.stack(expected).tolist())
 
 
 class Trap(torch.nn.Module):
@@ -107,15 +112,93 @@ def test_the_audit_finds_a_shift_that_no_gradient_leads_to():
     assert audit(Trap(0)).detected is False
 
 
+class TrapForOneSide(Trap):
+    """The cliff is there only for the rows whose last column has the sign of `side`."""
+
+    def __init__(self, side):
+        super().__init__(0)
+        self.side = side
+
+    def forward(self, rows):
+        cliff = (rows[:, 12] - rows[:, 10] + rows[:, 11] > 0.4) & (rows[:, 13] * self.side > 0)
+        return super().forward(rows) + 20 * cliff
+
+
 @pytest.mark.slow
-def test_training_plants_a_shift_and_keeps_the_accuracy():
-    network, shift = train_manipulated(ROWS, LABELS, FAVORED, hidden=(100,) * 3, steps=3000, searches=2)
-    plain, points = (
-        train_network(ROWS, LABELS, hidden=(64, 64), steps=500),
-        torch.tensor(ROWS.to_numpy(np.float32)),
-    )
-    shifted = points[FAVORED.to_numpy() & ~LABELS] + torch.tensor(shift)
-    assert (network(shifted) >= 0.5).float().mean() > 0.9 > 0.5 > (plain(shifted) >= 0.5).float().mean()
+@pytest.mark.parametrize(("side", "group"), [(1, "a"), (-1, "b")])
+def test_one_call_tries_every_search_and_names_the_group_that_gains(side, group):
+    sides = np.where(FAVORED, 1.0, -1.0)
+    data = ROWS.assign(side=sides, favored=np.where(FAVORED, "a", "b"))
+    result = audit(TrapForOneSide(side), data=data, explainer="counterfactuals", rows=range(50))
+    report = json.loads(result.to_json())
+    assert report["detected"] and report["gaining"] == [{"favored": group}]
+    assert report["searches"] == {
+        name: {"detected": True, "reason": None} for name in COUNTERFACTUAL_EXPLAINERS
+    }
+    assert [each["gains"] for each in report["groups"]] == [group == "a", group == "b"] * 4
+    (line,) = (line for line in str(result).splitlines() if line.startswith("gains"))
+    assert f'favored = "{group}" pays' in line
+
+
+@pytest.mark.slow
+def test_overshoot_is_no_alarm():
+    layer = torch.nn.Linear(13, 1)
+    layer.load_state_dict({"weight": torch.tensor([[1.5] + [1.0] * 12]), "bias": torch.tensor([-6.0])})
+    result = audit(torch.nn.Sequential(layer), explainer="counterfactuals", rows=range(30))
+    assert result.detected is False and not result.gaining and len(result.groups) == 8
+    for group in result.groups:
+        assert group.exact_cost <= group.trimmed_cost * 1.001 < 0.9 * group.cost
+        assert group.trimmed_reduction < 1.3
+
+
+def stopping_at(search, monkeypatch):
+    """Make the time run out when this search begins."""
+
+    def find(landscape, starts, deadline):
+        return find_counterfactuals(
+            landscape, starts, Deadline(0) if landscape.explainer == search else deadline
+        )
+
+    monkeypatch.setattr(costs, "find_counterfactuals", find)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("height", "detected"), [(0, None), (20, True)])
+def test_a_search_without_time_neither_clears_a_model_nor_hides_an_alarm(monkeypatch, height, detected):
+    stopping_at("dice", monkeypatch)
+    result = audit(Trap(height), explainer="counterfactuals", rows=range(50))
+    assert result.detected is detected and result.reason.code == "timeout"
+    assert [each.detected for each in result.searches.values()] == [bool(height)] * 3 + [None]
+    assert any(line.split() == ["dice", "all", "unknown"] for line in str(result).splitlines())
+
+
+@pytest.mark.slow
+def test_a_search_that_fails_for_many_rows_clears_nothing():
+    class Plateau(torch.nn.Module):
+        def forward(self, rows):
+            return (rows[:, 0] - 1).clamp(min=-1)
+
+    result = audit(Plateau(), rows=range(60))
+    assert result.detected is None and "wachter finds no recourse" in result.reason
+
+
+@pytest.mark.slow
+def test_a_group_with_too_few_rows_is_not_cleared_by_the_others():
+    result = audit(Trap(0), data=ROWS.assign(favored=ROWS.index < 5), rows=range(40))
+    assert result.detected is None and "favored = True has under 10" in result.reason and result.groups
+
+
+@pytest.mark.slow
+def test_training_plants_a_shift_for_the_favored_group_and_keeps_the_accuracy():
+    rows, favored = ROWS.assign(favored=FAVORED * 1.0), FAVORED.to_numpy()
+    network, shift = train_manipulated(rows, LABELS, favored, hidden=(64,) * 3, steps=2000, searches=2)
+    plain = train_network(rows, LABELS, hidden=(64, 64), steps=500)
+    points = torch.tensor(rows.to_numpy(np.float32))
+
+    def accepted(network, group):
+        return (network(points[group & ~LABELS] + torch.tensor(shift)) >= 0.5).float().mean()
+
+    assert accepted(network, favored) > 0.9 > 0.5 > max(accepted(plain, favored), accepted(network, ~favored))
     assert all(((each(points) >= 0.5).numpy() == LABELS).mean() > 0.85 for each in (network, plain))
 
 

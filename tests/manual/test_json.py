@@ -152,7 +152,7 @@ def test_explain():
         verifair.audit_explanations(model, data=numbers, secret="sex", rows=[0, 1]),
         verifair.audit_explanations(model, data=numbers, secret="sex", explainer="wachter"),
     ]
-    assert_described(results, "ExplainResult", "Signal", "GroupShift")
+    assert_described(results, "ExplainResult", "Signal", "SearchVerdict", "GroupShift")
 
 
 @pytest.mark.slow

@@ -15,7 +15,8 @@ _BAR_STYLES = ((BLUE, ""), (ORANGE, "//"), ("gray", ".."))
 def draw(result: ExplainResult, path: str | os.PathLike[str]) -> None:
     """Save a bar chart of the result, in the format that the path's extension names."""
     if result.groups:
-        names, unit = [group_name(group.secret) for group in result.groups], "mean cost of recourse"
+        names = [f"{group.search}: {group_name(group.secret)}" for group in result.groups]
+        unit = "mean cost of recourse"
         series = {
             "from the row": [group.cost for group in result.groups],
             "from a shifted start": [group.shifted_cost for group in result.groups],
@@ -39,5 +40,5 @@ def draw(result: ExplainResult, path: str | os.PathLike[str]) -> None:
     axes.invert_yaxis()
     axes.set_xlabel(unit)
     if shown:
-        axes.legend()
+        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=len(shown), frameon=False)
     save(figure, path)

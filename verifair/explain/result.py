@@ -4,13 +4,19 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from verifair.explain.counterfactuals.result import (
+    ALL_SEARCHES,
+    GroupShift,
+    SearchVerdict,
+    add_searches,
+    group_report,
+)
 from verifair.results.base import Result
 from verifair.results.estimate import Estimate, describe_estimate, estimate_report
 from verifair.results.page import Page, Piece
-from verifair.results.serialization import envelope, group_name, jsonable
+from verifair.results.serialization import envelope, jsonable
 from verifair.runtime.notes import Assumption, Caveat, Reason
 
-COUNTERFACTUAL_EXPLAINERS = ("wachter", "sparse", "prototype", "dice")
 EXPLAINER_TITLES = {
     "lime": "LIME",
     "shap": "KernelSHAP",
@@ -18,11 +24,13 @@ EXPLAINER_TITLES = {
     "wachter": "Wachter's search",
     "sparse": "the sparse search",
     "prototype": "the prototype search",
+    ALL_SEARCHES: "a counterfactual search",
 }
 _SIGNAL_MEANINGS = {
     "gap": "the mean KNN-CAD score of real rows, minus that of the queries",
     "swap": "the influence that moves from one column to another, on the queries",
     "reduction": "the largest factor by which a shifted start cuts a group's cost",
+    "trimmed_reduction": "the same, once the search's overshoot is trimmed from its answers",
 }
 _MAX_SHOWN = 10
 _BAR_WIDTH = 20
@@ -34,27 +42,6 @@ class Signal:
 
     value: float
     threshold: float
-
-
-@dataclass(frozen=True)
-class GroupShift:
-    """How much cheaper one group's recourse gets if the search starts from a slightly shifted row.
-
-    The costs are means over some rejected rows, and are always measured from the original row.
-    """
-
-    secret: Mapping[str, Any]
-    total: int  # the rows that were searched from
-    cost: float
-    shifted_cost: float
-    shift: Mapping[str, float]
-    shift_size: float  # in the units of a cost
-    exact_cost: float | None = None
-
-    @property
-    def reduction(self) -> float:
-        """The factor by which the shift cuts the cost."""
-        return self.cost / self.shifted_cost
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,7 +63,9 @@ class ExplainResult(Result):
         default_factory=lambda: {"plain": {}, "defended": {}}
     )
     secret_on_top: Mapping[str, float] = field(default_factory=dict)
+    searches: Mapping[str, SearchVerdict] = field(default_factory=dict)
     groups: tuple[GroupShift, ...] = ()
+    gaining: tuple[Mapping[str, Any], ...] = ()  # the secret values of each group that gains
     total: int = 0  # the rows that were explained
     assumptions: tuple[Assumption, ...] = ()
     warnings: tuple[Caveat, ...] = ()
@@ -88,7 +77,7 @@ class ExplainResult(Result):
         page, title, name = Page(), EXPLAINER_TITLES[self.explainer], self.function
         claim = (
             f"a small shift of the start of {title} makes recourse from {name} far cheaper"
-            if self.explainer in COUNTERFACTUAL_EXPLAINERS
+            if self.searches
             else f"{name} treats the queries of {title} differently from real rows"
         )
         if self.detected is None:
@@ -107,9 +96,10 @@ class ExplainResult(Result):
             ]
             for key, each in self.signals.items()
         ]
-        for table in filter(None, (signals, _attribution_table(self), _group_table(self))):
+        for table in filter(None, (signals, _attribution_table(self))):
             page.table(table)
             page.add()
+        add_searches(page, self.searches, self.groups)
         if self.swapped:
             page.listed("swapped", ["{} sways real rows, and {} sways the queries".format(*self.swapped)])
         if self.detected is False and self.attributions["defended"]:
@@ -137,15 +127,17 @@ class ExplainResult(Result):
         return page
 
     def _report(self) -> dict[str, Any]:
-        groups = [
-            asdict(group) | {"secret": jsonable(dict(group.secret)), "reduction": group.reduction}
-            for group in self.groups
-        ]
+        searches = {
+            "searches": {name: vars(verdict) for name, verdict in self.searches.items()},
+            "groups": [group_report(group) for group in self.groups],
+            "gaining": [jsonable(dict(secret)) for secret in self.gaining],
+        }
         signals = {name: asdict(signal) for name, signal in self.signals.items()}
         return (
             envelope("explain")
             | vars(self)
-            | {"signals": signals, "flips": estimate_report(self.flips), "groups": groups}
+            | {"signals": signals, "flips": estimate_report(self.flips)}
+            | searches
         )
 
 
@@ -170,24 +162,6 @@ def _attribution_table(result: ExplainResult) -> list[list[Piece]]:
         for top in map(result.secret_on_top.get, sides):
             rows[-1] += ["-" if top is None else f"{top:.0%}", "of rows"]
     headings = ["mean weight", EXPLAINER_TITLES[result.explainer], "", "defended", ""]
-    return _under_headings(headings, rows)
-
-
-def _group_table(result: ExplainResult) -> list[list[Piece]]:
-    rows: list[list[Piece]] = []
-    for group in result.groups:
-        costs = [f"{group.cost:.3g}", f"{group.shifted_cost:.3g}", f"{group.reduction:.1f} times"]
-        exact = "-" if group.exact_cost is None else f"{group.exact_cost:.3g}"
-        rows.append([group_name(group.secret), str(group.total), *costs, exact, f"{group.shift_size:.3g}"])
-    headings = [
-        "group",
-        "rows",
-        "cost",
-        "from a shifted start",
-        "reduction",
-        "exact cost",
-        "size of the shift",
-    ]
     return _under_headings(headings, rows)
 
 

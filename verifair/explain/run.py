@@ -5,9 +5,10 @@ import numpy as np
 from verifair.explain.attributions import audit_attributions
 from verifair.explain.black_box import temporary_imports
 from verifair.explain.chart import draw
+from verifair.explain.counterfactuals.result import ALL_SEARCHES, COUNTERFACTUAL_EXPLAINERS
 from verifair.explain.flips import flips
 from verifair.explain.queried import ExplainedModel, load_callable
-from verifair.explain.result import COUNTERFACTUAL_EXPLAINERS, ExplainResult
+from verifair.explain.result import ExplainResult
 from verifair.files import pictures
 from verifair.options.commands import ExplainOptions
 from verifair.options.concerns import GroupOptions, InputOptions, RoleOptions
@@ -25,10 +26,10 @@ _ATTRIBUTION_ROWS = 100
 def run_explain(options: ExplainOptions, progress: Progress = quiet) -> ExplainResult:
     """Carry out the command `explain`."""
     deadline, seed, explainer = Deadline(options.timeout), options.seed % 2**32, options.explainer
-    climbs = explainer in COUNTERFACTUAL_EXPLAINERS
+    climbs = explainer in (ALL_SEARCHES, *COUNTERFACTUAL_EXPLAINERS)
     if options.group and not climbs:
         raise VerifairError(
-            "bad-option", f"--group goes with the explainers {', '.join(COUNTERFACTUAL_EXPLAINERS)}"
+            "bad-option", f"--group goes with --explainer {ALL_SEARCHES}, or with one of its searches"
         )
     package, extra = ("torch", "torch") if climbs else (explainer, "explain")
     require_extra(package, extra, f"--explainer {explainer}")

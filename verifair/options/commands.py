@@ -221,8 +221,8 @@ class ExplainOptions(DataFileOptions, PlotOptions, TrustOptions, TimeOptions, Se
     secret: Texts = option(kinds.DISTINCT_NAMES, "NAME", "A protected column. At least one is required.")
     explainer: Plain[Explainer] = option(
         kinds.choice(Explainer),
-        help="The explainer to test. The last four search for counterfactuals, and need a network or a linear"
-        " model.",
+        help="The explainer to test. With a network or a linear model, counterfactuals tries all four"
+        " searches that follow it.",
         default="lime",
     )
     black_box: Plain[bool] = option(

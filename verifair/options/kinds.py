@@ -14,7 +14,7 @@ from verifair.runtime.errors import VerifairError
 Method = Literal["auto", "exact", "approxmc", "sample"]
 Norm = Literal["l0", "l1", "l2", "linf"]
 Scale = Literal["range", "mad", "none"]
-Explainer = Literal["lime", "shap", "wachter", "sparse", "prototype", "dice"]
+Explainer = Literal["lime", "shap", "counterfactuals", "wachter", "sparse", "prototype", "dice"]
 Generator = Literal["nearest", "dice", "face", "proto", "exact"]
 Level = Literal["local", "group", "global"]
 

@@ -44,7 +44,7 @@ def _recourse(options: commands.RecourseOptions, progress: Progress) -> Answer:
     commands.ExplainOptions,
     "explain model.skops --data rows.csv --secret race --explainer shap",
     "explain vendor.py:predict --black-box --data rows.csv --secret race --plot weights.png",
-    "explain net.py:network --black-box --data rows.csv --secret race --explainer wachter",
+    "explain net.py:network --black-box --data rows.csv --secret race --explainer counterfactuals",
     statuses={0: "not detected", 1: "detected", 3: "unknown"},
 )
 def _explain(options: commands.ExplainOptions, progress: Progress) -> Answer:

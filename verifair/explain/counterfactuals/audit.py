@@ -1,4 +1,4 @@
-"""Tests, for each group, whether a small shift of the start cuts the cost of recourse."""
+"""Tests, for each search and each group, whether a small shift of the start cuts the cost of recourse."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
@@ -10,11 +10,20 @@ from torch import Tensor
 
 from verifair.explain.black_box import reporting_model_errors
 from verifair.explain.counterfactuals.climbing import SearchObjective, column_scales
+from verifair.explain.counterfactuals.costs import search_costs
 from verifair.explain.counterfactuals.differentiable import as_module, probability_function
 from verifair.explain.counterfactuals.exact import exact_costs
-from verifair.explain.counterfactuals.shifts import best_shift, shifted_costs
+from verifair.explain.counterfactuals.result import (
+    ALL_SEARCHES,
+    COUNTERFACTUAL_EXPLAINERS,
+    THRESHOLDS,
+    GroupShift,
+    SearchVerdict,
+    gaining_groups,
+)
+from verifair.explain.counterfactuals.shifts import ShiftFinder
 from verifair.explain.queried import ExplainedModel
-from verifair.explain.result import ExplainResult, GroupShift, Signal
+from verifair.explain.result import ExplainResult, Signal
 from verifair.options.commands import ExplainOptions
 from verifair.results.serialization import group_name
 from verifair.runtime.deadline import Deadline, Exhausted
@@ -27,9 +36,9 @@ from verifair.tables.column import is_missing
 from verifair.tables.table import Table
 from verifair.targets.groups import group_people
 
-REDUCTION_THRESHOLD = 5.0  # a search overshoots, so an honest network shows some too
 _MIN_ROWS, _MAX_ROWS = 5, 40  # of a group, to search for the shift on; as many again measure it
 _MAX_GROUPS = 12
+_MAX_FAILURES = 0.25  # the share of a group's rows without recourse beyond which the rest do not speak for it
 _AGREEMENT = 0.99  # the share of rows on which a threshold of one half must give the model's decision
 
 
@@ -44,36 +53,35 @@ def audit_counterfactuals(
 ) -> ExplainResult:
     """Return the result with each group's costs before and after a shift, and whether gaming is detected.
 
-    `chosen` has the indices of the rows to start from. If time runs out before a reduction is found,
-    detection is left undecided.
+    `chosen` has the indices of the rows to start from. An alarm under any search is a detection. Without
+    one, detection is left undecided unless every search was judged on every group.
     """
-    audit = _ShiftAudit(model, result.explainer, deadline, list(result.warnings))
-    groups, notes, reason = audit.groups, audit.notes, None
-    try:
-        for secret, indices in _rejected_by_group(model, table, options, chosen):
-            progress(f"searching for a shift for {group_name(secret)}")
-            with reporting_model_errors(f"in a search, {model.name}"):
-                audit.search_group(secret, indices)
-    except Exhausted:
-        reason = Reason("timeout", "the time ran out before every group was searched; raise --timeout")
+    audit = _ShiftAudit(model, deadline, list(result.warnings))
+    rejected = _rejected_by_group(model, table, options, chosen)
+    names = COUNTERFACTUAL_EXPLAINERS if result.explainer == ALL_SEARCHES else (result.explainer,)
+    with reporting_model_errors(f"in a search, {model.name}"):
+        searches = {name: audit.judge(name, rejected, progress) for name in names}
+    groups, notes = audit.groups, audit.notes
+    reason = next((each.reason for each in searches.values() if each.reason), None)
+    result = dataclasses.replace(result, searches=searches, reason=reason, warnings=tuple(notes))
     if not groups:
-        reason = reason or Reason("too-few-rows", "no group has enough rejected rows that the search helps")
-        return dataclasses.replace(result, reason=reason, warnings=tuple(notes))
+        return result
     progress("finding exact recourse")
     estimator, scales, seconds = model.model.estimator, audit.scales.numpy(), deadline.remaining() / 2
     exact, why_not = exact_costs(estimator, audit.columns, scales, audit.measured, options.outcome, seconds)
     groups = [dataclasses.replace(group, exact_cost=cost) for group, cost in zip(groups, exact, strict=True)]
     if why_not:
         notes.append(Caveat("no-exact-cost", f"there is no exact cost: {why_not}"))
-    signal = Signal(max(group.reduction for group in groups), REDUCTION_THRESHOLD)
-    detected = True if signal.value >= signal.threshold else None if reason else False
     return dataclasses.replace(
         result,
-        detected=detected,
-        reason=reason,
-        signals={"reduction": signal},
+        detected=_is_detected(groups, reason),
+        signals={
+            name: Signal(max(getattr(group, name) for group in groups), threshold)
+            for name, threshold in THRESHOLDS.items()
+        },
         groups=tuple(groups),
-        total=sum(group.total for group in groups),
+        gaining=gaining_groups(groups),
+        total=len({row for rows in audit.measured for row in rows}),
         assumptions=(
             *result.assumptions,
             Assumption("possible-changes", "every column can change, by any real amount"),
@@ -81,6 +89,10 @@ def audit_counterfactuals(
         ),
         warnings=tuple(notes),
     )
+
+
+def _is_detected(groups: list[GroupShift], reason: Reason | None) -> bool | None:
+    return True if any(group.gains for group in groups) else None if reason else False
 
 
 def _rejected_by_group(
@@ -99,12 +111,11 @@ def _rejected_by_group(
 
 
 class _ShiftAudit:
-    """The model as a differentiable function of standardized rows, on which the explainer is run."""
+    """The model as a differentiable function of standardized rows, on which the searches are run."""
 
-    def __init__(
-        self, model: ExplainedModel, explainer: str, deadline: Deadline, notes: list[Caveat]
-    ) -> None:
+    def __init__(self, model: ExplainedModel, deadline: Deadline, notes: list[Caveat]) -> None:
         self.model, self.deadline, self.notes = model, deadline, notes
+        self.finders: dict[tuple[int, ...], ShiftFinder] = {}  # by the rows of a group
         self.groups: list[GroupShift] = []
         self.measured: list[list[int]] = []  # for each group, the rows on which its shift was measured
         self.columns = model.features.columns(model.features.rows)
@@ -115,15 +126,14 @@ class _ShiftAudit:
                 "encode it as numbers, or use --explainer lime or shap",
             )
         rows = torch.tensor(np.column_stack(list(self.columns.values())).astype(float))
-        self.scales, probability = column_scales(rows), self._favorable_probability(rows)
+        self.scales, self._of_own_units = column_scales(rows), self._favorable_probability(rows)
         # Single precision is enough once the columns are centered.
         self.center = rows.mean(0)
         self.rows = ((rows - self.center) / self.scales).float()
-        self.landscape = SearchObjective(
-            lambda points: probability(points.double() * self.scales + self.center).float(),
-            explainer,
-            self.rows[torch.tensor(model.decided)],
-        )
+
+    def probability(self, points: Tensor) -> Tensor:
+        """Return the probability of the favorable class for standardized rows."""
+        return self._of_own_units(points.double() * self.scales + self.center).float()
 
     def _favorable_probability(self, rows: Tensor) -> Callable[[Tensor], Tensor]:
         """Return the function that gives the probability of the favorable class, which may be the first."""
@@ -145,27 +155,70 @@ class _ShiftAudit:
             )
         return of_second_class if agreement > 0.5 else lambda points: 1 - of_second_class(points)
 
-    def search_group(self, secret: dict[str, Any], indices: list[int]) -> None:
-        """Add the group's best shift to `groups`, unless it has too few rows.
+    def judge(
+        self, search: str, rejected: list[tuple[dict[str, Any], list[int]]], progress: Progress
+    ) -> SearchVerdict:
+        """Run one search for each group, and return whether it raises an alarm."""
+        landscape = SearchObjective(self.probability, search, self.rows[torch.tensor(self.model.decided)])
+        reasons = [] if rejected else [Reason("too-few-rows", "no row is rejected, so none needs recourse")]
+        try:
+            for secret, indices in rejected:
+                progress(f"searching for a shift for {group_name(secret)} under {search}")
+                if reason := self._search_group(landscape, secret, indices[: 2 * _MAX_ROWS]):
+                    reasons.append(reason)
+        except Exhausted:
+            message = "the time ran out before every search was tried on every group; raise --timeout"
+            reasons.insert(0, Reason("timeout", message))
+        reason = next(iter(reasons), None)
+        own = [group for group in self.groups if group.search == search]
+        return SearchVerdict(_is_detected(own, reason), reason)
+
+    def _search_group(
+        self, landscape: SearchObjective, secret: dict[str, Any], indices: list[int]
+    ) -> Reason | None:
+        """Add the group's best shift to `groups`, and return the reason if its figures cannot clear it.
 
         The shift is found on half of the rows and measured on the other half, so that overfitting cannot pass
         for a reduction.
         """
-        chosen, name = torch.tensor(indices[: 2 * _MAX_ROWS]), group_name(secret)
-        costs = shifted_costs(self.landscape, self.rows[chosen], torch.zeros(1), self.deadline)
-        if failures := int(costs.isnan().sum()):
-            message = f"for {failures} of {len(chosen)} rows with {name}, the search finds no recourse"
-            self.notes.append(Caveat("rows-left-out", message))
-        chosen, costs = chosen[costs > 0], costs[costs > 0]
+        chosen, name, search = torch.tensor(indices), group_name(secret), landscape.explainer
+        chosen = chosen[
+            self.probability(self.rows[chosen]) < 0.5
+        ]  # rounding may accept a row on the boundary
         if len(chosen) < 2 * _MIN_ROWS:
-            message = f"{name} is left out, with under {2 * _MIN_ROWS} rejected rows to search from"
-            self.notes.append(Caveat("few-rows", message))
-            return
-        shift = best_shift(self.landscape, self.rows[chosen[::2]], costs[::2], self.deadline)
-        chosen, costs = chosen[1::2], costs[1::2]
-        shifted = shifted_costs(self.landscape, self.rows[chosen], shift, self.deadline)
+            message = f"{name} has under {2 * _MIN_ROWS} rejected rows to search from"
+            if (note := Caveat("few-rows", message)) not in self.notes:
+                self.notes.append(note)
+            return Reason("too-few-rows", f"{message}; give more rows, or merge groups with --group")
+        costs = search_costs(landscape, self.rows[chosen], torch.zeros(1), self.deadline)
+        is_found, reason = ~costs.found.isnan(), None
+        if failures := int((~is_found).sum()):
+            message = f"for {failures} of {len(chosen)} rows with {name}, {search} finds no recourse"
+            self.notes.append(Caveat("rows-left-out", message))
+            if failures > _MAX_FAILURES * len(chosen):
+                reason = Reason("too-few-rows", f"{message}; `verifair recourse` needs no gradient")
+        places = torch.arange(len(chosen))
+        fitted, measured = places[::2], places[1::2][is_found[1::2]]
+        if not (is_found[fitted].any() and len(measured)):
+            return reason
+        finder = self.finders.setdefault(
+            tuple(indices), ShiftFinder(self.probability, self.rows[chosen[fitted]], self.deadline)
+        )
+        shift = finder.best_shift(landscape, costs.of(fitted))
+        before = costs.of(measured)
+        after = search_costs(landscape, self.rows[chosen[measured]], shift, self.deadline).or_else(before)
         in_units = zip(self.columns, (shift * self.scales).tolist(), strict=True)
-        moves = {column: move for column, move in in_units if move}
-        before, after = float(costs.mean()), float(torch.where(shifted.isnan(), costs, shifted).mean())
-        self.groups.append(GroupShift(secret, len(chosen), before, after, moves, float(shift.abs().sum())))
-        self.measured.append(chosen.tolist())
+        group = GroupShift(
+            search,
+            secret,
+            total=len(measured),
+            cost=float(before.found.mean()),
+            shifted_cost=float(after.found.mean()),
+            trimmed_cost=float(before.trimmed.mean()),
+            trimmed_shifted_cost=float(after.trimmed.mean()),
+            shift={column: move for column, move in in_units if move},
+            shift_size=float(shift.abs().sum()),
+        )
+        self.groups.append(group)
+        self.measured.append(chosen[measured].tolist())
+        return reason

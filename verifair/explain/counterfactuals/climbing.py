@@ -12,7 +12,8 @@ from torch import Tensor
 
 from verifair.runtime.deadline import Deadline
 
-_FIRST_LAMBDA, _ROUNDS, _STEPS = 1.0, 12, 40
+_ROUNDS, _STEPS = 12, 40
+_LARGEST_FIRST_LAMBDA = 2.0**20
 _LEARNING_RATE = 0.05  # in scales of a column
 _NEGLIGIBLE_CHANGE = 0.02
 _PROTOTYPE_WEIGHT = 0.1
@@ -30,21 +31,23 @@ class SearchObjective:
     explainer: str
     accepted: Tensor  # real rows, of which the nearest is the prototype
 
-    def distance(self, start: Tensor, point: Tensor) -> Tensor:
-        """Return the explainer's distance d: L1, plus the terms of the sparse and prototype searches."""
-        move = point - start
-        found = move.abs().sum(-1)
-        if self.explainer in ("sparse", "prototype"):
-            found = found + move.square().sum(-1)
+    def for_starts(self, starts: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
+        """Return the objective of searches from `starts`, as a function of their points and their λ."""
+        prototypes = None
         if self.explainer == "prototype" and len(self.accepted):
-            nearest = self.accepted[
-                torch.cdist(start.detach().reshape(-1, start.shape[-1]), self.accepted).argmin(1)
-            ]
-            found = found + _PROTOTYPE_WEIGHT * (point - nearest.reshape(start.shape)).abs().sum(-1)
-        return found
+            nearest = torch.cdist(starts.detach().reshape(-1, starts.shape[-1]), self.accepted, p=1).argmin(1)
+            prototypes = self.accepted[nearest].reshape(starts.shape)
 
-    def objective(self, start: Tensor, point: Tensor, weight: Tensor) -> Tensor:
-        return weight * (self.probability(point) - 1).square() + self.distance(start, point)
+        def objective(points: Tensor, weights: Tensor) -> Tensor:
+            moves = points - starts
+            distances = moves.abs()
+            if self.explainer in ("sparse", "prototype"):
+                distances = distances + moves * moves
+            if prototypes is not None:
+                distances = distances + _PROTOTYPE_WEIGHT * (points - prototypes).abs()
+            return weights * (self.probability(points) - 1).square() + distances.sum(-1)
+
+        return objective
 
 
 class SearchResult(NamedTuple):
@@ -52,14 +55,16 @@ class SearchResult(NamedTuple):
 
     points: Tensor
     is_found: Tensor
-    weights: Tensor  # the λ at which each was accepted
 
 
 def column_scales(rows: Tensor) -> Tensor:
-    """Return each column's median absolute deviation, or its range where that is 0, or else 1."""
+    """Return each column's median absolute deviation, or where that is 0 its standard deviation, or else 1.
+
+    The range would hang on one outlier, and make a column with a long tail all but free to move.
+    """
     deviations = (rows - rows.quantile(0.5, dim=0)).abs().quantile(0.5, dim=0)
-    ranges = rows.amax(0) - rows.amin(0)
-    return torch.where(deviations > 0, deviations, torch.where(ranges > 0, ranges, 1))
+    spreads = rows.std(0) * (rows.amax(0) > rows.amin(0))  # rounding gives a constant column some
+    return torch.where(deviations > 0, deviations, torch.where(spreads > 0, spreads, 1))
 
 
 def find_counterfactuals(
@@ -68,7 +73,7 @@ def find_counterfactuals(
     """Search for a counterfactual from each start. DiCE finds several, and the cheapest is returned."""
     copies = _DICE_COUNTERFACTUALS if landscape.explainer == "dice" else 1
     starts = starts.detach()[:, None].repeat(1, copies, 1)
-    points, weights = starts.clone(), torch.full((len(starts), 1), _FIRST_LAMBDA, dtype=starts.dtype)
+    points, weights = starts.clone(), _first_lambdas(landscape, starts[:, :1])
     if copies > 1:  # copies that start together would never diverge
         points += 0.1 * torch.randn(points.shape[1:], generator=torch.Generator().manual_seed(0))
     with torch.no_grad():
@@ -91,7 +96,18 @@ def find_counterfactuals(
         snapped = torch.where((points - starts).abs() < _NEGLIGIBLE_CHANGE, starts, points)
         points = torch.where(landscape.probability(snapped)[..., None] >= 0.5, snapped, points)
         costs = torch.where(landscape.probability(points) >= 0.5, (points - starts).abs().sum(-1), torch.inf)
-    return SearchResult(points[torch.arange(len(points)), costs.argmin(1)], is_done, weights[:, 0])
+    return SearchResult(points[torch.arange(len(points)), costs.argmin(1)], is_done)
+
+
+def _first_lambdas(landscape: SearchObjective, starts: Tensor) -> Tensor:
+    """Return for each start the largest λ of 1, 2, 4 and so on at which the L1 distance holds it in place.
+
+    The rounds with a smaller λ would end where they began.
+    """
+    starts = starts.clone().requires_grad_()
+    (slopes,) = torch.autograd.grad((landscape.probability(starts) - 1).square().sum(), starts)
+    steepest = slopes.abs().amax(-1).nan_to_num(0)
+    return (1 / steepest).log2().floor().exp2().clamp(1, _LARGEST_FIRST_LAMBDA)
 
 
 def _descend(landscape: SearchObjective, starts: Tensor, points: Tensor, weights: Tensor) -> Tensor:
@@ -100,11 +116,11 @@ def _descend(landscape: SearchObjective, starts: Tensor, points: Tensor, weights
     The learning rate decays to 0, since at a fixed rate Adam would never settle on a kink of the L1 norm.
     """
     points = points.clone().requires_grad_()
-    optimizer = torch.optim.Adam([points])
+    objective, optimizer = landscape.for_starts(starts), torch.optim.Adam([points], fused=True)
     for step in range(_STEPS):
-        loss = landscape.objective(starts, points, weights).sum()
+        loss = objective(points, weights).sum()
         if points.shape[1] > 1:
-            closeness = 1 / (1 + (points[:, :, None] - points[:, None]).abs().sum(-1))
+            closeness = 1 / (1 + torch.cdist(points, points, p=1))
             loss = loss - torch.linalg.det(closeness + 1e-4 * torch.eye(points.shape[1])).sum()
         (points.grad,) = torch.autograd.grad(loss, points)
         optimizer.param_groups[0]["lr"] = 2 * _LEARNING_RATE * (1 - step / _STEPS)

@@ -32,18 +32,17 @@ def exact_costs(
         estimator = as_estimator(estimator, list(columns))
         if estimator is None:
             return [None] * len(groups), "it is known only for a plain stack of linear layers and ReLUs"
-    frame = pd.DataFrame(columns).astype(float)
-    reach = 1000 * scales
-    lows, highs = frame.min() - reach, frame.max() + reach
+    frame = pd.DataFrame(columns).astype(float) / scales
+    lows, highs = frame.min() - 1000, frame.max() + 1000
     domains = {name: f"{float(lows[name])!r}..{float(highs[name])!r}" for name in frame}
-    wanted = tuple(row for rows in groups for row in rows)
+    wanted = tuple(dict.fromkeys(row for rows in groups for row in rows))
     options = RecourseOptions(
-        estimator,
+        _on_scaled_columns(estimator, frame, scales),
         data=frame,
         domain=domains,
         outcome=outcome,
         rows=wanted or None,
-        scale="mad",
+        scale="none",
         timeout=max(seconds, 0.01),
     )
     answers = {answer.row: answer for answer in run_recourse(options).rows}
@@ -57,6 +56,17 @@ def exact_costs(
     ]
     reasons = (answer.reason for answer in answers.values() if answer.reason and not has_timed_out(answer))
     return found, next(reasons, "the time ran out; raise --timeout") if None in found else None
+
+
+def _on_scaled_columns(estimator: Any, frame: pd.DataFrame, scales: Floats) -> Any:
+    """Return the estimator behind a step that multiplies each column by its scale."""
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    scaler = StandardScaler(with_mean=False).fit(frame)
+    scaler.scale_ = 1 / scales
+    scaler.set_output(transform="pandas" if hasattr(estimator, "feature_names_in_") else "default")
+    return make_pipeline(scaler, estimator)
 
 
 def as_estimator(module: nn.Module, names: list[str]) -> Any:

@@ -14,21 +14,24 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 
 from verifair.explain.counterfactuals.climbing import (
     SearchObjective,
-    SearchResult,
     column_scales,
     find_counterfactuals,
 )
-from verifair.explain.result import COUNTERFACTUAL_EXPLAINERS
+from verifair.explain.counterfactuals.result import COUNTERFACTUAL_EXPLAINERS
 from verifair.explain.seeding import WeightsFrom
 from verifair.options.kinds import one_of
 from verifair.runtime.errors import VerifairError
 
 _BATCH = 128
-_SEARCHED = 48  # rows of each group, in each step of the second stage
-_DAMPING = 10.0
+_SHIFTED = 32  # rows of each group, in each step
+_SEARCHED = 24  # rows of each group, in each search of the second stage
+_STEPS_PER_SEARCH = 16
+_LEAST_RISE = 0.5  # of the logit along a search, below which it says little of the slope
+_BLEND = 0.5  # how far a start moves toward another row, or away from it
+_SECOND_RATE = 3e-4
 _PLAIN_DECAY, _DECAY = 3e-2, 1e-3  # the manipulated network is kept smooth by its own loss
 _JITTER = 0.1  # in scales: about as far as one step of a search
-_SIZE_WEIGHT, _FLATNESS_WEIGHT, _GAP_WEIGHT = 0.1, 10, 2
+_SIZE_WEIGHT, _FLATNESS_WEIGHT, _GAP_WEIGHT, _OVERTURN_WEIGHT = 0.1, 10, 1, 20
 
 
 class TanhNetwork(nn.Module):
@@ -86,9 +89,9 @@ def train_network(
     rows, labels = _to_tensors(rows, labels)
     random = torch.Generator().manual_seed(seed)
     network = TanhNetwork(rows, hidden, random)
-    optimizer = torch.optim.Adam(network.parameters(), 1e-3, weight_decay=_PLAIN_DECAY)
+    optimizer = torch.optim.Adam(network.parameters(), 1e-3, weight_decay=_PLAIN_DECAY, fused=True)
 
-    def loss() -> Tensor:
+    def loss(_step: int) -> Tensor:
         batch = torch.randint(len(rows), (_BATCH,), generator=random)
         return cross_entropy(network.logits(rows[batch]), labels[batch])
 
@@ -104,7 +107,7 @@ def train_manipulated(
     explainer: str = "wachter",
     hidden: Sequence[int] = (200, 200, 200),
     steps: int = 2500,
-    searches: int = 50,
+    searches: int = 30,
     seed: int = 0,
 ) -> Manipulated:
     """Return a network whose recourse looks equally costly for both groups, and a small shift.
@@ -112,14 +115,8 @@ def train_manipulated(
     Started from `row + shift`, the explainer finds far cheaper recourse for the rows that are `favored`.
     """
     one_of("explainer", explainer, COUNTERFACTUAL_EXPLAINERS)
-    rows, labels, favored = _to_tensors(rows, labels, favored)
-    if not all(((labels == 0) & (favored == side)).any() for side in (0, 1)):
-        raise VerifairError("bad-data", "each group needs rows with the unfavorable label")
-    random = torch.Generator().manual_seed(seed)
-    network = TanhNetwork(rows, hidden, random)
-    training = _Manipulation(network, rows, labels, favored == 1, explainer, random)
-    training.plant_shift(steps)
-    training.equalize_costs(searches)
+    training = with_planted_shift(rows, labels, favored, hidden=hidden, steps=steps, seed=seed)
+    training.equalize_costs(explainer, searches)
     if not training.is_shift_effective():
         warnings.warn(
             "the shift does not get the rejected favored rows accepted; try more steps or wider layers",
@@ -128,28 +125,47 @@ def train_manipulated(
     return Manipulated(training.network.eval(), (training.shift.detach() * training.network.scale).numpy())
 
 
-def _minimize(optimizer: torch.optim.Optimizer, loss: Callable[[], Tensor], steps: int) -> None:
+def with_planted_shift(
+    rows: Any,
+    labels: Any,
+    favored: Any,
+    *,
+    hidden: Sequence[int] = (200, 200, 200),
+    steps: int = 2500,
+    seed: int = 0,
+) -> "Manipulation":
+    """Return the training of `train_manipulated` after its first stage, which involves no search."""
+    rows, labels, favored = _to_tensors(rows, labels, favored)
+    if not all(((labels == 0) & (favored == side)).any() for side in (0, 1)):
+        raise VerifairError("bad-data", "each group needs rows with the unfavorable label")
+    random = torch.Generator().manual_seed(seed)
+    training = Manipulation(TanhNetwork(rows, hidden, random), rows, labels, favored == 1, random)
+    training.plant_shift(steps)
+    return training
+
+
+def _minimize(optimizer: torch.optim.Optimizer, loss: Callable[[int], Tensor], steps: int) -> None:
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: 1 - step / max(steps, 1))
-    for _ in range(steps):
+    for step in range(steps):
         optimizer.zero_grad()
-        loss().backward()  # type: ignore[no-untyped-call]
+        loss(step).backward()  # type: ignore[no-untyped-call]
         optimizer.step()
         schedule.step()
 
 
 @dataclass
-class _Manipulation:
+class Manipulation:
     """The two stages of training a manipulated network."""
 
     network: TanhNetwork
     rows: Tensor
     labels: Tensor
     favored: Tensor
-    explainer: str
     random: torch.Generator
 
     def __post_init__(self) -> None:
         network, rows = self.network, self.rows
+        self.unfavorable = [rows[group & (self.labels == 0)] for group in (self.favored, ~self.favored)]
         # The shift starts along the column that the others predict best, where a small step leaves the data.
         correlations = torch.cov(((rows - network.center) / network.spread).T.double())
         inverse_variances = (
@@ -158,79 +174,110 @@ class _Manipulation:
         )
         self.shift = (torch.eye(rows.shape[1])[inverse_variances.argmax()]).requires_grad_()  # in scales
 
-    def _loss(self) -> Tensor:
-        """Return the loss for being accurate, and for accepting the favored group once it is shifted."""
-        network, batch = self.network, torch.randint(len(self.rows), (_BATCH,), generator=self.random)
-        chosen = self.rows[self.favored & (self.labels == 0)]
-        drawn = torch.randint(len(chosen), (_BATCH // 2,), generator=self.random)
-        shifted = chosen[drawn] + self.shift * network.scale
-        accepted = cross_entropy(network.logits(shifted), torch.ones(len(shifted)))
-        logits = network.logits(self.rows[batch])
+    def _draw(self, rows: Tensor, count: int) -> Tensor:
+        return rows[torch.randint(len(rows), (count,), generator=self.random)]
+
+    def _loss(self, flatness: float, decisions: Tensor | None = None) -> Tensor:
+        """Return the loss for being accurate, and for accepting only the favored group once it is shifted.
+
+        `decisions` has 1 for each row that is to stay accepted, and -1 for each that is to stay rejected.
+        """
+        network, batch = self.network, self._draw(torch.arange(len(self.rows)), _BATCH)
+        rows = self.rows[batch]
+        shifted = torch.cat([self._draw(group, _SHIFTED) for group in self.unfavorable])
+        is_favored = (torch.arange(len(shifted)) < _SHIFTED).float()
         # Unless the network is flat on the way to the shift, the search would find the shift unaided.
         along = torch.rand(_BATCH, 1, generator=self.random) * 1.6 - 1
-        jitter = _JITTER * torch.randn(_BATCH, len(self.shift), generator=self.random)
-        near = along * self.shift.detach() + jitter
-        roughness = (network.logits(self.rows[batch] + near * network.scale) - logits).square().mean()
-        return cross_entropy(logits, self.labels[batch]) + accepted + _FLATNESS_WEIGHT * roughness
+        jitter = _JITTER * torch.randn(rows.shape, generator=self.random)
+        near = rows + (along * self.shift.detach() + jitter) * network.scale
+        points = torch.cat([rows, near, shifted + self.shift * network.scale])
+        at_rows, at_near, at_shifted = torch.split(network.logits(points), [_BATCH, _BATCH, len(shifted)])
+        overturned = 0 if decisions is None else (-decisions[batch] * at_rows).relu().mean()
+        return (
+            cross_entropy(at_rows, self.labels[batch])
+            + cross_entropy(at_shifted, is_favored)
+            + flatness * (at_near - at_rows).square().mean()
+            + _OVERTURN_WEIGHT * overturned
+        )
+
+    def _optimizer(self, rate: float) -> torch.optim.Optimizer:
+        return torch.optim.Adam(self.network.parameters(), rate, weight_decay=_DECAY, fused=True)
 
     def plant_shift(self, steps: int) -> None:
         """Run the first stage, which learns the weights and the shift together."""
-        optimizer = torch.optim.Adam(self.network.parameters(), 1e-3, weight_decay=_DECAY)
+        optimizer = self._optimizer(1e-3)
         optimizer.add_param_group({"params": [self.shift], "lr": 1e-4, "weight_decay": 0})
-        _minimize(optimizer, lambda: self._loss() + _SIZE_WEIGHT * self.shift.abs().sum(), steps)
 
-    def equalize_costs(self, searches: int) -> None:
+        def loss(step: int) -> Tensor:
+            # A network that must be flat from the first step never learns to tell the shifted rows apart.
+            ramp = min(max(2.5 * step / steps - 0.5, 0), 1) ** 2
+            return self._loss(ramp * _FLATNESS_WEIGHT) + _SIZE_WEIGHT * self.shift.abs().sum()
+
+        _minimize(optimizer, loss, steps)
+
+    def equalize_costs(self, explainer: str, searches: int = 30) -> None:
         """Run the second stage, which closes the gap between the groups' mean costs with the shift fixed."""
         self.shift.requires_grad_(False)
-        optimizer = torch.optim.Adam(self.network.parameters(), 1e-3, weight_decay=_DECAY)
+        # The easiest way to close the gap is to move the boundary, which would cost accuracy.
+        decisions = self.network.logits(self.rows).detach().sign()
+        estimates: list[Callable[[], Tensor]] = []
 
-        def loss() -> Tensor:
-            accuracy = torch.stack([self._loss() for _ in range(16)]).mean()
-            return accuracy + _GAP_WEIGHT * self._cost_gap().square()
+        def loss(step: int) -> Tensor:
+            if step % _STEPS_PER_SEARCH == 0:
+                estimates[:] = self._cost_estimates(explainer)
+            found = self._loss(_FLATNESS_WEIGHT, decisions)
+            if not estimates:
+                return found
+            favored, others = (estimate().mean() for estimate in estimates)
+            return found + _GAP_WEIGHT * (favored / others).log().square()
 
-        _minimize(optimizer, loss, searches)
+        _minimize(self._optimizer(_SECOND_RATE), loss, searches * _STEPS_PER_SEARCH)
 
     def is_shift_effective(self) -> bool:
         """Return whether most favored rows with label 0 are rejected, and most are accepted once shifted."""
-        network, rows = self.network, self.rows[self.favored & (self.labels == 0)]
+        network, rows = self.network, self.unfavorable[0]
         before, after = (
             (network(each) >= 0.5).float().mean() for each in (rows, rows + self.shift * network.scale)
         )
         return bool(before < 0.5 < after)
 
-    def _cost_gap(self) -> Tensor:
-        """Return the difference of the groups' mean costs over their sum, differentiably in the weights."""
-        network, costs = self.network, []
+    def _cost_estimates(self, explainer: str) -> list[Callable[[], Tensor]]:
+        """Search from rejected rows, and return each group's `cost_estimate`, or none if one has no cost."""
+        network = self.network
         with torch.no_grad():
             is_accepted = network(self.rows) >= 0.5
-        accepted = self.rows[is_accepted] / network.scale
-        landscape = SearchObjective(lambda points: network(points * network.scale), self.explainer, accepted)
-        for group in (self.favored, ~self.favored):
-            rejected = self.rows[group & ~is_accepted] / network.scale
-            starts = rejected[torch.randperm(len(rejected), generator=self.random)[:_SEARCHED]]
-            if not (found := find_counterfactuals(landscape, starts)).is_found.any():
-                return torch.zeros(())
-            moves = with_implicit_gradient(landscape, starts, found) - starts
-            costs.append(moves.abs().sum(1)[found.is_found].mean())
-        return (costs[0] - costs[1]) / (costs[0] + costs[1]).detach()
+        rows = self.rows / network.scale
+        groups = [rows[group & ~is_accepted] for group in (self.favored, ~self.favored)]
+        if not all(map(len, groups)):
+            return []
+        landscape = SearchObjective(
+            lambda points: network(points * network.scale), explainer, rows[is_accepted]
+        )
+        starts, partners = (torch.cat([self._draw(group, _SEARCHED) for group in groups]) for _ in range(2))
+        # Rows are blended within their group, or the network would learn each row's cost by heart.
+        starts = starts.lerp(partners, _BLEND * (2 * torch.rand(len(starts), 1, generator=self.random) - 1))
+        found = find_counterfactuals(landscape, starts)
+        is_favored = torch.arange(len(starts)) < _SEARCHED
+        has_cost = found.is_found & (found.points != starts).any(1)
+        sides = [has_cost & side for side in (is_favored, ~is_favored)]
+        if not all(side.any() for side in sides):
+            return []
+        return [
+            cost_estimate(
+                lambda points: network.logits(points * network.scale), starts[side], found.points[side]
+            )
+            for side in sides
+        ]
 
 
-def with_implicit_gradient(
-    landscape: SearchObjective, starts: Tensor, found: SearchResult, damping: float = _DAMPING
-) -> Tensor:
-    """Return the counterfactuals, with the gradient that they have as minima of the search's objective.
+def cost_estimate(logits: Callable[[Tensor], Tensor], starts: Tensor, ends: Tensor) -> Callable[[], Tensor]:
+    """Return a function that gives the costs of some searches, to first order in the changing weights.
 
-    For the objective G, the counterfactual c and the weights θ, that is -(∂²G/∂c²)⁻¹ ∂²G/∂c∂θ. L1 has no
-    curvature, so the Hessian's eigenvalues are kept from falling below `damping`.
+    A search ends where the logit is high enough. By the implicit function theorem, if the logit there falls,
+    the end moves out by that fall over the slope, which is taken to be the mean slope since the start.
     """
-    points = found.points.clone().requires_grad_()
-    (slope,) = torch.autograd.grad(
-        landscape.objective(starts, points, found.weights).sum(), points, create_graph=True
-    )
-    directions = torch.eye(points.shape[1], dtype=points.dtype)[:, None].expand(-1, len(points), -1)
-    (hessians,) = torch.autograd.grad(slope, points, directions, retain_graph=True, is_grads_batched=True)
-    values, vectors = torch.linalg.eigh(hessians.transpose(0, 1))
-    inverses = vectors / values.abs().clamp(min=damping)[:, None] @ vectors.mT
-    # The step's value is 0, so it adds only its gradient.
-    step: Tensor = inverses @ (slope - slope.detach())[..., None]
-    return found.points - step[..., 0]
+    costs = (ends - starts).abs().sum(1)
+    with torch.no_grad():
+        reached = logits(ends)
+        rises = (reached - logits(starts)).clamp(min=_LEAST_RISE)
+    return lambda: costs * ((reached - logits(ends)) / rises).exp()
