@@ -73,6 +73,10 @@ class TypeHandler:
         """Return the NumPy array of a Series or a frame."""
         return None
 
+    def numpy_call(self, run: Run, name: str, args: list[Value]) -> Value | None:
+        """Return the result of a NumPy function that hands over to this type's method or operator."""
+        return None
+
     def as_condition(self, run: Run, value: Value) -> Value | None:
         """Return what stands for the value as the condition of `np.where`, if not the value itself."""
         return None

@@ -64,6 +64,8 @@ def narrow(
             break  # translating the body reports this, if it can be reached
         if behavior.exceptions or behavior.cutoffs or not isinstance(behavior.result, Term):
             continue
+        if not owner.keys() >= set(variables([behavior.result, failing.raised])):
+            continue  # it also reads other rows of a frame
         # A message that raises for one group alone tells the groups apart.
         in_message = set(variables([failing.raised])).difference(variables([behavior.result]))
         if failing.cutoffs or any(owner[variable].name in secrets for variable in in_message):

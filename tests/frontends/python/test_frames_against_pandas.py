@@ -175,6 +175,15 @@ df.i.apply(lambda x: 1 if (pd.NA if x > 0 else x) > -1 else 0)
 df.i.apply(lambda x: pd.isna(-((pd.NA if x > 0 else x) * 2 + 1)) + 2 * pd.isna(pd.NA & (x > 1)))
 df.i.apply(lambda x: bool(pd.NA | (x > 1)))
 df["k"] = df.i + 1; None
+np.sum(df[["f", "n"]], axis=1) + np.mean(df[["f", "n"]], axis=1) + np.max(df[["f", "i"]], axis=1)
+np.any(df[["f", "n"]], axis=1) ^ np.negative(df.b)
+np.clip(df.f, df.n.clip(upper=2), 2) + np.clip(df.i, np.nan, 2)
+np.floor_divide(df.i, df.j) + np.remainder(df.i, df.j)
+np.nan_to_num(df.i) // df.j.values + np.digitize(df.i, [0, 2]) // df.j.values
+df.i.astype("int8") * np.int64(100) + np.multiply(df.i.astype("int8"), np.int64(50))
+df.f.astype("float32") * np.float64(1.1)
+pd.cut(df.f.astype("float32"), [0, 2.675, 5], labels=False, right=False)
+df.s.astype("category").apply(len).astype(int)
 """.strip().splitlines()
 
 # `N`, `F`, `B` and `S` are columns of `Int64`, `Float64`, `boolean` and `string`, each with some `pd.NA`.
@@ -250,6 +259,8 @@ df[df.i > 0].j.iloc[0]
 if i > 0: df["j"] = 9\ndf.drop(columns="i", inplace=True); df
 if i > 0: df["f"] = 9.5\ndf.fillna({"f": 1}, inplace=True); df
 x = df.j\nif i > 0: df["j"] = 9\ndf.drop(columns="i", inplace=True); x + df.j
+str(df.i[df.b].sum()), np.sum(df[["f", "n"]], axis=1)
+(np.array([i]) // df.j).iloc[0], (np.nan_to_num(df.f) > df.j).iloc[0]
 df.b.any() and not df.empty and "i" in df.columns
 pd.get_dummies(df[["s", "i"]])
 pd.get_dummies(df[["s", "i"]], drop_first=True)
@@ -368,9 +379,14 @@ def test_nullable_columns_of_one_person_are_exact(body, translated):
         "N > df.f.iloc[0]",
         "F.clip(df.i[0], 2)",
         'df.i.astype("uint64").astype("Int64")',
+        "df.s.where(df.i > -3, None).apply(lambda x: x is None)",
+        'df["k"] = None if i > 3 else "a"; [r.k is None for _, r in df[["k", "s"]].iterrows()]',
+        'pd.Series({"x": None if i > 3 else "a", "y": df.s[0]}).x is None',
+        "df.b | df.j.map({0: True, 1: False, 2: True})",
+        "df[df.i > -3].assign(k=df.j).k",
     ],
 )
-def test_a_nullable_column_is_given_up_where_pandas_has_special_cases(body, translated):
+def test_an_input_is_given_up_where_pandas_has_special_cases(body, translated):
     hold_to_single_rows(translated(body, is_one_row=True)[0], count=100)
 
 

@@ -26,9 +26,10 @@ from verifair_python.library.numpy.broadcasting import broadcast
 from verifair_python.library.numpy.dtypes import real_numpy
 from verifair_python.objects.handlers import TypeHandler, handler_of, handles
 from verifair_python.objects.heap import Heap
-from verifair_python.objects.kinds import UNKNOWN_TEXT, ModeledMethod, held
+from verifair_python.objects.kinds import ModeledMethod, held
 from verifair_python.objects.registry import SUBSET_HINT, Model, call_model
 from verifair_python.objects.run import Run
+from verifair_python.objects.unknown_texts import text_of
 
 
 def _nested(cells: list[Value], shape: tuple[int, ...], make: Callable[[list[Value]], Value]) -> Value:
@@ -99,10 +100,21 @@ class _RealArrayHandler(TypeHandler):
         return Atom(Array(storage, positions, real.dtype.type, is_shared=True))
 
 
+def _is_series(value: Value) -> bool:
+    return arrays.is_column(value) and handler_of(value).class_of(value) is not real_numpy().ndarray
+
+
+def _is_one_cell(value: Value) -> bool:
+    array = held(value, Array)
+    return bool(array and array.shape == (1,) and not array.people)
+
+
 def _is_left_to_other(*operands: Value) -> bool:
     """Return whether an operand is a Series, a frame or the like, whose own handler takes the operator."""
     options = options_of(*operands)
     has_axes = any(getattr(held(option, Array), "ndim", 0) for option in options)
+    if all(_is_series(each) or _is_one_cell(each) for each in options) and any(map(_is_series, options)):
+        return True
     others = (option for option in options if not held(option, Array) and not arrays.is_column(option))
     return has_axes and any(handler_of(option).priority > 0 for option in others)
 
@@ -146,13 +158,13 @@ class _ArrayHandler(TypeHandler):
 
     def to_text(self, run: Run, value: Value, convert: Callable[[Any], str]) -> Value:
         if held(value).ndim or convert is not str:
-            return UNKNOWN_TEXT
+            return text_of(run, *held(value).stored())
         return formatting.converted(run, arrays.cells_of(run.machine, held(value))[0], str)
 
     def format(self, run: Run, value: Value, spec: str) -> Value:
         if not held(value).ndim:
             return formatting.formatted(run, _item(run, value), run.terms.const(spec))
-        return run.machine.throw(TypeError) if spec else UNKNOWN_TEXT
+        return run.machine.throw(TypeError) if spec else text_of(run, *held(value).stored())
 
     def attribute(self, run: Run, value: Value, name: str) -> Value:
         array: Array = held(value)

@@ -93,6 +93,11 @@ def _common_people(run: Run, operands: list[Value], given: list[Array]) -> Value
     return arrays.same_people(run, everyone)
 
 
+def taken_over(run: Run, name: str, *args: Value) -> Value | None:
+    """Return the result of a NumPy function if an argument's own type computes it, as pandas' types do."""
+    return ask_handlers(args, lambda handler: handler.numpy_call(run, name, list(args)))
+
+
 def ufunc(model: Model) -> Model:
     """Return the model extended from single values to arrays, lists and columns."""
 

@@ -7,12 +7,13 @@ from typing import Any
 
 from verifair.ir.terms.limits import check_count
 from verifair.ir.terms.term import Term
-from verifair.ir.values.symbolic import NONE, Atom, Value, items, options_of, walk
+from verifair.ir.values.symbolic import NONE, Atom, Value, is_atom, items, options_of, walk
 from verifair.runtime.errors import unsupported
 from verifair.semantics.boxed_types import unboxed
 from verifair.semantics.numpy_scalars import kind_of
 from verifair_python.library.numpy import arrays, dtypes, text
 from verifair_python.library.numpy.arrays import Array
+from verifair_python.library.numpy.broadcasting import taken_over
 from verifair_python.library.numpy.dtypes import real_numpy
 from verifair_python.library.unneeded import ConcatenatorHandler
 from verifair_python.objects.handlers import handles, unwrapped
@@ -222,7 +223,8 @@ def _full_like(run: Run, /, a: Value, fill_value: Value, dtype: Value = NONE) ->
         return _filled(run, like.positions, fill_value, dtypes.read_dtype(dtype) or like.dtype, like.people)
 
     _note_argument(run, a)
-    return arrays.with_arrays(run, [a], apply)
+    own = taken_over(run, "full_like", a, fill_value) if is_atom(dtype, None) else None
+    return own or arrays.with_arrays(run, [a], apply)
 
 
 def _constant(number: int) -> Model:

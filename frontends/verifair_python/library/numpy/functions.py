@@ -17,7 +17,7 @@ from verifair.semantics.boxed_types import unboxed
 from verifair.semantics.numpy_scalars import quietly
 from verifair.semantics.pure import call_total
 from verifair_python.library.numpy import arrays, dtypes
-from verifair_python.library.numpy.broadcasting import broadcast, ufunc
+from verifair_python.library.numpy.broadcasting import broadcast, taken_over, ufunc
 from verifair_python.library.numpy.dtypes import real_numpy
 from verifair_python.objects.registry import Model, probing, register_models
 from verifair_python.objects.run import Run
@@ -233,8 +233,11 @@ _ON_CELLS: dict[str, Model] = {
     "isinf": _float_test(numbers.is_infinite, INF, -INF),
     "isfinite": _float_test(numbers.is_finite, math.nan, INF, -INF),
 }
-_ON_CELLS.update(round=_round, around=_round, sign=_sign, clip=_clip)
+_ON_CELLS.update(round=_round, around=_round, sign=_sign)
 MODELS = {name: ufunc(model) for name, model in _ON_CELLS.items()}
+MODELS["clip"] = lambda run, /, a, a_min, a_max: (
+    taken_over(run, "clip", a, a_min, a_max) or ufunc(_clip)(run, a, a_min, a_max)
+)
 _SCALAR_TYPES = ("bool", "int8", "int16", "int32", "int64", "uint8", "float32", "float64")
 
 register_models({f"numpy.{name}": model for name, model in MODELS.items()})

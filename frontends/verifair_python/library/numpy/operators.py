@@ -13,7 +13,7 @@ from verifair.semantics.numpy_scalars import kind_of
 from verifair.semantics.pure import call_total
 from verifair_python.library.numpy import arrays, dtypes
 from verifair_python.library.numpy.arrays import Array
-from verifair_python.library.numpy.broadcasting import broadcast, ufunc
+from verifair_python.library.numpy.broadcasting import broadcast, taken_over, ufunc
 from verifair_python.library.numpy.dtypes import real_numpy
 from verifair_python.objects.kinds import held
 from verifair_python.objects.registry import Model, register_models
@@ -160,7 +160,7 @@ def _logical_not(run: Run, cell: Value, /) -> Value:
 
 
 def _arithmetic(symbol: str) -> Model:
-    return lambda run, one, other, /: binary(run, symbol, one, other)
+    return lambda run, one, other, /: taken_over(run, symbol, one, other) or binary(run, symbol, one, other)
 
 
 def _comparison(symbol: str) -> Model:
@@ -183,7 +183,7 @@ _MODELS: dict[str, Model] = {
     **{name: _comparison(symbol) for name, symbol in _COMPARISONS.items()},
     "power": lambda run, base, exponent, /: _power(run, base, exponent),
     "square": lambda run, value, /: _power(run, value, run.terms.const(2), as_operator=True),
-    "negative": lambda run, value, /: unary(run, "-", value),
+    "negative": lambda run, value, /: taken_over(run, "negative", value) or unary(run, "-", value),
     "invert": lambda run, value, /: unary(run, "~", value),
     "absolute": lambda run, value, /: unary(run, "abs", value),
     "logical_and": _logical("&"),

@@ -12,7 +12,7 @@ from verifair.semantics import numbers, operators
 from verifair.semantics.numpy_scalars import kind_of
 from verifair_python.library.numpy import arrays, dtypes, functions
 from verifair_python.library.numpy.arrays import Array
-from verifair_python.library.numpy.broadcasting import broadcast
+from verifair_python.library.numpy.broadcasting import broadcast, taken_over
 from verifair_python.library.numpy.dtypes import real_numpy
 from verifair_python.library.numpy.operators import as_bool, truth_of
 from verifair_python.objects.handlers import TypeHandler, handles
@@ -158,6 +158,8 @@ def reduction(name: str) -> Model:
     def model(run: Run, /, a: Value, axis: Value = NONE) -> Value:
         if not (is_atom(axis, None) or is_constant(axis, int)):
             raise unsupported(f"`{name}` along anything but one fixed axis")
+        if own := taken_over(run, name, a, axis):
+            return own
         along = getattr(axis, "value", None)
         totals = run.state(arrays.WeightedSums).terms
         if name == "sum" and along is None and isinstance(a, Boxed) and a.terms[0] in totals:
@@ -204,7 +206,11 @@ class _UfuncHandler(TypeHandler):
         if name != "reduce" or own not in _BY_UFUNC or getattr(real_numpy(), own) is not held(value):
             return None
         first = run.terms.const(0)
-        return Atom(ModeledMethod(name, lambda run, a, /, axis=first: METHODS[_BY_UFUNC[own]](run, a, axis)))
+
+        def reduce(run: Run, a: Value, /, axis: Value = first) -> Value | None:
+            return METHODS[_BY_UFUNC[own]](run, arrays.without_labels(run, a), axis)  # which skips no NaN
+
+        return Atom(ModeledMethod(name, reduce))
 
 
 register_models({f"numpy.{name}": model for name, model in METHODS.items()})

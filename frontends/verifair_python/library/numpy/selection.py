@@ -35,6 +35,11 @@ def _never_scalar(run: Run, result: Value) -> Value:
     )
 
 
+def _on_bare_values(run: Run, values: Value, function: Callable[[Value], Value]) -> Value:
+    """Return the function of each cell. Unlike a ufunc, it makes an array of a Series, so labels are lost."""
+    return arrays.without_labels(run, broadcast(run, [values], function))
+
+
 def _choosing(
     run: Run, conditions: list[Value], choices: list[Value], real: Callable[..., Any], only_bools: bool
 ) -> Value:
@@ -145,7 +150,7 @@ def _rank(run: Run, edges: Value, values: Value, counts_equal: bool, may_descend
                 count = terms.add(count, terms.indicator(is_above if descends else terms.not_(is_above)))
             return Boxed(real_numpy().intp, (count,))
 
-        return broadcast(run, [values], apply)
+        return _on_bare_values(run, values, apply)
 
     return arrays.with_arrays(run, [edges], among)
 
@@ -195,7 +200,7 @@ def _interp(
             result = terms.ite(is_beyond, terms.const(real(beyond)), result)
         return Boxed(numpy.float64, (result,))
 
-    return broadcast(run, [x], apply)
+    return _on_bare_values(run, x, apply)
 
 
 @models("numpy.nan_to_num")
@@ -221,4 +226,4 @@ def _nan_to_num(
             result = terms.ite(test, dtypes.term_as(machine, replacement, dtype), result)
         return Boxed(dtype, (result,))
 
-    return broadcast(run, [x], apply)
+    return _on_bare_values(run, x, apply)

@@ -162,7 +162,9 @@ def _of_one_row(run: Run, name: str, column: Column) -> Value:
         return cells.nan(terms)
     if name == "sum":
         is_skipped = terms.false if column.is_array else cells.is_missing(run, cell)
-        zero = cells.boxed(terms.const(0.0))
+        zero = cells.boxed(
+            terms.const(0 if cells.sorts_in(cell) == {int} and len(options_of(cell)) == 1 else 0.0)
+        )
         return merge(
             terms,
             terms.and_(column.index.kept, terms.not_(is_skipped)),

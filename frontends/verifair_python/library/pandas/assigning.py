@@ -26,6 +26,12 @@ def as_column(run: Run, index: Index, value: Value) -> Column:
 def as_whole_column(run: Run, index: Index, value: Value) -> Column:
     """Return what `as_column` does, for a column that is replaced whole, and so may be of `kept_cells`."""
     column = column_of(run, value, only_moves=True)
+    if column and not column.is_array and column.index.labels == index.labels:
+        is_brought_back = run.terms.and_(column.index.kept, run.terms.not_(index.kept))
+        reason = (
+            "a frame that a filter leaves empty gets the rows of a column that is assigned; filter that too"
+        )
+        run.machine.give_up_if(is_brought_back, reason)
     if (
         not column
         and (found := row_loops.row_items(run, value))

@@ -87,6 +87,8 @@ def _cut(
         raise unsupported(
             "`cut` without labels, or on anything but numbers,", "pass `labels`, or `labels=False`"
         )
+    if any(getattr(each, "cls", float).__name__ == "float32" for each in options_of(column.cell)):
+        column = column.changed(cell=cells.as_float(run, column.cell))  # the edges keep all their digits
     edges, is_right = _constants(run, bins), methods.option(right, True, False)
     has_lowest = methods.option(include_lowest, False, True)
     names = None if labels is terms.false else _labels(run, labels)

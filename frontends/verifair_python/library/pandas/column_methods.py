@@ -67,7 +67,9 @@ def _rename(run: Run, column: Column, name: Value, /) -> Value:
 
 @OF_COLUMNS.property("name")
 def _name(run: Run, value: Value) -> Value:
-    return run.heap.lift(held(value).read().name)
+    if (name := held(value).read().name) is None:  # it is also None where a branch decides it
+        raise unsupported("the name of a column that may have none", "give it one with `rename`")
+    return run.heap.lift(name)
 
 
 @OF_COLUMNS.method("tolist", "to_list")
@@ -363,15 +365,21 @@ def _covers(run: Run, column: Column, keys: list[Value]) -> bool:
 
 
 def _applied(run: Run, column: Column, function: Callable[[Value], Value], skips_gaps: bool = False) -> Value:
-    if column.categories is not None:
-        raise unsupported("a function on a column of categories", "convert it first, with `astype(object)`")
+    """Return the function of each cell. Categories stay categories, unless the function merges some."""
+    has_categories = column.categories is not None
 
     def body() -> Value:
+        if has_categories:
+            reason = "the versions of pandas differ on whether a function gets a gap among categories"
+            run.machine.give_up_if(cells.is_missing(run, column.cell), reason)
         item = row_loops.as_item(run, column)
         is_skipped = tested_for_gaps(run, column) if skips_gaps else run.terms.false
         return run.machine.branch(is_skipped, lambda: item, lambda: function(item))
 
-    return gathered(run, column, row_loops.for_each_row(run, column.index, body))
+    result = row_loops.for_each_row(run, column.index, body)
+    if has_categories:
+        return new_series(run, computed(run, column, lambda: result, categories=()))
+    return gathered(run, column, result)
 
 
 def gathered(run: Run, like: Column, result: Value) -> Value:

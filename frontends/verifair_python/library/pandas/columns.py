@@ -229,7 +229,8 @@ def merged(terms: Terms, options: Sequence[tuple[Term, Column]]) -> Column:
     if len({(each.index, each.categories, each.is_array) for each in columns}) > 1:
         raise unsupported("a column whose rows or categories depend on a branch", "filter before branching")
     cell = one_of(terms, [(guard, column.cell) for guard, column in options])
-    return columns[0].changed(cell=cell, least_looseness=max(each.looseness for each in columns))
+    name = columns[0].name if len({each.name for each in columns}) == 1 else None
+    return columns[0].changed(cell=cell, least_looseness=max(each.looseness for each in columns), name=name)
 
 
 def column_of(run: Run, value: Value, only_moves: bool = False) -> Column | None:
@@ -361,6 +362,10 @@ def as_held(run: Run, column: Column) -> Value:
     if column.looseness > Looseness.NUMBERS and float in sorts:
         raise other_rows.reads_other_rows("whether a cell is an integer or a float", SETTLE_DTYPE)
     has_none = any(is_atom(option, None) for option in options_of(column.cell))
+    if has_none and column.index.is_alone and column.looseness and cells.is_pandas_3():
+        give_up_on_none(run, column.cell, column.index.kept)
+    if {bool, int} <= sorts and not column.index.is_alone:
+        return _with_zeros_as_bools(run, column)
     if column.index.is_alone or not column.looseness or not (has_none or sorts <= {int, float}):
         return column.cell
     terms = run.terms
@@ -370,6 +375,34 @@ def as_held(run: Run, column: Column) -> Value:
     options = alternatives(terms, cells.as_float(run, column.cell))
     as_floats = one_of(terms, [(g, cells.nan(terms) if cells.is_null(each) else each) for g, each in options])
     return merge(terms, is_converted, as_floats, column.cell)
+
+
+def give_up_on_none(run: Run, cell: Value, where: Term) -> None:
+    """Give up where the cell is None, and pandas 3 may hold it among text, which makes NaN of it."""
+    is_none = holds_for(run.terms, cell, lambda option: is_atom(option, None))
+    reason = "pandas 3 may make NaN of a None beside text; use `np.nan`"
+    run.machine.give_up_if(run.terms.and_(where, is_none), reason)
+
+
+def _with_zeros_as_bools(run: Run, column: Column) -> Value:
+    """Return an indicator that `reindex` fills with 0. It is False instead if another row has its value."""
+    terms, zero = run.terms, run.terms.const(0)
+    is_there = other_rows.other_dtype(
+        run, other_rows.reads_other_rows("whether a column holds bools", SETTLE_DTYPE)
+    )
+    options = alternatives(terms, column.cell)
+    as_bools = [
+        (g, cells.boxed(terms.false) if cells.number_in(each) is zero else each) for g, each in options
+    ]
+    return merge(terms, is_there, one_of(terms, as_bools), column.cell)
+
+
+def in_each_dtype(run: Run, value: Value) -> Value:
+    """Return a column of integers in each dtype that other rows may give it, and any other value as it is."""
+    column = column_of(run, value)
+    if not column or column.looseness is not Looseness.NUMBERS:
+        return value
+    return new_series(run, column.changed(cell=as_held(run, column)))
 
 
 def as_outcome(terms: Terms, column: Column) -> Value:

@@ -264,6 +264,9 @@ def _row(run: Run, table: SymbolicDict) -> Value:
         terms.and_(has(*others), terms.not_(has(str))), "a Series can convert None or a date"
     )
 
+    for entry in known if cells.is_pandas_3() else ():
+        columns.give_up_on_none(run, entry.value, terms.and_(entry.guard, terms.not_(has(bool, int))))
+
     def of_numbers() -> Value:
         return run.machine.branch(
             has(float), lambda: in_form(RowForm.FLOAT_SERIES), lambda: in_form(RowForm.SERIES)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from verifair.ir.terms.term import Term
@@ -34,6 +35,8 @@ def _samples(run: Run, column: Column) -> list[Any]:
         # In pandas 3 text has a dtype of its own, unless the caller or `astype` has made objects of it.
         is_inferred = column.index.is_alone and not column.looseness
         return [series(["a"], dtype=each) for each in ((None,) if is_inferred else (None, object))]
+    if cells.sorts_in(column.cell) == {datetime} and not column.looseness:
+        return [series([0], dtype=f"datetime64[{unit}]") for unit in ("s", "us", "ns")]
     if column.looseness is Looseness.OBJECTS or not all(map(is_numpy, options)):
         return []
     own = [getattr(option, "cls", None) for option in options]

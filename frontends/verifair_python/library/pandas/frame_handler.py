@@ -81,6 +81,24 @@ class _FrameHandler(PandasHandler):
     def to_array(self, run: Run, value: Value) -> Value:
         return tables.view_as_array(run, held(value))
 
+    def numpy_call(self, run: Run, name: str, args: list[Value]) -> Value | None:
+        if name in ("+", "-", "*", "/", "//", "%"):
+            return run.binary(name, *args)
+        if name == "negative":
+            return run.unary("-", *args)
+        if not held(args[0], Frame) or name not in (
+            "clip",
+            "sum",
+            "prod",
+            "mean",
+            "min",
+            "max",
+            "any",
+            "all",
+        ):
+            return None
+        return run.call(run.get_attribute(args[0], name), args[1:])
+
     def as_result(self, heap: Heap, value: Value) -> Value:
         return frames.plain_row(held(value), is_strict=True)
 

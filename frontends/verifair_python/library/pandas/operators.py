@@ -7,11 +7,12 @@ from datetime import datetime, timedelta
 from verifair.ir.terms import ops
 from verifair.ir.terms.term import Term
 from verifair.ir.values.boxed import Boxed, is_numpy
-from verifair.ir.values.symbolic import Value, is_atom
+from verifair.ir.values.symbolic import Value, is_atom, options_of
 from verifair.runtime.errors import unsupported
 from verifair.semantics import numbers, operators
 from verifair.semantics.boxed_types import each_unboxed, unboxed
 from verifair.semantics.numpy_scalars import float_result, power
+from verifair_python.library.numpy import dtypes
 from verifair_python.library.pandas import cells, columns, dates
 from verifair_python.library.pandas.cells import Looseness, number_in, sort_of
 from verifair_python.library.pandas.columns import Column, column_of, map_cells
@@ -53,12 +54,37 @@ def binary(run: Run, symbol: str, left: Value, right: Value) -> Value:
         return shifted
     looseness = max(column.looseness for column in found)
     is_array = all(column.is_array for column in found)
-    result = map_cells(run, [left, right], functools.partial(_binary, run, symbol, looseness, is_array))
+    if not is_array:  # pandas takes a NumPy number for Python's, so the column keeps its dtype
+        left, right = (
+            each_unboxed(run.machine, side) if cells.is_single(side) else side for side in (left, right)
+        )
+
+    def apply(one: Value, other: Value) -> Value:
+        if looseness:
+            _check_does_not_wrap(run, symbol, found, one, other)
+        return _binary(run, symbol, looseness, is_array, one, other)
+
+    result = map_cells(run, [left, right], apply)
     if symbol == "/" and looseness is Looseness.WHOLE_FLOATS:
         quotient = column_of(run, result)
         assert quotient
         return columns.new_series(run, quotient.changed(least_looseness=Looseness.NONE))
     return result
+
+
+def _check_does_not_wrap(run: Run, symbol: str, given: list[Column], one: Value, other: Value) -> None:
+    """Give up where integers wrap around in a narrow dtype, which other rows may widen to floats."""
+    numbers_given = [number_in(one), number_in(other)]
+    if symbol not in ("+", "-", "*", "**") or not all(each and each.sort is int for each in numbers_given):
+        return
+    options = options_of(*(column.cell for column in given if column.looseness))
+    narrow = {each.cls: None for each in options if is_numpy(each) and sort_of(each) is int}
+    narrow.pop(dtypes.real_numpy().int64, None)
+    for dtype in narrow:
+        wide = (cells.boxed(operators.as_term(unboxed(each))) for each in (one, other))
+        exact = operators.as_term(unboxed(operators.binary(run.machine, symbol, *wide)))
+        reason = f"an integer can wrap around unless {OTHER_ROWS} widen its dtype; {columns.SETTLE_DTYPE}"
+        run.machine.give_up_if(dtypes.outside(run.machine, exact, dtype), reason)
 
 
 def _binary(run: Run, symbol: str, looseness: Looseness, is_array: bool, one: Value, other: Value) -> Value:
@@ -77,7 +103,7 @@ def _binary(run: Run, symbol: str, looseness: Looseness, is_array: bool, one: Va
             f"`{symbol}` on a column of anything but numbers", "convert it first, with `astype`"
         )
     if symbol in "&|^" and sorts != {bool}:
-        if looseness:
+        if looseness or (float in sorts and not is_array):  # pandas may take a NaN for False
             machine.give_up(_AS_OBJECTS)
         hint = "put each comparison in parentheses, as in `(a > 1) & (b < 2)`"
         if float not in sorts and not (is_array or sorts == {int}):
@@ -93,6 +119,8 @@ def _binary(run: Run, symbol: str, looseness: Looseness, is_array: bool, one: Va
         _note_signed_zero(run, symbol, first, second)
     if looseness:
         _check_dtype_is_unseen(run, symbol, looseness, first, second)
+        if is_array and symbol in ("//", "%") and float not in sorts:  # integers give 0, and floats do not
+            machine.give_up_if(numbers.equal_numbers(run.terms, second, run.terms.const(0)), _AS_OBJECTS)
     if symbol in ("//", "%") and not is_array:
         return _divide(run, symbol, one, other)
     if symbol == "**":
@@ -185,6 +213,8 @@ def compare_cells(run: Run, symbol: str, one: Value, other: Value) -> Term:
         return run.terms.const(symbol == "!=")
     if datetime in sorts:
         one, other = (dates.as_timestamp(run, each) for each in (one, other))
+    elif timedelta in sorts and str in sorts:
+        raise unsupported("comparing a duration with text", "write it as `pd.Timedelta(days=...)`")
     elif str in sorts and len(sorts) > 1 and symbol in operators.ORDER:
         run.machine.throw(TypeError)
     return operators.compare(run.machine, symbol, one, other)

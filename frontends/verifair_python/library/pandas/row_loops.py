@@ -251,6 +251,8 @@ def row_of(run: Run, frame: Frame, is_picked: bool = False, is_inferred: bool = 
                 return column.cell
             if nullable.is_nullable(columns.new_series(run, column)):
                 return _nullable_item(run, column, is_picked, may_be_text=is_inferred and not has_a_number)
+            if is_inferred and not has_a_number and cells.is_pandas_3():
+                columns.give_up_on_none(run, column.cell, terms.true)
             is_numpy = is_picked and column.looseness < Looseness.OBJECTS and column.categories is None
             return (
                 columns.as_held(run, column)

@@ -19,6 +19,7 @@ from verifair.ir.values.symbolic import (
     SymbolicDict,
     Value,
     alternatives,
+    holds_for,
     is_atom,
     is_constant,
     is_open,
@@ -165,6 +166,8 @@ class _RowHandler(PandasHandler):
         table = row_table(run, value)
         if cells.sorts_in(key) & {int} and not any(map(is_open, table.entries)):
             raise unsupported("reading a row by position", "use the column's name")
+        if not cells.is_single(key):
+            raise unsupported("selecting several cells of a row", "read each cell by its name")
         held(value).check_agrees_with_frame(key)
         return None
 
@@ -175,8 +178,20 @@ class _RowHandler(PandasHandler):
         return False
 
     def set_attribute(self, run: Run, value: Value, name: str, new: Value) -> bool:
-        run.set_item(value, run.terms.const(name), new)
+        table, key = row_table(run, value), run.terms.const(name)
+        if not any(
+            is_open(each) or (each.key is key and each.guard is run.terms.true) for each in table.entries
+        ):
+            raise unsupported(
+                f"setting the attribute `{name}` of a row, which adds no cell,", f'write ["{name}"]'
+            )
+        run.set_item(value, key, new)
         return True
+
+    def binary(self, run: Run, symbol: str, left: Value, right: Value) -> Value:
+        raise unsupported(f"`{symbol}` on a whole row", "read each cell by its name")
+
+    compare = binary
 
     def stored(self, run: Run, value: Value, new: Value) -> Value:
         form = held(value).form
@@ -186,4 +201,8 @@ class _RowHandler(PandasHandler):
                 run.terms.const(cells.sorts_in(new) != {int}), "a row can change its dtype"
             )
             return cells.stored(run, new)
-        return as_cell(run, form, new) if form is RowForm.FLOAT_SERIES else new
+        if form is not RowForm.FLOAT_SERIES:
+            return new
+        is_none = holds_for(run.terms, new, lambda option: is_atom(option, None))
+        run.machine.give_up_if(is_none, "a row of floats can make NaN of None")
+        return as_cell(run, form, new)

@@ -169,6 +169,20 @@ class _SeriesHandler(PandasHandler):
     def to_array(self, run: Run, value: Value) -> Value:
         return value if held(value).read().is_array else tables.array_of_column(run, held(value).read())
 
+    def numpy_call(self, run: Run, name: str, args: list[Value]) -> Value | None:
+        given = [column_of(run, each, only_moves=True) for each in args]
+        if name == "full_like":
+            return tables.filled_like(run, given[0], args[1]) if given[0] else None
+        if all(column is None or column.is_array for column in given):
+            return None
+        if name == "clip":
+            if not given[0] or given[0].is_array:
+                return None
+            return run.call(run.get_attribute(args[0], name), args[1:])
+        if name == "negative":
+            return run.unary("-", *args)
+        return run.binary(name, *args) if name in _OPERATORS.values() else None
+
     def as_condition(self, run: Run, value: Value) -> Value | None:
         return nullable.as_condition(run, value) if nullable.is_nullable(value) else None
 
@@ -200,8 +214,13 @@ class _SeriesHandler(PandasHandler):
 
     def map(self, run: Run, operands: list[Value], function: Callable[..., Value | None]) -> Value | None:
         def apply(*given: Value) -> Value:
-            operators.numeric_operands(run, "a NumPy function", *given)
-            return map_cells(run, given, function)
+            found = operators.numeric_operands(run, "a NumPy function", *given)
+            result = map_cells(run, given, function)
+            is_text = str in cells.sorts_in(cast(Column, column_of(run, result)).cell)
+            if not (is_text and any(each.looseness is cells.Looseness.NUMBERS for each in found)):
+                return result
+            # NumPy may have made text of a number, which shows whether it was held as a float.
+            return map_cells(run, [columns.in_each_dtype(run, each) for each in given], function)
 
         if any(map(nullable.is_nullable, operands)):
             raise kept_cells.nullable_refusal("a NumPy function")
@@ -213,6 +232,7 @@ class _SeriesHandler(PandasHandler):
         return _on_each(run, [operand], functools.partial(operators.unary, run, symbol))
 
     def binary(self, run: Run, symbol: str, left: Value, right: Value) -> Value | None:
+        left, right = (tables.as_operand(run, side) for side in (left, right))
         if nullable.is_nullable(left) or nullable.is_nullable(right):
             return nullable.binary(run, symbol, left, right)
         if symbol == "-" and held(left, datetime) and (column := column_of(run, right)):
@@ -231,6 +251,7 @@ class _SeriesHandler(PandasHandler):
         return value
 
     def compare(self, run: Run, symbol: str, left: Value, right: Value) -> Value | None:
+        left, right = (tables.as_operand(run, side) for side in (left, right))
         if nullable.is_nullable(left) or nullable.is_nullable(right):
             return nullable.compare(run, symbol, left, right)
         split = _by_kind(run, [left, right], functools.partial(run.rich_compare, symbol))

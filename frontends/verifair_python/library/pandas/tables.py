@@ -63,6 +63,33 @@ def view_as_array(run: Run, frame: Frame) -> Value:
     return array
 
 
+def as_operand(run: Run, value: Value) -> Value:
+    """Return an array of one cell as a column of a frame with one row, and any other value as it is."""
+
+    def convert(option: Value) -> Value:
+        array = held(option, Array)
+        if not array or array.people or array.shape != (1,):
+            return option
+        cell = cells.stored(run, arrays.cells_of(run.machine, array)[0])
+        return new_series(run, Column(columns.one_row(run.terms), cell, is_array=True))
+
+    return (
+        run.machine.cases(value, convert) if any(held(each, Array) for each in options_of(value)) else value
+    )
+
+
+def filled_like(run: Run, column: Column, fill: Value) -> Value | None:
+    """Return `np.full_like` of a column whose integers other rows may make floats, and None for any other."""
+    if column.looseness is not Looseness.NUMBERS:
+        return None
+
+    def filled(cell: Value, new: Value) -> Value:
+        return dtypes.as_dtype(run.machine, new, dtypes.dtype_of(cell))
+
+    held_cells = new_series(run, column.changed(cell=columns.as_held(run, column), is_array=True))
+    return columns.map_cells(run, [held_cells, fill], filled)
+
+
 def columns_of_array(run: Run, value: Value) -> tuple[Index | None, list[Value]] | None:
     """Return the rows of a table with one for each person, or None for a single row, and the row's cells."""
     array = held(value, Array)

@@ -1,11 +1,26 @@
 """The `.str` methods of a column. Each applies Python's own method to a cell, and keeps a missing one."""
 
+import functools
 import re
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any
 
-from verifair.ir.terms.term import Term
-from verifair.ir.values.symbolic import NONE, Atom, Value, is_atom, is_constant, options_of
+from verifair.ir.terms.limits import FEW_VALUES
+from verifair.ir.terms.term import Term, possible_values
+from verifair.ir.values.symbolic import (
+    NONE,
+    Atom,
+    NotConstant,
+    Value,
+    alternatives,
+    constant,
+    is_atom,
+    is_constant,
+    options_of,
+)
 from verifair.runtime.errors import unsupported
 from verifair.semantics import operators
 from verifair.semantics.boxed_types import each_unboxed
@@ -15,7 +30,7 @@ from verifair_python.library.pandas.cells import Looseness
 from verifair_python.library.pandas.columns import Column, computed, new_series
 from verifair_python.library.pandas.methods import OF_COLUMNS, Members
 from verifair_python.objects.handlers import TypeHandler, handles
-from verifair_python.objects.kinds import Foreign, ModeledMethod, Slice, held
+from verifair_python.objects.kinds import Foreign, Keywords, ModeledMethod, Slice, held
 from verifair_python.objects.run import Run
 
 _OF_TEXT = Members()
@@ -258,14 +273,59 @@ def _get(run: Run, column: Column, /, i: Value) -> Value:
     return _on_text(run, column, body)
 
 
+def _check_arrow_agrees(run: Run, column: Column, name: str, args: list[Value], keywords: Keywords) -> None:
+    """Give up on each text for which the method gives something else if Arrow stores the column.
+
+    pandas 3 stores text so where it can. Arrow has its own rules for case and for patterns.
+    """
+    is_nullable = bool(kept_cells.kept_in(column.cell))
+    if not ((cells.is_pandas_3() or is_nullable) and find_spec("pyarrow")):
+        return
+    try:
+        given, named = [constant(each) for each in args], {k: constant(v) for k, v in keywords.items()}
+    except NotConstant:
+        return
+    cell = nullable.masked(run, column).present if is_nullable else column.cell
+    for guard, option in alternatives(run.terms, cell):
+        if not operators.is_text(option):
+            continue
+        text = operators.as_term(option)
+        # On free text the method is opaque to the solvers, so a proof covers either library's rules.
+        texts = tuple(each for each in possible_values(text, 32 * FEW_VALUES) or () if isinstance(each, str))
+        differing = _where_arrow_differs(texts, name, tuple(given), tuple(named.items()))
+        is_one = run.terms.or_(*(run.terms.eq(text, run.terms.const(each)) for each in differing))
+        reason = f"`.str.{name}` can give something else if Arrow stores the text; use `apply`"
+        run.machine.give_up_if(run.terms.and_(column.index.kept, guard, is_one), reason)
+
+
+@functools.lru_cache(maxsize=256)
+def _where_arrow_differs(
+    texts: tuple[str, ...], name: str, args: tuple[Any, ...], named: tuple[tuple[str, Any], ...]
+) -> list[str]:
+    def results(dtype: object) -> list[str]:
+        made = getattr(cells.pandas().Series(texts, dtype=dtype).str, name)(*args, **dict(named))
+        return [repr(each) for each in made.astype(object).where(made.notna(), None).tolist()]
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            pairs = zip(texts, results("string[python]"), results("string[pyarrow]"), strict=True)
+    except (TypeError, ValueError):  # the call then raises whatever the rows hold
+        return []
+    return [text for text, one, other in pairs if one != other]
+
+
 @handles(_Text)
 class _TextHandler(TypeHandler):
     def attribute(self, run: Run, value: Value, name: str) -> Value:
         if name not in _OF_TEXT.methods:
             raise unsupported(f"`.str.{name}`", "use `apply` with a function of one text")
-        return methods.bound(
-            name, lambda args, keywords: _OF_TEXT.call(run, name, held(value).column, args, keywords)
-        )
+
+        def call(args: list[Value], keywords: Keywords) -> Value:
+            result = _OF_TEXT.call(run, name, held(value).column, args, keywords)
+            _check_arrow_agrees(run, held(value).column, name, args, keywords)
+            return result
+
+        return methods.bound(name, call)
 
     def item(self, run: Run, value: Value, key: Value) -> Value | None:
         if not (part := held(key, Slice)):
