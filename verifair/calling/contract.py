@@ -57,6 +57,14 @@ class Leaf:
     is_numpy: bool = False  # whether a number is passed as NumPy's, as one that is taken from an array is
     is_timestamp: bool = False  # whether a date is passed as pandas' `Timestamp`
     nullable_dtype: Any = None  # for a column or a row's cell, pandas' dtype in which a gap is `pd.NA`
+    # For a column, any other dtype that its values do not imply: categories, timestamps, floats that are
+    # whole, or objects among which a gap is None.
+    stored_dtype: Any = None
+
+    @property
+    def column_dtype(self) -> Any:
+        """The dtype in which the data stores the column, or None if its values imply that."""
+        return self.stored_dtype if self.nullable_dtype is None else self.nullable_dtype
 
 
 @dataclass(frozen=True)

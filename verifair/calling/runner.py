@@ -94,8 +94,9 @@ def _column(leaf: Leaf, cell: object) -> Any:
     import numpy as np
     import pandas as pd
 
-    if leaf.nullable_dtype is not None:
-        return pd.Series([None if pd.isna(cell) else cell], dtype=leaf.nullable_dtype)
+    if leaf.column_dtype is not None:
+        series = pd.Series([None if pd.isna(cell) else cell], dtype=leaf.column_dtype)
+        return series if leaf.column_type == "Series" else series.to_numpy(copy=True)
     array = np.array([cell], None if type(cell) in (bool, int, float) and not leaf.has_text else object)
     return pd.Series(array, dtype=array.dtype) if leaf.column_type == "Series" else array
 

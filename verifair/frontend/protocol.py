@@ -48,6 +48,9 @@ class Rows(Protocol):
     def dtype(self, name: str) -> Any:
         """Return the dtype of an input's column, or None if there is none or the data has no types."""
 
+    def series(self, name: str) -> Any:
+        """Return the cells of an input's column as they are stored. Those of a text file may be texts."""
+
     def repeats_a_label(self) -> bool:
         """Return whether the data is a frame whose index has some label twice."""
 

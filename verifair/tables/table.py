@@ -221,6 +221,10 @@ class Table:
         header = self.find(name) if self.is_typed else None
         return None if header is None else self._grid.cells.dtypes.iloc[self._positions[header][0]]
 
+    def series(self, name: str) -> pd.Series:
+        """Return the cells of a column as they are stored, which for a text file may be as texts."""
+        return self._grid.cells.iloc[:, self._positions[self.header(name)][0]]
+
     def repeats_a_label(self) -> bool:
         """Return whether the source is a data frame whose index has some label twice."""
         return self._grid.repeats_a_label

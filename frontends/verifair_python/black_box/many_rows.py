@@ -100,7 +100,7 @@ def frame_of(frame: RecordShape, people: People) -> Any:
 def _column_of(shape: Shape, people: People) -> Any:
     import pandas as pd
 
-    dtype, cells = getattr(shape, "nullable_dtype", None), [person[shape.name] for person in people]
+    dtype, cells = getattr(shape, "column_dtype", None), [person[shape.name] for person in people]
     return pd.Series(
         cells if dtype is None else [None if each != each else each for each in cells], dtype=dtype
     )

@@ -37,7 +37,7 @@ from verifair_python.objects.inferred_types import InferredTypes
 from verifair_python.signature import forms
 from verifair_python.signature.declaring import InputDeclarer
 from verifair_python.signature.reader import SignatureReader
-from verifair_python.signature.stored_dtypes import check_stored_dtypes, with_nullable_dtypes
+from verifair_python.signature.stored_dtypes import check_stored_dtypes, with_stored_dtypes
 from verifair_python.signature.words import split_words
 from verifair_python.syntax.source import read_source
 from verifair_python.translation.target import owner_of
@@ -75,7 +75,7 @@ def load_black_box(target: Any, context: LoadContext) -> Program:
         workable, choices
     )
     contract = forms.with_text_fields(contract, {item.name: item for item in inputs})
-    contract = with_nullable_dtypes(contract, {item.name: item for item in inputs}, context.rows)
+    contract = with_stored_dtypes(contract, {item.name: item for item in inputs}, context.rows)
     run = runner_for(contract)
     if app:
         names = [item.name for item in inputs]

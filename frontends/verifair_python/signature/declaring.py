@@ -24,6 +24,7 @@ from verifair.runtime.errors import UnknownLength, VerifairError
 from verifair.runtime.notes import Assumption
 from verifair.semantics.value_domains import covering
 from verifair_python.objects.inferred_types import InferredTypes
+from verifair_python.signature.stored_dtypes import expected_in_frame
 from verifair_python.signature.widening import has_numbers
 
 _ABSENT = listing([Absence.absent])
@@ -176,6 +177,8 @@ class InputDeclarer:
                 expected = None
         if expected and leaf.spellings and expected.wide_sorts == {str}:  # `union` would drop them
             expected = Domain((AnyText(), Listed((*expected.listed, *leaf.spellings))))
+        if is_guessed and self._cell_forms.get(leaf.name) is RowForm.FRAME:
+            expected = expected_in_frame(rows, leaf.name, expected)
         try:
             observed = rows.domain(leaf.name, expected)
         except VerifairError:

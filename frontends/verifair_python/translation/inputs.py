@@ -21,7 +21,7 @@ from verifair_python.signature import forms, widening
 from verifair_python.signature.declaring import InputDeclarer
 from verifair_python.signature.preconditions import Preconditions
 from verifair_python.signature.reader import SignatureReader
-from verifair_python.signature.stored_dtypes import with_nullable_dtypes
+from verifair_python.signature.stored_dtypes import with_stored_dtypes
 from verifair_python.translation.readings import CallReading, Discoveries
 from verifair_python.translation.target import TargetFunction
 
@@ -128,7 +128,7 @@ class CallInputs:
             ]
         self.inputs = {item.name: item for item in inputs}
         self.contract = forms.with_text_fields(self.contract, self.inputs)
-        self.contract = with_nullable_dtypes(self.contract, self.inputs, self.context.rows)
+        self.contract = with_stored_dtypes(self.contract, self.inputs, self.context.rows)
         for statement in narrowed.statements:
             sentence = f"{ast.unparse(statement.test)} (assert on line {statement.lineno})"
             self.notes.append(Assumption("assert", sentence))
