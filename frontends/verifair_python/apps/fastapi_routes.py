@@ -7,9 +7,10 @@ endpoint, and its response model. Each is read from the real app, which the acce
 import dataclasses
 import functools
 import inspect
+import itertools
 import sys
 import types
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Optional
 
@@ -45,6 +46,12 @@ from verifair_python.objects.kinds import Keywords, ModeledMethod, Unmodeled, he
 from verifair_python.signature.reader import SignatureReader
 
 _FILTERS = ("include", "exclude", "exclude_unset", "exclude_defaults")
+
+
+def routes_of(app: Any) -> list[Any]:
+    """Return the routes of an app and of its routers, in the order in which they are tried."""
+    routes = getattr(sys.modules["fastapi.routing"], "iter_route_contexts", list)(app.routes)
+    return [each for each in routes if hasattr(each, "response_field")]
 
 
 def _own_fields(dependant: Any) -> Iterator[tuple[str, Any]]:
@@ -95,6 +102,10 @@ class FastAPIRoute(Handler):
         replies = [getattr(route, f"response_model_{name}") for name in (*_FILTERS, "exclude_none")]
         calls = [each.call for each in route.dependant.dependencies]
         return id(self.app), calls, route.response_model, replies, route.status_code
+
+    def routes(self) -> list[tuple[str, Collection[str]]]:
+        earlier = itertools.takewhile(lambda each: each.endpoint is not self.view, routes_of(self.app))
+        return [(each.path, each.methods) for each in earlier]
 
     def _places(self) -> dict[str, tuple[str, str]]:
         places: dict[str, tuple[str, str]] = {}
@@ -220,7 +231,8 @@ def _handle(run: Interpreter, handlers: Mapping[Any, Any], request: Value, raise
     if not status:
         run.machine.leave(run.machine.handler, raised)
     fields = run.heap.content(instance).fields  # type: ignore[union-attr]
-    return responses.response(run, fields.get("detail", NONE), status, fields.get("headers", NONE))
+    detail = run.heap.snapshot(fields.get("detail", NONE))
+    return responses.response(run, detail, status, fields.get("headers", NONE))
 
 
 class _Call:
@@ -323,7 +335,9 @@ class _Call:
             body = encoding.encoded(run, returned, encoding.FASTAPI)
         else:
             body = self._by_response_model(returned)
-        return responses.response(run, body, run.get_attribute(self.settings, "status_code"))
+        made = responses.response(run, body, run.get_attribute(self.settings, "status_code"))
+        run.machine.write(made.obj.headers, self.settings.obj.headers.value)
+        return made
 
     def _by_response_model(self, returned: Value) -> Value:
         """Return what the caller gets: the value as the model converts it, with only the model's fields."""

@@ -111,13 +111,10 @@ def handlers_in(modules: Mapping[str, types.ModuleType], codebase: Codebase) -> 
             ]
         else:
             from verifair.calling.web.fastapi_client import fastapi_app
-            from verifair_python.apps.fastapi_routes import FastAPIRoute
+            from verifair_python.apps.fastapi_routes import FastAPIRoute, routes_of
 
             app = fastapi_app(holder)
-            routes = getattr(sys.modules["fastapi.routing"], "iter_route_contexts", list)(app.routes)
-            listed = [
-                FastAPIRoute(home, app, each, is_part) for each in routes if hasattr(each, "response_field")
-            ]
+            listed = [FastAPIRoute(home, app, each, is_part) for each in routes_of(app)]
         for handler in sorted(listed, key=lambda each: each.methods[0] == "GET"):
             function = handler.function
             if isinstance(function, types.FunctionType) and not is_installed(function.__code__.co_filename):

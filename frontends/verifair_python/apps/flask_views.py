@@ -4,7 +4,7 @@ import functools
 import os
 import sys
 import types
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -73,6 +73,9 @@ class FlaskView(Handler):
     @property
     def surroundings(self) -> object:
         return id(self.app), self._scopes, self.route.arguments, self.route.defaults, self.view
+
+    def routes(self) -> list[tuple[str, Collection[str]]]:
+        return [(rule.rule, rule.methods or self.methods) for rule in self.app.url_map.iter_rules()]
 
     def parameters(self, reader: SignatureReader) -> dict[str, Shape]:
         source, node = reader.index.find(self.function.__code__, self.function.__globals__)

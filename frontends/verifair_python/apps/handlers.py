@@ -4,7 +4,7 @@ import ast
 import dataclasses
 import inspect
 import types
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +16,7 @@ from verifair.ir.program.program import Program
 from verifair.ir.values.symbolic import Value, constant_or_none
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Assumption, Reason
-from verifair_python.apps import request_rows
+from verifair_python.apps import request_rows, shadowing
 from verifair_python.apps.echoes import without_echoed_secrets
 from verifair_python.apps.protocol import Trim
 from verifair_python.interpreter.core import Interpreter
@@ -64,6 +64,10 @@ class Handler:
     @property
     def surroundings(self) -> object:
         """What a request passes on its way. Two routes with the same differ only in address and method."""
+        raise NotImplementedError
+
+    def routes(self) -> list[tuple[str, Collection[str]]]:
+        """Return the path and the methods of each route of the app that may be tried before this one."""
         raise NotImplementedError
 
     def parameters(self, reader: SignatureReader) -> dict[str, Shape]:
@@ -137,6 +141,10 @@ class Handler:
         notes = (Assumption("served", sentence), *self.notes)
 
         def trim(program: Program) -> Program:
+            rivals = [path for path, methods in self.routes() if not set(methods).isdisjoint(self.methods)]
+            if taken := shadowing.route_for_some_groups(self.path, rivals, secrets):
+                doubt = f"the route {taken} answers some groups in place of {self.path}, and is not checked"
+                run.state(Serving).doubt = Reason("guess-hides-code", doubt)
             program = dataclasses.replace(
                 program, assumptions=(*notes, *program.assumptions), runner=self.runner
             )

@@ -31,7 +31,7 @@ from verifair_python.apps.protocol import Trim
 from verifair_python.interpreter.core import Interpreter
 from verifair_python.library.web.responses import without_unknown_text
 from verifair_python.library.web.serving import Serving, doubt
-from verifair_python.library.web.streamlit import Screen, changes_a_resource, places_seen
+from verifair_python.library.web.streamlit import Screen, changes_a_resource, reveal_the_end
 from verifair_python.library.web.widgets import Widgets
 from verifair_python.objects import raising
 from verifair_python.objects.called_inputs import CalledValues
@@ -74,7 +74,7 @@ class StreamlitScript:
         shown, places = (machine.new_cell(Items(list, ())) for _ in range(2))
         inside = machine.new_cell(run.terms.const(0))
         screen = Screen(self.widgets, shown, places, inside, heap.new(SymbolicDict(dict, ())))
-        run.set_states(serving := Serving(self), screen, CalledValues(given))
+        run.set_states(Serving(self), screen, CalledValues(given))
 
         def ended(raised: Record) -> None:
             if raised.cls is not Stop:  # what was shown before the exception stays on the page
@@ -83,7 +83,7 @@ class StreamlitScript:
                 machine.leave(machine.handler, raised)
 
         raising.attempt(run, lambda: run.call(heap.lift(self.function)), ended)
-        serving.unseen["where on the page an element is"] = places_seen(run, screen)
+        reveal_the_end(run, screen)
         run.terms.here = ()
         if changes_a_resource(run, screen):
             doubt(run, "the script changes a cached resource, so a page may depend on who came before")

@@ -67,6 +67,7 @@ class IgnoredOutputs:
 
     do_fail: bool = False
     stores: list[Span] = field(default_factory=list)  # the calls that may write to a file or a database
+    filters: list[Term] = field(default_factory=list)  # each decides whether a row of a frame is stored
     places: dict[Span, None] = field(default_factory=dict)
     caught: list[Span] = field(default_factory=list)  # the calls whose failure the program may catch
     terms: list[Term] = field(default_factory=list)  # all that may decide whether one of the others raises

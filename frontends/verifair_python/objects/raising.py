@@ -38,7 +38,8 @@ def as_raised(run: Run, value: Value) -> Record:
     if not (cls and issubclass(cls, BaseException)):
         raise unsupported("raising a value that is not an exception")
     if isinstance(record := run.heap.content(value), Record) and record.fields.keys() != {"args"}:
-        run.state(RaisedExceptions).records.append((record, run.machine.conditions))
+        fields = {name: run.heap.snapshot(part, as_result=True) for name, part in record.fields.items()}
+        run.state(RaisedExceptions).records.append((Record(record.cls, fields), run.machine.conditions))
     return Record(cls, {"instance": value} if run.machine.is_handling else {})
 
 

@@ -23,6 +23,7 @@ from verifair.runtime.errors import Span, VerifairError
 from verifair.runtime.notes import Assumption, Reason, gravest
 from verifair.semantics.machine import Machine
 from verifair_python.apps.protocol import Trim
+from verifair_python.codebase.finding import is_installed
 from verifair_python.interpreter.core import Interpreter
 from verifair_python.library.numpy.batch import Batch
 from verifair_python.library.outputs import IgnoredOutputs
@@ -103,6 +104,7 @@ class Translation:
             self.outputs, outside, self.behavior, lambda new: (again(state, new) for state in states)
         )
         self._stored = self._stored_effects()
+        self._forget_logged_texts()
         self._expect_what_is_caught()
         for text, word in sorted(self.terms.words_for_numerals, key=lambda pair: pair[1]):
             if name := discoveries.inferred.texts.get(text):
@@ -117,6 +119,22 @@ class Translation:
         if given and all(item.name in optional - self.secrets and item.source in unsaid for item in given):
             self.discoveries.words = {**self.discoveries.words, **{item.name: "default" for item in given}}
             raise InputsRevised
+
+    def _forget_logged_texts(self) -> None:
+        """Leave out the unknown text that is made inside a call which is ignored, as it goes nowhere else."""
+        if not self.side_effects.texts.sources:
+            return
+        visited, ignored = self.discoveries.probes.visited, {*self._ignored, *self.outputs.places}
+        calls = [(node, scope.source) for node, scope in visited.items() if isinstance(node, ast.Call)]
+        self.side_effects.texts.forget(
+            {
+                source.span(part)
+                for call, source in calls
+                if source.span(call) in ignored
+                for part in ast.walk(call)
+                if isinstance(part, ast.expr)
+            }
+        )
 
     def _stored_effects(self) -> tuple[SideEffect, ...]:
         if not self.outputs.stores:
@@ -136,8 +154,10 @@ class Translation:
         records = (part for part in self.contract.parts() if isinstance(part, RecordShape))
         objects = {part.name: part.cls for part in records if part.only_on_request and not part.is_open}
         found = list(held_values.defaults(self.declared.declarer.left_to_defaults, self.node).items())
+        own = (each for each in self.target.codebase.sources() if not is_installed(each.path))
+        modules = [source.tree for source in dict.fromkeys([*self.sources, *own])]
+        found += held_values.with_setters(modules, self._functions_run, objects, are_globals_fresh)
         for source in self.sources:
-            found += held_values.with_setters(source.tree, self._functions_run, objects, are_globals_fresh)
             found += held_values.dates_of_import(source.tree).items()
         containers = discoveries.inferred.containers - discoveries.words.keys()
         guessed = held_values.guessed_types(
@@ -153,6 +173,9 @@ class Translation:
         for name in self.secrets:
             seeds[variable(self.node, name.partition(".")[0])] = RECORD
             seeds[held_values.place_of(name, self.node)] = SECRET
+            # The framework also calls an app's dependencies with their parts of the request.
+            for function in self._functions_run if self.target.app else ():
+                seeds[variable(function, name.partition(".")[0])] = RECORD if "." in name else SECRET
         if keywords := getattr(getattr(self.node, "args", None), "kwarg", None):
             seeds[variable(self.node, keywords.arg)] = SECRET  # any of them may be in it
         if self.context.has_other_targets:
@@ -262,7 +285,7 @@ class Translation:
             )
             run.set_states(outputs or self.outputs)
             run.heap.first_use = first_use or self._first_use
-            run.set_states(other_rows)
+            run.set_states(other_rows, self.side_effects.texts)
             if self.reading.is_on_another_day:
                 today = date.today().toordinal()
                 run.set_states(Clock(self.terms.variable("today", int, Range(today, today + _DAYS_AHEAD))))

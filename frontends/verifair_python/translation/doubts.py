@@ -5,17 +5,24 @@ be a guess, and either blocks a proof. And callers may pass a value of another t
 A few such edge values go with the program, to be tried on the real function.
 """
 
+import ast
 import dataclasses
+import fnmatch
 
 from verifair.calling.contract import RowForm
 from verifair.ir.program.domains import TYPE_DOMAINS
 from verifair.ir.program.inputs import DomainSource
 from verifair.ir.program.program import Program
 from verifair.runtime.notes import Reason
+from verifair_python.codebase.written_files import files_written
+from verifair_python.library.web.setup import ROUTING
+from verifair_python.loading.sources import SourceCodebase
 from verifair_python.signature.widening import has_numbers
+from verifair_python.syntax.bindings import name_of
 from verifair_python.translation import unreached
 from verifair_python.translation.attempt import Translation
 
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 # Values just outside each guessed type. The text is empty, since the code may multiply it by a large number.
 _BESIDE_A_NUMBER = (None, "", True)
 _BESIDE_A_BOOL = (None, "", "no", 0, 2, 0.5)
@@ -40,7 +47,33 @@ def about_surroundings(done: Translation) -> Reason | None:
     """Return the doubt on which figures rest too, however wide the domains are."""
     is_imported = done.context.trust and not done.target.is_script
     of_files = done.target.codebase.outside.doubt(done.discoveries.words, is_imported)
-    return done.doubt or of_files or _guessed_class(done)
+    return done.doubt or of_files or _file_of_another_route(done) or _guessed_class(done)
+
+
+def _file_of_another_route(done: Translation) -> Reason | None:
+    """Return the doubt about a file that is read, and that another route of the app may write."""
+    codebase = done.target.codebase
+    names = [name for name in codebase.outside.read_files() if name not in done.discoveries.words]
+    if not (done.target.app and names and isinstance(codebase, SourceCodebase)):
+        return None
+    for module in codebase.read.values():
+        functions = {each.name: each for each in module.source.tree.body if isinstance(each, _FUNCTIONS)}
+        for route in (each for each in functions.values() if _is_route(each) and each is not done.node):
+            reached = [route]
+            for function in reached:
+                used = (functions.get(name_of(node) or "") for node in ast.walk(function))
+                reached += [each for each in dict.fromkeys(used) if each and each not in reached]
+            nodes = [node for function in reached for each in function.body for node in ast.walk(each)]
+            patterns = files_written(nodes, module.namespace)
+            for name in (name for name in names if any(fnmatch.fnmatchcase(name, each) for each in patterns)):
+                sentence = f"the proof holds only if `{route.name}` leaves {name} as it is"
+                return Reason("guess-hides-code", f"{sentence}; if so, add --domain {name}=default")
+    return None
+
+
+def _is_route(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+    calls = (each for each in function.decorator_list if isinstance(each, ast.Call))
+    return any(name_of(call.func) in ROUTING for call in calls)
 
 
 def _guessed_class(done: Translation) -> Reason | None:

@@ -7,12 +7,13 @@ secret, nothing is proved until the user settles the guess.
 """
 
 import ast
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+import itertools
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from verifair.calling.contract import Contract
 from verifair.ir.program.inputs import Input
-from verifair_python.syntax.bindings import name_of
+from verifair_python.syntax.bindings import bound_by, name_of
 from verifair_python.translation.taint import HeldValue, field, variable
 from verifair_python.translation.unreached import Unreached
 
@@ -36,27 +37,45 @@ def defaults(names: Iterable[str], function: ast.AST) -> HeldValues:
 
 
 def with_setters(
-    module: ast.Module, run: Collection[ast.AST], objects: Mapping[str, type], are_globals_fresh: bool
+    modules: Sequence[ast.Module],
+    run: Collection[ast.AST],
+    objects: Mapping[str, type],
+    are_globals_fresh: bool,
 ) -> Iterator[tuple[Hashable, HeldValue]]:
-    """Yield the globals, and the attributes of new `objects`, that a function outside `run` sets."""
-    own = _globals_of(module) if are_globals_fresh else {}
-    nodes = list(ast.walk(module))
-    owners = {method: cls.name for cls in nodes if isinstance(cls, ast.ClassDef) for method in cls.body}
-    for function in nodes:
-        if not isinstance(function, _FUNCTIONS) or function in run or function.name in _CONSTRUCTORS:
-            continue
-        for changed in _changed_by(function):
-            root = next(_names_in(changed), "")
-            if root in own:
-                names = [root]
-            elif isinstance(changed, ast.Attribute):
-                names = _instances(owners.get(function), root == "cls", objects, own)
-            else:
-                continue
-            place = field(changed.attr) if isinstance(changed, ast.Attribute) else variable(None, root)
-            for name in names:
-                advice = f"`{function.name}` has not changed {name}; if so, add --domain {name}=new"
-                yield place, HeldValue(name, advice)
+    """Yield the globals, and the attributes of new `objects`, that a function outside `run` sets.
+
+    So may a main block, which runs where the file is started as a script.
+    """
+    of_module = {module: _globals_of(module) if are_globals_fresh else {} for module in modules}
+    everywhere = {name for names in of_module.values() for name in names}
+    for module, own in of_module.items():
+        nodes = list(ast.walk(module))
+        imported = {bound_by(each): each.name for each in nodes if isinstance(each, ast.alias)}
+        owners = {method: cls.name for cls in nodes if isinstance(cls, ast.ClassDef) for method in cls.body}
+        for setter in (each for each in nodes if _is_setter(each) and each not in run):
+            title = f"`{setter.name}`" if isinstance(setter, _FUNCTIONS) else "the main block"
+            for changed in _changed_by(setter):
+                root, last = next(_names_in(changed), ""), name_of(changed) or ""
+                if root in own or (root in imported and not everywhere.isdisjoint((imported[root], last))):
+                    names = [root]
+                elif isinstance(changed, ast.Attribute) and isinstance(setter, _FUNCTIONS):
+                    names = _instances(owners.get(setter), root == "cls", objects, own)
+                else:
+                    continue
+                places = [field(last)] if isinstance(changed, ast.Attribute) else [variable(None, root)]
+                if len(modules) > 1 and last in everywhere:  # one module's global is another's attribute
+                    places = [field(last), variable(None, last)]
+                for name, place in itertools.product(names, places):
+                    advice = f"{title} has not changed {name}; if so, add --domain {name}=new"
+                    yield place, HeldValue(name, advice)
+
+
+def _is_setter(node: ast.AST) -> bool:
+    return node.name not in _CONSTRUCTORS if isinstance(node, _FUNCTIONS) else _is_main_block(node)
+
+
+def _is_main_block(node: ast.AST) -> bool:
+    return isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
 
 
 def _globals_of(module: ast.Module) -> dict[Any, str | None]:
@@ -90,7 +109,7 @@ def _instances(
 def _outside_functions(node: ast.AST) -> Iterator[ast.AST]:
     """Yield the parts of a module that run when it is imported."""
     for child in ast.iter_child_nodes(node):
-        if not isinstance(child, (*_FUNCTIONS, ast.Lambda)):
+        if not (isinstance(child, (*_FUNCTIONS, ast.Lambda)) or _is_main_block(child)):
             yield child
             yield from _outside_functions(child)
 
@@ -101,7 +120,7 @@ def _changed_by(function: ast.AST) -> Iterator[ast.AST]:
     shared = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
     local = {node.arg for node in nodes if isinstance(node, ast.arg)}
     stored = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-    local |= stored - shared
+    local |= stored - shared if isinstance(function, _FUNCTIONS) else set()
     for node in nodes:
         changed = node if isinstance(getattr(node, "ctx", None), ast.Store | ast.Del) else None
         if isinstance(callee := getattr(node, "func", None), ast.Attribute) and callee.attr in _MUTATORS:

@@ -16,13 +16,16 @@ from verifair.runtime.notes import Reason
 from verifair.semantics.machine import Cell
 from verifair_python.objects.handlers import handler_of
 from verifair_python.objects.kinds import SharedCell, held
+from verifair_python.objects.unknown_texts import UnknownTexts
 
 
 class SideEffects:
     """Collects the side effects of one translation."""
 
     def __init__(self) -> None:
+        self.texts = UnknownTexts()
         self._written: dict[Term, None] = {}
+        self._written_parts: list[Value] = []
         self._before: dict[Cell | Value, dict[object, tuple[Value, ...]]] = {}
         self._hidden: set[Term] = set()
         self._given: set[Term] = set()  # the variables in the arguments
@@ -49,6 +52,7 @@ class SideEffects:
         changed = [part for each in self._before for new in self._changes(each).values() for part in new]
         fresh = [cell.value for cell in _cells(changed) if cell not in self._before]
         self._written |= dict.fromkeys(_terms([*changed, *fresh]))
+        self._written_parts += _all_parts([*changed, *fresh])
 
     def _changes(self, holder: Cell | Value) -> dict[object, tuple[Value, ...]]:
         old, changes = self._before[holder], {}
@@ -94,7 +98,9 @@ class SideEffects:
             "the function writes into its argument something that may depend on the secret;"
             " return that too, or add --outcome result to compare only what it returns",
         )
-        effects = [SideEffect(tuple(self._written), written, is_of_an_exception=False)]
+        in_texts = self.texts.behind(self._written_parts)
+        effects = [SideEffect((*self._written, *in_texts), written, is_of_an_exception=False)]
+        effects.append(_order_of_keys(behavior.result))
         by_class = defaultdict(list)
         for record, conditions in self.raised:
             if record.cls in behavior.exceptions:
@@ -102,7 +108,7 @@ class SideEffects:
                 by_class[record.cls].append((attributes, conditions))
         for cls, raises in by_class.items():
             parts = [part for each, _ in raises for values in each.values() for part in values]
-            terms = [part for part in parts if isinstance(part, Term)]
+            terms = [part for part in parts if isinstance(part, Term)] + self.texts.behind(parts)
             if any(attributes != raises[0][0] for attributes, _ in raises):
                 terms += [condition for _, conditions in raises for condition in conditions]
             reason = Reason(
@@ -113,6 +119,20 @@ class SideEffects:
             )
             effects.append(SideEffect(tuple(terms), reason, is_of_an_exception=True))
         return tuple(effect for effect in effects if effect.terms)
+
+
+def _order_of_keys(result: Value) -> SideEffect:
+    """Return what decides the order of a dict whose keys are computed, as those of a ranking are."""
+    keys: list[Term] = []
+    for table in (part for part in walk(result) if isinstance(part, SymbolicDict) and part.cls is dict):
+        computed = [each.key for each in table.entries if variables(terms_in(each.key))]
+        keys += [term for key in computed for term in terms_in(key)] if len(computed) > 1 else []
+    reason = Reason(
+        "not-compared",
+        "the order of a dict's keys may depend on the secret, and is not compared;"
+        " return its items as a list, or add --outcome result if their order means nothing",
+    )
+    return SideEffect(tuple(keys), reason, is_of_an_exception=False)
 
 
 def _cells(values: Iterable[Value]) -> list[Cell]:
@@ -144,10 +164,14 @@ def _parts(content: Value) -> dict[object, tuple[Value, ...]]:
     return dict(enumerate(content.entries)) if isinstance(content, Items) else {}
 
 
-def _terms(values: Iterable[Value]) -> list[Term]:
+def _all_parts(values: Iterable[Value]) -> list[Value]:
+    """Return the values and all that is in them, with the cells of columns and frames."""
     parts = [part for value in values for part in walk(value)]
     columns = [cell for part in parts if (cell := handler_of(part).contents(part))]
     tables = [handler_of(part).mutable_parts(part) or {} for part in parts]
     columns += [each for table in tables for column in table.values() for each in column]
-    in_columns = [term for cell in columns for term in terms_in(cell)]
-    return [part for part in parts if isinstance(part, Term)] + in_columns
+    return parts + [part for cell in columns for part in walk(cell)]
+
+
+def _terms(values: Iterable[Value]) -> list[Term]:
+    return [part for part in _all_parts(values) if isinstance(part, Term)]

@@ -20,7 +20,7 @@ def stored_effects(
     outputs: IgnoredOutputs, terms: Terms, copying: Collection[Span | None]
 ) -> tuple[SideEffect, ...]:
     """Return the effect of a function's writes. The code at `copying` computes nothing new."""
-    stored = [term for term, span in terms.sites if span not in copying]
+    stored = [*outputs.filters, *(term for term, span in terms.sites if span not in copying)]
     stored += [
         block.condition
         for block in terms.chosen

@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from verifair_python.syntax.bindings import key_of, name_of, parameters
+from verifair_python.syntax.bindings import contains, key_of, name_of, parameters
 
 SECRET = "the secret"
 RECORD = "a record that holds the secret"
@@ -92,15 +92,20 @@ class Taint:
         self.of_node: dict[ast.AST, Labels] = {}  # for a statement, the labels of what decides that it runs
         self._reached: dict[Any, None] = dict.fromkeys(functions)
         self._function: Any = None
+        self._callees: set[ast.AST] = set()
         self._has_changed = True
         while self._has_changed:
             self._has_changed, self._function = False, None
             self._block(top_level, NO_LABELS)
             for reached in list(self._reached):
                 self._function, body = reached, reached.body
+                for name, default in _defaults(reached.args):  # which may be `Depends(function)`
+                    self._add(variable(reached, name), self._value(default, NO_LABELS))
                 statements = body if isinstance(body, list) else [ast.copy_location(ast.Return(body), body)]
                 self._block(statements, self._places[control_of(reached)])
         ends = self._places[functions[0], "<result>"] | self._places[None, "<raised>"]
+        for each in parameters(functions[0].args) if isinstance(functions[0], _FUNCTIONS) else ():
+            ends |= self._places[variable(functions[0], each.arg)]  # what is written into an argument
         self.meetings = sorted(
             (each for each in ends if isinstance(each, Meeting)),
             key=lambda each: (getattr(each.node, "lineno", 0), each.held),
@@ -175,6 +180,10 @@ class Taint:
             for part in ast.walk(target):
                 if isinstance(part, ast.Name):
                     self._add(variable(self._function, part.id), meetings)
+        elif isinstance(target, ast.Subscript):  # its key or mask decides where the value goes
+            self._store(target.value, self._combined(target, labels | self._value(target.slice, NO_LABELS)))
+            for key in (part.value for part in ast.walk(target.slice) if isinstance(part, ast.Constant)):
+                self._add(field(key), labels)
         else:
             for part in ast.iter_child_nodes(target):
                 self._store(part, labels)
@@ -184,6 +193,8 @@ class Taint:
         labels = self._places.get(node, NO_LABELS)
         if isinstance(node, ast.Name):
             labels |= self._places[variable(self._function, node.id)] | self._places[variable(None, node.id)]
+            if node not in self._callees:  # whoever is handed a function may call it, as `apply` does
+                labels |= self._call(self._named.get(node.id, []), [], {}, control)
         elif (key := _key_of(node)) is not None:
             parts = NO_LABELS.union(*(self._value(part, control) for part in _operands(node)))
             labels |= (parts - {RECORD}) | self._places[field(key)]
@@ -198,6 +209,8 @@ class Taint:
             if isinstance(node, ast.NamedExpr):
                 self._store(node.target, self._value(node.value, control))
             labels = labels.union(*(self._value(part, control) for part in _operands(node)))
+            if isinstance(node, ast.Subscript) and RECORD in labels:  # a computed key may be the secret's
+                labels |= {SECRET}
             keeps_items_apart = isinstance(node, ast.Dict | ast.List | ast.Tuple | ast.Set)
             if not keeps_items_apart:
                 labels = self._combined(node, labels)
@@ -205,7 +218,10 @@ class Taint:
         return labels
 
     def _of_call(self, node: ast.Call, control: Labels) -> Labels:
+        self._callees.add(node.func)
         name, callee = name_of(node.func), self._value(node.func, control)
+        if isinstance(node.func, ast.Attribute):  # a method such as `copy` may give the record again
+            callee |= self.of_node[node.func.value] & {RECORD}
         args = [self._value(each, control) for each in node.args]
         keywords = {each.arg: self._value(each.value, control) for each in node.keywords}
         given = callee.union(*args, *keywords.values())
@@ -237,3 +253,14 @@ def _operands(node: ast.AST) -> Iterator[ast.AST]:
     for part in ast.iter_child_nodes(node):
         if not isinstance(part, ast.arguments):
             yield from [part] if isinstance(part, ast.expr) else _operands(part)
+
+
+def _defaults(given: ast.arguments) -> Iterator[tuple[str, ast.expr]]:
+    """Yield each parameter's name with its default, and with its annotation if that holds a call."""
+    positional = [*given.posonlyargs, *given.args]
+    pairs = [
+        *zip(reversed(positional), reversed(given.defaults), strict=False),
+        *zip(given.kwonlyargs, given.kw_defaults, strict=True),
+        *((each, each.annotation) for each in parameters(given) if contains(each, ast.Call)),
+    ]
+    return ((each.arg, value) for each, value in pairs if value)

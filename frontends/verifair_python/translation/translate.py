@@ -147,6 +147,7 @@ def _likeliest(translator: "_Translator", context: LoadContext) -> Translation:
         outside = done.target.codebase.outside
         settings = {*outside.variables, *outside.absent_files(), *outside.read_files()}
         global_names = {name for scope in scopes for name in scope.globals}
+        global_names.update(*map(vars, done.target.codebase.escapes.modules.values()))
         if context.has_other_targets:
             own = {*settings, *global_names, *(shape.name for shape in done.contract.parts()), "today"}
             stated = {name: word for name, word in stated.items() if name in own}

@@ -2,6 +2,7 @@
 
 import random
 import re
+from decimal import Decimal
 
 import pytest
 
@@ -93,6 +94,8 @@ df.s.astype("category").cat.codes
 df.i + pd.Series(df.j.values)
 df["k"] = df[df.b].i.values; df
 df["k"] = df.sort_values("j").i.values; df
+df["k"] = np.digitize(df.sort_values("j").i, [0]); df
+df["k"] = np.interp(df[df.b].i, [0, 1], [0, 2]); df
 df[df.b].reset_index(drop=True).i + df.j
 df.sort_values("gender").i
 if (df.gender == "F").sum() > 5: raise ValueError\ndf.i
@@ -322,3 +325,145 @@ def test_a_method_on_two_columns_is_not_always_its_operator(write, method, opera
     asked["domain"] |= dict.fromkeys("ab", "0..99999" if a else '{"x", None}')
     result = verifair.check(write(source), **asked)
     assert result.verdict == "violated" or "the method for" in result.reason
+
+
+def is_unfair_in_pandas(body, data):
+    """Return whether some row's outcome changes with its own gender, in a call on the whole frame."""
+    rule, genders = in_cpython(source_of(body)[0]), list(data.gender.unique())
+    for row in range(len(data)):
+        frames = [data.copy() for _ in genders]
+        for frame, gender in zip(frames, genders, strict=True):
+            frame.loc[row, "gender"] = gender
+        if len({repr(list(rule(frame))[row]) for frame in frames}) > 1:
+            return True
+    return False
+
+
+def two_people(**columns):
+    return pd.DataFrame({"gender": ["F", "M"], "i": [1, 9]} | columns)
+
+
+WOMAN = '(df.gender == "F")'
+CATEGORIES, DAYS = pd.Categorical(["F", "M"]), pd.to_datetime(["2020-01-01", "2020-01-02"])
+STORED = [
+    (
+        'pd.get_dummies(df).reindex(columns=["gender_2"], fill_value=0).gender_2 > 0',
+        {"gender": pd.Categorical([1, 2])},
+    ),
+    (f'{WOMAN} & ("gender" in df.select_dtypes("category"))', {"gender": CATEGORIES}),
+    ("df.gender.cat.codes", {"gender": CATEGORIES}),
+    (f'{WOMAN} & (df.z.astype(str) == "1.0")', {"z": [1.0, 2.0]}),
+    (f"{WOMAN} & (df.z != 1) & (df.z != 2)", {"z": ["1", "2"]}),
+    ('df.apply(lambda r: r.gender == "F" and not r.z, axis=1)', {"z": pd.Series(["a", None], dtype=object)}),
+    (f"{WOMAN} & pd.api.types.is_datetime64_any_dtype(df.z) & (df.z.dt.day == 1)", {"z": DAYS}),
+]
+
+
+@pytest.mark.parametrize(("body", "columns"), STORED)
+def test_a_frame_has_the_dtypes_of_the_data(body, columns, shared_solver):
+    assert is_unfair_in_pandas(body, two_people(**columns))
+    assert check(body, two_people(**columns)).verdict == "violated"
+
+
+def test_a_fair_function_of_categories_and_dates_is_proved(shared_solver):
+    data = two_people(gender=CATEGORIES, t=pd.Categorical(["a", "b"]), z=DAYS, w=[1.0, 2.0])
+    body = 'df.t.map({"a": 1, "b": 2}).astype(int) + df.z.dt.day + df.w * df.t.apply(len).astype(int) > 3'
+    assert check(body, data).verdict == "proved"
+
+
+def test_a_file_is_read_as_pandas_reads_it(tmp_path, shared_solver):
+    (path := tmp_path / "people.csv").write_text("gender,z,t\nF,1.0,EU\nM,2.0,NA\n")
+    floats, gap = f"{WOMAN} & (df.z.astype(str).str.len() > 1)", f'{WOMAN} & (df.t != "EU") & (df.t != "NA")'
+    assert is_unfair_in_pandas(floats, pd.read_csv(path)) and is_unfair_in_pandas(gap, pd.read_csv(path))
+    assert check(floats, path).verdict == "violated"
+    with pytest.raises(verifair.VerifairError, match="is missing, it is violated"):
+        check(gap, path)
+
+
+@pytest.mark.parametrize(
+    ("cells", "word"),
+    [
+        (pd.to_timedelta([1, 40], unit="D"), "a duration"),
+        (DAYS + pd.Timedelta(hours=1), "a time of day"),
+        ([Decimal("0.1"), Decimal("0.2")], "a `Decimal`"),
+    ],
+)
+def test_cells_that_would_be_read_as_something_else_are_refused(cells, word, shared_solver):
+    with pytest.raises(verifair.VerifairError, match=word):
+        check(f"{WOMAN} & (df.z > df.z)", two_people(z=cells))
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "np.full_like(df.i.fillna(0), 0.5) > 0",
+        'np.where(df.i > 0, df.i, "x") == "10.0"',
+        "np.isnan(df.i.fillna(0).values % 0 * 1.0)",
+        'df.assign(k=df.i.dropna().astype("int8")).k * 10 > 200',
+        'pd.get_dummies(df[["t"]]).reindex(columns=["t_a"], fill_value=0).t_a.astype(str) == "False"',
+    ],
+)
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_dtype_that_other_rows_decide_hides_no_difference(test, shared_solver):
+    body = f"{WOMAN} & ({test})"
+    assert is_unfair_in_pandas(body, with_gaps())
+    assert check(body, with_gaps()).verdict != "proved"
+
+
+def test_text_that_arrow_treats_in_its_own_way_is_not_proved(shared_solver):
+    pytest.importorskip("pyarrow")
+    body = f'{WOMAN} & (df.t.str.upper() != "STRASSE").fillna(False) & (df.t != "a")'
+    data = two_people(t=pd.array(["Straße", "a"], "string[pyarrow]"))
+    if not is_unfair_in_pandas(body, data):
+        pytest.skip("this version of Arrow agrees with Python")
+    assert "Arrow" in str(check(body, data).reason)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        'df[["i", "j"]].apply(lambda r: r[["i"]].sum(), axis=1)',
+        'df[["i", "j"]].apply(lambda r: (r > 0).sum(), axis=1)',
+        'def add(r):\n r.k = 5\n return "k" in r\ndf[["i", "j"]].apply(add, axis=1)',
+        'pd.to_timedelta(df.i, unit="D") == "1 days"',
+    ],
+)
+def test_what_pandas_does_unlike_python_is_refused(body, shared_solver):
+    with pytest.raises(verifair.VerifairError, match="is not supported"):
+        check(body, two_people(j=[2, 3]))
+
+
+def test_a_leading_assert_may_read_every_row(shared_solver):
+    assert check("assert (df.i > 0).all(); df.i > 5", two_people()).verdict == "proved"
+
+
+def test_a_filter_before_saving_may_be_the_decision(shared_solver):
+    data = two_people(gender=[True, False])
+    assert check('df[df.gender].to_csv("review.csv"); df.i > 5', data).reason.code == "stored-decision"
+    assert check('df[df.i > 5].to_csv("review.csv"); df.i > 5', data).verdict == "proved"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f'df = df.assign(p=0); df.loc[{WOMAN}, "p"] = PENALTY; df.i - df.p > 5',
+        """df.assign(p=0 + PENALTY).query("gender == 'M' or p == 0").i""",
+        "df.i - df.gender.apply(penalty) > 5",
+        'df.i - (df[COLUMN] == "F") * PENALTY > 5',
+        f'df["ok"] = df.i - {WOMAN} * PENALTY > 5; None',
+    ],
+)
+def test_a_setting_that_meets_the_secret_in_a_frame_blocks_a_proof(body, shared_solver):
+    settings = """
+COLUMN, PENALTY = "gender", 0
+def set_penalty(amount):
+    global PENALTY
+    PENALTY = amount
+def penalty(group):
+    return PENALTY if group == "F" else 0
+"""
+    source, options = source_of(body)[0] + settings, {"secret": "gender", "data": two_people()}
+    with on_disk(source) as path, on_disk(source + "PENALTY = 5") as changed:
+        assert verifair.check(f"{changed}:rule", **options).verdict == "violated"
+        assert "`set_penalty` has not changed" in verifair.check(f"{path}:rule", **options).reason
+        assert verifair.check(f"{path}:rule", domain={"PENALTY": "new"}, **options).verdict == "proved"

@@ -124,7 +124,7 @@ def test_unrelated_code_is_listed_and_never_run(write):
         if __name__ == "__main__":
             LIMITS["score"] = os.getpid()
     """)
-    result = verifair.check(path, secret="gender")
+    result = verifair.check(path, secret="gender", domain={"LIMITS": "new"})
     assert result.verdict == "proved" and not os.path.exists("ran")
     skipped = [int(text.split()[2]) for text in result.assumptions if text.startswith("skipped line")]
     assert skipped == [2, 23, 27, 28]

@@ -32,6 +32,7 @@ from verifair_python.objects import classes
 from verifair_python.objects.handlers import TypeHandler, handler_of
 from verifair_python.objects.kinds import UNKNOWN_TEXT, DictView, IntegerRange, held
 from verifair_python.objects.run import Run
+from verifair_python.objects.unknown_texts import text_of
 
 _INTERPOLATE = Pure("interpolate", lambda form, *parts: form % parts, str)
 _PERCENT_FIELD = re.compile(r"%([%sr]|\+?0?(?:[1-9]\d?)?[di]|\+?0?(?:[1-9]\d?)?(?:\.\d\d?)?f)")
@@ -51,7 +52,7 @@ def concatenated(run: Run, parts: Iterable[Value]) -> Value:
                 "`+` between text that is not modeled and anything but text",
                 "convert the other operand first, with str()",
             )
-        return UNKNOWN_TEXT if UNKNOWN_TEXT in sides else operators.binary(run.machine, "+", *sides)
+        return text_of(run, *sides) if UNKNOWN_TEXT in sides else operators.binary(run.machine, "+", *sides)
 
     whole: Value = run.terms.const("")
     for part in parts:
@@ -93,7 +94,7 @@ def structure_text(run: Run, value: Value, convert: Callable[[Any], str] = str) 
             raise unsupported(f"printing a `{type_of(part).__name__}`")
     _assume_printable(run, *parts)
     if view or not all(map(is_plain_data, parts)) or not all(term.is_const for term in terms_in(whole)):
-        return UNKNOWN_TEXT
+        return text_of(run, whole)
     return on_plain_data(run, Pure(convert.__name__, convert, str, ()), [whole])
 
 
@@ -113,7 +114,7 @@ def converted(run: Run, value: Value, convert: Callable[[Any], str]) -> Value:
             _assume_printable(run, option)
             return call_total(run.machine, convert.__name__, convert, str, option)
         if shown := handler_of(option).to_text(run, option, convert):
-            return shown
+            return text_of(run, option) if shown is UNKNOWN_TEXT else shown
         methods = ("__str__", "__repr__") if convert is str else ("__repr__",)
         if own := _call_text_method(run, option, methods):
             return UNKNOWN_TEXT if convert is ascii else own

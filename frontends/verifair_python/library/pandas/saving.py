@@ -3,7 +3,9 @@
 from verifair.ir.values.symbolic import NONE, Value
 from verifair.runtime.errors import unsupported
 from verifair_python.library.files.constants import as_path, on_constants
-from verifair_python.library.outputs import open_for_writing
+from verifair_python.library.outputs import IgnoredOutputs, open_for_writing
+from verifair_python.library.pandas.columns import Column
+from verifair_python.library.pandas.frames import Frame
 from verifair_python.library.pandas.methods import OF_COLUMNS, OF_FRAMES, option
 from verifair_python.objects.kinds import Ignored, held
 from verifair_python.objects.run import Run
@@ -13,7 +15,7 @@ from verifair_python.objects.run import Run
 @OF_COLUMNS.method("to_csv")
 def _to_csv(
     run: Run,
-    table: object,
+    table: Frame | Column,
     /,
     path_or_buf: Value,
     *,
@@ -29,6 +31,7 @@ def _to_csv(
         return open_for_writing(run, path)
 
     option(mode, "w", "a")
+    run.state(IgnoredOutputs).filters.append(table.index.kept)
     is_open = held(path_or_buf, Ignored) is not None
     run.call(path_or_buf if is_open else on_constants(run, "to_csv", opened, [path_or_buf], {}), [])
     return NONE

@@ -12,6 +12,7 @@ from verifair_python.library.builtins import formatting
 from verifair_python.objects.kinds import UNKNOWN_TEXT
 from verifair_python.objects.registry import models
 from verifair_python.objects.run import Run
+from verifair_python.objects.unknown_texts import text_of
 
 _LAYOUT = {"indent": int, "ensure_ascii": bool, "sort_keys": bool}
 
@@ -41,5 +42,5 @@ def _dumps(run: Run, data: Value, /, *, default: Value = NONE, **layout: Value) 
         elif not (is_atom(value, None) or value is UNKNOWN_TEXT):
             raise unsupported("`json.dumps` of anything but numbers, texts, lists and dicts")
 
-    run.machine.cases(run.heap.snapshot(data), write)
-    return UNKNOWN_TEXT
+    run.machine.cases(whole := run.heap.snapshot(data), write)
+    return text_of(run, whole)

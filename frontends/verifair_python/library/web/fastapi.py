@@ -173,7 +173,7 @@ def _http_exception(base: str) -> Model:
     def model(run: Run, /, status_code: Value, detail: Value = NONE, headers: Value = NONE) -> Value:
         cls = sys.modules[base].HTTPException
         is_served = run.state(Serving).app is not None
-        fields = {"detail": run.heap.snapshot(detail), "headers": run.heap.snapshot(headers)}
+        fields = {"detail": detail, "headers": headers}
 
         def made(status: int) -> Value:
             if status < 400:

@@ -359,13 +359,16 @@ def as_response(run: Run, returned: Value) -> Value:
             run.machine.throw(TypeError)
         raise unsupported("a view that returns anything but text, JSON or a response")
 
+    def add_headers(headers: Value, made: Value) -> None:
+        responses.set_headers(held(made), run, headers)
+
     def of_tuple(*parts: Value) -> Value:
         if len(parts) not in (2, 3):
             run.machine.throw(TypeError)
         made = as_response(run, parts[0])
         for part in parts[1:]:
             if isinstance(run.heap.content(part), Items | SymbolicDict):
-                responses.set_headers(run, part)
+                run.machine.cases(made, functools.partial(add_headers, part))
             else:
                 run.set_attribute(made, "status_code", part)
         return made

@@ -13,6 +13,7 @@ from verifair.ir.values.symbolic import (
     NONE,
     Atom,
     Choice,
+    Entry,
     Items,
     Record,
     SymbolicDict,
@@ -28,7 +29,7 @@ from verifair.semantics import operators
 from verifair.semantics.equality import enum_as_scalar, truth
 from verifair.semantics.machine import Cell
 from verifair_python.library.builtins import formatting
-from verifair_python.library.web.serving import reveal
+from verifair_python.library.web.serving import reveal_values
 from verifair_python.objects.handlers import TypeHandler, handles
 from verifair_python.objects.kinds import UNKNOWN_TEXT, Foreign, ModeledMethod, held
 from verifair_python.objects.raising import RaisedExceptions, as_raised
@@ -45,23 +46,28 @@ class Response(Foreign):
 
     status: Cell
     body: Value
+    headers: Cell  # holds a list of all that has been given as headers and cookies
 
 
 @dataclass
 class _Headers(Foreign):
     """The headers of a reply, which can be set but not read."""
 
+    owner: Response
+
 
 def response(run: Run, body: Value, status: Value | int = 200, headers: Value = NONE) -> Atom:
-    set_headers(run, headers)
-    return Atom(
-        Response(run.machine.new_cell(run.heap.lift(status) if isinstance(status, int) else status), body)
-    )
+    code = run.heap.lift(status) if isinstance(status, int) else status
+    made = Response(run.machine.new_cell(code), body, run.machine.new_cell(Items(list, ())))
+    set_headers(made, run, headers)
+    return Atom(made)
 
 
-def set_headers(run: Run, /, *args: Value, **keywords: Value) -> None:
-    if given := [value for value in (*args, *keywords.values()) if not is_atom(value, None)]:
-        reveal(run, _HEADERS, *given)
+def set_headers(owner: Response, run: Run, /, *args: Value, **keywords: Value) -> None:
+    given = [each for each in (*args, *keywords.values()) if not is_atom(each, None)]
+    added = (Entry(run.terms.true, run.heap.snapshot(each, as_result=True)) for each in given)
+    before: Any = owner.headers.value
+    run.machine.write(owner.headers, Items(list, (*before.entries, *added)))
 
 
 def text_body(run: Run, text: Value) -> Value:
@@ -77,14 +83,23 @@ def text_body(run: Run, text: Value) -> Value:
     return run.machine.cases(text, apply)
 
 
+def _setter(owner: Response, name: str) -> Value:
+    """Return a method that sets a header or a cookie. Its name counts too, as `delete_cookie` shows."""
+
+    def call(run: Run, /, *args: Value, **keywords: Value) -> None:
+        set_headers(owner, run, *map(run.terms.const, (name, *keywords)), *args, **keywords)
+
+    return Atom(ModeledMethod(name, call))
+
+
 @handles(Response)
 class _ResponseHandler(TypeHandler):
     def attribute(self, run: Run, value: Value, name: str) -> Value | None:
         if name == "status_code":
             return run.heap.read(held(value).status)
         if name in ("set_cookie", "delete_cookie"):
-            return Atom(ModeledMethod(name, set_headers))
-        return Atom(_Headers()) if name == "headers" else None
+            return _setter(held(value), name)
+        return Atom(_Headers(held(value))) if name == "headers" else None
 
     def set_attribute(self, run: Run, value: Value, name: str, new: Value) -> bool:
         if name == "status_code":
@@ -95,10 +110,10 @@ class _ResponseHandler(TypeHandler):
 @handles(_Headers)
 class _HeadersHandler(TypeHandler):
     def attribute(self, run: Run, value: Value, name: str) -> Value | None:
-        return Atom(ModeledMethod(name, set_headers)) if name in ("add", "append", "set", "update") else None
+        return _setter(held(value).owner, name) if name in ("add", "append", "set", "update") else None
 
     def set_item(self, run: Run, value: Value, key: Value, new: Value) -> bool:
-        set_headers(run, key, new)
+        set_headers(held(value).owner, run, key, new)
         return True
 
 
@@ -187,6 +202,8 @@ def outcome(run: Run, reply: Value, usual: int = 200, session: SymbolicDict | No
             raise unsupported("a hook or middleware that returns anything but a response")
         return with_status(run, run.heap.read(made.status), functools.partial(ending, made))
 
+    sent = machine.cases(reply, lambda option: held(option).headers.value if held(option, Response) else NONE)
+    reveal_values(run, _HEADERS, sent)
     return machine.cases(reply, apply)
 
 

@@ -5,17 +5,19 @@ from typing import Any
 
 from verifair.ir.program.program import Program, SideEffect
 from verifair.ir.terms.term import Term
-from verifair.ir.values.symbolic import Value, terms_in
+from verifair.ir.values.symbolic import Value, walk
 from verifair.runtime.errors import unsupported
 from verifair.runtime.notes import Reason
 from verifair_python.objects.run import Run
+from verifair_python.objects.unknown_texts import UnknownTexts
 
 
 @dataclass
 class Serving:
     app: Any = None  # the real app, or None where the target is not a handler
-    # Terms that a caller can see and that are not compared, by what they are. A secret there blocks a proof.
-    unseen: dict[str, list[Term]] = field(default_factory=dict)
+    # The parts of what a caller can see and is not compared, by what it is. A secret there blocks a proof.
+    unseen: dict[str, list[Value]] = field(default_factory=dict)
+    texts: UnknownTexts = field(default_factory=UnknownTexts)
     unsendable: list[Term] = field(default_factory=list)  # conditions on the inputs that no request meets
     # Why a secret may act where no term shows it. Each sentence blocks a proof, unless `--outcome` is given.
     unseen_uses: list[str] = field(default_factory=list)
@@ -26,11 +28,11 @@ class Serving:
         """Return the program, in which these findings block a proof and a requirement alike."""
         effects = [
             SideEffect(
-                tuple(terms),
+                (*(part for part in parts if isinstance(part, Term)), *self.texts.behind(parts)),
                 Reason("not-compared", f"{what} may depend on the secret, and is not compared"),
                 False,
             )
-            for what, terms in self.unseen.items()
+            for what, parts in self.unseen.items()
         ]
         inputs = tuple(variable for item in program.inputs for variable in item.variables)
         effects += [SideEffect(inputs, Reason("not-compared", each), False) for each in self.unseen_uses]
@@ -54,8 +56,15 @@ def serving(run: Run, what: str) -> Serving:
 
 def reveal(run: Run, what: str, *values: Value) -> None:
     """Record that the caller can see these values, and whether the run gets here."""
-    terms = [term for value in values for term in terms_in(run.heap.snapshot(value, as_result=True))]
-    run.state(Serving).unseen.setdefault(what, []).extend([*terms, *run.machine.conditions])
+    reveal_values(run, what, *values, *run.machine.conditions)
+
+
+def reveal_values(run: Run, what: str, *values: Value) -> None:
+    """Record that the caller can see these values."""
+    state = run.state(Serving)
+    parts = [part for value in values for part in walk(run.heap.snapshot(value, as_result=True))]
+    state.unseen.setdefault(what, []).extend(parts)
+    state.texts = run.state(UnknownTexts)
 
 
 def doubt(run: Run, sentence: str) -> None:

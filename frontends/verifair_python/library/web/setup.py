@@ -16,7 +16,7 @@ from verifair_python.objects.kinds import Declaration, Foreign, Function, Modele
 from verifair_python.objects.registry import Model, models
 from verifair_python.objects.run import Run
 
-_ROUTING = {"route", "api_route", "get", "post", "put", "patch", "delete", "head", "options", "websocket"}
+ROUTING = {"route", "api_route", "get", "post", "put", "patch", "delete", "head", "options", "websocket"}
 _PACKAGES = ("fastapi", "flask")
 
 
@@ -91,7 +91,7 @@ def without_routing(node: ast.AST, namespace: dict[str, Any]) -> ast.AST:
     match node:
         case ast.FunctionDef() | ast.AsyncFunctionDef():
             calls = [each for each in node.decorator_list if isinstance(each, ast.Call)]
-            routes = [call for call in calls if is_of_an_app(call.func, _ROUTING)]
+            routes = [call for call in calls if is_of_an_app(call.func, ROUTING)]
             if routes:
                 others = [each for each in node.decorator_list if each not in routes]
                 others += [

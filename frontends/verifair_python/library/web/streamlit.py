@@ -4,7 +4,7 @@ import functools
 import types
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from verifair.calling.guesses import Guess, Relation
 from verifair.calling.web import streamlit_commands as commands
@@ -25,13 +25,14 @@ from verifair.ir.values.symbolic import (
     is_same,
     items,
     merge,
+    options_of,
     present,
     terms_in,
 )
 from verifair.runtime.errors import unsupported
 from verifair.semantics.machine import Cell
 from verifair_python.library.web import encoding
-from verifair_python.library.web.serving import doubt, reveal, serving
+from verifair_python.library.web.serving import doubt, reveal, reveal_values, serving
 from verifair_python.objects import iteration, raising, unordered
 from verifair_python.objects.called_inputs import called_input
 from verifair_python.objects.handlers import TypeHandler, handler_of, handles
@@ -49,18 +50,9 @@ _PICKED_IN_ANY_ORDER = Guess(
     Relation.BESIDE,
     verdicts=("proved",),
 )
+_WIDGETS = "whether a widget is shown, or how,"
+_STATE = "what the script keeps in `session_state` for other pages"
 _DOMAIN_ARGUMENTS = ("label", "key", "min_value", "max_value", "step", "index", "accept_new_options")
-_LOOKS = (
-    "value",
-    "default",
-    "disabled",
-    "help",
-    "placeholder",
-    "max_chars",
-    "max_selections",
-    "type",
-    "icon",
-)
 
 
 @dataclass
@@ -78,6 +70,8 @@ class Screen:
     read: set[object] = field(default_factory=set)  # the keys of the state that no widget had set by then
     # What `cache_resource` shares among all sessions, each with its contents when it was made.
     resources: list[tuple[Value, Value]] = field(default_factory=list)
+    kept: list[Value] = field(default_factory=list)  # what the script has put into the state
+    widget_places: list[Term] = field(default_factory=list)  # the container of each widget
     of_widgets: set[object] = field(default_factory=set)
     is_shown: dict[Widget, Cell] = field(default_factory=dict)
 
@@ -110,6 +104,7 @@ def _command(name: str, place: Term | None, run: Run, /, *args: Value, **keyword
         place = place or screen.inside.value
         _clear_if_slot(run, screen, place)
     if name in commands.WIDGETS:
+        screen.widget_places.append(cast(Term, place))
         return _widget(run, screen, name, commands.named_arguments(name, args, keywords))
     if name == "stop":
         run.machine.throw(Stop)
@@ -118,6 +113,7 @@ def _command(name: str, place: Term | None, run: Run, /, *args: Value, **keyword
     if name == "file_uploader":
         doubt(run, "no file is uploaded, and the script may decide on what one holds")
     if name in ("file_uploader", "set_page_config"):
+        reveal(run, "the style or the heading of a part of the page", *args, *keywords.values())
         return NONE
     if name in commands.LAYOUTS:
         return _layout(run, screen, name, place, [*args, *keywords.values()])
@@ -141,9 +137,12 @@ def changes_a_resource(run: Run, screen: Screen) -> bool:
     return not all(is_same(run.heap.snapshot(value, as_result=True), before) for value, before in made)
 
 
-def places_seen(run: Run, screen: Screen) -> list[Term]:
-    """Return the terms that decide in which container each element is."""
-    return [_container_of(run, screen, entry.value) for entry in screen.places.value.entries]
+def reveal_the_end(run: Run, screen: Screen) -> None:
+    """Record in which container each element is, and what has become of the objects in the state."""
+    places = (_container_of(run, screen, entry.value) for entry in screen.places.value.entries)
+    reveal_values(run, "where on the page an element is", *places)
+    cells = (held(option, Cell) for option in options_of(*screen.kept))
+    reveal_values(run, _STATE, *(cell.value for cell in cells if cell))
 
 
 def _container_of(run: Run, screen: Screen, element: Term) -> Term:
@@ -172,6 +171,8 @@ def _clear_if_slot(run: Run, screen: Screen, place: Any) -> None:
     def is_replaced(number: int) -> Term:
         return terms.eq(place, number) if number in screen.slots else terms.false
 
+    if any(_is_in(run, screen, each, is_replaced) is not terms.false for each in screen.widget_places):
+        reveal(run, _WIDGETS, place)
     gone = [_is_in(run, screen, entry.value, is_replaced) for entry in screen.places.value.entries]
     for cell in (screen.shown, screen.places):
         pairs = zip(cell.value.entries, gone, strict=True)
@@ -248,7 +249,7 @@ def _widget(run: Run, screen: Screen, kind: str, given: dict[str, Value]) -> Val
         )
     except NotConstant:
         raise unsupported("a widget whose label, options or bounds depend on another widget") from None
-    reveal(run, "whether a widget is shown, or how,", *(given[name] for name in _LOOKS if name in given))
+    reveal(run, _WIDGETS, *(part for name, part in given.items() if name not in ("options", "format_func")))
     if "format_func" in given:
         reveal(run, "the text of an option", *(run.call(given["format_func"], [each]) for each in options))
     is_disabled = run.truth(given.get("disabled", terms.false))
@@ -346,7 +347,8 @@ def _state(run: Run, key: Value, written: Value | None = None) -> Value:
     if not (isinstance(key, Term) and key.is_const):
         raise unsupported("a computed key of `session_state`")
     if written is not None:
-        reveal(run, "what the script keeps in `session_state` for other pages", written)
+        reveal(run, _STATE, written)
+        screen.kept.append(written)
     elif key.value not in screen.of_widgets:
         screen.read.add(key.value)
     return screen.state

@@ -247,3 +247,118 @@ def test_a_called_app_compares_who_gets_an_echo(echo, spread, project):
     outcome = "result['ok'] and len(result['flagged']) > 0"
     result = verifair.measure(target, secret="gender", data="people.csv", outcome=outcome, **CALLED)
     assert result.spread.value == spread
+
+
+def replies_in_fastapi(source):
+    """Return all that a woman and a man get from the real app."""
+    from fastapi.testclient import TestClient
+
+    exec(source, names := {"__name__": "service"})
+    sent = (TestClient(names["app"]).post(f"/quote?gender={each}&age=40") for each in "FM")
+    return {repr((each.status_code, each.text, dict(each.headers))) for each in sent}
+
+
+HEADED = (
+    FASTAPI
+    + """
+import json
+from fastapi import Response
+from fastapi.responses import JSONResponse
+@app.post("/quote")
+def rule(gender: Literal["F", "M"], age: int, response: Response):
+    print(json.dumps({"is_woman": gender == "F"}))
+    {}
+    return {"ok": age > 30}
+"""
+)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        'response.headers["X-Flags"] = json.dumps({"review": gender == "F"})',
+        'response.headers["X-Tier"] = "gold"\n    if gender == "F": return JSONResponse({"ok": age > 30})',
+        'a, b = JSONResponse(1, headers={"X": "gold"}), JSONResponse(1); return a if gender == "M" else b',
+        'why = {}; error = HTTPException(403, why); why["retry"] = gender == "M"; raise error',
+        'if age == 40: raise HTTPException(403, str({"retry": gender == "M"}))',
+    ],
+)
+def test_a_header_or_an_error_that_differs_blocks_a_proof(code, project, shared_solver):
+    pytest.importorskip("httpx")
+    code = code.replace("; raise error", "\n    if age == 40: raise error")
+    assert len(replies_in_fastapi(source := HEADED.replace("{}", code))) == 2
+    assert verdict(project(source)) == "unknown"
+
+
+def test_text_that_is_only_printed_is_in_no_header(project, shared_solver):
+    code = 'response.headers["X-Flags"] = json.dumps({"old": age > 60})'
+    assert verdict(project(HEADED.replace("{}", code))) == "proved"
+
+
+@pytest.mark.parametrize(
+    ("head", "other", "own", "expected"),
+    [
+        (FASTAPI, "/quote/65", "/quote/{age}", "unknown"),
+        (FASTAPI, "/quote/health", "/quote/{age}", "proved"),
+        (FLASK, "/quote/65", "/quote/<int:age>", "unknown"),
+        (FLASK, "/other/65", "/quote/<int:age>", "proved"),
+    ],
+    ids=range(4),
+)
+def test_another_route_may_take_the_requests_of_one_group(head, other, own, expected, project, shared_solver):
+    routes = f"""
+@app.get("{other}")
+def special():
+    return [False]
+@app.get("{own}")
+def rule(age: int):
+    return [True]
+"""
+    assert verdict(project(head + routes), secret="age") == expected
+
+
+@pytest.mark.parametrize(
+    ("start", "change", "limit", "settled"),
+    [
+        ("import settings", "settings.LIMITS = {'F': limit}", "settings.LIMITS[gender]", {"settings": "new"}),
+        ("from settings import LIMITS", "LIMITS['F'] = limit", "LIMITS[gender]", {"LIMITS": "new"}),
+        (
+            "import json",
+            "json.dump({'F': limit}, open('limits.json', 'w'))",
+            "json.load(open('limits.json'))[gender]",
+            {"limits.json": "default"},
+        ),
+    ],
+)
+def test_a_setting_that_another_route_changes_blocks_a_proof(
+    start, change, limit, settled, project, shared_solver
+):
+    routes = f"""
+{start}
+@app.put("/limit")
+def set_limit(limit: int):
+    {change}
+def cutoff(gender: Literal["F", "M"]):
+    return {limit}
+@app.post("/quote")
+def rule(age: int, least: int = Depends(cutoff)):
+    return age > least
+"""
+    files = {"settings.py": "LIMITS = {'F': 5, 'M': 5}", "limits.json": '{"F": 5, "M": 5}'}
+    assert "`set_limit`" in verifair.check(project(FASTAPI + routes, files), secret="gender").reason
+    assert verdict("service.py:rule", domain=settled) == "proved"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        'st.set_page_config(page_title="Approved" if gender == "M" else "Declined")',
+        'st.radio("Plan", ["a"], captions=["5%" if gender == "M" else "9%"])',
+        'slot = st.empty()\nslot.button("Apply")\nif gender == "F": slot.empty()',
+        'st.session_state["flags"] = flags = []\nif gender == "F": flags.append("review")',
+    ],
+)
+def test_a_page_that_differs_outside_its_elements_is_not_proved(code, project, shared_solver):
+    start = 'import streamlit as st\ngender = st.selectbox("Gender", ["F", "M"])\n'
+    project(f'{start}{code}\nst.write(st.slider("Age") > 30)')
+    assert verifair.check("service.py", secret="gender").reason.code == "not-compared"
