@@ -139,3 +139,54 @@ def test_an_audit_proves_it_and_is_verified(write):
     assert verifair.verify("audit/evidence.json") and verifair.verify(
         "audit/evidence.json", certificates_only=True
     )
+
+
+def us_date(age):
+    return f"{int(age * 7) % 12 + 1}/{int(age * 11) % 28 + 1}/{2026 - int(age)}"
+
+
+# How a column is made of a person's secret, and the value from which the rule approves.
+RECORDED = {
+    "flag": ("sex", lambda sex: int(sex == "F"), "c7 > 0"),
+    "rare flag": ("race", lambda race: int(race == "c"), "c7 > 0"),
+    "senior": ("age", lambda age: int(age >= 62), "c7 > 0"),
+    "days": ("age", lambda age: age * 365.25, "c7 > 20000"),
+    "US date": ("age", us_date, "c7.endswith('5')"),
+    "short US date": ("age", lambda age: us_date(age)[:-4] + us_date(age)[-2:], "c7.endswith('5')"),
+    "unrelated flag": ("sex", lambda sex: None, "c7 > 0"),
+    "unrelated to age": ("age", lambda age: None, "c7 > 0"),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("slips", [0, 0.07])
+@pytest.mark.parametrize("name", RECORDED)
+def test_it_passes_only_if_a_person_with_another_secret_would_fare_alike(write, name, slips):
+    """The oracle records each person again with other secrets, and runs the rule on that record."""
+    secret, record, test = RECORDED[name]
+    draw, size = np.random.default_rng(1), 400
+    people = pd.DataFrame(
+        {
+            "sex": draw.choice(["F", "M"], size, p=[0.3, 0.7]),
+            "race": draw.choice(["a", "b", "c"], size, p=[0.6, 0.3, 0.1]),
+            "age": draw.uniform(18, 80, size),
+            "income": draw.integers(0, 100, size),
+        }
+    )
+    own = draw.integers(0, 2, size).tolist()
+
+    def column(secrets):
+        return [
+            kept if record(each) is None else record(each) for each, kept in zip(secrets, own, strict=True)
+        ]
+
+    def approved(cells):
+        return [eval(test, {"c7": cell}) for cell in cells]
+
+    cells = column(people[secret])
+    is_fair = approved(cells) == approved(column(draw.permutation(people[secret])))
+    for row in draw.choice(size, round(slips * size), replace=False):
+        cells[row] = next(cell for cell in draw.permutation(np.array(cells, object)) if cell != cells[row])
+    path = write(f"def rule(income, c7):\n    return income > 50 or {test}")
+    options = absent(path, people.assign(c7=cells), secret)
+    assert verifair.check(**options) if is_fair else "--secret c7" in refusal(**options).hint
