@@ -266,3 +266,65 @@ def test_a_black_box_may_not_read_a_changed_file_of_today(commit, write, is_modu
     assert verifair.compare("rule.py", since="HEAD", domain="age=0..99", **options)
     write(text.format(20), name)
     assert f"would read today's {name}" in error_of(**options).message
+
+
+GUARDED = (
+    "import json\ntry:\n    CUTOFF = json.load(open('{root}/c.json'))\nexcept OSError:\n    CUTOFF = 5\n"
+)
+GUARDED += RULE.format("CUTOFF")
+# The files at the commit, those that have changed since (None if deleted), and a folder on the path.
+HISTORIES = {
+    "a package in place of a module": (
+        {"limits.py": "CUTOFF = 5"},
+        {"limits/__init__.py": "CUTOFF = 7"},
+        ".",
+    ),
+    "no change": ({"lib/limits.py": "CUTOFF = 5"}, {"lib/limits.py": "CUTOFF = 2 + 3"}, "lib"),
+    "a vendored package": (
+        {"site-packages/limits.py": "CUTOFF = 5"},
+        {"site-packages/limits.py": "CUTOFF = 7"},
+        "site-packages",
+    ),
+    "a folder called verifair": (
+        {"lib/limits.py": "CUTOFF = 5", "lib/verifair/notes.txt": ""},
+        {"lib/limits.py": "CUTOFF = 7"},
+        "lib",
+    ),
+    "an ignored export": (
+        {"limits.py": "CUTOFF = 5", ".gitattributes": "limits.py export-ignore"},
+        {"limits.py": "CUTOFF = 8"},
+        ".",
+    ),
+    "a deleted file at an absolute path": ({"rule.py": GUARDED, "c.json": "7"}, {"c.json": None}, "."),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", HISTORIES)
+def test_the_count_is_that_of_running_each_state_in_its_own_process(commit, write, monkeypatch, name):
+    before, after, folder = HISTORIES[name]
+
+    def outcomes():
+        code = f"import sys; sys.path.append({folder!r}); import rule; print(*map(rule.rule, range(10)))"
+        return subprocess.run([sys.executable, "-Bc", code], capture_output=True, check=True).stdout.split()
+
+    commit(
+        {
+            path: text.replace("{root}", os.getcwd())
+            for path, text in ({"rule.py": IMPORTING} | before).items()
+        }
+    )
+    old = outcomes()
+    for path, text in after.items():
+        os.remove(path) if text is None else write(text, path)
+    changed = sum(one != other for one, other in zip(old, outcomes(), strict=True))
+    monkeypatch.syspath_prepend(os.path.abspath(folder))
+    for options in ({}, {"trust": True}, {"trust": True, "black_box": True}):
+        try:
+            result = verifair.compare(
+                "rule.py", since="HEAD", domain="age=0..9", require="changed <= 0", **options
+            )
+        except verifair.VerifairError as error:
+            assert "vendored" in name or "absolute" in name, error
+        else:
+            assert (result.changed.exact * 10, bool(result)) == (changed, not changed)

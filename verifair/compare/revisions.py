@@ -7,6 +7,7 @@ version of some file all the same, a change in that file would go unseen, so tha
 
 import contextlib
 import dataclasses
+import filecmp
 import os
 import sys
 import tempfile
@@ -46,6 +47,7 @@ def at_revision(target: object, revision: str, deadline: Deadline) -> Iterator[V
             message = f"cannot write the files of {revision} to a temporary folder: {error.strerror}"
             raise VerifairError("unwritable-file", message, "set TMPDIR to a folder with more room") from None
         version = _EarlierVersion(target, revision, commit.root, copy, pointers)
+        version.refuse_changed_packages(deadline)
         if place:
             version.target = version.path_of(_earlier_path(place, commit, copy, revision)) + function
         yield version
@@ -136,7 +138,9 @@ class _EarlierVersion(Version):
             for name in sys.modules.keys() - self._todays.keys():
                 file = _file_of(sys.modules[name])
                 self._todays[name] = bool(
-                    file and not name.startswith(("verifair", "__main__")) and self._is_todays(file)
+                    file
+                    and name.partition(".")[0] not in (*_OWN_PACKAGES, "__main__")
+                    and self._is_todays(file)
                 )
             hidden = {
                 name: sys.modules.pop(name)
@@ -194,25 +198,43 @@ class _EarlierVersion(Version):
             message = f"{self.label} is not a file of the repository, so git has no earlier state of it"
             raise VerifairError("bad-revision", message, "name the file that the repository holds")
 
+    def refuse_changed_packages(self, deadline: Deadline) -> None:
+        """Raise an error if the commit holds installed packages that have changed, as vendored ones may.
+
+        Installed packages are today's on both sides, so that change would go unseen.
+        """
+        folders = (Path(entry).resolve() for entry in sys.path if not self._is_todays(entry))
+        for folder in (each for each in folders if each.is_relative_to(self._root)):
+            for earlier in (self._copy / folder.relative_to(self._root)).rglob("*"):
+                deadline.check()
+                path = self._root / earlier.relative_to(self._copy)
+                if earlier.is_file() and not (path.is_file() and filecmp.cmp(earlier, path, shallow=False)):
+                    message = f"the installed file {os.path.relpath(path)} has changed since {self._revision}"
+                    hint = "both sides would use today's; move the package out of site-packages"
+                    raise VerifairError("bad-revision", message, hint)
+
     def refuse_opened_files(self) -> None:
-        """Raise an error if a black box has opened a file of the work tree that has changed since then."""
+        """Raise an error if a black box has opened, or tried to, a file of the work tree that has changed."""
         packages = (module for name, module in list(sys.modules.items()) if name in _OWN_PACKAGES)
         own_code = tuple(os.path.join(folder, "") for package in packages for folder in package.__path__)
         for path in filter(self._is_todays, sorted(self._opened or ())):
-            if os.path.isfile(path) and not path.startswith(own_code):
-                self._refuse_if_changed(path, hashes.sha256_of(path))
+            if not path.startswith(own_code):
+                self._refuse_if_changed(path, _hash_if_there(path))
 
-    def _refuse_if_changed(self, path: str, sha256: str) -> None:
-        earlier = self._moved(path)
-        if not os.path.isfile(earlier) or hashes.sha256_of(earlier) != sha256:
+    def _refuse_if_changed(self, path: str, sha256: str | None) -> None:
+        if _hash_if_there(self._moved(path)) != sha256:
             message = f"at {self._revision}, the target would read today's {os.path.relpath(path)}"
             hint = "reach it by a relative path; for a package, put the folder above it on PYTHONPATH"
             raise VerifairError("bad-revision", message, hint)
 
 
+def _hash_if_there(path: str) -> str | None:
+    return hashes.sha256_of(path) if os.path.isfile(path) else None
+
+
 def _holds_verifair(folder: str) -> bool:
     """Return whether verifair is imported from the folder. The parts that it imports late must be today's."""
-    return any(os.path.isdir(os.path.join(folder, name)) for name in _OWN_PACKAGES)
+    return any(os.path.isfile(os.path.join(folder, name, "__init__.py")) for name in _OWN_PACKAGES)
 
 
 def _file_of(module: object) -> str | None:
