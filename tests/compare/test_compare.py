@@ -135,11 +135,6 @@ def test_a_default_that_is_gone_breaks_those_who_left_it_out(compare):
     assert compare(old, new, domain="limit=int")
 
 
-def test_parameters_in_another_order_are_pointed_out(compare):
-    old, new = (rule("return age > limit", each) for each in (f"{AGE}, limit: int", f"limit: int, {AGE}"))
-    assert "inputs-reordered" in codes(compare(old, new).warnings)
-
-
 def test_unannotated_numbers_may_have_fractions(compare):
     old, new = rule("return age > 17", "age"), rule("return age >= 18", "age")
     assert 17 < compare(old, new).witness.input["age"] < 18

@@ -46,7 +46,7 @@ def test_exceptions_records_and_enums_compare_by_name(difference):
     result = "return Offer(gender, age * 2), Pair(age, 65), Offer"
     old = rule(f"if age < 18: raise Young\nif age > 65: raise Old\n{result}")
     new = rule(f"if age >= 66: raise Old\nif age <= 17: raise Young\n{result}", "age: int, gender: Gender")
-    assert difference(old, new) is None
+    assert difference(old, new, by_name=True) is None
     assert difference(old, new.replace("17", "18"))["age"] == 18
 
 
@@ -125,16 +125,6 @@ def test_none_is_tried_where_one_rule_has_a_fallback(difference):
     old = rule("return (row['debt'] or 0) > 5", "row")
     assert difference(old, rule("return row['debt'] > 5", "row")) == {"row.debt": None}
     assert difference(old, old.replace("> 5", "> 5.0")) is None
-
-
-@pytest.mark.parametrize(
-    "edit",
-    [("    low: int\n    high: int", "    high: int\n    low: int"), (", age", ", *, age")],
-    ids=["fields", "keyword"],
-)
-def test_a_change_of_position_is_told(write, edit):
-    old = rule("return pair.low < age < pair.high", "pair: Pair, age: int")
-    assert [each.code for each in compared(write, old, old.replace(*edit)).warnings] == ["inputs-reordered"]
 
 
 def test_an_enum_input_with_other_values_is_not_proved(write):

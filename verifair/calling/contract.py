@@ -156,11 +156,6 @@ class Contract:
         """Return the rows, whose fields are found from how the code uses them."""
         return [part for part in self.parts() if isinstance(part, RecordShape) and part.is_open]
 
-    def positions(self) -> dict[str, tuple[str, ...]]:
-        """Return the names that may be given by position: the parameters under "", and each record's."""
-        records = (part for part in self.parts() if isinstance(part, RecordShape))
-        return {"": self.in_order} | {each.name: getattr(each.cls, "__match_args__", ()) for each in records}
-
     @functools.cached_property
     def has_columns(self) -> bool:
         """Whether the function takes many people at once, in a frame or in columns."""

@@ -5,27 +5,41 @@ moved, or catch an exception by its base. That code is never run here, so it mus
 and so must all that it refers to.
 """
 
+import enum
 import functools
+import numbers
 import sys
 import types
 from collections.abc import Iterator
+from datetime import date, timedelta
 
 from verifair.files.paths import is_library_file
 
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "model_post_init")  # their work is in the fields
-_CONSTANTS = (bool, int, float, str, tuple, list, dict, set, frozenset)
+_CONSTANTS = (numbers.Number, str, date, timedelta, enum.Enum, tuple, list, dict, set, frozenset)
 
 
 def changed_part(old: type, new: type) -> str | None:
     """Return the words for a part of the old class that the new one lacks or has in another form, if any."""
     before, after = ({base.__name__ for base in cls.__mro__} for cls in (old, new))
-    if issubclass(old, BaseException) and before != after:
+    # An exception is caught by its bases. Otherwise only a library's count, as `str` does for an enum.
+    if before != after if issubclass(old, BaseException) else _library_bases(old) != _library_bases(new):
         return "a base"
-    members = _members(new)
-    for name, member in _members(old).items():
+    earlier, members = _members(old), _members(new)
+    for name, member in earlier.items():
         if name not in members or _outline(member, set()) != _outline(members[name], set()):
             return f"`{name}`"
-    return None
+    # A new method has no callers yet, unless Python itself calls it, as `if decision:` does `__bool__`.
+    added = (name for name in members if name not in earlier and _is_special(name))
+    return next((f"`{name}`" for name in added), None)
+
+
+def _library_bases(cls: type) -> list[str]:
+    return [base.__qualname__ for base in cls.__mro__[1:] if _is_of_a_library(base.__module__)]
+
+
+def _is_special(name: str) -> bool:
+    return name.startswith("__") and name.endswith("__")
 
 
 def _is_of_a_library(module: str) -> bool:
@@ -33,19 +47,26 @@ def _is_of_a_library(module: str) -> bool:
     return is_library_file(file) if file else module in sys.builtin_module_names
 
 
+def _is_machinery(name: str) -> bool:
+    """Return whether Python or a library keeps its own records under a name, as in `_member_map_`."""
+    return name.startswith("_") and (name.endswith("_") or name in ("_fields", "_field_defaults"))
+
+
 def _members(cls: type) -> dict[str, object]:
-    """Return the methods, properties and public constants that the user's own code gives a class."""
+    """Return the methods, properties and constants that the user's own code gives a class."""
     fields = {*getattr(cls, "__dataclass_fields__", ()), *getattr(cls, "__members__", ())}
     found: dict[str, object] = {}
     for base in (base for base in reversed(cls.__mro__) if not _is_of_a_library(base.__module__)):
         for name, member in vars(base).items():
+            if isinstance(member, staticmethod | classmethod):
+                member = member.__func__
             if isinstance(member, property | functools.cached_property):
                 member = member.fget if isinstance(member, property) else member.func
             if isinstance(member, types.FunctionType):
                 file = member.__code__.co_filename
                 if name not in _CONSTRUCTORS and not file.startswith("<") and not is_library_file(file):
                     found[name] = member
-            elif isinstance(member, _CONSTANTS) and not name.startswith("_") and name not in fields:
+            elif isinstance(member, _CONSTANTS) and name not in fields and not _is_machinery(name):
                 found[name] = member
     return found
 

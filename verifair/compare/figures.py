@@ -99,7 +99,11 @@ def count_changes(
         return result
     if rows:
         plain.doubt_constant_rows(rows)
-    reason = obstacles.obstacle_to_requirements(plain)
+    # An exception is the lowest outcome whatever it holds, so its attributes matter only to `changed`.
+    ignores_exceptions = options.ignore_exceptions or not any(
+        "changed" in each.metrics for each in requirements
+    )
+    reason = obstacles.obstacle_to_requirements(plain, ignores_exceptions)
     return result.undecided(reason) if reason else result
 
 

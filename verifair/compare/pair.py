@@ -4,11 +4,12 @@ import contextlib
 import enum
 import functools
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from verifair.compare.callers import broken_calls
 from verifair.compare.classes import Renaming, revalued_member
-from verifair.compare.shared_inputs import SharedInputs, Side, load_together
+from verifair.compare.shared_inputs import SharedInputs, load_together
 from verifair.frontend.protocol import CompositeTarget, LoadContext
 from verifair.ir.program.domains import Domain, listing
 from verifair.ir.program.inputs import DomainSource, Input, declare_input
@@ -26,6 +27,10 @@ OLD, NEW = "old", "new"  # the values of the hidden input
 # The variables of a hypothetical reading that stand for the occasion of a call, which both targets share.
 _OCCASION = ("today", "place in the table")
 _MAX_NAMED = 6
+_UNCOUNTED = Caveat(
+    "changes-beyond-outcome",
+    "a change in only an exception's attributes, or in an exit status, is not counted",
+)
 _ONE_AT_A_TIME = threading.RLock()  # an earlier revision changes the current folder of the whole process
 
 _Run = Callable[[Mapping[str, object]], object]
@@ -64,8 +69,9 @@ class TargetPair(CompositeTarget):
 
     joined: Joined
 
-    def __init__(self, old: Version, new: Version) -> None:
-        self.old, self.new = old, new
+    def __init__(self, old: Version, new: Version, by_name: bool = False) -> None:
+        """With `by_name`, it does not matter whether the new target serves the callers of the old one."""
+        self.old, self.new, self._by_name = old, new, by_name
         self.__name__ = f"{old.label} and {new.label}"
 
     def accepts(self, target: object) -> bool:
@@ -75,7 +81,7 @@ class TargetPair(CompositeTarget):
         raise NotImplementedError("a pair is never given as a population")
 
     def load(self, target: object, context: LoadContext) -> Program:
-        shared = load_together((self.old.load, self.new.load), context)
+        shared = load_together((self.old.load, self.new.load), context, has_same_callers=not self._by_name)
         terms = context.terms
         version = declare_input(
             terms, _unused_name(shared, context), listing([OLD, NEW]), DomainSource.OPTION
@@ -89,7 +95,12 @@ class TargetPair(CompositeTarget):
             old, new = with_shared_models(old, new)
         renaming = Renaming(old.behavior, new.behavior)
         probed = frozenset(word for word, program in ((OLD, old), (NEW, new)) if program.is_probed)
-        self.joined = Joined(version, (old.name, new.name), tuple(_warnings(shared, context)), probed)
+        broken = broken_calls(shared.old, shared.new, is_likeliest=not context.guesses.reversed_keys)
+        effects = [_unseen(effect, version) for effect in _differing(old.side_effects, new.side_effects)]
+        warnings = [*broken, *_warnings(shared, context)]
+        if any(effect.is_of_an_exception for effect in effects):
+            warnings.append(_UNCOUNTED)
+        self.joined = Joined(version, (old.name, new.name), tuple(warnings), probed)
 
         def either(run_old: _Run, run_new: _Run) -> _Run:
             return functools.partial(self._run, shared, renaming, version.name, run_old, run_new)
@@ -103,8 +114,13 @@ class TargetPair(CompositeTarget):
             if (other := new.extras.get(name))
         }
         absent = dict.fromkeys(old.extras.keys() ^ new.extras.keys(), "only one of the targets has it")
-        sides, revalued = (shared.old, shared.new), _revalued_input(shared)
-        effects = [_unseen(effect, version) for effect in (*old.side_effects, *new.side_effects)]
+        sides, doubt, notes = (shared.old, shared.new), _revalued_input(shared), list(_assumptions(old, new))
+        if broken and self._by_name:
+            notes.append(Assumption("by-name", "each target is called in its own way (--by-name)"))
+        elif broken:
+            sentence = f"{broken[0]}; if the callers change with it, add --by-name"
+            doubt = Reason("not-compared", sentence)
+        effects += _order_of_rows([old, new], version)
 
         def renamed(field: str) -> frozenset[str]:
             return frozenset(
@@ -118,14 +134,14 @@ class TargetPair(CompositeTarget):
             (version, *shared.inputs),
             _joined_behavior(terms, is_new, old.behavior, new.behavior, renaming),
             terms.or_(old.requires, new.requires),
-            tuple(_assumptions(old, new)),
+            tuple(notes),
             either(old.run, new.run) if old.run and new.run else None,
             extras=extras,
             absent_extras={**old.absent_extras, **new.absent_extras, **absent},
             runner=old.runner if old.runner == new.runner else "on both",
-            unprovable=gravest([old.unprovable, new.unprovable, revalued]),
+            unprovable=gravest([old.unprovable, new.unprovable, doubt]),
             hidden_code=old.hidden_code or new.hidden_code,
-            unknown_surroundings=old.unknown_surroundings or new.unknown_surroundings or revalued,
+            unknown_surroundings=old.unknown_surroundings or new.unknown_surroundings or doubt,
             hypothetical=old.hypothetical or new.hypothetical,
             side_effects=(*effects, *_changed_classes(renaming, version)),
             edges=_edges(shared),
@@ -209,11 +225,26 @@ def _joined_behavior(
     return Behavior(result, terms.ite(is_new, raised, old.raised), exceptions, cutoffs, tuple(paths))
 
 
+def _differing(old: Sequence[SideEffect], new: Sequence[SideEffect]) -> Iterator[SideEffect]:
+    """Yield the effects of both targets, except those that are one and the same constant in both."""
+    for own, others in ((old, new), (new, old)):
+        constants = [effect.constant for effect in others if effect.constant is not None]
+        yield from (effect for effect in own if effect.constant not in constants)
+
+
+def _order_of_rows(programs: Sequence[Program], version: Input) -> Iterator[SideEffect]:
+    """Yield an effect if a target sorts the rows that it returns, since one row cannot show its place."""
+    if any(each.interface and each.interface.reorders_rows for each in programs):
+        sentence = "the order of the rows is not compared; add --outcome result if it does not matter"
+        yield SideEffect(tuple(version.variables), Reason("row-order", sentence), is_of_an_exception=False)
+
+
 def _unseen(effect: SideEffect, version: Input) -> SideEffect:
     """Return the effect as one that may differ between the targets, since nothing compares it."""
     if effect.is_of_an_exception:
         sentence = (
-            "only the classes of exceptions are compared, and one has attributes; add --ignore-exceptions"
+            "only the classes of exceptions are compared, and one has attributes or an exit status;"
+            " add --ignore-exceptions"
         )
     else:
         sentence = (
@@ -280,13 +311,6 @@ def _warnings(shared: SharedInputs, context: LoadContext) -> Iterator[Caveat]:
         if alone := [name for name in own.names.values() if name not in other.names.values()]:
             listed = ", ".join([*alone[:_MAX_NAMED], "..."] if alone[_MAX_NAMED:] else alone)
             yield Caveat("one-sided-input", f"only the {word} target takes {listed}")
-    before, after = (_parameters(own, other) for own, other in ((old, new), (new, old)))
-    is_reordered = old.program.span and new.program.span and before != after and set(before) == set(after)
-    moved = [record for record in old.program.positions if _has_moved(record, old.program, new.program)]
-    if is_reordered or moved:
-        what = f"fields of {moved[0]}" if moved and moved[0] else "parameters"
-        sentence = f"the {what} are in other places, which matters to a caller who passes them by position"
-        yield Caveat("inputs-reordered", f"{sentence}; they were matched by name")
     differing = [name for name in old.declared if name in new.declared]
     differing = [name for name in differing if _values(old.declared[name]) != _values(new.declared[name])]
     for name in differing[:_MAX_NAMED]:
@@ -294,19 +318,6 @@ def _warnings(shared: SharedInputs, context: LoadContext) -> Iterator[Caveat]:
         both = "other values" if context.rows else f"{new.declared[name]} and not {old.declared[name]}"
         sentence = f"the new target expects {both} for {name}; both were given all that either expects"
         yield Caveat("domain-changed", f"{sentence}, which --domain can narrow", name)
-
-
-def _parameters(side: Side, other: Side) -> list[str]:
-    """Return the names that a program's inputs start with, in order, as far as the other has them too."""
-    common = (name for name in side.names.values() if name in other.names.values())
-    return list(dict.fromkeys(name.partition(".")[0] for name in common))
-
-
-def _has_moved(record: str, old: Program, new: Program) -> bool:
-    """Return whether a field of a record, or a parameter for "", is no longer given at the same position."""
-    before, after = old.positions[record], new.positions.get(record, ())
-    kept = after if record else new.parameters
-    return any(name in kept and after[place : place + 1] != (name,) for place, name in enumerate(before))
 
 
 def _values(domain: Domain) -> set[str]:

@@ -5,7 +5,7 @@ import functools
 from typing import TYPE_CHECKING, NamedTuple
 
 from verifair.compare.pair import OLD, TargetPair
-from verifair.compare.question import Question
+from verifair.compare.question import HIGHER_IS_BETTER, Question
 from verifair.compare.result import ComparedPerson, CompareResult
 from verifair.ir.program.population import Population
 from verifair.options.request import Request
@@ -71,7 +71,7 @@ def _as_comparison(checked: CheckResult, blank: CompareResult, question: Questio
     """Return the result of the check in the words of a comparison, which never mention the hidden input."""
     hidden = checked.secrets[0] if checked.domains else None
     assumptions = [
-        type(note)(note.code, note.removesuffix(" (--never-worse)")) if note.code == "never-worse" else note
+        HIGHER_IS_BETTER if note.code == "never-worse" else note
         for note in checked.assumptions
         if (note.code, note.about) != ("domain", hidden) and note.code != "shared-draws"
     ]

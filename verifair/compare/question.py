@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 Occurs = Callable[[Term], bool]  # whether somebody may meet a condition, under either target
 
-_HIGHER = Assumption("never-worse", "a higher outcome is the favorable one, and raising is lowest")
+HIGHER_IS_BETTER = Assumption("never-worse", "a higher outcome is the favorable one, and raising is lowest")
 
 
 class Order(NamedTuple):
@@ -140,7 +140,7 @@ class Question:
             terms, subject.outcome, lambda option: not is_number(enum_as_scalar(terms, option))
         )
         if not occurs(terms.and_(returns, is_odd)) and (text is not None or (is_needed and not adverse)):
-            return Order(text, False, _HIGHER)
+            return Order(text, False, HIGHER_IS_BETTER)
         if not is_needed:
             return None
         if adverse:

@@ -52,13 +52,13 @@ def changes_with(resources: Resources, options: CompareOptions) -> CompareResult
 def _targets(options: CompareOptions, deadline: Deadline, progress: Progress) -> Iterator[TargetPair]:
     new = Version(options.old if options.new is None else options.new)
     if options.since is None:
-        yield TargetPair(Version(options.old), new)
+        yield TargetPair(Version(options.old), new, options.by_name)
         return
     from verifair.compare.revisions import at_revision
 
     progress(f"reading {options.since}")
     with at_revision(options.old, options.since, deadline) as old:
-        yield TargetPair(old, new)
+        yield TargetPair(old, new, options.by_name)
 
 
 class _Comparison:

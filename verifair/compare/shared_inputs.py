@@ -56,7 +56,7 @@ class SharedInputs(NamedTuple):
     new: Side
 
 
-def load_together(loads: tuple[Load, Load], context: LoadContext) -> SharedInputs:
+def load_together(loads: tuple[Load, Load], context: LoadContext, has_same_callers: bool) -> SharedInputs:
     """Return the two programs, such that inputs of one name are the same variables in both.
 
     Each target is first read alone. One that turns out to have a narrower domain than the other is translated
@@ -65,6 +65,8 @@ def load_together(loads: tuple[Load, Load], context: LoadContext) -> SharedInput
     short_names = {name.rpartition(".")[2] for name in context.covered}
     lenient = dataclasses.replace(context, has_other_targets=True, covered=context.covered | short_names)
     alone = [loads[0](lenient)]
+    if has_same_callers and alone[0].interface and alone[0].interface.frames:
+        loads = loads[0], functools.partial(_on_frames, loads[1], alone[0].interface.frames)
     with sharing_inputs(context.terms, alone[0].inputs):
         alone.append(loads[1](lenient))
     programs, given = list(alone), [dict[str, Domain](), dict[str, Domain]()]
@@ -85,6 +87,19 @@ def load_together(loads: tuple[Load, Load], context: LoadContext) -> SharedInput
     _check_option_names(programs, list(shared), context)
     old, new = (_on_inputs(*each, shared) for each in zip(programs, alone, names, strict=True))
     return SharedInputs(tuple(shared.values()), old, new)
+
+
+def _on_frames(load: Load, frames: Sequence[str], context: LoadContext) -> Program:
+    """Return the new program as it runs on the old one's data frames, or if it cannot, as it reads alone.
+
+    Alone, `df["age"] > 17` would be taken for a function of a dict.
+    """
+    try:
+        return load(
+            dataclasses.replace(context, specs=dict.fromkeys(frames, "DataFrame") | dict(context.specs))
+        )
+    except VerifairError:
+        return load(context)
 
 
 def _check_option_names(programs: Sequence[Program], shared: list[str], context: LoadContext) -> None:

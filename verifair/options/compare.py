@@ -47,6 +47,11 @@ class CompareOptions(
         help="Ask only that nobody's outcome falls. An exception is the lowest outcome.",
         default=False,
     )
+    by_name: Plain[bool] = option(
+        kinds.SWITCH,
+        help="Match the inputs by name even if NEW is called, or answers, in another way than OLD.",
+        default=False,
+    )
     require: Texts = option(
         kinds.TEXTS,
         "EXPR",

@@ -55,12 +55,12 @@ def _stored_decision(subject: Subject) -> Reason | None:
     return None
 
 
-def obstacle_to_requirements(subject: Subject) -> Reason | None:
+def obstacle_to_requirements(subject: Subject, ignores_exceptions: bool = True) -> Reason | None:
     """Return why no requirement may hold: the surroundings are a guess, or the decision may lie elsewhere.
 
-    No figure reads the attributes of an exception, so those do not count.
+    No rate reads the attributes of an exception, so by default those do not count.
     """
-    effect = _unseen_effect(subject, ignores_exceptions=True)
+    effect = _unseen_effect(subject, ignores_exceptions)
     return subject.program.unknown_surroundings or _stored_decision(subject) or effect
 
 

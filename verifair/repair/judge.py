@@ -5,16 +5,18 @@ import dataclasses
 import functools
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from verifair.compare.result import CompareResult
-from verifair.compare.run import run_compare
+from verifair.compare.run import changes_with, run_compare
 from verifair.fairness.measure import measure_with
 from verifair.fairness.result import MeasureResult
 from verifair.files.cache import forget_parsed
 from verifair.files.drafts import drafted
 from verifair.files.hashes import sha256
 from verifair.frontend.repairs import Candidate, Trial
+from verifair.ir.program.interface import Interface
+from verifair.ir.program.population import Population
 from verifair.ir.terms.limits import TooLarge
 from verifair.options.compare import CompareOptions
 from verifair.options.concerns import ComparisonOptions, FigureOptions
@@ -27,8 +29,13 @@ from verifair.repair.lost_inputs import adapted
 from verifair.runtime.deadline import Deadline, Exhausted
 from verifair.runtime.errors import Undecided, VerifairError
 from verifair.runtime.notes import Reason
+from verifair.solve.decide import Decider
 from verifair.solve.resources import Resources
 from verifair.targets.load import load_data
+from verifair.targets.subject import Subject
+
+if TYPE_CHECKING:
+    from verifair.tables.table import Table
 
 # Each step may take this share of the time that is left, so that one hard candidate leaves time for others.
 _SHARE_FOR_PROOF = 0.7
@@ -61,10 +68,12 @@ class CandidateJudge:
         out: str,
         before: CheckResult,
         groups: dict[str, Any],
+        interface: Interface | None,
         resources: Resources,
     ) -> None:
         self._options, self._out, self._before, self._groups = options, out, before, groups
         self._resources, self._request = resources, Request.of(options)
+        self._has_containers = bool(interface and interface.containers)
         self.deadline: Deadline = resources.deadline
         self.records: dict[str, CandidateRecord] = {}
         self._last_drafted: bytes | None = None
@@ -103,16 +112,36 @@ class CandidateJudge:
                     if error.code in _FATAL:
                         raise
                     record.trial = Trial("refused", f"at {self._out}, {error.message}")
+            if record.trial.verdict == "proved" and self._has_containers:
+                self._refuse_other_containers(candidate, record)
+        assert record.trial is not None
         return record.trial
 
+    def _refuse_other_containers(self, candidate: Candidate, record: CandidateRecord) -> None:
+        """Refuse an edit that returns, say, one number where the target has one for each row."""
+        passed, record.trial = record.trial, None  # so that it does not stand if the time runs out here
+        warnings = self.change(candidate).warnings
+        if note := next((each for each in warnings if each.code == "returned-differently"), None):
+            record.trial = Trial("refused", f"with it, {note}")
+        record.trial = record.trial or passed
+
     def _trial(self, target: str, record: CandidateRecord) -> Trial:
-        request = self._request
+        request, readings = self._request, list[guards.Variation]()
+
+        def load(
+            target: object, asked: Request, decider: Decider, table: "Table | None"
+        ) -> tuple[Subject, Population | None]:
+            subject, population = load_subject(target, asked, decider, table)
+            if not asked.reading.guesses.reversed_keys:  # the guards need the likeliest reading too
+                readings[:] = [guards.Variation(subject, decider, table)]
+            return subject, population
+
         try:
-            result = check_with(self._within(_SHARE_FOR_PROOF), target, request)
+            result = check_with(self._within(_SHARE_FOR_PROOF), target, request, load=load)
         except VerifairError as error:
             if (other := adapted(request, self._before, error)) is None:
                 raise
-            result = check_with(self._within(_SHARE_FOR_PROOF), target, request := other.request)
+            result = check_with(self._within(_SHARE_FOR_PROOF), target, request := other.request, load=load)
             result = dataclasses.replace(result, warnings=(*result.warnings, other.advice))
         record.check, record.request = result, request
         if result.witness:
@@ -121,7 +150,7 @@ class CandidateJudge:
             raise Undecided(result.reason)
         if narrowed := guards.narrowing(self._before, result) or guards.lost_statement(self._before, result):
             return Trial("refused", narrowed)
-        if part := self._leveled_part(self._variation(target, request)):
+        if part := self._leveled_part(readings[0]):
             return Trial("refused", f"it would give everybody the same {part}")
         return Trial("proved")
 
@@ -183,7 +212,12 @@ class CandidateJudge:
         with self._at_out(candidate) as target:
             given = {name: getattr(options, name) for name in shared} | self._groups | more
             given["timeout"] = self.deadline.remaining() * share
-            return run_compare(CompareOptions(options.target, target, **given))
+            asked = CompareOptions(options.target, target, **given)
+            if (
+                options.seeks_alternative and not asked.nobody_loses
+            ):  # rows are counted, and no proof is needed
+                return changes_with(self._within(share), asked)
+            return run_compare(asked)
 
     def cost(self, candidate: Candidate) -> float | None:
         """Return the share of people who are changed, or more than 1 if somebody loses and nobody may."""

@@ -29,6 +29,7 @@ from verifair.runtime.notes import Caveat, Reason
 from verifair.runtime.progress import Progress, quiet
 from verifair.semantics.equality import truth
 from verifair.solve.resources import Resources, open_resources
+from verifair.targets.copies import refuse_copies_beside_secrets
 from verifair.targets.frontends import frontend_for, target_name
 from verifair.targets.load import load_context, load_data
 from verifair.targets.subject import Subject, unbanded
@@ -88,9 +89,11 @@ def _search(
     decider, table = resources.decider(), load_data(request)
     subject, _ = load_subject(target, request, decider, table)
     names = tuple(secret.name for secret in subject.secrets)
+    if table:
+        refuse_copies_beside_secrets(subject.program, names, table)
     before = dataclasses.replace(before, secrets=names, domains=before.domains or subject.domains())
     before = dataclasses.replace(before, assumptions=before.assumptions or subject.program.assumptions)
-    judge = CandidateJudge(options, out, before, _groups(subject), resources)
+    judge = CandidateJudge(options, out, before, _groups(subject), subject.program.interface, resources)
     context = load_context(request, decider.terms, decider.possible, table)
     task = _task(options, out, subject, before, context, judge, progress)
     ranking, is_cut_short = Ranking(judge), False
@@ -138,11 +141,12 @@ def _search_alternative(
     measured = measure_original(options, decider)
     subject, table = measured.subject, measured.table
     names = tuple(secret.name for secret in subject.secrets)
+    refuse_copies_beside_secrets(subject.program, names, table)
     before = CheckResult.undecided(subject.program.name, names, options.outcome, request.comparison)
     before = dataclasses.replace(before, domains=subject.domains())
     if not set(names).isdisjoint(subject.program.unread):  # the target has never taken it
         options = dataclasses.replace(options, secret_may_be_absent=True)
-    judge = CandidateJudge(options, out, before, _groups(subject), resources)
+    judge = CandidateJudge(options, out, before, _groups(subject), subject.program.interface, resources)
     context = load_context(request, decider.terms, decider.possible, table, rows_are_people=True)
     task = _task(options, out, subject, before, context, judge, progress)
     alternatives = Alternatives(tuner, task, measured)

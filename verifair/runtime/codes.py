@@ -65,6 +65,7 @@ AssumptionCode = Literal[
     "row",  #: A row is passed in the stated form, with the fields that the code reads.
     "secret-absent",  #: The target does not use a secret, and no input is a copy of it in the data.
     "secret-is-no-feature",  #: A simulated model is not given the secret.
+    "by-name",  #: Two compared targets are called in different ways, and their inputs are matched by name.
     "served",  #: How a web handler or a Streamlit script is called.
     "shared-clock",  #: The time stamps and durations in a result are the same for both people.
     "shared-draws",  #: Random draws are held fixed while the secret changes.
@@ -96,7 +97,8 @@ CaveatCode = Literal[
     "guessed-domain",  #: Evidence of format 1 guessed a domain that nothing declared.
     "guessed-notation",  #: The notation of a number or a date in the data was guessed.
     "held-out-rows",  #: What the rows that a search for an alternative held out can show, or do not.
-    "inputs-reordered",  #: Two compared functions take parameters or fields in different places.
+    "called-differently",  #: A call of the old target would not reach the same inputs of the new one.
+    "returned-differently",  #: Two compared targets give their outcomes in different containers.
     "low-accuracy",  #: An image classifier gets few labels right, so it may expect other pixels or classes.
     "missing-labels",  #: Some rows have no label, and are left out of the error rates.
     "missing-scores",  #: Some rows have no score, and are left out of the means.

@@ -41,6 +41,26 @@ def refuse_copies_of_secrets(program: Program, secrets: Collection[str], table: 
         refuse_copies(program, secret, filter(table.find, read), table)
 
 
+def refuse_copies_beside_secrets(program: Program, secrets: Collection[str], table: "Table") -> None:
+    """Raise an error if the outcome rests on a copy that a repair of these secrets would leave in place."""
+    others = [name for name in inputs_read(program) if name not in secrets and table.find(name)]
+    for secret in filter(table.find, secrets):
+        if copy := _copy_among(others, secret, table):
+            message = f"{program.name} uses `{copy}`, which seems to hold the same attribute as `{secret}`"
+            raise VerifairError("no-repair", message, f"add --secret {copy}, so that both are taken out")
+
+
+def _copy_among(others: Iterable[str], secret: str, table: "Table") -> str | None:
+    """Return the first input that is named like the secret, or that recodes it in the data."""
+    from verifair.tables.recoding import is_recoding  # imports NumPy
+
+    own = table.column(secret).as_categories()
+    alike = (
+        name for name in others if _are_named_alike(secret, name) or is_recoding(own, table.column(name))
+    )
+    return next(alike, None)
+
+
 def inputs_read(program: Program) -> list[str]:
     """Return the names of the inputs that occur in the terms of the outcome."""
     behavior = program.behavior
@@ -49,18 +69,17 @@ def inputs_read(program: Program) -> list[str]:
 
 def refuse_copies(program: Program, secret: str, others: Iterable[str], table: "Table") -> None:
     """Raise an error if one of the other inputs is named like the secret, or some recode it in the data."""
-    from verifair.tables.recoding import flags_of_a_group, is_recoding  # imports NumPy
+    from verifair.tables.recoding import flags_of_a_group  # imports NumPy
 
-    own, columns = table.column(secret).as_categories(), {name: table.column(name) for name in others}
-    for other, column in columns.items():
-        if _are_named_alike(secret, other) or is_recoding(own, column):
-            raise VerifairError(
-                "secret-not-taken",
-                f"{program.name} does not use `{secret}`, but it uses `{other}`,"
-                " which seems to hold the same attribute",
-                f"use --secret {other}; if it is another attribute, `verifair measure` gives the rates",
-            )
-    if flags := flags_of_a_group(own, columns):
+    columns = {name: table.column(name) for name in others}
+    if other := _copy_among(columns, secret, table):
+        raise VerifairError(
+            "secret-not-taken",
+            f"{program.name} does not use `{secret}`, but it uses `{other}`,"
+            " which seems to hold the same attribute",
+            f"use --secret {other}; if it is another attribute, `verifair measure` gives the rates",
+        )
+    if flags := flags_of_a_group(table.column(secret), columns):
         raise VerifairError(
             "secret-not-taken",
             f"{program.name} does not use `{secret}`, but it uses `{flags[0]}` and {len(flags) - 1} more,"

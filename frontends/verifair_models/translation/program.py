@@ -10,6 +10,7 @@ import numpy as np
 from verifair.calling.guesses import Guess
 from verifair.frontend.protocol import LoadContext
 from verifair.ir.program.inputs import Input, declare_input
+from verifair.ir.program.interface import Interface, Positions
 from verifair.ir.program.program import Behavior, ExtraOutput, Program
 from verifair.ir.terms.builder import Terms
 from verifair.ir.values.symbolic import Entry, SymbolicDict, Value, scalar_or_atom
@@ -51,6 +52,7 @@ def translate_model(target: object, context: LoadContext) -> Program:
             return float(found)
         return next(label for label in model.classes if label == found)
 
+    names = tuple(column.name for column in model.columns)
     program = Program(
         model.name,
         None,
@@ -68,6 +70,7 @@ def translate_model(target: object, context: LoadContext) -> Program:
         unprovable=scored.unprovable,
         hidden_code=model.own_steps.uncovered if read else None,
         categorical=model.categorical,
+        interface=Interface("model", positions={"": Positions(names, len(names))}),
     )
     return _with_decision(program, context) if model.lacks_label else program
 

@@ -116,6 +116,16 @@ class FastAPIRoute(Handler):
                 raise unsupported(f"two parameters called `{field.name}` in different parts of the request")
         return places
 
+    def places(self) -> dict[str, list[str]]:
+        return super().places() | {
+            name: [f"the {place}" if key == WHOLE else f"the key {key!r} in the {place}"]
+            for name, (place, key) in self._places().items()
+        }
+
+    @property
+    def usual_status(self) -> int:
+        return int(self.route.status_code or 200)
+
     def parameters(self, reader: SignatureReader) -> dict[str, Shape]:
         source, node = reader.index.find(self.function.__code__, self.function.__globals__)
         shapes, declared = {}, dict[str, object]()
@@ -189,13 +199,13 @@ class FastAPIRoute(Handler):
             if on_crash or any(middleware)
             else serve()
         )
-        return responses.outcome(run, reply, self.route.status_code or 200)
+        return responses.outcome(run, reply, self.usual_status)
 
     def client(self, modules: Mapping[str, types.ModuleType]) -> Callable[..., object]:
         body = ("form", "") if "form" in self.uses.formats else ("json", WHOLE)
         called = {BODY: body, QUERY: ("query", ""), HEADERS: ("header", "")}
         places = {name: place for name, place in called.items() if name != BODY or self.uses.formats}
-        route = Route(self.methods[0], self.path, self.route.status_code or 200, places | self._places())
+        route = Route(self.methods[0], self.path, self.usual_status, places | self._places())
         return FastAPIClient(self.holder_in(modules), route)
 
 

@@ -95,6 +95,10 @@ class FlaskView(Handler):
             shapes[SESSION] = RecordShape(SESSION, dict, row.fields)
         return shapes
 
+    def places(self) -> dict[str, list[str]]:
+        in_path = {name: [f"`{name}` in the path"] for name in self.route.arguments}
+        return super().places() | {SESSION: ["the session"]} | in_path
+
     def page_fields(self) -> tuple[str, dict[str, Any]] | None:
         assert self.outside is not None
         folder = os.path.join(self.app.root_path, self.app.template_folder or "templates")

@@ -12,6 +12,7 @@ from verifair.calling.contract import Contract, Leaf, Shape
 from verifair.frontend.protocol import LoadContext
 from verifair.ir.program.domains import Absence
 from verifair.ir.program.inputs import Input
+from verifair.ir.program.interface import Container, Interface
 from verifair.ir.program.program import Program
 from verifair.ir.values.symbolic import Value, constant_or_none
 from verifair.runtime.errors import VerifairError
@@ -20,9 +21,10 @@ from verifair_python.apps import request_rows, shadowing
 from verifair_python.apps.echoes import without_echoed_secrets
 from verifair_python.apps.protocol import Trim
 from verifair_python.interpreter.core import Interpreter
-from verifair_python.library.web.request_parts import BODY, RequestUses
+from verifair_python.library.web.request_parts import BODY, HEADERS, QUERY, RequestUses
 from verifair_python.library.web.serving import Serving
 from verifair_python.objects.kinds import Keywords
+from verifair_python.signature.interface import KIND, WHOLE, input_ways
 from verifair_python.signature.reader import SignatureReader
 
 
@@ -97,6 +99,23 @@ class Handler:
             else:
                 shapes[name] = rows.inferred()
         return Contract(shapes, 0, (), False, span, has_called_inputs=True), node
+
+    def places(self) -> dict[str, list[str]]:
+        """Return where in a request a client may put each part of the contract."""
+        body = [f"the {each}" for each in self.uses.formats]
+        body += ["the query"] if self.uses.has_body_in_query else []
+        return {BODY: body, QUERY: ["the query"], HEADERS: ["the header"]}
+
+    @property
+    def usual_status(self) -> int:
+        """The status of a reply whose outcome is just its body."""
+        return 200
+
+    def interface(self, contract: Contract) -> Interface:
+        routes = [self, *self.other_routes]
+        calls = (f"{method} {each.path}" for each in routes for method in each.methods)
+        status = {WHOLE: frozenset([Container(f"a reply of status {self.usual_status}")])}
+        return Interface(KIND, frozenset(calls), input_ways(contract, self.places()), containers=status)
 
     def respond(self, run: Interpreter, given: Keywords) -> Value:
         """Return what the caller sees of the reply to the request."""

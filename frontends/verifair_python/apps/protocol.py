@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeAlias
 from verifair.calling.contract import Contract
 from verifair.frontend.protocol import LoadContext
 from verifair.ir.program.inputs import Input
+from verifair.ir.program.interface import Interface
 from verifair.ir.program.program import Program
 from verifair.ir.values.symbolic import Value
 from verifair_python.interpreter.core import Interpreter
@@ -24,6 +25,9 @@ class App(Protocol):
 
     def contract(self, reader: SignatureReader, context: LoadContext) -> tuple[Contract, ast.AST]:
         """Return the inputs that are known so far, and the syntax of the function."""
+
+    def interface(self, contract: Contract) -> Interface:
+        """Return how a client reaches the app, and where it sends each input."""
 
     def call(self, run: Interpreter, given: Keywords) -> Value:
         """Return what the user sees, given the value of each part of the contract."""

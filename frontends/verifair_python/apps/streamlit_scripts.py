@@ -13,6 +13,7 @@ from verifair.calling.web.streamlit_commands import MESSAGES, around_the_echo, i
 from verifair.frontend.protocol import LoadContext
 from verifair.ir.passes.evaluate import Evaluator
 from verifair.ir.program.inputs import Input
+from verifair.ir.program.interface import Interface
 from verifair.ir.program.program import ExtraOutput, Program
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term, possible_values, variables
@@ -36,6 +37,7 @@ from verifair_python.library.web.widgets import Widgets
 from verifair_python.objects import raising
 from verifair_python.objects.called_inputs import CalledValues
 from verifair_python.objects.kinds import Keywords
+from verifair_python.signature.interface import KIND
 from verifair_python.signature.reader import SignatureReader
 from verifair_python.syntax.source import Source
 
@@ -68,6 +70,9 @@ class StreamlitScript:
         source, node = reader.index.find(self.function.__code__, self.function.__globals__)
         shapes: dict[str, Shape] = dict(self.widgets.leaves)
         return Contract(shapes, 0, (), False, source.span(node), has_called_inputs=True), node
+
+    def interface(self, contract: Contract) -> Interface:
+        return Interface(KIND, frozenset(["its page"]))
 
     def call(self, run: Interpreter, given: Keywords) -> Value:
         heap, machine = run.heap, run.machine

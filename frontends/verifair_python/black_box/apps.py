@@ -14,6 +14,7 @@ from verifair.calling.web.streamlit_client import ScriptFile, StreamlitClient, r
 from verifair.calling.web.streamlit_commands import BUTTONS, Widget, is_echo, option_name
 from verifair.frontend.protocol import LoadContext
 from verifair.ir.program.domains import Interval
+from verifair.ir.program.interface import Interface
 from verifair.ir.values.plain import with_parts
 from verifair.runtime.errors import VerifairError
 from verifair_python.apps import finding
@@ -48,6 +49,7 @@ class CalledApp(NamedTuple):
     contract: Contract
     trim: Callable[[Replay, Sequence[str], People], Replay]
     doubt: str | None
+    interface: Interface | None = None
 
 
 def called_script(
@@ -143,7 +145,8 @@ def called_handler(
     contract = handler.contract(reader, context)[0]
     doubt = unseen.around_handler(handler, own, context.domains)
     trim = functools.partial(_with_echoes_masked, context.outcome or "")
-    return CalledApp(handler.function.__name__, handler.client(module.modules), contract, trim, doubt)
+    client = handler.client(module.modules)
+    return CalledApp(handler.function.__name__, client, contract, trim, doubt, handler.interface(contract))
 
 
 def _part_read(handler: Handler) -> str | None:

@@ -36,6 +36,7 @@ from verifair_python.loading.locate import locate
 from verifair_python.objects.inferred_types import InferredTypes
 from verifair_python.signature import forms
 from verifair_python.signature.declaring import InputDeclarer
+from verifair_python.signature.interface import function_interface
 from verifair_python.signature.reader import SignatureReader
 from verifair_python.signature.stored_dtypes import check_stored_dtypes, with_stored_dtypes
 from verifair_python.signature.words import split_words
@@ -103,7 +104,9 @@ def load_black_box(target: Any, context: LoadContext) -> Program:
         unprovable=Reason("only-called", f"nothing can be proved of {name}, since it is only called"),
         is_probed=True,
         parameters=tuple(contract.shapes),
-        positions=contract.positions(),
+        interface=app.interface
+        if app
+        else function_interface(contract, inspect.iscoroutinefunction(function)),
     )
     return unseen.applied_to(program, app.doubt) if app else program
 

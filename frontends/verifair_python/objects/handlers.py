@@ -6,6 +6,7 @@ import ast
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from verifair.ir.program.interface import Container
 from verifair.ir.terms.term import Term
 from verifair.ir.values.boxed import Boxed
 from verifair.ir.values.symbolic import Atom, Items, Value, options_of
@@ -59,6 +60,10 @@ class TypeHandler:
 
     def as_result(self, heap: Heap, value: Value) -> Value | None:
         """Return the plain data that the caller of the target sees in the value, as an array is a list."""
+        return None
+
+    def container(self, value: Value) -> Container | None:
+        """Return what `as_result` leaves out of the value, such as that it is an array."""
         return None
 
     def has_own_equality_inside(self, value: Value) -> bool:

@@ -37,7 +37,10 @@ def as_raised(run: Run, value: Value) -> Record:
     cls = special_methods.instance_class(run, value)
     if not (cls and issubclass(cls, BaseException)):
         raise unsupported("raising a value that is not an exception")
-    if isinstance(record := run.heap.content(value), Record) and record.fields.keys() != {"args"}:
+    if isinstance(record := run.heap.content(value), Record) and issubclass(cls, SystemExit):
+        # Its argument is no mere message: it is the exit status, from which the caller learns the decision.
+        record = Record(record.cls, {**record.fields, "code": record.fields.get("args", NONE)})
+    if isinstance(record, Record) and record.fields.keys() != {"args"}:
         fields = {name: run.heap.snapshot(part, as_result=True) for name, part in record.fields.items()}
         run.state(RaisedExceptions).records.append((Record(record.cls, fields), run.machine.conditions))
     return Record(cls, {"instance": value} if run.machine.is_handling else {})

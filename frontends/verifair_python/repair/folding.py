@@ -31,10 +31,11 @@ class Folder:
     """Folds one expression at a time, from the inside out. It remembers which nodes a rewrite has made.
 
     With `for_tuning`, a named number that the secret picks is written as a number too, which can be varied.
+    With `keeps_arrays`, what is left of `np.where` or `np.select` is still an array, and not a Series.
     """
 
-    def __init__(self, quote: str, for_tuning: bool) -> None:
-        self._quote, self._for_tuning = quote, for_tuning
+    def __init__(self, quote: str, for_tuning: bool, keeps_arrays: bool) -> None:
+        self._quote, self._for_tuning, self._keeps_arrays = quote, for_tuning, keeps_arrays
         self.names: Mapping[str, object] = {}  # the constants of the scope that is being rewritten
         self.touched: set[cst.CSTNode] = set()
 
@@ -87,6 +88,11 @@ class Folder:
         is_named = self._for_tuning and not isinstance(node, cst.BaseNumber)
         value = value_of(node, self.names) if is_named else UNKNOWN
         return (is_number(value) and literal_for(value, self._quote)) or node
+
+    def _picked_by_numpy(self, call: cst.Call, node: Expression) -> Expression:
+        if self._keeps_arrays and value_of(node, self.names) is UNKNOWN:
+            return cst.Call(call.func.with_changes(attr=cst.Name("asarray")), [cst.Arg(node)])
+        return self._picked(node)
 
     def _as_literal(self, node: Expression) -> Expression | None:
         """Return the value of a constant expression, unless its names say more than the value would."""
@@ -159,7 +165,7 @@ class Folder:
         cell, first = self.known(owner), self.known(given[0]) if given else UNKNOWN
         match node.func.attr.value, given:
             case "where", [_, chosen, other] if is_numpy and first is not UNKNOWN:
-                return self._picked(chosen if first else other)
+                return self._picked_by_numpy(node, chosen if first else other)
             case "where" | "mask" as name, [_, other] if isinstance(first, bool):
                 return owner if first == (name == "where") else other
             case "select", [cst.List() as tests, cst.List() as choices, *default] if is_numpy:
@@ -186,7 +192,7 @@ class Folder:
                 default = choice.value
                 break
         if not kept:
-            return self._picked(default)
+            return self._picked_by_numpy(node, default)
         if len(kept) == len(tests.elements):
             return node
         lists = [

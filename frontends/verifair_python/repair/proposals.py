@@ -48,21 +48,25 @@ def propose(task: RepairTask) -> Iterator[Candidate]:
             written += everywhere  # what it is compared with may be in another function
         values[item.name] = values_to_try(item.domain, written)
     lines = {span.line for span in task.flow if _is_file(span.file, path)}
-    search = Search(
-        task,
-        {secret: each or [None] for secret, each in values.items()},
-        lambda plan, for_tuning: rewritten(code, plan, finder.definitions, for_tuning),
-        wrap,
-    )
+
+    def search(keeps_arrays: bool) -> Search:
+        return Search(
+            task,
+            {secret: each or [None] for secret, each in values.items()},
+            lambda plan, for_tuning: rewritten(code, plan, finder.definitions, for_tuning, keeps_arrays),
+            wrap,
+        )
+
     is_found = False
     on_path = [read for read in reads if _is_on(lines, read, code)]
     # An `assert` that is not on the secret's path only states its domain.
     every = [
         r for r in reads if r in on_path or not any(isinstance(n, cst.Assert) for n in code.ancestors(r.node))
     ]
-    for candidate in search.candidates(on_path, every):
-        is_found = True
-        yield candidate
+    for keeps_arrays in (False, True):  # the plainer edit will do, unless the array is what is returned
+        for candidate in () if is_found else search(keeps_arrays).candidates(on_path, every):
+            is_found = True
+            yield candidate
     if not is_found and (
         foreign := next((span for span in task.flow if not _is_file(span.file, path)), None)
     ):

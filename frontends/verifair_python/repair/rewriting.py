@@ -47,11 +47,13 @@ class NoRewrite(Exception):
     """The plan cannot be written, as where a removal would leave a statement without its value."""
 
 
-def rewritten(code: Code, plan: Plan, carriers: Collection[cst.CSTNode], for_tuning: bool) -> bytes:
+def rewritten(
+    code: Code, plan: Plan, carriers: Collection[cst.CSTNode], for_tuning: bool, keeps_arrays: bool = False
+) -> bytes:
     """Return the file's content with the plan carried out.
 
     A local that has become a mere flag is replaced by its value. One that is left unused is dropped, if it is
-    computed without a call, or if its assignment is among `carriers`. `Folder` explains `for_tuning`.
+    computed without a call, or if its assignment is among `carriers`. `Folder` explains the flags.
     """
     scopes = {code.scope_of[read.node] for read in plan} | {code.scope_of[each] for each in carriers}
     variables = [
@@ -65,7 +67,8 @@ def rewritten(code: Code, plan: Plan, carriers: Collection[cst.CSTNode], for_tun
     }
     unused: set[cst.CSTNode] = set()
     while True:
-        rewriter, known = _Rewriter(code, choices, unused, for_tuning), len(choices) + len(unused)
+        folder = Folder(code.quote, for_tuning, keeps_arrays)
+        rewriter, known = _Rewriter(code, choices, unused, folder), len(choices) + len(unused)
         module = code.module.visit(rewriter)
         for local in (each for each in variables if each.statement not in unused):
             uses = [n for n in _names(local.scope, local.name) if code.is_loaded(n)]
@@ -136,11 +139,11 @@ class _Rewriter(cst.CSTTransformer):
         code: Code,
         choices: Mapping[cst.CSTNode, Callable[[], cst.BaseExpression]],
         unused: set[cst.CSTNode],
-        for_tuning: bool,
+        folder: Folder,
     ) -> None:
         self._code, self._choices, self._unused = code, choices, unused
         self._holders = {above for node in (*self._choices, *unused) for above in code.ancestors(node)}
-        self._folder = Folder(code.quote, for_tuning)
+        self._folder = folder
         self._pruner = Pruner(self._folder)
         self._pruner.unused = unused
         # What followed the part of an expression that is left.

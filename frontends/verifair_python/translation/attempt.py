@@ -6,15 +6,17 @@ all that `translate` needs to decide which other readings matter.
 
 import ast
 import functools
+import inspect
 import itertools
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from datetime import date
 from typing import Any
 
-from verifair.calling.contract import Leaf, RecordShape
+from verifair.calling.contract import Leaf, RecordShape, RowForm, SequenceShape
 from verifair.frontend.protocol import LoadContext
 from verifair.ir.program.inputs import DomainSource
+from verifair.ir.program.interface import Container, Interface
 from verifair.ir.program.program import Behavior, Program, SideEffect
 from verifair.ir.terms.ranges import Range
 from verifair.ir.terms.term import Term, variables
@@ -39,7 +41,7 @@ from verifair_python.objects.inferred_types import InputsRevised
 from verifair_python.objects.kinds import Computed, Keywords, TrainedModel, held
 from verifair_python.objects.probes import Probes
 from verifair_python.objects.raising import RaisedExceptions
-from verifair_python.signature import words
+from verifair_python.signature import forms, interface, words
 from verifair_python.signature.arguments import ArgumentBuilder
 from verifair_python.syntax.source import Source
 from verifair_python.translation import (
@@ -76,6 +78,7 @@ class Translation:
         self.trim: Trim = lambda program: program
         self._ignored: dict[Span, None] = {}
         self._order_doubt: Reason | None = None
+        self._containers: dict[str, frozenset[Container]] = {}
         self._conversions: list[tuple[Value, Value]] = []
         self.side_effects, self.clock = SideEffects(), Clock()
         place = None if reading.place is None else self.terms.const(reading.place)
@@ -237,7 +240,7 @@ class Translation:
             known_texts=frozenset(text for each in predictors for text in each.known_texts),
             decimal_context=(decimals.prec, decimals.rounding),
             parameters=tuple(self.contract.shapes),
-            positions=self.contract.positions(),
+            interface=self._interface(),
             widened=frozenset(name for name in self.declared.added if not self.inputs[name].source.is_guess),
             # An app reads its inputs without naming them, so its text shows less than a function's.
             text=None if self.target.app else ignored_inputs(self.node, self.contract, self._logging_calls()),
@@ -251,6 +254,24 @@ class Translation:
                 self.outputs, (each for item in self.inputs.values() for each in item.variables)
             ),
         )
+
+    def _interface(self) -> Interface:
+        if self.target.app:
+            return self.target.app.interface(self.contract)
+        # A list's annotation allows more classes than this reading has chosen.
+        lists = {
+            each.name: each.classes
+            for each in self.declared.open_contract.parts()
+            if isinstance(each, SequenceShape)
+        }
+        found = interface.function_interface(
+            forms.with_choices(self.contract, lists), inspect.iscoroutinefunction(self.target.function)
+        )
+        containers = self._containers
+        if self.contract.changed_frame:
+            containers = {interface.WHOLE: frozenset([Container("written into the frame")])}
+        frames = [row.name for row in self.contract.open_records() if row.form is RowForm.FRAME]
+        return replace(found, containers=containers, frames=() if self.reading.is_unlikely else tuple(frames))
 
     def _logging_calls(self) -> list[ast.Call]:
         """Return the calls that the run has found to only print or log."""
@@ -306,7 +327,9 @@ class Translation:
                     if is_atom(result, None):
                         given = dict(zip(self.contract.in_order, args, strict=False)) | keywords
                         result = self._changed_columns(run, given) or result
-                return run.heap.snapshot(result, as_result=True, is_final=True)
+                outcome = run.heap.snapshot(result, as_result=True, is_final=True)
+                interface.add_containers(self._containers, run.heap, result)
+                return outcome
 
             arguments = ArgumentBuilder(run, {name: item.value for name, item in self.inputs.items()})
             try:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from verifair.ir.program.inputs import Input
 from verifair.ir.program.program import Behavior, SideEffect
 from verifair.ir.terms.term import Term, variables
-from verifair.ir.values.symbolic import Items, Record, SymbolicDict, Value, is_same, terms_in, walk
+from verifair.ir.values.symbolic import Items, Record, SymbolicDict, Value, is_atom, is_same, terms_in, walk
 from verifair.runtime.notes import Reason
 from verifair.semantics.machine import Cell
 from verifair_python.objects.handlers import handler_of
@@ -106,19 +106,37 @@ class SideEffects:
             if record.cls in behavior.exceptions:
                 attributes = {key: tuple(walk(part)) for key, part in record.fields.items() if key != "args"}
                 by_class[record.cls].append((attributes, conditions))
-        for cls, raises in by_class.items():
-            parts = [part for each, _ in raises for values in each.values() for part in values]
-            terms = [part for part in parts if isinstance(part, Term)] + self.texts.behind(parts)
-            if any(attributes != raises[0][0] for attributes, _ in raises):
-                terms += [condition for _, conditions in raises for condition in conditions]
-            reason = Reason(
-                "exception-attributes",
-                f"the attributes of a {cls.__name__} may depend on the secret,"
-                " and only its class is compared;"
-                " return them in place of raising, or add --ignore-exceptions",
-            )
-            effects.append(SideEffect(tuple(terms), reason, is_of_an_exception=True))
-        return tuple(effect for effect in effects if effect.terms)
+        # An exception's constants are kept, since those of another target may differ from them.
+        raised = (_of_exception(cls, raises, self.texts) for cls, raises in by_class.items())
+        return (*(effect for effect in effects if effect.terms), *raised)
+
+
+def _of_exception(
+    cls: type, raises: list[tuple[dict[str, tuple[Value, ...]], list[Term]]], texts: UnknownTexts
+) -> SideEffect:
+    """Return the effect of the attributes of one class, given those of each `raise` with its conditions."""
+    parts = [part for each, _ in raises for values in each.values() for part in values]
+    terms = [part for part in parts if isinstance(part, Term)] + texts.behind(parts)
+    outlines = [{key: list(map(_outline, values)) for key, values in each.items()} for each, _ in raises]
+    are_alike = all(outline == outlines[0] for outline in outlines)
+    if not are_alike:
+        terms += [condition for _, conditions in raises for condition in conditions]
+    what = "the exit status" if cls is SystemExit else f"the attributes of a {cls.__name__}"
+    reason = Reason(
+        "exception-attributes",
+        f"{what} may depend on the secret, and only the class of an exception is compared;"
+        " return a result in place of raising, or add --ignore-exceptions",
+    )
+    is_plain = all(isinstance(part, Term | Items) or is_atom(part, None) for part in parts)
+    constant = (cls.__qualname__, outlines[0]) if are_alike and is_plain and not variables(terms) else None
+    return SideEffect(tuple(terms), reason, True, constant)
+
+
+def _outline(part: Value) -> object:
+    """Return what tells one part of a value from another, without the parts inside it."""
+    if isinstance(part, Items) and part.definite:
+        return part.cls, tuple(entry.value for entry in part.entries)
+    return part
 
 
 def _order_of_keys(result: Value) -> SideEffect:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from verifair.ir.program.inputs import Input
+from verifair.ir.program.interface import Interface
 from verifair.ir.program.population import Population
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.term import Term, variables
@@ -60,6 +61,7 @@ class SideEffect(NamedTuple):
     terms: tuple[Term, ...]
     reason: Reason
     is_of_an_exception: bool
+    constant: object = None  # if the caller always sees the same, a value that is equal only for the same
 
 
 class InputPlace(NamedTuple):
@@ -113,8 +115,7 @@ class Program:
     dummy_columns: Mapping[str, Callable[[object], dict[str, Any]]] = field(default_factory=dict)
     decimal_context: tuple[int, str] = DEFAULT_CONTEXT  # the precision and rounding that its caller uses
     parameters: tuple[str, ...] = ()  # of a function, with those that hold no input since they are not read
-    # The names that a caller may give by position: the parameters under "", and each record's fields.
-    positions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    interface: Interface | None = None
 
     @property
     def ignored(self) -> frozenset[str]:

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, cast
 
+from verifair.ir.program.interface import Container
 from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import NONE, Atom, Items, Value, items, options_of
 from verifair.runtime.errors import unsupported
@@ -130,6 +131,9 @@ class _ArrayHandler(TypeHandler):
     def contents(self, value: Value) -> Value | None:
         array: Array = held(value)
         return array.stored()[0] if array.people and array.ndim == 1 else None
+
+    def container(self, value: Value) -> Container:
+        return Container("an array")
 
     def as_result(self, heap: Heap, value: Value) -> Value:
         array: Array = held(value)

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from verifair.ir.program.domains import Absence
+from verifair.ir.program.interface import Container
 from verifair.ir.terms import ops
 from verifair.ir.terms.builder import Terms
 from verifair.ir.terms.limits import EXACT_INTEGERS
@@ -62,6 +63,21 @@ class Index(Foreign):
         """Return the same rows with the labels 0, 1, 2 and so on."""
         return Index(self.order, 0 if self.is_alone else (self.order, self.kept), self.kept)
 
+    def described(self, container: str, has_labels: bool) -> Container:
+        """Return a container of these rows, with what a caller sees of their order and labels."""
+        if self.is_alone:
+            return Container(container)
+        if has_labels and isinstance(self.labels, ColumnLabels):
+            container += f", labeled by `{self.labels.column.name}`"
+        elif has_labels and not _is_of_an_input(self.labels):
+            container += ", with new labels"
+        is_reordered = not _is_of_an_input(self.order)
+        return Container(f"{container}, in another order" if is_reordered else container, is_reordered)
+
+
+def _is_of_an_input(name: Hashable) -> bool:
+    return isinstance(name, tuple) and name[0] == "input"
+
 
 @dataclass(frozen=True, eq=False)
 class ColumnLabels:
@@ -77,7 +93,7 @@ def go_by_label(run: Run, index: Index) -> None:
     if isinstance(index.labels, ColumnLabels):
         hint = "use a mask, or call `reset_index()` first"
         raise other_rows.reads_other_rows("finding a row by a label from `set_index`", hint)
-    if isinstance(index.labels, tuple) and index.labels[0] == "input":
+    if _is_of_an_input(index.labels):
         other_rows.relies_on_unique_labels(run)
 
 

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import cast
 
+from verifair.ir.program.interface import Container
 from verifair.ir.terms.term import Term
-from verifair.ir.values.symbolic import Atom, Entry, Items, Value, alternatives
+from verifair.ir.values.symbolic import Atom, Entry, Items, Value, alternatives, options_of
 from verifair.runtime.errors import unsupported
 from verifair.semantics.machine import Cell
 from verifair_python.library.pandas import (
@@ -98,6 +99,15 @@ class _FrameHandler(PandasHandler):
         ):
             return None
         return run.call(run.get_attribute(args[0], name), args[1:])
+
+    def container(self, value: Value) -> Container:
+        frame: Frame = held(value)
+        whole = "a data frame that keeps the other columns" if frame.placeholders else "a data frame"
+        indexes: list[Index] = [held(option) for option in options_of(frame.rows.value)]
+        words, reordered = zip(
+            *sorted({each.described(whole, has_labels=True) for each in indexes}), strict=True
+        )
+        return Container(" or ".join(words), any(reordered))
 
     def as_result(self, heap: Heap, value: Value) -> Value:
         return frames.plain_row(held(value), is_strict=True)

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from verifair.calling.contract import RowForm
+from verifair.ir.program.interface import Container
 from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import (
     NONE,
@@ -82,6 +83,9 @@ class _RowListHandler(TypeHandler):
 
     def size(self, run: Run, value: Value) -> Term:
         raise reads_other_rows("the length of a list with items from each row", _ONE_AT_A_TIME)
+
+    def container(self, value: Value) -> Container | None:
+        return None if held(value).index.is_alone else held(value).index.described("a list", has_labels=False)
 
     def as_result(self, heap: Heap, value: Value) -> Value:
         own: Value = held(value).own.value

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any, cast
 
+from verifair.ir.program.interface import Container
 from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import Atom, Value, is_atom, items, options_of
 from verifair.runtime.errors import unsupported
@@ -162,6 +163,10 @@ class _SeriesHandler(PandasHandler):
         cell = self.contents(value)
         inside = (kept.value for each in options_of(cell) if (kept := held(each, NullableCell)))
         return {None: (cell, *inside)}
+
+    def container(self, value: Value) -> Container:
+        column: Column = held(value).read(only_moves=True)
+        return column.index.described("an array" if column.is_array else "a Series", not column.is_array)
 
     def as_result(self, heap: Heap, value: Value) -> Value:
         return columns.as_outcome(heap.terms, held(value).read(only_moves=True))
