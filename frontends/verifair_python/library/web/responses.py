@@ -23,6 +23,7 @@ from verifair.ir.values.symbolic import (
     map_parts,
     merge,
     one_of,
+    options_of,
 )
 from verifair.runtime.errors import unsupported
 from verifair.semantics import operators
@@ -203,7 +204,8 @@ def outcome(run: Run, reply: Value, usual: int = 200, session: SymbolicDict | No
         return with_status(run, run.heap.read(made.status), functools.partial(ending, made))
 
     sent = machine.cases(reply, lambda option: held(option).headers.value if held(option, Response) else NONE)
-    reveal_values(run, _HEADERS, sent)
+    if any(isinstance(each, Items) and each.entries for each in options_of(sent)):
+        reveal_values(run, _HEADERS, sent)
     return machine.cases(reply, apply)
 
 
