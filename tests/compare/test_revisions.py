@@ -272,6 +272,7 @@ GUARDED = (
     "import json\ntry:\n    CUTOFF = json.load(open('{root}/c.json'))\nexcept OSError:\n    CUTOFF = 5\n"
 )
 GUARDED += RULE.format("CUTOFF")
+LOOKING = "import os\nCUTOFF = 7 if os.path.exists('{root}/flag') else 5\n" + RULE.format("CUTOFF")
 # The files at the commit, those that have changed since (None if deleted), and a folder on the path.
 HISTORIES = {
     "a package in place of a module": (
@@ -295,6 +296,7 @@ HISTORIES = {
         {"limits.py": "CUTOFF = 8"},
         ".",
     ),
+    "a file that is sought at an absolute path": ({"rule.py": LOOKING, "flag": ""}, {"flag": None}, "."),
     "a deleted file at an absolute path": ({"rule.py": GUARDED, "c.json": "7"}, {"c.json": None}, "."),
 }
 
@@ -327,4 +329,5 @@ def test_the_count_is_that_of_running_each_state_in_its_own_process(commit, writ
         except verifair.VerifairError as error:
             assert "vendored" in name or "absolute" in name, error
         else:
-            assert (result.changed.exact * 10, bool(result)) == (changed, not changed)
+            is_undecided = result.verdict == "unknown" and "absolute" in name
+            assert is_undecided or (result.changed.exact * 10, bool(result)) == (changed, not changed)

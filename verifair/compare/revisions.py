@@ -220,12 +220,23 @@ class _EarlierVersion(Version):
         for path in filter(self._is_todays, sorted(self._opened or ())):
             if not path.startswith(own_code):
                 self._refuse_if_changed(path, _hash_if_there(path))
+        # Looking for a file opens nothing. So code that names the work tree may have missed any deleted one.
+        own = (Path(path) for path in self._opened or () if Path(path).is_relative_to(self._copy))
+        if any(_mentions(path, self._root) for path in own):
+            for earlier in filter(Path.is_file, self._copy.rglob("*")):
+                path = str(self._root / earlier.relative_to(self._copy))
+                if earlier.suffix != ".pyc" and not os.path.lexists(path):
+                    self._refuse_if_changed(path, None)
 
     def _refuse_if_changed(self, path: str, sha256: str | None) -> None:
         if _hash_if_there(self._moved(path)) != sha256:
             message = f"at {self._revision}, the target would read today's {os.path.relpath(path)}"
             hint = "reach it by a relative path; for a package, put the folder above it on PYTHONPATH"
             raise VerifairError("bad-revision", message, hint)
+
+
+def _mentions(file: Path, folder: Path) -> bool:
+    return file.is_file() and os.fsencode(folder) in file.read_bytes()
 
 
 def _hash_if_there(path: str) -> str | None:
