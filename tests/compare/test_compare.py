@@ -314,3 +314,11 @@ def test_the_fixture(pytester):
     done = pytester.runpytest_subprocess("--fairness-report", "page.html")
     done.assert_outcomes(passed=1, failed=1)
     assert "who loses" in (pytester.path / "page.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("asked", [{}, {"require": "lost <= 0.5"}])
+def test_a_secret_has_its_full_name_as_in_a_check(compare, asked):
+    head = f"from typing import NamedTuple\nclass Driver(NamedTuple):\n    sex: Literal['F', 'M']\n    {AGE}"
+    old, new = (rule(f"return driver.age > {limit}", "driver: Driver", head) for limit in (17, 20))
+    result = compare(old, new, secret="sex", **asked)
+    assert result.secrets == ("driver.sex",) == tuple(result.groups[0].secret)

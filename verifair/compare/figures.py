@@ -87,6 +87,7 @@ def count_changes(
     result = dataclasses.replace(
         blank,
         **vars(figures),
+        secrets=question.secrets,
         verdict=verdict,
         reason=(counted.stopped or _INSIDE) if verdict == "unknown" else None,
         requirements=verdicts,

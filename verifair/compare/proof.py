@@ -77,6 +77,7 @@ def _as_comparison(checked: CheckResult, blank: CompareResult, question: Questio
     ]
     return dataclasses.replace(
         blank,
+        secrets=question.secrets if question else blank.secrets,
         verdict=checked.verdict,
         method=checked.method,
         reason=checked.reason,

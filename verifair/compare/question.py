@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from verifair.compare.pair import NEW, OLD, TargetPair
+from verifair.ir.program.inputs import matching_names
 from verifair.ir.program.population import Population
 from verifair.ir.program.program import Program
 from verifair.ir.terms.term import Term
@@ -69,6 +70,12 @@ class Question:
             self._add_column(table)
         self.plain = self.subject()  # the subject for which any change is a violation, and not just a fall
         self._check_kinds()
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """The full names of the secrets that form the groups, as `driver.gender` for `gender`."""
+        inputs = [item.name for item in self.program.inputs]
+        return tuple(next(iter(matching_names(name, inputs)), name) for name in self.request.secrets)
 
     def _add_column(self, table: "Table") -> None:
         """Give the rows the hidden input. They take turns, so that a search among them finds both values."""
