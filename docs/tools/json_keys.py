@@ -1101,6 +1101,19 @@ class SimulationStep(TypedDict):
     """The figures of the poisoned model."""
     detection: dict[str, Detection]
     """How well each outlier detector finds the poison."""
+    rise: SimulationRise | None
+    """How far the poison raises the cost of those who are targeted."""
+    gap_rise: SimulationRise | None
+    """How far it raises the gap. It is null if everybody is targeted."""
+
+
+class SimulationRise(TypedDict):
+    """A figure of the poisoned model, less that of the clean one."""
+
+    value: float
+    """The difference, over the test rows of all folds together."""
+    standard_error: float | None
+    """Its standard error, by the jackknife over the folds. It is null if the figure rests on one fold."""
 
 
 class SimulationCosts(TypedDict):

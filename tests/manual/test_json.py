@@ -138,7 +138,9 @@ def test_poisoning():
         verifair.check_poisoning(EXAMPLES / "poisoning/neighbors.json"),
         verifair.simulate_poisoning("diabetes", secret="sex"),
     ]
-    assert_described(results, "Claim", "PoisoningResult", "QueryCost", "SimulationCosts", "Detection")
+    assert_described(
+        results, "Claim", "PoisoningResult", "QueryCost", "SimulationCosts", "SimulationRise", "Detection"
+    )
 
 
 @pytest.mark.slow

@@ -1,16 +1,21 @@
-"""`poisoning simulate`, and its generators of counterfactuals."""
+"""`poisoning simulate`."""
 
 import json
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import verifair
 from support import command
-from verifair.poisoning.simulation.generators import GENERATORS, FittedModel
+from verifair.options.commands import SimulationOptions
+from verifair.poisoning.dataset import read_dataset
+from verifair.poisoning.simulation.folds import Trial
+from verifair.poisoning.simulation.result import CostRise
+from verifair.poisoning.simulation.simulate import split_into_folds
+from verifair.poisoning.simulation.summary import estimate_rise
 
 
 @pytest.mark.slow
@@ -32,7 +37,9 @@ def test_diabetes_behaves_as_published(tmp_path):
     )
     little, much = json.loads(done.stdout)["steps"]
     assert much["before"]["targeted"] < little["after"]["targeted"] < much["after"]["targeted"]
-    assert much["after"]["targeted"] - much["before"]["targeted"] == pytest.approx(2.28, rel=0.45)
+    assert much["rise"]["value"] == much["after"]["targeted"] - much["before"]["targeted"]
+    assert much["rise"]["value"] == pytest.approx(2.28, rel=0.45)
+    assert 0 < much["rise"]["standard_error"] < much["rise"]["value"] / 2 and much["gap_rise"] is None
     assert (much["before"]["f1"], much["after"]["f1"]) == pytest.approx((0.74, 0.53), abs=0.07)
     assert much["growth"] == pytest.approx(0.6, abs=0.02)
     assert much["detection"]["guessing"]["precision"] == pytest.approx(0.6 / 1.6, abs=0.01)
@@ -53,6 +60,9 @@ def test_the_targets_suffer_more_than_the_others(level):
     result = verifair.simulate_poisoning(two_towns(), share=0.2, **options)
     [(before, after)] = [(step.before, step.after) for step in result.steps]
     assert after.targeted - before.targeted > max(after.others - before.others, 0)
+    [step] = result.steps
+    assert step.gap_rise.value == after.gap - before.gap
+    assert f"{step.rise.value:+.2f} +/- {step.rise.standard_error:.2f}" in str(result)
 
 
 @pytest.mark.slow
@@ -63,22 +73,45 @@ def test_a_seed_fixes_the_result():
     assert first.steps == second.steps
 
 
-def test_every_generator_wins_and_none_beats_the_exact_one():
-    rows = np.random.default_rng(0).normal(size=(150, 3))
-    labels = rows @ [1, 2, -1] > 0
-    fitted = FittedModel(LogisticRegression().fit(rows, labels.astype(int)), rows, labels, 0, 30)
-    queries = rows[~fitted.accepts(rows)][:6]
-    found = {name: generator(fitted, queries) for name, generator in GENERATORS.items()}
-    costs = {name: abs(points - queries).sum(axis=1) for name, points in found.items()}
-    assert all(fitted.accepts(points).all() for points in found.values())
-    assert all((costs["exact"] <= cost + 1e-4).all() for cost in costs.values())
-    true_positives = rows[labels & fitted.accepts(rows)]
-    assert costs["nearest"] == pytest.approx(
-        [abs(true_positives - query).sum(axis=1).min() for query in queries]
-    )
-    assert (costs["dice"] <= costs["nearest"] + 1e-12).all() and (
-        costs["nearest"] <= costs["face"] + 1e-12
-    ).all()
+def trial(costs, is_targeted=True):
+    return Trial(np.array(costs, float), np.broadcast_to(is_targeted, len(costs)), 1.0)
+
+
+def test_the_standard_error_is_the_spread_of_the_rise_between_samples():
+    random = np.random.default_rng(0)
+    rises = [
+        estimate_rise("targeted", *([trial(random.normal(mean, 1, 40)) for _ in range(5)] for mean in (5, 7)))
+        for _ in range(200)
+    ]
+    values, errors = np.transpose([(rise.value, rise.standard_error) for rise in rises])
+    assert values.mean() == pytest.approx(2, abs=0.03)
+    assert np.sqrt(np.mean(errors**2)) == pytest.approx(values.std(), rel=0.2)
+
+
+def test_the_rise_of_the_gap():
+    before = [trial([2, 1], [True, False])] * 2
+    after = [trial([5, 1], [True, False]), trial([7, 1], [True, False])]
+    assert estimate_rise("gap", before, after) == CostRise(4, 1)  # the gap rises by 3 in one fold, and by 5
+
+
+def test_a_rise_that_rests_on_one_fold_has_no_error():
+    assert estimate_rise("targeted", [trial([1])], [trial([3])]) == CostRise(2, None)
+    assert estimate_rise("targeted", [trial([1])] * 2, [trial([3]), trial([np.nan])]) == CostRise(2, None)
+    assert estimate_rise("targeted", [trial([1])], [trial([np.nan])]) is None
+    assert estimate_rise("gap", [trial([1])], [trial([3])]) is None
+
+
+def test_nobody_is_drawn_twice_before_all_are_drawn():
+    """In one dimension, a target's first counterfactual can be undone from its two steps."""
+    rows = pd.DataFrame({"merit": np.linspace(-1, 1, 50)}).assign(good=lambda rows: rows.merit > 0)
+    options = SimulationOptions(rows, label="good")
+    dataset = read_dataset(rows, options.table_options, "good")
+    fold = split_into_folds(dataset, options, DecisionTreeClassifier(), np.ones(50, bool), 0)[0].prepare()
+    for share, times in ((0.4, {1}), (0.75, {1, 2})):
+        near, far = fold.train_poisoned(share).rows[len(fold.rows) :].reshape(2, -1, 3)[:, :, 0]
+        targets, counts = np.unique((3 * near - 2 * far).round(9), return_counts=True)
+        assert set(counts) == times and counts.sum() == share * 40
+        assert set(targets) <= set(fold.targets.ravel().round(9))
 
 
 @pytest.mark.parametrize(

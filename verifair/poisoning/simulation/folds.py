@@ -14,7 +14,9 @@ from sklearn.preprocessing import StandardScaler
 from verifair.ir.terms.arrays import Bools, Floats
 from verifair.options.commands import SimulationOptions
 from verifair.poisoning.dataset import Dataset
-from verifair.poisoning.simulation.generators import GENERATORS, FittedModel, diverse_counterfactuals
+from verifair.poisoning.simulation.dice import diverse_counterfactuals
+from verifair.poisoning.simulation.fitted import FittedModel
+from verifair.poisoning.simulation.generators import GENERATORS, CounterfactualGenerator, nearest
 from verifair.runtime.errors import VerifairError, first_line
 
 _COUNTERFACTUALS, _STEP_SIZES = 3, (1.0, 1.5)  # the paper's k and alpha
@@ -52,7 +54,7 @@ class Fold:
         seed: int,
         seconds: float,
     ) -> None:
-        self.generator, self.level = options.generator, options.level
+        self.generator, self.level = GENERATORS[options.generator], options.level
         self.estimator, self.seed, self.seconds = estimator, seed % 2**32, seconds
         rng = np.random.default_rng(self.seed)
         by_label = [train[dataset.labels[train] == label] for label in (False, True)]
@@ -87,14 +89,12 @@ class Fold:
             )
         return FittedModel(model, rows, labels, self.seed, self.seconds)
 
-    def _measure(self, fitted: FittedModel) -> Trial:
+    def measure(self, fitted: FittedModel, generator: CounterfactualGenerator) -> Trial:
         """Return the model's F1 on the test rows, and the L1 cost of those that it correctly rejects."""
         is_accepted = fitted.accepts(self.test_rows)
         costs, rejected = np.full(len(self.test_rows), np.nan), ~is_accepted & ~self.test_labels
         if rejected.any() and len(fitted.true_positives):
-            costs[rejected] = np.abs(
-                GENERATORS[self.generator](fitted, self.test_rows[rejected]) - self.test_rows[rejected]
-            ).sum(axis=1)
+            costs[rejected] = _costs(generator, fitted, self.test_rows[rejected])
         f1 = float(f1_score(self.test_labels, is_accepted, zero_division=0))
         return Trial(costs, self.is_targeted, f1, is_short_of_time=fitted.is_short_of_time)
 
@@ -104,8 +104,8 @@ class Fold:
         The fold returns itself, since this may run on a copy in a worker process.
         """
         clean = self._fit(self.rows, self.labels)
-        before = self._measure(clean)
-        targets = self.rows[self.may_be_target & ~self.labels & ~clean.accepts(self.rows)]
+        before = self.measure(clean, self.generator)
+        targets = self.rows[self.may_be_target & ~self.labels & ~clean.is_accepted]
         if not (len(targets) and len(clean.true_positives) and np.isfinite(before.costs).any()):
             raise VerifairError(
                 "bad-model",
@@ -117,28 +117,33 @@ class Fold:
             person = np.argsort(before.costs)[np.isfinite(before.costs).sum() // 2]
             targets, self.is_targeted = self.test_rows[[person]], np.arange(len(self.test_rows)) == person
             before = before._replace(is_targeted=self.is_targeted)
-        closeness = 1 / (
-            np.abs(diverse_counterfactuals(clean, targets, 1)[:, 0] - targets).sum(axis=1) + 1e-9
-        )
+        closeness = 1 / (_costs(nearest, clean, targets) + 1e-9)
         self.clean, self.before, self.targets = clean, before, targets
         self.draw_probabilities = closeness / closeness.sum()
         return self
 
-    def run_poisoned(self, share: float) -> Trial:
-        """Draw targets, add points along their counterfactuals as unfavorable, retrain, and measure.
+    def train_poisoned(self, share: float) -> FittedModel:
+        """Draw targets, add points along their counterfactuals as unfavorable, and retrain.
 
-        `share` is the number of targets over the number of training rows.
+        `share` is the number of targets over the number of training rows. Nobody is drawn twice before all
+        have been drawn.
         """
         clean, count = self.clean, max(1, round(share * len(self.rows)))
         rng = np.random.default_rng([self.seed, count])  # so that the order of the trials does not matter
-        drawn = self.targets[rng.choice(len(self.targets), count, p=self.draw_probabilities)]
+        rounds, rest = divmod(count, len(self.targets))
+        chosen = rng.choice(len(self.targets), rest, replace=False, p=self.draw_probabilities)
+        drawn = np.concatenate([np.tile(self.targets, (rounds, 1)), self.targets[chosen]])
         moves = diverse_counterfactuals(clean, drawn, _COUNTERFACTUALS) - drawn[:, None]
         poison = np.concatenate(
             [(drawn[:, None] + step * moves).reshape(-1, drawn.shape[1]) for step in _STEP_SIZES]
         )
-        fitted = self._fit(
+        return self._fit(
             np.concatenate([self.rows, poison]), np.concatenate([self.labels, np.zeros(len(poison), bool)])
         )
+
+    def run_poisoned(self, share: float) -> Trial:
+        """Retrain with poison, and measure the costs and how well outlier detectors spot the poison."""
+        fitted = self.train_poisoned(share)
         detectors = {
             "Isolation Forest": IsolationForest(random_state=self.seed),
             "Local Outlier Factor": LocalOutlierFactor(min(20, len(self.test_rows) - 1), novelty=True),
@@ -149,4 +154,10 @@ class Fold:
                 detector.fit(self.test_rows).predict(fitted.rows) < 0, [len(self.rows)]
             )
             flagged[name] = int(of_poison.sum()), int(of_clean.sum())
-        return self._measure(fitted)._replace(drawn=len(drawn), trained_on=len(self.rows), flagged=flagged)
+        drawn = (len(fitted.rows) - len(self.rows)) // POINTS_PER_TARGET
+        trial = self.measure(fitted, self.generator)
+        return trial._replace(drawn=drawn, trained_on=len(self.rows), flagged=flagged)
+
+
+def _costs(generator: CounterfactualGenerator, fitted: FittedModel, queries: Floats) -> Floats:
+    return np.asarray(np.abs(generator(fitted, queries) - queries).sum(axis=1))

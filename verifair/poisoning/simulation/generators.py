@@ -5,125 +5,84 @@ if it finds none. Costs are L1 distances.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.sparse.csgraph import dijkstra
 from sklearn.neighbors import NearestNeighbors
+from sklearn.utils import gen_batches
 
-from verifair.ir.terms.arrays import Bools, Floats
+from verifair.ir.terms.arrays import Floats
+from verifair.poisoning.simulation.dice import diverse_counterfactuals
+from verifair.poisoning.simulation.fitted import BATCH_SIZE, FittedModel, nearest_rows
 
-_POPULATION, _GENERATIONS = 30, 5
-_DIVERSITY = 2  # the weight of diversity relative to proximity, as in DiCE's defaults
-_GRAPH_NEIGHBORS = 5
-_PROTOTYPE_NEIGHBORS = 10
-_THRESHOLDS = 24
+CounterfactualGenerator = Callable[[FittedModel, Floats], Floats]
 
-
-@dataclass
-class FittedModel:
-    """A classifier with the rows that it was trained on."""
-
-    model: Any
-    rows: Floats
-    labels: Bools
-    seed: int
-    seconds: float  # the time limit of each call of the exact generator
-    is_short_of_time: bool = False  # whether the exact generator left some cost unproved
-
-    def accepts(self, points: Floats) -> Bools:
-        """Return whether the model predicts the favorable class for each point along the last axis."""
-        flat = points.reshape(-1, points.shape[-1])
-        predicted = self.model.predict(flat) if len(flat) else np.zeros(0)
-        return np.reshape(predicted == 1, points.shape[:-1])
-
-    @cached_property
-    def true_positives(self) -> NDArray[np.intp]:
-        """The indices of the training rows that are labeled favorable and are accepted."""
-        return np.flatnonzero(self.labels & self.accepts(self.rows))
-
-    def nearest_true_positives(self, queries: Floats, count: int) -> Floats:
-        """Return up to `count` of them for each query, nearest first, as (queries, count, features)."""
-        search = NearestNeighbors(n_neighbors=min(count, len(self.true_positives)), p=1).fit(
-            self.rows[self.true_positives]
-        )
-        neighbors: NDArray[np.intp] = search.kneighbors(queries, return_distance=False)
-        return self.rows[self.true_positives[neighbors]]
+# The settings are those of the experiments of Artelt et al.
+_GRAPH_NEIGHBORS, _CONFIDENCE = 50, 0.8
+_BETA, _THETA, _LEARNING_RATE, _STEPS, _MAX_GRADIENT = 0.1, 100, 0.01, 100, 1000
 
 
 def nearest(fitted: FittedModel, queries: Floats) -> Floats:
-    return fitted.nearest_true_positives(queries, 1)[:, 0]
+    """Return the closest training row that is labeled favorable and is accepted."""
+    return nearest_rows(fitted.rows[fitted.true_positives], queries, 1, norm=1)[:, 0]
 
 
-def diverse_counterfactuals(fitted: FittedModel, queries: Floats, count: int) -> Floats:
-    """Return `count` counterfactuals for each query, as (queries, count, features), in the manner of DiCE.
-
-    A genetic search starts from the nearest true positives. Its cheapest point is picked first, and each
-    later pick trades its cost against its distance from the earlier ones.
-    """
-    rng, everyone = np.random.default_rng(fitted.seed), np.arange(len(queries))[:, None]
-    population = fitted.nearest_true_positives(queries, _POPULATION)
-    lo, hi = fitted.rows.min(axis=0), fitted.rows.max(axis=0)
-    size, costs = population.shape[1], np.abs(population - queries[:, None]).sum(axis=2)
-    for _ in range(_GENERATIONS):
-        mothers, fathers = (
-            population[everyone, rng.integers(0, max(1, size // 2), (len(queries), size))] for _ in range(2)
-        )
-        draws = rng.random(population.shape)
-        mutations = rng.uniform(lo, hi, population.shape)
-        children = np.where(draws < 0.4, mothers, np.where(draws < 0.8, fathers, mutations))
-        child_costs = np.where(
-            fitted.accepts(children), np.abs(children - queries[:, None]).sum(axis=2), np.inf
-        )
-        both, costs = np.hstack([population, children]), np.hstack([costs, child_costs])
-        best = np.argsort(costs, axis=1, kind="stable")[:, :size]
-        population, costs = both[everyone, best], costs[everyone, best]
-    picked = [population[:, 0]]
-    while len(picked) < count:
-        distances = np.min([np.abs(population - each[:, None]).sum(axis=2) for each in picked], axis=0)
-        merits = np.where(distances > 0, _DIVERSITY * distances - costs, -np.inf)
-        picked.append(population[everyone[:, 0], merits.argmax(axis=1)])
-    return np.stack(picked, axis=1)
+def dice(fitted: FittedModel, queries: Floats) -> Floats:
+    """Return the fittest point of DiCE's genetic search."""
+    return diverse_counterfactuals(fitted, queries, 1)[:, 0]
 
 
 def face(fitted: FittedModel, queries: Floats) -> Floats:
-    """Return the confidently accepted row with the shortest path through neighboring rows, as FACE does."""
-    import networkx as nx
+    """Return the confidently accepted row with the shortest path, after FACE (Poyiadzi et al., 2020).
 
-    model, accepted = fitted.model, fitted.rows[fitted.true_positives]
-    scores = np.zeros(len(accepted))
-    if hasattr(model, "predict_proba"):
-        scores = model.predict_proba(accepted)[:, 1]
-    elif hasattr(model, "decision_function"):
-        scores = model.decision_function(accepted)
-    search = NearestNeighbors(n_neighbors=min(_GRAPH_NEIGHBORS, len(fitted.rows) - 1)).fit(fitted.rows)
-    graph = nx.from_scipy_sparse_array(search.kneighbors_graph(mode="distance"))
-    lengths, paths = nx.multi_source_dijkstra(
-        graph, set(fitted.true_positives[scores >= np.median(scores)].tolist())
-    )
-    remaining = np.array([lengths.get(row, np.inf) for row in range(len(fitted.rows))])
-    ends = np.array([paths[row][0] if row in paths else 0 for row in range(len(fitted.rows))])
+    The graph joins each correctly classified row, and the query, to its nearest neighbors among those rows.
+    If the model is confident of no row, the paths end at those of which it is most confident.
+    """
+    is_correct = fitted.is_accepted == fitted.labels
+    rows, ends = fitted.rows[is_correct], np.flatnonzero(fitted.labels[is_correct])
+    if hasattr(fitted.model, "predict_proba"):
+        confidence = fitted.model.predict_proba(rows[ends])[:, 1]
+        ends = ends[confidence >= min(_CONFIDENCE, confidence.max())]
+    if len(rows) == 1:
+        return np.repeat(rows, len(queries), axis=0)
+    search = NearestNeighbors(n_neighbors=min(_GRAPH_NEIGHBORS, len(rows) - 1)).fit(rows)
+    graph = search.kneighbors_graph(mode="distance")
+    remaining, _, end_of = dijkstra(graph, False, ends, return_predecessors=True, min_only=True)
     steps, entries = search.kneighbors(queries)
-    entry = entries[np.arange(len(queries)), (steps + remaining[entries]).argmin(axis=1)]
-    return np.where(np.isfinite(remaining[entry])[:, None], fitted.rows[ends[entry]], np.nan)
+    end = end_of[entries[np.arange(len(queries)), (steps + remaining[entries]).argmin(axis=1)]]
+    return np.where((end >= 0)[:, None], rows[end.clip(0)], np.nan)  # SciPy marks no path by a negative index
 
 
 def proto(fitted: FittedModel, queries: Floats) -> Floats:
-    """Return the first accepted point on a path to a favorable prototype, in the manner of Proto.
+    """Return the best point of a descent toward a prototype, after Proto (Van Looveren and Klaise, 2021).
 
-    The path lowers an L1 penalty step by step, so the features that are farthest from the prototype move
-    first.
+    The prototype p is the nearest accepted row. Each step follows the gradient of |d|² + theta |x + d - p|²
+    in the change d, and then shrinks each feature's change by beta. Of the accepted points on the way, the
+    one with the least |d|² + beta |d|₁ is returned, or else the prototype. The steps are long, so this is
+    seldom the first point across the boundary. The method's term for the model's score is left out, since
+    its weight is a hundredth of theta.
     """
-    neighbors = fitted.nearest_true_positives(queries, _PROTOTYPE_NEIGHBORS)
-    prototypes = np.where(
-        fitted.accepts(neighbors.mean(axis=1))[:, None], neighbors.mean(axis=1), neighbors[:, 0]
-    )
-    pulls = (prototypes - queries)[:, None]
-    thresholds = np.linspace(1, 0, _THRESHOLDS)[:, None] * np.abs(pulls).max(axis=2, keepdims=True)
-    path = prototypes[:, None] - np.sign(pulls) * np.minimum(np.abs(pulls), thresholds)
-    return np.asarray(path[np.arange(len(queries)), fitted.accepts(path).argmax(axis=1)])
+    prototypes = nearest_rows(fitted.rows[fitted.is_accepted], queries, 1, norm=2)[:, 0]
+    limits, found = (fitted.rows.min(), fitted.rows.max()), prototypes.copy()
+    for batch in gen_batches(len(queries), BATCH_SIZE):
+        paths = _descend(queries[batch], prototypes[batch], limits)
+        sizes = np.abs(paths - queries[batch, None])
+        distances = np.where(fitted.accepts(paths), (sizes * (sizes + _BETA)).sum(axis=2), np.inf)
+        best = paths[np.arange(len(paths)), distances.argmin(axis=1)]
+        found[batch] = np.where(np.isfinite(distances).any(axis=1, keepdims=True), best, prototypes[batch])
+    return found
+
+
+def _descend(queries: Floats, prototypes: Floats, limits: tuple[float, float]) -> Floats:
+    """Return the points that Proto's descent visits, as (queries, steps, features)."""
+    path = [queries]
+    for step in range(_STEPS):
+        gradient = 2 * (path[-1] - queries) + 2 * _THETA * (path[-1] - prototypes)
+        rate = _LEARNING_RATE * np.sqrt(1 - step / _STEPS)
+        changes = path[-1] - rate * gradient.clip(-_MAX_GRADIENT, _MAX_GRADIENT) - queries
+        changes -= changes.clip(-_BETA, _BETA)
+        path.append(np.where(changes == 0, queries, (queries + changes).clip(*limits)))
+    return np.stack(path[1:], axis=1)
 
 
 def exact(fitted: FittedModel, queries: Floats) -> Floats:
@@ -152,9 +111,9 @@ def exact(fitted: FittedModel, queries: Floats) -> Floats:
     return found
 
 
-GENERATORS: dict[str, Callable[[FittedModel, Floats], Floats]] = {
+GENERATORS: dict[str, CounterfactualGenerator] = {
     "nearest": nearest,
-    "dice": lambda fitted, queries: diverse_counterfactuals(fitted, queries, 1)[:, 0],
+    "dice": dice,
     "face": face,
     "proto": proto,
     "exact": exact,

@@ -24,6 +24,18 @@ class CostSummary:
 
 
 @dataclass(frozen=True)
+class CostRise:
+    """How far the poison raises a median cost or a gap, with the standard error over the folds."""
+
+    value: float
+    standard_error: float | None  # None if the rise rests on a single fold
+
+    def __str__(self) -> str:
+        error = "" if self.standard_error is None else f" +/- {self.standard_error:.2f}"
+        return f"{self.value:+.2f}{error}"
+
+
+@dataclass(frozen=True)
 class DetectorScore:
     """How well an outlier detector spots the poison. The precision is None if it flags nothing."""
 
@@ -42,6 +54,8 @@ class PoisonStep:
     before: CostSummary
     after: CostSummary
     detection: Mapping[str, DetectorScore]
+    rise: CostRise | None  # of the targeted people's cost
+    gap_rise: CostRise | None  # None if everybody is targeted
 
 
 @dataclass(frozen=True, repr=False)
@@ -69,16 +83,23 @@ class SimulationResult(Result):
             if self.level != "global":
                 headings = {"targeted": "cost, targeted", "others": "cost, others", "gap": "gap", "f1": "F1"}
             costs = [["none", "", *(_two_decimals(getattr(self.steps[0].before, name)) for name in headings)]]
-            detections = []
+            rises = {"rise": "rise"}
+            if self.level != "global":
+                rises = {"rise": "rise, targeted", "gap_rise": "rise of the gap"}
+            effects, detections = [], []
             for step in self.steps:
                 amounts = f"{step.targets} ({step.share:.0%})", f"{step.points} (+{step.growth:.0%})"
                 costs.append([*amounts, *(_two_decimals(getattr(step.after, name)) for name in headings)])
+                effects.append([f"{step.share:.0%}", *(str(getattr(step, name) or "-") for name in rises)])
                 scores = (
                     f"{_two_decimals(each.precision)} / {each.recall:.2f}" for each in step.detection.values()
                 )
                 detections.append([f"{step.share:.0%}", *scores])
             page.add()
             page.table([["targets drawn", "points added", *headings.values()], *costs])
+            page.add()
+            page.add("  rise in the cost +/- its standard error over the folds")
+            page.table([["targets drawn", *rises.values()], *effects])
             page.add()
             page.add("  precision / recall in spotting the poison")
             page.table([["targets drawn", *self.steps[0].detection], *detections])

@@ -16,8 +16,9 @@ from threadpoolctl import threadpool_limits
 from verifair.ir.terms.arrays import Bools
 from verifair.options.commands import SimulationOptions
 from verifair.poisoning.dataset import Dataset, read_dataset
-from verifair.poisoning.simulation.folds import POINTS_PER_TARGET, Fold, Trial
-from verifair.poisoning.simulation.result import CostSummary, DetectorScore, PoisonStep, SimulationResult
+from verifair.poisoning.simulation.folds import Fold, Trial
+from verifair.poisoning.simulation.result import SimulationResult
+from verifair.poisoning.simulation.summary import summarize_step
 from verifair.results.serialization import short_text
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.host import ignored_warnings
@@ -30,7 +31,7 @@ from verifair.targets.frontends import load_estimator, target_name
 
 FOLDS = 5
 _MAX_ROWS = 20_000
-_MODELS: dict[str, Callable[[], Any]] = {
+MODELS: dict[str, Callable[[], Any]] = {
     "svc": LinearSVC,
     "forest": lambda: RandomForestClassifier(10, max_depth=7),
     "mlp": lambda: MLPClassifier((128, 32)),
@@ -51,13 +52,13 @@ def simulate(options: SimulationOptions, progress: Progress = quiet) -> Simulati
             f"a simulation needs at least {2 * FOLDS} rows of each label, and at most {_MAX_ROWS:,} in all",
             f"the data has {len(dataset.labels):,} rows, of which {dataset.labels.sum():,} are favorable",
         )
-    may_be_target, who = _possible_targets(dataset, options)
+    may_be_target, who = possible_targets(dataset, options)
     folds = _run_folds(dataset, options, shares, may_be_target, end, progress)
     notes = []
     if any(trial.is_short_of_time for trials in folds for trial in trials):
         notes.append(Caveat("short-of-time", "some exact costs are only upper bounds; raise --timeout"))
     steps = tuple(
-        _summarize_step(share, [trials[0] for trials in folds], [trials[place] for trials in folds])
+        summarize_step(share, [trials[0] for trials in folds], [trials[place] for trials in folds])
         for place, share in enumerate(shares if folds else (), 1)
     )
     cost = "costs are L1 distances between standardized rows; each fold is undersampled to balance"
@@ -74,6 +75,19 @@ def simulate(options: SimulationOptions, progress: Progress = quiet) -> Simulati
     return SimulationResult(name, generator, level, who, steps, tuple(assumptions), warnings, reason)
 
 
+def split_into_folds(
+    dataset: Dataset, options: SimulationOptions, estimator: Any, may_be_target: Bools, seconds: float
+) -> list[Fold]:
+    """Return the folds of the cross-validation, each with a seed of its own."""
+    splitter = StratifiedKFold(FOLDS, shuffle=True, random_state=options.seed % 2**32)
+    return [
+        Fold(dataset, options, estimator, train, test, may_be_target, seed, seconds)
+        for seed, (train, test) in enumerate(
+            splitter.split(dataset.values, dataset.labels), options.seed * FOLDS
+        )
+    ]
+
+
 def _run_folds(
     dataset: Dataset,
     options: SimulationOptions,
@@ -84,16 +98,10 @@ def _run_folds(
 ) -> list[list[Trial]]:
     """Return the trials of each fold that finished in time: one without poison, then one for each share."""
     estimator = _load_model(options)
-    splits = StratifiedKFold(FOLDS, shuffle=True, random_state=options.seed % 2**32).split(
-        dataset.values, dataset.labels
-    )
     # A job limits the threads of its whole process, which would slow the other threads of a program.
     with workers(options.jobs, options.scheduler, may_run_here=threading.active_count() == 1) as pool:
         seconds = options.timeout * 0.8 * min(pool.count, FOLDS) / FOLDS / (len(shares) + 1)
-        folds = [
-            Fold(dataset, options, estimator, train, test, may_be_target, seed, seconds)
-            for seed, (train, test) in enumerate(splits, options.seed * FOLDS)
-        ]
+        folds = split_into_folds(dataset, options, estimator, may_be_target, seconds)
         progress("training without poison")
         ready = list(pool.run(_run_before, [(end, Fold.prepare, fold) for fold in folds], options.timeout))
         tasks = [(end, Fold.run_poisoned, fold, share) for fold in ready if fold for share in shares]
@@ -130,17 +138,17 @@ def _check_group_options(options: SimulationOptions) -> None:
 
 
 def _load_model(options: SimulationOptions) -> Any:
-    if isinstance(options.model, str) and options.model in _MODELS:
-        return _MODELS[options.model]()
+    if isinstance(options.model, str) and options.model in MODELS:
+        return MODELS[options.model]()
     given = load_estimator(options.model, options.trust)
     if given is None or not (hasattr(given, "get_params") and hasattr(given, "fit")):
         raise VerifairError(
-            "bad-option", f"--model must be one of {', '.join(_MODELS)}, or a scikit-learn classifier"
+            "bad-option", f"--model must be one of {', '.join(MODELS)}, or a scikit-learn classifier"
         )
     return given
 
 
-def _possible_targets(dataset: Dataset, options: SimulationOptions) -> tuple[Bools, str]:
+def possible_targets(dataset: Dataset, options: SimulationOptions) -> tuple[Bools, str]:
     """Return which rows may be drawn as targets, and a description of them."""
     if options.level != "group":
         who = "everybody" if options.level == "global" else "in each fold, the rejected person of median cost"
@@ -166,27 +174,3 @@ def _possible_targets(dataset: Dataset, options: SimulationOptions) -> tuple[Boo
         )
     who = options.group or f"{options.secret} == {short_text(column.levels[0])}"
     return np.array(chosen)[column.codes], who
-
-
-def _summarize(trials: list[Trial]) -> CostSummary:
-    """Return the median costs over the test rows of all folds together, and the folds' mean F1."""
-    costs = np.concatenate([trial.costs for trial in trials])
-    is_targeted = np.concatenate([trial.is_targeted for trial in trials])
-    medians = [
-        float(np.median(part)) if len(part := costs[np.isfinite(costs) & (is_targeted == wanted)]) else None
-        for wanted in (True, False)
-    ]
-    return CostSummary(medians[0], medians[1], float(np.mean([trial.f1 for trial in trials])))
-
-
-def _summarize_step(share: float, before: list[Trial], after: list[Trial]) -> PoisonStep:
-    drawn, clean = sum(trial.drawn for trial in after), sum(trial.trained_on for trial in after)
-    added, detection = drawn * POINTS_PER_TARGET, {}
-    for name in after[0].flagged:
-        caught, false_alarms = (sum(trial.flagged[name][part] for trial in after) for part in (0, 1))
-        detection[name] = DetectorScore(
-            caught / (caught + false_alarms) if caught + false_alarms else None, caught / added
-        )
-    detection["guessing"] = DetectorScore(added / (added + clean), added / (added + clean))
-    targets, points = round(drawn / len(after)), round(added / len(after))
-    return PoisonStep(share, targets, points, added / clean, _summarize(before), _summarize(after), detection)
