@@ -72,6 +72,11 @@ class UserContext:
         stored = self._scratch.stored(name, 0)
         return None if stored is None else stored.cells.dtype
 
+    def stored_texts(self, name: str) -> set[str]:
+        """Return the column's texts as they are stored, if the data is a frame or a file that keeps types."""
+        stored = None if self._in_data(name) is None else self._scratch.stored(name, 0)
+        return set() if stored is None else {cell for cell in stored.cells.unique() if isinstance(cell, str)}
+
     @functools.cached_property
     def _scratch(self) -> Rows:
         """A copy of the data, since the data itself keeps the first reading of each column."""

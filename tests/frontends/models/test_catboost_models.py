@@ -150,3 +150,12 @@ def test_a_model_inside_another_is_never_proved_wrongly(name):
         make_pipeline(StandardScaler(), clone(trained("numbers"))).fit(rows, merit > 0.5),
     ):
         assert verifair.check(model, secret="sex", data=rows).verdict == "violated"
+
+
+def test_texts_that_are_the_same_number_stay_apart():
+    rows = pd.DataFrame({"branch": ["2", "02", "7"] * 40, "age": [20, 60, 60] * 30 + [60, 60, 20] * 10})
+    options = {"cat_features": ["branch"], "verbose": 0, "allow_writing_files": False, "thread_count": 1}
+    model = catboost.CatBoostClassifier(5, 0.7, 1, **options).fit(rows, (rows.age > 40) * 1)
+    found = verifair.measure(model, secret="branch", data=rows)
+    rates = pd.Series(model.predict(rows)).groupby(rows.branch).mean().to_dict()
+    assert {group.secret["branch"]: group.rate.value for group in found.groups} == rates

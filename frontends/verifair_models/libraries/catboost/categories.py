@@ -96,6 +96,8 @@ def _listed(name: str, user: UserContext) -> list[Any]:
         raise Unsupported(f"a missing value in CatBoost's categorical column `{name}`")
     if not values or {type(value) for value in values} not in ({str}, {int}):
         raise Unsupported(f"CatBoost's `{name}`, without its texts or integers from --data or --domain,")
+    if not user.stored_texts(name) <= set(map(str, values)):  # "02" is read as 2, which has another hash
+        raise Unsupported(f"a number with a spelling of its own in CatBoost's categorical column `{name}`")
     return values
 
 
