@@ -88,6 +88,10 @@ def test_every_reading_and_goal_is_certified(original, forged):
         (lambda evidence: evidence["proofs"].clear(), "lists no proof"),
         (lambda evidence: evidence["proofs"][0]["derivation"]["pieces"].clear(), "rests on no certificate"),
         (lambda evidence: evidence["certificates"].clear(), "damaged"),
+        (
+            lambda evidence: evidence["certificates"].append(evidence["certificates"][0]),
+            "belongs to no proof",
+        ),
     ],
 )
 def test_a_false_certificate_fails_alone(forged, edit, reason):
@@ -105,7 +109,11 @@ def swapped(evidence):
     [
         (with_script(lambda script: "(assert false)"), "not about this target"),
         pytest.param(swapped, "not about this target", marks=pytest.mark.slow),
-        pytest.param(lambda evidence: evidence["proofs"].pop(), "other proofs", marks=pytest.mark.slow),
+        pytest.param(
+            lambda evidence: evidence["proofs"][-1].update(about="cutoff"),
+            "other proofs",
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_a_true_certificate_for_another_claim_fails(forged, edit, reason):
@@ -169,6 +177,18 @@ def test_runs_that_are_cut_off_are_certified_by_the_text(tmp_path, head, secret)
 def test_the_verdict_must_follow_from_the_results_even_with_certificates_alone(forged):
     result = forged(lambda evidence: evidence.update(verdict="holds"), certificates_only=True)
     assert result.verdict == "violated" and "make it `proved`" in result.reason
+
+
+def test_an_edited_report_fails_even_with_certificates_alone(forged):
+    Path("out/report.html").write_text("All is well.")
+    result = forged(lambda evidence: None, certificates_only=True)
+    assert result.verdict == "violated" and "not the report of this evidence" in result.reason
+
+
+@pytest.mark.parametrize("certificates_only", [False, True])
+def test_a_target_that_would_not_be_checked_is_refused(forged, certificates_only):
+    with pytest.raises(verifair.VerifairError, match="target"):
+        forged(lambda evidence: None, target=lambda female: female, certificates_only=certificates_only)
 
 
 def test_a_target_that_has_changed_fails_even_with_certificates_alone(forged):

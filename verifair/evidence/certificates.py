@@ -106,7 +106,7 @@ class StoredProofs:
                 if (check["secrets"], about, []) not in heads:
                     given = "is given as proved" if about == "violation" else "bounds the largest effect"
                     raise Refuted(f"{title(check)} {given}, and the evidence lists no proof of it")
-        final = set()
+        final, unused = set(), set(range(len(self._certificates)))
         for proof in self._proofs:
             if proof["secrets"] not in [check["secrets"] for check in self._checks() if _proved_by(check)]:
                 raise Refuted(f"the evidence lists {proof_title(proof)}, which is not given as proved")
@@ -115,10 +115,13 @@ class StoredProofs:
                 pending += piece["pieces"]
                 if "certificate" in piece:
                     self._certificate(piece["certificate"])  # raises if there is no such certificate
+                    unused.discard(piece["certificate"])
                     if not piece["pieces"]:
                         final.add(piece["certificate"])
                 elif not piece["pieces"]:
                     raise Refuted(f"a step of {proof_title(proof)} rests on no certificate")
+        if unused:  # nothing would tie it to the target
+            raise Refuted(f"certificate {min(unused)} belongs to no proof")
         return final
 
     def missing(self) -> list[str]:

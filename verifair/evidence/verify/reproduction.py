@@ -185,10 +185,8 @@ class Reproduction:
     def _check_report(self) -> Iterator[str]:
         if not (path := self.folder / REPORT).is_file():
             self.left_out.append(f"{REPORT}, which is not beside the evidence")
-        elif (digest := hashes.sha256_of(path)) != self.evidence["report"]["sha256"]:
-            raise Refuted(f"{REPORT} is not the report of this evidence: its SHA-256 hash differs")
         else:
-            yield from self._check_report_text(digest)
+            yield from self._check_report_text(check_report_hash(self.evidence, path))
 
     def _check_report_text(self, digest: str) -> Iterator[str]:
         """Check that the report, which has this hash, is the page that the evidence gives."""
@@ -206,6 +204,13 @@ def check_verdict(evidence: Mapping[str, Any]) -> None:
         raise Refuted(
             f"the verdict is given as `{stated}`, and the results in the evidence make it `{derived}`"
         )
+
+
+def check_report_hash(evidence: Mapping[str, Any], path: Path) -> str:
+    """Return the hash of a report, or raise `Refuted` unless it is the one that the evidence records."""
+    if (digest := hashes.sha256_of(path)) != evidence["report"]["sha256"]:
+        raise Refuted(f"{REPORT} is not the report of this evidence: its SHA-256 hash differs")
+    return digest
 
 
 def check_files(entries: Sequence[Mapping[str, Any]], root: Path, deadline: Deadline) -> Iterator[str]:

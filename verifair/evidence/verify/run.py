@@ -14,7 +14,7 @@ from verifair.evidence import inputs, paths
 from verifair.evidence.certificates import StoredProofs
 from verifair.evidence.format import EVIDENCE, EVIDENCE_FORMAT, REPORT, check_digest
 from verifair.evidence.verify.format_1.reproduction import ReproductionOfFormat1
-from verifair.evidence.verify.reproduction import Reproduction, check_files, check_verdict
+from verifair.evidence.verify.reproduction import Reproduction, check_files, check_report_hash, check_verdict
 from verifair.evidence.verify.result import VerifyResult
 from verifair.files.cache import parsing_once
 from verifair.files.json_files import fraction, read_object
@@ -83,6 +83,7 @@ def _verify_audit(
     if (root := options.root) is not None and not os.path.isdir(root):
         hint = "give the folder in which the audit was run"
         raise VerifairError("bad-option", f"--root {root} is not a folder", hint)
+    _refuse_unused_objects(evidence, options)
     whole = Path(path).resolve()
     if options.certificates_only:
         claims = functools.partial(_certificate_claims, whole, root, deadline)
@@ -95,6 +96,21 @@ def _verify_audit(
     else:
         result = _reproduce_in_worker(folder, whole, options)
     return dataclasses.replace(result, file=str(path))
+
+
+def _refuse_unused_objects(evidence: dict[str, Any], options: VerifyOptions) -> None:
+    """Raise if an object is given that would not be checked, since a pass would seem to be about it."""
+    settings = evidence.get("settings")
+    for name in (name for name in inputs.OBJECTS if getattr(options, name) is not None):
+        if options.certificates_only:
+            raise VerifairError(
+                "bad-option", f"certificates_only checks no {name}", "leave out one of the two"
+            )
+        if isinstance(settings, dict) and not isinstance(settings.get(name), dict):
+            message = f"`{name}` stands for an object that the audit was given, and it was given none"
+            raise VerifairError(
+                "bad-option", message, "leave it out; if the audited files have moved, give root"
+            )
 
 
 def _certificate_claims(path: Path, root: PathName | None, deadline: Deadline) -> Iterator[str]:
@@ -116,6 +132,8 @@ def _certificate_claims(path: Path, root: PathName | None, deadline: Deadline) -
         check_digest(evidence)
         raise
     check_digest(evidence)
+    if (report := path.with_name(REPORT)).is_file():
+        check_report_hash(evidence, report)
     if missing := stored.missing():
         raise Inconclusive(missing[0])
     if not evidence["proofs"]:
