@@ -94,10 +94,7 @@ def has_opaque_features(root: Term) -> bool:
 
 def depends_on_sum_order(root: Term) -> bool:
     """Return whether the term reads a model whose library may add in any order, and so round in any way."""
-    outputs = map(output_of, models_in(root))
-    return any(
-        each.varies_with_batch or (each.scorer and not each.scorer.has_fixed_order) for each in outputs
-    )
+    return any(output_of(term).depends_on_sum_order for term in models_in(root))
 
 
 def split_into_cubes(terms: Terms, goal: Term, family: type) -> list[Cube]:

@@ -136,10 +136,12 @@ class Decider:
     def _refute_with_models(
         self, goal: Term, cases: Callable[[], Sequence[Case]] | None, rounds: Rounds
     ) -> Proof | Answer:
-        from verifair.solve.model_methods import model_methods  # imports NumPy
+        from verifair.solve.model_methods import leaves_one_row, model_methods  # imports NumPy
 
         listed = {case.goal: case for case in (cases() if cases else ())}
-        few = list(listed.values()) if 0 < len(listed) <= _MAX_MODEL_CASES else [Case({}, goal)]
+        few = list(listed.values())
+        if not 0 < len(few) <= _MAX_MODEL_CASES or leaves_one_row(goal, few[0].fixed):
+            few = [Case({}, goal)]
         few = [case._replace(goal=expand_lookups(self.terms, case.goal)) for case in few]
         left = [case for case in few if case.goal is not self.terms.false]
         if not left:

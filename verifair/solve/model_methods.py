@@ -8,7 +8,7 @@ from verifair.ir.models.composition import Composition
 from verifair.ir.models.ensemble import Ensemble
 from verifair.ir.models.network import Network
 from verifair.ir.passes.evaluate import Predicate
-from verifair.ir.terms.term import Term, models_in, variables
+from verifair.ir.terms.term import Assignment, Term, models_in, variables
 from verifair.solve.answer import GIVEN_UP, Answer, Procedure, ruled_out
 from verifair.solve.compositions import some_member_differs, within_bounds
 from verifair.solve.cubes import depends_on_sum_order, has_opaque_features, output_of, reads_model
@@ -69,6 +69,15 @@ def model_methods(decider: "Decider", goal: Term) -> Iterator[Procedure]:
                 yield _with_witness_check(method, goal, None if tight else "network-relaxation", _ANY_ORDER)
     if gradients:
         yield gradients
+
+
+def leaves_one_row(goal: Term, fixed: Assignment) -> bool:
+    """Return whether fixing these variables fixes every input of a model that may add in any order.
+
+    The call would then become the constant that one order gives, and a batch may be added in another.
+    """
+    calls = (term for term in models_in(goal) if depends_on_sum_order(term))
+    return any(all(variable in fixed for variable in variables([call])) for call in calls)
 
 
 def _composition_methods(decider: "Decider", goal: Term) -> Iterator[Procedure]:

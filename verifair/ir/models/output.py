@@ -79,6 +79,11 @@ class Output:
         """Whether the output moves one way with each score, rounding included."""
         return self.link in ("identity", "logistic", "exp") or (self.link == "class" and self._width == 1)
 
+    @property
+    def depends_on_sum_order(self) -> bool:
+        """Whether the library may add in any order, so that one call does not tell how another rounds."""
+        return self.varies_with_batch or (self.scorer is not None and not self.scorer.has_fixed_order)
+
     def unit(self, index: int | None = None) -> Floats:
         """Return the weights that pick out one score, by default this output's own."""
         return np.eye(1, self._width, self.index if index is None else index).ravel()

@@ -34,6 +34,8 @@ def _into_arms(terms: Terms, op: Op, args: tuple[Term, ...]) -> Term | None:
     varying = [argument for argument in args if argument.op is not ops.CONST]
     if op is ops.ITE or len(varying) != 1 or not _picks_a_constant(varying[0]):
         return None
+    if op.model is not None and op.model.depends_on_sum_order:  # a constant would stand for just one order
+        return None
     condition, *arms = varying[0].args
     then, otherwise = (terms.apply(op, *[a if a.is_const else arm for a in args]) for arm in arms)
     return terms.ite(condition, then, otherwise)
