@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import verifair
-from trained import everybody, varies
+from trained import everybody, people, varies
 
 BOXES = [
     {"age": range(18, 40), "debt": range(-3, 9)},
@@ -20,6 +20,7 @@ def assert_verdicts_are_true(target, decide, kind="coded", outcome=None, boxes=B
     Both verdicts must occur, so that neither can be right by default.
     """
     verdicts = set()
+    options["model_columns"] = list(people(kind)[0])  # for a model that has no names
     for box in boxes:
         rows, domain = everybody(kind, **box, gaps=False)
         for secret in ("sex", "debt") if len(box["debt"]) > 1 else ("sex", "age"):

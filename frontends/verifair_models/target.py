@@ -39,7 +39,7 @@ def read_target(target: Any, context: LoadContext, to_export: bool = False) -> R
     def read(estimator: Any) -> Reading:
         # An estimator from a file may lack any attribute, or have it in another shape.
         with reporting_damage(name) if is_file else contextlib.nullcontext():
-            model = read_model(name, estimator, user, user.columns)
+            model = read_model(name, estimator, user, user.model_columns or user.columns)
         model.assumptions += [*loaded.assumptions, *adapter.assumptions_of(name, estimator)]
         if not (to_export or context.black_box or model.lowered) and has_own_code(model.steps[:-1]):
             model.own_steps = own = OwnSteps(model.estimator)

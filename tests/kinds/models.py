@@ -101,7 +101,8 @@ def onnx_graph(case):
         first = outputs(rows)[0]
         return first.astype(float) > cutoff if task == "amount" else first
 
-    return _verdict(case, name, graph, kind, outcome, decide, False, data=people(kind)[0][:60])
+    data = people(kind)[0][:60]
+    return _verdict(case, name, graph, kind, outcome, decide, False, data=data, model_columns=list(data))
 
 
 def two_models(case):

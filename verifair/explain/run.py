@@ -39,7 +39,11 @@ def run_explain(options: ExplainOptions, progress: Progress = quiet) -> ExplainR
     table = Table(options.data, options.secret, options=options.table_options)
     request = Request(
         inputs=InputOptions(
-            data=options.data, columns=options.columns, missing=options.missing, trust=options.trust
+            data=options.data,
+            columns=options.columns,
+            missing=options.missing,
+            model_columns=options.model_columns,
+            trust=options.trust,
         ),
         roles=RoleOptions(secret=options.secret, outcome=options.outcome),
         groups=GroupOptions(group=options.group),

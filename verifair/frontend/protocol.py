@@ -154,6 +154,7 @@ class LoadContext:
     black_box: bool = False  # whether to call the target instead of reading it
     guesses: GuessLog = field(default_factory=GuessLog)
     missing: tuple[str, ...] = ()  # further spellings of a missing value, from --missing
+    model_columns: tuple[str, ...] = ()  # those of a model without names, from --model-columns
     outcome: str | None = None  # the text of --outcome
     # Whether it is compared with another target. An option may then name an input of that one, and all of its
     # code counts as turning on the secret, which is the choice between the two.

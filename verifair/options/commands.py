@@ -16,6 +16,7 @@ from verifair.options.concerns import (
     FigureOptions,
     GroupOptions,
     InputOptions,
+    ModelColumnOptions,
     ParallelOptions,
     PlotOptions,
     RecordOptions,
@@ -213,7 +214,9 @@ class ExportOptions(InputOptions):
     name: Plain[str] = option(kinds.OBJECT, "FUNCTION", "The function's name.", default="predict")
 
 
-class ExplainOptions(DataFileOptions, PlotOptions, TrustOptions, TimeOptions, SeedOptions):
+class ExplainOptions(
+    DataFileOptions, ModelColumnOptions, PlotOptions, TrustOptions, TimeOptions, SeedOptions
+):
     """The options of `explain`."""
 
     target: Plain[object] = option(kinds.OBJECT, kw_only=False)

@@ -41,7 +41,23 @@ class DataFileOptions(Options):
         return TableOptions(self.columns, self.missing)
 
 
-class InputOptions(DataFileOptions, TrustOptions):
+class ModelColumnOptions(Options):
+    """What a model does not say about its columns."""
+
+    model_columns: Texts = option(
+        kinds.COMMA_SEPARATED_NAMES,
+        "A,B,C",
+        "For a model that was fitted without names: its columns, in the order of training.",
+        default=(),
+    )
+
+    def _check(self) -> None:
+        super()._check()
+        if twice := [name for name in self.model_columns if self.model_columns.count(name) > 1]:
+            raise VerifairError("bad-option", f"--model-columns names `{twice[0]}` twice")
+
+
+class InputOptions(DataFileOptions, ModelColumnOptions, TrustOptions):
     """Where the values of a target's inputs come from. `data` is a path or a data frame."""
 
     domain: Specs = option(

@@ -14,7 +14,7 @@ AssumptionCode = Literal[
     "cache",  #: A cache returns what its function would.
     "calibrated",  #: The probabilities of `--membership` are calibrated.
     "codes-without-names",  #: A column is shown as codes, since the model keeps no names for them.
-    "columns-by-position",  #: A model without column names takes the data's columns in their order.
+    "columns-by-position",  #: A model without column names takes those of `--model-columns`, or of the data.
     "constraint",  #: A change must meet a `--constraint`.
     "control",  #: Adjusted differences allow for the stated controls, and for nothing else.
     "cost",  #: The cost of a change is measured as stated.

@@ -176,6 +176,7 @@ def load_context(
         black_box=request.access.black_box,
         guesses=request.reading.guesses,
         missing=request.inputs.table_options.missing,
+        model_columns=tuple(request.inputs.model_columns),
         outcome=request.roles.outcome,
         predictor=predictor,
         frame_step=lambda *arguments: step_reader().frame_step(*arguments),

@@ -13,7 +13,8 @@ from verifair_models.inputs.dtypes import settle_types
 from verifair_models.inputs.frames import COMPARED_ROWS, compare_with_frame
 from verifair_models.inputs.gap_like import GapLikeTexts
 from verifair_models.inputs.narrow_types import keep_narrow_types
-from verifair_models.inputs.order import check_order, place_secrets
+from verifair_models.inputs.order import check_order, check_order_by_calling, place_secrets
+from verifair_models.inputs.retyped_cells import keep_retyped_cells
 from verifair_models.inputs.spellings import settle_spellings
 from verifair_models.inputs.units import check_units
 from verifair_models.inputs.unknown_values import settle_unknown_values
@@ -22,6 +23,7 @@ from verifair_models.model.columns import INPUT_LIMIT, ColumnDomain, ModelColumn
 from verifair_models.model.domains import enumerate_values, has_missing, present_values
 from verifair_models.model.model import Model
 from verifair_models.model.user_context import UserContext
+from verifair_models.reading.columns import leaves_columns_to_data
 
 
 def settle_domains(model: Model, user: UserContext, with_dropped: bool) -> list[ColumnDomain]:
@@ -59,6 +61,9 @@ def settle_domains(model: Model, user: UserContext, with_dropped: bool) -> list[
         model, {each.column: each.domain for each in found}, typed, user
     ):
         return settle_domains(model, user, with_dropped)
+    if model.lowered and keep_retyped_cells(model, typed, user):
+        model.only_call("a category in another type or spacing than in training is not supported")
+        return settle_domains(model, user, with_dropped)
     if gaps := [
         c.name for c, domain, _ in found if c.raises.get("missing") is NotFollowed and has_missing(domain)
     ]:
@@ -70,8 +75,8 @@ def settle_domains(model: Model, user: UserContext, with_dropped: bool) -> list[
             column.saw_missing |= adapter_for(each_model.steps[-1]).shows_missing_values(
                 each_model, column, domain
             )
-    if model.is_named_by_position:
-        check_order(model, in_data)
+    if model.is_order_guessed:
+        check_order(model, in_data, user)
     check_units(model, {c: domain for c, domain in in_data.items() if c.name not in overrides}, user)
     # Where the rows are the people, only the secrets are ever given other values than those of a row.
     varied = [
@@ -100,7 +105,9 @@ def settle_domains(model: Model, user: UserContext, with_dropped: bool) -> list[
             )
     if typed and len(typed) == len(found):
         compare_with_frame(model, typed)
-    if model.is_named_by_position:  # each domain follows its name, which may move to another column
+    if len(in_data) == len(names) and not user.model_columns and leaves_columns_to_data(model):
+        check_order_by_calling(model, user)
+    if model.is_order_guessed:  # each domain follows its name, which may move to another column
         by_name = {each.column.name: each for each in found}
         place_secrets(model, in_data, secrets, user)
         found = [by_name[each.column.name]._replace(column=each.column) for each in found]

@@ -3,52 +3,107 @@
 from collections.abc import Collection, Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from verifair.calling.guesses import Guess
 from verifair.ir.program.domains import Domain
 from verifair.runtime.errors import VerifairError
-from verifair_models.model.columns import ModelColumn
-from verifair_models.model.domains import numeric_bounds
+from verifair.runtime.host import muted
+from verifair_models.model.columns import NAME_THE_COLUMNS, ModelColumn
+from verifair_models.model.domains import numeric_bounds, present_values
 from verifair_models.model.model import Model
 from verifair_models.model.user_context import UserContext
 
-_SETTLE_ORDER = (
-    "call the columns of --data x0, x1 and so on, in the order of training, or fit the model on a data frame"
-)
+_PROBED_ROWS = 500
 
 
-def check_order(model: Model, domains: Mapping[ModelColumn, Domain]) -> None:
-    """Refuse the data's order if another one fits better with what the model shows of its training.
+def check_order(model: Model, domains: Mapping[ModelColumn, Domain], user: UserContext) -> None:
+    """Refuse the data's order if another fits the model better, and stop a pass if another fits as well.
 
-    `domains` are those of the data. A column misfits where all the typical values that the model shows for
-    its position lie outside its range.
+    `domains` are those of the data. An order that only moves columns which the model does not read is no
+    other order.
     """
-    spans = {
-        column: numeric_bounds(domain) for column, domain in domains.items() if column.kind != "category"
-    }
-    typical = model.lowered.typical_values() if model.lowered else {}
-    finite = {column: np.extract(np.isfinite(values), values) for column, values in typical.items()}
-    landmarks, columns = {column: values for column, values in finite.items() if len(values)}, list(spans)
-
-    def misfits(place: ModelColumn, column: ModelColumn) -> bool:
-        lo, hi = spans[column]
-        return place in landmarks and not ((lo <= landmarks[place]) & (landmarks[place] <= hi)).any()
-
-    wrong = [column for column in columns if misfits(column, column)]
-    if not any(spans[column][0] < spans[column][1] for column in wrong):  # one value shows no range
-        return
     from scipy.optimize import linear_sum_assignment
 
-    costs = np.array([[misfits(place, column) for column in columns] for place in columns], int)
-    places, better = linear_sum_assignment(costs)
-    if costs[places, better].sum() < len(wrong):
-        place = next(n for n in places if costs[n, n] > costs[n, better[n]])
+    columns, misfits = model.columns, _misfits(model, domains, user)
+    is_read = np.array([model.reads(column) for column in columns])
+    # Of the orders with the fewest misfits, this finds one that leaves the fewest read columns in place.
+    places, rival = linear_sum_assignment(misfits * (len(columns) + 1) + np.diag(is_read))
+    fewest = misfits[places, rival].sum()
+    wrong = [n for n in places if misfits[n, n] > misfits[n, rival[n]] and _varies(domains.get(columns[n]))]
+    if wrong and fewest < misfits.trace():
         message = (
             f"{model.name} has no column names, and the data seems to be in another order than in training:"
-            f" where the data has `{columns[place].name}`, the model expects values like those of"
-            f" `{columns[better[place]].name}`"
+            f" where the data has `{columns[wrong[0]].name}`, the model expects values like those of"
+            f" `{columns[rival[wrong[0]]].name}`"
         )
-        raise VerifairError("ambiguous-input", message, _SETTLE_ORDER)
+        raise VerifairError("ambiguous-input", message, NAME_THE_COLUMNS)
+    if moved := [n for n in places if is_read[n] and rival[n] != n]:
+        here, there = columns[moved[0]].name, columns[rival[moved[0]]].name
+        _stop_a_pass(model, f"takes {there} where the data has {here}", user)
+
+
+def check_order_by_calling(model: Model, user: UserContext) -> None:
+    """Stop a pass if a model that is given a frame of the data's columns does not pick them by name."""
+    assert user.rows is not None
+    values = {column.name: user.rows.values(column.name) for column in model.columns}
+    people = {name: every[:: max(1, len(every) // _PROBED_ROWS)] for name, every in values.items()}
+    frame = model.table(model.cells_of(people, max(map(len, people.values()))))
+    method = "predict_proba" if model.offers("predict_proba") else "predict"
+    outputs = []
+    for table in (frame, frame.iloc[:, np.roll(range(len(model.columns)), 1)]):
+        try:
+            with muted():
+                outputs.append(np.asarray(getattr(model.estimator, method)(table.copy())).astype(str))
+        except Exception:  # it minds the order itself, or its failures are reported where it is run
+            return
+    if not np.array_equal(outputs[0], outputs[1]):
+        _stop_a_pass(model, "takes its columns in another order than the data has", user)
+
+
+def _stop_a_pass(model: Model, other: str, user: UserContext) -> None:
+    """Record the order as a guess whose other reading is undecided, since there can be too many to try."""
+    guess = Guess(
+        "column-order",
+        f"{model.name} takes its columns in the order of the data",
+        f"{model.name}, which has no column names, {other}",
+        NAME_THE_COLUMNS,
+        verdicts=("proved", "holds"),
+    )
+    if user.takes_other(guess):
+        raise VerifairError("ambiguous-input", "this answer does not apply", NAME_THE_COLUMNS)
+
+
+def _varies(domain: Domain | None) -> bool:
+    """Return whether a column has several values. A single one says little of its range in training."""
+    if domain is None:
+        return False
+    lo, hi = numeric_bounds(domain)
+    return lo < hi or len(present_values(domain)) > 1
+
+
+def _misfits(model: Model, domains: Mapping[ModelColumn, Domain], user: UserContext) -> NDArray[np.int_]:
+    """Return, for each position in the model and each column of the data, 1 if the column cannot be there.
+
+    That is so where a number meets a text, where the column has none of the position's categories, and
+    where all the typical values that the model shows for the position lie outside the column's range.
+    """
+    typical = model.lowered.typical_values() if model.lowered else {}
+    found = np.zeros((len(model.columns),) * 2, int)
+    for number, column in enumerate(model.columns):
+        if (domain := domains.get(column) or user.domain(column.name)) is None:
+            continue
+        values, (lo, hi) = set(present_values(domain)), numeric_bounds(domain)
+        is_text = any(isinstance(value, str) for value in values)
+        for place, expected in enumerate(model.columns):
+            if expected.kind == "category" and not expected.holds_codes and expected.dtype is None:
+                found[place, number] = not any(
+                    each in values or each in domain for each in expected.categories
+                )
+            elif expected.kind == "number":
+                marks = np.extract(np.isfinite(typical.get(expected, [])), typical.get(expected, []))
+                found[place, number] = is_text or (len(marks) and not ((lo <= marks) & (marks <= hi)).any())
+    return found
 
 
 def place_secrets(
@@ -67,7 +122,7 @@ def place_secrets(
                 f"swapped:{secret.name}:{twin.name}",
                 f"{model.name}, which has no column names, takes {secret.name} where the data has it",
                 f"{model.name} takes {secret.name} where the data has {twin.name}, which has the same values",
-                _SETTLE_ORDER,
+                NAME_THE_COLUMNS,
             )
             if user.takes_other(guess):
                 secret.name, twin.name = twin.name, secret.name

@@ -13,6 +13,7 @@ from verifair.ir.program.inputs import DomainSource
 from verifair.runtime.errors import VerifairError
 
 INPUT_LIMIT = 1e20  # on the size of an input, so that nothing overflows in float32
+NAME_THE_COLUMNS = "name the model's columns in the order of training, as in --model-columns age,sex,income"
 
 # The values of one column for a batch of people, as the model takes them: doubles, or else objects.
 Cells = NDArray[Any]
@@ -104,7 +105,7 @@ class ColumnDomain(NamedTuple):
 def columns_not_told(name: str) -> VerifairError:
     """Return the error for a model that has neither the names nor the number of its columns."""
     message = f"{name} does not tell which columns it takes"
-    return VerifairError("unsupported-model", message, "give it --data, with just those")
+    return VerifairError("unsupported-model", message, "name them with --model-columns")
 
 
 def as_frame_column(column: ModelColumn, cells: Cells) -> Any:

@@ -96,7 +96,7 @@ class Model:
     obstacle: str | None = None  # why the model is only called, as a clause that can follow "since"
     assumptions: list[Assumption] = field(default_factory=list)
     known_texts: frozenset[str] = frozenset()  # those of its own categories that may be shown
-    is_named_by_position: bool = False  # whether its columns have their names from the order of the data
+    is_order_guessed: bool = False  # whether its columns have their names from the order of the data
     rows_at_once: int | None = None  # a limit for a model whose steps make very wide matrices
     takes_arrays: bool = False  # whether it reads an array just as it does a frame of numbers
     predicts_indicators: bool = False  # whether `predict` gives a 0 or 1 for each of two classes

@@ -58,6 +58,16 @@ def is_patched(obj: object) -> bool:
     )
 
 
+def holds_patched_model(root: object) -> bool:
+    """Return whether a model, or one inside it such as its booster, has a `predict` of the user's own."""
+    return any(
+        "predict" in name and callable(attribute) and hasattr(type(part), name)
+        for part in objects_in(root)
+        if not isinstance(part, _CODE)
+        for name, attribute in getattr(part, "__dict__", {}).items()
+    )
+
+
 def works_in_place(root: object) -> bool:
     """Return whether some step in it is set to write into the table that it is given."""
     parts = list(objects_in(root))

@@ -30,6 +30,11 @@ class UserContext:
         return self.context is not None and self.context.guesses.takes_other(guess)
 
     @property
+    def model_columns(self) -> list[str]:
+        """The names that `--model-columns` gives, if any."""
+        return list(self.context.model_columns) if self.context else []
+
+    @property
     def columns(self) -> list[str] | None:
         """The columns of the data that may be inputs, which a label or a weight is not."""
         if self.rows is None or self.context is None:

@@ -1,4 +1,4 @@
-"""Names a model's columns: as it was fitted, or for a model without names, by their order in the data."""
+"""Names a model's columns: as it was fitted, or if it has no names, from the options or the data."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.notes import Assumption
 from verifair_models.libraries import adapter_for, column_names, members_of, steps_of
-from verifair_models.model.columns import ModelColumn, columns_not_told
+from verifair_models.model.columns import NAME_THE_COLUMNS, ModelColumn, columns_not_told
 from verifair_models.model.model import Model
 from verifair_models.model.objects import objects_in
 from verifair_models.model.user_context import UserContext
@@ -31,22 +31,35 @@ def find_columns(name: str, estimator: Any, data_columns: list[str] | None) -> t
 
 
 def name_by_position(model: Model, user: UserContext) -> None:
-    """Give the columns of a model without names those of the data, unless that has `x0`, `x1` and so on."""
-    rows, names = user.rows, user.columns or []
-    if rows is None or model.is_named or all(rows.find(column.name) for column in model.columns):
+    """Name the columns of a model that has no names, as `--model-columns` does, or else as the data does.
+
+    They stay `x0`, `x1` and so on if the data has those.
+    """
+    rows, stated = user.rows, user.model_columns
+    if model.is_named:
         return
+    if stated:
+        source, names, hint = "--model-columns", stated, "name each of them, in the order of training"
+    elif rows is None or all(rows.find(column.name) for column in model.columns):
+        return
+    else:
+        source, names, hint = rows.name, user.columns or [], NAME_THE_COLUMNS
     if len(names) != len(model.columns):
-        message = (
-            f"{model.name} was fitted on {len(model.columns)} columns without names,"
-            f" and {rows.name} has {len(names)}"
-        )
-        hint = "keep just those columns, in their order, or call them x0, x1 and so on"
-        raise VerifairError("missing-column", message, hint)
+        count = len(model.columns)
+        message = f"{model.name} was fitted on {count} columns without names, and {source} has {len(names)}"
+        raise VerifairError("bad-option" if stated else "missing-column", message, hint)
     for column, name in zip(model.columns, names, strict=True):
         column.name = name
-    model.is_named_by_position = True
-    sentence = f"{model.name} has no column names, and takes those of {rows.name} in their order"
+    model.is_order_guessed = not stated and names != list(map(str, range(len(names))))
+    sentence = f"{model.name} has no column names, and takes those of {source} in their order"
     model.assumptions.append(Assumption("columns-by-position", sentence))
+
+
+def leaves_columns_to_data(model: Model) -> bool:
+    """Return whether a model has its columns from the data, since neither it nor a model in it names them."""
+    names = sorted(column.name for column in model.columns)
+    is_silent = column_names(model.steps[0]) is None and model.lowered is None
+    return model.is_named and is_silent and names not in map(sorted, _inner_names(model.estimator))
 
 
 def _inner_names(estimator: Any) -> Iterator[list[str]]:

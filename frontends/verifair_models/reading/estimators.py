@@ -26,7 +26,7 @@ from verifair_models.lowering.tables import note_derived_exceptions, note_except
 from verifair_models.model.columns import ModelColumn, to_python
 from verifair_models.model.derived import BinnedColumn, DerivedColumn
 from verifair_models.model.model import Model, Unsupported
-from verifair_models.model.objects import is_patched
+from verifair_models.model.objects import holds_patched_model, is_patched
 from verifair_models.model.user_context import UserContext
 from verifair_models.reading.columns import find_columns, name_by_position
 from verifair_models.reading.determinism import is_deterministic, is_row_function
@@ -287,6 +287,8 @@ def _last_step(estimator: Any) -> LastStep:
     lower = adapter_for(estimator).lowerers.get(type(estimator).__name__)
     if lower is None or is_patched(estimator):
         raise Unsupported(f"the estimator {type(estimator).__name__}")
+    if holds_patched_model(estimator):
+        raise Unsupported("a model whose `predict` was replaced")
     return lower(estimator)
 
 

@@ -143,8 +143,81 @@ def test_a_model_without_names_may_have_the_secret_where_a_like_column_is():
     rows = table(sex=[0, 1], member=[0, 1])
     model = tree.DecisionTreeClassifier().fit(rows.to_numpy(), rows.sex)
     swapped = rows[["member", "sex"]]
-    assert "x0, x1" in refusal(model, secret="sex", data=swapped).hint
+    assert "--model-columns" in refusal(model, secret="sex", data=swapped).hint
     assert verifair.check(model, secret="x1", data=rows.set_axis(["x0", "x1"], axis=1))
+
+
+class ByPosition:
+    def fit(self, rows, labels):
+        return self
+
+    def predict(self, rows):
+        return np.asarray(rows)[:, 0] * 1.0
+
+
+@pytest.mark.parametrize(
+    "estimator", [linear_model.Ridge(), tree.DecisionTreeRegressor(), ByPosition()], ids=type
+)
+def test_a_pass_does_not_rest_on_an_order_that_the_model_does_not_show(estimator):
+    rows = table(sex=[0, 1], children=range(4))
+    model, reordered = estimator.fit(rows.to_numpy(), rows.sex), rows[["children", "sex"]]
+    options = {"secret": "sex", "outcome": "result > 0.5"}
+    result = verifair.measure(model, **options, data=reordered, require="spread < 0.1")
+    assert result.verdict == "unknown" and "--model-columns" in result.reason
+    assert verifair.check(model, **options, data=reordered).verdict == "unknown"
+    options |= {"data": reordered.assign(id=1), "model_columns": "sex,children"}
+    assert verifair.measure(model, **options).spread.exact == spread(
+        lambda rows: model.predict(rows.to_numpy()) > 0.5, rows, "sex", [0, 1]
+    )
+    assert verifair.measure(model, **options | {"secret": "children"}, require="spread == 0")
+
+
+def test_an_order_that_the_model_shows_needs_no_option():
+    rows = table(sex=[0, 1], income=[20_000, 40_000])
+    model = tree.DecisionTreeClassifier().fit(rows.to_numpy(), rows.income > 30_000)
+    assert verifair.check(model, secret="sex", data=rows)
+    assert verifair.check(model, secret="sex", domain="sex=0..1", model_columns=["sex", "income"])
+    for names in ("sex", "sex,sex"):
+        assert refusal(model, secret="sex", data=rows, model_columns=names).code == "bad-option"
+
+
+@pytest.mark.parametrize("cells", [{1: "1", 2: "2"}, {"a": " a", "b": " b"}, {False: "no", True: "yes"}])
+def test_a_pass_holds_for_a_category_as_the_frame_has_it(cells):
+    rows = table(sex=[0, 1], job=list(cells), debt=[0, 1])
+    encoder = preprocessing.OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    model = make_pipeline(
+        make_column_transformer((encoder, ["job"]), remainder="passthrough"), linear_model.LinearRegression()
+    ).fit(rows, rows.sex)
+    model[-1].coef_, model[-1].intercept_ = (
+        np.array([2.0, 2.0, 1.0, -9.0]),
+        0.0,
+    )  # sex decides for an unknown job
+    stored = rows.assign(job=rows.job.map(cells))
+    assert spread(lambda rows: model.predict(rows) > 0.5, stored, "sex", [0, 1]) == Fraction(1, 2)
+    options = {"secret": "sex", "outcome": "result > 0.5", "require": "spread < 0.1"}
+    assert verifair.measure(model, data=rows, **options)
+    with pytest.raises(verifair.VerifairError, match="own type and spacing"):
+        verifair.measure(model, data=stored, **options)
+    model[0].named_transformers_["onehotencoder"].handle_unknown = "error"  # so its owner must convert
+    assert verifair.measure(model, data=stored, **options)
+
+
+def test_a_booster_whose_predict_was_replaced_is_not_read():
+    rows = table(sex=[0, 1], age=range(20, 40))
+    booster = lightgbm(LGBMRegressor).fit(rows, rows.age > 24).booster_
+    assert verifair.check(booster, secret="sex", data=rows)
+    own = booster.predict
+    booster.predict = lambda rows, **options: own(rows, **options) + (np.asarray(rows) == [1, 33]).all(axis=1)
+    assert verifair.check(booster, secret="sex", data=rows).witness.inputs[0]["age"] == 33
+
+
+def test_a_cutoff_within_the_rounding_of_one_row_is_not_proved():
+    rows = table(sex=[0, 1], age=range(20, 24))
+    model = linear_model.LinearRegression().fit(rows, rows.age / 7 + rows.sex)
+    lowest = float(model.predict(rows[:1])[0])  # another order of the sum may give less
+    options = {"secret": "sex", "domain": ["sex={0, 1}", "age={20}"]}
+    assert verifair.check(model, **options, outcome=f"result >= {lowest!r}").verdict != "proved"
+    assert verifair.check(model, **options, outcome=f"result >= {lowest - 1e-9!r}")
 
 
 class Particular:

@@ -18,6 +18,12 @@ from trained import people
 from verifair_models.libraries.onnx.shares import cuts_shares_at_half, with_cut_at_half
 
 
+def named_rows():
+    """Return the options that give a graph its data, and the names of its one matrix."""
+    rows = people("coded")[0]
+    return {"data": rows, "model_columns": list(rows)}
+
+
 @pytest.mark.parametrize("name", slow_except(MODELS, "forest"))
 def test_verdicts_are_true(name):
     (graph, outputs), (_, kind, task, _) = converted(*MODELS[name]), MODELS[name]
@@ -60,7 +66,7 @@ def test_a_pass_does_not_rest_on_where_onnxruntime_cuts_a_share():
         hired = chance.random(len(rows)) < np.where(rows[column] > rows[column].mean(), 0.8, 0.2)
         graph = to_onnx(tree.DecisionTreeClassifier(max_depth=1).fit(matrix, hired * 1), matrix[:1])
         try:
-            ending = verifair.check(graph, secret="sex", data=rows, outcome="result").verdict
+            ending = verifair.check(graph, secret="sex", **named_rows(), outcome="result").verdict
         except verifair.VerifairError as error:
             ending = error.code
         assert ending in (("violated", "ambiguous-input") if column == "sex" else ("proved",))
@@ -157,7 +163,7 @@ def test_a_fraction_for_an_integer_input_is_not_proved():
 
 def test_weights_are_read_only_from_the_files_folder(tmp_path):
     (folder := tmp_path / "model").mkdir()
-    path, options = folder / "model.onnx", {"secret": "sex", "data": people("coded")[0]}
+    path, options = folder / "model.onnx", {"secret": "sex"} | named_rows()
     onnx.save(dense(), path, save_as_external_data=True, location="weights", size_threshold=0)
     assert verifair.check(path, **options).verdict == "violated"
     (folder / "weights").rename(tmp_path / "weights")
@@ -170,7 +176,7 @@ def test_weights_are_read_only_from_the_files_folder(tmp_path):
 
 
 def test_changed_external_weights_are_read_again(tmp_path):
-    path, options = tmp_path / "model.onnx", {"secret": "sex", "data": people("coded")[0]}
+    path, options = tmp_path / "model.onnx", {"secret": "sex"} | named_rows()
     graph = graph_of([helper.make_node("MatMul", ["X", "w"], ["Y"])], {"w": [[1], [1], [0], [1]]})
     onnx.save(graph, path, save_as_external_data=True, location="weights", size_threshold=0)
     assert verifair.check(path, **options).verdict == "proved"
@@ -188,7 +194,7 @@ def two_scores(*ending):
 
 
 def test_the_highest_output_is_no_more_than_a_guess():
-    graph, options = two_scores(), {"secret": "sex", "data": people("coded")[0]}
+    graph, options = two_scores(), {"secret": "sex"} | named_rows()
     assert refusal(graph, **options).code == "ambiguous-input"
     assert verifair.check(graph, **options, outcome="result == 1").verdict == "proved"
     assert verifair.check(graph, **options, outcome="result.scores[1] > 0").verdict == "violated"

@@ -12,6 +12,7 @@ from trained import people
 
 pytestmark = pytest.mark.slow
 DATA = people("coded")[0]
+NAMED = {"data": DATA, "model_columns": list(DATA)}
 
 
 @pytest.fixture
@@ -58,7 +59,7 @@ def test_verdicts_on_a_probability_are_true(torch):
     module = sequential(torch, torch.nn.Linear(4, 1), torch.nn.Sigmoid())
     trained(torch, module, lambda out, y: torch.nn.functional.binary_cross_entropy(out[:, 0], y.float()))
     assert_verdicts_are_true(
-        module, lambda rows: run(torch, module, rows) > 0.5, outcome="result > 0.5", data=DATA
+        module, lambda rows: run(torch, module, rows) > 0.5, outcome="result > 0.5", **NAMED
     )
 
 
@@ -66,13 +67,11 @@ def test_verdicts_on_the_highest_score_are_true(torch, tmp_path):
     module = sequential(torch, torch.nn.Linear(4, 2))
     trained(torch, module, lambda out, y: torch.nn.functional.cross_entropy(out, y.long()))
     torch.save(module, path := tmp_path / "model.pt")
-    assert refusal(path, secret="sex", data=DATA).code == "untrusted-file"
+    assert refusal(path, secret="sex", **NAMED).code == "untrusted-file"
     assert "highest-score" in [
-        note.code for note in verifair.check(module, secret="sex", data=DATA).assumptions
+        note.code for note in verifair.check(module, secret="sex", **NAMED).assumptions
     ]
-    assert_verdicts_are_true(
-        path, lambda rows: run(torch, module, rows).argmax(axis=1), data=DATA, trust=True
-    )
+    assert_verdicts_are_true(path, lambda rows: run(torch, module, rows).argmax(axis=1), **NAMED, trust=True)
 
 
 @pytest.mark.parametrize(
@@ -109,27 +108,24 @@ def test_ordinary_forward_methods_are_read(source, torch):
 )
 def test_other_forward_methods_are_only_called(source, torch):
     module = with_forward(torch, source, chance=random.Random(0))
-    assert (
-        verifair.check(module, secret="sex", data=DATA, outcome="result > 1e6").reason.code == "only-called"
-    )
+    assert verifair.check(module, secret="sex", **NAMED, outcome="result > 1e6").reason.code == "only-called"
 
 
 def test_a_hook_is_not_overlooked(torch):
     module = torch.nn.Sequential(torch.nn.Linear(4, 1))
     module[0].weight.data[0, 2] = 0
-    assert verifair.check(module, secret="sex", data=DATA, domain="sex={0, 1}").verdict == "proved"
+    assert verifair.check(module, secret="sex", **NAMED, domain="sex={0, 1}").verdict == "proved"
     module[0].register_forward_hook(lambda _, x, out: out + (x[0][:, :1] == 39) * x[0][:, 2:3])
-    assert verifair.check(module, secret="sex", data=DATA).verdict == "violated"
+    assert verifair.check(module, secret="sex", **NAMED).verdict == "violated"
 
 
 def test_training_mode_is_refused_and_changes_nothing(torch):
     module = sequential(torch, torch.nn.Linear(4, 1))
-    error = refusal(module, secret="sex", data=DATA)
+    error = refusal(module, secret="sex", **NAMED)
     assert error.code == "random-model" and "eval()" in error.hint
     assert module.training and not module[0].running_mean.any()
     assert (
-        refusal(with_forward(torch, "self.last(F.dropout(x))"), secret="sex", data=DATA).code
-        == "random-model"
+        refusal(with_forward(torch, "self.last(F.dropout(x))"), secret="sex", **NAMED).code == "random-model"
     )
 
 
@@ -147,7 +143,7 @@ def test_files_without_a_whole_network_are_refused(torch, tmp_path):
 
 
 def test_the_highest_output_is_no_more_than_a_guess(torch):
-    module, options = torch.nn.Linear(4, 2), {"secret": "sex", "data": DATA}
+    module, options = torch.nn.Linear(4, 2), {"secret": "sex"} | NAMED
     # The secret moves both outputs alike, which the highest does not show and a cutoff does.
     weights = torch.tensor([[0.0, 0.0, 1.0, 0.0], [1.0, 0.0, 1.0, 0.0]])
     module.load_state_dict({"weight": weights, "bias": torch.tensor([0.0, -28.5])})
@@ -155,7 +151,7 @@ def test_the_highest_output_is_no_more_than_a_guess(torch):
     assert error.code == "ambiguous-input" and "result.scores[1]" in error.hint
     assert verifair.check(module, **options, outcome="result").verdict == "proved"
     assert_verdicts_are_true(
-        module, lambda rows: run(torch, module, rows)[:, 1] > 0, outcome="result.scores[1] > 0", data=DATA
+        module, lambda rows: run(torch, module, rows)[:, 1] > 0, outcome="result.scores[1] > 0", **NAMED
     )
     module.weight.data[:, 2] = 0
     assert verifair.check(module, **options).verdict == "proved"
@@ -163,7 +159,7 @@ def test_the_highest_output_is_no_more_than_a_guess(torch):
 
 def test_a_forward_that_asks_for_its_mode_is_refused_in_training(torch):
     module = with_forward(torch, "self.last(x) if self.training else self.last(x).sigmoid()").train()
-    assert refusal(module, secret="sex", data=DATA, outcome="result > 0.5").code == "random-model"
+    assert refusal(module, secret="sex", **NAMED, outcome="result > 0.5").code == "random-model"
 
 
 # In each, the secret counts only where `on` is 1, which it is not in the one run that is traced.
