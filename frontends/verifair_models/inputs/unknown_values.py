@@ -1,6 +1,6 @@
 """Asks a model about the categories in a domain that it does not know, where it may not treat them alike.
 
-XGBoost takes such a name for the next one in sorted order, and raises only if there is none.
+A library may take such a name for the next one in sorted order, and raise only if there is none.
 """
 
 from verifair.ir.program.domains import Domain, Listed
