@@ -180,10 +180,7 @@ FUNCTIONS = {
 # The library takes objects that a terminal cannot give, and only the command runs a project's checks.
 ON_ONE_SIDE = {
     "check": {"only", "scheduler"},
-    "compare": {"allow", "decision", "never_worse"},  # only so that they are refused with advice
     "poisoning check": {"poison", "queries"},
-    "proxies": {"allow", "control", "decision", "given", "membership", "population"},  # likewise
-    "repair": {"black_box", "decision", "largest"},  # likewise
     "verify": {"target", "data", "population", "alternative"},
 }
 
