@@ -5,8 +5,9 @@ import math
 from decimal import Decimal
 from fractions import Fraction
 
-from kinds import judged
+from kinds import judged, refused
 from support import attempt, check_on, in_cpython
+from verifair import VerifairError
 from verifair.solve.decide import ALL_TECHNIQUES
 
 DOMAINS = {"g": range(3), "a": range(-3, 9), "b": range(5)}
@@ -130,5 +131,9 @@ def effect_size(case, techniques=ALL_TECHNIQUES):
     source = draw_program(case.random)
     asked = draw_question(case.random, source)
     case.asks(source, asked)
-    result = check_on(case.solver, case.write(source), techniques, secret="g", timeout=5, **asked)
+    try:
+        result = check_on(case.solver, case.write(source), techniques, secret="g", timeout=5, **asked)
+    except VerifairError as error:
+        assert error.code in ("group-removed", "always-raises"), error
+        return refused(error)
     return judged(result, truth_of(source, **asked)[0])

@@ -59,7 +59,11 @@ def verdict(case):
     model, options, is_violated = question(case.seed)
     case.asks(weights_of(model), options)
     leave_to_bounds(case.patch)
-    return judged(check_on(case.solver, model, {"arithmetic"}, **options), is_violated)
+    try:
+        return judged(check_on(case.solver, model, {"arithmetic"}, **options), is_violated)
+    except verifair.VerifairError as error:
+        assert error.code == "constant-outcome" and not is_violated, error
+        return refused(error)
 
 
 def check_each_step(patch):
