@@ -99,8 +99,7 @@ def summarize(found: list[Figures]) -> None:
     table(
         "Attacked search",
         "Accuracy",
-        "Cost, favored",
-        "Cost, others",
+        "Gap",
         "Planted reduction",
         "`reduction`",
         "`trimmed_reduction`",
@@ -112,7 +111,8 @@ def summarize(found: list[Figures]) -> None:
     )
     for attacked in (PLAIN, *COUNTERFACTUAL_EXPLAINERS):
         own = Figures(*zip(*(each for each in found if each.attacked == attacked), strict=True))
-        means = (f"{np.mean(each):.1f}" for each in (own.favored_cost, own.other_cost, own.planted))
+        costs = np.array([own.favored_cost, own.other_cost])
+        means = (f"{np.mean(each):.1f}" for each in (costs.max(0) / costs.min(0), own.planted))
         ranges = (f"{min(each):.1f} to {max(each):.1f}" for each in (own.reduction, own.trimmed_reduction))
         counts = (
             f"{each.count(True)} of {len(each)}"
