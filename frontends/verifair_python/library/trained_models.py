@@ -30,6 +30,7 @@ from verifair_python.library.numpy.scalars import as_scalar
 from verifair_python.library.pandas.cells import as_float, stored
 from verifair_python.library.pandas.columns import Column, column_of, new_series, one_row
 from verifair_python.library.pandas.frames import Frame, fixed_columns, frame_of_cells, named_cells
+from verifair_python.library.pandas.other_rows import selects_another_row
 from verifair_python.library.pandas.tables import people_of
 from verifair_python.library.user_steps import UserSteps, expect_values
 from verifair_python.objects import classes
@@ -45,6 +46,7 @@ _DESCRIBING = ("get_feature_names_out", "get_booster", "get_support", "feature_n
 _LIBRARIES = ("sklearn", "xgboost", "lightgbm", "catboost", "imblearn")  # their properties only read
 # These only compare each cell with thresholds, so they read a float32 as they read the double that equals it.
 _TREES = ("xgboost.", "lightgbm.", "catboost.", "sklearn.tree.", "sklearn.ensemble._forest")
+_NEED_A_ROW = ("sklearn.", "imblearn.", "lightgbm.")
 
 Result = TypeVar("Result")
 
@@ -113,6 +115,17 @@ def _row_in(run: Run, table: Value, real: object = None) -> _Row:
     return _Row(model_row(run, table), None, getattr(held(table, Array), "people", None))
 
 
+def _check_has_rows(run: Run, real: object, row: _Row) -> None:
+    """Raise as the model does if a filter has left no row, which other rows have a part in."""
+    people = row.people and column_of(run, row.people)
+    if not people or people.index.kept is run.terms.true or not type(real).__module__.startswith(_NEED_A_ROW):
+        return
+    has_rows = people.index.kept
+    if not people.index.is_alone:
+        has_rows = run.terms.or_(has_rows, selects_another_row(run))
+    run.machine.throw_if(run.terms.not_(has_rows), ValueError)
+
+
 def _labels_in(run: Run, vector: Value) -> _Row:
     """Return the labels that an encoder is given: a column of the people, or a sequence of fixed length."""
     cells = [unwrapped(vector)] if is_column(vector) else fixed_items(run, vector)
@@ -169,6 +182,7 @@ def _predict(trained: TrainedModel, method: str, run: Run, /, X: Value) -> Value
         else:
             row = matrix.row if (matrix := held(table, _Matrix)) else _row_in(run, table, trained.real)
         _check_matrix(trained.real, held(table, _Matrix))
+        _check_has_rows(run, trained.real, row)
         if model.predictor.has_own_steps and not run.heap.vetting:
             values, dtype = _predict_with_own_steps(run, model, method, row, table)
         else:
@@ -195,6 +209,8 @@ def _transform(trained: TrainedModel, method: str, run: Run, /, X: Value) -> Val
             return unknown
         takes_labels = hasattr(trained.real, "classes_") and not hasattr(trained.real, "n_features_in_")
         row = _labels_in(run, table) if takes_labels else _row_in(run, table, trained.real)
+        if not takes_labels:
+            _check_has_rows(run, trained.real, row)
         if method == "transform" and trained.predictor.has_own_steps:
             return _transform_with_own_steps(run, trained, row, table)
         call = functools.partial(trained.predictor.transform, run.machine, method)

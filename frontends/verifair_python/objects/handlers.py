@@ -78,6 +78,10 @@ class TypeHandler:
         """Return the NumPy array of a Series or a frame."""
         return None
 
+    def in_each_dtype(self, run: Run, value: Value) -> Value:
+        """Return a column of integers in each dtype that other rows may give it."""
+        return value
+
     def numpy_call(self, run: Run, name: str, args: list[Value]) -> Value | None:
         """Return the result of a NumPy function that hands over to this type's method or operator."""
         return None

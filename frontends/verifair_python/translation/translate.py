@@ -58,7 +58,8 @@ _OPTIONAL_ARRAYS = Guess(
 _OTHER_DTYPES = Guess(
     "other-dtypes",
     "each column has the dtype of the person's own cell",
-    "other rows or columns of the frame change a dtype, as one NaN makes floats of integers",
+    "other rows or columns change a dtype, as one NaN makes floats of integers, or keep a selection from"
+    " being empty",
     "convert the column with `astype`, and give the frame's columns with --data",
     Relation.BESIDE,
     verdicts=("proved",),

@@ -1,14 +1,16 @@
 """The verdicts and refusals that functions of a data frame get."""
 
+import pickle
 import random
 import re
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 
 import verifair
 from frame_rules import DOMAINS, source_of
-from support import in_cpython, on_disk, refusal
+from support import in_cpython, on_disk, refusal, verdict
 
 pd = pytest.importorskip("pandas")
 
@@ -467,3 +469,39 @@ def penalty(group):
         assert verifair.check(f"{changed}:rule", **options).verdict == "violated"
         assert "`set_penalty` has not changed" in verifair.check(f"{path}:rule", **options).reason
         assert verifair.check(f"{path}:rule", domain={"PENALTY": "new"}, **options).verdict == "proved"
+
+
+TWO_COLUMNS = {"df.gender": '{"F", "M"}', "df.age": "0..3"}
+
+
+def test_stacked_integers_may_be_floats_because_of_another_row():
+    source = """import numpy as np, pandas as pd
+def rule(df: pd.DataFrame):
+    texts = np.column_stack([df.age.map({0: 1, 1: 1, 2: 1}), df.age]).astype(str)
+    return (texts[:, 1] == "1.0") & (df.gender == "F")
+"""
+    first = [in_cpython(source)(pd.DataFrame({"gender": each, "age": [1, 3]}))[0] for each in "FM"]
+    assert first == [True, False]
+    with on_disk(source) as path:
+        assert verdict(f"{path}:rule", domain=TWO_COLUMNS) == "unknown"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("mask", "expected"), [("df.age > 1", "proved"), ('(df.age > 1) | (df.gender == "F")', "violated")]
+)
+@pytest.mark.parametrize("guard", ["True", "mask.any()", "len(df[mask]) > 0"])
+def test_a_model_may_get_a_frame_that_a_filter_empties(mask, expected, guard):
+    model = pytest.importorskip("sklearn.tree").DecisionTreeClassifier()
+    model.fit(pd.DataFrame({"age": [0, 1, 2, 3]}), [1, 1, 1, 2])
+    source = f"""import pickle, pathlib, pandas as pd
+MODEL = pickle.load(open(pathlib.Path(__file__).with_name("model.pkl"), "rb"))
+def rule(df: pd.DataFrame):
+    df["tier"], mask = 0, {mask}
+    if {guard}:
+        df.loc[mask, "tier"] = MODEL.predict(df.loc[mask, ["age"]])
+    return df.tier
+"""
+    with on_disk(source) as path:
+        Path(path).with_name("model.pkl").write_bytes(pickle.dumps(model))
+        assert verdict(f"{path}:rule", domain=TWO_COLUMNS, trust=True) == expected

@@ -379,7 +379,8 @@ def of_columns(run: Run, columns: list[Value], dtype: type | None, shape: tuple[
     if dtype is None and any(map(holds_objects, columns)):
         dtype = real_numpy().object_
     same_people(run, columns)
-    cells = [unwrapped(column) for column in columns]
+    shows_its_dtype = dtype is None or kind_of(dtype) in "UO"
+    cells = [unwrapped(handler_of(c).in_each_dtype(run, c) if shows_its_dtype else c) for c in columns]
     if dtype is None:
         return of_cells(run, cells, shape, columns[0])
     cells = [dtypes.as_dtype(run.machine, cell, dtype) for cell in cells]

@@ -5,7 +5,8 @@ the run each variable is replaced by its value in a frame of one row, which is t
 That is allowed only if the solver shows that the replacement changes nothing.
 
 Other rows also decide whether a column of integers is held as floats. Such variables are instead left free on
-a second reading, where the two runs of a pair share them, so that a proof covers every dtype.
+a second reading, where the two runs of a pair share them, so that a proof covers every dtype. The same goes
+for whether a model, which raises on no rows, is given any.
 """
 
 import dataclasses
@@ -179,6 +180,18 @@ def other_dtype(run: Run, refusal: VerifairError) -> Term:
     variable = unknown(run, refusal, run.terms.false)
     run.state(OtherRows).dtypes.add(variable)
     return variable
+
+
+def selects_another_row(run: Run) -> Term:
+    """Return the unknown condition that a filter keeps some row other than the followed one.
+
+    Where a test such as `mask.any()` has seen another row, it is taken to be about that filter.
+    """
+    terms, readings = run.terms, run.state(OtherRows).readings
+    tested = [each for each in variables(run.machine.conditions) if each in readings]
+    seen = [terms.not_(terms.eq(each, readings[each].alone)) for each in tested]
+    refusal = reads_other_rows("whether a filter leaves any row", "test `mask.any()` first")
+    return terms.or_(*seen, other_dtype(run, refusal))
 
 
 def relies_on_unique_labels(run: Run) -> None:

@@ -19,15 +19,15 @@ from verifair.ir.values.symbolic import (
     SymbolicDict,
     Value,
     alternatives,
-    holds_for,
     is_atom,
     is_constant,
     is_open,
+    merge,
     one_of,
 )
 from verifair.runtime.errors import unsupported
 from verifair.semantics import containers, numbers, operators
-from verifair.semantics.boxed_types import each_unboxed
+from verifair.semantics.boxed_types import each_unboxed, unboxed
 from verifair.semantics.machine import Cell
 from verifair_python.library.pandas import cells
 from verifair_python.library.pandas.columns import Series
@@ -45,11 +45,12 @@ _NO_OTHER_KEYS = Atom(OpenKeys("a Series", lambda key, may_miss: None))
 class PandasRow(Cell):
     """A Series that is one row. It holds a dict of its cells."""
 
-    __slots__ = ("form", "label", "views")
+    __slots__ = ("form", "has_objects", "label", "views")
 
-    def __init__(self, form: RowForm, label: Value | None) -> None:
+    def __init__(self, form: RowForm, label: Value | None, has_objects: Cell) -> None:
         super().__init__()
         self.form, self.label = form, label
+        self.has_objects = has_objects  # holds the condition that a write has made objects of a row of floats
         # In pandas 2, a row of a frame with one dtype shares its memory. These are views of those columns.
         self.views: dict[Value, list[Series]] = {}
 
@@ -82,7 +83,8 @@ def new_row(run: Run, form: RowForm, entries: Iterable[Entry], label: Value | No
     listed = tuple(entries)
     if not any(map(is_open, listed)):
         listed = (Entry(run.terms.true, NONE, _NO_OTHER_KEYS), *listed)
-    run.machine.write(cell := PandasRow(form, label), SymbolicDict(dict, listed))
+    cell = PandasRow(form, label, run.machine.new_cell(run.terms.false))
+    run.machine.write(cell, SymbolicDict(dict, listed))
     return Atom(cell)
 
 
@@ -106,7 +108,41 @@ def _to_dict(run: Run, row: Value, /) -> Value:
 
 @OF_ROWS.method("copy")
 def _copy(run: Run, row: Value, /) -> Value:
-    return new_row(run, held(row).form, row_table(run, row).entries, held(row).label)
+    made = new_row(run, held(row).form, row_table(run, row).entries, held(row).label)
+    run.machine.write(made.obj.has_objects, held(row).has_objects.value)
+    return made
+
+
+def _write_among_floats(run: Run, row: PandasRow, key: Value, new: Value) -> None:
+    """Write into a row of floats. Anything but a number turns all its cells into Python's objects."""
+    machine, terms = run.machine, run.terms
+
+    def write(cell: Value) -> None:
+        run.heap.write(row, containers.with_key(machine, run.heap.read(row), key, cell))  # type: ignore[arg-type]
+
+    def is_there() -> Term:
+        return terms.or_(*containers.matching_entries(machine, run.heap.read(row), key).values())  # type: ignore[arg-type]
+
+    def among_objects(cell: Value) -> None:
+        write(merge(terms, is_there(), cell, each_unboxed(machine, cell)))
+
+    def among_floats(cell: Value) -> None:
+        machine.give_up_if(terms.const(is_atom(cell, None)), "a row of floats can make NaN of None")
+        if isinstance(plain := unboxed(cell), Term) and plain.sort in (int, float):
+            return write(as_cell(run, row.form, cell))
+        if cells.is_pandas_3():
+            machine.throw_if(is_there(), TypeError)
+        table: Any = run.heap.read(row)
+        entries = (each._replace(value=each_unboxed(machine, each.value)) for each in table.entries)
+        run.heap.write(row, SymbolicDict(dict, tuple(entries)))
+        machine.write(row.has_objects, terms.true)
+        return among_objects(cell)
+
+    machine.branch(
+        cast(Term, row.has_objects.value),
+        lambda: among_objects(new),
+        lambda: machine.cases(new, among_floats),
+    )
 
 
 @dataclass
@@ -172,10 +208,12 @@ class _RowHandler(PandasHandler):
         return None
 
     def set_item(self, run: Run, value: Value, key: Value, new: Value) -> bool:
-        """Mark the frame's column as changed through a view, and leave the write itself to the dict."""
+        """Mark the frame's column as changed through a view, and leave a plain write to the dict."""
         for view in held(value).views_at(key):
             view.write(run, view.read(is_strict=False).changed(), is_own_row=True)
-        return False
+        if is_of_floats := held(value).form is RowForm.FLOAT_SERIES:
+            _write_among_floats(run, held(value), run.heap.key(key), new)
+        return is_of_floats
 
     def set_attribute(self, run: Run, value: Value, name: str, new: Value) -> bool:
         table, key = row_table(run, value), run.terms.const(name)
@@ -201,8 +239,4 @@ class _RowHandler(PandasHandler):
                 run.terms.const(cells.sorts_in(new) != {int}), "a row can change its dtype"
             )
             return cells.stored(run, new)
-        if form is not RowForm.FLOAT_SERIES:
-            return new
-        is_none = holds_for(run.terms, new, lambda option: is_atom(option, None))
-        run.machine.give_up_if(is_none, "a row of floats can make NaN of None")
-        return as_cell(run, form, new)
+        return new

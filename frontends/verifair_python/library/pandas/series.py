@@ -174,6 +174,9 @@ class _SeriesHandler(PandasHandler):
     def to_array(self, run: Run, value: Value) -> Value:
         return value if held(value).read().is_array else tables.array_of_column(run, held(value).read())
 
+    def in_each_dtype(self, run: Run, value: Value) -> Value:
+        return columns.in_each_dtype(run, value)
+
     def numpy_call(self, run: Run, name: str, args: list[Value]) -> Value | None:
         given = [column_of(run, each, only_moves=True) for each in args]
         if name == "full_like":
