@@ -11,7 +11,7 @@ from typing import Any
 from verifair.calling.contract import Leaf, RecordShape, Shape
 from verifair.calling.web.flask_client import FlaskClient
 from verifair.ir.program.domains import Domain, Interval
-from verifair.ir.terms.term import possible_values
+from verifair.ir.terms.term import possible_values, variables
 from verifair.ir.values.symbolic import (
     NONE,
     Entry,
@@ -22,19 +22,22 @@ from verifair.ir.values.symbolic import (
     holds_for,
     is_atom,
     present,
+    terms_in,
     walk,
 )
 from verifair.runtime.errors import unsupported
+from verifair.runtime.notes import Reason
 from verifair.semantics import containers
 from verifair.semantics.equality import same_outcome
 from verifair_python.apps import html_forms
 from verifair_python.apps.handlers import Handler
+from verifair_python.codebase.code_index import names_used
 from verifair_python.codebase.outside import Outside
 from verifair_python.interpreter.core import Interpreter
 from verifair_python.library.web import encoding, responses
 from verifair_python.library.web.flask import FlaskRequest, as_response
 from verifair_python.library.web.request_parts import SESSION
-from verifair_python.library.web.serving import Serving
+from verifair_python.library.web.serving import Serving, reveal
 from verifair_python.library.web.statuses import status_of
 from verifair_python.objects import raising
 from verifair_python.objects.called_inputs import CalledValues
@@ -42,6 +45,7 @@ from verifair_python.objects.kinds import Keywords
 from verifair_python.signature.reader import SignatureReader
 
 _MAX_TEMPLATES = 50  # that one call may pick among
+_REQUEST_FIELDS = ("form", "get_json", "get_data", "json", "args", "values", "view_args")
 
 
 def _is_of_cors(function: Any) -> bool:
@@ -112,7 +116,8 @@ class FlaskView(Handler):
         keys = frozenset(entry.key.value for entry in before.entries)
         shared = heap.new(Record(types.SimpleNamespace, {}))
         request = FlaskRequest(self.route, self.methods, heap.new(before), keys, shared)
-        run.set_states(Serving(app), request, CalledValues(given), self.uses)
+        may_debug = self.starts_in_debug_mode or app.debug
+        run.set_states(Serving(app, may_debug=may_debug), request, CalledValues(given), self.uses)
         hooks = [hook for scope in self._scopes for hook in app.before_request_funcs.get(scope, ())]
         arguments = {name: given[name] for name in self.route.arguments}
         later = [hook for scope in self._scopes for hook in app.after_request_funcs.get(scope, ())]
@@ -124,9 +129,26 @@ class FlaskView(Handler):
             reply = dispatch()
         for hook in later:
             reply = run.call(heap.lift(hook), [reply])
+        self._check_teardown(run, request)
         changes = _changes(run, before, request.session)
         run.state(Serving).unseen_uses += self._unseen_uses(request, changes)
         return responses.outcome(run, reply, session=changes)
+
+    def _check_teardown(self, run: Interpreter, request: FlaskRequest) -> None:
+        """Block a pass if a teardown function can see the person, since the reply is lost if one raises."""
+        hooks = [hook for scope in self._scopes for hook in self.app.teardown_request_funcs.get(scope, ())]
+        if not (hooks := [*hooks, *self.app.teardown_appcontext_funcs]):
+            return
+        kept: Any = run.heap.content(request.shared)
+        personal = {
+            name for name, part in kept.fields.items() if variables(terms_in(run.heap.snapshot(part, True)))
+        }
+        personal |= {secret.rpartition(".")[2] for secret in self.secrets}
+        for hook in hooks:
+            names = names_used(hook)
+            if seen := sorted(names & {*personal, *(_REQUEST_FIELDS if "request" in names else ())}):
+                sentence = f"the teardown function `{hook.__name__}` reads `{seen[0]}`, and is not checked"
+                run.state(Serving).doubt = Reason("not-compared", f"{sentence}; move that to `after_request`")
 
     def _unseen_uses(self, request: FlaskRequest, changes: SymbolicDict) -> Iterator[str]:
         """Yield the ways in which a template, or a later request, may decide by a secret."""
@@ -169,6 +191,8 @@ class FlaskView(Handler):
             and any(500 in each for each in self.app.error_handler_spec.values())
         ):
             run.machine.leave(run.machine.handler, raised)
+        if run.state(Serving).may_debug or self.app.testing or self.app.config["PROPAGATE_EXCEPTIONS"]:
+            reveal(run, "whether the view crashes, which no handler hides in debug mode,")
         handler = self._handler_for(crash, 500)
         if handler is None:
             return responses.response(run, NONE, 500)

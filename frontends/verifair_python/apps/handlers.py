@@ -40,6 +40,7 @@ class Handler:
     notes: dict[Assumption, None] = field(default_factory=dict)
     secrets: tuple[str, ...] = ()  # as the user names them
     unread_app: str = ""  # says what code may take part in a request, and has not been followed
+    starts_in_debug_mode: bool = False  # whether a main block may turn that on
     other_routes: list["Handler"] = field(default_factory=list)  # those that lead to the same function
 
     runner = "in CPython"

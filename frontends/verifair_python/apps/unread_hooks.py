@@ -30,6 +30,7 @@ _HOOK = re.compile(
     r"|\b(FastAPI|APIRouter)\([^@]*?(dependencies|middleware)\s*="
 )
 _APP_WIDE_HOOK = re.compile(r"\.((before|after)_app_request|app_errorhandler)\b")
+_TURNS_ON_DEBUG = re.compile(r"\bdebug('\])? ?=(?! ?False)", re.IGNORECASE)
 _NOT_DEPLOYED = ("tests", "test", "site-packages", "node_modules", "__pycache__")
 _SERVERS = ("run", "serve", "Config")
 _MAX_FOLDERS = 500
@@ -42,6 +43,18 @@ def unread_hooks(handler: Handler, read: Mapping[str, Module], folders: Sequence
         _around_the_app(handler.app, own), _in_main_blocks(own), _in_other_files(handler, own, folders)
     )
     return next(found, "")
+
+
+def starts_in_debug_mode(read: Mapping[str, Module]) -> bool:
+    """Return whether a main block may turn debug mode on, as `app.run(debug=True)` does."""
+    blocks = (block for module in read.values() for block in _main_blocks(module))
+    return any(_TURNS_ON_DEBUG.search(ast.unparse(block)) for block in blocks)
+
+
+def _main_blocks(module: Module) -> Iterator[ast.If]:
+    for block in module.source.tree.body:
+        if isinstance(block, ast.If) and ast.unparse(block.test) == "__name__ == '__main__'":
+            yield block
 
 
 def _around_the_app(app: Any, modules: Mapping[str, Module]) -> Iterator[str]:
@@ -67,9 +80,7 @@ def _has_middleware_around(outer: Any, app: Any, has_any: bool = False) -> bool:
 
 def _in_main_blocks(modules: Mapping[str, Module]) -> Iterator[str]:
     for module in modules.values():
-        for block in module.source.tree.body:
-            if not (isinstance(block, ast.If) and ast.unparse(block.test) == "__name__ == '__main__'"):
-                continue
+        for block in _main_blocks(module):
             nodes = [node for statement in block.body for node in ast.walk(statement)]
             if any(isinstance(node, ast.Call) and name_of(node.func) in _SERVERS for node in nodes):
                 for node in (node for node in nodes if _sets_up(node, module.namespace)):

@@ -7,6 +7,7 @@ running function. So the text is compiled again, and must give an equal code obj
 import __future__
 
 import ast
+import inspect
 import linecache
 import os
 import types
@@ -121,3 +122,19 @@ def _lambdas_around(code: types.CodeType, nodes: list[FunctionNode]) -> list[Fun
 
     around = (node for node in nodes if places and holds(node.body))
     return sorted(around, key=lambda node: node.col_offset)[-1:]
+
+
+def names_used(function: Any) -> set[str]:
+    """Return the names and texts in a function, and in the functions of the project that it may call."""
+    names: set[str] = set()
+    reached = [inspect.unwrap(function)]
+    for each in reached:
+        if not isinstance(each, types.FunctionType) or is_library(each):
+            continue
+        codes = [each.__code__]
+        for code in codes:
+            codes += (part for part in code.co_consts if isinstance(part, types.CodeType))
+            names |= {*code.co_names, *(part for part in code.co_consts if isinstance(part, str))}
+            called = (each.__globals__.get(name) for name in code.co_names)
+            reached += [one for one in called if isinstance(one, types.FunctionType) and one not in reached]
+    return names

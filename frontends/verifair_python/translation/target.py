@@ -104,9 +104,10 @@ def pick_target(
         raise refusal
     if module.source.path != asked.path and (handler is None or handler.is_alone):
         raise NotServedThere
-    from verifair_python.apps.unread_hooks import unread_hooks
+    from verifair_python.apps.unread_hooks import starts_in_debug_mode, unread_hooks
 
     handler.unread_app = unread_hooks(handler, codebase.read, asked.folders)
+    handler.starts_in_debug_mode = starts_in_debug_mode(codebase.read)
     return TargetFunction(
         handler.function.__name__, handler.function, codebase, codebase.notes(), app=handler
     )

@@ -109,6 +109,11 @@ class _AppHandler(TypeHandler):
         return is_known
 
 
+def _note_setting(run: Run, key: Value) -> None:
+    if constant_or_none(key) == "DEBUG" and run.state(Serving).may_debug:
+        doubt(run, "the handler reads `DEBUG`, which depends on how the app is started")
+
+
 @handles(_Config)
 class _ConfigHandler(TypeHandler):
     def _table(self, run: Run, value: Value) -> Value:
@@ -118,13 +123,19 @@ class _ConfigHandler(TypeHandler):
         return run.heap.lift(dict(real))
 
     def item(self, run: Run, value: Value, key: Value) -> Value:
+        _note_setting(run, key)
         return run.get_item(self._table(run, value), key)
 
     def attribute(self, run: Run, value: Value, name: str) -> Value | None:
         if name in ("update", "from_mapping"):
             run.heap.reassigned.add("config")
             return Atom(ModeledMethod(name, setup.sets_up(name)))
-        return run.get_attribute(self._table(run, value), name) if name == "get" else None
+
+        def get(run: Run, key: Value, /, *default: Value) -> Value:
+            _note_setting(run, key)
+            return run.call(run.get_attribute(self._table(run, value), name), [key, *default])
+
+        return Atom(ModeledMethod(name, get)) if name == "get" else None
 
     def set_item(self, run: Run, value: Value, key: Value, new: Value) -> bool:
         setup.check_set_up(run, "changing the app's `config`", key, new)

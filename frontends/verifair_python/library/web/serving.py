@@ -22,6 +22,7 @@ class Serving:
     # Why a secret may act where no term shows it. Each sentence blocks a proof, unless `--outcome` is given.
     unseen_uses: list[str] = field(default_factory=list)
     reads_its_route: bool = False  # whether the code asks for the request's method or address
+    may_debug: bool = False  # whether the app may be served in Flask's debug mode
     doubt: Reason | None = None  # why nothing may be proved, and no requirement may hold
 
     def applied_to(self, program: Program) -> Program:

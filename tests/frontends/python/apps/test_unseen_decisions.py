@@ -362,3 +362,46 @@ def test_a_page_that_differs_outside_its_elements_is_not_proved(code, project, s
     start = 'import streamlit as st\ngender = st.selectbox("Gender", ["F", "M"])\n'
     project(f'{start}{code}\nst.write(st.slider("Age") > 30)')
     assert verifair.check("service.py", secret="gender").reason.code == "not-compared"
+
+
+KEPT = """
+from flask import g
+@app.post("/")
+def rule():
+    g.who = request.form["gender"]
+    return {"ok": RESULT}
+"""
+DEBUGGED = "if __name__ == '__main__':\n    app.run(debug=True)\n"
+FORGIVING = "@app.errorhandler(500)\ndef crashed(error):\n    return {'ok': True}\n"
+CLOSING = "@app.teardown_request\ndef close(error):\n    {}\n"
+
+
+def replies_in_flask(source, is_debugged):
+    names = {"__name__": "service"}
+    exec(source, names)
+    names["app"].debug, replies = is_debugged, []
+    for gender in "FM":
+        try:
+            replies.append(names["app"].test_client().post("/", data={"gender": gender}).json)
+        except (AssertionError, KeyError):
+            replies.append("crash")
+    return replies
+
+
+@pytest.mark.parametrize(
+    ("result", "more", "is_fair"),
+    [
+        ("True", CLOSING.format("assert g.who == 'M'"), False),
+        ("True", CLOSING.format("{'M': 1}[request.form['gender']]"), False),
+        ("True", CLOSING.format("g.pop('connection', None)") + FORGIVING + DEBUGGED, True),
+        ("app.config['DEBUG'] and g.who == 'F'", DEBUGGED, False),
+        ("app.config.get('DEBUG') and g.who == 'F'", "", True),
+        ("{'M': True}[g.who]", FORGIVING + DEBUGGED, False),
+        ("{'M': True}[g.who]", FORGIVING, True),
+    ],
+)
+def test_teardown_functions_and_debug_mode_hide_no_decision(project, result, more, is_fair):
+    source = FLASK + KEPT.replace("RESULT", result) + more
+    one, other = replies_in_flask(source, DEBUGGED in more)
+    assert (one == other) == is_fair
+    assert verdict(project(source), domain={"gender": '{"F", "M"}'}) == ("proved" if is_fair else "unknown")
