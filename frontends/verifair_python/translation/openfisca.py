@@ -8,6 +8,7 @@ function, and a witness is replayed in a real simulation of one person.
 import dataclasses
 import datetime
 import importlib
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from verifair.runtime.host import deep_recursion
 from verifair.runtime.notes import Assumption, Reason
 from verifair.semantics.machine import Machine
 from verifair_python import library
+from verifair_python.codebase.code_index import names_used
 from verifair_python.codebase.codebase import Codebase
 from verifair_python.interpreter.core import Interpreter
 from verifair_python.library.numpy.dtypes import real_numpy
@@ -32,11 +34,13 @@ from verifair_python.library.openfisca.legislation import Calendar, by_openfisca
 from verifair_python.library.openfisca.simulation import Plan, Simulation
 from verifair_python.loading.locate import Location
 from verifair_python.objects.inferred_types import InferredTypes, InputsRevised
+from verifair_python.signature import words
 from verifair_python.signature.declaring import InputDeclarer
 from verifair_python.syntax.source import read_source
 
 _PERIOD = "period"
 _NEVER = "9999-12-31"
+_GAP_TESTS = ("isnan", "isinf", "isfinite", "nan_to_num")
 
 
 def load_formula(location: Location, variable: str, span: Span, context: LoadContext) -> Program:
@@ -75,14 +79,22 @@ def _system_of(package: str) -> Any:
         raise VerifairError("module-raises", message, "install what it needs") from None
 
 
-def _domain_of(variable: Any) -> Domain:
-    """Return all the values that a variable's type allows. An enum's are the names of its members."""
+def _domain_of(variable: Any, has_gaps: bool = False) -> Domain:
+    """Return all the values that a variable's type allows. An enum's are the names of its members.
+
+    A float is finite, unless its default is not or the code expects that it `has_gaps`.
+    """
     if variable.value_type is bool:
         return listing([False, True])
     if variable.value_type in (int, float):
         numpy, sort = real_numpy(), variable.value_type
         limits = (numpy.iinfo if sort is int else numpy.finfo)(variable.dtype)
-        return union([Interval(sort, sort(limits.min), sort(limits.max))])
+        finite = union([Interval(sort, sort(limits.min), sort(limits.max))])
+        if sort is float and has_gaps:
+            return finite | listing([math.nan, math.inf, -math.inf])
+        return (
+            finite if math.isfinite(default := variable.default_value) else finite | listing([float(default)])
+        )
     if not getattr(variable, "possible_values", None):
         raise unsupported(f"`{variable.name}`, which is not a bool, a number or an enum,")
     return listing(variable.possible_values.__members__)
@@ -103,6 +115,8 @@ class _Formula:
 
     def __init__(self, system: Any, location: Location, span: Span, context: LoadContext) -> None:
         self.system, self.span, self.name = system, span, location.function or ""
+        context, self.words = words.split_words(context)
+        self.has_gaps = False  # whether a formula tests for NaN or an infinity
         self.stated_period = context.specs.get(_PERIOD, "").strip("{}\"' ")
         context.used_domains.add(_PERIOD)
         domains = {name: domain for name, domain in context.domains.items() if name != _PERIOD}
@@ -145,12 +159,19 @@ class _Formula:
             if secret not in self.reads and (variable := self.system.get_variable(secret)):
                 self.reads[secret] = variable, [_period_around(variable, str(self.period.start))]
         leaves = {
-            name: Leaf(name, self.span, _domain_of(variable)) for name, (variable, _) in self.reads.items()
+            name: Leaf(name, self.span, _domain_of(variable, self.has_gaps))
+            for name, (variable, _) in self.reads.items()
         }
         declarer = InputDeclarer(context, Contract(dict(leaves), 0, (), False, self.span), InferredTypes())
         inputs = declarer.inputs()
         behavior, simulation = self._run({item.name: item for item in inputs})
+        outside = simulation.run.codebase.outside
+        settings = {*outside.variables, *outside.absent_files()}
+        stated = {name: word for name, word in self.words.items() if name not in settings}
+        words.check_words(Contract({}, 0, (), False, self.span), stated, ())
+        doubt = self._unread_variable() or outside.doubt(self.words, is_imported=True)
         notes = [
+            *outside.notes,
             Assumption("imported", "the country package is really imported, and simulates it (--trust)"),
             Assumption("period", f"the period is {self.period} (--domain period=... for another)"),
         ]
@@ -164,8 +185,8 @@ class _Formula:
             (*declarer.notes, *notes),
             self._replay,
             runner="in OpenFisca",
-            unprovable=self._unread_variable() or self._other_periods(simulation),
-            unknown_surroundings=self._unread_variable(),
+            unprovable=doubt or self._other_days() or self._other_periods(simulation),
+            unknown_surroundings=doubt,
         )
 
     def _discover_inputs(self) -> None:
@@ -180,6 +201,11 @@ class _Formula:
                 continue
             finally:
                 terms.sites, terms.chosen = dict(before[0]), list(before[1])
+            if not self.has_gaps and any(
+                not names_used(each).isdisjoint(_GAP_TESTS) for each in simulation.formulas
+            ):
+                self.has_gaps = True
+                continue
             harmless = (name for name, hides in simulation.hides_secret.items() if not hides)
             if not (in_data := {name for name in harmless if rows and rows.find(name)}):
                 return
@@ -191,7 +217,9 @@ class _Formula:
         def read_input(variable: Any, period: Any) -> Value:
             name = self._input_name(variable, period)
             if name not in inputs:
-                inputs[name] = declare_input(terms, name, _domain_of(variable), DomainSource.ANNOTATION)
+                inputs[name] = declare_input(
+                    terms, name, _domain_of(variable, self.has_gaps), DomainSource.ANNOTATION
+                )
             return inputs[name].value
 
         machine = Machine(terms, self.context.possible)
@@ -227,6 +255,13 @@ class _Formula:
                 "unread-variable", f"the secret may arrive through `{name}`: {error.message}; {hint}"
             )
         return None
+
+    def _other_days(self) -> Reason | None:
+        if "today" in self.words or not any(note.code == "today" for note in self.context.terms.assumptions):
+            return None
+        return Reason(
+            "guess-hides-code", "a formula reads the clock; add --domain today=now to check today alone"
+        )
 
     def _other_periods(self, simulation: Simulation) -> Reason | None:
         """Return why a proof about these inputs would not hold in every period, if it would not."""

@@ -71,6 +71,7 @@ def test_a_compiled_target(decorator):
 
 
 GAP = 0
+TWO_SIGNATURES = '@njit(["int64(int64)", "float64(float64)"])\ndef half(x): return x / 2\n@njit'
 
 
 def test_a_global_that_changed_after_compiling_is_not_read(monkeypatch):
@@ -99,6 +100,8 @@ def test_what_only_wrapping_shows_is_not_proved():
         ("@njit", "return 1 if ~gender else 0", "numba compiles"),
         ("@njit", "return round(age / 7, 1)", "numba compiles"),
         ("@njit", "return gender and (SMALL * 2 > 0)[0]", "numba compiles"),
+        ("@njit", "return len(f'{1 if gender else True}')", "numba compiles"),
+        (TWO_SIGNATURES, "return half(3 if gender else 2.5)", "several signatures"),
         ("@njit(fastmath=True)", "return age", "fastmath"),
         ("@njit(cache=True)", "return age", "--trust"),
         ("@njit('print(1)')", "return age", "signature"),

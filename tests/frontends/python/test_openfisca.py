@@ -47,9 +47,19 @@ FORMULAS = {
     "women": "person.home.sum(person.home.members('is_female', period))",
     "shared": "person('women', period) * 2",
     "rise": "(person('salary', period) > person('salary', period.last_month)) * person('is_female', period)",
+    "gap": "np.isnan(person('salary', period)) * person('is_female', period)",
+    "unlimited": "(person('limit', period) - person('limit', period) != 0) * person('is_female', period)",
+    "overridden": "person('disabled', period) * person('is_female', period)",
+    "by_days": "(len(period.get_subperiods('day')) < 28) * person('is_female', period)",
+    "fixed": "(person('salary', '2020-01') > 1e39) * person('is_female', period)",
+    "by_clock": "(datetime.date.today().year > 2900) * person('is_female', period)",
+    "by_setting": "(os.getenv('LAND_MODE') == 'old') * person('is_female', period)",
+    "twice": "person('first_age', period) - person('first_age', period.offset(-25, 'year'))",
     "yearly": "person('salary', period.this_year, options=[ADD]) + person.home('rent', period)",
 }
 HEADER = """
+import datetime, os
+import numpy as np
 from openfisca_core.model_api import *
 from land import Home, Person
 
@@ -96,6 +106,11 @@ def rules(tmp_path_factory):
         (package / "parameters" / f"{name}.yaml").write_text(pytest.importorskip("yaml").safe_dump(text))
     (package / "__init__.py").write_text(SYSTEM)
     inputs = [variable("age", "int"), variable("salary", "float"), variable("rent", "float", entity="Home")]
+    inputs += [
+        variable("limit", "float") + " default_value = np.inf\n",
+        variable("disabled", "bool", "False"),
+        variable("first_age", "float", "law(period).age").replace("MONTH", "ETERNITY"),
+    ]
     kinds = {"is_female": "bool", "retired": "bool"}
     computed = [variable(name, kinds.get(name, "float"), formula) for name, formula in FORMULAS.items()]
     (package / "rules.py").write_text("\n".join([HEADER, *inputs, *computed, REFORMED]))
@@ -113,6 +128,12 @@ def rules(tmp_path_factory):
         ("factor", {}, "violated"),
         ("rise", {"salary": "{0.0, 9.0}"}, "violated"),
         ("yearly", {}, "proved"),
+        ("gap", {}, "violated"),
+        ("gap", {"salary": "0.0..9.0"}, "proved"),
+        ("unlimited", {}, "violated"),
+        ("overridden", {}, "violated"),
+        ("by_clock", {"today": "now"}, "proved"),
+        ("by_setting", {"LAND_MODE": "default"}, "proved"),
         ("later", {"period": "2020-01"}, "proved"),
         ("reformed.formula_2000", {}, "proved"),
         ("reformed", {"period": "2900-01"}, "violated"),
@@ -138,9 +159,20 @@ def test_a_scale_is_computed_as_openfisca_does(rules):
     ("name", "code"),
     [
         ("shared", "unread-variable"),
+        ("by_clock", "guess-hides-code"),
+        ("by_setting", "guess-hides-code"),
         *(
             (name, "other-periods")
-            for name in ("later", "reformed", "ending", "looks_back", "seasonal", "january")
+            for name in (
+                "later",
+                "reformed",
+                "ending",
+                "looks_back",
+                "seasonal",
+                "january",
+                "by_days",
+                "fixed",
+            )
         ),
     ],
 )
@@ -153,6 +185,7 @@ def test_refusals(rules):
     assert "--trust" in refusal(f"{rules}:total").hint
     assert "other rows" in refusal(f"{rules}:women", trust=True).message
     assert "more than one" in refusal(f"{rules}:total", trust=True, domain={"period": "2020"}).message
+    assert "first value" in refusal(f"{rules}:twice", trust=True).message
     assert "no formula" in refusal(f"{rules}:salary", trust=True).message
 
 

@@ -150,7 +150,7 @@ def _check_syntax(run: Run, function: types.FunctionType) -> None:
         if (
             differs
             or is_identity
-            or isinstance(node, ast.Try | ast.With)
+            or isinstance(node, ast.Try | ast.With | ast.JoinedStr)
             or (isinstance(operator, ast.Pow) and not is_square)
         ):
             error = unsupported("this operation in code that numba compiles", _HINT)
@@ -197,6 +197,12 @@ def _signature_for(compiled: Any, sorts: list[type]) -> Any:
     return kinds[0](*kinds[1:])
 
 
+def _has_several_signatures(compiled: Any) -> bool:
+    if hasattr(compiled, "ufunc"):
+        return bool(compiled._frozen) and len(compiled.types) > 1
+    return not compiled._can_compile and len(compiled.signatures) > 1
+
+
 def _converted(run: Run, value: Value, kind: Any) -> Value:
     """Return the value as one of a numba type."""
     if str(kind) in _DTYPES:
@@ -217,6 +223,9 @@ def _call_compiled(run: Run, compiled: Any, args: list[Value]) -> Value:
         raise unsupported("a function that numba compiles with options such as `fastmath`", _HINT)
     if run.codebase.changes and not run.codebase.is_live:  # it keeps the globals that it was compiled with
         raise unsupported("a compiled function in a module that changes its globals", _HINT)
+    if run.dialect and _has_several_signatures(compiled):
+        # The caller's variable has one type on all paths, so numba may pick another than the value suggests.
+        raise unsupported("a call from compiled code to a function with several signatures", "give it one")
     _check_syntax(run, function)
     _check_globals_are_current(compiled)
     given = [dialect.checked(each) for each in args]

@@ -3,7 +3,7 @@
 import enum
 import functools
 import importlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
@@ -62,6 +62,10 @@ class Calendar:
     reads_the_date: bool = False  # as `period.start.month == 12` does
     aligns_to_years: bool = False  # so that two periods may be the same in one month, and not in the next
 
+    def note_parts(self, parts: Sequence[Any]) -> None:
+        """Record that a period is split up. How many days or weeks it has depends on its date."""
+        self.reads_the_date |= len(parts) > 1 and str(parts[0].unit) not in ("month", "year")
+
     def note_changes(self, name: str, read_for: str, days: Iterable[str]) -> None:
         self.changes.update((day, name, read_for) for day in days if day > read_for)
 
@@ -87,6 +91,8 @@ def _of_dates(run: Run, real: Any, *sources: Any) -> Value:
     """Return what is computed from periods or enums. Anything but another period tells the date."""
     result = _lifted(run, real)
     is_a_period = isinstance(real, list) or held(result, Constant) is not None
+    if isinstance(real, list):
+        run.state(Calendar).note_parts(real)
     if not is_a_period and not any(isinstance(source, enum.Enum) for source in sources):
         run.state(Calendar).reads_the_date = True
     return result

@@ -1,13 +1,15 @@
 """Calculates variables as an OpenFisca simulation does, for one person.
 
-A variable without a formula is an input. One with a formula is followed, since the secret may arrive through
-it. It is an input instead if the user gives it a domain, if the data has it and its formula does not read
-the secret, or if its formula cannot be read. In that last case nothing may be proved.
+A variable without a formula is an input, as is one whose formula reads nothing. Any other is followed, since
+the secret may arrive through it. It is an input instead if the user gives it a domain, if the data has it and
+its formula does not read the secret, or if its formula cannot be read. In that last case nothing is proved.
 """
 
+import ast
 import datetime
 import functools
 import importlib
+import inspect
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any, cast
@@ -52,6 +54,8 @@ class Simulation:
     read_input: Callable[[Any, Any], Value]
     hides_secret: dict[str, bool] = field(default_factory=dict)  # whether each that was called reads one
     secret_reads: int = 0
+    formulas: set[Any] = field(default_factory=set)  # those that have run
+    _eternal: dict[str, Any] = field(default_factory=dict)  # the period for which each was calculated
     _running: list[str] = field(default_factory=list)
 
     def calculate(self, variable: Any, period: Any) -> Value:
@@ -66,8 +70,10 @@ class Simulation:
             default = variable.default_value
             return self._vector(variable, run.heap.lift(getattr(default, "name", default)))
         self.secret_reads += name in plan.secrets
-        if name in {*plan.secrets, *plan.given, *plan.unread} or not variable.get_formula(period):
+        if name in {*plan.secrets, *plan.given, *plan.unread} or self._is_input(variable, period):
             return self._vector(variable, self.read_input(variable, period))
+        if unit == "eternity" and self._eternal.setdefault(name, period) != period:
+            raise unsupported(f"reading `{name}`, which keeps its first value, for a second period")
         before = self.secret_reads
         try:
             result = self.run_formula(variable, period)
@@ -79,6 +85,17 @@ class Simulation:
         self.hides_secret[name] = self.hides_secret.get(name, False) or self.secret_reads > before
         return result
 
+    def _is_input(self, variable: Any, period: Any) -> bool:
+        """Return whether the variable has no formula, or one that reads nothing and so gives a default."""
+        if not (formula := variable.get_formula(period)):
+            return True
+        code = formula.__code__
+        tree = self.run.codebase.index.find(code, formula.__globals__)[1]
+        names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+        return not (code.co_flags & inspect.CO_VARARGS) and names.isdisjoint(
+            code.co_varnames[: code.co_argcount]
+        )
+
     def run_formula(self, variable: Any, period: Any) -> Value:
         """Return the result of the formula that is in force, converted to the variable's type."""
         run, formula = self.run, variable.get_formula(period)
@@ -87,6 +104,7 @@ class Simulation:
         if variable.value_type not in (bool, int, float):
             raise unsupported(f"the formula of `{variable.name}`, which gives neither a bool nor a number,")
         args = [Population(self, variable.entity), Constant(period), Parameters(self.system.parameters)]
+        self.formulas.add(formula)
         self._running.append(variable.name)
         try:
             result = run.call(
@@ -128,6 +146,7 @@ class Population(Foreign):
 
 def _read(run: Run, population: Population, name: Value, period: Value, options: Value) -> Value:
     simulation, wanted, when = population.simulation, real_argument(name), real_argument(period)
+    run.state(Calendar).reads_the_date |= isinstance(when, str | int)  # as "2024-01" may be this period
     when = by_openfisca(lambda: importlib.import_module("openfisca_core.periods").period(when))
     variable = simulation.system.get_variable(wanted)
     if variable is None or variable.entity.key != population.entity.key:
@@ -138,6 +157,7 @@ def _read(run: Run, population: Population, name: Value, period: Value, options:
     if [str(real_argument(each)).upper() for each in arrays.fixed_items(run, options) or ()] != ["ADD"]:
         raise unsupported("reading a variable with any option but `ADD`")
     parts = by_openfisca(lambda: when.get_subperiods(variable.definition_period))
+    run.state(Calendar).note_parts(parts)
     add = functools.partial(run.binary, "+")
     return functools.reduce(
         add, (simulation.calculate(variable, part) for part in parts), cast(Value, run.terms.const(0))
