@@ -16,8 +16,13 @@ class Keyword(NamedTuple):
     is_optional: bool  # whether leaving it out differs from passing any value
 
 
-def keywords_read(source: Source, function: ast.AST, name: str) -> dict[str, Keyword] | None:
-    """Return each keyword that is read, or None if the dict is used other than by constant keys."""
+def keywords_read(
+    source: Source, function: ast.AST, name: str, is_wrapper: bool = False
+) -> dict[str, Keyword] | None:
+    """Return each keyword that is read, or None if the dict is used other than by constant keys.
+
+    A wrapper passes the dict on, so only the keywords that it pops are its own.
+    """
     reads: dict[str, list[ast.expr]] = defaultdict(list)
     defaults: dict[str, dict[str, Any]] = defaultdict(dict)  # by their text, which tells 1 from True
     for node in ast.walk(function):
@@ -25,6 +30,8 @@ def keywords_read(source: Source, function: ast.AST, name: str) -> dict[str, Key
             continue
         parent = source.parents[node]
         use = source.parents[parent] if isinstance(parent, ast.Attribute) else parent
+        if is_wrapper and getattr(parent, "attr", None) != "pop":
+            continue
         match use:
             case ast.Subscript(slice=ast.Constant(str(key)), ctx=ast.Load()) if use is parent:
                 default: Any = _REQUIRED
@@ -35,6 +42,8 @@ def keywords_read(source: Source, function: ast.AST, name: str) -> dict[str, Key
                 default = default if not rest or isinstance(rest[0], ast.Constant) else ...
             case ast.Compare(ast.Constant(str(key)), [ast.In() | ast.NotIn()]) if use is parent:
                 default = ...
+            case _ if is_wrapper:
+                continue
             case _:
                 return None
         reads[key] += [] if isinstance(use, ast.Compare) else [use]

@@ -131,6 +131,9 @@ class SignatureReader:
         for wrapper in wrappers:
             own = [p for p in real_parameters(wrapper) if p.kind is p.KEYWORD_ONLY and p.name not in shapes]
             shapes |= {p.name: self._parameter(wrapper, p) for p in own}
+            popped = self._split_keywords(wrapper, real_parameters(wrapper), is_wrapper=True)[1]
+            taken = {*shapes, *(p.name for p in real_parameters(function))}
+            shapes |= {name: shape for name, shape in popped.items() if name not in taken}
         source, node = self.index.find(function.__code__, function.__globals__)
         positional = max(sum(p.kind is p.POSITIONAL_ONLY for p in listed), bool(owner and listed))
         in_order = tuple(p.name for p in listed if p.kind is not p.KEYWORD_ONLY)
@@ -208,7 +211,11 @@ class SignatureReader:
         return self._with_default(shape, default, span, parameter.kind is not parameter.POSITIONAL_ONLY)
 
     def _split_keywords(
-        self, function: types.FunctionType, listed: list[inspect.Parameter], instance: _Place | None = None
+        self,
+        function: types.FunctionType,
+        listed: list[inspect.Parameter],
+        instance: _Place | None = None,
+        is_wrapper: bool = False,
     ) -> tuple[list[inspect.Parameter], dict[str, Shape]]:
         """Return the parameters without `**kwargs`, and the shape of each keyword that is read from it.
 
@@ -217,7 +224,7 @@ class SignatureReader:
         if not listed or listed[-1].kind is not inspect.Parameter.VAR_KEYWORD:
             return listed, {}
         source, node = self.index.find(function.__code__, function.__globals__)
-        found = keywords_read(source, node, listed[-1].name)
+        found = keywords_read(source, node, listed[-1].name, is_wrapper)
         if not found or not found.keys().isdisjoint(p.name for p in real_parameters(function)):
             return listed, {}
 

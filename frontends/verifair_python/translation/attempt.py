@@ -151,17 +151,21 @@ class Translation:
         return any(note.code == "today" for note in self.terms.assumptions)
 
     @functools.cached_property
+    def own_sources(self) -> list[Source]:
+        """The files whose code has run, and the project's others that were imported, such as its settings."""
+        own = (each for each in self.target.codebase.sources() if not is_installed(each.path))
+        return list(dict.fromkeys([*self.sources, *own]))
+
+    @functools.cached_property
     def held(self) -> held_values.HeldValues:
         """The values that a guess holds fixed, other than those that `--domain NAME=WORD` has settled."""
         discoveries, are_globals_fresh = self.discoveries, not self.target.codebase.is_live
         records = (part for part in self.contract.parts() if isinstance(part, RecordShape))
         objects = {part.name: part.cls for part in records if part.only_on_request and not part.is_open}
         found = list(held_values.defaults(self.declared.declarer.left_to_defaults, self.node).items())
-        own = (each for each in self.target.codebase.sources() if not is_installed(each.path))
-        modules = [source.tree for source in dict.fromkeys([*self.sources, *own])]
+        modules = [source.tree for source in self.own_sources]
         found += held_values.with_setters(modules, self._functions_run, objects, are_globals_fresh)
-        for source in self.sources:
-            found += held_values.dates_of_import(source.tree).items()
+        found += held_values.dates_of_import(modules).items()
         containers = discoveries.inferred.containers - discoveries.words.keys()
         guessed = held_values.guessed_types(
             self.contract, self.inputs, discoveries.probes.inspected, containers
@@ -183,7 +187,7 @@ class Translation:
             seeds[variable(self.node, keywords.arg)] = SECRET  # any of them may be in it
         if self.context.has_other_targets:
             seeds[control_of(self.node)] = SECRET
-        return Taint(list(self._functions_run), [source.tree for source in self.sources], seeds)
+        return Taint(list(self._functions_run), [source.tree for source in self.own_sources], seeds)
 
     def _learn_enums(self) -> None:
         """Start over if an unannotated input was compared with an enum member, and so has that type."""
@@ -223,6 +227,7 @@ class Translation:
             notes.append(Assumption("decorator-arguments", sentence))
         if places := ", ".join(dict.fromkeys(f"{span.file}:{span.line}" for span in self._ignored)):
             notes.append(Assumption("output-ignored", f"printing and logging are ignored ({places})"))
+        secrets = {variable for each in self.secrets for variable in self.inputs[each].variables}
         obstacles = [predictor.unprovable for predictor in predictors]
         obstacles.append(
             converted.conversion_doubt(terms, self.inputs.values(), self._conversions, self.context.possible)
@@ -248,7 +253,7 @@ class Translation:
             and bool(self.behavior.cutoffs)
             and not self.target.app
             and not any(unreached.involves_secret(code, self.taint) for code in self.unreached),
-            side_effects=self.side_effects.found(self.behavior)
+            side_effects=self.side_effects.found(self.behavior, secrets, self.context)
             + self._stored
             + surroundings.uncaught_failures(
                 self.outputs, (each for item in self.inputs.values() for each in item.variables)

@@ -34,7 +34,7 @@ def with_doubts(program: Program, done: Translation) -> Program:
     """Return the program with its edge values, and with any guess that blocks a proof."""
     blocker = about_surroundings(done)
     if done.held and (meeting := next(iter(done.taint.meetings), None)):
-        span = next(each.span(meeting.node) for each in done.sources if meeting.node in each.parents)
+        span = next(each.span(meeting.node) for each in done.own_sources if meeting.node in each.parents)
         what = "the outcome turns on" if done.context.has_other_targets else "the secret meets"
         sentence = f"{what} a guess at {span.file}:{span.line}, and the proof holds only if"
         blocker = Reason("guess-hides-code", f"{sentence} {meeting.held.advice}")

@@ -41,7 +41,9 @@ def in_frames_if_needed(
         raise plain  # a dict would work, if only its keys were known
     if isinstance(plain, Translation) and not _has_pandas_fields(known.inferred, [*rows, *columns]):
         crashes = {AttributeError, TypeError} & set(plain.behavior.exceptions)
-        only_writes = is_atom(plain.behavior.result, None) and bool(plain.side_effects.found(plain.behavior))
+        only_writes = is_atom(plain.behavior.result, None) and bool(
+            plain.side_effects.found(plain.behavior, (), context)
+        )
         if not only_writes and (not crashes or _can_return(plain, context)):
             return plain
     first, failure, reach = copy.copy(known), plain, len(known.probes.visited)

@@ -8,6 +8,7 @@ secret, nothing is proved until the user settles the guess.
 
 import ast
 import itertools
+from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -16,8 +17,8 @@ from verifair.ir.program.inputs import Input
 from verifair_python.syntax.bindings import bound_by, name_of
 from verifair_python.translation.taint import HeldValue, field, variable
 from verifair_python.translation.unreached import Unreached
+from verifair_python.translation.writes import Writes, is_cached, is_main_block, names_in, outside_functions
 
-_MUTATORS = {"add", "append", "clear", "extend", "insert", "pop", "remove", "setdefault", "update"}
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 _TYPE_TESTS = {"isinstance", "hasattr", "getattr", "type", "__class__", "callable"}
@@ -48,15 +49,22 @@ def with_setters(
     """
     of_module = {module: _globals_of(module) if are_globals_fresh else {} for module in modules}
     everywhere = {name for names in of_module.values() for name in names}
+    writes = Writes(modules)
     for module, own in of_module.items():
+        functions = {each.name for each in module.body if isinstance(each, _FUNCTIONS) and are_globals_fresh}
         nodes = list(ast.walk(module))
         imported = {bound_by(each): each.name for each in nodes if isinstance(each, ast.alias)}
-        owners = {method: cls.name for cls in nodes if isinstance(cls, ast.ClassDef) for method in cls.body}
+        classes: dict[ast.AST, ast.ClassDef] = {
+            method: cls for cls in nodes if isinstance(cls, ast.ClassDef) for method in cls.body
+        }
+        owners = {method: cls.name for method, cls in classes.items()}
+        yield from _closures_with_setters(module, own, run)
         for setter in (each for each in nodes if _is_setter(each) and each not in run):
             title = f"`{setter.name}`" if isinstance(setter, _FUNCTIONS) else "the main block"
-            for changed in _changed_by(setter):
-                root, last = next(_names_in(changed), ""), name_of(changed) or ""
-                if root in own or (root in imported and not everywhere.isdisjoint((imported[root], last))):
+            for changed in writes.changed_by(setter, own, classes.get(setter)):
+                root, last = next(names_in(changed), ""), name_of(changed) or ""
+                is_imported = root in imported and not everywhere.isdisjoint((imported[root], last))
+                if root in own or root in functions or is_imported:
                     names = [root]
                 elif isinstance(changed, ast.Attribute) and isinstance(setter, _FUNCTIONS):
                     names = _instances(owners.get(setter), root == "cls", objects, own)
@@ -70,29 +78,36 @@ def with_setters(
                     yield place, HeldValue(name, advice)
 
 
+def _closures_with_setters(
+    module: ast.Module, own: Mapping[str, str | None], run: Collection[ast.AST]
+) -> Iterator[tuple[Hashable, HeldValue]]:
+    """Yield the variables that an inner function outside `run` sets, in a closure that a global holds."""
+    for outer in (each for each in module.body if isinstance(each, _FUNCTIONS)):
+        made = [name for name, maker in own.items() if maker == outer.name][:1]
+        inner = (each for each in ast.walk(outer) if isinstance(each, _FUNCTIONS) and each not in run)
+        for name, setter in itertools.product(made, inner):
+            advice = f"`{setter.name}` has not changed {name}; if so, add --domain {name}=new"
+            for statement in (each for each in setter.body if isinstance(each, ast.Nonlocal)):
+                yield from ((variable(None, each), HeldValue(name, advice)) for each in statement.names)
+
+
 def _is_setter(node: ast.AST) -> bool:
-    return node.name not in _CONSTRUCTORS if isinstance(node, _FUNCTIONS) else _is_main_block(node)
-
-
-def _is_main_block(node: ast.AST) -> bool:
-    return isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
+    return node.name not in _CONSTRUCTORS if isinstance(node, _FUNCTIONS) else is_main_block(node)
 
 
 def _globals_of(module: ast.Module) -> dict[Any, str | None]:
     """Return the variables and classes of a module, each with the name of the class that makes it."""
     found: dict[Any, str | None] = {}
-    for statement in _outside_functions(module):
+    for statement in outside_functions(module):
         if isinstance(statement, ast.ClassDef):
             found[statement.name] = statement.name
         elif isinstance(statement, ast.Assign | ast.AnnAssign):
             maker = getattr(getattr(statement.value, "func", None), "id", None)
             targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
-            found |= {name: maker for target in targets for name in _names_in(target)}
+            found |= {name: maker for target in targets for name in names_in(target)}
+        elif isinstance(statement, ast.For):
+            found |= dict.fromkeys(names_in(statement.target))
     return found
-
-
-def _names_in(node: ast.AST) -> Iterator[str]:
-    return (part.id for part in ast.walk(node) if isinstance(part, ast.Name))
 
 
 def _instances(
@@ -106,49 +121,42 @@ def _instances(
     return found or [*objects, *(name for name, maker in own.items() if maker in own and maker != name)]
 
 
-def _outside_functions(node: ast.AST) -> Iterator[ast.AST]:
-    """Yield the parts of a module that run when it is imported."""
-    for child in ast.iter_child_nodes(node):
-        if not (isinstance(child, (*_FUNCTIONS, ast.Lambda)) or _is_main_block(child)):
-            yield child
-            yield from _outside_functions(child)
-
-
-def _changed_by(function: ast.AST) -> Iterator[ast.AST]:
-    """Yield the attributes and the globals that a function assigns to, or changes in place."""
-    nodes = list(ast.walk(function))
-    shared = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
-    local = {node.arg for node in nodes if isinstance(node, ast.arg)}
-    stored = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-    local |= stored - shared if isinstance(function, _FUNCTIONS) else set()
-    for node in nodes:
-        changed = node if isinstance(getattr(node, "ctx", None), ast.Store | ast.Del) else None
-        if isinstance(callee := getattr(node, "func", None), ast.Attribute) and callee.attr in _MUTATORS:
-            changed = callee.value
-        while isinstance(changed, ast.Subscript):
-            changed = changed.value
-        if changed and getattr(changed, "id", None) not in local:
-            yield changed
-
-
 def _reads_the_clock(call: ast.Call) -> bool:
     name = name_of(call.func)
     is_timer = name in ("time", "monotonic", "perf_counter") and not (call.args or call.keywords)
+    is_by_word = name in ("Timestamp", "to_datetime") and any(
+        getattr(each, "value", None) in ("today", "now") for each in call.args
+    )
     return (
         is_timer
+        or is_by_word
         or name in ("today", "now", "utcnow")
         or ast.unparse(call.func) in ("strftime", "time.strftime")
     )
 
 
-def dates_of_import(module: ast.Module) -> HeldValues:
-    """Return the places where a module reads the date as it is imported."""
+def dates_of_import(modules: Sequence[ast.Module]) -> HeldValues:
+    """Return the places where the clock is read once: as a module is imported, or to fill a cache."""
+    named: dict[object, list[ast.AST]] = defaultdict(list)
+    once: list[ast.AST] = [*modules]
+    defaults: list[ast.AST] = []
+    for owner in (node for module in modules for node in ast.walk(module)):
+        for function in (each for each in ast.iter_child_nodes(owner) if isinstance(each, _FUNCTIONS)):
+            is_constructor = function.name in _CONSTRUCTORS
+            named[getattr(owner, "name", None) if is_constructor else function.name].append(function)
+            if is_cached(function):
+                once.append(function)
+            if not isinstance(owner, _FUNCTIONS):
+                defaults.append(function.args)
+    once += defaults
     advice = "the module is imported today; pass the date in as a parameter, or add --domain today=now"
-    return {
-        node: HeldValue("today", advice)
-        for node in _outside_functions(module)
-        if isinstance(node, ast.Call) and _reads_the_clock(node)
-    }
+    found: HeldValues = {}
+    for code in once:
+        for call in (node for node in outside_functions(code) if isinstance(node, ast.Call)):
+            if _reads_the_clock(call):
+                found[call] = HeldValue("today", advice)
+            once += named.pop(name_of(call.func), ())
+    return found
 
 
 def guessed_types(

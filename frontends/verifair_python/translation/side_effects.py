@@ -8,15 +8,18 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
+from verifair.frontend.protocol import LoadContext
 from verifair.ir.program.inputs import Input
 from verifair.ir.program.program import Behavior, SideEffect
 from verifair.ir.terms.term import Term, variables
-from verifair.ir.values.symbolic import Items, Record, SymbolicDict, Value, is_atom, is_same, terms_in, walk
+from verifair.ir.values.symbolic import Items, Record, SymbolicDict, Value, is_atom, is_same, walk
 from verifair.runtime.notes import Reason
+from verifair.semantics.boxed_types import unboxed
 from verifair.semantics.machine import Cell
 from verifair_python.objects.handlers import handler_of
 from verifair_python.objects.kinds import SharedCell, held
 from verifair_python.objects.unknown_texts import UnknownTexts
+from verifair_python.translation.key_order import order_of_keys
 
 
 class SideEffects:
@@ -91,7 +94,9 @@ class SideEffects:
                 self._written |= dict.fromkeys(written)
         self._written = dict.fromkeys(with_sources(self._written))
 
-    def found(self, behavior: Behavior) -> tuple[SideEffect, ...]:
+    def found(
+        self, behavior: Behavior, secrets: Collection[Term], context: LoadContext
+    ) -> tuple[SideEffect, ...]:
         """Return the effects that could depend on an input, each with the reason to give if on a secret."""
         written = Reason(
             "changed-argument",
@@ -100,7 +105,7 @@ class SideEffects:
         )
         in_texts = self.texts.behind(self._written_parts)
         effects = [SideEffect((*self._written, *in_texts), written, is_of_an_exception=False)]
-        effects.append(_order_of_keys(behavior.result))
+        effects.append(order_of_keys(behavior.result, secrets, context))
         by_class = defaultdict(list)
         for record, conditions in self.raised:
             if record.cls in behavior.exceptions:
@@ -139,20 +144,6 @@ def _outline(part: Value) -> object:
     return part
 
 
-def _order_of_keys(result: Value) -> SideEffect:
-    """Return what decides the order of a dict whose keys are computed, as those of a ranking are."""
-    keys: list[Term] = []
-    for table in (part for part in walk(result) if isinstance(part, SymbolicDict) and part.cls is dict):
-        computed = [each.key for each in table.entries if variables(terms_in(each.key))]
-        keys += [term for key in computed for term in terms_in(key)] if len(computed) > 1 else []
-    reason = Reason(
-        "not-compared",
-        "the order of a dict's keys may depend on the secret, and is not compared;"
-        " return its items as a list, or add --outcome result if their order means nothing",
-    )
-    return SideEffect(tuple(keys), reason, is_of_an_exception=False)
-
-
 def _cells(values: Iterable[Value]) -> list[Cell]:
     """Return the objects that can be reached from the values, other than those of a module."""
     found: dict[Cell, None] = {}
@@ -170,7 +161,8 @@ def _parts_of(holder: Cell | Value) -> dict[object, tuple[Value, ...]] | None:
 
 
 def _are_same(new: tuple[Value, ...], old: tuple[Value, ...] | None) -> bool:
-    return old is not None and (new == old or all(map(is_same, new, old)))
+    """Return whether the parts are the same. A row's NumPy numbers may have become Python's."""
+    return old is not None and (new == old or all(map(is_same, map(unboxed, new), map(unboxed, old))))
 
 
 def _parts(content: Value) -> dict[object, tuple[Value, ...]]:

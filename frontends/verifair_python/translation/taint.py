@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from verifair_python.syntax.bindings import contains, key_of, name_of, parameters
+from verifair_python.syntax.bindings import bound_by, contains, key_of, name_of, parameters
 
 SECRET = "the secret"
 RECORD = "a record that holds the secret"
@@ -55,6 +55,11 @@ def field(name: object) -> Hashable:
     return "field", name
 
 
+def _items_of(name: str) -> Hashable:
+    """Return the place of the held values that were stored in a variable under constant keys."""
+    return "items", name
+
+
 def is_logging(statement: ast.AST) -> bool:
     """Return whether the statement looks like a call that only prints or logs."""
     callee = getattr(getattr(statement, "value", None), "func", None)
@@ -84,7 +89,7 @@ class Taint:
         top_level: list[ast.stmt] = []
         for module in modules:
             for owner in (node for node in ast.walk(module) if isinstance(node, ast.Module | ast.ClassDef)):
-                top_level += [each for each in owner.body if isinstance(each, ast.Assign | ast.AnnAssign)]
+                top_level += (each for statement in owner.body for each in _as_imported(statement))
                 for function in (each for each in owner.body if isinstance(each, _FUNCTIONS)):
                     is_constructor = function.name in ("__init__", "__post_init__")
                     called_as = getattr(owner, "name", None) if is_constructor else function.name
@@ -93,6 +98,7 @@ class Taint:
         self._reached: dict[Any, None] = dict.fromkeys(functions)
         self._function: Any = None
         self._callees: set[ast.AST] = set()
+        self._read_by_key: set[ast.AST] = set()  # the expressions of which only one named field is read
         self._has_changed = True
         while self._has_changed:
             self._has_changed, self._function = False, None
@@ -106,6 +112,9 @@ class Taint:
         ends = self._places[functions[0], "<result>"] | self._places[None, "<raised>"]
         for each in parameters(functions[0].args) if isinstance(functions[0], _FUNCTIONS) else ():
             ends |= self._places[variable(functions[0], each.arg)]  # what is written into an argument
+        # If a held value picks the target's own definition, the other one may read the secret.
+        picked_by = _held_in(self._places[variable(None, getattr(functions[0], "name", ""))])
+        ends |= self._combined(functions[0], picked_by | {SECRET})
         self.meetings = sorted(
             (each for each in ends if isinstance(each, Meeting)),
             key=lambda each: (getattr(each.node, "lineno", 0), each.held),
@@ -152,6 +161,11 @@ class Taint:
                 self._add((self._function, "<result>"), labels)
             case ast.Expr(ast.Call(ast.Attribute(receiver))):
                 self._store(receiver, labels)  # as `append` does
+            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+                self._add(variable(self._function, name), control)
+            case ast.Import(names) | ast.ImportFrom(names=names):
+                for each in names:
+                    self._add(variable(self._function, bound_by(each)), control)
         inner = [*getattr(node, "handlers", ()), *getattr(node, "cases", ())]
         blocks = [getattr(node, name, []) for name in ("body", "orelse", "finalbody")]
         if not (any(blocks) or inner):
@@ -177,9 +191,11 @@ class Taint:
             self._add(field(key), labels)
             # Whoever is handed the whole object can read the field.
             meetings = frozenset(each for each in labels if isinstance(each, Meeting))
+            is_item = isinstance(target, ast.Subscript)
             for part in ast.walk(target):
                 if isinstance(part, ast.Name):
                     self._add(variable(self._function, part.id), meetings)
+                    self._add(_items_of(part.id), _held_in(labels) if is_item else NO_LABELS)
         elif isinstance(target, ast.Subscript):  # its key or mask decides where the value goes
             self._store(target.value, self._combined(target, labels | self._value(target.slice, NO_LABELS)))
             for key in (part.value for part in ast.walk(target.slice) if isinstance(part, ast.Constant)):
@@ -193,9 +209,13 @@ class Taint:
         labels = self._places.get(node, NO_LABELS)
         if isinstance(node, ast.Name):
             labels |= self._places[variable(self._function, node.id)] | self._places[variable(None, node.id)]
+            if node not in self._read_by_key:
+                labels |= self._places[_items_of(node.id)]
             if node not in self._callees:  # whoever is handed a function may call it, as `apply` does
                 labels |= self._call(self._named.get(node.id, []), [], {}, control)
         elif (key := _key_of(node)) is not None:
+            if node not in self._callees:
+                self._read_by_key.update(_operands(node))
             parts = NO_LABELS.union(*(self._value(part, control) for part in _operands(node)))
             labels |= (parts - {RECORD}) | self._places[field(key)]
             labels = self._combined(node, labels) if isinstance(node, ast.Call) else labels
@@ -230,7 +250,12 @@ class Taint:
                 self._add(field(keyword), labels)
             return given | self._call(self._named.get(name, []), args, keywords, control)
         if functions := self._named.get(name):
-            return self._combined(node, callee | self._call(functions, args, keywords, control))
+            is_rebound = isinstance(node.func, ast.Name) and _held_in(
+                callee
+            )  # the other may use every argument
+            return self._combined(
+                node, (given if is_rebound else callee) | self._call(functions, args, keywords, control)
+            )
         is_handed_the_secret = RECORD in given and not hasattr(builtins, name or "")
         return self._combined(node, given | {SECRET} if is_handed_the_secret else given)
 
@@ -247,6 +272,22 @@ class Taint:
                 for receiver in [name] if name in names else names:
                     self._add(variable(function, receiver), labels)
         return NO_LABELS.union(*(self._places[function, "<result>"] for function in functions))
+
+
+def _held_in(labels: Labels) -> Labels:
+    return frozenset(each for each in labels if isinstance(each, HeldValue))
+
+
+def _as_imported(statement: ast.stmt) -> Iterator[ast.stmt]:
+    """Yield what a statement of a module or a class does to its variables on import."""
+    match statement:
+        case ast.ImportFrom(names=names):
+            for each in (each for each in names if each.asname):
+                yield ast.Assign([ast.Name(each.asname or "", ast.Store())], ast.Name(each.name, ast.Load()))
+        case ast.If(test) if ast.unparse(test) == "__name__ == '__main__'":
+            return
+        case _ if not isinstance(statement, (*_FUNCTIONS, ast.ClassDef)):
+            yield statement
 
 
 def _operands(node: ast.AST) -> Iterator[ast.AST]:

@@ -133,6 +133,13 @@ class _Handler(TypeHandler):
     def class_of(self, value: Value) -> type | None:
         return (defaultdict if cell.factory else Counter) if (cell := held(value, Cell)) else None
 
+    def as_result(self, heap: Heap, value: Value) -> None:
+        factory = getattr(held(value, _Fresh), "factory", None)
+        if factory and not held(factory, type):  # a caller reads its answer for every missing key
+            raise unsupported(
+                "returning a `defaultdict` whose factory is not a class", "return `dict(table)`"
+            )
+
     def has_own_equality_inside(self, value: Value) -> bool:
         return self.class_of(value) is Counter  # a count of 0 equals a missing one
 

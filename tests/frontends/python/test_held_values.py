@@ -1,0 +1,110 @@
+"""No proof rests on a global that another function changes, or on a date that is read only once."""
+
+import datetime
+import types
+import warnings
+
+import pytest
+
+import verifair
+from support import in_cpython, on_disk, verdict
+
+HEAD = """
+import functools
+from collections import Counter
+from datetime import date
+RATES = {"by": {False: 1, True: 1}}
+"""
+TABLE = 'import pandas as pd\nT = pd.DataFrame({"g": [False, True], "n": [1, 1]})\n'
+IN_TABLE, IN_RATES = 'T[T.g == gender]["n"].tolist()', 'RATES["by"][gender]'
+CLASS = "class Policy:\n    def __init__(self): self.k = 0\n    def load(self, new): {}\nP = Policy()\n"
+CLOSURE = """
+def make():
+    k = 0
+    def get(): return k
+    def put():
+        nonlocal k
+        k = 5
+    return get, put
+get, update = make()
+"""
+CACHED = "@functools.cache\ndef settings(): return {False: 1, True: 1}\n"
+# A module whose `update()` makes the result unfair, that result, and the name that settles the guess.
+SETTERS = [
+    (TABLE + 'def update(): T.at[0, "n"] = 5', IN_TABLE, "T"),
+    (TABLE + "def update(): T.drop(0, inplace=True)", IN_TABLE, "T"),
+    ('def update():\n    part = RATES["by"]\n    part[True] = 5', IN_RATES, "RATES"),
+    ("def update():\n    for part in RATES.values(): part[True] = 5", IN_RATES, "RATES"),
+    ('def put(table): table[True] = 5\ndef update(): put(RATES["by"])', IN_RATES, "RATES"),
+    ("OPEN = {False, True}\ndef update(): OPEN.discard(True)", "gender in OPEN", "OPEN"),
+    ("N = Counter([False, True])\ndef update(): N.subtract([True])", "N[gender]", "N"),
+    ("K = 0\ndef update(): globals().update(K=5)", "K * gender", "K"),
+    ('class C: k = 0\ndef update(): setattr(C, "k", 5)', "C.k * gender", "C"),
+    (CLASS.format("self.__dict__.update(new)") + 'update = lambda: P.load({"k": 5})', "P.k * gender", "P"),
+    (CLASS.format("setattr(self, new, 5)") + 'update = lambda: P.load("k")', "P.k * gender", "P"),
+    (CLOSURE, "get() * gender", "get"),
+    ("def rate(g): return 1\ndef update():\n    global rate\n    rate = int", "rate(gender)", "rate"),
+    (CACHED + "def update():\n    table = settings()\n    table[True] = 5", "settings()[gender]", "settings"),
+]
+LATER = "date.today().year > 2900"
+# A module that reads the date once, and a result that is unfair if that is late enough.
+DATED = [
+    (f"K = 0\nif {LATER}:\n    K = 5", "K * gender"),
+    (f'BY = {{"F": 1, "M": 1}}\nif {LATER}:\n    BY["F"] = 5', 'BY["F" if gender else "M"]'),
+    (f"def is_late(late={LATER}): return late", "is_late() * gender"),
+    (f"def is_late(): return {LATER}\nK = is_late()", "K * gender"),
+    (f"class Policy:\n    def __init__(self): self.k = {LATER}\nP = Policy()", "P.k * gender"),
+    (f'@functools.cache\ndef settings(): return {{"k": {LATER}}}', 'settings()["k"] * gender'),
+    (f"if {LATER}:\n    def rate(g): return g\nelse:\n    def rate(g): return 1", "rate(gender)"),
+]
+
+
+def source_of(module, result):
+    return f"{HEAD}{module}\ndef rule(gender: bool):\n    return {result}\n"
+
+
+def assert_needs(source, settled):
+    with on_disk(source) as path:
+        result = verifair.check(f"{path}:rule", secret="gender")
+        assert (result.verdict, result.reason.code) == ("unknown", "guess-hides-code")
+        assert verdict(f"{path}:rule", domain=settled) == "proved"
+
+
+@pytest.mark.parametrize(("module", "result", "name"), SETTERS)
+def test_each_way_of_changing_a_global_is_noticed(module, result, name):
+    if "pandas" in module:
+        pytest.importorskip("pandas")
+    rule = in_cpython(source := source_of(module, result))
+    with warnings.catch_warnings(action="ignore"):
+        rule.__globals__["update"]()
+    assert rule(False) != rule(True)
+    assert_needs(source, {name: "new"})
+
+
+@pytest.mark.parametrize(("module", "result"), DATED)
+def test_each_way_of_keeping_the_date_is_noticed(module, result):
+    source = source_of(module, result)
+    later = {"date": types.SimpleNamespace(today=lambda: datetime.date(2901, 1, 1))}
+    exec(source.replace("from datetime import date", ""), later)
+    assert later["rule"](False) != later["rule"](True)
+    assert_needs(source, {"today": "now"})
+
+
+def test_a_date_that_another_module_keeps_is_noticed(tmp_path):
+    (tmp_path / "season.py").write_text(f"from datetime import date\nIS_LATE = {LATER}\n")
+    (path := tmp_path / "rule.py").write_text(source_of("from season import IS_LATE as K", "K * gender"))
+    assert verdict(f"{path}:rule") == "unknown"
+    assert verdict(f"{path}:rule", domain={"today": "now"}) == "proved"
+
+
+@pytest.mark.parametrize(
+    "module",
+    [
+        'def other():\n    table = dict(RATES["by"])\n    table[True] = 5\n    return table',
+        'def other():\n    rate = RATES["by"][True]\n    rate += 1\n    return rate',
+        "class Service:\n    def __init__(self): self.started = date.today()\nSERVICE = Service()",
+    ],
+)
+def test_a_copy_or_a_date_that_the_secret_does_not_meet_blocks_nothing(module):
+    with on_disk(source_of(module, IN_RATES)) as path:
+        assert verdict(f"{path}:rule") == "proved"
