@@ -253,7 +253,7 @@ def test_the_data_is_parsed_once_and_each_part_translates_once_for_each_reading(
     people.dropna().drop(columns="hired").to_csv("rows.csv", index=False)
     result = verifair.audit("rule.py", secret=["sex", "race"], data="rows.csv", recourse=True, rows=0)
     assert len(parsed) == 1
-    assert len(result.results) <= len(translated) == len(set(map(id, translated)))
+    assert len(result.exhibits) <= len(translated) == len(set(map(id, translated)))
     assert verifair.verify(result.evidence) and len(parsed) == 2
 
 
@@ -335,7 +335,7 @@ def test_a_model_file_is_loaded_once_and_left_as_it_was(people, loads, name):
         estimator = files.load_model(name, False).estimator
         before = joblib.hash(estimator)
         result = verifair.audit(name, secret="sex", data="rows.csv", score="result.probability")
-    assert len(result.results) == 4 and len(loads) == 1 and joblib.hash(estimator) == before
+    assert len(result.exhibits) == 4 and len(loads) == 1 and joblib.hash(estimator) == before
     assert listed_hashes(result) == hashes_of(name, "rows.csv")
     assert verifair.verify(result.evidence) and len(loads) == 2
 

@@ -167,7 +167,7 @@ def test_error_rates_have_counts(blind):
 
 def test_the_alternative_is_measured_on_the_same_people(blind):
     result, people = blind
-    (record,) = (each for each in result.results if each["part"] == "alternative")
+    (record,) = (each for each in result.exhibits if each["part"] == "alternative")
     assert [group["selected"] for group in record["groups"]] == people.groupby("group").after.sum().tolist()
     assert record["gained"]["value"] == pytest.approx((people.after & ~people.before).mean())
     assert record["accuracy"]["after"]["value"] == pytest.approx((people.after == people.repaid).mean())

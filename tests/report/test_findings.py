@@ -169,7 +169,7 @@ def test_weights_move_the_median_and_the_ratios():
         / SCORED.people.groupby(SCORED.sex).sum()
     )
     assert [group.rate.value for group in result.scoring.groups] == pytest.approx(rates.tolist())
-    assert result.results[0]["median"] == median and f"of {rates.min() / rates.max():.3f}" in result.finding
+    assert result.exhibits[0]["median"] == median and f"of {rates.min() / rates.max():.3f}" in result.finding
 
 
 def test_the_bounds_of_an_unfinished_recourse_hold_however_it_would_end():

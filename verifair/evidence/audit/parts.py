@@ -151,7 +151,7 @@ class _Audit:
             recourse=recourse,
             limits=tuple(self.limits),
             proxies=tuple(proxies),
-            results=tuple(records),
+            exhibits=tuple(records),
             words=OutcomeWords(options.favorable, options.outcome, options.decision),
         )
 

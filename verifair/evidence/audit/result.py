@@ -31,12 +31,12 @@ class AuditResult(Result):
     report: str = ""  # the paths of the two files
     evidence: str = ""
     proxies: tuple[ProxiesResult, ...] = ()  # for each secret
-    results: tuple[EvidenceRecord, ...] = field(default=(), compare=False)
+    exhibits: tuple[EvidenceRecord, ...] = field(default=(), compare=False)  # `results` in the JSON
     words: OutcomeWords = field(default_factory=OutcomeWords, compare=False)
 
     @property
     def finding(self) -> str:
-        return " ".join(statement.text for statement in finding(self.results, self.words))
+        return " ".join(statement.text for statement in finding(self.exhibits, self.words))
 
     def __bool__(self) -> bool:
         if self.verdict is None:
@@ -44,7 +44,7 @@ class AuditResult(Result):
         return self.verdict in ("proved", "holds")
 
     def _page(self) -> Page:
-        statements = finding(self.results, self.words)
+        statements = finding(self.exhibits, self.words)
         # The lesser facts about rates are many, and the report has them beside their tables.
         first, *rest = (
             each.text for each in statements if not each.is_detail or each.topic in ("errors", "basis")
@@ -52,19 +52,19 @@ class AuditResult(Result):
         page = verdict_page(self.verdict, first)
         page.add()
         page.listed("also", rest)
-        reasons = [each["reason"] for each in self.results if each["reason"]]
+        reasons = [each["reason"] for each in self.exhibits if each["reason"]]
         if self.recourse is not None and not self.recourse.is_settled:
             reasons.append("the recourse of some rows is not settled; raise --timeout, or pick --rows")
         page.listed("reason", dict.fromkeys(reasons))
         page.listed("left out", self.limits)
-        page.listed("warning", dict.fromkeys(text for each in self.results for text in each["warnings"]))
+        page.listed("warning", dict.fromkeys(text for each in self.exhibits for text in each["warnings"]))
         files = [f"{self.report}, which lists every assumption", f"{self.evidence}, for `verifair verify`"]
         page.listed("wrote", files)
         return page
 
     def _report(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in ("verdict", "finding", "report", "evidence", "limits")}
-        return envelope("audit") | own | {"results": self.results}
+        return envelope("audit") | own | {"results": self.exhibits}
 
 
 @dataclass(frozen=True, repr=False)

@@ -61,14 +61,14 @@ def run_audit(options: AuditOptions, progress: Progress = quiet) -> AuditResult:
     make_folder(out)
     write_atomically({report_path: report, evidence_path: f"{dumps(evidence)}\n".encode()})
     records = tuple(evidence["results"])
-    return dataclasses.replace(result, report=report_path, evidence=evidence_path, results=records)
+    return dataclasses.replace(result, report=report_path, evidence=evidence_path, exhibits=records)
 
 
 def _evidence(
     result: AuditResult, options: AuditOptions, reads: dict[str, hashes.FileHash], root: Path
 ) -> dict[str, Any]:
     """Return what was asked and found, as `verify` will read it."""
-    findings = {"results": result.results, "limits": result.limits}
+    findings = {"results": result.exhibits, "limits": result.limits}
     evidence = envelope("audit") | {
         "format": EVIDENCE_FORMAT,
         "created": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),

@@ -136,7 +136,7 @@ class Reproduction:
             resources = Resources(self.deadline, options.seed, solver)
             adapt = functools.partial(self._for_part, resources, options.target)
             audit = run_parts(resources.within(seconds), options, quiet, self._keep_proof, adapt)
-        findings = {"results": audit.results, "limits": audit.limits}
+        findings = {"results": audit.exhibits, "limits": audit.limits}
         fresh, limits = paths.named_from_root(findings, inputs.own_files(reads), self.root).values()
         new_limits = [line for line in limits if line not in self.evidence["limits"]]
         self.left_out += [f"the audit now also notes: {line}" for line in new_limits]
