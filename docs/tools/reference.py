@@ -35,7 +35,7 @@ PYTHON_MEMBERS = {
         "scoring": "The scoring rates.",
         "recourse": "The cost of recourse.",
         "proxies": "The proxies of each secret.",
-        "results": "The [JSON of each part](json.md#auditparts), an alternative's among them.",
+        "exhibits": "The [JSON of each part](json.md#auditparts), an alternative's among them.",
     },
     "Estimate": {"exact": "The figure, if it is known exactly."},
     "Outcome": {"raised": "The class of the exception, if the run raised one."},
