@@ -46,7 +46,8 @@ def model_methods(decider: "Decider", goal: Term) -> Iterator[Procedure]:
         decider.progress("bounding the trees")
         yield TreeSearch(terms, goal, lambda rest: decider.find(rest, rounds=2))
     is_only_called = any(output_of(term).scorer is None for term in models_in(goal))
-    if is_only_called:  # each row on which such a model raises costs a call of its own
+    # Each row on which such a model or a step raises costs a call of its own.
+    if is_only_called or has_opaque_features(goal):
         yield functools.partial(search, _FIRST_ROWS)
     if models_in(goal):
         yield functools.partial(search, _MANY_ROWS)

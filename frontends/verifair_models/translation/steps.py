@@ -232,6 +232,11 @@ class _StepRunner:
                     f"the steps of {model.name} fail on the rows that they are given: {first_line(error)}"
                 )
                 raise VerifairError("bad-model", message, "check the columns' names and types") from None
+        bits = np.column_stack(arguments).astype(float).view(np.int64)  # so that NaN and the zeros make keys
+        _, first, places = np.unique(bits, axis=0, return_index=True, return_inverse=True)
+        if len(first) < rows:  # each row that raises costs a call, so its copies share one
+            values, failed = self._attempt([values[first] for values in arguments])
+            return values[places.ravel()], failed[places.ravel()]
         spans = slice(rows // 2), slice(rows // 2, None)
         halves = [self._attempt([values[span] for values in arguments]) for span in spans]
         values, failed = map(np.concatenate, zip(*halves, strict=True))

@@ -143,8 +143,9 @@ def test_where_a_step_fails_is_an_outcome(step):
     keep = make_column_transformer((step, ["income"]))
     model = make_pipeline(keep, linear_model.LogisticRegression()).fit(rows, rows.income > 500)
     assert verifair.check(model, secret="sex", domain={"sex": "0..1", "income": "-3..1000"})
-    witness = verifair.check(model, secret="income", domain={"income": "-3..3"}).witness
-    assert {outcome.raised for outcome in witness.outcomes} == {None, ValueError}
+    for incomes in ("-3..3", "-400.0..400.0"):
+        witness = verifair.check(model, secret="income", domain={"income": incomes}).witness
+        assert {outcome.raised for outcome in witness.outcomes} == {None, ValueError}
 
 
 def test_trees_that_take_an_infinity_get_it():
