@@ -114,6 +114,22 @@ def test_nobody_is_drawn_twice_before_all_are_drawn():
         assert set(targets) <= set(fold.targets.ravel().round(9))
 
 
+def test_the_wrongly_rejected_may_be_targets_but_have_no_cost():
+    """A stump cannot accept the few favorable rows at the low end."""
+    merit = np.linspace(-1, 1, 100)
+    rows = pd.DataFrame({"merit": merit, "good": (merit > 0.1) | (merit < -0.9)})
+    options, stump = SimulationOptions(rows, label="good"), DecisionTreeClassifier(max_depth=1)
+    dataset = read_dataset(rows, options.table_options, "good")
+    wronged = 0
+    for fold in split_into_folds(dataset, options, stump, np.ones(100, bool), 0):
+        model = fold.prepare().clean.model
+        is_rejected = model.predict(fold.test_rows) == 0
+        assert np.array_equal(np.isfinite(fold.before.costs), is_rejected & ~fold.test_labels)
+        assert np.array_equal(fold.targets, fold.rows[model.predict(fold.rows) == 0])
+        wronged += (is_rejected & fold.test_labels).sum()
+    assert wronged >= 5
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [
