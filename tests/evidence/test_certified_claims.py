@@ -72,6 +72,8 @@ def test_a_bound_needs_its_own_certificate():
     unlisted = verified(evidence | {"proofs": [verdict]}, certificates_only=True)
     assert unlisted.verdict == "violated" and "lists no proof" in unlisted.reason
     bound["derivation"] = verdict["derivation"]  # true, but of 95 and not of 80
+    assert "belongs to no proof" in verified(evidence).reason
+    del evidence["certificates"][1:]  # those of the bound
     result = verified(evidence)
     assert result.verdict == "violated" and "not about this target" in result.reason
 
