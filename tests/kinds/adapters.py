@@ -231,7 +231,11 @@ def ask_measure(handover):
     own = handover.decisions(rows)
     for group in (group for group in result.groups if group.rate is not None):
         value = handover.in_own_words(group.secret)[secret.name]
-        chosen = own[[str(cell) in (str(value), str(value).removesuffix(".0")) for cell in rows[secret.name]]]
+        cells = rows[secret.name].map(str)
+        members = cells.isin([str(value), str(value).removesuffix(".0")])
+        if not members.any() and handover.form == "csv":  # nothing in the file says that 02 is a text
+            members = cells.str.lstrip("0") == str(value)
+        chosen = own[members.to_numpy()]
         assert group.rate.exact == Fraction(int(chosen.sum()), len(chosen)), (group, asked)
     return "exact"
 
