@@ -5,7 +5,7 @@ if a call that works today still reaches the same inputs, and gets its outcome i
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from verifair.compare.shared_inputs import Side
 from verifair.ir.program.interface import Positions, Ways
@@ -43,15 +43,15 @@ def _in_calls(old: Side, new: Side) -> Iterator[str]:
         yield f"the old target is reached by {min(lost)}, and the new one by {_either(after.calls)}"
     yield from _in_inputs(old, new)
     for record, positions in before.positions.items():
-        # The only record of each may have another name.
-        namesake = record if record in after.positions else _only_record(set(after.positions))
-        if name := _moved(positions, after.positions.get(namesake)):
+        if name := _moved(positions, after.positions.get(record, _only_record(after.positions))):
             name = f"{record}.{name}" if record else name
             yield f"`{name}` is in another place, which matters to a caller who goes by position"
 
 
-def _only_record(records: set[str]) -> str:
-    return min(records - {""}) if len(records - {""}) == 1 else "."
+def _only_record(positions: Mapping[str, Positions]) -> Positions | None:
+    """Return the fields of a target's record if it has just one, which may then have another name."""
+    records = [fields for name, fields in positions.items() if name]
+    return records[0] if len(records) == 1 else None
 
 
 def _in_inputs(old: Side, new: Side) -> Iterator[str]:
