@@ -1,7 +1,7 @@
 """Guesses about a target or its data, each with the other reading that the gate must also try."""
 
 import enum
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 
 
@@ -27,9 +27,9 @@ class Guess:
     other: str
     settle: str
     relation: Relation = Relation.INSTEAD
-    verdicts: tuple[str | None, ...] | None = (
-        None  # those that the other reading could overturn; None means all
-    )
+    # The verdicts that the other reading could overturn. None means all.
+    verdicts: tuple[str | None, ...] | None = None
+    ignored: frozenset[str] = frozenset()  # inputs that cannot reach the target's result on either reading
 
 
 class GuessLog:
@@ -51,6 +51,10 @@ class GuessLog:
     def drop_caller_guesses(self) -> None:
         """Drop the guesses about what callers pass, once a proof is known to hold whatever that is."""
         self.asked = {key: guess for key, guess in self.asked.items() if guess.relation is Relation.INSTEAD}
+
+    def drop_guesses_ignoring(self, secrets: Set[str]) -> None:
+        """Drop the guesses on both of whose readings the target ignores all of these secrets."""
+        self.asked = {key: guess for key, guess in self.asked.items() if not secrets <= guess.ignored}
 
     @property
     def reversed(self) -> list[Guess]:

@@ -297,8 +297,11 @@ class Check:
         example = vacuity.returning_pair(composition, self.decider)
         if not isinstance(answer, Proof):
             raise Undecided(answer.reason)
+        guesses = subject.request.reading.guesses
+        if not obstacles.outcome_reads_a_secret(subject):
+            guesses.drop_guesses_ignoring({secret.name for secret in subject.secrets})
         if ignores_secrets:
-            subject.request.reading.guesses.drop_caller_guesses()
+            guesses.drop_caller_guesses()
         else:
             obstacles.check_nothing_is_hidden(subject)
         statements.record(composition, is_complete=not may_stop_early)

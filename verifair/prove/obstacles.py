@@ -16,8 +16,13 @@ def never_reads_the_secrets(subject: Subject) -> bool:
     The outcome is then the same for both people, even past a place where the run is no longer followed.
     """
     names = {secret.name for secret in subject.secrets}
-    is_in_outcome = subject.measured is not None and not names.isdisjoint(subject.measured.condition.reads)
-    return names <= subject.program.ignored and not is_in_outcome
+    return names <= subject.program.ignored and not outcome_reads_a_secret(subject)
+
+
+def outcome_reads_a_secret(subject: Subject) -> bool:
+    """Return whether `--outcome` mentions a secret."""
+    reads = subject.measured.condition.reads if subject.measured is not None else ()
+    return any(secret.name in reads for secret in subject.secrets)
 
 
 def check_nothing_is_hidden(subject: Subject) -> None:

@@ -1,6 +1,7 @@
 """Finds the domain of each column: from `--domain`, a population, the data, or the model itself."""
 
 import math
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from verifair.calling.guesses import Guess, Relation
@@ -39,35 +40,10 @@ def settle_domains(model: Model, user: UserContext, with_dropped: bool) -> list[
     overrides = context.resolved(
         [n for n in context.domains if n not in context.used_domains], names, "--domain"
     )
-    found, in_data = [], dict[ModelColumn, Domain]()
-    gap_like = GapLikeTexts(model, user)
-    for column in model.columns:
-        name, has_column = column.name, rows is not None and rows.find(column.name) is not None
-        is_wanted = name in secrets or name in overrides or (with_dropped and has_column)
-        if column.kind == "dropped" and not is_wanted:
-            continue
-        domain, source = None, DomainSource.MODEL
-        if field := field_for(name, context.drawn, names):
-            domain, source = context.drawn[field](), DomainSource.POPULATION
-        elif rows and (has_column or not (name in overrides or _is_left_open(model, column, context))):
-            domain = in_data[column] = _from_rows(column, rows, gap_like)
-            source = DomainSource.POPULATION if context.rows_are_people else DomainSource.DATA
-        if name in overrides:
-            domain, source = context.domains[overrides[name]](domain), DomainSource.OPTION
-        found.append(ColumnDomain(column, domain or _own_domain(model, column, name in secrets), source))
+    found, in_data = _first_domains(model, user, secrets, overrides, with_dropped)
     stored = {column: rows.stored(column.name, COMPARED_ROWS) for column in in_data} if rows else {}
     typed = {column: held for column, held in stored.items() if held is not None}
-    if model.lowered and not keep_narrow_types(
-        model, {each.column: each.domain for each in found}, typed, user
-    ):
-        return settle_domains(model, user, with_dropped)
-    if model.lowered and keep_retyped_cells(model, typed, user):
-        model.only_call("a category in another type or spacing than in training is not supported")
-        return settle_domains(model, user, with_dropped)
-    if gaps := [
-        c.name for c, domain, _ in found if c.raises.get("missing") is NotFollowed and has_missing(domain)
-    ]:
-        model.only_call(f"a missing `{gaps[0]}`, which it passes on as NaN, is not supported")
+    if _stops_lowering(model, found, typed, user):
         return settle_domains(model, user, with_dropped)
     for column, domain, _ in found:
         _check_takes(model, column, domain)
@@ -76,7 +52,7 @@ def settle_domains(model: Model, user: UserContext, with_dropped: bool) -> list[
                 each_model, column, domain
             )
     if model.is_order_guessed:
-        check_order(model, in_data, user)
+        check_order(model, in_data, secrets, user)
     check_units(model, {c: domain for c, domain in in_data.items() if c.name not in overrides}, user)
     # Where the rows are the people, only the secrets are ever given other values than those of a row.
     varied = [
@@ -112,6 +88,54 @@ def settle_domains(model: Model, user: UserContext, with_dropped: bool) -> list[
         place_secrets(model, in_data, secrets, user)
         found = [by_name[each.column.name]._replace(column=each.column) for each in found]
     return found
+
+
+def _first_domains(
+    model: Model,
+    user: UserContext,
+    secrets: Collection[str],
+    overrides: Mapping[str, str],
+    with_dropped: bool,
+) -> tuple[list[ColumnDomain], dict[ModelColumn, Domain]]:
+    """Return each input's domain as its source gives it, and apart from that, the domains from the data."""
+    context, rows = user.context, user.rows
+    assert context is not None
+    names = [column.name for column in model.columns]
+    found, in_data = [], dict[ModelColumn, Domain]()
+    gap_like = GapLikeTexts(model, user)
+    for column in model.columns:
+        name, has_column = column.name, rows is not None and rows.find(column.name) is not None
+        is_wanted = name in secrets or name in overrides or (with_dropped and has_column)
+        if column.kind == "dropped" and not is_wanted:
+            continue
+        domain, source = None, DomainSource.MODEL
+        if field := field_for(name, context.drawn, names):
+            domain, source = context.drawn[field](), DomainSource.POPULATION
+        elif rows and (has_column or not (name in overrides or _is_left_open(model, column, context))):
+            domain = in_data[column] = _from_rows(column, rows, gap_like)
+            source = DomainSource.POPULATION if context.rows_are_people else DomainSource.DATA
+        if name in overrides:
+            domain, source = context.domains[overrides[name]](domain), DomainSource.OPTION
+        found.append(ColumnDomain(column, domain or _own_domain(model, column, name in secrets), source))
+    return found, in_data
+
+
+def _stops_lowering(
+    model: Model, found: list[ColumnDomain], typed: Mapping[ModelColumn, Any], user: UserContext
+) -> bool:
+    """Return whether the inputs hold values that cannot be followed, so that the model is now only called."""
+    if model.lowered and not keep_narrow_types(
+        model, {each.column: each.domain for each in found}, typed, user
+    ):
+        return True
+    if model.lowered and keep_retyped_cells(model, typed, user):
+        model.only_call("a category in another type or spacing than in training is not supported")
+        return True
+    for column, domain, _ in found:
+        if column.raises.get("missing") is NotFollowed and has_missing(domain):
+            model.only_call(f"a missing `{column.name}`, which it passes on as NaN, is not supported")
+            return True
+    return False
 
 
 def _is_left_open(model: Model, column: ModelColumn, context: LoadContext) -> bool:

@@ -17,7 +17,9 @@ from verifair_models.model.user_context import UserContext
 _PROBED_ROWS = 500
 
 
-def check_order(model: Model, domains: Mapping[ModelColumn, Domain], user: UserContext) -> None:
+def check_order(
+    model: Model, domains: Mapping[ModelColumn, Domain], secrets: Collection[str], user: UserContext
+) -> None:
     """Refuse the data's order if another fits the model better, and stop a pass if another fits as well.
 
     `domains` are those of the data. An order that only moves columns which the model does not read is no
@@ -40,7 +42,30 @@ def check_order(model: Model, domains: Mapping[ModelColumn, Domain], user: UserC
         raise VerifairError("ambiguous-input", message, NAME_THE_COLUMNS)
     if moved := [n for n in places if is_read[n] and rival[n] != n]:
         here, there = columns[moved[0]].name, columns[rival[moved[0]]].name
-        _stop_a_pass(model, f"takes {there} where the data has {here}", user)
+        # In a population, a secret may also act through the other columns.
+        alone = () if user.context and user.context.drawn else secrets
+        ignored = [
+            each.name for each in columns if each.name in alone and _is_never_read(each, model, misfits)
+        ]
+        _stop_a_pass(model, f"takes {there} where the data has {here}", user, ignored)
+
+
+def _is_never_read(column: ModelColumn, model: Model, misfits: NDArray[np.int_]) -> bool:
+    """Return whether the model ignores a column in every order that fits as well as the data's."""
+    from scipy.optimize import linear_sum_assignment
+
+    def is_harmless(place: ModelColumn) -> bool:
+        # A step can raise on a value even where nothing reads its result.
+        is_plain = place.kind == "number" and not (
+            place.is_scaled or place.holds_codes or place.integer_limit
+        )
+        is_alike = is_plain and (place.kind, place.raises) == (column.kind, column.raises)
+        return not model.reads(place) and (place is column or place.kind == "dropped" or is_alike)
+
+    # With the harmless places barred to the column, the best order must fit worse than the data's.
+    costs = misfits.copy()
+    costs[[is_harmless(place) for place in model.columns], model.columns.index(column)] = misfits.trace() + 1
+    return bool(costs[linear_sum_assignment(costs)].sum() > misfits.trace())
 
 
 def check_order_by_calling(model: Model, user: UserContext) -> None:
@@ -61,7 +86,7 @@ def check_order_by_calling(model: Model, user: UserContext) -> None:
         _stop_a_pass(model, "takes its columns in another order than the data has", user)
 
 
-def _stop_a_pass(model: Model, other: str, user: UserContext) -> None:
+def _stop_a_pass(model: Model, other: str, user: UserContext, ignored: Collection[str] = ()) -> None:
     """Record the order as a guess whose other reading is undecided, since there can be too many to try."""
     guess = Guess(
         "column-order",
@@ -69,6 +94,7 @@ def _stop_a_pass(model: Model, other: str, user: UserContext) -> None:
         f"{model.name}, which has no column names, {other}",
         NAME_THE_COLUMNS,
         verdicts=("proved", "holds"),
+        ignored=frozenset(ignored),
     )
     if user.takes_other(guess):
         raise VerifairError("ambiguous-input", "this answer does not apply", NAME_THE_COLUMNS)

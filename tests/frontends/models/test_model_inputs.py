@@ -181,6 +181,32 @@ def test_an_order_that_the_model_shows_needs_no_option():
         assert refusal(model, secret="sex", data=rows, model_columns=names).code == "bad-option"
 
 
+def test_an_order_does_not_matter_where_none_that_fits_reads_the_secret():
+    rows = table(sex=[0, 1], rooms=range(10), years=range(10))
+    model = tree.DecisionTreeClassifier().fit(rows.to_numpy(), (rows.rooms > 3) & (rows.years > 6))
+    assert verifair.check(model, secret="sex", data=rows).verdict == "proved"
+    assert verifair.check(model, secret="sex", data=rows[["sex", "years", "rooms"]]).verdict == "proved"
+    assert verifair.measure(model, secret="sex", data=rows, require="spread < 0.1").verdict == "unknown"
+    # This tree's threshold fits the secret as well as the column that stands in its place.
+    model = tree.DecisionTreeClassifier().fit(rows.to_numpy(), rows.sex)
+    assert verifair.check(model, secret="sex", data=rows[["rooms", "sex", "years"]]).verdict == "unknown"
+
+
+def test_an_order_matters_where_the_secret_acts_through_another_column(tmp_path):
+    rows = table(sex=[0, 1], rooms=range(10), years=range(10))
+    model = tree.DecisionTreeClassifier().fit(rows.to_numpy(), rows.rooms > 3)
+    people = tmp_path / "people.py"
+    people.write_text(
+        "import random\n"
+        "def people():\n"
+        "    sex = random.randint(0, 1)\n"
+        "    return {'sex': sex, 'rooms': random.randint(0, 9), 'years': random.randint(0, 4) + 5 * sex}\n"
+    )
+    options = {"secret": "sex", "population": f"{people}:people"}
+    assert verifair.check(model, **options, model_columns="sex,years,rooms").verdict == "violated"
+    assert verifair.check(model, **options, data=rows).verdict == "unknown"
+
+
 @pytest.mark.parametrize("cells", [{1: "1", 2: "2"}, {"a": " a", "b": " b"}, {False: "no", True: "yes"}])
 def test_a_pass_holds_for_a_category_as_the_frame_has_it(cells):
     rows = table(sex=[0, 1], job=list(cells), debt=[0, 1])
