@@ -71,7 +71,7 @@ def by_approxmc(path: Path) -> float:
     events = events_of(path, "male")
     event = events.affected(events.subject.secrets, events.subject.eligible)
     request = cnf.counting_request(event, Deadline())
-    share = float(native.approxmc(native.bit_blasted(request["script"], request["bits"]), 0.8, 0.2, 1))
+    share = float(native.approxmc(native.bit_blast(request["script"], request["bits"]), 0.8, 0.2, 1))
     for variable in variables([event]):
         share /= variable.range.hi - variable.range.lo + 1
     return share
