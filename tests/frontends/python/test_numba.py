@@ -110,3 +110,14 @@ def test_what_only_wrapping_shows_is_not_proved():
 def test_refusals(decorator, body, words):
     with target(decorator, body) as path:
         assert words in refusal(path, domain={"age": "0..9"}).message
+
+
+@pytest.mark.parametrize(
+    ("decorator", "is_assumed"),
+    [("@njit(cache=True)", True), ("@vectorize(cache=True)", True), ("@njit", False)],
+)
+def test_a_proof_says_that_it_takes_the_cache_to_be_current(decorator, is_assumed):
+    with target(decorator, "return age") as path:
+        result = verifair.check(path, secret="gender", domain={"age": "0..9"}, trust=True)
+    assert result.verdict == "proved"
+    assert any(note.code == "cache" for note in result.assumptions) == is_assumed

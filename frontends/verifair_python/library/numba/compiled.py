@@ -32,6 +32,7 @@ from verifair.ir.values.symbolic import (
 )
 from verifair.runtime.errors import VerifairError, first_line, unsupported
 from verifair.runtime.host import muted
+from verifair.runtime.notes import Assumption
 from verifair.semantics import numbers
 from verifair.semantics.boxed_types import unboxed
 from verifair_python.library.numba import python_function
@@ -228,6 +229,10 @@ def _call_compiled(run: Run, compiled: Any, args: list[Value]) -> Value:
         raise unsupported("a call from compiled code to a function with several signatures", "give it one")
     _check_syntax(run, function)
     _check_globals_are_current(compiled)
+    if (compiled._dispatcher.cache if hasattr(compiled, "ufunc") else compiled._cache).cache_path:
+        # numba renews its cache when the function's own file changes, and not when another one does.
+        sentence = f"numba's cache of {function.__name__} was made from the code and the globals as they are"
+        run.terms.assumptions[Assumption("cache", sentence)] = None
     given = [dialect.checked(each) for each in args]
     if not all(isinstance(each, Term) and each.sort is not str for each in given):
         raise unsupported("passing anything but single numbers to code that numba compiles", _HINT)
