@@ -17,7 +17,7 @@ from verifair.calling.contract import Leaf, RecordShape, RowForm, SequenceShape
 from verifair.frontend.protocol import LoadContext
 from verifair.ir.program.inputs import DomainSource
 from verifair.ir.program.interface import Container, Interface
-from verifair.ir.program.program import Behavior, Program, SideEffect
+from verifair.ir.program.program import Behavior, FunctionText, Program, SideEffect
 from verifair.ir.terms.ranges import Range
 from verifair.ir.terms.term import Term, variables
 from verifair.ir.values.symbolic import Record, SymbolicDict, Value, is_atom, terms_in, walk
@@ -53,8 +53,9 @@ from verifair_python.translation import (
     unreached,
     unread_cells,
 )
-from verifair_python.translation.ignored import ignored_inputs
+from verifair_python.translation.ignored import ignored_inputs, is_rebound
 from verifair_python.translation.inputs import CallInputs
+from verifair_python.translation.missing_keys import guards_of_defaults
 from verifair_python.translation.readings import CallReading, Discoveries
 from verifair_python.translation.side_effects import SideEffects
 from verifair_python.translation.taint import RECORD, SECRET, Taint, control_of, variable
@@ -166,6 +167,7 @@ class Translation:
         modules = [source.tree for source in self.own_sources]
         found += held_values.with_setters(modules, self._functions_run, objects, are_globals_fresh)
         found += held_values.dates_of_import(modules).items()
+        found += held_values.debug_flags(modules).items()
         containers = discoveries.inferred.containers - discoveries.words.keys()
         guessed = held_values.guessed_types(
             self.contract, self.inputs, discoveries.probes.inspected, containers
@@ -187,7 +189,19 @@ class Translation:
             seeds[variable(self.node, keywords.arg)] = SECRET  # any of them may be in it
         if self.context.has_other_targets:
             seeds[control_of(self.node)] = SECRET
-        return Taint(list(self._functions_run), [source.tree for source in self.own_sources], seeds)
+        modules = [source.tree for source in self.own_sources]
+        return Taint(list(self._functions_run), modules, seeds, self._target_names)
+
+    @property
+    def _target_names(self) -> set[str]:
+        """The globals through which callers reach the target: as the user named it, and as it is defined."""
+        return {self.target.name.partition(".")[0], getattr(self.node, "name", "")}
+
+    def _text(self) -> FunctionText | None:
+        """Return the target's text with the inputs that it ignores, unless other code may replace it."""
+        if self.target.app or any(is_rebound(each.tree, self._target_names) for each in self.own_sources):
+            return None
+        return ignored_inputs(self.node, self.contract, self._logging_calls())
 
     def _learn_enums(self) -> None:
         """Start over if an unannotated input was compared with an enum member, and so has that type."""
@@ -248,7 +262,7 @@ class Translation:
             interface=self._interface(),
             widened=frozenset(name for name in self.declared.added if not self.inputs[name].source.is_guess),
             # An app reads its inputs without naming them, so its text shows less than a function's.
-            text=None if self.target.app else ignored_inputs(self.node, self.contract, self._logging_calls()),
+            text=self._text(),
             is_read_whole=(self.reading.is_wide or self.reading.is_unlikely)
             and bool(self.behavior.cutoffs)
             and not self.target.app
@@ -334,6 +348,7 @@ class Translation:
                         result = self._changed_columns(run, given) or result
                 outcome = run.heap.snapshot(result, as_result=True, is_final=True)
                 interface.add_containers(self._containers, run.heap, result)
+                self.side_effects.guards_of_defaults += guards_of_defaults(run.heap, result)
                 return outcome
 
             arguments = ArgumentBuilder(run, {name: item.value for name, item in self.inputs.items()})

@@ -1,9 +1,9 @@
 """Lists the values that a translation holds fixed by a guess, though the real program may vary them.
 
 These are a parameter that keeps its default, a global or attribute that another function sets, a date that is
-read on import, and a test of a type that was guessed. For example, `SURCHARGE = 0` makes `price + SURCHARGE *
-(gender == "F")` fair only until somebody calls `set_surcharge`. If `taint` finds that such a value meets the
-secret, nothing is proved until the user settles the guess.
+read on import, `__debug__`, and a test of a type that was guessed. For example, `SURCHARGE = 0` makes
+`price + SURCHARGE * (gender == "F")` fair only until somebody calls `set_surcharge`. If `taint` finds that
+such a value meets the secret, nothing is proved until the user settles the guess.
 """
 
 import ast
@@ -19,6 +19,7 @@ from verifair_python.translation.taint import HeldValue, field, variable
 from verifair_python.translation.unreached import Unreached
 from verifair_python.translation.writes import Writes, is_cached, is_main_block, names_in, outside_functions
 
+DEBUG = "__debug__"
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 _TYPE_TESTS = {"isinstance", "hasattr", "getattr", "type", "__class__", "callable"}
@@ -157,6 +158,13 @@ def dates_of_import(modules: Sequence[ast.Module]) -> HeldValues:
                 found[call] = HeldValue("today", advice)
             once += named.pop(name_of(call.func), ())
     return found
+
+
+def debug_flags(modules: Sequence[ast.Module]) -> HeldValues:
+    """Return the places where `__debug__` is read. It is false under `python -O`."""
+    held = HeldValue(DEBUG, f"Python runs without -O; if so, add --domain {DEBUG}=default")
+    nodes = (node for module in modules for node in ast.walk(module))
+    return {node: held for node in nodes if isinstance(node, ast.Name) and node.id == DEBUG}
 
 
 def guessed_types(

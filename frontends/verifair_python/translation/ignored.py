@@ -1,8 +1,8 @@
 """Finds the inputs that a function cannot use, because its text never mentions them or only logs them.
 
 The argument needs only the text, so it holds even where the translation was cut off, as in a long loop. It
-fails if the function can reach a variable without naming it, as `locals()` does, or is behind a wrapper. Then
-no input counts as ignored.
+fails if the function can reach a variable without naming it, as `locals()` does, is behind a wrapper, or may
+be replaced by another. Then no input counts as ignored.
 """
 
 import ast
@@ -12,8 +12,9 @@ from collections.abc import Collection, Iterator
 from verifair.calling.contract import Contract, Leaf, RecordShape, walk_shape
 from verifair.ir.program.program import FunctionText, InputPlace
 from verifair_python.objects import classes
-from verifair_python.syntax.bindings import FunctionNode, key_of, name_of, parameters
+from verifair_python.syntax.bindings import FunctionNode, bound_by, key_of, name_of, parameters
 
+_DEFINITIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _REFLECTION = {"locals", "vars", "eval", "exec", "super", "_getframe", "currentframe", "stack", "f_locals"}
 
 
@@ -45,6 +46,27 @@ def ignored_inputs(
                     if key not in read and isinstance(part, Leaf):
                         ignored[part.name] = (InputPlace(name, key, others),)
     return FunctionText(function, logging_calls, ignored)
+
+
+def is_rebound(module: ast.Module, names: Collection[str]) -> bool:
+    """Return whether the module may bind one of these globals in another way than by a plain definition."""
+    for statement in (each for each in module.body if not isinstance(each, ast.ImportFrom | _DEFINITIONS)):
+        for node in _in_module_scope(statement):
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and node.id in names:
+                return True
+            if isinstance(node, _DEFINITIONS) and node.name in names:
+                return True
+            if isinstance(node, ast.alias) and bound_by(node) in names:
+                return True
+    declared = (name for node in ast.walk(module) if isinstance(node, ast.Global) for name in node.names)
+    return any(name in names for name in declared)
+
+
+def _in_module_scope(node: ast.AST) -> Iterator[ast.AST]:
+    yield node
+    if not isinstance(node, _DEFINITIONS):
+        for child in ast.iter_child_nodes(node):
+            yield from _in_module_scope(child)
 
 
 def _names_logged_by(call: ast.Call) -> Iterator[ast.AST]:

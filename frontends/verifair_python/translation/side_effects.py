@@ -27,6 +27,7 @@ class SideEffects:
 
     def __init__(self) -> None:
         self.texts = UnknownTexts()
+        self.guards_of_defaults: list[Term] = []  # see `missing_keys`
         self._written: dict[Term, None] = {}
         self._written_parts: list[Value] = []
         self._before: dict[Cell | Value, dict[object, tuple[Value, ...]]] = {}
@@ -106,6 +107,12 @@ class SideEffects:
         in_texts = self.texts.behind(self._written_parts)
         effects = [SideEffect((*self._written, *in_texts), written, is_of_an_exception=False)]
         effects.append(order_of_keys(behavior.result, secrets, context))
+        missing = Reason(
+            "not-compared",
+            "what a dict gives for a key that it lacks may depend on the secret, and is not compared;"
+            " return `dict(table)`, or add --outcome result if callers read only the keys that it has",
+        )
+        effects.append(SideEffect(tuple(self.guards_of_defaults), missing, is_of_an_exception=False))
         by_class = defaultdict(list)
         for record, conditions in self.raised:
             if record.cls in behavior.exceptions:

@@ -76,12 +76,17 @@ def _key_of(node: ast.AST) -> object:
 class Taint:
     """Propagates labels from the `seeds`, which are places or expressions, until nothing changes.
 
-    It starts from the `functions` that a translation has run, of which the first is the target. Afterward,
-    `meetings` has those that can affect how the target ends, and `of_node` has the labels of each node.
+    It starts from the `functions` that a translation has run. The first is the target, which callers reach
+    through the globals in `target_names`. Afterward, `meetings` has those that can affect how the target
+    ends, and `of_node` has the labels of each node.
     """
 
     def __init__(
-        self, functions: Sequence[ast.AST], modules: Iterable[ast.Module], seeds: Mapping[Hashable, Hashable]
+        self,
+        functions: Sequence[ast.AST],
+        modules: Iterable[ast.Module],
+        seeds: Mapping[Hashable, Hashable],
+        target_names: Iterable[str],
     ) -> None:
         self._places: dict[Hashable, Labels] = defaultdict(frozenset)
         self._places |= {place: frozenset([label]) for place, label in seeds.items()}
@@ -113,7 +118,7 @@ class Taint:
         for each in parameters(functions[0].args) if isinstance(functions[0], _FUNCTIONS) else ():
             ends |= self._places[variable(functions[0], each.arg)]  # what is written into an argument
         # If a held value picks the target's own definition, the other one may read the secret.
-        picked_by = _held_in(self._places[variable(None, getattr(functions[0], "name", ""))])
+        picked_by = _held_in(NO_LABELS.union(*(self._places[variable(None, name)] for name in target_names)))
         ends |= self._combined(functions[0], picked_by | {SECRET})
         self.meetings = sorted(
             (each for each in ends if isinstance(each, Meeting)),

@@ -29,6 +29,7 @@ from verifair_python.signature.stored_dtypes import check_stored_dtypes
 from verifair_python.translation import doubts
 from verifair_python.translation.attempt import Translation
 from verifair_python.translation.frame_inputs import in_frames_if_needed
+from verifair_python.translation.held_values import DEBUG
 from verifair_python.translation.readings import CallReading, Discoveries
 from verifair_python.translation.target import TargetFunction
 from verifair_python.translation.time_stamps import with_stamps_shared
@@ -146,7 +147,7 @@ def _likeliest(translator: "_Translator", context: LoadContext) -> Translation:
     if stated := done.discoveries.words:
         scopes = set(done.discoveries.probes.visited.values())
         outside = done.target.codebase.outside
-        settings = {*outside.variables, *outside.absent_files(), *outside.read_files()}
+        settings = {*outside.variables, *outside.absent_files(), *outside.read_files(), DEBUG}
         global_names = {name for scope in scopes for name in scope.globals}
         global_names.update(*map(vars, done.target.codebase.escapes.modules.values()))
         if context.has_other_targets:

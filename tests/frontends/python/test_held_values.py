@@ -90,6 +90,34 @@ def test_each_way_of_keeping_the_date_is_noticed(module, result):
     assert_needs(source, {"today": "now"})
 
 
+@pytest.mark.parametrize(
+    "picking",
+    [
+        "def rule(gender: bool): return 1\nif {}:\n    def rule(gender: bool): return gender",
+        "if {}:\n    def rule(gender: bool): return gender\nelse:\n    def rule(gender: bool): return 1",
+        "def new(gender: bool): return gender\ndef rule(gender: bool): return 1\nif {}:\n    rule = new",
+        "def new(gender: bool): return gender\ndef old(gender: bool): return 1\nrule = new if {} else old",
+    ],
+)
+@pytest.mark.parametrize(
+    ("test", "settled"), [(LATER, {"today": "now"}), ("not __debug__", {"__debug__": "default"})]
+)
+def test_a_target_that_ignores_the_secret_may_be_replaced_by_one_that_does_not(picking, test, settled):
+    exec(picking.format(True), other := {})
+    assert other["rule"](False) != other["rule"](True)
+    assert_needs(HEAD + picking.format(test), settled)
+
+
+@pytest.mark.parametrize(
+    ("module", "result"), [("", "gender and not __debug__"), ("K = 1 - __debug__", "K * gender")]
+)
+def test_a_rule_may_be_unfair_only_when_python_optimizes(module, result):
+    source = source_of(module, result)
+    exec(compile(source, "rule.py", "exec", optimize=1), optimized := {})
+    assert optimized["rule"](False) != optimized["rule"](True)
+    assert_needs(source, {"__debug__": "default"})
+
+
 def test_a_date_that_another_module_keeps_is_noticed(tmp_path):
     (tmp_path / "season.py").write_text(f"from datetime import date\nIS_LATE = {LATER}\n")
     (path := tmp_path / "rule.py").write_text(source_of("from season import IS_LATE as K", "K * gender"))

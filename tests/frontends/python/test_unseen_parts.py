@@ -49,11 +49,32 @@ def test_an_order_of_keys_that_the_secret_picks_blocks_a_proof(body):
         'return {"a": 1, "b": 2} if age > 3 else {"b": 2, "a": 1}',
         'd = {"a": age}\nif gender: d["b"] = 2\nd["b"] = 2\nreturn d',
         'd = defaultdict(int)\nd["a"] += age\nreturn d',
+        "return Counter() if age > 3 else {}",
     ],
 )
 def test_any_other_order_of_keys_does_not(body):
     with on_disk(source_of(body)) as path:
         assert verdict(f"{path}:rule") == "proved"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        'return {"bonus": defaultdict(int) if gender else {}}',
+        'both = [{}, Counter()]\nreturn {"bonus": both[gender]}',
+        'if gender: return {"bonus": defaultdict(int)}\nreturn {"bonus": defaultdict(list)}',
+        'd = {"bonus": {}}\nif gender: d["bonus"] = defaultdict(int)\nreturn d',
+    ],
+)
+def test_an_answer_for_missing_keys_that_the_secret_picks_blocks_a_proof(body):
+    rule = in_cpython(source := source_of(body))
+    without, given = rule(False, 1)["bonus"], rule(True, 1)["bonus"]
+    assert without == given and given["gold"] == 0
+    assert type(without) is dict or without["gold"] != 0
+    with on_disk(source) as path:
+        result = verifair.check(f"{path}:rule", secret="gender")
+        assert (result.verdict, result.reason.code) == ("unknown", "not-compared")
+        assert verdict(f"{path}:rule", outcome="result") == "proved"
 
 
 def test_a_defaultdict_whose_factory_may_decide_is_not_returned():
