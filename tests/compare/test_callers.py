@@ -47,6 +47,7 @@ class Person(BaseModel):
 app = FastAPI()
 @app.post('/score')
 def rule(who: Person): return {'ok': who.age > 17}"""
+TALLY = "from collections import defaultdict\ndef rule(age: int): return defaultdict(int, basic=age)"
 POST = "(reply := app.test_client().post('/score', data={'age': 30})).status, reply.text"
 
 # The old source, an edit of it, and a call that the owner makes.
@@ -66,6 +67,8 @@ CALLS = {
         "rule(iter([9]))",
     ),
     "an array for a Series": (OF_AGE, ("['age']", "['age'].to_numpy()"), ON_FRAME),
+    "a dict for a defaultdict": (TALLY, ("defaultdict(int, ", "dict("), "rule(30)['gold']"),
+    "another factory": (TALLY, ("(int, ", "(list, "), "rule(30)['gold']"),
     "new labels": (OF_AGE, ("df[", "df.reset_index(drop=True)["), ON_FRAME),
     "dropped columns": (
         FRAME.format("df.assign(ok=df['age'] > 17)"),

@@ -83,7 +83,8 @@ def add_containers(found: dict[str, frozenset[Container]], heap: Heap, result: V
     pending, seen = [(WHOLE, result)], set[tuple[str, Value]]()
     while pending:
         place, value = pending.pop()
-        for option in (each for each in options_of(heap.content(value)) if (place, each) not in seen):
+        # A reference can be a container too: that of a `defaultdict` leads to a plain dict.
+        for option in (each for each in options_of(value, heap.content(value)) if (place, each) not in seen):
             seen.add((place, option))
             if container := handler_of(option).container(option):
                 found[place] = found.get(place, frozenset()) | {container}

@@ -5,7 +5,6 @@ empty list and a `KeyError`.
 """
 
 import functools
-from collections import Counter, defaultdict
 
 from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import Choice, Items, SymbolicDict, Value, parts
@@ -26,10 +25,7 @@ def guards_of_defaults(heap: Heap, result: Value) -> list[Term]:
         elif isinstance(value, Items | SymbolicDict):
             inside = [entry.guard for entry in value.entries if has_defaults(entry.value)]
         elif cell := held(value, Cell):
-            return has_defaults(heap.read(cell)) or handler_of(value).class_of(value) in (
-                defaultdict,
-                Counter,
-            )
+            return has_defaults(heap.read(cell)) or handler_of(value).container(value) is not None
         else:
             return bool([part for part in parts(value) if has_defaults(part)])
         guards.extend(guard for guard in inside if not guard.is_const)

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+from verifair.ir.program.interface import Container
 from verifair.ir.terms.term import Term
 from verifair.ir.values.symbolic import NONE, Atom, Entry, Items, SymbolicDict, Value, is_atom, walk
 from verifair.runtime.errors import unsupported
@@ -132,6 +133,12 @@ class _Handler(TypeHandler):
 
     def class_of(self, value: Value) -> type | None:
         return (defaultdict if cell.factory else Counter) if (cell := held(value, Cell)) else None
+
+    def container(self, value: Value) -> Container | None:
+        if not (cell := held(value, Cell)):
+            return None
+        name = getattr(held(cell.factory, type), "__name__", "a function") if cell.factory else None
+        return Container(f"a defaultdict of {name}" if name else "a Counter")
 
     def as_result(self, heap: Heap, value: Value) -> None:
         factory = getattr(held(value, _Fresh), "factory", None)
