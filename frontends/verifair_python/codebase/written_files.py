@@ -20,6 +20,14 @@ _READING_PREFIXES = ("load", "read", "safe_load", "is")
 _READING = {
     *("exists", "getsize", "getmtime", "get_untrusted_types", "basename", "dirname", "Booster", "print"),
     *("debug", "info", "warning", "error", "exception", "critical"),
+    *(
+        "render_template",
+        "TemplateResponse",
+        "get_template",
+        "send_file",
+        "send_from_directory",
+        "FileResponse",
+    ),
 }
 _MAKING_A_PATH = {"Path", "abspath", "fspath", "join", "joinpath", "normpath", "realpath", "str"}
 _WRITING_METHODS = {"open", "write_bytes", "write_text", "symlink_to", "unlink"}  # of a path

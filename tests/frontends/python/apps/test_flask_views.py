@@ -157,6 +157,16 @@ def test_the_fields_of_a_whole_form_are_those_of_its_page(app, tmp_path):
     assert verdict(app(WHOLE), domain={"age": "18..59"}) == "proved"
 
 
+@pytest.mark.parametrize(
+    ("other", "expected"),
+    [('render_template("index.html")', "proved"), ('open("templates/index.html", "w").write("")', "unknown")],
+)
+def test_showing_the_form_does_not_count_as_rewriting_it(other, expected, app, tmp_path):
+    (tmp_path / "templates" / "index.html").write_text(PAGE)
+    routes = f'{textwrap.dedent(WHOLE)}\n@app.get("/form")\ndef form():\n    return {other}\n'
+    assert verdict(app(routes), domain={"age": "18..59"}) == expected
+
+
 @pytest.mark.slow
 def test_a_form_goes_through_pandas(app):
     pytest.importorskip("pandas")
