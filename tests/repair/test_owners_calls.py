@@ -1,5 +1,6 @@
 """A repaired file serves the target's callers, and does not leave a copy of the secret at work."""
 
+import importlib
 import pickle
 import runpy
 
@@ -34,6 +35,12 @@ def test_an_array_stays_an_array(write, result):
 
 def test_one_number_in_place_of_a_column_is_no_repair(write):
     with pytest.raises(verifair.VerifairError, match=r"result\[1\] was a Series, and is now a plain value"):
+        repaired(write, "return df.age > 17, df.sex.map({'F': 2, 'M': 1})")
+
+
+def test_that_is_noticed_where_the_comparison_runs_out_of_time(write, monkeypatch):
+    monkeypatch.setattr(importlib.import_module("verifair.repair.judge"), "_SHARE_FOR_COUNT", 1e-9)
+    with pytest.raises(verifair.VerifairError, match="is now a plain value"):
         repaired(write, "return df.age > 17, df.sex.map({'F': 2, 'M': 1})")
 
 

@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Iterator, Mapping
 
 from verifair.compare.shared_inputs import Side
-from verifair.ir.program.interface import Positions, Ways
+from verifair.ir.program.interface import Interface, Positions, Ways
 from verifair.runtime.notes import Caveat
 
 
@@ -24,12 +24,18 @@ def broken_calls(old: Side, new: Side, is_likeliest: bool) -> list[Caveat]:
     found = [Caveat("called-differently", each) for each in itertools.islice(_in_calls(old, new), 1)]
     if next(_in_inputs(old, new), None):
         return found if is_likeliest else []  # what each returns then follows what it was given
+    if sentence := changed_container(before, after):
+        found.append(Caveat("returned-differently", sentence))
+    return found
+
+
+def changed_container(before: Interface, after: Interface) -> str | None:
+    """Return a sentence on the first place in the result whose container has changed, if there is one."""
     for place in sorted(before.containers.keys() | after.containers.keys()):
         was, now = (frozenset(c.words for c in each.containers.get(place, ())) for each in (before, after))
         if was != now:
-            sentence = f"{place} was {_either(was)}, and is now {_either(now)}"
-            return [*found, Caveat("returned-differently", sentence)]
-    return found
+            return f"{place} was {_either(was)}, and is now {_either(now)}"
+    return None
 
 
 def _either(ways: Ways) -> str:

@@ -30,6 +30,7 @@ class Variation:
         self._subject, self._decider, self._table = subject, decider, table
         self._counted = subject.terms.and_(subject.eligible, subject.has_outcome)
         self.parts = dict(_named_parts(WHOLE, subject.outcome))
+        self.interface = subject.program.interface
 
     def is_constant(self, name: str) -> bool:
         """Return whether a part is the same for all people who get an outcome, or raise `Undecided`."""

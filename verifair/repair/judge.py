@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from verifair.compare.callers import changed_container
 from verifair.compare.result import CompareResult
 from verifair.compare.run import changes_with, run_compare
 from verifair.fairness.measure import measure_with
@@ -73,7 +74,7 @@ class CandidateJudge:
     ) -> None:
         self._options, self._out, self._before, self._groups = options, out, before, groups
         self._resources, self._request = resources, Request.of(options)
-        self._has_containers = bool(interface and interface.containers)
+        self._interface = interface
         self.deadline: Deadline = resources.deadline
         self.records: dict[str, CandidateRecord] = {}
         self._last_drafted: bytes | None = None
@@ -112,28 +113,19 @@ class CandidateJudge:
                     if error.code in _FATAL:
                         raise
                     record.trial = Trial("refused", f"at {self._out}, {error.message}")
-            if record.trial.verdict == "proved" and self._has_containers:
-                self._refuse_other_containers(candidate, record)
-        assert record.trial is not None
         return record.trial
 
-    def _refuse_other_containers(self, candidate: Candidate, record: CandidateRecord) -> None:
-        """Refuse an edit that returns, say, one number where the target has one for each row."""
-        passed, record.trial = record.trial, None  # so that it does not stand if the time runs out here
-        warnings = self.change(candidate).warnings
-        if note := next((each for each in warnings if each.code == "returned-differently"), None):
-            record.trial = Trial("refused", f"with it, {note}")
-        record.trial = record.trial or passed
-
     def _trial(self, target: str, record: CandidateRecord) -> Trial:
-        request, readings = self._request, list[guards.Variation]()
+        request = self._request
+        likeliest: guards.Variation | None = None  # the reading that the guards need
 
         def load(
             target: object, asked: Request, decider: Decider, table: "Table | None"
         ) -> tuple[Subject, Population | None]:
+            nonlocal likeliest
             subject, population = load_subject(target, asked, decider, table)
-            if not asked.reading.guesses.reversed_keys:  # the guards need the likeliest reading too
-                readings[:] = [guards.Variation(subject, decider, table)]
+            if not asked.reading.guesses.reversed_keys:
+                likeliest = guards.Variation(subject, decider, table)
             return subject, population
 
         try:
@@ -150,8 +142,13 @@ class CandidateJudge:
             raise Undecided(result.reason)
         if narrowed := guards.narrowing(self._before, result) or guards.lost_statement(self._before, result):
             return Trial("refused", narrowed)
-        if part := self._leveled_part(readings[0]):
+        assert likeliest is not None
+        if part := self._leveled_part(likeliest):
             return Trial("refused", f"it would give everybody the same {part}")
+        # An edit may leave, say, one number where the target has one for each row.
+        old, new = self._interface, likeliest.interface
+        if old and new and old.containers and (change := changed_container(old, new)):
+            return Trial("refused", f"with it, {change}")
         return Trial("proved")
 
     def _variation(self, target: object, request: Request) -> guards.Variation:
@@ -213,9 +210,8 @@ class CandidateJudge:
             given = {name: getattr(options, name) for name in shared} | self._groups | more
             given["timeout"] = self.deadline.remaining() * share
             asked = CompareOptions(options.target, target, **given)
-            if (
-                options.seeks_alternative and not asked.nobody_loses
-            ):  # rows are counted, and no proof is needed
+            # For an alternative, rows are counted, and no proof is needed.
+            if options.seeks_alternative and not asked.nobody_loses:
                 return changes_with(self._within(share), asked)
             return run_compare(asked)
 
