@@ -94,7 +94,7 @@ def _ignore(run: Run, receiver: Value, given: Iterable[Value]) -> Value:
     outputs.given += [*terms, *machine.conditions]
     outputs.is_given_unseen |= not is_whole
     if not machine.is_handling:
-        outputs.terms += outputs.given[len(outputs.terms) :]
+        outputs.terms += outputs.given[len(outputs.terms) :]  # `terms` is always the start of `given`
         outputs.has_unseen_data |= outputs.is_given_unseen
         return _another(receiver)
     outputs.caught += run.terms.here[:1]
