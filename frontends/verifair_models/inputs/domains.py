@@ -52,7 +52,7 @@ def settle_domains(model: Model, user: UserContext, with_dropped: bool) -> list[
                 each_model, column, domain
             )
     if model.is_order_guessed:
-        check_order(model, in_data, secrets, user)
+        check_order(model, in_data, {c: domain for c, domain, _ in found if c.name in secrets}, user)
     check_units(model, {c: domain for c, domain in in_data.items() if c.name not in overrides}, user)
     # Where the rows are the people, only the secrets are ever given other values than those of a row.
     varied = [

@@ -9,21 +9,28 @@ from verifair.calling.guesses import Guess
 from verifair.ir.program.domains import Domain
 from verifair.runtime.errors import VerifairError
 from verifair.runtime.host import muted
+from verifair_models.libraries import adapter_for
+from verifair_models.lowering.lowered import LoweredTrees
 from verifair_models.model.columns import NAME_THE_COLUMNS, ModelColumn
-from verifair_models.model.domains import numeric_bounds, present_values
+from verifair_models.model.derived import DerivedColumn
+from verifair_models.model.domains import has_missing, numeric_bounds, present_values
 from verifair_models.model.model import Model
 from verifair_models.model.user_context import UserContext
 
 _PROBED_ROWS = 500
+_ROUNDING = 1e-6  # above the relative error of a float32
 
 
 def check_order(
-    model: Model, domains: Mapping[ModelColumn, Domain], secrets: Collection[str], user: UserContext
+    model: Model,
+    domains: Mapping[ModelColumn, Domain],
+    secrets: Mapping[ModelColumn, Domain],
+    user: UserContext,
 ) -> None:
     """Refuse the data's order if another fits the model better, and stop a pass if another fits as well.
 
-    `domains` are those of the data. An order that only moves columns which the model does not read is no
-    other order.
+    `domains` are those of the data, and `secrets` has those that are checked. An order that only moves
+    columns which the model does not read is no other order.
     """
     from scipy.optimize import linear_sum_assignment
 
@@ -43,18 +50,29 @@ def check_order(
     if moved := [n for n in places if is_read[n] and rival[n] != n]:
         here, there = columns[moved[0]].name, columns[rival[moved[0]]].name
         # In a population, a secret may also act through the other columns.
-        alone = () if user.context and user.context.drawn else secrets
-        ignored = [
-            each.name for each in columns if each.name in alone and _is_never_read(each, model, misfits)
-        ]
+        alone = {} if user.context and user.context.drawn else secrets
+        ignored = [each.name for each, domain in alone.items() if _has_no_effect(each, domain, model)]
         _stop_a_pass(model, f"takes {there} where the data has {here}", user, ignored)
 
 
-def _is_never_read(column: ModelColumn, model: Model, misfits: NDArray[np.int_]) -> bool:
-    """Return whether the model ignores a column in every order that fits as well as the data's."""
-    from scipy.optimize import linear_sum_assignment
+def _has_no_effect(column: ModelColumn, domain: Domain, model: Model) -> bool:
+    """Return whether the model gives the same for all values of a column, in whichever place it takes it.
 
-    def is_harmless(place: ModelColumn) -> bool:
+    That a column fits a place badly is not enough, since the data may lack the group that is set apart.
+    """
+    values, (lo, hi) = present_values(domain), numeric_bounds(domain)
+    is_text = any(isinstance(value, str) for value in values)
+    thresholds = model.lowered.thresholds() if isinstance(model.lowered, LoweredTrees) else {}
+    derived = [
+        source for each in model.arguments if isinstance(each, DerivedColumn) for source in each.inputs
+    ]
+
+    def is_ruled_out(place: ModelColumn) -> bool:
+        if place.kind == "number":
+            return is_text
+        return _lacks_the_categories(place, domain) and not place.saw_missing
+
+    def is_unread(place: ModelColumn) -> bool:
         # A step can raise on a value even where nothing reads its result.
         is_plain = place.kind == "number" and not (
             place.is_scaled or place.holds_codes or place.integer_limit
@@ -62,10 +80,17 @@ def _is_never_read(column: ModelColumn, model: Model, misfits: NDArray[np.int_])
         is_alike = is_plain and (place.kind, place.raises) == (column.kind, column.raises)
         return not model.reads(place) and (place is column or place.kind == "dropped" or is_alike)
 
-    # With the harmless places barred to the column, the best order must fit worse than the data's.
-    costs = misfits.copy()
-    costs[[is_harmless(place) for place in model.columns], model.columns.index(column)] = misfits.trace() + 1
-    return bool(costs[linear_sum_assignment(costs)].sum() > misfits.trace())
+    def is_never_split(place: ModelColumn) -> bool:
+        if place.kind != "number" or place not in thresholds or place in derived:
+            return False
+        adapter = adapter_for(model.steps[-1])
+        has_gaps = has_missing(domain) or (place.saw_missing and not place.are_gaps_unshown)
+        if has_gaps or adapter.shows_missing_values(model, place, domain):
+            return False
+        margin = _ROUNDING * max(1, abs(lo), abs(hi))
+        return not any(lo - margin <= each <= hi + margin for each in thresholds[place])
+
+    return all(is_ruled_out(place) or is_unread(place) or is_never_split(place) for place in model.columns)
 
 
 def check_order_by_calling(model: Model, user: UserContext) -> None:
@@ -122,14 +147,22 @@ def _misfits(model: Model, domains: Mapping[ModelColumn, Domain], user: UserCont
         values, (lo, hi) = set(present_values(domain)), numeric_bounds(domain)
         is_text = any(isinstance(value, str) for value in values)
         for place, expected in enumerate(model.columns):
-            if expected.kind == "category" and not expected.holds_codes and expected.dtype is None:
-                found[place, number] = not any(
-                    each in values or each in domain for each in expected.categories
-                )
+            if expected.kind == "category":
+                found[place, number] = _lacks_the_categories(expected, domain)
             elif expected.kind == "number":
                 marks = np.extract(np.isfinite(typical.get(expected, [])), typical.get(expected, []))
                 found[place, number] = is_text or (len(marks) and not ((lo <= marks) & (marks <= hi)).any())
     return found
+
+
+def _lacks_the_categories(place: ModelColumn, domain: Domain) -> bool:
+    """Return whether a place takes listed categories, and a domain has none of them."""
+    if place.kind != "category" or place.holds_codes or place.dtype is not None:
+        return False
+    # In an array, the integers of one column become floats like those of the others.
+    whole = [int(each) for each in place.categories if isinstance(each, float) and each.is_integer()]
+    values = set(present_values(domain))
+    return not any(each in values or each in domain for each in (*place.categories, *whole))
 
 
 def place_secrets(

@@ -98,7 +98,8 @@ class Forest(LastStep):
             splits = np.bincount(np.concatenate([tree.feature[tree.left >= 0] for tree in self.trees]))
             for place, count in enumerate(splits.tolist()):
                 if 0 < count < _TELLING_SPLITS and features[place].column.kind != "category":
-                    features[place].column.saw_missing = True
+                    column = features[place].column
+                    column.are_gaps_unshown, column.saw_missing = not column.saw_missing, True
         if self.marker is not None and self.marker.is_integer():
             for column in (feature.column for feature in features if feature.column.holds_codes):
                 column.add_categories([int(self.marker)])  # it does not go where other codes do

@@ -41,6 +41,7 @@ class ModelColumn:
     categories: tuple[Any, ...] = ()
     placeholders: tuple[Any, ...] = ()  # categories that only stand for a missing value
     saw_missing: bool = False  # whether the model shows that it was prepared for missing values here
+    are_gaps_unshown: bool = False  # whether `saw_missing` only says that too few splits rule them out
     tested_texts: tuple[str, ...] = ()  # those that a step of the user's own looks for
     integer_limit: int | None = None  # on the size of a number, for a model that takes only integers here
     holds_codes: bool = False  # whether the library truncates the number, and takes it for a category

@@ -192,6 +192,28 @@ def test_an_order_does_not_matter_where_none_that_fits_reads_the_secret():
     assert verifair.check(model, secret="sex", data=rows[["rooms", "sex", "years"]]).verdict == "unknown"
 
 
+@pytest.mark.parametrize("kind", ["tree", "scaled", "encoded", "xgboost"])
+def test_an_order_matters_where_the_data_lacks_the_group_that_is_set_apart(kind):
+    group = np.nan if kind in ("encoded", "xgboost") else 5
+    rows = table(sex=[0, 1, group], rooms=range(10, 20), years=range(10, 20), floor=range(10))
+    steps = [tree.DecisionTreeClassifier()]
+    if kind == "scaled":
+        scaler = make_column_transformer((preprocessing.StandardScaler(), [0, 1, 2]))
+        steps = [scaler, linear_model.LogisticRegression()]
+    elif kind == "encoded":
+        encoder = preprocessing.OneHotEncoder(handle_unknown="ignore")
+        steps.insert(0, make_column_transformer((encoder, [0]), ("passthrough", [1, 2])))
+    elif kind == "xgboost":
+        steps = [pytest.importorskip("xgboost").XGBClassifier(n_estimators=2, learning_rate=1, n_jobs=1)]
+    is_usual = rows.sex < 2
+    model = make_pipeline(*steps)
+    model.fit(rows.to_numpy(), is_usual & (rows.rooms > 13) & (rows.years > 13))
+    assert list(model.predict([[0, 19, 19, 0], [group, 19, 19, 0]])) == [1, 0]
+    data = rows[is_usual][["floor", "rooms", "years", "sex"]]
+    domain = {"sex": "{0,1,5}"} if group == 5 else {}
+    assert verifair.check(model, secret="sex", data=data, domain=domain).verdict == "unknown"
+
+
 def test_an_order_matters_where_the_secret_acts_through_another_column(tmp_path):
     rows = table(sex=[0, 1], rooms=range(10), years=range(10))
     model = tree.DecisionTreeClassifier().fit(rows.to_numpy(), rows.rooms > 3)
