@@ -24,6 +24,8 @@ def guards_of_defaults(heap: Heap, result: Value) -> list[Term]:
             inside = [guard for guard, option in value.alternatives if has_defaults(option)]
         elif isinstance(value, Items | SymbolicDict):
             inside = [entry.guard for entry in value.entries if has_defaults(entry.value)]
+            if inside and isinstance(value, Items):  # the others decide its position
+                inside = [entry.guard for entry in value.entries]
         elif cell := held(value, Cell):
             return has_defaults(heap.read(cell)) or handler_of(value).container(value) is not None
         else:

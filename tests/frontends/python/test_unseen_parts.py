@@ -77,6 +77,15 @@ def test_an_answer_for_missing_keys_that_the_secret_picks_blocks_a_proof(body):
         assert verdict(f"{path}:rule", outcome="result") == "proved"
 
 
+def test_the_position_of_a_counter_that_the_secret_picks_blocks_a_proof():
+    body = "out = []\nif gender: out.append({})\nout.append(Counter())"
+    body += "\nif not gender: out.append({})\nreturn out"
+    rule = in_cpython(source := source_of(body))
+    assert [type(rule(gender, 1)[0]) is dict for gender in (False, True)] == [False, True]
+    with on_disk(source) as path:
+        assert verdict(f"{path}:rule") == "unknown"
+
+
 def test_a_defaultdict_whose_factory_may_decide_is_not_returned():
     rule = in_cpython(source := source_of("return defaultdict(lambda: 5 if gender else 4)"))
     assert rule(False, 1)["rate"] != rule(True, 1)["rate"]
