@@ -53,12 +53,13 @@ from verifair_python.translation import (
     unreached,
     unread_cells,
 )
-from verifair_python.translation.ignored import ignored_inputs, is_rebound
+from verifair_python.translation.ignored import ignored_inputs
 from verifair_python.translation.inputs import CallInputs
 from verifair_python.translation.missing_keys import guards_of_defaults
 from verifair_python.translation.readings import CallReading, Discoveries
+from verifair_python.translation.rebinding import ANY_NAME, is_rebound
 from verifair_python.translation.side_effects import SideEffects
-from verifair_python.translation.taint import RECORD, SECRET, Taint, control_of, variable
+from verifair_python.translation.taint import RECORD, SECRET, Taint, control_of, field, variable
 from verifair_python.translation.target import TargetFunction
 
 _DAYS_AHEAD = 3653
@@ -190,16 +191,23 @@ class Translation:
         if self.context.has_other_targets:
             seeds[control_of(self.node)] = SECRET
         modules = [source.tree for source in self.own_sources]
-        return Taint(list(self._functions_run), modules, seeds, self._target_names)
+        places = [variable(None, name) for name in (ANY_NAME, *self._target_names)]
+        places += map(field, self.target.name.split(".")[1:])
+        return Taint(list(self._functions_run), modules, seeds, places)
 
     @property
     def _target_names(self) -> set[str]:
-        """The globals through which callers reach the target: as the user named it, and as it is defined."""
-        return {self.target.name.partition(".")[0], getattr(self.node, "name", "")}
+        """The names through which callers reach the target: as the user named it, and as it is defined."""
+        return {*self.target.name.split("."), getattr(self.node, "name", "")}
 
     def _text(self) -> FunctionText | None:
-        """Return the target's text with the inputs that it ignores, unless other code may replace it."""
-        if self.target.app or any(is_rebound(each.tree, self._target_names) for each in self.own_sources):
+        """Return the target's text with the inputs that it ignores, unless a guess may have picked it."""
+        if self.target.app:
+            return None
+        is_guessed = (
+            self.held or self.doubt or self.target.codebase.outside.doubt(self.discoveries.words, False)
+        )
+        if is_guessed and is_rebound([each.tree for each in self.own_sources], self._target_names):
             return None
         return ignored_inputs(self.node, self.contract, self._logging_calls())
 

@@ -15,6 +15,7 @@ from typing import Any
 from verifair.calling.contract import Contract
 from verifair.ir.program.inputs import Input
 from verifair_python.syntax.bindings import bound_by, name_of
+from verifair_python.translation.rebinding import indirect_bindings, makers_of
 from verifair_python.translation.taint import HeldValue, field, variable
 from verifair_python.translation.unreached import Unreached
 from verifair_python.translation.writes import Writes, is_cached, is_main_block, names_in, outside_functions
@@ -62,7 +63,11 @@ def with_setters(
         yield from _closures_with_setters(module, own, run)
         for setter in (each for each in nodes if _is_setter(each) and each not in run):
             title = f"`{setter.name}`" if isinstance(setter, _FUNCTIONS) else "the main block"
-            for changed in writes.changed_by(setter, own, classes.get(setter)):
+            replaced = (name for node in ast.walk(setter) for name in indirect_bindings(node))
+            changes = [*writes.changed_by(setter, own, classes.get(setter))]
+            changes += (ast.Name(name) for name in replaced if name in functions)
+            results = _results_of_demos(setter, functions)
+            for changed in (each for each in changes if each not in results):
                 root, last = next(names_in(changed), ""), name_of(changed) or ""
                 is_imported = root in imported and not everywhere.isdisjoint((imported[root], last))
                 if root in own or root in functions or is_imported:
@@ -77,6 +82,16 @@ def with_setters(
                 for name, place in itertools.product(names, places):
                     advice = f"{title} has not changed {name}; if so, add --domain {name}=new"
                     yield place, HeldValue(name, advice)
+
+
+def _results_of_demos(setter: ast.AST, functions: Collection[str]) -> Collection[ast.AST]:
+    """Return the targets in a main block's `premium = premium(...)`, which leaves no function to call."""
+    found = set[ast.AST]()
+    for node in ast.walk(setter) if is_main_block(setter) else ():
+        match node:
+            case ast.Assign([ast.Name(name) as target], ast.Call(ast.Name(called))) if name == called:
+                found |= {target} if name in functions else set()
+    return found
 
 
 def _closures_with_setters(
@@ -140,7 +155,7 @@ def dates_of_import(modules: Sequence[ast.Module]) -> HeldValues:
     """Return the places where the clock is read once: as a module is imported, or to fill a cache."""
     named: dict[object, list[ast.AST]] = defaultdict(list)
     once: list[ast.AST] = [*modules]
-    defaults: list[ast.AST] = []
+    headers: list[ast.AST] = []  # the defaults and the decorators
     for owner in (node for module in modules for node in ast.walk(module)):
         for function in (each for each in ast.iter_child_nodes(owner) if isinstance(each, _FUNCTIONS)):
             is_constructor = function.name in _CONSTRUCTORS
@@ -148,8 +163,9 @@ def dates_of_import(modules: Sequence[ast.Module]) -> HeldValues:
             if is_cached(function):
                 once.append(function)
             if not isinstance(owner, _FUNCTIONS):
-                defaults.append(function.args)
-    once += defaults
+                headers.append(function.args)
+                headers += (ast.Expr(each) for each in makers_of(function))
+    once += headers
     advice = "the module is imported today; pass the date in as a parameter, or add --domain today=now"
     found: HeldValues = {}
     for code in once:

@@ -12,9 +12,8 @@ from collections.abc import Collection, Iterator
 from verifair.calling.contract import Contract, Leaf, RecordShape, walk_shape
 from verifair.ir.program.program import FunctionText, InputPlace
 from verifair_python.objects import classes
-from verifair_python.syntax.bindings import FunctionNode, bound_by, key_of, name_of, parameters
+from verifair_python.syntax.bindings import FunctionNode, key_of, name_of, parameters
 
-_DEFINITIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _REFLECTION = {"locals", "vars", "eval", "exec", "super", "_getframe", "currentframe", "stack", "f_locals"}
 
 
@@ -46,27 +45,6 @@ def ignored_inputs(
                     if key not in read and isinstance(part, Leaf):
                         ignored[part.name] = (InputPlace(name, key, others),)
     return FunctionText(function, logging_calls, ignored)
-
-
-def is_rebound(module: ast.Module, names: Collection[str]) -> bool:
-    """Return whether the module may bind one of these globals in another way than by a plain definition."""
-    for statement in (each for each in module.body if not isinstance(each, ast.ImportFrom | _DEFINITIONS)):
-        for node in _in_module_scope(statement):
-            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and node.id in names:
-                return True
-            if isinstance(node, _DEFINITIONS) and node.name in names:
-                return True
-            if isinstance(node, ast.alias) and bound_by(node) in names:
-                return True
-    declared = (name for node in ast.walk(module) if isinstance(node, ast.Global) for name in node.names)
-    return any(name in names for name in declared)
-
-
-def _in_module_scope(node: ast.AST) -> Iterator[ast.AST]:
-    yield node
-    if not isinstance(node, _DEFINITIONS):
-        for child in ast.iter_child_nodes(node):
-            yield from _in_module_scope(child)
 
 
 def _names_logged_by(call: ast.Call) -> Iterator[ast.AST]:

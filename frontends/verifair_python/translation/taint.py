@@ -14,6 +14,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from verifair_python.syntax.bindings import bound_by, contains, key_of, name_of, parameters
+from verifair_python.translation.rebinding import indirect_bindings, makers_of
 
 SECRET = "the secret"
 RECORD = "a record that holds the secret"
@@ -77,7 +78,7 @@ class Taint:
     """Propagates labels from the `seeds`, which are places or expressions, until nothing changes.
 
     It starts from the `functions` that a translation has run. The first is the target, which callers reach
-    through the globals in `target_names`. Afterward, `meetings` has those that can affect how the target
+    through the `target_places`. Afterward, `meetings` has those that can affect how the target
     ends, and `of_node` has the labels of each node.
     """
 
@@ -86,15 +87,17 @@ class Taint:
         functions: Sequence[ast.AST],
         modules: Iterable[ast.Module],
         seeds: Mapping[Hashable, Hashable],
-        target_names: Iterable[str],
+        target_places: Iterable[Hashable],
     ) -> None:
         self._places: dict[Hashable, Labels] = defaultdict(frozenset)
         self._places |= {place: frozenset([label]) for place, label in seeds.items()}
         self._named: dict[object, list[Any]] = defaultdict(list)
         top_level: list[ast.stmt] = []
+        makers: list[tuple[Any, ast.expr]] = []
         for module in modules:
             for owner in (node for node in ast.walk(module) if isinstance(node, ast.Module | ast.ClassDef)):
                 top_level += (each for statement in owner.body for each in _as_imported(statement))
+                makers += ((each, maker) for each in owner.body for maker in makers_of(each))
                 for function in (each for each in owner.body if isinstance(each, _FUNCTIONS)):
                     is_constructor = function.name in ("__init__", "__post_init__")
                     called_as = getattr(owner, "name", None) if is_constructor else function.name
@@ -108,6 +111,8 @@ class Taint:
         while self._has_changed:
             self._has_changed, self._function = False, None
             self._block(top_level, NO_LABELS)
+            for definition, maker in makers:
+                self._store(ast.Name(definition.name), _held_in(self._value(maker, NO_LABELS)))
             for reached in list(self._reached):
                 self._function, body = reached, reached.body
                 for name, default in _defaults(reached.args):  # which may be `Depends(function)`
@@ -118,7 +123,7 @@ class Taint:
         for each in parameters(functions[0].args) if isinstance(functions[0], _FUNCTIONS) else ():
             ends |= self._places[variable(functions[0], each.arg)]  # what is written into an argument
         # If a held value picks the target's own definition, the other one may read the secret.
-        picked_by = _held_in(NO_LABELS.union(*(self._places[variable(None, name)] for name in target_names)))
+        picked_by = _held_in(NO_LABELS.union(*(self._places[place] for place in target_places)))
         ends |= self._combined(functions[0], picked_by | {SECRET})
         self.meetings = sorted(
             (each for each in ends if isinstance(each, Meeting)),
@@ -158,6 +163,9 @@ class Taint:
         labels = self._combined(node, values | control) if control else values
         for target in (part for part in parts if part not in read):
             self._store(target, labels)
+        for name in indirect_bindings(node):  # the secret's own flow is left to the translation
+            self._add(field(name), _held_in(labels))
+            self._add(variable(None, name), _held_in(labels) if self._function is None else NO_LABELS)
         computed = [node, getattr(node, "op", None), *(part for each in read for part in ast.walk(each))]
         if any(isinstance(part, _CAN_RAISE) for part in computed):
             self._add((None, "<raised>"), labels)
@@ -167,7 +175,7 @@ class Taint:
             case ast.Expr(ast.Call(ast.Attribute(receiver))):
                 self._store(receiver, labels)  # as `append` does
             case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
-                self._add(variable(self._function, name), control)
+                self._add(variable(self._function, name), control | _held_in(values))
             case ast.Import(names) | ast.ImportFrom(names=names):
                 for each in names:
                     self._add(variable(self._function, bound_by(each)), control)

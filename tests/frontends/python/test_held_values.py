@@ -108,6 +108,71 @@ def test_a_target_that_ignores_the_secret_may_be_replaced_by_one_that_does_not(p
     assert_needs(HEAD + picking.format(test), settled)
 
 
+NEW = "def new(gender: bool): return gender\n"
+OLD = "def rule(gender: bool): return 1\n"
+METHOD = "def new(self, gender: bool): return gender\nclass P:\n    def rule(self, gender: bool): return 1\n"
+# A module whose target is unfair if `{}` is true, and that target.
+REPLACED = [
+    (NEW + OLD + 'if {}: globals()["rule"] = new', "rule"),
+    (NEW + OLD + "if {}: globals().update(rule=new)", "rule"),
+    (NEW + OLD + "if {}: rule.__code__ = new.__code__", "rule"),
+    (NEW + "def pick(f): return new if {} else f\n@pick\n" + OLD, "rule"),
+    (NEW + "def until(late): return lambda f: new if late else f\n@until({})\n" + OLD, "rule"),
+    (NEW + OLD + 'if {}: vars()["rule"] = new', "rule"),
+    (NEW + OLD + 'if {}: exec("rule = new")', "rule"),
+    (METHOD + "class Q(P):\n    rule = P.rule\nP.rule = new\nif {}: del Q.rule", "Q.rule"),
+    (METHOD + "if {}: P.rule = new", "P.rule"),
+    (METHOD + 'if {}: setattr(P, "rule", new)', "P.rule"),
+    (METHOD + "    old = rule\n    rule = new if {} else old", "P.rule"),
+    (METHOD + "class B: rule = new\nclass Q(B if {} else P): pass", "Q.rule"),
+]
+
+
+@pytest.mark.parametrize(("module", "target"), REPLACED)
+@pytest.mark.parametrize(
+    ("test", "settled"), [(LATER, {"today": "now"}), ('os.getenv("NEW_RULE")', {"NEW_RULE": "default"})]
+)
+def test_each_way_of_replacing_the_target_is_noticed(module, target, test, settled):
+    exec(module.format(True), other := {})
+    rule = eval(target.replace(".", "()."), other)
+    assert rule(False) != rule(True)
+    with on_disk(f"import os{HEAD}{module.format(test)}") as path:
+        assert verdict(f"{path}:{target}") == "unknown"
+        assert verdict(f"{path}:{target}", domain=settled) == "proved"
+
+
+@pytest.mark.parametrize(
+    ("module", "target", "name"),
+    [
+        (NEW + OLD + 'def update(): globals()["rule"] = new', "rule", "rule"),
+        (METHOD + "def update(): P.rule = new", "P.rule", "P"),
+    ],
+)
+def test_a_function_that_replaces_the_target_is_noticed(module, target, name):
+    exec(module + "\nupdate()", other := {})
+    rule = eval(target.replace(".", "()."), other)
+    assert rule(False) != rule(True)
+    with on_disk(module) as path:
+        assert verdict(f"{path}:{target}") == "unknown"
+        assert verdict(f"{path}:{target}", domain={name: "new"}) == "proved"
+
+
+@pytest.mark.parametrize(
+    "importing", ["from picked import score as rule", OLD + f"if {LATER}:\n    from latest import *"]
+)
+def test_an_import_may_replace_the_target(tmp_path, importing):
+    (tmp_path / "picked.py").write_text(f"{HEAD}{NEW}{OLD}score = new if {LATER} else rule\n")
+    (tmp_path / "latest.py").write_text(NEW + "rule = new\n")
+    (path := tmp_path / "rule.py").write_text(HEAD + importing)
+    assert verdict(f"{path}:rule") == "unknown"
+    assert verdict(f"{path}:rule", domain={"today": "now"}) == "proved"
+
+
+def test_a_main_block_may_name_a_result_after_its_function():
+    with on_disk(HEAD + OLD + 'if __name__ == "__main__":\n    rule = rule(True)\n') as path:
+        assert verdict(f"{path}:rule") == "proved"
+
+
 @pytest.mark.parametrize(
     ("module", "result"), [("", "gender and not __debug__"), ("K = 1 - __debug__", "K * gender")]
 )
