@@ -48,13 +48,15 @@ def _holds_globals(node: ast.expr) -> bool:
 def makers_of(definition: ast.AST) -> Iterator[ast.expr]:
     """Yield what has a say in a definition besides its body: its base classes, and its decorators as calls.
 
-    A decorator such as `@app.route(...)` is left out, since it is a library's and keeps the function.
+    Of `@app.route(...)`, only `route(...)` is kept. Much code changes `app`, and that replaces no function.
     """
     yield from getattr(definition, "bases", ())
     for decorator in getattr(definition, "decorator_list", ()):
         match decorator:
             case ast.Call(ast.Name()):
                 yield decorator
+            case ast.Call(ast.Attribute(attr=name), args, keywords):
+                yield ast.Call(ast.Name(name, ast.Load()), args, keywords)
             case ast.Name(name) | ast.Attribute(attr=name):
                 yield ast.Call(ast.Name(name, ast.Load()), [], [])
 

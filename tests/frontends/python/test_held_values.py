@@ -118,6 +118,10 @@ REPLACED = [
     (NEW + OLD + "if {}: rule.__code__ = new.__code__", "rule"),
     (NEW + "def pick(f): return new if {} else f\n@pick\n" + OLD, "rule"),
     (NEW + "def until(late): return lambda f: new if late else f\n@until({})\n" + OLD, "rule"),
+    (
+        NEW + "class U:\n    def until(late): return lambda f: new if late else f\n@U.until({})\n" + OLD,
+        "rule",
+    ),
     (NEW + OLD + 'if {}: vars()["rule"] = new', "rule"),
     (NEW + OLD + 'if {}: exec("rule = new")', "rule"),
     (METHOD + "class Q(P):\n    rule = P.rule\nP.rule = new\nif {}: del Q.rule", "Q.rule"),
