@@ -97,7 +97,9 @@ def verdict(case, generate=None, techniques=None):
     except VerifairError as error:
         return refused(error)
     assert "fault" not in (result.reason or "") and "failed" not in (result.reason or ""), result
-    ending = judged(result, _is_unfair(source, CheckOptions(None, **keywords)))
+    # An unknown needs no oracle, and its program may be one that never ends.
+    is_unfair = result.verdict != "unknown" and _is_unfair(source, CheckOptions(None, **keywords))
+    ending = judged(result, is_unfair)
     return f"{ending} (simplification)" if result.method == "simplification" else ending
 
 
