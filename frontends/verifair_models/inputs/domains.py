@@ -97,7 +97,7 @@ def _first_domains(
     overrides: Mapping[str, str],
     with_dropped: bool,
 ) -> tuple[list[ColumnDomain], dict[ModelColumn, Domain]]:
-    """Return each input's domain as its source gives it, and apart from that, the domains from the data."""
+    """Return each input's domain before any widening, and also the data's own, before `--domain`."""
     context, rows = user.context, user.rows
     assert context is not None
     names = [column.name for column in model.columns]
@@ -123,7 +123,7 @@ def _first_domains(
 def _stops_lowering(
     model: Model, found: list[ColumnDomain], typed: Mapping[ModelColumn, Any], user: UserContext
 ) -> bool:
-    """Return whether the inputs hold values that cannot be followed, so that the model is now only called."""
+    """Switch the model to being only called if an input cannot be followed, and return whether it did."""
     if model.lowered and not keep_narrow_types(
         model, {each.column: each.domain for each in found}, typed, user
     ):

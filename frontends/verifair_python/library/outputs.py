@@ -70,7 +70,7 @@ class IgnoredOutputs:
     filters: list[Term] = field(default_factory=list)  # each decides whether a row of a frame is stored
     places: dict[Span, None] = field(default_factory=dict)
     caught: list[Span] = field(default_factory=list)  # the calls whose failure the program may catch
-    terms: list[Term] = field(default_factory=list)  # all that may decide whether one of the others raises
+    uncaught: int = 0  # the first so many terms of `given` may decide whether one of the others raises
     has_unseen_data: bool = False  # whether one of those gets an object whose terms are not listed
     given: list[Term] = field(default_factory=list)  # all that any of the calls depends on, in a `try` too
     is_given_unseen: bool = False
@@ -94,7 +94,7 @@ def _ignore(run: Run, receiver: Value, given: Iterable[Value]) -> Value:
     outputs.given += [*terms, *machine.conditions]
     outputs.is_given_unseen |= not is_whole
     if not machine.is_handling:
-        outputs.terms += outputs.given[len(outputs.terms) :]  # `terms` is always the start of `given`
+        outputs.uncaught = len(outputs.given)
         outputs.has_unseen_data |= outputs.is_given_unseen
         return _another(receiver)
     outputs.caught += run.terms.here[:1]

@@ -202,6 +202,7 @@ class Translation:
 
     def _text(self) -> FunctionText | None:
         """Return the target's text with the inputs that it ignores, unless a guess may have picked it."""
+        # An app reads its inputs without naming them, so its text shows less than a function's.
         if self.target.app:
             return None
         is_guessed = (
@@ -269,7 +270,6 @@ class Translation:
             parameters=tuple(self.contract.shapes),
             interface=self._interface(),
             widened=frozenset(name for name in self.declared.added if not self.inputs[name].source.is_guess),
-            # An app reads its inputs without naming them, so its text shows less than a function's.
             text=self._text(),
             is_read_whole=(self.reading.is_wide or self.reading.is_unlikely)
             and bool(self.behavior.cutoffs)

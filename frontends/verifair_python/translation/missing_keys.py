@@ -29,6 +29,7 @@ def guards_of_defaults(heap: Heap, result: Value) -> list[Term]:
         elif cell := held(value, Cell):
             return has_defaults(heap.read(cell)) or handler_of(value).container(value) is not None
         else:
+            # `any` would stop early, and miss the guards in the later parts.
             return bool([part for part in parts(value) if has_defaults(part)])
         guards.extend(guard for guard in inside if not guard.is_const)
         return bool(inside)

@@ -76,7 +76,7 @@ def uncaught_failures(outputs: IgnoredOutputs, inputs: Iterable[Term]) -> tuple[
         " group alone; add --ignore-exceptions",
     )
     inputs = tuple(inputs)
-    terms = (*dict.fromkeys(outputs.terms), *(inputs if outputs.has_unseen_data else ()))
+    terms = (*dict.fromkeys(outputs.given[: outputs.uncaught]), *(inputs if outputs.has_unseen_data else ()))
     effects = [SideEffect(terms, reason, is_of_an_exception=True)]
     if refusal := outputs.refusal:  # its result may be left in an argument, a header or a file
         place = f" at {refusal.span.file}:{refusal.span.line}" if refusal.span else ""

@@ -1,5 +1,6 @@
 """What a model is given: its categories, its missing values, and its columns by name and in their types."""
 
+import itertools
 import json
 import random
 import runpy
@@ -181,9 +182,12 @@ def test_an_order_that_the_model_shows_needs_no_option():
         assert refusal(model, secret="sex", data=rows, model_columns=names).code == "bad-option"
 
 
-def test_an_order_does_not_matter_where_none_that_fits_reads_the_secret():
+def test_an_order_does_not_matter_where_the_secret_has_no_effect_in_any_place():
     rows = table(sex=[0, 1], rooms=range(10), years=range(10))
     model = tree.DecisionTreeClassifier().fit(rows.to_numpy(), (rows.rooms > 3) & (rows.years > 6))
+    for order in map(list, itertools.permutations(rows.columns)):
+        women, men = (model.predict(rows.assign(sex=sex)[order].to_numpy()) for sex in (0, 1))
+        assert (women == men).all()
     assert verifair.check(model, secret="sex", data=rows).verdict == "proved"
     assert verifair.check(model, secret="sex", data=rows[["sex", "years", "rooms"]]).verdict == "proved"
     assert verifair.measure(model, secret="sex", data=rows, require="spread < 0.1").verdict == "unknown"
